@@ -1,0 +1,9 @@
+//! Loopback servers and a runner for the binary, for tests.
+
+mod certificates;
+mod project;
+mod server;
+
+pub use certificates::Authority;
+pub use project::{Outcome, Project};
+pub use server::{Received, Reply, Server, Stream, read_request};

@@ -1,0 +1,1 @@
+//! Run a plan: users, pacing and the site walker.

@@ -1,0 +1,1 @@
+//! Events and history in, findings out.

@@ -1,0 +1,123 @@
+//! One request and its response.
+
+use std::borrow::Cow;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::{Fault, Headers};
+
+/// A message to send. The transport adds `Host` and `Content-Length` where they are missing, and nothing else.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub method: Cow<'static, str>,
+    pub url: Arc<Url>,
+    /// Sent in place of the URL's path and query, which are normalised.
+    pub raw_target: Option<String>,
+    pub headers: Headers,
+    pub body: Bytes,
+}
+
+impl Request {
+    pub fn new(method: impl Into<Cow<'static, str>>, url: impl Into<Arc<Url>>) -> Self {
+        Self {
+            method: method.into(),
+            url: url.into(),
+            raw_target: None,
+            headers: Headers::default(),
+            body: Bytes::new(),
+        }
+    }
+
+    /// The path and query, as they stand in the request line.
+    pub fn target(&self) -> &str {
+        self.raw_target.as_deref().unwrap_or_else(|| &self.url[url::Position::BeforePath..url::Position::AfterQuery])
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Version {
+    #[serde(rename = "HTTP/1.0")]
+    Http10,
+    #[default]
+    #[serde(rename = "HTTP/1.1")]
+    Http11,
+    #[serde(rename = "HTTP/2")]
+    Http2,
+    /// A message on a raw socket, which has no status and no headers.
+    #[serde(rename = "socket")]
+    Socket,
+}
+
+impl Version {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Http10 => "HTTP/1.0",
+            Self::Http11 => "HTTP/1.1",
+            Self::Http2 => "HTTP/2",
+            Self::Socket => "socket",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    pub version: Version,
+    pub status: u16,
+    pub headers: Headers,
+    /// As received, still compressed if it was sent so. Empty if the body was not to be kept.
+    pub body: Vec<u8>,
+    /// The length of the body as received, kept or not.
+    pub body_size: u64,
+    pub peer: Option<SocketAddr>,
+    pub certificate: Option<Certificate>,
+}
+
+/// The server's own certificate, in DER.
+pub type Certificate = Arc<[u8]>;
+
+/// Where an exchange's time went. The phases of connecting are absent when a connection was reused.
+#[derive(Clone, Copy, Debug)]
+pub struct Timings {
+    pub started: Instant,
+    /// When the last byte reached this machine, or the exchange was given up.
+    pub ended: Instant,
+    pub dns: Option<Duration>,
+    pub connect: Option<Duration>,
+    pub tls: Option<Duration>,
+    /// From `started` to the first byte of the response.
+    pub first_byte: Option<Duration>,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+impl Timings {
+    pub fn starting(now: Instant) -> Self {
+        Self {
+            started: now,
+            ended: now,
+            dns: None,
+            connect: None,
+            tls: None,
+            first_byte: None,
+            bytes_sent: 0,
+            bytes_received: 0,
+        }
+    }
+
+    pub fn total(&self) -> Duration {
+        self.ended.saturating_duration_since(self.started)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub request: Arc<Request>,
+    /// A fault is a measurement of the target, not an error of ours.
+    pub response: Result<Response, Fault>,
+    pub timings: Timings,
+}

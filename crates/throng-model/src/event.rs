@@ -1,0 +1,156 @@
+//! What a run tells its readers. Every text in an event is already masked.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use throng_message::{Fault, Version};
+
+use crate::{Command, Diagnostic, Exit, Finding, Pace, Phases, Requirement, Share, Tally, Think};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    Started(Box<Outline>),
+    Window(Window),
+    /// The first failure of its kind in a step.
+    Failed(Box<Failure>),
+    Case(Box<Case>),
+    Strained(Strain),
+    Found(Finding),
+    Finished(Ending),
+}
+
+/// A plan as it may be shown and stored: without files, which can hold secrets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub command: Command,
+    /// What was tested: a URL, or paths within the project. Runs of one test and environment form a history.
+    pub test: String,
+    pub environment: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub git_commit: Option<String>,
+    pub started_at: Timestamp,
+    pub pace: Pace,
+    pub think: Option<Think>,
+    pub variables: BTreeMap<String, String>,
+    pub requirements: Vec<Requirement>,
+    pub seed: u64,
+    pub share: Share,
+    /// The command line that starts this run again.
+    pub reproduce: String,
+}
+
+/// What ended within one stretch of time, on all threads. Windows come in order, about one a second.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    /// From the end of the warm-up.
+    pub start: Duration,
+    pub length: Duration,
+    /// The most users that were active at once.
+    pub users: u64,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub step: String,
+    /// Its key in the step's `errors`.
+    pub kind: String,
+    /// The line that failed, with the expected and the actual value.
+    pub diagnostic: Diagnostic,
+    pub trace: Option<Trace>,
+}
+
+/// An exchange as it may be shown and stored: masked, and with long bodies cut.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub started_at: Timestamp,
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    pub reply: Result<TracedReply, Fault>,
+    pub total: Duration,
+    pub phases: Phases,
+    /// A curl command that sends the same request.
+    pub curl: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TracedReply {
+    pub version: Version,
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    pub body_size: u64,
+}
+
+/// The result of one functional test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    /// Given in a comment, or else the file's path and the case's name.
+    pub id: String,
+    pub file: String,
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    /// The column of a matrix.
+    pub server: Option<String>,
+    pub state: CaseState,
+    pub duration: Duration,
+    pub requests: u64,
+    pub failures: Vec<Failure>,
+    /// Every exchange, where the run was asked to keep them.
+    pub traces: Vec<Trace>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CaseState {
+    Passed,
+    /// Passed after failing.
+    Flaky,
+    /// A check failed.
+    Failed,
+    /// It could not be run to its end.
+    Error,
+    Skipped {
+        reason: String,
+    },
+}
+
+/// throng, not the target, limited the run or cut it short.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Strain {
+    /// The rule of the finding that this becomes, such as `generator-saturated`.
+    pub rule: String,
+    /// What happened and what to do about it.
+    pub message: String,
+    /// The load that was asked for was not delivered. If not set, this is a warning.
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Incomplete,
+}
+
+impl Verdict {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Passed => Exit::Passed,
+            Self::Failed => Exit::Failed,
+            Self::Incomplete => Exit::Incomplete,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub verdict: Verdict,
+    pub elapsed: Duration,
+}

@@ -1,0 +1,47 @@
+//! Something worth a person's attention.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Only an error fails a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Info,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub severity: Severity,
+    pub subject: String,
+    pub message: String,
+    pub evidence: Map<String, Value>,
+    /// A command that shows the same again.
+    pub reproduce: String,
+}
+
+impl Finding {
+    pub fn new(rule: &str, severity: Severity, subject: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            severity,
+            subject: subject.into(),
+            message: message.into(),
+            evidence: Map::new(),
+            reproduce: String::new(),
+        }
+    }
+
+    pub fn with(mut self, name: &str, evidence: impl Into<Value>) -> Self {
+        self.evidence.insert(name.to_owned(), evidence.into());
+        self
+    }
+
+    /// Equal for the same finding in any run.
+    pub fn fingerprint(&self) -> (&str, &str) {
+        (&self.rule, &self.subject)
+    }
+}

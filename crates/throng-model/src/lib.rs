@@ -1,0 +1,26 @@
+//! Scenario syntax, plans, tallies, findings and events. No I/O.
+
+mod control;
+mod delivery;
+mod diagnostic;
+mod event;
+mod finding;
+mod histogram;
+mod pace;
+mod plan;
+mod requirement;
+mod share;
+mod tally;
+pub mod units;
+
+pub use control::{Control, Stop};
+pub use delivery::{ConnectTo, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion};
+pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};
+pub use event::{Case, CaseState, Ending, Event, Failure, Outline, Strain, Trace, TracedReply, Verdict, Window};
+pub use finding::{Finding, Severity};
+pub use histogram::Histogram;
+pub use pace::{Arrival, Load, Pace, Stage, Think};
+pub use plan::{Command, Plan, Secrets, Work};
+pub use requirement::{Comparison, Metric, Requirement};
+pub use share::Share;
+pub use tally::{Phases, Spread, StepKind, StepTally, Tally};

@@ -1,0 +1,63 @@
+//! Everything that the engine needs for a run, already checked.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{Delivery, Pace, Requirement, Share, Source, Think};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Command {
+    Load,
+    Run,
+    Crawl,
+    Browse,
+}
+
+impl Command {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Run => "run",
+            Self::Crawl => "crawl",
+            Self::Browse => "browse",
+        }
+    }
+}
+
+/// The engine reads nothing but this and the [`Secrets`], so a plan can travel to another machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub command: Command,
+    pub work: Work,
+    /// Bodies, data and included scenarios, by their path within the project.
+    pub files: BTreeMap<String, Bytes>,
+    pub variables: BTreeMap<String, String>,
+    pub pace: Pace,
+    /// Between steps, where a step has no think time of its own.
+    pub think: Option<Think>,
+    /// What a step's own options start from.
+    pub delivery: Delivery,
+    pub requirements: Vec<Requirement>,
+    pub seed: u64,
+    pub share: Share,
+    /// The most engine threads; `None` is one for each core.
+    pub threads: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Work {
+    Scenarios(Vec<Source>),
+}
+
+/// Variables whose values are never shown or stored.
+#[derive(Clone, Default)]
+pub struct Secrets(pub BTreeMap<String, String>);
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_set().entries(self.0.keys()).finish()
+    }
+}

@@ -1,0 +1,1 @@
+//! Terminal, JSON, JUnit, HTML and other reports.

@@ -1,0 +1,1 @@
+//! Run, judge, store and report a plan.
