@@ -3,6 +3,7 @@
 mod exchange;
 mod fault;
 mod headers;
+pub mod links;
 
 pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};

@@ -1,0 +1,69 @@
+//! From the text of a link to a URL, and from a URL to what makes it the same as another.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+use url::{ParseError, Position, Url};
+
+use super::is_token;
+
+/// Parameters that only ever carry a session.
+const SESSION_NAMES: [&str; 9] =
+    ["jsessionid", "phpsessid", "aspsessionid", "cfid", "cftoken", "zenid", "oscsid", "sessid", "_session_id"];
+/// Parameters that carry one if their value looks random. `sid=12` may well name a story.
+const LIKELY_SESSION_NAMES: [&str; 5] = ["sid", "session", "sessionid", "session_id", "sess"];
+
+/// Resolves a link as a browser does: the path is escaped as UTF-8, and the query in the page's encoding.
+pub fn resolve(base: &Url, link: &str, encoding: &'static Encoding) -> Result<Url, ParseError> {
+    if encoding == UTF_8 || link.is_ascii() {
+        return base.join(link);
+    }
+    Url::options().base_url(Some(base)).encoding_override(Some(&|query| encoding.encode(query).0)).parse(link)
+}
+
+/// One spelling for all URLs that name the same resource: no fragment, credentials or session id, and plain escapes.
+pub fn identity(url: &Url) -> Cow<'_, str> {
+    let whole = &url[..Position::AfterQuery];
+    let has_credentials = !url.username().is_empty() || url.password().is_some();
+    if !has_credentials && memchr::memchr3(b'%', b';', b'?', whole.as_bytes()).is_none() {
+        return Cow::Borrowed(whole);
+    }
+    let mut plain = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::BeforePath]);
+    for segment in url.path().split('/').skip(1) {
+        let mut parts = segment.split(';');
+        plain.extend(["/", parts.next().unwrap_or_default()]);
+        parts.filter(|part| !is_session(part)).for_each(|part| plain.extend([";", part]));
+    }
+    let pairs = url.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !is_session(pair));
+    for (index, pair) in pairs.enumerate() {
+        plain.extend([if index == 0 { "?" } else { "&" }, pair]);
+    }
+    Cow::Owned(with_plain_escapes(&plain).into_owned())
+}
+
+fn is_session(pair: &str) -> bool {
+    let Some((name, value)) = pair.split_once('=') else { return false };
+    let is_among = |names: &[&str]| names.iter().any(|known| name.eq_ignore_ascii_case(known));
+    is_among(&SESSION_NAMES) || (is_among(&LIKELY_SESSION_NAMES) && is_token(value))
+}
+
+/// RFC 3986's equivalence: unreserved characters unescaped, and other escapes in upper case.
+pub(super) fn with_plain_escapes(text: &str) -> Cow<'_, str> {
+    let Some((first, escapes)) = text.split_once('%') else { return Cow::Borrowed(text) };
+    let mut plain = first.to_owned();
+    let mut after_stray = false;
+    for part in escapes.split('%') {
+        let digits = part.get(..2).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            // After a stray `%`, an unescaped digit could become part of a new escape.
+            Some(byte) if !after_stray && (byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)) => {
+                plain.push(char::from(byte));
+                plain += &part[2..];
+            }
+            Some(_) => plain.extend(["%", &part[..2].to_ascii_uppercase(), &part[2..]]),
+            None => plain.extend(["%", part]),
+        }
+        after_stray = digits.is_none();
+    }
+    Cow::Owned(plain)
+}

@@ -1,0 +1,69 @@
+//! The links of a page, a style sheet or a sitemap, and the rules of robots.txt.
+
+mod address;
+mod css;
+mod html;
+mod robots;
+mod sitemap;
+mod tags;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+pub use address::{identity, resolve};
+pub use css::css_links;
+pub use html::{Page, declared_encoding, header_links, visible_text};
+pub use robots::Robots;
+pub use sitemap::sitemap_links;
+pub use template::{is_token, url_template};
+
+/// What a browser does with the target of a link.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Somewhere a visitor can go.
+    #[default]
+    Page,
+    Frame,
+    Style,
+    Script,
+    /// An image, an icon or a font.
+    Image,
+    /// Part of the page, but not loaded with it: a video, or an image for another screen.
+    Optional,
+    /// Named for other programs, as a feed or a canonical address is.
+    Reference,
+    Sitemap,
+}
+
+impl Role {
+    /// Whether a browser fetches it in order to show the page.
+    pub fn loads_with_page(self) -> bool {
+        matches!(self, Self::Frame | Self::Style | Self::Script | Self::Image)
+    }
+}
+
+/// A link as it is written, with character references and escapes undone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link<'a> {
+    pub target: Cow<'a, str>,
+    pub role: Role,
+    /// The first words inside an `<a>`.
+    pub label: &'a str,
+    /// The markup says that following it changes something: it names a method, or asks for confirmation.
+    pub acts: bool,
+}
+
+impl<'a> Link<'a> {
+    pub fn new(target: impl Into<Cow<'a, str>>, role: Role) -> Self {
+        Self { target: target.into(), role, label: "", acts: false }
+    }
+
+    fn detached<'b>(self) -> Link<'b> {
+        Link { acts: self.acts, ..Link::new(self.target.into_owned(), self.role) }
+    }
+}

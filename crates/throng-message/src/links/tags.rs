@@ -1,0 +1,281 @@
+//! Splits HTML into tags and text, as the standard's tokenizer does, but without copying.
+//!
+//! A crawl spends most of its time here. A property test holds it equal to html5gum, which is several times slower.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Token<'a> {
+    /// Its attributes are in [`Tags::attributes`].
+    Start(&'a str),
+    End(&'a str),
+}
+
+pub(super) struct Tags<'a> {
+    html: &'a str,
+    at: usize,
+    /// Of the last start tag, as written.
+    pub attributes: Vec<(&'a str, &'a str)>,
+    pub self_closing: bool,
+    /// What stands before the last tag, up to the tag or comment before that.
+    text: (usize, usize),
+}
+
+const SPACE: u8 = 1;
+const ENDS_NAME: u8 = 2;
+const ENDS_KEY: u8 = 4;
+const ENDS_VALUE: u8 = 8;
+
+const CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b' ' | b'\t' | b'\n' | b'\r' | 0x0c => SPACE | ENDS_NAME | ENDS_KEY | ENDS_VALUE,
+            b'>' => ENDS_NAME | ENDS_KEY | ENDS_VALUE,
+            b'/' => ENDS_NAME | ENDS_KEY,
+            b'=' => ENDS_KEY,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline(always)]
+fn until(bytes: &[u8], mut at: usize, class: u8) -> usize {
+    while at < bytes.len() && CLASSES[usize::from(bytes[at])] & class == 0 {
+        at += 1;
+    }
+    at
+}
+
+#[inline(always)]
+fn after_spaces(bytes: &[u8], mut at: usize) -> usize {
+    while at < bytes.len() && CLASSES[usize::from(bytes[at])] & SPACE != 0 {
+        at += 1;
+    }
+    at
+}
+
+/// In markup the next mark is usually a few bytes away, nearer than a call to `memchr` is worth.
+#[inline(always)]
+fn find(bytes: &[u8], at: usize, mark: u8) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 255;
+    let rest = bytes.get(at..)?;
+    if let Some(near) = rest.first_chunk() {
+        let difference = u128::from_le_bytes(*near) ^ (ONES * u128::from(mark));
+        let equal = difference.wrapping_sub(ONES) & !difference & (ONES << 7);
+        if equal != 0 {
+            return Some(at + equal.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr(mark, rest).map(|found| at + found)
+}
+
+impl<'a> Tags<'a> {
+    pub fn new(html: &'a str) -> Self {
+        Self { html, at: 0, attributes: Vec::new(), self_closing: false, text: (0, 0) }
+    }
+
+    pub fn text_before(&self) -> &'a str {
+        &self.html[self.text.0..self.text.1]
+    }
+
+    /// The first attribute of this name, with its character references undone.
+    pub fn get(&self, name: &str) -> Option<Cow<'a, str>> {
+        self.attributes.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| unescape(value))
+    }
+
+    /// After `None`, [`Self::text_before`] is the text at the end of the document.
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<Token<'a>> {
+        let bytes = self.html.as_bytes();
+        self.text = (self.at, bytes.len());
+        loop {
+            let open = find(bytes, self.at, b'<')?;
+            match bytes[open + 1..] {
+                [letter, ..] if letter.is_ascii_alphabetic() => {
+                    self.text.1 = open;
+                    return self.tag(open + 1).map(Token::Start);
+                }
+                [b'/', letter, ..] if letter.is_ascii_alphabetic() => {
+                    self.text.1 = open;
+                    return self.tag(open + 2).map(Token::End);
+                }
+                [b'!' | b'?' | b'/', ..] => {
+                    self.at = comment_end(bytes, open);
+                    if self.html[self.text.0..open].trim_ascii().is_empty() {
+                        self.text.0 = self.at;
+                    }
+                }
+                _ => self.at = open + 1,
+            }
+        }
+    }
+
+    /// `None` if the document ends inside the tag, which then does not count.
+    #[inline(always)]
+    fn tag(&mut self, start: usize) -> Option<&'a str> {
+        let (html, bytes) = (self.html, self.html.as_bytes());
+        let mut at = until(bytes, start, ENDS_NAME);
+        let name = &html[start..at];
+        self.attributes.clear();
+        self.self_closing = false;
+        self.at = bytes.len();
+        loop {
+            at = after_spaces(bytes, at);
+            match *bytes.get(at)? {
+                b'>' => break,
+                b'/' => {
+                    at += 1;
+                    self.self_closing = bytes.get(at) == Some(&b'>');
+                }
+                _ => at = self.attribute(at)?,
+            }
+        }
+        self.at = at + 1;
+        Some(name)
+    }
+
+    #[inline(always)]
+    fn attribute(&mut self, start: usize) -> Option<usize> {
+        let (html, bytes) = (self.html, self.html.as_bytes());
+        let key_end = until(bytes, start + 1, ENDS_KEY);
+        let mut at = after_spaces(bytes, key_end);
+        let mut value = "";
+        if *bytes.get(at)? == b'=' {
+            at = after_spaces(bytes, at + 1);
+            (value, at) = match *bytes.get(at)? {
+                quote @ (b'"' | b'\'') => find(bytes, at + 1, quote).map(|end| (&html[at + 1..end], end + 1))?,
+                _ => Some(until(bytes, at, ENDS_VALUE)).map(|end| (&html[at..end], end))?,
+            };
+        }
+        self.attributes.push((&html[start..key_end], value));
+        Some(at)
+    }
+
+    /// If the element just opened holds no markup, as a script does, skips its content and returns it.
+    /// `name` is in lower case.
+    #[inline(always)]
+    pub fn raw_content(&mut self, name: &str) -> Option<&'a str> {
+        let rest = &self.html[self.at..];
+        let length = match name {
+            "script" => script_length(rest),
+            "style" | "title" | "textarea" | "xmp" | "iframe" | "noembed" | "noframes" => {
+                memmem::find_iter(rest.as_bytes(), "</").find(|at| starts_with_name(&rest[at + 2..], name))
+            }
+            "plaintext" => None,
+            _ => return None,
+        };
+        let content = &rest[..length.unwrap_or(rest.len())];
+        self.at += content.len();
+        Some(content)
+    }
+}
+
+fn starts_with_name(text: &str, name: &str) -> bool {
+    let ends = text.as_bytes().get(name.len()).is_some_and(|&byte| CLASSES[usize::from(byte)] & ENDS_NAME != 0);
+    ends && text[..name.len()].eq_ignore_ascii_case(name)
+}
+
+/// Inside `<!--` and `-->`, a script may hold a whole `<script></script>` of its own.
+fn script_length(script: &str) -> Option<usize> {
+    let (mut commented, mut nested) = (false, false);
+    for at in memchr::memchr2_iter(b'<', b'>', script.as_bytes()) {
+        let rest = &script[at..];
+        if rest.starts_with('>') {
+            if script[..at].ends_with("--") {
+                (commented, nested) = (false, false);
+            }
+        } else if rest.starts_with("<!--") {
+            commented = true;
+        } else if rest.starts_with("</") && starts_with_name(&rest[2..], "script") {
+            if !std::mem::take(&mut nested) {
+                return Some(at);
+            }
+        } else if commented && starts_with_name(&rest[1..], "script") {
+            nested = true;
+        }
+    }
+    None
+}
+
+/// A doctype, a processing instruction and other stray marks end at the next `>`.
+#[cold]
+fn comment_end(bytes: &[u8], open: usize) -> usize {
+    let rest = &bytes[open..];
+    let closes = |&at: &usize| {
+        !rest.starts_with(b"<!--") || rest[..at].ends_with(b"--") || (at >= 7 && rest[..at].ends_with(b"--!"))
+    };
+    memchr::memchr_iter(b'>', rest).find(closes).map_or(bytes.len(), |at| open + at + 1)
+}
+
+/// Undoes character references by the rules for an attribute's value, where `&copy=` is not one.
+pub(super) fn unescape(value: &str) -> Cow<'_, str> {
+    if !value.as_bytes().contains(&b'&') {
+        return Cow::Borrowed(value);
+    }
+    if value.split('&').skip(1).all(|rest| rest.starts_with("amp;")) {
+        return Cow::Owned(value.replace("&amp;", "&"));
+    }
+    let tag = format!("<a a=\"{}\">", value.replace('"', "&quot;"));
+    let decoded = html5gum::Tokenizer::new(&tag).flatten().find_map(|token| match token {
+        html5gum::Token::StartTag(tag) => tag.attributes.into_values().next(),
+        _ => None,
+    });
+    Cow::Owned(decoded.map(|value| String::from_utf8_lossy(&value).into_owned()).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use html5gum::{DefaultEmitter, State, Tokenizer};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    type Found = Vec<(String, BTreeMap<String, String>)>;
+
+    fn ours(html: &str) -> Found {
+        let (mut tags, mut found) = (Tags::new(html), Vec::new());
+        while let Some(token) = tags.next() {
+            if let Token::Start(name) = token {
+                let name = name.to_ascii_lowercase();
+                let pair = |(key, _): &(&str, &str)| (key.to_ascii_lowercase(), tags.get(key).unwrap().into_owned());
+                found.push((name.clone(), tags.attributes.iter().map(pair).collect()));
+                tags.raw_content(&name);
+            }
+        }
+        found
+    }
+
+    fn reference(html: &str) -> Found {
+        let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
+        let (mut tokens, mut found) = (Tokenizer::new_with_emitter(html, DefaultEmitter::default()), Vec::new());
+        while let Some(Ok(token)) = tokens.next() {
+            if let html5gum::Token::StartTag(tag) = token {
+                found.push((text(&tag.name), tag.attributes.iter().map(|(k, v)| (text(k), text(v))).collect()));
+                match &tag.name[..] {
+                    b"script" => tokens.set_state(State::ScriptData),
+                    b"title" => tokens.set_state(State::RcData),
+                    _ => {}
+                }
+            }
+        }
+        found
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(3000))]
+        #[test]
+        fn tags_are_those_of_a_standard_tokenizer(
+            html in "(<a |<A|</a|<script>|</SCRIPT>|</script|<title>|</title>|<!--|-->|--!>|<!|<\\?|[<>/='\" \n-]|>|href=|é|x|&amp;|&copy|&#45;){0,30}"
+        ) {
+            prop_assert_eq!(ours(&html), reference(&html));
+        }
+    }
+}
