@@ -1,1 +1,92 @@
-//! Events and history in, findings out.
+//! Events and history in, findings out. No I/O.
+
+mod cases;
+mod early;
+#[cfg(test)]
+mod example;
+mod requirements;
+
+pub use cases::CASE_RULES;
+pub use early::lost_cause;
+pub use requirements::{Measured, measure};
+use throng_model::{CaseState, Command, Ending, Finding, Run, Severity, Verdict};
+
+/// The verdict on a run as it stands, and the findings behind it.
+pub fn judge(run: &Run) -> Ending {
+    let mut findings = shortfalls(run);
+    let mut complete = !findings.iter().any(is_error);
+    complete &= !run.cases.iter().any(|case| case.state == CaseState::Error);
+    findings.extend(run.cases.iter().filter_map(cases::finding));
+    findings.extend(requirements::findings(run));
+    for finding in findings.iter_mut().filter(|finding| finding.reproduce.is_empty()) {
+        finding.reproduce.clone_from(&run.outline.reproduce);
+    }
+    let verdict = match (complete, findings.iter().chain(&run.found).any(is_error)) {
+        (false, _) => Verdict::Incomplete,
+        (true, true) => Verdict::Failed,
+        (true, false) => Verdict::Passed,
+    };
+    Ending { verdict, findings }
+}
+
+fn is_error(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+}
+
+/// Where the run was less than what was asked for. Any error among them makes it incomplete.
+fn shortfalls(run: &Run) -> Vec<Finding> {
+    let test = &run.outline.test;
+    let strains = run.strains.iter().map(|strain| {
+        let severity = if strain.incomplete { Severity::Error } else { Severity::Warning };
+        Finding::new(&strain.rule, severity, test, &strain.message)
+    });
+    let nothing = match run.outline.command {
+        Command::Run => {
+            let all_skipped = run.cases.iter().all(|case| matches!(case.state, CaseState::Skipped { .. }));
+            all_skipped.then_some(if run.cases.is_empty() { "no test was run" } else { "every test was skipped" })
+        }
+        _ => run
+            .tally
+            .steps
+            .values()
+            .all(|step| step.requests == 0)
+            .then_some("no request ended, so nothing was measured"),
+    };
+    strains.chain(nothing.map(|message| Finding::new("nothing-ran", Severity::Error, test, message))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use throng_model::Strain;
+
+    use super::example::{case, load, suite};
+    use super::*;
+
+    #[test]
+    fn running_nothing_is_incomplete() {
+        assert_eq!(judge(&load(&[], &[])).verdict, Verdict::Incomplete);
+        let skipped = case("a", CaseState::Skipped { reason: "offline".into() });
+        assert_eq!(judge(&suite(vec![skipped])).verdict, Verdict::Incomplete);
+    }
+
+    #[test]
+    fn a_case_that_could_not_run_outweighs_a_failed_check() {
+        let verdict =
+            |states: &[CaseState]| judge(&suite(states.iter().map(|state| case("a", state.clone())).collect())).verdict;
+        assert_eq!(verdict(&[CaseState::Passed, CaseState::Flaky]), Verdict::Passed);
+        assert_eq!(verdict(&[CaseState::Passed, CaseState::Failed]), Verdict::Failed);
+        assert_eq!(verdict(&[CaseState::Error, CaseState::Failed]), Verdict::Incomplete);
+    }
+
+    #[test]
+    fn a_strain_warns_or_makes_the_run_incomplete() {
+        for (incomplete, verdict, severity) in
+            [(false, Verdict::Passed, Severity::Warning), (true, Verdict::Incomplete, Severity::Error)]
+        {
+            let mut run = load(&[("a", 100, 0, 5)], &[]);
+            run.strains.push(Strain { rule: "generator-saturated".into(), message: String::new(), incomplete });
+            let ending = judge(&run);
+            assert_eq!((ending.verdict, ending.findings[0].severity), (verdict, severity));
+        }
+    }
+}

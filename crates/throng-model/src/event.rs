@@ -1,6 +1,7 @@
 //! What a run tells its readers. Every text in an event is already masked.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,6 +13,7 @@ use crate::{Command, Diagnostic, Exit, Finding, Pace, Phases, Requirement, Share
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
+    /// What came before is forgotten, so a search for capacity can end by replaying its best probe.
     Started(Box<Outline>),
     Window(Window),
     /// The first failure of its kind in a step.
@@ -19,12 +21,16 @@ pub enum Event {
     Case(Box<Case>),
     Strained(Strain),
     Found(Finding),
+    /// A line for whoever is watching. It is not kept.
+    Note(String),
     Finished(Ending),
 }
 
 /// A plan as it may be shown and stored: without files, which can hold secrets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
+    /// Sixteen hexadecimal digits, the same in every store that the run is copied to.
+    pub id: String,
     pub command: Command,
     /// What was tested: a URL, or paths within the project. Runs of one test and environment form a history.
     pub test: String,
@@ -40,6 +46,34 @@ pub struct Outline {
     pub share: Share,
     /// The command line that starts this run again.
     pub reproduce: String,
+}
+
+impl Outline {
+    /// A run that starts now, with one user and one iteration.
+    pub fn new(command: Command, test: impl Into<String>) -> Self {
+        let started_at = Timestamp::now();
+        Self {
+            id: format!("{:016x}", RandomState::new().hash_one(started_at)),
+            command,
+            test: test.into(),
+            environment: None,
+            labels: BTreeMap::new(),
+            git_commit: None,
+            started_at,
+            pace: Pace::once(),
+            think: None,
+            variables: BTreeMap::new(),
+            requirements: Vec::new(),
+            seed: 0,
+            share: Share::WHOLE,
+            reproduce: String::new(),
+        }
+    }
+
+    /// As much of the id as people see and type.
+    pub fn short_id(&self) -> &str {
+        self.id.get(..8).unwrap_or(&self.id)
+    }
 }
 
 /// What ended within one stretch of time, on all threads. Windows come in order, about one a second.
@@ -140,6 +174,14 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Incomplete => "incomplete",
+        }
+    }
+
     pub fn exit(self) -> Exit {
         match self {
             Self::Passed => Exit::Passed,
@@ -152,5 +194,6 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub verdict: Verdict,
-    pub elapsed: Duration,
+    /// The judge's own. Those of the engine came as events.
+    pub findings: Vec<Finding>,
 }

@@ -9,8 +9,15 @@ use crate::Spread;
 /// Each doubling of the value is cut into 2^8 buckets, so a percentile is within 0.2% of a real sample.
 const PRECISION_BITS: u32 = 8;
 
+/// The same for a rough histogram, whose percentiles are within 2%.
+const ROUGH_BITS: u32 = 5;
+
 /// Counts of durations in microseconds. Only the buckets in use take room, and merging loses nothing.
+///
+/// It is stored as numbers: count, sum, minimum and maximum, then for each bucket in use its distance from the last and
+/// its count.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<u64>", into = "Vec<u64>")]
 pub struct Histogram {
     spread: Spread,
     /// Bucket and count, in the order of the buckets.
@@ -74,6 +81,53 @@ impl Histogram {
         let duration = |bucket| Duration::from_micros(middle_of(bucket)).max(self.spread.min()).min(self.spread.max());
         self.buckets.iter().map(move |&(bucket, count)| (duration(bucket), count))
     }
+
+    /// With an eighth of the buckets, for charts.
+    pub(crate) fn rough(&self) -> Self {
+        let mut buckets: Vec<(u16, u64)> = Vec::new();
+        for &(bucket, count) in &self.buckets {
+            let micros = middle_of(bucket);
+            let shift = (u64::BITS - micros.leading_zeros()).saturating_sub(ROUGH_BITS + 1);
+            let bucket = bucket_of((micros >> shift << shift) + ((1 << shift) >> 1));
+            match buckets.last_mut() {
+                Some((last, sum)) if *last == bucket => *sum += count,
+                _ => buckets.push((bucket, count)),
+            }
+        }
+        Self { spread: self.spread, buckets }
+    }
+
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = u64> {
+        let Spread { count, sum_us, min_us, max_us } = self.spread;
+        let gaps = self
+            .buckets
+            .iter()
+            .scan(0, |last, &(bucket, count)| Some([u64::from(bucket - std::mem::replace(last, bucket)), count]));
+        [count, sum_us, min_us, max_us].into_iter().chain(gaps.flatten())
+    }
+
+    pub(crate) fn from_numbers(mut numbers: impl Iterator<Item = u64>) -> Self {
+        let [count, sum_us, min_us, max_us] = std::array::from_fn(|_| numbers.next().unwrap_or_default());
+        let mut bucket = 0u16;
+        let buckets = std::iter::from_fn(|| {
+            bucket =
+                bucket.checked_add(numbers.next()?.try_into().ok()?).filter(|&next| next <= bucket_of(u64::MAX))?;
+            Some((bucket, numbers.next()?))
+        });
+        Self { spread: Spread { count, sum_us, min_us, max_us }, buckets: buckets.collect() }
+    }
+}
+
+impl From<Histogram> for Vec<u64> {
+    fn from(histogram: Histogram) -> Self {
+        histogram.numbers().collect()
+    }
+}
+
+impl From<Vec<u64>> for Histogram {
+    fn from(numbers: Vec<u64>) -> Self {
+        Self::from_numbers(numbers.into_iter())
+    }
 }
 
 #[cfg(test)]
@@ -98,6 +152,19 @@ mod tests {
             let mut merged = histogram(&first);
             merged.merge(&histogram(&second));
             prop_assert_eq!(merged, histogram(&[first, second].concat()));
+        }
+
+        #[test]
+        fn the_stored_form_reads_back(samples in samples()) {
+            let stored = serde_json::to_string(&histogram(&samples)).unwrap();
+            prop_assert_eq!(serde_json::from_str::<Histogram>(&stored).unwrap(), histogram(&samples));
+        }
+
+        #[test]
+        fn a_rough_percentile_is_within_two_percent(samples in samples(), percent in 1.0..100.0) {
+            let (fine, rough) = (histogram(&samples), histogram(&samples).rough());
+            prop_assert!(fine.percentile(percent).abs_diff(rough.percentile(percent)) <= fine.percentile(percent) / 50);
+            prop_assert_eq!(rough.rough(), rough);
         }
 
         #[test]

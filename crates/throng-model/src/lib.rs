@@ -9,8 +9,10 @@ mod histogram;
 mod pace;
 mod plan;
 mod requirement;
+mod run;
 mod share;
 mod tally;
+mod timeline;
 pub mod units;
 
 pub use control::{Control, Stop};
@@ -22,5 +24,7 @@ pub use histogram::Histogram;
 pub use pace::{Arrival, Load, Pace, Stage, Think};
 pub use plan::{Command, Plan, Secrets, Work};
 pub use requirement::{Comparison, Metric, Requirement};
+pub use run::Run;
 pub use share::Share;
 pub use tally::{Phases, Spread, StepKind, StepTally, Tally};
+pub use timeline::{Moment, StepMoment, Timeline};

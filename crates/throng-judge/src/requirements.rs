@@ -1,0 +1,165 @@
+//! The user's limits, and the one that holds by default.
+
+use std::borrow::Cow;
+
+use throng_model::units::{show_count, show_number};
+use throng_model::{Command, Comparison, Finding, Metric, Requirement, Run, Severity, StepKind, StepTally};
+
+/// One requirement applied to one step, or to the whole run.
+#[derive(Clone, Debug)]
+pub struct Measured<'a> {
+    pub requirement: Cow<'a, Requirement>,
+    /// Nobody asked for it: it is the limit on each step's failures.
+    pub by_default: bool,
+    pub step: Option<&'a str>,
+    /// `None` where there was nothing to measure.
+    pub value: Option<f64>,
+    pub(crate) tally: Option<Cow<'a, StepTally>>,
+}
+
+impl Measured<'_> {
+    pub fn holds(&self) -> bool {
+        self.value.is_some_and(|value| self.requirement.allows(value))
+    }
+
+    /// The requirement as it would be typed for this step alone.
+    pub fn title(&self) -> String {
+        let text = self.requirement.to_string();
+        let rule = text.rsplit(':').next().unwrap_or_default().trim();
+        self.step.map_or_else(|| rule.to_owned(), |step| format!("{step}: {rule}"))
+    }
+
+    pub fn shown_value(&self) -> String {
+        self.value.map_or_else(|| "no samples".to_owned(), |value| self.requirement.metric.show(value))
+    }
+}
+
+/// Every requirement that applies to the run, with what was measured for it.
+pub fn measure(run: &Run) -> Vec<Measured<'_>> {
+    let steps = run.tally.in_order();
+    let ran = steps.iter().filter(|(_, step)| step.kind == StepKind::Request && step.requests > 0);
+    let ran: Vec<_> = ran.map(|(name, _)| *name).collect();
+    let mut all = Vec::new();
+    for requirement in &run.outline.requirements {
+        let names = match requirement.step.as_deref() {
+            Some("*") if !ran.is_empty() => ran.iter().copied().map(Some).collect(),
+            name => vec![name],
+        };
+        all.extend(names.into_iter().map(|name| apply(run, Cow::Borrowed(requirement), name)));
+    }
+    if matches!(run.outline.command, Command::Load | Command::Browse) {
+        let limits = ran.iter().filter_map(|name| Some((default_limit(run, name, ran.len() == 1)?, *name)));
+        all.extend(
+            limits.map(|(limit, name)| Measured { by_default: true, ..apply(run, Cow::Owned(limit), Some(name)) }),
+        );
+    }
+    all
+}
+
+fn apply<'a>(run: &'a Run, requirement: Cow<'a, Requirement>, step: Option<&'a str>) -> Measured<'a> {
+    let tally =
+        step.map_or_else(|| Some(Cow::Owned(run.tally.total())), |name| run.tally.steps.get(name).map(Cow::Borrowed));
+    let tally = tally.filter(|tally| tally.requests > 0);
+    let value = tally.as_ref().map(|tally| requirement.metric.measure(tally, run.elapsed));
+    Measured { requirement, by_default: false, step, value, tally }
+}
+
+/// Under 1%, unless the step has a limit of its own. A looser share for the whole run loosens this as far, and no
+/// further, so that a broken step still cannot hide in the total.
+fn default_limit(run: &Run, step: &str, is_only_step: bool) -> Option<Requirement> {
+    let mut limit: Requirement = "failed<1%".parse().ok()?;
+    let stated = run.outline.requirements.iter();
+    for stated in stated.filter(|stated| matches!(stated.metric, Metric::FailedShare | Metric::FailedCount)) {
+        let is_looser = stated.metric == Metric::FailedShare && is_ceiling(stated) && stated.limit >= limit.limit;
+        match stated.step.as_deref() {
+            Some(name) if name == "*" || name == step => return None,
+            None if is_only_step => return None,
+            None if is_looser => limit = stated.clone(),
+            _ => {}
+        }
+    }
+    Some(limit)
+}
+
+pub fn is_ceiling(requirement: &Requirement) -> bool {
+    matches!(requirement.comparison, Comparison::Below | Comparison::AtMost)
+}
+
+pub fn findings(run: &Run) -> impl Iterator<Item = Finding> {
+    measure(run).into_iter().filter(|measured| !measured.holds()).map(|measured| {
+        let (rule, message) = match &measured.tally {
+            Some(tally) if measured.by_default => ("step-failures", too_many_failures(&measured, tally)),
+            Some(_) => ("requirement", format!("not met: it was {}", measured.shown_value())),
+            None => ("requirement", nothing_to_measure(run, measured.step)),
+        };
+        let subject = measured.step.filter(|_| measured.by_default).map_or_else(|| measured.title(), str::to_owned);
+        Finding::new(rule, Severity::Error, subject, message)
+            .with("requirement", measured.title())
+            .with("step", measured.step)
+            .with("measured", measured.shown_value())
+    })
+}
+
+fn too_many_failures(measured: &Measured, tally: &StepTally) -> String {
+    let commonest = tally.errors.iter().max_by_key(|(_, count)| **count);
+    let mostly = if tally.errors.len() > 1 { "mostly " } else { "" };
+    format!(
+        "{} of {} failed ({}{}); the limit for each step is {}%",
+        show_count(tally.failed),
+        show_count(tally.requests),
+        measured.shown_value(),
+        commonest.map(|(kind, _)| format!(", {mostly}{kind}")).unwrap_or_default(),
+        show_number(measured.requirement.limit * 100.0),
+    )
+}
+
+fn nothing_to_measure(run: &Run, step: Option<&str>) -> String {
+    let unknown = step.filter(|name| *name != "*" && !run.tally.steps.contains_key(*name));
+    let nearest = |name| run.tally.steps.keys().min_by_key(|known| strsim::levenshtein(known, name));
+    match unknown.and_then(nearest) {
+        Some(nearest) => format!("no step or group of this name ran; the nearest is `{nearest}`"),
+        None => "not met: there were no samples".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::example::load;
+
+    fn broken(steps: &[(&str, u64, u64, u64)], requirements: &[&str]) -> Vec<String> {
+        super::findings(&load(steps, requirements)).map(|finding| finding.subject).collect()
+    }
+
+    #[test]
+    fn a_broken_step_cannot_hide_in_a_healthy_total() {
+        let steps = [("browse", 10_000, 0, 5), ("pay", 20, 20, 5)];
+        assert_eq!(broken(&steps, &[]), ["pay"]);
+        assert_eq!(broken(&steps, &["failed<5%"]), ["pay"]);
+        assert_eq!(broken(&steps, &["browse: failed<5%"]), ["pay"]);
+    }
+
+    #[test]
+    fn a_stated_limit_on_failures_replaces_the_default() {
+        let steps = [("browse", 100, 0, 5), ("pay", 100, 3, 5)];
+        for stated in ["pay: failed<5%", "*: failed<5%", "failed<5%", "pay: failed<=3"] {
+            assert!(broken(&steps, &[stated]).is_empty(), "{stated}");
+        }
+        assert!(broken(&steps[1..], &["failed<=3"]).is_empty());
+    }
+
+    #[test]
+    fn each_step_is_measured_apart() {
+        let steps = [("a", 1000, 0, 5), ("b", 10, 0, 500)];
+        assert_eq!(
+            broken(&steps, &["p95<300ms", "*: p95<300ms", "rate>100", "a: rate>100"]),
+            ["b: p95<300ms", "a: rate>100"]
+        );
+    }
+
+    #[test]
+    fn a_requirement_with_nothing_to_measure_never_passes() {
+        let run = load(&[("GET /cart", 10, 0, 5), ("idle", 0, 0, 0)], &["GET /card: p95<1s", "idle: failed<1"]);
+        let messages: Vec<_> = super::findings(&run).map(|finding| finding.message).collect();
+        assert!(messages[0].ends_with("`GET /cart`") && messages[1].ends_with("no samples"), "{messages:?}");
+    }
+}

@@ -1,0 +1,123 @@
+//! A run's events, folded. The judge, the store and every report read this, so they cannot disagree.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Case, CaseState, Ending, Event, Failure, Finding, Outline, Strain, Tally, Timeline, Verdict};
+
+/// Further kinds of failure are counted in the tally, without an example.
+const MOST_FAILURES: usize = 200;
+
+/// Its JSON is the stored format. A field that is added to it, or to anything in it, needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub outline: Outline,
+    /// The time that the tally covers.
+    pub elapsed: Duration,
+    pub tally: Tally,
+    pub timeline: Timeline,
+    /// The first of each kind in each step.
+    pub failures: Vec<Failure>,
+    pub cases: Vec<Case>,
+    pub strains: Vec<Strain>,
+    /// The engine's findings. [`Run::findings`] adds the judge's.
+    pub found: Vec<Finding>,
+    /// Absent while it runs, and if it was cut off.
+    pub ending: Option<Ending>,
+}
+
+impl Run {
+    pub fn new(outline: Outline) -> Self {
+        Self {
+            outline,
+            elapsed: Duration::ZERO,
+            tally: Tally::default(),
+            timeline: Timeline::default(),
+            failures: Vec::new(),
+            cases: Vec::new(),
+            strains: Vec::new(),
+            found: Vec::new(),
+            ending: None,
+        }
+    }
+
+    pub fn accept(&mut self, event: Event) {
+        match event {
+            Event::Started(outline) => *self = Self::new(*outline),
+            Event::Window(window) => {
+                self.elapsed = self.elapsed.max(window.start + window.length);
+                self.tally.merge(&window.tally);
+                self.timeline.add(&window);
+            }
+            Event::Failed(failure) => self.keep_if_first(*failure),
+            Event::Case(case) => self.cases.push(*case),
+            Event::Strained(strain) => self.keep_gravest(strain),
+            Event::Found(finding) => self.found.push(finding),
+            Event::Note(_) => {}
+            Event::Finished(ending) => self.ending = Some(ending),
+        }
+    }
+
+    /// Adds a share that ran beside this one. The whole has yet to be judged.
+    pub fn merge(&mut self, other: Self) {
+        self.outline.started_at = self.outline.started_at.min(other.outline.started_at);
+        self.elapsed = self.elapsed.max(other.elapsed);
+        self.tally.merge(&other.tally);
+        self.timeline.merge(other.timeline);
+        other.failures.into_iter().for_each(|failure| self.keep_if_first(failure));
+        self.cases.extend(other.cases);
+        other.strains.into_iter().for_each(|strain| self.keep_gravest(strain));
+        self.found.extend(other.found);
+        self.ending = None;
+    }
+
+    fn keep_if_first(&mut self, failure: Failure) {
+        let known = self.failures.iter().any(|kept| kept.step == failure.step && kept.kind == failure.kind);
+        if !known && self.failures.len() < MOST_FAILURES {
+            self.failures.push(failure);
+        }
+    }
+
+    fn keep_gravest(&mut self, strain: Strain) {
+        match self.strains.iter_mut().find(|kept| kept.rule == strain.rule) {
+            Some(kept) if strain.incomplete && !kept.incomplete => *kept = strain,
+            Some(_) => {}
+            None => self.strains.push(strain),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.ending.as_ref().map_or(Verdict::Incomplete, |ending| ending.verdict)
+    }
+
+    /// The judge's and the engine's, errors first.
+    pub fn findings(&self) -> Vec<&Finding> {
+        let mut all: Vec<_> = self.ending.iter().flat_map(|ending| &ending.findings).chain(&self.found).collect();
+        all.sort_by_key(|finding| finding.severity);
+        all
+    }
+
+    pub fn per_second(&self, count: u64) -> f64 {
+        count as f64 / self.elapsed.as_secs_f64().max(1e-6)
+    }
+}
+
+impl Case {
+    /// The id, and the server if it ran against several.
+    pub fn title(&self) -> String {
+        self.server.as_ref().map_or_else(|| self.id.clone(), |server| format!("{} on {server}", self.id))
+    }
+}
+
+impl CaseState {
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Flaky => "flaky",
+            Self::Failed => "failed",
+            Self::Error => "error",
+            Self::Skipped { .. } => "skipped",
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! A run over time, small enough to keep in memory however long it lasts.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Histogram, Window};
+
+const MOST_MOMENTS: usize = 2000;
+/// Further steps are in a moment's totals only.
+const MOST_STEPS: usize = 100;
+/// A window shorter than this, such as the last, would give a wild rate if it stood alone.
+const SHORTEST: Duration = Duration::from_millis(500);
+
+/// Windows, without what only the total needs. When there are too many, neighbours merge.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    /// A moment lasts two to the power of this, in seconds.
+    halvings: u8,
+    steps: Vec<String>,
+    moments: Vec<Packed>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Moment {
+    pub start: Duration,
+    pub length: Duration,
+    pub users: u64,
+    pub requests: u64,
+    pub failed: u64,
+    pub bytes_received: u64,
+    /// In the order of [`Timeline::steps`]. Those that had not yet run are missing.
+    pub steps: Vec<StepMoment>,
+    /// Of all requests, within 2%.
+    pub latency: Histogram,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StepMoment {
+    pub requests: u64,
+    pub failed: u64,
+    pub latency_sum_us: u64,
+}
+
+impl Timeline {
+    pub fn add(&mut self, window: &Window) {
+        let total = window.tally.total();
+        let steps = window.tally.steps.iter().map(|(name, step)| {
+            let latency_sum_us = step.latency.spread().sum_us;
+            (name, StepMoment { requests: step.requests, failed: step.failed, latency_sum_us })
+        });
+        let moment = Moment {
+            start: window.start,
+            length: window.length,
+            users: window.users,
+            requests: total.requests,
+            failed: total.failed,
+            bytes_received: total.bytes_received,
+            steps: self.place(steps),
+            latency: total.latency.rough(),
+        };
+        self.push(moment);
+        if self.moments.len() > MOST_MOMENTS {
+            self.coarsen(self.halvings + 1);
+        }
+    }
+
+    /// Adds a share that ran beside this one.
+    pub fn merge(&mut self, mut other: Self) {
+        let halvings = self.halvings.max(other.halvings);
+        self.coarsen(halvings);
+        other.coarsen(halvings);
+        let mut merged: Vec<_> = self.moments().collect();
+        for mut theirs in other.moments() {
+            theirs.steps = self.place(other.steps.iter().zip(theirs.steps));
+            match merged.binary_search_by_key(&self.slot(&theirs), |ours| self.slot(ours)) {
+                Ok(same) => {
+                    let users = merged[same].users + theirs.users;
+                    merged[same].absorb(&theirs);
+                    merged[same].users = users;
+                }
+                Err(gap) => merged.insert(gap, theirs),
+            }
+        }
+        self.moments = merged.iter().map(Moment::pack).collect();
+    }
+
+    pub fn steps(&self) -> &[String] {
+        &self.steps
+    }
+
+    pub fn moments(&self) -> impl DoubleEndedIterator<Item = Moment> + ExactSizeIterator {
+        self.moments.iter().map(Moment::unpack)
+    }
+
+    fn place<'a>(&mut self, named: impl Iterator<Item = (&'a String, StepMoment)>) -> Vec<StepMoment> {
+        let mut placed = Vec::new();
+        for (name, step) in named {
+            let index = self.steps.iter().position(|known| known == name).unwrap_or(self.steps.len());
+            if index < MOST_STEPS {
+                self.steps.extend((index == self.steps.len()).then(|| name.clone()));
+                placed.resize(self.steps.len(), StepMoment::default());
+                placed[index] = step;
+            }
+        }
+        placed
+    }
+
+    fn slot(&self, moment: &Moment) -> u64 {
+        let middle = moment.start + moment.length.min(Duration::from_secs(1)) / 2;
+        middle.as_secs().unbounded_shr(self.halvings.into())
+    }
+
+    fn push(&mut self, mut moment: Moment) {
+        let last = self.moments().next_back();
+        if let Some(mut last) = last.filter(|last| self.slot(last) >= self.slot(&moment) || moment.length < SHORTEST) {
+            self.moments.pop();
+            last.absorb(&moment);
+            moment = last;
+        }
+        self.moments.push(moment.pack());
+    }
+
+    fn coarsen(&mut self, halvings: u8) {
+        self.halvings = halvings;
+        for packed in std::mem::take(&mut self.moments) {
+            self.push(Moment::unpack(&packed));
+        }
+    }
+}
+
+impl Moment {
+    pub fn end(&self) -> Duration {
+        self.start + self.length
+    }
+
+    pub fn per_second(&self, count: u64) -> f64 {
+        count as f64 / self.length.as_secs_f64().max(1e-6)
+    }
+
+    /// Becomes the stretch that covers both.
+    pub fn absorb(&mut self, other: &Self) {
+        let end = self.end().max(other.end());
+        self.start = self.start.min(other.start);
+        self.length = end - self.start;
+        self.users = self.users.max(other.users);
+        self.requests += other.requests;
+        self.failed += other.failed;
+        self.bytes_received += other.bytes_received;
+        self.latency.merge(&other.latency);
+        self.steps.resize(self.steps.len().max(other.steps.len()), StepMoment::default());
+        for (ours, theirs) in self.steps.iter_mut().zip(&other.steps) {
+            ours.requests += theirs.requests;
+            ours.failed += theirs.failed;
+            ours.latency_sum_us = ours.latency_sum_us.saturating_add(theirs.latency_sum_us);
+        }
+    }
+
+    /// This order is stored, so it cannot change.
+    fn pack(&self) -> Packed {
+        let times = [self.start, self.length].map(|time| time.as_micros() as u64);
+        let counts = [self.users, self.requests, self.failed, self.bytes_received, self.steps.len() as u64];
+        let steps = self.steps.iter().flat_map(|step| [step.requests, step.failed, step.latency_sum_us]);
+        Packed::of(times.into_iter().chain(counts).chain(steps).chain(self.latency.numbers()))
+    }
+
+    fn unpack(packed: &Packed) -> Self {
+        let mut numbers = packed.numbers();
+        let mut next = || numbers.next().unwrap_or_default();
+        let [start, length] = [next(), next()].map(Duration::from_micros);
+        let [users, requests, failed, bytes_received, steps] = std::array::from_fn(|_| next());
+        let step = |_| StepMoment { requests: next(), failed: next(), latency_sum_us: next() };
+        let steps = (0..steps.min(MOST_STEPS as u64)).map(step).collect();
+        Self {
+            start,
+            length,
+            users,
+            requests,
+            failed,
+            bytes_received,
+            steps,
+            latency: Histogram::from_numbers(numbers),
+        }
+    }
+}
+
+/// Numbers at seven bits a byte. Most are small, so this takes a fifth of the room.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<u64>", into = "Vec<u64>")]
+struct Packed(Box<[u8]>);
+
+impl Packed {
+    fn of(numbers: impl Iterator<Item = u64>) -> Self {
+        let mut bytes = Vec::new();
+        for mut number in numbers {
+            while number >= 0x80 {
+                bytes.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            bytes.push(number as u8);
+        }
+        Self(bytes.as_slice().into())
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = u64> {
+        let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, byte| high << 7 | u64::from(byte & 0x7f));
+        self.0.split_inclusive(|byte| *byte < 0x80).map(number)
+    }
+}
+
+impl From<Vec<u64>> for Packed {
+    fn from(numbers: Vec<u64>) -> Self {
+        Self::of(numbers.into_iter())
+    }
+}
+
+impl From<Packed> for Vec<u64> {
+    fn from(packed: Packed) -> Self {
+        packed.numbers().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// One request of `step` in each second.
+    fn timeline(step: &str, seconds: u64) -> Timeline {
+        let mut timeline = Timeline::default();
+        for second in 0..seconds {
+            let (start, length) = (Duration::from_secs(second), Duration::from_secs(1));
+            let mut window = Window { start, length, users: 2, ..Window::default() };
+            let step = window.tally.steps.entry(step.to_owned()).or_default();
+            step.requests = 1;
+            step.latency.record(Duration::from_millis(second % 50));
+            timeline.add(&window);
+        }
+        timeline
+    }
+
+    #[test]
+    fn a_long_run_keeps_every_request_in_at_most_two_thousand_equal_moments() {
+        let long = timeline("a", 8400);
+        assert_eq!(long.moments().len(), 1050);
+        assert!(long.moments().all(|moment| moment.length.as_secs() == 8 && moment.requests == 8 && moment.users == 2));
+    }
+
+    #[test]
+    fn shares_of_unequal_resolution_merge() {
+        let mut merged = timeline("a", 10);
+        merged.merge(timeline("b", 2100));
+        let first = merged.moments().next().unwrap();
+        assert_eq!((first.users, first.requests, first.length.as_secs(), merged.moments().len()), (4, 4, 2, 1050));
+    }
+
+    proptest! {
+        #[test]
+        fn numbers_unpack(numbers in prop::collection::vec((0..64u32, any::<u64>()).prop_map(|(shift, n)| n >> shift), 0..40)) {
+            prop_assert_eq!(Vec::from(Packed::from(numbers.clone())), numbers);
+        }
+
+        #[test]
+        fn merged_shares_keep_each_steps_requests(first in 1..40u64, second in 1..40u64) {
+            let mut merged = timeline("a", first);
+            merged.merge(timeline("b", second));
+            let sum = |step| merged.moments().filter_map(|moment| moment.steps.get(step).map(|step: &StepMoment| step.requests)).sum();
+            prop_assert_eq!((sum(0), sum(1), merged.moments().len() as u64), (first, second, first.max(second)));
+        }
+    }
+}

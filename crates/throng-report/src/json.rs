@@ -1,0 +1,158 @@
+//! The JSON report. Its shape is a contract: docs/report.schema.json.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use throng_judge::measure;
+use throng_model::{Case, CaseState, Command, Failure, Finding, Moment, Run, Spread, StepTally, Trace, Verdict};
+
+use crate::text;
+
+const FORMAT: u32 = 1;
+
+/// A struct and not a map, so that the verdict comes first.
+#[derive(Serialize)]
+struct Report<'a> {
+    format: u32,
+    command: Command,
+    verdict: Verdict,
+    run: Value,
+    totals: Value,
+    steps: Vec<Value>,
+    findings: Vec<&'a Finding>,
+    requirements: Vec<Value>,
+    failures: Vec<Value>,
+    cases: Vec<Value>,
+    timeline: Vec<Value>,
+}
+
+pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    let mut totals = counts(run, &run.tally.total());
+    totals["iterations"] = run.tally.iterations.into();
+    let step = |(name, step): (&str, &StepTally)| {
+        let mut row = counts(run, step);
+        (row["name"], row["kind"]) = (name.into(), json!(step.kind));
+        row
+    };
+    let requirement = |measured: &throng_judge::Measured| json!({"requirement": measured.title(), "default": measured.by_default, "measured": measured.shown_value(), "met": measured.holds()});
+    let report = Report {
+        format: FORMAT,
+        command: run.outline.command,
+        verdict: run.verdict(),
+        run: outline(run),
+        totals,
+        steps: run.tally.in_order().into_iter().map(step).collect(),
+        findings: run.findings(),
+        requirements: measure(run).iter().map(requirement).collect(),
+        failures: run.failures.iter().map(failure).collect(),
+        cases: run.cases.iter().map(case).collect(),
+        timeline: run.timeline.moments().map(moment).collect(),
+    };
+    serde_json::to_writer_pretty(&mut *out, &report)?;
+    writeln!(out)
+}
+
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1e3
+}
+
+fn outline(run: &Run) -> Value {
+    let outline = &run.outline;
+    json!({
+        "id": outline.id,
+        "test": outline.test,
+        "environment": outline.environment,
+        "labels": outline.labels,
+        "git_commit": outline.git_commit,
+        "started_at": outline.started_at,
+        "duration_ms": millis(run.elapsed),
+        "pace": outline.pace.to_string(),
+        "variables": outline.variables,
+        // As text, because JavaScript would round it.
+        "seed": outline.seed.to_string(),
+        "share": outline.share.to_string(),
+        "reproduce": outline.reproduce,
+    })
+}
+
+fn spread(spread: &Spread) -> Value {
+    json!({"min": millis(spread.min()), "mean": millis(spread.mean()), "max": millis(spread.max())})
+}
+
+fn latency(histogram: &throng_model::Histogram) -> Value {
+    let mut latency = spread(histogram.spread());
+    for (name, percent) in [("p50", 50.0), ("p90", 90.0), ("p95", 95.0), ("p99", 99.0), ("p999", 99.9)] {
+        latency[name] = millis(histogram.percentile(percent)).into();
+    }
+    latency
+}
+
+fn counts(run: &Run, step: &StepTally) -> Value {
+    let phase = |(name, times): (&str, Spread)| {
+        let mut phase = spread(&times);
+        phase["count"] = times.count.into();
+        (name.to_lowercase().replace(' ', "_"), phase)
+    };
+    json!({
+        "requests": step.requests,
+        "failed": step.failed,
+        "rate": run.per_second(step.requests),
+        "latency_ms": latency(&step.latency),
+        "statuses": step.statuses,
+        "errors": step.errors,
+        "bytes_sent": step.bytes_sent,
+        "bytes_received": step.bytes_received,
+        "phases_ms": text::phases(&step.phases).map(phase).collect::<Map<_, _>>(),
+    })
+}
+
+fn moment(moment: Moment) -> Value {
+    json!({
+        "start_ms": millis(moment.start),
+        "duration_ms": millis(moment.length),
+        "users": moment.users,
+        "requests": moment.requests,
+        "failed": moment.failed,
+        "latency_ms": latency(&moment.latency),
+    })
+}
+
+fn failure(failure: &Failure) -> Value {
+    let place = failure.diagnostic.place.as_ref();
+    json!({
+        "step": failure.step,
+        "kind": failure.kind,
+        "message": failure.diagnostic.message,
+        "help": failure.diagnostic.help,
+        "file": place.map(|place| &place.file),
+        "line": place.map(|place| place.line),
+        "exchange": failure.trace.as_ref().map(exchange),
+    })
+}
+
+fn exchange(trace: &Trace) -> Value {
+    json!({
+        "request": {"method": trace.method, "url": trace.url, "headers": trace.headers, "body": trace.body},
+        "response": trace.reply.as_ref().ok(),
+        "fault": trace.reply.as_ref().err().map(ToString::to_string),
+        "duration_ms": millis(trace.total),
+        "curl": trace.curl,
+    })
+}
+
+fn case(case: &Case) -> Value {
+    json!({
+        "id": case.id,
+        "file": case.file,
+        "name": case.name,
+        "tags": case.tags,
+        "server": case.server,
+        "state": case.state.as_str(),
+        "reason": if let CaseState::Skipped { reason } = &case.state { Some(reason) } else { None },
+        "duration_ms": millis(case.duration),
+        "requests": case.requests,
+        "failures": case.failures.iter().map(failure).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,54 @@
+//! The verdict and its reasons.
+
+use throng_judge::{CASE_RULES, measure};
+use throng_model::units::show_duration;
+use throng_model::{Finding, Run};
+
+use super::style::{self, BOLD, DIM, GOOD, PLAIN, indent, paint};
+use crate::text;
+
+/// Of each rule.
+const MOST_FINDINGS: usize = 20;
+
+pub fn section(run: &Run) -> String {
+    let total = run.tally.total();
+    let verdict = paint(style::of_verdict(run.verdict()).bold(), run.verdict().as_str().to_uppercase());
+    let requests = text::counted(total.requests, "request");
+    let headline =
+        format!("{verdict}  {requests} in {}, {} failed", show_duration(run.elapsed), text::failures(&total));
+    format!("{headline}\n{}{}", indent(&findings(run)), indent(&requirements_met(run)))
+}
+
+fn findings(run: &Run) -> String {
+    let mut findings = run.findings();
+    findings.retain(|finding| !CASE_RULES.contains(&finding.rule.as_str()));
+    findings.sort_by_key(|finding| (finding.severity, &finding.rule));
+    let mut out = String::new();
+    for alike in findings.chunk_by(|one, next| (one.severity, &one.rule) == (next.severity, &next.rule)) {
+        out.extend(alike.iter().take(MOST_FINDINGS).map(|finding| line(run, finding)));
+        if let Some(first) = alike.get(MOST_FINDINGS) {
+            let more = format!("and {} more of {}, in --html and --json", alike.len() - MOST_FINDINGS, first.rule);
+            out += &format!("{} {}\n", style::mark(first.severity), paint(DIM, more));
+        }
+    }
+    out
+}
+
+fn line(run: &Run, finding: &Finding) -> String {
+    let is_about_the_run = finding.subject.is_empty() || run.strains.iter().any(|strain| strain.rule == finding.rule);
+    let subject = if is_about_the_run { String::new() } else { paint(BOLD, &finding.subject) + "  " };
+    format!("{} {subject}{}\n", style::mark(finding.severity), paint(PLAIN, &finding.message))
+}
+
+fn requirements_met(run: &Run) -> String {
+    let met = measure(run).into_iter().filter(|measured| measured.holds() && !measured.by_default);
+    let line = |met: throng_judge::Measured| {
+        format!(
+            "{} {}  {}\n",
+            paint(GOOD, "✓"),
+            paint(PLAIN, met.title()),
+            paint(DIM, format!("it was {}", met.shown_value()))
+        )
+    };
+    met.take(MOST_FINDINGS).map(line).collect()
+}

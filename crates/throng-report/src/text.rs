@@ -1,0 +1,141 @@
+//! Words and figures that every format shares. Nothing here is styled.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use throng_model::units::{show_count, show_duration, show_number};
+use throng_model::{Command, Phases, Run, Share, Spread, StepTally, Trace};
+
+/// Moves the cursor, or reorders the text around it.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn spell_out(text: &str, is_spelt: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(&is_spelt) {
+        return text.into();
+    }
+    let spell = |mut out: String, c: char| {
+        if is_spelt(c) {
+            out.extend(c.escape_default())
+        } else {
+            out.push(c)
+        }
+        out
+    };
+    text.chars().fold(String::new(), spell).into()
+}
+
+/// Text from a user or a target as one line, with control characters spelt out.
+pub fn line(text: &str) -> Cow<'_, str> {
+    spell_out(text, is_unsafe)
+}
+
+/// As [`line`], but line breaks and tabs stay.
+pub fn block(text: &str) -> String {
+    spell_out(&text.replace("\r\n", "\n"), |c| is_unsafe(c) && c != '\n' && c != '\t').into_owned()
+}
+
+/// At most `most` characters.
+pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most.saturating_sub(1)) {
+        Some((end, last)) if end + last.len_utf8() < text.len() => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
+}
+
+/// `1 test`, `1,200 tests`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", show_count(count), if count == 1 { "" } else { "s" })
+}
+
+/// A share from 0 to 1. One that is neither is never shown as either.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        tiny if tiny > 0.0 && tiny < 0.001 => "<0.001%".to_owned(),
+        nearly_all if nearly_all > 99.9 && nearly_all < 100.0 => ">99.9%".to_owned(),
+        percent => format!("{}%", show_number(percent)),
+    }
+}
+
+pub fn rate(per_second: f64) -> String {
+    format!("{}/s", if per_second < 1000.0 { show_number(per_second) } else { show_count(per_second.round() as u64) })
+}
+
+/// `0`, or `3 (0.25%)`.
+pub fn failures(step: &StepTally) -> String {
+    if step.failed == 0 {
+        "0".to_owned()
+    } else {
+        format!("{} ({})", show_count(step.failed), percent(step.failure_rate()))
+    }
+}
+
+pub const STEP_COLUMNS: [&str; 8] = ["Step", "Requests", "Rate", "Failed", "p50", "p95", "p99", "Max"];
+
+/// The cells under [`STEP_COLUMNS`].
+pub fn step_cells(run: &Run, name: &str, step: &StepTally) -> Vec<String> {
+    let counts = [name.to_owned(), show_count(step.requests), rate(run.per_second(step.requests)), failures(step)];
+    let times = [50.0, 95.0, 99.0, 100.0].map(|percent| show_duration(step.latency.percentile(percent)));
+    counts.into_iter().chain(times).collect()
+}
+
+/// The phases that any request went through.
+pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, Spread)> + use<> {
+    let Phases { dns, connect, tls, first_byte, download } = *phases;
+    let all = [("DNS", dns), ("connect", connect), ("TLS", tls), ("first byte", first_byte), ("download", download)];
+    all.into_iter().filter(|(_, spread)| spread.count > 0)
+}
+
+/// How the run was paced, where and as which share.
+pub fn setting(run: &Run) -> String {
+    let outline = &run.outline;
+    let parts = [
+        matches!(outline.command, Command::Load | Command::Browse).then(|| outline.pace.to_string()),
+        outline.environment.as_ref().map(|environment| format!("on {environment}")),
+        (outline.share != Share::WHOLE).then(|| format!("share {}", outline.share)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// An exchange as `curl -v` shows it, with each body cut to `most_body` characters.
+pub fn trace(trace: &Trace, most_body: usize) -> String {
+    let mut out = String::new();
+    let mut message = |mark: char, first: String, headers: &[(String, String)], body: &str| {
+        let headers = headers.iter().map(|(name, value)| format!("{name}: {value}"));
+        let body = block(&shorten(body, most_body));
+        let gap = (!body.is_empty()).then(String::new);
+        let head = [first].into_iter().chain(headers).map(|text| line(&text).into_owned());
+        for text in head.chain(gap).chain(body.lines().map(str::to_owned)) {
+            let _ = writeln!(out, "{}", format!("{mark} {text}").trim_end());
+        }
+    };
+    message('>', format!("{} {}", trace.method, trace.url), &trace.headers, &trace.body);
+    match &trace.reply {
+        Ok(reply) if reply.status == 0 => message('<', reply.version.as_str().to_owned(), &reply.headers, &reply.body),
+        Ok(reply) => message('<', format!("{} {}", reply.version.as_str(), reply.status), &reply.headers, &reply.body),
+        Err(fault) => message('!', format!("{fault} (after {})", show_duration(trace.total)), &[], ""),
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_share_is_not_rounded_to_none_or_all() {
+        assert_eq!([0.0, 1e-7, 0.0025, 0.99999, 1.0].map(percent), ["0%", "<0.001%", "0.25%", ">99.9%", "100%"]);
+    }
+
+    proptest! {
+        #[test]
+        fn no_control_character_survives(text in "[a\u{1b}\u{9b}\r\n\t\u{202e}é]{0,20}", most in 1..25usize) {
+            prop_assert!(!line(&text).contains(is_unsafe));
+            prop_assert!(!block(&text).replace(['\n', '\t'], "").contains(is_unsafe));
+            prop_assert_eq!(shorten(&text, most).chars().count(), text.chars().count().min(most));
+        }
+    }
+}

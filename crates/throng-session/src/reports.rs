@@ -1,0 +1,104 @@
+//! Where reports go, checked before the run and written after it.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use same_file::is_same_file;
+use throng_model::{Diagnostic, Exit, Run};
+use throng_report::{Format, terminal};
+
+#[derive(Debug, Default)]
+pub struct Reports {
+    files: Vec<(Format, PathBuf)>,
+    /// Standard output carries something else, so the summary goes to standard error.
+    pub stdout_is_taken: bool,
+}
+
+impl Reports {
+    /// Refuses now what could not be written later, or must not be. The path `-` is standard output.
+    pub fn add(&mut self, format: Format, path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
+        if is_stdout(path) {
+            if std::mem::replace(&mut self.stdout_is_taken, true) {
+                return Err(refusal(path, "only one report can go to standard output"));
+            }
+        } else {
+            let is_same = |other: &Path| match is_same_file(other, path) {
+                Ok(same) => same && path.is_file(),
+                Err(_) => std::path::absolute(other).ok() == std::path::absolute(path).ok(),
+            };
+            if self.files.iter().any(|(_, other)| is_same(other)) {
+                return Err(refusal(path, "another report goes there"));
+            }
+            check_target(path, is_input)?;
+        }
+        self.files.push((format, path.to_owned()));
+        Ok(())
+    }
+
+    /// Prints the summary and writes every file. A report that is lost fails a run that had passed.
+    pub fn publish(&self, run: &Run) -> Result<Exit, Diagnostic> {
+        let written: Vec<_> = self.files.iter().map(|(format, path)| (path, write(*format, run, path))).collect();
+        self.print(&terminal::summary(run));
+        let lost = written.into_iter().find_map(|(path, result)| Some(refusal(path, result.err()?)));
+        match (lost, run.verdict().exit()) {
+            (None, exit) => Ok(exit),
+            (Some(error), Exit::Passed) => Err(error),
+            (Some(error), exit) => Err(Diagnostic { exit, ..error }),
+        }
+    }
+
+    /// A closed pipe does not change the verdict.
+    fn print(&self, styled: &str) {
+        let _ = if self.stdout_is_taken {
+            anstream::stderr().write_all(styled.as_bytes())
+        } else {
+            anstream::stdout().write_all(styled.as_bytes())
+        };
+    }
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
+}
+
+fn refusal(path: &Path, reason: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(Exit::BadOptions, format!("cannot write to {}: {reason}", path.display()))
+}
+
+fn check_target(path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
+    let is_scenario = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hurl"));
+    let help = "this flag takes the name of the file to write, as in --json report.json; `-` is standard output";
+    if is_scenario(path) || path.canonicalize().is_ok_and(|real| is_scenario(&real)) {
+        return Err(refusal(path, "a .hurl file is never overwritten").help(help));
+    }
+    if path.is_dir() {
+        return Err(refusal(path, "it is a folder").help(help));
+    }
+    if path.is_file() && is_input(path) {
+        return Err(refusal(path, "it is an input of this command").help(help));
+    }
+    probe(path).map_err(|error| refusal(path, error))
+}
+
+/// Leaves the file as it was. Missing folders are made, but only below the working folder.
+fn probe(path: &Path) -> io::Result<()> {
+    if path.exists() {
+        // Opening a pipe would wait for its reader, and closing it would end that reader.
+        return if path.is_file() { File::options().append(true).open(path).map(drop) } else { Ok(()) };
+    }
+    let absolute = std::path::absolute(path)?;
+    if absolute.starts_with(std::env::current_dir()?) {
+        absolute.parent().map(fs::create_dir_all).transpose()?;
+    }
+    File::create(path)?;
+    fs::remove_file(path.canonicalize()?)
+}
+
+fn write(format: Format, run: &Run, path: &Path) -> io::Result<()> {
+    let target: Box<dyn Write> =
+        if is_stdout(path) { Box::new(io::stdout().lock()) } else { Box::new(File::create(path)?) };
+    let mut out = BufWriter::new(target);
+    format.write(run, &mut out)?;
+    out.flush()
+}
