@@ -1,10 +1,18 @@
 //! Read and rewrite messages: fields, documents, cookies, links and masking. No I/O.
 
+mod bad_query;
+mod document;
 mod exchange;
 mod fault;
 mod headers;
+mod jsonpath;
 pub mod links;
+mod mask;
 
+pub use bad_query::BadQuery;
+pub use document::{BadDocument, Document, XPath, XPathValue, is_soap_fault};
 pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};
 pub use headers::{BadHeader, Headers};
+pub use jsonpath::JsonPath;
+pub use mask::{Masker, is_secret_name};

@@ -1,5 +1,7 @@
 //! What a run tells its readers. Every text in an event is already masked.
 
+mod trace;
+
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;

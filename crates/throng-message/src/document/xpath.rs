@@ -1,0 +1,98 @@
+//! XPath 1.0, with Hurl's rules for namespaces.
+
+use std::cell::OnceCell;
+use std::str::FromStr;
+
+use xpath_eval::{EvaluationContext, NodeKind, Value};
+
+use super::Document;
+use super::node::Node;
+use crate::BadQuery;
+
+const MAX_NESTING: usize = 24;
+/// Each operator of a chain is a level of recursion when it is evaluated.
+const MAX_OPERATORS: usize = 200;
+
+/// An expression, compiled once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct XPath(xpath_eval::Expr);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum XPathValue {
+    /// How many nodes matched.
+    Nodes(usize),
+    Bool(bool),
+    Number(f64),
+    String(String),
+}
+
+impl FromStr for XPath {
+    type Err = BadQuery;
+
+    fn from_str(text: &str) -> Result<Self, BadQuery> {
+        BadQuery::check_limits(text, MAX_NESTING)?;
+        let words = ["or", "and", "div", "mod"].iter().map(|word| text.matches(word).count()).sum::<usize>();
+        if words + text.matches(['-', '+', '*', '|', '=', '<', '>']).count() > MAX_OPERATORS {
+            return Err(BadQuery(format!("it has more than {MAX_OPERATORS} operators")));
+        }
+        xpath_eval::parse(text).map(Self).map_err(|error| BadQuery(error.to_string()))
+    }
+}
+
+impl XPath {
+    /// Every prefix that the document declares can be used, and `_` is its first default namespace.
+    pub fn evaluate(&self, document: &Document) -> Result<XPathValue, BadQuery> {
+        let undeclared = OnceCell::new();
+        let look_up = |prefix: &str| {
+            let uri = document.namespace_of(prefix).map(str::to_owned);
+            uri.ok_or_else(|| undeclared.set(prefix.to_owned())).ok()
+        };
+        let mut context = EvaluationContext::new(Node::root(document));
+        context.namespaces = Some(&look_up);
+        let value = xpath_eval::evaluate(&self.0, &context).map_err(|error| BadQuery(error.to_string()))?;
+        if let Some(prefix) = undeclared.get() {
+            return Err(BadQuery(format!("the document does not declare the prefix `{prefix}`")));
+        }
+        Ok(match value {
+            Value::NodeSet(nodes) => XPathValue::Nodes(nodes.len()),
+            Value::Boolean(truth) => XPathValue::Bool(truth),
+            Value::Number(number) => XPathValue::Number(number),
+            Value::String(text) => XPathValue::String(text),
+        })
+    }
+}
+
+impl Document {
+    fn namespace_of(&self, prefix: &str) -> Option<&str> {
+        let declarations = || (0..self.nodes.len()).filter(|&index| self.nodes[index].kind == NodeKind::Namespace);
+        let last_named = declarations().rfind(|&index| self.name(index) == prefix);
+        let first_default = || declarations().find(|&index| prefix == "_" && self.name(index).is_empty());
+        last_named.or_else(first_default).map(|index| self.value(index))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn evaluate(xml: &str, query: &str) -> Result<XPathValue, BadQuery> {
+        query.parse::<XPath>()?.evaluate(&Document::xml(xml).unwrap())
+    }
+
+    #[test]
+    fn declared_prefixes_work_anywhere_and_the_default_is_an_underscore() {
+        let xml = r#"<a xmlns="urn:a" xmlns:same="urn:a"><b xmlns:p="urn:p"><p:c p:d="1">x</p:c></b></a>"#;
+        assert_eq!(evaluate(xml, "string(/_:a/_:b/p:c[@p:d=1])"), Ok(XPathValue::String("x".into())));
+        assert_eq!(evaluate(xml, "/a"), Ok(XPathValue::Nodes(0)));
+        assert_eq!(evaluate(xml, "concat(name(/*), name(//@*))"), Ok(XPathValue::String("ap:d".into())));
+        assert!(evaluate(xml, "//q:c").unwrap_err().0.contains("`q`"));
+    }
+
+    #[test]
+    fn expressions_up_to_the_limits_are_evaluated_and_longer_ones_refused() {
+        let nested = |depth| format!("{}1{}", "(".repeat(depth), ")".repeat(depth));
+        assert_eq!(evaluate("<a/>", &nested(MAX_NESTING)), Ok(XPathValue::Number(1.0)));
+        assert_eq!(evaluate("<a/>", &("1+".repeat(MAX_OPERATORS) + "0")), Ok(XPathValue::Number(200.0)));
+        assert!(evaluate("<a/>", &nested(1000)).is_err() && evaluate("<a/>", &("-".repeat(4000) + "1")).is_err());
+    }
+}

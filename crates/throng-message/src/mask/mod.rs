@@ -1,0 +1,155 @@
+//! Hiding secrets and personal data in whatever is shown or stored.
+
+mod escapes;
+mod fields;
+mod shapes;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use memchr::memmem;
+
+use self::escapes::{Escape, Unescaped};
+pub use self::fields::is_secret_name;
+use crate::Headers;
+
+const MASK: &str = "***";
+/// How far past a cut the text is read, so that a secret which straddles the cut is still recognised.
+const LOOK_AHEAD: usize = 16 << 10;
+/// A message with more secret-looking values than this is a list, and searching for each would be quadratic.
+const MAX_LEARNED: usize = 64;
+
+type Spans = Vec<Range<usize>>;
+
+/// Hides the secrets that it was told, and whatever looks like a credential, a card number or an e-mail address.
+#[derive(Clone, Default)]
+pub struct Masker {
+    forms: BTreeSet<Form>,
+}
+
+/// One way in which a secret is written.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Form {
+    text: String,
+    /// In base64, the characters at the edges hold bits of the secret and of its neighbours.
+    before: usize,
+    after: usize,
+}
+
+impl Masker {
+    pub fn new(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut masker = Self::default();
+        secrets.into_iter().for_each(|secret| masker.add(secret.as_ref()));
+        masker
+    }
+
+    pub fn add(&mut self, secret: &str) {
+        let secret = secret.trim();
+        if secret.is_empty() {
+            return;
+        }
+        let hex = hex::encode(secret);
+        let long_hex = [hex.to_uppercase(), hex].into_iter().filter(|hex| hex.len() >= 8);
+        let plain = [secret.to_owned(), secret.replace(' ', "+")].into_iter().chain(long_hex);
+        self.forms.extend(plain.map(|text| Form { text, before: 0, after: 0 }));
+        for (alphabet, offset) in [STANDARD_NO_PAD, URL_SAFE_NO_PAD].iter().flat_map(|a| [(a, 0), (a, 1), (a, 2)]) {
+            let encoded = alphabet.encode([&[0; 2][..offset], secret.as_bytes()].concat());
+            let own = &encoded[(offset * 8).div_ceil(6)..((offset + secret.len()) * 8 / 6).max(offset + 1)];
+            if own.len() >= 4 {
+                let (before, after) = (offset.min(1), ((offset + secret.len()) % 3).min(1));
+                self.forms.insert(Form { text: own.to_owned(), before, after });
+            }
+        }
+    }
+
+    /// Takes the credentials in a message as secrets, so that they are also hidden where nothing names them.
+    pub fn learn(&mut self, headers: &Headers, text: &str) {
+        let text = &text[..text.floor_char_boundary(LOOK_AHEAD * 4)];
+        let in_headers = headers.iter().flat_map(|(name, value)| {
+            let spans = fields::in_header(name, value).into_iter();
+            spans.map(move |span| &value[span])
+        });
+        let found = in_headers.chain(fields::in_text(text).into_iter().map(|span| &text[span]));
+        // A plain word or a short value would be hidden in too many other places.
+        let distinctive = found.filter(|value| value.len() >= 8 && !value.bytes().all(|c| c.is_ascii_alphabetic()));
+        for value in distinctive.take(MAX_LEARNED) {
+            self.add(value);
+            for unescaped in Escape::ALL.into_iter().filter_map(|escape| Unescaped::of(value, escape)) {
+                self.add(&unescaped.text);
+            }
+        }
+    }
+
+    /// For any text: a URL, a body of any type, a message.
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        hide(text, self.spans(text, 2))
+    }
+
+    /// The first `limit` bytes of a text, masked as they would be in the whole.
+    pub fn start_of<'a>(&self, text: &'a str, limit: usize) -> Cow<'a, str> {
+        let longest = self.forms.iter().map(|form| form.text.len()).max().unwrap_or(0);
+        let read = &text[..text.floor_char_boundary(limit.saturating_add(LOOK_AHEAD + 4 * longest))];
+        hide(&text[..text.floor_char_boundary(limit)], self.spans(read, 2))
+    }
+
+    pub fn header<'a>(&self, name: &str, value: &'a str) -> Cow<'a, str> {
+        hide(value, [fields::in_header(name, value), self.spans(value, 2)].concat())
+    }
+
+    pub fn headers(&self, headers: &Headers) -> Vec<(String, String)> {
+        let masked = |(name, value)| (hide(name, self.declared(name)).into(), self.header(name, value).into());
+        headers.iter().map(masked).collect()
+    }
+
+    /// Looks through so many layers of escaping, as for a URL within JSON.
+    fn spans(&self, text: &str, layers: usize) -> Spans {
+        let mut spans = [self.declared(text), fields::in_text(text), shapes::in_text(text)].concat();
+        for escape in Escape::ALL.into_iter().filter(|_| layers > 0) {
+            if let Some(view) = Unescaped::of(text, escape) {
+                spans.extend(self.spans(&view.text, layers - 1).into_iter().map(|span| view.original(span)));
+            }
+        }
+        // Base64 is often wrapped into lines.
+        if let Some(view) = self.forms.first().and_then(|_| Unescaped::of(text, Escape::LineBreak)) {
+            spans.extend(self.declared(&view.text).into_iter().map(|span| view.original(span)));
+        }
+        spans
+    }
+
+    fn declared(&self, text: &str) -> Spans {
+        let edge = |at: Option<usize>, width: usize| {
+            let byte = at.and_then(|at| text.as_bytes().get(at));
+            width * usize::from(byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)))
+        };
+        let found = self.forms.iter().flat_map(|form| {
+            memmem::find_iter(text.as_bytes(), &form.text).map(move |start| {
+                let end = start + form.text.len();
+                start - edge(start.checked_sub(1), form.before)..end + edge(Some(end), form.after)
+            })
+        });
+        found.collect()
+    }
+}
+
+/// Spans may overlap, and may reach past the text.
+fn hide(text: &str, mut spans: Spans) -> Cow<'_, str> {
+    spans.retain(|span| !span.is_empty() && span.start < text.len());
+    if spans.is_empty() {
+        return text.into();
+    }
+    spans.sort_unstable_by_key(|span| span.start);
+    let (mut shown, mut done) = (String::with_capacity(text.len()), 0);
+    for span in spans {
+        if span.start > done || shown.is_empty() {
+            shown.extend([&text[done..span.start], MASK]);
+        }
+        done = done.max(span.end.min(text.len()));
+    }
+    (shown + &text[done..]).into()
+}
+
+#[cfg(test)]
+mod tests;

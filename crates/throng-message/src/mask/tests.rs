@@ -1,0 +1,101 @@
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proptest::prelude::*;
+
+use super::*;
+
+#[test]
+fn credentials_and_personal_data_are_hidden_without_being_declared() {
+    for (text, shown) in [
+        ("http://ann:p@ss@host/a?api_key=k1&page=2#top", "http://***@host/a?api_key=***&page=2#top"),
+        ("user%5Bpassword%5D=a%26b&mail=ann%40shop.example", "user%5Bpassword%5D=***&mail=***%40shop.example"),
+        (r#"{"accessToken": "a\"b", "pin":1234, "n":1}"#, r#"{"accessToken": "***", "pin":***, "n":1}"#),
+        (r#"{"data":"{\"password\":\"x\"}"}"#, r#"{"data":"{\"password\":\"***\"}"}"#),
+        ("<w:Password Type='t'>x</w:Password>", "<w:Password Type='t'>***</w:Password>"),
+        ("<a secret='x'><pwd><![CDATA[<]]></pwd>", "<a secret='***'><pwd><![CDATA[***]]></pwd>"),
+        (r#"<input value="x>" hidden name="csrf">"#, r#"<input value="***" hidden name="csrf">"#),
+        ("<input type=password value=x>", "<input type=password value=***>"),
+        ("form-data; name=\"passwd\"\r\n\r\nx y\r\n--b", "form-data; name=\"passwd\"\r\n\r\n***\r\n--b"),
+        ("Cookie: a=1; b=2\r\nX: 1", "Cookie: a=***; b=***\r\nX: 1"),
+        ("got eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln!", "got ***!"),
+        ("4111 1111 1111 1111 or 378282246310005", "*** or ***"),
+        ("/cb?code=4a1b2c3d4e5f60718293&state=1", "/cb?code=***&state=1"),
+    ] {
+        assert_eq!(Masker::default().text(text), shown);
+    }
+}
+
+#[test]
+fn harmless_look_alikes_stay() {
+    for text in [
+        r#"{"token_type":"Bearer","max_tokens":5,"password":null,"key":"colour","code":"US","passed":1}"#,
+        "4111111111111112 1798761599123 0.4111111111111111 logo@2x.png lodash@4.17.21",
+        r#"invalid token: jsonpath "$.token" == "{{token}}" password={{password}}"#,
+        r#"<input name="user" value="ann"><credentials><user>ann</user></credentials>"#,
+    ] {
+        assert_eq!(Masker::default().text(text), text);
+    }
+}
+
+#[test]
+fn headers_keep_their_scheme_and_cookies_their_names() {
+    let headers = b"authorization: Basic YTpi\nX-Api-Key: k\nSet-Cookie: s=1; Path=/\nAccept: */*\n";
+    let shown = Masker::default().headers(&Headers::from_wire(headers));
+    assert_eq!(shown.iter().map(|(_, value)| value).collect::<Vec<_>>(), ["Basic ***", "***", "s=***; Path=/", "*/*"]);
+}
+
+#[test]
+fn a_learned_credential_is_hidden_where_nothing_names_it() {
+    let mut masker = Masker::default();
+    masker.learn(&Headers::from_wire(b"Cookie: sid=0123abcd; lang=en\n"), "password=open%20sesame");
+    assert_eq!(masker.text("0123abcd, open sesame, en"), "***, ***, en");
+}
+
+#[test]
+fn long_runs_of_near_misses_take_linear_time() {
+    for piece in ["a=", "eyJ", "<a ", "<input ", "4 ", "a@", "://", "&", "a:", "\"a\":\"\\"] {
+        assert!(!Masker::new(["secret"]).text(&piece.repeat(5_000)).is_empty());
+    }
+}
+
+proptest! {
+    #[test]
+    fn a_declared_secret_is_hidden_in_every_escaping(secret in "Q[a-c &<\"/+%é😀\\\\]{0,12}Z") {
+        let json = |text: &str| serde_json::to_string(text).unwrap();
+        let form: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        for written in [
+            utf8_percent_encode(&secret, NON_ALPHANUMERIC).to_string(),
+            json(&json(&secret)),
+            secret.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
+            secret.replace('&', "&amp;").replace('<', "&#60;").replace('é', "&#xE9;"),
+            form.replace('%', "%25"),
+            form,
+        ] {
+            let shown = Masker::new([&secret]).text(&written).into_owned();
+            prop_assert_eq!(shown.trim_matches(['"', '\\']), MASK, "{}", written);
+        }
+    }
+
+    #[test]
+    fn base64_shows_nothing_of_a_secret_at_any_alignment(
+        before in "[a-z]{0,4}", after in "[a-z]{0,4}", first in "A[!-/]{6}B", second in "Y[:-@]{6}Z",
+    ) {
+        for alphabet in [STANDARD, URL_SAFE] {
+            let shown = |secret: &str| {
+                Masker::new([secret]).text(&alphabet.encode(format!("{before}{secret}{after}"))).into_owned()
+            };
+            prop_assert_eq!(shown(&first), shown(&second));
+        }
+    }
+
+    #[test]
+    fn a_cut_never_shows_the_start_of_a_secret(limit in 0..40usize) {
+        let shown = Masker::new(["XYZXYZ"]).start_of("é XYZXYZ 4111111111111111 pwd=XX", limit);
+        prop_assert!(!shown.contains(['X', '4']), "{shown}");
+    }
+
+    #[test]
+    fn no_text_panics(text in r#"(token|<|>|<input |=|"|'|:|é|%C3|%A9|\\|\\u00e9|&#233;|@|\r\n| |Cookie: |\[|a\.bc){0,16}"#) {
+        prop_assert!(Masker::new(["éé"]).text(&text).matches("éé").count() == 0);
+    }
+}
