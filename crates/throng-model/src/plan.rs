@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delivery, Pace, Requirement, Share, Source, Think};
+use crate::{CaseOptions, Delivery, Pace, Requirement, Share, Source, StepOptions, Think};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +40,8 @@ pub struct Plan {
     pub think: Option<Think>,
     /// What a step's own options start from.
     pub delivery: Delivery,
+    pub steps: StepOptions,
+    pub cases: CaseOptions,
     pub requirements: Vec<Requirement>,
     pub seed: u64,
     pub share: Share,

@@ -1,0 +1,77 @@
+//! What the command line says about every step, and about which cases run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// What a step's own `[Options]` start from, beside the plan's `Delivery`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepOptions {
+    /// `Name: value` lines, added to every request.
+    pub headers: Vec<String>,
+    /// Names of headers to leave out.
+    pub no_headers: Vec<String>,
+    pub user_agent: Option<String>,
+    /// `NAME:PASSWORD`. It is a secret, so it does not travel with a plan.
+    #[serde(skip)]
+    pub user: Option<String>,
+    pub digest: bool,
+    /// curl's `PROVIDER1[:PROVIDER2[:REGION[:SERVICE]]]`.
+    pub aws_sigv4: Option<String>,
+    pub compressed: bool,
+    pub path_as_is: bool,
+    pub location: bool,
+    /// Follow redirects, and send credentials to other hosts too.
+    pub location_trusted: bool,
+    /// `u64::MAX` is no limit, here and in `retry`.
+    pub max_redirects: u64,
+    pub retry: u64,
+    pub retry_interval: Duration,
+    pub delay: Duration,
+}
+
+impl Default for StepOptions {
+    fn default() -> Self {
+        Self {
+            headers: Vec::new(),
+            no_headers: Vec::new(),
+            user_agent: None,
+            user: None,
+            digest: false,
+            aws_sigv4: None,
+            compressed: false,
+            path_as_is: false,
+            location: false,
+            location_trusted: false,
+            max_redirects: 50,
+            retry: 0,
+            retry_interval: Duration::from_secs(1),
+            delay: Duration::ZERO,
+        }
+    }
+}
+
+/// Which cases take part, and how a functional run treats them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CaseOptions {
+    /// Only the cases with these ids; `None` is all. The others are not reported.
+    pub only: Option<Vec<String>>,
+    /// Ids of cases that are reported as skipped, each with its reason.
+    pub skipped: BTreeMap<String, String>,
+    /// How many cases run at once; `None` is one for each core.
+    pub jobs: Option<u64>,
+    /// After a failure, the cases that have not started are skipped.
+    pub fail_fast: bool,
+    /// How often a failed case starts again. One that then passes is flaky.
+    pub retries: u64,
+    /// A case goes on after a failed step.
+    pub continue_on_error: bool,
+    pub keep_traces: bool,
+    /// Leave out the think times that scenarios ask for.
+    pub no_think: bool,
+    /// The folder that sources' names start from, for the `output` option. Without it nothing is written.
+    #[serde(skip)]
+    pub output_root: Option<PathBuf>,
+}
