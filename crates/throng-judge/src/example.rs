@@ -36,5 +36,6 @@ pub fn case(id: &str, state: CaseState) -> Case {
         requests: 1,
         failures: Vec::new(),
         traces: Vec::new(),
+        log: String::new(),
     }
 }

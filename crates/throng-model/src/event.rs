@@ -139,6 +139,9 @@ pub struct Case {
     pub failures: Vec<Failure>,
     /// Every exchange, where the run was asked to keep them.
     pub traces: Vec<Trace>,
+    /// The end of what an outside command printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

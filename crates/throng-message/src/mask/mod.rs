@@ -21,6 +21,8 @@ const MASK: &str = "***";
 const LOOK_AHEAD: usize = 16 << 10;
 /// A message with more secret-looking values than this is a list, and searching for each would be quadratic.
 const MAX_LEARNED: usize = 64;
+/// Layers of escaping that are looked through, as for a URL within JSON.
+const LAYERS: usize = 2;
 
 type Spans = Vec<Range<usize>>;
 
@@ -85,18 +87,18 @@ impl Masker {
 
     /// For any text: a URL, a body of any type, a message.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        hide(text, self.spans(text, 2))
+        hide(text, self.spans(text))
     }
 
     /// The first `limit` bytes of a text, masked as they would be in the whole.
     pub fn start_of<'a>(&self, text: &'a str, limit: usize) -> Cow<'a, str> {
         let longest = self.forms.iter().map(|form| form.text.len()).max().unwrap_or(0);
         let read = &text[..text.floor_char_boundary(limit.saturating_add(LOOK_AHEAD + 4 * longest))];
-        hide(&text[..text.floor_char_boundary(limit)], self.spans(read, 2))
+        hide(&text[..text.floor_char_boundary(limit)], self.spans(read))
     }
 
     pub fn header<'a>(&self, name: &str, value: &'a str) -> Cow<'a, str> {
-        hide(value, [fields::in_header(name, value), self.spans(value, 2)].concat())
+        hide(value, [fields::in_header(name, value), self.spans(value)].concat())
     }
 
     pub fn headers(&self, headers: &Headers) -> Vec<(String, String)> {
@@ -104,22 +106,31 @@ impl Masker {
         headers.iter().map(masked).collect()
     }
 
-    /// Looks through so many layers of escaping, as for a URL within JSON.
-    fn spans(&self, text: &str, layers: usize) -> Spans {
-        let mut spans = [self.declared(text), fields::in_text(text), shapes::in_text(text)].concat();
-        for escape in Escape::ALL.into_iter().filter(|_| layers > 0) {
-            if let Some(view) = Unescaped::of(text, escape) {
-                spans.extend(self.spans(&view.text, layers - 1).into_iter().map(|span| view.original(span)));
-            }
-        }
+    /// Whether the text holds a secret that was declared or learned, in any form.
+    pub fn holds_secret(&self, text: &str) -> bool {
+        !self.forms.is_empty() && !through_escapes(text, LAYERS, &|text| self.declared(text)).is_empty()
+    }
+
+    /// Hides only those secrets, for a body that the user asked to see.
+    pub fn secrets_in<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        hide(text, through_escapes(text, LAYERS, &|text| self.declared(text)))
+    }
+
+    fn spans(&self, text: &str) -> Spans {
+        let find = |text: &str| [self.declared(text), fields::in_text(text), shapes::in_text(text)].concat();
+        through_escapes(text, LAYERS, &find)
+    }
+
+    fn declared(&self, text: &str) -> Spans {
+        let mut spans = self.forms_in(text);
         // Base64 is often wrapped into lines.
         if let Some(view) = self.forms.first().and_then(|_| Unescaped::of(text, Escape::LineBreak)) {
-            spans.extend(self.declared(&view.text).into_iter().map(|span| view.original(span)));
+            spans.extend(self.forms_in(&view.text).into_iter().map(|span| view.original(span)));
         }
         spans
     }
 
-    fn declared(&self, text: &str) -> Spans {
+    fn forms_in(&self, text: &str) -> Spans {
         let edge = |at: Option<usize>, width: usize| {
             let byte = at.and_then(|at| text.as_bytes().get(at));
             width * usize::from(byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)))
@@ -132,6 +143,14 @@ impl Masker {
         });
         found.collect()
     }
+}
+
+fn through_escapes(text: &str, layers: usize, find: &impl Fn(&str) -> Spans) -> Spans {
+    let mut spans = find(text);
+    for view in Escape::ALL.into_iter().filter(|_| layers > 0).filter_map(|escape| Unescaped::of(text, escape)) {
+        spans.extend(through_escapes(&view.text, layers - 1, find).into_iter().map(|span| view.original(span)));
+    }
+    spans
 }
 
 /// Spans may overlap, and may reach past the text.
