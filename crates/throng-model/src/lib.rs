@@ -13,6 +13,7 @@ mod requirement;
 mod run;
 mod share;
 mod shell;
+pub mod syntax;
 mod tally;
 mod timeline;
 pub mod units;

@@ -1,0 +1,273 @@
+//! One `# throng:` comment.
+
+use super::cursor::{Cursor, Parsed};
+use super::keywords::{Keyword, keywords};
+use super::{Expression, Literal, Name, Need, Template};
+use crate::{Framing, Span, Think};
+
+keywords! { Word, "directive":
+    Case "case", Id "id", Tags "tags" | "tag", Needs "needs", Weight "weight", Name "name", Think "think", Set "set",
+    Secret "secret", Data "data", Include "include", Frame "frame", Charset "charset", Event "event",
+    Refresh "refresh", Group "group", If "if", Else "else", Repeat "repeat", While "while", For "for",
+    Setup "setup", Teardown "teardown", End "end",
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Directive {
+    /// Of the next step.
+    Name(String),
+    /// The next step reads one server-sent event.
+    Event,
+    Think(Think),
+    Set {
+        name: Name,
+        value: Expression,
+        secret: bool,
+    },
+    Data {
+        path: Template,
+        order: Order,
+    },
+    Include(Template),
+    Frame(Framing),
+    Charset(Name),
+    /// A set-up is run again after so many seconds.
+    RefreshAfter(Expression),
+    /// A set-up is run again when a step gets this status.
+    RefreshOn(u16),
+    /// Hurl's own `# @cookie_storage_clear`.
+    ClearCookies,
+    /// Hurl's own `# @cookie_storage_set:`, with a line of a Netscape cookie file.
+    SetCookie(String),
+}
+
+/// A directive that holds steps, up to its `end`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    Group(String),
+    If(Expression),
+    Repeat(Expression),
+    While(Expression),
+    Each { name: Name, list: Expression },
+    EachRow(Template),
+    Setup(Scope),
+    Teardown(Scope),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// Starting again after the last row.
+    InOrder,
+    Random,
+    /// Each row once.
+    Unique,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Run,
+    User,
+    Iteration,
+}
+
+pub(super) enum Line {
+    Case(String),
+    Id(String),
+    Tags(Vec<String>),
+    Needs(Need),
+    Weight(f64),
+    Directive(Directive),
+    Open(Block),
+    Else,
+    End,
+}
+
+impl Cursor<'_> {
+    /// What a comment says to throng, if anything.
+    pub fn comment(&mut self, span: Span) -> Parsed<Option<Line>> {
+        self.at = span.start;
+        self.take_while(|c| c == '#');
+        self.spaces();
+        let text = &self.source.text[self.at.min(span.end)..span.end];
+        if text.starts_with("@cookie_storage_clear") {
+            return Ok(Some(Line::Directive(Directive::ClearCookies)));
+        }
+        if let Some(cookie) = text.strip_prefix("@cookie_storage_set:") {
+            return Ok(Some(Line::Directive(Directive::SetCookie(cookie.trim().to_owned()))));
+        }
+        if !self.marker(span.clone())? {
+            return Ok(None);
+        }
+        let word = self.word();
+        let word = Word::named(&word.to_ascii_lowercase()).map_or_else(|| self.keyword(word), Ok)?;
+        self.spaces();
+        let line = self.line(word)?;
+        self.spaces();
+        if !self.at_line_end() {
+            return Err(self.expected(&format!("nothing more after this `{word}`")));
+        }
+        Ok(Some(line))
+    }
+
+    /// Takes `throng:`. Something close to it before a directive's word is a mistake, not a remark.
+    fn marker(&mut self, comment: Span) -> Parsed<bool> {
+        self.eat("@");
+        let marker = self.word().to_lowercase();
+        if marker.len() > 8 || strsim::osa_distance(&marker, "throng") > 1 {
+            return Ok(false);
+        }
+        self.spaces();
+        let colon = self.eat(":");
+        self.spaces();
+        if marker == "throng" && colon {
+            return Ok(true);
+        }
+        let is_directive = Word::named(self.word()).is_some() && !matches!(marker.as_str(), "strong" | "throne");
+        if is_directive && (colon || marker == "throng") {
+            return Err(self.error(comment, "this looks like a directive, and one starts with `# throng:`"));
+        }
+        Ok(false)
+    }
+
+    fn line(&mut self, word: Word) -> Parsed<Line> {
+        Ok(match word {
+            Word::Case => Line::Case(self.label("the case's name")?),
+            Word::Id => Line::Id(self.label("an id")?),
+            Word::Tags => {
+                let tags = self.label("one or more tags")?;
+                Line::Tags(tags.split([' ', '\t', ',']).filter(|tag| !tag.is_empty()).map(str::to_owned).collect())
+            }
+            Word::Needs => Line::Needs(self.need()?),
+            Word::Weight => {
+                let weight = self.attempt(|cursor| cursor.token().parse().ok().filter(|n| (0.0..=1e9).contains(n)));
+                Line::Weight(weight.ok_or_else(|| self.expected("a number, such as 3"))?)
+            }
+            Word::Else => Line::Else,
+            Word::End => Line::End,
+            Word::Group => Line::Open(Block::Group(self.label("the group's name")?)),
+            Word::If => Line::Open(Block::If(self.expression()?)),
+            Word::Repeat => Line::Open(Block::Repeat(self.expression()?)),
+            Word::While => Line::Open(Block::While(self.expression()?)),
+            Word::For => Line::Open(self.each()?),
+            Word::Setup => {
+                Line::Open(Block::Setup(self.scope()?.ok_or_else(|| self.expected("`per run` or `per user`"))?))
+            }
+            Word::Teardown => Line::Open(Block::Teardown(self.scope()?.unwrap_or(Scope::Iteration))),
+            _ => Line::Directive(self.directive(word)?),
+        })
+    }
+
+    fn directive(&mut self, word: Word) -> Parsed<Directive> {
+        let start = self.at;
+        Ok(match word {
+            Word::Name => Directive::Name(self.label("the step's name")?),
+            Word::Event => Directive::Event,
+            Word::Think => {
+                let time = self.take_while(|c| !"#\r\n".contains(c));
+                Directive::Think(time.parse().map_err(|problem: String| self.error(start..self.at, problem))?)
+            }
+            Word::Data => {
+                let path = self.path()?;
+                let orders = [("in order", Order::InOrder), ("random", Order::Random), ("unique", Order::Unique)];
+                let order = if self.at_line_end() { Order::InOrder } else { self.choose(&orders)? };
+                Directive::Data { path, order }
+            }
+            Word::Include => Directive::Include(self.path()?),
+            Word::Frame => Directive::Frame(self.framing()?),
+            Word::Charset => Directive::Charset(self.name("a character set, such as GBK")?),
+            Word::Refresh if self.choose(&[("after", true), ("on", false)])? => {
+                Directive::RefreshAfter(self.expression()?)
+            }
+            Word::Refresh => Directive::RefreshOn(self.number_in(100..=599, "a status, such as 401")?),
+            _ => {
+                Directive::Set { name: self.variable_name()?, value: self.expression()?, secret: word == Word::Secret }
+            }
+        })
+    }
+
+    fn token(&mut self) -> &str {
+        self.take_while(|c| !c.is_whitespace())
+    }
+
+    /// The rest of the line, without the quotes that some put around it.
+    fn label(&mut self, what: &str) -> Parsed<String> {
+        let text = self.take_while(|c| c != '\n' && c != '\r').trim();
+        let inner = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).filter(|text| !text.contains('"'));
+        Some(inner.unwrap_or(text))
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
+            .ok_or_else(|| self.expected(what))
+    }
+
+    fn path(&mut self) -> Parsed<Template> {
+        let path = if self.sees("\"") { self.quoted('"') } else { self.file_name() };
+        self.spaces();
+        path
+    }
+
+    fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
+        let mut eat_all = |words: &str| self.attempt(|at| words.split(' ').all(|word| at.eat_word(word)).then_some(()));
+        choices.iter().find(|(words, _)| eat_all(words).is_some()).map(|(_, choice)| *choice).ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|(words, _)| format!("`{words}`")).collect();
+            self.expected(&words.join(" or "))
+        })
+    }
+
+    fn number_in<N: std::str::FromStr + PartialOrd>(
+        &mut self,
+        range: std::ops::RangeInclusive<N>,
+        what: &str,
+    ) -> Parsed<N> {
+        let number = self.attempt(|cursor| cursor.token().parse().ok().filter(|number| range.contains(number)));
+        number.ok_or_else(|| self.expected(what))
+    }
+
+    fn scope(&mut self) -> Parsed<Option<Scope>> {
+        (!self.at_line_end()).then(|| self.choose(&[("per run", Scope::Run), ("per user", Scope::User)])).transpose()
+    }
+
+    fn need(&mut self) -> Parsed<Need> {
+        let tag = Need::Tag as fn(String) -> Need;
+        let kinds = [("tag", tag), ("url", Need::Url), ("variable", Need::Variable), ("service", Need::Service)];
+        let kind = self.choose(&kinds)?;
+        let name = if self.at_line_end() { return Err(self.expected("what is needed")) } else { self.token() };
+        Ok(kind(name.to_owned()))
+    }
+
+    fn each(&mut self) -> Parsed<Block> {
+        if self.attempt(|cursor| (cursor.eat_word("each") && cursor.eat_word("row")).then_some(())).is_some() {
+            self.choose(&[("of", ())])?;
+            return self.path().map(Block::EachRow);
+        }
+        let help = "write `for NAME in LIST`, or `for each row of FILE`";
+        let name = self.name("a variable's name").map_err(|error| error.help(help))?;
+        self.choose(&[("in", ())]).map_err(|error| error.help(help))?;
+        Ok(Block::Each { name, list: self.expression()? })
+    }
+
+    fn framing(&mut self) -> Parsed<Framing> {
+        let kinds = ["length", "digits", "delimiter", "until close"].map(|kind| (kind, kind));
+        Ok(match self.choose(&kinds)? {
+            "length" => {
+                let width = self.number_in(1..=8, "the length's own size in bytes, from 1 to 8")?;
+                let big_endian = self.eat_word("big-endian") || !self.eat_word("little-endian");
+                Framing::Binary { width, big_endian, inclusive: self.eat_word("inclusive") }
+            }
+            "digits" => {
+                let width = self.number_in(1..=19, "a number of digits, from 1 to 19")?;
+                Framing::Digits { width, inclusive: self.eat_word("inclusive") }
+            }
+            "delimiter" => {
+                let operand = self.operand()?;
+                let bytes = match operand.literal {
+                    Literal::Bytes(bytes) => Some(bytes),
+                    Literal::Text(text) => text.literal().map(Vec::from),
+                    _ => None,
+                };
+                let invalid = || self.error(operand.span, r#"a delimiter is fixed, such as "\n" or hex,03;"#);
+                Framing::Delimiter(bytes.filter(|bytes| !bytes.is_empty()).ok_or_else(invalid)?)
+            }
+            _ => Framing::UntilClose,
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! The text of a scenario: Hurl's grammar, and `# throng:` comments for what Hurl lacks.
+//!
+//! Every node keeps its span, so a file can be rewritten in place and keep its layout.
+
+mod body;
+mod checks;
+mod cursor;
+mod directive;
+mod entry;
+mod expression;
+mod keywords;
+mod listing;
+mod script;
+#[cfg(test)]
+mod tests;
+mod text;
+mod tree;
+pub mod write;
+
+pub use directive::{Block, Directive, Order, Scope};
+pub use expression::{Expression, Function, Operator, Term};
+pub use keywords::{
+    CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind, SectionKind, closest,
+};
+pub use listing::{Listing, Need, cases, sibling};
+pub use script::{CaseText, Script, Statement, parse};
+pub use tree::{
+    Assert, Body, Capture, Content, Entry, Expectation, Filter, Language, Literal, Name, Operand, Pair, Part,
+    Predicate, Query, Quoting, Section, StepOption, Template, Upload,
+};

@@ -1,0 +1,219 @@
+//! One request and what is expected of its response, as written.
+
+use super::{CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind, SectionKind};
+use crate::Span;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+/// Text with `{{placeholders}}`, its escapes already undone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Template {
+    pub parts: Vec<Part>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    Text(String),
+    Placeholder(Name, Quoting),
+}
+
+/// Where a placeholder stands, which decides how its value is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    None,
+    JsonString,
+    JsonValue,
+}
+
+impl Template {
+    /// The text, if there is no placeholder in it.
+    pub fn literal(&self) -> Option<&str> {
+        match &self.parts[..] {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn push_text(&mut self, text: &str) {
+        match self.parts.last_mut() {
+            Some(Part::Text(last)) => last.push_str(text),
+            _ if text.is_empty() => {}
+            _ => self.parts.push(Part::Text(text.to_owned())),
+        }
+    }
+}
+
+/// With its placeholders as written.
+impl std::fmt::Display for Template {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.parts.iter().try_for_each(|part| match part {
+            Part::Text(text) => out.write_str(text),
+            Part::Placeholder(name, _) => write!(out, "{{{{{}}}}}", name.text),
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pair {
+    pub key: Template,
+    pub value: Template,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    /// From the method to the end of the response.
+    pub span: Span,
+    pub method: String,
+    pub url: Template,
+    pub headers: Vec<Pair>,
+    pub sections: Vec<Section>,
+    pub query: Vec<Pair>,
+    pub form: Vec<Pair>,
+    pub multipart: Vec<Upload>,
+    pub cookies: Vec<Pair>,
+    pub basic_auth: Option<Pair>,
+    pub options: Vec<StepOption>,
+    pub body: Option<Body>,
+    pub response: Option<Expectation>,
+}
+
+/// Where a section stands, from its `[Name]` to the end of its last line.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Section {
+    pub kind: SectionKind,
+    pub span: Span,
+}
+
+/// One part of a multipart body.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Upload {
+    Field(Pair),
+    File { key: Template, path: Template, content_type: Option<Template> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepOption {
+    pub kind: OptionKind,
+    /// The variable that `variable:` sets.
+    pub name: Option<Name>,
+    /// Times are in milliseconds.
+    pub value: Operand,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Body {
+    pub content: Content,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    Text(Template, Language),
+    Bytes(Vec<u8>),
+    File(Template),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Plain,
+    Json,
+    Xml,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Expectation {
+    /// The line that starts with `HTTP`.
+    pub span: Span,
+    /// Such as `1.1`; `None` is any, here and in `status`.
+    pub version: Option<&'static str>,
+    pub status: Option<u64>,
+    pub headers: Vec<Pair>,
+    pub sections: Vec<Section>,
+    pub captures: Vec<Capture>,
+    pub asserts: Vec<Assert>,
+    pub body: Option<Body>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capture {
+    pub name: Template,
+    pub query: Query,
+    pub redact: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assert {
+    pub query: Query,
+    pub predicate: Predicate,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    pub kind: QueryKind,
+    pub argument: Option<Operand>,
+    pub cookie_attribute: CookieAttribute,
+    pub certificate_field: CertificateField,
+    pub filters: Vec<Filter>,
+    /// Without the filters.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filter {
+    pub kind: FilterKind,
+    pub arguments: Vec<Operand>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Predicate {
+    pub negated: bool,
+    pub kind: PredicateKind,
+    pub operand: Option<Operand>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operand {
+    pub literal: Literal,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Literal {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    /// An integer too long for 64 bits.
+    Digits(String),
+    Text(Template),
+    Bytes(Vec<u8>),
+    File(Template),
+    Regex(String),
+    /// A lone `{{name}}`, which keeps its type.
+    Variable(Name),
+}
+
+impl From<Template> for Operand {
+    fn from(template: Template) -> Self {
+        Self { span: template.span.clone(), literal: Literal::Text(template) }
+    }
+}
+
+impl From<&Body> for Operand {
+    fn from(body: &Body) -> Self {
+        let literal = match body.content.clone() {
+            Content::Text(template, _) => Literal::Text(template),
+            Content::Bytes(bytes) => Literal::Bytes(bytes),
+            Content::File(path) => Literal::File(path),
+        };
+        Self { literal, span: body.span.clone() }
+    }
+}
