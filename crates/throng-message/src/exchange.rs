@@ -69,7 +69,7 @@ pub struct Response {
     pub version: Version,
     pub status: u16,
     pub headers: Headers,
-    /// As received, still compressed if it was sent so. Empty if the body was not to be kept.
+    /// As received, still compressed if it was sent so. Only its start, if the body was not to be kept.
     pub body: Vec<u8>,
     /// The length of the body as received, kept or not.
     pub body_size: u64,

@@ -1,6 +1,8 @@
 //! Read and rewrite messages: fields, documents, cookies, links and masking. No I/O.
 
 mod bad_query;
+mod body;
+mod cookies;
 mod document;
 mod exchange;
 mod fault;
@@ -10,6 +12,8 @@ pub mod links;
 mod mask;
 
 pub use bad_query::BadQuery;
+pub use body::{charset, decode_text};
+pub use cookies::{CookieJar, SetCookie, parse_cookie_date};
 pub use document::{BadDocument, Document, XPath, XPathValue, is_soap_fault};
 pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};

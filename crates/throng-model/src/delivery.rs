@@ -18,7 +18,7 @@ pub struct Delivery {
     pub keep_alive: bool,
     /// The most bytes that a reply's body may hold, before or after decompression.
     pub max_body: u64,
-    /// Whether anybody will read the body. If not, it is received and counted, but not stored.
+    /// Whether anybody will read the body. If not, it is received and counted, and only its start is stored.
     pub keep_body: bool,
     /// Bytes a second, in each direction.
     pub limit_rate: Option<u64>,
@@ -32,7 +32,7 @@ impl Default for Delivery {
             timeout: Duration::from_secs(30),
             connect_timeout: None,
             keep_alive: true,
-            max_body: 256 << 20,
+            max_body: 128 << 20,
             keep_body: true,
             limit_rate: None,
             reading: Reading::Whole,

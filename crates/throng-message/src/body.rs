@@ -1,0 +1,112 @@
+//! From a body as received to its content and its text.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_8};
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+
+use crate::{Fault, FaultKind, Response};
+
+/// Real servers use one; each further layer multiplies the work.
+const MOST_CODINGS: usize = 4;
+
+impl Response {
+    /// The body with its `Content-Encoding` undone. More than `limit` bytes is a fault.
+    pub fn content(&self, limit: u64) -> Result<Cow<'_, [u8]>, Fault> {
+        let codings = self.headers.all("content-encoding").flat_map(|value| value.split(',')).map(str::trim);
+        let codings: Vec<_> =
+            codings.filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("identity")).collect();
+        if codings.len() > MOST_CODINGS {
+            return Err(Fault::new(FaultKind::Malformed, format!("more than {MOST_CODINGS} content encodings")));
+        }
+        let mut content = Cow::Borrowed(&self.body[..]);
+        for coding in codings.into_iter().rev().filter(|_| !self.body.is_empty()) {
+            let mut decoded = Vec::new();
+            decoder(coding, &content)
+                .and_then(|decoder| decoder.take(limit.saturating_add(1)).read_to_end(&mut decoded))
+                .map_err(|error| {
+                    Fault::new(FaultKind::Malformed, format!("the body is not valid {coding}: {error}"))
+                })?;
+            if decoded.len() as u64 > limit {
+                return Err(Fault::new(FaultKind::TooLarge, format!("the body decompresses to over {limit} bytes")));
+            }
+            content = Cow::Owned(decoded);
+        }
+        Ok(content)
+    }
+
+    /// `Content-Type` without its parameters, in the server's letter case.
+    pub fn media_type(&self) -> Option<&str> {
+        self.headers.get("content-type").and_then(|value| value.split(';').next()).map(str::trim_ascii)
+    }
+}
+
+fn decoder<'a>(coding: &str, bytes: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match (coding.to_ascii_lowercase().as_str(), bytes) {
+        ("gzip" | "x-gzip", _) => Box::new(MultiGzDecoder::new(bytes)),
+        // Servers disagree on whether `deflate` has zlib's header (RFC 9110, 8.4.1.2).
+        ("deflate", [method, ..]) if method & 0x0f == 8 => Box::new(ZlibDecoder::new(bytes)),
+        ("deflate", _) => Box::new(DeflateDecoder::new(bytes)),
+        ("br", _) => Box::new(brotli_decompressor::Decompressor::new(bytes, 4096)),
+        ("zstd", _) => Box::new(ruzstd::decoding::StreamingDecoder::new(bytes).map_err(io::Error::other)?),
+        _ => return Err(io::Error::other("throng knows gzip, deflate, br and zstd")),
+    })
+}
+
+/// The `charset` parameter of a `Content-Type`.
+pub fn charset(content_type: &str) -> Option<&str> {
+    let mut parameters = content_type.split(';').skip(1).filter_map(|parameter| parameter.split_once('='));
+    let (_, value) = parameters.find(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("charset"))?;
+    Some(value.trim_ascii().trim_matches('"'))
+}
+
+/// Text in the character set that `content_type` names, or else UTF-8. Invalid bytes become U+FFFD.
+pub fn decode_text<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Cow<'a, str> {
+    let named = content_type.and_then(charset).and_then(|label| Encoding::for_label(label.as_bytes()));
+    named.unwrap_or(UTF_8).decode(bytes).0
+}
+
+#[cfg(test)]
+mod tests {
+    use flate2::Compression;
+    use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
+    use super::*;
+    use crate::Headers;
+
+    fn response(coding: &str, mut encoded: impl Read) -> Response {
+        let headers = Headers::from_wire(format!("Content-Encoding: {coding}\r\n").as_bytes());
+        let mut response = Response { headers, ..Response::default() };
+        encoded.read_to_end(&mut response.body).unwrap();
+        response
+    }
+
+    #[test]
+    fn every_coding_is_undone() {
+        let (text, level) = (&b"hello"[..], Compression::fast());
+        for response in [
+            response("GZIP", GzEncoder::new(text, level)),
+            response("deflate", ZlibEncoder::new(text, level)),
+            response("deflate", DeflateEncoder::new(text, level)),
+            response("br", &b"\x0b\x02\x80hello\x03"[..]),
+            response("zstd", &compress_to_vec(text, CompressionLevel::Fastest)[..]),
+            response("deflate, gzip", GzEncoder::new(ZlibEncoder::new(text, level), level)),
+        ] {
+            assert_eq!(response.content(100).as_deref(), Ok(text), "{:?}", response.headers);
+        }
+    }
+
+    #[test]
+    fn a_bomb_and_a_false_label_are_faults() {
+        let bomb = response("gzip", GzEncoder::new(io::repeat(0).take(1 << 20), Compression::fast()));
+        assert_eq!(bomb.content(1000).unwrap_err().kind, FaultKind::TooLarge);
+        assert_eq!(response("gzip", &b"plain text"[..]).content(1000).unwrap_err().kind, FaultKind::Malformed);
+    }
+
+    #[test]
+    fn text_follows_the_charset() {
+        assert_eq!(decode_text(b"caf\xe9", Some("text/plain; Charset=\"ISO-8859-1\"")), "café");
+    }
+}

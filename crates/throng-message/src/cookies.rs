@@ -1,0 +1,275 @@
+//! Cookies, kept and sent as a browser does (RFC 6265bis).
+
+use std::net::IpAddr;
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use url::{Host, Url};
+
+use crate::Headers;
+
+/// Browsers' limits, so that a server cannot fill our memory.
+const LARGEST_COOKIE: usize = 4096;
+const MOST_COOKIES: usize = 3000;
+
+/// One `Set-Cookie` header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SetCookie<'a> {
+    pub name: &'a str,
+    pub value: &'a str,
+    attributes: &'a str,
+}
+
+/// Splits at an ASCII character, faster than `str::split_once` does on short text.
+fn cut(text: &str, at: u8) -> Option<(&str, &str)> {
+    text.bytes().position(|byte| byte == at).map(|found| (&text[..found], &text[found + 1..]))
+}
+
+impl<'a> SetCookie<'a> {
+    pub fn parse(header: &'a str) -> Option<Self> {
+        let (pair, attributes) = cut(header, b';').unwrap_or((header, ""));
+        let (name, value) = cut(pair, b'=')?;
+        let name = name.trim_ascii();
+        (!name.is_empty()).then_some(Self { name, value: value.trim_ascii(), attributes })
+    }
+
+    /// Names and values. A flag such as `Secure` has the empty value.
+    pub fn attributes(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        let mut rest = self.attributes;
+        std::iter::from_fn(move || {
+            let attribute;
+            (attribute, rest) = cut(rest, b';').or_else(|| (!rest.is_empty()).then_some((rest, "")))?;
+            let (name, value) = cut(attribute, b'=').unwrap_or((attribute, ""));
+            Some((name.trim_ascii(), value.trim_ascii()))
+        })
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&'a str> {
+        self.attributes().filter(|(have, _)| have.eq_ignore_ascii_case(name)).last().map(|(_, value)| value)
+    }
+}
+
+/// An `Expires` date, in any of the spellings that browsers take (RFC 6265, 5.1.1).
+pub fn parse_cookie_date(text: &str) -> Option<Timestamp> {
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let (mut time, mut day, mut month, mut year) = (None, None, None, None);
+    for token in text.split(|c: char| !c.is_ascii_alphanumeric() && c != ':') {
+        let named = |name: &&str| token.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        if let Some((hour, rest)) = cut(token, b':') {
+            let (minute, second) = cut(rest, b':')?;
+            time = time.or(Some((hour.parse().ok()?, minute.parse().ok()?, second.parse().ok()?)));
+        } else if let Some(index) = MONTHS.iter().position(named) {
+            month = month.or(Some(index as i8 + 1));
+        } else if day.is_none() && token.len() <= 2 {
+            day = token.parse().ok();
+        } else {
+            year = year.or(token.parse::<i16>().ok());
+        }
+    }
+    let year = year.map(|year| {
+        year + if year < 70 {
+            2000
+        } else if year < 100 {
+            1900
+        } else {
+            0
+        }
+    })?;
+    let (hour, minute, second) = time?;
+    let date = DateTime::new(year, month?, day?, hour, minute, second, 0).ok()?;
+    Some(TimeZone::UTC.to_timestamp(date).unwrap_or(Timestamp::MAX))
+}
+
+#[derive(Clone, Debug)]
+struct Cookie {
+    /// `name=value`, the domain and the path, in one allocation.
+    text: String,
+    name_end: usize,
+    value_end: usize,
+    domain_end: usize,
+    subdomains: bool,
+    secure: bool,
+    expires: Option<Timestamp>,
+}
+
+impl Cookie {
+    /// `None` if a browser would ignore it.
+    fn new(set: SetCookie, url: &Url) -> Option<Self> {
+        let (mut domain, mut path, mut secure, mut max_age, mut expires) = (None, None, false, None, None);
+        for (name, value) in set.attributes() {
+            let is = |attribute: &str| name.eq_ignore_ascii_case(attribute);
+            if is("path") {
+                path = value.starts_with('/').then_some(value);
+            } else if is("domain") && !value.is_empty() {
+                domain = Some(value.trim_start_matches('.').to_ascii_lowercase());
+            } else if is("secure") {
+                secure = true;
+            } else if is("max-age") {
+                max_age = value.parse().ok().map(SignedDuration::from_secs).or(max_age);
+            } else if is("expires") {
+                expires = parse_cookie_date(value).or(expires);
+            }
+        }
+        let host = url.host_str()?;
+        let foreign =
+            |domain: &str| domain != host && (!is_subdomain(host, domain) || psl::domain_str(domain).is_none());
+        if domain.as_deref().is_some_and(foreign) || set.name.len() + set.value.len() > LARGEST_COOKIE {
+            return None;
+        }
+        let folder = || url.path().rsplit_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty());
+        let scope = domain.as_deref().unwrap_or(host);
+        let value_end = set.name.len() + 1 + set.value.len();
+        (!secure || is_trustworthy(url)).then(|| Self {
+            text: [set.name, "=", set.value, scope, path.or_else(folder).unwrap_or("/")].concat(),
+            name_end: set.name.len(),
+            value_end,
+            domain_end: value_end + scope.len(),
+            subdomains: domain.is_some(),
+            secure,
+            expires: max_age.and_then(|age| Timestamp::now().saturating_add(age).ok()).or(expires),
+        })
+    }
+
+    fn domain(&self) -> &str {
+        &self.text[self.value_end..self.domain_end]
+    }
+
+    fn path(&self) -> &str {
+        &self.text[self.domain_end..]
+    }
+
+    fn identity(&self) -> (&str, &str, &str) {
+        (&self.text[..self.name_end], self.domain(), self.path())
+    }
+
+    fn is_live(&self) -> bool {
+        self.expires.is_none_or(|expires| expires > Timestamp::now())
+    }
+
+    fn goes_to(&self, url: &Url) -> bool {
+        let host = url.host_str().unwrap_or_default();
+        let within = |rest: &str| rest.is_empty() || rest.starts_with('/') || self.path().ends_with('/');
+        (host == self.domain() || self.subdomains && is_subdomain(host, self.domain()))
+            && url.path().strip_prefix(self.path()).is_some_and(within)
+            && (!self.secure || is_trustworthy(url))
+            && self.is_live()
+    }
+}
+
+fn is_subdomain(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.')) && host.parse::<IpAddr>().is_err()
+}
+
+/// Browsers and curl let `Secure` cookies travel over loopback.
+fn is_trustworthy(url: &Url) -> bool {
+    matches!(url.scheme(), "https" | "wss")
+        || match url.host() {
+            Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        }
+}
+
+/// One visitor's cookies.
+#[derive(Clone, Debug, Default)]
+pub struct CookieJar {
+    /// In the order of sending: longest path first, then oldest first.
+    cookies: Vec<Cookie>,
+}
+
+impl CookieJar {
+    /// Takes the cookies that a response from `url` sets.
+    pub fn store(&mut self, url: &Url, headers: &Headers) {
+        for cookie in headers.all("set-cookie").filter_map(|header| Cookie::new(SetCookie::parse(header)?, url)) {
+            match self.cookies.iter().position(|old| old.identity() == cookie.identity()) {
+                Some(old) if cookie.is_live() => self.cookies[old] = cookie,
+                Some(old) => drop(self.cookies.remove(old)),
+                None if cookie.is_live() && self.cookies.len() < MOST_COOKIES => {
+                    let place = self.cookies.partition_point(|old| old.path().len() >= cookie.path().len());
+                    self.cookies.insert(place, cookie);
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// The value of the `Cookie` header for a request to `url`.
+    pub fn header_for(&self, url: &Url) -> Option<String> {
+        let sent = self.cookies.iter().filter(|cookie| cookie.goes_to(url));
+        let mut pairs = sent.map(|cookie| &cookie.text[..cookie.value_end]);
+        let first = pairs.next()?.to_owned();
+        Some(pairs.fold(first, |header, pair| header + "; " + pair))
+    }
+
+    /// The values of all cookies, which are secrets.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.cookies.iter().map(|cookie| &cookie.text[cookie.name_end + 1..cookie.value_end])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cookies.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.cookies.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn sent(from: &str, set: &[&str], to: &str) -> String {
+        let mut headers = Headers::default();
+        set.iter().for_each(|cookie| headers.push("Set-Cookie", cookie).unwrap());
+        let mut jar = CookieJar::default();
+        jar.store(&from.parse().unwrap(), &headers);
+        jar.header_for(&to.parse().unwrap()).unwrap_or_default()
+    }
+
+    #[test]
+    fn cookies_keep_to_their_domain() {
+        let set = ["host=1", "wide=1; Domain=.Shop.co.uk", "suffix=1; Domain=co.uk", "other=1; Domain=b.co.uk"];
+        assert_eq!(sent("http://www.shop.co.uk", &set, "http://www.shop.co.uk:81"), "host=1; wide=1");
+        assert_eq!(sent("http://www.shop.co.uk", &set, "http://api.shop.co.uk"), "wide=1");
+        assert_eq!(sent("http://www.shop.co.uk", &set, "http://b.co.uk"), "");
+    }
+
+    #[test]
+    fn cookies_keep_to_their_path_and_the_longest_goes_first() {
+        let set = ["root=1; Path=/", "folder=1"];
+        assert_eq!(sent("http://a.test/app/login", &set, "http://a.test/app"), "folder=1; root=1");
+        assert_eq!(sent("http://a.test/app/login", &set, "http://a.test/apple"), "root=1");
+    }
+
+    #[test]
+    fn secure_cookies_need_tls_or_loopback() {
+        assert_eq!(sent("https://a.test", &["a=1; secure"], "http://a.test"), "");
+        assert_eq!(sent("http://127.0.0.1", &["a=1; Secure"], "http://127.0.0.1"), "a=1");
+    }
+
+    #[test]
+    fn a_cookie_is_replaced_or_removed() {
+        let set = ["a=1", "b=1", "c=1", "a=2", "b=; Max-Age=0", "c=; expires=Thursday, 01-Jan-70 00:00:01 GMT"];
+        assert_eq!(sent("http://a.test", &set, "http://a.test"), "a=2");
+    }
+
+    proptest! {
+        #[test]
+        fn dates_are_read_in_all_three_spellings(second in 0..3_000_000_000i64) {
+            let date = Timestamp::from_second(second).unwrap();
+            for format in ["%a, %d %b %Y %T GMT", "%A, %d-%b-%y %T GMT", "%a %b %e %T %Y"] {
+                prop_assert_eq!(parse_cookie_date(&date.strftime(format).to_string()), Some(date));
+            }
+        }
+
+        #[test]
+        fn no_attributes_send_a_cookie_to_a_stranger(rest in "(; ?(Domain|Path|Max-Age|Expires|é)=?[a-z.:/0-9 é-]{0,12}){0,4}") {
+            prop_assert_eq!(sent("http://a.test/", &[&format!("a=1{rest}")], "http://b.test/"), "");
+        }
+    }
+}
