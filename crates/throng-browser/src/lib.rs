@@ -1,1 +1,145 @@
-//! Start and drive Chromium.
+//! Start Chromium, and drive it over the DevTools protocol.
+//!
+//! Calls block, and any thread may make them. The protocol runs over pipes, so no port is open to other programs,
+//! and the browser ends with this process.
+
+mod connection;
+mod launch;
+
+use std::process::Child;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use connection::Connection;
+pub use connection::Notice;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// How long a browser that was asked to close may take to do so.
+const CLOSING: Duration = Duration::from_secs(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no Chromium or Chrome was found on PATH; install one, or name it in THRONG_CHROMIUM")]
+    NotFound,
+    #[error("the browser did not start: {0}")]
+    Start(String),
+    #[error("the browser has gone")]
+    Gone,
+    #[error("the browser did not answer {0} in time")]
+    Silent(String),
+    #[error("the browser refused {method}: {message}")]
+    Refused { method: String, message: String },
+}
+
+/// A headless browser with a new profile, which is removed when this is dropped.
+pub struct Browser {
+    connection: Arc<Connection>,
+    process: Child,
+    _profile: TempDir,
+}
+
+impl Browser {
+    /// `flags` are added to those that keep the browser from any traffic of its own.
+    pub fn launch(flags: &[&str]) -> Result<Self, Error> {
+        let failed = |error: std::io::Error| Error::Start(error.to_string());
+        let profile = TempDir::with_prefix("throng-chromium-").map_err(failed)?;
+        let log = profile.path().join("stderr.log");
+        let mut process = launch::command(&launch::find()?, profile.path(), flags, &log).map_err(failed)?;
+        let pipes = process.stdin.take().zip(process.stdout.take());
+        let connection = pipes.map(|(commands, replies)| Connection::open(commands, replies)).ok_or(Error::Gone)?;
+        let browser = Self { connection, process, _profile: profile };
+        match browser.connection.call(None, "Browser.setDownloadBehavior", json!({"behavior": "deny"})) {
+            Ok(_) => Ok(browser),
+            Err(error) => {
+                let last_words = std::fs::read_to_string(log).unwrap_or_default();
+                Err(Error::Start(last_words.lines().last().map_or_else(|| error.to_string(), str::to_owned)))
+            }
+        }
+    }
+
+    /// Opens a blank tab.
+    pub fn open(&self) -> Result<Tab, Error> {
+        let call = |method, parameters| self.connection.call(None, method, parameters);
+        let target = call("Target.createTarget", json!({"url": "about:blank"}))?["targetId"].take();
+        let attached = call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))?;
+        let session = attached["sessionId"].as_str().unwrap_or_default().to_owned();
+        let notices = Mutex::new(self.connection.listen(&session));
+        Ok(Tab { connection: Arc::clone(&self.connection), target, session, notices })
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = self.connection.tell(None, "Browser.close", json!({}));
+        let asked = Instant::now();
+        while matches!(self.process.try_wait(), Ok(None)) && asked.elapsed() < CLOSING {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// Closes when dropped.
+pub struct Tab {
+    connection: Arc<Connection>,
+    target: Value,
+    session: String,
+    notices: Mutex<Receiver<Notice>>,
+}
+
+impl Tab {
+    /// Sends a command, and waits for its result.
+    pub fn call(&self, method: &str, parameters: Value) -> Result<Value, Error> {
+        self.connection.call(Some(&self.session), method, parameters)
+    }
+
+    /// Sends a command whose result does not matter, or must not be waited for.
+    pub fn tell(&self, method: &str, parameters: Value) -> Result<(), Error> {
+        self.connection.tell(Some(&self.session), method, parameters)
+    }
+
+    /// The tab's next event, unless `patience` runs out first.
+    pub fn next_notice(&self, patience: Duration) -> Result<Option<Notice>, Error> {
+        match self.notices.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(patience) {
+            Ok(notice) => Ok(Some(notice)),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => Err(Error::Gone),
+        }
+    }
+
+    /// The value of a JavaScript expression in the page, or null if it throws.
+    pub fn evaluate(&self, expression: &str) -> Result<Value, Error> {
+        let parameters = json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
+        Ok(self.call("Runtime.evaluate", parameters)?["result"]["value"].take())
+    }
+}
+
+impl Drop for Tab {
+    fn drop(&mut self) {
+        self.connection.forget(&self.session);
+        let _ = self.connection.tell(None, "Target.closeTarget", json!({"targetId": self.target}));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs Chromium"]
+    fn a_tab_runs_scripts_tells_its_events_and_reports_a_refusal() {
+        let browser = Browser::launch(&[]).unwrap();
+        let tab = browser.open().unwrap();
+        assert_eq!(tab.evaluate("Promise.resolve([6 * 7, 'é'])").unwrap(), json!([42, "é"]));
+        tab.call("Page.enable", json!({})).unwrap();
+        tab.tell("Page.navigate", json!({"url": "data:text/html,hello"})).unwrap();
+        let mut notices = std::iter::from_fn(|| tab.next_notice(Duration::from_secs(20)).unwrap());
+        assert!(notices.any(|notice| notice.method == "Page.loadEventFired"));
+        assert!(matches!(tab.call("No.such", json!({})), Err(Error::Refused { .. })));
+        drop(browser);
+        assert!(matches!(tab.evaluate("1"), Err(Error::Gone)));
+    }
+}

@@ -1,0 +1,107 @@
+//! DevTools messages over a pair of pipes: JSON, each ended by a NUL.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::Error;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// An event of the protocol.
+#[derive(Debug)]
+pub struct Notice {
+    pub method: String,
+    pub parameters: Value,
+}
+
+#[derive(Default)]
+struct Listeners {
+    replies: HashMap<u64, Sender<Value>>,
+    sessions: HashMap<String, Sender<Notice>>,
+}
+
+pub struct Connection {
+    commands: Mutex<Box<dyn Write + Send>>,
+    last_id: AtomicU64,
+    /// `None` once the browser has gone, which wakes everybody who waits.
+    listeners: Mutex<Option<Listeners>>,
+}
+
+impl Connection {
+    pub fn open(commands: impl Write + Send + 'static, replies: impl Read + Send + 'static) -> Arc<Self> {
+        let connection = Arc::new(Self {
+            commands: Mutex::new(Box::new(commands)),
+            last_id: AtomicU64::new(0),
+            listeners: Mutex::new(Some(Listeners::default())),
+        });
+        let reader = Arc::clone(&connection);
+        std::thread::spawn(move || {
+            let messages = BufReader::new(replies).split(0).map_while(Result::ok);
+            messages.filter_map(|bytes| serde_json::from_slice(&bytes).ok()).for_each(|message| reader.route(message));
+            *reader.listeners.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        });
+        connection
+    }
+
+    fn with_listeners<T>(&self, change: impl FnOnce(&mut Listeners) -> T) -> Option<T> {
+        self.listeners.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(change)
+    }
+
+    fn route(&self, mut message: Value) {
+        self.with_listeners(|listeners| {
+            if let Some(caller) = message["id"].as_u64().and_then(|id| listeners.replies.remove(&id)) {
+                return caller.send(message).ok();
+            }
+            let tab = listeners.sessions.get(message["sessionId"].as_str()?)?;
+            let method = message["method"].as_str()?.to_owned();
+            tab.send(Notice { method, parameters: message["params"].take() }).ok()
+        });
+    }
+
+    pub fn listen(&self, session: &str) -> Receiver<Notice> {
+        let (notices, received) = channel();
+        self.with_listeners(|listeners| listeners.sessions.insert(session.to_owned(), notices));
+        received
+    }
+
+    pub fn forget(&self, session: &str) {
+        self.with_listeners(|listeners| listeners.sessions.remove(session));
+    }
+
+    pub fn call(&self, session: Option<&str>, method: &str, parameters: Value) -> Result<Value, Error> {
+        let (id, (reply, received)) = (self.next_id(), channel());
+        self.with_listeners(|listeners| listeners.replies.insert(id, reply));
+        self.write(id, session, method, parameters)?;
+        let mut reply = received.recv_timeout(PATIENCE).map_err(|error| match error {
+            RecvTimeoutError::Timeout => Error::Silent(method.to_owned()),
+            RecvTimeoutError::Disconnected => Error::Gone,
+        })?;
+        match reply["error"]["message"].as_str() {
+            Some(message) => Err(Error::Refused { method: method.to_owned(), message: message.to_owned() }),
+            None => Ok(reply["result"].take()),
+        }
+    }
+
+    pub fn tell(&self, session: Option<&str>, method: &str, parameters: Value) -> Result<(), Error> {
+        self.write(self.next_id(), session, method, parameters)
+    }
+
+    fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    fn write(&self, id: u64, session: Option<&str>, method: &str, parameters: Value) -> Result<(), Error> {
+        let mut message = json!({"id": id, "method": method, "params": parameters});
+        if let Some(session) = session {
+            message["sessionId"] = session.into();
+        }
+        let mut commands = self.commands.lock().unwrap_or_else(PoisonError::into_inner);
+        commands.write_all(format!("{message}\0").as_bytes()).map_err(|_| Error::Gone)
+    }
+}
