@@ -23,6 +23,7 @@ pub enum Event {
     Case(Box<Case>),
     Strained(Strain),
     Found(Finding),
+    Site(crate::SiteEvent),
     /// A line for whoever is watching. It is not kept.
     Note(String),
     Finished(Ending),

@@ -52,6 +52,7 @@ pub struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Work {
     Scenarios(Vec<Source>),
+    Walk(Box<crate::Walk>),
 }
 
 /// Variables whose values are never shown or stored.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, CaseState, Ending, Event, Failure, Finding, Outline, Strain, Tally, Timeline, Verdict};
+use crate::{Case, CaseState, Ending, Event, Failure, Finding, Outline, Site, Strain, Tally, Timeline, Verdict};
 
 /// Further kinds of failure are counted in the tally, without an example.
 const MOST_FAILURES: usize = 200;
@@ -23,6 +23,9 @@ pub struct Run {
     pub strains: Vec<Strain>,
     /// The engine's findings. [`Run::findings`] adds the judge's.
     pub found: Vec<Finding>,
+    /// What a crawl or its visitors found.
+    #[serde(default, skip_serializing_if = "Site::is_empty")]
+    pub site: Site,
     /// Absent while it runs, and if it was cut off.
     pub ending: Option<Ending>,
 }
@@ -38,6 +41,7 @@ impl Run {
             cases: Vec::new(),
             strains: Vec::new(),
             found: Vec::new(),
+            site: Site::default(),
             ending: None,
         }
     }
@@ -54,6 +58,7 @@ impl Run {
             Event::Case(case) => self.cases.push(*case),
             Event::Strained(strain) => self.keep_gravest(strain),
             Event::Found(finding) => self.found.push(finding),
+            Event::Site(event) => self.site.accept(event),
             Event::Note(_) => {}
             Event::Finished(ending) => self.ending = Some(ending),
         }
@@ -69,6 +74,7 @@ impl Run {
         self.cases.extend(other.cases);
         other.strains.into_iter().for_each(|strain| self.keep_gravest(strain));
         self.found.extend(other.found);
+        self.site.merge(other.site);
         self.ending = None;
     }
 

@@ -1,0 +1,65 @@
+//! How a site is to be walked.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::Source;
+
+/// Patterns are regular expressions, tried on the whole URL and on its path with the query.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Walk {
+    pub start: Url,
+    /// Further origins that belong to the site.
+    pub origins: Vec<Url>,
+    /// If there are any, only URLs that match one are requested, apart from the start.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    /// Requested even if they look like a logout, a deletion or a trap.
+    pub allow: Vec<String>,
+    pub obey_robots: bool,
+    /// Lets a public site lead to private addresses.
+    pub allow_private: bool,
+    /// A scenario whose cookies the walk starts with.
+    pub login: Option<Source>,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Policy {
+    Crawl(Crawl),
+    Browse(Browse),
+}
+
+/// Every resource once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Crawl {
+    /// How many links away from the start the crawl goes.
+    pub depth: Option<u32>,
+    /// How many links are drawn at each level.
+    pub leaves: Option<usize>,
+    pub check_external: bool,
+    pub render: bool,
+    /// The most requests to the site at once.
+    pub connections: usize,
+    /// The most requests to the site a second.
+    pub rate: Option<f64>,
+    pub slow: Duration,
+    pub heavy: u64,
+    /// Where this machine keeps the state of the crawl until it is finished.
+    #[serde(skip)]
+    pub checkpoint: Option<PathBuf>,
+    #[serde(skip)]
+    pub resume: bool,
+}
+
+/// Visitors who follow random links.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Browse {
+    /// How many links a visitor follows; `None` is until the run ends.
+    pub hops: Option<u32>,
+    /// Whether each visit is told as a [`Trail`](crate::Trail).
+    pub keep_trails: bool,
+}
