@@ -117,6 +117,10 @@ impl Case {
 }
 
 impl CaseState {
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed | Self::Error)
+    }
+
     pub fn as_str(&self) -> &'static str {
         match self {
             Self::Passed => "passed",

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use outline::outline;
 pub use reports::Reports;
 use throng_model::{Command, Control, Diagnostic, Event, Exit, Outline, Run, Stop, Strain};
-use throng_report::terminal::Live;
+use throng_report::terminal::{Live, Verbosity};
 
 /// The reader wakes this often when no event comes, to keep the clock of the live view going.
 const TICK: Duration = Duration::from_millis(500);
@@ -24,6 +24,7 @@ pub struct Options {
     pub reports: Reports,
     /// Show nothing until the run has ended.
     pub quiet: bool,
+    pub verbosity: Verbosity,
     /// Stop as soon as a requirement clearly cannot hold.
     pub abort_early: bool,
 }
@@ -59,7 +60,7 @@ pub fn execute(
 }
 
 fn follow(run: &mut Run, events: &Receiver<Event>, options: &Options, brake: &Control, has_ended: impl Fn() -> bool) {
-    let mut live = (!options.quiet).then(Live::start);
+    let mut live = (!options.quiet).then(|| Live::start(options.verbosity));
     loop {
         let had_ended = has_ended();
         match events.recv_timeout(TICK) {

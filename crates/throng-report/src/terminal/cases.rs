@@ -1,18 +1,120 @@
-//! Functional tests.
+//! Functional tests: a line as each one ends, and then the failures in full, the matrix and the count.
 
+use std::collections::HashMap;
+
+use anstyle::Style;
+use throng_model::units::{show_count, show_duration};
 use throng_model::{Case, CaseState, Run};
 
 use super::failures;
-use super::style::{BAD, GOOD, PLAIN, indent, paint};
+use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, indent, paint};
+use super::table::Table;
 use crate::text;
 
+const MOST_IN_FULL: usize = 20;
+/// Of one test, such as a loop that goes on after errors.
+const MOST_FAILURES: usize = 10;
+const MOST_ROWS: usize = 100;
+
+/// How much a test's line is told with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    #[default]
+    Results,
+    /// Each exchange, with the start of its bodies.
+    Exchanges,
+    Bodies,
+}
+
+fn label(state: &CaseState) -> (Style, &'static str) {
+    match state {
+        CaseState::Passed => (GOOD, "pass"),
+        CaseState::Flaky => (WARN, "flaky"),
+        CaseState::Failed => (BAD, "FAIL"),
+        CaseState::Error => (BAD, "ERROR"),
+        CaseState::Skipped { .. } => (WARN, "skip"),
+    }
+}
+
+fn heading(case: &Case, title: Style) -> String {
+    let (style, word) = label(&case.state);
+    format!("{} {}", paint(style, format!("{word:5}")), paint(title, case.title()))
+}
+
 /// What is shown as soon as a case has ended.
-pub fn live(case: &Case) -> String {
-    let style = if matches!(case.state, CaseState::Failed | CaseState::Error) { BAD } else { GOOD };
-    let failures: String = case.failures.iter().map(|failure| indent(&failures::show(failure))).collect();
-    format!("{} {}\n{failures}", paint(style, case.state.as_str()), paint(PLAIN, case.title()))
+pub fn live(case: &Case, verbosity: Verbosity) -> String {
+    let remark = match (&case.state, case.failures.first()) {
+        (CaseState::Skipped { reason }, _) => reason.clone(),
+        (CaseState::Failed | CaseState::Error, Some(failure)) => {
+            text::shorten(failure.diagnostic.message.lines().next().unwrap_or_default(), 100).into()
+        }
+        _ if case.requests == 0 => show_duration(case.duration),
+        _ => format!("{}, {}", text::counted(case.requests, "request"), show_duration(case.duration)),
+    };
+    let mut out = format!("{}  {}\n", heading(case, PLAIN), paint(DIM, remark));
+    if verbosity > Verbosity::Results {
+        let most_body = if verbosity == Verbosity::Bodies { usize::MAX } else { failures::MOST_BODY };
+        out.extend(case.traces.iter().map(|trace| indent(&failures::exchange(trace, most_body)) + "\n"));
+        out += &indent(&text::block(&case.log));
+    }
+    out
 }
 
 pub fn section(run: &Run) -> String {
-    text::counted(run.cases.len() as u64, "test") + "\n"
+    let mut troubled: Vec<_> = run.cases.iter().filter(|case| !case.failures.is_empty()).collect();
+    troubled.sort_by_key(|case| !case.state.has_failed());
+    let mut parts: Vec<_> = troubled.iter().take(MOST_IN_FULL).map(|case| in_full(case)).collect();
+    if let Some(more) = troubled.len().checked_sub(MOST_IN_FULL).filter(|&more| more > 0) {
+        parts.push(paint(DIM, format!("{} more are in --junit, --html and --json.", show_count(more as u64))) + "\n");
+    }
+    parts.extend(matrix(run));
+    parts.iter().map(|part| format!("\n{part}")).collect()
+}
+
+fn in_full(case: &Case) -> String {
+    let mut out = heading(case, BOLD) + "\n";
+    let shown = &case.failures[..case.failures.len().min(MOST_FAILURES)];
+    // Checks that failed on one response share its exchange.
+    for alike in shown.chunk_by(|one, next| one.trace == next.trace) {
+        out.extend(alike.iter().map(|failure| indent(&failure.diagnostic.render(true))));
+        out.extend(alike[0].trace.iter().map(|trace| indent(&failures::exchange(trace, failures::MOST_BODY))));
+    }
+    if case.failures.len() > shown.len() {
+        out += &indent(&paint(DIM, format!("and {} more", case.failures.len() - shown.len())));
+    }
+    out + &indent(&text::block(&case.log))
+}
+
+/// Tests by server. Of a long list, only the tests that did not pass everywhere.
+fn matrix(run: &Run) -> Option<String> {
+    let (mut servers, mut ids, mut states) = (Vec::new(), Vec::new(), HashMap::<_, HashMap<_, _>>::new());
+    for (case, server) in run.cases.iter().filter_map(|case| Some((case, case.server.as_deref()?))) {
+        servers.extend((!servers.contains(&server)).then_some(server));
+        ids.extend((!states.contains_key(&case.id)).then_some(&case.id));
+        states.entry(&case.id).or_default().insert(server, &case.state);
+    }
+    let all = ids.len();
+    ids.retain(|id| all <= MOST_ROWS || states[id].values().any(|state| **state != CaseState::Passed));
+    let mut table = Table::new(&[&["Test"], &servers[..]].concat(), usize::MAX);
+    for id in &ids {
+        let cells = servers.iter().map(|server| states[id].get(server).map_or((DIM, "-"), |state| label(state)));
+        table.row([(PLAIN, id.as_str())].into_iter().chain(cells));
+    }
+    if ids.len() < all {
+        let others = text::counted((all - ids.len()) as u64, "other test");
+        table.row([(DIM, others.as_str())].into_iter().chain(servers.iter().map(|_| label(&CaseState::Passed))));
+    }
+    (all > 0).then(|| table.to_string())
+}
+
+/// `12 tests: 10 passed, 1 failed, 1 skipped`
+pub fn counts(run: &Run) -> String {
+    let counts = ["passed", "flaky", "failed", "error", "skipped"].into_iter().filter_map(|state| {
+        let count = run.cases.iter().filter(|case| case.state.as_str() == state).count() as u64;
+        let shown =
+            if state == "error" { text::counted(count, state) } else { format!("{} {state}", show_count(count)) };
+        (count > 0).then_some(shown)
+    });
+    let counts = counts.collect::<Vec<_>>().join(", ");
+    text::counted(run.cases.len() as u64, "test") + if counts.is_empty() { "" } else { ": " } + &counts
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use throng_model::{Failure, Run};
+use throng_model::{Failure, Run, Trace};
 
 use super::style::{BOLD, DIM, indent, paint};
 use crate::text;
 
 const MOST_KINDS: usize = 5;
-const MOST_BODY: usize = 600;
+pub const MOST_BODY: usize = 600;
+const MOST_COMMAND: usize = 8_000;
 
 /// The first failure of each kind, whichever step it was in.
 pub fn section(run: &Run) -> String {
@@ -26,13 +27,16 @@ pub fn section(run: &Run) -> String {
 }
 
 /// The line that failed, the exchange, and the curl command that sends it again.
-pub fn show(failure: &Failure) -> String {
-    let mut out = failure.diagnostic.render(true) + "\n";
-    if let Some(trace) = &failure.trace {
-        out += &text::trace(trace, MOST_BODY);
-        if !trace.curl.is_empty() {
-            out += &(paint(DIM, format!("$ {}", trace.curl)) + "\n");
-        }
-    }
-    out
+fn show(failure: &Failure) -> String {
+    let exchange = failure.trace.as_ref().map(|trace| exchange(trace, MOST_BODY));
+    failure.diagnostic.render(true) + "\n" + &exchange.unwrap_or_default()
+}
+
+pub fn exchange(trace: &Trace, most_body: usize) -> String {
+    let command = match trace.curl.len() {
+        0 => String::new(),
+        length if length > most_body.max(MOST_COMMAND) => paint(DIM, "The curl command is long; --json has it.") + "\n",
+        _ => paint(DIM, format!("$ {}", trace.curl)) + "\n",
+    };
+    text::trace(trace, most_body) + &command
 }

@@ -8,7 +8,7 @@ use throng_model::units::{show_count, show_duration};
 use throng_model::{Command, Event, Run, Severity};
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint};
-use super::{cases, steps};
+use super::{Verbosity, cases, steps};
 use crate::text;
 
 /// A shorter run shows no progress at all.
@@ -19,6 +19,7 @@ const BAR_WIDTH: usize = 30;
 const MOST_STEPS: usize = 12;
 
 pub struct Live {
+    verbosity: Verbosity,
     is_terminal: bool,
     view: Option<ProgressBar>,
     started: Instant,
@@ -26,18 +27,24 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn start() -> Self {
+    pub fn start(verbosity: Verbosity) -> Self {
         let is_terminal =
             std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let started = Instant::now();
-        Self { is_terminal, view: None, started, due: started + if is_terminal { REDRAW } else { FIRST_DRAW } }
+        Self {
+            verbosity,
+            is_terminal,
+            view: None,
+            started,
+            due: started + if is_terminal { REDRAW } else { FIRST_DRAW },
+        }
     }
 
     /// Shows what cannot wait for the summary.
     pub fn announce(&mut self, event: &Event) {
         match event {
             Event::Started(_) => self.started = Instant::now(),
-            Event::Case(case) => self.print(&cases::live(case)),
+            Event::Case(case) => self.print(&cases::live(case, self.verbosity)),
             Event::Note(note) => self.print(&(text::block(note) + "\n")),
             Event::Strained(strain) => {
                 self.print(&format!("{} {}\n", style::mark(Severity::Warning), paint(PLAIN, &strain.message)));

@@ -10,6 +10,7 @@ mod style;
 mod table;
 mod verdict;
 
+pub use cases::Verbosity;
 pub use live::Live;
 use throng_model::{Command, Run};
 

@@ -2,7 +2,7 @@
 
 use throng_judge::{CASE_RULES, measure};
 use throng_model::units::show_duration;
-use throng_model::{Finding, Run};
+use throng_model::{Command, Finding, Run};
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, indent, paint};
 use crate::text;
@@ -14,8 +14,11 @@ pub fn section(run: &Run) -> String {
     let total = run.tally.total();
     let verdict = paint(style::of_verdict(run.verdict()).bold(), run.verdict().as_str().to_uppercase());
     let requests = text::counted(total.requests, "request");
-    let headline =
-        format!("{verdict}  {requests} in {}, {} failed", show_duration(run.elapsed), text::failures(&total));
+    let elapsed = show_duration(run.elapsed);
+    let headline = match run.outline.command {
+        Command::Run => format!("{verdict}  {} ({requests} in {elapsed})", super::cases::counts(run)),
+        _ => format!("{verdict}  {requests} in {elapsed}, {} failed", text::failures(&total)),
+    };
     format!("{headline}\n{}{}", indent(&findings(run)), indent(&requirements_met(run)))
 }
 

@@ -32,6 +32,12 @@ pub struct FileFlags {
     /// Write the JSON report; `-` is standard output
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Write JUnit XML, for a CI server
+    #[arg(long, visible_alias = "report-junit", value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write a TAP report
+    #[arg(long, visible_alias = "report-tap", value_name = "FILE")]
+    tap: Option<PathBuf>,
 }
 
 impl ReportFlags {
@@ -40,14 +46,14 @@ impl ReportFlags {
         let mut outline = throng_session::outline(plan, secrets, test, &arguments());
         outline.labels = self.label.iter().cloned().collect();
         let reports = self.files.reports(|path| is_in_plan(path, plan))?;
-        Ok((outline, Options { reports, quiet: self.quiet, abort_early: self.abort_early }))
+        Ok((outline, Options { reports, quiet: self.quiet, abort_early: self.abort_early, ..Options::default() }))
     }
 }
 
 impl FileFlags {
     pub fn reports(&self, is_input: impl Fn(&Path) -> bool) -> Result<Reports, Diagnostic> {
         let mut reports = Reports::default();
-        for (format, path) in [(Format::Json, &self.json)] {
+        for (format, path) in [(Format::Json, &self.json), (Format::Junit, &self.junit), (Format::Tap, &self.tap)] {
             if let Some(path) = path {
                 reports.add(format, path, |path| is_named_twice(path) || is_input(path))?;
             }
