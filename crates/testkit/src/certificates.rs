@@ -38,6 +38,7 @@ impl Authority {
     pub fn server_config(&self, ask_for_client_certificate: bool) -> ServerConfig {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
+        #[allow(deprecated, reason = "the same provider as the client")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = match ask_for_client_certificate {
             true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build().unwrap(),

@@ -1,1 +1,3 @@
 //! Run a plan: users, pacing and the site walker.
+
+pub mod pacing;

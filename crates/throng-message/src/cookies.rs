@@ -183,15 +183,24 @@ impl CookieJar {
     /// Takes the cookies that a response from `url` sets.
     pub fn store(&mut self, url: &Url, headers: &Headers) {
         for cookie in headers.all("set-cookie").filter_map(|header| Cookie::new(SetCookie::parse(header)?, url)) {
-            match self.cookies.iter().position(|old| old.identity() == cookie.identity()) {
-                Some(old) if cookie.is_live() => self.cookies[old] = cookie,
-                Some(old) => drop(self.cookies.remove(old)),
-                None if cookie.is_live() && self.cookies.len() < MOST_COOKIES => {
-                    let place = self.cookies.partition_point(|old| old.path().len() >= cookie.path().len());
-                    self.cookies.insert(place, cookie);
-                }
-                None => {}
+            self.insert(cookie);
+        }
+    }
+
+    /// Takes copies of another jar's cookies, in place of any with the same name, domain and path.
+    pub fn merge(&mut self, other: &Self) {
+        other.cookies.iter().cloned().for_each(|cookie| self.insert(cookie));
+    }
+
+    fn insert(&mut self, cookie: Cookie) {
+        match self.cookies.iter().position(|old| old.identity() == cookie.identity()) {
+            Some(old) if cookie.is_live() => self.cookies[old] = cookie,
+            Some(old) => drop(self.cookies.remove(old)),
+            None if cookie.is_live() && self.cookies.len() < MOST_COOKIES => {
+                let place = self.cookies.partition_point(|old| old.path().len() >= cookie.path().len());
+                self.cookies.insert(place, cookie);
             }
+            None => {}
         }
     }
 

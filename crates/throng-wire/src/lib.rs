@@ -1,1 +1,30 @@
 //! Sockets, TLS, HTTP/1.1, HTTP/2, socket framing and proxies.
+
+mod body;
+mod client;
+mod conversation;
+mod dial;
+mod failure;
+mod http1;
+mod http2;
+pub mod runtime;
+mod socket;
+mod stream;
+mod system;
+
+use std::sync::Arc;
+
+pub use client::Client;
+pub use dial::{check_route, is_public, lookup};
+pub use system::{Allowance, allowance};
+use throng_message::{Exchange, Request};
+use throng_model::Delivery;
+
+/// Carries one user's requests. Cookies, redirects and retries are the caller's business.
+pub trait Transport {
+    /// Sends at the same time travel on separate connections, or as separate HTTP/2 streams.
+    fn send(&self, request: Arc<Request>, delivery: &Delivery) -> impl Future<Output = Exchange>;
+
+    /// Closes raw sockets, WebSockets and event streams. HTTP connections stay open.
+    fn end_visit(&self) {}
+}

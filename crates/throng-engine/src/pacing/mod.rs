@@ -1,0 +1,51 @@
+//! When users start their iterations, on which threads, and how their results are counted.
+
+mod arrivals;
+mod at_rate;
+mod levels;
+mod recorder;
+mod strain;
+mod threads;
+mod users;
+mod worker;
+
+use std::rc::Rc;
+use std::time::Instant;
+
+pub use recorder::{Sample, StepId};
+pub use threads::{on_threads, thread_count};
+use throng_model::{Load, Pace};
+pub use worker::Worker;
+
+/// One virtual user: what `load` and `browse` differ in.
+pub trait User: 'static {
+    fn iterate(&mut self, turn: Turn) -> impl Future<Output = Flow>;
+
+    /// Called once, after the user's last iteration.
+    fn leave(&mut self) -> impl Future<Output = ()> {
+        async {}
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    /// No other iteration of the run has this number, on any thread or machine.
+    pub number: u64,
+    /// At a rate, when the iteration should have started. Its first request's latency counts from then.
+    pub due: Option<Instant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    /// The iteration was not run, and this user can run no more, as when its data has run out.
+    Exhausted,
+}
+
+/// Runs this worker's share of `pace`. `new_user` is given a number that is unique in the run.
+pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, new_user: impl FnMut(u64) -> U) {
+    match pace.load {
+        Load::Users => users::drive(worker, pace, new_user).await,
+        Load::Rate { arrival, max_users } => at_rate::drive(worker, pace, arrival, max_users, new_user).await,
+    }
+}

@@ -1,0 +1,97 @@
+//! One thread's counts, by step.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+use throng_message::{Exchange, FaultKind, Timings, Version};
+use throng_model::{StepKind, StepTally, Tally};
+
+/// Stands for a step on the thread that gave it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StepId(u32);
+
+/// The outcome of one request or group.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    pub timings: &'a Timings,
+    /// If set, the latency counts from here and not from `timings.started`.
+    pub due: Option<Instant>,
+    pub status: Option<u16>,
+    pub fault: Option<FaultKind>,
+    /// The kind of failure, if it failed. A fault's label stands in when this is `None`.
+    pub error: Option<&'a str>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn of(exchange: &'a Exchange) -> Self {
+        let answered = exchange.response.as_ref().ok().filter(|response| response.version != Version::Socket);
+        Self {
+            status: answered.map(|response| response.status),
+            fault: exchange.response.as_ref().err().map(|fault| fault.kind),
+            ..Self::timed(&exchange.timings)
+        }
+    }
+
+    pub fn timed(timings: &'a Timings) -> Self {
+        Self { timings, due: None, status: None, fault: None, error: None }
+    }
+
+    pub(super) fn start(&self) -> Instant {
+        self.due.unwrap_or(self.timings.started)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Recorder {
+    ids: HashMap<String, StepId>,
+    steps: Vec<StepTally>,
+    errors_seen: HashSet<(StepId, String)>,
+    pub iterations: u64,
+}
+
+impl Recorder {
+    pub fn step(&mut self, name: &str, kind: StepKind, order: u32) -> StepId {
+        if let Some(&id) = self.ids.get(name) {
+            return id;
+        }
+        let id = StepId(self.steps.len() as u32);
+        self.ids.insert(name.to_owned(), id);
+        self.steps.push(StepTally { kind, order, ..StepTally::default() });
+        id
+    }
+
+    /// Returns whether this is the step's first failure of its kind.
+    pub fn record(&mut self, id: StepId, sample: &Sample) -> bool {
+        let (step, timings) = (&mut self.steps[id.0 as usize], sample.timings);
+        step.requests += 1;
+        step.bytes_sent += timings.bytes_sent;
+        step.bytes_received += timings.bytes_received;
+        // Counting from when it was sent would hide the time that a request queued behind a stalled server.
+        step.latency.record(timings.ended.saturating_duration_since(sample.start()));
+        step.phases.record(timings);
+        if let Some(status) = sample.status {
+            *step.statuses.entry(status).or_default() += 1;
+        }
+        let Some(error) = sample.error.or(sample.fault.map(FaultKind::label)) else { return false };
+        step.failed += 1;
+        if let Some(count) = step.errors.get_mut(error) {
+            *count += 1;
+            return false;
+        }
+        step.errors.insert(error.to_owned(), 1);
+        self.errors_seen.insert((id, error.to_owned()))
+    }
+
+    /// What was recorded since the last call.
+    pub fn take(&mut self) -> Tally {
+        let mut tally = Tally { iterations: std::mem::take(&mut self.iterations), ..Tally::default() };
+        for (name, id) in &self.ids {
+            let step = &mut self.steps[id.0 as usize];
+            if step.requests > 0 {
+                let empty = StepTally { kind: step.kind, order: step.order, ..StepTally::default() };
+                tally.steps.insert(name.clone(), std::mem::replace(step, empty));
+            }
+        }
+        tally
+    }
+}

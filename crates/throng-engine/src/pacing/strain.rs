@@ -1,0 +1,106 @@
+//! Noticing that throng, not the target, set the pace.
+
+use std::time::Duration;
+
+use throng_message::FaultKind;
+use throng_model::Strain;
+use throng_model::units::{show_count, show_duration, show_number};
+
+/// A start later than this is more than the jitter of an ordinary machine.
+const LATE: Duration = Duration::from_millis(10);
+const MORE_POWER: &str = "give throng more cores, or divide the run among machines with --share";
+
+fn strain(rule: &str, incomplete: bool, message: String) -> Strain {
+    Strain { rule: rule.to_owned(), message, incomplete }
+}
+
+/// With fixed users, a thread that never rests keeps them waiting.
+pub fn saturated(elapsed: Duration, idle: Duration) -> Option<Strain> {
+    let busy = 100.0 - 100.0 * idle.as_secs_f64() / elapsed.as_secs_f64();
+    (elapsed >= Duration::from_millis(900) && busy >= 90.0).then(|| {
+        let message = format!(
+            "an engine thread was busy {busy:.0}% of the time, so the target may be able to take more; {MORE_POWER}"
+        );
+        strain("generator-saturated", false, message)
+    })
+}
+
+pub fn out_of(kind: FaultKind) -> Strain {
+    let (rule, advice) = match kind {
+        FaultKind::OutOfPorts => (
+            "out-of-ports",
+            "keep connections alive, widen net.ipv4.ip_local_port_range, or divide the run among machines with --share",
+        ),
+        _ => ("out-of-files", "raise the limit with `ulimit -n`, or use fewer users"),
+    };
+    let message = format!("this machine ran {}, so some requests were not sent or counted; {advice}", kind.label());
+    strain(rule, true, message)
+}
+
+/// How well a thread kept to its rate.
+#[derive(Default)]
+pub struct Punctuality {
+    started: u64,
+    late: u64,
+    latest: Duration,
+    queued: u64,
+    pub unsent: u64,
+}
+
+impl Punctuality {
+    /// `lag` is this thread's own; `queued` tells that the start had to wait for a free user.
+    pub fn started(&mut self, lag: Duration, queued: bool) {
+        self.started += 1;
+        self.late += u64::from(lag > LATE);
+        self.latest = self.latest.max(lag);
+        self.queued += u64::from(queued);
+    }
+
+    pub fn strains(&self, max_users: u64, ran_out_of_users: bool) -> impl Iterator<Item = Strain> {
+        let percent = |count: u64| 100.0 * count as f64 / (self.started + self.unsent).max(1) as f64;
+        let (late, unsent) = (percent(self.late), percent(self.unsent));
+        let never = format!("{}% were never started", show_number(unsent));
+        let behind = (late > 1.0 && self.late > 5 || self.unsent > 0 && !ran_out_of_users).then(|| {
+            let (share, latest) = (show_number(late), show_duration(self.latest));
+            let message = format!(
+                "throng fell behind the rate: {share}% of iterations started late, by up to {latest}, and {never}. \
+                 The latencies include that wait; {MORE_POWER}"
+            );
+            strain("generator-behind", late > 10.0 || unsent > 0.5, message)
+        });
+        let crowded = ran_out_of_users.then(|| {
+            let (users, share) = (show_count(max_users), show_number(percent(self.queued)));
+            let message = format!(
+                "all {users} users were busy: {share}% of iterations waited for one, and {never}. \
+                 The latencies include that wait; raise --max-users, or lower the rate"
+            );
+            strain("out-of-users", unsent > 0.5, message)
+        });
+        behind.into_iter().chain(crowded)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdicts(late: u64, unsent: u64) -> Vec<bool> {
+        let mut punctuality = Punctuality { unsent, ..Punctuality::default() };
+        (0..1000).for_each(|n| punctuality.started(if n < late { LATE * 2 } else { LATE / 2 }, false));
+        punctuality.strains(10, false).map(|strain| strain.incomplete).collect()
+    }
+
+    #[test]
+    fn a_hiccup_warns_and_lasting_lateness_is_incomplete() {
+        assert_eq!(verdicts(5, 0), [false; 0]);
+        assert_eq!(verdicts(30, 0), [false]);
+        assert_eq!(verdicts(200, 0), [true]);
+        assert_eq!(verdicts(0, 50), [true]);
+    }
+
+    #[test]
+    fn only_a_thread_that_hardly_rests_is_saturated() {
+        assert!(saturated(Duration::from_secs(10), Duration::from_millis(500)).is_some());
+        assert!(saturated(Duration::from_secs(10), Duration::from_secs(2)).is_none());
+    }
+}

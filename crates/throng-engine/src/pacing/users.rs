@@ -1,0 +1,59 @@
+//! Fixed users: each starts an iteration when its last one has ended.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use throng_model::{Pace, Share};
+use throng_wire::runtime::{idle_time, recently, spawn, yield_now};
+
+use super::levels::{Piece, next_shift, pieces};
+use super::{Flow, Turn, User, Worker, strain};
+
+/// Users start in groups of this size, so that the first are not kept waiting, and timed, while the rest connect.
+const STARTING_TOGETHER: u64 = 64;
+
+pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl FnMut(u64) -> U) {
+    let (began, idle_before) = (Instant::now(), idle_time());
+    let (everyone, pieces) = (pace.peak().ceil() as u64, Rc::<[Piece]>::from(pieces(pace)));
+    let mut tasks = Vec::new();
+    for n in 0..worker.share.count(everyone) {
+        let number = worker.share.nth(n);
+        // Iterations are divided among users as users are among threads, so every one has an owner.
+        let turns = Share::new(number, everyone).expect("a share counts only users that exist");
+        let most = pace.iterations.map_or(u64::MAX, |total| turns.count(total));
+        tasks.push(spawn(Box::pin(work(Rc::clone(worker), new_user(number), Rc::clone(&pieces), turns, most))));
+        if (n + 1) % STARTING_TOGETHER == 0 {
+            yield_now().await;
+        }
+    }
+    for task in tasks {
+        task.await;
+    }
+    if let Some(strain) = strain::saturated(began.elapsed(), idle_time() - idle_before) {
+        worker.strain(strain);
+    }
+}
+
+async fn work(worker: Rc<Worker>, mut user: impl User, pieces: Rc<[Piece]>, turns: Share, most: u64) {
+    let instant = |seconds| Duration::try_from_secs_f64(seconds).ok().map(|offset| worker.origin + offset);
+    let (mut done, mut now) = (0, 0.0);
+    'shifts: while let Some(shift) = next_shift(&pieces, turns.index(), now).filter(|_| done < most) {
+        if let Some(start) = instant(shift.start).filter(|_| shift.start > now) {
+            worker.pause_until(start).await;
+        }
+        let end = instant(shift.end);
+        let _active = worker.activate();
+        while done < most && end.is_none_or(|end| recently() < end) {
+            if worker.is_over()
+                || worker.iterate(&mut user, Turn { number: turns.nth(done), due: None }).await == Flow::Exhausted
+            {
+                break 'shifts;
+            }
+            done += 1;
+        }
+        now = shift.end;
+    }
+    if done > 0 {
+        Box::pin(user.leave()).await;
+    }
+}

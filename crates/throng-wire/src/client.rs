@@ -1,0 +1,192 @@
+//! One user's connections.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
+
+use throng_message::{Exchange, Fault, FaultKind, Request, Response, Timings};
+use throng_model::units::show_duration;
+use throng_model::{Delivery, Protocol, Reading, Route};
+use url::{Position, Url};
+
+use crate::body::Gatherer;
+use crate::conversation::Conversations;
+use crate::dial::{Link, dial};
+use crate::failure::{Attempt, not_sent};
+use crate::http1::{Call, Decoder, encode_head};
+use crate::runtime::{Alarm, yield_now};
+use crate::{Transport, http2};
+
+/// Beyond this the longest-unused connection is closed, so a crawl of many hosts cannot hoard sockets.
+const MOST_IDLE: usize = 256;
+
+#[derive(Default)]
+pub struct Client {
+    idle: RefCell<Vec<Pooled<Box<Link>>>>,
+    sessions: RefCell<Vec<Pooled<Rc<http2::Session>>>>,
+    conversations: Conversations,
+    alarm: Cell<Alarm>,
+}
+
+struct Pooled<T> {
+    url: Arc<Url>,
+    route: Arc<Route>,
+    connection: T,
+}
+
+impl<T> Pooled<T> {
+    fn new(request: &Request, delivery: &Delivery, connection: T) -> Self {
+        Self { url: Arc::clone(&request.url), route: Arc::clone(&delivery.route), connection }
+    }
+
+    fn serves(&self, request: &Request, delivery: &Delivery) -> bool {
+        (Arc::ptr_eq(&self.url, &request.url)
+            || self.url[..Position::BeforePath] == request.url[..Position::BeforePath])
+            && (Arc::ptr_eq(&self.route, &delivery.route) || self.route == delivery.route)
+    }
+
+    fn keep_in(self, pool: &RefCell<Vec<Self>>) {
+        let mut pool = pool.borrow_mut();
+        if pool.len() == MOST_IDLE {
+            pool.remove(0);
+        }
+        pool.push(self);
+    }
+}
+
+impl Transport for Client {
+    async fn send(&self, request: Arc<Request>, delivery: &Delivery) -> Exchange {
+        // Every reply of this turn is read before any request leaves. Requests that leave back to back find the
+        // server awake, and waking it is paid for by the sender.
+        yield_now().await;
+        let mut timings = Timings::starting(Instant::now());
+        let mut alarm = self.alarm.take();
+        let deadline = timings.started + delivery.timeout;
+        let outcome = alarm.within(deadline, pin!(self.exchange(&request, delivery, &mut timings))).await;
+        self.alarm.set(alarm);
+        let response = outcome.unwrap_or_else(|| Err(timed_out(&timings, delivery)));
+        if response.is_err() {
+            timings.ended = Instant::now();
+        }
+        Exchange { request, response, timings }
+    }
+
+    fn end_visit(&self) {
+        self.conversations.close();
+    }
+}
+
+impl Client {
+    // Rare paths are boxed, so that they take no room in the future that every user holds.
+    async fn exchange(&self, request: &Request, delivery: &Delivery, timings: &mut Timings) -> Result<Response, Fault> {
+        if delivery.reading != Reading::Whole || !matches!(request.url.scheme(), "http" | "https") {
+            return Box::pin(self.conversations.exchange(request, delivery, timings)).await;
+        }
+        if let Some(mut pooled) = self.take_idle(request, delivery).await
+            && let Attempt::Done((response, usable)) = call(&mut pooled.connection, request, delivery, timings).await?
+        {
+            if usable {
+                pooled.keep_in(&self.idle);
+            }
+            return Ok(response);
+        }
+        Box::pin(self.exchange_without_idle(request, delivery, timings)).await
+    }
+
+    fn take_idle(&self, request: &Request, delivery: &Delivery) -> impl Future<Output = Option<Pooled<Box<Link>>>> {
+        poll_fn(move |context| {
+            let mut idle = self.idle.borrow_mut();
+            while let Some(found) = idle.iter().rposition(|pooled| pooled.serves(request, delivery)) {
+                let mut pooled = idle.remove(found);
+                if !pooled.connection.stream.is_spoilt(context) {
+                    return Poll::Ready(Some(pooled));
+                }
+            }
+            Poll::Ready(None)
+        })
+    }
+
+    async fn exchange_without_idle(
+        &self,
+        request: &Request,
+        delivery: &Delivery,
+        timings: &mut Timings,
+    ) -> Result<Response, Fault> {
+        if let Some(session) = self.open_session(request, delivery) {
+            match session.exchange(request, delivery, timings).await? {
+                Attempt::Done(response) => return Ok(response),
+                Attempt::NeverArrived => {
+                    self.sessions.borrow_mut().retain(|old| !Rc::ptr_eq(&old.connection, &session))
+                }
+            }
+        }
+        match Box::pin(self.exchange_afresh(request, delivery, timings)).await? {
+            Attempt::Done(response) => Ok(response),
+            Attempt::NeverArrived => Err(Fault::new(FaultKind::Closed, "the server gave up a new connection at once")),
+        }
+    }
+
+    fn open_session(&self, request: &Request, delivery: &Delivery) -> Option<Rc<http2::Session>> {
+        let mut sessions = self.sessions.borrow_mut();
+        sessions.retain(|pooled| pooled.connection.is_open());
+        sessions.iter().find(|pooled| pooled.serves(request, delivery)).map(|pooled| Rc::clone(&pooled.connection))
+    }
+
+    async fn exchange_afresh(
+        &self,
+        request: &Request,
+        delivery: &Delivery,
+        timings: &mut Timings,
+    ) -> Result<Attempt<Response>, Fault> {
+        let protocol = delivery.route.protocol;
+        let mut link = Box::new(dial(&request.url, delivery, protocol, timings).await?);
+        if link.stream.chose_http2() || protocol == Protocol::Http2 && request.url.scheme() == "http" {
+            let session = Rc::new(http2::Session::start(link.stream).await?);
+            if delivery.keep_alive && self.open_session(request, delivery).is_none() {
+                Pooled::new(request, delivery, Rc::clone(&session)).keep_in(&self.sessions);
+            }
+            return session.exchange(request, delivery, timings).await;
+        }
+        if protocol == Protocol::Http2 {
+            return Err(not_sent("the server does not offer HTTP/2"));
+        }
+        let Attempt::Done((response, usable)) = call(&mut link, request, delivery, timings).await? else {
+            return Ok(Attempt::NeverArrived);
+        };
+        if usable {
+            Pooled::new(request, delivery, link).keep_in(&self.idle);
+        }
+        Ok(Attempt::Done(response))
+    }
+}
+
+/// One HTTP/1 exchange, and whether the connection can serve another.
+async fn call(
+    link: &mut Link,
+    request: &Request,
+    delivery: &Delivery,
+    timings: &mut Timings,
+) -> Result<Attempt<(Response, bool)>, Fault> {
+    let stream = &mut link.stream;
+    stream.socket.limit_rate(delivery.limit_rate);
+    let decoder = Decoder::new(Gatherer::new(stream.blank_response(), delivery), &request.method);
+    let mut call = Call::new(encode_head(request, delivery, &link.via), &request.body, decoder);
+    let outcome = poll_fn(|context| call.poll(context, stream, timings, |_| false)).await;
+    stream.account(timings);
+    Ok(match outcome? {
+        Attempt::Done(()) => {
+            let usable = delivery.keep_alive && call.leaves_connection_usable();
+            Attempt::Done((call.decoder.body.finish()?, usable))
+        }
+        Attempt::NeverArrived => Attempt::NeverArrived,
+    })
+}
+
+fn timed_out(timings: &Timings, delivery: &Delivery) -> Fault {
+    let missing = if timings.first_byte.is_some() { "the reply did not end" } else { "no reply came" };
+    Fault::new(FaultKind::Timeout, format!("{missing} within {}", show_duration(delivery.timeout)))
+}

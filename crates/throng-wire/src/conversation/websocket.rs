@@ -1,0 +1,127 @@
+//! WebSocket messages (RFC 6455).
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::task::{Context, Waker};
+
+use bytes::Bytes;
+use throng_message::{Fault, FaultKind, Request, Response, Timings};
+use throng_model::{Delivery, Reading};
+use tungstenite::handshake::client::generate_key;
+use tungstenite::handshake::derive_accept_key;
+use tungstenite::protocol::{Role, WebSocketConfig};
+use tungstenite::{Error, Message, Utf8Bytes};
+
+use super::{Line, ask};
+use crate::dial::Link;
+use crate::failure::{malformed, not_sent, too_large};
+
+pub struct WebSocket {
+    protocol: tungstenite::WebSocket<Buffers>,
+    /// The handshake's reply, whose status and headers each message carries.
+    head: Response,
+}
+
+pub async fn open(
+    link: &mut Link,
+    request: &Request,
+    delivery: &Delivery,
+    timings: &mut Timings,
+) -> Result<Result<Box<WebSocket>, Response>, Fault> {
+    let key = generate_key();
+    let mut upgrade = Request { method: "GET".into(), body: Bytes::new(), ..request.clone() };
+    upgrade.headers.remove("content-type");
+    let headers = [
+        ("Connection", "Upgrade"),
+        ("Upgrade", "websocket"),
+        ("Sec-WebSocket-Version", "13"),
+        ("Sec-WebSocket-Key", &key),
+    ];
+    for (name, value) in headers {
+        upgrade.headers.remove(name);
+        upgrade.headers.push(name, value).map_err(not_sent)?;
+    }
+    let mut decoder = ask(link, &upgrade, delivery, timings, |_| false).await?;
+    let buffers = Buffers { inbox: decoder.take_surplus(), outbox: Vec::new() };
+    let head = decoder.body.finish()?;
+    match head.status {
+        101 if head.headers.get("sec-websocket-accept") == Some(&derive_accept_key(key.as_bytes())) => {}
+        101 | 200..300 => {
+            return Err(malformed(format!("the server answered {}, but not as a WebSocket", head.status)));
+        }
+        _ => return Ok(Err(head)),
+    }
+    let limit = Some(delivery.max_body as usize);
+    let config = WebSocketConfig::default().read_buffer_size(4096).max_message_size(limit).max_frame_size(limit);
+    let protocol = tungstenite::WebSocket::from_raw_socket(buffers, Role::Client, Some(config));
+    Ok(Ok(Box::new(WebSocket { protocol, head })))
+}
+
+impl WebSocket {
+    /// Sends `message` unless it is empty, as text if it is UTF-8, and returns the next one.
+    pub(super) async fn exchange(
+        &mut self,
+        line: &mut Line,
+        message: &Bytes,
+        delivery: &Delivery,
+    ) -> Result<Response, Fault> {
+        let fault = |error| match error {
+            Error::Capacity(_) => too_large(delivery.max_body),
+            error => malformed(error),
+        };
+        if !message.is_empty() {
+            let message =
+                Utf8Bytes::try_from(message.clone()).map_or_else(|_| Message::Binary(message.clone()), Message::Text);
+            self.protocol.send(message).map_err(fault)?;
+        }
+        let body = loop {
+            // This also carries the answers to pings.
+            line.stream.send_all(&std::mem::take(&mut self.protocol.get_mut().outbox)).await?;
+            if delivery.reading == Reading::Nothing {
+                break Vec::new();
+            }
+            match self.protocol.read() {
+                Ok(message @ (Message::Text(_) | Message::Binary(_))) => break message.into_data().into(),
+                Ok(Message::Close(reason)) => {
+                    let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
+                    return Err(Fault::new(FaultKind::Closed, format!("the server closed the WebSocket{reason}")));
+                }
+                Ok(_) => {}
+                Err(Error::Io(_)) if !self.protocol.get_ref().outbox.is_empty() => {}
+                Err(Error::Io(_)) => line.receive(&mut self.protocol.get_mut().inbox, delivery).await?,
+                Err(error) => return Err(fault(error)),
+            }
+        };
+        Ok(Response { body, ..self.head.clone() })
+    }
+
+    /// Sends a close frame if that takes no waiting, so that the server logs no broken connection.
+    pub(super) fn say_goodbye(&mut self, line: &mut Line) {
+        let _ = self.protocol.close(None);
+        let goodbye = (&self.protocol.get_ref().outbox[..], &[][..]);
+        let _ = line.stream.poll_send_all(&mut Context::from_waker(Waker::noop()), goodbye, &mut 0);
+    }
+}
+
+/// Stands in for the socket, which tungstenite would want to block on.
+struct Buffers {
+    inbox: Vec<u8>,
+    outbox: Vec<u8>,
+}
+
+impl Read for Buffers {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = (&self.inbox[..]).read(buffer)?;
+        self.inbox.drain(..count);
+        if count == 0 { Err(ErrorKind::WouldBlock.into()) } else { Ok(count) }
+    }
+}
+
+impl Write for Buffers {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.outbox.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

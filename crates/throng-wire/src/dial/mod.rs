@@ -1,0 +1,130 @@
+//! From a URL to an open connection.
+
+mod addresses;
+mod proxy;
+mod tls;
+
+use std::future::poll_fn;
+use std::net::{SocketAddr, UdpSocket};
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+pub use addresses::{is_public, lookup};
+use socket2::SockAddr;
+use throng_message::{Fault, FaultKind, Timings};
+use throng_model::units::show_duration;
+use throng_model::{Delivery, Protocol, Route};
+use url::Url;
+
+use crate::failure::{fault, not_sent};
+use crate::http1::Via;
+use crate::runtime::Alarm;
+use crate::socket::Socket;
+use crate::stream::Stream;
+
+/// How long one address has before the next is tried beside it (RFC 8305).
+const HEAD_START: Duration = Duration::from_millis(250);
+
+pub struct Link {
+    pub stream: Stream,
+    pub via: Via,
+}
+
+/// Finds what is wrong with a route's certificates and keys before anything is sent.
+pub fn check_route(route: &Route) -> Result<(), String> {
+    tls::check(&route.tls)
+}
+
+pub async fn dial(url: &Url, delivery: &Delivery, protocol: Protocol, timings: &mut Timings) -> Result<Link, Fault> {
+    let limit = delivery.connect_timeout.map_or(delivery.timeout, |limit| limit.min(delivery.timeout));
+    let deadline = timings.started + limit;
+    let link = Alarm::default().within(deadline, pin!(establish(url, delivery, protocol, timings))).await;
+    link.unwrap_or_else(|| {
+        let missing = if timings.connect.is_some() { "TLS handshake" } else { "connection" };
+        Err(Fault::new(FaultKind::Timeout, format!("no {missing} within {}", show_duration(limit))))
+    })
+}
+
+async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: &mut Timings) -> Result<Link, Fault> {
+    let route = &*delivery.route;
+    let named_host = url.host_str().ok_or_else(|| not_sent("the URL has no host"))?;
+    let named_port = url.port_or_known_default().ok_or_else(|| not_sent("the URL has no port"))?;
+    let (host, port) = addresses::redirected(named_host, named_port, route);
+    let secure = matches!(url.scheme(), "https" | "wss" | "tls");
+    let preparing = Instant::now();
+    let handshake = secure.then(|| tls::begin(named_host, &route.tls, protocol)).transpose()?;
+    // Reading the system's certificates and making a key is our time, not the server's.
+    timings.started += preparing.elapsed();
+
+    let proxy = proxy::choose(url, route)?;
+    let addresses = match (&route.unix_socket, &proxy) {
+        (Some(path), _) => vec![SockAddr::unix(path).map_err(not_sent)?],
+        (None, Some(proxy)) => proxy.addresses(host, port, route, timings).await?,
+        (None, None) => addresses::find(host, port, route, timings).await?,
+    };
+    let connecting = Instant::now();
+    let socket = connect(&addresses).await;
+    let mut link =
+        Link { stream: Stream::plain(socket.map_err(|fault| proxy::blame(&proxy, fault))?), via: Via::Server };
+    match proxy {
+        Some(proxy) if url.scheme() == "http" && protocol != Protocol::Http2 => link.via = proxy.forwarding(),
+        Some(proxy) => proxy.tunnel(&mut link.stream, host, port).await?,
+        None => {}
+    }
+    let connected = Instant::now();
+    timings.connect = Some(connected - connecting);
+    if let Some(handshake) = handshake {
+        link.stream.start_tls(handshake).await.map_err(tls::explain)?;
+        timings.tls = Some(connected.elapsed());
+    }
+    link.stream.account(timings);
+    Ok(link)
+}
+
+/// The first of `addresses` that accepts.
+async fn connect(addresses: &[SockAddr]) -> Result<Socket, Fault> {
+    let (mut untried, mut trying) = (addresses.iter(), Vec::<Socket>::new());
+    let (mut alarm, mut next_start) = (Alarm::default(), Instant::now());
+    let mut failure = None;
+    poll_fn(|context| {
+        loop {
+            for index in (0..trying.len()).rev() {
+                match trying[index].poll_connected(context) {
+                    Poll::Ready(Ok(())) => return Poll::Ready(Ok(trying.swap_remove(index))),
+                    Poll::Ready(Err(error)) => failure = Some(connect_fault(error, trying.swap_remove(index).peer)),
+                    Poll::Pending => {}
+                }
+            }
+            if !trying.is_empty() && (untried.len() == 0 || alarm.poll_until(context, next_start).is_pending()) {
+                return Poll::Pending;
+            }
+            let Some(address) = untried.next() else {
+                return Poll::Ready(Err(failure.take().unwrap_or_else(|| not_sent("there is no address to try"))));
+            };
+            next_start = Instant::now() + HEAD_START;
+            match Socket::connect(address).map_err(|error| connect_fault(error, address.as_socket())) {
+                Ok(socket) => trying.push(socket),
+                Err(fault) if fault.kind.is_ours() => return Poll::Ready(Err(fault)),
+                Err(fault) => failure = failure.take().or(Some(fault)),
+            }
+        }
+    })
+    .await
+}
+
+fn connect_fault(error: std::io::Error, address: Option<SocketAddr>) -> Fault {
+    let mut fault = fault(error);
+    if let Some(address) = address {
+        // A machine without IPv6 gives the same error as one without a free port. Choosing a route sends nothing.
+        let has_route = || UdpSocket::bind("[::]:0").and_then(|probe| probe.connect(address)).is_ok();
+        if fault.kind == FaultKind::OutOfPorts && address.is_ipv6() && !has_route() {
+            fault.kind = FaultKind::Unreachable;
+        }
+        fault.detail = match fault.kind {
+            FaultKind::Refused => format!("nothing is listening on {address}"),
+            _ => format!("{address}: {}", fault.detail),
+        };
+    }
+    fault
+}

@@ -1,0 +1,218 @@
+//! A single-threaded async runtime for engine threads.
+//!
+//! It is ours because a load generator needs two things that general runtimes lack: timers much finer than a
+//! millisecond, since lateness would count as latency, and control over how often the thread is woken.
+
+mod batching;
+mod reactor;
+mod timers;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::{Duration, Instant, SystemTime};
+
+use async_task::Runnable;
+/// Dropping a task cancels it; `detach` lets it run on.
+pub use async_task::Task;
+/// Runs blocking work on a pool of threads.
+pub use blocking::unblock;
+pub use futures_lite::future::yield_now;
+use reactor::Reactor;
+pub(crate) use reactor::Registration;
+pub use timers::{Alarm, sleep, sleep_until};
+
+thread_local! {
+    static RUNTIME: Runtime = Runtime::new();
+    /// Tells a waker whether it is on its own thread, without making a runtime on any other.
+    static OWN_INBOX: Cell<*const Inbox> = const { Cell::new(std::ptr::null()) };
+}
+
+struct Runtime {
+    ready: RefCell<VecDeque<Runnable>>,
+    inbox: Arc<Inbox>,
+    reactor: RefCell<Reactor>,
+    timers: RefCell<timers::Timers>,
+    /// Both clocks, read together when the thread last looked for events.
+    clocks: Cell<(Instant, SystemTime)>,
+    idle: Cell<Duration>,
+}
+
+/// What other threads may touch.
+struct Inbox {
+    woken: Mutex<Vec<Runnable>>,
+    main_woken: AtomicBool,
+    bell: mio::Waker,
+}
+
+impl Inbox {
+    fn is_local(&self) -> bool {
+        std::ptr::eq(OWN_INBOX.get(), self)
+    }
+
+    fn schedule(&self, task: Runnable) {
+        if self.is_local() {
+            RUNTIME.with(|runtime| runtime.ready.borrow_mut().push_back(task));
+        } else {
+            self.woken.lock().expect("no panic while it is held").push(task);
+            let _ = self.bell.wake();
+        }
+    }
+}
+
+impl Wake for Inbox {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.main_woken.store(true, Ordering::Release);
+        if !self.is_local() {
+            let _ = self.bell.wake();
+        }
+    }
+}
+
+impl Runtime {
+    fn new() -> Self {
+        let (reactor, bell) = Reactor::new().expect("two file descriptors are free");
+        crate::system::sharpen_timers();
+        Self {
+            ready: RefCell::default(),
+            inbox: Arc::new(Inbox { woken: Mutex::default(), main_woken: AtomicBool::new(true), bell }),
+            reactor: RefCell::new(reactor),
+            timers: RefCell::default(),
+            clocks: Cell::new((Instant::now(), SystemTime::now())),
+            idle: Cell::default(),
+        }
+    }
+
+    /// Runs the tasks that are ready, and those that they wake, for a few generations.
+    fn run_ready(&self) {
+        for _generation in 0..4 {
+            let count = self.ready.borrow().len();
+            for task in (0..count).map_while(|_| self.ready.borrow_mut().pop_front()) {
+                task.run();
+            }
+        }
+    }
+
+    fn wait_for_events(&self) {
+        let before = Instant::now();
+        let timeout = if self.inbox.main_woken.load(Ordering::Acquire) || !self.ready.borrow().is_empty() {
+            Some(Duration::ZERO)
+        } else {
+            self.timers.borrow().next().map(|due| due.saturating_duration_since(before))
+        };
+        let mut reactor = self.reactor.borrow_mut();
+        reactor.wait(before, timeout);
+        let now = Instant::now();
+        self.clocks.set((now, SystemTime::now()));
+        if timeout != Some(Duration::ZERO) {
+            self.idle.set(self.idle.get() + (now - before));
+        }
+        if reactor.wake_sockets() {
+            self.ready.borrow_mut().extend(self.inbox.woken.lock().expect("no panic while it is held").drain(..));
+        }
+        self.timers.borrow_mut().wake_due(now);
+    }
+}
+
+/// Runs `future`, and the tasks that it spawns, on this thread. Calls do not nest.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    RUNTIME.with(|runtime| {
+        OWN_INBOX.set(Arc::as_ptr(&runtime.inbox));
+        let waker = Waker::from(Arc::clone(&runtime.inbox));
+        waker.wake_by_ref();
+        let mut future = pin!(future);
+        let output = loop {
+            if runtime.inbox.main_woken.swap(false, Ordering::Acquire)
+                && let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker))
+            {
+                break output;
+            }
+            runtime.run_ready();
+            runtime.wait_for_events();
+        };
+        // Cancelled tasks drop their sockets when they are next run.
+        while !runtime.ready.borrow().is_empty() {
+            drop(runtime.ready.take());
+        }
+        OWN_INBOX.set(std::ptr::null());
+        output
+    })
+}
+
+pub fn spawn<T: 'static>(future: impl Future<Output = T> + 'static) -> Task<T> {
+    let inbox = RUNTIME.with(|runtime| Arc::clone(&runtime.inbox));
+    let (runnable, task) = async_task::spawn_local(future, move |task| inbox.schedule(task));
+    runnable.schedule();
+    task
+}
+
+/// The time when this thread last looked for events: a little behind the clock, and free to read.
+pub fn recently() -> Instant {
+    RUNTIME.with(|runtime| runtime.clocks.get().0)
+}
+
+/// How long this thread has waited with nothing to do.
+pub fn idle_time() -> Duration {
+    RUNTIME.with(|runtime| runtime.idle.get())
+}
+
+/// The kernel stamps packets by the wall clock, which can jump, so the two clocks are compared afresh each turn.
+pub(crate) fn instant_of(stamp: SystemTime) -> Instant {
+    let (instant, wall) = RUNTIME.with(|runtime| runtime.clocks.get());
+    match wall.duration_since(stamp) {
+        Ok(ago) => instant.checked_sub(ago).unwrap_or(instant),
+        Err(ahead) => Instant::now().min(instant + ahead.duration()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::*;
+
+    #[test]
+    fn timers_fire_in_order_and_never_early() {
+        let fired = Rc::new(RefCell::new(Vec::new()));
+        let start = Instant::now();
+        block_on(async {
+            let tasks = [9, 3, 6].map(|millis| {
+                let (fired, due) = (Rc::clone(&fired), start + Duration::from_millis(200 + millis));
+                spawn(async move {
+                    sleep_until(due).await;
+                    fired.borrow_mut().push((millis, Instant::now() >= due));
+                })
+            });
+            for task in tasks {
+                task.await;
+            }
+        });
+        assert_eq!(*fired.borrow(), [(3, true), (6, true), (9, true)]);
+    }
+
+    #[test]
+    fn another_thread_wakes_a_task_and_the_main_future() {
+        assert_eq!(block_on(async { spawn(unblock(|| 1)).await + unblock(|| 2).await }), 3);
+    }
+
+    #[test]
+    fn a_cancelled_task_is_dropped_before_the_runtime_ends() {
+        let held = Rc::new(());
+        let in_task = Rc::clone(&held);
+        block_on(async {
+            let _task = spawn(async move {
+                sleep(Duration::from_secs(60)).await;
+                drop(in_task);
+            });
+            yield_now().await;
+        });
+        assert_eq!(Rc::strong_count(&held), 1);
+    }
+}

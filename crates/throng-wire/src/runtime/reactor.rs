@@ -1,0 +1,115 @@
+//! Which sockets are ready, and whom to wake for them.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use mio::{Events, Interest, Token};
+use slab::Slab;
+
+use super::RUNTIME;
+use super::batching::Batching;
+
+const BELL: Token = Token(usize::MAX);
+
+/// Events are edge-triggered, so each flag stays set until the socket's user finds it untrue.
+#[derive(Default)]
+pub(crate) struct Readiness {
+    pub readable: Cell<bool>,
+    pub writable: Cell<bool>,
+    /// The other side has closed, so no further event will come.
+    pub ended: Cell<bool>,
+    waker: RefCell<Option<Waker>>,
+}
+
+impl Readiness {
+    /// Has the task woken at the socket's next event.
+    pub fn wait<T>(&self, context: &mut Context) -> Poll<T> {
+        match &mut *self.waker.borrow_mut() {
+            Some(waker) => waker.clone_from(context.waker()),
+            none => *none = Some(context.waker().clone()),
+        }
+        Poll::Pending
+    }
+}
+
+pub(super) struct Reactor {
+    poll: mio::Poll,
+    events: Events,
+    sockets: Slab<Rc<Readiness>>,
+    batching: Batching,
+}
+
+impl Reactor {
+    pub fn new() -> io::Result<(Self, mio::Waker)> {
+        let poll = mio::Poll::new()?;
+        let bell = mio::Waker::new(poll.registry(), BELL)?;
+        let events = Events::with_capacity(super::batching::tune("B", 128) as usize);
+        Ok((Self { poll, events, sockets: Slab::new(), batching: Batching::new() }, bell))
+    }
+
+    pub fn wait(&mut self, now: Instant, mut timeout: Option<Duration>) {
+        if let Some(nap) = self.batching.nap(now, self.sockets.len(), timeout) {
+            std::thread::sleep(nap);
+            timeout = timeout.map(|timeout| timeout.saturating_sub(nap));
+        }
+        if crate::system::wait(&mut self.poll, &mut self.events, timeout).is_err() {
+            // Only a signal can interrupt the wait.
+            self.events.clear();
+        }
+    }
+
+    /// Returns whether another thread rang the bell.
+    pub fn wake_sockets(&mut self) -> bool {
+        let (mut rang, mut count) = (false, 0);
+        for event in &self.events {
+            let Some(socket) = self.sockets.get(event.token().0) else {
+                rang = true;
+                continue;
+            };
+            count += 1;
+            socket.ended.update(|ended| ended || event.is_read_closed() || event.is_error());
+            socket.readable.update(|readable| readable || event.is_readable() || socket.ended.get());
+            socket.writable.update(|writable| writable || event.is_writable() || event.is_write_closed());
+            if let Some(waker) = &*socket.waker.borrow() {
+                waker.wake_by_ref();
+            }
+        }
+        self.batching.saw(count);
+        rang
+    }
+}
+
+/// A socket's place in this thread's reactor. Closing the socket ends its events.
+pub(crate) struct Registration {
+    token: usize,
+    readiness: Rc<Readiness>,
+}
+
+impl Registration {
+    pub fn new(socket: &mut impl mio::event::Source) -> io::Result<Self> {
+        RUNTIME.with(|runtime| {
+            let reactor = &mut *runtime.reactor.borrow_mut();
+            let place = reactor.sockets.vacant_entry();
+            let token = place.key();
+            reactor.poll.registry().register(socket, Token(token), Interest::READABLE | Interest::WRITABLE)?;
+            Ok(Self { token, readiness: Rc::clone(place.insert(Rc::default())) })
+        })
+    }
+}
+
+impl std::ops::Deref for Registration {
+    type Target = Readiness;
+
+    fn deref(&self) -> &Readiness {
+        &self.readiness
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let _ = RUNTIME.try_with(|runtime| runtime.reactor.borrow_mut().sockets.try_remove(self.token));
+    }
+}

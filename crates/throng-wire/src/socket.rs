@@ -1,0 +1,156 @@
+//! A non-blocking socket that counts its bytes and knows when they arrived.
+
+use std::cell::RefCell;
+use std::io::{self, ErrorKind, IoSlice};
+use std::net::SocketAddr;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use socket2::{Domain, SockAddr, SockRef, Type};
+
+use crate::runtime::{self, Alarm, Registration};
+use crate::system;
+
+thread_local! {
+    /// The buffer belongs to the thread, so a waiting user holds none.
+    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 128 << 10]);
+}
+
+/// What has crossed a socket since this was last taken.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    pub sent: u64,
+    pub received: u64,
+    /// When the bytes last read reached this machine.
+    pub arrived: Option<Instant>,
+}
+
+pub struct Socket {
+    stream: mio::net::TcpStream,
+    readiness: Registration,
+    throttle: Option<Box<Throttle>>,
+    pub peer: Option<SocketAddr>,
+    pub traffic: Traffic,
+}
+
+impl Socket {
+    /// Starts connecting; [`Self::poll_connected`] tells how it went.
+    pub fn connect(address: &SockAddr) -> io::Result<Self> {
+        let socket = socket2::Socket::new(address.domain(), Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
+        if address.domain() != Domain::UNIX {
+            socket.set_tcp_nodelay(true)?;
+            system::stamp_arrivals(&socket);
+        }
+        socket.connect(address).or_else(|error| if system::is_connecting(&error) { Ok(()) } else { Err(error) })?;
+        let mut stream = mio::net::TcpStream::from_std(socket.into());
+        let readiness = Registration::new(&mut stream)?;
+        Ok(Self { stream, readiness, throttle: None, peer: address.as_socket(), traffic: Traffic::default() })
+    }
+
+    pub fn poll_connected(&self, context: &mut Context) -> Poll<io::Result<()>> {
+        if self.readiness.ended.get() {
+            Poll::Ready(self.stream.take_error()?.map_or(Ok(()), Err))
+        } else if self.readiness.writable.get() {
+            Poll::Ready(Ok(()))
+        } else {
+            self.readiness.wait(context)
+        }
+    }
+
+    /// Whether something has come, or the other side has closed, since the last read.
+    pub fn has_news(&self) -> bool {
+        self.readiness.readable.get()
+    }
+
+    /// Whether the other side has closed and left nothing to read.
+    pub fn has_ended(&self) -> bool {
+        self.readiness.ended.get() && !matches!(self.stream.peek(&mut [0]), Ok(1))
+    }
+
+    /// Whether the other side has acknowledged none of the bytes that `traffic` counts as sent.
+    pub fn nothing_was_delivered(&self) -> bool {
+        self.peer.is_some() && system::unacknowledged(&SockRef::from(&self.stream)) >= self.traffic.sent
+    }
+
+    pub fn limit_rate(&mut self, bytes_a_second: Option<u64>) {
+        if self.throttle.as_ref().map(|throttle| throttle.bytes_a_second) != bytes_a_second {
+            self.throttle = bytes_a_second.map(|bytes_a_second| {
+                Box::new(Throttle { bytes_a_second, free_at: Instant::now(), alarm: Alarm::default() })
+            });
+        }
+    }
+
+    /// Hands what has arrived to `take`. No bytes mean that the other side has closed.
+    pub fn poll_receive<T>(&mut self, context: &mut Context, take: impl FnOnce(&[u8]) -> T) -> Poll<io::Result<T>> {
+        if !self.readiness.readable.get() {
+            return self.readiness.wait(context);
+        }
+        let allowed = ready!(self.poll_allowed(context));
+        BUFFER.with_borrow_mut(|buffer| {
+            let room = buffer.len().min(allowed);
+            match system::receive(&SockRef::from(&self.stream), &mut buffer[..room]) {
+                Ok((count, stamp)) => {
+                    // A short read has emptied the socket, which saves the call that would say so.
+                    self.readiness.readable.set(count == room || self.readiness.ended.get());
+                    let stamp = stamp.filter(|_| self.throttle.is_none());
+                    self.traffic.arrived = Some(stamp.map_or_else(Instant::now, runtime::instant_of));
+                    self.traffic.received += count as u64;
+                    self.spend(count);
+                    Poll::Ready(Ok(take(&buffer[..count])))
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.readiness.readable.set(false);
+                    self.readiness.wait(context)
+                }
+                Err(error) => Poll::Ready(Err(error)),
+            }
+        })
+    }
+
+    /// Writes some of `parts`, which are not all empty, and returns how many bytes that was.
+    pub fn poll_send(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
+        if !self.readiness.writable.get() {
+            return self.readiness.wait(context);
+        }
+        let allowed = ready!(self.poll_allowed(context));
+        let socket = SockRef::from(&self.stream);
+        let written = match parts {
+            [_, _, ..] if self.throttle.is_none() => socket.send_vectored(parts),
+            _ => parts
+                .iter()
+                .find(|part| !part.is_empty())
+                .map_or(Ok(0), |part| socket.send(&part[..part.len().min(allowed)])),
+        };
+        match written {
+            Ok(count) => {
+                self.traffic.sent += count as u64;
+                self.spend(count);
+                Poll::Ready(Ok(count))
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                self.readiness.writable.set(false);
+                self.readiness.wait(context)
+            }
+            Err(error) => Poll::Ready(Err(error)),
+        }
+    }
+
+    fn poll_allowed(&mut self, context: &mut Context) -> Poll<usize> {
+        let Some(throttle) = &mut self.throttle else { return Poll::Ready(usize::MAX) };
+        throttle.alarm.poll_until(context, throttle.free_at).map(|()| (throttle.bytes_a_second / 50).max(1) as usize)
+    }
+
+    fn spend(&mut self, bytes: usize) {
+        if let Some(throttle) = &mut self.throttle {
+            let cost = Duration::from_secs_f64(bytes as f64 / throttle.bytes_a_second.max(1) as f64);
+            throttle.free_at = Instant::now() + cost;
+        }
+    }
+}
+
+struct Throttle {
+    bytes_a_second: u64,
+    free_at: Instant,
+    alarm: Alarm,
+}

@@ -1,0 +1,84 @@
+//! Linux: arrival times from the kernel, and timers finer than a millisecond.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::time::{Duration, SystemTime};
+
+use socket2::Socket;
+
+pub fn local_ports() -> Option<u64> {
+    let range = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok()?;
+    let mut ends = range.split_whitespace().flat_map(str::parse::<u64>);
+    let low = ends.next()?;
+    Some(ends.next()? + 1 - low)
+}
+
+pub fn is_out_of_files(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+}
+
+pub fn is_connecting(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EINPROGRESS)
+}
+
+/// By default the kernel may end this thread's sleeps 50 µs late.
+pub fn sharpen_timers() {
+    // SAFETY: this `prctl` takes one integer and touches no memory.
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000 as libc::c_ulong) };
+}
+
+/// Waits for events, for no longer than `timeout`, which epoll alone would round up to a millisecond.
+pub fn wait(poll: &mut mio::Poll, events: &mut mio::Events, timeout: Option<Duration>) -> io::Result<()> {
+    match timeout {
+        Some(short) if !short.is_zero() && short < Duration::from_millis(2) => {
+            let mut epoll = libc::pollfd { fd: poll.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+            let timeout = libc::timespec { tv_sec: 0, tv_nsec: short.subsec_nanos() as _ };
+            // SAFETY: both pointers are to live locals, and the count is one.
+            if unsafe { libc::ppoll(&mut epoll, 1, &timeout, std::ptr::null()) } == 0 {
+                events.clear();
+                return Ok(());
+            }
+            poll.poll(events, Some(Duration::ZERO))
+        }
+        // The kernel may add a thousandth, so stop short, and leave the rest to the branch above.
+        _ => poll.poll(events, timeout.map(|long| (long - long / 256).saturating_sub(Duration::from_millis(1)))),
+    }
+}
+
+/// Asks the kernel to note when each packet arrives. If it will not, [`receive`] gives no time.
+pub fn stamp_arrivals(socket: &Socket) {
+    let on: libc::c_int = 1;
+    let (value, length) = ((&raw const on).cast(), size_of_val(&on) as _);
+    // SAFETY: `value` points to an `int` of that length.
+    unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, value, length) };
+}
+
+/// Reads, and tells when the last of those bytes reached this machine.
+pub fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<(usize, Option<SystemTime>)> {
+    let mut data = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let mut control = [0u64; 4];
+    // SAFETY: a zeroed `msghdr` is valid, and its pointers are to locals and to `buffer`, with their true lengths.
+    // The kernel fills `control` with whole headers, and the type of the first is checked before its data is read.
+    unsafe {
+        let mut message: libc::msghdr = std::mem::zeroed();
+        (message.msg_iov, message.msg_iovlen) = (&mut data, 1);
+        (message.msg_control, message.msg_controllen) = (control.as_mut_ptr().cast(), size_of_val(&control) as _);
+        let read = usize::try_from(libc::recvmsg(socket.as_raw_fd(), &mut message, 0));
+        let read = read.map_err(|_| io::Error::last_os_error())?;
+        let stamp = libc::CMSG_FIRSTHDR(&message);
+        let arrived = (!stamp.is_null() && (*stamp).cmsg_type == libc::SCM_TIMESTAMPNS).then(|| {
+            let time = libc::CMSG_DATA(stamp).cast::<libc::timespec>().read_unaligned();
+            SystemTime::UNIX_EPOCH + Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        });
+        Ok((read, arrived))
+    }
+}
+
+/// How many of the bytes written the other side has not acknowledged.
+pub fn unacknowledged(socket: &Socket) -> u64 {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: this `ioctl` writes one `int`, or nothing.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
+    bytes as u64
+}
