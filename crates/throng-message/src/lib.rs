@@ -14,7 +14,7 @@ mod mask;
 pub use bad_query::BadQuery;
 pub use body::{charset, decode_text};
 pub use cookies::{CookieJar, SetCookie, parse_cookie_date};
-pub use document::{BadDocument, Document, XPath, XPathValue, is_soap_fault};
+pub use document::{BadDocument, Document, XPath, XPathValue, is_soap_fault, parse_xml};
 pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};
 pub use headers::{BadHeader, Headers};

@@ -57,6 +57,7 @@ impl Tree {
             CallbackEvent::CloseStartTag { self_closing } => return self.started(self_closing),
             CallbackEvent::EndTag { name } => self.end(text(name)),
             CallbackEvent::String { value } => self.text(text(value)),
+            CallbackEvent::Comment { value } if value.starts_with(b"?xml ") => {}
             CallbackEvent::Comment { value } => drop(self.builder.add(NodeKind::Comment, "", text(value))),
             CallbackEvent::ProcessingInstruction { target, data } => {
                 self.builder.add(NodeKind::ProcessingInstruction, text(target), text(data));

@@ -37,8 +37,10 @@ pub fn closes(starting: &str, open: &str) -> bool {
         | "img" | "kbd" | "map" | "q" | "s" | "samp" | "small" | "span" | "strike" | "strong" | "sub" | "sup"
         | "tt" | "u" | "var" => open == "head",
         "address" | "menu" | "ol" | "pre" => matches!(open, "head" | "p" | "ul"),
-        "blockquote" | "dir" | "div" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "hr" | "listing" | "xmp" | "body"
-        | "frameset" => matches!(open, "head" | "p"),
+        "blockquote" | "dir" | "div" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "hr" | "listing" | "xmp" => {
+            matches!(open, "head" | "p")
+        }
+        "body" | "frameset" => matches!(open, "head" | "p" | "title"),
         "caption" | "head" | "title" => open == "p",
         "center" => matches!(open, "b" | "font" | "head" | "i" | "p"),
         "col" => matches!(open, "caption" | "p"),

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use xpath_eval::NodeKind;
 
-pub use xml::is_soap_fault;
+pub use xml::{is_soap_fault, parse_xml};
 pub use xpath::{XPath, XPathValue};
 
 /// libxml2's limit too.

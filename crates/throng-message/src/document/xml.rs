@@ -15,7 +15,7 @@ const MAX_INNER_REFERENCES: usize = 256;
 
 impl Document {
     pub fn xml(text: &str) -> Result<Self, BadDocument> {
-        let parsed = parse(text)?;
+        let parsed = parse_xml(text)?;
         let mut builder = Builder::new(false, text.len());
         copy_children(parsed.root(), &mut builder, &mut HashMap::from([("xml", XML_PREFIX)]));
         builder.finish()
@@ -36,10 +36,11 @@ pub fn is_soap_fault(headers: &Headers, body: &[u8]) -> bool {
         let child = |parent, name| roxmltree::Node::children(&parent).find(|node| is_soap(node, name));
         ["Envelope", "Body", "Fault"].into_iter().try_fold(parsed.root(), child).is_some()
     };
-    memmem::find(body, b"Fault>").is_some() && parse(&String::from_utf8_lossy(body)).is_ok_and(has_fault)
+    memmem::find(body, b"Fault>").is_some() && parse_xml(&String::from_utf8_lossy(body)).is_ok_and(has_fault)
 }
 
-fn parse(text: &str) -> Result<roxmltree::Document<'_>, BadDocument> {
+/// The library's own tree, within our limits.
+pub fn parse_xml(text: &str) -> Result<roxmltree::Document<'_>, BadDocument> {
     let text = text.trim_start_matches('\u{feff}').trim_ascii_start();
     check_limits(text)?;
     let options = ParsingOptions { allow_dtd: true, entity_resolver: Some(&|_, _| Ok(Some(""))), ..Default::default() };

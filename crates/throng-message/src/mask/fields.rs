@@ -105,7 +105,9 @@ fn values_named(text: &str, name_span: Range<usize>) -> Spans {
     if is_header && text[end..].starts_with(": ") {
         let line = until(text, end + 2, &['\r', '\n']);
         let spans = in_header(name, &text[line.clone()]).into_iter();
-        return spans.map(|span| line.start + span.start..line.start + span.end).collect();
+        // The empty span moves the search past this line.
+        let past = std::iter::once(line.end..line.end);
+        return spans.map(|span| line.start + span.start..line.start + span.end).chain(past).collect();
     }
     let is_value = |text| value_after(text, before, end).filter(|span| is_secret_field(name, &text[span.clone()]));
     let near = &text[..text.floor_char_boundary(end + PEEK)];

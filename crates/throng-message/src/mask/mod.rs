@@ -53,6 +53,10 @@ impl Masker {
         if secret.is_empty() {
             return;
         }
+        // Logs are masked a line at a time.
+        if secret.contains('\n') {
+            secret.lines().filter(|line| line.len() >= 16).for_each(|line| self.add(line));
+        }
         let hex = hex::encode(secret);
         let long_hex = [hex.to_uppercase(), hex].into_iter().filter(|hex| hex.len() >= 8);
         let plain = [secret.to_owned(), secret.replace(' ', "+")].into_iter().chain(long_hex);

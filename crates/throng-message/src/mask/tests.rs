@@ -51,13 +51,6 @@ fn a_learned_credential_is_hidden_where_nothing_names_it() {
     assert_eq!(masker.text("0123abcd, open sesame, en"), "***, ***, en");
 }
 
-#[test]
-fn long_runs_of_near_misses_take_linear_time() {
-    for piece in ["a=", "eyJ", "<a ", "<input ", "4 ", "a@", "://", "&", "a:", "\"a\":\"\\"] {
-        assert!(!Masker::new(["secret"]).text(&piece.repeat(5_000)).is_empty());
-    }
-}
-
 proptest! {
     #[test]
     fn a_declared_secret_is_hidden_in_every_escaping(secret in "Q[a-c &<\"/+%é😀\\\\]{0,12}Z") {

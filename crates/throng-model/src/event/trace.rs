@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use throng_message::{Exchange, Fault, Masker, Response};
+use throng_message::{Exchange, Fault, Masker, Response, decode_text};
 
 use crate::units::show_size;
 use crate::{Phases, Trace, TracedReply, shell_quote};
 
 /// How much of a body is kept.
 const SHOWN: usize = 64 << 10;
+const MOST_DECOMPRESSED: u64 = 64 << 20;
 
 impl Trace {
     pub fn of(exchange: &Exchange, masker: &Masker) -> Self {
@@ -91,8 +92,8 @@ enum Body {
 }
 
 impl Body {
-    fn of(bytes: &[u8], _content_type: Option<&str>) -> Self {
-        let text = String::from_utf8_lossy(bytes);
+    fn of(bytes: &[u8], content_type: Option<&str>) -> Self {
+        let text = decode_text(bytes, content_type);
         let is_odd = |c: char| c == '\u{fffd}' || c.is_control() && !c.is_whitespace();
         let odd = text.chars().take(1024).filter(|&c| is_odd(c)).count();
         if odd > 8 && odd * 10 > text.len().min(1024) {
@@ -103,7 +104,8 @@ impl Body {
     }
 
     fn received(response: &Response) -> Self {
-        Self::of(&response.body, response.headers.get("Content-Type"))
+        let decoded = |content: Cow<[u8]>| Self::of(&content, response.headers.get("Content-Type"));
+        response.content(MOST_DECOMPRESSED).map_or(Self::Binary(response.body_size), decoded)
     }
 
     fn text(&self) -> &str {

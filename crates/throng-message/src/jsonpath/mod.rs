@@ -1,8 +1,9 @@
 //! JSONPath, as RFC 9535 defines it.
 
+mod scan;
+
 use std::str::FromStr;
 
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::BadQuery;
@@ -38,13 +39,10 @@ impl JsonPath {
     /// Every match. Numbers keep their digits, and an object's members come in the order of their names, as in Hurl.
     pub fn select(&self, json: &[u8]) -> Result<Vec<Value>, serde_json::Error> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let Some(steps) = &self.plain else {
-            return Ok(self.query.query(&serde_json::from_slice(json)?).into_iter().cloned().collect());
-        };
-        let mut reader = serde_json::Deserializer::from_str(str::from_utf8(json).map_err(Error::custom)?);
-        let found = Follow(steps).deserialize(&mut reader)?;
-        reader.end()?;
-        Ok(found.into_iter().collect())
+        match self.plain.as_ref().and_then(|steps| scan::find(json, steps)) {
+            Some(found) => found.into_iter().map(serde_json::from_slice).collect(),
+            None => Ok(self.query.query(&serde_json::from_slice(json)?).into_iter().cloned().collect()),
+        }
     }
 }
 
@@ -69,91 +67,6 @@ fn plain_step(text: &str) -> Option<(Step, &str)> {
     match inside.strip_prefix(['\'', '"']).and_then(|name| name.strip_suffix(&inside[..1])) {
         Some(name) => (!name.contains(['\'', '"', '\\'])).then(|| (Step::Name(name.to_owned()), rest)),
         None => Some((Step::Index(inside.parse().ok()?), rest)),
-    }
-}
-
-/// Builds the value that the steps lead to, and only checks the rest.
-struct Follow<'a>(&'a [Step]);
-
-impl<'de> DeserializeSeed<'de> for Follow<'_> {
-    type Value = Option<Value>;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Self::Value, D::Error> {
-        match self.0.split_first() {
-            None => serde::Deserialize::deserialize(reader).map(Some),
-            Some((step, rest)) => reader.deserialize_any(Enter { step, rest }),
-        }
-    }
-}
-
-struct Enter<'a> {
-    step: &'a Step,
-    rest: &'a [Step],
-}
-
-macro_rules! nothing_inside {
-    ($($visit:ident($($kind:ty)?)),*) => {$(
-        fn $visit<E>(self $(, _: $kind)?) -> Result<Self::Value, E> {
-            Ok(None)
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Enter<'_> {
-    type Value = Option<Value>;
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("JSON")
-    }
-
-    nothing_inside!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
-        for index in 0.. {
-            if *self.step == Step::Index(index) {
-                let Some(inside) = items.next_element_seed(Follow(self.rest))? else { break };
-                found = inside;
-            } else if items.next_element::<IgnoredAny>()?.is_none() {
-                break;
-            }
-        }
-        Ok(found)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
-        while let Some(wanted) = members.next_key_seed(IsNamed(self.step))? {
-            if wanted {
-                found = members.next_value_seed(Follow(self.rest))?;
-            } else {
-                members.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(found)
-    }
-}
-
-/// Compares a member's name without copying it.
-struct IsNamed<'a>(&'a Step);
-
-impl<'de> DeserializeSeed<'de> for IsNamed<'_> {
-    type Value = bool;
-
-    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<bool, D::Error> {
-        reader.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for IsNamed<'_> {
-    type Value = bool;
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("a name")
-    }
-
-    fn visit_str<E>(self, name: &str) -> Result<bool, E> {
-        Ok(matches!(self.0, Step::Name(wanted) if wanted == name))
     }
 }
 
