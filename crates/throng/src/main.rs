@@ -1,1 +1,28 @@
-fn main() {}
+//! The command line: flags into plans, one file for each command.
+
+mod commands;
+mod flags;
+
+use std::process::ExitCode;
+
+use anstream::ColorChoice;
+use throng_model::Exit;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let exit = match commands::parse() {
+        Ok(command) => command.run().unwrap_or_else(|error| {
+            let colour = anstream::AutoStream::choice(&std::io::stderr()) != ColorChoice::Never;
+            anstream::eprintln!("{}", error.render(colour));
+            error.exit
+        }),
+        // clap's own status for a wrong flag is 2, which here means a file that cannot be parsed.
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { Exit::BadOptions } else { Exit::Passed }
+        }
+    };
+    ExitCode::from(exit as u8)
+}

@@ -7,13 +7,6 @@ use std::time::{Duration, SystemTime};
 
 use socket2::Socket;
 
-pub fn local_ports() -> Option<u64> {
-    let range = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok()?;
-    let mut ends = range.split_whitespace().flat_map(str::parse::<u64>);
-    let low = ends.next()?;
-    Some(ends.next()? + 1 - low)
-}
-
 pub fn is_out_of_files(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
 }

@@ -6,15 +6,7 @@ mod os;
 
 pub(crate) use os::*;
 
-/// How many connections this machine lets the process hold.
-#[derive(Clone, Copy, Debug)]
-pub struct Allowance {
-    pub open_files: u64,
-    /// To one address and port, where the system tells.
-    pub local_ports: Option<u64>,
-}
-
-/// Raises the limit on open files as far as is allowed.
-pub fn allowance() -> Allowance {
-    Allowance { open_files: rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX), local_ports: local_ports() }
+/// Lets the process open as many files and sockets as the system allows, and returns how many that is.
+pub fn raise_open_file_limit() -> u64 {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX)
 }

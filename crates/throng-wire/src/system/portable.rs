@@ -5,10 +5,6 @@ use std::time::{Duration, SystemTime};
 
 use socket2::Socket;
 
-pub fn local_ports() -> Option<u64> {
-    None
-}
-
 pub fn is_out_of_files(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
 }

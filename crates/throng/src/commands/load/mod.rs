@@ -1,0 +1,73 @@
+//! `throng load`
+
+mod url;
+
+use std::time::Duration;
+
+use clap::Args;
+use throng_model::{Command, Diagnostic, Exit, Work};
+
+use crate::flags::pace::PaceFlags;
+use crate::flags::reports::ReportFlags;
+use crate::flags::steps::StepFlags;
+use crate::flags::{PlanFlags, bad_options};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng load http://localhost:8080/ --users 50 --duration 30s
+  throng load http://localhost:8080/orders -H 'Content-Type: application/json' -d @order.json --rate 200/s
+  throng load checkout.hurl --variable base=http://localhost:8080 --users 500 --think 1s..3s --ramp 1m --duration 10m
+  throng load scenarios/ --stage 1m:1000/s,5m:1000/s --require 'p95<300ms' --json report.json
+  throng load http://localhost:8080/ --find-capacity --require 'p99<100ms'";
+
+const FIRST_PROBE_RATE: f64 = 50.0;
+const PROBE_DURATION: Duration = Duration::from_secs(5);
+
+#[derive(Args, Debug, Default)]
+pub struct Load {
+    /// A URL, or Hurl scenarios and folders of them
+    #[arg(required = true, value_name = "URL|PATH")]
+    targets: Vec<String>,
+    #[command(flatten)]
+    pace: PaceFlags,
+    /// Search for the highest rate that meets the requirements, from --rate, with probes of --duration [default: 5s]
+    #[arg(long, conflicts_with_all = ["stage", "ramp", "iterations", "share"], help_heading = "Pace")]
+    find_capacity: bool,
+    #[command(flatten)]
+    request: url::RequestFlags,
+    #[command(flatten)]
+    steps: StepFlags,
+    #[command(flatten)]
+    common: PlanFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
+}
+
+impl Load {
+    pub fn run(mut self) -> Result<Exit, Diagnostic> {
+        let (mut plan, secrets) = self.common.plan(Command::Load, Work::Scenarios(Vec::new()))?;
+        plan.steps = self.steps.options()?;
+        if self.find_capacity {
+            self.pace.rate.get_or_insert(FIRST_PROBE_RATE);
+            self.pace.duration.get_or_insert(PROBE_DURATION);
+        }
+        self.pace.apply(&mut plan)?;
+        let test = match &self.targets[..] {
+            [target] if url::is_meant(target) => {
+                let (scenario, test) = self.request.scenario(target, &mut plan.steps)?;
+                plan.work = Work::Scenarios(vec![scenario]);
+                test
+            }
+            targets if targets.iter().any(|target| url::is_meant(target)) => {
+                return Err(bad_options("a URL is loaded on its own")
+                    .help("to load several, write them as steps of a scenario"));
+            }
+            _ if self.request.is_given() => {
+                return Err(bad_options("a method and a body go with a URL").help("a scenario names its own"));
+            }
+            _ => return Err(bad_options("scenario files cannot be loaded yet")),
+        };
+        let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
+        throng_session::execute(outline, &options, |_control| Ok(()))
+    }
+}

@@ -1,0 +1,72 @@
+//! The commands, and the groups in which `--help` lists them.
+
+mod load;
+
+use std::fmt::Write;
+
+use clap::builder::styling::Styles;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use throng_model::{Diagnostic, Exit};
+
+const GROUPS: [(&str, &[&str]); 4] = [
+    ("Make tests", &["record", "import", "correlate", "harvest", "init", "lint"]),
+    ("Run tests", &["run", "load", "crawl", "browse", "smoke", "explore", "demo"]),
+    ("Serve", &["hub", "node", "permit", "doctor", "mock"]),
+    ("Read results", &["runs", "report", "compare", "cases", "diff"]),
+];
+
+/// Writes the tests nobody has time to write, and runs them once or by the million
+#[derive(Parser)]
+#[command(name = "throng", version, defer = true)]
+pub enum Command {
+    /// Put a URL or scenarios under load
+    #[command(after_help = load::EXAMPLES)]
+    Load(Box<load::Load>),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        match self {
+            Self::Load(command) => command.run(),
+        }
+    }
+}
+
+pub fn parse() -> Result<Command, clap::Error> {
+    Command::from_arg_matches(&with_grouped_help(Command::command()).try_get_matches()?)
+}
+
+fn with_grouped_help(program: clap::Command) -> clap::Command {
+    let styles = Styles::default();
+    let (heading, literal) = (styles.get_header(), styles.get_literal());
+    let mut help = String::from("{about}\n\n{usage-heading} {usage}\n");
+    for (title, names) in GROUPS {
+        let mut commands = names.iter().filter_map(|name| program.find_subcommand(name)).peekable();
+        if commands.peek().is_some() {
+            let _ = writeln!(help, "\n{heading}{title}:{heading:#}");
+        }
+        for command in commands {
+            let (name, about) = (command.get_name(), command.get_about().unwrap_or_default());
+            let _ = writeln!(help, "  {literal}{name:11}{literal:#}{about}");
+        }
+    }
+    program.help_template(
+        help + "\nStart with `throng demo`. `throng COMMAND --help` gives a command's flags and examples.",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_in_a_group_and_ends_its_help_with_examples() {
+        Command::command().debug_assert();
+        for command in Command::command().get_subcommands() {
+            let name = command.get_name();
+            assert!(GROUPS.iter().any(|(_, names)| names.contains(&name)), "{name} is in no group");
+            let examples = command.get_after_help().unwrap_or_default().to_string();
+            assert!(examples.contains(&format!("throng {name}")), "{name} has no example");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Variables and secrets, from flags, files and the environment.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use throng_model::{Diagnostic, Secrets};
+
+use super::{bad_options, read};
+
+type Values = BTreeMap<String, String>;
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Variables")]
+pub struct InputFlags {
+    /// Give {{NAME}} a value; also from THRONG_VARIABLE_NAME
+    #[arg(long, value_name = "NAME=VALUE")]
+    variable: Vec<String>,
+    /// Read NAME=VALUE lines
+    #[arg(long, value_name = "FILE")]
+    variables_file: Vec<PathBuf>,
+    /// A variable that is hidden in every output; also from THRONG_SECRET_NAME
+    #[arg(long, value_name = "NAME=VALUE")]
+    secret: Vec<String>,
+    /// Read secrets as NAME=VALUE lines
+    #[arg(long, value_name = "FILE")]
+    secrets_file: Vec<PathBuf>,
+    /// Make the same random choices again
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+}
+
+impl InputFlags {
+    /// Flags outrank files, and files the environment.
+    pub fn values(&self) -> Result<(Values, Secrets), Diagnostic> {
+        let mut variables = gather("variable", &self.variables_file, &self.variable)?;
+        let secrets = gather("secret", &self.secrets_file, &self.secret)?;
+        variables.retain(|name, _| !secrets.contains_key(name));
+        Ok((variables, Secrets(secrets)))
+    }
+}
+
+fn gather(kind: &str, files: &[PathBuf], flags: &[String]) -> Result<Values, Diagnostic> {
+    let mut values = Values::new();
+    for program in ["HURL", "THRONG"] {
+        let prefix = format!("{program}_{}_", kind.to_uppercase());
+        values.extend(std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.to_str()?.strip_prefix(&prefix)?.to_owned(), value.into_string().ok()?))
+        }));
+    }
+    for file in files {
+        values.extend(read_values(kind, file)?);
+    }
+    for flag in flags {
+        // The text is not quoted back, since it may be a secret whose name was left out.
+        let (name, value) = assignment(flag).ok_or_else(|| bad_options(format!("--{kind} takes NAME=VALUE")))?;
+        values.insert(name.to_owned(), value.to_owned());
+    }
+    Ok(values)
+}
+
+fn assignment(text: &str) -> Option<(&str, &str)> {
+    let (name, value) = text.split_once('=')?;
+    Some((name.trim(), value)).filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))
+}
+
+fn read_values(kind: &str, path: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
+    let bytes = read(&format!("--{kind}s-file"), path)?;
+    let text = throng_message::decode_text(&bytes, None);
+    let lines = text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    lines
+        .map(|(index, line)| match assignment(line.strip_prefix("export ").unwrap_or(line)) {
+            Some((name, value)) if !line.contains('\u{fffd}') => Ok((name.to_owned(), value.trim_start().to_owned())),
+            _ => Err(bad_options(format!("{}:{}: expected NAME=VALUE, in UTF-8", path.display(), index + 1))),
+        })
+        .collect()
+}

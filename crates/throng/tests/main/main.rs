@@ -1,0 +1,3 @@
+//! Tests through the binary, a module for each topic.
+
+mod help;
