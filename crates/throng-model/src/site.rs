@@ -45,19 +45,20 @@ pub struct Trail {
 pub struct TrailPage {
     /// The pause before it.
     pub think: Duration,
-    /// The page, then each redirect and asset that the visitor's cache did not hold.
-    pub urls: Vec<String>,
+    /// The page, then each redirect and asset that the visitor's cache did not hold, with the status if there was one.
+    pub requests: Vec<(String, Option<u16>)>,
 }
 
 /// A walk's events, folded.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Site {
     pub coverage: Coverage,
+    pub survey: Survey,
     pub resources: Resources,
 }
 
 /// The figures by which walks are compared.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
     /// Of the site's own resources.
     pub times: Times,
@@ -75,10 +76,18 @@ impl Site {
         self.coverage == Coverage::default()
     }
 
+    /// The figures, without the resources.
+    pub fn brief(&self) -> Self {
+        Self { coverage: self.coverage, survey: self.survey.clone(), resources: Resources::default() }
+    }
+
     pub fn accept(&mut self, event: SiteEvent) {
         match event {
             SiteEvent::Coverage(coverage) => self.coverage = coverage,
-            SiteEvent::Resources(block) => self.resources.append(block),
+            SiteEvent::Resources(block) => {
+                block.iter().for_each(|resource| self.survey.add(resource));
+                self.resources.append(block);
+            }
             SiteEvent::Trail(_) => {}
         }
     }
@@ -94,6 +103,8 @@ impl Site {
         for (theirs, place) in other.resources.iter().zip(&moved) {
             self.resources[*place].merge(theirs, |place| moved.get(place as usize).copied());
         }
+        self.survey = Survey::default();
+        self.resources.iter().for_each(|resource| self.survey.add(resource));
         let count = |external: bool, reached_only: bool| {
             let of_kind = self.resources.iter().filter(|resource| resource.external == external);
             of_kind.filter(|resource| !reached_only || resource.fate.omission().is_none()).count() as u64
@@ -105,24 +116,22 @@ impl Site {
             external_reached: count(true, true),
         };
     }
+}
 
-    pub fn survey(&self) -> Survey {
-        let mut survey = Survey::default();
-        for resource in self.resources.iter() {
-            if !resource.external {
-                survey.times.merge(&resource.times);
-                survey.redirects += u64::from(resource.redirects_to.is_some());
-            }
-            match resource.fate {
-                Fate::LeftOut(omission) => *survey.left_out.entry(omission).or_default() += 1,
-                fate if fate.is_error() => survey.errors += 1,
-                fate => {
-                    survey.exceptions += u64::from(fate.is_broken());
-                    survey.timeouts += u64::from(fate == Fate::Exception(FaultKind::Timeout));
-                }
+impl Survey {
+    fn add(&mut self, resource: &Resource) {
+        if !resource.external {
+            self.times.merge(&resource.times);
+            self.redirects += u64::from(resource.redirects_to.is_some());
+        }
+        match resource.fate {
+            Fate::LeftOut(omission) => *self.left_out.entry(omission).or_default() += 1,
+            fate if fate.is_error() => self.errors += 1,
+            fate => {
+                self.exceptions += u64::from(fate.is_broken());
+                self.timeouts += u64::from(fate == Fate::Exception(FaultKind::Timeout));
             }
         }
-        survey
     }
 }
 
@@ -156,8 +165,8 @@ mod tests {
             let (first, second) = fetches.split_at(cut.index(fetches.len()));
             let (mut merged, whole) = (site(second), site(&fetches));
             merged.merge(site(first));
-            prop_assert_eq!((merged.coverage, merged.survey()), (whole.coverage, whole.survey()));
-            prop_assert_eq!(merged.survey().times.count(), fetches.len() as u64);
+            prop_assert_eq!(merged.brief(), whole.brief());
+            prop_assert_eq!(merged.survey.times.count(), fetches.len() as u64);
             prop_assert_eq!(serde_json::from_str::<Site>(&serde_json::to_string(&merged).unwrap()).unwrap(), merged);
         }
     }
