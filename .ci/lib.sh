@@ -1,0 +1,80 @@
+# Shared by the scripts in checks/, which run from the project's root.
+set -euo pipefail
+
+CACHE=${THRONG_CI_CACHE:-$HOME/.cache/throng-ci}
+SHARED=$(realpath ../shared)
+THRONG=$(realpath "${THRONG:-target/release/throng}")
+SCRATCH=$(mktemp -d)
+export THRONG THRONG_STORE=$SCRATCH/store.sqlite PYTHONDONTWRITEBYTECODE=1 PATH=$PATH:/usr/sbin
+mkdir -p "$CACHE"
+
+started=()
+finish() {
+    for group in "${started[@]}"; do kill -- "-$group" 2>/dev/null || true; done
+    wait
+    rm -rf "$SCRATCH"
+}
+trap finish EXIT
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# Debian packages.
+need() {
+    local package missing=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_conda NAME PACKAGE...: conda-forge packages, in an environment whose programs go last on PATH.
+need_conda() {
+    local prefix=$CACHE/conda-$1
+    [[ -d $prefix/bin ]] || micromamba create -q -y -p "$prefix" -c conda-forge "${@:2}"
+    PATH=$PATH:$prefix/bin
+}
+
+# need_python NAME PACKAGE...: PyPI packages, in an environment that goes first on PATH.
+need_python() {
+    [[ -d $CACHE/python-$1 ]] || python3 -m venv "$CACHE/python-$1"
+    PATH=$CACHE/python-$1/bin:$PATH
+    pip install -q --disable-pip-version-check "${@:2}"
+}
+
+need_hurl() {
+    if [[ ! -x $CACHE/hurl/bin/hurl ]]; then
+        need libxml2-dev libcurl4-openssl-dev libssl-dev pkg-config libclang-dev
+        cargo install -q hurl --version 8.0.1 --locked --root "$CACHE/hurl"
+    fi
+    PATH=$CACHE/hurl/bin:$PATH
+}
+
+# Starts a server, which is stopped with its children when the script ends.
+start() {
+    setsid "$@" </dev/null &
+    started+=($!)
+}
+
+wait_for_port() {
+    for _ in $(seq $((${2:-60} * 10))); do
+        (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return
+        sleep 0.1
+    done
+    fail "nothing listens on port $1"
+}
+
+free_port() {
+    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# expect_exit STATUS COMMAND...
+expect_exit() {
+    local status=0
+    "${@:2}" >"$SCRATCH/output" 2>&1 || status=$?
+    [[ $status == "$1" ]] || { cat "$SCRATCH/output"; fail "exit status $status, not $1: ${*:2}"; }
+}

@@ -1,0 +1,1 @@
+//! Turn recordings, logs and specs into scenarios.
