@@ -7,6 +7,7 @@ use throng_model::{Comparison, Finding, Metric, Run, Severity};
 use crate::requirements::is_ceiling;
 use crate::{Measured, measure};
 
+pub const ABORTED: &str = "aborted";
 /// Before this, only what cannot be undone counts, such as the maximum.
 const SETTLING: Duration = Duration::from_secs(2);
 /// The length assumed for a run that has no end.
@@ -19,7 +20,10 @@ pub fn lost_cause(run: &Run) -> Option<Finding> {
     let done = done(run);
     let lost = measure(run).into_iter().find(|measured| !measured.holds() && is_lost(measured, run, done))?;
     let message = format!("stopped early, because this could no longer hold: it was {}", lost.shown_value());
-    Some(Finding::new("aborted", Severity::Error, lost.title(), message))
+    Some(Finding {
+        reproduce: run.outline.reproduce.clone(),
+        ..Finding::new(ABORTED, Severity::Error, lost.title(), message)
+    })
 }
 
 /// Whether the whole run's allowance is spent already, so that a bad start alone aborts nothing.

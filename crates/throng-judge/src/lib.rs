@@ -4,10 +4,12 @@ mod cases;
 mod early;
 #[cfg(test)]
 mod example;
+mod history;
 mod requirements;
 
 pub use cases::CASE_RULES;
 pub use early::lost_cause;
+pub use history::{Baseline, compare};
 pub use requirements::{Measured, measure};
 use throng_model::{CaseState, Command, Ending, Finding, Run, Severity, Verdict};
 
@@ -26,7 +28,14 @@ pub fn judge(run: &Run) -> Ending {
         (true, true) => Verdict::Failed,
         (true, false) => Verdict::Passed,
     };
-    Ending { verdict, findings }
+    Ending { verdict, findings, contrast: None }
+}
+
+/// As [`judge`], with what has changed since the baseline.
+pub fn judge_against(run: &Run, baseline: &Baseline) -> Ending {
+    let (own, change) = (judge(run), compare(run, baseline));
+    let findings = own.findings.into_iter().chain(change.findings).collect();
+    Ending { verdict: own.verdict.max(change.verdict), findings, contrast: change.contrast }
 }
 
 fn is_error(finding: &Finding) -> bool {

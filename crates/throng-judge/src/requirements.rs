@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use throng_model::units::{show_count, show_number};
-use throng_model::{Command, Comparison, Finding, Metric, Requirement, Run, Severity, StepKind, StepTally};
+use throng_model::{Command, Comparison, Finding, Metric, Requirement, Run, Severity, Share, StepKind, StepTally};
 
 /// One requirement applied to one step, or to the whole run.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
     let ran = steps.iter().filter(|(_, step)| step.kind == StepKind::Request && step.requests > 0);
     let ran: Vec<_> = ran.map(|(name, _)| *name).collect();
     let mut all = Vec::new();
-    for requirement in &run.outline.requirements {
+    for requirement in run.outline.requirements.iter().filter(|requirement| !awaits_other_shares(run, requirement)) {
         let names = match requirement.step.as_deref() {
             Some("*") if !ran.is_empty() => ran.iter().copied().map(Some).collect(),
             name => vec![name],
@@ -54,6 +54,13 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
         );
     }
     all
+}
+
+/// One share cannot reach a rate or a count that is asked of all together.
+fn awaits_other_shares(run: &Run, requirement: &Requirement) -> bool {
+    run.outline.share != Share::WHOLE
+        && matches!(requirement.metric, Metric::Rate | Metric::Requests)
+        && !is_ceiling(requirement)
 }
 
 fn apply<'a>(run: &'a Run, requirement: Cow<'a, Requirement>, step: Option<&'a str>) -> Measured<'a> {
@@ -86,7 +93,12 @@ pub fn is_ceiling(requirement: &Requirement) -> bool {
 }
 
 pub fn findings(run: &Run) -> impl Iterator<Item = Finding> {
-    measure(run).into_iter().filter(|measured| !measured.holds()).map(|measured| {
+    let deferred = run.outline.requirements.iter().filter(|requirement| awaits_other_shares(run, requirement));
+    let deferred = deferred.map(|requirement| {
+        let message = "is judged when `throng report` merges the shares";
+        Finding::new("requirement-deferred", Severity::Info, requirement.to_string(), message)
+    });
+    let broken = measure(run).into_iter().filter(|measured| !measured.holds()).map(|measured| {
         let (rule, message) = match &measured.tally {
             Some(tally) if measured.by_default => ("step-failures", too_many_failures(&measured, tally)),
             Some(_) => ("requirement", format!("not met: it was {}", measured.shown_value())),
@@ -97,7 +109,8 @@ pub fn findings(run: &Run) -> impl Iterator<Item = Finding> {
             .with("requirement", measured.title())
             .with("step", measured.step)
             .with("measured", measured.shown_value())
-    })
+    });
+    broken.chain(deferred)
 }
 
 fn too_many_failures(measured: &Measured, tally: &StepTally) -> String {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use throng_message::{Fault, Version};
 
-use crate::{Command, Diagnostic, Exit, Finding, Pace, Phases, Requirement, Share, Tally, Think};
+use crate::{Command, Contrast, Diagnostic, Exit, Finding, Load, Pace, Phases, Requirement, Share, Tally, Think};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -71,6 +71,19 @@ impl Outline {
             share: Share::WHOLE,
             reproduce: String::new(),
         }
+    }
+
+    /// Whether both press equally hard. A steady load may have lasted longer in one.
+    pub fn has_same_load(&self, other: &Self) -> bool {
+        let load = |outline: &Self| {
+            let pace = &outline.pace;
+            let arrival = if let Load::Rate { arrival, .. } = pace.load { Some(arrival) } else { None };
+            let ramps = pace.stages.iter().any(|stage| stage.to != pace.start).then(|| pace.stages.clone());
+            let think = outline.think.filter(|think| !think.max.is_zero());
+            let is_paced = matches!(outline.command, Command::Load | Command::Browse);
+            (outline.command, outline.share, is_paced.then_some((arrival, pace.start, ramps, think)))
+        };
+        load(self) == load(other)
     }
 
     /// As much of the id as people see and type.
@@ -171,7 +184,8 @@ pub struct Strain {
     pub incomplete: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Of two, the later one prevails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Passed,
@@ -202,4 +216,6 @@ pub struct Ending {
     pub verdict: Verdict,
     /// The judge's own. Those of the engine came as events.
     pub findings: Vec<Finding>,
+    /// Where there was a baseline.
+    pub contrast: Option<Contrast>,
 }

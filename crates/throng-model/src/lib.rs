@@ -1,5 +1,7 @@
 //! Scenario syntax, plans, tallies, findings and events. No I/O.
 
+mod archive;
+mod contrast;
 mod control;
 mod delivery;
 mod diagnostic;
@@ -21,6 +23,7 @@ mod timeline;
 pub mod units;
 mod walk;
 
+pub use contrast::{Contrast, Figures, Shift, StepContrast};
 pub use control::{Control, Stop};
 pub use delivery::{ConnectTo, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion};
 pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};

@@ -93,6 +93,31 @@ impl Run {
         }
     }
 
+    /// What later runs are compared with: the results, without the timeline and the exchanges.
+    pub fn brief(&self) -> Self {
+        let case = |case: &Case| Case {
+            id: case.id.clone(),
+            file: case.file.clone(),
+            name: case.name.clone(),
+            tags: Vec::new(),
+            server: case.server.clone(),
+            state: case.state.clone(),
+            failures: Vec::new(),
+            traces: Vec::new(),
+            log: String::new(),
+            ..*case
+        };
+        Self {
+            elapsed: self.elapsed,
+            tally: self.tally.clone(),
+            cases: self.cases.iter().map(case).collect(),
+            found: self.found.clone(),
+            site: self.site.brief(),
+            ending: self.ending.clone(),
+            ..Self::new(self.outline.clone())
+        }
+    }
+
     pub fn verdict(&self) -> Verdict {
         self.ending.as_ref().map_or(Verdict::Incomplete, |ending| ending.verdict)
     }

@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use throng_judge::measure;
-use throng_model::{Case, CaseState, Command, Failure, Finding, Moment, Run, Spread, StepTally, Trace, Verdict};
+use throng_judge::{Measured, measure};
+use throng_model::{
+    Case, CaseState, Command, Contrast, Failure, Figures, Finding, Moment, Outline, Run, Spread, StepTally, Trace,
+    Verdict,
+};
 
 use crate::text;
 
@@ -25,10 +28,11 @@ struct Report<'a> {
     requirements: Vec<Value>,
     failures: Vec<Value>,
     cases: Vec<Value>,
+    comparison: Option<Value>,
     timeline: Vec<Value>,
 }
 
-pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let mut totals = counts(run, &run.tally.total());
     totals["iterations"] = run.tally.iterations.into();
     let step = |(name, step): (&str, &StepTally)| {
@@ -36,18 +40,18 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         (row["name"], row["kind"]) = (name.into(), json!(step.kind));
         row
     };
-    let requirement = |measured: &throng_judge::Measured| json!({"requirement": measured.title(), "default": measured.by_default, "measured": measured.shown_value(), "met": measured.holds()});
     let report = Report {
         format: FORMAT,
         command: run.outline.command,
         verdict: run.verdict(),
-        run: outline(run),
+        run: outline(&run.outline, run.elapsed),
         totals,
         steps: run.tally.in_order().into_iter().map(step).collect(),
         findings: run.findings(),
         requirements: measure(run).iter().map(requirement).collect(),
         failures: run.failures.iter().map(failure).collect(),
         cases: run.cases.iter().map(case).collect(),
+        comparison: run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()).map(comparison),
         timeline: run.timeline.moments().map(moment).collect(),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
@@ -58,8 +62,7 @@ pub fn millis(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
 }
 
-fn outline(run: &Run) -> Value {
-    let outline = &run.outline;
+pub fn outline(outline: &Outline, elapsed: Duration) -> Value {
     json!({
         "id": outline.id,
         "test": outline.test,
@@ -67,7 +70,7 @@ fn outline(run: &Run) -> Value {
         "labels": outline.labels,
         "git_commit": outline.git_commit,
         "started_at": outline.started_at,
-        "duration_ms": millis(run.elapsed),
+        "duration_ms": millis(elapsed),
         "pace": outline.pace.to_string(),
         "variables": outline.variables,
         // As text, because JavaScript would round it.
@@ -106,6 +109,28 @@ fn counts(run: &Run, step: &StepTally) -> Value {
         "bytes_received": step.bytes_received,
         "phases_ms": text::phases(&step.phases).map(phase).collect::<Map<_, _>>(),
     })
+}
+
+fn requirement(measured: &Measured) -> Value {
+    json!({
+        "requirement": measured.title(),
+        "default": measured.by_default,
+        "measured": measured.shown_value(),
+        "met": measured.holds(),
+    })
+}
+
+fn comparison(contrast: &Contrast) -> Value {
+    let figures = |figures: Figures| {
+        let Figures { requests, rate, failure_rate, p50, p95, p99 } = figures;
+        let latency = json!({"p50": millis(p50), "p95": millis(p95), "p99": millis(p99)});
+        json!({"requests": requests, "rate": rate, "failure_rate": failure_rate, "latency_ms": latency})
+    };
+    let steps = contrast.steps.iter().map(|step| {
+        let (before, after) = (step.before.map(figures), step.after.map(figures));
+        json!({"name": step.name, "shift": step.shift, "before": before, "after": after})
+    });
+    json!({"baseline": contrast.baseline, "steps": steps.collect::<Vec<_>>()})
 }
 
 fn moment(moment: Moment) -> Value {

@@ -1,10 +1,16 @@
 //! A run, for people and for programs. Every report is a function of a [`Run`].
 
+pub mod chart;
 mod ci;
+mod contrast;
+mod csv;
 mod har;
-mod json;
+pub mod html;
+pub mod json;
+mod markdown;
+pub mod prometheus;
 pub mod terminal;
-mod text;
+pub mod text;
 
 use std::io::{self, Write};
 
@@ -18,16 +24,26 @@ pub enum Format {
     Tap,
     Har,
     Curl,
+    Html,
+    Markdown,
+    Csv,
+    /// The run itself, for another store or as a baseline.
+    Export,
 }
 
 impl Format {
-    pub fn write(self, run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    /// `earlier` holds the runs before this one, the newest first. Only HTML shows them.
+    pub fn write(self, run: &Run, earlier: &[Run], out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Json => json::write(run, out),
             Self::Junit => ci::junit::write(run, out),
             Self::Tap => ci::tap::write(run, out),
             Self::Har => har::write(run, out),
             Self::Curl => har::write_curl(run, out),
+            Self::Html => out.write_all(html::page(run, earlier).0.as_bytes()),
+            Self::Markdown => markdown::write(run, out),
+            Self::Csv => csv::write(run, out),
+            Self::Export => run.export(out),
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use throng_model::units::{show_count, show_duration, show_number};
-use throng_model::{Command, Phases, Run, Share, Spread, StepTally, Trace};
+use throng_model::{Command, Finding, Outline, Phases, Run, Share, Spread, StepTally, Trace};
 
 /// Moves the cursor, or reorders the text around it.
 fn is_unsafe(c: char) -> bool {
@@ -49,6 +51,28 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", show_count(count), if count == 1 { "" } else { "s" })
 }
 
+pub fn times(what: &str, count: u64) -> String {
+    format!("{what} ×{}", show_count(count))
+}
+
+/// `1:05`, `2:00:00`.
+pub fn clock(time: Duration) -> String {
+    match time.as_secs_f64().round() as u64 {
+        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+    }
+}
+
+/// In UTC, since a report is read in other places than it was written.
+pub fn date(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+/// As git abbreviates it; empty if there is none.
+pub fn commit(outline: &Outline) -> &str {
+    outline.git_commit.as_deref().map_or("", |commit| &commit[..commit.floor_char_boundary(8)])
+}
+
 /// A share from 0 to 1. One that is neither is never shown as either.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {
@@ -87,9 +111,35 @@ pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, Spread)> +
     all.into_iter().filter(|(_, spread)| spread.count > 0)
 }
 
+/// What follows the verdict.
+pub fn headline(run: &Run) -> String {
+    let total = run.tally.total();
+    let requests = format!("{} in {}", counted(total.requests, "request"), show_duration(run.elapsed));
+    match run.outline.command {
+        Command::Run => format!("{} ({requests})", case_counts(run)),
+        _ => format!("{requests}, {} failed", failures(&total)),
+    }
+}
+
+/// `12 tests: 10 passed, 1 failed, 1 skipped`
+fn case_counts(run: &Run) -> String {
+    let counts = ["passed", "flaky", "failed", "error", "skipped"].into_iter().filter_map(|state| {
+        let count = run.cases.iter().filter(|case| case.state.as_str() == state).count() as u64;
+        let shown = if state == "error" { counted(count, state) } else { format!("{} {state}", show_count(count)) };
+        (count > 0).then_some(shown)
+    });
+    let counts = counts.collect::<Vec<_>>().join(", ");
+    counted(run.cases.len() as u64, "test") + if counts.is_empty() { "" } else { ": " } + &counts
+}
+
+/// `None` if the finding is about the run as a whole.
+pub fn subject<'a>(run: &Run, finding: &'a Finding) -> Option<&'a str> {
+    let is_strain = finding.rule == "nothing-ran" || run.strains.iter().any(|strain| strain.rule == finding.rule);
+    Some(finding.subject.as_str()).filter(|subject| !subject.is_empty() && !is_strain)
+}
+
 /// How the run was paced, where and as which share.
-pub fn setting(run: &Run) -> String {
-    let outline = &run.outline;
+pub fn setting(outline: &Outline) -> String {
     let parts = [
         matches!(outline.command, Command::Load | Command::Browse).then(|| outline.pace.to_string()),
         outline.environment.as_ref().map(|environment| format!("on {environment}")),

@@ -1,26 +1,39 @@
 //! Run, judge, store and report a plan: the one path for every command.
 
 mod git;
+mod history;
+mod metrics;
 mod outline;
+mod reader;
 mod reports;
+mod review;
 mod signals;
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::net::SocketAddr;
 use std::thread;
-use std::time::Duration;
 
+use history::Keeper;
+pub use history::{History, Wanted, read_run};
+use metrics::Metrics;
 pub use outline::outline;
+use reader::Reader;
 pub use reports::Reports;
-use throng_model::{Command, Control, Diagnostic, Event, Exit, Outline, Run, Stop, Strain};
-use throng_report::terminal::{Live, Verbosity};
+pub use review::{compare, report};
+use throng_judge::{Baseline, judge, judge_against};
+use throng_model::{Command, Control, Diagnostic, Event, Exit, Outline, Run, Strain};
+use throng_report::terminal::{self, Live, Verbosity};
 
-/// The reader wakes this often when no event comes, to keep the clock of the live view going.
-const TICK: Duration = Duration::from_millis(500);
 /// As much as a main thread has.
 const STACK: usize = 8 << 20;
 
-#[derive(Debug, Default)]
 pub struct Options {
+    pub history: History,
+    pub is_stored: bool,
+    pub baseline: Option<Wanted>,
+    /// A step that is clearly slower than the baseline by this share is an error.
+    pub tolerance: f64,
+    /// Where Prometheus may scrape the run.
+    pub metrics: Option<SocketAddr>,
     pub reports: Reports,
     /// Show nothing until the run has ended.
     pub quiet: bool,
@@ -35,15 +48,23 @@ pub fn execute(
     options: &Options,
     produce: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
 ) -> Result<Exit, Diagnostic> {
+    let baseline = options.baseline(&outline)?;
+    let mut run = Run::new(outline);
+    let metrics = options.metrics.map(|address| Metrics::serve(address, &run)).transpose()?;
     let (control, events) = Control::new();
     // These only ask for a stop. A clone would keep the events from ever ending.
     let (brake, signal_brake) = (control.tap().0, control.tap().0);
     let signals = signals::Watch::start(signal_brake).map_err(our_failure)?;
-    let mut run = Run::new(outline);
     let produced = thread::scope(|scope| {
         let producer = thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || produce(&control));
         let producer = producer.map_err(our_failure)?;
-        follow(&mut run, &events, options, &brake, || producer.is_finished());
+        let mut reader = Reader {
+            live: (!options.quiet).then(|| Live::start(options.verbosity)),
+            keeper: options.is_stored.then(|| Keeper::start(&options.history)),
+            brake: options.abort_early.then_some(brake),
+            metrics,
+        };
+        reader.follow(&mut run, &events, || producer.is_finished());
         producer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     if let Err(error) = &produced {
@@ -54,31 +75,25 @@ pub fn execute(
     } else if signals.has_fired() && has_an_end(&run.outline) {
         run.accept(cut_short("interrupted", "the run was interrupted; the figures cover what ran".to_owned()));
     }
-    run.accept(Event::Finished(throng_judge::judge(&run)));
-    let exit = options.reports.publish(&run);
+    conclude(&mut run, baseline.as_ref());
+    let stored = if options.is_stored { options.history.save(&run) } else { Ok(()) };
+    let exit =
+        options.reports.publish(&run, &terminal::summary(&run), Some(&options.history).filter(|_| stored.is_ok()));
+    if let Err(error) = stored {
+        reports::warn(&format!("this run was not stored: {error}"));
+    }
     produced.and(exit)
 }
 
-fn follow(run: &mut Run, events: &Receiver<Event>, options: &Options, brake: &Control, has_ended: impl Fn() -> bool) {
-    let mut live = (!options.quiet).then(|| Live::start(options.verbosity));
-    loop {
-        let had_ended = has_ended();
-        match events.recv_timeout(TICK) {
-            Ok(event) => {
-                live.iter_mut().for_each(|live| live.announce(&event));
-                let may_abort = options.abort_early && matches!(event, Event::Window(_)) && brake.stop() == Stop::No;
-                run.accept(event);
-                if may_abort && let Some(mut reason) = throng_judge::lost_cause(run) {
-                    brake.request_stop(Stop::Soon);
-                    reason.reproduce.clone_from(&run.outline.reproduce);
-                    run.accept(Event::Found(reason));
-                }
-            }
-            Err(RecvTimeoutError::Timeout) if !had_ended => {}
-            Err(_) => return,
-        }
-        live.iter_mut().for_each(|live| live.update(run));
+impl Options {
+    fn baseline(&self, outline: &Outline) -> Result<Option<Baseline>, Diagnostic> {
+        self.baseline.as_ref().map(|wanted| self.history.baseline(outline, wanted, self.tolerance)).transpose()
     }
+}
+
+fn conclude(run: &mut Run, baseline: Option<&Baseline>) {
+    run.ending = None;
+    run.ending = Some(baseline.map_or_else(|| judge(run), |baseline| judge_against(run, baseline)));
 }
 
 /// A load with neither a duration nor a count is meant to be ended by a signal.

@@ -1,16 +1,137 @@
 //! A plan as it may be shown and stored.
 
-use throng_model::{Outline, Plan, Secrets};
+use std::collections::BTreeMap;
+
+use throng_message::{Masker, is_secret_name};
+use throng_model::{Outline, Plan, Secrets, shell_quote};
+
+const MASK: &str = "***";
+/// A body or a key given on the command line is not kept in full.
+const LONGEST_ARGUMENT: usize = 4096;
 
 /// `arguments` are those of the command line, without the program's name.
-pub fn outline(plan: &Plan, _secrets: &Secrets, test: &str, _arguments: &[String]) -> Outline {
+pub fn outline(
+    plan: &Plan,
+    secrets: &Secrets,
+    test: &str,
+    arguments: &[String],
+    labels: &[(String, String)],
+) -> Outline {
+    let hidden = plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+    let masker = Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value)));
+    let masked = |pairs: &mut dyn Iterator<Item = (&String, &String)>| -> BTreeMap<_, _> {
+        pairs.map(|(name, value)| (name.clone(), masker.header(name, value).into_owned())).collect()
+    };
     Outline {
+        labels: masked(&mut labels.iter().map(|(name, value)| (name, value))),
         git_commit: std::env::current_dir().ok().and_then(|folder| crate::git::commit(&folder)),
         pace: plan.pace.clone(),
         think: plan.think,
+        variables: masked(&mut plan.variables.iter()),
         requirements: plan.requirements.clone(),
         seed: plan.seed,
         share: plan.share,
-        ..Outline::new(plan.command, test)
+        reproduce: command_line(&masker, arguments, plan.seed),
+        ..Outline::new(plan.command, masker.text(test))
+    }
+}
+
+fn command_line(masker: &Masker, arguments: &[String], seed: u64) -> String {
+    let mut words = vec!["throng".to_owned()];
+    let mut previous = ("", "");
+    for argument in arguments {
+        let (flag, value) = split_flag(argument);
+        let owner = if flag.is_empty() && previous.1.is_empty() { previous.0 } else { flag };
+        let shown = hide(masker, flag_name(owner), value);
+        words.push(shell_quote(&format!("{flag}{}", masker.start_of(&shown, LONGEST_ARGUMENT))).into_owned());
+        previous = (flag, value);
+    }
+    if !arguments.iter().any(|argument| flag_name(split_flag(argument).0) == "seed") {
+        let before_the_rest = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        words.insert(before_the_rest, format!("--seed={seed}"));
+    }
+    words.join(" ")
+}
+
+/// `--name=` or `-kH`, and what follows it in the same argument.
+fn split_flag(argument: &str) -> (&str, &str) {
+    let end = match argument.strip_prefix('-') {
+        Some(long) if long.starts_with('-') => argument.find('=').map_or(argument.len(), |sign| sign + 1),
+        Some(short) => {
+            argument.ceil_char_boundary(short.find(|c| !"kLvqiI46".contains(c)).map_or(argument.len(), |at| at + 2))
+        }
+        None => 0,
+    };
+    argument.split_at(end)
+}
+
+fn flag_name(flag: &str) -> &str {
+    match flag.strip_prefix("--") {
+        Some(long) => long.trim_end_matches('='),
+        None => &flag[flag.floor_char_boundary(flag.len().saturating_sub(1))..],
+    }
+}
+
+/// What only the flag tells to be secret. The masker sees to the rest.
+fn hide(masker: &Masker, flag: &str, value: &str) -> String {
+    let after = |sign: char, hide: &dyn Fn(&str, &str) -> String| {
+        value.split_once(sign).map(|(name, rest)| format!("{name}{sign}{}", hide(name.trim(), rest.trim_start())))
+    };
+    let hidden = match flag {
+        _ if value.is_empty() => None,
+        "H" | "header" => after(':', &|name, rest| format!(" {}", masker.header(name, rest))),
+        // An API key is often sent as the user's name, so that goes too.
+        "u" | "user" | "U" | "proxy-user" | "oauth2-bearer" => Some(MASK.into()),
+        "E" | "cert" => after(':', &|_, _| MASK.into()),
+        "x" | "proxy" if !value.contains("://") => Some(format!("http://{value}")),
+        "b" | "cookie" => Some(masker.header("cookie", value).into_owned()),
+        "secret" => after('=', &|_, _| MASK.into()),
+        "variable" | "label" | "F" | "form" | "data-urlencode" => {
+            after('=', &|name, rest| masker.header(name, rest).into_owned())
+        }
+        _ => None,
+    };
+    hidden.unwrap_or_else(|| value.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(arguments: &[&str]) -> String {
+        command_line(&Masker::new(["d3clared"]), &arguments.iter().map(ToString::to_string).collect::<Vec<_>>(), 7)
+    }
+
+    #[test]
+    fn credentials_are_masked_however_the_flag_is_spelt() {
+        let spellings: [&[&str]; 16] = [
+            &["-H", "Authorization: Bearer hunter2"],
+            &["-kHX-Api-Key:hunter2"],
+            &["--header=Cookie: a=hunter2"],
+            &["-ku", "ann:hunter2"],
+            &["-uann:hunter2"],
+            &["--user", "hunter2:"],
+            &["-b", "a=hunter2"],
+            &["--secret", "a=hunter2"],
+            &["--variable", "db_password=hunter2 hunter2"],
+            &["-d", "user=ann&password=hunter2"],
+            &["-d{\"token\":\"hunter2\"}"],
+            &["-x", "ann:hunter2@proxy:3128"],
+            &["--store", "postgres://ann:hunter2@db/runs"],
+            &["--store=postgres://db/runs?password=hunter2"],
+            &["-q", "http://ann:hunter2@shop/"],
+            &["http://shop/d3clared"],
+        ];
+        for arguments in spellings {
+            let shown = shown(arguments);
+            assert!(shown.contains(MASK) && !shown.contains("hunter2") && !shown.contains("d3clared"), "{shown}");
+        }
+    }
+
+    #[test]
+    fn the_rest_is_quoted_and_gains_the_seed() {
+        let arguments = ["load", "-k", "--require", "p95<1s", "-H", "Accept: */*", "-é", "--", "a b.hurl"];
+        assert_eq!(shown(&arguments), "throng load -k --require 'p95<1s' -H 'Accept: */*' '-é' --seed=7 -- 'a b.hurl'");
+        assert_eq!(shown(&["run", "--seed", "3"]), "throng run --seed 3");
     }
 }

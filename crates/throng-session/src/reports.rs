@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use same_file::is_same_file;
 use throng_model::{Diagnostic, Exit, Run};
-use throng_report::{Format, terminal};
+use throng_report::Format;
+use throng_report::terminal::style::{PLAIN, WARN, paint};
+
+use crate::History;
 
 #[derive(Debug, Default)]
 pub struct Reports {
@@ -37,15 +40,26 @@ impl Reports {
     }
 
     /// Prints the summary and writes every file. A report that is lost fails a run that had passed.
-    pub fn publish(&self, run: &Run) -> Result<Exit, Diagnostic> {
-        let written: Vec<_> = self.files.iter().map(|(format, path)| (path, write(*format, run, path))).collect();
-        self.print(&terminal::summary(run));
-        let lost = written.into_iter().find_map(|(path, result)| Some(refusal(path, result.err()?)));
-        match (lost, run.verdict().exit()) {
-            (None, exit) => Ok(exit),
-            (Some(error), Exit::Passed) => Err(error),
-            (Some(error), exit) => Err(Diagnostic { exit, ..error }),
+    pub(crate) fn publish(&self, run: &Run, summary: &str, history: Option<&History>) -> Result<Exit, Diagnostic> {
+        let history = history.filter(|_| self.files.iter().any(|(format, _)| *format == Format::Html));
+        // A report is worth having without its trend.
+        let earlier = history.and_then(|history| history.earlier(&run.outline).ok()).unwrap_or_default();
+        let written = self.write(run, &earlier);
+        self.print(summary);
+        match (written, run.verdict().exit()) {
+            (Ok(()), exit) => Ok(exit),
+            (Err(error), Exit::Passed) => Err(error),
+            (Err(error), exit) => Err(Diagnostic { exit, ..error }),
         }
+    }
+
+    /// One file that fails does not stop the others.
+    pub fn write(&self, run: &Run, earlier: &[Run]) -> Result<(), Diagnostic> {
+        let each = self
+            .files
+            .iter()
+            .map(|(format, path)| write(*format, run, earlier, path).map_err(|error| refusal(path, error)));
+        each.fold(Ok(()), Result::and)
     }
 
     /// A closed pipe does not change the verdict.
@@ -56,6 +70,10 @@ impl Reports {
             anstream::stdout().write_all(styled.as_bytes())
         };
     }
+}
+
+pub fn warn(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{}: {}", paint(WARN.bold(), "warning"), paint(PLAIN, message));
 }
 
 fn is_stdout(path: &Path) -> bool {
@@ -95,10 +113,10 @@ fn probe(path: &Path) -> io::Result<()> {
     fs::remove_file(path.canonicalize()?)
 }
 
-fn write(format: Format, run: &Run, path: &Path) -> io::Result<()> {
+fn write(format: Format, run: &Run, earlier: &[Run], path: &Path) -> io::Result<()> {
     let target: Box<dyn Write> =
         if is_stdout(path) { Box::new(io::stdout().lock()) } else { Box::new(File::create(path)?) };
     let mut out = BufWriter::new(target);
-    format.write(run, &mut out)?;
+    format.write(run, earlier, &mut out)?;
     out.flush()
 }

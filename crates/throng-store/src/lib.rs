@@ -1,1 +1,66 @@
-//! Runs and their history, in SQLite or PostgreSQL.
+//! Runs and their history, in SQLite or PostgreSQL. Both take the same queries.
+
+mod entry;
+mod location;
+mod migrate;
+mod runs;
+
+use std::time::Duration;
+
+pub use entry::{Entry, Filter};
+pub use location::Location;
+pub use runs::Record;
+use sqlx::AnyPool;
+use sqlx::any::AnyPoolOptions;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Writers wait their turn for a minute. The journal is a rollback journal, so that a store is one file, which can be
+/// copied or kept on a network drive. A small cache keeps a long run's memory flat.
+const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it has format {0}, from a newer release of throng; upgrade throng to use it")]
+    Newer(i64),
+    #[error("{0}")]
+    Damaged(String),
+    #[error("{}", plainly(.0))]
+    Database(#[from] sqlx::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+fn plainly(error: &sqlx::Error) -> String {
+    match error {
+        sqlx::Error::Database(error) => error.message().to_owned(),
+        sqlx::Error::PoolTimedOut => format!("no connection within {} s", CONNECT_TIMEOUT.as_secs()),
+        other => other.to_string(),
+    }
+}
+
+pub struct Store {
+    pool: AnyPool,
+    is_sqlite: bool,
+}
+
+impl Store {
+    /// Creates the store or brings it up to date. One from a newer release is refused before anything is written.
+    pub async fn open(location: &Location) -> Result<Self, Error> {
+        sqlx::any::install_default_drivers();
+        let is_sqlite = location.file().is_some();
+        // SQLite takes no time to connect, but may wait for a writer.
+        let patience = if is_sqlite { Duration::from_secs(65) } else { CONNECT_TIMEOUT };
+        let options = AnyPoolOptions::new().acquire_timeout(patience).test_before_acquire(!is_sqlite);
+        let options = options.max_connections(1).after_connect(move |connection, _| {
+            Box::pin(async move {
+                if is_sqlite {
+                    sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await?;
+                }
+                Ok(())
+            })
+        });
+        let store = Self { pool: options.connect(&location.prepare()?).await?, is_sqlite };
+        store.migrate().await?;
+        Ok(store)
+    }
+}

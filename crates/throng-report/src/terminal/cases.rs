@@ -106,15 +106,3 @@ fn matrix(run: &Run) -> Option<String> {
     }
     (all > 0).then(|| table.to_string())
 }
-
-/// `12 tests: 10 passed, 1 failed, 1 skipped`
-pub fn counts(run: &Run) -> String {
-    let counts = ["passed", "flaky", "failed", "error", "skipped"].into_iter().filter_map(|state| {
-        let count = run.cases.iter().filter(|case| case.state.as_str() == state).count() as u64;
-        let shown =
-            if state == "error" { text::counted(count, state) } else { format!("{} {state}", show_count(count)) };
-        (count > 0).then_some(shown)
-    });
-    let counts = counts.collect::<Vec<_>>().join(", ");
-    text::counted(run.cases.len() as u64, "test") + if counts.is_empty() { "" } else { ": " } + &counts
-}

@@ -9,7 +9,7 @@ use throng_model::{Command, Event, Run, Severity};
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use super::{Verbosity, cases, steps};
-use crate::text;
+use crate::text::{self, clock};
 
 /// A shorter run shows no progress at all.
 const FIRST_DRAW: Duration = Duration::from_millis(900);
@@ -90,13 +90,6 @@ fn for_stderr(styled: &str) -> String {
     match anstream::AutoStream::choice(&std::io::stderr()) {
         anstream::ColorChoice::Never => anstream::adapter::strip_str(styled).to_string(),
         _ => styled.to_owned(),
-    }
-}
-
-fn clock(time: Duration) -> String {
-    match time.as_secs_f64().round() as u64 {
-        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
     }
 }
 

@@ -4,14 +4,17 @@
 
 mod cases;
 mod failures;
+mod history;
 mod live;
 mod steps;
-mod style;
+pub mod style;
 mod table;
 mod verdict;
 
 pub use cases::Verbosity;
+pub use history::pair;
 pub use live::Live;
+pub use table::Table;
 use throng_model::{Command, Run};
 
 /// Sections, a blank line apart. The verdict is last, where the eye is when the run ends.
@@ -20,7 +23,20 @@ pub fn summary(run: &Run) -> String {
         Command::Run => vec![cases::section(run)],
         _ => vec![failures::section(run), steps::heading(run), steps::table(run), steps::details(run)],
     };
-    sections.push(verdict::section(run));
+    sections.extend([history::contrast(run), verdict::section(run)]);
+    join(sections)
+}
+
+/// `after` has the comparison's ending, and `pair` is from before that. Walks are shown without a verdict.
+pub fn comparison(pair: String, before: &Run, after: &Run, has_verdict: bool) -> String {
+    let (changes, verdict) = match has_verdict {
+        true => (history::contrast(after), history::verdict(after)),
+        false => (String::new(), String::new()),
+    };
+    join(vec![pair, history::walks(before, after), changes, verdict + &style::indent(&verdict::findings(after))])
+}
+
+fn join(mut sections: Vec<String>) -> String {
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
 }

@@ -7,14 +7,14 @@ use throng_model::{Run, StepKind, StepTally};
 
 use super::style::{BAD, BOLD, DIM, PLAIN, paint};
 use super::table::Table;
-use crate::text::{self, STEP_COLUMNS};
+use crate::text::{self, STEP_COLUMNS, times};
 
 const MOST_STEPS: usize = 40;
 const MOST_ERRORS: usize = 8;
 
 pub fn heading(run: &Run) -> String {
     let title = paint(BOLD, format!("{} {}", run.outline.command.as_str(), run.outline.test));
-    format!("{title}  {}\n", paint(DIM, text::setting(run)))
+    format!("{title}  {}\n", paint(DIM, text::setting(&run.outline)))
 }
 
 pub fn table(run: &Run) -> String {
@@ -55,7 +55,6 @@ pub fn details(run: &Run) -> String {
     if total.requests == 0 {
         return String::new();
     }
-    let times = |what: &str, count: u64| format!("{what} ×{}", show_count(count));
     let status = |(&status, &count): (&u16, &u64)| times(&status.to_string(), count);
     let mut errors: Vec<_> = total.errors.iter().collect();
     errors.sort_by_key(|(_, count)| Reverse(**count));

@@ -30,6 +30,10 @@ pub fn of_verdict(verdict: Verdict) -> Style {
     }
 }
 
+pub fn verdict(verdict: Verdict) -> String {
+    paint(of_verdict(verdict).bold(), verdict.as_str().to_uppercase())
+}
+
 pub fn mark(severity: Severity) -> String {
     match severity {
         Severity::Error => paint(BAD, "✗"),

@@ -1,8 +1,7 @@
 //! The verdict and its reasons.
 
 use throng_judge::{CASE_RULES, measure};
-use throng_model::units::show_duration;
-use throng_model::{Command, Finding, Run};
+use throng_model::{Finding, Run};
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, indent, paint};
 use crate::text;
@@ -11,18 +10,11 @@ use crate::text;
 const MOST_FINDINGS: usize = 20;
 
 pub fn section(run: &Run) -> String {
-    let total = run.tally.total();
-    let verdict = paint(style::of_verdict(run.verdict()).bold(), run.verdict().as_str().to_uppercase());
-    let requests = text::counted(total.requests, "request");
-    let elapsed = show_duration(run.elapsed);
-    let headline = match run.outline.command {
-        Command::Run => format!("{verdict}  {} ({requests} in {elapsed})", super::cases::counts(run)),
-        _ => format!("{verdict}  {requests} in {elapsed}, {} failed", text::failures(&total)),
-    };
-    format!("{headline}\n{}{}", indent(&findings(run)), indent(&requirements_met(run)))
+    let verdict = style::verdict(run.verdict());
+    format!("{verdict}  {}\n{}{}", text::headline(run), indent(&findings(run)), indent(&requirements_met(run)))
 }
 
-fn findings(run: &Run) -> String {
+pub fn findings(run: &Run) -> String {
     let mut findings = run.findings();
     findings.retain(|finding| !CASE_RULES.contains(&finding.rule.as_str()));
     findings.sort_by_key(|finding| (finding.severity, &finding.rule));
@@ -38,8 +30,7 @@ fn findings(run: &Run) -> String {
 }
 
 fn line(run: &Run, finding: &Finding) -> String {
-    let is_about_the_run = finding.subject.is_empty() || run.strains.iter().any(|strain| strain.rule == finding.rule);
-    let subject = if is_about_the_run { String::new() } else { paint(BOLD, &finding.subject) + "  " };
+    let subject = text::subject(run, finding).map(|subject| paint(BOLD, subject) + "  ").unwrap_or_default();
     format!("{} {subject}{}\n", style::mark(finding.severity), paint(PLAIN, &finding.message))
 }
 

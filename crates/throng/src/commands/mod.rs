@@ -1,6 +1,9 @@
 //! The commands, and the groups in which `--help` lists them.
 
+mod compare;
 mod load;
+mod report;
+mod runs;
 
 use std::fmt::Write;
 
@@ -22,12 +25,24 @@ pub enum Command {
     /// Put a URL or scenarios under load
     #[command(after_help = load::EXAMPLES)]
     Load(Box<load::Load>),
+    /// List, pin, export, import and prune stored runs
+    #[command(after_help = runs::EXAMPLES)]
+    Runs(Box<runs::Runs>),
+    /// Show a stored run again, write its reports, or merge its shares
+    #[command(after_help = report::EXAMPLES)]
+    Report(Box<report::Report>),
+    /// Tell whether a run is worse than an earlier one, and where
+    #[command(after_help = compare::EXAMPLES)]
+    Compare(Box<compare::Compare>),
 }
 
 impl Command {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         match self {
             Self::Load(command) => command.run(),
+            Self::Runs(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Compare(command) => command.run(),
         }
     }
 }

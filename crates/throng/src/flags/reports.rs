@@ -1,19 +1,31 @@
 //! The flags that say where a run's results go.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use same_file::is_same_file;
-use throng_model::{Diagnostic, Outline, Plan, Secrets};
+use throng_model::{Diagnostic, Exit, Outline, Plan, Secrets};
 use throng_report::Format;
-use throng_session::{Options, Reports};
+use throng_session::{History, Options, Reports, Wanted};
+
+const TOLERANCE: f64 = 0.25;
 
 /// For every command that runs tests.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Results")]
 pub struct ReportFlags {
     #[command(flatten)]
-    files: FileFlags,
+    review: ReviewFlags,
+    /// Judge against earlier runs: `recent` (if nothing follows), `last`, `pinned`, a run's id or an exported file
+    #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "recent")]
+    baseline: Option<String>,
+    /// Do not store this run
+    #[arg(long)]
+    no_store: bool,
+    /// Serve live metrics at /metrics on this port of 127.0.0.1, or at IP:PORT
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    prometheus: Option<SocketAddr>,
     /// Keep NAME=VALUE with the run, such as a build number
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
@@ -28,7 +40,7 @@ pub struct ReportFlags {
 /// For every command that has a result to write.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Results")]
-pub struct FileFlags {
+pub struct ReviewFlags {
     /// Write the JSON report; `-` is standard output
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -38,27 +50,82 @@ pub struct FileFlags {
     /// Write a TAP report
     #[arg(long, visible_alias = "report-tap", value_name = "FILE")]
     tap: Option<PathBuf>,
+    /// Write a report with charts, as one file that opens offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write Markdown, for a pull request or a CI summary
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write a row for each step or test, for a spreadsheet
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Write the run itself, to be a baseline or to be merged with other shares
+    #[arg(long, value_name = "FILE")]
+    export: Option<PathBuf>,
+    /// How much slower than its baseline a step may be [default: 25%]
+    #[arg(long, value_name = "PERCENT", value_parser = tolerance)]
+    tolerance: Option<f64>,
+    #[command(flatten)]
+    store: StoreFlag,
+}
+
+#[derive(Args, Debug, Default)]
+pub struct StoreFlag {
+    /// A SQLite file or a postgres:// URL [default: .throng/ beside throng.toml, else your data folder]
+    #[arg(long, value_name = "STORE", env = "THRONG_STORE", hide_env_values = true, global = true)]
+    store: Option<String>,
+}
+
+impl StoreFlag {
+    /// The text is parsed here, because clap would print a wrong one with its password.
+    pub fn history(&self) -> Result<History, Diagnostic> {
+        let location = self.store.as_deref().filter(|text| !text.is_empty()).map(str::parse).transpose();
+        location.map(History::new).map_err(|expected| Diagnostic::new(Exit::BadOptions, format!("--store: {expected}")))
+    }
 }
 
 impl ReportFlags {
     /// `test` is what is tested: a URL, or paths within the project. Runs of one test form a history.
     pub fn session(&self, plan: &Plan, secrets: &Secrets, test: &str) -> Result<(Outline, Options), Diagnostic> {
-        let mut outline = throng_session::outline(plan, secrets, test, &arguments());
-        outline.labels = self.label.iter().cloned().collect();
-        let reports = self.files.reports(|path| is_in_plan(path, plan))?;
-        Ok((outline, Options { reports, quiet: self.quiet, abort_early: self.abort_early, ..Options::default() }))
+        let outline = throng_session::outline(plan, secrets, test, &arguments(), &self.label);
+        let options = Options {
+            is_stored: !self.no_store,
+            metrics: self.prometheus,
+            quiet: self.quiet,
+            abort_early: self.abort_early,
+            ..self.review.options(self.baseline.as_deref(), |path| is_in_plan(path, plan))?
+        };
+        Ok((outline, options))
     }
 }
 
-impl FileFlags {
-    pub fn reports(&self, is_input: impl Fn(&Path) -> bool) -> Result<Reports, Diagnostic> {
+impl ReviewFlags {
+    pub fn options(&self, baseline: Option<&str>, is_input: impl Fn(&Path) -> bool) -> Result<Options, Diagnostic> {
+        let history = self.store.history()?;
         let mut reports = Reports::default();
-        for (format, path) in [(Format::Json, &self.json), (Format::Junit, &self.junit), (Format::Tap, &self.tap)] {
-            if let Some(path) = path {
-                reports.add(format, path, |path| is_named_twice(path) || is_input(path))?;
-            }
+        let asked = [
+            (Format::Json, &self.json),
+            (Format::Junit, &self.junit),
+            (Format::Tap, &self.tap),
+            (Format::Html, &self.html),
+            (Format::Markdown, &self.markdown),
+            (Format::Csv, &self.csv),
+            (Format::Export, &self.export),
+        ];
+        for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?))) {
+            reports.add(format, path, |path| is_named_twice(path) || history.is_kept_in(path) || is_input(path))?;
         }
-        Ok(reports)
+        Ok(Options {
+            history,
+            is_stored: false,
+            baseline: baseline.map(|name| Wanted::from(name.to_owned())),
+            tolerance: self.tolerance.unwrap_or(TOLERANCE),
+            metrics: None,
+            reports,
+            quiet: false,
+            verbosity: Default::default(),
+            abort_early: false,
+        })
     }
 }
 
@@ -82,7 +149,18 @@ fn is_in_plan(path: &Path, plan: &Plan) -> bool {
     path.ends_with("throng.toml") || alike.any(|content| std::fs::read(path).is_ok_and(|read| read == *content))
 }
 
-fn label(text: &str) -> Result<(String, String), &'static str> {
+pub fn label(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let percent = text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    percent.filter(|percent| *percent > 0.0).map(|percent| percent / 100.0).ok_or("expected a percentage such as 25%")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>();
+    let address = port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse());
+    address.map_err(|_| "expected a port, or an address such as 0.0.0.0:9464")
 }

@@ -1,0 +1,74 @@
+//! Tests and findings that came or went.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use throng_model::{Case, CaseState, Finding, Run, Severity};
+
+use super::Baseline;
+use crate::early::ABORTED;
+use crate::is_error;
+
+/// Breaking and being mended is two changes. A third makes a test flaky.
+const FLAKY_CHANGES: usize = 3;
+
+type Key<'a> = (&'a str, Option<&'a str>);
+
+fn key(case: &Case) -> Key<'_> {
+    (&case.id, case.server.as_deref())
+}
+
+/// Whether each case failed, in each run that did not leave it out.
+fn results(runs: &[Run]) -> BTreeMap<Key<'_>, Vec<bool>> {
+    let mut results = BTreeMap::<_, Vec<_>>::new();
+    for case in runs.iter().flat_map(|run| &run.cases).filter(|case| has_run(case)) {
+        results.entry(key(case)).or_default().push(case.state.has_failed());
+    }
+    results
+}
+
+fn has_run(case: &Case) -> bool {
+    !matches!(case.state, CaseState::Skipped { .. })
+}
+
+pub fn cases(run: &Run, baseline: &Baseline) -> Vec<Finding> {
+    let (before, earlier) = (results(&baseline.runs), results(&baseline.earlier));
+    let mut findings = Vec::new();
+    for case in run.cases.iter().filter(|case| has_run(case)) {
+        let mut add =
+            |rule, severity, message: &str| findings.push(Finding::new(rule, severity, case.title(), message));
+        let fails = case.state.has_failed();
+        let past = earlier.get(&key(case)).map_or(&[][..], Vec::as_slice);
+        let failed_before = before.get(&key(case)).map(|results| results[0]);
+        match (fails, failed_before) {
+            (true, Some(false)) => add("newly-failing", Severity::Error, "fails, and passed in the baseline"),
+            (true, None) => add("newly-failing", Severity::Error, "fails, and is not in the baseline"),
+            (false, Some(true)) => add("fixed", Severity::Info, "passes, and failed in the baseline"),
+            (false, _) if past.first() == Some(&true) => add("fixed", Severity::Info, "passes, and failed last time"),
+            _ => {}
+        }
+        let changes = [&[fails], past].concat().windows(2).filter(|pair| pair[0] != pair[1]).count();
+        if changes >= FLAKY_CHANGES {
+            add("flaky", Severity::Warning, &format!("changed its result {changes} times in {} runs", past.len() + 1));
+        } else if case.state == CaseState::Flaky {
+            add("flaky", Severity::Warning, "passed only when it was tried again");
+        }
+    }
+    findings
+}
+
+/// The engine's errors, such as broken links, that only one of the two has.
+pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
+    fn only_in<'a>(one: &'a Run, other: &'a Run) -> impl Iterator<Item = &'a Finding> {
+        let known: BTreeSet<_> = other.found.iter().map(Finding::fingerprint).collect();
+        let errors = one.found.iter().filter(|finding| is_error(finding) && finding.rule != ABORTED);
+        errors.filter(move |finding| !known.contains(&finding.fingerprint()))
+    }
+    let changed = |rule, severity, finding: &Finding, what: &str| {
+        Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message))
+            .with("rule", finding.rule.as_str())
+    };
+    let new = only_in(run, baseline)
+        .map(|finding| changed("newly-broken", Severity::Error, finding, "new since the baseline"));
+    new.chain(only_in(baseline, run).map(|finding| changed("fixed", Severity::Info, finding, "no longer found")))
+        .collect()
+}

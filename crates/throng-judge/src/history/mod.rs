@@ -1,0 +1,77 @@
+//! A run against the runs before it.
+
+mod changes;
+mod latency;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use throng_model::units::show_duration;
+use throng_model::{Command, Contrast, Ending, Finding, Outline, Run, Severity, Share, Verdict};
+
+use crate::is_error;
+
+const NOT_COMPARABLE: &str = "not-comparable";
+
+/// What a run is compared with. The lists hold the newest run first.
+#[derive(Clone, Debug)]
+pub struct Baseline {
+    /// One pinned run, or the recent ones that passed. Empty if the test has no history yet.
+    pub runs: Vec<Run>,
+    /// Earlier runs of the test, whatever their verdict. They tell how much it varies.
+    pub earlier: Vec<Run>,
+    /// A step that is clearly slower by this share is an error.
+    pub tolerance: f64,
+}
+
+/// The verdict on the change alone: a run that is as bad as its baseline passes.
+pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
+    let Some(newest) = baseline.runs.first() else {
+        let message = "there is no earlier passing run of this test under this load to compare with";
+        let findings = vec![Finding::new("no-baseline", Severity::Warning, "", message)];
+        return Ending { verdict: Verdict::Passed, findings, contrast: None };
+    };
+    let obstacle = obstacle(run, newest);
+    let (steps, mut findings) = steps::compare(run, baseline, obstacle.is_none());
+    if run.outline.command == newest.outline.command {
+        findings.extend(changes::cases(run, baseline));
+        findings.extend(changes::found(run, newest));
+    }
+    let verdict = match (&obstacle, findings.iter().any(is_error)) {
+        (Some(_), _) => Verdict::Incomplete,
+        (None, true) => Verdict::Failed,
+        (None, false) => Verdict::Passed,
+    };
+    findings.extend(
+        obstacle.map(|reason| Finding::new(NOT_COMPARABLE, Severity::Error, "", format!("not comparable: {reason}"))),
+    );
+    for finding in &mut findings {
+        finding.reproduce = format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
+    }
+    let baseline = baseline.runs.iter().map(|run| run.outline.id.clone()).collect();
+    Ending { verdict, findings, contrast: Some(Contrast { baseline, steps }) }
+}
+
+fn obstacle(run: &Run, baseline: &Run) -> Option<String> {
+    if !run.outline.has_same_load(&baseline.outline) {
+        return Some(format!("this run was {}, and the baseline {}", load(&run.outline), load(&baseline.outline)));
+    }
+    // A test that ends in an error makes a suite incomplete, and is still a result.
+    let is_cut = |run: &Run| run.verdict() == Verdict::Incomplete && run.ending.is_some() && run.cases.is_empty();
+    let cut = [("this run", run), ("the baseline", baseline)].into_iter().find(|(_, run)| is_cut(run));
+    cut.map(|(name, _)| format!("{name} is incomplete"))
+}
+
+fn load(outline: &Outline) -> String {
+    let mut load = format!("`{}`", outline.command.as_str());
+    if matches!(outline.command, Command::Load | Command::Browse) {
+        load += &format!(" at {}", outline.pace);
+    }
+    if let Some(think) = outline.think {
+        load += &format!(", thinking {}..{}", show_duration(think.min), show_duration(think.max));
+    }
+    if outline.share != Share::WHOLE {
+        load += &format!(", share {}", outline.share);
+    }
+    load
+}

@@ -1,0 +1,157 @@
+use std::time::Duration;
+
+use fastrand::Rng;
+use throng_model::{CaseState, Shift};
+
+use super::*;
+use crate::example::{case, load, suite};
+use crate::judge;
+
+fn judged(mut run: Run) -> Run {
+    run.ending = Some(judge(&run));
+    run
+}
+
+fn against(run: &Run, before: Run, earlier: Vec<Run>) -> Ending {
+    compare(
+        run,
+        &Baseline { runs: vec![judged(before)], earlier: earlier.into_iter().map(judged).collect(), tolerance: 0.25 },
+    )
+}
+
+fn rules(ending: &Ending) -> Vec<(&str, &str)> {
+    ending.findings.iter().map(Finding::fingerprint).collect()
+}
+
+fn steady(requests: u64, millis: u64) -> Run {
+    load(&[("a", requests, 0, millis)], &[])
+}
+
+#[test]
+fn a_quarter_slower_is_an_error_and_less_is_not() {
+    assert_eq!(rules(&against(&steady(100, 126), steady(100, 100), vec![])), [("slower", "a")]);
+    assert_eq!(against(&steady(100, 120), steady(100, 100), vec![]).verdict, Verdict::Passed);
+    assert_eq!(against(&steady(100, 50), steady(100, 100), vec![]).contrast.unwrap().steps[0].shift, Shift::Faster);
+}
+
+#[test]
+fn small_samples_and_tiny_changes_raise_no_alarm() {
+    let ending = against(&steady(10, 300), steady(10, 100), vec![]);
+    assert_eq!((ending.verdict, ending.contrast.unwrap().steps[0].shift), (Verdict::Passed, Shift::TooFewSamples));
+    let [quick, quicker] = [600, 200].map(|micros| {
+        let mut run = load(&[("a", 0, 0, 0)], &[]);
+        let step = run.tally.steps.get_mut("a").unwrap();
+        step.requests = 1000;
+        (0..1000).for_each(|_| step.latency.record(Duration::from_micros(micros)));
+        run
+    });
+    assert_eq!(against(&quick, quicker, vec![]).verdict, Verdict::Passed);
+}
+
+#[test]
+fn a_step_that_has_always_swung_widely_is_not_slower_within_its_swing() {
+    let earlier = |millis: [u64; 5]| millis.map(|millis| steady(100, millis)).to_vec();
+    assert_eq!(
+        against(&steady(100, 140), steady(100, 100), earlier([100, 150, 80, 140, 110])).verdict,
+        Verdict::Passed
+    );
+    assert_eq!(
+        against(&steady(100, 140), steady(100, 100), earlier([100, 150, 98, 102, 101])).verdict,
+        Verdict::Failed
+    );
+}
+
+#[test]
+fn a_slow_tail_is_caught_behind_a_steady_median() {
+    let mut run = steady(900, 100);
+    run.tally.merge(&steady(100, 900).tally);
+    assert!(against(&run, steady(1000, 100), vec![]).findings[0].message.contains("p95"));
+}
+
+#[test]
+fn failures_count_when_chance_cannot_explain_them() {
+    let failing = |failed| load(&[("a", 10_000, failed, 5)], &[]);
+    assert_eq!(rules(&against(&failing(90), failing(0), vec![])), [("more-failures", "a"), ("new-error", "a")]);
+    assert_eq!(rules(&against(&failing(60), failing(50), vec![])), []);
+    assert_eq!(rules(&against(&failing(0), failing(50), vec![])), [("vanished-error", "a")]);
+}
+
+#[test]
+fn another_load_is_not_comparable_but_another_duration_is() {
+    let mut run = steady(100, 500);
+    run.outline.pace.stages[0].duration *= 2;
+    assert_eq!(against(&run, steady(100, 100), vec![]).verdict, Verdict::Failed);
+    run.outline.pace.start = 50.0;
+    let ending = against(&run, steady(100, 100), vec![]);
+    assert_eq!((ending.verdict, rules(&ending)), (Verdict::Incomplete, vec![(NOT_COMPARABLE, "")]));
+}
+
+#[test]
+fn tests_are_newly_failing_fixed_or_flaky() {
+    let states = |failing: [bool; 4]| {
+        let named = ["broke", "mended", "still broken", "flaps"].into_iter().zip(failing);
+        suite(named.map(|(id, fails)| case(id, if fails { CaseState::Failed } else { CaseState::Passed })).collect())
+    };
+    let earlier = [false, true, false, true].map(|flaps| states([false, true, true, flaps])).to_vec();
+    let ending = against(&states([true, false, true, false]), earlier[0].clone(), earlier);
+    assert_eq!(rules(&ending), [("newly-failing", "broke"), ("fixed", "mended"), ("flaky", "flaps")]);
+}
+
+fn normal(random: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+}
+
+/// How a run's speed strays from the true one: for all steps, and for each.
+type Noise = fn(&mut Rng) -> (f64, f64);
+
+/// Five steps of 500 log-normal samples. `slowing` applies to the third.
+fn simulated(random: &mut Rng, noise: Noise, slowing: f64) -> Run {
+    let mut run = load(&[], &[]);
+    let (all, _) = noise(random);
+    for (number, millis) in [8.0, 20.0, 45.0, 120.0, 300.0].into_iter().enumerate() {
+        let median = millis * (1.0 + all + noise(random).1) * if number == 2 { slowing } else { 1.0 };
+        let step = run.tally.steps.entry(format!("step {number}")).or_default();
+        step.requests = 500;
+        (0..500)
+            .for_each(|_| step.latency.record(Duration::from_secs_f64(median / 1e3 * (0.3 * normal(random)).exp())));
+    }
+    judged(run)
+}
+
+/// False alarms among `trials` equal runs, and how many of as many slowed runs were caught by name.
+fn trial(noise: Noise, baseline_runs: usize, trials: usize) -> (usize, usize) {
+    let mut random = Rng::with_seed(1);
+    let (mut alarms, mut caught) = (0, 0);
+    for _ in 0..trials {
+        let runs: Vec<_> = (0..baseline_runs).map(|_| simulated(&mut random, noise, 1.0)).collect();
+        let baseline = Baseline { earlier: runs.clone(), runs, tolerance: 0.25 };
+        alarms += usize::from(compare(&simulated(&mut random, noise, 1.0), &baseline).verdict != Verdict::Passed);
+        let slowed = compare(&simulated(&mut random, noise, 1.5), &baseline);
+        caught += usize::from(slowed.findings.iter().any(|finding| is_error(finding) && finding.subject == "step 2"));
+    }
+    (alarms, caught)
+}
+
+const NOISES: [(&str, Noise); 3] = [
+    ("each step within 5%", |random| (0.0, 0.1 * random.f64() - 0.05)),
+    ("the whole run, standard deviation 5%", |random| (0.05 * normal(random), 0.0)),
+    ("each step, standard deviation 5%", |random| (0.0, 0.05 * normal(random))),
+];
+
+#[test]
+fn five_percent_of_noise_raises_no_alarm_and_half_slower_is_caught() {
+    let (alarms, caught) = trial(NOISES[0].1, 1, 100);
+    assert!(alarms <= 1 && caught >= 99, "{alarms} false alarms, {caught} caught");
+}
+
+#[test]
+#[ignore = "needs a release build; prints the table in docs/history.md"]
+fn rates_of_false_alarms_and_catches() {
+    for (name, noise) in NOISES {
+        for baseline_runs in [1, 5, 10] {
+            let (alarms, caught) = trial(noise, baseline_runs, 2000);
+            println!("{name}; {baseline_runs} in the baseline: {alarms} false alarms and {caught} caught of 2000");
+            assert!(alarms <= 20 && caught >= 1980);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The words and figures of a comparison, for every format.
+
+use throng_model::{Contrast, Figures, Run, StepContrast};
+
+use crate::chart::Unit;
+
+pub const COLUMNS: [&str; 5] = ["p50", "p95", "p99", "Rate", "Failed"];
+
+/// One figure of a step in both runs. A missing one is a dash.
+pub struct Change {
+    pub before: String,
+    pub after: String,
+    pub ratio: Option<f64>,
+    /// Signed, or empty where it would say nothing.
+    pub percent: String,
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.percent.as_str() {
+            "" if self.before == self.after => out.write_str(&self.after),
+            "" => write!(out, "{} → {}", self.before, self.after),
+            percent => write!(out, "{} {percent:>5}", self.after),
+        }
+    }
+}
+
+/// If the run was compared step by step.
+pub fn of(run: &Run) -> Option<&Contrast> {
+    run.ending.as_ref()?.contrast.as_ref().filter(|contrast| !contrast.steps.is_empty())
+}
+
+pub fn title(contrast: &Contrast) -> String {
+    match &contrast.baseline[..] {
+        [only] => format!("Compared with run {}", only.get(..8).unwrap_or(only)),
+        several => format!("Compared with the median of {} earlier runs", several.len()),
+    }
+}
+
+/// In the order of [`COLUMNS`].
+pub fn changes(step: &StepContrast) -> [Change; 5] {
+    let change = |unit: Unit, figure: fn(Figures) -> f64| {
+        let [before, after] = [step.before, step.after].map(|figures| figures.map(figure));
+        let ratio = before.filter(|before| *before > 0.0).zip(after).map(|(before, after)| after / before);
+        // A change in a percentage is clearer as the two percentages.
+        let percent =
+            ratio.filter(|_| unit != Unit::Share).map(|ratio| format!("{:+.0}%", (ratio * 100.0).round() - 100.0));
+        let [before, after] = [before, after].map(|value| value.map_or("–".to_owned(), |value| unit.show(value)));
+        Change { before, after, ratio, percent: percent.unwrap_or_default() }
+    };
+    [
+        change(Unit::Seconds, |figures| figures.p50.as_secs_f64()),
+        change(Unit::Seconds, |figures| figures.p95.as_secs_f64()),
+        change(Unit::Seconds, |figures| figures.p99.as_secs_f64()),
+        change(Unit::PerSecond, |figures| figures.rate),
+        change(Unit::Share, |figures| figures.failure_rate),
+    ]
+}
+
+/// The step's name, its [`changes`] and what was made of them.
+pub fn cells(step: &StepContrast) -> Vec<String> {
+    let changes = changes(step).map(|change| change.to_string());
+    [step.name.clone()].into_iter().chain(changes).chain([step.shift.label().to_owned()]).collect()
+}

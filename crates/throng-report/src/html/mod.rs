@@ -1,0 +1,66 @@
+//! The HTML report: one file that opens offline.
+
+mod failures;
+mod history;
+mod overview;
+mod parts;
+mod steps;
+mod suite;
+mod timeline;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+use throng_model::Run;
+
+pub const STYLE: &str = include_str!("../../assets/report.css");
+pub const SCRIPT: &str = concat!(include_str!("../../assets/chart.js"), include_str!("../../assets/table.js"));
+
+/// `earlier` holds the runs before this one, the newest first.
+pub fn page(run: &Run, earlier: &[Run]) -> Markup {
+    // Even if markup got through, it could load nothing and run nothing.
+    let digest = STANDARD.encode(Sha256::digest(SCRIPT));
+    let policy = format!("default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'");
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (overview::verdict_word(run.verdict())) ": " (crate::text::line(&run.outline.test)) " – throng" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                main { (content(run, earlier)) }
+                script type="module" { (PreEscaped(SCRIPT)) }
+            }
+        }
+    }
+}
+
+/// The report without its page, for a page that has [`STYLE`] and [`SCRIPT`] already.
+pub fn content(run: &Run, earlier: &[Run]) -> Markup {
+    let sections = [
+        ("tests", "Tests", suite::results(run, earlier)),
+        ("failed-tests", "Failures and traces", suite::traces(run)),
+        ("over-time", "Over time", timeline::charts(run)),
+        ("latency", "Latency", steps::latency(run)),
+        ("steps", "Steps", steps::table(run)),
+        ("failures", "Failing exchanges", failures::section(run)),
+        ("findings", "Findings", overview::findings(run)),
+        ("baseline", "Baseline", history::baseline(run)),
+        ("trend", "Trend", history::trend(run, earlier)),
+        ("about", "This run", Some(overview::about(run))),
+    ];
+    let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
+    html! {
+        (overview::heading(run))
+        (overview::verdict(run))
+        (overview::tiles(run))
+        nav aria-label="Sections" { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
+        @for (id, title, body) in &sections { section id=(id) { h2 { (title) } (body) } }
+    }
+}

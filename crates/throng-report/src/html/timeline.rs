@@ -1,0 +1,62 @@
+//! Latency, throughput, users and failures over the time of a run.
+
+use std::time::Duration;
+
+use maud::{Markup, html};
+use throng_model::{Command, Moment, Run};
+
+use crate::chart::{Chart, Mark, Scale, Series, Shape, Unit};
+use crate::text::clock;
+
+/// More would only blur.
+const MOST_POINTS: usize = 400;
+
+/// The run's moments, merged until there are at most so many.
+pub fn thinned(run: &Run, most: usize) -> Vec<Moment> {
+    let mut moments = run.timeline.moments();
+    let together = moments.len().div_ceil(most);
+    let merged = std::iter::from_fn(|| {
+        let mut first = moments.next()?;
+        moments.by_ref().take(together - 1).for_each(|next| first.absorb(&next));
+        Some(first)
+    });
+    merged.collect()
+}
+
+pub fn charts(run: &Run) -> Option<Markup> {
+    let moments = thinned(run, MOST_POINTS);
+    let scale =
+        Scale::clock(moments.last().filter(|_| moments.len() > 1 && run.outline.command != Command::Run)?.end());
+    let chart = |title: &str, unit, series| {
+        let point = |moment: &Moment| Mark {
+            at: scale.place((moment.start + moment.length / 2).as_secs_f64()),
+            label: format!("{} to {}", clock(moment.start), clock(moment.end())),
+        };
+        let tick = |tick: &f64| Mark { at: scale.place(*tick), label: clock(Duration::from_secs_f64(*tick)) };
+        let (points, ticks) = (moments.iter().map(point).collect(), scale.ticks.iter().map(tick).collect());
+        Chart { title: title.to_owned(), unit, points, ticks, rules: Vec::new(), series }
+    };
+    let series = |name, colour, shape, value: &dyn Fn(&Moment) -> Option<f64>| Series {
+        name,
+        colour,
+        shape,
+        values: moments.iter().map(value).collect(),
+    };
+    let percentiles =
+        [("p50", "blue", 50.0), ("p95", "violet", 95.0), ("p99", "amber", 99.0)].map(|(name, colour, percent)| {
+            series(name, colour, Shape::Line, &|moment| {
+                (moment.requests > 0).then(|| moment.latency.percentile(percent).as_secs_f64())
+            })
+        });
+    let requests = series("requests", "green", Shape::Area, &|moment| Some(moment.per_second(moment.requests)));
+    let failures = series("failures", "red", Shape::Area, &|moment| Some(moment.per_second(moment.failed)));
+    let users = series("users", "blue", Shape::Area, &|moment| Some(moment.users as f64));
+    Some(html! {
+        div.charts {
+            (chart("Latency", Unit::Seconds, percentiles.into()))
+            (chart("Requests a second", Unit::PerSecond, vec![requests]))
+            (chart("Failures a second", Unit::PerSecond, vec![failures]))
+            (chart("Active users", Unit::Count, vec![users]))
+        }
+    })
+}

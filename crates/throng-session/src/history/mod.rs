@@ -1,0 +1,197 @@
+//! The store as commands use it: opened when it is first needed, and with runs named as people name them.
+
+mod baseline;
+mod keeper;
+mod shares;
+
+use std::cell::OnceCell;
+use std::path::Path;
+
+pub use baseline::Wanted;
+pub use keeper::Keeper;
+pub use shares::merge;
+use throng_model::{Case, Command, Diagnostic, Event, Exit, Outline, Run, Verdict};
+use throng_store::{Entry, Error, Filter, Location, Record, Store};
+use tokio::runtime::{self, Runtime};
+
+/// How many earlier runs a trend shows, and the noise between runs is taken from.
+const EARLIER: usize = 20;
+/// How far back runs with the same load are looked for.
+const SEARCHED: u32 = 1000;
+const LARGEST_FILE: u64 = 2 << 30;
+
+pub struct History {
+    /// `None` for a user with no home folder.
+    location: Option<Location>,
+    opened: OnceCell<(Store, Runtime)>,
+}
+
+impl History {
+    /// Without a location, the nearest store.
+    pub fn new(location: Option<Location>) -> Self {
+        Self {
+            location: location.or_else(|| Location::nearest(&std::env::current_dir().ok()?)),
+            opened: OnceCell::new(),
+        }
+    }
+
+    fn file(&self) -> Option<&Path> {
+        self.location.as_ref()?.file()
+    }
+
+    pub fn is_kept_in(&self, path: &Path) -> bool {
+        self.file().is_some_and(|file| same_file::is_same_file(file, path).unwrap_or(false))
+    }
+
+    pub fn with<T>(&self, action: impl AsyncFnOnce(&Store) -> Result<T, Error>) -> Result<T, Diagnostic> {
+        let Some(location) = &self.location else {
+            return Err(Diagnostic::new(Exit::Incomplete, "there is no home folder for the store")
+                .help("name one with --store"));
+        };
+        let attempt = || {
+            if self.opened.get().is_none() {
+                let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+                let _ = self.opened.set((runtime.block_on(Store::open(location))?, runtime));
+            }
+            let (store, runtime) = self.opened.get().expect("it was just opened");
+            runtime.block_on(action(store))
+        };
+        attempt()
+            .map_err(|error| Diagnostic::new(Exit::Incomplete, format!("cannot use the store {location}: {error}")))
+    }
+
+    /// Looking creates no store.
+    pub fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Diagnostic> {
+        if self.file().is_some_and(|file| !file.exists()) {
+            return Ok(Vec::new());
+        }
+        self.with(async |store| store.list(filter, most).await)
+    }
+
+    pub(crate) fn save(&self, run: &Run) -> Result<(), Diagnostic> {
+        self.with(async |store| store.save(Record::of(run)?, &self.project(&run.outline)).await)
+    }
+
+    /// A run that the store has already stays as it is, unless it had not ended there.
+    pub fn import(&self, run: &Run) -> Result<(), Diagnostic> {
+        match self.entry(&run.outline.id) {
+            Ok(stored) if stored.verdict != Verdict::Incomplete => Ok(()),
+            _ => self.save(run),
+        }
+    }
+
+    /// In the personal store, `tests` in one folder is not `tests` in another. A URL is the same everywhere.
+    fn project(&self, outline: &Outline) -> String {
+        let is_local = matches!(self.location, Some(Location::Personal(_))) && !outline.test.contains("://");
+        let folder = std::env::current_dir().ok().filter(|_| is_local);
+        folder.map(|folder| folder.display().to_string()).unwrap_or_default()
+    }
+
+    /// By the start of its id, or as `latest`, `latest~1` and so on.
+    pub fn entry(&self, name: &str) -> Result<Entry, Diagnostic> {
+        let missing =
+            |message: String| Diagnostic::new(Exit::Incomplete, message).help("`throng runs` lists the stored runs");
+        let back = if name == "latest" {
+            Some(0)
+        } else {
+            name.strip_prefix("latest~").and_then(|back| back.parse::<u16>().ok())
+        };
+        if let Some(back) = back {
+            let found = self.list(&Filter::default(), u32::from(back) + 1)?;
+            let none = if found.is_empty() { "no run".to_owned() } else { format!("no run {name}") };
+            return found.into_iter().nth(back.into()).ok_or_else(|| missing(format!("there is {none} in {self}")));
+        }
+        let mut found = self.list(&Filter { id_start: Some(name.to_lowercase()), ..Filter::default() }, 2)?;
+        match (found.pop().filter(|_| name.len() >= 4), found.is_empty()) {
+            (Some(entry), true) => Ok(entry),
+            (Some(_), false) => Err(missing(format!("several runs start with `{name}`"))),
+            (None, _) => Err(missing(format!("`{name}` is not a file, nor a run in {self}"))),
+        }
+    }
+
+    /// An exported file, or as [`Self::entry`]. One that was cut off is judged as it stands.
+    pub fn find(&self, name: &str) -> Result<Run, Diagnostic> {
+        let mut run = if Path::new(name).exists() && !Path::new(name).is_dir() {
+            read_run(Path::new(name))?
+        } else {
+            let id = self.entry(name)?.outline.id;
+            self.with(async |store| store.load(&id).await)?
+        };
+        if run.ending.is_none() {
+            run.accept(crate::cut_short(
+                "cut-off",
+                "the run was killed, or is still going; the figures cover what was stored".into(),
+            ));
+            run.accept(Event::Finished(throng_judge::judge(&run)));
+        }
+        Ok(run)
+    }
+
+    /// The latest run of the same test, if that is not this one.
+    pub(crate) fn successor(&self, outline: &Outline) -> Result<Option<Entry>, Diagnostic> {
+        Ok(self.series(outline)?.into_iter().next().filter(|entry| entry.outline.started_at > outline.started_at))
+    }
+
+    /// The other runs of the same test and environment, the newest first.
+    fn series(&self, outline: &Outline) -> Result<Vec<Entry>, Diagnostic> {
+        let stored = self.list(&Filter { id_start: Some(outline.id.clone()), ..Filter::default() }, 1)?;
+        let project = stored.into_iter().next().map_or_else(|| self.project(outline), |entry| entry.project);
+        let mut series = self.list(&Filter::like(outline, &project), SEARCHED)?;
+        series.retain(|entry| entry.outline.id != outline.id);
+        Ok(series)
+    }
+
+    fn briefs<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<Run>, Diagnostic> {
+        entries.into_iter().map(|entry| self.with(async |store| store.load_brief(&entry.outline.id).await)).collect()
+    }
+
+    /// The last runs of the test before this one and under its load, the newest first.
+    pub fn earlier(&self, outline: &Outline) -> Result<Vec<Run>, Diagnostic> {
+        self.briefs(self.series(outline)?.iter().filter(|entry| precedes(entry, outline)).take(EARLIER))
+    }
+
+    /// The cases that failed when they last ran. `any_test` looks past the test's name, to the latest suite here.
+    pub fn failed_last_time(&self, outline: &Outline, any_test: bool) -> Result<Vec<Case>, Diagnostic> {
+        let like = Filter::like(outline, &self.project(outline));
+        let filter = Filter { command: Some(Command::Run), test: like.test.clone().filter(|_| !any_test), ..like };
+        let mut entries = self.list(&filter, SEARCHED)?;
+        entries.retain(|entry| entry.tests > 0);
+        let Some(last) = self.briefs(entries.first())?.pop() else {
+            let error = Diagnostic::new(Exit::Incomplete, "no earlier run of these tests is stored");
+            return Err(error.help("run them once without --failed"));
+        };
+        Ok(last.cases.into_iter().filter(|case| case.state.has_failed()).collect())
+    }
+}
+
+impl std::fmt::Display for History {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.location.as_ref().map_or_else(|| "the store".to_owned(), Location::to_string).fmt(out)
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        // The pool gives its connection back in a task, which needs the runtime.
+        if let Some((store, runtime)) = self.opened.take() {
+            let _entered = runtime.enter();
+            drop(store);
+        }
+    }
+}
+
+fn precedes(entry: &Entry, outline: &Outline) -> bool {
+    entry.outline.started_at < outline.started_at && entry.outline.has_same_load(outline)
+}
+
+/// An exported file.
+pub fn read_run(path: &Path) -> Result<Run, Diagnostic> {
+    let unreadable =
+        |reason: String| Diagnostic::new(Exit::Unparsable, format!("cannot read {}: {reason}", path.display()));
+    if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
+        return Err(unreadable("an exported run is at most 2 GB".into()));
+    }
+    let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+    let text = throng_message::decode_text(&bytes, None);
+    Run::import(&path.display().to_string(), || text.as_bytes())
+}

@@ -1,0 +1,73 @@
+//! Reporting and comparing runs that have ended.
+
+use throng_model::{Command, Diagnostic, Exit, Requirement, Run, Severity, Share, Verdict};
+use throng_report::terminal;
+
+use crate::history::merge;
+use crate::{History, Options, Wanted, conclude};
+
+/// Shows a run as it was shown when it ended. Shares, new requirements or a baseline have it judged anew.
+pub fn report(names: &[String], requirements: &[Requirement], options: &Options) -> Result<Exit, Diagnostic> {
+    let history = &options.history;
+    let mut runs = match names {
+        [] => history.with_fellow_shares(history.find("latest")?)?,
+        _ => names.iter().map(|name| history.find(name)).collect::<Result<_, _>>()?,
+    };
+    let mut run = match &runs[..] {
+        [only] if only.outline.share == Share::WHOLE => runs.remove(0),
+        _ => merge(runs)?,
+    };
+    let baseline = options.baseline(&run.outline)?;
+    run.outline.requirements.extend_from_slice(requirements);
+    if run.ending.is_none() || baseline.is_some() || !requirements.is_empty() {
+        conclude(&mut run, baseline.as_ref());
+    }
+    options.reports.publish(&run, &terminal::summary(&run), Some(history))
+}
+
+/// Judges `after`, or else the latest run, against `before`, or else the last passing run before it.
+pub fn compare(before: Option<&str>, after: Option<&str>, options: &Options) -> Result<Exit, Diagnostic> {
+    let history = &options.history;
+    let (wanted, mut after) = choose(history, before, after)?;
+    let baseline = history.baseline(&after.outline, &wanted, options.tolerance)?;
+    let before = baseline
+        .runs
+        .first()
+        .ok_or_else(|| Diagnostic::new(Exit::Incomplete, "no baseline: no recent run has passed"))?;
+    let pair = terminal::pair(before, &after);
+    let mut ending = throng_judge::compare(&after, &baseline);
+    let has_verdict = !are_only_shown(before, &after);
+    if !has_verdict {
+        ending.verdict = Verdict::Passed;
+        ending.findings.retain(|finding| !finding.subject.is_empty());
+        ending.findings.iter_mut().for_each(|finding| finding.severity = finding.severity.max(Severity::Warning));
+    }
+    // What the run found by itself is not a change.
+    after.found.clear();
+    after.outline.requirements.clear();
+    after.ending = Some(ending);
+    options.reports.publish(&after, &terminal::comparison(pair, before, &after, has_verdict), Some(history))
+}
+
+fn choose(history: &History, before: Option<&str>, after: Option<&str>) -> Result<(Wanted, Run), Diagnostic> {
+    match (before.map(|name| Wanted::from(name.to_owned())), after) {
+        (Some(Wanted::Named(name)), None) => {
+            let named = history.find(&name)?;
+            let latest = history.successor(&named.outline)?.map_or_else(|| history.entry("latest"), Ok)?.outline.id;
+            if latest == named.outline.id {
+                return Ok((Wanted::LastPassing, named));
+            }
+            Ok((Wanted::Named(name), history.find(&latest)?))
+        }
+        (wanted, after) => Ok((wanted.unwrap_or(Wanted::LastPassing), history.find(after.unwrap_or("latest"))?)),
+    }
+}
+
+/// Walks are only put side by side, unless both are visitors under one load.
+fn are_only_shown(before: &Run, after: &Run) -> bool {
+    match (before.outline.command, after.outline.command) {
+        (Command::Browse, Command::Browse) => !before.outline.has_same_load(&after.outline),
+        (Command::Crawl | Command::Browse, Command::Crawl | Command::Browse) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,103 @@
+//! Listing runs, which reads none of their documents.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sqlx::Row;
+use sqlx::any::AnyRow;
+use throng_model::{Command, Outline, Verdict};
+
+use crate::{Error, Store};
+
+/// A run as a list shows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub outline: Outline,
+    /// Keeps apart the tests of different owners that have the same name. Empty in a store with one owner.
+    pub project: String,
+    pub verdict: Verdict,
+    /// Pruning spares it.
+    pub pinned: bool,
+    pub elapsed: Duration,
+    pub requests: u64,
+    pub failed: u64,
+    pub p50: Duration,
+    pub p95: Duration,
+    pub tests: u64,
+    pub tests_failed: u64,
+}
+
+/// Whatever is set must match.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub id_start: Option<String>,
+    pub project: Option<String>,
+    pub command: Option<Command>,
+    pub test: Option<String>,
+    pub test_part: Option<String>,
+    /// Empty for runs that have none.
+    pub environment: Option<String>,
+    pub label: Option<(String, String)>,
+    pub verdict: Option<Verdict>,
+    pub only_pinned: bool,
+    pub before: Option<Timestamp>,
+}
+
+impl Filter {
+    /// The runs of the same test and environment, which form its history.
+    pub fn like(outline: &Outline, project: &str) -> Self {
+        Self {
+            project: Some(project.to_owned()),
+            command: Some(outline.command),
+            test: Some(outline.test.clone()),
+            environment: Some(outline.environment.clone().unwrap_or_default()),
+            ..Self::default()
+        }
+    }
+}
+
+/// `replace` finds a part of a text in the same way in both databases, which `LIKE` does not.
+const LIST: &str = "SELECT * FROM throng_runs
+    WHERE ($1 IS NULL OR substr(id, 1, length($1)) = $1) AND ($2 IS NULL OR project = $2)
+        AND ($3 IS NULL OR command = $3) AND ($4 IS NULL OR test = $4) AND ($5 IS NULL OR replace(test, $5, '') <> test)
+        AND ($6 IS NULL OR environment = $6) AND ($7 IS NULL OR replace(labels, $7, '') <> labels)
+        AND ($8 IS NULL OR verdict = $8) AND pinned >= $9 AND started_at < $10
+    ORDER BY started_at DESC LIMIT $11";
+
+impl Store {
+    /// The newest first.
+    pub async fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Error> {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let query = sqlx::query(LIST)
+            .bind(filter.id_start.as_deref())
+            .bind(filter.project.as_deref())
+            .bind(filter.command.map(Command::as_str))
+            .bind(filter.test.as_deref())
+            .bind(filter.test_part.as_deref())
+            .bind(filter.environment.as_deref())
+            .bind(filter.label.as_ref().map(|(name, value)| format!("{}:{}", quoted(name), quoted(value))))
+            .bind(filter.verdict.map(Verdict::as_str))
+            .bind(i64::from(filter.only_pinned))
+            .bind(filter.before.map_or(i64::MAX, Timestamp::as_microsecond))
+            .bind(i64::from(most));
+        query.fetch_all(&self.pool).await?.iter().map(entry).collect()
+    }
+}
+
+fn entry(row: &AnyRow) -> Result<Entry, Error> {
+    let number = |column| row.try_get::<i64, _>(column).map(i64::unsigned_abs);
+    let damaged = |error| Error::Damaged(format!("a run in it is damaged: {error}"));
+    Ok(Entry {
+        outline: serde_json::from_str(&row.try_get::<String, _>("outline")?).map_err(damaged)?,
+        project: row.try_get("project")?,
+        verdict: serde_json::from_value(row.try_get::<String, _>("verdict")?.into()).map_err(damaged)?,
+        pinned: number("pinned")? > 0,
+        elapsed: Duration::from_micros(number("elapsed")?),
+        requests: number("requests")?,
+        failed: number("failed")?,
+        p50: Duration::from_micros(number("p50")?),
+        p95: Duration::from_micros(number("p95")?),
+        tests: number("tests")?,
+        tests_failed: number("tests_failed")?,
+    })
+}

@@ -1,0 +1,43 @@
+//! The store's format, and the steps that bring an older one up to it.
+
+use sqlx::{AnyConnection, AssertSqlSafe};
+
+use crate::{Error, Store};
+
+/// A store's format is how many of these it has had. A released one never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1-runs.sql")];
+
+impl Store {
+    pub(crate) async fn migrate(&self) -> Result<(), Error> {
+        if pending(&mut *self.pool.acquire().await?).await.is_ok_and(<[_]>::is_empty) {
+            return Ok(());
+        }
+        // Several runs may find the same new store, so one of them locks it and the others look again.
+        let begin = if self.is_sqlite {
+            "BEGIN IMMEDIATE"
+        } else {
+            "BEGIN; SELECT 1 FROM pg_advisory_xact_lock(127978993708647)"
+        };
+        let mut change = self.pool.begin_with(begin).await?;
+        sqlx::raw_sql("CREATE TABLE IF NOT EXISTS throng_format (version BIGINT NOT NULL)")
+            .execute(&mut *change)
+            .await?;
+        for migration in pending(&mut change).await? {
+            let migration = if self.is_sqlite { migration.replace("BYTEA", "BLOB") } else { migration.to_string() };
+            sqlx::raw_sql(AssertSqlSafe(migration)).execute(&mut *change).await?;
+        }
+        sqlx::raw_sql("DELETE FROM throng_format").execute(&mut *change).await?;
+        sqlx::query("INSERT INTO throng_format VALUES ($1)")
+            .bind(MIGRATIONS.len() as i64)
+            .execute(&mut *change)
+            .await?;
+        Ok(change.commit().await?)
+    }
+}
+
+async fn pending(connection: &mut AnyConnection) -> Result<&'static [&'static str], Error> {
+    let version: Option<i64> =
+        sqlx::query_scalar("SELECT version FROM throng_format").fetch_optional(connection).await?;
+    let version = version.unwrap_or(0);
+    usize::try_from(version).ok().and_then(|done| MIGRATIONS.get(done..)).ok_or(Error::Newer(version))
+}
