@@ -192,6 +192,20 @@ impl CookieJar {
         other.cookies.iter().cloned().for_each(|cookie| self.insert(cookie));
     }
 
+    /// Gives each cookie the value that it has in `newer`, and drops those that `newer` has lost.
+    pub fn update_from(&mut self, newer: &Self) {
+        self.cookies.retain_mut(|cookie| {
+            let same = newer.cookies.iter().find(|new| new.identity() == cookie.identity());
+            same.map(|new| cookie.clone_from(new)).is_some()
+        });
+    }
+
+    /// The cookies that `older` lacks, or has with another value.
+    pub fn changed_since(&self, older: &Self) -> Self {
+        let is_new = |cookie: &&Cookie| !older.cookies.iter().any(|old| old.text == cookie.text);
+        Self { cookies: self.cookies.iter().filter(is_new).cloned().collect() }
+    }
+
     fn insert(&mut self, cookie: Cookie) {
         match self.cookies.iter().position(|old| old.identity() == cookie.identity()) {
             Some(old) if cookie.is_live() => self.cookies[old] = cookie,

@@ -23,6 +23,10 @@ impl Headers {
         Self { lines: encoding_rs::UTF_8.decode_without_bom_handling(lines).0.into_owned() }
     }
 
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { lines: String::with_capacity(bytes) }
+    }
+
     /// The lines, each with its line end.
     pub fn as_wire(&self) -> &[u8] {
         self.lines.as_bytes()

@@ -28,3 +28,13 @@ pub trait Transport {
     /// Closes raw sockets, WebSockets and event streams. HTTP connections stay open.
     fn end_visit(&self) {}
 }
+
+impl<T: Transport> Transport for &T {
+    fn send(&self, request: Arc<Request>, delivery: &Delivery) -> impl Future<Output = Exchange> {
+        T::send(self, request, delivery)
+    }
+
+    fn end_visit(&self) {
+        T::end_visit(self);
+    }
+}

@@ -103,3 +103,10 @@ keywords! { pub OptionKind, "option":
     RetryInterval "retry-interval", Skip "skip", TlsMax "tls-max", TlsMin "tls-min", UnixSocket "unix-socket",
     User "user", Variable "variable", Verbose "verbose", Verbosity "verbosity", VeryVerbose "very-verbose",
 }
+
+impl OptionKind {
+    /// Whether its value is, or may be, a path within the project.
+    pub fn names_file(self) -> bool {
+        matches!(self, Self::CaCert | Self::Cert | Self::Key | Self::NetrcFile | Self::Output | Self::PinnedPubKey)
+    }
+}

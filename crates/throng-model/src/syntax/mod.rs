@@ -10,6 +10,7 @@ mod entry;
 mod expression;
 mod keywords;
 mod listing;
+mod references;
 mod script;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ pub use keywords::{
     CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind, SectionKind, closest,
 };
 pub use listing::{Listing, Need, cases, sibling};
+pub use references::Reference;
 pub use script::{CaseText, Script, Statement, parse};
 pub use tree::{
     Assert, Body, Capture, Content, Entry, Expectation, Filter, Language, Literal, Name, Operand, Pair, Part,

@@ -1,0 +1,201 @@
+//! What compiling knows about variables: their slots, which are constant, and which have a value so far.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use regex::Regex;
+use throng_message::{Masker, is_secret_name};
+use throng_model::syntax::closest;
+use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span};
+
+use super::eval::{Scope, Value};
+use super::flaw::{Flaw, Outcome, UNDEFINED};
+use super::shared::Shared;
+
+/// A shorter value that only seems secret would be hidden in too many other places.
+pub const SHORTEST_LIKELY_SECRET: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Secrecy {
+    None,
+    /// By its name, or because it was computed from a secret.
+    Likely,
+    Declared,
+}
+
+#[derive(Clone)]
+pub struct Slot {
+    pub name: String,
+    pub initial: Option<Value>,
+    pub secrecy: Secrecy,
+    /// It holds decoded text, which must be escaped in a fenced XML or JSON body.
+    pub plain_text: bool,
+    /// The number of the last case in which it was given a value.
+    assigned_in: Option<usize>,
+}
+
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub shared: &'a Shared,
+    pub masker: Masker,
+    pub source: Arc<Source>,
+    /// Has no variables, so only constants can be evaluated in it.
+    pub blank: Scope,
+    pub slots: Vec<Slot>,
+    /// The slots that have been given a value so far in this case, in that order.
+    pub assigned: Vec<usize>,
+    /// A step so far has the `output` option, so files are not constant.
+    pub writes_files: bool,
+    /// Variables of the plan that a scenario changes, and that therefore cannot be folded.
+    pub changed: BTreeSet<String>,
+    /// Set when a secret is read.
+    pub read_secret: bool,
+    /// What is certain to fail when it is reached.
+    pub problems: Vec<(Arc<Source>, Box<Flaw>)>,
+    pub warnings: Vec<Diagnostic>,
+    /// What cannot be run at all.
+    pub refusal: Option<Diagnostic>,
+    case: usize,
+    columns: Vec<usize>,
+    given: HashMap<&'a str, (Value, Secrecy)>,
+    by_name: HashMap<String, usize>,
+    regexes: HashMap<String, Arc<Regex>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(plan: &'a Plan, secrets: &'a Secrets, shared: &'a Shared, changed: BTreeSet<String>) -> Self {
+        let mut masker = Masker::new(secrets.0.values());
+        let mut given = HashMap::new();
+        for (name, text) in &plan.variables {
+            let likely = is_secret_name(name) && text.len() >= SHORTEST_LIKELY_SECRET;
+            masker.add(if likely { text } else { "" });
+            given.insert(name.as_str(), (Value::infer(text), if likely { Secrecy::Likely } else { Secrecy::None }));
+        }
+        given.extend(secrets.0.iter().map(|(name, text)| (name.as_str(), (Value::text(text), Secrecy::Declared))));
+        masker.add(plan.steps.user.as_ref().and_then(|user| user.split_once(':')).map_or("", |(_, password)| password));
+        Self {
+            plan,
+            shared,
+            masker,
+            source: Arc::new(Source { name: String::new(), text: String::new() }),
+            blank: Scope::new(Arc::clone(&shared.files)),
+            slots: Vec::new(),
+            assigned: Vec::new(),
+            changed,
+            read_secret: false,
+            problems: Vec::new(),
+            writes_files: false,
+            warnings: Vec::new(),
+            refusal: None,
+            case: 0,
+            columns: Vec::new(),
+            given,
+            by_name: HashMap::new(),
+            regexes: HashMap::new(),
+        }
+    }
+
+    pub fn constant(&mut self, name: &str) -> Option<Value> {
+        let (value, secrecy) = self.given.get(name).filter(|_| !self.changed.contains(name))?;
+        self.read_secret |= *secrecy != Secrecy::None;
+        Some(value.clone())
+    }
+
+    pub fn start_case(&mut self) {
+        self.case += 1;
+        self.assigned.clear();
+    }
+
+    fn slot(&mut self, name: &str) -> usize {
+        self.by_name.get(name).copied().unwrap_or_else(|| {
+            let (initial, secrecy) = self.given.get(name).cloned().unzip();
+            let secrecy = secrecy.unwrap_or(if is_secret_name(name) { Secrecy::Likely } else { Secrecy::None });
+            self.slots.push(Slot { name: name.into(), initial, secrecy, plain_text: false, assigned_in: None });
+            self.by_name.insert(name.to_owned(), self.slots.len() - 1);
+            self.slots.len() - 1
+        })
+    }
+
+    fn has_value(&self, slot: usize) -> bool {
+        self.slots[slot].initial.is_some() || self.slots[slot].assigned_in == Some(self.case)
+    }
+
+    /// The slot that a placeholder reads. A column called `First Name` answers to `first_name` and `firstName`.
+    pub fn read(&mut self, name: &str) -> usize {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let own = self.slot(name);
+        let mut columns =
+            self.columns.iter().rev().copied().filter(|column| !self.has_value(own) && self.has_value(*column));
+        let slot = columns.find(|column| letters(&self.slots[*column].name) == letters(name)).unwrap_or(own);
+        self.read_secret |= self.slots[slot].secrecy != Secrecy::None;
+        slot
+    }
+
+    pub fn assign(&mut self, name: &str, secrecy: Secrecy, plain_text: bool) -> usize {
+        if self.given.contains_key(name) {
+            self.changed.insert(name.to_owned());
+        }
+        let slot = self.slot(name);
+        self.slots[slot].secrecy = self.slots[slot].secrecy.max(secrecy);
+        self.slots[slot].plain_text = plain_text;
+        self.mark_assigned(slot);
+        slot
+    }
+
+    pub fn assign_column(&mut self, name: &str) -> usize {
+        let slot = self.assign(name, Secrecy::None, true);
+        if !self.columns.contains(&slot) {
+            self.columns.push(slot);
+        }
+        slot
+    }
+
+    pub fn mark_assigned(&mut self, slot: usize) {
+        self.slots[slot].assigned_in = Some(self.case);
+        self.assigned.push(slot);
+    }
+
+    /// Notes a problem if the slot cannot have a value here.
+    pub fn require(&mut self, slot: usize, span: &Span) {
+        if self.has_value(slot) {
+            return;
+        }
+        let name = &self.slots[slot].name;
+        let known = self.given.keys().copied().chain(self.assigned.iter().map(|slot| self.slots[*slot].name.as_str()));
+        let flaw = match closest(name, known.take(1000)) {
+            Some(near) => undefined(name, span).help(format!("did you mean `{near}`?")),
+            None => undefined(name, span),
+        };
+        self.note::<()>(Err(flaw));
+    }
+
+    /// Keeps a failure as a problem. The same failure happens again at run time, which is when Hurl reports it.
+    pub fn note<T>(&mut self, outcome: Outcome<T>) -> Option<T> {
+        outcome.map_err(|flaw| self.problems.push((Arc::clone(&self.source), flaw))).ok()
+    }
+
+    pub fn warn(&mut self, span: &Span, message: &str) {
+        self.warnings.push(Diagnostic::new(Exit::Passed, message).at(&self.source, span.clone()));
+    }
+
+    /// Keeps the first failure that rules out the whole run.
+    pub fn refuse<T>(&mut self, outcome: Outcome<T>) -> Option<T> {
+        let explain = |flaw: &Flaw| Diagnostic { exit: Exit::Unparsable, ..flaw.explain(&self.source, &self.masker) };
+        self.refusal = self.refusal.take().or_else(|| outcome.as_ref().err().map(|flaw| explain(flaw)));
+        outcome.ok()
+    }
+
+    pub fn regex(&mut self, pattern: &str, span: &Span) -> Outcome<Arc<Regex>> {
+        if let Some(known) = self.regexes.get(pattern) {
+            return Ok(Arc::clone(known));
+        }
+        let regex = super::eval::compile::<Regex>(pattern, span)?;
+        self.regexes.insert(pattern.to_owned(), Arc::clone(&regex));
+        Ok(regex)
+    }
+}
+
+pub fn undefined(name: &str, span: &Span) -> Box<Flaw> {
+    Flaw::new(UNDEFINED, span, format!("`{name}` has no value here"))
+        .help(format!("capture it in an earlier step, or pass --variable {name}=VALUE"))
+}

@@ -1,0 +1,200 @@
+//! Computed values and conditions.
+
+use fastrand::Rng;
+use jiff::SignedDuration;
+use throng_model::Span;
+use throng_model::syntax::{self, Function, Literal, Operator, PredicateKind, Term};
+
+use super::filter::{Filter, nth};
+use super::function::{Call, Serials};
+use super::{Operand, Scope, Value, predicate};
+use crate::journey::context::Context;
+use crate::journey::flaw::{Flaw, Outcome};
+
+/// Far above any field, and low enough that a loop which doubles a text stops.
+pub const LONGEST_TEXT: usize = 64 << 20;
+
+pub struct Expression {
+    node: Node,
+    operands: Vec<Expression>,
+    pub span: Span,
+}
+
+enum Node {
+    Operand(Operand),
+    /// The variable in `name exists`, which need not have a value.
+    Optional(Operand),
+    List,
+    Object,
+    Index,
+    Call(Function, Serials),
+    Filter(Filter),
+    Operator(Operator),
+    Test(PredicateKind),
+    Not,
+}
+
+impl Expression {
+    pub fn compile(expression: &syntax::Expression, context: &mut Context) -> Self {
+        let operand = |operand: &syntax::Expression, context: &mut Context| match (&expression.term, &operand.term) {
+            (
+                Term::Test(PredicateKind::Exists),
+                Term::Literal(syntax::Operand { literal: Literal::Variable(name), .. }),
+            ) => {
+                let node = Node::Optional(Operand::optional_variable(name, context));
+                // The steps that this guards may use it.
+                let slot = context.read(&name.text);
+                context.mark_assigned(slot);
+                Self { node, operands: Vec::new(), span: operand.span.clone() }
+            }
+            _ => Self::compile(operand, context),
+        };
+        let node = match &expression.term {
+            Term::Literal(literal) => Node::Operand(Operand::compile(literal, context)),
+            Term::List => Node::List,
+            Term::Object => Node::Object,
+            Term::Index => Node::Index,
+            Term::Call(function) => Node::Call(*function, context.shared.serials.clone()),
+            Term::Filter(filter) => Node::Filter(Filter::compile(filter, context)),
+            Term::Operator(operator) => Node::Operator(*operator),
+            Term::Test(kind) => Node::Test(*kind),
+            Term::Not => Node::Not,
+        };
+        let operands = expression.operands.iter().map(|each| operand(each, context)).collect();
+        Self { node, operands, span: expression.span.clone() }
+    }
+
+    pub fn value(&self, scope: &Scope, random: &mut Rng) -> Outcome<Value> {
+        self.find(scope, random)?.ok_or_else(|| Flaw::new("nothing found", &self.span, "this gives no value"))
+    }
+
+    pub fn condition(&self, scope: &Scope, random: &mut Rng) -> Outcome<bool> {
+        match self.value(scope, random)? {
+            Value::Bool(value) => Ok(value),
+            other => Err(Flaw::unfit(&self.span, "true or false", &other).help("compare it, as in `n > 0`")),
+        }
+    }
+
+    /// A number that is not negative, which may be written as text.
+    pub fn amount(&self, scope: &Scope, random: &mut Rng) -> Outcome<f64> {
+        let value = self.value(scope, random)?;
+        let number = numeric(&value).as_float().filter(|number| *number >= 0.0);
+        number.ok_or_else(|| Flaw::unfit(&self.span, "a number that is not negative", &value))
+    }
+
+    fn find(&self, scope: &Scope, random: &mut Rng) -> Outcome<Option<Value>> {
+        let operands = &self.operands;
+        let mut all = || operands.iter().map(|operand| operand.value(scope, random)).collect::<Outcome<Vec<_>>>();
+        Ok(Some(match &self.node {
+            Node::Operand(operand) => operand.value(scope)?.into_owned(),
+            Node::Optional(operand) => return Ok(operand.held(scope).cloned()),
+            Node::Filter(filter) => return filter.apply(operands[0].find(scope, random)?, scope),
+            Node::Index => return all().map(|pair| index(&pair[0], &pair[1])),
+            Node::List => Value::List(all()?.into()),
+            Node::Object => {
+                let mut members: Vec<_> =
+                    all()?.chunks(2).map(|pair| (pair[0].written().unwrap_or_default(), pair[1].clone())).collect();
+                members.sort_by(|ours, theirs| ours.0.cmp(&theirs.0));
+                Value::Object(members.into())
+            }
+            Node::Call(function, serials) => {
+                Call { function: *function, arguments: &all()?, span: &self.span }.evaluate(serials, random)?
+            }
+            Node::Not => Value::Bool(!operands[0].condition(scope, random)?),
+            Node::Operator(operator @ (Operator::And | Operator::Or)) => {
+                let first = operands[0].condition(scope, random)?;
+                Value::Bool(if first == (*operator == Operator::Or) {
+                    first
+                } else {
+                    operands[1].condition(scope, random)?
+                })
+            }
+            Node::Operator(operator) => {
+                let pair = all()?;
+                let unfit = || {
+                    Flaw::unfit(
+                        &self.span,
+                        &format!("values that `{operator}` has a result for"),
+                        &Value::List(pair[..].into()),
+                    )
+                };
+                calculate(*operator, &pair[0], &pair[1]).ok_or_else(unfit)?
+            }
+            Node::Test(kind) => Value::Bool(self.test(*kind, scope, random)?),
+        }))
+    }
+
+    fn test(&self, kind: PredicateKind, scope: &Scope, random: &mut Rng) -> Outcome<bool> {
+        let actual = self.operands[0].find(scope, random)?;
+        let expected = self.operands.get(1).map(|operand| operand.value(scope, random)).transpose()?;
+        // Headers and regexes give numbers as text, and a condition that was silently false would hide it.
+        let (actual, expected) = match (actual, expected) {
+            (Some(a), Some(b))
+                if !matches!(a, Value::List(_)) && (a.as_float().is_some() || b.as_float().is_some()) =>
+            {
+                (Some(numeric(&a)), Some(numeric(&b)))
+            }
+            pair => pair,
+        };
+        predicate::holds(kind, actual.as_ref(), expected.as_ref()).ok_or_else(|| {
+            let both = Value::List(actual.into_iter().chain(expected).collect());
+            Flaw::unfit(&self.span, &format!("values that `{kind}` applies to"), &both)
+        })
+    }
+}
+
+/// Text that spells a number counts as that number.
+pub fn numeric(value: &Value) -> Value {
+    let Value::Text(text) = value else { return value.clone() };
+    Some(Value::infer(text.trim())).filter(|read| read.as_float().is_some()).unwrap_or_else(|| value.clone())
+}
+
+fn index(whole: &Value, key: &Value) -> Option<Value> {
+    match (whole, key) {
+        (Value::List(items), _) => nth(items, key),
+        (Value::Object(members), Value::Text(key)) => {
+            members.iter().find(|(name, _)| **name == **key).map(|(_, value)| value.clone())
+        }
+        _ => None,
+    }
+}
+
+fn calculate(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
+    let seconds = || SignedDuration::try_from_secs_f64(numeric(right).as_float()?).ok();
+    match (operator, left, right) {
+        (Operator::Subtract, Value::Date(later), Value::Date(earlier)) => {
+            Some(Value::Integer(later.duration_since(*earlier).as_secs()))
+        }
+        (Operator::Add, Value::Date(date), _) => date.checked_add(seconds()?).ok().map(Value::Date),
+        (Operator::Subtract, Value::Date(date), _) => date.checked_sub(seconds()?).ok().map(Value::Date),
+        (Operator::Add, Value::Text(_), _) | (Operator::Add, _, Value::Text(_)) => {
+            Some(left.written()? + &right.written()?).filter(|text| text.len() <= LONGEST_TEXT).map(Value::text)
+        }
+        _ => arithmetic(operator, &numeric(left), &numeric(right)),
+    }
+}
+
+fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
+    if let (Value::Integer(a), Value::Integer(b)) = (left, right)
+        && (operator != Operator::Divide || a.checked_rem(*b)? == 0)
+    {
+        let exact = match operator {
+            Operator::Add => a.checked_add(*b),
+            Operator::Subtract => a.checked_sub(*b),
+            Operator::Multiply => a.checked_mul(*b),
+            Operator::Divide => a.checked_div(*b),
+            _ => a.checked_rem(*b),
+        };
+        return exact.map(Value::Integer);
+    }
+    let (a, b) = (left.as_float()?, right.as_float()?);
+    let result = match operator {
+        Operator::Add => a + b,
+        Operator::Subtract => a - b,
+        Operator::Multiply => a * b,
+        Operator::Divide => a / b,
+        _ => a % b,
+    };
+    // Fifteen digits, as in a spreadsheet, so that 0.1 + 0.2 is sent as 0.3.
+    format!("{result:.14e}").parse().ok().filter(|result: &f64| result.is_finite()).map(Value::Float)
+}

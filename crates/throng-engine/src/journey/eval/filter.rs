@@ -1,0 +1,187 @@
+//! Hurl's filters.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
+use regex::Regex;
+use throng_message::{Document, JsonPath, XPath, XPathValue};
+use throng_model::Span;
+use throng_model::syntax::{self, FilterKind};
+use url::Url;
+
+use super::operand::Compiled;
+use super::{Escape, Operand, Scope, UNRESERVED, Value, dates};
+use crate::journey::context::Context;
+use crate::journey::flaw::{Flaw, Outcome};
+
+const IN_PATH: &AsciiSet = &UNRESERVED.remove(b'/');
+const SECONDS_A_DAY: i64 = 86_400;
+
+#[derive(Clone, Debug)]
+pub struct Filter {
+    kind: FilterKind,
+    action: Action,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+enum Action {
+    Regex(Compiled<Regex>),
+    ReplaceRegex(Compiled<Regex>, Operand),
+    JsonPath(Compiled<JsonPath>),
+    XPath(Compiled<XPath>),
+    Plain(Vec<Operand>),
+}
+
+impl Filter {
+    pub fn compile(filter: &syntax::Filter, context: &mut Context) -> Self {
+        let mut arguments: Vec<_> =
+            filter.arguments.iter().map(|argument| Operand::compile(argument, context)).collect();
+        let action = match filter.kind {
+            FilterKind::Regex => Action::Regex(Compiled::regex(arguments.remove(0), context)),
+            FilterKind::ReplaceRegex => {
+                Action::ReplaceRegex(Compiled::regex(arguments.remove(0), context), arguments.remove(0))
+            }
+            FilterKind::JsonPath => Action::JsonPath(Compiled::new(arguments.remove(0), context)),
+            FilterKind::XPath => Action::XPath(Compiled::new(arguments.remove(0), context)),
+            _ => Action::Plain(arguments),
+        };
+        Self { kind: filter.kind, action, span: filter.span.clone() }
+    }
+
+    /// `None` is what a search gives when it finds nothing.
+    pub fn apply(&self, input: Option<Value>, scope: &Scope) -> Outcome<Option<Value>> {
+        let nothing =
+            || Flaw::new("nothing found", &self.span, format!("nothing was found for `{}` to take", self.kind));
+        match (&self.action, input.ok_or_else(nothing)?) {
+            (Action::Plain(arguments), value) => self.convert(&value, arguments, scope),
+            (_, Value::Text(text)) => self.search(&text, scope, || {
+                Document::html(&text).map(std::borrow::Cow::Owned).map_err(|error| error.to_string())
+            }),
+            (_, other) => Err(self.unfit(&other)),
+        }
+    }
+
+    /// The filters that are also queries on a body.
+    pub fn search<'a>(
+        &self,
+        text: &str,
+        scope: &Scope,
+        document: impl FnOnce() -> Result<std::borrow::Cow<'a, Document>, String>,
+    ) -> Outcome<Option<Value>> {
+        Ok(match &self.action {
+            Action::Regex(regex) => {
+                let regex = regex.get(scope)?;
+                regex.captures(text).and_then(|groups| groups.get(1)).map(|group| Value::text(group.as_str()))
+            }
+            Action::ReplaceRegex(regex, new) => {
+                Some(Value::text(regex.get(scope)?.replace_all(text, &*new.text(scope)?)))
+            }
+            Action::JsonPath(path) => {
+                let not_json = |error| Flaw::new("not JSON", &self.span, format!("this is not JSON: {error}"));
+                let mut found = path.get(scope)?.select(text.as_bytes()).map_err(not_json)?;
+                if found.len() > 1 || scope.json_lists { Some(found.into()) } else { found.pop() }.map(Value::from)
+            }
+            Action::XPath(path) => {
+                let document = document().map_err(|error| Flaw::new("not XML", &self.span, error))?;
+                let found = path.get(scope)?.evaluate(&document);
+                Some(match found.map_err(|error| Flaw::new("invalid query", &self.span, error.to_string()))? {
+                    XPathValue::Nodes(count) => Value::Nodes(count),
+                    XPathValue::Bool(value) => Value::Bool(value),
+                    XPathValue::Number(number) => Value::Float(number),
+                    XPathValue::String(text) => Value::text(text),
+                })
+            }
+            Action::Plain(_) => None,
+        })
+    }
+
+    fn convert(&self, value: &Value, arguments: &[Operand], scope: &Scope) -> Outcome<Option<Value>> {
+        use FilterKind::*;
+        let argument = |index: usize| arguments[index].text(scope);
+        let days = |seconds: i64| Some(Value::Integer(seconds / SECONDS_A_DAY));
+        let converted = match (self.kind, value) {
+            (Base64Decode, Value::Text(text)) => STANDARD.decode(&**text).ok().map(Value::bytes),
+            (Base64UrlSafeDecode, Value::Text(text)) => URL_SAFE_NO_PAD.decode(&**text).ok().map(Value::bytes),
+            (Base64Encode, Value::Bytes(bytes)) => Some(Value::text(STANDARD.encode(bytes))),
+            (Base64UrlSafeEncode, Value::Bytes(bytes)) => Some(Value::text(URL_SAFE_NO_PAD.encode(bytes))),
+            (ToHex, Value::Bytes(bytes)) => Some(Value::text(hex::encode(bytes))),
+            (Utf8Decode, Value::Bytes(bytes)) => Some(Value::text(String::from_utf8_lossy(bytes))),
+            (Utf8Encode, Value::Text(text)) => Some(Value::bytes(&**text)),
+            (CharsetDecode, Value::Bytes(bytes)) => encoding_rs::Encoding::for_label(argument(0)?.as_bytes())
+                .and_then(|charset| charset.decode_without_bom_handling_and_without_replacement(bytes))
+                .map(Value::text),
+            (Count, Value::List(items)) => Some(Value::Integer(items.len() as i64)),
+            (Count, Value::Bytes(bytes)) => Some(Value::Integer(bytes.len() as i64)),
+            (Count, Value::Nodes(count)) => Some(Value::Integer(*count as i64)),
+            (First, Value::List(items)) => items.first().cloned(),
+            (Last, Value::List(items)) => items.last().cloned(),
+            (Nth, Value::List(items)) => nth(items, &*arguments[0].value(scope)?),
+            (Location, Value::Redirect(url)) => Some(Value::text(url)),
+            (DateFormat, Value::Date(date)) => dates::format(*date, TimeZone::UTC, &argument(0)?).ok().map(Value::text),
+            (DaysAfterNow, Value::Date(date)) => days(date.duration_since(Timestamp::now()).as_secs()),
+            (DaysBeforeNow, Value::Date(date)) => days(date.duration_until(Timestamp::now()).as_secs()),
+            (ToDate, Value::Text(text)) => dates::parse(text, &argument(0)?).map(Value::Date),
+            (HtmlEscape, Value::Text(text)) => {
+                let mut escaped = String::new();
+                Escape::Xml.write_text(text, &mut escaped);
+                Some(Value::text(escaped))
+            }
+            (HtmlUnescape, Value::Text(text)) => Some(Value::text(html_unescape(text))),
+            (Replace, Value::Text(text)) => Some(Value::text(text.replace(&*argument(0)?, &argument(1)?))),
+            (Split, Value::Text(text)) => Some(Value::List(text.split(&*argument(0)?).map(Value::text).collect())),
+            (UrlDecode, Value::Text(text)) => Some(Value::text(percent_decode_str(text).decode_utf8_lossy())),
+            (UrlEncode, Value::Text(text)) => Some(Value::text(utf8_percent_encode(text, IN_PATH).to_string())),
+            (UrlQueryParam, Value::Text(text)) => {
+                let (url, name) = (Url::parse(text).map_err(|_| self.unfit(value))?, argument(0)?);
+                return Ok(url.query_pairs().find(|(key, _)| *key == name).map(|(_, value)| Value::text(value)));
+            }
+            (ToFloat, Value::Text(text)) => text.parse().ok().map(Value::Float),
+            (ToFloat, _) => value.as_float().map(Value::Float),
+            (ToInt, Value::Text(text)) => text.parse().ok().map(Value::Integer),
+            (ToInt, Value::Integer(_)) => Some(value.clone()),
+            (ToInt, _) => value.as_float().filter(|n| n.abs() < i64::MAX as f64).map(|n| Value::Integer(n as i64)),
+            (ToString, _) => value.written().map(Value::text),
+            _ => None,
+        };
+        converted.map(Some).ok_or_else(|| self.unfit(value))
+    }
+
+    fn unfit(&self, value: &Value) -> Box<Flaw> {
+        use FilterKind::*;
+        let wanted = match self.kind {
+            Base64Decode => "base64 text",
+            Base64UrlSafeDecode => "URL-safe base64 without padding",
+            Base64Encode | Base64UrlSafeEncode | ToHex | Utf8Decode => "bytes (`utf8Encode` makes them of text)",
+            CharsetDecode => "bytes in a known character set",
+            Count => "a list, bytes or nodes",
+            First | Last | Nth => "a list with such an item",
+            Location => "a redirect",
+            DateFormat => "a date and a valid format",
+            DaysAfterNow | DaysBeforeNow => "a date",
+            ToDate => "a date in this format",
+            ToFloat => "a number",
+            ToInt => "an integer",
+            ToString => "a single value",
+            UrlQueryParam => "a URL",
+            _ => "text",
+        };
+        Flaw::unfit(&self.span, &format!("{wanted} for `{}`", self.kind), value)
+    }
+}
+
+/// A negative index counts from the end.
+pub fn nth(items: &[Value], index: &Value) -> Option<Value> {
+    let Value::Integer(index) = *index else { return None };
+    let index = if index < 0 { items.len() as i64 + index } else { index };
+    items.get(usize::try_from(index).ok()?).cloned()
+}
+
+fn html_unescape(text: &str) -> String {
+    let mut tokenizer = html5gum::Tokenizer::new(text);
+    tokenizer.set_state(html5gum::State::RcData);
+    let text_of = |token| if let html5gum::Token::String(text) = token { text.value.0 } else { Vec::new() };
+    String::from_utf8_lossy(&tokenizer.flatten().flat_map(text_of).collect::<Vec<_>>()).into_owned()
+}

@@ -1,0 +1,194 @@
+//! The functions of computed values.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use throng_model::syntax::Function;
+use throng_model::{Share, Span};
+
+use super::expression::{LONGEST_TEXT, numeric};
+use super::{Hash, Value, dates, predicate, signing};
+use crate::journey::flaw::{Flaw, Outcome};
+
+/// One counter for each shape. A share counts only its own numbers, so none is given twice in a run.
+#[derive(Clone)]
+pub struct Serials {
+    share: Share,
+    counts: Arc<Mutex<HashMap<String, u64>>>,
+}
+
+impl Serials {
+    pub fn new(share: Share) -> Self {
+        Self { share, counts: Arc::default() }
+    }
+
+    fn next(&self, shape: &str) -> u64 {
+        let mut counts = self.counts.lock().expect("no holder panics");
+        let count = counts.entry(shape.to_owned()).or_default();
+        *count += 1;
+        self.share.nth(*count - 1)
+    }
+}
+
+pub struct Call<'a> {
+    pub function: Function,
+    pub arguments: &'a [Value],
+    pub span: &'a Span,
+}
+
+impl Call<'_> {
+    pub fn evaluate(&self, serials: &Serials, random: &mut Rng) -> Outcome<Value> {
+        let first = &self.arguments[0];
+        Ok(match self.function {
+            Function::Serial => Value::text(self.serial(serials)?),
+            Function::Random => self.random(random)?,
+            Function::Choice => {
+                let choices = if let [Value::List(items)] = self.arguments { items } else { self.arguments };
+                random.choice(choices).cloned().ok_or_else(|| self.unfit(0, "a list with something in it"))?
+            }
+            Function::Date => Value::text(self.date()?),
+            Function::Unix => Value::Integer(self.time(0)?.as_second()),
+            Function::Round => self.round()?,
+            Function::Upper => Value::text(self.text(0)?.to_uppercase()),
+            Function::Lower => Value::text(self.text(0)?.to_lowercase()),
+            Function::Trim => Value::text(self.text(0)?.trim()),
+            Function::Length => {
+                Value::Integer(predicate::size(first).map_or_else(|| self.text(0).map(|text| text.len()), Ok)? as i64)
+            }
+            Function::Substring => {
+                let (start, length) = (self.count(1, 0)?, self.count(2, usize::MAX)?);
+                Value::text(self.text(0)?.chars().skip(start).take(length).collect::<String>())
+            }
+            Function::Pad => Value::text(self.pad()?),
+            Function::Join => {
+                let items =
+                    if let Value::List(items) = first { items.iter().map(Value::written).collect() } else { None };
+                let items: Vec<_> = items.ok_or_else(|| self.unfit(0, "a list of single values"))?;
+                Value::text(items.join(&self.text(1)?))
+            }
+            Function::Json => Value::text(self.json(0)?.to_string()),
+            Function::Md5 => Value::bytes(Hash::Md5.of(&self.bytes(0)?)),
+            Function::Sha1 => Value::bytes(Hash::Sha1.of(&self.bytes(0)?)),
+            Function::Sha256 => Value::bytes(Hash::Sha256.of(&self.bytes(0)?)),
+            Function::Sha512 => Value::bytes(Hash::Sha512.of(&self.bytes(0)?)),
+            Function::Hmac => {
+                let hash =
+                    Hash::named(&self.text(0)?).ok_or_else(|| self.unfit(0, "md5, sha1, sha256, sha384 or sha512"))?;
+                Value::bytes(hash.hmac(&self.bytes(1)?, &self.bytes(2)?))
+            }
+            Function::Jwt => {
+                let header = (self.arguments.len() > 3).then(|| self.json(3)).transpose()?;
+                let token = signing::jwt(&self.text(0)?, &self.bytes(1)?, &self.json(2)?, header);
+                Value::text(token.map_err(|problem| Flaw::new("signing", self.span, problem))?)
+            }
+        })
+    }
+
+    fn unfit(&self, index: usize, wanted: &str) -> Box<Flaw> {
+        Flaw::unfit(self.span, &format!("{wanted} for `{}`", self.function), &self.arguments[index])
+    }
+
+    fn text(&self, index: usize) -> Outcome<String> {
+        self.arguments[index].written().ok_or_else(|| self.unfit(index, "text"))
+    }
+
+    fn bytes(&self, index: usize) -> Outcome<Vec<u8>> {
+        if let Value::Bytes(bytes) = &self.arguments[index] {
+            Ok(bytes.to_vec())
+        } else {
+            self.text(index).map(Vec::from)
+        }
+    }
+
+    fn json(&self, index: usize) -> Outcome<serde_json::Value> {
+        self.arguments[index].to_json().ok_or_else(|| self.unfit(index, "a value that JSON can hold"))
+    }
+
+    fn count(&self, index: usize, default: usize) -> Outcome<usize> {
+        match self.arguments.get(index).map(numeric) {
+            None => Ok(default),
+            Some(Value::Integer(count)) if count >= 0 => Ok(count as usize),
+            Some(_) => Err(self.unfit(index, "a whole number that is not negative")),
+        }
+    }
+
+    fn time(&self, index: usize) -> Outcome<Timestamp> {
+        match self.arguments.get(index) {
+            None => Ok(Timestamp::now()),
+            Some(Value::Date(date)) => Ok(*date),
+            Some(_) => Err(self.unfit(index, "a date, such as newDate + 1d")),
+        }
+    }
+
+    fn serial(&self, serials: &Serials) -> Outcome<String> {
+        let shape = self.text(0)?;
+        let (number, width) = (serials.next(&shape) + self.count(1, 1)? as u64, shape.matches('#').count());
+        let digits = number.to_string();
+        if digits.len() > width {
+            return Err(self.unfit(0, "a shape with a # for each digit of every serial"));
+        }
+        let mut digits = std::iter::repeat_n('0', width - digits.len()).chain(digits.chars());
+        Ok(shape.chars().filter_map(|c| if c == '#' { digits.next() } else { Some(c) }).collect())
+    }
+
+    fn random(&self, random: &mut Rng) -> Outcome<Value> {
+        let [least, most] = self.arguments else {
+            let fill = |c| match c {
+                '#' => random.digit(10),
+                '?' => random.uppercase(),
+                '*' => random.alphanumeric(),
+                other => other,
+            };
+            let Value::Text(shape) = &self.arguments[0] else { return Err(self.unfit(0, "a shape, or two numbers")) };
+            return Ok(Value::text(shape.chars().map(fill).collect::<String>()));
+        };
+        let (least, most) = (numeric(least), numeric(most));
+        match (&least, &most, least.as_float().zip(most.as_float()).filter(|(least, most)| least <= most)) {
+            (Value::Integer(least), Value::Integer(most), _) if least <= most => {
+                Ok(Value::Integer(random.i64(*least..=*most)))
+            }
+            (_, _, Some((least, most))) => Ok(Value::Float(least + (most - least) * random.f64())),
+            _ => Err(self.unfit(1, "two numbers, the lesser first,")),
+        }
+    }
+
+    fn date(&self) -> Outcome<String> {
+        let zone = match self.arguments.len() {
+            3 => {
+                let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(self.text(2)?);
+                zone.map_err(|_| self.unfit(2, "a time zone, such as Asia/Shanghai or +08:00,"))?
+            }
+            _ => TimeZone::UTC,
+        };
+        dates::format(self.time(1)?, zone, &self.text(0)?).map_err(|_| self.unfit(0, "a format, such as %Y-%m-%d,"))
+    }
+
+    fn round(&self) -> Outcome<Value> {
+        let number = numeric(&self.arguments[0]).as_float().ok_or_else(|| self.unfit(0, "a number"))?;
+        let decimals = self.count(1, 0)?.min(15);
+        let scale = 10f64.powi(decimals as i32);
+        // The nudge takes 1.005, which is stored as a little less, to 1.01.
+        let rounded = (number * scale * (1.0 + f64::EPSILON)).round() / scale;
+        Ok(if decimals == 0 {
+            Value::Integer(rounded as i64)
+        } else {
+            Value::Numeral(format!("{rounded:.decimals$}").into())
+        })
+    }
+
+    /// A negative width pads on the right.
+    fn pad(&self) -> Outcome<String> {
+        let text = self.text(0)?;
+        let width = match numeric(&self.arguments[1]) {
+            Value::Integer(width) if width.unsigned_abs() <= LONGEST_TEXT as u64 => width,
+            _ => return Err(self.unfit(1, "a width")),
+        };
+        let filler = if self.arguments.len() > 2 { self.text(2)? } else { " ".into() };
+        let missing = (width.unsigned_abs() as usize).saturating_sub(text.chars().count());
+        let padding: String = filler.chars().cycle().take(missing).collect();
+        Ok(if width < 0 { text + &padding } else { padding + &text })
+    }
+}

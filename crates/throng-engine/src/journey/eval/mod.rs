@@ -1,0 +1,23 @@
+//! Values, and everything that makes or tests one. Each piece is compiled once and evaluated in a [`Scope`].
+
+mod certificate;
+mod checks;
+mod dates;
+mod expression;
+mod filter;
+mod function;
+mod operand;
+mod predicate;
+mod query;
+mod signing;
+mod text;
+mod value;
+
+pub use checks::Checks;
+pub use expression::Expression;
+pub use function::Serials;
+pub use operand::{FileName, Operand, Scope, compile};
+pub use query::Reply;
+pub use signing::Hash;
+pub use text::{Escape, Text, UNRESERVED};
+pub use value::Value;

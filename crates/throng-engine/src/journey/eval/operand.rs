@@ -1,0 +1,212 @@
+//! A value in a scenario: a constant, a variable, or something made from them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use regex::Regex;
+use throng_model::syntax::{self, Literal, Name, Template, sibling};
+use throng_model::{Source, Span};
+
+use super::{Text, Value};
+use crate::journey::context::{Context, undefined};
+use crate::journey::flaw::{Flaw, Outcome};
+
+/// What one user's placeholders and file names refer to.
+#[derive(Clone)]
+pub struct Scope {
+    pub variables: Vec<Option<Value>>,
+    /// The plan's files, and any that this user wrote with `output`.
+    pub files: Arc<BTreeMap<String, Bytes>>,
+    /// A JSONPath gives a list, however many values match.
+    pub json_lists: bool,
+}
+
+impl Scope {
+    pub fn new(files: Arc<BTreeMap<String, Bytes>>) -> Self {
+        Self { variables: Vec::new(), files, json_lists: false }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Operand {
+    kind: Kind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Fixed(Value),
+    Variable { slot: usize, name: Box<str> },
+    NewUuid,
+    NewDate,
+    Text(Text),
+    File(FileName),
+}
+
+impl Operand {
+    pub fn compile(operand: &syntax::Operand, context: &mut Context) -> Self {
+        let kind = match &operand.literal {
+            Literal::Null => Kind::Fixed(Value::Null),
+            Literal::Bool(value) => Kind::Fixed(Value::Bool(*value)),
+            Literal::Integer(number) => Kind::Fixed(Value::Integer(*number)),
+            Literal::Float(number) => Kind::Fixed(Value::Float(*number)),
+            Literal::Digits(digits) => Kind::Fixed(Value::Numeral(digits.as_str().into())),
+            Literal::Bytes(bytes) => Kind::Fixed(Value::bytes(bytes)),
+            Literal::File(path) => Kind::File(FileName::compile(path, context)),
+            Literal::Variable(name) => return Self::variable(name, context),
+            Literal::Text(template) => return Self::of_text(Text::compile(template, context), &operand.span),
+            Literal::Regex(pattern) => return Self::fixed_at(Value::text(pattern), &operand.span).into_regex(context),
+        };
+        Self { kind, span: operand.span.clone() }
+    }
+
+    pub fn of_text(text: Text, span: &Span) -> Self {
+        Self { kind: text.fixed().map(Value::text).map_or(Kind::Text(text), Kind::Fixed), span: span.clone() }
+    }
+
+    fn fixed_at(value: Value, span: &Span) -> Self {
+        Self { kind: Kind::Fixed(value), span: span.clone() }
+    }
+
+    pub fn variable(name: &Name, context: &mut Context) -> Self {
+        let operand = Self::optional_variable(name, context);
+        if let Kind::Variable { slot, .. } = operand.kind {
+            context.require(slot, &name.span);
+        }
+        operand
+    }
+
+    /// For where it is no mistake that a variable has no value.
+    pub fn optional_variable(name: &Name, context: &mut Context) -> Self {
+        let kind = match (name.text.as_str(), context.constant(&name.text)) {
+            ("newUuid", _) => Kind::NewUuid,
+            ("newDate", _) => Kind::NewDate,
+            (_, Some(value)) => Kind::Fixed(value),
+            (name, None) => Kind::Variable { slot: context.read(name), name: name.into() },
+        };
+        Self { kind, span: name.span.clone() }
+    }
+
+    /// Compiles a fixed pattern now.
+    pub fn into_regex(self, context: &mut Context) -> Self {
+        let Some(Value::Text(pattern)) = self.fixed() else { return self };
+        let regex = context.regex(pattern, &self.span);
+        context.note(regex).map(|regex| Self::fixed_at(Value::Regex(regex), &self.span)).unwrap_or(self)
+    }
+
+    pub fn fixed(&self) -> Option<&Value> {
+        if let Kind::Fixed(value) = &self.kind { Some(value) } else { None }
+    }
+
+    pub fn is_plain_text(&self, context: &Context) -> bool {
+        matches!(self.kind, Kind::Variable { slot, .. } if context.slots[slot].plain_text)
+    }
+
+    /// The value, where there is one that need not be made.
+    pub fn held<'a>(&'a self, scope: &'a Scope) -> Option<&'a Value> {
+        match &self.kind {
+            Kind::Fixed(value) => Some(value),
+            Kind::Variable { slot, .. } => scope.variables.get(*slot)?.as_ref(),
+            Kind::Text(text) => text.lone()?.held(scope).filter(|value| matches!(value, Value::Text(_))),
+            _ => None,
+        }
+    }
+
+    pub fn held_text<'a>(&'a self, scope: &'a Scope) -> Option<&'a str> {
+        if let Value::Text(text) = self.held(scope)? { Some(text) } else { None }
+    }
+
+    pub fn value<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, Value>> {
+        if let Some(value) = self.held(scope) {
+            return Ok(Cow::Borrowed(value));
+        }
+        Ok(Cow::Owned(match &self.kind {
+            Kind::Fixed(value) => value.clone(),
+            Kind::Variable { name, .. } => return Err(undefined(name, &self.span)),
+            Kind::NewUuid => Value::text(new_uuid()),
+            Kind::NewDate => Value::Date(jiff::Timestamp::now()),
+            Kind::Text(text) => Value::text(text.render(scope)?),
+            Kind::File(name) => Value::bytes(name.read(scope)?),
+        }))
+    }
+
+    pub fn text<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, str>> {
+        if let Some(text) = self.held_text(scope) {
+            return Ok(text.into());
+        }
+        let value = self.value(scope)?;
+        value.written().map(Cow::Owned).ok_or_else(|| Flaw::unfit(&self.span, "text", &value))
+    }
+}
+
+/// Not drawn from the run's seed, because a repeated run must not repeat its identifiers.
+fn new_uuid() -> String {
+    let bits = fastrand::u128(..) & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62;
+    let digits = hex::encode(bits.to_be_bytes());
+    [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
+}
+
+/// A path, counted from the folder of the file that names it.
+#[derive(Clone, Debug)]
+pub struct FileName {
+    pub path: Text,
+    source: Arc<Source>,
+    span: Span,
+}
+
+impl FileName {
+    pub fn compile(path: &Template, context: &mut Context) -> Self {
+        Self { path: Text::compile(path, context), source: Arc::clone(&context.source), span: path.span.clone() }
+    }
+
+    /// Its name among the plan's files.
+    pub fn key(&self, scope: &Scope) -> Outcome<String> {
+        Ok(sibling(&self.source.name, &self.path.render(scope)?))
+    }
+
+    pub fn read(&self, scope: &Scope) -> Outcome<Bytes> {
+        let key = self.key(scope)?;
+        scope.files.get(&key).cloned().ok_or_else(|| {
+            Flaw::new("missing file", &self.span, format!("there is no file {key} in the project"))
+                .help("a path starts from the scenario's folder, and stays within the project")
+        })
+    }
+}
+
+pub fn compile<T: FromStr<Err: Display>>(text: &str, span: &Span) -> Outcome<Arc<T>> {
+    text.parse().map(Arc::new).map_err(|error| Flaw::new("invalid query", span, format!("invalid query: {error}")))
+}
+
+/// A regex, JSONPath or XPath: compiled once if it is fixed, and else each time.
+#[derive(Clone, Debug)]
+pub struct Compiled<T> {
+    fixed: Option<Arc<T>>,
+    operand: Operand,
+}
+
+impl<T: FromStr<Err: Display>> Compiled<T> {
+    pub fn new(operand: Operand, context: &mut Context) -> Self {
+        let text = operand.held_text(&context.blank).map(|text| compile(text, &operand.span));
+        Self { fixed: text.and_then(|compiled| context.note(compiled)), operand }
+    }
+
+    pub fn get(&self, scope: &Scope) -> Outcome<Cow<'_, Arc<T>>> {
+        match &self.fixed {
+            Some(fixed) => Ok(Cow::Borrowed(fixed)),
+            None => compile(&self.operand.text(scope)?, &self.operand.span).map(Cow::Owned),
+        }
+    }
+}
+
+impl Compiled<Regex> {
+    /// Shares one compiled form among all uses of a pattern.
+    pub fn regex(operand: Operand, context: &mut Context) -> Self {
+        let operand = operand.into_regex(context);
+        let fixed = if let Some(Value::Regex(regex)) = operand.fixed() { Some(Arc::clone(regex)) } else { None };
+        Self { fixed, operand }
+    }
+}

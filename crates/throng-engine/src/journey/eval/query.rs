@@ -1,0 +1,168 @@
+//! Hurl's queries: what a check or a capture reads from a reply.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use encoding_rs::Encoding;
+use throng_message::{Document, Fault, Response, SetCookie, charset, decode_text, parse_cookie_date};
+use throng_model::Span;
+use throng_model::syntax::{self, CertificateField, CookieAttribute, FilterKind, Name, QueryKind};
+use url::Url;
+
+use super::filter::Filter;
+use super::{Hash, Operand, Scope, Value, certificate};
+use crate::journey::context::Context;
+use crate::journey::flaw::{Flaw, Outcome};
+
+/// A step's last response. Its body is decompressed and parsed at most once.
+pub struct Reply<'a> {
+    pub response: &'a Response,
+    pub url: &'a Url,
+    pub redirects: &'a [Arc<Url>],
+    pub duration: Duration,
+    pub max_body: u64,
+    /// For a body that names no character set of its own.
+    pub charset: Option<&'static Encoding>,
+    pub content: OnceCell<Result<Cow<'a, [u8]>, Fault>>,
+    pub document: OnceCell<Box<Result<Document, String>>>,
+}
+
+impl Reply<'_> {
+    pub fn content(&self, span: &Span) -> Outcome<&[u8]> {
+        let content = self.content.get_or_init(|| self.response.content(self.max_body));
+        content.as_deref().map_err(|fault| Flaw::of_fault(fault, span))
+    }
+
+    fn text(&self, span: &Span) -> Outcome<Cow<'_, str>> {
+        let (content, kind) = (self.content(span)?, self.response.headers.get("Content-Type"));
+        let names_none = |_: &_| kind.and_then(charset).is_none();
+        Ok(self.charset.filter(names_none).map_or_else(|| decode_text(content, kind), |set| set.decode(content).0))
+    }
+
+    fn document(&self, text: &str) -> Result<Cow<'_, Document>, String> {
+        let is_html = self.response.media_type().is_some_and(|kind| kind.eq_ignore_ascii_case("text/html"));
+        let parse = || if is_html { Document::html(text) } else { Document::xml(text) };
+        let document = self.document.get_or_init(|| Box::new(parse().map_err(|error| error.to_string())));
+        Result::as_ref(document).map(Cow::Borrowed).map_err(String::clone)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    subject: Subject,
+    filters: Vec<Filter>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    Plain(QueryKind),
+    Header(Operand),
+    Cookie(Operand, CookieAttribute),
+    Variable(Operand),
+    Certificate(CertificateField),
+    Search(Filter),
+}
+
+impl Query {
+    pub fn plain(kind: QueryKind, span: &Span) -> Self {
+        Self { subject: Subject::Plain(kind), filters: Vec::new(), span: span.clone() }
+    }
+
+    pub fn header(name: Operand) -> Self {
+        Self { span: name.span.clone(), subject: Subject::Header(name), filters: Vec::new() }
+    }
+
+    pub fn compile(query: &syntax::Query, context: &mut Context) -> Self {
+        let span = query.span.clone();
+        let mut search = |kind, argument: &syntax::Operand| {
+            let filter = syntax::Filter { kind, arguments: vec![argument.clone()], span: span.clone() };
+            Subject::Search(Filter::compile(&filter, context))
+        };
+        let subject = match (query.kind, &query.argument) {
+            (QueryKind::Regex, Some(pattern)) => search(FilterKind::Regex, pattern),
+            (QueryKind::JsonPath, Some(path)) => search(FilterKind::JsonPath, path),
+            (QueryKind::XPath, Some(path)) => search(FilterKind::XPath, path),
+            (QueryKind::Header, Some(name)) => Subject::Header(Operand::compile(name, context)),
+            (QueryKind::Cookie, Some(name)) => Subject::Cookie(Operand::compile(name, context), query.cookie_attribute),
+            (QueryKind::Variable, Some(name)) => {
+                let text = fixed_name(Operand::compile(name, context), context);
+                Subject::Variable(Operand::optional_variable(&Name { text, span: span.clone() }, context))
+            }
+            (QueryKind::Certificate, _) => Subject::Certificate(query.certificate_field),
+            (kind, _) => Subject::Plain(kind),
+        };
+        Self { subject, filters: query.filters.iter().map(|filter| Filter::compile(filter, context)).collect(), span }
+    }
+
+    pub fn reads_body(&self) -> bool {
+        use QueryKind::*;
+        matches!(self.subject, Subject::Search(_) | Subject::Plain(Body | Bytes | RawBytes | Sha256 | Md5))
+    }
+
+    pub fn evaluate(&self, reply: &Reply, scope: &Scope) -> Outcome<Option<Value>> {
+        let headers = &reply.response.headers;
+        let found = match &self.subject {
+            Subject::Plain(kind) => self.read(*kind, reply)?,
+            Subject::Header(name) => {
+                let mut values: Vec<_> = headers.all(&name.text(scope)?).map(Value::text).collect();
+                if values.len() > 1 { Some(Value::List(values.into())) } else { values.pop() }
+            }
+            Subject::Cookie(name, attribute) => {
+                let name = name.text(scope)?;
+                let cookie = headers.all("Set-Cookie").filter_map(SetCookie::parse).find(|cookie| cookie.name == name);
+                cookie.and_then(|cookie| cookie_attribute(&cookie, *attribute))
+            }
+            Subject::Variable(variable) => variable.held(scope).cloned(),
+            Subject::Certificate(field) => {
+                reply.response.certificate.as_ref().and_then(|der| certificate::field(der, *field))
+            }
+            Subject::Search(filter) => {
+                let text = reply.text(&self.span)?;
+                filter.search(&text, scope, || reply.document(&text))?
+            }
+        };
+        self.filters.iter().try_fold(found, |value, filter| filter.apply(value, scope))
+    }
+
+    fn read(&self, kind: QueryKind, reply: &Reply) -> Outcome<Option<Value>> {
+        let response = reply.response;
+        Ok(Some(match kind {
+            QueryKind::Status => Value::Integer(response.status.into()),
+            QueryKind::Version => Value::text(response.version.as_str().trim_start_matches("HTTP/")),
+            QueryKind::Url => Value::text(reply.url),
+            QueryKind::Ip => return Ok(response.peer.map(|peer| Value::text(peer.ip().to_string()))),
+            QueryKind::Duration => Value::Integer(reply.duration.as_millis() as i64),
+            QueryKind::Redirects => {
+                Value::List(reply.redirects.iter().map(|url| Value::Redirect(url.as_str().into())).collect())
+            }
+            QueryKind::RawBytes => Value::bytes(&response.body),
+            QueryKind::Bytes => Value::bytes(reply.content(&self.span)?),
+            QueryKind::Sha256 => Value::bytes(Hash::Sha256.of(reply.content(&self.span)?)),
+            QueryKind::Md5 => Value::bytes(Hash::Md5.of(reply.content(&self.span)?)),
+            _ => Value::text(reply.text(&self.span)?),
+        }))
+    }
+}
+
+/// Variables live in slots, so their names are settled before a run.
+pub fn fixed_name(name: Operand, context: &mut Context) -> String {
+    let varies = || Flaw::new("variable name", &name.span, "a variable's name cannot depend on a captured value");
+    let text = name.held_text(&context.blank).map(str::to_owned).ok_or_else(varies);
+    context.refuse(text).unwrap_or_default()
+}
+
+fn cookie_attribute(cookie: &SetCookie, attribute: CookieAttribute) -> Option<Value> {
+    if attribute == CookieAttribute::Value {
+        return Some(Value::text(cookie.value));
+    }
+    let text = cookie.attribute(&attribute.to_string())?;
+    match attribute {
+        CookieAttribute::Secure | CookieAttribute::HttpOnly => Some(Value::Present),
+        CookieAttribute::MaxAge => text.parse().ok().map(Value::Integer),
+        CookieAttribute::Expires => parse_cookie_date(text).map(Value::Date),
+        _ => Some(Value::text(text)),
+    }
+}

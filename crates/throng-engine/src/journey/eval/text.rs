@@ -1,0 +1,183 @@
+//! Text with placeholders, each escaped for the place where it stands.
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use throng_model::Span;
+use throng_model::syntax::{Language, Part, Quoting, Template};
+
+use super::{Operand, Scope, Value};
+use crate::journey::context::Context;
+use crate::journey::flaw::{Flaw, Outcome};
+
+pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Escape {
+    None,
+    Url,
+    JsonString,
+    JsonValue,
+    Xml,
+    Cdata,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Fixed(String),
+    Varying(Operand, Escape),
+}
+
+impl Text {
+    pub fn compile(template: &Template, context: &mut Context) -> Self {
+        Self::of_body(template, Language::Plain, context)
+    }
+
+    /// Hurl writes values into a fenced body as they are. Decoded text is escaped here, so that it stays text.
+    pub fn of_body(template: &Template, language: Language, context: &mut Context) -> Self {
+        let (mut text, mut within) = (Self::default(), Escape::None);
+        for part in &template.parts {
+            match part {
+                Part::Text(fixed) => {
+                    within = within.after(fixed, language);
+                    text.push_fixed(fixed);
+                }
+                Part::Placeholder(name, quoting) => {
+                    let operand = Operand::variable(name, context);
+                    let escape = match quoting {
+                        Quoting::JsonString => Escape::JsonString,
+                        Quoting::JsonValue => Escape::JsonValue,
+                        Quoting::None if operand.is_plain_text(context) => within,
+                        Quoting::None => Escape::None,
+                    };
+                    text.push_value(operand, escape, context);
+                }
+            }
+        }
+        text
+    }
+
+    /// Adds a template, escaping its placeholders one way and what is written around them another.
+    pub fn push(&mut self, template: &Template, fixed: impl Fn(&str) -> String, escape: Escape, context: &mut Context) {
+        for part in &template.parts {
+            match part {
+                Part::Text(text) => self.push_fixed(&fixed(text)),
+                Part::Placeholder(name, _) => self.push_value(Operand::variable(name, context), escape, context),
+            }
+        }
+    }
+
+    pub fn push_fixed(&mut self, text: &str) {
+        match self.pieces.last_mut() {
+            Some(Piece::Fixed(last)) => last.push_str(text),
+            _ => self.pieces.push(Piece::Fixed(text.to_owned())),
+        }
+    }
+
+    fn push_value(&mut self, operand: Operand, escape: Escape, context: &mut Context) {
+        let mut folded = String::new();
+        match operand.fixed().and_then(|value| context.note(escape.write(value, &operand.span, &mut folded))) {
+            Some(()) => self.push_fixed(&folded),
+            None => self.pieces.push(Piece::Varying(operand, escape)),
+        }
+    }
+
+    pub fn fixed(&self) -> Option<&str> {
+        match &self.pieces[..] {
+            [] => Some(""),
+            [Piece::Fixed(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    /// What is fixed before the first placeholder.
+    pub fn start(&self) -> &str {
+        if let Some(Piece::Fixed(text)) = self.pieces.first() { text } else { "" }
+    }
+
+    /// The variable, if this is one placeholder and nothing else.
+    pub fn lone(&self) -> Option<&Operand> {
+        if let [Piece::Varying(operand, Escape::None)] = &self.pieces[..] { Some(operand) } else { None }
+    }
+
+    pub fn render<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, str>> {
+        if let Some(text) = self.fixed().or_else(|| self.lone()?.held_text(scope)) {
+            return Ok(text.into());
+        }
+        let size = |piece: &Piece| if let Piece::Fixed(text) = piece { text.len() } else { 48 };
+        let mut out = String::with_capacity(self.pieces.iter().map(size).sum());
+        for piece in &self.pieces {
+            match piece {
+                Piece::Fixed(text) => out.push_str(text),
+                Piece::Varying(operand, escape) => escape.write(&*operand.value(scope)?, &operand.span, &mut out)?,
+            }
+        }
+        Ok(out.into())
+    }
+}
+
+impl Escape {
+    /// What a placeholder needs after some more of a fenced body.
+    fn after(self, fixed: &str, language: Language) -> Self {
+        match language {
+            Language::Plain => Self::None,
+            Language::Xml => match (fixed.rfind("<![CDATA["), fixed.rfind("]]>")) {
+                (None, None) if self == Self::Cdata => self,
+                (opened, closed) if opened > closed => Self::Cdata,
+                _ => Self::Xml,
+            },
+            Language::Json => {
+                let quotes = fixed.replace(r"\\", "").replace("\\\"", "").matches('"').count();
+                if (self == Self::JsonString) == quotes.is_multiple_of(2) { Self::JsonString } else { Self::None }
+            }
+        }
+    }
+
+    fn write(self, value: &Value, span: &Span, out: &mut String) -> Outcome<()> {
+        let unfit = || {
+            let help = "turn it into text first, with a filter such as `nth`, `toHex` or `base64Encode`";
+            Flaw::unfit(span, "text, a number, a boolean or a date", value).help(help)
+        };
+        match (self, value) {
+            (Self::JsonValue, Value::List(_) | Value::Object(_)) => {
+                out.push_str(&value.to_json().ok_or_else(unfit)?.to_string());
+            }
+            (Self::JsonValue, Value::Text(_) | Value::Date(_)) => {
+                let is_scalar = |json: serde_json::Value| json.is_number() || json.is_boolean() || json.is_null();
+                let scalar = value.written().filter(|text| text.parse().is_ok_and(is_scalar));
+                let quote =
+                    || Flaw::unfit(span, "a JSON number, boolean or null", value).help("put it in double quotes");
+                out.push_str(&scalar.ok_or_else(quote)?);
+            }
+            (_, Value::Text(text)) => self.write_text(text, out),
+            (Self::None, _) => value.write(out).then_some(()).ok_or_else(unfit)?,
+            _ => self.write_text(&value.written().ok_or_else(unfit)?, out),
+        }
+        Ok(())
+    }
+
+    pub fn write_text(self, text: &str, out: &mut String) {
+        match self {
+            Self::None | Self::JsonValue => out.push_str(text),
+            Self::Url => out.extend(utf8_percent_encode(text, UNRESERVED)),
+            Self::JsonString => {
+                let quoted = serde_json::to_string(text).unwrap_or_default();
+                out.push_str(&quoted[1..quoted.len() - 1]);
+            }
+            Self::Cdata => out.push_str(&text.replace("]]>", "]]]]><![CDATA[>")),
+            Self::Xml => text.chars().for_each(|c| match c {
+                '&' => out.push_str("&amp;"),
+                '<' => out.push_str("&lt;"),
+                '>' => out.push_str("&gt;"),
+                '"' => out.push_str("&quot;"),
+                '\'' => out.push_str("&#x27;"),
+                _ => out.push(c),
+            }),
+        }
+    }
+}

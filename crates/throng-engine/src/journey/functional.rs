@@ -1,0 +1,162 @@
+//! Scenarios as functional tests: each case once, reported in the order of the files.
+
+use std::num::NonZero;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use throng_model::syntax::Listing;
+use throng_model::{CaseOptions, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan};
+use throng_wire::Client;
+
+use super::load::tear_down_run;
+use super::program::{Case, Program};
+use super::shared::lock;
+use super::stage::Stage;
+use super::visitor::{Halt, Visitor};
+use crate::pacing::on_threads;
+
+type Report = throng_model::Case;
+
+const INTERRUPTED: &str = "the run was interrupted";
+
+struct Queue<'a> {
+    cases: Vec<&'a Case>,
+    next: AtomicUsize,
+    has_failure: AtomicBool,
+    /// How many have been reported, and those that wait for an earlier one.
+    results: Mutex<(usize, Vec<Option<Report>>)>,
+    started: Mutex<Vec<&'a Case>>,
+    options: &'a CaseOptions,
+    control: &'a Control,
+}
+
+pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(), Diagnostic> {
+    let own = program.cases.iter().skip(plan.share.index() as usize).step_by(plan.share.of() as usize);
+    let cases: Vec<_> = own.collect();
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
+    let jobs = if cases.len() > 1 { plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64) } else { 1 };
+    let threads = if jobs > 1 { plan.threads.unwrap_or_else(cores).clamp(1, jobs) } else { 1 };
+    let queue = Queue {
+        results: Mutex::new((0, vec![None; cases.len()])),
+        cases,
+        next: 0.into(),
+        has_failure: false.into(),
+        started: Mutex::default(),
+        options: &plan.cases,
+        control,
+    };
+    on_threads(plan, control, threads, async |worker| {
+        let thread = worker.share.index() / plan.share.of();
+        let stage = Stage::new(Arc::clone(program), plan, Some(worker));
+        join_all((thread..jobs).step_by(threads as usize).map(|_| queue.work(&stage))).await;
+        Ok(())
+    })?;
+    queue.give_up();
+    let failures = tear_down_run(plan, program, &lock(&queue.started), !queue.has_failure.load(Ordering::Relaxed));
+    if let Some(place) = failures.first().and_then(|failure| failure.diagnostic.place.as_ref()) {
+        let (file, name) = (place.file.clone(), Some("teardown per run".to_owned()));
+        let listing =
+            Listing { id: format!("{file}::teardown per run"), file, name, tags: vec![], needs: vec![], weight: 0.0 };
+        let report = blank(&listing, state_of(&failures));
+        control.emit(Event::Case(Box::new(Report { failures, ..report })));
+    }
+    Ok(())
+}
+
+impl Queue<'_> {
+    async fn work(&self, stage: &Rc<Stage>) {
+        loop {
+            let index = self.next.fetch_add(1, Ordering::Relaxed);
+            let Some(&case) = self.cases.get(index).filter(|_| !stage.is_over()) else { return };
+            let report = match self.options.skipped.get(&case.listing.id) {
+                Some(reason) => skipped(case, reason),
+                None if self.options.fail_fast && self.has_failure.load(Ordering::Relaxed) => {
+                    skipped(case, "an earlier case failed")
+                }
+                None => {
+                    lock(&self.started).push(case);
+                    with_retries(stage, case, self.options.retries).await
+                }
+            };
+            self.has_failure.fetch_or(is_failure(&report), Ordering::Relaxed);
+            self.report(index, report);
+        }
+    }
+
+    fn report(&self, index: usize, report: Report) {
+        let (reported, waiting) = &mut *lock(&self.results);
+        waiting[index] = Some(report);
+        while let Some(report) = waiting.get_mut(*reported).and_then(Option::take) {
+            self.control.emit(Event::Case(Box::new(report)));
+            *reported += 1;
+        }
+    }
+
+    /// Reports the cases that an interruption left unfinished.
+    fn give_up(&self) {
+        let first_missing = || lock(&self.results).0;
+        while let Some(case) = self.cases.get(first_missing()) {
+            self.report(first_missing(), skipped(case, INTERRUPTED));
+        }
+    }
+}
+
+/// A flaky case keeps the failures of the attempt before the one that passed.
+async fn with_retries(stage: &Rc<Stage>, case: &Case, retries: u64) -> Report {
+    let mut report = once(stage, case).await;
+    for _ in 0..retries {
+        if !is_failure(&report) || stage.is_over() {
+            break;
+        }
+        let mut again = once(stage, case).await;
+        if again.state == CaseState::Passed {
+            (again.state, again.failures) = (CaseState::Flaky, report.failures);
+        }
+        report.traces.append(&mut again.traces);
+        let (duration, requests) = (report.duration + again.duration, report.requests + again.requests);
+        report = Report { duration, requests, traces: report.traces, ..again };
+    }
+    report
+}
+
+async fn once(stage: &Rc<Stage>, case: &Case) -> Report {
+    let began = Instant::now();
+    let mut visitor = Visitor::new(Rc::clone(stage), Client::default(), &case.listing.id);
+    visitor.journal = Some(Box::default());
+    let mut done = visitor.visit(case).await;
+    if !case.teardowns.user.is_empty() {
+        done = visitor.depart(&case.teardowns.user, done).await;
+    }
+    let (duration, requests) = (began.elapsed(), visitor.journal.as_ref().map_or(0, |journal| journal.requests));
+    let (failures, traces) = visitor.close_journal();
+    let state = match state_of(&failures) {
+        CaseState::Passed if done == Err(Halt::Stopped) => CaseState::Skipped { reason: INTERRUPTED.into() },
+        state => state,
+    };
+    Report { duration, requests, failures, traces, ..blank(&case.listing, state) }
+}
+
+fn state_of(failures: &[Failure]) -> CaseState {
+    match failures {
+        [] => CaseState::Passed,
+        _ if failures.iter().all(|failure| failure.diagnostic.exit == Exit::Failed) => CaseState::Failed,
+        _ => CaseState::Error,
+    }
+}
+
+fn is_failure(report: &Report) -> bool {
+    matches!(report.state, CaseState::Failed | CaseState::Error)
+}
+
+fn skipped(case: &Case, reason: &str) -> Report {
+    blank(&case.listing, CaseState::Skipped { reason: reason.into() })
+}
+
+fn blank(listing: &Listing, state: CaseState) -> Report {
+    let Listing { id, file, name, tags, .. } = listing.clone();
+    let (failures, traces, log) = Default::default();
+    Report { id, file, name, tags, server: None, state, duration: Duration::ZERO, requests: 0, failures, traces, log }
+}

@@ -1,0 +1,163 @@
+//! Scenarios under load.
+
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use throng_model::{Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, Severity, Strain};
+use throng_wire::Client;
+use throng_wire::runtime::block_on;
+
+use super::program::{Action, Case, Program};
+use super::shared::{Shared, lock};
+use super::stage::Stage;
+use super::visitor::{Done, Halt, Visitor};
+use crate::pacing::{Flow, Turn, User, drive, on_threads, thread_count};
+
+/// 2^64 divided by the golden ratio. Its multiples spread evenly, so weights hold over any stretch of iterations.
+const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+pub fn run(
+    plan: &Plan,
+    control: &Control,
+    shared: &Shared,
+    program: Arc<Program>,
+    compile: impl Fn() -> Result<Program, Diagnostic>,
+) -> Result<(), Diagnostic> {
+    program.problems.first().cloned().map_or(Ok(()), Err)?;
+    let mix = Mix::of(&program)?;
+    let threads = thread_count(plan);
+    let programs = (1..threads).map(|_| compile().map(Arc::new)).chain([Ok(Arc::clone(&program))]);
+    let programs = Mutex::new(programs.collect::<Result<Vec<_>, _>>()?);
+    let cases: Vec<_> = program.cases.iter().filter(|case| case.listing.weight > 0.0).collect();
+    let prepared = set_up_run(plan, &program, &cases);
+    let loaded = prepared.is_empty().then(|| {
+        on_threads(plan, control, threads, async |worker| {
+            let program = lock(&programs).pop().expect("one was compiled for each thread");
+            let (stage, mix) = (Stage::new(program, plan, Some(Rc::clone(&worker))), Rc::new(mix.clone()));
+            let is_closed = plan.pace.load == Load::Users;
+            let user = |number| Journeyer {
+                visitor: Visitor::new(Rc::clone(&stage), Client::default(), number),
+                mix: Rc::clone(&mix),
+                is_closed,
+                teardowns: Vec::new(),
+                last: Ok(()),
+            };
+            drive(&worker, &plan.pace, user).await;
+            Ok(())
+        })
+    });
+    for failure in tear_down_run(plan, &program, &cases, prepared.is_empty()) {
+        let message = format!("the run's tear-down failed: {}", failure.diagnostic);
+        control.emit(Event::Found(Finding::new("teardown-failed", Severity::Error, &failure.step, message)));
+    }
+    warn_of_used_up_data(shared, control);
+    loaded.unwrap_or_else(|| {
+        let Failure { diagnostic, .. } = prepared.into_iter().next().expect("there was a failure");
+        let message = format!("the run's set-up failed, so no load was sent: {}", diagnostic.message);
+        Err(Diagnostic { exit: Exit::Incomplete, message, ..diagnostic })
+    })
+}
+
+/// Before the clock starts, so that it is neither timed nor counted.
+fn set_up_run(plan: &Plan, program: &Arc<Program>, cases: &[&Case]) -> Vec<Failure> {
+    let is_shared = |action: &Action| matches!(action, Action::Setup(index) if program.setups[*index].shared.is_some());
+    let mut with_setup = cases.iter().filter(|case| case.body.iter().any(|op| is_shared(&op.action)));
+    let failures = |case: &&Case| block_on(aside(plan, program, async |visitor| visitor.rehearse(case).await));
+    with_setup.find_map(|case| Some(failures(case)).filter(|failures| !failures.is_empty())).unwrap_or_default()
+}
+
+/// Runs each tear-down of the run that these cases have, once.
+pub fn tear_down_run(plan: &Plan, program: &Arc<Program>, cases: &[&Case], went_well: bool) -> Vec<Failure> {
+    let (mut failures, mut finished) = (Vec::new(), Vec::new());
+    for case in cases {
+        let own: Vec<_> = case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
+        if !own.is_empty() {
+            failures.extend(block_on(aside(plan, program, async |visitor| {
+                let rehearsed = visitor.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
+                // A set-up's failure has been told already.
+                visitor.journal = Some(Box::default());
+                visitor.depart(&own, rehearsed).await
+            })));
+        }
+        finished.extend(own);
+    }
+    failures
+}
+
+/// Work outside the timed part of a run, by a user of its own.
+async fn aside(
+    plan: &Plan,
+    program: &Arc<Program>,
+    work: impl AsyncFnOnce(&mut Visitor<Client>) -> Done,
+) -> Vec<Failure> {
+    let mut visitor = Visitor::new(Stage::new(Arc::clone(program), plan, None), Client::default(), "aside");
+    visitor.journal = Some(Box::default());
+    // Its failures are in the journal.
+    let _ = work(&mut visitor).await;
+    visitor.close_journal().0
+}
+
+fn warn_of_used_up_data(shared: &Shared, control: &Control) {
+    for data in shared.all_data().iter().filter(|data| data.ran_out.load(Ordering::Relaxed)) {
+        let message = format!("users stopped because all {} rows of {} were used", data.table.rows(), data.name);
+        control.emit(Event::Strained(Strain { rule: "out-of-data".into(), message, incomplete: false }));
+    }
+}
+
+/// Where each case's part of the range of `u64` ends, and the case's index.
+#[derive(Clone)]
+struct Mix(Vec<(u64, usize)>);
+
+impl Mix {
+    fn of(program: &Program) -> Result<Self, Diagnostic> {
+        let takes_part = |(_, case): &(usize, &Case)| case.listing.weight > 0.0 && !case.body.is_empty();
+        let cases: Vec<_> = program.cases.iter().enumerate().filter(takes_part).collect();
+        if cases.is_empty() {
+            return Err(Diagnostic::new(Exit::Incomplete, "there is nothing to send: no case has a step and a weight"));
+        }
+        let (total, mut sum) = (cases.iter().map(|(_, case)| case.listing.weight).sum::<f64>(), 0.0);
+        let end = |(index, case): (usize, &Case)| {
+            sum += case.listing.weight;
+            ((sum / total * u64::MAX as f64) as u64, index)
+        };
+        Ok(Self(cases.into_iter().map(end).collect()))
+    }
+
+    fn pick(&self, iteration: u64) -> usize {
+        let point = iteration.wrapping_mul(GOLDEN_STEP);
+        self.0[self.0.partition_point(|(end, _)| *end < point).min(self.0.len() - 1)].1
+    }
+}
+
+struct Journeyer {
+    visitor: Visitor<Client>,
+    mix: Rc<Mix>,
+    /// Think time also parts one iteration from the next. At a rate, the pace does that.
+    is_closed: bool,
+    teardowns: Vec<usize>,
+    last: Done,
+}
+
+impl User for Journeyer {
+    async fn iterate(&mut self, turn: Turn) -> Flow {
+        let stage = Rc::clone(&self.visitor.stage);
+        let case = &stage.program.cases[self.mix.pick(turn.number)];
+        self.visitor.due = turn.due;
+        self.visitor.owes_pause &= self.is_closed;
+        self.last = self.visitor.visit(case).await;
+        for teardown in &case.teardowns.user {
+            if !self.teardowns.contains(teardown) {
+                self.teardowns.push(*teardown);
+            }
+        }
+        if matches!(self.last, Err(Halt::Stopped | Halt::OutOfData)) { Flow::Exhausted } else { Flow::Continue }
+    }
+
+    async fn leave(&mut self) {
+        if !self.teardowns.is_empty() {
+            // Its failures have been counted.
+            let _ = self.visitor.depart(&self.teardowns, self.last).await;
+        }
+    }
+}

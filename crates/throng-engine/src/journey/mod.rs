@@ -1,0 +1,93 @@
+//! Scenarios: compiled once, and then run by one interpreter under `load` and `run`.
+
+mod compile;
+mod context;
+mod eval;
+mod flaw;
+mod functional;
+mod hooks;
+mod journal;
+mod load;
+mod output;
+mod program;
+mod request;
+mod sending;
+mod shared;
+mod stage;
+mod statements;
+mod step;
+mod table;
+mod visitor;
+
+use std::sync::Arc;
+
+use throng_message::CookieJar;
+use throng_model::{Command, Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work};
+use throng_wire::Transport;
+
+use self::compile::compile;
+use self::shared::Shared;
+use self::stage::Stage;
+use self::visitor::Visitor;
+
+/// The name among a plan's files of the user's own `.netrc`.
+pub const HOME_NETRC: &str = "~/.netrc";
+
+fn sources(plan: &Plan) -> &[Source] {
+    if let Work::Scenarios(sources) = &plan.work { sources } else { &[] }
+}
+
+pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+    let shared = Shared::new(plan);
+    let compile = || compile(sources(plan), plan, secrets, &shared);
+    let program = Arc::new(compile()?);
+    for warning in &program.warnings {
+        let subject = warning.place.as_ref().map(|place| format!("{}:{}", place.file, place.line)).unwrap_or_default();
+        let message =
+            [Some(&warning.message), warning.help.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>();
+        control.emit(Event::Found(Finding::new("no-effect", Severity::Warning, subject, message.join("; "))));
+    }
+    match plan.command {
+        Command::Run => functional::run(plan, control, &program),
+        _ => load::run(plan, control, &shared, program, compile),
+    }
+}
+
+/// What would fail, as far as can be known without sending anything.
+pub fn check(plan: &Plan, secrets: &Secrets) -> Vec<Diagnostic> {
+    let shared = Shared::new(plan);
+    let check = |source| compile(std::slice::from_ref(source), plan, secrets, &shared).map(|program| program.problems);
+    let mut problems: Vec<_> =
+        sources(plan).iter().flat_map(|source| check(source).unwrap_or_else(|error| vec![error])).collect();
+    // A file that several include has its problems told once.
+    let mut seen = std::collections::HashSet::new();
+    problems.retain(|problem| seen.insert(problem.to_string()));
+    problems
+}
+
+/// Runs a scenario once, as one user, for the cookies that it is given.
+pub async fn login(
+    source: &Source,
+    plan: &Plan,
+    secrets: &Secrets,
+    transport: &impl Transport,
+) -> Result<CookieJar, Diagnostic> {
+    let program = Arc::new(compile(std::slice::from_ref(source), plan, secrets, &Shared::new(plan))?);
+    program.problems.first().cloned().map_or(Ok(()), Err)?;
+    let [case] = &program.cases[..] else {
+        return Err(Diagnostic::new(
+            Exit::Unparsable,
+            format!("{} has several cases, and a login is one", source.name),
+        ));
+    };
+    let mut visitor = Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "login");
+    visitor.journal = Some(Box::default());
+    // Its failures are in the journal.
+    let _ = visitor.run(&case.body).await;
+    match visitor.close_journal().0.into_iter().next().map(|failure| failure.diagnostic) {
+        Some(cause) => {
+            Err(Diagnostic { exit: Exit::Incomplete, message: format!("the login failed: {}", cause.message), ..cause })
+        }
+        None => Ok(visitor.jar),
+    }
+}

@@ -1,0 +1,105 @@
+//! A plan's scenarios, compiled: lists of operations with jumps, so that running them needs no recursion.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use throng_message::{Headers, Masker};
+use throng_model::syntax::{Listing, Order};
+use throng_model::{Diagnostic, Source, Span, StepKind, Think};
+use url::Url;
+
+use super::context::Secrecy;
+use super::eval::{Expression, Scope};
+use super::hooks::RunSetup;
+use super::shared::Data;
+use super::step::Step;
+
+pub struct Program {
+    pub cases: Vec<Case>,
+    pub setups: Vec<Setup>,
+    /// Those of a user or of the run, which cases refer to by index.
+    pub teardowns: Vec<Routine>,
+    /// Of steps and groups, each unique.
+    pub names: Vec<(String, StepKind)>,
+    /// What every iteration starts with.
+    pub scope: Scope,
+    pub secrecy: Vec<Secrecy>,
+    pub masker: Masker,
+    /// What is certain to fail when it is reached.
+    pub problems: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct Case {
+    pub listing: Listing,
+    pub body: Routine,
+    pub teardowns: Teardowns,
+}
+
+#[derive(Default)]
+pub struct Teardowns {
+    pub iteration: Vec<Routine>,
+    pub user: Vec<usize>,
+    pub run: Vec<usize>,
+}
+
+pub struct Setup {
+    pub routine: Routine,
+    /// The variables that it leaves behind.
+    pub slots: Vec<usize>,
+    pub refresh_on: Vec<u16>,
+    /// Set if it is run once for all users.
+    pub shared: Option<Arc<Mutex<RunSetup>>>,
+}
+
+pub type Routine = Vec<Op>;
+
+pub struct Op {
+    pub action: Action,
+    pub source: Arc<Source>,
+    pub span: Span,
+}
+
+pub enum Action {
+    Step(Box<Step>),
+    Think(Think),
+    Setup(usize),
+    Set(usize, Expression),
+    Data(Feed, Order),
+    RefreshAfter(Expression),
+    ClearCookies,
+    SetCookie(Url, Headers),
+    Jump(usize),
+    /// Jumps if the condition is false.
+    Unless(Expression, usize),
+    /// Starts a loop. The `Next` after it takes each item, and jumps when there is none left.
+    Loop(Items),
+    Next(usize),
+    /// Starts the group with this name.
+    Group(usize),
+    EndGroup,
+}
+
+pub enum Items {
+    Times(Expression),
+    List(Expression, usize),
+    Rows(Feed),
+}
+
+/// A data file, and the slots of its columns.
+pub struct Feed {
+    pub data: Arc<Data>,
+    /// Functional tests each start at the first row, so that their order does not matter.
+    pub own_count: Option<AtomicU64>,
+    pub slots: Vec<usize>,
+}
+
+impl Feed {
+    /// How many rows have been taken in this order.
+    pub fn taken(&self, order: Order) -> &AtomicU64 {
+        match (&self.own_count, order) {
+            (_, Order::Unique) => &self.data.unique,
+            (own, _) => own.as_ref().unwrap_or(&self.data.in_order),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! From a step's text to the request that is sent.
+
+mod auth;
+mod body;
+mod recipe;
+mod redirect;
+mod settings;
+
+pub use auth::{answer_digest, sign_for_aws};
+pub use recipe::Recipe;
+pub use redirect::{redirect_target, redirected};
+pub use settings::{Choice, Settings};

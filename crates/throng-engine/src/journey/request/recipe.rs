@@ -1,0 +1,152 @@
+//! A request with the parts that vary left open.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use throng_message::{BadHeader, Headers, Request};
+use throng_model::Span;
+use throng_model::syntax::Entry;
+use url::{Position, Url};
+
+use super::body::{Body, parameters};
+use super::{Settings, auth};
+use crate::journey::context::Context;
+use crate::journey::eval::{Escape, Scope, Text};
+use crate::journey::flaw::{Flaw, Outcome};
+
+const METHODS: [&str; 7] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"];
+/// Room for the headers that vary and for cookies, so that adding them seldom moves the rest.
+const SPARE_ROOM: usize = 256;
+
+pub struct Recipe {
+    method: Cow<'static, str>,
+    address: Text,
+    query: Text,
+    /// Parsed once, if the URL does not vary.
+    target: Option<Target>,
+    headers: Vec<Header>,
+    body: Body,
+    pub content_type: Option<String>,
+    /// Of the URL.
+    pub span: Span,
+}
+
+struct Header {
+    name: Text,
+    value: Text,
+    span: Span,
+}
+
+#[derive(Clone)]
+struct Target {
+    url: Arc<Url>,
+    /// The path and query as written, if normalising changed them.
+    written: Option<String>,
+    /// `user:password`, taken out of the URL.
+    user: Option<String>,
+}
+
+impl Recipe {
+    pub fn compile(entry: &Entry, charset: Option<&'static Encoding>, context: &mut Context) -> Self {
+        let (address, query) = (Text::compile(&entry.url, context), parameters(&entry.query, context));
+        let mut header = |pair: &throng_model::syntax::Pair| Header {
+            name: Text::compile(&pair.key, context),
+            value: Text::compile(&pair.value, context),
+            span: pair.key.span.start..pair.value.span.end,
+        };
+        let mut headers: Vec<_> = entry.headers.iter().map(&mut header).collect();
+        headers.extend(cookie_header(entry, context));
+        let (body, content_type) = Body::compile(entry, charset, context);
+        let method = METHODS.into_iter().find(|known| *known == entry.method);
+        let method = method.map_or_else(|| entry.method.clone().into(), Cow::Borrowed);
+        let span = entry.url.span.clone();
+        let mut recipe = Self { method, address, query, target: None, headers, body, content_type, span };
+        if recipe.address.fixed().and(recipe.query.fixed()).is_some() {
+            recipe.target = context.note(recipe.resolve(&context.blank));
+        }
+        recipe
+    }
+
+    /// Empty if it is not known before the run.
+    pub fn scheme(&self) -> &str {
+        self.address.start().split_once("://").map_or("", |(scheme, _)| scheme)
+    }
+
+    /// The fixed start of a header's value.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let is_named = |header: &&Header| header.name.fixed().is_some_and(|own| own.eq_ignore_ascii_case(name));
+        self.headers.iter().find(is_named).map(|header| header.value.start())
+    }
+
+    pub fn is_fixed(&self, context: &Context) -> bool {
+        let is_fixed = |header: &Header| header.name.fixed().and(header.value.fixed()).is_some();
+        self.target.is_some() && self.headers.iter().all(is_fixed) && self.body.is_fixed(context)
+    }
+
+    /// The request, and the credentials that are left for a digest or a signature.
+    pub fn build(&self, settings: &Settings, scope: &Scope) -> Outcome<(Request, Option<String>)> {
+        let Target { url, written, user } = self.target.clone().map_or_else(|| self.resolve(scope), Ok)?;
+        let mut headers = Headers::with_capacity(settings.headers.as_wire().len() + SPARE_ROOM);
+        for Header { name, value, span } in &self.headers {
+            headers.push(&name.render(scope)?, &value.render(scope)?).map_err(|bad| bad_header(bad, span))?;
+        }
+        headers.append(&settings.headers);
+        let mut user =
+            settings.options.user.clone().or(user).or_else(|| auth::from_netrc(settings.netrc.as_ref()?, &url));
+        if let Some(user) = user.take_if(|_| !settings.options.digest && settings.options.aws_sigv4.is_none()) {
+            auth::add_basic(&mut headers, &user);
+        }
+        settings.options.no_headers.iter().for_each(|name| headers.remove(name));
+        let raw_target = written.filter(|written| settings.options.path_as_is || !has_dot_segments(written));
+        let method = if url.scheme().starts_with("ws") { "GET".into() } else { self.method.clone() };
+        Ok((Request { method, url, raw_target, headers, body: self.body.render(scope)? }, user))
+    }
+
+    fn resolve(&self, scope: &Scope) -> Outcome<Target> {
+        let (mut text, query) = (self.address.render(scope)?, self.query.render(scope)?);
+        if !query.is_empty() {
+            let bare = text.split('#').next().unwrap_or_default();
+            let separator = bare.find('?').map_or("?", |at| if at + 1 == bare.len() { "" } else { "&" });
+            text = [bare, separator, &query].concat().into();
+        }
+        let invalid = |problem: &str| Flaw::new("invalid URL", &self.span, format!("{text:?} is not a URL: {problem}"));
+        let Some(("http" | "https" | "ws" | "wss" | "tcp" | "tls", rest)) = text.split_once("://") else {
+            return Err(invalid("it starts with http://, https://, ws://, wss://, tcp:// or tls://"));
+        };
+        if text.bytes().any(|byte| byte.is_ascii_control()) {
+            return Err(invalid("it holds a line break or another control character"));
+        }
+        let mut url = Url::parse(&text).map_err(|error| invalid(&error.to_string()))?;
+        if url.port_or_known_default().is_none() {
+            return Err(invalid("a raw socket needs a port"));
+        }
+        let written =
+            rest.find(['/', '?', '#']).map_or("", |start| &rest[start..]).split('#').next().filter(|written| {
+                let differs = *written != &url[Position::BeforePath..Position::AfterQuery];
+                differs && written.starts_with('/') && written.bytes().all(|byte| byte.is_ascii_graphic())
+            });
+        Ok(Target { written: written.map(str::to_owned), user: auth::take_from(&mut url), url: Arc::new(url) })
+    }
+}
+
+fn cookie_header(entry: &Entry, context: &mut Context) -> Option<Header> {
+    let span = entry.cookies.first()?.key.span.clone();
+    let (mut name, mut value) = (Text::default(), Text::default());
+    name.push_fixed("Cookie");
+    for (index, cookie) in entry.cookies.iter().enumerate() {
+        value.push_fixed(if index == 0 { "" } else { "; " });
+        value.push(&cookie.key, str::to_owned, Escape::None, context);
+        value.push_fixed("=");
+        value.push(&cookie.value, str::to_owned, Escape::None, context);
+    }
+    Some(Header { name, value, span })
+}
+
+pub fn bad_header(bad: BadHeader, span: &Span) -> Box<Flaw> {
+    Flaw::new("invalid header", span, bad.to_string())
+}
+
+fn has_dot_segments(target: &str) -> bool {
+    target.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | ".."))
+}

@@ -1,0 +1,304 @@
+//! Running one step: options, repeats and retries, redirects and challenges, and the verdict.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use throng_message::{Exchange, Headers, Request, Timings, Version, is_soap_fault};
+use throng_model::Span;
+use throng_wire::Transport;
+use throng_wire::runtime::recently;
+use url::Url;
+
+use super::eval::Reply;
+use super::flaw::{Flaw, Outcome};
+use super::hooks::Phase;
+use super::program::Op;
+use super::request::{Settings, answer_digest, redirect_target, redirected, sign_for_aws};
+use super::stage::Counted;
+use super::step::Step;
+use super::visitor::{Done, Halt, Visitor};
+use crate::pacing::Sample;
+
+/// One try of a step.
+#[derive(Clone, Copy)]
+pub struct Try<'a> {
+    pub op: &'a Op,
+    pub step: &'a Step,
+    pub settings: &'a Settings,
+    /// A failure counts only if no retry follows.
+    pub is_last: bool,
+}
+
+/// What came before a step's last exchange.
+#[derive(Default)]
+struct Trail {
+    began: Option<Instant>,
+    redirects: Vec<Arc<Url>>,
+    /// Why the exchange could not be followed up.
+    flaw: Option<Box<Flaw>>,
+}
+
+// Whatever is rare is boxed, so that it takes no room in the future that every user holds.
+impl<T: Transport> Visitor<T> {
+    pub async fn step(&mut self, op: &Op, step: &Step) -> Done {
+        if let Some(think) =
+            self.stage.think.filter(|_| self.owes_pause && !matches!(self.phase, Phase::Teardown { .. }))
+        {
+            let time = think.draw(&mut self.random);
+            self.owes_pause = false;
+            self.pause(time).await?;
+        }
+        self.go_on()?;
+        if !step.is_plain || self.expires.is_some() {
+            return Box::pin(self.step_with_refresh(op, step)).await;
+        }
+        match self.attempt(Try { op, step, settings: &step.settings, is_last: true }).await {
+            Err(Halt::Expired(status)) => Box::pin(self.refresh_and_repeat(op, step, status)).await,
+            done => done,
+        }
+    }
+
+    fn go_on(&self) -> Done {
+        let stops = self.has_sent && self.stage.is_over() && !matches!(self.phase, Phase::Teardown { .. });
+        if stops { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    async fn step_with_refresh(&mut self, op: &Op, step: &Step) -> Done {
+        if self.expires.is_some_and(|expires| recently() >= expires) && self.phase.may_refresh() {
+            self.refresh(op, None).await?;
+        }
+        match self.repeat(op, step).await {
+            Err(Halt::Expired(status)) => self.refresh_and_repeat(op, step, status).await,
+            done => done,
+        }
+    }
+
+    async fn refresh_and_repeat(&mut self, op: &Op, step: &Step, status: u16) -> Done {
+        self.refresh(op, Some(status)).await?;
+        self.just_refreshed = true;
+        let done = self.repeat(op, step).await;
+        self.just_refreshed = false;
+        done
+    }
+
+    /// The options are read again each time, as in Hurl.
+    async fn repeat(&mut self, op: &Op, step: &Step) -> Done {
+        for turn in 0.. {
+            let varied = self.vary(step).map_err(|flaw| self.fail_unsent(op, step, *flaw))?;
+            let settings = varied.as_ref().unwrap_or(&step.settings);
+            if settings.skip || turn >= settings.repeat {
+                break;
+            }
+            if !settings.options.delay.is_zero() {
+                self.pause(settings.options.delay).await?;
+            }
+            self.retry(op, step, settings).await?;
+            if turn + 1 >= settings.repeat {
+                break;
+            }
+            self.go_on()?;
+        }
+        Ok(())
+    }
+
+    async fn retry(&mut self, op: &Op, step: &Step, settings: &Settings) -> Done {
+        let mut retries = 0;
+        loop {
+            let is_last = retries >= settings.options.retry;
+            match self.attempt(Try { op, step, settings, is_last }).await {
+                Err(Halt::Failed) if !is_last => self.pause(settings.options.retry_interval).await?,
+                done => return done,
+            }
+            retries += 1;
+        }
+    }
+
+    /// Sets the step's variables, and gives its settings if they depend on any.
+    fn vary(&mut self, step: &Step) -> Outcome<Option<Settings>> {
+        for (slot, value) in &step.assignments {
+            self.scope.variables[*slot] = Some(value.value(&self.scope)?.into_owned());
+            self.note_secrets([*slot]);
+        }
+        if step.is_sealed {
+            return Ok(None);
+        }
+        let mut settings = step.settings.clone();
+        step.choices.iter().try_for_each(|choice| settings.apply(choice, &self.scope))?;
+        settings.seal(&step.recipe)?;
+        Ok(Some(settings))
+    }
+
+    async fn attempt(&mut self, this: Try<'_>) -> Done {
+        if this.settings.converses() {
+            return Box::pin(self.converse(this)).await;
+        }
+        let request = self.request(this).map_err(|flaw| self.fail_to_build(this, *flaw))?;
+        let exchange = self.client.send(request, &this.settings.delivery).await;
+        self.conclude(this, exchange, Trail::default())
+    }
+
+    fn fail_to_build(&mut self, this: Try, flaw: Flaw) -> Halt {
+        if this.is_last { self.fail_unsent(this.op, this.step, flaw) } else { Halt::Failed }
+    }
+
+    fn request(&self, this: Try) -> Outcome<Arc<Request>> {
+        let Some(prebuilt) = &this.step.prebuilt else {
+            return Ok(Arc::new(self.with_cookies(this.step.recipe.build(this.settings, &self.scope)?.0, this)));
+        };
+        Ok(match self.cookies_for(&prebuilt.url, this) {
+            None => Arc::clone(prebuilt),
+            Some(cookies) => {
+                let mut headers = Headers::with_capacity(prebuilt.headers.as_wire().len() + cookies.len() + 16);
+                headers.append(&prebuilt.headers);
+                add_cookies(&mut headers, cookies);
+                let Request { method, url, raw_target, body, .. } = &**prebuilt;
+                let (method, raw_target) = (method.clone(), raw_target.clone());
+                Arc::new(Request { method, url: Arc::clone(url), raw_target, headers, body: body.clone() })
+            }
+        })
+    }
+
+    fn cookies_for(&self, url: &Url, this: Try) -> Option<String> {
+        let is_barred = || this.settings.options.no_headers.iter().any(|name| name.eq_ignore_ascii_case("Cookie"));
+        if self.jar.is_empty() || url.scheme().starts_with('t') || is_barred() {
+            None
+        } else {
+            self.jar.header_for(url)
+        }
+    }
+
+    fn with_cookies(&self, mut request: Request, this: Try) -> Request {
+        if let Some(cookies) = self.cookies_for(&request.url, this) {
+            add_cookies(&mut request.headers, cookies);
+        }
+        request
+    }
+
+    /// Follows redirects and answers challenges.
+    async fn converse(&mut self, this: Try<'_>) -> Done {
+        let (options, span) = (&this.settings.options, &this.step.recipe.span);
+        let built = this.step.recipe.build(this.settings, &self.scope);
+        let (mut request, mut user) = built.map_err(|flaw| self.fail_to_build(this, *flaw))?;
+        let (home, mut trail, mut answer) = (request.url.origin(), Trail::default(), None);
+        loop {
+            let is_answer = answer.is_some();
+            let mut sent = self.with_cookies(answer.take().unwrap_or_else(|| request.clone()), this);
+            if let Some((provider, user)) = options.aws_sigv4.as_ref().zip(user.as_ref())
+                && sign_for_aws(&mut sent, provider, user, jiff::Timestamp::now()).is_none()
+            {
+                let message = "aws-sigv4 takes PROVIDER:PROVIDER:REGION:SERVICE, and a user KEY:SECRET";
+                return Err(self.fail_to_build(this, *Flaw::new("invalid option", span, message)));
+            }
+            let exchange = self.client.send(Arc::new(sent), &this.settings.delivery).await;
+            let Ok(response) = &exchange.response else { return self.conclude(this, exchange, trail) };
+            if let Some(user) = user.as_ref().filter(|_| options.digest && response.status == 401 && !is_answer) {
+                answer = answer_digest(&request, &response.headers, user);
+            }
+            if answer.is_none() {
+                let follows = options.location || options.location_trusted;
+                let target = if follows { redirect_target(&request.url, response, span) } else { Ok(None) };
+                let Some(next) = target.transpose() else { return self.conclude(this, exchange, trail) };
+                let next = next.and_then(|to| {
+                    within_limit(trail.redirects.len(), options.max_redirects, span)?;
+                    let is_trusted = options.location_trusted || to.origin() == home;
+                    user.take_if(|_| !is_trusted);
+                    let secrets = (!is_trusted).then(|| self.masker());
+                    redirected(&request, response.status, to, secrets.as_ref(), span)
+                });
+                match next {
+                    Ok(next) => request = next,
+                    Err(flaw) => return self.conclude(this, exchange, Trail { flaw: Some(flaw), ..trail }),
+                }
+                trail.redirects.push(Arc::clone(&request.url));
+            }
+            self.jar.store(&exchange.request.url, &response.headers);
+            self.stage.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
+            trail.began.get_or_insert(exchange.timings.started);
+            self.note_exchange(this, exchange);
+        }
+    }
+
+    fn conclude(&mut self, this: Try, exchange: Exchange, mut trail: Trail) -> Done {
+        let began = trail.began.unwrap_or(exchange.timings.started);
+        let due = self.due.take().unwrap_or(began);
+        (self.has_sent, self.owes_pause, self.idle_turns) = (true, true, 0);
+        self.spent += exchange.timings.ended.saturating_duration_since(due);
+        let mut flaws = Vec::from_iter(trail.flaw.take().map(|flaw| *flaw));
+        let expired = self.judge(this, &exchange, (began, &trail.redirects), &mut flaws);
+        let counts = !flaws.is_empty() && this.is_last && expired.is_none();
+        let mut sample = Sample { due: Some(due), ..Sample::of(&exchange) };
+        if counts {
+            sample.error = Some(&flaws[0].kind);
+        } else {
+            sample.fault.take_if(|fault| !fault.is_ours());
+        }
+        let is_first = self.stage.record(this.step.name, Counted::Step, &sample);
+        let done = expired
+            .map_or(if flaws.is_empty() { Ok(()) } else { Err(Halt::Failed) }, |status| Err(Halt::Expired(status)));
+        if counts {
+            self.fail(this.op, Some(this.step.name), flaws, Some(&exchange), is_first);
+        }
+        self.note_exchange(this, exchange);
+        done
+    }
+
+    /// Returns the status, if it asks for a refresh.
+    fn judge(
+        &mut self,
+        this: Try,
+        exchange: &Exchange,
+        trail: (Instant, &[Arc<Url>]),
+        flaws: &mut Vec<Flaw>,
+    ) -> Option<u16> {
+        let Try { step, settings, .. } = this;
+        let span = &step.recipe.span;
+        let response = exchange.response.as_ref().map_err(|fault| flaws.push(*Flaw::of_fault(fault, span))).ok()?;
+        self.jar.store(&exchange.request.url, &response.headers);
+        let reply = Reply {
+            response,
+            url: &exchange.request.url,
+            redirects: trail.1,
+            duration: Timings { started: trail.0, ..exchange.timings }.total(),
+            max_body: settings.delivery.max_body,
+            charset: step.charset,
+            content: OnceCell::new(),
+            document: OnceCell::new(),
+        };
+        let (status, is_expected) = (response.status, step.checks.allows(response.status));
+        if self.stage.strict && flaws.is_empty() && response.version != Version::Socket {
+            let body =
+                || if settings.delivery.keep_body { reply.content(span).unwrap_or_default() } else { &response.body };
+            if status >= 400 && !is_expected {
+                flaws.push(*step.checks.wrong_status(status, span));
+            } else if status < 400 && !step.checks.judges_faults && is_soap_fault(&response.headers, body()) {
+                flaws.push(*Flaw::new("SOAP Fault", span, "the reply is a SOAP Fault").in_check());
+            }
+        }
+        if flaws.is_empty() {
+            self.scope.json_lists = settings.json_lists;
+            step.checks.judge(&reply, &mut self.scope, flaws);
+            self.scope.json_lists = false;
+            self.note_secrets(step.checks.slots());
+        }
+        if let Some(name) = settings.output.as_ref().filter(|_| flaws.is_empty() || settings.output_on_failure) {
+            flaws.extend(reply.content(span).and_then(|body| self.output(this.op, name, body)).err().map(|flaw| *flaw));
+        }
+        Some(status).filter(|status| (!is_expected || !flaws.is_empty()) && self.refreshes_on(*status))
+    }
+}
+
+fn within_limit(redirects: usize, most: u64, span: &Span) -> Outcome<()> {
+    let flaw = || Flaw::new("too many redirects", span, format!("there were more than {most} redirects"));
+    if (redirects as u64) < most { Ok(()) } else { Err(flaw()) }
+}
+
+/// One header holds the jar's cookies and the step's own.
+fn add_cookies(headers: &mut Headers, mut cookies: String) {
+    if headers.contains("Cookie") {
+        cookies.extend(headers.all("Cookie").flat_map(|own| ["; ", own]));
+        headers.remove("Cookie");
+    }
+    // A jar holds only what came in a header.
+    let _ = headers.push("Cookie", &cookies);
+}

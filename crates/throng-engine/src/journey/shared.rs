@@ -1,0 +1,57 @@
+//! What all threads of a run have in common. Everything else is compiled for each thread, so that they share no cache line.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bytes::Bytes;
+use throng_model::{Diagnostic, Plan};
+
+use super::eval::Serials;
+use super::hooks::RunSetup;
+use super::table::Table;
+
+pub struct Shared {
+    pub files: Arc<BTreeMap<String, Bytes>>,
+    pub serials: Serials,
+    data: Mutex<HashMap<String, Arc<Data>>>,
+    setups: Mutex<HashMap<String, Arc<Mutex<RunSetup>>>>,
+}
+
+/// A data file, and how far this machine has come in it.
+pub struct Data {
+    pub name: String,
+    pub table: Table,
+    pub ran_out: AtomicBool,
+    pub in_order: AtomicU64,
+    pub unique: AtomicU64,
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
+}
+
+impl Shared {
+    pub fn new(plan: &Plan) -> Self {
+        let (files, serials) = (Arc::new(plan.files.clone()), Serials::new(plan.share));
+        Self { files, serials, data: Mutex::default(), setups: Mutex::default() }
+    }
+
+    pub fn data(&self, name: &str, bytes: &[u8]) -> Result<Arc<Data>, Diagnostic> {
+        let mut known = lock(&self.data);
+        if !known.contains_key(name) {
+            let table = Table::read(name, bytes)?;
+            let data = Data { name: name.into(), table, ran_out: false.into(), in_order: 0.into(), unique: 0.into() };
+            known.insert(name.into(), Arc::new(data));
+        }
+        Ok(Arc::clone(&known[name]))
+    }
+
+    pub fn all_data(&self) -> Vec<Arc<Data>> {
+        lock(&self.data).values().cloned().collect()
+    }
+
+    pub fn setup(&self, key: String) -> Arc<Mutex<RunSetup>> {
+        Arc::clone(lock(&self.setups).entry(key).or_default())
+    }
+}

@@ -1,0 +1,69 @@
+//! What the users of one thread have in common: the program, and where their results go.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use throng_model::{Command, Plan, Share, Think};
+
+use super::program::Program;
+use crate::pacing::{Sample, StepId, Worker};
+
+/// What is counted under a step's name.
+#[derive(Clone, Copy)]
+pub enum Counted {
+    Step,
+    /// A redirect or a challenge on the way to the step's own reply.
+    Hop,
+}
+
+pub struct Stage {
+    pub program: Arc<Program>,
+    /// Absent before and after the timed part of a run, when nothing is counted.
+    pub worker: Option<Rc<Worker>>,
+    pub think: Option<Think>,
+    pub share: Share,
+    pub seed: u64,
+    /// An error status or a SOAP Fault fails a step that does not expect it.
+    pub strict: bool,
+    pub continue_on_error: bool,
+    pub keep_traces: bool,
+    pub output_root: Option<PathBuf>,
+    ids: Vec<[OnceCell<StepId>; 2]>,
+}
+
+impl Stage {
+    pub fn new(program: Arc<Program>, plan: &Plan, worker: Option<Rc<Worker>>) -> Rc<Self> {
+        let strict = plan.command != Command::Run;
+        Rc::new(Self {
+            ids: vec![Default::default(); program.names.len()],
+            program,
+            think: plan.think.filter(|think| worker.is_some() && !think.max.is_zero()),
+            worker,
+            share: plan.share,
+            seed: plan.seed,
+            strict,
+            continue_on_error: plan.cases.continue_on_error,
+            keep_traces: plan.cases.keep_traces,
+            output_root: plan.cases.output_root.clone().filter(|_| !strict),
+        })
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.worker.as_ref().is_some_and(|worker| worker.is_over())
+    }
+
+    /// Returns whether this is the step's first failure of its kind.
+    pub fn record(&self, name: usize, counted: Counted, sample: &Sample) -> bool {
+        let Some(worker) = &self.worker else { return false };
+        let id = self.ids[name][counted as usize].get_or_init(|| {
+            let (text, kind) = &self.program.names[name];
+            match counted {
+                Counted::Step => worker.step(text, *kind, 2 * name as u32 + 1),
+                Counted::Hop => worker.step(&format!("{text} (on the way)"), *kind, 2 * name as u32),
+            }
+        });
+        worker.record(*id, sample)
+    }
+}

@@ -1,0 +1,133 @@
+//! One step, compiled.
+
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use throng_message::Request;
+use throng_model::syntax::{Entry, Part, Template};
+use throng_model::{Command, Framing, Reading};
+
+use super::context::{Context, Secrecy};
+use super::eval::{Checks, Escape, Operand, Text};
+use super::request::{Choice, Recipe, Settings};
+
+const LONGEST_NAME: usize = 100;
+
+pub struct Step {
+    /// An index into the program's names.
+    pub name: usize,
+    /// The `variable` options.
+    pub assignments: Vec<(usize, Operand)>,
+    pub recipe: Recipe,
+    /// With every option that is known before the run.
+    pub settings: Settings,
+    /// The other options.
+    pub choices: Vec<Choice>,
+    /// The request, if nothing in it varies.
+    pub prebuilt: Option<Arc<Request>>,
+    pub checks: Checks,
+    pub charset: Option<&'static Encoding>,
+    /// The settings are complete as they are.
+    pub is_sealed: bool,
+    /// It is sent once, at once, with the settings as they are.
+    pub is_plain: bool,
+}
+
+/// What the directives above a step say about it.
+#[derive(Clone, Default)]
+pub struct Manner {
+    pub event: bool,
+    pub framing: Option<Framing>,
+    pub charset: Option<&'static Encoding>,
+}
+
+impl Step {
+    pub fn compile(entry: &Entry, name: usize, manner: &Manner, context: &mut Context) -> Self {
+        let (assignments, mut choices) = options(entry, context);
+        let recipe = Recipe::compile(entry, manner.charset, context);
+        let mut settings = Settings::new(context.plan, reading(entry, &recipe, manner));
+        // An option that fails now is kept, so that it fails again when the step is reached.
+        choices.retain(|choice| !choice.is_fixed() || context.note(settings.apply(choice, &context.blank)).is_none());
+        let sealed = choices.is_empty() && context.note(settings.seal(&recipe)).is_some();
+        let is_fixed = sealed && !settings.converses() && recipe.is_fixed(context);
+        let prebuilt = is_fixed.then(|| context.note(recipe.build(&settings, &context.blank))).flatten();
+        let checks = entry.response.as_ref().map(|response| Checks::compile(response, context)).unwrap_or_default();
+        let is_load = context.plan.command != Command::Run;
+        let fears_fault = is_load && !checks.judges_faults && may_be_soap(&recipe, &settings);
+        let has_output = settings.output.is_some() || !choices.is_empty();
+        settings.delivery.keep_body = !is_load || fears_fault || has_output || checks.reads_body();
+        if is_load && (settings.verbose || settings.output.is_some()) {
+            context.warn(&entry.url.span, "under load, `verbose` shows nothing and `output` writes nothing to disk");
+        }
+        let is_once = !settings.skip && settings.repeat == 1 && settings.options.retry == 0;
+        Self {
+            name,
+            is_plain: sealed && is_once && assignments.is_empty() && settings.options.delay.is_zero(),
+            assignments,
+            recipe,
+            settings,
+            choices,
+            prebuilt: prebuilt.map(|(request, _)| Arc::new(request)),
+            checks,
+            charset: manner.charset,
+            is_sealed: sealed,
+        }
+    }
+}
+
+fn options(entry: &Entry, context: &mut Context) -> (Vec<(usize, Operand)>, Vec<Choice>) {
+    let (mut assignments, mut choices) = (Vec::new(), Vec::new());
+    for option in &entry.options {
+        match &option.name {
+            Some(name) => {
+                context.read_secret = false;
+                let value = Operand::compile(&option.value, context);
+                let secrecy = if context.read_secret { Secrecy::Likely } else { Secrecy::None };
+                assignments.push((context.assign(&name.text, secrecy, false), value));
+            }
+            None => choices.push(Choice::compile(option, context)),
+        }
+    }
+    if let Some(pair) = &entry.basic_auth {
+        let mut user = Text::compile(&pair.key, context);
+        user.push_fixed(":");
+        user.push(&pair.value, str::to_owned, Escape::None, context);
+        choices.push(Choice::user(Operand::of_text(user, &pair.key.span)));
+    }
+    (assignments, choices)
+}
+
+fn reading(entry: &Entry, recipe: &Recipe, manner: &Manner) -> Reading {
+    let is_message = matches!(entry.method.as_str(), "SEND" | "RECEIVE");
+    match (recipe.scheme(), &manner.framing) {
+        _ if manner.event => Reading::Event,
+        ("tcp" | "tls", framing) => Reading::Framed(framing.clone().unwrap_or(Framing::UntilClose)),
+        ("", Some(framing)) if is_message => Reading::Framed(framing.clone()),
+        ("" | "ws" | "wss", _) if entry.method == "SEND" && entry.response.is_none() => Reading::Nothing,
+        _ => Reading::Whole,
+    }
+}
+
+fn may_be_soap(recipe: &Recipe, settings: &Settings) -> bool {
+    let header = |name| recipe.header(name).or_else(|| settings.headers.get(name));
+    let kind = header("Content-Type").or(recipe.content_type.as_deref());
+    header("SOAPAction").is_some() || kind.is_some_and(|kind| kind.contains("xml"))
+}
+
+/// `METHOD /path`, with placeholders as written and without the origin or the query, where secrets are.
+pub fn default_name(entry: &Entry) -> String {
+    let written = entry.url.to_string();
+    let address = written.split(['?', '#']).next().unwrap_or_default();
+    let has_origin = address.contains("://") || starts_with_placeholder(&entry.url);
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let path = match rest.find('/').filter(|_| has_origin) {
+        Some(start) => &rest[start..],
+        None if address.starts_with("http") => "/",
+        None => rest.rsplit('@').next().unwrap_or(rest),
+    };
+    format!("{} {}", entry.method, &path[..path.floor_char_boundary(LONGEST_NAME)])
+}
+
+fn starts_with_placeholder(url: &Template) -> bool {
+    matches!(url.parts.first(), Some(Part::Placeholder(..)))
+}

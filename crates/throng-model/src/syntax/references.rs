@@ -1,0 +1,74 @@
+//! The files that a scenario names, so that they can be put into a plan.
+
+use super::{
+    Block, Body, Content, Directive, Entry, Expression, Literal, Operand, OptionKind, Script, Statement, Template,
+    Term, Upload,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reference<'a> {
+    File(&'a Template),
+    /// Another scenario, which may name files of its own.
+    Include(&'a Template),
+    /// The user's `.netrc`.
+    HomeNetrc,
+}
+
+impl Script {
+    pub fn references(&self) -> Vec<Reference<'_>> {
+        let mut found = Vec::new();
+        for statement in self.statements() {
+            match statement {
+                Statement::Entry(entry) => in_entry(entry, &mut found),
+                Statement::Directive(Directive::Include(path), _) => found.push(Reference::Include(path)),
+                Statement::Directive(Directive::Data { path, .. }, _)
+                | Statement::Block { head: Block::EachRow(path), .. } => {
+                    found.push(Reference::File(path));
+                }
+                Statement::Directive(Directive::Set { value, .. } | Directive::RefreshAfter(value), _)
+                | Statement::Block {
+                    head:
+                        Block::If(value) | Block::While(value) | Block::Repeat(value) | Block::Each { list: value, .. },
+                    ..
+                } => {
+                    in_expression(value, &mut found);
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+}
+
+fn in_entry<'a>(entry: &'a Entry, found: &mut Vec<Reference<'a>>) {
+    let in_body =
+        |body: &'a Body| if let Content::File(path) = &body.content { Some(Reference::File(path)) } else { None };
+    found
+        .extend(entry.body.iter().chain(entry.response.iter().flat_map(|response| &response.body)).filter_map(in_body));
+    let asserts = entry.response.iter().flat_map(|response| &response.asserts);
+    found.extend(asserts.filter_map(|assert| in_operand(assert.predicate.operand.as_ref()?)));
+    for upload in &entry.multipart {
+        if let Upload::File { path, .. } = upload {
+            found.push(Reference::File(path));
+        }
+    }
+    for option in &entry.options {
+        match (option.kind, &option.value.literal) {
+            (OptionKind::Output, _) | (_, Literal::Bool(false)) => {}
+            (OptionKind::Netrc | OptionKind::NetrcOptional, _) => found.push(Reference::HomeNetrc),
+            (kind, Literal::Text(path)) if kind.names_file() => found.push(Reference::File(path)),
+            _ => {}
+        }
+    }
+}
+
+fn in_operand(operand: &Operand) -> Option<Reference<'_>> {
+    if let Literal::File(path) = &operand.literal { Some(Reference::File(path)) } else { None }
+}
+
+fn in_expression<'a>(expression: &'a Expression, found: &mut Vec<Reference<'a>>) {
+    if let Term::Literal(operand) = &expression.term {
+        found.extend(in_operand(operand));
+    }
+    expression.operands.iter().for_each(|operand| in_expression(operand, found));
+}
