@@ -2,6 +2,7 @@
 
 mod commands;
 mod flags;
+mod scenarios;
 
 use std::process::ExitCode;
 

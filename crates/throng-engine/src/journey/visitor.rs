@@ -173,11 +173,10 @@ impl<T: Transport> Visitor<T> {
             }
             Action::Jump(target) => (*next, self.idle_turns) = (*target, self.idle_turns + 1),
             Action::Loop(items) => frames.push(start_loop(items, *next - 1, scope, random)?),
+            Action::Next(_) if self.next_item(routine, frames.last_mut()) => {}
             Action::Next(exit) => {
-                if !self.next_item(routine, frames.last_mut()) {
-                    frames.pop();
-                    *next = *exit;
-                }
+                frames.pop();
+                *next = *exit;
             }
             Action::Group(name) => frames.push(Frame::Group { name: *name, began: Instant::now(), spent: self.spent }),
             Action::EndGroup => frames.pop().iter().for_each(|frame| self.end_group(frame, None)),

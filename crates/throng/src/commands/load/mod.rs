@@ -2,6 +2,7 @@
 
 mod url;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -11,6 +12,7 @@ use crate::flags::pace::PaceFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::StepFlags;
 use crate::flags::{PlanFlags, bad_options};
+use crate::scenarios;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -65,9 +67,13 @@ impl Load {
             _ if self.request.is_given() => {
                 return Err(bad_options("a method and a body go with a URL").help("a scenario names its own"));
             }
-            _ => return Err(bad_options("scenario files cannot be loaded yet")),
+            targets => {
+                let paths: Vec<_> = targets.iter().map(PathBuf::from).collect();
+                let root = scenarios::gather_into(&mut plan, &paths, None)?;
+                scenarios::test_name(&root, &paths)
+            }
         };
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
-        throng_session::execute(outline, &options, |_control| Ok(()))
+        throng_session::execute(outline, &options, |control| throng_engine::run(&plan, &secrets, control))
     }
 }

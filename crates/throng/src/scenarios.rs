@@ -1,0 +1,197 @@
+//! Reads scenarios, and every file that they name, so that the engine need read nothing.
+//!
+//! A file that is missing or lies outside the project is left out. The step that names it then fails, as in Hurl.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use regex::Regex;
+use throng_engine::journey::HOME_NETRC;
+use throng_model::syntax::{self, Part, Reference, Template, sibling};
+use throng_model::{Diagnostic, Plan, Source, Work};
+
+use crate::flags::bad_options;
+
+const MOST_BYTES: u64 = 1 << 30;
+/// Stands for a placeholder whose value is not known before the run.
+const ANYTHING: char = '\0';
+
+pub struct Gathered {
+    /// The folder that names start from.
+    pub root: PathBuf,
+    pub sources: Vec<Source>,
+    pub files: BTreeMap<String, Bytes>,
+}
+
+/// Makes the scenarios the plan's work, and returns the folder that their names start from.
+pub fn gather_into(plan: &mut Plan, paths: &[PathBuf], file_root: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+    let Gathered { root, sources, files } = gather(paths, &plan.variables, file_root)?;
+    (plan.work, plan.files) = (Work::Scenarios(sources), files);
+    Ok(root)
+}
+
+/// A folder means every `.hurl` file in it, except those that another includes.
+pub fn gather(
+    paths: &[PathBuf],
+    variables: &BTreeMap<String, String>,
+    file_root: Option<&Path>,
+) -> Result<Gathered, Diagnostic> {
+    let real = |path: &Path| path.canonicalize().map_err(|error| unreadable(path, &error));
+    let (here, paths) = (real(".".as_ref())?, paths.iter().map(|path| real(path)).collect::<Result<Vec<_>, _>>()?);
+    let root = paths.first().and_then(|path| declared_project(path)).unwrap_or(&here).to_owned();
+    let file_root = file_root.map(real).transpose()?;
+    let mut reader = Reader { root, file_root, variables, files: BTreeMap::new(), included: BTreeSet::new(), size: 0 };
+    let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
+    for path in &paths {
+        let (project, mut found) = (project_of(path, &here), Vec::new());
+        find_scenarios(path, &mut found).map_err(|error| unreadable(path, &error))?;
+        for file in found.into_iter().filter(|file| seen.insert(file.clone())) {
+            let name = file.strip_prefix(&reader.root).unwrap_or(&file).to_string_lossy().into_owned();
+            let source = Source::decode(name, &reader.read(&file)?)?;
+            reader.follow(source.clone(), project)?;
+            sources.push((source, paths.contains(&file)));
+        }
+    }
+    sources.retain(|(source, is_named)| *is_named || !reader.included.contains(&source.name));
+    Ok(Gathered {
+        root: reader.root,
+        sources: sources.into_iter().map(|(source, _)| source).collect(),
+        files: reader.files,
+    })
+}
+
+/// The paths within the project, so that a test has one history wherever it is started from.
+pub fn test_name(root: &Path, paths: &[PathBuf]) -> String {
+    let within = |path: &PathBuf| {
+        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let inner = real.strip_prefix(root).unwrap_or(&real).to_string_lossy().into_owned();
+        if inner.is_empty() { ".".into() } else { inner }
+    };
+    paths.iter().map(within).collect::<Vec<_>>().join(" ")
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    bad_options(format!("cannot read {}: {error}", path.display()))
+}
+
+fn declared_project(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join("throng.toml").is_file())
+}
+
+/// Without a `throng.toml` it is the working folder, unless that holds the user's whole home or not the scenario.
+fn project_of<'a>(path: &'a Path, here: &'a Path) -> &'a Path {
+    let holds_home = here.parent().is_none() || std::env::home_dir().is_some_and(|home| home.starts_with(here));
+    let own_folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    declared_project(path).unwrap_or(if path.starts_with(here) && !holds_home { here } else { own_folder })
+}
+
+fn find_scenarios(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    if !path.is_dir() {
+        found.push(path.to_owned());
+        return Ok(());
+    }
+    let mut entries = std::fs::read_dir(path)?.collect::<Result<Vec<_>, _>>()?;
+    entries
+        .retain(|entry| !entry.file_name().to_string_lossy().starts_with('.') && entry.file_name() != "node_modules");
+    entries.sort_by_cached_key(std::fs::DirEntry::file_name);
+    for entry in entries {
+        if entry.file_type()?.is_dir() {
+            find_scenarios(&entry.path(), found)?;
+        } else if entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hurl")) {
+            found.push(entry.path());
+        }
+    }
+    Ok(())
+}
+
+struct Reader<'a> {
+    root: PathBuf,
+    /// Hurl's `--file-root`: where a named file is looked for first.
+    file_root: Option<PathBuf>,
+    variables: &'a BTreeMap<String, String>,
+    files: BTreeMap<String, Bytes>,
+    included: BTreeSet<String>,
+    size: u64,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, path: &Path) -> Result<Vec<u8>, Diagnostic> {
+        self.size += path.metadata().map_err(|error| unreadable(path, &error))?.len();
+        if self.size > MOST_BYTES {
+            return Err(bad_options(format!("with {}, the scenarios and their files pass 1 GB", path.display())));
+        }
+        std::fs::read(path).map_err(|error| unreadable(path, &error))
+    }
+
+    /// Reads what a scenario names, and what those that it includes name.
+    fn follow(&mut self, source: Source, project: &Path) -> Result<(), Diagnostic> {
+        let mut pending = vec![source];
+        while let Some(source) = pending.pop() {
+            // A syntax error is told later, together with those of other files.
+            for reference in syntax::parse(&source).unwrap_or_default().references() {
+                match reference {
+                    Reference::File(path) => drop(self.add(&source.name, path, project)?),
+                    Reference::Include(path) => {
+                        for name in self.add(&source.name, path, project)? {
+                            if self.included.insert(name.clone()) {
+                                pending.push(Source::decode(name.clone(), &self.files[&name])?);
+                            }
+                        }
+                    }
+                    Reference::HomeNetrc => {
+                        let netrc = std::env::home_dir().and_then(|home| std::fs::read(home.join(".netrc")).ok());
+                        self.files.extend(netrc.map(|bytes| (HOME_NETRC.to_owned(), bytes.into())));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds every file that the path can mean, and returns their names.
+    fn add(&mut self, source: &str, path: &Template, project: &Path) -> Result<Vec<String>, Diagnostic> {
+        let filled = |part: &Part| match part {
+            Part::Text(text) => text.clone(),
+            Part::Placeholder(name, _) => self.variables.get(&name.text).cloned().unwrap_or_else(|| ANYTHING.into()),
+        };
+        let pattern: String = path.parts.iter().map(filled).collect();
+        let beside = self.root.join(sibling(source, "."));
+        let places =
+            self.file_root.clone().map(|root| (root.clone(), root)).into_iter().chain([(beside, project.to_owned())]);
+        let mut names = Vec::new();
+        for (folder, boundary) in places {
+            for written in matches(&folder, &pattern) {
+                // Following links first keeps one from leading out of the project.
+                let real = folder.join(&written).canonicalize().ok();
+                let Some(real) = real.filter(|real| real.starts_with(&boundary) && real.is_file()) else { continue };
+                let name = sibling(source, &written);
+                if !self.files.contains_key(&name) {
+                    let bytes = self.read(&real)?;
+                    self.files.insert(name.clone(), bytes.into());
+                }
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+}
+
+/// The paths from `folder` that fit. An unknown part stands for part of one name, and never for a hidden file.
+fn matches(folder: &Path, pattern: &str) -> Vec<String> {
+    pattern.split_inclusive('/').fold(vec![String::new()], |starts, segment| {
+        if !segment.contains(ANYTHING) {
+            return starts.into_iter().map(|start| start + segment).collect();
+        }
+        let (name, slash) = segment.split_at(segment.trim_end_matches('/').len());
+        let shape = Regex::new(&format!("^{}$", regex::escape(name).replace(ANYTHING, ".*"))).ok();
+        let fits = |name: &String| !name.starts_with('.') && shape.as_ref().is_some_and(|shape| shape.is_match(name));
+        let within = |start: &String| {
+            let entries = std::fs::read_dir(folder.join(start)).into_iter().flatten().flatten();
+            let names = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(fits);
+            names.map(|name| format!("{start}{name}{slash}")).collect::<Vec<_>>()
+        };
+        starts.iter().flat_map(within).collect()
+    })
+}
