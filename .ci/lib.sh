@@ -46,6 +46,12 @@ need_python() {
     pip install -q --disable-pip-version-check "${@:2}"
 }
 
+# The packages of package.json.
+need_node() {
+    command -v npm >/dev/null || need nodejs npm
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --silent --no-audit --no-fund
+}
+
 need_hurl() {
     if [[ ! -x $CACHE/hurl/bin/hurl ]]; then
         need libxml2-dev libcurl4-openssl-dev libssl-dev pkg-config libclang-dev
@@ -70,6 +76,29 @@ wait_for_port() {
 
 free_port() {
     python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# A PostgreSQL of its own, whose URL without a database is then in POSTGRES_URL.
+start_postgres() {
+    need postgresql
+    local programs data=$SCRATCH/postgres port as_owner=()
+    programs=$(dirname "$(printf '%s\n' /usr/lib/postgresql/*/bin/initdb | tail -n 1)")
+    port=$(free_port)
+    mkdir "$data"
+    if ((EUID == 0)); then
+        chmod o+x "$SCRATCH"
+        chown postgres "$data"
+        as_owner=(setpriv --reuid postgres --regid postgres --clear-groups)
+    fi
+    as_owner+=(env -C "$data")
+    "${as_owner[@]}" "$programs/initdb" --no-sync -A trust -U postgres -E UTF8 . >/dev/null
+    start "${as_owner[@]}" "$programs/postgres" -D . -p "$port" -h 127.0.0.1 -k '' 2>"$SCRATCH/postgres.log"
+    POSTGRES_URL=postgres://postgres@127.0.0.1:$port
+    for _ in $(seq 300); do
+        "$programs/pg_isready" -q -d "$POSTGRES_URL" && return
+        sleep 0.1
+    done
+    fail "PostgreSQL did not start"
 }
 
 # expect_exit STATUS COMMAND...
