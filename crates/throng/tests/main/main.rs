@@ -1,3 +1,6 @@
 //! Tests through the binary, a module for each topic.
 
 mod help;
+mod history;
+mod reports;
+mod verdicts;
