@@ -86,7 +86,15 @@ impl Diagnostic {
 
     /// The message over the quoted line, with a caret. Control characters are shown, not sent to the terminal.
     pub fn render(&self, colour: bool) -> String {
-        let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
+        self.render_as(Level::ERROR, colour)
+    }
+
+    pub fn render_as_warning(&self, colour: bool) -> String {
+        self.render_as(Level::WARNING, colour)
+    }
+
+    fn render_as(&self, level: Level, colour: bool) -> String {
+        let mut group = Group::with_title(level.primary_title(&self.message));
         if let Some(place) = &self.place {
             let span = place.text.floor_char_boundary(place.span.start)..place.text.floor_char_boundary(place.span.end);
             let snippet = Snippet::source(&place.text).path(&place.file).line_start(place.line);

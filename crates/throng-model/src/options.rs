@@ -1,6 +1,5 @@
 //! What the command line says about every step, and about which cases run.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -58,8 +57,6 @@ impl Default for StepOptions {
 pub struct CaseOptions {
     /// Only the cases with these ids; `None` is all. The others are not reported.
     pub only: Option<Vec<String>>,
-    /// Ids of cases that are reported as skipped, each with its reason.
-    pub skipped: BTreeMap<String, String>,
     /// How many cases run at once; `None` is one for each core.
     pub jobs: Option<u64>,
     /// After a failure, the cases that have not started are skipped.
@@ -69,6 +66,14 @@ pub struct CaseOptions {
     /// A case goes on after a failed step.
     pub continue_on_error: bool,
     pub keep_traces: bool,
+    /// The first and the last of a case's own steps to run, counted from 1.
+    pub from_entry: Option<usize>,
+    pub to_entry: Option<usize>,
+    /// Only capture.
+    pub no_assert: bool,
+    /// The file that each passing case adds its last response to (`-` is standard output), and whether with its head.
+    #[serde(skip)]
+    pub last_response: Option<(PathBuf, bool)>,
     /// Leave out the think times that scenarios ask for.
     pub no_think: bool,
     /// The folder that sources' names start from, for the `output` option. Without it nothing is written.

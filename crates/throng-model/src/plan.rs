@@ -35,6 +35,8 @@ pub struct Plan {
     /// Bodies, data and included scenarios, by their path within the project.
     pub files: BTreeMap<String, Bytes>,
     pub variables: BTreeMap<String, String>,
+    /// The part of `throng.toml` that the variables came from.
+    pub environment: Option<String>,
     pub pace: Pace,
     /// Between steps, where a step has no think time of its own.
     pub think: Option<Think>,

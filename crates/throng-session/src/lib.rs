@@ -8,6 +8,7 @@ mod reader;
 mod reports;
 mod review;
 mod signals;
+pub mod suite;
 
 use std::net::SocketAddr;
 use std::thread;

@@ -25,6 +25,7 @@ pub fn outline(
     Outline {
         labels: masked(&mut labels.iter().map(|(name, value)| (name, value))),
         git_commit: std::env::current_dir().ok().and_then(|folder| crate::git::commit(&folder)),
+        environment: plan.environment.clone(),
         pace: plan.pace.clone(),
         think: plan.think,
         variables: masked(&mut plan.variables.iter()),

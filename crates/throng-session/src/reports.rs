@@ -19,8 +19,14 @@ pub struct Reports {
 }
 
 impl Reports {
-    /// Refuses now what could not be written later, or must not be. The path `-` is standard output.
     pub fn add(&mut self, format: Format, path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
+        self.reserve(path, is_input)?;
+        self.files.push((format, path.to_owned()));
+        Ok(())
+    }
+
+    /// Refuses now what could not be written later, or must not be. The path `-` is standard output.
+    pub fn reserve(&mut self, path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
         if is_stdout(path) {
             if std::mem::replace(&mut self.stdout_is_taken, true) {
                 return Err(refusal(path, "only one report can go to standard output"));
@@ -35,7 +41,6 @@ impl Reports {
             }
             check_target(path, is_input)?;
         }
-        self.files.push((format, path.to_owned()));
         Ok(())
     }
 

@@ -49,6 +49,8 @@ pub struct CaseState {
     pub in_branch: bool,
     pub depth: usize,
     pub including: Vec<String>,
+    /// The steps of its own file so far.
+    pub entries: usize,
 }
 
 pub fn compile(sources: &[Source], plan: &Plan, secrets: &Secrets, shared: &Shared) -> Result<Program, Diagnostic> {
@@ -104,10 +106,8 @@ impl<'a> Compiler<'a> {
         self.context.start_case();
         self.case = CaseState { including: vec![listing.file.clone()], ..CaseState::default() };
         let mut body = Routine::new();
-        if !self.context.plan.cases.skipped.contains_key(&listing.id) {
-            parts.into_iter().try_for_each(|statements| self.block(statements, &mut body))?;
-            self.hoisted_teardowns()?;
-        }
+        parts.into_iter().try_for_each(|statements| self.block(statements, &mut body))?;
+        self.hoisted_teardowns()?;
         self.context.refusal.take().map_or(Ok(()), Err)?;
         Ok(Case { listing, body, teardowns: std::mem::take(&mut self.case.teardowns) })
     }

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::future::join_all;
 use throng_model::syntax::Listing;
@@ -60,7 +60,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         let (file, name) = (place.file.clone(), Some("teardown per run".to_owned()));
         let listing =
             Listing { id: format!("{file}::teardown per run"), file, name, tags: vec![], needs: vec![], weight: 0.0 };
-        let report = blank(&listing, state_of(&failures));
+        let report = listing.case(state_of(&failures));
         control.emit(Event::Case(Box::new(Report { failures, ..report })));
     }
     Ok(())
@@ -71,17 +71,13 @@ impl Queue<'_> {
         loop {
             let index = self.next.fetch_add(1, Ordering::Relaxed);
             let Some(&case) = self.cases.get(index).filter(|_| !stage.is_over()) else { return };
-            let report = match self.options.skipped.get(&case.listing.id) {
-                Some(reason) => skipped(case, reason),
-                None if self.options.fail_fast && self.has_failure.load(Ordering::Relaxed) => {
-                    skipped(case, "an earlier case failed")
-                }
-                None => {
-                    lock(&self.started).push(case);
-                    with_retries(stage, case, self.options.retries).await
-                }
+            let report = if self.options.fail_fast && self.has_failure.load(Ordering::Relaxed) {
+                skipped(case, "an earlier test failed")
+            } else {
+                lock(&self.started).push(case);
+                with_retries(stage, case, self.options).await
             };
-            self.has_failure.fetch_or(is_failure(&report), Ordering::Relaxed);
+            self.has_failure.fetch_or(report.state.has_failed(), Ordering::Relaxed);
             self.report(index, report);
         }
     }
@@ -105,13 +101,13 @@ impl Queue<'_> {
 }
 
 /// A flaky case keeps the failures of the attempt before the one that passed.
-async fn with_retries(stage: &Rc<Stage>, case: &Case, retries: u64) -> Report {
-    let mut report = once(stage, case).await;
-    for _ in 0..retries {
-        if !is_failure(&report) || stage.is_over() {
+async fn with_retries(stage: &Rc<Stage>, case: &Case, options: &CaseOptions) -> Report {
+    let mut report = once(stage, case, options).await;
+    for _ in 0..options.retries {
+        if !report.state.has_failed() || stage.is_over() {
             break;
         }
-        let mut again = once(stage, case).await;
+        let mut again = once(stage, case, options).await;
         if again.state == CaseState::Passed {
             (again.state, again.failures) = (CaseState::Flaky, report.failures);
         }
@@ -122,7 +118,7 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, retries: u64) -> Report {
     report
 }
 
-async fn once(stage: &Rc<Stage>, case: &Case) -> Report {
+async fn once(stage: &Rc<Stage>, case: &Case, options: &CaseOptions) -> Report {
     let began = Instant::now();
     let mut visitor = Visitor::new(Rc::clone(stage), Client::default(), &case.listing.id);
     visitor.journal = Some(Box::default());
@@ -131,12 +127,20 @@ async fn once(stage: &Rc<Stage>, case: &Case) -> Report {
         done = visitor.depart(&case.teardowns.user, done).await;
     }
     let (duration, requests) = (began.elapsed(), visitor.journal.as_ref().map_or(0, |journal| journal.requests));
-    let (failures, traces) = visitor.close_journal();
+    let asked = options.last_response.as_ref().filter(|_| done.is_ok());
+    let unwritten = asked.and_then(|(path, with_head)| visitor.output_last(path, *with_head).err());
+    let (mut failures, traces) = visitor.close_journal();
+    failures.extend(unwritten.map(|error| Failure {
+        step: case.listing.id.clone(),
+        kind: "output".into(),
+        diagnostic: Diagnostic::new(Exit::Incomplete, format!("cannot write the last response: {error}")),
+        trace: None,
+    }));
     let state = match state_of(&failures) {
         CaseState::Passed if done == Err(Halt::Stopped) => CaseState::Skipped { reason: INTERRUPTED.into() },
         state => state,
     };
-    Report { duration, requests, failures, traces, ..blank(&case.listing, state) }
+    Report { duration, requests, failures, traces, ..case.listing.case(state) }
 }
 
 fn state_of(failures: &[Failure]) -> CaseState {
@@ -147,16 +151,6 @@ fn state_of(failures: &[Failure]) -> CaseState {
     }
 }
 
-fn is_failure(report: &Report) -> bool {
-    matches!(report.state, CaseState::Failed | CaseState::Error)
-}
-
 fn skipped(case: &Case, reason: &str) -> Report {
-    blank(&case.listing, CaseState::Skipped { reason: reason.into() })
-}
-
-fn blank(listing: &Listing, state: CaseState) -> Report {
-    let Listing { id, file, name, tags, .. } = listing.clone();
-    let (failures, traces, log) = Default::default();
-    Report { id, file, name, tags, server: None, state, duration: Duration::ZERO, requests: 0, failures, traces, log }
+    case.listing.case(CaseState::Skipped { reason: reason.into() })
 }

@@ -23,6 +23,7 @@ use crate::pacing::Sample;
 #[derive(Default)]
 pub struct Journal {
     pub requests: u64,
+    pub last: Option<Exchange>,
     mishaps: Vec<Mishap>,
     /// With whether the step asked to be shown.
     exchanges: Vec<(Exchange, bool)>,
@@ -92,8 +93,9 @@ impl<T: Transport> Visitor<T> {
         if let Some(journal) = &mut self.journal {
             journal.requests += 1;
             if self.stage.keep_traces || this.settings.verbose {
-                journal.exchanges.push((exchange, this.settings.verbose));
+                journal.exchanges.push((exchange.clone(), this.settings.verbose));
             }
+            journal.last = Some(exchange);
         }
     }
 

@@ -1,10 +1,12 @@
-//! The `output` option.
+//! The `output` option and flag.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use throng_model::Delivery;
 use throng_wire::Transport;
 
 use super::flaw::{Flaw, Outcome};
@@ -14,14 +16,37 @@ use super::visitor::Visitor;
 impl<T: Transport> Visitor<T> {
     /// Later steps of this user read the body back under its name, whether or not it also goes to disk.
     pub fn output(&mut self, op: &Op, name: &str, body: &[u8]) -> Outcome<()> {
-        let written = match (&self.stage.output_root, str::from_utf8(body)) {
-            (None, _) => Ok(()),
-            (Some(_), Ok(text)) if name == "-" => io::stdout().write_all(self.masker().secrets_in(text).as_bytes()),
-            (Some(_), Err(_)) if name == "-" => io::stdout().write_all(body),
-            (Some(root), _) => write_beside(&root.join(&op.source.name), &root.join(name), body),
+        let written = match &self.stage.output_root {
+            None => Ok(()),
+            Some(_) if name == "-" => self.show(body, &mut io::stdout()),
+            Some(root) => write_beside(&root.join(&op.source.name), &root.join(name), body),
         };
         Arc::make_mut(&mut self.scope.files).insert(name.to_owned(), Bytes::copy_from_slice(body));
         written.map_err(|error| Flaw::new("output", &op.span, format!("cannot write {name}: {error}")))
+    }
+
+    pub fn output_last(&self, path: &Path, with_head: bool) -> io::Result<()> {
+        let last = self.journal.as_ref().and_then(|journal| journal.last.as_ref()?.response.as_ref().ok());
+        let Some(response) = last else { return Ok(()) };
+        let mut out: Box<dyn Write> = match path.to_str() {
+            Some("-") => Box::new(io::stdout()),
+            _ => Box::new(File::options().append(true).open(path)?),
+        };
+        if with_head {
+            let headers: String = response.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+            self.show(format!("{} {}\n{headers}\n", response.version.as_str(), response.status).as_bytes(), &mut out)?;
+        }
+        self.show(&response.content(Delivery::default().max_body).map_err(io::Error::other)?, &mut out)
+    }
+
+    /// What was asked for is shown as it is, but for secrets.
+    fn show(&self, bytes: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let (masker, mut out) = (self.masker(), BufWriter::new(out));
+        for chunk in bytes.utf8_chunks() {
+            out.write_all(masker.secrets_in(chunk.valid()).as_bytes())?;
+            out.write_all(chunk.invalid())?;
+        }
+        out.flush()
     }
 }
 

@@ -68,7 +68,13 @@ impl Compiler<'_> {
         let name = self.name(&wanted, StepKind::Request, &entry.span);
         let step = Step::compile(entry, name, &self.case.manner, &mut self.context);
         (self.case.manner.event, self.case.pending) = (false, None);
-        self.emit(Action::Step(Box::new(step)), &entry.url.span, out);
+        let (is_own, cases) = (self.case.including.len() == 1, &self.context.plan.cases);
+        self.case.entries += usize::from(is_own);
+        if !is_own
+            || (cases.from_entry.unwrap_or(1)..=cases.to_entry.unwrap_or(usize::MAX)).contains(&self.case.entries)
+        {
+            self.emit(Action::Step(Box::new(step)), &entry.url.span, out);
+        }
     }
 
     fn expression(&mut self, expression: &syntax::Expression) -> Expression {

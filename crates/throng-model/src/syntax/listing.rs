@@ -1,7 +1,7 @@
 //! What a file's cases are called and what they need, known without running them.
 
 use super::{CaseText, Script, parse};
-use crate::{Diagnostic, Source};
+use crate::{Case, CaseState, Diagnostic, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
@@ -22,6 +22,15 @@ pub enum Need {
     Url(String),
     Variable(String),
     Service(String),
+}
+
+impl Listing {
+    /// Its result, with nothing measured.
+    pub fn case(&self, state: CaseState) -> Case {
+        let Self { id, file, name, tags, .. } = self.clone();
+        let (duration, failures, traces, log) = Default::default();
+        Case { id, file, name, tags, server: None, state, duration, requests: 0, failures, traces, log }
+    }
 }
 
 pub fn cases(source: &Source) -> Result<Vec<Listing>, Diagnostic> {

@@ -74,11 +74,7 @@ pub fn section(run: &Run) -> String {
 fn in_full(case: &Case) -> String {
     let mut out = heading(case, BOLD) + "\n";
     let shown = &case.failures[..case.failures.len().min(MOST_FAILURES)];
-    // Checks that failed on one response share its exchange.
-    for alike in shown.chunk_by(|one, next| one.trace == next.trace) {
-        out.extend(alike.iter().map(|failure| indent(&failure.diagnostic.render(true))));
-        out.extend(alike[0].trace.iter().map(|trace| indent(&failures::exchange(trace, failures::MOST_BODY))));
-    }
+    out.extend(shown.iter().map(|failure| indent(&failures::show(failure))));
     if case.failures.len() > shown.len() {
         out += &indent(&paint(DIM, format!("and {} more", case.failures.len() - shown.len())));
     }

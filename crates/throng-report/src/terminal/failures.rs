@@ -27,7 +27,7 @@ pub fn section(run: &Run) -> String {
 }
 
 /// The line that failed, the exchange, and the curl command that sends it again.
-fn show(failure: &Failure) -> String {
+pub fn show(failure: &Failure) -> String {
     let exchange = failure.trace.as_ref().map(|trace| exchange(trace, MOST_BODY));
     failure.diagnostic.render(true) + "\n" + &exchange.unwrap_or_default()
 }

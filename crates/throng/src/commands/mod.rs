@@ -1,8 +1,11 @@
 //! The commands, and the groups in which `--help` lists them.
 
 mod compare;
+mod init;
+mod lint;
 mod load;
 mod report;
+mod run;
 mod runs;
 
 use std::fmt::Write;
@@ -22,6 +25,15 @@ const GROUPS: [(&str, &[&str]); 4] = [
 #[derive(Parser)]
 #[command(name = "throng", version, defer = true)]
 pub enum Command {
+    /// Start a project, or add a CI job to one
+    #[command(after_help = init::EXAMPLES)]
+    Init(init::Init),
+    /// Check scenarios and throng.toml without sending anything
+    #[command(after_help = lint::EXAMPLES)]
+    Lint(Box<lint::Lint>),
+    /// Run scenarios once as functional tests, or a whole suite
+    #[command(after_help = run::EXAMPLES)]
+    Run(Box<run::Run>),
     /// Put a URL or scenarios under load
     #[command(after_help = load::EXAMPLES)]
     Load(Box<load::Load>),
@@ -39,6 +51,9 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         match self {
+            Self::Init(command) => command.run(),
+            Self::Lint(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),

@@ -23,13 +23,15 @@ pub struct ConnectionFlags {
     #[arg(long, alias = "max-filesize", value_name = "SIZE", value_parser = parse_size)]
     max_body: Option<u64>,
     /// Use HTTP/2; on an http:// URL, without asking first
-    #[arg(long, alias = "http2-prior-knowledge", group = "protocol")]
+    #[arg(long, group = "protocol")]
     pub http2: bool,
+    #[arg(long, hide = true, group = "protocol")]
+    http2_prior_knowledge: bool,
     /// Use HTTP/1.1
     #[arg(long = "http1.1", group = "protocol")]
     pub http11: bool,
     /// Use HTTP/1.0
-    #[arg(long = "http1.0", group = "protocol")]
+    #[arg(short = '0', long = "http1.0", group = "protocol")]
     http10: bool,
     /// Open a new connection for every request
     #[arg(long, alias = "no-keep-alive")]
@@ -73,7 +75,7 @@ impl ConnectionFlags {
     pub fn delivery(&self) -> Result<Delivery, Diagnostic> {
         // Parsed here, because clap would quote a wrong value, with any password in it.
         let proxy = self.proxy.as_deref().map(str::parse::<Proxy>).transpose();
-        let protocols = [(self.http2, Protocol::Http2), (self.http10, Protocol::Http10)];
+        let protocols = [(self.http2 || self.http2_prior_knowledge, Protocol::Http2), (self.http10, Protocol::Http10)];
         let route = Route {
             protocol: protocols
                 .into_iter()
@@ -100,6 +102,11 @@ impl ConnectionFlags {
             limit_rate: self.limit_rate.filter(|&rate| rate > 0),
             ..default
         })
+    }
+
+    /// Hurl uses HTTP/2 wherever the server offers it, and its `--http2` asks for no more than that.
+    pub fn lets_server_choose(&self) -> bool {
+        !(self.http10 || self.http11 || self.http2_prior_knowledge)
     }
 
     fn tls(&self) -> Result<Tls, Diagnostic> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use throng_model::{Diagnostic, Secrets};
+use throng_session::suite::{self, Project};
 
 use super::{bad_options, read};
 
@@ -13,6 +14,9 @@ type Values = BTreeMap<String, String>;
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Variables")]
 pub struct InputFlags {
+    /// Take the variables of [env.NAME] in throng.toml; for `run`, several make a matrix
+    #[arg(long, value_name = "NAME", value_delimiter = ',', env = "THRONG_ENV")]
+    pub env: Vec<String>,
     /// Give {{NAME}} a value; also from THRONG_VARIABLE_NAME
     #[arg(long, value_name = "NAME=VALUE")]
     variable: Vec<String>,
@@ -32,11 +36,19 @@ pub struct InputFlags {
 
 impl InputFlags {
     /// Flags outrank files, and files the environment.
-    pub fn values(&self) -> Result<(Values, Secrets), Diagnostic> {
+    pub fn given(&self) -> Result<suite::Values, Diagnostic> {
         let mut variables = gather("variable", &self.variables_file, &self.variable)?;
         let secrets = gather("secret", &self.secrets_file, &self.secret)?;
         variables.retain(|name, _| !secrets.contains_key(name));
-        Ok((variables, Secrets(secrets)))
+        Ok(suite::Values { variables, secrets: Secrets(secrets) })
+    }
+
+    pub fn environment<'a>(&'a self, project: &'a Project) -> Result<Option<&'a str>, Diagnostic> {
+        match &self.env[..] {
+            [] => Ok(project.default_environment()),
+            [one] => Ok(Some(one)),
+            _ => Err(bad_options("only `throng run` takes several environments")),
+        }
     }
 }
 

@@ -8,11 +8,13 @@ pub mod steps;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use throng_model::units::parse_duration;
 use throng_model::{Command, Diagnostic, Exit, Pace, Plan, Requirement, Secrets, Work};
+use throng_session::suite::{Project, Values};
 
 /// What every command that runs tests takes.
 #[derive(Args, Debug, Default)]
@@ -29,15 +31,35 @@ pub struct PlanFlags {
 impl PlanFlags {
     /// A plan that does `work` once, for the command to fill in further.
     pub fn plan(&self, command: Command, work: Work) -> Result<(Plan, Secrets), Diagnostic> {
-        let (variables, secrets) = self.inputs.values()?;
+        let (plan, secrets) = self.plan_near(None, command)?;
+        Ok((Plan { work, ..plan }, secrets))
+    }
+
+    /// A plan with no work yet, and the variables of the project that holds `path`.
+    pub fn plan_near(&self, path: Option<&Path>, command: Command) -> Result<(Plan, Secrets), Diagnostic> {
+        let project = Project::find(path)?;
+        self.plan_in(&project, self.inputs.environment(&project)?, self.inputs.given()?, command)
+    }
+
+    pub fn plan_in(
+        &self,
+        project: &Project,
+        environment: Option<&str>,
+        given: Values,
+        command: Command,
+    ) -> Result<(Plan, Secrets), Diagnostic> {
+        let Values { variables, secrets } = project.values(environment, given)?;
+        let mut delivery = self.connection.delivery()?;
+        Arc::make_mut(&mut delivery.route).tls.insecure |= project.is_insecure(environment);
         let plan = Plan {
             command,
-            work,
+            work: Work::Scenarios(Vec::new()),
             files: BTreeMap::new(),
             variables,
+            environment: environment.map(str::to_owned),
             pace: Pace::once(),
             think: None,
-            delivery: self.connection.delivery()?,
+            delivery,
             steps: Default::default(),
             cases: Default::default(),
             requirements: self.require.clone(),

@@ -142,6 +142,11 @@ fn is_named_twice(path: &Path) -> bool {
     arguments().iter().filter(names_it).count() > 1
 }
 
+/// For the files that a command writes beside these reports.
+pub fn is_input(path: &Path, plan: &Plan) -> bool {
+    is_named_twice(path) || is_in_plan(path, plan)
+}
+
 /// By content, since a plan knows its files only by their place in the project.
 fn is_in_plan(path: &Path, plan: &Plan) -> bool {
     let size = path.metadata().map_or(0, |metadata| metadata.len());

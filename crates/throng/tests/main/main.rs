@@ -4,3 +4,6 @@ mod help;
 mod history;
 mod reports;
 mod verdicts;
+mod init;
+mod run;
+mod suites;

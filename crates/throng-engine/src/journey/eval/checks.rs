@@ -151,6 +151,9 @@ impl Assert {
 impl Checks {
     pub fn compile(response: &Expectation, context: &mut Context) -> Self {
         let captures = response.captures.iter().map(|capture| Capture::compile(capture, context)).collect();
+        if context.plan.cases.no_assert {
+            return Self { span: response.span.clone(), captures, ..Self::default() };
+        }
         let mut asserts: Vec<_> = response.headers.iter().map(|header| Assert::of_header(header, context)).collect();
         asserts.extend(response.body.iter().map(|body| Assert::of_body(body, context)));
         asserts.extend(response.asserts.iter().map(|assert| Assert::compile(assert, context)));

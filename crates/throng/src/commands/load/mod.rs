@@ -47,7 +47,7 @@ pub struct Load {
 
 impl Load {
     pub fn run(mut self) -> Result<Exit, Diagnostic> {
-        let (mut plan, secrets) = self.common.plan(Command::Load, Work::Scenarios(Vec::new()))?;
+        let (mut plan, secrets) = self.common.plan_near(self.targets.first().map(AsRef::as_ref), Command::Load)?;
         plan.steps = self.steps.options()?;
         if self.find_capacity {
             self.pace.rate.get_or_insert(FIRST_PROBE_RATE);

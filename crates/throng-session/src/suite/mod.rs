@@ -1,0 +1,116 @@
+//! Suites: scenarios and outside commands, run in the environments that `throng.toml` describes.
+
+mod config;
+mod doubts;
+mod junit;
+mod outside;
+mod probe;
+mod process;
+mod project;
+mod results;
+mod selection;
+mod service;
+mod shell;
+mod stage;
+mod values;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use throng_message::{Masker, is_secret_name};
+use throng_model::syntax::{self, Listing, Need};
+use throng_model::{Control, Diagnostic, Plan, Secrets, Stop, Work};
+use toml::Spanned;
+
+use self::config::{Condition, OutsideTest, in_order};
+pub use self::project::{FILE_NAME, Project, files_like};
+use self::results::Results;
+pub use self::selection::Selection;
+use self::stage::Stage;
+pub use self::values::Values;
+
+/// The scenarios, as they run in one environment.
+pub struct Target {
+    pub plan: Plan,
+    pub secrets: Secrets,
+}
+
+pub struct Suite<'a> {
+    pub project: &'a Project,
+    /// Several make a matrix. They run one after the other, so their services may share a port.
+    pub targets: Vec<Target>,
+    /// The folder that the scenarios' names start from.
+    pub root: PathBuf,
+    /// Whether the project's outside commands take part.
+    pub with_outside_tests: bool,
+    pub selection: Selection,
+    /// Tags that tests may need.
+    pub enabled: Vec<String>,
+    pub no_skips: bool,
+}
+
+pub struct Test<'a> {
+    /// With the tags and conditions of its groups.
+    pub listing: Listing,
+    outside: Option<&'a OutsideTest>,
+}
+
+impl<'a> Suite<'a> {
+    /// The selected tests, in the order in which they start.
+    pub fn tests(&self) -> Result<Vec<Test<'a>>, Diagnostic> {
+        let mut tests = self.scenarios()?;
+        for (name, test) in in_order(&self.project.config.test).into_iter().filter(|_| self.with_outside_tests) {
+            let (id, tags, needs) = (name.get_ref().clone(), test.tags.clone(), needs(&test.needs).collect());
+            let listing = Listing { id, file: FILE_NAME.to_owned(), name: None, tags, needs, weight: 1.0 };
+            tests.push(Test { listing, outside: Some(test) });
+        }
+        for Listing { tags, needs, .. } in tests.iter_mut().map(|test| &mut test.listing) {
+            // A test that needs a tag can be selected by it.
+            tags.extend(
+                needs.iter().filter_map(|need| if let Need::Tag(tag) = need { Some(tag.clone()) } else { None }),
+            );
+            tags.sort();
+            tags.dedup();
+        }
+        self.selection.check(tests.iter().map(|test| &test.listing))?;
+        tests.retain(|test| self.selection.takes(&test.listing, test.outside.is_some()));
+        Ok(tests)
+    }
+
+    fn scenarios(&self) -> Result<Vec<Test<'a>>, Diagnostic> {
+        let Some(Work::Scenarios(sources)) = self.targets.first().map(|target| &target.plan.work) else {
+            return Ok(Vec::new());
+        };
+        let mut listings = sources.iter().map(syntax::cases).collect::<Result<Vec<_>, _>>()?.concat();
+        for (name, group) in &self.project.config.group {
+            let paths = group.tests.iter().flat_map(|pattern| files_like(self.project.root(), pattern.get_ref()));
+            let paths: std::collections::HashSet<_> = paths.collect();
+            for listing in &mut listings {
+                if self.root.join(&listing.file).ancestors().any(|path| paths.contains(path)) {
+                    listing.tags.extend([name.get_ref()].into_iter().chain(&group.tags).cloned());
+                    listing.needs.extend(needs(&group.needs));
+                }
+            }
+        }
+        Ok(listings.into_iter().map(|listing| Test { listing, outside: None }).collect())
+    }
+
+    /// Emits a case for each test in each environment.
+    pub fn run(&self, tests: &[Test], control: &Control) -> Result<(), Diagnostic> {
+        let results = Results::new(self);
+        let enabled = [&self.enabled[..], &self.selection.tags].concat();
+        for Target { plan, secrets } in self.targets.iter().take_while(|_| control.stop() == Stop::No) {
+            let values = &Values { variables: plan.variables.clone(), secrets: secrets.clone() };
+            let hidden = plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+            let masker = Arc::new(Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value))));
+            let environment = plan.environment.as_deref();
+            let stage = Stage { project: self.project, environment, plan, values, enabled: &enabled, masker, control };
+            results.run(&stage, tests)?;
+        }
+        Ok(())
+    }
+}
+
+fn needs(conditions: &[Spanned<Condition>]) -> impl Iterator<Item = Need> {
+    conditions.iter().map(|condition| condition.get_ref().0.clone())
+}

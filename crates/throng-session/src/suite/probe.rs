@@ -1,0 +1,54 @@
+//! Whether anything answers at a URL.
+
+use std::net::TcpStream;
+use std::time::Duration;
+
+use throng_message::Request;
+use throng_model::Delivery;
+use throng_wire::{Client, Transport, runtime};
+use url::{Host, Url};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub enum Answer {
+    Connected,
+    Status(u16),
+    None(String),
+}
+
+pub fn address(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| url.has_host() && url.port_or_known_default().is_some());
+    url.ok_or_else(|| "expected a URL such as http://localhost:8080/health or tcp://localhost:5432".to_owned())
+}
+
+pub fn ask(url: &Url, delivery: &Delivery, within: Duration) -> Answer {
+    let timeout = within.min(TIMEOUT);
+    if !url.scheme().starts_with("http") {
+        return connect(url, timeout).map_or_else(|error| Answer::None(error.to_string()), |()| Answer::Connected);
+    }
+    let delivery = Delivery { timeout, keep_body: false, keep_alive: false, ..delivery.clone() };
+    let request = Request::new("GET", url.clone());
+    match runtime::block_on(async move { Client::default().send(request.into(), &delivery).await }).response {
+        Ok(response) => Answer::Status(response.status),
+        Err(fault) => Answer::None(fault.kind.label().to_owned()),
+    }
+}
+
+/// A proxy or a cluster in front of a service listens all the time, so only this machine is asked.
+pub fn is_local_and_taken(text: &str) -> bool {
+    let is_local = |url: &Url| match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.starts_with("127."),
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    address(text).is_ok_and(|url| is_local(&url) && connect(&url, TIMEOUT).is_ok())
+}
+
+fn connect(url: &Url, timeout: Duration) -> std::io::Result<()> {
+    let mut outcome = Err(std::io::ErrorKind::AddrNotAvailable.into());
+    for address in url.socket_addrs(|| None)? {
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout).map(drop));
+    }
+    outcome
+}

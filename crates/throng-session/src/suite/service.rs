@@ -1,0 +1,151 @@
+//! A server that runs for as long as the tests do.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use throng_model::units::show_duration;
+use throng_model::{Diagnostic, Stop};
+
+use super::config::{Service, Text};
+use super::probe::{self, Answer};
+use super::process::{Log, POLL, Process};
+use super::shell::Shell;
+use super::stage::{Hindrance, Stage};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Dropping it runs the `stop` hook, and ends whatever is left.
+pub struct Running<'a> {
+    name: &'a str,
+    service: &'a Service,
+    shell: Shell<'a>,
+    log: Log,
+    log_path: String,
+    /// The command itself, and then its hook.
+    processes: Vec<Process>,
+}
+
+/// `None` if a server that was already there is used.
+pub fn start<'a>(stage: &'a Stage, name: &'a str, service: &'a Service) -> Result<Option<Running<'a>>, Hindrance> {
+    let shell = Shell { stage, dir: service.dir.as_ref(), environ: &service.environ };
+    if let Some(ready) = &service.ready
+        && probe::is_local_and_taken(&stage.fill(ready.get_ref(), ready.span())?)
+    {
+        if service.reuse {
+            return Ok(None);
+        }
+        let taken = shell.error(ready, format!("another server already listens where service {name} should"));
+        return Err(taken.help("stop it, or add `reuse = true` to test it as it is").into());
+    }
+    if let Some(reason) = shell.missing(&service.command, service.installed.as_ref())? {
+        return Err(Hindrance::Skip(format!("needs service {name}: {reason}")));
+    }
+    let (started, (log, log_path)) = (Instant::now(), shell.log(name, service.ready_log.clone()));
+    let processes = vec![shell.start(&service.command, &log)?];
+    let mut running = Running { name, service, shell, log, log_path, processes };
+    if let Err(error) = running.prepare() {
+        let (log, path) = (running.log.clone(), running.log_path.clone());
+        drop(running);
+        return Err(Hindrance::Broken(error.help(format!("its log is {path}")), log.tail()));
+    }
+    stage.note(format!(
+        "service {name} is ready after {}; its log is {}",
+        show_duration(started.elapsed()),
+        running.log_path
+    ));
+    Ok(Some(running))
+}
+
+impl Running<'_> {
+    fn timeout(&self) -> Duration {
+        self.service.timeout.map_or(TIMEOUT, |time| time.0)
+    }
+
+    fn prepare(&mut self) -> Result<(), Diagnostic> {
+        let service = self.service;
+        self.wait_until(service.ready.as_ref().unwrap_or(&service.command), "ready", |running, left| {
+            if running.log.still_awaits() {
+                return Ok(Err("its log has not said so".to_owned()));
+            }
+            if let Some(check) = &service.ready_command
+                && !running.shell.succeeds(check, left)?
+            {
+                return Ok(Err(format!("`{check}` fails")));
+            }
+            service.ready.as_ref().map_or(Ok(Ok(())), |url| running.answers(url, 500, left))
+        })?;
+        if let Some(hook) = &service.deploy {
+            let (process, succeeded, status) = self.shell.run(hook, &self.log, self.timeout())?;
+            self.processes.push(process);
+            if !succeeded {
+                return Err(self.shell.error(hook, format!("deploying to service {} failed: {status}", self.name)));
+            }
+        }
+        let Some(url) = &service.deployed else { return Ok(()) };
+        self.wait_until(url, "deployed", |running, left| running.answers(url, 400, left))
+    }
+
+    fn answers(&self, url: &Text, below: u16, within: Duration) -> Result<Result<(), String>, Diagnostic> {
+        let stage = self.shell.stage;
+        let address =
+            probe::address(&stage.fill(url.get_ref(), url.span())?).map_err(|why| self.shell.error(url, why))?;
+        Ok(match probe::ask(&address, &stage.plan.delivery, within) {
+            Answer::Status(status) if status >= below => Err(format!("it answers with status {status}")),
+            Answer::None(fault) => Err(fault),
+            _ => Ok(()),
+        })
+    }
+
+    /// `check` gets the time that is left, and says why the wait goes on.
+    fn wait_until(
+        &mut self,
+        at: &Text,
+        state: &str,
+        check: impl Fn(&Self, Duration) -> Result<Result<(), String>, Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let started = Instant::now();
+        while let Err(why) = check(self, self.timeout().saturating_sub(started.elapsed()).max(Duration::from_secs(1)))?
+        {
+            let (at, message) = match self.crash() {
+                Some(status) => (&self.service.command, format!("ended before it was {state}: {status}")),
+                None if self.shell.stage.control.stop() != Stop::No => (at, "was interrupted".to_owned()),
+                None if started.elapsed() > self.timeout() => {
+                    (at, format!("was not {state} within {}: {why}", show_duration(self.timeout())))
+                }
+                None => {
+                    thread::sleep((started.elapsed() / 10).clamp(POLL, POLL * 25));
+                    continue;
+                }
+            };
+            return Err(self.shell.error(at, format!("service {} {message}", self.name)));
+        }
+        Ok(())
+    }
+
+    /// A command that succeeds may have left its server in the background.
+    fn crash(&mut self) -> Option<String> {
+        let status = self.processes.first_mut()?.status().filter(|status| !status.success())?;
+        Some(status.to_string().replace(':', ""))
+    }
+
+    pub fn report_crash(&mut self) {
+        if let Some(status) = self.crash() {
+            let message = format!("service {} ended during the tests ({status}); see {}", self.name, self.log_path);
+            self.shell.stage.strain("service-ended", message, true);
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let Some(hook) = &self.service.stop else { return };
+        let (started, control) = (Instant::now(), self.shell.stage.control);
+        // The first Ctrl-C must not keep it from running.
+        let give_up = || control.stop() == Stop::Now || started.elapsed() > self.timeout();
+        let status = self.shell.start(hook, &self.log).ok().and_then(|mut process| process.wait(give_up));
+        if !status.is_some_and(|status| status.success()) {
+            let message = format!("the stop hook of service {} failed; see {}", self.name, self.log_path);
+            self.shell.stage.strain("service-not-stopped", message, false);
+        }
+    }
+}

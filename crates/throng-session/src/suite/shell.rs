@@ -1,0 +1,142 @@
+//! The commands of `throng.toml`, made ready for `sh`.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use throng_model::units::show_duration;
+use throng_model::{Diagnostic, Stop};
+use toml::Spanned;
+
+use super::config::{Scalar, Table, Text};
+use super::process::{Log, Process};
+use super::stage::Stage;
+use super::values::pieces;
+
+const LOGS: &str = ".throng/logs";
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Where, and with which environment, the commands of one service or outside test run.
+pub struct Shell<'a> {
+    pub stage: &'a Stage<'a>,
+    pub dir: Option<&'a Text>,
+    pub environ: &'a Table<Spanned<Scalar>>,
+}
+
+impl Shell<'_> {
+    pub fn folder(&self) -> Result<PathBuf, Diagnostic> {
+        let root = self.stage.project.root();
+        let Some(dir) = self.dir else { return Ok(root.to_owned()) };
+        let folder = root.join(self.stage.fill(dir.get_ref(), dir.span())?);
+        if folder.is_dir() { Ok(folder) } else { Err(self.error(dir, "there is no such folder")) }
+    }
+
+    pub fn error(&self, at: &Text, message: impl Into<String>) -> Diagnostic {
+        self.stage.error(at.span(), message)
+    }
+
+    /// A value reaches the shell in a variable of its own, so that it is never read as a command.
+    fn command(&self, text: &Text) -> Result<Command, Diagnostic> {
+        let mut command = Command::new("sh");
+        let (mut script, mut quoting) = (String::new(), Quoting::default());
+        for (number, (literal, name)) in pieces(text.get_ref()).enumerate() {
+            quoting.read(literal);
+            script += literal;
+            if let Some(name) = name {
+                let variable = format!("THRONG_VALUE_{number}");
+                command.env(&variable, self.stage.fill(&format!("{{{{{name}}}}}"), text.span())?);
+                script += &quoting.reference(&variable);
+            }
+        }
+        for (name, value) in self.environ {
+            command.env(name.get_ref(), self.stage.fill(&value.get_ref().text, value.span())?);
+        }
+        command.envs(search_path().map(|path| ("PATH", path)).filter(|_| !self.environ.contains_key("PATH")));
+        command.arg("-c").arg(script).current_dir(self.folder()?);
+        Ok(command)
+    }
+
+    pub fn start(&self, text: &Text, log: &Log) -> Result<Process, Diagnostic> {
+        Process::start(self.command(text)?, log).map_err(|error| self.error(text, format!("cannot start: {error}")))
+    }
+
+    /// Waits for its end. The process is returned, so that what it left in the background can live on.
+    pub fn run(&self, text: &Text, log: &Log, timeout: Duration) -> Result<(Process, bool, String), Diagnostic> {
+        let (mut process, started) = (self.start(text, log)?, Instant::now());
+        let is_stopped = || self.stage.control.stop() != Stop::No;
+        match process.wait(|| is_stopped() || started.elapsed() > timeout) {
+            Some(status) => Ok((process, status.success(), status.to_string().replace(':', ""))),
+            None if is_stopped() => Err(self.error(text, "it was interrupted")),
+            None => Err(self.error(text, format!("it did not end within {}", show_duration(timeout)))),
+        }
+    }
+
+    pub fn succeeds(&self, text: &Text, timeout: Duration) -> Result<bool, Diagnostic> {
+        Ok(self.run(text, &Log::new(None, &self.stage.masker, None), timeout)?.1)
+    }
+
+    /// Why the command cannot run on this machine, if it cannot.
+    pub fn missing(&self, command: &Text, installed: Option<&Text>) -> Result<Option<String>, Diagnostic> {
+        let is_plain = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+        let program = command.get_ref().split_whitespace().next().filter(is_plain);
+        let (check, reason) = match (installed, program) {
+            (Some(check), _) => (check.clone(), format!("not installed: `{check}` failed")),
+            // A script of the project's own that is missing is a mistake, not a reason to skip.
+            (None, Some(program)) if !program.starts_with("./") => {
+                (Spanned::new(command.span(), format!("command -v {program}")), format!("{program} is not installed"))
+            }
+            (None, _) => return Ok(None),
+        };
+        Ok((!self.succeeds(&check, CHECK_TIMEOUT)?).then_some(reason))
+    }
+
+    /// A log that is also kept in a file, and that file's path within the project.
+    pub fn log(&self, name: &str, awaited: Option<String>) -> (Log, String) {
+        let name =
+            self.stage.environment.map_or_else(|| name.to_owned(), |environment| format!("{name}.{environment}"));
+        let path = format!("{LOGS}/{}.log", name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-"));
+        let root = self.stage.project.root();
+        let ignored =
+            fs::create_dir_all(root.join(LOGS)).and_then(|()| fs::write(root.join(LOGS).join(".gitignore"), "*\n"));
+        let file = ignored.and_then(|()| File::create(root.join(&path)));
+        let file = file.map_err(|error| self.stage.note(format!("cannot keep {path}: {error}"))).ok();
+        (Log::new(file, &self.stage.masker, awaited), path)
+    }
+}
+
+/// `throng` is found too, however it was started.
+fn search_path() -> Option<OsString> {
+    let own = env::current_exe().ok()?.parent()?.to_owned();
+    env::join_paths(env::split_paths(&env::var_os("PATH")?).chain([own])).ok()
+}
+
+/// The quotes that are open at some point of a script.
+#[derive(Default)]
+struct Quoting {
+    open: Option<char>,
+}
+
+impl Quoting {
+    fn read(&mut self, text: &str) {
+        let mut characters = text.chars();
+        while let Some(character) = characters.next() {
+            match (self.open, character) {
+                (None | Some('"'), '\\') => drop(characters.next()),
+                (None, '\'' | '"') => self.open = Some(character),
+                (Some(open), _) if open == character => self.open = None,
+                _ => {}
+            }
+        }
+    }
+
+    fn reference(&self, variable: &str) -> String {
+        match self.open {
+            None => format!("\"${variable}\""),
+            Some('"') => format!("${{{variable}}}"),
+            Some(_) => format!("'\"${variable}\"'"),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! One environment's turn in a suite: its services, its conditions and its tests.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use throng_message::Masker;
+use throng_model::syntax::{Listing, Need};
+use throng_model::{Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Span, Stop, Strain};
+
+use super::config::{Environment, Service, in_order};
+use super::probe::{self, Answer};
+use super::service::{self, Running};
+use super::{Project, Test, Values};
+
+pub struct Stage<'a> {
+    pub project: &'a Project,
+    pub environment: Option<&'a str>,
+    pub plan: &'a Plan,
+    pub values: &'a Values,
+    /// Tags that were switched on for this run.
+    pub enabled: &'a [String],
+    pub masker: Arc<Masker>,
+    pub control: &'a Control,
+}
+
+/// Why a test does not run.
+#[derive(Clone)]
+pub enum Hindrance {
+    Skip(String),
+    /// With the end of a log.
+    Broken(Diagnostic, String),
+}
+
+impl From<Diagnostic> for Hindrance {
+    fn from(error: Diagnostic) -> Self {
+        Self::Broken(error, String::new())
+    }
+}
+
+impl Hindrance {
+    pub fn case(&self, test: &Listing) -> Case {
+        match self {
+            Self::Skip(reason) => test.case(CaseState::Skipped { reason: reason.clone() }),
+            Self::Broken(error, log) => {
+                let failures = vec![failure(&test.id, "not run", error.clone())];
+                Case { failures, log: log.clone(), ..test.case(CaseState::Error) }
+            }
+        }
+    }
+}
+
+pub fn failure(step: &str, kind: &str, diagnostic: Diagnostic) -> Failure {
+    Failure { step: step.to_owned(), kind: kind.to_owned(), diagnostic, trace: None }
+}
+
+/// The services that run, and what was found out about each condition.
+pub struct Conditions<'a> {
+    stage: &'a Stage<'a>,
+    running: Vec<Running<'a>>,
+    known: HashMap<Need, Option<Hindrance>>,
+}
+
+impl<'a> Stage<'a> {
+    pub fn note(&self, note: String) {
+        self.control.emit(Event::Note(self.masker.text(&note).into()));
+    }
+
+    pub fn strain(&self, rule: &str, message: String, incomplete: bool) {
+        self.control.emit(Event::Strained(Strain { rule: rule.to_owned(), message, incomplete }));
+    }
+
+    pub fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {
+        let mut error = self.project.error(span, self.masker.text(&message.into()));
+        error.place.iter_mut().for_each(|place| place.text = self.masker.text(&place.text).into());
+        Diagnostic { exit: Exit::Incomplete, ..error }
+    }
+
+    pub fn fill(&self, text: &str, span: Span) -> Result<String, Diagnostic> {
+        self.values.fill(text).map_err(|name| {
+            let help = format!("add it to [variables], or pass --variable {name}=VALUE");
+            self.error(span, format!("`{name}` has no value")).help(help)
+        })
+    }
+
+    fn settings(&self) -> Option<&'a Environment> {
+        self.project.config.env.get(self.environment?)
+    }
+
+    /// A service belongs to the environments that list it, or to all if none does.
+    fn has_service(&self, name: &str) -> bool {
+        let lists = |settings: &Environment| settings.services.iter().any(|listed| listed.get_ref() == name);
+        self.settings().is_some_and(lists) || !self.project.config.env.values().any(lists)
+    }
+
+    /// What hinders each test, by its id. Services start only if a test is left to use them.
+    pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, Hindrance>) {
+        let mut conditions = Conditions { stage: self, running: Vec::new(), known: HashMap::new() };
+        let services = in_order(&self.project.config.service).into_iter();
+        let always = services.filter(|(name, service)| !service.optional && self.has_service(name.get_ref()));
+        let always: Vec<_> = always.map(|(name, _)| Need::Service(name.get_ref().clone())).collect();
+        let cost = |need: &&Need| match need {
+            Need::Tag(_) | Need::Variable(_) => 0,
+            Need::Service(_) => 1,
+            Need::Url(_) => 2,
+        };
+        let hindered = tests.iter().filter_map(|test| {
+            let mut needs: Vec<_> = always.iter().chain(&test.listing.needs).collect();
+            needs.sort_by_key(cost);
+            Some((test.listing.id.clone(), needs.into_iter().find_map(|need| conditions.hindrance(need))?))
+        });
+        let hindered = hindered.collect();
+        (conditions, hindered)
+    }
+}
+
+impl<'a> Conditions<'a> {
+    fn hindrance(&mut self, need: &Need) -> Option<Hindrance> {
+        if !self.known.contains_key(need) {
+            let hindrance = self.meet(need).err();
+            self.known.insert(need.clone(), hindrance);
+        }
+        self.known[need].clone()
+    }
+
+    fn meet(&mut self, need: &Need) -> Result<(), Hindrance> {
+        let stage = self.stage;
+        let unless = |met: bool, reason| if met { Ok(()) } else { Err(Hindrance::Skip(reason)) };
+        unless(stage.control.stop() == Stop::No, "the run was stopped".to_owned())?;
+        match need {
+            Need::Tag(tag) => {
+                let configured = stage.settings().into_iter().flat_map(|settings| &settings.enable);
+                let mut enabled = stage.enabled.iter().chain(&stage.project.config.enable).chain(configured);
+                unless(enabled.any(|on| on.eq_ignore_ascii_case(tag)), format!("needs the tag {tag} (--enable {tag})"))
+            }
+            Need::Variable(name) => unless(
+                stage.values.get(name).is_some_and(|value| !value.is_empty()),
+                format!("needs the variable {name}"),
+            ),
+            Need::Url(url) => self.reach(url),
+            Need::Service(name) => match stage.project.config.service.get_key_value(name.as_str()) {
+                Some((name, service)) if stage.has_service(name.get_ref()) => self.start(name.get_ref(), service),
+                Some(_) => unless(false, format!("needs service {name}, which is not in this environment")),
+                None => unless(false, format!("needs service {name}, and there is no [service.{name}]")),
+            },
+        }
+    }
+
+    fn reach(&self, written: &str) -> Result<(), Hindrance> {
+        let stage = self.stage;
+        let skip = |url: &str, why: String| Hindrance::Skip(format!("needs {}: {why}", stage.masker.text(url)));
+        let url = stage.values.fill(written).map_err(|name| skip(written, format!("`{name}` has no value")))?;
+        let bad = |why| Diagnostic::new(Exit::Incomplete, format!("needs url {}: {why}", stage.masker.text(&url)));
+        match probe::ask(&probe::address(&url).map_err(bad)?, &stage.plan.delivery, Duration::MAX) {
+            Answer::None(fault) => Err(skip(&url, fault)),
+            // A proxy that answers for a server which it cannot reach.
+            Answer::Status(status @ 502..=504) => Err(skip(&url, format!("status {status}"))),
+            _ => Ok(()),
+        }
+    }
+
+    fn start(&mut self, name: &'a str, service: &'a Service) -> Result<(), Hindrance> {
+        match service::start(self.stage, name, service) {
+            Err(Hindrance::Broken(error, _)) if service.optional => Err(Hindrance::Skip(error.message)),
+            started => started.map(|running| self.running.extend(running)),
+        }
+    }
+}
+
+impl Drop for Conditions<'_> {
+    /// The last to start is the first to stop.
+    fn drop(&mut self) {
+        self.running.iter_mut().for_each(Running::report_crash);
+        while self.running.pop().is_some() {}
+    }
+}

@@ -1,0 +1,119 @@
+//! `throng init`
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use throng_model::{Diagnostic, Exit};
+use throng_session::suite::FILE_NAME;
+use url::Url;
+
+use crate::flags::bad_options;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng init
+  throng init api-tests --base http://localhost:8080
+  throng init --ci github";
+
+#[derive(Args, Debug)]
+pub struct Init {
+    /// Where the project is, or is to be
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+    /// The address of your server [default: the built-in demo shop, as a service]
+    #[arg(long, value_name = "URL")]
+    base: Option<String>,
+    /// Write a CI job that runs the suite
+    #[arg(long, value_name = "SERVER", ignore_case = true)]
+    ci: Option<Ci>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Ci {
+    Github,
+    Gitlab,
+}
+
+impl Init {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        if let Ok(ci) = Ci::from_str(&self.folder.to_string_lossy(), true)
+            && self.ci.is_none()
+            && !self.folder.exists()
+        {
+            return Self { folder: ".".into(), ci: Some(ci), ..self }.run();
+        }
+        match (self.folder.join(FILE_NAME).exists(), self.ci) {
+            (false, _) => self.write_project()?,
+            (true, Some(_)) if self.base.is_none() => {}
+            (true, _) => {
+                let error = bad_options(format!("there is a {FILE_NAME} here already"));
+                return Err(error.help("`throng init --ci github` or `--ci gitlab` adds a CI job to it"));
+            }
+        }
+        self.ci.map(|ci| self.write_job(ci)).transpose()?;
+        let enter = if self.folder == Path::new(".") { "" } else { " in that folder" };
+        anstream::println!("Try `throng run`{enter}.");
+        Ok(Exit::Passed)
+    }
+
+    fn write_project(&self) -> Result<(), Diagnostic> {
+        let local = match self.base.as_deref().map(checked_base).transpose()? {
+            Some(base) => include_str!("templates/own.toml").replace("@base@", &format!("{base:?}")),
+            None => include_str!("templates/demo.toml").to_owned(),
+        };
+        create(&self.folder.join(FILE_NAME), &include_str!("templates/suite.toml").replace("@local@", &local))?;
+        let example = self.folder.join("tests/home.hurl");
+        if example.exists() { Ok(()) } else { create(&example, include_str!("templates/home.hurl")) }
+    }
+
+    /// CI servers look for their file at the top of the repository.
+    fn write_job(&self, ci: Ci) -> Result<(), Diagnostic> {
+        let project = self.folder.canonicalize().map_err(|error| cannot_write(&self.folder, error))?;
+        let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&project);
+        let folder = project.strip_prefix(top).unwrap_or(&project).to_string_lossy();
+        if folder.contains(|c: char| c.is_control() || "'$".contains(c)) {
+            return Err(bad_options(format!("a CI job cannot name the folder {folder:?}")));
+        }
+        let (path, template) = match ci {
+            Ci::Github => (".github/workflows/throng.yml", include_str!("templates/github.yml")),
+            Ci::Gitlab if top.join(".gitlab-ci.yml").exists() => (".gitlab/throng.yml", GITLAB),
+            Ci::Gitlab => (".gitlab-ci.yml", GITLAB),
+        };
+        let (folder, prefix) = if folder.is_empty() { (".", String::new()) } else { (&*folder, format!("{folder}/")) };
+        let job = template.replace("@version@", env!("CARGO_PKG_VERSION"));
+        create(&top.join(path), &job.replace("@folder@", folder).replace("@prefix@", &prefix))?;
+        if path.starts_with(".gitlab/") {
+            anstream::println!("Add this to .gitlab-ci.yml:\n  include:\n    - local: {path}");
+        }
+        Ok(())
+    }
+}
+
+const GITLAB: &str = include_str!("templates/gitlab.yml");
+
+fn checked_base(text: &str) -> Result<String, Diagnostic> {
+    let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
+    let url = url.map_err(|error| bad_options(format!("--base: {error}")))?;
+    if !url.username().is_empty() || url.query().is_some() {
+        return Err(bad_options("--base is written to a file, so it takes no credentials and no query"));
+    }
+    Ok(url.as_str().trim_end_matches('/').to_owned())
+}
+
+/// Never overwrites.
+fn create(path: &Path, text: &str) -> Result<(), Diagnostic> {
+    let write = || {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        File::create_new(path)?.write_all(text.as_bytes())
+    };
+    write().map_err(|error| cannot_write(path, error))?;
+    let here = std::env::current_dir().unwrap_or_default();
+    anstream::println!("Wrote {}", path.strip_prefix(here).or(path.strip_prefix(".")).unwrap_or(path).display());
+    Ok(())
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> Diagnostic {
+    bad_options(format!("cannot write {}: {error}", path.display()))
+}

@@ -1,0 +1,39 @@
+name: throng
+
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  throng:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        id: installed
+        with:
+          path: ~/.cargo/bin/throng
+          key: throng-@version@-${{ runner.os }}-${{ runner.arch }}
+      - name: Install throng
+        if: steps.installed.outputs.cache-hit != 'true'
+        run: |
+          rustup update stable
+          cargo +stable install throng --version @version@ --locked
+      - name: Run the tests
+        working-directory: '@folder@'
+        run: throng run --junit reports/throng.xml --html reports/throng.html --markdown "$GITHUB_STEP_SUMMARY"
+        # A repository secret becomes {{token}} like this:
+        # env:
+        #   THRONG_SECRET_token: ${{ secrets.API_TOKEN }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: throng
+          include-hidden-files: true
+          path: |
+            @prefix@reports/
+            @prefix@.throng/logs/

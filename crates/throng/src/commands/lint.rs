@@ -1,0 +1,94 @@
+//! `throng lint`
+
+use std::path::PathBuf;
+
+use anstream::ColorChoice;
+use clap::Args;
+use throng_engine::journey;
+use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Source, Work, syntax};
+use throng_report::text::counted;
+use throng_session::suite::{Project, Values};
+
+use crate::flags::PlanFlags;
+use crate::flags::inputs::InputFlags;
+use crate::scenarios;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng lint
+  throng lint tests/ --env staging --strict
+  throng lint login.hurl --variable base=http://localhost:8080";
+
+#[derive(Args, Debug)]
+pub struct Lint {
+    /// Scenarios and folders of them [default: the suite in throng.toml, or this folder]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Let scenarios read files under this folder
+    #[arg(long, value_name = "DIR")]
+    file_root: Option<PathBuf>,
+    #[command(flatten)]
+    inputs: InputFlags,
+}
+
+#[derive(Default)]
+struct Problems {
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Lint {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let project = Project::find(self.paths.first().map(PathBuf::as_path))?;
+        let common = PlanFlags { inputs: self.inputs, ..PlanFlags::default() };
+        let environment = common.inputs.environment(&project)?;
+        let given = project.with_ports(environment, common.inputs.given()?)?;
+        let (mut plan, secrets) = common.plan_in(&project, environment, given, Command::Run)?;
+        let values = project.with_stand_ins(
+            Values { variables: plan.variables, secrets },
+            environment.filter(|_| !common.inputs.env.is_empty()),
+        );
+        let mut problems = Problems { warnings: project.unfilled(&values), ..Problems::default() };
+        plan.variables = values.variables;
+        let paths = if self.paths.is_empty() { project.tests()? } else { self.paths };
+        scenarios::gather_into(&mut plan, &paths, self.file_root.as_deref())?;
+        let Work::Scenarios(sources) = &plan.work else { return Ok(Exit::Incomplete) };
+        let files = sources.len() as u64 + u64::from(project.is_configured());
+        if files == 0 {
+            return Err(Diagnostic::new(Exit::Incomplete, "there is no .hurl file to check"));
+        }
+        problems.add_scenarios(&project, sources, &plan, &values.secrets);
+        problems.show(files);
+        let fails = !problems.errors.is_empty() || self.strict && !problems.warnings.is_empty();
+        Ok(if fails { Exit::Unparsable } else { Exit::Passed })
+    }
+}
+
+impl Problems {
+    fn add_scenarios(&mut self, project: &Project, sources: &[Source], plan: &Plan, secrets: &Secrets) {
+        // `check` reports the files that do not parse.
+        for (source, script) in sources.iter().filter_map(|source| Some((source, syntax::parse(source).ok()?))) {
+            self.errors.extend(script.listings(&source.name).iter().flat_map(|test| project.unknown_services(test)));
+            self.warnings.extend(script.warnings);
+        }
+        for problem in journey::check(plan, secrets) {
+            // The value may yet come from the command line of a run.
+            let lacks_a_value = problem.help.as_ref().is_some_and(|help| help.contains("--variable"));
+            if lacks_a_value { &mut self.warnings } else { &mut self.errors }.push(problem);
+        }
+    }
+
+    fn show(&self, files: u64) {
+        let colour = anstream::AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
+        self.warnings.iter().for_each(|warning| anstream::println!("{}\n", warning.render_as_warning(colour)));
+        self.errors.iter().for_each(|error| anstream::println!("{}\n", error.render(colour)));
+        let counts = [(&self.errors, "error"), (&self.warnings, "warning")];
+        let counts =
+            counts.iter().filter(|(all, _)| !all.is_empty()).map(|(all, noun)| counted(all.len() as u64, noun));
+        let counts = counts.reduce(|first, second| format!("{first}, {second}"));
+        anstream::println!("{}: {}", counted(files, "file"), counts.as_deref().unwrap_or("no problems"));
+    }
+}

@@ -1,0 +1,137 @@
+//! `throng run`
+
+mod flags;
+mod refused;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use throng_model::{Command, Diagnostic, Exit, Outline, Protocol, Secrets};
+use throng_report::text;
+use throng_session::Options;
+use throng_session::suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
+
+use self::flags::{CaseFlags, OutputFlags, SelectFlags};
+use self::refused::Refused;
+use crate::flags::reports::ReportFlags;
+use crate::flags::steps::StepFlags;
+use crate::flags::{PlanFlags, bad_options};
+use crate::scenarios;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng run login.hurl --variable base=http://localhost:8080 --verbose
+  throng run --test tests/ --junit report.xml
+  throng run                                  # the suite in throng.toml
+  throng run --env staging --tag smoke --retries 1
+  throng run --env nginx,apache               # a table of tests by server
+  throng run orders.hurl -o - | jq .";
+
+#[derive(Args, Debug)]
+pub struct Run {
+    /// Hurl files and folders of them [default: the suite in throng.toml]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    select: SelectFlags,
+    #[command(flatten)]
+    cases: CaseFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    steps: StepFlags,
+    #[command(flatten)]
+    common: PlanFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
+    #[command(flatten)]
+    _refused: Refused,
+}
+
+impl Run {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        self.output.set_colour();
+        let named = self.named_paths()?;
+        let project = Project::find(named.first().map(PathBuf::as_path))?;
+        if named.is_empty() && !project.is_configured() {
+            let help = "name a .hurl file or a folder, or start a suite with `throng init`";
+            return Err(Diagnostic::new(Exit::Incomplete, "there is no throng.toml, and no file was named").help(help));
+        }
+        let mut suite = self.suite(&project, &named)?;
+        let (outline, options) = self.session(&suite, &named)?;
+        if self.select.failed {
+            let failed = options.history.failed_last_time(&outline, named.is_empty())?;
+            if failed.is_empty() {
+                return Err(Diagnostic::new(Exit::Incomplete, "no test failed last time, so none was run"));
+            }
+            suite.selection.ids = Some(failed.into_iter().map(|case| case.id).collect());
+        }
+        let tests = suite.tests()?;
+        if self.select.list {
+            list(&tests);
+            return Ok(Exit::Passed);
+        }
+        throng_session::execute(outline, &options, |control| suite.run(&tests, control))
+    }
+
+    fn session(&self, suite: &Suite, named: &[PathBuf]) -> Result<(Outline, Options), Diagnostic> {
+        // The outline is masked with the secrets of every environment, whose names may be the same.
+        let secrets = suite.targets.iter().flat_map(|target| target.secrets.0.values()).cloned();
+        let secrets = Secrets(secrets.enumerate().map(|(number, secret)| (number.to_string(), secret)).collect());
+        let test = if named.is_empty() { FILE_NAME.to_owned() } else { scenarios::test_name(&suite.root, named) };
+        let plan = &suite.targets[0].plan;
+        let (mut outline, mut options) = self.reports.session(plan, &secrets, &test)?;
+        let environments = suite.targets.iter().filter_map(|target| target.plan.environment.clone());
+        outline.environment = environments.reduce(|all, next| format!("{all},{next}"));
+        self.output.apply_to_reports(&mut options, plan)?;
+        Ok((outline, options))
+    }
+
+    fn named_paths(&self) -> Result<Vec<PathBuf>, Diagnostic> {
+        let mut paths = self.paths.clone();
+        for pattern in &self.select.glob {
+            let found = files_like("".as_ref(), pattern);
+            if found.is_empty() {
+                return Err(bad_options(format!("--glob: no file matches {pattern}")));
+            }
+            paths.extend(found);
+        }
+        Ok(paths)
+    }
+
+    fn suite<'a>(&self, project: &'a Project, named: &[PathBuf]) -> Result<Suite<'a>, Diagnostic> {
+        let paths = if named.is_empty() { project.tests()? } else { named.to_vec() };
+        let (mut targets, mut root) = (Vec::new(), PathBuf::new());
+        for environment in project.turns(&self.common.inputs.env) {
+            let given = project.with_ports(environment, self.common.inputs.given()?)?;
+            let (mut plan, secrets) = self.common.plan_in(project, environment, given, Command::Run)?;
+            root = scenarios::gather_into(&mut plan, &paths, self.cases.file_root.as_deref())?;
+            if self.common.connection.lets_server_choose() {
+                Arc::make_mut(&mut plan.delivery.route).protocol = Protocol::Negotiated;
+            }
+            plan.steps = self.steps.options()?;
+            self.cases.apply(&mut plan, project);
+            self.output.apply(&mut plan, &root);
+            targets.push(Target { plan, secrets });
+        }
+        Ok(Suite {
+            project,
+            targets,
+            root,
+            with_outside_tests: named.is_empty(),
+            selection: self.select.selection(),
+            enabled: self.select.enable.clone(),
+            no_skips: self.select.no_skips,
+        })
+    }
+}
+
+fn list(tests: &[Test]) {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    for Test { listing, .. } in tests {
+        let tags = if listing.tags.is_empty() { String::new() } else { format!("  [{}]", listing.tags.join(", ")) };
+        let _ = writeln!(out, "{}", text::line(&format!("{}{tags}", listing.id)));
+    }
+}
