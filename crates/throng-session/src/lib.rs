@@ -1,5 +1,6 @@
 //! Run, judge, store and report a plan: the one path for every command.
 
+mod capacity;
 mod git;
 mod history;
 mod metrics;
@@ -13,6 +14,7 @@ pub mod suite;
 use std::net::SocketAddr;
 use std::thread;
 
+pub use capacity::find_capacity;
 use history::Keeper;
 pub use history::{History, Wanted, read_run};
 use metrics::Metrics;

@@ -3,6 +3,7 @@
 mod compare;
 mod init;
 mod lint;
+mod demo;
 mod load;
 mod report;
 mod run;
@@ -37,6 +38,9 @@ pub enum Command {
     /// Put a URL or scenarios under load
     #[command(after_help = load::EXAMPLES)]
     Load(Box<load::Load>),
+    /// Load a small built-in shop for a few seconds
+    #[command(after_help = demo::EXAMPLES)]
+    Demo(Box<demo::Demo>),
     /// List, pin, export, import and prune stored runs
     #[command(after_help = runs::EXAMPLES)]
     Runs(Box<runs::Runs>),
@@ -55,6 +59,7 @@ impl Command {
             Self::Lint(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Load(command) => command.run(),
+            Self::Demo(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),
             Self::Compare(command) => command.run(),

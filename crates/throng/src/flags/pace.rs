@@ -76,6 +76,16 @@ fn stage(text: &str) -> Result<StageFlag, String> {
 }
 
 impl PaceFlags {
+    /// A command's own defaults, for where no flag decides.
+    pub fn suggest(&mut self, users: u64, duration: Duration) {
+        if self.stage.is_empty() && self.rate.is_none() {
+            self.users.get_or_insert(users);
+        }
+        if self.stage.is_empty() && self.iterations.is_none() && self.ramp.is_none() {
+            self.duration.get_or_insert(duration);
+        }
+    }
+
     /// Sets the plan's pace, think time, share and threads, and checks that this machine can hold its connections.
     pub fn apply(&self, plan: &mut Plan) -> Result<(), Diagnostic> {
         plan.pace = self.pace()?;

@@ -7,3 +7,4 @@ mod verdicts;
 mod init;
 mod run;
 mod suites;
+mod load;

@@ -74,6 +74,10 @@ impl Load {
             }
         };
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
+        if self.find_capacity {
+            let search = |control: &_| throng_session::find_capacity(&plan, &secrets, &outline, control);
+            return throng_session::execute(outline.clone(), &options, search);
+        }
         throng_session::execute(outline, &options, |control| throng_engine::run(&plan, &secrets, control))
     }
 }

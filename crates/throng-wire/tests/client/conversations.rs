@@ -1,0 +1,71 @@
+use testkit::{Reply, Server, read_request};
+use throng_model::{Framing, Reading};
+use tungstenite::Message;
+
+use super::*;
+
+#[test]
+fn framed_messages_share_a_socket() {
+    let server = Server::raw(None, |stream| {
+        let mut message = [0; 7];
+        while stream.read_exact(&mut message).is_ok() {
+            stream.write_all(&message.to_ascii_uppercase()).unwrap();
+        }
+    });
+    let url = format!("tcp://{}", server.address());
+    let delivery = Delivery { reading: Reading::Framed(Framing::Digits { width: 4, inclusive: false }), ..direct() };
+    let [first, second] = send_all([post(&url, "abc"), post(&url, "def")], &delivery);
+    assert_eq!((text(&first), text(&second), server.connections()), ("ABC", "DEF", 1));
+}
+
+#[test]
+fn a_socket_that_answers_and_closes_is_opened_again() {
+    let server = Server::raw(None, |stream| {
+        stream.read_exact(&mut [0]).unwrap();
+        stream.write_all(b"bye").unwrap();
+    });
+    let url = format!("tcp://{}", server.address());
+    let delivery = Delivery { reading: Reading::Framed(Framing::UntilClose), ..direct() };
+    let [_, second] = send_all([post(&url, "a"), post(&url, "b")], &delivery);
+    assert_eq!((text(&second), server.connections()), ("bye", 2));
+}
+
+#[test]
+fn a_websocket_gives_one_message_a_step_and_answers_pings() {
+    let server = Server::raw(None, |stream| {
+        let mut socket = tungstenite::accept(stream).unwrap();
+        socket.send(Message::text("welcome")).unwrap();
+        let question = socket.read().unwrap();
+        socket.send(Message::Ping("?".into())).unwrap();
+        assert!(socket.read().unwrap().is_pong() && question.is_text());
+        socket.send(question).unwrap();
+        socket.close(None).unwrap();
+    });
+    let url = format!("ws://{}/chat", server.address());
+    let [welcome, echo, closed] = send_all([get(&url), post(&url, "hi"), get(&url)], &direct());
+    assert_eq!((text(&welcome), text(&echo), fault(&closed)), ("welcome", "hi", FaultKind::Closed));
+}
+
+#[test]
+fn a_refused_websocket_is_an_ordinary_reply() {
+    let server = Server::http(|_| Reply::status(401));
+    assert_eq!(send(get(&format!("ws://{}/", server.address())), &direct()).response.unwrap().status, 401);
+}
+
+#[test]
+fn events_come_one_a_step_while_the_stream_stays_open() {
+    let server = Server::raw(None, |stream| {
+        read_request(stream);
+        stream
+            .write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+            .unwrap();
+        for chunk in ["data: one\n\nevent: pri", "ce\ndata: two\n\n"] {
+            stream.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes()).unwrap();
+        }
+        read_request(stream);
+    });
+    let [one, two] =
+        send_all([get(&server.url("/")), get(&server.url("/"))], &Delivery { reading: Reading::Event, ..direct() });
+    assert_eq!((text(&one), text(&two)), ("one", "two"));
+    assert_eq!(two.response.unwrap().headers.get("sse-event"), Some("price"));
+}
