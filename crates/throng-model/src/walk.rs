@@ -63,3 +63,8 @@ pub struct Browse {
     /// Whether each visit is told as a [`Trail`](crate::Trail).
     pub keep_trails: bool,
 }
+
+impl Browse {
+    /// How many a visitor opens, as a browser does to one host.
+    pub const CONNECTIONS: usize = 6;
+}

@@ -1,14 +1,16 @@
-//! A row for each step, or for each test of a suite.
+//! A row for each step, each test of a suite, or each resource of a crawl.
 
 use std::io::{self, Write};
 
-use throng_model::{Command, Run, StepKind, StepTally};
+use throng_model::{Command, Resource, Run, Site, Spread, StepKind, StepTally};
 
 use crate::json::millis;
-use crate::text;
+use crate::{site, text};
 
 const STEP_HEADINGS: &str =
     "step,kind,requests,failed,rate,min_ms,mean_ms,p50_ms,p90_ms,p95_ms,p99_ms,max_ms,bytes_sent,bytes_received,errors";
+const RESOURCE_HEADINGS: &str =
+    "url,outcome,status,reason,type,size,latency_ms,response_ms,processing_ms,links,first_linked_from";
 const TEST_HEADINGS: &str = "test,file,server,state,duration_ms,requests,message";
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
@@ -28,6 +30,11 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
                 inert(&message),
             ]))?;
         }
+    } else if run.outline.command == Command::Crawl {
+        sheet.write_record(RESOURCE_HEADINGS.split(','))?;
+        for resource in run.site.resources.iter() {
+            sheet.write_record(resource_row(&run.site, resource))?;
+        }
     } else {
         sheet.write_record(STEP_HEADINGS.split(','))?;
         for (name, step) in run.tally.in_order() {
@@ -41,6 +48,17 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         sheet.write_record(step_row(run, "All requests", "total", &run.tally.total()))?;
     }
     sheet.flush()
+}
+
+fn resource_row(site: &Site, resource: &Resource) -> Vec<String> {
+    let status = resource.fate.status().map(|status| status.to_string()).unwrap_or_default();
+    let reason = site::reason(resource).unwrap_or_default();
+    let mut row: Vec<_> =
+        [&resource.url, site::outcome(resource), &status, reason, &resource.media_type].map(inert).into();
+    let time = |spread: Spread| if spread.count == 0 { String::new() } else { millis(spread.mean()).to_string() };
+    row.extend([resource.size.to_string()].into_iter().chain(resource.times.spreads().map(time)));
+    row.extend([resource.links.to_string(), inert(site::linked_from(site, resource).next().unwrap_or_default())]);
+    row
 }
 
 fn step_row(run: &Run, name: &str, kind: &str, step: &StepTally) -> Vec<String> {

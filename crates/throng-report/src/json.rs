@@ -11,7 +11,7 @@ use throng_model::{
     Verdict,
 };
 
-use crate::text;
+use crate::{site_json, text};
 
 const FORMAT: u32 = 1;
 
@@ -30,6 +30,10 @@ struct Report<'a> {
     cases: Vec<Value>,
     comparison: Option<Value>,
     timeline: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    coverage: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resources: Option<site_json::Resources<'a>>,
 }
 
 pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
@@ -40,6 +44,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         (row["name"], row["kind"]) = (name.into(), json!(step.kind));
         row
     };
+    let site = Some(&run.site).filter(|site| !site.is_empty());
     let report = Report {
         format: FORMAT,
         command: run.outline.command,
@@ -53,6 +58,8 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         cases: run.cases.iter().map(case).collect(),
         comparison: run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()).map(comparison),
         timeline: run.timeline.moments().map(moment).collect(),
+        coverage: site.map(site_json::coverage),
+        resources: site.map(site_json::Resources),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)

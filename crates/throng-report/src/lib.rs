@@ -9,6 +9,8 @@ pub mod html;
 pub mod json;
 mod markdown;
 pub mod prometheus;
+mod site;
+mod site_json;
 pub mod terminal;
 pub mod text;
 

@@ -7,6 +7,7 @@ use throng_model::units::show_duration;
 use throng_model::{Command, Run, Severity, Shift, Verdict};
 
 use crate::contrast::{self, COLUMNS};
+use crate::site;
 use crate::text::{self, STEP_COLUMNS};
 
 /// These keep the report within the 65,536 characters of a comment on GitHub.
@@ -64,9 +65,10 @@ fn reasons(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         let subject = text::subject(run, finding).map(|subject| format!("**{}** ", escape(subject.trim())));
         writeln!(
             out,
-            "- {mark} {}{}",
+            "- {mark} {}{}{}",
             subject.unwrap_or_default(),
-            escape(finding.message.lines().next().unwrap_or_default())
+            escape(finding.message.lines().next().unwrap_or_default()),
+            site::sequel(run, finding).map(|more| format!(" ({})", escape(&more))).unwrap_or_default()
         )?;
     }
     if findings.len() > MOST_ROWS {

@@ -64,11 +64,15 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
         errors.filter(move |finding| !known.contains(&finding.fingerprint()))
     }
     let changed = |rule, severity, finding: &Finding, what: &str| {
-        Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message))
-            .with("rule", finding.rule.as_str())
+        let changed = Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message));
+        Finding { evidence: finding.evidence.clone(), ..changed }.with("rule", finding.rule.as_str())
     };
+    // What a crawl did not request this time may be as broken as ever.
+    let mut gone: BTreeMap<_, _> = only_in(baseline, run).map(|finding| (finding.subject.as_str(), finding)).collect();
+    for resource in run.site.resources.iter().filter(|resource| resource.fate.omission().is_some()) {
+        gone.remove(&*resource.url);
+    }
     let new = only_in(run, baseline)
         .map(|finding| changed("newly-broken", Severity::Error, finding, "new since the baseline"));
-    new.chain(only_in(baseline, run).map(|finding| changed("fixed", Severity::Info, finding, "no longer found")))
-        .collect()
+    new.chain(gone.into_values().map(|finding| changed("fixed", Severity::Info, finding, "no longer found"))).collect()
 }

@@ -4,6 +4,7 @@ mod failures;
 mod history;
 mod overview;
 mod parts;
+mod site;
 mod steps;
 mod suite;
 mod timeline;
@@ -12,10 +13,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
-use throng_model::Run;
+use throng_model::{Command, Run};
 
-pub const STYLE: &str = include_str!("../../assets/report.css");
-pub const SCRIPT: &str = concat!(include_str!("../../assets/chart.js"), include_str!("../../assets/table.js"));
+pub const STYLE: &str = concat!(include_str!("../../assets/report.css"), include_str!("../../assets/site.css"));
+pub const SCRIPT: &str = concat!(
+    include_str!("../../assets/chart.js"),
+    include_str!("../../assets/table.js"),
+    include_str!("../../assets/site.js")
+);
 
 /// `earlier` holds the runs before this one, the newest first.
 pub fn page(run: &Run, earlier: &[Run]) -> Markup {
@@ -43,18 +48,24 @@ pub fn page(run: &Run, earlier: &[Run]) -> Markup {
 
 /// The report without its page, for a page that has [`STYLE`] and [`SCRIPT`] already.
 pub fn content(run: &Run, earlier: &[Run]) -> Markup {
-    let sections = [
+    let view = site::View::of(run);
+    let mut sections = [
         ("tests", "Tests", suite::results(run, earlier)),
         ("failed-tests", "Failures and traces", suite::traces(run)),
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),
         ("failures", "Failing exchanges", failures::section(run)),
-        ("findings", "Findings", overview::findings(run)),
+        ("findings", "Findings", overview::findings(run, view.as_ref())),
+        ("site", "Site", view.as_ref().map(site::View::overview)),
+        ("resources", "Resources", view.as_ref().map(site::View::resources)),
         ("baseline", "Baseline", history::baseline(run)),
         ("trend", "Trend", history::trend(run, earlier)),
         ("about", "This run", Some(overview::about(run))),
     ];
+    if run.outline.command == Command::Crawl {
+        sections.sort_by_key(|(id, _, _)| !["findings", "site", "resources"].contains(id));
+    }
     let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     html! {
         (overview::heading(run))

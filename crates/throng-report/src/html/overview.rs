@@ -6,6 +6,8 @@ use throng_model::units::{show_count, show_duration, show_size};
 use throng_model::{Command, Finding, Run, Severity, Verdict};
 
 use super::parts::{self, badge};
+use super::site::View;
+use crate::site;
 use crate::text::{self, line};
 
 const MOST_REASONS: usize = 8;
@@ -92,6 +94,17 @@ pub fn tiles(run: &Run) -> Markup {
             ("Requests", show_count(total.requests), false),
             ("Time", show_duration(run.elapsed), false),
         ],
+        Command::Crawl => {
+            let (coverage, survey) = (run.site.coverage, &run.site.survey);
+            [
+                ("Resources", show_count(coverage.reached), false),
+                ("Coverage", text::percent(coverage.share()), false),
+                ("Errors", show_count(survey.errors), survey.errors > 0),
+                ("Exceptions", show_count(survey.exceptions), survey.exceptions > 0),
+                ("Median", time(50.0), false),
+                ("p95", time(95.0), false),
+            ]
+        }
         _ => [
             ("Requests", show_count(total.requests), false),
             ("Throughput", text::rate(run.per_second(total.requests)), false),
@@ -109,22 +122,22 @@ fn listed(run: &Run) -> Vec<&Finding> {
     run.findings().into_iter().filter(|finding| !CASE_RULES.contains(&finding.rule.as_str())).collect()
 }
 
-/// Where the verdict has no room for all of them.
-pub fn findings(run: &Run) -> Option<Markup> {
+/// Where the verdict has no room for all of them, or for the pages that they name.
+pub fn findings(run: &Run, view: Option<&View>) -> Option<Markup> {
     let findings = listed(run);
     let row = |finding: &&Finding| {
         let (tone, word, _) = severity(finding.severity);
         html! {
-            (parts::name(&finding.subject, None))
+            @if let Some(view) = view { th scope="row" { (view.link(&finding.subject)) } } @else { (parts::name(&finding.subject, None)) }
             td data-sort=(finding.severity as u8) { (badge(tone, word)) }
             td { (line(&finding.rule)) }
-            td.words { (line(&text::shorten(&finding.message, 1000))) }
+            td.words { (line(&text::shorten(&finding.message, 1000))) @if let Some(more) = site::sequel(run, finding) { small { (line(&more)) } } }
         }
     };
-    (!findings.is_empty() && run.findings().len() > MOST_REASONS).then(|| {
+    (!findings.is_empty() && (view.is_some() || run.findings().len() > MOST_REASONS)).then(|| {
         let rows = findings.iter().take(MOST_FINDINGS).map(row).collect();
         html! {
-            (parts::table("Findings", &["Subject", "Severity", "Rule", "Message"], rows, None))
+            div.long { (parts::table("Findings", &["Subject", "Severity", "Rule", "Message"], rows, None)) }
             (parts::left_out(findings.len(), MOST_FINDINGS, "finding"))
         }
     })

@@ -104,8 +104,10 @@ fn view(run: &Run, age: Duration) -> String {
 fn progress(run: &Run, age: Duration) -> String {
     let pace = &run.outline.pace;
     let by_time = pace.duration().map(|end| age.div_duration_f64(end));
-    let planned = pace.iterations.filter(|_| run.outline.command != Command::Crawl);
-    let by_count = planned.map(|all| run.tally.iterations as f64 / run.outline.share.count(all) as f64);
+    let by_count = match run.outline.command {
+        Command::Crawl => Some(run.site.coverage.share()),
+        _ => pace.iterations.map(|all| run.tally.iterations as f64 / run.outline.share.count(all) as f64),
+    };
     let Some(done) = by_time.into_iter().chain(by_count).reduce(f64::max).map(|done| done.min(1.0)) else {
         return clock(age);
     };
@@ -125,7 +127,11 @@ fn figures(run: &Run, age: Duration) -> String {
     format!(
         "{}  {}  {}  {} so far, {}",
         paint(BOLD, text::rate(now.per_second(now.requests))),
-        text::counted(now.users, "user"),
+        if run.outline.command == Command::Crawl {
+            crate::site::coverage(&run.site)
+        } else {
+            text::counted(now.users, "user")
+        },
         if now.requests == 0 { "no replies".to_owned() } else { format!("p50 {p50}  p99 {p99}") },
         show_count(total.requests),
         paint(if total.failed > 0 { BAD } else { PLAIN }, text::failures(&total) + " failed"),

@@ -6,6 +6,7 @@ mod cases;
 mod failures;
 mod history;
 mod live;
+mod site;
 mod steps;
 pub mod style;
 mod table;
@@ -21,7 +22,12 @@ use throng_model::{Command, Run};
 pub fn summary(run: &Run) -> String {
     let mut sections = match run.outline.command {
         Command::Run => vec![cases::section(run)],
-        _ => vec![failures::section(run), steps::heading(run), steps::table(run), steps::details(run)],
+        _ => vec![
+            failures::section(run),
+            steps::heading(run),
+            steps::table(run),
+            steps::details(run) + &site::section(run),
+        ],
     };
     sections.extend([history::contrast(run), verdict::section(run)]);
     join(sections)

@@ -1,13 +1,15 @@
 //! The verdict and its reasons.
 
 use throng_judge::{CASE_RULES, measure};
-use throng_model::{Finding, Run};
+use throng_model::{Finding, Run, Severity};
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, indent, paint};
-use crate::text;
+use crate::{site, text};
 
 /// Of each rule.
 const MOST_FINDINGS: usize = 20;
+/// A site can have hundreds, which would push its errors off the screen.
+const MOST_SITE_WARNINGS: usize = 3;
 
 pub fn section(run: &Run) -> String {
     let verdict = style::verdict(run.verdict());
@@ -20,9 +22,11 @@ pub fn findings(run: &Run) -> String {
     findings.sort_by_key(|finding| (finding.severity, &finding.rule));
     let mut out = String::new();
     for alike in findings.chunk_by(|one, next| (one.severity, &one.rule) == (next.severity, &next.rule)) {
-        out.extend(alike.iter().take(MOST_FINDINGS).map(|finding| line(run, finding)));
-        if let Some(first) = alike.get(MOST_FINDINGS) {
-            let more = format!("and {} more of {}, in --html and --json", alike.len() - MOST_FINDINGS, first.rule);
+        let is_minor = !run.site.is_empty() && alike[0].severity == Severity::Warning;
+        let most = if is_minor { MOST_SITE_WARNINGS } else { MOST_FINDINGS };
+        out.extend(alike.iter().take(most).map(|finding| line(run, finding)));
+        if let Some(first) = alike.get(most) {
+            let more = format!("and {} more of {}, in --html and --json", alike.len() - most, first.rule);
             out += &format!("{} {}\n", style::mark(first.severity), paint(DIM, more));
         }
     }
@@ -31,7 +35,8 @@ pub fn findings(run: &Run) -> String {
 
 fn line(run: &Run, finding: &Finding) -> String {
     let subject = text::subject(run, finding).map(|subject| paint(BOLD, subject) + "  ").unwrap_or_default();
-    format!("{} {subject}{}\n", style::mark(finding.severity), paint(PLAIN, &finding.message))
+    let more = site::sequel(run, finding).map(|more| format!("    {}\n", paint(DIM, more))).unwrap_or_default();
+    format!("{} {subject}{}\n{more}", style::mark(finding.severity), paint(PLAIN, &finding.message))
 }
 
 fn requirements_met(run: &Run) -> String {

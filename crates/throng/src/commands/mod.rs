@@ -1,9 +1,11 @@
 //! The commands, and the groups in which `--help` lists them.
 
+mod browse;
 mod compare;
+mod crawl;
+mod demo;
 mod init;
 mod lint;
-mod demo;
 mod load;
 mod report;
 mod run;
@@ -50,6 +52,12 @@ pub enum Command {
     /// Tell whether a run is worse than an earlier one, and where
     #[command(after_help = compare::EXAMPLES)]
     Compare(Box<compare::Compare>),
+    /// Check every link and resource of a site
+    #[command(after_help = crawl::EXAMPLES)]
+    Crawl(Box<crawl::Crawl>),
+    /// Send emulated visitors through a site
+    #[command(after_help = browse::EXAMPLES)]
+    Browse(Box<browse::Browse>),
 }
 
 impl Command {
@@ -63,6 +71,8 @@ impl Command {
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Crawl(command) => command.run(),
+            Self::Browse(command) => command.run(),
         }
     }
 }

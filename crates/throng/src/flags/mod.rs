@@ -4,6 +4,7 @@ pub mod connection;
 pub mod inputs;
 pub mod pace;
 pub mod reports;
+pub mod site;
 pub mod steps;
 
 use std::collections::BTreeMap;

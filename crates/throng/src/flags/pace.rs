@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use throng_model::units::{parse_duration, parse_rate, show_count};
-use throng_model::{Arrival, Diagnostic, Load, Pace, Plan, Share, Stage, Think};
+use throng_model::{Arrival, Browse, Command, Diagnostic, Load, Pace, Plan, Share, Stage, Think};
 
 use super::bad_options;
 
@@ -145,7 +145,8 @@ impl PaceFlags {
 fn fit_to_machine(plan: &mut Plan, users_were_asked_for: bool) -> Result<(), Diagnostic> {
     let open_files = throng_wire::raise_open_file_limit();
     let spare = SPARE_FILES + 2 * throng_engine::pacing::thread_count(plan);
-    let room = open_files.saturating_sub(spare);
+    let each = if plan.command == Command::Browse { Browse::CONNECTIONS as u64 } else { 1 };
+    let room = open_files.saturating_sub(spare) / each;
     let peak = plan.pace.peak().ceil() as u64;
     let users = plan.share.count(match &mut plan.pace.load {
         Load::Users => peak,
@@ -158,7 +159,7 @@ fn fit_to_machine(plan: &mut Plan, users_were_asked_for: bool) -> Result<(), Dia
     if users <= room {
         return Ok(());
     }
-    let (needed, limit) = (users + spare, show_count(open_files));
+    let (needed, limit) = (users * each + spare, show_count(open_files));
     let message =
         format!("{} users need more file descriptors than this process may open ({limit})", show_count(users));
     Err(bad_options(message)

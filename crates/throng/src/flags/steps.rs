@@ -8,9 +8,10 @@ use throng_model::{Diagnostic, StepOptions};
 
 use super::{bad_options, time_in};
 
+/// Who the requests say that they are from.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Requests")]
-pub struct StepFlags {
+pub struct IdentityFlags {
     /// Add a header to every request
     #[arg(short = 'H', long, value_name = "NAME: VALUE")]
     header: Vec<String>,
@@ -20,6 +21,13 @@ pub struct StepFlags {
     /// Log in with Basic authentication
     #[arg(short, long, value_name = "NAME:PASSWORD")]
     user: Option<String>,
+}
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Requests")]
+pub struct StepFlags {
+    #[command(flatten)]
+    identity: IdentityFlags,
     /// Make that Digest authentication
     #[arg(long, requires = "user")]
     digest: bool,
@@ -52,7 +60,7 @@ pub struct StepFlags {
     delay: Option<Duration>,
 }
 
-impl StepFlags {
+impl IdentityFlags {
     pub fn options(&self) -> Result<StepOptions, Diagnostic> {
         if self.user.as_ref().is_some_and(|user| !user.contains(':')) {
             return Err(
@@ -71,9 +79,14 @@ impl StepFlags {
                 value => options.headers.push(format!("{}: {value}", name.trim())),
             }
         }
+        Ok(StepOptions { user_agent: self.user_agent.clone(), user: self.user.clone(), ..options })
+    }
+}
+
+impl StepFlags {
+    pub fn options(&self) -> Result<StepOptions, Diagnostic> {
+        let options = self.identity.options()?;
         Ok(StepOptions {
-            user_agent: self.user_agent.clone(),
-            user: self.user.clone(),
             digest: self.digest,
             aws_sigv4: self.aws_sigv4.clone(),
             compressed: self.compressed,

@@ -1,10 +1,14 @@
 //! Tests through the binary, a module for each topic.
 
+mod browse;
+mod crawl;
+mod crawl_manners;
+mod crawl_site;
 mod help;
 mod history;
-mod reports;
-mod verdicts;
 mod init;
+mod load;
+mod reports;
 mod run;
 mod suites;
-mod load;
+mod verdicts;

@@ -1,0 +1,203 @@
+//! Asks a transport for URLs as a browser would: with its headers and cookies, and only where it may go.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use throng_message::links::{Robots, Role};
+use throng_message::{BadHeader, CookieJar, Exchange, FaultKind, Headers, Request, decode_text};
+use throng_model::{Delivery, Diagnostic, Exit, Plan, Route, Walk};
+use throng_wire::Transport;
+use url::{Position, Url};
+
+use super::reading::LARGEST_BODY;
+
+/// The name that robots.txt knows us by.
+const NAME: &str = "throng";
+const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; throng/", env!("CARGO_PKG_VERSION"), ")");
+/// No more than this is downloaded from another site.
+const LARGEST_EXTERNAL_BODY: u64 = 4 << 20;
+/// RFC 9309 asks for five.
+const ROBOTS_REDIRECTS: usize = 5;
+
+/// What all requests of a walk have in common.
+#[derive(Debug)]
+pub struct Manners {
+    everywhere: Headers,
+    /// The user's own, which may hold credentials.
+    on_site: Headers,
+    is_secure: bool,
+    open: Delivery,
+    guarded: Arc<Route>,
+    /// Whether private addresses are refused. If not known, the first request finds out.
+    pub is_public: Cell<Option<bool>>,
+}
+
+impl Manners {
+    pub fn new(plan: &Plan, walk: &Walk) -> Result<Self, Diagnostic> {
+        let headers = || {
+            let (mut everywhere, mut on_site) = (Headers::default(), Headers::default());
+            everywhere.push("User-Agent", plan.steps.user_agent.as_deref().unwrap_or(USER_AGENT))?;
+            everywhere.push("Accept-Encoding", "gzip, deflate, br, zstd")?;
+            for line in &plan.steps.headers {
+                let (name, value) = line.split_once(':').unwrap_or((line, ""));
+                on_site.push(name.trim(), value.trim())?;
+            }
+            if let Some(user) = &plan.steps.user {
+                on_site.push("Authorization", &format!("Basic {}", STANDARD.encode(user)))?;
+            }
+            Ok::<_, BadHeader>((everywhere, on_site))
+        };
+        let (everywhere, on_site) = headers().map_err(|error| Diagnostic::new(Exit::BadOptions, error.to_string()))?;
+        Ok(Self {
+            everywhere,
+            on_site,
+            is_secure: walk.start.scheme() == "https",
+            open: Delivery { max_body: plan.delivery.max_body.min(LARGEST_BODY), ..plan.delivery.clone() },
+            guarded: Arc::new(Route { public_only: true, ..Route::clone(&plan.delivery.route) }),
+            is_public: Cell::new(walk.allow_private.then_some(false)),
+        })
+    }
+}
+
+/// One request to make.
+#[derive(Clone, Debug)]
+pub struct Errand<'a> {
+    pub url: Arc<Url>,
+    pub role: Role,
+    pub referrer: Option<&'a str>,
+    pub is_external: bool,
+    /// Such as the validators of a cached copy.
+    pub headers: Headers,
+}
+
+impl Errand<'_> {
+    pub fn new(url: impl Into<Arc<Url>>, role: Role, is_external: bool) -> Self {
+        Self { url: url.into(), role, referrer: None, is_external, headers: Headers::default() }
+    }
+}
+
+pub struct Agent<T> {
+    pub transport: T,
+    pub manners: Rc<Manners>,
+    pub cookies: RefCell<CookieJar>,
+    /// Cookies know no ports, so with one jar a login would reach any other server on the site's host.
+    external_cookies: RefCell<CookieJar>,
+}
+
+impl<T: Transport> Agent<T> {
+    pub fn new(transport: T, manners: Rc<Manners>) -> Self {
+        Self { transport, manners, cookies: RefCell::default(), external_cookies: RefCell::default() }
+    }
+
+    /// Always a GET, since servers answer HEAD wrongly. HEAD only gives the status of what is too large to take.
+    pub async fn get(&self, errand: &Errand<'_>) -> Exchange {
+        let is_first = self.manners.is_public.get().is_none();
+        let mut exchange = self.send("GET", errand).await;
+        if is_first {
+            let is_private = has_fault(&exchange, FaultKind::NotSent);
+            self.manners.is_public.set(Some(!is_private));
+            if is_private {
+                exchange = self.send("GET", errand).await;
+            }
+        }
+        if has_fault(&exchange, FaultKind::TooLarge) {
+            let head = self.send("HEAD", errand).await;
+            if head.response.as_ref().is_ok_and(|response| response.status < 300) {
+                return head;
+            }
+        }
+        exchange
+    }
+
+    async fn send(&self, method: &'static str, errand: &Errand<'_>) -> Exchange {
+        let mut delivery = self.manners.open.clone();
+        if self.manners.is_public.get() != Some(false) {
+            delivery.route = Arc::clone(&self.manners.guarded);
+        }
+        if errand.is_external {
+            delivery.max_body = LARGEST_EXTERNAL_BODY;
+        }
+        let jar = if errand.is_external { &self.external_cookies } else { &self.cookies };
+        let headers = self.headers(errand, jar.borrow().header_for(&errand.url));
+        let request = Request { headers, ..Request::new(method, Arc::clone(&errand.url)) };
+        let exchange = self.transport.send(Arc::new(request), &delivery).await;
+        if let Ok(response) = &exchange.response {
+            jar.borrow_mut().store(&errand.url, &response.headers);
+        }
+        exchange
+    }
+
+    fn headers(&self, errand: &Errand, cookies: Option<String>) -> Headers {
+        let is_trusted = !errand.is_external && (errand.url.scheme() == "https" || !self.manners.is_secure);
+        let mut headers = if is_trusted { self.manners.on_site.clone() } else { Headers::default() };
+        let given = headers.get("Cookie").map(str::to_owned);
+        headers.remove("Cookie");
+        let cookies = given.into_iter().chain(cookies).reduce(|given, stored| format!("{given}; {stored}"));
+        let accept = match errand.role {
+            Role::Page | Role::Frame => "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+            Role::Style => "text/css,*/*;q=0.1",
+            _ => "*/*",
+        };
+        let own = [
+            ("Accept", Some(accept)),
+            ("Cookie", cookies.as_deref()),
+            ("Referer", errand.referrer.filter(|_| is_trusted)),
+        ];
+        let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        for (name, value) in self.manners.everywhere.iter().chain(errand.headers.iter()).chain(own) {
+            if !headers.contains(name) {
+                // Every value here has been a header, or is a URL.
+                let _ = headers.push(name, value);
+            }
+        }
+        headers
+    }
+
+    /// The last exchange on the way to a robots.txt.
+    pub async fn get_robots(&self, url: Url, is_on_site: impl Fn(&str) -> bool) -> Exchange {
+        let mut exchange = self.get(&Errand::new(url, Role::Reference, false)).await;
+        for _ in 0..ROBOTS_REDIRECTS {
+            let redirect = exchange.response.as_ref().ok().filter(|response| (300..400).contains(&response.status));
+            let next = redirect.and_then(|response| exchange.request.url.join(response.headers.get("Location")?).ok());
+            let Some(next) = next.filter(|next| matches!(next.scheme(), "http" | "https")) else { break };
+            let is_external = !is_on_site(&next[..Position::AfterQuery]);
+            exchange = self.get(&Errand::new(next, Role::Reference, is_external)).await;
+        }
+        exchange
+    }
+}
+
+fn has_fault(exchange: &Exchange, kind: FaultKind) -> bool {
+    exchange.response.as_ref().is_err_and(|fault| fault.kind == kind)
+}
+
+/// By RFC 9309, a missing file allows everything, and one that cannot be had allows nothing. The error says why.
+pub fn robots_in(exchange: &Exchange) -> Result<Robots, String> {
+    let unknown = |cause: String| {
+        format!("its robots.txt cannot be read ({cause}), which allows nothing; --ignore-robots goes on without it")
+    };
+    let response = match &exchange.response {
+        Ok(response) => response,
+        // The site's pages will tell the same, in plainer words.
+        Err(fault)
+            if matches!(
+                fault.kind,
+                FaultKind::Dns | FaultKind::Refused | FaultKind::Unreachable | FaultKind::Tls | FaultKind::NotSent
+            ) =>
+        {
+            return Ok(Robots::default());
+        }
+        Err(fault) => return Err(unknown(fault.to_string())),
+    };
+    match response.status {
+        200..300 => {
+            let body = response.content(LARGEST_BODY).map_err(|fault| unknown(fault.to_string()))?;
+            Ok(Robots::parse(&decode_text(&body, None), NAME))
+        }
+        status @ (429 | 500..) => Err(unknown(format!("status {status}"))),
+        _ => Ok(Robots::default()),
+    }
+}

@@ -1,0 +1,121 @@
+//! Every resource that a walk knows, and what links to it.
+
+use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
+use throng_message::{Fault, Masker};
+use throng_model::{Coverage, Fate, Resource, Resources, SiteEvent};
+
+use super::gist::hash;
+use super::reading::Reading;
+
+pub const MOST_RESOURCES: u32 = 10_000_000;
+/// How many of the pages that link to a resource are named, while it may be broken and once it is known to be sound.
+pub const MOST_REFERRERS: usize = 1000;
+const MOST_REFERRERS_IF_SOUND: usize = 10;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Atlas {
+    pub resources: Resources,
+    pub coverage: Coverage,
+    /// The detail of each exception.
+    pub faults: std::collections::BTreeMap<u32, Fault>,
+    #[serde(skip)]
+    index: HashTable<u32>,
+}
+
+fn room_for_referrers(resource: &Resource) -> usize {
+    if matches!(resource.fate, Fate::Answered(200..300)) { MOST_REFERRERS_IF_SOUND } else { MOST_REFERRERS }
+}
+
+impl Atlas {
+    /// After it was read from a file.
+    pub fn reindex(&mut self) {
+        let hash_at = |place: &u32| hash(&*self.resources[*place].url);
+        (0..self.resources.count()).for_each(|place| _ = self.index.insert_unique(hash_at(&place), place, hash_at));
+    }
+
+    pub fn find(&self, url: &str) -> Option<u32> {
+        self.index.find(hash(url), |place| &*self.resources[*place].url == url).copied()
+    }
+
+    /// For a URL that is not known yet. `None` if there is no more room.
+    pub fn add(&mut self, url: &str, external: bool) -> Option<u32> {
+        let place = (!self.is_full()).then(|| self.resources.push(Resource::new(url, external)))?;
+        self.index.insert_unique(hash(url), place, |place| hash(&*self.resources[*place].url));
+        *if external { &mut self.coverage.external_known } else { &mut self.coverage.known } += 1;
+        Some(place)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.resources.count() >= MOST_RESOURCES
+    }
+
+    pub fn link(&mut self, from: u32, mut targets: Vec<u32>) {
+        targets.sort_unstable();
+        targets.dedup();
+        for target in targets.into_iter().filter(|target| *target != from) {
+            let resource = &mut self.resources[target];
+            resource.links += 1;
+            if resource.linked_from.len() < room_for_referrers(resource) {
+                resource.linked_from = [&resource.linked_from[..], &[from]].concat().into();
+            }
+        }
+    }
+
+    /// Sets the fate of a resource, and adds the times of its answer.
+    pub fn record(&mut self, place: u32, reading: &Reading) {
+        let resource = &mut self.resources[place];
+        if resource.times.count() == 0 && resource.exceptions == 0 {
+            *if resource.external { &mut self.coverage.external_reached } else { &mut self.coverage.reached } += 1;
+        }
+        match &reading.status {
+            Ok(status) => {
+                resource.times.record(reading.first_byte, reading.total);
+                // "Not modified" says nothing new about the resource.
+                if *status != 304 || resource.fate.status().is_none() {
+                    resource.fate = Fate::Answered(*status);
+                    resource.size = reading.size;
+                    resource.media_type.clone_from(&reading.media_type);
+                }
+            }
+            Err(fault) => {
+                resource.exceptions += 1;
+                resource.fate = Fate::Exception(fault.kind);
+                self.faults.entry(place).or_insert_with(|| fault.clone());
+            }
+        }
+    }
+
+    /// Frees the room that was kept in case the resource was broken.
+    pub fn trim_referrers(&mut self, place: u32) {
+        let resource = &mut self.resources[place];
+        if let Some(kept) = resource.linked_from.get(..room_for_referrers(resource)) {
+            resource.linked_from = kept.into();
+        }
+    }
+
+    /// The resource, then each that it redirects to. In a loop, this does not end.
+    pub fn chain(&self, start: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(start), |place| self.resources[*place].redirects_to)
+    }
+
+    pub fn into_events(self, masker: &Masker, has_secrets: bool) -> impl Iterator<Item = SiteEvent> {
+        let mask = move |mut event| {
+            if let SiteEvent::Resources(block) = &mut event {
+                // Masking is slow, and a plain path holds nothing that it would find unasked.
+                let is_suspect =
+                    |url: &str| has_secrets || url.contains(['=', '@', '%']) || url.len() > 60 || has_long_number(url);
+                for resource in block.iter_mut().filter(|resource| is_suspect(&resource.url)) {
+                    resource.url = masker.text(&resource.url).into();
+                }
+            }
+            event
+        };
+        self.resources.into_events().map(mask).chain([SiteEvent::Coverage(self.coverage)])
+    }
+}
+
+/// As long as a card's number.
+fn has_long_number(url: &str) -> bool {
+    url.split(|c: char| !c.is_ascii_digit() && c != '-').any(|digits| digits.len() >= 13)
+}

@@ -1,0 +1,43 @@
+//! The file from which an interrupted crawl goes on.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use throng_model::{Diagnostic, Exit};
+
+use super::state::State;
+
+/// The state holds hashes, which another version may compute otherwise.
+const VERSION: &str = concat!("throng ", env!("CARGO_PKG_VERSION"), " crawl");
+
+/// It holds URLs as they were found, so only its owner may read it. It is replaced whole or not at all.
+pub fn save(path: &Path, state: &State) -> io::Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let draft = path.with_extension(std::process::id().to_string());
+    let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    let mut out = BufWriter::with_capacity(1 << 16, file);
+    let written =
+        serde_json::to_writer(&mut out, &(VERSION, state)).map_err(io::Error::from).and_then(|()| out.flush());
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// `None` if no crawl was interrupted.
+pub fn load(path: &Path) -> Result<Option<State>, Diagnostic> {
+    let unusable = |cause: &dyn std::fmt::Display| {
+        Diagnostic::new(Exit::Unparsable, format!("cannot resume from {}: {cause}", path.display()))
+            .help("crawl without --resume to start afresh")
+    };
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.map_err(|error| unusable(&error))?,
+    };
+    let (version, mut state): (String, State) =
+        serde_json::from_reader(BufReader::new(file)).map_err(|error| unusable(&error))?;
+    if version != VERSION {
+        return Err(unusable(&"another version of throng wrote it"));
+    }
+    state.atlas.reindex();
+    Ok(Some(state))
+}

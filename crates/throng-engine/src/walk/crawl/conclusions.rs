@@ -1,0 +1,133 @@
+//! What is wrong with a site, once its crawl has ended.
+
+use std::collections::BTreeMap;
+
+use throng_message::Masker;
+use throng_model::units::{show_count, show_duration, show_size};
+use throng_model::{Crawl, Fate, Finding, Omission, Severity};
+
+use super::frontier::START;
+use super::state::{MOST_REDIRECTS, State};
+use crate::walk::findings::Findings;
+use crate::walk::links::Flaw;
+
+/// How many URLs a finding about what was left out names. All are among the report's resources.
+const EXAMPLES: usize = 50;
+
+pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Finding> {
+    let doubts = settle(state);
+    let mut findings = Findings::new(&state.atlas, masker);
+    for place in doubts {
+        let message = "its heading says that it is missing, but its status says that it is not";
+        findings.about(place, "possible-soft-404", Severity::Warning, message);
+    }
+    for (resource, place) in state.atlas.resources.iter().zip(0..) {
+        findings.if_broken(place, Severity::Error, state.node(place).had_credentials);
+        if resource.fate == Fate::LeftOut(Omission::Private) {
+            findings.about(place, "private-link", Severity::Warning, "a public page links to a private address");
+        }
+        if !resource.external && !resource.fate.is_broken() {
+            judge_cost(&mut findings, place, crawl, state.node(place).is_linked);
+        }
+    }
+    add_flaws(&mut findings, state);
+    let left_out = left_out(&findings);
+    let mut all = findings.finish(state.url(START));
+    all.extend(left_out);
+    all
+}
+
+/// Decides what had to wait for the end. Returns the pages that may be missing.
+fn settle(state: &mut State) -> Vec<u32> {
+    let verdicts: Vec<_> = state.probes.verdicts(|place| &state.atlas.resources[place].url).collect();
+    for (place, _) in verdicts.iter().filter(|(_, is_missing)| *is_missing) {
+        let resource = &mut state.atlas.resources[*place];
+        resource.fate = Fate::SoftMissing(resource.fate.status().unwrap_or_default());
+    }
+    for place in 0..state.atlas.resources.count() {
+        if state.node(place).is_linked && state.atlas.chain(place).nth(MOST_REDIRECTS + 1).is_some() {
+            state.atlas.resources[place].fate = Fate::RedirectLoop;
+        }
+    }
+    let mut awaited: Vec<_> = state.awaited_fragments.keys().copied().collect();
+    awaited.sort_unstable();
+    awaited.into_iter().for_each(|target| state.check_awaited_fragments(target));
+    verdicts.into_iter().filter(|(_, is_missing)| !is_missing).map(|(place, _)| place).collect()
+}
+
+fn judge_cost(findings: &mut Findings, place: u32, crawl: &Crawl, is_linked: bool) {
+    let atlas = findings.atlas;
+    let (resource, [_, total, _]) = (&atlas.resources[place], atlas.resources[place].times.spreads());
+    if total.min() > crawl.slow {
+        findings.about(place, "slow-resource", Severity::Warning, format!("took {}", show_duration(total.min())));
+    }
+    if resource.size > crawl.heavy {
+        findings.about(place, "heavy-resource", Severity::Warning, format!("weighs {}", show_size(resource.size)));
+    }
+    // Only the site's own hops are its owner's to shorten.
+    let hops = atlas.chain(place).take(MOST_REDIRECTS + 1).map(|hop| &atlas.resources[hop]);
+    let own = hops.take_while(|hop| !hop.external && hop.redirects_to.is_some()).count();
+    if let Some(end) = atlas.chain(place).nth(own).filter(|_| own >= 2 && is_linked) {
+        let message = format!("{own} redirects before {}", atlas.resources[end].url);
+        findings.about(place, "redirect-chain", Severity::Warning, message);
+    }
+}
+
+fn add_flaws(findings: &mut Findings, state: &State) {
+    for (flaw, subject, sightings) in
+        state.flaws.iter().flat_map(|(flaw, all)| all.iter().map(move |(a, b)| (flaw, a, b)))
+    {
+        let (rule, severity, message) = match flaw {
+            Flaw::Malformed => ("malformed-link", Severity::Error, "not a valid URL"),
+            Flaw::MixedBlocked => {
+                ("mixed-content", Severity::Error, "browsers block HTTP scripts, styles and frames in a secure page")
+            }
+            Flaw::MixedPassive => ("mixed-content", Severity::Warning, "a secure page loads it over HTTP"),
+            Flaw::Credentials => {
+                ("exposed-credentials", Severity::Warning, "the link shows credentials to every visitor")
+            }
+            Flaw::FilePath => ("exposed-path", Severity::Warning, "the link names a file on somebody's machine"),
+            Flaw::UnreadableSitemap => {
+                ("malformed-sitemap", Severity::Error, "not well-formed XML, so its pages are unknown")
+            }
+            Flaw::NotRendered => (
+                "not-rendered",
+                Severity::Warning,
+                "its scripts did not finish, so the links that they make are unknown",
+            ),
+            Flaw::MissingFragment if state.origins.contain(subject) => {
+                ("broken-fragment", Severity::Error, "the page has no such anchor")
+            }
+            Flaw::MissingFragment => {
+                ("broken-fragment", Severity::Warning, "the page has no such anchor, unless a script adds it")
+            }
+        };
+        let pages =
+            if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered) { &[][..] } else { &sightings.pages };
+        findings.add(
+            Finding::new(rule, severity, subject, message),
+            pages,
+            if pages.is_empty() { 0 } else { sightings.count },
+        );
+    }
+    if state.further_flaws > 0 {
+        let message = format!("{} more flawed links are not listed", show_count(state.further_flaws));
+        findings.add(Finding::new("too-many-findings", Severity::Warning, state.url(START), message), &[], 0);
+    }
+}
+
+fn left_out(findings: &Findings) -> Vec<Finding> {
+    let mut by_reason = BTreeMap::<Omission, (u64, Vec<String>)>::new();
+    for (resource, place) in findings.atlas.resources.iter().zip(0..) {
+        if let Some(omission) = resource.fate.omission() {
+            let (count, examples) = by_reason.entry(omission).or_default();
+            *count += 1;
+            examples.extend((examples.len() < EXAMPLES).then(|| findings.url(place)));
+        }
+    }
+    let finding = |(omission, (count, examples)): (Omission, (u64, Vec<String>))| {
+        let message = format!("{} left out", show_count(count));
+        Finding::new("left-out", Severity::Info, omission.label(), message).with("count", count).with("urls", examples)
+    };
+    by_reason.into_iter().map(finding).collect()
+}

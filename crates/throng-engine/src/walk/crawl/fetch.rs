@@ -1,0 +1,139 @@
+//! Carries out one job of a crawl, and counts it.
+
+use std::sync::Arc;
+
+use encoding_rs::UTF_8;
+use throng_message::links::{Link, Robots, Role, identity};
+use throng_message::{Exchange, Response};
+use throng_model::{Crawl, Diagnostic, Exit, StepKind};
+use throng_wire::Transport;
+use throng_wire::runtime::unblock;
+use url::{Position, Url};
+
+use super::frontier::Job;
+use super::hosts::Task;
+use super::render::Renderer;
+use crate::pacing::{Sample, Worker};
+use crate::walk::agent::{Agent, Errand, robots_in};
+use crate::walk::danger::is_dangerous;
+use crate::walk::reading::{LARGEST_BODY, Reading, Wanted};
+use crate::walk::scope::Origins;
+use crate::walk::{Setting, count};
+
+/// A larger page is read on another thread, while this one goes on receiving.
+const READ_IN_PLACE: usize = 32 << 10;
+const STEPS: [&str; 7] =
+    ["pages", "styles", "scripts", "images", "other files", "other sites", "robots.txt and probes"];
+
+/// What a job needs to know of the site, if it makes requests of its own.
+pub struct Clearance {
+    pub origins: Origins,
+    pub robots: Robots,
+}
+
+pub struct Fetcher<'a, T> {
+    pub setting: &'a Setting<'a>,
+    pub crawl: &'a Crawl,
+    pub worker: &'a Worker,
+    pub agent: Agent<T>,
+    pub renderer: Option<Renderer>,
+}
+
+pub type Fetched = (Job, Reading, Option<Result<Robots, String>>);
+
+impl<T: Transport> Fetcher<'_, T> {
+    pub async fn fetch(&self, clearance: Option<Clearance>, job: Job) -> Result<Fetched, Diagnostic> {
+        let _active = self.worker.activate();
+        let url = Url::parse(&job.url)
+            .map_err(|error| Diagnostic::new(Exit::Incomplete, format!("a URL was damaged: {error}")))?;
+        let is_robots = matches!(job.task, Task::Robots(_));
+        let exchange = Arc::new(match &clearance {
+            Some(clearance) if is_robots => self.agent.get_robots(url, |url| clearance.origins.contain(url)).await,
+            _ => {
+                let errand =
+                    Errand { referrer: job.referrer.as_deref(), ..Errand::new(url, job.wanted.role, job.is_external) };
+                self.agent.get(&errand).await
+            }
+        });
+        let mut reading = read(&exchange, job.wanted).await;
+        self.count(&job, &exchange, &reading);
+        if let (Some(renderer), Some(clearance), Task::Resource(_)) = (&self.renderer, &clearance, &job.task)
+            && reading.anchors.is_some()
+            && exchange.response.as_ref().is_ok_and(has_scripts)
+        {
+            self.render(renderer, clearance, &exchange, &mut reading, job.wanted).await?;
+        }
+        Ok((job, reading, is_robots.then(|| robots_in(&exchange))))
+    }
+
+    fn count(&self, job: &Job, exchange: &Exchange, reading: &Reading) {
+        let order = match (&job.task, job.wanted.role, &*reading.media_type) {
+            (Task::Resource(_), _, _) if job.is_external => 5,
+            (Task::Resource(_), Role::Style, _) => 1,
+            (Task::Resource(_), Role::Script, _) => 2,
+            (Task::Resource(_), role, kind) if role == Role::Image || kind.starts_with("image/") => 3,
+            (Task::Resource(_), role, kind) if kind.contains("html") || (role == Role::Page && kind.is_empty()) => 0,
+            (Task::Resource(_), _, _) => 4,
+            _ => 6,
+        };
+        let step = self.worker.step(STEPS[order], StepKind::Request, order as u32);
+        match (&job.task, &reading.status) {
+            (_, Err(fault)) if fault.kind == throng_message::FaultKind::NotSent => {}
+            (Task::Resource(_), status) => drop(count(self.worker, step, exchange, status)),
+            // These are not expected to exist.
+            _ => drop(self.worker.record(step, &Sample::of(exchange))),
+        }
+    }
+
+    async fn render(
+        &self,
+        renderer: &Renderer,
+        clearance: &Clearance,
+        page: &Exchange,
+        reading: &mut Reading,
+        wanted: Wanted,
+    ) -> Result<(), Diagnostic> {
+        let patterns = &self.setting.patterns;
+        let admit = |url: &Url| {
+            let (plain, is_web) = (identity(url), matches!(url.scheme(), "http" | "https"));
+            let is_external = !clearance.origins.contain(&plain);
+            let is_allowed = if is_external {
+                self.crawl.check_external
+            } else {
+                clearance.robots.allows(&url[Position::BeforePath..])
+            };
+            let is_safe = patterns.vouch_for(&plain) || !is_dangerous(&Link::new("", Role::Reference), &plain);
+            (is_web && is_allowed && is_safe && !patterns.exclude(&plain)).then_some(is_external)
+        };
+        let url = &*page.request.url;
+        match renderer.render(page, &self.agent, admit).await {
+            Ok(rendered) => {
+                reading.read_page(url, &rendered.html, UTF_8, wanted);
+                reading.links.gather(&rendered.requested, url, url, UTF_8);
+            }
+            Err(error @ throng_browser::Error::Gone) => {
+                return Err(Diagnostic::new(Exit::Incomplete, format!("--render: {error}")));
+            }
+            Err(_) => reading.links.flaws.push((crate::walk::links::Flaw::NotRendered, identity(url).into_owned())),
+        }
+        Ok(())
+    }
+}
+
+async fn read(exchange: &Arc<Exchange>, wanted: Wanted) -> Reading {
+    let is_long = |response: &Response| {
+        let packing = if response.headers.contains("Content-Encoding") { 4 } else { 1 };
+        response.body.len() * packing > READ_IN_PLACE && response.media_type().is_none_or(|kind| kind.contains("ml"))
+    };
+    if exchange.response.as_ref().is_ok_and(is_long) {
+        let exchange = Arc::clone(exchange);
+        return unblock(move || Reading::of(&exchange, wanted)).await;
+    }
+    Reading::of(exchange, wanted)
+}
+
+fn has_scripts(response: &Response) -> bool {
+    let holds = |body: &[u8], mark: &str| memchr::memmem::find(body, mark.as_bytes()).is_some();
+    let body = response.content(LARGEST_BODY).map(|body| body.to_ascii_lowercase());
+    body.is_ok_and(|body| holds(&body, "<script") || holds(&body, "onload"))
+}

@@ -1,0 +1,221 @@
+//! What a crawl requests next. No I/O and no clock: jobs go out, and readings come back in.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use throng_message::links::{Role, identity};
+use throng_model::{Crawl, Fate, Omission, Walk};
+
+use super::fetch::Clearance;
+use super::hosts::{Hosts, Task};
+use super::missing::Probed;
+use super::state::{Stage, State};
+use crate::walk::links::Found;
+use crate::walk::reading::{Wanted, When};
+use crate::walk::scope::Patterns;
+
+/// The place of the resource that the crawl starts from.
+pub const START: u32 = 0;
+
+/// One request, which any transport can make.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub task: Task,
+    pub host: usize,
+    pub url: String,
+    pub referrer: Option<String>,
+    pub is_external: bool,
+    pub wanted: Wanted,
+}
+
+pub struct Frontier<'a> {
+    pub walk: &'a Walk,
+    pub crawl: &'a Crawl,
+    pub state: State,
+    pub hosts: Hosts,
+    /// Resources that wait for the probe of their section.
+    pub parked: HashMap<String, Vec<u32>>,
+    /// How often a task other than a resource has been repeated, by its URL.
+    pub errand_tries: HashMap<String, u8>,
+    pub running: usize,
+    patterns: Patterns,
+    seed: u64,
+    this_year: u64,
+}
+
+impl<'a> Frontier<'a> {
+    /// `state` is new, or that of an interrupted crawl.
+    pub fn new(walk: &'a Walk, crawl: &'a Crawl, patterns: Patterns, state: State, seed: u64, this_year: u64) -> Self {
+        let hosts = Hosts::new(crawl, walk.obey_robots);
+        let (parked, errand_tries) = Default::default();
+        let mut frontier =
+            Self { walk, crawl, state, hosts, parked, errand_tries, running: 0, patterns, seed, this_year };
+        frontier.state.probes.awaited().into_iter().for_each(|probe| frontier.send_probe(probe));
+        for place in 0..frontier.state.atlas.resources.count() {
+            if frontier.state.node(place).stage == Stage::Due {
+                frontier.enqueue(place, false);
+            }
+        }
+        if frontier.state.nodes.is_empty() {
+            let start = identity(&walk.start);
+            let is_map = [".xml", ".xml.gz", "sitemap.txt"].iter().any(|end| walk.start.path().ends_with(end));
+            let spelling = walk.start[..url::Position::AfterQuery].to_owned();
+            let found = Found::plain(start, if is_map { Role::Sitemap } else { Role::Page });
+            frontier.add(&Found { spelling: Some(spelling), ..found });
+            frontier.state.node_mut(START).is_linked = true;
+            frontier.enqueue(START, false);
+        }
+        frontier
+    }
+
+    pub fn is_sampling(&self) -> bool {
+        self.crawl.depth.is_some() || self.crawl.leaves.is_some()
+    }
+
+    /// For a link that is not known yet.
+    pub fn add(&mut self, link: &Found) -> Option<u32> {
+        let place = self.state.atlas.add(&link.identity, !self.state.origins.contain(&link.identity))?;
+        self.state.nodes.push(super::state::Node { role: link.role, ..Default::default() });
+        self.state.spellings.extend(link.spelling.clone().map(|spelling| (place, spelling)));
+        Some(place)
+    }
+
+    pub fn enqueue(&mut self, place: u32, is_urgent: bool) {
+        let resource = &mut self.state.atlas.resources[place];
+        if resource.external && !self.crawl.check_external {
+            return resource.fate = Fate::LeftOut(Omission::External);
+        }
+        if resource.fate.omission().is_some() {
+            resource.fate = Fate::LeftOut(Omission::NotReached);
+        }
+        let host = self.hosts.of(&resource.url, resource.external);
+        self.state.node_mut(place).stage = Stage::Due;
+        self.hosts.push(host, Task::Resource(place), is_urgent);
+    }
+
+    pub fn send_probe(&mut self, probe: String) {
+        let host = self.hosts.of(&probe, false);
+        self.hosts.push(host, Task::Probe(probe), true);
+    }
+
+    /// The next request that may start now.
+    pub fn next(&mut self, now: Duration) -> Option<Job> {
+        loop {
+            let Some((host, task)) = self.hosts.pop(now) else {
+                if self.is_idle() && self.draw_level() {
+                    continue;
+                }
+                return None;
+            };
+            if let Some(job) = self.job_for(host, task) {
+                self.hosts.start(host, now);
+                self.running += 1;
+                return Some(job);
+            }
+        }
+    }
+
+    /// Only robots.txt, by its redirects, and a rendered page make requests of their own.
+    pub fn clearance(&self, job: &Job) -> Option<Clearance> {
+        let robots = self.hosts.all[job.host].robots.as_ref().filter(|_| self.walk.obey_robots);
+        let clearance =
+            || Clearance { origins: self.state.origins.clone(), robots: robots.cloned().unwrap_or_default() };
+        (matches!(job.task, Task::Robots(_)) || (self.crawl.render && !job.is_external)).then(clearance)
+    }
+
+    /// Nothing is under way, and nothing waits for its time.
+    pub fn is_idle(&self) -> bool {
+        self.running == 0 && self.hosts.next_opening().is_none()
+    }
+
+    fn job_for(&mut self, host: usize, task: Task) -> Option<Job> {
+        let (url, wanted) = match &task {
+            Task::Resource(place) => return self.job_for_resource(host, *place),
+            Task::Probe(url) if self.hosts.forbids(url) => {
+                self.settle_probe(url.clone(), super::missing::Answer::Other);
+                return None;
+            }
+            Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.leave_out(url) => return None,
+            Task::Robots(url) => (url, Wanted::default()),
+            Task::Probe(url) => (url, Wanted { role: Role::Page, links: true, gist: Some(When::Always) }),
+            Task::UsualSitemap(url) => (url, Wanted { role: Role::Sitemap, links: true, gist: None }),
+        };
+        Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, wanted })
+    }
+
+    fn job_for_resource(&mut self, host: usize, place: u32) -> Option<Job> {
+        if self.leaves_out(place) {
+            return None;
+        }
+        let State { atlas, nodes, probes, spellings, .. } = &mut self.state;
+        let (resource, role) = (&atlas.resources[place], nodes[place as usize].role);
+        let mut wanted = Wanted { role, links: !resource.external, gist: None };
+        if !resource.external {
+            match probes.before(&resource.url, role == Role::Page) {
+                Probed::Done { needs_gist } => {
+                    wanted.gist = Some(if needs_gist { When::Always } else { When::InDoubt })
+                }
+                Probed::Awaited { probe, is_new } => {
+                    self.parked.entry(probe.clone()).or_default().push(place);
+                    if is_new {
+                        self.send_probe(probe);
+                    }
+                    return None;
+                }
+            }
+        }
+        let url = spellings.get(&place).map_or(&*resource.url, String::as_str).to_owned();
+        let referrer = resource.linked_from.first().map(|from| atlas.resources[*from].url.to_string());
+        Some(Job { task: Task::Resource(place), host, url, referrer, is_external: resource.external, wanted })
+    }
+
+    /// Decided as late as can be, when most is known. If it is left out, the reason is noted.
+    fn leaves_out(&mut self, place: u32) -> bool {
+        let Some(omission) = self.objection(place) else { return false };
+        let is_repeat = self.state.atlas.resources[place].fate.omission().is_none();
+        self.state.node_mut(place).stage = if is_repeat { Stage::Done } else { Stage::Idle };
+        if !is_repeat {
+            self.state.atlas.resources[place].fate = Fate::LeftOut(omission);
+            self.state.awaited_fragments.remove(&place);
+        }
+        true
+    }
+
+    fn objection(&self, place: u32) -> Option<Omission> {
+        let (resource, node) = (&self.state.atlas.resources[place], self.state.node(place));
+        let is_start = self.state.atlas.chain(START).take(1 + usize::from(node.hops)).any(|hop| hop == place);
+        if resource.external && !self.crawl.check_external {
+            Some(Omission::External)
+        } else if self.hosts.forbids(&resource.url) {
+            Some(Omission::Robots)
+        } else if !is_start && self.patterns.leave_out(&resource.url) {
+            Some(Omission::Excluded)
+        } else if place == START || self.patterns.vouch_for(&resource.url) {
+            None
+        } else if node.is_dangerous {
+            Some(Omission::Dangerous)
+        } else {
+            let referrer = self.state.url(*resource.linked_from.first().filter(|_| !resource.external)?);
+            self.state.traps.judge(&resource.url, referrer, node.staleness, self.this_year)
+        }
+    }
+
+    /// Draws the next level of a sample from the links of the last. Returns whether there is one.
+    fn draw_level(&mut self) -> bool {
+        let mut pool = std::mem::take(&mut self.state.pool);
+        // By URL, so that the draw depends on the seed and not on the order of the answers.
+        pool.sort_unstable_by_key(|place| self.state.url(*place));
+        pool.dedup();
+        pool.retain(|place| self.state.node(*place).stage == Stage::Idle && !self.leaves_out(*place));
+        if pool.is_empty() || self.crawl.depth.is_some_and(|depth| self.state.level >= depth) {
+            return false;
+        }
+        self.state.level += 1;
+        if let Some(leaves) = self.crawl.leaves {
+            fastrand::Rng::with_seed(self.seed.wrapping_add(self.state.level.into())).shuffle(&mut pool);
+            pool.truncate(leaves);
+        }
+        pool.into_iter().for_each(|place| self.enqueue(place, false));
+        true
+    }
+}

@@ -1,0 +1,220 @@
+//! What waits to be asked of each host, and when it may be. Times count from the start of the crawl.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use throng_message::FaultKind;
+use throng_message::links::Robots;
+use throng_model::Crawl;
+
+use super::throttle::Throttle;
+use crate::walk::reading::Reading;
+use crate::walk::target::origin_of;
+
+const EXTERNAL_PER_HOST: usize = 2;
+const EXTERNAL_IN_ALL: usize = 16;
+/// A host that asks for a longer wait is taken to have refused.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// How often a request is repeated: if the host says when, if it only says that it is busy, and after a mishap.
+const TRIES_IF_TOLD: u8 = 5;
+const TRIES_IF_BUSY: u8 = 3;
+const TRIES_AFTER_MISHAP: u8 = 1;
+const PAUSE_AFTER_MISHAP: Duration = Duration::from_millis(250);
+/// After so many requests in a row that were refused or not answered, a host is left alone.
+const STRIKES: u32 = 24;
+const STRIKES_IF_EXTERNAL: u32 = 5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    Resource(u32),
+    Robots(String),
+    /// An address that should not exist.
+    Probe(String),
+    /// Where a sitemap usually is, when robots.txt names none.
+    UsualSitemap(String),
+}
+
+#[derive(Debug)]
+pub struct Host {
+    pub origin: String,
+    pub is_external: bool,
+    /// `None` while it is awaited.
+    pub robots: Option<Robots>,
+    /// Why nothing more is asked of it.
+    pub given_up: Option<String>,
+    tasks: VecDeque<Task>,
+    throttle: Throttle,
+    strikes: u32,
+}
+
+impl Host {
+    /// `None` while it has nothing to ask, or waits for an answer.
+    fn opens_at(&self) -> Option<Duration> {
+        let is_ready = self.robots.is_some() || matches!(self.tasks.front(), Some(Task::Robots(_)));
+        self.throttle.opens_at().filter(|_| is_ready && !self.tasks.is_empty())
+    }
+
+    pub fn keep_apart(&mut self, gap: Duration, now: Duration) {
+        self.throttle.gap = self.throttle.gap.max(gap.min(LONGEST_WAIT));
+        self.throttle.pause(now + self.throttle.gap);
+    }
+
+    pub fn give_up(&mut self, reason: String) {
+        self.given_up.get_or_insert(reason);
+        self.tasks.clear();
+    }
+
+    /// How long to wait before asking again, if at all.
+    fn wait_after(&self, reading: &Reading, tries: u8) -> Option<Duration> {
+        let (wait, most) = match (&reading.status, reading.retry_after) {
+            (Ok(429 | 503), Some(wait)) => (wait, TRIES_IF_TOLD),
+            (Ok(429), None) => (Duration::from_secs(1 << tries.min(6)), TRIES_IF_BUSY),
+            (Ok(502..=504), _) => (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP),
+            (Err(fault), _) if matches!(fault.kind, FaultKind::Reset | FaultKind::Closed) || fault.kind.is_ours() => {
+                (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP)
+            }
+            _ => return None,
+        };
+        // Once a few resources in a row have used up their tries, the others get one.
+        (tries < most && wait <= LONGEST_WAIT && self.strikes < 3).then_some(wait)
+    }
+
+    fn note_outcome(&mut self, reading: &Reading) {
+        let trouble = match &reading.status {
+            Ok(429) => Some("status 429, too many requests"),
+            Ok(503) if reading.retry_after.is_some() => Some("status 503, unavailable"),
+            Err(fault) if fault.kind == FaultKind::Timeout => Some(fault.kind.label()),
+            // These cost a dead host nothing, and each of its links is broken.
+            Err(fault) if matches!(fault.kind, FaultKind::Refused | FaultKind::Unreachable) && !self.is_external => {
+                Some(fault.kind.label())
+            }
+            _ => None,
+        };
+        self.strikes = trouble.map_or(0, |_| self.strikes + 1);
+        let most = if self.is_external { STRIKES_IF_EXTERNAL } else { STRIKES };
+        if let Some(trouble) = trouble.filter(|_| self.strikes >= most) {
+            self.give_up(format!("{most} requests in a row failed ({trouble})"));
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Hosts {
+    pub all: Vec<Host>,
+    by_origin: HashMap<String, usize>,
+    /// Those with tasks, the site's own first.
+    busy: VecDeque<usize>,
+    external_running: usize,
+    connections: usize,
+    gap: Duration,
+    obey_robots: bool,
+}
+
+impl Hosts {
+    pub fn new(crawl: &Crawl, obey_robots: bool) -> Self {
+        Self {
+            all: Vec::new(),
+            by_origin: HashMap::default(),
+            busy: VecDeque::new(),
+            external_running: 0,
+            connections: crawl.connections,
+            gap: crawl.rate.and_then(|rate| Duration::try_from_secs_f64(rate.recip()).ok()).unwrap_or_default(),
+            obey_robots,
+        }
+    }
+
+    pub fn find(&self, url: &str) -> Option<&Host> {
+        self.by_origin.get(origin_of(url)).map(|host| &self.all[*host])
+    }
+
+    /// The host of a URL. The first thing asked of one of the site's own is its robots.txt.
+    pub fn of(&mut self, url: &str, is_external: bool) -> usize {
+        let origin = origin_of(url);
+        if let Some(host) = self.by_origin.get(origin) {
+            return *host;
+        }
+        let (most, gap) = if is_external { (EXTERNAL_PER_HOST, Duration::ZERO) } else { (self.connections, self.gap) };
+        let host = self.all.len();
+        self.by_origin.insert(origin.to_owned(), host);
+        self.all.push(Host {
+            origin: origin.to_owned(),
+            is_external,
+            robots: is_external.then(Robots::default),
+            given_up: None,
+            tasks: VecDeque::new(),
+            throttle: Throttle::new(most, gap),
+            strikes: 0,
+        });
+        if !is_external {
+            self.push(host, Task::Robots(format!("{origin}/robots.txt")), false);
+        }
+        host
+    }
+
+    pub fn forbids(&self, url: &str) -> bool {
+        let robots = self.find(url).and_then(|host| host.robots.as_ref()).filter(|_| self.obey_robots);
+        robots.is_some_and(|robots| !robots.allows(&url[origin_of(url).len()..]))
+    }
+
+    pub fn push(&mut self, index: usize, task: Task, is_urgent: bool) {
+        let host = &mut self.all[index];
+        if host.given_up.is_some() {
+            return;
+        }
+        if host.tasks.is_empty() {
+            if host.is_external { self.busy.push_back(index) } else { self.busy.push_front(index) }
+        }
+        // Nothing passes a request for robots.txt.
+        let may_pass = host.robots.is_some() || matches!(task, Task::Robots(_));
+        if is_urgent && may_pass { host.tasks.push_front(task) } else { host.tasks.push_back(task) }
+    }
+
+    fn openings(&self) -> impl Iterator<Item = (usize, Duration)> {
+        let has_room = |host: &&usize| !self.all[**host].is_external || self.external_running < EXTERNAL_IN_ALL;
+        let candidates = self.busy.iter().take_while(has_room).enumerate();
+        candidates.filter_map(|(position, host)| Some((position, self.all[*host].opens_at()?)))
+    }
+
+    /// The next task that may start now. If it is sent, say so with [`Self::start`].
+    pub fn pop(&mut self, now: Duration) -> Option<(usize, Task)> {
+        let (position, _) = self.openings().find(|(_, opens)| *opens <= now)?;
+        let index = self.busy[position];
+        let task = self.all[index].tasks.pop_front()?;
+        if self.all[index].tasks.is_empty() {
+            self.busy.remove(position);
+        }
+        Some((index, task))
+    }
+
+    pub fn next_opening(&self) -> Option<Duration> {
+        self.openings().map(|(_, opens)| opens).min()
+    }
+
+    pub fn start(&mut self, host: usize, now: Duration) {
+        self.external_running += usize::from(self.all[host].is_external);
+        self.all[host].throttle.start(now);
+    }
+
+    /// Returns whether to ask again. `tries` is how often that has been done.
+    pub fn end(&mut self, index: usize, reading: &Reading, tries: u8, now: Duration) -> bool {
+        let host = &mut self.all[index];
+        self.external_running -= usize::from(host.is_external);
+        let is_telling =
+            reading.status.as_ref().map_or_else(|fault| fault.kind == FaultKind::Timeout, |status| *status < 400);
+        host.throttle.end(is_telling.then_some(reading.first_byte));
+        if matches!(reading.status, Ok(429 | 503)) {
+            host.throttle.back_off();
+        }
+        let wait = host.wait_after(reading, tries);
+        match wait {
+            Some(wait) => host.throttle.pause(now + wait),
+            None => {
+                let asked = reading.retry_after.filter(|asked| *asked <= LONGEST_WAIT && reading.status == Ok(429));
+                host.throttle.pause(now + asked.unwrap_or_default());
+                host.note_outcome(reading);
+            }
+        }
+        wait.is_some()
+    }
+}

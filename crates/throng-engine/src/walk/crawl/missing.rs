@@ -1,0 +1,157 @@
+//! Soft 404s: pages that answer as the site does for an address that we made up.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::walk::gist::Gist;
+use crate::walk::reading::Reading;
+use crate::walk::target::{Target, is_among, origin_of, words};
+
+/// The most made-up addresses for sections of the site, and as many again for pages that look missing.
+const MOST_PROBES: usize = 100;
+/// A page with scripts and fewer words is a shell, which says nothing until they have run.
+const SHELL_WORDS: u32 = 30;
+const NAME: &str = "throng-no-such-page-7f3a9c";
+const NUMBER: &str = "918273645";
+
+/// How an address was answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Page { gist: Gist, is_headed_missing: bool },
+    Redirect(String),
+    Other,
+}
+
+impl Answer {
+    pub fn of(reading: &Reading) -> Self {
+        match (reading.gist, reading.links.found.first()) {
+            (_, Some(target)) if reading.redirects => Self::Redirect(target.identity.clone()),
+            (Some(gist), _) => Self::Page { gist, is_headed_missing: reading.is_headed_missing },
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether this answer for `url` is worth a made-up address of its own.
+    fn is_suspect(&self, url: &str) -> bool {
+        match self {
+            Self::Page { is_headed_missing, .. } => *is_headed_missing && !is_error_page(url),
+            Self::Redirect(to) => {
+                let (from, target) = (Target::of(url), Target::of(to));
+                let folder = target.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+                let is_above = target.is_index() && from.path.starts_with(&format!("{folder}/"));
+                origin_of(url) == origin_of(to) && (is_error_page(to) || (is_above && !from.is_index()))
+            }
+            Self::Other => false,
+        }
+    }
+
+    /// Whether this answer for `url` is the one that a made-up address got.
+    fn is_like(&self, probe: &Self, url: &str, brings_links: bool) -> bool {
+        match (self, probe) {
+            (Self::Redirect(ours), Self::Redirect(theirs)) => {
+                Target::of(ours).path == Target::of(theirs).path && self.is_suspect(url)
+            }
+            (Self::Page { gist, is_headed_missing }, Self::Page { gist: theirs, .. }) if !is_error_page(url) => {
+                let same_words = gist.wording == theirs.wording && gist.says_missing && theirs.says_missing;
+                // In words that we do not know, only an exact copy counts. Some pages rightly are one.
+                let is_shell = gist.words == 0 || (gist.has_scripts && gist.words < SHELL_WORDS);
+                let target = Target::of(url);
+                let is_excused = is_shell || brings_links || target.is_index() || !target.query.is_empty();
+                same_words
+                    || (*is_headed_missing && gist.heading == theirs.heading && gist.words.abs_diff(theirs.words) < 50)
+                    || (gist.exact == theirs.exact && !is_excused)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The site's own page for errors, under its own name.
+fn is_error_page(url: &str) -> bool {
+    let name = Target::of(url).segments().next_back().unwrap_or_default();
+    let joined = words(name).collect::<String>().to_ascii_lowercase();
+    words(name).any(|word| is_among(word, &["404", "error", "error404"])) || joined.contains("notfound")
+}
+
+/// An address that cannot exist, in the same top folder.
+fn section_probe(url: &str) -> String {
+    let path = Target::of(url).path;
+    let folder = path.get(1..).and_then(|rest| rest.find('/')).map_or("/", |end| &path[..end + 2]);
+    format!("{}{folder}{NAME}", origin_of(url))
+}
+
+/// An address that cannot exist, and that the same code would serve: with another number, or else another name.
+fn sibling_probe(url: &str) -> String {
+    let target = Target::of(url);
+    let path = target.path.strip_suffix('/').unwrap_or(target.path);
+    let (folder, name) = url.split_at(origin_of(url).len() + path.rfind('/').unwrap_or(0) + 1);
+    if let Some(last) = name.rfind(|c: char| c.is_ascii_digit()) {
+        return [folder, name[..last].trim_end_matches(|c: char| c.is_ascii_digit()), NUMBER, &name[last + 1..]]
+            .concat();
+    }
+    let extension = target.file().1;
+    [folder, NAME, if extension.is_empty() { "" } else { "." }, extension].concat()
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Probes {
+    /// `None` while it is awaited.
+    answers: BTreeMap<String, Option<Answer>>,
+    /// Resources to judge once their sibling has answered.
+    suspects: Vec<(u32, String, Answer)>,
+}
+
+pub enum Probed {
+    /// A page's gist is needed if the section answers made-up addresses with a page.
+    Done { needs_gist: bool },
+    /// Wait for this address, and request it if it is new.
+    Awaited { probe: String, is_new: bool },
+}
+
+impl Probes {
+    /// What is known about the section of `url`. Only a page is worth a new probe.
+    pub fn before(&mut self, url: &str, is_page: bool) -> Probed {
+        let probe = section_probe(url);
+        match self.answers.get(&probe) {
+            Some(Some(answer)) => Probed::Done { needs_gist: matches!(answer, Answer::Page { .. }) },
+            Some(None) => Probed::Awaited { probe, is_new: false },
+            None if is_page && self.answers.len() < MOST_PROBES => {
+                self.answers.insert(probe.clone(), None);
+                Probed::Awaited { probe, is_new: true }
+            }
+            None => Probed::Done { needs_gist: false },
+        }
+    }
+
+    pub fn awaited(&self) -> Vec<String> {
+        self.answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| probe.clone()).collect()
+    }
+
+    pub fn accept(&mut self, probe: String, answer: Answer) {
+        self.answers.insert(probe, Some(answer));
+    }
+
+    pub fn is_missing(&self, url: &str, answer: &Answer, brings_links: impl Fn() -> bool) -> bool {
+        let probe = (!matches!(answer, Answer::Other)).then(|| self.answers.get(&section_probe(url))).flatten();
+        matches!(probe, Some(Some(probe @ (Answer::Page { .. } | Answer::Redirect(_)))) if answer.is_like(probe, url, brings_links()))
+    }
+
+    /// Remembers a resource that looks missing. Returns an address to request, if its sibling is new.
+    pub fn suspect(&mut self, place: u32, url: &str, answer: Answer) -> Option<String> {
+        let probe = answer.is_suspect(url).then(|| sibling_probe(url))?;
+        self.suspects.push((place, probe.clone(), answer));
+        let is_new = !self.answers.contains_key(&probe) && self.answers.len() < 2 * MOST_PROBES;
+        is_new.then(|| self.answers.insert(probe.clone(), None)).map(|_| probe)
+    }
+
+    /// Each suspect that is missing (`true`), or that only says so in a heading.
+    pub fn verdicts<'a>(&'a self, url_of: impl Fn(u32) -> &'a str) -> impl Iterator<Item = (u32, bool)> {
+        self.suspects.iter().filter_map(move |(place, probe, answer)| {
+            let sibling = self.answers.get(probe).and_then(Option::as_ref);
+            let is_missing = sibling.is_some_and(|sibling| answer.is_like(sibling, url_of(*place), true));
+            (is_missing || matches!(answer, Answer::Page { gist, .. } if gist.words < 300))
+                .then_some((*place, is_missing))
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Runs a page's scripts in Chromium, to find the links that they make.
+//!
+//! The browser has no network. Each of its requests is handed to the crawl's agent, so the same cookies, guards and
+//! rules apply, and nothing but GET is ever sent.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+use throng_browser::{Browser, Error, Tab};
+use throng_message::links::{Link, Role};
+use throng_message::{Exchange, Response};
+use throng_wire::Transport;
+use throng_wire::runtime::unblock;
+use url::Url;
+
+use crate::walk::agent::{Agent, Errand};
+use crate::walk::reading::LARGEST_BODY;
+
+pub const MOST_TABS: usize = 4;
+const OFFLINE: [&str; 3] = [
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+];
+/// The page's own clock runs this far, as fast as its timers allow.
+const PAGE_TIME_MS: u32 = 5000;
+const LONGEST: Duration = Duration::from_secs(20);
+const MOST_REQUESTS: usize = 200;
+/// Scripts and styles are kept for the next pages, up to so many bytes.
+const CACHE_SIZE: usize = 128 << 20;
+
+/// The page as it stands, with what is inside its open shadow roots.
+const SERIALISE: &str = "(() => {
+    const shadowRoots = [];
+    const search = root => root.querySelectorAll('*').forEach(element => {
+        if (element.shadowRoot) { shadowRoots.push(element.shadowRoot); search(element.shadowRoot); }
+    });
+    search(document);
+    return document.documentElement.getHTML?.({shadowRoots}) ?? document.documentElement.innerHTML;
+})()";
+
+pub struct Renderer {
+    browser: Arc<Browser>,
+    cache: RefCell<HashMap<String, Value>>,
+    cached_bytes: Cell<usize>,
+}
+
+pub struct Rendered {
+    pub html: String,
+    /// What the page asked for, or tried to go to.
+    pub requested: Vec<Link<'static>>,
+}
+
+/// The parameters with which `Fetch.fulfillRequest` gives this response.
+fn fulfilment(response: &Response) -> Option<Value> {
+    let is_spent =
+        |name: &str| ["content-encoding", "content-length", "transfer-encoding"].contains(&&*name.to_lowercase());
+    let headers = response.headers.iter().filter(|(name, _)| !is_spent(name));
+    let headers: Vec<_> = headers.map(|(name, value)| json!({"name": name, "value": value})).collect();
+    let body = STANDARD.encode(response.content(LARGEST_BODY).ok()?);
+    Some(json!({"responseCode": response.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}))
+}
+
+fn open(browser: &Browser, url: &str) -> Result<Arc<Tab>, Error> {
+    let tab = browser.open()?;
+    tab.call("Fetch.enable", json!({}))?;
+    tab.call("Page.enable", json!({}))?;
+    tab.tell("Page.navigate", json!({"url": url}))?;
+    Ok(Arc::new(tab))
+}
+
+impl Renderer {
+    pub fn start() -> Result<Self, Error> {
+        Ok(Self {
+            browser: Arc::new(Browser::launch(&OFFLINE)?),
+            cache: RefCell::default(),
+            cached_bytes: Cell::new(0),
+        })
+    }
+
+    /// `admit` says of a URL whether it may be requested, and if so, whether it is external.
+    pub async fn render(
+        &self,
+        page: &Exchange,
+        agent: &Agent<impl Transport>,
+        admit: impl Fn(&Url) -> Option<bool>,
+    ) -> Result<Rendered, Error> {
+        let (browser, url) = (Arc::clone(&self.browser), page.request.url.to_string());
+        let tab = unblock(move || open(&browser, &url)).await?;
+        let mut document = page.response.as_ref().ok().and_then(fulfilment);
+        let (mut requested, mut fetched, deadline) = (Vec::new(), 0, Instant::now() + LONGEST);
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            let listener = Arc::clone(&tab);
+            let Some(notice) = unblock(move || listener.next_notice(left)).await? else { break };
+            match notice.method.as_str() {
+                "Emulation.virtualTimeBudgetExpired" => break,
+                "Page.loadEventFired" if document.is_none() => {
+                    let policy = json!({"policy": "pauseIfNetworkFetchesPending", "budget": PAGE_TIME_MS});
+                    tab.tell("Emulation.setVirtualTimePolicy", policy)?;
+                }
+                "Page.javascriptDialogOpening" => tab.tell("Page.handleJavaScriptDialog", json!({"accept": false}))?,
+                "Fetch.requestPaused" => {
+                    let paused = &notice.parameters;
+                    let admit = |url: &Url| admit(url).filter(|_| fetched < MOST_REQUESTS);
+                    let answer = match document.take() {
+                        Some(document) => Some(document),
+                        None => self.answer(paused, page, agent, admit, &mut requested).await,
+                    };
+                    fetched += usize::from(answer.is_some());
+                    let (method, mut parameters) = match answer {
+                        Some(answer) => ("Fetch.fulfillRequest", answer),
+                        // An aborted navigation leaves the page as it is.
+                        None => ("Fetch.failRequest", json!({"errorReason": "Aborted"})),
+                    };
+                    parameters["requestId"] = paused["requestId"].clone();
+                    tab.tell(method, parameters)?;
+                }
+                _ => {}
+            }
+        }
+        let html = unblock(move || tab.evaluate(SERIALISE)).await?;
+        Ok(Rendered { html: html.as_str().unwrap_or_default().to_owned(), requested })
+    }
+
+    /// Only what scripts need is fetched. The rest is noted, and the crawl comes to it.
+    async fn answer(
+        &self,
+        paused: &Value,
+        page: &Exchange,
+        agent: &Agent<impl Transport>,
+        admit: impl Fn(&Url) -> Option<bool>,
+        requested: &mut Vec<Link<'static>>,
+    ) -> Option<Value> {
+        let request = &paused["request"];
+        let address = request["url"].as_str().filter(|_| request["method"] == "GET")?;
+        let role = match paused["resourceType"].as_str()? {
+            "XHR" | "Fetch" => None,
+            "Script" => Some(Role::Script),
+            "Stylesheet" => Some(Role::Style),
+            // It may be a form that a script has sent, which no crawl does.
+            "Document" if address.contains('?') => return None,
+            "Document" => Some(Role::Page),
+            "Image" | "Font" | "Media" => Some(Role::Optional),
+            _ => return None,
+        };
+        requested.extend(role.map(|role| Link::new(address.to_owned(), role)));
+        let url = Url::parse(address).ok().filter(|_| !matches!(role, Some(Role::Page | Role::Optional)))?;
+        let is_external = admit(&url)?;
+        if let Some(cached) = self.cache.borrow().get(address) {
+            return Some(cached.clone());
+        }
+        let mut errand = Errand::new(url, role.unwrap_or(Role::Reference), is_external);
+        errand.referrer = Some(page.request.url.as_str());
+        for (name, value) in
+            request["headers"].as_object()?.iter().filter(|(name, _)| *name != "Cookie" && *name != "Referer")
+        {
+            errand.headers.push(name, value.as_str()?).ok()?;
+        }
+        let response = agent.get(&errand).await.response.ok()?;
+        let answer = fulfilment(&response)?;
+        let size = self.cached_bytes.get() + answer["body"].as_str().map_or(0, str::len);
+        if role.is_some() && response.status == 200 && size <= CACHE_SIZE {
+            self.cached_bytes.set(size);
+            self.cache.borrow_mut().insert(address.to_owned(), answer.clone());
+        }
+        Some(answer)
+    }
+}

@@ -1,0 +1,145 @@
+//! All that a crawl has learned, which is what an interrupted one starts again from.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use throng_message::links::Role;
+
+use super::missing::Probes;
+use super::traps::{Staleness, Traps};
+use crate::walk::atlas::{Atlas, MOST_REFERRERS};
+use crate::walk::fragments::Anchors;
+use crate::walk::links::Flaw;
+use crate::walk::scope::Origins;
+
+/// Browsers give up after so many redirects.
+pub const MOST_REDIRECTS: usize = 20;
+/// Further flaws are counted.
+const MOST_FLAWS: usize = 50_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    /// Known, and not to be requested as things stand.
+    #[default]
+    Idle,
+    /// Waiting or under way.
+    Due,
+    Done,
+}
+
+/// What the crawl knows of a resource beyond what is reported.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Node {
+    pub stage: Stage,
+    pub role: Role,
+    pub staleness: Staleness,
+    pub tries: u8,
+    /// How many redirects led here.
+    pub hops: u8,
+    /// Something other than a redirect leads here.
+    pub is_linked: bool,
+    pub is_dangerous: bool,
+    pub had_credentials: bool,
+    pub sets_cookie: bool,
+    /// Its redirect names a fragment, which replaces that of a link.
+    pub sets_fragment: bool,
+    pub anchors: Option<Anchors>,
+}
+
+/// Where a flaw stands.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sightings {
+    pub pages: Vec<u32>,
+    pub count: u32,
+    last: Option<u32>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct State {
+    pub origins: Origins,
+    pub atlas: Atlas,
+    /// One for each resource.
+    pub nodes: Vec<Node>,
+    /// What to request, where it is not the plain spelling.
+    pub spellings: HashMap<u32, String>,
+    /// For a resource that has not answered: each page that links to it, and the fragments that it names.
+    pub awaited_fragments: HashMap<u32, Vec<(u32, String)>>,
+    pub flaws: BTreeMap<Flaw, BTreeMap<String, Sightings>>,
+    pub further_flaws: u64,
+    pub traps: Traps,
+    pub probes: Probes,
+    /// In a sample: the links of this level's responses, and how many levels have been drawn.
+    pub pool: Vec<u32>,
+    pub level: u32,
+    /// Whether the site is at a public address, once that is known.
+    pub is_public: Option<bool>,
+}
+
+impl State {
+    pub fn new(origins: Origins) -> Self {
+        Self {
+            origins,
+            atlas: Atlas::default(),
+            nodes: Vec::new(),
+            spellings: HashMap::default(),
+            awaited_fragments: HashMap::default(),
+            flaws: BTreeMap::new(),
+            further_flaws: 0,
+            traps: Traps::default(),
+            probes: Probes::default(),
+            pool: Vec::new(),
+            level: 0,
+            is_public: None,
+        }
+    }
+
+    pub fn url(&self, place: u32) -> &str {
+        &self.atlas.resources[place].url
+    }
+
+    pub fn node(&self, place: u32) -> &Node {
+        &self.nodes[place as usize]
+    }
+
+    pub fn node_mut(&mut self, place: u32) -> &mut Node {
+        &mut self.nodes[place as usize]
+    }
+
+    pub fn flag(&mut self, flaw: Flaw, subject: String, page: u32) {
+        let alike = self.flaws.entry(flaw).or_default();
+        if alike.len() >= MOST_FLAWS && !alike.contains_key(&subject) {
+            self.further_flaws += 1;
+            return;
+        }
+        let sightings = alike.entry(subject).or_default();
+        if sightings.last.replace(page) != Some(page) {
+            sightings.count += 1;
+            sightings.pages.extend((sightings.pages.len() < MOST_REFERRERS).then_some(page));
+        }
+    }
+
+    /// Checks the fragments that `page` names in `target`, now or once it has answered.
+    pub fn check_fragments(&mut self, page: u32, target: u32, fragments: String) {
+        let is_end =
+            |place: &u32| self.atlas.resources[*place].redirects_to.is_none() || self.node(*place).sets_fragment;
+        let Some(end) = self.atlas.chain(target).take(MOST_REDIRECTS).find(is_end) else { return };
+        match self.node(end) {
+            Node { stage: Stage::Done, anchors: Some(anchors), .. } => {
+                let missing: Vec<_> = fragments.lines().filter(|fragment| !anchors.accept(fragment)).collect();
+                for fragment in missing {
+                    self.flag(Flaw::MissingFragment, format!("{}#{fragment}", self.url(target)), page);
+                }
+            }
+            Node { stage: Stage::Done, .. } => {}
+            // Those behind a redirect wait for the end of the crawl, so they keep the address that was linked.
+            _ => self.awaited_fragments.entry(target).or_default().push((page, fragments)),
+        }
+    }
+
+    pub fn check_awaited_fragments(&mut self, target: u32) {
+        for (page, fragments) in self.awaited_fragments.remove(&target).unwrap_or_default() {
+            self.check_fragments(page, target, fragments);
+        }
+    }
+}

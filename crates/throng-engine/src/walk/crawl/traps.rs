@@ -1,0 +1,144 @@
+//! Tells a site that makes up URLs without end from one that is only large.
+//!
+//! The test is whether pages still bring anything: new words, or links of a new kind. Almost every rule cuts only
+//! the links of a page that brought nothing, so real pagination goes on for as long as it lists new things.
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+use throng_message::links::url_template;
+use throng_model::Omission;
+
+use crate::walk::gist::{Gist, hash};
+use crate::walk::links::Found;
+use crate::walk::target::{Target, is_among, is_selector, origin_of};
+
+// How many pages in a row, each linked from the last, may bring nothing.
+const EMPTY_PAGES: u16 = 20;
+const EMPTY_DATES: u16 = 120;
+const SAME_TEXTS: u16 = 250;
+const SAME_LISTS: u16 = 1000;
+const SAME_WORDINGS: u16 = 10_000;
+const EVER_LONGER: u16 = 24;
+// How many pages of one family, however they are linked, may bring nothing.
+const COPIES_IN_FAMILY: u16 = 20;
+const FILTERS_IN_FAMILY: u16 = 200;
+const DATES_IN_FAMILY: u16 = 400;
+
+const YEARS_AHEAD: u64 = 10;
+const YEARS_AHEAD_IF_EMPTY: u64 = 5;
+/// What is remembered is forgotten at this size. A trap soon shows itself again.
+const MEMORY: usize = 400_000;
+
+/// How many pages in a row, on the way to a link, brought nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Staleness {
+    wording: u16,
+    content: u16,
+    exact: u16,
+    empty: u16,
+    /// And each link was longer than the page it stood on.
+    longer: u16,
+}
+
+impl Staleness {
+    pub fn passed_on(self, page: &str, link: &str) -> Self {
+        let grows = self.wording > 0 && link.len() > page.len();
+        Self { longer: if grows { self.longer.saturating_add(1) } else { 0 }, ..self }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Traps {
+    seen: HashSet<u64>,
+    /// How many pages of each family, in a row, brought nothing.
+    runs: HashMap<u64, u16>,
+}
+
+fn template(url: &str) -> String {
+    url_template(&url[origin_of(url).len()..])
+}
+
+/// What stays the same when only a session id changes, wherever it stands: the name, and what selects by id.
+fn name_family(target: Target) -> u64 {
+    let is_index = target.path.rsplit('/').next().is_some_and(|name| name.starts_with("index."));
+    let name = target.segments().rev().nth(usize::from(is_index)).and_then(|name| name.split(';').next());
+    hash(("name", name, target.pairs().filter(|(name, _)| is_selector(name)).collect::<Vec<_>>()))
+}
+
+impl Traps {
+    /// Takes in a page, with its links and those of them that were unknown. Returns the staleness after it.
+    pub fn observe(&mut self, url: &str, before: Staleness, gist: &Gist, links: &[Found], new: &[&str]) -> Staleness {
+        if self.seen.len() + self.runs.len() > MEMORY {
+            *self = Self::default();
+        }
+        let (page, own_template) = (Target::of(url), template(url));
+        let leads_elsewhere = new.iter().any(|url| {
+            let link = Target::of(url);
+            let is_made_up = || link.is_dated() || link.carries_token() || link.repeats() > page.repeats();
+            link.path != page.path && template(url) != own_template && !is_made_up()
+        });
+        let mut is_old = |hash| !self.seen.insert(hash);
+        let families: Vec<_> = links.iter().map(|link| name_family(Target::of(&link.identity))).collect();
+        let is_copy = is_old(hash((if page.carries_token() { gist.wording } else { gist.exact }, families)));
+        let [wording, content, exact] = [gist.wording, gist.content, gist.exact].map(is_old);
+        let [wording, content, exact] = [wording, content, exact].map(|is_old| is_old && (is_copy || !leads_elsewhere));
+        self.count(name_family(page), is_copy);
+        if page.is_dated() {
+            self.count(hash(("dates", own_template)), content);
+        }
+        if page.pairs().count() >= 2 {
+            self.count(hash(("filters", page.path)), !leads_elsewhere);
+        }
+        let further = |run: u16, goes_on: bool| if goes_on { run.saturating_add(1) } else { 0 };
+        Staleness {
+            wording: further(before.wording, wording),
+            content: further(before.content, content),
+            exact: further(before.exact, exact || is_copy),
+            empty: further(before.empty, wording && gist.says_empty),
+            longer: before.longer,
+        }
+    }
+
+    fn count(&mut self, family: u64, brought_nothing: bool) {
+        if brought_nothing {
+            let run = self.runs.entry(family).or_default();
+            *run = run.saturating_add(1);
+        } else {
+            self.runs.remove(&family);
+        }
+    }
+
+    fn run(&self, family: u64) -> u16 {
+        self.runs.get(&family).copied().unwrap_or(0)
+    }
+
+    /// Why `url`, first found on `referrer`, should be left alone.
+    pub fn judge(&self, url: &str, referrer: &str, stale: Staleness, this_year: u64) -> Option<Omission> {
+        let (link, page) = (Target::of(url), Target::of(referrer));
+        let repeats = link.repeats();
+        let is_deep = url.len() > 8192 || link.segments().count() > 64 || stale.longer > EVER_LONGER;
+        if is_deep || repeats >= 8 || (repeats >= 3 && stale.content >= 2) {
+            return Some(Omission::DeepPath);
+        }
+        if page.looks_generated() && page.is_dated() && link.is_dated() {
+            let ahead = if stale.content >= 3 { YEARS_AHEAD_IF_EMPTY } else { YEARS_AHEAD };
+            let is_barren = stale.content > 0 && self.run(hash(("dates", template(url)))) > DATES_IN_FAMILY;
+            if link.year().is_some_and(|year| year > this_year + ahead) || stale.content > EMPTY_DATES || is_barren {
+                return Some(Omission::Calendar);
+            }
+        }
+        let is_copy = stale.exact > 0 && self.run(name_family(link)) > COPIES_IN_FAMILY;
+        let is_endless_list = (stale.empty > EMPTY_PAGES || stale.content > SAME_LISTS) && link.is_paged();
+        if is_copy || is_endless_list || stale.exact > SAME_TEXTS || stale.wording > SAME_WORDINGS {
+            return Some(Omission::Repetition);
+        }
+        let filters = link.path == page.path && link.pairs().count() >= 3 && changes_filters(link, page);
+        (filters && self.run(hash(("filters", link.path))) > FILTERS_IN_FAMILY).then_some(Omission::Filters)
+    }
+}
+
+/// Whether the link adds a filter to those of the page, or swaps one, without picking another thing.
+fn changes_filters(link: Target, page: Target) -> bool {
+    let mut changed = link.pairs().take(64).filter(|pair| !page.pairs().take(64).any(|kept| kept == *pair));
+    changed.clone().next().is_some() && changed.all(|(name, _)| !is_selector(name) && !is_among(name, &["title", "t"]))
+}

@@ -1,0 +1,154 @@
+//! What a page says, reduced to hashes, by which traps and pages for missing things are recognised.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::fast::FixedState;
+use serde::{Deserialize, Serialize};
+use throng_message::links::{Page, visible_text};
+
+use super::target::{Target, is_among, numbers, words};
+
+/// A pager shows the numbers around its own.
+const NEARBY: u64 = 10;
+/// So much of a page's text is searched for phrases.
+const OPENING: usize = 4096;
+
+const MISSING: [&str; 27] = [
+    "not found",
+    "404",
+    "t be found",
+    "t find",
+    "not exist",
+    "t exist",
+    "no longer exists",
+    "no longer available",
+    "no such page",
+    "page is missing",
+    "page unavailable",
+    "nothing here",
+    "nicht gefunden",
+    "existiert nicht",
+    "introuvable",
+    "non trouv",
+    "existe pas",
+    "no encontrad",
+    "no existe",
+    "não encontrad",
+    "niet gevonden",
+    "nie znaleziono",
+    "не найден",
+    "不存在",
+    "未找到",
+    "找不到",
+    "見つかりません",
+];
+const EMPTY: [&str; 9] = [
+    "no results",
+    "no items",
+    "no posts",
+    "no entries",
+    "no products",
+    "no more",
+    "nothing found",
+    "nothing here",
+    "nothing to",
+];
+const DATE_WORDS: [&str; 19] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
+
+/// The same in every process of one version, so it can be saved with a crawl.
+pub fn hash(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gist {
+    /// All of the text.
+    pub exact: u64,
+    /// Without what follows from the URL: its words, the numbers near its own, and the days of a calendar.
+    pub content: u64,
+    /// Without any number either.
+    pub wording: u64,
+    /// The wording of the title and the first heading.
+    pub heading: u64,
+    pub words: u32,
+    pub has_scripts: bool,
+    pub says_missing: bool,
+    pub says_empty: bool,
+}
+
+fn mentions(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    let is_whole = |at: usize, phrase: &str| {
+        let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+        !is_digit(text.as_bytes()[..at].last()) && !is_digit(text.as_bytes().get(at + phrase.len()))
+    };
+    phrases.iter().any(|phrase| text.contains(phrase) && text.match_indices(phrase).any(|(at, _)| is_whole(at, phrase)))
+}
+
+/// Whether the title or the first heading says that the page is missing. Item 404 may be called by its number.
+pub fn is_headed_missing(page: &Page, target: Target) -> bool {
+    let says = |phrases: &[&str]| mentions(&page.title, phrases) || mentions(&page.heading, phrases);
+    says(&MISSING) && numbers(target.path).chain(numbers(target.query)).last() != Some(404)
+}
+
+impl Gist {
+    pub fn of(html: &str, page: &Page, target: Target) -> Self {
+        let own_words: Vec<_> = target.words().take(32).collect();
+        let own_numbers: Vec<_> = numbers(target.path).chain(numbers(target.query)).take(16).collect();
+        let is_dated = target.is_dated();
+        let is_implied = |word: &str| {
+            let is_date = |number: u64| is_dated && (number <= 53 || (1900..2200).contains(&number));
+            let is_near = |number: u64| is_date(number) || own_numbers.iter().any(|own| own.abs_diff(number) <= NEARBY);
+            is_among(word, &own_words) || word.parse().is_ok_and(is_near) || (is_dated && is_among(word, &DATE_WORDS))
+        };
+        let is_plain = |word: &str| !word.bytes().any(|byte| byte.is_ascii_digit());
+        let [mut exact, mut content, mut wording] = [0, 1, 2].map(|seed| FixedState::with_seed(seed).build_hasher());
+        let (mut count, mut opening) = (0, String::new());
+        visible_text(html, |text| {
+            for word in words(text) {
+                count += 1;
+                word.hash(&mut exact);
+                if !is_implied(word) {
+                    word.hash(&mut content);
+                    if is_plain(word) {
+                        word.hash(&mut wording);
+                    }
+                }
+                if opening.len() < OPENING {
+                    opening.extend([word, " "]);
+                }
+            }
+        });
+        let heading = words(&page.title).chain(words(&page.heading)).filter(|word| is_plain(word) && !is_implied(word));
+        Self {
+            exact: exact.finish(),
+            content: content.finish(),
+            wording: wording.finish(),
+            heading: hash(heading.collect::<Vec<_>>()),
+            words: count,
+            has_scripts: page.has_scripts,
+            says_missing: mentions(&opening, &MISSING),
+            says_empty: target.is_paged() && mentions(&opening, &EMPTY),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The site walker. A crawl and emulated visitors are its two policies.
+//!
+//! Only `agent` touches a transport. What to request, and what the answers mean, is decided without I/O.
+
+mod agent;
+mod atlas;
+mod browse;
+mod crawl;
+mod danger;
+mod findings;
+mod fragments;
+mod gist;
+mod links;
+mod reading;
+mod scope;
+mod target;
+
+use throng_message::{CookieJar, Exchange, Fault, Masker};
+use throng_model::{Control, Diagnostic, Event, Plan, Policy, Secrets, Strain, Walk};
+use throng_wire::Transport;
+
+use self::atlas::Atlas;
+use self::scope::Patterns;
+use crate::pacing::{Sample, StepId, Worker};
+
+/// What a walk is given.
+struct Setting<'a> {
+    plan: &'a Plan,
+    walk: &'a Walk,
+    secrets: &'a Secrets,
+    control: &'a Control,
+    patterns: Patterns,
+    masker: Masker,
+}
+
+pub fn run(plan: &Plan, walk: &Walk, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+    let masker = Masker::new(secrets.0.values());
+    let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(walk)?, masker };
+    match &walk.policy {
+        Policy::Crawl(crawl) => crawl::run(&setting, crawl),
+        Policy::Browse(browse) => browse::run(&setting, browse),
+    }
+}
+
+impl Setting<'_> {
+    fn fall_short(&self, rule: &str, message: &str) {
+        let message = self.masker.text(message).into_owned();
+        self.control.emit(Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true }));
+    }
+
+    fn publish(&self, atlas: Atlas) {
+        if atlas.is_full() {
+            let message =
+                format!("the site has more than the {} resources that one run can hold", atlas::MOST_RESOURCES);
+            self.fall_short("site-too-large", &message);
+        }
+        atlas
+            .into_events(&self.masker, !self.secrets.0.is_empty())
+            .for_each(|event| self.control.emit(Event::Site(event)));
+    }
+}
+
+/// The cookies that a visit starts with.
+async fn log_in(
+    plan: &Plan,
+    walk: &Walk,
+    secrets: &Secrets,
+    transport: &impl Transport,
+) -> Result<CookieJar, Diagnostic> {
+    let Some(scenario) = &walk.login else { return Ok(CookieJar::default()) };
+    crate::journey::login(scenario, plan, secrets, transport).await
+}
+
+fn failure_kind(status: &Result<u16, Fault>) -> Option<String> {
+    match status {
+        Ok(status) => (*status >= 400).then(|| format!("status {status}")),
+        Err(fault) => Some(fault.kind.label().to_owned()),
+    }
+}
+
+/// Counts an exchange. Returns the kind of its failure, if it is the step's first of that kind.
+fn count(worker: &Worker, step: StepId, exchange: &Exchange, status: &Result<u16, Fault>) -> Option<String> {
+    let error = failure_kind(status);
+    let is_first = worker.record(step, &Sample { error: error.as_deref(), ..Sample::of(exchange) });
+    error.filter(|_| is_first)
+}

@@ -1,0 +1,72 @@
+//! Which URLs belong to the site, and which of them the user wants.
+
+use regex::RegexSet;
+use throng_model::{Diagnostic, Exit, Walk};
+use url::Url;
+
+use super::target::origin_of;
+
+/// The origins that make up the site.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Origins(Vec<String>);
+
+fn host_of(origin: &str) -> &str {
+    origin.split_once("://").map_or(origin, |(_, host)| host)
+}
+
+impl Origins {
+    pub fn of(walk: &Walk) -> Self {
+        let origin = |url: &Url| url.origin().ascii_serialization();
+        Self([&walk.start].into_iter().chain(&walk.origins).map(origin).collect())
+    }
+
+    /// A host is the same site over HTTP and HTTPS, on their usual ports.
+    pub fn contain(&self, url: &str) -> bool {
+        let host = host_of(origin_of(url));
+        self.0.iter().any(|origin| host_of(origin) == host)
+    }
+
+    /// Takes in where the start redirects to, if that is only `www.` more or less, or the secure port of the host.
+    pub fn follow_start(&mut self, from: &str, to: &str) {
+        let name = |url: &str| Some(Url::parse(url).ok()?.host_str()?.trim_start_matches("www.").to_owned());
+        let port = |url: &str| Url::parse(url).ok()?.port();
+        let is_upgrade = from.starts_with("http:") && to.starts_with("https:");
+        if !self.contain(to) && name(from) == name(to) && (is_upgrade || port(from) == port(to)) {
+            self.0.push(origin_of(to).to_owned());
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Patterns {
+    include: Option<RegexSet>,
+    exclude: Option<RegexSet>,
+    allow: Option<RegexSet>,
+}
+
+fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
+    patterns.map(|patterns| patterns.is_match(url) || patterns.is_match(&url[origin_of(url).len()..]))
+}
+
+impl Patterns {
+    pub fn of(walk: &Walk) -> Result<Self, Diagnostic> {
+        let compile = |patterns: &[String]| {
+            let set = (!patterns.is_empty()).then(|| RegexSet::new(patterns)).transpose();
+            set.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("a pattern cannot be used: {error}")))
+        };
+        Ok(Self { include: compile(&walk.include)?, exclude: compile(&walk.exclude)?, allow: compile(&walk.allow)? })
+    }
+
+    pub fn leave_out(&self, url: &str) -> bool {
+        matches(self.include.as_ref(), url) == Some(false) || self.exclude(url)
+    }
+
+    pub fn exclude(&self, url: &str) -> bool {
+        matches(self.exclude.as_ref(), url) == Some(true)
+    }
+
+    /// The user vouches for it, whatever it looks like.
+    pub fn vouch_for(&self, url: &str) -> bool {
+        matches(self.allow.as_ref(), url) == Some(true)
+    }
+}
