@@ -1,0 +1,1 @@
+//! Stand before or in place of a service: the recorder and the mock.
