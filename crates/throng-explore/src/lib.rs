@@ -1,0 +1,1 @@
+//! Drive an app's GUI and compare its screens.
