@@ -26,7 +26,7 @@ impl Project {
         let start = path.and_then(|path| path.canonicalize().ok());
         let mut folders = start.iter().chain([&here]).flat_map(|start| start.ancestors());
         let Some(root) = folders.find(|folder| folder.join(FILE_NAME).is_file()) else {
-            return Ok(Self { root: here, source: None, config: Config::default() });
+            return Ok(Self { root: here.clone(), source: None, config: Config::default() });
         };
         let file = root.join(FILE_NAME);
         let text = encoding_rs::UTF_8.decode(&std::fs::read(&file).map_err(unreadable)?).0.into_owned();
