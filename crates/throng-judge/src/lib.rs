@@ -54,6 +54,7 @@ fn shortfalls(run: &Run) -> Vec<Finding> {
             let all_skipped = run.cases.iter().all(|case| matches!(case.state, CaseState::Skipped { .. }));
             all_skipped.then_some(if run.cases.is_empty() { "no test was run" } else { "every test was skipped" })
         }
+        Command::Explore | Command::Diff => run.app.is_none().then_some("no screen was seen"),
         _ => run
             .tally
             .steps

@@ -22,6 +22,8 @@ pub enum Event {
     Failed(Box<Failure>),
     Case(Box<Case>),
     Strained(Strain),
+    /// All that is known of an app so far. It replaces the last one.
+    App(Box<crate::App>),
     Found(Finding),
     Site(crate::SiteEvent),
     /// A line for whoever is watching. It is not kept.

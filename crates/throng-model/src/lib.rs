@@ -1,5 +1,6 @@
 //! Scenario syntax, plans, tallies, findings and events. No I/O.
 
+mod app;
 mod archive;
 mod contrast;
 mod control;
@@ -23,6 +24,10 @@ mod timeline;
 pub mod units;
 mod walk;
 
+pub use app::{
+    App, AppCoverage, AppMove, AppState, Exhibit, InterruptionCount, KnownFinding, Sequence, SequenceStep, Similarity,
+    Standing, TrackRecord,
+};
 pub use contrast::{Contrast, Figures, Shift, StepContrast};
 pub use control::{Control, Stop};
 pub use delivery::{ConnectTo, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion};

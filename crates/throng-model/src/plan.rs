@@ -14,6 +14,8 @@ pub enum Command {
     Run,
     Crawl,
     Browse,
+    Explore,
+    Diff,
 }
 
 impl Command {
@@ -23,6 +25,8 @@ impl Command {
             Self::Run => "run",
             Self::Crawl => "crawl",
             Self::Browse => "browse",
+            Self::Explore => "explore",
+            Self::Diff => "diff",
         }
     }
 }

@@ -21,6 +21,9 @@ pub struct Run {
     pub failures: Vec<Failure>,
     pub cases: Vec<Case>,
     pub strains: Vec<Strain>,
+    /// What exploring an app, or comparing two screens, has shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<Box<crate::App>>,
     /// The engine's findings. [`Run::findings`] adds the judge's.
     pub found: Vec<Finding>,
     /// What a crawl or its visitors found.
@@ -40,6 +43,7 @@ impl Run {
             failures: Vec::new(),
             cases: Vec::new(),
             strains: Vec::new(),
+            app: None,
             found: Vec::new(),
             site: Site::default(),
             ending: None,
@@ -57,6 +61,7 @@ impl Run {
             Event::Failed(failure) => self.keep_if_first(*failure),
             Event::Case(case) => self.cases.push(*case),
             Event::Strained(strain) => self.keep_gravest(strain),
+            Event::App(app) => (self.elapsed, self.app) = (app.elapsed, Some(app)),
             Event::Found(finding) => self.found.push(finding),
             Event::Site(event) => self.site.accept(event),
             Event::Note(_) => {}

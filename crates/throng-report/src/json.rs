@@ -21,6 +21,8 @@ struct Report<'a> {
     format: u32,
     command: Command,
     verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    similarity: Option<f64>,
     run: Value,
     totals: Value,
     steps: Vec<Value>,
@@ -29,6 +31,8 @@ struct Report<'a> {
     failures: Vec<Value>,
     cases: Vec<Value>,
     comparison: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app: Option<Value>,
     timeline: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<Value>,
@@ -49,6 +53,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         format: FORMAT,
         command: run.outline.command,
         verdict: run.verdict(),
+        similarity: run.app.as_ref().and_then(|app| Some(app.similarity?.judged)),
         run: outline(&run.outline, run.elapsed),
         totals,
         steps: run.tally.in_order().into_iter().map(step).collect(),
@@ -57,6 +62,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         failures: run.failures.iter().map(failure).collect(),
         cases: run.cases.iter().map(case).collect(),
         comparison: run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()).map(comparison),
+        app: run.app.as_deref().filter(|app| app.similarity.is_none()).map(crate::app::json),
         timeline: run.timeline.moments().map(moment).collect(),
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),

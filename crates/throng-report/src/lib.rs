@@ -1,5 +1,6 @@
 //! A run, for people and for programs. Every report is a function of a [`Run`].
 
+mod app;
 pub mod chart;
 mod ci;
 mod contrast;

@@ -117,6 +117,7 @@ pub fn headline(run: &Run) -> String {
     let requests = format!("{} in {}", counted(total.requests, "request"), show_duration(run.elapsed));
     match run.outline.command {
         Command::Run => format!("{} ({requests})", case_counts(run)),
+        Command::Explore | Command::Diff => crate::app::headline(run),
         Command::Crawl => format!("reached {} with {requests}", crate::site::coverage(&run.site)),
         _ => format!("{requests}, {} failed", failures(&total)),
     }

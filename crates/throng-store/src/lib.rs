@@ -1,5 +1,6 @@
 //! Runs and their history, in SQLite or PostgreSQL. Both take the same queries.
 
+mod apps;
 mod entry;
 mod location;
 mod migrate;

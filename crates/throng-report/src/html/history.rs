@@ -37,7 +37,7 @@ pub fn baseline(run: &Run) -> Option<Markup> {
 }
 
 pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
-    earlier.first()?;
+    earlier.first().filter(|_| run.app.is_none())?;
     let runs: Vec<_> = earlier.iter().rev().chain([run]).map(|run| (run, run.tally.total())).collect();
     let at = |index: usize| (index as f64 + 0.5) / runs.len() as f64;
     let chart = |title: &str, unit, series| {

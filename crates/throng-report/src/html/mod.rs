@@ -1,5 +1,6 @@
 //! The HTML report: one file that opens offline.
 
+mod app;
 mod failures;
 mod history;
 mod overview;
@@ -15,7 +16,11 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 use throng_model::{Command, Run};
 
-pub const STYLE: &str = concat!(include_str!("../../assets/report.css"), include_str!("../../assets/site.css"));
+pub const STYLE: &str = concat!(
+    include_str!("../../assets/report.css"),
+    include_str!("../../assets/app.css"),
+    include_str!("../../assets/site.css")
+);
 pub const SCRIPT: &str = concat!(
     include_str!("../../assets/chart.js"),
     include_str!("../../assets/table.js"),
@@ -52,6 +57,10 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
     let mut sections = [
         ("tests", "Tests", suite::results(run, earlier)),
         ("failed-tests", "Failures and traces", suite::traces(run)),
+        ("screens", "Before and after", app::findings(run)),
+        ("states", "Map", app::map(run)),
+        ("interruptions", "Coverage", app::coverage(run)),
+        ("sequences", "Sequences", app::sequences(run)),
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),

@@ -29,7 +29,7 @@ pub fn verdict_tone(verdict: Verdict) -> &'static str {
     }
 }
 
-fn severity(severity: Severity) -> (&'static str, &'static str, &'static str) {
+pub fn severity(severity: Severity) -> (&'static str, &'static str, &'static str) {
     match severity {
         Severity::Error => ("bad", "error", "✕"),
         Severity::Warning => ("warn", "warning", "!"),
@@ -94,6 +94,7 @@ pub fn tiles(run: &Run) -> Markup {
             ("Requests", show_count(total.requests), false),
             ("Time", show_duration(run.elapsed), false),
         ],
+        Command::Explore | Command::Diff => super::app::tiles(run),
         Command::Crawl => {
             let (coverage, survey) = (run.site.coverage, &run.site.survey);
             [

@@ -97,6 +97,9 @@ fn view(run: &Run, age: Duration) -> String {
     if run.outline.command == Command::Run {
         return paint(DIM, format!("{}  {} ended", clock(age), text::counted(run.cases.len() as u64, "test")));
     }
+    if run.outline.command == Command::Explore {
+        return format!("{}  {}", clock(age), figures(run, age));
+    }
     let table = if run.tally.steps.len() <= MOST_STEPS { steps::table(run) } else { String::new() };
     format!("{}{}\n{}\n\n{table}", steps::heading(run), progress(run, age), figures(run, age))
 }
@@ -119,6 +122,9 @@ fn progress(run: &Run, age: Duration) -> String {
 
 /// The latest moment, and the count so far.
 fn figures(run: &Run, age: Duration) -> String {
+    if let Some(app) = &run.app {
+        return paint(PLAIN, crate::app::progress(&app.coverage));
+    }
     let Some(now) = run.timeline.moments().next_back() else {
         return paint(DIM, if age < run.outline.pace.warm_up { "warming up" } else { "starting" });
     };

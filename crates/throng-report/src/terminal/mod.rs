@@ -2,6 +2,7 @@
 //!
 //! Everything is written with styles. `anstream` takes them out again where they are not wanted.
 
+mod app;
 mod cases;
 mod failures;
 mod history;
@@ -22,6 +23,7 @@ use throng_model::{Command, Run};
 pub fn summary(run: &Run) -> String {
     let mut sections = match run.outline.command {
         Command::Run => vec![cases::section(run)],
+        Command::Explore | Command::Diff => vec![app::section(run)],
         _ => vec![
             failures::section(run),
             steps::heading(run),

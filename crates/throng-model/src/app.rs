@@ -1,0 +1,148 @@
+//! What exploring an app, or comparing two of its screens, has shown.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct App {
+    pub elapsed: Duration,
+    pub coverage: AppCoverage,
+    pub states: Vec<AppState>,
+    pub moves: Vec<AppMove>,
+    pub exhibits: Vec<Exhibit>,
+    pub sequences: Vec<Sequence>,
+    /// Each distinct GUI tree as an outline, a widget to a line.
+    pub trees: Vec<String>,
+    /// Of the two screens that `diff` was given.
+    pub similarity: Option<Similarity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AppCoverage {
+    /// Starts, gestures and interruptions, without those that confirm a finding.
+    pub events: u64,
+    pub states: u64,
+    /// Activities or pages.
+    pub places: u64,
+    /// The activities in the APK's manifest.
+    pub declared_places: Option<u64>,
+    pub actions_known: u64,
+    pub actions_tried: u64,
+    /// The controls that were left alone.
+    pub avoided: Vec<String>,
+    pub interruptions: Vec<InterruptionCount>,
+    /// Why the exploration ended.
+    pub ending: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InterruptionCount {
+    pub name: String,
+    pub applied: u64,
+    /// Of those applied, the ones that did not leave the screen as it was.
+    pub harmful: u64,
+    pub not_applied: u64,
+    /// Why the last one was not applied.
+    pub obstacle: String,
+}
+
+/// Screens that offer the same controls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AppState {
+    pub name: String,
+    /// A PNG file in base64, as every picture here.
+    pub thumbnail: String,
+    pub has_findings: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AppMove {
+    pub from: usize,
+    pub to: usize,
+    pub step: String,
+}
+
+/// The pictures that go with findings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Exhibit {
+    /// The `id` in the evidence of its finding. Empty for `diff`, where it goes with all of them.
+    pub finding: String,
+    pub before: String,
+    pub after: String,
+    /// The screen after, faded, with the pixels that differ in colour.
+    pub difference: String,
+}
+
+/// What was done from one start of the app to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sequence {
+    pub device: String,
+    pub steps: Vec<SequenceStep>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SequenceStep {
+    pub step: String,
+    /// Where in [`App::trees`] the tree after this step is.
+    pub tree: Option<usize>,
+    /// A percentage, for an interruption that was applied.
+    pub similarity: Option<f64>,
+}
+
+/// Percentages of the screen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Similarity {
+    /// What lies outside the widgets that differ.
+    pub judged: f64,
+    /// What has the same colour, with nothing forgiven.
+    pub pixels: f64,
+    pub threshold: f64,
+}
+
+/// A finding of an earlier exploration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KnownFinding {
+    pub id: String,
+    pub rule: String,
+    pub subject: String,
+    pub place: String,
+    pub steps: Vec<String>,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Open,
+    Fixed,
+    Dismissed,
+}
+
+impl Standing {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Fixed => "fixed",
+            Self::Dismissed => "dismissed",
+        }
+    }
+}
+
+/// How often an interruption has harmed a kind of widget.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrackRecord {
+    pub widget: String,
+    pub interruption: String,
+    pub trials: u64,
+    pub bugs: u64,
+}
+
+impl AppCoverage {
+    pub fn applied(&self) -> u64 {
+        self.interruptions.iter().map(|count| count.applied).sum()
+    }
+}
