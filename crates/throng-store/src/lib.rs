@@ -55,7 +55,8 @@ impl Store {
         let options = options.max_connections(1).after_connect(move |connection, _| {
             Box::pin(async move {
                 if is_sqlite {
-                    sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await?;
+                    // The pool would retry a failure until it gave up. The first query reports it at once.
+                    let _ = sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await;
                 }
                 Ok(())
             })

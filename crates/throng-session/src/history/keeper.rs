@@ -8,7 +8,7 @@ use super::History;
 
 /// A shorter run is stored only once.
 const FIRST: Duration = Duration::from_millis(400);
-/// Storing takes at most this part of the time, however large the run grows or slow the database is.
+/// Storing takes about this part of the time at most, however large the run grows or slow the database is.
 const ONE_IN: u32 = 100;
 
 pub struct Keeper<'a> {
@@ -30,7 +30,9 @@ impl<'a> Keeper<'a> {
         if before >= self.due {
             let _ = self.history.save(run);
             let usual = (self.started.elapsed() / 10).clamp(FIRST, Duration::from_secs(10));
-            self.due = Instant::now() + usual.max((before.elapsed() * ONE_IN).min(Duration::from_secs(300)));
+            // One slow save must not leave most of a young run unstored.
+            let longest = self.started.elapsed().min(Duration::from_secs(300));
+            self.due = Instant::now() + usual.max((before.elapsed() * ONE_IN).min(longest));
         }
     }
 }

@@ -17,7 +17,7 @@ use throng_model::units::parse_duration;
 use throng_model::{Command, Diagnostic, Exit, Pace, Plan, Requirement, Secrets, Work};
 use throng_session::suite::{Project, Values};
 
-/// What every command that runs tests takes.
+// What every command that runs tests takes.
 #[derive(Args, Debug, Default)]
 pub struct PlanFlags {
     #[command(flatten)]

@@ -11,7 +11,7 @@ use throng_session::{History, Options, Reports, Wanted};
 
 const TOLERANCE: f64 = 0.25;
 
-/// For every command that runs tests.
+// For every command that runs tests.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Results")]
 pub struct ReportFlags {
@@ -37,7 +37,7 @@ pub struct ReportFlags {
     quiet: bool,
 }
 
-/// For every command that has a result to write.
+// For every command that has a result to write.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Results")]
 pub struct ReviewFlags {

@@ -8,7 +8,7 @@ use throng_model::{Diagnostic, StepOptions};
 
 use super::{bad_options, time_in};
 
-/// Who the requests say that they are from.
+// Who the requests say that they are from.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Requests")]
 pub struct IdentityFlags {

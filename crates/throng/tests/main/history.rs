@@ -1,5 +1,6 @@
 //! The store, and judging a run against earlier ones.
 
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use testkit::{Outcome, Project, Reply, Server, project};
 
-use crate::verdicts::{JOURNEY, signalled};
+use crate::verdicts::JOURNEY;
 
 /// A journey whose second step takes as long as the test says.
 struct Shop {
@@ -116,9 +117,16 @@ fn shares_are_judged_once_and_a_missing_one_is_named() {
 
 #[test]
 fn a_killed_run_is_readable_as_incomplete() {
-    let project = project!();
-    signalled(&project, "KILL", &[]);
-    let report = project.report(&["report"]).exits(3).says("killed");
+    let shop = Shop::open();
+    let mut command = shop.project.command(&["load", &shop.server.url("/"), "--rate", "20/s", "--duration", "60s"]);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while !shop.runs(&[]).iter().any(|run| run["totals"]["requests"].as_u64() > Some(0)) {
+        assert!(child.try_wait().unwrap().is_none(), "nothing was stored while it ran");
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let report = shop.project.report(&["report"]).exits(3).says("killed");
     assert!(report.json["totals"]["requests"].as_u64().unwrap() > 0);
 }
 

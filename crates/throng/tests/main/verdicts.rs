@@ -18,8 +18,8 @@ fn load(server: &Server, more: &[&str]) -> Outcome {
         .report(&[&["load", "shop.hurl", "--variable", &base, "--users", "1"], more].concat())
 }
 
-/// Sends a signal to a long load, once it has shown its progress twice and so has been stored.
-pub fn signalled(project: &Project, signal: &str, more: &[&str]) -> Outcome {
+/// Sends a signal to a long load, once it has shown its progress twice.
+fn signalled(project: &Project, signal: &str, more: &[&str]) -> Outcome {
     let server = shop(200);
     let url = server.url("/");
     let mut command = project.command(&[&["load", &url, "--rate", "20/s", "--duration", "100s"], more].concat());
