@@ -79,4 +79,7 @@ pub struct CaseOptions {
     /// The folder that sources' names start from, for the `output` option. Without it nothing is written.
     #[serde(skip)]
     pub output_root: Option<PathBuf>,
+    /// The file for the cookies that the cases end with.
+    #[serde(skip)]
+    pub cookie_jar: Option<PathBuf>,
 }

@@ -3,8 +3,9 @@
 //! A file that is missing or lies outside the project is left out. The step that names it then fails, as in Hurl.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use regex::Regex;
@@ -14,6 +15,7 @@ use throng_model::{Diagnostic, Plan, Source, Work};
 
 use crate::flags::bad_options;
 
+const STANDARD_INPUT: &str = "-";
 const MOST_BYTES: u64 = 1 << 30;
 /// Stands for a placeholder whose value is not known before the run.
 const ANYTHING: char = '\0';
@@ -39,7 +41,9 @@ pub fn gather(
     file_root: Option<&Path>,
 ) -> Result<Gathered, Diagnostic> {
     let real = |path: &Path| path.canonicalize().map_err(|error| unreadable(path, &error));
-    let (here, paths) = (real(".".as_ref())?, paths.iter().map(|path| real(path)).collect::<Result<Vec<_>, _>>()?);
+    let here = real(".".as_ref())?;
+    let locate = |path: &PathBuf| if path == STANDARD_INPUT { Ok(here.join(path)) } else { real(path) };
+    let paths = paths.iter().map(locate).collect::<Result<Vec<_>, _>>()?;
     let root = paths.first().and_then(|path| declared_project(path)).unwrap_or(&here).to_owned();
     let file_root = file_root.map(real).transpose()?;
     let mut reader = Reader { root, file_root, variables, files: BTreeMap::new(), included: BTreeSet::new(), size: 0 };
@@ -49,7 +53,8 @@ pub fn gather(
         find_scenarios(path, &mut found).map_err(|error| unreadable(path, &error))?;
         for file in found.into_iter().filter(|file| seen.insert(file.clone())) {
             let name = file.strip_prefix(&reader.root).unwrap_or(&file).to_string_lossy().into_owned();
-            let source = Source::decode(name, &reader.read(&file)?)?;
+            let bytes = if file == here.join(STANDARD_INPUT) { read_standard_input() } else { reader.read(&file) };
+            let source = Source::decode(name, &bytes?)?;
             reader.follow(source.clone(), project)?;
             sources.push((source, paths.contains(&file)));
         }
@@ -70,6 +75,18 @@ pub fn test_name(root: &Path, paths: &[PathBuf]) -> String {
         if inner.is_empty() { ".".into() } else { inner }
     };
     paths.iter().map(within).collect::<Vec<_>>().join(" ")
+}
+
+/// It is read once, however many environments there are.
+fn read_standard_input() -> Result<Vec<u8>, Diagnostic> {
+    static READ: LazyLock<io::Result<Vec<u8>>> = LazyLock::new(|| {
+        let mut bytes = Vec::new();
+        match io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 {
+            ..=MOST_BYTES => Ok(bytes),
+            _ => Err(io::Error::other("it passes 1 GB")),
+        }
+    });
+    READ.as_ref().cloned().map_err(|error| unreadable("standard input".as_ref(), error))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {

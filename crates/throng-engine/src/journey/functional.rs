@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use futures_util::future::join_all;
+use throng_message::CookieJar;
 use throng_model::syntax::Listing;
 use throng_model::{CaseOptions, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan};
 use throng_wire::Client;
 
 use super::load::tear_down_run;
+use super::output::save_cookies;
 use super::program::{Case, Program};
 use super::shared::lock;
 use super::stage::Stage;
@@ -29,6 +31,8 @@ struct Queue<'a> {
     /// How many have been reported, and those that wait for an earlier one.
     results: Mutex<(usize, Vec<Option<Report>>)>,
     started: Mutex<Vec<&'a Case>>,
+    /// What the cases ended with, if a file for that was asked for.
+    cookies: Mutex<CookieJar>,
     options: &'a CaseOptions,
     control: &'a Control,
 }
@@ -45,6 +49,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         next: 0.into(),
         has_failure: false.into(),
         started: Mutex::default(),
+        cookies: Mutex::default(),
         options: &plan.cases,
         control,
     };
@@ -63,7 +68,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         let report = listing.case(state_of(&failures));
         control.emit(Event::Case(Box::new(Report { failures, ..report })));
     }
-    Ok(())
+    plan.cases.cookie_jar.as_ref().map_or(Ok(()), |path| save_cookies(&lock(&queue.cookies), path))
 }
 
 impl Queue<'_> {
@@ -75,7 +80,7 @@ impl Queue<'_> {
                 skipped(case, "an earlier test failed")
             } else {
                 lock(&self.started).push(case);
-                with_retries(stage, case, self.options).await
+                with_retries(stage, case, self).await
             };
             self.has_failure.fetch_or(report.state.has_failed(), Ordering::Relaxed);
             self.report(index, report);
@@ -101,13 +106,13 @@ impl Queue<'_> {
 }
 
 /// A flaky case keeps the failures of the attempt before the one that passed.
-async fn with_retries(stage: &Rc<Stage>, case: &Case, options: &CaseOptions) -> Report {
-    let mut report = once(stage, case, options).await;
-    for _ in 0..options.retries {
+async fn with_retries(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
+    let mut report = once(stage, case, queue).await;
+    for _ in 0..queue.options.retries {
         if !report.state.has_failed() || stage.is_over() {
             break;
         }
-        let mut again = once(stage, case, options).await;
+        let mut again = once(stage, case, queue).await;
         if again.state == CaseState::Passed {
             (again.state, again.failures) = (CaseState::Flaky, report.failures);
         }
@@ -118,8 +123,8 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, options: &CaseOptions) -> 
     report
 }
 
-async fn once(stage: &Rc<Stage>, case: &Case, options: &CaseOptions) -> Report {
-    let began = Instant::now();
+async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
+    let (began, options) = (Instant::now(), queue.options);
     let mut visitor = Visitor::new(Rc::clone(stage), Client::default(), &case.listing.id);
     visitor.journal = Some(Box::default());
     let mut done = visitor.visit(case).await;
@@ -127,6 +132,9 @@ async fn once(stage: &Rc<Stage>, case: &Case, options: &CaseOptions) -> Report {
         done = visitor.depart(&case.teardowns.user, done).await;
     }
     let (duration, requests) = (began.elapsed(), visitor.journal.as_ref().map_or(0, |journal| journal.requests));
+    if options.cookie_jar.is_some() {
+        lock(&queue.cookies).merge(&visitor.jar);
+    }
     let asked = options.last_response.as_ref().filter(|_| done.is_ok());
     let unwritten = asked.and_then(|(path, with_head)| visitor.output_last(path, *with_head).err());
     let (mut failures, traces) = visitor.close_journal();

@@ -32,6 +32,9 @@ use self::visitor::Visitor;
 
 /// The name among a plan's files of the user's own `.netrc`.
 pub const HOME_NETRC: &str = "~/.netrc";
+/// The names among a plan's files of what `--netrc` and `--cookie` give to every case.
+pub const GIVEN_NETRC: &str = "/--netrc";
+pub const GIVEN_COOKIES: &str = "/--cookies";
 
 fn sources(plan: &Plan) -> &[Source] {
     if let Work::Scenarios(sources) = &plan.work { sources } else { &[] }

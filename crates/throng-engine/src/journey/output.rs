@@ -1,4 +1,4 @@
-//! The `output` option and flag.
+//! The `output` option and flag, and the cookie file.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use throng_model::Delivery;
+use throng_message::CookieJar;
+use throng_model::{Delivery, Diagnostic, Exit};
 use throng_wire::Transport;
 
 use super::flaw::{Flaw, Outcome};
@@ -48,6 +49,16 @@ impl<T: Transport> Visitor<T> {
         }
         out.flush()
     }
+}
+
+/// It holds sessions, so only its owner may read it.
+pub fn save_cookies(jar: &CookieJar, path: &Path) -> Result<(), Diagnostic> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create(true).truncate(true).open(path);
+    file.and_then(|mut file| file.write_all(jar.to_netscape().as_bytes()))
+        .map_err(|error| Diagnostic::new(Exit::BadOptions, format!("cannot write to {}: {error}", path.display())))
 }
 
 fn write_beside(scenario: &Path, path: &Path, body: &[u8]) -> io::Result<()> {

@@ -3,10 +3,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
-use throng_message::{Headers, Masker};
+use throng_message::{CookieJar, Masker};
 use throng_model::syntax::{Listing, Order};
 use throng_model::{Diagnostic, Source, Span, StepKind, Think};
-use url::Url;
 
 use super::context::Secrecy;
 use super::eval::{Expression, Scope};
@@ -68,7 +67,7 @@ pub enum Action {
     Data(Feed, Order),
     RefreshAfter(Expression),
     ClearCookies,
-    SetCookie(Url, Headers),
+    SetCookie(CookieJar),
     Jump(usize),
     /// Jumps if the condition is false.
     Unless(Expression, usize),

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use throng_message::CookieJar;
 use throng_model::{Command, Plan, Share, Think};
 
+use super::GIVEN_COOKIES;
 use super::program::Program;
 use crate::pacing::{Sample, StepId, Worker};
 
@@ -30,13 +32,17 @@ pub struct Stage {
     pub continue_on_error: bool,
     pub keep_traces: bool,
     pub output_root: Option<PathBuf>,
+    /// What each visit starts with.
+    pub cookies: CookieJar,
     ids: Vec<[OnceCell<StepId>; 2]>,
 }
 
 impl Stage {
     pub fn new(program: Arc<Program>, plan: &Plan, worker: Option<Rc<Worker>>) -> Rc<Self> {
         let strict = plan.command != Command::Run;
+        let cookies = plan.files.get(GIVEN_COOKIES).map(|file| String::from_utf8_lossy(file));
         Rc::new(Self {
+            cookies: cookies.and_then(|text| CookieJar::from_netscape(&text).ok()).unwrap_or_default(),
             ids: vec![Default::default(); program.names.len()],
             program,
             think: plan.think.filter(|think| worker.is_some() && !think.max.is_zero()),

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use encoding_rs::Encoding;
-use throng_message::Headers;
+use throng_message::CookieJar;
 use throng_model::syntax::{self, Block, Directive, Entry, FilterKind, Scope, Statement, Template, Term};
 use throng_model::{Command, Diagnostic, Source, Span, StepKind};
-use url::Url;
 
 use super::compile::Compiler;
 use super::context::Secrecy;
@@ -111,8 +110,8 @@ impl Compiler<'_> {
             Directive::Data { path, order } => return Ok(Some(Action::Data(self.feed(path)?, *order))),
             Directive::ClearCookies => return Ok(Some(Action::ClearCookies)),
             Directive::SetCookie(line) => {
-                let invalid = || self.error(span, "expected a line of a Netscape cookie file");
-                return set_cookie(line).map(Some).ok_or_else(invalid);
+                let invalid = |_| self.error(span, "expected a line of a Netscape cookie file");
+                return Ok(Some(Action::SetCookie(CookieJar::from_netscape(line).map_err(invalid)?)));
             }
         }
         Ok(None)
@@ -289,14 +288,4 @@ impl Compiler<'_> {
         self.context.source = outer;
         Ok(())
     }
-}
-
-fn set_cookie(line: &str) -> Option<Action> {
-    let fields: Vec<_> = line.trim_start_matches("#HttpOnly_").split_whitespace().collect();
-    let [domain, subdomains, path, secure, _expires, name, value @ ..] = &fields[..] else { return None };
-    let scope = if *subdomains == "TRUE" { format!("; Domain={domain}") } else { String::new() };
-    let secure = if *secure == "TRUE" { "; Secure" } else { "" };
-    let mut headers = Headers::default();
-    headers.push("Set-Cookie", &format!("{name}={}; Path={path}{scope}{secure}", value.join(" "))).ok()?;
-    Some(Action::SetCookie(Url::parse(&format!("https://{}", domain.trim_start_matches('.'))).ok()?, headers))
 }

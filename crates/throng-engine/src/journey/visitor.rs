@@ -94,6 +94,7 @@ impl<T: Transport> Visitor<T> {
     pub async fn visit(&mut self, case: &Case) -> Done {
         self.scope.variables.clone_from(&self.stage.program.scope.variables);
         self.jar.clear();
+        self.jar.merge(&self.stage.cookies);
         self.held.iter_mut().for_each(|held| held.in_use = false);
         (self.has_sent, self.expires, self.idle_turns) = (false, None, 0);
         let mut done = self.run(&case.body).await;
@@ -166,7 +167,7 @@ impl<T: Transport> Visitor<T> {
                 self.expires = Some(Instant::now() + time);
             }
             Action::ClearCookies => self.jar.clear(),
-            Action::SetCookie(url, headers) => self.jar.store(url, headers),
+            Action::SetCookie(cookie) => self.jar.merge(cookie),
             Action::Unless(condition, target) if !condition.condition(scope, random)? => *next = *target,
             Action::Jump(_) if self.idle_turns == MOST_IDLE_TURNS => {
                 return Err(Flaw::new("endless loop", &op.span, "this loop turned a million times and sent nothing"));

@@ -34,6 +34,9 @@ pub struct StepFlags {
     /// Sign requests for AWS, with --user as the keys
     #[arg(long, value_name = "PROVIDER[:PROVIDER[:REGION[:SERVICE]]]", requires = "user")]
     aws_sigv4: Option<String>,
+    /// Leave this header out of every request
+    #[arg(long, value_name = "NAME")]
+    no_header: Vec<String>,
     /// Ask for gzip, brotli or zstd
     #[arg(long)]
     compressed: bool,
@@ -85,7 +88,8 @@ impl IdentityFlags {
 
 impl StepFlags {
     pub fn options(&self) -> Result<StepOptions, Diagnostic> {
-        let options = self.identity.options()?;
+        let mut options = self.identity.options()?;
+        options.no_headers.extend_from_slice(&self.no_header);
         Ok(StepOptions {
             digest: self.digest,
             aws_sigv4: self.aws_sigv4.clone(),

@@ -16,6 +16,9 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 VARIABLES = ['text=a "b" & <c>/é', "number=7", "float=2.50", "flag=true"]
+# Bound but not listening, so it refuses connections.
+CLOSED = socket.socket()
+CLOSED.bind(("127.0.0.1", 0))
 sent: list[str] = []
 
 
@@ -63,7 +66,7 @@ class Relay(BaseHTTPRequestHandler):
 
 
 def observe(command: list[str], text: str, port: int) -> list[str]:
-    variables = [f"base=http://127.0.0.1:{port}", f"port={port}", *VARIABLES]
+    variables = [f"base=http://127.0.0.1:{port}", f"port={port}", f"closed={CLOSED.getsockname()[1]}", *VARIABLES]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "project")
         folder.mkdir()

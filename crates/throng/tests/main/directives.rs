@@ -30,7 +30,11 @@ fn count(server: &Server, path: &str) -> usize {
 
 fn steps(outcome: &Outcome) -> Vec<(&str, u64, u64)> {
     let steps = outcome.json["steps"].as_array().unwrap().iter();
-    steps.map(|step| (step["name"].as_str().unwrap(), step["requests"].as_u64().unwrap(), step["failed"].as_u64().unwrap())).collect()
+    steps
+        .map(|step| {
+            (step["name"].as_str().unwrap(), step["requests"].as_u64().unwrap(), step["failed"].as_u64().unwrap())
+        })
+        .collect()
 }
 
 #[test]
@@ -84,7 +88,10 @@ fn values_are_computed() {
         (&format!(r#"hmac("md5", {key}) toHex"#), "80070713463e7749b90c2dc24911e275"),
         (&format!(r#"hmac("SHA-1", {key}) base64Encode"#), "3nybhbi3iqa8ino29wqQcBydtNk="),
         (r#"json({b: [null, "x"], "a": 1})"#, r#"{"a":1,"b":[null,"x"]}"#),
-        (r#"jwt("HS256", "k", {"sub": "ann"})"#, "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiJhbm4ifQ.P9U0VquQPGEVFSAj6AOVP5T9zaQaaM793rCT_9nweK8"),
+        (
+            r#"jwt("HS256", "k", {"sub": "ann"})"#,
+            "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiJhbm4ifQ.P9U0VquQPGEVFSAj6AOVP5T9zaQaaM793rCT_9nweK8",
+        ),
     ];
     let step = |(value, _): &(&str, &str)| format!("# throng: set v = {value}\nPUT {{{{base}}}}\n`{{{{v}}}}`\n");
     let server = ok();
@@ -102,7 +109,8 @@ fn each_row_and_serial_is_used_once_across_users_threads_and_shares() {
         assert_eq!(outcome.exits(0).findings("warning")[0].0, "out-of-data");
     }
     let targets = targets(&server);
-    let (rows, serials): (BTreeSet<_>, BTreeSet<_>) = targets.iter().filter_map(|target| target.split_once('?')).unzip();
+    let (rows, serials): (BTreeSet<_>, BTreeSet<_>) =
+        targets.iter().filter_map(|target| target.split_once('?')).unzip();
     assert_eq!((targets.len(), rows.len(), serials.len()), (50, 50, 50));
 }
 
@@ -137,7 +145,8 @@ fn each_iteration_is_a_new_visitor_except_for_what_was_set_up() {
     });
     let scenario = "# throng: setup per user\nPOST {{base}}/login\n# throng: end\nGET {{base}}/a\nGET {{base}}/b";
     play(&project!().file("a.hurl", scenario), &server, "load --users 1 --iterations 2").exits(0);
-    let cookies: Vec<_> = server.requests().iter().map(|request| request.header("Cookie").unwrap_or("").to_owned()).collect();
+    let cookies: Vec<_> =
+        server.requests().iter().map(|request| request.header("Cookie").unwrap_or("").to_owned()).collect();
     assert_eq!(cookies, ["", "session=1", "session=2; cart=1", "session=2", "session=2; cart=1"]);
     assert_eq!(server.connections(), 1);
 }
@@ -166,8 +175,11 @@ const USE_KEY: &str = "GET {{base}}/data\nX-Key: {{key}}\nHTTP 200\n";
 fn one_included_login_serves_every_test_and_every_user() {
     let logout = "# throng: teardown per run\nPOST {{base}}/logout\nX-Key: {{key}}\nHTTP 200\n# throng: end";
     let test = format!("# throng: include ../common/login.hurl\n{USE_KEY}");
-    let project = project!().file("common/login.hurl", login("run", "") + logout).file("t/a.hurl", &test).file("t/b.hurl", &test);
-    for (command, requests) in [(&["run", "--jobs=2"][..], 2), (&["load", "--users=6", "--threads=2", "--iterations=30"], 30)] {
+    let project =
+        project!().file("common/login.hurl", login("run", "") + logout).file("t/a.hurl", &test).file("t/b.hurl", &test);
+    for (command, requests) in
+        [(&["run", "--jobs=2"][..], 2), (&["load", "--users=6", "--threads=2", "--iterations=30"], 30)]
+    {
         let server = with_tokens(100);
         project.run(&[command, &[".", &format!("--variable=base={}", server.url(""))]].concat()).exits(0);
         assert_eq!(["/login", "/data", "/logout"].map(|path| count(&server, path)), [1, requests, 1]);

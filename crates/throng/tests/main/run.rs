@@ -143,3 +143,26 @@ fn har_has_every_exchange_and_no_output_has_a_secret() {
         assert!(!output.contains("s3same") && !output.contains("YW5u"), "{output}");
     }
 }
+
+#[test]
+fn a_cookie_file_carries_a_session_from_one_run_to_the_next() {
+    let server = Server::http(|_| Reply::status(200).header("Set-Cookie", "session=s3ssion-1; HttpOnly"));
+    let project = files(&server, &["ok"]).file("netrc", "machine 127.0.0.1 login ann password pw");
+    project.run(&["run", "ok.hurl", "-b", "jar", "-c", "jar"]).exits(0);
+    let outcome = project.run(&["run", "ok.hurl", "-v", "-b", "jar", "-c", "jar", "--netrc-file", "netrc"]).exits(0);
+    assert!(!outcome.output().contains("s3ssion"));
+    let requests = server.requests();
+    let sent: Vec<_> = requests.iter().map(|sent| (sent.header("Cookie"), sent.header("Authorization"))).collect();
+    assert_eq!(sent, [(None, None), (Some("session=s3ssion-1"), Some("Basic YW5uOnB3"))]);
+    project.run(&["run", "ok.hurl", "-c", "ok.hurl"]).exits(1).says("never overwritten");
+    project.run(&["run", "ok.hurl", "-b", "netrc"]).exits(1).says("netrc:1");
+}
+
+#[test]
+fn a_scenario_may_come_from_standard_input() {
+    let server = server();
+    let project = files(&server, &["missing"]);
+    let input = std::fs::File::open(project.path("missing.hurl")).unwrap();
+    let output = project.command(&["run", "-"]).stdin(input).output().unwrap();
+    assert_eq!((output.status.code(), server.requests().len()), (Some(4), 1));
+}

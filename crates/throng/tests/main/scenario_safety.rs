@@ -73,12 +73,19 @@ fn secrets_do_not_follow_a_redirect_to_another_origin() {
     let location = other.url("/");
     let server = Server::http(move |_| Reply::status(307).header("Location", &location));
     let run = |rest: &str| {
-        let scenario = format!("POST {{{{base}}}}\nX-Plain: 1\nX-Mine: a{{{{s}}}}\nX-Api-Key: k\n[Cookies]\nc: 1\n[Options]\nuser: a:b\n{rest}");
+        let scenario = format!(
+            "POST {{{{base}}}}\nX-Plain: 1\nX-Mine: a{{{{s}}}}\nX-Api-Key: k\n[Cookies]\nc: 1\n[Options]\nuser: a:b\n{rest}"
+        );
         play(&project!().file("a.hurl", scenario), &server, "run --secret s=hunter2")
     };
     run("location: true").exits(0);
     run("location: true\n[Form]\np: {{s}}").exits(3).says("would send a secret");
     run("location-trusted: true").exits(0);
-    let arrived = |request: &Received| ["X-Plain", "X-Mine", "X-Api-Key", "Cookie", "Authorization"].map(|name| request.header(name).is_some());
-    assert_eq!(other.requests().iter().map(arrived).collect::<Vec<_>>(), [[true, false, false, false, false], [true; 5]]);
+    let arrived = |request: &Received| {
+        ["X-Plain", "X-Mine", "X-Api-Key", "Cookie", "Authorization"].map(|name| request.header(name).is_some())
+    };
+    assert_eq!(
+        other.requests().iter().map(arrived).collect::<Vec<_>>(),
+        [[true, false, false, false, false], [true; 5]]
+    );
 }

@@ -28,7 +28,7 @@ SEND tcp://{{socket}}\n`<a>{{word}}</a>`\nHTTP *\n[Asserts]\nbody contains \"你
 
 #[test]
 fn a_tls_socket_is_read_to_a_delimiter_and_shows_its_certificate() {
-    let server = Server::raw(Some(TLS_CONFIG), |stream| {
+    let server = Server::raw(Some(Authority::default().server_config(false)), |stream| {
         let mut line = [0; 6];
         if stream.write_all(b"hello\r\n").is_ok() && stream.read_exact(&mut line).is_ok() {
             stream.write_all(&line).unwrap();

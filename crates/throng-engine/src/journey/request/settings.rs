@@ -11,10 +11,10 @@ use throng_model::{Delivery, IpFamily, Plan, Protocol, Reading, Route, StepOptio
 
 use super::Recipe;
 use super::recipe::bad_header;
-use crate::journey::HOME_NETRC;
 use crate::journey::context::Context;
 use crate::journey::eval::{FileName, Hash, Operand, Scope, Value};
 use crate::journey::flaw::{Flaw, Outcome};
+use crate::journey::{GIVEN_NETRC, HOME_NETRC};
 
 const USER_AGENT: &str = concat!("throng/", env!("CARGO_PKG_VERSION"));
 const NO_LIMIT: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -142,7 +142,7 @@ impl Settings {
             json_lists: false,
             output: None,
             output_on_failure: false,
-            netrc: None,
+            netrc: plan.files.get(GIVEN_NETRC).cloned(),
             certificate: None,
             key: None,
         }

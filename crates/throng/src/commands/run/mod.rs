@@ -1,5 +1,6 @@
 //! `throng run`
 
+mod credentials;
 mod flags;
 mod refused;
 
@@ -13,6 +14,7 @@ use throng_report::text;
 use throng_session::Options;
 use throng_session::suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
 
+use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};
 use self::refused::Refused;
 use crate::flags::reports::ReportFlags;
@@ -31,7 +33,7 @@ Examples:
 
 #[derive(Args, Debug)]
 pub struct Run {
-    /// Hurl files and folders of them [default: the suite in throng.toml]
+    /// Hurl files and folders of them; `-` is standard input [default: the suite in throng.toml]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,6 +44,8 @@ pub struct Run {
     output: OutputFlags,
     #[command(flatten)]
     steps: StepFlags,
+    #[command(flatten)]
+    credentials: CredentialFlags,
     #[command(flatten)]
     common: PlanFlags,
     #[command(flatten)]
@@ -112,6 +116,7 @@ impl Run {
                 Arc::make_mut(&mut plan.delivery.route).protocol = Protocol::Negotiated;
             }
             plan.steps = self.steps.options()?;
+            self.credentials.apply(&mut plan)?;
             self.cases.apply(&mut plan, project);
             self.output.apply(&mut plan, &root);
             targets.push(Target { plan, secrets });

@@ -2,23 +2,18 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-/// The flag, its letter, whether it takes a value, and the advice.
-const REFUSED: [(&str, Option<char>, bool, &str); 15] = [
-    ("http3", None, false, "throng speaks HTTP/1 and HTTP/2"),
-    ("ntlm", None, false, "throng has Basic, Digest and AWS authentication"),
-    ("negotiate", None, false, "throng has Basic, Digest and AWS authentication"),
-    ("cookie", Some('b'), true, "sign in with `# throng: include`, or pass -H 'Cookie: …'"),
-    ("cookie-jar", Some('c'), true, "sessions are not written to files; sign in with `# throng: include`"),
-    ("no-cookie-store", None, false, "put `# @cookie_storage_clear` before a step"),
-    ("netrc", Some('n'), false, "write `netrc: true` under [Options], or pass --user"),
-    ("netrc-optional", None, false, "write `netrc-optional: true` under [Options], or pass --user"),
-    ("netrc-file", None, true, "write `netrc-file: FILE` under [Options], or pass --user"),
-    ("pinnedpubkey", None, true, "write `pinnedpubkey: HASHES` under [Options]"),
-    ("no-proxy", None, true, "set the environment variable no_proxy"),
-    ("noproxy", None, true, "set the environment variable no_proxy"),
-    ("repeat", None, true, "use `throng load --iterations N`"),
-    ("pretty", None, false, "use `-o - | jq`"),
-    ("ssl-no-revoke", None, false, "throng does not check revocation, so leave it out"),
+/// The flag, whether it takes a value, and the advice.
+const REFUSED: [(&str, bool, &str); 10] = [
+    ("http3", false, "throng speaks HTTP/1 and HTTP/2"),
+    ("ntlm", false, "throng has Basic, Digest and AWS authentication"),
+    ("negotiate", false, "throng has Basic, Digest and AWS authentication"),
+    ("no-cookie-store", false, "put `# @cookie_storage_clear` before a step"),
+    ("pinnedpubkey", true, "write `pinnedpubkey: HASHES` under [Options]"),
+    ("no-proxy", true, "set the environment variable no_proxy"),
+    ("noproxy", true, "set the environment variable no_proxy"),
+    ("repeat", true, "use `throng load --iterations N`"),
+    ("pretty", false, "use `-o - | jq`"),
+    ("ssl-no-revoke", false, "throng does not check revocation, so leave it out"),
 ];
 
 #[derive(Debug)]
@@ -26,9 +21,9 @@ pub struct Refused;
 
 impl Args for Refused {
     fn augment_args(command: Command) -> Command {
-        command.args(REFUSED.map(|(name, letter, has_value, _)| {
+        command.args(REFUSED.map(|(name, has_value, _)| {
             let action = if has_value { ArgAction::Append } else { ArgAction::Count };
-            Arg::new(name).long(name).short(letter).action(action).allow_negative_numbers(has_value).hide(true)
+            Arg::new(name).long(name).action(action).allow_negative_numbers(has_value).hide(true)
         }))
     }
 

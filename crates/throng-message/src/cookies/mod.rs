@@ -1,5 +1,7 @@
 //! Cookies, kept and sent as a browser does (RFC 6265bis).
 
+mod netscape;
+
 use std::net::IpAddr;
 
 use jiff::civil::DateTime;
@@ -131,6 +133,10 @@ impl Cookie {
         })
     }
 
+    fn value(&self) -> &str {
+        &self.text[self.name_end + 1..self.value_end]
+    }
+
     fn domain(&self) -> &str {
         &self.text[self.value_end..self.domain_end]
     }
@@ -228,7 +234,7 @@ impl CookieJar {
 
     /// The values of all cookies, which are secrets.
     pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.cookies.iter().map(|cookie| &cookie.text[cookie.name_end + 1..cookie.value_end])
+        self.cookies.iter().map(Cookie::value)
     }
 
     pub fn is_empty(&self) -> bool {
