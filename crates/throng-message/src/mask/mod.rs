@@ -129,7 +129,9 @@ impl Masker {
         let mut spans = self.forms_in(text);
         // Base64 is often wrapped into lines.
         if let Some(view) = self.forms.first().and_then(|_| Unescaped::of(text, Escape::LineBreak)) {
-            spans.extend(self.forms_in(&view.text).into_iter().map(|span| view.original(span)));
+            let before_line_end =
+                |span: Range<usize>| span.start..text[..span.end].trim_end_matches(['\r', '\n']).len();
+            spans.extend(self.forms_in(&view.text).into_iter().map(|span| before_line_end(view.original(span))));
         }
         spans
     }
