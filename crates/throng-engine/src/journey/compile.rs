@@ -88,6 +88,9 @@ impl<'a> Compiler<'a> {
         for source in sources {
             let script = self.parse(source)?;
             self.context.source = Arc::new(source.clone());
+            if script.cases.is_empty() && script.common.statements.is_empty() {
+                self.context.warnings.push(self.error(&(0..0), "this file has no steps, so it tests nothing"));
+            }
             for (index, listing) in script.listings(&source.name).into_iter().enumerate() {
                 if !ids.insert(listing.id.clone()) {
                     let message = format!("{}: two cases have the id `{}`", source.name, listing.id);

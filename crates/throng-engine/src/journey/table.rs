@@ -27,7 +27,7 @@ impl Table {
         let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
         let table = match text.find('\u{fffd}').filter(|_| damaged) {
             Some(at) => Err((at, "this file is not in UTF-8; save it as \"CSV UTF-8\"".to_owned())),
-            None if text.trim_start().starts_with(['{', '[']) && name.to_lowercase().contains("json") => {
+            None if [".json", ".jsonl", ".ndjson"].iter().any(|end| name.to_lowercase().ends_with(end)) => {
                 Self::json(&text)
             }
             None => Self::csv(&text),
@@ -84,7 +84,8 @@ impl Table {
         let header = rows.next().unwrap_or_default();
         let named = |column: usize| header.get(column).is_some_and(|name| !name.is_empty());
         let mut table = Self { columns: column_names(&header)?, ..Self::default() };
-        let mut multiline_end = None;
+        let width = (0..header.len()).rfind(|column| named(*column)).map_or(0, |last| last + 1);
+        let (mut multiline_end, mut total) = (None, None);
         for row in rows.filter(|row| *row != header) {
             let at = offset(&row);
             if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
@@ -94,10 +95,20 @@ impl Table {
                     format!("this row has more cells than the header; quote a value that holds {separator:?}"),
                 ));
             }
+            if row.len() < width {
+                return Err((
+                    at,
+                    "this row has fewer cells than the header; complete it, or delete it if it is a remark".into(),
+                ));
+            }
+            total = (is_total(&row[0]) && filled(&row) < width).then_some(at);
             multiline_end = row.iter().next_back().filter(|cell| cell.contains('\n')).map(|_| at);
             (0..header.len())
                 .filter(|column| named(*column))
                 .for_each(|column| table.push(row.get(column).unwrap_or("")));
+        }
+        if let Some(at) = total {
+            return Err((at, "the last row looks like a total; delete it, or fill all its cells if it is data".into()));
         }
         // The reader takes an unclosed quote to the end of the file as one cell.
         match multiline_end.filter(|at| text[*at..].matches('"').count() % 2 == 1) {
@@ -105,6 +116,10 @@ impl Table {
             None => Ok(table),
         }
     }
+}
+
+fn is_total(cell: &str) -> bool {
+    ["total", "totals", "grand total", "sum"].contains(&cell.trim_end_matches(':').to_lowercase().as_str())
 }
 
 fn each_object(text: &str, mut take: impl FnMut(&serde_json::Map<String, serde_json::Value>)) -> Result<(), Problem> {
@@ -201,6 +216,9 @@ mod tests {
         assert!(rows("a.csv", "a,b\r\n1,2\r\n3,4,5\r\n6,7").unwrap_err().starts_with("a.csv:3: this row has more"));
         assert!(rows("a.csv", "a,b\n1,2\n3,\"4\n6,7\n").unwrap_err().starts_with("a.csv:3: a quote"));
         assert!(rows("a.jsonl", "{\"a\":1}\n{\"a\":}\n").unwrap_err().starts_with("a.jsonl:2: this is not JSON"));
+        assert!(rows("a.csv", "a,b\n1,2\nExported today\n").unwrap_err().starts_with("a.csv:3: this row has fewer"));
+        assert!(rows("a.csv", "a,b,c\nx,2,y\nTotal,2,\n").unwrap_err().starts_with("a.csv:3: the last row"));
+        assert!(rows("a.jsonl", "# users\n{\"a\":1}\n").unwrap_err().starts_with("a.jsonl:1: this is not JSON"));
         assert!(rows("a.csv", "a,b\n").unwrap_err().contains("no rows"));
     }
 

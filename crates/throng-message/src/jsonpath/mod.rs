@@ -1,5 +1,6 @@
 //! JSONPath, as RFC 9535 defines it.
 
+mod dialect;
 mod scan;
 
 use std::str::FromStr;
@@ -30,8 +31,9 @@ impl FromStr for JsonPath {
 
     fn from_str(text: &str) -> Result<Self, BadQuery> {
         BadQuery::check_limits(text, MAX_NESTING)?;
-        let query = serde_json_path::JsonPath::parse(text).map_err(|error| BadQuery(error.to_string()))?;
-        Ok(Self { query, plain: plain_steps(text) })
+        let parse =
+            |text: &str| serde_json_path::JsonPath::parse(text).map(|query| Self { query, plain: plain_steps(text) });
+        parse(text).or_else(|error| parse(&dialect::standardised(text)).map_err(|_| BadQuery(error.to_string())))
     }
 }
 
@@ -88,6 +90,14 @@ mod tests {
         assert_eq!(select("$.a", json), "[2.0]");
         assert_eq!(select("$.*", json), "[2.0,123456789012345678901234567890]");
         assert_eq!(select("$[?@ > 1 && @ < 3]", json), "[2.0]");
+    }
+
+    #[test]
+    fn a_name_may_hold_hyphens_and_a_bracket_may_follow_a_dot() {
+        let json = r#"{"a-b": [{".[c": 1, "d-e": 2.5}]}"#;
+        assert_eq!(select("$.a-b.[0].['.[c']", json), "[1]");
+        assert_eq!(select("$..d-e", json), "[2.5]");
+        assert_eq!(select("$.a-b[?@.d-e > 2.5e-1]..['d-e']", json), "[2.5]");
     }
 
     #[test]

@@ -78,7 +78,7 @@ fn assignment(text: &str) -> Option<(&str, &str)> {
 
 fn read_values(kind: &str, path: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
     let bytes = read(&format!("--{kind}s-file"), path)?;
-    let text = throng_message::decode_text(&bytes, None);
+    let text = throng_message::decode_text(&bytes, None).replace("\r\n", "\n").replace('\r', "\n");
     let lines = text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     lines
         .map(|(index, line)| match assignment(line.strip_prefix("export ").unwrap_or(line)) {

@@ -166,3 +166,12 @@ fn a_scenario_may_come_from_standard_input() {
     let output = project.command(&["run", "-"]).stdin(input).output().unwrap();
     assert_eq!((output.status.code(), server.requests().len()), (Some(4), 1));
 }
+
+#[test]
+fn a_file_without_steps_is_pointed_out_and_bare_carriage_returns_end_lines() {
+    let server = server();
+    let project =
+        project!().file("empty.hurl", "").file("cr.hurl", format!("# a\rGET {}\rHTTP 201\r", server.url("/")));
+    project.run(&["run", "empty.hurl"]).exits(0).says("has no steps");
+    project.run(&["run", "cr.hurl"]).exits(4).says("cr.hurl:3");
+}

@@ -46,7 +46,7 @@ fn a_websocket_step_sends_and_awaits_a_message() {
     let server = Server::raw(None, |stream: &mut dyn Stream| {
         let mut socket = tungstenite::accept(stream).ok().unwrap();
         while let Ok(tungstenite::Message::Text(text)) = socket.read() {
-            let _ = socket.send("noise".into()).and(socket.send(text.into()));
+            let _ = socket.send("noise".into()).and(socket.send(text.as_str().into()));
         }
     });
     let scenario = "\
