@@ -15,9 +15,7 @@ mod stage;
 mod values;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use throng_message::{Masker, is_secret_name};
 use throng_model::syntax::{self, Listing, Need};
 use throng_model::{Control, Diagnostic, Plan, Secrets, Stop, Work};
 use toml::Spanned;
@@ -101,13 +99,26 @@ impl<'a> Suite<'a> {
         let enabled = [&self.enabled[..], &self.selection.tags].concat();
         for Target { plan, secrets } in self.targets.iter().take_while(|_| control.stop() == Stop::No) {
             let values = &Values { variables: plan.variables.clone(), secrets: secrets.clone() };
-            let hidden = plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
-            let masker = Arc::new(Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value))));
-            let environment = plan.environment.as_deref();
-            let stage = Stage { project: self.project, environment, plan, values, enabled: &enabled, masker, control };
+            let stage = Stage { enabled: &enabled, ..Stage::new(self.project, plan, values, control) };
             results.run(&stage, tests)?;
         }
         Ok(())
+    }
+}
+
+impl Project {
+    /// Does `work`, such as a load, while the services of the plan's environment run.
+    pub fn serving(
+        &self,
+        plan: &Plan,
+        secrets: &Secrets,
+        control: &Control,
+        work: impl FnOnce() -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let values = Values { variables: plan.variables.clone(), secrets: secrets.clone() };
+        let stage = Stage::new(self, plan, &values, control);
+        let _services = stage.serve()?;
+        work()
     }
 }
 

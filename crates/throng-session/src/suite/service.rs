@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use throng_model::units::show_duration;
-use throng_model::{Diagnostic, Stop};
+use throng_model::{Command, Diagnostic, Stop};
 
 use super::config::{Service, Text};
 use super::probe::{self, Answer};
@@ -31,7 +31,9 @@ pub fn start<'a>(stage: &'a Stage, name: &'a str, service: &'a Service) -> Resul
     if let Some(ready) = &service.ready
         && probe::is_local_and_taken(&stage.fill(ready.get_ref(), ready.span())?)
     {
-        if service.reuse {
+        // A server under load is often started by hand, with a profiler or other settings.
+        if service.reuse || stage.plan.command == Command::Load {
+            stage.note(format!("service {name} is already running, and is used as it is"));
             return Ok(None);
         }
         let taken = shell.error(ready, format!("another server already listens where service {name} should"));

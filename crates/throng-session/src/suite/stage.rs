@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use throng_message::Masker;
+use throng_message::{Masker, is_secret_name};
 use throng_model::syntax::{Listing, Need};
 use throng_model::{Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Span, Stop, Strain};
 
@@ -62,6 +62,12 @@ pub struct Conditions<'a> {
 }
 
 impl<'a> Stage<'a> {
+    pub fn new(project: &'a Project, plan: &'a Plan, values: &'a Values, control: &'a Control) -> Self {
+        let hidden = plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+        let masker = Arc::new(Masker::new(values.secrets.0.values().chain(hidden.map(|(_, value)| value))));
+        Self { project, environment: plan.environment.as_deref(), plan, values, enabled: &[], masker, control }
+    }
+
     pub fn note(&self, note: String) {
         self.control.emit(Event::Note(self.masker.text(&note).into()));
     }
@@ -93,12 +99,25 @@ impl<'a> Stage<'a> {
         self.settings().is_some_and(lists) || !self.project.config.env.values().any(lists)
     }
 
+    fn required_services(&self) -> Vec<Need> {
+        let services = in_order(&self.project.config.service).into_iter();
+        let required = services.filter(|(name, service)| !service.optional && self.has_service(name.get_ref()));
+        required.map(|(name, _)| Need::Service(name.get_ref().clone())).collect()
+    }
+
+    /// Starts the services that are not optional, for work that cannot be skipped.
+    pub fn serve(&'a self) -> Result<Conditions<'a>, Diagnostic> {
+        let mut conditions = Conditions::new(self);
+        match self.required_services().iter().find_map(|need| conditions.hindrance(need)) {
+            None => Ok(conditions),
+            Some(Hindrance::Broken(error, _)) => Err(error),
+            Some(Hindrance::Skip(reason)) => Err(Diagnostic::new(Exit::Incomplete, reason)),
+        }
+    }
+
     /// What hinders each test, by its id. Services start only if a test is left to use them.
     pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, Hindrance>) {
-        let mut conditions = Conditions { stage: self, running: Vec::new(), known: HashMap::new() };
-        let services = in_order(&self.project.config.service).into_iter();
-        let always = services.filter(|(name, service)| !service.optional && self.has_service(name.get_ref()));
-        let always: Vec<_> = always.map(|(name, _)| Need::Service(name.get_ref().clone())).collect();
+        let (mut conditions, always) = (Conditions::new(self), self.required_services());
         let cost = |need: &&Need| match need {
             Need::Tag(_) | Need::Variable(_) => 0,
             Need::Service(_) => 1,
@@ -115,6 +134,10 @@ impl<'a> Stage<'a> {
 }
 
 impl<'a> Conditions<'a> {
+    fn new(stage: &'a Stage<'a>) -> Self {
+        Self { stage, running: Vec::new(), known: HashMap::new() }
+    }
+
     fn hindrance(&mut self, need: &Need) -> Option<Hindrance> {
         if !self.known.contains_key(need) {
             let hindrance = self.meet(need).err();

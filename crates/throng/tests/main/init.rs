@@ -10,6 +10,7 @@ fn the_starter_project_passes_as_it_is_and_is_never_overwritten() {
     project.run(&["init"]).exits(0);
     project.run(&["lint"]).exits(0).says("no problems");
     project.run(&["run"]).exits(0).says("2 tests: 2 passed");
+    project.run(&["load", "tests", "--users", "2", "--iterations", "4"]).exits(0).says("service app is ready");
     project.run(&["init"]).exits(1).says("already");
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use throng_model::{Command, Diagnostic, Exit, Work};
+use throng_session::suite::Project;
 
 use crate::flags::pace::PaceFlags;
 use crate::flags::reports::ReportFlags;
@@ -47,7 +48,10 @@ pub struct Load {
 
 impl Load {
     pub fn run(mut self) -> Result<Exit, Diagnostic> {
-        let (mut plan, secrets) = self.common.plan_near(self.targets.first().map(AsRef::as_ref), Command::Load)?;
+        let project = Project::find(self.targets.first().map(AsRef::as_ref))?;
+        let environment = self.common.inputs.environment(&project)?;
+        let given = project.with_ports(environment, self.common.inputs.given()?)?;
+        let (mut plan, secrets) = self.common.plan_in(&project, environment, given, Command::Load)?;
         plan.steps = self.steps.options()?;
         if self.find_capacity {
             self.pace.rate.get_or_insert(FIRST_PROBE_RATE);
@@ -74,10 +78,16 @@ impl Load {
             }
         };
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
-        if self.find_capacity {
-            let search = |control: &_| throng_session::find_capacity(&plan, &secrets, &outline, control);
-            return throng_session::execute(outline.clone(), &options, search);
-        }
-        throng_session::execute(outline, &options, |control| throng_engine::run(&plan, &secrets, control))
+        // A URL that is written out has nothing to do with the project.
+        let has_services = !url::is_meant(&self.targets[0]) || self.targets[0].starts_with("{{");
+        throng_session::execute(outline.clone(), &options, |control| {
+            let load = || {
+                if self.find_capacity {
+                    return throng_session::find_capacity(&plan, &secrets, &outline, control);
+                }
+                throng_engine::run(&plan, &secrets, control)
+            };
+            if has_services { project.serving(&plan, &secrets, control, load) } else { load() }
+        })
     }
 }
