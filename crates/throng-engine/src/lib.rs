@@ -2,13 +2,13 @@
 
 pub mod journey;
 pub mod pacing;
-mod walk;
+pub mod walk;
 
 use throng_model::{Control, Diagnostic, Plan, Secrets, Work};
 
 pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
     match &plan.work {
         Work::Scenarios(_) => journey::run(plan, secrets, control),
-        Work::Walk(walk) => walk::run(plan, walk, secrets, control),
+        Work::Walk(walk) => walk::run(plan, walk, secrets, control, &throng_wire::Client::default),
     }
 }

@@ -4,19 +4,28 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use encoding_rs::{Encoding, UTF_8};
-use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 
 use crate::{Fault, FaultKind, Response};
 
 /// Real servers use one; each further layer multiplies the work.
 const MOST_CODINGS: usize = 4;
+const CODINGS: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
 
 impl Response {
     /// The body with its `Content-Encoding` undone. More than `limit` bytes is a fault.
     pub fn content(&self, limit: u64) -> Result<Cow<'_, [u8]>, Fault> {
+        self.decoded(limit, |coding| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity"))
+    }
+
+    /// The content as a browser takes it, which passes over a label that names no coding, such as `UTF-8`.
+    pub fn shown_content(&self, limit: u64) -> Result<Cow<'_, [u8]>, Fault> {
+        self.decoded(limit, |coding| CODINGS.iter().any(|known| coding.eq_ignore_ascii_case(known)))
+    }
+
+    fn decoded(&self, limit: u64, counts: impl Fn(&str) -> bool) -> Result<Cow<'_, [u8]>, Fault> {
         let codings = self.headers.all("content-encoding").flat_map(|value| value.split(',')).map(str::trim);
-        let codings: Vec<_> =
-            codings.filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("identity")).collect();
+        let codings: Vec<_> = codings.filter(|coding| counts(coding)).collect();
         if codings.len() > MOST_CODINGS {
             return Err(Fault::new(FaultKind::Malformed, format!("more than {MOST_CODINGS} content encodings")));
         }
@@ -44,7 +53,8 @@ impl Response {
 
 fn decoder<'a>(coding: &str, bytes: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match (coding.to_ascii_lowercase().as_str(), bytes) {
-        ("gzip" | "x-gzip", _) => Box::new(MultiGzDecoder::new(bytes)),
+        // Browsers too stop at the end of the stream, whatever a script has printed after it.
+        ("gzip" | "x-gzip", _) => Box::new(GzDecoder::new(bytes)),
         // Servers disagree on whether `deflate` has zlib's header (RFC 9110, 8.4.1.2).
         ("deflate", [method, ..]) if method & 0x0f == 8 => Box::new(ZlibDecoder::new(bytes)),
         ("deflate", _) => Box::new(DeflateDecoder::new(bytes)),
@@ -88,6 +98,7 @@ mod tests {
         let (text, level) = (&b"hello"[..], Compression::fast());
         for response in [
             response("GZIP", GzEncoder::new(text, level)),
+            response("gzip", GzEncoder::new(text, level).chain(&b"<!-- cached -->"[..])),
             response("deflate", ZlibEncoder::new(text, level)),
             response("deflate", DeflateEncoder::new(text, level)),
             response("br", &b"\x0b\x02\x80hello\x03"[..]),

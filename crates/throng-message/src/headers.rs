@@ -1,5 +1,7 @@
 //! Header fields, kept as the lines that cross the wire.
 
+use percent_encoding::{AsciiSet, percent_encode};
+
 /// Header fields in order, as `Name: value` lines.
 ///
 /// Most headers of a load test are never read, so they are stored as one block and split on demand.
@@ -20,7 +22,15 @@ pub enum BadHeader {
 impl Headers {
     /// Takes lines that an HTTP parser has already accepted, without the blank line that ends them.
     pub fn from_wire(lines: &[u8]) -> Self {
-        Self { lines: encoding_rs::UTF_8.decode_without_bom_handling(lines).0.into_owned() }
+        if let Ok(lines) = str::from_utf8(lines) {
+            return Self { lines: lines.to_owned() };
+        }
+        let text = |line: &[u8]| match line.get(..9) {
+            // The bytes of an address go back to the server as they came, whatever their encoding.
+            Some(name) if name.eq_ignore_ascii_case(b"Location:") => percent_encode(line, &AsciiSet::EMPTY).to_string(),
+            _ => String::from_utf8_lossy(line).into_owned(),
+        };
+        Self { lines: lines.split_inclusive(|byte| *byte == b'\n').map(text).collect() }
     }
 
     pub fn with_capacity(bytes: usize) -> Self {
@@ -98,6 +108,12 @@ mod tests {
         assert_eq!(headers.all("SET-COOKIE").collect::<Vec<_>>(), ["a=1", "b=2"]);
         headers.remove("Set-Cookie");
         assert_eq!(headers.iter().collect::<Vec<_>>(), [("X", "y")]);
+    }
+
+    #[test]
+    fn a_location_keeps_bytes_that_are_not_utf8() {
+        let headers = Headers::from_wire(b"X: \xe9\r\nlocation: /caf\xe9%20?a=b\r\n");
+        assert_eq!(headers.iter().collect::<Vec<_>>(), [("X", "\u{fffd}"), ("location", "/caf%E9%20?a=b")]);
     }
 
     #[test]

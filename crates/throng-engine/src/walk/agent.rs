@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use throng_message::links::{Robots, Role};
-use throng_message::{BadHeader, CookieJar, Exchange, FaultKind, Headers, Request, decode_text};
+use throng_message::{BadHeader, CookieJar, Exchange, FaultKind, Headers, Request, Response, decode_text};
 use throng_model::{Delivery, Diagnostic, Exit, Plan, Route, Walk};
 use throng_wire::Transport;
 use url::{Position, Url};
@@ -92,7 +92,7 @@ impl<T: Transport> Agent<T> {
         Self { transport, manners, cookies: RefCell::default(), external_cookies: RefCell::default() }
     }
 
-    /// Always a GET, since servers answer HEAD wrongly. HEAD only gives the status of what is too large to take.
+    /// Always a GET, since servers answer HEAD wrongly. HEAD only gives the status of what is too long to take.
     pub async fn get(&self, errand: &Errand<'_>) -> Exchange {
         let is_first = self.manners.is_public.get().is_none();
         let mut exchange = self.send("GET", errand).await;
@@ -103,9 +103,12 @@ impl<T: Transport> Agent<T> {
                 exchange = self.send("GET", errand).await;
             }
         }
-        if has_fault(&exchange, FaultKind::TooLarge) {
+        let is_too_large = has_fault(&exchange, FaultKind::TooLarge);
+        if is_too_large || (has_fault(&exchange, FaultKind::Timeout) && exchange.timings.first_byte.is_some()) {
             let head = self.send("HEAD", errand).await;
-            if head.response.as_ref().is_ok_and(|response| response.status < 300) {
+            // A download or a stream may take any time, but a page that stalls is broken.
+            let is_sound = |response: &Response| response.status < 300 && (is_too_large || is_download(response));
+            if head.response.as_ref().is_ok_and(is_sound) {
                 return head;
             }
         }
@@ -170,6 +173,11 @@ impl<T: Transport> Agent<T> {
     }
 }
 
+fn is_download(response: &Response) -> bool {
+    let kind = response.media_type().unwrap_or("text/html").to_ascii_lowercase();
+    !["html", "css", "script"].iter().any(|part| kind.contains(part))
+}
+
 fn has_fault(exchange: &Exchange, kind: FaultKind) -> bool {
     exchange.response.as_ref().is_err_and(|fault| fault.kind == kind)
 }
@@ -194,7 +202,7 @@ pub fn robots_in(exchange: &Exchange) -> Result<Robots, String> {
     };
     match response.status {
         200..300 => {
-            let body = response.content(LARGEST_BODY).map_err(|fault| unknown(fault.to_string()))?;
+            let body = response.shown_content(LARGEST_BODY).map_err(|fault| unknown(fault.to_string()))?;
             Ok(Robots::parse(&decode_text(&body, None), NAME))
         }
         status @ (429 | 500..) => Err(unknown(format!("status {status}"))),

@@ -1,7 +1,7 @@
 //! Links that would end the session or change data, as opposed to pages that only talk about it.
 
 use percent_encoding::percent_decode_str;
-use throng_message::links::{Link, Role};
+use throng_message::links::{Effect, Link, Role};
 
 use super::target::{Target, is_among, words};
 
@@ -60,7 +60,7 @@ const SEARCHES: [&str; 7] = ["q", "query", "search", "s", "tag", "highlight", "t
 /// `url` is where the link leads.
 pub fn is_dangerous(link: &Link, url: &str) -> bool {
     let target = Target::of(url);
-    if link.acts || asks_for_action(target) {
+    if link.effect == Effect::Confirms || asks_for_action(target) {
         return true;
     }
     let (stem, extension) = target.file();
@@ -70,11 +70,13 @@ pub fn is_dangerous(link: &Link, url: &str) -> bool {
     if !is_program {
         // A file is only read. But `logout.html` may be a program in disguise, and a deletion needs an id.
         let deletes = is_among(stem, &DESTRUCTIONS) && !target.query.is_empty() && extension.starts_with("htm");
-        return deletes || (is_labelled_logout && is_logout(&[stem]) && !is_reading());
+        let is_bare = extension.starts_with("htm") && is_among(&words(stem).collect::<String>(), &LOGOUTS);
+        let logs_out = is_bare || (is_labelled_logout && is_logout(&[stem]));
+        return deletes || (logs_out && !is_reading());
     }
     let has_id =
         !target.query.is_empty() || target.segments().any(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
-    let is_labelled_deletion = words(link.label).count() <= 3 && words(link.label).next().is_some_and(is_destruction);
+    let is_labelled_deletion = orders_deletion(link.label);
     let named = target.segments().any(|segment| {
         let parts = parts_of(segment.split('.').next().unwrap_or_default());
         let deletes = parts.iter().any(|part| is_destruction(part) && (part != "del" || parts.len() == 1));
@@ -83,6 +85,17 @@ pub fn is_dangerous(link: &Link, url: &str) -> bool {
     ((named || is_labelled_logout) && !is_reading())
         || (has_id && is_labelled_deletion && !is_reading())
         || (named && has_id && is_labelled_deletion)
+}
+
+/// A lone "Cancel" leads back from a form, and a "Trash can" is for sale.
+fn orders_deletion(label: &str) -> bool {
+    let mut rest = words(label);
+    let Some(first) = rest.next().filter(|first| is_destruction(first)) else { return false };
+    match rest.take(3).count() {
+        0 => !first.eq_ignore_ascii_case("cancel"),
+        1 | 2 => !is_among(first, &["trash", "del"]),
+        _ => false,
+    }
 }
 
 /// `?action=delete`, `?logout=1`, `?add-to-cart=7`.
@@ -135,6 +148,7 @@ mod tests {
             ("/Account/LogOff", ""),
             ("/session/end", "Sign&nbsp;out"),
             ("/logout.html", "Log out"),
+            ("/sign-out.html", ""),
             ("/wp-login.php?action=logout&_wpnonce=1", ""),
             ("/index.php?route=account/logout", ""),
             ("/posts/7/delete", "x"),
@@ -163,6 +177,8 @@ mod tests {
             ("/login?next=/logout", ""),
             ("/catalog-output", "Catalog output"),
             ("/7/playa-del-carmen", ""),
+            ("/posts/7", "Cancel"),
+            ("/item/7", "Trash can"),
         ] {
             assert!(!judged(target, label), "{target}");
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use throng_message::Masker;
+use throng_message::{FaultKind, Masker};
 use throng_model::{Fate, Finding, Severity, shell_quote};
 
 use super::atlas::{Atlas, MOST_REFERRERS};
@@ -100,7 +100,7 @@ impl<'a> Findings<'a> {
             Fate::Exception(kind) => {
                 let message =
                     self.atlas.faults.get(&place).map_or_else(|| kind.label().to_owned(), ToString::to_string);
-                if kind.is_ours() {
+                if kind.is_ours() || kind == FaultKind::TooLarge {
                     return self.about(
                         place,
                         "unverified-link",

@@ -86,7 +86,9 @@ pub struct Gist {
     pub exact: u64,
     /// Without what follows from the URL: its words, the numbers near its own, and the days of a calendar.
     pub content: u64,
-    /// Without any number either.
+    /// Without all that may be a date either, if the text has one.
+    pub undated: Option<u64>,
+    /// Without any number.
     pub wording: u64,
     /// The wording of the title and the first heading.
     pub heading: u64,
@@ -111,15 +113,28 @@ pub fn is_headed_missing(page: &Page, target: Target) -> bool {
     says(&MISSING) && numbers(target.path).chain(numbers(target.query)).last() != Some(404)
 }
 
+fn is_year(word: &str) -> bool {
+    word.len() == 4 && word.parse::<u16>().is_ok_and(|year| (1900..2200).contains(&year))
+}
+
+fn is_of_date(word: &str) -> bool {
+    is_year(word) || word.parse::<u8>().is_ok_and(|number| number <= 53) || is_among(word, &DATE_WORDS)
+}
+
+/// Whether a page opens with a year beside a month or a day, as a calendar's sheet does.
+fn opens_with_date(opening: &str) -> bool {
+    let first: Vec<_> = words(opening).take(40).collect();
+    first.windows(2).any(|pair| pair.iter().all(|word| is_of_date(word)) && is_year(pair[0]) != is_year(pair[1]))
+}
+
 impl Gist {
     pub fn of(html: &str, page: &Page, target: Target) -> Self {
         let own_words: Vec<_> = target.words().take(32).collect();
         let own_numbers: Vec<_> = numbers(target.path).chain(numbers(target.query)).take(16).collect();
         let is_dated = target.is_dated();
         let is_implied = |word: &str| {
-            let is_date = |number: u64| is_dated && (number <= 53 || (1900..2200).contains(&number));
-            let is_near = |number: u64| is_date(number) || own_numbers.iter().any(|own| own.abs_diff(number) <= NEARBY);
-            is_among(word, &own_words) || word.parse().is_ok_and(is_near) || (is_dated && is_among(word, &DATE_WORDS))
+            let is_near = |number: u64| own_numbers.iter().any(|own| own.abs_diff(number) <= NEARBY);
+            is_among(word, &own_words) || word.parse().is_ok_and(is_near) || (is_dated && is_of_date(word))
         };
         let is_plain = |word: &str| !word.bytes().any(|byte| byte.is_ascii_digit());
         let [mut exact, mut content, mut wording] = [0, 1, 2].map(|seed| FixedState::with_seed(seed).build_hasher());
@@ -139,10 +154,17 @@ impl Gist {
                 }
             }
         });
+        let undated = || {
+            let mut hasher = FixedState::with_seed(3).build_hasher();
+            let is_kept = |word: &&str| !is_implied(word) && !is_of_date(word);
+            visible_text(html, |text| words(text).filter(is_kept).for_each(|word| word.hash(&mut hasher)));
+            hasher.finish()
+        };
         let heading = words(&page.title).chain(words(&page.heading)).filter(|word| is_plain(word) && !is_implied(word));
         Self {
             exact: exact.finish(),
             content: content.finish(),
+            undated: (!is_dated && opens_with_date(&opening)).then(undated),
             wording: wording.finish(),
             heading: hash(heading.collect::<Vec<_>>()),
             words: count,

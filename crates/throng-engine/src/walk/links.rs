@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use throng_message::is_secret_name;
-use throng_message::links::{Link, Role, identity, resolve};
+use throng_message::links::{Effect, Link, Role, identity, resolve};
 use url::{Position, Url};
 
 use super::danger::is_dangerous;
@@ -24,6 +24,8 @@ pub struct Found {
     pub spelling: Option<String>,
     pub role: Role,
     pub is_dangerous: bool,
+    /// A click sends no GET, so this link is no reason for one.
+    pub is_submitted: bool,
     /// The link held a name and password, which are not sent.
     pub had_credentials: bool,
     /// Each followed by a line break, which no URL can hold.
@@ -33,11 +35,16 @@ pub struct Found {
 impl Found {
     pub fn plain(identity: impl Into<String>, role: Role) -> Self {
         let (identity, fragments) = (identity.into(), String::new());
-        Self { identity, spelling: None, role, is_dangerous: false, had_credentials: false, fragments }
+        let (is_dangerous, is_submitted, had_credentials) = (false, false, false);
+        Self { identity, spelling: None, role, is_dangerous, is_submitted, had_credentials, fragments }
+    }
+
+    fn spelt(&self) -> &str {
+        self.spelling.as_ref().unwrap_or(&self.identity)
     }
 
     pub fn url(&self) -> Option<Url> {
-        Url::parse(self.spelling.as_ref().unwrap_or(&self.identity)).ok()
+        Url::parse(self.spelt()).ok()
     }
 }
 
@@ -55,6 +62,17 @@ pub enum Flaw {
     NotRendered,
 }
 
+impl Flaw {
+    /// Of a link over HTTP in a secure page.
+    fn of_mixed(role: Role) -> Option<Self> {
+        match role {
+            Role::Script | Role::Style | Role::Frame => Some(Self::MixedBlocked),
+            Role::Image | Role::Optional => Some(Self::MixedPassive),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Links {
     pub found: Vec<Found>,
@@ -70,12 +88,20 @@ impl Links {
         for link in links {
             let text = link.target.trim_matches(|c| c <= ' ');
             let (address, fragment) = text.split_once('#').unwrap_or((text, ""));
-            let place = match resolved.entry(address) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(new) => *new.insert(self.add(link, page, resolve(base, text, encoding).ok())),
+            let (place, is_new) = match resolved.entry(address) {
+                Entry::Occupied(known) => (*known.get(), false),
+                Entry::Vacant(new) => (*new.insert(self.add(link, resolve(base, text, encoding).ok())), true),
             };
             let Some(found) = place.map(|place| &mut self.found[place]) else { continue };
-            found.is_dangerous |= link.acts && !address.is_empty();
+            found.is_submitted &= link.effect == Effect::Submits;
+            // A button such as `<a href="#">Log out</a>` says nothing against the page that holds it.
+            let is_telling = link.effect != Effect::Submits && (is_new || fragment.is_empty());
+            if is_telling && !address.is_empty() && found.spelt() != &page[..Position::AfterQuery] {
+                found.is_dangerous |= is_dangerous(link, &found.identity);
+            }
+            if page.scheme() == "https" && found.identity.starts_with("http:") {
+                self.flaws.extend(Flaw::of_mixed(link.role).map(|flaw| (flaw, found.identity.clone())));
+            }
             if link.role.loads_with_page() && !found.role.loads_with_page() {
                 found.role = link.role;
             }
@@ -85,7 +111,7 @@ impl Links {
         }
     }
 
-    fn add(&mut self, link: &Link, page: &Url, url: Option<Url>) -> Option<usize> {
+    fn add(&mut self, link: &Link, url: Option<Url>) -> Option<usize> {
         let mut flag = |flaw, subject: &str| self.flaws.push((flaw, subject.to_owned()));
         let written = link.target.trim();
         let Some(mut url) = url.filter(|url| !is_misspelt(url)) else {
@@ -115,17 +141,9 @@ impl Links {
         if HOME_FOLDERS.iter().any(|folder| written.starts_with(folder)) {
             flag(Flaw::FilePath, &identity);
         }
-        if page.scheme() == "https" && url.scheme() == "http" {
-            match link.role {
-                Role::Script | Role::Style | Role::Frame => flag(Flaw::MixedBlocked, &identity),
-                Role::Image | Role::Optional => flag(Flaw::MixedPassive, &identity),
-                _ => {}
-            }
-        }
-        // A button such as `<a href="#">Log out</a>` says nothing against the page that holds it.
-        let is_dangerous = spelling != &page[..Position::AfterQuery] && is_dangerous(link, &identity);
+        let is_submitted = link.effect == Effect::Submits;
         let spelling = (spelling != identity).then(|| spelling.to_owned());
-        self.found.push(Found { spelling, is_dangerous, had_credentials, ..Found::plain(identity, link.role) });
+        self.found.push(Found { spelling, is_submitted, had_credentials, ..Found::plain(identity, link.role) });
         Some(self.found.len() - 1)
     }
 }

@@ -33,12 +33,19 @@ struct Setting<'a> {
     masker: Masker,
 }
 
-pub fn run(plan: &Plan, walk: &Walk, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+/// `connect` gives a transport: one for a whole crawl, or one for each visitor. It is called on the thread that uses it.
+pub fn run<T: Transport + 'static>(
+    plan: &Plan,
+    walk: &Walk,
+    secrets: &Secrets,
+    control: &Control,
+    connect: &(impl Fn() -> T + Sync),
+) -> Result<(), Diagnostic> {
     let masker = Masker::new(secrets.0.values());
     let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(walk)?, masker };
     match &walk.policy {
-        Policy::Crawl(crawl) => crawl::run(&setting, crawl),
-        Policy::Browse(browse) => browse::run(&setting, browse),
+        Policy::Crawl(crawl) => crawl::run(&setting, crawl, connect),
+        Policy::Browse(browse) => browse::run(&setting, browse, connect),
     }
 }
 

@@ -18,6 +18,10 @@ use super::target::Target;
 /// The most that is read of one body, before or after decompression. A sitemap may have 50 MB.
 pub const LARGEST_BODY: u64 = 64 << 20;
 
+/// Any page this short may say no more than that it is missing.
+const SHORT_PAGE: usize = 2048;
+
+const LINKING_TYPES: [&str; 6] = ["text/html", "application/xhtml+xml", "text/css", "text/xml", "application/xml", ""];
 const COMMON_TYPES: [&str; 10] = [
     "text/html",
     "text/css",
@@ -35,12 +39,14 @@ const COMMON_TYPES: [&str; 10] = [
 pub struct Wanted {
     pub role: Role,
     pub links: bool,
+    /// Whether a sitemap is read even if it is linked as something else.
+    pub sitemaps: bool,
     pub gist: Option<When>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum When {
-    /// If the page's URL or heading gives cause.
+    /// If the page's URL, heading or shortness gives cause.
     InDoubt,
     Always,
 }
@@ -107,10 +113,10 @@ impl Reading {
                 if wanted.links {
                     self.links.gather(&header_links(headers), url, url, UTF_8);
                 }
-                let may_link = matches!(&*self.media_type, "text/html" | "application/xhtml+xml" | "text/css" | "");
+                let may_link = LINKING_TYPES.contains(&&*self.media_type);
                 if may_link || wanted.role == Role::Sitemap {
                     let content_type = headers.get("Content-Type").unwrap_or_default();
-                    self.read_body(url, content_type, &response.content(LARGEST_BODY)?, wanted);
+                    self.read_body(url, content_type, &response.shown_content(LARGEST_BODY)?, wanted);
                 }
             }
             _ => {}
@@ -129,11 +135,15 @@ impl Reading {
     }
 
     fn read_body(&mut self, url: &Url, content_type: &str, body: &[u8], wanted: Wanted) {
-        let opening = body[..body.len().min(512)].trim_ascii_start().to_ascii_lowercase();
-        let is_xml_map =
-            [&b"<urlset"[..], b"<sitemapindex"].iter().any(|tag| memchr::memmem::find(&opening, tag).is_some());
+        let opening = body[..body.len().min(1024)].trim_ascii_start().to_ascii_lowercase();
+        let has = |tag: &str| memchr::memmem::find(&opening, tag.as_bytes()).is_some();
+        let is_xml_map = || has("<urlset") || has("<sitemapindex");
         let is_page = self.media_type.contains("html") || (self.media_type.is_empty() && opening.starts_with(b"<"));
-        if wanted.role == Role::Sitemap && (is_xml_map || !is_page) {
+        let is_sitemap = match wanted.role {
+            Role::Sitemap => !is_page || is_xml_map(),
+            _ => !is_page && wanted.sitemaps && is_xml_map(),
+        };
+        if is_sitemap {
             self.read_sitemap(url, body);
         } else if is_page {
             // With nothing declared, browsers too take valid UTF-8 for what it is.
@@ -159,7 +169,8 @@ impl Reading {
         if let Some(when) = wanted.gist {
             let target = Target::of(url.as_str());
             self.is_headed_missing = is_headed_missing(&page, target);
-            let has_cause = when == When::Always || self.is_headed_missing || target.looks_generated();
+            let has_cause =
+                when == When::Always || self.is_headed_missing || html.len() < SHORT_PAGE || target.looks_generated();
             self.gist = has_cause.then(|| Gist::of(html, &page, target));
         }
     }

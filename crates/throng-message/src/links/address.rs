@@ -18,7 +18,19 @@ pub fn resolve(base: &Url, link: &str, encoding: &'static Encoding) -> Result<Ur
     if encoding == UTF_8 || link.is_ascii() {
         return base.join(link);
     }
-    Url::options().base_url(Some(base)).encoding_override(Some(&|query| encoding.encode(query).0)).parse(link)
+    Url::options().base_url(Some(base)).encoding_override(Some(&|query| encode_query(query, encoding))).parse(link)
+}
+
+/// A character that the encoding lacks is sent as a character reference, escaped so that it splits no parameter.
+fn encode_query<'a>(query: &'a str, encoding: &'static Encoding) -> Cow<'a, [u8]> {
+    let one = |c: char| match encoding.encode(c.encode_utf8(&mut [0; 4])) {
+        (bytes, _, false) => bytes.into_owned(),
+        _ => format!("%26%23{}%3B", u32::from(c)).into_bytes(),
+    };
+    match encoding.encode(query) {
+        (bytes, _, false) => bytes,
+        _ => query.chars().flat_map(one).collect(),
+    }
 }
 
 /// One spelling for all URLs that name the same resource: no fragment, credentials or session id, and plain escapes.

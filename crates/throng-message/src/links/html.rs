@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::Encoding;
 
 use super::tags::{Tags, Token, unescape};
-use super::{Link, Role, css_links};
+use super::{Effect, Link, Role, css_links};
 use crate::Headers;
 
 /// How deep documents may stand inside `srcdoc` and `<noframes>`.
@@ -81,7 +81,7 @@ fn lower(name: &str) -> Cow<'_, str> {
 impl<'a> Reader<'a> {
     fn take_words(&mut self) {
         let words = self.tags.text_before().trim_ascii();
-        if !words.is_empty() {
+        if words.contains(char::is_alphanumeric) {
             match std::mem::replace(&mut self.awaited, Awaited::Nothing) {
                 Awaited::Label(link) => self.page.links[link].label = words,
                 _ => self.page.heading = unescape(words),
@@ -165,6 +165,12 @@ impl<'a> Reader<'a> {
                 return self.page.links.extend(css_links(&unescape(value)).into_iter().map(Link::detached));
             }
             ("srcset", "img" | "source") | ("imagesrcset", "link") => return self.candidates(element, value),
+            ("alt", "img") if !value.is_empty() => {
+                if let Awaited::Label(link) = self.awaited {
+                    self.page.links[link].label = value;
+                }
+                return;
+            }
             ("srcdoc", "iframe") => return self.nested(&unescape(value)),
             ("content", "meta") => return self.page.links.extend(meta_link(&self.tags)),
             ("href", "base") => {
@@ -199,16 +205,25 @@ impl<'a> Reader<'a> {
     }
 
     fn hyperlink(&mut self, target: Cow<'a, str>) {
-        let acts = self.tags.attributes.iter().any(|&(key, value)| match &*lower(key) {
-            "data-method" | "data-turbo-method" => !value.eq_ignore_ascii_case("get"),
-            "data-confirm" | "data-turbo-confirm" | "hx-confirm" | "hx-post" | "hx-put" | "hx-delete" => true,
-            "onclick" => value.contains("confirm("),
-            _ => false,
-        });
+        let mut link = Link::new(target, Role::Page);
+        for &(key, value) in &self.tags.attributes {
+            match &*lower(key) {
+                "title" | "aria-label" => link.label = value,
+                "data-method" | "data-turbo-method" if value.eq_ignore_ascii_case("get") => {}
+                "data-method" | "data-turbo-method" | "hx-post" | "hx-put" | "hx-delete" => {
+                    link.effect = Effect::Submits;
+                }
+                "onclick" if !value.contains("confirm(") => {}
+                "onclick" | "data-confirm" | "data-turbo-confirm" | "hx-confirm" => {
+                    link.effect = link.effect.max(Effect::Confirms);
+                }
+                _ => {}
+            }
+        }
         if self.awaited != Awaited::Heading {
             self.awaited = Awaited::Label(self.page.links.len());
         }
-        self.page.links.push(Link { acts, ..Link::new(target, Role::Page) });
+        self.page.links.push(link);
     }
 
     /// A browser loads one image of a set: here, the `src`, or else the first.

@@ -52,18 +52,27 @@ impl Role {
 pub struct Link<'a> {
     pub target: Cow<'a, str>,
     pub role: Role,
-    /// The first words inside an `<a>`.
+    /// The first words inside an `<a>`, or else what its attributes or its image call it.
     pub label: &'a str,
-    /// The markup says that following it changes something: it names a method, or asks for confirmation.
-    pub acts: bool,
+    pub effect: Effect,
+}
+
+/// What the markup says about a click on a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Reads,
+    /// It asks for confirmation, so the GET itself changes something.
+    Confirms,
+    /// A script sends it with another method. The same URL may well be a page too.
+    Submits,
 }
 
 impl<'a> Link<'a> {
     pub fn new(target: impl Into<Cow<'a, str>>, role: Role) -> Self {
-        Self { target: target.into(), role, label: "", acts: false }
+        Self { target: target.into(), role, label: "", effect: Effect::Reads }
     }
 
     fn detached<'b>(self) -> Link<'b> {
-        Link { acts: self.acts, ..Link::new(self.target.into_owned(), self.role) }
+        Link { effect: self.effect, ..Link::new(self.target.into_owned(), self.role) }
     }
 }

@@ -34,14 +34,20 @@ fn text_that_only_looks_like_a_link_is_none() {
 }
 
 #[test]
+fn a_character_that_the_encoding_lacks_splits_no_parameter() {
+    let url = resolve(&Url::parse("http://site.test/").unwrap(), "?q=é☃&a", WINDOWS_1252).unwrap();
+    assert_eq!(url.query(), Some("q=%E9%26%239731%3B&a"));
+}
+
+#[test]
 fn a_page_tells_its_base_anchors_headings_and_labels() {
     let html = "<title> A &amp; B </title><base target=x><base href=/1/><base href=/2/><h1 id=one><b> Hello</b></h1>
         <a name=two href=x data-method=delete><i></i> Log out </a><a href=y></a>after<input name=no>";
     let page = Page::read(html, false);
     assert_eq!((page.base.as_deref(), &*page.title, &*page.heading), (Some("/1/"), "A & B", "Hello"));
     assert_eq!(page.anchors, ["one", "two"]);
-    let labels: Vec<_> = page.links.iter().map(|link| (link.label, link.acts)).collect();
-    assert_eq!(labels, [("Log out", true), ("", false)]);
+    let labels: Vec<_> = page.links.iter().map(|link| (link.label, link.effect)).collect();
+    assert_eq!(labels, [("Log out", Effect::Submits), ("", Effect::Reads)]);
 }
 
 #[test]

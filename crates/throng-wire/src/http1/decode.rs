@@ -128,6 +128,8 @@ impl Decoder {
         let mut parser = ParserConfig::default();
         parser
             .allow_multiple_spaces_in_response_status_delimiters(true)
+            .allow_spaces_after_header_name_in_responses(true)
+            .ignore_invalid_headers_in_responses(true)
             .allow_obsolete_multiline_headers_in_responses(true);
         let length = match parser.parse_response_with_uninit_headers(&mut head, bytes, &mut headers) {
             Ok(Status::Complete(length)) => length,

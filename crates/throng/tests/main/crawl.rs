@@ -101,11 +101,13 @@ fn soft_404s_are_told_from_pages_about_them_and_from_shells() {
                 "shop/item/7",
                 "shop/item/8",
                 "odd",
+                "shop/old/pot",
             ])),
             "/en/essay" => page(format!("<title>Page not found: a history</title>{}", "words ".repeat(400))),
             "/shop/item/7" => page("<h1>A teapot</h1>"),
             "/odd" => page("<h1>Not found</h1>"),
             path if path.starts_with("/en/") => page(format!("<h1>Oops</h1>We can't find {path} here.")),
+            path if path.starts_with("/shop/old/") => page("<title>Shop</title>Sorry, that does not exist."),
             path if path.starts_with("/fi/") => page("Sivua ei ole"),
             path if path.starts_with("/home/") => redirect("/"),
             path if path.starts_with("/app/") => page("<title>App</title><script src=/app/main.js></script>"),
@@ -114,7 +116,8 @@ fn soft_404s_are_told_from_pages_about_them_and_from_shells() {
         })
     });
     let outcome = crawl(&site, &[]).exits(4);
-    let missing = ["/en/gone", "/fi/poissa", "/home/gone", "/shop/item/8"].map(|path| format!("soft-404 {path}"));
+    let missing = ["/en/gone", "/fi/poissa", "/home/gone", "/shop/item/8", "/shop/old/pot"]
+        .map(|path| format!("soft-404 {path}"));
     assert_eq!(found(&outcome, &site, "error"), missing);
     assert_eq!(found(&outcome, &site, "warning"), ["possible-soft-404 /odd"]);
 }
@@ -200,6 +203,65 @@ fn a_packed_sitemap_and_the_usual_one_lead_to_orphans() {
         found(&crawl(&site, &[]).exits(4).says("linked from /more.xml.gz"), &site, "error"),
         ["broken-link /orphan"]
     );
+}
+
+#[test]
+fn a_sitemap_is_read_behind_a_redirect_and_where_a_page_links_to_it() {
+    let map = |page: &str| Some(Reply::ok("text/xml", format!("<urlset><url><loc>{page}</loc></url></urlset>")));
+    let site = site(move |request| match request.path() {
+        "/" => Some(page(links(["posts.xml"]))),
+        "/sitemap.xml" => Some(redirect("/wp-sitemap.xml")),
+        "/wp-sitemap.xml" => map("/a"),
+        "/posts.xml" => map("/b"),
+        _ => None,
+    });
+    assert_eq!(found(&crawl(&site, &[]).exits(4), &site, "error"), ["broken-link /a", "broken-link /b"]);
+}
+
+#[test]
+fn a_redirect_to_another_spelling_of_the_same_url_is_no_loop() {
+    let site = site(|request| match request.target.as_str() {
+        "/" => Some(page(links(["%7Eann", "cart?PHPSESSID=1", "%C3%A9"]))),
+        "/%7Eann" => Some(redirect("/~ann")),
+        "/cart?PHPSESSID=1" => Some(redirect("/cart")),
+        "/%C3%A9" => Some(redirect("/%c3%a9")),
+        "/~ann" | "/cart" | "/%c3%a9" => Some(page("")),
+        _ => None,
+    });
+    crawl(&site, &[]).exits(0).says("4 of 4 known resources");
+}
+
+#[test]
+fn replies_that_browsers_forgive_are_read() {
+    let site = Server::raw(None, |stream| {
+        let Some(request) = read_request(stream) else { return };
+        let reply: &[u8] = match request.path() {
+            "/" => b"200\nContent-Type: TEXT/HTML\n\n<a href=latin><a href=label><a href=junk>",
+            "/latin" => b"301 Moved\r\nLocation: /caf\xe9\r\n\r\n",
+            "/label" => b"200 OK\r\nContent-Encoding: UTF-8\r\n\r\n<a href=a>",
+            "/junk" => b"200 OK\r\nX Frame: no\r\nPragma : no-cache\r\n\r\n<a href=b>",
+            _ => b"404 No\r\n\r\n",
+        };
+        stream.write_all(&[b"HTTP/1.0 ", reply].concat()).unwrap();
+    });
+    let expected = ["/a", "/b", "/caf%E9"].map(|path| format!("broken-link {path}"));
+    assert_eq!(found(&crawl(&site, &[]).exits(4), &site, "error"), expected);
+}
+
+#[test]
+fn a_stream_may_outlast_the_timeout_but_a_page_may_not() {
+    let site = Server::raw(None, |stream| {
+        while let Some(request) = read_request(stream) {
+            let reply = match request.path() {
+                "/" => "200 OK\r\nContent-Length: 28\r\n\r\n<a href=radio><a href=stuck>",
+                "/radio" => "200 OK\r\nContent-Type: audio/mpeg\r\n\r\n",
+                "/stuck" => "200 OK\r\nContent-Type: text/html\r\n\r\n",
+                _ => "404 No\r\nContent-Length: 0\r\n\r\n",
+            };
+            write!(stream, "HTTP/1.1 {reply}").unwrap();
+        }
+    });
+    assert_eq!(found(&crawl(&site, &["--timeout", "1s"]).exits(4), &site, "error"), ["no-answer /stuck"]);
 }
 
 #[test]

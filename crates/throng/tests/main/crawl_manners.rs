@@ -64,6 +64,24 @@ fn patterns_robots_and_dangerous_links_leave_things_out_and_say_so() {
 }
 
 #[test]
+fn icons_are_judged_by_their_names_and_a_delete_button_hides_no_page() {
+    let site = site(|request| {
+        match request.path() {
+        "/" => Some(page(
+            "<a href=/end title='Sign out'>×</a> <a href=/quit><img alt=Logout></a> <a href=/x/1></a><a href=/x/1>Delete</a>
+             <a href=/posts/1 data-method=delete>Destroy</a> <a href=/posts/2 data-method=delete>Destroy</a>
+             <a href=/posts/3 data-method=delete>Destroy</a> <a href=/posts/1>Show</a>",
+        )),
+        "/posts/1" => Some(page(links(["/posts/2"]))),
+        "/posts/2" => Some(page("")),
+        _ => None,
+    }
+    });
+    crawl(&site, &[]).exits(0);
+    assert_eq!(requested(&site), ["/", "/posts/1", "/posts/2"]);
+}
+
+#[test]
 fn a_sample_is_drawn_level_by_level_with_the_seed() {
     let sample = |flags: &[&str]| {
         let site = tree(5, 1000, |_| {});
@@ -153,6 +171,15 @@ fn calendars_are_escaped_in_both_directions() {
         )
     });
     assert!(requests < 1000 && reason.contains("calendar"), "{requests} {reason}");
+}
+
+#[test]
+fn a_calendar_is_known_by_its_text_if_its_urls_hold_no_date() {
+    let (requests, reason) = escape("/t/?n=5000", |target| {
+        let month = number_in(target);
+        format!("{}-{:02}: no events", 1600 + month / 12, month % 12 + 1) + &links([format!("?n={}", month + 1)])
+    });
+    assert!(requests < 200 && reason.contains("calendar"), "{requests} {reason}");
 }
 
 #[test]

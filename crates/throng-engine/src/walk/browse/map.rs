@@ -103,7 +103,8 @@ impl Map {
             Role::Page if self.patterns.leave_out(url) => Omission::Excluded,
             Role::Page if !self.robots.allows(&url[origin_of(url).len()..]) => Omission::Robots,
             _ if self.patterns.exclude(url) => Omission::Excluded,
-            _ if self.dangerous.contains(&place) && !self.patterns.vouch_for(url) => Omission::Dangerous,
+            _ if self.patterns.vouch_for(url) => return true,
+            _ if link.is_submitted || self.dangerous.contains(&place) => Omission::Dangerous,
             _ => return true,
         };
         if resource.fate.omission().is_some() {

@@ -12,8 +12,8 @@ use std::time::Duration;
 use futures_lite::future::or;
 use throng_message::links::{Robots, Role, identity};
 use throng_model::{Browse, Diagnostic, Event, Exit, Severity, SiteEvent};
+use throng_wire::Transport;
 use throng_wire::runtime::{block_on, sleep};
-use throng_wire::{Client, Transport};
 use url::Url;
 
 use self::map::Map;
@@ -28,10 +28,14 @@ use crate::pacing::{drive, on_threads, thread_count};
 const TELL_COVERAGE: Duration = Duration::from_millis(500);
 const MOST_REDIRECTS: usize = 20;
 
-pub(super) fn run(setting: &Setting, browse: &Browse) -> Result<(), Diagnostic> {
+pub(super) fn run<T: Transport + 'static>(
+    setting: &Setting,
+    browse: &Browse,
+    connect: &(impl Fn() -> T + Sync),
+) -> Result<(), Diagnostic> {
     let Setting { plan, walk, control, .. } = *setting;
     let (origins, robots, is_public) = block_on(async {
-        let agent = Agent::new(Client::default(), Rc::new(Manners::new(plan, walk)?));
+        let agent = Agent::new(connect(), Rc::new(Manners::new(plan, walk)?));
         let (origins, robots) = scout(setting, &agent).await?;
         Ok::<_, Diagnostic>((origins, robots, agent.manners.is_public.get()))
     })?;
@@ -42,7 +46,7 @@ pub(super) fn run(setting: &Setting, browse: &Browse) -> Result<(), Diagnostic> 
             let manners = Rc::new(Manners::new(plan, walk)?);
             manners.is_public.set(is_public);
             let crowd = Rc::new(Crowd::new(setting, browse, Rc::clone(&worker), map));
-            let visitor = |_| Visitor::new(Rc::clone(&crowd), Agent::new(Client::default(), Rc::clone(&manners)));
+            let visitor = |_| Visitor::new(Rc::clone(&crowd), Agent::new(connect(), Rc::clone(&manners)));
             let tell_coverage = async {
                 loop {
                     sleep(TELL_COVERAGE).await;

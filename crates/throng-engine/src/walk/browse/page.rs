@@ -129,7 +129,7 @@ impl<'a, T: Transport> Tab<'a, T> {
         if let Some(document) = unchanged.or_else(|| self.crowd.known_document(way.place, fingerprint)) {
             return (Reading::unread(exchange), document);
         }
-        let reading = Reading::of(exchange, Wanted { role: way.role, links: true, gist: None });
+        let reading = Reading::of(exchange, Wanted { role: way.role, links: true, ..Wanted::default() });
         let document = self.crowd.map().chart(way.place, &reading);
         let document = if reading.status.is_ok() {
             self.crowd.remember(way.place, fingerprint, document)

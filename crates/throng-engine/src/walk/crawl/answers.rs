@@ -34,12 +34,18 @@ impl Frontier<'_> {
             Task::Resource(place) => self.accept_resource(place, reading),
             Task::Robots(_) => self.accept_robots(job.host, robots.unwrap_or(Ok(Robots::default())), now),
             Task::Probe(url) => self.settle_probe(url, Answer::of(&reading)),
-            Task::UsualSitemap(url) => {
-                let is_sitemap = !reading.links.found.is_empty() && reading.anchors.is_none() && !reading.redirects;
-                if let Some(place) = is_sitemap.then(|| self.sitemap(&Found::plain(&url, Role::Sitemap))).flatten() {
-                    self.accept_resource(place, reading);
-                }
-            }
+            Task::UsualSitemap(url) => self.accept_usual_sitemap(&url, reading),
+        }
+    }
+
+    /// Nothing links to it, so it counts only if it is there, or redirects to where it is.
+    fn accept_usual_sitemap(&mut self, url: &str, reading: Reading) {
+        let is_sitemap = match reading.links.found.first() {
+            Some(to) if reading.redirects => to.identity.ends_with(".xml") && self.state.origins.contain(&to.identity),
+            first => reading.anchors.is_none() && (first.is_some() || !reading.links.flaws.is_empty()),
+        };
+        if let Some(place) = is_sitemap.then(|| self.sitemap(&Found::plain(url, Role::Sitemap))).flatten() {
+            self.accept_resource(place, reading);
         }
     }
 
@@ -140,14 +146,17 @@ impl Frontier<'_> {
         self.state.node_mut(from).sets_fragment = !target.fragments.is_empty();
         let (hops, staleness) = (self.state.node(from).hops + 1, self.state.node(from).staleness);
         let way_back: Vec<_> = self.state.atlas.chain(to).take(MOST_REDIRECTS).collect();
-        // A site may turn a new visitor back, with a cookie or a session id in hand.
-        let has_gained = way_back.iter().any(|hop| self.state.node(*hop).sets_cookie) || target.spelling.is_some();
+        // A site may turn a visitor back with a cookie, or to the same URL with other escapes or another session id.
+        let is_respelt = target.spelling.as_ref() != self.state.spellings.get(&to);
+        let has_gained = is_respelt || way_back.iter().any(|hop| self.state.node(*hop).sets_cookie);
         let node = self.state.node_mut(to);
         node.is_dangerous |= target.is_dangerous;
+        node.is_only_submitted = false;
         match node.stage {
             Stage::Idle if usize::from(hops) <= MOST_REDIRECTS => (node.hops, node.staleness) = (hops, staleness),
             Stage::Done if way_back.contains(&from) && has_gained && node.tries < COOKIE_TRIES => {
                 node.tries += 1;
+                self.state.spellings.remove(&to);
                 self.state.spellings.extend(target.spelling.map(|spelling| (to, spelling)));
             }
             _ => return,
@@ -183,7 +192,9 @@ impl Frontier<'_> {
         node.is_linked = true;
         node.is_dangerous |= link.is_dangerous;
         node.had_credentials |= link.had_credentials;
-        let is_fresher = is_new || staleness < node.staleness;
+        let is_first_get = node.is_only_submitted && !link.is_submitted;
+        node.is_only_submitted &= link.is_submitted;
+        let is_fresher = is_new || is_first_get || staleness < node.staleness;
         if is_fresher {
             node.staleness = staleness;
         }

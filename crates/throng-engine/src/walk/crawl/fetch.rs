@@ -134,6 +134,6 @@ async fn read(exchange: &Arc<Exchange>, wanted: Wanted) -> Reading {
 
 fn has_scripts(response: &Response) -> bool {
     let holds = |body: &[u8], mark: &str| memchr::memmem::find(body, mark.as_bytes()).is_some();
-    let body = response.content(LARGEST_BODY).map(|body| body.to_ascii_lowercase());
+    let body = response.shown_content(LARGEST_BODY).map(|body| body.to_ascii_lowercase());
     body.is_ok_and(|body| holds(&body, "<script") || holds(&body, "onload"))
 }

@@ -9,7 +9,7 @@ use throng_model::{Crawl, Fate, Omission, Walk};
 use super::fetch::Clearance;
 use super::hosts::{Hosts, Task};
 use super::missing::Probed;
-use super::state::{Stage, State};
+use super::state::{Node, Stage, State};
 use crate::walk::links::Found;
 use crate::walk::reading::{Wanted, When};
 use crate::walk::scope::Patterns;
@@ -75,7 +75,7 @@ impl<'a> Frontier<'a> {
     /// For a link that is not known yet.
     pub fn add(&mut self, link: &Found) -> Option<u32> {
         let place = self.state.atlas.add(&link.identity, !self.state.origins.contain(&link.identity))?;
-        self.state.nodes.push(super::state::Node { role: link.role, ..Default::default() });
+        self.state.nodes.push(Node { role: link.role, is_only_submitted: link.is_submitted, ..Default::default() });
         self.state.spellings.extend(link.spelling.clone().map(|spelling| (place, spelling)));
         Some(place)
     }
@@ -137,8 +137,10 @@ impl<'a> Frontier<'a> {
             }
             Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.leave_out(url) => return None,
             Task::Robots(url) => (url, Wanted::default()),
-            Task::Probe(url) => (url, Wanted { role: Role::Page, links: true, gist: Some(When::Always) }),
-            Task::UsualSitemap(url) => (url, Wanted { role: Role::Sitemap, links: true, gist: None }),
+            Task::Probe(url) => {
+                (url, Wanted { role: Role::Page, links: true, sitemaps: false, gist: Some(When::Always) })
+            }
+            Task::UsualSitemap(url) => (url, Wanted { role: Role::Sitemap, links: true, ..Wanted::default() }),
         };
         Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, wanted })
     }
@@ -147,9 +149,11 @@ impl<'a> Frontier<'a> {
         if self.leaves_out(place) {
             return None;
         }
+        let is_whole = !self.is_sampling();
         let State { atlas, nodes, probes, spellings, .. } = &mut self.state;
         let (resource, role) = (&atlas.resources[place], nodes[place as usize].role);
-        let mut wanted = Wanted { role, links: !resource.external, gist: None };
+        let mut wanted =
+            Wanted { role, links: !resource.external, sitemaps: is_whole && !resource.external, gist: None };
         if !resource.external {
             match probes.before(&resource.url, role == Role::Page) {
                 Probed::Done { needs_gist } => {
@@ -192,7 +196,7 @@ impl<'a> Frontier<'a> {
             Some(Omission::Excluded)
         } else if place == START || self.patterns.vouch_for(&resource.url) {
             None
-        } else if node.is_dangerous {
+        } else if node.is_dangerous || node.is_only_submitted {
             Some(Omission::Dangerous)
         } else {
             let referrer = self.state.url(*resource.linked_from.first().filter(|_| !resource.external)?);

@@ -70,7 +70,7 @@ impl Host {
         let (wait, most) = match (&reading.status, reading.retry_after) {
             (Ok(429 | 503), Some(wait)) => (wait, TRIES_IF_TOLD),
             (Ok(429), None) => (Duration::from_secs(1 << tries.min(6)), TRIES_IF_BUSY),
-            (Ok(502..=504), _) => (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP),
+            (Ok(408 | 502..=504), _) => (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP),
             (Err(fault), _) if matches!(fault.kind, FaultKind::Reset | FaultKind::Closed) || fault.kind.is_ours() => {
                 (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP)
             }

@@ -12,6 +12,8 @@ use crate::walk::target::{Target, is_among, origin_of, words};
 const MOST_PROBES: usize = 100;
 /// A page with scripts and fewer words is a shell, which says nothing until they have run.
 const SHELL_WORDS: u32 = 30;
+/// A page with fewer words may be a mere notice, whatever its heading.
+const NOTICE_WORDS: u32 = 60;
 const NAME: &str = "throng-no-such-page-7f3a9c";
 const NUMBER: &str = "918273645";
 
@@ -35,7 +37,9 @@ impl Answer {
     /// Whether this answer for `url` is worth a made-up address of its own.
     fn is_suspect(&self, url: &str) -> bool {
         match self {
-            Self::Page { is_headed_missing, .. } => *is_headed_missing && !is_error_page(url),
+            Self::Page { gist, is_headed_missing } => {
+                (*is_headed_missing || (gist.says_missing && gist.words < NOTICE_WORDS)) && !is_error_page(url)
+            }
             Self::Redirect(to) => {
                 let (from, target) = (Target::of(url), Target::of(to));
                 let folder = target.path.rsplit_once('/').map_or("", |(folder, _)| folder);
@@ -150,7 +154,7 @@ impl Probes {
         self.suspects.iter().filter_map(move |(place, probe, answer)| {
             let sibling = self.answers.get(probe).and_then(Option::as_ref);
             let is_missing = sibling.is_some_and(|sibling| answer.is_like(sibling, url_of(*place), true));
-            (is_missing || matches!(answer, Answer::Page { gist, .. } if gist.words < 300))
+            (is_missing || matches!(answer, Answer::Page { gist, is_headed_missing: true } if gist.words < 300))
                 .then_some((*place, is_missing))
         })
     }

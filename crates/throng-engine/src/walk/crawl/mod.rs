@@ -24,8 +24,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use throng_model::units::show_count;
 use throng_model::{Crawl, Diagnostic, Event, Exit, Fate, Omission, SiteEvent};
+use throng_wire::Transport;
 use throng_wire::runtime::sleep_until;
-use throng_wire::{Client, Transport};
 
 use self::fetch::Fetcher;
 use self::frontier::{Frontier, START};
@@ -42,7 +42,11 @@ const TICK: Duration = Duration::from_millis(100);
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const SAVING_SHARE: u32 = 30;
 
-pub(super) fn run(setting: &Setting, crawl: &Crawl) -> Result<(), Diagnostic> {
+pub(super) fn run<T: Transport>(
+    setting: &Setting,
+    crawl: &Crawl,
+    connect: &(impl Fn() -> T + Sync),
+) -> Result<(), Diagnostic> {
     let Setting { plan, walk, control, .. } = *setting;
     let renderer = crawl.render.then(Renderer::start).transpose();
     let renderer =
@@ -59,7 +63,7 @@ pub(super) fn run(setting: &Setting, crawl: &Crawl) -> Result<(), Diagnostic> {
         let mut frontier = frontier.lock().unwrap_or_else(PoisonError::into_inner);
         let renderer = renderer.lock().unwrap_or_else(PoisonError::into_inner).take();
         async move {
-            let agent = Agent::new(Client::default(), Rc::new(Manners::new(plan, walk)?));
+            let agent = Agent::new(connect(), Rc::new(Manners::new(plan, walk)?));
             agent.manners.is_public.update(|allowed| allowed.or(frontier.state.is_public));
             agent.cookies.replace(log_in(plan, walk, setting.secrets, &agent.transport).await?);
             drive(&mut frontier, &Fetcher { setting, crawl, worker: &worker, agent, renderer }, &worker).await

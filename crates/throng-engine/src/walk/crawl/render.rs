@@ -62,7 +62,7 @@ fn fulfilment(response: &Response) -> Option<Value> {
         |name: &str| ["content-encoding", "content-length", "transfer-encoding"].contains(&&*name.to_lowercase());
     let headers = response.headers.iter().filter(|(name, _)| !is_spent(name));
     let headers: Vec<_> = headers.map(|(name, value)| json!({"name": name, "value": value})).collect();
-    let body = STANDARD.encode(response.content(LARGEST_BODY).ok()?);
+    let body = STANDARD.encode(response.shown_content(LARGEST_BODY).ok()?);
     Some(json!({"responseCode": response.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}))
 }
 

@@ -40,6 +40,8 @@ pub struct Node {
     /// Something other than a redirect leads here.
     pub is_linked: bool,
     pub is_dangerous: bool,
+    /// Every link to it so far is sent with another method than GET.
+    pub is_only_submitted: bool,
     pub had_credentials: bool,
     pub sets_cookie: bool,
     /// Its redirect names a fragment, which replaces that of a link.

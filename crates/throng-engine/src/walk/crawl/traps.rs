@@ -36,6 +36,8 @@ pub struct Staleness {
     content: u16,
     exact: u16,
     empty: u16,
+    /// But another date in their text.
+    dates: u16,
     /// And each link was longer than the page it stood on.
     longer: u16,
 }
@@ -80,6 +82,7 @@ impl Traps {
         let mut is_old = |hash| !self.seen.insert(hash);
         let families: Vec<_> = links.iter().map(|link| name_family(Target::of(&link.identity))).collect();
         let is_copy = is_old(hash((if page.carries_token() { gist.wording } else { gist.exact }, families)));
+        let is_redated = gist.undated.is_some_and(&mut is_old) && !leads_elsewhere;
         let [wording, content, exact] = [gist.wording, gist.content, gist.exact].map(is_old);
         let [wording, content, exact] = [wording, content, exact].map(|is_old| is_old && (is_copy || !leads_elsewhere));
         self.count(name_family(page), is_copy);
@@ -95,6 +98,7 @@ impl Traps {
             content: further(before.content, content),
             exact: further(before.exact, exact || is_copy),
             empty: further(before.empty, wording && gist.says_empty),
+            dates: further(before.dates, is_redated && !content),
             longer: before.longer,
         }
     }
@@ -126,6 +130,9 @@ impl Traps {
             if link.year().is_some_and(|year| year > this_year + ahead) || stale.content > EMPTY_DATES || is_barren {
                 return Some(Omission::Calendar);
             }
+        }
+        if stale.dates > EMPTY_DATES && template(url) == template(referrer) {
+            return Some(Omission::Calendar);
         }
         let is_copy = stale.exact > 0 && self.run(name_family(link)) > COPIES_IN_FAMILY;
         let is_endless_list = (stale.empty > EMPTY_PAGES || stale.content > SAME_LISTS) && link.is_paged();
