@@ -2,6 +2,7 @@
 
 use throng_model::{Command, Diagnostic, Exit, Requirement, Run, Severity, Share, Verdict};
 use throng_report::terminal;
+use throng_store::Filter;
 
 use crate::history::merge;
 use crate::{History, Options, Wanted, conclude};
@@ -29,7 +30,11 @@ pub fn report(names: &[String], requirements: &[Requirement], options: &Options)
 pub fn compare(before: Option<&str>, after: Option<&str>, options: &Options) -> Result<Exit, Diagnostic> {
     let history = &options.history;
     let (wanted, mut after) = choose(history, before, after)?;
-    let baseline = history.baseline(&after.outline, &wanted, options.tolerance)?;
+    let against = |wanted: &Wanted| history.baseline(&after.outline, wanted, options.tolerance);
+    let baseline = against(&wanted).or_else(|error| match previous_walk(history, &after) {
+        Some(id) if wanted == Wanted::LastPassing => against(&Wanted::Named(id)),
+        _ => Err(error),
+    })?;
     let before = baseline
         .runs
         .first()
@@ -61,6 +66,15 @@ fn choose(history: &History, before: Option<&str>, after: Option<&str>) -> Resul
         }
         (wanted, after) => Ok((wanted.unwrap_or(Wanted::LastPassing), history.find(after.unwrap_or("latest"))?)),
     }
+}
+
+/// A walk can stand beside any other of the same site, a crawl's or visitors', passing or not.
+fn previous_walk(history: &History, run: &Run) -> Option<String> {
+    let is_walk = |command| matches!(command, Command::Crawl | Command::Browse);
+    let (test, before) = (Some(run.outline.test.clone()), Some(run.outline.started_at));
+    let earlier = history.list(&Filter { test, before, ..Filter::default() }, 100).ok()?;
+    let walk = earlier.into_iter().map(|entry| entry.outline).find(|outline| is_walk(outline.command));
+    walk.filter(|_| is_walk(run.outline.command)).map(|outline| outline.id)
 }
 
 /// Walks are only put side by side, unless both are visitors under one load.

@@ -57,9 +57,32 @@ const READING_ROOMS: [&str; 16] = [
 const PROGRAMS: [&str; 9] = ["", "php", "asp", "aspx", "jsp", "do", "action", "cgi", "cfm"];
 const SEARCHES: [&str; 7] = ["q", "query", "search", "s", "tag", "highlight", "title"];
 
-/// `url` is where the link leads.
-pub fn is_dangerous(link: &Link, url: &str) -> bool {
-    let target = Target::of(url);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Danger {
+    None,
+    /// It could end a session, but to a visitor without one it is at worst a redirect.
+    IfLoggedIn,
+    Always,
+}
+
+impl Danger {
+    /// `url` is where the link leads.
+    pub fn of(link: &Link, url: &str) -> Self {
+        let target = Target::of(url);
+        if !is_dangerous(link, target) {
+            return Self::None;
+        }
+        // A top folder such as `/logout/` may be a section about it, if its label and the rest are harmless.
+        let below = target.path.get(1..).and_then(|path| Some(&path[path.find('/')?..]));
+        let is_plain = !target.looks_generated() && !link.label.is_empty() && !orders_deletion(link.label);
+        match below {
+            Some(path) if is_plain && !is_dangerous(link, Target { path, ..target }) => Self::IfLoggedIn,
+            _ => Self::Always,
+        }
+    }
+}
+
+fn is_dangerous(link: &Link, target: Target) -> bool {
     if link.effect == Effect::Confirms || asks_for_action(target) {
         return true;
     }
@@ -136,8 +159,16 @@ fn is_destruction(word: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn judged(target: &str, label: &str) -> bool {
-        is_dangerous(&Link { label, ..Link::new(target, Role::Page) }, &format!("http://site.test{target}"))
+    fn judged(target: &str, label: &str) -> Danger {
+        Danger::of(&Link { label, ..Link::new(target, Role::Page) }, &format!("http://site.test{target}"))
+    }
+
+    #[test]
+    fn a_top_folder_with_a_harmless_label_endangers_only_a_session() {
+        assert_eq!(judged("/logout/", "About sessions"), Danger::IfLoggedIn);
+        for (target, label) in [("/logout/", "Log out"), ("/logout/", ""), ("/my/logout/", "Ann"), ("/delete/7", "x")] {
+            assert_eq!(judged(target, label), Danger::Always, "{target}");
+        }
     }
 
     #[test]
@@ -159,7 +190,7 @@ mod tests {
             ("/account/delete-account", "Delete my account"),
             ("/shop/?add-to-cart=7", ""),
         ] {
-            assert!(judged(target, label), "{target}");
+            assert_eq!(judged(target, label), Danger::Always, "{target}");
         }
     }
 
@@ -180,7 +211,7 @@ mod tests {
             ("/posts/7", "Cancel"),
             ("/item/7", "Trash can"),
         ] {
-            assert!(!judged(target, label), "{target}");
+            assert_eq!(judged(target, label), Danger::None, "{target}");
         }
     }
 }

@@ -9,7 +9,7 @@ use throng_message::is_secret_name;
 use throng_message::links::{Effect, Link, Role, identity, resolve};
 use url::{Position, Url};
 
-use super::danger::is_dangerous;
+use super::danger::Danger;
 use super::target::{Target, is_among};
 
 /// Paths that are only found on the machine where a page was written.
@@ -23,7 +23,7 @@ pub struct Found {
     /// What to request, where that is not the plain spelling.
     pub spelling: Option<String>,
     pub role: Role,
-    pub is_dangerous: bool,
+    pub danger: Danger,
     /// A click sends no GET, so this link is no reason for one.
     pub is_submitted: bool,
     /// The link held a name and password, which are not sent.
@@ -35,8 +35,8 @@ pub struct Found {
 impl Found {
     pub fn plain(identity: impl Into<String>, role: Role) -> Self {
         let (identity, fragments) = (identity.into(), String::new());
-        let (is_dangerous, is_submitted, had_credentials) = (false, false, false);
-        Self { identity, spelling: None, role, is_dangerous, is_submitted, had_credentials, fragments }
+        let (danger, is_submitted, had_credentials) = (Danger::None, false, false);
+        Self { identity, spelling: None, role, danger, is_submitted, had_credentials, fragments }
     }
 
     fn spelt(&self) -> &str {
@@ -97,7 +97,7 @@ impl Links {
             // A button such as `<a href="#">Log out</a>` says nothing against the page that holds it.
             let is_telling = link.effect != Effect::Submits && (is_new || fragment.is_empty());
             if is_telling && !address.is_empty() && found.spelt() != &page[..Position::AfterQuery] {
-                found.is_dangerous |= is_dangerous(link, &found.identity);
+                found.danger = found.danger.max(Danger::of(link, &found.identity));
             }
             if page.scheme() == "https" && found.identity.starts_with("http:") {
                 self.flaws.extend(Flaw::of_mixed(link.role).map(|flaw| (flaw, found.identity.clone())));

@@ -42,7 +42,7 @@ pub fn run<T: Transport + 'static>(
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
     let masker = Masker::new(secrets.0.values());
-    let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(walk)?, masker };
+    let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(plan, walk)?, masker };
     match &walk.policy {
         Policy::Crawl(crawl) => crawl::run(&setting, crawl, connect),
         Policy::Browse(browse) => browse::run(&setting, browse, connect),

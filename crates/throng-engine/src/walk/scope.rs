@@ -1,9 +1,10 @@
 //! Which URLs belong to the site, and which of them the user wants.
 
 use regex::RegexSet;
-use throng_model::{Diagnostic, Exit, Walk};
+use throng_model::{Diagnostic, Exit, Plan, Walk};
 use url::Url;
 
+use super::danger::Danger;
 use super::target::origin_of;
 
 /// The origins that make up the site.
@@ -42,6 +43,7 @@ pub struct Patterns {
     include: Option<RegexSet>,
     exclude: Option<RegexSet>,
     allow: Option<RegexSet>,
+    least_feared: Danger,
 }
 
 fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
@@ -49,12 +51,22 @@ fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
 }
 
 impl Patterns {
-    pub fn of(walk: &Walk) -> Result<Self, Diagnostic> {
+    pub fn of(plan: &Plan, walk: &Walk) -> Result<Self, Diagnostic> {
         let compile = |patterns: &[String]| {
             let set = (!patterns.is_empty()).then(|| RegexSet::new(patterns)).transpose();
             set.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("a pattern cannot be used: {error}")))
         };
-        Ok(Self { include: compile(&walk.include)?, exclude: compile(&walk.exclude)?, allow: compile(&walk.allow)? })
+        let is_logged_in = walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
+        Ok(Self {
+            include: compile(&walk.include)?,
+            exclude: compile(&walk.exclude)?,
+            allow: compile(&walk.allow)?,
+            least_feared: if is_logged_in { Danger::IfLoggedIn } else { Danger::Always },
+        })
+    }
+
+    pub fn fear(&self, danger: Danger) -> bool {
+        danger >= self.least_feared
     }
 
     pub fn leave_out(&self, url: &str) -> bool {

@@ -199,6 +199,8 @@ fn session_ids_are_escaped_whatever_they_are_called() {
 fn ever_deeper_paths_endless_empty_lists_and_filters_are_escaped() {
     let (requests, _) = escape("/t/", |target| format!("You are in {target}. {}", links(["a/", "b/"])));
     assert!(requests < 50, "{requests}");
+    let (requests, _) = escape("/t/", |_| "Welcome. ".repeat(300) + &links(('a'..='h').map(|name| format!("{name}/"))));
+    assert_eq!(requests, 2 + 8 + 8 * 8);
     let (requests, _) =
         escape("/t/?page=1", |target| "No results. ".to_owned() + &links([format!("?page={}", number_in(target) + 1)]));
     assert!(requests < 50, "{requests}");
@@ -229,7 +231,7 @@ fn a_login_runs_first_and_its_session_lasts() {
         ("/login", _) if request.text() == "password=hunter2" => {
             Some(redirect("/").header("Set-Cookie", "session=s3cr3t99"))
         }
-        ("/", Some("session=s3cr3t99")) => Some(page(links(["inside", "logout"]))),
+        ("/", Some("session=s3cr3t99")) => Some(page(links(["inside", "logout", "signout/"]))),
         ("/inside", Some("session=s3cr3t99")) => Some(page("")),
         _ => None,
     });

@@ -96,7 +96,7 @@ impl Map {
     /// Other sites did not ask for load. robots.txt is for where to go, not for what a page needs.
     fn admit(&mut self, place: u32, link: &Found) -> bool {
         let url = link.identity.as_str();
-        self.dangerous.extend(link.is_dangerous.then_some(place));
+        self.dangerous.extend(self.patterns.fear(link.danger).then_some(place));
         let resource = &mut self.atlas.resources[place];
         let omission = match link.role {
             _ if resource.external => Omission::External,

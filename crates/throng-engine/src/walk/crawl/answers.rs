@@ -150,7 +150,7 @@ impl Frontier<'_> {
         let is_respelt = target.spelling.as_ref() != self.state.spellings.get(&to);
         let has_gained = is_respelt || way_back.iter().any(|hop| self.state.node(*hop).sets_cookie);
         let node = self.state.node_mut(to);
-        node.is_dangerous |= target.is_dangerous;
+        node.is_dangerous |= self.patterns.fear(target.danger);
         node.is_only_submitted = false;
         match node.stage {
             Stage::Idle if usize::from(hops) <= MOST_REDIRECTS => (node.hops, node.staleness) = (hops, staleness),
@@ -176,9 +176,10 @@ impl Frontier<'_> {
             let before = self.state.node(page).staleness;
             self.state.traps.observe(&url, before, &gist, &links, &new)
         });
+        let is_mirror = self.state.traps.mirrors_ancestors(&url, &links);
         self.state.atlas.link(page, places.iter().flatten().copied().collect());
         for (link, place) in links.into_iter().zip(places).filter_map(|(link, place)| Some((link, place?))) {
-            self.offer(place, &link, after.passed_on(&url, &link.identity), place >= first_new);
+            self.offer(place, &link, after.passed_on(&url, &link.identity, is_mirror), place >= first_new);
             if !link.fragments.is_empty() {
                 self.state.check_fragments(page, place, link.fragments);
             }
@@ -190,7 +191,7 @@ impl Frontier<'_> {
         let is_sampling = self.is_sampling();
         let node = self.state.node_mut(place);
         node.is_linked = true;
-        node.is_dangerous |= link.is_dangerous;
+        node.is_dangerous |= self.patterns.fear(link.danger);
         node.had_credentials |= link.had_credentials;
         let is_first_get = node.is_only_submitted && !link.is_submitted;
         node.is_only_submitted &= link.is_submitted;

@@ -15,7 +15,7 @@ use super::hosts::Task;
 use super::render::Renderer;
 use crate::pacing::{Sample, Worker};
 use crate::walk::agent::{Agent, Errand, robots_in};
-use crate::walk::danger::is_dangerous;
+use crate::walk::danger::Danger;
 use crate::walk::reading::{LARGEST_BODY, Reading, Wanted};
 use crate::walk::scope::Origins;
 use crate::walk::{Setting, count};
@@ -102,7 +102,8 @@ impl<T: Transport> Fetcher<'_, T> {
             } else {
                 clearance.robots.allows(&url[Position::BeforePath..])
             };
-            let is_safe = patterns.vouch_for(&plain) || !is_dangerous(&Link::new("", Role::Reference), &plain);
+            let is_safe =
+                patterns.vouch_for(&plain) || !patterns.fear(Danger::of(&Link::new("", Role::Reference), &plain));
             (is_web && is_allowed && is_safe && !patterns.exclude(&plain)).then_some(is_external)
         };
         let url = &*page.request.url;

@@ -38,7 +38,7 @@ pub struct Frontier<'a> {
     /// How often a task other than a resource has been repeated, by its URL.
     pub errand_tries: HashMap<String, u8>,
     pub running: usize,
-    patterns: Patterns,
+    pub patterns: Patterns,
     seed: u64,
     this_year: u64,
 }

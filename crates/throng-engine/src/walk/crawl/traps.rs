@@ -40,12 +40,15 @@ pub struct Staleness {
     dates: u16,
     /// And each link was longer than the page it stood on.
     longer: u16,
+    /// The link leads deeper from a page that mirrors those above it.
+    is_reflection: bool,
 }
 
 impl Staleness {
-    pub fn passed_on(self, page: &str, link: &str) -> Self {
+    pub fn passed_on(self, page: &str, link: &str, is_mirror: bool) -> Self {
         let grows = self.wording > 0 && link.len() > page.len();
-        Self { longer: if grows { self.longer.saturating_add(1) } else { 0 }, ..self }
+        let is_reflection = is_mirror && way_down(folder_of(page), link).is_some();
+        Self { longer: if grows { self.longer.saturating_add(1) } else { 0 }, is_reflection, ..self }
     }
 }
 
@@ -54,6 +57,18 @@ pub struct Traps {
     seen: HashSet<u64>,
     /// How many pages of each family, in a row, brought nothing.
     runs: HashMap<u64, u16>,
+}
+
+/// With its last slash.
+fn folder_of(url: &str) -> &str {
+    let path_end = url.find('?').unwrap_or(url.len());
+    &url[..url[..path_end].rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+/// The subfolder of `folder` that a link leads into, unless that is a number.
+fn way_down<'a>(folder: &str, link: &'a str) -> Option<&'a str> {
+    let (name, _) = link.strip_prefix(folder)?.split_once('/')?;
+    (!name.contains('?') && !name.bytes().all(|byte| byte.is_ascii_digit())).then_some(name)
 }
 
 fn template(url: &str) -> String {
@@ -70,9 +85,7 @@ fn name_family(target: Target) -> u64 {
 impl Traps {
     /// Takes in a page, with its links and those of them that were unknown. Returns the staleness after it.
     pub fn observe(&mut self, url: &str, before: Staleness, gist: &Gist, links: &[Found], new: &[&str]) -> Staleness {
-        if self.seen.len() + self.runs.len() > MEMORY {
-            *self = Self::default();
-        }
+        self.make_room();
         let (page, own_template) = (Target::of(url), template(url));
         let leads_elsewhere = new.iter().any(|url| {
             let link = Target::of(url);
@@ -99,7 +112,30 @@ impl Traps {
             exact: further(before.exact, exact || is_copy),
             empty: further(before.empty, wording && gist.says_empty),
             dates: further(before.dates, is_redated && !content),
-            longer: before.longer,
+            ..before
+        }
+    }
+
+    /// Whether a page offers the same several subfolders as two folders above it. So does a menu of relative links on
+    /// a server that answers every path, and such a site multiplies long before any one name has been repeated.
+    pub fn mirrors_ancestors(&mut self, url: &str, links: &[Found]) -> bool {
+        let folder = folder_of(url);
+        let mut names: Vec<_> = links.iter().filter_map(|link| way_down(folder, &link.identity)).collect();
+        names.sort_unstable();
+        names.dedup();
+        if names.len() < 2 {
+            return false;
+        }
+        self.make_room();
+        let menu = hash(names);
+        self.seen.insert(hash((menu, folder)));
+        let ancestors = folder.rmatch_indices('/').skip(1).take(64).map(|(slash, _)| &folder[..=slash]);
+        ancestors.filter(|ancestor| self.seen.contains(&hash((menu, *ancestor)))).count() >= 2
+    }
+
+    fn make_room(&mut self) {
+        if self.seen.len() + self.runs.len() > MEMORY {
+            *self = Self::default();
         }
     }
 
@@ -121,7 +157,7 @@ impl Traps {
         let (link, page) = (Target::of(url), Target::of(referrer));
         let repeats = link.repeats();
         let is_deep = url.len() > 8192 || link.segments().count() > 64 || stale.longer > EVER_LONGER;
-        if is_deep || repeats >= 8 || (repeats >= 3 && stale.content >= 2) {
+        if is_deep || stale.is_reflection || repeats >= 8 || (repeats >= 3 && stale.content >= 2) {
             return Some(Omission::DeepPath);
         }
         if page.looks_generated() && page.is_dated() && link.is_dated() {

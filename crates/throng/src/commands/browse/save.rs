@@ -49,7 +49,7 @@ impl Saver {
     /// Returns what to tell the user.
     pub fn write(&self, mut trails: Vec<Trail>) -> Result<String, Diagnostic> {
         trails.sort_by_key(|trail| trail.visit);
-        let opening = format!("{HEADING}\n# throng: default base {}\n", self.origin);
+        let opening = format!("{HEADING}\n# throng: default base = \"{}\"\n", self.origin);
         let files = if self.is_one_file {
             let case = |trail: &Trail| format!("\n# throng: case visit {}\n{}", trail.visit + 1, self.steps(trail));
             vec![(self.path.clone(), opening + &trails.iter().map(case).collect::<String>())]
