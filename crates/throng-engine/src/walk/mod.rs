@@ -41,8 +41,10 @@ pub fn run<T: Transport + 'static>(
     control: &Control,
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
+    let is_logged_in = walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
     let masker = Masker::new(secrets.0.values());
-    let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(plan, walk)?, masker };
+    let masker = if is_logged_in { masker } else { masker.for_published_text() };
+    let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(walk, is_logged_in)?, masker };
     match &walk.policy {
         Policy::Crawl(crawl) => crawl::run(&setting, crawl, connect),
         Policy::Browse(browse) => browse::run(&setting, browse, connect),

@@ -1,7 +1,7 @@
 //! Which URLs belong to the site, and which of them the user wants.
 
 use regex::RegexSet;
-use throng_model::{Diagnostic, Exit, Plan, Walk};
+use throng_model::{Diagnostic, Exit, Walk};
 use url::Url;
 
 use super::danger::Danger;
@@ -51,12 +51,11 @@ fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
 }
 
 impl Patterns {
-    pub fn of(plan: &Plan, walk: &Walk) -> Result<Self, Diagnostic> {
+    pub fn of(walk: &Walk, is_logged_in: bool) -> Result<Self, Diagnostic> {
         let compile = |patterns: &[String]| {
             let set = (!patterns.is_empty()).then(|| RegexSet::new(patterns)).transpose();
             set.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("a pattern cannot be used: {error}")))
         };
-        let is_logged_in = walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
         Ok(Self {
             include: compile(&walk.include)?,
             exclude: compile(&walk.exclude)?,

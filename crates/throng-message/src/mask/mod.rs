@@ -30,6 +30,7 @@ type Spans = Vec<Range<usize>>;
 #[derive(Clone, Default)]
 pub struct Masker {
     forms: BTreeSet<Form>,
+    is_published: bool,
 }
 
 /// One way in which a secret is written.
@@ -46,6 +47,11 @@ impl Masker {
         let mut masker = Self::default();
         secrets.into_iter().for_each(|secret| masker.add(secret.as_ref()));
         masker
+    }
+
+    /// For what a site shows to everybody, where an e-mail address or a long number is part of a page's name.
+    pub fn for_published_text(self) -> Self {
+        Self { is_published: true, ..self }
     }
 
     pub fn add(&mut self, secret: &str) {
@@ -121,7 +127,10 @@ impl Masker {
     }
 
     fn spans(&self, text: &str) -> Spans {
-        let find = |text: &str| [self.declared(text), fields::in_text(text), shapes::in_text(text)].concat();
+        let find = |text: &str| {
+            let personal = if self.is_published { Spans::new() } else { shapes::personal_data(text.as_bytes()) };
+            [self.declared(text), fields::in_text(text), shapes::credentials(text), personal].concat()
+        };
         through_escapes(text, LAYERS, &find)
     }
 

@@ -6,11 +6,15 @@ use memchr::memmem;
 
 use super::Spans;
 
-pub fn in_text(text: &str) -> Spans {
-    let bytes = text.as_bytes();
+pub fn personal_data(bytes: &[u8]) -> Spans {
     let mut spans = card_numbers(bytes);
     spans.extend(memchr::memchr_iter(b'@', bytes).filter_map(|at| mailbox(bytes, at)));
-    spans.extend(memmem::find_iter(bytes, "://").filter_map(|at| user_in_url(bytes, at + 3)));
+    spans
+}
+
+pub fn credentials(text: &str) -> Spans {
+    let bytes = text.as_bytes();
+    let mut spans: Spans = memmem::find_iter(bytes, "://").filter_map(|at| user_in_url(bytes, at + 3)).collect();
     spans.extend(memmem::find_iter(bytes, "Bearer ").filter_map(|at| bearer_token(bytes, at + 7)));
     spans.extend(web_tokens(bytes));
     spans.extend(private_keys(text));

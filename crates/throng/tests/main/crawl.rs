@@ -141,6 +141,13 @@ fn links_that_are_wrong_as_written_are_reported_without_their_secrets() {
 }
 
 #[test]
+fn an_address_in_a_url_is_masked_only_behind_a_login() {
+    let site = site(|request| (request.path() == "/").then(|| page(links(["ann@site.test"]))));
+    assert_eq!(found(&crawl(&site, &[]).exits(4), &site, "error"), ["broken-link /ann@site.test"]);
+    assert_eq!(found(&crawl(&site, &["-u", "a:b"]).exits(4), &site, "error"), ["broken-link /***@site.test"]);
+}
+
+#[test]
 fn mixed_content_is_an_error_where_browsers_block_it() {
     let plain = Server::http(|_| Reply::status(200));
     let body = format!("<script src={0}/a.js></script><img src={0}/a.png><a href={0}/page>", plain.url(""));
