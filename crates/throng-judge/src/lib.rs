@@ -62,7 +62,9 @@ fn shortfalls(run: &Run) -> Vec<Finding> {
             .all(|step| step.requests == 0)
             .then_some("no request ended, so nothing was measured"),
     };
-    strains.chain(nothing.map(|message| Finding::new("nothing-ran", Severity::Error, test, message))).collect()
+    // With more shares than tests or users, some have nothing to do.
+    let severity = if run.outline.share.of() > 1 { Severity::Warning } else { Severity::Error };
+    strains.chain(nothing.map(|message| Finding::new("nothing-ran", severity, test, message))).collect()
 }
 
 #[cfg(test)]

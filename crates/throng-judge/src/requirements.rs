@@ -56,11 +56,11 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
     all
 }
 
-/// One share cannot reach a rate or a count that is asked of all together.
+/// Requirements are asked of all shares together. One alone fails only those that the others cannot make up for.
 fn awaits_other_shares(run: &Run, requirement: &Requirement) -> bool {
-    run.outline.share != Share::WHOLE
-        && matches!(requirement.metric, Metric::Rate | Metric::Requests)
-        && !is_ceiling(requirement)
+    let only_grows = matches!(requirement.metric, Metric::Max | Metric::FailedCount | Metric::Requests);
+    let has_run = run.tally.steps.values().any(|step| step.requests > 0) && requirement.step.is_none();
+    run.outline.share != Share::WHOLE && !(only_grows && is_ceiling(requirement) && has_run)
 }
 
 fn apply<'a>(run: &'a Run, requirement: Cow<'a, Requirement>, step: Option<&'a str>) -> Measured<'a> {

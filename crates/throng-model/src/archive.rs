@@ -24,24 +24,35 @@ struct Kind {
     throng_run: Option<u32>,
 }
 
+/// The JSON report of a share, which holds the run so that it can be merged.
+#[derive(Deserialize)]
+struct ShareReport {
+    export: Archive<Run>,
+}
+
 impl Run {
     pub fn export(&self, out: &mut dyn Write) -> std::io::Result<()> {
-        serde_json::to_writer(&mut *out, &Archive { throng_run: FORMAT, run: self })?;
+        serde_json::to_writer(&mut *out, &self.archive())?;
         writeln!(out)
+    }
+
+    pub fn archive(&self) -> impl Serialize {
+        Archive { throng_run: FORMAT, run: self }
     }
 
     /// `name` is what an error calls the document. It is opened again to explain an error.
     pub fn import<R: Read>(name: &str, open: impl Fn() -> R) -> Result<Self, Diagnostic> {
         let refusal = |reason: &str| Diagnostic::new(Exit::Unparsable, format!("{name} {reason}"));
         let newer = || refusal("was written by a newer release of throng").help("upgrade throng to read it");
-        match serde_json::from_reader::<_, Archive<Self>>(open()) {
+        let in_report = |error| serde_json::from_reader(open()).map(|ShareReport { export }| export).map_err(|_| error);
+        match serde_json::from_reader::<_, Archive<Self>>(open()).or_else(in_report) {
             Ok(archive) if archive.throng_run > FORMAT => Err(newer()),
             Ok(archive) if archive.run.is_possible() => Ok(archive.run),
             Ok(_) => Err(refusal("is damaged: its id, share or duration is impossible")),
             Err(error) => Err(match serde_json::from_reader::<_, Kind>(open()).map(|kind| kind.throng_run) {
                 Ok(Some(format)) if format > FORMAT => newer(),
                 Ok(None) => refusal("is not an exported run")
-                    .help("write one with --export FILE; a --json report lacks the histograms"),
+                    .help("write one with --export FILE; only a share's --json report holds the histograms"),
                 _ => {
                     let place =
                         Place { file: name.to_owned(), line: error.line().max(1), text: String::new(), span: 0..0 };

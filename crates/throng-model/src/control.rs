@@ -1,12 +1,16 @@
 //! The two lines between a run and whoever watches it: events out, a request to stop in.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use serde::{Deserialize, Serialize};
+
 use crate::Event;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Stop {
     No,
     /// Send nothing new, and wait a little for what is under way.
@@ -15,22 +19,57 @@ pub enum Stop {
     Now,
 }
 
+pub type Later<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Holds back a run that is one part of a larger one.
+pub trait Marshal: std::fmt::Debug + Send + Sync {
+    /// Everything is prepared. This blocks, and the clock starts when it returns.
+    fn await_start(&self, control: &Control);
+
+    /// Present if cases are handed out as the run goes, rather than by its share.
+    fn dealer(&self) -> Option<&dyn Dealer> {
+        None
+    }
+}
+
+/// Hands out the cases of a run that several machines share.
+pub trait Dealer: Send + Sync {
+    /// The id of the next case to run, or `None` when all have been.
+    fn next_case(&self) -> Later<'_, Option<String>>;
+
+    /// The case is about to send its first request that may change data. If it is another's by now, this never ends.
+    fn leave_to_write(&self, case: &str) -> Later<'_, ()>;
+}
+
 #[derive(Clone, Debug)]
 pub struct Control {
     events: Sender<Event>,
     stop: Arc<AtomicU8>,
+    marshal: Option<Arc<dyn Marshal>>,
 }
 
 impl Control {
     pub fn new() -> (Self, Receiver<Event>) {
         let (events, received) = channel();
-        (Self { events, stop: Arc::default() }, received)
+        (Self { events, stop: Arc::default(), marshal: None }, received)
     }
 
     /// A control that stops with this one, and whose events go elsewhere.
     pub fn tap(&self) -> (Self, Receiver<Event>) {
         let (events, received) = channel();
-        (Self { events, stop: Arc::clone(&self.stop) }, received)
+        (Self { events, ..self.clone() }, received)
+    }
+
+    pub fn with_marshal(&self, marshal: Arc<dyn Marshal>) -> Self {
+        Self { marshal: Some(marshal), ..self.clone() }
+    }
+
+    pub fn dealer(&self) -> Option<&dyn Dealer> {
+        self.marshal.as_ref()?.dealer()
+    }
+
+    pub fn await_start(&self) {
+        self.marshal.iter().for_each(|marshal| marshal.await_start(self));
     }
 
     pub fn emit(&self, event: Event) {

@@ -47,6 +47,8 @@ pub enum Reading {
     Whole,
     /// The next server-sent event. The stream stays open for the next request to the same URL.
     Event,
+    /// The next bytes of a body that is still being written. The stream stays open, as for an event.
+    Piece,
     /// The next message on a `tcp:` or `tls:` socket. The request's body is framed the same way.
     Framed(Framing),
     /// Nothing: a WebSocket message is sent, and no answer is awaited.

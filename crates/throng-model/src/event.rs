@@ -17,6 +17,10 @@ use crate::{Command, Contrast, Diagnostic, Exit, Finding, Load, Pace, Phases, Re
 pub enum Event {
     /// What came before is forgotten, so a search for capacity can end by replaying its best probe.
     Started(Box<Outline>),
+    /// The clock does not run yet. The text says what it waits for.
+    Held(String),
+    /// The clock of a run that was held has started.
+    Began(Timestamp),
     Window(Window),
     /// The first failure of its kind in a step.
     Failed(Box<Failure>),
@@ -26,6 +30,8 @@ pub enum Event {
     App(Box<crate::App>),
     Found(Finding),
     Site(crate::SiteEvent),
+    /// What the machines of a divided run did, told when it ends.
+    Nodes(Vec<crate::NodeTally>),
     /// A line for whoever is watching. It is not kept.
     Note(String),
     Finished(Ending),

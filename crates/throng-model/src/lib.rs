@@ -2,6 +2,7 @@
 
 mod app;
 mod archive;
+mod confluence;
 mod contrast;
 mod control;
 mod delivery;
@@ -9,8 +10,10 @@ mod diagnostic;
 mod event;
 mod finding;
 mod histogram;
+mod node;
 mod options;
 mod pace;
+mod parcel;
 mod plan;
 mod requirement;
 mod resource;
@@ -28,15 +31,18 @@ pub use app::{
     App, AppCoverage, AppMove, AppState, Exhibit, InterruptionCount, KnownFinding, Sequence, SequenceStep, Similarity,
     Standing, TrackRecord,
 };
+pub use confluence::Confluence;
 pub use contrast::{Contrast, Figures, Shift, StepContrast};
-pub use control::{Control, Stop};
+pub use control::{Control, Marshal, Stop};
 pub use delivery::{ConnectTo, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion};
 pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};
 pub use event::{Case, CaseState, Ending, Event, Failure, Outline, Strain, Trace, TracedReply, Verdict, Window};
 pub use finding::{Finding, Severity};
 pub use histogram::Histogram;
+pub use node::{NodeState, NodeTally};
 pub use options::{CaseOptions, StepOptions};
 pub use pace::{Arrival, Load, Pace, Stage, Think};
+pub use parcel::{HOME_NETRC, Parcel, SealedSecrets};
 pub use plan::{Command, Plan, Secrets, Work};
 pub use requirement::{Comparison, Metric, Requirement};
 pub use resource::{Fate, Omission, Resource, Resources, Times};

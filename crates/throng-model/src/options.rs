@@ -55,7 +55,7 @@ impl Default for StepOptions {
 /// Which cases take part, and how a functional run treats them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CaseOptions {
-    /// Only the cases with these ids; `None` is all. The others are not reported.
+    /// Only the cases with these ids; `None` is all of the share. The others are not reported.
     pub only: Option<Vec<String>>,
     /// How many cases run at once; `None` is one for each core.
     pub jobs: Option<u64>,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseOptions, Delivery, Pace, Requirement, Share, Source, StepOptions, Think};
+use crate::{CaseOptions, Delivery, Load, Pace, Requirement, Share, Source, StepOptions, Think};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,6 +53,21 @@ pub struct Plan {
     pub share: Share,
     /// The most engine threads; `None` is one for each core.
     pub threads: Option<u64>,
+}
+
+impl Plan {
+    /// Narrows a whole plan to one share of it.
+    pub fn take_share(&mut self, share: Share) {
+        self.share = share;
+        self.cases.only = self.cases.only.take().map(|ids| share.pick(ids).collect());
+    }
+
+    /// The share of the iterations and data rows. With fewer users than shares, those with a user have them all.
+    pub fn share_of_work(&self) -> Share {
+        let has_fixed_users = self.pace.load == Load::Users && self.command != Command::Run;
+        let users = if has_fixed_users { self.pace.peak().ceil() as u64 } else { u64::MAX };
+        Share::new(self.share.index(), self.share.of().min(users)).unwrap_or(self.share)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

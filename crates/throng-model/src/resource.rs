@@ -37,6 +37,7 @@ pub enum Omission {
     External,
     NotSampled,
     NotReached,
+    OtherShare,
 }
 
 impl Omission {
@@ -53,6 +54,7 @@ impl Omission {
             Self::External => "outside the site",
             Self::NotSampled => "not in the sample",
             Self::NotReached => "not reached",
+            Self::OtherShare => "left to another share",
         }
     }
 }
@@ -170,7 +172,9 @@ impl Resource {
     }
 
     pub(crate) fn merge(&mut self, other: &Self, moved: impl Fn(u32) -> Option<u32>) {
-        if self.fate.omission().is_some() || (other.fate.is_broken() && !self.fate.is_broken()) {
+        let knows_less = self.fate.omission().is_some()
+            && (other.fate != Fate::LeftOut(Omission::OtherShare) || self.fate == Fate::LeftOut(Omission::NotReached));
+        if knows_less || (other.fate.is_broken() && !self.fate.is_broken()) {
             (self.fate, self.size, self.media_type) = (other.fate, other.size, other.media_type.clone());
             self.redirects_to = other.redirects_to.and_then(&moved);
         }

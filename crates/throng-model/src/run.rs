@@ -1,5 +1,6 @@
 //! A run's events, folded. The judge, the store and every report read this, so they cannot disagree.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,9 @@ pub struct Run {
     /// What a crawl or its visitors found.
     #[serde(default, skip_serializing_if = "Site::is_empty")]
     pub site: Site,
+    /// Empty unless several machines ran it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<crate::NodeTally>,
     /// Absent while it runs, and if it was cut off.
     pub ending: Option<Ending>,
 }
@@ -46,6 +50,7 @@ impl Run {
             app: None,
             found: Vec::new(),
             site: Site::default(),
+            nodes: Vec::new(),
             ending: None,
         }
     }
@@ -53,6 +58,8 @@ impl Run {
     pub fn accept(&mut self, event: Event) {
         match event {
             Event::Started(outline) => *self = Self::new(*outline),
+            Event::Began(time) if self.elapsed.is_zero() => self.outline.started_at = time,
+            Event::Began(_) | Event::Held(_) => {}
             Event::Window(window) => {
                 self.elapsed = self.elapsed.max(window.start + window.length);
                 self.tally.merge(&window.tally);
@@ -64,22 +71,26 @@ impl Run {
             Event::App(app) => (self.elapsed, self.app) = (app.elapsed, Some(app)),
             Event::Found(finding) => self.found.push(finding),
             Event::Site(event) => self.site.accept(event),
+            Event::Nodes(nodes) => self.nodes.extend(nodes),
             Event::Note(_) => {}
             Event::Finished(ending) => self.ending = Some(ending),
         }
     }
 
     /// Adds a share that ran beside this one. The whole has yet to be judged.
-    pub fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
         self.outline.started_at = self.outline.started_at.min(other.outline.started_at);
         self.elapsed = self.elapsed.max(other.elapsed);
         self.tally.merge(&other.tally);
         self.timeline.merge(other.timeline);
+        let known: HashSet<_> = self.found.iter().map(Finding::fingerprint).collect();
+        other.found.retain(|finding| !known.contains(&finding.fingerprint()));
         other.failures.into_iter().for_each(|failure| self.keep_if_first(failure));
         self.cases.extend(other.cases);
         other.strains.into_iter().for_each(|strain| self.keep_gravest(strain));
         self.found.extend(other.found);
         self.site.merge(other.site);
+        self.nodes.extend(other.nodes);
         self.ending = None;
     }
 

@@ -36,6 +36,11 @@ impl Share {
         total / self.of + u64::from(self.index < total % self.of)
     }
 
+    /// This share's items among all.
+    pub fn pick<T>(self, all: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        all.into_iter().skip(self.index as usize).step_by(self.of as usize)
+    }
+
     /// Divides this share again. Together the parts own exactly what it owns.
     pub fn split(self, parts: u64) -> impl Iterator<Item = Self> {
         (0..parts).map(move |part| Self { index: self.nth(part), of: self.of * parts })

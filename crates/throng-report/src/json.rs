@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 use throng_judge::{Measured, measure};
 use throng_model::{
@@ -38,6 +39,9 @@ struct Report<'a> {
     coverage: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     resources: Option<site_json::Resources<'a>>,
+    /// A share's run itself, on one line, for `throng report` to merge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export: Option<Box<RawValue>>,
 }
 
 pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
@@ -66,6 +70,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         timeline: run.timeline.moments().map(moment).collect(),
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),
+        export: (run.outline.share.of() > 1).then(|| to_raw_value(&run.archive())).transpose()?,
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)

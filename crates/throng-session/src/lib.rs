@@ -1,6 +1,7 @@
 //! Run, judge, store and report a plan: the one path for every command.
 
 mod capacity;
+pub mod fleet;
 mod git;
 mod history;
 mod metrics;

@@ -15,6 +15,7 @@ mod system;
 use std::sync::Arc;
 
 pub use client::Client;
+pub use conversation::frames::{Frames, frame};
 pub use dial::{check_route, is_public, lookup};
 pub use system::raise_open_file_limit;
 use throng_message::{Exchange, Request};

@@ -9,7 +9,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use throng_message::CookieJar;
 use throng_model::syntax::Listing;
-use throng_model::{CaseOptions, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan};
+use throng_model::{CaseOptions, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Share};
 use throng_wire::Client;
 
 use super::load::tear_down_run;
@@ -38,8 +38,9 @@ struct Queue<'a> {
 }
 
 pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(), Diagnostic> {
-    let own = program.cases.iter().skip(plan.share.index() as usize).step_by(plan.share.of() as usize);
-    let cases: Vec<_> = own.collect();
+    // Whoever names the cases has divided them already.
+    let share = if plan.cases.only.is_some() { Share::WHOLE } else { plan.share };
+    let cases: Vec<_> = share.pick(&program.cases).collect();
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     let jobs = if cases.len() > 1 { plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64) } else { 1 };
     let threads = if jobs > 1 { plan.threads.unwrap_or_else(cores).clamp(1, jobs) } else { 1 };

@@ -22,6 +22,7 @@ mod visitor;
 use std::sync::Arc;
 
 use throng_message::CookieJar;
+pub use throng_model::HOME_NETRC;
 use throng_model::{Command, Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work};
 use throng_wire::Transport;
 
@@ -30,8 +31,6 @@ use self::shared::Shared;
 use self::stage::Stage;
 use self::visitor::Visitor;
 
-/// The name among a plan's files of the user's own `.netrc`.
-pub const HOME_NETRC: &str = "~/.netrc";
 /// The names among a plan's files of what `--netrc` and `--cookie` give to every case.
 pub const GIVEN_NETRC: &str = "/--netrc";
 pub const GIVEN_COOKIES: &str = "/--cookies";

@@ -47,7 +47,7 @@ impl Stage {
             program,
             think: plan.think.filter(|think| worker.is_some() && !think.max.is_zero()),
             worker,
-            share: plan.share,
+            share: plan.share_of_work(),
             seed: plan.seed,
             strict,
             continue_on_error: plan.cases.continue_on_error,

@@ -35,6 +35,7 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
     threads: u64,
     work: impl Fn(Rc<Worker>) -> F + Sync,
 ) -> Result<(), Diagnostic> {
+    control.await_start();
     let (ready, origin, reported) = (Barrier::new(threads as usize), OnceLock::new(), Reported::default());
     let (sender, parts) = channel();
     let run_share = |thread, share, sender: std::sync::mpsc::Sender<Part>| {

@@ -18,8 +18,9 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
     let mut tasks = Vec::new();
     for n in 0..worker.share.count(everyone) {
         let number = worker.share.nth(n);
-        // Iterations are divided among users as users are among threads, so every one has an owner.
-        let turns = Share::new(number, everyone).expect("a share counts only users that exist");
+        // Iterations are divided among machines as data rows are, and then among the machine's users.
+        let turns = Share::new(number, worker.machine.of() * worker.machine.count(everyone));
+        let turns = turns.expect("a share counts only users that exist");
         let most = pace.iterations.map_or(u64::MAX, |total| turns.count(total));
         tasks.push(spawn(Box::pin(work(Rc::clone(worker), new_user(number), Rc::clone(&pieces), turns, most))));
         if (n + 1) % STARTING_TOGETHER == 0 {

@@ -23,6 +23,8 @@ pub struct Worker {
     /// When the warm-up ends.
     pub(super) counted_from: Instant,
     pub(super) deadline: Option<Instant>,
+    /// This machine's share of the iterations.
+    pub(super) machine: Share,
     seed: u64,
     control: Control,
     reported: Reported,
@@ -51,6 +53,7 @@ impl Worker {
             origin,
             counted_from: origin + plan.pace.warm_up,
             deadline: plan.pace.duration().map(|duration| origin + duration),
+            machine: plan.share_of_work(),
             seed: plan.seed,
             control,
             reported,

@@ -23,6 +23,7 @@ pub struct Live {
     is_terminal: bool,
     view: Option<ProgressBar>,
     started: Instant,
+    is_held: bool,
     due: Instant,
 }
 
@@ -36,6 +37,7 @@ impl Live {
             is_terminal,
             view: None,
             started,
+            is_held: false,
             due: started + if is_terminal { REDRAW } else { FIRST_DRAW },
         }
     }
@@ -44,6 +46,11 @@ impl Live {
     pub fn announce(&mut self, event: &Event) {
         match event {
             Event::Started(_) => self.started = Instant::now(),
+            Event::Held(reason) => {
+                self.is_held = true;
+                self.print(&(text::block(reason) + "\n"));
+            }
+            Event::Began(_) => *self = Self::start(self.verbosity),
             Event::Case(case) => self.print(&cases::live(case, self.verbosity)),
             Event::Note(note) => self.print(&(text::block(note) + "\n")),
             Event::Strained(strain) => {
@@ -56,7 +63,7 @@ impl Live {
     /// Shows the progress, unless that was done a moment ago.
     pub fn update(&mut self, run: &Run) {
         let now = Instant::now();
-        if now < self.due {
+        if now < self.due || self.is_held {
             return;
         }
         let age = now - self.started;

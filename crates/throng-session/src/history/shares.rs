@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use throng_model::{Diagnostic, Event, Exit, Outline, Run, Share, Strain};
+use throng_model::{Case, Diagnostic, Event, Exit, NodeState, NodeTally, Outline, Run, Share, StepTally, Strain};
 
 use super::History;
 use crate::cut_short;
@@ -26,7 +26,11 @@ impl History {
 fn is_same_plan(one: &Outline, other: &Outline) -> bool {
     let plan =
         |outline: &Outline| (outline.command, outline.test.clone(), outline.environment.clone(), outline.share.of());
-    plan(one) == plan(other) && one.pace == other.pace && one.think == other.think
+    let commits = one.git_commit.as_ref().zip(other.git_commit.as_ref());
+    commits.is_none_or(|(one, other)| one == other)
+        && plan(one) == plan(other)
+        && one.pace == other.pace
+        && one.think == other.think
 }
 
 /// Whether the later one started in the first half of the other.
@@ -35,7 +39,9 @@ fn overlap((outline, elapsed): (&Outline, Duration), run: &Run) -> bool {
 }
 
 /// One whole run, not yet judged. It is incomplete if a share is missing.
-pub fn merge(shares: Vec<Run>) -> Result<Run, Diagnostic> {
+pub fn merge(mut shares: Vec<Run>) -> Result<Run, Diagnostic> {
+    shares.sort_by_key(|share| share.outline.share.index());
+    let (nodes, cases, span) = (shares.iter().map(node).collect(), interleave_cases(&mut shares), span(&shares));
     let refusal = |message: String| Diagnostic::new(Exit::BadOptions, message);
     let mut shares = shares.into_iter();
     let mut whole = shares.next().ok_or_else(|| refusal("there is no run to merge".into()))?;
@@ -45,15 +51,23 @@ pub fn merge(shares: Vec<Run>) -> Result<Run, Diagnostic> {
         let outline = &share.outline;
         if outline.share == Share::WHOLE || !is_same_plan(outline, &first) {
             let message = format!("{} and {} are not shares of one run", first.short_id(), outline.short_id());
-            return Err(refusal(message)
-                .help("shares differ only in the I of --share I/N; for other runs, use `throng compare`"));
+            return Err(refusal(message).help(
+                "shares have one commit, and differ only in the I of --share I/N; for other runs, use `throng compare`",
+            ));
         }
         if !indices.insert(outline.share.index()) {
             return Err(refusal(format!("share {} is given twice", outline.share)));
         }
         together &= overlap((&first, whole.elapsed), &share);
         id ^= number(outline);
+        let further = outline.requirements.iter().filter(|stated| !whole.outline.requirements.contains(stated));
+        whole.outline.requirements.extend(further.cloned().collect::<Vec<_>>());
         whole.merge(share);
+    }
+    (whole.nodes, whole.cases) = (nodes, cases);
+    if !together {
+        // Rates must not add up what the target got one after the other.
+        whole.elapsed = span;
     }
     let of = first.share.of();
     let missing =
@@ -75,6 +89,34 @@ pub fn merge(shares: Vec<Run>) -> Result<Run, Diagnostic> {
     whole.outline.reproduce = flags.iter().fold(first.reproduce, |command, flag| command.replace(flag, ""));
     whole.ending = None;
     Ok(whole)
+}
+
+fn node(share: &Run) -> NodeTally {
+    let StepTally { requests, failed, latency, .. } = share.tally.total();
+    let (id, labels) = (share.outline.id.clone(), share.outline.labels.clone());
+    NodeTally {
+        id,
+        name: format!("share {}", share.outline.share),
+        labels,
+        state: NodeState::Done,
+        requests,
+        failed,
+        latency,
+    }
+}
+
+/// The shares took the cases in turn, so this puts them back in the order of their files.
+fn interleave_cases(shares: &mut [Run]) -> Vec<Case> {
+    let mut cases: Vec<_> = shares.iter_mut().flat_map(|share| share.cases.drain(..).enumerate()).collect();
+    cases.sort_by_key(|(turn, _)| *turn);
+    cases.into_iter().map(|(_, case)| case).collect()
+}
+
+/// From the first start to the last end.
+fn span(shares: &[Run]) -> Duration {
+    let first = shares.iter().map(|share| share.outline.started_at).min().unwrap_or_default();
+    let end = |share: &Run| share.outline.started_at.duration_since(first).unsigned_abs() + share.elapsed;
+    shares.iter().map(end).max().unwrap_or_default()
 }
 
 fn number(outline: &Outline) -> u64 {

@@ -45,7 +45,11 @@ pub struct Suite<'a> {
     /// Tags that tests may need.
     pub enabled: Vec<String>,
     pub no_skips: bool,
+    /// Runs the scenarios, here or elsewhere. Services and outside commands always run here.
+    pub engine: &'a Engine<'a>,
 }
+
+pub type Engine<'a> = dyn Fn(&Plan, &Secrets, &Control) -> Result<(), Diagnostic> + Sync + 'a;
 
 pub struct Test<'a> {
     /// With the tags and conditions of its groups.
@@ -72,7 +76,7 @@ impl<'a> Suite<'a> {
         }
         self.selection.check(tests.iter().map(|test| &test.listing))?;
         tests.retain(|test| self.selection.takes(&test.listing, test.outside.is_some()));
-        Ok(tests)
+        Ok(self.targets.first().map(|target| target.plan.share).unwrap_or_default().pick(tests).collect())
     }
 
     fn scenarios(&self) -> Result<Vec<Test<'a>>, Diagnostic> {

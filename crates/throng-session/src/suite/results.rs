@@ -29,6 +29,7 @@ impl<'a> Results<'a> {
     /// Scenarios run first, and then outside commands.
     pub fn run(&self, stage: &Stage, tests: &[Test]) -> Result<(), Diagnostic> {
         let (services, hindered) = stage.prepare(if self.gives_up(stage) { &[] } else { tests });
+        stage.control.await_start();
         let (outside, scenarios): (Vec<_>, Vec<_>) = tests.iter().partition(|test| test.outside.is_some());
         let (held_back, ready): (Vec<_>, Vec<_>) =
             scenarios.into_iter().partition(|test| self.gives_up(stage) || hindered.contains_key(&test.listing.id));
@@ -86,7 +87,7 @@ impl<'a> Results<'a> {
         let tags: HashMap<_, _> = tests.iter().map(|test| (&test.listing.id, &test.listing.tags)).collect();
         let ((control, events), offset) = (stage.control.tap(), self.started.elapsed());
         thread::scope(|scope| {
-            let engine = move || throng_engine::run(&plan, &stage.values.secrets, &control);
+            let engine = move || (self.suite.engine)(&plan, &stage.values.secrets, &control);
             let engine =
                 thread::Builder::new().stack_size(STACK).spawn_scoped(scope, engine).map_err(crate::our_failure)?;
             for event in events {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use throng_message::{Fault, Request, Response, Timings};
-use throng_model::Delivery;
+use throng_model::{Delivery, Reading};
 
 use super::{Line, ask};
 use crate::dial::Link;
@@ -21,8 +21,10 @@ pub async fn open(
     delivery: &Delivery,
     timings: &mut Timings,
 ) -> Result<Result<Box<Events>, Response>, Fault> {
-    let is_stream =
-        |head: &Response| head.media_type().is_some_and(|name| name.eq_ignore_ascii_case("text/event-stream"));
+    let is_stream = |head: &Response| match delivery.reading {
+        Reading::Piece => head.status == 200,
+        _ => head.media_type().is_some_and(|name| name.eq_ignore_ascii_case("text/event-stream")),
+    };
     let decoder = ask(link, request, delivery, timings, is_stream).await?;
     match &decoder.body.response {
         head if is_stream(head) => Ok(Ok(Box::new(Events { decoder, parser: Parser::default() }))),
@@ -35,7 +37,11 @@ impl Events {
     /// The next event's data as the body, with its name and id as the headers `SSE-Event` and `SSE-Id`.
     pub(super) async fn next(&mut self, line: &mut Line, delivery: &Delivery) -> Result<Response, Fault> {
         loop {
-            self.parser.push(&self.decoder.body.drain());
+            let piece = self.decoder.body.drain();
+            if delivery.reading == Reading::Piece && !piece.is_empty() {
+                return Ok(Response { body: piece, ..self.decoder.body.response.clone() });
+            }
+            self.parser.push(&piece);
             if let Some(event) = self.parser.whole.pop_front() {
                 let mut response = Response { body: event.data, ..self.decoder.body.response.clone() };
                 response

@@ -19,6 +19,19 @@ impl Frames {
         self.inbox.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.inbox.len()
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.inbox.extend_from_slice(bytes);
+    }
+
+    /// All that has arrived.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(self).inbox
+    }
+
     /// Sends `message` unless it is empty, and returns the next one.
     pub(super) async fn exchange(
         &mut self,
@@ -35,7 +48,7 @@ impl Frames {
                 break Vec::new();
             }
             if line.flow == Flow::Closed && *framing == Framing::UntilClose {
-                break std::mem::take(&mut self.inbox);
+                break self.take();
             }
             if let Some(body) = self.split_off(framing, delivery.max_body)? {
                 break body;
@@ -46,7 +59,7 @@ impl Frames {
     }
 
     /// The first message, once all of it has arrived.
-    fn split_off(&mut self, framing: &Framing, limit: u64) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn split_off(&mut self, framing: &Framing, limit: u64) -> Result<Option<Vec<u8>>, Fault> {
         let (content, end) = match *framing {
             Framing::UntilClose => return Ok(None),
             Framing::Delimiter(ref delimiter) => {
@@ -84,7 +97,7 @@ fn read_length(prefix: &[u8], framing: &Framing) -> Option<u64> {
     }
 }
 
-fn frame(message: &[u8], framing: &Framing) -> Result<Vec<u8>, Fault> {
+pub fn frame(message: &[u8], framing: &Framing) -> Result<Vec<u8>, Fault> {
     let (width, inclusive) = match *framing {
         Framing::UntilClose => return Ok(message.to_vec()),
         Framing::Delimiter(ref delimiter) => {

@@ -1,7 +1,7 @@
 //! Connections that carry a series of messages: raw sockets, WebSockets and event streams.
 
 mod events;
-mod frames;
+pub mod frames;
 mod websocket;
 
 use std::cell::RefCell;

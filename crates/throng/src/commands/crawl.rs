@@ -9,9 +9,10 @@ use throng_model::units::{parse_duration, parse_rate, parse_size};
 use throng_model::{Diagnostic, Exit, Policy, Walk, Work};
 use throng_store::Location;
 
-use crate::flags::PlanFlags;
+use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::site::SiteFlags;
+use crate::flags::{PlanFlags, bad_options};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -36,7 +37,7 @@ pub struct Crawl {
     #[arg(long)]
     render: bool,
     /// Go on from where this crawl was interrupted
-    #[arg(long)]
+    #[arg(long, conflicts_with = "elsewhere")]
     resume: bool,
     /// The most requests to the site at once; fewer when it slows
     #[arg(short, long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u8).range(1..))]
@@ -54,6 +55,8 @@ pub struct Crawl {
     site: SiteFlags,
     #[command(flatten)]
     common: PlanFlags,
+    #[command(flatten)]
+    machines: MachineFlags,
     #[command(flatten)]
     reports: ReportFlags,
 }
@@ -77,11 +80,15 @@ impl Crawl {
             resume: self.resume,
         };
         let (mut plan, secrets, walk) = self.site.plan(&self.common, Policy::Crawl(crawl.clone()))?;
+        plan.share = self.machines.share();
+        if plan.share.of() > 1 && self.leaves.is_some() && self.common.inputs.seed.is_none() {
+            return Err(bad_options("each share would draw another sample").help("give all of them one --seed"));
+        }
         crawl.checkpoint = self.checkpoint(&walk);
         let test = walk.start.to_string();
         plan.work = Work::Walk(Box::new(Walk { policy: Policy::Crawl(crawl), ..walk }));
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
-        throng_session::execute(outline, &options, |control| throng_engine::run(&plan, &secrets, control))
+        self.machines.execute(outline, &options, |control| self.machines.run(&plan, &secrets, control))
     }
 
     /// Named after what decides which resources are requested, so a crawl may resume at another speed.
@@ -89,6 +96,7 @@ impl Crawl {
         let mut name = DefaultHasher::new();
         (&walk.start, &walk.origins, &walk.include, &walk.exclude, &walk.allow, walk.obey_robots).hash(&mut name);
         (self.depth, self.leaves, self.no_external, self.render, &self.site.login).hash(&mut name);
+        self.machines.share().to_string().hash(&mut name);
         let store = Location::nearest(&std::env::current_dir().ok()?)?;
         Some(store.file()?.with_file_name("crawls").join(format!("{:016x}.json", name.finish())))
     }

@@ -7,6 +7,7 @@ mod demo;
 mod init;
 mod lint;
 mod load;
+mod pod;
 mod report;
 mod run;
 mod runs;
@@ -43,6 +44,9 @@ pub enum Command {
     /// Load a small built-in shop for a few seconds
     #[command(after_help = demo::EXAMPLES)]
     Demo(Box<demo::Demo>),
+    /// Run one share for `--on kubernetes`
+    #[command(hide = true)]
+    Pod(pod::Pod),
     /// List, pin, export, import and prune stored runs
     #[command(after_help = runs::EXAMPLES)]
     Runs(Box<runs::Runs>),
@@ -68,6 +72,7 @@ impl Command {
             Self::Run(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Demo(command) => command.run(),
+            Self::Pod(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),
             Self::Compare(command) => command.run(),
@@ -107,7 +112,7 @@ mod tests {
     #[test]
     fn every_command_is_in_a_group_and_ends_its_help_with_examples() {
         Command::command().debug_assert();
-        for command in Command::command().get_subcommands() {
+        for command in Command::command().get_subcommands().filter(|command| !command.is_hide_set()) {
             let name = command.get_name();
             assert!(GROUPS.iter().any(|(_, names)| names.contains(&name)), "{name} is in no group");
             let examples = command.get_after_help().unwrap_or_default().to_string();

@@ -13,7 +13,7 @@ Examples:
 
 #[derive(Args, Debug)]
 pub struct Report {
-    /// An id, `latest~N` or an exported file; several are the shares of one run [default: latest]
+    /// An id, `latest~N` or an exported file; several, or their --json reports, are the shares of one run [default: latest]
     #[arg(value_name = "RUN")]
     runs: Vec<String>,
     /// Judge it again, with this requirement too

@@ -2,6 +2,7 @@
 
 pub mod connection;
 pub mod inputs;
+pub mod machines;
 pub mod pace;
 pub mod reports;
 pub mod site;

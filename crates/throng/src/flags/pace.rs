@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use throng_model::units::{parse_duration, parse_rate, show_count};
-use throng_model::{Arrival, Browse, Command, Diagnostic, Load, Pace, Plan, Share, Stage, Think};
+use throng_model::{Arrival, Browse, Command, Diagnostic, Load, Pace, Plan, Stage, Think};
 
 use super::bad_options;
+use super::machines::MachineFlags;
 
 const MOST_USERS: u64 = 10_000_000;
 const USUAL_USERS: u64 = 10;
@@ -52,9 +53,6 @@ pub struct PaceFlags {
     /// Engine threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=1024))]
     threads: Option<u64>,
-    /// Run only part I of N, counted from 0, of the users, the rate and the data
-    #[arg(long, value_name = "I/N")]
-    share: Option<Share>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -87,12 +85,12 @@ impl PaceFlags {
     }
 
     /// Sets the plan's pace, think time, share and threads, and checks that this machine can hold its connections.
-    pub fn apply(&self, plan: &mut Plan) -> Result<(), Diagnostic> {
+    pub fn apply(&self, plan: &mut Plan, machines: &MachineFlags) -> Result<(), Diagnostic> {
         plan.pace = self.pace()?;
         plan.think = self.think.or(plan.think);
-        plan.share = self.share.unwrap_or_default();
         plan.threads = self.threads;
-        fit_to_machine(plan, self.max_users.or(self.users).is_some())
+        plan.share = machines.share();
+        if machines.is_here() { fit_to_machine(plan, self.max_users.or(self.users).is_some()) } else { Ok(()) }
     }
 
     fn pace(&self) -> Result<Pace, Diagnostic> {

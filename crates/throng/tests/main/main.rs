@@ -13,5 +13,6 @@ mod reports;
 mod run;
 mod scenario_safety;
 mod scenario_sockets;
+mod shares;
 mod suites;
 mod verdicts;

@@ -57,7 +57,8 @@ impl Frontier<'_> {
             }
             Robots::default()
         });
-        host.keep_apart(robots.delay.filter(|_| self.walk.obey_robots).unwrap_or_default(), now);
+        let delay = robots.delay.filter(|_| self.walk.obey_robots).unwrap_or_default();
+        host.keep_apart(delay.saturating_mul(self.share.of() as u32), now);
         let (origin, named) = (host.origin.clone(), robots.sitemaps.clone());
         host.robots = Some(robots);
         // A sample follows links level by level, and a sitemap belongs to no level.

@@ -119,7 +119,7 @@ fn add_flaws(findings: &mut Findings, state: &State) {
 fn left_out(findings: &Findings) -> Vec<Finding> {
     let mut by_reason = BTreeMap::<Omission, (u64, Vec<String>)>::new();
     for (resource, place) in findings.atlas.resources.iter().zip(0..) {
-        if let Some(omission) = resource.fate.omission() {
+        if let Some(omission) = resource.fate.omission().filter(|omission| *omission != Omission::OtherShare) {
             let (count, examples) = by_reason.entry(omission).or_default();
             *count += 1;
             examples.extend((examples.len() < EXAMPLES).then(|| findings.url(place)));

@@ -1,10 +1,11 @@
 //! What a crawl requests next. No I/O and no clock: jobs go out, and readings come back in.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use throng_message::links::{Role, identity};
-use throng_model::{Crawl, Fate, Omission, Walk};
+use throng_model::{Crawl, Fate, Omission, Share, Walk};
 
 use super::fetch::Clearance;
 use super::hosts::{Hosts, Task};
@@ -39,6 +40,7 @@ pub struct Frontier<'a> {
     pub errand_tries: HashMap<String, u8>,
     pub running: usize,
     pub patterns: Patterns,
+    pub share: Share,
     seed: u64,
     this_year: u64,
 }
@@ -48,8 +50,19 @@ impl<'a> Frontier<'a> {
     pub fn new(walk: &'a Walk, crawl: &'a Crawl, patterns: Patterns, state: State, seed: u64, this_year: u64) -> Self {
         let hosts = Hosts::new(crawl, walk.obey_robots);
         let (parked, errand_tries) = Default::default();
-        let mut frontier =
-            Self { walk, crawl, state, hosts, parked, errand_tries, running: 0, patterns, seed, this_year };
+        let mut frontier = Self {
+            walk,
+            crawl,
+            state,
+            hosts,
+            parked,
+            errand_tries,
+            running: 0,
+            share: Share::WHOLE,
+            patterns,
+            seed,
+            this_year,
+        };
         frontier.state.probes.awaited().into_iter().for_each(|probe| frontier.send_probe(probe));
         for place in 0..frontier.state.atlas.resources.count() {
             if frontier.state.node(place).stage == Stage::Due {
@@ -149,6 +162,11 @@ impl<'a> Frontier<'a> {
         if self.leaves_out(place) {
             return None;
         }
+        if self.is_for_another_share(place) {
+            self.state.node_mut(place).stage = Stage::Done;
+            self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::OtherShare);
+            return None;
+        }
         let is_whole = !self.is_sampling();
         let State { atlas, nodes, probes, spellings, .. } = &mut self.state;
         let (resource, role) = (&atlas.resources[place], nodes[place as usize].role);
@@ -171,6 +189,19 @@ impl<'a> Frontier<'a> {
         let url = spellings.get(&place).map_or(&*resource.url, String::as_str).to_owned();
         let referrer = resource.linked_from.first().map(|from| atlas.resources[*from].url.to_string());
         Some(Job { task: Task::Resource(place), host, url, referrer, is_external: resource.external, wanted })
+    }
+
+    /// Every share reads the pages, to find the links. What leads no further is divided by its URL.
+    fn is_for_another_share(&self, place: u32) -> bool {
+        let is_leaf = |place: u32| {
+            self.state.atlas.resources[place].external
+                || matches!(self.state.node(place).role, Role::Image | Role::Script | Role::Optional)
+        };
+        let resource = &self.state.atlas.resources[place];
+        let owner = || BuildHasherDefault::<DefaultHasher>::default().hash_one(&resource.url) % self.share.of();
+        // Where a leaf redirects to is known only to the share that asked for it.
+        let all_know = || resource.linked_from.first().is_some_and(|from| !is_leaf(*from));
+        self.share != Share::WHOLE && is_leaf(place) && all_know() && owner() != self.share.index()
     }
 
     /// Decided as late as can be, when most is known. If it is left out, the reason is noted.

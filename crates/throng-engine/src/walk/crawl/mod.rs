@@ -51,14 +51,18 @@ pub(super) fn run<T: Transport>(
     let renderer = crawl.render.then(Renderer::start).transpose();
     let renderer =
         Mutex::new(renderer.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("--render: {error}")))?);
+    let connections = plan.share.count(crawl.connections as u64).max(1) as usize;
     let crawl = &Crawl {
-        connections: crawl.connections.min(if crawl.render { render::MOST_TABS } else { usize::MAX }),
+        connections: connections.min(if crawl.render { render::MOST_TABS } else { usize::MAX }),
+        rate: crawl.rate.map(|rate| rate / plan.share.of() as f64),
         ..crawl.clone()
     };
     let state = resumed(setting, crawl)?.unwrap_or_else(|| State::new(Origins::of(walk)));
     let this_year = Timestamp::now().to_zoned(TimeZone::UTC).year().unsigned_abs().into();
     // It lives outside the engine's thread, whose work is dropped if the user will not wait for it.
-    let frontier = Mutex::new(Frontier::new(walk, crawl, setting.patterns.clone(), state, plan.seed, this_year));
+    let mut frontier = Frontier::new(walk, crawl, setting.patterns.clone(), state, plan.seed, this_year);
+    frontier.share = plan.share;
+    let frontier = Mutex::new(frontier);
     let outcome = on_threads(plan, control, 1, |worker| {
         let mut frontier = frontier.lock().unwrap_or_else(PoisonError::into_inner);
         let renderer = renderer.lock().unwrap_or_else(PoisonError::into_inner).take();

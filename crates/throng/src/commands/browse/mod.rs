@@ -9,6 +9,7 @@ use clap::Args;
 use throng_model::{Diagnostic, Event, Exit, Policy, SiteEvent, Think, Work};
 
 use crate::flags::PlanFlags;
+use crate::flags::machines::MachineFlags;
 use crate::flags::pace::PaceFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::site::SiteFlags;
@@ -41,6 +42,8 @@ pub struct Browse {
     #[command(flatten)]
     common: PlanFlags,
     #[command(flatten)]
+    machines: MachineFlags,
+    #[command(flatten)]
     reports: ReportFlags,
 }
 
@@ -54,7 +57,7 @@ impl Browse {
         let browse = throng_model::Browse { hops: self.hops, keep_trails: self.save.is_some() };
         let (mut plan, secrets, mut walk) = self.site.plan(&self.common, Policy::Browse(browse.clone()))?;
         plan.think = Some(Think { min: USUAL_THINK, max: USUAL_THINK });
-        pace.apply(&mut plan)?;
+        pace.apply(&mut plan, &self.machines)?;
         // Visits that arrive at a rate, or are counted, have to end.
         if plan.pace.iterations.is_some() || plan.pace.load != throng_model::Load::Users {
             walk.policy = Policy::Browse(throng_model::Browse { hops: self.hops.or(Some(USUAL_HOPS)), ..browse });
@@ -64,12 +67,13 @@ impl Browse {
         let test = walk.start.to_string();
         plan.work = Work::Walk(Box::new(walk));
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
-        throng_session::execute(outline, &options, |control| {
-            let Some(saver) = saver else { return throng_engine::run(&plan, &secrets, control) };
+        let machines = &self.machines;
+        machines.execute(outline, &options, |control| {
+            let Some(saver) = saver else { return machines.run(&plan, &secrets, control) };
             let ((tap, events), mut trails) = (control.tap(), Vec::new());
             let (plan, secrets) = (&plan, &secrets);
             std::thread::scope(|scope| {
-                let engine = scope.spawn(move || throng_engine::run(plan, secrets, &tap));
+                let engine = scope.spawn(move || machines.run(plan, secrets, &tap));
                 events.into_iter().for_each(|event| match event {
                     Event::Site(SiteEvent::Trail(trail)) => trails.push(trail),
                     event => control.emit(event),

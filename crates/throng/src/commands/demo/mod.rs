@@ -68,7 +68,7 @@ impl Demo {
         plan.variables.insert("base".to_owned(), base);
         secrets.0.entry("password".to_owned()).or_insert_with(|| shop::PASSWORD.to_owned());
         self.pace.suggest(USERS, DURATION);
-        self.pace.apply(&mut plan)?;
+        self.pace.apply(&mut plan, &Default::default())?;
         let (outline, options) = self.reports.session(&plan, &secrets, "the demo shop")?;
         let exit = throng_session::execute(outline, &options, |control| throng_engine::run(&plan, &secrets, control))?;
         anstream::eprintln!(

@@ -9,6 +9,7 @@ use clap::Args;
 use throng_model::{Command, Diagnostic, Exit, Work};
 use throng_session::suite::Project;
 
+use crate::flags::machines::MachineFlags;
 use crate::flags::pace::PaceFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::StepFlags;
@@ -34,7 +35,7 @@ pub struct Load {
     #[command(flatten)]
     pace: PaceFlags,
     /// Search for the highest rate that meets the requirements, from --rate, with probes of --duration [default: 5s]
-    #[arg(long, conflicts_with_all = ["stage", "ramp", "iterations", "share"], help_heading = "Pace")]
+    #[arg(long, conflicts_with_all = ["stage", "ramp", "iterations", "share", "start_at", "elsewhere"], help_heading = "Pace")]
     find_capacity: bool,
     #[command(flatten)]
     request: url::RequestFlags,
@@ -42,6 +43,8 @@ pub struct Load {
     steps: StepFlags,
     #[command(flatten)]
     common: PlanFlags,
+    #[command(flatten)]
+    machines: MachineFlags,
     #[command(flatten)]
     reports: ReportFlags,
 }
@@ -57,7 +60,7 @@ impl Load {
             self.pace.rate.get_or_insert(FIRST_PROBE_RATE);
             self.pace.duration.get_or_insert(PROBE_DURATION);
         }
-        self.pace.apply(&mut plan)?;
+        self.pace.apply(&mut plan, &self.machines)?;
         let test = match &self.targets[..] {
             [target] if url::is_meant(target) => {
                 let (scenario, test) = self.request.scenario(target, &mut plan.steps)?;
@@ -80,12 +83,12 @@ impl Load {
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
         // A URL that is written out has nothing to do with the project.
         let has_services = !url::is_meant(&self.targets[0]) || self.targets[0].starts_with("{{");
-        throng_session::execute(outline.clone(), &options, |control| {
+        self.machines.execute(outline.clone(), &options, |control| {
             let load = || {
                 if self.find_capacity {
                     return throng_session::find_capacity(&plan, &secrets, &outline, control);
                 }
-                throng_engine::run(&plan, &secrets, control)
+                self.machines.run(&plan, &secrets, control)
             };
             if has_services { project.serving(&plan, &secrets, control, load) } else { load() }
         })

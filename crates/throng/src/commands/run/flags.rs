@@ -30,7 +30,7 @@ pub struct SelectFlags {
     #[arg(long, value_name = "TAG", value_delimiter = ',')]
     skip_tag: Vec<String>,
     /// Only the tests that failed last time
-    #[arg(long)]
+    #[arg(long, conflicts_with = "share")]
     pub failed: bool,
     /// Let tests that need these tags run too
     #[arg(long, value_name = "TAG", value_delimiter = ',')]
@@ -118,10 +118,10 @@ pub struct OutputFlags {
     #[arg(long, hide = true, value_parser = ["brief", "verbose", "debug"])]
     verbosity: Option<String>,
     /// Write each test's last response body; `-` is standard output
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", conflicts_with = "elsewhere")]
     output: Option<PathBuf>,
     /// Write that response's headers too
-    #[arg(short, long)]
+    #[arg(short, long, conflicts_with = "elsewhere")]
     include: bool,
     /// Write every exchange as an HTTP Archive
     #[arg(long, value_name = "FILE")]

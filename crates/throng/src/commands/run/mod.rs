@@ -12,11 +12,12 @@ use clap::Args;
 use throng_model::{Command, Diagnostic, Exit, Outline, Protocol, Secrets};
 use throng_report::text;
 use throng_session::Options;
-use throng_session::suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
+use throng_session::suite::{Engine, FILE_NAME, Project, Suite, Target, Test, files_like};
 
 use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};
 use self::refused::Refused;
+use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::StepFlags;
 use crate::flags::{PlanFlags, bad_options};
@@ -49,6 +50,8 @@ pub struct Run {
     #[command(flatten)]
     common: PlanFlags,
     #[command(flatten)]
+    machines: MachineFlags,
+    #[command(flatten)]
     reports: ReportFlags,
     #[command(flatten)]
     _refused: Refused,
@@ -63,7 +66,8 @@ impl Run {
             let help = "name a .hurl file or a folder, or start a suite with `throng init`";
             return Err(Diagnostic::new(Exit::Incomplete, "there is no throng.toml, and no file was named").help(help));
         }
-        let mut suite = self.suite(&project, &named)?;
+        let engine = |plan: &_, secrets: &_, control: &_| self.machines.run(plan, secrets, control);
+        let mut suite = self.suite(&project, &named, &engine)?;
         let (outline, options) = self.session(&suite, &named)?;
         if self.select.failed {
             let failed = options.history.failed_last_time(&outline, named.is_empty())?;
@@ -77,7 +81,7 @@ impl Run {
             list(&tests);
             return Ok(Exit::Passed);
         }
-        throng_session::execute(outline, &options, |control| suite.run(&tests, control))
+        self.machines.execute(outline, &options, |control| suite.run(&tests, control))
     }
 
     fn session(&self, suite: &Suite, named: &[PathBuf]) -> Result<(Outline, Options), Diagnostic> {
@@ -105,7 +109,7 @@ impl Run {
         Ok(paths)
     }
 
-    fn suite<'a>(&self, project: &'a Project, named: &[PathBuf]) -> Result<Suite<'a>, Diagnostic> {
+    fn suite<'a>(&self, project: &'a Project, named: &[PathBuf], engine: &'a Engine) -> Result<Suite<'a>, Diagnostic> {
         let paths = if named.is_empty() { project.tests()? } else { named.to_vec() };
         let (mut targets, mut root) = (Vec::new(), PathBuf::new());
         for environment in project.turns(&self.common.inputs.env) {
@@ -115,6 +119,7 @@ impl Run {
             if self.common.connection.lets_server_choose() {
                 Arc::make_mut(&mut plan.delivery.route).protocol = Protocol::Negotiated;
             }
+            plan.share = self.machines.share();
             plan.steps = self.steps.options()?;
             self.credentials.apply(&mut plan)?;
             self.cases.apply(&mut plan, project);
@@ -129,6 +134,7 @@ impl Run {
             selection: self.select.selection(),
             enabled: self.select.enable.clone(),
             no_skips: self.select.no_skips,
+            engine,
         })
     }
 }

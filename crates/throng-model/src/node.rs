@@ -1,0 +1,60 @@
+//! What each machine did in a run that had several.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Histogram, Run};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeTally {
+    pub id: String,
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub state: NodeState,
+    pub requests: u64,
+    pub failed: u64,
+    /// Empty until the node has ended, so a lost node may have none.
+    pub latency: Histogram,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeState {
+    Done,
+    #[default]
+    Preparing,
+    Running,
+    Lost,
+}
+
+impl NodeState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Preparing => "preparing",
+            Self::Running => "running",
+            Self::Lost => "lost",
+        }
+    }
+}
+
+impl Run {
+    /// For each `name=value` among the nodes' labels, how many nodes have it, and their sum.
+    pub fn by_label(&self) -> Vec<(u64, NodeTally)> {
+        let mut sums = BTreeMap::new();
+        for node in &self.nodes {
+            for label in node.labels.iter().map(|(name, value)| format!("{name}={value}")) {
+                let first = (0, NodeTally { name: label.clone(), state: node.state, ..NodeTally::default() });
+                let (count, sum) = sums.entry(label).or_insert(first);
+                *count += 1;
+                sum.state = sum.state.max(node.state);
+                sum.requests += node.requests;
+                sum.failed += node.failed;
+                sum.latency.merge(&node.latency);
+            }
+        }
+        sums.into_values().collect()
+    }
+}

@@ -1,0 +1,116 @@
+//! A plan as an Indexed Job, with one share in each pod.
+//!
+//! Everything goes through the API server: the plan in Secrets, orders as an annotation, and results in the pods'
+//! logs. So pods need no open port and no rights of their own.
+
+mod api;
+mod config;
+mod follow;
+mod listener;
+mod manifest;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use throng_model::units::show_size;
+use throng_model::{Command, Control, Diagnostic, Event, Outline, Plan, Secrets};
+use throng_wire::runtime::block_on;
+
+use self::api::Api;
+use self::config::{Context, read_yaml, wrong};
+use self::follow::Fleet;
+use self::manifest::Job;
+use super::pod;
+
+/// A Secret holds at most 1 MiB.
+const PART: usize = 1000 << 10;
+const MOST_PARTS: usize = 32;
+/// Pods wait a little longer for their order than we wait for them.
+const MARGIN: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct Kubernetes {
+    pub nodes: usize,
+    pub image: String,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// YAML that is laid over the pods' own template.
+    pub pod_template: Option<PathBuf>,
+    /// How long the pods have to get ready.
+    pub wait: Duration,
+    pub start_at: Option<Timestamp>,
+}
+
+impl Kubernetes {
+    /// In place of [`throng_engine::run`].
+    pub fn run(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+        if plan.command == Command::Load {
+            throng_engine::journey::check(plan, secrets).into_iter().next().map_or(Ok(()), Err)?;
+        }
+        let (template, packed) = (self.template()?, pod::pack(plan, secrets).map_err(crate::our_failure)?);
+        if packed.len() > PART * MOST_PARTS {
+            let [size, most] = [packed.len(), PART * MOST_PARTS].map(|bytes| show_size(bytes as u64));
+            return Err(wrong(format!("the plan and its files compress to {size}, and Secrets carry at most {most}"))
+                .help("put the files in an image, and run that with --share"));
+        }
+        let mut context = Context::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
+        context.namespace = self.namespace.clone().unwrap_or(context.namespace);
+        let until_start = self.start_at.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
+        let job = Job {
+            name: &format!("throng-{}", Outline::new(plan.command, "").short_id()),
+            settings: self,
+            parts: packed.len().div_ceil(PART),
+            patience: self.wait + until_start.unwrap_or_default() + MARGIN,
+            duration: plan.pace.duration(),
+        };
+        block_on(async {
+            let api = Rc::new(Api::new(context)?);
+            let created = api.call("POST", "jobs?fieldValidation=Strict", Some(&job.manifest(template))).await?;
+            let (name, namespace, nodes) = (job.name, api.namespace(), self.nodes);
+            control.emit(Event::Held(format!("Job {name} in namespace {namespace}: waiting for {nodes} pods.")));
+            let outcome = match release(&api, &job, &packed, &created["metadata"]["uid"]).await {
+                Ok(()) => Fleet::new(Rc::clone(&api), name, nodes, control).follow(self).await,
+                refused => refused,
+            };
+            clean_up(&api, &job, control).await;
+            outcome
+        })
+    }
+
+    fn template(&self) -> Result<Value, Diagnostic> {
+        let Some(path) = &self.pod_template else { return Ok(json!({})) };
+        let Value::Object(mut template) = read_yaml(path)? else {
+            return Err(wrong(format!("{} is not a pod template", path.display())));
+        };
+        // So that a whole Pod can serve as one.
+        template.retain(|key, _| key != "apiVersion" && key != "kind");
+        match template.keys().find(|key| *key != "metadata" && *key != "spec") {
+            Some(key) => Err(wrong(format!("{}: `{key}` belongs under `spec:` or `metadata:`", path.display()))),
+            None => Ok(template.into()),
+        }
+    }
+}
+
+async fn release(api: &Api, job: &Job<'_>, packed: &[u8], job_uid: &Value) -> Result<(), Diagnostic> {
+    for (part, content) in packed.chunks(PART).enumerate() {
+        api.call("POST", "secrets", Some(&job.secret(part, content, job_uid))).await?;
+    }
+    api.call("PATCH", &format!("jobs/{}", job.name), Some(&json!({"spec": {"suspend": false}}))).await?;
+    Ok(())
+}
+
+async fn clean_up(api: &Api, job: &Job<'_>, control: &Control) {
+    let deleted = api.call("DELETE", &format!("jobs/{}?propagationPolicy=Background", job.name), None).await;
+    if let Some(refusal) = deleted.err().filter(|refusal| refusal.status != Some(404)) {
+        let command = format!("kubectl delete job {} -n {}", job.name, api.namespace());
+        return control.emit(Event::Note(format!("The Job was left behind ({}); run `{command}`.", refusal.message)));
+    }
+    for part in 0..job.parts {
+        // The cluster would remove these too, but in its own time.
+        let _ = api.call("DELETE", &format!("secrets/{}", job.secret_name(part)), None).await;
+    }
+}

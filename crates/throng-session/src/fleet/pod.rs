@@ -1,0 +1,138 @@
+//! One share in a pod. Its plan and orders are files in one folder, and its results go to standard output.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use throng_model::{Command, Control, Diagnostic, Event, Exit, Marshal, Pace, Parcel, Plan, Secrets, Share, Stop};
+
+use super::StartAt;
+use super::log::{self, News};
+use crate::{STACK, our_failure, signals};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The file that comes to hold the time of the start, or [`STOP`].
+pub const ORDER: &str = "order";
+pub const STOP: &str = "stop";
+const LOOK_FOR_ORDERS: Duration = Duration::from_millis(100);
+const SIGN_OF_LIFE: Duration = Duration::from_secs(5);
+
+pub fn part_name(number: usize) -> String {
+    format!("plan-{number}")
+}
+
+/// The release's version on a line, and then the parcel, compressed.
+pub fn pack(plan: &Plan, secrets: &Secrets) -> std::io::Result<Vec<u8>> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    writeln!(packed, "{VERSION}")?;
+    packed.write_all(&serde_json::to_vec(&Parcel::pack(plan, secrets))?)?;
+    packed.finish()
+}
+
+fn unpack(folder: &Path) -> Result<Parcel, Diagnostic> {
+    let parts: Vec<_> = (0..).map_while(|number| std::fs::read(folder.join(part_name(number))).ok()).collect();
+    let unreadable = || Diagnostic::new(Exit::Incomplete, format!("{} holds no whole plan", folder.display()));
+    let mut text = String::new();
+    GzDecoder::new(&parts.concat()[..]).read_to_string(&mut text).map_err(|_| unreadable())?;
+    match text.split_once('\n').ok_or_else(unreadable)? {
+        (VERSION, parcel) => serde_json::from_str(parcel).map_err(|_| unreadable()),
+        (other, _) => Err(Diagnostic::new(Exit::BadOptions, format!("the image has throng {VERSION}, not {other}"))
+            .help("name an image of the same release with --image")),
+    }
+}
+
+/// Counts the lines that it has written.
+#[derive(Debug, Default)]
+struct Log(Mutex<u64>);
+
+impl Log {
+    fn tell(&self, news: &News) {
+        let mut lines = self.0.lock().expect("no panic while it is held");
+        // Whoever reads the log sees from the numbers that a line is missing.
+        let _ = std::io::stdout().write_all(log::line(*lines, news).as_bytes());
+        *lines += 1;
+    }
+}
+
+#[derive(Debug)]
+struct Orders {
+    file: PathBuf,
+    command: Command,
+    pace: Pace,
+    /// Whoever made the Job may be gone, and then no order comes.
+    give_up: Instant,
+    log: Arc<Log>,
+}
+
+impl Orders {
+    fn read(&self) -> String {
+        std::fs::read_to_string(&self.file).unwrap_or_default()
+    }
+}
+
+impl Marshal for Orders {
+    fn await_start(&self, control: &Control) {
+        self.log.tell(&News::Ready(Timestamp::now()));
+        while control.stop() == Stop::No && Instant::now() < self.give_up {
+            match self.read().parse().map(|time| StartAt::new(time, self.command, &self.pace)) {
+                Ok(Ok(start)) => return start.await_start(control),
+                Ok(Err(_)) => break,
+                Err(_) => std::thread::sleep(LOOK_FOR_ORDERS),
+            }
+        }
+        control.request_stop(Stop::Now);
+    }
+}
+
+/// The pod succeeds whenever it has told how its share ended. `patience` is how long it waits for an order.
+pub fn serve_as_pod(folder: &Path, share: Share, patience: Duration) {
+    let log = Arc::new(Log::default());
+    log.tell(&News::Ended(run(folder, share, patience, &log)));
+}
+
+fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Result<(), Diagnostic> {
+    let (mut plan, secrets) = unpack(folder)?.unpack();
+    plan.take_share(share);
+    throng_wire::raise_open_file_limit();
+    let orders = Arc::new(Orders {
+        file: folder.join(ORDER),
+        command: plan.command,
+        pace: plan.pace.clone(),
+        give_up: Instant::now() + patience,
+        log: Arc::clone(log),
+    });
+    let (control, events) = Control::new();
+    let brake = control.tap().0;
+    let signals = signals::Watch::start(brake.clone()).map_err(our_failure)?;
+    let marshal = Arc::clone(&orders);
+    let engine = move || throng_engine::run(&plan, &secrets, &control.with_marshal(marshal));
+    let engine = std::thread::Builder::new().stack_size(STACK).spawn(engine).map_err(our_failure)?;
+    let (mut looked, mut told) = (Instant::now(), Instant::now());
+    loop {
+        match events.recv_timeout(LOOK_FOR_ORDERS) {
+            Ok(Event::Held(_)) | Err(RecvTimeoutError::Timeout) => {}
+            Ok(event) => log.tell(&News::Event(event)),
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        if looked.elapsed() >= LOOK_FOR_ORDERS {
+            looked = Instant::now();
+            brake.request_stop(if orders.read() == STOP { Stop::Soon } else { Stop::No });
+        }
+        if told.elapsed() >= SIGN_OF_LIFE {
+            told = Instant::now();
+            log.tell(&News::Alive);
+        }
+    }
+    engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    match brake.stop() {
+        _ if signals.has_fired() => Err(Diagnostic::new(Exit::Incomplete, "its pod was evicted or deleted")),
+        Stop::Now => Err(Diagnostic::new(Exit::Incomplete, "the order to start did not reach it in time")),
+        _ => Ok(()),
+    }
+}

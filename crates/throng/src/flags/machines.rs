@@ -1,0 +1,122 @@
+//! Where a plan runs: here, here as one share of several, or on other machines.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, ValueEnum, value_parser};
+use jiff::Timestamp;
+use throng_model::units::parse_duration;
+use throng_model::{Control, Diagnostic, Exit, Outline, Plan, Secrets, Share};
+use throng_session::Options;
+use throng_session::fleet::kubernetes::Kubernetes;
+use throng_session::fleet::{StartAt, parse_start};
+
+use super::bad_options;
+
+const MOST_PODS: u32 = 1000;
+const USUAL_WAIT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Scheduler {
+    #[value(alias = "k8s")]
+    Kubernetes,
+}
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Several machines", group(ArgGroup::new("elsewhere").conflicts_with("share")))]
+pub struct MachineFlags {
+    /// Run only part I of N, counted from 0, of the users, rate, tests and data; `throng report` merges the parts
+    #[arg(long, value_name = "I/N")]
+    share: Option<Share>,
+    /// Get ready, and start at this time: 2027-01-31T14:00:00Z, 14:00 or a Unix time
+    #[arg(long, value_name = "TIME", value_parser = parse_start)]
+    start_at: Option<Timestamp>,
+    /// Run on a cluster, and show the merged result here
+    #[arg(long, value_name = "SCHEDULER", group = "elsewhere", ignore_case = true)]
+    on: Option<Scheduler>,
+    /// How many machines share the run [default: 1]
+    #[arg(long, value_name = "N", requires = "elsewhere", value_parser = value_parser!(u32).range(1..))]
+    nodes: Option<u32>,
+    #[command(flatten)]
+    kubernetes: KubernetesFlags,
+}
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Kubernetes")]
+struct KubernetesFlags {
+    /// The image with this release of throng [default: throng:VERSION]
+    #[arg(long, value_name = "IMAGE", env = "THRONG_IMAGE")]
+    image: Option<String>,
+    /// The kubeconfig to use [default: as kubectl]
+    #[arg(long, value_name = "FILE", requires = "on")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", requires = "on")]
+    context: Option<String>,
+    /// Where the Job is made [default: the context's]
+    #[arg(long, value_name = "NAME", requires = "on", value_parser = namespace)]
+    namespace: Option<String>,
+    /// YAML to lay over the pods: resources, a node selector, tolerations
+    #[arg(long, value_name = "FILE", requires = "on")]
+    pod_template: Option<PathBuf>,
+    /// How long the pods have to get ready [default: 5m]
+    #[arg(long, value_name = "TIME", requires = "on", value_parser = parse_duration)]
+    wait: Option<Duration>,
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    is_name.then(|| text.to_owned()).ok_or("expected small letters, digits and hyphens")
+}
+
+impl MachineFlags {
+    pub fn share(&self) -> Share {
+        self.share.unwrap_or_default()
+    }
+
+    pub fn is_here(&self) -> bool {
+        self.on.is_none()
+    }
+
+    /// As [`throng_session::execute`], with the start held back if that was asked for.
+    pub fn execute(
+        &self,
+        outline: Outline,
+        options: &Options,
+        produce: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
+    ) -> Result<Exit, Diagnostic> {
+        let start = self.start_at.map(|time| StartAt::new(time, outline.command, &outline.pace)).transpose()?;
+        throng_session::execute(outline, options, |control| match start.filter(|_| self.is_here()) {
+            Some(start) => produce(&control.with_marshal(Arc::new(start))),
+            None => produce(control),
+        })
+    }
+
+    /// As [`throng_engine::run`], wherever the flags say.
+    pub fn run(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+        match self.on {
+            Some(Scheduler::Kubernetes) => self.kubernetes()?.run(plan, secrets, control),
+            None => throng_engine::run(plan, secrets, control),
+        }
+    }
+
+    fn kubernetes(&self) -> Result<Kubernetes, Diagnostic> {
+        let (flags, nodes) = (&self.kubernetes, self.nodes.unwrap_or(1));
+        if nodes > MOST_PODS {
+            return Err(
+                bad_options(format!("--on kubernetes follows at most {MOST_PODS} pods")).help("use a hub for more")
+            );
+        }
+        Ok(Kubernetes {
+            nodes: nodes as usize,
+            image: flags.image.clone().unwrap_or_else(|| concat!("throng:", env!("CARGO_PKG_VERSION")).to_owned()),
+            kubeconfig: flags.kubeconfig.clone(),
+            context: flags.context.clone(),
+            namespace: flags.namespace.clone(),
+            pod_template: flags.pod_template.clone(),
+            wait: flags.wait.unwrap_or(USUAL_WAIT),
+            start_at: self.start_at,
+        })
+    }
+}
