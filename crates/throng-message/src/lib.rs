@@ -6,6 +6,7 @@ mod cookies;
 mod document;
 mod exchange;
 mod fault;
+pub mod field;
 mod headers;
 mod jsonpath;
 pub mod links;

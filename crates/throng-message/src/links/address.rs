@@ -79,3 +79,8 @@ pub(super) fn with_plain_escapes(text: &str) -> Cow<'_, str> {
     }
     Cow::Owned(plain)
 }
+
+/// The domain that an owner registers, such as `example.co.uk`, or else the whole host.
+pub fn site_of(url: &Url) -> &str {
+    url.domain().and_then(psl::domain_str).or(url.host_str()).unwrap_or_default()
+}

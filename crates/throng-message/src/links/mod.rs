@@ -5,7 +5,7 @@ mod css;
 mod html;
 mod robots;
 mod sitemap;
-mod tags;
+pub mod tags;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -14,7 +14,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-pub use address::{identity, resolve};
+pub use address::{identity, resolve, site_of};
 pub use css::css_links;
 pub use html::{Page, declared_encoding, header_links, visible_text};
 pub use robots::Robots;

@@ -7,13 +7,13 @@ use std::borrow::Cow;
 use memchr::memmem;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Token<'a> {
+pub enum Token<'a> {
     /// Its attributes are in [`Tags::attributes`].
     Start(&'a str),
     End(&'a str),
 }
 
-pub(super) struct Tags<'a> {
+pub struct Tags<'a> {
     html: &'a str,
     at: usize,
     /// Of the last start tag, as written.
@@ -91,6 +91,10 @@ impl<'a> Tags<'a> {
 
     /// After `None`, [`Self::text_before`] is the text at the end of the document.
     #[inline(always)]
+    #[allow(
+        clippy::should_implement_trait,
+        reason = "a token is read together with the attributes that it leaves here"
+    )]
     pub fn next(&mut self) -> Option<Token<'a>> {
         let bytes = self.html.as_bytes();
         self.text = (self.at, bytes.len());
@@ -214,7 +218,7 @@ fn comment_end(bytes: &[u8], open: usize) -> usize {
 }
 
 /// Undoes character references by the rules for an attribute's value, where `&copy=` is not one.
-pub(super) fn unescape(value: &str) -> Cow<'_, str> {
+pub fn unescape(value: &str) -> Cow<'_, str> {
     if !value.as_bytes().contains(&b'&') {
         return Cow::Borrowed(value);
     }
