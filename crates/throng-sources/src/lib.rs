@@ -1,1 +1,6 @@
 //! Turn recordings, logs and specs into scenarios.
+
+mod kind;
+pub mod writer;
+
+pub use kind::Kind;

@@ -4,6 +4,7 @@ mod browse;
 mod compare;
 mod crawl;
 mod demo;
+mod import;
 mod init;
 mod lint;
 mod load;
@@ -29,6 +30,9 @@ const GROUPS: [(&str, &[&str]); 4] = [
 #[derive(Parser)]
 #[command(name = "throng", version, defer = true)]
 pub enum Command {
+    /// Turn a recording, a collection or a spec into scenarios
+    #[command(after_help = import::EXAMPLES)]
+    Import(Box<import::Import>),
     /// Start a project, or add a CI job to one
     #[command(after_help = init::EXAMPLES)]
     Init(init::Init),
@@ -67,6 +71,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         match self {
+            Self::Import(command) => command.run(),
             Self::Init(command) => command.run(),
             Self::Lint(command) => command.run(),
             Self::Run(command) => command.run(),

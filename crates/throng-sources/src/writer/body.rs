@@ -1,0 +1,71 @@
+//! A body, in the most readable form that keeps its meaning.
+
+use std::fmt::{self, Display};
+
+use throng_message::field::json_fields;
+use throng_model::syntax::write;
+
+use super::{Piece, Text};
+
+/// Deeper JSON is more than the scenario's parser takes.
+const MAX_JSON_DEPTH: usize = 90;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    /// Implies `application/json`, unless it is not valid. A variable stands in a string, or for a whole value.
+    Json(Text),
+    /// Implies `application/xml` if it can stand between fences, where it gains a final line end.
+    Xml(Text),
+    /// Exactly this text, with no content type implied.
+    Text(Text),
+    Bytes(Vec<u8>),
+    File(String),
+}
+
+impl Display for Body {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Json(text) if is_json(text) => {
+                out.write_str(text.written(r"\u007b", |plain| plain.replace("{{", r"\u007b\u007b")).trim())
+            }
+            Self::Xml(text) if fits_fences(text) => {
+                write!(out, "```xml\n{}\n```", text.written("", str::to_owned).trim_end())
+            }
+            Self::Text(text) if fits_fences(text) && sample(text).ends_with('\n') => {
+                write!(out, "```\n{}```", text.written("", str::to_owned))
+            }
+            Self::Json(text) | Self::Xml(text) | Self::Text(text) => {
+                let inside = |plain: &str| {
+                    let written = write::body(plain.as_bytes());
+                    written[1..written.len() - 1].to_owned()
+                };
+                write!(out, "`{}`", text.written(r"\u{7b}", inside))
+            }
+            Self::Bytes(bytes) => out.write_str(&write::body(bytes)),
+            Self::File(path) => {
+                let escaped = |c: char| if "#;{} \\".contains(c) { format!("\\{c}") } else { c.to_string() };
+                write!(out, "file,{};", path.chars().filter(|c| !c.is_control()).map(escaped).collect::<String>())
+            }
+        }
+    }
+}
+
+/// With `1` for each variable.
+fn sample(text: &Text) -> String {
+    text.pieces().iter().map(|piece| if let Piece::Plain(plain) = piece { plain } else { "1" }).collect()
+}
+
+fn is_json(text: &Text) -> bool {
+    let (sample, mut depth) = (sample(text), 0);
+    json_fields(&sample, |field| depth = depth.max(field.path.len()))
+        && depth <= MAX_JSON_DEPTH
+        && serde_json::from_str::<serde::de::IgnoredAny>(&sample).is_ok()
+}
+
+fn fits_fences(text: &Text) -> bool {
+    let fits = |plain: &str| {
+        !(plain.contains("```") || plain.contains("{{") || plain.ends_with(['{', '`']))
+            && !plain.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
+    };
+    text.pieces().iter().all(|piece| !matches!(piece, Piece::Plain(plain) if !fits(plain)))
+}

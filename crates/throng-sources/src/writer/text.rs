@@ -1,0 +1,106 @@
+//! Plain text with variables in it.
+
+use std::ops::Range;
+
+use throng_model::syntax::write;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Text {
+    pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Piece {
+    Plain(String),
+    Variable(String),
+}
+
+impl From<&str> for Text {
+    fn from(plain: &str) -> Self {
+        Self::default().plain(plain)
+    }
+}
+
+impl Text {
+    /// `Text::of("base").plain("/orders/").variable("id")` is `{{base}}/orders/{{id}}`.
+    pub fn of(variable: &str) -> Self {
+        Self::default().variable(variable)
+    }
+
+    /// The text with a variable in place of each span. Spans come in order, and do not overlap.
+    pub fn with_variables(text: &str, variables: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>) -> Self {
+        let (mut out, mut at) = (Self::default(), 0);
+        for (span, name) in variables {
+            out = out.plain(&text[at..span.start]).variable(name.as_ref());
+            at = span.end;
+        }
+        out.plain(&text[at..])
+    }
+
+    pub fn plain(mut self, text: &str) -> Self {
+        match self.pieces.last_mut() {
+            Some(Piece::Plain(last)) => last.push_str(text),
+            _ if text.is_empty() => {}
+            _ => self.pieces.push(Piece::Plain(text.to_owned())),
+        }
+        self
+    }
+
+    pub fn variable(mut self, name: &str) -> Self {
+        self.pieces.push(Piece::Variable(name.to_owned()));
+        self
+    }
+
+    pub fn then(self, other: &Self) -> Self {
+        other.pieces.iter().fold(self, |text, piece| match piece {
+            Piece::Plain(plain) => text.plain(plain),
+            Piece::Variable(name) => text.variable(name),
+        })
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// As a URL, or after a colon.
+    pub fn as_value(&self) -> String {
+        // Only at the ends of the whole value does a space need its escape.
+        let padded = |plain: &str| {
+            let written = write::value(&format!("x{plain}x"));
+            written[1..written.len() - 1].to_owned()
+        };
+        let mut value = self.written(r"\u{7b}", padded);
+        if value.ends_with(' ') {
+            value.replace_range(value.len() - 1.., r"\u{20}");
+        }
+        if value.starts_with(' ') {
+            value.replace_range(..1, r"\u{20}");
+        }
+        value
+    }
+
+    pub(super) fn as_key(&self) -> String {
+        self.written(r"\u{7b}", write::key)
+    }
+
+    /// `brace` stands for a `{` that would run into a placeholder.
+    pub(super) fn written(&self, brace: &str, escape: impl Fn(&str) -> String) -> String {
+        let mut out = String::new();
+        for piece in &self.pieces {
+            match piece {
+                Piece::Plain(plain) => out += &escape(plain),
+                Piece::Variable(name) => {
+                    if out.ends_with('{') {
+                        out.replace_range(out.len() - 1.., brace);
+                    }
+                    out.extend(["{{", name, "}}"]);
+                }
+            }
+        }
+        out
+    }
+}

@@ -1,0 +1,54 @@
+//! `throng import`: reads a source, tells its kind, and hands it to that kind's module.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use throng_model::{Diagnostic, Exit, Source};
+use throng_sources::Kind;
+use url::Url;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng import journey.har -o journey.hurl
+  throng import shop.postman_collection.json --environment test.postman_environment.json -o shop.hurl
+  pbpaste | throng import - -o request.hurl";
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// A HAR file, a Postman collection or curl commands; `-` is the standard input
+    source: String,
+    /// Where to write: a file for a recording, a folder for a spec
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// The address that the tests go to, unless a run says otherwise
+    #[arg(long, value_name = "URL")]
+    base: Option<Url>,
+}
+
+impl Import {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let source = read(&self.source)?;
+        match Kind::of(&source.text) {
+            Some(Kind::Har | Kind::Postman | Kind::Curl) | None => {
+                let message = format!("{} is not a kind of source that throng knows", source.name);
+                Err(Diagnostic::new(Exit::Unparsable, message)
+                    .help("give a HAR file, a Postman collection or curl commands"))
+            }
+        }
+    }
+}
+
+/// UTF-8, or what a byte order mark says.
+fn read(name: &str) -> Result<Source, Diagnostic> {
+    let mut bytes = Vec::new();
+    let read = if name == "-" {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(name).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("cannot read {name}: {error}")))?;
+    // A recording can be large, so text that needs no decoding is not copied.
+    let text = String::from_utf8(bytes);
+    let text = text.unwrap_or_else(|error| throng_message::decode_text(error.as_bytes(), None).into_owned());
+    Ok(Source { name: name.to_owned(), text })
+}
