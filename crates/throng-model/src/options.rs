@@ -66,6 +66,8 @@ pub struct CaseOptions {
     /// A case goes on after a failed step.
     pub continue_on_error: bool,
     pub keep_traces: bool,
+    /// Keep each step's page, and fetch its images and styles once the case has ended.
+    pub playback: bool,
     /// The first and the last of a case's own steps to run, counted from 1.
     pub from_entry: Option<usize>,
     pub to_entry: Option<usize>,

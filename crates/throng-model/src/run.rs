@@ -33,6 +33,8 @@ pub struct Run {
     /// Empty unless several machines ran it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<crate::NodeTally>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub playbacks: Vec<crate::Playback>,
     /// Absent while it runs, and if it was cut off.
     pub ending: Option<Ending>,
 }
@@ -51,6 +53,7 @@ impl Run {
             found: Vec::new(),
             site: Site::default(),
             nodes: Vec::new(),
+            playbacks: Vec::new(),
             ending: None,
         }
     }
@@ -72,6 +75,7 @@ impl Run {
             Event::Found(finding) => self.found.push(finding),
             Event::Site(event) => self.site.accept(event),
             Event::Nodes(nodes) => self.nodes.extend(nodes),
+            Event::Played(playback) => self.playbacks.push(*playback),
             Event::Note(_) => {}
             Event::Finished(ending) => self.ending = Some(ending),
         }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use client::Client;
 pub use conversation::frames::{Frames, frame};
-pub use dial::{check_route, is_public, lookup};
+pub use dial::{check_route, http1_tls_config, is_public, lookup};
 pub use system::raise_open_file_limit;
 use throng_message::{Exchange, Request};
 use throng_model::Delivery;

@@ -167,6 +167,7 @@ impl<'a> Compiler<'a> {
             setups: self.setups,
             teardowns: self.teardowns,
             names: self.names,
+            variables: slots.iter().map(|slot| slot.name.clone()).collect(),
             secrecy: slots.iter().map(|slot| slot.secrecy).collect(),
             scope: Scope { variables: slots.into_iter().map(|slot| slot.initial).collect(), ..blank },
             problems: problems.take(MOST_PROBLEMS).map(|(source, flaw)| flaw.explain(source, &masker)).collect(),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use regex::Regex;
 use throng_message::{Masker, is_secret_name};
 use throng_model::syntax::closest;
-use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span};
+use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Source, Span};
+use url::{Host, Url};
 
 use super::eval::{Scope, Value};
 use super::flaw::{Flaw, Outcome, UNDEFINED};
@@ -58,6 +59,8 @@ pub struct Context<'a> {
     case: usize,
     columns: Vec<usize>,
     given: HashMap<&'a str, (Value, Secrecy)>,
+    /// Those of this case, each with its value or the reason why it is not used.
+    defaults: HashMap<String, Result<Value, &'static str>>,
     by_name: HashMap<String, usize>,
     regexes: HashMap<String, Arc<Regex>>,
 }
@@ -90,12 +93,16 @@ impl<'a> Context<'a> {
             case: 0,
             columns: Vec::new(),
             given,
+            defaults: HashMap::new(),
             by_name: HashMap::new(),
             regexes: HashMap::new(),
         }
     }
 
     pub fn constant(&mut self, name: &str) -> Option<Value> {
+        if let Some(Ok(default)) = self.defaults.get(name).filter(|_| !self.changed.contains(name)) {
+            return Some(default.clone());
+        }
         let (value, secrecy) = self.given.get(name).filter(|_| !self.changed.contains(name))?;
         self.read_secret |= *secrecy != Secrecy::None;
         Some(value.clone())
@@ -104,6 +111,35 @@ impl<'a> Context<'a> {
     pub fn start_case(&mut self) {
         self.case += 1;
         self.assigned.clear();
+        self.defaults.clear();
+    }
+
+    /// The slot that takes a default, unless it has a value already or the default is an address that must not be used.
+    pub fn default(&mut self, name: &str, text: &str) -> Option<usize> {
+        let slot = self.read(name);
+        if self.has_value(slot) {
+            return None;
+        }
+        if let Some(reason) = self.objection_to(text) {
+            self.defaults.insert(name.to_owned(), Err(reason));
+            return None;
+        }
+        let slot = self.assign(name, Secrecy::None, true);
+        self.defaults.insert(name.to_owned(), Ok(Value::text(text)));
+        Some(slot)
+    }
+
+    /// Nobody should load production, or reach a third party from a test system, by accident.
+    fn objection_to(&self, default: &str) -> Option<&'static str> {
+        let is_local = match Url::parse(default).ok()?.host()? {
+            Host::Domain(name) => name == "localhost" || name.ends_with(".localhost") || name == "127.0.0.1",
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        };
+        if self.given.contains_key("base") {
+            return Some("giving `base` switches the other recorded addresses off");
+        }
+        (!is_local && self.plan.command != Command::Run).then_some("only `run` uses a default that is not on loopback")
     }
 
     fn slot(&mut self, name: &str) -> usize {
@@ -132,7 +168,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn assign(&mut self, name: &str, secrecy: Secrecy, plain_text: bool) -> usize {
-        if self.given.contains_key(name) {
+        if self.given.contains_key(name) || self.defaults.contains_key(name) {
             self.changed.insert(name.to_owned());
         }
         let slot = self.slot(name);
@@ -162,9 +198,10 @@ impl<'a> Context<'a> {
         }
         let name = &self.slots[slot].name;
         let known = self.given.keys().copied().chain(self.assigned.iter().map(|slot| self.slots[*slot].name.as_str()));
-        let flaw = match closest(name, known.take(1000)) {
-            Some(near) => undefined(name, span).help(format!("did you mean `{near}`?")),
-            None => undefined(name, span),
+        let flaw = match (self.defaults.get(name), closest(name, known.take(1000))) {
+            (Some(Err(reason)), _) => undefined(name, span).help(format!("{reason}; pass --variable {name}=URL")),
+            (_, Some(near)) => undefined(name, span).help(format!("did you mean `{near}`?")),
+            _ => undefined(name, span),
         };
         self.note::<()>(Err(flaw));
     }

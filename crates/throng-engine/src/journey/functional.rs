@@ -9,9 +9,10 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use throng_message::CookieJar;
 use throng_model::syntax::Listing;
-use throng_model::{CaseOptions, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Share};
+use throng_model::{CaseOptions, CaseState, Control, Delivery, Diagnostic, Event, Exit, Failure, Plan, Share};
 use throng_wire::Client;
 
+use super::journal::Journal;
 use super::load::tear_down_run;
 use super::output::save_cookies;
 use super::program::{Case, Program};
@@ -22,6 +23,7 @@ use crate::pacing::on_threads;
 
 type Report = throng_model::Case;
 
+const MOST_PLAYBACKS: usize = 20;
 const INTERRUPTED: &str = "the run was interrupted";
 
 struct Queue<'a> {
@@ -33,6 +35,8 @@ struct Queue<'a> {
     started: Mutex<Vec<&'a Case>>,
     /// What the cases ended with, if a file for that was asked for.
     cookies: Mutex<CookieJar>,
+    playbacks: AtomicUsize,
+    delivery: &'a Delivery,
     options: &'a CaseOptions,
     control: &'a Control,
 }
@@ -51,6 +55,8 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         has_failure: false.into(),
         started: Mutex::default(),
         cookies: Mutex::default(),
+        playbacks: 0.into(),
+        delivery: &plan.delivery,
         options: &plan.cases,
         control,
     };
@@ -127,7 +133,7 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Repo
 async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
     let (began, options) = (Instant::now(), queue.options);
     let mut visitor = Visitor::new(Rc::clone(stage), Client::default(), &case.listing.id);
-    visitor.journal = Some(Box::default());
+    visitor.journal = Some(Journal::new(options.playback && queue.playbacks.load(Ordering::Relaxed) < MOST_PLAYBACKS));
     let mut done = visitor.visit(case).await;
     if !case.teardowns.user.is_empty() {
         done = visitor.depart(&case.teardowns.user, done).await;
@@ -138,6 +144,10 @@ async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
     }
     let asked = options.last_response.as_ref().filter(|_| done.is_ok());
     let unwritten = asked.and_then(|(path, with_head)| visitor.output_last(path, *with_head).err());
+    if let Some(playback) = visitor.playback(&case.listing, queue.delivery).await {
+        queue.playbacks.fetch_add(1, Ordering::Relaxed);
+        queue.control.emit(Event::Played(Box::new(playback)));
+    }
     let (mut failures, traces) = visitor.close_journal();
     failures.extend(unwritten.map(|error| Failure {
         step: case.listing.id.clone(),

@@ -24,10 +24,18 @@ use crate::pacing::Sample;
 pub struct Journal {
     pub requests: u64,
     pub last: Option<Exchange>,
+    /// Present where every step is wanted.
+    pub played: Option<Vec<super::Played>>,
     mishaps: Vec<Mishap>,
     /// With whether the step asked to be shown.
     exchanges: Vec<(Exchange, bool)>,
     secrets: BTreeSet<String>,
+}
+
+impl Journal {
+    pub fn new(keeps_steps: bool) -> Box<Self> {
+        Box::new(Self { played: keeps_steps.then(Vec::new), ..Self::default() })
+    }
 }
 
 struct Mishap {
@@ -90,6 +98,7 @@ impl<T: Transport> Visitor<T> {
     }
 
     pub fn note_exchange(&mut self, this: Try, exchange: Exchange) {
+        self.note_played(this, &exchange);
         if let Some(journal) = &mut self.journal {
             journal.requests += 1;
             if self.stage.keep_traces || this.settings.verbose {

@@ -9,6 +9,7 @@ mod hooks;
 mod journal;
 mod load;
 mod output;
+mod playback;
 mod program;
 mod request;
 mod sending;
@@ -27,6 +28,8 @@ use throng_model::{Command, Control, Diagnostic, Event, Exit, Finding, Plan, Sec
 use throng_wire::Transport;
 
 use self::compile::compile;
+use self::journal::Journal;
+pub use self::playback::Played;
 use self::shared::Shared;
 use self::stage::Stage;
 use self::visitor::Visitor;
@@ -92,4 +95,19 @@ pub async fn login(
         }
         None => Ok(visitor.jar),
     }
+}
+
+/// Runs every case once and returns its steps. A capture that finds nothing leaves its variable as it was.
+pub async fn rehearse(plan: &Plan, secrets: &Secrets, transport: &impl Transport) -> Result<Vec<Played>, Diagnostic> {
+    let program = Arc::new(compile(sources(plan), plan, secrets, &Shared::new(plan))?);
+    program.problems.first().cloned().map_or(Ok(()), Err)?;
+    let mut played = Vec::new();
+    for case in &program.cases {
+        let mut visitor = Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "rehearsal");
+        (visitor.journal, visitor.scope.forgives) = (Some(Journal::new(true)), true);
+        // Its failures show in its steps.
+        let _ = visitor.visit(case).await;
+        played.extend(visitor.journal.and_then(|journal| journal.played).unwrap_or_default());
+    }
+    Ok(played)
 }

@@ -8,7 +8,7 @@ use throng_model::syntax::{Listing, Order};
 use throng_model::{Diagnostic, Source, Span, StepKind, Think};
 
 use super::context::Secrecy;
-use super::eval::{Expression, Scope};
+use super::eval::{Expression, Scope, Value};
 use super::hooks::RunSetup;
 use super::shared::Data;
 use super::step::Step;
@@ -23,6 +23,8 @@ pub struct Program {
     /// What every iteration starts with.
     pub scope: Scope,
     pub secrecy: Vec<Secrecy>,
+    /// The name of each slot.
+    pub variables: Vec<String>,
     pub masker: Masker,
     /// What is certain to fail when it is reached.
     pub problems: Vec<Diagnostic>,
@@ -64,6 +66,7 @@ pub enum Action {
     Think(Think),
     Setup(usize),
     Set(usize, Expression),
+    Assign(usize, Value),
     Data(Feed, Order),
     RefreshAfter(Expression),
     ClearCookies,

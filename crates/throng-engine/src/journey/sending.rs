@@ -240,6 +240,7 @@ impl<T: Transport> Visitor<T> {
             self.fail(this.op, Some(this.step.name), flaws, Some(&exchange), is_first);
         }
         self.note_exchange(this, exchange);
+        self.end_played(this, done.is_err());
         done
     }
 

@@ -10,7 +10,7 @@ use throng_model::{Command, Diagnostic, Source, Span, StepKind};
 
 use super::compile::Compiler;
 use super::context::Secrecy;
-use super::eval::{Expression, FileName};
+use super::eval::{Expression, FileName, Value};
 use super::program::{Action, Feed, Items, Op, Routine, Setup};
 use super::step::{Manner, Step, default_name};
 
@@ -106,6 +106,17 @@ impl Compiler<'_> {
             Directive::RefreshOn(status) => self.case.refresh_on.get_or_insert_default().push(*status),
             Directive::RefreshAfter(time) => return Ok(Some(Action::RefreshAfter(self.expression(time)))),
             Directive::Think(think) => return Ok((!self.context.plan.cases.no_think).then_some(Action::Think(*think))),
+            Directive::RecordedThink(think) => {
+                let plan = self.context.plan;
+                return Ok((plan.command == Command::Load && plan.think.is_none()).then_some(Action::Think(*think)));
+            }
+            Directive::Default { name, value } => {
+                return Ok(self
+                    .context
+                    .default(&name.text, value)
+                    .map(|slot| Action::Assign(slot, Value::text(value))));
+            }
+            Directive::Recording(_) => {}
             Directive::Set { name, value, secret } => return Ok(Some(self.set(&name.text, value, *secret))),
             Directive::Data { path, order } => return Ok(Some(Action::Data(self.feed(path)?, *order))),
             Directive::ClearCookies => return Ok(Some(Action::ClearCookies)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use throng_message::Request;
 use throng_model::syntax::{Entry, Part, Template};
-use throng_model::{Command, Framing, Reading};
+use throng_model::{Command, Framing, Reading, Span};
 
 use super::context::{Context, Secrecy};
 use super::eval::{Checks, Escape, Operand, Text};
@@ -16,6 +16,7 @@ const LONGEST_NAME: usize = 100;
 pub struct Step {
     /// An index into the program's names.
     pub name: usize,
+    pub span: Span,
     /// The `variable` options.
     pub assignments: Vec<(usize, Operand)>,
     pub recipe: Recipe,
@@ -62,6 +63,7 @@ impl Step {
         let is_once = !settings.skip && settings.repeat == 1 && settings.options.retry == 0;
         Self {
             name,
+            span: entry.span.clone(),
             is_plain: sealed && is_once && assignments.is_empty() && settings.options.delay.is_zero(),
             assignments,
             recipe,

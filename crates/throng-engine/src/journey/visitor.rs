@@ -162,6 +162,7 @@ impl<T: Transport> Visitor<T> {
                 scope.variables[*slot] = Some(value.value(scope, random)?);
                 self.note_secrets([*slot]);
             }
+            Action::Assign(slot, value) => scope.variables[*slot] = Some(value.clone()),
             Action::RefreshAfter(seconds) => {
                 let time = Duration::from_secs_f64(seconds.amount(scope, random)?.min(LONGEST_WAIT.as_secs_f64()));
                 self.expires = Some(Instant::now() + time);

@@ -9,7 +9,7 @@ keywords! { Word, "directive":
     Case "case", Id "id", Tags "tags" | "tag", Needs "needs", Weight "weight", Name "name", Think "think", Set "set",
     Secret "secret", Data "data", Include "include", Frame "frame", Charset "charset", Event "event",
     Refresh "refresh", Group "group", If "if", Else "else", Repeat "repeat", While "while", For "for",
-    Setup "setup", Teardown "teardown", End "end",
+    Setup "setup", Teardown "teardown", End "end", Default "default", Recording "recording",
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,15 @@ pub enum Directive {
     /// The next step reads one server-sent event.
     Event,
     Think(Think),
+    /// A pause for `load` alone, which `--think` replaces.
+    RecordedThink(Think),
+    /// A variable's value, unless the run gives it one.
+    Default {
+        name: Name,
+        value: String,
+    },
+    /// The id of the recording that the file was made from.
+    Recording(String),
     Set {
         name: Name,
         value: Expression,
@@ -164,8 +173,13 @@ impl Cursor<'_> {
             Word::Event => Directive::Event,
             Word::Think => {
                 let time = self.take_while(|c| !"#\r\n".contains(c));
-                Directive::Think(time.parse().map_err(|problem: String| self.error(start..self.at, problem))?)
+                let recorded = time.trim_end().strip_suffix(" recorded");
+                let think = recorded.unwrap_or(time).parse();
+                let think = think.map_err(|problem: String| self.error(start..self.at, problem))?;
+                if recorded.is_some() { Directive::RecordedThink(think) } else { Directive::Think(think) }
             }
+            Word::Default => Directive::Default { name: self.variable_name()?, value: self.fixed_text()? },
+            Word::Recording => Directive::Recording(self.name("a recording's id")?.text),
             Word::Data => {
                 let path = self.path()?;
                 let orders = [("in order", Order::InOrder), ("random", Order::Random), ("unique", Order::Unique)];
@@ -183,6 +197,12 @@ impl Cursor<'_> {
                 Directive::Set { name: self.variable_name()?, value: self.expression()?, secret: word == Word::Secret }
             }
         })
+    }
+
+    fn fixed_text(&mut self) -> Parsed<String> {
+        let text = if self.sees("\"") { self.quoted('"')? } else { self.value()? };
+        let varies = || self.error(text.span.clone(), "a default is fixed text").help("compute a value with `set`");
+        text.literal().map(str::to_owned).ok_or_else(varies)
     }
 
     fn token(&mut self) -> &str {

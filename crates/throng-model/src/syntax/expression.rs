@@ -40,7 +40,7 @@ keywords! { pub Operator, "operator":
 keywords! { pub Function, "function":
     Serial "serial", Random "random", Choice "choice", Date "date", Unix "unix", Round "round", Upper "upper",
     Lower "lower", Trim "trim", Length "length", Substring "substring", Pad "pad", Join "join", Json "json",
-    Md5 "md5", Sha1 "sha1", Sha256 "sha256", Sha512 "sha512", Hmac "hmac", Jwt "jwt",
+    Md5 "md5", Sha1 "sha1", Sha256 "sha256", Sha512 "sha512", Hmac "hmac", Jwt "jwt", Max "max",
 }
 
 impl Function {
@@ -48,7 +48,7 @@ impl Function {
         match self {
             Self::Serial => (1..=2, "SHAPE, and perhaps the FIRST number"),
             Self::Random => (1..=2, "SHAPE, or LEAST and MOST"),
-            Self::Choice => (1..=usize::MAX, "a list, or several values"),
+            Self::Choice | Self::Max => (1..=usize::MAX, "a list, or several values"),
             Self::Date => (1..=3, "FORMAT, and perhaps a DATE and a time ZONE"),
             Self::Round => (1..=2, "NUMBER, and perhaps its DECIMALS"),
             Self::Substring => (2..=3, "TEXT and START, and perhaps LENGTH"),

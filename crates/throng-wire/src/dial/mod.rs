@@ -15,6 +15,7 @@ use socket2::SockAddr;
 use throng_message::{Fault, FaultKind, Timings};
 use throng_model::units::show_duration;
 use throng_model::{Delivery, Protocol, Route};
+pub use tls::http1_tls_config;
 use url::Url;
 
 use crate::failure::{fault, not_sent};

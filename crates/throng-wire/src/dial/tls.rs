@@ -37,6 +37,11 @@ pub fn begin(host: &str, tls: &Tls, protocol: Protocol) -> Result<ClientConnecti
     ClientConnection::new(config, name).map_err(not_sent)
 }
 
+/// For a caller that brings its own sockets and speaks HTTP/1.1.
+pub fn http1_tls_config(tls: &Tls) -> Result<ClientConfig, String> {
+    configure(tls, Protocol::Http11)
+}
+
 pub fn check(tls: &Tls) -> Result<(), String> {
     // Without a CA of the user's, trusting anyone skips the slow reading of the system's certificates.
     configure(&Tls { insecure: tls.ca.is_none(), ..tls.clone() }, Protocol::Http11).map(drop)

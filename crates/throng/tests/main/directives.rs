@@ -266,3 +266,29 @@ fn mistakes_in_directives_are_named() {
         play(&project!().file("a.hurl", scenario), &ok(), "run").exits(exit).says(words);
     }
 }
+
+#[test]
+fn a_default_address_is_used_only_where_that_is_safe() {
+    let (server, other) = (ok(), ok());
+    let defaults = format!("# throng: default base = {}\n# throng: default other = \"{}\"\n", server.url(""), other.url(""));
+    let steps = "# throng: default who = a b\nGET {{base}}/?who={{who}}\n\nGET {{other}}/\n";
+    let project = project!().file("a.hurl", defaults + steps);
+    project.run(&["run", "a.hurl"]).exits(0);
+    project.run(&["load", "a.hurl", "--users=1", "--iterations=1", "--variable=who=c"]).exits(0);
+    assert_eq!(targets(&server), ["/?who=a%20b", "/?who=c"]);
+    play(&project, &server, "load --users=1 --iterations=1").says("switches the other recorded addresses off");
+    assert_eq!(other.requests().len(), 2);
+
+    project.write("a.hurl", "# throng: default base = https://shop.invalid\nGET {{base}}/\n");
+    project.run(&["load", "a.hurl", "--users=1", "--iterations=1"]).says("not on loopback");
+}
+
+#[test]
+fn a_recorded_pause_is_for_load_and_gives_way_to_the_flag() {
+    let server = ok();
+    let project = project!().file("a.hurl", "GET {{base}}/1\n\n# throng: think 1h recorded\nGET {{base}}/2\n");
+    play(&project, &server, "run").exits(0);
+    play(&project, &server, "load --users=1 --iterations=1 --think=0s").exits(0);
+    play(&project, &server, "load --users=1 --duration=200ms");
+    assert_eq!(targets(&server), ["/1", "/2", "/1", "/2", "/1"]);
+}

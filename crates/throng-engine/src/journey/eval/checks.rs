@@ -70,7 +70,12 @@ impl Capture {
     fn take(&self, reply: &Reply, scope: &mut Scope) -> Outcome<()> {
         let span = &self.query.span;
         let nothing = || Flaw::new(self.kind.clone(), span, "nothing was found to capture");
-        let value = self.query.evaluate(reply, scope)?.ok_or_else(nothing)?;
+        let found = self.query.evaluate(reply, scope);
+        let is_found = |value: &Value| !matches!(value, Value::Text(text) if text.is_empty());
+        if scope.forgives && scope.variables[self.slot].is_some() && !found.iter().flatten().any(is_found) {
+            return Ok(());
+        }
+        let value = found?.ok_or_else(nothing)?;
         if self.redact && !matches!(value, Value::Text(_)) {
             return Err(
                 Flaw::new(self.kind.clone(), span, "only text can be redacted").help("add the filter `toString`")
@@ -193,6 +198,11 @@ impl Checks {
             None => Flaw::new(kind, request, format!("expected a status below 400, got {status}")),
         }
         .in_check()
+    }
+
+    /// Each capture's slot, and where its query starts.
+    pub fn captures(&self) -> impl Iterator<Item = (usize, &Span)> {
+        self.captures.iter().map(|capture| (capture.slot, &capture.query.span))
     }
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {

@@ -46,8 +46,12 @@ impl Call<'_> {
             Function::Serial => Value::text(self.serial(serials)?),
             Function::Random => self.random(random)?,
             Function::Choice => {
-                let choices = if let [Value::List(items)] = self.arguments { items } else { self.arguments };
-                random.choice(choices).cloned().ok_or_else(|| self.unfit(0, "a list with something in it"))?
+                random.choice(self.items()).cloned().ok_or_else(|| self.unfit(0, "a list with something in it"))?
+            }
+            Function::Max => {
+                let numbers = self.items().iter().filter_map(|item| Some((numeric(item).as_float()?, item)));
+                let greatest = numbers.max_by(|one, other| one.0.total_cmp(&other.0));
+                greatest.ok_or_else(|| self.unfit(0, "numbers"))?.1.clone()
             }
             Function::Date => Value::text(self.date()?),
             Function::Unix => Value::Integer(self.time(0)?.as_second()),
@@ -85,6 +89,11 @@ impl Call<'_> {
                 Value::text(token.map_err(|problem| Flaw::new("signing", self.span, problem))?)
             }
         })
+    }
+
+    /// One list, or several values.
+    fn items(&self) -> &[Value] {
+        if let [Value::List(items)] = self.arguments { items } else { self.arguments }
     }
 
     fn unfit(&self, index: usize, wanted: &str) -> Box<Flaw> {

@@ -23,11 +23,13 @@ pub struct Scope {
     pub files: Arc<BTreeMap<String, Bytes>>,
     /// A JSONPath gives a list, however many values match.
     pub json_lists: bool,
+    /// A capture that finds nothing leaves its variable as it was.
+    pub forgives: bool,
 }
 
 impl Scope {
     pub fn new(files: Arc<BTreeMap<String, Bytes>>) -> Self {
-        Self { variables: Vec::new(), files, json_lists: false }
+        Self { variables: Vec::new(), files, json_lists: false, forgives: false }
     }
 }
 
