@@ -64,8 +64,8 @@ fn is_json(text: &Text) -> bool {
 
 fn fits_fences(text: &Text) -> bool {
     let fits = |plain: &str| {
-        !(plain.contains("```") || plain.contains("{{") || plain.ends_with(['{', '`']))
-            && !plain.contains(|c: char| c.is_control() && c != '\n' && c != '\t')
+        let has_control = plain.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
+        !(has_control || plain.contains("```") || plain.contains("{{") || plain.ends_with(['{', '`']))
     };
     text.pieces().iter().all(|piece| !matches!(piece, Piece::Plain(plain) if !fits(plain)))
 }

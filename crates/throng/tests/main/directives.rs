@@ -270,7 +270,8 @@ fn mistakes_in_directives_are_named() {
 #[test]
 fn a_default_address_is_used_only_where_that_is_safe() {
     let (server, other) = (ok(), ok());
-    let defaults = format!("# throng: default base = {}\n# throng: default other = \"{}\"\n", server.url(""), other.url(""));
+    let defaults =
+        format!("# throng: default base = {}\n# throng: default other = \"{}\"\n", server.url(""), other.url(""));
     let steps = "# throng: default who = a b\nGET {{base}}/?who={{who}}\n\nGET {{other}}/\n";
     let project = project!().file("a.hurl", defaults + steps);
     project.run(&["run", "a.hurl"]).exits(0);

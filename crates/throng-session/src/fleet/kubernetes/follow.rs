@@ -39,12 +39,15 @@ struct Pod {
     trouble: Option<Diagnostic>,
 }
 
+/// With the index of the pod that it is about.
+type Letter = (usize, News);
+
 pub struct Fleet<'a> {
     api: Rc<Api>,
     job: &'a str,
     control: &'a Control,
     pods: Vec<Pod>,
-    inbox: (Sender<(usize, News)>, Receiver<(usize, News)>),
+    inbox: (Sender<Letter>, Receiver<Letter>),
     confluence: Confluence,
     /// The most that a pod's clock is known to be ahead of ours.
     ahead: Duration,

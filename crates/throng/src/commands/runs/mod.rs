@@ -108,8 +108,10 @@ impl Action {
                     .collect()
             }
             Self::Delete { runs } => {
-                let ids: Vec<_> =
-                    runs.iter().map(|run| Ok(history.entry(run)?.outline.id)).collect::<Result<_, _>>()?;
+                let ids: Vec<_> = runs
+                    .iter()
+                    .map(|run| history.entry(run).map(|entry| entry.outline.id))
+                    .collect::<Result<_, _>>()?;
                 delete(history, &ids)
             }
             Self::Prune(Prune { keep, older_than, dry_run }) => {
