@@ -61,7 +61,13 @@ def command(tool: str, job: Workload) -> list[object]:
 def measure(tool: str, job: Workload, server: Nginx) -> Result:
     log = server.folder / "tool.out"
     before, connections, memory = server.counters()[1], 0, 0.0
-    settings = {"URL": job.url, "USERS": job.users, "SECONDS": job.seconds, "THINK": job.think, "JOURNEY": int(job.journey)}
+    settings = {
+        "URL": job.url,
+        "USERS": job.users,
+        "SECONDS": job.seconds,
+        "THINK": job.think,
+        "JOURNEY": int(job.journey),
+    }
     child = spawn(command(tool, job), TOOL_CORE, log, **{name: str(value) for name, value in settings.items()})
     while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
         memory, connections = max(memory, memory_mb(child.pid, "VmHWM")), max(connections, server.counters()[0])
@@ -94,7 +100,9 @@ def report(results: dict[str, list[Result]], throng: str, by_memory: bool) -> No
 
     print(f"{'tool':10}{'req/s':>9}{'req/CPU-s':>11}{'user µs':>9}{'kernel µs':>11}{'MB':>8}  throng's ratio (range)")
     for tool, rounds in results.items():
-        median = Result(*(statistics.median(column) for column in zip(*(vars(r).values() for r in rounds), strict=True)))
+        median = Result(
+            *(statistics.median(column) for column in zip(*(vars(r).values() for r in rounds), strict=True))
+        )
         ratios = [score(ours) / score(theirs) for ours, theirs in zip(results[throng], rounds, strict=True)]
         print(
             f"{Path(tool).name:10}{median.rate:9.0f}{median.per_cpu_second:11.0f}{median.user_us:9.2f}"

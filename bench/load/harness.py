@@ -83,7 +83,9 @@ def nginx(port: int) -> Iterator[Nginx]:
         (folder / "nginx.conf").write_text(re.sub(r"@(\w+)@", lambda m: str(values.get(m[1], m[0])), template))
         certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
         subprocess.run(f"{certify} -keyout key.pem -out cert.pem".split(), cwd=folder, check=True, capture_output=True)
-        server = spawn(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"], SERVER_CORE, folder / "nginx.out")
+        server = spawn(
+            ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"], SERVER_CORE, folder / "nginx.out"
+        )
         try:
             while not (folder / "nginx.pid").exists():  # written once the ports are bound
                 if server.poll() is not None:

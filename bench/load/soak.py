@@ -17,11 +17,16 @@ def main() -> None:
     args = parser.parse_args()
     with nginx(args.port) as server:
         flags = f"--variable base=http://127.0.0.1:{args.port} {args.pace} --duration {args.minutes * 60 + 2}s".split()
-        child = spawn([os.path.abspath(args.throng), "load", HERE / "journey.hurl", *flags], TOOL_CORE, server.folder / "log")
+        child = spawn(
+            [os.path.abspath(args.throng), "load", HERE / "journey.hurl", *flags], TOOL_CORE, server.folder / "log"
+        )
         for minute in range(1, args.minutes + 1):
             time.sleep(60)
             (server.folder / "tally.log").write_text("")
-            print(f"{minute:3} min {memory_mb(child.pid, 'VmRSS'):7.1f} MB {server.counters()[1]:12,} requests", flush=True)
+            print(
+                f"{minute:3} min {memory_mb(child.pid, 'VmRSS'):7.1f} MB {server.counters()[1]:12,} requests",
+                flush=True,
+            )
         child.wait()
 
 

@@ -54,6 +54,8 @@ impl<T> Pooled<T> {
         if pool.len() == MOST_IDLE {
             pool.remove(0);
         }
+        // Most users have one connection, and a vector's first growth would make room for four.
+        pool.reserve_exact(1);
         pool.push(self);
     }
 }
@@ -143,9 +145,9 @@ impl Client {
         timings: &mut Timings,
     ) -> Result<Attempt<Response>, Fault> {
         let protocol = delivery.route.protocol;
-        let mut link = Box::new(dial(&request.url, delivery, protocol, timings).await?);
+        let mut link = Box::new(Box::pin(dial(&request.url, delivery, protocol, timings)).await?);
         if link.stream.chose_http2() || protocol == Protocol::Http2 && request.url.scheme() == "http" {
-            let session = Rc::new(http2::Session::start(link.stream).await?);
+            let session = Rc::new(http2::Session::start(link.stream));
             if delivery.keep_alive && self.open_session(request, delivery).is_none() {
                 Pooled::new(request, delivery, Rc::clone(&session)).keep_in(&self.sessions);
             }

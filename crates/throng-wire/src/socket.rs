@@ -63,6 +63,10 @@ impl Socket {
         self.readiness.readable.get()
     }
 
+    pub fn wake_at_next_event(&self, context: &mut Context) {
+        let _ = self.readiness.wait::<()>(context);
+    }
+
     /// Whether the other side has closed and left nothing to read.
     pub fn has_ended(&self) -> bool {
         self.readiness.ended.get() && !matches!(self.stream.peek(&mut [0]), Ok(1))

@@ -28,8 +28,8 @@ impl Stream {
         Self { socket, tls: None, certificate: None }
     }
 
-    pub async fn start_tls(&mut self, tls: ClientConnection) -> io::Result<()> {
-        self.tls = Some(Box::new(tls));
+    pub async fn start_tls(&mut self, tls: Box<ClientConnection>) -> io::Result<()> {
+        self.tls = Some(tls);
         poll_fn(|context| {
             loop {
                 ready!(self.poll_flush(context))?;

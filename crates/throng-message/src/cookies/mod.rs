@@ -218,6 +218,8 @@ impl CookieJar {
             Some(old) => drop(self.cookies.remove(old)),
             None if cookie.is_live() && self.cookies.len() < MOST_COOKIES => {
                 let place = self.cookies.partition_point(|old| old.path().len() >= cookie.path().len());
+                // Thousands of users each hold a jar, mostly with one or two cookies.
+                self.cookies.reserve_exact(1);
                 self.cookies.insert(place, cookie);
             }
             None => {}

@@ -54,7 +54,7 @@ async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: 
     let (host, port) = addresses::redirected(named_host, named_port, route);
     let secure = matches!(url.scheme(), "https" | "wss" | "tls");
     let preparing = Instant::now();
-    let handshake = secure.then(|| tls::begin(named_host, &route.tls, protocol)).transpose()?;
+    let handshake = secure.then(|| tls::begin(named_host, &route.tls, protocol).map(Box::new)).transpose()?;
     // Reading the system's certificates and making a key is our time, not the server's.
     timings.started += preparing.elapsed();
 
@@ -70,7 +70,7 @@ async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: 
         Link { stream: Stream::plain(socket.map_err(|fault| proxy::blame(&proxy, fault))?), via: Via::Server };
     match proxy {
         Some(proxy) if url.scheme() == "http" && protocol != Protocol::Http2 => link.via = proxy.forwarding(),
-        Some(proxy) => proxy.tunnel(&mut link.stream, host, port).await?,
+        Some(proxy) => Box::pin(proxy.tunnel(&mut link.stream, host, port)).await?,
         None => {}
     }
     let connected = Instant::now();
@@ -85,7 +85,7 @@ async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: 
 
 /// The first of `addresses` that accepts.
 async fn connect(addresses: &[SockAddr]) -> Result<Socket, Fault> {
-    let (mut untried, mut trying) = (addresses.iter(), Vec::<Socket>::new());
+    let (mut untried, mut trying) = (addresses.iter(), Vec::<Socket>::with_capacity(1));
     let (mut alarm, mut next_start) = (Alarm::default(), Instant::now());
     let mut failure = None;
     poll_fn(|context| {

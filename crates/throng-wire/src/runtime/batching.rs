@@ -5,40 +5,25 @@
 
 use std::time::{Duration, Instant};
 
-pub fn tune(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 const PERIOD: Duration = Duration::from_millis(2);
+const LONGEST_NAP: Duration = Duration::from_micros(100);
+/// A nap waits for one in so many sockets, so that the server still has the others to work on.
+const ONE_IN: usize = 4;
 
 pub(super) struct Batching {
     period_start: Instant,
     events_in_period: u32,
     /// The mean time between events in the last period.
     gap: Duration,
-    last_batch: u32,
-    last_turn: Instant,
-    longest: Duration,
-    part: usize,
 }
 
 impl Batching {
     pub fn new() -> Self {
-        let now = Instant::now();
-        Self {
-            period_start: now,
-            events_in_period: 0,
-            gap: Duration::MAX,
-            last_batch: 0,
-            last_turn: now,
-            longest: Duration::from_micros(tune("N", 100)),
-            part: tune("P", 4) as usize,
-        }
+        Self { period_start: Instant::now(), events_in_period: 0, gap: Duration::MAX }
     }
 
     pub fn saw(&mut self, events: u32) {
         self.events_in_period += events;
-        self.last_batch = events;
     }
 
     pub fn nap(&mut self, now: Instant, sockets: usize, timeout: Option<Duration>) -> Option<Duration> {
@@ -46,10 +31,8 @@ impl Batching {
             self.gap = (now - self.period_start) / std::mem::take(&mut self.events_in_period).max(1);
             self.period_start = now;
         }
-        let wanted = (sockets / self.part) as u32;
         let worked = now - super::recently();
-        self.last_turn = now;
-        let nap = self.gap.saturating_mul(wanted).min(self.longest).saturating_sub(worked);
+        let nap = self.gap.saturating_mul((sockets / ONE_IN) as u32).min(LONGEST_NAP).saturating_sub(worked);
         (cfg!(target_os = "linux") && timeout != Some(Duration::ZERO) && nap >= self.gap.saturating_mul(3))
             .then_some(nap)
     }

@@ -46,7 +46,7 @@ impl Reactor {
     pub fn new() -> io::Result<(Self, mio::Waker)> {
         let poll = mio::Poll::new()?;
         let bell = mio::Waker::new(poll.registry(), BELL)?;
-        let events = Events::with_capacity(super::batching::tune("B", 128) as usize);
+        let events = Events::with_capacity(128);
         Ok((Self { poll, events, sockets: Slab::new(), batching: Batching::new() }, bell))
     }
 

@@ -1,0 +1,102 @@
+//! One stream: a request on its way out, and its reply on the way in.
+
+use std::task::Waker;
+use std::time::Instant;
+
+use bytes::Bytes;
+use throng_message::{Fault, Headers, Request};
+
+use super::hpack;
+use crate::body::Gatherer;
+use crate::failure::{Attempt, malformed};
+use crate::http1::{host_and_port, needs_length};
+
+const NOT_IN_HTTP2: [&str; 6] =
+    ["host", "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
+
+pub struct Call {
+    pub id: u32,
+    pub upload: Bytes,
+    /// How much more of the upload the server takes.
+    pub window: i64,
+    /// Bytes received that the server has not yet been told of.
+    pub unreleased: u32,
+    pub body: Gatherer,
+    pub first_byte: Option<Instant>,
+    pub last_byte: Option<Instant>,
+    pub outcome: Option<Result<Attempt<()>, Fault>>,
+    pub waker: Option<Waker>,
+    is_head: bool,
+    promised: Option<u64>,
+}
+
+impl Call {
+    pub fn new(id: u32, request: &Request, body: Gatherer, window: i64) -> Self {
+        Self {
+            id,
+            upload: request.body.clone(),
+            window,
+            unreleased: 0,
+            body,
+            first_byte: None,
+            last_byte: None,
+            outcome: None,
+            waker: None,
+            is_head: request.method == "HEAD",
+            promised: None,
+        }
+    }
+
+    pub fn end(&mut self, outcome: Result<Attempt<()>, Fault>) {
+        self.outcome.get_or_insert(outcome);
+        self.waker.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// Interim replies and trailers are passed over.
+    pub fn take_head(&mut self, status: Option<u16>, lines: &[u8]) -> Result<(), Fault> {
+        if self.body.response.status != 0 {
+            return Ok(());
+        }
+        let status = status.ok_or_else(|| malformed("HTTP/2: the reply has no status"))?;
+        if status < 200 {
+            return Ok(());
+        }
+        let headers = Headers::from_wire(lines);
+        let has_body = !self.is_head && !matches!(status, 204 | 304);
+        self.promised = headers.get("content-length").filter(|_| has_body).and_then(|length| length.parse().ok());
+        self.body.expect(self.promised, has_body && headers.contains("content-encoding"))?;
+        (self.body.response.status, self.body.response.headers) = (status, headers);
+        Ok(())
+    }
+
+    pub fn take_data(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        if self.body.response.status == 0 {
+            return Err(malformed("HTTP/2: a body came before its headers"));
+        }
+        self.body.push(bytes)
+    }
+
+    pub fn check_whole(&self) -> Result<(), Fault> {
+        let response = &self.body.response;
+        if response.status == 0 || self.promised.is_some_and(|length| length != response.body_size) {
+            return Err(malformed("HTTP/2: the stream ended with another length than the reply stated"));
+        }
+        Ok(())
+    }
+}
+
+pub fn put_head(block: &mut Vec<u8>, request: &Request) {
+    let authority = request.headers.get("host").unwrap_or_else(|| host_and_port(&request.url));
+    hpack::put_pseudo(block, hpack::METHOD, &request.method);
+    hpack::put_pseudo(block, hpack::SCHEME, request.url.scheme());
+    hpack::put_pseudo(block, hpack::AUTHORITY, authority);
+    hpack::put_pseudo(block, hpack::PATH, request.target());
+    for (name, value) in request.headers.iter() {
+        if !NOT_IN_HTTP2.iter().any(|banned| name.eq_ignore_ascii_case(banned)) {
+            hpack::put(block, name, value);
+        }
+    }
+    if needs_length(request) && !request.headers.contains("content-length") {
+        hpack::put(block, "content-length", itoa::Buffer::new().format(request.body.len()));
+    }
+}
