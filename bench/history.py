@@ -28,12 +28,12 @@ def histogram(median_us: float, count: int, bits: int) -> list[int]:
     steps = range(-3 << bits, 4 << bits)
     edges = [median_us * 2 ** (step / 2**bits) for step in steps]
     buckets: Counter[int] = Counter()
-    for low, high in zip(edges, edges[1:]):
+    for low, high in zip(edges, edges[1:], strict=False):
         shift = max(int(low).bit_length() - 9, 0)
         share = normal.cdf(math.log(high)) - normal.cdf(math.log(low))
         buckets[(shift << 8) + (int(low) >> shift)] += int(count * share + random.random())
     used = sorted(+buckets)
-    pairs = [number for last, bucket in zip([0, *used], used) for number in (bucket - last, buckets[bucket])]
+    pairs = [number for last, bucket in zip([0, *used], used, strict=False) for number in (bucket - last, buckets[bucket])]
     return [buckets.total(), int(median_us * 1.13 * count), int(edges[0]), int(edges[-1]), *pairs]
 
 
@@ -43,7 +43,7 @@ def duration(seconds: int) -> dict[str, int]:
 
 def step(order: int, requests: int) -> dict[str, Any]:
     latency = histogram(5000 + 3000 * order, requests, 8)
-    spread = dict(zip(["count", "sum_us", "min_us", "max_us"], latency))
+    spread = dict(zip(["count", "sum_us", "min_us", "max_us"], latency, strict=False))
     counts = {"requests": latency[0], "failed": 0, "statuses": {"200": latency[0]}, "errors": {}}
     phases = dict.fromkeys(["dns", "connect", "tls", "first_byte", "download"], spread)
     sizes = {"bytes_sent": requests * 200, "bytes_received": requests * 4000}
@@ -91,7 +91,7 @@ def timed(command: list[str]) -> float:
 def medians(commands: list[list[str]], rounds: int) -> list[float]:
     """In turn, so that a change in the machine's speed touches all alike."""
     times = [[timed(command) for command in commands] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*times)]
+    return [statistics.median(column) for column in zip(*times, strict=False)]
 
 
 def day(throng: str) -> None:
@@ -121,7 +121,7 @@ def storing(throng: str, url: str) -> None:
         used = after.children_user + after.children_system - before.children_user - before.children_system
         return used / int(json.loads(Path("r.json").read_text())["totals"]["requests"]) * 1e6
 
-    stored, unstored = (statistics.median(each) for each in zip(*[(cost(), cost("--no-store")) for _ in range(5)]))
+    stored, unstored = (statistics.median(each) for each in zip(*[(cost(), cost("--no-store")) for _ in range(5)], strict=False))
     print(f"CPU for each request: {stored:.3f} µs stored, {unstored:.3f} µs not stored ({stored / unstored - 1:+.1%})")
 
 
