@@ -33,7 +33,9 @@ def histogram(median_us: float, count: int, bits: int) -> list[int]:
         share = normal.cdf(math.log(high)) - normal.cdf(math.log(low))
         buckets[(shift << 8) + (int(low) >> shift)] += int(count * share + random.random())
     used = sorted(+buckets)
-    pairs = [number for last, bucket in zip([0, *used], used, strict=False) for number in (bucket - last, buckets[bucket])]
+    pairs = [
+        number for last, bucket in zip([0, *used], used, strict=False) for number in (bucket - last, buckets[bucket])
+    ]
     return [buckets.total(), int(median_us * 1.13 * count), int(edges[0]), int(edges[-1]), *pairs]
 
 
@@ -121,7 +123,9 @@ def storing(throng: str, url: str) -> None:
         used = after.children_user + after.children_system - before.children_user - before.children_system
         return used / int(json.loads(Path("r.json").read_text())["totals"]["requests"]) * 1e6
 
-    stored, unstored = (statistics.median(each) for each in zip(*[(cost(), cost("--no-store")) for _ in range(5)], strict=False))
+    stored, unstored = (
+        statistics.median(each) for each in zip(*[(cost(), cost("--no-store")) for _ in range(5)], strict=False)
+    )
     print(f"CPU for each request: {stored:.3f} µs stored, {unstored:.3f} µs not stored ({stored / unstored - 1:+.1%})")
 
 
