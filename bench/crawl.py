@@ -86,7 +86,7 @@ def generated(digits: int) -> str:
 
     def location(more_digits: str, below: bool) -> str:
         pattern = rf'"^/article/(?<number>(?<first>[1-9])(?<rest>\d{{{more_digits}}}))$"'
-        return f"location ~ {pattern} {{ set $far 7$rest; {page('$number', below)} }}"
+        return f"location ~ {pattern} {{ set $far 7$rest; {page('${number}', below)} }}"
 
     return (
         f"default_type text/html; location = / {{ {page('', False)} }} location / {{ return 404; }}"

@@ -4,13 +4,14 @@
 day      renders a simulated run of 24 hours and 50 steps
 list     times `throng runs` with 10,000 runs stored
 cold     times one stored request against curl
-storing  compares five-second loads with and without the store
+storing  gives the CPU time that the store adds to a five-second load
 """
 
 import json
 import math
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -116,17 +117,20 @@ def cold(throng: str, url: str) -> None:
 
 
 def storing(throng: str, url: str) -> None:
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    # At full speed the engine's own noise would hide it. What is stored does not grow with the rate.
     def cost(*flags: str) -> float:
-        before = os.times()
-        timed([throng, "load", url, "--users", "64", "--threads", "1", "--duration", "5s", "--json", "r.json", *flags])
-        after = os.times()
-        used = after.children_user + after.children_system - before.children_user - before.children_system
-        return used / int(json.loads(Path("r.json").read_text())["totals"]["requests"]) * 1e6
+        before = used()
+        timed([throng, "load", url, "--rate", "100/s", "--threads", "1", "--duration", "5s", *flags])
+        return used() - before
 
     stored, unstored = (
-        statistics.median(each) for each in zip(*[(cost(), cost("--no-store")) for _ in range(5)], strict=False)
+        statistics.median(each) for each in zip(*[(cost(), cost("--no-store")) for _ in range(3)], strict=False)
     )
-    print(f"CPU for each request: {stored:.3f} µs stored, {unstored:.3f} µs not stored ({stored / unstored - 1:+.1%})")
+    print(f"The store adds {(stored - unstored) * 1e3:.1f} ms, {(stored - unstored) / 5:.2%} of a busy thread's time")
 
 
 def main() -> None:

@@ -27,7 +27,8 @@ PROCESSES: dict[str, subprocess.Popen[bytes]] = {}
 def call(method: str, path: str, body: Json | None = None) -> Json:
     kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": kind}
-    request = urllib.request.Request(f"{API}/api/v1/{path}", json.dumps(body).encode(), headers, method=method)
+    content = json.dumps(body).encode() if body else None
+    request = urllib.request.Request(f"{API}/api/v1/{path}", content, headers, method=method)
     with urllib.request.urlopen(request, context=TRUST) as response:
         return dict(json.load(response))
 

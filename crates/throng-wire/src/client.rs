@@ -182,7 +182,9 @@ async fn call(
     Ok(match outcome? {
         Attempt::Done(()) => {
             let usable = delivery.keep_alive && call.leaves_connection_usable();
-            Attempt::Done((call.decoder.body.finish()?, usable))
+            let response = call.decoder.body.finish()?;
+            let usable = usable && link.via.stays_open_after(&response);
+            Attempt::Done((response, usable))
         }
         Attempt::NeverArrived => Attempt::NeverArrived,
     })

@@ -61,6 +61,9 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         control,
     };
     on_threads(plan, control, threads, async |worker| {
+        if jobs == 1 {
+            throng_wire::runtime::spin_before_sleeping();
+        }
         let thread = worker.share.index() / plan.share.of();
         let stage = Stage::new(Arc::clone(program), plan, Some(worker));
         join_all((thread..jobs).step_by(threads as usize).map(|_| queue.work(&stage))).await;

@@ -321,7 +321,7 @@ pub fn declared_encoding(content_type: &str, html: &[u8]) -> Option<&'static Enc
         Encoding::for_label_no_replacement(label.split([';', ' ', '"', '\'']).next()?.as_bytes())
     };
     labelled(content_type).or_else(|| {
-        let start = String::from_utf8_lossy(&html[..html.len().min(4096)]);
+        let start = encoding_rs::UTF_8.decode_without_bom_handling(&html[..html.len().min(4096)]).0;
         let mut tags = Tags::new(&start);
         loop {
             if matches!(tags.next()?, Token::Start(name) if name.eq_ignore_ascii_case("meta")) {

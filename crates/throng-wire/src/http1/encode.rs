@@ -13,6 +13,14 @@ pub enum Via {
     Proxy(Box<str>),
 }
 
+impl Via {
+    /// Some proxies close after each reply without saying so, and a request sent meanwhile would be lost.
+    pub fn stays_open_after(&self, response: &throng_message::Response) -> bool {
+        let promises = |name| response.headers.get(name).is_some_and(|value| value.eq_ignore_ascii_case("keep-alive"));
+        matches!(self, Self::Server) || promises("Connection") || promises("Proxy-Connection")
+    }
+}
+
 pub fn host_and_port(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }

@@ -158,6 +158,11 @@ pub fn recently() -> Instant {
     RUNTIME.with(|runtime| runtime.clocks.get().0)
 }
 
+/// Has this thread look for a reply for a moment before it sleeps. It is for requests sent one at a time.
+pub fn spin_before_sleeping() {
+    RUNTIME.with(|runtime| runtime.reactor.borrow_mut().spins = true);
+}
+
 /// How long this thread has waited with nothing to do.
 pub fn idle_time() -> Duration {
     RUNTIME.with(|runtime| runtime.idle.get())

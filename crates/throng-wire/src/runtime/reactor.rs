@@ -13,6 +13,8 @@ use super::RUNTIME;
 use super::batching::Batching;
 
 const BELL: Token = Token(usize::MAX);
+/// Waking a sleeping core can take as long as a nearby server's whole answer.
+const LONGEST_SPIN: Duration = Duration::from_micros(150);
 
 /// Events are edge-triggered, so each flag stays set until the socket's user finds it untrue.
 #[derive(Default)]
@@ -40,6 +42,7 @@ pub(super) struct Reactor {
     events: Events,
     sockets: Slab<Rc<Readiness>>,
     batching: Batching,
+    pub spins: bool,
 }
 
 impl Reactor {
@@ -47,10 +50,17 @@ impl Reactor {
         let poll = mio::Poll::new()?;
         let bell = mio::Waker::new(poll.registry(), BELL)?;
         let events = Events::with_capacity(128);
-        Ok((Self { poll, events, sockets: Slab::new(), batching: Batching::new() }, bell))
+        Ok((Self { poll, events, sockets: Slab::new(), batching: Batching::new(), spins: false }, bell))
     }
 
     pub fn wait(&mut self, now: Instant, mut timeout: Option<Duration>) {
+        while self.spins && now.elapsed() < timeout.map_or(LONGEST_SPIN, |timeout| timeout.min(LONGEST_SPIN)) {
+            if self.poll.poll(&mut self.events, Some(Duration::ZERO)).is_ok() && !self.events.is_empty() {
+                return;
+            }
+            // The server may be waiting for this very core.
+            std::thread::yield_now();
+        }
         if let Some(nap) = self.batching.nap(now, self.sockets.len(), timeout) {
             std::thread::sleep(nap);
             timeout = timeout.map(|timeout| timeout.saturating_sub(nap));

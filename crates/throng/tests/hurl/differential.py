@@ -51,7 +51,9 @@ class Relay(BaseHTTPRequestHandler):
     def relay(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         lines = sorted(f"{name.lower()}: {value}" for name, value in self.headers.items())
-        kept = [line for line in lines if not line.startswith("content-length")]
+        # Some releases of libcurl send a given X-Amz-Date twice.
+        twice = {at for at, line in enumerate(lines) if line.startswith("x-amz-date") and line in lines[:at]}
+        kept = [line for at, line in enumerate(lines) if at not in twice and not line.startswith("content-length")]
         sent.append(normalised("\n".join([self.requestline, *kept, repr(body)])))
         head = f"{self.command} {self.path} HTTP/1.1\r\nConnection: close\r\n\r\n"
         with socket.create_connection(("127.0.0.1", self.upstream)) as connection:
