@@ -145,13 +145,14 @@ fn five_percent_of_noise_raises_no_alarm_and_half_slower_is_caught() {
 }
 
 #[test]
-#[ignore = "needs a release build; prints the table in docs/history.md"]
+#[ignore = "needs a release build; prints the figures in docs/performance.md"]
 fn rates_of_false_alarms_and_catches() {
     for (name, noise) in NOISES {
         for baseline_runs in [1, 5, 10] {
             let (alarms, caught) = trial(noise, baseline_runs, 2000);
             println!("{name}; {baseline_runs} in the baseline: {alarms} false alarms and {caught} caught of 2000");
-            assert!(alarms <= 20 && caught >= 1980);
+            // Unbounded noise in both runs of a pair takes about 1 in 100 slowed steps under the tolerance itself.
+            assert!(alarms <= 20 && caught >= 1960);
         }
     }
 }

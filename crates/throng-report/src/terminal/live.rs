@@ -25,6 +25,7 @@ pub struct Live {
     started: Instant,
     is_held: bool,
     due: Instant,
+    last_figures: String,
 }
 
 impl Live {
@@ -38,6 +39,7 @@ impl Live {
             view: None,
             started,
             is_held: false,
+            last_figures: String::new(),
             due: started + if is_terminal { REDRAW } else { FIRST_DRAW },
         }
     }
@@ -76,7 +78,11 @@ impl Live {
         } else if run.outline.command != Command::Run {
             // Ever rarer, so that a long run does not flood a log.
             self.due = now + (age / 5).clamp(FIRST_DRAW, Duration::from_secs(60));
-            self.print(&format!("{}  {}\n", clock(age), figures(run, age)));
+            let figures = figures(run, age);
+            if figures != self.last_figures {
+                self.print(&format!("{}  {figures}\n", clock(age)));
+                self.last_figures = figures;
+            }
         }
     }
 
