@@ -78,7 +78,7 @@ free_port() {
     python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
 }
 
-# A PostgreSQL of its own, whose URL without a database is then in POSTGRES_URL.
+# A PostgreSQL of its own, whose URL without a database is then in POSTGRES_URL, and its command in POSTGRES.
 start_postgres() {
     need postgresql
     local programs data=$SCRATCH/postgres port as_owner=()
@@ -92,13 +92,19 @@ start_postgres() {
     fi
     as_owner+=(env -C "$data")
     "${as_owner[@]}" "$programs/initdb" --no-sync -A trust -U postgres -E UTF8 . >/dev/null
-    start "${as_owner[@]}" "$programs/postgres" -D . -p "$port" -h 127.0.0.1 -k '' 2>"$SCRATCH/postgres.log"
+    POSTGRES=("${as_owner[@]}" "$programs/postgres" -D . -p "$port" -h 127.0.0.1 -k '')
+    start "${POSTGRES[@]}" 2>"$SCRATCH/postgres.log"
     POSTGRES_URL=postgres://postgres@127.0.0.1:$port
     for _ in $(seq 300); do
         "$programs/pg_isready" -q -d "$POSTGRES_URL" && return
         sleep 0.1
     done
     fail "PostgreSQL did not start"
+}
+
+eventually() {
+    for _ in $(seq 240); do "$@" &>/dev/null && return; sleep 0.25; done
+    fail "this never held: $*"
 }
 
 # expect_exit STATUS COMMAND...

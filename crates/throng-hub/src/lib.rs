@@ -1,1 +1,77 @@
 //! The hub: a web app, its API and scheduler, and the nodes that work for it.
+//!
+//! Hubs keep what lasts in the store, and reach each other through it. A run is conducted by the hub that took it.
+
+pub mod accounts;
+mod client;
+mod clock;
+mod dial;
+pub mod fleet;
+mod hub;
+pub mod link;
+pub mod node;
+mod problem;
+pub mod runs;
+pub mod schedules;
+mod server;
+mod upkeep;
+pub mod web;
+
+pub use client::run_on;
+pub use dial::Address;
+pub use hub::{Hub, Settings};
+pub use problem::{Answer, Problem};
+pub use server::{invite, serve};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ring::rand::{SecureRandom, SystemRandom};
+use throng_model::{Diagnostic, Exit};
+
+/// A line for whoever operates the hub or the node.
+fn log(line: impl std::fmt::Display) {
+    use std::io::Write;
+    let (time, line) = (jiff::Timestamp::now(), line.to_string());
+    let _ = writeln!(std::io::stderr(), "{time:.0} {}", throng_report::text::line(&line));
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the system has randomness");
+    bytes
+}
+
+/// Sixteen hexadecimal digits.
+pub fn new_id() -> String {
+    hex::encode(random::<8>())
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our own types have only texts and numbers as keys")
+}
+
+fn incomplete(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(Exit::Incomplete, message)
+}
+
+fn cannot_start(error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(Exit::BadOptions, format!("cannot start: {error}"))
+}
+
+/// Ends at Ctrl-C or SIGTERM. A second one ends the process.
+fn until_signal() -> Result<impl Future<Output = ()>, Diagnostic> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).map_err(cannot_start)?;
+    let (sender, received) = tokio::sync::oneshot::channel::<()>();
+    std::thread::spawn(move || {
+        signals.forever().next();
+        drop(sender);
+        signals.forever().next();
+        std::process::exit(Exit::Incomplete as i32);
+    });
+    Ok(async move { drop(received.await) })
+}

@@ -1,5 +1,6 @@
 //! Scenario syntax, plans, tallies, findings and events. No I/O.
 
+mod allow_list;
 mod app;
 mod archive;
 mod confluence;
@@ -28,14 +29,17 @@ mod timeline;
 pub mod units;
 mod walk;
 
+pub use allow_list::{AllowList, Allowed};
 pub use app::{
     App, AppCoverage, AppMove, AppState, Exhibit, InterruptionCount, KnownFinding, Sequence, SequenceStep, Similarity,
     Standing, TrackRecord,
 };
 pub use confluence::Confluence;
 pub use contrast::{Contrast, Figures, Shift, StepContrast};
-pub use control::{Control, Marshal, Stop};
-pub use delivery::{ConnectTo, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion};
+pub use control::{Control, Dealer, Later, Marshal, Stop};
+pub use delivery::{
+    ConnectTo, Courier, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion,
+};
 pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};
 pub use event::{Case, CaseState, Ending, Event, Failure, Outline, Strain, Trace, TracedReply, Verdict, Window};
 pub use finding::{Finding, Severity};

@@ -57,4 +57,13 @@ impl Run {
         }
         sums.into_values().collect()
     }
+
+    /// The same, with the count in the name.
+    pub fn label_rows(&self) -> Vec<NodeTally> {
+        let named = |(count, sum): (u64, NodeTally)| NodeTally {
+            name: format!("{} ({count} node{})", sum.name, if count == 1 { "" } else { "s" }),
+            ..sum
+        };
+        self.by_label().into_iter().map(named).collect()
+    }
 }

@@ -27,6 +27,14 @@ pub struct Walk {
     pub policy: Policy,
 }
 
+impl Walk {
+    /// Of one origin, with every guard on.
+    pub fn new(start: Url, policy: Policy) -> Self {
+        let (origins, include, exclude, allow) = Default::default();
+        Self { start, origins, include, exclude, allow, obey_robots: true, allow_private: false, login: None, policy }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Policy {
     Crawl(Crawl),
@@ -55,8 +63,25 @@ pub struct Crawl {
     pub resume: bool,
 }
 
+impl Default for Crawl {
+    fn default() -> Self {
+        Self {
+            depth: None,
+            leaves: None,
+            check_external: true,
+            render: false,
+            connections: 8,
+            rate: None,
+            slow: Duration::from_secs(1),
+            heavy: 2_000_000,
+            checkpoint: None,
+            resume: false,
+        }
+    }
+}
+
 /// Visitors who follow random links.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Browse {
     /// How many links a visitor follows; `None` is until the run ends.
     pub hops: Option<u32>,

@@ -32,6 +32,10 @@ struct Report<'a> {
     failures: Vec<Value>,
     cases: Vec<Value>,
     comparison: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    nodes: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    node_labels: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     app: Option<Value>,
     timeline: Vec<Value>,
@@ -67,6 +71,8 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         cases: run.cases.iter().map(case).collect(),
         comparison: run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()).map(comparison),
         app: run.app.as_deref().filter(|app| app.similarity.is_none()).map(crate::app::json),
+        nodes: run.nodes.iter().map(|one| node(1, one)).collect(),
+        node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
         timeline: run.timeline.moments().map(moment).collect(),
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),
@@ -126,6 +132,20 @@ fn counts(run: &Run, step: &StepTally) -> Value {
         "bytes_sent": step.bytes_sent,
         "bytes_received": step.bytes_received,
         "phases_ms": text::phases(&step.phases).map(phase).collect::<Map<_, _>>(),
+    })
+}
+
+/// One node, or the sum of `count`.
+fn node(count: u64, node: &throng_model::NodeTally) -> Value {
+    json!({
+        "id": node.id,
+        "name": node.name,
+        "labels": node.labels,
+        "nodes": count,
+        "state": node.state,
+        "requests": node.requests,
+        "failed": node.failed,
+        "latency_ms": latency(&node.latency),
     })
 }
 

@@ -18,6 +18,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Writers wait their turn for a minute. The journal is a rollback journal, so that a store is one file, which can be
 /// copied or kept on a network drive. A small cache keeps a long run's memory flat.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256";
+const SQLITE_SERVER_SETTINGS: &str =
+    "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -47,16 +49,39 @@ pub struct Store {
 impl Store {
     /// Creates the store or brings it up to date. One from a newer release is refused before anything is written.
     pub async fn open(location: &Location) -> Result<Self, Error> {
+        Self::connect(location, 1, SQLITE_SETTINGS).await
+    }
+
+    /// For a server, whose readers must not wait for its writers.
+    pub async fn open_to_serve(location: &Location) -> Result<Self, Error> {
+        Self::connect(location, 8, SQLITE_SERVER_SETTINGS).await
+    }
+
+    /// For the tables that other crates query.
+    pub fn pool(&self) -> &AnyPool {
+        &self.pool
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        self.is_sqlite
+    }
+
+    /// A transaction that will write. In SQLite it waits its turn at once, rather than failing halfway.
+    pub async fn begin(&self) -> Result<sqlx::Transaction<'static, sqlx::Any>, sqlx::Error> {
+        self.pool.begin_with(if self.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
+    }
+
+    async fn connect(location: &Location, connections: u32, sqlite_settings: &'static str) -> Result<Self, Error> {
         sqlx::any::install_default_drivers();
         let is_sqlite = location.file().is_some();
         // SQLite takes no time to connect, but may wait for a writer.
         let patience = if is_sqlite { Duration::from_secs(65) } else { CONNECT_TIMEOUT };
         let options = AnyPoolOptions::new().acquire_timeout(patience).test_before_acquire(!is_sqlite);
-        let options = options.max_connections(1).after_connect(move |connection, _| {
+        let options = options.max_connections(connections).after_connect(move |connection, _| {
             Box::pin(async move {
                 if is_sqlite {
                     // The pool would retry a failure until it gave up. The first query reports it at once.
-                    let _ = sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await;
+                    let _ = sqlx::raw_sql(sqlite_settings).execute(connection).await;
                 }
                 Ok(())
             })

@@ -62,6 +62,9 @@ impl<T> Pooled<T> {
 
 impl Transport for Client {
     async fn send(&self, request: Arc<Request>, delivery: &Delivery) -> Exchange {
+        if let Some(courier) = &delivery.route.courier {
+            return courier.carry(request, delivery).await;
+        }
         // Every reply of this turn is read before any request leaves. Requests that leave back to back find the
         // server awake, and waking it is paid for by the sender.
         yield_now().await;

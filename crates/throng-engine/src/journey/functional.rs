@@ -1,5 +1,6 @@
 //! Scenarios as functional tests: each case once, reported in the order of the files.
 
+use std::collections::HashMap;
 use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -10,8 +11,8 @@ use futures_util::future::join_all;
 use throng_message::CookieJar;
 use throng_model::syntax::Listing;
 use throng_model::{CaseOptions, CaseState, Control, Delivery, Diagnostic, Event, Exit, Failure, Plan, Share};
-use throng_wire::Client;
 
+use super::guarded::Guarded;
 use super::journal::Journal;
 use super::load::tear_down_run;
 use super::output::save_cookies;
@@ -29,6 +30,8 @@ const INTERRUPTED: &str = "the run was interrupted";
 struct Queue<'a> {
     cases: Vec<&'a Case>,
     next: AtomicUsize,
+    /// By id, where a dealer hands the cases out.
+    places: HashMap<&'a str, usize>,
     has_failure: AtomicBool,
     /// How many have been reported, and those that wait for an earlier one.
     results: Mutex<(usize, Vec<Option<Report>>)>,
@@ -45,11 +48,13 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
     // Whoever names the cases has divided them already.
     let share = if plan.cases.only.is_some() { Share::WHOLE } else { plan.share };
     let cases: Vec<_> = share.pick(&program.cases).collect();
+    let dealt = cases.iter().filter(|_| control.dealer().is_some());
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     let jobs = if cases.len() > 1 { plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64) } else { 1 };
     let threads = if jobs > 1 { plan.threads.unwrap_or_else(cores).clamp(1, jobs) } else { 1 };
     let queue = Queue {
         results: Mutex::new((0, vec![None; cases.len()])),
+        places: dealt.map(|case| case.listing.id.as_str()).zip(0..).collect(),
         cases,
         next: 0.into(),
         has_failure: false.into(),
@@ -83,8 +88,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
 
 impl Queue<'_> {
     async fn work(&self, stage: &Rc<Stage>) {
-        loop {
-            let index = self.next.fetch_add(1, Ordering::Relaxed);
+        while let Some(index) = self.next().await {
             let Some(&case) = self.cases.get(index).filter(|_| !stage.is_over()) else { return };
             let report = if self.options.fail_fast && self.has_failure.load(Ordering::Relaxed) {
                 skipped(case, "an earlier test failed")
@@ -97,7 +101,18 @@ impl Queue<'_> {
         }
     }
 
+    async fn next(&self) -> Option<usize> {
+        match self.control.dealer() {
+            Some(dealer) => self.places.get(dealer.next_case().await?.as_str()).copied(),
+            None => Some(self.next.fetch_add(1, Ordering::Relaxed)),
+        }
+    }
+
     fn report(&self, index: usize, report: Report) {
+        // The dealer puts them in order.
+        if self.control.dealer().is_some() {
+            return self.control.emit(Event::Case(Box::new(report)));
+        }
         let (reported, waiting) = &mut *lock(&self.results);
         waiting[index] = Some(report);
         while let Some(report) = waiting.get_mut(*reported).and_then(Option::take) {
@@ -109,7 +124,7 @@ impl Queue<'_> {
     /// Reports the cases that an interruption left unfinished.
     fn give_up(&self) {
         let first_missing = || lock(&self.results).0;
-        while let Some(case) = self.cases.get(first_missing()) {
+        while let Some(case) = self.cases.get(first_missing()).filter(|_| self.control.dealer().is_none()) {
             self.report(first_missing(), skipped(case, INTERRUPTED));
         }
     }
@@ -135,7 +150,7 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Repo
 
 async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
     let (began, options) = (Instant::now(), queue.options);
-    let mut visitor = Visitor::new(Rc::clone(stage), Client::default(), &case.listing.id);
+    let mut visitor = Visitor::new(Rc::clone(stage), Guarded::new(queue.control, &case.listing.id), &case.listing.id);
     visitor.journal = Some(Journal::new(options.playback && queue.playbacks.load(Ordering::Relaxed) < MOST_PLAYBACKS));
     let mut done = visitor.visit(case).await;
     if !case.teardowns.user.is_empty() {

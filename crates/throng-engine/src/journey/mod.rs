@@ -5,6 +5,7 @@ mod context;
 mod eval;
 mod flaw;
 mod functional;
+mod guarded;
 mod hooks;
 mod journal;
 mod load;

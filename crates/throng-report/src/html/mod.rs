@@ -3,8 +3,9 @@
 mod app;
 mod failures;
 mod history;
+mod nodes;
 mod overview;
-mod parts;
+pub mod parts;
 mod site;
 mod steps;
 mod suite;
@@ -13,6 +14,8 @@ mod timeline;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+pub use nodes::node_table;
+pub use overview::{severity, verdict_tone};
 use sha2::{Digest, Sha256};
 use throng_model::{Command, Run};
 
@@ -51,6 +54,16 @@ pub fn page(run: &Run, earlier: &[Run]) -> Markup {
     }
 }
 
+/// What can be shown of a run that is still going.
+pub fn so_far(run: &Run) -> Markup {
+    html! {
+        (overview::tiles(run))
+        @for (title, body) in [("Over time", timeline::charts(run)), ("Steps", steps::table(run))] {
+            @if let Some(body) = body { section { h2 { (title) } (body) } }
+        }
+    }
+}
+
 /// The report without its page, for a page that has [`STYLE`] and [`SCRIPT`] already.
 pub fn content(run: &Run, earlier: &[Run]) -> Markup {
     let view = site::View::of(run);
@@ -64,6 +77,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),
+        ("nodes", "Nodes", nodes::section(run)),
         ("failures", "Failing exchanges", failures::section(run)),
         ("findings", "Findings", overview::findings(run, view.as_ref())),
         ("site", "Site", view.as_ref().map(site::View::overview)),

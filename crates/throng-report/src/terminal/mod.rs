@@ -7,6 +7,7 @@ mod cases;
 mod failures;
 mod history;
 mod live;
+mod nodes;
 mod site;
 mod steps;
 pub mod style;
@@ -31,7 +32,7 @@ pub fn summary(run: &Run) -> String {
             steps::details(run) + &site::section(run),
         ],
     };
-    sections.extend([history::contrast(run), verdict::section(run)]);
+    sections.extend([nodes::section(run), history::contrast(run), verdict::section(run)]);
     join(sections)
 }
 

@@ -52,6 +52,9 @@ pub async fn find(host: &str, port: u16, route: &Route, timings: &mut Timings) -
             addresses
         }
     };
+    if let Some(list) = &route.allow {
+        super::fence::sift(list, (host, port), !route.resolve.iter().any(|rule| applies(&rule)), &mut addresses)?;
+    }
     if route.public_only && !addresses.iter().all(|&address| is_public(address)) {
         return Err(not_sent(format!("{host} is a private address")));
     }

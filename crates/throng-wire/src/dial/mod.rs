@@ -1,6 +1,7 @@
 //! From a URL to an open connection.
 
 mod addresses;
+mod fence;
 mod proxy;
 mod tls;
 
@@ -52,6 +53,7 @@ async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: 
     let named_host = url.host_str().ok_or_else(|| not_sent("the URL has no host"))?;
     let named_port = url.port_or_known_default().ok_or_else(|| not_sent("the URL has no port"))?;
     let (host, port) = addresses::redirected(named_host, named_port, route);
+    fence::check_way(route, host, port)?;
     let secure = matches!(url.scheme(), "https" | "wss" | "tls");
     let preparing = Instant::now();
     let handshake = secure.then(|| tls::begin(named_host, &route.tls, protocol).map(Box::new)).transpose()?;

@@ -25,7 +25,7 @@ pub fn choose(url: &Url, route: &Route) -> Result<Option<HttpProxy>, Fault> {
             .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
     };
     let proxy = match (&route.proxy, url.scheme()) {
-        _ if route.unix_socket.is_some() => Proxy::Direct,
+        _ if route.unix_socket.is_some() || route.allow.is_some() => Proxy::Direct,
         (Proxy::FromEnvironment, "tcp" | "tls") => Proxy::Direct,
         (Proxy::FromEnvironment, _) if variable("no_proxy").is_some_and(|list| is_exempt(url, &list)) => Proxy::Direct,
         (Proxy::FromEnvironment, scheme) => {

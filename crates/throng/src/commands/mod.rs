@@ -4,10 +4,12 @@ mod browse;
 mod compare;
 mod crawl;
 mod demo;
+mod hub;
 mod import;
 mod init;
 mod lint;
 mod load;
+mod node;
 mod pod;
 mod report;
 mod run;
@@ -48,6 +50,12 @@ pub enum Command {
     /// Load a small built-in shop for a few seconds
     #[command(after_help = demo::EXAMPLES)]
     Demo(Box<demo::Demo>),
+    /// Serve the web app, its API and schedules, and conduct runs on nodes
+    #[command(after_help = hub::EXAMPLES)]
+    Hub(Box<hub::Hub>),
+    /// Work for a hub
+    #[command(after_help = node::EXAMPLES)]
+    Node(Box<node::Node>),
     /// Run one share for `--on kubernetes`
     #[command(hide = true)]
     Pod(pod::Pod),
@@ -77,6 +85,8 @@ impl Command {
             Self::Run(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Demo(command) => command.run(),
+            Self::Hub(command) => command.run(),
+            Self::Node(command) => command.run(),
             Self::Pod(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),

@@ -77,6 +77,8 @@ impl ConnectionFlags {
         let proxy = self.proxy.as_deref().map(str::parse::<Proxy>).transpose();
         let protocols = [(self.http2 || self.http2_prior_knowledge, Protocol::Http2), (self.http10, Protocol::Http10)];
         let route = Route {
+            allow: None,
+            courier: None,
             protocol: protocols
                 .into_iter()
                 .find_map(|(chosen, protocol)| chosen.then_some(protocol))

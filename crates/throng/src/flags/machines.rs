@@ -38,8 +38,16 @@ pub struct MachineFlags {
     /// How many machines share the run [default: 1]
     #[arg(long, value_name = "N", requires = "elsewhere", value_parser = value_parser!(u32).range(1..))]
     nodes: Option<u32>,
+    /// How long to wait for machines [default: 5m for pods, and no time for a hub's nodes]
+    #[arg(long, value_name = "TIME", requires = "elsewhere", value_parser = parse_duration)]
+    wait: Option<Duration>,
+    #[command(flatten)]
+    hub: super::hub::HubFlags,
     #[command(flatten)]
     kubernetes: KubernetesFlags,
+    /// Of the run that is being executed, which a hub stores too.
+    #[arg(skip)]
+    outline: std::sync::OnceLock<Outline>,
 }
 
 #[derive(Args, Debug, Default)]
@@ -60,9 +68,6 @@ struct KubernetesFlags {
     /// YAML to lay over the pods: resources, a node selector, tolerations
     #[arg(long, value_name = "FILE", requires = "on")]
     pod_template: Option<PathBuf>,
-    /// How long the pods have to get ready [default: 5m]
-    #[arg(long, value_name = "TIME", requires = "on", value_parser = parse_duration)]
-    wait: Option<Duration>,
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
@@ -76,7 +81,7 @@ impl MachineFlags {
     }
 
     pub fn is_here(&self) -> bool {
-        self.on.is_none()
+        self.on.is_none() && self.hub.hub.is_none()
     }
 
     /// As [`throng_session::execute`], with the start held back if that was asked for.
@@ -87,6 +92,7 @@ impl MachineFlags {
         produce: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
     ) -> Result<Exit, Diagnostic> {
         let start = self.start_at.map(|time| StartAt::new(time, outline.command, &outline.pace)).transpose()?;
+        self.outline.get_or_init(|| outline.clone());
         throng_session::execute(outline, options, |control| match start.filter(|_| self.is_here()) {
             Some(start) => produce(&control.with_marshal(Arc::new(start))),
             None => produce(control),
@@ -95,9 +101,20 @@ impl MachineFlags {
 
     /// As [`throng_engine::run`], wherever the flags say.
     pub fn run(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
-        match self.on {
-            Some(Scheduler::Kubernetes) => self.kubernetes()?.run(plan, secrets, control),
-            None => throng_engine::run(plan, secrets, control),
+        match (self.on, &self.hub.hub) {
+            (Some(Scheduler::Kubernetes), _) => self.kubernetes()?.run(plan, secrets, control),
+            (None, Some(url)) => {
+                let outline = self.outline.get().cloned().expect("a plan runs within `execute`");
+                let submission = throng_hub::runs::Submission {
+                    release: throng_hub::fleet::protocol::RELEASE.into(),
+                    parcel: throng_model::Parcel::pack(plan, secrets),
+                    outline: Outline { environment: plan.environment.clone(), ..outline },
+                    wanted: self.hub.wanted(self.nodes, self.wait),
+                    repeat_writes: self.hub.repeat_writes,
+                };
+                throng_hub::run_on(&self.hub.trust.address(url)?, &self.hub.project, &submission, control)
+            }
+            (None, None) => throng_engine::run(plan, secrets, control),
         }
     }
 
@@ -115,7 +132,7 @@ impl MachineFlags {
             context: flags.context.clone(),
             namespace: flags.namespace.clone(),
             pod_template: flags.pod_template.clone(),
-            wait: flags.wait.unwrap_or(USUAL_WAIT),
+            wait: self.wait.unwrap_or(USUAL_WAIT),
             start_at: self.start_at,
         })
     }

@@ -1,6 +1,7 @@
 //! Flags that several commands share.
 
 pub mod connection;
+pub mod hub;
 pub mod inputs;
 pub mod machines;
 pub mod pace;

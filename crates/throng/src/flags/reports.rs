@@ -164,7 +164,7 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     percent.filter(|percent| *percent > 0.0).map(|percent| percent / 100.0).ok_or("expected a percentage such as 25%")
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>();
     let address = port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse());
     address.map_err(|_| "expected a port, or an address such as 0.0.0.0:9464")

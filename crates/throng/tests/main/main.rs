@@ -7,6 +7,8 @@ mod crawl_site;
 mod directives;
 mod help;
 mod history;
+mod hub;
+mod hub_accounts;
 mod init;
 mod load;
 mod reports;

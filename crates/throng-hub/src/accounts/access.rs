@@ -1,0 +1,170 @@
+//! Who is asking, and whether they may. A handler says what it needs by the type of its argument.
+
+use std::collections::HashMap;
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::{StatusCode, header, request::Parts};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Project, TokenKind, sessions, tokens};
+use crate::web::Visitor;
+use crate::{Answer, Hub, Problem};
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Caller {
+    pub name: String,
+    /// Of the whole hub, and so of every project.
+    pub is_administrator: bool,
+    #[serde(skip)]
+    pub kind: TokenKind,
+    /// The token's id.
+    #[serde(skip)]
+    pub token: String,
+    #[serde(skip)]
+    pub address: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Viewer,
+    Tester,
+    Administrator,
+}
+
+impl Role {
+    pub const NAMES: [&str; 3] = ["viewer", "tester", "administrator"];
+
+    pub fn as_str(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
+    pub(super) fn named(name: String) -> Option<Self> {
+        serde_json::from_value(name.into()).ok()
+    }
+}
+
+/// A member of the project that the path names.
+pub struct Access {
+    pub caller: Caller,
+    pub project: Project,
+    pub role: Role,
+    path: HashMap<String, String>,
+}
+
+/// The holder of a token of any kind.
+pub struct Bearer(pub Caller);
+pub struct Administrator(pub Caller);
+pub struct Tester(pub Access);
+/// An administrator of the project.
+pub struct Keeper(pub Access);
+
+async fn holder(parts: &Parts, hub: &Hub, token: Option<&str>) -> Answer<Caller> {
+    let address = parts.extensions.get::<Visitor>().map(|visitor| visitor.address.to_string()).unwrap_or_default();
+    let caller = tokens::holder(hub, token.unwrap_or_default(), address).await?;
+    caller.ok_or_else(|| {
+        let what = if token.is_some() { "the token is unknown, revoked or expired" } else { "this needs a token" };
+        Problem::new(StatusCode::UNAUTHORIZED, what)
+            .help("sign in, or make a token on the account page and set THRONG_TOKEN")
+    })
+}
+
+impl FromRequestParts<Hub> for Bearer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        let given = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        holder(parts, hub, token).await.map(Self)
+    }
+}
+
+impl FromRequestParts<Hub> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        let has_bearer = parts.headers.contains_key(header::AUTHORIZATION);
+        let cookie = sessions::cookie(&parts.headers);
+        let caller = match cookie {
+            Some(cookie) if !has_bearer => holder(parts, hub, Some(&cookie)).await?,
+            _ => Bearer::from_request_parts(parts, hub).await?.0,
+        };
+        // Another site can make a browser send the cookie, but not this header.
+        let acts = !parts.method.is_safe() || parts.headers.contains_key(header::UPGRADE);
+        if !has_bearer && acts && !parts.headers.contains_key("x-requested-with") {
+            return Err(Problem::forbidden("a request with a cookie must come from the hub's own pages"));
+        }
+        let is_person = matches!(caller.kind, TokenKind::Api | TokenKind::Session);
+        is_person.then_some(caller).ok_or_else(|| Problem::forbidden("this token is not for the API"))
+    }
+}
+
+impl FromRequestParts<Hub> for Administrator {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        let caller = Caller::from_request_parts(parts, hub).await?;
+        caller.check_administrator().map(|()| Self(caller))
+    }
+}
+
+impl FromRequestParts<Hub> for Access {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        let caller = Caller::from_request_parts(parts, hub).await?;
+        let path = Path::<HashMap<String, String>>::from_request_parts(parts, hub).await;
+        let Path(path) = path.map_err(|error| Problem::invalid(error.body_text()))?;
+        let name = path.get("project").map_or("", String::as_str);
+        let query = sqlx::query_scalar("SELECT role FROM throng_members WHERE project = $1 AND member = $2");
+        let role = query.bind(name).bind(&caller.name).fetch_optional(hub.db()).await?.and_then(Role::named);
+        let role = if caller.is_administrator { Some(Role::Administrator) } else { role };
+        let (project, role) = super::project(hub, name).await?.zip(role).ok_or_else(|| Problem::missing("project"))?;
+        Ok(Self { caller, project, role, path })
+    }
+}
+
+impl FromRequestParts<Hub> for Tester {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        Access::from_request_parts(parts, hub).await?.at_least(Role::Tester).map(Self)
+    }
+}
+
+impl FromRequestParts<Hub> for Keeper {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+        Access::from_request_parts(parts, hub).await?.at_least(Role::Administrator).map(Self)
+    }
+}
+
+impl Caller {
+    pub fn check_administrator(&self) -> Answer<()> {
+        self.is_administrator
+            .then_some(())
+            .ok_or_else(|| Problem::forbidden("only an administrator of the hub may do this"))
+    }
+
+    pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
+        super::record(hub, (&self.name, &self.address), "", action, subject).await
+    }
+}
+
+impl Access {
+    fn at_least(self, role: Role) -> Answer<Self> {
+        let refusal = format!("this needs the role {}, and yours is {}", role.as_str(), self.role.as_str());
+        (self.role >= role).then_some(self).ok_or_else(|| Problem::forbidden(refusal))
+    }
+
+    /// A named part of the path.
+    pub fn part(&self, name: &str) -> &str {
+        self.path.get(name).map_or("", String::as_str)
+    }
+
+    pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
+        super::record(hub, (&self.caller.name, &self.caller.address), &self.project.name, action, subject).await
+    }
+}

@@ -1,0 +1,43 @@
+//! People, their tokens and projects, and the record of what they did.
+
+mod access;
+mod audit;
+mod pages;
+mod people;
+mod project_pages;
+mod projects;
+mod sessions;
+mod tokens;
+
+pub use access::{Access, Administrator, Bearer, Caller, Keeper, Role, Tester};
+pub use audit::record;
+pub use people::{FIRST_USER, found, invitation};
+pub use projects::{FIRST_PROJECT, Project, project};
+pub use sessions::ATTEMPTS_COUNT_FOR;
+pub use tokens::{TokenKind, digest};
+
+use crate::web::Routes;
+use crate::{Answer, Problem};
+
+pub(crate) fn routes() -> Routes {
+    let all = [
+        people::routes(),
+        tokens::routes(),
+        projects::routes(),
+        audit::routes(),
+        pages::routes(),
+        project_pages::routes(),
+    ];
+    all.into_iter().fold(sessions::routes(), Routes::merge)
+}
+
+/// The name of a person or a project, which can stand in a path.
+fn plain_name(text: &str) -> Answer<String> {
+    let name = text.trim().to_ascii_lowercase();
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.len() <= 64
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.@".contains(c));
+    is_plain
+        .then_some(name)
+        .ok_or_else(|| Problem::invalid("a name has up to 64 letters, digits and the signs - _ . @"))
+}

@@ -1,0 +1,168 @@
+//! Passwords, and signing in and out.
+
+use argon2::{Argon2, PasswordHasher, PasswordVerifier};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{Caller, TokenKind, record, tokens};
+use crate::clock::{DAY, SECOND};
+use crate::web::{Body, Routes, Visitor, aside};
+use crate::{Answer, Hub, Problem};
+
+pub const ATTEMPTS_COUNT_FOR: i64 = 900 * SECOND;
+const SESSION_LASTS: i64 = 14 * DAY;
+const COOKIE: &str = "throng_session";
+const PASSWORD_LENGTHS: std::ops::RangeInclusive<usize> = 10..=256;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Credentials {
+    name: String,
+    password: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PasswordChange {
+    current: String,
+    password: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Acceptance {
+    /// What follows `#` in the link.
+    invitation: String,
+    password: String,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api("POST /api/session", "Sign in, and get a cookie", sign_in)
+        .takes::<Credentials>()
+        .open()
+        .api("DELETE /api/session", "Sign out", sign_out)
+        .api("GET /api/me", "Who you are", async |caller: Caller| Json(caller))
+        .gives::<Caller>()
+        .api("PUT /api/me/password", "Change your password, and end your other sessions", change_password)
+        .takes::<PasswordChange>()
+        .api("POST /api/welcome", "Accept an invitation, and sign in", accept)
+        .takes::<Acceptance>()
+        .open()
+}
+
+pub fn cookie(headers: &HeaderMap) -> Option<String> {
+    let mut pairs =
+        headers.get_all(header::COOKIE).iter().flat_map(|value| value.to_str()).flat_map(|text| text.split(';'));
+    pairs.find_map(|pair| Some(pair.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.to_owned()))
+}
+
+fn with_cookie(visitor: Visitor, token: &str, lasts: i64) -> Response {
+    let secure = if visitor.is_secure { "; Secure" } else { "" };
+    let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}", lasts / SECOND);
+    [(header::SET_COOKIE, cookie)].into_response()
+}
+
+async fn open_session(hub: &Hub, visitor: Visitor, name: &str, action: &str) -> Answer<Response> {
+    let session = tokens::issue(hub, name, TokenKind::Session, "", SESSION_LASTS).await?;
+    record(hub, (name, &visitor.address.to_string()), "", action, "").await?;
+    Ok(with_cookie(visitor, &session.token, SESSION_LASTS))
+}
+
+/// An attempt is written down before it is judged, so that many at once gain nothing.
+async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> Answer<()> {
+    const COUNT: &str = "SELECT COUNT(CASE WHEN name = $1 AND address = $2 THEN 1 END),
+        COUNT(CASE WHEN address = $2 THEN 1 END), COUNT(CASE WHEN name = $1 THEN 1 END) FROM throng_attempts WHERE made_at > $3";
+    let (name, address) = (&name[..name.floor_char_boundary(80)], visitor.address.to_string());
+    let with =
+        |query: &'static str, time: i64| sqlx::query(query).bind(name).bind(&address).bind(time).execute(hub.db());
+    with("INSERT INTO throng_attempts VALUES ($1, $2, $3)", hub.now()).await?;
+    let count = sqlx::query_as(COUNT).bind(name).bind(&address).bind(hub.now() - ATTEMPTS_COUNT_FOR);
+    let (both, by_address, by_name): (i64, i64, i64) = count.fetch_one(hub.db()).await?;
+    if both > 10 || by_address > 50 || by_name > 200 {
+        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many attempts").help("wait 15 minutes"));
+    }
+    let stored = sqlx::query_scalar("SELECT password FROM throng_users WHERE name = $1 AND password <> ''");
+    let stored: Option<String> = stored.bind(name).fetch_optional(hub.db()).await?;
+    let _turn = hub.hashing.acquire().await;
+    let is_right = aside(move || match stored {
+        Some(stored) => Argon2::default().verify_password(password.as_bytes(), stored.as_str()).is_ok(),
+        // An unknown name takes as long as a known one.
+        None => hash(&password).is_empty(),
+    });
+    if !is_right.await? {
+        // What was typed as a name may be a password.
+        record(hub, ("", &address), "", "sign-in failed", "").await?;
+        return Err(Problem::forbidden("the name or the password is wrong"));
+    }
+    with("DELETE FROM throng_attempts WHERE name = $1 AND address = $2 AND made_at > $3", 0).await?;
+    Ok(())
+}
+
+fn hash(password: &str) -> String {
+    let hash = Argon2::default().hash_password_with_salt(password.as_bytes(), &crate::random::<16>());
+    hash.expect("the usual parameters take any password").to_string()
+}
+
+/// It ends the person's sessions and invitations.
+async fn set_password(hub: &Hub, name: &str, password: String) -> Answer<()> {
+    if !PASSWORD_LENGTHS.contains(&password.chars().count()) {
+        return Err(Problem::invalid("a password has from 10 to 256 characters"));
+    }
+    let turn = hub.hashing.acquire().await;
+    let hash = aside(move || hash(&password)).await?;
+    drop(turn);
+    sqlx::query("UPDATE throng_users SET password = $2 WHERE name = $1")
+        .bind(name)
+        .bind(hash)
+        .execute(hub.db())
+        .await?;
+    let ending = sqlx::query("DELETE FROM throng_tokens WHERE owner = $1 AND kind IN ('session', 'invitation')");
+    ending.bind(name).execute(hub.db()).await?;
+    Ok(())
+}
+
+async fn sign_in(
+    State(hub): State<Hub>,
+    Extension(visitor): Extension<Visitor>,
+    Body(given): Body<Credentials>,
+) -> Answer<Response> {
+    let name = given.name.trim().to_ascii_lowercase();
+    verify(&hub, visitor, &name, given.password).await?;
+    open_session(&hub, visitor, &name, "signed in").await
+}
+
+async fn sign_out(State(hub): State<Hub>, Extension(visitor): Extension<Visitor>, caller: Caller) -> Answer<Response> {
+    if caller.kind == TokenKind::Session {
+        tokens::remove(&hub, &caller.name, &caller.token).await?;
+    }
+    Ok(with_cookie(visitor, "", 0))
+}
+
+async fn change_password(
+    State(hub): State<Hub>,
+    Extension(visitor): Extension<Visitor>,
+    caller: Caller,
+    Body(change): Body<PasswordChange>,
+) -> Answer<Response> {
+    verify(&hub, visitor, &caller.name, change.current).await?;
+    set_password(&hub, &caller.name, change.password).await?;
+    open_session(&hub, visitor, &caller.name, "password changed").await
+}
+
+async fn accept(
+    State(hub): State<Hub>,
+    Extension(visitor): Extension<Visitor>,
+    Body(given): Body<Acceptance>,
+) -> Answer<Response> {
+    let invited = tokens::holder(&hub, &given.invitation, String::new()).await?;
+    let Some(invited) = invited.filter(|invited| invited.kind == TokenKind::Invitation) else {
+        return Err(Problem::forbidden("this link was used or has expired").help("ask an administrator for a new one"));
+    };
+    set_password(&hub, &invited.name, given.password).await?;
+    open_session(&hub, visitor, &invited.name, "invitation accepted").await
+}

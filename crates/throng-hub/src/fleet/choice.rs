@@ -1,0 +1,114 @@
+//! Which nodes a run gets, and what part of it each one has.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use throng_model::Share;
+use throng_report::text::counted;
+
+use super::protocol::{Kind, Part, Profile};
+use super::{Node, Standing};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    /// With none, the hub itself sends.
+    pub nodes: u32,
+    /// A node must have all of these.
+    pub labels: BTreeMap<String, String>,
+    /// If there are any, a node must be in one of them.
+    pub countries: Vec<String>,
+    /// How long to wait for enough to be free.
+    pub wait: Duration,
+}
+
+impl Wanted {
+    pub fn is_the_hub_itself(&self) -> bool {
+        self.nodes == 0
+    }
+
+    fn admits(&self, profile: &Profile) -> bool {
+        let is_in = |country: &String| profile.country.as_ref().is_some_and(|its| its.eq_ignore_ascii_case(country));
+        let labels = profile.all_labels();
+        self.labels.iter().all(|(name, value)| labels.get(name) == Some(value))
+            && (self.countries.is_empty() || self.countries.iter().any(is_in))
+    }
+
+    /// The least used go first. The error says what is lacking.
+    pub fn choose(&self, mut nodes: Vec<Node>) -> Result<Vec<Node>, String> {
+        nodes.retain(|node| node.state != Standing::Gone && node.profile.kind == Kind::Native);
+        let connected = nodes.len();
+        nodes.retain(|node| self.admits(&node.profile));
+        let matching = nodes.len();
+        nodes.retain(|node| node.state == Standing::Free);
+        if nodes.len() < self.nodes as usize {
+            let (free, busy, unfit) = (nodes.len(), matching - nodes.len(), connected - matching);
+            let others = [(busy, "busy"), (unfit, "without the labels or country")].into_iter();
+            let others = others.filter(|(count, _)| *count > 0).map(|(count, why)| format!(", {count} {why}"));
+            let needed = counted(self.nodes.into(), "node");
+            return Err(format!("the run needs {needed}, and the hub has {free} free{}", String::from_iter(others)));
+        }
+        nodes.sort_by(|one, other| one.busy_seconds.total_cmp(&other.busy_seconds).then(one.runs.cmp(&other.runs)));
+        nodes.truncate(self.nodes as usize);
+        Ok(nodes)
+    }
+}
+
+/// Parts in proportion to the nodes' threads. Shares are dealt in rounds, so that a few users reach every node.
+pub fn divide(threads: &[u64]) -> Vec<Part> {
+    let unit = threads.iter().copied().reduce(common_divisor).unwrap_or(1).max(1);
+    let (total, mut shares) = (threads.iter().sum::<u64>() / unit, vec![Vec::new(); threads.len()]);
+    let rounds = 0..threads.iter().max().map_or(0, |most| most / unit);
+    let takers = rounds.flat_map(|round| (0..threads.len()).filter(move |node| threads[*node] / unit > round));
+    for (node, share) in takers.zip(Share::WHOLE.split(total)) {
+        shares[node].push(share);
+    }
+    shares.into_iter().map(|shares| Part::Shares { shares, threads: unit }).collect()
+}
+
+fn common_divisor(one: u64, other: u64) -> u64 {
+    if other == 0 { one } else { common_divisor(other, one % other) }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn node(name: &str, country: &str, state: Standing, busy_seconds: f64) -> Node {
+        let profile = Profile { name: name.into(), country: Some(country.into()), ..Profile::default() };
+        Node { profile, state, since: jiff::Timestamp::MIN, runs: 0, busy_seconds, hub: String::new() }
+    }
+
+    #[test]
+    fn the_least_used_that_match_are_chosen_or_the_lack_is_explained() {
+        let fleet = vec![
+            node("worn", "DE", Standing::Free, 90.0),
+            node("fresh", "DE", Standing::Free, 1.0),
+            node("abroad", "JP", Standing::Free, 0.0),
+            node("busy", "DE", Standing::Busy, 0.0),
+            node("gone", "DE", Standing::Gone, 0.0),
+        ];
+        let choose = |nodes| Wanted { nodes, countries: vec!["de".into()], ..Wanted::default() }.choose(fleet.clone());
+        assert_eq!(choose(1).unwrap()[0].profile.name, "fresh");
+        let lack = "the run needs 3 nodes, and the hub has 2 free, 1 busy, 1 without the labels or country";
+        assert_eq!(choose(3).unwrap_err(), lack);
+    }
+
+    proptest! {
+        #[test]
+        fn every_item_has_one_owner_and_threads_decide_how_many(threads in prop::collection::vec(1..17u64, 1..9)) {
+            let (items, mut owned) = (threads.iter().sum::<u64>() * 3, Vec::new());
+            for (part, its) in divide(&threads).into_iter().zip(&threads) {
+                let Part::Shares { shares, threads: each } = part else { unreachable!() };
+                let own: Vec<_> = shares.iter().flat_map(|share| share.pick(0..items)).collect();
+                prop_assert_eq!((own.len() as u64, shares.len() as u64 * each), (its * 3, *its));
+                owned.extend(own);
+            }
+            owned.sort_unstable();
+            prop_assert_eq!(owned, Vec::from_iter(0..items));
+        }
+    }
+}

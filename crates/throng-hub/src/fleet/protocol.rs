@@ -1,0 +1,169 @@
+//! What a hub and a node say to each other. Times are microseconds on the hub's clock.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use throng_message::{Fault, Version};
+use throng_model::{AllowList, Delivery, Diagnostic, Event, Parcel, Share, Stop};
+use url::Url;
+use utoipa::ToSchema;
+
+/// A node of another release is refused, since plans and events change between releases.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+pub const LARGEST_PROBE: usize = 4 << 20;
+
+/// What a node says of itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Profile {
+    /// The same when it reconnects.
+    pub id: String,
+    pub name: String,
+    pub kind: Kind,
+    pub os: String,
+    pub release: String,
+    /// How many threads it may use, which is its weight when a load is divided.
+    pub cores: u32,
+    pub labels: BTreeMap<String, String>,
+    /// Two capital letters.
+    pub country: Option<String>,
+    /// Bits a second from the hub, as last measured.
+    pub bandwidth: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Native,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FromNode {
+    /// Asks for the time.
+    Time,
+    /// Asks for so many bytes, to time them.
+    Probe(usize),
+    Hello(Profile),
+    Report {
+        run: String,
+        report: Report,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToNode {
+    Time(i64),
+    Probe(String),
+    Welcome,
+    Refused(String),
+    Cue { run: String, cue: Cue },
+}
+
+/// From a run's conductor to a node.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cue {
+    /// The same for all nodes, and the first.
+    Plan {
+        parcel: Box<Parcel>,
+        allow: AllowList,
+    },
+    Prepare(Part),
+    Start {
+        at: i64,
+    },
+    /// A lease on these cases.
+    Cases(Vec<String>),
+    MayWrite {
+        case: String,
+    },
+    Errand(Box<Errand>),
+    /// No more cases or errands will come.
+    Finish,
+    Stop(Stop),
+    /// Stop at once, and tell nothing more.
+    Dismiss,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Part {
+    /// Each share runs on so many threads.
+    Shares { shares: Vec<Share>, threads: u64 },
+    /// The share only keeps data rows and serial numbers apart.
+    Cases { share: Share, jobs: u64 },
+    /// Single requests, for an engine that runs on the hub.
+    Errands,
+}
+
+/// From a node to a run's conductor.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Report {
+    Ready {
+        round_trip: Duration,
+    },
+    /// It started so long after the time that it was given.
+    Late(Duration),
+    Event(Event),
+    WantsToWrite {
+        case: String,
+    },
+    Fetched(Box<Fetched>),
+    Ended(Result<(), Diagnostic>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Errand {
+    pub number: u64,
+    pub method: String,
+    pub url: Url,
+    pub raw_target: Option<String>,
+    pub headers: Vec<(String, String)>,
+    /// Base64.
+    pub body: String,
+    pub delivery: Delivery,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fetched {
+    pub number: u64,
+    pub reply: Result<Reply, Fault>,
+    pub times: Times,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub version: Version,
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    /// Base64. Empty for pictures, films and the like, which hold no links.
+    pub body: String,
+    pub body_size: u64,
+}
+
+/// As the node measured them.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Times {
+    pub total: Duration,
+    pub dns: Option<Duration>,
+    pub connect: Option<Duration>,
+    pub tls: Option<Duration>,
+    pub first_byte: Option<Duration>,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+impl Profile {
+    /// The labels, with the country among them.
+    pub fn all_labels(&self) -> BTreeMap<String, String> {
+        let country = self.country.clone().map(|country| ("country".to_owned(), country));
+        self.labels.clone().into_iter().chain(country).collect()
+    }
+}

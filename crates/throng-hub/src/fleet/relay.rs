@@ -1,0 +1,232 @@
+//! Mail between hubs, as batches of PostgreSQL notifications. It touches no table, so secrets in it are never stored.
+//!
+//! Mail is never sent twice. If some may have been lost, the epoch changes, and both ends give up what relied on it.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use sqlx::PgPool;
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use throng_model::Stop;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::protocol::Report;
+use crate::runs::{Heard, Progress};
+use crate::{Hub, lock};
+
+const EVERYBODY: &str = "all";
+const BEAT: Duration = Duration::from_secs(1);
+const SILENCE: Duration = Duration::from_secs(6);
+/// A notification holds 8,000 bytes.
+const PIECE: usize = 7900;
+const MOST_AT_ONCE: usize = 2000;
+
+#[derive(Serialize, Deserialize)]
+pub enum Mail {
+    /// `is_new` engages the nodes for the run.
+    Cue {
+        run: String,
+        nodes: Vec<String>,
+        text: String,
+        is_new: bool,
+    },
+    Report {
+        run: String,
+        node: String,
+        report: Report,
+    },
+    Lost {
+        run: String,
+        node: String,
+    },
+    Stop {
+        run: String,
+        stop: Stop,
+    },
+    Ask {
+        run: String,
+        question: u64,
+    },
+    Answer {
+        question: u64,
+        progress: Option<Box<Progress>>,
+    },
+}
+
+/// While it stays the same, all mail between two hubs has arrived.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Epoch {
+    our_failures: u64,
+    their_failures: u64,
+    silences: u64,
+}
+
+type Letter = (String, Mail);
+
+pub struct Relay {
+    outgoing: UnboundedSender<Letter>,
+    failures: AtomicU64,
+    peers: Mutex<HashMap<String, Peer>>,
+}
+
+struct Peer {
+    heard: Instant,
+    epoch: Epoch,
+    /// Of a batch that is still arriving.
+    pieces: String,
+}
+
+impl Hub {
+    pub(crate) fn post(&self, to: &str, mail: Mail) {
+        if to == self.id {
+            self.deliver(to, mail);
+        } else {
+            let _ = self.relay.outgoing.send((to.to_owned(), mail));
+        }
+    }
+
+    /// None while the other hub is silent.
+    pub(crate) fn epoch(&self, other: &str) -> Option<Epoch> {
+        if other == self.id {
+            return Some(Epoch::default());
+        }
+        let peers = lock(&self.relay.peers);
+        let peer = peers.get(other).filter(|peer| peer.heard.elapsed() < SILENCE)?;
+        Some(Epoch { our_failures: self.relay.failures.load(Ordering::SeqCst), ..peer.epoch })
+    }
+
+    fn deliver(&self, from: &str, mail: Mail) {
+        match mail {
+            Mail::Cue { run, nodes, text, is_new } => self.seats.cue(self, from, &run, nodes, text.into(), is_new),
+            Mail::Report { run, node, report } => self.conducted.tell(&run, Heard::Report { node, report }),
+            Mail::Lost { run, node } => self.conducted.tell(&run, Heard::Lost { node }),
+            Mail::Stop { run, stop } => self.conducted.tell(&run, Heard::Stop(stop)),
+            Mail::Ask { run, question } => self.conducted.ask(self, &run, from, question),
+            Mail::Answer { question, progress } => self.conducted.answered(question, progress),
+        }
+    }
+}
+
+impl Relay {
+    pub fn new() -> (Self, UnboundedReceiver<Letter>) {
+        let (outgoing, queue) = unbounded_channel();
+        (Self { outgoing, failures: 0.into(), peers: Mutex::default() }, queue)
+    }
+
+    pub async fn connect(hub: &Hub, url: &Url, queue: UnboundedReceiver<Letter>) -> Result<(), sqlx::Error> {
+        let pool = PgPoolOptions::new().max_connections(3).acquire_timeout(SILENCE).connect(url.as_str()).await?;
+        tokio::spawn(listen(hub.clone(), pool.clone()));
+        tokio::spawn(send(hub.clone(), pool, queue));
+        let hub = hub.clone();
+        tokio::spawn(async move {
+            loop {
+                sleep(BEAT).await;
+                hub.seats.dismiss_forsaken(&hub);
+                lock(&hub.relay.peers).retain(|_, peer| peer.heard.elapsed() < SILENCE * 100);
+            }
+        });
+        Ok(())
+    }
+
+    fn fail(&self) {
+        self.failures.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Returns the sender and its batch, once the last piece is here.
+    fn accept<'a>(&self, notification: &'a str) -> Option<(&'a str, String)> {
+        let [from, failures, left, piece] = notification.splitn(4, ' ').collect::<Vec<_>>().try_into().ok()?;
+        let mut peers = lock(&self.peers);
+        let new = || Peer { heard: Instant::now(), epoch: Epoch::default(), pieces: String::new() };
+        let peer = peers.entry(from.to_owned()).or_insert_with(new);
+        peer.epoch.silences += u64::from(peer.heard.elapsed() >= SILENCE);
+        (peer.heard, peer.epoch.their_failures) = (Instant::now(), failures.parse().ok()?);
+        peer.pieces.push_str(piece);
+        (left == "0").then(|| (from, std::mem::take(&mut peer.pieces)))
+    }
+}
+
+fn channel(hub: &str) -> String {
+    format!("throng_{hub}")
+}
+
+/// What has gathered while one batch was being sent makes the next.
+async fn send(hub: Hub, pool: PgPool, mut queue: UnboundedReceiver<Letter>) {
+    let mut next_beat = Instant::now();
+    loop {
+        let (mut letters, mut batches) = (Vec::new(), HashMap::<String, Vec<Mail>>::new());
+        let _ = tokio::time::timeout_at(next_beat.into(), queue.recv_many(&mut letters, MOST_AT_ONCE)).await;
+        letters.into_iter().for_each(|(to, mail)| batches.entry(to).or_default().push(mail));
+        if Instant::now() >= next_beat {
+            next_beat = Instant::now() + BEAT;
+            batches.insert(EVERYBODY.to_owned(), Vec::new());
+        }
+        for (to, batch) in batches {
+            let pieces = pieces(&hub.id, hub.relay.failures.load(Ordering::SeqCst), &crate::json(&batch));
+            let query = sqlx::query("SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece");
+            if !matches!(timeout(SILENCE, query.bind(channel(&to)).bind(pieces).execute(&pool)).await, Ok(Ok(_))) {
+                hub.relay.fail();
+            }
+        }
+    }
+}
+
+/// Each says how many follow it, which also keeps PostgreSQL from folding equal ones into one.
+fn pieces(from: &str, failures: u64, mut text: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
+        .iter()
+        .zip((0..pieces.len()).rev())
+        .map(|(piece, left)| format!("{from} {failures} {left} {piece}"))
+        .collect()
+}
+
+async fn listen(hub: Hub, pool: PgPool) {
+    loop {
+        hear(&hub, &pool).await;
+        hub.relay.fail();
+        lock(&hub.relay.peers).values_mut().for_each(|peer| peer.pieces.clear());
+        sleep(BEAT / 4).await;
+    }
+}
+
+/// Returns when the connection is lost. A hub hears its own beats, so silence means that too.
+async fn hear(hub: &Hub, pool: &PgPool) -> Option<()> {
+    let mut listener = PgListener::connect_with(pool).await.ok()?;
+    listener.eager_reconnect(false);
+    timeout(SILENCE, listener.listen_all([&*channel(&hub.id), &*channel(EVERYBODY)])).await.ok()?.ok()?;
+    loop {
+        let notification = timeout(SILENCE, listener.try_recv()).await.ok()?.ok()??;
+        if let Some((from, batch)) = hub.relay.accept(notification.payload()) {
+            serde_json::from_str::<Vec<Mail>>(&batch).ok()?.into_iter().for_each(|mail| hub.deliver(from, mail));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(32))]
+        #[test]
+        fn a_batch_arrives_whole_in_pieces_that_fit(word in "[a ä€😀]{1,9}", times in 1..4000usize) {
+            let (relay, text) = (Relay::new().0, word.repeat(times));
+            let pieces = pieces("0123456789abcdef", u64::MAX, &text);
+            prop_assert!(pieces.iter().all(|piece| piece.len() < 8000));
+            let arrived: Vec<_> = pieces.iter().filter_map(|piece| relay.accept(piece)).collect();
+            prop_assert_eq!(arrived, [("0123456789abcdef", text)]);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What every part of a hub can reach.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use sqlx::AnyPool;
+use throng_store::{Location, Store};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use crate::clock::Clock;
+use crate::fleet::{Relay, Seats};
+use crate::runs::Conducted;
+use crate::web::Counters;
+
+/// Argon2 takes 19 MB for each.
+const HASHES_AT_ONCE: usize = 2;
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    pub store: Location,
+    /// Where people reach the hub, if that is not where it listens.
+    pub url: Option<Url>,
+    /// PEM: the certificate chain, and its key.
+    pub tls: Option<(Vec<u8>, Vec<u8>)>,
+    /// Believe `X-Forwarded-For` and `X-Forwarded-Proto`.
+    pub is_behind_proxy: bool,
+    /// Volunteers may reach plain HTTP and private addresses.
+    pub is_private: bool,
+    /// A run that asks for no nodes is sent by the hub itself.
+    pub may_send: bool,
+    /// The first administrator's, at the first start.
+    pub first_token: Option<String>,
+    /// For the first project's allow-list, at the first start.
+    pub first_allowed: Vec<throng_model::Allowed>,
+}
+
+#[derive(Clone)]
+pub struct Hub(Arc<Parts>);
+
+pub struct Parts {
+    /// New at each start.
+    pub id: String,
+    pub settings: Settings,
+    /// Without a slash at its end.
+    pub url: String,
+    pub store: Store,
+    pub clock: Clock,
+    pub seats: Seats,
+    pub(crate) relay: Relay,
+    pub(crate) conducted: Conducted,
+    pub(crate) hashing: Semaphore,
+    pub(crate) counters: Counters,
+}
+
+impl Hub {
+    pub(crate) fn new(settings: Settings, store: Store, relay: Relay) -> Self {
+        let own = format!("{}://{}", if settings.tls.is_some() { "https" } else { "http" }, settings.listen);
+        Self(Arc::new(Parts {
+            id: crate::new_id(),
+            url: settings.url.as_ref().map_or(own, |url| url.origin().ascii_serialization()),
+            settings,
+            store,
+            clock: Clock::default(),
+            seats: Seats::default(),
+            relay,
+            conducted: Conducted::default(),
+            hashing: Semaphore::new(HASHES_AT_ONCE),
+            counters: Counters::default(),
+        }))
+    }
+
+    pub fn db(&self) -> &AnyPool {
+        self.store.pool()
+    }
+
+    /// Microseconds since 1970, on which all hubs and nodes agree.
+    pub fn now(&self) -> i64 {
+        self.clock.now()
+    }
+}
+
+impl std::ops::Deref for Hub {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}

@@ -1,0 +1,53 @@
+//! Single requests, made for an engine that runs on the hub.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use futures_util::StreamExt;
+use throng_message::{Exchange, Request, Response, Timings};
+use throng_model::{Delivery, Plan, Route};
+use throng_wire::runtime::block_on;
+use throng_wire::{Client, Transport};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::gate::Gate;
+use crate::fleet::protocol::{Errand, Fetched, Reply, Report, Times};
+use crate::runs::{headers_of, pairs_of};
+
+/// Their bodies hold no links, so they need not travel.
+const OPAQUE: [&str; 6] = ["image/", "video/", "audio/", "font/", "application/pdf", "application/zip"];
+
+pub fn run(plan: &Plan, mut queue: UnboundedReceiver<Errand>, gate: &Gate) {
+    let client = Client::default();
+    let errands = futures_util::stream::poll_fn(|context| queue.poll_recv(context));
+    gate.tell_ready();
+    block_on(errands.for_each_concurrent(None, async |errand| {
+        let Errand { number, method, url, raw_target, headers, body, delivery } = errand;
+        let body = STANDARD.decode(body).unwrap_or_default().into();
+        let request = Request { raw_target, headers: headers_of(&headers), body, ..Request::new(method, url) };
+        let exchange = client.send(Arc::new(request), &confined(delivery, &plan.delivery.route)).await;
+        gate.tell(Report::Fetched(Box::new(fetched(number, exchange))));
+    }));
+}
+
+/// Adds what does not travel with an errand.
+fn confined(mut delivery: Delivery, own: &Route) -> Delivery {
+    let route = Arc::make_mut(&mut delivery.route);
+    route.allow.clone_from(&own.allow);
+    route.tls.identity.clone_from(&own.tls.identity);
+    delivery
+}
+
+fn fetched(number: u64, exchange: Exchange) -> Fetched {
+    let reply = |response: Response| {
+        let media_type = response.media_type().unwrap_or_default().to_ascii_lowercase();
+        let is_opaque = OPAQUE.iter().any(|start| media_type.starts_with(start));
+        let body = if is_opaque { String::new() } else { STANDARD.encode(&response.body) };
+        let Response { version, status, body_size, .. } = response;
+        Reply { version, status, headers: pairs_of(&response.headers), body, body_size }
+    };
+    let Timings { dns, connect, tls, first_byte, bytes_sent, bytes_received, .. } = exchange.timings;
+    let times = Times { total: exchange.timings.total(), dns, connect, tls, first_byte, bytes_sent, bytes_received };
+    Fetched { number, reply: exchange.response.map(reply), times }
+}

@@ -1,0 +1,107 @@
+//! Why a request was not carried out: JSON for the API, and a page for a browser.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use throng_model::Diagnostic;
+use utoipa::ToSchema;
+
+pub type Answer<T> = Result<T, Problem>;
+
+/// PostgreSQL's code for a text with a NUL.
+const NOT_STORABLE: &str = "22021";
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    #[serde(skip)]
+    pub status: StatusCode,
+    /// What is wrong.
+    pub error: String,
+    /// What to do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, error: impl ToString) -> Self {
+        Self { status, error: error.to_string(), help: None }
+    }
+
+    pub fn invalid(error: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, error)
+    }
+
+    pub fn forbidden(error: impl ToString) -> Self {
+        Self::new(StatusCode::FORBIDDEN, error)
+    }
+
+    pub fn conflict(error: impl ToString) -> Self {
+        Self::new(StatusCode::CONFLICT, error)
+    }
+
+    /// Also for what the caller may not know of.
+    pub fn missing(what: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
+    }
+
+    /// For a change that was to touch one row.
+    pub fn unless_found(change: sqlx::any::AnyQueryResult, what: &str) -> Answer<()> {
+        (change.rows_affected() > 0).then_some(()).ok_or_else(|| Self::missing(what))
+    }
+
+    pub fn help(self, help: impl ToString) -> Self {
+        Self { help: Some(help.to_string()), ..self }
+    }
+
+    /// The cause goes to the log only, since it may name the database.
+    pub fn unavailable(cause: impl std::fmt::Display) -> Self {
+        crate::log(format_args!("the store failed: {cause}"));
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the hub cannot use its store").help("try again in a moment")
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.error)
+    }
+}
+
+impl From<sqlx::Error> for Problem {
+    fn from(error: sqlx::Error) -> Self {
+        match error.as_database_error() {
+            Some(cause) if cause.is_unique_violation() => Self::conflict("that name is taken"),
+            Some(cause) if cause.is_foreign_key_violation() => Self::missing("user or project"),
+            Some(cause) if cause.code().as_deref() == Some(NOT_STORABLE) => Self::invalid("a text cannot hold a NUL"),
+            _ => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<throng_store::Error> for Problem {
+    fn from(error: throng_store::Error) -> Self {
+        match error {
+            throng_store::Error::Database(error) => error.into(),
+            other => Self::unavailable(other),
+        }
+    }
+}
+
+impl From<Diagnostic> for Problem {
+    fn from(error: Diagnostic) -> Self {
+        Self { help: error.help.clone(), ..Self::invalid(error) }
+    }
+}
+
+impl From<Problem> for Diagnostic {
+    fn from(problem: Problem) -> Self {
+        let is_ours = problem.status.is_client_error() && problem.status != StatusCode::CONFLICT;
+        let exit = if is_ours { throng_model::Exit::BadOptions } else { throng_model::Exit::Incomplete };
+        Self { help: problem.help, ..Self::new(exit, problem.error) }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.status, axum::Extension(self.clone()), axum::Json(self)).into_response()
+    }
+}

@@ -1,0 +1,230 @@
+//! Runs in the API.
+
+use std::collections::{BTreeMap, HashSet};
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::IntoResponse;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use throng_judge::Baseline;
+use throng_model::{Run, Stop, Verdict};
+use throng_report::Format;
+use throng_store::{Entry, Filter};
+use utoipa::ToSchema;
+
+use super::{Phase, Recipe, conducted, limits};
+use crate::accounts::{Access, Keeper, Tester};
+use crate::web::{Body, Query, Routes, aside, download};
+use crate::{Answer, Hub, Problem};
+
+pub const PAGE: u32 = 100;
+const EARLIER: usize = 20;
+const TOLERANCE: f64 = 0.25;
+pub const FORMATS: [(&str, Format, &str); 6] = [
+    ("html", Format::Html, "text/html"),
+    ("json", Format::Json, "application/json"),
+    ("xml", Format::Junit, "application/xml"),
+    ("csv", Format::Csv, "text/csv"),
+    ("md", Format::Markdown, "text/markdown"),
+    ("throng", Format::Export, "application/json"),
+];
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Summary {
+    pub id: String,
+    pub command: String,
+    pub test: String,
+    pub labels: BTreeMap<String, String>,
+    pub started_at: Timestamp,
+    pub is_running: bool,
+    /// `passed`, `failed` or `incomplete`, which it also is while it runs.
+    pub verdict: String,
+    pub pinned: bool,
+    pub seconds: f64,
+    pub requests: u64,
+    pub failed: u64,
+    pub p50_ms: f64,
+    pub p95_ms: f64,
+    #[serde(skip)]
+    pub entry: Entry,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Live {
+    /// None once the run has ended.
+    phase: Option<Phase>,
+    note: String,
+    requests: u64,
+    failed: u64,
+    /// The first 200, each with its id, name, labels, state, requests and failed.
+    #[schema(value_type = Vec<Object>)]
+    nodes: Vec<throng_model::NodeTally>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Search {
+    pub test: Option<String>,
+    pub before: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+pub struct Against {
+    pub baseline: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Pin {
+    pinned: bool,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api(
+            "GET /api/projects/{project}/runs",
+            "The last 100 runs before a time",
+            async |State(hub), access, Query(search)| list(&hub, &access, search).await.map(Json),
+        )
+        .query(&["test", "before"])
+        .lists::<Summary>()
+        .upload("POST /api/projects/{project}/runs", "Start a run", limits::LARGEST_PLAN, start)
+        .takes::<Recipe>()
+        .gives::<Summary>()
+        .api("GET /api/projects/{project}/runs/{run}", "A run", async |State(hub), access: Access| {
+            find(&hub, &access, access.part("run")).await.map(Json)
+        })
+        .gives::<Summary>()
+        .api("GET /api/projects/{project}/runs/{run}/progress", "How far a run and its nodes are", live)
+        .gives::<Live>()
+        .api("POST /api/projects/{project}/runs/{run}/stop", "Stop a run", stop)
+        .api("PUT /api/projects/{project}/runs/{run}/pin", "Pin a run, which makes it the baseline", pin)
+        .takes::<Pin>()
+        .api("DELETE /api/projects/{project}/runs/{run}", "Delete a run", delete)
+        .api(
+            "GET /api/projects/{project}/runs/{run}/report/{format}",
+            "The report as html, json, xml (JUnit), csv, md or throng (an export). A baseline is a run's id, or `auto`",
+            report,
+        )
+        .query(&["baseline"])
+}
+
+pub async fn summaries(hub: &Hub, filter: &Filter, most: u32) -> Answer<Vec<Summary>> {
+    // In this order, a run that ends meanwhile shows as running, and never as incomplete.
+    let going: Vec<String> = sqlx::query_scalar("SELECT id FROM throng_jobs").fetch_all(hub.db()).await?;
+    let going: HashSet<_> = going.into_iter().collect();
+    let summary = |entry: Entry| Summary {
+        id: entry.outline.id.clone(),
+        command: entry.outline.command.as_str().into(),
+        test: entry.outline.test.clone(),
+        labels: entry.outline.labels.clone(),
+        started_at: entry.outline.started_at,
+        is_running: going.contains(&entry.outline.id),
+        verdict: entry.verdict.as_str().into(),
+        pinned: entry.pinned,
+        seconds: entry.elapsed.as_secs_f64(),
+        requests: entry.requests,
+        failed: entry.failed,
+        p50_ms: entry.p50.as_secs_f64() * 1e3,
+        p95_ms: entry.p95.as_secs_f64() * 1e3,
+        entry,
+    };
+    Ok(hub.store.list(filter, most).await?.into_iter().map(summary).collect())
+}
+
+pub fn within(access: &Access) -> Filter {
+    Filter { project: Some(access.project.name.clone()), ..Filter::default() }
+}
+
+pub async fn list(hub: &Hub, access: &Access, Search { test, before }: Search) -> Answer<Vec<Summary>> {
+    summaries(hub, &Filter { test_part: test.filter(|test| !test.is_empty()), before, ..within(access) }, PAGE).await
+}
+
+pub async fn find(hub: &Hub, access: &Access, id: &str) -> Answer<Summary> {
+    let found = summaries(hub, &Filter { id_start: Some(id.to_owned()), ..within(access) }, 1).await?;
+    found.into_iter().find(|summary| summary.id == id).ok_or_else(|| Problem::missing("run"))
+}
+
+/// The run that the path names, judged against the baseline if there is one, and the runs before it.
+pub async fn with_history(hub: &Hub, access: &Access, baseline: Option<&str>) -> Answer<(Run, Vec<Run>)> {
+    let mut run = hub.store.load(&find(hub, access, access.part("run")).await?.id).await?;
+    let filter = Filter { before: Some(run.outline.started_at), ..Filter::like(&run.outline, &access.project.name) };
+    let mut entries = hub.store.list(&filter, PAGE).await?;
+    entries.retain(|entry| entry.outline.has_same_load(&run.outline));
+    let mut earlier = Vec::new();
+    for entry in entries.iter().take(EARLIER) {
+        earlier.push(hub.store.load_brief(&entry.outline.id).await?);
+    }
+    let before = match baseline {
+        None => return Ok((run, earlier)),
+        Some("auto") => {
+            let usual = entries
+                .iter()
+                .find(|entry| entry.pinned)
+                .or(entries.iter().find(|entry| entry.verdict == Verdict::Passed));
+            let none = || Problem::conflict("no earlier run of this test under this load is pinned or has passed");
+            usual.ok_or_else(none)?.outline.id.clone()
+        }
+        Some(id) => find(hub, access, id).await?.id,
+    };
+    let baseline = Baseline { runs: vec![hub.store.load_brief(&before).await?], earlier, tolerance: TOLERANCE };
+    run.ending = None;
+    run.ending = Some(throng_judge::judge_against(&run, &baseline));
+    Ok((run, baseline.earlier))
+}
+
+async fn start(State(hub): State<Hub>, Tester(access): Tester, Body(recipe): Body<Recipe>) -> Answer<Json<Summary>> {
+    let id = recipe.start(&hub, &access.project, &access.caller.name).await?;
+    access.audit(&hub, "run started", &id).await?;
+    find(&hub, &access, &id).await.map(Json)
+}
+
+pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<conducted::Progress>>> {
+    let Some(conductor) = conducted::conductor(hub, &summary.id).await? else { return Ok(None) };
+    let silent = || Problem::conflict("the run's hub does not answer").help("ask again in a moment");
+    conducted::progress(hub, &conductor, &summary.id).await.map(Some).ok_or_else(silent)
+}
+
+async fn live(State(hub): State<Hub>, access: Access) -> Answer<Json<Live>> {
+    let summary = find(&hub, &access, access.part("run")).await?;
+    let (phase, note, total, nodes) = match progress_of(&hub, &summary).await? {
+        Some(progress) => (Some(progress.phase), progress.note, progress.run.tally.total(), progress.nodes),
+        None => {
+            let run = hub.store.load(&summary.id).await?;
+            (None, String::new(), run.tally.total(), run.nodes.into_iter().take(200).collect())
+        }
+    };
+    Ok(Json(Live { phase, note, requests: total.requests, failed: total.failed, nodes }))
+}
+
+async fn stop(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
+    let id = find(&hub, &access, access.part("run")).await?.id;
+    if !conducted::stop(&hub, &id, Stop::Soon).await? {
+        return Err(Problem::conflict("the run has ended"));
+    }
+    access.audit(&hub, "run stopped", &id).await
+}
+
+async fn pin(State(hub): State<Hub>, Tester(access): Tester, Body(Pin { pinned }): Body<Pin>) -> Answer<()> {
+    let id = find(&hub, &access, access.part("run")).await?.id;
+    hub.store.pin(&id, pinned).await?;
+    access.audit(&hub, if pinned { "run pinned" } else { "run unpinned" }, &id).await
+}
+
+async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
+    let summary = find(&hub, &access, access.part("run")).await?;
+    if summary.is_running {
+        return Err(Problem::conflict("the run is still going").help("stop it first"));
+    }
+    sqlx::query("DELETE FROM throng_runs WHERE id = $1").bind(&summary.id).execute(hub.db()).await?;
+    access.audit(&hub, "run deleted", &summary.id).await
+}
+
+async fn report(State(hub): State<Hub>, access: Access, Query(against): Query<Against>) -> Answer<impl IntoResponse> {
+    let known = FORMATS.into_iter().find(|(ending, ..)| *ending == access.part("format"));
+    let (ending, format, media_type) = known.ok_or_else(|| Problem::missing("format"))?;
+    let (run, earlier) = with_history(&hub, &access, against.baseline.as_deref()).await?;
+    let (name, mut content) = (format!("throng-{}.{ending}", run.outline.short_id()), Vec::new());
+    let written = aside(move || format.write(&run, &earlier, &mut content).map(|()| content)).await?;
+    Ok(download(&name, media_type, written.map_err(Problem::unavailable)?))
+}

@@ -1,0 +1,123 @@
+//! Reaching a run that is under way, on whichever hub it is conducted.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use throng_model::{NodeState, NodeTally, Run, Stop};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+use utoipa::ToSchema;
+
+use crate::fleet::Mail;
+use crate::fleet::protocol::Report;
+use crate::{Answer, Hub, lock};
+
+const ANSWERING: Duration = Duration::from_secs(3);
+const WINDING_DOWN: Duration = Duration::from_secs(8);
+
+/// What reaches a run's conductor.
+pub enum Heard {
+    Report { node: String, report: Report },
+    Lost { node: String },
+    Stop(Stop),
+    Ask { hub: String, question: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Waiting,
+    Preparing,
+    Running,
+    Stopping,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Progress {
+    pub phase: Phase,
+    /// What it waits for, or the last thing worth telling.
+    pub note: String,
+    /// Without exchanges or resources.
+    pub run: Run,
+    /// The first few hundred, the lost ones first.
+    pub nodes: Vec<NodeTally>,
+    pub node_counts: BTreeMap<NodeState, u64>,
+}
+
+#[derive(Default)]
+pub struct Conducted {
+    runs: Mutex<HashMap<String, UnboundedSender<Heard>>>,
+    questions: Mutex<HashMap<u64, oneshot::Sender<Option<Box<Progress>>>>>,
+}
+
+impl Conducted {
+    pub fn add(&self, run: &str) -> UnboundedReceiver<Heard> {
+        let (sender, inbox) = unbounded_channel();
+        lock(&self.runs).insert(run.to_owned(), sender);
+        inbox
+    }
+
+    pub fn remove(&self, run: &str) {
+        lock(&self.runs).remove(run);
+    }
+
+    pub fn count(&self) -> usize {
+        lock(&self.runs).len()
+    }
+
+    pub fn tell(&self, run: &str, heard: Heard) {
+        lock(&self.runs).get(run).map(|inbox| inbox.send(heard).is_ok());
+    }
+
+    pub fn ask(&self, hub: &Hub, run: &str, from: &str, question: u64) {
+        let ask = Heard::Ask { hub: from.to_owned(), question };
+        let is_asked = lock(&self.runs).get(run).is_some_and(|inbox| inbox.send(ask).is_ok());
+        if !is_asked {
+            hub.post(from, Mail::Answer { question, progress: None });
+        }
+    }
+
+    pub fn answered(&self, question: u64, progress: Option<Box<Progress>>) {
+        lock(&self.questions).remove(&question).map(|asker| asker.send(progress).is_ok());
+    }
+}
+
+/// The hub that conducts the run, unless the run has ended.
+pub async fn conductor(hub: &Hub, run: &str) -> Answer<Option<String>> {
+    Ok(sqlx::query_scalar("SELECT hub FROM throng_jobs WHERE id = $1").bind(run).fetch_optional(hub.db()).await?)
+}
+
+/// None if the run is ending, or its hub does not answer.
+pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progress>> {
+    hub.epoch(conductor)?;
+    let (question, (asker, answer)) = (fastrand::u64(..), oneshot::channel());
+    {
+        let mut questions = lock(&hub.conducted.questions);
+        questions.retain(|_, asker| !asker.is_closed());
+        questions.insert(question, asker);
+    }
+    hub.post(conductor, Mail::Ask { run: run.to_owned(), question });
+    timeout(ANSWERING, answer).await.ok()?.ok()?
+}
+
+/// Returns whether the run was still going.
+pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> Answer<bool> {
+    let Some(conductor) = conductor(hub, run).await? else { return Ok(false) };
+    hub.post(&conductor, Mail::Stop { run: run.to_owned(), stop });
+    Ok(true)
+}
+
+/// Gives this hub's runs a moment to end and be stored.
+pub async fn stop_all(hub: &Hub) {
+    lock(&hub.conducted.runs).values().for_each(|inbox| drop(inbox.send(Heard::Stop(Stop::Soon))));
+    let ended = async {
+        while hub.conducted.count() > 0 {
+            sleep(Duration::from_millis(50)).await;
+        }
+        sleep(Duration::from_millis(50)).await;
+    };
+    let _ = timeout(WINDING_DOWN, ended).await;
+}

@@ -1,0 +1,145 @@
+//! Storing a run: when it opens, while it lasts, when it ends, and when its hub has died.
+
+use std::time::{Duration, Instant};
+
+use throng_model::{Command, Diagnostic, Event, Run, Stop, Strain};
+use throng_store::Record;
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::{sleep, timeout};
+
+use super::{Stage, Told, webhook};
+use crate::fleet::protocol::Cue;
+use crate::{Answer, Hub, Problem, accounts, fleet, log};
+
+const KEEP_EVERY: Duration = Duration::from_secs(2);
+/// Keeping takes at most this part of the time, however large the run grows.
+const ONE_IN: u32 = 50;
+/// Whoever started the run hears of its end after this at the latest, stored or not.
+const STORING: Duration = Duration::from_secs(4);
+
+pub async fn open(hub: &Hub, project: &str, run: &Run) -> Answer<()> {
+    let job = sqlx::query("INSERT INTO throng_jobs VALUES ($1, $2, $3)").bind(&run.outline.id).bind(project);
+    job.bind(&hub.id).execute(hub.db()).await?;
+    let saved = save(hub, project, run.clone()).await;
+    if saved.is_err() {
+        let _ = strike_off(hub, &run.outline.id).await;
+    }
+    saved
+}
+
+async fn save(hub: &Hub, project: &str, run: Run) -> Answer<()> {
+    let record = spawn_blocking(move || Record::of(&run)).await.map_err(Problem::unavailable)?;
+    Ok(hub.store.save(record.map_err(Problem::unavailable)?, project).await?)
+}
+
+async fn strike_off(hub: &Hub, run: &str) -> Answer<()> {
+    sqlx::query("DELETE FROM throng_jobs WHERE id = $1").bind(run).execute(hub.db()).await?;
+    Ok(())
+}
+
+/// Stores a run now and then, without ever making its conductor wait.
+#[derive(Default)]
+pub struct Keeper(Option<(JoinHandle<()>, tokio::sync::oneshot::Sender<()>)>);
+
+impl Keeper {
+    pub fn update(&mut self, hub: &Hub, project: &str, run: &Run) {
+        if run.elapsed.is_zero() || self.0.as_ref().is_some_and(|(task, _)| !task.is_finished()) {
+            return;
+        }
+        let (hub, project, run, (hurry, hurried)) =
+            (hub.clone(), project.to_owned(), run.clone(), tokio::sync::oneshot::channel());
+        let task = tokio::spawn(async move {
+            let began = Instant::now();
+            let is_saved = save(&hub, &project, run).await.is_ok();
+            let _ = timeout(KEEP_EVERY.max(began.elapsed() * ONE_IN * is_saved.into()), hurried).await;
+        });
+        self.0 = Some((task, hurry));
+    }
+
+    /// So that an older state cannot be stored after the last.
+    async fn finish(&mut self) {
+        if let Some((task, hurry)) = self.0.take() {
+            drop(hurry);
+            let _ = task.await;
+        }
+    }
+}
+
+pub async fn close(mut stage: Stage, outcome: Result<(), Diagnostic>) {
+    stage.cue(0..stage.crew.len(), Cue::Dismiss);
+    if stage.has_started() {
+        let nodes = stage.crew.iter_mut().map(|member| std::mem::take(&mut member.tally)).collect();
+        stage.emit(Event::Nodes(nodes));
+    }
+    let pace = &stage.run.outline.pace;
+    let is_endless = matches!(stage.run.outline.command, Command::Load | Command::Browse)
+        && pace.duration().is_none()
+        && pace.iterations.is_none();
+    match &outcome {
+        Err(error) => stage.run.accept(cut_short("stopped", format!("the run stopped: {error}"))),
+        Ok(()) if stage.stop != Stop::No && !is_endless => {
+            stage.emit(cut_short("interrupted", "the run was stopped; the figures cover what ran".into()));
+        }
+        Ok(()) => {}
+    }
+    stage.run.ending = Some(throng_judge::judge(&stage.run));
+    let (watcher, busy_for) = (stage.watcher.clone(), stage.since.elapsed());
+    let mut stored = tokio::spawn(async move {
+        stage.keeper.finish().await;
+        while conclude(&stage.hub, &stage.project.name, &stage.run, busy_for).await.is_err() {
+            sleep(Duration::from_secs(2)).await;
+        }
+    });
+    let _ = timeout(STORING, &mut stored).await;
+    let _ = watcher.send(Told::Ended(outcome));
+}
+
+/// The row of the job goes last, so that another hub finishes this if this one dies.
+async fn conclude(hub: &Hub, project: &str, run: &Run, busy_for: Duration) -> Answer<()> {
+    fleet::release(hub, &run.outline.id, busy_for).await?;
+    save(hub, project, run.clone()).await?;
+    let project = accounts::project(hub, project).await?;
+    strike_off(hub, &run.outline.id).await?;
+    if let Some(project) = project {
+        tokio::spawn(webhook::announce_change(hub.clone(), project, run.brief()));
+    }
+    Ok(())
+}
+
+/// Ends the runs whose hub has died, with what was last stored of them.
+pub async fn close_orphans(hub: &Hub) -> Answer<()> {
+    let adopt = "UPDATE throng_jobs SET hub = $1 WHERE hub = $2 RETURNING id, project";
+    let dead = sqlx::query_scalar("SELECT DISTINCT hub FROM throng_jobs WHERE hub NOT IN (SELECT id FROM throng_hubs)");
+    for dead in dead.fetch_all(hub.db()).await? as Vec<String> {
+        let orphans: Vec<(String, String)> = sqlx::query_as(adopt).bind(&hub.id).bind(dead).fetch_all(hub.db()).await?;
+        for (id, project) in orphans {
+            let hub = hub.clone();
+            log(format_args!("ending run {id}, whose hub has died"));
+            tokio::spawn(async move {
+                while close_orphan(&hub, &project, &id).await.is_err() {
+                    sleep(Duration::from_secs(2)).await;
+                }
+            });
+        }
+    }
+    Ok(())
+}
+
+async fn close_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
+    let mut run = match hub.store.load(id).await {
+        Err(throng_store::Error::Database(sqlx::Error::RowNotFound)) => return strike_off(hub, id).await,
+        loaded => loaded?,
+    };
+    if run.ending.is_none() {
+        run.accept(cut_short(
+            "hub-lost",
+            "the hub that conducted the run died; the figures cover what it had stored".into(),
+        ));
+        run.ending = Some(throng_judge::judge(&run));
+    }
+    conclude(hub, project, &run, run.elapsed).await
+}
+
+fn cut_short(rule: &str, message: String) -> Event {
+    Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true })
+}

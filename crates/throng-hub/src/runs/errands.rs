@@ -1,0 +1,215 @@
+//! A crawl: the engine runs here and decides what to request, and each request is leased to a node.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use throng_message::{Exchange, Fault, FaultKind, Headers, Request, Response, Timings};
+use throng_model::{Control, Courier, Delivery, Diagnostic, Event, Later, NodeState, Plan, Secrets, Stop};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
+
+use super::{Job, News, Stage, with_engine};
+use crate::fleet::protocol::{Cue, Errand, Fetched, Part, Reply, Report, Times};
+use crate::incomplete;
+
+/// What an engine on the hub asks of its conductor.
+pub enum Call {
+    Send(Box<Lease>),
+    Event(Event),
+    Ended(Result<(), Diagnostic>),
+}
+
+/// A request that waits for its answer. If this is dropped, it was not sent.
+pub struct Lease {
+    pub request: Arc<Request>,
+    pub delivery: Delivery,
+    answer: oneshot::Sender<Exchange>,
+}
+
+#[derive(Debug)]
+struct Messenger(UnboundedSender<Call>);
+
+impl Courier for Messenger {
+    fn carry(&self, request: Arc<Request>, delivery: &Delivery) -> Later<'static, Exchange> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.0.send(Call::Send(Box::new(Lease {
+            request: Arc::clone(&request),
+            delivery: delivery.clone(),
+            answer,
+        })));
+        let fault = Fault::new(FaultKind::NotSent, "no node was left to send it");
+        let unsent = || Exchange { request, response: Err(fault), timings: Timings::starting(Instant::now()) };
+        Box::pin(async { answered.await.unwrap_or_else(|_| unsent()) })
+    }
+}
+
+/// An engine that opens no connection of its own. It stops when this is dropped.
+pub struct Deskbound {
+    pub calls: UnboundedReceiver<Call>,
+    pub control: Control,
+}
+
+impl Deskbound {
+    pub fn start(mut plan: Plan, secrets: Secrets) -> Result<Self, Diagnostic> {
+        let ((caller, calls), control) = (unbounded_channel(), Control::new().0);
+        let route = Arc::make_mut(&mut plan.delivery.route);
+        (route.courier, route.allow) = (Some(Arc::new(Messenger(caller.clone())) as _), Some(Arc::default()));
+        let engine = Self { calls, control: control.clone() };
+        let run = move || {
+            let outcome = with_engine(&plan, &secrets, &control, |event| drop(caller.send(Call::Event(event))));
+            let _ = caller.send(Call::Ended(outcome));
+        };
+        std::thread::Builder::new()
+            .spawn(run)
+            .map_err(|error| incomplete(format!("cannot start a thread: {error}")))?;
+        Ok(engine)
+    }
+}
+
+impl Drop for Deskbound {
+    fn drop(&mut self) {
+        self.control.request_stop(Stop::Now);
+    }
+}
+
+pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
+    let engage = |stage: &Stage| {
+        stage.hand_out(stage.active(), &job.plan, &job.secrets);
+        stage.cue(stage.active(), Cue::Prepare(Part::Errands));
+    };
+    engage(stage);
+    let mut engine = Deskbound::start(job.plan.clone(), job.secrets.clone())?;
+    let (mut waiting, mut leases, mut outcome) = (VecDeque::new(), Leases::default(), Ok(()));
+    loop {
+        tokio::select! {
+            Some(call) = engine.calls.recv() => match call {
+                Call::Send(lease) => waiting.push_back(*lease),
+                Call::Event(event) => stage.emit(event),
+                Call::Ended(ending) => {
+                    stage.active().collect::<Vec<_>>().into_iter().for_each(|place| stage.retire(place, NodeState::Done));
+                    return outcome.and(ending);
+                }
+            },
+            news = stage.next() => match news {
+                News::Report(place, Report::Fetched(fetched)) => leases.settle(stage, place, *fetched),
+                News::Report(_, Report::Ended(ending)) => return ending.and(Err(incomplete("a node ended too soon"))),
+                News::Lost(place) => {
+                    let name = &stage.crew[place].tally.name;
+                    stage.strain("node-lost", format!("{name} was lost, and its requests went to other nodes"), false);
+                    for lease in leases.take_back(place) {
+                        if lease.request.is_safe() || job.repeat_writes {
+                            waiting.push_front(lease);
+                        } else {
+                            lease.fail("its node was lost, and it may have changed data, so it was not sent again");
+                        }
+                    }
+                }
+                News::Stop => engine.control.request_stop(stage.stop),
+                _ => {}
+            },
+        }
+        if !stage.has_crew() && outcome.is_ok() {
+            outcome = stage.find_stand_in(&job.wanted).await.map(|_| engage(stage));
+            engine.control.request_stop(if outcome.is_ok() { stage.stop } else { Stop::Now });
+        }
+        while let Some(place) = leases.least_busy(stage).filter(|_| stage.has_started())
+            && let Some(lease) = waiting.pop_front()
+        {
+            leases.grant(stage, place, lease);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Leases {
+    /// By number, with the holder's place.
+    out: HashMap<u64, (usize, Instant, Lease)>,
+    held: HashMap<usize, u64>,
+    granted: u64,
+}
+
+impl Leases {
+    pub fn held_by(&self, place: usize) -> u64 {
+        self.held.get(&place).copied().unwrap_or_default()
+    }
+
+    fn least_busy(&self, stage: &Stage) -> Option<usize> {
+        let ready = stage.active().filter(|place| stage.crew[*place].is_ready);
+        ready.min_by_key(|place| (self.held_by(*place), stage.crew[*place].tally.requests))
+    }
+
+    pub fn grant(&mut self, stage: &Stage, place: usize, lease: Lease) {
+        self.granted += 1;
+        let Request { method, url, raw_target, headers, body } = &*lease.request;
+        let errand = Errand {
+            number: self.granted,
+            method: method.to_string(),
+            url: (**url).clone(),
+            raw_target: raw_target.clone(),
+            headers: pairs_of(headers),
+            body: STANDARD.encode(body),
+            delivery: lease.delivery.clone(),
+        };
+        stage.cue([place], Cue::Errand(Box::new(errand)));
+        *self.held.entry(place).or_default() += 1;
+        self.out.insert(self.granted, (place, Instant::now(), lease));
+    }
+
+    /// The lease and its exchange, if this member holds it.
+    pub fn redeem(&mut self, place: usize, fetched: Fetched) -> Option<(Lease, Exchange)> {
+        self.out.get(&fetched.number).filter(|(holder, ..)| *holder == place)?;
+        let (_, started, lease) = self.out.remove(&fetched.number)?;
+        self.held.entry(place).and_modify(|held| *held -= 1);
+        let Times { total, dns, connect, tls, first_byte, bytes_sent, bytes_received } = fetched.times;
+        // It cannot have taken longer than the hub waited for it.
+        let ended = started + total.min(started.elapsed());
+        let timings = Timings { started, ended, dns, connect, tls, first_byte, bytes_sent, bytes_received };
+        let response = fetched.reply.map(|Reply { version, status, headers, body, body_size }| {
+            let (headers, body) = (headers_of(&headers), STANDARD.decode(body).unwrap_or_default());
+            Response { version, status, headers, body, body_size, ..Response::default() }
+        });
+        let exchange = Exchange { request: Arc::clone(&lease.request), response, timings };
+        Some((lease, exchange))
+    }
+
+    fn settle(&mut self, stage: &mut Stage, place: usize, fetched: Fetched) {
+        let Some((lease, exchange)) = self.redeem(place, fetched) else { return };
+        if !exchange.response.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent) {
+            let tally = &mut stage.crew[place].tally;
+            tally.requests += 1;
+            tally.failed += u64::from(!exchange.response.as_ref().is_ok_and(|response| response.status < 400));
+            tally.latency.record(exchange.timings.total());
+        }
+        lease.answer(exchange);
+    }
+
+    pub fn take_back(&mut self, place: usize) -> Vec<Lease> {
+        self.held.remove(&place);
+        self.out.extract_if(|_, (holder, ..)| *holder == place).map(|(_, (.., lease))| lease).collect()
+    }
+}
+
+impl Lease {
+    pub fn answer(self, exchange: Exchange) {
+        let _ = self.answer.send(exchange);
+    }
+
+    pub fn fail(self, why: &str) {
+        let (request, timings) = (Arc::clone(&self.request), Timings::starting(Instant::now()));
+        self.answer(Exchange { request, response: Err(Fault::new(FaultKind::Closed, why)), timings });
+    }
+}
+
+pub fn pairs_of(headers: &Headers) -> Vec<(String, String)> {
+    headers.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+/// Without any that would not stay one header.
+pub fn headers_of(pairs: &[(String, String)]) -> Headers {
+    let mut headers = Headers::default();
+    pairs.iter().for_each(|(name, value)| drop(headers.push(name, value)));
+    headers
+}

@@ -1,0 +1,87 @@
+//! What a hub refuses to run. A plan may come from any client, so nothing in it is taken on trust.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use throng_model::units::show_count;
+use throng_model::{Command, Load, Plan, Policy, Work};
+
+use super::Job;
+use crate::accounts::Project;
+use crate::{Answer, Hub, Problem};
+
+pub const LARGEST_PLAN: usize = 64 << 20;
+const LONGEST: Duration = Duration::from_secs(31 * 86_400);
+const MOST_NODES: u32 = 100_000;
+const MOST_USERS_ON_A_NODE: u64 = 1_000_000;
+const MOST_USERS_ON_THE_HUB: u64 = 10_000;
+const HIGHEST_RATE: f64 = 1e9;
+const MOST_RUNS: usize = 200;
+const LONGEST_OUTLINE: usize = 256 << 10;
+
+pub fn check_size(bytes: usize) -> Answer<()> {
+    let refusal = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "a plan for a hub takes at most 64 MB with its files");
+    if bytes > LARGEST_PLAN { Err(refusal()) } else { Ok(()) }
+}
+
+pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
+    let Job { plan, wanted, .. } = job;
+    crate::node::check(plan)?;
+    if project.allow.0.is_empty() {
+        return Err(Problem::conflict(format!("the project {} may not connect to any host yet", project.name))
+            .help("an administrator of the hub can add the target to the allow-list, under Settings"));
+    }
+    if wanted.is_the_hub_itself() && !hub.settings.may_send {
+        return Err(Problem::invalid("this hub sends nothing by itself").help("ask for at least one node"));
+    }
+    if hub.conducted.count() >= MOST_RUNS {
+        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("this hub has {MOST_RUNS} runs going")));
+    }
+    let room = if wanted.nodes == 0 { MOST_USERS_ON_THE_HUB } else { u64::from(wanted.nodes) * MOST_USERS_ON_A_NODE };
+    let rules = [
+        (wanted.nodes <= MOST_NODES, format!("a run has at most {} nodes", show_count(MOST_NODES.into()))),
+        (
+            plan.pace.load != Load::Users || plan.pace.peak() <= room as f64,
+            format!("that is more than {} users; ask for more nodes", show_count(room)),
+        ),
+        (has_possible_levels(plan), "a level of load is from 0 to a billion, and not 0 throughout".into()),
+        (has_possible_times(plan) && wanted.wait <= LONGEST, "no time in a plan may pass 31 days".into()),
+        (has_fitting_work(plan), "the plan's command does not fit its work".into()),
+        (
+            crate::json(&job.outline).len() <= LONGEST_OUTLINE,
+            "a run's name, labels and variables take at most 256 KB".into(),
+        ),
+    ];
+    rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Problem::invalid(rule)))
+}
+
+fn has_possible_levels(plan: &Plan) -> bool {
+    let mut levels = plan.pace.stages.iter().map(|stage| stage.to).chain([plan.pace.start]);
+    levels.all(|level| (0.0..=HIGHEST_RATE).contains(&level))
+        && plan.pace.peak() > 0.0
+        && !matches!(plan.pace.load, Load::Rate { max_users: 0, .. })
+}
+
+fn has_possible_times(plan: &Plan) -> bool {
+    let Plan { pace, delivery, steps, think, .. } = plan;
+    let whole = pace.stages.iter().fold(Duration::ZERO, |sum, stage| sum.saturating_add(stage.duration));
+    let times = [whole, pace.warm_up, delivery.timeout, steps.delay, steps.retry_interval].into_iter();
+    times
+        .chain(delivery.connect_timeout)
+        .chain(think.iter().flat_map(|think| [think.min, think.max]))
+        .all(|time| time <= LONGEST)
+}
+
+fn has_fitting_work(plan: &Plan) -> bool {
+    match (&plan.work, plan.command) {
+        (Work::Scenarios(_), Command::Load | Command::Run) => true,
+        (Work::Walk(walk), command) => match &walk.policy {
+            Policy::Crawl(crawl) => {
+                let has_pace = crawl.rate.is_none_or(|rate| (1.0 / 3600.0..=HIGHEST_RATE).contains(&rate));
+                command == Command::Crawl && has_pace && (1..=255).contains(&crawl.connections)
+            }
+            Policy::Browse(_) => command == Command::Browse,
+        },
+        _ => false,
+    }
+}

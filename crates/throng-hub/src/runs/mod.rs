@@ -1,0 +1,127 @@
+//! Runs: taking one on, conducting it, and showing it.
+
+mod api;
+mod cases;
+mod conducted;
+mod deck;
+mod ending;
+mod errands;
+mod form;
+mod limits;
+mod muster;
+mod overviews;
+mod pages;
+mod recipe;
+mod shares;
+mod stage;
+mod terminal;
+mod webhook;
+
+use std::thread;
+
+pub use api::{Summary, find};
+pub(crate) use conducted::{Conducted, stop_all};
+pub use conducted::{Heard, Phase, Progress, conductor};
+pub(crate) use ending::close_orphans;
+pub use errands::{Call, Deskbound, Lease, Leases, headers_of, pairs_of};
+pub use form::recipe_fields;
+pub(crate) use limits::check_size;
+pub use pages::{path_of, verdict_badge};
+pub use recipe::Recipe;
+use serde::{Deserialize, Serialize};
+pub use stage::{Member, News, Stage};
+pub use terminal::Submission;
+use throng_model::{Command, Control, Diagnostic, Event, Outline, Plan, Run, Secrets, Share};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::accounts::Project;
+use crate::fleet::Wanted;
+use crate::web::Routes;
+use crate::{Answer, Hub, Problem, incomplete};
+
+/// As much as a main thread has.
+const STACK: usize = 8 << 20;
+
+pub(crate) fn routes() -> Routes {
+    api::routes().merge(terminal::routes()).merge(pages::routes()).merge(form::routes()).merge(overviews::routes())
+}
+
+/// A run that is yet to start.
+pub struct Job {
+    pub plan: Plan,
+    pub secrets: Secrets,
+    pub outline: Outline,
+    pub wanted: Wanted,
+    /// A lost node's case goes to another even if it may have changed data.
+    pub repeat_writes: bool,
+}
+
+/// What a run tells whoever started it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Told {
+    Accepted {
+        path: String,
+    },
+    Event(Event),
+    /// The run is stored by now, unless the store is out of reach.
+    Ended(Result<(), Diagnostic>),
+}
+
+/// The run goes on if this is dropped.
+pub struct Started {
+    pub id: String,
+    pub told: UnboundedReceiver<Told>,
+}
+
+/// Stores the run under an id of its own, and conducts it in the background. `by` is who or what asked for it.
+pub async fn start(hub: &Hub, project: &Project, by: &str, mut job: Job) -> Answer<Started> {
+    limits::check(hub, project, &job)?;
+    let id = crate::new_id();
+    (job.plan.share, job.outline.share) = (Share::WHOLE, Share::WHOLE);
+    job.outline.labels.insert("by".into(), by.into());
+    let (started_at, Plan { command, pace, .. }) = (crate::clock::timestamp(hub.now()), &job.plan);
+    let run =
+        Run::new(Outline { id: id.clone(), started_at, command: *command, pace: pace.clone(), ..job.outline.clone() });
+    let (watcher, told) = unbounded_channel();
+    let stage = Stage::new(hub, project, run, watcher);
+    let (hub, project) = (hub.clone(), project.name.clone());
+    // In a task, so that a caller who goes away cannot leave the run half begun.
+    let begun = tokio::spawn(async move {
+        ending::open(&hub, &project, &stage.run).await?;
+        tokio::spawn(conduct(stage, job));
+        Ok::<_, Problem>(())
+    });
+    begun.await.map_err(Problem::unavailable)??;
+    Ok(Started { id, told })
+}
+
+async fn conduct(mut stage: Stage, job: Job) {
+    let outcome = async {
+        stage.muster(&job.wanted).await?;
+        match job.plan.command {
+            Command::Crawl => errands::conduct(&mut stage, &job).await,
+            Command::Run => cases::conduct(&mut stage, &job).await,
+            _ => shares::conduct(&mut stage, &job).await,
+        }
+    };
+    let outcome = outcome.await;
+    ending::close(stage, outcome).await;
+}
+
+/// Runs the engine to its end, and hands over its events on this thread.
+pub fn with_engine(
+    plan: &Plan,
+    secrets: &Secrets,
+    control: &Control,
+    accept: impl FnMut(Event),
+) -> Result<(), Diagnostic> {
+    let (tap, events) = control.tap();
+    thread::scope(|scope| {
+        let engine = thread::Builder::new().stack_size(STACK);
+        let engine = engine.spawn_scoped(scope, move || throng_engine::run(plan, secrets, &tap));
+        let engine = engine.map_err(|error| incomplete(format!("cannot start a thread: {error}")))?;
+        events.into_iter().for_each(accept);
+        engine.join().unwrap_or_else(|_| Err(incomplete("the engine failed")))
+    })
+}

@@ -1,0 +1,102 @@
+//! Finding a run its crew.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use throng_model::{Diagnostic, Event, NodeTally, Stop};
+
+use super::{Member, News, Phase, Stage};
+use crate::fleet::protocol::{Cue, Profile, ToNode};
+use crate::fleet::{self, Node, Wanted};
+use crate::link::Outbox;
+use crate::node::{Hands, cores};
+use crate::{Answer, incomplete};
+
+/// Long enough for a lost node to come back.
+const WAIT_FOR_A_STAND_IN: Duration = Duration::from_secs(10);
+
+impl Stage {
+    /// Adds to the crew, and waits for that as long as is wanted. What the crew reports meanwhile is not heard.
+    pub async fn muster(&mut self, wanted: &Wanted) -> Result<(), Diagnostic> {
+        let (began, mut told) = (Instant::now(), String::new());
+        if wanted.is_the_hub_itself() {
+            self.lend_own_hands();
+        }
+        while !wanted.is_the_hub_itself() {
+            let lack = match self.recruit(wanted).await {
+                Ok(Ok(())) => break,
+                Ok(Err(lack)) => lack,
+                Err(problem) => problem.error,
+            };
+            if began.elapsed() >= wanted.wait {
+                return Err(incomplete(lack).help("start more with `throng node`, ask for fewer, or wait longer"));
+            }
+            if lack != told {
+                self.emit(Event::Held(format!("waiting: {lack}")));
+                told = lack;
+            }
+            while !matches!(self.next().await, News::Tick) {}
+            if self.stop != Stop::No {
+                return Err(incomplete("it was stopped while it waited for nodes"));
+            }
+        }
+        if self.phase == Phase::Waiting {
+            (self.phase, self.since) = (Phase::Preparing, Instant::now());
+            self.emit(Event::Held("the nodes are preparing".into()));
+        }
+        Ok(())
+    }
+
+    /// One try. The error says what is lacking.
+    pub async fn recruit(&mut self, wanted: &Wanted) -> Answer<Result<(), String>> {
+        // Another run may claim a chosen node first.
+        for _ in 0..5 {
+            let nodes = match fleet::free(&self.hub, wanted).await? {
+                Ok(nodes) => nodes,
+                Err(lack) => return Ok(Err(lack)),
+            };
+            if fleet::claim(&self.hub, &self.run.outline.id, &nodes).await? {
+                nodes.into_iter().for_each(|Node { profile, hub, .. }| self.enlist(profile, hub));
+                return Ok(Ok(()));
+            }
+        }
+        Ok(Err("other runs took the free nodes".into()))
+    }
+
+    /// For a run whose whole crew is lost. Returns the new member's place.
+    pub async fn find_stand_in(&mut self, wanted: &Wanted) -> Result<usize, Diagnostic> {
+        let _ = fleet::release(&self.hub, &self.run.outline.id, Duration::ZERO).await;
+        let one = Wanted { nodes: 1, wait: wanted.wait.max(WAIT_FOR_A_STAND_IN), ..wanted.clone() };
+        self.muster(&one).await.map_err(|_| incomplete("every node was lost, and no other was free"))?;
+        Ok(self.crew.len() - 1)
+    }
+
+    fn enlist(&mut self, profile: Profile, hub: String) {
+        let (id, name) = (profile.id.clone(), profile.name.clone());
+        self.places.insert(id.clone(), self.crew.len());
+        let tally = NodeTally { id, name, labels: profile.all_labels(), ..NodeTally::default() };
+        self.crew.push(Member { profile, tally, is_ready: false, epoch: self.hub.epoch(&hub), hub });
+        self.active += 1;
+        self.unready += 1;
+    }
+
+    /// They sit among the nodes until the run dismisses them, so the conductor knows no difference.
+    fn lend_own_hands(&mut self) {
+        let (hub, id, (outbox, mut cues)) = (self.hub.clone(), crate::new_id(), Outbox::new());
+        let profile = Profile { id: id.clone(), name: "the hub".into(), cores: cores(), ..Profile::default() };
+        self.enlist(profile, hub.id.clone());
+        let (sitting, _) = hub.seats.take(&hub, &id, outbox, None, None);
+        let (teller, name) = (hub.clone(), id.clone());
+        let tell = move |run, report| teller.seats.pass_on(&teller, &name, run, report);
+        let mut hands = Hands::new(hub.clock.clone(), Arc::new(tell));
+        tokio::spawn(async move {
+            while let Some(Ok(ToNode::Cue { run, cue })) = cues.recv().await.map(|text| serde_json::from_str(&text)) {
+                if matches!(cue, Cue::Dismiss) {
+                    break;
+                }
+                hands.accept(run, cue);
+            }
+            hub.seats.leave(&hub, &id, sitting);
+        });
+    }
+}

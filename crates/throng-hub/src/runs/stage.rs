@@ -1,0 +1,276 @@
+//! What every way of conducting a run has in common: its crew, its record, and the one start.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use throng_model::units::show_duration;
+use throng_model::{Event, NodeState, NodeTally, Parcel, Plan, Run, Secrets, Stop, Strain};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::time::{Interval, MissedTickBehavior, interval};
+
+use super::ending::Keeper;
+use super::{Heard, Phase, Progress, Told};
+use crate::Hub;
+use crate::accounts::Project;
+use crate::clock::timestamp;
+use crate::fleet::protocol::{Cue, Profile, Report, ToNode};
+use crate::fleet::{Epoch, Mail};
+
+const TICK: Duration = Duration::from_millis(250);
+/// The start is announced so long ahead, and longer for a large or a distant crew.
+const NOTICE: Duration = Duration::from_millis(200);
+const NOTICE_FOR_EACH: Duration = Duration::from_micros(200);
+const NOTICE_THROUGH_THE_STORE: Duration = Duration::from_millis(200);
+const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(2);
+const MOST_SHOWN: usize = 200;
+
+pub struct Member {
+    pub profile: Profile,
+    pub tally: NodeTally,
+    pub is_ready: bool,
+    pub(super) hub: String,
+    pub(super) epoch: Option<Epoch>,
+}
+
+impl Member {
+    pub fn is_active(&self) -> bool {
+        matches!(self.tally.state, NodeState::Preparing | NodeState::Running)
+    }
+}
+
+/// A number is a place in the crew. After `Lost` or `Report::Ended`, nothing more comes from that member.
+pub enum News {
+    Report(usize, Report),
+    Lost(usize),
+    /// The crew has been told.
+    Stop,
+    Tick,
+}
+
+pub struct Stage {
+    pub hub: Hub,
+    pub project: Project,
+    pub run: Run,
+    pub crew: Vec<Member>,
+    pub stop: Stop,
+    pub(super) phase: Phase,
+    pub(super) places: HashMap<String, usize>,
+    pub(super) active: usize,
+    /// Of the active members.
+    pub(super) unready: usize,
+    pub(super) watcher: UnboundedSender<Told>,
+    pub(super) keeper: Keeper,
+    pub(super) since: Instant,
+    note: String,
+    round_trip: Duration,
+    inbox: UnboundedReceiver<Heard>,
+    found_lost: VecDeque<usize>,
+    tick: Interval,
+}
+
+impl Stage {
+    pub(super) fn new(hub: &Hub, project: &Project, run: Run, watcher: UnboundedSender<Told>) -> Self {
+        let mut tick = interval(TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self {
+            inbox: hub.conducted.add(&run.outline.id),
+            hub: hub.clone(),
+            project: project.clone(),
+            run,
+            crew: Vec::new(),
+            stop: Stop::No,
+            phase: Phase::Waiting,
+            places: HashMap::new(),
+            active: 0,
+            unready: 0,
+            watcher,
+            keeper: Keeper::default(),
+            since: Instant::now(),
+            note: String::new(),
+            round_trip: Duration::ZERO,
+            found_lost: VecDeque::new(),
+            tick,
+        }
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = usize> {
+        (0..self.crew.len()).filter(|place| self.crew[*place].is_active())
+    }
+
+    pub fn has_crew(&self) -> bool {
+        self.active > 0
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.phase == Phase::Running
+    }
+
+    pub fn emit(&mut self, event: Event) {
+        match &event {
+            Event::Note(note) | Event::Held(note) => self.note.clone_from(note),
+            Event::Began(_) => self.note.clear(),
+            _ => {}
+        }
+        if !self.watcher.is_closed() {
+            let _ = self.watcher.send(Told::Event(event.clone()));
+        }
+        self.run.accept(event);
+    }
+
+    pub fn strain(&mut self, rule: &str, message: String, incomplete: bool) {
+        self.note.clone_from(&message);
+        self.emit(Event::Strained(Strain { rule: rule.to_owned(), message, incomplete }));
+    }
+
+    /// Written once, however many get it.
+    pub fn cue(&self, places: impl IntoIterator<Item = usize>, cue: Cue) {
+        let (run, is_new) = (&self.run.outline.id, matches!(cue, Cue::Plan { .. }));
+        let text = crate::json(&ToNode::Cue { run: run.clone(), cue });
+        let mut by_hub = BTreeMap::<&str, Vec<String>>::new();
+        for member in places.into_iter().map(|place| &self.crew[place]) {
+            by_hub.entry(&member.hub).or_default().push(member.profile.id.clone());
+        }
+        for (hub, nodes) in by_hub {
+            self.hub.post(hub, Mail::Cue { run: run.clone(), nodes, text: text.clone(), is_new });
+        }
+    }
+
+    /// The first cue, which engages the nodes.
+    pub fn hand_out(&self, places: impl IntoIterator<Item = usize>, plan: &Plan, secrets: &Secrets) {
+        self.cue(
+            places,
+            Cue::Plan { parcel: Box::new(Parcel::pack(plan, secrets)), allow: self.project.allow.clone() },
+        );
+    }
+
+    /// Starts the crew once all are ready, and answers those who watch. Nothing is lost if this is cancelled.
+    pub async fn next(&mut self) -> News {
+        loop {
+            if let Some(news) = self.found_lost.pop_front().and_then(|place| self.lose(place)) {
+                return news;
+            }
+            if self.phase == Phase::Preparing && self.unready == 0 && self.has_crew() && self.stop == Stop::No {
+                self.start();
+            }
+            let heard = tokio::select! {
+                Some(heard) = self.inbox.recv() => heard,
+                _ = self.tick.tick() => {
+                    self.found_lost = self.active().filter(|place| self.is_cut_off(*place)).collect();
+                    self.keeper.update(&self.hub, &self.project.name, &self.run);
+                    return News::Tick;
+                }
+            };
+            if let Some(news) = self.hear(heard) {
+                return news;
+            }
+        }
+    }
+
+    fn hear(&mut self, heard: Heard) -> Option<News> {
+        match heard {
+            Heard::Report { node, report } => self.take_report(*self.places.get(&node)?, report),
+            Heard::Lost { node } => self.lose(*self.places.get(&node)?),
+            Heard::Stop(stop) => {
+                self.stop = self.stop.max(stop);
+                self.cue(self.active(), Cue::Stop(self.stop));
+                Some(News::Stop)
+            }
+            Heard::Ask { hub, question } => {
+                self.hub.post(&hub, Mail::Answer { question, progress: Some(Box::new(self.progress())) });
+                None
+            }
+        }
+    }
+
+    fn is_cut_off(&self, place: usize) -> bool {
+        let member = &self.crew[place];
+        member.epoch.is_none() || self.hub.epoch(&member.hub) != member.epoch
+    }
+
+    fn take_report(&mut self, place: usize, report: Report) -> Option<News> {
+        if !self.crew[place].is_active() || self.is_cut_off(place) {
+            return self.lose(place);
+        }
+        let member = &mut self.crew[place];
+        match &report {
+            Report::Ready { round_trip } if !member.is_ready => {
+                (member.is_ready, self.unready) = (true, self.unready - 1);
+                self.round_trip = self.round_trip.max(*round_trip).min(LONGEST_ROUND_TRIP);
+                if self.phase == Phase::Running {
+                    member.tally.state = NodeState::Running;
+                    self.cue([place], Cue::Start { at: self.hub.now() });
+                }
+            }
+            Report::Late(late) => {
+                let message = format!("{} started {} after the others", member.tally.name, show_duration(*late));
+                if !self.run.strains.iter().any(|strain| strain.rule == "late-start") {
+                    self.strain("late-start", message, false);
+                }
+            }
+            Report::Event(Event::Window(window)) => {
+                for step in window.tally.steps.values().filter(|step| step.kind == throng_model::StepKind::Request) {
+                    member.tally.requests += step.requests;
+                    member.tally.failed += step.failed;
+                }
+            }
+            Report::Ended(_) => self.retire(place, NodeState::Done),
+            _ => {}
+        }
+        Some(News::Report(place, report))
+    }
+
+    pub fn retire(&mut self, place: usize, state: NodeState) {
+        let member = &mut self.crew[place];
+        if member.is_active() {
+            member.tally.state = state;
+            self.active -= 1;
+            self.unready -= usize::from(!member.is_ready);
+        }
+    }
+
+    fn lose(&mut self, place: usize) -> Option<News> {
+        self.crew[place].is_active().then(|| {
+            self.retire(place, NodeState::Lost);
+            // It may still be there, with only its reports cut off.
+            self.cue([place], Cue::Dismiss);
+            News::Lost(place)
+        })
+    }
+
+    fn start(&mut self) {
+        let is_scattered = self.crew.iter().any(|member| member.hub != self.hub.id);
+        let is_alone = self.crew.len() == 1;
+        let notice = NOTICE + self.round_trip * 2 + NOTICE_FOR_EACH * self.crew.len() as u32;
+        let notice = (notice + NOTICE_THROUGH_THE_STORE * is_scattered.into()) * (!is_alone).into();
+        let at = self.hub.now() + notice.as_micros() as i64;
+        self.cue(self.active(), Cue::Start { at });
+        for member in self.crew.iter_mut().filter(|member| member.is_active()) {
+            member.tally.state = NodeState::Running;
+        }
+        self.phase = Phase::Running;
+        self.emit(Event::Began(timestamp(at)));
+    }
+
+    fn progress(&self) -> Progress {
+        let mut node_counts = BTreeMap::new();
+        self.crew.iter().for_each(|member| *node_counts.entry(member.tally.state).or_default() += 1);
+        let mut nodes: Vec<_> = self.crew.iter().map(|member| &member.tally).collect();
+        nodes.sort_by_key(|node| node.state != NodeState::Lost);
+        let mut run =
+            Run { timeline: self.run.timeline.clone(), strains: self.run.strains.clone(), ..self.run.brief() };
+        run.found.clear();
+        Progress {
+            phase: if self.stop == Stop::No { self.phase } else { Phase::Stopping },
+            note: self.note.clone(),
+            run,
+            nodes: nodes.into_iter().take(MOST_SHOWN).cloned().collect(),
+            node_counts,
+        }
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.hub.conducted.remove(&self.run.outline.id);
+    }
+}

@@ -1,0 +1,73 @@
+//! Telling a project's webhook that a test's verdict has changed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use throng_message::Request;
+use throng_model::{AllowList, Delivery, Run, Verdict};
+use throng_report::text;
+use throng_store::Filter;
+use throng_wire::{Client, Transport};
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+use url::Url;
+
+use super::{api, headers_of, path_of};
+use crate::accounts::{Project, record};
+use crate::{Answer, Hub};
+
+const PAUSES: [u64; 4] = [0, 2, 10, 60];
+const MOST_FINDINGS: usize = 10;
+
+/// A test's first run is a change unless it passes.
+pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()> {
+    let Some(url) = project.webhook else { return Ok(()) };
+    let (outline, verdict) = (&run.outline, run.verdict());
+    let earlier = Filter { before: Some(outline.started_at), ..Filter::like(outline, &project.name) };
+    let earlier = api::summaries(&hub, &earlier, 20).await?;
+    let previous =
+        earlier.into_iter().find(|summary| !summary.is_running && summary.id != outline.id).map(|it| it.verdict);
+    if previous.as_deref().unwrap_or(Verdict::Passed.as_str()) == verdict.as_str() {
+        return Ok(());
+    }
+    let link = format!("{}{}", hub.url, path_of(&project.name, &outline.id));
+    // Slack and its kin show `text`, and read these three characters as markup.
+    let test = text::line(&outline.test).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let body = json!({
+        "text": format!("{}: {} {test} is now {}. {link}", project.name, outline.command.as_str(), verdict.as_str()),
+        "event": "verdict-changed",
+        "project": project.name,
+        "command": outline.command,
+        "test": outline.test,
+        "run": outline.id,
+        "url": link,
+        "verdict": verdict,
+        "previous": previous,
+        "findings": run.findings().into_iter().take(MOST_FINDINGS).collect::<Vec<_>>(),
+    });
+    let mut failure = String::new();
+    for pause in PAUSES {
+        sleep(Duration::from_secs(pause)).await;
+        let (url, allow, body) = (url.clone(), project.allow.clone(), body.to_string());
+        match spawn_blocking(move || post(url, allow, body)).await.unwrap_or_else(|error| Err(error.to_string())) {
+            Ok(()) => return record(&hub, ("hub", ""), &project.name, "webhook sent", &outline.id).await,
+            Err(cause) => failure = cause,
+        }
+    }
+    record(&hub, ("hub", ""), &project.name, "webhook failed", &format!("{}: {failure}", outline.id)).await
+}
+
+/// Under the allow-list, like any other request of the project.
+fn post(url: Url, allow: AllowList, body: String) -> Result<(), String> {
+    let mut delivery = Delivery { timeout: Duration::from_secs(10), max_body: 1 << 20, ..Delivery::default() };
+    Arc::make_mut(&mut delivery.route).allow = Some(Arc::new(allow));
+    let headers = [("Content-Type", "application/json"), ("User-Agent", "throng")];
+    let headers = headers_of(&headers.map(|(name, value)| (name.into(), value.into())));
+    let request = Arc::new(Request { headers, body: body.into(), ..Request::new("POST", url) });
+    let exchange = throng_wire::runtime::block_on(async { Client::default().send(request, &delivery).await });
+    match exchange.response.map_err(|fault| fault.to_string())?.status {
+        200..300 => Ok(()),
+        status => Err(format!("status {status}")),
+    }
+}

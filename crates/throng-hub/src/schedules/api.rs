@@ -1,0 +1,175 @@
+//! Schedules in the API, and their page.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use throng_report::html::parts::name;
+use utoipa::ToSchema;
+
+use super::{PAUSED, fire, next_after};
+use crate::accounts::{Access, Tester};
+use crate::clock::{if_ever, timestamp};
+use crate::runs::{self, Recipe, Summary};
+use crate::web::form::{Kind, Then, action, field, form};
+use crate::web::page::{empty, heading, table_or, when};
+use crate::web::{Body, Routes};
+use crate::{Answer, Hub, Problem};
+
+const MOST_SCHEDULES: usize = 200;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSchedule {
+    name: String,
+    /// Minute, hour, day, month and weekday. Seconds may come first.
+    #[schema(example = "30 6 * * 1-5")]
+    cron: String,
+    /// UTC by default.
+    #[schema(example = "Europe/Berlin")]
+    zone: Option<String>,
+    run: Recipe,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Schedule {
+    id: String,
+    name: String,
+    cron: String,
+    zone: String,
+    /// None while it is paused.
+    next_at: Option<Timestamp>,
+    last_at: Option<Timestamp>,
+    last_run: String,
+    /// Why it started no run the last time.
+    last_problem: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Pause {
+    paused: bool,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api("GET /api/projects/{project}/schedules", "The schedules", async |State(hub), access| {
+            all(&hub, &access).await.map(Json)
+        })
+        .lists::<Schedule>()
+        .api("POST /api/projects/{project}/schedules", "Add a schedule", create)
+        .takes::<NewSchedule>()
+        .gives::<Schedule>()
+        .api("PUT /api/projects/{project}/schedules/{schedule}/pause", "Pause or resume a schedule", pause)
+        .takes::<Pause>()
+        .api("POST /api/projects/{project}/schedules/{schedule}/runs", "Start its run now", start_now)
+        .gives::<Summary>()
+        .api("DELETE /api/projects/{project}/schedules/{schedule}", "Delete a schedule", delete)
+        .page("/p/{project}/schedules", page)
+}
+
+async fn all(hub: &Hub, access: &Access) -> Answer<Vec<Schedule>> {
+    const ALL: &str = "SELECT id, name, cron, zone, next_at, last_at, last_run, last_problem FROM throng_schedules
+        WHERE project = $1 ORDER BY name";
+    let rows = sqlx::query_as(ALL).bind(&access.project.name).fetch_all(hub.db()).await?.into_iter();
+    let schedules = rows.map(|(id, name, cron, zone, next_at, last_at, last_run, last_problem)| {
+        let (next_at, last_at) = (if_ever(next_at), if_ever(last_at));
+        Schedule { id, name, cron, zone, next_at, last_at, last_run, last_problem }
+    });
+    Ok(schedules.collect())
+}
+
+async fn find(hub: &Hub, access: &Access, id: &str) -> Answer<Schedule> {
+    all(hub, access).await?.into_iter().find(|schedule| schedule.id == id).ok_or_else(|| Problem::missing("schedule"))
+}
+
+async fn create(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(new): Body<NewSchedule>,
+) -> Answer<Json<Schedule>> {
+    let (id, zone) = (crate::new_id(), new.zone.unwrap_or_else(|| "UTC".into()));
+    if new.name.len().max(new.cron.len()) > 200 || all(&hub, &access).await?.len() >= MOST_SCHEDULES {
+        return Err(Problem::invalid(format!(
+            "a project has at most {MOST_SCHEDULES} schedules, with names of up to 200 bytes"
+        )));
+    }
+    let next_at = next_after(&new.cron, &zone, timestamp(hub.now()))?;
+    if !new.run.secrets.is_empty() {
+        return Err(Problem::invalid("a schedule is stored as it is, so it cannot hold secrets"));
+    }
+    new.run.clone().checked_job(&hub, &access.project).await?;
+    let query = sqlx::query("INSERT INTO throng_schedules VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')").bind(&id);
+    let query = query.bind(&access.project.name).bind(&new.name).bind(new.cron).bind(zone).bind(crate::json(&new.run));
+    query.bind(next_at).execute(hub.db()).await?;
+    access.audit(&hub, "schedule added", &new.name).await?;
+    find(&hub, &access, &id).await.map(Json)
+}
+
+async fn pause(State(hub): State<Hub>, Tester(access): Tester, Body(Pause { paused }): Body<Pause>) -> Answer<()> {
+    let Schedule { id, name, cron, zone, .. } = find(&hub, &access, access.part("schedule")).await?;
+    let next_at = if paused { PAUSED } else { next_after(&cron, &zone, timestamp(hub.now()))? };
+    sqlx::query("UPDATE throng_schedules SET next_at = $2 WHERE id = $1")
+        .bind(id)
+        .bind(next_at)
+        .execute(hub.db())
+        .await?;
+    access.audit(&hub, if paused { "schedule paused" } else { "schedule resumed" }, &name).await
+}
+
+async fn start_now(State(hub): State<Hub>, Tester(access): Tester) -> Answer<Json<Summary>> {
+    let run = fire(&hub, &find(&hub, &access, access.part("schedule")).await?.id, hub.now()).await?;
+    access.audit(&hub, "run started", &run).await?;
+    runs::find(&hub, &access, &run).await.map(Json)
+}
+
+async fn delete(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
+    let schedule = find(&hub, &access, access.part("schedule")).await?;
+    sqlx::query("DELETE FROM throng_schedules WHERE id = $1").bind(schedule.id).execute(hub.db()).await?;
+    access.audit(&hub, "schedule deleted", &schedule.name).await
+}
+
+fn row(access: &Access, schedule: Schedule) -> Markup {
+    let call = |method, rest| access.call(method, &format!("schedules/{}{rest}", schedule.id));
+    let is_paused = schedule.next_at.is_none();
+    html! {
+        (name(&schedule.name, is_paused.then_some("paused")))
+        td { code { (schedule.cron) } " " span.note { (schedule.zone) } }
+        (when(schedule.next_at)) (when(schedule.last_at))
+        td.wraps[!schedule.last_problem.is_empty()] {
+            @if !schedule.last_problem.is_empty() { span.bad { (schedule.last_problem) } }
+            @else if !schedule.last_run.is_empty() { a href=(runs::path_of(&access.project.name, &schedule.last_run)) { "See the run" } }
+        }
+        td { @if access.may_test() { div.actions {
+            (action(call("POST", "/runs"), "Run now").go(access.at("runs/{id}")))
+            (action(call("PUT", "/pause"), if is_paused { "Resume" } else { "Pause" }).body(json!({"paused": !is_paused})))
+            (action(call("DELETE", ""), "Delete").ask("Delete this schedule?"))
+        } } }
+    }
+}
+
+async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+    let rows = all(&hub, &access).await?.into_iter().map(|schedule| row(&access, schedule));
+    let none = empty(
+        "Nothing is scheduled",
+        "A schedule starts a run by the clock, and the project's webhook tells when its verdict changes.",
+    );
+    let fields = html! {
+        div.fields {
+            (field(Kind::Text, "name", "Name").example("Morning check").required())
+            (field(Kind::Text, "cron", "When").value("0 6 * * *").hint("Minute, hour, day, month, weekday").required())
+            (field(Kind::Text, "zone", "Time zone"))
+        }
+        (runs::recipe_fields("run.", html! {}))
+    };
+    let content = html! {
+        (heading("Schedules", html! {}))
+        (table_or("Schedules", &["Name", "When", "Next", "Last", "Outcome", "Actions"], rows, none))
+        @if access.may_test() {
+            section { h2 { "New schedule" } (form(&access.call("POST", "schedules"), Then::Reload, "Add the schedule", fields)) }
+        }
+    };
+    Ok(access.page("schedules", "Schedules", content))
+}

@@ -1,0 +1,158 @@
+//! Forms. The script sends each as JSON to the API, so a page can do nothing that the API cannot.
+
+use maud::{Markup, Render, html};
+
+/// What the script makes of a field. An empty one is left out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Text,
+    Password,
+    NewPassword,
+    Number,
+    Switch,
+    /// Kept as it is typed.
+    Code,
+    /// A list, one on each line.
+    Lines,
+    /// An object, from lines of `name=value`.
+    Pairs,
+    /// An object, from the names and texts of files.
+    Files,
+    Choice(&'static [&'static str]),
+}
+
+pub struct Field<'a> {
+    kind: Kind,
+    /// Dots nest.
+    name: String,
+    label: &'a str,
+    value: String,
+    example: Option<&'a str>,
+    hint: Option<&'a str>,
+    is_required: bool,
+}
+
+pub fn field(kind: Kind, name: impl Into<String>, label: &str) -> Field<'_> {
+    Field { kind, name: name.into(), label, value: String::new(), example: None, hint: None, is_required: false }
+}
+
+impl<'a> Field<'a> {
+    pub fn value(self, value: impl ToString) -> Self {
+        Self { value: value.to_string(), ..self }
+    }
+
+    pub fn example(self, example: &'a str) -> Self {
+        Self { example: Some(example), ..self }
+    }
+
+    pub fn hint(self, hint: &'a str) -> Self {
+        Self { hint: Some(hint), ..self }
+    }
+
+    pub fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+}
+
+impl Render for Field<'_> {
+    fn render(&self) -> Markup {
+        let Self { kind, name, label, value, example, hint, is_required } = self;
+        let area = |kind: &str| {
+            let rows = (value.lines().count() + 1).clamp(3, 28);
+            // A browser drops a line break that opens a text area.
+            html! { textarea name=(name) data-kind=(kind) rows=(rows) placeholder=[example] required[*is_required] spellcheck="false" { "\n" (value) } }
+        };
+        let input = |kind: &str| {
+            let least = (kind == "number").then_some(0);
+            html! { input type=(kind) name=(name) value=(value) min=[least] placeholder=[example] required[*is_required]; }
+        };
+        html! {
+            label.field.switch[*kind == Kind::Switch] {
+                span { (label) }
+                @match kind {
+                    Kind::Text => (input("text")),
+                    Kind::Password => input type="password" name=(name) autocomplete="current-password" required;,
+                    Kind::NewPassword => input type="password" name=(name) autocomplete="new-password" required;,
+                    Kind::Number => (input("number")),
+                    Kind::Switch => input type="checkbox" name=(name) checked[value == "true"];,
+                    Kind::Code => (area("code")),
+                    Kind::Lines => (area("lines")),
+                    Kind::Pairs => (area("pairs")),
+                    Kind::Files => input type="file" name=(name) multiple required[*is_required];,
+                    Kind::Choice(choices) => select name=(name) { @for choice in *choices { option selected[choice == value] { (choice) } } },
+                }
+                @if let Some(hint) = hint { small { (hint) } }
+            }
+        }
+    }
+}
+
+/// What the page does once the call has succeeded.
+pub enum Then<'a> {
+    Reload,
+    /// `{name}` stands for a member of the answer.
+    Go(&'a str),
+    /// Shows this member of the answer, which cannot be seen again.
+    Show(&'a str),
+}
+
+/// `call` is a method and a path.
+pub fn form(call: &str, then: Then, verb: &str, fields: Markup) -> Markup {
+    let (go, show) = match then {
+        Then::Reload => (None, None),
+        Then::Go(path) => (Some(path), None),
+        Then::Show(member) => (None, Some(member)),
+    };
+    html! {
+        form.card.form method="post" data-call=(call) data-go=[go] data-show=[show] {
+            (fields)
+            div.actions { button.primary { (verb) } }
+            output role="alert" {}
+        }
+    }
+}
+
+/// A form that is only a button.
+pub struct Action<'a> {
+    call: String,
+    verb: &'a str,
+    body: Option<String>,
+    question: Option<String>,
+    go: Option<String>,
+    show: Option<&'a str>,
+}
+
+pub fn action(call: impl Into<String>, verb: &str) -> Action<'_> {
+    Action { call: call.into(), verb, body: None, question: None, go: None, show: None }
+}
+
+impl<'a> Action<'a> {
+    pub fn body(self, body: serde_json::Value) -> Self {
+        Self { body: Some(body.to_string()), ..self }
+    }
+
+    /// For what cannot be undone.
+    pub fn ask(self, question: impl Into<String>) -> Self {
+        Self { question: Some(question.into()), ..self }
+    }
+
+    pub fn go(self, path: impl Into<String>) -> Self {
+        Self { go: Some(path.into()), ..self }
+    }
+
+    pub fn show(self, member: &'a str) -> Self {
+        Self { show: Some(member), ..self }
+    }
+}
+
+impl Render for Action<'_> {
+    fn render(&self) -> Markup {
+        let Self { call, verb, body, question, go, show } = self;
+        html! {
+            form.action method="post" data-call=(call) data-body=[body] data-ask=[question] data-go=[go] data-show=[show] {
+                button.danger[question.is_some()] { (verb) }
+                output role="alert" {}
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What all pages and API calls have in common.
+
+pub mod form;
+mod guard;
+mod operations;
+pub mod page;
+mod routes;
+
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
+use axum::http::{header, request::Parts};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use serde::de::DeserializeOwned;
+
+use crate::{Answer, Hub, Problem};
+pub use guard::{POLICY, Visitor};
+pub use operations::Counters;
+pub use routes::Routes;
+
+const LARGEST_BODY: usize = 1 << 20;
+const STYLE: &str = include_str!("../../assets/hub.css");
+const SCRIPT: &str = include_str!("../../assets/hub.js");
+pub const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
+
+pub fn router(hub: &Hub) -> Router {
+    let routes = [crate::accounts::routes(), crate::fleet::routes(), crate::runs::routes(), crate::schedules::routes()];
+    let routes = routes.into_iter().fold(operations::routes(), Routes::merge);
+    let description = Json(routes.description());
+    let routes = routes
+        .route("/openapi.json", get(async || description))
+        .asset("/assets/hub.css", "text/css; charset=utf-8", [throng_report::html::STYLE, STYLE].concat())
+        .asset("/assets/report.js", JAVASCRIPT, throng_report::html::SCRIPT)
+        .asset("/assets/hub.js", JAVASCRIPT, SCRIPT);
+    routes
+        .into_router()
+        .fallback(async || Problem::missing("page"))
+        .layer(DefaultBodyLimit::max(LARGEST_BODY))
+        .layer(middleware::from_fn_with_state(hub.clone(), guard::around))
+        .with_state(hub.clone())
+}
+
+/// A JSON body. A form on another site cannot send one.
+pub struct Body<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let body = Json::from_request(request, state).await;
+        body.map(|Json(body)| Self(body)).map_err(|error| Problem::new(error.status(), error.body_text()))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|error| Problem::invalid(error.body_text()))
+    }
+}
+
+/// A file that a browser saves and never shows.
+pub fn download(name: &str, media_type: &str, content: Vec<u8>) -> impl axum::response::IntoResponse + use<> {
+    let disposition = format!("attachment; filename=\"{name}\"");
+    ([(header::CONTENT_TYPE, media_type.to_owned()), (header::CONTENT_DISPOSITION, disposition)], content)
+}
+
+/// As one part of a path or a query.
+pub fn encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+/// Work for the processor, which must not hold up the nodes' messages.
+pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Answer<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Problem::unavailable)
+}

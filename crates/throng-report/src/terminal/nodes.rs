@@ -1,0 +1,27 @@
+//! What each machine did, and each group of them.
+
+use throng_model::units::{show_count, show_duration};
+use throng_model::{NodeState, Run};
+
+use super::style::{BAD, PLAIN};
+use super::table::Table;
+
+/// Of a larger fleet, only the groups and the lost nodes are shown.
+const MOST_ROWS: usize = 20;
+
+pub fn section(run: &Run) -> String {
+    if run.nodes.is_empty() {
+        return String::new();
+    }
+    let mut table = Table::new(&["Node", "State", "Requests", "Failed", "p50", "p95", "p99"], 2);
+    let shown = run.nodes.iter().filter(|node| run.nodes.len() <= MOST_ROWS || node.state == NodeState::Lost);
+    for node in shown.take(MOST_ROWS).chain(run.label_rows().iter().take(MOST_ROWS)) {
+        let style = if node.state == NodeState::Lost { BAD } else { PLAIN };
+        let counts =
+            [node.name.clone(), node.state.as_str().into(), show_count(node.requests), show_count(node.failed)];
+        let times = [50.0, 95.0, 99.0].map(|percent| show_duration(node.latency.percentile(percent)));
+        let times = times.into_iter().filter(|_| node.latency.spread().count > 0);
+        table.row(counts.into_iter().chain(times).map(|cell| (style, cell)));
+    }
+    table.to_string()
+}

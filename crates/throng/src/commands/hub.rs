@@ -1,0 +1,80 @@
+//! `throng hub`
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::Args;
+use throng_hub::Settings;
+use throng_model::{Allowed, Diagnostic, Exit};
+use throng_store::Location;
+use url::Url;
+
+use crate::flags::{bad_options, read};
+
+pub const EXAMPLES: &str = "Examples:
+  throng hub
+  throng hub --listen 0.0.0.0:443 --url https://hub.example --tls-cert chain.pem --tls-key key.pem --allow '*.shop.example'
+  throng hub --store postgres://throng@db/throng --listen 0.0.0.0:8700 --behind-proxy --url https://hub.example
+
+THRONG_TOKEN, set at the first start, becomes the first administrator's API token.";
+
+#[derive(Args, Debug)]
+pub struct Hub {
+    /// Where to listen
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8700", value_parser = crate::flags::reports::address)]
+    listen: SocketAddr,
+    /// An SQLite file, or the PostgreSQL URL that several hubs share [default: the nearest store]
+    #[arg(long, value_name = "FILE|URL", env = "THRONG_STORE", hide_env_values = true)]
+    store: Option<Location>,
+    /// Where people reach the hub, for its links [default: where it listens]
+    #[arg(long, value_name = "URL")]
+    url: Option<Url>,
+    /// Serve HTTPS with this certificate chain (PEM)
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's key (PEM)
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Believe X-Forwarded-For and X-Forwarded-Proto
+    #[arg(long)]
+    behind_proxy: bool,
+    /// At the first start, let the project `default` connect to this host or network
+    #[arg(long, value_name = "HOST")]
+    allow: Vec<Allowed>,
+    /// The targets are on a private network: the first project, and volunteers, may reach private addresses and plain HTTP
+    #[arg(long)]
+    private: bool,
+    /// Refuse runs that ask for no node, which the hub would send itself
+    #[arg(long)]
+    nodes_only: bool,
+    /// Only print a link with which this person can choose a new password
+    #[arg(long, value_name = "NAME")]
+    invite: Option<String>,
+}
+
+impl Hub {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let store = self.store.or_else(|| Location::nearest(&std::env::current_dir().ok()?));
+        let tls = self
+            .tls_cert
+            .zip(self.tls_key)
+            .map(|(chain, key)| Ok::<_, Diagnostic>((read("--tls-cert", &chain)?, read("--tls-key", &key)?)));
+        let settings = Settings {
+            listen: self.listen,
+            store: store
+                .ok_or_else(|| bad_options("there is no home folder for the store").help("name one with --store"))?,
+            url: self.url,
+            tls: tls.transpose()?,
+            is_behind_proxy: self.behind_proxy,
+            is_private: self.private,
+            may_send: !self.nodes_only,
+            first_token: crate::flags::hub::token().ok(),
+            first_allowed: self.allow,
+        };
+        match self.invite {
+            Some(name) => println!("{}", throng_hub::invite(settings, &name)?),
+            None => throng_hub::serve(settings)?,
+        }
+        Ok(Exit::Passed)
+    }
+}

@@ -1,0 +1,82 @@
+//! Reaching a hub, and choosing among its nodes.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use throng_hub::Address;
+use throng_hub::fleet::Wanted;
+use throng_model::Diagnostic;
+use url::Url;
+
+use super::reports::label;
+use super::{bad_options, read};
+
+#[derive(Args, Debug, Default)]
+pub struct HubTrust {
+    /// Trust these certificates (PEM) for the hub
+    #[arg(long, value_name = "FILE", env = "THRONG_HUB_CACERT")]
+    hub_cacert: Option<PathBuf>,
+}
+
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Hub")]
+pub struct HubFlags {
+    /// Run on this hub's nodes, with the token in THRONG_TOKEN, and show the result here
+    #[arg(long, value_name = "URL", group = "elsewhere", conflicts_with = "start_at", value_parser = hub_url)]
+    pub hub: Option<Url>,
+    /// The hub's project
+    #[arg(long, value_name = "NAME", env = "THRONG_PROJECT", default_value = throng_hub::accounts::FIRST_PROJECT)]
+    pub project: String,
+    /// Only nodes with this label
+    #[arg(long = "node-label", value_name = "NAME=VALUE", requires = "hub", value_parser = label)]
+    node_labels: Vec<(String, String)>,
+    /// Only nodes in these countries: DE,FR
+    #[arg(long = "country", value_name = "CODES", requires = "hub", value_delimiter = ',', value_parser = country)]
+    countries: Vec<String>,
+    /// Give a lost node's test to another even if it may have changed data
+    #[arg(long, requires = "hub")]
+    pub repeat_writes: bool,
+    #[command(flatten)]
+    pub trust: HubTrust,
+}
+
+impl HubFlags {
+    pub fn wanted(&self, nodes: Option<u32>, wait: Option<Duration>) -> Wanted {
+        Wanted {
+            nodes: nodes.unwrap_or(1),
+            labels: self.node_labels.iter().cloned().collect(),
+            countries: self.countries.clone(),
+            wait: wait.unwrap_or_default(),
+        }
+    }
+}
+
+impl HubTrust {
+    pub fn address(&self, url: &Url) -> Result<Address, Diagnostic> {
+        Ok(Address {
+            url: url.clone(),
+            token: token()?,
+            ca: self.hub_cacert.as_deref().map(|path| read("--hub-cacert", path)).transpose()?,
+        })
+    }
+}
+
+/// It is no flag, since other users of a machine can read a command line.
+pub fn token() -> Result<String, Diagnostic> {
+    let token =
+        std::env::var("THRONG_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    token.ok_or_else(|| {
+        bad_options("a hub needs a token").help("make one on the hub's account page, and set THRONG_TOKEN")
+    })
+}
+
+pub fn hub_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("write it like https://hub.example or http://127.0.0.1:8700")
+}
+
+pub fn country(text: &str) -> Result<String, &'static str> {
+    let is_code = text.len() == 2 && text.bytes().all(|letter| letter.is_ascii_alphabetic());
+    is_code.then(|| text.to_ascii_uppercase()).ok_or("expected two letters, such as DE")
+}
