@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use connection::Connection;
 pub use connection::Notice;
+pub use launch::find;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

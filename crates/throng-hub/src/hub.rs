@@ -27,6 +27,9 @@ pub struct Settings {
     pub is_behind_proxy: bool,
     /// Volunteers may reach plain HTTP and private addresses.
     pub is_private: bool,
+    pub atlas: Option<crate::crowd::Atlas>,
+    /// A request by a volunteer costs the tester a credit.
+    pub charges_credits: bool,
     /// A run that asks for no nodes is sent by the hub itself.
     pub may_send: bool,
     /// The first administrator's, at the first start.
@@ -51,6 +54,7 @@ pub struct Parts {
     pub(crate) conducted: Conducted,
     pub(crate) hashing: Semaphore,
     pub(crate) counters: Counters,
+    pub(crate) sources: crate::crowd::Sources,
 }
 
 impl Hub {
@@ -58,7 +62,7 @@ impl Hub {
         let own = format!("{}://{}", if settings.tls.is_some() { "https" } else { "http" }, settings.listen);
         Self(Arc::new(Parts {
             id: crate::new_id(),
-            url: settings.url.as_ref().map_or(own, |url| url.origin().ascii_serialization()),
+            url: settings.url.clone().or(own.parse().ok()).map_or(own, |url| url.origin().ascii_serialization()),
             settings,
             store,
             clock: Clock::default(),
@@ -67,7 +71,18 @@ impl Hub {
             conducted: Conducted::default(),
             hashing: Semaphore::new(HASHES_AT_ONCE),
             counters: Counters::default(),
+            sources: Default::default(),
         }))
+    }
+
+    /// Without `--url`, any name can be its own if it listens everywhere.
+    pub fn may_be(&self, origin: &str) -> bool {
+        let Settings { listen, url, .. } = &self.settings;
+        let fits = |named: Url| {
+            let is_near = listen.ip().is_loopback() && named.host_str() == Some("localhost");
+            named.port_or_known_default() == Some(listen.port()) && (listen.ip().is_unspecified() || is_near)
+        };
+        origin == self.url || (url.is_none() && origin.parse().is_ok_and(fits))
     }
 
     pub fn db(&self) -> &AnyPool {

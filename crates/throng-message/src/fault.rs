@@ -33,6 +33,8 @@ pub enum FaultKind {
     NotSent,
     OutOfFiles,
     OutOfPorts,
+    /// A volunteer's browser would not follow a redirect.
+    Blocked,
 }
 
 impl FaultKind {
@@ -52,6 +54,7 @@ impl FaultKind {
             Self::NotSent => "not sent",
             Self::OutOfFiles => "out of file descriptors",
             Self::OutOfPorts => "out of local ports",
+            Self::Blocked => "refused by the browser",
         }
     }
 

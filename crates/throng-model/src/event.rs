@@ -32,6 +32,7 @@ pub enum Event {
     Site(crate::SiteEvent),
     /// What the machines of a divided run did, told when it ends.
     Nodes(Vec<crate::NodeTally>),
+    Crowd(Box<crate::crowd::Crowd>),
     Played(Box<crate::Playback>),
     /// A line for whoever is watching. It is not kept.
     Note(String),

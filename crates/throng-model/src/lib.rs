@@ -6,6 +6,7 @@ mod archive;
 mod confluence;
 mod contrast;
 mod control;
+pub mod crowd;
 mod delivery;
 mod diagnostic;
 mod event;

@@ -33,6 +33,8 @@ pub struct Run {
     /// Empty unless several machines ran it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<crate::NodeTally>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crowd: Option<Box<crate::crowd::Crowd>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub playbacks: Vec<crate::Playback>,
     /// Absent while it runs, and if it was cut off.
@@ -53,6 +55,7 @@ impl Run {
             found: Vec::new(),
             site: Site::default(),
             nodes: Vec::new(),
+            crowd: None,
             playbacks: Vec::new(),
             ending: None,
         }
@@ -75,6 +78,7 @@ impl Run {
             Event::Found(finding) => self.found.push(finding),
             Event::Site(event) => self.site.accept(event),
             Event::Nodes(nodes) => self.nodes.extend(nodes),
+            Event::Crowd(crowd) => self.crowd = Some(crowd),
             Event::Played(playback) => self.playbacks.push(*playback),
             Event::Note(_) => {}
             Event::Finished(ending) => self.ending = Some(ending),

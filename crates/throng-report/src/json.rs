@@ -37,6 +37,8 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     node_labels: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    crowd: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     app: Option<Value>,
     timeline: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,6 +75,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         app: run.app.as_deref().filter(|app| app.similarity.is_none()).map(crate::app::json),
         nodes: run.nodes.iter().map(|one| node(1, one)).collect(),
         node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
+        crowd: run.crowd.as_deref().map(crate::crowd_json::crowd),
         timeline: run.timeline.moments().map(moment).collect(),
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),

@@ -71,4 +71,10 @@ CREATE TABLE throng_schedules (
     last_problem TEXT NOT NULL
 );
 
+-- The one run that volunteers are making against an origin, since its permit's rate is for all runs together.
+CREATE TABLE throng_permit_uses (origin TEXT PRIMARY KEY, run TEXT NOT NULL REFERENCES throng_jobs (id) ON DELETE CASCADE);
+
+-- A holder is `user:NAME`, or the digest of a key that stays in a volunteer's browser.
+CREATE TABLE throng_credits (holder TEXT PRIMARY KEY, name TEXT NOT NULL, earned BIGINT NOT NULL, spent BIGINT NOT NULL);
+
 CREATE INDEX throng_runs_by_project ON throng_runs (project, started_at);

@@ -100,7 +100,7 @@ impl<'a> Findings<'a> {
             Fate::Exception(kind) => {
                 let message =
                     self.atlas.faults.get(&place).map_or_else(|| kind.label().to_owned(), ToString::to_string);
-                if kind.is_ours() || kind == FaultKind::TooLarge {
+                if kind.is_ours() || matches!(kind, FaultKind::TooLarge | FaultKind::Blocked) {
                     return self.about(
                         place,
                         "unverified-link",

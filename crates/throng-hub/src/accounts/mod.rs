@@ -13,7 +13,7 @@ pub use access::{Access, Administrator, Bearer, Caller, Keeper, Role, Tester};
 pub use audit::record;
 pub use people::{FIRST_USER, found, invitation};
 pub use projects::{FIRST_PROJECT, Project, project};
-pub use sessions::ATTEMPTS_COUNT_FOR;
+pub use sessions::{ATTEMPTS_COUNT_FOR, signed_in};
 pub use tokens::{TokenKind, digest};
 
 use crate::web::Routes;

@@ -61,6 +61,12 @@ pub fn cookie(headers: &HeaderMap) -> Option<String> {
     pairs.find_map(|pair| Some(pair.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.to_owned()))
 }
 
+/// Whose session the browser has. It is no authority to act.
+pub async fn signed_in(hub: &Hub, headers: &HeaderMap) -> Answer<Option<String>> {
+    let Some(token) = cookie(headers) else { return Ok(None) };
+    Ok(tokens::holder(hub, &token, String::new()).await?.map(|caller| caller.name))
+}
+
 fn with_cookie(visitor: Visitor, token: &str, lasts: i64) -> Response {
     let secure = if visitor.is_secure { "; Secure" } else { "" };
     let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}", lasts / SECOND);

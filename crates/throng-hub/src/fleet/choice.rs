@@ -15,6 +15,9 @@ use super::{Node, Standing};
 pub struct Wanted {
     /// With none, the hub itself sends.
     pub nodes: u32,
+    pub volunteers: u32,
+    /// Every node has a walk of its own.
+    pub each_node: bool,
     /// A node must have all of these.
     pub labels: BTreeMap<String, String>,
     /// If there are any, a node must be in one of them.
@@ -24,34 +27,51 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    /// In a crowd, each node is one user unless more are asked for.
+    pub fn usual_users(nodes: u32, volunteers: u32, each_node: bool) -> Option<u32> {
+        (volunteers > 0).then_some(if each_node { 1 } else { nodes.saturating_add(volunteers) })
+    }
     pub fn is_the_hub_itself(&self) -> bool {
-        self.nodes == 0
+        self.nodes == 0 && self.volunteers == 0
     }
 
     fn admits(&self, profile: &Profile) -> bool {
         let is_in = |country: &String| profile.country.as_ref().is_some_and(|its| its.eq_ignore_ascii_case(country));
         let labels = profile.all_labels();
-        self.labels.iter().all(|(name, value)| labels.get(name) == Some(value))
+        (profile.kind == Kind::Volunteer || self.labels.iter().all(|(name, value)| labels.get(name) == Some(value)))
             && (self.countries.is_empty() || self.countries.iter().any(is_in))
     }
 
     /// The least used go first. The error says what is lacking.
-    pub fn choose(&self, mut nodes: Vec<Node>) -> Result<Vec<Node>, String> {
-        nodes.retain(|node| node.state != Standing::Gone && node.profile.kind == Kind::Native);
+    pub fn choose(&self, nodes: Vec<Node>) -> Result<Vec<Node>, String> {
+        let (native, volunteers) = nodes.into_iter().partition(|node| node.profile.kind == Kind::Native);
+        Ok([self.among(native, self.nodes, "node")?, self.among(volunteers, self.volunteers, "volunteer")?].concat())
+    }
+
+    fn among(&self, mut nodes: Vec<Node>, wanted: u32, noun: &str) -> Result<Vec<Node>, String> {
+        nodes.retain(|node| node.state != Standing::Gone);
         let connected = nodes.len();
         nodes.retain(|node| self.admits(&node.profile));
         let matching = nodes.len();
         nodes.retain(|node| node.state == Standing::Free);
-        if nodes.len() < self.nodes as usize {
+        if nodes.len() < wanted as usize {
             let (free, busy, unfit) = (nodes.len(), matching - nodes.len(), connected - matching);
             let others = [(busy, "busy"), (unfit, "without the labels or country")].into_iter();
             let others = others.filter(|(count, _)| *count > 0).map(|(count, why)| format!(", {count} {why}"));
-            let needed = counted(self.nodes.into(), "node");
+            let needed = counted(wanted.into(), noun);
             return Err(format!("the run needs {needed}, and the hub has {free} free{}", String::from_iter(others)));
         }
         nodes.sort_by(|one, other| one.busy_seconds.total_cmp(&other.busy_seconds).then(one.runs.cmp(&other.runs)));
-        nodes.truncate(self.nodes as usize);
-        Ok(nodes)
+        // Countries take turns at giving a volunteer.
+        let mut given = BTreeMap::<_, u32>::new();
+        let mut turn = |profile: &Profile| {
+            let count = given.entry(profile.country.clone()).or_default();
+            *count += u32::from(profile.kind == Kind::Volunteer);
+            *count
+        };
+        let mut turns: Vec<_> = nodes.into_iter().map(|node| (turn(&node.profile), node)).collect();
+        turns.sort_by_key(|(turn, _)| *turn);
+        Ok(turns.into_iter().take(wanted as usize).map(|(_, node)| node).collect())
     }
 }
 

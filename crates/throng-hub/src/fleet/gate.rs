@@ -26,7 +26,9 @@ async fn connect(State(hub): State<Hub>, Bearer(caller): Bearer, upgrade: Upgrad
         let profile = hello(&hub, &mut link).await?;
         match fault_in(&profile) {
             Some(fault) => link.outbox.send(&ToNode::Refused(fault)),
-            None => attend(&hub, link, Profile { kind: Kind::Native, ..profile }, Some(caller.token)).await,
+            None => {
+                attend(&hub, link, Profile { kind: Kind::Native, ..profile }, Some(caller.token), |word| word).await
+            }
         }
         Some(())
     }))
@@ -56,13 +58,19 @@ fn fault_in(profile: &Profile) -> Option<String> {
 }
 
 /// Puts a node in the fleet until its link breaks, or the token with this id is revoked.
-pub async fn attend(hub: &Hub, mut link: Link, profile: Profile, token: Option<String>) {
+pub async fn attend<Word: serde::de::DeserializeOwned>(
+    hub: &Hub,
+    mut link: Link,
+    profile: Profile,
+    token: Option<String>,
+    translate: fn(Word) -> FromNode,
+) {
     let id = profile.id.clone();
     let (sitting, mut unseated) = hub.seats.take(hub, &id, link.outbox.clone(), Some(profile), token);
     link.outbox.send(&ToNode::Welcome);
     loop {
         let message = tokio::select! {
-            message = link.receive() => message,
+            word = link.receive() => word.map(translate),
             _ = &mut unseated => return,
         };
         match message {

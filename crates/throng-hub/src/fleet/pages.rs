@@ -18,18 +18,22 @@ const MOST_SHOWN: usize = 300;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/nodes", "The nodes that are or lately were connected", async |State(hub), _: Caller| {
-            all(&hub).await.map(Json)
-        })
+        .api("GET /api/nodes", "The nodes that are or lately were connected", list)
         .lists::<Node>()
         .page("/fleet", page)
         .page("/fleet/live", async |State(hub), _: Caller| nodes(&hub).await)
 }
 
+async fn list(State(hub): State<Hub>, _: Caller) -> Answer<Json<Vec<Node>>> {
+    let mut nodes = all(&hub).await?;
+    nodes.iter_mut().for_each(|node| (node.profile.holder, node.profile.source) = Default::default());
+    Ok(Json(nodes))
+}
+
 async fn page(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
     let token = action("POST /api/tokens", "Make a token for nodes").body(json!({"name": "Nodes", "kind": "node"}));
     let content = html! {
-        (heading("Fleet", html! {}))
+        (heading("Fleet", html! { a.button href="/volunteer" { "Volunteer page" } }))
         div.stack data-live="/fleet/live" { (nodes(&hub).await?) }
         @if caller.is_administrator {
             section {
@@ -75,7 +79,7 @@ fn row(node: &Node) -> Markup {
         (name(&profile.name, None))
         td { (badge(tone, word)) }
         td { code { (profile.id.get(..8).unwrap_or_default()) } }
-        td { (profile.os) }
+        td { (profile.os) @if let Some(browser) = &profile.browser { ", " (browser) } }
         (count(profile.cores.into()))
         td { @for (label, value) in profile.all_labels() { span.tag { (label) "=" (value) } " " } }
         (figure(megabits.unwrap_or_default(), megabits.map(|megabits| format!("{megabits:.0} Mbit/s")).unwrap_or_default()))

@@ -30,6 +30,14 @@ pub struct Profile {
     pub country: Option<String>,
     /// Bits a second from the hub, as last measured.
     pub bandwidth: Option<u64>,
+    pub browser: Option<String>,
+    /// Of a volunteer: a random name for its address, whose credits it earns, and what the leaderboard calls that.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub source: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub holder: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub alias: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -37,6 +45,13 @@ pub struct Profile {
 pub enum Kind {
     #[default]
     Native,
+    Volunteer,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Site {
+    pub origin: String,
+    pub form: crate::crowd::permit::Form,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -72,6 +87,8 @@ pub enum Cue {
         parcel: Box<Parcel>,
         allow: AllowList,
     },
+    /// A volunteer's first cue, in place of the plan.
+    Site(Site),
     Prepare(Part),
     Start {
         at: i64,

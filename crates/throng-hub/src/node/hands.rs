@@ -57,7 +57,7 @@ impl Hands {
                 job.control.request_stop(stop);
                 job.cases = None;
             }
-            Cue::Dismiss | Cue::Plan { .. } => self.job = None,
+            Cue::Dismiss | Cue::Plan { .. } | Cue::Site(_) => self.job = None,
         }
     }
 }

@@ -53,6 +53,9 @@ pub struct Deskbound {
 }
 
 impl Deskbound {
+    pub fn poll_call(&mut self, context: &mut std::task::Context) -> std::task::Poll<Option<Call>> {
+        self.calls.poll_recv(context)
+    }
     pub fn start(mut plan: Plan, secrets: Secrets) -> Result<Self, Diagnostic> {
         let ((caller, calls), control) = (unbounded_channel(), Control::new().0);
         let route = Arc::make_mut(&mut plan.delivery.route);
@@ -99,13 +102,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
                 News::Lost(place) => {
                     let name = &stage.crew[place].tally.name;
                     stage.strain("node-lost", format!("{name} was lost, and its requests went to other nodes"), false);
-                    for lease in leases.take_back(place) {
-                        if lease.request.is_safe() || job.repeat_writes {
-                            waiting.push_front(lease);
-                        } else {
-                            lease.fail("its node was lost, and it may have changed data, so it was not sent again");
-                        }
-                    }
+                    waiting.extend(leases.take_back(place).into_iter().filter_map(|lease| lease.unless_unsafe(job.repeat_writes)));
                 }
                 News::Stop => engine.control.request_stop(stage.stop),
                 _ => {}
@@ -151,7 +148,11 @@ impl Leases {
             raw_target: raw_target.clone(),
             headers: pairs_of(headers),
             body: STANDARD.encode(body),
-            delivery: lease.delivery.clone(),
+            delivery: if stage.crew[place].profile.browser.is_some() {
+                Delivery::default()
+            } else {
+                lease.delivery.clone()
+            },
         };
         stage.cue([place], Cue::Errand(Box::new(errand)));
         *self.held.entry(place).or_default() += 1;
@@ -178,12 +179,14 @@ impl Leases {
     fn settle(&mut self, stage: &mut Stage, place: usize, fetched: Fetched) {
         let Some((lease, exchange)) = self.redeem(place, fetched) else { return };
         if !exchange.response.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent) {
-            let tally = &mut stage.crew[place].tally;
-            tally.requests += 1;
-            tally.failed += u64::from(!exchange.response.as_ref().is_ok_and(|response| response.status < 400));
-            tally.latency.record(exchange.timings.total());
+            stage.crew[place].count(&exchange);
         }
         lease.answer(exchange);
+    }
+
+    /// The members that have held a lease for longer than this.
+    pub fn overdue(&self, longest: std::time::Duration) -> std::collections::BTreeSet<usize> {
+        self.out.values().filter(|(_, granted, _)| granted.elapsed() > longest).map(|(place, ..)| *place).collect()
     }
 
     pub fn take_back(&mut self, place: usize) -> Vec<Lease> {
@@ -197,9 +200,15 @@ impl Lease {
         let _ = self.answer.send(exchange);
     }
 
-    pub fn fail(self, why: &str) {
+    /// For one whose node was lost. It fails if it may not be sent again.
+    pub fn unless_unsafe(self, repeat_writes: bool) -> Option<Self> {
+        if self.request.is_safe() || repeat_writes {
+            return Some(self);
+        }
+        let why = "its node was lost, and it may have changed data, so it was not sent again";
         let (request, timings) = (Arc::clone(&self.request), Timings::starting(Instant::now()));
         self.answer(Exchange { request, response: Err(Fault::new(FaultKind::Closed, why)), timings });
+        None
     }
 }
 

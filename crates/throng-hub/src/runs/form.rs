@@ -47,7 +47,9 @@ pub fn recipe_fields(prefix: &str, more: Markup) -> Markup {
             (field(Kind::Number, "depth", "Depth").example("the whole site"))
             (field(Kind::Number, "leaves", "Links drawn at each level").example("all"))
         }))
-        div.fields { (field(Kind::Number, "nodes", "Nodes").example("0").hint("With none, the hub itself sends")) }
+        div.fields { (field(Kind::Number, "nodes", "Nodes").example("0").hint("With none, the hub itself sends"))
+            (field(Kind::Number, "volunteers", "Volunteers").example("0").hint("The site needs a permit for them"))
+        }
         details {
             summary { "More settings" }
             div.stack {
@@ -62,6 +64,7 @@ pub fn recipe_fields(prefix: &str, more: Markup) -> Markup {
                     (field(Kind::Text, "wait", "Wait for free nodes").example("5m"))
                 }
                 (only("crawl", html! { (field(Kind::Switch, "no_external", "Skip links to other sites")) }))
+                (only("crawl browse", html! { (field(Kind::Switch, "each_node", "Give every volunteer a walk of its own")) }))
                 (field(Kind::Switch, "insecure", "Accept any TLS certificate"))
             }
         }

@@ -27,6 +27,11 @@ pub fn check_size(bytes: usize) -> Answer<()> {
 pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
     let Job { plan, wanted, .. } = job;
     crate::node::check(plan)?;
+    if wanted.volunteers > 0 {
+        crate::crowd::site_of(job, hub.settings.is_private)?;
+    } else if wanted.each_node {
+        return Err(Problem::invalid("a walk for each node needs volunteers"));
+    }
     if project.allow.0.is_empty() {
         return Err(Problem::conflict(format!("the project {} may not connect to any host yet", project.name))
             .help("an administrator of the hub can add the target to the allow-list, under Settings"));
@@ -37,9 +42,16 @@ pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
     if hub.conducted.count() >= MOST_RUNS {
         return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("this hub has {MOST_RUNS} runs going")));
     }
-    let room = if wanted.nodes == 0 { MOST_USERS_ON_THE_HUB } else { u64::from(wanted.nodes) * MOST_USERS_ON_A_NODE };
+    let room = if wanted.nodes == 0 || wanted.volunteers > 0 {
+        MOST_USERS_ON_THE_HUB
+    } else {
+        u64::from(wanted.nodes) * MOST_USERS_ON_A_NODE
+    };
     let rules = [
-        (wanted.nodes <= MOST_NODES, format!("a run has at most {} nodes", show_count(MOST_NODES.into()))),
+        (
+            wanted.nodes.saturating_add(wanted.volunteers) <= MOST_NODES,
+            format!("a run has at most {} nodes", show_count(MOST_NODES.into())),
+        ),
         (
             plan.pace.load != Load::Users || plan.pace.peak() <= room as f64,
             format!("that is more than {} users; ask for more nodes", show_count(room)),

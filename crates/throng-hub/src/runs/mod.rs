@@ -98,6 +98,9 @@ pub async fn start(hub: &Hub, project: &Project, by: &str, mut job: Job) -> Answ
 
 async fn conduct(mut stage: Stage, job: Job) {
     let outcome = async {
+        if job.wanted.volunteers > 0 || job.wanted.each_node {
+            return crate::crowd::conduct(&mut stage, &job).await;
+        }
         stage.muster(&job.wanted).await?;
         match job.plan.command {
             Command::Crawl => errands::conduct(&mut stage, &job).await,

@@ -65,6 +65,8 @@ pub struct Recipe {
     pub seed: Option<u32>,
     /// With 0, the hub itself sends.
     pub nodes: u32,
+    pub volunteers: u32,
+    pub each_node: bool,
     pub node_labels: BTreeMap<String, String>,
     pub countries: Vec<String>,
     /// How long to wait for free nodes, such as `5m`.
@@ -126,8 +128,14 @@ impl Recipe {
         let outline =
             throng_session::outline(&plan, &secrets, self.name.as_ref().unwrap_or(&test), &self.arguments(&test), &[]);
         let wait = read("wait", self.wait.as_ref(), parse_duration)?.unwrap_or_default();
-        let wanted =
-            Wanted { nodes: self.nodes, labels: self.node_labels.clone(), countries: self.countries.clone(), wait };
+        let wanted = Wanted {
+            nodes: self.nodes,
+            volunteers: self.volunteers,
+            each_node: self.each_node,
+            labels: self.node_labels.clone(),
+            countries: self.countries.clone(),
+            wait,
+        };
         Ok(Job {
             plan,
             secrets,
@@ -211,7 +219,10 @@ impl Recipe {
         if matches!(self.command, RunKind::Crawl | RunKind::Run) {
             return Ok(Pace::once());
         }
-        let (rate, users) = (read("rate", self.rate.as_ref(), parse_rate)?, self.users.unwrap_or(USUAL_USERS));
+        let (rate, users) = (
+            read("rate", self.rate.as_ref(), parse_rate)?,
+            self.users.or(Wanted::usual_users(self.nodes, self.volunteers, self.each_node)).unwrap_or(USUAL_USERS),
+        );
         let mut duration = read("duration", self.duration.as_ref(), parse_duration)?;
         let one_visit_each = self.command == RunKind::Browse && duration.is_none() && rate.is_none();
         let iterations = self.iterations.or(one_visit_each.then_some(users)).map(u64::from);

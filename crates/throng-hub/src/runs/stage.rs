@@ -33,6 +33,11 @@ pub struct Member {
 }
 
 impl Member {
+    pub fn count(&mut self, exchange: &throng_message::Exchange) {
+        self.tally.requests += 1;
+        self.tally.failed += u64::from(!exchange.response.as_ref().is_ok_and(|response| response.status < 400));
+        self.tally.latency.record(exchange.timings.total());
+    }
     pub fn is_active(&self) -> bool {
         matches!(self.tally.state, NodeState::Preparing | NodeState::Running)
     }
@@ -124,7 +129,7 @@ impl Stage {
 
     /// Written once, however many get it.
     pub fn cue(&self, places: impl IntoIterator<Item = usize>, cue: Cue) {
-        let (run, is_new) = (&self.run.outline.id, matches!(cue, Cue::Plan { .. }));
+        let (run, is_new) = (&self.run.outline.id, matches!(cue, Cue::Plan { .. } | Cue::Site(_)));
         let text = crate::json(&ToNode::Cue { run: run.clone(), cue });
         let mut by_hub = BTreeMap::<&str, Vec<String>>::new();
         for member in places.into_iter().map(|place| &self.crew[place]) {
@@ -228,7 +233,7 @@ impl Stage {
         }
     }
 
-    fn lose(&mut self, place: usize) -> Option<News> {
+    pub fn lose(&mut self, place: usize) -> Option<News> {
         self.crew[place].is_active().then(|| {
             self.retire(place, NodeState::Lost);
             // It may still be there, with only its reports cut off.

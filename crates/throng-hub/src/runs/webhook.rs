@@ -8,7 +8,6 @@ use throng_message::Request;
 use throng_model::{AllowList, Delivery, Run, Verdict};
 use throng_report::text;
 use throng_store::Filter;
-use throng_wire::{Client, Transport};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use url::Url;
@@ -64,8 +63,7 @@ fn post(url: Url, allow: AllowList, body: String) -> Result<(), String> {
     Arc::make_mut(&mut delivery.route).allow = Some(Arc::new(allow));
     let headers = [("Content-Type", "application/json"), ("User-Agent", "throng")];
     let headers = headers_of(&headers.map(|(name, value)| (name.into(), value.into())));
-    let request = Arc::new(Request { headers, body: body.into(), ..Request::new("POST", url) });
-    let exchange = throng_wire::runtime::block_on(async { Client::default().send(request, &delivery).await });
+    let exchange = crate::send(Request { headers, body: body.into(), ..Request::new("POST", url) }, &delivery);
     match exchange.response.map_err(|fault| fault.to_string())?.status {
         200..300 => Ok(()),
         status => Err(format!("status {status}")),

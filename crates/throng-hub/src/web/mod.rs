@@ -23,7 +23,13 @@ const SCRIPT: &str = include_str!("../../assets/hub.js");
 pub const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
 
 pub fn router(hub: &Hub) -> Router {
-    let routes = [crate::accounts::routes(), crate::fleet::routes(), crate::runs::routes(), crate::schedules::routes()];
+    let routes = [
+        crate::accounts::routes(),
+        crate::fleet::routes(),
+        crate::runs::routes(),
+        crate::schedules::routes(),
+        crate::crowd::routes(),
+    ];
     let routes = routes.into_iter().fold(operations::routes(), Routes::merge);
     let description = Json(routes.description());
     let routes = routes

@@ -1,6 +1,7 @@
 //! The HTML report: one file that opens offline.
 
 mod app;
+mod crowd;
 mod failures;
 mod history;
 mod nodes;
@@ -77,7 +78,8 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),
-        ("nodes", "Nodes", nodes::section(run)),
+        ("crowd", "The crowd", crowd::section(run)),
+        ("nodes", "Nodes", nodes::section(run).filter(|_| run.crowd.is_none())),
         ("failures", "Failing exchanges", failures::section(run)),
         ("findings", "Findings", overview::findings(run, view.as_ref())),
         ("site", "Site", view.as_ref().map(site::View::overview)),

@@ -10,6 +10,9 @@ use super::table::Table;
 const MOST_ROWS: usize = 20;
 
 pub fn section(run: &Run) -> String {
+    if let Some(crowd) = &run.crowd {
+        return countries(crowd);
+    }
     if run.nodes.is_empty() {
         return String::new();
     }
@@ -22,6 +25,17 @@ pub fn section(run: &Run) -> String {
         let times = [50.0, 95.0, 99.0].map(|percent| show_duration(node.latency.percentile(percent)));
         let times = times.into_iter().filter(|_| node.latency.spread().count > 0);
         table.row(counts.into_iter().chain(times).map(|cell| (style, cell)));
+    }
+    table.to_string()
+}
+
+fn countries(crowd: &throng_model::crowd::Crowd) -> String {
+    let mut table = Table::new(&["Country", "Nodes", "Requests", "Errors", "Exceptions", "Timeouts", "p50", "p95"], 1);
+    for (country, group) in crowd.by(|node| &node.country) {
+        let counts =
+            [group.nodes as u64, group.requests, group.errors, group.exceptions, group.timeouts].map(show_count);
+        let times = [group.times[1].p50, group.times[1].p95].map(show_duration);
+        table.row([country.clone()].into_iter().chain(counts).chain(times).map(|cell| (PLAIN, cell)));
     }
     table.to_string()
 }

@@ -44,6 +44,12 @@ pub struct Hub {
     /// The targets are on a private network: the first project, and volunteers, may reach private addresses and plain HTTP
     #[arg(long)]
     private: bool,
+    /// Tell volunteers' countries from this MMDB file
+    #[arg(long, value_name = "FILE", alias = "mmdb", env = "THRONG_GEOIP")]
+    geoip: Option<PathBuf>,
+    /// Charge testers a credit for each request by a volunteer; they earn credits by volunteering
+    #[arg(long)]
+    credits: bool,
     /// Refuse runs that ask for no node, which the hub would send itself
     #[arg(long)]
     nodes_only: bool,
@@ -59,7 +65,13 @@ impl Hub {
             .tls_cert
             .zip(self.tls_key)
             .map(|(chain, key)| Ok::<_, Diagnostic>((read("--tls-cert", &chain)?, read("--tls-key", &key)?)));
+        let atlas = |path: PathBuf| {
+            let unreadable = |error| bad_options(format!("--geoip: {} is no MMDB file: {error}", path.display()));
+            throng_hub::crowd::Atlas::read(read("--geoip", &path)?).map_err(unreadable)
+        };
         let settings = Settings {
+            atlas: self.geoip.map(atlas).transpose()?,
+            charges_credits: self.credits,
             listen: self.listen,
             store: store
                 .ok_or_else(|| bad_options("there is no home folder for the store").help("name one with --store"))?,

@@ -4,12 +4,14 @@ mod browse;
 mod compare;
 mod crawl;
 mod demo;
+mod doctor;
 mod hub;
 mod import;
 mod init;
 mod lint;
 mod load;
 mod node;
+mod permit;
 mod pod;
 mod report;
 mod run;
@@ -56,6 +58,12 @@ pub enum Command {
     /// Work for a hub
     #[command(after_help = node::EXAMPLES)]
     Node(Box<node::Node>),
+    /// Let a hub's volunteers test your site
+    #[command(after_help = permit::EXAMPLES)]
+    Permit(Box<permit::Permission>),
+    /// Check a site's permit, or this machine
+    #[command(after_help = doctor::EXAMPLES)]
+    Doctor(Box<doctor::Doctor>),
     /// Run one share for `--on kubernetes`
     #[command(hide = true)]
     Pod(pod::Pod),
@@ -87,6 +95,8 @@ impl Command {
             Self::Demo(command) => command.run(),
             Self::Hub(command) => command.run(),
             Self::Node(command) => command.run(),
+            Self::Permit(command) => command.run(),
+            Self::Doctor(command) => command.run(),
             Self::Pod(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),

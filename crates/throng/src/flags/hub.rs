@@ -28,6 +28,12 @@ pub struct HubFlags {
     /// The hub's project
     #[arg(long, value_name = "NAME", env = "THRONG_PROJECT", default_value = throng_hub::accounts::FIRST_PROJECT)]
     pub project: String,
+    /// Send through so many volunteers' browsers; the site needs a permit
+    #[arg(long, value_name = "N", requires = "hub", value_parser = clap::value_parser!(u32).range(1..))]
+    volunteers: Option<u32>,
+    /// Give every node a seeded walk of its own, in place of a part of one
+    #[arg(long, requires = "volunteers")]
+    each_node: bool,
     /// Only nodes with this label
     #[arg(long = "node-label", value_name = "NAME=VALUE", requires = "hub", value_parser = label)]
     node_labels: Vec<(String, String)>,
@@ -44,10 +50,12 @@ pub struct HubFlags {
 impl HubFlags {
     pub fn wanted(&self, nodes: Option<u32>, wait: Option<Duration>) -> Wanted {
         Wanted {
-            nodes: nodes.unwrap_or(1),
+            nodes: nodes.unwrap_or(self.volunteers.is_none().into()),
+            volunteers: self.volunteers.unwrap_or_default(),
+            each_node: self.each_node,
             labels: self.node_labels.iter().cloned().collect(),
             countries: self.countries.clone(),
-            wait: wait.unwrap_or_default(),
+            wait: wait.or(self.volunteers.map(|_| Duration::from_secs(30))).unwrap_or_default(),
         }
     }
 }

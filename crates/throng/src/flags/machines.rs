@@ -38,7 +38,7 @@ pub struct MachineFlags {
     /// How many machines share the run [default: 1]
     #[arg(long, value_name = "N", requires = "elsewhere", value_parser = value_parser!(u32).range(1..))]
     nodes: Option<u32>,
-    /// How long to wait for machines [default: 5m for pods, and no time for a hub's nodes]
+    /// How long to wait for machines [default: 5m for pods, 30s for volunteers, and no time for a hub's nodes]
     #[arg(long, value_name = "TIME", requires = "elsewhere", value_parser = parse_duration)]
     wait: Option<Duration>,
     #[command(flatten)]
@@ -78,6 +78,11 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 impl MachineFlags {
     pub fn share(&self) -> Share {
         self.share.unwrap_or_default()
+    }
+
+    pub fn usual_users(&self) -> Option<u64> {
+        let wanted = self.hub.wanted(self.nodes, None);
+        throng_hub::fleet::Wanted::usual_users(wanted.nodes, wanted.volunteers, wanted.each_node).map(u64::from)
     }
 
     pub fn is_here(&self) -> bool {

@@ -97,6 +97,9 @@ impl Frontier<'_> {
         if is_refused && self.state.is_public == Some(true) {
             return self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::Private);
         }
+        if is_refused && self.state.atlas.resources[place].external {
+            return self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::External);
+        }
         self.state.atlas.record(place, &reading);
         self.state.atlas.resources[place].redirects_to = None;
         if self.is_missing(place, &reading) {

@@ -51,6 +51,8 @@ impl Browse {
     pub fn run(mut self) -> Result<Exit, Diagnostic> {
         let pace = &mut self.pace;
         let is_timed = pace.duration.is_some() || pace.ramp.is_some() || !pace.stage.is_empty();
+        pace.users =
+            pace.users.or(self.machines.usual_users().filter(|_| pace.rate.is_none() && pace.stage.is_empty()));
         if !is_timed && pace.rate.is_none() {
             pace.iterations.get_or_insert(pace.users.unwrap_or(USUAL_USERS));
         }

@@ -1,0 +1,141 @@
+//! What volunteers claim, what the hub sees when it looks for itself, and which of the two the engine is told.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use throng_message::{Exchange, Fault, FaultKind, Masker, Response};
+use throng_model::crowd::{Crowd, Fetch, Outcome, Witness, differs};
+use throng_model::{Event, Finding, Severity};
+
+use crate::fleet::protocol::Kind;
+use crate::runs::Member;
+
+const MOST_FETCHES: usize = 1_000_000;
+const SPOT_CHECK_ONE_IN: u32 = 50;
+const HIDDEN_REDIRECT: u16 = 0;
+
+pub type Sight = Result<Response, Fault>;
+
+pub struct Claims {
+    began: Instant,
+    fetches: Vec<Fetch>,
+    urls: HashMap<String, u32>,
+    /// What the hub saw of the redirects and failures that it has looked at.
+    pub sights: HashMap<String, Sight>,
+    /// For each member: claims that the hub bore out, and those that it did not.
+    scores: HashMap<usize, (u64, u64)>,
+}
+
+fn is_sound(reply: &Sight) -> bool {
+    reply.as_ref().is_ok_and(|response| response.status < 400)
+}
+
+/// A walk's failures are always confirmed. A scenario may expect one, and only its redirects are looked at.
+pub fn needs_a_look(claim: &Exchange, is_walk: bool) -> bool {
+    let is_redirect = claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
+    claim.request.is_safe()
+        && (is_redirect || (is_walk && (!is_sound(&claim.response) || fastrand::u32(..SPOT_CHECK_ONE_IN) == 0)))
+}
+
+impl Claims {
+    pub fn new() -> Self {
+        let (fetches, urls, sights, scores) = Default::default();
+        Self { began: Instant::now(), fetches, urls, sights, scores }
+    }
+
+    /// Notes the claim, and gives the exchange for the engine.
+    pub fn settle(&mut self, place: usize, member: &mut Member, mut claim: Exchange, sight: Option<Sight>) -> Exchange {
+        if let Some(sight) = sight
+            .as_ref()
+            .filter(|sight| sight.as_ref().is_ok_and(|seen| seen.status >= 300 && seen.body.len() < 20_000))
+        {
+            self.sights.insert(claim.request.url.to_string(), sight.clone());
+        }
+        let is_redirect = claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
+        let mut verdict = None;
+        match sight {
+            sight if is_redirect => claim.response = redirect(&claim, sight),
+            // That the hub got no answer says nothing against one who did.
+            Some(Err(_)) if is_sound(&claim.response) => {}
+            Some(sight) => {
+                let (agrees, (upheld, refuted)) =
+                    (is_sound(&sight) == is_sound(&claim.response), self.scores.entry(place).or_default());
+                *(if agrees { upheld } else { refuted }) += 1;
+                verdict = (!agrees).then_some(sight);
+            }
+            None => {}
+        }
+        member.count(&claim);
+        self.note(place, &claim);
+        Exchange { response: verdict.unwrap_or(claim.response), ..claim }
+    }
+
+    fn note(&mut self, place: usize, exchange: &Exchange) {
+        if self.fetches.len() == MOST_FETCHES {
+            return;
+        }
+        let (next, total) = (self.urls.len() as u32, exchange.timings.total());
+        self.fetches.push(Fetch {
+            at_ms: exchange.timings.started.saturating_duration_since(self.began).as_millis() as u64,
+            url: *self.urls.entry(exchange.request.url.to_string()).or_insert(next),
+            node: place as u32,
+            outcome: match &exchange.response {
+                Ok(response) => Outcome::Status(response.status),
+                Err(fault) if fault.kind == FaultKind::Timeout => Outcome::Timeout,
+                Err(_) => Outcome::Exception,
+            },
+            first_byte_us: exchange.timings.first_byte.unwrap_or(total).min(total).as_micros() as u32,
+            total_us: total.as_micros() as u32,
+        });
+    }
+
+    /// Nothing for one who was more often wrong than right.
+    pub fn earnings(&self, place: usize, member: &Member) -> u64 {
+        let (upheld, refuted) = self.scores.get(&place).copied().unwrap_or_default();
+        if member.profile.kind == Kind::Volunteer && refuted <= upheld { member.tally.requests - refuted } else { 0 }
+    }
+
+    pub fn into_events(self, crew: &[Member], reproduce: &str) -> Vec<Event> {
+        let mut sources = HashMap::new();
+        let witness = |Member { profile, .. }: &Member| {
+            let next = sources.len() as u32;
+            Witness {
+                name: profile.name.clone(),
+                country: profile.country.clone().unwrap_or_else(|| "unknown".into()),
+                browser: profile.browser.clone().unwrap_or_else(|| "native".into()),
+                source: *sources
+                    .entry(if profile.source.is_empty() { profile.id.clone() } else { profile.source.clone() })
+                    .or_insert(next),
+            }
+        };
+        let (masker, mut urls) = (Masker::new([""; 0]).for_published_text(), vec![String::new(); self.urls.len()]);
+        self.urls.iter().for_each(|(url, place)| urls[*place as usize] = masker.text(url).into_owned());
+        let crowd = Crowd { nodes: crew.iter().map(witness).collect(), urls, fetches: self.fetches };
+        let differing =
+            crowd.urls.iter().zip(crowd.by_url()).filter(|(_, seen)| differs(seen)).take(1000).map(|(url, seen)| {
+                let each = seen.iter().filter_map(|(country, group)| {
+                    Some(format!("{} in {country} ({} of the nodes)", group.usual?, group.nodes))
+                });
+                let finding =
+                    Finding::new("differs-by-country", Severity::Warning, url, each.collect::<Vec<_>>().join(", "));
+                Event::Found(Finding { reproduce: reproduce.to_owned(), ..finding })
+            });
+        let mut events: Vec<_> = differing.collect();
+        events.push(Event::Crowd(Box::new(crowd)));
+        events
+    }
+}
+
+/// A browser hides where a redirect leads, so only the hub's own look can say.
+fn redirect(claim: &Exchange, sight: Option<Sight>) -> Sight {
+    let url = &claim.request.url;
+    let seen = sight.and_then(Result::ok).filter(|seen| (300..400).contains(&seen.status));
+    let target = seen.as_ref().and_then(|seen| url.join(seen.headers.get("Location")?).ok());
+    match seen.zip(target) {
+        Some((seen, target)) if target.origin() == url.origin() => Ok(seen),
+        Some((_, target)) => {
+            Err(Fault::new(FaultKind::Blocked, format!("it redirects to {}", target.origin().ascii_serialization())))
+        }
+        None => Err(Fault::new(FaultKind::Blocked, "it redirects, and the browser hides where to")),
+    }
+}

@@ -1,0 +1,364 @@
+//! A run with volunteers, from the check of its permit to their credits.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::stream::{poll_fn, select_all};
+use throng_message::{Exchange, Headers, Request};
+use throng_model::{Command, Confluence, Delivery, Diagnostic, Event, NodeState, Plan, Policy, Share, Stop, Work};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::claims::{Claims, needs_a_look};
+use super::dispatch::Dispatch;
+use super::permit::{self, Form, Permit};
+use super::{credits, fitness};
+use crate::fleet::protocol::{Cue, Fetched, Kind, Part, Report};
+use crate::fleet::{Wanted, protocol};
+use crate::runs::{Call, Deskbound, Job, Lease, News, Stage};
+use crate::{Hub, Problem, incomplete};
+
+const CHECK_PERMIT: Duration = Duration::from_secs(20);
+const TIME_TO_GET_READY: Duration = Duration::from_secs(20);
+/// A browser gives up after 30 s.
+const LONGEST_LEASE: Duration = Duration::from_secs(40);
+const SEEK_STAND_INS: Duration = Duration::from_secs(2);
+
+/// A request that the hub makes itself, and the claim that it is to check.
+struct Look(Lease, Option<(usize, Exchange)>);
+
+enum Done {
+    Looked(Box<Look>, Box<Exchange>),
+    Checked(Result<(Permit, Form), Diagnostic>),
+}
+
+struct Conductor<'a> {
+    stage: &'a mut Stage,
+    job: &'a Job,
+    permit: Permit,
+    form: Form,
+    /// For the hub's own requests.
+    delivery: Delivery,
+    dispatch: Dispatch,
+    claims: Claims,
+    looks: VecDeque<Look>,
+    tasks: JoinSet<Done>,
+    /// When each member joined, and when the last one did or was sought.
+    joined: Vec<Instant>,
+    sought: Instant,
+    staffed: Instant,
+    checked: Instant,
+    credits: Option<u64>,
+}
+
+/// Blocks.
+fn check_permit(
+    hub: &Hub,
+    origin: &str,
+    accounts: &[String],
+    delivery: &Delivery,
+) -> Result<(Permit, Form), Diagnostic> {
+    let refusal =
+        |why: String| incomplete(why).help(format!("`throng doctor {origin} --hub {}` says what to do", hub.url));
+    let published = permit::fetch(origin, delivery).map_err(refusal)?;
+    let obstacle = published.obstacles().first().map(|(what, _)| (*what).to_owned());
+    let other_hub = (!hub.may_be(&published.permit.hub)).then_some(&*hub.url);
+    match published.permit.fault(origin, other_hub, Some(accounts)).or(obstacle) {
+        Some(fault) => Err(refusal(format!("the permit of {origin} does not hold: {fault}"))),
+        None => Ok((published.permit, published.form)),
+    }
+}
+
+fn permit_check(
+    stage: &Stage,
+    origin: &str,
+    delivery: &Delivery,
+) -> impl FnOnce() -> Result<(Permit, Form), Diagnostic> + use<> {
+    let accounts = [stage.run.outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
+    let (hub, origin, delivery) = (stage.hub.clone(), origin.to_owned(), delivery.clone());
+    move || check_permit(&hub, &origin, &accounts, &delivery)
+}
+
+pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
+    let (hub, by) = (stage.hub.clone(), stage.run.outline.labels["by"].clone());
+    let site = fitness::site_of(job, hub.settings.is_private)?;
+    let (origin, delivery) = (site.origin().ascii_serialization(), own_delivery(stage, job));
+    let (permit, form) = crate::web::aside(permit_check(stage, &origin, &delivery)).await??;
+    if matches!(job.plan.work, Work::Walk(_)) && !permit.covers("GET", &site) {
+        return Err(incomplete(format!("the permit of {origin} does not cover GET {}", site.path())));
+    }
+    let in_use = sqlx::query("INSERT INTO throng_permit_uses VALUES ($1, $2) ON CONFLICT DO NOTHING")
+        .bind(&origin)
+        .bind(&stage.run.outline.id);
+    if in_use.execute(hub.db()).await.map_err(Problem::from)?.rows_affected() == 0 {
+        return Err(incomplete(format!(
+            "volunteers are testing {origin} already, and its permit's rate is for all runs together"
+        )));
+    }
+    let (credits, now) = (credits::balance(&hub, &by).await?, Instant::now());
+    stage.muster(&job.wanted).await?;
+    let (dispatch, claims, (looks, tasks, joined)) = (Dispatch::new(), Claims::new(), Default::default());
+    let mut conductor = Conductor {
+        stage,
+        job,
+        permit,
+        form,
+        delivery,
+        dispatch,
+        claims,
+        looks,
+        tasks,
+        joined,
+        sought: now,
+        staffed: now,
+        checked: now,
+        credits,
+    };
+    let outcome = conductor.run().await;
+    let Conductor { claims, credits: left, .. } = conductor;
+    for place in 0..stage.crew.len() {
+        stage.retire(place, NodeState::Done);
+        let earned = claims.earnings(place, &stage.crew[place]);
+        if earned > 0 {
+            credits::award(&hub, &stage.crew[place].profile, earned).await?;
+        }
+    }
+    if let Some((had, left)) = credits.zip(left) {
+        credits::charge(&hub, &by, had - left).await?;
+    }
+    claims.into_events(&stage.crew, &job.outline.reproduce).into_iter().for_each(|event| stage.emit(event));
+    outcome
+}
+
+/// The tester's settings could make the hub believe a false permit, so a public hub takes none of them.
+fn own_delivery(stage: &Stage, job: &Job) -> Delivery {
+    let (settings, mut delivery) = (&stage.hub.settings, Delivery { max_body: 4 << 20, ..Delivery::default() });
+    let route = Arc::make_mut(&mut delivery.route);
+    (route.allow, route.public_only) = (Some(Arc::new(stage.project.allow.clone())), !settings.is_private);
+    if settings.is_private {
+        route.tls = job.plan.delivery.route.tls.clone();
+    }
+    delivery
+}
+
+impl Conductor<'_> {
+    /// The plan of each engine, and the member that sends for it unless all do.
+    fn lanes(&self) -> Vec<(Plan, Option<usize>)> {
+        let (Job { plan, wanted, .. }, members) = (self.job, self.stage.crew.len());
+        let mut plan = Plan { threads: Some(1), ..plan.clone() };
+        plan.cases.jobs.get_or_insert(members as u64);
+        if let Work::Walk(walk) = &mut plan.work {
+            walk.allow_private = true;
+            if walk.include.is_empty() {
+                let permitted = self.permit.paths.iter().filter(|_| !self.permit.paths.contains(&"/".into()));
+                walk.include = permitted.map(|path| format!("^{}", regex::escape(path))).collect();
+            }
+            if let Policy::Crawl(crawl) = &mut walk.policy {
+                crawl.check_external &= wanted.nodes > 0;
+                crawl.connections = if wanted.each_node { 2 } else { crawl.connections.max(members * 2).min(255) };
+            }
+        }
+        let own = |(place, share): (usize, Share)| match wanted.each_node {
+            true => (Plan { seed: plan.seed.wrapping_add(place as u64), ..plan.clone() }, Some(place)),
+            false => (Plan { share, ..plan.clone() }, Some(place)),
+        };
+        if wanted.each_node || matches!(plan.command, Command::Browse | Command::Load) {
+            return Share::WHOLE.split(members as u64).enumerate().map(own).collect();
+        }
+        vec![(plan, None)]
+    }
+
+    async fn run(&mut self) -> Result<(), Diagnostic> {
+        self.engage_newcomers();
+        while !self.stage.has_started() {
+            let news = self.stage.next().await;
+            self.hear(news).await?;
+            if self.stage.stop != Stop::No {
+                return Ok(());
+            }
+        }
+        let (mut streams, mut controls, mut homes) = (Vec::new(), Vec::new(), Vec::new());
+        for (lane, (plan, home)) in self.lanes().into_iter().enumerate() {
+            let mut engine = Deskbound::start(plan, Default::default())?;
+            controls.push(engine.control.clone());
+            homes.push(home);
+            streams.push(poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)));
+        }
+        let (mut confluence, mut running, mut calls) = (Confluence::new(homes.len()), homes.len(), select_all(streams));
+        let (mut outcome, mut ending) = (Ok(()), Ok(()));
+        while running > 0 {
+            let is_waiting = self.dispatch.is_waiting() || !self.looks.is_empty();
+            let step = tokio::select! {
+                Some((lane, call)) = calls.next() => {
+                    let events = match call {
+                        Call::Send(lease) => self.take(homes[lane], *lease).map(|()| Vec::new()),
+                        Call::Event(event) => Ok(confluence.accept(lane, event)),
+                        Call::Ended(own) => {
+                            (running, ending) = (running - 1, ending.and(own));
+                            Ok(confluence.end(lane))
+                        }
+                    };
+                    events.map(|events| events.into_iter().for_each(|event| self.stage.emit(event)))
+                }
+                news = self.stage.next() => self.hear(news).await,
+                Some(Ok(done)) = self.tasks.join_next() => self.finish(done),
+                () = sleep(Duration::from_millis(1)), if is_waiting => Ok(()),
+            };
+            outcome = outcome.and(step);
+            let stop = if outcome.is_err() { Stop::Now } else { self.stage.stop };
+            if stop > controls[0].stop() {
+                controls.iter().for_each(|control| control.request_stop(stop));
+            }
+            if outcome.is_err() {
+                self.abandon();
+            }
+            self.send_what_is_due();
+        }
+        confluence.finish().into_iter().for_each(|event| self.stage.emit(event));
+        outcome.and(ending)
+    }
+
+    fn abandon(&mut self) {
+        (0..self.stage.crew.len()).for_each(|place| drop(self.dispatch.release(place)));
+        self.dispatch.abandon();
+        self.looks.clear();
+    }
+
+    fn engage_newcomers(&mut self) {
+        for place in self.joined.len()..self.stage.crew.len() {
+            self.joined.push(Instant::now());
+            if self.stage.crew[place].profile.kind == Kind::Volunteer {
+                self.stage
+                    .cue([place], Cue::Site(protocol::Site { origin: self.permit.origin.clone(), form: self.form }));
+            } else {
+                self.stage.hand_out([place], &self.job.plan, &self.job.secrets);
+                self.stage.cue([place], Cue::Prepare(Part::Errands));
+            }
+        }
+    }
+
+    /// A request that is dropped here counts as not sent.
+    fn take(&mut self, home: Option<usize>, mut lease: Lease) -> Result<(), Diagnostic> {
+        let (request, is_walk) = (Arc::clone(&lease.request), matches!(self.job.plan.work, Work::Walk(_)));
+        if !self.permit.covers(&request.method, &request.url) {
+            match request.url.origin().ascii_serialization() == self.permit.origin {
+                _ if !is_walk => {
+                    return Err(fitness::unfit(format_args!(
+                        "the permit does not cover {} {}",
+                        request.method,
+                        request.url.path()
+                    )));
+                }
+                true if request.url.path() == "/robots.txt" => self.looks.push_back(Look(lease, None)),
+                true => {}
+                false => self.dispatch.outside.push_back(lease),
+            }
+            return Ok(());
+        }
+        if is_walk {
+            // Any other header would cost a preflight under CORS.
+            let mut headers = Headers::default();
+            request.headers.get("Accept").into_iter().for_each(|accept| drop(headers.push("Accept", accept)));
+            lease.request = Arc::new(Request { headers, ..Request::clone(&request) });
+        }
+        if let Some(credits) = &mut self.credits {
+            *credits = credits
+                .checked_sub(1)
+                .ok_or_else(|| incomplete("your credits are used up").help("volunteer while signed in to earn more"))?;
+        }
+        self.dispatch.add(self.stage, home, lease);
+        Ok(())
+    }
+
+    fn send_what_is_due(&mut self) {
+        while !self.looks.is_empty() && self.dispatch.take_slot(&self.permit) {
+            let (look, delivery) = (Box::new(self.looks.pop_front().expect("there is one")), self.delivery.clone());
+            let request = Request::clone(&look.0.request);
+            self.tasks.spawn_blocking(move || Done::Looked(look, Box::new(crate::send(request, &delivery))));
+        }
+        self.dispatch.deal(self.stage, &self.permit);
+    }
+
+    fn finish(&mut self, done: Done) -> Result<(), Diagnostic> {
+        match done {
+            Done::Looked(look, seen) => match *look {
+                Look(lease, Some((place, claim))) => {
+                    lease.answer(self.claims.settle(place, &mut self.stage.crew[place], claim, Some(seen.response)))
+                }
+                Look(lease, None) => lease.answer(*seen),
+            },
+            Done::Checked(checked) if checked.clone()? != (self.permit.clone(), self.form) => {
+                return Err(incomplete("the site's permit was changed"));
+            }
+            Done::Checked(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn hear(&mut self, news: News) -> Result<(), Diagnostic> {
+        match news {
+            News::Report(place, Report::Fetched(fetched)) => self.weigh(place, *fetched),
+            News::Lost(place) | News::Report(place, Report::Ended(_)) => self.let_go(place),
+            News::Tick => return self.keep_house().await,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn weigh(&mut self, place: usize, fetched: Fetched) {
+        let Some((lease, claim)) = self.dispatch.leases.redeem(place, fetched) else { return };
+        let member = &mut self.stage.crew[place];
+        let is_doubted =
+            member.profile.kind == Kind::Volunteer && needs_a_look(&claim, matches!(self.job.plan.work, Work::Walk(_)));
+        match self.claims.sights.get(claim.request.url.as_str()).filter(|_| is_doubted).cloned() {
+            None if is_doubted => self.looks.push_back(Look(lease, Some((place, claim)))),
+            sight => lease.answer(self.claims.settle(place, member, claim, sight)),
+        }
+    }
+
+    fn let_go(&mut self, place: usize) {
+        self.stage.lose(place);
+        self.stage
+            .emit(Event::Note(format!("{} has left, and its work goes to others", self.stage.crew[place].tally.name)));
+        for lease in self.dispatch.release(place) {
+            match lease.unless_unsafe(self.job.repeat_writes) {
+                Some(lease) if self.permit.covers(&lease.request.method, &lease.request.url) => {
+                    self.dispatch.common.push_front(lease)
+                }
+                other => self.dispatch.outside.extend(other),
+            }
+        }
+    }
+
+    async fn keep_house(&mut self) -> Result<(), Diagnostic> {
+        if self.checked.elapsed() >= CHECK_PERMIT {
+            let check = permit_check(self.stage, &self.permit.origin, &self.delivery);
+            self.tasks.spawn_blocking(move || Done::Checked(check()));
+            self.checked = Instant::now();
+        }
+        let is_late =
+            |place: &usize| !self.stage.crew[*place].is_ready && self.joined[*place].elapsed() > TIME_TO_GET_READY;
+        let late: Vec<_> =
+            self.stage.active().filter(is_late).chain(self.dispatch.leases.overdue(LONGEST_LEASE)).collect();
+        late.into_iter().for_each(|place| self.let_go(place));
+        let volunteers =
+            self.stage.active().filter(|place| self.stage.crew[*place].profile.kind == Kind::Volunteer).count();
+        if volunteers < self.job.wanted.volunteers as usize && self.sought.elapsed() >= SEEK_STAND_INS {
+            self.sought = Instant::now();
+            let _ = self.stage.recruit(&Wanted { nodes: 0, volunteers: 1, ..self.job.wanted.clone() }).await;
+            self.engage_newcomers();
+        }
+        if self.stage.has_crew() {
+            self.staffed = Instant::now();
+        } else if self.staffed.elapsed() > self.job.wanted.wait.max(Duration::from_secs(10)) {
+            return Err(incomplete("every volunteer has left or could not load the site's permit, and no other came"));
+        }
+        if self.permit.expires <= jiff::Timestamp::now() {
+            Err(incomplete("the site's permit has expired"))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Which node sends which request, and when the permit's rates let it.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use super::permit::Permit;
+use crate::fleet::protocol::Kind;
+use crate::runs::{Lease, Leases, Stage};
+
+const MOST_IN_FLIGHT: u64 = 6;
+/// Requests that leave evenly arrive in bunches, so a tenth of the rate is left unused.
+const HEADROOM: f64 = 0.9;
+
+pub struct Dispatch {
+    pub leases: Leases,
+    /// For any node, for one node's own walk, and for native nodes because it leaves the site.
+    pub common: VecDeque<Lease>,
+    own: HashMap<usize, VecDeque<Lease>>,
+    pub outside: VecDeque<Lease>,
+    next_slot: Instant,
+    last_sent: HashMap<usize, Instant>,
+}
+
+impl Dispatch {
+    pub fn new() -> Self {
+        let (leases, common, own, outside, last_sent) = Default::default();
+        Self { leases, common, own, outside, next_slot: Instant::now(), last_sent }
+    }
+
+    pub fn add(&mut self, stage: &Stage, home: Option<usize>, lease: Lease) {
+        match home.filter(|place| stage.crew[*place].is_active()) {
+            Some(place) => self.own.entry(place).or_default().push_back(lease),
+            None => self.common.push_back(lease),
+        }
+    }
+
+    /// Moves its waiting work to the others, and gives what it had under way.
+    pub fn release(&mut self, place: usize) -> Vec<Lease> {
+        self.common.extend(self.own.remove(&place).unwrap_or_default());
+        self.leases.take_back(place)
+    }
+
+    pub fn abandon(&mut self) {
+        (self.common, self.own, self.outside) = Default::default();
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        !self.common.is_empty() || self.own.values().any(|queue| !queue.is_empty())
+    }
+
+    /// Whether a request may go to the site now, which then counts.
+    pub fn take_slot(&mut self, permit: &Permit) -> bool {
+        let now = Instant::now();
+        let is_open = now >= self.next_slot;
+        if is_open {
+            // Timers are this coarse.
+            self.next_slot = self.next_slot.max(now - Duration::from_millis(3))
+                + Duration::from_secs_f64(1.0 / (permit.rate * HEADROOM));
+        }
+        is_open
+    }
+
+    /// The node that has waited longest goes first.
+    pub fn deal(&mut self, stage: &Stage, permit: &Permit) {
+        let native = |leases: &Leases| {
+            stage
+                .active()
+                .filter(|place| stage.crew[*place].profile.kind == Kind::Native)
+                .min_by_key(|place| leases.held_by(*place))
+        };
+        while let Some((lease, place)) = self.outside.pop_front().zip(native(&self.leases)) {
+            self.leases.grant(stage, place, lease);
+        }
+        let gap = Duration::from_secs_f64(1.0 / permit.node_rate);
+        loop {
+            let has_work =
+                |place: &usize| !self.common.is_empty() || self.own.get(place).is_some_and(|queue| !queue.is_empty());
+            let is_able = |place: &usize| {
+                let is_rested = self.last_sent.get(place).is_none_or(|sent| sent.elapsed() >= gap);
+                stage.crew[*place].is_ready && is_rested && self.leases.held_by(*place) < MOST_IN_FLIGHT
+            };
+            let next =
+                stage.active().filter(has_work).filter(is_able).min_by_key(|place| self.last_sent.get(place).copied());
+            let Some(place) = next.filter(|_| self.take_slot(permit)) else { return };
+            let lease = self.common.pop_front().or_else(|| self.own.get_mut(&place)?.pop_front());
+            self.leases.grant(stage, place, lease.expect("it has work"));
+            self.last_sent.insert(place, Instant::now());
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Volunteers' browsers as nodes. The engine runs on the hub; a browser only fetches and times.
+
+mod claims;
+mod conduct;
+mod credits;
+mod dispatch;
+mod fitness;
+mod gate;
+mod pages;
+pub mod permit;
+
+pub(crate) use conduct::conduct;
+pub(crate) use fitness::site_of;
+pub use gate::Atlas;
+pub(crate) use gate::Sources;
+
+pub(crate) fn routes() -> crate::web::Routes {
+    gate::routes().merge(pages::routes()).merge(credits::routes())
+}
