@@ -4,6 +4,7 @@ mod browse;
 mod compare;
 mod crawl;
 mod demo;
+mod diff;
 mod doctor;
 mod hub;
 mod import;
@@ -82,6 +83,9 @@ pub enum Command {
     /// Send emulated visitors through a site
     #[command(after_help = browse::EXAMPLES)]
     Browse(Box<browse::Browse>),
+    /// Tell whether two screenshots show the same screen
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(Box<diff::Diff>),
 }
 
 impl Command {
@@ -103,6 +107,7 @@ impl Command {
             Self::Compare(command) => command.run(),
             Self::Crawl(command) => command.run(),
             Self::Browse(command) => command.run(),
+            Self::Diff(command) => command.run(),
         }
     }
 }

@@ -100,6 +100,9 @@ impl ReportFlags {
 }
 
 impl ReviewFlags {
+    pub fn shows_pictures(&self) -> bool {
+        self.html.is_some() || self.export.is_some()
+    }
     pub fn options(&self, baseline: Option<&str>, is_input: impl Fn(&Path) -> bool) -> Result<Options, Diagnostic> {
         let history = self.store.history()?;
         let mut reports = Reports::default();

@@ -4,6 +4,7 @@ mod browse;
 mod crawl;
 mod crawl_manners;
 mod crawl_site;
+mod diff;
 mod directives;
 mod help;
 mod history;

@@ -1,0 +1,5 @@
+//! A simulated Android phone.
+
+mod manifest;
+
+pub use manifest::manifest;

@@ -1,0 +1,77 @@
+//! The settings that interruptions change, as the device's owner had them.
+
+use super::shell::Shell;
+use crate::driver::Result;
+
+const ROTATION: [&str; 2] = ["user_rotation", "accelerometer_rotation"];
+
+pub struct Settings {
+    /// The values of [`ROTATION`]. One that was never set is `None`.
+    rotation: [Option<u32>; 2],
+    pub physical_density: Option<u32>,
+    pub chosen_density: Option<u32>,
+    /// Those of `wifi` and `data` that are on.
+    pub radios: Vec<&'static str>,
+}
+
+impl Settings {
+    pub fn read(shell: &Shell) -> Result<Self> {
+        let number = |table: &str, name: &str| {
+            shell.run(&format!("settings get {table} {name}")).map(|told| told.trim().parse::<u32>().ok())
+        };
+        let mut radios = Vec::new();
+        for (radio, name) in [("wifi", "wifi_on"), ("data", "mobile_data")] {
+            radios.extend(number("global", name)?.filter(|value| *value > 0).map(|_| radio));
+        }
+        let [physical_density, chosen_density] = densities(shell)?;
+        let rotation = [number("system", ROTATION[0])?, number("system", ROTATION[1])?];
+        Ok(Self { rotation, physical_density, chosen_density, radios })
+    }
+
+    pub fn restore_density(&self, shell: &Shell) -> Result<()> {
+        shell.order(&format!(
+            "wm density {}",
+            self.chosen_density.map_or("reset".to_owned(), |density| density.to_string())
+        ))
+    }
+
+    pub fn switch_radios(&self, shell: &Shell, switch: &str) -> Result<()> {
+        self.radios.iter().try_for_each(|radio| shell.order(&format!("svc {radio} {switch}")))
+    }
+
+    pub fn restore(&self, shell: &Shell) -> Result<()> {
+        if self.physical_density.is_some() && densities(shell)?[1] != self.chosen_density {
+            self.restore_density(shell)?;
+        }
+        self.switch_radios(shell, "enable")?;
+        lock_rotation(shell, self.rotation[0].unwrap_or(0))?;
+        if let Some(command) = rotation_command(shell).filter(|_| self.rotation[1] != Some(0)) {
+            shell.order(&format!("{command} free"))?;
+        }
+        ROTATION.into_iter().zip(self.rotation).try_for_each(|(name, value)| match value {
+            Some(value) => shell.order(&format!("settings put system {name} {value}")),
+            None => shell.order(&format!("settings delete system {name}")),
+        })
+    }
+}
+
+/// The display's own, and the one that overrides it.
+pub fn densities(shell: &Shell) -> Result<[Option<u32>; 2]> {
+    let told = shell.run("wm density")?;
+    Ok(["Physical density:", "Override density:"].map(|name| super::output::value(&told, name)?.parse().ok()))
+}
+
+fn rotation_command(shell: &Shell) -> Option<&'static str> {
+    match shell.sdk {
+        ..29 => None,
+        29 | 30 => Some("wm set-user-rotation"),
+        _ => Some("wm user-rotation"),
+    }
+}
+
+/// The setting alone can leave the display as it is, and old versions have nothing else.
+pub fn lock_rotation(shell: &Shell, quarter_turns: u32) -> Result<()> {
+    shell.order("settings put system accelerometer_rotation 0")?;
+    shell.order(&format!("settings put system user_rotation {quarter_turns}"))?;
+    rotation_command(shell).map_or(Ok(()), |command| shell.order(&format!("{command} lock {quarter_turns}")))
+}

@@ -1,0 +1,139 @@
+//! One device's commands.
+
+use std::io::{self, Read};
+
+use throng_model::{Source, shell_quote};
+
+use super::adb::Adb;
+use super::output::{self, Focus};
+use crate::driver::{Error, Result, obstacle};
+use crate::screen::{Picture, Tree};
+
+pub const HOME: u32 = 3;
+pub const BACK: u32 = 4;
+pub const ENTER: u32 = 66;
+pub const DELETE: u32 = 67;
+pub const MOVE_END: u32 = 123;
+pub const SLEEP: u32 = 223;
+pub const WAKE_UP: u32 = 224;
+
+/// How often a condition is looked at, a quarter of a second apart, before it is given up.
+const POLLS: usize = 20;
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+pub struct Shell {
+    pub adb: Adb,
+    pub serial: String,
+    /// The API level.
+    pub sdk: u32,
+}
+
+pub enum Dump {
+    Tree(Tree),
+    /// The screen did not settle in ten seconds.
+    Restless,
+    /// No window had the focus just then.
+    Missing,
+}
+
+impl Shell {
+    pub fn feed(&self, command: &str, input: &mut dyn Read) -> Result<Vec<u8>> {
+        self.adb.exec(&self.serial, command, input).map_err(|error| Error::Lost(error.to_string()))
+    }
+
+    pub fn run(&self, command: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.feed(command, &mut io::empty())?).into_owned())
+    }
+
+    pub fn order(&self, command: &str) -> Result<()> {
+        self.run(command).map(drop)
+    }
+
+    /// By the device's clock, which on a slow emulator is the one that matters.
+    pub fn sleep(&self, seconds: f64) -> Result<()> {
+        self.order(&format!("sleep {seconds}"))
+    }
+
+    pub fn until(&self, mut holds: impl FnMut() -> Result<bool>) -> Result<bool> {
+        for _ in 0..POLLS {
+            if holds()? {
+                return Ok(true);
+            }
+            self.sleep(0.25)?;
+        }
+        Ok(false)
+    }
+
+    pub fn key(&self, code: u32) -> Result<()> {
+        self.order(&format!("input keyevent {code}"))
+    }
+
+    pub fn tap(&self, (x, y): (i32, i32)) -> Result<()> {
+        self.order(&format!("input tap {x} {y}"))
+    }
+
+    pub fn swipe(&self, from: (i32, i32), to: (i32, i32), milliseconds: u32) -> Result<()> {
+        self.order(&format!("input swipe {} {} {} {} {milliseconds}", from.0, from.1, to.0, to.1))
+    }
+
+    pub fn type_text(&self, text: &str) -> Result<()> {
+        if !text.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
+            return obstacle("adb can type only ASCII text");
+        }
+        // `%s` stands for a space, so a real one is typed in two goes.
+        let mut parts = text.split_inclusive('%').map(|part| part.replace(' ', "%s"));
+        parts.try_for_each(|part| self.order(&format!("input text {}", shell_quote(&part))))
+    }
+
+    pub fn windows(&self) -> Result<String> {
+        self.run(if self.sdk >= 29 { "dumpsys window displays" } else { "dumpsys window windows" })
+    }
+
+    /// Waits for a transition to end.
+    pub fn focus(&self) -> Result<Focus> {
+        let mut focus = Focus::default();
+        self.until(|| {
+            focus = Focus::parse(&self.windows()?);
+            Ok(focus.is_known())
+        })?;
+        Ok(focus)
+    }
+
+    /// In quarter turns.
+    pub fn rotation(&self) -> Result<Option<u32>> {
+        let windows = self.windows()?;
+        let rotation = output::value(&windows, "mRotation=").unwrap_or_default();
+        let degrees = rotation.strip_prefix("ROTATION_").and_then(|degrees| degrees.parse::<u32>().ok());
+        Ok(degrees.map(|degrees| degrees / 90).or_else(|| rotation.parse().ok()))
+    }
+
+    /// A keyboard hides what a tap is meant for, and takes the next Back.
+    pub fn hide_keyboard(&self) -> Result<bool> {
+        let is_shown = self.run("dumpsys input_method")?.contains("mInputShown=true");
+        if is_shown { self.key(BACK).map(|()| true) } else { Ok(false) }
+    }
+
+    /// To a terminal, since a dump that fails would leave an earlier file as it was.
+    pub fn dump(&self) -> Result<Dump> {
+        let text = self.run("uiautomator dump /dev/tty")?;
+        let is_restless = text.contains("could not get idle state");
+        Ok(match Tree::from_dump(&Source { name: "the dump".into(), text }) {
+            Ok(tree) if !tree.is_empty() => Dump::Tree(tree),
+            _ if is_restless => Dump::Restless,
+            _ => Dump::Missing,
+        })
+    }
+
+    /// `None` for a window that forbids screenshots.
+    pub fn screenshot(&self) -> Result<Option<Picture>> {
+        let output = self.feed("screencap -p", &mut io::empty())?;
+        // With several displays a warning comes first.
+        let start = output.windows(PNG.len()).position(|bytes| bytes == PNG);
+        start
+            .map(|start| {
+                Picture::decode(&output[start..])
+                    .map_err(|reason| Error::Lost(format!("its screenshot is damaged: {reason}")))
+            })
+            .transpose()
+    }
+}

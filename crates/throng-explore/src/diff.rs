@@ -1,0 +1,69 @@
+//! Judging two screenshots.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use throng_model::{App, Control, Diagnostic, Event, Finding, Severity, Similarity};
+
+use crate::evidence::Evidence;
+use crate::judge::{Idle, judge};
+use crate::screen::Screen;
+
+pub struct Diff {
+    pub before: PathBuf,
+    pub after: PathBuf,
+    /// Taken before `before`, with nothing done between them.
+    pub control: Option<PathBuf>,
+    /// A lower similarity fails.
+    pub threshold: f64,
+    /// Whether any report will show pictures, which take longer to make than the verdict.
+    pub has_pictures: bool,
+    pub reproduce: String,
+}
+
+impl Diff {
+    pub fn run(&self, control: &Control) -> Result<(), Diagnostic> {
+        let started = Instant::now();
+        // Decoding is most of the work.
+        let (before, after, idle) = std::thread::scope(|scope| {
+            let after = scope.spawn(|| Screen::read(&self.after));
+            let idle = self.control.as_ref().map(|path| scope.spawn(|| Screen::read(path)));
+            let join = |reader: std::thread::ScopedJoinHandle<_>| {
+                reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            (Screen::read(&self.before), join(after), idle.map(join))
+        });
+        let (before, after) = (before?, after?);
+        let (before, after) = (at_size_of(before, &after), after);
+        let after = at_size_of(after, &before);
+        let idle = idle.transpose()?.map(|idle| Idle::between(&at_size_of(idle, &before), &before));
+        let judgement = judge(&before, &after, &idle.unwrap_or_default());
+        let severity = if judgement.similarity < self.threshold { Severity::Error } else { Severity::Warning };
+        let evidence = Evidence::default();
+        for difference in &judgement.differences {
+            let finding = evidence.finding(difference, severity, judgement.similarity, "");
+            control.emit(Event::Found(Finding { reproduce: self.reproduce.clone(), ..finding }));
+        }
+        let outlined: Vec<_> = judgement.differences.iter().map(|difference| difference.bounds).collect();
+        let similarity =
+            Similarity { judged: judgement.similarity, pixels: judgement.same_pixels, threshold: self.threshold };
+        control.emit(Event::App(Box::new(App {
+            elapsed: started.elapsed(),
+            similarity: Some(similarity),
+            exhibits: self.has_pictures.then(|| evidence.exhibit(&before, &after, &outlined)).into_iter().collect(),
+            ..App::default()
+        })));
+        Ok(())
+    }
+}
+
+/// Shrinks a screen that has the other's shape and more pixels.
+fn at_size_of(screen: Screen, other: &Screen) -> Screen {
+    let (own, size) = (screen.picture.bounds(), other.picture.bounds());
+    let fitted = own.scaled(f64::from(size.right) / f64::from(own.right));
+    if own.right > size.right && (fitted.bottom - size.bottom).abs() <= 2 {
+        screen.shrunk(size.right, size.bottom)
+    } else {
+        screen
+    }
+}

@@ -1,0 +1,51 @@
+//! What changes on a screen while nothing is done to it, and so is no evidence.
+
+use std::collections::HashSet;
+
+use super::mask::Mask;
+use super::noise;
+use super::pairing::Pairing;
+use crate::screen::{Bounds, Kind, Screen, Widget};
+
+/// A widget by its id, or else by where it starts.
+type Slot = Result<String, (i32, i32)>;
+
+#[derive(Default)]
+pub struct Idle {
+    slots: HashSet<Slot>,
+    pub areas: Vec<Bounds>,
+}
+
+fn slot(widget: &Widget) -> Slot {
+    if widget.id.is_empty() { Err((widget.bounds.left, widget.bounds.top)) } else { Ok(widget.id.clone()) }
+}
+
+impl Idle {
+    pub fn between(first: &Screen, second: &Screen) -> Self {
+        let pairing = Pairing::of(&first.tree, &second.tree);
+        let mut slots = HashSet::new();
+        for pairing in [pairing.reversed(), pairing] {
+            let changed = (0..pairing.before.len()).filter(|index| pairing.twin(*index).is_none());
+            slots
+                .extend(changed.map(|index| &pairing.before[index]).filter(|widget| !widget.kind.is_input()).map(slot));
+        }
+        let display = first.picture.bounds();
+        let regions = Mask::of((&first.picture, &second.picture), display, (0, 0)).regions();
+        let moving =
+            regions.iter().filter(|region| !noise::is_caret(region, display) && !noise::is_toast(region, display));
+        let area = |bounds: Bounds| {
+            // An animation moves on within its widget, and a clock's other digits have their turn.
+            let is_holder = |widget: &&Widget| {
+                matches!(widget.kind, Kind::Canvas | Kind::Image) && bounds.share_in(widget.bounds) > 0.8
+            };
+            let reach = bounds.height().min(3 * noise::slack(display));
+            let around = bounds.grown(reach).union(bounds.moved((-3 * reach, 0)));
+            first.tree.iter().rfind(is_holder).map_or(around, |widget| widget.bounds)
+        };
+        Self { slots, areas: moving.map(|region| area(region.bounds)).collect() }
+    }
+
+    pub fn changes(&self, widget: &Widget) -> bool {
+        !self.slots.is_empty() && !widget.kind.is_input() && self.slots.contains(&slot(widget))
+    }
+}

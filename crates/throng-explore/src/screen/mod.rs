@@ -1,0 +1,58 @@
+//! A screen: its picture, and the tree of its widgets.
+
+mod bounds;
+mod dump;
+mod fit;
+mod picture;
+mod tree;
+
+use std::path::{Path, PathBuf};
+
+pub use bounds::Bounds;
+pub use picture::Picture;
+use throng_model::{Diagnostic, Exit, Source};
+pub use tree::{Kind, Tree, Widget};
+
+const LARGEST_FILE: u64 = 128 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Screen {
+    pub picture: Picture,
+    /// In the picture's pixels. Empty where the screen gave none.
+    pub tree: Tree,
+}
+
+impl Screen {
+    /// A PNG file, with the `.xml` tree beside it if there is one.
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let picture = Picture::decode(&read(path)?).map_err(|reason| {
+            Diagnostic::new(Exit::Unparsable, format!("cannot read {} as a PNG image: {reason}", path.display()))
+        })?;
+        let mut tree = match trees_beside(path).iter().find(|path| path.is_file()) {
+            Some(path) => Tree::from_dump(&Source::decode(path.display().to_string(), &read(path)?)?)?,
+            None => Tree::default(),
+        };
+        fit::fit(&mut tree, &picture);
+        Ok(Self { picture, tree })
+    }
+
+    /// The same screen with fewer pixels.
+    pub fn shrunk(&self, width: i32, height: i32) -> Self {
+        let mut tree = self.tree.clone();
+        tree.map_bounds(|bounds| bounds.scaled(f64::from(width) / f64::from(self.picture.width())));
+        Self { picture: self.picture.shrunk(width, height), tree }
+    }
+}
+
+/// Where a picture's tree may be.
+pub fn trees_beside(picture: &Path) -> [PathBuf; 3] {
+    ["xml", "XML", "uix"].map(|extension| picture.with_extension(extension))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    let unreadable = |exit, reason: String| Diagnostic::new(exit, format!("cannot read {}: {reason}", path.display()));
+    if path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
+        return Err(unreadable(Exit::Unparsable, "it is larger than 128 MB".into()));
+    }
+    std::fs::read(path).map_err(|error| unreadable(Exit::BadOptions, error.to_string()))
+}

@@ -1,0 +1,187 @@
+//! Web apps, in Chromium with a phone's screen.
+
+mod interrupt;
+mod page;
+mod watch;
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use page::Page;
+use serde::Deserialize;
+use serde_json::json;
+use throng_browser::Browser;
+use throng_model::{Diagnostic, Exit, Severity};
+use url::{Origin, Url};
+
+use crate::driver::{Driver, Error, Result, Trouble, View};
+use crate::judge::Rule;
+use crate::screen::{Picture, Tree, Widget};
+use crate::step::{Gesture, Interruption};
+
+const FLAGS: [&str; 3] = ["--disable-back-forward-cache", "--block-new-web-contents", "--hide-scrollbars"];
+
+#[derive(Clone, Debug)]
+pub struct WebApp {
+    pub url: Url,
+    /// In CSS pixels, upright.
+    pub viewport: (u32, u32),
+    pub is_insecure: bool,
+    /// Keep cookies and storage from one start to the next, as a login needs.
+    pub keeps_data: bool,
+}
+
+struct Surfer {
+    app: WebApp,
+    name: String,
+    /// That of the address, and the one to which it redirects.
+    origins: Vec<Origin>,
+    page: Page,
+    browser: Browser,
+}
+
+#[derive(Deserialize)]
+struct Seen {
+    url: Url,
+    widgets: Vec<Widget>,
+}
+
+impl WebApp {
+    /// Each browser has a new profile of its own.
+    pub fn open(&self, browsers: usize) -> std::result::Result<Vec<Box<dyn Driver>>, Diagnostic> {
+        let flags: Vec<_> =
+            FLAGS.into_iter().chain(self.is_insecure.then_some("--ignore-certificate-errors")).collect();
+        let open = |number: usize| -> Result<Box<dyn Driver>> {
+            let browser = Browser::launch(&flags)?;
+            let (page, name) = (Page::open(&browser, self.viewport)?, format!("Chromium {number}"));
+            Ok(Box::new(Surfer { app: self.clone(), name, origins: vec![self.url.origin()], page, browser }))
+        };
+        (1..=browsers)
+            .map(open)
+            .collect::<Result<_>>()
+            .map_err(|error| Diagnostic::new(Exit::Incomplete, error.to_string()))
+    }
+}
+
+/// A path and fragment as a route: without the query, and with a star for each id.
+pub fn route(address: &str) -> String {
+    let (path, fragment) = address.split_once('#').unwrap_or((address, ""));
+    let fragment = Some(fragment).filter(|fragment| fragment.starts_with(['/', '!']) && fragment.len() > 1);
+    let starred = |path: &str| {
+        let is_id = |part: &str| part.parse::<u64>().is_ok() || part.matches(|c: char| c.is_ascii_digit()).count() > 2;
+        let parts = path.split('?').next().unwrap_or_default().split('/');
+        parts.map(|part| if is_id(part) { "*" } else { part }).collect::<Vec<_>>().join("/")
+    };
+    starred(path) + &fragment.map(|fragment| format!("#{}", starred(fragment))).unwrap_or_default()
+}
+
+impl Driver for Surfer {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn platform(&self) -> &'static str {
+        "web"
+    }
+
+    fn interruptions(&self) -> &'static [Interruption] {
+        &interrupt::POSSIBLE
+    }
+
+    fn rebuilds(&self, interruption: Interruption) -> bool {
+        interruption == Interruption::Leave
+    }
+
+    fn severity(&self, interruption: Interruption, rule: Rule) -> Option<Severity> {
+        match (interruption, rule) {
+            // The browser moves the page itself, to keep the reader's place.
+            (Interruption::Rotate | Interruption::Zoom | Interruption::ScrollBack, Rule::ScrollReset) => None,
+            (_, Rule::LostText | Rule::LostChoice | Rule::LostDrawing) => Some(Severity::Error),
+            // Few pages promise to open their menus again.
+            (Interruption::Leave, _) => Some(Severity::Warning),
+            _ => Some(Severity::Error),
+        }
+    }
+
+    fn start(&mut self) -> Result<()> {
+        // A new tab has no history, and no page that asks before it is left.
+        self.page = Page::open(&self.browser, self.app.viewport)?;
+        for origin in self.origins.iter().filter(|_| !self.app.keeps_data) {
+            self.page.call(
+                "Storage.clearDataForOrigin",
+                json!({"origin": origin.ascii_serialization(), "storageTypes": "all"}),
+            )?;
+        }
+        let navigation = self.page.call("Page.navigate", json!({"url": self.app.url}))?;
+        if let Some(error) = navigation["errorText"].as_str() {
+            return Err(Error::Fatal(format!("the page did not open: {error}")));
+        }
+        self.page.settle()
+    }
+
+    fn allow_detours(&mut self, are_allowed: bool) {
+        // The app is wherever its address, and any login, has led.
+        let here = self.page.evaluate("location.href").ok().and_then(|url| Url::parse(url.as_str()?).ok());
+        self.origins.extend(
+            here.map(|url| url.origin()).filter(|origin| !are_allowed && origin.is_tuple() && self.origins.len() < 2),
+        );
+        self.page.watch.lock().origins = (!are_allowed).then(|| self.origins.clone());
+    }
+
+    fn look(&mut self) -> Result<View> {
+        self.page.settle()?;
+        if self.page.has_crashed() {
+            return Ok(View::default());
+        }
+        let seen = match self.page.evaluate("throngProbe.look()") {
+            Err(Error::Obstacle(_)) => self.page.settle().and_then(|()| self.page.evaluate("throngProbe.look()")),
+            seen => seen,
+        };
+        let seen = serde_json::from_value::<Seen>(seen?).ok().filter(|seen| seen.url.scheme().starts_with("http"));
+        let view = |seen: Seen| View {
+            place: Some(route(&seen.url[url::Position::BeforePath..])),
+            tree: Tree::new(seen.widgets),
+        };
+        Ok(seen.map(view).unwrap_or_default())
+    }
+
+    fn picture(&mut self) -> Result<Picture> {
+        let shot = self.page.call("Page.captureScreenshot", json!({"format": "png", "optimizeForSpeed": true}))?;
+        Picture::decode(&STANDARD.decode(shot["data"].as_str().unwrap_or_default()).unwrap_or_default())
+            .map_err(Error::Lost)
+    }
+
+    fn touch(&mut self, gesture: &Gesture, tree: &Tree, widget: usize) -> Result<()> {
+        self.page.touch(gesture, &tree[widget], widget)
+    }
+
+    fn back(&mut self) -> Result<()> {
+        self.page.go_back()
+    }
+
+    fn interrupt(&mut self, interruption: Interruption, view: &View) -> Result<()> {
+        self.page.apply(interruption, view)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        std::thread::sleep(Duration::from_millis(500));
+        Ok(())
+    }
+
+    fn troubles(&mut self) -> Result<Vec<Trouble>> {
+        Ok(std::mem::take(&mut self.page.watch.lock().troubles))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::route;
+
+    #[test]
+    fn a_route_has_no_ids_query_or_anchor() {
+        assert_eq!(route("/v2/user/17/change/?o=1#top"), "/v2/user/*/change/");
+        assert_eq!(route("/index.html#/notes/9f3a77c1?tab=2"), "/index.html#/notes/*");
+        assert_eq!(route("/#/"), "/");
+    }
+}
