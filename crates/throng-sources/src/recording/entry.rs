@@ -1,0 +1,144 @@
+//! One recorded request with its reply.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
+use throng_message::links::declared_encoding;
+use throng_message::{Exchange, Headers, Request, Response, Timings, decode_text};
+use url::Url;
+
+use super::har::Written;
+
+#[derive(Clone, Debug)]
+pub struct Entry<'a> {
+    pub started: Timestamp,
+    pub took: Duration,
+    pub method: String,
+    pub url: Url,
+    pub headers: Headers,
+    pub payload: Payload,
+    /// 0 if there was no reply.
+    pub status: u16,
+    pub reply: Headers,
+    /// Of the reply, in lower case.
+    pub content_type: String,
+    pub content: Content<'a>,
+    /// What the browser wanted it for, such as `document`, `script` or `xhr`. Empty if unknown.
+    pub purpose: String,
+    /// The text messages that the client sent on a WebSocket.
+    pub messages: Vec<String>,
+    /// Hurl's options, for a request that came with some.
+    pub options: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Payload {
+    #[default]
+    None,
+    Text(String),
+    Bytes(Vec<u8>),
+    Parts(Vec<Part>),
+    File(String),
+    /// There was one, which the recording does not hold.
+    Lost,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    Field { name: String, value: String },
+    /// Without content, the file's name is a path to it.
+    File { name: String, file_name: String, content_type: Option<String>, content: Option<Vec<u8>> },
+}
+
+/// A reply's body. It is decoded only when it is asked for, since most of a recording is never read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Content<'a> {
+    pub(super) written: Written<'a>,
+    pub(super) is_base64: bool,
+    /// The reply had a body, which the recording does not hold.
+    pub is_lost: bool,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(method: &str, url: Url) -> Self {
+        Self {
+            started: Timestamp::UNIX_EPOCH,
+            took: Duration::ZERO,
+            method: method.to_ascii_uppercase(),
+            url,
+            headers: Headers::default(),
+            payload: Payload::None,
+            status: 0,
+            reply: Headers::default(),
+            content_type: String::new(),
+            content: Content::default(),
+            purpose: String::new(),
+            messages: Vec::new(),
+            options: Vec::new(),
+        }
+    }
+
+    fn base64(&self, written: &str) -> Option<Vec<u8>> {
+        // Firefox has marked plain text as base64.
+        self.content.is_base64.then(|| STANDARD.decode(written.replace(['\r', '\n'], "")).ok())?
+    }
+
+    pub fn text(&self) -> Cow<'a, str> {
+        let written = self.content.written.text();
+        let Some(bytes) = self.base64(&written) else { return written };
+        let declared = declared_encoding(&self.content_type, &bytes);
+        declared.map_or_else(|| decode_text(&bytes, None), |encoding| encoding.decode(&bytes).0).into_owned().into()
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let written = self.content.written.text();
+        self.base64(&written).unwrap_or_else(|| written.into_owned().into_bytes())
+    }
+
+    pub fn is_html(&self) -> bool {
+        self.content_type.contains("html")
+    }
+
+    /// Whether its method may change something.
+    pub fn acts(&self) -> bool {
+        !matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+    }
+
+    pub fn sent_type(&self) -> String {
+        self.headers.get("Content-Type").unwrap_or_default().to_ascii_lowercase()
+    }
+
+    pub fn redirect(&self) -> Option<Url> {
+        let location = self.reply.get("Location").filter(|_| matches!(self.status, 301..=303 | 307 | 308))?;
+        self.url.join(location).ok()
+    }
+
+    /// The path and query.
+    pub fn target(&self) -> &str {
+        &self.url[url::Position::BeforePath..url::Position::AfterQuery]
+    }
+
+    /// The reply's body is decompressed, and its headers say so.
+    pub fn exchange(&self) -> Exchange {
+        let mut request = Request { headers: self.headers.clone(), ..Request::new(self.method.clone(), self.url.clone()) };
+        match &self.payload {
+            Payload::Text(text) => request.body = text.clone().into(),
+            Payload::Bytes(bytes) => request.body = bytes.clone().into(),
+            _ => {}
+        }
+        let (mut headers, body) = (self.reply.clone(), self.bytes());
+        ["Content-Encoding", "Content-Length", "Transfer-Encoding"].into_iter().for_each(|name| headers.remove(name));
+        let was_recoded = !self.content.is_base64 && !body.is_ascii() && self.content_type.contains("charset");
+        if was_recoded || !headers.contains("Content-Type") && self.content_type.contains('/') {
+            let media_type = self.content_type.split(';').next().unwrap_or_default();
+            headers.remove("Content-Type");
+            let _ = headers.push("Content-Type", &[media_type, if was_recoded { "; charset=utf-8" } else { "" }].concat());
+        }
+        let response = Response { status: self.status, headers, body_size: body.len() as u64, body, ..Response::default() };
+        let timings = Timings::starting(Instant::now());
+        Exchange { request: request.into(), response: Ok(response), timings: Timings { ended: timings.started + self.took, ..timings } }
+    }
+}

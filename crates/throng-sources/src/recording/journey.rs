@@ -1,0 +1,152 @@
+//! From all that was recorded to the requests that a user or a page's script made.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use url::{Position, Url};
+
+use super::entry::Entry;
+use super::noise::{Sort, sort_all};
+
+/// How many entries later the request that answers a redirect or a challenge is looked for.
+const NEAR: usize = 300;
+const MOST_HOPS: usize = 20;
+
+/// Entries, in an order in which each redirect is followed by its target.
+pub struct Journey<'a> {
+    pub entries: Vec<Entry<'a>>,
+    pub visits: Vec<Visit>,
+    /// The visit of each entry.
+    pub visit_of: Vec<usize>,
+}
+
+/// One request, and the redirects that followed.
+#[derive(Clone, Debug)]
+pub struct Visit {
+    pub entries: Range<usize>,
+    pub sort: Sort,
+    /// The quiet time before it.
+    pub pause: Duration,
+    /// The server asked for HTTP authentication, with this header.
+    pub challenge: Option<String>,
+}
+
+impl Visit {
+    pub fn first(&self) -> usize {
+        self.entries.start
+    }
+
+    pub fn last(&self) -> usize {
+        self.entries.end - 1
+    }
+}
+
+pub fn same_address(one: &Url, other: &Url) -> bool {
+    one[Position::BeforeHost..Position::AfterQuery] == other[Position::BeforeHost..Position::AfterQuery]
+}
+
+impl<'a> Journey<'a> {
+    pub fn new(entries: Vec<Entry<'a>>, skipped_hosts: &[String]) -> Self {
+        let mut sorts = sort_all(&entries, skipped_hosts);
+        let challenges = answered_challenges(&entries, &mut sorts);
+        let chains = chains(&entries, &sorts);
+        let mut waiting: Vec<_> = entries.into_iter().zip(challenges).map(Some).collect();
+        let (mut journey, mut busy_until) = (Self::empty(), None::<Timestamp>);
+        for chain in chains {
+            let (taken, challenges): (Vec<_>, Vec<_>) = chain.iter().filter_map(|at| waiting[*at].take()).unzip();
+            let (first, last, mut sort) = (&taken[0], &taken[taken.len() - 1], sorts[chain[0]]);
+            if sort == Sort::Call && !first.acts() && last.is_html() && sorts[chain[chain.len() - 1]] == Sort::Page {
+                sort = Sort::Page;
+            }
+            let pause = busy_until.and_then(|end| first.started.duration_since(end).try_into().ok());
+            if sort <= Sort::Asset {
+                busy_until = busy_until.max(last.started.checked_add(last.took).ok());
+            }
+            journey.add(taken, sort, pause.unwrap_or_default(), challenges.into_iter().flatten().next());
+        }
+        journey
+    }
+
+    /// Requests that were listed by hand, and all belong.
+    pub fn of_requests(entries: Vec<Entry<'a>>) -> Self {
+        let mut journey = Self::empty();
+        entries.into_iter().for_each(|entry| journey.add(vec![entry], Sort::Call, Duration::ZERO, None));
+        journey
+    }
+
+    fn empty() -> Self {
+        Self { entries: Vec::new(), visits: Vec::new(), visit_of: Vec::new() }
+    }
+
+    fn add(&mut self, entries: Vec<Entry<'a>>, sort: Sort, pause: Duration, challenge: Option<String>) {
+        let start = self.entries.len();
+        self.entries.extend(entries);
+        self.visit_of.resize(self.entries.len(), self.visits.len());
+        self.visits.push(Visit { entries: start..self.entries.len(), sort, pause, challenge });
+    }
+
+    pub fn visit(&self, entry: usize) -> &Visit {
+        &self.visits[self.visit_of[entry]]
+    }
+
+    /// The request that led to this entry.
+    pub fn cause(&self, entry: usize) -> &Entry<'a> {
+        &self.entries[self.visit(entry).first()]
+    }
+
+    /// For each visit, whether it only asks again what was asked since the last page or change, and got the same.
+    pub fn repeats(&self) -> Vec<bool> {
+        let mut asked = HashSet::new();
+        let is_repeat = |visit: &Visit| {
+            let (first, last) = (&self.entries[visit.first()], &self.entries[visit.last()]);
+            if visit.sort == Sort::Page || visit.sort == Sort::Call && first.acts() {
+                asked.clear();
+            }
+            let query: Vec<_> = first.url.query_pairs().filter(|(name, _)| name != "_").collect();
+            let question = (&first.url[..Position::AfterPath], query, first.headers.get("Accept"));
+            visit.sort == Sort::Call && !first.acts() && last.status != 0 && {
+                !asked.insert((question, last.status, last.content.written.fingerprint()))
+            }
+        };
+        self.visits.iter().map(is_repeat).collect()
+    }
+}
+
+/// A challenge that the browser answered is noise, and is noted on the answer.
+fn answered_challenges(entries: &[Entry], sorts: &mut [Sort]) -> Vec<Option<String>> {
+    let mut challenges = vec![None; entries.len()];
+    for (at, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.status == 401) {
+        let is_http = |header: &&str| ["basic", "digest"].iter().any(|it| header.to_ascii_lowercase().starts_with(it));
+        let Some(challenge) = entry.reply.all("WWW-Authenticate").find(is_http) else { continue };
+        let is_retry = |later: &Entry| later.method == entry.method && later.url == entry.url;
+        if let Some(offset) = entries[at + 1..].iter().take(NEAR).position(is_retry) {
+            (sorts[at], challenges[at + 1 + offset]) = (Sort::Noise, Some(challenge.to_owned()));
+        }
+    }
+    challenges
+}
+
+fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
+    let (mut chains, mut is_taken) = (Vec::new(), vec![false; entries.len()]);
+    for first in 0..entries.len() {
+        if is_taken[first] {
+            continue;
+        }
+        let (mut chain, mut at) = (vec![first], first);
+        while let Some(target) = entries[at].redirect().filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS) {
+            let follows = |next: &usize| {
+                let entry = &entries[*next];
+                let is_detour = sorts[*next] == Sort::Noise && (entry.status == 401 || entry.redirect().is_some());
+                let keeps_method = entry.method == entries[at].method && entries[at].status >= 307;
+                !is_taken[*next] && !is_detour && (!entry.acts() || keeps_method) && same_address(&entry.url, &target)
+            };
+            let Some(next) = (at + 1..entries.len()).take(NEAR).find(follows) else { break };
+            (is_taken[next], at) = (true, next);
+            chain.push(next);
+        }
+        chains.push(chain);
+    }
+    chains
+}
