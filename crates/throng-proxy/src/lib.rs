@@ -1,1 +1,3 @@
 //! Stand before or in place of a service: the recorder and the mock.
+
+pub mod recorder;

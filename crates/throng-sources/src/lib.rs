@@ -1,6 +1,7 @@
 //! Turn recordings, logs and specs into scenarios.
 
 mod kind;
+pub mod recording;
 pub mod writer;
 
 pub use kind::Kind;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod flags;
+mod recordings;
 mod scenarios;
 
 use std::process::ExitCode;

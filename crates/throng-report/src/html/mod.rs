@@ -7,6 +7,7 @@ mod history;
 mod nodes;
 mod overview;
 pub mod parts;
+mod playback;
 mod site;
 mod steps;
 mod suite;
@@ -35,7 +36,9 @@ pub const SCRIPT: &str = concat!(
 pub fn page(run: &Run, earlier: &[Run]) -> Markup {
     // Even if markup got through, it could load nothing and run nothing.
     let digest = STANDARD.encode(Sha256::digest(SCRIPT));
-    let policy = format!("default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'");
+    let policy = format!(
+        "default-src 'none'; img-src data:; font-src data:; style-src 'unsafe-inline' data:; script-src 'sha256-{digest}'"
+    );
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -71,6 +74,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
     let mut sections = [
         ("tests", "Tests", suite::results(run, earlier)),
         ("failed-tests", "Failures and traces", suite::traces(run)),
+        ("playback", "Playback", playback::section(run)),
         ("screens", "Before and after", app::findings(run)),
         ("states", "Map", app::map(run)),
         ("interruptions", "Coverage", app::coverage(run)),

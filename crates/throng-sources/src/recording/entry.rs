@@ -48,9 +48,17 @@ pub enum Payload {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
-    Field { name: String, value: String },
+    Field {
+        name: String,
+        value: String,
+    },
     /// Without content, the file's name is a path to it.
-    File { name: String, file_name: String, content_type: Option<String>, content: Option<Vec<u8>> },
+    File {
+        name: String,
+        file_name: String,
+        content_type: Option<String>,
+        content: Option<Vec<u8>>,
+    },
 }
 
 /// A reply's body. It is decoded only when it is asked for, since most of a recording is never read.
@@ -123,7 +131,8 @@ impl<'a> Entry<'a> {
 
     /// The reply's body is decompressed, and its headers say so.
     pub fn exchange(&self) -> Exchange {
-        let mut request = Request { headers: self.headers.clone(), ..Request::new(self.method.clone(), self.url.clone()) };
+        let mut request =
+            Request { headers: self.headers.clone(), ..Request::new(self.method.clone(), self.url.clone()) };
         match &self.payload {
             Payload::Text(text) => request.body = text.clone().into(),
             Payload::Bytes(bytes) => request.body = bytes.clone().into(),
@@ -135,10 +144,16 @@ impl<'a> Entry<'a> {
         if was_recoded || !headers.contains("Content-Type") && self.content_type.contains('/') {
             let media_type = self.content_type.split(';').next().unwrap_or_default();
             headers.remove("Content-Type");
-            let _ = headers.push("Content-Type", &[media_type, if was_recoded { "; charset=utf-8" } else { "" }].concat());
+            let _ =
+                headers.push("Content-Type", &[media_type, if was_recoded { "; charset=utf-8" } else { "" }].concat());
         }
-        let response = Response { status: self.status, headers, body_size: body.len() as u64, body, ..Response::default() };
+        let response =
+            Response { status: self.status, headers, body_size: body.len() as u64, body, ..Response::default() };
         let timings = Timings::starting(Instant::now());
-        Exchange { request: request.into(), response: Ok(response), timings: Timings { ended: timings.started + self.took, ..timings } }
+        Exchange {
+            request: request.into(),
+            response: Ok(response),
+            timings: Timings { ended: timings.started + self.took, ..timings },
+        }
     }
 }

@@ -135,7 +135,9 @@ fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
             continue;
         }
         let (mut chain, mut at) = (vec![first], first);
-        while let Some(target) = entries[at].redirect().filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS) {
+        while let Some(target) =
+            entries[at].redirect().filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS)
+        {
             let follows = |next: &usize| {
                 let entry = &entries[*next];
                 let is_detour = sorts[*next] == Sort::Noise && (entry.status == 401 || entry.redirect().is_some());

@@ -30,8 +30,14 @@ const TRACKERS: &str = "google-analytics.com googletagmanager.com googleadservic
     optimizationguide-pa.googleapis.com passwordsleakcheck-pa.googleapis.com clientservices.googleapis.com \
     services.mozilla.com telemetry.mozilla.org detectportal.firefox.com edge.microsoft.com";
 const TRACKING_PATHS: &str = "collect beacon pixel track tr analytics telemetry rum envelope matomo.php piwik.php";
-const BROWSER_PATHS: [&str; 6] =
-    ["/favicon.ico", "/apple-touch-icon", "/.well-known/appspecific/", "/cdn-cgi/", "/ListAccounts", "/complete/search"];
+const BROWSER_PATHS: [&str; 6] = [
+    "/favicon.ico",
+    "/apple-touch-icon",
+    "/.well-known/appspecific/",
+    "/cdn-cgi/",
+    "/ListAccounts",
+    "/complete/search",
+];
 const ASSET_PURPOSES: &str = "script style stylesheet image font media audio video track texttrack manifest worker \
     serviceworker sharedworker";
 const ASSET_TYPES: [&str; 8] = ["image/", "font", "css", "javascript", "ecmascript", "video/", "audio/", "wasm"];
@@ -112,7 +118,9 @@ pub fn sort_all(entries: &[Entry], skipped_hosts: &[String]) -> Vec<Sort> {
         let is_own = own.contains(site_of(&entry.url));
         let is_needed = match *sort {
             Sort::Page if is_own => true,
-            Sort::Call if is_own => !(entry.sent_type().contains("report") || is_beacon(entry) && entry.content.written.is_empty()),
+            Sort::Call if is_own => {
+                !(entry.sent_type().contains("report") || is_beacon(entry) && entry.content.written.is_empty())
+            }
             _ if is_own => true,
             _ if is_tracker(&entry.url) => false,
             _ if own.is_empty() => true,

@@ -2,6 +2,7 @@
 
 mod browse;
 mod compare;
+mod correlate;
 mod crawl;
 mod demo;
 mod diff;
@@ -14,6 +15,7 @@ mod load;
 mod node;
 mod permit;
 mod pod;
+mod record;
 mod report;
 mod run;
 mod runs;
@@ -38,6 +40,12 @@ pub enum Command {
     /// Turn a recording, a collection or a spec into scenarios
     #[command(after_help = import::EXAMPLES)]
     Import(Box<import::Import>),
+    /// Record a journey through a proxy, and write it as a scenario
+    #[command(after_help = record::EXAMPLES)]
+    Record(Box<record::Record>),
+    /// Replay a recorded scenario, and propose captures for what has changed
+    #[command(after_help = correlate::EXAMPLES)]
+    Correlate(Box<correlate::Correlate>),
     /// Start a project, or add a CI job to one
     #[command(after_help = init::EXAMPLES)]
     Init(init::Init),
@@ -92,6 +100,8 @@ impl Command {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         match self {
             Self::Import(command) => command.run(),
+            Self::Record(command) => command.run(),
+            Self::Correlate(command) => command.run(),
             Self::Init(command) => command.run(),
             Self::Lint(command) => command.run(),
             Self::Run(command) => command.run(),

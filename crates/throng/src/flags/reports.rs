@@ -85,6 +85,10 @@ impl StoreFlag {
 }
 
 impl ReportFlags {
+    pub fn has_html(&self) -> bool {
+        self.review.html.is_some()
+    }
+
     /// `test` is what is tested: a URL, or paths within the project. Runs of one test form a history.
     pub fn session(&self, plan: &Plan, secrets: &Secrets, test: &str) -> Result<(Outline, Options), Diagnostic> {
         let outline = throng_session::outline(plan, secrets, test, &arguments(), &self.label);

@@ -12,6 +12,7 @@ mod hub;
 mod hub_accounts;
 mod init;
 mod load;
+mod record;
 mod reports;
 mod run;
 mod scenario_safety;

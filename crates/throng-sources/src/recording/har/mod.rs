@@ -40,7 +40,9 @@ pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
 fn unreadable(name: &str, error: &serde_json::Error) -> Diagnostic {
     let (problem, help) = match error.classify() {
         serde_json::error::Category::Eof => ("is cut off", "export it again, and wait until the file is complete"),
-        serde_json::error::Category::Data => ("is not a valid HAR file", "a HAR file lists its requests in log.entries"),
+        serde_json::error::Category::Data => {
+            ("is not a valid HAR file", "a HAR file lists its requests in log.entries")
+        }
         _ => ("is not valid JSON", "export it again, or undo the edit that broke it"),
     };
     Diagnostic::new(Exit::Unparsable, format!("{name} {problem}: {error}")).help(help)
@@ -48,7 +50,8 @@ fn unreadable(name: &str, error: &serde_json::Error) -> Diagnostic {
 
 fn entry<'a>(written: &shape::Entry<'a>, previous: Timestamp) -> Option<Entry<'a>> {
     let (request, response) = (&written.request, written.response.as_ref());
-    let url = Url::parse(&request.url.text()).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"))?;
+    let url =
+        Url::parse(&request.url.text()).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"))?;
     let method = request.method.text();
     let is_method = method != "CONNECT" && !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic());
     let mut entry = is_method.then(|| Entry::new(&method, url))?;
@@ -77,7 +80,8 @@ fn add_reply<'a>(entry: &mut Entry<'a>, response: &shape::Response<'a>) {
     let content = response.content.unwrap_or_default();
     entry.content_type = entry.reply.get("Content-Type").unwrap_or(&content.mime_type.text()).to_ascii_lowercase();
     let may_have_body = entry.method != "HEAD" && entry.status >= 200 && !matches!(entry.status, 204 | 300..400);
-    let is_empty = entry.reply.get("Content-Length") == Some("0") || content.text.is_given() && content.size.number() <= 0.0;
+    let is_empty =
+        entry.reply.get("Content-Length") == Some("0") || content.text.is_given() && content.size.number() <= 0.0;
     let is_lost = may_have_body && content.text.is_empty() && !is_empty && entry.content_type.contains('/');
     entry.content = Content { written: content.text, is_base64: content.encoding.text() == "base64", is_lost };
 }

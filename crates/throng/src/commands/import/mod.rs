@@ -1,5 +1,7 @@
 //! `throng import`: reads a source, tells its kind, and hands it to that kind's module.
 
+pub mod recording;
+
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -23,13 +25,22 @@ pub struct Import {
     /// The address that the tests go to, unless a run says otherwise
     #[arg(long, value_name = "URL")]
     base: Option<Url>,
+    /// A Postman environment, for the collection's variables
+    #[arg(long, value_name = "FILE")]
+    environment: Option<String>,
+    #[command(flatten)]
+    recording: recording::RecordingFlags,
 }
 
 impl Import {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let source = read(&self.source)?;
         match Kind::of(&source.text) {
-            Some(Kind::Har | Kind::Postman | Kind::Curl) | None => {
+            Some(kind @ (Kind::Har | Kind::Postman | Kind::Curl)) => {
+                let environment = self.environment.as_deref().map(read).transpose()?;
+                self.recording.import((&source, kind), environment.as_ref(), (&self.output, self.base), None)
+            }
+            None => {
                 let message = format!("{} is not a kind of source that throng knows", source.name);
                 Err(Diagnostic::new(Exit::Unparsable, message)
                     .help("give a HAR file, a Postman collection or curl commands"))
@@ -39,7 +50,7 @@ impl Import {
 }
 
 /// UTF-8, or what a byte order mark says.
-fn read(name: &str) -> Result<Source, Diagnostic> {
+pub fn read(name: &str) -> Result<Source, Diagnostic> {
     let mut bytes = Vec::new();
     let read = if name == "-" {
         std::io::stdin().read_to_end(&mut bytes)

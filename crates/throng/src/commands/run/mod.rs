@@ -66,7 +66,10 @@ impl Run {
             let help = "name a .hurl file or a folder, or start a suite with `throng init`";
             return Err(Diagnostic::new(Exit::Incomplete, "there is no throng.toml, and no file was named").help(help));
         }
-        let engine = |plan: &_, secrets: &_, control: &_| self.machines.run(plan, secrets, control);
+        let engine = |plan: &_, secrets: &_, control: &_| match self.reports.has_html() {
+            true => crate::recordings::play_back(plan, secrets, control, &self.machines),
+            false => self.machines.run(plan, secrets, control),
+        };
         let mut suite = self.suite(&project, &named, &engine)?;
         let (outline, options) = self.session(&suite, &named)?;
         if self.select.failed {

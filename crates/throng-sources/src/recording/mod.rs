@@ -1,0 +1,54 @@
+//! From a recording to a scenario that replays with new sessions, tokens and ids.
+
+mod checks;
+pub mod correlate;
+mod curl;
+mod entry;
+mod har;
+mod journey;
+mod noise;
+mod origins;
+mod page;
+mod postman;
+mod scribe;
+mod tracer;
+mod uses;
+
+pub use curl::read_curl;
+pub use entry::{Entry, Payload};
+pub use har::read_har;
+pub use journey::Journey;
+pub use postman::import_postman;
+pub use scribe::{Imported, Settings, write};
+
+/// A variable's name, from a field's.
+fn variable_name(name: &str) -> String {
+    let name = name.trim_start_matches("X-").trim_start_matches("x-");
+    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name = words[words.len().saturating_sub(3)..].join("_");
+    let name = if name.contains(|c: char| c.is_ascii_lowercase()) && !name.contains('_') {
+        name
+    } else {
+        name.to_ascii_lowercase()
+    };
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("value{name}") }
+}
+
+/// Whether a value could hardly stand in two places by chance.
+fn is_distinctive(value: &str) -> bool {
+    let runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    let is_random = |run: &str| {
+        let class = |byte: u8| u8::from(byte.is_ascii_digit()) * 2 + u8::from(byte.is_ascii_uppercase());
+        let changes = run.as_bytes().windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
+        let digits = run.bytes().filter(u8::is_ascii_digit).count();
+        run.len() >= 6 && (digits >= 6 || (digits > 0 && changes >= 3) || (run.len() >= 10 && changes * 3 >= run.len()))
+    };
+    value.len() >= 6 && !value.contains(char::is_whitespace) && { runs }.any(is_random)
+}
+
+fn is_password_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let words = || name.split(|c: char| !c.is_ascii_alphabetic());
+    ["password", "passwd", "passphrase", "passwort"].iter().any(|word| name.contains(word))
+        || words().any(|word| noise::among("pass pwd pw", word))
+}

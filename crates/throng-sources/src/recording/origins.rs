@@ -1,0 +1,266 @@
+//! Where in the responses each value stands that some request sends. Every body is read once.
+
+use foldhash::{HashMap, HashSet};
+use throng_message::SetCookie;
+use throng_message::field::{Field, FieldKind, Key, body_fields, quoted};
+
+use super::journey::Journey;
+use super::noise::{Sort, among};
+use super::page::Page;
+use super::{Entry, is_distinctive, uses};
+
+const PLAIN_HEADERS: &str = "date server content-type content-length set-cookie cache-control vary expires last-modified \
+    connection content-security-policy content-encoding location";
+/// Of one value in one response.
+const MOST_KEPT: usize = 12;
+const CONTEXT: usize = 28;
+
+/// From the surest way to capture a value to the least sure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Body,
+    Cookie,
+    Header,
+    Location,
+    /// The highest number among links of one shape.
+    NewestLink,
+    Text,
+}
+
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub entry: usize,
+    pub place: Place,
+    /// Of a path segment, the one before it.
+    pub name: String,
+    /// For a Location, only the filters that follow the query for the URL.
+    pub query: String,
+}
+
+#[derive(Default)]
+pub struct Origins {
+    /// In the order of the entries.
+    pub of: HashMap<String, Vec<Origin>>,
+    pub first_sent: HashMap<String, usize>,
+    /// In a script that is the same for everybody.
+    pub constants: HashSet<String>,
+    pub pages: HashMap<usize, Page>,
+    /// For the longest run of letters and digits in a spelling of a value: the value, the spelling and the filter that undoes it.
+    spellings: HashMap<String, Vec<(String, String, &'static str)>>,
+}
+
+fn runs(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let chunks = text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).filter(|run| run.len() >= 6);
+    chunks.map(|run| run.as_ptr().addr() - text.as_ptr().addr()).map(|at| {
+        let length = text.as_bytes()[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        (at, &text[at..at + length])
+    })
+}
+
+fn longest_run(text: &str) -> Option<(usize, &str)> {
+    runs(text).max_by_key(|(_, run)| run.len())
+}
+
+fn regex_query(pattern: &str) -> String {
+    format!("regex {}", quoted(pattern))
+}
+
+impl Origins {
+    pub fn of(journey: &Journey, is_kept: &[bool]) -> Self {
+        let mut origins = Self::default();
+        for visit in journey.visits.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(visit, _)| visit) {
+            for outer in uses::all(&journey.entries[visit.first()]) {
+                uses::with_nested(outer, 0, &mut |found| origins.want(found.value, visit.first()));
+            }
+        }
+        for (at, entry) in journey.entries.iter().enumerate() {
+            if is_kept[journey.visit_of[at]] && journey.visit(at).sort != Sort::Asset {
+                origins.read(at, entry);
+            } else if entry.content_type.contains("script") {
+                let text = entry.text();
+                let found: Vec<_> = origins.in_text(&text).map(|(_, value, ..)| value.clone()).collect();
+                origins.constants.extend(found);
+            }
+        }
+        origins
+    }
+
+    fn want(&mut self, value: String, entry: usize) {
+        if value.is_empty() || self.first_sent.contains_key(&value) {
+            return;
+        }
+        if is_distinctive(&value) {
+            let spellings = [
+                (value.clone(), ""),
+                (FieldKind::Query.escape(&value).into(), " urlDecode"),
+                (FieldKind::HtmlInput.escape(&value).into(), " htmlUnescape"),
+                (value.replace('/', r"\/"), r#" replace "\\/" "/""#),
+            ];
+            for (spelling, filter) in
+                spellings.into_iter().filter(|(spelling, filter)| filter.is_empty() || *spelling != value)
+            {
+                if let Some((_, run)) = longest_run(&spelling) {
+                    self.spellings.entry(run.to_owned()).or_default().push((value.clone(), spelling, filter));
+                }
+            }
+        }
+        self.first_sent.insert(value, entry);
+    }
+
+    fn add(&mut self, value: &str, entry: usize, place: Place, describe: impl FnOnce() -> Option<(String, String)>) {
+        let is_full = |known: &Vec<Origin>| known.len() >= MOST_KEPT && known[known.len() - MOST_KEPT].entry == entry;
+        if self.first_sent.contains_key(value)
+            && !self.of.get(value).is_some_and(is_full)
+            && let Some((name, query)) = describe()
+        {
+            self.of.entry(value.to_owned()).or_default().push(Origin { entry, place, name, query });
+        }
+    }
+
+    fn read(&mut self, at: usize, entry: &Entry) {
+        for cookie in entry.reply.all("Set-Cookie").filter_map(SetCookie::parse) {
+            let describe =
+                |filter: &str| Some((cookie.name.to_string(), format!("cookie {}{filter}", quoted(cookie.name))));
+            self.add(cookie.value, at, Place::Cookie, || describe(""));
+            if cookie.value.contains('%') {
+                self.add(&FieldKind::Segment.unescape(cookie.value), at, Place::Cookie, || describe(" urlDecode"));
+            }
+        }
+        for (name, value) in entry.reply.iter().filter(|(name, _)| !among(PLAIN_HEADERS, name)) {
+            self.add(value, at, Place::Header, || Some((name.into(), format!("header {}", quoted(name)))));
+        }
+        if let Some(location) = entry.reply.get("Location") {
+            self.read_location(at, location);
+        }
+        let text = entry.text();
+        if entry.is_html() && !text.starts_with(['{', '[']) {
+            self.read_page(at, &text);
+        } else {
+            body_fields(&text, None, |field| {
+                self.add(&field.value(), at, Place::Body, || Some((owner_and_name(field), field.query())))
+            });
+        }
+        self.read_text(at, &text);
+    }
+
+    fn read_location(&mut self, at: usize, location: &str) {
+        let (address, fragment) = location.split_once('#').unwrap_or((location, ""));
+        let found = uses::in_url(address).into_iter().map(|found| (found, address));
+        let after_hash = uses::in_url(&format!("?{fragment}")).into_iter().map(|found| (found, ""));
+        for (found, address) in found.chain(after_hash) {
+            self.add(&found.value, at, Place::Location, || {
+                let pattern = match found.kind {
+                    FieldKind::Segment => {
+                        let path = address.split('?').next()?;
+                        format!(
+                            "([^/?#]+){}(?:[?#]|$)",
+                            "/[^/?#]*".repeat(path.get(found.span.end..)?.matches('/').count())
+                        )
+                    }
+                    _ => format!("[?&#]{}=([^&#]*)", regex::escape(&FieldKind::Query.escape(&found.name))),
+                };
+                Some((found.name.clone(), format!(" {} urlDecode", regex_query(&pattern))))
+            });
+        }
+    }
+
+    fn read_page(&mut self, at: usize, html: &str) {
+        let mut highest = HashMap::<(String, String), (u64, String)>::default();
+        let page = Page::read(html, |attribute| {
+            self.add(attribute.value, at, Place::Body, || {
+                attribute.query().filter(|_| is_distinctive(attribute.value))
+            });
+            let is_link =
+                matches!(attribute.name, "href" | "action") && attribute.value.contains(|c: char| c.is_ascii_digit());
+            for found in if is_link { uses::in_url(attribute.value) } else { Vec::new() } {
+                if let Ok(number) = found.value.parse::<u64>() {
+                    let (before, after) = (&attribute.value[..found.span.start], &attribute.value[found.span.end..]);
+                    let before = &before[before.rfind('&').map_or(0, |sign| sign + 1)..];
+                    let known = highest
+                        .entry((before.into(), after.split(['?', '&', '#']).next().unwrap_or_default().into()))
+                        .or_default();
+                    *known = (number, found.name).max(std::mem::take(known));
+                }
+            }
+        });
+        let mut highest: Vec<_> = highest.into_iter().filter(|((before, _), _)| !before.is_empty()).collect();
+        highest.sort();
+        for ((before, after), (number, name)) in highest {
+            let pattern = quoted(&format!(r"(?s).*?{}(\d+){}|.+", regex::escape(&before), regex::escape(&after)));
+            let query = format!(r#"body replaceRegex {pattern} ",0$1" replaceRegex "^" "0" split ",""#);
+            self.add(&number.to_string(), at, Place::NewestLink, || Some((name, query)));
+        }
+        self.pages.insert(at, page);
+    }
+
+    /// Where a spelling starts, with the value, the spelling and its filter.
+    fn in_text<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a String, &'a String, &'static str)> {
+        let known = runs(text).filter_map(|(at, run)| Some((at, self.spellings.get(run)?)));
+        known.flat_map(move |(at, spellings)| {
+            spellings.iter().take(MOST_KEPT).filter_map(move |(value, spelling, filter)| {
+                let start = at.checked_sub(longest_run(spelling)?.0)?;
+                text.get(start..)?.starts_with(spelling).then_some((start, value, spelling, *filter))
+            })
+        })
+    }
+
+    fn read_text(&mut self, at: usize, text: &str) {
+        let mut seen = HashSet::default();
+        let is_placed = |value: &String| {
+            self.of
+                .get(value)
+                .and_then(|known| known.last())
+                .is_some_and(|last| last.entry == at && last.place == Place::Body)
+        };
+        let found = self.in_text(text).filter(|(_, value, ..)| !is_placed(value) && seen.insert(*value));
+        let found: Vec<_> = found
+            .map(|(start, value, spelling, filter)| (value.clone(), by_context(text, start, spelling, filter)))
+            .collect();
+        found.into_iter().for_each(|(value, description)| self.add(&value, at, Place::Text, || description));
+    }
+}
+
+/// `order.id`, since `id` alone does not say of what.
+fn owner_and_name(field: &Field) -> String {
+    let mut names =
+        field.path.iter().rev().filter_map(|key| if let Key::Name(name) = key { Some(*name) } else { None });
+    match names.nth(1).filter(|owner| field.name() == "id" && !among("data result item items results", owner)) {
+        Some(owner) => format!("{owner}.id"),
+        None => field.name().into(),
+    }
+}
+
+/// A pattern of as little of the text before the value as finds it first. Numbers and tokens there may change.
+fn by_context(text: &str, start: usize, spelling: &str, filter: &str) -> Option<(String, String)> {
+    let window = &text[text.ceil_char_boundary(start.saturating_sub(CONTEXT * 4))..start];
+    let words: Vec<_> = window.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+    let is_name = |word: &&&str| word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let name = words
+        .iter()
+        .rev()
+        .filter(is_name)
+        .map(|word| word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric()))
+        .find(|word| !among("value content amp quot", word));
+    let end = text[start + spelling.len()..].chars().next().filter(|end| !spelling.contains(*end));
+    let value = end.map_or(r"([\w+/=.~%:|-]+)".into(), |end| {
+        format!(r#"([^{}"'<&\s]+)"#, regex::escape(&end.to_string())).replace(r#""""#, "\"")
+    });
+    let value = if spelling.contains(['"', '\'', '<', '&']) {
+        format!("(.+?){}", regex::escape(&end?.to_string()))
+    } else {
+        value
+    };
+    let loose = |word: &&str| {
+        let (run, rest) =
+            word.split_at(word.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(word.len()));
+        let varies = is_distinctive(run) || run.starts_with(|c: char| c.is_ascii_digit());
+        format!("{}{}", if varies { r"\w+" } else { run }, regex::escape(rest))
+    };
+    let firsts = (0..words.len()).rev().filter(|first| is_name(&&words[*first]));
+    let mut firsts = firsts.filter(|first| {
+        memchr::memmem::find(text.as_bytes(), words[*first..].concat().as_bytes())
+            .is_some_and(|found| text[found + words[*first..].concat().len()..].starts_with(spelling))
+    });
+    let before: String = words[firsts.next()?..].iter().map(loose).collect();
+    Some((name.unwrap_or("token").into(), format!("{}{filter}", regex_query(&format!("{before}{value}")))))
+}

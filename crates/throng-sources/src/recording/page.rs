@@ -1,0 +1,134 @@
+//! What a page offers a browser to send: its forms' controls, its links, and values in other attributes.
+
+use throng_message::field::{quoted, xpath_literal};
+use throng_message::links::tags::{Tags, Token, unescape};
+
+#[derive(Default)]
+pub struct Page {
+    pub title: String,
+    pub forms: Vec<Form>,
+}
+
+#[derive(Default)]
+pub struct Form {
+    pub action: String,
+    id: Option<String>,
+    pub controls: Vec<Control>,
+}
+
+pub struct Control {
+    pub name: String,
+    pub value: String,
+    /// An input's type, or else the element.
+    pub kind: String,
+}
+
+/// An attribute's value, and what tells its element from the others.
+pub struct Attribute<'a> {
+    pub element: &'a str,
+    pub name: &'a str,
+    pub value: &'a str,
+    pub tags: &'a Tags<'a>,
+}
+
+pub fn xpath(path: &str) -> String {
+    format!("xpath {}", quoted(&format!("string({path})")))
+}
+
+impl Page {
+    pub fn read(html: &str, mut visit: impl FnMut(Attribute)) -> Self {
+        // The first form holds the controls that stand in none.
+        let (mut page, mut tags, mut is_in_form) =
+            (Self { forms: vec![Form::default()], ..Self::default() }, Tags::new(html), false);
+        while let Some(token) = tags.next() {
+            let element = match token {
+                Token::Start(element) => element.to_ascii_lowercase(),
+                Token::End(element) => {
+                    is_in_form &= !element.eq_ignore_ascii_case("form");
+                    continue;
+                }
+            };
+            let own = |name| tags.get(name).map(String::from);
+            match element.as_str() {
+                "form" => {
+                    page.forms.push(Form {
+                        action: own("action").unwrap_or_default(),
+                        id: own("id"),
+                        controls: Vec::new(),
+                    });
+                    is_in_form = true;
+                }
+                "input" | "textarea" | "select" | "button" => {
+                    let kind = if element == "input" {
+                        own("type").unwrap_or("text".into()).to_ascii_lowercase()
+                    } else {
+                        element.clone()
+                    };
+                    let form = if is_in_form { page.forms.len() - 1 } else { 0 };
+                    page.forms[form].controls.extend(own("name").map(|name| Control {
+                        name,
+                        value: own("value").unwrap_or_default(),
+                        kind,
+                    }));
+                }
+                _ => {}
+            }
+            for (name, value) in tags.attributes.iter().filter(|(name, _)| *name != "class") {
+                visit(Attribute { element: &element, name, value: &unescape(value), tags: &tags });
+            }
+            if let Some(title) = tags.raw_content(&element).filter(|_| element == "title" && page.title.is_empty()) {
+                page.title = unescape(title).split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+            }
+        }
+        page
+    }
+
+    pub fn controls(&self) -> impl Iterator<Item = &Control> {
+        self.forms.iter().flat_map(|form| &form.controls)
+    }
+
+    /// The query for a control of one of this page's forms.
+    pub fn query(&self, form: &Form, control: &Control) -> String {
+        let (input, is_namesake) =
+            (format!("//input[@name={}]", xpath_literal(&control.name)), |other: &&Control| other.name == control.name);
+        let alone_in_form = form.controls.iter().filter(is_namesake).count() == 1;
+        xpath(&match &form.id {
+            _ if self.controls().filter(is_namesake).count() == 1 => format!("{input}/@value"),
+            Some(id) if alone_in_form && !super::is_distinctive(id) => {
+                format!("//form[@id={}]{input}/@value", xpath_literal(id))
+            }
+            _ if self.controls().filter(is_namesake).all(|other| other.value == control.value) => {
+                format!("{input}/@value")
+            }
+            _ => {
+                let place = self.controls().filter(is_namesake).position(|other| std::ptr::eq(other, control));
+                format!("({input})[{}]/@value", place.unwrap_or_default() + 1)
+            }
+        })
+    }
+}
+
+impl Control {
+    /// Whether a browser sends what the page put there, unless somebody changes it.
+    pub fn is_prefilled(&self) -> bool {
+        let is_chosen =
+            super::noise::among("submit button image radio checkbox file password select textarea", &self.kind);
+        self.kind == "hidden" || (!is_chosen && !self.value.is_empty())
+    }
+}
+
+impl Attribute<'_> {
+    /// With the name that the value goes by.
+    pub fn query(&self) -> Option<(String, String)> {
+        let label = ["name", "property", "id"]
+            .into_iter()
+            .find_map(|key| Some((key, self.tags.get(key).filter(|_| key != self.name)?)));
+        let (key, label) = label.filter(|(_, label)| !super::is_distinctive(label))?;
+        let name =
+            if self.name.starts_with("data-") { self.name["data-".len()..].to_owned() } else { label.to_string() };
+        Some((
+            name,
+            xpath(&format!("//{}[@{key}={}]/@{}", self.element, xpath_literal(&label), self.name.to_ascii_lowercase())),
+        ))
+    }
+}

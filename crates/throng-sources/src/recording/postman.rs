@@ -1,0 +1,271 @@
+//! Postman collections, of version 2.0 and 2.1.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+use throng_message::field::FieldKind;
+use throng_message::is_secret_name;
+use throng_model::{Diagnostic, Exit, Source};
+
+use super::{Imported, Settings, is_password_name, uses, variable_name};
+use crate::writer::{Body, Pairs, Scenario, Step, Text, Upload};
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("it is valid")
+}
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{([^{}]+)\}\}"));
+static STATUS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:to\.have\.status|response\.code\)\.to\.(?:eql|equal))\((\d{3})\)"));
+static PARSED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:var|let|const) (\w+) = (?:pm\.response\.json\(\)|JSON\.parse\(responseBody\));?$"));
+static SET: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?:\.set|Variable)\(["']([^"']+)["'], *(pm\.response\.json\(\)|\w+)((?:\.\w+|\[\d+\])+)\)"#)
+});
+static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(pm\.test\(.*\{|\}\);?|//.*|)$"));
+
+#[derive(Default)]
+struct Reader {
+    /// The collection's name for what becomes `base`.
+    base: Option<String>,
+    defaults: BTreeMap<String, String>,
+    captured: BTreeSet<String>,
+    fresh: Vec<String>,
+    steps: Scenario,
+    imported: Imported,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, str::to_owned)
+}
+
+fn enabled(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten().filter(|item| item["disabled"] != true && item["enabled"] != false)
+}
+
+fn parse(source: &Source) -> Result<Value, Diagnostic> {
+    let parsed = serde_json::from_str(source.text.trim_start_matches('\u{feff}'));
+    parsed.map_err(|error| Diagnostic::new(Exit::Unparsable, format!("{} is not valid JSON: {error}", source.name)))
+}
+
+pub fn import_postman(
+    collection: &Source,
+    environment: Option<&Source>,
+    settings: &Settings,
+) -> Result<Imported, Diagnostic> {
+    let (collection, environment) = (parse(collection)?, environment.map(parse).transpose()?.unwrap_or_default());
+    let (collection, mut reader) = (collection.get("collection").unwrap_or(&collection), Reader::default());
+    for variable in enabled(&collection["variable"]).chain(enabled(&environment["values"])) {
+        let name = text(&variable["key"]);
+        if variable["type"] == "secret" || is_secret_name(&name) || is_password_name(&name) {
+            reader.imported.secrets.insert(variable_name(&name));
+        } else {
+            reader.defaults.insert(name, text(&variable["value"]));
+        }
+    }
+    reader.folder(collection, &Value::Null);
+    let (mut head, Reader { base, mut defaults, captured, steps, mut imported, .. }) = (Scenario::default(), reader);
+    let address = base.and_then(|name| defaults.remove(&name));
+    settings
+        .base
+        .as_ref()
+        .map(ToString::to_string)
+        .or(address)
+        .iter()
+        .for_each(|base| head.default_value("base", base.trim_end_matches('/')));
+    defaults.iter().for_each(|(name, value)| head.default_value(&variable_name(name), value));
+    head.gap();
+    let (head, steps) = (head.finish(), steps.finish());
+    imported.secrets.retain(|name| !captured.contains(name) && steps.contains(&format!("{{{{{name}}}}}")));
+    Ok(Imported { text: format!("{head}\n{steps}").trim_start().into(), ..imported })
+}
+
+impl Reader {
+    fn text(&mut self, written: &str) -> Text {
+        let variable = |found: regex::Captures| {
+            let name = if self.base.as_deref() == Some(&found[1]) { "base".into() } else { variable_name(&found[1]) };
+            let recipe = match &found[1] {
+                "$guid" | "$randomUUID" => Some("newUuid"),
+                "$timestamp" => Some("unix(newDate)"),
+                "$isoTimestamp" => Some(r#"date("%Y-%m-%dT%H:%M:%S.000Z")"#),
+                "$randomInt" => Some("random(0, 1000)"),
+                other => other.starts_with('$').then_some(r#"random("????????")"#),
+            };
+            self.fresh.extend(recipe.map(|recipe| format!("set {name} = {recipe}")));
+            (found.get_match().range(), name)
+        };
+        let variables: Vec<_> = PLACEHOLDER.captures_iter(written).map(variable).collect();
+        Text::with_variables(written, variables)
+    }
+
+    /// A credential that is written out becomes a secret.
+    fn value(&mut self, name: &str, written: &str) -> String {
+        let (scheme, name) = if name.eq_ignore_ascii_case("authorization") {
+            (written.find(' ').map_or(0, |at| at + 1), "token")
+        } else {
+            (0, name)
+        };
+        if written.is_empty() || written.contains("{{") || !(is_secret_name(name) || is_password_name(name)) {
+            return written.into();
+        }
+        let name = if is_password_name(name) { "password".into() } else { variable_name(name) };
+        self.imported.secrets.insert(name.clone());
+        format!("{}{{{{{name}}}}}", &written[..scheme])
+    }
+
+    fn pair(&mut self, name: &str, value: &str) -> (String, Text) {
+        let value = self.value(name, value);
+        (name.into(), self.text(&value))
+    }
+
+    fn pairs(&mut self, list: &Value) -> Pairs {
+        enabled(list)
+            .filter(|item| !text(&item["key"]).is_empty())
+            .map(|item| self.pair(&text(&item["key"]), &text(&item["value"])))
+            .collect()
+    }
+
+    fn folder(&mut self, folder: &Value, auth: &Value) {
+        let auth = folder.get("auth").filter(|own| !own.is_null()).unwrap_or(auth);
+        if folder["request"].is_null() {
+            self.scripts(folder, None);
+        } else {
+            self.request(folder, auth);
+        }
+        enabled(&folder["item"]).for_each(|item| self.folder(item, auth));
+    }
+
+    fn request(&mut self, item: &Value, auth: &Value) {
+        let request = &item["request"];
+        let url = request.get("url").unwrap_or(request);
+        let raw = text(url.get("raw").unwrap_or(url));
+        let (mut address, query) =
+            raw.split_once('?').map_or((raw.clone(), ""), |(address, query)| (address.into(), query));
+        for variable in enabled(&url["variable"]) {
+            address =
+                address.replace(&format!("/:{}", text(&variable["key"])), &format!("/{}", text(&variable["value"])));
+        }
+        if let Some(first) = PLACEHOLDER.captures(&address).filter(|_| address.starts_with("{{")) {
+            self.base.get_or_insert(first[1].into());
+        } else if let Ok(parsed) = url::Url::parse(&address) {
+            let origin = parsed.origin().ascii_serialization();
+            if *self.base.get_or_insert(origin.clone()) == origin && address.starts_with(&origin) {
+                address = address.replacen(&origin, "{{base}}", 1);
+                self.defaults.insert(origin.clone(), origin);
+            }
+        }
+        let method = Some(text(&request["method"]))
+            .filter(|method| !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic()));
+        let mut step = Step {
+            name: Some(text(&item["name"])),
+            ..Step::new(method.as_deref().unwrap_or("GET"), self.text(&address))
+        };
+        step.query =
+            uses::in_url(&format!("?{query}")).iter().map(|field| self.pair(&field.name, &field.value)).collect();
+        step.headers = self.pairs(&request["header"]);
+        self.authorize(request.get("auth").filter(|own| !own.is_null()).unwrap_or(auth), &mut step);
+        self.body(&request["body"], &mut step);
+        step.options.push(("location".into(), Text::from("true")));
+        self.scripts(item, Some(&mut step));
+        step.asserts.extend(step.status.is_none().then(|| "status < 400".into()));
+        step.directives = std::mem::take(&mut self.fresh);
+        self.steps.step(&step);
+        self.imported.steps += 1;
+    }
+
+    fn authorize(&mut self, auth: &Value, step: &mut Step) {
+        let kind = text(&auth["type"]);
+        let part = |key: &str| {
+            text(enabled(&auth[&kind]).find(|part| part["key"] == key).map_or(&auth[&kind][key], |part| &part["value"]))
+        };
+        match kind.as_str() {
+            "" | "noauth" => {}
+            "bearer" | "oauth2" => step
+                .headers
+                .push(self.pair("Authorization", &format!("Bearer {}{}", part("token"), part("accessToken")))),
+            "basic" => {
+                step.basic_auth = Some((self.text(&part("username")), self.pair("password", &part("password")).1))
+            }
+            "apikey" => {
+                let pair = (part("key"), self.pair("api_key", &part("value")).1);
+                if part("in") == "query" { &mut step.query } else { &mut step.headers }.push(pair);
+            }
+            other => self.imported.notes.push(format!(
+                "{}: its {other} authentication is not carried over.",
+                step.name.as_deref().unwrap_or_default()
+            )),
+        }
+    }
+
+    fn body(&mut self, body: &Value, step: &mut Step) {
+        match text(&body["mode"]).as_str() {
+            "urlencoded" => step.form = self.pairs(&body["urlencoded"]),
+            "file" => step.body = Some(Body::File(text(&body["file"]["src"]))),
+            "formdata" => {
+                for part in enabled(&body["formdata"]) {
+                    let (name, value) = self.pair(&text(&part["key"]), &text(&part["value"]));
+                    let file =
+                        (part["type"] == "file").then(|| Upload::File { path: text(&part["src"]), content_type: None });
+                    step.multipart.push((name, file.unwrap_or(Upload::Field(value))));
+                }
+            }
+            "graphql" => {
+                let variables = Some(text(&body["graphql"]["variables"]))
+                    .filter(|written| !written.trim().is_empty())
+                    .unwrap_or("{}".into());
+                step.body = Some(Body::Json(
+                    self.text(&format!(r#"{{"query": {}, "variables": {variables} }}"#, body["graphql"]["query"])),
+                ));
+            }
+            "raw" if !text(&body["raw"]).is_empty() => {
+                let raw = text(&body["raw"]);
+                let fields = uses::in_body(&raw, "")
+                    .unwrap_or_default()
+                    .into_iter()
+                    .filter(|field| field.kind != FieldKind::JsonOther);
+                let hidden: Vec<_> =
+                    fields.map(|field| (field.span.clone(), self.value(&field.name, &raw[field.span]))).collect();
+                let content = self.text(&throng_message::field::rewrite(&raw, hidden));
+                step.body = Some(match raw.trim_start().as_bytes().first() {
+                    Some(b'{' | b'[') => Body::Json(content),
+                    Some(b'<') => Body::Xml(content),
+                    _ => Body::Text(content),
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// Carries over a check of the status and a variable taken from JSON. Every other line is listed.
+    fn scripts(&mut self, item: &Value, mut step: Option<&mut Step>) {
+        for event in enabled(&item["event"]) {
+            let exec = &event["script"]["exec"];
+            let code = exec
+                .as_array()
+                .map_or_else(|| text(exec), |lines| lines.iter().map(text).collect::<Vec<_>>().join("\n"));
+            let (mut parsed, mut left) = (vec!["pm.response.json()".to_owned()], 0);
+            for line in code.lines().map(str::trim) {
+                match (
+                    step.as_deref_mut().filter(|_| event["listen"] == "test"),
+                    STATUS.captures(line),
+                    SET.captures(line),
+                    PARSED.captures(line),
+                ) {
+                    (Some(step), Some(status), ..) => step.status = status[1].parse().ok(),
+                    (Some(step), _, Some(set), _) if parsed.iter().any(|name| *name == set[2]) => {
+                        step.captures.push((variable_name(&set[1]), format!("jsonpath \"${}\"", &set[3])));
+                        self.captured.insert(variable_name(&set[1]));
+                    }
+                    (Some(_), .., Some(variable)) => parsed.push(variable[1].into()),
+                    _ => left += usize::from(!FRAME.is_match(line)),
+                }
+            }
+            let owner = text(item.get("name").unwrap_or(&item["info"]["name"]));
+            self.imported.notes.extend((left > 0).then(|| {
+                format!("{owner}: {left} lines of its {} script are not carried over.", text(&event["listen"]))
+            }));
+        }
+    }
+}

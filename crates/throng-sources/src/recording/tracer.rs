@@ -1,0 +1,374 @@
+//! What stands in a scenario for each value that was sent: a capture, a fresh value, a secret, or the value itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use foldhash::{HashMap, HashSet};
+use sha2::{Digest, Sha256};
+use throng_message::field::{FieldKind, quoted};
+use throng_message::is_secret_name;
+
+use super::journey::Journey;
+use super::noise::among;
+use super::origins::{Origin, Origins, Place};
+use super::page::{Form, Page};
+use super::uses::{self, DEEPEST, Use};
+use super::{is_distinctive, is_password_name, variable_name};
+use crate::writer::{Piece, Text};
+
+/// How many of a value's origins, and how many pages, are looked back over.
+const NEAR: usize = 40;
+const IDENTIFYING: &str = "id name path slug key number ref reference code uuid uid pk handle version rev revision";
+const RESERVED: &str =
+    "base newUuid newDate and or not true false null max date unix random choice serial json length round";
+
+pub struct Tracer<'a> {
+    pub journey: &'a Journey<'a>,
+    pub origins: Origins,
+    /// For each entry, the variables to take from its response.
+    pub captures: BTreeMap<usize, Vec<(String, Origin)>>,
+    /// For the step that is being written.
+    pub directives: Vec<String>,
+    pub secrets: BTreeSet<String>,
+    pub untraced: BTreeSet<String>,
+    names: HashMap<String, usize>,
+    /// Passwords and what the client made, by value.
+    own: HashMap<String, Text>,
+    /// PKCE verifiers, by their challenges.
+    verifiers: HashMap<String, String>,
+}
+
+/// As a string in a computed value.
+fn expression(text: &Text) -> String {
+    let piece = |piece: &Piece| match piece {
+        Piece::Plain(plain) => quoted(plain)[1..].strip_suffix('"').unwrap_or_default().replace('{', r"\u{7b}"),
+        Piece::Variable(name) => format!("{{{{{name}}}}}"),
+    };
+    format!("\"{}\"", text.pieces().iter().map(piece).collect::<String>())
+}
+
+pub fn has_variables(text: &Text) -> bool {
+    text.pieces().iter().any(|piece| matches!(piece, Piece::Variable(_)))
+}
+
+fn stem(name: &str) -> String {
+    let letters: String = name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_ascii_lowercase();
+    letters.trim_end_matches("id").trim_end_matches('s').to_owned()
+}
+
+fn is_uuid(value: &str) -> bool {
+    value.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && value.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(journey: &'a Journey<'a>, is_kept: &[bool]) -> Self {
+        let origins = Origins::of(journey, is_kept);
+        let possible = origins.first_sent.keys().filter(|value| (43..=128).contains(&value.len()));
+        let verifiers = possible.map(|value| (URL_SAFE_NO_PAD.encode(Sha256::digest(value)), value.clone())).collect();
+        let (captures, directives, secrets, untraced, own) = Default::default();
+        let names = RESERVED.split(' ').map(|name| (name.to_owned(), 1)).collect();
+        Self { journey, origins, captures, directives, secrets, untraced, names, own, verifiers }
+    }
+
+    pub fn fresh_name(&mut self, wish: &str) -> String {
+        let name = variable_name(wish);
+        let count = self.names.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count == 1 { name } else { format!("{name}_{count}") }
+    }
+
+    fn set(&mut self, wish: &str, value: &str) -> Text {
+        let name = self.fresh_name(wish);
+        self.directives.push(format!("set {name} = {value}"));
+        Text::of(&name)
+    }
+
+    pub fn secret(&mut self, wish: &str, value: &str) -> Text {
+        if !self.own.contains_key(value) {
+            let name = self.fresh_name(wish);
+            self.own.insert(value.to_owned(), Text::of(&name));
+            self.secrets.insert(name);
+        }
+        self.own[value].clone()
+    }
+
+    pub fn capture(&mut self, origin: Origin) -> Text {
+        let taken =
+            self.captures.get(&origin.entry).and_then(|all| all.iter().find(|(_, known)| known.query == origin.query));
+        let name = taken.map(|(name, _)| name.clone()).unwrap_or_else(|| {
+            let is_segment =
+                matches!(origin.place, Place::Location | Place::NewestLink) && !origin.query.contains("=(");
+            let name =
+                self.fresh_name(&if is_segment { format!("{}_id", stem(&origin.name)) } else { origin.name.clone() });
+            self.captures.entry(origin.entry).or_default().push((name.clone(), origin.clone()));
+            name
+        });
+        if origin.place == Place::NewestLink {
+            self.set(&format!("newest_{name}"), &format!("max({name})"))
+        } else {
+            Text::of(&name)
+        }
+    }
+
+    /// The latest form that has most of these fields, with its page and entry.
+    pub fn form(&self, at: usize, fields: &[Use]) -> Option<(usize, &Page, &Form)> {
+        let (url, names) =
+            (&self.journey.entries[at].url, fields.iter().map(|field| &field.name).collect::<HashSet<_>>());
+        let pages =
+            (0..at).rev().take(NEAR * 50).filter_map(|entry| Some((entry, self.origins.pages.get(&entry)?))).take(NEAR);
+        pages.into_iter().find_map(|(entry, page)| {
+            let score = |form: &Form| {
+                let shared =
+                    names.iter().filter(|name| form.controls.iter().any(|control| control.name == ***name)).count();
+                let same = fields
+                    .iter()
+                    .filter(|field| form.controls.iter().any(|it| it.name == field.name && it.value == field.value));
+                let leads_here =
+                    self.journey.entries[entry].url.join(&form.action).is_ok_and(|action| action.path() == url.path());
+                (shared * 2 > names.len() || (leads_here && shared > 0)).then(|| (shared, leads_here, same.count()))
+            };
+            let (_, form) =
+                page.forms.iter().filter_map(|form| Some((score(form)?, form))).max_by_key(|(score, _)| *score)?;
+            Some((entry, page, form))
+        })
+    }
+
+    /// For each field, where the page put it if nobody changed it, and its control's kind.
+    pub fn controls(&self, at: usize, fields: &[Use]) -> Vec<(Option<Origin>, String)> {
+        let form = self.form(at, fields);
+        let control = |field: &Use| {
+            let (entry, page, form) = form?;
+            let mut namesakes = form.controls.iter().filter(|control| control.name == field.name);
+            let kept = namesakes.clone().find(|control| control.is_prefilled() && control.value == field.value);
+            let origin = kept.map(|control| Origin {
+                entry,
+                place: Place::Body,
+                name: field.name.clone(),
+                query: page.query(form, control),
+            });
+            Some((origin, namesakes.next()?.kind.clone()))
+        };
+        fields.iter().map(|field| control(field).unwrap_or_default()).collect()
+    }
+
+    /// Fields as a browser would submit them.
+    pub fn submit(&mut self, at: usize, fields: &[Use]) -> Vec<(String, Text)> {
+        let controls = self.controls(at, fields);
+        let each = |(field, (origin, kind)): (&Use, (Option<Origin>, String))| {
+            let text = match origin {
+                _ if kind == "password" && !field.value.is_empty() => self.secret("password", &field.value),
+                Some(origin) => self.capture(origin),
+                None => self.express(at, field, 0),
+            };
+            (field.name.clone(), text)
+        };
+        fields.iter().zip(controls).map(each).collect()
+    }
+
+    /// The responses before this entry that have the value, the latest first.
+    pub fn before(&self, at: usize, value: &str) -> impl Iterator<Item = &Origin> + Clone {
+        let all = self.origins.of.get(value).map_or(&[][..], Vec::as_slice);
+        all[..all.partition_point(|origin| origin.entry < at)].iter().rev().take(NEAR)
+    }
+
+    /// Whether the origin's name says that it is what `sent` asks for.
+    pub fn fits(&self, origin: &Origin, sent: &Use) -> bool {
+        let (theirs, ours) = (stem(&origin.name), stem(&sent.name));
+        let asks_for_id = sent.kind == FieldKind::Segment || sent.name.to_ascii_lowercase().ends_with("id");
+        let is_own_id = theirs.is_empty()
+            && self
+                .journey
+                .cause(origin.entry)
+                .url
+                .path_segments()
+                .into_iter()
+                .flatten()
+                .any(|segment| stem(segment) == ours);
+        if ours.is_empty() && sent.kind == FieldKind::Segment {
+            return origin.name.is_empty();
+        }
+        origin.name.eq_ignore_ascii_case(&sent.name)
+            || (asks_for_id && (theirs == ours || is_own_id || (ours.is_empty() && origin.place == Place::Location)))
+    }
+
+    pub fn source(&self, at: usize, sent: &Use) -> Option<Origin> {
+        let (value, earlier) = (&sent.value, self.before(at, &sent.value));
+        let first = self.origins.of.get(value)?.first()?;
+        let is_servers = first.entry < self.origins.first_sent.get(value).copied().unwrap_or(at);
+        if is_distinctive(value) && is_servers {
+            // A cookie is asked for by its own name, and otherwise a token may be replaced, so the latest counts.
+            return earlier
+                .max_by_key(|origin| {
+                    (
+                        origin.place < Place::NewestLink,
+                        origin.entry,
+                        self.fits(origin, sent),
+                        std::cmp::Reverse(origin.place),
+                    )
+                })
+                .cloned();
+        }
+        let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_made = |origin: &&Origin| {
+            let (cause, name) = (self.journey.cause(origin.entry), origin.name.to_ascii_lowercase());
+            let identifies = among(IDENTIFYING, &name) || name.ends_with("id");
+            match origin.place {
+                Place::NewestLink => self.is_new_link(origin, value) && self.fits(origin, sent),
+                _ if !cause.acts() => false,
+                Place::Location if is_number => {
+                    self.fits(origin, sent) && !cause.url.path_segments().into_iter().flatten().any(|it| it == value)
+                }
+                Place::Location if origin.query.contains("=(") => identifies && is_servers && self.fits(origin, sent),
+                Place::Location => {
+                    is_servers
+                        && (value.contains(|c: char| c.is_ascii_digit())
+                            || self.journey.entries[origin.entry].status == 201)
+                }
+                Place::Body if is_number => identifies && self.fits(origin, sent) && !self.was_sent(origin, value),
+                Place::Body => identifies && is_servers && self.journey.cause(first.entry).acts() && value.len() >= 3,
+                _ => false,
+            }
+        };
+        earlier
+            .filter(is_made)
+            .min_by_key(|origin| (origin.place == Place::NewestLink, std::cmp::Reverse(origin.entry), origin.place))
+            .cloned()
+    }
+
+    /// Whether the response only echoes the number.
+    fn was_sent(&self, origin: &Origin, value: &str) -> bool {
+        let cause = self.journey.cause(origin.entry);
+        let sent = [uses::in_url(cause.target()), uses::payload(cause)].concat();
+        sent.iter().any(|sent| sent.value == value && self.fits(origin, sent))
+    }
+
+    /// Whether links of this shape first reached this number after something was changed.
+    fn is_new_link(&self, origin: &Origin, value: &str) -> bool {
+        let first =
+            self.origins.of[value].iter().find(|known| known.query == origin.query).map_or(0, |known| known.entry);
+        let cause = self.journey.cause(first);
+        cause.acts() && !uses::payload(cause).iter().any(|sent| is_password_name(&sent.name))
+    }
+
+    /// `depth` is how deep the value is nested in others.
+    pub fn express(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
+        let value = &sent.value;
+        if let Some(own) = self.own.get(value).filter(|_| value.len() >= 6 || is_password_name(&sent.name)) {
+            return own.clone();
+        }
+        let is_flag = value.is_empty() || (sent.kind == FieldKind::JsonOther && value.parse::<f64>().is_err());
+        if is_flag {
+            return Text::from(&**value);
+        }
+        if let Some(origin) = self.source(at, sent) {
+            return self.capture(origin);
+        }
+        if is_password_name(&sent.name) && sent.kind != FieldKind::Segment && !among("on off true false", value) {
+            return self.secret("password", value);
+        }
+        if let Some(text) = self.made_afresh(at, sent).or_else(|| self.nested(at, sent, depth)) {
+            return text;
+        }
+        let is_credential = is_secret_name(&sent.name) || sent.name.eq_ignore_ascii_case("authorization");
+        if is_distinctive(value) && is_credential && sent.kind != FieldKind::Segment {
+            return self
+                .secret(if sent.name.eq_ignore_ascii_case("authorization") { "token" } else { &sent.name }, value);
+        }
+        if is_distinctive(value)
+            && depth == 0
+            && sent.kind != FieldKind::Header
+            && !self.origins.constants.contains(value)
+        {
+            self.untraced.insert(if sent.kind == FieldKind::Segment {
+                format!("the path after /{}", sent.name)
+            } else {
+                sent.name.clone()
+            });
+        }
+        Text::from(&**value)
+    }
+
+    /// `text` with a variable for each of its values that needs one.
+    pub fn splice(&mut self, at: usize, text: &str, values: &[Use], depth: usize) -> Text {
+        let (mut out, mut done) = (Text::default(), 0);
+        for sent in values {
+            let mut inner = self.express(at, sent, depth);
+            if sent.span.start < done || !has_variables(&inner) {
+                continue;
+            }
+            let is_escaped = text[sent.span.clone()] != sent.value
+                || (sent.kind != FieldKind::Segment && sent.value.len().is_multiple_of(4) && sent.value.len() > 16);
+            let is_whole = matches!(inner.pieces(), [Piece::Variable(_)]);
+            match sent.kind {
+                FieldKind::Query | FieldKind::Form | FieldKind::Segment if is_escaped => {
+                    inner = self.set(&format!("{}_encoded", sent.name), &format!("{} urlEncode", expression(&inner)));
+                }
+                FieldKind::JsonString | FieldKind::Xml if !is_whole && is_escaped => {
+                    inner = self.set(&sent.name, &expression(&inner))
+                }
+                _ => {}
+            }
+            (out, done) = (out.plain(&text[done..sent.span.start]).then(&inner), sent.span.end);
+        }
+        out.plain(&text[done..])
+    }
+
+    fn nested(&mut self, at: usize, sent: &Use, depth: usize) -> Option<Text> {
+        if depth == DEEPEST {
+            return None;
+        }
+        let spliced = self.splice(at, &sent.value, &uses::inside(sent), depth + 1);
+        if has_variables(&spliced) {
+            return Some(spliced);
+        }
+        let (decoded, filter) = uses::unwrapped(&sent.value)?;
+        let inner = self.express(at, &Use::new(FieldKind::Header, "", &decoded), depth + 1);
+        has_variables(&inner).then(|| self.set(&sent.name, &format!("{} utf8Encode {filter}", expression(&inner))))
+    }
+
+    /// What no server gave, and a client makes anew each time.
+    fn made_afresh(&mut self, at: usize, sent: &Use) -> Option<Text> {
+        let (entry, value, name) = (&self.journey.entries[at], &sent.value, sent.name.to_ascii_lowercase());
+        let is_named = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        let is_now = |seconds: i64| (seconds - entry.started.as_second()).abs() < 120 && seconds > 1_000_000_000;
+        let random = |length: usize| format!("random(\"{}\")", "*".repeat(length.min(128)));
+        let is_once = is_named(&["request", "correlation", "idempotency", "nonce"]) || name == "state";
+        let recipe = match value.parse::<i64>() {
+            Ok(number) if is_now(number) => return Some(self.set("now", "unix(newDate)")),
+            Ok(number) if is_now(number / 1000) => return Some(self.set("now_ms", "unix(newDate) * 1000")),
+            _ if value.ends_with('Z')
+                && value.parse::<jiff::Timestamp>().is_ok_and(|time| is_now(time.as_second())) =>
+            {
+                return Some(self.set(
+                    "now",
+                    &format!(r#"date("%Y-%m-%dT%H:%M:%S{}Z")"#, if value.contains('.') { ".000" } else { "" }),
+                ));
+            }
+            _ if self.origins.constants.contains(value) => return None,
+            _ if let Some(verifier) = self.verifiers.get(value).cloned() => {
+                let made = self.set("code_verifier", &random(verifier.len()));
+                self.own.insert(verifier, made.clone());
+                format!("sha256({}) base64UrlSafeEncode", expression(&made))
+            }
+            _ if is_uuid(value)
+                && (is_once
+                    || (entry.acts()
+                        && sent.kind != FieldKind::Segment
+                        && !is_named(&["client", "tenant", "app", "key", "org"]))) =>
+            {
+                "newUuid".into()
+            }
+            _ if is_distinctive(value)
+                && (is_once || sent.kind == FieldKind::Cookie)
+                && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) =>
+            {
+                random(value.len())
+            }
+            _ => return None,
+        };
+        let made = self.set(&sent.name, &recipe);
+        self.own.insert(value.clone(), made.clone());
+        Some(made)
+    }
+}

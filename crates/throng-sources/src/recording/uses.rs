@@ -1,0 +1,133 @@
+//! The values that a request sends.
+
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use throng_message::field::{Field, FieldKind, body_fields, cookie_fields, form_fields, json_fields, url_fields};
+
+use super::entry::{Entry, Part, Payload};
+use super::noise::among;
+
+const BROWSERS_OWN: &str = "host connection keep-alive content-length cookie user-agent accept-encoding te dnt priority \
+    upgrade-insecure-requests cache-control pragma if-none-match if-modified-since transfer-encoding expect purpose via \
+    traceparent tracestate sentry-trace baggage postman-token";
+pub const DEEPEST: usize = 3;
+
+/// A value, and where it stands in the text that was walked.
+#[derive(Clone)]
+pub struct Use {
+    pub kind: FieldKind,
+    /// Of a path segment, the one before it.
+    pub name: String,
+    pub value: String,
+    pub span: Range<usize>,
+}
+
+impl Use {
+    pub fn new(kind: FieldKind, name: &str, value: &str) -> Self {
+        Self { kind, name: name.into(), value: value.into(), span: 0..value.len() }
+    }
+
+    fn of(field: &Field) -> Self {
+        Self { kind: field.kind, name: field.name().into(), value: field.value().into(), span: field.span.clone() }
+    }
+}
+
+pub fn in_url(url: &str) -> Vec<Use> {
+    let (mut uses, mut previous) = (Vec::new(), String::new());
+    url_fields(url, |field| {
+        let mut found = Use::of(field);
+        if field.kind == FieldKind::Segment {
+            found.name = std::mem::replace(&mut previous, found.value.clone());
+        }
+        uses.push(found);
+    });
+    uses
+}
+
+/// None for a body in no known format.
+pub fn in_body(text: &str, content_type: &str) -> Option<Vec<Use>> {
+    let mut uses = Vec::new();
+    body_fields(text, Some(content_type), |field| uses.push(Use::of(field))).then_some(uses)
+}
+
+pub fn cookies(entry: &Entry) -> Vec<Use> {
+    let mut uses = Vec::new();
+    entry.headers.all("Cookie").for_each(|header| cookie_fields(header, |field| uses.push(Use::of(field))));
+    uses
+}
+
+pub fn headers(entry: &Entry) -> Vec<Use> {
+    let is_own = |name: &str| {
+        !among(BROWSERS_OWN, name)
+            && !["sec-", "proxy-"].iter().any(|start| name.to_ascii_lowercase().starts_with(start))
+    };
+    entry
+        .headers
+        .iter()
+        .filter(|(name, _)| is_own(name))
+        .map(|(name, value)| Use::new(FieldKind::Header, name, value))
+        .collect()
+}
+
+pub fn payload(entry: &Entry) -> Vec<Use> {
+    let field = |part: &Part| {
+        if let Part::Field { name, value } = part { Some(Use::new(FieldKind::Form, name, value)) } else { None }
+    };
+    match &entry.payload {
+        Payload::Text(text) => {
+            in_body(text, &entry.sent_type()).unwrap_or_else(|| vec![Use::new(FieldKind::Header, "body", text)])
+        }
+        Payload::Parts(parts) => parts.iter().filter_map(field).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub fn all(entry: &Entry) -> Vec<Use> {
+    [in_url(entry.target()), headers(entry), cookies(entry), payload(entry)].concat()
+}
+
+/// The values that stand inside another: in JSON, in a URL or a query, or as words.
+pub fn inside(outer: &Use) -> Vec<Use> {
+    let (text, mut uses) = (outer.value.as_str(), Vec::new());
+    if text.starts_with(['{', '[']) && json_fields(text, |field| uses.push(Use::of(field))) {
+        return uses;
+    }
+    uses.clear();
+    let is_one_word = !text.contains(char::is_whitespace);
+    if is_one_word && (text.starts_with('/') || text.contains("://")) {
+        uses = in_url(text);
+    } else if is_one_word && text.trim_end_matches('=').contains('=') {
+        form_fields(text, |field| uses.push(Use::of(field)));
+    } else if text.len() < 100_000 {
+        let words =
+            text.split([' ', '\n', '"', ',', ';', ':', '|']).filter(|word| word.len() >= 6 && word.len() < text.len());
+        let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
+        uses.extend(words.map(|word| Use {
+            span: start(word)..start(word) + word.len(),
+            ..Use::new(FieldKind::Header, &outer.name, word)
+        }));
+    }
+    uses
+}
+
+/// The text that a value is the Base64 of, and the filter that encodes it again.
+pub fn unwrapped(value: &str) -> Option<(String, &'static str)> {
+    let standard = STANDARD.decode(value).map(|bytes| (bytes, "base64Encode"));
+    let (bytes, filter) =
+        standard.or_else(|_| URL_SAFE_NO_PAD.decode(value).map(|bytes| (bytes, "base64UrlSafeEncode"))).ok()?;
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.len() >= 4 && !text.contains(char::is_control))
+        .map(|text| (text, filter))
+}
+
+/// The use itself, and all that is nested in it.
+pub fn with_nested(outer: Use, depth: usize, visit: &mut impl FnMut(Use)) {
+    if depth < DEEPEST {
+        let decoded = unwrapped(&outer.value).map(|(text, _)| Use::new(FieldKind::Header, &outer.name, &text));
+        inside(&outer).into_iter().chain(decoded).for_each(|inner| with_nested(inner, depth + 1, visit));
+    }
+    visit(outer);
+}

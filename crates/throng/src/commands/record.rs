@@ -1,0 +1,115 @@
+//! `throng record`
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use throng_model::{Diagnostic, Exit, Source};
+use throng_proxy::recorder::{Authority, Recorder, Tape};
+use throng_sources::Kind;
+use url::Url;
+
+use super::import::recording::RecordingFlags;
+use crate::flags::{bad_options, read};
+use crate::recordings;
+
+pub const EXAMPLES: &str = "Examples:
+  throng record -o checkout.hurl --browser https://staging.shop.example
+  throng record -o api.hurl --listen 8080";
+
+#[derive(clap::Args, Debug)]
+pub struct Record {
+    /// The scenario to write when the recording ends
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Where the proxy listens [default: 127.0.0.1:8080, or any free port with --browser]
+    #[arg(long, value_name = "ADDRESS", value_parser = crate::flags::reports::address)]
+    listen: Option<SocketAddr>,
+    /// Open this page in Chromium, with a fresh profile that uses the proxy
+    #[arg(long, value_name = "URL")]
+    browser: Option<Url>,
+    /// Accept any certificate from the servers
+    #[arg(short = 'k', long)]
+    insecure: bool,
+    /// Trust these certificates (PEM) for the servers
+    #[arg(long, value_name = "FILE")]
+    cacert: Option<PathBuf>,
+    #[command(flatten)]
+    recording: RecordingFlags,
+}
+
+fn cannot(error: impl std::fmt::Display) -> Diagnostic {
+    bad_options(format!("cannot record: {error}"))
+}
+
+impl Record {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        self.recording.check(&self.output)?;
+        let listen = self.listen.unwrap_or(([127, 0, 0, 1], if self.browser.is_some() { 0 } else { 8080 }).into());
+        let listener = TcpListener::bind(listen)
+            .map_err(|error| cannot(format!("{listen}: {error}")).help("choose another address with --listen"))?;
+        let (address, folder, id) =
+            (listener.local_addr().map_err(cannot)?, recordings::folder()?, throng_hub::new_id());
+        let (path, authority) = (recordings::path(&folder, &id), Authority::open(&folder).map_err(cannot)?);
+        let (tape, is_over) = (Arc::new(Tape::create(&path).map_err(cannot)?), Arc::new(AtomicBool::new(false)));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&is_over)).map_err(cannot)?;
+        }
+        let profile = tempfile::tempdir().map_err(cannot)?;
+        let mut browser =
+            self.browser.as_ref().map(|url| open(url, address, &authority, profile.path())).transpose()?;
+        println!(
+            "Recording through the proxy http://{address}. {}Ctrl-C writes {}.",
+            if browser.is_some() { "Closing the browser or " } else { "" },
+            self.output.display()
+        );
+        if browser.is_none() {
+            println!("For HTTPS, have the client trust {}", authority.path.display());
+        }
+        println!("After a crash, import {}", path.display());
+        let mut route = throng_model::Route::default();
+        (route.tls.insecure, route.tls.ca) =
+            (self.insecure, self.cacert.as_deref().map(|path| read("--cacert", path)).transpose()?.map(Into::into));
+        let tls = throng_wire::http1_tls_config(&route.tls).map_err(cannot)?.into();
+        let runtime = Recorder { authority, tape: Arc::clone(&tape), tls }.start(listener).map_err(cannot)?;
+        while !is_over.load(Ordering::SeqCst)
+            && browser.as_mut().is_none_or(|browser| matches!(browser.try_wait(), Ok(None)))
+        {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        browser.iter_mut().for_each(|browser| drop(browser.kill().and_then(|()| browser.wait())));
+        runtime.shutdown_timeout(Duration::from_secs(2));
+        println!("Recorded {}.", throng_report::text::counted(tape.count(), "request"));
+        let source = Source { name: "the recording".into(), text: std::fs::read_to_string(path).map_err(cannot)? };
+        self.recording.import((&source, Kind::Har), None, (&self.output, None), Some(id))
+    }
+}
+
+fn open(url: &Url, proxy: SocketAddr, authority: &Authority, profile: &Path) -> Result<Child, Diagnostic> {
+    let mut command = Command::new(throng_browser::find().map_err(cannot)?);
+    command.args([
+        "--no-first-run",
+        "--no-default-browser-check",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]);
+    command.args([
+        "--proxy-bypass-list=<-loopback>",
+        &format!("--proxy-server={proxy}"),
+        &format!("--user-data-dir={}", profile.display()),
+    ]);
+    command.arg(format!("--ignore-certificate-errors-spki-list={}", authority.fingerprint()));
+    // Chromium's sandbox refuses root.
+    #[cfg(unix)]
+    command.args(
+        profile
+            .metadata()
+            .is_ok_and(|folder| std::os::unix::fs::MetadataExt::uid(&folder) == 0)
+            .then_some("--no-sandbox"),
+    );
+    command.arg(url.as_str()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(cannot)
+}

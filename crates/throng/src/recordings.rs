@@ -1,0 +1,89 @@
+//! Raw recordings. They hold secrets, so they stay beside the store, for their owner alone and out of git.
+
+use std::path::{Path, PathBuf};
+
+use throng_message::Masker;
+use throng_model::{Control, Diagnostic, Event, Plan, Playback, Secrets, Shown, Source, Work};
+use throng_sources::recording::{Journey, correlate, read_har};
+use throng_store::Location;
+
+use crate::flags::{bad_options, machines::MachineFlags};
+
+fn place() -> Option<PathBuf> {
+    let named = std::env::var("THRONG_STORE")
+        .ok()
+        .and_then(|store| store.parse::<Location>().ok())
+        .filter(|store| store.file().is_some());
+    let store = named.or_else(|| Location::nearest(&std::env::current_dir().ok()?))?;
+    Some(store.file()?.with_file_name("recordings"))
+}
+
+/// Makes it if need be.
+pub fn folder() -> Result<PathBuf, Diagnostic> {
+    let folder = place()
+        .ok_or_else(|| bad_options("there is no home folder for recordings").help("name a store with THRONG_STORE"))?;
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    let made = builder.recursive(true).create(&folder).and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"));
+    made.map_err(|error| bad_options(format!("cannot make {}: {error}", folder.display())))?;
+    Ok(folder)
+}
+
+pub fn path(folder: &Path, id: &str) -> PathBuf {
+    folder.join(format!("{id}.har"))
+}
+
+/// The recording that a scenario names, if this machine has it.
+pub fn of(scenario: &str) -> Option<Source> {
+    let id = scenario.lines().find_map(|line| line.strip_prefix("# throng: recording "))?.trim();
+    let path = path(&place()?, Some(id).filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric()))?);
+    Some(Source { name: path.display().to_string(), text: std::fs::read_to_string(path).ok()? })
+}
+
+/// Runs the plan, and keeps its pages for the report's viewer.
+pub fn play_back(plan: &Plan, secrets: &Secrets, control: &Control, machines: &MachineFlags) -> Result<(), Diagnostic> {
+    let (mut plan, (tap, events)) = (plan.clone(), control.tap());
+    plan.cases.playback = true;
+    std::thread::scope(|scope| {
+        let plan = &plan;
+        scope.spawn(move || {
+            for mut event in events {
+                if let Event::Played(playback) = &mut event {
+                    add_recorded(playback, plan, secrets);
+                }
+                control.emit(event);
+            }
+        });
+        let tap = tap;
+        machines.run(plan, secrets, &tap)
+    })
+}
+
+/// Puts beside each step what the recording has for it.
+fn add_recorded(playback: &mut Playback, plan: &Plan, secrets: &Secrets) -> Option<()> {
+    let Work::Scenarios(sources) = &plan.work else { return None };
+    let scenario = sources.iter().find(|source| source.name == playback.file)?;
+    let (recording, mut masker) = (of(&scenario.text)?, Masker::new(secrets.0.values()));
+    let journey = Journey::new(read_har(&recording).ok()?, &[]);
+    for entry in &journey.entries {
+        let request = entry.exchange().request;
+        masker.learn(&request.headers, entry.url.as_str());
+        masker.learn(&entry.reply, &String::from_utf8_lossy(&request.body));
+    }
+    let paths: Vec<_> = playback
+        .steps
+        .iter()
+        .map(|step| url::Url::parse(&step.url).map(|url| url.path().to_owned()).unwrap_or_default())
+        .collect();
+    let visits = correlate::align(
+        &journey,
+        playback.steps.iter().zip(&paths).map(|(step, path)| (step.method.as_str(), path.as_str())),
+    );
+    for (step, visit) in playback.steps.iter_mut().zip(visits) {
+        let last = visit.map(|visit| &journey.entries[journey.visits[visit].last()]);
+        step.recorded =
+            last.map(|entry| Shown::new(entry.url.as_str(), entry.status, &entry.content_type, &entry.text(), &masker));
+    }
+    Some(())
+}

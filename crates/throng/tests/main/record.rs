@@ -1,0 +1,127 @@
+//! Recording, importing and correlating.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+use testkit::{Project, Reply, Running, Server, project};
+
+/// Each order has a new id, and its page a new token and a stage. It refuses with status 200.
+fn shop() -> Server {
+    let count = AtomicU32::new(0);
+    Server::http(move |request| {
+        let id = count.fetch_add((request.path() == "/orders").into(), Ordering::SeqCst);
+        let json = |value: Value| Reply::ok("application/json", value.to_string());
+        match request.path() {
+            "/orders" => json(json!({"id": id + 1})),
+            "/page" => Reply::ok("text/html", format!("<script>var csrf = \"k7Qx/{id}z9Pw2\";</script>")),
+            "/stage" => json(json!({"stage": format!("s{id}"), "kind": "plain"})),
+            path => {
+                let sent: Value = serde_json::from_str(&request.text()).unwrap_or_default();
+                let has_token = request.header("X-Check") == Some(&format!("k7Qx/{id}z9Pw2"));
+                json(json!({"ok": path == format!("/orders/{id}") && has_token && sent["quantity"] == 1}))
+            }
+        }
+    })
+}
+
+/// The journey is made through the recorder, which is then killed. Gives the path of what it had written.
+fn record_and_crash(project: &Project, server: &Server) -> String {
+    let mut recorder = project.command(&["record", "-o", "unused.hurl", "--listen", "127.0.0.1:0"]);
+    let mut recorder = Running(recorder.stdout(Stdio::piped()).spawn().unwrap());
+    let said: Vec<_> =
+        BufReader::new(recorder.0.stdout.as_mut().unwrap()).lines().take(3).map(Result::unwrap).collect();
+    let journey = r#"POST {{base}}/orders
+        {"password": "hunter2-secret"}
+        GET {{base}}/page
+        GET {{base}}/stage
+        PUT {{base}}/orders/1
+        X-Check: k7Qx/1z9Pw2
+        {"quantity": 1, "stage": "s1", "kind": "plain", "trace": "{{newUuid}}"}"#;
+    project.write("by-hand.hurl", journey);
+    let (proxy, base) = (said[0].split(' ').nth(4).unwrap().trim_end_matches('.'), format!("base={}", server.url("")));
+    project.run(&["run", "by-hand.hurl", "--proxy", proxy, "--variable", &base]).exits(0);
+    let path = said[2].strip_prefix("After a crash, import ").unwrap().to_owned();
+    testkit::eventually("all is written", || std::fs::read_to_string(&path).unwrap().contains("PUT"));
+    path
+}
+
+#[test]
+fn a_recording_outlives_a_crash_and_replays_with_new_values() {
+    let (project, server) = (project!(), shop());
+    project.run(&["import", &record_and_crash(&project, &server), "-o", "a.hurl"]).exits(0);
+    let written = project.read("a.hurl");
+    assert!(
+        !written.contains("hunter2") && !written.contains("z9Pw2") && written.contains(r#""quantity": 1"#),
+        "{written}"
+    );
+    assert!(written.contains("newUuid") && written.contains(r#"jsonpath "$.ok" == true"#), "{written}");
+    project.run(&["run", "a.hurl", "--secret", "password=hunter2-secret", "--html", "a.html"]).exits(0);
+    assert_eq!(server.requests().last().unwrap().path(), "/orders/2");
+    assert!(project.read("a.html").contains("Recorded: 200"));
+}
+
+#[test]
+fn correlate_proposes_only_what_changed_and_keeps_edits() {
+    let (project, server) = (project!(), shop());
+    project.run(&["import", &record_and_crash(&project, &server), "-o", "a.hurl"]).exits(0);
+    project.write("a.hurl", project.read("a.hurl").replace("PUT", "# My own note\nPUT"));
+    let correlate = ["correlate", "a.hurl", "--secret", "password=x", "--apply"];
+    project.run(&correlate).exits(0).says("sends its requests").says("stage = s1").says("1 of ");
+    let written = project.read("a.hurl");
+    assert!(
+        written.contains("# My own note") && written.contains(r#""stage": "{{stage}}", "kind": "plain""#),
+        "{written}"
+    );
+    project.run(&correlate).exits(0).says("0 of ");
+}
+
+#[test]
+fn a_cut_recording_is_named_and_an_edited_scenario_is_not_replaced() {
+    let project = project!()
+        .file("cut.har", r#"{"log": {"entries": [{"request": {"#)
+        .file("a.sh", "curl localhost")
+        .file("a.hurl", "# mine");
+    project.run(&["import", "cut.har", "-o", "b.hurl"]).exits(2).says("cut off");
+    project.run(&["import", "a.sh", "-o", "a.hurl"]).exits(1).says("--overwrite");
+    assert_eq!(project.read("a.hurl"), "# mine");
+}
+
+#[test]
+fn curl_commands_send_what_curl_would() {
+    let server = Server::http(|_| Reply::status(200));
+    let command = format!(
+        "\u{feff}$ curl -sX PUT '{}' \\\r\n -u me:hunter2 --data-raw $'a=it\\'s&b=1'\r\n",
+        server.url("/a?b=1")
+    );
+    let project = project!().file("a.sh", command);
+    project.run(&["import", "a.sh", "-o", "a.hurl"]).exits(0);
+    project.run(&["run", "a.hurl", "--secret", "password=hunter2"]).exits(0);
+    let sent = &server.requests()[0];
+    assert_eq!(
+        (&*sent.method, sent.header("Authorization"), &*sent.text()),
+        ("PUT", Some("Basic bWU6aHVudGVyMg=="), "a=it%27s&b=1")
+    );
+}
+
+#[test]
+fn a_postman_collection_passes_its_token_on_and_lists_other_scripts() {
+    let server = Server::http(|_| Reply::ok("application/json", r#"{"data": {"token": "fresh"}}"#));
+    let script =
+        ["const body = pm.response.json();", "pm.environment.set('token', body.data.token);", "console.log(1)"];
+    let login = json!({"name": "Log in", "event": [{"listen": "test", "script": {"exec": script}}],
+        "request": {"method": "POST", "auth": {"type": "noauth"}, "url": {"raw": "{{host}}/login"}, "body": {"mode": "raw", "raw": "{\"password\": \"hunter2\"}"}}});
+    let auth = json!({"type": "bearer", "bearer": [{"key": "token", "value": "{{token}}"}]});
+    let collection =
+        json!({"info": {"_postman_id": "1"}, "auth": auth, "item": [login, {"name": "Me", "request": "{{host}}/me"}]});
+    let environment = json!({"values": [{"key": "host", "value": server.url("")}, {"key": "token", "value": "stale"}]});
+    let project = project!().file("c.json", collection.to_string()).file("e.json", environment.to_string());
+    project
+        .run(&["import", "c.json", "--environment", "e.json", "-o", "a.hurl"])
+        .exits(0)
+        .says("Log in: 1 lines of its test script");
+    project.run(&["run", "a.hurl", "--secret", "password=x"]).exits(0);
+    assert_eq!(server.requests()[1].header("Authorization"), Some("Bearer fresh"));
+    assert!(!project.read("a.hurl").contains("hunter2") && !project.read("a.hurl").contains("stale"));
+}
