@@ -132,6 +132,10 @@ pub fn sort_all(entries: &[Entry], skipped_hosts: &[String]) -> Vec<Sort> {
             *sort = Sort::Noise;
         }
     }
+    // Then the noise is what somebody wants to test.
+    if skipped_hosts.is_empty() && sorts.iter().all(|sort| *sort == Sort::Noise) {
+        sorts.fill(Sort::Call);
+    }
     sorts
 }
 
