@@ -12,6 +12,7 @@ mod import;
 mod init;
 mod lint;
 mod load;
+mod manual;
 mod node;
 mod permit;
 mod pod;
@@ -26,11 +27,12 @@ use clap::builder::styling::Styles;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use throng_model::{Diagnostic, Exit};
 
-const GROUPS: [(&str, &[&str]); 4] = [
+const GROUPS: [(&str, &[&str]); 5] = [
     ("Make tests", &["record", "import", "correlate", "harvest", "init", "lint"]),
     ("Run tests", &["run", "load", "crawl", "browse", "smoke", "explore", "demo"]),
     ("Serve", &["hub", "node", "permit", "doctor", "mock"]),
     ("Read results", &["runs", "report", "compare", "cases", "diff"]),
+    ("Set up", &["completions", "man"]),
 ];
 
 /// Writes the tests nobody has time to write, and runs them once or by the million
@@ -88,6 +90,12 @@ pub enum Command {
     /// Check every link and resource of a site
     #[command(after_help = crawl::EXAMPLES)]
     Crawl(Box<crawl::Crawl>),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:\n  source <(throng completions bash)")]
+    Completions(manual::Completions),
+    /// Write the man pages
+    #[command(after_help = "Examples:\n  throng man -o ~/.local/share/man/man1")]
+    Man(manual::Man),
     /// Send emulated visitors through a site
     #[command(after_help = browse::EXAMPLES)]
     Browse(Box<browse::Browse>),
@@ -116,6 +124,8 @@ impl Command {
             Self::Report(command) => command.run(),
             Self::Compare(command) => command.run(),
             Self::Crawl(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
             Self::Browse(command) => command.run(),
             Self::Diff(command) => command.run(),
         }
@@ -137,7 +147,7 @@ fn with_grouped_help(program: clap::Command) -> clap::Command {
         }
         for command in commands {
             let (name, about) = (command.get_name(), command.get_about().unwrap_or_default());
-            let _ = writeln!(help, "  {literal}{name:11}{literal:#}{about}");
+            let _ = writeln!(help, "  {literal}{name:13}{literal:#}{about}");
         }
     }
     program.help_template(

@@ -1,0 +1,46 @@
+//! `throng completions` and `throng man`, both made from the definitions of the flags.
+
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use throng_model::{Diagnostic, Exit};
+
+use crate::flags::bad_options;
+
+#[derive(clap::Args, Debug)]
+pub struct Completions {
+    shell: clap_complete::Shell,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct Man {
+    /// The folder for the pages
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+}
+
+fn built() -> clap::Command {
+    let mut program = super::Command::command();
+    program.build();
+    program
+}
+
+impl Completions {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut built(), "throng", &mut script);
+        // A reader that has had enough is no failure.
+        let _ = std::io::Write::write_all(&mut std::io::stdout(), &script);
+        Ok(Exit::Passed)
+    }
+}
+
+impl Man {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let written =
+            std::fs::create_dir_all(&self.output).and_then(|()| clap_mangen::generate_to(built(), &self.output));
+        written
+            .map(|()| Exit::Passed)
+            .map_err(|error| bad_options(format!("cannot write to {}: {error}", self.output.display())))
+    }
+}
