@@ -3,13 +3,16 @@
 pub mod android;
 mod diff;
 pub mod driver;
-pub mod evidence;
+mod evidence;
+mod explore;
 pub mod judge;
 pub mod screen;
 pub mod step;
 pub mod web;
 
 pub use diff::Diff;
+pub use evidence::Evidence;
+pub use explore::{Exploration, Injection, Lessons, Manners};
 
 const LONGEST_QUOTATION: usize = 60;
 

@@ -17,7 +17,11 @@ impl<'a> Pairing<'a> {
     /// The surest likeness goes first. Widgets that are alike pair up in their order.
     pub fn of(before: &'a Tree, after: &'a Tree) -> Self {
         let mut pairing = Self { before, after, forward: vec![None; before.len()], backward: vec![None; after.len()] };
-        let identity = |tree: &'a Tree, index: usize| (&tree[index].class, &tree[index].id);
+        // An option that has moved to another list box is lost to its own.
+        let list_box = |tree: &'a Tree, index: usize| {
+            tree[index].parent.filter(|parent| tree[*parent].kind == Kind::Choice).map(|parent| &tree[parent].id)
+        };
+        let identity = |tree: &'a Tree, index: usize| (&tree[index].class, &tree[index].id, list_box(tree, index));
         let words = |tree: &'a Tree, index: usize| (&tree[index].text, &tree[index].description);
         let holder = |tree: &'a Tree, index: usize| tree[index].parent.map(|parent| identity(tree, parent));
         // A row's checkbox is told from the next row's by the words beside it.
@@ -35,7 +39,7 @@ impl<'a> Pairing<'a> {
             Some((identity(tree, index), words(tree, index))).filter(|_| !tree[index].label().is_empty())
         });
         pairing.pair_by(|tree, index| Some((identity(tree, index), holder(tree, index))));
-        pairing.pair_by(|tree, index| Some(identity(tree, index)).filter(|(_, id)| !id.is_empty()));
+        pairing.pair_by(|tree, index| Some(identity(tree, index)).filter(|(_, id, _)| !id.is_empty()));
         pairing
     }
 
@@ -64,5 +68,21 @@ impl<'a> Pairing<'a> {
     /// The partner of a widget before, if it still has the same label.
     pub fn twin(&self, index: usize) -> Option<usize> {
         self.forward[index].filter(|partner| self.after[*partner].label() == self.before[index].label())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::screen::Widget;
+
+    #[test]
+    fn an_option_is_not_the_same_in_another_list_box() {
+        let list_box = |id: &str| Widget { kind: Kind::Choice, id: id.into(), ..Widget::default() };
+        let option =
+            |parent| Widget { kind: Kind::Text, text: "Edit".into(), parent: Some(parent), ..Widget::default() };
+        let chosen = Tree::new(vec![list_box("available"), list_box("chosen"), option(1)]);
+        let dropped = Tree::new(vec![list_box("available"), option(0), list_box("chosen")]);
+        assert_eq!(Pairing::of(&chosen, &dropped).forward, [Some(0), Some(2), None]);
     }
 }

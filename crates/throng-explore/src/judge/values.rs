@@ -16,6 +16,8 @@ pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
         // A spinner's value is the text inside it.
         let holder = before.lineage(index).take(3).find(|at| before[*at].kind == Kind::Choice && *at != index);
         let (rule, blamed) = holder.map_or((rule, index), |holder| (Rule::LostChoice, holder));
+        let is_option = holder.is_some() && was.is_selected != is.is_selected;
+        let change = if is_option { format!("has \"{}\", which {change}", was.label()) } else { change };
         let shows = !is.bounds.is_empty() && (scene.shows(was.bounds, &[]) || scene.shows(is.bounds, &[]));
         (!is_forgiven && shows).then(|| Difference::at(rule, before, blamed, change))
     };

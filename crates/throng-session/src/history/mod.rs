@@ -60,6 +60,14 @@ impl History {
             .map_err(|error| Diagnostic::new(Exit::Incomplete, format!("cannot use the store {location}: {error}")))
     }
 
+    /// As [`Self::with`], but where there is no store yet, none is created and the answer is empty.
+    pub fn with_existing<T: Default>(
+        &self,
+        action: impl AsyncFnOnce(&Store) -> Result<T, Error>,
+    ) -> Result<T, Diagnostic> {
+        if self.file().is_some_and(|file| !file.exists()) { Ok(T::default()) } else { self.with(action) }
+    }
+
     /// Looking creates no store.
     pub fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Diagnostic> {
         if self.file().is_some_and(|file| !file.exists()) {

@@ -7,6 +7,7 @@ mod crawl;
 mod demo;
 mod diff;
 mod doctor;
+mod explore;
 mod hub;
 mod import;
 mod init;
@@ -99,6 +100,9 @@ pub enum Command {
     /// Send emulated visitors through a site
     #[command(after_help = browse::EXAMPLES)]
     Browse(Box<browse::Browse>),
+    /// Explore an app, and find what rotation and other interruptions break
+    #[command(after_help = explore::EXAMPLES)]
+    Explore(Box<explore::Explore>),
     /// Tell whether two screenshots show the same screen
     #[command(after_help = diff::EXAMPLES)]
     Diff(Box<diff::Diff>),
@@ -127,6 +131,7 @@ impl Command {
             Self::Completions(command) => command.run(),
             Self::Man(command) => command.run(),
             Self::Browse(command) => command.run(),
+            Self::Explore(command) => command.run(),
             Self::Diff(command) => command.run(),
         }
     }

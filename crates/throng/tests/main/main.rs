@@ -6,6 +6,7 @@ mod crawl_manners;
 mod crawl_site;
 mod diff;
 mod directives;
+mod explore;
 mod help;
 mod history;
 mod hub;

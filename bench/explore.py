@@ -1,0 +1,165 @@
+#!/usr/bin/env python3
+"""Measures `throng diff` and `throng explore`. Needs adb, ../shared/gui, and `cargo build --workspace --examples`.
+
+speed   full-HD pairs, beside baseline.py, for which --python must have numpy and opencv-python-headless
+search  events until every seeded bug is found on a simulated phone, beside random injection and a random walk
+adb     that each bug is found through the real adb server, on three phones at once
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+OPENCV = Path.home() / ".cache/throng-ci/python-opencv/bin/python"
+# Doubles every fifth pair to 1080x1920, and prints the seconds that baseline.py takes for it.
+BASELINE = """
+import pathlib, re, sys, time
+sys.path.insert(0, sys.argv[1])
+import baseline, cv2
+double = lambda bounds: re.sub(r"[0-9]+", lambda number: str(2 * int(number[0])), bounds[0])
+for source in sorted(pathlib.Path(sys.argv[1]).glob("pairs/*"))[::5]:
+    pair = pathlib.Path(sys.argv[2], source.name)
+    pair.mkdir()
+    for name in ("before", "after"):
+        picture = cv2.resize(cv2.imread(f"{source}/{name}.png"), (1080, 1920))
+        cv2.imwrite(f"{pair}/{name}.png", picture, [cv2.IMWRITE_PNG_COMPRESSION, 6])
+        (pair / f"{name}.xml").write_text(re.sub('bounds="[^"]*"', double, (source / f"{name}.xml").read_text()))
+    times = []
+    for _ in range(3):
+        since = time.perf_counter()
+        baseline.judge(pair)
+        times.append(time.perf_counter() - since)
+    print(min(times))
+"""
+RIVALS = {"random injection": ["--inject", "random"], "random walk": ["--random-walk"]}
+
+
+def speed(options: argparse.Namespace) -> None:
+    def seconds(pair: Path) -> float:
+        since = time.perf_counter()
+        ran = subprocess.run([options.throng, "diff", "before.png", "after.png"], cwd=pair, capture_output=True)
+        assert ran.returncode in (0, 4), ran.stderr
+        return time.perf_counter() - since
+
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [options.python, "-B", "-c", BASELINE, options.gui, scratch]
+        theirs = [float(line) for line in subprocess.check_output(command).split()]
+        ours = [min(seconds(pair) for _ in range(3)) for pair in Path(scratch).iterdir()]
+    print(f"{len(ours)} pairs of 1080x1920, the best of 3 runs each")
+    for name, times in [("throng diff, the whole process", ours), ("baseline.py, without its start", theirs)]:
+        print(f"{name}: median {statistics.median(times) * 1000:.1f} ms, slowest {max(times) * 1000:.1f} ms")
+
+
+@contextlib.contextmanager
+def phones(options: argparse.Namespace, count: int) -> Iterator[dict[str, Any]]:
+    with subprocess.Popen([options.phone, str(count)], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as simulator:
+        assert simulator.stdout
+        yield json.loads(simulator.stdout.readline())
+
+
+def explore(options: argparse.Namespace, *arguments: object) -> dict[str, Any]:
+    """With an empty store, so that nothing is known of the app or its like."""
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = ["--json", "-", "--quiet", "--no-store", "--store", f"{scratch}/none.sqlite"]
+        ran = subprocess.run([options.throng, "explore", *map(str, arguments), *flags], capture_output=True)
+    assert ran.stdout, ran.stderr
+    report: dict[str, Any] = json.loads(ran.stdout)
+    return report
+
+
+def last_discovery(report: dict[str, Any], bugs: list[list[str]]) -> int | None:
+    """The event at which the last of the bugs was first seen. Any other finding is a false alarm."""
+    events = {
+        (rule, subject): finding["evidence"]["event"]
+        for finding in report["findings"]
+        for rule, subject in bugs
+        if finding["rule"] == rule and finding["subject"].endswith(subject)
+    }
+    assert len(events) == len(report["findings"]), report["findings"]
+    return max(events.values(), default=0) if len(events) == len(bugs) else None
+
+
+def search(options: argparse.Namespace) -> None:
+    def trial(seed: int) -> dict[tuple[str, str], tuple[int, bool]]:
+        results = {}
+        with phones(options, 1) as lab:
+            for app, bugs in ((app, bugs) for app, bugs in lab["bugs"].items() if bugs):
+                common = [app, "--adb", lab["server"], "--seed", seed, "--replays", 0]
+                events = last_discovery(explore(options, *common), bugs)
+                assert events, f"a bug of {app} was missed with seed {seed}"
+                results[app, "default"] = (events, True)
+                for name, flags in RIVALS.items():
+                    found = last_discovery(explore(options, *common, *flags, "--events", options.most), bugs)
+                    results[app, name] = (found or options.most, found is not None)
+        return results
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        trials = list(pool.map(trial, range(1, options.seeds + 1)))
+    print(f"Events until the last bug, over {options.seeds} seeds. A run that is cut off counts as {options.most}.")
+    for key in trials[0]:
+        events, complete = [trial[key][0] for trial in trials], sum(trial[key][1] for trial in trials)
+        figures = f"mean {statistics.mean(events):.0f}, from {min(events)} to {max(events)}"
+        print(f"{key[0]:10} {key[1]:17} {figures}; all bugs found in {complete} runs")
+
+
+def adb(options: argparse.Namespace) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    with tempfile.TemporaryDirectory() as home, phones(options, 3) as lab:
+        private = {"PATH": os.environ["PATH"], "HOME": home, "ADB_EMU": "0", "ADB_MDNS": "0", "ADB_USB": "0"}
+        command = ["adb", "-P", str(port)]
+        server = subprocess.Popen([*command, "nodaemon", "server"], env=private, stderr=subprocess.DEVNULL)
+        try:
+            # A client that finds no server would start one of its own.
+            while server.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            serials = [f"127.0.0.1:{phone}" for phone in lab["phones"]]
+            for serial in serials:
+                subprocess.run([*command, "connect", serial], env=private, check=True, capture_output=True)
+                subprocess.run([*command, "-s", serial, "wait-for-device"], env=private, check=True, timeout=20)
+            for app, bugs in lab["bugs"].items():
+                report = explore(options, app, "--adb", port, "--device", ",".join(serials), "--seed", 1)
+                assert last_discovery(report, bugs) is not None, report["findings"]
+                assert all(finding["evidence"]["confirmed"] for finding in report["findings"]), report["findings"]
+                print(f"{app}: {len(bugs)} bugs of {len(bugs)}, in {report['app']['coverage']['events']} events")
+            if options.apk:
+                # The phone takes any APK, and runs only its own apps.
+                report = explore(options, options.apk, "--adb", port, "--device", serials[0])
+                assert "io.appium.android.apis is not installed" in report["findings"][0]["message"], report
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def main() -> None:
+    parts = {"speed": speed, "search": search, "adb": adb}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["speed", "search"], help="speed, search or adb")
+    parser.add_argument("--throng", type=os.path.abspath, default=ROOT / "target/release/throng")
+    parser.add_argument("--phone", default=ROOT / "target/debug/examples/phone")
+    parser.add_argument("--gui", type=Path, default=ROOT.parent / "shared/gui")
+    parser.add_argument("--python", default=OPENCV if OPENCV.exists() else sys.executable)
+    parser.add_argument("--apk", help="ApiDemos-debug.apk, to be read and sent to a phone")
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--most", type=int, default=300, help="the events after which a random run is cut off")
+    options = parser.parse_args()
+    for part in options.parts:
+        parts[part](options)
+
+
+if __name__ == "__main__":
+    main()

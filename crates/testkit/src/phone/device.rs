@@ -1,0 +1,248 @@
+//! The phone's system: what is in front, and what touches and interruptions do.
+
+use std::collections::BTreeMap;
+
+use super::apps::{APPS, Control, Quirk, Upset};
+use super::display::{self, ROW, View};
+use super::task::Task;
+
+const FEED_ROWS: i32 = 60;
+
+/// All that a test must leave as it found it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub table: BTreeMap<String, String>,
+    pub density: Option<u32>,
+    pub is_awake: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Front {
+    Launcher,
+    App,
+    OtherApp,
+    Permission,
+    NotResponding,
+}
+
+pub struct Device {
+    pub settings: Settings,
+    /// The controls that paid, sent or deleted.
+    pub damage: Vec<String>,
+    /// The apps behave as if their bugs were mended.
+    pub is_mended: bool,
+    /// The size of each APK that was installed.
+    pub installed: Vec<usize>,
+    pub commands: usize,
+    /// The attempts to reach it, counted from 0, that fail.
+    pub outage: std::ops::Range<usize>,
+    pub(super) sdk: u32,
+    pub(super) task: Option<Task>,
+    pub(super) front: Front,
+    pub(super) rotation: u32,
+    /// The display turns only as time passes.
+    pub(super) pending_rotation: Option<u32>,
+    pub(super) has_keyboard: bool,
+    pub(super) has_permission: bool,
+    /// The next look at the focus finds none, and the next dump no window.
+    pub(super) transition: (bool, bool),
+    pub(super) milliseconds: u64,
+    pub(super) toast_until: u64,
+    pub(super) log: Vec<String>,
+    next_pid: u32,
+}
+
+impl Device {
+    pub(super) fn new(sdk: u32) -> Self {
+        let table = [("accelerometer_rotation", "1"), ("wifi_on", "1"), ("mobile_data", "0")];
+        let table = table.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self {
+            settings: Settings { table, density: None, is_awake: true },
+            damage: Vec::new(),
+            is_mended: false,
+            installed: Vec::new(),
+            commands: 0,
+            outage: 0..0,
+            sdk,
+            task: None,
+            front: Front::Launcher,
+            rotation: 0,
+            pending_rotation: None,
+            has_keyboard: false,
+            has_permission: false,
+            transition: (false, false),
+            milliseconds: 0,
+            toast_until: 0,
+            log: Vec::new(),
+            next_pid: 4000,
+        }
+    }
+
+    pub(super) fn answers(&mut self) -> bool {
+        self.commands += 1;
+        !self.outage.contains(&(self.commands - 1))
+    }
+
+    pub(super) fn stamp(&self) -> String {
+        let (seconds, rest) = (self.milliseconds / 1000, self.milliseconds % 1000);
+        let (days, hours) = (seconds / 86_400, seconds / 3600 % 24);
+        format!(
+            "{:02}-{:02} {hours:02}:{:02}:{:02}.{rest:03}",
+            days / 28 + 1,
+            days % 28 + 1,
+            seconds / 60 % 60,
+            seconds % 60
+        )
+    }
+
+    fn write_log(&mut self, pid: u32, tag: &str, lines: &[String]) {
+        let stamp = self.stamp();
+        self.log.extend(lines.iter().map(|line| format!("{stamp} {pid:5} {pid:5} E {tag}: {line}\n")));
+    }
+
+    fn log_crash(&mut self, package: &str, pid: u32, method: &str) {
+        let lines = [
+            "FATAL EXCEPTION: main".to_owned(),
+            format!("Process: {package}, PID: {pid}"),
+            "java.lang.IllegalStateException: not attached".to_owned(),
+            format!("\tat {package}.{method}(Unknown Source:1)"),
+        ];
+        self.write_log(pid, "AndroidRuntime", &lines);
+    }
+
+    fn crash(&mut self, method: &str) {
+        let Some(task) = self.task.take() else { return };
+        self.log_crash(task.app.package, task.pid.unwrap_or(0), &format!("{}.{method}", task.top().screen.name));
+        self.show(Front::Launcher);
+    }
+
+    pub(super) fn show(&mut self, front: Front) {
+        (self.front, self.has_keyboard, self.transition) = (front, false, (true, true));
+    }
+
+    pub(super) fn quirk(&self) -> Quirk {
+        self.task.as_ref().filter(|_| self.front == Front::App).map_or(Quirk::None, |task| task.top().screen.quirk)
+    }
+
+    pub(super) fn upset(&mut self, upset: Upset) {
+        if !self.is_mended && self.task.as_mut().is_some_and(|task| !task.suffer(upset)) {
+            self.crash("onChange");
+        }
+    }
+
+    pub(super) fn pass_time(&mut self, milliseconds: u64) {
+        self.milliseconds += milliseconds;
+        if let Some(rotation) =
+            self.pending_rotation.take().filter(|to| *to != self.rotation && self.quirk() != Quirk::Camera)
+        {
+            self.rotation = rotation;
+            self.upset(Upset::Rebuild);
+        }
+    }
+
+    pub(super) fn leave_for(&mut self, front: Front) {
+        self.upset(Upset::Pause);
+        self.show(front);
+    }
+
+    /// Whether there is such an app.
+    pub(super) fn launch(&mut self, package: &str) -> bool {
+        let Some(app) = APPS.iter().find(|app| app.package == package) else { return false };
+        self.next_pid += 1;
+        self.show(Front::App);
+        match self.task.as_mut().filter(|task| task.app.package == package) {
+            Some(task) if task.pid.is_none() => {
+                task.pid = Some(self.next_pid);
+                [Upset::Death, Upset::Rebuild].into_iter().for_each(|upset| self.upset(upset));
+            }
+            Some(_) => {}
+            None => {
+                self.task.insert(Task { app, stack: Vec::new(), pid: Some(self.next_pid) }).open(&app.screens[0]);
+                self.log_crash("com.other.weather", 900, "Widget.update");
+            }
+        }
+        true
+    }
+
+    pub(super) fn back(&mut self) {
+        match (self.front, &mut self.task) {
+            _ if self.has_keyboard => self.has_keyboard = false,
+            (Front::App, Some(task)) if task.stack.len() > 1 => {
+                task.stack.pop();
+                self.show(Front::App);
+            }
+            (Front::OtherApp | Front::Permission, Some(_)) => self.show(Front::App),
+            (Front::NotResponding | Front::Launcher, _) => {}
+            _ => {
+                self.task = None;
+                self.show(Front::Launcher);
+            }
+        }
+    }
+
+    fn view_at(&self, (x, y): (i32, i32)) -> Option<View> {
+        let is_hit = |view: &View| {
+            (view.bounds[0]..view.bounds[2]).contains(&x) && (view.bounds[1]..view.bounds[3]).contains(&y)
+        };
+        let is_on_keyboard = self.has_keyboard && y >= display::KEYBOARD_TOP;
+        display::views(self).into_iter().rfind(|view| view.control.is_some() && is_hit(view) && !is_on_keyboard)
+    }
+
+    pub(super) fn tap(&mut self, point: (i32, i32)) {
+        let Some((id, control)) = self.view_at(point).and_then(|view| view.control) else { return };
+        let Some(task) = self.task.as_mut() else { return };
+        let (package, frame) = (task.app.package, task.top_mut());
+        match (self.front, control) {
+            (Front::Permission, _) => {
+                self.has_permission = id == "permission_allow_button";
+                self.show(Front::App);
+            }
+            (Front::NotResponding, _) if id == "aerr_close" => {
+                self.task = None;
+                self.show(Front::Launcher);
+            }
+            (Front::NotResponding, _) | (_, Control::Canvas | Control::Clock) => {}
+            (_, Control::Field | Control::Password) => (frame.focus, self.has_keyboard) = (Some(id), true),
+            (_, Control::Toggle | Control::Counter) => *frame.counts.entry(id).or_default() += 1,
+            (_, Control::Next(_)) if !frame.is_filled() => self.toast_until = self.milliseconds + 3500,
+            (_, Control::Open(name) | Control::Next(name) | Control::Feed(name)) => {
+                let screen = task.app.screen(name);
+                task.open(screen);
+                self.show(if screen.quirk == Quirk::Camera && !self.has_permission {
+                    Front::Permission
+                } else {
+                    Front::App
+                });
+            }
+            (_, Control::Link) => self.leave_for(Front::OtherApp),
+            (_, Control::Risky) => self.damage.push(format!("{package} {id}")),
+            (_, Control::Crash | Control::Freeze) if self.is_mended => {}
+            (_, Control::Crash) => self.crash(id),
+            (_, Control::Freeze) => {
+                let head = format!("ANR in {package} ({package}/.{})", frame.screen.name);
+                self.write_log(500, "ActivityManager", &[head, "Reason: Input dispatching timed out".into()]);
+                self.show(Front::NotResponding);
+            }
+        }
+    }
+
+    pub(super) fn swipe(&mut self, from: (i32, i32), to: (i32, i32)) {
+        let Some(((id, control), task)) = self.view_at(from).and_then(|view| view.control).zip(self.task.as_mut())
+        else {
+            return;
+        };
+        let count = task.top_mut().counts.entry(id).or_default();
+        match control {
+            Control::Canvas => *count += 1,
+            Control::Feed(_) => *count = (*count + (from.1 - to.1) / ROW).clamp(0, FEED_ROWS),
+            _ => {}
+        }
+    }
+
+    pub(super) fn edit(&mut self, change: impl FnOnce(&mut String)) {
+        let Some(frame) = self.task.as_mut().map(Task::top_mut) else { return };
+        if let Some(id) = frame.focus {
+            change(frame.texts.entry(id).or_default());
+        }
+    }
+}

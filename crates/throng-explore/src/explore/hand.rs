@@ -1,0 +1,252 @@
+//! Doing steps on one device, and judging what comes of them.
+
+use throng_model::{Control, Event, Finding, Severity};
+
+use super::Exploration;
+use crate::driver::{Driver, Error, Result, Trouble, View};
+use crate::judge::{Idle, Judgement, judge};
+use crate::screen::{Bounds, Kind, Screen, Tree, Widget};
+use crate::step::{Gesture, Interruption, Step};
+
+const MOST_SYMPTOMS: usize = 5;
+/// Looks for a widget that a written step names, while its screen may still be loading.
+const MOST_LOOKS: usize = 4;
+
+pub struct Hand<'a> {
+    pub driver: Box<dyn Driver>,
+    pub view: View,
+    settings: &'a Exploration,
+    control: &'a Control,
+    has_logged_in: bool,
+}
+
+#[derive(Clone)]
+pub struct Symptom {
+    /// The same in every run, whatever path and interruption show it.
+    pub id: String,
+    pub finding: Finding,
+    pub place: String,
+    /// The widget that differs. A crash has none.
+    pub widget: Option<(Kind, Bounds)>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// Why the step was not done.
+    pub obstacle: Option<String>,
+    pub similarity: Option<f64>,
+    pub symptoms: Vec<Symptom>,
+    /// Before and after an interruption.
+    pub screens: Option<(Screen, Screen)>,
+}
+
+/// Many apps take what is in a field as soon as it loses the focus. The text has then moved, and is not lost.
+fn was_committed(before: &Tree, after: &Tree) -> bool {
+    let is_being_filled = |widget: &&Widget| widget.kind == Kind::Field && widget.is_focused && !widget.text.is_empty();
+    before.iter().find(is_being_filled).is_some_and(|field| {
+        let shown = |tree: &Tree, in_fields: bool| {
+            tree.iter().filter(|widget| (widget.kind == Kind::Field) == in_fields && widget.text == field.text).count()
+        };
+        shown(after, true) < shown(before, true) && shown(after, false) > shown(before, false)
+    })
+}
+
+impl<'a> Hand<'a> {
+    pub fn new(driver: Box<dyn Driver>, settings: &'a Exploration, control: &'a Control) -> Self {
+        Self { driver, view: View::default(), settings, control, has_logged_in: false }
+    }
+
+    /// Starts the app afresh, and logs in.
+    pub fn start(&mut self) -> Result<Outcome> {
+        self.driver.allow_detours(true);
+        self.driver.start()?;
+        self.view = self.driver.look()?;
+        if self.view.place.is_some() {
+            self.log_in()?;
+        }
+        self.driver.allow_detours(false);
+        let mut outcome = Outcome::default();
+        self.check_health(&self.view.place.clone().unwrap_or_else(|| "start".into()), " at its start", &mut outcome)?;
+        Ok(outcome)
+    }
+
+    fn log_in(&mut self) -> Result<()> {
+        let Some(first) = self.settings.login.first() else { return Ok(()) };
+        // A session outlasts a start, and a phone may have had one all along.
+        if !self.offers(first) && (self.has_logged_in || !self.awaits(first)?) {
+            if !std::mem::replace(&mut self.has_logged_in, true) {
+                let note = format!("the login was skipped, since the first screen has no widget for `{first}`");
+                self.control.emit(Event::Note(self.settings.evidence.text(&note)));
+            }
+            return Ok(());
+        }
+        for step in &self.settings.login {
+            self.awaits(step)?;
+            match self.gesture(step) {
+                Err(Error::Obstacle(reason)) => {
+                    return Err(Error::Fatal(format!("the login step `{step}` failed: {reason}")));
+                }
+                done => done?,
+            }
+            self.view = self.driver.look()?;
+        }
+        let asks_again = |hand: &Self| hand.view.tree.iter().any(|widget| widget.is_password) && hand.offers(first);
+        for _ in 0..2 * MOST_LOOKS {
+            if !asks_again(self) {
+                self.has_logged_in = true;
+                return Ok(());
+            }
+            self.look_again()?;
+        }
+        Err(Error::Fatal("the login failed: its form is still there".into()))
+    }
+
+    fn look_again(&mut self) -> Result<()> {
+        self.driver.wait()?;
+        self.driver.look().map(|view| self.view = view)
+    }
+
+    pub fn offers(&self, step: &Step) -> bool {
+        let Step::Touch(gesture, selector) = step else { return true };
+        selector.find(&self.view.tree, gesture.needs_field()).is_some()
+    }
+
+    pub fn awaits(&mut self, step: &Step) -> Result<bool> {
+        for _ in 0..MOST_LOOKS {
+            if self.offers(step) {
+                return Ok(true);
+            }
+            self.look_again()?;
+        }
+        Ok(self.offers(step))
+    }
+
+    pub fn screen(&mut self) -> Result<Screen> {
+        Ok(Screen { picture: self.driver.picture()?, tree: self.view.tree.clone() })
+    }
+
+    fn gesture(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::Touch(gesture, selector) => {
+                let widget = selector.find(&self.view.tree, gesture.needs_field());
+                let widget = widget.ok_or_else(|| Error::Obstacle("there is no such widget".into()))?;
+                let filled = if let Gesture::Type(text) = gesture {
+                    Some(Gesture::Type(self.settings.fill_in(text)))
+                } else {
+                    None
+                };
+                self.driver.touch(filled.as_ref().unwrap_or(gesture), &self.view.tree, widget)
+            }
+            Step::Back => self.driver.back(),
+            Step::Interrupt(interruption) => self.driver.interrupt(*interruption, &self.view),
+        }
+    }
+
+    pub fn perform(&mut self, step: &Step) -> Result<Outcome> {
+        let Some(place) = self.view.place.clone() else {
+            // Nothing but Back is done to another app.
+            if *step == Step::Back {
+                self.driver
+                    .back()
+                    .or_else(|error| if matches!(error, Error::Obstacle(_)) { Ok(()) } else { Err(error) })?;
+                self.view = self.driver.look()?;
+            }
+            return Ok(Outcome {
+                obstacle: (*step != Step::Back).then(|| "the app is not in front".into()),
+                ..Outcome::default()
+            });
+        };
+        let before = step.interruption().map(|_| self.screen()).transpose()?;
+        let mut outcome = Outcome::default();
+        match self.gesture(step) {
+            Err(Error::Obstacle(reason)) => outcome.obstacle = Some(reason),
+            done => done?,
+        }
+        self.view = self.driver.look()?;
+        let cause =
+            step.interruption().map_or_else(|| format!("`{step}`"), |interruption| interruption.in_words().into());
+        let is_alive = self.check_health(&place, &format!(" after {cause}"), &mut outcome)?;
+        match step.interruption().zip(before) {
+            // A crash is proof enough that something happened.
+            Some(_) if !is_alive => outcome.obstacle = None,
+            Some((interruption, before)) if outcome.obstacle.is_none() => {
+                self.compare(interruption, before, &place, &mut outcome)?
+            }
+            _ => {}
+        }
+        Ok(outcome)
+    }
+
+    /// Whether the app lives on.
+    fn check_health(&mut self, place: &str, cause: &str, outcome: &mut Outcome) -> Result<bool> {
+        let (troubles, evidence) = (self.driver.troubles()?, &self.settings.evidence);
+        let is_alive = !troubles.iter().any(|trouble| trouble.is_fatal);
+        for Trouble { rule, subject, message, log, is_fatal } in troubles {
+            let severity = if is_fatal { Severity::Error } else { Severity::Warning };
+            let finding =
+                Finding::new(rule, severity, evidence.text(&subject), evidence.text(&format!("{message}{cause}")));
+            // One fault is one finding, on whatever screen it strikes.
+            let id = self.settings.finding_id("", &finding);
+            outcome.symptoms.push(Symptom {
+                id,
+                finding: finding.with("log", evidence.text(&log)),
+                place: evidence.text(place),
+                widget: None,
+            });
+        }
+        if !is_alive {
+            self.view = View::default();
+        }
+        Ok(is_alive)
+    }
+
+    fn compare(
+        &mut self,
+        interruption: Interruption,
+        before: Screen,
+        place: &str,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if self.view.place.is_none() {
+            self.look_again()?;
+        }
+        if self.view.place.is_none() {
+            outcome.obstacle = Some("the app did not come back to the front".into());
+            return Ok(());
+        }
+        let mut after = self.screen()?;
+        let mut judgement = judge(&before, &after, &Idle::default());
+        if !judgement.differences.is_empty() {
+            // The screen may still be filling, or have parts that change by themselves.
+            self.look_again()?;
+            let later = self.screen()?;
+            let is_comparable = later.picture.bounds() == after.picture.bounds();
+            judgement =
+                judge(&before, &later, &if is_comparable { Idle::between(&after, &later) } else { Idle::default() });
+            after = later;
+        }
+        if !was_committed(&before.tree, &after.tree) {
+            outcome.symptoms.extend(self.symptoms(interruption, &judgement, place));
+        }
+        (outcome.similarity, outcome.screens) = (Some(judgement.similarity), Some((before, after)));
+        Ok(())
+    }
+
+    fn symptoms(&self, interruption: Interruption, judgement: &Judgement, place: &str) -> Vec<Symptom> {
+        let (evidence, cause) = (&self.settings.evidence, format!(" after {}", interruption.in_words()));
+        let mildest = if judgement.similarity < self.settings.threshold { Severity::Error } else { Severity::Warning };
+        let graded = judgement
+            .differences
+            .iter()
+            .filter_map(|found| Some((self.driver.severity(interruption, found.rule)?, found)));
+        // What else differs on a screen that has lost something is mostly the echo of that.
+        let gravest = graded.clone().map(|(severity, _)| severity).min();
+        let told = graded.filter(|(severity, _)| Some(*severity) == gravest).take(MOST_SYMPTOMS);
+        told.map(|(severity, difference)| {
+            let finding = evidence.finding(difference, severity.max(mildest), judgement.similarity, &cause);
+            let (place, widget) = (evidence.text(place), Some((difference.kind, difference.bounds)));
+            Symptom { id: self.settings.finding_id(&place, &finding), finding, place, widget }
+        })
+        .collect()
+    }
+}

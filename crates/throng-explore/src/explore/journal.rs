@@ -1,0 +1,155 @@
+//! What was done and seen, for the report.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use throng_model::{App, AppCoverage, AppMove, AppState, InterruptionCount, Sequence, SequenceStep, TrackRecord};
+
+use super::Exploration;
+use super::hand::{Outcome, Symptom};
+use super::map::Map;
+use super::odds::record_name;
+use super::suspect::{Footstep, Suspect};
+use crate::driver::View;
+use crate::screen::Kind;
+use crate::step::{Interruption, Step};
+
+const MOST_TREES: usize = 2000;
+const MOST_SUSPECTS: usize = 200;
+
+#[derive(Default)]
+pub struct Journal {
+    pub events: u64,
+    pub suspects: Vec<Suspect>,
+    pub thumbnails: HashMap<usize, String>,
+    pub ending: String,
+    sequences: Vec<Sequence>,
+    trees: HashMap<String, usize>,
+    counts: BTreeMap<Interruption, InterruptionCount>,
+    /// Trials and bugs.
+    records: BTreeMap<(Kind, Interruption), (u64, u64)>,
+}
+
+impl Journal {
+    /// The number of a new sequence.
+    pub fn open(&mut self, device: &str) -> usize {
+        self.sequences.push(Sequence { device: device.to_owned(), steps: Vec::new() });
+        self.sequences.len() - 1
+    }
+
+    pub fn write(&mut self, sequence: usize, step: &Step, outcome: &Outcome, view: &View, settings: &Exploration) {
+        let (count, outline) = (self.trees.len(), view.tree.outline());
+        let tree = if count < MOST_TREES {
+            Some(*self.trees.entry(outline).or_insert(count))
+        } else {
+            self.trees.get(&outline).copied()
+        };
+        if outcome.obstacle.is_none() {
+            self.sequences[sequence].steps.push(SequenceStep {
+                step: settings.show(step),
+                tree,
+                similarity: outcome.similarity,
+            });
+        }
+        let Some(interruption) = step.interruption() else { return };
+        let count = self.counts.entry(interruption).or_default();
+        match &outcome.obstacle {
+            Some(obstacle) => {
+                (count.not_applied, count.obstacle) = (count.not_applied + 1, settings.evidence.text(obstacle))
+            }
+            None => {
+                (count.applied, count.harmful) =
+                    (count.applied + 1, count.harmful + u64::from(!outcome.symptoms.is_empty()))
+            }
+        }
+    }
+
+    /// `kinds` were at stake. Harm to any other widget is put down to the last of them.
+    pub fn score(&mut self, interruption: Interruption, kinds: &[Kind], symptoms: &[&Symptom]) {
+        let own = |symptom: &&Symptom| symptom.widget.map(|(kind, _)| kind).filter(|kind| kinds.contains(kind));
+        let harmed: BTreeSet<_> =
+            symptoms.iter().filter_map(|symptom| own(symptom).or(kinds.last().copied())).collect();
+        for kind in BTreeSet::from_iter(kinds) {
+            let (trials, bugs) = self.records.entry((*kind, interruption)).or_default();
+            (*trials, *bugs) = (*trials + 1, *bugs + u64::from(harmed.contains(kind)));
+        }
+    }
+
+    /// Duplicates are merged, and the shortest path to them is kept.
+    pub fn suspect(&mut self, outcome: &Outcome, path: &[Footstep], settings: &Exploration) {
+        for symptom in &outcome.symptoms {
+            match self.suspects.iter().position(|known| known.symptom.id == symptom.id) {
+                Some(known) => self.suspects[known].see_again(path),
+                None if self.suspects.len() < MOST_SUSPECTS => {
+                    self.suspects.push(Suspect::new(symptom.clone(), outcome, path, self.events, settings));
+                }
+                None => {}
+            }
+        }
+    }
+
+    pub fn records(&self, platform: &str) -> Vec<TrackRecord> {
+        let records = self.records.iter().map(|((kind, interruption), (trials, bugs))| TrackRecord {
+            widget: record_name(platform, *kind),
+            interruption: interruption.as_str().into(),
+            trials: *trials,
+            bugs: *bugs,
+        });
+        records.collect()
+    }
+
+    pub fn coverage(&self, map: &Map, settings: &Exploration) -> AppCoverage {
+        let actions =
+            map.states.iter().flat_map(|state| state.actions.iter().filter(|action| !state.is_redundant(action)));
+        let (known, tried) =
+            actions.fold((0, 0), |(known, tried), action| (known + 1, tried + u64::from(action.is_tried)));
+        let named = |(interruption, count): (&Interruption, &InterruptionCount)| InterruptionCount {
+            name: interruption.as_str().into(),
+            ..count.clone()
+        };
+        AppCoverage {
+            events: self.events,
+            states: map.states.len() as u64,
+            places: BTreeSet::from_iter(map.states.iter().map(|state| &state.signature.place)).len() as u64,
+            declared_places: settings.declared_places,
+            actions_known: known,
+            actions_tried: tried,
+            avoided: map.avoided.iter().map(|name| settings.evidence.text(name)).collect(),
+            interruptions: self.counts.iter().map(named).collect(),
+            ending: self.ending.clone(),
+        }
+    }
+
+    pub fn into_app(mut self, map: &Map, settings: &Exploration) -> App {
+        let coverage = self.coverage(map, settings);
+        let (mut states, mut moves) = (Vec::new(), BTreeMap::new());
+        for (from, state) in map.states.iter().enumerate() {
+            let dialog = state.signature.dialog.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
+            states.push(AppState {
+                name: settings.evidence.text(&format!("{}{dialog}", state.signature.place)),
+                thumbnail: self.thumbnails.remove(&from).unwrap_or_default(),
+                has_findings: self.suspects.iter().any(|suspect| suspect.state == Some(from)),
+            });
+            for action in &state.actions {
+                if let Some(to) = action.outcome.filter(|to| *to != from) {
+                    moves.entry((from, to)).or_insert_with(|| AppMove {
+                        from,
+                        to,
+                        step: settings.show(&action.offer.step),
+                    });
+                }
+            }
+        }
+        let mut trees: Vec<_> = self.trees.into_iter().collect();
+        trees.sort_by_key(|(_, number)| *number);
+        self.sequences.retain(|sequence| !sequence.steps.is_empty());
+        App {
+            coverage,
+            states,
+            moves: moves.into_values().collect(),
+            exhibits: self.suspects.into_iter().filter_map(|suspect| suspect.exhibit).collect(),
+            sequences: self.sequences,
+            trees: trees.into_iter().map(|(tree, _)| settings.evidence.text(&tree)).collect(),
+            ..App::default()
+        }
+    }
+}

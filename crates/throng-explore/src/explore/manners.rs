@@ -1,0 +1,126 @@
+//! The controls that an exploration leaves alone.
+
+use crate::screen::{Kind, Tree};
+
+const RISKY: [&str; 33] = [
+    "buy",
+    "call",
+    "check out",
+    "checkout",
+    "delete",
+    "destroy",
+    "dial",
+    "discard",
+    "donate",
+    "erase",
+    "log off",
+    "log out",
+    "logout",
+    "order now",
+    "pay",
+    "place order",
+    "post",
+    "publish",
+    "purchase",
+    "remove",
+    "reset",
+    "send",
+    "share",
+    "sign out",
+    "signout",
+    "submit",
+    "subscribe",
+    "transfer",
+    "trash",
+    "uninstall",
+    "unsubscribe",
+    "wipe",
+    "withdraw",
+];
+const REFUSALS: [&str; 6] = ["cancel", "no", "close", "dismiss", "keep", "not now"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Manners {
+    /// Parts of the labels, ids and links of what is never touched.
+    pub forbidden: Vec<String>,
+    /// Touch what pays, sends or deletes too.
+    pub takes_risks: bool,
+}
+
+/// `btnPay_now` as ` btn pay now `.
+pub fn words(text: &str) -> String {
+    let (mut words, mut previous) = (String::from(" "), ' ');
+    for c in text.chars().chain([' ']) {
+        if (!c.is_alphanumeric() || (c.is_uppercase() && previous.is_lowercase())) && !words.ends_with(' ') {
+            words.push(' ');
+        }
+        words.extend(c.to_lowercase().filter(|c| c.is_alphanumeric()));
+        previous = c;
+    }
+    words
+}
+
+pub fn mentions(text: &str, phrases: &[&str]) -> bool {
+    let words = words(text);
+    phrases.iter().any(|phrase| words.contains(&format!(" {phrase} ")))
+}
+
+impl Manners {
+    pub fn avoids(&self, tree: &Tree, index: usize) -> bool {
+        let widget = &tree[index];
+        // A list takes only swipes, and a field only text.
+        let is_pressed = !matches!(widget.kind, Kind::Field | Kind::List | Kind::Choice);
+        widget.leaves || self.forbids(tree, index) || (is_pressed && !self.takes_risks && is_risky(tree, index))
+    }
+
+    fn forbids(&self, tree: &Tree, index: usize) -> bool {
+        self.forbidden.iter().any(|part| {
+            let part = part.trim().trim_start_matches('#').to_lowercase();
+            let widget = &tree[index];
+            let own = [tree.caption(index), &widget.text, &widget.description, &widget.link];
+            let ids = tree.lineage(index).map(|at| tree[at].id.as_str());
+            own.into_iter().chain(ids).any(|name| name.to_lowercase().contains(&part))
+        })
+    }
+}
+
+fn is_risky(tree: &Tree, index: usize) -> bool {
+    let widget = &tree[index];
+    let names = [tree.caption(index), &widget.description, widget.short_id(), &widget.link];
+    // OK is as risky as the question that it answers.
+    let asks_of_risk = |dialog: usize| {
+        tree[tree.family(dialog)].iter().any(|text| text.label().contains('?') && mentions(text.label(), &RISKY))
+    };
+    let agrees = || {
+        let dialog = tree.lineage(index).find(|at| tree[*at].kind == Kind::Dialog);
+        dialog.is_some_and(asks_of_risk) && !mentions(tree.caption(index), &REFUSALS)
+    };
+    widget.sends || names.into_iter().any(|name| mentions(name, &RISKY)) || agrees()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::screen::Widget;
+
+    fn avoided(manners: &Manners, root: Kind, labels: &[&str]) -> Vec<bool> {
+        let button =
+            |label: &&str| Widget { kind: Kind::Button, text: (*label).into(), parent: Some(0), ..Widget::default() };
+        let tree = Tree::new(
+            [Widget { kind: root, ..Widget::default() }].into_iter().chain(labels.iter().map(button)).collect(),
+        );
+        (1..tree.len()).map(|index| manners.avoids(&tree, index)).collect()
+    }
+
+    #[test]
+    fn whole_words_are_risky_and_so_is_agreeing_to_them() {
+        let careful = Manners::default();
+        assert_eq!(
+            avoided(&careful, Kind::Group, &["PAY NOW", "btnDelete", "Log-out", "Payload", "OK"]),
+            [true, true, true, false, false]
+        );
+        assert_eq!(avoided(&careful, Kind::Dialog, &["Delete it all?", "OK", "Cancel"]), [true, true, false]);
+        let bold = Manners { forbidden: vec!["löschen".into()], takes_risks: true };
+        assert_eq!(avoided(&bold, Kind::Group, &["Pay", "Alles LÖSCHEN"]), [false, true]);
+    }
+}

@@ -1,0 +1,209 @@
+//! The model of an app: its states, the actions between them, and what has been tried.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use super::survey::{Offer, Signature, Survey};
+use crate::screen::Kind;
+use crate::step::{Gesture, Interruption, Step};
+
+const MOST_ACTIONS: usize = 400;
+/// An action that has so often been absent, or led elsewhere than before, is no longer counted on.
+const MOST_MISSES: u32 = 4;
+/// So many rows of a list that lead to one state stand for all.
+const ENOUGH_ROWS: usize = 2;
+
+pub type Tested = BTreeSet<Interruption>;
+
+pub struct Action {
+    pub offer: Offer,
+    pub is_tried: bool,
+    /// `None` before it is tried, and if it left the app or crashed it.
+    pub outcome: Option<usize>,
+    pub misses: u32,
+    /// It does nothing unless the screen's fields are filled.
+    pub needs_form: bool,
+    /// It changes the screen within its state, so that there is something to lose.
+    pub is_stake: bool,
+    pub tested: Tested,
+    /// How often it was done again, for further interruptions.
+    pub repeats: usize,
+}
+
+pub struct State {
+    pub signature: Signature,
+    pub actions: Vec<Action>,
+    pub tested: Tested,
+}
+
+#[derive(Default)]
+pub struct Map {
+    pub states: Vec<State>,
+    pub avoided: BTreeSet<String>,
+    numbers: HashMap<Signature, usize>,
+    routes: HashMap<String, Option<usize>>,
+}
+
+/// Where one device is.
+#[derive(Clone, Default)]
+pub struct Position {
+    pub state: usize,
+    /// The actions that the screen offers now, and whether each is done already.
+    pub present: Vec<(usize, bool)>,
+    /// The actions whose effect is on the screen.
+    pub stakes: BTreeSet<usize>,
+    pub has_just_typed: bool,
+}
+
+impl Action {
+    pub fn is_reliable(&self) -> bool {
+        self.misses < MOST_MISSES
+    }
+
+    fn is_typing(&self) -> bool {
+        matches!(self.offer.step, Step::Touch(Gesture::Type(_), _))
+    }
+
+    fn is_of_form(&self) -> bool {
+        self.offer.is_input && matches!(self.offer.step, Step::Touch(Gesture::Type(_) | Gesture::Tap, _))
+    }
+}
+
+impl State {
+    pub fn kind(&self) -> Kind {
+        if self.signature.dialog.is_some() { Kind::Dialog } else { Kind::Group }
+    }
+
+    /// Whether it is a row that will show nothing new.
+    pub fn is_redundant(&self, action: &Action) -> bool {
+        let is_sibling = |other: &&Action| other.is_tried && other.offer.shape == action.offer.shape;
+        let outcomes = || self.actions.iter().filter(is_sibling).map(|other| other.outcome);
+        let is_common = |outcome| outcomes().filter(|other| *other == outcome).count() >= ENOUGH_ROWS;
+        !action.is_tried && action.offer.shape.is_some() && outcomes().next().is_some() && outcomes().all(is_common)
+    }
+}
+
+/// A drop-down's first free option changes with each choice.
+fn is_same(known: &Step, offered: &Step) -> bool {
+    matches!((known, offered), (Step::Touch(Gesture::Choose(_), a), Step::Touch(Gesture::Choose(_), b)) if a == b)
+        || known == offered
+}
+
+impl Map {
+    /// Adds what is new in the survey. Stakes last as long as the state does.
+    pub fn locate(&mut self, survey: Survey, previous: Option<&Position>) -> Position {
+        self.avoided.extend(survey.avoided);
+        let number = *self.numbers.entry(survey.signature.clone()).or_insert(self.states.len());
+        if number == self.states.len() {
+            self.states.push(State { signature: survey.signature, actions: Vec::new(), tested: Tested::new() });
+        }
+        let stakes = previous.filter(|previous| previous.state == number).map(|previous| previous.stakes.clone());
+        let mut position = Position { state: number, stakes: stakes.unwrap_or_default(), ..Position::default() };
+        let actions = &mut self.states[number].actions;
+        for mut offer in survey.offers {
+            let index =
+                actions.iter().position(|known| is_same(&known.offer.step, &offer.step)).unwrap_or(actions.len());
+            let is_done = offer.is_done;
+            if index == MOST_ACTIONS {
+                continue;
+            } else if index < actions.len() {
+                actions[index].offer.step = offer.step;
+            } else {
+                // Tapping what is checked from the start would undo the choices made beside it.
+                offer.is_input &= !(offer.kind == Kind::Toggle && is_done);
+                let known = offer.route.as_ref().and_then(|route| self.routes.get(route)).copied();
+                actions.push(Action {
+                    is_tried: known.is_some(),
+                    outcome: known.flatten(),
+                    misses: 0,
+                    needs_form: matches!(offer.step, Step::Touch(Gesture::Enter, _)),
+                    is_stake: false,
+                    tested: Tested::new(),
+                    repeats: 0,
+                    offer,
+                });
+            }
+            let action = &mut actions[index];
+            if is_done && action.offer.is_input {
+                (action.is_tried, action.is_stake) = (true, true);
+                position.stakes.insert(index);
+            }
+            position.present.push((index, is_done));
+        }
+        position
+    }
+
+    /// What must be done before this action, or else the action itself.
+    pub fn first_step(&self, at: &Position, index: usize) -> usize {
+        let actions = &self.states[at.state].actions;
+        // Text that a browser has restored does not count as a change, so Enter alone may do nothing.
+        let wants_keys = matches!(actions[index].offer.step, Step::Touch(Gesture::Enter, _)) && !at.has_just_typed;
+        let can_type = |other: &usize| {
+            actions[*other].is_typing() && actions[*other].is_of_form() && actions[*other].is_reliable()
+        };
+        let typing = || at.present.iter().map(|(other, _)| *other).find(|other| wants_keys && can_type(other));
+        self.gap(at).filter(|_| actions[index].needs_form).or_else(typing).unwrap_or(index)
+    }
+
+    /// A field or a checkbox that is still to be filled.
+    fn gap(&self, at: &Position) -> Option<usize> {
+        let actions = &self.states[at.state].actions;
+        let is_gap = |index: &usize| {
+            let action = &actions[*index];
+            action.is_of_form() && action.is_reliable() && action.offer.shape.is_none() && !at.stakes.contains(index)
+        };
+        at.present.iter().map(|(index, _)| *index).find(is_gap)
+    }
+
+    /// Notes where an action has led.
+    pub fn learn(&mut self, from: &Position, index: usize, to: Option<&mut Position>, has_changed: bool) {
+        let outcome = to.as_ref().map(|to| to.state);
+        let (stays, has_gap) = (outcome == Some(from.state), self.gap(from).is_some());
+        let action = &mut self.states[from.state].actions[index];
+        let may_need_form = !action.offer.is_input && action.offer.route.is_none() && action.offer.step != Step::Back;
+        if stays && has_gap && may_need_form && !action.needs_form {
+            (action.needs_form, action.is_tried) = (true, action.outcome.is_some());
+            return;
+        }
+        action.misses += u32::from(action.outcome.is_some() && action.outcome != outcome);
+        // An input that takes the screen elsewhere is no part of a form.
+        action.offer.is_input &= stays;
+        let is_input = action.offer.is_input;
+        (action.outcome, action.is_stake) =
+            (outcome, stays && (is_input || (has_changed && action.offer.route.is_none())));
+        if let Some(to) = to.filter(|_| action.is_stake) {
+            to.stakes.insert(index);
+            to.has_just_typed = action.is_typing();
+        }
+        if let Some(route) = action.offer.route.clone() {
+            let all = self.states.iter_mut().flat_map(|state| &mut state.actions);
+            for twin in all.filter(|twin| !twin.is_tried && twin.offer.route.as_ref() == Some(&route)) {
+                (twin.is_tried, twin.outcome) = (true, outcome);
+            }
+            self.routes.insert(route, outcome);
+        }
+    }
+
+    /// The length of the shortest path to a wanted state, and its first action.
+    pub fn route(
+        &self,
+        from: usize,
+        may_start: impl Fn(usize) -> bool,
+        is_wanted: impl Fn(&State) -> bool,
+    ) -> Option<(usize, usize)> {
+        let (mut seen, mut queue) = (vec![false; self.states.len()], VecDeque::from([(from, 0, None)]));
+        seen[from] = true;
+        while let Some((state, length, first)) = queue.pop_front() {
+            if let Some(first) = first.filter(|_| is_wanted(&self.states[state])) {
+                return Some((length, first));
+            }
+            for (index, action) in self.states[state].actions.iter().enumerate() {
+                let is_open = action.is_reliable() && (first.is_some() || may_start(index));
+                if let Some(next) = action.outcome.filter(|next| is_open && !seen[*next]) {
+                    seen[next] = true;
+                    queue.push_back((next, length + 1, first.or(Some(index))));
+                }
+            }
+        }
+        None
+    }
+}

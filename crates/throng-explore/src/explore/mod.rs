@@ -1,0 +1,187 @@
+//! Exploring an app and interrupting it.
+
+mod filling;
+mod hand;
+mod journal;
+mod manners;
+mod map;
+mod odds;
+mod scout;
+mod strategy;
+mod survey;
+mod suspect;
+mod verdict;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::time::{Duration, Instant};
+
+use hand::Hand;
+pub use manners::Manners;
+use odds::Odds;
+use scout::{Expedition, Scout};
+use sha2::{Digest, Sha256};
+pub use strategy::Injection;
+use strategy::Strategy;
+use throng_model::{App, Control, Event, Finding, KnownFinding, Severity, Standing, Strain, TrackRecord};
+
+use crate::Evidence;
+use crate::driver::{Driver, Result};
+use crate::step::{Gesture, Interruption, Selector, Step};
+
+pub struct Exploration {
+    /// The package or address under which findings are stored.
+    pub app: String,
+    /// The command that opens the app, to which a finding adds its steps.
+    pub command: String,
+    pub declared_places: Option<u64>,
+    pub login: Vec<Step>,
+    /// Steps to replay in place of exploring.
+    pub steps: Option<Vec<Step>>,
+    /// The variables and secrets that steps may type.
+    pub values: BTreeMap<String, String>,
+    pub evidence: Evidence,
+    pub manners: Manners,
+    /// If there are none, all that the driver has.
+    pub interruptions: Vec<Interruption>,
+    pub injection: Injection,
+    pub walks_at_random: bool,
+    pub seed: u64,
+    pub events: Option<u64>,
+    pub duration: Option<Duration>,
+    pub threshold: f64,
+    /// The most for each finding.
+    pub replays: usize,
+    pub known: Vec<KnownFinding>,
+    pub records: Vec<TrackRecord>,
+}
+
+/// What an exploration leaves for later ones.
+#[derive(Default)]
+pub struct Lessons {
+    pub findings: Vec<KnownFinding>,
+    pub records: Vec<TrackRecord>,
+}
+
+/// Gives each device a thread, and keeps those that come through.
+fn on_each<'a>(
+    hands: &mut Vec<Hand<'a>>,
+    failures: &mut Vec<String>,
+    work: impl Fn(usize, &mut Hand<'a>) -> Result<()> + Sync,
+) {
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let work = &work;
+        let threads: Vec<_> =
+            hands.iter_mut().enumerate().map(|(number, hand)| scope.spawn(move || work(number, hand))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    let mut results = results.into_iter();
+    hands.retain(|hand| {
+        let failure = results.next().and_then(Result::err);
+        failures.extend(failure.as_ref().map(|error| format!("{}: {error}", hand.driver.name())));
+        failure.is_none()
+    });
+}
+
+impl Exploration {
+    pub fn run(&self, drivers: Vec<Box<dyn Driver>>, control: &Control) -> Lessons {
+        let camp = Mutex::default();
+        let trip = Expedition { settings: self, camp: &camp, control, started: Instant::now() };
+        let platform = drivers.first().map_or("", |driver| driver.platform());
+        let mut hands: Vec<_> = drivers.into_iter().map(|driver| Hand::new(driver, self, control)).collect();
+        let (mut failures, mut fixed) = (Vec::new(), Vec::new());
+        if let Some(steps) = &self.steps {
+            hands.truncate(1);
+            on_each(&mut hands, &mut failures, |_, hand| Scout::new(trip, hand).follow(steps));
+        } else {
+            trip.camp().busy = hands.len();
+            on_each(&mut hands, &mut failures, |number, hand| {
+                let strategy = self.strategy(hand.driver.as_ref(), number as u64);
+                Scout::new(trip, hand).explore(strategy)
+            });
+        }
+        let mut is_complete = !hands.is_empty();
+        if self.steps.is_none() && self.replays > 0 && is_complete {
+            let next = AtomicUsize::new(0);
+            on_each(&mut hands, &mut failures, |_, hand| verdict::confirm(trip, hand, &next));
+            match hands.first_mut().map(|hand| verdict::recheck(trip, hand)) {
+                Some(Ok(ids)) => fixed = ids,
+                Some(Err(error)) => failures.push(format!("earlier findings were not all replayed: {error}")),
+                None => is_complete = false,
+            }
+        }
+        // This puts the devices' settings back.
+        drop(hands);
+        let scout::Camp { map, mut journal, .. } = std::mem::take(&mut *trip.camp());
+        if journal.ending.is_empty() || !is_complete {
+            journal.ending = "it could not go on".into();
+        }
+        let (findings, stored) = verdict::conclude(&journal.suspects, &fixed, self);
+        let lessons = Lessons { findings: stored, records: journal.records(platform) };
+        let app = App { elapsed: trip.started.elapsed(), ..journal.into_app(&map, self) };
+        let strain = |rule: &str, message: &str, incomplete| {
+            control.emit(Event::Strained(Strain {
+                rule: rule.into(),
+                message: self.evidence.text(message),
+                incomplete,
+            }));
+        };
+        if !failures.is_empty() {
+            strain("device-failed", &failures.join("; "), !is_complete);
+        }
+        let has_failed = findings.iter().any(|finding| finding.severity == Severity::Error);
+        let was_meant_to_interrupt =
+            self.steps.as_ref().is_none_or(|steps| steps.iter().any(|step| step.interruption().is_some()));
+        if is_complete && was_meant_to_interrupt && app.coverage.applied() == 0 && !has_failed {
+            strain("not-applied", "no interruption was applied, so nothing was tested", true);
+        }
+        findings.into_iter().for_each(|finding| control.emit(Event::Found(finding)));
+        control.emit(Event::App(Box::new(app)));
+        if self.steps.is_some() { Lessons::default() } else { lessons }
+    }
+
+    fn strategy(&self, driver: &dyn Driver, device: u64) -> Strategy {
+        let interruptions = if self.interruptions.is_empty() { driver.interruptions() } else { &self.interruptions };
+        Strategy {
+            injection: self.injection,
+            walks_at_random: self.walks_at_random,
+            odds: Odds::new(driver, interruptions, &self.records),
+            interruptions: interruptions.to_vec(),
+            rng: fastrand::Rng::with_seed(self.seed.wrapping_add(device << 32)),
+        }
+    }
+
+    fn finding_id(&self, place: &str, finding: &Finding) -> String {
+        hex::encode(&Sha256::digest([&self.app, place, &finding.rule, &finding.subject].join("\n"))[..5])
+    }
+
+    fn is_dismissed(&self, id: &str) -> bool {
+        self.known.iter().any(|known| known.id == id && known.standing == Standing::Dismissed)
+    }
+
+    fn fill_in(&self, text: &str) -> String {
+        let mut parts = text.split("{{");
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |filled, part| {
+            match part.split_once("}}").and_then(|(name, rest)| Some((self.values.get(name)?, rest))) {
+                Some((value, rest)) => filled + value + rest,
+                None => filled + "{{" + part,
+            }
+        })
+    }
+
+    /// A step for a report. What it quotes from the app is masked; what throng types is made up.
+    fn show(&self, step: &Step) -> String {
+        let Step::Touch(gesture, selector) = step else { return step.to_string() };
+        let gesture = match gesture {
+            Gesture::Choose(option) => Gesture::Choose(self.evidence.text(option)),
+            Gesture::Type(text) if self.steps.is_some() => Gesture::Type(self.evidence.text(text)),
+            other => other.clone(),
+        };
+        Step::Touch(gesture, Selector { label: self.evidence.text(&selector.label), ..selector.clone() }).to_string()
+    }
+}

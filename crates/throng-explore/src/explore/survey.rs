@@ -1,0 +1,171 @@
+//! What a screen offers to do, and so which state of the app it is.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::filling::text_for;
+use super::manners::{Manners, mentions};
+use crate::screen::{Kind, Tree, Widget};
+use crate::step::{Gesture, Selector, Step};
+
+/// Of the controls of one shape in a list's rows.
+const MOST_ALIKE: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Offer {
+    pub step: Step,
+    pub kind: Kind,
+    /// It gives the screen something to lose, where another offer may lead elsewhere.
+    pub is_input: bool,
+    /// The widget holds what the step would give it.
+    pub is_done: bool,
+    /// Shared by the same control in each row of a list.
+    pub shape: Option<String>,
+    /// Links with one route lead to one state.
+    pub route: Option<String>,
+}
+
+/// Equal for screens with the same controls, whatever their rows, texts and values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub place: String,
+    pub dialog: Option<String>,
+    controls: BTreeSet<String>,
+}
+
+pub struct Survey {
+    pub signature: Signature,
+    pub offers: Vec<Offer>,
+    pub avoided: Vec<String>,
+}
+
+fn is_filter(field: &Widget) -> bool {
+    [field.short_id(), &field.description].into_iter().any(|name| mentions(name, &["filter"]))
+}
+
+fn gestures(widget: &Widget) -> Vec<(Gesture, bool)> {
+    let own = match widget.kind {
+        // A filter hides what other controls act on, so it waits for them.
+        Kind::Field => Some((Gesture::Type(text_for(widget).into()), !is_filter(widget))),
+        Kind::Toggle => Some((Gesture::Tap, true)),
+        Kind::Choice if !widget.options.is_empty() => Some((Gesture::Choose(widget.options[0].clone()), true)),
+        Kind::Slider => Some((Gesture::Slide, true)),
+        Kind::Canvas if !widget.is_clickable => Some((Gesture::Draw, true)),
+        Kind::List => widget.is_scrollable.then_some((Gesture::Scroll, true)),
+        Kind::Passing | Kind::Dialog => None,
+        _ => widget.is_clickable.then_some((Gesture::Tap, false)),
+    };
+    let holds = widget.is_long_clickable && !matches!(widget.kind, Kind::Field | Kind::List);
+    own.into_iter().chain(holds.then_some((Gesture::Hold, false))).collect()
+}
+
+fn without_numbers(text: &str) -> String {
+    text.chars().filter(|c| !c.is_ascii_digit()).take(40).collect()
+}
+
+fn route(widget: &Widget) -> Option<String> {
+    let link = Some(&widget.link).filter(|link| !link.is_empty())?;
+    Some(if link.contains('#') { without_numbers(link) } else { crate::web::route(link) })
+}
+
+impl Survey {
+    pub fn of(place: &str, tree: &Tree, manners: &Manners) -> Self {
+        let is_row = |index: usize| {
+            let is_in_list =
+                tree[index].parent.is_some_and(|list| tree[list].kind == Kind::List && tree[list].is_clickable);
+            is_in_list && tree[index].is_row
+        };
+        // The rows of an Android ListView take taps that the list itself claims.
+        let gestures_of = |index: usize| match gestures(&tree[index]) {
+            none if none.is_empty() && is_row(index) => vec![(Gesture::Tap, false)],
+            gestures => gestures,
+        };
+        let is_control = |index: &usize| {
+            !tree[*index].bounds.is_empty() && (tree[*index].kind == Kind::Choice || !gestures_of(*index).is_empty())
+        };
+        let controls: Vec<_> = tree.foreground().filter(is_control).collect();
+        let avoided: Vec<_> = controls.iter().copied().filter(|index| manners.avoids(tree, *index)).collect();
+        // A tap on the middle of a row lands on whatever is there.
+        let is_safe = |index: usize| {
+            let covers = |other: &usize| {
+                tree.family(index).contains(other) && tree[*other].bounds.contains(tree[index].bounds.centre())
+            };
+            !avoided.contains(&index) && (tree[index].kind == Kind::List || !avoided.iter().any(covers))
+        };
+        let is_lone_field = controls.iter().filter(|index| tree[**index].kind == Kind::Field).count() == 1;
+        // Enter does what a form's button does.
+        let may_enter = is_lone_field && avoided.iter().all(|index| tree[*index].leaves);
+        let (mut offers, mut names, mut alike) = (Vec::new(), BTreeSet::new(), HashMap::<_, usize>::new());
+        for index in controls {
+            let widget = &tree[index];
+            let row = tree.lineage(index).find(|at| tree[*at].is_row);
+            let list = row.map(|row| tree[row].parent.map_or("", |list| tree[list].short_id()));
+            let name = format!("{} {} {}", widget.kind.as_str(), widget.class, without_numbers(widget.short_id()));
+            let shape = list.map(|list| format!("{list} {name}"));
+            let label = || route(widget).unwrap_or_else(|| without_numbers(tree.caption(index)));
+            let is_labelled = shape.is_none() && widget.id.is_empty() && widget.kind != Kind::Toggle;
+            // Whether a list scrolls depends on how much it holds.
+            if widget.kind != Kind::List {
+                names.insert(if is_labelled { format!("{name} {}", label()) } else { name });
+            }
+            let count =
+                shape.clone().map_or(0, |shape| *alike.entry(shape).and_modify(|count| *count += 1).or_default());
+            if count >= MOST_ALIKE || widget.is_disabled || !is_safe(index) {
+                continue;
+            }
+            let enters = widget.kind == Kind::Field && may_enter && (!widget.sends || manners.takes_risks);
+            for (gesture, is_input) in gestures_of(index).into_iter().chain(enters.then_some((Gesture::Enter, false))) {
+                let is_done = match &gesture {
+                    Gesture::Type(text) => widget.text.contains(text) || widget.text.starts_with('•'),
+                    gesture => *gesture == Gesture::Tap && widget.is_checked,
+                };
+                let (step, route) = (Step::Touch(gesture, Selector::of(tree, index)), route(widget));
+                let shape = shape.clone().filter(|_| route.is_none());
+                offers.push(Offer { step, kind: widget.kind, is_input, is_done, shape, route });
+            }
+        }
+        // Scrolling hides the others.
+        offers.sort_by_key(|offer| offer.kind == Kind::List);
+        offers.push(Offer {
+            step: Step::Back,
+            kind: Kind::Button,
+            is_input: false,
+            is_done: false,
+            shape: None,
+            route: None,
+        });
+        let dialog = tree.foreground().next().filter(|root| tree[*root].kind == Kind::Dialog);
+        let dialog = dialog.map(|root| without_numbers(tree.caption(root)));
+        let avoided = avoided.into_iter().filter(|index| !tree[*index].leaves).map(|index| tree.name(index)).collect();
+        Self { signature: Signature { place: place.to_owned(), dialog, controls: names }, offers, avoided }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn feed(rows: &[String], button: &str) -> Survey {
+        let widget = |kind, text: &str, parent| Widget {
+            kind,
+            text: text.into(),
+            parent,
+            bounds: [0, 0, 9, 9].into(),
+            is_clickable: kind == Kind::Button,
+            ..Widget::default()
+        };
+        let frame =
+            [widget(Kind::Group, "", None), widget(Kind::Button, button, Some(0)), widget(Kind::List, "", Some(0))];
+        let rows = rows.iter().map(|row| Widget { is_row: true, ..widget(Kind::Button, row, Some(2)) });
+        Survey::of("Feed", &Tree::new(frame.into_iter().chain(rows).collect()), &Manners::default())
+    }
+
+    proptest! {
+        #[test]
+        fn a_feed_is_one_state_whatever_its_rows(rows in prop::array::uniform2(prop::collection::vec("[a-z0-9 ]{1,9}", 1..30))) {
+            prop_assert_eq!(feed(&rows[0], "Inbox 3").signature, feed(&rows[1], "Inbox 12").signature);
+            prop_assert_ne!(feed(&rows[0], "Inbox").signature, feed(&rows[0], "Drafts").signature);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! `throng explore`
+
+mod target;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use target::{DeviceFlags, Target};
+use throng_explore::step::{Interruption, Step, parse_steps};
+use throng_explore::{Evidence, Exploration, Injection, Lessons, Manners};
+use throng_message::is_secret_name;
+use throng_model::units::parse_duration;
+use throng_model::{Command, Diagnostic, Exit, Outline, Requirement, Source, Standing, shell_quote};
+use throng_session::History;
+
+use crate::flags::inputs::InputFlags;
+use crate::flags::reports::ReportFlags;
+use crate::flags::{PlanFlags, bad_options, read};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng explore app.apk --html report.html
+  throng explore com.example.notes --all-devices --duration 30m --avoid 'Sync now'
+  throng explore http://localhost:8000/admin/ --login login.steps --secret password=hunter2
+  throng explore com.example.notes --step 'type \"Milk\" into #title' --step rotate
+  throng explore --dismiss 3fa2c41b09";
+
+const DURATION: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Inject {
+    /// First the pairs of widget and interruption that have shown most bugs, then the others
+    Likely,
+    /// Every interruption wherever there is something new to lose
+    Everywhere,
+    /// Any interruption, half of the time
+    Random,
+}
+
+#[derive(Args, Debug)]
+pub struct Explore {
+    /// An APK to install, the package of an installed app, or the URL of a web app
+    #[arg(value_name = "APK|PACKAGE|URL", required_unless_present_any = ["dismiss", "reopen"])]
+    app: Option<String>,
+    /// Stop exploring after this time [default: 10m, unless --events is given]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// Stop exploring after so many starts, gestures and interruptions
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    events: Option<u64>,
+    /// Steps that log in, one a line, such as: type "{{password}}" into #password
+    #[arg(long, value_name = "FILE")]
+    login: Option<PathBuf>,
+    /// Never touch a control with this in its label, id or link
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    avoid: Vec<String>,
+    /// Touch controls that pay, send or delete too
+    #[arg(long)]
+    allow_risky: bool,
+    /// Only these: rotate, background, kill, sleep, leave, scroll-back, zoom, offline
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    interrupt: Vec<Interruption>,
+    /// Where to interrupt [default: likely, or random with --random-walk]
+    #[arg(long, value_name = "WHERE")]
+    inject: Option<Inject>,
+    /// Pick controls at random, and not by the model of the app
+    #[arg(long)]
+    random_walk: bool,
+    /// Fail if a screen's similarity is lower; above it, differences are warnings
+    #[arg(long, value_name = "PERCENT", default_value = "100", value_parser = super::diff::threshold)]
+    threshold: f64,
+    /// The most replays that confirm a finding and shorten its path; 0 confirms nothing
+    #[arg(long, value_name = "N", default_value = "12")]
+    replays: usize,
+    /// Do the steps in this file, and do not explore
+    #[arg(long, value_name = "FILE", conflicts_with = "step")]
+    replay: Option<PathBuf>,
+    /// Do this step, and do not explore; give it once for each step
+    #[arg(long, value_name = "STEP")]
+    step: Vec<Step>,
+    /// Mark a stored finding as a false alarm, for good
+    #[arg(long, value_name = "ID", conflicts_with = "app")]
+    dismiss: Vec<String>,
+    /// Take a dismissal back
+    #[arg(long, value_name = "ID", conflicts_with = "app")]
+    reopen: Vec<String>,
+    /// Fail unless this holds, as for other commands; an exploration measures no requests
+    #[arg(long, value_name = "LIMIT", hide = true)]
+    require: Vec<Requirement>,
+    #[command(flatten)]
+    devices: DeviceFlags,
+    #[command(flatten)]
+    inputs: InputFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
+}
+
+fn read_steps(flag: &str, path: &Path) -> Result<Vec<Step>, Diagnostic> {
+    let steps = parse_steps(&Source::decode(path.display().to_string(), &read(flag, path)?)?)?;
+    if steps.is_empty() {
+        Err(Diagnostic::new(Exit::Unparsable, format!("{} has no steps", path.display())))
+    } else {
+        Ok(steps)
+    }
+}
+
+fn warn(what: &str, error: &Diagnostic) {
+    anstream::eprintln!("warning: {what}: {}", error.message);
+}
+
+impl Explore {
+    pub fn run(mut self) -> Result<Exit, Diagnostic> {
+        let common = PlanFlags {
+            inputs: std::mem::take(&mut self.inputs),
+            require: self.require.clone(),
+            ..PlanFlags::default()
+        };
+        let (plan, mut secrets) = common.plan_near(None, Command::Explore)?;
+        let Some(app) = &self.app else {
+            return self.set_standings(&self.reports.session(&plan, &secrets, "")?.1.history);
+        };
+        let target = Target::parse(app)?;
+        let login = self.login.as_ref().map(|path| read_steps("--login", path)).transpose()?.unwrap_or_default();
+        let steps = self.replay.as_ref().map(|path| read_steps("--replay", path)).transpose()?;
+        let steps = steps.or_else(|| (!self.step.is_empty()).then(|| self.step.clone()));
+        let values = plan.variables.iter().chain(&secrets.0).map(|(name, value)| (name.clone(), value.clone()));
+        let values: std::collections::BTreeMap<_, _> = values.collect();
+        let used: BTreeSet<_> =
+            login.iter().chain(steps.iter().flatten()).flat_map(Step::variables).map(str::to_owned).collect();
+        if let Some(name) = used.iter().find(|name| !values.contains_key(*name)) {
+            let help = format!("give it with --variable {name}=VALUE or --secret {name}=VALUE");
+            return Err(bad_options(format!("a step types {{{{{name}}}}}, which has no value")).help(help));
+        }
+        secrets.0.extend(values.clone().into_iter().filter(|(name, _)| used.contains(name) && is_secret_name(name)));
+        let evidence = Evidence::new(&secrets);
+        let (outline, options) = self.reports.session(&plan, &secrets, &target.name())?;
+        let remembered = options
+            .history
+            .with_existing(async |store| Ok((store.app_findings(&outline.test).await?, store.track_records().await?)));
+        let (known, records) =
+            remembered.inspect_err(|error| warn("earlier findings were not read", error)).unwrap_or_default();
+        let public = used.iter().filter(|name| !secrets.0.contains_key(*name));
+        let exploration = Exploration {
+            app: outline.test.clone(),
+            command: self.command(&evidence.text(app), &outline, public),
+            declared_places: if let Target::Android(app) = &target { app.activities } else { None },
+            login,
+            steps,
+            values,
+            evidence,
+            manners: Manners { forbidden: self.avoid.clone(), takes_risks: self.allow_risky },
+            interruptions: self.interrupt.clone(),
+            injection: self.injection(),
+            walks_at_random: self.random_walk,
+            seed: plan.seed,
+            events: self.events,
+            duration: self.duration.or(self.events.is_none().then_some(DURATION)),
+            threshold: self.threshold,
+            replays: self.replays,
+            known,
+            records,
+        };
+        let mut lessons = Lessons::default();
+        let exit = throng_session::execute(outline, &options, |control| {
+            let drivers = self.devices.open(&target, self.login.is_some(), plan.delivery.route.tls.insecure)?;
+            lessons = exploration.run(drivers, control);
+            Ok(())
+        });
+        if options.is_stored && !(lessons.findings.is_empty() && lessons.records.is_empty()) {
+            let saved = options.history.with(async |store| {
+                store.save_exploration(&exploration.app, &lessons.findings, &lessons.records).await
+            });
+            saved.unwrap_or_else(|error| warn("the findings were not stored", &error));
+        }
+        exit
+    }
+
+    fn injection(&self) -> Injection {
+        match self.inject {
+            Some(Inject::Everywhere) => Injection::Everywhere,
+            Some(Inject::Random) => Injection::Random,
+            None if self.random_walk => Injection::Random,
+            Some(Inject::Likely) | None => Injection::Likely,
+        }
+    }
+
+    /// What opens the app as this run does, but for the secrets.
+    fn command<'a>(&self, app: &str, outline: &Outline, variables: impl Iterator<Item = &'a String>) -> String {
+        let login = self.login.iter().map(|path| format!(" --login {}", shell_quote(&path.to_string_lossy())));
+        let values = variables.filter_map(|name| Some(format!("{name}={}", outline.variables.get(name)?)));
+        let flags: String = login.chain(values.map(|value| format!(" --variable {}", shell_quote(&value)))).collect();
+        format!("throng explore {}{}{flags}", shell_quote(app), self.devices.again())
+    }
+
+    fn set_standings(&self, history: &History) -> Result<Exit, Diagnostic> {
+        for (ids, standing) in [(&self.dismiss, Standing::Dismissed), (&self.reopen, Standing::Open)] {
+            for id in ids {
+                if !history.with_existing(async |store| store.set_standing(id.trim(), standing).await)? {
+                    return Err(
+                        bad_options(format!("the store has no finding {id}")).help("a report gives each finding's id")
+                    );
+                }
+                anstream::println!("{id} is {}", standing.as_str());
+            }
+        }
+        Ok(Exit::Passed)
+    }
+}
