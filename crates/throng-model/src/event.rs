@@ -28,6 +28,7 @@ pub enum Event {
     Strained(Strain),
     /// All that is known of an app so far. It replaces the last one.
     App(Box<crate::App>),
+    Covered(crate::Covered),
     Found(Finding),
     Site(crate::SiteEvent),
     /// What the machines of a divided run did, told when it ends.

@@ -6,6 +6,7 @@ mod archive;
 mod confluence;
 mod contrast;
 mod control;
+mod covered;
 pub mod crowd;
 mod delivery;
 mod diagnostic;
@@ -38,6 +39,7 @@ pub use app::{
 pub use confluence::Confluence;
 pub use contrast::{Contrast, Figures, Shift, StepContrast};
 pub use control::{Control, Dealer, Later, Marshal, Stop};
+pub use covered::{Covered, Measure};
 pub use delivery::{
     ConnectTo, Courier, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion,
 };

@@ -25,6 +25,9 @@ pub struct Run {
     /// What exploring an app, or comparing two screens, has shown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub app: Option<Box<crate::App>>,
+    /// How much of each spec, and of the server's code, was exercised.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub covered: Vec<crate::Covered>,
     /// The engine's findings. [`Run::findings`] adds the judge's.
     pub found: Vec<Finding>,
     /// What a crawl or its visitors found.
@@ -52,6 +55,7 @@ impl Run {
             cases: Vec::new(),
             strains: Vec::new(),
             app: None,
+            covered: Vec::new(),
             found: Vec::new(),
             site: Site::default(),
             nodes: Vec::new(),
@@ -75,6 +79,7 @@ impl Run {
             Event::Case(case) => self.cases.push(*case),
             Event::Strained(strain) => self.keep_gravest(strain),
             Event::App(app) => (self.elapsed, self.app) = (app.elapsed, Some(app)),
+            Event::Covered(covered) => covered.add_to(&mut self.covered),
             Event::Found(finding) => self.found.push(finding),
             Event::Site(event) => self.site.accept(event),
             Event::Nodes(nodes) => self.nodes.extend(nodes),
@@ -96,6 +101,7 @@ impl Run {
         other.failures.into_iter().for_each(|failure| self.keep_if_first(failure));
         self.cases.extend(other.cases);
         other.strains.into_iter().for_each(|strain| self.keep_gravest(strain));
+        other.covered.into_iter().for_each(|covered| covered.add_to(&mut self.covered));
         self.found.extend(other.found);
         self.site.merge(other.site);
         self.nodes.extend(other.nodes);
@@ -135,6 +141,7 @@ impl Run {
             elapsed: self.elapsed,
             tally: self.tally.clone(),
             cases: self.cases.iter().map(case).collect(),
+            covered: self.covered.iter().map(crate::Covered::brief).collect(),
             found: self.found.clone(),
             site: self.site.brief(),
             ending: self.ending.clone(),

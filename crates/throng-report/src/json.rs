@@ -41,6 +41,8 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     app: Option<Value>,
     timeline: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    covered: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,6 +79,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
         crowd: run.crowd.as_deref().map(crate::crowd_json::crowd),
         timeline: run.timeline.moments().map(moment).collect(),
+        covered: crate::covered::json(run),
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),
         export: (run.outline.share.of() > 1).then(|| to_raw_value(&run.archive())).transpose()?,

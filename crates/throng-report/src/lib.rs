@@ -4,6 +4,7 @@ mod app;
 pub mod chart;
 mod ci;
 mod contrast;
+mod covered;
 mod crowd_json;
 mod csv;
 mod har;

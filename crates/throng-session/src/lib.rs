@@ -24,7 +24,7 @@ use reader::Reader;
 pub use reports::Reports;
 pub use review::{compare, report};
 use throng_judge::{Baseline, judge, judge_against};
-use throng_model::{Command, Control, Diagnostic, Event, Exit, Outline, Run, Strain};
+use throng_model::{Command, Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, Strain};
 use throng_report::terminal::{self, Live, Verbosity};
 
 /// As much as a main thread has.
@@ -79,6 +79,7 @@ pub fn execute(
     } else if signals.has_fired() && has_an_end(&run.outline) {
         run.accept(cut_short("interrupted", "the run was interrupted; the figures cover what ran".to_owned()));
     }
+    add_coverage_trend(&mut run, &options.history);
     conclude(&mut run, baseline.as_ref());
     let stored = if options.is_stored { options.history.save(&run) } else { Ok(()) };
     let exit =
@@ -92,6 +93,20 @@ pub fn execute(
 impl Options {
     fn baseline(&self, outline: &Outline) -> Result<Option<Baseline>, Diagnostic> {
         self.baseline.as_ref().map(|wanted| self.history.baseline(outline, wanted, self.tolerance)).transpose()
+    }
+}
+
+/// A store that cannot be read gives no trend, and is reported when the run is saved.
+fn add_coverage_trend(run: &mut Run, history: &History) {
+    if run.covered.is_empty() {
+        return;
+    }
+    let earlier = history.earlier(&run.outline).unwrap_or_default();
+    for Covered { subject, measures } in &mut run.covered {
+        for measure in measures {
+            let before = earlier.iter().rev().filter_map(|run| Covered::measure(&run.covered, subject, &measure.name));
+            measure.trend = before.map(Measure::share).collect();
+        }
     }
 }
 

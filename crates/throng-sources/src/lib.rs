@@ -2,6 +2,7 @@
 
 mod kind;
 pub mod recording;
+pub mod spec;
 pub mod writer;
 
 pub use kind::Kind;

@@ -4,6 +4,7 @@ mod commands;
 mod flags;
 mod recordings;
 mod scenarios;
+mod specs;
 
 use std::process::ExitCode;
 

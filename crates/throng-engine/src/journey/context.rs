@@ -108,6 +108,11 @@ impl<'a> Context<'a> {
         Some(value.clone())
     }
 
+    /// Whether the run, or a step so far, gives the variable a value.
+    pub fn knows(&self, name: &str) -> bool {
+        self.given.contains_key(name) || self.by_name.get(name).is_some_and(|slot| self.has_value(*slot))
+    }
+
     pub fn start_case(&mut self) {
         self.case += 1;
         self.assigned.clear();

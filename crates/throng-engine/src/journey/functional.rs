@@ -166,6 +166,7 @@ async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
         queue.playbacks.fetch_add(1, Ordering::Relaxed);
         queue.control.emit(Event::Played(Box::new(playback)));
     }
+    let skipped = visitor.journal.as_mut().and_then(|journal| journal.skipped.take());
     let (mut failures, traces) = visitor.close_journal();
     failures.extend(unwritten.map(|error| Failure {
         step: case.listing.id.clone(),
@@ -174,7 +175,9 @@ async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
         trace: None,
     }));
     let state = match state_of(&failures) {
-        CaseState::Passed if done == Err(Halt::Stopped) => CaseState::Skipped { reason: INTERRUPTED.into() },
+        CaseState::Passed if skipped.is_some() || done == Err(Halt::Stopped) => {
+            CaseState::Skipped { reason: skipped.unwrap_or_else(|| INTERRUPTED.into()) }
+        }
         state => state,
     };
     Report { duration, requests, failures, traces, ..case.listing.case(state) }

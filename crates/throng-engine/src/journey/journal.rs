@@ -23,6 +23,8 @@ use crate::pacing::Sample;
 #[derive(Default)]
 pub struct Journal {
     pub requests: u64,
+    /// Why the case could not be tried.
+    pub skipped: Option<String>,
     pub last: Option<Exchange>,
     /// Present where every step is wanted.
     pub played: Option<Vec<super::Played>>,

@@ -1,6 +1,7 @@
 //! Scenarios: compiled once, and then run by one interpreter under `load` and `run`.
 
 mod compile;
+mod conformance;
 mod context;
 mod eval;
 mod flaw;
@@ -29,6 +30,7 @@ use throng_model::{Command, Control, Diagnostic, Event, Exit, Finding, Plan, Sec
 use throng_wire::Transport;
 
 use self::compile::compile;
+pub use self::conformance::GIVEN_SPEC;
 use self::journal::Journal;
 pub use self::playback::Played;
 use self::shared::Shared;
@@ -53,10 +55,12 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
             [Some(&warning.message), warning.help.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>();
         control.emit(Event::Found(Finding::new("no-effect", Severity::Warning, subject, message.join("; "))));
     }
-    match plan.command {
+    let ran = match plan.command {
         Command::Run => functional::run(plan, control, &program),
         _ => load::run(plan, control, &shared, program, compile),
-    }
+    };
+    shared.coverage().into_iter().for_each(|covered| control.emit(Event::Covered(covered)));
+    ran
 }
 
 /// What would fail, as far as can be known without sending anything.

@@ -69,6 +69,9 @@ pub enum Action {
     Assign(usize, Value),
     Data(Feed, Order),
     RefreshAfter(Expression),
+    /// Gives a variable a value if it has none, or else skips the case.
+    Without(usize, Option<Expression>),
+    Skip(String),
     ClearCookies,
     SetCookie(CookieJar),
     Jump(usize),

@@ -11,7 +11,7 @@ use throng_wire::runtime::recently;
 use url::Url;
 
 use super::eval::Reply;
-use super::flaw::{Flaw, Outcome};
+use super::flaw::{Flaw, Outcome, UNDEFINED};
 use super::hooks::Phase;
 use super::program::Op;
 use super::request::{Settings, answer_digest, redirect_target, redirected, sign_for_aws};
@@ -133,7 +133,12 @@ impl<T: Transport> Visitor<T> {
         if this.settings.converses() {
             return Box::pin(self.converse(this)).await;
         }
-        let request = self.request(this).map_err(|flaw| self.fail_to_build(this, *flaw))?;
+        let request = match (self.request(this), &this.step.watch) {
+            (Ok(request), None) => request,
+            (Ok(request), Some(watch)) => self.in_session(watch, request),
+            (Err(flaw), _) if flaw.kind == UNDEFINED && this.step.is_optional() => return Ok(()),
+            (Err(flaw), _) => return Err(self.fail_to_build(this, *flaw)),
+        };
         let exchange = self.client.send(request, &this.settings.delivery).await;
         self.conclude(this, exchange, Trail::default())
     }
@@ -226,6 +231,9 @@ impl<T: Transport> Visitor<T> {
         self.spent += exchange.timings.ended.saturating_duration_since(due);
         let mut flaws = Vec::from_iter(trail.flaw.take().map(|flaw| *flaw));
         let expired = self.judge(this, &exchange, (began, &trail.redirects), &mut flaws);
+        if let Some(watch) = &this.step.watch {
+            self.conform(this, watch, &exchange, &mut flaws);
+        }
         let counts = !flaws.is_empty() && this.is_last && expired.is_none();
         let mut sample = Sample { due: Some(due), ..Sample::of(&exchange) };
         if counts {

@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use throng_model::{Diagnostic, Plan};
+use throng_model::{Covered, Diagnostic, Plan};
+use throng_schema::{Documents, Spec};
 
+use super::conformance::Watched;
 use super::eval::Serials;
 use super::hooks::RunSetup;
 use super::table::Table;
@@ -14,6 +16,7 @@ use super::table::Table;
 pub struct Shared {
     pub files: Arc<BTreeMap<String, Bytes>>,
     pub serials: Serials,
+    specs: Mutex<BTreeMap<String, Arc<Watched>>>,
     data: Mutex<HashMap<String, Arc<Data>>>,
     setups: Mutex<HashMap<String, Arc<Mutex<RunSetup>>>>,
 }
@@ -34,7 +37,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Shared {
     pub fn new(plan: &Plan) -> Self {
         let (files, serials) = (Arc::new(plan.files.clone()), Serials::new(plan.share));
-        Self { files, serials, data: Mutex::default(), setups: Mutex::default() }
+        Self { specs: Mutex::default(), files, serials, data: Mutex::default(), setups: Mutex::default() }
     }
 
     pub fn data(&self, name: &str, bytes: &[u8]) -> Result<Arc<Data>, Diagnostic> {
@@ -45,6 +48,18 @@ impl Shared {
             known.insert(name.into(), Arc::new(data));
         }
         Ok(Arc::clone(&known[name]))
+    }
+
+    pub fn spec(&self, name: &str, bytes: &[u8]) -> Result<Arc<Watched>, Diagnostic> {
+        let mut known = lock(&self.specs);
+        if !known.contains_key(name) {
+            known.insert(name.into(), Arc::new(Watched::new(Spec::read(Documents::from_file(name, bytes)?)?)));
+        }
+        Ok(Arc::clone(&known[name]))
+    }
+
+    pub fn coverage(&self) -> Vec<Covered> {
+        lock(&self.specs).values().map(|watched| watched.coverage()).collect()
     }
 
     pub fn all_data(&self) -> Vec<Arc<Data>> {

@@ -65,7 +65,8 @@ impl Compiler<'_> {
     fn step(&mut self, entry: &Entry, out: &mut Routine) {
         let wanted = self.case.name.take().unwrap_or_else(|| default_name(entry));
         let name = self.name(&wanted, StepKind::Request, &entry.span);
-        let step = Step::compile(entry, name, &self.case.manner, &mut self.context);
+        let mut step = Step::compile(&self.case.manner.ties.signed(entry), name, &self.case.manner, &mut self.context);
+        self.watch(&mut step);
         (self.case.manner.event, self.case.pending) = (false, None);
         let (is_own, cases) = (self.case.including.len() == 1, &self.context.plan.cases);
         self.case.entries += usize::from(is_own);
@@ -117,6 +118,7 @@ impl Compiler<'_> {
                     .map(|slot| Action::Assign(slot, Value::text(value))));
             }
             Directive::Recording(_) => {}
+            Directive::Conformance(directive) => return self.tie(directive, span),
             Directive::Set { name, value, secret } => return Ok(Some(self.set(&name.text, value, *secret))),
             Directive::Data { path, order } => return Ok(Some(Action::Data(self.feed(path)?, *order))),
             Directive::ClearCookies => return Ok(Some(Action::ClearCookies)),
@@ -136,7 +138,7 @@ impl Compiler<'_> {
         Action::Set(self.context.assign(name, if declared { Secrecy::Declared } else { derived }, !is_markup), compiled)
     }
 
-    fn file(&mut self, path: &Template) -> Compiled<(String, Bytes)> {
+    pub fn file(&mut self, path: &Template) -> Compiled<(String, Bytes)> {
         let name = FileName::compile(path, &mut self.context);
         if name.path.fixed().is_none() {
             return Err(self.error(&path.span, "this path is read before the run, so its variables need --variable"));
@@ -164,8 +166,11 @@ impl Compiler<'_> {
         }
         self.case.including.push(name);
         let outer = (std::mem::replace(&mut self.context.source, source), std::mem::take(&mut self.case.manner));
+        // A spec and its credentials hold on both sides of an include.
+        self.case.manner.ties = outer.1.ties.clone();
         self.block(&script.common.statements, out)?;
-        (self.context.source, self.case.manner) = outer;
+        let ties = std::mem::take(&mut self.case.manner.ties);
+        (self.context.source, self.case.manner) = (outer.0, Manner { ties, ..outer.1 });
         self.case.including.pop();
         Ok(())
     }

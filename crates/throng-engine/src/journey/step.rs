@@ -7,6 +7,7 @@ use throng_message::Request;
 use throng_model::syntax::{Entry, Part, Template};
 use throng_model::{Command, Framing, Reading, Span};
 
+use super::conformance::{Ties, Watch};
 use super::context::{Context, Secrecy};
 use super::eval::{Checks, Escape, Operand, Text};
 use super::request::{Choice, Recipe, Settings};
@@ -27,6 +28,7 @@ pub struct Step {
     /// The request, if nothing in it varies.
     pub prebuilt: Option<Arc<Request>>,
     pub checks: Checks,
+    pub watch: Option<Box<Watch>>,
     pub charset: Option<&'static Encoding>,
     /// The settings are complete as they are.
     pub is_sealed: bool,
@@ -37,12 +39,16 @@ pub struct Step {
 /// What the directives above a step say about it.
 #[derive(Clone, Default)]
 pub struct Manner {
+    pub ties: Ties,
     pub event: bool,
     pub framing: Option<Framing>,
     pub charset: Option<&'static Encoding>,
 }
 
 impl Step {
+    pub fn is_optional(&self) -> bool {
+        self.watch.as_ref().is_some_and(|watch| watch.is_optional)
+    }
     pub fn compile(entry: &Entry, name: usize, manner: &Manner, context: &mut Context) -> Self {
         let (assignments, mut choices) = options(entry, context);
         let recipe = Recipe::compile(entry, manner.charset, context);
@@ -65,6 +71,7 @@ impl Step {
             name,
             span: entry.span.clone(),
             is_plain: sealed && is_once && assignments.is_empty() && settings.options.delay.is_zero(),
+            watch: None,
             assignments,
             recipe,
             settings,

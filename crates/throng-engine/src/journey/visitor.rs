@@ -42,6 +42,8 @@ pub struct Visitor<T> {
     pub client: T,
     pub scope: Scope,
     pub jar: CookieJar,
+    /// The cookies or SOAP headers by which the server knows this visit.
+    pub session: Option<Box<str>>,
     pub random: Rng,
     /// When the next request should have been sent.
     pub due: Option<Instant>,
@@ -76,6 +78,7 @@ impl<T: Transport> Visitor<T> {
             stage,
             client,
             jar: CookieJar::default(),
+            session: None,
             random: Rng::with_seed(hasher.finish()),
             due: None,
             owes_pause: false,
@@ -93,6 +96,7 @@ impl<T: Transport> Visitor<T> {
     /// One iteration, as a new visitor.
     pub async fn visit(&mut self, case: &Case) -> Done {
         self.scope.variables.clone_from(&self.stage.program.scope.variables);
+        self.session = None;
         self.jar.clear();
         self.jar.merge(&self.stage.cookies);
         self.held.iter_mut().for_each(|held| held.in_use = false);
@@ -118,6 +122,8 @@ impl<T: Transport> Visitor<T> {
                     self.pause(time).await
                 }
                 Action::Setup(index) => self.set_up(op, *index).await,
+                Action::Without(slot, fallback) => self.do_without(op, *slot, fallback.as_ref()),
+                Action::Skip(reason) => Err(self.skip(op, reason.clone())),
                 _ => self.compute(routine, &mut next, &mut frames),
             };
             if done == Err(Halt::Failed) {

@@ -2,12 +2,14 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::keywords::{Keyword, keywords};
-use super::{Expression, Literal, Name, Need, Template};
+use super::{Conformance, Expression, Literal, Name, Need, Template};
 use crate::{Framing, Span, Think};
 
 keywords! { Word, "directive":
     Case "case", Id "id", Tags "tags" | "tag", Needs "needs", Weight "weight", Name "name", Think "think", Set "set",
     Secret "secret", Data "data", Include "include", Frame "frame", Charset "charset", Event "event",
+    Spec "spec", Credential "credential", Probe "probe", Echo "echo", Session "session", SameSession "same-session",
+    Optional "optional", Without "without", Skip "skip",
     Refresh "refresh", Group "group", If "if", Else "else", Repeat "repeat", While "while", For "for",
     Setup "setup", Teardown "teardown", End "end", Default "default", Recording "recording",
 }
@@ -38,6 +40,7 @@ pub enum Directive {
         order: Order,
     },
     Include(Template),
+    Conformance(Conformance),
     Frame(Framing),
     Charset(Name),
     /// A set-up is run again after so many seconds.
@@ -187,6 +190,16 @@ impl Cursor<'_> {
                 Directive::Data { path, order }
             }
             Word::Include => Directive::Include(self.path()?),
+            Word::Spec => Directive::Conformance(Conformance::Spec(self.path()?)),
+            Word::Credential => Directive::Conformance(self.credential()?),
+            Word::Probe => Directive::Conformance(Conformance::Probe(self.next_keyword()?)),
+            Word::Echo => Directive::Conformance(Conformance::Echo),
+            Word::Session => Directive::Conformance(Conformance::Session(self.next_keyword()?)),
+            Word::SameSession => Directive::Conformance(Conformance::SameSession),
+            Word::Optional if self.eat_word("captures") => Directive::Conformance(Conformance::OptionalCaptures),
+            Word::Optional => Directive::Conformance(Conformance::Optional),
+            Word::Without => Directive::Conformance(self.without()?),
+            Word::Skip => Directive::Conformance(Conformance::Skip(self.label("the reason")?)),
             Word::Frame => Directive::Frame(self.framing()?),
             Word::Charset => Directive::Charset(self.name("a character set, such as GBK")?),
             Word::Refresh if self.choose(&[("after", true), ("on", false)])? => {
@@ -225,7 +238,7 @@ impl Cursor<'_> {
         path
     }
 
-    fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
+    pub(super) fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
         let mut eat_all = |words: &str| self.attempt(|at| words.split(' ').all(|word| at.eat_word(word)).then_some(()));
         choices.iter().find(|(words, _)| eat_all(words).is_some()).map(|(_, choice)| *choice).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|(words, _)| format!("`{words}`")).collect();

@@ -4,6 +4,7 @@
 
 mod body;
 mod checks;
+mod conformance;
 mod cursor;
 mod directive;
 mod entry;
@@ -18,6 +19,7 @@ mod text;
 mod tree;
 pub mod write;
 
+pub use conformance::{Carrier, Conformance, CredentialPlace, Probe};
 pub use directive::{Block, Directive, Order, Scope};
 pub use expression::{Expression, Function, Operator, Term};
 pub use keywords::{

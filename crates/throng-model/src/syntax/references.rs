@@ -1,8 +1,8 @@
 //! The files that a scenario names, so that they can be put into a plan.
 
 use super::{
-    Block, Body, Content, Directive, Entry, Expression, Literal, Operand, OptionKind, Script, Statement, Template,
-    Term, Upload,
+    Block, Body, Conformance, Content, Directive, Entry, Expression, Literal, Operand, OptionKind, Script, Statement,
+    Template, Term, Upload,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +21,10 @@ impl Script {
             match statement {
                 Statement::Entry(entry) => in_entry(entry, &mut found),
                 Statement::Directive(Directive::Include(path), _) => found.push(Reference::Include(path)),
-                Statement::Directive(Directive::Data { path, .. }, _)
+                Statement::Directive(
+                    Directive::Data { path, .. } | Directive::Conformance(Conformance::Spec(path)),
+                    _,
+                )
                 | Statement::Block { head: Block::EachRow(path), .. } => {
                     found.push(Reference::File(path));
                 }

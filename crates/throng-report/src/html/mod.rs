@@ -82,6 +82,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),
+        ("covered", "Coverage", crate::covered::html(run)),
         ("crowd", "The crowd", crowd::section(run)),
         ("nodes", "Nodes", nodes::section(run).filter(|_| run.crowd.is_none())),
         ("failures", "Failing exchanges", failures::section(run)),

@@ -32,6 +32,7 @@ pub fn summary(run: &Run) -> String {
             steps::details(run) + &site::section(run),
         ],
     };
+    sections.push(crate::covered::terminal(run));
     sections.extend([nodes::section(run), history::contrast(run), verdict::section(run)]);
     join(sections)
 }

@@ -22,6 +22,8 @@ pub struct Config {
     pub default_env: Option<Text>,
     pub matrix: Vec<Text>,
     pub enable: Vec<String>,
+    /// The reports of code coverage that the services leave.
+    pub coverage: Vec<String>,
     pub variables: Table<Spanned<Scalar>>,
     pub secrets: Table<Secret>,
     pub env: Table<Environment>,

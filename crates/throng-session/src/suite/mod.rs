@@ -1,5 +1,6 @@
 //! Suites: scenarios and outside commands, run in the environments that `throng.toml` describes.
 
+mod code_coverage;
 mod config;
 mod doubts;
 mod junit;
@@ -45,6 +46,8 @@ pub struct Suite<'a> {
     /// Tags that tests may need.
     pub enabled: Vec<String>,
     pub no_skips: bool,
+    /// Reports of code coverage, besides those that the project names.
+    pub coverage: Vec<PathBuf>,
     /// Runs the scenarios, here or elsewhere. Services and outside commands always run here.
     pub engine: &'a Engine<'a>,
 }
@@ -99,13 +102,16 @@ impl<'a> Suite<'a> {
 
     /// Emits a case for each test in each environment.
     pub fn run(&self, tests: &[Test], control: &Control) -> Result<(), Diagnostic> {
-        let results = Results::new(self);
+        let (results, started) = (Results::new(self), std::time::SystemTime::now());
         let enabled = [&self.enabled[..], &self.selection.tags].concat();
         for Target { plan, secrets } in self.targets.iter().take_while(|_| control.stop() == Stop::No) {
             let values = &Values { variables: plan.variables.clone(), secrets: secrets.clone() };
             let stage = Stage { enabled: &enabled, ..Stage::new(self.project, plan, values, control) };
             results.run(&stage, tests)?;
         }
+        let own = self.project.config.coverage.iter().map(|pattern| self.project.root().join(pattern));
+        let reports: Vec<_> = own.chain(self.coverage.iter().cloned()).collect();
+        code_coverage::events(&reports, started).into_iter().for_each(|event| control.emit(event));
         Ok(())
     }
 }

@@ -5,23 +5,26 @@ use std::path::PathBuf;
 use anstream::ColorChoice;
 use clap::Args;
 use throng_engine::journey;
-use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Source, Work, syntax};
+use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Severity, Source, Work, syntax};
 use throng_report::text::counted;
+use throng_schema::{Documents, Language, Spec, wsdl};
 use throng_session::suite::{Project, Values};
 
 use crate::flags::PlanFlags;
 use crate::flags::inputs::InputFlags;
 use crate::scenarios;
+use crate::specs::{self, FetchFlags};
 
 pub const EXAMPLES: &str = "\
 Examples:
   throng lint
   throng lint tests/ --env staging --strict
+  throng lint orders.wsdl
   throng lint login.hurl --variable base=http://localhost:8080";
 
 #[derive(Args, Debug)]
 pub struct Lint {
-    /// Scenarios and folders of them [default: the suite in throng.toml, or this folder]
+    /// Scenarios, folders of them, and WSDL or OpenAPI files [default: the suite in throng.toml, or this folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Fail on warnings too
@@ -32,6 +35,12 @@ pub struct Lint {
     file_root: Option<PathBuf>,
     #[command(flatten)]
     inputs: InputFlags,
+    /// A JSON map from the URLs that a WSDL imports to local files
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+    /// Changes nothing: lint never fetches
+    #[arg(long, hide = true)]
+    offline: bool,
 }
 
 #[derive(Default)]
@@ -41,7 +50,18 @@ struct Problems {
 }
 
 impl Lint {
-    pub fn run(self) -> Result<Exit, Diagnostic> {
+    pub fn run(mut self) -> Result<Exit, Diagnostic> {
+        let is_spec = |path: &mut PathBuf| {
+            path.is_file()
+                && path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("hurl"))
+                && specs::is_spec(path)
+        };
+        let specs: Vec<_> = self.paths.extract_if(.., is_spec).collect();
+        let (mut problems, fetch) = (Problems::default(), FetchFlags::offline(self.catalog.take()));
+        specs.iter().try_for_each(|path| problems.add_spec(specs::read_local(path, &fetch)?))?;
+        if !specs.is_empty() && self.paths.is_empty() {
+            return Ok(problems.conclude(specs.len() as u64, self.strict));
+        }
         let project = Project::find(self.paths.first().map(PathBuf::as_path))?;
         let common = PlanFlags { inputs: self.inputs, ..PlanFlags::default() };
         let environment = common.inputs.environment(&project)?;
@@ -51,7 +71,7 @@ impl Lint {
             Values { variables: plan.variables, secrets },
             environment.filter(|_| !common.inputs.env.is_empty()),
         );
-        let mut problems = Problems { warnings: project.unfilled(&values), ..Problems::default() };
+        problems.warnings.extend(project.unfilled(&values));
         plan.variables = values.variables;
         let paths = if self.paths.is_empty() { project.tests()? } else { self.paths };
         scenarios::gather_into(&mut plan, &paths, self.file_root.as_deref())?;
@@ -61,13 +81,33 @@ impl Lint {
             return Err(Diagnostic::new(Exit::Incomplete, "there is no .hurl file to check"));
         }
         problems.add_scenarios(&project, sources, &plan, &values.secrets);
-        problems.show(files);
-        let fails = !problems.errors.is_empty() || self.strict && !problems.warnings.is_empty();
-        Ok(if fails { Exit::Unparsable } else { Exit::Passed })
+        Ok(problems.conclude(files + specs.len() as u64, self.strict))
     }
 }
 
 impl Problems {
+    fn conclude(&self, files: u64, is_strict: bool) -> Exit {
+        self.show(files);
+        let only_breaches = !self.errors.is_empty() && self.errors.iter().all(|error| error.exit == Exit::Failed);
+        match self.errors.is_empty() && (!is_strict || self.warnings.is_empty()) {
+            true => Exit::Passed,
+            false if only_breaches => Exit::Failed,
+            false => Exit::Unparsable,
+        }
+    }
+
+    /// A WSDL is held to WS-I's Basic Profile. An OpenAPI description only has to be readable.
+    fn add_spec(&mut self, documents: Documents) -> Result<(), Diagnostic> {
+        let spec = Spec::read(documents)?;
+        self.warnings
+            .extend(spec.documents.missing().into_iter().map(|reason| Diagnostic::new(Exit::Incomplete, reason)));
+        for breach in if spec.language == Language::Wsdl { wsdl::lint(&spec.documents)? } else { Vec::new() } {
+            let list = if breach.severity() == Severity::Error { &mut self.errors } else { &mut self.warnings };
+            let problem = Diagnostic::new(Exit::Failed, format!("WS-I {}: {}", breach.rule, breach.message));
+            list.push(Diagnostic { place: breach.place.map(Box::new), ..problem });
+        }
+        Ok(())
+    }
     fn add_scenarios(&mut self, project: &Project, sources: &[Source], plan: &Plan, secrets: &Secrets) {
         // `check` reports the files that do not parse.
         for (source, script) in sources.iter().filter_map(|source| Some((source, syntax::parse(source).ok()?))) {

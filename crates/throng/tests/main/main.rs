@@ -19,5 +19,6 @@ mod run;
 mod scenario_safety;
 mod scenario_sockets;
 mod shares;
+mod specs;
 mod suites;
 mod verdicts;

@@ -21,6 +21,8 @@ pub struct Checks {
     judges_status: bool,
     /// The step looks for a SOAP Fault itself.
     pub judges_faults: bool,
+    /// A capture may find nothing, and takes nothing from a reply that is no success.
+    pub has_optional_captures: bool,
 }
 
 struct Capture {
@@ -176,6 +178,7 @@ impl Checks {
             asserts,
             judges_status: response.status.is_some() || asserts_status,
             judges_faults: spans.any(names_fault),
+            has_optional_captures: false,
         }
     }
 
@@ -222,7 +225,10 @@ impl Checks {
         if !flaws.is_empty() {
             return;
         }
-        match self.captures.iter().try_for_each(|capture| capture.take(reply, scope)) {
+        let wanted = self.captures.iter().filter(|_| !self.has_optional_captures || status < 300);
+        let mut taken = wanted.map(|capture| capture.take(reply, scope));
+        let failed = taken.find(|taken| taken.is_err() && !self.has_optional_captures);
+        match failed.unwrap_or(Ok(())) {
             Ok(()) => flaws
                 .extend(self.asserts.iter().filter_map(|assert| Some(*assert.judge(reply, scope).err()?.in_check()))),
             Err(flaw) => flaws.push(*flaw),

@@ -1,6 +1,7 @@
 //! `throng import`: reads a source, tells its kind, and hands it to that kind's module.
 
 pub mod recording;
+mod spec;
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -13,11 +14,13 @@ pub const EXAMPLES: &str = "\
 Examples:
   throng import journey.har -o journey.hurl
   throng import shop.postman_collection.json --environment test.postman_environment.json -o shop.hurl
+  throng import 'http://localhost:8080/orders?wsdl' -o tests/orders --robustness
+  throng import openapi.yaml -o tests/api --base http://localhost:3000
   pbpaste | throng import - -o request.hurl";
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// A HAR file, a Postman collection or curl commands; `-` is the standard input
+    /// A HAR file, a Postman collection, curl commands, a WSDL or an OpenAPI spec, as a file or URL; `-` is the standard input
     source: String,
     /// Where to write: a file for a recording, a folder for a spec
     #[arg(short, long, value_name = "PATH")]
@@ -30,11 +33,18 @@ pub struct Import {
     environment: Option<String>,
     #[command(flatten)]
     recording: recording::RecordingFlags,
+    #[command(flatten)]
+    spec: spec::SpecFlags,
 }
 
 impl Import {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let source = read(&self.source)?;
+        let url = crate::specs::url_of(&self.source);
+        let source = url.map_or_else(|| read(&self.source), |url| self.spec.fetch(&url, &self.output))?;
+        let is_recording = matches!(Kind::of(&source.text), Some(Kind::Har | Kind::Postman));
+        if !is_recording && throng_schema::Language::of(&source.text).is_some() {
+            return self.spec.import(&self.source, source, &self.output, self.base.as_ref());
+        }
         match Kind::of(&source.text) {
             Some(kind @ (Kind::Har | Kind::Postman | Kind::Curl)) => {
                 let environment = self.environment.as_deref().map(read).transpose()?;
@@ -43,7 +53,7 @@ impl Import {
             None => {
                 let message = format!("{} is not a kind of source that throng knows", source.name);
                 Err(Diagnostic::new(Exit::Unparsable, message)
-                    .help("give a HAR file, a Postman collection or curl commands"))
+                    .help("give a HAR file, a Postman collection, curl commands, a WSDL or an OpenAPI spec"))
             }
         }
     }

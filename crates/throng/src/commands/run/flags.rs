@@ -35,6 +35,9 @@ pub struct SelectFlags {
     /// Let tests that need these tags run too
     #[arg(long, value_name = "TAG", value_delimiter = ',')]
     pub enable: Vec<String>,
+    /// Let imported tests change and delete what the run did not create
+    #[arg(long)]
+    pub destructive: bool,
     /// A test whose condition is not met fails
     #[arg(long)]
     pub no_skips: bool,

@@ -37,6 +37,12 @@ pub struct Run {
     /// Hurl files and folders of them; `-` is standard input [default: the suite in throng.toml]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Check every reply against this WSDL or OpenAPI file, and report how much of it was covered
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+    /// Report the server's own coverage from this LCOV, Cobertura or JaCoCo file, read when the run ends
+    #[arg(long, value_name = "FILE")]
+    coverage: Vec<PathBuf>,
     #[command(flatten)]
     select: SelectFlags,
     #[command(flatten)]
@@ -125,6 +131,7 @@ impl Run {
             plan.share = self.machines.share();
             plan.steps = self.steps.options()?;
             self.credentials.apply(&mut plan)?;
+            crate::specs::give(&mut plan, self.spec.as_deref())?;
             self.cases.apply(&mut plan, project);
             self.output.apply(&mut plan, &root);
             targets.push(Target { plan, secrets });
@@ -135,7 +142,14 @@ impl Run {
             root,
             with_outside_tests: named.is_empty(),
             selection: self.select.selection(),
-            enabled: self.select.enable.clone(),
+            enabled: self
+                .select
+                .enable
+                .iter()
+                .cloned()
+                .chain(self.select.destructive.then(|| throng_sources::spec::DESTRUCTIVE.into()))
+                .collect(),
+            coverage: self.coverage.clone(),
             no_skips: self.select.no_skips,
             engine,
         })

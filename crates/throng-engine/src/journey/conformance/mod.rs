@@ -1,0 +1,152 @@
+//! Steps judged against a service's description.
+
+mod compile;
+mod probe;
+mod session;
+mod skipping;
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use throng_message::{Exchange, Response};
+use throng_model::syntax::{Carrier, Probe};
+use throng_model::{Covered, Event, Finding, Severity};
+use throng_schema::wsdl::Breach;
+use throng_schema::{Operation, Reading, Seen, Spec, echo_difference};
+use throng_wire::Transport;
+
+pub use self::compile::Ties;
+use super::flaw::Flaw;
+use super::hooks::Phase;
+use super::sending::Try;
+use super::shared::lock;
+use super::visitor::Visitor;
+
+/// The name among a plan's files of the spec that the command line gave, which holds for every step.
+pub const GIVEN_SPEC: &str = "/--spec";
+
+/// A spec, and what the run has seen of it.
+pub struct Watched {
+    spec: Spec,
+    seen: Mutex<Seen>,
+    /// Each rule is told once for an operation.
+    told: Mutex<HashSet<(String, String)>>,
+}
+
+/// What the directives ask of one step.
+pub struct Watch {
+    spec: Option<Arc<Watched>>,
+    probe: Option<Probe>,
+    is_echo: bool,
+    carrier: Option<Carrier>,
+    keeps_session: bool,
+    pub is_optional: bool,
+    /// A bit for each status that was looked at. Under load, only a thread's first reply with a status is.
+    sampled: AtomicU64,
+}
+
+impl Watched {
+    pub fn new(spec: Spec) -> Self {
+        Self { spec, seen: Mutex::default(), told: Mutex::default() }
+    }
+
+    pub fn coverage(&self) -> Covered {
+        self.spec.coverage(&lock(&self.seen))
+    }
+}
+
+impl Watch {
+    fn is_first_with(&self, status: u16) -> bool {
+        let bit = 1 << (status % 61);
+        self.sampled.load(Ordering::Relaxed) & bit == 0 && self.sampled.fetch_or(bit, Ordering::Relaxed) & bit == 0
+    }
+}
+
+impl<T: Transport> Visitor<T> {
+    pub fn conform(&mut self, this: Try, watch: &Watch, exchange: &Exchange, flaws: &mut Vec<Flaw>) {
+        if watch.is_optional {
+            flaws.clear();
+        }
+        if let Some(probe) = watch.probe {
+            self.judge_probe(this, watch, probe, exchange, flaws);
+        }
+        let Ok(response) = &exchange.response else { return };
+        self.follow_session(this, watch, response, flaws);
+        let is_looked_at = |_: &&Arc<Watched>| !self.stage.strict || watch.is_first_with(response.status);
+        let Some(watched) = watch.spec.as_ref().filter(is_looked_at) else { return };
+        let Some(index) = watched.spec.recognise(&exchange.request) else {
+            if watch.probe.is_none() {
+                let message =
+                    format!("{} has no operation for this request, so its reply was not checked", watched.spec.title);
+                self.tell(
+                    this,
+                    watch,
+                    "not-in-spec",
+                    if watch.is_echo { Severity::Error } else { Severity::Warning },
+                    message,
+                );
+            }
+            return;
+        };
+        let (spec, operation) = (&watched.spec, &watched.spec.operations[index]);
+        let (request, reply) = (spec.read_request(operation, &exchange.request), spec.read_reply(operation, response));
+        lock(&watched.seen).add(index, &request, &reply);
+        // What others wait for, or what cleans up, is not held back by a misfit that has a test of its own.
+        if watch.probe.is_some() || watch.is_optional || self.phase != Phase::Main {
+            return;
+        }
+        let expects_it = this.step.checks.allows(response.status) && reply.refusal.is_some();
+        let mut misfits = misfits(operation, &reply, response, expects_it);
+        if watch.is_echo && reply.refusal.is_none() {
+            misfits.extend(echo_difference(&request.tree, &reply.tree).map(|difference| ("echo", difference)));
+        }
+        if let Some(refusal) = reply.refusal.as_ref().filter(|_| misfits.is_empty() && flaws.is_empty() && !expects_it)
+        {
+            let message = format!("the request was refused with {refusal}, which the spec declares");
+            self.tell(this, watch, "refused", Severity::Warning, message);
+        }
+        let own = request.breaches.iter().filter(|_| !expects_it).map(|breach| ("the request", breach));
+        own.chain(reply.breaches.iter().map(|breach| ("the reply", breach)))
+            .for_each(|(side, breach)| self.tell_breach(this, watch, side, breach));
+        for (kind, message) in misfits {
+            match self.stage.strict {
+                true => self.tell(this, watch, kind, Severity::Warning, message),
+                false => flaws.push(*Flaw::new(kind, &this.step.recipe.span, message).in_check()),
+            }
+        }
+    }
+
+    fn tell_breach(&self, this: Try, watch: &Watch, side: &str, breach: &Breach) {
+        let severity = if self.stage.strict { Severity::Warning } else { breach.severity() };
+        self.tell(this, watch, breach.rule, severity, format!("WS-I {}: in {side}, {}", breach.rule, breach.message));
+    }
+
+    fn tell(&self, this: Try, watch: &Watch, rule: &str, severity: Severity, message: String) {
+        let subject = &self.stage.program.names[this.step.name].0;
+        let is_new =
+            watch.spec.as_ref().is_none_or(|watched| lock(&watched.told).insert((rule.to_owned(), subject.clone())));
+        if let Some(worker) = self.stage.worker.as_ref().filter(|_| is_new) {
+            let place = this.op.source.place(this.op.span.clone());
+            let finding = Finding::new(rule, severity, subject, self.masker().text(&message));
+            worker.emit(Event::Found(finding.with("file", place.file).with("line", place.line)));
+        }
+    }
+}
+
+/// Each with the kind that it is counted under.
+fn misfits(
+    operation: &Operation,
+    reply: &Reading,
+    response: &Response,
+    expects_it: bool,
+) -> Vec<(&'static str, String)> {
+    let problems =
+        reply.problems.iter().map(|problem| ("misfit", format!("the reply does not fit the spec: {problem}")));
+    let mut found: Vec<_> = problems.collect();
+    if found.is_empty() && reply.outcome.is_none() && !expects_it {
+        let what = reply.refusal.clone().unwrap_or_else(|| format!("status {}", response.status));
+        found.push(("undeclared", format!("{} answered with {what}, which the spec does not declare", operation.id)));
+    }
+    found
+}

@@ -1,0 +1,172 @@
+//! The texts of a spec: the one that was named, and all that it imports.
+
+use std::collections::BTreeMap;
+
+use memchr::memmem;
+use roxmltree::Node as Xml;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use throng_message::parse_xml;
+use throng_model::{Diagnostic, Exit, Source, Span};
+
+use crate::wsdl::namespace::WSDL;
+use crate::xsd::{XSD, is_built_in};
+
+const MOST_YAML_NODES: usize = 20_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Wsdl,
+    OpenApi,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Document {
+    pub source: Source,
+    /// For each location in the text, the number of the document that it leads to, or why that could not be had.
+    pub links: BTreeMap<String, Result<usize, String>>,
+}
+
+/// The first one is the spec itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Documents {
+    pub documents: Vec<Document>,
+}
+
+impl Language {
+    /// It does not parse, so that a damaged file is still known, and its reader can say what is wrong.
+    pub fn of(text: &str) -> Option<Self> {
+        let has = |word: &str| memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+        let is_version = |line: &str| {
+            let key = line.split_once(':').map(|(key, _)| key.trim_end().trim_matches(['"', '\'']));
+            matches!(key, Some("openapi" | "swagger"))
+        };
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        match text.bytes().next()? {
+            b'<' => (has("definitions") && has(WSDL) || has("http://www.w3.org/ns/wsdl\"")).then_some(Self::Wsdl),
+            b'{' => (has("\"openapi\"") || has("\"swagger\"")).then_some(Self::OpenApi),
+            _ => text.lines().any(is_version).then_some(Self::OpenApi),
+        }
+    }
+}
+
+impl Documents {
+    pub fn single(source: Source) -> Self {
+        Self { documents: vec![Document { source, links: BTreeMap::new() }] }
+    }
+
+    /// Either the record that an import leaves, which holds the documents, or a spec that imports nothing.
+    pub fn from_file(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
+        let single = |_| Ok(Self::single(Source::decode(name.to_owned(), bytes)?));
+        serde_json::from_slice(bytes).or_else(single)
+    }
+
+    /// Why imports could not be had.
+    pub fn missing(&self) -> Vec<&str> {
+        let links = self.documents.iter().flat_map(|document| document.links.values());
+        let mut reasons: Vec<_> = links.filter_map(|link| link.as_ref().err().map(String::as_str)).collect();
+        reasons.sort_unstable();
+        reasons.dedup();
+        reasons
+    }
+}
+
+impl Document {
+    /// The locations of what it imports, as they are written.
+    pub fn locations(&self, language: Language) -> Result<Vec<String>, Diagnostic> {
+        let text = self.source.text.as_bytes();
+        let mut found = Vec::new();
+        if language == Language::Wsdl {
+            if ["import", "include", "redefine"].iter().any(|word| memmem::find(text, word.as_bytes()).is_some()) {
+                found.extend(self.xml()?.descendants().filter_map(import_of).map(|at| at.value().to_owned()));
+            }
+        } else if memmem::find_iter(text, "$ref").any(|at| !text[at + 4..].iter().take(8).any(|byte| *byte == b'#')) {
+            each_reference(&mut self.json()?, &mut |reference| {
+                found.extend(reference.split('#').next().map(str::to_owned))
+            });
+        }
+        found.retain(|location| !location.trim().is_empty());
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    pub(crate) fn target(&self, location: &str) -> Option<usize> {
+        self.links.get(location)?.clone().ok()
+    }
+
+    pub(crate) fn xml(&self) -> Result<roxmltree::Document<'_>, Diagnostic> {
+        parse_xml(&self.source.text).map_err(|error| {
+            let message = error.to_string();
+            let position = || {
+                let (line, column) = message.rsplit_once(" at ")?.1.split([' ', ',']).next()?.split_once(':')?;
+                Some((line.parse().ok()?, column.parse().ok()?))
+            };
+            self.unreadable("XML", &message, position())
+        })
+    }
+
+    pub(crate) fn json(&self) -> Result<Value, Diagnostic> {
+        let text = self.source.text.trim_start_matches('\u{feff}');
+        if text.trim_start().starts_with('{') {
+            let explain = |error: serde_json::Error| {
+                self.unreadable("JSON", &error.to_string(), Some((error.line(), error.column())))
+            };
+            return serde_json::from_str(text).map_err(explain);
+        }
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            with_snippet: false,
+            duplicate_keys: serde_saphyr::options::DuplicateKeyPolicy::LastWins,
+            budget: serde_saphyr::budget! {
+                max_nodes: MOST_YAML_NODES,
+                max_events: 2 * MOST_YAML_NODES,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            let position = error.location().map(|at| (at.line() as usize, at.column() as usize));
+            self.unreadable("YAML", &error.to_string(), position)
+        })
+    }
+
+    fn unreadable(&self, syntax: &str, why: &str, position: Option<(usize, usize)>) -> Diagnostic {
+        let error = Diagnostic::new(Exit::Unparsable, format!("{} is not valid {syntax}: {why}", self.source.name));
+        let Some((line, column)) = position else { return error };
+        let start: usize = self.source.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let at =
+            start + self.source.text[start..].chars().take(column.saturating_sub(1)).map(char::len_utf8).sum::<usize>();
+        error.at(&self.source, at..at + 1)
+    }
+
+    /// The parser leaves out what stands before the first tag, and counts from there.
+    pub(crate) fn span(&self, node: Xml, range: Span) -> Span {
+        let skipped = self.source.text.len() - node.document().input_text().len();
+        range.start + skipped..range.end + skipped
+    }
+}
+
+/// The attribute with the location, if the element imports something that we do not know already.
+pub(crate) fn import_of<'a, 'x>(node: Xml<'a, 'x>) -> Option<roxmltree::Attribute<'a, 'x>> {
+    let attribute = match (node.tag_name().name(), node.tag_name().namespace()?) {
+        ("import", WSDL) => "location",
+        ("import" | "include" | "redefine", XSD) => "schemaLocation",
+        _ => return None,
+    };
+    node.attribute_node(attribute).filter(|_| !node.attribute("namespace").is_some_and(is_built_in))
+}
+
+pub(crate) fn each_reference(value: &mut Value, see: &mut dyn FnMut(&mut String)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_reference(item, see)),
+        Value::Object(members) => {
+            for (name, member) in members {
+                match (name.as_str(), member) {
+                    ("$ref", Value::String(reference)) => see(reference),
+                    (_, member) => each_reference(member, see),
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,163 @@
+//! JSON Schema, in the dialects of OpenAPI 2.0, 3.0 and 3.1.
+
+mod sample;
+mod validate;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+pub(crate) use self::sample::Sampler;
+use crate::scalar::{Bound, Pattern};
+use crate::{Kind, Scalar};
+
+/// References that lead on for longer than this, with no value in between, go round in a circle.
+const MOST_STEPS: usize = 32;
+
+/// Some fields travel only one way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Request,
+    Reply,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Schemas {
+    pub root: Value,
+    /// OpenAPI 2.0 cannot say that a field may be null, so any optional one may.
+    pub lacks_null: bool,
+    patterns: Mutex<HashMap<String, Arc<Pattern>>>,
+}
+
+impl Direction {
+    fn excludes(self, schema: &Value) -> bool {
+        schema[if self == Self::Request { "readOnly" } else { "writeOnly" }] == true
+    }
+}
+
+impl Schemas {
+    pub fn new(root: Value) -> Self {
+        Self { lacks_null: root.get("swagger").is_some(), root, ..Self::default() }
+    }
+
+    fn target(&self, reference: &str) -> Option<&Value> {
+        self.root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy())
+    }
+
+    /// What a reference ends at, or the value itself.
+    pub fn resolved<'a>(&'a self, value: &'a Value) -> &'a Value {
+        let chain = std::iter::successors(Some(value), |value| self.target(value.get("$ref")?.as_str()?));
+        chain.take(MOST_STEPS).last().unwrap_or(value)
+    }
+
+    /// The rules that all these schemas together set for a value of a type.
+    pub fn scalar(&self, schemas: &[&Value], kind: &str) -> Scalar {
+        let format = schemas.iter().find_map(|schema| schema.get("format")?.as_str()).unwrap_or_default();
+        let mut scalar = match (kind, format) {
+            ("integer", "int32") => Scalar::integer(i32::MIN, i32::MAX),
+            ("integer", "int64") => Scalar::integer(i64::MIN, i64::MAX),
+            _ => Scalar::of(kind_of(kind, format)),
+        };
+        let is_fit = |value: &&Value| has_type(value, kind) || kind == "file";
+        for (keyword, value) in schemas.iter().filter_map(|schema| schema.as_object()).flatten() {
+            let (is_text, count) = (kind == "string", value.as_u64().map(|count| count as usize));
+            let listed = || value.as_array().into_iter().flatten().filter(is_fit).map(plain);
+            match keyword.as_str() {
+                "enum" if scalar.choices.is_empty() => scalar.choices = listed().collect(),
+                "enum" => scalar.choices.retain(|choice| listed().any(|other| other == *choice)),
+                "const" => scalar.choices = vec![plain(value)],
+                "example" | "default" | "x-example" if is_fit(&value) => scalar.examples.push(plain(value)),
+                "examples" => scalar.examples.extend(listed()),
+                "pattern" if is_text => scalar.patterns.extend(value.as_str().map(|source| self.pattern(source))),
+                "minLength" if is_text => scalar.min_length = scalar.min_length.max(count.unwrap_or(0)),
+                "maxLength" if is_text => scalar.max_length = scalar.max_length.into_iter().chain(count).min(),
+                "multipleOf" if scalar.kind.is_number() => {
+                    scalar.multiple_of = value.as_f64().filter(|step| *step > 0.0)
+                }
+                _ => {}
+            }
+        }
+        for schema in schemas.iter().filter(|_| matches!(kind, "integer" | "number")) {
+            tighten(&mut scalar.min, schema, ["minimum", "exclusiveMinimum"], 1.0);
+            tighten(&mut scalar.max, schema, ["maximum", "exclusiveMaximum"], -1.0);
+        }
+        scalar
+    }
+
+    fn pattern(&self, source: &str) -> Arc<Pattern> {
+        let mut known = self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(known.entry(source.to_owned()).or_insert_with(|| Arc::new(Pattern::new(source, false))))
+    }
+}
+
+/// `exclusiveMinimum` is a flag in the older dialects, and a number in the newest.
+fn tighten(bound: &mut Option<Bound>, schema: &Value, [inclusive, exclusive]: [&str; 2], inward: f64) {
+    for (limit, exclusive) in [(&schema[inclusive], schema[exclusive] == true), (&schema[exclusive], true)] {
+        let before = bound.as_ref().and_then(|bound| bound.value.parse::<f64>().ok());
+        if limit.as_f64().is_some_and(|limit| before.is_none_or(|before| (limit - before) * inward >= 0.0)) {
+            *bound = Some(Bound { value: limit.to_string(), exclusive });
+        }
+    }
+}
+
+fn kind_of(kind: &str, format: &str) -> Kind {
+    match (kind, format) {
+        ("boolean", _) => Kind::Boolean,
+        ("integer", _) => Kind::Integer,
+        ("number", "float") => Kind::Float,
+        ("number", _) => Kind::Double,
+        ("file", _) | (_, "binary") => Kind::File,
+        (_, "date-time") => Kind::DateTime,
+        (_, "date") => Kind::Date,
+        (_, "time") => Kind::Time,
+        (_, "duration") => Kind::Duration,
+        (_, "byte") => Kind::Base64,
+        (_, "uuid") => Kind::Uuid,
+        (_, "email" | "idn-email") => Kind::Email,
+        (_, "uri" | "url" | "iri" | "uri-reference") => Kind::Uri,
+        (_, "hostname" | "idn-hostname") => Kind::Hostname,
+        (_, "ipv4") => Kind::Ipv4,
+        (_, "ipv6") => Kind::Ipv6,
+        _ => Kind::Text,
+    }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => "integer",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+fn has_type(value: &Value, kind: &str) -> bool {
+    kind == type_of(value) || kind == "number" && value.is_number()
+}
+
+/// A word, or a list of words.
+pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_str().into_iter().chain(list(value).filter_map(Value::as_str))
+}
+
+pub(crate) fn list(value: &Value) -> std::slice::Iter<'_, Value> {
+    value.as_array().map_or(&[][..], Vec::as_slice).iter()
+}
+
+pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// `#/components/schemas/Cat` is `Cat`.
+pub(crate) fn last_name(reference: &str) -> &str {
+    reference.rsplit('/').next().unwrap_or_default()
+}

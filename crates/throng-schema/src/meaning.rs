@@ -1,0 +1,114 @@
+//! Whether an echo says the same as what was sent, however it is spelt.
+
+use std::collections::BTreeMap;
+
+use crate::scalar::{instant, seconds};
+use crate::{Content, Kind, Leaf, Node};
+
+/// By path. `None` is a list or an object with nothing in it. A nil has no entry, as if it had been left out.
+type Values<'a> = BTreeMap<String, Option<&'a Leaf>>;
+
+/// The first value that did not come back as it went, given the trees of a request and its reply.
+/// The words quote both values, so they need masking.
+pub fn echo_difference(request: &Node, reply: &Node) -> Option<String> {
+    let (sent, echoed) = (values(request), values(reply));
+    let show = |value: Option<&Option<&Leaf>>| match value {
+        Some(Some(leaf)) => format!("{:?}", leaf.text),
+        Some(None) => "an empty list".to_owned(),
+        None => "nil or nothing".to_owned(),
+    };
+    // A JSON reply may add fields, such as an id, but no items and no value in place of a null.
+    let nulls = nil_paths(request);
+    let is_added = |path: &&String| {
+        !sent.contains_key(*path) && (reply.child("Body").is_some() || path.ends_with(']') || nulls.contains(path))
+    };
+    let changed = sent.iter().find(|(path, value)| match (value, echoed.get(*path)) {
+        (Some(sent), Some(Some(echoed))) => !means_the_same(sent, echoed),
+        (None, Some(None)) => false,
+        _ => true,
+    });
+    let path = changed.map(|(path, _)| path).or(echoed.keys().find(is_added))?;
+    let name = if path.is_empty() { "the value" } else { path.trim_start_matches('.') };
+    Some(format!("{name} went as {} and came back as {}", show(sent.get(path)), show(echoed.get(path))))
+}
+
+/// What is left when the envelope and wrappers of a single field are taken off, whose names differ in the two directions.
+fn core(message: &Node) -> (&Node, bool) {
+    let Some(mut node) = message.child("Body") else { return (message.child("body").unwrap_or(message), false) };
+    while let (Content::Fields(fields), true) = (&node.content, node.attributes.is_empty()) {
+        match &fields[..] {
+            [only] if !only.repeats => node = only,
+            all => return (node, !all.is_empty() && all.iter().all(|field| field.name == all[0].name)),
+        }
+    }
+    (node, false)
+}
+
+fn values(message: &Node) -> Values<'_> {
+    let (mut found, (node, is_list)) = (Values::new(), core(message));
+    walk(node, String::new(), is_list, &mut |path, node| match &node.content {
+        Content::Value(leaf) => found.extend([(path, Some(leaf))]),
+        Content::Fields(none) | Content::List(none) if none.is_empty() && !path.is_empty() => {
+            found.extend([(path, None)])
+        }
+        _ => {}
+    });
+    found
+}
+
+fn nil_paths(message: &Node) -> Vec<String> {
+    let mut found = Vec::new();
+    walk(core(message).0, String::new(), false, &mut |path, node| {
+        found.extend(matches!(node.content, Content::Nil).then_some(path))
+    });
+    found
+}
+
+fn walk<'a>(node: &'a Node, path: String, is_list: bool, see: &mut dyn FnMut(String, &'a Node)) {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for child in node.attributes.iter().chain(node.children()) {
+        let is_item = !child.is_attribute && (is_list || matches!(node.content, Content::List(_)));
+        let name = if is_item { "" } else { &*child.name.local };
+        let count = counts.entry(name).and_modify(|count| *count += 1).or_insert(0);
+        let step = match (is_item, *count) {
+            (true, index) => format!("[{index}]"),
+            (false, 0) => format!(".{name}"),
+            (false, index) => format!(".{name}[{index}]"),
+        };
+        walk(child, format!("{path}{step}"), false, see);
+    }
+    see(path, node);
+}
+
+fn means_the_same(sent: &Leaf, echoed: &Leaf) -> bool {
+    fn same<T: PartialEq>(texts: [&str; 2], read: impl Fn(&str) -> Option<T>) -> bool {
+        read(texts[0]).is_some_and(|first| Some(first) == read(texts[1]))
+    }
+    let (texts, kinds) = ([sent.text.as_str(), echoed.text.as_str()], [sent.scalar.kind, echoed.scalar.kind]);
+    // JSON has no dates, so text that spells an instant is one.
+    let is_instant = |text: &str| matches!(text.get(10..11), Some("T"));
+    let is_comparable = kinds[0].is_number() == kinds[1].is_number();
+    is_comparable
+        && (texts[0] == texts[1]
+            || match kinds[0] {
+                Kind::Float => same(texts, |text| text.parse::<f32>().ok()),
+                Kind::Double => same(texts, |text| text.parse::<f64>().ok()),
+                Kind::Integer | Kind::Decimal => same(texts, |text| Some(plain_digits(text))),
+                Kind::Boolean => same(texts, |text| Some(matches!(text, "true" | "1"))),
+                Kind::Date => same(texts, |text| text.get(..10).map(str::to_owned)),
+                Kind::Duration => same(texts, seconds),
+                Kind::Base64 => same(texts, |text| Some(text.replace(char::is_whitespace, ""))),
+                Kind::Hex | Kind::Uuid => texts[0].eq_ignore_ascii_case(texts[1]),
+                kind => (matches!(kind, Kind::DateTime | Kind::Time) || is_instant(texts[0])) && same(texts, instant),
+            })
+}
+
+/// Without a plus sign, and without zeros at either end.
+fn plain_digits(number: &str) -> (bool, String, String) {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    (
+        number.starts_with('-'),
+        whole.trim_start_matches(['+', '-', '0']).to_owned(),
+        fraction.trim_end_matches('0').to_owned(),
+    )
+}

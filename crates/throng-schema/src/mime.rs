@@ -1,0 +1,48 @@
+//! `multipart/related`, in which SOAP carries attachments.
+
+use memchr::memmem;
+
+use crate::Written;
+
+pub(crate) const BOUNDARY: &str = "part-boundary";
+pub(crate) const ROOT_ID: &str = "root@example.test";
+
+pub(crate) struct Attachment {
+    pub id: String,
+    pub media_type: String,
+    pub content: String,
+}
+
+pub(crate) fn pack(root_type: &str, root: Written, attachments: &[Attachment]) -> Written {
+    let head = |id: &str, kind: &str| {
+        format!(
+            "--{BOUNDARY}\r\nContent-Type: {kind}\r\nContent-Transfer-Encoding: binary\r\nContent-ID: <{id}>\r\n\r\n"
+        )
+    };
+    let mut out = Written { text: head(ROOT_ID, root_type), variables: Vec::new() };
+    out.append(root);
+    for Attachment { id, media_type, content } in attachments {
+        out.text += &format!("\r\n{}{content}", head(id, media_type));
+    }
+    out.text += &format!("\r\n--{BOUNDARY}--\r\n");
+    out
+}
+
+pub(crate) fn parameter<'a>(content_type: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = content_type.split(';').filter_map(|pair| pair.split_once('='));
+    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value.trim().trim_matches('"'))
+}
+
+/// The part that holds the envelope, or all of a body that has no parts.
+pub(crate) fn root<'a>(content_type: &str, body: &'a [u8]) -> &'a [u8] {
+    let Some(boundary) = parameter(content_type, "boundary") else { return body };
+    let delimiter = format!("--{boundary}");
+    let starts: Vec<_> = memmem::find_iter(body, &delimiter).collect();
+    let parts = starts.windows(2).filter_map(|pair| {
+        let part = &body[pair[0]..pair[1]];
+        Some(part.split_at(memmem::find(part, b"\r\n\r\n")? + 4))
+    });
+    let start = parameter(content_type, "start").unwrap_or_default().trim_matches(['<', '>']);
+    let mut named = parts.clone().filter(|(head, _)| memmem::find(head, start.as_bytes()).is_some()).chain(parts);
+    named.next().map_or(body, |(_, content)| content)
+}

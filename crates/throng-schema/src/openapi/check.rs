@@ -1,0 +1,174 @@
+//! Reading requests and replies: which operation they belong to, and how they depart from it.
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use throng_message::{Request, Response, decode_text};
+
+use super::{Media, PLACES, Parameter, Piece, Route};
+use crate::json::{Direction, Schemas};
+use crate::{Content, Name, Node, Problem, Reading, Spec};
+
+/// A template is matched against the end of the path, since a service may be mounted elsewhere than its spec says.
+pub(crate) fn recognise(spec: &Spec, request: &Request) -> Option<usize> {
+    let path = request.url.path();
+    let candidates =
+        spec.operations.iter().enumerate().rev().filter(|(_, operation)| operation.method == request.method);
+    let scored = candidates.filter_map(|(index, operation)| {
+        let route = operation.route()?;
+        let (prefix, _) = route.split(path)?;
+        let fixed = route
+            .segments
+            .iter()
+            .flat_map(|segment| &segment.0)
+            .filter(|piece| matches!(piece, Piece::Fixed(_)))
+            .count();
+        let is_mounted_here = prefix == operation.prefix;
+        (is_mounted_here || !path.starts_with(&operation.prefix) && fixed > 0)
+            .then_some(((is_mounted_here, route.segments.len(), fixed), index))
+    });
+    scored.max_by_key(|(likeness, _)| *likeness).map(|(_, index)| index)
+}
+
+impl Route {
+    /// What stands before the template, and the values of its parameters.
+    fn split<'a>(&'a self, path: &'a str) -> Option<(&'a str, Vec<(&'a str, &'a str)>)> {
+        let (mut prefix, mut values) = (path, Vec::new());
+        for segment in self.segments.iter().rev() {
+            let (before, mut text) = prefix.rsplit_once('/')?;
+            for (index, piece) in segment.0.iter().enumerate() {
+                text = match (piece, segment.0.get(index + 1)) {
+                    (Piece::Fixed(fixed), _) => text.strip_prefix(fixed.as_str())?,
+                    (Piece::Parameter(name), next) => {
+                        let end =
+                            if let Some(Piece::Fixed(fixed)) = next { text.rfind(fixed.as_str())? } else { text.len() };
+                        values.push((name.as_str(), Some(&text[..end]).filter(|value| !value.is_empty())?));
+                        &text[end..]
+                    }
+                };
+            }
+            prefix = text.is_empty().then_some(before)?;
+        }
+        Some((prefix, values))
+    }
+
+    fn given(&self, parameter: &Parameter, request: &Request) -> Option<String> {
+        let name = parameter.name.as_str();
+        match parameter.place.as_str() {
+            "path" => {
+                let (_, value) = self.split(request.url.path())?.1.into_iter().find(|(key, _)| *key == name)?;
+                Some(percent_decode_str(value).decode_utf8_lossy().into())
+            }
+            "query" => request
+                .url
+                .query_pairs()
+                .find(|(key, _)| key == name || key.split('[').next() == Some(name))
+                .map(|(_, value)| value.into()),
+            "header" => request.headers.get(name).map(str::to_owned),
+            _ => {
+                let mut cookies = request
+                    .headers
+                    .all("Cookie")
+                    .flat_map(|all| all.split(';'))
+                    .filter_map(|pair| pair.trim().split_once('='));
+                cookies.find(|(key, _)| *key == name).map(|(_, value)| value.to_owned())
+            }
+        }
+    }
+
+    pub(crate) fn read_request(&self, schemas: &Schemas, request: &Request) -> Reading {
+        let places = PLACES.map(|place| Node::group(Name::plain(place), Vec::new()));
+        let mut reading = Reading { tree: Node::group(Name::default(), places.into()), ..Reading::default() };
+        for parameter in &self.parameters {
+            let (schema, given) = (schemas.resolved(&parameter.schema), self.given(parameter, request));
+            let is_plain = matches!(parameter.style.as_str(), "form" | "simple");
+            let problem = match (&given, schema["type"].as_str().unwrap_or("object")) {
+                (None, kind) if parameter.required && kind != "object" => Some("is missing".to_owned()),
+                (Some(text), kind @ ("string" | "integer" | "number" | "boolean")) if is_plain => {
+                    schemas.scalar(&[schema], kind).check(text).err().map(|wanted| format!("should be {wanted}"))
+                }
+                _ => None,
+            };
+            problem.into_iter().for_each(|message| {
+                Problem::add(&mut reading.problems, format!("{}.{}", parameter.place, parameter.name), message)
+            });
+            if let Some((fields, text)) =
+                reading.tree.child_mut(&parameter.place).and_then(Node::children_mut).zip(given)
+            {
+                fields.push(Node::new(Name::plain(&parameter.name), Content::text(text)));
+            }
+        }
+        match &self.body {
+            Some(_) if request.body.is_empty() && self.needs_body => {
+                Problem::add(&mut reading.problems, String::new(), "is missing".into())
+            }
+            Some(media) if !request.body.is_empty() => {
+                let kind = request.headers.get("Content-Type").unwrap_or_default();
+                media.read(schemas, kind, &request.body, Direction::Request, &mut reading);
+            }
+            _ => {}
+        }
+        reading
+    }
+
+    /// `content` is `None` where there can be none.
+    pub(crate) fn read_reply(&self, schemas: &Schemas, response: &Response, content: Option<&[u8]>) -> Reading {
+        let status = response.status;
+        let keys = [status.to_string(), format!("{}XX", status / 100), "default".to_owned()];
+        let declared = keys.iter().find_map(|key| self.replies.iter().find(|reply| reply.status == *key));
+        let mut reading = Reading {
+            tree: Node::group(Name::default(), Vec::new()),
+            outcome: declared.map(|reply| reply.status.clone()),
+            refusal: (status >= 400).then(|| format!("status {status}")),
+            ..Reading::default()
+        };
+        let media = declared.map_or(&[][..], |reply| &reply.media);
+        let Some(content) = content.filter(|_| !media.is_empty() && !matches!(status, 204 | 304)) else {
+            return reading;
+        };
+        let kind = response.media_type().unwrap_or_default().to_lowercase();
+        let is_meant = |media: &&Media| {
+            kind.starts_with(&media.media_type.split([';', '*']).next().unwrap_or_default().to_lowercase())
+        };
+        match media.iter().find(is_meant).or(media.iter().find(|media| media.is_json() && kind.contains("json"))) {
+            Some(media) => media.read(schemas, &kind, content, Direction::Reply, &mut reading),
+            None if content.is_empty() => Problem::add(&mut reading.problems, String::new(), "is empty".into()),
+            None => Problem::add(
+                &mut reading.problems,
+                String::new(),
+                format!("should be {}, and is {kind}", media[0].media_type),
+            ),
+        }
+        reading
+    }
+}
+
+impl Media {
+    /// Only JSON is checked. Of a form, the names are noted.
+    fn read(&self, schemas: &Schemas, kind: &str, body: &[u8], direction: Direction, reading: &mut Reading) {
+        let content = if kind.contains("json")
+            && self.is_json()
+            && !["jsonl", "ndjson", "json-seq"].iter().any(|lines| kind.contains(lines))
+        {
+            match serde_json::from_str::<Value>(&decode_text(body, None)) {
+                Ok(value) => {
+                    reading.problems.extend(schemas.check(&self.schema, &value, direction));
+                    Content::from_json(&value)
+                }
+                Err(error) => {
+                    return Problem::add(&mut reading.problems, String::new(), format!("is not valid JSON: {error}"));
+                }
+            }
+        } else if kind.contains("urlencoded") {
+            Content::Fields(
+                url::form_urlencoded::parse(body)
+                    .map(|(name, value)| Node::new(Name::plain(&name), Content::text(value)))
+                    .collect(),
+            )
+        } else {
+            Content::Nil
+        };
+        if let Some(fields) = reading.tree.children_mut() {
+            fields.push(Node::new(Name::plain("body"), content));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! OpenAPI 2.0, 3.0 and 3.1.
+
+mod check;
+mod message;
+mod read;
+mod styles;
+
+use serde_json::Value;
+
+pub(crate) use self::check::recognise;
+pub use self::message::Payload;
+pub(crate) use self::read::{read, relocated};
+
+#[derive(Debug, Default)]
+pub struct Route {
+    pub segments: Vec<Segment>,
+    pub parameters: Vec<Parameter>,
+    pub body: Option<Media>,
+    pub replies: Vec<Reply>,
+    /// Any one of these lists of credentials will do.
+    pub security: Vec<Vec<Credential>>,
+    needs_body: bool,
+}
+
+/// What stands between two slashes, such as `{sha}.{format}`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Segment(pub Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Piece {
+    Fixed(String),
+    Parameter(String),
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    pub name: String,
+    /// `path`, `query`, `header` or `cookie`.
+    pub place: String,
+    pub required: bool,
+    schema: Value,
+    style: String,
+    explodes: bool,
+}
+
+#[derive(Debug)]
+pub struct Media {
+    pub media_type: String,
+    schema: Value,
+    /// Of the whole body.
+    example: Option<Value>,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    /// `200`, `4XX` or `default`.
+    pub status: String,
+    /// Those that we can do most with come first.
+    media: Vec<Media>,
+    /// The parameters of other operations that the spec says this reply gives.
+    pub links: Vec<Link>,
+}
+
+#[derive(Debug)]
+pub struct Link {
+    pub operation: String,
+    pub parameter: String,
+    /// A JSON pointer into the body.
+    pub pointer: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Credential {
+    Basic,
+    Bearer,
+    Key { place: String, name: String },
+}
+
+pub const PLACES: [&str; 4] = ["path", "query", "header", "cookie"];
+
+impl Media {
+    fn is_json(&self) -> bool {
+        self.media_type.contains("json") || self.media_type == "*/*"
+    }
+}
+
+impl Route {
+    /// The first of the declared replies that is a success.
+    pub fn success(&self) -> Option<&Reply> {
+        ["2", "3", "default"].iter().find_map(|start| self.replies.iter().find(|reply| reply.status.starts_with(start)))
+    }
+}
+
+impl Segment {
+    fn parse(text: &str) -> Self {
+        let mut pieces = Vec::new();
+        for part in text.split_inclusive('}') {
+            let (fixed, name) = part.strip_suffix('}').and_then(|open| open.split_once('{')).unwrap_or((part, ""));
+            pieces.extend((!fixed.is_empty()).then(|| Piece::Fixed(fixed.to_owned())));
+            pieces.extend((!name.is_empty()).then(|| Piece::Parameter(name.to_owned())));
+        }
+        Self(pieces)
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| if let Piece::Parameter(name) = piece { Some(name.as_str()) } else { None })
+    }
+
+    /// Its text, if it has no parameter.
+    pub fn fixed(&self) -> Option<&str> {
+        if let [Piece::Fixed(text)] = &self.0[..] { Some(text) } else { self.0.is_empty().then_some("") }
+    }
+}

@@ -1,0 +1,231 @@
+//! The three versions into the same operations.
+
+use serde_json::{Map, Value, json};
+use throng_model::{Diagnostic, Exit};
+
+use super::{Credential, Link, Media, PLACES, Parameter, Reply, Route, Segment};
+use crate::documents::each_reference;
+use crate::json::{Schemas, list, members, strings};
+use crate::wsdl::path_of;
+use crate::{Detail, Documents, Operation, Spec};
+
+const METHODS: [&str; 8] = ["post", "get", "head", "options", "trace", "put", "patch", "delete"];
+/// Where the documents that the first one refers to are put within it.
+const IMPORTS: &str = "x-imports";
+
+pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnostic> {
+    let schemas = Schemas::new(united(documents)?);
+    let root = &schemas.root;
+    if !root["paths"].is_object() && root.get("webhooks").is_none() && root.get("components").is_none() {
+        return Err(Diagnostic::new(
+            Exit::Unparsable,
+            format!("{} has no `paths`", documents.documents[0].source.name),
+        ));
+    }
+    spec.title = text(&root["info"]["title"]);
+    spec.address = server(&[root]).filter(|address| address.contains("//"));
+    if root.get("webhooks").is_some() {
+        spec.remarks.push("webhooks are requests that the service sends, and are left out".into());
+    }
+    for (path, item) in members(&root["paths"]).filter(|(path, _)| path.starts_with('/')) {
+        let item = schemas.resolved(item);
+        for (method, own) in METHODS.iter().filter_map(|method| Some((method.to_uppercase(), item.get(method)?))) {
+            let sent = path.split('#').next().unwrap_or_default();
+            spec.operations.push(Operation {
+                id: format!("{method} {path}"),
+                name: text(&own["operationId"]),
+                group: text(&own["tags"][0]),
+                summary: text(own.get("summary").unwrap_or(&own["description"])),
+                method,
+                prefix: path_of(&server(&[own, item, root]).unwrap_or_default()).trim_end_matches('/').to_owned(),
+                path: sent.to_owned(),
+                detail: Detail::Rest(route(&schemas, sent, item, own)),
+            });
+        }
+    }
+    spec.json = schemas;
+    Ok(())
+}
+
+/// One value, in which every reference is a pointer from the top.
+fn united(documents: &Documents) -> Result<Value, Diagnostic> {
+    let mut values = Vec::new();
+    for (index, document) in documents.documents.iter().enumerate() {
+        let mut value = document.json()?;
+        each_reference(&mut value, &mut |reference| {
+            let (location, pointer) = reference.split_once('#').unwrap_or((reference, ""));
+            match if location.is_empty() { Some(index) } else { document.target(location) } {
+                Some(0) if !location.is_empty() => *reference = format!("#{pointer}"),
+                Some(target @ 1..) => *reference = format!("#/{IMPORTS}/{}{pointer}", target - 1),
+                _ => {}
+            }
+        });
+        values.push(value);
+    }
+    let mut root = values.remove(0);
+    if let Some(root) = root.as_object_mut().filter(|_| !values.is_empty()) {
+        root.insert(IMPORTS.into(), values.into());
+    }
+    Ok(root)
+}
+
+pub(crate) fn relocated(spec: &Spec, origin: &str) -> String {
+    let mut root = spec.json.root.clone();
+    if spec.json.lacks_null {
+        let (scheme, host) = origin.split_once("://").unwrap_or(("http", origin));
+        (root["schemes"], root["host"]) = (json!([scheme]), host.into());
+    } else {
+        root["servers"] =
+            json!([{ "url": format!("{origin}{}", spec.operations.first().map_or("", |first| &first.prefix)) }]);
+    }
+    format!("{root:#}")
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// The address that the innermost of these states.
+fn server(owners: &[&Value]) -> Option<String> {
+    let Some(server) = owners.iter().find_map(|owner| owner["servers"].get(0)) else {
+        let root = owners.last()?;
+        let origin =
+            root["host"].as_str().map(|host| format!("{}://{host}", root["schemes"][0].as_str().unwrap_or("https")));
+        return Some(origin.unwrap_or_default() + &text(&root["basePath"]));
+    };
+    let fill = |url: String, (name, variable): (&String, &Value)| {
+        url.replace(&format!("{{{name}}}"), &text(&variable["default"]))
+    };
+    Some(members(&server["variables"]).fold(text(&server["url"]), fill))
+}
+
+fn route(schemas: &Schemas, path: &str, item: &Value, own: &Value) -> Route {
+    let segments = path.split('?').next().unwrap_or_default().split('/').skip(1).map(Segment::parse).collect();
+    let mut route = Route { segments, security: security(schemas, own), ..Route::default() };
+    let mut declared: Vec<&Value> = Vec::new();
+    for parameter in
+        list(&item["parameters"]).chain(list(&own["parameters"])).map(|parameter| schemas.resolved(parameter))
+    {
+        declared.retain(|earlier| (&earlier["name"], &earlier["in"]) != (&parameter["name"], &parameter["in"]));
+        declared.push(parameter);
+    }
+    let undeclared = route
+        .segments
+        .iter()
+        .flat_map(Segment::parameters)
+        .filter(|name| declared.iter().all(|known| known["name"] != *name || known["in"] != "path"));
+    let undeclared: Vec<_> = undeclared.map(|name| json!({ "name": name, "in": "path" })).collect();
+    route.parameters =
+        declared.iter().copied().chain(&undeclared).filter_map(|declared| parameter(schemas, declared)).collect();
+    let types = |keyword| {
+        let listed: Vec<_> = strings(own.get(keyword).unwrap_or(&schemas.root[keyword])).collect();
+        if listed.is_empty() { vec!["application/json"] } else { listed }
+    };
+    let body = declared
+        .iter()
+        .copied()
+        .find(|parameter| parameter["in"] == "body")
+        .unwrap_or(schemas.resolved(&own["requestBody"]));
+    route.body =
+        media(schemas, body, &types("consumes")).into_iter().next().or_else(|| form(&declared, &types("consumes")));
+    route.needs_body = body["required"] == true;
+    for (status, reply) in members(&own["responses"]).filter(|(status, _)| !status.starts_with("x-")) {
+        let reply = schemas.resolved(reply);
+        let links = members(&reply["links"]).flat_map(|(_, link)| links(schemas.resolved(link))).collect();
+        route.replies.push(Reply {
+            status: status.replace('x', "X"),
+            media: media(schemas, reply, &types("produces")),
+            links,
+        });
+    }
+    route
+}
+
+fn links(link: &Value) -> impl Iterator<Item = Link> {
+    members(&link["parameters"]).filter_map(|(parameter, value)| {
+        let pointer = value.as_str()?.strip_prefix("$response.body#")?.to_owned();
+        Some(Link {
+            operation: link["operationId"].as_str()?.to_owned(),
+            parameter: parameter.trim_start_matches("path.").to_owned(),
+            pointer,
+        })
+    })
+}
+
+fn example(schemas: &Schemas, owner: &Value) -> Option<Value> {
+    let named = || members(&owner["examples"]).find_map(|(_, example)| schemas.resolved(example).get("value"));
+    owner.get("example").or_else(named).cloned()
+}
+
+fn parameter(schemas: &Schemas, declared: &Value) -> Option<Parameter> {
+    let (name, place) = (declared["name"].as_str()?, declared["in"].as_str().filter(|place| PLACES.contains(place))?);
+    if place == "header" && ["accept", "content-type", "authorization"].contains(&name.to_lowercase().as_str()) {
+        return None;
+    }
+    let content = members(&declared["content"]).next().map(|(_, media)| &media["schema"]);
+    let mut schema = content.or(declared.get("schema")).unwrap_or(declared).clone();
+    if let Some((schema, example)) = schema.as_object_mut().zip(example(schemas, declared)) {
+        schema.insert("example".into(), example);
+    }
+    let usual = if matches!(place, "query" | "cookie") { "form" } else { "simple" };
+    let style = declared["style"].as_str().or(declared["collectionFormat"].as_str()).unwrap_or(usual);
+    Some(Parameter {
+        name: name.to_owned(),
+        place: place.to_owned(),
+        required: place == "path" || declared["required"] == true,
+        explodes: declared["explode"].as_bool().unwrap_or(style == "multi" || style == "form" && !schemas.lacks_null),
+        style: if content.is_some() { "json" } else { style }.to_owned(),
+        schema,
+    })
+}
+
+/// Version 3 has a schema for each type, and version 2 one for all.
+fn media(schemas: &Schemas, owner: &Value, types: &[&str]) -> Vec<Media> {
+    let shared = types.iter().filter(|_| owner.get("schema").is_some()).map(|kind| (*kind, owner));
+    let each = members(&owner["content"]).map(|(kind, media)| (kind.as_str(), media)).chain(shared);
+    let mut all: Vec<_> = each
+        .map(|(kind, media)| Media {
+            media_type: kind.to_owned(),
+            schema: media["schema"].clone(),
+            example: example(schemas, media),
+        })
+        .collect();
+    let order = ["application/json", "json", "urlencoded", "form-data", "text/plain", "xml"];
+    all.sort_by_key(|media| order.iter().position(|word| media.media_type.contains(word)).unwrap_or(order.len()));
+    all
+}
+
+/// Version 2 lists a form's fields among the parameters.
+fn form(declared: &[&Value], types: &[&str]) -> Option<Media> {
+    let fields: Vec<_> = declared.iter().filter(|parameter| parameter["in"] == "formData").collect();
+    let has_file = fields.iter().any(|field| field["type"] == "file");
+    let is_multipart = has_file || types.iter().all(|kind| kind.contains("form-data"));
+    let required: Vec<_> = fields
+        .iter()
+        .filter(|field| field["required"] == true || field["type"] == "file")
+        .map(|field| &field["name"])
+        .collect();
+    let properties: Map<_, _> = fields.iter().map(|field| (text(&field["name"]), Value::clone(field))).collect();
+    (!fields.is_empty()).then(|| Media {
+        media_type: if is_multipart { "multipart/form-data" } else { "application/x-www-form-urlencoded" }.to_owned(),
+        schema: json!({ "type": "object", "properties": properties, "required": required }),
+        example: None,
+    })
+}
+
+fn security(schemas: &Schemas, own: &Value) -> Vec<Vec<Credential>> {
+    let root = &schemas.root;
+    let credential = |(name, _): (&String, &Value)| {
+        let scheme =
+            schemas.resolved(&root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"])[name]);
+        match (scheme["type"].as_str()?, text(&scheme["scheme"]).to_lowercase().as_str()) {
+            ("basic", _) | ("http", "basic") => Some(Credential::Basic),
+            ("apiKey", _) => Some(Credential::Key { place: text(&scheme["in"]), name: text(&scheme["name"]) }),
+            ("oauth2" | "openIdConnect", _) | ("http", "bearer") => Some(Credential::Bearer),
+            _ => None,
+        }
+    };
+    list(own.get("security").unwrap_or(&root["security"]))
+        .filter_map(|all| members(all).map(credential).collect())
+        .collect()
+}

@@ -1,0 +1,75 @@
+//! How a list or an object is spelt in a path, a query, a header or a form.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::Parameter;
+use crate::{Content, Node, Written};
+
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+impl Parameter {
+    /// Names and values. In a path there is one, and its value is already percent-encoded.
+    pub fn write(&self, node: &Node) -> Vec<(String, Written)> {
+        let (name, is_path) = (self.name.as_str(), self.place == "path");
+        let joined = |lead: &str, between: &str| {
+            let assign = if self.explodes { "=" } else { between };
+            vec![(name.to_owned(), join(node, lead, between, assign, is_path))]
+        };
+        let is_object = matches!(node.content, Content::Fields(_));
+        match (self.style.as_str(), self.explodes) {
+            ("json", _) => {
+                let compact = node.to_json().text.lines().map(str::trim).collect::<String>();
+                vec![(name.to_owned(), value(&Node::new(node.name.clone(), Content::text(compact)), is_path))]
+            }
+            ("deepObject", _) if is_object => node
+                .children()
+                .iter()
+                .map(|field| (format!("{name}[{}]", field.name.local), value(field, false)))
+                .collect(),
+            ("label", explodes) => joined(".", if explodes { "." } else { "," }),
+            ("matrix", true) if is_object => joined(";", ";"),
+            ("matrix", true) => joined(&format!(";{name}="), &format!(";{name}=")),
+            ("matrix", false) => joined(&format!(";{name}="), ","),
+            (_, true) if self.style != "simple" && !is_path => exploded(name, node),
+            ("spaceDelimited" | "ssv", _) => joined("", " "),
+            ("pipeDelimited" | "pipes", _) => joined("", "|"),
+            ("tsv", _) => joined("", "\t"),
+            _ => joined("", ","),
+        }
+    }
+}
+
+/// A pair for each item or field.
+fn exploded(name: &str, node: &Node) -> Vec<(String, Written)> {
+    match &node.content {
+        Content::List(items) => items.iter().map(|item| (name.to_owned(), value(item, false))).collect(),
+        Content::Fields(fields) => {
+            fields.iter().map(|field| (field.name.local.to_string(), value(field, false))).collect()
+        }
+        _ => vec![(name.to_owned(), value(node, false))],
+    }
+}
+
+fn join(node: &Node, lead: &str, between: &str, assign: &str, is_path: bool) -> Written {
+    let mut out = Written { text: lead.to_owned(), variables: Vec::new() };
+    let parts = if node.leaf().is_some() { std::slice::from_ref(node) } else { node.children() };
+    for (index, part) in parts.iter().enumerate() {
+        out.text += if index == 0 { "" } else { between };
+        if let Content::Fields(_) = node.content {
+            out.text.extend([&part.name.local, assign]);
+        }
+        out.append(value(part, is_path));
+    }
+    out
+}
+
+/// What is nested deeper than a style can say is JSON.
+pub(super) fn value(node: &Node, is_path: bool) -> Written {
+    let Some(leaf) = node.leaf() else { return node.to_json() };
+    let mut out = Written::default();
+    out.push_leaf(
+        leaf,
+        |text, out| if is_path { out.extend(utf8_percent_encode(text, IN_PATH)) } else { *out += text },
+    );
+    out
+}

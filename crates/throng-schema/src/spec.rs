@@ -1,0 +1,212 @@
+//! A service's description, whichever language it is in.
+
+use throng_message::{Headers, Request, Response};
+use throng_model::{Diagnostic, Exit};
+
+use crate::openapi::Route;
+use crate::wsdl::Soap;
+use crate::{Documents, Language, Name, Node, Wishes, Written, json, openapi, wsdl, xsd};
+
+const MOST_PROBLEMS: usize = 10;
+const MOST_DECOMPRESSED: u64 = 128 << 20;
+
+#[derive(Debug)]
+pub struct Spec {
+    pub title: String,
+    pub language: Language,
+    pub operations: Vec<Operation>,
+    /// Where the spec says that the service is. Nothing is ever sent there unasked.
+    pub address: Option<String>,
+    /// What was left out, and why.
+    pub remarks: Vec<String>,
+    pub documents: Documents,
+    pub(crate) xsd: xsd::Schemas,
+    pub(crate) json: json::Schemas,
+}
+
+#[derive(Debug)]
+pub struct Operation {
+    /// Unique in its spec: `GET /pets/{id}`, or a SOAP operation's name, after its binding's if there are several.
+    pub id: String,
+    /// The `operationId`, or the SOAP operation's name.
+    pub name: String,
+    /// The first tag, or the binding.
+    pub group: String,
+    pub summary: String,
+    pub method: String,
+    /// The path of the service's address. With `path`, it makes the whole.
+    pub prefix: String,
+    /// A template, such as `/pets/{id}`. Empty for SOAP.
+    pub path: String,
+    pub detail: Detail,
+}
+
+#[derive(Debug)]
+pub enum Detail {
+    Soap(Box<Soap>),
+    Rest(Route),
+}
+
+/// Where a message departs from its spec. It never quotes a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub path: String,
+    pub message: String,
+}
+
+/// A message, as its spec sees it.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// In the shape of the operation's samples.
+    pub tree: Node,
+    pub problems: Vec<Problem>,
+    /// Which of [`Operation::outcomes`] a reply is. `None` if it is not declared.
+    pub outcome: Option<String>,
+    /// A fault's code, or an error status.
+    pub refusal: Option<String>,
+    /// Of WS-I's Basic Profile.
+    pub breaches: Vec<wsdl::Breach>,
+}
+
+impl Problem {
+    pub(crate) fn add(problems: &mut Vec<Self>, path: String, message: String) {
+        if problems.len() < MOST_PROBLEMS {
+            problems.push(Self { path, message });
+        }
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} {}", if self.path.is_empty() { "the body" } else { &self.path }, self.message)
+    }
+}
+
+impl Operation {
+    /// The declared statuses; or for SOAP `reply` and the names of the faults.
+    pub fn outcomes(&self) -> Vec<&str> {
+        match &self.detail {
+            Detail::Soap(soap) => {
+                [wsdl::NORMAL].into_iter().chain(soap.faults.iter().map(|(name, _)| name.as_str())).collect()
+            }
+            Detail::Rest(route) => route.replies.iter().map(|reply| reply.status.as_str()).collect(),
+        }
+    }
+
+    pub fn soap(&self) -> Option<&Soap> {
+        if let Detail::Soap(soap) = &self.detail { Some(soap) } else { None }
+    }
+
+    pub fn route(&self) -> Option<&Route> {
+        if let Detail::Rest(route) = &self.detail { Some(route) } else { None }
+    }
+}
+
+impl Spec {
+    pub fn read(documents: Documents) -> Result<Self, Diagnostic> {
+        let root = documents.documents.first().map(|document| &document.source);
+        let Some(language) = root.and_then(|source| Language::of(&source.text)) else {
+            let name = root.map_or("this", |source| &source.name);
+            return Err(Diagnostic::new(
+                Exit::Unparsable,
+                format!("{name} is neither a WSDL nor an OpenAPI description"),
+            ));
+        };
+        let (title, operations, address, remarks, xsd, json) = Default::default();
+        let mut spec =
+            Self { title, language, operations, address, remarks, documents: Documents::default(), xsd, json };
+        match language {
+            Language::Wsdl => wsdl::read(&documents, &mut spec)?,
+            Language::OpenApi => openapi::read(&documents, &mut spec)?,
+        }
+        Ok(Self { documents, ..spec })
+    }
+
+    /// The number of the operation that a request is for.
+    pub fn recognise(&self, request: &Request) -> Option<usize> {
+        match self.language {
+            Language::Wsdl => wsdl::recognise(self, request),
+            Language::OpenApi => openapi::recognise(self, request),
+        }
+    }
+
+    /// A SOAP envelope; or else the fields `path`, `query`, `header`, `cookie` and `body`.
+    /// Beside it are the types and elements that it needs, and that no schema declares.
+    pub fn sample_request(&self, operation: &Operation, wishes: Wishes) -> (Node, Vec<Name>) {
+        match &operation.detail {
+            Detail::Soap(soap) => soap.sample(&soap.input, &self.xsd, wishes),
+            Detail::Rest(route) => (route.sample_request(&self.json, wishes), Vec::new()),
+        }
+    }
+
+    /// The normal reply: a SOAP envelope, or else the field `body`.
+    pub fn sample_reply(&self, operation: &Operation, wishes: Wishes) -> Node {
+        match &operation.detail {
+            Detail::Soap(soap) => {
+                soap.output.as_ref().map(|output| soap.sample(output, &self.xsd, wishes).0).unwrap_or_default()
+            }
+            Detail::Rest(route) => route.sample_reply(&self.json, wishes),
+        }
+    }
+
+    /// A tree such as [`Self::sample_reply`] gives, ready to send.
+    pub fn respond(&self, operation: &Operation, reply: Node) -> Response {
+        match &operation.detail {
+            Detail::Soap(soap) => match &soap.output {
+                Some(output) => response(200, Some(soap.pack(output, reply))),
+                None => response(202, None),
+            },
+            Detail::Rest(route) => {
+                let (status, body) = route.pack_reply(&reply);
+                response(status, body)
+            }
+        }
+    }
+
+    /// How the service would turn down a bad request: with a SOAP fault, or with 400 and JSON.
+    pub fn refuse(&self, request: &Request, reason: &str) -> Response {
+        let (status, kind, text) = match self.language {
+            Language::Wsdl => wsdl::refusal(request, reason),
+            Language::OpenApi => (400, "application/json", serde_json::json!({ "message": reason }).to_string()),
+        };
+        response(status, Some((kind.to_owned(), Written { text, variables: Vec::new() })))
+    }
+
+    /// The documents as a stand-in at `origin` serves them: each after the first is found at `?document=N`.
+    pub fn served_at(&self, origin: &str) -> Vec<String> {
+        let origin = origin.trim_end_matches('/');
+        match self.language {
+            Language::Wsdl => {
+                self.documents.documents.iter().map(|document| wsdl::relocated(document, origin)).collect()
+            }
+            Language::OpenApi => vec![openapi::relocated(self, origin)],
+        }
+    }
+
+    pub fn read_request(&self, operation: &Operation, request: &Request) -> Reading {
+        match &operation.detail {
+            Detail::Soap(soap) => soap.read_request(&self.xsd, request),
+            Detail::Rest(route) => route.read_request(&self.json, request),
+        }
+    }
+
+    pub fn read_reply(&self, operation: &Operation, response: &Response) -> Reading {
+        let body = response.content(MOST_DECOMPRESSED).unwrap_or_default();
+        match &operation.detail {
+            Detail::Soap(soap) => soap.read_reply(&self.xsd, response, &body),
+            Detail::Rest(route) => {
+                route.read_reply(&self.json, response, if operation.method == "HEAD" { None } else { Some(&body) })
+            }
+        }
+    }
+}
+
+fn response(status: u16, content: Option<(String, Written)>) -> Response {
+    let (mut headers, mut body) = (Headers::default(), Vec::new());
+    if let Some((kind, written)) = content {
+        // A type with a line break in it is left out.
+        let _ = headers.push("Content-Type", &kind);
+        body = written.text.into_bytes();
+    }
+    Response { status, headers, body_size: body.len() as u64, body, ..Response::default() }
+}

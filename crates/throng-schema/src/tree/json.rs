@@ -1,0 +1,84 @@
+//! A tree as JSON, and JSON as a tree.
+
+use std::sync::Arc;
+
+use serde_json::{Number, Value};
+
+use super::{Content, Leaf, Name, Node, Written};
+use crate::{Kind, Scalar};
+
+impl Leaf {
+    /// Whether JSON writes it without quotes. An invalid value of a number's field is text.
+    fn is_bare(&self) -> bool {
+        match self.scalar.kind {
+            Kind::Boolean => matches!(self.text.as_str(), "true" | "false"),
+            kind => kind.is_number() && self.text.parse::<Number>().is_ok(),
+        }
+    }
+}
+
+impl Content {
+    pub fn from_json(value: &Value) -> Self {
+        let typed = |kind| Self::value(value.to_string(), &Arc::new(Scalar::of(kind)));
+        match value {
+            Value::Null => Self::Nil,
+            Value::Bool(_) => typed(Kind::Boolean),
+            Value::Number(number) => typed(if number.is_f64() { Kind::Double } else { Kind::Integer }),
+            Value::String(text) => Self::text(text),
+            Value::Array(items) => {
+                Self::List(items.iter().map(|item| Node::new(Name::default(), Self::from_json(item))).collect())
+            }
+            Value::Object(members) => Self::Fields(
+                members.iter().map(|(name, member)| Node::new(Name::plain(name), Self::from_json(member))).collect(),
+            ),
+        }
+    }
+}
+
+impl Node {
+    pub fn to_json(&self) -> Written {
+        let mut out = Written::default();
+        self.write_json(&mut out, 0);
+        out
+    }
+
+    fn write_json(&self, out: &mut Written, depth: usize) {
+        let (children, brackets) = match &self.content {
+            Content::Nil => return out.text += "null",
+            Content::Value(leaf) if leaf.is_bare() => return out.push_leaf(leaf, |text, out| *out += text),
+            Content::Value(leaf) if leaf.variable.is_none() => {
+                return out.text += &Value::from(&*leaf.text).to_string();
+            }
+            Content::Value(leaf) => {
+                out.text.push('"');
+                out.push_leaf(leaf, |_, _| ());
+                return out.text.push('"');
+            }
+            Content::Fields(children) => (children, ['{', '}']),
+            Content::List(children) => (children, ['[', ']']),
+        };
+        let is_list = brackets[0] == '[';
+        let is_flat = children.is_empty() || is_list && children.iter().all(|child| child.leaf().is_some());
+        out.text.push(brackets[0]);
+        for (index, child) in children.iter().enumerate() {
+            out.text += if index == 0 {
+                ""
+            } else if is_flat {
+                ", "
+            } else {
+                ","
+            };
+            if !is_flat {
+                out.new_line(depth + 1);
+            }
+            if !is_list {
+                out.text += &format!("{}: ", Value::from(&*child.name.local));
+            }
+            child.write_json(out, depth + 1);
+        }
+        if !is_flat {
+            out.new_line(depth);
+        }
+        out.text.push(brackets[1]);
+    }
+}

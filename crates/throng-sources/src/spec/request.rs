@@ -1,0 +1,79 @@
+//! A sample request as a step.
+
+use throng_message::field::quoted;
+use throng_schema::openapi::{Payload, Piece, Route};
+use throng_schema::wsdl::Soap;
+use throng_schema::{Detail, Node, Operation, Written};
+
+use super::Options;
+use crate::writer::{Body, Step, Text, Upload};
+
+/// The file that is sent where an operation takes one.
+pub const UPLOAD: &str = "sample.txt";
+pub const ENDPOINT: &str = "endpoint";
+const MESSAGE_ID: &str = "message_id";
+
+pub fn step(operation: &Operation, tree: &Node, options: &Options) -> Step {
+    let mount = options.mount.as_ref().filter(|mount| !operation.prefix.starts_with(mount.as_str()));
+    let prefix = mount.unwrap_or(&operation.prefix);
+    match &operation.detail {
+        Detail::Soap(soap) => soap_step(soap, if prefix.is_empty() { "/" } else { prefix }, tree.clone()),
+        Detail::Rest(route) => rest_step(operation, route, prefix.trim_end_matches('/'), tree),
+    }
+}
+
+fn text(written: &Written) -> Text {
+    Text::with_variables(&written.text, written.variables.iter().cloned())
+}
+
+fn soap_step(soap: &Soap, path: &str, mut envelope: Node) -> Step {
+    let mut step = Step::new("POST", Text::of("base").plain(path));
+    if soap.addressed_action.is_some() {
+        soap.address(&mut envelope, ENDPOINT, MESSAGE_ID);
+        step.directives.push(format!("set {ENDPOINT} = base + {}", quoted(path)));
+        step.directives.push(format!("set {MESSAGE_ID} = \"urn:uuid:{{{{newUuid}}}}\""));
+    }
+    let (content_type, body) = soap.pack(&soap.input, envelope);
+    step.body = Some(if content_type.starts_with("multipart") { Body::Text } else { Body::Xml }(text(&body)));
+    step.headers.push(("Content-Type".into(), content_type.as_str().into()));
+    if !soap.is_12 {
+        step.headers.push(("SOAPAction".into(), format!("\"{}\"", soap.action).as_str().into()));
+    }
+    step
+}
+
+fn rest_step(operation: &Operation, route: &Route, prefix: &str, tree: &Node) -> Step {
+    let pairs = |place: &str| -> Vec<(String, Text)> {
+        let own = route.parameters.iter().filter(|parameter| parameter.place == place);
+        let given = own.filter_map(|parameter| Some(parameter.write(tree.child(place)?.child(&parameter.name)?)));
+        given.flatten().map(|(name, value)| (name, text(&value))).collect()
+    };
+    let (in_path, mut url) = (pairs("path"), Text::of("base").plain(prefix));
+    for segment in &route.segments {
+        url = segment.0.iter().fold(url.plain("/"), |url, piece| match piece {
+            Piece::Fixed(fixed) => url.plain(fixed),
+            Piece::Parameter(name) => {
+                in_path.iter().filter(|(key, _)| key == name).take(1).fold(url, |url, (_, value)| url.then(value))
+            }
+        });
+    }
+    let fixed_query = operation.path.find('?').map_or("", |start| &operation.path[start..]);
+    let mut step = Step::new(&operation.method, url.plain(fixed_query));
+    (step.headers, step.query, step.cookies) = (pairs("header"), pairs("query"), pairs("cookie"));
+    let Some((media, body)) = route.body.as_ref().zip(tree.child("body")) else { return step };
+    match media.write(body) {
+        Payload::Json(json) => step.body = Some(Body::Json(text(&json))),
+        Payload::Xml(xml) => step.body = Some(Body::Xml(text(&xml))),
+        Payload::Text(plain) => step.body = Some(Body::Text(text(&plain))),
+        Payload::Form(fields) => step.form = fields.iter().map(|(name, value)| (name.clone(), text(value))).collect(),
+        Payload::Multipart(fields) => {
+            let file = || Upload::File { path: UPLOAD.into(), content_type: None };
+            let upload = |value: Option<Written>| value.map_or_else(file, |value| Upload::Field(text(&value)));
+            step.multipart = fields.into_iter().map(|(name, value)| (name, upload(value))).collect();
+        }
+    }
+    if step.body.is_some() {
+        step.headers.push(("Content-Type".into(), media.concrete_type().into()));
+    }
+    step
+}

@@ -1,0 +1,211 @@
+//! A WSDL or an OpenAPI description into a folder of tests, keeping the edits that are there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path};
+
+use serde::{Deserialize, Serialize};
+use throng_model::{Diagnostic, Exit, Source};
+use throng_report::text::{counted, line};
+use throng_schema::{Document, Documents, Spec};
+use throng_sources::spec::{self, Fingerprints, Options, RECORD};
+use url::Url;
+
+use crate::flags::bad_options;
+use crate::flags::connection::ConnectionFlags;
+use crate::specs::{FetchFlags, url_of, warn};
+
+const UNAVAILABLE: &str = "_unavailable.hurl";
+const MOST_CHANGES_SHOWN: usize = 200;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Specs")]
+pub struct SpecFlags {
+    /// Add values at the edges of the schema's rules, and just past them
+    #[arg(long, alias = "invalid")]
+    boundaries: bool,
+    /// Add messages that are not quite valid, which the server should refuse cleanly
+    #[arg(long)]
+    robustness: bool,
+    /// Add awkward values for echo operations, and sessions, to compare implementations
+    #[arg(long)]
+    interop: bool,
+    /// Let DELETE, PUT and PATCH touch what the run did not create
+    #[arg(long)]
+    destructive: bool,
+    /// Picks the made-up values
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    fetch: FetchFlags,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+/// What an import leaves for runs, which read `documents`, and for the next import.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    version: String,
+    options: Options,
+    documents: Vec<Document>,
+    generated: BTreeMap<String, Fingerprints>,
+}
+
+impl SpecFlags {
+    /// If it cannot be had, a new folder gets a test that is skipped with the reason.
+    pub fn fetch(&self, url: &Url, folder: &Path) -> Result<Source, Diagnostic> {
+        self.fetch.loader(self.connection.delivery()?)?.fetch(url).or_else(|reason| {
+            if !folder.join(RECORD).exists() && folder.extension().is_none() {
+                write(&folder.join(UNAVAILABLE), &spec::unavailable(&reason))?;
+            }
+            Err(Diagnostic::new(Exit::Incomplete, reason))
+        })
+    }
+
+    /// `name` is the file or the URL that `source` came from.
+    pub fn import(&self, name: &str, source: Source, folder: &Path, base: Option<&Url>) -> Result<Exit, Diagnostic> {
+        let documents = self.fetch.loader(self.connection.delivery()?)?.documents(name, source)?;
+        let mut spec = Spec::read(documents)?;
+        if url_of(name).is_none() {
+            // The record goes into git, where this machine's folders mean nothing.
+            spec.documents.documents[0].source.name =
+                Path::new(name).file_name().unwrap_or_default().to_string_lossy().into();
+        }
+        spec.documents.missing().into_iter().chain(spec.remarks.iter().map(String::as_str)).for_each(warn);
+        let earlier = Record::read(folder)?;
+        let options = self.options(base, url_of(name).as_ref(), &earlier.options)?;
+        let is_same_spec = earlier.documents == spec.documents.documents;
+        if is_same_spec
+            && earlier.options == options
+            && earlier.version == env!("CARGO_PKG_VERSION")
+            && !self.fetch.force
+        {
+            anstream::println!("The spec is unchanged, so {} is up to date.", folder.display());
+            return Ok(Exit::Passed);
+        }
+        if !is_same_spec && let Ok(before) = Spec::read(Documents { documents: earlier.documents }) {
+            show_changes(&spec::changes(&before, &spec));
+        }
+        let generated = spec::generate(&spec, &options);
+        let kept = update(folder, &earlier.generated, &generated.files)?;
+        summarise(&spec, &generated, kept, folder, &options);
+        let record = Record {
+            version: env!("CARGO_PKG_VERSION").into(),
+            options,
+            generated: generated.files.iter().map(|(name, text)| (name.clone(), spec::fingerprints(text))).collect(),
+            documents: spec.documents.documents,
+        };
+        write(
+            &folder.join(RECORD),
+            &serde_json::to_string_pretty(&record).map_err(|error| bad_options(error.to_string()))?,
+        )?;
+        Ok(Exit::Passed)
+    }
+
+    /// Tests go to `--base`, or to where the spec came from, or else stay where they went before.
+    fn options(
+        &self,
+        base: Option<&Url>,
+        fetched_from: Option<&Url>,
+        earlier: &Options,
+    ) -> Result<Options, Diagnostic> {
+        if base.is_some_and(|base| url_of(base.as_str()).is_none()) {
+            return Err(bad_options("--base: give an http:// or https:// address"));
+        }
+        let (origin, mount) = match base.or(fetched_from.filter(|url| !self.fetch.is_in_catalog(url))) {
+            Some(url) => {
+                let mount = base.map(|base| base.path().to_owned()).filter(|path| path != "/");
+                (Some(url.origin().ascii_serialization()), mount)
+            }
+            None => (earlier.origin.clone(), earlier.mount.clone()),
+        };
+        let Self { boundaries, robustness, interop, destructive, seed, .. } = *self;
+        Ok(Options { origin, mount, destructive, boundaries, robustness, interop, seed })
+    }
+}
+
+impl Record {
+    fn read(folder: &Path) -> Result<Self, Diagnostic> {
+        let Ok(bytes) = std::fs::read(folder.join(RECORD)) else { return Ok(Self::default()) };
+        let damaged = |why: String| {
+            let error =
+                Diagnostic::new(Exit::Unparsable, format!("{} is damaged: {why}", folder.join(RECORD).display()));
+            error.help("restore it, or delete it: every case that is there then counts as edited")
+        };
+        let record: Self = serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
+        let is_inside = |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        if record.generated.keys().all(is_inside) {
+            Ok(record)
+        } else {
+            Err(damaged("it names a file outside its folder".into()))
+        }
+    }
+}
+
+/// Returns how many edited cases were kept. A file that the user deleted is written again.
+fn update(
+    folder: &Path,
+    before: &BTreeMap<String, Fingerprints>,
+    files: &BTreeMap<String, String>,
+) -> Result<usize, Diagnostic> {
+    let mut kept = 0;
+    let _ = std::fs::remove_file(folder.join(UNAVAILABLE));
+    for name in before.keys().chain(files.keys()).collect::<BTreeSet<_>>() {
+        let (path, generated) = (folder.join(name), files.get(name).map_or("", String::as_str));
+        let present = match std::fs::read_to_string(&path) {
+            Ok(present) => present,
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(unwritable(&path, &error)),
+            Err(_) if generated.is_empty() => continue,
+            Err(_) => {
+                write(&path, generated)?;
+                continue;
+            }
+        };
+        let merged = spec::merge(before.get(name).unwrap_or(&Fingerprints::new()), &present, generated);
+        kept += merged.kept;
+        for case in &merged.outdated {
+            let what = if case.is_empty() { name.clone() } else { format!("`{case}` in {name}") };
+            warn(&format!("{what} was edited and is kept, though it would now be generated otherwise"));
+        }
+        if merged.text.is_empty() {
+            std::fs::remove_file(&path).map_err(|error| unwritable(&path, &error))?;
+        } else if merged.text != present {
+            write(&path, &merged.text)?;
+        }
+    }
+    Ok(kept)
+}
+
+fn write(path: &Path, text: &str) -> Result<(), Diagnostic> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    written.map_err(|error| unwritable(path, &error))
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> Diagnostic {
+    bad_options(format!("cannot write {}: {error}", path.display()))
+}
+
+fn show_changes(changes: &[String]) {
+    anstream::println!("{} in the spec's operations", counted(changes.len() as u64, "change"));
+    changes.iter().take(MOST_CHANGES_SHOWN).for_each(|change| anstream::println!("  {}", line(change)));
+    if changes.len() > MOST_CHANGES_SHOWN {
+        anstream::println!("  and {} more", changes.len() - MOST_CHANGES_SHOWN);
+    }
+}
+
+fn summarise(spec: &Spec, generated: &spec::Generated, kept: usize, folder: &Path, options: &Options) {
+    let (operations, folder) = (counted(spec.operations.len() as u64, "operation"), folder.display());
+    anstream::println!("Imported {operations} into {folder}");
+    let counts = [
+        (generated.chained, "given ids by other operations"),
+        (generated.held_back, "skipped without --destructive, for changing what the run did not create"),
+        (kept, "kept as edited"),
+    ];
+    counts.iter().filter(|(count, _)| *count > 0).for_each(|(count, what)| anstream::println!("  {count} {what}"));
+    match &options.origin {
+        _ if spec.operations.is_empty() => {}
+        Some(origin) => anstream::println!("The tests go to {origin}. Next: throng run {folder}"),
+        None => anstream::println!(
+            "The tests have no address yet. Next: throng run {folder} --variable base=http://HOST:PORT"
+        ),
+    }
+}

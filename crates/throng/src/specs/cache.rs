@@ -1,0 +1,118 @@
+//! Fetched documents, kept beside the store.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use throng_message::{Request, Response};
+use throng_model::Delivery;
+use throng_store::Location;
+use throng_wire::{Client, Transport, runtime};
+use url::Url;
+
+use super::{decode, shown, url_of, warn};
+
+const MOST_REDIRECTS: usize = 10;
+
+pub struct Cache {
+    folder: Option<PathBuf>,
+    delivery: Delivery,
+    is_offline: bool,
+    is_forced: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    etag: Option<String>,
+    last_modified: Option<String>,
+    text: String,
+}
+
+impl Cache {
+    pub fn new(delivery: Delivery, is_offline: bool, is_forced: bool) -> Self {
+        let beside_store = || Some(Location::nearest(&std::env::current_dir().ok()?)?.file()?.with_file_name("specs"));
+        let folder = std::env::var_os("THRONG_CACHE").map(PathBuf::from).or_else(beside_store);
+        Self { folder, delivery, is_offline, is_forced }
+    }
+
+    pub fn text(&self, url: &Url) -> Result<String, String> {
+        let file = self.folder.as_ref().map(|folder| folder.join(URL_SAFE_NO_PAD.encode(Sha256::digest(url.as_str()))));
+        let kept: Option<Kept> = file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
+        if self.is_offline {
+            return kept
+                .map(|kept| kept.text)
+                .ok_or_else(|| format!("{} is not in the cache, and throng is offline", shown(url)));
+        }
+        match (self.get(url, kept.as_ref().filter(|_| !self.is_forced)), kept) {
+            (Ok(response), Some(kept)) if response.status == 304 => Ok(kept.text),
+            (Ok(response), _) => {
+                let header = |name| response.headers.get(name).map(str::to_owned);
+                let content =
+                    response.content(self.delivery.max_body).map_err(|fault| format!("{}: {fault}", shown(url)))?;
+                let text = decode(content.into_owned(), response.headers.get("Content-Type"));
+                let fresh = Kept { etag: header("ETag"), last_modified: header("Last-Modified"), text };
+                if let Some(Err(error)) = file.map(|file| fresh.save(&file)) {
+                    warn(&format!("{} was not cached: {error}", shown(url)));
+                }
+                Ok(fresh.text)
+            }
+            (Err(reason), Some(kept)) => {
+                warn(&format!("{} could not be fetched ({reason}), so the cached copy is used", shown(url)));
+                Ok(kept.text)
+            }
+            (Err(reason), None) => {
+                Err(format!("{} could not be fetched ({reason}), and is not in the cache", shown(url)))
+            }
+        }
+    }
+
+    fn get(&self, url: &Url, kept: Option<&Kept>) -> Result<Response, String> {
+        let mut url = url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let mut request = Request::new("GET", url.clone());
+            let credentials = percent_decode_str(&format!("{}:{}", url.username(), url.password().unwrap_or_default()))
+                .collect::<Vec<_>>();
+            let headers = [
+                ("User-Agent", Some("throng".to_owned())),
+                (
+                    "Authorization",
+                    (!url.username().is_empty()).then(|| format!("Basic {}", STANDARD.encode(credentials))),
+                ),
+                ("If-None-Match", kept.and_then(|kept| kept.etag.clone())),
+                ("If-Modified-Since", kept.and_then(|kept| kept.last_modified.clone())),
+            ];
+            for (name, value) in headers.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
+                request.headers.push(name, value).map_err(|error| error.to_string())?;
+            }
+            let delivery = self.delivery.clone();
+            let exchange = runtime::block_on(async move { Client::default().send(request.into(), &delivery).await });
+            let response = exchange.response.map_err(|fault| fault.kind.label().to_owned())?;
+            match (response.status, response.headers.get("Location")) {
+                (200, _) => return Ok(response),
+                (304, _) if kept.is_some() => return Ok(response),
+                (300..400, Some(to)) => {
+                    url = url.join(to).ok().and_then(|to| url_of(to.as_str())).ok_or("a redirect away from HTTP")?
+                }
+                (status, _) => return Err(format!("status {status}")),
+            }
+        }
+        Err("too many redirects".into())
+    }
+}
+
+impl Kept {
+    /// Whole or not at all, and for its owner alone, since a spec may be private.
+    fn save(&self, file: &std::path::Path) -> std::io::Result<()> {
+        file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        let partial = file.with_extension(std::process::id().to_string());
+        let mut options = std::fs::OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.write(true).create(true).truncate(true).open(&partial)?.write_all(&serde_json::to_vec(self)?)?;
+        std::fs::rename(partial, file)
+    }
+}
