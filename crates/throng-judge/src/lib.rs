@@ -6,6 +6,7 @@ mod early;
 mod example;
 mod history;
 mod requirements;
+pub mod smoke;
 
 pub use cases::CASE_RULES;
 pub use early::lost_cause;

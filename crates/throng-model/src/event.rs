@@ -25,6 +25,9 @@ pub enum Event {
     /// The first failure of its kind in a step.
     Failed(Box<Failure>),
     Case(Box<Case>),
+    /// For the judge of a smoke test, which passes on what it concludes. These are not kept.
+    Replayed(Vec<crate::Replay>),
+    Smoked(Box<crate::Smoke>),
     Strained(Strain),
     /// All that is known of an app so far. It replaces the last one.
     App(Box<crate::App>),

@@ -71,6 +71,9 @@ pub struct CaseOptions {
     /// The first and the last of a case's own steps to run, counted from 1.
     pub from_entry: Option<usize>,
     pub to_entry: Option<usize>,
+    /// Where `fresh` starts to count in a shape that has too few digits to count by the clock.
+    #[serde(default)]
+    pub first_serial: Option<u64>,
     /// Only capture.
     pub no_assert: bool,
     /// The file that each passing case adds its last response to (`-` is standard output), and whether with its head.

@@ -12,6 +12,7 @@ use crate::{CaseOptions, Delivery, Load, Pace, Requirement, Share, Source, StepO
 pub enum Command {
     Load,
     Run,
+    Smoke,
     Crawl,
     Browse,
     Explore,
@@ -19,10 +20,16 @@ pub enum Command {
 }
 
 impl Command {
+    /// It sends each case once, and only the case's own checks fail a step.
+    pub fn is_functional(self) -> bool {
+        matches!(self, Self::Run | Self::Smoke)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Load => "load",
             Self::Run => "run",
+            Self::Smoke => "smoke",
             Self::Crawl => "crawl",
             Self::Browse => "browse",
             Self::Explore => "explore",
@@ -59,7 +66,10 @@ impl Plan {
     /// Narrows a whole plan to one share of it.
     pub fn take_share(&mut self, share: Share) {
         self.share = share;
-        self.cases.only = self.cases.only.take().map(|ids| share.pick(ids).collect());
+        // A smoke test divides its list as it runs.
+        if self.command != Command::Smoke {
+            self.cases.only = self.cases.only.take().map(|ids| share.pick(ids).collect());
+        }
     }
 
     /// The share of the iterations and data rows. With fewer users than shares, those with a user have them all.

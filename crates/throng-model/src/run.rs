@@ -21,6 +21,8 @@ pub struct Run {
     /// The first of each kind in each step.
     pub failures: Vec<Failure>,
     pub cases: Vec<Case>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub smoke: Option<Box<crate::Smoke>>,
     pub strains: Vec<Strain>,
     /// What exploring an app, or comparing two screens, has shown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -53,6 +55,7 @@ impl Run {
             timeline: Timeline::default(),
             failures: Vec::new(),
             cases: Vec::new(),
+            smoke: None,
             strains: Vec::new(),
             app: None,
             covered: Vec::new(),
@@ -77,6 +80,8 @@ impl Run {
             }
             Event::Failed(failure) => self.keep_if_first(*failure),
             Event::Case(case) => self.cases.push(*case),
+            Event::Replayed(_) => {}
+            Event::Smoked(smoke) => self.conclude_smoke(smoke),
             Event::Strained(strain) => self.keep_gravest(strain),
             Event::App(app) => (self.elapsed, self.app) = (app.elapsed, Some(app)),
             Event::Covered(covered) => covered.add_to(&mut self.covered),
@@ -106,6 +111,17 @@ impl Run {
         self.site.merge(other.site);
         self.nodes.extend(other.nodes);
         self.ending = None;
+    }
+
+    /// The engine cannot tell a business failure, so each interface's failures are the judge's.
+    fn conclude_smoke(&mut self, smoke: Box<crate::Smoke>) {
+        for interface in &smoke.interfaces {
+            if let Some(step) = self.tally.steps.get_mut(&interface.name) {
+                step.failed = interface.failures.values().sum();
+                step.errors.clone_from(&interface.failures);
+            }
+        }
+        self.smoke = Some(smoke);
     }
 
     fn keep_if_first(&mut self, failure: Failure) {

@@ -40,6 +40,8 @@ struct Report<'a> {
     crowd: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     app: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    smoke: Option<Value>,
     timeline: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     covered: Vec<Value>,
@@ -77,6 +79,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         app: run.app.as_deref().filter(|app| app.similarity.is_none()).map(crate::app::json),
         nodes: run.nodes.iter().map(|one| node(1, one)).collect(),
         node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
+        smoke: run.smoke.as_deref().map(crate::smoke::json),
         crowd: run.crowd.as_deref().map(crate::crowd_json::crowd),
         timeline: run.timeline.moments().map(moment).collect(),
         covered: crate::covered::json(run),

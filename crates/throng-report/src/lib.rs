@@ -14,6 +14,7 @@ mod markdown;
 pub mod prometheus;
 mod site;
 mod site_json;
+mod smoke;
 pub mod terminal;
 pub mod text;
 

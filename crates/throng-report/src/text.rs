@@ -113,6 +113,9 @@ pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, Spread)> +
 
 /// What follows the verdict.
 pub fn headline(run: &Run) -> String {
+    if let Some(smoke) = &run.smoke {
+        return crate::smoke::headline(smoke);
+    }
     let total = run.tally.total();
     let requests = format!("{} in {}", counted(total.requests, "request"), show_duration(run.elapsed));
     match run.outline.command {

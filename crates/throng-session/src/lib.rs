@@ -10,6 +10,7 @@ mod reader;
 mod reports;
 mod review;
 mod signals;
+mod smoke;
 pub mod suite;
 
 use std::net::SocketAddr;
@@ -23,6 +24,7 @@ pub use outline::outline;
 use reader::Reader;
 pub use reports::Reports;
 pub use review::{compare, report};
+pub use smoke::CaseHistory;
 use throng_judge::{Baseline, judge, judge_against};
 use throng_model::{Command, Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, Strain};
 use throng_report::terminal::{self, Live, Verbosity};

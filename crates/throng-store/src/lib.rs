@@ -1,6 +1,7 @@
 //! Runs and their history, in SQLite or PostgreSQL. Both take the same queries.
 
 mod apps;
+mod cases;
 mod entry;
 mod location;
 mod migrate;

@@ -28,6 +28,8 @@ pub struct Journal {
     pub last: Option<Exchange>,
     /// Present where every step is wanted.
     pub played: Option<Vec<super::Played>>,
+    /// That of the last step.
+    pub charset: Option<&'static encoding_rs::Encoding>,
     mishaps: Vec<Mishap>,
     /// With whether the step asked to be shown.
     exchanges: Vec<(Exchange, bool)>,
@@ -37,6 +39,10 @@ pub struct Journal {
 impl Journal {
     pub fn new(keeps_steps: bool) -> Box<Self> {
         Box::new(Self { played: keeps_steps.then(Vec::new), ..Self::default() })
+    }
+
+    pub fn first_flaw(&self) -> Option<String> {
+        Some(self.mishaps.first()?.flaws.first()?.kind.to_string())
     }
 }
 
@@ -106,7 +112,7 @@ impl<T: Transport> Visitor<T> {
             if self.stage.keep_traces || this.settings.verbose {
                 journal.exchanges.push((exchange.clone(), this.settings.verbose));
             }
-            journal.last = Some(exchange);
+            (journal.last, journal.charset) = (Some(exchange), this.step.charset);
         }
     }
 

@@ -13,6 +13,7 @@ mod load;
 mod output;
 mod playback;
 mod program;
+mod replay;
 mod request;
 mod sending;
 mod shared;
@@ -57,6 +58,7 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
     }
     let ran = match plan.command {
         Command::Run => functional::run(plan, control, &program),
+        Command::Smoke => replay::run(plan, control, &program),
         _ => load::run(plan, control, &shared, program, compile),
     };
     shared.coverage().into_iter().for_each(|covered| control.emit(Event::Covered(covered)));

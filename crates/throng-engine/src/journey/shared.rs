@@ -36,7 +36,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Shared {
     pub fn new(plan: &Plan) -> Self {
-        let (files, serials) = (Arc::new(plan.files.clone()), Serials::new(plan.share));
+        let (files, serials) = (Arc::new(plan.files.clone()), Serials::new(plan.share, plan.cases.first_serial));
         Self { specs: Mutex::default(), files, serials, data: Mutex::default(), setups: Mutex::default() }
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use throng_message::CookieJar;
-use throng_model::{Command, Plan, Share, Think};
+use throng_model::{Plan, Share, Think};
 
 use super::GIVEN_COOKIES;
 use super::program::Program;
@@ -39,7 +39,7 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(program: Arc<Program>, plan: &Plan, worker: Option<Rc<Worker>>) -> Rc<Self> {
-        let strict = plan.command != Command::Run;
+        let strict = !plan.command.is_functional();
         let cookies = plan.files.get(GIVEN_COOKIES).map(|file| String::from_utf8_lossy(file));
         Rc::new(Self {
             cookies: cookies.and_then(|text| CookieJar::from_netscape(&text).ok()).unwrap_or_default(),

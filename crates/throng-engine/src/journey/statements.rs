@@ -63,8 +63,10 @@ impl Compiler<'_> {
     }
 
     fn step(&mut self, entry: &Entry, out: &mut Routine) {
-        let wanted = self.case.name.take().unwrap_or_else(|| default_name(entry));
-        let name = self.name(&wanted, StepKind::Request, &entry.span);
+        let name = match (self.case.name.take(), self.case.manner.interface) {
+            (None, Some(interface)) => interface,
+            (wanted, _) => self.name(&wanted.unwrap_or_else(|| default_name(entry)), StepKind::Request, &entry.span),
+        };
         let mut step = Step::compile(&self.case.manner.ties.signed(entry), name, &self.case.manner, &mut self.context);
         self.watch(&mut step);
         (self.case.manner.event, self.case.pending) = (false, None);
@@ -92,6 +94,7 @@ impl Compiler<'_> {
     fn action(&mut self, directive: &Directive, span: &Span) -> Compiled<Option<Action>> {
         match directive {
             Directive::Name(name) => (self.case.name, self.case.pending) = (Some(name.clone()), Some(span.clone())),
+            Directive::Interface(name) => self.case.manner.interface = Some(self.name(name, StepKind::Request, span)),
             Directive::Event => (self.case.manner.event, self.case.pending) = (true, Some(span.clone())),
             Directive::Frame(framing) => self.case.manner.framing = Some(framing.clone()),
             Directive::Charset(name) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use throng_message::Request;
 use throng_model::syntax::{Entry, Part, Template};
-use throng_model::{Command, Framing, Reading, Span};
+use throng_model::{Framing, Reading, Span};
 
 use super::conformance::{Ties, Watch};
 use super::context::{Context, Secrecy};
@@ -40,6 +40,8 @@ pub struct Step {
 #[derive(Clone, Default)]
 pub struct Manner {
     pub ties: Ties,
+    /// The name that steps are counted under.
+    pub interface: Option<usize>,
     pub event: bool,
     pub framing: Option<Framing>,
     pub charset: Option<&'static Encoding>,
@@ -59,7 +61,7 @@ impl Step {
         let is_fixed = sealed && !settings.converses() && recipe.is_fixed(context);
         let prebuilt = is_fixed.then(|| context.note(recipe.build(&settings, &context.blank))).flatten();
         let checks = entry.response.as_ref().map(|response| Checks::compile(response, context)).unwrap_or_default();
-        let is_load = context.plan.command != Command::Run;
+        let is_load = !context.plan.command.is_functional();
         let fears_fault = is_load && !checks.judges_faults && may_be_soap(&recipe, &settings);
         let has_output = settings.output.is_some() || !choices.is_empty();
         settings.delivery.keep_body = !is_load || fears_fault || has_output || checks.reads_body();

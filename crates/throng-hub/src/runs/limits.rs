@@ -86,7 +86,7 @@ fn has_possible_times(plan: &Plan) -> bool {
 
 fn has_fitting_work(plan: &Plan) -> bool {
     match (&plan.work, plan.command) {
-        (Work::Scenarios(_), Command::Load | Command::Run) => true,
+        (Work::Scenarios(_), Command::Load | Command::Run | Command::Smoke) => true,
         (Work::Walk(walk), command) => match &walk.policy {
             Policy::Crawl(crawl) => {
                 let has_pace = crawl.rate.is_none_or(|rate| (1.0 / 3600.0..=HIGHEST_RATE).contains(&rate));

@@ -2,7 +2,7 @@
 
 mod escapes;
 mod fields;
-mod shapes;
+pub(crate) mod shapes;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -119,6 +119,11 @@ impl Masker {
     /// Whether the text holds a secret that was declared or learned, in any form.
     pub fn holds_secret(&self, text: &str) -> bool {
         !self.forms.is_empty() && !through_escapes(text, LAYERS, &|text| self.declared(text)).is_empty()
+    }
+
+    /// As [`Self::holds_secret`], but quick, since it does not look through escapes.
+    pub fn holds_plainly(&self, text: &str) -> bool {
+        self.forms.iter().any(|form| text.contains(&form.text))
     }
 
     /// Hides only those secrets, for a body that the user asked to see.

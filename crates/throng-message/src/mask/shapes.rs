@@ -22,13 +22,13 @@ pub fn credentials(text: &str) -> Spans {
 }
 
 /// Letters, digits and the given others, from `start` on.
-fn run(bytes: &[u8], start: usize, others: &[u8]) -> Range<usize> {
+pub fn run(bytes: &[u8], start: usize, others: &[u8]) -> Range<usize> {
     let length = bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || others.contains(byte)).count();
     start..start + length
 }
 
 /// The part of an e-mail address before the `@`.
-fn mailbox(bytes: &[u8], at: usize) -> Option<Range<usize>> {
+pub fn mailbox(bytes: &[u8], at: usize) -> Option<Range<usize>> {
     let domain = str::from_utf8(&bytes[run(bytes, at + 1, b".-")]).ok()?.trim_end_matches('.');
     let (_, top) = domain.rsplit_once('.')?;
     let is_image = matches!(top, "png" | "jpg" | "jpeg" | "gif" | "svg" | "webp" | "avif");
@@ -42,7 +42,7 @@ fn user_in_url(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     Some(start..start + memchr::memrchr(b'@', &bytes[start..start + authority])?)
 }
 
-fn bearer_token(bytes: &[u8], start: usize) -> Option<Range<usize>> {
+pub fn bearer_token(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     let token = run(bytes, start, b"-._~+/");
     (token.len() >= 8 && bytes[token.clone()].iter().any(u8::is_ascii_digit)).then_some(token)
 }
@@ -68,7 +68,7 @@ fn card_numbers(bytes: &[u8]) -> Spans {
     starts.filter_map(|start| card_number(bytes, start)).collect()
 }
 
-fn card_number(bytes: &[u8], start: usize) -> Option<Range<usize>> {
+pub fn card_number(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     let (mut digits, mut count) = ([0; 19], 0);
     for (at, &byte) in bytes.iter().enumerate().skip(start) {
         match byte {

@@ -12,12 +12,15 @@ keywords! { Word, "directive":
     Optional "optional", Without "without", Skip "skip",
     Refresh "refresh", Group "group", If "if", Else "else", Repeat "repeat", While "while", For "for",
     Setup "setup", Teardown "teardown", End "end", Default "default", Recording "recording",
+    Interface "interface",
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Directive {
     /// Of the next step.
     Name(String),
+    /// Of all later steps in the file, which are counted together.
+    Interface(String),
     /// The next step reads one server-sent event.
     Event,
     Think(Think),
@@ -173,6 +176,7 @@ impl Cursor<'_> {
         let start = self.at;
         Ok(match word {
             Word::Name => Directive::Name(self.label("the step's name")?),
+            Word::Interface => Directive::Interface(self.label("the interface's name")?),
             Word::Event => Directive::Event,
             Word::Think => {
                 let time = self.take_while(|c| !"#\r\n".contains(c));

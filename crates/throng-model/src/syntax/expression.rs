@@ -41,12 +41,14 @@ keywords! { pub Function, "function":
     Serial "serial", Random "random", Choice "choice", Date "date", Unix "unix", Round "round", Upper "upper",
     Lower "lower", Trim "trim", Length "length", Substring "substring", Pad "pad", Join "join", Json "json",
     Md5 "md5", Sha1 "sha1", Sha256 "sha256", Sha512 "sha512", Hmac "hmac", Jwt "jwt", Max "max",
+    Fresh "fresh",
 }
 
 impl Function {
     fn usage(self) -> (RangeInclusive<usize>, &'static str) {
         match self {
             Self::Serial => (1..=2, "SHAPE, and perhaps the FIRST number"),
+            Self::Fresh => (1..=2, "SHAPE, and perhaps a time ZONE"),
             Self::Random => (1..=2, "SHAPE, or LEAST and MOST"),
             Self::Choice | Self::Max => (1..=usize::MAX, "a list, or several values"),
             Self::Date => (1..=3, "FORMAT, and perhaps a DATE and a time ZONE"),

@@ -9,6 +9,7 @@ mod overview;
 pub mod parts;
 mod playback;
 mod site;
+mod smoke;
 mod steps;
 mod suite;
 mod timeline;
@@ -75,6 +76,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("tests", "Tests", suite::results(run, earlier)),
         ("failed-tests", "Failures and traces", suite::traces(run)),
         ("playback", "Playback", playback::section(run)),
+        ("statistics", "Statistics", smoke::section(run)),
         ("screens", "Before and after", app::findings(run)),
         ("states", "Map", app::map(run)),
         ("interruptions", "Coverage", app::coverage(run)),
@@ -95,6 +97,9 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
     ];
     if run.outline.command == Command::Crawl {
         sections.sort_by_key(|(id, _, _)| !["findings", "site", "resources"].contains(id));
+    }
+    if run.outline.command == Command::Smoke {
+        sections.sort_by_key(|(id, _, _)| *id != "findings");
     }
     let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     html! {

@@ -9,6 +9,7 @@ mod history;
 mod live;
 mod nodes;
 mod site;
+mod smoke;
 mod steps;
 pub mod style;
 mod table;
@@ -24,6 +25,7 @@ use throng_model::{Command, Run};
 pub fn summary(run: &Run) -> String {
     let mut sections = match run.outline.command {
         Command::Run => vec![cases::section(run)],
+        Command::Smoke => smoke::sections(run),
         Command::Explore | Command::Diff => vec![app::section(run)],
         _ => vec![
             failures::section(run),

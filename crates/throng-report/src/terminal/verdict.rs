@@ -36,7 +36,7 @@ pub fn findings(run: &Run) -> String {
 fn line(run: &Run, finding: &Finding) -> String {
     let subject = text::subject(run, finding).map(|subject| paint(BOLD, subject) + "  ").unwrap_or_default();
     let more = site::sequel(run, finding).map(|more| format!("    {}\n", paint(DIM, more))).unwrap_or_default();
-    let more = more + &super::app::sequel(finding);
+    let more = more + &super::app::sequel(finding) + &super::smoke::sequel(run, finding);
     format!("{} {subject}{}\n{more}", style::mark(finding.severity), paint(PLAIN, &finding.message))
 }
 

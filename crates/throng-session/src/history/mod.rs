@@ -39,6 +39,10 @@ impl History {
         self.location.as_ref()?.file()
     }
 
+    pub(crate) fn is_absent(&self) -> bool {
+        self.file().is_some_and(|file| !file.exists())
+    }
+
     pub fn is_kept_in(&self, path: &Path) -> bool {
         self.file().is_some_and(|file| same_file::is_same_file(file, path).unwrap_or(false))
     }
@@ -70,7 +74,7 @@ impl History {
 
     /// Looking creates no store.
     pub fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Diagnostic> {
-        if self.file().is_some_and(|file| !file.exists()) {
+        if self.is_absent() {
             return Ok(Vec::new());
         }
         self.with(async |store| store.list(filter, most).await)

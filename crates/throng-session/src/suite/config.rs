@@ -30,6 +30,9 @@ pub struct Config {
     pub service: Table<Service>,
     pub group: Table<Group>,
     pub test: Table<OutsideTest>,
+    /// `throng harvest` reads it.
+    #[serde(rename = "harvest")]
+    _harvest: serde::de::IgnoredAny,
 }
 
 #[derive(Debug, Default, Deserialize)]

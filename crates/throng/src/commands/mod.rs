@@ -1,6 +1,7 @@
 //! The commands, and the groups in which `--help` lists them.
 
 mod browse;
+mod cases;
 mod compare;
 mod correlate;
 mod crawl;
@@ -8,6 +9,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod explore;
+mod harvest;
 mod hub;
 mod import;
 mod init;
@@ -21,6 +23,7 @@ mod record;
 mod report;
 mod run;
 mod runs;
+mod smoke;
 
 use std::fmt::Write;
 
@@ -49,6 +52,15 @@ pub enum Command {
     /// Replay a recorded scenario, and propose captures for what has changed
     #[command(after_help = correlate::EXAMPLES)]
     Correlate(Box<correlate::Correlate>),
+    /// Turn production logs into a library of cases
+    #[command(after_help = harvest::EXAMPLES)]
+    Harvest(Box<harvest::Harvest>),
+    /// Replay a library of cases, and tell which interface got worse
+    #[command(after_help = smoke::EXAMPLES)]
+    Smoke(Box<smoke::Smoke>),
+    /// Search, show, retire and restore a library's cases
+    #[command(after_help = cases::EXAMPLES)]
+    Cases(Box<cases::Cases>),
     /// Start a project, or add a CI job to one
     #[command(after_help = init::EXAMPLES)]
     Init(init::Init),
@@ -114,6 +126,9 @@ impl Command {
             Self::Import(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Correlate(command) => command.run(),
+            Self::Harvest(command) => command.run(),
+            Self::Smoke(command) => command.run(),
+            Self::Cases(command) => command.run(),
             Self::Init(command) => command.run(),
             Self::Lint(command) => command.run(),
             Self::Run(command) => command.run(),

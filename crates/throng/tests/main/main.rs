@@ -19,6 +19,7 @@ mod run;
 mod scenario_safety;
 mod scenario_sockets;
 mod shares;
+mod smoke;
 mod specs;
 mod suites;
 mod verdicts;

@@ -18,11 +18,23 @@ use crate::journey::flaw::{Flaw, Outcome};
 pub struct Serials {
     share: Share,
     counts: Arc<Mutex<HashMap<String, u64>>>,
+    /// The microsecond at which the run began, and a number of its own. Unlike the seed, they are new each run.
+    began: (u64, u64),
+    first_fresh: Option<u64>,
 }
 
 impl Serials {
-    pub fn new(share: Share) -> Self {
-        Self { share, counts: Arc::default() }
+    pub fn new(share: Share, first_fresh: Option<u64>) -> Self {
+        let began = (Timestamp::now().as_microsecond().unsigned_abs(), fastrand::u64(..));
+        Self { share, counts: Arc::default(), began, first_fresh }
+    }
+
+    /// Digits from the last to the first. Counting on from the clock keeps clear of earlier runs.
+    fn fresh(&self, width: usize) -> impl Iterator<Item = char> + use<> {
+        let first = if width >= 10 { self.began.0 } else { self.first_fresh.unwrap_or(self.began.0 / 100) };
+        let number = first - first % self.share.of() + self.next("");
+        let digits = format!("{:020}{number:016}", self.began.1).into_bytes();
+        digits.into_iter().rev().map(char::from).cycle()
     }
 
     fn next(&self, shape: &str) -> u64 {
@@ -44,6 +56,7 @@ impl Call<'_> {
         let first = &self.arguments[0];
         Ok(match self.function {
             Function::Serial => Value::text(self.serial(serials)?),
+            Function::Fresh => Value::text(self.fresh(serials)?),
             Function::Random => self.random(random)?,
             Function::Choice => {
                 random.choice(self.items()).cloned().ok_or_else(|| self.unfit(0, "a list with something in it"))?
@@ -164,15 +177,27 @@ impl Call<'_> {
         }
     }
 
+    fn fresh(&self, serials: &Serials) -> Outcome<String> {
+        let shape = self.formatted(Timestamp::now(), 1)?;
+        let mut digits = serials.fresh(shape.matches('#').count());
+        let backwards: Vec<_> =
+            shape.chars().rev().filter_map(|c| if c == '#' { digits.next() } else { Some(c) }).collect();
+        Ok(backwards.into_iter().rev().collect())
+    }
+
     fn date(&self) -> Outcome<String> {
-        let zone = match self.arguments.len() {
-            3 => {
-                let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(self.text(2)?);
-                zone.map_err(|_| self.unfit(2, "a time zone, such as Asia/Shanghai or +08:00,"))?
-            }
-            _ => TimeZone::UTC,
+        self.formatted(self.time(1)?, 2)
+    }
+
+    /// In the format of the first argument, and the time zone of the argument at `zone`.
+    fn formatted(&self, time: Timestamp, zone: usize) -> Outcome<String> {
+        let zone = if self.arguments.len() > zone {
+            let named = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(self.text(zone)?);
+            named.map_err(|_| self.unfit(zone, "a time zone, such as Asia/Shanghai or +08:00,"))?
+        } else {
+            TimeZone::UTC
         };
-        dates::format(self.time(1)?, zone, &self.text(0)?).map_err(|_| self.unfit(0, "a format, such as %Y-%m-%d,"))
+        dates::format(time, zone, &self.text(0)?).map_err(|_| self.unfit(0, "a format, such as %Y-%m-%d,"))
     }
 
     fn round(&self) -> Outcome<Value> {

@@ -1,0 +1,107 @@
+//! A library's cases, each once, by many users. The engine only tells what came back: history decides what it means.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use throng_message::{Digester, Response, Version, decode_text};
+use throng_model::{Control, Diagnostic, Event, Plan, Replay, Trace};
+use throng_wire::Client;
+
+use super::load::tear_down_run;
+use super::program::{Case, Program};
+use super::stage::Stage;
+use super::visitor::{Halt, Visitor};
+use crate::pacing::on_threads;
+
+/// Results are told in batches, so that the reader is not woken for each.
+const BATCH: usize = 256;
+const MOST_DECOMPRESSED: u64 = 64 << 20;
+
+/// What the users of one thread share.
+struct Desk {
+    digester: Digester,
+    batch: Vec<Replay>,
+    /// One moment on both clocks.
+    epoch: (Instant, i64),
+}
+
+pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(), Diagnostic> {
+    program.problems.first().cloned().map_or(Ok(()), Err)?;
+    let share = plan.share;
+    let mut cases: Vec<_> = program.cases.iter().skip(share.index() as usize).step_by(share.of() as usize).collect();
+    // Mixed, so that a slow moment falls on all interfaces alike.
+    cases.sort_by_cached_key(|case| {
+        let mut hasher = DefaultHasher::new();
+        case.listing.id.hash(&mut hasher);
+        hasher.finish()
+    });
+    let users = plan.share.count(plan.cases.jobs.unwrap_or(1)).clamp(1, cases.len().max(1) as u64);
+    let (threads, next) = (plan.threads.unwrap_or(1).clamp(1, users), AtomicUsize::new(0));
+    on_threads(plan, control, threads, async |worker| {
+        let thread = worker.share.index() / plan.share.of();
+        let stage = Stage::new(Arc::clone(program), plan, Some(Rc::clone(&worker)));
+        let epoch = (Instant::now(), Timestamp::now().as_microsecond());
+        let desk = std::cell::RefCell::new(Desk { digester: Digester::default(), batch: Vec::new(), epoch });
+        let user = async |number: u64| {
+            let (mut visitor, _active) =
+                (Visitor::new(Rc::clone(&stage), Client::default(), number), worker.activate());
+            while let Some(case) = cases.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !stage.is_over()) {
+                visitor.journal = Some(Box::default());
+                let mut done = visitor.visit(case).await;
+                if !case.teardowns.user.is_empty() {
+                    done = Box::pin(visitor.depart(&case.teardowns.user, done)).await;
+                }
+                if done != Err(Halt::Stopped) {
+                    desk.borrow_mut().tell(case, &mut visitor, control);
+                }
+            }
+        };
+        join_all((thread..users).step_by(threads as usize).map(user)).await;
+        control.emit(Event::Replayed(desk.into_inner().batch));
+        Ok(())
+    })?;
+    tear_down_run(plan, program, &cases, true)
+        .into_iter()
+        .for_each(|failure| control.emit(Event::Failed(Box::new(failure))));
+    Ok(())
+}
+
+impl Desk {
+    fn tell(&mut self, case: &Case, visitor: &mut Visitor<Client>, control: &Control) {
+        let Some(journal) = visitor.journal.as_deref() else { return };
+        let mut replay =
+            Replay { case: case.listing.id.clone(), failed_check: journal.first_flaw(), ..Replay::default() };
+        if let Some(exchange) = &journal.last {
+            let timings = &exchange.timings;
+            replay.started = self.epoch.1 + timings.started.saturating_duration_since(self.epoch.0).as_micros() as i64;
+            (replay.latency, replay.bytes_sent) = (timings.total(), timings.bytes_sent);
+            replay.bytes_received = timings.bytes_received;
+            replay.trace = visitor.stage.keep_traces.then(|| Box::new(Trace::of(exchange, &visitor.masker())));
+            let read = |response: &Response| {
+                let body = response.content(MOST_DECOMPRESSED)?;
+                let content_type = response.headers.get("Content-Type");
+                let text = match journal.charset.filter(|_| content_type.and_then(throng_message::charset).is_none()) {
+                    Some(charset) => charset.decode(&body).0,
+                    None => decode_text(&body, content_type),
+                };
+                // Looking for secrets is slow, so each value is searched only if the whole body has one.
+                let masker = Some(&visitor.stage.program.masker).filter(|masker| masker.holds_plainly(&text));
+                replay.digest =
+                    self.digester.digest(&text, |value| masker.is_some_and(|masker| masker.holds_secret(value)));
+                replay.status = Some(response.status).filter(|_| response.version != Version::Socket);
+                Ok(())
+            };
+            replay.fault =
+                exchange.response.as_ref().map_err(Clone::clone).and_then(read).err().map(|fault| fault.kind);
+        }
+        self.batch.push(replay);
+        if self.batch.len() == BATCH {
+            control.emit(Event::Replayed(std::mem::take(&mut self.batch)));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Whether more cases fail than chance explains.
+
+use std::collections::BTreeMap;
+
+use throng_model::{Finding, Severity};
+
+use super::outcome::Error;
+use super::{Memory, Trial};
+
+/// The chance of a false alarm, for one interface and kind of error.
+const ALARM: f64 = 1e-6;
+/// The share of failures that any test system has, and that of an error which it has never shown.
+const FLAKY: f64 = 0.005;
+const UNHEARD_OF: f64 = 0.001;
+/// The share of cases that succeeded in production and may lack their data in a test system.
+const STALE: f64 = 0.08;
+
+/// The chance of at least `failed` failures in `count` trials.
+pub fn tail(failed: usize, count: usize, chance: f64) -> f64 {
+    if failed as f64 <= count as f64 * chance {
+        return 1.0;
+    }
+    let ways: f64 = (0..failed).map(|done| ((count - done) as f64 / (done + 1) as f64).ln()).sum();
+    let first = (ways + failed as f64 * chance.ln() + (count - failed) as f64 * (1.0 - chance).ln()).exp();
+    let ratio = |done: usize| (count - done) as f64 / (done + 1) as f64 * chance / (1.0 - chance);
+    (failed..count).take(200).fold((first, first), |(sum, term), done| (sum + term * ratio(done), term * ratio(done))).0
+}
+
+pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for has_history in [true, false] {
+        let expected: Vec<_> =
+            trials.iter().filter(|trial| trial.is_expected && trial.has_history() == has_history).collect();
+        let mut groups = BTreeMap::<&Error, Vec<&Trial>>::new();
+        expected
+            .iter()
+            .for_each(|trial| trial.error.iter().for_each(|error| groups.entry(error).or_default().push(trial)));
+        let (count, failed) = (expected.len(), groups.values().map(Vec::len).sum::<usize>());
+        let usual = FLAKY.max(1.5 * memory.flakiness()).min(0.5);
+        let chance = |error: &Error| match error.may_be_stale {
+            true if !has_history => STALE,
+            false if !memory.errors.contains(&error.text) => UNHEARD_OF,
+            _ => usual,
+        };
+        let is_total = |error: &Error, failed| {
+            failed == count
+                && count
+                    >= if !error.may_be_stale {
+                        1
+                    } else if has_history {
+                        2
+                    } else {
+                        4
+                    }
+        };
+        let is_clear = |error: &Error, failed| is_total(error, failed) || tail(failed, count, chance(error)) < ALARM;
+        // Many kinds of error, each too rare to count, may add up.
+        let add_up = !groups.iter().any(|(error, group)| is_clear(error, group.len()))
+            && tail(failed, count, if has_history { usual } else { STALE }) < ALARM;
+        let largest = groups.iter().max_by_key(|(_, group)| group.len()).map(|(error, _)| *error);
+        for (error, group) in &groups {
+            let is_lasting = |trial: &&&Trial| {
+                has_history && trial.known.is_some_and(|known| known.error.as_ref() == Some(&error.text))
+            };
+            let (severity, example) = match group.iter().find(is_lasting) {
+                _ if is_clear(error, group.len()) || add_up && largest == Some(error) => (Severity::Error, &group[0]),
+                Some(lasting) => (Severity::Warning, lasting),
+                None => continue,
+            };
+            let baseline = if has_history { "earlier runs" } else { "the logs" };
+            let message =
+                format!("{} in {} of the {count} cases that succeeded in {baseline}", error.text, group.len());
+            let finding =
+                Finding::new(error.cause.as_str(), severity, name, message).with("error", error.text.as_str());
+            let finding =
+                finding.with("cases", group.len()).with("succeeded_before", count).with("succeed_now", count - failed);
+            found.push(finding.with("example", example.logged.case.as_str()));
+        }
+    }
+    // The logs may hold only failures, or history only an outage. Neither makes silence a success.
+    if let Some(error) = trials
+        .first()
+        .and_then(|trial| trial.error.as_ref())
+        .filter(|_| found.is_empty() && trials.iter().all(|trial| trial.replay.fault.is_some()))
+    {
+        let finding = Finding::new(
+            error.cause.as_str(),
+            Severity::Error,
+            name,
+            format!("{}, and no case was answered", error.text),
+        );
+        found.push(finding.with("cases", trials.len()).with("example", trials[0].logged.case.as_str()));
+    }
+    found
+}

@@ -1,0 +1,267 @@
+//! What each field of a good response is like, and whether it still is.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use throng_message::volatile::is_time;
+use throng_message::{Digest, Leaf, ValueType, names_path};
+use throng_model::{Cause, Finding, Rule, Severity, Shelf};
+
+use super::outcome::Standard;
+use super::{Memory, Trial};
+
+/// Fewer responses make no rule about values.
+const FEWEST: usize = 4;
+/// A rule is broken when this share of the cases break it, as well as two of them or all.
+const NOTICED: f64 = 0.05;
+const TIME_WORDS: [&str; 8] = ["time", "date", "stamp", "zeit", "datum", "fecha", "日期", "时间"];
+
+/// A field's first value in each response that has it, with that response's place.
+type Column<'a> = Vec<(usize, Leaf<'a>)>;
+
+pub struct FieldRules<'a> {
+    pub rules: Vec<Rule>,
+    /// The registry gave them.
+    pub is_given: bool,
+    pub example: Leaf<'a>,
+    /// The number that the baseline ended on, if that was a run.
+    last: Option<f64>,
+    /// Whether the baseline shows it not rising, and not falling.
+    refutes: (bool, bool),
+}
+
+fn columns<'a>(digests: impl IntoIterator<Item = &'a Digest>) -> HashMap<&'a str, Column<'a>> {
+    let mut columns = HashMap::<_, Column>::default();
+    for (place, digest) in digests.into_iter().enumerate() {
+        for leaf in digest.leaves() {
+            let column = columns.entry(leaf.path).or_default();
+            if column.last().is_none_or(|(last, _)| *last != place) {
+                column.push((place, leaf));
+            }
+        }
+    }
+    columns
+}
+
+/// XML and JSON strings may spell a number by chance.
+fn kind(leaf: &Leaf) -> ValueType {
+    if leaf.kind == ValueType::Numeral { ValueType::Text } else { leaf.kind }
+}
+
+fn is_empty(leaf: &Leaf) -> bool {
+    leaf.value.is_empty() || matches!(leaf.kind, ValueType::Null | ValueType::Empty)
+}
+
+fn last_name(path: &str) -> String {
+    path.rsplit(['.', '?', '@', ':']).next().unwrap_or(path).to_lowercase()
+}
+
+/// A time, or an echo of what the request made afresh.
+fn follows_the_clock(shelf: &Shelf, leaf: &Leaf) -> bool {
+    let name = last_name(leaf.path);
+    let is_named =
+        TIME_WORDS.iter().any(|word| name.contains(word)) && leaf.value.contains(|c: char| c.is_ascii_digit());
+    is_named
+        || shelf.interface.fresh.keys().any(|path| last_name(path) == name)
+        || is_time(leaf.value) && leaf.value.len() != 16
+}
+
+/// The numbers of responses that did not overlap, in order, with their places.
+fn course(column: &Column, spans: &[(i64, i64)]) -> Vec<(usize, f64)> {
+    let numbers = column.iter().map(|(place, leaf)| Some((*place, leaf.value.parse().ok()?)));
+    let mut numbers: Vec<(usize, f64)> = numbers.collect::<Option<_>>().unwrap_or_default();
+    numbers.sort_by_key(|(place, _)| spans[*place].1);
+    let mut free = i64::MIN;
+    numbers.retain(|(place, _)| {
+        let is_apart = spans[*place].0 >= free;
+        free = if is_apart { spans[*place].1 } else { free };
+        is_apart
+    });
+    numbers
+}
+
+/// By field: in how many pairs of responses to one case it was the same, and in how many it was there.
+fn agreement<'a>(pairs: impl Iterator<Item = (&'a Digest, &'a Digest)>) -> HashMap<&'a str, (usize, usize)> {
+    let mut counts = HashMap::<_, (usize, usize)>::default();
+    for (before, after) in pairs.take(200) {
+        for (path, column) in columns([before, after]) {
+            if let [(_, one), (_, other)] = column[..] {
+                let (same, all) = counts.entry(path).or_default();
+                (*same, *all) = (*same + usize::from(one.value == other.value), *all + 1);
+            }
+        }
+    }
+    counts
+}
+
+/// What is known of steadiness after this run. A field that has wandered once is left alone for good.
+pub(super) fn steadiness(shelf: &Shelf, trials: &[Trial], memory: &Memory, accept: bool) -> BTreeMap<String, bool> {
+    let (mut steady, passed) = (memory.steady.clone(), || trials.iter().filter(|trial| trial.error.is_none()));
+    let in_logs = agreement(shelf.cases.iter().filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
+    let with_logs =
+        agreement(passed().filter_map(|trial| Some((trial.logged.response.as_ref()?, &trial.replay.digest))));
+    for (path, _) in with_logs.into_iter().filter(|(_, (same, all))| same == all && *all >= FEWEST) {
+        steady.entry(path.into()).or_insert(true);
+    }
+    let between_runs =
+        agreement(passed().filter_map(|trial| Some((trial.known?.response.as_ref()?, &trial.replay.digest))));
+    for (path, (same, all)) in between_runs
+        .into_iter()
+        .filter(|(_, (same, all))| *all >= FEWEST.min(shelf.cases.len()) && (same == all || !accept))
+    {
+        *steady.entry(path.into()).or_insert(true) &= same == all;
+    }
+    steady.extend(in_logs.into_iter().filter(|(_, (same, all))| same * 2 < *all).map(|(path, _)| (path.into(), false)));
+    steady
+}
+
+/// The rules that hold in the baseline, or that the registry gives in their place.
+pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, FieldRules<'a>> {
+    let (digests, spans, is_run) = memory.responses(shelf, &Standard::new(shelf, memory, &[]));
+    // Without a success field, the values themselves are all that tells a right answer.
+    let repeats = shelf.cases.iter().filter(|_| !is_run && shelf.interface.success_field.is_none());
+    let in_logs = agreement(repeats.filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
+    let learn = |(path, column): (&'a str, Column<'a>)| {
+        let (example, course) = (column[0].1, course(&column, &spans));
+        let all = |test: &dyn Fn(&Leaf) -> bool| column.iter().all(|(_, leaf)| test(leaf));
+        let is_timeless = !follows_the_clock(shelf, &example);
+        // A test system has other people in it than production.
+        let is_comparable = is_timeless && (is_run || all(&|leaf| !leaf.is_hidden()));
+        let is_everywhere = column.len() == digests.len();
+        let is_steady =
+            memory.steady.get(path).copied().or(in_logs.get(path).map(|(same, all)| same == all && *all >= FEWEST));
+        let is_constant = is_comparable
+            && column.len() >= FEWEST
+            && all(&|leaf| leaf.value == example.value)
+            && is_steady != Some(false);
+        let moves = |test: fn(&f64, &f64) -> bool| {
+            is_timeless
+                && is_steady != Some(true)
+                && course.len() >= 10
+                && course.windows(2).all(|pair| test(&pair[0].1, &pair[1].1))
+        };
+        let learned = [
+            (Rule::Present, is_everywhere),
+            (Rule::Type, example.kind != ValueType::Null && all(&|leaf| kind(leaf) == kind(&example))),
+            (Rule::NotEmpty, column.len() >= FEWEST && all(&|leaf| !is_empty(leaf))),
+            (Rule::Constant, is_constant && example.kind != ValueType::Empty),
+            (Rule::Steady, is_comparable && !is_constant && is_steady == Some(true)),
+            (Rule::Rising, moves(f64::lt)),
+            (Rule::Falling, moves(f64::gt)),
+        ];
+        let given =
+            shelf.interface.rules.iter().find(|(name, _)| names_path(name, path)).map(|(_, rules)| rules.clone());
+        let is_given = given.is_some();
+        let rules =
+            given.unwrap_or_else(|| learned.into_iter().filter(|(_, holds)| *holds).map(|(rule, _)| rule).collect());
+        let refutes = |test: fn(&f64, &f64) -> bool| {
+            course.is_empty() || course.windows(2).any(|pair| !test(&pair[0].1, &pair[1].1))
+        };
+        (
+            path,
+            FieldRules {
+                refutes: (refutes(f64::lt), refutes(f64::gt)),
+                rules,
+                is_given,
+                example,
+                last: course.last().filter(|_| is_run).map(|(_, number)| *number),
+            },
+        )
+    };
+    let mut rules: BTreeMap<_, _> = columns(digests.iter().copied()).into_iter().map(learn).collect();
+    if is_run {
+        keep_courses(shelf, &mut rules);
+    }
+    rules
+}
+
+/// A quick run has too few responses in a row to show a course, so the logs' word on it holds.
+fn keep_courses(shelf: &Shelf, rules: &mut BTreeMap<&str, FieldRules>) {
+    let (none, some) = (
+        Memory::default(),
+        Shelf { interface: shelf.interface.clone(), cases: shelf.cases.iter().take(100).cloned().collect() },
+    );
+    for (path, logged) in rules_of(&some, &none) {
+        let course = logged.rules.into_iter().find(|rule| matches!(rule, Rule::Rising | Rule::Falling));
+        let is_open = |own: &&mut FieldRules| {
+            !own.is_given
+                && !own.rules.iter().any(|rule| *rule >= Rule::Constant)
+                && !if course == Some(Rule::Rising) { own.refutes.0 } else { own.refutes.1 }
+        };
+        rules.get_mut(path).filter(is_open).into_iter().for_each(|own| own.rules.extend(course));
+    }
+}
+
+/// The places of the responses that break a rule, of how many, and what the first of them has.
+struct Breach {
+    places: Vec<usize>,
+    of: usize,
+    change: String,
+}
+
+pub(super) fn findings(shelf: &Shelf, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
+    let passed: Vec<_> = trials.iter().filter(|trial| trial.error.is_none() && trial.is_expected).collect();
+    let (now, none) = (columns(passed.iter().map(|trial| &trial.replay.digest)), Column::new());
+    let mut found = Vec::<Finding>::new();
+    let is_first = !passed.iter().any(|trial| trial.has_history());
+    for (path, field) in rules_of(shelf, memory) {
+        let column = now.get(path).unwrap_or(&none);
+        let is_noticed = |breach: &Breach| {
+            // Against the logs, a test system's own data explains a good part.
+            let share = if is_first && !field.is_given { 0.5 } else { NOTICED };
+            !breach.places.is_empty()
+                && breach.places.len() as f64 >= (breach.of as f64 * share).max(2.0).min(breach.of as f64)
+        };
+        let mut breaches = field.rules.iter().map(|rule| (rule, breach(*rule, path, &field, column, &passed)));
+        if let Some((rule, Breach { places, of, change })) = breaches.find(|(_, breach)| is_noticed(breach)) {
+            let message = format!("{path} {change}, in {} of {of} responses", places.len());
+            let finding = Finding::new(Cause::ChangedField.as_str(), Severity::Error, &shelf.interface.name, message);
+            let finding = finding.with("field", path).with("broken_rule", rule.as_str()).with("cases", places.len());
+            found.push(finding.with("example", passed[places[0]].logged.case.as_str()));
+        }
+    }
+    found
+}
+
+fn breach(rule: Rule, path: &str, field: &FieldRules, column: &Column, passed: &[&Trial]) -> Breach {
+    let each = |change: &dyn Fn(usize, &Leaf) -> Option<String>| {
+        let changes: Vec<_> = column.iter().filter_map(|(place, leaf)| Some((*place, change(*place, leaf)?))).collect();
+        let change = changes.first().map(|(_, change)| change.clone()).unwrap_or_default();
+        Breach { places: changes.into_iter().map(|(place, _)| place).collect(), of: column.len(), change }
+    };
+    let changed = |before: Leaf, now: &Leaf| {
+        (before.value != now.value).then(|| format!("was {} and is {}", before.shown(), now.shown()))
+    };
+    let type_name = |leaf: &Leaf| format!("{:?}", kind(leaf)).to_lowercase();
+    match rule {
+        Rule::Present => {
+            let places = (0..passed.len()).filter(|place| column.binary_search_by_key(place, |(own, _)| *own).is_err());
+            Breach { places: places.collect(), of: passed.len(), change: "is missing".into() }
+        }
+        Rule::Type => each(&|_, leaf| {
+            (kind(leaf) != kind(&field.example))
+                .then(|| format!("was {} and is {}", type_name(&field.example), type_name(leaf)))
+        }),
+        Rule::NotEmpty => each(&|_, leaf| is_empty(leaf).then(|| "is empty".into())),
+        Rule::Constant => each(&|_, leaf| changed(field.example, leaf)),
+        Rule::Steady => each(&|place, leaf| {
+            let trial = passed[place];
+            let logged = trial.logged.response.as_ref().filter(|_| field.last.is_none() && !passed[0].has_history());
+            changed(trial.known.and_then(|known| known.response.as_ref()).or(logged)?.get(path)?, leaf)
+        }),
+        Rule::Rising | Rule::Falling => {
+            let span =
+                |trial: &&Trial| (trial.replay.started, trial.replay.started + trial.replay.latency.as_micros() as i64);
+            let mut course = course(column, &passed.iter().map(span).collect::<Vec<_>>());
+            // A counter may start again with its server, so the last run only counts where this one shows no course.
+            if let (Some(last), [(place, _)]) = (field.last, &course[..]) {
+                course.insert(0, (*place, last));
+            }
+            let is_wrong = |pair: &&[(usize, f64)]| {
+                if rule == Rule::Rising { pair[1].1 <= pair[0].1 } else { pair[1].1 >= pair[0].1 }
+            };
+            let places = course.windows(2).filter(is_wrong).map(|pair| pair[1].0).collect();
+            Breach { places, of: course.len().saturating_sub(1), change: format!("is no longer {}", rule.as_str()) }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Whether an interface got slower. Each case is held against its own time, and what all other interfaces lost too is
+//! put down to the machine.
+
+use throng_model::{Cause, Finding, Severity};
+
+use super::Trial;
+
+/// How many times its baseline, and how many milliseconds more, count as slower: than a run, and than the logs.
+const THAN_A_RUN: (f64, f64) = (1.4, 8.0);
+const THAN_THE_LOGS: (f64, f64) = (2.2, 12.0);
+const ALL_AT_ONCE: (f64, f64) = (4.0, 50.0);
+const FEWEST: usize = 3;
+
+/// The milliseconds of each case that succeeded, before and now.
+pub struct Pace {
+    cases: Vec<(f64, f64)>,
+    slowest: String,
+    has_history: bool,
+    /// The medians of the difference and of the ratio.
+    change: Option<(f64, f64)>,
+}
+
+pub fn median(numbers: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut numbers: Vec<_> = numbers.collect();
+    let middle = numbers.len().checked_sub(1)? / 2;
+    Some(*numbers.select_nth_unstable_by(middle, f64::total_cmp).1)
+}
+
+impl Pace {
+    pub(super) fn of(trials: &[Trial]) -> Self {
+        let has_history = trials.iter().any(|trial| trial.known.is_some_and(|known| known.millis.is_some()));
+        let before = |trial: &Trial| {
+            if has_history { trial.known?.millis.map(f64::from) } else { trial.logged.millis.map(f64::from) }
+        };
+        let passed = || trials.iter().filter(|trial| trial.error.is_none());
+        let cases: Vec<_> = passed()
+            .filter_map(|trial| Some((before(trial)?.max(0.1), trial.replay.latency.as_secs_f64() * 1e3)))
+            .collect();
+        let slowest = passed()
+            .max_by_key(|trial| trial.replay.latency)
+            .map(|trial| trial.logged.case.clone())
+            .unwrap_or_default();
+        let change = median(cases.iter().map(|(before, now)| now - before))
+            .zip(median(cases.iter().map(|(before, now)| now / before)));
+        Self { change: change.filter(|_| cases.len() >= FEWEST), cases, slowest, has_history }
+    }
+
+    pub fn before(&self) -> Option<f64> {
+        median(self.cases.iter().map(|(before, _)| *before))
+    }
+}
+
+fn common_change<'a>(paces: impl Iterator<Item = &'a Pace> + Clone) -> Option<(f64, f64)> {
+    let changes = || paces.clone().filter_map(|pace| pace.change);
+    median(changes().map(|change| change.0)).zip(median(changes().map(|change| change.1)))
+}
+
+pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
+    let pace = paces.get(index).filter(|pace| pace.change.is_some())?;
+    let others = paces.iter().enumerate().filter(|(other, own)| *other != index && own.has_history == pace.has_history);
+    let (shift, scale) = common_change(others.map(|(_, pace)| pace)).unwrap_or((0.0, 1.0));
+    let (times, more) = if pace.has_history { THAN_A_RUN } else { THAN_THE_LOGS };
+    // A queue adds the same to every interface, and a slower machine multiplies. Neither may explain it.
+    let is_slower = |(before, now): &&(f64, f64)| {
+        now - shift.max(0.0) > (before * times).max(before + more) && *now > before * scale.min(2.0) * 1.1
+    };
+    let slower = pace.cases.iter().filter(is_slower).count();
+    let is_clear = slower * 3 >= pace.cases.len() * 2
+        && (slower == pace.cases.len() || super::failures::tail(slower, pace.cases.len(), 0.3) < 1e-4);
+    let (before, now) = (pace.before()?, median(pace.cases.iter().map(|(_, now)| *now))?);
+    let baseline = if pace.has_history { "earlier runs" } else { "the logs" };
+    let message = format!(
+        "the median is {now:.1} ms, and was {before:.1} ms in {baseline}; {slower} of {} cases are slower",
+        pace.cases.len()
+    );
+    let severity = if pace.cases.len() >= 5 { Severity::Error } else { Severity::Warning };
+    let finding = Finding::new(Cause::Slower.as_str(), severity, name, message).with("cases", slower);
+    is_clear.then(|| {
+        finding.with("median_ms", now).with("baseline_median_ms", before).with("example", pace.slowest.as_str())
+    })
+}
+
+pub fn overall(paces: &[Pace]) -> Option<Finding> {
+    let (shift, scale) = common_change(paces.iter().filter(|pace| pace.has_history && paces.len() > 1))?;
+    let is_beyond = |(times, more)| scale > times && shift > more;
+    let severity = if is_beyond(ALL_AT_ONCE) { Severity::Error } else { Severity::Warning };
+    let message = format!("most interfaces take {scale:.1} times as long as before");
+    is_beyond(THAN_A_RUN)
+        .then(|| Finding::new(Cause::Environment.as_str(), severity, "all interfaces", message).with("ratio", scale))
+}

@@ -1,0 +1,177 @@
+//! A body as a flat list of values that is safe to pass on: personal data and long texts are only hashes.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::field::{Field, FieldKind, Key, body_fields};
+use crate::personal::{Personal, could_name_people, is_persons_name};
+
+/// Of each list, so that a long one does not make a long digest.
+const MOST_ITEMS: usize = 20;
+const MOST_BYTES: usize = 64 << 10;
+const LONGEST_VALUE: usize = 120;
+/// Starts a value that is only a hash.
+const HIDDEN: char = '\u{1}';
+
+/// Lines of a path, a tab, a letter for the type, and the value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Digest(String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[repr(u8)]
+pub enum ValueType {
+    Text = b't',
+    /// Text that spells a number, as all numbers in XML are.
+    Numeral = b'm',
+    Number = b'n',
+    Boolean = b'b',
+    Null = b'z',
+    /// A list or an object with nothing in it.
+    Empty = b'e',
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leaf<'a> {
+    /// As [`write_path`] writes it. A body that is neither JSON nor XML is one leaf, [`Digest::WHOLE`].
+    pub path: &'a str,
+    pub kind: ValueType,
+    pub value: &'a str,
+}
+
+impl Leaf<'_> {
+    pub fn is_hidden(&self) -> bool {
+        self.value.starts_with(HIDDEN)
+    }
+
+    pub fn shown(&self) -> &str {
+        if self.is_hidden() { "***" } else { self.value }
+    }
+}
+
+impl Digest {
+    pub const WHOLE: &str = "(body)";
+
+    pub fn leaves(&self) -> impl Iterator<Item = Leaf<'_>> {
+        self.0.split_terminator('\n').filter_map(|line| {
+            let (path, rest) = line.split_once('\t')?;
+            let (letter, value) = rest.split_at_checked(1)?;
+            let types = [ValueType::Text, ValueType::Numeral, ValueType::Number, ValueType::Boolean, ValueType::Null];
+            let kind = types.into_iter().find(|kind| letter.as_bytes() == [*kind as u8]).unwrap_or(ValueType::Empty);
+            Some(Leaf { path, kind, value })
+        })
+    }
+
+    pub fn get(&self, path: &str) -> Option<Leaf<'_>> {
+        self.leaves().find(|leaf| leaf.path == path)
+    }
+}
+
+/// `head.retCode`, `items[].price` or `Envelope.Body.Quote.@currency`: the same for every item of a list, and without
+/// XML prefixes.
+pub fn write_path(path: &[Key], out: &mut String) {
+    for (depth, key) in path.iter().enumerate() {
+        let (mark, name) = match *key {
+            Key::Index(_) => ("[]", ""),
+            Key::Name(name) => (".", name),
+            Key::Element(name, _) => (".", name.rsplit(':').next().unwrap_or(name)),
+            Key::Attribute(name) => (".@", name.rsplit(':').next().unwrap_or(name)),
+        };
+        out.extend([if depth == 0 { mark.trim_start_matches('.') } else { mark }, name]);
+    }
+}
+
+/// Whether `name` is the whole of `path`, or its last parts.
+pub fn names_path(name: &str, path: &str) -> bool {
+    path.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with(['.', '@', '?']))
+}
+
+/// Makes digests, and remembers what each field's name says.
+#[derive(Default)]
+pub struct Digester {
+    /// What a field holds, and whether it could be people's names.
+    by_path: HashMap<String, (Option<Personal>, bool), foldhash::fast::RandomState>,
+}
+
+impl Digester {
+    /// `is_secret` tells a value that holds one of the run's secrets.
+    pub fn digest(&mut self, body: &str, is_secret: impl Fn(&str) -> bool) -> Digest {
+        let mut out = String::with_capacity(body.len().min(MOST_BYTES));
+        let is_read = body_fields(body, None, |field| {
+            let is_late = |key: &Key| matches!(*key, Key::Index(at) | Key::Element(_, at) if at >= MOST_ITEMS);
+            if out.len() < MOST_BYTES && !field.path.iter().any(is_late) {
+                self.add(field, &is_secret, &mut out);
+            }
+        });
+        if !is_read {
+            out.clear();
+            let text = body.trim();
+            if !text.is_empty() {
+                out.extend([Digest::WHOLE, "\tt"]);
+                add_value(text, is_secret(text) || text.contains(['{', '<', '=']), &mut out);
+            }
+        }
+        Digest(out)
+    }
+
+    fn add(&mut self, field: &Field, is_secret: &impl Fn(&str) -> bool, out: &mut String) {
+        let start = out.len();
+        write_path(field.path, out);
+        if out[start..].bytes().any(|byte| byte < b' ') || Personal::is_in(&out[start..]) {
+            return out.truncate(start);
+        }
+        let (named, could_be_name) = self.by_path.get(&out[start..]).copied().unwrap_or_else(|| {
+            let name = field.name();
+            let told = (Personal::of_name(&name), could_name_people(&name));
+            self.by_path.insert(out[start..].to_owned(), told);
+            told
+        });
+        let value: Cow<str> = field.value();
+        let value = if field.kind == FieldKind::Xml { value.trim_ascii() } else { &value };
+        let kind = match (field.kind, value.bytes().next()) {
+            (FieldKind::JsonOther, Some(b't' | b'f')) => ValueType::Boolean,
+            (FieldKind::JsonOther, Some(b'n')) => ValueType::Null,
+            (FieldKind::JsonOther, Some(b'[' | b'{')) => ValueType::Empty,
+            (FieldKind::JsonOther, _) => ValueType::Number,
+            (_, Some(b'0'..=b'9' | b'-')) if value.parse::<f64>().is_ok() => ValueType::Numeral,
+            _ => ValueType::Text,
+        };
+        out.extend(['\t', char::from(kind as u8)]);
+        let is_personal = named.is_some_and(|kind| kind.fits(value)) || could_be_name && is_persons_name(value);
+        add_value(value, is_personal || is_secret(value), out);
+    }
+}
+
+fn add_value(value: &str, is_hidden: bool, out: &mut String) {
+    if is_hidden || value.len() > LONGEST_VALUE || value.bytes().any(|byte| byte < b' ') || Personal::is_in(value) {
+        // Sixteen bits show a change, and are too few to tell a card number from a million others.
+        let hash = value.bytes().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        let _ = write!(out, "{HIDDEN}{:04x}", hash >> 16 ^ hash & 0xffff);
+    } else {
+        out.push_str(value);
+    }
+    out.push('\n');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(body: &str) -> Vec<String> {
+        let digest = Digester::default().digest(body, |value| value == "s3cret");
+        digest.leaves().map(|leaf| format!("{} {:?} {}", leaf.path, leaf.kind, leaf.shown())).collect()
+    }
+
+    #[test]
+    fn values_keep_their_types_and_personal_ones_are_hidden() {
+        let json = r#"{"a":[{"n":1},{"n":"2"}],"e":[],"who":"Ann Lee","note":"call +1-415-867-5309","k":"s3cret"}"#;
+        let wanted = ["a[].n Number 1", "a[].n Numeral 2", "e Empty []", "who Text ***", "note Text ***", "k Text ***"];
+        assert_eq!(shown(json), wanted);
+        assert_eq!(shown("<s:A b='x'>\n<C> 0000 </C></s:A>"), ["A.@b Text x", "A.C Numeral 0000"]);
+        assert_eq!(shown("Bad Gateway\n"), ["(body) Text Bad Gateway"]);
+    }
+}

@@ -1,0 +1,97 @@
+//! A library of cases: what its registry says of each interface, and what the logs said of each case.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use throng_message::Digest;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Interface {
+    pub name: String,
+    pub application: String,
+    /// Its cases, within the library.
+    pub file: String,
+    pub protocol: Channel,
+    /// Where the logs saw it. Nothing is ever sent there.
+    pub address: Option<String>,
+    pub method: Option<String>,
+    /// A segment that varies stands in braces.
+    pub path: Option<String>,
+    /// The first element in a SOAP body.
+    pub operation: Option<String>,
+    /// The request's field that names the transaction, and its value here.
+    pub code_field: Option<String>,
+    pub code: Option<String>,
+    /// As after `# throng: frame`.
+    pub frame: Option<String>,
+    pub charset: Option<String>,
+    pub success_field: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub success: Vec<String>,
+    /// The request's fields that are made afresh, and how.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fresh: BTreeMap<String, String>,
+    /// By the response's field. They stand in place of what is learned about it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rules: BTreeMap<String, Vec<Rule>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Channel {
+    #[default]
+    Http,
+    Socket,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    Present,
+    Type,
+    NotEmpty,
+    /// One value for all cases.
+    Constant,
+    /// One value for each case.
+    Steady,
+    Rising,
+    Falling,
+}
+
+impl Rule {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Present => "present",
+            Self::Type => "type",
+            Self::NotEmpty => "not-empty",
+            Self::Constant => "constant",
+            Self::Steady => "steady",
+            Self::Rising => "rising",
+            Self::Falling => "falling",
+        }
+    }
+}
+
+/// A case as the logs first showed it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub case: String,
+    pub seen: u64,
+    /// In milliseconds from 1970.
+    pub at: Option<i64>,
+    pub millis: Option<u32>,
+    pub status: Option<u16>,
+    pub response: Option<Digest>,
+    /// The response to a later sending, which shows the fields that wander. Only some cases keep one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub again: Option<Digest>,
+}
+
+/// An interface with its cases.
+#[derive(Clone, Debug, Default)]
+pub struct Shelf {
+    pub interface: Interface,
+    /// In the order of the file. One that was written by hand has only its id.
+    pub cases: Vec<Evidence>,
+}

@@ -1,0 +1,145 @@
+//! The replay of a library of cases: what the engine tells of each, and what is concluded from all.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use throng_message::{Digest, FaultKind};
+
+use crate::Trace;
+
+/// One case, sent once. Of several steps, the last that was sent speaks for it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    /// Its id as a scenario.
+    pub case: String,
+    /// In microseconds from 1970.
+    pub started: i64,
+    pub latency: Duration,
+    /// A raw socket has none.
+    pub status: Option<u16>,
+    pub fault: Option<FaultKind>,
+    /// The kind of the first of the case's own checks that failed.
+    pub failed_check: Option<String>,
+    pub digest: Digest,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    /// Where the plan keeps traces.
+    pub trace: Option<Box<Trace>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Environment,
+    Network,
+    Protocol,
+    BusinessCode,
+    ChangedField,
+    Slower,
+}
+
+impl Cause {
+    /// The rule of its findings.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Environment => "environment",
+            Self::Network => "network",
+            Self::Protocol => "protocol",
+            Self::BusinessCode => "business-code",
+            Self::ChangedField => "changed-field",
+            Self::Slower => "slower",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Smoke {
+    pub interfaces: Vec<InterfaceResult>,
+    /// The commonest first.
+    pub errors: Vec<ErrorCount>,
+    /// The oldest first, with this run's.
+    pub days: Vec<DayResult>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InterfaceResult {
+    pub name: String,
+    pub application: String,
+    pub counts: CaseCounts,
+    /// The share of the cases that ran which succeed in the baseline.
+    pub baseline_success: Option<f64>,
+    pub median: Duration,
+    pub baseline_median: Option<Duration>,
+    /// Its baseline is the logs, since no run has become one yet.
+    pub is_first: bool,
+    pub is_worse: bool,
+    /// The number of cases with each error.
+    pub failures: std::collections::BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CaseCounts {
+    /// In the library, retired or not.
+    pub cases: u64,
+    /// Not retired, and succeeding now or in the baseline.
+    pub valid: u64,
+    pub retired: u64,
+    pub ran: u64,
+    pub passed: u64,
+}
+
+impl CaseCounts {
+    pub fn add(&mut self, other: Self) {
+        self.cases += other.cases;
+        self.valid += other.valid;
+        self.retired += other.retired;
+        self.ran += other.ran;
+        self.passed += other.passed;
+    }
+
+    pub fn success(&self) -> f64 {
+        self.passed as f64 / self.ran.max(1) as f64
+    }
+
+    pub fn validity(&self) -> f64 {
+        self.valid as f64 / self.cases.max(1) as f64
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ErrorCount {
+    pub cause: Cause,
+    pub error: String,
+    pub cases: u64,
+    /// Those that succeed in the baseline.
+    pub new: u64,
+    pub interfaces: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DayResult {
+    /// In UTC, as `2024-03-11`.
+    pub day: String,
+    pub runs: u64,
+    pub ran: u64,
+    pub passed: u64,
+}
+
+impl Smoke {
+    pub fn total(&self) -> CaseCounts {
+        let mut total = CaseCounts::default();
+        self.interfaces.iter().for_each(|interface| total.add(interface.counts));
+        total
+    }
+
+    /// Each with its counts, and how many of its interfaces got worse.
+    pub fn applications(&self) -> Vec<(&str, CaseCounts, u64)> {
+        let mut all = std::collections::BTreeMap::<&str, (CaseCounts, u64)>::new();
+        for interface in &self.interfaces {
+            let (counts, worse) = all.entry(&interface.application).or_default();
+            counts.add(interface.counts);
+            *worse += u64::from(interface.is_worse);
+        }
+        all.into_iter().map(|(name, (counts, worse))| (name, counts, worse)).collect()
+    }
+}

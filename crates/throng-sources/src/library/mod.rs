@@ -1,0 +1,30 @@
+//! A library of cases: a Hurl file for each interface, a registry, and what the logs answered.
+
+mod case;
+mod collect;
+mod folder;
+mod key;
+mod mask;
+mod place;
+mod registry;
+mod route;
+mod shelves;
+mod success;
+#[cfg(test)]
+mod tests;
+mod volatile;
+
+use std::path::Path;
+
+use throng_model::{Diagnostic, Exit};
+
+pub use collect::{Added, Harvest};
+pub use key::passing_key;
+pub use mask::{Masking, Masks};
+pub use registry::read_export;
+pub(crate) use route::{operation, root};
+pub use shelves::{Library, case_texts};
+
+fn cannot(action: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(Exit::BadOptions, format!("cannot {action} {}: {error}", path.display()))
+}

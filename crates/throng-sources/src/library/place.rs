@@ -1,0 +1,54 @@
+//! The fields of a logged request, each with a path that is the same in every request.
+
+use throng_message::field::{Field, FieldKind, Key, body_fields, form_fields, url_fields};
+use throng_message::write_path;
+
+use crate::logs::Logged;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Target,
+    Body,
+}
+
+pub fn is_form(body: &str) -> bool {
+    body.contains('=') && !body.starts_with(['{', '[', '<']) && !body.contains(char::is_whitespace)
+}
+
+/// False if the body is neither JSON, XML nor a form.
+pub fn in_body(body: &str, mut visit: impl FnMut(&str, &Field)) -> bool {
+    let mut path = String::new();
+    let mut with_path = |field: &Field| {
+        path.clear();
+        write_path(field.path, &mut path);
+        visit(&path, field);
+    };
+    if is_form(body) {
+        form_fields(body, with_path);
+        return true;
+    }
+    body_fields(body, None, &mut with_path)
+}
+
+/// `?name` in the query, and `/2` for a segment.
+pub fn in_target(target: &str, mut visit: impl FnMut(&str, &Field)) {
+    url_fields(target, |field| match (field.kind, field.path) {
+        (FieldKind::Segment, [Key::Index(index)]) => visit(&format!("/{index}"), field),
+        _ => visit(&["?", &field.name()].concat(), field),
+    });
+}
+
+/// As [`in_body`].
+pub fn in_request(logged: &Logged, mut visit: impl FnMut(Part, &str, &Field)) -> bool {
+    logged.target.iter().for_each(|target| in_target(target, |path, field| visit(Part::Target, path, field)));
+    in_body(logged.body.as_deref().unwrap_or_default(), |path, field| visit(Part::Body, path, field))
+}
+
+pub fn last_name(path: &str) -> &str {
+    path.trim_end_matches("[]").rsplit(['.', '?', '@', ':']).next().unwrap_or(path)
+}
+
+/// In lower case, without separators.
+pub fn plain_name(path: &str) -> String {
+    last_name(path).replace(['_', '-'], "").to_lowercase()
+}

@@ -1,0 +1,135 @@
+//! `interfaces.toml`. People edit it, so a harvest only ever adds to its end.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use throng_message::volatile::Volatile;
+use throng_model::{Channel, Diagnostic, Exit, Interface, Source};
+
+use super::{cannot, folder};
+
+pub const FILE: &str = "interfaces.toml";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Registry {
+    /// Names the library's history.
+    pub id: Option<String>,
+    pub key_check: Option<String>,
+    pub interface: Vec<Interface>,
+}
+
+impl Registry {
+    pub fn read(library: &Path) -> Result<(Self, String), Diagnostic> {
+        let path = library.join(FILE);
+        let source = Source { name: path.display().to_string(), text: folder::read(&path)?.unwrap_or_default() };
+        let registry: Self = toml::from_str(&source.text).map_err(|error| {
+            Diagnostic::new(Exit::Unparsable, error.message()).at(&source, error.span().unwrap_or_default())
+        })?;
+        for (index, interface) in registry.interface.iter().enumerate() {
+            let is_twin = |other: &Interface| other.name == interface.name || other.file == interface.file;
+            let problem = match interface.fresh.values().find_map(|how| how.parse::<Volatile>().err()) {
+                Some(expected) => expected,
+                None if interface.name.is_empty() => "an interface needs a name",
+                None if !interface.file.ends_with(".hurl") || !folder::is_within(&interface.file) => {
+                    "`file` must name a .hurl file within the library"
+                }
+                None if registry.interface[..index].iter().any(is_twin) => "an earlier interface has this name or file",
+                None => continue,
+            };
+            let start = source.text.match_indices("[[interface]]").nth(index).map_or(0, |(start, _)| start);
+            return Err(Diagnostic::new(Exit::Unparsable, problem).at(&source, start..start + 1));
+        }
+        Ok((registry, source.text))
+    }
+
+    /// Gives it a name and a file that no other has.
+    pub fn add(&mut self, mut interface: Interface, library: &Path) -> usize {
+        let words = interface.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let stem: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(60).collect();
+        let name = interface.name.clone();
+        for number in 1.. {
+            interface.file =
+                if number == 1 && !stem.is_empty() { format!("{stem}.hurl") } else { format!("{stem}-{number}.hurl") };
+            if self.interface.iter().any(|other| other.name == interface.name) {
+                interface.name = format!("{name} ({})", number + 1);
+            } else if !self.interface.iter().any(|other| other.file == interface.file)
+                && !library.join(&interface.file).exists()
+            {
+                break;
+            }
+        }
+        self.interface.push(interface);
+        self.interface.len() - 1
+    }
+
+    pub fn head(&self) -> String {
+        let (id, check) = (self.id.as_deref().unwrap_or_default(), self.key_check.as_deref().unwrap_or_default());
+        format!(
+            "# The interfaces of this library. Edit them freely: a harvest only adds to the end.\nid = \"{id}\"\nkey_check = \"{check}\"\n"
+        )
+    }
+}
+
+pub fn entry(interface: &Interface) -> String {
+    #[derive(Serialize)]
+    struct One<'a> {
+        interface: [&'a Interface; 1],
+    }
+    format!(
+        "\n{}",
+        toml::to_string(&One { interface: [interface] }).expect("an interface has only texts, lists and tables")
+    )
+}
+
+/// A CSV file with a header, or a JSON list of objects, in the registry's own words. Other columns are passed over.
+pub fn read_export(path: &Path) -> Result<Vec<Interface>, Diagnostic> {
+    let bytes = std::fs::read(path).map_err(|error| cannot("read", path, error))?;
+    let wrong = |problem: String| Diagnostic { exit: Exit::Unparsable, ..cannot("read", path, problem) };
+    let text = Source::decode(path.display().to_string(), &bytes)?.text;
+    let rows: Vec<Map<String, Value>> = if text.trim_start().starts_with('[') {
+        serde_json::from_str(&text).map_err(|error| wrong(error.to_string()))?
+    } else {
+        let mut table = csv::Reader::from_reader(text.as_bytes());
+        let names = table.headers().map_err(|error| wrong(error.to_string()))?.clone();
+        let row = |cells: csv::StringRecord| {
+            names.iter().zip(&cells).map(|(name, cell)| (name.into(), cell.into())).collect()
+        };
+        table
+            .records()
+            .map(|cells| cells.map(row))
+            .collect::<Result<_, _>>()
+            .map_err(|error| wrong(error.to_string()))?
+    };
+    let interface = |(index, row): (usize, &Map<String, Value>)| {
+        let cell = |name: &str| {
+            let (_, value) =
+                row.iter().find(|(own, _)| own.trim().replace([' ', '-'], "_").eq_ignore_ascii_case(name))?;
+            let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
+            (!text.is_empty() && !value.is_null()).then_some(text)
+        };
+        let is_socket =
+            cell("protocol").is_some_and(|protocol| matches!(protocol.to_lowercase().as_str(), "socket" | "tcp"));
+        let interface = Interface {
+            name: cell("name").unwrap_or_default(),
+            application: cell("application").unwrap_or_default(),
+            protocol: if is_socket { Channel::Socket } else { Channel::Http },
+            address: cell("address"),
+            method: cell("method").map(|method| method.to_uppercase()),
+            path: cell("path"),
+            operation: cell("operation"),
+            code_field: cell("code_field"),
+            code: cell("code"),
+            frame: cell("frame"),
+            charset: cell("charset"),
+            success_field: cell("success_field"),
+            success: cell("success").iter().flat_map(|values| values.split('|')).map(str::to_owned).collect(),
+            ..Interface::default()
+        };
+        let is_findable = [&interface.path, &interface.operation, &interface.code].iter().any(|part| part.is_some());
+        let problem = || wrong(format!("row {} needs a name, and a path, an operation or a code", index + 1));
+        (is_findable && !interface.name.is_empty()).then_some(interface).ok_or_else(problem)
+    };
+    rows.iter().enumerate().map(interface).collect()
+}

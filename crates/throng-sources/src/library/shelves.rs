@@ -1,0 +1,81 @@
+//! Reading a library.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use throng_model::{Diagnostic, Evidence, Exit, Interface, Shelf, Source, syntax};
+
+use super::case::{CASE, ID};
+use super::registry::Registry;
+use super::{cannot, folder};
+
+pub struct Library {
+    pub path: PathBuf,
+    /// Names its history.
+    pub id: String,
+    registry: Registry,
+}
+
+pub fn evidence_file(interface: &Interface) -> String {
+    format!("logged/{}.jsonl", interface.file.trim_end_matches(".hurl"))
+}
+
+pub fn read_evidence(library: &Path, interface: &Interface) -> Result<Vec<Evidence>, Diagnostic> {
+    let path = library.join(evidence_file(interface));
+    let line = |(index, line)| {
+        serde_json::from_str(line)
+            .map_err(|error| Diagnostic::new(Exit::Unparsable, format!("{}:{}: {error}", path.display(), index + 1)))
+    };
+    folder::read(&path)?.unwrap_or_default().lines().enumerate().map(line).collect()
+}
+
+/// Each case's id and text.
+pub fn case_texts(source: &Source) -> Result<Vec<(String, &str)>, Diagnostic> {
+    let text = source.text.as_str();
+    let starts: Vec<_> = memchr::memmem::find_iter(text.as_bytes(), CASE)
+        .filter(|start| *start == 0 || text[..*start].ends_with('\n'))
+        .collect();
+    let ends = starts.iter().skip(1).copied().chain([text.len()]);
+    let texts: Vec<_> = starts.iter().zip(ends).map(|(start, end)| &text[*start..end]).collect();
+    // A file as a harvest writes it needs no parsing.
+    let plain: Option<Vec<_>> =
+        texts.iter().map(|text| Some((text.lines().nth(1)?.strip_prefix(ID)?.trim().to_owned(), *text))).collect();
+    if let Some(cases) = plain.filter(|cases| !cases.is_empty()) {
+        return Ok(cases);
+    }
+    let listings = syntax::cases(source)?;
+    let is_aligned = listings.len() == texts.len();
+    Ok(listings
+        .into_iter()
+        .enumerate()
+        .map(|(index, listing)| (listing.id, if is_aligned { texts[index] } else { text }))
+        .collect())
+}
+
+impl Library {
+    pub fn open(path: &Path) -> Result<Self, Diagnostic> {
+        let path = path.canonicalize().map_err(|error| cannot("read", path, error))?;
+        if !path.is_dir() {
+            return Err(cannot("read", &path, "a library is a folder"));
+        }
+        let (registry, _) = Registry::read(&path)?;
+        Ok(Self { id: registry.id.clone().unwrap_or_else(|| path.display().to_string()), path, registry })
+    }
+
+    /// The cases of one of its files, whose name starts from `root`. A file that the registry lacks is an interface too.
+    pub fn shelf(&self, root: &Path, source: &Source) -> Result<Shelf, Diagnostic> {
+        let path = root.join(&source.name);
+        let file = path.strip_prefix(&self.path).unwrap_or(&path).to_string_lossy();
+        let own = || Interface {
+            name: file.trim_end_matches(".hurl").into(),
+            file: file.to_string(),
+            ..Interface::default()
+        };
+        let interface =
+            self.registry.interface.iter().find(|interface| interface.file == file).cloned().unwrap_or_else(own);
+        let mut logged: HashMap<_, _> =
+            read_evidence(&self.path, &interface)?.into_iter().map(|case| (case.case.clone(), case)).collect();
+        let evidence = |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
+        Ok(Shelf { interface, cases: case_texts(source)?.into_iter().map(evidence).collect() })
+    }
+}

@@ -1,0 +1,104 @@
+use std::path::Path;
+
+use proptest::prelude::*;
+use throng_model::{Source, syntax};
+
+use super::{Added, Harvest, Masking, read_export};
+use crate::logs::{Counts, Logged, Positions};
+
+const FILE: &str = "post-pay.hurl";
+
+fn exchange(number: usize, fields: &str) -> Logged {
+    Logged {
+        at: Some(1_710_147_600_000 + number as i64),
+        method: Some("POST".into()),
+        target: Some("/pay".into()),
+        body: Some(format!(r#"{{"流水号":"A{:012}","tag":"2024-03-11",{fields}}}"#, number + 1)),
+        status: Some(200),
+        response: Some(r#"{"返回码":"0000"}"#.into()),
+        ..Logged::default()
+    }
+}
+
+fn harvest(folder: &Path, masking: &Masking, exchanges: Vec<Logged>) -> Added {
+    let mut harvest = Harvest::open(folder, masking, "bank", None).unwrap();
+    harvest.add(exchanges);
+    harvest.commit(&Positions::default(), &mut Counts::default()).unwrap()
+}
+
+fn text(folder: &Path, name: &str) -> String {
+    std::fs::read_to_string(folder.join(name)).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(24))]
+    #[test]
+    fn two_passes_make_the_library_that_one_makes(notes in prop::collection::vec("[ab{}`#\"\\\\\n中]{0,3}x", 12..30), cut in 10..12usize) {
+        let exchanges: Vec<_> = notes.iter().enumerate().map(|(n, note)| exchange(n, &format!("\"note\":{}", serde_json::json!(note)))).collect();
+        let (once, twice, masking) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), Masking::default());
+        harvest(once.path(), &masking, exchanges.clone());
+        harvest(twice.path(), &masking, exchanges[..cut].into());
+        harvest(twice.path(), &masking, exchanges[cut..].into());
+        let weights = |folder: &Path| -> Vec<_> {
+            let cases = syntax::cases(&Source { name: FILE.into(), text: text(folder, FILE) }).unwrap();
+            cases.iter().map(|case| case.weight).collect()
+        };
+        prop_assert_eq!(weights(once.path()), weights(twice.path()));
+        prop_assert_eq!(weights(once.path()).len(), notes.iter().collect::<std::collections::HashSet<_>>().len());
+        prop_assert_eq!(weights(once.path()).iter().sum::<f64>(), notes.len() as f64);
+    }
+}
+
+#[test]
+fn edits_outlast_later_passes_and_another_key_is_refused() {
+    let (folder, masking) = (tempfile::tempdir().unwrap(), Masking::default());
+    let (folder, exchanges) = (folder.path(), || (0..12).map(|n| exchange(n, &format!("\"n\":{}", n % 3))).collect());
+    assert_eq!(harvest(folder, &masking, exchanges()).cases, 3);
+    let written = text(folder, FILE);
+    let edited = written[..written.rfind("# throng: case").unwrap()]
+        .replacen("weight 4", "weight 99", 1)
+        .replace("\"n\":0", "\"n\":7");
+    std::fs::write(folder.join(FILE), &edited).unwrap();
+    assert_eq!(harvest(folder, &masking, exchanges()).cases, 0);
+    assert_eq!(text(folder, FILE), edited.replace("weight 4", "weight 8"));
+
+    std::fs::write(folder.join(".harvest/key"), "another key, long enough").unwrap();
+    assert!(Harvest::open(folder, &masking, "bank", None).err().unwrap().message.contains("another key"));
+}
+
+#[test]
+fn personal_data_is_masked_wherever_it_stands_unless_kept_or_mapped() {
+    let folder = tempfile::tempdir().unwrap();
+    let fields = r#""custName":"Mara Olsen","note":"for Mara Olsen, card 5100003479924224914","inner":"{\"surname\":\"Quist\"}",
+        "4111111111111111":1,"acctNo":"99887766","mobile":"13912345678""#;
+    let masking = Masking {
+        keep: vec!["mobile".into()],
+        map: [("acctNo".into(), vec!["TEST0001".into()])].into(),
+        ..Masking::default()
+    };
+    harvest(
+        folder.path(),
+        &masking,
+        vec![Logged { response: Some(r#"{"text":"Dear Mara Olsen!"}"#.into()), ..exchange(0, fields) }],
+    );
+    let all = text(folder.path(), FILE) + &text(folder.path(), "logged/post-pay.jsonl");
+    for real in ["Mara", "5100003479924224914", "Quist", "4111111111111111", "99887766"] {
+        assert!(!all.contains(real), "{real} in {all}");
+    }
+    assert!(all.contains("13912345678") && all.contains("TEST0001"), "{all}");
+}
+
+#[test]
+fn an_export_names_interfaces_and_their_templates() {
+    let (folder, masking) = (tempfile::tempdir().unwrap(), Masking::default());
+    let export = folder.path().join("export.csv");
+    std::fs::write(&export, "Name,Method,Path,Owner\nProfile,post,/users/{login},me\n").unwrap();
+    let mut harvest = Harvest::open(folder.path(), &masking, "bank", None).unwrap();
+    harvest.import_interfaces(read_export(&export).unwrap());
+    harvest.add(
+        ["ann", "bob"].map(|login| Logged { target: Some(format!("/users/{login}")), ..exchange(0, "\"n\":1") }).into(),
+    );
+    let added = harvest.commit(&Positions::default(), &mut Counts::default()).unwrap();
+    assert_eq!((added.cases, added.interfaces), (2, 1));
+    assert!(text(folder.path(), "profile.hurl").starts_with("# throng: interface Profile\n"));
+}

@@ -1,0 +1,171 @@
+//! Records in the formats of well-known libraries and servers, and in the user's own patterns.
+
+use std::borrow::Cow;
+
+use super::layout::{self, Prefix};
+use super::{Author, Dialect, Entry, Logged, Message, Side, hash, http, payload, prose, structured, wire};
+
+pub const GOREPLAY_SEPARATOR: &str = "\n🐵🙈🙉";
+
+pub fn text_record<'a>(record: &'a str, dialect: &Dialect) -> Entry<'a> {
+    let prefix = layout::prefix(record);
+    match own_pattern(record, dialect, &prefix).or_else(|| access_line(record).map(|logged| (Side::Both, logged, None)))
+    {
+        Some(found) => entry(prefix, found),
+        None => message(prefix),
+    }
+}
+
+/// A side, what was logged, and the id that the format itself pairs by.
+type Found = (Side, Logged, Option<u64>);
+
+pub fn entry<'a>(prefix: Prefix, (side, logged, id): Found) -> Entry<'a> {
+    let author = id.map_or(prefix.author, |thread| Author { thread, ..Author::default() });
+    Entry::Message(Box::new(Message { side, author, logged: Logged { at: logged.at.or(prefix.at), ..logged } }))
+}
+
+pub fn message(mut prefix: Prefix<'_>) -> Entry<'_> {
+    let (text, at) = (prefix.message, prefix.at);
+    let line =
+        Entry::Line { thread: prefix.author.thread, logger: prefix.author.logger, text: Cow::Borrowed(text), at };
+    if let Some(rest) = text.strip_prefix("http-outgoing-") {
+        return wire::piece(rest, at).unwrap_or(line);
+    }
+    // These only announce a request that is logged in full elsewhere.
+    if text.starts_with("Before request [") || text.starts_with("Executing request ") || wire::is_marker(text) {
+        return line;
+    }
+    let known = cxf(text).or_else(|| spring(text)).or_else(|| logbook(text));
+    let found = known.or_else(|| prose::message(&mut prefix).map(|(side, logged)| (side, logged, None)));
+    found.map_or(line, |found| entry(prefix, found))
+}
+
+pub fn own_pattern(record: &str, dialect: &Dialect, prefix: &Prefix) -> Option<Found> {
+    let groups = dialect.patterns.iter().find_map(|pattern| pattern.captures(record))?;
+    let group = |name| groups.name(name).map(|found| found.as_str());
+    let mut logged = Logged { at: prefix.at, method: group("method").map(str::to_uppercase), ..Logged::default() };
+    group("path").into_iter().for_each(|url| logged.set_url(url));
+    logged.status = group("status").and_then(http::status);
+    logged.set_response(group("response"));
+    let side = match (group("request").or(group("path")), group("response").or(group("status"))) {
+        (None, _) => Side::Response,
+        (_, None) => Side::Request,
+        _ => Side::Both,
+    };
+    logged.set_body(group("request"));
+    Some((side, logged, group("id").map(hash)))
+}
+
+pub fn goreplay(record: &str) -> Option<Entry<'static>> {
+    let (meta, text) = record.split_once('\n')?;
+    let [kind, id, nanos, ..] = meta.split(' ').collect::<Vec<_>>()[..] else { return None };
+    // The third kind is the answer to a replay.
+    let (side, logged) = http::message(text.split(GOREPLAY_SEPARATOR).next().filter(|_| kind != "3")?)?;
+    let logged = Logged { at: nanos.parse::<i64>().ok().map(|nanos| nanos / 1_000_000), ..logged };
+    Some(Entry::Message(Box::new(Message { side, author: Author { thread: hash(id), ..Author::default() }, logged })))
+}
+
+/// nginx's and Apache's combined format, perhaps with the body as a further field.
+fn access_line(record: &str) -> Option<Logged> {
+    let quote = memchr::memchr(b'"', &record.as_bytes()[..record.len().min(160)])?;
+    let (request, rest) = record[..quote].ends_with("] ").then(|| record[quote + 1..].split_once("\" "))??;
+    let (method, rest_of_request) = request.split_once(' ').filter(|(method, _)| http::METHODS.contains(method))?;
+    let mut logged =
+        Logged { method: Some(method.into()), status: Some(http::status(rest.get(..3)?)?), ..Logged::default() };
+    logged.set_url(&unescape(rest_of_request.rsplit_once(" HTTP/")?.0));
+    let rest = rest.replace("\\\\", "\\x5C").replace("\\\"", "\\x22");
+    let mut fields = rest.split('"').skip(5).step_by(2).map(unescape);
+    logged.set_body(fields.find(|field| field.starts_with(['{', '[', '<']) || field.contains('=')).as_deref());
+    Some(logged)
+}
+
+fn unescape(text: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), text);
+    while let Some((plain, after)) = rest.split_once("\\x") {
+        bytes.extend(plain.bytes());
+        let byte = after.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.extend(byte.as_ref().map_or(&b"\\x"[..], std::slice::from_ref));
+        rest = &after[if byte.is_some() { 2 } else { 0 }..];
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn cxf(text: &str) -> Option<Found> {
+    ["REQ_", "RESP_", "FAULT_", "Inbound Message", "Outbound Message"]
+        .iter()
+        .find(|start| text.starts_with(**start))?;
+    let (head, body) = text.split_once("Payload: ").unwrap_or((text, ""));
+    let value = |names: &[&str]| {
+        let mut pairs = head.lines().filter_map(|line| line.trim().split_once(": "));
+        pairs.find(|(name, _)| names.contains(name)).map(|(_, value)| value)
+    };
+    let id = value(&["ID", "ExchangeId"])?;
+    let body = body.trim_end();
+    let body = body
+        .rsplit_once("\n------")
+        .filter(|(_, rule)| rule.bytes().all(|byte| byte == b'-'))
+        .map_or(body, |(body, _)| body);
+    let mut logged =
+        Logged { status: value(&["Response-Code", "ResponseCode"]).and_then(http::status), ..Logged::default() };
+    if logged.status.is_some()
+        || text.starts_with("RESP_")
+        || text.starts_with("FAULT_")
+        || value(&["Address"]).is_none()
+    {
+        logged.set_response(Some(body));
+        return Some((Side::Response, logged, Some(hash(id))));
+    }
+    logged.method = Some(value(&["Http-Method", "HttpMethod"]).unwrap_or("POST").into());
+    logged.set_url(value(&["Address"])?);
+    logged.headers = value(&["Headers"]).map(http::header_map).unwrap_or_default();
+    logged.is_incomplete = head.contains("truncated");
+    logged.set_body(Some(body).filter(|body| !body.is_empty()));
+    Some((Side::Request, logged, Some(hash(id))))
+}
+
+/// The request filter, which logs no response.
+fn spring(text: &str) -> Option<Found> {
+    let inner = text.strip_prefix("After request [")?;
+    let (inner, is_closed) = inner.strip_suffix(']').map_or((inner, false), |inner| (inner, true));
+    let mut logged = Logged { is_incomplete: !is_closed, ..Logged::default() };
+    let (inner, gap) = match inner.strip_prefix("uri=") {
+        Some(inner) => (inner, ";"),
+        None => {
+            let (method, inner) = inner.split_once(' ')?;
+            logged.method = Some(method.into());
+            (inner, ", ")
+        }
+    };
+    let (head, body) =
+        inner.split_once(&format!("{gap}payload=")).map_or((inner, None), |(head, body)| (head, Some(body)));
+    logged.set_url(head.split(gap).next()?);
+    logged.headers = head.split_once("headers=").map(|(_, map)| http::header_map(map)).unwrap_or_default();
+    logged.set_body(body);
+    Some((Side::Both, logged, None))
+}
+
+fn logbook(text: &str) -> Option<Found> {
+    if text.starts_with("{\"") && payload::length(text) == Some(text.len()) {
+        return structured::exchange(&structured::Object::parse(text)?);
+    }
+    if text.starts_with("Incoming Re") || text.starts_with("Outgoing Re") {
+        let (title, rest) = text.split_once('\n')?;
+        let (side, mut logged) = http::message(rest)?;
+        logged.millis = rest.strip_prefix("Duration: ").and_then(|rest| rest.split(' ').next()?.parse().ok());
+        return Some((side, logged, Some(hash(title.trim_end().rsplit(' ').next()?))));
+    }
+    let (id, command) = text.get(..text.len().min(60))?.split_once(' ')?;
+    let command = command.starts_with("curl -v -X ").then(|| &text[id.len() + 12..])?;
+    let (head, body) =
+        command.split_once(" --data-binary '").map_or((command, None), |(head, body)| (head, Some(body)));
+    let (method, rest) = head.split_once(" '")?;
+    let mut logged = Logged { method: Some(method.into()), ..Logged::default() };
+    let rest = rest.replace("\\'", "'");
+    let mut parts = rest.strip_suffix('\'')?.split("' -H '");
+    logged.set_url(parts.next()?);
+    logged.headers = parts.filter_map(http::header_line).collect();
+    logged.is_incomplete = body.is_some_and(|body| !body.ends_with('\''));
+    logged.set_body(body.and_then(|body| body.strip_suffix('\'')).map(|body| body.replace("\\'", "'")).as_deref());
+    Some((Side::Request, logged, Some(hash(id))))
+}

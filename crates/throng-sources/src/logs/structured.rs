@@ -1,0 +1,108 @@
+//! Records that are JSON objects: a logger's own fields around a message, or the parts of an exchange as fields.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::layout::{self, Prefix};
+use super::{Author, Dialect, Entry, Logged, Side, formats, hash, http};
+
+const MESSAGES: [&str; 5] = ["message", "msg", "log", "@message", "logmessage"];
+const THREADS: [&str; 5] = ["thread", "threadname", "processthreadname", "threadid", "tid"];
+const IDS: [&str; 7] = ["correlation", "correlationid", "requestid", "reqid", "traceid", "httprequestid", "xrequestid"];
+const REQUEST_BODIES: [&str; 5] = ["requestbody", "reqbody", "httprequestbodycontent", "request", "req"];
+const RESPONSE_BODIES: [&str; 5] = ["responsebody", "respbody", "httpresponsebodycontent", "response", "resp"];
+
+/// Fields by their whole path, in lower case and without separators.
+pub struct Object<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Object<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let mut object = Self(BTreeMap::new());
+        object.add("", text, 0).map(|()| object)
+    }
+
+    fn add(&mut self, start: &str, text: &'a str, depth: usize) -> Option<()> {
+        for (name, value) in serde_json::from_str::<BTreeMap<Cow<str>, &RawValue>>(text).ok()? {
+            let name = start.to_owned() + &name.replace(['.', '_', '-'], "").to_lowercase();
+            if depth < 4 && value.get().starts_with('{') {
+                self.add(
+                    if matches!(name.as_str(), "mdc" | "contextmap") { "" } else { &name },
+                    value.get(),
+                    depth + 1,
+                );
+            }
+            self.0.insert(name, value);
+        }
+        Some(())
+    }
+
+    /// A string's value, or any other JSON as it is written.
+    fn get(&self, names: &[&str]) -> Option<String> {
+        let raw = names.iter().find_map(|name| self.0.get(*name))?.get();
+        if raw.starts_with('"') { serde_json::from_str(raw).ok() } else { (raw != "null").then(|| raw.into()) }
+    }
+
+    pub fn message(&self) -> Option<String> {
+        MESSAGES.iter().find_map(|name| serde_json::from_str(self.0.get(*name)?.get()).ok())
+    }
+
+    pub fn has_thread(&self) -> bool {
+        self.get(&THREADS).is_some()
+    }
+
+    fn time(&self) -> Option<i64> {
+        let time =
+            self.get(&["@timestamp", "timestamp", "time", "ts", "timemillis", "instantepochsecond", "timelocal"])?;
+        let number = time.parse::<f64>().ok().map(|number| if number < 1e11 { number * 1e3 } else { number } as i64);
+        number.or_else(|| layout::time_of(&time).0)
+    }
+}
+
+pub fn record(line: &str, dialect: &Dialect) -> Option<Entry<'static>> {
+    let object = Object::parse(line)?;
+    let hashed = |names| object.get(names).map(|text| hash(&text));
+    let author = Author {
+        thread: hashed(&THREADS).unwrap_or(0),
+        logger: hashed(&["logger", "loggername", "loglogger"]).unwrap_or(0),
+        ids: hashed(&IDS).into_iter().collect(),
+    };
+    let is_complaint = object.get(&["level", "loglevel"]).is_some_and(|level| level.starts_with(['W', 'E', 'w', 'e']));
+    let message = object.message().unwrap_or_default();
+    let prefix = Prefix { at: object.time(), author, is_complaint, message: &message };
+    let entry = match formats::own_pattern(&message, dialect, &prefix).or_else(|| exchange(&object)) {
+        Some(found) => formats::entry(prefix, found),
+        None if !object.has_thread() && layout::starts_record(&message) => formats::text_record(&message, dialect),
+        None => formats::message(prefix),
+    };
+    Some(match entry {
+        Entry::Line { thread, logger, text, at } => Entry::Line { thread, logger, text: text.into_owned().into(), at },
+        Entry::Message(message) => Entry::Message(message),
+        Entry::Wire { connection, is_request, bytes, at } => Entry::Wire { connection, is_request, bytes, at },
+    })
+}
+
+/// Logbook's JSON, nginx's, and others that name the parts of an exchange.
+pub fn exchange(object: &Object) -> Option<(Side, Logged, Option<u64>)> {
+    let status = object.get(&["status", "statuscode", "httpresponsestatuscode", "responsestatus"]);
+    let mut logged = Logged { status: status.and_then(|status| http::status(&status)), ..Logged::default() };
+    let id = object.get(&["correlation"]).map(|id| hash(&id));
+    if id.is_some() && object.get(&["type"]).is_some_and(|kind| kind == "response") {
+        logged.millis = object.get(&["duration"]).and_then(|millis| millis.parse().ok());
+        logged.set_response(Some(&object.get(&["body"]).unwrap_or_default()));
+        return Some((Side::Response, logged, id));
+    }
+    let method = object.get(&["method", "requestmethod", "httprequestmethod", "httpmethod"])?;
+    logged.method = Some(method).filter(|method| http::METHODS.contains(&method.as_str()));
+    let url = object.get(&["requesturi", "uri", "urloriginal", "url", "requesturl", "path", "requestpath"]);
+    logged.set_url(&url.filter(|url| http::is_url(url) && logged.method.is_some())?);
+    logged.headers = object.get(&["headers", "requestheaders"]).map(|map| http::header_map(&map)).unwrap_or_default();
+    logged.headers.extend(
+        object.get(&["contenttype"]).filter(|kind| kind.contains('/')).map(|kind| ("Content-Type".into(), kind)),
+    );
+    let body = object.get(&["body"]).or_else(|| object.get(&REQUEST_BODIES));
+    logged.set_body(body.as_deref().filter(|body| !matches!(*body, "" | "-") && !body.contains(" HTTP/1.")));
+    logged.set_response(object.get(&RESPONSE_BODIES).as_deref());
+    Some((if logged.status.is_some() || logged.response.is_some() { Side::Both } else { Side::Request }, logged, id))
+}

@@ -1,0 +1,193 @@
+//! `throng cases`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use throng_judge::smoke::{CaseMemory, Memory, rules_of};
+use throng_model::{Diagnostic, Exit, Shelf};
+use throng_report::terminal::Table;
+use throng_report::terminal::style::PLAIN;
+use throng_report::text;
+use throng_session::CaseHistory;
+use throng_session::suite::Project;
+use throng_sources::library::{Library, case_texts};
+
+use crate::flags::bad_options;
+use crate::flags::reports::StoreFlag;
+use crate::scenarios;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng cases 工资 transfers
+  throng cases --state failing --library cases/
+  throng cases 3f9c2a41d07be655 --show
+  throng cases 'account closed' --retire
+  throng cases transfers --rules";
+
+#[derive(Args, Debug)]
+pub struct Cases {
+    /// What a case's id, interface, request, response or last error must all hold
+    words: Vec<String>,
+    /// The library [default: a folder among the words, else the one that ran last]
+    #[arg(long, value_name = "DIR")]
+    library: Option<PathBuf>,
+    /// The environment whose history is meant
+    #[arg(long, value_name = "NAME", env = "THRONG_ENV")]
+    env: Option<String>,
+    /// Only cases in this state
+    #[arg(long)]
+    state: Option<State>,
+    /// List at most this many
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: usize,
+    /// Print each case in full, with its baseline
+    #[arg(long, group = "action")]
+    show: bool,
+    /// Leave the cases found out of later runs
+    #[arg(long, group = "action")]
+    retire: bool,
+    /// Run the cases found again
+    #[arg(long, group = "action")]
+    restore: bool,
+    /// Print the rules of the interfaces whose names hold the words
+    #[arg(long, group = "action")]
+    rules: bool,
+    #[command(flatten)]
+    store: StoreFlag,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum State {
+    New,
+    Passing,
+    Failing,
+    Retired,
+}
+
+fn state(known: Option<&CaseMemory>) -> State {
+    match known {
+        Some(known) if known.is_retired => State::Retired,
+        Some(known) if known.error.is_some() => State::Failing,
+        Some(_) => State::Passing,
+        None => State::New,
+    }
+}
+
+/// A case that was found: its shelf's place, its id and its text.
+type Hit<'a> = (usize, String, &'a str);
+
+impl Cases {
+    pub fn run(mut self) -> Result<Exit, Diagnostic> {
+        let store = self.store.history()?;
+        let is_library = |word: &String| PathBuf::from(word).join("interfaces.toml").is_file();
+        let named =
+            self.library.take().or_else(|| Some(self.words.remove(self.words.iter().position(is_library)?).into()));
+        let path = named.map_or_else(|| CaseHistory::latest_library(&store), |path| Ok(Some(path)))?;
+        let path = path.ok_or_else(|| bad_options("no library has run yet").help("name one with --library"))?;
+        let (library, project) = (Library::open(&path)?, Project::find(Some(&path))?);
+        let scenarios::Gathered { root, sources, .. } = scenarios::gather(&[path], &Default::default(), None)?;
+        let shelves = super::smoke::shelves(&library, &root, &sources)?;
+        let environment = self.env.as_deref().or(project.default_environment());
+        let mut history = CaseHistory::load(&store, &library.id, environment, library.path.clone(), &shelves)?;
+        self.words.iter_mut().for_each(|word| *word = word.to_lowercase());
+
+        let mut hits = Vec::new();
+        for (place, (source, shelf)) in sources.iter().zip(&shelves).enumerate().filter(|_| !self.rules) {
+            for ((id, text), logged) in case_texts(source)?.into_iter().zip(&shelf.cases) {
+                let known = history.memories[place].cases.get(&id);
+                let responses = [logged.response.as_ref(), known.and_then(|known| known.response.as_ref())];
+                let mut all = vec![id.as_str(), text, &shelf.interface.name, &shelf.interface.application];
+                all.extend(
+                    responses.into_iter().flatten().flat_map(|response| response.leaves()).map(|leaf| leaf.value),
+                );
+                all.extend(known.and_then(|known| known.error.as_deref()));
+                // In a query, Chinese is written with percent signs.
+                let is_hit = self
+                    .holds_words(&percent_encoding::percent_decode_str(&all.join("\n")).decode_utf8_lossy())
+                    || self.holds_words(text);
+                if is_hit && self.state.is_none_or(|wanted| wanted == state(known)) {
+                    hits.push((place, id, text));
+                }
+            }
+        }
+        let out = if self.rules {
+            self.rules(&shelves, &history.memories)
+        } else if self.retire || self.restore {
+            let out = self.change(&hits, &mut history.memories)?;
+            history.save(&store, &shelves).map(|()| out)?
+        } else {
+            self.list(&hits, &shelves, &history.memories)
+        };
+        // A reader such as `head` may have left.
+        let _ = anstream::stdout().write_all(out.as_bytes());
+        Ok(Exit::Passed)
+    }
+
+    fn holds_words(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        self.words.iter().all(|word| text.contains(word))
+    }
+
+    fn change(&self, hits: &[Hit], memories: &mut [Memory]) -> Result<String, Diagnostic> {
+        if self.retire && self.words.is_empty() && self.state.is_none() {
+            return Err(bad_options("this would retire every case").help("give words, an id or --state"));
+        }
+        let mut changed = 0;
+        for (place, id, _) in hits {
+            if (state(memories[*place].cases.get(id)) == State::Retired) == self.restore {
+                let known = memories[*place].cases.entry(id.clone()).or_default();
+                if self.restore {
+                    known.restore()
+                } else {
+                    known.is_retired = true
+                }
+                changed += 1;
+            }
+        }
+        Ok(format!("{} {}\n", if self.restore { "Restored" } else { "Retired" }, text::counted(changed, "case")))
+    }
+
+    fn list(&self, hits: &[Hit], shelves: &[Shelf], memories: &[Memory]) -> String {
+        let (mut table, mut out) =
+            (Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4), String::new());
+        for (place, id, written) in hits.iter().take(self.limit) {
+            let known = memories[*place].cases.get(id);
+            let (word, own) = (format!("{:?}", state(known)).to_lowercase(), known.cloned().unwrap_or_default());
+            let cells = [
+                id.clone(),
+                shelves[*place].interface.name.clone(),
+                word,
+                own.error.unwrap_or_default(),
+                own.passes.to_string(),
+                own.runs.to_string(),
+            ];
+            table.row(cells.map(|cell| (PLAIN, cell)));
+            if self.show {
+                let baseline = own.response.iter().flat_map(|response| response.leaves());
+                let lines: String =
+                    baseline.map(|leaf| format!("# baseline {} = {}\n", leaf.path, leaf.shown())).collect();
+                out += &(text::block(&format!("{}\n{lines}", written.trim_end())) + "\n");
+            }
+        }
+        let more =
+            if hits.len() > self.limit { format!("; --limit shows more than {}", self.limit) } else { String::new() };
+        let table = if hits.is_empty() { String::new() } else { table.to_string() };
+        format!("{out}{table}{} found{more}\n", text::counted(hits.len() as u64, "case"))
+    }
+
+    fn rules(&self, shelves: &[Shelf], memories: &[Memory]) -> String {
+        let mut table = Table::new(&["Interface", "Field", "Rules", "From", "Example"], 5);
+        for (shelf, memory) in shelves.iter().zip(memories).filter(|(shelf, _)| self.holds_words(&shelf.interface.name))
+        {
+            for (path, field) in rules_of(shelf, memory) {
+                let rules = field.rules.iter().map(|rule| rule.as_str()).collect::<Vec<_>>().join(", ");
+                let origin = if field.is_given { "registry" } else { "learned" };
+                table.row(
+                    [&shelf.interface.name, path, &rules, origin, field.example.shown()].map(|cell| (PLAIN, cell)),
+                );
+            }
+        }
+        table.to_string()
+    }
+}

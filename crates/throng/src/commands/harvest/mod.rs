@@ -1,0 +1,211 @@
+//! `throng harvest`
+
+mod search;
+mod settings;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anstream::eprintln;
+use clap::Args;
+use encoding_rs::Encoding;
+use serde_json::json;
+use throng_model::units::{show_count, show_size};
+use throng_model::{Diagnostic, Exit};
+use throng_report::text::{counted, line};
+use throng_sources::library::{self, Masks};
+use throng_sources::logs::{Counts, Logged, Positions, Reader, Search, find_files};
+
+use self::settings::Settings;
+use crate::flags::bad_options;
+use crate::flags::connection::ConnectionFlags;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng harvest /var/log/bank/ -o cases/
+  throng harvest app.log --print
+  kubectl logs deploy/bank | throng harvest - -o cases/
+  throng harvest https://search.example:9200/logs-* --query 'service.name:bank' -o cases/ --follow";
+
+const STANDARD_INPUT: &str = "-";
+const PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Args, Debug)]
+pub struct Harvest {
+    /// Files, folders, `-` for standard input, or the URL of an Elasticsearch or OpenSearch index
+    #[arg(value_name = "LOG", required_unless_present_any = ["import"])]
+    logs: Vec<String>,
+    /// The library to make or add to
+    #[arg(short, long, value_name = "DIR", required_unless_present = "print")]
+    output: Option<PathBuf>,
+    /// Print what was found, one JSON object a line, and write nothing
+    #[arg(long, conflicts_with_all = ["output", "import", "interfaces"])]
+    print: bool,
+    /// With --print, leave personal data as it is
+    #[arg(long, conflicts_with = "output")]
+    keep_personal_data: bool,
+    /// The logs' encoding, such as GBK [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+    /// Go on reading what is added, until interrupted
+    #[arg(long)]
+    follow: bool,
+    /// The application that new interfaces belong to [default: the first log's name]
+    #[arg(long, value_name = "NAME")]
+    application: Option<String>,
+    /// Add the interfaces of a CSV or JSON export to the registry first
+    #[arg(long, value_name = "FILE")]
+    interfaces: Option<PathBuf>,
+    /// Copy the cases of a Hurl file into the library
+    #[arg(long, value_name = "FILE")]
+    import: Vec<PathBuf>,
+    /// Which hits to read: a query string, or a query in JSON
+    #[arg(long, help_heading = "Search servers")]
+    query: Option<String>,
+    /// The field that orders the hits
+    #[arg(long, value_name = "NAME", default_value = "@timestamp", help_heading = "Search servers")]
+    time_field: String,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label(label.as_bytes()).ok_or("expected a name such as GBK, Shift_JIS or windows-1252")
+}
+
+fn is_url(log: &str) -> bool {
+    log.starts_with("http://") || log.starts_with("https://")
+}
+
+impl Harvest {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let mut settings = Settings::near(self.output.as_deref())?;
+        settings.dialect.encoding = self.encoding;
+        if self.follow && self.logs.iter().any(|log| log == STANDARD_INPUT) {
+            return Err(bad_options("--follow reads files and search servers, not standard input"));
+        }
+        let (mut masks, mut positions) = (Masks::new(library::passing_key()?, &settings.masking), Positions::default());
+        let mut is_first = true;
+        loop {
+            let pass = match &self.output {
+                Some(folder) => self.collect(folder, &settings, is_first),
+                None => self
+                    .read(&settings, &mut positions, &mut |found| self.print(found, &mut masks))
+                    .inspect(|counts| tell(counts, is_first)),
+            };
+            match pass {
+                // A file may be away while it is rotated, and a server while it restarts.
+                Err(error) if !is_first => eprintln!("warning: {}", line(&error.to_string())),
+                Err(error) => return Err(error),
+                Ok(counts) if !self.follow && counts.bytes > 0 && counts.exchanges == 0 && counts.is_all_new => {
+                    let error = Diagnostic::new(Exit::Incomplete, "no request was found");
+                    return Err(error.help("describe the messages with `patterns` under [harvest] in throng.toml"));
+                }
+                Ok(_) if !self.follow => return Ok(Exit::Passed),
+                Ok(_) => {}
+            }
+            is_first = false;
+            std::thread::sleep(PAUSE);
+        }
+    }
+
+    fn read(
+        &self,
+        settings: &Settings,
+        positions: &mut Positions,
+        sink: &mut dyn FnMut(Vec<Logged>),
+    ) -> Result<Counts, Diagnostic> {
+        let (is_all_new, mut reader) = (*positions == Positions::default(), Reader::new(&settings.dialect, sink));
+        let paths: Vec<_> =
+            self.logs.iter().filter(|log| !is_url(log) && *log != STANDARD_INPUT).map(PathBuf::from).collect();
+        find_files(&paths, self.output.as_deref())?.iter().try_for_each(|file| reader.read_file(file, positions))?;
+        for log in &self.logs {
+            if log == STANDARD_INPUT {
+                reader.read_stream("standard input", io::stdin().lock())?;
+            } else if is_url(log) {
+                let server = search::Server::new(log, self.connection.delivery()?)?;
+                let call = |method, url: &str, body: &serde_json::Value| server.call(method, url, body);
+                reader.read_search(
+                    &Search {
+                        url: &server.url,
+                        query: self.query.as_deref(),
+                        time_field: &self.time_field,
+                        call: &call,
+                    },
+                    positions,
+                )?;
+            }
+        }
+        Ok(Counts { is_all_new, ..reader.finish() })
+    }
+
+    fn print(&self, mut found: Vec<Logged>, masks: &mut Masks) {
+        if !self.keep_personal_data {
+            found.iter().for_each(|logged| masks.learn(logged));
+            found.iter_mut().for_each(|logged| masks.apply(logged));
+        }
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        let mut lines = found.into_iter().map(|Logged { method, target, body, status, response, is_incomplete, .. }| {
+            json!({"method": method, "path": target, "body": body, "status": status, "response": response, "incomplete": is_incomplete})
+        });
+        if lines.try_for_each(|line| writeln!(out, "{line}")).and_then(|()| out.flush()).is_err() {
+            // The reader has left, as `head` does.
+            std::process::exit(0);
+        }
+    }
+
+    fn collect(&self, folder: &Path, settings: &Settings, is_first: bool) -> Result<Counts, Diagnostic> {
+        let first = self.logs.first().and_then(|log| Path::new(log).file_name()?.to_str()?.split('.').next());
+        let application =
+            self.application.as_deref().or(first.filter(|name| *name != STANDARD_INPUT && !name.contains('@')));
+        let mut harvest = library::Harvest::open(
+            folder,
+            &settings.masking,
+            application.unwrap_or("default"),
+            settings.zone.as_deref(),
+        )?;
+        if is_first {
+            harvest.import_interfaces(
+                self.interfaces.as_deref().map(library::read_export).transpose()?.unwrap_or_default(),
+            );
+            self.import.iter().try_for_each(|file| harvest.import_cases(file))?;
+        }
+        let mut positions = harvest.positions()?;
+        let mut counts = self.read(settings, &mut positions, &mut |found| harvest.add(found))?;
+        if counts.exchanges == 0 && counts.is_all_new {
+            // They are to be read again once a pattern describes them.
+            positions = Positions::default();
+        }
+        let added = harvest.commit(&positions, &mut counts)?;
+        counts.warnings.extend(added.warnings);
+        tell(&counts, is_first);
+        if is_first || counts.bytes > 0 {
+            eprintln!(
+                "Added    {} and {} to {}",
+                counted(added.cases, "case"),
+                counted(added.interfaces, "interface"),
+                folder.display()
+            );
+        }
+        Ok(counts)
+    }
+}
+
+fn tell(counts: &Counts, is_first: bool) {
+    if is_first || counts.bytes > 0 {
+        eprintln!(
+            "Read     {} that were new, in {} of {}",
+            show_size(counts.bytes),
+            counted(counts.records, "record"),
+            counted(counts.sources, "log")
+        );
+        eprintln!(
+            "Found    {}, {} without a response",
+            counted(counts.exchanges, "request"),
+            show_count(counts.unanswered)
+        );
+        counts.skipped.iter().for_each(|(reason, count)| eprintln!("Skipped  {reason}: {}", show_count(*count)));
+        counts.warnings.iter().for_each(|warning| eprintln!("warning: {}", line(warning)));
+    }
+}

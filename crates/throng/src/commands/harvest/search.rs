@@ -1,0 +1,66 @@
+//! Calls to Elasticsearch or OpenSearch.
+
+use base64::Engine;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use throng_message::{Headers, Request};
+use throng_model::{Delivery, Diagnostic};
+use throng_wire::runtime::block_on;
+use throng_wire::{Client, Transport};
+use url::Url;
+
+use crate::flags::bad_options;
+
+/// The whole value of the header, such as `ApiKey ...` or `Bearer ...`.
+const AUTHORIZATION: &str = "THRONG_SEARCH_AUTHORIZATION";
+
+pub struct Server {
+    /// Of the index, without credentials.
+    pub url: String,
+    headers: Headers,
+    delivery: Delivery,
+}
+
+impl Server {
+    pub fn new(given: &str, delivery: Delivery) -> Result<Self, Diagnostic> {
+        let mut url = Url::parse(given).map_err(|error| bad_options(format!("the search server's URL: {error}")))?;
+        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        let basic = (login != ":").then(|| {
+            format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>()))
+        });
+        let _ = (url.set_username(""), url.set_password(None));
+        if url.query().is_some() {
+            return Err(bad_options("the search server's URL ends with the index").help("give a query with --query"));
+        }
+        let mut headers = Headers::default();
+        let authorization = basic.or(std::env::var(AUTHORIZATION).ok());
+        for (name, value) in [("Content-Type", Some("application/json")), ("Authorization", authorization.as_deref())] {
+            value
+                .map(|value| headers.push(name, value))
+                .transpose()
+                .map_err(|_| bad_options(format!("{AUTHORIZATION} is not a header's value")))?;
+        }
+        Ok(Self { url: url.as_str().trim_end_matches('/').trim_end_matches("/_search").into(), headers, delivery })
+    }
+
+    pub fn call(&self, method: &'static str, url: &str, body: &Value) -> Result<Vec<u8>, String> {
+        let url = Url::parse(url).map_err(|error| error.to_string())?;
+        let request =
+            Request { headers: self.headers.clone(), body: body.to_string().into(), ..Request::new(method, url) };
+        let exchange = block_on(async { Client::default().send(request.into(), &self.delivery).await });
+        let response = exchange.response.map_err(|fault| fault.to_string())?;
+        match response.status {
+            200..300 => Ok(response.body.to_vec()),
+            status @ (401 | 403) => {
+                Err(format!("status {status}; give USER:PASSWORD@ in the URL, or set {AUTHORIZATION}"))
+            }
+            status => {
+                let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+                Err(format!(
+                    "status {status} {}",
+                    answer["error"]["root_cause"][0]["reason"].as_str().unwrap_or_default()
+                ))
+            }
+        }
+    }
+}

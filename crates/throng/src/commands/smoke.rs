@@ -1,0 +1,163 @@
+//! `throng smoke`
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, value_parser};
+use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Shelf, Source, Work, shell_quote};
+use throng_report::text;
+use throng_session::CaseHistory;
+use throng_sources::library::Library;
+
+use crate::flags::machines::MachineFlags;
+use crate::flags::reports::ReportFlags;
+use crate::flags::{PlanFlags, bad_options};
+use crate::scenarios;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  throng smoke cases/ --variable base=http://localhost:8080 --variable socket=localhost:8081 --secret token=...
+  throng smoke cases/ --env staging --html smoke.html
+  throng smoke cases/ --env staging --case 3f9c2a41d07be655
+  throng smoke cases/ --env staging --accept";
+
+const MOST_BODY_SHOWN: usize = 16 << 10;
+
+#[derive(Args, Debug)]
+pub struct Smoke {
+    /// A folder that `throng harvest` made
+    #[arg(value_name = "DIR")]
+    library: PathBuf,
+    /// How many cases are under way at once
+    #[arg(short, long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u64).range(1..=10_000))]
+    users: u64,
+    /// Only the interfaces whose names hold this
+    #[arg(long, value_name = "TEXT")]
+    interface: Vec<String>,
+    /// Only this case, whose exchange is shown; history stays as it is
+    #[arg(long, value_name = "ID", conflicts_with = "accept")]
+    case: Vec<String>,
+    /// Make this run the baseline, even where it is worse
+    #[arg(long)]
+    accept: bool,
+    #[command(flatten)]
+    common: PlanFlags,
+    #[command(flatten)]
+    machines: MachineFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
+}
+
+pub fn shelves(library: &Library, root: &Path, sources: &[Source]) -> Result<Vec<Shelf>, Diagnostic> {
+    sources.iter().map(|source| library.shelf(root, source)).collect()
+}
+
+impl Smoke {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let (library, paths) = (Library::open(&self.library)?, std::slice::from_ref(&self.library));
+        let (mut plan, secrets) = self.common.plan_near(Some(&self.library), Command::Smoke)?;
+        let scenarios::Gathered { root, mut sources, files } = scenarios::gather(paths, &plan.variables, None)?;
+        let shelves = shelves(&library, &root, &sources)?;
+        plan.files = files;
+        plan.work = Work::Scenarios(
+            sources.iter().map(|source| Source { name: source.name.clone(), text: String::new() }).collect(),
+        );
+        let (outline, options) = self.reports.session(&plan, &secrets, &scenarios::test_name(&root, paths))?;
+        let mut history = CaseHistory::load(
+            &options.history,
+            &library.id,
+            plan.environment.as_deref(),
+            library.path.clone(),
+            &shelves,
+        )?;
+
+        let chosen = self.choose(&shelves, &history)?;
+        let mut wanted = chosen.iter().map(|cases| !cases.is_empty());
+        sources.retain(|_| wanted.next() == Some(true));
+        require_target(&sources, &plan, &secrets)?;
+        plan.work = Work::Scenarios(sources);
+        (plan.cases.only, plan.cases.jobs) = (Some(chosen.concat()), Some(self.users));
+        plan.cases.keep_traces = !self.case.is_empty();
+        let is_kept = options.is_stored && self.case.is_empty();
+        let serials = shelves.iter().map(|shelf| shelf.cases.len() * (1 + shelf.interface.fresh.len())).sum::<usize>();
+        plan.cases.first_serial = is_kept.then(|| history.take_serials(serials as u64));
+        plan.share = self.machines.share();
+
+        let command = self.command_for_one(&outline);
+        let reproduce = |case: &str| format!("{command} --case {}", shell_quote(case));
+        let mut has_run = false;
+        let exit = self.machines.execute(outline, &options, |control| {
+            let replays = history.follow(&shelves, (self.accept, &reproduce), control, |control| {
+                self.machines.run(&plan, &secrets, control)
+            })?;
+            has_run = true;
+            for replay in replays {
+                replay.trace.iter().for_each(|trace| {
+                    anstream::println!("{}\n{}", text::line(&replay.case), text::trace(trace, MOST_BODY_SHOWN))
+                });
+            }
+            Ok(())
+        });
+        if has_run
+            && is_kept
+            && let Err(error) = history.save(&options.history, &shelves)
+        {
+            anstream::eprintln!("warning: the history of these cases was not stored: {error}");
+        }
+        exit
+    }
+
+    /// The ids of the cases to run, for each shelf.
+    fn choose(&self, shelves: &[Shelf], history: &CaseHistory) -> Result<Vec<Vec<String>>, Diagnostic> {
+        let mut ids = HashSet::new();
+        if let Some(twin) = shelves.iter().flat_map(|shelf| &shelf.cases).find(|case| !ids.insert(&case.case)) {
+            return Err(Diagnostic::new(Exit::Unparsable, format!("two cases have the id {}", twin.case)));
+        }
+        if let Some(unknown) = self.case.iter().find(|id| !ids.contains(id)) {
+            return Err(bad_options(format!("the library has no case {unknown}")).help("`throng cases` lists them"));
+        }
+        let chosen = shelves.iter().zip(&history.memories).map(|(shelf, memory)| {
+            let is_asked =
+                self.interface.is_empty() || self.interface.iter().any(|part| shelf.interface.name.contains(part));
+            let is_active = |id: &String| memory.cases.get(id).is_none_or(|known| !known.is_retired);
+            let is_wanted =
+                |id: &&String| is_asked && if self.case.is_empty() { is_active(id) } else { self.case.contains(id) };
+            shelf.cases.iter().map(|case| &case.case).filter(is_wanted).cloned().collect()
+        });
+        let chosen: Vec<Vec<_>> = chosen.collect();
+        match chosen.iter().all(Vec::is_empty) {
+            true => {
+                Err(Diagnostic::new(Exit::Incomplete, format!("there is no case to run in {}", self.library.display())))
+            }
+            false => Ok(chosen),
+        }
+    }
+
+    /// Secrets are left out, and come from the environment.
+    fn command_for_one(&self, outline: &throng_model::Outline) -> String {
+        let mut words = vec!["throng".into(), "smoke".into(), self.library.display().to_string()];
+        words.extend(outline.environment.iter().map(|name| format!("--env={name}")));
+        let variables = outline.variables.iter().filter(|(_, value)| !value.contains("***"));
+        words.extend(variables.map(|(name, value)| format!("--variable={name}={value}")));
+        words.iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn require_target(sources: &[Source], plan: &Plan, secrets: &Secrets) -> Result<(), Diagnostic> {
+    let needs =
+        [("base", "--variable base=URL"), ("socket", "--variable socket=HOST:PORT"), ("token", "--secret token=TOKEN")];
+    let is_missing = |name: &str| {
+        let (placeholder, definition) = (format!("{{{{{name}}}}}"), format!(" {name} = "));
+        let is_used = |source: &Source| {
+            source.text.contains(&placeholder)
+                && source.text.starts_with("# throng: interface")
+                && !source.text.contains(&definition)
+        };
+        !plan.variables.contains_key(name) && !secrets.0.contains_key(name) && sources.iter().any(is_used)
+    };
+    match needs.iter().filter(|(name, _)| is_missing(name)).map(|(_, flag)| *flag).collect::<Vec<_>>() {
+        missing if missing.is_empty() => Ok(()),
+        missing => Err(bad_options(format!("these cases need {}", missing.join(" and ")))
+            .help("neither the target nor a token is ever taken from the logs")),
+    }
+}
