@@ -32,6 +32,8 @@ pub struct Settings {
     pub charges_credits: bool,
     /// A run that asks for no nodes is sent by the hub itself.
     pub may_send: bool,
+    /// For the projects' secrets. With SQLite, one is made and kept beside the store.
+    pub key: Option<String>,
     /// The first administrator's, at the first start.
     pub first_token: Option<String>,
     /// For the first project's allow-list, at the first start.
@@ -55,6 +57,9 @@ pub struct Parts {
     pub(crate) hashing: Semaphore,
     pub(crate) counters: Counters,
     pub(crate) sources: crate::crowd::Sources,
+    pub(crate) catalogs: crate::workbench::Catalogs,
+    /// Absent if a hub on PostgreSQL was given no key.
+    pub(crate) seal: std::sync::OnceLock<crate::workbench::Seal>,
 }
 
 impl Hub {
@@ -72,6 +77,8 @@ impl Hub {
             hashing: Semaphore::new(HASHES_AT_ONCE),
             counters: Counters::default(),
             sources: Default::default(),
+            catalogs: Default::default(),
+            seal: Default::default(),
         }))
     }
 

@@ -17,6 +17,7 @@ pub mod schedules;
 mod server;
 mod upkeep;
 pub mod web;
+pub mod workbench;
 
 pub use client::run_on;
 pub use dial::Address;

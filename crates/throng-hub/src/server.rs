@@ -43,6 +43,11 @@ pub fn serve(mut settings: Settings) -> Result<(), Diagnostic> {
         settings.listen = listener.local_addr().map_err(cannot_start)?;
         let _only_hub = settings.store.file().map(claim).transpose()?;
         let hub = open(settings).await?;
+        let key = hub.settings.key.clone().map(Ok).or_else(|| hub.settings.store.file().map(key_beside));
+        key.transpose()
+            .map_err(cannot_start)?
+            .iter()
+            .for_each(|key| drop(hub.seal.set(crate::workbench::Seal::new(key))));
         let invitation = accounts::found(&hub).await?;
         upkeep::begin(&hub).await?;
         tokio::spawn(schedules::keep(hub.clone()));
@@ -92,6 +97,15 @@ fn claim(store: &Path) -> Result<File, Diagnostic> {
         cannot_start(format!("another hub is using {}", store.display()))
             .help("several hubs need PostgreSQL: --store postgres://USER@HOST/DATABASE")
     })
+}
+
+fn key_beside(store: &Path) -> std::io::Result<String> {
+    let path = store.with_added_extension("key");
+    if !path.exists() {
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        std::io::Write::write_all(&mut file, hex::encode(crate::random::<32>()).as_bytes())?;
+    }
+    std::fs::read_to_string(path)
 }
 
 fn greet(hub: &Hub, invitation: Option<String>) {

@@ -160,6 +160,7 @@ impl Run {
             covered: self.covered.iter().map(crate::Covered::brief).collect(),
             found: self.found.clone(),
             site: self.site.brief(),
+            smoke: self.smoke.clone(),
             ending: self.ending.clone(),
             ..Self::new(self.outline.clone())
         }

@@ -37,6 +37,11 @@ fn parse<T: for<'a> Deserialize<'a> + Default>(json: Option<&String>) -> Result<
 }
 
 impl CaseHistory {
+    /// What the store calls it.
+    pub fn key(id: &str, environment: Option<&str>) -> String {
+        format!("{id} {}", environment.unwrap_or_default())
+    }
+
     pub fn load(
         store: &History,
         id: &str,
@@ -44,7 +49,7 @@ impl CaseHistory {
         path: PathBuf,
         shelves: &[Shelf],
     ) -> Result<Self, Diagnostic> {
-        let key = format!("{id} {}", environment.unwrap_or_default());
+        let key = Self::key(id, environment);
         let parts =
             if store.is_absent() { Vec::new() } else { store.with(async |store| store.case_history(&key).await)? };
         let parts: HashMap<_, _> = parts.into_iter().collect();

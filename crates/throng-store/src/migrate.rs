@@ -5,11 +5,12 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use crate::{Error, Store};
 
 /// A store's format is how many of these it has had. A released one never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/1-runs.sql"),
     include_str!("../migrations/2-apps.sql"),
     include_str!("../migrations/3-hub.sql"),
     include_str!("../migrations/4-cases.sql"),
+    include_str!("../migrations/5-workbench.sql"),
 ];
 
 impl Store {

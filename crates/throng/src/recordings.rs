@@ -36,8 +36,7 @@ pub fn path(folder: &Path, id: &str) -> PathBuf {
 
 /// The recording that a scenario names, if this machine has it.
 pub fn of(scenario: &str) -> Option<Source> {
-    let id = scenario.lines().find_map(|line| line.strip_prefix("# throng: recording "))?.trim();
-    let path = path(&place()?, Some(id).filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric()))?);
+    let path = path(&place()?, correlate::recording_id(scenario)?);
     Some(Source { name: path.display().to_string(), text: std::fs::read_to_string(path).ok()? })
 }
 

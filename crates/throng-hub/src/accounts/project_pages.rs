@@ -65,6 +65,7 @@ async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
         .hint("It gets a POST when a test's verdict changes. Its host must be on the allow-list.");
     let content = html! {
         (heading("Settings", html! {}))
+        (crate::workbench::values_section(&hub, &access).await?)
         section {
             h2 { "Allow-list" }
             @if access.caller.is_administrator {

@@ -156,6 +156,7 @@ async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
     // A later project of this name must inherit nothing.
     let queries = [
         "DELETE FROM throng_runs WHERE project = $1",
+        "DELETE FROM throng_case_history WHERE library = 'project:' || $1 || ' '",
         "UPDATE throng_audit SET project = project || ' (deleted)' WHERE project = $1",
         "DELETE FROM throng_projects WHERE name = $1",
     ];
@@ -163,6 +164,7 @@ async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
         sqlx::query(query).bind(name).execute(&mut *change).await?;
     }
     change.commit().await?;
+    hub.catalogs.forget(name).await;
     access.caller.audit(&hub, "project deleted", name).await
 }
 

@@ -24,10 +24,10 @@ pub(crate) use conducted::{Conducted, stop_all};
 pub use conducted::{Heard, Phase, Progress, conductor};
 pub(crate) use ending::close_orphans;
 pub use errands::{Call, Deskbound, Lease, Leases, headers_of, pairs_of};
-pub use form::recipe_fields;
+pub use form::{Start, recipe_fields};
 pub(crate) use limits::check_size;
 pub use pages::{path_of, verdict_badge};
-pub use recipe::Recipe;
+pub use recipe::{Recipe, RunKind};
 use serde::{Deserialize, Serialize};
 pub use stage::{Member, News, Stage};
 pub use terminal::Submission;
@@ -54,6 +54,8 @@ pub struct Job {
     pub wanted: Wanted,
     /// A lost node's case goes to another even if it may have changed data.
     pub repeat_writes: bool,
+    /// For a smoke test that the hub judges. One from a terminal is judged there.
+    pub(crate) smoking: Option<crate::workbench::Smoking>,
 }
 
 /// What a run tells whoever started it.
@@ -96,7 +98,9 @@ pub async fn start(hub: &Hub, project: &Project, by: &str, mut job: Job) -> Answ
     Ok(Started { id, told })
 }
 
-async fn conduct(mut stage: Stage, job: Job) {
+async fn conduct(mut stage: Stage, mut job: Job) {
+    let smoking = job.smoking.take();
+    stage.replays = smoking.as_ref().map(|_| Vec::new());
     let outcome = async {
         if job.wanted.volunteers > 0 || job.wanted.each_node {
             return crate::crowd::conduct(&mut stage, &job).await;
@@ -108,7 +112,10 @@ async fn conduct(mut stage: Stage, job: Job) {
             _ => shares::conduct(&mut stage, &job).await,
         }
     };
-    let outcome = outcome.await;
+    let mut outcome = outcome.await;
+    if let Some((smoking, replays)) = smoking.zip(stage.replays.take()).filter(|_| outcome.is_ok()) {
+        outcome = crate::workbench::judge(&mut stage, smoking, replays).await;
+    }
     ending::close(stage, outcome).await;
 }
 

@@ -17,6 +17,7 @@ use crate::fleet::Wanted;
 use crate::{Answer, Problem};
 
 const USUAL_USERS: u32 = 10;
+const SMOKE_USERS: u64 = 64;
 const USUAL_HOPS: u32 = 18;
 const USUAL_DURATION: Duration = Duration::from_secs(10);
 const MOST_USERS_AT_A_RATE: u64 = 10_000;
@@ -29,6 +30,7 @@ pub enum RunKind {
     #[default]
     Load,
     Run,
+    Smoke,
 }
 
 /// The fields are named after the flags of `throng crawl`, `browse`, `load` and `run`.
@@ -42,6 +44,14 @@ pub struct Recipe {
     pub url: Option<String>,
     /// Hurl scenarios and the files that they name, as text by path.
     pub files: BTreeMap<String, String>,
+    /// Files and folders of the project, which then also gives its variables and secrets. A smoke test takes all cases by default.
+    pub paths: Vec<String>,
+    /// Take the project's variables and secrets for `files` too.
+    pub use_project: bool,
+    /// A search server's index, to harvest before the run.
+    pub harvest: Option<String>,
+    /// The smoke test becomes the baseline, even where it is worse.
+    pub accept: bool,
     /// Runs of one name form a history. By default it is the URL or the scenarios' paths.
     pub name: Option<String>,
     pub users: Option<u32>,
@@ -81,12 +91,20 @@ fn read<T>(field: &str, text: Option<&String>, parse: impl Fn(&str) -> Result<T,
 impl Recipe {
     /// Gives the run's id.
     pub async fn start(self, hub: &crate::Hub, project: &crate::accounts::Project, by: &str) -> Answer<String> {
+        if let Some(url) = &self.harvest {
+            crate::workbench::harvest_first(hub, project, by, url).await?;
+        }
         Ok(super::start(hub, project, by, self.checked_job(hub, project).await?).await?.id)
     }
 
     /// Checks all that can be checked without sending anything.
-    pub async fn checked_job(self, hub: &crate::Hub, project: &crate::accounts::Project) -> Answer<Job> {
-        let job = crate::web::aside(move || self.job()).await??;
+    pub async fn checked_job(mut self, hub: &crate::Hub, project: &crate::accounts::Project) -> Answer<Job> {
+        let smoking = crate::workbench::complete(hub, &project.name, &mut self).await?;
+        let mut job = crate::web::aside(move || self.job()).await??;
+        if let Some(mut smoking) = smoking {
+            (job.plan.cases.only, job.plan.cases.jobs) = (Some(std::mem::take(&mut smoking.cases)), Some(SMOKE_USERS));
+            job.smoking = Some(smoking);
+        }
         super::limits::check(hub, project, &job).map(|()| job)
     }
 
@@ -96,6 +114,7 @@ impl Recipe {
             RunKind::Browse => Command::Browse,
             RunKind::Load => Command::Load,
             RunKind::Run => Command::Run,
+            RunKind::Smoke => Command::Smoke,
         };
         let (work, test) = self.work()?;
         let mut delivery = Delivery::default();
@@ -118,6 +137,7 @@ impl Recipe {
             share: Default::default(),
             threads: None,
         };
+        plan.cases.playback = self.command == RunKind::Run && !self.paths.is_empty();
         if let Some(url) = self.url()?.filter(|_| !self.files.is_empty()) {
             plan.variables.entry("base".into()).or_insert_with(|| url.as_str().trim_end_matches('/').to_owned());
         }
@@ -142,6 +162,7 @@ impl Recipe {
             outline: Outline { git_commit: None, ..outline },
             wanted,
             repeat_writes: self.repeat_writes,
+            smoking: None,
         })
     }
 
@@ -161,6 +182,7 @@ impl Recipe {
     fn work(&self) -> Answer<(Work, String)> {
         let policy = match self.command {
             RunKind::Load | RunKind::Run if !self.files.is_empty() => return self.scenarios(),
+            RunKind::Smoke => return self.scenarios(),
             RunKind::Load | RunKind::Run => None,
             RunKind::Browse => {
                 let has_to_end = self.duration.is_none() || self.rate.is_some() || self.iterations.is_some();
@@ -216,7 +238,7 @@ impl Recipe {
     }
 
     fn pace(&self) -> Answer<Pace> {
-        if matches!(self.command, RunKind::Crawl | RunKind::Run) {
+        if matches!(self.command, RunKind::Crawl | RunKind::Run | RunKind::Smoke) {
             return Ok(Pace::once());
         }
         let (rate, users) = (

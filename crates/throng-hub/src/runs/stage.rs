@@ -58,6 +58,8 @@ pub struct Stage {
     pub run: Run,
     pub crew: Vec<Member>,
     pub stop: Stop,
+    /// Gathered here if the hub is to judge them.
+    pub(super) replays: Option<Vec<throng_model::Replay>>,
     pub(super) phase: Phase,
     pub(super) places: HashMap<String, usize>,
     pub(super) active: usize,
@@ -84,6 +86,7 @@ impl Stage {
             run,
             crew: Vec::new(),
             stop: Stop::No,
+            replays: None,
             phase: Phase::Waiting,
             places: HashMap::new(),
             active: 0,
@@ -114,6 +117,7 @@ impl Stage {
         match &event {
             Event::Note(note) | Event::Held(note) => self.note.clone_from(note),
             Event::Began(_) => self.note.clear(),
+            Event::Replayed(batch) if let Some(replays) = &mut self.replays => return replays.extend_from_slice(batch),
             _ => {}
         }
         if !self.watcher.is_closed() {

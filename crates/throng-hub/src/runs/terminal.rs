@@ -45,7 +45,7 @@ async fn accept(hub: &Hub, access: &Access, link: &mut Link) -> Answer<Started> 
         return Err(other_release("it is from another release"));
     }
     let (plan, secrets) = parcel.unpack();
-    let job = Job { plan, secrets, outline, wanted, repeat_writes };
+    let job = Job { plan, secrets, outline, wanted, repeat_writes, smoking: None };
     let started = super::start(hub, &access.project, &access.caller.name, job).await?;
     let _ = access.audit(hub, "run started", &started.id).await;
     Ok(started)

@@ -97,10 +97,14 @@ async fn create(
         )));
     }
     let next_at = next_after(&new.cron, &zone, timestamp(hub.now()))?;
-    if !new.run.secrets.is_empty() {
-        return Err(Problem::invalid("a schedule is stored as it is, so it cannot hold secrets"));
+    if !new.run.secrets.is_empty() || new.run.harvest.as_ref().is_some_and(|url| url.contains('@')) {
+        return Err(Problem::invalid("a schedule is stored as it is, so it cannot hold secrets")
+            .help("set them under Settings"));
     }
-    new.run.clone().checked_job(&hub, &access.project).await?;
+    // Its first harvest may be what brings the cases.
+    if new.run.harvest.is_none() {
+        new.run.clone().checked_job(&hub, &access.project).await?;
+    }
     let query = sqlx::query("INSERT INTO throng_schedules VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')").bind(&id);
     let query = query.bind(&access.project.name).bind(&new.name).bind(new.cron).bind(zone).bind(crate::json(&new.run));
     query.bind(next_at).execute(hub.db()).await?;
@@ -150,7 +154,11 @@ fn row(access: &Access, schedule: Schedule) -> Markup {
     }
 }
 
-async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn page(
+    State(hub): State<Hub>,
+    access: Access,
+    crate::web::Query(start): crate::web::Query<runs::Start>,
+) -> Answer<Markup> {
     let rows = all(&hub, &access).await?.into_iter().map(|schedule| row(&access, schedule));
     let none = empty(
         "Nothing is scheduled",
@@ -162,7 +170,7 @@ async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
             (field(Kind::Text, "cron", "When").value("0 6 * * *").hint("Minute, hour, day, month, weekday").required())
             (field(Kind::Text, "zone", "Time zone"))
         }
-        (runs::recipe_fields("run.", html! {}))
+        (runs::recipe_fields("run.", (&start, "run"), html! {}))
     };
     let content = html! {
         (heading("Schedules", html! {}))

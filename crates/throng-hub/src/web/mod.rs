@@ -29,6 +29,7 @@ pub fn router(hub: &Hub) -> Router {
         crate::runs::routes(),
         crate::schedules::routes(),
         crate::crowd::routes(),
+        crate::workbench::routes(),
     ];
     let routes = routes.into_iter().fold(operations::routes(), Routes::merge);
     let description = Json(routes.description());

@@ -7,11 +7,17 @@ use throng_report::text;
 use crate::Problem;
 use crate::accounts::{Access, Caller, Role};
 
-const PROJECT_TABS: [(&str, &str); 5] = [
+const PROJECT_TABS: [(&str, &str); 11] = [
+    ("overview", "Overview"),
+    ("interfaces", "Interfaces"),
+    ("cases", "Cases"),
+    ("flows", "Flows"),
+    ("import", "Import"),
     ("runs", "Runs"),
     ("trends", "Trends"),
     ("findings", "Findings"),
     ("schedules", "Schedules"),
+    ("files", "Files"),
     ("settings", "Settings"),
 ];
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16' fill='%232563eb'%3E\
@@ -70,7 +76,7 @@ fn frame(caller: &Caller, title: &str, project: Option<Markup>, tabs: Option<Mar
         }
         main { (content) }
     };
-    document(title, "/assets/hub.js", body)
+    document(title, "/assets/workbench.js", body)
 }
 
 impl Caller {
@@ -96,7 +102,7 @@ impl Access {
 
     pub fn page(&self, tab: &str, title: &str, content: Markup) -> Markup {
         let tabs = html! {
-            @for (path, name) in PROJECT_TABS { a href=(self.at(path)) aria-current=[(path == tab).then_some("page")] { (name) } }
+            @for (path, name) in PROJECT_TABS.into_iter().filter(|(path, _)| *path != "import" || self.may_test()) { a href=(self.at(path)) aria-current=[(path == tab).then_some("page")] { (name) } }
         };
         let project = html! { a.project href="/projects" title="All projects" { (self.project.name) } };
         frame(&self.caller, title, Some(project), Some(tabs), content)

@@ -53,9 +53,9 @@ pub struct Lesson {
 }
 
 impl CaseMemory {
-    /// It gets all its chances again.
-    pub fn restore(&mut self) {
-        (self.is_retired, self.runs) = (false, self.passes);
+    /// One that is restored gets all its chances again.
+    pub fn set_retired(&mut self, is_retired: bool) {
+        (self.is_retired, self.runs) = (is_retired, if is_retired { self.runs } else { self.passes });
     }
 }
 

@@ -4,6 +4,7 @@ mod failures;
 mod memory;
 mod outcome;
 mod rules;
+mod search;
 mod speed;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use throng_model::{CaseCounts, Cause, ErrorCount, Evidence, Finding, InterfaceRe
 pub use memory::{CaseMemory, Memory};
 use outcome::{Error, Standard};
 pub use rules::{FieldRules, rules_of};
+pub use search::{STATES, searchable, state_of};
 
 /// One case in this run.
 struct Trial<'a> {

@@ -14,6 +14,13 @@ pub enum Reference<'a> {
     HomeNetrc,
 }
 
+impl<'a> Reference<'a> {
+    /// Unless it has placeholders.
+    pub fn path(&self) -> Option<&'a str> {
+        if let Self::File(path) | Self::Include(path) = self { path.literal() } else { None }
+    }
+}
+
 impl Script {
     pub fn references(&self) -> Vec<Reference<'_>> {
         let mut found = Vec::new();

@@ -137,7 +137,7 @@ impl<'a> Harvest<'a> {
             interface.application.clone_from(&self.application);
         }
         self.piles.push(Pile::default());
-        self.registry.add(interface, &self.folder.path)
+        self.registry.add(interface, |file| self.folder.path.join(file).exists())
     }
 
     pub fn add(&mut self, mut exchanges: Vec<Logged>) {

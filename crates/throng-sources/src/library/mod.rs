@@ -19,11 +19,12 @@ use std::path::Path;
 use throng_model::{Diagnostic, Exit};
 
 pub use collect::{Added, Harvest};
+pub use folder::PRIVATE;
 pub use key::passing_key;
 pub use mask::{Masking, Masks};
-pub use registry::read_export;
+pub use registry::{FILE as REGISTRY, Registry, entry as registry_entry, read_export};
 pub(crate) use route::{operation, root};
-pub use shelves::{Library, case_texts};
+pub use shelves::{Library, case_texts, evidence_file, shelf};
 
 fn cannot(action: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(Exit::BadOptions, format!("cannot {action} {}: {error}", path.display()))

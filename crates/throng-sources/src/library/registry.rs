@@ -24,8 +24,19 @@ impl Registry {
     pub fn read(library: &Path) -> Result<(Self, String), Diagnostic> {
         let path = library.join(FILE);
         let source = Source { name: path.display().to_string(), text: folder::read(&path)?.unwrap_or_default() };
+        Ok((Self::parse(&source)?, source.text))
+    }
+
+    /// A file that the registry lacks is an interface too.
+    pub fn of_file(&self, file: &str) -> Interface {
+        let own =
+            || Interface { name: file.trim_end_matches(".hurl").into(), file: file.into(), ..Interface::default() };
+        self.interface.iter().find(|interface| interface.file == file).cloned().unwrap_or_else(own)
+    }
+
+    pub fn parse(source: &Source) -> Result<Self, Diagnostic> {
         let registry: Self = toml::from_str(&source.text).map_err(|error| {
-            Diagnostic::new(Exit::Unparsable, error.message()).at(&source, error.span().unwrap_or_default())
+            Diagnostic::new(Exit::Unparsable, error.message()).at(source, error.span().unwrap_or_default())
         })?;
         for (index, interface) in registry.interface.iter().enumerate() {
             let is_twin = |other: &Interface| other.name == interface.name || other.file == interface.file;
@@ -39,13 +50,13 @@ impl Registry {
                 None => continue,
             };
             let start = source.text.match_indices("[[interface]]").nth(index).map_or(0, |(start, _)| start);
-            return Err(Diagnostic::new(Exit::Unparsable, problem).at(&source, start..start + 1));
+            return Err(Diagnostic::new(Exit::Unparsable, problem).at(source, start..start + 1));
         }
-        Ok((registry, source.text))
+        Ok(registry)
     }
 
     /// Gives it a name and a file that no other has.
-    pub fn add(&mut self, mut interface: Interface, library: &Path) -> usize {
+    pub fn add(&mut self, mut interface: Interface, is_taken: impl Fn(&str) -> bool) -> usize {
         let words = interface.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let stem: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(60).collect();
         let name = interface.name.clone();
@@ -54,9 +65,7 @@ impl Registry {
                 if number == 1 && !stem.is_empty() { format!("{stem}.hurl") } else { format!("{stem}-{number}.hurl") };
             if self.interface.iter().any(|other| other.name == interface.name) {
                 interface.name = format!("{name} ({})", number + 1);
-            } else if !self.interface.iter().any(|other| other.file == interface.file)
-                && !library.join(&interface.file).exists()
-            {
+            } else if !self.interface.iter().any(|other| other.file == interface.file) && !is_taken(&interface.file) {
                 break;
             }
         }

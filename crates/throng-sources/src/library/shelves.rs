@@ -21,12 +21,27 @@ pub fn evidence_file(interface: &Interface) -> String {
 }
 
 pub fn read_evidence(library: &Path, interface: &Interface) -> Result<Vec<Evidence>, Diagnostic> {
+    parse_evidence(&evidence_text(library, interface)?)
+}
+
+fn evidence_text(library: &Path, interface: &Interface) -> Result<Source, Diagnostic> {
     let path = library.join(evidence_file(interface));
+    Ok(Source { name: path.display().to_string(), text: folder::read(&path)?.unwrap_or_default() })
+}
+
+fn parse_evidence(source: &Source) -> Result<Vec<Evidence>, Diagnostic> {
     let line = |(index, line)| {
         serde_json::from_str(line)
-            .map_err(|error| Diagnostic::new(Exit::Unparsable, format!("{}:{}: {error}", path.display(), index + 1)))
+            .map_err(|error| Diagnostic::new(Exit::Unparsable, format!("{}:{}: {error}", source.name, index + 1)))
     };
-    folder::read(&path)?.unwrap_or_default().lines().enumerate().map(line).collect()
+    source.text.lines().enumerate().map(line).collect()
+}
+
+/// From an interface's file of cases, and its file of what the logs answered.
+pub fn shelf(interface: Interface, cases: &Source, logged: &Source) -> Result<Shelf, Diagnostic> {
+    let mut logged: HashMap<_, _> = parse_evidence(logged)?.into_iter().map(|case| (case.case.clone(), case)).collect();
+    let evidence = |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
+    Ok(Shelf { interface, cases: case_texts(cases)?.into_iter().map(evidence).collect() })
 }
 
 /// Each case's id and text.
@@ -62,20 +77,12 @@ impl Library {
         Ok(Self { id: registry.id.clone().unwrap_or_else(|| path.display().to_string()), path, registry })
     }
 
-    /// The cases of one of its files, whose name starts from `root`. A file that the registry lacks is an interface too.
+    /// The cases of one of its files, whose name starts from `root`.
     pub fn shelf(&self, root: &Path, source: &Source) -> Result<Shelf, Diagnostic> {
         let path = root.join(&source.name);
         let file = path.strip_prefix(&self.path).unwrap_or(&path).to_string_lossy();
-        let own = || Interface {
-            name: file.trim_end_matches(".hurl").into(),
-            file: file.to_string(),
-            ..Interface::default()
-        };
-        let interface =
-            self.registry.interface.iter().find(|interface| interface.file == file).cloned().unwrap_or_else(own);
-        let mut logged: HashMap<_, _> =
-            read_evidence(&self.path, &interface)?.into_iter().map(|case| (case.case.clone(), case)).collect();
-        let evidence = |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
-        Ok(Shelf { interface, cases: case_texts(source)?.into_iter().map(evidence).collect() })
+        let interface = self.registry.of_file(&file);
+        let logged = evidence_text(&self.path, &interface)?;
+        shelf(interface, source, &logged)
     }
 }

@@ -12,6 +12,7 @@ use super::journey::{Journey, Visit};
 use super::scribe::kept;
 use super::tracer::Tracer;
 use super::{Entry, is_distinctive, is_password_name, uses, variable_name};
+use crate::writer::additions;
 
 /// How many recorded steps a user may have taken out in a row.
 const NEAR: usize = 60;
@@ -166,26 +167,6 @@ pub fn differ_in(parameters: &[Parameter], first: &Journey, second: &Journey) ->
     parameters.iter().map(|parameter| differs(parameter).unwrap_or_default()).collect()
 }
 
-/// The edits that add each line to a section of its step's response.
-fn additions(text: &str, section: &str, mut lines: Vec<(Range<usize>, String)>) -> Vec<(Range<usize>, String)> {
-    lines.sort_by_key(|(step, _)| step.start);
-    let end_of_line = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let add = |own: &[(Range<usize>, String)]| {
-        let (step, lines) = (&own[0].0, own.iter().map(|(_, line)| format!("{line}\n")).collect::<String>());
-        let written = &text[step.clone()];
-        let (at, head) = match (written.find(&format!("\n{section}")), written.find("\n[Asserts]")) {
-            (Some(at), _) => (written[at + 1..].find('\n').map_or(written.len(), |end| at + end + 2), String::new()),
-            (None, Some(at)) => (at + 1, format!("{section}\n")),
-            (None, None) => {
-                (written.len(), format!("{}{section}\n", if written.contains("\nHTTP") { "" } else { "HTTP *\n" }))
-            }
-        };
-        let gap = if written[..at].ends_with('\n') { "" } else { "\n" };
-        (step.start + at..step.start + at, format!("{gap}{head}{lines}").replace('\n', end_of_line))
-    };
-    lines.chunk_by(|one, other| one.0 == other.0).map(add).collect()
-}
-
 /// The scenario with two checks for each source: that it is there, and that it is as recorded.
 /// Also gives the line of the first of those for each parameter.
 pub fn trial(text: &str, parameters: &[Parameter]) -> (String, Vec<Option<usize>>) {
@@ -227,4 +208,19 @@ pub fn apply(text: &str, chosen: &[&Parameter]) -> (String, Vec<(String, String)
     edits.extend(additions(text, "[Captures]", captures));
     edits.sort_by_key(|(span, _)| span.start);
     (rewrite(text, edits), columns)
+}
+
+/// For each line that [`trial`] gave, whether the source was there and held another value.
+pub fn changed(lines: &[Option<usize>], failures: &[throng_model::Failure]) -> Vec<bool> {
+    let failed: BTreeSet<_> =
+        failures.iter().filter_map(|failure| Some(failure.diagnostic.place.as_ref()?.line)).collect();
+    lines
+        .iter()
+        .map(|first| first.is_some_and(|first| !failed.contains(&first) && failed.contains(&(first + 1))))
+        .collect()
+}
+
+pub fn recording_id(scenario: &str) -> Option<&str> {
+    let id = scenario.lines().find_map(|line| line.strip_prefix("# throng: recording "))?.trim();
+    id.bytes().all(|byte| byte.is_ascii_alphanumeric()).then_some(id)
 }

@@ -1,5 +1,6 @@
 //! The one writer of scenario text. Whatever it is given stays text, and what it writes is valid Hurl.
 
+mod additions;
 mod body;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ use std::fmt::{self, Display, Write};
 
 use throng_model::syntax::write::key;
 
+pub use additions::additions;
 pub use body::Body;
 pub use text::{Piece, Text};
 

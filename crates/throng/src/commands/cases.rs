@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use throng_judge::smoke::{CaseMemory, Memory, rules_of};
+use clap::Args;
+use throng_judge::smoke::{Memory, STATES, rules_of, searchable, state_of};
 use throng_model::{Diagnostic, Exit, Shelf};
 use throng_report::terminal::Table;
 use throng_report::terminal::style::PLAIN;
@@ -36,8 +36,8 @@ pub struct Cases {
     #[arg(long, value_name = "NAME", env = "THRONG_ENV")]
     env: Option<String>,
     /// Only cases in this state
-    #[arg(long)]
-    state: Option<State>,
+    #[arg(long, value_parser = STATES)]
+    state: Option<String>,
     /// List at most this many
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: usize,
@@ -55,23 +55,6 @@ pub struct Cases {
     rules: bool,
     #[command(flatten)]
     store: StoreFlag,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum State {
-    New,
-    Passing,
-    Failing,
-    Retired,
-}
-
-fn state(known: Option<&CaseMemory>) -> State {
-    match known {
-        Some(known) if known.is_retired => State::Retired,
-        Some(known) if known.error.is_some() => State::Failing,
-        Some(_) => State::Passing,
-        None => State::New,
-    }
 }
 
 /// A case that was found: its shelf's place, its id and its text.
@@ -96,17 +79,10 @@ impl Cases {
         for (place, (source, shelf)) in sources.iter().zip(&shelves).enumerate().filter(|_| !self.rules) {
             for ((id, text), logged) in case_texts(source)?.into_iter().zip(&shelf.cases) {
                 let known = history.memories[place].cases.get(&id);
-                let responses = [logged.response.as_ref(), known.and_then(|known| known.response.as_ref())];
-                let mut all = vec![id.as_str(), text, &shelf.interface.name, &shelf.interface.application];
-                all.extend(
-                    responses.into_iter().flatten().flat_map(|response| response.leaves()).map(|leaf| leaf.value),
-                );
-                all.extend(known.and_then(|known| known.error.as_deref()));
-                // In a query, Chinese is written with percent signs.
-                let is_hit = self
-                    .holds_words(&percent_encoding::percent_decode_str(&all.join("\n")).decode_utf8_lossy())
-                    || self.holds_words(text);
-                if is_hit && self.state.is_none_or(|wanted| wanted == state(known)) {
+                let all = searchable(&shelf.interface, text, logged, known);
+                if self.words.iter().all(|word| all.contains(word))
+                    && self.state.as_ref().is_none_or(|wanted| wanted == state_of(known))
+                {
                     hits.push((place, id, text));
                 }
             }
@@ -135,13 +111,9 @@ impl Cases {
         }
         let mut changed = 0;
         for (place, id, _) in hits {
-            if (state(memories[*place].cases.get(id)) == State::Retired) == self.restore {
+            if (state_of(memories[*place].cases.get(id)) == "retired") == self.restore {
                 let known = memories[*place].cases.entry(id.clone()).or_default();
-                if self.restore {
-                    known.restore()
-                } else {
-                    known.is_retired = true
-                }
+                known.set_retired(self.retire);
                 changed += 1;
             }
         }
@@ -153,7 +125,7 @@ impl Cases {
             (Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4), String::new());
         for (place, id, written) in hits.iter().take(self.limit) {
             let known = memories[*place].cases.get(id);
-            let (word, own) = (format!("{:?}", state(known)).to_lowercase(), known.cloned().unwrap_or_default());
+            let (word, own) = (state_of(known).to_owned(), known.cloned().unwrap_or_default());
             let cells = [
                 id.clone(),
                 shelves[*place].interface.name.clone(),

@@ -147,10 +147,6 @@ impl Correlate {
                 line(&failure.diagnostic.message)
             );
         }
-        let failed: BTreeSet<_> = failures.iter().filter_map(line_of).collect();
-        Ok(lines
-            .iter()
-            .map(|first| first.is_some_and(|first| !failed.contains(&first) && failed.contains(&(first + 1))))
-            .collect())
+        Ok(correlate::changed(&lines, &failures))
     }
 }

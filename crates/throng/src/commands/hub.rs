@@ -69,6 +69,12 @@ impl Hub {
             let unreadable = |error| bad_options(format!("--geoip: {} is no MMDB file: {error}", path.display()));
             throng_hub::crowd::Atlas::read(read("--geoip", &path)?).map_err(unreadable)
         };
+        let key = std::env::var("THRONG_HUB_KEY");
+        if key.as_ref().is_ok_and(|key| key.len() < 32) {
+            return Err(
+                bad_options("THRONG_HUB_KEY needs at least 32 characters").help("make one with `openssl rand -hex 32`")
+            );
+        }
         let settings = Settings {
             atlas: self.geoip.map(atlas).transpose()?,
             charges_credits: self.credits,
@@ -81,6 +87,7 @@ impl Hub {
             is_private: self.private,
             may_send: !self.nodes_only,
             first_token: crate::flags::hub::token().ok(),
+            key: key.ok(),
             first_allowed: self.allow,
         };
         match self.invite {

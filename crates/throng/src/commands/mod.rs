@@ -24,6 +24,7 @@ mod report;
 mod run;
 mod runs;
 mod smoke;
+mod sync;
 
 use std::fmt::Write;
 
@@ -34,7 +35,7 @@ use throng_model::{Diagnostic, Exit};
 const GROUPS: [(&str, &[&str]); 5] = [
     ("Make tests", &["record", "import", "correlate", "harvest", "init", "lint"]),
     ("Run tests", &["run", "load", "crawl", "browse", "smoke", "explore", "demo"]),
-    ("Serve", &["hub", "node", "permit", "doctor", "mock"]),
+    ("Serve", &["hub", "node", "push", "pull", "permit", "doctor", "mock"]),
     ("Read results", &["runs", "report", "compare", "cases", "diff"]),
     ("Set up", &["completions", "man"]),
 ];
@@ -82,6 +83,12 @@ pub enum Command {
     /// Work for a hub
     #[command(after_help = node::EXAMPLES)]
     Node(Box<node::Node>),
+    /// Send a folder's changes to a hub's project
+    #[command(after_help = sync::EXAMPLES)]
+    Push(Box<sync::Sync>),
+    /// Fetch a project's changes from a hub into a folder
+    #[command(after_help = sync::EXAMPLES)]
+    Pull(Box<sync::Sync>),
     /// Let a hub's volunteers test your site
     #[command(after_help = permit::EXAMPLES)]
     Permit(Box<permit::Permission>),
@@ -136,6 +143,8 @@ impl Command {
             Self::Demo(command) => command.run(),
             Self::Hub(command) => command.run(),
             Self::Node(command) => command.run(),
+            Self::Push(command) => command.run(true),
+            Self::Pull(command) => command.run(false),
             Self::Permit(command) => command.run(),
             Self::Doctor(command) => command.run(),
             Self::Pod(command) => command.run(),

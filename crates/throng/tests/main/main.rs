@@ -23,3 +23,4 @@ mod smoke;
 mod specs;
 mod suites;
 mod verdicts;
+mod workbench;

@@ -1,6 +1,5 @@
 //! `throng harvest`
 
-mod search;
 mod settings;
 
 use std::io::{self, Write};
@@ -124,7 +123,11 @@ impl Harvest {
             if log == STANDARD_INPUT {
                 reader.read_stream("standard input", io::stdin().lock())?;
             } else if is_url(log) {
-                let server = search::Server::new(log, self.connection.delivery()?)?;
+                let server = throng_session::SearchServer::new(
+                    log,
+                    std::env::var("THRONG_SEARCH_AUTHORIZATION").ok(),
+                    self.connection.delivery()?,
+                )?;
                 let call = |method, url: &str, body: &serde_json::Value| server.call(method, url, body);
                 reader.read_search(
                     &Search {

@@ -9,20 +9,20 @@ use throng_wire::runtime::block_on;
 use throng_wire::{Client, Transport};
 use url::Url;
 
-use crate::flags::bad_options;
+fn bad_options(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(throng_model::Exit::BadOptions, message)
+}
 
-/// The whole value of the header, such as `ApiKey ...` or `Bearer ...`.
-const AUTHORIZATION: &str = "THRONG_SEARCH_AUTHORIZATION";
-
-pub struct Server {
+pub struct SearchServer {
     /// Of the index, without credentials.
     pub url: String,
     headers: Headers,
     delivery: Delivery,
 }
 
-impl Server {
-    pub fn new(given: &str, delivery: Delivery) -> Result<Self, Diagnostic> {
+impl SearchServer {
+    /// `authorization` is the whole value of the header, such as `ApiKey ...` or `Bearer ...`.
+    pub fn new(given: &str, authorization: Option<String>, delivery: Delivery) -> Result<Self, Diagnostic> {
         let mut url = Url::parse(given).map_err(|error| bad_options(format!("the search server's URL: {error}")))?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         let basic = (login != ":").then(|| {
@@ -33,12 +33,12 @@ impl Server {
             return Err(bad_options("the search server's URL ends with the index").help("give a query with --query"));
         }
         let mut headers = Headers::default();
-        let authorization = basic.or(std::env::var(AUTHORIZATION).ok());
+        let authorization = basic.or(authorization);
         for (name, value) in [("Content-Type", Some("application/json")), ("Authorization", authorization.as_deref())] {
             value
                 .map(|value| headers.push(name, value))
                 .transpose()
-                .map_err(|_| bad_options(format!("{AUTHORIZATION} is not a header's value")))?;
+                .map_err(|_| bad_options("the authorization is not a header's value"))?;
         }
         Ok(Self { url: url.as_str().trim_end_matches('/').trim_end_matches("/_search").into(), headers, delivery })
     }
@@ -51,9 +51,9 @@ impl Server {
         let response = exchange.response.map_err(|fault| fault.to_string())?;
         match response.status {
             200..300 => Ok(response.body.to_vec()),
-            status @ (401 | 403) => {
-                Err(format!("status {status}; give USER:PASSWORD@ in the URL, or set {AUTHORIZATION}"))
-            }
+            status @ (401 | 403) => Err(format!(
+                "status {status}; give USER:PASSWORD@ in the URL, or set THRONG_SEARCH_AUTHORIZATION (on a hub, the secret search_authorization)"
+            )),
             status => {
                 let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
                 Err(format!(

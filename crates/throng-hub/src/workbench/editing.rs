@@ -1,0 +1,127 @@
+//! Saving an edit of a case or a flow. Two people conflict only if they changed the same case.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use throng_message::field::rewrite;
+use utoipa::ToSchema;
+
+use super::catalog;
+use super::editor::{self, Edit};
+use super::files::{self, File};
+use crate::accounts::{Access, Tester};
+use crate::web::{Body, Routes};
+use crate::{Answer, Hub, Problem};
+
+/// One of `edit`, `add_call`, `table` and `correlate`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Change {
+    path: String,
+    #[serde(default)]
+    id: String,
+    /// Of the text that was edited.
+    revision: String,
+    edit: Option<Edit>,
+    /// The path and the id of a case, to add as the last step.
+    add_call: Option<(String, String)>,
+    table: Option<Table>,
+    /// The line and the name of a recorded value that is to be captured.
+    correlate: Option<(usize, String)>,
+}
+
+/// The step runs once for each row.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    step: usize,
+    csv: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewFlow {
+    name: String,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .api("PATCH /api/projects/{project}/case", "Change a case or a flow", change)
+        .takes::<Change>()
+        .api("POST /api/projects/{project}/flows", "Make an empty flow", new_flow)
+        .takes::<NewFlow>()
+        .gives::<File>()
+}
+
+pub fn flow_path(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    format!("flows/{}.hurl", words.collect::<Vec<_>>().join("-").to_lowercase())
+}
+
+async fn new_flow(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(NewFlow { name }): Body<NewFlow>,
+) -> Answer<Json<File>> {
+    let file = File { path: flow_path(&name), version: 0, text: Some(String::new()) };
+    if files::listing(&hub, &access.project.name).await?.contains_key(&file.path) {
+        return Err(Problem::conflict("there is a flow of that name"));
+    }
+    Ok(Json(File { version: access.save(&hub, vec![file.clone()]).await?, ..file }))
+}
+
+async fn change(State(hub): State<Hub>, Tester(access): Tester, Body(change): Body<Change>) -> Answer<()> {
+    let (project, catalog) = (&access.project.name, catalog::of(&hub, &access.project.name).await?);
+    let (book, case) = catalog::find(&catalog, &change.path, &change.id)?;
+    let (old, mut others) = (book.text(case), Vec::new());
+    if editor::revision(old) != change.revision {
+        return Err(changed_meanwhile());
+    }
+    let new = match (change.edit, change.add_call, change.table, change.correlate) {
+        (Some(edit), ..) => editor::apply(old, edit)?,
+        (_, Some((path, id)), ..) => {
+            let (theirs, call) = catalog::find(&catalog, &path, &id)?;
+            [old, &editor::as_call(&theirs.shelf.interface.name, theirs.head(), theirs.text(call))].concat()
+        }
+        (.., Some(Table { step, csv }), _) => {
+            let path = format!("{}-{}.csv", change.path.trim_end_matches(".hurl"), &crate::new_id()[..4]);
+            let block = format!("for each row of {}", path.rsplit('/').next().unwrap_or_default());
+            others.push(File { path, version: 0, text: Some(csv) });
+            editor::apply(old, Edit::Wrap { step, block })?
+        }
+        (.., Some((line, name))) => super::sending::with_capture(&hub, project, old, line, name).await?,
+        _ => return Err(Problem::invalid("there is nothing to change")),
+    };
+    save_case(&hub, &access, (&change.path, &change.id), (old, &new), others).await
+}
+
+fn changed_meanwhile() -> Problem {
+    Problem::conflict("somebody else has changed this since you opened it")
+        .help("open it in a new tab, and make your change there")
+}
+
+/// Tries again if only another case of the file was saved meanwhile.
+async fn save_case(
+    hub: &Hub,
+    access: &Access,
+    (path, id): (&str, &str),
+    (old, new): (&str, &str),
+    others: Vec<File>,
+) -> Answer<()> {
+    for _ in 0..5 {
+        let (book, case) = catalog::find(&catalog::of(hub, &access.project.name).await?, path, id)?;
+        if book.text(case) != old {
+            break;
+        }
+        let text = Some(rewrite(&book.source.text, [(book.spans[case].clone(), new)]));
+        match access
+            .save(hub, [others.clone(), vec![File { path: path.into(), version: book.version(), text }]].concat())
+            .await
+        {
+            Err(problem) if problem.status == StatusCode::CONFLICT => {}
+            saved => return saved.map(drop),
+        }
+    }
+    Err(changed_meanwhile())
+}

@@ -1,0 +1,235 @@
+//! Uploads: whatever `throng import` and `throng harvest` read.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::State;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+use throng_model::{Diagnostic, Source};
+use throng_report::text::counted;
+use throng_sources::Kind;
+use throng_sources::library::{Harvest, Masking, PRIVATE};
+use throng_sources::logs::{Dialect, Positions, Reader};
+use throng_sources::recording::{self, Journey, Settings};
+use utoipa::ToSchema;
+
+use super::files::{self, File};
+use super::{editing, sending, values};
+use crate::accounts::{Access, Tester};
+use crate::web::page::{empty, heading};
+use crate::web::{Query, Routes, aside};
+use crate::{Answer, Hub, Problem};
+
+const LARGEST_UPLOAD: usize = 512 << 20;
+/// Where a harvest keeps its key and how far it has read.
+const HARVEST_STATE: &str = ".harvest";
+
+#[derive(Deserialize)]
+struct Upload {
+    name: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Outcome {
+    pub told: Vec<String>,
+    /// The page that shows it.
+    next: String,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .upload(
+            "POST /api/projects/{project}/imports",
+            "Import the body: a log, a recording, a collection, a spec or a scenario",
+            LARGEST_UPLOAD,
+            upload,
+        )
+        .query(&["name"])
+        .gives::<Outcome>()
+        .page("/p/{project}/import", page)
+}
+
+pub fn nothing_yet(access: &Access) -> Markup {
+    let advice = html! { a href=(access.at("import")) { "Import" } " a log, a recording or a spec, or " a href=(access.at("define")) { "define an interface" } " from its documentation." };
+    empty(
+        "This project has no cases yet",
+        if access.may_test() {
+            advice
+        } else {
+            html! { "A tester can import some." }
+        },
+    )
+}
+
+async fn page(Tester(access): Tester) -> Markup {
+    let content = html! {
+        (heading("Import", html! {}))
+        form.card.form data-upload=(access.call("POST", "imports")) {
+            label.field { span { "File" } input type="file" name="file" required; small { "Up to 512 MB" } }
+            dl.about {
+                dt { "An application's log" } dd { "Its messages become cases, with personal data masked. The log itself is not kept." }
+                dt { "A recording" } dd { "A HAR file, a Postman collection or curl commands become a flow." }
+                dt { "A spec" } dd { "A WSDL or an OpenAPI file that refers to no other becomes a case for each operation." }
+                dt { "A scenario or a table" } dd { "A .hurl or .csv file is added as it is." }
+            }
+            div.actions { button.primary { "Import" } }
+            output role="alert" {}
+        }
+    };
+    access.page("import", "Import", content)
+}
+
+async fn upload(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Query(Upload { name }): Query<Upload>,
+    content: Bytes,
+) -> Answer<Json<Outcome>> {
+    if !files::is_plain(&name) || name.contains('/') {
+        return Err(Problem::invalid("give the file's own name"));
+    }
+    let (project, stem) = (&access.project.name, name.split('.').next().unwrap_or_default().to_owned());
+    let is_as_is = [".hurl", ".csv"].iter().any(|ending| name.ends_with(ending));
+    let kind =
+        Kind::of(&String::from_utf8_lossy(&content[..content.len().min(1 << 20)])).filter(|_| !name.contains(".log"));
+    if kind.is_none() && !is_as_is {
+        let told = harvest(&hub, project, &access.caller.name, stem, move |reader, positions, scratch| {
+            std::fs::write(scratch.join(&name), content).map_err(|error| crate::incomplete(error.to_string()))?;
+            reader.read_file(&scratch.join(name), positions)
+        });
+        return Ok(Json(Outcome { told: told.await?, next: access.at("interfaces") }));
+    }
+    let (source, id) = (Source::decode(name.clone(), &content)?, crate::new_id());
+    if kind == Some(Kind::Har) {
+        values::keep_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
+    }
+    let (texts, told) = aside(move || converted(source, kind.filter(|_| !is_as_is), &stem, id)).await??;
+    let known = files::listing(&hub, project).await?;
+    if let Some(taken) = texts.keys().find(|path| known.contains_key(*path)) {
+        return Err(Problem::conflict(format!("the project has {taken} already"))
+            .help("delete that under Files, or rename your file"));
+    }
+    let flow = texts.keys().find(|path| path.starts_with("flows/") && path.ends_with(".hurl"));
+    let next = flow.map_or_else(|| access.at("cases"), |path| super::case_page::case_path(&access, path, ""));
+    access
+        .save(&hub, texts.into_iter().map(|(path, text)| File { path, version: 0, text: Some(text) }).collect())
+        .await?;
+    Ok(Json(Outcome { told, next }))
+}
+
+/// The files by their paths, and what to tell.
+fn converted(
+    source: Source,
+    kind: Option<Kind>,
+    stem: &str,
+    id: String,
+) -> Result<(BTreeMap<String, String>, Vec<String>), Diagnostic> {
+    let settings = Settings {
+        recording: (kind == Some(Kind::Har)).then_some(id),
+        folder: format!("{stem}-files"),
+        ..Settings::default()
+    };
+    let imported = match kind {
+        None => return Ok(([(format!("flows/{}", source.name), source.text)].into(), vec!["Added as it is.".into()])),
+        Some(Kind::Har) => recording::write(&Journey::new(recording::read_har(&source)?, &[]), &settings),
+        Some(Kind::Curl) => recording::write(&Journey::of_requests(recording::read_curl(&source)?), &settings),
+        Some(Kind::Postman) => recording::import_postman(&source, None, &settings)?,
+    };
+    let mut told = vec![format!("Made a flow of {}.", counted(imported.steps as u64, "step"))];
+    told.extend(
+        imported
+            .notes
+            .into_iter()
+            .chain(imported.secrets.iter().map(|name| format!("Set the secret {name} under Settings."))),
+    );
+    let mut texts = BTreeMap::from([(editing::flow_path(stem), imported.text)]);
+    for (path, content) in imported.files {
+        match String::from_utf8(content) {
+            Ok(text) => drop(texts.insert(format!("flows/{path}"), text)),
+            Err(_) => told.push(format!("Its upload {path} is not text, and a project holds only text.")),
+        }
+    }
+    Ok((texts, told))
+}
+
+fn under(folder: &Path, start: &str, found: &mut BTreeMap<String, String>) -> std::io::Result<()> {
+    for entry in std::fs::read_dir(folder.join(start))? {
+        let entry = entry?;
+        let path = format!("{start}{}", entry.file_name().display());
+        if entry.file_type()?.is_dir() {
+            under(folder, &format!("{path}/"), found)?
+        } else {
+            drop(found.insert(path, std::fs::read_to_string(entry.path())?))
+        }
+    }
+    Ok(())
+}
+
+/// Lays the project out as a library in a scratch folder, harvests into it, and saves what has changed.
+/// `read` gets an empty folder of its own.
+pub async fn harvest(
+    hub: &Hub,
+    project: &str,
+    author: &str,
+    application: String,
+    read: impl FnOnce(&mut Reader, &mut Positions, &Path) -> Result<(), Diagnostic> + Send + 'static,
+) -> Answer<Vec<String>> {
+    let (versions, state) = (files::listing(hub, project).await?, values::private(hub, project, HARVEST_STATE).await?);
+    let mut before: BTreeMap<String, String> =
+        state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
+    for path in versions.keys() {
+        before.insert(path.clone(), files::text(hub, project, path).await?.1);
+    }
+    let work = move || {
+        let broken = |error: std::io::Error| Problem::unavailable(error);
+        let (library, scratch, mut after) =
+            (tempfile::tempdir().map_err(broken)?, tempfile::tempdir().map_err(broken)?, BTreeMap::new());
+        for (path, text) in before.iter().map(|(path, text)| (library.path().join(path), text)) {
+            std::fs::create_dir_all(path.parent().unwrap_or(&path))
+                .and_then(|()| std::fs::write(&path, text))
+                .map_err(Problem::invalid)?;
+        }
+        let (masking, dialect) = (Masking::default(), Dialect::default());
+        let mut harvest = Harvest::open(library.path(), &masking, &application, None)?;
+        let (mut positions, mut sink) = (harvest.positions()?, |found| harvest.add(found));
+        let mut reader = Reader::new(&dialect, &mut sink);
+        read(&mut reader, &mut positions, scratch.path())?;
+        let mut counts = reader.finish();
+        let added = harvest.commit(&positions, &mut counts)?;
+        let mut told = vec![format!(
+            "Found {}, and added {} in {}.",
+            counted(counts.exchanges, "request"),
+            counted(added.cases, "case"),
+            counted(added.interfaces, "new interface")
+        )];
+        told.extend(
+            counts
+                .skipped
+                .iter()
+                .map(|(reason, count)| format!("Skipped {count} {reason}."))
+                .chain(counts.warnings)
+                .chain(added.warnings),
+        );
+        under(library.path(), "", &mut after).map_err(broken)?;
+        let state: BTreeMap<_, _> = after.extract_if(.., |path, _| path.starts_with(PRIVATE)).collect();
+        after.retain(|path, text| files::is_plain(path) && before.get(path) != Some(text));
+        Answer::Ok((after, state, told))
+    };
+    let (changed, mut state, told) = aside(work).await??;
+    // The key must be kept before any file that needs it, and the positions only once the cases are.
+    let positions: BTreeMap<_, _> = state.extract_if(.., |path, _| !path.ends_with("/key")).collect();
+    values::keep_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
+    let changed = changed.into_iter().map(|(path, text)| File {
+        version: versions.get(&path).copied().unwrap_or_default(),
+        path,
+        text: Some(text),
+    });
+    files::save(hub, project, author, changed.collect()).await?;
+    state.extend(positions);
+    values::keep_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
+    crate::accounts::record(hub, (author, ""), project, "harvested", &told[0]).await?;
+    Ok(told)
+}

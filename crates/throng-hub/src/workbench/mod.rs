@@ -1,0 +1,40 @@
+//! Pages for testers who write no code. All that they edit is the project's Hurl text.
+
+mod assembly;
+mod case_page;
+mod cases;
+mod catalog;
+mod editing;
+mod editor;
+mod file_pages;
+pub mod files;
+mod imports;
+mod interfaces;
+mod overview;
+mod running;
+mod sending;
+mod values;
+
+pub(crate) use catalog::Catalogs;
+pub(crate) use running::{Smoking, complete, harvest_first, judge};
+pub use values::Seal;
+pub(crate) use values::section as values_section;
+
+use crate::web::{JAVASCRIPT, Routes};
+
+pub(crate) fn routes() -> Routes {
+    let pages = [
+        case_page::routes(),
+        cases::routes(),
+        file_pages::routes(),
+        imports::routes(),
+        interfaces::routes(),
+        overview::routes(),
+    ];
+    let all = pages.into_iter().chain([editing::routes(), files::routes(), sending::routes(), values::routes()]);
+    all.fold(Routes::new(), Routes::merge).asset(
+        "/assets/workbench.js",
+        JAVASCRIPT,
+        include_str!("../../assets/workbench.js"),
+    )
+}

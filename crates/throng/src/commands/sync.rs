@@ -1,0 +1,160 @@
+//! `throng push` and `throng pull`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use throng_hub::accounts::digest;
+use throng_hub::web::encoded;
+use throng_hub::workbench::files::is_plain;
+use throng_message::Request;
+use throng_model::{Delivery, Diagnostic, Exit};
+use throng_report::text::line;
+use throng_wire::{Client, Transport};
+use url::Url;
+
+use super::import::recording::save;
+use crate::flags::bad_options;
+use crate::flags::hub::{HubTrust, hub_url};
+
+pub const EXAMPLES: &str = "Examples:
+  THRONG_TOKEN=... throng pull cases/ --hub https://hub.example --project bank
+  THRONG_TOKEN=... throng push cases/ --hub https://hub.example --project bank";
+/// For each hub and project: each file's version and digest when it was last the same on both sides.
+const STATE: &str = ".throng-sync.json";
+const ENDINGS: [&str; 9] = ["hurl", "csv", "tsv", "json", "jsonl", "xml", "xsd", "graphql", "txt"];
+
+type Known = BTreeMap<String, (i64, String)>;
+
+#[derive(clap::Args, Debug)]
+pub struct Sync {
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+    #[arg(long, value_name = "URL", value_parser = hub_url)]
+    hub: Url,
+    #[arg(long, value_name = "NAME", env = "THRONG_PROJECT", default_value = throng_hub::accounts::FIRST_PROJECT)]
+    project: String,
+    /// Where both sides have changed a file, replace the other side's
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    trust: HubTrust,
+}
+
+fn gather(folder: &Path, start: &str, found: &mut BTreeMap<String, String>) -> std::io::Result<()> {
+    for entry in std::fs::read_dir(folder.join(start))? {
+        let entry = entry?;
+        let (path, kind) = (format!("{start}{}", entry.file_name().display()), entry.file_type()?);
+        let is_wanted =
+            path == "interfaces.toml" || path.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending));
+        if is_plain(&path) && kind.is_dir() {
+            gather(folder, &format!("{path}/"), found)?;
+        } else if is_plain(&path) && kind.is_file() && is_wanted {
+            found.insert(path, throng_message::decode_text(&std::fs::read(entry.path())?, None).into());
+        }
+    }
+    Ok(())
+}
+
+impl Sync {
+    fn call(&self, client: &Client, method: &'static str, rest: &str, body: Value) -> Result<Value, Diagnostic> {
+        let (address, mut delivery) = (self.trust.address(&self.hub)?, Delivery::default());
+        Arc::make_mut(&mut delivery.route).tls.ca = address.ca.map(Into::into);
+        let url = self
+            .hub
+            .join(&format!("/api/projects/{}/{rest}", encoded(&self.project)))
+            .map_err(|error| bad_options(error.to_string()))?;
+        let headers = [
+            ("Authorization".into(), format!("Bearer {}", address.token)),
+            ("Content-Type".into(), "application/json".into()),
+        ];
+        let body = if body.is_null() { String::new() } else { body.to_string() }.into();
+        let request = Request { headers: throng_hub::runs::headers_of(&headers), body, ..Request::new(method, url) };
+        let reply = throng_wire::runtime::block_on(client.send(request.into(), &delivery)).response;
+        let reply =
+            reply.map_err(|fault| Diagnostic::new(Exit::Incomplete, format!("cannot reach the hub: {fault}")))?;
+        let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let refusal = || {
+            Diagnostic::new(
+                Exit::Incomplete,
+                format!("the hub answered {}: {}", reply.status, answer["error"].as_str().unwrap_or_default()),
+            )
+        };
+        if reply.status == 200 { Ok(answer) } else { Err(refusal()) }
+    }
+
+    pub fn run(self, is_push: bool) -> Result<Exit, Diagnostic> {
+        let state = std::fs::read(self.folder.join(STATE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let mut state: BTreeMap<String, Known> = state.unwrap_or_default();
+        let outcome = self.exchange(is_push, state.entry(format!("{}{}", self.hub, self.project)).or_default());
+        save(self.folder.join(STATE), json!(state).to_string().as_bytes())?;
+        outcome
+    }
+
+    fn exchange(&self, is_push: bool, known: &mut Known) -> Result<Exit, Diagnostic> {
+        let (client, mut ours, mut conflicts) = (Client::default(), BTreeMap::new(), 0);
+        if is_push || self.folder.exists() {
+            gather(&self.folder, "", &mut ours)
+                .map_err(|error| bad_options(format!("cannot read {}: {error}", self.folder.display())))?;
+        }
+        let theirs: BTreeMap<String, i64> =
+            serde_json::from_value(self.call(&client, "GET", "files", Value::Null)?).unwrap_or_default();
+        let paths: BTreeSet<_> =
+            ours.keys().chain(theirs.keys()).chain(known.keys()).filter(|path| is_plain(path)).cloned().collect();
+        for path in paths {
+            let here = ours.remove(&path).or_else(|| std::fs::read_to_string(self.folder.join(&path)).ok());
+            let (version, (last_version, last_digest)) =
+                (theirs.get(&path).copied().unwrap_or_default(), known.get(&path).cloned().unwrap_or_default());
+            let (changed_here, changed_there) =
+                (here.as_deref().map(digest).unwrap_or_default() != last_digest, version != last_version);
+            if !(if is_push { changed_here } else { changed_there }) {
+                continue;
+            }
+            let fetched = (changed_there && version > 0).then(|| {
+                self.call(&client, "GET", &format!("file?path={}&version={version}", encoded(&path)), Value::Null)
+            });
+            let there = fetched.transpose()?.and_then(|file| file["text"].as_str().map(str::to_owned));
+            let (version, text) = match is_push {
+                _ if changed_there && here == there => (version, here),
+                _ if changed_here && changed_there && !self.force => {
+                    conflicts += 1;
+                    println!("conflict  {}", line(&path));
+                    continue;
+                }
+                true => {
+                    let saved =
+                        self.call(&client, "PUT", "file", json!({"path": path, "version": version, "text": here}))?;
+                    (saved["version"].as_i64().unwrap_or_default(), here)
+                }
+                false => {
+                    let remove = || {
+                        std::fs::remove_file(self.folder.join(&path))
+                            .map_err(|error| bad_options(format!("cannot remove {path}: {error}")))
+                    };
+                    there.as_ref().map_or_else(remove, |text| save(self.folder.join(&path), text.as_bytes()))?;
+                    (version, there)
+                }
+            };
+            println!(
+                "{}  {}",
+                if text.is_none() {
+                    "deleted "
+                } else if is_push {
+                    "pushed  "
+                } else {
+                    "pulled  "
+                },
+                line(&path)
+            );
+            known.remove(&path);
+            known.extend(text.map(|text| (path, (version, digest(&text)))));
+        }
+        let help = "commit your files, `throng pull --force`, merge the two in git, and push";
+        if conflicts > 0 {
+            Err(Diagnostic::new(Exit::Incomplete, "files that both sides have changed were left alone").help(help))
+        } else {
+            Ok(Exit::Passed)
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! A project's files, cases and secrets on a hub.
+
+use serde_json::{Value, json};
+use testkit::{Hub, Outcome, Reply, Server, project};
+
+const PROJECT: &str = "/api/projects/default";
+const CASES: &str = "# throng: case a\n# throng: id a\n# 工资\nPOST {{base}}/a\nX-Key: {{key}}\n{\"n\": 1}\n\n\
+    # throng: case b\n# throng: id b\nPOST {{base}}/b\n{\"n\": 2}\n";
+
+fn sync(hub: &Hub, line: &str) -> Outcome {
+    hub.command(&format!("{line} --hub HUB")).output().unwrap().into()
+}
+
+fn hub_with_cases(server: &Server) -> Hub {
+    let hub = Hub::start(project!().file("mine/pay.hurl", CASES), &[]);
+    sync(&hub, "push mine").exits(0);
+    hub.ok(&format!("POST {PROJECT}/values"), json!({"name": "base", "value": server.url("")}));
+    hub.ok(&format!("POST {PROJECT}/values"), json!({"name": "key", "value": "s3same-0pen", "is_secret": true}));
+    hub
+}
+
+#[test]
+fn only_edits_of_the_same_case_conflict_and_a_pull_keeps_local_changes() {
+    let hub = hub_with_cases(&Server::http(|_| Reply::status(200)));
+    let revisions = ["a", "b"]
+        .map(|id| hub.ok(&format!("GET {PROJECT}/case?path=pay.hurl&id={id}"), Value::Null)["revision"].clone());
+    let edit = |id: &str, revision: &Value, value: &str| {
+        let change = json!({"path": "pay.hurl", "id": id, "revision": revision, "edit": {"values": {"0_1": value}}});
+        hub.call(Hub::TOKEN, &format!("PATCH {PROJECT}/case"), change).0
+    };
+    assert_eq!(
+        [edit("a", &revisions[0], "7"), edit("b", &revisions[1], "8"), edit("a", &revisions[0], "9")],
+        [200, 200, 409]
+    );
+    sync(&hub, "pull theirs").exits(0);
+    assert_eq!(hub.project.read("theirs/pay.hurl"), CASES.replace('1', "7").replace('2', "8"));
+
+    hub.project.write("mine/pay.hurl", format!("{CASES}# Mine\n"));
+    sync(&hub, "push mine").exits(3).says("conflict  pay.hurl");
+    sync(&hub, "pull mine").exits(3);
+    assert!(hub.project.read("mine/pay.hurl").ends_with("# Mine\n"));
+    hub.ok(&format!("POST {PROJECT}/file/restore"), json!({"path": "pay.hurl", "version": 3, "restore": 1}));
+    sync(&hub, "pull theirs").exits(0);
+    assert_eq!(hub.project.read("theirs/pay.hurl"), CASES);
+}
+
+#[test]
+fn a_secret_is_sent_under_the_allow_list_and_never_shown_or_stored_plain() {
+    let server =
+        Server::http(|request| Reply::ok("application/json", json!({"echo": request.header("X-Key")}).to_string()));
+    let hub = hub_with_cases(&server);
+    let send = || hub.ok(&format!("POST {PROJECT}/case/send"), json!({"path": "pay.hurl", "id": "a"})).to_string();
+    let shown = send() + &hub.ok(&format!("GET {PROJECT}/values"), Value::Null).to_string();
+    let stored = ["hub.db", "hub.db-wal"].map(|name| std::fs::read(hub.project.path(name)).unwrap()).concat();
+    assert_eq!(server.requests()[0].header("X-Key"), Some("s3same-0pen"));
+    assert!(!shown.contains("s3same") && !String::from_utf8_lossy(&stored).contains("s3same"));
+    hub.ok(&format!("PATCH {PROJECT}"), json!({"allow": ["127.0.0.1:1"]}));
+    assert!(send().contains("allow-list") && server.requests().len() == 1);
+}
+
+#[test]
+fn a_smoke_test_on_nodes_sends_each_active_case_once() {
+    let server = Server::http(|_| Reply::ok("application/json", "{}"));
+    let hub = hub_with_cases(&server);
+    let _nodes = [hub.node("one", ""), hub.node("two", "")];
+    hub.ok(&format!("POST {PROJECT}/cases"), json!({"action": "copy", "cases": [["pay.hurl", "a"]]}));
+    hub.ok(&format!("POST {PROJECT}/cases"), json!({"action": "retire", "cases": [["pay.hurl", "b"]]}));
+    let report = hub.ended(
+        &hub.ok(&format!("POST {PROJECT}/runs"), json!({"command": "smoke", "paths": ["pay.hurl"], "nodes": 2})),
+    );
+    assert_eq!(
+        (&report["verdict"], server.requests().iter().map(|request| request.path()).collect()),
+        (&json!("passed"), vec!["/a", "/a"])
+    );
+    assert_eq!(hub.ok(&format!("GET {PROJECT}/cases?words=%E5%B7%A5%E8%B5%84&state=passing"), Value::Null)["count"], 2);
+}
+
+#[test]
+fn a_scheduled_harvest_reads_a_search_server_only_under_the_allow_list() {
+    let (server, hub) = (Server::http(|_| Reply::status(401)), Hub::start(project!(), &[]));
+    hub.ok(
+        &format!("POST {PROJECT}/values"),
+        json!({"name": "search_authorization", "value": "ApiKey abc", "is_secret": true}),
+    );
+    let harvest = || {
+        hub.call(
+            Hub::TOKEN,
+            &format!("POST {PROJECT}/runs"),
+            json!({"command": "smoke", "harvest": server.url("/logs")}),
+        )
+        .1
+        .to_string()
+    };
+    assert!(harvest().contains("401") && server.requests()[0].header("Authorization") == Some("ApiKey abc"));
+    hub.ok(&format!("PATCH {PROJECT}"), json!({"allow": []}));
+    assert!(harvest().contains("allow-list"));
+}
