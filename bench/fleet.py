@@ -21,7 +21,9 @@ REQUESTS_A_SECOND = 900
 
 def fetch(path: str, body: object = None, method: str | None = None) -> bytes:
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-    request = urllib.request.Request(HUB + path, None if body is None else json.dumps(body).encode(), headers, method=method)
+    request = urllib.request.Request(
+        HUB + path, None if body is None else json.dumps(body).encode(), headers, method=method
+    )
     with urllib.request.urlopen(request) as response:
         return bytes(response.read())
 

@@ -15,7 +15,14 @@ import time
 from fleet import HUB, TOKEN, api, fetch
 
 PROJECT = "projects/default"
-PAGES = ["overview", "interfaces", "cases", "cases?words=%E5%B7%A5%E8%B5%84", "cases?words=eur+77", "cases?state=failing"]
+PAGES = [
+    "overview",
+    "interfaces",
+    "cases",
+    "cases?words=%E5%B7%A5%E8%B5%84",
+    "cases?words=eur+77",
+    "cases?state=failing",
+]
 PAGES += ["case?path=7.hurl&id=7-4999", "interface?path=7.hurl", "file?path=7.hurl", "flows", "files", "runs", "trends"]
 
 
@@ -25,7 +32,12 @@ def fill() -> None:
         registry += f'[[interface]]\nname = "Interface {file}"\napplication = "bank"\nfile = "{file}.hurl"\n'
         text = f"# throng: interface Interface {file}\n"
         for case in range(5000):
-            body = {"iban": secrets.token_hex(11), "amount": case, "currency": "EUR", "remark": "工资" * (case % 9 == 0)}
+            body = {
+                "iban": secrets.token_hex(11),
+                "amount": case,
+                "currency": "EUR",
+                "remark": "工资" * (case % 9 == 0),
+            }
             text += f"\n# throng: case {file}-{case}\n# throng: id {file}-{case}\nGET {{{{base}}}}/healthz\n"
             text += json.dumps(body, ensure_ascii=False) + "\n"
         fetch(f"/api/{PROJECT}/file", {"path": f"{file}.hurl", "version": 0, "text": text}, "PUT")

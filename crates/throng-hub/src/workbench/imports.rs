@@ -10,10 +10,11 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use throng_model::{Diagnostic, Source};
 use throng_report::text::counted;
-use throng_sources::Kind;
+use throng_schema::{Documents, Language, Spec};
 use throng_sources::library::{Harvest, Masking, PRIVATE};
 use throng_sources::logs::{Dialect, Positions, Reader};
 use throng_sources::recording::{self, Journey, Settings};
+use throng_sources::{Kind, spec};
 use utoipa::ToSchema;
 
 use super::files::{self, File};
@@ -23,6 +24,7 @@ use crate::web::page::{empty, heading};
 use crate::web::{Query, Routes, aside};
 use crate::{Answer, Hub, Problem};
 
+const LARGEST_SPEC: usize = 32 << 20;
 const LARGEST_UPLOAD: usize = 512 << 20;
 /// Where a harvest keeps its key and how far it has read.
 const HARVEST_STATE: &str = ".harvest";
@@ -95,7 +97,9 @@ async fn upload(
     let is_as_is = [".hurl", ".csv"].iter().any(|ending| name.ends_with(ending));
     let kind =
         Kind::of(&String::from_utf8_lossy(&content[..content.len().min(1 << 20)])).filter(|_| !name.contains(".log"));
-    if kind.is_none() && !is_as_is {
+    let is_spec = || content.len() < LARGEST_SPEC && Language::of(&String::from_utf8_lossy(&content)).is_some();
+    let is_spec = kind.is_none_or(|kind| kind == Kind::Curl) && !is_as_is && !name.contains(".log") && is_spec();
+    if kind.is_none() && !is_as_is && !is_spec {
         let told = harvest(&hub, project, &access.caller.name, stem, move |reader, positions, scratch| {
             std::fs::write(scratch.join(&name), content).map_err(|error| crate::incomplete(error.to_string()))?;
             reader.read_file(&scratch.join(name), positions)
@@ -106,7 +110,10 @@ async fn upload(
     if kind == Some(Kind::Har) {
         values::keep_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
     }
-    let (texts, told) = aside(move || converted(source, kind.filter(|_| !is_as_is), &stem, id)).await??;
+    let (texts, told) = aside(move || {
+        if is_spec { from_spec(source, &stem) } else { converted(source, kind.filter(|_| !is_as_is), &stem, id) }
+    })
+    .await??;
     let known = files::listing(&hub, project).await?;
     if let Some(taken) = texts.keys().find(|path| known.contains_key(*path)) {
         return Err(Problem::conflict(format!("the project has {taken} already"))
@@ -121,12 +128,18 @@ async fn upload(
 }
 
 /// The files by their paths, and what to tell.
-fn converted(
-    source: Source,
-    kind: Option<Kind>,
-    stem: &str,
-    id: String,
-) -> Result<(BTreeMap<String, String>, Vec<String>), Diagnostic> {
+type Converted = (BTreeMap<String, String>, Vec<String>);
+
+fn from_spec(source: Source, folder: &str) -> Result<Converted, Diagnostic> {
+    let (spec, options) = (Spec::read(Documents::single(source))?, spec::Options::default());
+    let mut files = spec::generate(&spec, &options).files;
+    let told = [format!("Made {}. A suite runs them as the folder {folder}.", counted(files.len() as u64, "file"))];
+    let told = told.into_iter().chain(spec.remarks.iter().cloned()).collect();
+    let record = spec::Record::new(options, &files, spec.documents.documents);
+    files.insert(spec::RECORD.into(), crate::json(&record));
+    Ok((files.into_iter().map(|(name, text)| (format!("{folder}/{name}"), text)).collect(), told))
+}
+fn converted(source: Source, kind: Option<Kind>, stem: &str, id: String) -> Result<Converted, Diagnostic> {
     let settings = Settings {
         recording: (kind == Some(Kind::Har)).then_some(id),
         folder: format!("{stem}-files"),

@@ -58,8 +58,11 @@ pub async fn complete(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<O
 /// Data, bodies and included scenarios.
 async fn add_named_files(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<()> {
     let mut read = BTreeSet::new();
-    let may_name =
-        |text: &str| ["file,", "throng: include", "throng: data", "each row of"].iter().any(|word| text.contains(word));
+    let may_name = |text: &str| {
+        ["file,", "throng: include", "throng: data", "throng: spec", "each row of"]
+            .iter()
+            .any(|word| text.contains(word))
+    };
     while let Some((name, text)) = recipe
         .files
         .iter()

@@ -120,3 +120,19 @@ fn slug(name: &str, between: &str) -> String {
     slug.truncate(80);
     if slug.starts_with(|c: char| c.is_ascii_alphabetic()) { slug } else { format!("api{slug}") }
 }
+
+/// What an import leaves for runs, which read `documents`, and for the next import.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    pub version: String,
+    pub options: Options,
+    pub documents: Vec<throng_schema::Document>,
+    pub generated: BTreeMap<String, Fingerprints>,
+}
+
+impl Record {
+    pub fn new(options: Options, files: &BTreeMap<String, String>, documents: Vec<throng_schema::Document>) -> Self {
+        let generated = files.iter().map(|(name, text)| (name.clone(), fingerprints(text))).collect();
+        Self { version: env!("CARGO_PKG_VERSION").into(), options, generated, documents }
+    }
+}

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 
-use serde::{Deserialize, Serialize};
 use throng_model::{Diagnostic, Exit, Source};
 use throng_report::text::{counted, line};
-use throng_schema::{Document, Documents, Spec};
-use throng_sources::spec::{self, Fingerprints, Options, RECORD};
+use throng_schema::{Documents, Spec};
+use throng_sources::spec::{self, Fingerprints, Options, RECORD, Record};
 use url::Url;
 
 use crate::flags::bad_options;
@@ -41,15 +40,6 @@ pub struct SpecFlags {
     connection: ConnectionFlags,
 }
 
-/// What an import leaves for runs, which read `documents`, and for the next import.
-#[derive(Default, Serialize, Deserialize)]
-struct Record {
-    version: String,
-    options: Options,
-    documents: Vec<Document>,
-    generated: BTreeMap<String, Fingerprints>,
-}
-
 impl SpecFlags {
     /// If it cannot be had, a new folder gets a test that is skipped with the reason.
     pub fn fetch(&self, url: &Url, folder: &Path) -> Result<Source, Diagnostic> {
@@ -71,7 +61,7 @@ impl SpecFlags {
                 Path::new(name).file_name().unwrap_or_default().to_string_lossy().into();
         }
         spec.documents.missing().into_iter().chain(spec.remarks.iter().map(String::as_str)).for_each(warn);
-        let earlier = Record::read(folder)?;
+        let earlier = read_record(folder)?;
         let options = self.options(base, url_of(name).as_ref(), &earlier.options)?;
         let is_same_spec = earlier.documents == spec.documents.documents;
         if is_same_spec
@@ -88,12 +78,7 @@ impl SpecFlags {
         let generated = spec::generate(&spec, &options);
         let kept = update(folder, &earlier.generated, &generated.files)?;
         summarise(&spec, &generated, kept, folder, &options);
-        let record = Record {
-            version: env!("CARGO_PKG_VERSION").into(),
-            options,
-            generated: generated.files.iter().map(|(name, text)| (name.clone(), spec::fingerprints(text))).collect(),
-            documents: spec.documents.documents,
-        };
+        let record = Record::new(options, &generated.files, spec.documents.documents);
         write(
             &folder.join(RECORD),
             &serde_json::to_string_pretty(&record).map_err(|error| bad_options(error.to_string()))?,
@@ -123,21 +108,18 @@ impl SpecFlags {
     }
 }
 
-impl Record {
-    fn read(folder: &Path) -> Result<Self, Diagnostic> {
-        let Ok(bytes) = std::fs::read(folder.join(RECORD)) else { return Ok(Self::default()) };
-        let damaged = |why: String| {
-            let error =
-                Diagnostic::new(Exit::Unparsable, format!("{} is damaged: {why}", folder.join(RECORD).display()));
-            error.help("restore it, or delete it: every case that is there then counts as edited")
-        };
-        let record: Self = serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
-        let is_inside = |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-        if record.generated.keys().all(is_inside) {
-            Ok(record)
-        } else {
-            Err(damaged("it names a file outside its folder".into()))
-        }
+fn read_record(folder: &Path) -> Result<Record, Diagnostic> {
+    let Ok(bytes) = std::fs::read(folder.join(RECORD)) else { return Ok(Record::default()) };
+    let damaged = |why: String| {
+        let error = Diagnostic::new(Exit::Unparsable, format!("{} is damaged: {why}", folder.join(RECORD).display()));
+        error.help("restore it, or delete it: every case that is there then counts as edited")
+    };
+    let record: Record = serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
+    let is_inside = |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    if record.generated.keys().all(is_inside) {
+        Ok(record)
+    } else {
+        Err(damaged("it names a file outside its folder".into()))
     }
 }
 
