@@ -87,7 +87,7 @@ def last_discovery(report: dict[str, Any], bugs: list[list[str]]) -> int | None:
         for rule, subject in bugs
         if finding["rule"] == rule and finding["subject"].endswith(subject)
     }
-    assert len(events) == len(report["findings"]), report["findings"]
+    assert len(events) == len(report["findings"]), [finding["subject"] for finding in report["findings"]]
     return max(events.values(), default=0) if len(events) == len(bugs) else None
 
 

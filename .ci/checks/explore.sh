@@ -30,7 +30,7 @@ python3 bench/explore.py --throng "$THRONG" --apk "$APK" adb
 port=$(free_port)
 start python3 -m http.server "$port" --bind 127.0.0.1 -d "$SCRATCH/package/examples" 2>/dev/null >&2
 wait_for_port "$port"
-explore=("$THRONG" explore --seed 1 --replays 3 --json "$SCRATCH/report.json")
+explore=("$THRONG" explore --seed 1 --replays 4 --json "$SCRATCH/report.json")
 expect_exit 4 "${explore[@]}" "http://127.0.0.1:$port/react/" --events 8
 reports "lost-text new-todo"
 expect_exit 0 "${explore[@]}" "http://127.0.0.1:$port/vanillajs/" --events 40

@@ -216,8 +216,12 @@ impl<'a> Hand<'a> {
         }
         let mut after = self.screen()?;
         let mut judgement = judge(&before, &after, &Idle::default());
-        if !judgement.differences.is_empty() {
-            // The screen may still be filling, or have parts that change by themselves.
+        // The screen may still be filling, or have parts that change by themselves. Without a tree, an animation
+        // that is caught twice in one pose would pass for a difference.
+        for _ in 0..if after.tree.is_empty() { MOST_LOOKS } else { 1 } {
+            if judgement.differences.is_empty() {
+                break;
+            }
             self.look_again()?;
             let later = self.screen()?;
             let is_comparable = later.picture.bounds() == after.picture.bounds();
@@ -225,6 +229,9 @@ impl<'a> Hand<'a> {
                 judge(&before, &later, &if is_comparable { Idle::between(&after, &later) } else { Idle::default() });
             after = later;
         }
+        // Browsers, and careful apps, forget a password on purpose when the user leaves.
+        let is_password = |bounds| before.tree.iter().any(|widget| widget.is_password && widget.bounds == bounds);
+        judgement.differences.retain(|found| interruption != Interruption::Leave || !is_password(found.bounds));
         if !was_committed(&before.tree, &after.tree) {
             outcome.symptoms.extend(self.symptoms(interruption, &judgement, place));
         }

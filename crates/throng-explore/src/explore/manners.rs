@@ -66,6 +66,13 @@ pub fn mentions(text: &str, phrases: &[&str]) -> bool {
 }
 
 impl Manners {
+    /// The first that is safe to choose, since a drop-down may act at once.
+    pub fn option<'a>(&self, options: &'a [String]) -> Option<&'a String> {
+        let is_forbidden =
+            |option: &str| self.forbidden.iter().any(|part| option.to_lowercase().contains(&part.to_lowercase()));
+        options.iter().find(|option| !is_forbidden(option) && (self.takes_risks || !mentions(option, &RISKY)))
+    }
+
     pub fn avoids(&self, tree: &Tree, index: usize) -> bool {
         let widget = &tree[index];
         // A list takes only swipes, and a field only text.
@@ -120,6 +127,7 @@ mod tests {
             [true, true, true, false, false]
         );
         assert_eq!(avoided(&careful, Kind::Dialog, &["Delete it all?", "OK", "Cancel"]), [true, true, false]);
+        assert_eq!(careful.option(&["Delete selected".into(), "Export".into()]).unwrap(), "Export");
         let bold = Manners { forbidden: vec!["löschen".into()], takes_risks: true };
         assert_eq!(avoided(&bold, Kind::Group, &["Pay", "Alles LÖSCHEN"]), [false, true]);
     }

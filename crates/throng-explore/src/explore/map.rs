@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::survey::{Offer, Signature, Survey};
+use super::suspect::Footstep;
 use crate::screen::Kind;
 use crate::step::{Gesture, Interruption, Step};
 
@@ -181,6 +182,20 @@ impl Map {
             }
             self.routes.insert(route, outcome);
         }
+    }
+
+    /// The shortest known way between two states, with the forms that it must fill.
+    pub fn path(&self, mut from: usize, to: usize) -> Option<Vec<Footstep>> {
+        let mut path = Vec::new();
+        while from != to {
+            let (_, index) = self.route(from, |_| true, |state| std::ptr::eq(state, &self.states[to]))?;
+            let actions = &self.states[from].actions;
+            let form = actions.iter().filter(|action| action.is_of_form() && actions[index].needs_form);
+            let steps = form.chain([&actions[index]]).map(|action| action.offer.step.clone());
+            path.extend(steps.map(|step| Footstep { step, from: Some(from) }));
+            from = actions[index].outcome?;
+        }
+        Some(path)
     }
 
     /// The length of the shortest path to a wanted state, and its first action.

@@ -42,12 +42,14 @@ fn is_filter(field: &Widget) -> bool {
     [field.short_id(), &field.description].into_iter().any(|name| mentions(name, &["filter"]))
 }
 
-fn gestures(widget: &Widget) -> Vec<(Gesture, bool)> {
+fn gestures(widget: &Widget, manners: &Manners) -> Vec<(Gesture, bool)> {
     let own = match widget.kind {
         // A filter hides what other controls act on, so it waits for them.
         Kind::Field => Some((Gesture::Type(text_for(widget).into()), !is_filter(widget))),
         Kind::Toggle => Some((Gesture::Tap, true)),
-        Kind::Choice if !widget.options.is_empty() => Some((Gesture::Choose(widget.options[0].clone()), true)),
+        Kind::Choice if !widget.options.is_empty() => {
+            manners.option(&widget.options).map(|option| (Gesture::Choose(option.clone()), true))
+        }
         Kind::Slider => Some((Gesture::Slide, true)),
         Kind::Canvas if !widget.is_clickable => Some((Gesture::Draw, true)),
         Kind::List => widget.is_scrollable.then_some((Gesture::Scroll, true)),
@@ -75,7 +77,7 @@ impl Survey {
             is_in_list && tree[index].is_row
         };
         // The rows of an Android ListView take taps that the list itself claims.
-        let gestures_of = |index: usize| match gestures(&tree[index]) {
+        let gestures_of = |index: usize| match gestures(&tree[index], manners) {
             none if none.is_empty() && is_row(index) => vec![(Gesture::Tap, false)],
             gestures => gestures,
         };
@@ -101,7 +103,9 @@ impl Survey {
             let list = row.map(|row| tree[row].parent.map_or("", |list| tree[list].short_id()));
             let name = format!("{} {} {}", widget.kind.as_str(), widget.class, without_numbers(widget.short_id()));
             let shape = list.map(|list| format!("{list} {name}"));
-            let label = || route(widget).unwrap_or_else(|| without_numbers(tree.caption(index)));
+            // In "Theme: dark" and "Cart (empty)", what follows is a value.
+            let stem = tree.caption(index).split(['(', ':']).next().unwrap_or_default();
+            let label = || route(widget).unwrap_or_else(|| without_numbers(stem));
             let is_labelled = shape.is_none() && widget.id.is_empty() && widget.kind != Kind::Toggle;
             // Whether a list scrolls depends on how much it holds.
             if widget.kind != Kind::List {

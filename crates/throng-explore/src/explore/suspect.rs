@@ -6,6 +6,7 @@ use throng_model::Exhibit;
 
 use super::Exploration;
 use super::hand::{Hand, Outcome, Symptom};
+use super::map::Map;
 use crate::driver::Result;
 use crate::screen::Screen;
 use crate::step::{Interruption, Step};
@@ -140,18 +141,28 @@ impl Suspect {
         path.iter().enumerate().filter(is_needed).map(|(_, footstep)| footstep.clone()).collect()
     }
 
+    /// The map's shortest way to the last state, and what was last done there.
+    pub fn shortcut(&self, map: &Map) -> Option<Vec<Footstep>> {
+        let (first, last) = (self.path.first()?.from?, self.path.last()?.from?);
+        let there = straightened(&self.path, true).into_iter().skip_while(|footstep| footstep.from != Some(last));
+        Some(map.path(first, last)?.into_iter().chain(there).collect())
+    }
+
     /// Replays it, and then shorter and shorter paths, for as long as `may_replay` allows.
     pub fn confirm(
         &mut self,
         hand: &mut Hand,
+        shortcut: Option<Vec<Footstep>>,
         settings: &Exploration,
         mut may_replay: impl FnMut() -> bool,
     ) -> Result<()> {
         let straight = straightened(&self.path, true);
-        let mut guesses = vec![self.bare(&straight), straight, straightened(&self.path, false), self.path.clone()];
+        let short = shortcut.unwrap_or_else(|| straight.clone());
+        let mut guesses = vec![self.bare(&short), short, straight, straightened(&self.path, false), self.path.clone()];
         guesses.dedup();
         // The path that was seen to work gets its turn, however few replays are allowed.
-        for guess in guesses.split_off(guesses.len().saturating_sub(settings.replays)) {
+        guesses.drain(settings.replays.saturating_sub(1).min(guesses.len() - 1)..guesses.len() - 1);
+        for guess in guesses {
             if !may_replay() {
                 return Ok(());
             }

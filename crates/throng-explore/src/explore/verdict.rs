@@ -18,7 +18,9 @@ pub fn confirm(trip: Expedition, hand: &mut Hand, next: &AtomicUsize) -> Result<
         let Some(mut suspect) = trip.camp().journal.suspects.get(index).cloned() else { return Ok(()) };
         let mut replays = 0..trip.settings.replays;
         if !trip.settings.is_dismissed(&suspect.symptom.id) {
-            let confirmed = suspect.confirm(hand, trip.settings, || !trip.is_stopped() && replays.next().is_some());
+            let shortcut = suspect.shortcut(&trip.camp().map);
+            let confirmed =
+                suspect.confirm(hand, shortcut, trip.settings, || !trip.is_stopped() && replays.next().is_some());
             trip.camp().journal.suspects[index] = suspect;
             confirmed?;
         }

@@ -24,7 +24,9 @@ impl Selector {
         let is_named = !selector.id.is_empty() && selector.matches(tree).nth(1).is_none();
         // Counts, dates and addresses change, and may be personal. A switch's label is often its value.
         let label = tree.caption(index);
-        let is_steady = label.len() <= LONGEST_LABEL && !label.contains(|c: char| c.is_ascii_digit() || c == '@');
+        let has_value = label.trim_end_matches(':').contains([':', '(']);
+        let is_steady =
+            label.len() <= LONGEST_LABEL && !has_value && !label.contains(|c: char| c.is_ascii_digit() || c == '@');
         if !is_named && is_steady && !["on", "off"].contains(&label.to_lowercase().as_str()) {
             label.clone_into(&mut selector.label);
         }

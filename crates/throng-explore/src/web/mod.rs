@@ -28,8 +28,8 @@ pub struct WebApp {
     /// In CSS pixels, upright.
     pub viewport: (u32, u32),
     pub is_insecure: bool,
-    /// Keep cookies and storage from one start to the next, as a login needs.
-    pub keeps_data: bool,
+    /// From one start to the next, which spares a login.
+    pub keeps_cookies: bool,
 }
 
 struct Surfer {
@@ -107,10 +107,12 @@ impl Driver for Surfer {
     fn start(&mut self) -> Result<()> {
         // A new tab has no history, and no page that asks before it is left.
         self.page = Page::open(&self.browser, self.app.viewport)?;
-        for origin in self.origins.iter().filter(|_| !self.app.keeps_data) {
+        // What an earlier sequence stored would lead a replay astray.
+        let kinds = if self.app.keeps_cookies { "local_storage,indexeddb" } else { "all" };
+        for origin in &self.origins {
             self.page.call(
                 "Storage.clearDataForOrigin",
-                json!({"origin": origin.ascii_serialization(), "storageTypes": "all"}),
+                json!({"origin": origin.ascii_serialization(), "storageTypes": kinds}),
             )?;
         }
         let navigation = self.page.call("Page.navigate", json!({"url": self.app.url}))?;

@@ -151,3 +151,29 @@ fn budgets_and_lists_of_controls_are_obeyed() {
     let damage = &phone.device().damage;
     assert!(!damage.is_empty() && damage.iter().all(|control| control == "sim.notes share"), "{damage:?}");
 }
+
+#[test]
+fn what_harmed_other_apps_is_tried_first() {
+    let bench = Bench::new(&[Phone::new(34)]);
+    let first_interruption = || {
+        let outcome = bench.explore(&["sim.diary", "--events", "4", "--no-store"]).exits(0);
+        let counts = outcome.json["app"]["coverage"]["interruptions"].as_array().unwrap().clone();
+        counts.iter().map(|count| count["name"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(first_interruption(), ["rotate"]);
+    // In the shop, rotation harms no field.
+    bench.explore(&["sim.shop", "--interrupt", "rotate", "--replays", "0"]).exits(4);
+    assert_eq!(first_interruption(), ["kill"]);
+}
+
+#[test]
+fn a_run_that_is_interrupted_restores_the_phone() {
+    let phone = Phone::new(34);
+    let (bench, settings) = (Bench::new(std::slice::from_ref(&phone)), phone.device().settings.clone());
+    let mut run = bench.project.command(&["explore", "sim.diary", "--adb", &bench.port, "--random-walk", "-q"]);
+    let run = run.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    testkit::eventually("the rotation is locked", || phone.device().settings != settings);
+    assert!(std::process::Command::new("kill").args(["-INT", &run.id().to_string()]).status().unwrap().success());
+    Outcome::from(run.wait_with_output().unwrap()).exits(3).says("interrupted");
+    assert_eq!(phone.device().settings, settings);
+}

@@ -30,7 +30,7 @@ pub struct DeviceFlags {
     /// How long to wait for a device that drops off
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
     reconnect: Duration,
-    /// Erase the app's data at each start; a web app without --login always starts empty
+    /// Erase the app's data at each start; a web app keeps only cookies, and only with --login
     #[arg(long)]
     reset: bool,
     /// How many browsers share the exploration of a web app
@@ -95,7 +95,7 @@ impl DeviceFlags {
             }),
             Target::Web(url) => {
                 let (viewport, is_insecure) = (self.viewport.unwrap_or(VIEWPORT), is_insecure || self.insecure);
-                WebApp { url: url.clone(), viewport, is_insecure, keeps_data: has_login && !self.reset }
+                WebApp { url: url.clone(), viewport, is_insecure, keeps_cookies: has_login && !self.reset }
                     .open(self.browsers.into())
             }
         }
