@@ -55,7 +55,8 @@ need_node() {
 need_hurl() {
     if [[ ! -x $CACHE/hurl/bin/hurl ]]; then
         need libxml2-dev libcurl4-openssl-dev libssl-dev pkg-config libclang-dev
-        cargo install -q hurl --version 8.0.1 --locked --root "$CACHE/hurl"
+        # It is only compared for what it does, and builds much faster so.
+        CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off cargo install -q hurl --version 8.0.1 --locked --root "$CACHE/hurl"
     fi
     PATH=$CACHE/hurl/bin:$PATH
 }

@@ -95,3 +95,41 @@ fn a_scheduled_harvest_reads_a_search_server_only_under_the_allow_list() {
     hub.ok(&format!("PATCH {PROJECT}"), json!({"allow": []}));
     assert!(harvest().contains("allow-list"));
 }
+
+fn upload(hub: &Hub, name: &str, content: Value) {
+    hub.ok(&format!("POST {PROJECT}/imports?name={name}"), content);
+}
+
+#[test]
+fn an_uploaded_spec_runs_as_a_suite_that_checks_its_schema() {
+    let (server, hub) = (Server::http(|_| Reply::ok("application/json", r#""text""#)), Hub::start(project!(), &[]));
+    let reply = json!({"200": {"description": "", "content": {"application/json": {"schema": {"type": "integer"}}}}});
+    upload(
+        &hub,
+        "shop.json",
+        json!({"openapi": "3.0.0", "info": {"title": "Shop", "version": "1"}, "paths": {"/count": {"get": {"responses": reply}}}}),
+    );
+    let report = hub.ended(
+        &hub.ok(&format!("POST {PROJECT}/runs"), json!({"command": "run", "paths": ["shop"], "url": server.url("/")})),
+    );
+    assert_eq!((&report["verdict"], server.requests()[0].path()), (&json!("failed"), "/count"), "{report}");
+}
+
+#[test]
+fn an_uploaded_recording_gets_suggestions_that_are_accepted_one_by_one() {
+    let (server, hub) =
+        (Server::http(|_| Reply::ok("application/json", r#"{"stage": "two"}"#)), Hub::start(project!(), &[]));
+    let response = json!({"status": 200, "content": {"mimeType": "application/json", "text": r#"{"stage": "one"}"#}});
+    let entry = |path| json!({"request": {"method": "GET", "url": server.url(path)}, "response": response});
+    upload(&hub, "walk.har", json!({"log": {"entries": [entry("/a"), entry("/b?stage=one")]}}));
+    let sent = hub.ok(&format!("POST {PROJECT}/case/send"), json!({"path": "flows/walk.hurl", "correlate": true}));
+    assert!(sent["markup"].as_str().unwrap().contains("Accept"), "{sent}");
+    let flow = hub.ok(&format!("GET {PROJECT}/case?path=flows/walk.hurl"), Value::Null);
+    let line = flow["text"].as_str().unwrap().lines().position(|line| line.contains("stage=one")).unwrap() + 1;
+    hub.ok(
+        &format!("PATCH {PROJECT}/case"),
+        json!({"path": "flows/walk.hurl", "revision": flow["revision"], "correlate": [line, "stage"]}),
+    );
+    hub.ok(&format!("POST {PROJECT}/case/send"), json!({"path": "flows/walk.hurl"}));
+    assert_eq!(server.requests().last().unwrap().target, "/b?stage=two");
+}
