@@ -6,10 +6,13 @@ import net from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import WebSocket from "ws";
 
-export async function volunteer(context, hub) {
+export async function volunteer(context, hub, name = "") {
   const page = await context.newPage();
   await page.goto(`${hub}/volunteer`);
-  await page.evaluate(() => document.getElementById("toggle").click());
+  await page.evaluate((name) => {
+    document.getElementById("consent").alias.value = name;
+    document.getElementById("toggle").click();
+  }, name);
   await page.waitForFunction(() => document.getElementById("state").textContent.includes("Waiting"), { polling: 100 });
   return page;
 }

@@ -81,6 +81,16 @@ async function consent(chromium, asked) {
   await closeAll(tabs);
 }
 
+async function mixed(chromium) {
+  await permit(`${SITE} --hub ${HUB} --rate 200/s --node-rate 100/s`);
+  const [context, node] = [await chromium.createBrowserContext(), spawn(process.env.THRONG, ["node", HUB], { stdio: "ignore" })];
+  process.on("exit", () => node.kill());
+  await volunteer(context, HUB, "Ada");
+  const { crowd } = await report(`crawl ${SITE} --volunteers 1 --nodes 1`, 0);
+  assert.deepEqual(crowd.browsers.map(({ name }) => name), ["Chrome", "native"]);
+  await context.close();
+}
+
 async function museum(chromium, firefox) {
   await permit(`${MUSEUM} --hub ${HUB} --rate 200/s`);
   const program = `${process.env.SHARED}/sites/museum.py`;
@@ -129,7 +139,7 @@ async function countries(chromium) {
     assert.ok(p50 > truth - 5 && p50 < truth + 40);
   }
   assert.equal(crowd.countries.length, 3);
-  assert.deepEqual(await (await fetch(`${HUB}/api/leaderboard`)).json(), []);
+  assert.deepEqual((await (await fetch(`${HUB}/api/leaderboard`)).json()).map(({ name }) => name), ["Ada"]);
   await closeAll([...contexts, ...liars]);
   const { page, inspect } = await visit(chromium);
   for (const [name, url] of [["volunteer", `${HUB}/volunteer`], ["crowd", `file://${process.cwd()}/report.html`]]) {
@@ -161,6 +171,7 @@ const { asked, answer } = site(300);
 await once(http.createServer(answer).listen(8200, "127.0.0.1"), "listening");
 try {
   await consent(chromium, asked);
+  await mixed(chromium);
   await museum(chromium, firefox);
   await countries(chromium);
   await publicHub([chromium, firefox]);

@@ -29,6 +29,9 @@ spec:
             - name: THRONG_TOKEN
               valueFrom:
                 secretKeyRef: {name: throng, key: admin-token}
+            - name: THRONG_HUB_KEY
+              valueFrom:
+                secretKeyRef: {name: throng, key: hub-key}
           ports:
             - {name: http, containerPort: 8700}
           livenessProbe:

@@ -152,3 +152,19 @@ fn a_project_has_its_own_store_which_git_ignores_and_pruning_thins() {
     assert_eq!(shop.runs(&[]).iter().map(|run| &run["id"]).collect::<Vec<_>>(), [&ids[2], &ids[0]]);
     assert_eq!(shop.project.read(".throng/.gitignore"), "*\n");
 }
+
+#[test]
+fn a_store_and_a_library_of_the_first_release_still_open() {
+    let project = project!()
+        .file("first.db", include_bytes!("../first-release/store.db"))
+        .file("cases/interfaces.toml", include_str!("../first-release/cases/interfaces.toml"))
+        .file("cases/post-pay.hurl", include_str!("../first-release/cases/post-pay.hurl"))
+        .file("cases/logged/post-pay.jsonl", include_str!("../first-release/cases/logged/post-pay.jsonl"));
+    let commands = ["latest", "latest~1", "latest~2", "latest~3"].map(|run| {
+        let report = project.report(&["report", run, "--store", "first.db"]).json;
+        assert!(report["totals"]["requests"].as_u64() > Some(0), "{report}");
+        report["command"].clone()
+    });
+    assert_eq!(commands, ["smoke", "crawl", "run", "load"]);
+    project.run(&["cases", "rent", "--library", "cases", "--store", "first.db"]).exits(0).says("passing");
+}
