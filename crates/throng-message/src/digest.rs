@@ -74,14 +74,41 @@ impl Digest {
 /// `head.retCode`, `items[].price` or `Envelope.Body.Quote.@currency`: the same for every item of a list, and without
 /// XML prefixes.
 pub fn write_path(path: &[Key], out: &mut String) {
-    for (depth, key) in path.iter().enumerate() {
-        let (mark, name) = match *key {
-            Key::Index(_) => ("[]", ""),
-            Key::Name(name) => (".", name),
-            Key::Element(name, _) => (".", name.rsplit(':').next().unwrap_or(name)),
-            Key::Attribute(name) => (".@", name.rsplit(':').next().unwrap_or(name)),
-        };
-        out.extend([if depth == 0 { mark.trim_start_matches('.') } else { mark }, name]);
+    path.iter().enumerate().for_each(|(depth, key)| write_key(*key, depth == 0, out));
+}
+
+fn write_key(key: Key, is_first: bool, out: &mut String) {
+    let (mark, name) = match key {
+        Key::Index(_) => return out.push_str("[]"),
+        Key::Name(name) => ("", name),
+        Key::Element(name, _) | Key::Attribute(name) => {
+            let local = &name[name.bytes().position(|byte| byte == b':').map_or(0, |colon| colon + 1)..];
+            (if matches!(key, Key::Attribute(_)) { "@" } else { "" }, local)
+        }
+    };
+    out.extend([if is_first { "" } else { "." }, mark, name]);
+}
+
+/// As [`write_path`] for the fields of one document, of which each shares most of its path with the last.
+#[derive(Default)]
+pub struct PathWriter<'a> {
+    /// With the length of the text before each.
+    keys: Vec<(Key<'a>, usize)>,
+    text: String,
+}
+
+impl<'a> PathWriter<'a> {
+    pub fn write(&mut self, path: &[Key<'a>]) -> &str {
+        let shared = self.keys.iter().zip(path).take_while(|((last, _), key)| last == *key).count();
+        if let Some((_, length)) = self.keys.get(shared) {
+            self.text.truncate(*length);
+        }
+        self.keys.truncate(shared);
+        for key in &path[shared..] {
+            self.keys.push((*key, self.text.len()));
+            write_key(*key, self.keys.len() == 1, &mut self.text);
+        }
+        &self.text
     }
 }
 
@@ -93,18 +120,19 @@ pub fn names_path(name: &str, path: &str) -> bool {
 /// Makes digests, and remembers what each field's name says.
 #[derive(Default)]
 pub struct Digester {
-    /// What a field holds, and whether it could be people's names.
-    by_path: HashMap<String, (Option<Personal>, bool), foldhash::fast::RandomState>,
+    /// What a field holds, and whether it could be people's names. `None` if the path itself must not be told.
+    by_path: HashMap<String, Option<(Option<Personal>, bool)>, foldhash::fast::RandomState>,
 }
 
 impl Digester {
     /// `is_secret` tells a value that holds one of the run's secrets.
     pub fn digest(&mut self, body: &str, is_secret: impl Fn(&str) -> bool) -> Digest {
         let mut out = String::with_capacity(body.len().min(MOST_BYTES));
+        let mut paths = PathWriter::default();
         let is_read = body_fields(body, None, |field| {
             let is_late = |key: &Key| matches!(*key, Key::Index(at) | Key::Element(_, at) if at >= MOST_ITEMS);
             if out.len() < MOST_BYTES && !field.path.iter().any(is_late) {
-                self.add(field, &is_secret, &mut out);
+                self.add(paths.write(field.path), field, &is_secret, &mut out);
             }
         });
         if !is_read {
@@ -118,18 +146,15 @@ impl Digester {
         Digest(out)
     }
 
-    fn add(&mut self, field: &Field, is_secret: &impl Fn(&str) -> bool, out: &mut String) {
-        let start = out.len();
-        write_path(field.path, out);
-        if out[start..].bytes().any(|byte| byte < b' ') || Personal::is_in(&out[start..]) {
-            return out.truncate(start);
-        }
-        let (named, could_be_name) = self.by_path.get(&out[start..]).copied().unwrap_or_else(|| {
-            let name = field.name();
-            let told = (Personal::of_name(&name), could_name_people(&name));
-            self.by_path.insert(out[start..].to_owned(), told);
+    fn add(&mut self, path: &str, field: &Field, is_secret: &impl Fn(&str) -> bool, out: &mut String) {
+        let told = self.by_path.get(path).copied().unwrap_or_else(|| {
+            let (name, is_safe) = (field.name(), !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path));
+            let told = is_safe.then(|| (Personal::of_name(&name), could_name_people(&name)));
+            self.by_path.insert(path.to_owned(), told);
             told
         });
+        let Some((named, could_be_name)) = told else { return };
+        out.push_str(path);
         let value: Cow<str> = field.value();
         let value = if field.kind == FieldKind::Xml { value.trim_ascii() } else { &value };
         let kind = match (field.kind, value.bytes().next()) {

@@ -20,7 +20,7 @@ pub use bad_query::BadQuery;
 pub use body::{charset, decode_text};
 pub use cookies::{CookieJar, SetCookie, parse_cookie_date};
 pub use diff::{Difference, Pair, diff_bodies, diff_trees, pair_up};
-pub use digest::{Digest, Digester, Leaf, ValueType, names_path, write_path};
+pub use digest::{Digest, Digester, Leaf, PathWriter, ValueType, names_path, write_path};
 pub use document::{BadDocument, Document, XPath, XPathValue, is_soap_fault, parse_xml};
 pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};

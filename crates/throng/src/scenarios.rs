@@ -55,7 +55,9 @@ pub fn gather(
             let name = file.strip_prefix(&reader.root).unwrap_or(&file).to_string_lossy().into_owned();
             let bytes = if file == here.join(STANDARD_INPUT) { read_standard_input() } else { reader.read(&file) };
             let source = Source::decode(name, &bytes?)?;
-            reader.follow(source.clone(), project)?;
+            if !is_plain_library(&source.text) {
+                reader.follow(source.clone(), project)?;
+            }
             sources.push((source, paths.contains(&file)));
         }
     }
@@ -65,6 +67,19 @@ pub fn gather(
         sources: sources.into_iter().map(|(source, _)| source).collect(),
         files: reader.files,
     })
+}
+
+/// A harvested file is large, and without these words it names no other file, so it need not be parsed for them.
+fn is_plain_library(text: &str) -> bool {
+    let is_plain = |directive: &str| {
+        [" case ", " id ", " weight ", " set ", " interface ", " frame ", " charset "]
+            .iter()
+            .any(|word| directive.starts_with(word))
+    };
+    text.starts_with("# throng: interface ")
+        && !text.contains("file,")
+        && !text.contains("[Options]")
+        && text.split("throng:").skip(1).all(is_plain)
 }
 
 /// The paths within the project, so that a test has one history wherever it is started from.

@@ -31,7 +31,7 @@ pub use recipe::{Recipe, RunKind};
 use serde::{Deserialize, Serialize};
 pub use stage::{Member, News, Stage};
 pub use terminal::Submission;
-use throng_model::{Command, Control, Diagnostic, Event, Outline, Plan, Run, Secrets, Share};
+use throng_model::{Command, Control, Diagnostic, Event, Finding, Outline, Plan, Run, Secrets, Severity, Share};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::accounts::Project;
@@ -101,6 +101,10 @@ pub async fn start(hub: &Hub, project: &Project, by: &str, mut job: Job) -> Answ
 async fn conduct(mut stage: Stage, mut job: Job) {
     let smoking = job.smoking.take();
     stage.replays = smoking.as_ref().map(|_| Vec::new());
+    if job.plan.command == Command::Smoke && smoking.is_none() {
+        let message = "this shows only what was sent; the terminal that started the run has judged the answers";
+        stage.run.accept(Event::Found(Finding::new("judged-elsewhere", Severity::Warning, &job.outline.test, message)));
+    }
     let outcome = async {
         if job.wanted.volunteers > 0 || job.wanted.each_node {
             return crate::crowd::conduct(&mut stage, &job).await;

@@ -67,7 +67,8 @@ pub fn judge(
         (0..shelves[index].cases.len()).filter_map(trial).collect()
     };
     let trials: Vec<_> = (0..shelves.len()).map(trials).collect();
-    let paces: Vec<_> = trials.iter().map(|trials| speed::Pace::of(trials)).collect();
+    let paces: Vec<_> =
+        trials.iter().zip(shelves).map(|(trials, shelf)| speed::Pace::of(trials, shelf.interface.protocol)).collect();
     let (mut findings, mut lessons, mut smoke) = (Vec::new(), Vec::new(), Smoke::default());
     for (index, (shelf, trials)) in shelves.iter().zip(&trials).enumerate() {
         let (name, memory) = (&shelf.interface.name, &memories[index]);

@@ -1,7 +1,7 @@
 //! Whether an interface got slower. Each case is held against its own time, and what all other interfaces lost too is
 //! put down to the machine.
 
-use throng_model::{Cause, Finding, Severity};
+use throng_model::{Cause, Channel, Finding, Severity};
 
 use super::Trial;
 
@@ -16,6 +16,7 @@ pub struct Pace {
     cases: Vec<(f64, f64)>,
     slowest: String,
     has_history: bool,
+    channel: Channel,
     /// The medians of the difference and of the ratio.
     change: Option<(f64, f64)>,
 }
@@ -27,7 +28,7 @@ pub fn median(numbers: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl Pace {
-    pub(super) fn of(trials: &[Trial]) -> Self {
+    pub(super) fn of(trials: &[Trial], channel: Channel) -> Self {
         let has_history = trials.iter().any(|trial| trial.known.is_some_and(|known| known.millis.is_some()));
         let before = |trial: &Trial| {
             if has_history { trial.known?.millis.map(f64::from) } else { trial.logged.millis.map(f64::from) }
@@ -42,7 +43,7 @@ impl Pace {
             .unwrap_or_default();
         let change = median(cases.iter().map(|(before, now)| now - before))
             .zip(median(cases.iter().map(|(before, now)| now / before)));
-        Self { change: change.filter(|_| cases.len() >= FEWEST), cases, slowest, has_history }
+        Self { change: change.filter(|_| cases.len() >= FEWEST), cases, slowest, has_history, channel }
     }
 
     pub fn before(&self) -> Option<f64> {
@@ -58,11 +59,17 @@ fn common_change<'a>(paces: impl Iterator<Item = &'a Pace> + Clone) -> Option<(f
 pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
     let pace = paces.get(index).filter(|pace| pace.change.is_some())?;
     let others = paces.iter().enumerate().filter(|(other, own)| *other != index && own.has_history == pace.has_history);
-    let (shift, scale) = common_change(others.map(|(_, pace)| pace)).unwrap_or((0.0, 1.0));
+    // A socket's cases connect each time, and so wait in other queues than HTTP's.
+    let others = others.map(|(_, pace)| pace);
+    let alike = common_change(others.clone().filter(|other| other.channel == pace.channel));
+    let (shift, scale) = alike.or_else(|| common_change(others)).unwrap_or((0.0, 1.0));
     let (times, more) = if pace.has_history { THAN_A_RUN } else { THAN_THE_LOGS };
+    // The more all have lost, the less exactly it is known.
+    let doubt = if pace.has_history { 0.5 } else { 1.0 };
     // A queue adds the same to every interface, and a slower machine multiplies. Neither may explain it.
     let is_slower = |(before, now): &&(f64, f64)| {
-        now - shift.max(0.0) > (before * times).max(before + more) && *now > before * scale.min(2.0) * 1.1
+        now - shift.max(0.0) > (before * times).max(before + more + shift.max(0.0) * doubt)
+            && *now > before * scale.min(2.0) * 1.1
     };
     let slower = pace.cases.iter().filter(is_slower).count();
     let is_clear = slower * 3 >= pace.cases.len() * 2

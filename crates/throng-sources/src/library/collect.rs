@@ -178,7 +178,7 @@ impl<'a> Harvest<'a> {
             let codes: Vec<_> = known.iter().filter_map(|interface| interface.code.as_deref()).collect();
             let learned = || {
                 route
-                    .code_field(&sample[..sample.len().min(SAMPLE)], &codes)
+                    .code_field(&sample[..sample.len().min(route.sample_size())], &codes)
                     .filter(|_| known.is_empty() || !codes.is_empty())
             };
             let field = known.iter().find_map(|interface| interface.code_field.clone()).or_else(learned);
@@ -237,7 +237,9 @@ impl<'a> Harvest<'a> {
                 .charset
                 .take()
                 .or_else(|| sample.iter().find_map(|logged| Some(logged.charset?.name().into())));
-            if let Some((field, value)) = success::learn(sample).filter(|_| interface.success_field.is_none()) {
+            if let Some((field, value)) =
+                success::learn(&sample[..sample.len().min(SAMPLE / 2)]).filter(|_| interface.success_field.is_none())
+            {
                 (interface.success_field, interface.success) = (Some(field), vec![value]);
             }
         }

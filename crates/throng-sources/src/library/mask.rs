@@ -33,6 +33,14 @@ pub struct Masks<'a> {
     mapped: HashMap<String, String>,
 }
 
+/// Whether what lies between two fields has a digit, a comment, a foreign letter or words apart.
+fn is_more_than_markup(gap: &str) -> bool {
+    let is_telling = |[one, next]: &[u8; 2]| {
+        matches!(one, b'0'..=b'9' | b'@' | b'!' | 0x80..) || *one == b' ' && next.is_ascii_uppercase()
+    };
+    gap.as_bytes().array_windows().any(is_telling)
+}
+
 pub type Edits = Vec<(Range<usize>, String)>;
 
 impl<'a> Masks<'a> {
@@ -119,7 +127,9 @@ impl<'a> Masks<'a> {
         // Between the fields are names, comments, and all of a body that has no fields.
         let between = |span: Range<usize>| Some((span.clone(), self.text(body.get(span)?, None)?));
         place::in_body(body, |path, field| {
-            edits.extend(between(at..field.span.start));
+            if body.get(at..field.span.start).is_some_and(is_more_than_markup) {
+                edits.extend(between(at..field.span.start));
+            }
             edits.extend(self.edit(path, field, depth));
             at = field.span.end;
         });

@@ -1,7 +1,7 @@
 //! The fields of a logged request, each with a path that is the same in every request.
 
+use throng_message::PathWriter;
 use throng_message::field::{Field, FieldKind, Key, body_fields, form_fields, url_fields};
-use throng_message::write_path;
 
 use crate::logs::Logged;
 
@@ -12,17 +12,13 @@ pub enum Part {
 }
 
 pub fn is_form(body: &str) -> bool {
-    body.contains('=') && !body.starts_with(['{', '[', '<']) && !body.contains(char::is_whitespace)
+    !body.starts_with(['{', '[', '<']) && body.contains('=') && !body.contains(char::is_whitespace)
 }
 
 /// False if the body is neither JSON, XML nor a form.
-pub fn in_body(body: &str, mut visit: impl FnMut(&str, &Field)) -> bool {
-    let mut path = String::new();
-    let mut with_path = |field: &Field| {
-        path.clear();
-        write_path(field.path, &mut path);
-        visit(&path, field);
-    };
+pub fn in_body<'a>(body: &'a str, mut visit: impl FnMut(&str, &Field)) -> bool {
+    let mut paths = PathWriter::default();
+    let mut with_path = |field: &Field<'a, '_>| visit(paths.write(field.path), field);
     if is_form(body) {
         form_fields(body, with_path);
         return true;
@@ -45,7 +41,8 @@ pub fn in_request(logged: &Logged, mut visit: impl FnMut(Part, &str, &Field)) ->
 }
 
 pub fn last_name(path: &str) -> &str {
-    path.trim_end_matches("[]").rsplit(['.', '?', '@', ':']).next().unwrap_or(path)
+    let path = if path.ends_with(']') { path.trim_end_matches("[]") } else { path };
+    &path[path.bytes().rposition(|byte| matches!(byte, b'.' | b'?' | b'@' | b':')).map_or(0, |mark| mark + 1)..]
 }
 
 /// In lower case, without separators.

@@ -55,6 +55,11 @@ fn segments(target: &str) -> impl Iterator<Item = &str> {
 
 fn fits(template: &str, target: &str) -> bool {
     let is_same = |(wanted, own): (&str, &str)| wanted == own || wanted.starts_with('{') && !own.is_empty();
+    let (fixed, has_variable) = template.split_once('{').map_or((template, false), |(fixed, _)| (fixed, true));
+    let Some(rest) = target.strip_prefix(fixed) else { return false };
+    if !has_variable {
+        return rest.is_empty() || rest.starts_with('?');
+    }
     segments(template).count() == segments(target).count() && segments(template).zip(segments(target)).all(is_same)
 }
 
@@ -84,6 +89,11 @@ impl Route {
             path: logged.target.as_ref().map(template),
             operation,
         }
+    }
+
+    /// How many requests show whether several interfaces share it. Without a path that is likely.
+    pub fn sample_size(&self) -> usize {
+        if self.path.is_some() { 100 } else { 300 }
     }
 
     /// Whatever its transaction code.

@@ -146,7 +146,10 @@ fn spring(text: &str) -> Option<Found> {
 }
 
 fn logbook(text: &str) -> Option<Found> {
-    if text.starts_with("{\"") && payload::length(text) == Some(text.len()) {
+    if text.starts_with("{\"")
+        && (text.contains("ethod\"") || text.contains("\"correlation\""))
+        && payload::length(text) == Some(text.len())
+    {
         return structured::exchange(&structured::Object::parse(text)?);
     }
     if text.starts_with("Incoming Re") || text.starts_with("Outgoing Re") {

@@ -128,7 +128,9 @@ fn is_thread(word: &str) -> bool {
             && name.bytes().any(|byte| matches!(byte | 0x20, b'g'..=b'z') || !byte.is_ascii())
             && name != "http-outgoing"
     };
-    word == "main" || word.rsplit_once(['-', '#', '_']).is_some_and(is_numbered)
+    word == "main"
+        || word.as_bytes().last().is_some_and(u8::is_ascii_digit)
+            && word.rsplit_once(['-', '#', '_']).is_some_and(is_numbered)
 }
 
 /// `c.b.gateway.ApiLogFilter`, `ApiLogFilter`

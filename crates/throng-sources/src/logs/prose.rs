@@ -138,9 +138,25 @@ fn after_label(line: &str) -> Option<usize> {
     Some(sign + 1 + usize::from(line[sign..].starts_with(": ")))
 }
 
+/// Most records have neither a document, a path nor a status, which is quicker to see than what their words mean.
+fn is_idle_talk(line: &str) -> bool {
+    let mut words =
+        line.as_bytes().split(|byte| matches!(byte, b' ' | b'=' | b':' | b',' | b'[' | b']' | b'|' | 0x80..));
+    memchr::memchr3(b'{', b'<', b'/', line.as_bytes()).is_none()
+        && !words.any(|word| {
+            matches!(
+                word,
+                [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9'] | [b'"', ..] | [.., b'o', b'd', b'y'] | [.., b'o', b'a', b'd']
+            )
+        })
+}
+
 pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
     let text = prefix.message;
     let line_end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
+    if line_end == text.len() && is_idle_talk(text) {
+        return None;
+    }
     let below = text.get(line_end + 1..).unwrap_or_default();
     if below.starts_with(|c: char| c.is_ascii_uppercase())
         || text[..line_end].trim_end().ends_with("HTTP/1.1")
@@ -157,7 +173,10 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
     let lead = &text[..label.unwrap_or(start).min(line_end)];
     // Digits that touch the document are its length.
     let lead = if start < line_end { lead.trim_end_matches(|c: char| c.is_ascii_digit()) } else { lead };
-    let map = ["headers=", "Headers: ", "headers: "].iter().find_map(|name| Some(lead.find(name)? + name.len()));
+    let map = lead
+        .contains("eaders")
+        .then(|| ["eaders=", "eaders: ", "eaders:"].iter().find_map(|name| Some(lead.find(name)? + name.len())))
+        .flatten();
     let mut words = Words::default();
     words.read(&lead[..map.unwrap_or(lead.len())], &mut prefix.author.ids);
     let span = document.clone().and_then(Result::ok);
@@ -202,6 +221,9 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
     words.url.into_iter().for_each(|url| logged.set_url(url));
     logged.headers.extend(map.map(|map| http::header_map(&text[map..])).unwrap_or_default());
     logged.headers.extend(words.action.map(|action| ("SOAPAction".into(), format!("\"{action}\""))));
+    if logged.header("authorization").is_none() && lead.contains("Bearer ") {
+        logged.headers.push(("Authorization".into(), "Bearer".into()));
+    }
     logged.is_incomplete = matches!(document, Some(Err(_)));
     match span.filter(|span| Some(span.len()) == body.map(str::len)) {
         Some(span) => {

@@ -1,0 +1,33 @@
+# Harvest from a real OpenSearch: no hit is lost among equal times, a query holds, and a later pass reads only what is new.
+source .ci/lib.sh
+
+port=$(free_port)
+start "$SHARED/logs/opensearch.sh" /var/tmp/throng-opensearch "$port" >"$SCRATCH/opensearch.log" 2>&1
+python3 "$SHARED/logs/bank.py" logs --cases 1000 --lines 30000 --truth "$SCRATCH/truth.json" --out "$SCRATCH/app.log"
+wait_for_port "$port" 180
+server=http://127.0.0.1:$port
+eventually curl -sf "$server/_cluster/health?wait_for_status=yellow"
+curl -sf -XPUT "$server/logs" -H 'Content-Type: application/json' -d '{"settings": {"number_of_shards": 3}}' >/dev/null
+
+# ship FIRST END: those lines of the log, as a shipper would, with 5,000 to a timestamp.
+ship() {
+    python3 - "$SCRATCH/app.log" "$@" <<'PYTHON' |
+import json, sys
+for n, line in list(enumerate(open(sys.argv[1], encoding="utf-8")))[int(sys.argv[2]) : int(sys.argv[3])]:
+    time = f"2024-03-11T09:00:{n // 5000:02}Z"
+    print('{"index": {}}\n' + json.dumps({"@timestamp": time, "app": "bank", "log": {"offset": n}, "message": line.rstrip("\n")}))
+PYTHON
+        curl -sf "$server/logs/_bulk?refresh=true" -H 'Content-Type: application/x-ndjson' --data-binary @- >/dev/null
+}
+cases() { cat "$SCRATCH"/library/*.hurl | grep -c '^# throng: case '; }
+
+half=$(grep -n '^2024.* request ' "$SCRATCH/app.log" | sed -n '200s/:.*//p')
+ship 0 "$half"
+expect_exit 0 "$THRONG" harvest "$server/logs" --query app:other --print
+grep -q 'Found    0 requests' "$SCRATCH/output" || fail "the query was not applied"
+expect_exit 0 "$THRONG" harvest "$server/logs" --query app:bank -o "$SCRATCH/library"
+ship "$half" 99999
+expect_exit 0 "$THRONG" harvest "$server/logs" --query app:bank -o "$SCRATCH/library"
+[[ $(cases) == 1000 ]] || fail "$(cases) cases, not 1000"
+sent=$(cat "$SCRATCH"/library/*.hurl | awk '/^# throng: weight/ { sum += $4 } END { print sum }')
+grep -q "^ \"exchanges\": $sent," "$SCRATCH/truth.json" || fail "$sent exchanges were counted"
