@@ -158,6 +158,37 @@ def corpus(specs: Path, scratch: Path) -> None:
     assert all(counts["invalid"] * 99 <= counts["valid"] for counts in (xml, bodies))
 
 
+def mocks(specs: Path, scratch: Path) -> None:
+    """zeep reads each WSDL from its mock and calls it, and the mock must pass the tests made from that WSDL."""
+    zeep, calls = importlib.import_module("zeep"), 0
+    for name, operation, arguments in (
+        ("wsdl/blz/blz_service.wsdl", "getBank", ["70070010"]),
+        ("wsdl/cxf-rpc-lit/hello_world_rpc_lit.wsdl", "greetMe", ["Ann"]),
+        ("wsdl/cxf-soap12/hello_world_soap12.wsdl", "sayHi", []),
+        ("wsdl/wcf-rio2/rio2.wsdl", "GetSessionState", []),
+
+        ("wsdl/cxf-mtom/mtom_xop.wsdl", "testXop", ["a", b"bytes"]),
+        ("servers/php/orders.wsdl", "echo", ["Ann"]),
+    ):
+        offline = ["--offline", f"--catalog={specs}/wsdl/catalog.json"]
+        command = [THRONG, "mock", str(specs / name), "--listen=127.0.0.1:0", *offline]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mock:
+            try:
+                assert mock.stdout
+                origin = mock.stdout.readline().split()[-1]
+                transport = zeep.Transport()
+                # The WSDLs name real hosts, and zeep is to reach nothing but the mock.
+                transport.session.adapters = {origin + "/": transport.session.adapters["http://"]}
+                client = zeep.Client(origin + "/?wsdl", transport=transport)
+                assert client.service[operation](*arguments) is not None, name
+                throng("import", origin + "/?wsdl", "-o", scratch / str(calls))
+                throng("run", scratch / str(calls))
+                calls += 1
+            finally:
+                mock.terminate()
+    print(f"zeep called the mocks of {calls} WSDLs")
+
+
 def servers(scratch: Path, urls: list[str]) -> None:
     def run(number: int, *flags: str) -> Any:
         folder, report = scratch / str(number), scratch / f"{number}.json"
@@ -184,5 +215,6 @@ def servers(scratch: Path, urls: list[str]) -> None:
 
 if sys.argv[1] == "corpus":
     corpus(Path(sys.argv[2]), Path(sys.argv[3]))
+    mocks(Path(sys.argv[2]), Path(sys.argv[3]) / "mocks")
 else:
     servers(Path(sys.argv[2]), sys.argv[3:])

@@ -16,6 +16,7 @@ mod init;
 mod lint;
 mod load;
 mod manual;
+mod mock;
 mod node;
 mod permit;
 mod pod;
@@ -95,6 +96,9 @@ pub enum Command {
     /// Check a site's permit, or this machine
     #[command(after_help = doctor::EXAMPLES)]
     Doctor(Box<doctor::Doctor>),
+    /// Answer like a recorded or specified service
+    #[command(after_help = mock::EXAMPLES)]
+    Mock(Box<mock::Mock>),
     /// Run one share for `--on kubernetes`
     #[command(hide = true)]
     Pod(pod::Pod),
@@ -147,6 +151,7 @@ impl Command {
             Self::Pull(command) => command.run(false),
             Self::Permit(command) => command.run(),
             Self::Doctor(command) => command.run(),
+            Self::Mock(command) => command.run(),
             Self::Pod(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Report(command) => command.run(),

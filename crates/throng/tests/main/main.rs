@@ -13,6 +13,7 @@ mod hub;
 mod hub_accounts;
 mod init;
 mod load;
+mod mock;
 mod record;
 mod reports;
 mod run;

@@ -1,0 +1,86 @@
+//! Answers made from a spec.
+
+use std::collections::HashMap;
+
+use throng_message::Request;
+use throng_schema::{Fill, Language, Node, Spec};
+
+use super::{Miss, Reply};
+
+pub fn answer(spec: &Spec, request: &Request) -> Result<Reply, Miss> {
+    let found = spec.recognise(request);
+    if let Some(reply) = found.is_none().then(|| document(spec, request)).flatten() {
+        return Ok(reply);
+    }
+    let refuse = |reason: String, status: Option<u16>| {
+        let reply = Reply::of(spec.refuse(request, &reason));
+        Miss { reply: Reply { status: status.unwrap_or(reply.status), ..reply }, reason }
+    };
+    let is_soap = spec.language == Language::Wsdl;
+    if is_soap && request.method != "POST" {
+        return Err(refuse("SOAP takes POST, and the WSDL is at ?wsdl".into(), Some(405)));
+    }
+    let Some(operation) = found.map(|index| &spec.operations[index]) else {
+        let nearest = nearest(spec, request).map_or(String::new(), |id| format!("; the nearest is {id}"));
+        return Err(refuse(format!("the spec has no operation for this request{nearest}"), (!is_soap).then_some(404)));
+    };
+    let reading = spec.read_request(operation, request);
+    if let Some(problem) = reading.problems.first() {
+        return Err(refuse(format!("the request does not fit {}: {problem}", operation.id), None));
+    }
+    let mut reply = spec.sample_reply(operation, Fill::Full.into());
+    echo(&reading.tree, &mut reply);
+    Ok(Reply::of(spec.respond(operation, reply)))
+}
+
+/// The spec itself, pointing at the mock.
+fn document(spec: &Spec, request: &Request) -> Option<Reply> {
+    let (path, query) = (request.url.path(), request.url.query().unwrap_or_default());
+    let (is_root, content_type) = match spec.language {
+        Language::Wsdl => (query.eq_ignore_ascii_case("wsdl") || query.is_empty(), "text/xml; charset=utf-8"),
+        Language::OpenApi => (path.ends_with("/openapi.json") || path.ends_with("/swagger.json"), "application/json"),
+    };
+    let number = if is_root { Some(0) } else { query.strip_prefix("document=")?.parse().ok() }
+        .filter(|_| request.method == "GET")?;
+    let text = spec.served_at(&request.url.origin().ascii_serialization()).into_iter().nth(number)?;
+    // It is sent as UTF-8, whatever it was written in.
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let text =
+        text.strip_prefix("<?xml ").and_then(|rest| rest.split_once("?>")).map_or(text, |(_, rest)| rest.trim_start());
+    Some(Reply::text(200, content_type, text.to_owned()))
+}
+
+/// The operation with the most words in common with the request.
+fn nearest<'a>(spec: &'a Spec, request: &Request) -> Option<&'a str> {
+    let start = String::from_utf8_lossy(&request.body[..request.body.len().min(4096)]);
+    let said = throng_schema::words(&format!("{} {} {start}", request.method, request.url.path()));
+    let likeness = |id: &&str| {
+        let words = throng_schema::words(id);
+        (words.iter().filter(|word| said.contains(word)).count(), std::cmp::Reverse(words.len()))
+    };
+    spec.operations.iter().map(|operation| operation.id.as_str()).max_by_key(likeness)
+}
+
+/// A field of the reply takes the value of the request's field of that name, or of its only field.
+fn echo(request: &Node, reply: &mut Node) {
+    let leaves = |tree: &Node| {
+        let mut found = Vec::new();
+        tree.visit(&mut |trail, route| {
+            let node = trail[trail.len() - 1];
+            let is_data = !node.name.local.is_empty() && &*node.name.local != "encodingStyle";
+            found.extend(
+                node.leaf().filter(|_| is_data).map(|leaf| (node.name.local.clone(), leaf.clone(), route.to_vec())),
+            );
+        });
+        found
+    };
+    let (sent, fields) = (leaves(request), leaves(reply));
+    let by_name: HashMap<_, _> = sent.iter().rev().map(|(name, leaf, _)| (name, leaf)).collect();
+    let only = sent.first().filter(|_| sent.len() == 1 && fields.len() == 1).map(|(_, leaf, _)| leaf);
+    for (name, field, route) in &fields {
+        let value = by_name.get(name).copied().or(only).filter(|value| field.scalar.accepts(&value.text));
+        if let Some((leaf, value)) = reply.at_mut(route).and_then(Node::leaf_mut).zip(value) {
+            leaf.text.clone_from(&value.text);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The mock's HTTP side, with the two paths of its own.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use throng_message::{Headers, Request};
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use url::Url;
+
+use super::{LARGEST_REQUEST, Mock, Reply};
+
+/// For the body of a request, once its head has come.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub async fn serve_http(mock: Arc<Mock>, listener: TcpListener) {
+    loop {
+        let (stream, mock) = (super::socket::accept(&listener).await, Arc::clone(&mock));
+        tokio::spawn(async move {
+            let service = service_fn(|request| respond(&mock, request));
+            // A client that goes away is no trouble of the mock's.
+            let _ = http1::Builder::new().writev(false).serve_connection(TokioIo::new(stream), service).await;
+        });
+    }
+}
+
+async fn respond(mock: &Mock, incoming: hyper::Request<Incoming>) -> io::Result<hyper::Response<Full<Bytes>>> {
+    let reply = match read(incoming).await {
+        Err((status, reason)) => Reply::text(status, "text/plain", format!("{reason}\n")),
+        Ok(request) => match (&*request.method, request.url.path()) {
+            ("GET", "/__throng/requests") => Reply::text(200, "application/json", format!("{:#}\n", mock.listing())),
+            ("POST", "/__throng/reset") => {
+                mock.reset();
+                Reply { status: 204, ..Reply::default() }
+            }
+            _ => mock.answer(request).await.ok_or(io::ErrorKind::ConnectionAborted)?,
+        },
+    };
+    let mut response = hyper::Response::new(Full::new(reply.body));
+    *response.status_mut() = reply.status.try_into().unwrap_or_default();
+    *response.headers_mut() = reply.headers;
+    Ok(response)
+}
+
+async fn read(incoming: hyper::Request<Incoming>) -> Result<Request, (u16, &'static str)> {
+    let (head, body) = incoming.into_parts();
+    let mut headers = Headers::with_capacity(256);
+    for (name, value) in &head.headers {
+        headers
+            .push(name.as_str(), &String::from_utf8_lossy(value.as_bytes()))
+            .map_err(|_| (400, "A header is not valid."))?;
+    }
+    let host = headers.get("Host").filter(|host| !host.contains(['/', '?', '#', '@', '\\'])).unwrap_or("localhost");
+    let url = Url::parse(&["http://", host, head.uri.path_and_query().map_or("/", |target| target.as_str())].concat());
+    let url = url.map_err(|_| (400, "The address is not valid."))?;
+    let body = match hyper::body::Body::is_end_stream(&body) {
+        true => Bytes::new(),
+        false => {
+            let whole = timeout(PATIENCE, Limited::new(body, LARGEST_REQUEST).collect()).await;
+            let whole = whole.map_err(|_| (408, "The body did not arrive in time."))?;
+            whole.map_err(|_| (400, "The body is cut short, or larger than 16 MB."))?.to_bytes()
+        }
+    };
+    Ok(Request { headers, body, ..Request::new(head.method.as_str().to_owned(), url) })
+}

@@ -1,0 +1,171 @@
+//! Answers like a recorded or specified service.
+
+mod described;
+mod fields;
+mod http;
+mod library;
+mod rebuilt;
+mod replay;
+mod socket;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use throng_message::{Headers, Masker, Request, Response, decode_text};
+use throng_model::Think;
+use throng_schema::Spec;
+
+pub use self::http::serve_http;
+pub use self::library::{Wiring, read_scenario};
+pub use self::replay::{Recorded, Replay};
+pub use self::socket::serve_socket;
+
+const LARGEST_REQUEST: usize = 16 << 20;
+const MOST_LISTED: usize = 1000;
+const LONGEST_LISTED_BODY: usize = 16 << 10;
+
+pub enum Script {
+    Described(Box<Spec>),
+    Recorded(Replay),
+}
+
+/// Trouble made on purpose, to see how a client takes it. Shares are from 0 to 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mischief {
+    pub delay: Option<Think>,
+    pub errors: f64,
+    pub error_status: u16,
+    pub malformed: f64,
+    pub seed: u64,
+}
+
+pub struct Mock {
+    script: Script,
+    mischief: Mischief,
+    /// Is told why a request was not answered as a service would.
+    tell: Box<dyn Fn(&str) + Send + Sync>,
+    log: Mutex<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    count: u64,
+    latest: VecDeque<Received>,
+}
+
+struct Received {
+    at: Timestamp,
+    request: Request,
+    status: u16,
+    miss: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: hyper::HeaderMap,
+    pub body: Bytes,
+}
+
+/// A request that the service does not know: why, and what it is answered with.
+struct Miss {
+    reason: String,
+    reply: Reply,
+}
+
+impl Reply {
+    pub fn new(status: u16, headers: &Headers, body: impl Into<Bytes>) -> Self {
+        let own = ["connection", "keep-alive", "content-length", "transfer-encoding", "content-encoding", "date"];
+        let kept = headers.iter().filter(|(name, _)| !own.iter().any(|own| name.eq_ignore_ascii_case(own)));
+        let headers = kept.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
+        Self { status, headers, body: body.into() }
+    }
+
+    fn of(response: Response) -> Self {
+        Self::new(response.status, &response.headers, response.body)
+    }
+
+    fn text(status: u16, content_type: &str, text: String) -> Self {
+        Self::new(status, &Headers::from_wire(format!("Content-Type: {content_type}\r\n").as_bytes()), text)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Mock {
+    pub fn new(script: Script, mischief: Mischief, tell: impl Fn(&str) + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { script, mischief, tell: Box::new(tell), log: Mutex::default() })
+    }
+
+    /// `None` hangs up.
+    async fn answer(&self, mut request: Request) -> Option<Reply> {
+        let Mischief { delay, errors, error_status, malformed, seed } = self.mischief;
+        let number = {
+            let mut log = lock(&self.log);
+            log.count += 1;
+            log.count
+        };
+        let mut random = fastrand::Rng::with_seed(seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let draw = random.f64();
+        let answered = match &self.script {
+            _ if draw < errors => Ok(Reply::text(error_status, "text/plain", "The mock was asked to fail.\n".into())),
+            Script::Described(spec) => described::answer(spec, &request),
+            Script::Recorded(replay) => replay.answer(&request),
+        };
+        let (reply, miss) = answered.map_or_else(|Miss { reason, reply }| (reply, Some(reason)), |reply| (reply, None));
+        if let Some(reason) = &miss {
+            (self.tell)(&Masker::default().text(&format!("{} {}: {reason}", request.method, request.url.path())));
+        }
+        let is_on_socket = !request.url.scheme().starts_with("http");
+        let hangs_up = is_on_socket && (miss.is_some() || draw < errors);
+        // A copy, so that the list does not keep a connection's whole buffer alive.
+        request.body = Bytes::copy_from_slice(&request.body[..request.body.len().min(2 * LONGEST_LISTED_BODY)]);
+        self.note(Received { at: Timestamp::now(), request, status: reply.status, miss });
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay.draw(&mut random)).await;
+        }
+        match (errors..errors + malformed).contains(&draw).then(|| random.u8(..3)) {
+            _ if hangs_up => None,
+            None => Some(reply),
+            Some(0) if reply.body.len() > 1 => Some(Reply { body: reply.body.slice(..reply.body.len() / 2), ..reply }),
+            Some(1) => Some(Reply { body: std::iter::repeat_with(|| random.u8(..)).take(64).collect(), ..reply }),
+            Some(_) => None,
+        }
+    }
+
+    fn note(&self, received: Received) {
+        let mut log = lock(&self.log);
+        if log.latest.len() == MOST_LISTED {
+            log.latest.pop_front();
+        }
+        log.latest.push_back(received);
+    }
+
+    fn reset(&self) {
+        *lock(&self.log) = Log::default();
+        if let Script::Recorded(replay) = &self.script {
+            replay.rewind();
+        }
+    }
+
+    /// With secrets hidden, the oldest first.
+    fn listing(&self) -> Value {
+        let log = lock(&self.log);
+        let row = |Received { at, request, status, miss }: &Received| {
+            let (mut masker, body) =
+                (Masker::default(), decode_text(&request.body, request.headers.get("Content-Type")));
+            masker.learn(&request.headers, &body);
+            json!({
+                "at": at, "method": request.method, "path": masker.text(request.target()),
+                "headers": masker.headers(&request.headers), "body": masker.start_of(&body, LONGEST_LISTED_BODY),
+                "status": status, "miss": miss.as_deref().map(|reason| masker.text(reason)),
+            })
+        };
+        json!({ "count": log.count, "requests": log.latest.iter().map(row).collect::<Vec<_>>() })
+    }
+}

@@ -1,0 +1,73 @@
+//! The mock's side for raw sockets. Messages are matched as UTF-8, whatever they travel in.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use throng_message::Request;
+use throng_model::Framing;
+use throng_wire::{Frames, frame};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::{LARGEST_REQUEST, Mock, Wiring};
+
+/// Without framing, a message ends when the client has been silent for this long.
+const SILENCE: Duration = Duration::from_millis(50);
+
+/// Running out of files passes, so it does not end the mock.
+pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                return stream;
+            }
+            Err(_) => sleep(SILENCE).await,
+        }
+    }
+}
+
+pub async fn serve_socket(mock: Arc<Mock>, listener: TcpListener, wiring: Wiring) {
+    loop {
+        let (stream, mock, wiring) = (accept(&listener).await, Arc::clone(&mock), wiring.clone());
+        tokio::spawn(async move { converse(&mock, stream, &wiring).await });
+    }
+}
+
+async fn converse(mock: &Mock, mut stream: TcpStream, wiring: &Wiring) -> Option<()> {
+    let (framing, mut frames) = (wiring.framing.as_ref().unwrap_or(&Framing::UntilClose), Frames::default());
+    let url = Arc::new(Url::parse("tcp://mock").ok()?);
+    loop {
+        let mut message = receive(&mut stream, &mut frames, framing).await?;
+        if let Some(charset) = wiring.charset {
+            message = charset.decode(&message).0.into_owned().into();
+        }
+        let mut reply =
+            mock.answer(Request { body: message.into(), ..Request::new("SEND", Arc::clone(&url)) }).await?.body;
+        if let Some(charset) = wiring.charset {
+            reply = charset.encode(&String::from_utf8_lossy(&reply)).0.into_owned().into();
+        }
+        stream.write_all(&frame(&reply, framing).ok()?).await.ok()?;
+        if *framing == Framing::UntilClose {
+            return stream.shutdown().await.ok();
+        }
+    }
+}
+
+async fn receive(stream: &mut TcpStream, frames: &mut Frames, framing: &Framing) -> Option<Vec<u8>> {
+    let mut buffer = [0; 4096];
+    while frames.len() <= LARGEST_REQUEST {
+        if let Some(message) = frames.split_off(framing, LARGEST_REQUEST as u64).ok()? {
+            return Some(message);
+        }
+        let may_end = *framing == Framing::UntilClose && !frames.is_empty();
+        let read = stream.read(&mut buffer);
+        match if may_end { timeout(SILENCE, read).await.unwrap_or(Ok(0)) } else { read.await }.ok()? {
+            0 => return may_end.then(|| frames.take()),
+            count => frames.push(&buffer[..count]),
+        }
+    }
+    None
+}
