@@ -77,7 +77,13 @@ impl Document {
         let text = self.source.text.as_bytes();
         let mut found = Vec::new();
         if language == Language::Wsdl {
-            if ["import", "include", "redefine"].iter().any(|word| memmem::find(text, word.as_bytes()).is_some()) {
+            // Most large documents import nothing, and are spared a second parse.
+            let has_location = |at: usize| {
+                let tag = &text[at..at + memchr::memchr(b'<', &text[at..]).unwrap_or(0)];
+                text[..at].last().is_some_and(|before| b"<:".contains(before))
+                    && memmem::find(tag, b"ocation").is_some()
+            };
+            if ["import", "include", "redefine"].iter().any(|word| memmem::find_iter(text, word).any(has_location)) {
                 found.extend(self.xml()?.descendants().filter_map(import_of).map(|at| at.value().to_owned()));
             }
         } else if memmem::find_iter(text, "$ref").any(|at| !text[at + 4..].iter().take(8).any(|byte| *byte == b'#')) {

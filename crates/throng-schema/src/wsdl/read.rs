@@ -103,7 +103,7 @@ pub(super) fn wsdl<'a, 'x>(parent: Xml<'a, 'x>, name: &'static str) -> impl Iter
 }
 
 pub(super) fn is_rpc(binding: Xml, operation: Xml) -> bool {
-    let styles = soap(operation, "operation").chain(soap(binding, "binding"));
+    let styles = soap(operation, "operation").chain(soap(binding, "binding").take(1));
     styles.filter_map(|node| node.attribute("style")).next() == Some("rpc")
 }
 
@@ -163,6 +163,7 @@ struct Binding<'d, 'a, 'x> {
     port_type: PortType<'a, 'x>,
     address: Option<&'a str>,
     path: String,
+    is_12: bool,
     uses_mtom: bool,
     uses_addressing: bool,
 }
@@ -190,6 +191,7 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
             port_type: PortType::new(definitions.find("portType", node, "type")),
             address,
             path: path_of(address.unwrap_or_default()),
+            is_12: node.children().any(|child| child.has_tag_name((BINDING_12, "binding"))),
             uses_mtom: policy.iter().any(|name| matches!(*name, "OptimizedMimeSerialization" | "MTOM")),
             uses_addressing: policy.iter().any(|name| matches!(*name, "UsingAddressing" | "Addressing")),
         }
@@ -205,7 +207,7 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
             Some((name_of(fault).to_owned(), read_part(part).name().clone()))
         };
         let soap = Soap {
-            is_12: self.node.children().any(|child| child.has_tag_name((BINDING_12, "binding"))),
+            is_12: self.is_12,
             action: action.to_owned(),
             addressed_action: self.uses_addressing.then(|| stated.map_or(action, |stated| stated.value()).to_owned()),
             input: self.message(declared, bound, "input", wrapper(""))?,

@@ -85,8 +85,8 @@ fn leaves(envelope: &Node) -> Vec<(Vec<String>, bool)> {
 impl Maker {
     fn field_for(&self, name: &str, noun: &str, is_number: bool) -> Option<&str> {
         let is_its_own = self.noun == noun || self.noun.is_empty() && ["session", "auth", "access"].contains(&noun);
-        let mut fit =
-            self.fields.iter().filter(|field| is_its_own && field.1 == is_number).map(|field| field.0.as_str());
+        let fields = is_its_own.then_some(&self.fields)?;
+        let mut fit = fields.iter().filter(|field| field.1 == is_number).map(|field| field.0.as_str());
         let named = |wanted: &str| fit.clone().find(|field| field.eq_ignore_ascii_case(wanted));
         named(name).or_else(|| named("id")).or_else(|| fit.next().filter(|_| self.fields.len() == 1))
     }
