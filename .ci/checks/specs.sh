@@ -6,7 +6,7 @@ need_hurl
 SERVERS=$SHARED/specs/servers
 export THRONG_CACHE=$SCRATCH/cache
 
-python3 .ci/checks/specs.py corpus "$SHARED/specs" "$SCRATCH/corpus"
+python3 .ci/checks/imports.py corpus "$SHARED/specs" "$SCRATCH/corpus"
 
 declare -A ports
 for server in axis spyne php; do
@@ -15,7 +15,7 @@ for server in axis spyne php; do
 done
 for port in "${ports[@]}"; do wait_for_port "$port" 300; done
 axis=http://127.0.0.1:${ports[axis]}/axis/services
-python3 .ci/checks/specs.py servers "$SCRATCH/servers" "$axis/Encoded?wsdl" "$axis/Wrapped?wsdl" \
+python3 .ci/checks/imports.py servers "$SCRATCH/servers" "$axis/Encoded?wsdl" "$axis/Wrapped?wsdl" \
     "http://127.0.0.1:${ports[spyne]}/?wsdl" "http://127.0.0.1:${ports[php]}/?wsdl"
 # Axis stays busy after the deepest message.
 kill -- "-${started[0]}"

@@ -117,7 +117,9 @@ impl Route {
         let declared = keys.iter().find_map(|key| self.replies.iter().find(|reply| reply.status == *key));
         let mut reading = Reading {
             tree: Node::group(Name::default(), Vec::new()),
-            outcome: declared.map(|reply| reply.status.clone()),
+            // Many specs list only an operation's errors.
+            outcome: (declared.map(|reply| reply.status.clone()))
+                .or_else(|| (status < 300 && self.success().is_none()).then(|| status.to_string())),
             refusal: (status >= 400).then(|| format!("status {status}")),
             ..Reading::default()
         };

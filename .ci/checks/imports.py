@@ -166,7 +166,6 @@ def mocks(specs: Path, scratch: Path) -> None:
         ("wsdl/cxf-rpc-lit/hello_world_rpc_lit.wsdl", "greetMe", ["Ann"]),
         ("wsdl/cxf-soap12/hello_world_soap12.wsdl", "sayHi", []),
         ("wsdl/wcf-rio2/rio2.wsdl", "GetSessionState", []),
-
         ("wsdl/cxf-mtom/mtom_xop.wsdl", "testXop", ["a", b"bytes"]),
         ("servers/php/orders.wsdl", "echo", ["Ann"]),
     ):
