@@ -37,7 +37,7 @@ pub fn read_scenario(source: &Source, logged: &[Evidence], wiring: &mut Wiring) 
         match statement {
             Statement::Entry(entry) => recorded.extend(exchange(entry)),
             Statement::Directive(Directive::Frame(framing), _) => {
-                drop(wiring.framing.get_or_insert_with(|| framing.clone()))
+                wiring.framing = wiring.framing.take().or(Some(framing.clone()))
             }
             Statement::Directive(Directive::Charset(name), _) => {
                 wiring.charset = wiring.charset.or(Encoding::for_label(name.text.as_bytes()))
