@@ -4,6 +4,8 @@ use throng_message::{Digest, Leaf, ValueType, parse_xml};
 use throng_schema::{Content, Name, Node};
 
 const ITEM: &str = "";
+/// Holds an element's text beside its attributes, until the tree is whole.
+const TEXT: &str = "#text";
 
 /// The content type and the body. A digest does not say what it was made of, so XML is answered with XML.
 pub fn rebuild(digest: &Digest, request: &str) -> (&'static str, String) {
@@ -16,7 +18,8 @@ pub fn rebuild(digest: &Digest, request: &str) -> (&'static str, String) {
             .all(|leaf| !leaf.path.contains("[]") && matches!(leaf.kind, ValueType::Text | ValueType::Numeral));
     let mut root = Node::group(Name::default(), Vec::new());
     for leaf in digest.leaves().filter(|leaf| !leaf.path.contains("@xmlns")) {
-        let path = leaf.path.replace("[]", ".[]");
+        let is_text = is_xml && !leaf.path.contains('@');
+        let path = leaf.path.replace("[]", ".[]") + "." + if is_text { TEXT } else { "" };
         let steps: Vec<_> = path
             .split('.')
             .filter(|step| !step.is_empty())
@@ -55,9 +58,9 @@ fn add(root: &mut Node, steps: &[&str], content: Content, is_xml: bool) {
     };
     let fork = latest(steps).filter(|_| !steps.is_empty()).and_then(|_| match is_xml {
         true => {
-            let has_others =
-                latest(&steps[..steps.len() - 1])?.children().last()?.name.local.as_ref() != steps[steps.len() - 1];
-            steps.len().checked_sub(1 + usize::from(has_others))
+            let element = steps.len().checked_sub(2)?;
+            let has_others = latest(&steps[..element])?.children().last()?.name.local.as_ref() != steps[element];
+            element.checked_sub(usize::from(has_others))
         }
         false => steps.iter().rposition(|step| *step == ITEM),
     });
@@ -71,10 +74,6 @@ fn add(root: &mut Node, steps: &[&str], content: Content, is_xml: bool) {
         let at = known.unwrap_or(children.len());
         children.extend(known.is_none().then(|| Node::new(Name::plain(step), Content::Nil)));
         node = &mut children[at];
-    }
-    // An element's text comes after its attributes.
-    if is_xml && !node.children().is_empty() {
-        node.attributes = node.children().to_vec();
     }
     node.content = content;
 }
@@ -96,6 +95,9 @@ fn into_xml(node: &mut Node, namespaces: &[String], depth: usize) {
         .flat_map(|children| children.extract_if(.., |child| child.name.local.starts_with('@')))
         .collect();
     node.attributes.extend(marked);
+    if let Some(text) = node.child(TEXT) {
+        node.content = text.content.clone();
+    }
     node.attributes
         .iter_mut()
         .for_each(|attribute| attribute.name = Name::plain(attribute.name.local.trim_start_matches('@')));
