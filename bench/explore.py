@@ -43,7 +43,7 @@ for source in sorted(pathlib.Path(sys.argv[1]).glob("pairs/*"))[::5]:
         times.append(time.perf_counter() - since)
     print(min(times))
 """
-RIVALS = {"random injection": ["--inject", "random"], "random walk": ["--random-walk"]}
+STRATEGIES = {"default": [], "random injection": ["--inject", "random"], "random walk": ["--random-walk"]}
 
 
 def speed(options: argparse.Namespace) -> None:
@@ -87,30 +87,32 @@ def last_discovery(report: dict[str, Any], bugs: list[list[str]]) -> int | None:
         for rule, subject in bugs
         if finding["rule"] == rule and finding["subject"].endswith(subject)
     }
-    assert len(events) == len(report["findings"]), [finding["subject"] for finding in report["findings"]]
+    assert len(events) == len(report["findings"]), [finding["message"] for finding in report["findings"]]
     return max(events.values(), default=0) if len(events) == len(bugs) else None
 
 
 def search(options: argparse.Namespace) -> None:
+    def events(app: str, bugs: list[list[str]], *flags: object) -> int | None:
+        with phones(options, 1) as lab:
+            return last_discovery(explore(options, app, "--adb", lab["server"], "--replays", 0, *flags), bugs)
+
     def trial(seed: int) -> dict[tuple[str, str], tuple[int, bool]]:
         results = {}
-        with phones(options, 1) as lab:
-            for app, bugs in ((app, bugs) for app, bugs in lab["bugs"].items() if bugs):
-                common = [app, "--adb", lab["server"], "--seed", seed, "--replays", 0]
-                events = last_discovery(explore(options, *common), bugs)
-                assert events, f"a bug of {app} was missed with seed {seed}"
-                results[app, "default"] = (events, True)
-                for name, flags in RIVALS.items():
-                    found = last_discovery(explore(options, *common, *flags, "--events", options.most), bugs)
-                    results[app, name] = (found or options.most, found is not None)
+        for app, bugs in apps.items():
+            for name, flags in STRATEGIES.items():
+                found = events(app, bugs, "--seed", seed, "--events", options.most, *flags)
+                results[app, name] = (found or options.most, found is not None)
         return results
+
+    with phones(options, 1) as lab:
+        apps = {app: bugs for app, bugs in lab["bugs"].items() if bugs}
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         trials = list(pool.map(trial, range(1, options.seeds + 1)))
     print(f"Events until the last bug, over {options.seeds} seeds. A run that is cut off counts as {options.most}.")
     for key in trials[0]:
-        events, complete = [trial[key][0] for trial in trials], sum(trial[key][1] for trial in trials)
-        figures = f"mean {statistics.mean(events):.0f}, from {min(events)} to {max(events)}"
+        counts, complete = [trial[key][0] for trial in trials], sum(trial[key][1] for trial in trials)
+        figures = f"mean {statistics.mean(counts):.0f}, from {min(counts)} to {max(counts)}"
         print(f"{key[0]:10} {key[1]:17} {figures}; all bugs found in {complete} runs")
 
 
@@ -155,7 +157,7 @@ def main() -> None:
     parser.add_argument("--python", default=OPENCV if OPENCV.exists() else sys.executable)
     parser.add_argument("--apk", help="ApiDemos-debug.apk, to be read and sent to a phone")
     parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--most", type=int, default=300, help="the events after which a random run is cut off")
+    parser.add_argument("--most", type=int, default=300, help="the events after which a run is cut off")
     options = parser.parse_args()
     for part in options.parts:
         parts[part](options)

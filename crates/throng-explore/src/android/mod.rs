@@ -94,7 +94,7 @@ impl AndroidApp {
         let launcher =
             launcher.ok_or_else(|| Error::Fatal(format!("{package} is not installed, or has no launcher activity")))?;
         let display = shell.screenshot()?.ok_or_else(|| Error::Fatal("it takes no screenshots".into()))?.bounds();
-        Ok(Phone {
+        let mut phone = Phone {
             package: package.clone(),
             settings: Settings::read(&shell)?,
             launcher,
@@ -104,7 +104,10 @@ impl AndroidApp {
             restless: HashSet::new(),
             log_read: (shell.run("date '+%m-%d %H:%M:%S.000'")?.trim().to_owned(), 0),
             shell,
-        })
+        };
+        // The clock tells whole seconds, and an earlier run may have crashed the app within this one.
+        phone.troubles()?;
+        Ok(phone)
     }
 }
 
