@@ -13,6 +13,7 @@ const CREATING: [&str; 14] = [
     "logon",
 ];
 const CHANGING: [&str; 9] = ["update", "set", "change", "modify", "edit", "rename", "reset", "move", "put"];
+const ERASING: [&str; 5] = ["delete", "remove", "purge", "drop", "destroy"];
 const DELETING: [&str; 9] = ["delete", "remove", "cancel", "close", "purge", "drop", "destroy", "clear", "logout"];
 
 /// An operation that makes something, and the fields of its reply.
@@ -50,6 +51,10 @@ pub fn link(spec: &Spec, requests: &[(Node, Vec<Name>)], chains: &mut Chains) {
                 chain.target = Some(chain.needs.len() - 1);
             }
         }
+    }
+    for (chain, operation) in chains.of.iter_mut().zip(&spec.operations) {
+        let erases = words(&operation.name).iter().any(|word| ERASING.contains(&word.as_str()));
+        chain.is_destructive = erases && chain.effect == Effect::Deletes && chain.target.is_none();
     }
 }
 
