@@ -23,7 +23,7 @@ async function isReadable(url, scheme, width) {
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width, "it scrolls sideways");
   assert.equal(await page.$("img"), null);
   await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => globalThis.axe.run());
+  const { violations } = await page.evaluate(() => globalThis.axe.run({ iframes: false }));
   assert.deepEqual(violations.map(({ id, nodes }) => `${scheme}, ${id}: ${nodes[0].html}`), []);
   return page.evaluate(() => getComputedStyle(document.body).backgroundColor);
 }

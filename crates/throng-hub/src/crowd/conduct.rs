@@ -187,7 +187,7 @@ impl Conductor<'_> {
             streams.push(poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)));
         }
         let (mut confluence, mut running, mut calls) = (Confluence::new(homes.len()), homes.len(), select_all(streams));
-        let (mut outcome, mut ending) = (Ok(()), Ok(()));
+        let (mut outcome, mut ending, mut failed_at) = (Ok(()), Ok(()), None);
         while running > 0 {
             let is_waiting = self.dispatch.is_waiting() || !self.looks.is_empty();
             let step = tokio::select! {
@@ -211,10 +211,12 @@ impl Conductor<'_> {
             if stop > controls[0].stop() {
                 controls.iter().for_each(|control| control.request_stop(stop));
             }
-            if outcome.is_err() {
+            // The engines first get a moment to stop, or what is dropped here would count against the site.
+            if outcome.is_ok() {
+                self.send_what_is_due();
+            } else if failed_at.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(2) {
                 self.abandon();
             }
-            self.send_what_is_due();
         }
         confluence.finish().into_iter().for_each(|event| self.stage.emit(event));
         outcome.and(ending)

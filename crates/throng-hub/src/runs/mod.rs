@@ -128,14 +128,22 @@ pub fn with_engine(
     plan: &Plan,
     secrets: &Secrets,
     control: &Control,
-    accept: impl FnMut(Event),
+    mut accept: impl FnMut(Event),
 ) -> Result<(), Diagnostic> {
     let (tap, events) = control.tap();
     thread::scope(|scope| {
         let engine = thread::Builder::new().stack_size(STACK);
         let engine = engine.spawn_scoped(scope, move || throng_engine::run(plan, secrets, &tap));
         let engine = engine.map_err(|error| incomplete(format!("cannot start a thread: {error}")))?;
-        events.into_iter().for_each(accept);
+        // A user that was cancelled while another thread woke it may never let go of its sender.
+        loop {
+            match events.recv_timeout(std::time::Duration::from_millis(100)) {
+                Ok(event) => accept(event),
+                Err(std::sync::mpsc::RecvTimeoutError::Timeout) if !engine.is_finished() => {}
+                Err(_) => break,
+            }
+        }
+        events.try_iter().for_each(accept);
         engine.join().unwrap_or_else(|_| Err(incomplete("the engine failed")))
     })
 }

@@ -67,7 +67,7 @@ enum Verb {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Deed {
+struct Action {
     action: Verb,
     tag: Option<String>,
     /// Each is a path and an id.
@@ -87,7 +87,7 @@ pub fn routes() -> Routes {
         .query(&["words", "interface", "state", "since", "skip"])
         .gives::<Hits>()
         .api("POST /api/projects/{project}/cases", "Retire, restore, copy or tag cases", act)
-        .takes::<Deed>()
+        .takes::<Action>()
         .page("/p/{project}/cases", page)
 }
 
@@ -152,7 +152,7 @@ fn hit(book: &Book, case: usize) -> Hit {
     }
 }
 
-async fn act(State(hub): State<Hub>, Tester(access): Tester, Body(deed): Body<Deed>) -> Answer<()> {
+async fn act(State(hub): State<Hub>, Tester(access): Tester, Body(deed): Body<Action>) -> Answer<()> {
     let (catalog, mut chosen) = (catalog::of(&hub, &access.project.name).await?, BTreeMap::<_, (_, Vec<_>)>::new());
     if !(1..=1000).contains(&deed.cases.len()) {
         return Err(Problem::invalid("choose from 1 to 1,000 cases"));
