@@ -1,7 +1,8 @@
 # Harvest from a real OpenSearch: no hit is lost among equal times, a query holds, and a later pass reads only what is new.
 source .ci/lib.sh
 
-port=$(free_port)
+# It also takes the next port, which among the ephemeral ones an earlier load may still hold.
+port=19200
 start "$SHARED/logs/opensearch.sh" /var/tmp/throng-opensearch "$port" >"$SCRATCH/opensearch.log" 2>&1
 python3 "$SHARED/logs/bank.py" logs --cases 1000 --lines 30000 --truth "$SCRATCH/truth.json" --out "$SCRATCH/app.log"
 wait_for_port "$port" 180
