@@ -3,6 +3,7 @@ source .ci/lib.sh
 
 # It also takes the next port, which among the ephemeral ones an earlier load may still hold.
 port=19200
+rm -rf /var/tmp/throng-opensearch/run
 start "$SHARED/logs/opensearch.sh" /var/tmp/throng-opensearch "$port" >"$SCRATCH/opensearch.log" 2>&1
 python3 "$SHARED/logs/bank.py" logs --cases 1000 --lines 30000 --truth "$SCRATCH/truth.json" --out "$SCRATCH/app.log"
 wait_for_port "$port" 180
