@@ -125,7 +125,8 @@ fn has_an_end(outline: &Outline) -> bool {
     !is_paced || outline.pace.duration().is_some() || outline.pace.iterations.is_some()
 }
 
-fn cut_short(rule: &str, message: String) -> Event {
+/// The event that makes a run incomplete.
+pub fn cut_short(rule: &str, message: String) -> Event {
     Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true })
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use throng_model::{Command, Diagnostic, Event, Run, Stop, Strain};
+use throng_model::{Command, Diagnostic, Event, Run, Stop};
+use throng_session::cut_short;
 use throng_store::Record;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
@@ -138,8 +139,4 @@ async fn close_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
         run.ending = Some(throng_judge::judge(&run));
     }
     conclude(hub, project, &run, run.elapsed).await
-}
-
-fn cut_short(rule: &str, message: String) -> Event {
-    Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true })
 }
