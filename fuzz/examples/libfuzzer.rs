@@ -13,7 +13,8 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
 fn write_examples() {
     let Ok(folder) = std::env::var("FUZZ_SEEDS") else { return };
     for (number, example) in (TARGET.examples)().iter().enumerate() {
-        std::fs::write(format!("{folder}/example-{number}"), example).expect("FUZZ_SEEDS is a folder");
+        std::fs::write(format!("{folder}/example-{number}"), example)
+            .expect("FUZZ_SEEDS is a folder");
     }
 }
 

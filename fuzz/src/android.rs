@@ -12,7 +12,10 @@ use crate::{Target, examples, shown, source};
 pub const TARGET: Target = Target {
     name: "android",
     feed,
-    examples: || [examples(&EXAMPLES), [true, false].map(|is_utf8| manifest(PACKAGE, 2, is_utf8)).into()].concat(),
+    examples: || {
+        [examples(&EXAMPLES), [true, false].map(|is_utf8| manifest(PACKAGE, 2, is_utf8)).into()]
+            .concat()
+    },
 };
 
 const PACKAGE: &str = "com.a";

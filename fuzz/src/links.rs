@@ -32,12 +32,15 @@ fn feed(input: &[u8]) -> bool {
         links::header_links(&headers),
     ];
     let base = Url::parse("http://shop.example/a/b?c").unwrap();
-    for url in found.iter().flatten().filter_map(|link| links::resolve(&base, &link.target, encoding).ok()) {
+    for url in
+        found.iter().flatten().filter_map(|link| links::resolve(&base, &link.target, encoding).ok())
+    {
         links::url_template(&links::identity(&url));
         links::site_of(&url);
     }
     links::visible_text(text, |_| ());
-    let is_allowed = Robots::parse(text, "throng").allows(text.lines().next_back().unwrap_or_default());
+    let is_allowed =
+        Robots::parse(text, "throng").allows(text.lines().next_back().unwrap_or_default());
     let _ = (Document::html(text), Document::xml(text));
     !is_allowed || found.iter().any(|links| !links.is_empty())
 }

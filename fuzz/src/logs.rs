@@ -28,6 +28,7 @@ fn feed(input: &[u8]) -> bool {
             assert_parses(&std::fs::read_to_string(path).unwrap());
         }
     }
-    Harvest::open(folder.path(), &masking, "bank", None).expect("the next pass reads what this one wrote");
+    Harvest::open(folder.path(), &masking, "bank", None)
+        .expect("the next pass reads what this one wrote");
     true
 }

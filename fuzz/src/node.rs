@@ -5,7 +5,8 @@ use std::time::Duration;
 use throng_engine::journey;
 use throng_hub::fleet::protocol::{Cue, FromNode, Part, Report, ToNode};
 use throng_model::{
-    AllowList, Command, Confluence, Event, Finding, Outline, Parcel, Run, Secrets, Severity, Share, StepTally, Window,
+    AllowList, Command, Confluence, Event, Finding, Outline, Parcel, Run, Secrets, Severity, Share,
+    StepTally, Window,
 };
 use throng_report::Format;
 
@@ -19,7 +20,8 @@ fn blank_run() -> Run {
 }
 
 fn examples() -> Vec<Vec<u8>> {
-    let mut step = StepTally { requests: 2, failed: 1, statuses: [(200, 1)].into(), ..StepTally::default() };
+    let mut step =
+        StepTally { requests: 2, failed: 1, statuses: [(200, 1)].into(), ..StepTally::default() };
     [1, 30].into_iter().for_each(|millis| step.latency.record(Duration::from_millis(millis)));
     let mut window = Window { length: Duration::from_secs(1), users: 1, ..Window::default() };
     window.tally.steps.insert("GET /".into(), step);
@@ -29,11 +31,14 @@ fn examples() -> Vec<Vec<u8>> {
     events.iter().for_each(|event| run.accept(event.clone()));
     run.export(&mut exported).unwrap();
 
-    let reports = events.map(|event| FromNode::Report { run: "a".into(), report: Report::Event(event) });
-    let parcel = Box::new(Parcel::pack(&scenarios::plan(source(b"GET {{base}}/")), &Secrets::default()));
+    let reports =
+        events.map(|event| FromNode::Report { run: "a".into(), report: Report::Event(event) });
+    let parcel =
+        Box::new(Parcel::pack(&scenarios::plan(source(b"GET {{base}}/")), &Secrets::default()));
     let part = Part::Shares { shares: vec![Share::WHOLE], threads: 2 };
     let cues = [Cue::Plan { parcel, allow: AllowList::default() }, Cue::Prepare(part)];
-    let cues = cues.map(|cue| serde_json::to_string(&ToNode::Cue { run: "a".into(), cue }).unwrap());
+    let cues =
+        cues.map(|cue| serde_json::to_string(&ToNode::Cue { run: "a".into(), cue }).unwrap());
     let reports = reports.map(|report| serde_json::to_string(&report).unwrap());
     vec![exported, reports.join("\n").into(), cues.join("\n").into()]
 }
@@ -41,7 +46,9 @@ fn examples() -> Vec<Vec<u8>> {
 fn feed(input: &[u8]) -> bool {
     let (mut run, mut confluence, mut is_understood) = (blank_run(), Confluence::new(2), false);
     for (number, line) in input.split(|byte| *byte == b'\n').enumerate() {
-        if let Ok(FromNode::Report { report: Report::Event(event), .. }) = serde_json::from_slice(line) {
+        if let Ok(FromNode::Report { report: Report::Event(event), .. }) =
+            serde_json::from_slice(line)
+        {
             confluence.accept(number % 2, event).into_iter().for_each(|event| run.accept(event));
         } else if let Ok(ToNode::Cue { cue, .. }) = serde_json::from_slice(line) {
             follow(cue);
@@ -69,7 +76,9 @@ fn follow(cue: Cue) {
             journey::check(&plan, &secrets);
         }
         Cue::Prepare(Part::Shares { shares, .. }) => {
-            shares.iter().for_each(|share| assert_eq!(share.pick(0..100).count() as u64, share.count(100)));
+            shares
+                .iter()
+                .for_each(|share| assert_eq!(share.pick(0..100).count() as u64, share.count(100)));
         }
         _ => {}
     }
@@ -78,7 +87,9 @@ fn follow(cue: Cue) {
 fn report(mut run: Run) {
     run.ending = Some(throng_judge::judge(&run));
     throng_report::terminal::summary(&run);
-    for format in [Format::Json, Format::Junit, Format::Har, Format::Html, Format::Markdown, Format::Csv] {
+    for format in
+        [Format::Json, Format::Junit, Format::Har, Format::Html, Format::Markdown, Format::Csv]
+    {
         format.write(&run, std::slice::from_ref(&run), &mut std::io::sink()).unwrap();
     }
 }

@@ -5,7 +5,8 @@ use throng_sources::recording::{Journey, Settings, import_postman, read_curl, re
 
 use crate::{Target, assert_parses, examples, shown, source};
 
-pub const TARGET: Target = Target { name: "recordings", feed, examples: || examples(&[HAR, POSTMAN, CURL]) };
+pub const TARGET: Target =
+    Target { name: "recordings", feed, examples: || examples(&[HAR, POSTMAN, CURL]) };
 
 const HAR: &str = r#"{"log":{"entries":[
 {"startedDateTime":"2024-03-11T09:00:00Z","time":5,"request":{"method":"GET","url":"http://a/","headers":[]},
@@ -32,10 +33,15 @@ curl -X PUT "http://a/c" -F a=b -b 'c=d' ^
 "#;
 
 fn feed(input: &[u8]) -> bool {
-    let (source, settings) = (source(input), Settings { folder: "files".into(), ..Settings::default() });
+    let (source, settings) =
+        (source(input), Settings { folder: "files".into(), ..Settings::default() });
     let imported = match Kind::of(&source.text) {
-        Some(Kind::Har) => read_har(&source).map(|entries| write(&Journey::new(entries, &[]), &settings)),
-        Some(Kind::Curl) => read_curl(&source).map(|entries| write(&Journey::of_requests(entries), &settings)),
+        Some(Kind::Har) => {
+            read_har(&source).map(|entries| write(&Journey::new(entries, &[]), &settings))
+        }
+        Some(Kind::Curl) => {
+            read_curl(&source).map(|entries| write(&Journey::of_requests(entries), &settings))
+        }
         Some(Kind::Postman) => import_postman(&source, None, &settings),
         None => return false,
     };

@@ -55,7 +55,14 @@ fn reads_back(text: &str) {
         return;
     }
     let (key, value, body) = (write::key(text), write::value(text), write::body(text.as_bytes()));
-    let script = syntax::parse(&source(format!("PUT x\n[Form]\n{key}: {value}\n{body}").as_bytes())).unwrap();
-    let Some(Statement::Entry(entry)) = script.statements().next() else { panic!("the step is lost") };
-    assert_eq!((entry.form[0].key.literal(), entry.form[0].value.literal()), (Some(text), Some(text)));
+    let script =
+        syntax::parse(&source(format!("PUT x\n[Form]\n{key}: {value}\n{body}").as_bytes()))
+            .unwrap();
+    let Some(Statement::Entry(entry)) = script.statements().next() else {
+        panic!("the step is lost")
+    };
+    assert_eq!(
+        (entry.form[0].key.literal(), entry.form[0].value.literal()),
+        (Some(text), Some(text))
+    );
 }

@@ -25,9 +25,16 @@ fn feed(input: &[u8]) -> bool {
     }
     // These take most of the time, so only some inputs get them.
     let is_thorough = input.len().is_multiple_of(4);
-    let options =
-        Options { boundaries: is_thorough, robustness: is_thorough, interop: is_thorough, ..Options::default() };
+    let options = Options {
+        boundaries: is_thorough,
+        robustness: is_thorough,
+        interop: is_thorough,
+        ..Options::default()
+    };
     let files = generate(&spec, &options).files;
-    files.iter().filter(|(name, _)| name.ends_with(".hurl")).for_each(|(_, text)| assert_parses(text));
+    files
+        .iter()
+        .filter(|(name, _)| name.ends_with(".hurl"))
+        .for_each(|(_, text)| assert_parses(text));
     true
 }

@@ -32,8 +32,10 @@ pub const SOCKETS: Target = Target {
     name: "sockets",
     feed: sockets,
     examples: || {
-        let streams = ["\x02\x01\x01\0\x02ok\0\x01a", "\x01\x03\x040002ok", "\x03\x01\x08\r\nok\r\nmore\r\n"];
-        [examples(&streams), examples(&["\x05\0\x0cevent: a\r\nid: 1\ndata: b\rdata: c\n\n: d\n"])].concat()
+        let streams =
+            ["\x02\x01\x01\0\x02ok\0\x01a", "\x01\x03\x040002ok", "\x03\x01\x08\r\nok\r\nmore\r\n"];
+        [examples(&streams), examples(&["\x05\0\x0cevent: a\r\nid: 1\ndata: b\rdata: c\n\n: d\n"])]
+            .concat()
     },
 };
 
@@ -42,12 +44,23 @@ fn url() -> Url {
 }
 
 fn gatherer() -> Gatherer {
-    Gatherer::new(Response::default(), &Delivery { keep_body: true, max_body: LIMIT, ..Delivery::default() })
+    Gatherer::new(
+        Response::default(),
+        &Delivery { keep_body: true, max_body: LIMIT, ..Delivery::default() },
+    )
 }
 
-fn at_any_split<T: PartialEq + std::fmt::Debug>(size: u8, input: &[u8], read: impl Fn(Vec<&[u8]>) -> T) -> T {
+fn at_any_split<T: PartialEq + std::fmt::Debug>(
+    size: u8,
+    input: &[u8],
+    read: impl Fn(Vec<&[u8]>) -> T,
+) -> T {
     let whole = read(vec![input]);
-    assert_eq!(whole, read(input.chunks(usize::from(size).max(1)).collect()), "in pieces of {size}");
+    assert_eq!(
+        whole,
+        read(input.chunks(usize::from(size).max(1)).collect()),
+        "in pieces of {size}"
+    );
     whole
 }
 
@@ -70,20 +83,25 @@ fn seen(response: &Response) -> (u16, Vec<u8>, Vec<u8>) {
 
 fn http1(pieces: Vec<&[u8]>) -> Vec<(u16, Vec<u8>, Vec<u8>)> {
     let mut decoder = Http1::new(gatherer(), "GET");
-    let read = pieces.iter().try_for_each(|piece| decoder.push(piece)).and_then(|()| decoder.close());
+    let read =
+        pieces.iter().try_for_each(|piece| decoder.push(piece)).and_then(|()| decoder.close());
     read.and_then(|()| decoder.body.finish()).iter().map(seen).collect()
 }
 
 fn http2(pieces: Vec<&[u8]>) -> Vec<(u16, Vec<u8>, Vec<u8>)> {
     let mut protocol = Http2::new();
     let upload = Request { body: vec![0; 100].into(), ..Request::new("PUT", url()) };
-    let ids = [Request::new("GET", url()), upload].map(|request| protocol.start(&request, gatherer()));
+    let ids =
+        [Request::new("GET", url()), upload].map(|request| protocol.start(&request, gatherer()));
     if let Err(fault) = pieces.iter().try_for_each(|piece| protocol.receive(piece)) {
         protocol.fail(&fault);
     }
     protocol.upload();
     let calls = ids.into_iter().filter_map(|id| protocol.remove(id));
-    calls.filter(|call| matches!(call.outcome, Some(Ok(_)))).map(|call| seen(&call.body.response)).collect()
+    calls
+        .filter(|call| matches!(call.outcome, Some(Ok(_))))
+        .map(|call| seen(&call.body.response))
+        .collect()
 }
 
 fn sockets(input: &[u8]) -> bool {

@@ -13,34 +13,50 @@ use mio::{Events, Interest, Poll, Token};
 const LISTENER: Token = Token(usize::MAX);
 
 fn main() -> std::io::Result<()> {
-    let argument = |index| std::env::args().nth(index).and_then(|text| text.parse().ok()).expect("two numbers");
-    let (delay, end) = (Duration::from_micros(argument(1)), Instant::now() + Duration::from_secs(argument(2)));
+    let argument = |index| {
+        std::env::args().nth(index).and_then(|text| text.parse().ok()).expect("two numbers")
+    };
+    let (delay, end) =
+        (Duration::from_micros(argument(1)), Instant::now() + Duration::from_secs(argument(2)));
     let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(8));
     let mut listener = TcpListener::bind(([127, 0, 0, 1], 0).into())?;
     socket2::SockRef::from(&listener).listen(16384)?;
     poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
     println!("{}", listener.local_addr()?.port());
 
-    let (mut connections, mut waiting, mut given) = (Vec::new(), VecDeque::new(), Vec::with_capacity(1 << 22));
+    let (mut connections, mut waiting, mut given) =
+        (Vec::new(), VecDeque::new(), Vec::with_capacity(1 << 22));
     while Instant::now() < end {
         poll.poll(&mut events, Some(Duration::ZERO))?;
         for event in &events {
             if event.token() == LISTENER {
                 while let Ok((mut connection, _)) = listener.accept() {
-                    poll.registry().register(&mut connection, Token(connections.len()), Interest::READABLE)?;
+                    poll.registry().register(
+                        &mut connection,
+                        Token(connections.len()),
+                        Interest::READABLE,
+                    )?;
                     connections.push(connection);
                 }
-            } else if (&connections[event.token().0]).read(&mut [0; 512]).is_ok_and(|count| count > 0) {
+            } else if (&connections[event.token().0])
+                .read(&mut [0; 512])
+                .is_ok_and(|count| count > 0)
+            {
                 waiting.push_back((Instant::now(), event.token().0));
             }
         }
-        while let Some((asked, connection)) = waiting.pop_front_if(|(asked, _)| asked.elapsed() >= delay) {
+        while let Some((asked, connection)) =
+            waiting.pop_front_if(|(asked, _)| asked.elapsed() >= delay)
+        {
             given.push(asked.elapsed());
-            let _ = connections[connection].write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok");
+            let _ =
+                connections[connection].write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok");
         }
     }
     given.sort_unstable();
-    let millis = |percent: usize| given.get(given.len() * percent / 100).map_or(0.0, |delay| delay.as_secs_f64() * 1e3);
+    let millis = |percent: usize| {
+        given.get(given.len() * percent / 100).map_or(0.0, |delay| delay.as_secs_f64() * 1e3)
+    };
     println!("{} {}", millis(50), millis(99));
     Ok(())
 }

@@ -6,7 +6,8 @@
 use testkit::phone::{APPS, Phone, adb_server, adbd};
 
 fn main() {
-    let count = std::env::args().nth(1).map_or(1, |count| count.parse().expect("a number of phones"));
+    let count =
+        std::env::args().nth(1).map_or(1, |count| count.parse().expect("a number of phones"));
     let phones: Vec<_> = [34, 30, 28].into_iter().cycle().take(count).map(Phone::new).collect();
     let bugs: serde_json::Map<_, _> =
         APPS.iter().map(|app| (app.package.into(), serde_json::json!(app.bugs()))).collect();

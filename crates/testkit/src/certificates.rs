@@ -24,7 +24,8 @@ impl Authority {
 
     fn issue(&self) -> (rcgen::Certificate, KeyPair) {
         let key = KeyPair::generate().unwrap();
-        let params = CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
+        let params =
+            CertificateParams::new(["localhost".to_owned(), "127.0.0.1".to_owned()]).unwrap();
         (params.signed_by(&key, &self.0).unwrap(), key)
     }
 
@@ -41,11 +42,18 @@ impl Authority {
         #[allow(deprecated, reason = "the same provider as the client")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = match ask_for_client_certificate {
-            true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build().unwrap(),
+            true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone())
+                .build()
+                .unwrap(),
             false => WebPkiClientVerifier::no_client_auth(),
         };
         let (certificate, key) = self.issue();
-        let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-        builder.with_client_cert_verifier(verifier).with_single_cert(vec![certificate.into()], key.into()).unwrap()
+        let builder = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap();
+        builder
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(vec![certificate.into()], key.into())
+            .unwrap()
     }
 }

@@ -40,10 +40,14 @@ impl Hub {
     pub const TOKEN: &str = "the-first-administrators-token";
 
     pub fn start(project: Project, flags: &[&str]) -> Self {
-        let mut command = project.command(&[&["hub", "--listen", "127.0.0.1:0", "--store", "hub.db"], flags].concat());
-        let mut child = command.env("THRONG_TOKEN", Self::TOKEN).stdout(Stdio::piped()).spawn().unwrap();
+        let mut command = project
+            .command(&[&["hub", "--listen", "127.0.0.1:0", "--store", "hub.db"], flags].concat());
+        let mut child =
+            command.env("THRONG_TOKEN", Self::TOKEN).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let link = lines.find_map(|line| Some(line.split_once("` at ")?.1.to_owned())).expect("the hub starts");
+        let link = lines
+            .find_map(|line| Some(line.split_once("` at ")?.1.to_owned()))
+            .expect("the hub starts");
         let (url, invitation) = link.split_once("/welcome#").unwrap();
         Self { url: url.into(), invitation: invitation.into(), project, process: Running(child) }
     }
@@ -58,14 +62,21 @@ impl Hub {
 
     /// Runs the command on this hub, and reads its JSON report.
     pub fn report(&self, line: &str) -> Outcome {
-        let outcome = Outcome::from(self.command(&format!("{line} --hub HUB --json report.json")).output().unwrap());
+        let outcome = Outcome::from(
+            self.command(&format!("{line} --hub HUB --json report.json")).output().unwrap(),
+        );
         let report = std::fs::read(self.project.path("report.json"));
-        Outcome { json: report.map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap()), ..outcome }
+        Outcome {
+            json: report.map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap()),
+            ..outcome
+        }
     }
 
     /// Returns once the node is in the fleet.
     pub fn node(&self, name: &str, flags: &str) -> Running {
-        let node = Running(self.command(format!("node HUB --name {name} {flags}").trim()).spawn().unwrap());
+        let node = Running(
+            self.command(format!("node HUB --name {name} {flags}").trim()).spawn().unwrap(),
+        );
         let is_free = |node: &Value| node["name"] == name && node["state"] == "free";
         eventually("the node is free", || {
             self.ok("GET /api/nodes", Value::Null).as_array().unwrap().iter().any(is_free)
@@ -75,18 +86,28 @@ impl Hub {
 
     /// The status, the head and the body. `headers` are whole lines.
     pub fn exchange(&self, call: &str, headers: &str, body: &[u8]) -> (u16, String, String) {
-        let (mut stream, mut reply) = (TcpStream::connect(&self.url["http://".len()..]).unwrap(), String::new());
-        let head =
-            format!("{call} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\nContent-Type: application/json\r\n{headers}");
-        stream.write_all(&[format!("{head}Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat()).unwrap();
+        let (mut stream, mut reply) =
+            (TcpStream::connect(&self.url["http://".len()..]).unwrap(), String::new());
+        let head = format!(
+            "{call} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\nContent-Type: application/json\r\n{headers}"
+        );
+        stream
+            .write_all(
+                &[format!("{head}Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body]
+                    .concat(),
+            )
+            .unwrap();
         stream.read_to_string(&mut reply).unwrap();
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
         (head[9..12].parse().unwrap(), head.into(), body.into())
     }
 
     pub fn call(&self, token: &str, call: &str, body: Value) -> (u16, Value) {
-        let (status, _, body) =
-            self.exchange(call, &format!("Authorization: Bearer {token}\r\n"), body.to_string().as_bytes());
+        let (status, _, body) = self.exchange(
+            call,
+            &format!("Authorization: Bearer {token}\r\n"),
+            body.to_string().as_bytes(),
+        );
         (status, serde_json::from_str(&body).unwrap_or(body.into()))
     }
 

@@ -31,7 +31,11 @@ pub struct Outcome {
 
 impl Project {
     pub fn new(binary: &str) -> Self {
-        Self { binary: binary.into(), folder: TempDir::new().unwrap(), home: TempDir::new().unwrap() }
+        Self {
+            binary: binary.into(),
+            folder: TempDir::new().unwrap(),
+            home: TempDir::new().unwrap(),
+        }
     }
 
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -56,7 +60,11 @@ impl Project {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).env_clear();
-        command.envs(["PATH", "SystemRoot", "TEMP"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(
+            ["PATH", "SystemRoot", "TEMP"]
+                .iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
         command.envs(["HOME", "USERPROFILE", "APPDATA"].map(|name| (name, self.home.path())));
         command
     }
@@ -70,9 +78,12 @@ impl Project {
         let report = self.path("report.json");
         let _ = std::fs::remove_file(&report);
         let outcome = self.run(&[arguments, &["--json", "report.json"]].concat());
-        let json = std::fs::read(report).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
+        let json = std::fs::read(report)
+            .map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
         let findings = json["findings"].as_array().into_iter().flatten();
-        findings.filter_map(|finding| finding["rule"].as_str()).for_each(crate::manual::assert_explains);
+        findings
+            .filter_map(|finding| finding["rule"].as_str())
+            .for_each(crate::manual::assert_explains);
         Outcome { json, ..outcome }
     }
 }
@@ -109,7 +120,9 @@ impl Outcome {
     pub fn findings(&self, severity: &str) -> Vec<(&str, &str)> {
         let all = self.json["findings"].as_array().expect("a JSON report").iter();
         all.filter(|finding| finding["severity"] == severity)
-            .map(|finding| (finding["rule"].as_str().unwrap(), finding["subject"].as_str().unwrap()))
+            .map(|finding| {
+                (finding["rule"].as_str().unwrap(), finding["subject"].as_str().unwrap())
+            })
             .collect()
     }
 }

@@ -21,7 +21,10 @@ pub struct Received {
 
 impl Received {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(have, _)| have.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(have, _)| have.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn path(&self) -> &str {
@@ -59,7 +62,12 @@ impl Reply {
     }
 
     fn to_wire(&self, with_body: bool) -> Vec<u8> {
-        let head = format!("HTTP/1.1 {} X\r\n{}Content-Length: {}\r\n\r\n", self.status, self.headers, self.body.len());
+        let head = format!(
+            "HTTP/1.1 {} X\r\n{}Content-Length: {}\r\n\r\n",
+            self.status,
+            self.headers,
+            self.body.len()
+        );
         [head.as_bytes(), if with_body { &self.body } else { &[] }].concat()
     }
 }
@@ -75,14 +83,17 @@ pub fn read_request(stream: &mut dyn Read) -> Option<Received> {
     let mut headers = [httparse::EMPTY_HEADER; 100];
     let mut parsed = httparse::Request::new(&mut headers);
     parsed.parse(&head).ok()?;
-    let pair = |header: &httparse::Header| (header.name.to_owned(), String::from_utf8_lossy(header.value).into_owned());
+    let pair = |header: &httparse::Header| {
+        (header.name.to_owned(), String::from_utf8_lossy(header.value).into_owned())
+    };
     let mut request = Received {
         method: parsed.method?.to_owned(),
         target: parsed.path?.to_owned(),
         headers: parsed.headers.iter().map(pair).collect(),
         body: Vec::new(),
     };
-    request.body = vec![0; request.header("Content-Length").map_or(Some(0), |length| length.parse().ok())?];
+    request.body =
+        vec![0; request.header("Content-Length").map_or(Some(0), |length| length.parse().ok())?];
     stream.read_exact(&mut request.body).ok()?;
     Some(request)
 }
@@ -105,7 +116,10 @@ impl Server {
         Self::answering("127.0.0.1:0", None, answer)
     }
 
-    pub fn https(tls: ServerConfig, answer: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn https(
+        tls: ServerConfig,
+        answer: impl Fn(&Received) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         Self::answering("127.0.0.1:0", Some(tls), answer)
     }
 
@@ -125,7 +139,10 @@ impl Server {
     }
 
     /// Hands over each connection as it is, for other protocols and for misbehaving.
-    pub fn raw(tls: Option<ServerConfig>, serve: impl Fn(&mut dyn Stream) + Send + Sync + 'static) -> Self {
+    pub fn raw(
+        tls: Option<ServerConfig>,
+        serve: impl Fn(&mut dyn Stream) + Send + Sync + 'static,
+    ) -> Self {
         Self::start("127.0.0.1:0", tls, move |stream, _| serve(stream))
     }
 
@@ -135,15 +152,24 @@ impl Server {
         serve: impl Fn(&mut dyn Stream, &Log) + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind(address).unwrap();
-        let server = Self { address: listener.local_addr().unwrap(), secure: tls.is_some(), log: Arc::default() };
+        let server = Self {
+            address: listener.local_addr().unwrap(),
+            secure: tls.is_some(),
+            log: Arc::default(),
+        };
         let (log, serve, tls) = (Arc::clone(&server.log), Arc::new(serve), tls.map(Arc::new));
         std::thread::spawn(move || {
-            for mut socket in listener.incoming().flatten().take_while(|_| !log.stopped.load(Ordering::SeqCst)) {
+            for mut socket in
+                listener.incoming().flatten().take_while(|_| !log.stopped.load(Ordering::SeqCst))
+            {
                 log.connections.fetch_add(1, Ordering::SeqCst);
                 let _ = socket.set_nodelay(true);
                 let (log, serve, tls) = (Arc::clone(&log), Arc::clone(&serve), tls.clone());
                 std::thread::spawn(move || match tls {
-                    Some(tls) => serve(&mut StreamOwned::new(ServerConnection::new(tls).unwrap(), socket), &log),
+                    Some(tls) => serve(
+                        &mut StreamOwned::new(ServerConnection::new(tls).unwrap(), socket),
+                        &log,
+                    ),
                     None => serve(&mut socket, &log),
                 });
             }

@@ -40,7 +40,9 @@ fn parse(mut json: Vec<u8>) -> Option<Value> {
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
     let mut at = 0;
-    while let Some(gap) = json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
+    while let Some(gap) =
+        json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\'))
+    {
         at += gap;
         match (unit_at(&json, at), unit_at(&json, at + 6)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at += 6,
@@ -53,7 +55,10 @@ fn parse(mut json: Vec<u8>) -> Option<Value> {
 }
 
 impl Connection {
-    pub fn open(commands: impl Write + Send + 'static, replies: impl Read + Send + 'static) -> Arc<Self> {
+    pub fn open(
+        commands: impl Write + Send + 'static,
+        replies: impl Read + Send + 'static,
+    ) -> Arc<Self> {
         let connection = Arc::new(Self {
             commands: Mutex::new(Box::new(commands)),
             last_id: AtomicU64::new(0),
@@ -74,7 +79,9 @@ impl Connection {
 
     fn route(&self, mut message: Value) {
         self.with_listeners(|listeners| {
-            if let Some(caller) = message["id"].as_u64().and_then(|id| listeners.replies.remove(&id)) {
+            if let Some(caller) =
+                message["id"].as_u64().and_then(|id| listeners.replies.remove(&id))
+            {
                 return caller.send(message).ok();
             }
             let tab = listeners.sessions.get(message["sessionId"].as_str()?)?;
@@ -93,7 +100,12 @@ impl Connection {
         self.with_listeners(|listeners| listeners.sessions.remove(session));
     }
 
-    pub fn call(&self, session: Option<&str>, method: &str, parameters: Value) -> Result<Value, Error> {
+    pub fn call(
+        &self,
+        session: Option<&str>,
+        method: &str,
+        parameters: Value,
+    ) -> Result<Value, Error> {
         let (id, (reply, received)) = (self.next_id(), channel());
         self.with_listeners(|listeners| listeners.replies.insert(id, reply));
         self.write(id, session, method, parameters)?;
@@ -102,12 +114,19 @@ impl Connection {
             RecvTimeoutError::Disconnected => Error::Gone,
         })?;
         match reply["error"]["message"].as_str() {
-            Some(message) => Err(Error::Refused { method: method.to_owned(), message: message.to_owned() }),
+            Some(message) => {
+                Err(Error::Refused { method: method.to_owned(), message: message.to_owned() })
+            }
             None => Ok(reply["result"].take()),
         }
     }
 
-    pub fn tell(&self, session: Option<&str>, method: &str, parameters: Value) -> Result<(), Error> {
+    pub fn tell(
+        &self,
+        session: Option<&str>,
+        method: &str,
+        parameters: Value,
+    ) -> Result<(), Error> {
         self.write(self.next_id(), session, method, parameters)
     }
 
@@ -115,7 +134,13 @@ impl Connection {
         self.last_id.fetch_add(1, Ordering::Relaxed) + 1
     }
 
-    fn write(&self, id: u64, session: Option<&str>, method: &str, parameters: Value) -> Result<(), Error> {
+    fn write(
+        &self,
+        id: u64,
+        session: Option<&str>,
+        method: &str,
+        parameters: Value,
+    ) -> Result<(), Error> {
         let mut message = json!({"id": id, "method": method, "params": parameters});
         if let Some(session) = session {
             message["sessionId"] = session.into();

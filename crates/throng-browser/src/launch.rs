@@ -11,10 +11,15 @@ use throng_system::browser;
 
 use crate::Error;
 
-const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
+const NAMES: [&str; 5] =
+    ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 
-const QUIET: [&str; 4] =
-    ["--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-component-update"];
+const QUIET: [&str; 4] = [
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-background-networking",
+    "--disable-component-update",
+];
 const DRIVEN: [&str; 10] = [
     "--headless",
     "--remote-debugging-pipe",
@@ -53,6 +58,11 @@ pub fn start(
     log: &Path,
 ) -> io::Result<(Child, PipeWriter, PipeReader)> {
     let ((its_input, commands), (replies, its_output)) = (io::pipe()?, io::pipe()?);
-    let flags: Vec<_> = DRIVEN.iter().chain(flags).map(OsString::from).chain(profile_flags(profile)).collect();
-    Ok((browser::start(program, &flags, (its_input, its_output), File::create(log)?)?, commands, replies))
+    let flags: Vec<_> =
+        DRIVEN.iter().chain(flags).map(OsString::from).chain(profile_flags(profile)).collect();
+    Ok((
+        browser::start(program, &flags, (its_input, its_output), File::create(log)?)?,
+        commands,
+        replies,
+    ))
 }

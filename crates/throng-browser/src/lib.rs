@@ -47,14 +47,21 @@ impl Browser {
         let failed = |error: std::io::Error| Error::Start(error.to_string());
         let profile = TempDir::with_prefix("throng-chromium-").map_err(failed)?;
         let log = profile.path().join("stderr.log");
-        let (process, commands, replies) = launch::start(&find()?, profile.path(), flags, &log).map_err(failed)?;
+        let (process, commands, replies) =
+            launch::start(&find()?, profile.path(), flags, &log).map_err(failed)?;
         let connection = Connection::open(commands, replies);
         let browser = Self { connection, process, _profile: profile };
-        match browser.connection.call(None, "Browser.setDownloadBehavior", json!({"behavior": "deny"})) {
+        match browser.connection.call(
+            None,
+            "Browser.setDownloadBehavior",
+            json!({"behavior": "deny"}),
+        ) {
             Ok(_) => Ok(browser),
             Err(error) => {
                 let last_words = std::fs::read_to_string(log).unwrap_or_default();
-                Err(Error::Start(last_words.lines().last().map_or_else(|| error.to_string(), str::to_owned)))
+                Err(Error::Start(
+                    last_words.lines().last().map_or_else(|| error.to_string(), str::to_owned),
+                ))
             }
         }
     }
@@ -112,9 +119,14 @@ impl Tab {
 
     /// The value of a JavaScript expression in the page, or null if it throws.
     pub fn evaluate(&self, expression: &str) -> Result<Value, Error> {
-        let parameters = json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
+        let parameters =
+            json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
         let mut outcome = self.call("Runtime.evaluate", parameters)?;
-        Ok(if outcome["exceptionDetails"].is_null() { outcome["result"]["value"].take() } else { Value::Null })
+        Ok(if outcome["exceptionDetails"].is_null() {
+            outcome["result"]["value"].take()
+        } else {
+            Value::Null
+        })
     }
 }
 

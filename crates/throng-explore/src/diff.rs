@@ -38,19 +38,28 @@ impl Diff {
         let after = at_size_of(after, &before);
         let idle = idle.transpose()?.map(|idle| Idle::between(&at_size_of(idle, &before), &before));
         let judgement = judge(&before, &after, &idle.unwrap_or_default());
-        let severity = if judgement.similarity < self.threshold { Severity::Error } else { Severity::Warning };
+        let severity =
+            if judgement.similarity < self.threshold { Severity::Error } else { Severity::Warning };
         let evidence = Evidence::default();
         for difference in &judgement.differences {
             let finding = evidence.finding(difference, severity, judgement.similarity, "");
             control.emit(Event::Found(Finding { reproduce: self.reproduce.clone(), ..finding }));
         }
-        let outlined: Vec<_> = judgement.differences.iter().map(|difference| difference.bounds).collect();
-        let similarity =
-            Similarity { judged: judgement.similarity, pixels: judgement.same_pixels, threshold: self.threshold };
+        let outlined: Vec<_> =
+            judgement.differences.iter().map(|difference| difference.bounds).collect();
+        let similarity = Similarity {
+            judged: judgement.similarity,
+            pixels: judgement.same_pixels,
+            threshold: self.threshold,
+        };
         control.emit(Event::App(Box::new(App {
             elapsed: started.elapsed(),
             similarity: Some(similarity),
-            exhibits: self.has_pictures.then(|| evidence.exhibit(&before, &after, &outlined)).into_iter().collect(),
+            exhibits: self
+                .has_pictures
+                .then(|| evidence.exhibit(&before, &after, &outlined))
+                .into_iter()
+                .collect(),
             ..App::default()
         })));
         Ok(())

@@ -30,12 +30,23 @@ impl Evidence {
     }
 
     /// `cause` ends the message.
-    pub fn finding(&self, difference: &Difference, severity: Severity, similarity: f64, cause: &str) -> Finding {
+    pub fn finding(
+        &self,
+        difference: &Difference,
+        severity: Severity,
+        similarity: f64,
+        cause: &str,
+    ) -> Finding {
         let change = self.masker.start_of(&difference.change, LONGEST_MESSAGE);
-        Finding::new(difference.rule.as_str(), severity, self.text(&difference.widget), format!("{change}{cause}"))
-            .with("bounds", difference.bounds.edges().to_vec())
-            .with("kind", difference.kind.as_str())
-            .with("similarity", similarity)
+        Finding::new(
+            difference.rule.as_str(),
+            severity,
+            self.text(&difference.widget),
+            format!("{change}{cause}"),
+        )
+        .with("bounds", difference.bounds.edges().to_vec())
+        .with("kind", difference.kind.as_str())
+        .with("similarity", similarity)
     }
 
     /// With the widgets blotted out whose text would be masked.
@@ -61,7 +72,8 @@ impl Evidence {
 
     pub fn exhibit(&self, before: &Screen, after: &Screen, outlined: &[Bounds]) -> Exhibit {
         let [first, second] = [before, after].map(|screen| self.redacted(screen).fitted(EXHIBIT));
-        let difference = (first.bounds() == second.bounds()).then(|| second.marked_against(&first, RED));
+        let difference =
+            (first.bounds() == second.bounds()).then(|| second.marked_against(&first, RED));
         let finish = |mut picture: Picture| {
             let factor = f64::from(picture.width()) / f64::from(before.picture.width());
             outlined.iter().for_each(|bounds| picture.outline(bounds.scaled(factor), 3, RED));

@@ -16,7 +16,9 @@ fn tally() -> Tally {
         let step = tally.steps.entry(name.into()).or_default();
         step.requests = 300;
         step.statuses.insert(200, 300);
-        (0..300).for_each(|_| step.latency.record(Duration::from_secs_f64(0.005 * 20_f64.powf(fastrand::f64()))));
+        (0..300).for_each(|_| {
+            step.latency.record(Duration::from_secs_f64(0.005 * 20_f64.powf(fastrand::f64())))
+        });
     }
     tally
 }
@@ -33,7 +35,9 @@ async fn simulate(hub: Address) -> Result<(), String> {
     }));
     let (tally, mut running) = (tally(), None::<(String, Instant, u32)>);
     loop {
-        let due = running.as_ref().map_or(Instant::now() + SECOND, |(_, start, sent)| *start + SECOND * (sent + 1));
+        let due = running
+            .as_ref()
+            .map_or(Instant::now() + SECOND, |(_, start, sent)| *start + SECOND * (sent + 1));
         let (run, report) = tokio::select! {
             message = link.receive() => match message? {
                 ToNode::Cue { run, cue: Cue::Prepare(_) } => (run, Report::Ready { round_trip: Duration::ZERO }),

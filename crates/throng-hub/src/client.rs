@@ -28,16 +28,28 @@ fn lost(cause: impl std::fmt::Display) -> Diagnostic {
 
 impl HubRun {
     /// Returns once the hub has taken the run.
-    pub fn start(hub: &Address, project: &str, submission: &Submission, control: &Control) -> Result<Self, Diagnostic> {
+    pub fn start(
+        hub: &Address,
+        project: &str,
+        submission: &Submission,
+        control: &Control,
+    ) -> Result<Self, Diagnostic> {
         let text = crate::json(submission);
         crate::runs::check_size(text.len())?;
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(cannot_start)?;
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .map_err(cannot_start)?;
         control.emit(Event::Held("waiting for the hub".into()));
-        let mut link =
-            runtime.block_on(hub.open(&format!("/api/projects/{}/terminal", crate::web::encoded(project))))?;
+        let mut link = runtime.block_on(
+            hub.open(&format!("/api/projects/{}/terminal", crate::web::encoded(project))),
+        )?;
         link.outbox.send_text(text.into());
         match runtime.block_on(link.receive()).map_err(lost)? {
-            Told::Accepted { path } => control.emit(Event::Note(format!("On the hub: {}{path}", hub.origin()))),
+            Told::Accepted { path } => {
+                control.emit(Event::Note(format!("On the hub: {}{path}", hub.origin())))
+            }
             Told::Ended(Err(refusal)) => return Err(refusal),
             _ => return Err(lost("it did not take the run")),
         }

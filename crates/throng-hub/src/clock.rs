@@ -36,7 +36,8 @@ impl Clock {
 
     /// The system's time, until something has been learned.
     pub fn now(&self) -> i64 {
-        let learned = |best: Sample| best.micros.saturating_add(best.midway.elapsed().as_micros() as i64);
+        let learned =
+            |best: Sample| best.micros.saturating_add(best.midway.elapsed().as_micros() as i64);
         self.best().map_or_else(|| Timestamp::now().as_microsecond(), learned)
     }
 
@@ -68,7 +69,8 @@ mod tests {
         let (clock, now, ms) = (Clock::default(), Instant::now(), Duration::from_millis);
         clock.learn(now - ms(2), 500 * SECOND, now);
         clock.learn(now - ms(900), 9000 * SECOND, now);
-        let passed = (500 * SECOND + 1000..=500 * SECOND + 1000 + 60 * SECOND).contains(&clock.now());
+        let passed =
+            (500 * SECOND + 1000..=500 * SECOND + 1000 + 60 * SECOND).contains(&clock.now());
         assert!(passed && clock.round_trip() == ms(2));
         assert_eq!(clock.until(499 * SECOND), Duration::ZERO);
     }

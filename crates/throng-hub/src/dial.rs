@@ -28,7 +28,10 @@ pub struct Address {
     pub ca: Option<Vec<u8>>,
 }
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds everywhere with cargo alone")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds everywhere with cargo alone"
+)]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
@@ -37,18 +40,25 @@ impl Address {
     /// A problem with a status below 500 is the hub's own refusal, which trying again will not cure.
     pub async fn open(&self, path: &str) -> Result<Link, Problem> {
         let unreachable = |cause: String| {
-            Problem::new(StatusCode::BAD_GATEWAY, format!("cannot reach the hub at {}: {cause}", self.origin()))
+            Problem::new(
+                StatusCode::BAD_GATEWAY,
+                format!("cannot reach the hub at {}: {cause}", self.origin()),
+            )
         };
         match timeout(CONNECTING, self.connect(path)).await {
             Ok(Ok(link)) => Ok(link),
             Ok(Err(Error::Http(refusal))) => {
                 let (status, body) = (refusal.status(), refusal.into_body().unwrap_or_default());
                 let problem = serde_json::from_slice::<Problem>(&body);
-                let problem = problem.map_err(|_| unreachable(format!("the answer was {status}")))?;
+                let problem =
+                    problem.map_err(|_| unreachable(format!("the answer was {status}")))?;
                 Err(Problem { status, error: format!("the hub refused: {problem}"), ..problem })
             }
-            Ok(Err(Error::Io(error))) if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
-                Err(unreachable(error.to_string()).help("trust its certificate's issuer with --hub-cacert FILE"))
+            Ok(Err(Error::Io(error)))
+                if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) =>
+            {
+                Err(unreachable(error.to_string())
+                    .help("trust its certificate's issuer with --hub-cacert FILE"))
             }
             Ok(Err(Error::Io(error))) => Err(unreachable(error.to_string())),
             Ok(Err(error)) => Err(unreachable(error.to_string())),
@@ -61,10 +71,15 @@ impl Address {
     }
 
     async fn connect(&self, path: &str) -> Result<Link, Error> {
-        let mut request = format!("{}{path}", self.origin().replacen("http", "ws", 1)).into_client_request()?;
-        request.headers_mut().insert(header::AUTHORIZATION, format!("Bearer {}", self.token).parse()?);
+        let mut request =
+            format!("{}{path}", self.origin().replacen("http", "ws", 1)).into_client_request()?;
+        request
+            .headers_mut()
+            .insert(header::AUTHORIZATION, format!("Bearer {}", self.token).parse()?);
         let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let plain = TcpStream::connect((host, self.url.port_or_known_default().unwrap_or_default())).await?;
+        let plain =
+            TcpStream::connect((host, self.url.port_or_known_default().unwrap_or_default()))
+                .await?;
         plain.set_nodelay(true)?;
         let stream: Box<dyn Stream> = if self.url.scheme() == "https" {
             let name = ServerName::try_from(host.to_owned()).map_err(std::io::Error::other)?;
@@ -72,7 +87,9 @@ impl Address {
         } else {
             Box::new(plain)
         };
-        let (socket, _) = tokio_tungstenite::client_async_with_config(request, stream, config(LARGEST_MESSAGE)).await?;
+        let (socket, _) =
+            tokio_tungstenite::client_async_with_config(request, stream, config(LARGEST_MESSAGE))
+                .await?;
         Ok(Link::new(socket, NODE_PATIENCE, LARGEST_MESSAGE))
     }
 
@@ -82,7 +99,8 @@ impl Address {
             Some(pem) => CertificateDer::pem_slice_iter(pem).flatten().collect(),
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
         Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into())
     }
 }

@@ -64,10 +64,18 @@ pub struct Parts {
 
 impl Hub {
     pub(crate) fn new(settings: Settings, store: Store, relay: Relay) -> Self {
-        let own = format!("{}://{}", if settings.tls.is_some() { "https" } else { "http" }, settings.listen);
+        let own = format!(
+            "{}://{}",
+            if settings.tls.is_some() { "https" } else { "http" },
+            settings.listen
+        );
         Self(Arc::new(Parts {
             id: crate::new_id(),
-            url: settings.url.clone().or(own.parse().ok()).map_or(own, |url| url.origin().ascii_serialization()),
+            url: settings
+                .url
+                .clone()
+                .or(own.parse().ok())
+                .map_or(own, |url| url.origin().ascii_serialization()),
             settings,
             store,
             clock: Clock::default(),
@@ -87,7 +95,8 @@ impl Hub {
         let Settings { listen, url, .. } = &self.settings;
         let fits = |named: Url| {
             let is_near = listen.ip().is_loopback() && named.host_str() == Some("localhost");
-            named.port_or_known_default() == Some(listen.port()) && (listen.ip().is_unspecified() || is_near)
+            named.port_or_known_default() == Some(listen.port())
+                && (listen.ip().is_unspecified() || is_near)
         };
         origin == self.url || (url.is_none() && origin.parse().is_ok_and(fits))
     }

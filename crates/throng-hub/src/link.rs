@@ -85,12 +85,15 @@ impl Link {
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, String> {
         loop {
             let frame = timeout_at(self.heard + self.patience, self.frames.next()).await;
-            let frame = frame.map_err(|_| format!("it was silent for {} s", self.patience.as_secs()))?;
+            let frame =
+                frame.map_err(|_| format!("it was silent for {} s", self.patience.as_secs()))?;
             self.heard = Instant::now();
             let (piece, is_last) = match frame {
                 Some(Ok(Message::Binary(piece))) => (piece, false),
                 Some(Ok(Message::Text(piece))) => (piece.into(), true),
-                Some(Ok(Message::Close(_)) | Err(_)) | None => return Err("the connection was closed".into()),
+                Some(Ok(Message::Close(_)) | Err(_)) | None => {
+                    return Err("the connection was closed".into());
+                }
                 Some(Ok(_)) => continue,
             };
             if self.pieces.len() + piece.len() > self.largest {
@@ -105,7 +108,10 @@ impl Link {
     }
 }
 
-async fn write(mut sink: SplitSink<Socket, Message>, mut queue: UnboundedReceiver<Utf8Bytes>) -> Option<()> {
+async fn write(
+    mut sink: SplitSink<Socket, Message>,
+    mut queue: UnboundedReceiver<Utf8Bytes>,
+) -> Option<()> {
     loop {
         let frames = match timeout(QUIET, queue.recv()).await {
             Ok(Some(text)) => pieces(text),
@@ -140,24 +146,33 @@ impl<S: Sync> FromRequestParts<S> for Upgrade {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let accept = parts.headers.get(header::SEC_WEBSOCKET_KEY).map(|key| derive_accept_key(key.as_bytes()));
+        let accept = parts
+            .headers
+            .get(header::SEC_WEBSOCKET_KEY)
+            .map(|key| derive_accept_key(key.as_bytes()));
         let both = accept.zip(parts.extensions.remove());
         both.map(|(accept, connection)| Self { accept, connection }).ok_or_else(|| {
-            Problem::invalid("this address takes a WebSocket").help("a proxy must pass on the Upgrade header")
+            Problem::invalid("this address takes a WebSocket")
+                .help("a proxy must pass on the Upgrade header")
         })
     }
 }
 
 impl Upgrade {
     /// `largest` is the most bytes that a message from the other end may have.
-    pub fn accept<F>(self, largest: usize, serve: impl FnOnce(Link) -> F + Send + 'static) -> Response
+    pub fn accept<F>(
+        self,
+        largest: usize,
+        serve: impl FnOnce(Link) -> F + Send + 'static,
+    ) -> Response
     where
         F: Future<Output: Send> + Send,
     {
         tokio::spawn(async move {
             let Ok(connection) = self.connection.await else { return };
             let stream: Box<dyn Stream> = Box::new(TokioIo::new(connection));
-            let socket = WebSocketStream::from_raw_socket(stream, Role::Server, config(largest)).await;
+            let socket =
+                WebSocketStream::from_raw_socket(stream, Role::Server, config(largest)).await;
             serve(Link::new(socket, HUB_PATIENCE, largest)).await;
         });
         let headers = [

@@ -56,7 +56,8 @@ impl Problem {
     /// The cause goes to the log only, since it may name the database.
     pub fn unavailable(cause: impl std::fmt::Display) -> Self {
         crate::log(format_args!("the store failed: {cause}"));
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the hub cannot use its store").help("try again in a moment")
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the hub cannot use its store")
+            .help("try again in a moment")
     }
 }
 
@@ -71,7 +72,9 @@ impl From<sqlx::Error> for Problem {
         match error.as_database_error() {
             Some(cause) if cause.is_unique_violation() => Self::conflict("that name is taken"),
             Some(cause) if cause.is_foreign_key_violation() => Self::missing("user or project"),
-            Some(cause) if cause.code().as_deref() == Some(NOT_STORABLE) => Self::invalid("a text cannot hold a NUL"),
+            Some(cause) if cause.code().as_deref() == Some(NOT_STORABLE) => {
+                Self::invalid("a text cannot hold a NUL")
+            }
             _ => Self::unavailable(error),
         }
     }
@@ -95,7 +98,8 @@ impl From<Diagnostic> for Problem {
 impl From<Problem> for Diagnostic {
     fn from(problem: Problem) -> Self {
         let is_ours = problem.status.is_client_error() && problem.status != StatusCode::CONFLICT;
-        let exit = if is_ours { throng_model::Exit::BadOptions } else { throng_model::Exit::Incomplete };
+        let exit =
+            if is_ours { throng_model::Exit::BadOptions } else { throng_model::Exit::Incomplete };
         Self { help: problem.help, ..Self::new(exit, problem.error) }
     }
 }

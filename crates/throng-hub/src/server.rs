@@ -40,13 +40,17 @@ pub fn serve(mut settings: Settings) -> Result<(), Diagnostic> {
     let runtime = Runtime::new().map_err(cannot_start)?;
     let outcome = runtime.block_on(async {
         let listener = listen(settings.listen).map_err(|error| {
-            Diagnostic::new(Exit::BadOptions, format!("cannot listen on {}: {error}", settings.listen))
-                .help("choose another address with --listen")
+            Diagnostic::new(
+                Exit::BadOptions,
+                format!("cannot listen on {}: {error}", settings.listen),
+            )
+            .help("choose another address with --listen")
         })?;
         settings.listen = listener.local_addr().map_err(cannot_start)?;
         let _only_hub = settings.store.file().map(claim).transpose()?;
         let hub = open(settings).await?;
-        let key = hub.settings.key.clone().map(Ok).or_else(|| hub.settings.store.file().map(key_beside));
+        let key =
+            hub.settings.key.clone().map(Ok).or_else(|| hub.settings.store.file().map(key_beside));
         key.transpose()
             .map_err(cannot_start)?
             .iter()
@@ -118,7 +122,9 @@ fn greet(hub: &Hub, invitation: Option<String>) {
     }
     let Settings { listen, tls, is_behind_proxy, .. } = &hub.settings;
     if !listen.ip().is_loopback() && tls.is_none() && !is_behind_proxy {
-        log("passwords and tokens will cross the network unencrypted; use --tls-cert and --tls-key, or --behind-proxy");
+        log(
+            "passwords and tokens will cross the network unencrypted; use --tls-cert and --tls-key, or --behind-proxy",
+        );
     }
 }
 

@@ -27,7 +27,11 @@ pub async fn begin(hub: &Hub) -> Answer<()> {
 }
 
 pub async fn leave(hub: &Hub) {
-    let _ = timeout(BEAT, sqlx::query("DELETE FROM throng_hubs WHERE id = $1").bind(&hub.id).execute(hub.db())).await;
+    let _ = timeout(
+        BEAT,
+        sqlx::query("DELETE FROM throng_hubs WHERE id = $1").bind(&hub.id).execute(hub.db()),
+    )
+    .await;
 }
 
 async fn keep(hub: Hub) {
@@ -52,12 +56,16 @@ async fn beat(hub: &Hub) -> Answer<()> {
     let mut connection = hub.db().acquire().await?;
     if !hub.store.is_sqlite() {
         let asked = Instant::now();
-        let time = sqlx::query_scalar("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
+        let time =
+            sqlx::query_scalar("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
         hub.clock.learn(asked, time.fetch_one(&mut *connection).await?, Instant::now());
     }
-    let seen = sqlx::query("UPDATE throng_hubs SET seen_at = $2 WHERE id = $1").bind(&hub.id).bind(hub.now());
+    let seen = sqlx::query("UPDATE throng_hubs SET seen_at = $2 WHERE id = $1")
+        .bind(&hub.id)
+        .bind(hub.now());
     if seen.execute(&mut *connection).await?.rows_affected() == 0 {
-        let new = sqlx::query("INSERT INTO throng_hubs VALUES ($1, $2)").bind(&hub.id).bind(hub.now());
+        let new =
+            sqlx::query("INSERT INTO throng_hubs VALUES ($1, $2)").bind(&hub.id).bind(hub.now());
         new.execute(&mut *connection).await?;
         // If it was taken for dead, its nodes were struck off.
         hub.seats.register_again();
@@ -76,8 +84,7 @@ async fn clear_up(hub: &Hub) -> Answer<()> {
     for (query, age) in expiring {
         sqlx::query(query).bind(hub.now() - age).execute(hub.db()).await?;
     }
-    let gone =
-        "UPDATE throng_nodes SET hub = '', seen_at = $1 WHERE hub <> '' AND hub NOT IN (SELECT id FROM throng_hubs)";
+    let gone = "UPDATE throng_nodes SET hub = '', seen_at = $1 WHERE hub <> '' AND hub NOT IN (SELECT id FROM throng_hubs)";
     sqlx::query(gone).bind(hub.now()).execute(hub.db()).await?;
     runs::close_orphans(hub).await
 }

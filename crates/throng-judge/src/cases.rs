@@ -17,11 +17,14 @@ pub fn finding(case: &Case) -> Option<Finding> {
     };
     let first = case.failures.first();
     let message = match first {
-        Some(failure) if case.state == CaseState::Flaky => format!("{fallback}: {}", failure.diagnostic),
+        Some(failure) if case.state == CaseState::Flaky => {
+            format!("{fallback}: {}", failure.diagnostic)
+        }
         Some(failure) => failure.diagnostic.to_string(),
         None => fallback.to_owned(),
     };
-    let mut finding = Finding::new(rule, severity, case.title(), message).with("file", case.file.as_str());
+    let mut finding =
+        Finding::new(rule, severity, case.title(), message).with("file", case.file.as_str());
     if let Some(place) = first.and_then(|failure| failure.diagnostic.place.as_ref()) {
         finding = finding.with("file", place.file.as_str()).with("line", place.line);
     }

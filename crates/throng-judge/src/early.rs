@@ -18,8 +18,11 @@ const FEWEST_BAD: f64 = 5.0;
 /// Says why, once a requirement clearly cannot hold at the end.
 pub fn lost_cause(run: &Run) -> Option<Finding> {
     let done = done(run);
-    let lost = measure(run).into_iter().find(|measured| !measured.holds() && is_lost(measured, run, done))?;
-    let message = format!("stopped early, because this could no longer hold: it was {}", lost.shown_value());
+    let lost = measure(run)
+        .into_iter()
+        .find(|measured| !measured.holds() && is_lost(measured, run, done))?;
+    let message =
+        format!("stopped early, because this could no longer hold: it was {}", lost.shown_value());
     Some(Finding {
         reproduce: run.outline.reproduce.clone(),
         ..Finding::new(ABORTED, Severity::Error, lost.title(), message)
@@ -31,22 +34,29 @@ fn is_lost(measured: &Measured, run: &Run, done: f64) -> bool {
     let (Some(tally), Some(value)) = (&measured.tally, measured.value) else { return false };
     let requirement = &measured.requirement;
     let (limit, settled) = (requirement.limit, run.elapsed >= SETTLING);
-    let is_ceiling = is_ceiling(requirement) || (requirement.comparison == Comparison::Equal && value > limit);
-    let spent =
-        |bad: u64, allowed: f64| bad as f64 >= FEWEST_BAD && bad as f64 * done > allowed * tally.requests as f64;
+    let is_ceiling =
+        is_ceiling(requirement) || (requirement.comparison == Comparison::Equal && value > limit);
+    let spent = |bad: u64, allowed: f64| {
+        bad as f64 >= FEWEST_BAD && bad as f64 * done > allowed * tally.requests as f64
+    };
     // What a count would come to if the rest of the run went twice as well.
     let at_best = |so_far: f64| so_far * (2.0 - done) / done;
     match (requirement.metric, is_ceiling) {
         (Metric::Max | Metric::FailedCount | Metric::Requests, true) | (Metric::Min, false) => true,
         (Metric::FailedShare, true) => limit == 0.0 || (settled && spent(tally.failed, limit)),
         (Metric::Percentile(percent), true) => {
-            let slow = tally.latency.iter().filter(|(latency, _)| !requirement.allows(latency.as_secs_f64()));
+            let slow = tally
+                .latency
+                .iter()
+                .filter(|(latency, _)| !requirement.allows(latency.as_secs_f64()));
             settled && spent(slow.map(|(_, count)| count).sum(), 1.0 - percent / 100.0)
         }
         (Metric::Mean, true) => settled && value * done > limit,
         (Metric::Requests, false) => settled && done >= 0.1 && at_best(value) < limit,
         (Metric::Rate, false) => {
-            settled && done >= 0.1 && at_best(tally.requests as f64) < limit * length(run).as_secs_f64()
+            settled
+                && done >= 0.1
+                && at_best(tally.requests as f64) < limit * length(run).as_secs_f64()
         }
         _ => false,
     }
@@ -64,15 +74,20 @@ fn done(run: &Run) -> f64 {
         let (mut work, mut level, mut left) = (0.0, pace.start, time);
         for stage in &pace.stages {
             let part = left.min(stage.duration);
-            let reached = level + (stage.to - level) * part.as_secs_f64() / stage.duration.as_secs_f64().max(1e-9);
+            let reached = level
+                + (stage.to - level) * part.as_secs_f64() / stage.duration.as_secs_f64().max(1e-9);
             work += (level + reached) / 2.0 * part.as_secs_f64();
             (level, left) = (stage.to, left - part);
         }
         work
     };
     let counted_until = |time| work_until(time) - work_until(pace.warm_up);
-    let by_time = pace.duration().map(|end| counted_until(pace.warm_up + run.elapsed) / counted_until(end).max(1e-9));
-    let by_count = pace.iterations.map(|all| run.tally.iterations as f64 / run.outline.share.count(all).max(1) as f64);
+    let by_time = pace
+        .duration()
+        .map(|end| counted_until(pace.warm_up + run.elapsed) / counted_until(end).max(1e-9));
+    let by_count = pace
+        .iterations
+        .map(|all| run.tally.iterations as f64 / run.outline.share.count(all).max(1) as f64);
     let known = by_time.into_iter().chain(by_count).reduce(f64::max);
     known.unwrap_or_else(|| run.elapsed.div_duration_f64(HORIZON)).clamp(1e-9, 1.0)
 }

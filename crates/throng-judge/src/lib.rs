@@ -52,12 +52,21 @@ fn shortfalls(run: &Run) -> Vec<Finding> {
     });
     let nothing = match run.outline.command {
         Command::Run => {
-            let mut ran = run.cases.iter().filter(|case| !matches!(case.state, CaseState::Skipped { .. })).peekable();
+            let mut ran = run
+                .cases
+                .iter()
+                .filter(|case| !matches!(case.state, CaseState::Skipped { .. }))
+                .peekable();
             // The requests of the project's outside commands are not counted.
-            let is_idle =
-                |case: &Case| case.state == CaseState::Passed && case.requests == 0 && case.file != "throng.toml";
+            let is_idle = |case: &Case| {
+                case.state == CaseState::Passed && case.requests == 0 && case.file != "throng.toml"
+            };
             match ran.peek() {
-                None => Some(if run.cases.is_empty() { "no test was run" } else { "every test was skipped" }),
+                None => Some(if run.cases.is_empty() {
+                    "no test was run"
+                } else {
+                    "every test was skipped"
+                }),
                 Some(_) => ran.all(is_idle).then_some("no test sent a request"),
             }
         }
@@ -71,7 +80,9 @@ fn shortfalls(run: &Run) -> Vec<Finding> {
     };
     // With more shares than tests or users, some have nothing to do.
     let severity = if run.outline.share.of() > 1 { Severity::Warning } else { Severity::Error };
-    strains.chain(nothing.map(|message| Finding::new("nothing-ran", severity, test, message))).collect()
+    strains
+        .chain(nothing.map(|message| Finding::new("nothing-ran", severity, test, message)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -90,8 +101,9 @@ mod tests {
 
     #[test]
     fn a_case_that_could_not_run_outweighs_a_failed_check() {
-        let verdict =
-            |states: &[CaseState]| judge(&suite(states.iter().map(|state| case("a", state.clone())).collect())).verdict;
+        let verdict = |states: &[CaseState]| {
+            judge(&suite(states.iter().map(|state| case("a", state.clone())).collect())).verdict
+        };
         assert_eq!(verdict(&[CaseState::Passed, CaseState::Flaky]), Verdict::Passed);
         assert_eq!(verdict(&[CaseState::Passed, CaseState::Failed]), Verdict::Failed);
         assert_eq!(verdict(&[CaseState::Error, CaseState::Failed]), Verdict::Incomplete);
@@ -99,11 +111,16 @@ mod tests {
 
     #[test]
     fn a_strain_warns_or_makes_the_run_incomplete() {
-        for (incomplete, verdict, severity) in
-            [(false, Verdict::Passed, Severity::Warning), (true, Verdict::Incomplete, Severity::Error)]
-        {
+        for (incomplete, verdict, severity) in [
+            (false, Verdict::Passed, Severity::Warning),
+            (true, Verdict::Incomplete, Severity::Error),
+        ] {
             let mut run = load(&[("a", 100, 0, 5)], &[]);
-            run.strains.push(Strain { rule: "generator-saturated".into(), message: String::new(), incomplete });
+            run.strains.push(Strain {
+                rule: "generator-saturated".into(),
+                message: String::new(),
+                incomplete,
+            });
             let ending = judge(&run);
             assert_eq!((ending.verdict, ending.findings[0].severity), (verdict, severity));
         }

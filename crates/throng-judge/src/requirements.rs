@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use throng_model::units::{show_count, show_number};
-use throng_model::{Command, Comparison, Finding, Metric, Requirement, Run, Severity, Share, StepKind, StepTally};
+use throng_model::{
+    Command, Comparison, Finding, Metric, Requirement, Run, Severity, Share, StepKind, StepTally,
+};
 
 /// One requirement applied to one step, or to the whole run.
 #[derive(Clone, Debug)]
@@ -30,7 +32,8 @@ impl Measured<'_> {
     }
 
     pub fn shown_value(&self) -> String {
-        self.value.map_or_else(|| "no samples".to_owned(), |value| self.requirement.metric.show(value))
+        self.value
+            .map_or_else(|| "no samples".to_owned(), |value| self.requirement.metric.show(value))
     }
 }
 
@@ -40,7 +43,9 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
     let ran = steps.iter().filter(|(_, step)| step.kind == StepKind::Request && step.requests > 0);
     let ran: Vec<_> = ran.map(|(name, _)| *name).collect();
     let mut all = Vec::new();
-    for requirement in run.outline.requirements.iter().filter(|requirement| !awaits_other_shares(run, requirement)) {
+    for requirement in
+        run.outline.requirements.iter().filter(|requirement| !awaits_other_shares(run, requirement))
+    {
         let names = match requirement.step.as_deref() {
             Some("*") if !ran.is_empty() => ran.iter().copied().map(Some).collect(),
             name => vec![name],
@@ -48,24 +53,34 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
         all.extend(names.into_iter().map(|name| apply(run, Cow::Borrowed(requirement), name)));
     }
     if matches!(run.outline.command, Command::Load | Command::Browse) {
-        let limits = ran.iter().filter_map(|name| Some((default_limit(run, name, ran.len() == 1)?, *name)));
-        all.extend(
-            limits.map(|(limit, name)| Measured { by_default: true, ..apply(run, Cow::Owned(limit), Some(name)) }),
-        );
+        let limits =
+            ran.iter().filter_map(|name| Some((default_limit(run, name, ran.len() == 1)?, *name)));
+        all.extend(limits.map(|(limit, name)| Measured {
+            by_default: true,
+            ..apply(run, Cow::Owned(limit), Some(name))
+        }));
     }
     all
 }
 
 /// Requirements are asked of all shares together. One alone fails only those that the others cannot make up for.
 fn awaits_other_shares(run: &Run, requirement: &Requirement) -> bool {
-    let only_grows = matches!(requirement.metric, Metric::Max | Metric::FailedCount | Metric::Requests);
-    let has_run = run.tally.steps.values().any(|step| step.requests > 0) && requirement.step.is_none();
+    let only_grows =
+        matches!(requirement.metric, Metric::Max | Metric::FailedCount | Metric::Requests);
+    let has_run =
+        run.tally.steps.values().any(|step| step.requests > 0) && requirement.step.is_none();
     run.outline.share != Share::WHOLE && !(only_grows && is_ceiling(requirement) && has_run)
 }
 
-fn apply<'a>(run: &'a Run, requirement: Cow<'a, Requirement>, step: Option<&'a str>) -> Measured<'a> {
-    let tally =
-        step.map_or_else(|| Some(Cow::Owned(run.tally.total())), |name| run.tally.steps.get(name).map(Cow::Borrowed));
+fn apply<'a>(
+    run: &'a Run,
+    requirement: Cow<'a, Requirement>,
+    step: Option<&'a str>,
+) -> Measured<'a> {
+    let tally = step.map_or_else(
+        || Some(Cow::Owned(run.tally.total())),
+        |name| run.tally.steps.get(name).map(Cow::Borrowed),
+    );
     let tally = tally.filter(|tally| tally.requests > 0);
     let value = tally.as_ref().map(|tally| requirement.metric.measure(tally, run.elapsed));
     Measured { requirement, by_default: false, step, value, tally }
@@ -76,8 +91,12 @@ fn apply<'a>(run: &'a Run, requirement: Cow<'a, Requirement>, step: Option<&'a s
 fn default_limit(run: &Run, step: &str, is_only_step: bool) -> Option<Requirement> {
     let mut limit: Requirement = "failed<1%".parse().ok()?;
     let stated = run.outline.requirements.iter();
-    for stated in stated.filter(|stated| matches!(stated.metric, Metric::FailedShare | Metric::FailedCount)) {
-        let is_looser = stated.metric == Metric::FailedShare && is_ceiling(stated) && stated.limit >= limit.limit;
+    for stated in
+        stated.filter(|stated| matches!(stated.metric, Metric::FailedShare | Metric::FailedCount))
+    {
+        let is_looser = stated.metric == Metric::FailedShare
+            && is_ceiling(stated)
+            && stated.limit >= limit.limit;
         match stated.step.as_deref() {
             Some(name) if name == "*" || name == step => return None,
             None if is_only_step => return None,
@@ -93,18 +112,24 @@ pub fn is_ceiling(requirement: &Requirement) -> bool {
 }
 
 pub fn findings(run: &Run) -> impl Iterator<Item = Finding> {
-    let deferred = run.outline.requirements.iter().filter(|requirement| awaits_other_shares(run, requirement));
+    let deferred =
+        run.outline.requirements.iter().filter(|requirement| awaits_other_shares(run, requirement));
     let deferred = deferred.map(|requirement| {
         let message = "is judged when `throng report` merges the shares";
         Finding::new("requirement-deferred", Severity::Info, requirement.to_string(), message)
     });
     let broken = measure(run).into_iter().filter(|measured| !measured.holds()).map(|measured| {
         let (rule, message) = match &measured.tally {
-            Some(tally) if measured.by_default => ("step-failures", too_many_failures(&measured, tally)),
+            Some(tally) if measured.by_default => {
+                ("step-failures", too_many_failures(&measured, tally))
+            }
             Some(_) => ("requirement", format!("not met: it was {}", measured.shown_value())),
             None => ("requirement", nothing_to_measure(run, measured.step)),
         };
-        let subject = measured.step.filter(|_| measured.by_default).map_or_else(|| measured.title(), str::to_owned);
+        let subject = measured
+            .step
+            .filter(|_| measured.by_default)
+            .map_or_else(|| measured.title(), str::to_owned);
         Finding::new(rule, Severity::Error, subject, message)
             .with("requirement", measured.title())
             .with("step", measured.step)
@@ -128,7 +153,8 @@ fn too_many_failures(measured: &Measured, tally: &StepTally) -> String {
 
 fn nothing_to_measure(run: &Run, step: Option<&str>) -> String {
     let unknown = step.filter(|name| *name != "*" && !run.tally.steps.contains_key(*name));
-    let nearest = |name| run.tally.steps.keys().min_by_key(|known| strsim::levenshtein(known, name));
+    let nearest =
+        |name| run.tally.steps.keys().min_by_key(|known| strsim::levenshtein(known, name));
     match unknown.and_then(nearest) {
         Some(nearest) => format!("no step or group of this name ran; the nearest is `{nearest}`"),
         None => "not met: there were no samples".to_owned(),
@@ -171,8 +197,14 @@ mod tests {
 
     #[test]
     fn a_requirement_with_nothing_to_measure_never_passes() {
-        let run = load(&[("GET /cart", 10, 0, 5), ("idle", 0, 0, 0)], &["GET /card: p95<1s", "idle: failed<1"]);
+        let run = load(
+            &[("GET /cart", 10, 0, 5), ("idle", 0, 0, 0)],
+            &["GET /card: p95<1s", "idle: failed<1"],
+        );
         let messages: Vec<_> = super::findings(&run).map(|finding| finding.message).collect();
-        assert!(messages[0].ends_with("`GET /cart`") && messages[1].ends_with("no samples"), "{messages:?}");
+        assert!(
+            messages[0].ends_with("`GET /cart`") && messages[1].ends_with("no samples"),
+            "{messages:?}"
+        );
     }
 }

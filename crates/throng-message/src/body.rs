@@ -24,10 +24,14 @@ impl Response {
     }
 
     fn decoded(&self, limit: u64, counts: impl Fn(&str) -> bool) -> Result<Cow<'_, [u8]>, Fault> {
-        let codings = self.headers.all("content-encoding").flat_map(|value| value.split(',')).map(str::trim);
+        let codings =
+            self.headers.all("content-encoding").flat_map(|value| value.split(',')).map(str::trim);
         let codings: Vec<_> = codings.filter(|coding| counts(coding)).collect();
         if codings.len() > MOST_CODINGS {
-            return Err(Fault::new(FaultKind::Malformed, format!("more than {MOST_CODINGS} content encodings")));
+            return Err(Fault::new(
+                FaultKind::Malformed,
+                format!("more than {MOST_CODINGS} content encodings"),
+            ));
         }
         let mut content = Cow::Borrowed(&self.body[..]);
         for coding in codings.into_iter().rev().filter(|_| !self.body.is_empty()) {
@@ -35,10 +39,16 @@ impl Response {
             decoder(coding, &content)
                 .and_then(|decoder| decoder.take(limit.saturating_add(1)).read_to_end(&mut decoded))
                 .map_err(|error| {
-                    Fault::new(FaultKind::Malformed, format!("the body is not valid {coding}: {error}"))
+                    Fault::new(
+                        FaultKind::Malformed,
+                        format!("the body is not valid {coding}: {error}"),
+                    )
                 })?;
             if decoded.len() as u64 > limit {
-                return Err(Fault::new(FaultKind::TooLarge, format!("the body decompresses to over {limit} bytes")));
+                return Err(Fault::new(
+                    FaultKind::TooLarge,
+                    format!("the body decompresses to over {limit} bytes"),
+                ));
             }
             content = Cow::Owned(decoded);
         }
@@ -47,7 +57,10 @@ impl Response {
 
     /// `Content-Type` without its parameters, in the server's letter case.
     pub fn media_type(&self) -> Option<&str> {
-        self.headers.get("content-type").and_then(|value| value.split(';').next()).map(str::trim_ascii)
+        self.headers
+            .get("content-type")
+            .and_then(|value| value.split(';').next())
+            .map(str::trim_ascii)
     }
 }
 
@@ -59,15 +72,19 @@ fn decoder<'a>(coding: &str, bytes: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> 
         ("deflate", [method, ..]) if method & 0x0f == 8 => Box::new(ZlibDecoder::new(bytes)),
         ("deflate", _) => Box::new(DeflateDecoder::new(bytes)),
         ("br", _) => Box::new(brotli_decompressor::Decompressor::new(bytes, 4096)),
-        ("zstd", _) => Box::new(ruzstd::decoding::StreamingDecoder::new(bytes).map_err(io::Error::other)?),
+        ("zstd", _) => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(bytes).map_err(io::Error::other)?)
+        }
         _ => return Err(io::Error::other("throng knows gzip, deflate, br and zstd")),
     })
 }
 
 /// The `charset` parameter of a `Content-Type`.
 pub fn charset(content_type: &str) -> Option<&str> {
-    let mut parameters = content_type.split(';').skip(1).filter_map(|parameter| parameter.split_once('='));
-    let (_, value) = parameters.find(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("charset"))?;
+    let mut parameters =
+        content_type.split(';').skip(1).filter_map(|parameter| parameter.split_once('='));
+    let (_, value) =
+        parameters.find(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("charset"))?;
     Some(value.trim_ascii().trim_matches('"'))
 }
 
@@ -81,7 +98,8 @@ pub fn xml_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
 
 /// Text in the character set that `content_type` names, or else UTF-8. Invalid bytes become U+FFFD.
 pub fn decode_text<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Cow<'a, str> {
-    let named = content_type.and_then(charset).and_then(|label| Encoding::for_label(label.as_bytes()));
+    let named =
+        content_type.and_then(charset).and_then(|label| Encoding::for_label(label.as_bytes()));
     named.unwrap_or(UTF_8).decode(bytes).0
 }
 
@@ -119,9 +137,13 @@ mod tests {
 
     #[test]
     fn a_bomb_and_a_false_label_are_faults() {
-        let bomb = response("gzip", GzEncoder::new(io::repeat(0).take(1 << 20), Compression::fast()));
+        let bomb =
+            response("gzip", GzEncoder::new(io::repeat(0).take(1 << 20), Compression::fast()));
         assert_eq!(bomb.content(1000).unwrap_err().kind, FaultKind::TooLarge);
-        assert_eq!(response("gzip", &b"plain text"[..]).content(1000).unwrap_err().kind, FaultKind::Malformed);
+        assert_eq!(
+            response("gzip", &b"plain text"[..]).content(1000).unwrap_err().kind,
+            FaultKind::Malformed
+        );
     }
 
     #[test]

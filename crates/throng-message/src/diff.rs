@@ -20,8 +20,15 @@ pub fn pair_up<T, K: Eq + Hash>(
 ) -> Vec<Pair<T>> {
     let mut after: Vec<_> = after.into_iter().map(Some).collect();
     let mut places = HashMap::<K, VecDeque<usize>>::new();
-    after.iter().flatten().enumerate().for_each(|(place, item)| places.entry(key(item)).or_default().push_back(place));
-    let pair = |item: T| match places.get_mut(&key(&item)).and_then(|places| after[places.pop_front()?].take()) {
+    after
+        .iter()
+        .flatten()
+        .enumerate()
+        .for_each(|(place, item)| places.entry(key(item)).or_default().push_back(place));
+    let pair = |item: T| match places
+        .get_mut(&key(&item))
+        .and_then(|places| after[places.pop_front()?].take())
+    {
         Some(other) => Pair::Both(item, other),
         None => Pair::Removed(item),
     };
@@ -60,9 +67,11 @@ pub struct Difference {
 pub fn diff_bodies(before: &str, after: &str) -> Vec<Difference> {
     let pairs = pair_up(values(before), values(after), |(path, _)| path.clone());
     let difference = |pair| match pair {
-        Pair::Both((path, before), (_, after)) => {
-            (before != after).then_some(Difference { path, before: Some(before), after: Some(after) })
-        }
+        Pair::Both((path, before), (_, after)) => (before != after).then_some(Difference {
+            path,
+            before: Some(before),
+            after: Some(after),
+        }),
         Pair::Removed((path, value)) => Some(Difference { path, before: Some(value), after: None }),
         Pair::Added((path, value)) => Some(Difference { path, before: None, after: Some(value) }),
     };
@@ -85,7 +94,11 @@ fn values(body: &str) -> Vec<(String, String)> {
         let value = field.value();
         values.push((
             path,
-            if field.kind == FieldKind::JsonString { format!("\"{value}\"") } else { value.trim().into() },
+            if field.kind == FieldKind::JsonString {
+                format!("\"{value}\"")
+            } else {
+                value.trim().into()
+            },
         ));
     });
     if is_read { values } else { vec![(crate::Digest::WHOLE.into(), body.into())] }
@@ -99,10 +112,19 @@ mod tests {
 
     #[test]
     fn only_values_count() {
-        assert_eq!(diff_bodies("<a:x xmlns:a='u'><y>1</y><z>2</z></a:x>", "<x>\n <z>2</z><y> 1 </y></x>"), []);
+        assert_eq!(
+            diff_bodies("<a:x xmlns:a='u'><y>1</y><z>2</z></a:x>", "<x>\n <z>2</z><y> 1 </y></x>"),
+            []
+        );
         let found = diff_bodies(r#"{"a":[1,2],"b":1}"#, r#"{"b":"1","a":[1],"c":null}"#);
-        let paths: Vec<_> = found.iter().map(|one| (&*one.path, one.before.as_deref(), one.after.as_deref())).collect();
-        assert_eq!(paths, [("a[1]", Some("2"), None), ("b", Some("1"), Some("\"1\"")), ("c", None, Some("null"))]);
+        let paths: Vec<_> = found
+            .iter()
+            .map(|one| (&*one.path, one.before.as_deref(), one.after.as_deref()))
+            .collect();
+        assert_eq!(
+            paths,
+            [("a[1]", Some("2"), None), ("b", Some("1"), Some("\"1\"")), ("c", None, Some("null"))]
+        );
     }
 
     #[test]
@@ -114,7 +136,10 @@ mod tests {
             _ => vec![],
         };
         let pairs = diff_trees("old", "new", children, |node| *node);
-        assert_eq!(pairs, [Pair::Both("old", "new"), Pair::Removed("list"), Pair::Both("button", "button")]);
+        assert_eq!(
+            pairs,
+            [Pair::Both("old", "new"), Pair::Removed("list"), Pair::Both("button", "button")]
+        );
     }
 
     proptest! {

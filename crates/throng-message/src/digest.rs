@@ -60,8 +60,17 @@ impl Digest {
         self.0.split_terminator('\n').filter_map(|line| {
             let (path, rest) = line.split_once('\t')?;
             let (letter, value) = rest.split_at_checked(1)?;
-            let types = [ValueType::Text, ValueType::Numeral, ValueType::Number, ValueType::Boolean, ValueType::Null];
-            let kind = types.into_iter().find(|kind| letter.as_bytes() == [*kind as u8]).unwrap_or(ValueType::Empty);
+            let types = [
+                ValueType::Text,
+                ValueType::Numeral,
+                ValueType::Number,
+                ValueType::Boolean,
+                ValueType::Null,
+            ];
+            let kind = types
+                .into_iter()
+                .find(|kind| letter.as_bytes() == [*kind as u8])
+                .unwrap_or(ValueType::Empty);
             Some(Leaf { path, kind, value })
         })
     }
@@ -82,7 +91,8 @@ fn write_key(key: Key, is_first: bool, out: &mut String) {
         Key::Index(_) => return out.push_str("[]"),
         Key::Name(name) => (None, name),
         Key::Element(name, _) | Key::Attribute(name) => {
-            let local = &name[name.bytes().position(|byte| byte == b':').map_or(0, |colon| colon + 1)..];
+            let local =
+                &name[name.bytes().position(|byte| byte == b':').map_or(0, |colon| colon + 1)..];
             (matches!(key, Key::Attribute(_)).then_some('@'), local)
         }
     };
@@ -112,7 +122,8 @@ impl<'a> PathWriter<'a> {
             }
             (last, key) => matches!((last, key), (Key::Index(_), Key::Index(_))),
         };
-        let shared = self.keys.iter().zip(path).take_while(|((last, _), key)| is_same(last, key)).count();
+        let shared =
+            self.keys.iter().zip(path).take_while(|((last, _), key)| is_same(last, key)).count();
         if let Some((_, length)) = self.keys.get(shared) {
             self.text.truncate(*length);
         }
@@ -127,7 +138,8 @@ impl<'a> PathWriter<'a> {
 
 /// Whether `name` is the whole of `path`, or its last parts.
 pub fn names_path(name: &str, path: &str) -> bool {
-    path.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with(['.', '@', '?']))
+    path.strip_suffix(name)
+        .is_some_and(|before| before.is_empty() || before.ends_with(['.', '@', '?']))
 }
 
 /// Makes digests, and remembers what each field's name says.
@@ -159,9 +171,16 @@ impl Digester {
         Digest(out)
     }
 
-    fn add(&mut self, path: &str, field: &Field, is_secret: &impl Fn(&str) -> bool, out: &mut String) {
+    fn add(
+        &mut self,
+        path: &str,
+        field: &Field,
+        is_secret: &impl Fn(&str) -> bool,
+        out: &mut String,
+    ) {
         let told = self.by_path.get(path).copied().unwrap_or_else(|| {
-            let (name, is_safe) = (field.name(), !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path));
+            let (name, is_safe) =
+                (field.name(), !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path));
             let told = is_safe.then(|| (Personal::of_name(&name), could_name_people(&name)));
             self.by_path.insert(path.to_owned(), told);
             told
@@ -179,15 +198,22 @@ impl Digester {
             _ => ValueType::Text,
         };
         out.extend(['\t', char::from(kind as u8)]);
-        let is_personal = named.is_some_and(|kind| kind.fits(value)) || could_be_name && is_persons_name(value);
+        let is_personal =
+            named.is_some_and(|kind| kind.fits(value)) || could_be_name && is_persons_name(value);
         add_value(value, is_personal || is_secret(value), out);
     }
 }
 
 fn add_value(value: &str, is_hidden: bool, out: &mut String) {
-    if is_hidden || value.len() > LONGEST_VALUE || value.bytes().any(|byte| byte < b' ') || Personal::is_in(value) {
+    if is_hidden
+        || value.len() > LONGEST_VALUE
+        || value.bytes().any(|byte| byte < b' ')
+        || Personal::is_in(value)
+    {
         // Sixteen bits show a change, and are too few to tell a card number from a million others.
-        let hash = value.bytes().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        let hash = value
+            .bytes()
+            .fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
         let _ = write!(out, "{HIDDEN}{:04x}", hash >> 16 ^ hash & 0xffff);
     } else {
         out.push_str(value);
@@ -201,13 +227,23 @@ mod tests {
 
     fn shown(body: &str) -> Vec<String> {
         let digest = Digester::default().digest(body, |value| value == "s3cret");
-        digest.leaves().map(|leaf| format!("{} {:?} {}", leaf.path, leaf.kind, leaf.shown())).collect()
+        digest
+            .leaves()
+            .map(|leaf| format!("{} {:?} {}", leaf.path, leaf.kind, leaf.shown()))
+            .collect()
     }
 
     #[test]
     fn values_keep_their_types_and_personal_ones_are_hidden() {
         let json = r#"{"a":[{"n":1},{"n":"2"}],"e":[],"who":"Ann Lee","note":"call +1-415-867-5309","k":"s3cret"}"#;
-        let wanted = ["a[].n Number 1", "a[].n Numeral 2", "e Empty []", "who Text ***", "note Text ***", "k Text ***"];
+        let wanted = [
+            "a[].n Number 1",
+            "a[].n Numeral 2",
+            "e Empty []",
+            "who Text ***",
+            "note Text ***",
+            "k Text ***",
+        ];
         assert_eq!(shown(json), wanted);
         assert_eq!(shown("<s:A b='x'>\n<C> 0000 </C></s:A>"), ["A.@b Text x", "A.C Numeral 0000"]);
         assert_eq!(shown("Bad Gateway\n"), ["(body) Text Bad Gateway"]);

@@ -35,12 +35,15 @@ impl Request {
 
     /// Whether sending it changes nothing, by RFC 9110. A message on a socket may always do so.
     pub fn is_safe(&self) -> bool {
-        matches!(self.url.scheme(), "http" | "https") && matches!(&*self.method, "GET" | "HEAD" | "OPTIONS" | "TRACE")
+        matches!(self.url.scheme(), "http" | "https")
+            && matches!(&*self.method, "GET" | "HEAD" | "OPTIONS" | "TRACE")
     }
 
     /// The path and query, as they stand in the request line.
     pub fn target(&self) -> &str {
-        self.raw_target.as_deref().unwrap_or_else(|| &self.url[url::Position::BeforePath..url::Position::AfterQuery])
+        self.raw_target
+            .as_deref()
+            .unwrap_or_else(|| &self.url[url::Position::BeforePath..url::Position::AfterQuery])
     }
 }
 

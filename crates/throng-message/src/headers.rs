@@ -27,7 +27,9 @@ impl Headers {
         }
         let text = |line: &[u8]| match line.get(..9) {
             // The bytes of an address go back to the server as they came, whatever their encoding.
-            Some(name) if name.eq_ignore_ascii_case(b"Location:") => percent_encode(line, &AsciiSet::EMPTY).to_string(),
+            Some(name) if name.eq_ignore_ascii_case(b"Location:") => {
+                percent_encode(line, &AsciiSet::EMPTY).to_string()
+            }
             _ => String::from_utf8_lossy(line).into_owned(),
         };
         Self { lines: lines.split_inclusive(|byte| *byte == b'\n').map(text).collect() }
@@ -60,13 +62,18 @@ impl Headers {
 
     pub fn remove(&mut self, name: &str) {
         if self.contains(name) {
-            let kept = self.lines.split_inclusive('\n').filter(|line| value_if_named(line, name).is_none());
+            let kept = self
+                .lines
+                .split_inclusive('\n')
+                .filter(|line| value_if_named(line, name).is_none());
             self.lines = kept.collect();
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.lines().filter_map(|line| line.split_once(':')).map(|(name, value)| (name, value.trim_ascii()))
+        self.lines()
+            .filter_map(|line| line.split_once(':'))
+            .map(|(name, value)| (name, value.trim_ascii()))
     }
 
     /// Every value of a header, whose name is matched without regard to case.
@@ -84,7 +91,9 @@ impl Headers {
 
     /// Whether a header that is a list, such as `Connection`, has this token.
     pub fn lists(&self, name: &str, token: &str) -> bool {
-        self.all(name).flat_map(|value| value.split(',')).any(|item| item.trim_ascii().eq_ignore_ascii_case(token))
+        self.all(name)
+            .flat_map(|value| value.split(','))
+            .any(|item| item.trim_ascii().eq_ignore_ascii_case(token))
     }
 
     fn lines(&self) -> impl Iterator<Item = &str> {
@@ -95,12 +104,16 @@ impl Headers {
 }
 
 fn value_if_named<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    let named = line.as_bytes().get(name.len()) == Some(&b':') && line[..name.len()].eq_ignore_ascii_case(name);
+    let named = line.as_bytes().get(name.len()) == Some(&b':')
+        && line[..name.len()].eq_ignore_ascii_case(name);
     named.then(|| line[name.len() + 1..].trim_ascii())
 }
 
 fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_!#$%&'*+.^`|~".contains(&byte))
+    !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_!#$%&'*+.^`|~".contains(&byte))
 }
 
 #[cfg(test)]
@@ -118,7 +131,10 @@ mod tests {
     #[test]
     fn a_location_keeps_bytes_that_are_not_utf8() {
         let headers = Headers::from_wire(b"X: \xe9\r\nlocation: /caf\xe9%20?a=b\r\n");
-        assert_eq!(headers.iter().collect::<Vec<_>>(), [("X", "\u{fffd}"), ("location", "/caf%E9%20?a=b")]);
+        assert_eq!(
+            headers.iter().collect::<Vec<_>>(),
+            [("X", "\u{fffd}"), ("location", "/caf%E9%20?a=b")]
+        );
     }
 
     #[test]

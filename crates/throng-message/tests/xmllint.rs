@@ -35,7 +35,8 @@ const QUERIES: &[&str] = &[
 ];
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
+    let entries =
+        std::fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
     let within = |path: PathBuf| if path.is_dir() { files(&path, extension) } else { vec![path] };
     let mut all: Vec<_> = entries.flat_map(|entry| within(entry.unwrap().path())).collect();
     all.retain(|path| path.extension().is_some_and(|own| own == extension));
@@ -48,11 +49,16 @@ fn differences(path: &Path, is_html: bool) -> Vec<String> {
     let document = if is_html { Document::html(&text) } else { Document::xml(&text) }.unwrap();
     let all = format!("concat({})", QUERIES.join(", '\n', "));
     let mut xmllint = Command::new("xmllint");
-    let output = xmllint.args(is_html.then_some("--html")).args(["--nonet", "--xpath", &all]).arg(path).output();
+    let output = xmllint
+        .args(is_html.then_some("--html"))
+        .args(["--nonet", "--xpath", &all])
+        .arg(path)
+        .output();
     let theirs = String::from_utf8(output.unwrap().stdout).unwrap();
     assert_eq!(theirs.lines().count(), QUERIES.len(), "{}: {theirs}", path.display());
     let differ = QUERIES.iter().zip(theirs.lines()).filter_map(|(query, theirs)| {
-        let ours = format!("string({query})").parse::<XPath>().unwrap().evaluate(&document).unwrap();
+        let ours =
+            format!("string({query})").parse::<XPath>().unwrap().evaluate(&document).unwrap();
         (ours != XPathValue::String(theirs.into()))
             .then(|| format!("{}: {query}: {ours:?}, not {theirs}", path.display()))
     });
@@ -68,7 +74,8 @@ fn agree(paths: Vec<PathBuf>, is_html: bool) {
 #[test]
 #[ignore = "needs xmllint and ../shared"]
 fn xpath_agrees_on_service_descriptions() {
-    let mut paths = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/specs/wsdl"), "wsdl");
+    let mut paths =
+        files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/specs/wsdl"), "wsdl");
     paths.retain(|path| std::fs::read_to_string(path).is_ok_and(|text| text.len() < 300_000));
     agree(paths, false);
 }
@@ -77,7 +84,10 @@ fn xpath_agrees_on_service_descriptions() {
 #[ignore = "needs xmllint, python3.11-doc and postgresql-doc-15"]
 fn xpath_agrees_on_manuals() {
     let manuals = ["/usr/share/doc/python3.11/html", "/usr/share/doc/postgresql-doc-15/html"];
-    agree(manuals.iter().flat_map(|manual| files(Path::new(manual), "html")).step_by(30).collect(), true);
+    agree(
+        manuals.iter().flat_map(|manual| files(Path::new(manual), "html")).step_by(30).collect(),
+        true,
+    );
 }
 
 #[test]
@@ -85,7 +95,8 @@ fn xpath_agrees_on_manuals() {
 fn careless_html_gives_the_same_tree() {
     let tags = "p div li ul td tr table b a span form input h1 option select dd dt br body head title font";
     let tags: Vec<_> = tags.split(' ').collect();
-    let (folder, mut random) = (Path::new(env!("CARGO_TARGET_TMPDIR")), fastrand::Rng::with_seed(1));
+    let (folder, mut random) =
+        (Path::new(env!("CARGO_TARGET_TMPDIR")), fastrand::Rng::with_seed(1));
     let pages = (0..200).map(|number| {
         let piece = |_| match (random.u8(..6), random.choice(&tags).unwrap()) {
             (0, _) => "text ".to_owned(),

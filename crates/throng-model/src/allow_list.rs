@@ -30,7 +30,10 @@ enum Hosts {
 
 impl AllowList {
     fn on(&self, port: u16) -> impl Iterator<Item = &Hosts> {
-        self.0.iter().filter(move |entry| entry.port.is_none_or(|only| only == port)).map(|entry| &entry.hosts)
+        self.0
+            .iter()
+            .filter(move |entry| entry.port.is_none_or(|only| only == port))
+            .map(|entry| &entry.hosts)
     }
 
     /// `host` is in lower case, as a URL has it.
@@ -60,13 +63,18 @@ impl AllowList {
 impl Hosts {
     fn parse(text: &str) -> Option<Self> {
         let name = |text: &str| match Host::parse(text.trim_end_matches('.')) {
-            Ok(Host::Domain(name)) if name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) => {
+            Ok(Host::Domain(name))
+                if name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) =>
+            {
                 Some(name)
             }
             _ => None,
         };
         let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-        let network = bare.parse::<IpNet>().ok().or_else(|| Some(bare.parse::<IpAddr>().ok()?.to_canonical().into()));
+        let network = bare
+            .parse::<IpNet>()
+            .ok()
+            .or_else(|| Some(bare.parse::<IpAddr>().ok()?.to_canonical().into()));
         match (network, text.strip_prefix("*.")) {
             _ if text == "*" => Some(Self::Public),
             (Some(network), _) => Some(Self::Network(network.trunc())),
@@ -81,7 +89,10 @@ impl FromStr for Allowed {
 
     /// An origin, as people paste it, stands for its host and any port that it names.
     fn from_str(text: &str) -> Result<Self, String> {
-        let entry = text.trim().split_once("://").map_or(text.trim(), |(_, rest)| rest.trim_end_matches('/'));
+        let entry = text
+            .trim()
+            .split_once("://")
+            .map_or(text.trim(), |(_, rest)| rest.trim_end_matches('/'));
         let with_port = || {
             let (hosts, port) = entry.rsplit_once(':')?;
             Some(Self { hosts: Hosts::parse(hosts)?, port: Some(port.parse().ok()?) })
@@ -98,7 +109,9 @@ impl std::fmt::Display for Allowed {
             Hosts::Public => "*".to_owned(),
             Hosts::Name(name) => name.clone(),
             Hosts::Below(domain) => format!("*{domain}"),
-            Hosts::Network(network) if network.prefix_len() == network.max_prefix_len() => network.addr().to_string(),
+            Hosts::Network(network) if network.prefix_len() == network.max_prefix_len() => {
+                network.addr().to_string()
+            }
             Hosts::Network(network) => network.to_string(),
         };
         match self.port {
@@ -140,7 +153,12 @@ mod tests {
             assert!(list.has_name(host, port), "{host}");
         }
         assert!(list.has_name("xn--bcher-kva.example", 80));
-        for (host, port) in [("myshop.example", 80), ("api.example", 443), ("cdn.example", 80), ("acdn.example", 80)] {
+        for (host, port) in [
+            ("myshop.example", 80),
+            ("api.example", 443),
+            ("cdn.example", 80),
+            ("acdn.example", 80),
+        ] {
             assert!(!list.has_name(host, port), "{host}");
         }
     }
@@ -150,13 +168,24 @@ mod tests {
         let has = |address: &str, port, is_public| {
             list("* 10.1.0.0/16 [::1]:81").has_address(address.parse().unwrap(), port, is_public)
         };
-        assert!(has("2600::1", 80, true) && has("::ffff:10.1.2.3", 80, false) && has("::1", 81, false));
+        assert!(
+            has("2600::1", 80, true) && has("::ffff:10.1.2.3", 80, false) && has("::1", 81, false)
+        );
         assert!(!has("10.2.0.1", 80, false) && !has("::1", 80, false));
     }
 
     #[test]
     fn what_is_not_a_host_is_refused() {
-        for text in ["", "a b", "shop.example/path", "*shop", "a.*.example", "shop:99999", "10.0.0.0/33", "u@shop"] {
+        for text in [
+            "",
+            "a b",
+            "shop.example/path",
+            "*shop",
+            "a.*.example",
+            "shop:99999",
+            "10.0.0.0/33",
+            "u@shop",
+        ] {
             assert!(text.parse::<Allowed>().is_err(), "{text}");
         }
     }

@@ -43,8 +43,12 @@ impl Run {
     /// `name` is what an error calls the document. It is opened again to explain an error.
     pub fn import<R: Read>(name: &str, open: impl Fn() -> R) -> Result<Self, Diagnostic> {
         let refusal = |reason: &str| Diagnostic::new(Exit::Unparsable, format!("{name} {reason}"));
-        let newer = || refusal("was written by a newer release of throng").help("upgrade throng to read it");
-        let in_report = |error| serde_json::from_reader(open()).map(|ShareReport { export }| export).map_err(|_| error);
+        let newer = || {
+            refusal("was written by a newer release of throng").help("upgrade throng to read it")
+        };
+        let in_report = |error| {
+            serde_json::from_reader(open()).map(|ShareReport { export }| export).map_err(|_| error)
+        };
         match serde_json::from_reader::<_, Archive<Self>>(open()).or_else(in_report) {
             Ok(archive) if archive.throng_run > FORMAT => Err(newer()),
             Ok(archive) if archive.run.is_possible() => Ok(archive.run),
@@ -90,8 +94,10 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_named_whether_or_not_it_parses() {
-        for text in [exported().replace("\"throng_run\":1", "\"throng_run\":2"), r#"{"throng_run":2,"run":[]}"#.into()]
-        {
+        for text in [
+            exported().replace("\"throng_run\":1", "\"throng_run\":2"),
+            r#"{"throng_run":2,"run":[]}"#.into(),
+        ] {
             assert!(Run::import("a", || text.as_bytes()).unwrap_err().message.contains("newer"));
         }
     }

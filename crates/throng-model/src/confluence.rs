@@ -46,7 +46,9 @@ impl Confluence {
                 return Vec::new();
             }
             // Only the whole has a start and a verdict.
-            Event::Started(_) | Event::Held(_) | Event::Began(_) | Event::Finished(_) => return Vec::new(),
+            Event::Started(_) | Event::Held(_) | Event::Began(_) | Event::Finished(_) => {
+                return Vec::new();
+            }
             Event::Found(ref finding) => (finding.rule.clone(), finding.subject.clone()),
             Event::Strained(ref strain) => (strain.incomplete.to_string(), strain.rule.clone()),
             Event::Note(ref note) => (String::new(), note.clone()),
@@ -69,7 +71,12 @@ impl Confluence {
         let mut site = Site::default();
         self.parts.iter_mut().for_each(|part| site.merge(std::mem::take(&mut part.site)));
         if !site.is_empty() {
-            events.extend(site.resources.into_events().chain([SiteEvent::Coverage(site.coverage)]).map(Event::Site));
+            events.extend(
+                site.resources
+                    .into_events()
+                    .chain([SiteEvent::Coverage(site.coverage)])
+                    .map(Event::Site),
+            );
         }
         events
     }
@@ -88,7 +95,10 @@ impl Confluence {
             *self.progress.entry(part.reached).or_default() += 1;
             self.leave(before);
         }
-        let sum = self.open.entry(window.start).or_insert_with(|| Window { start: window.start, ..Window::default() });
+        let sum = self
+            .open
+            .entry(window.start)
+            .or_insert_with(|| Window { start: window.start, ..Window::default() });
         sum.length = sum.length.max(window.length);
         sum.users += window.users;
         sum.tally.merge(&window.tally);
@@ -103,7 +113,10 @@ impl Confluence {
     fn whole_windows(&mut self) -> Vec<Event> {
         let slowest = self.progress.keys().next().copied().unwrap_or(Some(Duration::MAX));
         let whole = std::iter::from_fn(|| {
-            self.open.first_entry().filter(|first| Some(*first.key()) <= slowest).map(|first| first.remove())
+            self.open
+                .first_entry()
+                .filter(|first| Some(*first.key()) <= slowest)
+                .map(|first| first.remove())
         });
         whole.map(Event::Window).collect()
     }

@@ -75,7 +75,8 @@ impl Control {
         let failed = |message| Diagnostic::new(Exit::Incomplete, message);
         std::thread::scope(|scope| {
             let worker = Self::thread().spawn_scoped(scope, move || work(&tap));
-            let worker = worker.map_err(|error| failed(format!("cannot start a thread: {error}")))?;
+            let worker =
+                worker.map_err(|error| failed(format!("cannot start a thread: {error}")))?;
             events.into_iter().for_each(accept);
             worker.join().unwrap_or_else(|_| Err(failed("the engine failed".into())))
         })

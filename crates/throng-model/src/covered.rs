@@ -50,8 +50,12 @@ impl Measure {
 impl Covered {
     /// What another share or environment saw of the same spec is united with it.
     pub(crate) fn add_to(self, all: &mut Vec<Self>) {
-        let totals = |covered: &Self| covered.measures.iter().map(|measure| measure.total).collect::<Vec<_>>();
-        let Some(known) = all.iter_mut().find(|known| known.subject == self.subject && totals(known) == totals(&self))
+        let totals = |covered: &Self| {
+            covered.measures.iter().map(|measure| measure.total).collect::<Vec<_>>()
+        };
+        let Some(known) = all
+            .iter_mut()
+            .find(|known| known.subject == self.subject && totals(known) == totals(&self))
         else {
             return all.push(self);
         };
@@ -64,7 +68,11 @@ impl Covered {
 
     /// The counts alone.
     pub(crate) fn brief(&self) -> Self {
-        let counts = |all: &Measure| Measure { total: all.total, covered: all.covered, ..Measure::new(&all.name) };
+        let counts = |all: &Measure| Measure {
+            total: all.total,
+            covered: all.covered,
+            ..Measure::new(&all.name)
+        };
         Self { subject: self.subject.clone(), measures: self.measures.iter().map(counts).collect() }
     }
 

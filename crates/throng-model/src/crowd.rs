@@ -86,13 +86,17 @@ impl Crowd {
     /// For each of the URLs, what each country saw.
     pub fn by_url(&self) -> Vec<BTreeMap<&String, Group>> {
         let mut fetches = vec![Vec::new(); self.urls.len()];
-        self.fetches
-            .iter()
-            .for_each(|fetch| fetches.get_mut(fetch.url as usize).into_iter().for_each(|own| own.push(fetch)));
+        self.fetches.iter().for_each(|fetch| {
+            fetches.get_mut(fetch.url as usize).into_iter().for_each(|own| own.push(fetch))
+        });
         fetches.iter().map(|own| self.grouped(own, |node| &node.country)).collect()
     }
 
-    fn grouped(&self, fetches: &[&Fetch], key: impl Fn(&Witness) -> &String) -> BTreeMap<&String, Group> {
+    fn grouped(
+        &self,
+        fetches: &[&Fetch],
+        key: impl Fn(&Witness) -> &String,
+    ) -> BTreeMap<&String, Group> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for &fetch in fetches {
             if let Some(node) = self.nodes.get(fetch.node as usize) {
@@ -105,8 +109,10 @@ impl Crowd {
 
 /// Whether the countries that fetched one URL were answered with different statuses.
 pub fn differs(countries: &BTreeMap<&String, Group>) -> bool {
-    let statuses =
-        countries.values().filter_map(|group| group.usual).filter(|usual| matches!(usual, Outcome::Status(_)));
+    let statuses = countries
+        .values()
+        .filter_map(|group| group.usual)
+        .filter(|usual| matches!(usual, Outcome::Status(_)));
     statuses.collect::<BTreeSet<_>>().len() > 1
 }
 
@@ -117,25 +123,37 @@ impl Group {
         fetches.iter().for_each(|(source, _)| *counts.entry(*source).or_default() += 1);
         let mut sizes: Vec<_> = counts.values().copied().collect();
         sizes.sort_unstable();
-        let weight = |source: &u32| (sizes[(sizes.len() - 1) / 2] as f64 / counts[source] as f64).min(1.0);
+        let weight =
+            |source: &u32| (sizes[(sizes.len() - 1) / 2] as f64 / counts[source] as f64).min(1.0);
         let mut outcomes = BTreeMap::<Outcome, f64>::new();
-        fetches.iter().for_each(|(source, fetch)| *outcomes.entry(fetch.outcome).or_default() += weight(source));
-        let count = |is: fn(Outcome) -> bool| fetches.iter().filter(|(_, fetch)| is(fetch.outcome)).count() as u64;
+        fetches.iter().for_each(|(source, fetch)| {
+            *outcomes.entry(fetch.outcome).or_default() += weight(source)
+        });
+        let count = |is: fn(Outcome) -> bool| {
+            fetches.iter().filter(|(_, fetch)| is(fetch.outcome)).count() as u64
+        };
         let parts: [fn(&Fetch) -> u32; 3] = [
             |fetch| fetch.first_byte_us,
             |fetch| fetch.total_us,
             |fetch| fetch.total_us.saturating_sub(fetch.first_byte_us),
         ];
-        let answered = || fetches.iter().filter(|(_, fetch)| matches!(fetch.outcome, Outcome::Status(_)));
+        let answered =
+            || fetches.iter().filter(|(_, fetch)| matches!(fetch.outcome, Outcome::Status(_)));
         Self {
             nodes: fetches.iter().map(|(_, fetch)| fetch.node).collect::<BTreeSet<_>>().len(),
             requests: fetches.len() as u64,
             errors: count(|outcome| outcome >= Outcome::Status(400)),
             exceptions: count(|outcome| outcome <= Outcome::Exception),
             timeouts: count(|outcome| outcome == Outcome::Timeout),
-            usual: outcomes.into_iter().max_by(|one, other| one.1.total_cmp(&other.1)).map(|(outcome, _)| outcome),
-            times: parts
-                .map(|part| Summary::of(answered().map(|(source, fetch)| (part(fetch), weight(source))).collect())),
+            usual: outcomes
+                .into_iter()
+                .max_by(|one, other| one.1.total_cmp(&other.1))
+                .map(|(outcome, _)| outcome),
+            times: parts.map(|part| {
+                Summary::of(
+                    answered().map(|(source, fetch)| (part(fetch), weight(source))).collect(),
+                )
+            }),
         }
     }
 }
@@ -150,7 +168,9 @@ impl Summary {
                 left -= weight;
                 left <= 0.0
             });
-            Duration::from_micros(reached.or(samples.last()).map_or(0, |(micros, _)| (*micros).into()))
+            Duration::from_micros(
+                reached.or(samples.last()).map_or(0, |(micros, _)| (*micros).into()),
+            )
         };
         let sum: f64 = samples.iter().map(|(micros, weight)| f64::from(*micros) * weight).sum();
         Self {
@@ -180,13 +200,19 @@ mod tests {
         };
         let honest = (0..30).map(|number| fetch(number % 3, 200, 50_000));
         let lies = (0..1000).map(|number| fetch(3 + number % 2, 500, 1));
-        let crowd =
-            Crowd { nodes: [0, 1, 2, 3, 3].map(node).into(), urls: Vec::new(), fetches: honest.chain(lies).collect() };
+        let crowd = Crowd {
+            nodes: [0, 1, 2, 3, 3].map(node).into(),
+            urls: Vec::new(),
+            fetches: honest.chain(lies).collect(),
+        };
         let group = crowd.by(|node| &node.country).into_values().next().unwrap();
         assert_eq!(
             (group.nodes, group.usual, group.times[1].p50),
             (5, Some(Outcome::Status(200)), Duration::from_millis(50))
         );
-        assert_eq!(serde_json::from_str::<Crowd>(&serde_json::to_string(&crowd).unwrap()).unwrap(), crowd);
+        assert_eq!(
+            serde_json::from_str::<Crowd>(&serde_json::to_string(&crowd).unwrap()).unwrap(),
+            crowd
+        );
     }
 }

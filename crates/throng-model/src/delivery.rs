@@ -184,14 +184,17 @@ impl std::str::FromStr for Resolve {
         let parsed = || {
             let [host, port, addresses @ ..] = &parts(text)[..] else { return None };
             let addresses = addresses.join(":");
-            let addresses = addresses.split(',').map(|address| address.trim_matches(['[', ']']).parse().ok());
+            let addresses =
+                addresses.split(',').map(|address| address.trim_matches(['[', ']']).parse().ok());
             Some(Self {
                 host: host.to_lowercase(),
                 port: port.parse().ok()?,
                 addresses: addresses.collect::<Option<_>>()?,
             })
         };
-        parsed().ok_or_else(|| "expected HOST:PORT:ADDRESS, such as shop.example:443:127.0.0.1".to_owned())
+        parsed().ok_or_else(|| {
+            "expected HOST:PORT:ADDRESS, such as shop.example:443:127.0.0.1".to_owned()
+        })
     }
 }
 
@@ -200,12 +203,20 @@ impl std::str::FromStr for ConnectTo {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = |part: &str| (!part.is_empty()).then(|| part.to_lowercase());
-        let number = |part: &str| if part.is_empty() { Some(None) } else { part.parse().ok().map(Some) };
+        let number =
+            |part: &str| if part.is_empty() { Some(None) } else { part.parse().ok().map(Some) };
         let parsed = || {
             let [host, port, to_host, to_port] = parts(text)[..] else { return None };
-            Some(Self { host: name(host), port: number(port)?, to_host: name(to_host), to_port: number(to_port)? })
+            Some(Self {
+                host: name(host),
+                port: number(port)?,
+                to_host: name(to_host),
+                to_port: number(to_port)?,
+            })
         };
-        parsed().ok_or_else(|| "expected HOST:PORT:TO_HOST:TO_PORT, such as shop.example:443:localhost:8443".to_owned())
+        parsed().ok_or_else(|| {
+            "expected HOST:PORT:TO_HOST:TO_PORT, such as shop.example:443:localhost:8443".to_owned()
+        })
     }
 }
 
@@ -216,8 +227,10 @@ impl std::str::FromStr for Proxy {
         if text.is_empty() {
             return Ok(Self::Direct);
         }
-        let with_scheme = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        let url = Url::parse(&with_scheme).map_err(|error| format!("not a proxy's address: {error}"))?;
+        let with_scheme =
+            if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+        let url =
+            Url::parse(&with_scheme).map_err(|error| format!("not a proxy's address: {error}"))?;
         match url.scheme() {
             "http" => Ok(Self::Via(url)),
             other => Err(format!("{other} proxies are not supported; give an http:// proxy")),
@@ -232,9 +245,20 @@ mod tests {
     #[test]
     fn colons_inside_an_ipv6_address_do_not_separate() {
         let resolve: Resolve = "A.test:443:[::1],127.0.0.1".parse().unwrap();
-        assert_eq!((resolve.host.as_str(), resolve.port, resolve.addresses.len()), ("a.test", 443, 2));
+        assert_eq!(
+            (resolve.host.as_str(), resolve.port, resolve.addresses.len()),
+            ("a.test", 443, 2)
+        );
         let redirect: ConnectTo = "::[::1]:8443".parse().unwrap();
-        assert_eq!(redirect, ConnectTo { host: None, port: None, to_host: Some("[::1]".into()), to_port: Some(8443) });
+        assert_eq!(
+            redirect,
+            ConnectTo {
+                host: None,
+                port: None,
+                to_host: Some("[::1]".into()),
+                to_port: Some(8443)
+            }
+        );
         assert!("a.test:443".parse::<Resolve>().is_err());
     }
 }

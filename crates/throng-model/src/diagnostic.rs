@@ -86,12 +86,16 @@ impl Diagnostic {
     fn render_as(&self, level: Level, colour: bool) -> String {
         let mut group = Group::with_title(level.primary_title(&self.message));
         if let Some(place) = &self.place {
-            let span = place.text.floor_char_boundary(place.span.start)..place.text.floor_char_boundary(place.span.end);
+            let span = place.text.floor_char_boundary(place.span.start)
+                ..place.text.floor_char_boundary(place.span.end);
             let snippet = Snippet::source(&place.text).path(&place.file).line_start(place.line);
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
         }
         if let Some(help) = &self.help {
-            group = group.element(Level::HELP.message(help.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")));
+            group = group.element(
+                Level::HELP
+                    .message(help.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")),
+            );
         }
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }
@@ -114,8 +118,12 @@ mod tests {
 
     #[test]
     fn the_caret_is_under_the_span_and_escapes_stay_text() {
-        let source = Source { name: "a.hurl".into(), text: "one\r\né two\u{1b}[2J\r\nthree".into() };
-        let shown = Diagnostic::new(Exit::Unparsable, "bad\u{1b}").at(&source, 8..11).help("fix\u{1b}").render(false);
+        let source =
+            Source { name: "a.hurl".into(), text: "one\r\né two\u{1b}[2J\r\nthree".into() };
+        let shown = Diagnostic::new(Exit::Unparsable, "bad\u{1b}")
+            .at(&source, 8..11)
+            .help("fix\u{1b}")
+            .render(false);
         assert!(shown.contains("a.hurl:2:3") && shown.contains("  ^^^"), "{shown}");
         assert!(!shown.contains('\u{1b}'), "{shown:?}");
     }

@@ -10,7 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use throng_message::{Fault, Version};
 
-use crate::{Command, Contrast, Diagnostic, Exit, Finding, Load, Pace, Phases, Requirement, Share, Tally, Think};
+use crate::{
+    Command, Contrast, Diagnostic, Exit, Finding, Load, Pace, Phases, Requirement, Share, Tally,
+    Think,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -91,11 +94,17 @@ impl Outline {
     pub fn has_same_load(&self, other: &Self) -> bool {
         let load = |outline: &Self| {
             let pace = &outline.pace;
-            let arrival = if let Load::Rate { arrival, .. } = pace.load { Some(arrival) } else { None };
-            let ramps = pace.stages.iter().any(|stage| stage.to != pace.start).then(|| pace.stages.clone());
+            let arrival =
+                if let Load::Rate { arrival, .. } = pace.load { Some(arrival) } else { None };
+            let ramps =
+                pace.stages.iter().any(|stage| stage.to != pace.start).then(|| pace.stages.clone());
             let think = outline.think.filter(|think| !think.max.is_zero());
             let is_paced = matches!(outline.command, Command::Load | Command::Browse);
-            (outline.command, outline.share, is_paced.then_some((arrival, pace.start, ramps, think)))
+            (
+                outline.command,
+                outline.share,
+                is_paced.then_some((arrival, pace.start, ramps, think)),
+            )
         };
         load(self) == load(other)
     }

@@ -30,7 +30,8 @@ fn bucket_of(micros: u64) -> u16 {
 }
 
 fn middle_of(bucket: u16) -> u64 {
-    let shift = (u32::from(bucket) >> PRECISION_BITS).saturating_sub(1).min(u64::BITS - PRECISION_BITS - 1);
+    let shift =
+        (u32::from(bucket) >> PRECISION_BITS).saturating_sub(1).min(u64::BITS - PRECISION_BITS - 1);
     let lowest = (u64::from(bucket) - (u64::from(shift) << PRECISION_BITS)) << shift;
     lowest + ((1 << shift) >> 1)
 }
@@ -50,7 +51,10 @@ impl Histogram {
         let mut ours = self.buckets.iter().copied().peekable();
         for &(bucket, count) in &other.buckets {
             merged.extend(std::iter::from_fn(|| ours.next_if(|&(lower, _)| lower < bucket)));
-            merged.push((bucket, count + ours.next_if(|&(same, _)| same == bucket).map_or(0, |(_, count)| count)));
+            merged.push((
+                bucket,
+                count + ours.next_if(|&(same, _)| same == bucket).map_or(0, |(_, count)| count),
+            ));
         }
         merged.extend(ours);
         self.buckets = merged;
@@ -78,7 +82,9 @@ impl Histogram {
 
     /// Each bucket's duration and count, shortest first.
     pub fn iter(&self) -> impl Iterator<Item = (Duration, u64)> {
-        let duration = |bucket| Duration::from_micros(middle_of(bucket)).max(self.spread.min()).min(self.spread.max());
+        let duration = |bucket| {
+            Duration::from_micros(middle_of(bucket)).max(self.spread.min()).min(self.spread.max())
+        };
         self.buckets.iter().map(move |&(bucket, count)| (duration(bucket), count))
     }
 
@@ -99,19 +105,20 @@ impl Histogram {
 
     pub(crate) fn numbers(&self) -> impl Iterator<Item = u64> {
         let Spread { count, sum_us, min_us, max_us } = self.spread;
-        let gaps = self
-            .buckets
-            .iter()
-            .scan(0, |last, &(bucket, count)| Some([u64::from(bucket - std::mem::replace(last, bucket)), count]));
+        let gaps = self.buckets.iter().scan(0, |last, &(bucket, count)| {
+            Some([u64::from(bucket - std::mem::replace(last, bucket)), count])
+        });
         [count, sum_us, min_us, max_us].into_iter().chain(gaps.flatten())
     }
 
     pub(crate) fn from_numbers(mut numbers: impl Iterator<Item = u64>) -> Self {
-        let [count, sum_us, min_us, max_us] = std::array::from_fn(|_| numbers.next().unwrap_or_default());
+        let [count, sum_us, min_us, max_us] =
+            std::array::from_fn(|_| numbers.next().unwrap_or_default());
         let mut bucket = 0u16;
         let buckets = std::iter::from_fn(|| {
-            bucket =
-                bucket.checked_add(numbers.next()?.try_into().ok()?).filter(|&next| next <= bucket_of(u64::MAX))?;
+            bucket = bucket
+                .checked_add(numbers.next()?.try_into().ok()?)
+                .filter(|&next| next <= bucket_of(u64::MAX))?;
             Some((bucket, numbers.next()?))
         });
         Self { spread: Spread { count, sum_us, min_us, max_us }, buckets: buckets.collect() }
@@ -143,7 +150,10 @@ mod tests {
     }
 
     fn samples() -> impl Strategy<Value = Vec<u64>> {
-        prop::collection::vec((0..36u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)), 1..200)
+        prop::collection::vec(
+            (0..36u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)),
+            1..200,
+        )
     }
 
     proptest! {

@@ -51,7 +51,8 @@ impl Source {
     pub fn salvage(name: String, bytes: Vec<u8>) -> (Self, Option<Diagnostic>) {
         let decoded = String::from_utf8(bytes).map(|text| (text, encoding_rs::UTF_8, false));
         let (mut text, encoding, is_damaged) = decoded.unwrap_or_else(|error| {
-            let declared = throng_message::xml_encoding(error.as_bytes()).unwrap_or(encoding_rs::UTF_8);
+            let declared =
+                throng_message::xml_encoding(error.as_bytes()).unwrap_or(encoding_rs::UTF_8);
             let (text, encoding, is_damaged) = declared.decode(error.as_bytes());
             (text.into_owned(), encoding, is_damaged)
         });
@@ -67,7 +68,10 @@ impl Source {
             let at = source.text.find('\u{fffd}').unwrap_or(0);
             // The line is not quoted, as it may hold a password.
             let place = Place { text: String::new(), span: 0..0, ..source.place(at..at) };
-            let error = Diagnostic::new(Exit::Unparsable, format!("this file is not in {}", encoding.name()));
+            let error = Diagnostic::new(
+                Exit::Unparsable,
+                format!("this file is not in {}", encoding.name()),
+            );
             Diagnostic {
                 place: Some(Box::new(place)),
                 ..error.help("save it as UTF-8; Excel calls that \"CSV UTF-8\"")
@@ -84,7 +88,10 @@ mod tests {
     #[test]
     fn a_stream_is_read_up_to_its_limit() {
         assert_eq!(read_stream(&[7; 1024][..], 1024).unwrap(), [7; 1024]);
-        assert_eq!(read_stream(io::repeat(7), 1024).unwrap_err().to_string(), "it is larger than 1 KB");
+        assert_eq!(
+            read_stream(io::repeat(7), 1024).unwrap_err().to_string(),
+            "it is larger than 1 KB"
+        );
     }
 
     #[test]
@@ -93,7 +100,11 @@ mod tests {
         for bytes in [&b"a\n\xc3\xa9"[..], b"\xef\xbb\xbfa\r\xc3\xa9", b"\xff\xfea\0\n\0\xe9\0"] {
             assert_eq!(read(bytes).unwrap(), "a\né");
         }
-        assert!(read(b"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xe9</a>").unwrap().ends_with("<a>é</a>"));
+        assert!(
+            read(b"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xe9</a>")
+                .unwrap()
+                .ends_with("<a>é</a>")
+        );
         let error = read(b"a\npassword=s\xe9cret").unwrap_err();
         assert_eq!(error.to_string(), "a:2: this file is not in UTF-8");
         assert!(!error.render(false).contains("cret"));

@@ -37,18 +37,21 @@ mod walk;
 
 pub use allow_list::{AllowList, Allowed};
 pub use app::{
-    App, AppCoverage, AppMove, AppState, Exhibit, InterruptionCount, KnownFinding, Sequence, SequenceStep, Similarity,
-    Standing, TrackRecord,
+    App, AppCoverage, AppMove, AppState, Exhibit, InterruptionCount, KnownFinding, Sequence,
+    SequenceStep, Similarity, Standing, TrackRecord,
 };
 pub use confluence::Confluence;
 pub use contrast::{Contrast, Figures, Shift, StepContrast};
 pub use control::{Control, Dealer, Later, Marshal, Stop};
 pub use covered::{Covered, Measure};
 pub use delivery::{
-    ConnectTo, Courier, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls, TlsVersion,
+    ConnectTo, Courier, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls,
+    TlsVersion,
 };
 pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};
-pub use event::{Case, CaseState, Ending, Event, Failure, Outline, Strain, Trace, TracedReply, Verdict, Window};
+pub use event::{
+    Case, CaseState, Ending, Event, Failure, Outline, Strain, Trace, TracedReply, Verdict, Window,
+};
 pub use finding::{Finding, Severity};
 pub use histogram::Histogram;
 pub use library::{Channel, Evidence, Interface, Rule, Shelf};

@@ -46,7 +46,10 @@ impl Run {
         let mut sums = BTreeMap::new();
         for node in &self.nodes {
             for label in node.labels.iter().map(|(name, value)| format!("{name}={value}")) {
-                let first = (0, NodeTally { name: label.clone(), state: node.state, ..NodeTally::default() });
+                let first = (
+                    0,
+                    NodeTally { name: label.clone(), state: node.state, ..NodeTally::default() },
+                );
                 let (count, sum) = sums.entry(label).or_insert(first);
                 *count += 1;
                 sum.state = sum.state.max(node.state);

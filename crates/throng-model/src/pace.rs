@@ -45,7 +45,13 @@ pub struct Stage {
 impl Pace {
     /// One user, one iteration.
     pub fn once() -> Self {
-        Self { load: Load::Users, start: 1.0, stages: Vec::new(), iterations: Some(1), warm_up: Duration::ZERO }
+        Self {
+            load: Load::Users,
+            start: 1.0,
+            stages: Vec::new(),
+            iterations: Some(1),
+            warm_up: Duration::ZERO,
+        }
     }
 
     /// Warm-up included; `None` if only a count ends the run.
@@ -65,7 +71,9 @@ impl std::fmt::Display for Pace {
         }
         let peak = show_number(self.peak());
         match self.load {
-            Load::Users => write!(out, "{peak} {}", if self.peak() == 1.0 { "user" } else { "users" })?,
+            Load::Users => {
+                write!(out, "{peak} {}", if self.peak() == 1.0 { "user" } else { "users" })?
+            }
             Load::Rate { arrival: Arrival::Even, .. } => write!(out, "{peak}/s")?,
             Load::Rate { arrival: Arrival::Poisson, .. } => write!(out, "{peak}/s (Poisson)")?,
         }
@@ -73,7 +81,11 @@ impl std::fmt::Display for Pace {
             write!(out, " for {}", show_duration(duration.saturating_sub(self.warm_up)))?;
         }
         if let Some(iterations) = self.iterations {
-            write!(out, ", {iterations} {}", if iterations == 1 { "iteration" } else { "iterations" })?;
+            write!(
+                out,
+                ", {iterations} {}",
+                if iterations == 1 { "iteration" } else { "iterations" }
+            )?;
         }
         if !self.warm_up.is_zero() {
             write!(out, ", after a warm-up of {}", show_duration(self.warm_up))?;
@@ -99,7 +111,8 @@ impl FromStr for Think {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (min, max) = text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
+        let (min, max) =
+            text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
         let think = Self { min: parse_duration(min)?, max: parse_duration(max)? };
         if think.min > think.max {
             return Err("the shorter time comes first, as in 1s..3s".into());

@@ -45,7 +45,10 @@ impl Parcel {
             identity: Arc::make_mut(&mut plan.delivery.route).tls.identity.take().map(Blob),
             netrc: plan.files.remove(HOME_NETRC).map(Blob),
         };
-        let files = std::mem::take(&mut plan.files).into_iter().map(|(name, content)| (name, Blob(content))).collect();
+        let files = std::mem::take(&mut plan.files)
+            .into_iter()
+            .map(|(name, content)| (name, Blob(content)))
+            .collect();
         Self { plan, files, secrets }
     }
 
@@ -78,6 +81,9 @@ impl Serialize for Blob {
 
 impl<'de> Deserialize<'de> for Blob {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        STANDARD.decode(String::deserialize(input)?).map(|bytes| Self(bytes.into())).map_err(serde::de::Error::custom)
+        STANDARD
+            .decode(String::deserialize(input)?)
+            .map(|bytes| Self(bytes.into()))
+            .map_err(serde::de::Error::custom)
     }
 }

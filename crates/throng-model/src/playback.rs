@@ -65,11 +65,17 @@ impl Playback {
     pub fn asset(content_type: &str, content: &[u8]) -> Option<String> {
         use base64::Engine;
         let kind = content_type.split(';').next()?.trim().to_ascii_lowercase();
-        let is_plain = kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/+.-".contains(&byte));
+        let is_plain =
+            kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/+.-".contains(&byte));
         match kind.as_str() {
             "text/css" => Some(decode_text(content, Some(content_type)).into()),
-            _ if is_plain && ["image/", "font", "octet-stream"].iter().any(|word| kind.contains(word)) => {
-                Some(format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(content)))
+            _ if is_plain
+                && ["image/", "font", "octet-stream"].iter().any(|word| kind.contains(word)) =>
+            {
+                Some(format!(
+                    "data:{kind};base64,{}",
+                    base64::engine::general_purpose::STANDARD.encode(content)
+                ))
             }
             _ => None,
         }

@@ -59,7 +59,9 @@ impl Metric {
 
     pub fn show(self, value: f64) -> String {
         match self {
-            Self::Percentile(_) | Self::Min | Self::Mean | Self::Max => show_duration(Duration::from_secs_f64(value)),
+            Self::Percentile(_) | Self::Min | Self::Mean | Self::Max => {
+                show_duration(Duration::from_secs_f64(value))
+            }
             Self::FailedShare => format!("{}%", show_number(value * 100.0)),
             Self::FailedCount | Self::Requests => show_number(value),
             Self::Rate => format!("{}/s", show_number(value)),
@@ -83,9 +85,9 @@ fn metric_and_limit(name: &str, limit: &str) -> Result<(Metric, f64), String> {
     let time = |metric| Ok((metric, parse_duration(limit)?.as_secs_f64()));
     let count = |metric| match limit.parse::<u64>() {
         Ok(count) => Ok((metric, count as f64)),
-        Err(_) => {
-            Err(format!("`{limit}` is not a whole number; a share of failures needs a % sign, as in failed<0.5%"))
-        }
+        Err(_) => Err(format!(
+            "`{limit}` is not a whole number; a share of failures needs a % sign, as in failed<0.5%"
+        )),
     };
     match name {
         "min" => time(Metric::Min),
@@ -94,14 +96,18 @@ fn metric_and_limit(name: &str, limit: &str) -> Result<(Metric, f64), String> {
         "max" => time(Metric::Max),
         "rate" | "rps" => Ok((Metric::Rate, parse_rate(limit)?)),
         "requests" => count(Metric::Requests),
-        "failed" | "failures" | "errors" => match limit.strip_suffix('%').map(|percent| percent.trim().parse()) {
-            Some(Ok(percent @ 0.0..=100.0)) => Ok((Metric::FailedShare, percent / 100.0)),
-            Some(_) => Err(format!("`{limit}` is not a percentage")),
-            None => count(Metric::FailedCount),
-        },
+        "failed" | "failures" | "errors" => {
+            match limit.strip_suffix('%').map(|percent| percent.trim().parse()) {
+                Some(Ok(percent @ 0.0..=100.0)) => Ok((Metric::FailedShare, percent / 100.0)),
+                Some(_) => Err(format!("`{limit}` is not a percentage")),
+                None => count(Metric::FailedCount),
+            }
+        }
         _ => match name.strip_prefix('p').map(|percent| percent.trim_matches(['(', ')']).parse()) {
             Some(Ok(percent @ 0.0..=100.0)) => time(Metric::Percentile(percent)),
-            _ => Err(format!("`{name}` is not one of p50, p99.9 and the like, min, mean, max, failed, requests, rate")),
+            _ => Err(format!(
+                "`{name}` is not one of p50, p99.9 and the like, min, mean, max, failed, requests, rate"
+            )),
         },
     }
 }
@@ -110,7 +116,8 @@ impl FromStr for Requirement {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (step, rule) = text.rsplit_once(':').map_or((None, text), |(step, rule)| (Some(step.trim()), rule));
+        let (step, rule) =
+            text.rsplit_once(':').map_or((None, text), |(step, rule)| (Some(step.trim()), rule));
         let signs = [
             ("<=", Comparison::AtMost),
             (">=", Comparison::AtLeast),
@@ -119,11 +126,20 @@ impl FromStr for Requirement {
             (">", Comparison::Above),
             ("=", Comparison::Equal),
         ];
-        let split = signs.into_iter().find_map(|(sign, comparison)| Some((rule.split_once(sign)?, comparison)));
-        let ((name, limit), comparison) =
-            split.ok_or("expected a comparison in quotes, such as 'p95<300ms' or 'POST /orders: failed<0.1%'")?;
+        let split = signs
+            .into_iter()
+            .find_map(|(sign, comparison)| Some((rule.split_once(sign)?, comparison)));
+        let ((name, limit), comparison) = split.ok_or(
+            "expected a comparison in quotes, such as 'p95<300ms' or 'POST /orders: failed<0.1%'",
+        )?;
         let (metric, limit) = metric_and_limit(&name.trim().to_lowercase(), limit.trim())?;
-        Ok(Self { step: step.map(str::to_owned), metric, comparison, limit, text: text.trim().to_owned() })
+        Ok(Self {
+            step: step.map(str::to_owned),
+            metric,
+            comparison,
+            limit,
+            text: text.trim().to_owned(),
+        })
     }
 }
 

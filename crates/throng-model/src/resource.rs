@@ -70,7 +70,11 @@ impl Fate {
     }
 
     pub fn status(self) -> Option<u16> {
-        if let Self::Answered(status) | Self::SoftMissing(status) = self { Some(status) } else { None }
+        if let Self::Answered(status) | Self::SoftMissing(status) = self {
+            Some(status)
+        } else {
+            None
+        }
     }
 
     pub fn omission(self) -> Option<Omission> {
@@ -104,7 +108,11 @@ impl Times {
         } else if other.0 > 0 {
             self.0 = self.0.saturating_add(other.0);
             for (ours, theirs) in self.1.iter_mut().zip(other.1) {
-                *ours = Range(ours.0.saturating_add(theirs.0), ours.1.min(theirs.1), ours.2.max(theirs.2));
+                *ours = Range(
+                    ours.0.saturating_add(theirs.0),
+                    ours.1.min(theirs.1),
+                    ours.2.max(theirs.2),
+                );
             }
         }
     }
@@ -173,15 +181,20 @@ impl Resource {
 
     pub(crate) fn merge(&mut self, other: &Self, moved: impl Fn(u32) -> Option<u32>) {
         let knows_less = self.fate.omission().is_some()
-            && (other.fate != Fate::LeftOut(Omission::OtherShare) || self.fate == Fate::LeftOut(Omission::NotReached));
+            && (other.fate != Fate::LeftOut(Omission::OtherShare)
+                || self.fate == Fate::LeftOut(Omission::NotReached));
         if knows_less || (other.fate.is_broken() && !self.fate.is_broken()) {
-            (self.fate, self.size, self.media_type) = (other.fate, other.size, other.media_type.clone());
+            (self.fate, self.size, self.media_type) =
+                (other.fate, other.size, other.media_type.clone());
             self.redirects_to = other.redirects_to.and_then(&moved);
         }
         self.times.merge(&other.times);
         self.exceptions += other.exceptions;
-        let more =
-            other.linked_from.iter().filter_map(|from| moved(*from)).filter(|from| !self.linked_from.contains(from));
+        let more = other
+            .linked_from
+            .iter()
+            .filter_map(|from| moved(*from))
+            .filter(|from| !self.linked_from.contains(from));
         self.linked_from = self.linked_from.iter().copied().chain(more).collect();
         self.links = self.links.max(other.links).max(self.linked_from.len() as u32);
     }

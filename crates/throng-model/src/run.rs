@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, CaseState, Ending, Event, Failure, Finding, Outline, Site, Strain, Tally, Timeline, Verdict};
+use crate::{
+    Case, CaseState, Ending, Event, Failure, Finding, Outline, Site, Strain, Tally, Timeline,
+    Verdict,
+};
 
 /// Further kinds of failure are counted in the tally, without an example.
 const MOST_FAILURES: usize = 200;
@@ -125,7 +128,8 @@ impl Run {
     }
 
     fn keep_if_first(&mut self, failure: Failure) {
-        let known = self.failures.iter().any(|kept| kept.step == failure.step && kept.kind == failure.kind);
+        let known =
+            self.failures.iter().any(|kept| kept.step == failure.step && kept.kind == failure.kind);
         if !known && self.failures.len() < MOST_FAILURES {
             self.failures.push(failure);
         }
@@ -172,7 +176,8 @@ impl Run {
 
     /// The judge's and the engine's, errors first.
     pub fn findings(&self) -> Vec<&Finding> {
-        let mut all: Vec<_> = self.ending.iter().flat_map(|ending| &ending.findings).chain(&self.found).collect();
+        let mut all: Vec<_> =
+            self.ending.iter().flat_map(|ending| &ending.findings).chain(&self.found).collect();
         all.sort_by_key(|finding| finding.severity);
         all
     }
@@ -185,7 +190,9 @@ impl Run {
 impl Case {
     /// The id, and the server if it ran against several.
     pub fn title(&self) -> String {
-        self.server.as_ref().map_or_else(|| self.id.clone(), |server| format!("{} on {server}", self.id))
+        self.server
+            .as_ref()
+            .map_or_else(|| self.id.clone(), |server| format!("{} on {server}", self.id))
     }
 }
 

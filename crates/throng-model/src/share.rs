@@ -72,8 +72,12 @@ impl FromStr for Share {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = |(index, of): (&str, &str)| Self::new(index.parse().ok()?, of.parse::<u32>().ok()?.into());
-        text.split_once('/').and_then(numbers).ok_or("expected I/N with I below N: three shares are 0/3, 1/3 and 2/3")
+        let numbers = |(index, of): (&str, &str)| {
+            Self::new(index.parse().ok()?, of.parse::<u32>().ok()?.into())
+        };
+        text.split_once('/')
+            .and_then(numbers)
+            .ok_or("expected I/N with I below N: three shares are 0/3, 1/3 and 2/3")
     }
 }
 
@@ -92,7 +96,8 @@ mod tests {
     #[test]
     fn an_impossible_share_is_not_read() {
         let read = |text| serde_json::from_str::<Share>(text).ok();
-        let all = [r#"{"index":0,"of":0}"#, r#"{"index":5,"of":1}"#, r#"{"index":1,"of":2}"#].map(read);
+        let all =
+            [r#"{"index":0,"of":0}"#, r#"{"index":5,"of":1}"#, r#"{"index":1,"of":2}"#].map(read);
         assert_eq!(all, [None, None, Share::new(1, 2)]);
     }
 

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 /// One word of a shell command, whatever the text holds. Control characters are spelt out, so it is one line.
 pub fn shell_quote(text: &str) -> Cow<'_, str> {
-    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=:,./@%".contains(&byte)) {
+    if !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=:,./@%".contains(&byte))
+    {
         return text.into();
     }
     if !text.contains(char::is_control) {

@@ -78,7 +78,11 @@ impl Site {
 
     /// The figures, without the resources.
     pub fn brief(&self) -> Self {
-        Self { coverage: self.coverage, survey: self.survey.clone(), resources: Resources::default() }
+        Self {
+            coverage: self.coverage,
+            survey: self.survey.clone(),
+            resources: Resources::default(),
+        }
     }
 
     pub fn accept(&mut self, event: SiteEvent) {
@@ -94,7 +98,8 @@ impl Site {
 
     /// Adds a walk that ran beside this one. What they know is united by URL.
     pub fn merge(&mut self, other: Self) {
-        let mut places: HashMap<Box<str>, u32> = self.resources.iter().map(|ours| ours.url.clone()).zip(0..).collect();
+        let mut places: HashMap<Box<str>, u32> =
+            self.resources.iter().map(|ours| ours.url.clone()).zip(0..).collect();
         let mut place_of = |theirs: &Resource| {
             let add = || self.resources.push(Resource::new(&*theirs.url, theirs.external));
             *places.entry(theirs.url.clone()).or_insert_with(add)
@@ -107,7 +112,8 @@ impl Site {
         self.resources.iter().for_each(|resource| self.survey.add(resource));
         let count = |external: bool, reached_only: bool| {
             let of_kind = self.resources.iter().filter(|resource| resource.external == external);
-            of_kind.filter(|resource| !reached_only || resource.fate.omission().is_none()).count() as u64
+            of_kind.filter(|resource| !reached_only || resource.fate.omission().is_none()).count()
+                as u64
         };
         self.coverage = Coverage {
             known: count(false, false),
@@ -146,8 +152,11 @@ mod tests {
         let mut site = Site::default();
         for (index, &(page, millis)) in fetches.iter().enumerate() {
             let mut walk = Site::default();
-            let from = walk.resources.push(Resource::new(format!("/{}", fetches[index.saturating_sub(1)].0), false));
-            let mut resource = Resource { linked_from: [from].into(), ..Resource::new(format!("/{page}"), false) };
+            let from = walk
+                .resources
+                .push(Resource::new(format!("/{}", fetches[index.saturating_sub(1)].0), false));
+            let mut resource =
+                Resource { linked_from: [from].into(), ..Resource::new(format!("/{page}"), false) };
             resource.fate = Fate::Answered(if millis % 5 == 0 { 500 } else { 200 });
             resource.times.record(Duration::ZERO, Duration::from_millis(millis.into()));
             walk.resources.push(resource);

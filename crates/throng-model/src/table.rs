@@ -28,14 +28,25 @@ impl Table {
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
         let source = Source::decode(name.into(), bytes)?;
         let text = &source.text;
-        let is_json = [".json", ".jsonl", ".ndjson"].iter().any(|end| name.to_lowercase().ends_with(end))
-            || text.trim_start().strip_prefix('[').is_some_and(|list| list.trim_start().starts_with('{'));
+        let is_json =
+            [".json", ".jsonl", ".ndjson"].iter().any(|end| name.to_lowercase().ends_with(end))
+                || text
+                    .trim_start()
+                    .strip_prefix('[')
+                    .is_some_and(|list| list.trim_start().starts_with('{'));
         let table = if is_json { Self::json(text) } else { Self::csv(text) };
         let table = table.and_then(|table| {
-            if table.ends.is_empty() { Err((0, "this file has no rows of data".into())) } else { Ok(table) }
+            if table.ends.is_empty() {
+                Err((0, "this file has no rows of data".into()))
+            } else {
+                Ok(table)
+            }
         });
         table.map_err(|(at, message)| {
-            let at = at + text[text.floor_char_boundary(at)..].find(|c| c != '\r' && c != '\n').unwrap_or(0);
+            let at = at
+                + text[text.floor_char_boundary(at)..]
+                    .find(|c| c != '\r' && c != '\n')
+                    .unwrap_or(0);
             let line = source.place(at..at).line;
             // The line is not quoted, because data holds passwords.
             Diagnostic::new(Exit::Unparsable, format!("{name}:{line}: {message}"))
@@ -48,8 +59,9 @@ impl Table {
 
     pub fn row(&self, row: u64) -> impl Iterator<Item = &str> {
         let first = row as usize * self.columns.len();
-        (first..first + self.columns.len())
-            .map(|cell| &self.cells[cell.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[cell]])
+        (first..first + self.columns.len()).map(|cell| {
+            &self.cells[cell.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[cell]]
+        })
     }
 
     fn push(&mut self, cell: &str) {
@@ -68,25 +80,32 @@ impl Table {
         if rows.saturating_mul(known.len()) > MOST_JSON_CELLS {
             return Err((
                 0,
-                format!("{rows} rows with {} different keys make more than 100,000,000 cells", known.len()),
+                format!(
+                    "{rows} rows with {} different keys make more than 100,000,000 cells",
+                    known.len()
+                ),
             ));
         }
         let columns = table.columns.clone();
         each_object(text, |row| {
-            columns.iter().for_each(|key| table.push(&row.get(key).map(ToString::to_string).unwrap_or_default()));
+            columns.iter().for_each(|key| {
+                table.push(&row.get(key).map(ToString::to_string).unwrap_or_default())
+            });
         })?;
         Ok(table)
     }
 
     fn csv(text: &str) -> Result<Self, Problem> {
-        let declared = text.trim_start_matches('"').strip_prefix("sep=").and_then(|rest| rest.bytes().next());
+        let declared =
+            text.trim_start_matches('"').strip_prefix("sep=").and_then(|rest| rest.bytes().next());
         let separator = declared.unwrap_or_else(|| likeliest_separator(text));
         let filled = |row: &StringRecord| row.iter().filter(|cell| !cell.is_empty()).count();
         let rows = || records(text, separator).skip(usize::from(declared.is_some()));
         let usual = commonest(rows().take(SAMPLE).map(|row| filled(&row))).0;
         // A title above the header fills fewer cells than the rows do. So does a header that leaves an index unnamed.
-        let names_all_but_index =
-            |row: &StringRecord| row.len() == usual && row[0].is_empty() && filled(row) + 1 == usual;
+        let names_all_but_index = |row: &StringRecord| {
+            row.len() == usual && row[0].is_empty() && filled(row) + 1 == usual
+        };
         let mut rows = rows().skip_while(|row| filled(row) < usual && !names_all_but_index(row));
         let header = rows.next().unwrap_or_default();
         let named = |column: usize| header.get(column).is_some_and(|name| !name.is_empty());
@@ -99,7 +118,9 @@ impl Table {
                 let separator = char::from(separator);
                 return Err((
                     at,
-                    format!("this row has more cells than the header; quote a value that holds {separator:?}"),
+                    format!(
+                        "this row has more cells than the header; quote a value that holds {separator:?}"
+                    ),
                 ));
             }
             if row.len() < width {
@@ -115,7 +136,11 @@ impl Table {
                 .for_each(|column| table.push(row.get(column).unwrap_or("")));
         }
         if let Some(at) = total {
-            return Err((at, "the last row looks like a total; delete it, or fill all its cells if it is data".into()));
+            return Err((
+                at,
+                "the last row looks like a total; delete it, or fill all its cells if it is data"
+                    .into(),
+            ));
         }
         // The reader takes an unclosed quote to the end of the file as one cell.
         match multiline_end.filter(|at| text[*at..].matches('"').count() % 2 == 1) {
@@ -126,23 +151,31 @@ impl Table {
 }
 
 fn is_total(cell: &str) -> bool {
-    ["total", "totals", "grand total", "sum"].contains(&cell.trim_end_matches(':').to_lowercase().as_str())
+    ["total", "totals", "grand total", "sum"]
+        .contains(&cell.trim_end_matches(':').to_lowercase().as_str())
 }
 
-fn each_object(text: &str, mut take: impl FnMut(&serde_json::Map<String, serde_json::Value>)) -> Result<(), Problem> {
+fn each_object(
+    text: &str,
+    mut take: impl FnMut(&serde_json::Map<String, serde_json::Value>),
+) -> Result<(), Problem> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Value>();
     loop {
         let at = values.byte_offset();
         let Some(value) = values.next() else { return Ok(()) };
         let value = value.map_err(|error| {
-            let line_start = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            let line_start =
+                text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
             (
                 if error.is_eof() { at } else { line_start },
                 format!("this is not JSON: {}", crate::input::json_problem(&error)),
             )
         })?;
         for row in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
-            take(row.as_object().ok_or((at, r#"each row is an object, such as {"user": "ann"}"#.to_owned()))?);
+            take(
+                row.as_object()
+                    .ok_or((at, r#"each row is an object, such as {"user": "ann"}"#.to_owned()))?,
+            );
         }
     }
 }
@@ -151,7 +184,11 @@ fn each_object(text: &str, mut take: impl FnMut(&serde_json::Map<String, serde_j
 fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-    builder.from_reader(text.as_bytes()).into_records().flatten().filter(|row| !row.as_slice().is_empty())
+    builder
+        .from_reader(text.as_bytes())
+        .into_records()
+        .flatten()
+        .filter(|row| !row.as_slice().is_empty())
 }
 
 fn offset(row: &StringRecord) -> usize {
@@ -207,7 +244,11 @@ mod tests {
             "Customers\t\n\nuser\tprice\t\n ann \t1,50\t\n007\t1.50\t\n",
             "sep=;\nuser;price\nann;1,50\nuser;price\n007;1.50\n",
         ] {
-            assert_eq!(rows("a.csv", text).unwrap(), [["user", "price"], ["ann", "1,50"], ["007", "1.50"]], "{text}");
+            assert_eq!(
+                rows("a.csv", text).unwrap(),
+                [["user", "price"], ["ann", "1,50"], ["007", "1.50"]],
+                "{text}"
+            );
         }
         let lines = "\u{feff}{\"a\": 1}\r\n\r\n{\"b\": \"x\", \"a\": 2}\r\n";
         assert_eq!(rows("a.jsonl", lines).unwrap(), [["a", "b"], ["1", ""], ["2", "\"x\""]]);
@@ -215,13 +256,39 @@ mod tests {
 
     #[test]
     fn a_damaged_row_is_named() {
-        assert!(rows("a.csv", "a,b\r\n1,2\r\n3,4,5\r\n6,7").unwrap_err().starts_with("a.csv:3: this row has more"));
-        assert!(rows("a.csv", "a,b\n1,2\n3,\"4\n6,7\n").unwrap_err().starts_with("a.csv:3: a quote"));
-        assert!(rows("a.jsonl", "{\"a\":1}\n{\"a\":}\n").unwrap_err().starts_with("a.jsonl:2: this is not JSON"));
-        assert!(rows("a.csv", "a,b\n1,2\nExported today\n").unwrap_err().starts_with("a.csv:3: this row has fewer"));
-        assert!(rows("a.csv", "a,b,c\nx,2,y\nTotal,2,\n").unwrap_err().starts_with("a.csv:3: the last row"));
-        assert!(rows("a.jsonl", "# users\n{\"a\":1}\n").unwrap_err().starts_with("a.jsonl:1: this is not JSON"));
-        assert!(rows("a.json", "[\n{\"a\":1},\n]").unwrap_err().starts_with("a.json:3: this is not JSON"));
+        assert!(
+            rows("a.csv", "a,b\r\n1,2\r\n3,4,5\r\n6,7")
+                .unwrap_err()
+                .starts_with("a.csv:3: this row has more")
+        );
+        assert!(
+            rows("a.csv", "a,b\n1,2\n3,\"4\n6,7\n").unwrap_err().starts_with("a.csv:3: a quote")
+        );
+        assert!(
+            rows("a.jsonl", "{\"a\":1}\n{\"a\":}\n")
+                .unwrap_err()
+                .starts_with("a.jsonl:2: this is not JSON")
+        );
+        assert!(
+            rows("a.csv", "a,b\n1,2\nExported today\n")
+                .unwrap_err()
+                .starts_with("a.csv:3: this row has fewer")
+        );
+        assert!(
+            rows("a.csv", "a,b,c\nx,2,y\nTotal,2,\n")
+                .unwrap_err()
+                .starts_with("a.csv:3: the last row")
+        );
+        assert!(
+            rows("a.jsonl", "# users\n{\"a\":1}\n")
+                .unwrap_err()
+                .starts_with("a.jsonl:1: this is not JSON")
+        );
+        assert!(
+            rows("a.json", "[\n{\"a\":1},\n]")
+                .unwrap_err()
+                .starts_with("a.json:3: this is not JSON")
+        );
         assert!(rows("a.csv", "a,b\n").unwrap_err().contains("no rows"));
     }
 

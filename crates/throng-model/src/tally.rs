@@ -20,7 +20,10 @@ pub struct Spread {
 impl Spread {
     /// Returns the microseconds that were recorded.
     pub fn record(&mut self, duration: Duration) -> u64 {
-        let micros = duration.as_secs().saturating_mul(1_000_000).saturating_add(duration.subsec_micros().into());
+        let micros = duration
+            .as_secs()
+            .saturating_mul(1_000_000)
+            .saturating_add(duration.subsec_micros().into());
         self.merge(&Self { count: 1, sum_us: micros, min_us: micros, max_us: micros });
         micros
     }
@@ -63,7 +66,8 @@ pub struct Phases {
 
 impl Phases {
     pub fn record(&mut self, timings: &Timings) {
-        let download = timings.first_byte.map(|first_byte| timings.total().saturating_sub(first_byte));
+        let download =
+            timings.first_byte.map(|first_byte| timings.total().saturating_sub(first_byte));
         let durations = [timings.dns, timings.connect, timings.tls, timings.first_byte, download];
         for (spread, duration) in self.each_mut().into_iter().zip(durations) {
             if let Some(duration) = duration {
@@ -73,7 +77,10 @@ impl Phases {
     }
 
     pub fn merge(&mut self, mut other: Self) {
-        self.each_mut().into_iter().zip(other.each_mut()).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.each_mut()
+            .into_iter()
+            .zip(other.each_mut())
+            .for_each(|(ours, theirs)| ours.merge(theirs));
     }
 
     fn each_mut(&mut self) -> [&mut Spread; 5] {
@@ -154,12 +161,16 @@ impl Tally {
     /// All requests as one step.
     pub fn total(&self) -> StepTally {
         let mut total = StepTally::default();
-        self.steps.values().filter(|step| step.kind == StepKind::Request).for_each(|step| total.merge(step));
+        self.steps
+            .values()
+            .filter(|step| step.kind == StepKind::Request)
+            .for_each(|step| total.merge(step));
         total
     }
 
     pub fn in_order(&self) -> Vec<(&str, &StepTally)> {
-        let mut steps: Vec<_> = self.steps.iter().map(|(name, step)| (name.as_str(), step)).collect();
+        let mut steps: Vec<_> =
+            self.steps.iter().map(|(name, step)| (name.as_str(), step)).collect();
         steps.sort_by_key(|(_, step)| step.order);
         steps
     }

@@ -93,10 +93,14 @@ impl Timeline {
         self.moments.iter().map(Moment::unpack)
     }
 
-    fn place<'a>(&mut self, named: impl Iterator<Item = (&'a String, StepMoment)>) -> Vec<StepMoment> {
+    fn place<'a>(
+        &mut self,
+        named: impl Iterator<Item = (&'a String, StepMoment)>,
+    ) -> Vec<StepMoment> {
         let mut placed = Vec::new();
         for (name, step) in named {
-            let index = self.steps.iter().position(|known| known == name).unwrap_or(self.steps.len());
+            let index =
+                self.steps.iter().position(|known| known == name).unwrap_or(self.steps.len());
             if index < MOST_STEPS {
                 self.steps.extend((index == self.steps.len()).then(|| name.clone()));
                 placed.resize(self.steps.len(), StepMoment::default());
@@ -113,7 +117,9 @@ impl Timeline {
 
     fn push(&mut self, mut moment: Moment) {
         let last = self.moments().next_back();
-        if let Some(mut last) = last.filter(|last| self.slot(last) >= self.slot(&moment) || moment.length < SHORTEST) {
+        if let Some(mut last) =
+            last.filter(|last| self.slot(last) >= self.slot(&moment) || moment.length < SHORTEST)
+        {
             self.moments.pop();
             last.absorb(&moment);
             moment = last;
@@ -159,8 +165,10 @@ impl Moment {
     /// This order is stored, so it cannot change.
     fn pack(&self) -> Packed {
         let times = [self.start, self.length].map(|time| time.as_micros() as u64);
-        let counts = [self.users, self.requests, self.failed, self.bytes_received, self.steps.len() as u64];
-        let steps = self.steps.iter().flat_map(|step| [step.requests, step.failed, step.latency_sum_us]);
+        let counts =
+            [self.users, self.requests, self.failed, self.bytes_received, self.steps.len() as u64];
+        let steps =
+            self.steps.iter().flat_map(|step| [step.requests, step.failed, step.latency_sum_us]);
         Packed::of(times.into_iter().chain(counts).chain(steps).chain(self.latency.numbers()))
     }
 
@@ -203,7 +211,8 @@ impl Packed {
     }
 
     fn numbers(&self) -> impl Iterator<Item = u64> {
-        let number = |bytes: &[u8]| bytes.iter().rfold(0, |high, byte| high << 7 | u64::from(byte & 0x7f));
+        let number =
+            |bytes: &[u8]| bytes.iter().rfold(0, |high, byte| high << 7 | u64::from(byte & 0x7f));
         self.0.split_inclusive(|byte| *byte < 0x80).map(number)
     }
 }
@@ -244,7 +253,9 @@ mod tests {
     fn a_long_run_keeps_every_request_in_at_most_two_thousand_equal_moments() {
         let long = timeline("a", 8400);
         assert_eq!(long.moments().len(), 1050);
-        assert!(long.moments().all(|moment| moment.length.as_secs() == 8 && moment.requests == 8 && moment.users == 2));
+        assert!(long.moments().all(|moment| moment.length.as_secs() == 8
+            && moment.requests == 8
+            && moment.users == 2));
     }
 
     #[test]
@@ -252,7 +263,10 @@ mod tests {
         let mut merged = timeline("a", 10);
         merged.merge(timeline("b", 2100));
         let first = merged.moments().next().unwrap();
-        assert_eq!((first.users, first.requests, first.length.as_secs(), merged.moments().len()), (4, 4, 2, 1050));
+        assert_eq!(
+            (first.users, first.requests, first.length.as_secs(), merged.moments().len()),
+            (4, 4, 2, 1050)
+        );
     }
 
     proptest! {

@@ -6,7 +6,8 @@ use std::time::Duration;
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
 fn split_number(text: &str) -> Option<(f64, &str)> {
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != '_').unwrap_or(text.len());
+    let end =
+        text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != '_').unwrap_or(text.len());
     Some((text[..end].replace('_', "").parse().ok()?, text[end..].trim_start()))
 }
 
@@ -29,16 +30,22 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         let (mut rest, mut seconds) = (lower.as_str(), 0.0);
         loop {
             let (number, after) = split_number(rest)?;
-            let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
-            seconds += if number == 0.0 && unit.is_empty() { 0.0 } else { number * seconds_in(unit)? };
+            let (unit, after) =
+                after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+            seconds +=
+                if number == 0.0 && unit.is_empty() { 0.0 } else { number * seconds_in(unit)? };
             rest = after.trim_start();
             if rest.is_empty() {
                 return Some(seconds);
             }
         }
     };
-    let seconds = seconds().ok_or("expected a time with its unit, such as 250ms, 30s, 5m or 1h30m")?;
-    Duration::try_from_secs_f64(seconds).ok().filter(|time| *time <= LONGEST).ok_or_else(|| "longer than a year".into())
+    let seconds =
+        seconds().ok_or("expected a time with its unit, such as 250ms, 30s, 5m or 1h30m")?;
+    Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|time| *time <= LONGEST)
+        .ok_or_else(|| "longer than a year".into())
 }
 
 /// `500`, `500/s`, `10k/s` or `90/m`, as a number a second.
@@ -58,7 +65,9 @@ pub fn parse_rate(text: &str) -> Result<f64, String> {
 pub fn parse_size(text: &str) -> Result<u64, String> {
     let lower = text.trim().to_lowercase();
     let bytes = split_number(&lower).and_then(|(number, unit)| {
-        let power = ["", "k", "m", "g", "t"].iter().position(|prefix| *prefix == unit.trim_end_matches(['i', 'b']))?;
+        let power = ["", "k", "m", "g", "t"]
+            .iter()
+            .position(|prefix| *prefix == unit.trim_end_matches(['i', 'b']))?;
         Some((number * 1024f64.powi(power as i32)) as u64)
     });
     bytes.ok_or_else(|| "expected a size such as 4096, 64KB or 10MB".into())
@@ -74,7 +83,8 @@ pub fn show_number(number: f64) -> String {
 /// A form that [`parse_duration`] reads back.
 pub fn show_duration(duration: Duration) -> String {
     let whole = duration.as_secs();
-    let part = |count: u64, unit: &str| if count == 0 { String::new() } else { format!("{count}{unit}") };
+    let part =
+        |count: u64, unit: &str| if count == 0 { String::new() } else { format!("{count}{unit}") };
     match whole {
         0 => format!("{}ms", show_number(duration.as_secs_f64() * 1e3)),
         1..120 => format!("{}s", show_number(duration.as_secs_f64())),
@@ -90,7 +100,11 @@ pub fn show_size(bytes: u64) -> String {
 
 /// With commas between thousands.
 pub fn show_count(count: u64) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", show_count(count / 1000), count % 1000) }
+    if count < 1000 {
+        count.to_string()
+    } else {
+        format!("{},{:03}", show_count(count / 1000), count % 1000)
+    }
 }
 
 #[cfg(test)]

@@ -31,7 +31,17 @@ impl Walk {
     /// Of one origin, with every guard on.
     pub fn new(start: Url, policy: Policy) -> Self {
         let (origins, include, exclude, allow) = Default::default();
-        Self { start, origins, include, exclude, allow, obey_robots: true, allow_private: false, login: None, policy }
+        Self {
+            start,
+            origins,
+            include,
+            exclude,
+            allow,
+            obey_robots: true,
+            allow_private: false,
+            login: None,
+            policy,
+        }
     }
 }
 

@@ -20,7 +20,8 @@ pub fn headline(run: &Run) -> String {
 }
 
 pub fn progress(coverage: &AppCoverage) -> String {
-    let (states, applied) = (counted(coverage.states, "state"), counted(coverage.applied(), "interruption"));
+    let (states, applied) =
+        (counted(coverage.states, "state"), counted(coverage.applied(), "interruption"));
     format!("{states}, {applied}, {}", counted(coverage.events, "event"))
 }
 
@@ -29,7 +30,9 @@ pub fn share(part: u64, whole: u64) -> String {
 }
 
 pub fn places(coverage: &AppCoverage) -> String {
-    coverage.declared_places.map_or_else(|| show_count(coverage.places), |all| share(coverage.places, all))
+    coverage
+        .declared_places
+        .map_or_else(|| show_count(coverage.places), |all| share(coverage.places, all))
 }
 
 /// The figures under [`INTERRUPTION_COLUMNS`].

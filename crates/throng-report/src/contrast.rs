@@ -41,11 +41,14 @@ pub fn title(contrast: &Contrast) -> String {
 pub fn changes(step: &StepContrast) -> [Change; 5] {
     let change = |unit: Unit, figure: fn(Figures) -> f64| {
         let [before, after] = [step.before, step.after].map(|figures| figures.map(figure));
-        let ratio = before.filter(|before| *before > 0.0).zip(after).map(|(before, after)| after / before);
+        let ratio =
+            before.filter(|before| *before > 0.0).zip(after).map(|(before, after)| after / before);
         // A change in a percentage is clearer as the two percentages.
-        let percent =
-            ratio.filter(|_| unit != Unit::Share).map(|ratio| format!("{:+.0}%", (ratio * 100.0).round() - 100.0));
-        let [before, after] = [before, after].map(|value| value.map_or("–".to_owned(), |value| unit.show(value)));
+        let percent = ratio
+            .filter(|_| unit != Unit::Share)
+            .map(|ratio| format!("{:+.0}%", (ratio * 100.0).round() - 100.0));
+        let [before, after] =
+            [before, after].map(|value| value.map_or("–".to_owned(), |value| unit.show(value)));
         Change { before, after, ratio, percent: percent.unwrap_or_default() }
     };
     [

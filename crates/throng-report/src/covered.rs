@@ -15,7 +15,9 @@ const COLOURS: [&str; 4] = ["blue", "green", "amber", "violet"];
 const SHOWN_TREND: usize = 5;
 
 fn each(run: &Run) -> impl Iterator<Item = (&Covered, &Measure)> {
-    run.covered.iter().flat_map(|covered| covered.measures.iter().map(move |measure| (covered, measure)))
+    run.covered
+        .iter()
+        .flat_map(|covered| covered.measures.iter().map(move |measure| (covered, measure)))
 }
 
 /// In points, since the run before.
@@ -24,8 +26,9 @@ fn change(measure: &Measure) -> Option<f64> {
 }
 
 fn shown_change(measure: &Measure) -> String {
-    change(measure)
-        .map_or(String::new(), |points| if points.abs() < 0.05 { "same".into() } else { format!("{points:+.1}") })
+    change(measure).map_or(String::new(), |points| {
+        if points.abs() < 0.05 { "same".into() } else { format!("{points:+.1}") }
+    })
 }
 
 pub(crate) fn terminal(run: &Run) -> String {
@@ -33,7 +36,8 @@ pub(crate) fn terminal(run: &Run) -> String {
     let headings = ["Coverage", "", "Covered", "Of", "Share", "Change", "Earlier runs"];
     let mut table = Table::new(&headings[..if has_trend { 7 } else { 5 }], 2);
     for (covered, measure) in each(run) {
-        let subject = if std::ptr::eq(measure, &covered.measures[0]) { &covered.subject } else { "" };
+        let subject =
+            if std::ptr::eq(measure, &covered.measures[0]) { &covered.subject } else { "" };
         let tone = change(measure)
             .filter(|points| points.abs() >= 0.05)
             .map_or(DIM, |points| if points < 0.0 { BAD } else { GOOD });
@@ -86,7 +90,12 @@ pub(crate) fn html(run: &Run) -> Option<Markup> {
 }
 
 fn chart(covered: &Covered) -> Option<Chart> {
-    let earlier = covered.measures.iter().map(|measure| measure.trend.len()).max().filter(|runs| *runs > 0)?;
+    let earlier = covered
+        .measures
+        .iter()
+        .map(|measure| measure.trend.len())
+        .max()
+        .filter(|runs| *runs > 0)?;
     let mark = |index: usize| Mark {
         at: (index as f64 + 0.5) / (earlier + 1) as f64,
         label: if index == earlier {
@@ -96,10 +105,26 @@ fn chart(covered: &Covered) -> Option<Chart> {
         },
     };
     let series = |(measure, colour): (&Measure, &'static str)| {
-        let names = ["operations", "successes", "statuses", "faults", "fields", "lines", "branches", "functions"];
-        let shares = measure.trend.iter().copied().chain([measure.share()]).map(|share| Some(share * 100.0));
-        let values = std::iter::repeat_n(None, earlier - measure.trend.len()).chain(shares).collect();
-        Some(Series { name: names.into_iter().find(|name| *name == measure.name)?, colour, shape: Shape::Line, values })
+        let names = [
+            "operations",
+            "successes",
+            "statuses",
+            "faults",
+            "fields",
+            "lines",
+            "branches",
+            "functions",
+        ];
+        let shares =
+            measure.trend.iter().copied().chain([measure.share()]).map(|share| Some(share * 100.0));
+        let values =
+            std::iter::repeat_n(None, earlier - measure.trend.len()).chain(shares).collect();
+        Some(Series {
+            name: names.into_iter().find(|name| *name == measure.name)?,
+            colour,
+            shape: Shape::Line,
+            values,
+        })
     };
     Some(Chart {
         title: format!("{}: per cent covered, by run", text::line(&covered.subject)),

@@ -6,7 +6,8 @@ use throng_model::crowd::{Crowd, Fetch, Group, Summary, Witness};
 use crate::json::millis;
 
 pub fn crowd(crowd: &Crowd) -> Value {
-    let groups = |key: fn(&Witness) -> &String| crowd.by(key).into_iter().map(group).collect::<Vec<_>>();
+    let groups =
+        |key: fn(&Witness) -> &String| crowd.by(key).into_iter().map(group).collect::<Vec<_>>();
     let fetch = |fetch: &Fetch| {
         let node = crowd.nodes.get(fetch.node as usize)?;
         Some(json!({

@@ -14,8 +14,13 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         json!({"id": id, "title": case.title(), "startedDateTime": format!("{started:.3}"), "pageTimings": {}})
     });
     let creator = json!({"name": "throng", "version": env!("CARGO_PKG_VERSION")});
-    write!(out, r#"{{"log":{{"version":"1.2","creator":{creator},"pages":{},"entries":["#, Value::from_iter(pages))?;
-    let entries = ran().flat_map(|(case, number)| case.traces.iter().map(move |trace| entry(trace, number)));
+    write!(
+        out,
+        r#"{{"log":{{"version":"1.2","creator":{creator},"pages":{},"entries":["#,
+        Value::from_iter(pages)
+    )?;
+    let entries =
+        ran().flat_map(|(case, number)| case.traces.iter().map(move |trace| entry(trace, number)));
     for (index, entry) in entries.enumerate() {
         write!(out, "{}\n{entry}", if index == 0 { "" } else { "," })?;
     }
@@ -24,18 +29,31 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
 
 pub fn write_curl(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let commands = run.cases.iter().flat_map(|case| &case.traces).map(|trace| &trace.curl);
-    commands.filter(|command| !command.is_empty()).try_for_each(|command| writeln!(out, "{}", text::line(command)))
+    commands
+        .filter(|command| !command.is_empty())
+        .try_for_each(|command| writeln!(out, "{}", text::line(command)))
 }
 
 fn entry(trace: &Trace, page: usize) -> Value {
-    let unanswered =
-        TracedReply { version: Default::default(), status: 0, headers: Vec::new(), body: String::new(), body_size: 0 };
+    let unanswered = TracedReply {
+        version: Default::default(),
+        status: 0,
+        headers: Vec::new(),
+        body: String::new(),
+        body_size: 0,
+    };
     let reply = trace.reply.as_ref().unwrap_or(&unanswered);
     let query = trace.url.split_once('?').map_or("", |(_, query)| query);
     let cookies = |header: Option<&str>| {
-        pairs(header.into_iter().flat_map(|all| all.split(';')).filter_map(|cookie| cookie.trim().split_once('=')))
+        pairs(
+            header
+                .into_iter()
+                .flat_map(|all| all.split(';'))
+                .filter_map(|cookie| cookie.trim().split_once('=')),
+        )
     };
-    let set_cookies = named(&reply.headers, "Set-Cookie").filter_map(|line| line.split(';').next()?.split_once('='));
+    let set_cookies = named(&reply.headers, "Set-Cookie")
+        .filter_map(|line| line.split(';').next()?.split_once('='));
     let media_type = |headers| named(headers, "Content-Type").next().unwrap_or_default();
     let mut entry = json!({
         "pageref": format!("test-{page}"),
@@ -60,7 +78,8 @@ fn entry(trace: &Trace, page: usize) -> Value {
         "timings": timings(trace),
     });
     if !trace.body.is_empty() {
-        entry["request"]["postData"] = json!({"mimeType": media_type(&trace.headers), "text": trace.body});
+        entry["request"]["postData"] =
+            json!({"mimeType": media_type(&trace.headers), "text": trace.body});
     }
     if let Err(fault) = &trace.reply {
         entry["response"]["_error"] = fault.to_string().into();
@@ -72,8 +91,13 @@ fn entry(trace: &Trace, page: usize) -> Value {
 fn timings(trace: &Trace) -> Value {
     let phases = &trace.phases;
     let milliseconds = |micros: u64| micros as f64 / 1e3;
-    let if_any = |phase: Spread, more: u64| if phase.count == 0 { -1.0 } else { milliseconds(phase.sum_us + more) };
-    let others: u64 = [phases.dns, phases.connect, phases.tls, phases.download].iter().map(|phase| phase.sum_us).sum();
+    let if_any = |phase: Spread, more: u64| {
+        if phase.count == 0 { -1.0 } else { milliseconds(phase.sum_us + more) }
+    };
+    let others: u64 = [phases.dns, phases.connect, phases.tls, phases.download]
+        .iter()
+        .map(|phase| phase.sum_us)
+        .sum();
     json!({
         "dns": if_any(phases.dns, 0),
         "connect": if_any(phases.connect, phases.tls.sum_us),
@@ -85,7 +109,10 @@ fn timings(trace: &Trace) -> Value {
 }
 
 fn named<'a>(headers: &'a [(String, String)], wanted: &'a str) -> impl Iterator<Item = &'a str> {
-    headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.as_str())
+    headers
+        .iter()
+        .filter(|(name, _)| name.eq_ignore_ascii_case(wanted))
+        .map(|(_, value)| value.as_str())
 }
 
 fn pairs(pairs: impl Iterator<Item = (impl Into<Value>, impl Into<Value>)>) -> Value {

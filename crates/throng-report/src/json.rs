@@ -8,8 +8,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 use throng_judge::{Measured, measure};
 use throng_model::{
-    Case, CaseState, Command, Contrast, Failure, Figures, Finding, Moment, Outline, Run, Spread, StepTally, Trace,
-    Verdict,
+    Case, CaseState, Command, Contrast, Failure, Figures, Finding, Moment, Outline, Run, Spread,
+    StepTally, Trace, Verdict,
 };
 
 use crate::{site_json, text};
@@ -119,7 +119,9 @@ fn spread(spread: &Spread) -> Value {
 
 fn latency(histogram: &throng_model::Histogram) -> Value {
     let mut latency = spread(histogram.spread());
-    for (name, percent) in [("p50", 50.0), ("p90", 90.0), ("p95", 95.0), ("p99", 99.0), ("p999", 99.9)] {
+    for (name, percent) in
+        [("p50", 50.0), ("p90", 90.0), ("p95", 95.0), ("p99", 99.0), ("p999", 99.9)]
+    {
         latency[name] = millis(histogram.percentile(percent)).into();
     }
     latency

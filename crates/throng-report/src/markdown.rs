@@ -21,24 +21,39 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         Verdict::Failed => "❌ Failed",
         Verdict::Incomplete => "⚠️ Incomplete",
     };
-    writeln!(out, "### {verdict}: throng {} {}\n", outline.command.as_str(), escape(&outline.test))?;
-    let facts = [text::headline(run), text::setting(&run.outline), text::commit(outline).to_owned()];
+    writeln!(
+        out,
+        "### {verdict}: throng {} {}\n",
+        outline.command.as_str(),
+        escape(&outline.test)
+    )?;
+    let facts =
+        [text::headline(run), text::setting(&run.outline), text::commit(outline).to_owned()];
     writeln!(
         out,
         "{}\n",
-        facts.iter().filter(|fact| !fact.is_empty()).map(|fact| escape(fact)).collect::<Vec<_>>().join(" · ")
+        facts
+            .iter()
+            .filter(|fact| !fact.is_empty())
+            .map(|fact| escape(fact))
+            .collect::<Vec<_>>()
+            .join(" · ")
     )?;
     reasons(run, out)?;
     if outline.command == Command::Run {
         let troubled = run.cases.iter().filter(|case| case.state.as_str() != "passed");
-        let rows =
-            troubled.map(|case| vec![case.title(), case.state.as_str().to_owned(), show_duration(case.duration)]);
+        let rows = troubled.map(|case| {
+            vec![case.title(), case.state.as_str().to_owned(), show_duration(case.duration)]
+        });
         return table(&["Test", "Result", "Time"], rows.collect(), out);
     }
     let steps = run.tally.in_order().into_iter().filter(|(_, step)| step.requests > 0);
     let mut rows: Vec<_> = steps.map(|(name, step)| text::step_cells(run, name, step)).collect();
     if rows.len() > 1 {
-        rows.insert(rows.len().min(MOST_ROWS - 1), text::step_cells(run, "All requests", &run.tally.total()));
+        rows.insert(
+            rows.len().min(MOST_ROWS - 1),
+            text::step_cells(run, "All requests", &run.tally.total()),
+        );
     }
     table(&STEP_COLUMNS, rows, out)?;
     if let Some(contrast) = contrast::of(run) {
@@ -62,20 +77,32 @@ fn reasons(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             Severity::Warning => "⚠️",
             Severity::Info => "ℹ️",
         };
-        let subject = text::subject(run, finding).map(|subject| format!("**{}** ", escape(subject.trim())));
+        let subject =
+            text::subject(run, finding).map(|subject| format!("**{}** ", escape(subject.trim())));
         writeln!(
             out,
             "- {mark} {}{}{}",
             subject.unwrap_or_default(),
             escape(finding.message.lines().next().unwrap_or_default()),
-            site::sequel(run, finding).map(|more| format!(" ({})", escape(&more))).unwrap_or_default()
+            site::sequel(run, finding)
+                .map(|more| format!(" ({})", escape(&more)))
+                .unwrap_or_default()
         )?;
     }
     if findings.len() > MOST_ROWS {
         writeln!(out, "- and {} more", findings.len() - MOST_ROWS)?;
     }
-    for met in measure(run).iter().filter(|measured| measured.holds() && !measured.by_default).take(MOST_ROWS) {
-        writeln!(out, "- ✅ **{}** met: it was {}", escape(&met.title()), escape(&met.shown_value()))?;
+    for met in measure(run)
+        .iter()
+        .filter(|measured| measured.holds() && !measured.by_default)
+        .take(MOST_ROWS)
+    {
+        writeln!(
+            out,
+            "- ✅ **{}** met: it was {}",
+            escape(&met.title()),
+            escape(&met.shown_value())
+        )?;
     }
     writeln!(out)
 }
@@ -86,7 +113,11 @@ fn table(headings: &[&str], rows: Vec<Vec<String>>, out: &mut dyn Write) -> io::
     }
     writeln!(out, "| {} |\n|:--|{}", headings.join(" | "), "--:|".repeat(headings.len() - 1))?;
     for row in rows.iter().take(MOST_ROWS) {
-        writeln!(out, "| {} |", row.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))?;
+        writeln!(
+            out,
+            "| {} |",
+            row.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | ")
+        )?;
     }
     if rows.len() > MOST_ROWS {
         writeln!(out, "| and {} more |", rows.len() - MOST_ROWS)?;
@@ -105,6 +136,7 @@ fn escape(text: &str) -> String {
         '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => format!("\\{c}"),
         _ => c.to_string(),
     };
-    let escaped: String = text::line(&text::shorten(text, LONGEST_TEXT)).chars().map(escape).collect();
+    let escaped: String =
+        text::line(&text::shorten(text, LONGEST_TEXT)).chars().map(escape).collect();
     escaped.replace("://", "&#8288;://").replace("www.", "www&#8288;.")
 }

@@ -51,12 +51,16 @@ pub fn short<'a>(run: &Run, url: &'a str) -> &'a str {
 pub fn sequel(run: &Run, finding: &Finding) -> Option<String> {
     let listed = |opening: &str, list: &str, count: &str| {
         let urls = finding.evidence.get(list)?.as_array().filter(|urls| !urls.is_empty())?;
-        let named =
-            urls.iter().filter_map(Value::as_str).take(MOST_NAMED).map(|url| text::shorten(short(run, url), 100));
+        let named = urls
+            .iter()
+            .filter_map(Value::as_str)
+            .take(MOST_NAMED)
+            .map(|url| text::shorten(short(run, url), 100));
         let named: Vec<_> = named.collect();
         let more = finding.evidence.get(count)?.as_u64()?.saturating_sub(named.len() as u64);
         let rest = if more > 0 { format!(" and {} more", show_count(more)) } else { String::new() };
         Some(format!("{opening}{}{rest}", named.join(", ")))
     };
-    listed("linked from ", "linked_from", "linked_from_count").or_else(|| listed("", "urls", "count"))
+    listed("linked from ", "linked_from", "linked_from_count")
+        .or_else(|| listed("", "urls", "count"))
 }

@@ -16,11 +16,18 @@ pub struct Statistic {
 
 fn cells(counts: CaseCounts) -> [String; 5] {
     let success = if counts.ran > 0 { percent(counts.success()) } else { String::new() };
-    [show_count(counts.cases), percent(counts.validity()), show_count(counts.retired), show_count(counts.ran), success]
+    [
+        show_count(counts.cases),
+        percent(counts.validity()),
+        show_count(counts.retired),
+        show_count(counts.ran),
+        success,
+    ]
 }
 
 pub fn headline(smoke: &Smoke) -> String {
-    let (total, worse) = (smoke.total(), smoke.interfaces.iter().filter(|interface| interface.is_worse).count());
+    let (total, worse) =
+        (smoke.total(), smoke.interfaces.iter().filter(|interface| interface.is_worse).count());
     let [cases, valid, _, ran, _] = cells(total);
     format!(
         "{worse} of {} interfaces got worse; {} of {ran} cases succeeded; {valid} of all {cases} are valid",
@@ -30,28 +37,31 @@ pub fn headline(smoke: &Smoke) -> String {
 }
 
 pub fn statistics(smoke: &Smoke) -> [Statistic; 4] {
-    let interfaces = smoke.interfaces.iter().filter(|own| own.counts.ran > 0 || own.counts.retired > 0).map(|own| {
-        let changes = [
-            own.baseline_success.map(percent),
-            Some(show_duration(own.median)),
-            own.baseline_median.map(show_duration),
-        ];
-        let state = if own.is_worse {
-            "worse"
-        } else if own.is_first {
-            "first run"
-        } else {
-            ""
-        };
-        (
-            own.is_worse,
-            [own.name.clone(), state.into()]
-                .into_iter()
-                .chain(cells(own.counts))
-                .chain(changes.map(Option::unwrap_or_default))
-                .collect(),
-        )
-    });
+    let interfaces =
+        smoke.interfaces.iter().filter(|own| own.counts.ran > 0 || own.counts.retired > 0).map(
+            |own| {
+                let changes = [
+                    own.baseline_success.map(percent),
+                    Some(show_duration(own.median)),
+                    own.baseline_median.map(show_duration),
+                ];
+                let state = if own.is_worse {
+                    "worse"
+                } else if own.is_first {
+                    "first run"
+                } else {
+                    ""
+                };
+                (
+                    own.is_worse,
+                    [own.name.clone(), state.into()]
+                        .into_iter()
+                        .chain(cells(own.counts))
+                        .chain(changes.map(Option::unwrap_or_default))
+                        .collect(),
+                )
+            },
+        );
     let applications = smoke.applications().into_iter().map(|(name, counts, worse)| {
         (worse > 0, [name.to_owned(), show_count(worse)].into_iter().chain(cells(counts)).collect())
     });
@@ -94,7 +104,15 @@ pub fn statistics(smoke: &Smoke) -> [Statistic; 4] {
         },
         Statistic {
             title: "By application",
-            headings: &["Application", ">Worse", ">Cases", ">Valid", ">Retired", ">Ran", ">Success"],
+            headings: &[
+                "Application",
+                ">Worse",
+                ">Cases",
+                ">Valid",
+                ">Retired",
+                ">Ran",
+                ">Success",
+            ],
             rows: applications.collect(),
         },
         Statistic {
@@ -102,7 +120,11 @@ pub fn statistics(smoke: &Smoke) -> [Statistic; 4] {
             headings: &["Error", "Cause", ">Cases", ">Newly", ">Interfaces"],
             rows: errors.collect(),
         },
-        Statistic { title: "By day", headings: &["Day", ">Runs", ">Ran", ">Success"], rows: days.rev().collect() },
+        Statistic {
+            title: "By day",
+            headings: &["Day", ">Runs", ">Ran", ">Success"],
+            rows: days.rev().collect(),
+        },
     ]
 }
 

@@ -10,7 +10,8 @@ use throng_model::{Command, Finding, Outline, Phases, Run, Share, Spread, StepTa
 
 /// Moves the cursor, or reorders the text around it.
 fn is_unsafe(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    c.is_control()
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
 fn spell_out(text: &str, is_spelt: impl Fn(char) -> bool) -> Cow<'_, str> {
@@ -41,7 +42,9 @@ pub fn block(text: &str) -> String {
 /// At most `most` characters.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most.saturating_sub(1)) {
-        Some((end, last)) if end + last.len_utf8() < text.len() => format!("{}…", &text[..end]).into(),
+        Some((end, last)) if end + last.len_utf8() < text.len() => {
+            format!("{}…", &text[..end]).into()
+        }
         _ => text.into(),
     }
 }
@@ -83,7 +86,14 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn rate(per_second: f64) -> String {
-    format!("{}/s", if per_second < 1000.0 { show_number(per_second) } else { show_count(per_second.round() as u64) })
+    format!(
+        "{}/s",
+        if per_second < 1000.0 {
+            show_number(per_second)
+        } else {
+            show_count(per_second.round() as u64)
+        }
+    )
 }
 
 /// `0`, or `3 (0.25%)`.
@@ -95,19 +105,32 @@ pub fn failures(step: &StepTally) -> String {
     }
 }
 
-pub const STEP_COLUMNS: [&str; 8] = ["Step", "Requests", "Rate", "Failed", "p50", "p95", "p99", "Max"];
+pub const STEP_COLUMNS: [&str; 8] =
+    ["Step", "Requests", "Rate", "Failed", "p50", "p95", "p99", "Max"];
 
 /// The cells under [`STEP_COLUMNS`].
 pub fn step_cells(run: &Run, name: &str, step: &StepTally) -> Vec<String> {
-    let counts = [name.to_owned(), show_count(step.requests), rate(run.per_second(step.requests)), failures(step)];
-    let times = [50.0, 95.0, 99.0, 100.0].map(|percent| show_duration(step.latency.percentile(percent)));
+    let counts = [
+        name.to_owned(),
+        show_count(step.requests),
+        rate(run.per_second(step.requests)),
+        failures(step),
+    ];
+    let times =
+        [50.0, 95.0, 99.0, 100.0].map(|percent| show_duration(step.latency.percentile(percent)));
     counts.into_iter().chain(times).collect()
 }
 
 /// The phases that any request went through.
 pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, Spread)> + use<> {
     let Phases { dns, connect, tls, first_byte, download } = *phases;
-    let all = [("DNS", dns), ("connect", connect), ("TLS", tls), ("first byte", first_byte), ("download", download)];
+    let all = [
+        ("DNS", dns),
+        ("connect", connect),
+        ("TLS", tls),
+        ("first byte", first_byte),
+        ("download", download),
+    ];
     all.into_iter().filter(|(_, spread)| spread.count > 0)
 }
 
@@ -117,7 +140,8 @@ pub fn headline(run: &Run) -> String {
         return crate::smoke::headline(smoke);
     }
     let total = run.tally.total();
-    let requests = format!("{} in {}", counted(total.requests, "request"), show_duration(run.elapsed));
+    let requests =
+        format!("{} in {}", counted(total.requests, "request"), show_duration(run.elapsed));
     match run.outline.command {
         Command::Run => format!("{} ({requests})", case_counts(run)),
         Command::Explore | Command::Diff => crate::app::headline(run),
@@ -128,25 +152,32 @@ pub fn headline(run: &Run) -> String {
 
 /// `12 tests: 10 passed, 1 failed, 1 skipped`
 fn case_counts(run: &Run) -> String {
-    let counts = ["passed", "flaky", "failed", "error", "skipped"].into_iter().filter_map(|state| {
-        let count = run.cases.iter().filter(|case| case.state.as_str() == state).count() as u64;
-        let shown = if state == "error" { counted(count, state) } else { format!("{} {state}", show_count(count)) };
-        (count > 0).then_some(shown)
-    });
+    let counts =
+        ["passed", "flaky", "failed", "error", "skipped"].into_iter().filter_map(|state| {
+            let count = run.cases.iter().filter(|case| case.state.as_str() == state).count() as u64;
+            let shown = if state == "error" {
+                counted(count, state)
+            } else {
+                format!("{} {state}", show_count(count))
+            };
+            (count > 0).then_some(shown)
+        });
     let counts = counts.collect::<Vec<_>>().join(", ");
     counted(run.cases.len() as u64, "test") + if counts.is_empty() { "" } else { ": " } + &counts
 }
 
 /// `None` if the finding is about the run as a whole.
 pub fn subject<'a>(run: &Run, finding: &'a Finding) -> Option<&'a str> {
-    let is_strain = finding.rule == "nothing-ran" || run.strains.iter().any(|strain| strain.rule == finding.rule);
+    let is_strain = finding.rule == "nothing-ran"
+        || run.strains.iter().any(|strain| strain.rule == finding.rule);
     Some(finding.subject.as_str()).filter(|subject| !subject.is_empty() && !is_strain)
 }
 
 /// How the run was paced, where and as which share.
 pub fn setting(outline: &Outline) -> String {
     let parts = [
-        matches!(outline.command, Command::Load | Command::Browse).then(|| outline.pace.to_string()),
+        matches!(outline.command, Command::Load | Command::Browse)
+            .then(|| outline.pace.to_string()),
         // Visitors think by default, which is why there are so few requests.
         outline
             .think
@@ -172,9 +203,18 @@ pub fn trace(trace: &Trace, most_body: usize) -> String {
     };
     message('>', format!("{} {}", trace.method, trace.url), &trace.headers, &trace.body);
     match &trace.reply {
-        Ok(reply) if reply.status == 0 => message('<', reply.version.as_str().to_owned(), &reply.headers, &reply.body),
-        Ok(reply) => message('<', format!("{} {}", reply.version.as_str(), reply.status), &reply.headers, &reply.body),
-        Err(fault) => message('!', format!("{fault} (after {})", show_duration(trace.total)), &[], ""),
+        Ok(reply) if reply.status == 0 => {
+            message('<', reply.version.as_str().to_owned(), &reply.headers, &reply.body)
+        }
+        Ok(reply) => message(
+            '<',
+            format!("{} {}", reply.version.as_str(), reply.status),
+            &reply.headers,
+            &reply.body,
+        ),
+        Err(fault) => {
+            message('!', format!("{fault} (after {})", show_duration(trace.total)), &[], "")
+        }
     }
     out
 }
@@ -187,7 +227,10 @@ mod tests {
 
     #[test]
     fn a_share_is_not_rounded_to_none_or_all() {
-        assert_eq!([0.0, 1e-7, 0.0025, 0.99999, 1.0].map(percent), ["0%", "<0.001%", "0.25%", ">99.9%", "100%"]);
+        assert_eq!(
+            [0.0, 1e-7, 0.0025, 0.99999, 1.0].map(percent),
+            ["0%", "<0.001%", "0.25%", ">99.9%", "100%"]
+        );
     }
 
     proptest! {

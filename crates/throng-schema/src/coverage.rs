@@ -46,9 +46,14 @@ impl Spec {
     pub fn fields(&self, operation: &Operation) -> BTreeMap<String, String> {
         let mut fields = BTreeMap::new();
         let mut add = |path, node: &Node| {
-            let rules = node.leaf().map_or_else(|| "a structure".to_owned(), |leaf| leaf.scalar.to_string());
+            let rules = node
+                .leaf()
+                .map_or_else(|| "a structure".to_owned(), |leaf| leaf.scalar.to_string());
             let rules = format!("{rules}{}", if node.required { ", required" } else { "" });
-            fields.entry(path).and_modify(|list: &mut String| *list = format!("a list of {rules}")).or_insert(rules);
+            fields
+                .entry(path)
+                .and_modify(|list: &mut String| *list = format!("a list of {rules}"))
+                .or_insert(rules);
         };
         each_field("request", &self.sample_request(operation, Fill::Census.into()).0, &mut add);
         each_field("reply", &self.sample_reply(operation, Fill::Census.into()), &mut add);
@@ -64,14 +69,19 @@ impl Spec {
             let (id, calls) = (&operation.id, seen.operations.get(&index).unwrap_or(&nothing));
             called.count(seen.operations.contains_key(&index), || id.clone());
             succeeded.count(calls.has_succeeded, || id.clone());
-            for outcome in operation.outcomes().into_iter().filter(|outcome| *outcome != wsdl::NORMAL) {
+            for outcome in
+                operation.outcomes().into_iter().filter(|outcome| *outcome != wsdl::NORMAL)
+            {
                 outcomes.count(calls.outcomes.contains(outcome), || format!("{id}: {outcome}"));
             }
-            self.fields(operation)
-                .keys()
-                .for_each(|path| fields.count(calls.fields.contains(path), || format!("{id}: {path}")));
+            self.fields(operation).keys().for_each(|path| {
+                fields.count(calls.fields.contains(path), || format!("{id}: {path}"))
+            });
         }
-        let measures = [called, succeeded, outcomes, fields].into_iter().filter(|measure| measure.total > 0).collect();
+        let measures = [called, succeeded, outcomes, fields]
+            .into_iter()
+            .filter(|measure| measure.total > 0)
+            .collect();
         Covered { subject: self.title.clone(), measures }
     }
 }

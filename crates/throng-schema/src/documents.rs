@@ -13,8 +13,7 @@ use crate::wsdl::namespace::WSDL;
 use crate::xsd::{XSD, is_built_in};
 
 const MOST_YAML_NODES: usize = 20_000_000;
-const YAML_LIMITS: &str =
-    "it may nest 127 deep and hold 20,000,000 values and 64 MB of text, and its aliases may repeat 1,000,000 values";
+const YAML_LIMITS: &str = "it may nest 127 deep and hold 20,000,000 values and 64 MB of text, and its aliases may repeat 1,000,000 values";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -45,7 +44,8 @@ impl Language {
         };
         let text = text.trim_start_matches('\u{feff}').trim_start();
         match text.bytes().next()? {
-            b'<' => (has("definitions") && has(WSDL) || has("http://www.w3.org/ns/wsdl\"")).then_some(Self::Wsdl),
+            b'<' => (has("definitions") && has(WSDL) || has("http://www.w3.org/ns/wsdl\""))
+                .then_some(Self::Wsdl),
             b'{' => (has("\"openapi\"") || has("\"swagger\"")).then_some(Self::OpenApi),
             _ => text.lines().any(is_version).then_some(Self::OpenApi),
         }
@@ -66,7 +66,8 @@ impl Documents {
     /// Why imports could not be had.
     pub fn missing(&self) -> Vec<&str> {
         let links = self.documents.iter().flat_map(|document| document.links.values());
-        let mut reasons: Vec<_> = links.filter_map(|link| link.as_ref().err().map(String::as_str)).collect();
+        let mut reasons: Vec<_> =
+            links.filter_map(|link| link.as_ref().err().map(String::as_str)).collect();
         reasons.sort_unstable();
         reasons.dedup();
         reasons
@@ -85,10 +86,17 @@ impl Document {
                 text[..at].last().is_some_and(|before| b"<:".contains(before))
                     && memmem::find(tag, b"ocation").is_some()
             };
-            if ["import", "include", "redefine"].iter().any(|word| memmem::find_iter(text, word).any(has_location)) {
-                found.extend(self.xml()?.descendants().filter_map(import_of).map(|at| at.value().to_owned()));
+            if ["import", "include", "redefine"]
+                .iter()
+                .any(|word| memmem::find_iter(text, word).any(has_location))
+            {
+                found.extend(
+                    self.xml()?.descendants().filter_map(import_of).map(|at| at.value().to_owned()),
+                );
             }
-        } else if memmem::find_iter(text, "$ref").any(|at| !text[at + 4..].iter().take(8).any(|byte| *byte == b'#')) {
+        } else if memmem::find_iter(text, "$ref")
+            .any(|at| !text[at + 4..].iter().take(8).any(|byte| *byte == b'#'))
+        {
             each_reference(&mut self.json()?, &mut |reference| {
                 found.extend(reference.split('#').next().map(str::to_owned))
             });
@@ -107,7 +115,8 @@ impl Document {
         parse_xml(&self.source.text).map_err(|error| {
             let message = error.to_string();
             let position = || {
-                let (line, column) = message.rsplit_once(" at ")?.1.split([' ', ',']).next()?.split_once(':')?;
+                let (line, column) =
+                    message.rsplit_once(" at ")?.1.split([' ', ',']).next()?.split_once(':')?;
                 Some((line.parse().ok()?, column.parse().ok()?))
             };
             self.unreadable("XML", &message, position())
@@ -149,11 +158,19 @@ impl Document {
     }
 
     fn unreadable(&self, syntax: &str, why: &str, position: Option<(usize, usize)>) -> Diagnostic {
-        let error = Diagnostic::new(Exit::Unparsable, format!("{} is not valid {syntax}: {why}", self.source.name));
+        let error = Diagnostic::new(
+            Exit::Unparsable,
+            format!("{} is not valid {syntax}: {why}", self.source.name),
+        );
         let Some((line, column)) = position else { return error };
-        let start: usize = self.source.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
-        let at =
-            start + self.source.text[start..].chars().take(column.saturating_sub(1)).map(char::len_utf8).sum::<usize>();
+        let start: usize =
+            self.source.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let at = start
+            + self.source.text[start..]
+                .chars()
+                .take(column.saturating_sub(1))
+                .map(char::len_utf8)
+                .sum::<usize>();
         error.at(&self.source, at..at + 1)
     }
 

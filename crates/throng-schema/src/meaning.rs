@@ -20,7 +20,8 @@ pub fn echo_difference(request: &Node, reply: &Node) -> Option<String> {
     // A JSON reply may add fields, such as an id, but no items and no value in place of a null.
     let nulls = nil_paths(request);
     let is_added = |path: &&String| {
-        !sent.contains_key(*path) && (reply.child("Body").is_some() || path.ends_with(']') || nulls.contains(path))
+        !sent.contains_key(*path)
+            && (reply.child("Body").is_some() || path.ends_with(']') || nulls.contains(path))
     };
     let changed = sent.iter().find(|(path, value)| match (value, echoed.get(*path)) {
         (Some(sent), Some(Some(echoed))) => !means_the_same(sent, echoed),
@@ -29,16 +30,24 @@ pub fn echo_difference(request: &Node, reply: &Node) -> Option<String> {
     });
     let path = changed.map(|(path, _)| path).or(echoed.keys().find(is_added))?;
     let name = if path.is_empty() { "the value" } else { path.trim_start_matches('.') };
-    Some(format!("{name} went as {} and came back as {}", show(sent.get(path)), show(echoed.get(path))))
+    Some(format!(
+        "{name} went as {} and came back as {}",
+        show(sent.get(path)),
+        show(echoed.get(path))
+    ))
 }
 
 /// What is left when the envelope and wrappers of a single field are taken off, whose names differ in the two directions.
 fn core(message: &Node) -> (&Node, bool) {
-    let Some(mut node) = message.child("Body") else { return (message.child("body").unwrap_or(message), false) };
+    let Some(mut node) = message.child("Body") else {
+        return (message.child("body").unwrap_or(message), false);
+    };
     while let (Content::Fields(fields), true) = (&node.content, node.attributes.is_empty()) {
         match &fields[..] {
             [only] if !only.repeats => node = only,
-            all => return (node, !all.is_empty() && all.iter().all(|field| field.name == all[0].name)),
+            all => {
+                return (node, !all.is_empty() && all.iter().all(|field| field.name == all[0].name));
+            }
         }
     }
     (node, false)
@@ -84,7 +93,8 @@ fn means_the_same(sent: &Leaf, echoed: &Leaf) -> bool {
     fn same<T: PartialEq>(texts: [&str; 2], read: impl Fn(&str) -> Option<T>) -> bool {
         read(texts[0]).is_some_and(|first| Some(first) == read(texts[1]))
     }
-    let (texts, kinds) = ([sent.text.as_str(), echoed.text.as_str()], [sent.scalar.kind, echoed.scalar.kind]);
+    let (texts, kinds) =
+        ([sent.text.as_str(), echoed.text.as_str()], [sent.scalar.kind, echoed.scalar.kind]);
     // JSON has no dates, so text that spells an instant is one.
     let is_instant = |text: &str| matches!(text.get(10..11), Some("T"));
     let is_comparable = kinds[0].is_number() == kinds[1].is_number();
@@ -99,7 +109,10 @@ fn means_the_same(sent: &Leaf, echoed: &Leaf) -> bool {
                 Kind::Duration => same(texts, seconds),
                 Kind::Base64 => same(texts, |text| Some(text.replace(char::is_whitespace, ""))),
                 Kind::Hex | Kind::Uuid => texts[0].eq_ignore_ascii_case(texts[1]),
-                kind => (matches!(kind, Kind::DateTime | Kind::Time) || is_instant(texts[0])) && same(texts, instant),
+                kind => {
+                    (matches!(kind, Kind::DateTime | Kind::Time) || is_instant(texts[0]))
+                        && same(texts, instant)
+                }
             })
 }
 

@@ -30,7 +30,9 @@ pub(crate) fn pack(root_type: &str, root: Written, attachments: &[Attachment]) -
 
 pub(crate) fn parameter<'a>(content_type: &'a str, name: &str) -> Option<&'a str> {
     let mut pairs = content_type.split(';').filter_map(|pair| pair.split_once('='));
-    pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value.trim().trim_matches('"'))
+    pairs
+        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.trim().trim_matches('"'))
 }
 
 /// The part that holds the envelope, or all of a body that has no parts.
@@ -43,6 +45,9 @@ pub(crate) fn root<'a>(content_type: &str, body: &'a [u8]) -> &'a [u8] {
         Some(part.split_at(memmem::find(part, b"\r\n\r\n")? + 4))
     });
     let start = parameter(content_type, "start").unwrap_or_default().trim_matches(['<', '>']);
-    let mut named = parts.clone().filter(|(head, _)| memmem::find(head, start.as_bytes()).is_some()).chain(parts);
+    let mut named = parts
+        .clone()
+        .filter(|(head, _)| memmem::find(head, start.as_bytes()).is_some())
+        .chain(parts);
     named.next().map_or(body, |(_, content)| content)
 }

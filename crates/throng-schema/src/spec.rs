@@ -80,7 +80,12 @@ impl Problem {
 
 impl std::fmt::Display for Problem {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{} {}", if self.path.is_empty() { "the body" } else { &self.path }, self.message)
+        write!(
+            out,
+            "{} {}",
+            if self.path.is_empty() { "the body" } else { &self.path },
+            self.message
+        )
     }
 }
 
@@ -88,10 +93,13 @@ impl Operation {
     /// The declared statuses; or for SOAP `reply` and the names of the faults.
     pub fn outcomes(&self) -> Vec<&str> {
         match &self.detail {
-            Detail::Soap(soap) => {
-                [wsdl::NORMAL].into_iter().chain(soap.faults.iter().map(|(name, _)| name.as_str())).collect()
+            Detail::Soap(soap) => [wsdl::NORMAL]
+                .into_iter()
+                .chain(soap.faults.iter().map(|(name, _)| name.as_str()))
+                .collect(),
+            Detail::Rest(route) => {
+                route.replies.iter().map(|reply| reply.status.as_str()).collect()
             }
-            Detail::Rest(route) => route.replies.iter().map(|reply| reply.status.as_str()).collect(),
         }
     }
 
@@ -99,9 +107,11 @@ impl Operation {
     fn keyword(&self) -> &str {
         match &self.detail {
             Detail::Soap(soap) => soap.input.payload().map(|name| &*name.local),
-            Detail::Rest(route) => {
-                route.segments.iter().filter_map(openapi::Segment::fixed).rfind(|text| !text.is_empty())
-            }
+            Detail::Rest(route) => route
+                .segments
+                .iter()
+                .filter_map(openapi::Segment::fixed)
+                .rfind(|text| !text.is_empty()),
         }
         .unwrap_or_default()
     }
@@ -148,7 +158,11 @@ impl Spec {
     }
 
     pub(crate) fn with_keyword(&self, keyword: &str) -> impl Iterator<Item = (usize, &Operation)> {
-        self.by_keyword.get(keyword).into_iter().flatten().map(|index| (*index, &self.operations[*index]))
+        self.by_keyword
+            .get(keyword)
+            .into_iter()
+            .flatten()
+            .map(|index| (*index, &self.operations[*index]))
     }
 
     /// The number of the operation that a request is for.
@@ -171,9 +185,11 @@ impl Spec {
     /// The normal reply: a SOAP envelope, or else the field `body`.
     pub fn sample_reply(&self, operation: &Operation, wishes: Wishes) -> Node {
         match &operation.detail {
-            Detail::Soap(soap) => {
-                soap.output.as_ref().map(|output| soap.sample(output, &self.xsd, wishes).0).unwrap_or_default()
-            }
+            Detail::Soap(soap) => soap
+                .output
+                .as_ref()
+                .map(|output| soap.sample(output, &self.xsd, wishes).0)
+                .unwrap_or_default(),
             Detail::Rest(route) => route.sample_reply(&self.json, wishes),
         }
     }
@@ -196,7 +212,9 @@ impl Spec {
     pub fn refuse(&self, request: &Request, reason: &str) -> Response {
         let (status, kind, text) = match self.language {
             Language::Wsdl => wsdl::refusal(request, reason),
-            Language::OpenApi => (400, "application/json", serde_json::json!({ "message": reason }).to_string()),
+            Language::OpenApi => {
+                (400, "application/json", serde_json::json!({ "message": reason }).to_string())
+            }
         };
         response(status, Some((kind.to_owned(), Written { text, variables: Vec::new() })))
     }
@@ -205,9 +223,12 @@ impl Spec {
     pub fn served_at(&self, origin: &str) -> Vec<String> {
         let origin = origin.trim_end_matches('/');
         match self.language {
-            Language::Wsdl => {
-                self.documents.documents.iter().map(|document| wsdl::relocated(document, origin)).collect()
-            }
+            Language::Wsdl => self
+                .documents
+                .documents
+                .iter()
+                .map(|document| wsdl::relocated(document, origin))
+                .collect(),
             Language::OpenApi => vec![openapi::relocated(self, origin)],
         }
     }
@@ -223,9 +244,11 @@ impl Spec {
         let body = response.content(MOST_DECOMPRESSED).unwrap_or_default();
         match &operation.detail {
             Detail::Soap(soap) => soap.read_reply(&self.xsd, response, &body),
-            Detail::Rest(route) => {
-                route.read_reply(&self.json, response, if operation.method == "HEAD" { None } else { Some(&body) })
-            }
+            Detail::Rest(route) => route.read_reply(
+                &self.json,
+                response,
+                if operation.method == "HEAD" { None } else { Some(&body) },
+            ),
         }
     }
 }

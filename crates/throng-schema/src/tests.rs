@@ -28,7 +28,8 @@ fn wsdl_with(content: &str) -> String {
 
 fn openapi_with(schema: &Value) -> String {
     let reply = json!({"content": {"application/json": {"schema": schema}}});
-    json!({"openapi": "3.1.0", "paths": {"/a/{id}": {"get": {"responses": {"200": reply}}}}}).to_string()
+    json!({"openapi": "3.1.0", "paths": {"/a/{id}": {"get": {"responses": {"200": reply}}}}})
+        .to_string()
 }
 
 fn particles() -> impl Strategy<Value = String> {
@@ -38,8 +39,10 @@ fn particles() -> impl Strategy<Value = String> {
             format!(r#"<x:minInclusive value="{low}"/><x:maxInclusive value="{}"/>"#, low + span)
         )),
         (1..30).prop_map(|length| ("string", format!(r#"<x:length value="{length}"/>"#))),
-        (1..9).prop_map(|count| ("string", format!(r#"<x:pattern value="[A-F]{{{count}}}-\d+"/>"#))),
-        (2000..2100).prop_map(|year| ("date", format!(r#"<x:minExclusive value="{year}-01-01"/>"#))),
+        (1..9)
+            .prop_map(|count| ("string", format!(r#"<x:pattern value="[A-F]{{{count}}}-\d+"/>"#))),
+        (2000..2100)
+            .prop_map(|year| ("date", format!(r#"<x:minExclusive value="{year}-01-01"/>"#))),
     ];
     let element = (any::<u32>(), 0..3, facets).prop_map(|(name, least, (base, facets))| {
         let kind = format!(r#"<x:simpleType><x:restriction base="x:{base}">{facets}</x:restriction></x:simpleType>"#);
@@ -53,8 +56,12 @@ fn particles() -> impl Strategy<Value = String> {
 
 fn json_schemas() -> impl Strategy<Value = Value> {
     let scalar = prop_oneof![
-        (-50..50, 1..9).prop_map(|(low, step)| json!({"type": "integer", "exclusiveMinimum": low, "multipleOf": step})),
-        (0..30).prop_map(|length| json!({"type": "string", "minLength": length, "maxLength": length + 1})),
+        (-50..50, 1..9).prop_map(
+            |(low, step)| json!({"type": "integer", "exclusiveMinimum": low, "multipleOf": step})
+        ),
+        (0..30).prop_map(
+            |length| json!({"type": "string", "minLength": length, "maxLength": length + 1})
+        ),
         prop::sample::select(&["uuid", "date-time", "email"][..])
             .prop_map(|format| json!({"type": "string", "format": format})),
     ];
@@ -118,7 +125,8 @@ proptest! {
 #[test]
 fn what_a_spec_misspells_is_named() {
     let get = json!({"parameters": [{"name": "q", "in": "Query"}, {"name": "h", "in": "header"}]});
-    let spec = json!({"openapi": "3.1.0", "paths": {"/a": {"get": get, "PUT": {}}, "b": {}, "x-c": 1}});
+    let spec =
+        json!({"openapi": "3.1.0", "paths": {"/a": {"get": get, "PUT": {}}, "b": {}, "x-c": 1}});
     let remarks = read(&spec.to_string()).unwrap().remarks;
     assert_eq!(remarks.len(), 3);
     for part in ["PUT /a is left out", "`q` is left out", "`b` is left out"] {
@@ -128,10 +136,14 @@ fn what_a_spec_misspells_is_named() {
 
 #[test]
 fn a_schema_that_asks_for_too_much_gets_a_small_sample() {
-    let own = json!({"$ref": "#/paths/~1a~1{id}/get/responses/200/content/application~1json/schema"});
+    let own =
+        json!({"$ref": "#/paths/~1a~1{id}/get/responses/200/content/application~1json/schema"});
     let vast = json!({"type": "array", "minItems": 1u64 << 40, "items": {"type": "string", "minLength": 1u64 << 40}});
-    let groups = r#"<x:sequence minOccurs="4000000000" maxOccurs="unbounded">"#.repeat(4) + &"</x:sequence>".repeat(4);
-    for text in [openapi_with(&json!({"oneOf": vec![own; 8]})), openapi_with(&vast), wsdl_with(&groups)] {
+    let groups = r#"<x:sequence minOccurs="4000000000" maxOccurs="unbounded">"#.repeat(4)
+        + &"</x:sequence>".repeat(4);
+    for text in
+        [openapi_with(&json!({"oneOf": vec![own; 8]})), openapi_with(&vast), wsdl_with(&groups)]
+    {
         assert!(reply(&read(&text).unwrap(), Fill::Full.into()).body.len() < 1000);
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use throng_model::units::{show_duration, show_number};
 use throng_model::{
-    Control, Diagnostic, Event, Finding, Outline, Pace, Plan, Run, Secrets, Severity, Stage, Stop, Verdict, Window,
+    Control, Diagnostic, Event, Finding, Outline, Pace, Plan, Run, Secrets, Severity, Stage, Stop,
+    Verdict, Window,
 };
 
 /// The search ends when the lowest failing rate is this close to the highest passing one.
@@ -25,7 +26,12 @@ struct Probe {
 }
 
 /// Probes with `plan` at other rates. The run that `control` sees is the best probe, or the last if none passed.
-pub fn find_capacity(plan: &Plan, secrets: &Secrets, outline: &Outline, control: &Control) -> Result<(), Diagnostic> {
+pub fn find_capacity(
+    plan: &Plan,
+    secrets: &Secrets,
+    outline: &Outline,
+    control: &Control,
+) -> Result<(), Diagnostic> {
     let (mut passed, mut failed): (Option<Probe>, Option<Probe>) = (None, None);
     let mut next = Some(plan.pace.start);
     for _ in 0..MOST_PROBES {
@@ -34,7 +40,10 @@ pub fn find_capacity(plan: &Plan, secrets: &Secrets, outline: &Outline, control:
         if control.stop() != Stop::No {
             break;
         }
-        let outcome = probe.objection.as_ref().map_or("holds".to_owned(), |why| format!("too much: {}", reason(why)));
+        let outcome = probe
+            .objection
+            .as_ref()
+            .map_or("holds".to_owned(), |why| format!("too much: {}", reason(why)));
         control.emit(Event::Note(format!("{:>9}/s  {outcome}", show_number(rate))));
         if probe.objection.is_some() {
             std::thread::sleep(REST);
@@ -42,10 +51,17 @@ pub fn find_capacity(plan: &Plan, secrets: &Secrets, outline: &Outline, control:
         } else {
             passed = Some(probe);
         }
-        next = next_rate(passed.as_ref().map(|probe| probe.rate), failed.as_ref().map(|probe| probe.rate));
+        next = next_rate(
+            passed.as_ref().map(|probe| probe.rate),
+            failed.as_ref().map(|probe| probe.rate),
+        );
     }
     let conclusion = conclude(passed.as_ref(), failed.as_ref(), outline);
-    passed.or(failed).into_iter().flat_map(|probe| probe.events).for_each(|event| control.emit(event));
+    passed
+        .or(failed)
+        .into_iter()
+        .flat_map(|probe| probe.events)
+        .for_each(|event| control.emit(event));
     control.emit(Event::Found(conclusion));
     Ok(())
 }
@@ -58,17 +74,24 @@ fn next_rate(passed: Option<f64>, failed: Option<f64>) -> Option<f64> {
             middle.filter(|_| failed > passed * PRECISION)
         }
         (Some(passed), None) => Some(passed * 2.0),
-        (None, failed) => {
-            failed.filter(|&failed| failed > LOWEST_RATE).map(|failed| (failed / 2.0).floor().max(LOWEST_RATE))
-        }
+        (None, failed) => failed
+            .filter(|&failed| failed > LOWEST_RATE)
+            .map(|failed| (failed / 2.0).floor().max(LOWEST_RATE)),
     }
 }
 
-fn probe(plan: &Plan, secrets: &Secrets, outline: &Outline, rate: f64, watcher: &Control) -> Result<Probe, Diagnostic> {
+fn probe(
+    plan: &Plan,
+    secrets: &Secrets,
+    outline: &Outline,
+    rate: f64,
+    watcher: &Control,
+) -> Result<Probe, Diagnostic> {
     let stages = plan.pace.stages.iter().map(|stage| Stage { to: rate, ..*stage }).collect();
     let plan = Plan { pace: Pace { start: rate, stages, ..plan.pace.clone() }, ..plan.clone() };
     let outline = Outline { pace: plan.pace.clone(), ..outline.clone() };
-    let (mut run, mut events) = (Run::new(outline.clone()), vec![Event::Started(Box::new(outline))]);
+    let (mut run, mut events) =
+        (Run::new(outline.clone()), vec![Event::Started(Box::new(outline))]);
     let (control, received) = Control::new();
     let (brake, mut lost) = (control.brake(), None);
     std::thread::scope(|scope| {
@@ -83,7 +106,9 @@ fn probe(plan: &Plan, secrets: &Secrets, outline: &Outline, rate: f64, watcher: 
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            brake.request_stop(if lost.is_some() { Stop::Soon } else { Stop::No }.max(watcher.stop()));
+            brake.request_stop(
+                if lost.is_some() { Stop::Soon } else { Stop::No }.max(watcher.stop()),
+            );
         }
         engine.join().expect("the engine does not panic")
     })?;
@@ -95,13 +120,17 @@ fn probe(plan: &Plan, secrets: &Secrets, outline: &Outline, rate: f64, watcher: 
 
 /// A short probe can meet a limit on latency while the target falls ever further behind.
 fn growing_queue(events: &[Event]) -> Option<Finding> {
-    let windows = events.iter().filter_map(|event| if let Event::Window(window) = event { Some(window) } else { None });
+    let windows = events
+        .iter()
+        .filter_map(|event| if let Event::Window(window) = event { Some(window) } else { None });
     let windows: Vec<&Window> = windows.collect();
     let (first, last) = (windows.first()?, windows.last().filter(|_| windows.len() >= 3)?);
     let seconds = (last.start - first.start).as_secs_f64();
     last.tally.steps.iter().find_map(|(name, late)| {
-        let (early, late) = (first.tally.steps.get(name)?.latency.percentile(50.0), late.latency.percentile(50.0));
-        let message = format!("the median grew from {} to {}", show_duration(early), show_duration(late));
+        let (early, late) =
+            (first.tally.steps.get(name)?.latency.percentile(50.0), late.latency.percentile(50.0));
+        let message =
+            format!("the median grew from {} to {}", show_duration(early), show_duration(late));
         let is_growing = late > early * 2 && (late - early).as_secs_f64() > GROWING_QUEUE * seconds;
         is_growing.then(|| Finding::new("growing-queue", Severity::Error, name, message))
     })
@@ -126,9 +155,13 @@ fn conclude(passed: Option<&Probe>, failed: Option<&Probe>, outline: &Outline) -
         (Some(rate), Some((_, why))) if !is_ours(why) => {
             (Severity::Info, format!("the capacity is {rate} iterations a second"))
         }
-        (Some(rate), _) => (Severity::Warning, format!("the capacity is at least {rate} iterations a second")),
+        (Some(rate), _) => {
+            (Severity::Warning, format!("the capacity is at least {rate} iterations a second"))
+        }
     };
-    let closing = limit.map_or(String::new(), |(rate, why)| format!("; at {}/s, {}", show_number(rate), reason(why)));
+    let closing = limit.map_or(String::new(), |(rate, why)| {
+        format!("; at {}/s, {}", show_number(rate), reason(why))
+    });
     let finding = Finding::new("capacity", severity, &outline.test, opening + &closing);
     Finding { reproduce: outline.reproduce.clone(), ..finding }
         .with("rate", passed.map(|probe| probe.rate))
@@ -147,7 +180,10 @@ mod tests {
                 *if rate <= capacity { &mut passed } else { &mut failed } = Some(rate);
                 (next, probes) = (next_rate(passed, failed), probes + 1);
             }
-            assert!(passed.is_some_and(|found| found * PRECISION >= capacity) && probes < 20, "{capacity}: {passed:?}");
+            assert!(
+                passed.is_some_and(|found| found * PRECISION >= capacity) && probes < 20,
+                "{capacity}: {passed:?}"
+            );
         }
         assert_eq!(next_rate(None, Some(LOWEST_RATE)), None);
     }

@@ -4,15 +4,19 @@ use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
 pub fn commit(within: &Path) -> Option<String> {
-    let dot_git = within.ancestors().map(|folder| folder.join(".git")).find(|path| path.exists())?;
+    let dot_git =
+        within.ancestors().map(|folder| folder.join(".git")).find(|path| path.exists())?;
     let own = pointed_to(&dot_git, "gitdir:").unwrap_or(dot_git);
     let common = pointed_to(&own.join("commondir"), "").unwrap_or_else(|| own.clone());
     let head = read_to_string(own.join("HEAD")).ok()?;
     let commit = match head.trim().strip_prefix("ref: ") {
-        Some(branch) => read_to_string(common.join(branch)).ok().or_else(|| packed(&common, branch))?,
+        Some(branch) => {
+            read_to_string(common.join(branch)).ok().or_else(|| packed(&common, branch))?
+        }
         None => head,
     };
-    Some(commit.trim().to_owned()).filter(|commit| commit.len() >= 40 && commit.chars().all(|c| c.is_ascii_hexdigit()))
+    Some(commit.trim().to_owned())
+        .filter(|commit| commit.len() >= 40 && commit.chars().all(|c| c.is_ascii_hexdigit()))
 }
 
 /// Worktrees and submodules have files that name a folder.
@@ -35,7 +39,10 @@ mod tests {
         for (path, text) in [
             ("main/.git/HEAD", "ref: refs/heads/main\n"),
             ("main/.git/refs/heads/main", &format!("{main}\n")),
-            ("main/.git/packed-refs", &format!("# pack-refs with: peeled\n{topic} refs/heads/topic\n")),
+            (
+                "main/.git/packed-refs",
+                &format!("# pack-refs with: peeled\n{topic} refs/heads/topic\n"),
+            ),
             ("main/.git/worktrees/topic/HEAD", "ref: refs/heads/topic\n"),
             ("main/.git/worktrees/topic/commondir", "../..\n"),
             ("topic/.git", "gitdir: ../main/.git/worktrees/topic\n"),

@@ -28,7 +28,9 @@ pub use review::{compare, report};
 pub use search::SearchServer;
 pub use smoke::CaseHistory;
 use throng_judge::{Baseline, judge, judge_against};
-use throng_model::{Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, Stop, Strain};
+use throng_model::{
+    Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, Stop, Strain,
+};
 use throng_report::terminal::{self, Live, Verbosity};
 
 pub struct Options {
@@ -92,14 +94,20 @@ pub fn execute_and_copy(
         }
         run.accept(cut_short("stopped", format!("the run stopped: {error}")));
     } else if was_stopped() && run.outline.has_an_end() {
-        run.accept(cut_short("interrupted", "the run was interrupted; the figures cover what ran".to_owned()));
+        run.accept(cut_short(
+            "interrupted",
+            "the run was interrupted; the figures cover what ran".to_owned(),
+        ));
     }
     add_coverage_trend(&mut run, &options.history);
     conclude(&mut run, baseline.as_ref());
     let stored = if options.is_stored { options.history.save(&run) } else { Ok(()) };
     let copied = copy(&run);
-    let exit =
-        options.reports.publish(&run, &terminal::summary(&run), Some(&options.history).filter(|_| stored.is_ok()));
+    let exit = options.reports.publish(
+        &run,
+        &terminal::summary(&run),
+        Some(&options.history).filter(|_| stored.is_ok()),
+    );
     if let Err(error) = stored {
         reports::warn(&format!("this run was not stored: {error}"));
     }
@@ -111,7 +119,10 @@ pub fn execute_and_copy(
 
 impl Options {
     fn baseline(&self, outline: &Outline) -> Result<Option<Baseline>, Diagnostic> {
-        self.baseline.as_ref().map(|wanted| self.history.baseline(outline, wanted, self.tolerance)).transpose()
+        self.baseline
+            .as_ref()
+            .map(|wanted| self.history.baseline(outline, wanted, self.tolerance))
+            .transpose()
     }
 }
 
@@ -123,7 +134,10 @@ fn add_coverage_trend(run: &mut Run, history: &History) {
     let earlier = history.earlier(&run.outline).unwrap_or_default();
     for Covered { subject, measures } in &mut run.covered {
         for measure in measures {
-            let before = earlier.iter().rev().filter_map(|run| Covered::measure(&run.covered, subject, &measure.name));
+            let before = earlier
+                .iter()
+                .rev()
+                .filter_map(|run| Covered::measure(&run.covered, subject, &measure.name));
             measure.trend = before.map(Measure::share).collect();
         }
     }

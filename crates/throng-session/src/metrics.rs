@@ -18,7 +18,9 @@ pub struct Metrics {
 impl Metrics {
     /// Serves until the process ends.
     pub fn serve(address: SocketAddr, run: &Run) -> Result<Self, Diagnostic> {
-        let refusal = |error| Diagnostic::new(Exit::BadOptions, format!("cannot serve metrics at {address}: {error}"));
+        let refusal = |error| {
+            Diagnostic::new(Exit::BadOptions, format!("cannot serve metrics at {address}: {error}"))
+        };
         let listener = TcpListener::bind(address).map_err(refusal)?;
         let metrics = Self { page: Arc::new(Mutex::new(prometheus::page(run).into())) };
         let page = Arc::clone(&metrics.page);
@@ -50,12 +52,18 @@ fn answer(mut stream: TcpStream, page: &str) -> io::Result<()> {
         length += more;
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut headers);
-        if more == 0 || request.parse(&received[..length]).map_err(io::Error::other)?.is_complete() {
+        if more == 0 || request.parse(&received[..length]).map_err(io::Error::other)?.is_complete()
+        {
             break request.path.is_some_and(|path| path.split('?').next() == Some("/metrics"));
         }
     };
-    let (status, body) = if is_wanted { ("200 OK", page) } else { ("404 Not Found", "The metrics are at /metrics.\n") };
-    let head =
-        format!("HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nConnection: close");
+    let (status, body) = if is_wanted {
+        ("200 OK", page)
+    } else {
+        ("404 Not Found", "The metrics are at /metrics.\n")
+    };
+    let head = format!(
+        "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nConnection: close"
+    );
     stream.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
 }

@@ -17,7 +17,8 @@ pub fn outline(
     arguments: &[String],
     labels: &[(String, String)],
 ) -> Outline {
-    let hidden = plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+    let hidden =
+        plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
     let masker = Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value)));
     let masked = |pairs: &mut dyn Iterator<Item = (&String, &String)>| -> BTreeMap<_, _> {
         pairs.map(|(name, value)| (name.clone(), masker.header(name, value).into_owned())).collect()
@@ -44,7 +45,10 @@ fn command_line(masker: &Masker, arguments: &[String], seed: u64) -> String {
         let (flag, value) = split_flag(argument);
         let owner = if flag.is_empty() && previous.1.is_empty() { previous.0 } else { flag };
         let shown = hide(masker, flag_name(owner), value);
-        words.push(shell_quote(&format!("{flag}{}", masker.start_of(&shown, LONGEST_ARGUMENT))).into_owned());
+        words.push(
+            shell_quote(&format!("{flag}{}", masker.start_of(&shown, LONGEST_ARGUMENT)))
+                .into_owned(),
+        );
         previous = (flag, value);
     }
     if !arguments.iter().any(|argument| flag_name(split_flag(argument).0) == "seed") {
@@ -57,10 +61,12 @@ fn command_line(masker: &Masker, arguments: &[String], seed: u64) -> String {
 /// `--name=` or `-kH`, and what follows it in the same argument.
 fn split_flag(argument: &str) -> (&str, &str) {
     let end = match argument.strip_prefix('-') {
-        Some(long) if long.starts_with('-') => argument.find('=').map_or(argument.len(), |sign| sign + 1),
-        Some(short) => {
-            argument.ceil_char_boundary(short.find(|c| !"kLvqiI46".contains(c)).map_or(argument.len(), |at| at + 2))
+        Some(long) if long.starts_with('-') => {
+            argument.find('=').map_or(argument.len(), |sign| sign + 1)
         }
+        Some(short) => argument.ceil_char_boundary(
+            short.find(|c| !"kLvqiI46".contains(c)).map_or(argument.len(), |at| at + 2),
+        ),
         None => 0,
     };
     argument.split_at(end)
@@ -76,7 +82,9 @@ fn flag_name(flag: &str) -> &str {
 /// What only the flag tells to be secret. The masker sees to the rest.
 fn hide(masker: &Masker, flag: &str, value: &str) -> String {
     let after = |sign: char, hide: &dyn Fn(&str, &str) -> String| {
-        value.split_once(sign).map(|(name, rest)| format!("{name}{sign}{}", hide(name.trim(), rest.trim_start())))
+        value
+            .split_once(sign)
+            .map(|(name, rest)| format!("{name}{sign}{}", hide(name.trim(), rest.trim_start())))
     };
     let hidden = match flag {
         _ if value.is_empty() => None,
@@ -100,7 +108,11 @@ mod tests {
     use super::*;
 
     fn shown(arguments: &[&str]) -> String {
-        command_line(&Masker::new(["d3clared"]), &arguments.iter().map(ToString::to_string).collect::<Vec<_>>(), 7)
+        command_line(
+            &Masker::new(["d3clared"]),
+            &arguments.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            7,
+        )
     }
 
     #[test]
@@ -125,14 +137,21 @@ mod tests {
         ];
         for arguments in spellings {
             let shown = shown(arguments);
-            assert!(shown.contains(MASK) && !shown.contains("hunter2") && !shown.contains("d3clared"), "{shown}");
+            assert!(
+                shown.contains(MASK) && !shown.contains("hunter2") && !shown.contains("d3clared"),
+                "{shown}"
+            );
         }
     }
 
     #[test]
     fn the_rest_is_quoted_and_gains_the_seed() {
-        let arguments = ["load", "-k", "--require", "p95<1s", "-H", "Accept: */*", "-é", "--", "a b.hurl"];
-        assert_eq!(shown(&arguments), "throng load -k --require 'p95<1s' -H 'Accept: */*' '-é' --seed=7 -- 'a b.hurl'");
+        let arguments =
+            ["load", "-k", "--require", "p95<1s", "-H", "Accept: */*", "-é", "--", "a b.hurl"];
+        assert_eq!(
+            shown(&arguments),
+            "throng load -k --require 'p95<1s' -H 'Accept: */*' '-é' --seed=7 -- 'a b.hurl'"
+        );
         assert_eq!(shown(&["run", "--seed", "3"]), "throng run --seed 3");
     }
 }

@@ -26,7 +26,12 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub fn follow(&mut self, run: &mut Run, events: &Receiver<Event>, has_ended: impl Fn() -> bool) {
+    pub fn follow(
+        &mut self,
+        run: &mut Run,
+        events: &Receiver<Event>,
+        has_ended: impl Fn() -> bool,
+    ) {
         loop {
             let had_ended = has_ended();
             match events.recv_timeout(TICK) {
@@ -34,7 +39,8 @@ impl Reader<'_> {
                     if run.cases.len() >= LARGE_SUITE {
                         std::thread::sleep(GATHER);
                     }
-                    for event in std::iter::once(first).chain(events.try_iter().take(MOST_AT_ONCE)) {
+                    for event in std::iter::once(first).chain(events.try_iter().take(MOST_AT_ONCE))
+                    {
                         self.accept(run, event);
                     }
                 }
@@ -52,7 +58,8 @@ impl Reader<'_> {
             // It starts afresh, but replaces what is stored of it.
             outline.id.clone_from(&run.outline.id);
         }
-        let (is_window, is_app) = (matches!(event, Event::Window(_)), matches!(event, Event::App(_)));
+        let (is_window, is_app) =
+            (matches!(event, Event::Window(_)), matches!(event, Event::App(_)));
         run.accept(event);
         if is_app {
             // A fault shows again when the run is copied at its end.

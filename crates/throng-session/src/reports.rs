@@ -20,7 +20,12 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub fn add(&mut self, format: Format, path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
+    pub fn add(
+        &mut self,
+        format: Format,
+        path: &Path,
+        is_input: impl Fn(&Path) -> bool,
+    ) -> Result<(), Diagnostic> {
         self.reserve(path, is_input)?;
         if format == Format::Csv && !is_stdout(path) && path.is_file() && !is_our_sheet(path) {
             return Err(refusal(path, "it holds other data than a report").help(HELP));
@@ -31,12 +36,20 @@ impl Reports {
 
     /// Refuses to replace a file that turns out to be an input.
     pub(crate) fn spare(&self, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
-        let mut paths = self.files.iter().map(|(_, path)| path).filter(|path| !is_stdout(path) && path.is_file());
+        let mut paths = self
+            .files
+            .iter()
+            .map(|(_, path)| path)
+            .filter(|path| !is_stdout(path) && path.is_file());
         paths.try_for_each(|path| check_target(path, &is_input))
     }
 
     /// Refuses now what could not be written later, or must not be. The path `-` is standard output.
-    pub fn reserve(&mut self, path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
+    pub fn reserve(
+        &mut self,
+        path: &Path,
+        is_input: impl Fn(&Path) -> bool,
+    ) -> Result<(), Diagnostic> {
         if is_stdout(path) {
             if std::mem::replace(&mut self.stdout_is_taken, true) {
                 return Err(refusal(path, "only one report can go to standard output"));
@@ -55,11 +68,18 @@ impl Reports {
     }
 
     /// Prints the summary and writes every file. A report that is lost fails a run that had passed.
-    pub(crate) fn publish(&self, run: &Run, summary: &str, history: Option<&History>) -> Result<Exit, Diagnostic> {
+    pub(crate) fn publish(
+        &self,
+        run: &Run,
+        summary: &str,
+        history: Option<&History>,
+    ) -> Result<Exit, Diagnostic> {
         let _progress = Progress::start("Writing the reports");
-        let history = history.filter(|_| self.files.iter().any(|(format, _)| *format == Format::Html));
+        let history =
+            history.filter(|_| self.files.iter().any(|(format, _)| *format == Format::Html));
         // A report is worth having without its trend.
-        let earlier = history.and_then(|history| history.earlier(&run.outline).ok()).unwrap_or_default();
+        let earlier =
+            history.and_then(|history| history.earlier(&run.outline).ok()).unwrap_or_default();
         let written = self.write(run, &earlier);
         self.print(summary);
         match (written, run.verdict().exit()) {
@@ -71,10 +91,9 @@ impl Reports {
 
     /// One file that fails does not stop the others.
     pub fn write(&self, run: &Run, earlier: &[Run]) -> Result<(), Diagnostic> {
-        let each = self
-            .files
-            .iter()
-            .map(|(format, path)| write(*format, run, earlier, path).map_err(|error| refusal(path, error)));
+        let each = self.files.iter().map(|(format, path)| {
+            write(*format, run, earlier, path).map_err(|error| refusal(path, error))
+        });
         each.fold(Ok(()), Result::and)
     }
 
@@ -87,9 +106,11 @@ const HELP: &str = "this flag takes the name of the file to write, as in --json 
 
 fn is_our_sheet(path: &Path) -> bool {
     let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 256), &mut start));
+    let read = File::open(path)
+        .and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 256), &mut start));
     read.is_ok()
-        && (start.is_empty() || throng_report::CSV_HEADINGS.iter().any(|ours| start.starts_with(ours.as_bytes())))
+        && (start.is_empty()
+            || throng_report::CSV_HEADINGS.iter().any(|ours| start.starts_with(ours.as_bytes())))
 }
 
 fn is_stdout(path: &Path) -> bool {
@@ -101,7 +122,9 @@ fn refusal(path: &Path, reason: impl std::fmt::Display) -> Diagnostic {
 }
 
 fn check_target(path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Diagnostic> {
-    let is_scenario = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hurl"));
+    let is_scenario = |path: &Path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hurl"))
+    };
     if is_scenario(path) || throng_system::files::real(path).is_ok_and(|real| is_scenario(&real)) {
         return Err(refusal(path, "a .hurl file is never overwritten").help(HELP));
     }
@@ -118,7 +141,11 @@ fn check_target(path: &Path, is_input: impl Fn(&Path) -> bool) -> Result<(), Dia
 fn probe(path: &Path) -> io::Result<()> {
     if path.exists() {
         // Opening a pipe would wait for its reader, and closing it would end that reader.
-        return if path.is_file() { File::options().append(true).open(path).map(drop) } else { Ok(()) };
+        return if path.is_file() {
+            File::options().append(true).open(path).map(drop)
+        } else {
+            Ok(())
+        };
     }
     let absolute = std::path::absolute(path)?;
     if absolute.starts_with(std::env::current_dir()?) {

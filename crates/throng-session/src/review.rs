@@ -8,7 +8,11 @@ use crate::history::merge;
 use crate::{History, Options, Wanted, conclude};
 
 /// Shows a run as it was shown when it ended. Shares, new requirements or a baseline have it judged anew.
-pub fn report(names: &[String], requirements: &[Requirement], options: &Options) -> Result<Exit, Diagnostic> {
+pub fn report(
+    names: &[String],
+    requirements: &[Requirement],
+    options: &Options,
+) -> Result<Exit, Diagnostic> {
     let history = &options.history;
     let mut runs = match names {
         [] => history.with_fellow_shares(history.find("latest")?)?,
@@ -20,7 +24,9 @@ pub fn report(names: &[String], requirements: &[Requirement], options: &Options)
         shares().any(|share| share.of() == other.outline.share.of())
             && shares().all(|share| share != other.outline.share)
     };
-    options.reports.spare(|path| crate::history::read_run(path).is_ok_and(|other| is_fellow(&other)))?;
+    options
+        .reports
+        .spare(|path| crate::history::read_run(path).is_ok_and(|other| is_fellow(&other)))?;
     let mut run = match &runs[..] {
         [only] if only.outline.share == Share::WHOLE => runs.remove(0),
         _ => merge(runs)?,
@@ -34,7 +40,11 @@ pub fn report(names: &[String], requirements: &[Requirement], options: &Options)
 }
 
 /// Judges `after`, or else the latest run, against `before`, or else the last passing run before it.
-pub fn compare(before: Option<&str>, after: Option<&str>, options: &Options) -> Result<Exit, Diagnostic> {
+pub fn compare(
+    before: Option<&str>,
+    after: Option<&str>,
+    options: &Options,
+) -> Result<Exit, Diagnostic> {
     let history = &options.history;
     let (wanted, mut after) = choose(history, before, after)?;
     let against = |wanted: &Wanted| history.baseline(&after.outline, wanted, options.tolerance);
@@ -42,36 +52,52 @@ pub fn compare(before: Option<&str>, after: Option<&str>, options: &Options) -> 
         Some(id) if wanted == Wanted::LastPassing => against(&Wanted::Named(id)),
         _ => Err(error),
     })?;
-    let before = baseline
-        .runs
-        .first()
-        .ok_or_else(|| Diagnostic::new(Exit::Incomplete, "no baseline: no recent run has passed"))?;
+    let before = baseline.runs.first().ok_or_else(|| {
+        Diagnostic::new(Exit::Incomplete, "no baseline: no recent run has passed")
+    })?;
     let pair = terminal::pair(before, &after);
     let mut ending = throng_judge::compare(&after, &baseline);
     let has_verdict = !are_only_shown(before, &after);
     if !has_verdict {
         ending.verdict = Verdict::Passed;
         ending.findings.retain(|finding| !finding.subject.is_empty());
-        ending.findings.iter_mut().for_each(|finding| finding.severity = finding.severity.max(Severity::Warning));
+        ending
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.severity = finding.severity.max(Severity::Warning));
     }
     // What the run found by itself is not a change.
     after.found.clear();
     after.outline.requirements.clear();
     after.ending = Some(ending);
-    options.reports.publish(&after, &terminal::comparison(pair, before, &after, has_verdict), Some(history))
+    options.reports.publish(
+        &after,
+        &terminal::comparison(pair, before, &after, has_verdict),
+        Some(history),
+    )
 }
 
-fn choose(history: &History, before: Option<&str>, after: Option<&str>) -> Result<(Wanted, Run), Diagnostic> {
+fn choose(
+    history: &History,
+    before: Option<&str>,
+    after: Option<&str>,
+) -> Result<(Wanted, Run), Diagnostic> {
     match (before.map(|name| Wanted::from(name.to_owned())), after) {
         (Some(Wanted::Named(name)), None) => {
             let named = history.find(&name)?;
-            let latest = history.successor(&named.outline)?.map_or_else(|| history.entry("latest"), Ok)?.outline.id;
+            let latest = history
+                .successor(&named.outline)?
+                .map_or_else(|| history.entry("latest"), Ok)?
+                .outline
+                .id;
             if latest == named.outline.id {
                 return Ok((Wanted::LastPassing, named));
             }
             Ok((Wanted::Named(name), history.find(&latest)?))
         }
-        (wanted, after) => Ok((wanted.unwrap_or(Wanted::LastPassing), history.find(after.unwrap_or("latest"))?)),
+        (wanted, after) => {
+            Ok((wanted.unwrap_or(Wanted::LastPassing), history.find(after.unwrap_or("latest"))?))
+        }
     }
 }
 
@@ -80,7 +106,8 @@ fn previous_walk(history: &History, run: &Run) -> Option<String> {
     let is_walk = |command| matches!(command, Command::Crawl | Command::Browse);
     let (test, before) = (Some(run.outline.test.clone()), Some(run.outline.started_at));
     let earlier = history.list(&Filter { test, before, ..Filter::default() }, 100).ok()?;
-    let walk = earlier.into_iter().map(|entry| entry.outline).find(|outline| is_walk(outline.command));
+    let walk =
+        earlier.into_iter().map(|entry| entry.outline).find(|outline| is_walk(outline.command));
     walk.filter(|_| is_walk(run.outline.command)).map(|outline| outline.id)
 }
 

@@ -21,32 +21,54 @@ pub struct SearchServer {
 
 impl SearchServer {
     /// `authorization` is the whole value of the header, such as `ApiKey ...` or `Bearer ...`.
-    pub fn new(given: &str, authorization: Option<String>, delivery: Delivery) -> Result<Self, Diagnostic> {
-        let mut url = Url::parse(given).map_err(|error| bad_options(format!("the search server's URL: {error}")))?;
+    pub fn new(
+        given: &str,
+        authorization: Option<String>,
+        delivery: Delivery,
+    ) -> Result<Self, Diagnostic> {
+        let mut url = Url::parse(given)
+            .map_err(|error| bad_options(format!("the search server's URL: {error}")))?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         let basic = (login != ":").then(|| {
-            format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>()))
+            format!(
+                "Basic {}",
+                base64::prelude::BASE64_STANDARD
+                    .encode(percent_decode_str(&login).collect::<Vec<_>>())
+            )
         });
         let _ = (url.set_username(""), url.set_password(None));
         if url.query().is_some() {
-            return Err(bad_options("the search server's URL ends with the index").help("give a query with --query"));
+            return Err(bad_options("the search server's URL ends with the index")
+                .help("give a query with --query"));
         }
         let mut headers = Headers::default();
         let authorization = basic.or(authorization);
-        for (name, value) in [("Content-Type", Some("application/json")), ("Authorization", authorization.as_deref())] {
+        for (name, value) in [
+            ("Content-Type", Some("application/json")),
+            ("Authorization", authorization.as_deref()),
+        ] {
             value
                 .map(|value| headers.push(name, value))
                 .transpose()
                 .map_err(|_| bad_options("the authorization is not a header's value"))?;
         }
-        Ok(Self { url: url.as_str().trim_end_matches('/').trim_end_matches("/_search").into(), headers, delivery })
+        Ok(Self {
+            url: url.as_str().trim_end_matches('/').trim_end_matches("/_search").into(),
+            headers,
+            delivery,
+        })
     }
 
     pub fn call(&self, method: &'static str, url: &str, body: &Value) -> Result<Vec<u8>, String> {
         let url = Url::parse(url).map_err(|error| error.to_string())?;
-        let request =
-            Request { headers: self.headers.clone(), body: body.to_string().into(), ..Request::new(method, url) };
-        let response = Client::send_alone(request, &self.delivery).response.map_err(|fault| fault.to_string())?;
+        let request = Request {
+            headers: self.headers.clone(),
+            body: body.to_string().into(),
+            ..Request::new(method, url)
+        };
+        let response = Client::send_alone(request, &self.delivery)
+            .response
+            .map_err(|fault| fault.to_string())?;
         match response.status {
             200..300 => Ok(response.body.to_vec()),
             status @ (401 | 403) => Err(format!(

@@ -31,7 +31,9 @@ struct Record {
 }
 
 fn parse<T: for<'a> Deserialize<'a> + Default>(json: Option<&String>) -> Result<T, Diagnostic> {
-    let damaged = |error| Diagnostic::new(Exit::Incomplete, format!("the history of these cases is damaged: {error}"));
+    let damaged = |error| {
+        Diagnostic::new(Exit::Incomplete, format!("the history of these cases is damaged: {error}"))
+    };
     json.map_or_else(|| Ok(T::default()), |json| serde_json::from_str(json).map_err(damaged))
 }
 
@@ -49,23 +51,33 @@ impl CaseHistory {
         shelves: &[Shelf],
     ) -> Result<Self, Diagnostic> {
         let key = Self::key(id, environment);
-        let parts =
-            if store.is_absent() { Vec::new() } else { store.with(async |store| store.case_history(&key).await)? };
+        let parts = if store.is_absent() {
+            Vec::new()
+        } else {
+            store.with(async |store| store.case_history(&key).await)?
+        };
         let parts: HashMap<_, _> = parts.into_iter().collect();
-        let memories = shelves.iter().map(|shelf| parse(parts.get(&shelf.interface.file))).collect::<Result<_, _>>()?;
+        let memories = shelves
+            .iter()
+            .map(|shelf| parse(parts.get(&shelf.interface.file)))
+            .collect::<Result<_, _>>()?;
         Ok(Self { key, record: Record { path, ..parse(parts.get(OWN))? }, memories })
     }
 
     /// The folder of the library that ran last.
     pub fn latest_library(store: &History) -> Result<Option<PathBuf>, Diagnostic> {
-        let json =
-            if store.is_absent() { None } else { store.with(async |store| store.latest_case_history(OWN).await)? };
+        let json = if store.is_absent() {
+            None
+        } else {
+            store.with(async |store| store.latest_case_history(OWN).await)?
+        };
         json.map(|json| parse::<Record>(Some(&json)).map(|record| record.path)).transpose()
     }
 
     /// The first of so many serial numbers that no stored run has used.
     pub fn take_serials(&mut self, count: u64) -> u64 {
-        let next = self.record.next_serial.get_or_insert(Timestamp::now().as_millisecond().unsigned_abs());
+        let next =
+            self.record.next_serial.get_or_insert(Timestamp::now().as_millisecond().unsigned_abs());
         std::mem::replace(next, *next + count)
     }
 
@@ -97,11 +109,20 @@ impl CaseHistory {
         let is_silent = !replays.is_empty() && replays.iter().all(|replay| replay.fault.is_some());
         if is_silent {
             let message = "the target answered no case, so history stays as it was".into();
-            control.emit(Event::Strained(Strain { rule: "outage".into(), message, incomplete: true }));
+            control.emit(Event::Strained(Strain {
+                rule: "outage".into(),
+                message,
+                incomplete: true,
+            }));
         }
-        let judging = Judging { accept, reproduce, is_whole: is_whole && !is_silent && control.stop() == Stop::No };
+        let judging = Judging {
+            accept,
+            reproduce,
+            is_whole: is_whole && !is_silent && control.stop() == Stop::No,
+        };
         let (mut smoke, findings) = judge(shelves, &replays, &mut self.memories, &judging);
-        let (total, day, days) = (smoke.total(), Timestamp::now().strftime("%F").to_string(), &mut self.record.days);
+        let (total, day, days) =
+            (smoke.total(), Timestamp::now().strftime("%F").to_string(), &mut self.record.days);
         let today = days.pop_if(|last| last.day == day).unwrap_or_default();
         days.push(DayResult {
             day,

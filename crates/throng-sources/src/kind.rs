@@ -30,5 +30,8 @@ impl Kind {
 }
 
 fn is_curl(line: &str) -> bool {
-    matches!(line.trim_start_matches(['$', '>', ' ', '\t']).split_whitespace().next(), Some("curl" | "curl.exe"))
+    matches!(
+        line.trim_start_matches(['$', '>', ' ', '\t']).split_whitespace().next(),
+        Some("curl" | "curl.exe")
+    )
 }

@@ -12,7 +12,8 @@ const SAVE_RECORD: &str = "INSERT INTO throng_app_records (app, widget, interrup
     VALUES ($1, $2, $3, $4, $5) ON CONFLICT (app, widget, interruption) DO UPDATE SET trials = $4, bugs = $5";
 const FINDINGS: &str = "SELECT id, rule, subject, place, steps, standing FROM throng_app_findings
     WHERE app = $1 ORDER BY place, subject, rule";
-const RECORDS: &str = "SELECT widget, interruption, CAST(sum(trials) AS BIGINT), CAST(sum(bugs) AS BIGINT)
+const RECORDS: &str =
+    "SELECT widget, interruption, CAST(sum(trials) AS BIGINT), CAST(sum(bugs) AS BIGINT)
     FROM throng_app_records GROUP BY widget, interruption";
 
 impl Store {
@@ -22,14 +23,22 @@ impl Store {
         let known = rows.into_iter().map(|(id, rule, subject, place, steps, standing)| {
             let standing = serde_json::from_value(standing.into())
                 .map_err(|error| Error::Damaged(format!("a finding in it is damaged: {error}")))?;
-            Ok(KnownFinding { id, rule, subject, place, steps: steps.lines().map(str::to_owned).collect(), standing })
+            Ok(KnownFinding {
+                id,
+                rule,
+                subject,
+                place,
+                steps: steps.lines().map(str::to_owned).collect(),
+                standing,
+            })
         });
         known.collect()
     }
 
     /// Summed over all apps.
     pub async fn track_records(&self) -> Result<Vec<TrackRecord>, Error> {
-        let rows: Vec<(String, String, i64, i64)> = sqlx::query_as(RECORDS).fetch_all(&self.pool).await?;
+        let rows: Vec<(String, String, i64, i64)> =
+            sqlx::query_as(RECORDS).fetch_all(&self.pool).await?;
         let records = rows.into_iter().map(|(widget, interruption, trials, bugs)| TrackRecord {
             widget,
             interruption,
@@ -47,15 +56,28 @@ impl Store {
     ) -> Result<(), Error> {
         let mut change = self.pool.begin().await?;
         for finding in findings {
-            let texts = [&finding.id, &finding.rule, &finding.subject, &finding.place, &finding.steps.join("\n")];
+            let texts = [
+                &finding.id,
+                &finding.rule,
+                &finding.subject,
+                &finding.place,
+                &finding.steps.join("\n"),
+            ];
             // PostgreSQL's text cannot hold a NUL.
             let texts = texts.map(|text| text.replace('\0', ""));
-            let query = texts.into_iter().fold(sqlx::query(SAVE_FINDING).bind(app), |query, text| query.bind(text));
+            let query = texts
+                .into_iter()
+                .fold(sqlx::query(SAVE_FINDING).bind(app), |query, text| query.bind(text));
             query.bind(finding.standing.as_str()).execute(&mut *change).await?;
         }
         for record in records {
-            let query = sqlx::query(SAVE_RECORD).bind(app).bind(&record.widget).bind(&record.interruption);
-            query.bind(record.trials.cast_signed()).bind(record.bugs.cast_signed()).execute(&mut *change).await?;
+            let query =
+                sqlx::query(SAVE_RECORD).bind(app).bind(&record.widget).bind(&record.interruption);
+            query
+                .bind(record.trials.cast_signed())
+                .bind(record.bugs.cast_signed())
+                .execute(&mut *change)
+                .await?;
         }
         Ok(change.commit().await?)
     }

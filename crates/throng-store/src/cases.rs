@@ -2,14 +2,17 @@
 
 use crate::{Error, Store};
 
-const SAVE: &str = "INSERT INTO throng_case_history (library, part, memory, saved_at) VALUES ($1, $2, $3, $4)
+const SAVE: &str =
+    "INSERT INTO throng_case_history (library, part, memory, saved_at) VALUES ($1, $2, $3, $4)
     ON CONFLICT (library, part) DO UPDATE SET memory = $3, saved_at = $4";
-const LATEST: &str = "SELECT memory FROM throng_case_history WHERE part = $1 ORDER BY saved_at DESC LIMIT 1";
+const LATEST: &str =
+    "SELECT memory FROM throng_case_history WHERE part = $1 ORDER BY saved_at DESC LIMIT 1";
 
 impl Store {
     /// Each part's name and JSON.
     pub async fn case_history(&self, library: &str) -> Result<Vec<(String, String)>, Error> {
-        let query = sqlx::query_as("SELECT part, memory FROM throng_case_history WHERE library = $1");
+        let query =
+            sqlx::query_as("SELECT part, memory FROM throng_case_history WHERE library = $1");
         Ok(query.bind(library).fetch_all(&self.pool).await?)
     }
 
@@ -18,10 +21,20 @@ impl Store {
         Ok(sqlx::query_scalar(LATEST).bind(part).fetch_optional(&self.pool).await?)
     }
 
-    pub async fn save_case_history(&self, library: &str, parts: &[(String, String)]) -> Result<(), Error> {
+    pub async fn save_case_history(
+        &self,
+        library: &str,
+        parts: &[(String, String)],
+    ) -> Result<(), Error> {
         let (mut change, now) = (self.pool.begin().await?, jiff::Timestamp::now().as_microsecond());
         for (part, memory) in parts {
-            sqlx::query(SAVE).bind(library).bind(part).bind(memory).bind(now).execute(&mut *change).await?;
+            sqlx::query(SAVE)
+                .bind(library)
+                .bind(part)
+                .bind(memory)
+                .bind(now)
+                .execute(&mut *change)
+                .await?;
         }
         Ok(change.commit().await?)
     }

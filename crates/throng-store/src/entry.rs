@@ -75,7 +75,12 @@ impl Store {
             .bind(filter.test.as_deref())
             .bind(filter.test_part.as_deref())
             .bind(filter.environment.as_deref())
-            .bind(filter.label.as_ref().map(|(name, value)| format!("{}:{}", quoted(name), quoted(value))))
+            .bind(
+                filter
+                    .label
+                    .as_ref()
+                    .map(|(name, value)| format!("{}:{}", quoted(name), quoted(value))),
+            )
             .bind(filter.verdict.map(Verdict::as_str))
             .bind(i64::from(filter.only_pinned))
             .bind(filter.before.map_or(i64::MAX, Timestamp::as_microsecond))
@@ -90,7 +95,8 @@ fn entry(row: &AnyRow) -> Result<Entry, Error> {
     Ok(Entry {
         outline: serde_json::from_str(&row.try_get::<String, _>("outline")?).map_err(damaged)?,
         project: row.try_get("project")?,
-        verdict: serde_json::from_value(row.try_get::<String, _>("verdict")?.into()).map_err(damaged)?,
+        verdict: serde_json::from_value(row.try_get::<String, _>("verdict")?.into())
+            .map_err(damaged)?,
         pinned: number("pinned")? > 0,
         elapsed: Duration::from_micros(number("elapsed")?),
         requests: number("requests")?,

@@ -18,11 +18,11 @@ use sqlx::any::AnyPoolOptions;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Writers wait their turn for a minute. The journal is a rollback journal, so that a store is one file, which can be
 /// copied or kept on a network drive. A small cache keeps a long run's memory flat.
-const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256";
+const SQLITE_SETTINGS: &str =
+    "PRAGMA busy_timeout = 60000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256";
 /// Whoever waits for a lock must then see what its holder wrote, whatever default the database has been given.
 const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read committed'";
-const SQLITE_SERVER_SETTINGS: &str =
-    "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
+const SQLITE_SERVER_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -39,7 +39,9 @@ pub enum Error {
 fn plainly(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Database(error) => error.message().to_owned(),
-        sqlx::Error::PoolTimedOut => format!("no connection within {} s", CONNECT_TIMEOUT.as_secs()),
+        sqlx::Error::PoolTimedOut => {
+            format!("no connection within {} s", CONNECT_TIMEOUT.as_secs())
+        }
         other => other.to_string(),
     }
 }
@@ -74,12 +76,17 @@ impl Store {
         self.pool.begin_with(if self.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
     }
 
-    async fn connect(location: &Location, connections: u32, sqlite_settings: &'static str) -> Result<Self, Error> {
+    async fn connect(
+        location: &Location,
+        connections: u32,
+        sqlite_settings: &'static str,
+    ) -> Result<Self, Error> {
         sqlx::any::install_default_drivers();
         let is_sqlite = location.file().is_some();
         // SQLite takes no time to connect, but may wait for a writer.
         let patience = if is_sqlite { Duration::from_secs(65) } else { CONNECT_TIMEOUT };
-        let options = AnyPoolOptions::new().acquire_timeout(patience).test_before_acquire(!is_sqlite);
+        let options =
+            AnyPoolOptions::new().acquire_timeout(patience).test_before_acquire(!is_sqlite);
         let options = options.max_connections(connections).after_connect(move |connection, _| {
             Box::pin(async move {
                 // The pool would retry a failure until it gave up. The first query reports it at once.

@@ -24,7 +24,9 @@ impl Location {
     pub fn nearest(folder: &Path) -> Option<Self> {
         match folder.ancestors().find(|folder| folder.join("throng.toml").is_file()) {
             Some(project) => Some(Self::File(project.join(PROJECT_FOLDER).join(FILE))),
-            None => Some(Self::Personal(etcetera::choose_base_strategy().ok()?.data_dir().join("throng").join(FILE))),
+            None => Some(Self::Personal(
+                etcetera::choose_base_strategy().ok()?.data_dir().join("throng").join(FILE),
+            )),
         }
     }
 
@@ -44,25 +46,36 @@ impl Location {
         if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
             fs::create_dir_all(folder)?;
         }
-        if let Some(folder) = path.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER) && !path.exists()) {
+        if let Some(folder) =
+            path.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER) && !path.exists())
+        {
             fs::write(folder.join(".gitignore"), "*\n")?;
         }
         // A store holds what logged-in users saw. One that was named may be meant for a team.
-        let is_default = matches!(self, Self::Personal(_)) || path.ends_with(Path::new(PROJECT_FOLDER).join(FILE));
+        let is_default = matches!(self, Self::Personal(_))
+            || path.ends_with(Path::new(PROJECT_FOLDER).join(FILE));
         if is_default && !path.exists() {
             throng_system::private::open(&path, fs::File::options().create(true).append(true))?;
         }
-        Ok(format!("sqlite:{}?mode=rwc", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)))
+        Ok(format!(
+            "sqlite:{}?mode=rwc",
+            percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)
+        ))
     }
 }
 
 /// Given a root certificate, libpq's `sslmode=require` checks the server against it. sqlx would accept any server.
 fn with_checked_certificate(mut url: Url) -> Url {
     let setting = |name: &str| {
-        let given = url.query_pairs().filter(|(key, _)| key == name).last().map(|(_, value)| value.into_owned());
+        let given = url
+            .query_pairs()
+            .filter(|(key, _)| key == name)
+            .last()
+            .map(|(_, value)| value.into_owned());
         given.or_else(|| std::env::var(format!("PG{}", name.to_uppercase())).ok())
     };
-    if setting("sslmode").is_some_and(|mode| mode == "require") && setting("sslrootcert").is_some() {
+    if setting("sslmode").is_some_and(|mode| mode == "require") && setting("sslrootcert").is_some()
+    {
         url.query_pairs_mut().append_pair("sslmode", "verify-ca");
     }
     url
@@ -74,9 +87,10 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let expected = "expected the path of a SQLite file, or postgres://USER@HOST/DATABASE";
         match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => {
-                Url::parse(text).map(with_checked_certificate).map(Self::Postgres).map_err(|_| expected)
-            }
+            Some(("postgres" | "postgresql", _)) => Url::parse(text)
+                .map(with_checked_certificate)
+                .map(Self::Postgres)
+                .map_err(|_| expected),
             Some(("sqlite", path)) => Ok(Self::File(path.into())),
             None if !text.is_empty() => Ok(Self::File(text.into())),
             _ => Err(expected),
@@ -90,7 +104,11 @@ impl std::fmt::Display for Location {
         match self {
             Self::File(path) | Self::Personal(path) => path.display().fmt(out),
             Self::Postgres(url) => {
-                write!(out, "postgres://{}", &url[url::Position::BeforeHost..url::Position::AfterPath])
+                write!(
+                    out,
+                    "postgres://{}",
+                    &url[url::Position::BeforeHost..url::Position::AfterPath]
+                )
             }
         }
     }

@@ -29,7 +29,11 @@ impl Store {
             .execute(&mut *change)
             .await?;
         for migration in pending(&mut change).await? {
-            let migration = if self.is_sqlite { migration.replace("BYTEA", "BLOB") } else { migration.to_string() };
+            let migration = if self.is_sqlite {
+                migration.replace("BYTEA", "BLOB")
+            } else {
+                migration.to_string()
+            };
             sqlx::raw_sql(AssertSqlSafe(migration)).execute(&mut *change).await?;
         }
         sqlx::raw_sql("DELETE FROM throng_format").execute(&mut *change).await?;
@@ -45,5 +49,8 @@ async fn pending(connection: &mut AnyConnection) -> Result<&'static [&'static st
     let version: Option<i64> =
         sqlx::query_scalar("SELECT version FROM throng_format").fetch_optional(connection).await?;
     let version = version.unwrap_or(0);
-    usize::try_from(version).ok().and_then(|done| MIGRATIONS.get(done..)).ok_or(Error::Newer(version))
+    usize::try_from(version)
+        .ok()
+        .and_then(|done| MIGRATIONS.get(done..))
+        .ok_or(Error::Newer(version))
 }

@@ -23,13 +23,22 @@ pub struct Record {
 impl Record {
     pub fn of(run: &Run) -> io::Result<Self> {
         let total = run.tally.total();
-        let [elapsed, p50, p95] = [run.elapsed, total.latency.percentile(50.0), total.latency.percentile(95.0)]
-            .map(|time| time.as_micros() as u64);
+        let [elapsed, p50, p95] =
+            [run.elapsed, total.latency.percentile(50.0), total.latency.percentile(95.0)]
+                .map(|time| time.as_micros() as u64);
         let failing = run.cases.iter().filter(|case| case.state.has_failed()).count();
         Ok(Self {
             outline: run.outline.clone(),
             verdict: run.verdict(),
-            figures: [elapsed, total.requests, total.failed, p50, p95, run.cases.len() as u64, failing as u64],
+            figures: [
+                elapsed,
+                total.requests,
+                total.failed,
+                p50,
+                p95,
+                run.cases.len() as u64,
+                failing as u64,
+            ],
             brief: document(&run.brief())?,
             whole: document(run)?,
         })
@@ -47,7 +56,8 @@ const SAVE_ENTRY: &str = "INSERT INTO throng_runs (id, project, command, test, e
     VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9, $10, $11, $12, $13, $14, $15, $16)
     ON CONFLICT (id) DO UPDATE SET command = $3, test = $4, environment = $5, started_at = $6, verdict = $7, elapsed = $8,
         requests = $9, failed = $10, p50 = $11, p95 = $12, tests = $13, tests_failed = $14, labels = $15, outline = $16";
-const SAVE_DOCUMENTS: &str = "INSERT INTO throng_run_documents (id, brief, whole) VALUES ($1, $2, $3)
+const SAVE_DOCUMENTS: &str =
+    "INSERT INTO throng_run_documents (id, brief, whole) VALUES ($1, $2, $3)
     ON CONFLICT (id) DO UPDATE SET brief = $2, whole = $3";
 const STALE: &str = "SELECT id FROM (
         SELECT id, started_at, row_number() OVER (
@@ -67,12 +77,18 @@ impl Store {
             .bind(outline.environment.as_deref().unwrap_or_default())
             .bind(outline.started_at.as_microsecond())
             .bind(verdict.as_str());
-        let entry = figures.into_iter().fold(entry, |entry, figure| entry.bind(figure.cast_signed()));
+        let entry =
+            figures.into_iter().fold(entry, |entry, figure| entry.bind(figure.cast_signed()));
         let entry = entry.bind(serde_json::to_string(&outline.labels).map_err(io::Error::from)?);
         let entry = entry.bind(serde_json::to_string(&outline).map_err(io::Error::from)?);
         let mut change = self.pool.begin().await?;
         entry.execute(&mut *change).await?;
-        sqlx::query(SAVE_DOCUMENTS).bind(&outline.id).bind(brief).bind(whole).execute(&mut *change).await?;
+        sqlx::query(SAVE_DOCUMENTS)
+            .bind(&outline.id)
+            .bind(brief)
+            .bind(whole)
+            .execute(&mut *change)
+            .await?;
         Ok(change.commit().await?)
     }
 
@@ -92,20 +108,29 @@ impl Store {
     }
 
     pub async fn pin(&self, id: &str, pinned: bool) -> Result<(), Error> {
-        let query = sqlx::query("UPDATE throng_runs SET pinned = $2 WHERE id = $1").bind(id).bind(i64::from(pinned));
+        let query = sqlx::query("UPDATE throng_runs SET pinned = $2 WHERE id = $1")
+            .bind(id)
+            .bind(i64::from(pinned));
         query.execute(&self.pool).await?;
         Ok(())
     }
 
     /// The runs that are not pinned, not among the `keep` newest of their test, and older than `before`.
     pub async fn stale(&self, keep: u32, before: Timestamp) -> Result<Vec<String>, Error> {
-        Ok(sqlx::query_scalar(STALE).bind(i64::from(keep)).bind(before.as_microsecond()).fetch_all(&self.pool).await?)
+        Ok(sqlx::query_scalar(STALE)
+            .bind(i64::from(keep))
+            .bind(before.as_microsecond())
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     pub async fn delete(&self, ids: &[String]) -> Result<(), Error> {
         let mut change = self.pool.begin().await?;
         for id in ids {
-            sqlx::query("DELETE FROM throng_runs WHERE id = $1").bind(id).execute(&mut *change).await?;
+            sqlx::query("DELETE FROM throng_runs WHERE id = $1")
+                .bind(id)
+                .execute(&mut *change)
+                .await?;
         }
         change.commit().await?;
         if self.is_sqlite && !ids.is_empty() {

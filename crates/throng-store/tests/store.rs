@@ -26,7 +26,8 @@ async fn scratch() -> Scratch {
         Ok(server) => {
             let name = format!("test_{}", Outline::new(Command::Run, "").id);
             sql(&format!("{server}/postgres"), format!("CREATE DATABASE {name}")).await;
-            let strict = format!("ALTER DATABASE {name} SET default_transaction_isolation = 'serializable'");
+            let strict =
+                format!("ALTER DATABASE {name} SET default_transaction_isolation = 'serializable'");
             sql(&format!("{server}/postgres"), strict).await;
             format!("{server}/{name}")
         }
@@ -68,13 +69,25 @@ fn a_run_is_incomplete_until_its_last_state_replaces_it() {
         let store = Store::open(&scratch.location).await.unwrap();
         let mut run = run("shop", 1, None);
         let id = save(&store, &run).await;
-        assert_eq!(store.list(&Filter::default(), 9).await.unwrap()[0].verdict, Verdict::Incomplete);
+        assert_eq!(
+            store.list(&Filter::default(), 9).await.unwrap()[0].verdict,
+            Verdict::Incomplete
+        );
         store.pin(&id, true).await.unwrap();
-        run.ending = Some(Ending { verdict: Verdict::Passed, findings: Vec::new(), contrast: None });
+        run.ending =
+            Some(Ending { verdict: Verdict::Passed, findings: Vec::new(), contrast: None });
         save(&store, &run).await;
-        let [entry] = &store.list(&Filter::default(), 9).await.unwrap()[..] else { panic!("one run") };
-        assert_eq!((entry.verdict, entry.pinned, entry.p50), (Verdict::Passed, true, Duration::from_millis(7)));
-        assert_eq!((store.load_brief(&id).await.unwrap(), store.load(&id).await.unwrap()), (run.brief(), run));
+        let [entry] = &store.list(&Filter::default(), 9).await.unwrap()[..] else {
+            panic!("one run")
+        };
+        assert_eq!(
+            (entry.verdict, entry.pinned, entry.p50),
+            (Verdict::Passed, true, Duration::from_millis(7))
+        );
+        assert_eq!(
+            (store.load_brief(&id).await.unwrap(), store.load(&id).await.unwrap()),
+            (run.brief(), run)
+        );
     });
 }
 
@@ -92,11 +105,21 @@ fn a_filter_takes_its_text_literally() {
         assert_eq!(ids(&store, any()).await, [&new[..], &old[..]].concat());
         assert_eq!(ids(&store, Filter::like(&plain.outline, "")).await, old);
         assert_eq!(ids(&store, Filter { verdict: Some(Verdict::Passed), ..any() }).await, old);
-        assert_eq!(ids(&store, Filter { before: Some(staged.outline.started_at), ..any() }).await, old);
+        assert_eq!(
+            ids(&store, Filter { before: Some(staged.outline.started_at), ..any() }).await,
+            old
+        );
         assert_eq!(ids(&store, Filter { test_part: Some("%".into()), ..any() }).await, new);
-        assert_eq!(ids(&store, Filter { label: Some(("build".into(), "12".into())), ..any() }).await, new);
+        assert_eq!(
+            ids(&store, Filter { label: Some(("build".into(), "12".into())), ..any() }).await,
+            new
+        );
         assert_eq!(ids(&store, Filter { id_start: Some(new[0][..8].into()), ..any() }).await, new);
-        assert!(ids(&store, Filter { label: Some(("build".into(), "1".into())), ..any() }).await.is_empty());
+        assert!(
+            ids(&store, Filter { label: Some(("build".into(), "1".into())), ..any() })
+                .await
+                .is_empty()
+        );
         assert!(ids(&store, Filter::like(&plain.outline, "another project")).await.is_empty());
     });
 }
@@ -125,7 +148,9 @@ fn parallel_runs_create_and_share_one_store() {
     let open = || Store::open(&scratch.location);
     std::thread::scope(|scope| {
         for second in 0..12 {
-            scope.spawn(move || block_on(async { save(&open().await.unwrap(), &run("shop", second, None)).await }));
+            scope.spawn(move || {
+                block_on(async { save(&open().await.unwrap(), &run("shop", second, None)).await })
+            });
         }
     });
     assert_eq!(block_on(async { ids(&open().await.unwrap(), Filter::default()).await }).len(), 12);

@@ -20,7 +20,12 @@ pub fn portable_name(name: &str) -> String {
     let (stem, rest) = name.split_at(name.find('.').unwrap_or(name.len()));
     let is_device = matches!(
         stem.to_ascii_lowercase().as_bytes(),
-        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+        b"con"
+            | b"prn"
+            | b"aux"
+            | b"nul"
+            | [b'c', b'o', b'm', b'0'..=b'9']
+            | [b'l', b'p', b't', b'0'..=b'9']
     );
     format!("{stem}{}{rest}", if is_device { "_" } else { "" })
 }
@@ -48,8 +53,10 @@ mod tests {
 
     #[test]
     fn only_the_names_of_devices_change() {
-        let names = ["AUX.hurl", "com1", "nul.log.gz", "console.hurl", "com10.hurl", "get-aux.hurl"];
-        let expected = ["AUX_.hurl", "com1_", "nul_.log.gz", "console.hurl", "com10.hurl", "get-aux.hurl"];
+        let names =
+            ["AUX.hurl", "com1", "nul.log.gz", "console.hurl", "com10.hurl", "get-aux.hurl"];
+        let expected =
+            ["AUX_.hurl", "com1_", "nul_.log.gz", "console.hurl", "com10.hurl", "get-aux.hurl"];
         assert_eq!(names.map(super::portable_name), expected);
     }
 }

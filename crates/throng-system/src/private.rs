@@ -17,7 +17,10 @@ pub fn create(path: &Path) -> io::Result<File> {
 }
 
 /// Replaces the file whole or not at all, and makes its folder if need be.
-pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> io::Result<()> {
     path.parent().map(fs::create_dir_all).transpose()?;
     let draft = path.with_extension(std::process::id().to_string());
     let mut out = BufWriter::with_capacity(1 << 16, create(&draft)?);
@@ -42,7 +45,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let path = root.path().join("new/state.json");
         replace(&path, |out| out.write_all(b"old")).unwrap();
-        replace(&path, |out| out.write_all(b"half").and(Err(io::Error::other("the disk is full")))).unwrap_err();
+        replace(&path, |out| out.write_all(b"half").and(Err(io::Error::other("the disk is full"))))
+            .unwrap_err();
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(fs::read_dir(root.path().join("new")).unwrap().count(), 1);
     }
@@ -53,7 +57,10 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         folder(&root.path().join("folder")).unwrap();
         create(&root.path().join("file")).unwrap();
-        let mode = |name| std::os::unix::fs::MetadataExt::mode(&root.path().join(name).metadata().unwrap()) & 0o777;
+        let mode = |name| {
+            std::os::unix::fs::MetadataExt::mode(&root.path().join(name).metadata().unwrap())
+                & 0o777
+        };
         assert_eq!((mode("folder"), mode("file")), (0o700, 0o600));
     }
 }

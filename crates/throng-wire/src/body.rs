@@ -35,7 +35,13 @@ impl Drop for Held {
 
 impl Gatherer {
     pub fn new(response: Response, delivery: &Delivery) -> Self {
-        Self { response, limit: delivery.max_body, keep_all: delivery.keep_body, test_coding: false, held: Held(0) }
+        Self {
+            response,
+            limit: delivery.max_body,
+            keep_all: delivery.keep_body,
+            test_coding: false,
+            held: Held(0),
+        }
     }
 
     /// Takes what the headers say of the body to come.
@@ -44,9 +50,10 @@ impl Gatherer {
         self.keep_all |= compressed;
         match length {
             Some(length) if length > self.limit => return Err(too_large(self.limit)),
-            Some(length) => {
-                self.response.body.reserve_exact((length as usize).min(if self.keep_all { LARGE } else { START }))
-            }
+            Some(length) => self
+                .response
+                .body
+                .reserve_exact((length as usize).min(if self.keep_all { LARGE } else { START })),
             None => {}
         }
         Ok(())
@@ -61,10 +68,17 @@ impl Gatherer {
         if body.len() >= LARGE {
             self.held.0 += bytes.len();
             if HELD.fetch_add(bytes.len(), Ordering::Relaxed) > MOST_HELD {
-                return Err(Fault::new(FaultKind::TooLarge, "the replies under way hold over 2 GB together"));
+                return Err(Fault::new(
+                    FaultKind::TooLarge,
+                    "the replies under way hold over 2 GB together",
+                ));
             }
         }
-        body.extend_from_slice(if self.keep_all { bytes } else { &bytes[..bytes.len().min(START - body.len())] });
+        body.extend_from_slice(if self.keep_all {
+            bytes
+        } else {
+            &bytes[..bytes.len().min(START - body.len())]
+        });
         Ok(())
     }
 

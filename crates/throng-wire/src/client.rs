@@ -71,7 +71,8 @@ impl Transport for Client {
         let mut timings = Timings::starting(Instant::now());
         let mut alarm = self.alarm.take();
         let deadline = timings.started + delivery.timeout;
-        let outcome = alarm.within(deadline, pin!(self.exchange(&request, delivery, &mut timings))).await;
+        let outcome =
+            alarm.within(deadline, pin!(self.exchange(&request, delivery, &mut timings))).await;
         self.alarm.set(alarm);
         let response = outcome.unwrap_or_else(|| Err(timed_out(&timings, delivery)));
         if response.is_err() {
@@ -91,12 +92,18 @@ impl Client {
         crate::runtime::block_on(async { Self::default().send(request.into(), delivery).await })
     }
     // Rare paths are boxed, so that they take no room in the future that every user holds.
-    async fn exchange(&self, request: &Request, delivery: &Delivery, timings: &mut Timings) -> Result<Response, Fault> {
+    async fn exchange(
+        &self,
+        request: &Request,
+        delivery: &Delivery,
+        timings: &mut Timings,
+    ) -> Result<Response, Fault> {
         if delivery.reading != Reading::Whole || !matches!(request.url.scheme(), "http" | "https") {
             return Box::pin(self.conversations.exchange(request, delivery, timings)).await;
         }
         if let Some(mut pooled) = self.take_idle(request, delivery).await
-            && let Attempt::Done((response, usable)) = call(&mut pooled.connection, request, delivery, timings).await?
+            && let Attempt::Done((response, usable)) =
+                call(&mut pooled.connection, request, delivery, timings).await?
         {
             if usable {
                 pooled.keep_in(&self.idle);
@@ -106,10 +113,15 @@ impl Client {
         Box::pin(self.exchange_without_idle(request, delivery, timings)).await
     }
 
-    fn take_idle(&self, request: &Request, delivery: &Delivery) -> impl Future<Output = Option<Pooled<Box<Link>>>> {
+    fn take_idle(
+        &self,
+        request: &Request,
+        delivery: &Delivery,
+    ) -> impl Future<Output = Option<Pooled<Box<Link>>>> {
         poll_fn(move |context| {
             let mut idle = self.idle.borrow_mut();
-            while let Some(found) = idle.iter().rposition(|pooled| pooled.serves(request, delivery)) {
+            while let Some(found) = idle.iter().rposition(|pooled| pooled.serves(request, delivery))
+            {
                 let mut pooled = idle.remove(found);
                 if !pooled.connection.stream.is_spoilt(context) {
                     return Poll::Ready(Some(pooled));
@@ -135,14 +147,19 @@ impl Client {
         }
         match Box::pin(self.exchange_afresh(request, delivery, timings)).await? {
             Attempt::Done(response) => Ok(response),
-            Attempt::NeverArrived => Err(Fault::new(FaultKind::Closed, "the server gave up a new connection at once")),
+            Attempt::NeverArrived => {
+                Err(Fault::new(FaultKind::Closed, "the server gave up a new connection at once"))
+            }
         }
     }
 
     fn open_session(&self, request: &Request, delivery: &Delivery) -> Option<Rc<http2::Session>> {
         let mut sessions = self.sessions.borrow_mut();
         sessions.retain(|pooled| pooled.connection.is_open());
-        sessions.iter().find(|pooled| pooled.serves(request, delivery)).map(|pooled| Rc::clone(&pooled.connection))
+        sessions
+            .iter()
+            .find(|pooled| pooled.serves(request, delivery))
+            .map(|pooled| Rc::clone(&pooled.connection))
     }
 
     async fn exchange_afresh(
@@ -153,7 +170,9 @@ impl Client {
     ) -> Result<Attempt<Response>, Fault> {
         let protocol = delivery.route.protocol;
         let mut link = Box::new(Box::pin(dial(&request.url, delivery, protocol, timings)).await?);
-        if link.stream.chose_http2() || protocol == Protocol::Http2 && request.url.scheme() == "http" {
+        if link.stream.chose_http2()
+            || protocol == Protocol::Http2 && request.url.scheme() == "http"
+        {
             let session = Rc::new(http2::Session::start(link.stream));
             if delivery.keep_alive && self.open_session(request, delivery).is_none() {
                 Pooled::new(request, delivery, Rc::clone(&session)).keep_in(&self.sessions);
@@ -163,7 +182,8 @@ impl Client {
         if protocol == Protocol::Http2 {
             return Err(not_sent("the server does not offer HTTP/2"));
         }
-        let Attempt::Done((response, usable)) = call(&mut link, request, delivery, timings).await? else {
+        let Attempt::Done((response, usable)) = call(&mut link, request, delivery, timings).await?
+        else {
             return Ok(Attempt::NeverArrived);
         };
         if usable {
@@ -189,8 +209,9 @@ async fn call(
     stream.account(timings);
     Ok(match outcome? {
         Attempt::Done(()) => {
-            let usable =
-                delivery.keep_alive && call.leaves_connection_usable() && !request.headers.lists("connection", "close");
+            let usable = delivery.keep_alive
+                && call.leaves_connection_usable()
+                && !request.headers.lists("connection", "close");
             let response = call.decoder.body.finish()?;
             let usable = usable && link.via.stays_open_after(&response);
             Attempt::Done((response, usable))
@@ -200,6 +221,7 @@ async fn call(
 }
 
 fn timed_out(timings: &Timings, delivery: &Delivery) -> Fault {
-    let missing = if timings.first_byte.is_some() { "the reply did not end" } else { "no reply came" };
+    let missing =
+        if timings.first_byte.is_some() { "the reply did not end" } else { "no reply came" };
     Fault::new(FaultKind::Timeout, format!("{missing} within {}", show_duration(delivery.timeout)))
 }

@@ -9,7 +9,9 @@ pub fn fault(error: io::Error) -> Fault {
         _ if throng_system::socket::is_out_of_files(&error) => FaultKind::OutOfFiles,
         ErrorKind::AddrNotAvailable | ErrorKind::AddrInUse => FaultKind::OutOfPorts,
         ErrorKind::ConnectionRefused => FaultKind::Refused,
-        ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::BrokenPipe => FaultKind::Reset,
+        ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::BrokenPipe => {
+            FaultKind::Reset
+        }
         ErrorKind::UnexpectedEof => FaultKind::Closed,
         ErrorKind::TimedOut => FaultKind::Timeout,
         ErrorKind::InvalidData => FaultKind::Tls,
@@ -32,7 +34,10 @@ pub fn closed_early() -> Fault {
 
 pub fn too_large(limit: u64) -> Fault {
     let limit = throng_model::units::show_size(limit);
-    Fault::new(FaultKind::TooLarge, format!("the reply is over the limit of {limit}, which --max-body sets"))
+    Fault::new(
+        FaultKind::TooLarge,
+        format!("the reply is over the limit of {limit}, which --max-body sets"),
+    )
 }
 
 /// The outcome of one attempt on a connection.

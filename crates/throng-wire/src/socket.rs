@@ -44,7 +44,13 @@ impl Socket {
         system::start_connecting(&socket, address)?;
         let mut stream = mio::net::TcpStream::from_std(socket.into());
         let readiness = Registration::new(&mut stream)?;
-        Ok(Self { stream, readiness, throttle: None, peer: address.as_socket(), traffic: Traffic::default() })
+        Ok(Self {
+            stream,
+            readiness,
+            throttle: None,
+            peer: address.as_socket(),
+            traffic: Traffic::default(),
+        })
     }
 
     pub fn poll_connected(&self, context: &mut Context) -> Poll<io::Result<()>> {
@@ -79,13 +85,21 @@ impl Socket {
     pub fn limit_rate(&mut self, bytes_a_second: Option<u64>) {
         if self.throttle.as_ref().map(|throttle| throttle.bytes_a_second) != bytes_a_second {
             self.throttle = bytes_a_second.map(|bytes_a_second| {
-                Box::new(Throttle { bytes_a_second, free_at: Instant::now(), alarm: Alarm::default() })
+                Box::new(Throttle {
+                    bytes_a_second,
+                    free_at: Instant::now(),
+                    alarm: Alarm::default(),
+                })
             });
         }
     }
 
     /// Hands what has arrived to `take`. No bytes mean that the other side has closed.
-    pub fn poll_receive<T>(&mut self, context: &mut Context, take: impl FnOnce(&[u8]) -> T) -> Poll<io::Result<T>> {
+    pub fn poll_receive<T>(
+        &mut self,
+        context: &mut Context,
+        take: impl FnOnce(&[u8]) -> T,
+    ) -> Poll<io::Result<T>> {
         if !self.readiness.readable.get() {
             return self.readiness.wait(context);
         }
@@ -97,7 +111,8 @@ impl Socket {
                     // A short read has emptied the socket, which saves the call that would say so.
                     self.readiness.readable.set(count == room || self.readiness.ended.get());
                     let stamp = stamp.filter(|_| self.throttle.is_none());
-                    self.traffic.arrived = Some(stamp.map_or_else(Instant::now, runtime::instant_of));
+                    self.traffic.arrived =
+                        Some(stamp.map_or_else(Instant::now, runtime::instant_of));
                     self.traffic.received += count as u64;
                     self.spend(count);
                     Poll::Ready(Ok(take(&buffer[..count])))
@@ -112,7 +127,11 @@ impl Socket {
     }
 
     /// Writes some of `parts`, which are not all empty, and returns how many bytes that was.
-    pub fn poll_send(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
+    pub fn poll_send(
+        &mut self,
+        context: &mut Context,
+        parts: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
         if !self.readiness.writable.get() {
             return self.readiness.wait(context);
         }
@@ -141,12 +160,16 @@ impl Socket {
 
     fn poll_allowed(&mut self, context: &mut Context) -> Poll<usize> {
         let Some(throttle) = &mut self.throttle else { return Poll::Ready(usize::MAX) };
-        throttle.alarm.poll_until(context, throttle.free_at).map(|()| (throttle.bytes_a_second / 50).max(1) as usize)
+        throttle
+            .alarm
+            .poll_until(context, throttle.free_at)
+            .map(|()| (throttle.bytes_a_second / 50).max(1) as usize)
     }
 
     fn spend(&mut self, bytes: usize) {
         if let Some(throttle) = &mut self.throttle {
-            let cost = Duration::from_secs_f64(bytes as f64 / throttle.bytes_a_second.max(1) as f64);
+            let cost =
+                Duration::from_secs_f64(bytes as f64 / throttle.bytes_a_second.max(1) as f64);
             throttle.free_at = Instant::now() + cost;
         }
     }

@@ -35,13 +35,17 @@ impl Stream {
                 ready!(self.poll_flush(context))?;
                 let Some(tls) = &mut self.tls else { return Poll::Ready(Ok(())) };
                 if !tls.is_handshaking() {
-                    self.certificate = tls.peer_certificates().and_then(<[_]>::first).map(|der| der[..].into());
+                    self.certificate =
+                        tls.peer_certificates().and_then(<[_]>::first).map(|der| der[..].into());
                     return Poll::Ready(Ok(()));
                 }
                 // What the server says right after the handshake stays inside `tls` until it is asked for.
                 ready!(self.socket.poll_receive(context, |mut bytes| {
                     if bytes.is_empty() {
-                        return Err(io::Error::new(ErrorKind::InvalidData, "the server hung up during the handshake"));
+                        return Err(io::Error::new(
+                            ErrorKind::InvalidData,
+                            "the server hung up during the handshake",
+                        ));
                     }
                     while !bytes.is_empty() {
                         decrypt_some(tls, &mut bytes)?;
@@ -59,11 +63,19 @@ impl Stream {
 
     /// An empty response that tells who sent it.
     pub fn blank_response(&self) -> Response {
-        Response { peer: self.socket.peer, certificate: self.certificate.clone(), ..Response::default() }
+        Response {
+            peer: self.socket.peer,
+            certificate: self.certificate.clone(),
+            ..Response::default()
+        }
     }
 
     /// Reads once, and hands the content to `take`, in any number of pieces.
-    pub fn poll_receive(&mut self, context: &mut Context, mut take: impl FnMut(&[u8])) -> Poll<io::Result<Flow>> {
+    pub fn poll_receive(
+        &mut self,
+        context: &mut Context,
+        mut take: impl FnMut(&[u8]),
+    ) -> Poll<io::Result<Flow>> {
         let Some(tls) = &mut self.tls else {
             return self.socket.poll_receive(context, |bytes| {
                 if bytes.is_empty() {
@@ -91,15 +103,22 @@ impl Stream {
     pub fn is_spoilt(&mut self, context: &mut Context) -> bool {
         let mut spoke = false;
         while self.socket.has_news() && !spoke {
-            if self.poll_receive(context, |_| spoke = true).map(Result::ok) != Poll::Ready(Some(Flow::Open)) {
-                return self.socket.has_news() || self.tls.as_ref().is_some_and(|tls| !tls.wants_read());
+            if self.poll_receive(context, |_| spoke = true).map(Result::ok)
+                != Poll::Ready(Some(Flow::Open))
+            {
+                return self.socket.has_news()
+                    || self.tls.as_ref().is_some_and(|tls| !tls.wants_read());
             }
         }
         spoke
     }
 
     /// Accepts some of `parts`. They have left only once [`Self::poll_flush`] is ready.
-    pub fn poll_send(&mut self, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
+    pub fn poll_send(
+        &mut self,
+        context: &mut Context,
+        parts: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
         ready!(self.poll_flush(context))?;
         match &mut self.tls {
             Some(tls) => Poll::Ready(tls.writer().write_vectored(parts)),
@@ -128,7 +147,8 @@ impl Stream {
             *sent += ready!(match sent.checked_sub(head.len()) {
                 Some(offset) => self.poll_send(context, &[IoSlice::new(&body[offset..])]),
                 None if body.is_empty() => self.poll_send(context, &[IoSlice::new(&head[*sent..])]),
-                None => self.poll_send(context, &[IoSlice::new(&head[*sent..]), IoSlice::new(body)]),
+                None =>
+                    self.poll_send(context, &[IoSlice::new(&head[*sent..]), IoSlice::new(body)]),
             })?;
         }
         self.poll_flush(context)
@@ -170,7 +190,9 @@ fn decrypt_some(tls: &mut ClientConnection, bytes: &mut &[u8]) -> io::Result<()>
     if tls.read_tls(bytes)? == 0 {
         *bytes = &[];
     }
-    tls.process_new_packets().map(drop).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+    tls.process_new_packets()
+        .map(drop)
+        .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
 fn hand_over(tls: &mut ClientConnection, take: &mut impl FnMut(&[u8])) -> Flow {

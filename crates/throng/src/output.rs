@@ -10,7 +10,8 @@ use crate::flags::bad_options;
 /// Makes its folder if need be.
 pub fn save(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
     let path = path.as_ref();
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
+    let written =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
     written.map_err(|error| cannot_write(path, &error))
 }
 

@@ -20,8 +20,9 @@ fn place() -> Option<PathBuf> {
 
 /// Makes it if need be.
 pub fn folder() -> Result<PathBuf, Diagnostic> {
-    let folder = place()
-        .ok_or_else(|| bad_options("there is no home folder for recordings").help("name a store with THRONG_STORE"))?;
+    let folder = place().ok_or_else(|| {
+        bad_options("there is no home folder for recordings").help("name a store with THRONG_STORE")
+    })?;
     let made = throng_system::private::folder(&folder);
     made.map_err(|error| bad_options(format!("cannot make {}: {error}", folder.display())))?;
     Ok(folder)
@@ -38,7 +39,12 @@ pub fn of(scenario: &str) -> Option<Source> {
 }
 
 /// Runs the plan, and keeps its pages for the report's viewer.
-pub fn play_back(plan: &Plan, secrets: &Secrets, control: &Control, machines: &MachineFlags) -> Result<(), Diagnostic> {
+pub fn play_back(
+    plan: &Plan,
+    secrets: &Secrets,
+    control: &Control,
+    machines: &MachineFlags,
+) -> Result<(), Diagnostic> {
     let mut plan = plan.clone();
     plan.cases.playback = true;
     let accept = |mut event| {
@@ -72,8 +78,15 @@ fn add_recorded(playback: &mut Playback, plan: &Plan, secrets: &Secrets) -> Opti
     );
     for (step, visit) in playback.steps.iter_mut().zip(visits) {
         let last = visit.map(|visit| &journey.entries[journey.visits[visit].last()]);
-        step.recorded =
-            last.map(|entry| Shown::new(entry.url.as_str(), entry.status, &entry.content_type, &entry.text(), &masker));
+        step.recorded = last.map(|entry| {
+            Shown::new(
+                entry.url.as_str(),
+                entry.status,
+                &entry.content_type,
+                &entry.text(),
+                &masker,
+            )
+        });
     }
     Some(())
 }

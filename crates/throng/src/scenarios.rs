@@ -29,7 +29,11 @@ pub struct Gathered {
 }
 
 /// Makes the scenarios the plan's work, and returns the folder that their names start from.
-pub fn gather_into(plan: &mut Plan, paths: &[PathBuf], file_root: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+pub fn gather_into(
+    plan: &mut Plan,
+    paths: &[PathBuf],
+    file_root: Option<&Path>,
+) -> Result<PathBuf, Diagnostic> {
     let Gathered { root, sources, files } = gather(paths, &plan.variables, file_root)?;
     (plan.work, plan.files) = (Work::Scenarios(sources), files);
     Ok(root)
@@ -43,18 +47,30 @@ pub fn gather(
 ) -> Result<Gathered, Diagnostic> {
     let real = |path: &Path| files::real(path).map_err(|error| unreadable(path, &error));
     let here = real(".".as_ref())?;
-    let locate = |path: &PathBuf| if path == STANDARD_INPUT { Ok(here.join(path)) } else { real(path) };
+    let locate =
+        |path: &PathBuf| if path == STANDARD_INPUT { Ok(here.join(path)) } else { real(path) };
     let paths = paths.iter().map(locate).collect::<Result<Vec<_>, _>>()?;
     let root = paths.first().and_then(|path| declared_project(path)).unwrap_or(&here).to_owned();
     let file_root = file_root.map(real).transpose()?;
-    let mut reader = Reader { root, file_root, variables, files: BTreeMap::new(), included: BTreeSet::new(), size: 0 };
+    let mut reader = Reader {
+        root,
+        file_root,
+        variables,
+        files: BTreeMap::new(),
+        included: BTreeSet::new(),
+        size: 0,
+    };
     let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
     for path in &paths {
         let (project, mut found) = (project_of(path, &here), Vec::new());
         find_scenarios(path, &mut found).map_err(|error| unreadable(path, &error))?;
         for file in found.into_iter().filter(|file| seen.insert(file.clone())) {
             let name = slashed(file.strip_prefix(&reader.root).unwrap_or(&file)).into_owned();
-            let bytes = if file == here.join(STANDARD_INPUT) { read_standard_input() } else { reader.read(&file) };
+            let bytes = if file == here.join(STANDARD_INPUT) {
+                read_standard_input()
+            } else {
+                reader.read(&file)
+            };
             let source = Source::decode(name, &bytes?)?;
             if !is_plain_library(&source.text) {
                 reader.follow(source.clone(), project)?;
@@ -95,7 +111,8 @@ pub fn test_name(root: &Path, paths: &[PathBuf]) -> String {
 
 /// It is read once, however many environments there are.
 fn read_standard_input() -> Result<Vec<u8>, Diagnostic> {
-    static READ: LazyLock<io::Result<Vec<u8>>> = LazyLock::new(|| input::read_stream(io::stdin(), MOST_BYTES));
+    static READ: LazyLock<io::Result<Vec<u8>>> =
+        LazyLock::new(|| input::read_stream(io::stdin(), MOST_BYTES));
     READ.as_ref().cloned().map_err(|error| unreadable("standard input".as_ref(), error))
 }
 
@@ -109,9 +126,14 @@ fn declared_project(path: &Path) -> Option<&Path> {
 
 /// Without a `throng.toml` it is the working folder, unless that holds the user's whole home or not the scenario.
 fn project_of<'a>(path: &'a Path, here: &'a Path) -> &'a Path {
-    let holds_home = here.parent().is_none() || std::env::home_dir().is_some_and(|home| home.starts_with(here));
+    let holds_home =
+        here.parent().is_none() || std::env::home_dir().is_some_and(|home| home.starts_with(here));
     let own_folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-    declared_project(path).unwrap_or(if path.starts_with(here) && !holds_home { here } else { own_folder })
+    declared_project(path).unwrap_or(if path.starts_with(here) && !holds_home {
+        here
+    } else {
+        own_folder
+    })
 }
 
 fn find_scenarios(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
@@ -120,13 +142,18 @@ fn find_scenarios(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
         return Ok(());
     }
     let mut entries = std::fs::read_dir(path)?.collect::<Result<Vec<_>, _>>()?;
-    entries
-        .retain(|entry| !entry.file_name().to_string_lossy().starts_with('.') && entry.file_name() != "node_modules");
+    entries.retain(|entry| {
+        !entry.file_name().to_string_lossy().starts_with('.') && entry.file_name() != "node_modules"
+    });
     entries.sort_by_cached_key(std::fs::DirEntry::file_name);
     for entry in entries {
         if entry.file_type()?.is_dir() {
             find_scenarios(&entry.path(), found)?;
-        } else if entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hurl")) {
+        } else if entry
+            .path()
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("hurl"))
+        {
             found.push(entry.path());
         }
     }
@@ -147,7 +174,10 @@ impl Reader<'_> {
     fn read(&mut self, path: &Path) -> Result<Vec<u8>, Diagnostic> {
         self.size += path.metadata().map_err(|error| unreadable(path, &error))?.len();
         if self.size > MOST_BYTES {
-            return Err(bad_options(format!("with {}, the scenarios and their files pass 1 GB", path.display())));
+            return Err(bad_options(format!(
+                "with {}, the scenarios and their files pass 1 GB",
+                path.display()
+            )));
         }
         input::read_at_most(path, MOST_BYTES).map_err(|error| unreadable(path, &error))
     }
@@ -168,10 +198,14 @@ impl Reader<'_> {
                         }
                     }
                     Reference::HomeNetrc => {
-                        if let Some(file) =
-                            std::env::home_dir().map(|home| home.join(".netrc")).filter(|file| file.is_file())
+                        if let Some(file) = std::env::home_dir()
+                            .map(|home| home.join(".netrc"))
+                            .filter(|file| file.is_file())
                         {
-                            self.files.insert(HOME_NETRC.to_owned(), crate::flags::read_text("netrc", &file)?.into());
+                            self.files.insert(
+                                HOME_NETRC.to_owned(),
+                                crate::flags::read_text("netrc", &file)?.into(),
+                            );
                         }
                     }
                 }
@@ -181,21 +215,35 @@ impl Reader<'_> {
     }
 
     /// Adds every file that the path can mean, and returns their names.
-    fn add(&mut self, source: &str, path: &Template, project: &Path) -> Result<Vec<String>, Diagnostic> {
+    fn add(
+        &mut self,
+        source: &str,
+        path: &Template,
+        project: &Path,
+    ) -> Result<Vec<String>, Diagnostic> {
         let filled = |part: &Part| match part {
             Part::Text(text) => text.clone(),
-            Part::Placeholder(name, _) => self.variables.get(&name.text).cloned().unwrap_or_else(|| ANYTHING.into()),
+            Part::Placeholder(name, _) => {
+                self.variables.get(&name.text).cloned().unwrap_or_else(|| ANYTHING.into())
+            }
         };
         let pattern: String = path.parts.iter().map(filled).collect();
         let beside = self.root.join(sibling(source, "."));
-        let places =
-            self.file_root.clone().map(|root| (root.clone(), root)).into_iter().chain([(beside, project.to_owned())]);
+        let places = self
+            .file_root
+            .clone()
+            .map(|root| (root.clone(), root))
+            .into_iter()
+            .chain([(beside, project.to_owned())]);
         let mut names = Vec::new();
         for (folder, boundary) in places {
             for written in matches(&folder, &pattern) {
                 // Following links first keeps one from leading out of the project.
                 let real = files::real(&folder.join(&written)).ok();
-                let Some(real) = real.filter(|real| real.starts_with(&boundary) && real.is_file()) else { continue };
+                let Some(real) = real.filter(|real| real.starts_with(&boundary) && real.is_file())
+                else {
+                    continue;
+                };
                 let name = sibling(source, &written);
                 if !self.files.contains_key(&name) {
                     let bytes = self.read(&real)?;
@@ -216,10 +264,13 @@ fn matches(folder: &Path, pattern: &str) -> Vec<String> {
         }
         let (name, slash) = segment.split_at(segment.trim_end_matches('/').len());
         let shape = Regex::new(&format!("^{}$", regex::escape(name).replace(ANYTHING, ".*"))).ok();
-        let fits = |name: &String| !name.starts_with('.') && shape.as_ref().is_some_and(|shape| shape.is_match(name));
+        let fits = |name: &String| {
+            !name.starts_with('.') && shape.as_ref().is_some_and(|shape| shape.is_match(name))
+        };
         let within = |start: &String| {
             let entries = std::fs::read_dir(folder.join(start)).into_iter().flatten().flatten();
-            let names = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(fits);
+            let names =
+                entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(fits);
             names.map(|name| format!("{start}{name}{slash}")).collect::<Vec<_>>()
         };
         starts.iter().flat_map(within).collect()

@@ -10,7 +10,8 @@ use super::commands::input_size;
 const VERSION: u32 = 0x0100_0001;
 /// Small, so that screenshots take several messages.
 const PAYLOAD: usize = 4096;
-const BANNER: &[u8] = b"device::ro.product.name=sim;ro.product.model=Sim;ro.product.device=sim;features=cmd";
+const BANNER: &[u8] =
+    b"device::ro.product.name=sim;ro.product.model=Sim;ro.product.device=sim;features=cmd";
 
 #[derive(Default)]
 struct Stream {
@@ -25,7 +26,13 @@ pub fn adbd(phone: &Phone) -> u16 {
     super::listen(move |server| serve(&server, &phone))
 }
 
-fn send(mut server: &TcpStream, command: &[u8; 4], first: u32, second: u32, data: &[u8]) -> io::Result<()> {
+fn send(
+    mut server: &TcpStream,
+    command: &[u8; 4],
+    first: u32,
+    second: u32,
+    data: &[u8],
+) -> io::Result<()> {
     let command = u32::from_le_bytes(*command);
     let header = [command, first, second, data.len() as u32, 0, !command].map(u32::to_le_bytes);
     server.write_all(&[header.as_flattened(), data].concat())
@@ -43,13 +50,16 @@ fn serve(server: &TcpStream, phone: &Phone) -> io::Result<()> {
         match command {
             b"CNXN" => send(server, b"CNXN", VERSION, PAYLOAD as u32, BANNER)?,
             b"OPEN" if !phone.device().answers() => return Ok(()),
-            b"OPEN" => match String::from_utf8_lossy(&data).trim_end_matches('\0').split_once(':') {
-                Some(("exec" | "shell", line)) => {
-                    streams.insert(id, Stream { command: line.to_owned(), ..Stream::default() });
-                    send(server, b"OKAY", id, id, &[])?;
+            b"OPEN" => {
+                match String::from_utf8_lossy(&data).trim_end_matches('\0').split_once(':') {
+                    Some(("exec" | "shell", line)) => {
+                        streams
+                            .insert(id, Stream { command: line.to_owned(), ..Stream::default() });
+                        send(server, b"OKAY", id, id, &[])?;
+                    }
+                    _ => send(server, b"CLSE", 0, id, &[])?,
                 }
-                _ => send(server, b"CLSE", 0, id, &[])?,
-            },
+            }
             b"WRTE" => {
                 streams.entry(id).and_modify(|stream| stream.input.extend(data));
                 send(server, b"OKAY", id, id, &[])?;
@@ -57,7 +67,8 @@ fn serve(server: &TcpStream, phone: &Phone) -> io::Result<()> {
             b"CLSE" => drop(streams.remove(&id)),
             _ => {}
         }
-        let Some(stream) = streams.get_mut(&id).filter(|stream| stream.input.len() >= input_size(&stream.command))
+        let Some(stream) =
+            streams.get_mut(&id).filter(|stream| stream.input.len() >= input_size(&stream.command))
         else {
             continue;
         };

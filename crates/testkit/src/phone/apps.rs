@@ -1,6 +1,8 @@
 //! The apps on the phone, and the bugs seeded in them.
 
-use Control::{Canvas, Clock, Counter, Crash, Feed, Field, Freeze, Link, Next, Open, Password, Risky, Toggle};
+use Control::{
+    Canvas, Clock, Counter, Crash, Feed, Field, Freeze, Link, Next, Open, Password, Risky, Toggle,
+};
 use Flaw::{Closes, Crashes, Forgets};
 use Upset::{Death, Offline, Pause, Rebuild};
 
@@ -75,16 +77,24 @@ impl App {
     pub fn bugs(&self) -> Vec<(&'static str, String)> {
         let mut bugs = Vec::new();
         for screen in self.screens {
-            bugs.extend(screen.flaws.iter().map(|(_, flaw)| match flaw {
-                Forgets(id) => match screen.controls.iter().find(|(known, _)| known == id).expect("a control").1 {
-                    Toggle => ("lost-choice", format!("/{id}")),
-                    Counter => ("changed-text", format!("/{id}")),
-                    Canvas => ("lost-drawing", format!("/{id}")),
-                    Feed(_) => ("scroll-reset", format!("/{id}")),
-                    _ => ("lost-text", format!("/{id}")),
-                },
-                Closes => ("closed-dialog", format!("\"{}\"", screen.name)),
-                Crashes => ("crash", format!("{}.onChange", screen.name)),
+            bugs.extend(screen.flaws.iter().map(|(_, flaw)| {
+                match flaw {
+                    Forgets(id) => match screen
+                        .controls
+                        .iter()
+                        .find(|(known, _)| known == id)
+                        .expect("a control")
+                        .1
+                    {
+                        Toggle => ("lost-choice", format!("/{id}")),
+                        Counter => ("changed-text", format!("/{id}")),
+                        Canvas => ("lost-drawing", format!("/{id}")),
+                        Feed(_) => ("scroll-reset", format!("/{id}")),
+                        _ => ("lost-text", format!("/{id}")),
+                    },
+                    Closes => ("closed-dialog", format!("\"{}\"", screen.name)),
+                    Crashes => ("crash", format!("{}.onChange", screen.name)),
+                }
             }));
             bugs.extend(screen.controls.iter().filter_map(|(id, control)| match control {
                 Crash => Some(("crash", format!("{}.{id}", screen.name))),

@@ -14,7 +14,9 @@ fn words(line: &str) -> Option<Vec<String>> {
             '\'' => is_quoted = !is_quoted,
             '\\' if !is_quoted => words.last_mut()?.push(letters.next()?),
             ' ' if !is_quoted => words.push(String::new()),
-            ';' | '&' | '|' | '$' | '`' | '<' | '>' | '(' | ')' | '"' | '*' if !is_quoted => return None,
+            ';' | '&' | '|' | '$' | '`' | '<' | '>' | '(' | ')' | '"' | '*' if !is_quoted => {
+                return None;
+            }
             _ => words.last_mut()?.push(letter),
         }
     }
@@ -23,8 +25,10 @@ fn words(line: &str) -> Option<Vec<String>> {
 
 /// How many bytes follow the command.
 pub fn input_size(line: &str) -> usize {
-    let size =
-        line.split_once(" -S ").filter(|_| line.contains("install")).and_then(|(_, size)| size.trim().parse().ok());
+    let size = line
+        .split_once(" -S ")
+        .filter(|_| line.contains("install"))
+        .and_then(|(_, size)| size.trim().parse().ok());
     size.unwrap_or(0)
 }
 
@@ -35,7 +39,8 @@ impl Device {
         self.milliseconds += 30;
         match words[..] {
             ["screencap", "-p"] => {
-                [b"[Warning] Multiple displays were found\n".into(), display::screenshot(self)].concat()
+                [b"[Warning] Multiple displays were found\n".into(), display::screenshot(self)]
+                    .concat()
             }
             ["cmd", "package", "install", ..] if input.starts_with(b"PK") => {
                 self.installed.push(input.len());
@@ -58,7 +63,10 @@ impl Device {
             ["cmd", "package", "resolve-activity", "--brief", package] => {
                 match APPS.iter().find(|app| app.package == package) {
                     Some(app) => {
-                        format!("priority=0 preferredOrder=0 match=0x108000\n{package}/.{}\n", app.screens[0].name)
+                        format!(
+                            "priority=0 preferredOrder=0 match=0x108000\n{package}/.{}\n",
+                            app.screens[0].name
+                        )
                     }
                     None => "No activity found\n".into(),
                 }
@@ -67,31 +75,42 @@ impl Device {
                 format!("{}\n", self.settings.table.get(name).map_or("null", String::as_str))
             }
             ["wm", "density"] => {
-                let chosen = self.settings.density.map(|density| format!("Override density: {density}\n"));
+                let chosen =
+                    self.settings.density.map(|density| format!("Override density: {density}\n"));
                 format!("Physical density: {DENSITY}\n{}", chosen.unwrap_or_default())
             }
-            ["dumpsys", "window", part] if part == if self.sdk >= 29 { "displays" } else { "windows" } => {
+            ["dumpsys", "window", part]
+                if part == if self.sdk >= 29 { "displays" } else { "windows" } =>
+            {
                 self.windows()
             }
             ["dumpsys", "window", _] => {
                 format!("  mAwake={} mScreenOnFully={0}\n  secure=false\n", self.settings.is_awake)
             }
-            ["dumpsys", "input_method"] => format!("  mShowRequested=false mInputShown={}\n", self.has_keyboard),
+            ["dumpsys", "input_method"] => {
+                format!("  mShowRequested=false mInputShown={}\n", self.has_keyboard)
+            }
             ["dumpsys", "connectivity"] => {
                 format!("Active default network: {}\n", if is_online { "100" } else { "none" })
             }
-            ["pidof", _] => {
-                self.task.as_ref().and_then(|task| task.pid).map(|pid| format!("{pid}\n")).unwrap_or_default()
-            }
+            ["pidof", _] => self
+                .task
+                .as_ref()
+                .and_then(|task| task.pid)
+                .map(|pid| format!("{pid}\n"))
+                .unwrap_or_default(),
             ["logcat", "-d", "-v", "threadtime", "-T", since, ..] => {
                 self.log[self.log.partition_point(|line| line.as_str() < since)..].concat()
             }
             ["uiautomator", "dump", "/dev/tty"] => self.dump(),
-            ["am", "start", .., "-n", component] => match self.launch(component.split('/').next()?) {
+            ["am", "start", .., "-n", component] => match self.launch(component.split('/').next()?)
+            {
                 true => "Status: ok\n".into(),
                 false => format!("Error: Activity class {{{component}}} does not exist.\n"),
             },
-            ["input", "text", text] if !text.is_ascii() => "java.lang.NullPointerException\n".into(),
+            ["input", "text", text] if !text.is_ascii() => {
+                "java.lang.NullPointerException\n".into()
+            }
             _ => return None,
         })
     }
@@ -112,23 +131,35 @@ impl Device {
 
     fn windows(&mut self) -> String {
         let own = self.task.as_ref().map(|task| {
-            let activity = task.stack.iter().rfind(|frame| frame.screen.quirk != Quirk::Dialog).unwrap_or(task.top());
+            let activity = task
+                .stack
+                .iter()
+                .rfind(|frame| frame.screen.quirk != Quirk::Dialog)
+                .unwrap_or(task.top());
             (task.app.package, activity.screen.name)
         });
         let (package, class) = match (self.front, own) {
             (Front::App | Front::NotResponding, Some(own)) => own,
-            (Front::Permission, _) => ("com.android.permissioncontroller", "GrantPermissionsActivity"),
+            (Front::Permission, _) => {
+                ("com.android.permissioncontroller", "GrantPermissionsActivity")
+            }
             (Front::OtherApp, _) => ("com.android.settings", "Settings"),
             _ => ("com.android.launcher3", "Launcher"),
         };
         let window = match self.front {
             _ if std::mem::take(&mut self.transition.0) => "null".into(),
             _ if !self.settings.is_awake => "Window{5c1 u0 NotificationShade}".into(),
-            Front::NotResponding => format!("Window{{5c2 u0 Application Not Responding: {package}}}"),
+            Front::NotResponding => {
+                format!("Window{{5c2 u0 Application Not Responding: {package}}}")
+            }
             _ => format!("Window{{5c3 u0 {package}/{package}.{class}}}"),
         };
         let record = format!("ActivityRecord{{7e1 u0 {package}/.{class} t8}}");
-        let record = if self.sdk < 30 { format!("AppWindowToken{{9a token=Token{{9b {record}}}}}") } else { record };
+        let record = if self.sdk < 30 {
+            format!("AppWindowToken{{9a token=Token{{9b {record}}}}}")
+        } else {
+            record
+        };
         format!("  mCurrentFocus={window}\n  mFocusedApp={record}\n  mRotation={}\n", self.rotation)
     }
 
@@ -145,12 +176,18 @@ impl Device {
             ["input", "swipe", x, y, to_x, to_y, _] => self.swipe(point(x, y)?, point(to_x, to_y)?),
             ["input", "text", text] => self.edit(|field| field.push_str(&text.replace("%s", " "))),
             ["input", "keyevent", ref codes @ ..] => codes.iter().for_each(|code| self.press(code)),
-            ["am", "start", .., "android.settings.SETTINGS", _, _] => self.leave_for(Front::OtherApp),
-            ["am", "force-stop", _] | ["pm", "clear", _] => (self.task, self.front) = (None, Front::Launcher),
-            // Only a process in the background dies.
-            ["am", "kill", _] => {
-                self.task.iter_mut().filter(|_| self.front == Front::Launcher).for_each(|task| task.pid = None)
+            ["am", "start", .., "android.settings.SETTINGS", _, _] => {
+                self.leave_for(Front::OtherApp)
             }
+            ["am", "force-stop", _] | ["pm", "clear", _] => {
+                (self.task, self.front) = (None, Front::Launcher)
+            }
+            // Only a process in the background dies.
+            ["am", "kill", _] => self
+                .task
+                .iter_mut()
+                .filter(|_| self.front == Front::Launcher)
+                .for_each(|task| task.pid = None),
             ["settings", "put", _, name, value] => {
                 self.settings.table.insert(name.into(), value.into());
                 // On newer versions the setting alone turns nothing.
@@ -159,11 +196,15 @@ impl Device {
                 }
             }
             ["settings", "delete", _, name] => drop(self.settings.table.remove(name)),
-            ["wm", command, "lock", turns] if command == rotate => self.pending_rotation = turns.parse().ok(),
+            ["wm", command, "lock", turns] if command == rotate => {
+                self.pending_rotation = turns.parse().ok()
+            }
             ["wm", command, "free"] if command == rotate => {}
             ["wm", "dismiss-keyguard"] => {}
             ["wm", "density", density] => {
-                if std::mem::replace(&mut self.settings.density, density.parse().ok()) != self.settings.density {
+                if std::mem::replace(&mut self.settings.density, density.parse().ok())
+                    != self.settings.density
+                {
                     self.upset(Upset::Rebuild);
                 }
             }

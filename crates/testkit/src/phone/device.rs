@@ -97,7 +97,8 @@ impl Device {
 
     fn write_log(&mut self, pid: u32, tag: &str, lines: &[String]) {
         let stamp = self.stamp();
-        self.log.extend(lines.iter().map(|line| format!("{stamp} {pid:5} {pid:5} E {tag}: {line}\n")));
+        self.log
+            .extend(lines.iter().map(|line| format!("{stamp} {pid:5} {pid:5} E {tag}: {line}\n")));
     }
 
     fn log_crash(&mut self, package: &str, pid: u32, method: &str) {
@@ -112,7 +113,11 @@ impl Device {
 
     fn crash(&mut self, method: &str) {
         let Some(task) = self.task.take() else { return };
-        self.log_crash(task.app.package, task.pid.unwrap_or(0), &format!("{}.{method}", task.top().screen.name));
+        self.log_crash(
+            task.app.package,
+            task.pid.unwrap_or(0),
+            &format!("{}.{method}", task.top().screen.name),
+        );
         self.show(Front::Launcher);
     }
 
@@ -121,7 +126,10 @@ impl Device {
     }
 
     pub(super) fn quirk(&self) -> Quirk {
-        self.task.as_ref().filter(|_| self.front == Front::App).map_or(Quirk::None, |task| task.top().screen.quirk)
+        self.task
+            .as_ref()
+            .filter(|_| self.front == Front::App)
+            .map_or(Quirk::None, |task| task.top().screen.quirk)
     }
 
     pub(super) fn upset(&mut self, upset: Upset) {
@@ -132,8 +140,10 @@ impl Device {
 
     pub(super) fn pass_time(&mut self, milliseconds: u64) {
         self.milliseconds += milliseconds;
-        if let Some(rotation) =
-            self.pending_rotation.take().filter(|to| *to != self.rotation && self.quirk() != Quirk::Camera)
+        if let Some(rotation) = self
+            .pending_rotation
+            .take()
+            .filter(|to| *to != self.rotation && self.quirk() != Quirk::Camera)
         {
             self.rotation = rotation;
             self.upset(Upset::Rebuild);
@@ -157,7 +167,9 @@ impl Device {
             }
             Some(_) => {}
             None => {
-                self.task.insert(Task { app, stack: Vec::new(), pid: Some(self.next_pid) }).open(&app.screens[0]);
+                self.task
+                    .insert(Task { app, stack: Vec::new(), pid: Some(self.next_pid) })
+                    .open(&app.screens[0]);
                 self.log_crash("com.other.weather", 900, "Widget.update");
             }
         }
@@ -182,10 +194,13 @@ impl Device {
 
     fn view_at(&self, (x, y): (i32, i32)) -> Option<View> {
         let is_hit = |view: &View| {
-            (view.bounds[0]..view.bounds[2]).contains(&x) && (view.bounds[1]..view.bounds[3]).contains(&y)
+            (view.bounds[0]..view.bounds[2]).contains(&x)
+                && (view.bounds[1]..view.bounds[3]).contains(&y)
         };
         let is_on_keyboard = self.has_keyboard && y >= display::KEYBOARD_TOP;
-        display::views(self).into_iter().rfind(|view| view.control.is_some() && is_hit(view) && !is_on_keyboard)
+        display::views(self)
+            .into_iter()
+            .rfind(|view| view.control.is_some() && is_hit(view) && !is_on_keyboard)
     }
 
     pub(super) fn tap(&mut self, point: (i32, i32)) {
@@ -202,9 +217,13 @@ impl Device {
                 self.show(Front::Launcher);
             }
             (Front::NotResponding, _) | (_, Control::Canvas | Control::Clock) => {}
-            (_, Control::Field | Control::Password) => (frame.focus, self.has_keyboard) = (Some(id), true),
+            (_, Control::Field | Control::Password) => {
+                (frame.focus, self.has_keyboard) = (Some(id), true)
+            }
             (_, Control::Toggle | Control::Counter) => *frame.counts.entry(id).or_default() += 1,
-            (_, Control::Next(_)) if !frame.is_filled() => self.toast_until = self.milliseconds + 3500,
+            (_, Control::Next(_)) if !frame.is_filled() => {
+                self.toast_until = self.milliseconds + 3500
+            }
             (_, Control::Open(name) | Control::Next(name) | Control::Feed(name)) => {
                 let screen = task.app.screen(name);
                 task.open(screen);
@@ -220,14 +239,19 @@ impl Device {
             (_, Control::Crash) => self.crash(id),
             (_, Control::Freeze) => {
                 let head = format!("ANR in {package} ({package}/.{})", frame.screen.name);
-                self.write_log(500, "ActivityManager", &[head, "Reason: Input dispatching timed out".into()]);
+                self.write_log(
+                    500,
+                    "ActivityManager",
+                    &[head, "Reason: Input dispatching timed out".into()],
+                );
                 self.show(Front::NotResponding);
             }
         }
     }
 
     pub(super) fn swipe(&mut self, from: (i32, i32), to: (i32, i32)) {
-        let Some(((id, control), task)) = self.view_at(from).and_then(|view| view.control).zip(self.task.as_mut())
+        let Some(((id, control), task)) =
+            self.view_at(from).and_then(|view| view.control).zip(self.task.as_mut())
         else {
             return;
         };

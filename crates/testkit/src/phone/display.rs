@@ -47,14 +47,26 @@ fn control_views(
         Control::Field | Control::Password => {
             let (typed, is_password) = (frame.text(id), control == Control::Password);
             let text = if is_password { "•".repeat(typed.len()) } else { typed.to_owned() };
-            let flags = [("clickable", true), ("password", is_password), ("focused", frame.focus == Some(id))];
+            let flags = [
+                ("clickable", true),
+                ("password", is_password),
+                ("focused", frame.focus == Some(id)),
+            ];
             // An empty field gives its hint as its text.
-            plain("widget.EditText", &if typed.is_empty() { format!("Your {id}") } else { text }, &flags)
+            plain(
+                "widget.EditText",
+                &if typed.is_empty() { format!("Your {id}") } else { text },
+                &flags,
+            )
         }
-        Control::Toggle => {
-            plain("widget.CheckBox", id, &[("clickable", true), ("checkable", true), ("checked", count % 2 == 1)])
+        Control::Toggle => plain(
+            "widget.CheckBox",
+            id,
+            &[("clickable", true), ("checkable", true), ("checked", count % 2 == 1)],
+        ),
+        Control::Counter => {
+            plain("widget.Button", &format!("{id}: {count}"), &[("clickable", true)])
         }
-        Control::Counter => plain("widget.Button", &format!("{id}: {count}"), &[("clickable", true)]),
         Control::Clock => plain("widget.TextView", &device.stamp()[6..14], &[]),
         Control::Canvas => View { bounds: tall, strokes: count, ..plain("view.View", "", &[]) },
         Control::Feed(_) => {
@@ -62,10 +74,18 @@ fn control_views(
                 depth: 2,
                 id: format!("{name}_row"),
                 bounds: [left, top + index * ROW, right, (top + (index + 1) * ROW).min(HEIGHT)],
-                ..plain("widget.TextView", &format!("{} of the {id}", 7 * (count + index) + 10), &[("clickable", true)])
+                ..plain(
+                    "widget.TextView",
+                    &format!("{} of the {id}", 7 * (count + index) + 10),
+                    &[("clickable", true)],
+                )
             };
-            let list = View { bounds: tall, ..plain("widget.ListView", "", &[("scrollable", true)]) };
-            return [list].into_iter().chain((0..(HEIGHT - top + ROW - 1) / ROW).map(row)).collect();
+            let list =
+                View { bounds: tall, ..plain("widget.ListView", "", &[("scrollable", true)]) };
+            return [list]
+                .into_iter()
+                .chain((0..(HEIGHT - top + ROW - 1) / ROW).map(row))
+                .collect();
         }
         _ => plain("widget.Button", id, &[("clickable", true)]),
     };
@@ -79,7 +99,13 @@ pub fn views(device: &Device) -> Vec<View> {
         let button = |(id, top): (&'static str, i32)| View {
             control: Some((id, Control::Link)),
             flags: vec!["clickable"],
-            ..view(1, "widget.Button", &format!("{package}:id/{id}"), "Übersetzt", [30, top, 200, top + ROW])
+            ..view(
+                1,
+                "widget.Button",
+                &format!("{package}:id/{id}"),
+                "Übersetzt",
+                [30, top, 200, top + ROW],
+            )
         };
         [view(0, "widget.FrameLayout", "", "", dialog)]
             .into_iter()
@@ -89,17 +115,28 @@ pub fn views(device: &Device) -> Vec<View> {
     let task = match (device.front, &device.task) {
         (Front::App, Some(task)) => task,
         (Front::Permission, _) => {
-            return system("com.android.permissioncontroller", ["permission_deny_button", "permission_allow_button"]);
+            return system(
+                "com.android.permissioncontroller",
+                ["permission_deny_button", "permission_allow_button"],
+            );
         }
         (Front::NotResponding, _) => return system("android", ["aerr_wait", "aerr_close"]),
         _ => return vec![view(0, "widget.FrameLayout", "", "", whole)],
     };
     let frame = task.top();
     let window = if frame.screen.quirk == Quirk::Dialog { dialog } else { whole };
-    let slot =
-        |row: i32| [window[0] + 8, window[1] + TOP + row * ROW, window[2] - 8, window[1] + TOP + (row + 1) * ROW - 4];
-    let mut views =
-        vec![view(0, "widget.FrameLayout", "", "", window), view(1, "widget.TextView", "", frame.screen.name, slot(0))];
+    let slot = |row: i32| {
+        [
+            window[0] + 8,
+            window[1] + TOP + row * ROW,
+            window[2] - 8,
+            window[1] + TOP + (row + 1) * ROW - 4,
+        ]
+    };
+    let mut views = vec![
+        view(0, "widget.FrameLayout", "", "", window),
+        view(1, "widget.TextView", "", frame.screen.name, slot(0)),
+    ];
     for (row, control) in (1..).zip(frame.screen.controls) {
         views.extend(control_views(
             device,
@@ -113,10 +150,14 @@ pub fn views(device: &Device) -> Vec<View> {
 }
 
 pub fn dump(device: &Device) -> String {
-    let mut xml =
-        format!("<?xml version='1.0' encoding='UTF-8' standalone='yes' ?><hierarchy rotation=\"{}\">", device.rotation);
+    let mut xml = format!(
+        "<?xml version='1.0' encoding='UTF-8' standalone='yes' ?><hierarchy rotation=\"{}\">",
+        device.rotation
+    );
     let mut open = 0;
-    for View { depth, class, id, text, flags, bounds: [left, top, right, bottom], .. } in views(device) {
+    for View { depth, class, id, text, flags, bounds: [left, top, right, bottom], .. } in
+        views(device)
+    {
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
         xml += &"</node>".repeat(open - depth);
         let _ = write!(
@@ -146,7 +187,10 @@ impl Pixels {
     /// A block for each letter, whose shade tells it from its neighbours in the alphabet.
     fn write(&mut self, text: &str, left: i32, top: i32) {
         for (index, letter) in (0..).zip(text.chars()).filter(|(_, letter)| *letter != ' ') {
-            self.fill([left + 10 * index, top, left + 10 * index + 9, top + 12], (letter as u32 * 73 % 170) as u8);
+            self.fill(
+                [left + 10 * index, top, left + 10 * index + 9, top + 12],
+                (letter as u32 * 73 % 170) as u8,
+            );
         }
     }
 }

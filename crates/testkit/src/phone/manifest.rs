@@ -3,7 +3,8 @@
 const NONE: u32 = u32::MAX;
 
 fn chunk(kind: u16, header: u16, body: &[u8]) -> Vec<u8> {
-    [&kind.to_le_bytes()[..], &header.to_le_bytes(), &(body.len() as u32 + 8).to_le_bytes(), body].concat()
+    [&kind.to_le_bytes()[..], &header.to_le_bytes(), &(body.len() as u32 + 8).to_le_bytes(), body]
+        .concat()
 }
 
 fn words(words: &[u32]) -> Vec<u8> {
@@ -23,13 +24,20 @@ fn string_pool(strings: &[&str], is_utf8: bool) -> Vec<u8> {
     }
     data.resize(data.len().next_multiple_of(4), 0);
     let count = strings.len() as u32;
-    chunk(1, 28, &[words(&[count, 0, u32::from(is_utf8) << 8, 28 + 4 * count, 0]), words(&offsets), data].concat())
+    chunk(
+        1,
+        28,
+        &[words(&[count, 0, u32::from(is_utf8) << 8, 28 + 4 * count, 0]), words(&offsets), data]
+            .concat(),
+    )
 }
 
 /// Names and values are places in the string pool.
 fn element(name: u32, attributes: &[(u32, u32)]) -> Vec<u8> {
     let mut body = vec![1, NONE, NONE, name, 20 << 16 | 20, attributes.len() as u32, 0];
-    body.extend(attributes.iter().flat_map(|(name, value)| [NONE, *name, *value, 0x0300_0008, *value]));
+    body.extend(
+        attributes.iter().flat_map(|(name, value)| [NONE, *name, *value, 0x0300_0008, *value]),
+    );
     chunk(0x102, 16, &words(&body))
 }
 

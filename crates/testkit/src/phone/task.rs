@@ -40,7 +40,12 @@ impl Frame {
 
 impl Task {
     pub fn open(&mut self, screen: &'static Screen) {
-        self.stack.push(Frame { screen, texts: HashMap::new(), counts: HashMap::new(), focus: None });
+        self.stack.push(Frame {
+            screen,
+            texts: HashMap::new(),
+            counts: HashMap::new(),
+            focus: None,
+        });
     }
 
     pub fn top(&self) -> &Frame {
@@ -55,7 +60,9 @@ impl Task {
     pub fn suffer(&mut self, upset: Upset) -> bool {
         for (_, flaw) in self.top().screen.flaws.iter().filter(|(cause, _)| *cause == upset) {
             match flaw {
-                Flaw::Forgets(id) => drop((self.top_mut().texts.remove(id), self.top_mut().counts.remove(id))),
+                Flaw::Forgets(id) => {
+                    drop((self.top_mut().texts.remove(id), self.top_mut().counts.remove(id)))
+                }
                 Flaw::Closes => drop(self.stack.pop()),
                 Flaw::Crashes => return false,
             }

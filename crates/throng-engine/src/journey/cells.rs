@@ -7,14 +7,22 @@ use super::eval::Value;
 /// `None` for a key that a JSON line lacks.
 pub fn values(table: &Table, row: u64) -> impl Iterator<Item = Option<Value>> {
     table.row(row).map(|text| {
-        if table.is_json { text.parse::<serde_json::Value>().ok().as_ref().map(Value::from) } else { Some(typed(text)) }
+        if table.is_json {
+            text.parse::<serde_json::Value>().ok().as_ref().map(Value::from)
+        } else {
+            Some(typed(text))
+        }
     })
 }
 
 /// As Hurl reads a variable, unless that would send another number than was written.
 pub fn as_given(text: &str) -> Value {
     let value = Value::infer(text);
-    if value.as_float().is_some() && value.written().as_deref() != Some(text) { typed(text) } else { value }
+    if value.as_float().is_some() && value.written().as_deref() != Some(text) {
+        typed(text)
+    } else {
+        value
+    }
 }
 
 /// A cell is always sent as it was written: `007` stays text, and `1.50` keeps its zero.
@@ -35,13 +43,15 @@ mod tests {
     #[test]
     fn cells_are_sent_as_they_were_written() {
         let table = Table::read("a.csv", b"a,b,c,d\n007,1.50,-0,true\n").unwrap();
-        let written: Vec<_> = values(&table, 0).map(|value| value.unwrap().written().unwrap()).collect();
+        let written: Vec<_> =
+            values(&table, 0).map(|value| value.unwrap().written().unwrap()).collect();
         assert_eq!(written, ["007", "1.50", "-0", "true"]);
     }
 
     #[test]
     fn variables_are_sent_as_they_were_written_without_their_quotes() {
-        let written = ["01234", "1.10", "+4917012", "1e3", "\"7\"", "7"].map(|text| as_given(text).written().unwrap());
+        let written = ["01234", "1.10", "+4917012", "1e3", "\"7\"", "7"]
+            .map(|text| as_given(text).written().unwrap());
         assert_eq!(written, ["01234", "1.10", "+4917012", "1e3", "7", "7"]);
         assert!(matches!(as_given("7"), Value::Integer(7)));
     }

@@ -53,11 +53,17 @@ pub struct CaseState {
     pub entries: usize,
 }
 
-pub fn compile(sources: &[Source], plan: &Plan, secrets: &Secrets, shared: &Shared) -> Result<Program, Diagnostic> {
+pub fn compile(
+    sources: &[Source],
+    plan: &Plan,
+    secrets: &Secrets,
+    shared: &Shared,
+) -> Result<Program, Diagnostic> {
     let mut changed = BTreeSet::new();
     loop {
         let mut compiler = Compiler::new(Context::new(plan, secrets, shared, changed.clone()));
-        let cases = compiler.cases(sources).map_err(|error| masked(error, &compiler.context.masker))?;
+        let cases =
+            compiler.cases(sources).map_err(|error| masked(error, &compiler.context.masker))?;
         if compiler.context.changed == changed {
             return Ok(compiler.finish(cases));
         }
@@ -83,18 +89,23 @@ impl<'a> Compiler<'a> {
     }
 
     fn cases(&mut self, sources: &[Source]) -> Result<Vec<Case>, Diagnostic> {
-        let only: Option<HashSet<_>> = self.context.plan.cases.only.as_ref().map(|ids| ids.iter().collect());
+        let only: Option<HashSet<_>> =
+            self.context.plan.cases.only.as_ref().map(|ids| ids.iter().collect());
         let (mut cases, mut ids) = (Vec::new(), HashSet::new());
         for source in sources {
             let script = self.parse(source)?;
             self.context.source = Arc::new(source.clone());
             if script.cases.is_empty() && script.common.statements.is_empty() {
-                self.context.warnings.push(self.error(&(0..0), "this file has no steps, so it tests nothing"));
+                self.context
+                    .warnings
+                    .push(self.error(&(0..0), "this file has no steps, so it tests nothing"));
             }
             for (index, listing) in script.listings(&source.name).into_iter().enumerate() {
                 if !ids.insert(listing.id.clone()) {
-                    let message = format!("{}: two cases have the id `{}`", source.name, listing.id);
-                    return Err(Diagnostic::new(Exit::Unparsable, message).help("give each its own name or id"));
+                    let message =
+                        format!("{}: two cases have the id `{}`", source.name, listing.id);
+                    return Err(Diagnostic::new(Exit::Unparsable, message)
+                        .help("give each its own name or id"));
                 }
                 if only.as_ref().is_none_or(|only| only.contains(&listing.id)) {
                     let own = script.cases.get(index).map_or(&[][..], |case| &case.statements);
@@ -121,7 +132,11 @@ impl<'a> Compiler<'a> {
         Ok(script)
     }
 
-    pub fn included(&mut self, name: String, bytes: &[u8]) -> Result<(Arc<Source>, Rc<Script>), Diagnostic> {
+    pub fn included(
+        &mut self,
+        name: String,
+        bytes: &[u8],
+    ) -> Result<(Arc<Source>, Rc<Script>), Diagnostic> {
         if !self.scripts.contains_key(&name) {
             let source = Source::decode(name.clone(), bytes)?;
             let script = self.parse(&source)?;
@@ -158,8 +173,10 @@ impl<'a> Compiler<'a> {
     fn finish(self, cases: Vec<Case>) -> Program {
         let Context { slots, masker, problems, warnings, blank, .. } = self.context;
         let mut seen = HashSet::new();
-        let problems = problems.iter().filter(|(source, flaw)| seen.insert((&source.name, flaw.span.start)));
-        let mut warnings: Vec<_> = warnings.into_iter().map(|warning| masked(warning, &masker)).collect();
+        let problems =
+            problems.iter().filter(|(source, flaw)| seen.insert((&source.name, flaw.span.start)));
+        let mut warnings: Vec<_> =
+            warnings.into_iter().map(|warning| masked(warning, &masker)).collect();
         let mut said = HashSet::new();
         warnings.retain(|warning| said.insert(warning.to_string()));
         Program {
@@ -169,8 +186,14 @@ impl<'a> Compiler<'a> {
             names: self.names,
             variables: slots.iter().map(|slot| slot.name.clone()).collect(),
             secrecy: slots.iter().map(|slot| slot.secrecy).collect(),
-            scope: Scope { variables: slots.into_iter().map(|slot| slot.initial).collect(), ..blank },
-            problems: problems.take(MOST_PROBLEMS).map(|(source, flaw)| flaw.explain(source, &masker)).collect(),
+            scope: Scope {
+                variables: slots.into_iter().map(|slot| slot.initial).collect(),
+                ..blank
+            },
+            problems: problems
+                .take(MOST_PROBLEMS)
+                .map(|(source, flaw)| flaw.explain(source, &masker))
+                .collect(),
             warnings,
             masker,
         }

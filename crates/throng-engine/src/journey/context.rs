@@ -68,17 +68,36 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(plan: &'a Plan, secrets: &'a Secrets, shared: &'a Shared, changed: BTreeSet<String>) -> Self {
+    pub fn new(
+        plan: &'a Plan,
+        secrets: &'a Secrets,
+        shared: &'a Shared,
+        changed: BTreeSet<String>,
+    ) -> Self {
         let mut masker = Masker::new(secrets.0.values());
         let mut given = HashMap::new();
         for (name, text) in &plan.variables {
             let likely = is_secret_name(name) && text.len() >= SHORTEST_LIKELY_SECRET;
             let value = super::cells::as_given(text);
             masker.add(&value.written().filter(|_| likely).unwrap_or_default());
-            given.insert(name.as_str(), (value, if likely { Secrecy::Likely } else { Secrecy::None }));
+            given.insert(
+                name.as_str(),
+                (value, if likely { Secrecy::Likely } else { Secrecy::None }),
+            );
         }
-        given.extend(secrets.0.iter().map(|(name, text)| (name.as_str(), (Value::text(text), Secrecy::Declared))));
-        masker.add(plan.steps.user.as_ref().and_then(|user| user.split_once(':')).map_or("", |(_, password)| password));
+        given.extend(
+            secrets
+                .0
+                .iter()
+                .map(|(name, text)| (name.as_str(), (Value::text(text), Secrecy::Declared))),
+        );
+        masker.add(
+            plan.steps
+                .user
+                .as_ref()
+                .and_then(|user| user.split_once(':'))
+                .map_or("", |(_, password)| password),
+        );
         Self {
             plan,
             shared,
@@ -103,7 +122,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn constant(&mut self, name: &str) -> Option<Value> {
-        if let Some(Ok(default)) = self.defaults.get(name).filter(|_| !self.changed.contains(name)) {
+        if let Some(Ok(default)) = self.defaults.get(name).filter(|_| !self.changed.contains(name))
+        {
             return Some(default.clone());
         }
         let (value, secrecy) = self.given.get(name).filter(|_| !self.changed.contains(name))?;
@@ -113,7 +133,8 @@ impl<'a> Context<'a> {
 
     /// Whether the run, or a step so far, gives the variable a value.
     pub fn knows(&self, name: &str) -> bool {
-        self.given.contains_key(name) || self.by_name.get(name).is_some_and(|slot| self.has_value(*slot))
+        self.given.contains_key(name)
+            || self.by_name.get(name).is_some_and(|slot| self.has_value(*slot))
     }
 
     pub fn start_case(&mut self) {
@@ -140,21 +161,34 @@ impl<'a> Context<'a> {
     /// Nobody should load production, or reach a third party from a test system, by accident.
     fn objection_to(&self, default: &str) -> Option<&'static str> {
         let is_local = match Url::parse(default).ok()?.host()? {
-            Host::Domain(name) => name == "localhost" || name.ends_with(".localhost") || name == "127.0.0.1",
+            Host::Domain(name) => {
+                name == "localhost" || name.ends_with(".localhost") || name == "127.0.0.1"
+            }
             Host::Ipv4(address) => address.is_loopback(),
             Host::Ipv6(address) => address.is_loopback(),
         };
         if self.given.contains_key("base") {
             return Some("giving `base` switches the other recorded addresses off");
         }
-        (!is_local && self.plan.command != Command::Run).then_some("only `run` uses a default that is not on loopback")
+        (!is_local && self.plan.command != Command::Run)
+            .then_some("only `run` uses a default that is not on loopback")
     }
 
     fn slot(&mut self, name: &str) -> usize {
         self.by_name.get(name).copied().unwrap_or_else(|| {
             let (initial, secrecy) = self.given.get(name).cloned().unzip();
-            let secrecy = secrecy.unwrap_or(if is_secret_name(name) { Secrecy::Likely } else { Secrecy::None });
-            self.slots.push(Slot { name: name.into(), initial, secrecy, plain_text: false, assigned_in: None });
+            let secrecy = secrecy.unwrap_or(if is_secret_name(name) {
+                Secrecy::Likely
+            } else {
+                Secrecy::None
+            });
+            self.slots.push(Slot {
+                name: name.into(),
+                initial,
+                secrecy,
+                plain_text: false,
+                assigned_in: None,
+            });
             self.by_name.insert(name.to_owned(), self.slots.len() - 1);
             self.slots.len() - 1
         })
@@ -168,9 +202,15 @@ impl<'a> Context<'a> {
     pub fn read(&mut self, name: &str) -> usize {
         let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let own = self.slot(name);
-        let mut columns =
-            self.columns.iter().rev().copied().filter(|column| !self.has_value(own) && self.has_value(*column));
-        let slot = columns.find(|column| letters(&self.slots[*column].name) == letters(name)).unwrap_or(own);
+        let mut columns = self
+            .columns
+            .iter()
+            .rev()
+            .copied()
+            .filter(|column| !self.has_value(own) && self.has_value(*column));
+        let slot = columns
+            .find(|column| letters(&self.slots[*column].name) == letters(name))
+            .unwrap_or(own);
         self.read_secret |= self.slots[slot].secrecy != Secrecy::None;
         slot
     }
@@ -205,12 +245,20 @@ impl<'a> Context<'a> {
             return;
         }
         let name = &self.slots[slot].name;
-        let known = self.given.keys().copied().chain(self.assigned.iter().map(|slot| self.slots[*slot].name.as_str()));
+        let known = self
+            .given
+            .keys()
+            .copied()
+            .chain(self.assigned.iter().map(|slot| self.slots[*slot].name.as_str()));
         let flaw = match (self.defaults.get(name), closest(name, known.take(1000))) {
-            (Some(Err(reason)), _) => undefined(name, span).help(format!("{reason}; pass --variable {name}=URL")),
+            (Some(Err(reason)), _) => {
+                undefined(name, span).help(format!("{reason}; pass --variable {name}=URL"))
+            }
             (_, Some(near)) => undefined(name, span).help(format!("did you mean `{near}`?")),
-            _ if !self.columns.is_empty() => undefined(name, span)
-                .help(format!("{}; if it is a column, check that the data starts with its header", ways_to_give(name))),
+            _ if !self.columns.is_empty() => undefined(name, span).help(format!(
+                "{}; if it is a column, check that the data starts with its header",
+                ways_to_give(name)
+            )),
             _ => undefined(name, span),
         };
         self.note::<()>(Err(flaw));
@@ -227,18 +275,29 @@ impl<'a> Context<'a> {
 
     /// Keeps the first failure that rules out the whole run.
     pub fn refuse<T>(&mut self, outcome: Outcome<T>) -> Option<T> {
-        let explain = |flaw: &Flaw| Diagnostic { exit: Exit::Unparsable, ..flaw.explain(&self.source, &self.masker) };
-        self.refusal = self.refusal.take().or_else(|| outcome.as_ref().err().map(|flaw| explain(flaw)));
+        let explain = |flaw: &Flaw| Diagnostic {
+            exit: Exit::Unparsable,
+            ..flaw.explain(&self.source, &self.masker)
+        };
+        self.refusal =
+            self.refusal.take().or_else(|| outcome.as_ref().err().map(|flaw| explain(flaw)));
         outcome.ok()
     }
 
     /// One compiled form for all uses of a regex, a JSONPath or an XPath.
-    pub fn query<T: FromStr<Err: Display> + Any + Send + Sync>(&mut self, text: &str, span: &Span) -> Outcome<Arc<T>> {
+    pub fn query<T: FromStr<Err: Display> + Any + Send + Sync>(
+        &mut self,
+        text: &str,
+        span: &Span,
+    ) -> Outcome<Arc<T>> {
         let key = (TypeId::of::<T>(), text.to_owned());
-        if let Some(known) = self.queries.get(&key).and_then(|known| Arc::clone(known).downcast().ok()) {
+        if let Some(known) =
+            self.queries.get(&key).and_then(|known| Arc::clone(known).downcast().ok())
+        {
             return Ok(known);
         }
-        super::eval::compile::<T>(text, span).inspect(|query| drop(self.queries.insert(key, query.clone())))
+        super::eval::compile::<T>(text, span)
+            .inspect(|query| drop(self.queries.insert(key, query.clone())))
     }
 }
 

@@ -25,9 +25,21 @@ pub struct Flaw {
 }
 
 impl Flaw {
-    pub fn new(kind: impl Into<Cow<'static, str>>, span: &Span, message: impl Into<String>) -> Box<Self> {
+    pub fn new(
+        kind: impl Into<Cow<'static, str>>,
+        span: &Span,
+        message: impl Into<String>,
+    ) -> Box<Self> {
         let (kind, span, message) = (kind.into(), span.clone(), message.into());
-        Box::new(Self { kind, span, exit: Exit::Incomplete, message, help: None, expected: None, actual: None })
+        Box::new(Self {
+            kind,
+            span,
+            exit: Exit::Incomplete,
+            message,
+            help: None,
+            expected: None,
+            actual: None,
+        })
     }
 
     pub fn of_fault(fault: &Fault, span: &Span) -> Box<Self> {
@@ -62,7 +74,8 @@ impl Flaw {
 
     pub fn explain(&self, source: &Source, masker: &Masker) -> Diagnostic {
         let mut message = masker.start_of(&self.message, LONGEST_MESSAGE).into_owned();
-        let (expected, actual) = Value::describe_pair(self.expected.as_ref(), self.actual.as_ref(), masker);
+        let (expected, actual) =
+            Value::describe_pair(self.expected.as_ref(), self.actual.as_ref(), masker);
         message.extend(expected.map(|value| format!(" {value}")));
         message.extend(actual.map(|value| format!(", got {value}")));
         let mut diagnostic = Diagnostic::new(self.exit, message).at(source, self.span.clone());
@@ -76,8 +89,16 @@ pub fn masked(mut diagnostic: Diagnostic, masker: &Masker) -> Diagnostic {
     if let Some(place) = &mut diagnostic.place {
         let shown = masker.start_of(&place.text, LONGEST_MESSAGE).into_owned();
         if shown != place.text {
-            let same = shown.bytes().zip(place.text.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
-            place.span = place.span.start.min(same)..if place.span.end <= same { place.span.end } else { shown.len() };
+            let same = shown
+                .bytes()
+                .zip(place.text.bytes())
+                .take_while(|(ours, theirs)| ours == theirs)
+                .count();
+            place.span = place.span.start.min(same)..if place.span.end <= same {
+                place.span.end
+            } else {
+                shown.len()
+            };
             place.text = shown;
         }
     }

@@ -10,7 +10,9 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use throng_message::CookieJar;
 use throng_model::syntax::Listing;
-use throng_model::{CaseOptions, CaseState, Control, Delivery, Diagnostic, Event, Exit, Failure, Plan, Share};
+use throng_model::{
+    CaseOptions, CaseState, Control, Delivery, Diagnostic, Event, Exit, Failure, Plan, Share,
+};
 
 use super::guarded::Guarded;
 use super::journal::Journal;
@@ -50,7 +52,11 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
     let cases: Vec<_> = share.pick(&program.cases).collect();
     let dealt = cases.iter().filter(|_| control.dealer().is_some());
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
-    let jobs = if cases.len() > 1 { plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64) } else { 1 };
+    let jobs = if cases.len() > 1 {
+        plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64)
+    } else {
+        1
+    };
     let threads = if jobs > 1 { plan.threads.unwrap_or_else(cores).clamp(1, jobs) } else { 1 };
     let queue = Queue {
         results: Mutex::new((0, vec![None; cases.len()])),
@@ -75,11 +81,22 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         Ok(())
     })?;
     queue.give_up();
-    let failures = tear_down_run(plan, program, &lock(&queue.started), !queue.has_failure.load(Ordering::Relaxed));
+    let failures = tear_down_run(
+        plan,
+        program,
+        &lock(&queue.started),
+        !queue.has_failure.load(Ordering::Relaxed),
+    );
     if let Some(place) = failures.first().and_then(|failure| failure.diagnostic.place.as_ref()) {
         let (file, name) = (place.file.clone(), Some("teardown per run".to_owned()));
-        let listing =
-            Listing { id: format!("{file}::teardown per run"), file, name, tags: vec![], needs: vec![], weight: 0.0 };
+        let listing = Listing {
+            id: format!("{file}::teardown per run"),
+            file,
+            name,
+            tags: vec![],
+            needs: vec![],
+            weight: 0.0,
+        };
         let report = listing.case(state_of(&failures));
         control.emit(Event::Case(Box::new(Report { failures, ..report })));
     }
@@ -124,7 +141,9 @@ impl Queue<'_> {
     /// Reports the cases that an interruption left unfinished.
     fn give_up(&self) {
         let first_missing = || lock(&self.results).0;
-        while let Some(case) = self.cases.get(first_missing()).filter(|_| self.control.dealer().is_none()) {
+        while let Some(case) =
+            self.cases.get(first_missing()).filter(|_| self.control.dealer().is_none())
+        {
             self.report(first_missing(), skipped(case, INTERRUPTED));
         }
     }
@@ -142,7 +161,8 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Repo
             (again.state, again.failures) = (CaseState::Flaky, report.failures);
         }
         report.traces.append(&mut again.traces);
-        let (duration, requests) = (report.duration + again.duration, report.requests + again.requests);
+        let (duration, requests) =
+            (report.duration + again.duration, report.requests + again.requests);
         report = Report { duration, requests, traces: report.traces, ..again };
     }
     report
@@ -150,13 +170,20 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Repo
 
 async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
     let (began, options) = (Instant::now(), queue.options);
-    let mut visitor = Visitor::new(Rc::clone(stage), Guarded::new(queue.control, &case.listing.id), &case.listing.id);
-    visitor.journal = Some(Journal::new(options.playback && queue.playbacks.load(Ordering::Relaxed) < MOST_PLAYBACKS));
+    let mut visitor = Visitor::new(
+        Rc::clone(stage),
+        Guarded::new(queue.control, &case.listing.id),
+        &case.listing.id,
+    );
+    visitor.journal = Some(Journal::new(
+        options.playback && queue.playbacks.load(Ordering::Relaxed) < MOST_PLAYBACKS,
+    ));
     let mut done = visitor.visit(case).await;
     if !case.teardowns.user.is_empty() {
         done = visitor.depart(&case.teardowns.user, done).await;
     }
-    let (duration, requests) = (began.elapsed(), visitor.journal.as_ref().map_or(0, |journal| journal.requests));
+    let (duration, requests) =
+        (began.elapsed(), visitor.journal.as_ref().map_or(0, |journal| journal.requests));
     if options.cookie_jar.is_some() {
         lock(&queue.cookies).merge(&visitor.jar);
     }
@@ -173,7 +200,10 @@ async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
     failures.extend(unwritten.map(|error| Failure {
         step: case.listing.id.clone(),
         kind: "output".into(),
-        diagnostic: Diagnostic::new(Exit::Incomplete, format!("cannot write the last response: {error}")),
+        diagnostic: Diagnostic::new(
+            Exit::Incomplete,
+            format!("cannot write the last response: {error}"),
+        ),
         trace: None,
     }));
     let state = match state_of(&failures) {
@@ -188,7 +218,9 @@ async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
 fn state_of(failures: &[Failure]) -> CaseState {
     match failures {
         [] => CaseState::Passed,
-        _ if failures.iter().all(|failure| failure.diagnostic.exit == Exit::Failed) => CaseState::Failed,
+        _ if failures.iter().all(|failure| failure.diagnostic.exit == Exit::Failed) => {
+            CaseState::Failed
+        }
         _ => CaseState::Error,
     }
 }

@@ -62,7 +62,8 @@ pub struct RunSetup {
 
 impl<T: Transport> Visitor<T> {
     pub async fn set_up(&mut self, op: &Op, index: usize) -> Done {
-        match self.held.iter().position(|held| held.setup == index && !held.prepared.has_expired()) {
+        match self.held.iter().position(|held| held.setup == index && !held.prepared.has_expired())
+        {
             Some(position) => {
                 self.apply(position);
                 Ok(())
@@ -75,15 +76,24 @@ impl<T: Transport> Visitor<T> {
         let (stage, held) = (Rc::clone(&self.stage), &mut self.held[position]);
         let slots = &stage.program.setups[held.setup].slots;
         held.in_use = true;
-        slots.iter().zip(&held.prepared.values).for_each(|(slot, value)| self.scope.variables[*slot].clone_from(value));
+        slots
+            .iter()
+            .zip(&held.prepared.values)
+            .for_each(|(slot, value)| self.scope.variables[*slot].clone_from(value));
         self.jar.merge(&held.prepared.jar);
-        self.expires = self.held.iter().filter(|held| held.in_use).filter_map(|held| held.prepared.expires).min();
+        self.expires = self
+            .held
+            .iter()
+            .filter(|held| held.in_use)
+            .filter_map(|held| held.prepared.expires)
+            .min();
         self.note_secrets(slots.iter().copied());
     }
 
     async fn renew(&mut self, op: &Op, index: usize) -> Done {
         let stage = Rc::clone(&self.stage);
-        let (setup, position) = (&stage.program.setups[index], self.held.iter().position(|held| held.setup == index));
+        let (setup, position) =
+            (&stage.program.setups[index], self.held.iter().position(|held| held.setup == index));
         let stale = position.map(|position| Arc::clone(&self.held[position].prepared));
         if let Some(position) = position.filter(|position| !self.held[*position].in_use) {
             self.apply(position);
@@ -98,9 +108,14 @@ impl<T: Transport> Visitor<T> {
         Ok(())
     }
 
-    async fn prepare(&mut self, setup: &Setup, earlier: Option<&Prepared>) -> Result<Arc<Prepared>, Halt> {
+    async fn prepare(
+        &mut self,
+        setup: &Setup,
+        earlier: Option<&Prepared>,
+    ) -> Result<Arc<Prepared>, Halt> {
         let phase = Phase::Setup { again: earlier.is_some() };
-        let (outer, before) = ((std::mem::replace(&mut self.phase, phase), self.expires.take()), self.jar.clone());
+        let (outer, before) =
+            ((std::mem::replace(&mut self.phase, phase), self.expires.take()), self.jar.clone());
         let done = Box::pin(self.run(&setup.routine)).await;
         let expires = std::mem::replace(&mut self.expires, outer.1);
         self.phase = outer.0;
@@ -123,15 +138,21 @@ impl<T: Transport> Visitor<T> {
         let earlier = loop {
             {
                 let mut state = lock(shared);
-                let is_new =
-                    |prepared: &Arc<Prepared>| !stale.as_ref().is_some_and(|stale| Arc::ptr_eq(stale, prepared));
-                if let Some(prepared) =
-                    state.prepared.clone().filter(|prepared| is_new(prepared) && !prepared.has_expired())
+                let is_new = |prepared: &Arc<Prepared>| {
+                    !stale.as_ref().is_some_and(|stale| Arc::ptr_eq(stale, prepared))
+                };
+                if let Some(prepared) = state
+                    .prepared
+                    .clone()
+                    .filter(|prepared| is_new(prepared) && !prepared.has_expired())
                 {
                     return Ok(prepared);
                 }
                 if state.failed {
-                    return Err(self.fail_between_steps(op, *Flaw::new("set-up", &op.span, "this set-up has failed")));
+                    return Err(self.fail_between_steps(
+                        op,
+                        *Flaw::new("set-up", &op.span, "this set-up has failed"),
+                    ));
                 }
                 if !std::mem::replace(&mut state.under_way, true) {
                     break state.prepared.clone();
@@ -143,13 +164,18 @@ impl<T: Transport> Visitor<T> {
         known.for_each(|(slot, value)| self.scope.variables[*slot].clone_from(value));
         let prepared = self.prepare(setup, earlier.as_deref()).await;
         let latest = prepared.clone().ok().or(earlier);
-        *lock(shared) =
-            RunSetup { failed: latest.is_none() && !self.stage.is_over(), prepared: latest, under_way: false };
+        *lock(shared) = RunSetup {
+            failed: latest.is_none() && !self.stage.is_over(),
+            prepared: latest,
+            under_way: false,
+        };
         prepared
     }
 
     pub fn refreshes_on(&self, status: u16) -> bool {
-        let asks = |held: &Held| held.in_use && self.stage.program.setups[held.setup].refresh_on.contains(&status);
+        let asks = |held: &Held| {
+            held.in_use && self.stage.program.setups[held.setup].refresh_on.contains(&status)
+        };
         self.held.iter().any(asks) && self.phase.may_refresh() && !self.just_refreshed
     }
 
@@ -160,7 +186,13 @@ impl<T: Transport> Visitor<T> {
             Some(status) => setups[held.setup].refresh_on.contains(&status),
             None => held.prepared.has_expired(),
         };
-        let due: Vec<_> = self.held.iter().filter(|held| held.in_use).filter(is_due).map(|held| held.setup).collect();
+        let due: Vec<_> = self
+            .held
+            .iter()
+            .filter(|held| held.in_use)
+            .filter(is_due)
+            .map(|held| held.setup)
+            .collect();
         for index in due {
             self.renew(op, index).await?;
         }
@@ -170,13 +202,19 @@ impl<T: Transport> Visitor<T> {
     /// A server may rotate the session cookie that a user's set-up was given.
     pub fn keep_sessions(&mut self) {
         let setups = &self.stage.program.setups;
-        for held in self.held.iter_mut().filter(|held| held.in_use && setups[held.setup].shared.is_none()) {
+        for held in
+            self.held.iter_mut().filter(|held| held.in_use && setups[held.setup].shared.is_none())
+        {
             Arc::make_mut(&mut held.prepared).jar.update_from(&self.jar);
         }
     }
 
     /// Runs every routine, whatever became of the steps before it.
-    pub async fn tear_down(&mut self, routines: impl Iterator<Item = &Routine>, mut done: Done) -> Done {
+    pub async fn tear_down(
+        &mut self,
+        routines: impl Iterator<Item = &Routine>,
+        mut done: Done,
+    ) -> Done {
         for routine in routines {
             self.phase = Phase::Teardown { after_failure: done.is_err() };
             done = done.and(self.run(routine).await);
@@ -189,7 +227,9 @@ impl<T: Transport> Visitor<T> {
     pub async fn depart(&mut self, teardowns: &[usize], done: Done) -> Done {
         let stage = Rc::clone(&self.stage);
         (0..self.held.len()).for_each(|position| self.apply(position));
-        let done = self.tear_down(teardowns.iter().map(|index| &stage.program.teardowns[*index]), done).await;
+        let done = self
+            .tear_down(teardowns.iter().map(|index| &stage.program.teardowns[*index]), done)
+            .await;
         self.client.end_visit();
         done
     }
@@ -197,7 +237,11 @@ impl<T: Transport> Visitor<T> {
     /// Passes through a case's `set` lines and shared set-ups, up to its first condition or loop.
     pub async fn rehearse(&mut self, case: &Case) -> Done {
         let stage = Rc::clone(&self.stage);
-        for op in case.body.iter().take_while(|op| !matches!(op.action, Action::Unless(..) | Action::Loop(_))) {
+        for op in case
+            .body
+            .iter()
+            .take_while(|op| !matches!(op.action, Action::Unless(..) | Action::Loop(_)))
+        {
             match &op.action {
                 // One that depends on a step has no value, which matters only if a set-up reads it.
                 Action::Set(slot, value) => {

@@ -69,7 +69,11 @@ impl Mishap {
             step: self.step.clone(),
             diagnostic: flaw.explain(&self.source, &masker),
             kind: flaw.kind.into(),
-            trace: self.exchange.as_ref().filter(|_| index + 1 == count).map(|exchange| Trace::of(exchange, &masker)),
+            trace: self
+                .exchange
+                .as_ref()
+                .filter(|_| index + 1 == count)
+                .map(|exchange| Trace::of(exchange, &masker)),
         })
     }
 }
@@ -98,9 +102,16 @@ impl<T: Transport> Visitor<T> {
 
     pub fn masker(&self) -> Masker {
         let mut masker = self.stage.program.masker.clone();
-        (0..self.scope.variables.len()).filter_map(|slot| self.secret_in(slot)).for_each(|secret| masker.add(&secret));
-        self.journal.iter().flat_map(|journal| &journal.secrets).for_each(|secret| masker.add(secret));
-        let is_opaque = |value: &&str| value.len() >= 8 && !value.bytes().all(|byte| byte.is_ascii_alphabetic());
+        (0..self.scope.variables.len())
+            .filter_map(|slot| self.secret_in(slot))
+            .for_each(|secret| masker.add(&secret));
+        self.journal
+            .iter()
+            .flat_map(|journal| &journal.secrets)
+            .for_each(|secret| masker.add(secret));
+        let is_opaque = |value: &&str| {
+            value.len() >= 8 && !value.bytes().all(|byte| byte.is_ascii_alphabetic())
+        };
         self.jar.values().filter(is_opaque).for_each(|value| masker.add(value));
         masker
     }
@@ -129,12 +140,16 @@ impl<T: Transport> Visitor<T> {
             return;
         }
         flaws.truncate(if self.journal.is_some() { usize::MAX } else { 1 });
-        let step = step.map_or_else(|| line_name(op), |name| self.stage.program.names[name].0.clone());
-        let mishap = Mishap { step, source: Arc::clone(&op.source), flaws, exchange: exchange.cloned() };
+        let step =
+            step.map_or_else(|| line_name(op), |name| self.stage.program.names[name].0.clone());
+        let mishap =
+            Mishap { step, source: Arc::clone(&op.source), flaws, exchange: exchange.cloned() };
         match (&mut self.journal, &self.stage.worker) {
             (Some(journal), _) => journal.mishaps.push(mishap),
             (None, Some(worker)) => {
-                mishap.explain(&self.masker()).for_each(|failure| worker.emit(Event::Failed(Box::new(failure))));
+                mishap
+                    .explain(&self.masker())
+                    .for_each(|failure| worker.emit(Event::Failed(Box::new(failure))));
             }
             (None, None) => {}
         }
@@ -171,7 +186,11 @@ impl<T: Transport> Visitor<T> {
 
     /// Empties the journal into its failures and traces.
     pub fn close_journal(&mut self) -> (Vec<Failure>, Vec<Trace>) {
-        if self.journal.as_ref().is_none_or(|journal| journal.mishaps.is_empty() && journal.exchanges.is_empty()) {
+        if self
+            .journal
+            .as_ref()
+            .is_none_or(|journal| journal.mishaps.is_empty() && journal.exchanges.is_empty())
+        {
             return Default::default();
         }
         let masker = self.masker();
@@ -179,7 +198,9 @@ impl<T: Transport> Visitor<T> {
         let mut traces = Vec::new();
         for (exchange, verbose) in exchanges {
             let trace = Trace::of(&exchange, &masker);
-            if let Some(worker) = self.stage.worker.as_ref().filter(|_| verbose && !self.stage.keep_traces) {
+            if let Some(worker) =
+                self.stage.worker.as_ref().filter(|_| verbose && !self.stage.keep_traces)
+            {
                 worker.emit(Event::Note(in_brief(&trace)));
             }
             traces.push(trace);

@@ -4,7 +4,9 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use throng_model::{Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, Severity, Strain};
+use throng_model::{
+    Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, Severity, Strain,
+};
 use throng_wire::Client;
 use throng_wire::runtime::block_on;
 
@@ -34,7 +36,8 @@ pub fn run(
     let loaded = prepared.is_empty().then(|| {
         on_threads(plan, control, threads, async |worker| {
             let program = lock(&programs).pop().expect("one was compiled for each thread");
-            let (stage, mix) = (Stage::new(program, plan, Some(Rc::clone(&worker))), Rc::new(mix.clone()));
+            let (stage, mix) =
+                (Stage::new(program, plan, Some(Rc::clone(&worker))), Rc::new(mix.clone()));
             let is_closed = plan.pace.load == Load::Users;
             let user = |number| Journeyer {
                 visitor: Visitor::new(Rc::clone(&stage), Client::default(), number),
@@ -49,12 +52,18 @@ pub fn run(
     });
     for failure in tear_down_run(plan, &program, &cases, prepared.is_empty()) {
         let message = format!("the run's tear-down failed: {}", failure.diagnostic);
-        control.emit(Event::Found(Finding::new("teardown-failed", Severity::Error, &failure.step, message)));
+        control.emit(Event::Found(Finding::new(
+            "teardown-failed",
+            Severity::Error,
+            &failure.step,
+            message,
+        )));
     }
     warn_of_used_up_data(shared, control);
     loaded.unwrap_or_else(|| {
         let Failure { diagnostic, .. } = prepared.into_iter().next().expect("there was a failure");
-        let message = format!("the run's set-up failed, so no load was sent: {}", diagnostic.message);
+        let message =
+            format!("the run's set-up failed, so no load was sent: {}", diagnostic.message);
         Err(Diagnostic { exit: Exit::Incomplete, message, ..diagnostic })
     })
 }
@@ -62,19 +71,30 @@ pub fn run(
 /// Before the clock starts, so that it is neither timed nor counted.
 fn set_up_run(plan: &Plan, program: &Arc<Program>, cases: &[&Case]) -> Vec<Failure> {
     let is_shared = |action: &Action| matches!(action, Action::Setup(index) if program.setups[*index].shared.is_some());
-    let mut with_setup = cases.iter().filter(|case| case.body.iter().any(|op| is_shared(&op.action)));
-    let failures = |case: &&Case| block_on(aside(plan, program, async |visitor| visitor.rehearse(case).await));
-    with_setup.find_map(|case| Some(failures(case)).filter(|failures| !failures.is_empty())).unwrap_or_default()
+    let mut with_setup =
+        cases.iter().filter(|case| case.body.iter().any(|op| is_shared(&op.action)));
+    let failures =
+        |case: &&Case| block_on(aside(plan, program, async |visitor| visitor.rehearse(case).await));
+    with_setup
+        .find_map(|case| Some(failures(case)).filter(|failures| !failures.is_empty()))
+        .unwrap_or_default()
 }
 
 /// Runs each tear-down of the run that these cases have, once.
-pub fn tear_down_run(plan: &Plan, program: &Arc<Program>, cases: &[&Case], went_well: bool) -> Vec<Failure> {
+pub fn tear_down_run(
+    plan: &Plan,
+    program: &Arc<Program>,
+    cases: &[&Case],
+    went_well: bool,
+) -> Vec<Failure> {
     let (mut failures, mut finished) = (Vec::new(), Vec::new());
     for case in cases {
-        let own: Vec<_> = case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
+        let own: Vec<_> =
+            case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
         if !own.is_empty() {
             failures.extend(block_on(aside(plan, program, async |visitor| {
-                let rehearsed = visitor.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
+                let rehearsed =
+                    visitor.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
                 // A set-up's failure has been told already.
                 visitor.journal = Some(Box::default());
                 visitor.depart(&own, rehearsed).await
@@ -91,7 +111,8 @@ async fn aside(
     program: &Arc<Program>,
     work: impl AsyncFnOnce(&mut Visitor<Client>) -> Done,
 ) -> Vec<Failure> {
-    let mut visitor = Visitor::new(Stage::new(Arc::clone(program), plan, None), Client::default(), "aside");
+    let mut visitor =
+        Visitor::new(Stage::new(Arc::clone(program), plan, None), Client::default(), "aside");
     visitor.journal = Some(Box::default());
     // Its failures are in the journal.
     let _ = work(&mut visitor).await;
@@ -100,8 +121,16 @@ async fn aside(
 
 fn warn_of_used_up_data(shared: &Shared, control: &Control) {
     for data in shared.all_data().iter().filter(|data| data.ran_out.load(Ordering::Relaxed)) {
-        let message = format!("users stopped because all {} rows of {} were used", data.table.rows(), data.name);
-        control.emit(Event::Strained(Strain { rule: "out-of-data".into(), message, incomplete: false }));
+        let message = format!(
+            "users stopped because all {} rows of {} were used",
+            data.table.rows(),
+            data.name
+        );
+        control.emit(Event::Strained(Strain {
+            rule: "out-of-data".into(),
+            message,
+            incomplete: false,
+        }));
     }
 }
 
@@ -111,12 +140,17 @@ struct Mix(Vec<(u64, usize)>);
 
 impl Mix {
     fn of(program: &Program) -> Result<Self, Diagnostic> {
-        let takes_part = |(_, case): &(usize, &Case)| case.listing.weight > 0.0 && !case.body.is_empty();
+        let takes_part =
+            |(_, case): &(usize, &Case)| case.listing.weight > 0.0 && !case.body.is_empty();
         let cases: Vec<_> = program.cases.iter().enumerate().filter(takes_part).collect();
         if cases.is_empty() {
-            return Err(Diagnostic::new(Exit::Incomplete, "there is nothing to send: no case has a step and a weight"));
+            return Err(Diagnostic::new(
+                Exit::Incomplete,
+                "there is nothing to send: no case has a step and a weight",
+            ));
         }
-        let (total, mut sum) = (cases.iter().map(|(_, case)| case.listing.weight).sum::<f64>(), 0.0);
+        let (total, mut sum) =
+            (cases.iter().map(|(_, case)| case.listing.weight).sum::<f64>(), 0.0);
         let end = |(index, case): (usize, &Case)| {
             sum += case.listing.weight;
             ((sum / total * u64::MAX as f64) as u64, index)
@@ -151,7 +185,11 @@ impl User for Journeyer {
                 self.teardowns.push(*teardown);
             }
         }
-        if matches!(self.last, Err(Halt::Stopped | Halt::OutOfData)) { Flow::Exhausted } else { Flow::Continue }
+        if matches!(self.last, Err(Halt::Stopped | Halt::OutOfData)) {
+            Flow::Exhausted
+        } else {
+            Flow::Continue
+        }
     }
 
     async fn leave(&mut self) {

@@ -27,7 +27,9 @@ use std::sync::Arc;
 
 use throng_message::CookieJar;
 pub use throng_model::HOME_NETRC;
-use throng_model::{Command, Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work};
+use throng_model::{
+    Command, Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work,
+};
 use throng_wire::Transport;
 
 use self::compile::compile;
@@ -51,10 +53,22 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
     let compile = || compile(sources(plan), plan, secrets, &shared);
     let program = Arc::new(compile()?);
     for warning in &program.warnings {
-        let subject = warning.place.as_ref().map(|place| format!("{}:{}", place.file, place.line)).unwrap_or_default();
-        let message =
-            [Some(&warning.message), warning.help.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>();
-        control.emit(Event::Found(Finding::new("no-effect", Severity::Warning, subject, message.join("; "))));
+        let subject = warning
+            .place
+            .as_ref()
+            .map(|place| format!("{}:{}", place.file, place.line))
+            .unwrap_or_default();
+        let message = [Some(&warning.message), warning.help.as_ref()]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>();
+        control.emit(Event::Found(Finding::new(
+            "no-effect",
+            Severity::Warning,
+            subject,
+            message.join("; "),
+        )));
     }
     let ran = match plan.command {
         Command::Run => functional::run(plan, control, &program),
@@ -68,9 +82,14 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
 /// What would fail, as far as can be known without sending anything.
 pub fn check(plan: &Plan, secrets: &Secrets) -> Vec<Diagnostic> {
     let shared = Shared::new(plan);
-    let check = |source| compile(std::slice::from_ref(source), plan, secrets, &shared).map(|program| program.problems);
-    let mut problems: Vec<_> =
-        sources(plan).iter().flat_map(|source| check(source).unwrap_or_else(|error| vec![error])).collect();
+    let check = |source| {
+        compile(std::slice::from_ref(source), plan, secrets, &shared)
+            .map(|program| program.problems)
+    };
+    let mut problems: Vec<_> = sources(plan)
+        .iter()
+        .flat_map(|source| check(source).unwrap_or_else(|error| vec![error]))
+        .collect();
     // A file that several include has its problems told once.
     let mut seen = std::collections::HashSet::new();
     problems.retain(|problem| seen.insert(problem.to_string()));
@@ -84,7 +103,8 @@ pub async fn login(
     secrets: &Secrets,
     transport: &impl Transport,
 ) -> Result<CookieJar, Diagnostic> {
-    let program = Arc::new(compile(std::slice::from_ref(source), plan, secrets, &Shared::new(plan))?);
+    let program =
+        Arc::new(compile(std::slice::from_ref(source), plan, secrets, &Shared::new(plan))?);
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let [case] = &program.cases[..] else {
         return Err(Diagnostic::new(
@@ -92,25 +112,33 @@ pub async fn login(
             format!("{} has several cases, and a login is one", source.name),
         ));
     };
-    let mut visitor = Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "login");
+    let mut visitor =
+        Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "login");
     visitor.journal = Some(Box::default());
     // Its failures are in the journal.
     let _ = visitor.run(&case.body).await;
     match visitor.close_journal().0.into_iter().next().map(|failure| failure.diagnostic) {
-        Some(cause) => {
-            Err(Diagnostic { exit: Exit::Incomplete, message: format!("the login failed: {}", cause.message), ..cause })
-        }
+        Some(cause) => Err(Diagnostic {
+            exit: Exit::Incomplete,
+            message: format!("the login failed: {}", cause.message),
+            ..cause
+        }),
         None => Ok(visitor.jar),
     }
 }
 
 /// Runs every case once and returns its steps. A capture that finds nothing leaves its variable as it was.
-pub async fn rehearse(plan: &Plan, secrets: &Secrets, transport: &impl Transport) -> Result<Vec<Played>, Diagnostic> {
+pub async fn rehearse(
+    plan: &Plan,
+    secrets: &Secrets,
+    transport: &impl Transport,
+) -> Result<Vec<Played>, Diagnostic> {
     let program = Arc::new(compile(sources(plan), plan, secrets, &Shared::new(plan))?);
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut played = Vec::new();
     for case in &program.cases {
-        let mut visitor = Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "rehearsal");
+        let mut visitor =
+            Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "rehearsal");
         (visitor.journal, visitor.scope.forgives) = (Some(Journal::new(true)), true);
         // Its failures show in its steps.
         let _ = visitor.visit(case).await;

@@ -23,21 +23,31 @@ impl<T: Transport> Visitor<T> {
             Some(root) => write_beside(&root.join(&op.source.name), &root.join(name), body),
         };
         Arc::make_mut(&mut self.scope.files).insert(name.to_owned(), Bytes::copy_from_slice(body));
-        written.map_err(|error| Flaw::new("output", &op.span, format!("cannot write {name}: {error}")))
+        written
+            .map_err(|error| Flaw::new("output", &op.span, format!("cannot write {name}: {error}")))
     }
 
     pub fn output_last(&self, path: &Path, with_head: bool) -> io::Result<()> {
-        let last = self.journal.as_ref().and_then(|journal| journal.last.as_ref()?.response.as_ref().ok());
+        let last =
+            self.journal.as_ref().and_then(|journal| journal.last.as_ref()?.response.as_ref().ok());
         let Some(response) = last else { return Ok(()) };
         let mut out: Box<dyn Write> = match path.to_str() {
             Some("-") => Box::new(io::stdout()),
             _ => Box::new(File::options().append(true).open(path)?),
         };
         if with_head {
-            let headers: String = response.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
-            self.show(format!("{} {}\n{headers}\n", response.version.as_str(), response.status).as_bytes(), &mut out)?;
+            let headers: String =
+                response.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+            self.show(
+                format!("{} {}\n{headers}\n", response.version.as_str(), response.status)
+                    .as_bytes(),
+                &mut out,
+            )?;
         }
-        self.show(&response.content(Delivery::default().max_body).map_err(io::Error::other)?, &mut out)
+        self.show(
+            &response.content(Delivery::default().max_body).map_err(io::Error::other)?,
+            &mut out,
+        )
     }
 
     /// What was asked for is shown as it is, but for secrets.
@@ -55,17 +65,27 @@ impl<T: Transport> Visitor<T> {
 pub fn save_cookies(jar: &CookieJar, path: &Path) -> Result<(), Diagnostic> {
     throng_system::private::create(path)
         .and_then(|mut file| file.write_all(jar.to_netscape().as_bytes()))
-        .map_err(|error| Diagnostic::new(Exit::BadOptions, format!("cannot write to {}: {error}", path.display())))
+        .map_err(|error| {
+            Diagnostic::new(
+                Exit::BadOptions,
+                format!("cannot write to {}: {error}", path.display()),
+            )
+        })
 }
 
 fn write_beside(scenario: &Path, path: &Path, body: &[u8]) -> io::Result<()> {
     let folder = throng_system::files::real(scenario.parent().unwrap_or(scenario))?;
-    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(path);
+    let existing =
+        path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(path);
     if !throng_system::files::real(existing)?.starts_with(folder) {
         return Err(io::Error::other("it is outside the scenario's folder"));
     }
-    if path.extension().is_some_and(|extension| extension == "hurl") || path.ends_with("throng.toml") {
-        return Err(io::Error::other("a reply never replaces a scenario or the project's settings"));
+    if path.extension().is_some_and(|extension| extension == "hurl")
+        || path.ends_with("throng.toml")
+    {
+        return Err(io::Error::other(
+            "a reply never replaces a scenario or the project's settings",
+        ));
     }
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
     std::fs::write(path, body)

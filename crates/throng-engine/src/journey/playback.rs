@@ -40,7 +40,9 @@ impl<T: Transport> Visitor<T> {
     }
 
     pub fn note_played(&mut self, this: Try, exchange: &Exchange) {
-        let Some(played) = self.journal.as_mut().and_then(|journal| journal.played.as_mut()) else { return };
+        let Some(played) = self.journal.as_mut().and_then(|journal| journal.played.as_mut()) else {
+            return;
+        };
         match played.last_mut().filter(|last| !last.is_over) {
             Some(open) => open.exchanges.push(exchange.clone()),
             None => played.push(Played {
@@ -61,7 +63,8 @@ impl<T: Transport> Visitor<T> {
         }
         let taken = this.step.checks.captures().filter_map(|(slot, query)| {
             let value = self.scope.variables[slot].as_ref()?.written()?;
-            let query = this.op.source.text[query.start..].lines().next().unwrap_or_default().to_owned();
+            let query =
+                this.op.source.text[query.start..].lines().next().unwrap_or_default().to_owned();
             Some(Captured { name: self.stage.program.variables[slot].clone(), query, value })
         });
         let captured = taken.collect();
@@ -84,7 +87,11 @@ impl<T: Transport> Visitor<T> {
             }
         }
         let steps: Vec<_> = played.iter().map(|step| shown(step, &masker)).collect();
-        let pages: Vec<_> = steps.iter().filter_map(|step| step.live.as_ref()).filter(|page| page.is_html).collect();
+        let pages: Vec<_> = steps
+            .iter()
+            .filter_map(|step| step.live.as_ref())
+            .filter(|page| page.is_html)
+            .collect();
         if pages.is_empty() && steps.iter().all(|step| step.captured.is_empty()) {
             return None;
         }
@@ -93,24 +100,35 @@ impl<T: Transport> Visitor<T> {
     }
 
     /// Only from the origins of the pages themselves.
-    async fn assets(&self, pages: &[&Shown], delivery: &Delivery, masker: &Masker) -> BTreeMap<String, String> {
+    async fn assets(
+        &self,
+        pages: &[&Shown],
+        delivery: &Delivery,
+        masker: &Masker,
+    ) -> BTreeMap<String, String> {
         let mut wanted = VecDeque::new();
-        for (page, url) in pages.iter().filter_map(|page| Some((page, Url::parse(&page.url).ok()?))) {
+        for (page, url) in pages.iter().filter_map(|page| Some((page, Url::parse(&page.url).ok()?)))
+        {
             let Page { base, links, .. } = Page::read(&page.body, false);
             let base = base.and_then(|base| url.join(&base).ok()).unwrap_or_else(|| url.clone());
             wanted.extend(shown_links(&base, links).filter(|asset| asset.origin() == url.origin()));
         }
-        let delivery = Delivery { max_body: LARGEST_ASSET, timeout: TIME_FOR_ASSETS / 2, ..delivery.clone() };
-        let (mut assets, mut asked, mut size, began) = (BTreeMap::new(), BTreeSet::new(), 0, Instant::now());
+        let delivery =
+            Delivery { max_body: LARGEST_ASSET, timeout: TIME_FOR_ASSETS / 2, ..delivery.clone() };
+        let (mut assets, mut asked, mut size, began) =
+            (BTreeMap::new(), BTreeSet::new(), 0, Instant::now());
         while let Some(url) = wanted.pop_front() {
-            if asked.len() == MOST_ASSETS || size > ALL_ASSETS || began.elapsed() > TIME_FOR_ASSETS {
+            if asked.len() == MOST_ASSETS || size > ALL_ASSETS || began.elapsed() > TIME_FOR_ASSETS
+            {
                 break;
             }
-            let asset = if asked.insert(url.clone()) { self.asset(&url, &delivery).await } else { None };
+            let asset =
+                if asked.insert(url.clone()) { self.asset(&url, &delivery).await } else { None };
             let Some(mut asset) = asset else { continue };
             if !asset.starts_with("data:") {
                 asset = masker.secrets_in(&asset).into();
-                let links = shown_links(&url, css_links(&asset)).filter(|inner| inner.origin() == url.origin());
+                let links = shown_links(&url, css_links(&asset))
+                    .filter(|inner| inner.origin() == url.origin());
                 wanted.extend(links);
             }
             size += asset.len();
@@ -141,7 +159,8 @@ fn shown(step: &Played, masker: &Masker) -> PlayedStep {
         let content_type = response.headers.get("Content-Type").unwrap_or_default();
         let content = response.content(LARGEST_PAGE).unwrap_or_default();
         let declared = declared_encoding(content_type, &content);
-        let text = declared.map_or_else(|| decode_text(&content, None), |encoding| encoding.decode(&content).0);
+        let text = declared
+            .map_or_else(|| decode_text(&content, None), |encoding| encoding.decode(&content).0);
         Shown::new(last.request.url.as_str(), response.status, content_type, &text, masker)
     };
     let masked = |captured: &Captured| Captured {
@@ -150,7 +169,8 @@ fn shown(step: &Played, masker: &Masker) -> PlayedStep {
         value: masker.start_of(&captured.value, 200).into(),
     };
     let placeholders = step.source.text[step.span.clone()].split("{{").skip(1);
-    let uses: BTreeSet<_> = placeholders.filter_map(|rest| Some(rest.split_once("}}")?.0.trim().to_owned())).collect();
+    let uses: BTreeSet<_> =
+        placeholders.filter_map(|rest| Some(rest.split_once("}}")?.0.trim().to_owned())).collect();
     PlayedStep {
         name: step.name.clone(),
         method: first.method.to_string(),

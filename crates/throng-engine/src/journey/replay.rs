@@ -48,7 +48,8 @@ impl Room {
 pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(), Diagnostic> {
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let share = plan.share;
-    let mut cases: Vec<_> = program.cases.iter().skip(share.index() as usize).step_by(share.of() as usize).collect();
+    let mut cases: Vec<_> =
+        program.cases.iter().skip(share.index() as usize).step_by(share.of() as usize).collect();
     // Mixed, so that a slow moment falls on all interfaces alike.
     cases.sort_by_cached_key(|case| {
         let mut hasher = DefaultHasher::new();
@@ -62,11 +63,18 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         let stage = Stage::new(Arc::clone(program), plan, Some(Rc::clone(&worker)));
         let epoch = (Instant::now(), Timestamp::now().as_microsecond());
         let traces = Room { all: plan.cases.trace_room, used: 0 };
-        let desk = std::cell::RefCell::new(Desk { digester: Digester::default(), batch: Vec::new(), epoch, traces });
+        let desk = std::cell::RefCell::new(Desk {
+            digester: Digester::default(),
+            batch: Vec::new(),
+            epoch,
+            traces,
+        });
         let user = async |number: u64| {
             let (mut visitor, _active) =
                 (Visitor::new(Rc::clone(&stage), Client::default(), number), worker.activate());
-            while let Some(case) = cases.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !stage.is_over()) {
+            while let Some(case) =
+                cases.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !stage.is_over())
+            {
                 visitor.journal = Some(Box::default());
                 let mut done = visitor.visit(case).await;
                 if !case.teardowns.user.is_empty() {
@@ -90,34 +98,51 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
 impl Desk {
     fn tell(&mut self, case: &Case, visitor: &mut Visitor<Client>, control: &Control) {
         let Some(journal) = visitor.journal.as_deref() else { return };
-        let mut replay =
-            Replay { case: case.listing.id.clone(), failed_check: journal.first_flaw(), ..Replay::default() };
+        let mut replay = Replay {
+            case: case.listing.id.clone(),
+            failed_check: journal.first_flaw(),
+            ..Replay::default()
+        };
         if let Some(exchange) = &journal.last {
             let timings = &exchange.timings;
-            replay.started = self.epoch.1 + timings.started.saturating_duration_since(self.epoch.0).as_micros() as i64;
+            replay.started = self.epoch.1
+                + timings.started.saturating_duration_since(self.epoch.0).as_micros() as i64;
             (replay.latency, replay.bytes_sent) = (timings.total(), timings.bytes_sent);
             replay.bytes_received = timings.bytes_received;
             let has_plainly_failed = replay.failed_check.is_some()
                 || !exchange.response.as_ref().is_ok_and(|response| response.status < 400);
             let is_kept = visitor.stage.keep_traces
-                || self.traces.takes(timings.bytes_sent + timings.bytes_received, has_plainly_failed);
+                || self
+                    .traces
+                    .takes(timings.bytes_sent + timings.bytes_received, has_plainly_failed);
             replay.trace = is_kept.then(|| Box::new(Trace::of(exchange, &visitor.masker())));
             let read = |response: &Response| {
                 let body = response.content(MOST_DECOMPRESSED)?;
                 let content_type = response.headers.get("Content-Type");
-                let text = match journal.charset.filter(|_| content_type.and_then(throng_message::charset).is_none()) {
+                let text = match journal
+                    .charset
+                    .filter(|_| content_type.and_then(throng_message::charset).is_none())
+                {
                     Some(charset) => charset.decode(&body).0,
                     None => decode_text(&body, content_type),
                 };
                 // Looking for secrets is slow, so each value is searched only if the whole body has one.
-                let masker = Some(&visitor.stage.program.masker).filter(|masker| masker.holds_plainly(&text));
-                replay.digest =
-                    self.digester.digest(&text, |value| masker.is_some_and(|masker| masker.holds_secret(value)));
-                replay.status = Some(response.status).filter(|_| response.version != Version::Socket);
+                let masker = Some(&visitor.stage.program.masker)
+                    .filter(|masker| masker.holds_plainly(&text));
+                replay.digest = self
+                    .digester
+                    .digest(&text, |value| masker.is_some_and(|masker| masker.holds_secret(value)));
+                replay.status =
+                    Some(response.status).filter(|_| response.version != Version::Socket);
                 Ok(())
             };
-            replay.fault =
-                exchange.response.as_ref().map_err(Clone::clone).and_then(read).err().map(|fault| fault.kind);
+            replay.fault = exchange
+                .response
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(read)
+                .err()
+                .map(|fault| fault.kind);
         }
         self.batch.push(replay);
         if self.batch.len() == BATCH {

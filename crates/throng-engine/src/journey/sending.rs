@@ -42,8 +42,10 @@ struct Trail {
 // Whatever is rare is boxed, so that it takes no room in the future that every user holds.
 impl<T: Transport> Visitor<T> {
     pub async fn step(&mut self, op: &Op, step: &Step) -> Done {
-        if let Some(think) =
-            self.stage.think.filter(|_| self.owes_pause && !matches!(self.phase, Phase::Teardown { .. }))
+        if let Some(think) = self
+            .stage
+            .think
+            .filter(|_| self.owes_pause && !matches!(self.phase, Phase::Teardown { .. }))
         {
             let time = think.draw(&mut self.random);
             self.owes_pause = false;
@@ -60,7 +62,8 @@ impl<T: Transport> Visitor<T> {
     }
 
     fn go_on(&self) -> Done {
-        let stops = self.has_sent && self.stage.is_over() && !matches!(self.phase, Phase::Teardown { .. });
+        let stops =
+            self.has_sent && self.stage.is_over() && !matches!(self.phase, Phase::Teardown { .. });
         if stops { Err(Halt::Stopped) } else { Ok(()) }
     }
 
@@ -107,7 +110,9 @@ impl<T: Transport> Visitor<T> {
         loop {
             let is_last = retries >= settings.options.retry;
             match self.attempt(Try { op, step, settings, is_last }).await {
-                Err(Halt::Failed) if !is_last => self.pause(settings.options.retry_interval).await?,
+                Err(Halt::Failed) if !is_last => {
+                    self.pause(settings.options.retry_interval).await?
+                }
                 done => return done,
             }
             retries += 1;
@@ -149,23 +154,34 @@ impl<T: Transport> Visitor<T> {
 
     fn request(&self, this: Try) -> Outcome<Arc<Request>> {
         let Some(prebuilt) = &this.step.prebuilt else {
-            return Ok(Arc::new(self.with_cookies(this.step.recipe.build(this.settings, &self.scope)?.0, this)));
+            return Ok(Arc::new(
+                self.with_cookies(this.step.recipe.build(this.settings, &self.scope)?.0, this),
+            ));
         };
         Ok(match self.cookies_for(&prebuilt.url, this) {
             None => Arc::clone(prebuilt),
             Some(cookies) => {
-                let mut headers = Headers::with_capacity(prebuilt.headers.as_wire().len() + cookies.len() + 16);
+                let mut headers =
+                    Headers::with_capacity(prebuilt.headers.as_wire().len() + cookies.len() + 16);
                 headers.append(&prebuilt.headers);
                 add_cookies(&mut headers, cookies);
                 let Request { method, url, raw_target, body, .. } = &**prebuilt;
                 let (method, raw_target) = (method.clone(), raw_target.clone());
-                Arc::new(Request { method, url: Arc::clone(url), raw_target, headers, body: body.clone() })
+                Arc::new(Request {
+                    method,
+                    url: Arc::clone(url),
+                    raw_target,
+                    headers,
+                    body: body.clone(),
+                })
             }
         })
     }
 
     fn cookies_for(&self, url: &Url, this: Try) -> Option<String> {
-        let is_barred = || this.settings.options.no_headers.iter().any(|name| name.eq_ignore_ascii_case("Cookie"));
+        let is_barred = || {
+            this.settings.options.no_headers.iter().any(|name| name.eq_ignore_ascii_case("Cookie"))
+        };
         if self.jar.is_empty() || url.scheme().starts_with('t') || is_barred() {
             None
         } else {
@@ -188,22 +204,31 @@ impl<T: Transport> Visitor<T> {
         let (home, mut trail, mut answer) = (request.url.origin(), Trail::default(), None);
         loop {
             let is_answer = answer.is_some();
-            let mut sent = self.with_cookies(answer.take().unwrap_or_else(|| request.clone()), this);
+            let mut sent =
+                self.with_cookies(answer.take().unwrap_or_else(|| request.clone()), this);
             if let Some((provider, user)) = options.aws_sigv4.as_ref().zip(user.as_ref())
                 && sign_for_aws(&mut sent, provider, user, jiff::Timestamp::now()).is_none()
             {
-                let message = "aws-sigv4 takes PROVIDER:PROVIDER:REGION:SERVICE, and a user KEY:SECRET";
+                let message =
+                    "aws-sigv4 takes PROVIDER:PROVIDER:REGION:SERVICE, and a user KEY:SECRET";
                 return Err(self.fail_to_build(this, *Flaw::new("invalid option", span, message)));
             }
             let exchange = self.client.send(Arc::new(sent), &this.settings.delivery).await;
-            let Ok(response) = &exchange.response else { return self.conclude(this, exchange, trail) };
-            if let Some(user) = user.as_ref().filter(|_| options.digest && response.status == 401 && !is_answer) {
+            let Ok(response) = &exchange.response else {
+                return self.conclude(this, exchange, trail);
+            };
+            if let Some(user) =
+                user.as_ref().filter(|_| options.digest && response.status == 401 && !is_answer)
+            {
                 answer = answer_digest(&request, &response.headers, user);
             }
             if answer.is_none() {
                 let follows = options.location || options.location_trusted;
-                let target = if follows { redirect_target(&request.url, response, span) } else { Ok(None) };
-                let Some(next) = target.transpose() else { return self.conclude(this, exchange, trail) };
+                let target =
+                    if follows { redirect_target(&request.url, response, span) } else { Ok(None) };
+                let Some(next) = target.transpose() else {
+                    return self.conclude(this, exchange, trail);
+                };
                 let next = next.and_then(|to| {
                     within_limit(trail.redirects.len(), options.max_redirects, span)?;
                     let is_trusted = options.location_trusted || to.origin() == home;
@@ -213,7 +238,9 @@ impl<T: Transport> Visitor<T> {
                 });
                 match next {
                     Ok(next) => request = next,
-                    Err(flaw) => return self.conclude(this, exchange, Trail { flaw: Some(flaw), ..trail }),
+                    Err(flaw) => {
+                        return self.conclude(this, exchange, Trail { flaw: Some(flaw), ..trail });
+                    }
                 }
                 trail.redirects.push(Arc::clone(&request.url));
             }
@@ -243,7 +270,9 @@ impl<T: Transport> Visitor<T> {
         }
         let is_first = self.stage.record(this.step.name, Counted::Step, &sample);
         let done = expired
-            .map_or(if flaws.is_empty() { Ok(()) } else { Err(Halt::Failed) }, |status| Err(Halt::Expired(status)));
+            .map_or(if flaws.is_empty() { Ok(()) } else { Err(Halt::Failed) }, |status| {
+                Err(Halt::Expired(status))
+            });
         if counts {
             self.fail(this.op, Some(this.step.name), flaws, Some(&exchange), is_first);
         }
@@ -262,7 +291,11 @@ impl<T: Transport> Visitor<T> {
     ) -> Option<u16> {
         let Try { step, settings, .. } = this;
         let span = &step.recipe.span;
-        let response = exchange.response.as_ref().map_err(|fault| flaws.push(*Flaw::of_fault(fault, span))).ok()?;
+        let response = exchange
+            .response
+            .as_ref()
+            .map_err(|fault| flaws.push(*Flaw::of_fault(fault, span)))
+            .ok()?;
         self.jar.store(&exchange.request.url, &response.headers);
         let document = OnceCell::new();
         let reply = Reply {
@@ -277,11 +310,19 @@ impl<T: Transport> Visitor<T> {
         };
         let (status, is_expected) = (response.status, step.checks.allows(response.status));
         if self.stage.strict && flaws.is_empty() && response.version != Version::Socket {
-            let body =
-                || if settings.delivery.keep_body { reply.content(span).unwrap_or_default() } else { &response.body };
+            let body = || {
+                if settings.delivery.keep_body {
+                    reply.content(span).unwrap_or_default()
+                } else {
+                    &response.body
+                }
+            };
             if status >= 400 && !is_expected {
                 flaws.push(*step.checks.wrong_status(status, span));
-            } else if status < 400 && !step.checks.judges_faults && is_soap_fault(&response.headers, body()) {
+            } else if status < 400
+                && !step.checks.judges_faults
+                && is_soap_fault(&response.headers, body())
+            {
                 flaws.push(*Flaw::new("SOAP Fault", span, "the reply is a SOAP Fault").in_check());
             }
         }
@@ -291,15 +332,25 @@ impl<T: Transport> Visitor<T> {
             self.scope.json_lists = false;
             self.note_secrets(step.checks.slots());
         }
-        if let Some(name) = settings.output.as_ref().filter(|_| flaws.is_empty() || settings.output_on_failure) {
-            flaws.extend(reply.content(span).and_then(|body| self.output(this.op, name, body)).err().map(|flaw| *flaw));
+        if let Some(name) =
+            settings.output.as_ref().filter(|_| flaws.is_empty() || settings.output_on_failure)
+        {
+            flaws.extend(
+                reply
+                    .content(span)
+                    .and_then(|body| self.output(this.op, name, body))
+                    .err()
+                    .map(|flaw| *flaw),
+            );
         }
-        Some(status).filter(|status| (!is_expected || !flaws.is_empty()) && self.refreshes_on(*status))
+        Some(status)
+            .filter(|status| (!is_expected || !flaws.is_empty()) && self.refreshes_on(*status))
     }
 }
 
 fn within_limit(redirects: usize, most: u64, span: &Span) -> Outcome<()> {
-    let flaw = || Flaw::new("too many redirects", span, format!("there were more than {most} redirects"));
+    let flaw =
+        || Flaw::new("too many redirects", span, format!("there were more than {most} redirects"));
     if (redirects as u64) < most { Ok(()) } else { Err(flaw()) }
 }
 

@@ -35,15 +35,28 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Shared {
     pub fn new(plan: &Plan) -> Self {
-        let (files, serials) = (Arc::new(plan.files.clone()), Serials::new(plan.share, plan.cases.first_serial));
-        Self { specs: Mutex::default(), files, serials, data: Mutex::default(), setups: Mutex::default() }
+        let (files, serials) =
+            (Arc::new(plan.files.clone()), Serials::new(plan.share, plan.cases.first_serial));
+        Self {
+            specs: Mutex::default(),
+            files,
+            serials,
+            data: Mutex::default(),
+            setups: Mutex::default(),
+        }
     }
 
     pub fn data(&self, name: &str, bytes: &[u8]) -> Result<Arc<Data>, Diagnostic> {
         let mut known = lock(&self.data);
         if !known.contains_key(name) {
             let table = Table::read(name, bytes)?;
-            let data = Data { name: name.into(), table, ran_out: false.into(), in_order: 0.into(), unique: 0.into() };
+            let data = Data {
+                name: name.into(),
+                table,
+                ran_out: false.into(),
+                in_order: 0.into(),
+                unique: 0.into(),
+            };
             known.insert(name.into(), Arc::new(data));
         }
         Ok(Arc::clone(&known[name]))
@@ -52,7 +65,10 @@ impl Shared {
     pub fn spec(&self, name: &str, bytes: &[u8]) -> Result<Arc<Watched>, Diagnostic> {
         let mut known = lock(&self.specs);
         if !known.contains_key(name) {
-            known.insert(name.into(), Arc::new(Watched::new(Spec::read(Documents::from_file(name, bytes)?)?)));
+            known.insert(
+                name.into(),
+                Arc::new(Watched::new(Spec::read(Documents::from_file(name, bytes)?)?)),
+            );
         }
         Ok(Arc::clone(&known[name]))
     }

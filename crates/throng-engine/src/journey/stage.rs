@@ -42,7 +42,9 @@ impl Stage {
         let strict = !plan.command.is_functional();
         let cookies = plan.files.get(GIVEN_COOKIES).map(|file| String::from_utf8_lossy(file));
         Rc::new(Self {
-            cookies: cookies.and_then(|text| CookieJar::from_netscape(&text).ok()).unwrap_or_default(),
+            cookies: cookies
+                .and_then(|text| CookieJar::from_netscape(&text).ok())
+                .unwrap_or_default(),
             ids: vec![Default::default(); program.names.len()],
             program,
             think: plan.think.filter(|think| worker.is_some() && !think.max.is_zero()),
@@ -67,7 +69,9 @@ impl Stage {
             let (text, kind) = &self.program.names[name];
             match counted {
                 Counted::Step => worker.step(text, *kind, 2 * name as u32 + 1),
-                Counted::Hop => worker.step(&format!("{text} (on the way)"), *kind, 2 * name as u32),
+                Counted::Hop => {
+                    worker.step(&format!("{text} (on the way)"), *kind, 2 * name as u32)
+                }
             }
         });
         worker.record(*id, sample)

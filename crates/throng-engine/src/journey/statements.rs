@@ -5,7 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use encoding_rs::Encoding;
 use throng_message::CookieJar;
-use throng_model::syntax::{self, Block, Directive, Entry, FilterKind, Scope, Statement, Template, Term};
+use throng_model::syntax::{
+    self, Block, Directive, Entry, FilterKind, Scope, Statement, Template, Term,
+};
 use throng_model::{Command, Diagnostic, Source, Span, StepKind};
 
 use super::compile::Compiler;
@@ -35,15 +37,19 @@ impl Compiler<'_> {
             self.statements += 1;
             match statement {
                 Statement::Entry(entry) if self.statements > MOST_STATEMENTS => {
-                    return Err(self.error(&entry.span, "with those that cases share, these make over a million steps"));
+                    return Err(self.error(
+                        &entry.span,
+                        "with those that cases share, these make over a million steps",
+                    ));
                 }
                 Statement::Entry(entry) => self.step(entry, out),
                 Statement::Directive(_, span) | Statement::Block { span, .. }
                     if self.case.depth > MOST_DEPTH || self.statements > MOST_STATEMENTS =>
                 {
-                    return Err(
-                        self.error(span, "includes and blocks go more than 100 deep, or make over a million steps")
-                    );
+                    return Err(self.error(
+                        span,
+                        "includes and blocks go more than 100 deep, or make over a million steps",
+                    ));
                 }
                 Statement::Directive(directive, span) => self.directive(directive, span, out)?,
                 Statement::Block { head, span, body, otherwise } => {
@@ -56,7 +62,10 @@ impl Compiler<'_> {
     }
 
     fn no_pending(&self) -> Compiled {
-        self.case.pending.as_ref().map_or(Ok(()), |span| Err(self.error(span, "this belongs just above a step")))
+        self.case
+            .pending
+            .as_ref()
+            .map_or(Ok(()), |span| Err(self.error(span, "this belongs just above a step")))
     }
 
     /// Returns where the operation stands.
@@ -68,15 +77,25 @@ impl Compiler<'_> {
     fn step(&mut self, entry: &Entry, out: &mut Routine) {
         let name = match (self.case.name.take(), self.case.manner.interface) {
             (None, Some(interface)) => interface,
-            (wanted, _) => self.name(&wanted.unwrap_or_else(|| default_name(entry)), StepKind::Request, &entry.span),
+            (wanted, _) => self.name(
+                &wanted.unwrap_or_else(|| default_name(entry)),
+                StepKind::Request,
+                &entry.span,
+            ),
         };
-        let mut step = Step::compile(&self.case.manner.ties.signed(entry), name, &self.case.manner, &mut self.context);
+        let mut step = Step::compile(
+            &self.case.manner.ties.signed(entry),
+            name,
+            &self.case.manner,
+            &mut self.context,
+        );
         self.watch(&mut step);
         (self.case.manner.event, self.case.pending) = (false, None);
         let (is_own, cases) = (self.case.including.len() == 1, &self.context.plan.cases);
         self.case.entries += usize::from(is_own);
         if !is_own
-            || (cases.from_entry.unwrap_or(1)..=cases.to_entry.unwrap_or(usize::MAX)).contains(&self.case.entries)
+            || (cases.from_entry.unwrap_or(1)..=cases.to_entry.unwrap_or(usize::MAX))
+                .contains(&self.case.entries)
         {
             self.emit(Action::Step(Box::new(step)), &entry.url.span, out);
         }
@@ -96,26 +115,47 @@ impl Compiler<'_> {
     /// `None` for a directive that only tells the compiler something.
     fn action(&mut self, directive: &Directive, span: &Span) -> Compiled<Option<Action>> {
         match directive {
-            Directive::Name(name) => (self.case.name, self.case.pending) = (Some(name.clone()), Some(span.clone())),
-            Directive::Interface(name) => self.case.manner.interface = Some(self.name(name, StepKind::Request, span)),
-            Directive::Event => (self.case.manner.event, self.case.pending) = (true, Some(span.clone())),
+            Directive::Name(name) => {
+                (self.case.name, self.case.pending) = (Some(name.clone()), Some(span.clone()))
+            }
+            Directive::Interface(name) => {
+                self.case.manner.interface = Some(self.name(name, StepKind::Request, span))
+            }
+            Directive::Event => {
+                (self.case.manner.event, self.case.pending) = (true, Some(span.clone()))
+            }
             Directive::Frame(framing) => self.case.manner.framing = Some(framing.clone()),
             Directive::Charset(name) => {
-                let charset = Encoding::for_label(name.text.as_bytes()).filter(|set| set.output_encoding() == *set);
-                let unknown =
-                    || self.error(&name.span, "unknown character set").help("GBK, Shift_JIS and latin1 are some");
-                self.case.manner.charset = Some(charset.ok_or_else(unknown)?).filter(|set| *set != encoding_rs::UTF_8);
+                let charset = Encoding::for_label(name.text.as_bytes())
+                    .filter(|set| set.output_encoding() == *set);
+                let unknown = || {
+                    self.error(&name.span, "unknown character set")
+                        .help("GBK, Shift_JIS and latin1 are some")
+                };
+                self.case.manner.charset =
+                    Some(charset.ok_or_else(unknown)?).filter(|set| *set != encoding_rs::UTF_8);
             }
             Directive::Include(_) => self.no_pending()?,
-            Directive::RefreshOn(_) | Directive::RefreshAfter(_) if self.case.refresh_on.is_none() => {
-                return Err(self.error(span, "`refresh` goes inside the `setup` that it runs again"));
+            Directive::RefreshOn(_) | Directive::RefreshAfter(_)
+                if self.case.refresh_on.is_none() =>
+            {
+                return Err(
+                    self.error(span, "`refresh` goes inside the `setup` that it runs again")
+                );
             }
-            Directive::RefreshOn(status) => self.case.refresh_on.get_or_insert_default().push(*status),
-            Directive::RefreshAfter(time) => return Ok(Some(Action::RefreshAfter(self.expression(time)))),
-            Directive::Think(think) => return Ok((!self.context.plan.cases.no_think).then_some(Action::Think(*think))),
+            Directive::RefreshOn(status) => {
+                self.case.refresh_on.get_or_insert_default().push(*status)
+            }
+            Directive::RefreshAfter(time) => {
+                return Ok(Some(Action::RefreshAfter(self.expression(time))));
+            }
+            Directive::Think(think) => {
+                return Ok((!self.context.plan.cases.no_think).then_some(Action::Think(*think)));
+            }
             Directive::RecordedThink(think) => {
                 let plan = self.context.plan;
-                return Ok((plan.command == Command::Load && plan.think.is_none()).then_some(Action::Think(*think)));
+                return Ok((plan.command == Command::Load && plan.think.is_none())
+                    .then_some(Action::Think(*think)));
             }
             Directive::Default { name, value } => {
                 return Ok(self
@@ -125,12 +165,18 @@ impl Compiler<'_> {
             }
             Directive::Recording(_) => {}
             Directive::Conformance(directive) => return self.tie(directive, span),
-            Directive::Set { name, value, secret } => return Ok(Some(self.set(&name.text, value, *secret))),
-            Directive::Data { path, order } => return Ok(Some(Action::Data(self.feed(path)?, *order))),
+            Directive::Set { name, value, secret } => {
+                return Ok(Some(self.set(&name.text, value, *secret)));
+            }
+            Directive::Data { path, order } => {
+                return Ok(Some(Action::Data(self.feed(path)?, *order)));
+            }
             Directive::ClearCookies => return Ok(Some(Action::ClearCookies)),
             Directive::SetCookie(line) => {
                 let invalid = |_| self.error(span, "expected a line of a Netscape cookie file");
-                return Ok(Some(Action::SetCookie(CookieJar::from_netscape(line).map_err(invalid)?)));
+                return Ok(Some(Action::SetCookie(
+                    CookieJar::from_netscape(line).map_err(invalid)?,
+                )));
             }
         }
         Ok(None)
@@ -140,14 +186,25 @@ impl Compiler<'_> {
         self.context.read_secret = false;
         let compiled = self.expression(value);
         let derived = if self.context.read_secret { Secrecy::Likely } else { Secrecy::None };
-        let is_markup = matches!(&value.term, Term::Filter(filter) if filter.kind == FilterKind::HtmlEscape);
-        Action::Set(self.context.assign(name, if declared { Secrecy::Declared } else { derived }, !is_markup), compiled)
+        let is_markup =
+            matches!(&value.term, Term::Filter(filter) if filter.kind == FilterKind::HtmlEscape);
+        Action::Set(
+            self.context.assign(
+                name,
+                if declared { Secrecy::Declared } else { derived },
+                !is_markup,
+            ),
+            compiled,
+        )
     }
 
     pub fn file(&mut self, path: &Template) -> Compiled<(String, Bytes)> {
         let name = FileName::compile(path, &mut self.context);
         if name.path.fixed().is_none() {
-            return Err(self.error(&path.span, "this path is read before the run, so its variables need --variable"));
+            return Err(self.error(
+                &path.span,
+                "this path is read before the run, so its variables need --variable",
+            ));
         }
         let context = &self.context;
         let read = name.key(&context.blank).and_then(|key| Ok((key, name.read(&context.blank)?)));
@@ -157,8 +214,13 @@ impl Compiler<'_> {
     fn feed(&mut self, path: &Template) -> Compiled<Feed> {
         let (name, bytes) = self.file(path)?;
         let data = self.context.shared.data(&name, &bytes)?;
-        let slots = data.table.columns.iter().map(|column| self.context.assign_column(column)).collect();
-        Ok(Feed { data, slots, own_count: (self.context.plan.command == Command::Run).then(Default::default) })
+        let slots =
+            data.table.columns.iter().map(|column| self.context.assign_column(column)).collect();
+        Ok(Feed {
+            data,
+            slots,
+            own_count: (self.context.plan.command == Command::Run).then(Default::default),
+        })
     }
 
     fn include(&mut self, path: &Template, out: &mut Routine) -> Compiled {
@@ -168,10 +230,16 @@ impl Compiler<'_> {
         }
         let (source, script) = self.included(name.clone(), &bytes)?;
         if !script.cases.is_empty() {
-            return Err(self.error(&path.span, format!("{name} has cases of its own, so it cannot be included")));
+            return Err(self.error(
+                &path.span,
+                format!("{name} has cases of its own, so it cannot be included"),
+            ));
         }
         self.case.including.push(name);
-        let outer = (std::mem::replace(&mut self.context.source, source), std::mem::take(&mut self.case.manner));
+        let outer = (
+            std::mem::replace(&mut self.context.source, source),
+            std::mem::take(&mut self.case.manner),
+        );
         // A spec and its credentials hold on both sides of an include.
         self.case.manner.ties = outer.1.ties.clone();
         self.block(&script.common.statements, out)?;
@@ -203,7 +271,10 @@ impl Compiler<'_> {
             }
             Block::Setup(scope) => return self.setup(*scope, span, body, out),
             Block::Teardown(_) if self.case.in_branch => {
-                return Err(self.error(span, "a tear-down always runs, so put the `if` or the loop inside it"));
+                return Err(self.error(
+                    span,
+                    "a tear-down always runs, so put the `if` or the loop inside it",
+                ));
             }
             Block::Teardown(scope) => {
                 let (source, manner) = (Arc::clone(&self.context.source), self.case.manner.clone());
@@ -227,9 +298,10 @@ impl Compiler<'_> {
                 );
             }
             Block::Repeat(times) => Items::Times(self.expression(times)),
-            Block::Each { name, list } => {
-                Items::List(self.expression(list), self.context.assign(&name.text, Secrecy::None, true))
-            }
+            Block::Each { name, list } => Items::List(
+                self.expression(list),
+                self.context.assign(&name.text, Secrecy::None, true),
+            ),
             Block::EachRow(path) => Items::Rows(self.feed(path)?),
         };
         self.emit(Action::Loop(items), span, out);
@@ -268,7 +340,13 @@ impl Compiler<'_> {
         Ok(routine)
     }
 
-    fn setup(&mut self, scope: Scope, span: &Span, body: &[Statement], out: &mut Routine) -> Compiled {
+    fn setup(
+        &mut self,
+        scope: Scope,
+        span: &Span,
+        body: &[Statement],
+        out: &mut Routine,
+    ) -> Compiled {
         let site = self.site(span);
         if !self.hooks_by_site.contains_key(&site) {
             let before = self.context.assigned.len();
@@ -279,7 +357,8 @@ impl Compiler<'_> {
                 routine,
                 slots: self.context.assigned[before..].to_vec(),
                 refresh_on: self.case.refresh_on.take().unwrap_or_default(),
-                shared: (scope == Scope::Run).then(|| self.context.shared.setup(format!("{site:?}"))),
+                shared: (scope == Scope::Run)
+                    .then(|| self.context.shared.setup(format!("{site:?}"))),
             });
         }
         let index = self.hooks_by_site[&site];
@@ -305,7 +384,8 @@ impl Compiler<'_> {
                 self.teardowns.push(routine);
             }
             let teardowns = &mut self.case.teardowns;
-            if scope == Scope::Run { &mut teardowns.run } else { &mut teardowns.user }.push(self.hooks_by_site[&site]);
+            if scope == Scope::Run { &mut teardowns.run } else { &mut teardowns.user }
+                .push(self.hooks_by_site[&site]);
         }
         self.context.source = outer;
         Ok(())

@@ -56,23 +56,36 @@ impl Step {
         let recipe = Recipe::compile(entry, manner.charset, context);
         let mut settings = Settings::new(context.plan, reading(entry, &recipe, manner));
         // An option that fails now is kept, so that it fails again when the step is reached.
-        choices.retain(|choice| !choice.is_fixed() || context.note(settings.apply(choice, &context.blank)).is_none());
+        choices.retain(|choice| {
+            !choice.is_fixed() || context.note(settings.apply(choice, &context.blank)).is_none()
+        });
         let sealed = choices.is_empty() && context.note(settings.seal(&recipe)).is_some();
         let is_fixed = sealed && !settings.converses() && recipe.is_fixed(context);
-        let prebuilt = is_fixed.then(|| context.note(recipe.build(&settings, &context.blank))).flatten();
-        let checks = entry.response.as_ref().map(|response| Checks::compile(response, context)).unwrap_or_default();
+        let prebuilt =
+            is_fixed.then(|| context.note(recipe.build(&settings, &context.blank))).flatten();
+        let checks = entry
+            .response
+            .as_ref()
+            .map(|response| Checks::compile(response, context))
+            .unwrap_or_default();
         let is_load = !context.plan.command.is_functional();
         let fears_fault = is_load && !checks.judges_faults && may_be_soap(&recipe, &settings);
         let has_output = settings.output.is_some() || !choices.is_empty();
         settings.delivery.keep_body = !is_load || fears_fault || has_output || checks.reads_body();
         if is_load && (settings.verbose || settings.output.is_some()) {
-            context.warn(&entry.url.span, "under load, `verbose` shows nothing and `output` writes nothing to disk");
+            context.warn(
+                &entry.url.span,
+                "under load, `verbose` shows nothing and `output` writes nothing to disk",
+            );
         }
         let is_once = !settings.skip && settings.repeat == 1 && settings.options.retry == 0;
         Self {
             name,
             span: entry.span.clone(),
-            is_plain: sealed && is_once && assignments.is_empty() && settings.options.delay.is_zero(),
+            is_plain: sealed
+                && is_once
+                && assignments.is_empty()
+                && settings.options.delay.is_zero(),
             watch: None,
             assignments,
             recipe,
@@ -114,7 +127,9 @@ fn reading(entry: &Entry, recipe: &Recipe, manner: &Manner) -> Reading {
         _ if manner.event => Reading::Event,
         ("tcp" | "tls", framing) => Reading::Framed(framing.clone().unwrap_or(Framing::UntilClose)),
         ("", Some(framing)) if is_message => Reading::Framed(framing.clone()),
-        ("" | "ws" | "wss", _) if entry.method == "SEND" && entry.response.is_none() => Reading::Nothing,
+        ("" | "ws" | "wss", _) if entry.method == "SEND" && entry.response.is_none() => {
+            Reading::Nothing
+        }
         _ => Reading::Whole,
     }
 }

@@ -128,8 +128,11 @@ impl<T: Transport> Visitor<T> {
             };
             if done == Err(Halt::Failed) {
                 result = done;
-                let goes_on = self.stage.continue_on_error && !matches!(self.phase, Phase::Setup { .. });
-                if matches!(op.action, Action::Step(_)) && (goes_on || matches!(self.phase, Phase::Teardown { .. })) {
+                let goes_on =
+                    self.stage.continue_on_error && !matches!(self.phase, Phase::Setup { .. });
+                if matches!(op.action, Action::Step(_))
+                    && (goes_on || matches!(self.phase, Phase::Teardown { .. }))
+                {
                     continue;
                 }
                 frames.iter().for_each(|frame| self.end_group(frame, Some("a step failed")));
@@ -161,7 +164,12 @@ impl<T: Transport> Visitor<T> {
         self.try_compute(routine, next, frames).map_err(|flaw| self.fail_between_steps(op, *flaw))
     }
 
-    fn try_compute(&mut self, routine: &[Op], next: &mut usize, frames: &mut Vec<Frame>) -> Outcome<()> {
+    fn try_compute(
+        &mut self,
+        routine: &[Op],
+        next: &mut usize,
+        frames: &mut Vec<Frame>,
+    ) -> Outcome<()> {
         let (op, scope, random) = (&routine[*next - 1], &mut self.scope, &mut self.random);
         match &op.action {
             Action::Set(slot, value) => {
@@ -170,14 +178,22 @@ impl<T: Transport> Visitor<T> {
             }
             Action::Assign(slot, value) => scope.variables[*slot] = Some(value.clone()),
             Action::RefreshAfter(seconds) => {
-                let time = Duration::from_secs_f64(seconds.amount(scope, random)?.min(LONGEST_WAIT.as_secs_f64()));
+                let time = Duration::from_secs_f64(
+                    seconds.amount(scope, random)?.min(LONGEST_WAIT.as_secs_f64()),
+                );
                 self.expires = Some(Instant::now() + time);
             }
             Action::ClearCookies => self.jar.clear(),
             Action::SetCookie(cookie) => self.jar.merge(cookie),
-            Action::Unless(condition, target) if !condition.condition(scope, random)? => *next = *target,
+            Action::Unless(condition, target) if !condition.condition(scope, random)? => {
+                *next = *target
+            }
             Action::Jump(_) if self.idle_turns == MOST_IDLE_TURNS => {
-                return Err(Flaw::new("endless loop", &op.span, "this loop turned a million times and sent nothing"));
+                return Err(Flaw::new(
+                    "endless loop",
+                    &op.span,
+                    "this loop turned a million times and sent nothing",
+                ));
             }
             Action::Jump(target) => (*next, self.idle_turns) = (*target, self.idle_turns + 1),
             Action::Loop(items) => frames.push(start_loop(items, *next - 1, scope, random)?),
@@ -186,7 +202,9 @@ impl<T: Transport> Visitor<T> {
                 frames.pop();
                 *next = *exit;
             }
-            Action::Group(name) => frames.push(Frame::Group { name: *name, began: Instant::now(), spent: self.spent }),
+            Action::Group(name) => {
+                frames.push(Frame::Group { name: *name, began: Instant::now(), spent: self.spent })
+            }
             Action::EndGroup => frames.pop().iter().for_each(|frame| self.end_group(frame, None)),
             _ => {}
         }
@@ -215,7 +233,8 @@ impl<T: Transport> Visitor<T> {
         if let Frame::Group { name, began, spent } = *frame
             && (self.spent > spent || error.is_some())
         {
-            let timings = Timings { ended: began + (self.spent - spent), ..Timings::starting(began) };
+            let timings =
+                Timings { ended: began + (self.spent - spent), ..Timings::starting(began) };
             self.stage.record(name, Counted::Step, &Sample { error, ..Sample::timed(&timings) });
         }
     }
@@ -237,8 +256,14 @@ impl<T: Transport> Visitor<T> {
             return Ok(());
         }
         feed.data.ran_out.store(true, Ordering::Relaxed);
-        let flaw = || Flaw::new("out of data", &op.span, format!("all rows of {} are used", feed.data.name));
-        Err(if self.journal.is_some() { self.fail_between_steps(op, *flaw()) } else { Halt::OutOfData })
+        let flaw = || {
+            Flaw::new("out of data", &op.span, format!("all rows of {} are used", feed.data.name))
+        };
+        Err(if self.journal.is_some() {
+            self.fail_between_steps(op, *flaw())
+        } else {
+            Halt::OutOfData
+        })
     }
 
     fn load_row(&mut self, feed: &Feed, row: u64) {

@@ -54,10 +54,14 @@ impl Iterator for Arrivals {
             None => number as f64,
         };
         // The margin keeps rounding from adding an arrival at the very end.
-        while let Some(behind) = self.pieces.next_if(|piece| self.position + 1e-6 >= self.passed + piece.area()) {
+        while let Some(behind) =
+            self.pieces.next_if(|piece| self.position + 1e-6 >= self.passed + piece.area())
+        {
             self.passed += behind.area();
         }
-        let due = Duration::try_from_secs_f64(self.pieces.peek()?.time_of(self.position - self.passed)).ok()?;
+        let due =
+            Duration::try_from_secs_f64(self.pieces.peek()?.time_of(self.position - self.passed))
+                .ok()?;
         self.made += 1;
         Some((number, due))
     }
@@ -71,8 +75,16 @@ mod tests {
     use super::*;
 
     fn arrivals(start: f64, stages: &[(u64, u32)], arrival: Arrival, share: Share) -> Arrivals {
-        let stage = |&(seconds, to): &(u64, u32)| Stage { duration: Duration::from_secs(seconds), to: to.into() };
-        let pace = Pace { start, stages: stages.iter().map(stage).collect(), iterations: None, ..Pace::once() };
+        let stage = |&(seconds, to): &(u64, u32)| Stage {
+            duration: Duration::from_secs(seconds),
+            to: to.into(),
+        };
+        let pace = Pace {
+            start,
+            stages: stages.iter().map(stage).collect(),
+            iterations: None,
+            ..Pace::once()
+        };
         Arrivals::new(&pace, arrival, share, fastrand::Rng::with_seed(share.index()))
     }
 
@@ -84,10 +96,13 @@ mod tests {
 
     #[test]
     fn poisson_gaps_are_exponential_and_shares_add_up_to_the_rate() {
-        let shares = Share::WHOLE.split(3).flat_map(|share| arrivals(1000.0, &[(30, 1000)], Arrival::Poisson, share));
+        let shares = Share::WHOLE
+            .split(3)
+            .flat_map(|share| arrivals(1000.0, &[(30, 1000)], Arrival::Poisson, share));
         let mut due: Vec<_> = shares.map(|(_, due)| due).collect();
         due.sort_unstable();
-        let long = due.windows(2).filter(|pair| pair[1] - pair[0] > Duration::from_millis(1)).count();
+        let long =
+            due.windows(2).filter(|pair| pair[1] - pair[0] > Duration::from_millis(1)).count();
         assert!((29_400..30_600).contains(&due.len()), "{}", due.len());
         assert!((long as f64 / due.len() as f64 - (-1f64).exp()).abs() < 0.01);
     }

@@ -60,7 +60,11 @@ pub async fn drive<U: User>(
     max_users: u64,
     mut new_user: impl FnMut(u64) -> U,
 ) {
-    let pool = Rc::new(Pool { free: RefCell::default(), wanted: RefCell::default(), exhausted: Cell::new(false) });
+    let pool = Rc::new(Pool {
+        free: RefCell::default(),
+        wanted: RefCell::default(),
+        exhausted: Cell::new(false),
+    });
     let most_users = worker.share.count(max_users).max(1) as usize;
     let mut arrivals = Arrivals::new(pace, arrival, worker.share, worker.random("arrivals"));
     let last_call = pace.duration().map(|duration| worker.origin + duration + LAST_CALL);
@@ -94,7 +98,8 @@ pub async fn drive<U: User>(
             break;
         }
         let seat = pool.free.borrow_mut().pop().unwrap_or_else(|| {
-            let (seat, user) = (Rc::new(Slot::new()), new_user(worker.share.nth(users.len() as u64)));
+            let (seat, user) =
+                (Rc::new(Slot::new()), new_user(worker.share.nth(users.len() as u64)));
             users.push((
                 Rc::clone(&seat),
                 spawn(Box::pin(work(Rc::clone(worker), user, Rc::clone(&seat), Rc::clone(&pool)))),
@@ -104,7 +109,10 @@ pub async fn drive<U: User>(
         seat.put(Some(Turn { number, due: Some(due) }));
         in_a_row += 1;
         if offset >= pace.warm_up {
-            punctuality.started(now.saturating_duration_since(due.max(blocked_until)), blocked_until > due);
+            punctuality.started(
+                now.saturating_duration_since(due.max(blocked_until)),
+                blocked_until > due,
+            );
         }
     }
     // The last users take their turns before the end is announced.
@@ -115,7 +123,9 @@ pub async fn drive<U: User>(
         worker.pause_until(worker.origin + duration).await;
     }
     worker.release_the_end();
-    punctuality.strains(max_users, blocked_until > worker.origin).for_each(|strain| worker.strain(strain));
+    punctuality
+        .strains(max_users, blocked_until > worker.origin)
+        .for_each(|strain| worker.strain(strain));
     users.iter().for_each(|(seat, _)| seat.put(None));
     for (_, task) in users {
         task.await;

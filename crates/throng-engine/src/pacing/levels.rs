@@ -30,7 +30,10 @@ pub fn pieces(pace: &Pace) -> Vec<Piece> {
 
 /// The first stretch of time that ends after `now` and in which the level is above `user`.
 pub fn next_shift(pieces: &[Piece], user: u64, now: f64) -> Option<Range<f64>> {
-    let mut stretches = pieces.iter().filter_map(|piece| piece.above(user as f64)).filter(|stretch| stretch.end > now);
+    let mut stretches = pieces
+        .iter()
+        .filter_map(|piece| piece.above(user as f64))
+        .filter(|stretch| stretch.end > now);
     let mut shift = stretches.next()?;
     while let Some(adjoining) = stretches.next().filter(|stretch| stretch.start <= shift.end) {
         shift.end = adjoining.end;
@@ -77,7 +80,8 @@ mod tests {
     #[test]
     fn users_join_and_leave_as_the_level_passes_them() {
         let stage = |seconds, to| Stage { duration: Duration::from_secs(seconds), to };
-        let stages = vec![stage(10, 10.0), stage(5, 10.0), stage(5, 0.0), stage(0, 3.0), stage(1, 3.0)];
+        let stages =
+            vec![stage(10, 10.0), stage(5, 10.0), stage(5, 0.0), stage(0, 3.0), stage(1, 3.0)];
         let pieces = pieces(&Pace { start: 0.0, stages, ..Pace::once() });
         assert_eq!(next_shift(&pieces, 0, 0.0), Some(0.0..21.0));
         assert_eq!(next_shift(&pieces, 2, 0.0), Some(2.0..19.0));

@@ -46,6 +46,8 @@ pub enum Flow {
 pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, new_user: impl FnMut(u64) -> U) {
     match pace.load {
         Load::Users => users::drive(worker, pace, new_user).await,
-        Load::Rate { arrival, max_users } => at_rate::drive(worker, pace, arrival, max_users, new_user).await,
+        Load::Rate { arrival, max_users } => {
+            at_rate::drive(worker, pace, arrival, max_users, new_user).await
+        }
     }
 }

@@ -24,7 +24,8 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub fn of(exchange: &'a Exchange) -> Self {
-        let answered = exchange.response.as_ref().ok().filter(|response| response.version != Version::Socket);
+        let answered =
+            exchange.response.as_ref().ok().filter(|response| response.version != Version::Socket);
         Self {
             status: answered.map(|response| response.status),
             fault: exchange.response.as_ref().err().map(|fault| fault.kind),
@@ -84,11 +85,13 @@ impl Recorder {
 
     /// What was recorded since the last call.
     pub fn take(&mut self) -> Tally {
-        let mut tally = Tally { iterations: std::mem::take(&mut self.iterations), ..Tally::default() };
+        let mut tally =
+            Tally { iterations: std::mem::take(&mut self.iterations), ..Tally::default() };
         for (name, id) in &self.ids {
             let step = &mut self.steps[id.0 as usize];
             if step.requests > 0 {
-                let empty = StepTally { kind: step.kind, order: step.order, ..StepTally::default() };
+                let empty =
+                    StepTally { kind: step.kind, order: step.order, ..StepTally::default() };
                 tally.steps.insert(name.clone(), std::mem::replace(step, empty));
             }
         }

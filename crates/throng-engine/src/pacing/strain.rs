@@ -33,7 +33,10 @@ pub fn out_of(kind: FaultKind) -> Strain {
         ),
         _ => ("out-of-files", "raise the limit with `ulimit -n`, or use fewer users"),
     };
-    let message = format!("this machine ran {}, so some requests were not sent or counted; {advice}", kind.label());
+    let message = format!(
+        "this machine ran {}, so some requests were not sent or counted; {advice}",
+        kind.label()
+    );
     strain(rule, true, message)
 }
 
@@ -57,7 +60,8 @@ impl Punctuality {
     }
 
     pub fn strains(&self, max_users: u64, ran_out_of_users: bool) -> impl Iterator<Item = Strain> {
-        let percent = |count: u64| 100.0 * count as f64 / (self.started + self.unsent).max(1) as f64;
+        let percent =
+            |count: u64| 100.0 * count as f64 / (self.started + self.unsent).max(1) as f64;
         let (late, unsent) = (percent(self.late), percent(self.unsent));
         let never = format!("{}% were never started", show_number(unsent));
         let behind = (late > 1.0 && self.late > 5 || self.unsent > 0 && !ran_out_of_users).then(|| {
@@ -86,7 +90,8 @@ mod tests {
 
     fn verdicts(late: u64, unsent: u64) -> Vec<bool> {
         let mut punctuality = Punctuality { unsent, ..Punctuality::default() };
-        (0..1000).for_each(|n| punctuality.started(if n < late { LATE * 2 } else { LATE / 2 }, false));
+        (0..1000)
+            .for_each(|n| punctuality.started(if n < late { LATE * 2 } else { LATE / 2 }, false));
         punctuality.strains(10, false).map(|strain| strain.incomplete).collect()
     }
 

@@ -44,10 +44,13 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
             // A `Barrier` lets threads go one by one, and the last would wait for the first to stop being busy.
             let is_last = ready.fetch_add(1, Ordering::Relaxed) + 1 == threads;
             let origin = *if is_last { origin.get_or_init(Instant::now) } else { origin.wait() };
-            let worker = Rc::new(Worker::new(plan, share, origin, control.clone(), reported.clone()));
+            let worker =
+                Rc::new(Worker::new(plan, share, origin, control.clone(), reported.clone()));
             let report = |last: bool| {
                 let (tally, users) = worker.take_window();
-                let end = worker.deadline.map_or_else(Instant::now, |deadline| deadline.min(Instant::now()));
+                let end = worker
+                    .deadline
+                    .map_or_else(Instant::now, |deadline| deadline.min(Instant::now()));
                 let end = last.then(|| end.saturating_duration_since(worker.counted_from));
                 let _ = sender.send(Part { thread, tally, users, end });
             };
@@ -59,10 +62,13 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
     std::thread::scope(|scope| {
         let senders = std::iter::repeat_n(sender, threads as usize);
         let shares = plan.share.split(threads).zip(senders).enumerate();
-        let running: Vec<_> =
-            shares.map(|(thread, (share, sender))| scope.spawn(move || run_share(thread, share, sender))).collect();
+        let running: Vec<_> = shares
+            .map(|(thread, (share, sender))| scope.spawn(move || run_share(thread, share, sender)))
+            .collect();
         merge_windows(threads as usize, &parts, control);
-        running.into_iter().try_for_each(|thread| thread.join().expect("an engine thread does not panic"))
+        running
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("an engine thread does not panic"))
     })
 }
 
@@ -72,7 +78,8 @@ async fn keep_time(worker: &Worker, close_window: impl Fn()) -> Result<(), Diagn
     loop {
         let now = Instant::now();
         // Replies that come after the deadline join the last window, so that waiting does not dilute the rate.
-        let before_deadline = |time: Instant| worker.deadline.is_none_or(|deadline| time < deadline);
+        let before_deadline =
+            |time: Instant| worker.deadline.is_none_or(|deadline| time < deadline);
         while window_end <= now && before_deadline(window_end) {
             close_window();
             window_end += WINDOW;
@@ -82,7 +89,8 @@ async fn keep_time(worker: &Worker, close_window: impl Fn()) -> Result<(), Diagn
             Stop::Soon if now < *give_up.get_or_insert(now + GRACE) => {}
             Stop::Soon | Stop::Now => return Ok(()),
         }
-        let ahead = [Some(window_end), worker.deadline].into_iter().flatten().filter(|&time| time > now);
+        let ahead =
+            [Some(window_end), worker.deadline].into_iter().flatten().filter(|&time| time > now);
         sleep_until(ahead.fold(now + CHECK_FOR_STOP, Instant::min)).await;
     }
 }
@@ -109,7 +117,8 @@ fn merge_windows(threads: usize, parts: &Receiver<Part>, control: &Control) {
         let window = &mut open[index - emitted];
         window.tally.merge(&part.tally);
         window.users += part.users;
-        window.length = window.length.max(part.end.map_or(WINDOW, |end| end.saturating_sub(window.start)));
+        window.length =
+            window.length.max(part.end.map_or(WINDOW, |end| end.saturating_sub(window.start)));
         let whole = reported.iter().flatten().min().map_or(open.len(), |slowest| slowest - emitted);
         open.drain(..whole).for_each(|window| control.emit(Event::Window(window)));
         emitted += whole;

@@ -24,7 +24,9 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
         let most = pace.iterations.map_or(u64::MAX, |total| turns.count(total));
         let (worker, mut user, pieces) = (Rc::clone(worker), new_user(number), Rc::clone(&pieces));
         // Lent, not moved: an async function would hold a second copy of the user.
-        tasks.push(spawn(Box::pin(async move { work(&worker, &mut user, &pieces, turns, most).await })));
+        tasks.push(spawn(Box::pin(
+            async move { work(&worker, &mut user, &pieces, turns, most).await },
+        )));
         if (n + 1) % STARTING_TOGETHER == 0 {
             yield_now().await;
         }
@@ -38,9 +40,11 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
 }
 
 async fn work(worker: &Worker, user: &mut impl User, pieces: &[Piece], turns: Share, most: u64) {
-    let instant = |seconds| Duration::try_from_secs_f64(seconds).ok().map(|offset| worker.origin + offset);
+    let instant =
+        |seconds| Duration::try_from_secs_f64(seconds).ok().map(|offset| worker.origin + offset);
     let (mut done, mut now) = (0, 0.0);
-    'shifts: while let Some(shift) = next_shift(pieces, turns.index(), now).filter(|_| done < most) {
+    'shifts: while let Some(shift) = next_shift(pieces, turns.index(), now).filter(|_| done < most)
+    {
         if let Some(start) = instant(shift.start).filter(|_| shift.start > now) {
             worker.pause_until(start).await;
         }
@@ -48,7 +52,8 @@ async fn work(worker: &Worker, user: &mut impl User, pieces: &[Piece], turns: Sh
         let _active = worker.activate();
         while done < most && end.is_none_or(|end| recently() < end) {
             if worker.is_over()
-                || worker.iterate(user, Turn { number: turns.nth(done), due: None }).await == Flow::Exhausted
+                || worker.iterate(user, Turn { number: turns.nth(done), due: None }).await
+                    == Flow::Exhausted
             {
                 break 'shifts;
             }

@@ -47,7 +47,13 @@ impl Drop for Active<'_> {
 }
 
 impl Worker {
-    pub(super) fn new(plan: &Plan, share: Share, origin: Instant, control: Control, reported: Reported) -> Self {
+    pub(super) fn new(
+        plan: &Plan,
+        share: Share,
+        origin: Instant,
+        control: Control,
+        reported: Reported,
+    ) -> Self {
         Self {
             share,
             origin,
@@ -120,8 +126,14 @@ impl Worker {
     }
 
     /// Waits for `future`, but not past the end of the run or `limit`.
-    pub(super) async fn unless_over(&self, limit: Option<Instant>, future: impl Future<Output = ()>) {
-        let limit = async { if let Some(limit) = limit { sleep_until(limit).await } else { pending().await } };
+    pub(super) async fn unless_over(
+        &self,
+        limit: Option<Instant>,
+        future: impl Future<Output = ()>,
+    ) {
+        let limit = async {
+            if let Some(limit) = limit { sleep_until(limit).await } else { pending().await }
+        };
         if !self.is_over() {
             or(future, or(limit, self.ending.notified())).await;
         }
@@ -157,7 +169,8 @@ impl Worker {
     /// Ends the run if it is time, and returns how urgently the user wants it stopped.
     pub(super) fn check_for_the_end(&self, now: Instant) -> Stop {
         let stop = self.control.stop();
-        let time_is_up = !self.end_held.get() && self.deadline.is_some_and(|deadline| now >= deadline);
+        let time_is_up =
+            !self.end_held.get() && self.deadline.is_some_and(|deadline| now >= deadline);
         if (time_is_up || stop != Stop::No) && !self.over.replace(true) {
             self.ending.notify_waiters();
         }

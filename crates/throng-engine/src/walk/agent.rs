@@ -7,7 +7,9 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use throng_message::links::{Robots, Role};
-use throng_message::{BadHeader, CookieJar, Exchange, FaultKind, Headers, Request, Response, decode_text};
+use throng_message::{
+    BadHeader, CookieJar, Exchange, FaultKind, Headers, Request, Response, decode_text,
+};
 use throng_model::{Delivery, Diagnostic, Exit, Plan, Route, Walk};
 use throng_wire::Transport;
 use url::{Position, Url};
@@ -16,7 +18,8 @@ use super::reading::LARGEST_BODY;
 
 /// The name that robots.txt knows us by.
 const NAME: &str = "throng";
-const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; throng/", env!("CARGO_PKG_VERSION"), ")");
+const USER_AGENT: &str =
+    concat!("Mozilla/5.0 (compatible; throng/", env!("CARGO_PKG_VERSION"), ")");
 /// No more than this is downloaded from another site.
 const LARGEST_EXTERNAL_BODY: u64 = 4 << 20;
 /// RFC 9309 asks for five.
@@ -39,7 +42,8 @@ impl Manners {
     pub fn new(plan: &Plan, walk: &Walk) -> Result<Self, Diagnostic> {
         let headers = || {
             let (mut everywhere, mut on_site) = (Headers::default(), Headers::default());
-            everywhere.push("User-Agent", plan.steps.user_agent.as_deref().unwrap_or(USER_AGENT))?;
+            everywhere
+                .push("User-Agent", plan.steps.user_agent.as_deref().unwrap_or(USER_AGENT))?;
             everywhere.push("Accept-Encoding", "gzip, deflate, br, zstd")?;
             for line in &plan.steps.headers {
                 let (name, value) = line.split_once(':').unwrap_or((line, ""));
@@ -50,12 +54,16 @@ impl Manners {
             }
             Ok::<_, BadHeader>((everywhere, on_site))
         };
-        let (everywhere, on_site) = headers().map_err(|error| Diagnostic::new(Exit::BadOptions, error.to_string()))?;
+        let (everywhere, on_site) =
+            headers().map_err(|error| Diagnostic::new(Exit::BadOptions, error.to_string()))?;
         Ok(Self {
             everywhere,
             on_site,
             is_secure: walk.start.scheme() == "https",
-            open: Delivery { max_body: plan.delivery.max_body.min(LARGEST_BODY), ..plan.delivery.clone() },
+            open: Delivery {
+                max_body: plan.delivery.max_body.min(LARGEST_BODY),
+                ..plan.delivery.clone()
+            },
             guarded: Arc::new(Route { public_only: true, ..Route::clone(&plan.delivery.route) }),
             is_public: Cell::new(walk.allow_private.then_some(false)),
         })
@@ -89,7 +97,12 @@ pub struct Agent<T> {
 
 impl<T: Transport> Agent<T> {
     pub fn new(transport: T, manners: Rc<Manners>) -> Self {
-        Self { transport, manners, cookies: RefCell::default(), external_cookies: RefCell::default() }
+        Self {
+            transport,
+            manners,
+            cookies: RefCell::default(),
+            external_cookies: RefCell::default(),
+        }
     }
 
     /// Always a GET, since servers answer HEAD wrongly. HEAD only gives the status of what is too long to take.
@@ -104,10 +117,14 @@ impl<T: Transport> Agent<T> {
             }
         }
         let is_too_large = has_fault(&exchange, FaultKind::TooLarge);
-        if is_too_large || (has_fault(&exchange, FaultKind::Timeout) && exchange.timings.first_byte.is_some()) {
+        if is_too_large
+            || (has_fault(&exchange, FaultKind::Timeout) && exchange.timings.first_byte.is_some())
+        {
             let head = self.send("HEAD", errand).await;
             // A download or a stream may take any time, but a page that stalls is broken.
-            let is_sound = |response: &Response| response.status < 300 && (is_too_large || is_download(response));
+            let is_sound = |response: &Response| {
+                response.status < 300 && (is_too_large || is_download(response))
+            };
             if head.response.as_ref().is_ok_and(is_sound) {
                 return head;
             }
@@ -134,24 +151,31 @@ impl<T: Transport> Agent<T> {
     }
 
     fn headers(&self, errand: &Errand, cookies: Option<String>) -> Headers {
-        let is_trusted = !errand.is_external && (errand.url.scheme() == "https" || !self.manners.is_secure);
-        let mut headers = if is_trusted { self.manners.on_site.clone() } else { Headers::default() };
+        let is_trusted =
+            !errand.is_external && (errand.url.scheme() == "https" || !self.manners.is_secure);
+        let mut headers =
+            if is_trusted { self.manners.on_site.clone() } else { Headers::default() };
         let given = headers.get("Cookie").map(str::to_owned);
         headers.remove("Cookie");
-        let cookies = given.into_iter().chain(cookies).reduce(|given, stored| format!("{given}; {stored}"));
+        let cookies =
+            given.into_iter().chain(cookies).reduce(|given, stored| format!("{given}; {stored}"));
         let accept = match errand.role {
-            Role::Page | Role::Frame => "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+            Role::Page | Role::Frame => {
+                "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+            }
             Role::Style => "text/css,*/*;q=0.1",
             _ => "*/*",
         };
-        let stays_secure = |from: &&str| errand.url.scheme() == "https" || !from.starts_with("https:");
+        let stays_secure =
+            |from: &&str| errand.url.scheme() == "https" || !from.starts_with("https:");
         let own = [
             ("Accept", Some(accept)),
             ("Cookie", cookies.as_deref()),
             ("Referer", errand.referrer.filter(|_| is_trusted).filter(stays_secure)),
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        for (name, value) in self.manners.everywhere.iter().chain(errand.headers.iter()).chain(own) {
+        for (name, value) in self.manners.everywhere.iter().chain(errand.headers.iter()).chain(own)
+        {
             if !headers.contains(name) {
                 // Every value here has been a header, or is a URL.
                 let _ = headers.push(name, value);
@@ -164,9 +188,17 @@ impl<T: Transport> Agent<T> {
     pub async fn get_robots(&self, url: Url, is_on_site: impl Fn(&str) -> bool) -> Exchange {
         let mut exchange = self.get(&Errand::new(url, Role::Reference, false)).await;
         for _ in 0..ROBOTS_REDIRECTS {
-            let redirect = exchange.response.as_ref().ok().filter(|response| (300..400).contains(&response.status));
-            let next = redirect.and_then(|response| exchange.request.url.join(response.headers.get("Location")?).ok());
-            let Some(next) = next.filter(|next| matches!(next.scheme(), "http" | "https")) else { break };
+            let redirect = exchange
+                .response
+                .as_ref()
+                .ok()
+                .filter(|response| (300..400).contains(&response.status));
+            let next = redirect.and_then(|response| {
+                exchange.request.url.join(response.headers.get("Location")?).ok()
+            });
+            let Some(next) = next.filter(|next| matches!(next.scheme(), "http" | "https")) else {
+                break;
+            };
             let is_external = !is_on_site(&next[..Position::AfterQuery]);
             exchange = self.get(&Errand::new(next, Role::Reference, is_external)).await;
         }
@@ -186,7 +218,9 @@ fn has_fault(exchange: &Exchange, kind: FaultKind) -> bool {
 /// By RFC 9309, a missing file allows everything, and one that cannot be had allows nothing. The error says why.
 pub fn robots_in(exchange: &Exchange) -> Result<Robots, String> {
     let unknown = |cause: String| {
-        format!("its robots.txt cannot be read ({cause}), which allows nothing; --ignore-robots goes on without it")
+        format!(
+            "its robots.txt cannot be read ({cause}), which allows nothing; --ignore-robots goes on without it"
+        )
     };
     let response = match &exchange.response {
         Ok(response) => response,
@@ -194,7 +228,11 @@ pub fn robots_in(exchange: &Exchange) -> Result<Robots, String> {
         Err(fault)
             if matches!(
                 fault.kind,
-                FaultKind::Dns | FaultKind::Refused | FaultKind::Unreachable | FaultKind::Tls | FaultKind::NotSent
+                FaultKind::Dns
+                    | FaultKind::Refused
+                    | FaultKind::Unreachable
+                    | FaultKind::Tls
+                    | FaultKind::NotSent
             ) =>
         {
             return Ok(Robots::default());
@@ -203,7 +241,8 @@ pub fn robots_in(exchange: &Exchange) -> Result<Robots, String> {
     };
     match response.status {
         200..300 => {
-            let body = response.shown_content(LARGEST_BODY).map_err(|fault| unknown(fault.to_string()))?;
+            let body =
+                response.shown_content(LARGEST_BODY).map_err(|fault| unknown(fault.to_string()))?;
             Ok(Robots::parse(&decode_text(&body, None), NAME))
         }
         status @ (429 | 500..) => Err(unknown(format!("status {status}"))),

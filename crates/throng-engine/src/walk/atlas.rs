@@ -24,14 +24,19 @@ pub struct Atlas {
 }
 
 fn room_for_referrers(resource: &Resource) -> usize {
-    if matches!(resource.fate, Fate::Answered(200..300)) { MOST_REFERRERS_IF_SOUND } else { MOST_REFERRERS }
+    if matches!(resource.fate, Fate::Answered(200..300)) {
+        MOST_REFERRERS_IF_SOUND
+    } else {
+        MOST_REFERRERS
+    }
 }
 
 impl Atlas {
     /// After it was read from a file.
     pub fn reindex(&mut self) {
         let hash_at = |place: &u32| hash(&*self.resources[*place].url);
-        (0..self.resources.count()).for_each(|place| _ = self.index.insert_unique(hash_at(&place), place, hash_at));
+        (0..self.resources.count())
+            .for_each(|place| _ = self.index.insert_unique(hash_at(&place), place, hash_at));
     }
 
     pub fn find(&self, url: &str) -> Option<u32> {
@@ -66,7 +71,11 @@ impl Atlas {
     pub fn record(&mut self, place: u32, reading: &Reading) {
         let resource = &mut self.resources[place];
         if resource.times.count() == 0 && resource.exceptions == 0 {
-            *if resource.external { &mut self.coverage.external_reached } else { &mut self.coverage.reached } += 1;
+            *if resource.external {
+                &mut self.coverage.external_reached
+            } else {
+                &mut self.coverage.reached
+            } += 1;
         }
         match &reading.status {
             Ok(status) => {
@@ -99,12 +108,20 @@ impl Atlas {
         std::iter::successors(Some(start), |place| self.resources[*place].redirects_to)
     }
 
-    pub fn into_events(self, masker: &Masker, has_secrets: bool) -> impl Iterator<Item = SiteEvent> {
+    pub fn into_events(
+        self,
+        masker: &Masker,
+        has_secrets: bool,
+    ) -> impl Iterator<Item = SiteEvent> {
         let mask = move |mut event| {
             if let SiteEvent::Resources(block) = &mut event {
                 // Masking is slow, and a plain path holds nothing that it would find unasked.
-                let is_suspect =
-                    |url: &str| has_secrets || url.contains(['=', '@', '%']) || url.len() > 60 || has_long_number(url);
+                let is_suspect = |url: &str| {
+                    has_secrets
+                        || url.contains(['=', '@', '%'])
+                        || url.len() > 60
+                        || has_long_number(url)
+                };
                 for resource in block.iter_mut().filter(|resource| is_suspect(&resource.url)) {
                     resource.url = masker.text(&resource.url).into();
                 }

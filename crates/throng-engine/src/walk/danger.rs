@@ -74,9 +74,12 @@ impl Danger {
         }
         // A top folder such as `/logout/` may be a section about it, if its label and the rest are harmless.
         let below = target.path.get(1..).and_then(|path| Some(&path[path.find('/')?..]));
-        let is_plain = !target.looks_generated() && !link.label.is_empty() && !orders_deletion(link.label);
+        let is_plain =
+            !target.looks_generated() && !link.label.is_empty() && !orders_deletion(link.label);
         match below {
-            Some(path) if is_plain && !is_dangerous(link, Target { path, ..target }) => Self::IfLoggedIn,
+            Some(path) if is_plain && !is_dangerous(link, Target { path, ..target }) => {
+                Self::IfLoggedIn
+            }
             _ => Self::Always,
         }
     }
@@ -88,22 +91,32 @@ fn is_dangerous(link: &Link, target: Target) -> bool {
     }
     let (stem, extension) = target.file();
     let is_program = is_among(extension, &PROGRAMS);
-    let is_labelled_logout = link.role == Role::Page && link.label.len() <= 20 && is_logout(&[link.label]);
-    let is_reading = || target.query.is_empty() && target.segments().any(|segment| is_among(segment, &READING_ROOMS));
+    let is_labelled_logout =
+        link.role == Role::Page && link.label.len() <= 20 && is_logout(&[link.label]);
+    let is_reading = || {
+        target.query.is_empty()
+            && target.segments().any(|segment| is_among(segment, &READING_ROOMS))
+    };
     if !is_program {
         // A file is only read. But `logout.html` may be a program in disguise, and a deletion needs an id.
-        let deletes = is_among(stem, &DESTRUCTIONS) && !target.query.is_empty() && extension.starts_with("htm");
-        let is_bare = extension.starts_with("htm") && is_among(&words(stem).collect::<String>(), &LOGOUTS);
+        let deletes = is_among(stem, &DESTRUCTIONS)
+            && !target.query.is_empty()
+            && extension.starts_with("htm");
+        let is_bare =
+            extension.starts_with("htm") && is_among(&words(stem).collect::<String>(), &LOGOUTS);
         let logs_out = is_bare || (is_labelled_logout && is_logout(&[stem]));
         return deletes || (logs_out && !is_reading());
     }
-    let has_id =
-        !target.query.is_empty() || target.segments().any(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
+    let has_id = !target.query.is_empty()
+        || target.segments().any(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
     let is_labelled_deletion = orders_deletion(link.label);
     let named = target.segments().any(|segment| {
         let parts = parts_of(segment.split('.').next().unwrap_or_default());
-        let deletes = parts.iter().any(|part| is_destruction(part) && (part != "del" || parts.len() == 1));
-        parts.len() <= 3 && (is_logout(&parts) || (deletes && (has_id || parts.len() == 1 || is_labelled_deletion)))
+        let deletes =
+            parts.iter().any(|part| is_destruction(part) && (part != "del" || parts.len() == 1));
+        parts.len() <= 3
+            && (is_logout(&parts)
+                || (deletes && (has_id || parts.len() == 1 || is_labelled_deletion)))
     });
     ((named || is_labelled_logout) && !is_reading())
         || (has_id && is_labelled_deletion && !is_reading())
@@ -138,7 +151,9 @@ fn parts_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lower = false;
     for c in percent_decode_str(name).decode_utf8_lossy().chars() {
-        spaced.extend((after_lower && c.is_uppercase()).then_some(' ').into_iter().chain(c.to_lowercase()));
+        spaced.extend(
+            (after_lower && c.is_uppercase()).then_some(' ').into_iter().chain(c.to_lowercase()),
+        );
         after_lower = c.is_lowercase();
     }
     words(&spaced).map(str::to_owned).collect()
@@ -146,9 +161,12 @@ fn parts_of(name: &str) -> Vec<String> {
 
 /// Whether the parts end or begin with a word for logging out, which may itself be in two parts.
 fn is_logout(parts: &[impl AsRef<str>]) -> bool {
-    let parts: Vec<_> = parts.iter().flat_map(|part| words(part.as_ref())).filter(|word| *word != "nbsp").collect();
-    let ends = (1..=parts.len().min(2)).flat_map(|length| [&parts[..length], &parts[parts.len() - length..]]);
-    parts.len() <= 3 && ends.map(|end| end.concat().to_lowercase()).any(|word| LOGOUTS.contains(&word.as_str()))
+    let parts: Vec<_> =
+        parts.iter().flat_map(|part| words(part.as_ref())).filter(|word| *word != "nbsp").collect();
+    let ends = (1..=parts.len().min(2))
+        .flat_map(|length| [&parts[..length], &parts[parts.len() - length..]]);
+    parts.len() <= 3
+        && ends.map(|end| end.concat().to_lowercase()).any(|word| LOGOUTS.contains(&word.as_str()))
 }
 
 fn is_destruction(word: &str) -> bool {
@@ -160,13 +178,18 @@ mod tests {
     use super::*;
 
     fn judged(target: &str, label: &str) -> Danger {
-        Danger::of(&Link { label, ..Link::new(target, Role::Page) }, &format!("http://site.test{target}"))
+        Danger::of(
+            &Link { label, ..Link::new(target, Role::Page) },
+            &format!("http://site.test{target}"),
+        )
     }
 
     #[test]
     fn a_top_folder_with_a_harmless_label_endangers_only_a_session() {
         assert_eq!(judged("/logout/", "About sessions"), Danger::IfLoggedIn);
-        for (target, label) in [("/logout/", "Log out"), ("/logout/", ""), ("/my/logout/", "Ann"), ("/delete/7", "x")] {
+        for (target, label) in
+            [("/logout/", "Log out"), ("/logout/", ""), ("/my/logout/", "Ann"), ("/delete/7", "x")]
+        {
             assert_eq!(judged(target, label), Danger::Always, "{target}");
         }
     }

@@ -55,7 +55,13 @@ impl<'a> Findings<'a> {
     }
 
     /// A finding about a resource. Pages that reach it through redirects count as linking to it.
-    pub fn about(&mut self, place: u32, rule: &str, severity: Severity, message: impl Into<String>) {
+    pub fn about(
+        &mut self,
+        place: u32,
+        rule: &str,
+        severity: Severity,
+        message: impl Into<String>,
+    ) {
         let resources = &self.atlas.resources;
         let (mut pages, mut count, mut targets, mut next) = (Vec::new(), 0, vec![place], 0);
         while let Some(&target) = targets.get(next).filter(|_| pages.len() < MOST_REFERRERS) {
@@ -70,16 +76,20 @@ impl<'a> Findings<'a> {
         let (resource, named) = (&resources[place], pages.len());
         pages.sort_unstable();
         pages.dedup();
-        let mut finding = Finding::new(rule, severity, &*resource.url, message).with("external", resource.external);
+        let mut finding = Finding::new(rule, severity, &*resource.url, message)
+            .with("external", resource.external);
         if let Some(status) = resource.fate.status() {
             finding = finding.with("status", status);
         }
         if resource.fate.is_broken() {
-            finding = finding.with("kind", if resource.fate.is_error() { "error" } else { "exception" });
+            finding =
+                finding.with("kind", if resource.fate.is_error() { "error" } else { "exception" });
         }
         if targets.len() > 1 {
-            finding =
-                finding.with("redirected_from", targets[1..].iter().map(|from| self.url(*from)).collect::<Vec<_>>());
+            finding = finding.with(
+                "redirected_from",
+                targets[1..].iter().map(|from| self.url(*from)).collect::<Vec<_>>(),
+            );
         }
         self.add(finding, &pages, count.saturating_sub((named - pages.len()) as u32));
     }
@@ -88,18 +98,25 @@ impl<'a> Findings<'a> {
     pub fn if_broken(&mut self, place: u32, severity: Severity, is_excused: bool) {
         let resource = &self.atlas.resources[place];
         let (rule, message) = match resource.fate {
-            Fate::Answered(status) if status == 429 || (is_wall(status) && (resource.external || is_excused)) => {
-                let message = format!("could not be checked: the server turned us away with status {status}");
+            Fate::Answered(status)
+                if status == 429 || (is_wall(status) && (resource.external || is_excused)) =>
+            {
+                let message =
+                    format!("could not be checked: the server turned us away with status {status}");
                 return self.about(place, "unverified-link", Severity::Warning, message);
             }
             Fate::Answered(status @ 400..) => ("broken-link", format!("status {status}")),
-            Fate::SoftMissing(status) => {
-                ("soft-404", format!("status {status}, but the same answer as for a made-up address"))
-            }
+            Fate::SoftMissing(status) => (
+                "soft-404",
+                format!("status {status}, but the same answer as for a made-up address"),
+            ),
             Fate::RedirectLoop => ("redirect-loop", "its redirects never end".to_owned()),
             Fate::Exception(kind) => {
-                let message =
-                    self.atlas.faults.get(&place).map_or_else(|| kind.label().to_owned(), ToString::to_string);
+                let message = self
+                    .atlas
+                    .faults
+                    .get(&place)
+                    .map_or_else(|| kind.label().to_owned(), ToString::to_string);
                 if kind.is_ours() || matches!(kind, FaultKind::TooLarge | FaultKind::Blocked) {
                     return self.about(
                         place,
@@ -119,8 +136,14 @@ impl<'a> Findings<'a> {
     pub fn finish(mut self, site: &str) -> Vec<Finding> {
         self.kept.sort_by(|one, other| one.fingerprint().cmp(&other.fingerprint()));
         for (rule, count) in self.counts.into_iter().filter(|(_, count)| *count > MOST_FINDINGS) {
-            let message = format!("{} more findings of {rule} are not listed", count - MOST_FINDINGS);
-            self.kept.push(Finding::new("too-many-findings", Severity::Warning, self.masker.text(site), message));
+            let message =
+                format!("{} more findings of {rule} are not listed", count - MOST_FINDINGS);
+            self.kept.push(Finding::new(
+                "too-many-findings",
+                Severity::Warning,
+                self.masker.text(site),
+                message,
+            ));
         }
         self.kept
     }

@@ -12,7 +12,9 @@ pub struct Anchors(Box<[u32]>);
 impl Anchors {
     pub fn new(names: &[impl AsRef<str>]) -> Self {
         // Rendered Markdown has this prefix on its ids, and a script that scrolls to them.
-        let both = names.iter().flat_map(|name| [Some(name.as_ref()), name.as_ref().strip_prefix("user-content-")]);
+        let both = names
+            .iter()
+            .flat_map(|name| [Some(name.as_ref()), name.as_ref().strip_prefix("user-content-")]);
         let mut hashes: Box<[u32]> = both.flatten().map(|name| hash(name) as u32).collect();
         hashes.sort_unstable();
         Self(hashes)
@@ -41,7 +43,17 @@ mod tests {
     #[test]
     fn a_fragment_is_matched_as_a_browser_does() {
         let anchors = Anchors::new(&["café", "a%20b", "Part", "user-content-usage"]);
-        for fragment in ["caf%C3%A9", "a%20b", "Part:~:text=x", ":~:text=x", "TOP", "", "/route", "page=2", "usage"] {
+        for fragment in [
+            "caf%C3%A9",
+            "a%20b",
+            "Part:~:text=x",
+            ":~:text=x",
+            "TOP",
+            "",
+            "/route",
+            "page=2",
+            "usage",
+        ] {
             assert!(anchors.accept(fragment), "{fragment}");
         }
         assert!(!anchors.accept("part") && !anchors.accept("gone:~:text=x"));

@@ -104,12 +104,15 @@ fn mentions(text: &str, phrases: &[&str]) -> bool {
         let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
         !is_digit(text.as_bytes()[..at].last()) && !is_digit(text.as_bytes().get(at + phrase.len()))
     };
-    phrases.iter().any(|phrase| text.contains(phrase) && text.match_indices(phrase).any(|(at, _)| is_whole(at, phrase)))
+    phrases.iter().any(|phrase| {
+        text.contains(phrase) && text.match_indices(phrase).any(|(at, _)| is_whole(at, phrase))
+    })
 }
 
 /// Whether the title or the first heading says that the page is missing. Item 404 may be called by its number.
 pub fn is_headed_missing(page: &Page, target: Target) -> bool {
-    let says = |phrases: &[&str]| mentions(&page.title, phrases) || mentions(&page.heading, phrases);
+    let says =
+        |phrases: &[&str]| mentions(&page.title, phrases) || mentions(&page.heading, phrases);
     says(&MISSING) && numbers(target.path).chain(numbers(target.query)).last() != Some(404)
 }
 
@@ -118,26 +121,35 @@ fn is_year(word: &str) -> bool {
 }
 
 fn is_of_date(word: &str) -> bool {
-    is_year(word) || word.parse::<u8>().is_ok_and(|number| number <= 53) || is_among(word, &DATE_WORDS)
+    is_year(word)
+        || word.parse::<u8>().is_ok_and(|number| number <= 53)
+        || is_among(word, &DATE_WORDS)
 }
 
 /// Whether a page opens with a year beside a month or a day, as a calendar's sheet does.
 fn opens_with_date(opening: &str) -> bool {
     let first: Vec<_> = words(opening).take(40).collect();
-    first.windows(2).any(|pair| pair.iter().all(|word| is_of_date(word)) && is_year(pair[0]) != is_year(pair[1]))
+    first.windows(2).any(|pair| {
+        pair.iter().all(|word| is_of_date(word)) && is_year(pair[0]) != is_year(pair[1])
+    })
 }
 
 impl Gist {
     pub fn of(html: &str, page: &Page, target: Target) -> Self {
         let own_words: Vec<_> = target.words().take(32).collect();
-        let own_numbers: Vec<_> = numbers(target.path).chain(numbers(target.query)).take(16).collect();
+        let own_numbers: Vec<_> =
+            numbers(target.path).chain(numbers(target.query)).take(16).collect();
         let is_dated = target.is_dated();
         let is_implied = |word: &str| {
-            let is_near = |number: u64| own_numbers.iter().any(|own| own.abs_diff(number) <= NEARBY);
-            is_among(word, &own_words) || word.parse().is_ok_and(is_near) || (is_dated && is_of_date(word))
+            let is_near =
+                |number: u64| own_numbers.iter().any(|own| own.abs_diff(number) <= NEARBY);
+            is_among(word, &own_words)
+                || word.parse().is_ok_and(is_near)
+                || (is_dated && is_of_date(word))
         };
         let is_plain = |word: &str| !word.bytes().any(|byte| byte.is_ascii_digit());
-        let [mut exact, mut content, mut wording] = [0, 1, 2].map(|seed| FixedState::with_seed(seed).build_hasher());
+        let [mut exact, mut content, mut wording] =
+            [0, 1, 2].map(|seed| FixedState::with_seed(seed).build_hasher());
         let (mut count, mut opening) = (0, String::new());
         visible_text(html, |text| {
             for word in words(text) {
@@ -157,10 +169,14 @@ impl Gist {
         let undated = || {
             let mut hasher = FixedState::with_seed(3).build_hasher();
             let is_kept = |word: &&str| !is_implied(word) && !is_of_date(word);
-            visible_text(html, |text| words(text).filter(is_kept).for_each(|word| word.hash(&mut hasher)));
+            visible_text(html, |text| {
+                words(text).filter(is_kept).for_each(|word| word.hash(&mut hasher))
+            });
             hasher.finish()
         };
-        let heading = words(&page.title).chain(words(&page.heading)).filter(|word| is_plain(word) && !is_implied(word));
+        let heading = words(&page.title)
+            .chain(words(&page.heading))
+            .filter(|word| is_plain(word) && !is_implied(word));
         Self {
             exact: exact.finish(),
             content: content.finish(),

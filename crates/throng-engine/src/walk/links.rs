@@ -14,7 +14,8 @@ use super::target::{Target, is_among};
 
 /// Paths that are only found on the machine where a page was written.
 const HOME_FOLDERS: [&str; 4] = ["/Users/", "/var/www/", "/C:/", "/c:/"];
-const MISSPELT_SCHEMES: [&str; 9] = ["htp", "htps", "htt", "htts", "hhttp", "hhttps", "httpss", "ttp", "ttps"];
+const MISSPELT_SCHEMES: [&str; 9] =
+    ["htp", "htps", "htt", "htts", "hhttp", "hhttps", "httpss", "ttp", "ttps"];
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -90,7 +91,9 @@ impl Links {
             let (address, fragment) = text.split_once('#').unwrap_or((text, ""));
             let (place, is_new) = match resolved.entry(address) {
                 Entry::Occupied(known) => (*known.get(), false),
-                Entry::Vacant(new) => (*new.insert(self.add(link, resolve(base, text, encoding).ok())), true),
+                Entry::Vacant(new) => {
+                    (*new.insert(self.add(link, resolve(base, text, encoding).ok())), true)
+                }
             };
             let Some(found) = place.map(|place| &mut self.found[place]) else { continue };
             found.is_submitted &= link.effect == Effect::Submits;
@@ -100,7 +103,8 @@ impl Links {
                 found.danger = found.danger.max(Danger::of(link, &found.identity));
             }
             if page.scheme() == "https" && found.identity.starts_with("http:") {
-                self.flaws.extend(Flaw::of_mixed(link.role).map(|flaw| (flaw, found.identity.clone())));
+                self.flaws
+                    .extend(Flaw::of_mixed(link.role).map(|flaw| (flaw, found.identity.clone())));
             }
             if link.role.loads_with_page() && !found.role.loads_with_page() {
                 found.role = link.role;
@@ -115,8 +119,13 @@ impl Links {
         let mut flag = |flaw, subject: &str| self.flaws.push((flaw, subject.to_owned()));
         let written = link.target.trim();
         let Some(mut url) = url.filter(|url| !is_misspelt(url)) else {
-            let scheme = written.split_once(':').map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/'));
-            if scheme.is_none_or(|scheme| is_among(scheme, &["http", "https"]) || is_among(scheme, &MISSPELT_SCHEMES)) {
+            let scheme = written
+                .split_once(':')
+                .map(|(scheme, _)| scheme)
+                .filter(|scheme| !scheme.contains('/'));
+            if scheme.is_none_or(|scheme| {
+                is_among(scheme, &["http", "https"]) || is_among(scheme, &MISSPELT_SCHEMES)
+            }) {
                 flag(Flaw::Malformed, written);
             }
             return None;
@@ -126,7 +135,8 @@ impl Links {
             flag(Flaw::FilePath, written);
             return None;
         }
-        let had_credentials = url.has_authority() && (!url.username().is_empty() || url.password().is_some());
+        let had_credentials =
+            url.has_authority() && (!url.username().is_empty() || url.password().is_some());
         let is_web = matches!(url.scheme(), "http" | "https");
         if url.password().is_some() || (is_web && (had_credentials || holds_secret(&url))) {
             flag(Flaw::Credentials, &url[..Position::AfterQuery]);
@@ -143,22 +153,32 @@ impl Links {
         }
         let is_submitted = link.effect == Effect::Submits;
         let spelling = (spelling != identity).then(|| spelling.to_owned());
-        self.found.push(Found { spelling, is_submitted, had_credentials, ..Found::plain(identity, link.role) });
+        self.found.push(Found {
+            spelling,
+            is_submitted,
+            had_credentials,
+            ..Found::plain(identity, link.role)
+        });
         Some(self.found.len() - 1)
     }
 }
 
 /// `htp://host`, or `http://https://host`.
 fn is_misspelt(url: &Url) -> bool {
-    is_among(url.scheme(), &MISSPELT_SCHEMES) || url.host_str().is_some_and(|host| host == "http" || host == "https")
+    is_among(url.scheme(), &MISSPELT_SCHEMES)
+        || url.host_str().is_some_and(|host| host == "http" || host == "https")
 }
 
 /// Sessions and tokens against forgery belong in links. Passwords and keys do not.
 fn holds_secret(url: &Url) -> bool {
     let is_lasting = |name: &str| {
         let name = name.to_ascii_lowercase();
-        ["pass", "pwd", "secret", "key", "access", "auth_", "api"].iter().any(|part| name.contains(part))
+        ["pass", "pwd", "secret", "key", "access", "auth_", "api"]
+            .iter()
+            .any(|part| name.contains(part))
     };
     let target = Target { path: "", query: url.query().unwrap_or_default() };
-    target.pairs().any(|(name, value)| !value.is_empty() && is_lasting(name) && is_secret_name(name))
+    target
+        .pairs()
+        .any(|(name, value)| !value.is_empty() && is_lasting(name) && is_secret_name(name))
 }

@@ -41,10 +41,18 @@ pub fn run<T: Transport + 'static>(
     control: &Control,
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
-    let is_logged_in = walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
+    let is_logged_in =
+        walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
     let masker = Masker::new(secrets.0.values());
     let masker = if is_logged_in { masker } else { masker.for_published_text() };
-    let setting = Setting { plan, walk, secrets, control, patterns: Patterns::of(walk, is_logged_in)?, masker };
+    let setting = Setting {
+        plan,
+        walk,
+        secrets,
+        control,
+        patterns: Patterns::of(walk, is_logged_in)?,
+        masker,
+    };
     match &walk.policy {
         Policy::Crawl(crawl) => crawl::run(&setting, crawl, connect),
         Policy::Browse(browse) => browse::run(&setting, browse, connect),
@@ -54,13 +62,19 @@ pub fn run<T: Transport + 'static>(
 impl Setting<'_> {
     fn fall_short(&self, rule: &str, message: &str) {
         let message = self.masker.text(message).into_owned();
-        self.control.emit(Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true }));
+        self.control.emit(Event::Strained(Strain {
+            rule: rule.to_owned(),
+            message,
+            incomplete: true,
+        }));
     }
 
     fn publish(&self, atlas: Atlas) {
         if atlas.is_full() {
-            let message =
-                format!("the site has more than the {} resources that one run can hold", atlas::MOST_RESOURCES);
+            let message = format!(
+                "the site has more than the {} resources that one run can hold",
+                atlas::MOST_RESOURCES
+            );
             self.fall_short("site-too-large", &message);
         }
         atlas
@@ -88,7 +102,12 @@ fn failure_kind(status: &Result<u16, Fault>) -> Option<String> {
 }
 
 /// Counts an exchange. Returns the kind of its failure, if it is the step's first of that kind.
-fn count(worker: &Worker, step: StepId, exchange: &Exchange, status: &Result<u16, Fault>) -> Option<String> {
+fn count(
+    worker: &Worker,
+    step: StepId,
+    exchange: &Exchange,
+    status: &Result<u16, Fault>,
+) -> Option<String> {
     let error = failure_kind(status);
     let is_first = worker.record(step, &Sample { error: error.as_deref(), ..Sample::of(exchange) });
     error.filter(|_| is_first)

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use jiff::Timestamp;
-use throng_message::links::{Link, Page, Role, css_links, declared_encoding, header_links, resolve, sitemap_links};
+use throng_message::links::{
+    Link, Page, Role, css_links, declared_encoding, header_links, resolve, sitemap_links,
+};
 use throng_message::{Exchange, Fault, FaultKind, Headers, Request, Response, parse_cookie_date};
 use url::Url;
 
@@ -21,7 +23,8 @@ pub const LARGEST_BODY: u64 = 64 << 20;
 /// Any page this short may say no more than that it is missing.
 const SHORT_PAGE: usize = 2048;
 
-const LINKING_TYPES: [&str; 6] = ["text/html", "application/xhtml+xml", "text/css", "text/xml", "application/xml", ""];
+const LINKING_TYPES: [&str; 6] =
+    ["text/html", "application/xhtml+xml", "text/css", "text/xml", "application/xml", ""];
 const COMMON_TYPES: [&str; 10] = [
     "text/html",
     "text/css",
@@ -84,11 +87,18 @@ impl Reading {
     pub fn unread(exchange: &Exchange) -> Self {
         let (total, response) = (exchange.timings.total(), exchange.response.as_ref().ok());
         let size = |response: &Response| {
-            let announced = response.headers.get("Content-Length").filter(|_| exchange.request.method == "HEAD");
+            let announced = response
+                .headers
+                .get("Content-Length")
+                .filter(|_| exchange.request.method == "HEAD");
             announced.and_then(|length| length.parse().ok()).unwrap_or(response.body_size)
         };
         Self {
-            status: exchange.response.as_ref().map(|response| response.status).map_err(Fault::clone),
+            status: exchange
+                .response
+                .as_ref()
+                .map(|response| response.status)
+                .map_err(Fault::clone),
             first_byte: exchange.timings.first_byte.unwrap_or(total),
             total,
             size: response.map_or(0, size),
@@ -103,7 +113,12 @@ impl Reading {
         }
     }
 
-    fn read(&mut self, request: &Request, response: &Response, wanted: Wanted) -> Result<(), Fault> {
+    fn read(
+        &mut self,
+        request: &Request,
+        response: &Response,
+        wanted: Wanted,
+    ) -> Result<(), Fault> {
         let (url, headers) = (&*request.url, &response.headers);
         self.sets_cookie = headers.contains("Set-Cookie");
         match response.status {
@@ -116,7 +131,12 @@ impl Reading {
                 let may_link = LINKING_TYPES.contains(&&*self.media_type);
                 if may_link || wanted.role == Role::Sitemap {
                     let content_type = headers.get("Content-Type").unwrap_or_default();
-                    self.read_body(url, content_type, &response.shown_content(LARGEST_BODY)?, wanted);
+                    self.read_body(
+                        url,
+                        content_type,
+                        &response.shown_content(LARGEST_BODY)?,
+                        wanted,
+                    );
                 }
             }
             _ => {}
@@ -126,7 +146,8 @@ impl Reading {
 
     fn read_redirect(&mut self, url: &Url, headers: &Headers, role: Role) -> Result<(), Fault> {
         let malformed = |detail| Fault::new(FaultKind::Malformed, detail);
-        let location = headers.get("Location").ok_or_else(|| malformed("a redirect without a Location"))?;
+        let location =
+            headers.get("Location").ok_or_else(|| malformed("a redirect without a Location"))?;
         url.join(location).map_err(|_| malformed("a redirect to a malformed address"))?;
         self.links.gather(&[Link::new(location, role)], url, url, UTF_8);
         // A redirect to `mailto:` or into an app ends here.
@@ -138,7 +159,8 @@ impl Reading {
         let opening = body[..body.len().min(1024)].trim_ascii_start().to_ascii_lowercase();
         let has = |tag: &str| memchr::memmem::find(&opening, tag.as_bytes()).is_some();
         let is_xml_map = || has("<urlset") || has("<sitemapindex");
-        let is_page = self.media_type.contains("html") || (self.media_type.is_empty() && opening.starts_with(b"<"));
+        let is_page = self.media_type.contains("html")
+            || (self.media_type.is_empty() && opening.starts_with(b"<"));
         let is_sitemap = match wanted.role {
             Role::Sitemap => !is_page || is_xml_map(),
             _ => !is_page && wanted.sitemaps && is_xml_map(),
@@ -148,17 +170,32 @@ impl Reading {
         } else if is_page {
             // With nothing declared, browsers too take valid UTF-8 for what it is.
             let guess = || if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 };
-            let (html, encoding, _) = declared_encoding(content_type, body).unwrap_or_else(guess).decode(body);
+            let (html, encoding, _) =
+                declared_encoding(content_type, body).unwrap_or_else(guess).decode(body);
             self.read_page(url, &html, encoding, wanted);
         } else if wanted.links && (self.media_type == "text/css" || wanted.role == Role::Style) {
-            let rule = opening.strip_prefix(b"@charset \"").and_then(|rest| rest.split(|byte| *byte == b'"').next());
-            let declared = declared_encoding(content_type, b"").or_else(|| Encoding::for_label(rule?));
-            self.links.gather(&css_links(&declared.unwrap_or(UTF_8).decode(body).0), url, url, UTF_8);
+            let rule = opening
+                .strip_prefix(b"@charset \"")
+                .and_then(|rest| rest.split(|byte| *byte == b'"').next());
+            let declared =
+                declared_encoding(content_type, b"").or_else(|| Encoding::for_label(rule?));
+            self.links.gather(
+                &css_links(&declared.unwrap_or(UTF_8).decode(body).0),
+                url,
+                url,
+                UTF_8,
+            );
         }
     }
 
     /// Also for the same page once its scripts have run, which adds to its links and replaces its anchors.
-    pub fn read_page(&mut self, url: &Url, html: &str, encoding: &'static Encoding, wanted: Wanted) {
+    pub fn read_page(
+        &mut self,
+        url: &Url,
+        html: &str,
+        encoding: &'static Encoding,
+        wanted: Wanted,
+    ) {
         let page = Page::read(html, self.media_type == "application/xhtml+xml");
         self.anchors = Some(Anchors::new(&page.anchors));
         if wanted.links {
@@ -169,15 +206,20 @@ impl Reading {
         if let Some(when) = wanted.gist {
             let target = Target::of(url.as_str());
             self.is_headed_missing = is_headed_missing(&page, target);
-            let has_cause =
-                when == When::Always || self.is_headed_missing || html.len() < SHORT_PAGE || target.looks_generated();
+            let has_cause = when == When::Always
+                || self.is_headed_missing
+                || html.len() < SHORT_PAGE
+                || target.looks_generated();
             self.gist = has_cause.then(|| Gist::of(html, &page, target));
         }
     }
 
     fn read_sitemap(&mut self, url: &Url, body: &[u8]) {
         let mut unpacked = Vec::new();
-        let is_packed = flate2::read::MultiGzDecoder::new(body).take(LARGEST_BODY).read_to_end(&mut unpacked).is_ok();
+        let is_packed = flate2::read::MultiGzDecoder::new(body)
+            .take(LARGEST_BODY)
+            .read_to_end(&mut unpacked)
+            .is_ok();
         match sitemap_links(&UTF_8.decode(if is_packed { &unpacked } else { body }).0) {
             Ok(links) => self.links.gather(&links, url, url, UTF_8),
             Err(_) => self.links.flaws.push((Flaw::UnreadableSitemap, url.to_string())),
@@ -188,7 +230,10 @@ impl Reading {
 /// A common type takes no room of its own.
 fn shared_name(essence: &str) -> Cow<'static, str> {
     let common = COMMON_TYPES.into_iter().find(|common| common.eq_ignore_ascii_case(essence));
-    common.map_or_else(|| essence[..essence.floor_char_boundary(80)].to_ascii_lowercase().into(), Cow::Borrowed)
+    common.map_or_else(
+        || essence[..essence.floor_char_boundary(80)].to_ascii_lowercase().into(),
+        Cow::Borrowed,
+    )
 }
 
 /// How far a date in a header lies after the server's own clock, which need not agree with ours.
@@ -198,7 +243,10 @@ pub fn time_until(headers: &Headers, name: &str) -> Option<jiff::SignedDuration>
 }
 
 fn retry_after(headers: &Headers) -> Option<Duration> {
-    let seconds =
-        headers.get("Retry-After")?.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = headers
+        .get("Retry-After")?
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.or_else(|| Some(time_until(headers, "Retry-After")?.try_into().unwrap_or_default()))
 }

@@ -29,7 +29,9 @@ impl Origins {
 
     /// Takes in where the start redirects to, if that is only `www.` more or less, or the secure port of the host.
     pub fn follow_start(&mut self, from: &str, to: &str) {
-        let name = |url: &str| Some(Url::parse(url).ok()?.host_str()?.trim_start_matches("www.").to_owned());
+        let name = |url: &str| {
+            Some(Url::parse(url).ok()?.host_str()?.trim_start_matches("www.").to_owned())
+        };
         let port = |url: &str| Url::parse(url).ok()?.port();
         let is_upgrade = from.starts_with("http:") && to.starts_with("https:");
         if !self.contain(to) && name(from) == name(to) && (is_upgrade || port(from) == port(to)) {
@@ -47,14 +49,17 @@ pub struct Patterns {
 }
 
 fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
-    patterns.map(|patterns| patterns.is_match(url) || patterns.is_match(&url[origin_of(url).len()..]))
+    patterns
+        .map(|patterns| patterns.is_match(url) || patterns.is_match(&url[origin_of(url).len()..]))
 }
 
 impl Patterns {
     pub fn of(walk: &Walk, is_logged_in: bool) -> Result<Self, Diagnostic> {
         let compile = |patterns: &[String]| {
             let set = (!patterns.is_empty()).then(|| RegexSet::new(patterns)).transpose();
-            set.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("a pattern cannot be used: {error}")))
+            set.map_err(|error| {
+                Diagnostic::new(Exit::BadOptions, format!("a pattern cannot be used: {error}"))
+            })
         };
         Ok(Self {
             include: compile(&walk.include)?,

@@ -34,7 +34,8 @@ pub fn numbers(text: &str) -> impl Iterator<Item = u64> {
 /// Whether a parameter picks one page of a list, or one thing by its id.
 pub fn is_selector(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    is_among(&name, &PAGERS) || (name.ends_with("id") && !name.ends_with("sid") && !name.contains("sess"))
+    is_among(&name, &PAGERS)
+        || (name.ends_with("id") && !name.ends_with("sid") && !name.contains("sess"))
 }
 
 impl<'a> Target<'a> {
@@ -49,7 +50,10 @@ impl<'a> Target<'a> {
     }
 
     pub fn pairs(self) -> impl Iterator<Item = (&'a str, &'a str)> + Clone {
-        self.query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+        self.query
+            .split('&')
+            .filter(|pair| !pair.is_empty())
+            .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
     }
 
     pub fn words(self) -> impl Iterator<Item = &'a str> {
@@ -68,13 +72,22 @@ impl<'a> Target<'a> {
 
     /// How often the most repeated segment stands in the path. Numbers repeat for good reasons, and do not count.
     pub fn repeats(self) -> usize {
-        let named = self.segments().take(64).filter(|segment| !segment.bytes().all(|byte| byte.is_ascii_digit()));
-        named.clone().map(|segment| named.clone().filter(|other| *other == segment).count()).max().unwrap_or(0)
+        let named = self
+            .segments()
+            .take(64)
+            .filter(|segment| !segment.bytes().all(|byte| byte.is_ascii_digit()));
+        named
+            .clone()
+            .map(|segment| named.clone().filter(|other| *other == segment).count())
+            .max()
+            .unwrap_or(0)
     }
 
     /// Whether a program could make URLs like this without end.
     pub fn looks_generated(self) -> bool {
-        !self.query.is_empty() || self.path.bytes().any(|byte| byte.is_ascii_digit()) || self.repeats() > 1
+        !self.query.is_empty()
+            || self.path.bytes().any(|byte| byte.is_ascii_digit())
+            || self.repeats() > 1
     }
 
     /// Whether it has a random part where a session id would stand: anywhere but in the name or an id.
@@ -93,8 +106,11 @@ impl<'a> Target<'a> {
     pub fn year(self) -> Option<u64> {
         let is_year = |year: &u64| (1900..2200).contains(year);
         let beside_month = |text: &str| {
-            let parts: Vec<_> = text.split(['-', '/', '_', '.']).map(|part| part.parse::<u64>().ok()).collect();
-            parts.windows(2).find_map(|pair| pair[0].filter(is_year).filter(|_| matches!(pair[1], Some(1..=12))))
+            let parts: Vec<_> =
+                text.split(['-', '/', '_', '.']).map(|part| part.parse::<u64>().ok()).collect();
+            parts.windows(2).find_map(|pair| {
+                pair[0].filter(is_year).filter(|_| matches!(pair[1], Some(1..=12)))
+            })
         };
         let in_pair = |(name, value): (&str, &str)| match names_date(name) {
             true => value.get(..4)?.parse().ok().filter(is_year),
@@ -106,7 +122,8 @@ impl<'a> Target<'a> {
     pub fn is_dated(self) -> bool {
         let has_digit = |text: &str| text.bytes().any(|byte| byte.is_ascii_digit());
         self.pairs().any(|(name, value)| names_date(name) && has_digit(value))
-            || (self.words().any(|word| is_among(word, &CALENDAR_WORDS)) && self.words().any(has_digit))
+            || (self.words().any(|word| is_among(word, &CALENDAR_WORDS))
+                && self.words().any(has_digit))
             || self.year().is_some()
     }
 }

@@ -42,7 +42,8 @@ impl Adb {
 }
 
 fn request(server: &mut TcpStream, service: &str) -> io::Result<()> {
-    let length = u16::try_from(service.len()).map_err(|_| io::Error::other("the command is too long for adb"))?;
+    let length = u16::try_from(service.len())
+        .map_err(|_| io::Error::other("the command is too long for adb"))?;
     server.write_all(format!("{length:04x}{service}").as_bytes())?;
     match &four_bytes(server)? {
         b"OKAY" => Ok(()),
@@ -53,7 +54,8 @@ fn request(server: &mut TcpStream, service: &str) -> io::Result<()> {
 
 /// A text after its length, in four hexadecimal digits.
 fn counted(server: &mut TcpStream) -> io::Result<String> {
-    let length = u16::from_str_radix(&String::from_utf8_lossy(&four_bytes(server)?), 16).map_err(|_| not_adb())?;
+    let length = u16::from_str_radix(&String::from_utf8_lossy(&four_bytes(server)?), 16)
+        .map_err(|_| not_adb())?;
     let mut text = vec![0; length.into()];
     server.read_exact(&mut text)?;
     Ok(String::from_utf8_lossy(&text).into_owned())

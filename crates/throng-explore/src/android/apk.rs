@@ -21,8 +21,9 @@ impl Manifest {
         let file = File::open(path).map_err(|error| error.to_string())?;
         let mut archive = zip::ZipArchive::new(file).map_err(|error| error.to_string())?;
         let entry = archive.by_name("AndroidManifest.xml");
-        let entry =
-            entry.map_err(|_| "it has no AndroidManifest.xml; an .aab or .apks bundle must be installed first")?;
+        let entry = entry.map_err(
+            |_| "it has no AndroidManifest.xml; an .aab or .apks bundle must be installed first",
+        )?;
         let bytes = input::read_stream(entry, LARGEST_MANIFEST)
             .map_err(|error| format!("cannot read its manifest: {error}"))?;
         Self::parse(&bytes).ok_or_else(|| "its manifest is damaged, or names no package".to_owned())
@@ -61,8 +62,9 @@ fn word(bytes: &[u8], at: usize) -> Option<usize> {
 
 fn attribute(pool: &[u8], tag: &[u8], name: &str) -> Option<String> {
     let (start, size, count) = (half(tag, 8)?, half(tag, 10)?, half(tag, 12)?);
-    let is_named =
-        |at: &usize| word(tag, at + 4).and_then(|index| string(pool, index)).is_some_and(|found| found == name);
+    let is_named = |at: &usize| {
+        word(tag, at + 4).and_then(|index| string(pool, index)).is_some_and(|found| found == name)
+    };
     let at = (0..count).map(|index| start + index * size).find(is_named)?;
     // Shrinkers drop the raw value, and leave the typed one.
     string(pool, word(tag, at + 8)?).or_else(|| string(pool, word(tag, at + 16)?))
@@ -72,13 +74,21 @@ fn string(pool: &[u8], index: usize) -> Option<String> {
     let index = Some(index).filter(|index| Some(*index) < word(pool, 8))?;
     let text = pool.get(word(pool, 20)? + word(pool, half(pool, 2)? + 4 * index)?..)?;
     if word(pool, 16)? as u32 & IS_UTF8 == 0 {
-        let units = text.get(2..2 + 2 * half(text, 0)?)?.as_chunks().0.iter().map(|unit| u16::from_le_bytes(*unit));
+        let units = text
+            .get(2..2 + 2 * half(text, 0)?)?
+            .as_chunks()
+            .0
+            .iter()
+            .map(|unit| u16::from_le_bytes(*unit));
         return Some(String::from_utf16_lossy(&units.collect::<Vec<_>>()));
     }
     // Two lengths of one or two bytes come first, and a NUL last.
     let skip = |text: &[u8]| Some(1 + usize::from(*text.first()? >> 7));
     let text = text.get(skip(text)?..)?;
-    Some(String::from_utf8_lossy(text.get(skip(text)?..)?.split(|byte| *byte == 0).next()?).into_owned())
+    Some(
+        String::from_utf8_lossy(text.get(skip(text)?..)?.split(|byte| *byte == 0).next()?)
+            .into_owned(),
+    )
 }
 
 #[cfg(test)]
@@ -90,8 +100,12 @@ mod tests {
     #[test]
     fn the_package_is_read_from_either_kind_of_string_pool() {
         for is_utf8 in [false, true] {
-            let manifest = Manifest::parse(&testkit::phone::manifest("com.example.notes", 3, is_utf8));
-            assert_eq!(manifest, Some(Manifest { package: "com.example.notes".into(), activities: 3 }));
+            let manifest =
+                Manifest::parse(&testkit::phone::manifest("com.example.notes", 3, is_utf8));
+            assert_eq!(
+                manifest,
+                Some(Manifest { package: "com.example.notes".into(), activities: 3 })
+            );
         }
     }
 

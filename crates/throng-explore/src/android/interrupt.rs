@@ -26,7 +26,9 @@ impl Phone {
 
     fn rotate(&self) -> Result<()> {
         let shell = &self.shell;
-        let Some(upright) = shell.rotation()? else { return obstacle("the device does not tell its rotation") };
+        let Some(upright) = shell.rotation()? else {
+            return obstacle("the device does not tell its rotation");
+        };
         let turn = |to: u32| {
             lock_rotation(shell, to)?;
             // A dump during the turn would lock the display as it was.
@@ -71,11 +73,13 @@ impl Phone {
 
     fn sleep(&self) -> Result<()> {
         let shell = &self.shell;
-        let policy = || -> Result<String> { Ok(shell.windows()? + &shell.run("dumpsys window policy")?) };
+        let policy =
+            || -> Result<String> { Ok(shell.windows()? + &shell.run("dumpsys window policy")?) };
         if output::value(&policy()?, "secure=") == Some("true") {
             return obstacle("the device would lock with a PIN");
         }
-        let is_awake = |wanted: &str| shell.until(|| Ok(output::value(&policy()?, "mAwake=") == Some(wanted)));
+        let is_awake =
+            |wanted: &str| shell.until(|| Ok(output::value(&policy()?, "mAwake=") == Some(wanted)));
         shell.key(SLEEP)?;
         let has_slept = is_awake("false")?;
         shell.sleep(DWELL)?;
@@ -95,13 +99,16 @@ impl Phone {
     }
 
     fn scroll_back(&self, view: &View) -> Result<()> {
-        let Some(list) = view.tree[view.tree.foreground()].iter().rfind(|widget| widget.is_scrollable) else {
+        let Some(list) =
+            view.tree[view.tree.foreground()].iter().rfind(|widget| widget.is_scrollable)
+        else {
             return obstacle("nothing scrolls");
         };
         let (low, high) = (list.bounds.at(50, 85), list.bounds.at(50, 15));
         // Slowly, so that it does not fly on.
         self.shell.swipe(low, high, 1200)?;
-        let has_moved = matches!(self.shell.dump()?, Dump::Tree(tree) if tree[1..] != view.tree[1..]);
+        let has_moved =
+            matches!(self.shell.dump()?, Dump::Tree(tree) if tree[1..] != view.tree[1..]);
         proven(has_moved, "the list was at its end")?;
         self.shell.swipe(high, low, 1200)
     }
@@ -123,13 +130,15 @@ impl Phone {
 
     fn go_offline(&self) -> Result<()> {
         let shell = &self.shell;
-        let is_local = ["127.0.0.1:", "localhost:"].iter().any(|host| shell.serial.starts_with(host));
+        let is_local =
+            ["127.0.0.1:", "localhost:"].iter().any(|host| shell.serial.starts_with(host));
         if (shell.serial.contains(':') && !is_local) || shell.serial.contains("._adb") {
             return obstacle("adb itself runs over that network");
         }
         let has_network = || {
             let told = shell.run("dumpsys connectivity")?;
-            Ok(output::value(&told, "Active default network:").is_some_and(|network| network != "none"))
+            Ok(output::value(&told, "Active default network:")
+                .is_some_and(|network| network != "none"))
         };
         proven(has_network()?, "the device has no network to lose")?;
         self.settings.switch_radios(shell, "disable")?;
@@ -137,8 +146,10 @@ impl Phone {
         shell.sleep(DWELL)?;
         self.settings.switch_radios(shell, "enable")?;
         // Joining a Wi-Fi network takes longer than most things.
-        let is_back = shell.until(has_network)? || shell.until(has_network)? || shell.until(has_network)?;
+        let is_back =
+            shell.until(has_network)? || shell.until(has_network)? || shell.until(has_network)?;
         shell.sleep(DWELL)?;
-        proven(was_lost, "the network stayed up").and(proven(is_back, "the network did not come back"))
+        proven(was_lost, "the network stayed up")
+            .and(proven(is_back, "the network did not come back"))
     }
 }

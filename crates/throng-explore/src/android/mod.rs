@@ -60,28 +60,38 @@ impl AndroidApp {
 
     pub fn from_apk(path: &Path) -> std::result::Result<Self, Diagnostic> {
         let refusal = |reason: &str| {
-            Diagnostic::new(Exit::Unparsable, format!("cannot read {} as an APK: {reason}", path.display()))
+            Diagnostic::new(
+                Exit::Unparsable,
+                format!("cannot read {} as an APK: {reason}", path.display()),
+            )
         };
         let manifest = apk::Manifest::of_apk(path).map_err(|reason| refusal(&reason))?;
-        let app = Self::installed(&manifest.package).ok_or_else(|| refusal("its package has no valid name"))?;
+        let app = Self::installed(&manifest.package)
+            .ok_or_else(|| refusal("its package has no valid name"))?;
         Ok(Self { apk: Some(path.to_owned()), activities: Some(manifest.activities), ..app })
     }
 
     /// Installs the app, where it is an APK, on each device.
-    pub fn connect(&self, devices: &Devices) -> std::result::Result<Vec<Box<dyn Driver>>, Diagnostic> {
+    pub fn connect(
+        &self,
+        devices: &Devices,
+    ) -> std::result::Result<Vec<Box<dyn Driver>>, Diagnostic> {
         let adb = Adb { address: devices.server.clone() };
-        let connect =
-            |serial: String| match self.prepare(Shell { adb: adb.clone(), serial: serial.clone(), sdk: 0 }, devices) {
-                Ok(phone) => Ok(Box::new(phone) as Box<dyn Driver>),
-                Err(error) => Err(Diagnostic::new(Exit::Incomplete, format!("{serial}: {error}"))),
-            };
+        let connect = |serial: String| match self
+            .prepare(Shell { adb: adb.clone(), serial: serial.clone(), sdk: 0 }, devices)
+        {
+            Ok(phone) => Ok(Box::new(phone) as Box<dyn Driver>),
+            Err(error) => Err(Diagnostic::new(Exit::Incomplete, format!("{serial}: {error}"))),
+        };
         choose(&adb, devices)?.into_iter().map(connect).collect()
     }
 
     fn prepare(&self, shell: Shell, devices: &Devices) -> Result<Phone> {
         let sdk = shell.run("getprop ro.build.version.sdk")?.trim().parse().unwrap_or(0);
         if sdk < OLDEST_SDK {
-            return Err(Error::Fatal(format!("it has API level {sdk}, and throng needs {OLDEST_SDK} (Android 7)")));
+            return Err(Error::Fatal(format!(
+                "it has API level {sdk}, and throng needs {OLDEST_SDK} (Android 7)"
+            )));
         }
         let (shell, package) = (Shell { sdk, ..shell }, &self.package);
         self.apk.iter().try_for_each(|apk| install(&shell, apk))?;
@@ -89,18 +99,28 @@ impl AndroidApp {
         // With several launcher activities, what is resolved is the system's chooser.
         let launcher = match output::component(&resolved, package) {
             Some(launcher) => Some(launcher.to_owned()),
-            None => output::launcher(&shell.run(&format!("dumpsys package {package}"))?, package).map(str::to_owned),
+            None => output::launcher(&shell.run(&format!("dumpsys package {package}"))?, package)
+                .map(str::to_owned),
         };
-        let launcher =
-            launcher.ok_or_else(|| Error::Fatal(format!("{package} is not installed, or has no launcher activity")))?;
-        let display = shell.screenshot()?.ok_or_else(|| Error::Fatal("it takes no screenshots".into()))?.bounds();
+        let launcher = launcher.ok_or_else(|| {
+            Error::Fatal(format!("{package} is not installed, or has no launcher activity"))
+        })?;
+        let display = shell
+            .screenshot()?
+            .ok_or_else(|| Error::Fatal("it takes no screenshots".into()))?
+            .bounds();
         let mut phone = Phone {
             package: package.clone(),
             settings: Settings::read(&shell)?,
             launcher,
             resets: devices.resets,
             reconnect: devices.reconnect,
-            display: Bounds::from([0, 0, display.right.min(display.bottom), display.right.max(display.bottom)]),
+            display: Bounds::from([
+                0,
+                0,
+                display.right.min(display.bottom),
+                display.right.max(display.bottom),
+            ]),
             restless: HashSet::new(),
             log_read: (shell.run("date '+%m-%d %H:%M:%S.000'")?.trim().to_owned(), 0),
             shell,
@@ -126,13 +146,24 @@ fn install(shell: &Shell, apk: &Path) -> Result<()> {
 }
 
 fn choose(adb: &Adb, devices: &Devices) -> std::result::Result<Vec<String>, Diagnostic> {
-    let refusal = |message: String, help: &str| Diagnostic::new(Exit::Incomplete, message).help(help);
+    let refusal =
+        |message: String, help: &str| Diagnostic::new(Exit::Incomplete, message).help(help);
     let attached = adb.devices().map_err(|error| {
-        refusal(format!("cannot reach the adb server at {}: {error}", adb.address), "start it with `adb start-server`")
+        refusal(
+            format!("cannot reach the adb server at {}: {error}", adb.address),
+            "start it with `adb start-server`",
+        )
     })?;
-    let ready: Vec<_> =
-        attached.iter().filter(|(_, state)| state == "device").map(|(serial, _)| serial.clone()).collect();
-    let listed = attached.iter().map(|(serial, state)| format!("{serial} ({state})")).collect::<Vec<_>>().join(", ");
+    let ready: Vec<_> = attached
+        .iter()
+        .filter(|(_, state)| state == "device")
+        .map(|(serial, _)| serial.clone())
+        .collect();
+    let listed = attached
+        .iter()
+        .map(|(serial, state)| format!("{serial} ({state})"))
+        .collect::<Vec<_>>()
+        .join(", ");
     let help = if attached.is_empty() {
         "attach a phone with USB debugging on, or start an emulator".to_owned()
     } else {
@@ -146,10 +177,11 @@ fn choose(adb: &Adb, devices: &Devices) -> std::result::Result<Vec<String>, Diag
         _ if !devices.serials.is_empty() => {
             Ok(ready.into_iter().filter(|serial| devices.serials.contains(serial)).collect())
         }
-        2.. if !devices.takes_all => {
-            Err(Diagnostic::new(Exit::BadOptions, format!("several devices are attached: {listed}"))
-                .help("name one or more with --device, or take them all with --all-devices"))
-        }
+        2.. if !devices.takes_all => Err(Diagnostic::new(
+            Exit::BadOptions,
+            format!("several devices are attached: {listed}"),
+        )
+        .help("name one or more with --device, or take them all with --all-devices")),
         _ => Ok(ready),
     }
 }

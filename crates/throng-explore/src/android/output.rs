@@ -17,14 +17,16 @@ pub struct Focus {
 
 /// The word after `name`, as in `mRotation=1`.
 pub fn value<'a>(dump: &'a str, name: &str) -> Option<&'a str> {
-    let starts_word = |(at, _): &(usize, &str)| !dump[..*at].ends_with(|c: char| c.is_alphanumeric());
+    let starts_word =
+        |(at, _): &(usize, &str)| !dump[..*at].ends_with(|c: char| c.is_alphanumeric());
     let (at, _) = dump.match_indices(name).find(starts_word)?;
     dump[at + name.len()..].split_whitespace().next()
 }
 
 /// Of the built-in display, in quarter turns. Android 12 and later tell it first within a configuration's braces.
 pub fn rotation(dump: &str) -> Option<u32> {
-    let own = dump.find("Display: mDisplayId=0").and_then(|start| value(&dump[start..], "mRotation="));
+    let own =
+        dump.find("Display: mDisplayId=0").and_then(|start| value(&dump[start..], "mRotation="));
     let told = own.or_else(|| value(dump, "mRotation="))?.trim_end_matches('}');
     let degrees = told.strip_prefix("ROTATION_").and_then(|degrees| degrees.parse::<u32>().ok());
     degrees.map(|degrees| degrees / 90).or_else(|| told.parse().ok())
@@ -35,16 +37,27 @@ impl Focus {
     pub fn parse(dump: &str) -> Self {
         let braced = |name: &str, opening: &str| {
             let mut values = dump.lines().filter_map(|line| line.trim_start().strip_prefix(name));
-            let inner = values.find_map(|value| value.split_once(opening)).map_or("", |(_, inner)| inner);
+            let inner =
+                values.find_map(|value| value.split_once(opening)).map_or("", |(_, inner)| inner);
             let words = inner.split('}').next().unwrap_or_default().split_whitespace().skip(1);
-            let is_user = |word: &&str| word.strip_prefix('u').is_some_and(|user| user.parse::<u32>().is_ok());
-            words.skip_while(is_user).filter(|word| !word.starts_with("paused=")).collect::<Vec<_>>()
+            let is_user = |word: &&str| {
+                word.strip_prefix('u').is_some_and(|user| user.parse::<u32>().is_ok())
+            };
+            words
+                .skip_while(is_user)
+                .filter(|word| !word.starts_with("paused="))
+                .collect::<Vec<_>>()
         };
-        let component =
-            braced("mFocusedApp=", "ActivityRecord{").first().and_then(|component| component.split_once('/'));
+        let component = braced("mFocusedApp=", "ActivityRecord{")
+            .first()
+            .and_then(|component| component.split_once('/'));
         let (package, class) = component.unwrap_or_default();
         let activity = class.rsplit('.').next().unwrap_or_default().to_owned();
-        Self { window: braced("mCurrentFocus=", "Window{").join(" "), package: package.to_owned(), activity }
+        Self {
+            window: braced("mCurrentFocus=", "Window{").join(" "),
+            package: package.to_owned(),
+            activity,
+        }
     }
 
     pub fn is_known(&self) -> bool {
@@ -54,13 +67,17 @@ impl Focus {
     /// A permission request, or the news of a crash or a freeze.
     pub fn is_system_dialog(&self) -> bool {
         ["permissioncontroller", "packageinstaller"].iter().any(|name| self.package.ends_with(name))
-            || ["Application Not Responding", "Application Error"].iter().any(|title| self.window.starts_with(title))
+            || ["Application Not Responding", "Application Error"]
+                .iter()
+                .any(|title| self.window.starts_with(title))
     }
 
     pub fn is_on(&self, package: &str) -> bool {
         let is_own = match self.window.split_once('/') {
             Some((owner, _)) => owner == package,
-            None => !["", "StatusBar", "NotificationShade", "Keyguard"].contains(&self.window.as_str()),
+            None => {
+                !["", "StatusBar", "NotificationShade", "Keyguard"].contains(&self.window.as_str())
+            }
         };
         self.package == package && is_own && !self.is_system_dialog()
     }
@@ -74,7 +91,8 @@ pub fn launcher<'a>(dump: &'a str, package: &str) -> Option<&'a str> {
 
 /// The last `package/class` in a text.
 pub fn component<'a>(text: &'a str, package: &str) -> Option<&'a str> {
-    text.split_whitespace().rfind(|word| word.split_once('/').is_some_and(|(owner, _)| owner == package))
+    text.split_whitespace()
+        .rfind(|word| word.split_once('/').is_some_and(|(owner, _)| owner == package))
 }
 
 /// A line of `logcat -v threadtime`.
@@ -87,8 +105,9 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
-        let (stamp, rest) =
-            line.split_at_checked(STAMP).filter(|(stamp, _)| stamp.starts_with(|c: char| c.is_ascii_digit()))?;
+        let (stamp, rest) = line
+            .split_at_checked(STAMP)
+            .filter(|(stamp, _)| stamp.starts_with(|c: char| c.is_ascii_digit()))?;
         let (head, message) = rest.split_once(':')?;
         let mut words = head.split_whitespace();
         Some(Self {
@@ -111,12 +130,21 @@ impl<'a> Entry<'a> {
 /// The crashes and freezes of the package's processes.
 pub fn troubles(entries: &[Entry], package: &str) -> Vec<Trouble> {
     let report = |(at, first): (usize, &Entry)| {
-        let own = entries[at + 1..].iter().filter(|entry| (entry.pid, entry.tag) == (first.pid, first.tag));
-        let rest =
-            own.take_while(|entry| !entry.starts_report()).take(MOST_LOG_LINES).map(|entry| entry.message.trim_end());
+        let own = entries[at + 1..]
+            .iter()
+            .filter(|entry| (entry.pid, entry.tag) == (first.pid, first.tag));
+        let rest = own
+            .take_while(|entry| !entry.starts_report())
+            .take(MOST_LOG_LINES)
+            .map(|entry| entry.message.trim_end());
         trouble(first.tag, &[first.message].into_iter().chain(rest).collect::<Vec<_>>(), package)
     };
-    entries.iter().enumerate().filter(|(_, entry)| entry.starts_report()).filter_map(report).collect()
+    entries
+        .iter()
+        .enumerate()
+        .filter(|(_, entry)| entry.starts_report())
+        .filter_map(report)
+        .collect()
 }
 
 fn trouble(tag: &str, lines: &[&str], package: &str) -> Option<Trouble> {
@@ -127,10 +155,15 @@ fn trouble(tag: &str, lines: &[&str], package: &str) -> Option<Trouble> {
             after("Process: ").filter(|process| is_ours(process))?;
             let cause = lines.iter().rposition(|line| line.starts_with("Caused by: ")).unwrap_or(2);
             let exception = lines.get(cause)?.trim_start_matches("Caused by: ");
-            let frames =
-                || lines[cause..].iter().filter_map(|line| line.trim_start().strip_prefix("at ")?.split('(').next());
-            let frame =
-                frames().find(|frame| frame.starts_with(package)).or_else(|| frames().next()).unwrap_or(package);
+            let frames = || {
+                lines[cause..]
+                    .iter()
+                    .filter_map(|line| line.trim_start().strip_prefix("at ")?.split('(').next())
+            };
+            let frame = frames()
+                .find(|frame| frame.starts_with(package))
+                .or_else(|| frames().next())
+                .unwrap_or(package);
             let class = exception.split(':').next()?.rsplit('.').next()?;
             (
                 "crash",
@@ -140,17 +173,27 @@ fn trouble(tag: &str, lines: &[&str], package: &str) -> Option<Trouble> {
         }
         "ActivityManager" => {
             let process = after("ANR in ").filter(|process| is_ours(process))?;
-            let name =
-                process.trim_end_matches(')').rsplit('.').next().filter(|_| process.contains('/')).unwrap_or(package);
+            let name = process
+                .trim_end_matches(')')
+                .rsplit('.')
+                .next()
+                .filter(|_| process.contains('/'))
+                .unwrap_or(package);
             (
                 "anr",
                 name.to_owned(),
-                format!("stopped responding ({})", after("Reason: ").unwrap_or("no reason is given")),
+                format!(
+                    "stopped responding ({})",
+                    after("Reason: ").unwrap_or("no reason is given")
+                ),
             )
         }
         _ => {
             after(">>> ").filter(|process| is_ours(process))?;
-            let signal = lines.iter().find(|line| line.starts_with("signal ")).and_then(|line| line.split(',').next());
+            let signal = lines
+                .iter()
+                .find(|line| line.starts_with("signal "))
+                .and_then(|line| line.split(',').next());
             let signal = signal.unwrap_or("a signal");
             ("crash", format!("native code, {signal}"), format!("crashed with {signal}"))
         }
@@ -166,9 +209,14 @@ mod tests {
 
     #[test]
     fn the_rotation_is_that_of_the_built_in_display() {
-        let other = "Display: mDisplayId=2\n overrideConfig={winConfig={ mRotation=ROTATION_0} s.3}\n";
-        let own = "Display: mDisplayId=0\n overrideConfig={winConfig={ mRotation=ROTATION_90} s.9}\n";
-        assert_eq!([rotation(&[other, own].concat()), rotation(" mRotation=3 mAlt")], [Some(1), Some(3)]);
+        let other =
+            "Display: mDisplayId=2\n overrideConfig={winConfig={ mRotation=ROTATION_0} s.3}\n";
+        let own =
+            "Display: mDisplayId=0\n overrideConfig={winConfig={ mRotation=ROTATION_90} s.9}\n";
+        assert_eq!(
+            [rotation(&[other, own].concat()), rotation(" mRotation=3 mAlt")],
+            [Some(1), Some(3)]
+        );
     }
 
     const LOG: &str = "--------- beginning of crash
@@ -224,7 +272,8 @@ mod tests {
     #[ignore = "needs the output of real devices, in the folder that DEVICE_OUTPUT names"]
     fn the_output_of_real_devices_is_read() {
         let read = |name: &str| {
-            std::fs::read_to_string(format!("{}/{name}", std::env::var("DEVICE_OUTPUT").unwrap())).unwrap()
+            std::fs::read_to_string(format!("{}/{name}", std::env::var("DEVICE_OUTPUT").unwrap()))
+                .unwrap()
         };
         let windows = read("dumpsys-window-windows-old.txt");
         assert!(Focus::parse(&windows).is_on("com.dtmilano.android.sampleui"));
@@ -233,17 +282,29 @@ mod tests {
             ("MainActivity", Some("0"))
         );
         let package = "com.github.ruleant.getback_gps";
-        assert_eq!(launcher(&read("dumpsys-package.txt"), package).unwrap(), format!("{package}/.MainActivity"));
+        assert_eq!(
+            launcher(&read("dumpsys-package.txt"), package).unwrap(),
+            format!("{package}/.MainActivity")
+        );
         let log = read("logcat-threadtime.txt");
         assert_eq!(log.lines().filter_map(Entry::parse).count(), log.lines().count());
         assert_eq!(subjects(&log, "com.yelp.android"), [""; 0]);
         for name in ["480x800-launcher", "api27-launcher", "flutter-drawer", "no-ids-launcher"] {
             let text = read(&format!("dump-{name}.xml"));
-            let tree = crate::screen::Tree::from_dump(&throng_model::Source { name: name.into(), text: text.clone() })
-                .unwrap();
+            let tree = crate::screen::Tree::from_dump(&throng_model::Source {
+                name: name.into(),
+                text: text.clone(),
+            })
+            .unwrap();
             assert_eq!(tree.len(), text.matches("<node ").count(), "{name}");
-            for index in (0..tree.len()).filter(|index| tree[*index].is_clickable && !tree[*index].bounds.is_empty()) {
-                assert_eq!(crate::step::Selector::of(&tree, index).find(&tree, false), Some(index), "{name}");
+            for index in (0..tree.len())
+                .filter(|index| tree[*index].is_clickable && !tree[*index].bounds.is_empty())
+            {
+                assert_eq!(
+                    crate::step::Selector::of(&tree, index).find(&tree, false),
+                    Some(index),
+                    "{name}"
+                );
             }
         }
     }

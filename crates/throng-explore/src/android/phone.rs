@@ -16,8 +16,11 @@ use crate::step::{Gesture, Interruption};
 /// System dialogs and failed dumps in a row, before a look gives up.
 const MOST_LOOKS: usize = 8;
 /// The ends of their ids, since their texts are translated.
-const PERMITS: [&str; 3] =
-    ["permission_allow_foreground_only_button", "permission_allow_button", "permission_allow_one_time_button"];
+const PERMITS: [&str; 3] = [
+    "permission_allow_foreground_only_button",
+    "permission_allow_button",
+    "permission_allow_one_time_button",
+];
 const LOG_FILTER: &str = "AndroidRuntime:E ActivityManager:E DEBUG:F '*:S'";
 
 pub struct Phone {
@@ -37,7 +40,8 @@ pub struct Phone {
 impl Phone {
     /// As the launcher does: this resumes the app's task if it has one.
     pub(super) fn launch(&self) -> Result<String> {
-        let intent = "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER -f 0x10200000";
+        let intent =
+            "-a android.intent.action.MAIN -c android.intent.category.LAUNCHER -f 0x10200000";
         self.shell.run(&format!("am start -W {intent} -n {}", shell_quote(&self.launcher)))
     }
 
@@ -57,9 +61,12 @@ impl Phone {
     /// Grants a permission, closes the app if it froze, and waits for any other that did.
     fn answer(&self, focus: &Focus, dialog: &Tree) -> Result<()> {
         let is_ours = focus.window.ends_with(&format!(" {}", self.package));
-        let verdicts = if is_ours { ["aerr_close", "aerr_wait"] } else { ["aerr_wait", "aerr_close"] };
-        let button =
-            PERMITS.iter().chain(&verdicts).find_map(|id| dialog.iter().find(|widget| widget.short_id() == *id));
+        let verdicts =
+            if is_ours { ["aerr_close", "aerr_wait"] } else { ["aerr_wait", "aerr_close"] };
+        let button = PERMITS
+            .iter()
+            .chain(&verdicts)
+            .find_map(|id| dialog.iter().find(|widget| widget.short_id() == *id));
         button.map_or_else(|| self.shell.key(BACK), |button| self.shell.tap(button.bounds.centre()))
     }
 
@@ -77,7 +84,9 @@ impl Phone {
         // The dump waited for the screen to settle, which may be another one by now.
         let focus = self.shell.focus()?;
         let mut tree = match dump {
-            Dump::Tree(dialog) if focus.is_system_dialog() => return self.answer(&focus, &dialog).map(|()| None),
+            Dump::Tree(dialog) if focus.is_system_dialog() => {
+                return self.answer(&focus, &dialog).map(|()| None);
+            }
             Dump::Tree(tree) if focus.is_on(&self.package) => tree,
             Dump::Restless if focus == first && focus.is_on(&self.package) => {
                 self.restless.insert(first.window);
@@ -115,7 +124,8 @@ impl Driver for Phone {
 
     fn severity(&self, interruption: Interruption, rule: Rule) -> Option<Severity> {
         // A finger does not bring a list back to the very same place.
-        ((interruption, rule) != (Interruption::ScrollBack, Rule::ScrollReset)).then_some(Severity::Error)
+        ((interruption, rule) != (Interruption::ScrollBack, Rule::ScrollReset))
+            .then_some(Severity::Error)
     }
 
     fn start(&mut self) -> Result<()> {
@@ -124,7 +134,11 @@ impl Driver for Phone {
         // An interruption may have been cut short.
         self.settings.switch_radios(&self.shell, "enable")?;
         lock_rotation(&self.shell, 0)?;
-        self.shell.order(&format!("{} {}", if self.resets { "pm clear" } else { "am force-stop" }, self.package))?;
+        self.shell.order(&format!(
+            "{} {}",
+            if self.resets { "pm clear" } else { "am force-stop" },
+            self.package
+        ))?;
         let told = self.launch()?;
         match told.lines().find(|line| line.starts_with("Error") || line.contains("Exception")) {
             Some(error) => Err(Error::Fatal(format!("the app did not start: {error}"))),
@@ -139,11 +153,17 @@ impl Driver for Phone {
             }
         }
         let focus = self.shell.focus()?;
-        Ok(View { place: focus.is_on(&self.package).then_some(focus.activity), tree: Tree::default() })
+        Ok(View {
+            place: focus.is_on(&self.package).then_some(focus.activity),
+            tree: Tree::default(),
+        })
     }
 
     fn picture(&mut self) -> Result<Picture> {
-        Ok(self.shell.screenshot()?.unwrap_or_else(|| Picture::filled(self.display.right, self.display.bottom, [0; 3])))
+        Ok(self
+            .shell
+            .screenshot()?
+            .unwrap_or_else(|| Picture::filled(self.display.right, self.display.bottom, [0; 3])))
     }
 
     fn touch(&mut self, gesture: &Gesture, tree: &Tree, widget: usize) -> Result<()> {
@@ -184,12 +204,17 @@ impl Driver for Phone {
     /// The log is read from where it was left, since clearing it would take it from the device's owner.
     fn troubles(&mut self) -> Result<Vec<Trouble>> {
         let (since, read) = &self.log_read;
-        let log = self.shell.run(&format!("logcat -d -v threadtime -T {} {LOG_FILTER}", shell_quote(since)))?;
+        let log = self
+            .shell
+            .run(&format!("logcat -d -v threadtime -T {} {LOG_FILTER}", shell_quote(since)))?;
         let entries: Vec<_> = log.lines().filter_map(Entry::parse).collect();
         let old = entries.iter().take(*read).take_while(|entry| entry.stamp == since).count();
         let troubles = output::troubles(&entries[old..], &self.package);
         if let Some(last) = entries.last() {
-            self.log_read = (last.stamp.to_owned(), entries.iter().filter(|entry| entry.stamp == last.stamp).count());
+            self.log_read = (
+                last.stamp.to_owned(),
+                entries.iter().filter(|entry| entry.stamp == last.stamp).count(),
+            );
         }
         Ok(troubles)
     }

@@ -17,15 +17,23 @@ pub struct Settings {
 impl Settings {
     pub fn read(shell: &Shell) -> Result<Self> {
         let number = |table: &str, name: &str| {
-            shell.run(&format!("settings get {table} {name}")).map(|told| told.trim().parse::<u32>().ok())
+            shell
+                .run(&format!("settings get {table} {name}"))
+                .map(|told| told.trim().parse::<u32>().ok())
         };
         // With several SIMs, each has a switch of its own.
         let sim = number("global", "multi_sim_data_call")?;
         let data = sim.map_or(Ok(None), |sim| number("global", &format!("mobile_data{sim}")))?;
-        let switches = [("wifi", number("global", "wifi_on")?), ("data", data.or(number("global", "mobile_data")?))];
+        let switches = [
+            ("wifi", number("global", "wifi_on")?),
+            ("data", data.or(number("global", "mobile_data")?)),
+        ];
         // 3 is off for airplane mode, and 2 on in spite of it.
-        let radios =
-            switches.into_iter().filter(|(_, state)| matches!(state, Some(1 | 2))).map(|(radio, _)| radio).collect();
+        let radios = switches
+            .into_iter()
+            .filter(|(_, state)| matches!(state, Some(1 | 2)))
+            .map(|(radio, _)| radio)
+            .collect();
         let [physical_density, chosen_density] = densities(shell)?;
         let rotation = [number("system", ROTATION[0])?, number("system", ROTATION[1])?];
         Ok(Self { rotation, physical_density, chosen_density, radios })
@@ -61,7 +69,8 @@ impl Settings {
 /// The display's own, and the one that overrides it.
 pub fn densities(shell: &Shell) -> Result<[Option<u32>; 2]> {
     let told = shell.run("wm density")?;
-    Ok(["Physical density:", "Override density:"].map(|name| super::output::value(&told, name)?.parse().ok()))
+    Ok(["Physical density:", "Override density:"]
+        .map(|name| super::output::value(&told, name)?.parse().ok()))
 }
 
 fn rotation_command(shell: &Shell) -> Option<&'static str> {
@@ -76,5 +85,6 @@ fn rotation_command(shell: &Shell) -> Option<&'static str> {
 pub fn lock_rotation(shell: &Shell, quarter_turns: u32) -> Result<()> {
     shell.order("settings put system accelerometer_rotation 0")?;
     shell.order(&format!("settings put system user_rotation {quarter_turns}"))?;
-    rotation_command(shell).map_or(Ok(()), |command| shell.order(&format!("{command} lock {quarter_turns}")))
+    rotation_command(shell)
+        .map_or(Ok(()), |command| shell.order(&format!("{command} lock {quarter_turns}")))
 }

@@ -26,7 +26,8 @@ pub fn text_for(field: &Widget) -> &'static str {
     let names = [kind, field.short_id(), &field.description, &field.text];
     // A field that has been filled gets the same text again.
     let own = TEXTS.iter().find(|(_, text)| field.text.ends_with(text));
-    let fitting = || names.into_iter().find_map(|name| TEXTS.iter().find(|(words, _)| mentions(name, words)));
+    let fitting =
+        || names.into_iter().find_map(|name| TEXTS.iter().find(|(words, _)| mentions(name, words)));
     own.or_else(fitting).map_or("Sample", |(_, text)| text)
 }
 
@@ -36,8 +37,9 @@ mod tests {
 
     #[test]
     fn the_type_outranks_the_name() {
-        let text =
-            |input: &str, id: &str| text_for(&Widget { input: input.into(), id: id.into(), ..Widget::default() });
+        let text = |input: &str, id: &str| {
+            text_for(&Widget { input: input.into(), id: id.into(), ..Widget::default() })
+        };
         assert_eq!(text("number", "userName"), "42");
         assert_eq!(text("", "app:id/contactEmail"), "ada@example.com");
         assert_eq!(text("text", "message"), "Sample");

@@ -42,10 +42,16 @@ pub struct Outcome {
 
 /// Many apps take what is in a field as soon as it loses the focus. The text has then moved, and is not lost.
 fn was_committed(before: &Tree, after: &Tree) -> bool {
-    let is_being_filled = |widget: &&Widget| widget.kind == Kind::Field && widget.is_focused && !widget.text.is_empty();
+    let is_being_filled = |widget: &&Widget| {
+        widget.kind == Kind::Field && widget.is_focused && !widget.text.is_empty()
+    };
     before.iter().find(is_being_filled).is_some_and(|field| {
         let shown = |tree: &Tree, in_fields: bool| {
-            tree.iter().filter(|widget| (widget.kind == Kind::Field) == in_fields && widget.text == field.text).count()
+            tree.iter()
+                .filter(|widget| {
+                    (widget.kind == Kind::Field) == in_fields && widget.text == field.text
+                })
+                .count()
         };
         shown(after, true) < shown(before, true) && shown(after, false) > shown(before, false)
     })
@@ -66,7 +72,11 @@ impl<'a> Hand<'a> {
         }
         self.driver.allow_detours(false);
         let mut outcome = Outcome::default();
-        self.check_health(&self.view.place.clone().unwrap_or_else(|| "start".into()), " at its start", &mut outcome)?;
+        self.check_health(
+            &self.view.place.clone().unwrap_or_else(|| "start".into()),
+            " at its start",
+            &mut outcome,
+        )?;
         Ok(outcome)
     }
 
@@ -75,7 +85,9 @@ impl<'a> Hand<'a> {
         // A session outlasts a start, and a phone may have had one all along.
         if !self.offers(first) && (self.has_logged_in || !self.awaits(first)?) {
             if !std::mem::replace(&mut self.has_logged_in, true) {
-                let note = format!("the login was skipped, since the first screen has no widget for `{first}`");
+                let note = format!(
+                    "the login was skipped, since the first screen has no widget for `{first}`"
+                );
                 self.control.emit(Event::Note(self.settings.evidence.text(&note)));
             }
             return Ok(());
@@ -90,7 +102,9 @@ impl<'a> Hand<'a> {
             }
             self.view = self.driver.look()?;
         }
-        let asks_again = |hand: &Self| hand.view.tree.iter().any(|widget| widget.is_password) && hand.offers(first);
+        let asks_again = |hand: &Self| {
+            hand.view.tree.iter().any(|widget| widget.is_password) && hand.offers(first)
+        };
         for _ in 0..2 * MOST_LOOKS {
             if !asks_again(self) {
                 self.has_logged_in = true;
@@ -129,7 +143,8 @@ impl<'a> Hand<'a> {
         match step {
             Step::Touch(gesture, selector) => {
                 let widget = selector.find(&self.view.tree, gesture.needs_field());
-                let widget = widget.ok_or_else(|| Error::Obstacle("there is no such widget".into()))?;
+                let widget =
+                    widget.ok_or_else(|| Error::Obstacle("there is no such widget".into()))?;
                 let filled = if let Gesture::Type(text) = gesture {
                     Some(Gesture::Type(self.settings.fill_in(text)))
                 } else {
@@ -146,9 +161,9 @@ impl<'a> Hand<'a> {
         let Some(place) = self.view.place.clone() else {
             // Nothing but Back is done to another app.
             if *step == Step::Back {
-                self.driver
-                    .back()
-                    .or_else(|error| if matches!(error, Error::Obstacle(_)) { Ok(()) } else { Err(error) })?;
+                self.driver.back().or_else(|error| {
+                    if matches!(error, Error::Obstacle(_)) { Ok(()) } else { Err(error) }
+                })?;
                 self.view = self.driver.look()?;
             }
             return Ok(Outcome {
@@ -163,8 +178,9 @@ impl<'a> Hand<'a> {
             done => done?,
         }
         self.view = self.driver.look()?;
-        let cause =
-            step.interruption().map_or_else(|| format!("`{step}`"), |interruption| interruption.in_words().into());
+        let cause = step
+            .interruption()
+            .map_or_else(|| format!("`{step}`"), |interruption| interruption.in_words().into());
         let is_alive = self.check_health(&place, &format!(" after {cause}"), &mut outcome)?;
         match step.interruption().zip(before) {
             // A crash is proof enough that something happened.
@@ -183,8 +199,12 @@ impl<'a> Hand<'a> {
         let is_alive = !troubles.iter().any(|trouble| trouble.is_fatal);
         for Trouble { rule, subject, message, log, is_fatal } in troubles {
             let severity = if is_fatal { Severity::Error } else { Severity::Warning };
-            let finding =
-                Finding::new(rule, severity, evidence.text(&subject), evidence.text(&format!("{message}{cause}")));
+            let finding = Finding::new(
+                rule,
+                severity,
+                evidence.text(&subject),
+                evidence.text(&format!("{message}{cause}")),
+            );
             // One fault is one finding, on whatever screen it strikes.
             let id = self.settings.finding_id("", &finding);
             outcome.symptoms.push(Symptom {
@@ -225,13 +245,19 @@ impl<'a> Hand<'a> {
             self.look_again()?;
             let later = self.screen()?;
             let is_comparable = later.picture.bounds() == after.picture.bounds();
-            judgement =
-                judge(&before, &later, &if is_comparable { Idle::between(&after, &later) } else { Idle::default() });
+            judgement = judge(
+                &before,
+                &later,
+                &if is_comparable { Idle::between(&after, &later) } else { Idle::default() },
+            );
             after = later;
         }
         // Browsers, and careful apps, forget a password on purpose when the user leaves.
-        let is_password = |bounds| before.tree.iter().any(|widget| widget.is_password && widget.bounds == bounds);
-        judgement.differences.retain(|found| interruption != Interruption::Leave || !is_password(found.bounds));
+        let is_password =
+            |bounds| before.tree.iter().any(|widget| widget.is_password && widget.bounds == bounds);
+        judgement
+            .differences
+            .retain(|found| interruption != Interruption::Leave || !is_password(found.bounds));
         if !was_committed(&before.tree, &after.tree) {
             outcome.symptoms.extend(self.symptoms(interruption, &judgement, place));
         }
@@ -239,9 +265,19 @@ impl<'a> Hand<'a> {
         Ok(())
     }
 
-    fn symptoms(&self, interruption: Interruption, judgement: &Judgement, place: &str) -> Vec<Symptom> {
-        let (evidence, cause) = (&self.settings.evidence, format!(" after {}", interruption.in_words()));
-        let mildest = if judgement.similarity < self.settings.threshold { Severity::Error } else { Severity::Warning };
+    fn symptoms(
+        &self,
+        interruption: Interruption,
+        judgement: &Judgement,
+        place: &str,
+    ) -> Vec<Symptom> {
+        let (evidence, cause) =
+            (&self.settings.evidence, format!(" after {}", interruption.in_words()));
+        let mildest = if judgement.similarity < self.settings.threshold {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
         let graded = judgement
             .differences
             .iter()
@@ -250,8 +286,10 @@ impl<'a> Hand<'a> {
         let gravest = graded.clone().map(|(severity, _)| severity).min();
         let told = graded.filter(|(severity, _)| Some(*severity) == gravest).take(MOST_SYMPTOMS);
         told.map(|(severity, difference)| {
-            let finding = evidence.finding(difference, severity.max(mildest), judgement.similarity, &cause);
-            let (place, widget) = (evidence.text(place), Some((difference.kind, difference.bounds)));
+            let finding =
+                evidence.finding(difference, severity.max(mildest), judgement.similarity, &cause);
+            let (place, widget) =
+                (evidence.text(place), Some((difference.kind, difference.bounds)));
             Symptom { id: self.settings.finding_id(&place, &finding), finding, place, widget }
         })
         .collect()

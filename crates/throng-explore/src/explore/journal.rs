@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use throng_model::{App, AppCoverage, AppMove, AppState, InterruptionCount, Sequence, SequenceStep, TrackRecord};
+use throng_model::{
+    App, AppCoverage, AppMove, AppState, InterruptionCount, Sequence, SequenceStep, TrackRecord,
+};
 
 use super::Exploration;
 use super::hand::{Outcome, Symptom};
@@ -36,7 +38,14 @@ impl Journal {
         self.sequences.len() - 1
     }
 
-    pub fn write(&mut self, sequence: usize, step: &Step, outcome: &Outcome, view: &View, settings: &Exploration) {
+    pub fn write(
+        &mut self,
+        sequence: usize,
+        step: &Step,
+        outcome: &Outcome,
+        view: &View,
+        settings: &Exploration,
+    ) {
         let (count, outline) = (self.trees.len(), view.tree.outline());
         let tree = if count < MOST_TREES {
             Some(*self.trees.entry(outline).or_insert(count))
@@ -54,7 +63,8 @@ impl Journal {
         let count = self.counts.entry(interruption).or_default();
         match &outcome.obstacle {
             Some(obstacle) => {
-                (count.not_applied, count.obstacle) = (count.not_applied + 1, settings.evidence.text(obstacle))
+                (count.not_applied, count.obstacle) =
+                    (count.not_applied + 1, settings.evidence.text(obstacle))
             }
             None => {
                 (count.applied, count.harmful) =
@@ -65,7 +75,9 @@ impl Journal {
 
     /// `kinds` were at stake. Harm to any other widget is put down to the last of them.
     pub fn score(&mut self, interruption: Interruption, kinds: &[Kind], symptoms: &[&Symptom]) {
-        let own = |symptom: &&Symptom| symptom.widget.map(|(kind, _)| kind).filter(|kind| kinds.contains(kind));
+        let own = |symptom: &&Symptom| {
+            symptom.widget.map(|(kind, _)| kind).filter(|kind| kinds.contains(kind))
+        };
         let harmed: BTreeSet<_> =
             symptoms.iter().filter_map(|symptom| own(symptom).or(kinds.last().copied())).collect();
         for kind in BTreeSet::from_iter(kinds) {
@@ -80,7 +92,13 @@ impl Journal {
             match self.suspects.iter().position(|known| known.symptom.id == symptom.id) {
                 Some(known) => self.suspects[known].see_again(path),
                 None if self.suspects.len() < MOST_SUSPECTS => {
-                    self.suspects.push(Suspect::new(symptom.clone(), outcome, path, self.events, settings));
+                    self.suspects.push(Suspect::new(
+                        symptom.clone(),
+                        outcome,
+                        path,
+                        self.events,
+                        settings,
+                    ));
                 }
                 None => {}
             }
@@ -88,28 +106,31 @@ impl Journal {
     }
 
     pub fn records(&self, platform: &str) -> Vec<TrackRecord> {
-        let records = self.records.iter().map(|((kind, interruption), (trials, bugs))| TrackRecord {
-            widget: record_name(platform, *kind),
-            interruption: interruption.as_str().into(),
-            trials: *trials,
-            bugs: *bugs,
-        });
+        let records =
+            self.records.iter().map(|((kind, interruption), (trials, bugs))| TrackRecord {
+                widget: record_name(platform, *kind),
+                interruption: interruption.as_str().into(),
+                trials: *trials,
+                bugs: *bugs,
+            });
         records.collect()
     }
 
     pub fn coverage(&self, map: &Map, settings: &Exploration) -> AppCoverage {
-        let actions =
-            map.states.iter().flat_map(|state| state.actions.iter().filter(|action| !state.is_redundant(action)));
-        let (known, tried) =
-            actions.fold((0, 0), |(known, tried), action| (known + 1, tried + u64::from(action.is_tried)));
-        let named = |(interruption, count): (&Interruption, &InterruptionCount)| InterruptionCount {
-            name: interruption.as_str().into(),
-            ..count.clone()
+        let actions = map
+            .states
+            .iter()
+            .flat_map(|state| state.actions.iter().filter(|action| !state.is_redundant(action)));
+        let (known, tried) = actions
+            .fold((0, 0), |(known, tried), action| (known + 1, tried + u64::from(action.is_tried)));
+        let named = |(interruption, count): (&Interruption, &InterruptionCount)| {
+            InterruptionCount { name: interruption.as_str().into(), ..count.clone() }
         };
         AppCoverage {
             events: self.events,
             states: map.states.len() as u64,
-            places: BTreeSet::from_iter(map.states.iter().map(|state| &state.signature.place)).len() as u64,
+            places: BTreeSet::from_iter(map.states.iter().map(|state| &state.signature.place)).len()
+                as u64,
             declared_places: settings.declared_places,
             actions_known: known,
             actions_tried: tried,
@@ -123,7 +144,12 @@ impl Journal {
         let coverage = self.coverage(map, settings);
         let (mut states, mut moves) = (Vec::new(), BTreeMap::new());
         for (from, state) in map.states.iter().enumerate() {
-            let dialog = state.signature.dialog.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
+            let dialog = state
+                .signature
+                .dialog
+                .as_ref()
+                .map(|title| format!(": {title}"))
+                .unwrap_or_default();
             states.push(AppState {
                 name: settings.evidence.text(&format!("{}{dialog}", state.signature.place)),
                 thumbnail: self.thumbnails.remove(&from).unwrap_or_default(),

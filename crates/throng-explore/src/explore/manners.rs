@@ -51,7 +51,9 @@ pub struct Manners {
 pub fn words(text: &str) -> String {
     let (mut words, mut previous) = (String::from(" "), ' ');
     for c in text.chars().chain([' ']) {
-        if (!c.is_alphanumeric() || (c.is_uppercase() && previous.is_lowercase())) && !words.ends_with(' ') {
+        if (!c.is_alphanumeric() || (c.is_uppercase() && previous.is_lowercase()))
+            && !words.ends_with(' ')
+        {
             words.push(' ');
         }
         words.extend(c.to_lowercase().filter(|c| c.is_alphanumeric()));
@@ -68,16 +70,21 @@ pub fn mentions(text: &str, phrases: &[&str]) -> bool {
 impl Manners {
     /// The first that is safe to choose, since a drop-down may act at once.
     pub fn option<'a>(&self, options: &'a [String]) -> Option<&'a String> {
-        let is_forbidden =
-            |option: &str| self.forbidden.iter().any(|part| option.to_lowercase().contains(&part.to_lowercase()));
-        options.iter().find(|option| !is_forbidden(option) && (self.takes_risks || !mentions(option, &RISKY)))
+        let is_forbidden = |option: &str| {
+            self.forbidden.iter().any(|part| option.to_lowercase().contains(&part.to_lowercase()))
+        };
+        options
+            .iter()
+            .find(|option| !is_forbidden(option) && (self.takes_risks || !mentions(option, &RISKY)))
     }
 
     pub fn avoids(&self, tree: &Tree, index: usize) -> bool {
         let widget = &tree[index];
         // A list takes only swipes, and a field only text.
         let is_pressed = !matches!(widget.kind, Kind::Field | Kind::List | Kind::Choice);
-        widget.leaves || self.forbids(tree, index) || (is_pressed && !self.takes_risks && is_risky(tree, index))
+        widget.leaves
+            || self.forbids(tree, index)
+            || (is_pressed && !self.takes_risks && is_risky(tree, index))
     }
 
     fn forbids(&self, tree: &Tree, index: usize) -> bool {
@@ -96,7 +103,9 @@ fn is_risky(tree: &Tree, index: usize) -> bool {
     let names = [tree.caption(index), &widget.description, widget.short_id(), &widget.link];
     // OK is as risky as the question that it answers.
     let asks_of_risk = |dialog: usize| {
-        tree[tree.family(dialog)].iter().any(|text| text.label().contains('?') && mentions(text.label(), &RISKY))
+        tree[tree.family(dialog)]
+            .iter()
+            .any(|text| text.label().contains('?') && mentions(text.label(), &RISKY))
     };
     let agrees = || {
         let dialog = tree.lineage(index).find(|at| tree[*at].kind == Kind::Dialog);
@@ -111,10 +120,17 @@ mod tests {
     use crate::screen::Widget;
 
     fn avoided(manners: &Manners, root: Kind, labels: &[&str]) -> Vec<bool> {
-        let button =
-            |label: &&str| Widget { kind: Kind::Button, text: (*label).into(), parent: Some(0), ..Widget::default() };
+        let button = |label: &&str| Widget {
+            kind: Kind::Button,
+            text: (*label).into(),
+            parent: Some(0),
+            ..Widget::default()
+        };
         let tree = Tree::new(
-            [Widget { kind: root, ..Widget::default() }].into_iter().chain(labels.iter().map(button)).collect(),
+            [Widget { kind: root, ..Widget::default() }]
+                .into_iter()
+                .chain(labels.iter().map(button))
+                .collect(),
         );
         (1..tree.len()).map(|index| manners.avoids(&tree, index)).collect()
     }
@@ -126,7 +142,10 @@ mod tests {
             avoided(&careful, Kind::Group, &["PAY NOW", "btnDelete", "Log-out", "Payload", "OK"]),
             [true, true, true, false, false]
         );
-        assert_eq!(avoided(&careful, Kind::Dialog, &["Delete it all?", "OK", "Cancel"]), [true, true, false]);
+        assert_eq!(
+            avoided(&careful, Kind::Dialog, &["Delete it all?", "OK", "Cancel"]),
+            [true, true, false]
+        );
         assert_eq!(careful.option(&["Delete selected".into(), "Export".into()]).unwrap(), "Export");
         let bold = Manners { forbidden: vec!["löschen".into()], takes_risks: true };
         assert_eq!(avoided(&bold, Kind::Group, &["Pay", "Alles LÖSCHEN"]), [false, true]);

@@ -65,7 +65,8 @@ impl Action {
     }
 
     fn is_of_form(&self) -> bool {
-        self.offer.is_input && matches!(self.offer.step, Step::Touch(Gesture::Type(_) | Gesture::Tap, _))
+        self.offer.is_input
+            && matches!(self.offer.step, Step::Touch(Gesture::Type(_) | Gesture::Tap, _))
     }
 }
 
@@ -76,10 +77,15 @@ impl State {
 
     /// Whether it is a row that will show nothing new.
     pub fn is_redundant(&self, action: &Action) -> bool {
-        let is_sibling = |other: &&Action| other.is_tried && other.offer.shape == action.offer.shape;
+        let is_sibling =
+            |other: &&Action| other.is_tried && other.offer.shape == action.offer.shape;
         let outcomes = || self.actions.iter().filter(is_sibling).map(|other| other.outcome);
-        let is_common = |outcome| outcomes().filter(|other| *other == outcome).count() >= ENOUGH_ROWS;
-        !action.is_tried && action.offer.shape.is_some() && outcomes().next().is_some() && outcomes().all(is_common)
+        let is_common =
+            |outcome| outcomes().filter(|other| *other == outcome).count() >= ENOUGH_ROWS;
+        !action.is_tried
+            && action.offer.shape.is_some()
+            && outcomes().next().is_some()
+            && outcomes().all(is_common)
     }
 }
 
@@ -95,14 +101,23 @@ impl Map {
         self.avoided.extend(survey.avoided);
         let number = *self.numbers.entry(survey.signature.clone()).or_insert(self.states.len());
         if number == self.states.len() {
-            self.states.push(State { signature: survey.signature, actions: Vec::new(), tested: Tested::new() });
+            self.states.push(State {
+                signature: survey.signature,
+                actions: Vec::new(),
+                tested: Tested::new(),
+            });
         }
-        let stakes = previous.filter(|previous| previous.state == number).map(|previous| previous.stakes.clone());
-        let mut position = Position { state: number, stakes: stakes.unwrap_or_default(), ..Position::default() };
+        let stakes = previous
+            .filter(|previous| previous.state == number)
+            .map(|previous| previous.stakes.clone());
+        let mut position =
+            Position { state: number, stakes: stakes.unwrap_or_default(), ..Position::default() };
         let actions = &mut self.states[number].actions;
         for mut offer in survey.offers {
-            let index =
-                actions.iter().position(|known| is_same(&known.offer.step, &offer.step)).unwrap_or(actions.len());
+            let index = actions
+                .iter()
+                .position(|known| is_same(&known.offer.step, &offer.step))
+                .unwrap_or(actions.len());
             let is_done = offer.is_done;
             if index == MOST_ACTIONS {
                 continue;
@@ -137,11 +152,16 @@ impl Map {
     pub fn first_step(&self, at: &Position, index: usize) -> usize {
         let actions = &self.states[at.state].actions;
         // Text that a browser has restored does not count as a change, so Enter alone may do nothing.
-        let wants_keys = matches!(actions[index].offer.step, Step::Touch(Gesture::Enter, _)) && !at.has_just_typed;
+        let wants_keys = matches!(actions[index].offer.step, Step::Touch(Gesture::Enter, _))
+            && !at.has_just_typed;
         let can_type = |other: &usize| {
-            actions[*other].is_typing() && actions[*other].is_of_form() && actions[*other].is_reliable()
+            actions[*other].is_typing()
+                && actions[*other].is_of_form()
+                && actions[*other].is_reliable()
         };
-        let typing = || at.present.iter().map(|(other, _)| *other).find(|other| wants_keys && can_type(other));
+        let typing = || {
+            at.present.iter().map(|(other, _)| *other).find(|other| wants_keys && can_type(other))
+        };
         self.gap(at).filter(|_| actions[index].needs_form).or_else(typing).unwrap_or(index)
     }
 
@@ -150,17 +170,28 @@ impl Map {
         let actions = &self.states[at.state].actions;
         let is_gap = |index: &usize| {
             let action = &actions[*index];
-            action.is_of_form() && action.is_reliable() && action.offer.shape.is_none() && !at.stakes.contains(index)
+            action.is_of_form()
+                && action.is_reliable()
+                && action.offer.shape.is_none()
+                && !at.stakes.contains(index)
         };
         at.present.iter().map(|(index, _)| *index).find(is_gap)
     }
 
     /// Notes where an action has led.
-    pub fn learn(&mut self, from: &Position, index: usize, to: Option<&mut Position>, has_changed: bool) {
+    pub fn learn(
+        &mut self,
+        from: &Position,
+        index: usize,
+        to: Option<&mut Position>,
+        has_changed: bool,
+    ) {
         let outcome = to.as_ref().map(|to| to.state);
         let (stays, has_gap) = (outcome == Some(from.state), self.gap(from).is_some());
         let action = &mut self.states[from.state].actions[index];
-        let may_need_form = !action.offer.is_input && action.offer.route.is_none() && action.offer.step != Step::Back;
+        let may_need_form = !action.offer.is_input
+            && action.offer.route.is_none()
+            && action.offer.step != Step::Back;
         if stays && has_gap && may_need_form && !action.needs_form {
             (action.needs_form, action.is_tried) = (true, action.outcome.is_some());
             return;
@@ -177,7 +208,9 @@ impl Map {
         }
         if let Some(route) = action.offer.route.clone() {
             let all = self.states.iter_mut().flat_map(|state| &mut state.actions);
-            for twin in all.filter(|twin| !twin.is_tried && twin.offer.route.as_ref() == Some(&route)) {
+            for twin in
+                all.filter(|twin| !twin.is_tried && twin.offer.route.as_ref() == Some(&route))
+            {
                 (twin.is_tried, twin.outcome) = (true, outcome);
             }
             self.routes.insert(route, outcome);
@@ -188,9 +221,11 @@ impl Map {
     pub fn path(&self, mut from: usize, to: usize) -> Option<Vec<Footstep>> {
         let mut path = Vec::new();
         while from != to {
-            let (_, index) = self.route(from, |_| true, |state| std::ptr::eq(state, &self.states[to]))?;
+            let (_, index) =
+                self.route(from, |_| true, |state| std::ptr::eq(state, &self.states[to]))?;
             let actions = &self.states[from].actions;
-            let form = actions.iter().filter(|action| action.is_of_form() && actions[index].needs_form);
+            let form =
+                actions.iter().filter(|action| action.is_of_form() && actions[index].needs_form);
             let steps = form.chain([&actions[index]]).map(|action| action.offer.step.clone());
             path.extend(steps.map(|step| Footstep { step, from: Some(from) }));
             from = actions[index].outcome?;
@@ -205,7 +240,8 @@ impl Map {
         may_start: impl Fn(usize) -> bool,
         is_wanted: impl Fn(&State) -> bool,
     ) -> Option<(usize, usize)> {
-        let (mut seen, mut queue) = (vec![false; self.states.len()], VecDeque::from([(from, 0, None)]));
+        let (mut seen, mut queue) =
+            (vec![false; self.states.len()], VecDeque::from([(from, 0, None)]));
         seen[from] = true;
         while let Some((state, length, first)) = queue.pop_front() {
             if let Some(first) = first.filter(|_| is_wanted(&self.states[state])) {

@@ -24,7 +24,9 @@ use scout::{Expedition, Scout};
 use sha2::{Digest, Sha256};
 pub use strategy::Injection;
 use strategy::Strategy;
-use throng_model::{App, Control, Event, Finding, KnownFinding, Severity, Standing, Strain, TrackRecord};
+use throng_model::{
+    App, Control, Event, Finding, KnownFinding, Severity, Standing, Strain, TrackRecord,
+};
 
 use crate::Evidence;
 use crate::driver::{Driver, Result};
@@ -72,8 +74,11 @@ fn on_each<'a>(
 ) {
     let results: Vec<_> = std::thread::scope(|scope| {
         let work = &work;
-        let threads: Vec<_> =
-            hands.iter_mut().enumerate().map(|(number, hand)| scope.spawn(move || work(number, hand))).collect();
+        let threads: Vec<_> = hands
+            .iter_mut()
+            .enumerate()
+            .map(|(number, hand)| scope.spawn(move || work(number, hand)))
+            .collect();
         threads
             .into_iter()
             .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -92,7 +97,8 @@ impl Exploration {
         let camp = Mutex::default();
         let trip = Expedition { settings: self, camp: &camp, control, started: Instant::now() };
         let platform = drivers.first().map_or("", |driver| driver.platform());
-        let mut hands: Vec<_> = drivers.into_iter().map(|driver| Hand::new(driver, self, control)).collect();
+        let mut hands: Vec<_> =
+            drivers.into_iter().map(|driver| Hand::new(driver, self, control)).collect();
         let (mut failures, mut fixed) = (Vec::new(), Vec::new());
         if let Some(steps) = &self.steps {
             hands.truncate(1);
@@ -110,7 +116,9 @@ impl Exploration {
             on_each(&mut hands, &mut failures, |_, hand| verdict::confirm(trip, hand, &next));
             match hands.first_mut().map(|hand| verdict::recheck(trip, hand)) {
                 Some(Ok(ids)) => fixed = ids,
-                Some(Err(error)) => failures.push(format!("earlier findings were not all replayed: {error}")),
+                Some(Err(error)) => {
+                    failures.push(format!("earlier findings were not all replayed: {error}"))
+                }
                 None => is_complete = false,
             }
         }
@@ -134,8 +142,10 @@ impl Exploration {
             strain("device-failed", &failures.join("; "), !is_complete);
         }
         let has_failed = findings.iter().any(|finding| finding.severity == Severity::Error);
-        let was_meant_to_interrupt =
-            self.steps.as_ref().is_none_or(|steps| steps.iter().any(|step| step.interruption().is_some()));
+        let was_meant_to_interrupt = self
+            .steps
+            .as_ref()
+            .is_none_or(|steps| steps.iter().any(|step| step.interruption().is_some()));
         if is_complete && was_meant_to_interrupt && app.coverage.applied() == 0 && !has_failed {
             strain("not-applied", "no interruption was applied, so nothing was tested", true);
         }
@@ -145,7 +155,11 @@ impl Exploration {
     }
 
     fn strategy(&self, driver: &dyn Driver, device: u64) -> Strategy {
-        let interruptions = if self.interruptions.is_empty() { driver.interruptions() } else { &self.interruptions };
+        let interruptions = if self.interruptions.is_empty() {
+            driver.interruptions()
+        } else {
+            &self.interruptions
+        };
         Strategy {
             injection: self.injection,
             walks_at_random: self.walks_at_random,
@@ -156,7 +170,9 @@ impl Exploration {
     }
 
     fn finding_id(&self, place: &str, finding: &Finding) -> String {
-        hex::encode(&Sha256::digest([&self.app, place, &finding.rule, &finding.subject].join("\n"))[..5])
+        hex::encode(
+            &Sha256::digest([&self.app, place, &finding.rule, &finding.subject].join("\n"))[..5],
+        )
     }
 
     fn is_dismissed(&self, id: &str) -> bool {
@@ -167,7 +183,10 @@ impl Exploration {
         let mut parts = text.split("{{");
         let start = parts.next().unwrap_or_default().to_owned();
         parts.fold(start, |filled, part| {
-            match part.split_once("}}").and_then(|(name, rest)| Some((self.values.get(name)?, rest))) {
+            match part
+                .split_once("}}")
+                .and_then(|(name, rest)| Some((self.values.get(name)?, rest)))
+            {
                 Some((value, rest)) => filled + value + rest,
                 None => filled + "{{" + part,
             }
@@ -182,6 +201,10 @@ impl Exploration {
             Gesture::Type(text) if self.steps.is_some() => Gesture::Type(self.evidence.text(text)),
             other => other.clone(),
         };
-        Step::Touch(gesture, Selector { label: self.evidence.text(&selector.label), ..selector.clone() }).to_string()
+        Step::Touch(
+            gesture,
+            Selector { label: self.evidence.text(&selector.label), ..selector.clone() },
+        )
+        .to_string()
     }
 }

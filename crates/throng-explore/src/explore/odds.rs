@@ -28,22 +28,31 @@ impl Odds {
     pub fn new(driver: &dyn Driver, wanted: &[Interruption], records: &[TrackRecord]) -> Self {
         let odds = |kind: Kind, interruption: Interruption| {
             let widget = record_name(driver.platform(), kind);
-            let record =
-                records.iter().find(|record| record.widget == widget && record.interruption == interruption.as_str());
+            let record = records.iter().find(|record| {
+                record.widget == widget && record.interruption == interruption.as_str()
+            });
             let (bugs, trials) = record.map_or((0, 0), |record| (record.bugs, record.trials));
             let assumed = if driver.rebuilds(interruption) { WHEN_REBUILT } else { OTHERWISE };
             (interruption, (bugs as f64 + assumed * WEIGHT) / (trials as f64 + WEIGHT))
         };
         let rank = |(kind, _): (Kind, &str)| {
-            let mut ranked: Vec<_> = wanted.iter().map(|interruption| odds(kind, *interruption)).collect();
+            let mut ranked: Vec<_> =
+                wanted.iter().map(|interruption| odds(kind, *interruption)).collect();
             ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
             (kind, ranked)
         };
         Self { ranks: Kind::NAMES.into_iter().map(rank).collect() }
     }
 
-    pub fn ranked(&self, kind: Kind, only_likely: bool) -> impl Iterator<Item = (Interruption, f64)> {
+    pub fn ranked(
+        &self,
+        kind: Kind,
+        only_likely: bool,
+    ) -> impl Iterator<Item = (Interruption, f64)> {
         let ranked = &self.ranks[&kind];
-        ranked.iter().copied().filter(move |(_, odds)| !only_likely || *odds >= ranked[0].1 * LIKELY)
+        ranked
+            .iter()
+            .copied()
+            .filter(move |(_, odds)| !only_likely || *odds >= ranked[0].1 * LIKELY)
     }
 }

@@ -68,7 +68,9 @@ impl<'a> Expedition<'a> {
             () if self.settings.events.is_some_and(|most| camp.journal.events >= most) => {
                 "its events were spent".into()
             }
-            () if self.settings.duration.is_some_and(|most| elapsed >= most) => "its time was up".into(),
+            () if self.settings.duration.is_some_and(|most| elapsed >= most) => {
+                "its time was up".into()
+            }
             () => return true,
         };
         false
@@ -84,7 +86,10 @@ impl<'a, 'h> Scout<'a, 'h> {
         let (mut losses, mut is_busy, mut result) = (0, true, Ok(()));
         while result.is_ok() && self.trip.has_budget() {
             let mut camp = self.trip.camp();
-            let next = self.at.as_ref().map_or(Some(Move::Restart), |at| strategy.next(&mut camp.map, at, self.home));
+            let next = self
+                .at
+                .as_ref()
+                .map_or(Some(Move::Restart), |at| strategy.next(&mut camp.map, at, self.home));
             camp.busy = camp.busy + usize::from(next.is_some()) - usize::from(is_busy);
             is_busy = next.is_some();
             let Some(next) = next else {
@@ -134,7 +139,8 @@ impl<'a, 'h> Scout<'a, 'h> {
             Move::Act(index) => {
                 let action = &mut state.actions[index];
                 action.repeats += usize::from(action.is_stake && !action.tested.is_empty());
-                let (step, was_tried) = (action.offer.step.clone(), std::mem::replace(&mut action.is_tried, true));
+                let (step, was_tried) =
+                    (action.offer.step.clone(), std::mem::replace(&mut action.is_tried, true));
                 drop(camp);
                 self.act(&from, index, &step).inspect_err(|_| {
                     let action = &mut self.trip.camp().map.states[from.state].actions[index];
@@ -144,7 +150,9 @@ impl<'a, 'h> Scout<'a, 'h> {
             Move::Inject(interruption) => {
                 let is_new = state.tested.insert(interruption);
                 let claimed = Vec::from_iter(
-                    from.stakes.iter().filter(|index| state.actions[**index].tested.insert(interruption)),
+                    from.stakes
+                        .iter()
+                        .filter(|index| state.actions[**index].tested.insert(interruption)),
                 );
                 drop(camp);
                 self.inject(&from, interruption).inspect_err(|_| {
@@ -168,15 +176,24 @@ impl<'a, 'h> Scout<'a, 'h> {
         camp.journal.suspect(&outcome, &[], self.trip.settings);
         drop(camp);
         self.locate()?;
-        self.home = self.at.as_ref().ok_or_else(|| Error::Fatal("the app did not come to the front".into()))?.state;
+        self.home = self
+            .at
+            .as_ref()
+            .ok_or_else(|| Error::Fatal("the app did not come to the front".into()))?
+            .state;
         Ok(())
     }
 
     fn locate(&mut self) -> Result<()> {
         let (view, settings) = (&self.hand.view, self.trip.settings);
-        let survey = view.place.as_ref().map(|place| Survey::of(place, &view.tree, &settings.manners));
+        let survey =
+            view.place.as_ref().map(|place| Survey::of(place, &view.tree, &settings.manners));
         self.at = survey.map(|survey| self.trip.camp().map.locate(survey, self.at.as_ref()));
-        if let Some(at) = self.at.as_ref().filter(|at| !self.trip.camp().journal.thumbnails.contains_key(&at.state)) {
+        if let Some(at) = self
+            .at
+            .as_ref()
+            .filter(|at| !self.trip.camp().journal.thumbnails.contains_key(&at.state))
+        {
             let thumbnail = settings.evidence.thumbnail(&self.hand.screen()?);
             self.trip.camp().journal.thumbnails.insert(at.state, thumbnail);
         }
@@ -187,7 +204,8 @@ impl<'a, 'h> Scout<'a, 'h> {
         self.trip.camp().journal.events += 1;
         let outcome = self.hand.perform(step)?;
         if outcome.obstacle.is_none() {
-            self.path.push(Footstep { step: step.clone(), from: self.at.as_ref().map(|at| at.state) });
+            self.path
+                .push(Footstep { step: step.clone(), from: self.at.as_ref().map(|at| at.state) });
         }
         let mut camp = self.trip.camp();
         camp.journal.write(self.sequence, step, &outcome, &self.hand.view, self.trip.settings);
@@ -207,7 +225,11 @@ impl<'a, 'h> Scout<'a, 'h> {
         }
         drop(camp);
         // The step has opened another app, and Back is the short way home.
-        if self.at.is_none() && *step != Step::Back && outcome.symptoms.is_empty() && self.trip.has_budget() {
+        if self.at.is_none()
+            && *step != Step::Back
+            && outcome.symptoms.is_empty()
+            && self.trip.has_budget()
+        {
             self.take(&Step::Back)?;
         }
         Ok(())
@@ -226,13 +248,18 @@ impl<'a, 'h> Scout<'a, 'h> {
         if outcome.obstacle.is_none() {
             let stakes = from.stakes.iter().map(|index| state.actions[*index].offer.kind);
             let kinds: Vec<_> = [state.kind()].into_iter().chain(stakes).collect();
-            let bugs: Vec<_> =
-                outcome.symptoms.iter().filter(|symptom| !self.trip.settings.is_dismissed(&symptom.id)).collect();
+            let bugs: Vec<_> = outcome
+                .symptoms
+                .iter()
+                .filter(|symptom| !self.trip.settings.is_dismissed(&symptom.id))
+                .collect();
             camp.journal.score(interruption, &kinds, &bugs);
         }
         // An input that has been lost once needs no further test, but its form may need it again.
         if let Some(at) = self.at.as_mut().filter(|at| at.state == from.state) {
-            let is_lost = |(index, is_done): &&(usize, bool)| !is_done && from.present.contains(&(*index, true));
+            let is_lost = |(index, is_done): &&(usize, bool)| {
+                !is_done && from.present.contains(&(*index, true))
+            };
             for (index, _) in at.present.iter().filter(is_lost) {
                 at.stakes.remove(index);
                 state.actions[*index].tested.extend(Interruption::ALL);

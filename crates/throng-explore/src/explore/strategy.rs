@@ -56,7 +56,9 @@ fn rank(offer: &Offer) -> u8 {
 
 impl Pass<'_> {
     fn owed(&self, kind: Kind, tested: &Tested) -> Option<(Interruption, f64)> {
-        self.odds?.ranked(kind, self.only_likely).find(|(interruption, _)| !tested.contains(interruption))
+        self.odds?
+            .ranked(kind, self.only_likely)
+            .find(|(interruption, _)| !tested.contains(interruption))
     }
 
     fn wants_again(&self, action: &Action) -> bool {
@@ -66,26 +68,32 @@ impl Pass<'_> {
     }
 
     fn wants(&self, state: &State, action: &Action) -> bool {
-        action.is_reliable() && (self.wants_again(action) || (!action.is_tried && !state.is_redundant(action)))
+        action.is_reliable()
+            && (self.wants_again(action) || (!action.is_tried && !state.is_redundant(action)))
     }
 
     fn has_work(&self, state: &State) -> bool {
-        self.owed(state.kind(), &state.tested).is_some() || state.actions.iter().any(|action| self.wants(state, action))
+        self.owed(state.kind(), &state.tested).is_some()
+            || state.actions.iter().any(|action| self.wants(state, action))
     }
 
     fn injection(&self, state: &State, at: &Position) -> Option<Move> {
         let stakes = at.stakes.iter().map(|index| &state.actions[*index]);
         let owed = stakes.filter_map(|stake| self.owed(stake.offer.kind, &stake.tested));
-        let likeliest = owed.chain(self.owed(state.kind(), &state.tested)).max_by(|a, b| a.1.total_cmp(&b.1));
+        let likeliest =
+            owed.chain(self.owed(state.kind(), &state.tested)).max_by(|a, b| a.1.total_cmp(&b.1));
         likeliest.map(|(interruption, _)| Move::Inject(interruption))
     }
 
     /// Everything that can be lost goes onto the screen first, so that one interruption tests it all.
     fn here(&self, state: &State, at: &Position, rng: &mut Rng) -> Option<Move> {
         let present = at.present.iter().map(|(index, _)| *index);
-        let wanted = present.filter(|index| !at.stakes.contains(index) && self.wants(state, &state.actions[*index]));
-        let (loads, presses): (Vec<_>, Vec<_>) =
-            wanted.partition(|index| state.actions[*index].offer.is_input || state.actions[*index].is_stake);
+        let wanted = present.filter(|index| {
+            !at.stakes.contains(index) && self.wants(state, &state.actions[*index])
+        });
+        let (loads, presses): (Vec<_>, Vec<_>) = wanted.partition(|index| {
+            state.actions[*index].offer.is_input || state.actions[*index].is_stake
+        });
         let rank = |index: &usize| rank(&state.actions[*index].offer);
         let foremost = presses.iter().map(rank).min();
         let press = || {
@@ -102,21 +110,27 @@ impl Pass<'_> {
         }
         // What is still wanted here is not on the screen. Another visit may bring it back.
         let state = &map.states[at.state];
-        let absent: Vec<_> =
-            (0..state.actions.len()).filter(|index| self.wants(state, &state.actions[*index])).collect();
+        let absent: Vec<_> = (0..state.actions.len())
+            .filter(|index| self.wants(state, &state.actions[*index]))
+            .collect();
         absent.into_iter().for_each(|index| map.states[at.state].actions[index].misses += 2);
         let is_present = |action: usize| at.present.iter().any(|(index, _)| *index == action);
         let onward = map.route(at.state, is_present, |state| self.has_work(state));
-        let from_home = || map.route(home, |_| true, |state| self.has_work(state)).map(|(length, _)| length);
+        let from_home =
+            || map.route(home, |_| true, |state| self.has_work(state)).map(|(length, _)| length);
         let afresh = if self.has_work(&map.states[home]) { Some(0) } else { from_home() };
         match (onward, afresh) {
-            (Some((length, first)), _) if afresh.is_none_or(|afresh| length <= afresh + RESTART_COST) => {
+            (Some((length, first)), _)
+                if afresh.is_none_or(|afresh| length <= afresh + RESTART_COST) =>
+            {
                 Some(Move::Act(first))
             }
             (None, Some(_)) if at.state == home => {
                 // A start brings back the controls that are missing, or shows that it does not.
                 let first = map.route(home, |_| true, |state| self.has_work(state));
-                first.into_iter().for_each(|(_, first)| map.states[home].actions[first].misses += 1);
+                first
+                    .into_iter()
+                    .for_each(|(_, first)| map.states[home].actions[first].misses += 1);
                 Some(Move::Restart)
             }
             _ => afresh.map(|_| Move::Restart),
@@ -132,7 +146,8 @@ impl Strategy {
             return self.rng.choice(self.interruptions.iter().copied()).map(Move::Inject);
         }
         let odds = (!is_random).then_some(&self.odds);
-        let passes: &[bool] = if self.injection == Injection::Likely { &[true, false] } else { &[false] };
+        let passes: &[bool] =
+            if self.injection == Injection::Likely { &[true, false] } else { &[false] };
         let mut passes = passes.iter().map(|only_likely| Pass { odds, only_likely: *only_likely });
         let planned = match self.walks_at_random {
             true => passes.next().and_then(|pass| pass.injection(&map.states[at.state], at)),

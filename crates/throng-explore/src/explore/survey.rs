@@ -72,8 +72,9 @@ fn route(widget: &Widget) -> Option<String> {
 impl Survey {
     pub fn of(place: &str, tree: &Tree, manners: &Manners) -> Self {
         let is_row = |index: usize| {
-            let is_in_list =
-                tree[index].parent.is_some_and(|list| tree[list].kind == Kind::List && tree[list].is_clickable);
+            let is_in_list = tree[index]
+                .parent
+                .is_some_and(|list| tree[list].kind == Kind::List && tree[list].is_clickable);
             is_in_list && tree[index].is_row
         };
         // The rows of an Android ListView take taps that the list itself claims.
@@ -82,47 +83,66 @@ impl Survey {
             gestures => gestures,
         };
         let is_control = |index: &usize| {
-            !tree[*index].bounds.is_empty() && (tree[*index].kind == Kind::Choice || !gestures_of(*index).is_empty())
+            !tree[*index].bounds.is_empty()
+                && (tree[*index].kind == Kind::Choice || !gestures_of(*index).is_empty())
         };
         let controls: Vec<_> = tree.foreground().filter(is_control).collect();
-        let avoided: Vec<_> = controls.iter().copied().filter(|index| manners.avoids(tree, *index)).collect();
+        let avoided: Vec<_> =
+            controls.iter().copied().filter(|index| manners.avoids(tree, *index)).collect();
         // A tap on the middle of a row lands on whatever is there.
         let is_safe = |index: usize| {
             let covers = |other: &usize| {
-                tree.family(index).contains(other) && tree[*other].bounds.contains(tree[index].bounds.centre())
+                tree.family(index).contains(other)
+                    && tree[*other].bounds.contains(tree[index].bounds.centre())
             };
-            !avoided.contains(&index) && (tree[index].kind == Kind::List || !avoided.iter().any(covers))
+            !avoided.contains(&index)
+                && (tree[index].kind == Kind::List || !avoided.iter().any(covers))
         };
-        let is_lone_field = controls.iter().filter(|index| tree[**index].kind == Kind::Field).count() == 1;
+        let is_lone_field =
+            controls.iter().filter(|index| tree[**index].kind == Kind::Field).count() == 1;
         // Enter does what a form's button does.
         let may_enter = is_lone_field && avoided.iter().all(|index| tree[*index].leaves);
-        let (mut offers, mut names, mut alike) = (Vec::new(), BTreeSet::new(), HashMap::<_, usize>::new());
+        let (mut offers, mut names, mut alike) =
+            (Vec::new(), BTreeSet::new(), HashMap::<_, usize>::new());
         for index in controls {
             let widget = &tree[index];
             let row = tree.lineage(index).find(|at| tree[*at].is_row);
             let list = row.map(|row| tree[row].parent.map_or("", |list| tree[list].short_id()));
-            let name = format!("{} {} {}", widget.kind.as_str(), widget.class, without_numbers(widget.short_id()));
+            let name = format!(
+                "{} {} {}",
+                widget.kind.as_str(),
+                widget.class,
+                without_numbers(widget.short_id())
+            );
             let shape = list.map(|list| format!("{list} {name}"));
             // In "Theme: dark" and "Cart (empty)", what follows is a value.
             let stem = tree.caption(index).split(['(', ':']).next().unwrap_or_default();
             let label = || route(widget).unwrap_or_else(|| without_numbers(stem));
-            let is_labelled = shape.is_none() && widget.id.is_empty() && widget.kind != Kind::Toggle;
+            let is_labelled =
+                shape.is_none() && widget.id.is_empty() && widget.kind != Kind::Toggle;
             // Whether a list scrolls depends on how much it holds.
             if widget.kind != Kind::List {
                 names.insert(if is_labelled { format!("{name} {}", label()) } else { name });
             }
-            let count =
-                shape.clone().map_or(0, |shape| *alike.entry(shape).and_modify(|count| *count += 1).or_default());
+            let count = shape.clone().map_or(0, |shape| {
+                *alike.entry(shape).and_modify(|count| *count += 1).or_default()
+            });
             if count >= MOST_ALIKE || widget.is_disabled || !is_safe(index) {
                 continue;
             }
-            let enters = widget.kind == Kind::Field && may_enter && (!widget.sends || manners.takes_risks);
-            for (gesture, is_input) in gestures_of(index).into_iter().chain(enters.then_some((Gesture::Enter, false))) {
+            let enters =
+                widget.kind == Kind::Field && may_enter && (!widget.sends || manners.takes_risks);
+            for (gesture, is_input) in
+                gestures_of(index).into_iter().chain(enters.then_some((Gesture::Enter, false)))
+            {
                 let is_done = match &gesture {
-                    Gesture::Type(text) => widget.text.contains(text) || widget.text.starts_with('•'),
+                    Gesture::Type(text) => {
+                        widget.text.contains(text) || widget.text.starts_with('•')
+                    }
                     gesture => *gesture == Gesture::Tap && widget.is_checked,
                 };
-                let (step, route) = (Step::Touch(gesture, Selector::of(tree, index)), route(widget));
+                let (step, route) =
+                    (Step::Touch(gesture, Selector::of(tree, index)), route(widget));
                 let shape = shape.clone().filter(|_| route.is_none());
                 offers.push(Offer { step, kind: widget.kind, is_input, is_done, shape, route });
             }
@@ -139,8 +159,16 @@ impl Survey {
         });
         let dialog = tree.foreground().next().filter(|root| tree[*root].kind == Kind::Dialog);
         let dialog = dialog.map(|root| without_numbers(tree.caption(root)));
-        let avoided = avoided.into_iter().filter(|index| !tree[*index].leaves).map(|index| tree.name(index)).collect();
-        Self { signature: Signature { place: place.to_owned(), dialog, controls: names }, offers, avoided }
+        let avoided = avoided
+            .into_iter()
+            .filter(|index| !tree[*index].leaves)
+            .map(|index| tree.name(index))
+            .collect();
+        Self {
+            signature: Signature { place: place.to_owned(), dialog, controls: names },
+            offers,
+            avoided,
+        }
     }
 }
 
@@ -159,9 +187,13 @@ mod tests {
             is_clickable: kind == Kind::Button,
             ..Widget::default()
         };
-        let frame =
-            [widget(Kind::Group, "", None), widget(Kind::Button, button, Some(0)), widget(Kind::List, "", Some(0))];
-        let rows = rows.iter().map(|row| Widget { is_row: true, ..widget(Kind::Button, row, Some(2)) });
+        let frame = [
+            widget(Kind::Group, "", None),
+            widget(Kind::Button, button, Some(0)),
+            widget(Kind::List, "", Some(0)),
+        ];
+        let rows =
+            rows.iter().map(|row| Widget { is_row: true, ..widget(Kind::Button, row, Some(2)) });
         Survey::of("Feed", &Tree::new(frame.into_iter().chain(rows).collect()), &Manners::default())
     }
 

@@ -53,7 +53,13 @@ fn exhibit(
 }
 
 /// Whether the steps, from a fresh start, show the finding with this id.
-pub fn replay(hand: &mut Hand, steps: &[Step], id: &str, is_patient: bool, settings: &Exploration) -> Result<Replay> {
+pub fn replay(
+    hand: &mut Hand,
+    steps: &[Step],
+    id: &str,
+    is_patient: bool,
+    settings: &Exploration,
+) -> Result<Replay> {
     let (mut outcome, mut last_seen) = (hand.start()?, None);
     for (index, step) in steps.iter().enumerate() {
         let is_offered = if is_patient { hand.awaits(step)? } else { hand.offers(step) };
@@ -68,9 +74,15 @@ pub fn replay(hand: &mut Hand, steps: &[Step], id: &str, is_patient: bool, setti
             return Ok(Replay::Blocked);
         }
     }
-    let shown =
-        |symptom: &Symptom| Box::new((symptom.clone(), exhibit(symptom, &outcome, last_seen.as_ref(), settings)));
-    Ok(outcome.symptoms.iter().find(|symptom| symptom.id == id).map(shown).map_or(Replay::Harmless, Replay::Shown))
+    let shown = |symptom: &Symptom| {
+        Box::new((symptom.clone(), exhibit(symptom, &outcome, last_seen.as_ref(), settings)))
+    };
+    Ok(outcome
+        .symptoms
+        .iter()
+        .find(|symptom| symptom.id == id)
+        .map(shown)
+        .map_or(Replay::Harmless, Replay::Shown))
 }
 
 /// Without the excursions that came back to where they began, and without interruptions but the last step.
@@ -95,14 +107,24 @@ fn straightened(path: &[Footstep], forgets: bool) -> Vec<Footstep> {
 }
 
 impl Suspect {
-    pub fn new(symptom: Symptom, outcome: &Outcome, path: &[Footstep], event: u64, settings: &Exploration) -> Self {
+    pub fn new(
+        symptom: Symptom,
+        outcome: &Outcome,
+        path: &[Footstep],
+        event: u64,
+        settings: &Exploration,
+    ) -> Self {
         Self {
             exhibit: exhibit(&symptom, outcome, None, settings),
             symptom,
             path: path.to_vec(),
             state: path.last().and_then(|last| last.from),
             event,
-            interruptions: path.last().and_then(|last| last.step.interruption()).into_iter().collect(),
+            interruptions: path
+                .last()
+                .and_then(|last| last.step.interruption())
+                .into_iter()
+                .collect(),
             is_confirmed: None,
         }
     }
@@ -120,10 +142,16 @@ impl Suspect {
     }
 
     /// Adopts the path if it shows the finding.
-    fn attempt(&mut self, hand: &mut Hand, path: Vec<Footstep>, settings: &Exploration) -> Result<bool> {
+    fn attempt(
+        &mut self,
+        hand: &mut Hand,
+        path: Vec<Footstep>,
+        settings: &Exploration,
+    ) -> Result<bool> {
         let steps: Vec<_> = path.iter().map(|footstep| footstep.step.clone()).collect();
         let is_patient = self.is_confirmed.is_none() && path == self.path;
-        let Replay::Shown(shown) = replay(hand, &steps, &self.symptom.id, is_patient, settings)? else {
+        let Replay::Shown(shown) = replay(hand, &steps, &self.symptom.id, is_patient, settings)?
+        else {
             return Ok(false);
         };
         ((self.symptom, self.exhibit), self.path, self.is_confirmed) = (*shown, path, Some(true));
@@ -144,7 +172,9 @@ impl Suspect {
     /// The map's shortest way to the last state, and what was last done there.
     pub fn shortcut(&self, map: &Map) -> Option<Vec<Footstep>> {
         let (first, last) = (self.path.first()?.from?, self.path.last()?.from?);
-        let there = straightened(&self.path, true).into_iter().skip_while(|footstep| footstep.from != Some(last));
+        let there = straightened(&self.path, true)
+            .into_iter()
+            .skip_while(|footstep| footstep.from != Some(last));
         Some(map.path(first, last)?.into_iter().chain(there).collect())
     }
 
@@ -158,7 +188,13 @@ impl Suspect {
     ) -> Result<()> {
         let straight = straightened(&self.path, true);
         let short = shortcut.unwrap_or_else(|| straight.clone());
-        let mut guesses = vec![self.bare(&short), short, straight, straightened(&self.path, false), self.path.clone()];
+        let mut guesses = vec![
+            self.bare(&short),
+            short,
+            straight,
+            straightened(&self.path, false),
+            self.path.clone(),
+        ];
         guesses.dedup();
         // The path that was seen to work gets its turn, however few replays are allowed.
         guesses.drain(settings.replays.saturating_sub(1).min(guesses.len() - 1)..guesses.len() - 1);

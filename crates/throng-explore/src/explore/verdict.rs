@@ -15,12 +15,15 @@ use crate::step::Step;
 pub fn confirm(trip: Expedition, hand: &mut Hand, next: &AtomicUsize) -> Result<()> {
     loop {
         let index = next.fetch_add(1, Ordering::Relaxed);
-        let Some(mut suspect) = trip.camp().journal.suspects.get(index).cloned() else { return Ok(()) };
+        let Some(mut suspect) = trip.camp().journal.suspects.get(index).cloned() else {
+            return Ok(());
+        };
         let mut replays = 0..trip.settings.replays;
         if !trip.settings.is_dismissed(&suspect.symptom.id) {
             let shortcut = suspect.shortcut(&trip.camp().map);
-            let confirmed =
-                suspect.confirm(hand, shortcut, trip.settings, || !trip.is_stopped() && replays.next().is_some());
+            let confirmed = suspect.confirm(hand, shortcut, trip.settings, || {
+                !trip.is_stopped() && replays.next().is_some()
+            });
             trip.camp().journal.suspects[index] = suspect;
             confirmed?;
         }
@@ -31,26 +34,40 @@ pub fn confirm(trip: Expedition, hand: &mut Hand, next: &AtomicUsize) -> Result<
 pub fn recheck(trip: Expedition, hand: &mut Hand) -> Result<Vec<String>> {
     let (settings, mut fixed) = (trip.settings, Vec::new());
     for known in settings.known.iter().filter(|known| known.standing == Standing::Open) {
-        let is_met = trip.camp().journal.suspects.iter().any(|suspect| suspect.symptom.id == known.id);
+        let is_met =
+            trip.camp().journal.suspects.iter().any(|suspect| suspect.symptom.id == known.id);
         let steps = known.steps.iter().map(|step| step.parse().ok()).collect::<Option<Vec<Step>>>();
         let Some(steps) = steps.filter(|_| !is_met && !trip.is_stopped()) else { continue };
         match replay(hand, &steps, &known.id, true, settings)? {
             Replay::Harmless => fixed.push(known.id.clone()),
             Replay::Blocked => {}
             Replay::Shown(shown) => {
-                let path: Vec<_> = steps.into_iter().map(|step| Footstep { step, from: None }).collect();
+                let path: Vec<_> =
+                    steps.into_iter().map(|step| Footstep { step, from: None }).collect();
                 let journal = &mut trip.camp().journal;
-                let suspect = Suspect::new(shown.0, &Outcome::default(), &path, journal.events, settings);
-                journal.suspects.push(Suspect { exhibit: shown.1, is_confirmed: Some(true), ..suspect });
+                let suspect =
+                    Suspect::new(shown.0, &Outcome::default(), &path, journal.events, settings);
+                journal.suspects.push(Suspect {
+                    exhibit: shown.1,
+                    is_confirmed: Some(true),
+                    ..suspect
+                });
             }
         }
     }
     Ok(fixed)
 }
 
-fn with_facts(finding: Finding, known: &KnownFinding, status: &str, settings: &Exploration) -> Finding {
-    let steps: String = known.steps.iter().map(|step| format!(" --step {}", shell_quote(step))).collect();
-    let reproduce = settings.command.clone() + if steps.is_empty() { " --events 1" } else { &steps };
+fn with_facts(
+    finding: Finding,
+    known: &KnownFinding,
+    status: &str,
+    settings: &Exploration,
+) -> Finding {
+    let steps: String =
+        known.steps.iter().map(|step| format!(" --step {}", shell_quote(step))).collect();
+    let reproduce =
+        settings.command.clone() + if steps.is_empty() { " --events 1" } else { &steps };
     Finding { reproduce, ..finding }
         .with("id", known.id.as_str())
         .with("status", status)
@@ -59,11 +76,16 @@ fn with_facts(finding: Finding, known: &KnownFinding, status: &str, settings: &E
 }
 
 /// The findings to report, and those to store.
-pub fn conclude(suspects: &[Suspect], fixed: &[String], settings: &Exploration) -> (Vec<Finding>, Vec<KnownFinding>) {
+pub fn conclude(
+    suspects: &[Suspect],
+    fixed: &[String],
+    settings: &Exploration,
+) -> (Vec<Finding>, Vec<KnownFinding>) {
     let (mut findings, mut stored) = (Vec::new(), Vec::new());
     for suspect in suspects {
         let (symptom, finding) = (&suspect.symptom, suspect.symptom.finding.clone());
-        let earlier = settings.known.iter().find(|known| known.id == symptom.id).map(|known| known.standing);
+        let earlier =
+            settings.known.iter().find(|known| known.id == symptom.id).map(|known| known.standing);
         // A crash's log is its proof.
         let is_doubtful = suspect.is_confirmed == Some(false) && symptom.widget.is_some();
         let (status, severity) = match earlier {
@@ -86,13 +108,16 @@ pub fn conclude(suspects: &[Suspect], fixed: &[String], settings: &Exploration) 
             .with("event", suspect.event)
             .with(
                 "interruptions",
-                Vec::from_iter(suspect.interruptions.iter().map(|interruption| interruption.as_str())),
+                Vec::from_iter(
+                    suspect.interruptions.iter().map(|interruption| interruption.as_str()),
+                ),
             );
         findings.push(finding);
         // Steps that did not show it again must not replace those that did.
         stored.extend((!is_doubtful || earlier.is_none()).then_some(known));
     }
-    let is_unmet = |known: &&KnownFinding| suspects.iter().all(|suspect| suspect.symptom.id != known.id);
+    let is_unmet =
+        |known: &&KnownFinding| suspects.iter().all(|suspect| suspect.symptom.id != known.id);
     for known in settings
         .known
         .iter()
@@ -110,7 +135,8 @@ pub fn conclude(suspects: &[Suspect], fixed: &[String], settings: &Exploration) 
             status,
             settings,
         ));
-        stored.extend(is_fixed.then(|| KnownFinding { standing: Standing::Fixed, ..known.clone() }));
+        stored
+            .extend(is_fixed.then(|| KnownFinding { standing: Standing::Fixed, ..known.clone() }));
     }
     (findings, stored)
 }

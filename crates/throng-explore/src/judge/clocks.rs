@@ -7,7 +7,9 @@ const LONGEST_COUNTDOWN: i64 = 30;
 const AGES: [&str; 8] = [" ago", "just now", "há ", "hace ", "il y a ", "vor ", " назад", "前"];
 
 pub fn is_ticking(before: &str, after: &str) -> bool {
-    let is_age = |text: &str| text.len() < 40 && AGES.iter().any(|words| text.to_lowercase().contains(words));
+    let is_age = |text: &str| {
+        text.len() < 40 && AGES.iter().any(|words| text.to_lowercase().contains(words))
+    };
     let shape = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "").replace("AM", "PM");
     let (Some((earlier, parts)), Some((later, _))) = (time(before), time(after)) else {
         return is_age(before) && is_age(after);
@@ -33,7 +35,9 @@ fn time(text: &str) -> Option<(i64, u32)> {
             .split(':')
             .map(|part| part.parse::<u8>().ok().map(i64::from))
             .collect::<Option<_>>()?;
-        (2..=3).contains(&parts.len()).then(|| (parts.iter().fold(0, |sum, part| sum * 60 + part), parts.len() as u32))
+        (2..=3)
+            .contains(&parts.len())
+            .then(|| (parts.iter().fold(0, |sum, part| sum * 60 + part), parts.len() as u32))
     })
 }
 
@@ -52,9 +56,12 @@ mod tests {
         ] {
             assert!(is_ticking(before, after), "{before}");
         }
-        for (before, after) in
-            [("00:12", "00:00"), ("14:30", "09:00"), ("3 items", "4 items"), ("Lunch 12:00", "Tea 12:01")]
-        {
+        for (before, after) in [
+            ("00:12", "00:00"),
+            ("14:30", "09:00"),
+            ("3 items", "4 items"),
+            ("Lunch 12:00", "Tea 12:01"),
+        ] {
             assert!(!is_ticking(before, after), "{before}");
         }
     }

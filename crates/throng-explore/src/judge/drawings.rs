@@ -12,12 +12,15 @@ const MOST_REGIONS: usize = 8;
 pub fn anywhere(scene: &Scene) -> Vec<Difference> {
     let is_noise = |region: &Region| {
         let is_idle = scene.idle.areas.iter().any(|area| region.bounds.share_in(*area) > 0.7);
-        is_idle || noise::is_toast(region, scene.display) || noise::is_harmless(region, scene.pictures, (0, 0))
+        is_idle
+            || noise::is_toast(region, scene.display)
+            || noise::is_harmless(region, scene.pictures, (0, 0))
     };
     let mut regions = scene.mask.regions();
     regions.retain(|region| !is_noise(region));
     regions.sort_by_key(|region| std::cmp::Reverse(region.pixels));
-    let mut areas: Vec<_> = regions.iter().map(|region| region.bounds.within(scene.display)).collect();
+    let mut areas: Vec<_> =
+        regions.iter().map(|region| region.bounds.within(scene.display)).collect();
     if areas.len() > MOST_REGIONS {
         areas = areas.into_iter().reduce(Bounds::union).into_iter().collect();
     }
@@ -46,7 +49,8 @@ pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> V
     };
     let is_candidate = |(index, partner): &(usize, usize)| {
         let (was, is) = (before[*index].bounds, after[*partner].bounds);
-        let has_same_size = (was.width() - is.width()).abs().max((was.height() - is.height()).abs()) <= scene.slack;
+        let has_same_size =
+            (was.width() - is.width()).abs().max((was.height() - is.height()).abs()) <= scene.slack;
         let is_passing = || before.lineage(*index).any(|at| before[at].kind == Kind::Passing);
         before.is_leaf(*index)
             && after.is_leaf(*partner)
@@ -70,19 +74,32 @@ pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> V
     candidates.into_iter().filter_map(difference).collect()
 }
 
-fn is_redrawn(scene: &Scene, (was, is): (&Widget, &Widget), regions: &[Region], found: &[Difference]) -> bool {
+fn is_redrawn(
+    scene: &Scene,
+    (was, is): (&Widget, &Widget),
+    regions: &[Region],
+    found: &[Difference],
+) -> bool {
     let own = was.bounds;
     let offset = (is.bounds.left - own.left, is.bounds.top - own.top);
     // Its frame can be drawn a pixel off, and shows focus.
-    let mut mask = Mask::of(scene.pictures, own.within(is.bounds.moved((-offset.0, -offset.1))).grown(-CELL), offset);
+    let mut mask = Mask::of(
+        scene.pictures,
+        own.within(is.bounds.moved((-offset.0, -offset.1))).grown(-CELL),
+        offset,
+    );
     // A toast lies across the widget's edge, where a drawing cannot.
     let is_overlay = |region: &&Region| {
         noise::is_toast(region, scene.display)
-            || (noise::is_overlay(region, scene.display) && region.bounds.share_in(own.grown(CELL)) < 0.9)
+            || (noise::is_overlay(region, scene.display)
+                && region.bounds.share_in(own.grown(CELL)) < 0.9)
     };
     let is_over_it = |widget: &&Widget| {
         let is_content = !matches!(widget.kind, Kind::Group | Kind::List | Kind::Dialog);
-        is_content && !std::ptr::eq(*widget, was) && !std::ptr::eq(*widget, is) && widget.bounds.area() < own.area()
+        is_content
+            && !std::ptr::eq(*widget, was)
+            && !std::ptr::eq(*widget, is)
+            && widget.bounds.area() < own.area()
     };
     let widgets = scene.pairing.before.iter().chain(scene.pairing.after.iter()).filter(is_over_it);
     let covers = (regions.iter().filter(is_overlay).map(|region| region.bounds))

@@ -17,7 +17,11 @@ pub struct Idle {
 }
 
 fn slot(widget: &Widget) -> Slot {
-    if widget.id.is_empty() { Err((widget.bounds.left, widget.bounds.top)) } else { Ok(widget.id.clone()) }
+    if widget.id.is_empty() {
+        Err((widget.bounds.left, widget.bounds.top))
+    } else {
+        Ok(widget.id.clone())
+    }
 }
 
 impl Idle {
@@ -26,17 +30,23 @@ impl Idle {
         let mut slots = HashSet::new();
         for pairing in [pairing.reversed(), pairing] {
             let changed = (0..pairing.before.len()).filter(|index| pairing.twin(*index).is_none());
-            slots
-                .extend(changed.map(|index| &pairing.before[index]).filter(|widget| !widget.kind.is_input()).map(slot));
+            slots.extend(
+                changed
+                    .map(|index| &pairing.before[index])
+                    .filter(|widget| !widget.kind.is_input())
+                    .map(slot),
+            );
         }
         let display = first.picture.bounds();
         let regions = Mask::of((&first.picture, &second.picture), display, (0, 0)).regions();
-        let moving =
-            regions.iter().filter(|region| !noise::is_caret(region, display) && !noise::is_toast(region, display));
+        let moving = regions.iter().filter(|region| {
+            !noise::is_caret(region, display) && !noise::is_toast(region, display)
+        });
         let area = |bounds: Bounds| {
             // An animation moves on within its widget, and a clock's other digits have their turn.
             let is_holder = |widget: &&Widget| {
-                matches!(widget.kind, Kind::Canvas | Kind::Image) && bounds.share_in(widget.bounds) > 0.8
+                matches!(widget.kind, Kind::Canvas | Kind::Image)
+                    && bounds.share_in(widget.bounds) > 0.8
             };
             let reach = bounds.height().min(3 * noise::slack(display));
             let around = bounds.grown(reach).union(bounds.moved((-3 * reach, 0)));

@@ -41,7 +41,8 @@ impl Region {
 
 /// The part of `bounds` that is in the first picture, and in the second after moving by `offset`.
 pub fn common(bounds: Bounds, (first, second): (&Picture, &Picture), offset: (i32, i32)) -> Bounds {
-    let common = bounds.within(first.bounds()).within(second.bounds().moved((-offset.0, -offset.1)));
+    let common =
+        bounds.within(first.bounds()).within(second.bounds().moved((-offset.0, -offset.1)));
     if common.is_empty() { Bounds::default() } else { common }
 }
 
@@ -58,17 +59,22 @@ impl Mask {
         // Whole rows of bytes are folded first, which the compiler does with vector instructions.
         let band_length = (columns * CELL * 3) as usize;
         let (mut peaks, mut counts) = (vec![0u8; band_length], vec![0u8; band_length]);
-        for (band, top) in cells.chunks_mut(columns.max(1) as usize).zip((bounds.top..).step_by(CELL as usize)) {
+        for (band, top) in
+            cells.chunks_mut(columns.max(1) as usize).zip((bounds.top..).step_by(CELL as usize))
+        {
             let mut differs = false;
             for y in top..(top + CELL).min(bounds.bottom) {
                 let first = pictures.0.row(y, bounds.left, bounds.right);
-                let second = pictures.1.row(y + offset.1, bounds.left + offset.0, bounds.right + offset.0);
+                let second =
+                    pictures.1.row(y + offset.1, bounds.left + offset.0, bounds.right + offset.0);
                 if first != second {
                     differs = true;
-                    for ((peak, count), (one, other)) in peaks.iter_mut().zip(&mut counts).zip(first.iter().zip(second))
+                    for ((peak, count), (one, other)) in
+                        peaks.iter_mut().zip(&mut counts).zip(first.iter().zip(second))
                     {
                         let difference = one.abs_diff(*other);
-                        (*peak, *count) = (difference.max(*peak), *count + u8::from(difference > SAME));
+                        (*peak, *count) =
+                            (difference.max(*peak), *count + u8::from(difference > SAME));
                     }
                 }
             }
@@ -91,8 +97,10 @@ impl Mask {
     fn indices(&self, bounds: Bounds) -> impl Iterator<Item = usize> + use<> {
         let own = bounds.within(self.bounds).moved((-self.bounds.left, -self.bounds.top));
         let (own, columns) = (if own.is_empty() { Bounds::default() } else { own }, self.columns);
-        let row =
-            move |row| (own.left / CELL..cells_for(own.right)).map(move |column| (row * columns + column) as usize);
+        let row = move |row| {
+            (own.left / CELL..cells_for(own.right))
+                .map(move |column| (row * columns + column) as usize)
+        };
         (own.top / CELL..cells_for(own.bottom)).flat_map(row)
     }
 
@@ -106,7 +114,9 @@ impl Mask {
 
     /// Whether anything differs in the bounds, outside all of the exceptions.
     pub fn differs(&self, bounds: Bounds, exceptions: &[Bounds]) -> bool {
-        let is_excepted = |index| exceptions.iter().any(|other| !self.cell_bounds(index).within(*other).is_empty());
+        let is_excepted = |index| {
+            exceptions.iter().any(|other| !self.cell_bounds(index).within(*other).is_empty())
+        };
         self.indices(bounds).any(|index| self.cells[index].count > 0 && !is_excepted(index))
     }
 
@@ -147,7 +157,12 @@ fn fold(band: &mut [Cell], peaks: &[u8], counts: &[u8]) {
     {
         if *counts != [0; BYTES] {
             cell.peak = peaks.iter().copied().fold(0, u8::max);
-            cell.count = counts.as_chunks().0.iter().map(|[red, green, blue]| *red.max(green).max(blue)).sum();
+            cell.count = counts
+                .as_chunks()
+                .0
+                .iter()
+                .map(|[red, green, blue]| *red.max(green).max(blue))
+                .sum();
         }
     }
 }

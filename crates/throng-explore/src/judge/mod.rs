@@ -103,7 +103,8 @@ struct Scene<'a> {
 impl Scene<'_> {
     /// Whether the pixels bear out a change that the trees tell of. They cannot deny what is off the picture.
     fn shows(&self, bounds: Bounds, exceptions: &[Bounds]) -> bool {
-        !bounds.is_empty() && (bounds.share_in(self.display) < 0.9 || self.mask.differs(bounds, exceptions))
+        !bounds.is_empty()
+            && (bounds.share_in(self.display) < 0.9 || self.mask.differs(bounds, exceptions))
     }
 
     fn differences(&self) -> Vec<Difference> {
@@ -126,7 +127,10 @@ impl Scene<'_> {
 pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
     let (display, other) = (before.picture.bounds(), after.picture.bounds());
     if display != other {
-        let change = format!("was {}x{}, and is {}x{}", display.right, display.bottom, other.right, other.bottom);
+        let change = format!(
+            "was {}x{}, and is {}x{}",
+            display.right, display.bottom, other.right, other.bottom
+        );
         let resized = Difference {
             rule: Rule::ChangedSize,
             widget: "the screen".into(),
@@ -139,11 +143,13 @@ pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
     let pictures = (&before.picture, &after.picture);
     let mut mask = Mask::of(pictures, display, (0, 0));
     let same_pixels = percent_left(f64::from(mask.pixels(display)), display);
-    let keyboard = noise::keyboard(&mask, display).filter(|keyboard| !explains(&before.tree, &after.tree, *keyboard));
+    let keyboard = noise::keyboard(&mask, display)
+        .filter(|keyboard| !explains(&before.tree, &after.tree, *keyboard));
     keyboard.into_iter().for_each(|keyboard| mask.clear(keyboard));
     let pairing = Pairing::of(&before.tree, &after.tree);
     let mut differences =
-        Scene { pictures, display, slack: noise::slack(display), pairing, mask, keyboard, idle }.differences();
+        Scene { pictures, display, slack: noise::slack(display), pairing, mask, keyboard, idle }
+            .differences();
     differences.sort_by_key(|difference| difference.rule);
     let area = covered(&differences, display).max(differences.len() as f64);
     Judgement { differences, similarity: percent_left(area, display), same_pixels }
@@ -151,7 +157,9 @@ pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
 
 /// No tree shows a keyboard. So if the trees have a widget that starts where the band does, it is that widget.
 fn explains(before: &Tree, after: &Tree, band: Bounds) -> bool {
-    let fills = |bounds: Bounds| (bounds.top - band.top).abs() <= 2 * mask::CELL && band.share_in(bounds) > 0.7;
+    let fills = |bounds: Bounds| {
+        (bounds.top - band.top).abs() <= 2 * mask::CELL && band.share_in(bounds) > 0.7
+    };
     before.iter().chain(after.iter()).any(|widget| fills(widget.bounds))
 }
 
@@ -161,13 +169,22 @@ fn percent_left(area: f64, display: Bounds) -> f64 {
 
 /// The area of the display under any of the differences. One that is off the display counts with its own area.
 fn covered(differences: &[Difference], display: Bounds) -> f64 {
-    let (mut shown, hidden): (Vec<_>, Vec<_>) =
-        differences.iter().map(|difference| difference.bounds).partition(|bounds| bounds.share_in(display) > 0.0);
+    let (mut shown, hidden): (Vec<_>, Vec<_>) = differences
+        .iter()
+        .map(|difference| difference.bounds)
+        .partition(|bounds| bounds.share_in(display) > 0.0);
     shown.sort_by_key(|bounds| bounds.left);
     let row = |y: i32| {
-        let spans =
-            shown.iter().filter(|bounds| (bounds.top..bounds.bottom).contains(&y)).map(|bounds| bounds.within(display));
-        spans.fold((0, 0), |(sum, end), span| (sum + (span.right - span.left.max(end)).max(0), span.right.max(end))).0
+        let spans = shown
+            .iter()
+            .filter(|bounds| (bounds.top..bounds.bottom).contains(&y))
+            .map(|bounds| bounds.within(display));
+        spans
+            .fold((0, 0), |(sum, end), span| {
+                (sum + (span.right - span.left.max(end)).max(0), span.right.max(end))
+            })
+            .0
     };
-    (0..display.bottom).map(|y| f64::from(row(y))).sum::<f64>() + hidden.iter().map(|bounds| bounds.area()).sum::<f64>()
+    (0..display.bottom).map(|y| f64::from(row(y))).sum::<f64>()
+        + hidden.iter().map(|bounds| bounds.area()).sum::<f64>()
 }

@@ -27,31 +27,40 @@ pub fn keyboard(mask: &Mask, display: Bounds) -> Option<Bounds> {
 pub fn is_caret(region: &Region, display: Bounds) -> bool {
     let (width, height) = (region.bounds.width(), region.bounds.height());
     let thickness = f64::from(region.pixels) / f64::from(height.max(1));
-    let is_thin = width <= slack(display).max(2 * CELL) && thickness <= f64::from(slack(display)) / 2.0;
+    let is_thin =
+        width <= slack(display).max(2 * CELL) && thickness <= f64::from(slack(display)) / 2.0;
     is_thin && height > width * 3 / 2 && height < display.height() / 14 && thickness >= 0.7
 }
 
 /// A small solid pill. Unless a tree tells that it is no widget, it must also be where Android shows toasts.
 pub fn is_toast(region: &Region, display: Bounds) -> bool {
     let bounds = region.bounds;
-    let is_placed =
-        (bounds.centre().0 - display.centre().0).abs() < display.width() / 12 && bounds.top > display.at(0, 62).1;
+    let is_placed = (bounds.centre().0 - display.centre().0).abs() < display.width() / 12
+        && bounds.top > display.at(0, 62).1;
     is_placed && is_overlay(region, display)
 }
 
 pub fn is_overlay(region: &Region, display: Bounds) -> bool {
     let bounds = region.bounds;
     let heights = display.height() / 50..display.height() / 7;
-    region.solidity() > 0.55 && heights.contains(&bounds.height()) && bounds.width() > bounds.height() * 3 / 2
+    region.solidity() > 0.55
+        && heights.contains(&bounds.height())
+        && bounds.width() > bounds.height() * 3 / 2
 }
 
 /// Whether a region needs no explanation. The second picture is read at `offset` from the first.
 pub fn is_harmless(region: &Region, pictures: (&Picture, &Picture), offset: (i32, i32)) -> bool {
     let display = pictures.0.bounds();
     let is_speck = region.pixels < 12;
-    let is_tint = region.peak <= CLEAR || (region.peak <= STRONGEST_TINT && region.solidity() > 0.45);
-    let is_in_status_bar = region.bounds.bottom <= display.at(0, 4).1 && display.height() > display.width();
-    is_speck || is_tint || is_in_status_bar || is_caret(region, display) || is_shift(region, pictures, offset)
+    let is_tint =
+        region.peak <= CLEAR || (region.peak <= STRONGEST_TINT && region.solidity() > 0.45);
+    let is_in_status_bar =
+        region.bounds.bottom <= display.at(0, 4).1 && display.height() > display.width();
+    is_speck
+        || is_tint
+        || is_in_status_bar
+        || is_caret(region, display)
+        || is_shift(region, pictures, offset)
 }
 
 /// Whether the same picture is found a few pixels away.
@@ -61,7 +70,9 @@ fn is_shift(region: &Region, pictures: (&Picture, &Picture), offset: (i32, i32))
     let most = in_place / 5;
     let straight = (1..=slack).flat_map(|step| [(0, step), (0, -step), (step, 0), (-step, 0)]);
     let askew = (1..=slack / 2).flat_map(|across| (1..=slack / 2).map(move |down| (across, down)));
-    let askew = askew.flat_map(|(across, down)| [(across, down), (-across, down), (across, -down), (-across, -down)]);
+    let askew = askew.flat_map(|(across, down)| {
+        [(across, down), (-across, down), (across, -down), (-across, -down)]
+    });
     // Both pictures are searched for in the other, or a thin line would pass for having moved off the region.
     let explains = |(across, down): (i32, i32)| {
         let shifted = (offset.0 + across, offset.1 + down);
@@ -72,7 +83,12 @@ fn is_shift(region: &Region, pictures: (&Picture, &Picture), offset: (i32, i32))
 }
 
 /// Counts the sampled bytes that clearly differ, until there are more than `most`.
-fn mismatches(bounds: Bounds, pictures: (&Picture, &Picture), offset: (i32, i32), most: u32) -> u32 {
+fn mismatches(
+    bounds: Bounds,
+    pictures: (&Picture, &Picture),
+    offset: (i32, i32),
+    most: u32,
+) -> u32 {
     let bounds = mask::common(bounds, pictures, offset);
     let mut count = 0;
     // An odd step does not fall in with the pitch of a list's rows.
@@ -80,7 +96,11 @@ fn mismatches(bounds: Bounds, pictures: (&Picture, &Picture), offset: (i32, i32)
         let first = pictures.0.row(y, bounds.left, bounds.right);
         let second = pictures.1.row(y + offset.1, bounds.left + offset.0, bounds.right + offset.0);
         if first != second {
-            count += first.iter().zip(second).map(|(one, other)| u32::from(one.abs_diff(*other) > CLEAR)).sum::<u32>();
+            count += first
+                .iter()
+                .zip(second)
+                .map(|(one, other)| u32::from(one.abs_diff(*other) > CLEAR))
+                .sum::<u32>();
         }
         if count > most {
             break;

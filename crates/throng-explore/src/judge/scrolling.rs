@@ -17,14 +17,14 @@ impl Scrolled {
     pub fn of(scene: &Scene) -> Self {
         let (before, after) = (scene.pairing.before, scene.pairing.after);
         let mut scrolled = Self::default();
-        let lists: Vec<_> = scene.pairing.pairs().filter(|(index, _)| before[*index].kind == Kind::List).collect();
+        let lists: Vec<_> =
+            scene.pairing.pairs().filter(|(index, _)| before[*index].kind == Kind::List).collect();
         // The innermost first, so that a list is blamed and not the pager that holds it.
         for (index, partner) in lists.into_iter().rev() {
             let (was, is) = (&before[index], &after[partner]);
             let change = match was.offset.zip(is.offset) {
-                Some((from, to)) => {
-                    ((from - to).abs() > 3 * scene.slack).then(|| format!("was scrolled to {from}, and is at {to}"))
-                }
+                Some((from, to)) => ((from - to).abs() > 3 * scene.slack)
+                    .then(|| format!("was scrolled to {from}, and is at {to}")),
                 None => scrolled.movement(scene, index, partner),
             };
             let Some(change) = change else { continue };
@@ -33,9 +33,12 @@ impl Scrolled {
                 scrolled.before.push(index + 1..before.family(index).end);
                 scrolled.after.push(partner + 1..after.family(partner).end);
             }
-            let is_resized = (was.bounds.height() - is.bounds.height()).abs() > scene.display.height() / 6;
-            let has_caret =
-                before.iter().chain(after.iter()).any(|widget| widget.is_focused && widget.kind == Kind::Field);
+            let is_resized =
+                (was.bounds.height() - is.bounds.height()).abs() > scene.display.height() / 6;
+            let has_caret = before
+                .iter()
+                .chain(after.iter())
+                .any(|widget| widget.is_focused && widget.kind == Kind::Field);
             let follows_keyboard = is_resized && (has_caret || scene.keyboard.is_some());
             if !follows_keyboard && scene.shows(was.bounds, &[]) {
                 scrolled.differences.push(Difference::at(Rule::ScrollReset, before, index, change));
@@ -59,33 +62,51 @@ impl Scrolled {
         let is_telling = |index: &usize| {
             let widget = &before[*index];
             let has_room = widget.bounds.top - was.top < is.height() && !widget.bounds.is_empty();
-            !widget.label().is_empty() && has_room && !scene.idle.changes(widget) && !self.holds_before(*index)
+            !widget.label().is_empty()
+                && has_room
+                && !scene.idle.changes(widget)
+                && !self.holds_before(*index)
         };
         let labels: Vec<_> = before.family(list).skip(1).filter(is_telling).collect();
-        let first_after = after[after.family(partner)].iter().skip(1).find(|widget| !widget.label().is_empty())?;
+        let first_after = after[after.family(partner)]
+            .iter()
+            .skip(1)
+            .find(|widget| !widget.label().is_empty())?;
         let distance = |index: &usize| {
-            let twin = after[scene.pairing.twin(*index)?].bounds.moved((was.left - is.left, was.top - is.top));
+            let twin = after[scene.pairing.twin(*index)?]
+                .bounds
+                .moved((was.left - is.left, was.top - is.top));
             Some(distance(before[*index].bounds, twin))
         };
         let distances: Vec<_> = labels.iter().map(distance).collect();
-        let is_steady = |distance: &Option<i32>| distance.is_some_and(|distance| distance <= 2 * scene.slack);
+        let is_steady =
+            |distance: &Option<i32>| distance.is_some_and(|distance| distance <= 2 * scene.slack);
         let is_form = !before[before.family(list)].iter().any(|widget| widget.is_row);
         // A form whose values changed in place has not moved, and nor has one that cannot scroll.
-        let has_evidence =
-            distances.iter().any(Option::is_some) || (labels.len() >= 3 && (!is_form || scene.is_refilled(&labels)));
+        let has_evidence = distances.iter().any(Option::is_some)
+            || (labels.len() >= 3 && (!is_form || scene.is_refilled(&labels)));
         let can_scroll = before[list].is_scrollable || after[partner].is_scrollable;
         let steady = distances.iter().filter(|distance| is_steady(distance)).count();
-        let has_moved = !is_steady(distances.first()?) && steady * 3 < labels.len() && has_evidence && can_scroll;
-        has_moved
-            .then(|| format!("started at \"{}\", and starts at \"{}\"", before[labels[0]].label(), first_after.label()))
+        let has_moved = !is_steady(distances.first()?)
+            && steady * 3 < labels.len()
+            && has_evidence
+            && can_scroll;
+        has_moved.then(|| {
+            format!(
+                "started at \"{}\", and starts at \"{}\"",
+                before[labels[0]].label(),
+                first_after.label()
+            )
+        })
     }
 }
 
 impl Scene<'_> {
     /// Whether other widgets have taken the place of most of these.
     fn is_refilled(&self, labels: &[usize]) -> bool {
-        let stays =
-            |index: &&usize| !self.pairing.before[**index].id.is_empty() && self.pairing.forward[**index].is_some();
+        let stays = |index: &&usize| {
+            !self.pairing.before[**index].id.is_empty() && self.pairing.forward[**index].is_some()
+        };
         labels.iter().filter(stays).count() * 2 < labels.len()
     }
 }
@@ -93,6 +114,12 @@ impl Scene<'_> {
 /// Bounds are clipped to their list, so one edge may stand still while the widget moves.
 fn distance(was: Bounds, is: Bounds) -> i32 {
     let along = |near: i32, far: i32| if near == 0 { 0 } else { near.abs().max(far.abs()) };
-    let clipped = if was.top == is.top && is.bottom != was.bottom { (was.bottom - is.bottom).abs() } else { 0 };
-    along(was.top - is.top, was.bottom - is.bottom).max(along(was.left - is.left, was.right - is.right)).max(clipped)
+    let clipped = if was.top == is.top && is.bottom != was.bottom {
+        (was.bottom - is.bottom).abs()
+    } else {
+        0
+    };
+    along(was.top - is.top, was.bottom - is.bottom)
+        .max(along(was.left - is.left, was.right - is.right))
+        .max(clipped)
 }

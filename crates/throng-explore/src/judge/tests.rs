@@ -7,7 +7,15 @@ const INK: [u8; 3] = [20, 20, 20];
 
 fn widget(kind: Kind, id: &str, text: &str, edges: [i32; 4]) -> Widget {
     let class = format!("a.{kind:?}");
-    Widget { kind, class, id: id.into(), text: text.into(), bounds: edges.into(), parent: Some(0), ..Widget::default() }
+    Widget {
+        kind,
+        class,
+        id: id.into(),
+        text: text.into(),
+        bounds: edges.into(),
+        parent: Some(0),
+        ..Widget::default()
+    }
 }
 
 /// A form over a list whose first row has this number.
@@ -15,7 +23,12 @@ fn form(first_row: i32) -> Vec<Widget> {
     let row = |at: i32| Widget {
         parent: Some(6),
         is_row: true,
-        ..widget(Kind::Text, "", &format!("row {}", first_row + at), [0, 160 + at * 40, 270, 200 + at * 40])
+        ..widget(
+            Kind::Text,
+            "",
+            &format!("row {}", first_row + at),
+            [0, 160 + at * 40, 270, 200 + at * 40],
+        )
     };
     let mut widgets = vec![
         widget(Kind::Group, "", "", [0, 0, 270, 480]),
@@ -59,20 +72,27 @@ fn painted(edges: [i32; 4], colour: [u8; 3]) -> Screen {
 
 fn scribbled() -> Screen {
     let mut screen = screen(form(0));
-    (0..80).for_each(|at| screen.picture.fill([30 + at, 100 + at / 3, 32 + at, 102 + at / 3].into(), [220, 0, 90]));
+    (0..80).for_each(|at| {
+        screen.picture.fill([30 + at, 100 + at / 3, 32 + at, 102 + at / 3].into(), [220, 0, 90])
+    });
     screen
 }
 
 fn blamed(before: &Screen, after: &Screen) -> Vec<String> {
     let differences = judge(before, after, &Idle::default()).differences;
-    differences.iter().map(|difference| format!("{} {}", difference.rule.as_str(), difference.widget)).collect()
+    differences
+        .iter()
+        .map(|difference| format!("{} {}", difference.rule.as_str(), difference.widget))
+        .collect()
 }
 
 #[test]
 fn each_kind_of_loss_names_its_widget() {
     let plain = screen(form(0));
-    let dialog =
-        vec![widget(Kind::Group, "ask", "", [30, 150, 240, 260]), widget(Kind::Text, "", "Sure?", [40, 160, 200, 180])];
+    let dialog = vec![
+        widget(Kind::Group, "ask", "", [30, 150, 240, 260]),
+        widget(Kind::Text, "", "Sure?", [40, 160, 200, 180]),
+    ];
     let cases = [
         (plain.clone(), changed(|form| form[2].text.clear()), "lost-text name"),
         (changed(|form| form[3].is_checked = true), plain.clone(), "lost-choice agree"),
@@ -80,7 +100,11 @@ fn each_kind_of_loss_names_its_widget() {
         (screen(form(3)), plain.clone(), "scroll-reset rows"),
         (screen(form(30)), plain.clone(), "scroll-reset rows"),
         (screen(dialog), plain.clone(), "closed-dialog ask"),
-        (plain.clone(), changed(|form| form[5] = widget(Kind::Group, "", "", [0; 4])), "missing-widget save"),
+        (
+            plain.clone(),
+            changed(|form| form[5] = widget(Kind::Group, "", "", [0; 4])),
+            "missing-widget save",
+        ),
         (
             plain.clone(),
             changed(|form| form.push(widget(Kind::Button, "save", "Save", [215, 100, 265, 130]))),
@@ -94,8 +118,9 @@ fn each_kind_of_loss_names_its_widget() {
 
 #[test]
 fn what_comes_and_goes_by_itself_is_no_bug_with_or_without_trees() {
-    let shifted =
-        changed(|form| form.iter_mut().skip(2).for_each(|widget| widget.bounds = widget.bounds.moved((0, 3))));
+    let shifted = changed(|form| {
+        form.iter_mut().skip(2).for_each(|widget| widget.bounds = widget.bounds.moved((0, 3)))
+    });
     let cases = [
         ("caret", painted([40, 54, 42, 74], INK)),
         ("toast", painted([85, 400, 185, 430], [70; 3])),
@@ -106,7 +131,8 @@ fn what_comes_and_goes_by_itself_is_no_bug_with_or_without_trees() {
     let bare = |screen: &Screen| Screen { picture: screen.picture.clone(), tree: Tree::default() };
     for (name, other) in cases {
         let plain = screen(form(0));
-        for (before, after) in [(&plain, &other), (&other, &plain), (&bare(&plain), &bare(&other))] {
+        for (before, after) in [(&plain, &other), (&other, &plain), (&bare(&plain), &bare(&other))]
+        {
             assert_eq!(blamed(before, after), [""; 0], "{name}");
         }
     }
@@ -116,17 +142,23 @@ fn what_comes_and_goes_by_itself_is_no_bug_with_or_without_trees() {
 
 #[test]
 fn a_change_that_does_not_show_is_not_believed() {
-    let after = Screen { tree: changed(|form| form[5].text = "Gone".into()).tree, ..screen(form(0)) };
+    let after =
+        Screen { tree: changed(|form| form[5].text = "Gone".into()).tree, ..screen(form(0)) };
     assert_eq!(blamed(&screen(form(0)), &after), [""; 0]);
 }
 
 #[test]
 fn a_control_excuses_a_ticker_but_never_a_field() {
-    let at = |price: &str, name: &str| changed(|form| (form[1].text, form[2].text) = (price.into(), name.into()));
+    let at = |price: &str, name: &str| {
+        changed(|form| (form[1].text, form[2].text) = (price.into(), name.into()))
+    };
     let idle = Idle::between(&at("$17", "Ad"), &at("$23", "Ada"));
     assert_eq!(blamed(&at("$23", "Ada"), &at("$19", "Ada")), ["changed-text clock"]);
     let differences = judge(&at("$23", "Ada"), &at("$19", ""), &idle).differences;
-    assert_eq!(differences.iter().map(|difference| &difference.widget).collect::<Vec<_>>(), ["name"]);
+    assert_eq!(
+        differences.iter().map(|difference| &difference.widget).collect::<Vec<_>>(),
+        ["name"]
+    );
 }
 
 fn any_widgets() -> impl Strategy<Value = Vec<Widget>> {

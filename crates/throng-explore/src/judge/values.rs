@@ -12,19 +12,27 @@ pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
         let is_passing = before.lineage(index).any(|at| before[at].kind == Kind::Passing);
         // An input that was scrolled along is still the same input, unless it is one of many.
         let is_own = was.kind.is_input() && !before.lineage(index).any(|at| before[at].is_row);
-        let is_forgiven = is_passing || scene.idle.changes(was) || (scrolled.holds_before(index) && !is_own);
+        let is_forgiven =
+            is_passing || scene.idle.changes(was) || (scrolled.holds_before(index) && !is_own);
         // A spinner's value is the text inside it.
-        let holder = before.lineage(index).take(3).find(|at| before[*at].kind == Kind::Choice && *at != index);
+        let holder = before
+            .lineage(index)
+            .take(3)
+            .find(|at| before[*at].kind == Kind::Choice && *at != index);
         let (rule, blamed) = holder.map_or((rule, index), |holder| (Rule::LostChoice, holder));
         let is_option = holder.is_some() && was.is_selected != is.is_selected;
-        let change = if is_option { format!("has \"{}\", which {change}", was.label()) } else { change };
-        let shows = !is.bounds.is_empty() && (scene.shows(was.bounds, &[]) || scene.shows(is.bounds, &[]));
+        let change =
+            if is_option { format!("has \"{}\", which {change}", was.label()) } else { change };
+        let shows =
+            !is.bounds.is_empty() && (scene.shows(was.bounds, &[]) || scene.shows(is.bounds, &[]));
         (!is_forgiven && shows).then(|| Difference::at(rule, before, blamed, change))
     };
     let mut found: Vec<_> = scene.pairing.pairs().filter_map(difference).collect();
     // A selected tab has a selected icon and a selected label.
     found.dedup_by(|inner, outer| {
-        inner.rule == outer.rule && inner.bounds.share_in(outer.bounds) == 1.0 && !inner.kind.is_input()
+        inner.rule == outer.rule
+            && inner.bounds.share_in(outer.bounds) == 1.0
+            && !inner.kind.is_input()
     });
     found.dedup_by(|next, first| (&next.widget, next.bounds) == (&first.widget, first.bounds));
     found
@@ -32,11 +40,16 @@ pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
 
 fn change(was: &Widget, is: &Widget) -> Option<(Rule, String)> {
     let flag = |before: bool, after: bool, word: &str| {
-        (before != after)
-            .then(|| if before { format!("was {word}, and is not") } else { format!("was not {word}, and is") })
+        (before != after).then(|| {
+            if before {
+                format!("was {word}, and is not")
+            } else {
+                format!("was not {word}, and is")
+            }
+        })
     };
-    let chosen =
-        flag(was.is_checked, is.is_checked, "checked").or_else(|| flag(was.is_selected, is.is_selected, "selected"));
+    let chosen = flag(was.is_checked, is.is_checked, "checked")
+        .or_else(|| flag(was.is_selected, is.is_selected, "selected"));
     let words = |before: &str, after: &str| (before != after).then(|| reworded(before, after));
     if let Some(change) = chosen.filter(|_| was.kind != Kind::Field) {
         return Some((Rule::LostChoice, change));
@@ -46,11 +59,14 @@ fn change(was: &Widget, is: &Widget) -> Option<(Rule, String)> {
             (was.text != is.text).then(|| (Rule::LostText, "no longer holds its password".into()))
         }
         Kind::Field => words(&was.text, &is.text).map(|change| (Rule::LostText, change)),
-        Kind::Choice | Kind::Slider => words(&was.text, &is.text).map(|change| (Rule::LostChoice, change)),
+        Kind::Choice | Kind::Slider => {
+            words(&was.text, &is.text).map(|change| (Rule::LostChoice, change))
+        }
         _ if clocks::is_ticking(was.label(), is.label()) => None,
         _ => words(was.label(), is.label()).map(|change| (Rule::ChangedText, change)),
     };
-    reworded.or_else(|| Some((Rule::ChangedState, flag(!was.is_disabled, !is.is_disabled, "enabled")?)))
+    reworded
+        .or_else(|| Some((Rule::ChangedState, flag(!was.is_disabled, !is.is_disabled, "enabled")?)))
 }
 
 fn reworded(before: &str, after: &str) -> String {

@@ -46,7 +46,8 @@ impl Bounds {
 
     /// The point at these percentages of the width and the height.
     pub fn at(self, across: i32, down: i32) -> (i32, i32) {
-        let part = |length: i32, percent: i32| (i64::from(length) * i64::from(percent) / 100) as i32;
+        let part =
+            |length: i32, percent: i32| (i64::from(length) * i64::from(percent) / 100) as i32;
         (self.left + part(self.width(), across), self.top + part(self.height(), down))
     }
 

@@ -16,7 +16,8 @@ const FIELDS: [&str; 3] = ["EditText", "AutoCompleteTextView", "SearchAutoComple
 const TOGGLES: [&str; 4] = ["CheckBox", "Switch", "RadioButton", "ToggleButton"];
 const ADAPTERS: [&str; 3] = ["ListView", "RecyclerView", "GridView"];
 const PASSING_CLASSES: [&str; 4] = ["ProgressBar", "ProgressIndicator", "TextClock", "AnalogClock"];
-const PASSING_IDS: [&str; 4] = ["snackbar", "toast", "statusbarbackground", "navigationbarbackground"];
+const PASSING_IDS: [&str; 4] =
+    ["snackbar", "toast", "statusbarbackground", "navigationbarbackground"];
 const CANVASES: [&str; 5] = [".View", "SurfaceView", "TextureView", "WebView", "Canvas"];
 
 impl Tree {
@@ -25,25 +26,34 @@ impl Tree {
         let start = source.text.find('<').unwrap_or(0);
         let end = source.text.rfind(END).map_or(source.text.len(), |at| at + END.len());
         let refusal = |reason: &str| {
-            Diagnostic::new(Exit::Unparsable, format!("{} is not a uiautomator dump: {reason}", source.name))
+            Diagnostic::new(
+                Exit::Unparsable,
+                format!("{} is not a uiautomator dump: {reason}", source.name),
+            )
         };
-        let document =
-            throng_message::parse_xml(&source.text[start..end]).map_err(|error| refusal(&error.to_string()))?;
+        let document = throng_message::parse_xml(&source.text[start..end])
+            .map_err(|error| refusal(&error.to_string()))?;
         let is_widget = |node: &Node| node.is_element() && !node.has_tag_name("hierarchy");
-        let is_hidden =
-            |node: Node| ["visible-to-user", "displayed"].iter().any(|name| node.attribute(*name) == Some("false"));
+        let is_hidden = |node: Node| {
+            ["visible-to-user", "displayed"]
+                .iter()
+                .any(|name| node.attribute(*name) == Some("false"))
+        };
         let (mut widgets, mut places) = (Vec::new(), HashMap::new());
         for node in document.descendants().filter(is_widget) {
             if widgets.len() == MOST_WIDGETS {
                 return Err(refusal("it has more than 20,000 widgets"));
             }
-            let parent = node.parent().filter(is_widget).map(|parent| places.get(&parent.id()).copied());
+            let parent =
+                node.parent().filter(is_widget).map(|parent| places.get(&parent.id()).copied());
             if is_hidden(node) || parent == Some(None) {
                 continue;
             }
             let Some(bounds) = node.attribute("bounds").and_then(bounds) else {
                 let at = start + node.range().start;
-                return Err(refusal("expected bounds=\"[left,top][right,bottom]\"").at(source, at..at + 1));
+                return Err(
+                    refusal("expected bounds=\"[left,top][right,bottom]\"").at(source, at..at + 1)
+                );
             };
             places.insert(node.id(), widgets.len());
             widgets.push(Widget { parent: parent.flatten(), bounds, ..widget(node) });
@@ -68,7 +78,10 @@ fn widget(node: Node) -> Widget {
         id: text("resource-id").to_owned(),
         // An empty field gives its hint as its text.
         text: Some(text("text")).filter(|text| *text != hint).unwrap_or_default().to_owned(),
-        description: Some(text("content-desc")).filter(|text| !text.is_empty()).unwrap_or(hint).to_owned(),
+        description: Some(text("content-desc"))
+            .filter(|text| !text.is_empty())
+            .unwrap_or(hint)
+            .to_owned(),
         is_clickable: is("clickable"),
         is_long_clickable: is("long-clickable"),
         is_checked: is("checked"),
@@ -93,13 +106,22 @@ fn kind(widget: &Widget, is_checkable: bool, is_leaf: bool) -> Kind {
     match () {
         () if is_among(class, &FIELDS) => Kind::Field,
         () if is_among(class, &PASSING_CLASSES) => Kind::Passing,
-        () if PASSING_IDS.iter().any(|word| id.starts_with(word)) && !widget.is_clickable => Kind::Passing,
+        () if PASSING_IDS.iter().any(|word| id.starts_with(word)) && !widget.is_clickable => {
+            Kind::Passing
+        }
         () if id == "snackbar_action" => Kind::Passing,
         () if is_checkable || is_among(class, &TOGGLES) => Kind::Toggle,
         () if is_among(class, &["SeekBar", "RatingBar", "Slider"]) => Kind::Slider,
         () if is_among(class, &["Spinner"]) => Kind::Choice,
-        () if is_blank && is_among(class, &CANVASES) && widget.description.is_empty() => Kind::Canvas,
-        () if widget.is_scrollable || is_among(class, &ADAPTERS) || class.ends_with("ScrollView") => Kind::List,
+        () if is_blank && is_among(class, &CANVASES) && widget.description.is_empty() => {
+            Kind::Canvas
+        }
+        () if widget.is_scrollable
+            || is_among(class, &ADAPTERS)
+            || class.ends_with("ScrollView") =>
+        {
+            Kind::List
+        }
         () if is_blank && is_among(class, &["ImageView", "ImageButton", ".Image"]) => Kind::Image,
         () if widget.is_clickable || class.ends_with("Button") => Kind::Button,
         () if !widget.label().is_empty() || class.ends_with("TextView") => Kind::Text,
@@ -113,10 +135,15 @@ fn mark_rows(widgets: &mut [Widget]) {
         let holder = widget.parent.map(|parent| &widgets[parent]);
         let is_adapter = holder.is_some_and(|holder| is_among(&holder.class, &ADAPTERS));
         if holder.is_some_and(|holder| holder.kind == Kind::List) {
-            alike.entry((widget.parent, is_adapter, &widget.class, &widget.id)).or_default().push(index);
+            alike
+                .entry((widget.parent, is_adapter, &widget.class, &widget.id))
+                .or_default()
+                .push(index);
         }
     }
-    let lists = alike.into_iter().filter(|((_, is_adapter, ..), rows)| *is_adapter || rows.len() >= FEWEST_ROWS);
+    let lists = alike
+        .into_iter()
+        .filter(|((_, is_adapter, ..), rows)| *is_adapter || rows.len() >= FEWEST_ROWS);
     let rows: Vec<_> = lists.flat_map(|(_, rows)| rows).collect();
     rows.into_iter().for_each(|row| widgets[row].is_row = true);
 }
@@ -139,19 +166,26 @@ mod tests {
 
     #[test]
     fn a_dump_is_read_between_a_warning_and_a_remark() {
-        let tree = parse(&format!("WARNING: linker\n{DUMP}UI hierchary dumped to: /dev/tty\n")).unwrap();
+        let tree =
+            parse(&format!("WARNING: linker\n{DUMP}UI hierchary dumped to: /dev/tty\n")).unwrap();
         assert_eq!(
             tree.iter().map(|widget| widget.kind).collect::<Vec<_>>(),
             [Kind::Group, Kind::Field, Kind::List, Kind::Text]
         );
-        assert_eq!((tree[1].text.as_str(), tree[1].label(), tree[1].short_id()), ("", "Name", "name"));
+        assert_eq!(
+            (tree[1].text.as_str(), tree[1].label(), tree[1].short_id()),
+            ("", "Name", "name")
+        );
         assert!(tree[3].is_row && tree[3].bounds.is_empty());
         assert_eq!(tree.family(2), 2..4);
     }
 
     #[test]
     fn wrong_bounds_are_pointed_at() {
-        assert_eq!(parse(&DUMP.replace("[0,40][90,160]", "[0,40]")).unwrap_err().place.unwrap().line, 4);
+        assert_eq!(
+            parse(&DUMP.replace("[0,40][90,160]", "[0,40]")).unwrap_err().place.unwrap().line,
+            4
+        );
     }
 
     proptest! {

@@ -26,10 +26,15 @@ impl Screen {
     /// A PNG file, with the `.xml` tree beside it if there is one.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let picture = Picture::decode(&read(path)?).map_err(|reason| {
-            Diagnostic::new(Exit::Unparsable, format!("cannot read {} as a PNG image: {reason}", path.display()))
+            Diagnostic::new(
+                Exit::Unparsable,
+                format!("cannot read {} as a PNG image: {reason}", path.display()),
+            )
         })?;
         let mut tree = match trees_beside(path).iter().find(|path| path.is_file()) {
-            Some(path) => Tree::from_dump(&Source::decode(path.display().to_string(), &read(path)?)?)?,
+            Some(path) => {
+                Tree::from_dump(&Source::decode(path.display().to_string(), &read(path)?)?)?
+            }
             None => Tree::default(),
         };
         fit::fit(&mut tree, &picture);
@@ -51,7 +56,11 @@ pub fn trees_beside(picture: &Path) -> [PathBuf; 3] {
 
 fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     throng_model::input::read_at_most(path, LARGEST_FILE).map_err(|error| {
-        let exit = if error.kind() == std::io::ErrorKind::FileTooLarge { Exit::Unparsable } else { Exit::BadOptions };
+        let exit = if error.kind() == std::io::ErrorKind::FileTooLarge {
+            Exit::Unparsable
+        } else {
+            Exit::BadOptions
+        };
         Diagnostic::new(exit, format!("cannot read {}: {error}", path.display()))
     })
 }

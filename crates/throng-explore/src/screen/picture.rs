@@ -34,7 +34,9 @@ impl Picture {
         let mut reader = decoder.read_info().map_err(|error| error.to_string())?;
         let (width, height) = reader.info().size();
         if u64::from(width) * u64::from(height) > MOST_PIXELS || width.max(height) > 65_536 {
-            return Err(format!("{width}x{height} is more than 64 million pixels, or 65,536 on one side"));
+            return Err(format!(
+                "{width}x{height} is more than 64 million pixels, or 65,536 on one side"
+            ));
         }
         let mut bytes = vec![0; reader.output_buffer_size().unwrap_or_default()];
         let frame = reader.next_frame(&mut bytes).map_err(|error| error.to_string())?;
@@ -42,7 +44,9 @@ impl Picture {
         bytes.truncate(pixels * frame.color_type.samples());
         let bytes = match frame.color_type {
             ColorType::Rgb | ColorType::Indexed => bytes,
-            ColorType::Rgba => to_rgb(&bytes, |[red, green, blue, alpha]| on_white([red, green, blue], alpha)),
+            ColorType::Rgba => {
+                to_rgb(&bytes, |[red, green, blue, alpha]| on_white([red, green, blue], alpha))
+            }
             ColorType::GrayscaleAlpha => to_rgb(&bytes, |[grey, alpha]| on_white([grey; 3], alpha)),
             ColorType::Grayscale => to_rgb(&bytes, |[grey]| [grey; 3]),
         };
@@ -53,7 +57,8 @@ impl Picture {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.width as u32, self.height as u32);
         encoder.set_color(ColorType::Rgb);
-        let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(&self.bytes));
+        let written =
+            encoder.write_header().and_then(|mut writer| writer.write_image_data(&self.bytes));
         written.expect("the size fits the bytes, and memory takes any write");
         file
     }
@@ -99,23 +104,37 @@ impl Picture {
             [left, top, inner.left, bottom],
             [inner.right, top, right, bottom],
         ];
-        sides.into_iter().filter(|_| !outer.is_empty()).for_each(|side| self.fill(side.into(), colour));
+        sides
+            .into_iter()
+            .filter(|_| !outer.is_empty())
+            .for_each(|side| self.fill(side.into(), colour));
     }
 
     /// Each pixel is the mean of those that it stands for.
     pub fn shrunk(&self, width: i32, height: i32) -> Self {
         let (width, height) = (width.clamp(1, self.width), height.clamp(1, self.height));
-        let source = |at: i32, of: i32, whole: i32| (i64::from(at) * i64::from(whole) / i64::from(of)) as i32;
+        let source = |at: i32, of: i32, whole: i32| {
+            (i64::from(at) * i64::from(whole) / i64::from(of)) as i32
+        };
         let mut bytes = Vec::with_capacity((width * height * 3) as usize);
         for y in 0..height {
-            let (top, bottom) = (source(y, height, self.height), source(y + 1, height, self.height));
+            let (top, bottom) =
+                (source(y, height, self.height), source(y + 1, height, self.height));
             for x in 0..width {
-                let (left, right) = (source(x, width, self.width), source(x + 1, width, self.width));
+                let (left, right) =
+                    (source(x, width, self.width), source(x + 1, width, self.width));
                 let mut sums = [0u64; 3];
-                for [red, green, blue] in (top..bottom).flat_map(|y| self.row(y, left, right).as_chunks().0) {
-                    sums = [sums[0] + u64::from(*red), sums[1] + u64::from(*green), sums[2] + u64::from(*blue)];
+                for [red, green, blue] in
+                    (top..bottom).flat_map(|y| self.row(y, left, right).as_chunks().0)
+                {
+                    sums = [
+                        sums[0] + u64::from(*red),
+                        sums[1] + u64::from(*green),
+                        sums[2] + u64::from(*blue),
+                    ];
                 }
-                bytes.extend(sums.map(|sum| (sum / ((bottom - top) * (right - left)) as u64) as u8));
+                bytes
+                    .extend(sums.map(|sum| (sum / ((bottom - top) * (right - left)) as u64) as u8));
             }
         }
         Self { width, height, bytes }
@@ -131,7 +150,9 @@ impl Picture {
     /// This picture faded, with `colour` wherever the other, of the same size, is clearly different.
     pub fn marked_against(&self, other: &Self, colour: [u8; 3]) -> Self {
         let pairs = self.bytes.as_chunks::<3>().0.iter().zip(other.bytes.as_chunks::<3>().0);
-        let mark = |(own, other): (&[u8; 3], &[u8; 3])| match (0..3).any(|at| own[at].abs_diff(other[at]) > 32) {
+        let mark = |(own, other): (&[u8; 3], &[u8; 3])| match (0..3)
+            .any(|at| own[at].abs_diff(other[at]) > 32)
+        {
             true => colour,
             false => [170 + own[1] / 3; 3],
         };
@@ -139,7 +160,10 @@ impl Picture {
     }
 }
 
-fn to_rgb<const SAMPLES: usize>(bytes: &[u8], convert: impl Fn([u8; SAMPLES]) -> [u8; 3]) -> Vec<u8> {
+fn to_rgb<const SAMPLES: usize>(
+    bytes: &[u8],
+    convert: impl Fn([u8; SAMPLES]) -> [u8; 3],
+) -> Vec<u8> {
     bytes.as_chunks().0.iter().map(|pixel| convert(*pixel)).collect::<Vec<_>>().into_flattened()
 }
 

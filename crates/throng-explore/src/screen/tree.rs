@@ -125,7 +125,10 @@ impl Tree {
         let mut ends: Vec<_> = (1..=widgets.len()).collect();
         for (index, widget) in widgets.iter_mut().enumerate().rev() {
             widget.parent = widget.parent.filter(|parent| *parent < index);
-            widget.parent.into_iter().for_each(|parent| ends[parent] = ends[parent].max(ends[index]));
+            widget
+                .parent
+                .into_iter()
+                .for_each(|parent| ends[parent] = ends[parent].max(ends[index]));
         }
         Self { widgets, ends }
     }
@@ -163,7 +166,9 @@ impl Tree {
 
     /// The topmost dialog, or else the whole screen: what can be touched.
     pub fn foreground(&self) -> Range<usize> {
-        self.iter().rposition(|widget| widget.kind == Kind::Dialog).map_or(0..self.len(), |dialog| self.family(dialog))
+        self.iter()
+            .rposition(|widget| widget.kind == Kind::Dialog)
+            .map_or(0..self.len(), |dialog| self.family(dialog))
     }
 
     /// Android dumps only the active window, so a root that does not span the display is a dialog or a menu.
@@ -192,14 +197,22 @@ impl Tree {
             if !is_shown {
                 continue;
             }
-            let _ = write!(out, "{:depth$}{} {:?}", "", widget.kind.as_str(), widget.bounds.edges());
+            let _ =
+                write!(out, "{:depth$}{} {:?}", "", widget.kind.as_str(), widget.bounds.edges());
             let text = if widget.is_password { "" } else { &widget.text };
-            for (mark, words) in [("#", widget.short_id()), ("", text), ("described as ", &widget.description)] {
+            for (mark, words) in
+                [("#", widget.short_id()), ("", text), ("described as ", &widget.description)]
+            {
                 out.extend((!words.is_empty()).then(|| format!(" {mark}{words:?}")));
             }
-            let flags =
-                [(widget.is_checked, " checked"), (widget.is_selected, " selected"), (widget.is_disabled, " disabled")];
-            out.extend(flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).chain(["\n"]));
+            let flags = [
+                (widget.is_checked, " checked"),
+                (widget.is_selected, " selected"),
+                (widget.is_disabled, " disabled"),
+            ];
+            out.extend(
+                flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).chain(["\n"]),
+            );
         }
         out
     }

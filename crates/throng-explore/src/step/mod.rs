@@ -34,7 +34,8 @@ impl Interruption {
     ];
 
     pub fn as_str(self) -> &'static str {
-        ["rotate", "background", "kill", "sleep", "leave", "scroll-back", "zoom", "offline"][self as usize]
+        ["rotate", "background", "kill", "sleep", "leave", "scroll-back", "zoom", "offline"]
+            [self as usize]
     }
 
     /// To follow `after`.
@@ -77,7 +78,8 @@ pub enum Gesture {
 
 impl Gesture {
     /// Those that take no text.
-    const PLAIN: [Self; 7] = [Self::Tap, Self::Hold, Self::Clear, Self::Enter, Self::Slide, Self::Draw, Self::Scroll];
+    const PLAIN: [Self; 7] =
+        [Self::Tap, Self::Hold, Self::Clear, Self::Enter, Self::Slide, Self::Draw, Self::Scroll];
 
     fn verb(&self) -> &'static str {
         match self {
@@ -124,8 +126,12 @@ fn quoted(text: &str) -> serde_json::Value {
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Touch(Gesture::Type(text), field) => write!(out, "type {} into {field}", quoted(text)),
-            Self::Touch(Gesture::Choose(option), choice) => write!(out, "choose {} in {choice}", quoted(option)),
+            Self::Touch(Gesture::Type(text), field) => {
+                write!(out, "type {} into {field}", quoted(text))
+            }
+            Self::Touch(Gesture::Choose(option), choice) => {
+                write!(out, "choose {} in {choice}", quoted(option))
+            }
             Self::Touch(gesture, widget) => write!(out, "{} {widget}", gesture.verb()),
             Self::Back => out.write_str("back"),
             Self::Interrupt(interruption) => out.write_str(interruption.as_str()),

@@ -14,10 +14,17 @@ pub fn parse_steps(source: &Source) -> Result<Vec<Step>, Diagnostic> {
     for line in source.text.split_inclusive(['\n', '\r']) {
         let text = line.trim();
         if !text.is_empty() && !text.starts_with('#') {
-            let step =
-                if steps.len() < MOST_STEPS { text.parse() } else { Err("there are more than 100,000 steps".into()) };
+            let step = if steps.len() < MOST_STEPS {
+                text.parse()
+            } else {
+                Err("there are more than 100,000 steps".into())
+            };
             let span = start + line.len() - line.trim_start().len()..start + line.trim_end().len();
-            steps.push(step.map_err(|message| Diagnostic::new(Exit::Unparsable, message).at(source, span))?);
+            steps.push(
+                step.map_err(|message| {
+                    Diagnostic::new(Exit::Unparsable, message).at(source, span)
+                })?,
+            );
         }
         start += line.len();
     }
@@ -31,8 +38,9 @@ impl<'a> Rest<'a> {
     fn word(&mut self) -> &'a str {
         let text = self.0.trim_start();
         let word;
-        (word, self.0) =
-            text.split_at(text.find(|c: char| c.is_whitespace() || c == '"' || c == '“').unwrap_or(text.len()));
+        (word, self.0) = text.split_at(
+            text.find(|c: char| c.is_whitespace() || c == '"' || c == '“').unwrap_or(text.len()),
+        );
         word
     }
 
@@ -64,8 +72,15 @@ impl<'a> Rest<'a> {
     fn selector(&mut self) -> Result<Selector, String> {
         let word = self.word();
         let (kind, id) = word.split_once('#').unwrap_or((word, ""));
-        let known = Kind::NAMES.into_iter().find(|(_, name)| name.eq_ignore_ascii_case(kind)).map(|(kind, _)| kind);
-        let id = if id.is_empty() && word.ends_with('#') { self.string()?.ok_or(WIDGET)? } else { id.to_owned() };
+        let known = Kind::NAMES
+            .into_iter()
+            .find(|(_, name)| name.eq_ignore_ascii_case(kind))
+            .map(|(kind, _)| kind);
+        let id = if id.is_empty() && word.ends_with('#') {
+            self.string()?.ok_or(WIDGET)?
+        } else {
+            id.to_owned()
+        };
         let label = self.string()?.unwrap_or_default();
         let nth = match self.0.trim_start().starts_with('@') {
             true => self.word()[1..]
@@ -76,7 +91,9 @@ impl<'a> Rest<'a> {
             false => 0,
         };
         let is_named = known.is_some() || (kind.is_empty() && !(id.is_empty() && label.is_empty()));
-        is_named.then_some(Selector { kind: known, id, label, nth }).ok_or_else(|| WIDGET.to_owned())
+        is_named
+            .then_some(Selector { kind: known, id, label, nth })
+            .ok_or_else(|| WIDGET.to_owned())
     }
 }
 
@@ -86,12 +103,19 @@ impl std::str::FromStr for Step {
     fn from_str(line: &str) -> Result<Self, String> {
         let mut rest = Rest(line);
         let verb = rest.word().to_lowercase();
-        let step = match (verb.as_str(), Gesture::PLAIN.into_iter().find(|gesture| gesture.verb() == verb)) {
+        let step = match (
+            verb.as_str(),
+            Gesture::PLAIN.into_iter().find(|gesture| gesture.verb() == verb),
+        ) {
             (_, Some(gesture)) => Self::Touch(gesture, rest.selector()?),
-            ("type", _) => Self::Touch(Gesture::Type(rest.argument("type \"Ada\" into #name")?), rest.selector()?),
-            ("choose", _) => {
-                Self::Touch(Gesture::Choose(rest.argument("choose \"Blue\" in #colour")?), rest.selector()?)
-            }
+            ("type", _) => Self::Touch(
+                Gesture::Type(rest.argument("type \"Ada\" into #name")?),
+                rest.selector()?,
+            ),
+            ("choose", _) => Self::Touch(
+                Gesture::Choose(rest.argument("choose \"Blue\" in #colour")?),
+                rest.selector()?,
+            ),
             ("back", _) => Self::Back,
             _ => Self::Interrupt(verb.parse().map_err(|_| unknown(&verb))?),
         };
@@ -126,9 +150,9 @@ mod tests {
 
     #[test]
     fn steps_are_read_as_people_type_them() {
-        let clean = parse("type \"{{user}}\" into #name\ntap button \"Log in\" @2\nrotate").unwrap();
-        let typed =
-            "# Sign in\r\n\r\n  Type “{{user}}” IN #name \r\nTAP Button\t\"Log in\"  @2\rRotate  # 100% similar\r\n";
+        let clean =
+            parse("type \"{{user}}\" into #name\ntap button \"Log in\" @2\nrotate").unwrap();
+        let typed = "# Sign in\r\n\r\n  Type “{{user}}” IN #name \r\nTAP Button\t\"Log in\"  @2\rRotate  # 100% similar\r\n";
         assert_eq!(parse(typed).unwrap(), clean);
         assert_eq!(clean[0].variables().collect::<Vec<_>>(), ["user"]);
     }
@@ -143,7 +167,11 @@ mod tests {
             ("back up", "the end"),
         ] {
             let error = parse(&format!("back\n{line}\n")).unwrap_err();
-            assert!(error.message.contains(says) && error.place.unwrap().line == 2, "{line}: {}", error.message);
+            assert!(
+                error.message.contains(says) && error.place.unwrap().line == 2,
+                "{line}: {}",
+                error.message
+            );
         }
     }
 

@@ -20,13 +20,15 @@ pub struct Selector {
 impl Selector {
     pub fn of(tree: &Tree, index: usize) -> Self {
         let widget = &tree[index];
-        let mut selector = Self { kind: Some(widget.kind), id: widget.short_id().to_owned(), ..Self::default() };
+        let mut selector =
+            Self { kind: Some(widget.kind), id: widget.short_id().to_owned(), ..Self::default() };
         let is_named = !selector.id.is_empty() && selector.matches(tree).nth(1).is_none();
         // Counts, dates and addresses change, and may be personal. A switch's label is often its value.
         let label = tree.caption(index);
         let has_value = label.trim_end_matches(':').contains([':', '(']);
-        let is_steady =
-            label.len() <= LONGEST_LABEL && !has_value && !label.contains(|c: char| c.is_ascii_digit() || c == '@');
+        let is_steady = label.len() <= LONGEST_LABEL
+            && !has_value
+            && !label.contains(|c: char| c.is_ascii_digit() || c == '@');
         if !is_named && is_steady && !["on", "off"].contains(&label.to_lowercase().as_str()) {
             label.clone_into(&mut selector.label);
         }
@@ -41,7 +43,9 @@ impl Selector {
             let widget = &tree[*index];
             let has_label = || match widget.kind {
                 // Android gives an empty field's hint as its text.
-                Kind::Field => [widget.label(), &widget.text].into_iter().any(|label| plain(label) == wanted),
+                Kind::Field => {
+                    [widget.label(), &widget.text].into_iter().any(|label| plain(label) == wanted)
+                }
                 Kind::Group | Kind::Dialog if self.kind.is_none() => false,
                 _ => plain(tree.caption(*index)) == wanted,
             };
@@ -54,8 +58,10 @@ impl Selector {
 
     /// Of a button and a heading with one label, the button is meant.
     pub fn find(&self, tree: &Tree, needs_field: bool) -> Option<usize> {
-        let mut found: Vec<_> =
-            self.matches(tree).filter(|index| !needs_field || tree[*index].kind == Kind::Field).collect();
+        let mut found: Vec<_> = self
+            .matches(tree)
+            .filter(|index| !needs_field || tree[*index].kind == Kind::Field)
+            .collect();
         if self.kind.is_none() {
             found.sort_by_key(|index| !tree[*index].is_clickable && !tree[*index].kind.is_input());
         }
@@ -65,7 +71,8 @@ impl Selector {
 
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let is_word = !self.id.contains(|c: char| c.is_whitespace() || c.is_control() || "\"“”".contains(c));
+        let is_word =
+            !self.id.contains(|c: char| c.is_whitespace() || c.is_control() || "\"“”".contains(c));
         let id = match self.id.as_str() {
             "" => String::new(),
             id if is_word => format!("#{id}"),
@@ -76,6 +83,8 @@ impl fmt::Display for Selector {
             if self.label.is_empty() { String::new() } else { quoted(&self.label).to_string() },
             if self.nth == 0 { String::new() } else { format!("@{}", self.nth + 1) },
         ];
-        out.write_str(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))
+        out.write_str(
+            &parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "),
+        )
     }
 }

@@ -19,17 +19,25 @@ pub const POSSIBLE: [Interruption; 6] = [
 impl Page {
     pub fn apply(&self, interruption: Interruption, view: &View) -> Result<()> {
         match interruption {
-            Interruption::Rotate => {
-                self.there_and_back("screen.orientation.angle", "the page kept its orientation", |is_across| {
-                    self.orient(is_across)
-                })
-            }
+            Interruption::Rotate => self.there_and_back(
+                "screen.orientation.angle",
+                "the page kept its orientation",
+                |is_across| self.orient(is_across),
+            ),
             Interruption::Zoom => {
                 let scale = self.evaluate("visualViewport.scale")?.as_f64().unwrap_or(1.0);
-                self.there_and_back("visualViewport.scale", "the page forbids zooming", |is_zoomed| {
-                    let factor = if is_zoomed { scale * 2.0 } else { scale };
-                    self.call("Emulation.setPageScaleFactor", json!({"pageScaleFactor": factor})).map(drop)
-                })
+                self.there_and_back(
+                    "visualViewport.scale",
+                    "the page forbids zooming",
+                    |is_zoomed| {
+                        let factor = if is_zoomed { scale * 2.0 } else { scale };
+                        self.call(
+                            "Emulation.setPageScaleFactor",
+                            json!({"pageScaleFactor": factor}),
+                        )
+                        .map(drop)
+                    },
+                )
             }
             Interruption::Offline => {
                 self.there_and_back("navigator.onLine", "the browser has no network to lose", |is_offline| {
@@ -47,7 +55,12 @@ impl Page {
     }
 
     /// The page's own `sign` must change when the switch is on.
-    fn there_and_back(&self, sign: &str, otherwise: &str, switch: impl Fn(bool) -> Result<()>) -> Result<()> {
+    fn there_and_back(
+        &self,
+        sign: &str,
+        otherwise: &str,
+        switch: impl Fn(bool) -> Result<()>,
+    ) -> Result<()> {
         let before = self.evaluate(sign)?;
         switch(true)?;
         self.settle()?;
@@ -88,12 +101,16 @@ impl Page {
     }
 
     fn scroll_back(&self, view: &View) -> Result<()> {
-        let Some(list) = view.tree.foreground().rfind(|index| view.tree[*index].is_scrollable) else {
+        let Some(list) = view.tree.foreground().rfind(|index| view.tree[*index].is_scrollable)
+        else {
             return obstacle("nothing scrolls");
         };
-        let scroll =
-            |screens: i32| self.evaluate(&format!("throngProbe.scroll({list}, {screens})")).map(|moved| moved == true);
-        let screens = if scroll(2)? { 2 } else { proven(scroll(-2)?, "nothing scrolls").map(|()| -2)? };
+        let scroll = |screens: i32| {
+            self.evaluate(&format!("throngProbe.scroll({list}, {screens})"))
+                .map(|moved| moved == true)
+        };
+        let screens =
+            if scroll(2)? { 2 } else { proven(scroll(-2)?, "nothing scrolls").map(|()| -2)? };
         self.settle()?;
         scroll(-screens).map(drop)
     }

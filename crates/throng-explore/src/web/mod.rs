@@ -20,7 +20,8 @@ use crate::judge::Rule;
 use crate::screen::{Picture, Tree, Widget};
 use crate::step::{Gesture, Interruption};
 
-const FLAGS: [&str; 3] = ["--disable-back-forward-cache", "--block-new-web-contents", "--hide-scrollbars"];
+const FLAGS: [&str; 3] =
+    ["--disable-back-forward-cache", "--block-new-web-contents", "--hide-scrollbars"];
 
 #[derive(Clone, Debug)]
 pub struct WebApp {
@@ -50,12 +51,20 @@ struct Seen {
 impl WebApp {
     /// Each browser has a new profile of its own.
     pub fn open(&self, browsers: usize) -> std::result::Result<Vec<Box<dyn Driver>>, Diagnostic> {
-        let flags: Vec<_> =
-            FLAGS.into_iter().chain(self.is_insecure.then_some("--ignore-certificate-errors")).collect();
+        let flags: Vec<_> = FLAGS
+            .into_iter()
+            .chain(self.is_insecure.then_some("--ignore-certificate-errors"))
+            .collect();
         let open = |number: usize| -> Result<Box<dyn Driver>> {
             let browser = Browser::launch(&flags)?;
             let (page, name) = (Page::open(&browser, self.viewport)?, format!("Chromium {number}"));
-            Ok(Box::new(Surfer { app: self.clone(), name, origins: vec![self.url.origin()], page, browser }))
+            Ok(Box::new(Surfer {
+                app: self.clone(),
+                name,
+                origins: vec![self.url.origin()],
+                page,
+                browser,
+            }))
         };
         (1..=browsers)
             .map(open)
@@ -67,9 +76,12 @@ impl WebApp {
 /// A path and fragment as a route: without the query, and with a star for each id.
 pub fn route(address: &str) -> String {
     let (path, fragment) = address.split_once('#').unwrap_or((address, ""));
-    let fragment = Some(fragment).filter(|fragment| fragment.starts_with(['/', '!']) && fragment.len() > 1);
+    let fragment =
+        Some(fragment).filter(|fragment| fragment.starts_with(['/', '!']) && fragment.len() > 1);
     let starred = |path: &str| {
-        let is_id = |part: &str| part.parse::<u64>().is_ok() || part.matches(|c: char| c.is_ascii_digit()).count() > 2;
+        let is_id = |part: &str| {
+            part.parse::<u64>().is_ok() || part.matches(|c: char| c.is_ascii_digit()).count() > 2
+        };
         let parts = path.split('?').next().unwrap_or_default().split('/');
         parts.map(|part| if is_id(part) { "*" } else { part }).collect::<Vec<_>>().join("/")
     };
@@ -96,7 +108,10 @@ impl Driver for Surfer {
     fn severity(&self, interruption: Interruption, rule: Rule) -> Option<Severity> {
         match (interruption, rule) {
             // The browser moves the page itself, to keep the reader's place.
-            (Interruption::Rotate | Interruption::Zoom | Interruption::ScrollBack, Rule::ScrollReset) => None,
+            (
+                Interruption::Rotate | Interruption::Zoom | Interruption::ScrollBack,
+                Rule::ScrollReset,
+            ) => None,
             (_, Rule::LostText | Rule::LostChoice | Rule::LostDrawing) => Some(Severity::Error),
             // Few pages promise to open their menus again.
             (Interruption::Leave, _) => Some(Severity::Warning),
@@ -124,9 +139,11 @@ impl Driver for Surfer {
 
     fn allow_detours(&mut self, are_allowed: bool) {
         // The app is wherever its address, and any login, has led.
-        let here = self.page.evaluate("location.href").ok().and_then(|url| Url::parse(url.as_str()?).ok());
+        let here =
+            self.page.evaluate("location.href").ok().and_then(|url| Url::parse(url.as_str()?).ok());
         self.origins.extend(
-            here.map(|url| url.origin()).filter(|origin| !are_allowed && origin.is_tuple() && self.origins.len() < 2),
+            here.map(|url| url.origin())
+                .filter(|origin| !are_allowed && origin.is_tuple() && self.origins.len() < 2),
         );
         self.page.watch.lock().origins = (!are_allowed).then(|| self.origins.clone());
     }
@@ -137,10 +154,14 @@ impl Driver for Surfer {
             return Ok(View::default());
         }
         let seen = match self.page.evaluate("throngProbe.look()") {
-            Err(Error::Obstacle(_)) => self.page.settle().and_then(|()| self.page.evaluate("throngProbe.look()")),
+            Err(Error::Obstacle(_)) => {
+                self.page.settle().and_then(|()| self.page.evaluate("throngProbe.look()"))
+            }
             seen => seen,
         };
-        let seen = serde_json::from_value::<Seen>(seen?).ok().filter(|seen| seen.url.scheme().starts_with("http"));
+        let seen = serde_json::from_value::<Seen>(seen?)
+            .ok()
+            .filter(|seen| seen.url.scheme().starts_with("http"));
         let view = |seen: Seen| View {
             place: Some(route(&seen.url[url::Position::BeforePath..])),
             tree: Tree::new(seen.widgets),
@@ -149,9 +170,13 @@ impl Driver for Surfer {
     }
 
     fn picture(&mut self) -> Result<Picture> {
-        let shot = self.page.call("Page.captureScreenshot", json!({"format": "png", "optimizeForSpeed": true}))?;
-        Picture::decode(&STANDARD.decode(shot["data"].as_str().unwrap_or_default()).unwrap_or_default())
-            .map_err(Error::Lost)
+        let shot = self
+            .page
+            .call("Page.captureScreenshot", json!({"format": "png", "optimizeForSpeed": true}))?;
+        Picture::decode(
+            &STANDARD.decode(shot["data"].as_str().unwrap_or_default()).unwrap_or_default(),
+        )
+        .map_err(Error::Lost)
     }
 
     fn touch(&mut self, gesture: &Gesture, tree: &Tree, widget: usize) -> Result<()> {

@@ -37,7 +37,10 @@ impl Page {
         let tab = Arc::new(browser.open()?);
         let page = Self { watch: Watch::start(Arc::downgrade(&tab)), tab, viewport };
         let frames = page.call("Page.getFrameTree", json!({}))?;
-        frames["frameTree"]["frame"]["id"].as_str().unwrap_or_default().clone_into(&mut page.watch.lock().main_frame);
+        frames["frameTree"]["frame"]["id"]
+            .as_str()
+            .unwrap_or_default()
+            .clone_into(&mut page.watch.lock().main_frame);
         for domain in ["Page", "Runtime", "Network", "Inspector"] {
             page.call(&format!("{domain}.enable"), json!({}))?;
         }
@@ -46,8 +49,10 @@ impl Page {
         page.call("Emulation.setTouchEmulationEnabled", json!({"enabled": true}))?;
         page.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}))?;
         let desktop = page.evaluate("navigator.userAgent")?;
-        let version =
-            desktop.as_str().and_then(|agent| agent.split_once("Chrome/")?.1.split(' ').next()).unwrap_or("0");
+        let version = desktop
+            .as_str()
+            .and_then(|agent| agent.split_once("Chrome/")?.1.split(' ').next())
+            .unwrap_or("0");
         let agent = format!(
             "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version} Mobile Safari/537.36"
         );
@@ -65,8 +70,11 @@ impl Page {
 
     pub fn orient(&self, is_across: bool) -> Result<()> {
         let (short, long) = self.viewport;
-        let (width, height, kind, angle) =
-            if is_across { (long, short, "landscapePrimary", 90) } else { (short, long, "portraitPrimary", 0) };
+        let (width, height, kind, angle) = if is_across {
+            (long, short, "landscapePrimary", 90)
+        } else {
+            (short, long, "portraitPrimary", 0)
+        };
         let orientation = json!({"type": kind, "angle": angle});
         let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": true, "screenOrientation": orientation});
         self.call("Emulation.setDeviceMetricsOverride", metrics).map(drop)
@@ -83,7 +91,9 @@ impl Page {
             // A page that is left while it is asked gives no answer.
             match self.evaluate("globalThis.throngProbe?.settle()") {
                 // A page that polls is never idle, so requests are waited for only at first.
-                Ok(_) if !self.watch.lock().is_busy() || since.elapsed() > LONGEST_LOAD / 5 => break,
+                Ok(_) if !self.watch.lock().is_busy() || since.elapsed() > LONGEST_LOAD / 5 => {
+                    break;
+                }
                 Ok(_) | Err(Error::Obstacle(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -106,8 +116,9 @@ impl Page {
     }
 
     pub fn touch(&self, gesture: &Gesture, widget: &Widget, index: usize) -> Result<()> {
-        let probe =
-            |function: &str, argument: Value| self.evaluate(&format!("throngProbe.{function}({index}, {argument})"));
+        let probe = |function: &str, argument: Value| {
+            self.evaluate(&format!("throngProbe.{function}({index}, {argument})"))
+        };
         if *gesture == Gesture::Scroll {
             return probe("scroll", json!(0.6)).map(drop);
         }
@@ -139,7 +150,8 @@ impl Page {
     }
 
     fn edit(&self, command: &str) -> Result<()> {
-        self.call("Input.dispatchKeyEvent", json!({"type": "rawKeyDown", "commands": [command]})).map(drop)
+        self.call("Input.dispatchKeyEvent", json!({"type": "rawKeyDown", "commands": [command]}))
+            .map(drop)
     }
 
     /// With the mouse, whose click is over when the call is. It moves off, since a finger does not hover.
@@ -150,15 +162,21 @@ impl Page {
                 json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}),
             )?;
         }
-        Ok(self.tab.tell("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": -1, "y": -1}))?)
+        Ok(self
+            .tab
+            .tell("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": -1, "y": -1}))?)
     }
 
     fn stroke(&self, points: &[(i32, i32)], rest: Duration) -> Result<()> {
         for (at, (x, y)) in points.iter().enumerate() {
             let kind = if at == 0 { "touchStart" } else { "touchMove" };
-            self.call("Input.dispatchTouchEvent", json!({"type": kind, "touchPoints": [{"x": x, "y": y}]}))?;
+            self.call(
+                "Input.dispatchTouchEvent",
+                json!({"type": kind, "touchPoints": [{"x": x, "y": y}]}),
+            )?;
         }
         std::thread::sleep(rest);
-        self.call("Input.dispatchTouchEvent", json!({"type": "touchEnd", "touchPoints": []})).map(drop)
+        self.call("Input.dispatchTouchEvent", json!({"type": "touchEnd", "touchPoints": []}))
+            .map(drop)
     }
 }

@@ -38,7 +38,9 @@ impl Watch {
             while let Some(tab) = tab.upgrade()
                 && let Ok(notice) = tab.next_notice(Duration::from_millis(50))
             {
-                if let Some((method, parameters)) = notice.and_then(|notice| own.lock().accept(notice)) {
+                if let Some((method, parameters)) =
+                    notice.and_then(|notice| own.lock().accept(notice))
+                {
                     let _ = tab.tell(method, parameters);
                 }
             }
@@ -64,22 +66,39 @@ impl Watched {
         match method.as_str() {
             "Page.frameStartedLoading" if is_main => self.is_loading = true,
             "Page.frameStoppedLoading" if is_main => self.is_loading = false,
-            "Network.requestWillBeSent" => drop(self.requests.insert(request.to_owned(), Instant::now())),
-            "Network.loadingFinished" | "Network.loadingFailed" => drop(self.requests.remove(request)),
+            "Network.requestWillBeSent" => {
+                drop(self.requests.insert(request.to_owned(), Instant::now()))
+            }
+            "Network.loadingFinished" | "Network.loadingFailed" => {
+                drop(self.requests.remove(request))
+            }
             "Runtime.exceptionThrown" if self.troubles.len() < MOST_TROUBLES => {
                 self.troubles.push(uncaught(&parameters["exceptionDetails"]));
             }
             "Inspector.targetCrashed" => self.troubles.push(crash()),
             // No is the safe answer to "Are you sure?".
-            "Page.javascriptDialogOpening" => return Some(("Page.handleJavaScriptDialog", json!({"accept": false}))),
+            "Page.javascriptDialogOpening" => {
+                return Some(("Page.handleJavaScriptDialog", json!({"accept": false})));
+            }
             "Fetch.requestPaused" => {
-                let origin =
-                    parameters["request"]["url"].as_str().and_then(|url| Url::parse(url).ok()).map(|url| url.origin());
-                let is_allowed = |origins: &Vec<Origin>| origin.as_ref().is_some_and(|origin| origins.contains(origin));
+                let origin = parameters["request"]["url"]
+                    .as_str()
+                    .and_then(|url| Url::parse(url).ok())
+                    .map(|url| url.origin());
+                let is_allowed = |origins: &Vec<Origin>| {
+                    origin.as_ref().is_some_and(|origin| origins.contains(origin))
+                };
                 if is_main && !self.origins.as_ref().is_none_or(is_allowed) {
-                    return Some(("Fetch.failRequest", json!({"requestId": request, "errorReason": "Aborted"})));
+                    return Some((
+                        "Fetch.failRequest",
+                        json!({"requestId": request, "errorReason": "Aborted"}),
+                    ));
                 }
-                self.was_posted = if is_main { parameters["request"]["method"] == "POST" } else { self.was_posted };
+                self.was_posted = if is_main {
+                    parameters["request"]["method"] == "POST"
+                } else {
+                    self.was_posted
+                };
                 return Some(("Fetch.continueRequest", json!({"requestId": request})));
             }
             _ => {}
@@ -89,7 +108,8 @@ impl Watched {
 }
 
 fn uncaught(details: &Value) -> Trouble {
-    let told = [&details["exception"]["description"], &details["exception"]["value"], &details["text"]];
+    let told =
+        [&details["exception"]["description"], &details["exception"]["value"], &details["text"]];
     let log = told.into_iter().find_map(Value::as_str).unwrap_or_default();
     let first_line = log.lines().next().unwrap_or_default();
     let file = details["url"]

@@ -61,10 +61,18 @@ pub struct Tester(pub Access);
 pub struct Keeper(pub Access);
 
 async fn holder(parts: &Parts, hub: &Hub, token: Option<&str>) -> Answer<Caller> {
-    let address = parts.extensions.get::<Visitor>().map(|visitor| visitor.address.to_string()).unwrap_or_default();
+    let address = parts
+        .extensions
+        .get::<Visitor>()
+        .map(|visitor| visitor.address.to_string())
+        .unwrap_or_default();
     let caller = tokens::holder(hub, token.unwrap_or_default(), address).await?;
     caller.ok_or_else(|| {
-        let what = if token.is_some() { "the token is unknown, revoked or expired" } else { "this needs a token" };
+        let what = if token.is_some() {
+            "the token is unknown, revoked or expired"
+        } else {
+            "this needs a token"
+        };
         Problem::new(StatusCode::UNAUTHORIZED, what)
             .help("sign in, or make a token on the account page and set THRONG_TOKEN")
     })
@@ -74,8 +82,13 @@ impl FromRequestParts<Hub> for Bearer {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
-        let given = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let given = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let token = given
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim());
         holder(parts, hub, token).await.map(Self)
     }
 }
@@ -93,10 +106,14 @@ impl FromRequestParts<Hub> for Caller {
         // Another site can make a browser send the cookie, but not this header.
         let acts = !parts.method.is_safe() || parts.headers.contains_key(header::UPGRADE);
         if !has_bearer && acts && !parts.headers.contains_key("x-requested-with") {
-            return Err(Problem::forbidden("a request with a cookie must come from the hub's own pages"));
+            return Err(Problem::forbidden(
+                "a request with a cookie must come from the hub's own pages",
+            ));
         }
         let is_person = matches!(caller.kind, TokenKind::Api | TokenKind::Session);
-        is_person.then_some(caller).ok_or_else(|| Problem::forbidden("this token is not for the API"))
+        is_person
+            .then_some(caller)
+            .ok_or_else(|| Problem::forbidden("this token is not for the API"))
     }
 }
 
@@ -117,10 +134,20 @@ impl FromRequestParts<Hub> for Access {
         let path = Path::<HashMap<String, String>>::from_request_parts(parts, hub).await;
         let Path(path) = path.map_err(|error| Problem::invalid(error.body_text()))?;
         let name = path.get("project").map_or("", String::as_str);
-        let query = sqlx::query_scalar("SELECT role FROM throng_members WHERE project = $1 AND member = $2");
-        let role = query.bind(name).bind(&caller.name).fetch_optional(hub.db()).await?.and_then(Role::named);
+        let query = sqlx::query_scalar(
+            "SELECT role FROM throng_members WHERE project = $1 AND member = $2",
+        );
+        let role = query
+            .bind(name)
+            .bind(&caller.name)
+            .fetch_optional(hub.db())
+            .await?
+            .and_then(Role::named);
         let role = if caller.is_administrator { Some(Role::Administrator) } else { role };
-        let (project, role) = super::project(hub, name).await?.zip(role).ok_or_else(|| Problem::missing("project"))?;
+        let (project, role) = super::project(hub, name)
+            .await?
+            .zip(role)
+            .ok_or_else(|| Problem::missing("project"))?;
         Ok(Self { caller, project, role, path })
     }
 }
@@ -155,7 +182,8 @@ impl Caller {
 
 impl Access {
     fn at_least(self, role: Role) -> Answer<Self> {
-        let refusal = format!("this needs the role {}, and yours is {}", role.as_str(), self.role.as_str());
+        let refusal =
+            format!("this needs the role {}, and yours is {}", role.as_str(), self.role.as_str());
         (self.role >= role).then_some(self).ok_or_else(|| Problem::forbidden(refusal))
     }
 
@@ -165,6 +193,13 @@ impl Access {
     }
 
     pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
-        super::record(hub, (&self.caller.name, &self.caller.address), &self.project.name, action, subject).await
+        super::record(
+            hub,
+            (&self.caller.name, &self.caller.address),
+            &self.project.name,
+            action,
+            subject,
+        )
+        .await
     }
 }

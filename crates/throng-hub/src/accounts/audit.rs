@@ -60,14 +60,22 @@ pub async fn record(
         .bind(hub.now())
         .bind(actor)
         .bind(address);
-    query.bind(project).bind(action).bind(&subject[..subject.floor_char_boundary(1000)]).execute(hub.db()).await?;
+    query
+        .bind(project)
+        .bind(action)
+        .bind(&subject[..subject.floor_char_boundary(1000)])
+        .execute(hub.db())
+        .await?;
     Ok(())
 }
 
 async fn latest(hub: &Hub, project: Option<&str>, before: Option<Timestamp>) -> Answer<Vec<Deed>> {
-    const LATEST: &str = "SELECT done_at, actor, address, project, action, subject FROM throng_audit
+    const LATEST: &str =
+        "SELECT done_at, actor, address, project, action, subject FROM throng_audit
         WHERE ($1 IS NULL OR project = $1) AND done_at < $2 ORDER BY done_at DESC LIMIT 200";
-    let query = sqlx::query_as(LATEST).bind(project).bind(before.map_or(i64::MAX, Timestamp::as_microsecond));
+    let query = sqlx::query_as(LATEST)
+        .bind(project)
+        .bind(before.map_or(i64::MAX, Timestamp::as_microsecond));
     let rows = query.fetch_all(hub.db()).await?.into_iter();
     let deeds = rows.map(|(time, actor, address, project, action, subject)| Deed {
         done_at: timestamp(time),
@@ -85,6 +93,11 @@ pub async fn section(hub: &Hub, project: Option<&str>) -> Answer<Markup> {
         html! { (page::when(deed.done_at)) td { (deed.actor) } td { (deed.action) } td.wraps { (deed.subject) } td { (deed.project) } td { (deed.address) } }
     });
     let headings = ["When", "Who", "What", "Subject", "Project", "From"];
-    let table = page::table_or("Audit log", &headings, rows, html! { p.note { "Nothing has been done yet." } });
+    let table = page::table_or(
+        "Audit log",
+        &headings,
+        rows,
+        html! { p.note { "Nothing has been done yet." } },
+    );
     Ok(html! { section { h2 { "Audit log" } (table) } })
 }

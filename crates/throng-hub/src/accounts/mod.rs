@@ -37,7 +37,7 @@ fn plain_name(text: &str) -> Answer<String> {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.len() <= 64
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.@".contains(c));
-    is_plain
-        .then_some(name)
-        .ok_or_else(|| Problem::invalid("a name has up to 64 letters, digits and the signs - _ . @"))
+    is_plain.then_some(name).ok_or_else(|| {
+        Problem::invalid("a name has up to 64 letters, digits and the signs - _ . @")
+    })
 }

@@ -27,7 +27,9 @@ struct Return {
 
 async fn sign_in(Query(to): Query<Return>) -> Markup {
     let is_here = |path: &String| {
-        path.starts_with('/') && !path.starts_with("//") && !path.contains(|c: char| c == '\\' || c.is_control())
+        path.starts_with('/')
+            && !path.starts_with("//")
+            && !path.contains(|c: char| c == '\\' || c.is_control())
     };
     let fields = html! {
         (field(Kind::Text, "name", "Name").required())
@@ -45,7 +47,10 @@ async fn welcome() -> Markup {
         input type="hidden" name="invitation";
         (field(Kind::NewPassword, "password", "Password").hint("At least 10 characters").required())
     };
-    bare("Choose your password", form("POST /api/welcome", Then::Go("/"), "Save and sign in", fields))
+    bare(
+        "Choose your password",
+        form("POST /api/welcome", Then::Go("/"), "Save and sign in", fields),
+    )
 }
 
 async fn account(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {

@@ -35,12 +35,18 @@ struct Invitation {
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/users", "Everybody", async |State(hub), _: Administrator| all(&hub).await.map(Json))
+        .api("GET /api/users", "Everybody", async |State(hub), _: Administrator| {
+            all(&hub).await.map(Json)
+        })
         .lists::<Person>()
         .api("POST /api/users", "Add a person", add)
         .takes::<Person>()
         .gives::<Invitation>()
-        .api("PUT /api/users/{user}", "Make a person an administrator of the hub, or no longer", rank)
+        .api(
+            "PUT /api/users/{user}",
+            "Make a person an administrator of the hub, or no longer",
+            rank,
+        )
         .takes::<Rank>()
         .api("DELETE /api/users/{user}", "Remove a person, with their tokens", remove)
         .api("POST /api/users/{user}/invitation", "Let a person choose a new password", invite)
@@ -49,12 +55,14 @@ pub fn routes() -> Routes {
 
 /// Makes the first person and project. Gives an invitation for as long as nobody has a password.
 pub async fn found(hub: &Hub) -> Answer<Option<String>> {
-    const FIRST: &str = "INSERT INTO throng_users SELECT $1, '', 1 WHERE NOT EXISTS (SELECT 1 FROM throng_users)
+    const FIRST: &str =
+        "INSERT INTO throng_users SELECT $1, '', 1 WHERE NOT EXISTS (SELECT 1 FROM throng_users)
         ON CONFLICT DO NOTHING";
     if sqlx::query(FIRST).bind(FIRST_USER).execute(hub.db()).await?.rows_affected() > 0 {
         projects::found(hub).await?;
         if let Some(token) = hub.settings.first_token.clone() {
-            tokens::keep(hub, token, FIRST_USER, TokenKind::Api, "THRONG_TOKEN", tokens::FOREVER).await?;
+            tokens::keep(hub, token, FIRST_USER, TokenKind::Api, "THRONG_TOKEN", tokens::FOREVER)
+                .await?;
         }
     }
     let able = sqlx::query_scalar("SELECT COUNT(*) FROM throng_users WHERE password <> ''");
@@ -79,8 +87,9 @@ async fn add(
     Body(new): Body<Person>,
 ) -> Answer<Json<Invitation>> {
     let name = plain_name(&new.name)?;
-    let query =
-        sqlx::query("INSERT INTO throng_users VALUES ($1, '', $2)").bind(&name).bind(i64::from(new.is_administrator));
+    let query = sqlx::query("INSERT INTO throng_users VALUES ($1, '', $2)")
+        .bind(&name)
+        .bind(i64::from(new.is_administrator));
     query.execute(hub.db()).await?;
     invite(State(hub), Administrator(caller), Path(name)).await
 }
@@ -97,7 +106,9 @@ async fn invite(
 
 /// So the hub always keeps an administrator.
 fn check_other(caller: &super::Caller, name: &str) -> Answer<()> {
-    (caller.name != name).then_some(()).ok_or_else(|| Problem::conflict("another administrator must do this for you"))
+    (caller.name != name)
+        .then_some(())
+        .ok_or_else(|| Problem::conflict("another administrator must do this for you"))
 }
 
 async fn rank(
@@ -107,15 +118,32 @@ async fn rank(
     Body(rank): Body<Rank>,
 ) -> Answer<()> {
     check_other(&caller, &name)?;
-    let query = sqlx::query("UPDATE throng_users SET is_administrator = $2 WHERE name = $1").bind(&name);
-    Problem::unless_found(query.bind(i64::from(rank.is_administrator)).execute(hub.db()).await?, "user")?;
-    caller.audit(&hub, if rank.is_administrator { "administrator made" } else { "administrator unmade" }, &name).await
+    let query =
+        sqlx::query("UPDATE throng_users SET is_administrator = $2 WHERE name = $1").bind(&name);
+    Problem::unless_found(
+        query.bind(i64::from(rank.is_administrator)).execute(hub.db()).await?,
+        "user",
+    )?;
+    caller
+        .audit(
+            &hub,
+            if rank.is_administrator { "administrator made" } else { "administrator unmade" },
+            &name,
+        )
+        .await
 }
 
-async fn remove(State(hub): State<Hub>, Administrator(caller): Administrator, Path(name): Path<String>) -> Answer<()> {
+async fn remove(
+    State(hub): State<Hub>,
+    Administrator(caller): Administrator,
+    Path(name): Path<String>,
+) -> Answer<()> {
     check_other(&caller, &name)?;
     Problem::unless_found(
-        sqlx::query("DELETE FROM throng_users WHERE name = $1").bind(&name).execute(hub.db()).await?,
+        sqlx::query("DELETE FROM throng_users WHERE name = $1")
+            .bind(&name)
+            .execute(hub.db())
+            .await?,
         "user",
     )?;
     caller.audit(&hub, "user removed", &name).await

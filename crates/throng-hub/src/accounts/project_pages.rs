@@ -38,7 +38,8 @@ async fn list(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
         html! { th scope="row" { a href={ "/p/" (project.name) "/runs" } { (project.name) } } td.wraps { (hosts(&project, ", ")) } }
     });
     let none = empty("You are in no project", "Ask an administrator to add you to one.");
-    let fields = html! { (field(Kind::Text, "name", "Name").example("shop").required()) (allow_field()) };
+    let fields =
+        html! { (field(Kind::Text, "name", "Name").example("shop").required()) (allow_field()) };
     let content = html! {
         (heading("Projects", html! {}))
         (table_or("Projects", &["Project", "May connect to"], rows, none))
@@ -50,7 +51,8 @@ async fn list(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
 }
 
 async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
-    let (project, is_keeper, change) = (&access.project, access.role == Role::Administrator, access.call("PATCH", ""));
+    let (project, is_keeper, change) =
+        (&access.project, access.role == Role::Administrator, access.call("PATCH", ""));
     let members = projects::members(&hub, &access).await?.into_iter().map(|member| {
         let remove = action(access.call("DELETE", &format!("members/{}", member.name)), "Remove");
         html! { (name(&member.name, None)) td { (member.role.as_str()) } td { @if is_keeper { div.actions { (remove) } } } }

@@ -62,14 +62,18 @@ pub fn routes() -> Routes {
         .api("POST /api/projects", "Make a project", create)
         .takes::<NewProject>()
         .gives::<Project>()
-        .api("GET /api/projects/{project}", "A project", async |access: Access| Json(access.project))
+        .api("GET /api/projects/{project}", "A project", async |access: Access| {
+            Json(access.project)
+        })
         .gives::<Project>()
         .api("PATCH /api/projects/{project}", "Change the allow-list or the webhook", change)
         .takes::<ProjectChange>()
         .api("DELETE /api/projects/{project}", "Delete a project, with all that it holds", delete)
-        .api("GET /api/projects/{project}/members", "The members", async |State(hub), access: Access| {
-            members(&hub, &access).await.map(Json)
-        })
+        .api(
+            "GET /api/projects/{project}/members",
+            "The members",
+            async |State(hub), access: Access| members(&hub, &access).await.map(Json),
+        )
         .lists::<Membership>()
         .api("POST /api/projects/{project}/members", "Add a member, or change their role", admit)
         .takes::<Membership>()
@@ -79,9 +83,13 @@ pub fn routes() -> Routes {
 /// The first project may reach what the hub's own settings show to be meant, and nothing else.
 pub async fn found(hub: &Hub) -> Answer<()> {
     let settings = &hub.settings;
-    let near = LOOPBACK.iter().filter(|_| settings.is_private || settings.listen.ip().is_loopback());
-    let near = near.chain(PRIVATE.iter().filter(|_| settings.is_private)).filter_map(|network| network.parse().ok());
-    insert(hub, FIRST_PROJECT, &AllowList(near.chain(settings.first_allowed.clone()).collect())).await
+    let near =
+        LOOPBACK.iter().filter(|_| settings.is_private || settings.listen.ip().is_loopback());
+    let near = near
+        .chain(PRIVATE.iter().filter(|_| settings.is_private))
+        .filter_map(|network| network.parse().ok());
+    insert(hub, FIRST_PROJECT, &AllowList(near.chain(settings.first_allowed.clone()).collect()))
+        .await
 }
 
 async fn insert(hub: &Hub, name: &str, allow: &AllowList) -> Answer<()> {
@@ -94,11 +102,16 @@ async fn insert(hub: &Hub, name: &str, allow: &AllowList) -> Answer<()> {
 }
 
 fn from_row((name, allow, webhook): (String, String, String)) -> Project {
-    Project { name, allow: serde_json::from_str(&allow).unwrap_or_default(), webhook: webhook.parse().ok() }
+    Project {
+        name,
+        allow: serde_json::from_str(&allow).unwrap_or_default(),
+        webhook: webhook.parse().ok(),
+    }
 }
 
 pub async fn project(hub: &Hub, name: &str) -> Answer<Option<Project>> {
-    let query = sqlx::query_as("SELECT name, allow_list, webhook FROM throng_projects WHERE name = $1");
+    let query =
+        sqlx::query_as("SELECT name, allow_list, webhook FROM throng_projects WHERE name = $1");
     Ok(query.bind(name).fetch_optional(hub.db()).await?.map(from_row))
 }
 
@@ -110,9 +123,14 @@ pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Project>> {
 }
 
 pub async fn members(hub: &Hub, access: &Access) -> Answer<Vec<Membership>> {
-    let query = sqlx::query_as("SELECT member, role FROM throng_members WHERE project = $1 ORDER BY member");
+    let query = sqlx::query_as(
+        "SELECT member, role FROM throng_members WHERE project = $1 ORDER BY member",
+    );
     let rows: Vec<(String, String)> = query.bind(&access.project.name).fetch_all(hub.db()).await?;
-    Ok(rows.into_iter().filter_map(|(name, role)| Some(Membership { name, role: Role::named(role)? })).collect())
+    Ok(rows
+        .into_iter()
+        .filter_map(|(name, role)| Some(Membership { name, role: Role::named(role)? }))
+        .collect())
 }
 
 async fn create(
@@ -126,18 +144,24 @@ async fn create(
     Ok(Json(Project { name, allow: new.allow, webhook: None }))
 }
 
-async fn change(State(hub): State<Hub>, Keeper(access): Keeper, Body(change): Body<ProjectChange>) -> Answer<()> {
+async fn change(
+    State(hub): State<Hub>,
+    Keeper(access): Keeper,
+    Body(change): Body<ProjectChange>,
+) -> Answer<()> {
     let set = |query: &'static str, value: String| {
         sqlx::query(query).bind(&access.project.name).bind(value).execute(hub.db())
     };
-    let is_web = |text: &str| Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let is_web =
+        |text: &str| Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     if change.webhook.as_deref().is_some_and(|webhook| !webhook.is_empty() && !is_web(webhook)) {
         return Err(Problem::invalid("a webhook is a URL such as https://chat.example/hooks/abc"));
     }
     if let Some(allow) = change.allow {
         // The list protects the nodes' networks, which are not the project's.
         access.caller.check_administrator()?;
-        set("UPDATE throng_projects SET allow_list = $2 WHERE name = $1", crate::json(&allow)).await?;
+        set("UPDATE throng_projects SET allow_list = $2 WHERE name = $1", crate::json(&allow))
+            .await?;
         access.audit(&hub, "allow-list changed", &crate::json(&allow)).await?;
     }
     if let Some(webhook) = change.webhook {
@@ -149,7 +173,8 @@ async fn change(State(hub): State<Hub>, Keeper(access): Keeper, Body(change): Bo
 
 async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
     let (name, mut change) = (&access.project.name, hub.store.begin().await?);
-    let going = sqlx::query_scalar("SELECT COUNT(*) FROM throng_jobs WHERE project = $1").bind(name);
+    let going =
+        sqlx::query_scalar("SELECT COUNT(*) FROM throng_jobs WHERE project = $1").bind(name);
     if going.fetch_one(&mut *change).await.is_ok_and(|count: i64| count > 0) {
         return Err(Problem::conflict("the project has a run going").help("stop it first"));
     }
@@ -168,16 +193,20 @@ async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
     access.caller.audit(&hub, "project deleted", name).await
 }
 
-async fn admit(State(hub): State<Hub>, Keeper(access): Keeper, Body(member): Body<Membership>) -> Answer<()> {
-    const ADMIT: &str =
-        "INSERT INTO throng_members VALUES ($1, $2, $3) ON CONFLICT (project, member) DO UPDATE SET role = $3";
+async fn admit(
+    State(hub): State<Hub>,
+    Keeper(access): Keeper,
+    Body(member): Body<Membership>,
+) -> Answer<()> {
+    const ADMIT: &str = "INSERT INTO throng_members VALUES ($1, $2, $3) ON CONFLICT (project, member) DO UPDATE SET role = $3";
     let (name, role) = (plain_name(&member.name)?, member.role.as_str());
     sqlx::query(ADMIT).bind(&access.project.name).bind(&name).bind(role).execute(hub.db()).await?;
     access.audit(&hub, "member set", &format!("{name} as {role}")).await
 }
 
 async fn dismiss(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
-    let query = sqlx::query("DELETE FROM throng_members WHERE project = $1 AND member = $2").bind(&access.project.name);
+    let query = sqlx::query("DELETE FROM throng_members WHERE project = $1 AND member = $2")
+        .bind(&access.project.name);
     Problem::unless_found(query.bind(access.part("user")).execute(hub.db()).await?, "member")?;
     access.audit(&hub, "member removed", access.part("user")).await
 }

@@ -48,7 +48,11 @@ pub fn routes() -> Routes {
         .api("DELETE /api/session", "Sign out", sign_out)
         .api("GET /api/me", "Who you are", async |caller: Caller| Json(caller))
         .gives::<Caller>()
-        .api("PUT /api/me/password", "Change your password, and end your other sessions", change_password)
+        .api(
+            "PUT /api/me/password",
+            "Change your password, and end your other sessions",
+            change_password,
+        )
         .takes::<PasswordChange>()
         .api("POST /api/welcome", "Accept an invitation, and sign in", accept)
         .takes::<Acceptance>()
@@ -56,8 +60,11 @@ pub fn routes() -> Routes {
 }
 
 pub fn cookie(headers: &HeaderMap) -> Option<String> {
-    let mut pairs =
-        headers.get_all(header::COOKIE).iter().flat_map(|value| value.to_str()).flat_map(|text| text.split(';'));
+    let mut pairs = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .flat_map(|value| value.to_str())
+        .flat_map(|text| text.split(';'));
     pairs.find_map(|pair| Some(pair.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.to_owned()))
 }
 
@@ -69,7 +76,10 @@ pub async fn signed_in(hub: &Hub, headers: &HeaderMap) -> Answer<Option<String>>
 
 fn with_cookie(visitor: Visitor, token: &str, lasts: i64) -> Response {
     let secure = if visitor.is_secure { "; Secure" } else { "" };
-    let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}", lasts / SECOND);
+    let cookie = format!(
+        "{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
+        lasts / SECOND
+    );
     [(header::SET_COOKIE, cookie)].into_response()
 }
 
@@ -84,19 +94,25 @@ async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> An
     const COUNT: &str = "SELECT COUNT(CASE WHEN name = $1 AND address = $2 THEN 1 END),
         COUNT(CASE WHEN address = $2 THEN 1 END), COUNT(CASE WHEN name = $1 THEN 1 END) FROM throng_attempts WHERE made_at > $3";
     let (name, address) = (&name[..name.floor_char_boundary(80)], visitor.address.to_string());
-    let with =
-        |query: &'static str, time: i64| sqlx::query(query).bind(name).bind(&address).bind(time).execute(hub.db());
+    let with = |query: &'static str, time: i64| {
+        sqlx::query(query).bind(name).bind(&address).bind(time).execute(hub.db())
+    };
     with("INSERT INTO throng_attempts VALUES ($1, $2, $3)", hub.now()).await?;
-    let count = sqlx::query_as(COUNT).bind(name).bind(&address).bind(hub.now() - ATTEMPTS_COUNT_FOR);
+    let count =
+        sqlx::query_as(COUNT).bind(name).bind(&address).bind(hub.now() - ATTEMPTS_COUNT_FOR);
     let (both, by_address, by_name): (i64, i64, i64) = count.fetch_one(hub.db()).await?;
     if both > 10 || by_address > 50 || by_name > 200 {
-        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many attempts").help("wait 15 minutes"));
+        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many attempts")
+            .help("wait 15 minutes"));
     }
-    let stored = sqlx::query_scalar("SELECT password FROM throng_users WHERE name = $1 AND password <> ''");
+    let stored =
+        sqlx::query_scalar("SELECT password FROM throng_users WHERE name = $1 AND password <> ''");
     let stored: Option<String> = stored.bind(name).fetch_optional(hub.db()).await?;
     let _turn = hub.hashing.acquire().await;
     let is_right = aside(move || match stored {
-        Some(stored) => Argon2::default().verify_password(password.as_bytes(), stored.as_str()).is_ok(),
+        Some(stored) => {
+            Argon2::default().verify_password(password.as_bytes(), stored.as_str()).is_ok()
+        }
         // An unknown name takes as long as a known one.
         None => hash(&password).is_empty(),
     });
@@ -105,12 +121,14 @@ async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> An
         record(hub, ("", &address), "", "sign-in failed", "").await?;
         return Err(Problem::forbidden("the name or the password is wrong"));
     }
-    with("DELETE FROM throng_attempts WHERE name = $1 AND address = $2 AND made_at > $3", 0).await?;
+    with("DELETE FROM throng_attempts WHERE name = $1 AND address = $2 AND made_at > $3", 0)
+        .await?;
     Ok(())
 }
 
 fn hash(password: &str) -> String {
-    let hash = Argon2::default().hash_password_with_salt(password.as_bytes(), &crate::random::<16>());
+    let hash =
+        Argon2::default().hash_password_with_salt(password.as_bytes(), &crate::random::<16>());
     hash.expect("the usual parameters take any password").to_string()
 }
 
@@ -127,7 +145,9 @@ async fn set_password(hub: &Hub, name: &str, password: String) -> Answer<()> {
         .bind(hash)
         .execute(hub.db())
         .await?;
-    let ending = sqlx::query("DELETE FROM throng_tokens WHERE owner = $1 AND kind IN ('session', 'invitation')");
+    let ending = sqlx::query(
+        "DELETE FROM throng_tokens WHERE owner = $1 AND kind IN ('session', 'invitation')",
+    );
     ending.bind(name).execute(hub.db()).await?;
     Ok(())
 }
@@ -142,7 +162,11 @@ async fn sign_in(
     open_session(&hub, visitor, &name, "signed in").await
 }
 
-async fn sign_out(State(hub): State<Hub>, Extension(visitor): Extension<Visitor>, caller: Caller) -> Answer<Response> {
+async fn sign_out(
+    State(hub): State<Hub>,
+    Extension(visitor): Extension<Visitor>,
+    caller: Caller,
+) -> Answer<Response> {
     if caller.kind == TokenKind::Session {
         tokens::remove(&hub, &caller.name, &caller.token).await?;
     }
@@ -167,7 +191,8 @@ async fn accept(
 ) -> Answer<Response> {
     let invited = tokens::holder(&hub, &given.invitation, String::new()).await?;
     let Some(invited) = invited.filter(|invited| invited.kind == TokenKind::Invitation) else {
-        return Err(Problem::forbidden("this link was used or has expired").help("ask an administrator for a new one"));
+        return Err(Problem::forbidden("this link was used or has expired")
+            .help("ask an administrator for a new one"));
     };
     set_password(&hub, &invited.name, given.password).await?;
     open_session(&hub, visitor, &invited.name, "invitation accepted").await

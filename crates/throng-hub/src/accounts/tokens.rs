@@ -66,7 +66,9 @@ pub struct Issued {
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/tokens", "Your tokens", async |State(hub), caller: Caller| all(&hub, &caller).await.map(Json))
+        .api("GET /api/tokens", "Your tokens", async |State(hub), caller: Caller| {
+            all(&hub, &caller).await.map(Json)
+        })
         .lists::<Token>()
         .api("POST /api/tokens", "Make a token", create)
         .takes::<NewToken>()
@@ -78,15 +80,34 @@ pub fn digest(token: &str) -> String {
     hex::encode(Sha256::digest(token))
 }
 
-pub async fn issue(hub: &Hub, owner: &str, kind: TokenKind, name: &str, lasts: i64) -> Answer<Issued> {
+pub async fn issue(
+    hub: &Hub,
+    owner: &str,
+    kind: TokenKind,
+    name: &str,
+    lasts: i64,
+) -> Answer<Issued> {
     keep(hub, format!("thr_{}", hex::encode(crate::random::<24>())), owner, kind, name, lasts).await
 }
 
-pub async fn keep(hub: &Hub, token: String, owner: &str, kind: TokenKind, name: &str, lasts: i64) -> Answer<Issued> {
+pub async fn keep(
+    hub: &Hub,
+    token: String,
+    owner: &str,
+    kind: TokenKind,
+    name: &str,
+    lasts: i64,
+) -> Answer<Issued> {
     let id = crate::new_id();
-    let query =
-        sqlx::query("INSERT INTO throng_tokens VALUES ($1, $2, $3, $4, $5, $6, $7, 0)").bind(&id).bind(digest(&token));
-    let query = query.bind(owner).bind(kind.as_str()).bind(name).bind(hub.now()).bind(hub.now().saturating_add(lasts));
+    let query = sqlx::query("INSERT INTO throng_tokens VALUES ($1, $2, $3, $4, $5, $6, $7, 0)")
+        .bind(&id)
+        .bind(digest(&token));
+    let query = query
+        .bind(owner)
+        .bind(kind.as_str())
+        .bind(name)
+        .bind(hub.now())
+        .bind(hub.now().saturating_add(lasts));
     query.execute(hub.db()).await?;
     Ok(Issued { id, token })
 }
@@ -94,18 +115,31 @@ pub async fn keep(hub: &Hub, token: String, owner: &str, kind: TokenKind, name: 
 pub async fn holder(hub: &Hub, token: &str, address: String) -> Answer<Option<Caller>> {
     const FIND: &str = "SELECT id, owner, kind, is_administrator, used_at
         FROM throng_tokens JOIN throng_users ON owner = throng_users.name WHERE digest = $1 AND expires_at > $2";
-    let found = sqlx::query_as(FIND).bind(digest(token)).bind(hub.now()).fetch_optional(hub.db()).await?;
-    let Some::<(String, String, String, i64, i64)>((token, name, kind, rank, used_at)) = found else { return Ok(None) };
+    let found =
+        sqlx::query_as(FIND).bind(digest(token)).bind(hub.now()).fetch_optional(hub.db()).await?;
+    let Some::<(String, String, String, i64, i64)>((token, name, kind, rank, used_at)) = found
+    else {
+        return Ok(None);
+    };
     if hub.now() - used_at > 600 * SECOND {
-        let used = sqlx::query("UPDATE throng_tokens SET used_at = $2 WHERE id = $1").bind(&token).bind(hub.now());
+        let used = sqlx::query("UPDATE throng_tokens SET used_at = $2 WHERE id = $1")
+            .bind(&token)
+            .bind(hub.now());
         used.execute(hub.db()).await?;
     }
-    Ok(TokenKind::named(kind).map(|kind| Caller { name, is_administrator: rank == 1, kind, token, address }))
+    Ok(TokenKind::named(kind).map(|kind| Caller {
+        name,
+        is_administrator: rank == 1,
+        kind,
+        token,
+        address,
+    }))
 }
 
 /// Whether the owner had such a token.
 pub async fn remove(hub: &Hub, owner: &str, id: &str) -> Answer<bool> {
-    let query = sqlx::query("DELETE FROM throng_tokens WHERE id = $1 AND owner = $2").bind(id).bind(owner);
+    let query =
+        sqlx::query("DELETE FROM throng_tokens WHERE id = $1 AND owner = $2").bind(id).bind(owner);
     Ok(query.execute(hub.db()).await?.rows_affected() > 0)
 }
 
@@ -114,14 +148,26 @@ pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Token>> {
         WHERE owner = $1 AND kind IN ('api', 'node') ORDER BY created_at";
     let rows: Vec<(String, String, String, i64, i64, i64)> =
         sqlx::query_as(ALL).bind(&caller.name).fetch_all(hub.db()).await?;
-    let tokens = rows.into_iter().filter_map(|(id, name, kind, created_at, expires_at, used_at)| {
-        let (expires_at, used_at) = (if_ever(expires_at), if_ever(used_at));
-        Some(Token { id, name, kind: TokenKind::named(kind)?, created_at: timestamp(created_at), expires_at, used_at })
-    });
+    let tokens =
+        rows.into_iter().filter_map(|(id, name, kind, created_at, expires_at, used_at)| {
+            let (expires_at, used_at) = (if_ever(expires_at), if_ever(used_at));
+            Some(Token {
+                id,
+                name,
+                kind: TokenKind::named(kind)?,
+                created_at: timestamp(created_at),
+                expires_at,
+                used_at,
+            })
+        });
     Ok(tokens.collect())
 }
 
-async fn create(State(hub): State<Hub>, caller: Caller, Body(new): Body<NewToken>) -> Answer<Json<Issued>> {
+async fn create(
+    State(hub): State<Hub>,
+    caller: Caller,
+    Body(new): Body<NewToken>,
+) -> Answer<Json<Issued>> {
     match new.kind {
         TokenKind::Api => {}
         TokenKind::Node => caller.check_administrator()?,
@@ -132,8 +178,14 @@ async fn create(State(hub): State<Hub>, caller: Caller, Body(new): Body<NewToken
             "a person has at most {MOST_TOKENS} tokens, with names of up to 200 bytes"
         )));
     }
-    let issued =
-        issue(&hub, &caller.name, new.kind, &new.name, new.days.map_or(FOREVER, |days| i64::from(days) * DAY)).await?;
+    let issued = issue(
+        &hub,
+        &caller.name,
+        new.kind,
+        &new.name,
+        new.days.map_or(FOREVER, |days| i64::from(days) * DAY),
+    )
+    .await?;
     caller.audit(&hub, "token made", &new.name).await?;
     Ok(Json(issued))
 }

@@ -32,9 +32,11 @@ fn is_sound(reply: &Sight) -> bool {
 
 /// A walk's failures are always confirmed. A scenario may expect one, and only its redirects are looked at.
 pub fn needs_a_look(claim: &Exchange, is_walk: bool) -> bool {
-    let is_redirect = claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
+    let is_redirect =
+        claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
     claim.request.is_safe()
-        && (is_redirect || (is_walk && (!is_sound(&claim.response) || fastrand::u32(..SPOT_CHECK_ONE_IN) == 0)))
+        && (is_redirect
+            || (is_walk && (!is_sound(&claim.response) || fastrand::u32(..SPOT_CHECK_ONE_IN) == 0)))
 }
 
 impl Claims {
@@ -44,22 +46,30 @@ impl Claims {
     }
 
     /// Notes the claim, and gives the exchange for the engine.
-    pub fn settle(&mut self, place: usize, member: &mut Member, mut claim: Exchange, sight: Option<Sight>) -> Exchange {
-        if let Some(sight) = sight
-            .as_ref()
-            .filter(|sight| sight.as_ref().is_ok_and(|seen| seen.status >= 300 && seen.body.len() < 20_000))
-        {
+    pub fn settle(
+        &mut self,
+        place: usize,
+        member: &mut Member,
+        mut claim: Exchange,
+        sight: Option<Sight>,
+    ) -> Exchange {
+        if let Some(sight) = sight.as_ref().filter(|sight| {
+            sight.as_ref().is_ok_and(|seen| seen.status >= 300 && seen.body.len() < 20_000)
+        }) {
             self.sights.insert(claim.request.url.to_string(), sight.clone());
         }
-        let is_redirect = claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
+        let is_redirect =
+            claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
         let mut verdict = None;
         match sight {
             sight if is_redirect => claim.response = redirect(&claim, sight),
             // That the hub got no answer says nothing against one who did.
             Some(Err(_)) if is_sound(&claim.response) => {}
             Some(sight) => {
-                let (agrees, (upheld, refuted)) =
-                    (is_sound(&sight) == is_sound(&claim.response), self.scores.entry(place).or_default());
+                let (agrees, (upheld, refuted)) = (
+                    is_sound(&sight) == is_sound(&claim.response),
+                    self.scores.entry(place).or_default(),
+                );
                 *(if agrees { upheld } else { refuted }) += 1;
                 verdict = (!agrees).then_some(sight);
             }
@@ -76,7 +86,8 @@ impl Claims {
         }
         let (next, total) = (self.urls.len() as u32, exchange.timings.total());
         self.fetches.push(Fetch {
-            at_ms: exchange.timings.started.saturating_duration_since(self.began).as_millis() as u64,
+            at_ms: exchange.timings.started.saturating_duration_since(self.began).as_millis()
+                as u64,
             url: *self.urls.entry(exchange.request.url.to_string()).or_insert(next),
             node: place as u32,
             outcome: match &exchange.response {
@@ -84,7 +95,8 @@ impl Claims {
                 Err(fault) if fault.kind == FaultKind::Timeout => Outcome::Timeout,
                 Err(_) => Outcome::Exception,
             },
-            first_byte_us: exchange.timings.first_byte.unwrap_or(total).min(total).as_micros() as u32,
+            first_byte_us: exchange.timings.first_byte.unwrap_or(total).min(total).as_micros()
+                as u32,
             total_us: total.as_micros() as u32,
         });
     }
@@ -92,7 +104,11 @@ impl Claims {
     /// Nothing for one who was more often wrong than right.
     pub fn earnings(&self, place: usize, member: &Member) -> u64 {
         let (upheld, refuted) = self.scores.get(&place).copied().unwrap_or_default();
-        if member.profile.kind == Kind::Volunteer && refuted <= upheld { member.tally.requests - refuted } else { 0 }
+        if member.profile.kind == Kind::Volunteer && refuted <= upheld {
+            member.tally.requests - refuted
+        } else {
+            0
+        }
     }
 
     pub fn into_events(self, crew: &[Member], reproduce: &str) -> Vec<Event> {
@@ -104,20 +120,37 @@ impl Claims {
                 country: profile.country.clone().unwrap_or_else(|| "unknown".into()),
                 browser: profile.browser.clone().unwrap_or_else(|| "native".into()),
                 source: *sources
-                    .entry(if profile.source.is_empty() { profile.id.clone() } else { profile.source.clone() })
+                    .entry(if profile.source.is_empty() {
+                        profile.id.clone()
+                    } else {
+                        profile.source.clone()
+                    })
                     .or_insert(next),
             }
         };
-        let (masker, mut urls) = (Masker::new([""; 0]).for_published_text(), vec![String::new(); self.urls.len()]);
-        self.urls.iter().for_each(|(url, place)| urls[*place as usize] = masker.text(url).into_owned());
-        let crowd = Crowd { nodes: crew.iter().map(witness).collect(), urls, fetches: self.fetches };
-        let differing =
-            crowd.urls.iter().zip(crowd.by_url()).filter(|(_, seen)| differs(seen)).take(1000).map(|(url, seen)| {
+        let (masker, mut urls) =
+            (Masker::new([""; 0]).for_published_text(), vec![String::new(); self.urls.len()]);
+        self.urls
+            .iter()
+            .for_each(|(url, place)| urls[*place as usize] = masker.text(url).into_owned());
+        let crowd =
+            Crowd { nodes: crew.iter().map(witness).collect(), urls, fetches: self.fetches };
+        let differing = crowd
+            .urls
+            .iter()
+            .zip(crowd.by_url())
+            .filter(|(_, seen)| differs(seen))
+            .take(1000)
+            .map(|(url, seen)| {
                 let each = seen.iter().filter_map(|(country, group)| {
                     Some(format!("{} in {country} ({} of the nodes)", group.usual?, group.nodes))
                 });
-                let finding =
-                    Finding::new("differs-by-country", Severity::Warning, url, each.collect::<Vec<_>>().join(", "));
+                let finding = Finding::new(
+                    "differs-by-country",
+                    Severity::Warning,
+                    url,
+                    each.collect::<Vec<_>>().join(", "),
+                );
                 Event::Found(Finding { reproduce: reproduce.to_owned(), ..finding })
             });
         let mut events: Vec<_> = differing.collect();
@@ -133,9 +166,10 @@ fn redirect(claim: &Exchange, sight: Option<Sight>) -> Sight {
     let target = seen.as_ref().and_then(|seen| url.join(seen.headers.get("Location")?).ok());
     match seen.zip(target) {
         Some((seen, target)) if target.origin() == url.origin() => Ok(seen),
-        Some((_, target)) => {
-            Err(Fault::new(FaultKind::Blocked, format!("it redirects to {}", target.origin().ascii_serialization())))
-        }
+        Some((_, target)) => Err(Fault::new(
+            FaultKind::Blocked,
+            format!("it redirects to {}", target.origin().ascii_serialization()),
+        )),
         None => Err(Fault::new(FaultKind::Blocked, "it redirects, and the browser hides where to")),
     }
 }

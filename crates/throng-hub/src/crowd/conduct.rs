@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::{poll_fn, select_all};
 use throng_message::{Exchange, Headers, Request};
-use throng_model::{Command, Confluence, Delivery, Diagnostic, Event, NodeState, Plan, Policy, Share, Stop, Work};
+use throng_model::{
+    Command, Confluence, Delivery, Diagnostic, Event, NodeState, Plan, Policy, Share, Stop, Work,
+};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -60,8 +62,9 @@ fn check_permit(
     accounts: &[String],
     delivery: &Delivery,
 ) -> Result<(Permit, Form), Diagnostic> {
-    let refusal =
-        |why: String| incomplete(why).help(format!("`throng doctor {origin} --hub {}` says what to do", hub.url));
+    let refusal = |why: String| {
+        incomplete(why).help(format!("`throng doctor {origin} --hub {}` says what to do", hub.url))
+    };
     let published = permit::fetch(origin, delivery).map_err(refusal)?;
     let obstacle = published.obstacles().first().map(|(what, _)| (*what).to_owned());
     let other_hub = (!hub.may_be(&published.permit.hub)).then_some(&*hub.url);
@@ -76,7 +79,8 @@ fn permit_check(
     origin: &str,
     delivery: &Delivery,
 ) -> impl FnOnce() -> Result<(Permit, Form), Diagnostic> + use<> {
-    let accounts = [stage.run.outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
+    let accounts =
+        [stage.run.outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
     let (hub, origin, delivery) = (stage.hub.clone(), origin.to_owned(), delivery.clone());
     move || check_permit(&hub, &origin, &accounts, &delivery)
 }
@@ -87,11 +91,15 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     let (origin, delivery) = (site.origin().ascii_serialization(), own_delivery(stage, job));
     let (permit, form) = crate::web::aside(permit_check(stage, &origin, &delivery)).await??;
     if matches!(job.plan.work, Work::Walk(_)) && !permit.covers("GET", &site) {
-        return Err(incomplete(format!("the permit of {origin} does not cover GET {}", site.path())));
+        return Err(incomplete(format!(
+            "the permit of {origin} does not cover GET {}",
+            site.path()
+        )));
     }
-    let in_use = sqlx::query("INSERT INTO throng_permit_uses VALUES ($1, $2) ON CONFLICT DO NOTHING")
-        .bind(&origin)
-        .bind(&stage.run.outline.id);
+    let in_use =
+        sqlx::query("INSERT INTO throng_permit_uses VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .bind(&origin)
+            .bind(&stage.run.outline.id);
     if in_use.execute(hub.db()).await.map_err(Problem::from)?.rows_affected() == 0 {
         return Err(incomplete(format!(
             "volunteers are testing {origin} already, and its permit's rate is for all runs together"
@@ -99,7 +107,8 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     }
     let (credits, now) = (credits::balance(&hub, &by).await?, Instant::now());
     stage.muster(&job.wanted).await?;
-    let (dispatch, claims, (looks, tasks, joined)) = (Dispatch::new(), Claims::new(), Default::default());
+    let (dispatch, claims, (looks, tasks, joined)) =
+        (Dispatch::new(), Claims::new(), Default::default());
     let mut conductor = Conductor {
         stage,
         job,
@@ -128,15 +137,20 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     if let Some((had, left)) = credits.zip(left) {
         credits::charge(&hub, &by, had - left).await?;
     }
-    claims.into_events(&stage.crew, &job.outline.reproduce).into_iter().for_each(|event| stage.emit(event));
+    claims
+        .into_events(&stage.crew, &job.outline.reproduce)
+        .into_iter()
+        .for_each(|event| stage.emit(event));
     outcome
 }
 
 /// The tester's settings could make the hub believe a false permit, so a public hub takes none of them.
 fn own_delivery(stage: &Stage, job: &Job) -> Delivery {
-    let (settings, mut delivery) = (&stage.hub.settings, Delivery { max_body: 4 << 20, ..Delivery::default() });
+    let (settings, mut delivery) =
+        (&stage.hub.settings, Delivery { max_body: 4 << 20, ..Delivery::default() });
     let route = Arc::make_mut(&mut delivery.route);
-    (route.allow, route.public_only) = (Some(Arc::new(stage.project.allow.clone())), !settings.is_private);
+    (route.allow, route.public_only) =
+        (Some(Arc::new(stage.project.allow.clone())), !settings.is_private);
     if settings.is_private {
         route.tls = job.plan.delivery.route.tls.clone();
     }
@@ -152,16 +166,20 @@ impl Conductor<'_> {
         if let Work::Walk(walk) = &mut plan.work {
             walk.allow_private = true;
             if walk.include.is_empty() {
-                let permitted = self.permit.paths.iter().filter(|_| !self.permit.paths.contains(&"/".into()));
+                let permitted =
+                    self.permit.paths.iter().filter(|_| !self.permit.paths.contains(&"/".into()));
                 walk.include = permitted.map(|path| format!("^{}", regex::escape(path))).collect();
             }
             if let Policy::Crawl(crawl) = &mut walk.policy {
                 crawl.check_external &= wanted.nodes > 0;
-                crawl.connections = if wanted.each_node { 2 } else { crawl.connections.max(members * 2).min(255) };
+                crawl.connections =
+                    if wanted.each_node { 2 } else { crawl.connections.max(members * 2).min(255) };
             }
         }
         let own = |(place, share): (usize, Share)| match wanted.each_node {
-            true => (Plan { seed: plan.seed.wrapping_add(place as u64), ..plan.clone() }, Some(place)),
+            true => {
+                (Plan { seed: plan.seed.wrapping_add(place as u64), ..plan.clone() }, Some(place))
+            }
             false => (Plan { share, ..plan.clone() }, Some(place)),
         };
         if wanted.each_node || matches!(plan.command, Command::Browse | Command::Load) {
@@ -184,9 +202,12 @@ impl Conductor<'_> {
             let mut engine = Deskbound::start(plan, Default::default())?;
             controls.push(engine.control.clone());
             homes.push(home);
-            streams.push(poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)));
+            streams.push(
+                poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)),
+            );
         }
-        let (mut confluence, mut running, mut calls) = (Confluence::new(homes.len()), homes.len(), select_all(streams));
+        let (mut confluence, mut running, mut calls) =
+            (Confluence::new(homes.len()), homes.len(), select_all(streams));
         let (mut outcome, mut ending, mut failed_at) = (Ok(()), Ok(()), None);
         while running > 0 {
             let is_waiting = self.dispatch.is_waiting() || !self.looks.is_empty();
@@ -214,7 +235,8 @@ impl Conductor<'_> {
             // The engines first get a moment to stop, or what is dropped here would count against the site.
             if outcome.is_ok() {
                 self.send_what_is_due();
-            } else if failed_at.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(2) {
+            } else if failed_at.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(2)
+            {
                 self.abandon();
             }
         }
@@ -232,8 +254,13 @@ impl Conductor<'_> {
         for place in self.joined.len()..self.stage.crew.len() {
             self.joined.push(Instant::now());
             if self.stage.crew[place].profile.kind == Kind::Volunteer {
-                self.stage
-                    .cue([place], Cue::Site(protocol::Site { origin: self.permit.origin.clone(), form: self.form }));
+                self.stage.cue(
+                    [place],
+                    Cue::Site(protocol::Site {
+                        origin: self.permit.origin.clone(),
+                        form: self.form,
+                    }),
+                );
             } else {
                 self.stage.hand_out([place], &self.job.plan, &self.job.secrets);
                 self.stage.cue([place], Cue::Prepare(Part::Errands));
@@ -243,7 +270,8 @@ impl Conductor<'_> {
 
     /// A request that is dropped here counts as not sent.
     fn take(&mut self, home: Option<usize>, mut lease: Lease) -> Result<(), Diagnostic> {
-        let (request, is_walk) = (Arc::clone(&lease.request), matches!(self.job.plan.work, Work::Walk(_)));
+        let (request, is_walk) =
+            (Arc::clone(&lease.request), matches!(self.job.plan.work, Work::Walk(_)));
         if !self.permit.covers(&request.method, &request.url) {
             match request.url.origin().ascii_serialization() == self.permit.origin {
                 _ if !is_walk => {
@@ -253,7 +281,9 @@ impl Conductor<'_> {
                         request.url.path()
                     )));
                 }
-                true if request.url.path() == "/robots.txt" => self.looks.push_back(Look(lease, None)),
+                true if request.url.path() == "/robots.txt" => {
+                    self.looks.push_back(Look(lease, None))
+                }
                 true => {}
                 false => self.dispatch.outside.push_back(lease),
             }
@@ -262,13 +292,18 @@ impl Conductor<'_> {
         if is_walk {
             // Any other header would cost a preflight under CORS.
             let mut headers = Headers::default();
-            request.headers.get("Accept").into_iter().for_each(|accept| drop(headers.push("Accept", accept)));
+            request
+                .headers
+                .get("Accept")
+                .into_iter()
+                .for_each(|accept| drop(headers.push("Accept", accept)));
             lease.request = Arc::new(Request { headers, ..Request::clone(&request) });
         }
         if let Some(credits) = &mut self.credits {
-            *credits = credits
-                .checked_sub(1)
-                .ok_or_else(|| incomplete("your credits are used up").help("volunteer while signed in to earn more"))?;
+            *credits = credits.checked_sub(1).ok_or_else(|| {
+                incomplete("your credits are used up")
+                    .help("volunteer while signed in to earn more")
+            })?;
         }
         self.dispatch.add(self.stage, home, lease);
         Ok(())
@@ -276,7 +311,8 @@ impl Conductor<'_> {
 
     fn send_what_is_due(&mut self) {
         while !self.looks.is_empty() && self.dispatch.take_slot(&self.permit) {
-            let (look, delivery) = (Box::new(self.looks.pop_front().expect("there is one")), self.delivery.clone());
+            let (look, delivery) =
+                (Box::new(self.looks.pop_front().expect("there is one")), self.delivery.clone());
             let request = Request::clone(&look.0.request);
             self.tasks.spawn_blocking(move || {
                 Done::Looked(look, Box::new(throng_wire::Client::send_alone(request, &delivery)))
@@ -288,9 +324,12 @@ impl Conductor<'_> {
     fn finish(&mut self, done: Done) -> Result<(), Diagnostic> {
         match done {
             Done::Looked(look, seen) => match *look {
-                Look(lease, Some((place, claim))) => {
-                    lease.answer(self.claims.settle(place, &mut self.stage.crew[place], claim, Some(seen.response)))
-                }
+                Look(lease, Some((place, claim))) => lease.answer(self.claims.settle(
+                    place,
+                    &mut self.stage.crew[place],
+                    claim,
+                    Some(seen.response),
+                )),
                 Look(lease, None) => lease.answer(*seen),
             },
             Done::Checked(checked) if checked.clone()? != (self.permit.clone(), self.form) => {
@@ -314,8 +353,8 @@ impl Conductor<'_> {
     fn weigh(&mut self, place: usize, fetched: Fetched) {
         let Some((lease, claim)) = self.dispatch.leases.redeem(place, fetched) else { return };
         let member = &mut self.stage.crew[place];
-        let is_doubted =
-            member.profile.kind == Kind::Volunteer && needs_a_look(&claim, matches!(self.job.plan.work, Work::Walk(_)));
+        let is_doubted = member.profile.kind == Kind::Volunteer
+            && needs_a_look(&claim, matches!(self.job.plan.work, Work::Walk(_)));
         match self.claims.sights.get(claim.request.url.as_str()).filter(|_| is_doubted).cloned() {
             None if is_doubted => self.looks.push_back(Look(lease, Some((place, claim)))),
             sight => lease.answer(self.claims.settle(place, member, claim, sight)),
@@ -324,8 +363,10 @@ impl Conductor<'_> {
 
     fn let_go(&mut self, place: usize) {
         self.stage.lose(place);
-        self.stage
-            .emit(Event::Note(format!("{} has left, and its work goes to others", self.stage.crew[place].tally.name)));
+        self.stage.emit(Event::Note(format!(
+            "{} has left, and its work goes to others",
+            self.stage.crew[place].tally.name
+        )));
         for lease in self.dispatch.release(place) {
             match lease.unless_unsafe(self.job.repeat_writes) {
                 Some(lease) if self.permit.covers(&lease.request.method, &lease.request.url) => {
@@ -342,22 +383,37 @@ impl Conductor<'_> {
             self.tasks.spawn_blocking(move || Done::Checked(check()));
             self.checked = Instant::now();
         }
-        let is_late =
-            |place: &usize| !self.stage.crew[*place].is_ready && self.joined[*place].elapsed() > TIME_TO_GET_READY;
-        let late: Vec<_> =
-            self.stage.active().filter(is_late).chain(self.dispatch.leases.overdue(LONGEST_LEASE)).collect();
+        let is_late = |place: &usize| {
+            !self.stage.crew[*place].is_ready && self.joined[*place].elapsed() > TIME_TO_GET_READY
+        };
+        let late: Vec<_> = self
+            .stage
+            .active()
+            .filter(is_late)
+            .chain(self.dispatch.leases.overdue(LONGEST_LEASE))
+            .collect();
         late.into_iter().for_each(|place| self.let_go(place));
-        let volunteers =
-            self.stage.active().filter(|place| self.stage.crew[*place].profile.kind == Kind::Volunteer).count();
-        if volunteers < self.job.wanted.volunteers as usize && self.sought.elapsed() >= SEEK_STAND_INS {
+        let volunteers = self
+            .stage
+            .active()
+            .filter(|place| self.stage.crew[*place].profile.kind == Kind::Volunteer)
+            .count();
+        if volunteers < self.job.wanted.volunteers as usize
+            && self.sought.elapsed() >= SEEK_STAND_INS
+        {
             self.sought = Instant::now();
-            let _ = self.stage.recruit(&Wanted { nodes: 0, volunteers: 1, ..self.job.wanted.clone() }).await;
+            let _ = self
+                .stage
+                .recruit(&Wanted { nodes: 0, volunteers: 1, ..self.job.wanted.clone() })
+                .await;
             self.engage_newcomers();
         }
         if self.stage.has_crew() {
             self.staffed = Instant::now();
         } else if self.staffed.elapsed() > self.job.wanted.wait.max(Duration::from_secs(10)) {
-            return Err(incomplete("every volunteer has left or could not load the site's permit, and no other came"));
+            return Err(incomplete(
+                "every volunteer has left or could not load the site's permit, and no other came",
+            ));
         }
         if self.permit.expires <= jiff::Timestamp::now() {
             Err(incomplete("the site's permit has expired"))

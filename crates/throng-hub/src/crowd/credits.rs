@@ -17,9 +17,11 @@ pub struct Leader {
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/leaderboard", "The volunteers who gave a name and earned most", async |State(hub)| {
-            leaders(&hub).await.map(Json)
-        })
+        .api(
+            "GET /api/leaderboard",
+            "The volunteers who gave a name and earned most",
+            async |State(hub)| leaders(&hub).await.map(Json),
+        )
         .lists::<Leader>()
         .open()
 }
@@ -28,7 +30,12 @@ pub async fn leaders(hub: &Hub) -> Answer<Vec<Leader>> {
     let query = sqlx::query_as(
         "SELECT name, earned FROM throng_credits WHERE name <> '' AND earned > 0 ORDER BY earned DESC LIMIT 20",
     );
-    Ok(query.fetch_all(hub.db()).await?.into_iter().map(|(name, credits)| Leader { name, credits }).collect())
+    Ok(query
+        .fetch_all(hub.db())
+        .await?
+        .into_iter()
+        .map(|(name, credits)| Leader { name, credits })
+        .collect())
 }
 
 pub fn shown_name(typed: &str) -> String {
@@ -67,8 +74,8 @@ pub async fn balance(hub: &Hub, person: &str) -> Answer<Option<u64>> {
 }
 
 pub async fn charge(hub: &Hub, person: &str, credits: u64) -> Answer<()> {
-    let query =
-        sqlx::query("UPDATE throng_credits SET spent = spent + $2 WHERE holder = $1").bind(format!("user:{person}"));
+    let query = sqlx::query("UPDATE throng_credits SET spent = spent + $2 WHERE holder = $1")
+        .bind(format!("user:{person}"));
     query.bind(credits.cast_signed()).execute(hub.db()).await?;
     Ok(())
 }

@@ -73,14 +73,21 @@ impl Dispatch {
         }
         let gap = Duration::from_secs_f64(1.0 / permit.node_rate);
         loop {
-            let has_work =
-                |place: &usize| !self.common.is_empty() || self.own.get(place).is_some_and(|queue| !queue.is_empty());
+            let has_work = |place: &usize| {
+                !self.common.is_empty()
+                    || self.own.get(place).is_some_and(|queue| !queue.is_empty())
+            };
             let is_able = |place: &usize| {
                 let is_rested = self.last_sent.get(place).is_none_or(|sent| sent.elapsed() >= gap);
-                stage.crew[*place].is_ready && is_rested && self.leases.held_by(*place) < MOST_IN_FLIGHT
+                stage.crew[*place].is_ready
+                    && is_rested
+                    && self.leases.held_by(*place) < MOST_IN_FLIGHT
             };
-            let next =
-                stage.active().filter(has_work).filter(is_able).min_by_key(|place| self.last_sent.get(place).copied());
+            let next = stage
+                .active()
+                .filter(has_work)
+                .filter(is_able)
+                .min_by_key(|place| self.last_sent.get(place).copied());
             let Some(place) = next.filter(|_| self.take_slot(permit)) else { return };
             let lease = self.common.pop_front().or_else(|| self.own.get_mut(&place)?.pop_front());
             self.leases.grant(stage, place, lease.expect("it has work"));

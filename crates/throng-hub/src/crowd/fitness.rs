@@ -13,8 +13,14 @@ const CANNOT: [(&str, &str); 3] = [
         r#"(?im)^\s*(\[Cookies\]|(set-)?cookie\s*:|cookie\s+")|:\s*cookie\s+""#,
         "uses cookies, which a browser hides from a script",
     ),
-    (r"(?im)^\s*(\[BasicAuth\]|authorization\s*:|user\s*:.*:)", "logs in, and volunteers can read all that they send"),
-    (r"(?im)^\s*[A-Z]+\s+(tcp|tls|wss?)://", "uses a socket or a WebSocket, and volunteers only fetch"),
+    (
+        r"(?im)^\s*(\[BasicAuth\]|authorization\s*:|user\s*:.*:)",
+        "logs in, and volunteers can read all that they send",
+    ),
+    (
+        r"(?im)^\s*[A-Z]+\s+(tcp|tls|wss?)://",
+        "uses a socket or a WebSocket, and volunteers only fetch",
+    ),
 ];
 static FIRST_URL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^\s*[A-Z]+\s+(https?://[^/\s?#{]+)").expect("it is valid"));
@@ -28,7 +34,11 @@ pub fn unfit(why: impl std::fmt::Display) -> Diagnostic {
 pub fn site_of(job: &Job, is_private: bool) -> Result<Url, Diagnostic> {
     let Job { plan, secrets, wanted, .. } = job;
     let has_login = matches!(&plan.work, Work::Walk(walk) if walk.login.is_some());
-    if has_login || !secrets.0.is_empty() || plan.steps.user.is_some() || !plan.steps.headers.is_empty() {
+    if has_login
+        || !secrets.0.is_empty()
+        || plan.steps.user.is_some()
+        || !plan.steps.headers.is_empty()
+    {
         return Err(unfit(
             "it has a login, a secret or headers of its own, and volunteers can read all that they send",
         ));
@@ -43,8 +53,12 @@ pub fn site_of(job: &Job, is_private: bool) -> Result<Url, Diagnostic> {
                     return Err(unfit(format_args!("{} {why}", source.name)));
                 }
             }
-            let written = sources.iter().find_map(|source| Some(FIRST_URL.captures(&source.text)?.get(1)?.as_str()));
-            let site = written.or(plan.variables.get("base").map(String::as_str)).and_then(|site| site.parse().ok());
+            let written = sources
+                .iter()
+                .find_map(|source| Some(FIRST_URL.captures(&source.text)?.get(1)?.as_str()));
+            let site = written
+                .or(plan.variables.get("base").map(String::as_str))
+                .and_then(|site| site.parse().ok());
             site.ok_or_else(|| unfit("its site is not known; name it with --variable base=URL"))?
         }
     };

@@ -23,8 +23,13 @@ const MOST_VOLUNTEERS: usize = 20_000;
 /// Room for a page of 4 MB in Base64.
 const LARGEST_CLAIM: usize = 6 << 20;
 const LONGEST_FETCH_MS: f64 = 31_000.0;
-const BROWSERS: [(&str, &str); 5] =
-    [("Firefox/", "Firefox"), ("Edg/", "Edge"), ("OPR/", "Opera"), ("Chrome/", "Chrome"), ("Safari/", "Safari")];
+const BROWSERS: [(&str, &str); 5] = [
+    ("Firefox/", "Firefox"),
+    ("Edg/", "Edge"),
+    ("OPR/", "Opera"),
+    ("Chrome/", "Chrome"),
+    ("Safari/", "Safari"),
+];
 const SYSTEMS: [(&str, &str); 6] = [
     ("Android", "Android"),
     ("iPhone", "iOS"),
@@ -112,14 +117,20 @@ fn take_place(hub: &Hub, address: IpAddr) -> Answer<(Place, String)> {
         other => other,
     };
     let mut sources = lock(&hub.sources.0);
-    let is_crowded =
-        !hub.settings.is_private && sources.get(&address).is_some_and(|(_, count)| *count >= MOST_AT_AN_ADDRESS);
+    let is_crowded = !hub.settings.is_private
+        && sources.get(&address).is_some_and(|(_, count)| *count >= MOST_AT_AN_ADDRESS);
     if is_crowded || hub.seats.count() >= MOST_VOLUNTEERS {
-        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "there are enough volunteers here"));
+        return Err(Problem::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            "there are enough volunteers here",
+        ));
     }
     let (source, count) = sources.entry(address).or_insert_with(|| (crate::new_id(), 0));
     *count += 1;
-    Ok((Place(hub.clone(), address), if hub.settings.is_private { crate::new_id() } else { source.clone() }))
+    Ok((
+        Place(hub.clone(), address),
+        if hub.settings.is_private { crate::new_id() } else { source.clone() },
+    ))
 }
 
 async fn connect(
@@ -129,9 +140,14 @@ async fn connect(
     upgrade: Upgrade,
 ) -> Answer<Response> {
     let (place, source) = take_place(&hub, visitor.address)?;
-    let agent = headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    let agent =
+        headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
     let among = |known: &[(&str, &str)]| {
-        known.iter().find(|(sign, _)| agent.contains(sign)).map_or("other", |(_, name)| name).to_owned()
+        known
+            .iter()
+            .find(|(sign, _)| agent.contains(sign))
+            .map_or("other", |(_, name)| name)
+            .to_owned()
     };
     let (id, signed_in) = (crate::new_id(), accounts::signed_in(&hub, &headers).await?);
     let mut profile = Profile {
@@ -149,7 +165,8 @@ async fn connect(
     Ok(upgrade.accept(LARGEST_CLAIM, async move |mut link| {
         let (_place, hello) = (place, link.receive::<Hello>().await.ok()?);
         profile.bandwidth = Some(hello.bandwidth.clamp(0.0, 1e11) as u64);
-        profile.holder = signed_in.map_or_else(|| accounts::digest(&hello.key), |name| format!("user:{name}"));
+        profile.holder =
+            signed_in.map_or_else(|| accounts::digest(&hello.key), |name| format!("user:{name}"));
         super::credits::rename(&hub, &profile.holder, &hello.name).await.ok()?;
         profile.alias = super::credits::shown_name(&hello.name);
         crate::fleet::attend(&hub, link, profile, None, translate).await;
@@ -162,16 +179,21 @@ fn translate(word: Word) -> FromNode {
         Word::Time => return FromNode::Time,
         Word::Ready(run) => (run, Report::Ready { round_trip: Duration::ZERO }),
         Word::Declined(run) => (run, Report::Ended(Ok(()))),
-        Word::Claim(mut claim) => (std::mem::take(&mut claim.run), Report::Fetched(Box::new(bounded(claim)))),
+        Word::Claim(mut claim) => {
+            (std::mem::take(&mut claim.run), Report::Fetched(Box::new(bounded(claim))))
+        }
     };
     FromNode::Report { run, report }
 }
 
-fn bounded(Claim { number, status, mut headers, body, size, first_byte, total, .. }: Claim) -> Fetched {
+fn bounded(
+    Claim { number, status, mut headers, body, size, first_byte, total, .. }: Claim,
+) -> Fetched {
     let time = |millis: f64| Duration::from_secs_f64(millis.clamp(0.0, LONGEST_FETCH_MS) / 1e3);
     // The browser has decoded the body, and sees no cookies.
-    let is_possible =
-        |name: &str| !["content-encoding", "set-cookie", "retry-after"].contains(&&*name.to_ascii_lowercase());
+    let is_possible = |name: &str| {
+        !["content-encoding", "set-cookie", "retry-after"].contains(&&*name.to_ascii_lowercase())
+    };
     headers.retain(|(name, value)| is_possible(name) && name.len() + value.len() <= 8192);
     headers.truncate(100);
     let reply = match status {

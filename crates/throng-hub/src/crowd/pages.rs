@@ -29,7 +29,11 @@ pub fn routes() -> Routes {
         .asset("/assets/volunteer.js", JAVASCRIPT, include_str!("../../assets/volunteer.js"))
         .asset("/assets/courier.js", JAVASCRIPT, include_str!("../../assets/courier.js"))
         .asset("/assets/frame.js", JAVASCRIPT, include_str!("../../assets/frame.js"))
-        .asset("/assets/probe", "application/octet-stream", (0..200_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>())
+        .asset(
+            "/assets/probe",
+            "application/octet-stream",
+            (0..200_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>(),
+        )
 }
 
 fn confined(hub: &Hub, policy: String) -> [(&'static str, String); 2] {
@@ -41,8 +45,10 @@ impl Site {
     /// As it may stand in a policy.
     fn allowed(&self, hub: &Hub) -> Answer<String> {
         let origin = self.origin.origin().ascii_serialization();
-        let is_secure = origin.starts_with("https://") || (hub.settings.is_private && origin.starts_with("http://"));
-        let is_plain = origin.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":/.-[]".contains(&byte));
+        let is_secure = origin.starts_with("https://")
+            || (hub.settings.is_private && origin.starts_with("http://"));
+        let is_plain =
+            origin.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":/.-[]".contains(&byte));
         (is_secure && is_plain && origin != hub.url)
             .then_some(origin)
             .ok_or_else(|| Problem::invalid("volunteers do not test this origin"))
@@ -50,8 +56,10 @@ impl Site {
 }
 
 async fn frame(State(hub): State<Hub>, Query(site): Query<Site>) -> Answer<impl IntoResponse> {
-    let policy =
-        format!("default-src 'none'; script-src 'self'; frame-src {}; frame-ancestors 'self'", site.allowed(&hub)?);
+    let policy = format!(
+        "default-src 'none'; script-src 'self'; frame-src {}; frame-ancestors 'self'",
+        site.allowed(&hub)?
+    );
     Ok((
         confined(&hub, policy),
         html! { (DOCTYPE) title { "throng" } body { script type="module" src="/assets/frame.js" {} } },
@@ -65,7 +73,8 @@ async fn runner(State(hub): State<Hub>, Query(site): Query<Site>) -> Answer<impl
 
 async fn page(State(hub): State<Hub>) -> Answer<impl IntoResponse> {
     let leaders = super::credits::leaders(&hub).await?.into_iter();
-    let leaders = leaders.map(|leader| html! { (name(&leader.name, None)) (count(leader.credits.unsigned_abs())) });
+    let leaders = leaders
+        .map(|leader| html! { (name(&leader.name, None)) (count(leader.credits.unsigned_abs())) });
     let body = html! {
         main.narrow.volunteer {
             p.brand { b { "throng" } }
@@ -98,5 +107,8 @@ async fn page(State(hub): State<Hub>) -> Answer<impl IntoResponse> {
             (table_or("Leaderboard", &["Name", ">Credits"], leaders, html! { p.note { "Each request that holds up earns a credit. Nobody is on it yet." } }))
         }
     };
-    Ok((confined(&hub, format!("{POLICY}; frame-src 'self'")), document("Volunteer", "/assets/volunteer.js", body)))
+    Ok((
+        confined(&hub, format!("{POLICY}; frame-src 'self'")),
+        document("Volunteer", "/assets/volunteer.js", body),
+    ))
 }

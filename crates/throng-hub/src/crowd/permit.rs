@@ -9,7 +9,8 @@ use url::Url;
 pub const RUNNER: &str = include_str!("../../assets/runner.js");
 const FRAMED: &str = include_str!("../../assets/permit.js");
 const OPENING: &str = r#"<script type="application/json" id="permit">"#;
-const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; worker-src blob:; connect-src 'self'";
+const PAGE_POLICY: &str =
+    "default-src 'none'; script-src 'unsafe-inline'; worker-src blob:; connect-src 'self'";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Permit {
@@ -52,7 +53,9 @@ pub struct Published {
 
 impl Permit {
     pub fn file(&self, form: Form) -> String {
-        let json = serde_json::to_string_pretty(self).expect("it has only texts and numbers").replace('<', "\\u003c");
+        let json = serde_json::to_string_pretty(self)
+            .expect("it has only texts and numbers")
+            .replace('<', "\\u003c");
         match form {
             Form::Json => json + "\n",
             Form::Page => format!(
@@ -64,7 +67,12 @@ impl Permit {
     }
 
     /// What keeps it from holding here and now. `accounts` are those that the tester may act as.
-    pub fn fault(&self, origin: &str, hub: Option<&str>, accounts: Option<&[String]>) -> Option<String> {
+    pub fn fault(
+        &self,
+        origin: &str,
+        hub: Option<&str>,
+        accounts: Option<&[String]>,
+    ) -> Option<String> {
         let faults = [
             (self.origin != origin, format!("it is for {}", self.origin)),
             (hub.is_some_and(|hub| hub != self.hub), format!("it is for the hub {}", self.hub)),
@@ -81,7 +89,8 @@ impl Permit {
     /// A server may undo an encoded slash, and then a `..` beside it, so such a path could lead anywhere.
     pub fn covers(&self, method: &str, url: &Url) -> bool {
         let path = url.path();
-        let is_plain = !["%2f", "%5c", "..;"].iter().any(|trick| path.to_ascii_lowercase().contains(trick));
+        let is_plain =
+            !["%2f", "%5c", "..;"].iter().any(|trick| path.to_ascii_lowercase().contains(trick));
         url.origin().ascii_serialization() == self.origin
             && url.username().is_empty()
             && self.methods.iter().any(|allowed| allowed == method)
@@ -93,12 +102,17 @@ impl Permit {
 pub fn fetch(origin: &str, delivery: &Delivery) -> Result<Published, String> {
     let mut causes = Vec::new();
     for form in [Form::Page, Form::Json] {
-        let url = Url::parse(&format!("{origin}{}", form.path())).map_err(|error| error.to_string())?;
+        let url =
+            Url::parse(&format!("{origin}{}", form.path())).map_err(|error| error.to_string())?;
         let headers = crate::runs::headers_of(&[
             ("Cache-Control".into(), "no-cache".into()),
             ("User-Agent".into(), "throng".into()),
         ]);
-        let reply = throng_wire::Client::send_alone(Request { headers, ..Request::new("GET", url) }, delivery).response;
+        let reply = throng_wire::Client::send_alone(
+            Request { headers, ..Request::new("GET", url) },
+            delivery,
+        )
+        .response;
         match read(form, reply.map_err(|fault| format!("{origin} cannot be reached: {fault}"))?) {
             Ok(published) => return Ok(published),
             Err(cause) => causes.push(format!("{} {cause}", form.path())),
@@ -114,9 +128,10 @@ fn read(form: Form, response: Response) -> Result<Published, String> {
     let body = response.content(1 << 20).map_err(|fault| fault.to_string())?;
     let text = String::from_utf8_lossy(&body);
     let json = match form {
-        Form::Page => {
-            text.split_once(OPENING).and_then(|(_, rest)| rest.split("</script>").next()).ok_or("is some other page")?
-        }
+        Form::Page => text
+            .split_once(OPENING)
+            .and_then(|(_, rest)| rest.split("</script>").next())
+            .ok_or("is some other page")?,
         Form::Json => text.trim_start_matches('\u{feff}'),
     };
     let permit = serde_json::from_str(json).map_err(|error| format!("is no permit ({error})"))?;
@@ -127,19 +142,26 @@ impl Published {
     /// What would stop a browser, each with the header line that the file needs.
     pub fn obstacles(&self) -> Vec<(&'static str, String)> {
         let (hub, header) = (&self.permit.hub, |name| self.headers.get(name).unwrap_or_default());
-        let policies: Vec<_> = self.headers.all("Content-Security-Policy").flat_map(|all| all.split(',')).collect();
+        let policies: Vec<_> =
+            self.headers.all("Content-Security-Policy").flat_map(|all| all.split(',')).collect();
         let forbids = |names: &[&str], sources: &[&str]| {
-            let allowed = policies.iter().filter_map(|policy| names.iter().find_map(|name| directive(policy, name)));
-            allowed.into_iter().any(|allowed| !allowed.iter().any(|source| sources.contains(source)))
+            let allowed = policies
+                .iter()
+                .filter_map(|policy| names.iter().find_map(|name| directive(policy, name)));
+            allowed
+                .into_iter()
+                .any(|allowed| !allowed.iter().any(|source| sources.contains(source)))
         };
-        let names_ancestors = policies.iter().any(|policy| directive(policy, "frame-ancestors").is_some());
-        let is_unframed =
-            forbids(&["frame-ancestors"], &[hub, "*"]) || (!names_ancestors && !header("X-Frame-Options").is_empty());
+        let names_ancestors =
+            policies.iter().any(|policy| directive(policy, "frame-ancestors").is_some());
+        let is_unframed = forbids(&["frame-ancestors"], &[hub, "*"])
+            || (!names_ancestors && !header("X-Frame-Options").is_empty());
         let is_inert = forbids(&["script-src", "default-src"], &["'unsafe-inline'"])
             || forbids(&["worker-src", "child-src", "script-src", "default-src"], &["blob:"])
             || forbids(&["connect-src", "default-src"], &["'self'", "*", &self.permit.origin]);
         let policy = format!("Content-Security-Policy: {PAGE_POLICY}; frame-ancestors {hub}");
-        let (is_page, shared_with) = (self.form == Form::Page, header("Access-Control-Allow-Origin"));
+        let (is_page, shared_with) =
+            (self.form == Form::Page, header("Access-Control-Allow-Origin"));
         let all = [
             (
                 is_page && !header("Content-Type").contains("text/html"),

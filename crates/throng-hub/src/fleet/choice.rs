@@ -36,16 +36,24 @@ impl Wanted {
     }
 
     fn admits(&self, profile: &Profile) -> bool {
-        let is_in = |country: &String| profile.country.as_ref().is_some_and(|its| its.eq_ignore_ascii_case(country));
+        let is_in = |country: &String| {
+            profile.country.as_ref().is_some_and(|its| its.eq_ignore_ascii_case(country))
+        };
         let labels = profile.all_labels();
-        (profile.kind == Kind::Volunteer || self.labels.iter().all(|(name, value)| labels.get(name) == Some(value)))
+        (profile.kind == Kind::Volunteer
+            || self.labels.iter().all(|(name, value)| labels.get(name) == Some(value)))
             && (self.countries.is_empty() || self.countries.iter().any(is_in))
     }
 
     /// The least used go first. The error says what is lacking.
     pub fn choose(&self, nodes: Vec<Node>) -> Result<Vec<Node>, String> {
-        let (native, volunteers) = nodes.into_iter().partition(|node| node.profile.kind == Kind::Native);
-        Ok([self.among(native, self.nodes, "node")?, self.among(volunteers, self.volunteers, "volunteer")?].concat())
+        let (native, volunteers) =
+            nodes.into_iter().partition(|node| node.profile.kind == Kind::Native);
+        Ok([
+            self.among(native, self.nodes, "node")?,
+            self.among(volunteers, self.volunteers, "volunteer")?,
+        ]
+        .concat())
     }
 
     fn among(&self, mut nodes: Vec<Node>, wanted: u32, noun: &str) -> Result<Vec<Node>, String> {
@@ -57,11 +65,18 @@ impl Wanted {
         if nodes.len() < wanted as usize {
             let (free, busy, unfit) = (nodes.len(), matching - nodes.len(), connected - matching);
             let others = [(busy, "busy"), (unfit, "without the labels or country")].into_iter();
-            let others = others.filter(|(count, _)| *count > 0).map(|(count, why)| format!(", {count} {why}"));
+            let others = others
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, why)| format!(", {count} {why}"));
             let needed = counted(wanted.into(), noun);
-            return Err(format!("the run needs {needed}, and the hub has {free} free{}", String::from_iter(others)));
+            return Err(format!(
+                "the run needs {needed}, and the hub has {free} free{}",
+                String::from_iter(others)
+            ));
         }
-        nodes.sort_by(|one, other| one.busy_seconds.total_cmp(&other.busy_seconds).then(one.runs.cmp(&other.runs)));
+        nodes.sort_by(|one, other| {
+            one.busy_seconds.total_cmp(&other.busy_seconds).then(one.runs.cmp(&other.runs))
+        });
         // Countries take turns at giving a volunteer.
         let mut given = BTreeMap::<_, u32>::new();
         let mut turn = |profile: &Profile| {
@@ -80,7 +95,8 @@ pub fn divide(threads: &[u64]) -> Vec<Part> {
     let unit = threads.iter().copied().reduce(common_divisor).unwrap_or(1).max(1);
     let (total, mut shares) = (threads.iter().sum::<u64>() / unit, vec![Vec::new(); threads.len()]);
     let rounds = 0..threads.iter().max().map_or(0, |most| most / unit);
-    let takers = rounds.flat_map(|round| (0..threads.len()).filter(move |node| threads[*node] / unit > round));
+    let takers = rounds
+        .flat_map(|round| (0..threads.len()).filter(move |node| threads[*node] / unit > round));
     for (node, share) in takers.zip(Share::WHOLE.split(total)) {
         shares[node].push(share);
     }
@@ -98,8 +114,16 @@ mod tests {
     use super::*;
 
     fn node(name: &str, country: &str, state: Standing, busy_seconds: f64) -> Node {
-        let profile = Profile { name: name.into(), country: Some(country.into()), ..Profile::default() };
-        Node { profile, state, since: jiff::Timestamp::MIN, runs: 0, busy_seconds, hub: String::new() }
+        let profile =
+            Profile { name: name.into(), country: Some(country.into()), ..Profile::default() };
+        Node {
+            profile,
+            state,
+            since: jiff::Timestamp::MIN,
+            runs: 0,
+            busy_seconds,
+            hub: String::new(),
+        }
     }
 
     #[test]
@@ -111,7 +135,10 @@ mod tests {
             node("busy", "DE", Standing::Busy, 0.0),
             node("gone", "DE", Standing::Gone, 0.0),
         ];
-        let choose = |nodes| Wanted { nodes, countries: vec!["de".into()], ..Wanted::default() }.choose(fleet.clone());
+        let choose = |nodes| {
+            Wanted { nodes, countries: vec!["de".into()], ..Wanted::default() }
+                .choose(fleet.clone())
+        };
         assert_eq!(choose(1).unwrap()[0].profile.name, "fresh");
         let lack = "the run needs 3 nodes, and the hub has 2 free, 1 busy, 1 without the labels or country";
         assert_eq!(choose(3).unwrap_err(), lack);

@@ -18,16 +18,28 @@ pub fn routes() -> Routes {
 }
 
 /// A node sees the secrets of every project that it works for, so only an administrator can admit one.
-async fn connect(State(hub): State<Hub>, Bearer(caller): Bearer, upgrade: Upgrade) -> Answer<Response> {
+async fn connect(
+    State(hub): State<Hub>,
+    Bearer(caller): Bearer,
+    upgrade: Upgrade,
+) -> Answer<Response> {
     if !caller.is_administrator || !matches!(caller.kind, TokenKind::Api | TokenKind::Node) {
-        return Err(Problem::forbidden("this token cannot admit a node").help("make one on the hub's Fleet page"));
+        return Err(Problem::forbidden("this token cannot admit a node")
+            .help("make one on the hub's Fleet page"));
     }
     Ok(upgrade.accept(LARGEST_MESSAGE, async move |mut link| {
         let profile = hello(&hub, &mut link).await?;
         match fault_in(&profile) {
             Some(fault) => link.outbox.send(&ToNode::Refused(fault)),
             None => {
-                attend(&hub, link, Profile { kind: Kind::Native, ..profile }, Some(caller.token), |word| word).await
+                attend(
+                    &hub,
+                    link,
+                    Profile { kind: Kind::Native, ..profile },
+                    Some(caller.token),
+                    |word| word,
+                )
+                .await
             }
         }
         Some(())
@@ -38,7 +50,9 @@ async fn hello(hub: &Hub, link: &mut Link) -> Option<Profile> {
     loop {
         match link.receive().await.ok()? {
             FromNode::Time => link.outbox.send(&ToNode::Time(hub.now())),
-            FromNode::Probe(bytes) => link.outbox.send(&ToNode::Probe("0".repeat(bytes.min(LARGEST_PROBE)))),
+            FromNode::Probe(bytes) => {
+                link.outbox.send(&ToNode::Probe("0".repeat(bytes.min(LARGEST_PROBE))))
+            }
             FromNode::Hello(profile) => return Some(profile),
             FromNode::Report { .. } => return None,
         }
@@ -47,13 +61,17 @@ async fn hello(hub: &Hub, link: &mut Link) -> Option<Profile> {
 
 fn fault_in(profile: &Profile) -> Option<String> {
     if profile.release != RELEASE {
-        Some(format!("the hub is throng {RELEASE} and the node is {}; use the same release", profile.release))
+        Some(format!(
+            "the hub is throng {RELEASE} and the node is {}; use the same release",
+            profile.release
+        ))
     } else if profile.id.len() != 16 || !profile.id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         Some("a node's id is sixteen hexadecimal digits".into())
     } else if !(1..=MOST_CORES).contains(&profile.cores) {
         Some(format!("a node has from 1 to {MOST_CORES} threads"))
     } else {
-        (crate::json(profile).len() > LARGEST_PROFILE).then(|| "a node's name and labels take at most 4 KB".into())
+        (crate::json(profile).len() > LARGEST_PROFILE)
+            .then(|| "a node's name and labels take at most 4 KB".into())
     }
 }
 
@@ -66,7 +84,8 @@ pub async fn attend<Word: serde::de::DeserializeOwned>(
     translate: fn(Word) -> FromNode,
 ) {
     let id = profile.id.clone();
-    let (sitting, mut unseated) = hub.seats.take(hub, &id, link.outbox.clone(), Some(profile), token);
+    let (sitting, mut unseated) =
+        hub.seats.take(hub, &id, link.outbox.clone(), Some(profile), token);
     link.outbox.send(&ToNode::Welcome);
     loop {
         let message = tokio::select! {
@@ -76,16 +95,25 @@ pub async fn attend<Word: serde::de::DeserializeOwned>(
         match message {
             Ok(FromNode::Report { run, report }) => hub.seats.pass_on(hub, &id, run, report),
             Ok(FromNode::Time) => link.outbox.send(&ToNode::Time(hub.now())),
-            Ok(FromNode::Probe(_) | FromNode::Hello(_)) | Err(_) => return hub.seats.leave(hub, &id, sitting),
+            Ok(FromNode::Probe(_) | FromNode::Hello(_)) | Err(_) => {
+                return hub.seats.leave(hub, &id, sitting);
+            }
         }
     }
 }
 
 pub async fn drop_revoked(hub: &Hub) -> Answer<()> {
-    const IS_GOOD: &str = "SELECT COUNT(*) FROM throng_tokens JOIN throng_users ON owner = throng_users.name
+    const IS_GOOD: &str =
+        "SELECT COUNT(*) FROM throng_tokens JOIN throng_users ON owner = throng_users.name
         WHERE id = $1 AND expires_at > $2 AND is_administrator = 1";
     for token in hub.seats.tokens() {
-        if sqlx::query_scalar::<_, i64>(IS_GOOD).bind(&token).bind(hub.now()).fetch_one(hub.db()).await? == 0 {
+        if sqlx::query_scalar::<_, i64>(IS_GOOD)
+            .bind(&token)
+            .bind(hub.now())
+            .fetch_one(hub.db())
+            .await?
+            == 0
+        {
             hub.seats.evict(hub, &token);
         }
     }

@@ -26,12 +26,15 @@ pub fn routes() -> Routes {
 
 async fn list(State(hub): State<Hub>, _: Caller) -> Answer<Json<Vec<Node>>> {
     let mut nodes = all(&hub).await?;
-    nodes.iter_mut().for_each(|node| (node.profile.holder, node.profile.source) = Default::default());
+    nodes
+        .iter_mut()
+        .for_each(|node| (node.profile.holder, node.profile.source) = Default::default());
     Ok(Json(nodes))
 }
 
 async fn page(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
-    let token = action("POST /api/tokens", "Make a token for nodes").body(json!({"name": "Nodes", "kind": "node"}));
+    let token = action("POST /api/tokens", "Make a token for nodes")
+        .body(json!({"name": "Nodes", "kind": "node"}));
     let content = html! {
         (heading("Fleet", html! { a.button href="/volunteer" { "Volunteer page" } }))
         div.stack data-live="/fleet/live" { (nodes(&hub).await?) }
@@ -49,9 +52,25 @@ async fn page(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
 
 async fn nodes(hub: &Hub) -> Answer<Markup> {
     let mut nodes = all(hub).await?;
-    nodes.sort_by(|one, other| (one.state, &one.profile.name).cmp(&(other.state, &other.profile.name)));
-    let headings = ["Node", "State", "Id", "System", ">Threads", "Labels", ">Bandwidth", ">Runs", ">Busy for", "Since"];
-    let none = empty("No node is connected", "Until one is, runs that ask for no node are sent by the hub itself.");
+    nodes.sort_by(|one, other| {
+        (one.state, &one.profile.name).cmp(&(other.state, &other.profile.name))
+    });
+    let headings = [
+        "Node",
+        "State",
+        "Id",
+        "System",
+        ">Threads",
+        "Labels",
+        ">Bandwidth",
+        ">Runs",
+        ">Busy for",
+        "Since",
+    ];
+    let none = empty(
+        "No node is connected",
+        "Until one is, runs that ask for no node are sent by the hub itself.",
+    );
     Ok(html! {
         p.counts {
             @for state in [Standing::Free, Standing::Busy, Standing::Gone] {

@@ -102,8 +102,12 @@ impl Hub {
 
     fn deliver(&self, from: &str, mail: Mail) {
         match mail {
-            Mail::Cue { run, nodes, text, is_new } => self.seats.cue(self, from, &run, nodes, text.into(), is_new),
-            Mail::Report { run, node, report } => self.conducted.tell(&run, Heard::Report { node, report }),
+            Mail::Cue { run, nodes, text, is_new } => {
+                self.seats.cue(self, from, &run, nodes, text.into(), is_new)
+            }
+            Mail::Report { run, node, report } => {
+                self.conducted.tell(&run, Heard::Report { node, report })
+            }
             Mail::Lost { run, node } => self.conducted.tell(&run, Heard::Lost { node }),
             Mail::Stop { run, stop } => self.conducted.tell(&run, Heard::Stop(stop)),
             Mail::Ask { run, question } => self.conducted.ask(self, &run, from, question),
@@ -118,8 +122,16 @@ impl Relay {
         (Self { outgoing, failures: 0.into(), peers: Mutex::default() }, queue)
     }
 
-    pub async fn connect(hub: &Hub, url: &Url, queue: UnboundedReceiver<Letter>) -> Result<(), sqlx::Error> {
-        let pool = PgPoolOptions::new().max_connections(3).acquire_timeout(SILENCE).connect(url.as_str()).await?;
+    pub async fn connect(
+        hub: &Hub,
+        url: &Url,
+        queue: UnboundedReceiver<Letter>,
+    ) -> Result<(), sqlx::Error> {
+        let pool = PgPoolOptions::new()
+            .max_connections(3)
+            .acquire_timeout(SILENCE)
+            .connect(url.as_str())
+            .await?;
         tokio::spawn(listen(hub.clone(), pool.clone()));
         tokio::spawn(send(hub.clone(), pool, queue));
         let hub = hub.clone();
@@ -139,7 +151,8 @@ impl Relay {
 
     /// Returns the sender and its batch, once the last piece is here.
     fn accept<'a>(&self, notification: &'a str) -> Option<(&'a str, String)> {
-        let [from, failures, left, piece] = notification.splitn(4, ' ').collect::<Vec<_>>().try_into().ok()?;
+        let [from, failures, left, piece] =
+            notification.splitn(4, ' ').collect::<Vec<_>>().try_into().ok()?;
         let mut peers = lock(&self.peers);
         let new = || Peer { heard: Instant::now(), epoch: Epoch::default(), pieces: String::new() };
         let peer = peers.entry(from.to_owned()).or_insert_with(new);
@@ -159,16 +172,22 @@ async fn send(hub: Hub, pool: PgPool, mut queue: UnboundedReceiver<Letter>) {
     let mut next_beat = Instant::now();
     loop {
         let (mut letters, mut batches) = (Vec::new(), HashMap::<String, Vec<Mail>>::new());
-        let _ = tokio::time::timeout_at(next_beat.into(), queue.recv_many(&mut letters, MOST_AT_ONCE)).await;
+        let _ =
+            tokio::time::timeout_at(next_beat.into(), queue.recv_many(&mut letters, MOST_AT_ONCE))
+                .await;
         letters.into_iter().for_each(|(to, mail)| batches.entry(to).or_default().push(mail));
         if Instant::now() >= next_beat {
             next_beat = Instant::now() + BEAT;
             batches.insert(EVERYBODY.to_owned(), Vec::new());
         }
         for (to, batch) in batches {
-            let pieces = pieces(&hub.id, hub.relay.failures.load(Ordering::SeqCst), &crate::json(&batch));
+            let pieces =
+                pieces(&hub.id, hub.relay.failures.load(Ordering::SeqCst), &crate::json(&batch));
             let query = sqlx::query("SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece");
-            if !matches!(timeout(SILENCE, query.bind(channel(&to)).bind(pieces).execute(&pool)).await, Ok(Ok(_))) {
+            if !matches!(
+                timeout(SILENCE, query.bind(channel(&to)).bind(pieces).execute(&pool)).await,
+                Ok(Ok(_))
+            ) {
                 hub.relay.fail();
             }
         }
@@ -203,11 +222,17 @@ async fn listen(hub: Hub, pool: PgPool) {
 async fn hear(hub: &Hub, pool: &PgPool) -> Option<()> {
     let mut listener = PgListener::connect_with(pool).await.ok()?;
     listener.eager_reconnect(false);
-    timeout(SILENCE, listener.listen_all([&*channel(&hub.id), &*channel(EVERYBODY)])).await.ok()?.ok()?;
+    timeout(SILENCE, listener.listen_all([&*channel(&hub.id), &*channel(EVERYBODY)]))
+        .await
+        .ok()?
+        .ok()?;
     loop {
         let notification = timeout(SILENCE, listener.try_recv()).await.ok()?.ok()??;
         if let Some((from, batch)) = hub.relay.accept(notification.payload()) {
-            serde_json::from_str::<Vec<Mail>>(&batch).ok()?.into_iter().for_each(|mail| hub.deliver(from, mail));
+            serde_json::from_str::<Vec<Mail>>(&batch)
+                .ok()?
+                .into_iter()
+                .for_each(|mail| hub.deliver(from, mail));
         }
     }
 }

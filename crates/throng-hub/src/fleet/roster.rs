@@ -36,7 +36,8 @@ pub enum Standing {
 }
 
 pub async fn all(hub: &Hub) -> Answer<Vec<Node>> {
-    let query = sqlx::query_as("SELECT hub, run, profile, seen_at, runs, busy_for FROM throng_nodes");
+    let query =
+        sqlx::query_as("SELECT hub, run, profile, seen_at, runs, busy_for FROM throng_nodes");
     let rows: Vec<(String, String, String, i64, i64, i64)> = query.fetch_all(hub.db()).await?;
     let nodes = rows.into_iter().filter_map(|(at, run, profile, seen_at, runs, busy_for)| {
         let state = match hub.epoch(&at) {
@@ -44,7 +45,8 @@ pub async fn all(hub: &Hub) -> Answer<Vec<Node>> {
             Some(_) if run.is_empty() => Standing::Free,
             Some(_) => Standing::Busy,
         };
-        let (profile, busy_seconds) = (serde_json::from_str(&profile).ok()?, busy_for as f64 / SECOND as f64);
+        let (profile, busy_seconds) =
+            (serde_json::from_str(&profile).ok()?, busy_for as f64 / SECOND as f64);
         Some(Node { profile, state, since: timestamp(seen_at), runs, busy_seconds, hub: at })
     });
     Ok(nodes.collect())
@@ -60,7 +62,8 @@ pub async fn claim(hub: &Hub, run: &str, nodes: &[Node]) -> Answer<bool> {
     let skipping = if hub.store.is_sqlite() { "" } else { "FOR UPDATE SKIP LOCKED" };
     let mut change = hub.store.begin().await?;
     for some in nodes.chunks(500) {
-        let places = (2..some.len() + 2).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
+        let places =
+            (2..some.len() + 2).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
         let query = sqlx::query(AssertSqlSafe(format!(
             "UPDATE throng_nodes SET run = $1, runs = runs + 1
              WHERE id IN (SELECT id FROM throng_nodes WHERE run = '' AND hub <> '' AND id IN ({places}) {skipping})"
@@ -75,7 +78,8 @@ pub async fn claim(hub: &Hub, run: &str, nodes: &[Node]) -> Answer<bool> {
 }
 
 pub async fn release(hub: &Hub, run: &str, busy_for: Duration) -> Answer<()> {
-    let query = sqlx::query("UPDATE throng_nodes SET run = '', busy_for = busy_for + $2 WHERE run = $1");
+    let query =
+        sqlx::query("UPDATE throng_nodes SET run = '', busy_for = busy_for + $2 WHERE run = $1");
     query.bind(run).bind(busy_for.as_micros() as i64).execute(hub.db()).await?;
     Ok(())
 }
@@ -98,8 +102,15 @@ async fn write(hub: &Hub, changes: &[(String, Option<String>)]) -> Answer<()> {
     const LEFT: &str = "UPDATE throng_nodes SET hub = '', seen_at = $3 WHERE id = $1 AND hub = $2";
     let mut change = hub.store.begin().await?;
     for (id, profile) in changes {
-        let query = sqlx::query(if profile.is_some() { CAME } else { LEFT }).bind(id).bind(&hub.id).bind(hub.now());
-        profile.iter().fold(query, |query, profile| query.bind(profile)).execute(&mut *change).await?;
+        let query = sqlx::query(if profile.is_some() { CAME } else { LEFT })
+            .bind(id)
+            .bind(&hub.id)
+            .bind(hub.now());
+        profile
+            .iter()
+            .fold(query, |query, profile| query.bind(profile))
+            .execute(&mut *change)
+            .await?;
     }
     Ok(change.commit().await?)
 }

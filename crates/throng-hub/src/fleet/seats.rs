@@ -64,7 +64,8 @@ impl Seats {
     }
 
     pub(super) fn evict(&self, hub: &Hub, token: &str) {
-        let evicted: Vec<_> = lock(&self.taken).extract_if(|_, seat| seat.token.as_deref() == Some(token)).collect();
+        let evicted: Vec<_> =
+            lock(&self.taken).extract_if(|_, seat| seat.token.as_deref() == Some(token)).collect();
         evicted.into_iter().for_each(|(id, seat)| self.vacated(hub, &id, Some(seat)));
     }
 
@@ -76,30 +77,50 @@ impl Seats {
     }
 
     /// Hands a conductor's message to the nodes, and tells it which of them are gone.
-    pub(super) fn cue(&self, hub: &Hub, conductor: &str, run: &str, nodes: Vec<String>, text: Utf8Bytes, is_new: bool) {
+    pub(super) fn cue(
+        &self,
+        hub: &Hub,
+        conductor: &str,
+        run: &str,
+        nodes: Vec<String>,
+        text: Utf8Bytes,
+        is_new: bool,
+    ) {
         let (epoch, mut gone) = (hub.epoch(conductor), Vec::new());
         let mut taken = lock(&self.taken);
         for node in nodes {
             let mut seat = taken.get_mut(&node);
             if let Some(seat) = seat.as_mut().filter(|_| is_new) {
-                let engagement = Engagement { run: run.to_owned(), conductor: conductor.to_owned(), epoch };
-                if let Some(before) = seat.engagement.replace(engagement).filter(|before| before.run != run) {
+                let engagement =
+                    Engagement { run: run.to_owned(), conductor: conductor.to_owned(), epoch };
+                if let Some(before) =
+                    seat.engagement.replace(engagement).filter(|before| before.run != run)
+                {
                     seat.outbox.send(&ToNode::Cue { run: before.run, cue: Cue::Dismiss });
                 }
             }
-            match seat.filter(|seat| seat.engagement.as_ref().is_some_and(|engagement| engagement.run == run)) {
+            match seat.filter(|seat| {
+                seat.engagement.as_ref().is_some_and(|engagement| engagement.run == run)
+            }) {
                 Some(seat) => seat.outbox.send_text(text.clone()),
                 None => gone.push(node),
             }
         }
         drop(taken);
-        gone.into_iter().for_each(|node| hub.post(conductor, Mail::Lost { run: run.to_owned(), node }));
+        gone.into_iter()
+            .for_each(|node| hub.post(conductor, Mail::Lost { run: run.to_owned(), node }));
     }
 
     /// A node is heard only about the run that it works for.
     pub(crate) fn pass_on(&self, hub: &Hub, node: &str, run: String, report: Report) {
         let conductor = lock(&self.taken).get(node).and_then(|seat| {
-            Some(seat.engagement.as_ref().filter(|engagement| engagement.run == run)?.conductor.clone())
+            Some(
+                seat.engagement
+                    .as_ref()
+                    .filter(|engagement| engagement.run == run)?
+                    .conductor
+                    .clone(),
+            )
         });
         if let Some(conductor) = conductor {
             hub.post(&conductor, Mail::Report { run, node: node.to_owned(), report });
@@ -110,7 +131,8 @@ impl Seats {
     pub(super) fn dismiss_forsaken(&self, hub: &Hub) {
         let mut forsaken = Vec::new();
         for (node, seat) in lock(&self.taken).iter_mut() {
-            let is_cut = |it: &mut Engagement| it.epoch.is_none() || it.epoch != hub.epoch(&it.conductor);
+            let is_cut =
+                |it: &mut Engagement| it.epoch.is_none() || it.epoch != hub.epoch(&it.conductor);
             if let Some(Engagement { run, conductor, .. }) = seat.engagement.take_if(is_cut) {
                 seat.outbox.send(&ToNode::Cue { run: run.clone(), cue: Cue::Dismiss });
                 forsaken.push((conductor, Mail::Lost { run, node: node.clone() }));

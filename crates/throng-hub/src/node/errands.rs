@@ -16,7 +16,8 @@ use crate::fleet::protocol::{Errand, Fetched, Reply, Report, Times};
 use crate::runs::{headers_of, pairs_of};
 
 /// Their bodies hold no links, so they need not travel.
-const OPAQUE: [&str; 6] = ["image/", "video/", "audio/", "font/", "application/pdf", "application/zip"];
+const OPAQUE: [&str; 6] =
+    ["image/", "video/", "audio/", "font/", "application/pdf", "application/zip"];
 
 pub fn run(plan: &Plan, mut queue: UnboundedReceiver<Errand>, gate: &Gate) {
     let client = Client::default();
@@ -25,8 +26,14 @@ pub fn run(plan: &Plan, mut queue: UnboundedReceiver<Errand>, gate: &Gate) {
     block_on(errands.for_each_concurrent(None, async |errand| {
         let Errand { number, method, url, raw_target, headers, body, delivery } = errand;
         let body = STANDARD.decode(body).unwrap_or_default().into();
-        let request = Request { raw_target, headers: headers_of(&headers), body, ..Request::new(method, url) };
-        let exchange = client.send(Arc::new(request), &confined(delivery, &plan.delivery.route)).await;
+        let request = Request {
+            raw_target,
+            headers: headers_of(&headers),
+            body,
+            ..Request::new(method, url)
+        };
+        let exchange =
+            client.send(Arc::new(request), &confined(delivery, &plan.delivery.route)).await;
         gate.tell(Report::Fetched(Box::new(fetched(number, exchange))));
     }));
 }
@@ -47,7 +54,16 @@ fn fetched(number: u64, exchange: Exchange) -> Fetched {
         let Response { version, status, body_size, .. } = response;
         Reply { version, status, headers: pairs_of(&response.headers), body, body_size }
     };
-    let Timings { dns, connect, tls, first_byte, bytes_sent, bytes_received, .. } = exchange.timings;
-    let times = Times { total: exchange.timings.total(), dns, connect, tls, first_byte, bytes_sent, bytes_received };
+    let Timings { dns, connect, tls, first_byte, bytes_sent, bytes_received, .. } =
+        exchange.timings;
+    let times = Times {
+        total: exchange.timings.total(),
+        dns,
+        connect,
+        tls,
+        first_byte,
+        bytes_sent,
+        bytes_received,
+    };
     Fetched { number, reply: exchange.response.map(reply), times }
 }

@@ -35,7 +35,17 @@ pub struct Gate {
 impl Gate {
     pub fn new(run: String, clock: Clock, tell: Tell, cases: UnboundedReceiver<String>) -> Self {
         let (is_silent, unready, start, is_dealing, would_write) = Default::default();
-        Self { run, clock, tell, is_silent, unready, start, is_dealing, cases: cases.into(), would_write }
+        Self {
+            run,
+            clock,
+            tell,
+            is_silent,
+            unready,
+            start,
+            is_dealing,
+            cases: cases.into(),
+            would_write,
+        }
     }
 
     pub fn tell(&self, report: Report) {
@@ -75,8 +85,9 @@ impl Marshal for Gate {
             self.tell_ready();
         }
         while control.stop() == Stop::No {
-            let left =
-                self.start.get().map_or(Some(CHECK_FOR_START), |start| start.checked_duration_since(Instant::now()));
+            let left = self.start.get().map_or(Some(CHECK_FOR_START), |start| {
+                start.checked_duration_since(Instant::now())
+            });
             let Some(left) = left else { break };
             std::thread::sleep(left.min(CHECK_FOR_START));
         }

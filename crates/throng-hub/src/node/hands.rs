@@ -40,18 +40,26 @@ impl Hands {
             let (cases, dealt) = unbounded_channel();
             let gate = Arc::new(Gate::new(run, self.clock.clone(), Arc::clone(&self.tell), dealt));
             let control = Control::new().0.with_marshal(Arc::clone(&gate) as _);
-            self.job = Some(Job { gate, control, plan: Some((plan, secrets)), cases: Some(cases), errands: None });
+            self.job = Some(Job {
+                gate,
+                control,
+                plan: Some((plan, secrets)),
+                cases: Some(cases),
+                errands: None,
+            });
             return;
         }
         let Some(job) = self.job.as_mut().filter(|job| job.gate.run == run) else { return };
         match cue {
             Cue::Prepare(part) => job.begin(part),
             Cue::Start { at } => job.gate.open_at(Instant::now() + self.clock.until(at)),
-            Cue::Cases(ids) => {
-                ids.into_iter().for_each(|id| job.cases.iter().for_each(|cases| drop(cases.send(id.clone()))))
-            }
+            Cue::Cases(ids) => ids
+                .into_iter()
+                .for_each(|id| job.cases.iter().for_each(|cases| drop(cases.send(id.clone())))),
             Cue::MayWrite { case } => job.gate.let_write(&case),
-            Cue::Errand(errand) => drop(job.errands.as_ref().map(|errands| errands.send(*errand).is_ok())),
+            Cue::Errand(errand) => {
+                drop(job.errands.as_ref().map(|errands| errands.send(*errand).is_ok()))
+            }
             Cue::Finish => (job.cases, job.errands) = (None, None),
             Cue::Stop(stop) => {
                 job.control.request_stop(stop);
@@ -87,7 +95,9 @@ impl Job {
             gate.tell(Report::Ended(outcome));
         };
         if let Err(error) = std::thread::Builder::new().spawn(work) {
-            self.gate.tell(Report::Ended(Err(incomplete(format!("the node cannot start a thread: {error}")))));
+            self.gate.tell(Report::Ended(Err(incomplete(format!(
+                "the node cannot start a thread: {error}"
+            )))));
         }
     }
 }
@@ -103,7 +113,8 @@ impl Drop for Job {
 pub fn check(plan: &Plan) -> Result<(), Diagnostic> {
     match &plan.work {
         Work::Walk(walk) if matches!(&walk.policy, Policy::Crawl(crawl) if crawl.render) => {
-            let message = "--render would start a program on the node, which a plan from a hub may not";
+            let message =
+                "--render would start a program on the node, which a plan from a hub may not";
             Err(Diagnostic::new(throng_model::Exit::BadOptions, message)
                 .help("crawl without --render, or without --hub"))
         }

@@ -53,7 +53,8 @@ pub fn work(settings: Settings) -> Result<(), Diagnostic> {
         country: settings.country,
         ..Profile::default()
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
     runtime.block_on(async {
         tokio::select! {
             refusal = stay_connected(&settings.hubs, &mut profile) => Err(refusal),
@@ -67,9 +68,13 @@ async fn stay_connected(hubs: &[Address], profile: &mut Profile) -> Diagnostic {
     for hub in hubs.iter().cycle() {
         let cause = match hub.open("/api/node").await {
             Err(refusal) if refusal.status.is_client_error() => return refusal.into(),
-            Err(problem) => [problem.error].into_iter().chain(problem.help).collect::<Vec<_>>().join("; "),
+            Err(problem) => {
+                [problem.error].into_iter().chain(problem.help).collect::<Vec<_>>().join("; ")
+            }
             Ok(link) => match serve(hub, link, profile, &mut pause).await {
-                Ok(refusal) => return Diagnostic::new(Exit::BadOptions, format!("the hub refused: {refusal}")),
+                Ok(refusal) => {
+                    return Diagnostic::new(Exit::BadOptions, format!("the hub refused: {refusal}"));
+                }
                 Err(cause) => format!("lost the hub at {}: {cause}", hub.origin()),
             },
         };
@@ -85,7 +90,12 @@ async fn stay_connected(hubs: &[Address], profile: &mut Profile) -> Diagnostic {
 }
 
 /// Gives the hub's refusal, or why the link broke. Either way all work stops.
-async fn serve(hub: &Address, mut link: Link, profile: &mut Profile, pause: &mut Duration) -> Result<String, String> {
+async fn serve(
+    hub: &Address,
+    mut link: Link,
+    profile: &mut Profile,
+    pause: &mut Duration,
+) -> Result<String, String> {
     let clock = Clock::default();
     if profile.bandwidth.is_none() {
         profile.bandwidth = Some(measure_bandwidth(&mut link).await?);
@@ -97,8 +107,10 @@ async fn serve(hub: &Address, mut link: Link, profile: &mut Profile, pause: &mut
     }
     link.outbox.send(&FromNode::Hello(profile.clone()));
     let outbox = link.outbox.clone();
-    let mut hands =
-        Hands::new(clock.clone(), Arc::new(move |run, report| outbox.send(&FromNode::Report { run, report })));
+    let mut hands = Hands::new(
+        clock.clone(),
+        Arc::new(move |run, report| outbox.send(&FromNode::Report { run, report })),
+    );
     let (mut time_to_ask, mut asked) = (interval(ASK_THE_TIME), VecDeque::new());
     loop {
         tokio::select! {
@@ -128,7 +140,8 @@ async fn ask(link: &mut Link, question: &FromNode) -> Result<(Instant, ToNode), 
 
 /// Bits a second, less the time that an empty answer takes.
 async fn measure_bandwidth(link: &mut Link) -> Result<u64, String> {
-    let (empty, mut bytes) = (ask(link, &FromNode::Probe(0)).await?.0.elapsed(), LARGEST_PROBE / 64);
+    let (empty, mut bytes) =
+        (ask(link, &FromNode::Probe(0)).await?.0.elapsed(), LARGEST_PROBE / 64);
     loop {
         let took = ask(link, &FromNode::Probe(bytes)).await?.0.elapsed();
         let net = took.saturating_sub(empty).max(took / 10);

@@ -10,20 +10,35 @@ use crate::fleet::protocol::Report;
 use crate::lock;
 use crate::runs::with_engine;
 
-pub fn run(plan: &Plan, secrets: &Secrets, shares: &[Share], gate: &Gate, control: &Control) -> Result<(), Diagnostic> {
+pub fn run(
+    plan: &Plan,
+    secrets: &Secrets,
+    shares: &[Share],
+    gate: &Gate,
+    control: &Control,
+) -> Result<(), Diagnostic> {
     gate.expect(shares.len());
     let confluence = Mutex::new(Confluence::new(shares.len()));
     // Each call holds the lock until its events are told, which keeps the windows in order.
-    let tell = |events: Vec<Event>| events.into_iter().for_each(|event| gate.tell(Report::Event(event)));
+    let tell =
+        |events: Vec<Event>| events.into_iter().for_each(|event| gate.tell(Report::Event(event)));
     let run_share = |part: usize, share: Share| {
         let plan = Plan { share, ..plan.clone() };
-        let outcome = with_engine(&plan, secrets, control, |event| tell(lock(&confluence).accept(part, event)));
+        let outcome = with_engine(&plan, secrets, control, |event| {
+            tell(lock(&confluence).accept(part, event))
+        });
         tell(lock(&confluence).end(part));
         outcome.inspect_err(|_| control.request_stop(Stop::Now))
     };
     let outcome = thread::scope(|scope| {
-        let running = shares.iter().enumerate().map(|(part, share)| scope.spawn(move || run_share(part, *share)));
-        running.collect::<Vec<_>>().into_iter().try_for_each(|share| share.join().expect("a share does not panic"))
+        let running = shares
+            .iter()
+            .enumerate()
+            .map(|(part, share)| scope.spawn(move || run_share(part, *share)));
+        running
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|share| share.join().expect("a share does not panic"))
     });
     tell(lock(&confluence).finish());
     outcome

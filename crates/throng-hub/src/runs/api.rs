@@ -111,7 +111,8 @@ pub fn routes() -> Routes {
 
 pub async fn summaries(hub: &Hub, filter: &Filter, most: u32) -> Answer<Vec<Summary>> {
     // In this order, a run that ends meanwhile shows as running, and never as incomplete.
-    let going: Vec<String> = sqlx::query_scalar("SELECT id FROM throng_jobs").fetch_all(hub.db()).await?;
+    let going: Vec<String> =
+        sqlx::query_scalar("SELECT id FROM throng_jobs").fetch_all(hub.db()).await?;
     let going: HashSet<_> = going.into_iter().collect();
     let summary = |entry: Entry| Summary {
         id: entry.outline.id.clone(),
@@ -136,19 +137,36 @@ pub fn within(access: &Access) -> Filter {
     Filter { project: Some(access.project.name.clone()), ..Filter::default() }
 }
 
-pub async fn list(hub: &Hub, access: &Access, Search { test, before }: Search) -> Answer<Vec<Summary>> {
-    summaries(hub, &Filter { test_part: test.filter(|test| !test.is_empty()), before, ..within(access) }, PAGE).await
+pub async fn list(
+    hub: &Hub,
+    access: &Access,
+    Search { test, before }: Search,
+) -> Answer<Vec<Summary>> {
+    summaries(
+        hub,
+        &Filter { test_part: test.filter(|test| !test.is_empty()), before, ..within(access) },
+        PAGE,
+    )
+    .await
 }
 
 pub async fn find(hub: &Hub, access: &Access, id: &str) -> Answer<Summary> {
-    let found = summaries(hub, &Filter { id_start: Some(id.to_owned()), ..within(access) }, 1).await?;
+    let found =
+        summaries(hub, &Filter { id_start: Some(id.to_owned()), ..within(access) }, 1).await?;
     found.into_iter().find(|summary| summary.id == id).ok_or_else(|| Problem::missing("run"))
 }
 
 /// The run that the path names, judged against the baseline if there is one, and the runs before it.
-pub async fn with_history(hub: &Hub, access: &Access, baseline: Option<&str>) -> Answer<(Run, Vec<Run>)> {
+pub async fn with_history(
+    hub: &Hub,
+    access: &Access,
+    baseline: Option<&str>,
+) -> Answer<(Run, Vec<Run>)> {
     let mut run = hub.store.load(&find(hub, access, access.part("run")).await?.id).await?;
-    let filter = Filter { before: Some(run.outline.started_at), ..Filter::like(&run.outline, &access.project.name) };
+    let filter = Filter {
+        before: Some(run.outline.started_at),
+        ..Filter::like(&run.outline, &access.project.name)
+    };
     let mut entries = hub.store.list(&filter, PAGE).await?;
     entries.retain(|entry| entry.outline.has_same_load(&run.outline));
     let mut earlier = Vec::new();
@@ -162,18 +180,30 @@ pub async fn with_history(hub: &Hub, access: &Access, baseline: Option<&str>) ->
                 .iter()
                 .find(|entry| entry.pinned)
                 .or(entries.iter().find(|entry| entry.verdict == Verdict::Passed));
-            let none = || Problem::conflict("no earlier run of this test under this load is pinned or has passed");
+            let none = || {
+                Problem::conflict(
+                    "no earlier run of this test under this load is pinned or has passed",
+                )
+            };
             usual.ok_or_else(none)?.outline.id.clone()
         }
         Some(id) => find(hub, access, id).await?.id,
     };
-    let baseline = Baseline { runs: vec![hub.store.load_brief(&before).await?], earlier, tolerance: TOLERANCE };
+    let baseline = Baseline {
+        runs: vec![hub.store.load_brief(&before).await?],
+        earlier,
+        tolerance: TOLERANCE,
+    };
     run.ending = None;
     run.ending = Some(throng_judge::judge_against(&run, &baseline));
     Ok((run, baseline.earlier))
 }
 
-async fn start(State(hub): State<Hub>, Tester(access): Tester, Body(recipe): Body<Recipe>) -> Answer<Json<Summary>> {
+async fn start(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(recipe): Body<Recipe>,
+) -> Answer<Json<Summary>> {
     let id = recipe.start(&hub, &access.project, &access.caller.name).await?;
     access.audit(&hub, "run started", &id).await?;
     find(&hub, &access, &id).await.map(Json)
@@ -181,14 +211,17 @@ async fn start(State(hub): State<Hub>, Tester(access): Tester, Body(recipe): Bod
 
 pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<conducted::Progress>>> {
     let Some(conductor) = conducted::conductor(hub, &summary.id).await? else { return Ok(None) };
-    let silent = || Problem::conflict("the run's hub does not answer").help("ask again in a moment");
+    let silent =
+        || Problem::conflict("the run's hub does not answer").help("ask again in a moment");
     conducted::progress(hub, &conductor, &summary.id).await.map(Some).ok_or_else(silent)
 }
 
 async fn live(State(hub): State<Hub>, access: Access) -> Answer<Json<Live>> {
     let summary = find(&hub, &access, access.part("run")).await?;
     let (phase, note, total, nodes) = match progress_of(&hub, &summary).await? {
-        Some(progress) => (Some(progress.phase), progress.note, progress.run.tally.total(), progress.nodes),
+        Some(progress) => {
+            (Some(progress.phase), progress.note, progress.run.tally.total(), progress.nodes)
+        }
         None => {
             let run = hub.store.load(&summary.id).await?;
             (None, String::new(), run.tally.total(), run.nodes.into_iter().take(200).collect())
@@ -205,7 +238,11 @@ async fn stop(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
     access.audit(&hub, "run stopped", &id).await
 }
 
-async fn pin(State(hub): State<Hub>, Tester(access): Tester, Body(Pin { pinned }): Body<Pin>) -> Answer<()> {
+async fn pin(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(Pin { pinned }): Body<Pin>,
+) -> Answer<()> {
     let id = find(&hub, &access, access.part("run")).await?.id;
     hub.store.pin(&id, pinned).await?;
     access.audit(&hub, if pinned { "run pinned" } else { "run unpinned" }, &id).await
@@ -216,15 +253,23 @@ async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
     if summary.is_running {
         return Err(Problem::conflict("the run is still going").help("stop it first"));
     }
-    sqlx::query("DELETE FROM throng_runs WHERE id = $1").bind(&summary.id).execute(hub.db()).await?;
+    sqlx::query("DELETE FROM throng_runs WHERE id = $1")
+        .bind(&summary.id)
+        .execute(hub.db())
+        .await?;
     access.audit(&hub, "run deleted", &summary.id).await
 }
 
-async fn report(State(hub): State<Hub>, access: Access, Query(against): Query<Against>) -> Answer<impl IntoResponse> {
+async fn report(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(against): Query<Against>,
+) -> Answer<impl IntoResponse> {
     let known = FORMATS.into_iter().find(|(ending, ..)| *ending == access.part("format"));
     let (ending, format, media_type) = known.ok_or_else(|| Problem::missing("format"))?;
     let (run, earlier) = with_history(&hub, &access, against.baseline.as_deref()).await?;
     let (name, mut content) = (format!("throng-{}.{ending}", run.outline.short_id()), Vec::new());
-    let written = aside(move || format.write(&run, &earlier, &mut content).map(|()| content)).await?;
+    let written =
+        aside(move || format.write(&run, &earlier, &mut content).map(|()| content)).await?;
     Ok(download(&name, media_type, written.map_err(Problem::unavailable)?))
 }

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use throng_model::syntax::{self, Listing};
-use throng_model::{Case, CaseState, Confluence, Diagnostic, Event, Failure, Plan, Share, Stop, Window, Work};
+use throng_model::{
+    Case, CaseState, Confluence, Diagnostic, Event, Failure, Plan, Share, Stop, Window, Work,
+};
 
 use super::deck::Deck;
 use super::{Job, News, Stage};
@@ -36,7 +38,10 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     if stage.has_started() {
         deck.waiting.extend(std::mem::take(&mut deck.leased).into_keys());
         deck.skip_the_rest(INTERRUPTED);
-        deck.in_order().into_iter().chain(deck.extra).for_each(|case| stage.emit(Event::Case(Box::new(case))));
+        deck.in_order()
+            .into_iter()
+            .chain(deck.extra)
+            .for_each(|case| stage.emit(Event::Case(Box::new(case))));
     }
     outcome
 }
@@ -48,24 +53,36 @@ fn listings(plan: &Plan) -> Result<Vec<Listing>, Diagnostic> {
     listings.retain(|listing| only.as_ref().is_none_or(|only| only.contains(&listing.id)));
     let mut seen = HashSet::new();
     match listings.iter().find(|listing| !seen.insert(&listing.id)) {
-        Some(twin) => Err(incomplete(format!("two cases have the id {}, so nodes cannot share them", twin.id))),
+        Some(twin) => Err(incomplete(format!(
+            "two cases have the id {}, so nodes cannot share them",
+            twin.id
+        ))),
         None => Ok(listings),
     }
 }
 
 /// Until every member that is active now has ended or is lost.
-async fn round(stage: &mut Stage, job: &Job, plan: &Plan, deck: &mut Deck, offset: Duration) -> Result<(), Diagnostic> {
+async fn round(
+    stage: &mut Stage,
+    job: &Job,
+    plan: &Plan,
+    deck: &mut Deck,
+    offset: Duration,
+) -> Result<(), Diagnostic> {
     let places: Vec<_> = stage.active().collect();
     let (first, at_once) = (places.first().copied().unwrap_or_default(), plan.cases.jobs);
-    let jobs_of =
-        |stage: &Stage, place: usize| at_once.unwrap_or(stage.crew[place].profile.cores.into()).clamp(1, MOST_JOBS);
+    let jobs_of = |stage: &Stage, place: usize| {
+        at_once.unwrap_or(stage.crew[place].profile.cores.into()).clamp(1, MOST_JOBS)
+    };
     stage.hand_out(places.clone(), plan, &job.secrets);
     for (place, share) in places.iter().zip(Share::WHOLE.split(places.len() as u64)) {
         stage.cue([*place], Cue::Prepare(Part::Cases { share, jobs: jobs_of(stage, *place) }));
     }
     let (mut confluence, mut is_finishing) = (Confluence::new(places.len()), false);
     let emit = |stage: &mut Stage, event| match event {
-        Event::Window(window) => stage.emit(Event::Window(Window { start: window.start + offset, ..window })),
+        Event::Window(window) => {
+            stage.emit(Event::Window(Window { start: window.start + offset, ..window }))
+        }
         other => stage.emit(other),
     };
     while stage.has_crew() {
@@ -77,7 +94,9 @@ async fn round(stage: &mut Stage, job: &Job, plan: &Plan, deck: &mut Deck, offse
                 }
                 deck.settle(place, *case);
             }
-            News::Report(place, Report::Event(event)) => events = confluence.accept(place - first, event),
+            News::Report(place, Report::Event(event)) => {
+                events = confluence.accept(place - first, event)
+            }
             News::Report(place, Report::WantsToWrite { case }) if deck.lets_write(place, &case) => {
                 stage.cue([place], Cue::MayWrite { case });
             }
@@ -104,28 +123,35 @@ async fn round(stage: &mut Stage, job: &Job, plan: &Plan, deck: &mut Deck, offse
         events.extend(deck.in_order().into_iter().map(|case| Event::Case(Box::new(case))));
         events.into_iter().for_each(|event| emit(stage, event));
         if stage.stop == Stop::No {
-            let room =
-                |place| jobs_of(stage, place) * if at_once.is_some() || plan.cases.fail_fast { 1 } else { AHEAD };
+            let room = |place| {
+                jobs_of(stage, place)
+                    * if at_once.is_some() || plan.cases.fail_fast { 1 } else { AHEAD }
+            };
             let takers: Vec<_> = stage.active().map(|place| (place, room(place))).collect();
             for (place, ids) in deck.deal(&takers, at_once.unwrap_or(u64::MAX).max(1)) {
                 stage.cue([place], Cue::Cases(ids));
             }
         }
-        if deck.waiting.is_empty() && deck.leased.is_empty() && !std::mem::replace(&mut is_finishing, true) {
+        if deck.waiting.is_empty()
+            && deck.leased.is_empty()
+            && !std::mem::replace(&mut is_finishing, true)
+        {
             stage.cue(stage.active(), Cue::Finish);
         }
     }
     confluence.finish().into_iter().for_each(|event| emit(stage, event));
-    places
-        .into_iter()
-        .for_each(|place| stage.crew[place].tally.latency = confluence.total(place - first).latency.clone());
+    places.into_iter().for_each(|place| {
+        stage.crew[place].tally.latency = confluence.total(place - first).latency.clone()
+    });
     Ok(())
 }
 
 fn not_repeated(listing: &Listing, node: &str) -> Case {
-    let diagnostic =
-        incomplete(format!("{node} was lost when this test may have changed data, so it was not run again"))
-            .help("if that does no harm, add --repeat-writes");
-    let failure = Failure { step: listing.id.clone(), kind: "node lost".into(), diagnostic, trace: None };
+    let diagnostic = incomplete(format!(
+        "{node} was lost when this test may have changed data, so it was not run again"
+    ))
+    .help("if that does no harm, add --repeat-writes");
+    let failure =
+        Failure { step: listing.id.clone(), kind: "node lost".into(), diagnostic, trace: None };
     Case { failures: vec![failure], ..listing.case(CaseState::Error) }
 }

@@ -87,7 +87,10 @@ impl Conducted {
 
 /// The hub that conducts the run, unless the run has ended.
 pub async fn conductor(hub: &Hub, run: &str) -> Answer<Option<String>> {
-    Ok(sqlx::query_scalar("SELECT hub FROM throng_jobs WHERE id = $1").bind(run).fetch_optional(hub.db()).await?)
+    Ok(sqlx::query_scalar("SELECT hub FROM throng_jobs WHERE id = $1")
+        .bind(run)
+        .fetch_optional(hub.db())
+        .await?)
 }
 
 /// None if the run is ending, or its hub does not answer.

@@ -38,9 +38,12 @@ impl Deck {
     pub fn deal(&mut self, takers: &[(usize, u64)], most: u64) -> HashMap<usize, Vec<String>> {
         let mut dealt = HashMap::<_, Vec<_>>::new();
         while (self.leased.len() as u64) < most && !self.waiting.is_empty() {
-            let fullness =
-                takers.iter().map(|(place, room)| (self.held.get(place).unwrap_or(&0) * 1000 / room, *place));
-            let Some((_, place)) = fullness.min().filter(|(fullness, _)| *fullness < 1000) else { break };
+            let fullness = takers
+                .iter()
+                .map(|(place, room)| (self.held.get(place).unwrap_or(&0) * 1000 / room, *place));
+            let Some((_, place)) = fullness.min().filter(|(fullness, _)| *fullness < 1000) else {
+                break;
+            };
             let Some(number) = self.waiting.pop_first() else { break };
             self.leased.insert(number, (place, false));
             *self.held.entry(place).or_default() += 1;
@@ -51,7 +54,10 @@ impl Deck {
 
     fn lease(&mut self, place: usize, id: &str) -> Option<(usize, &mut bool)> {
         let number = *self.numbers.get(id)?;
-        self.leased.get_mut(&number).filter(|(holder, _)| *holder == place).map(|(_, wrote)| (number, wrote))
+        self.leased
+            .get_mut(&number)
+            .filter(|(holder, _)| *holder == place)
+            .map(|(_, wrote)| (number, wrote))
     }
 
     pub fn lets_write(&mut self, place: usize, id: &str) -> bool {
@@ -65,7 +71,9 @@ impl Deck {
             self.leased.remove(&number);
             self.held.entry(place).and_modify(|held| *held -= 1);
             self.results[number] = Some(case);
-        } else if !self.numbers.contains_key(&case.id) && self.extra.iter().all(|known| known.id != case.id) {
+        } else if !self.numbers.contains_key(&case.id)
+            && self.extra.iter().all(|known| known.id != case.id)
+        {
             // A tear-down that failed.
             self.extra.push(case);
         }
@@ -81,7 +89,8 @@ impl Deck {
 
     pub fn skip_the_rest(&mut self, reason: &str) {
         for number in std::mem::take(&mut self.waiting) {
-            self.results[number] = Some(self.listings[number].case(CaseState::Skipped { reason: reason.into() }));
+            self.results[number] =
+                Some(self.listings[number].case(CaseState::Skipped { reason: reason.into() }));
         }
     }
 

@@ -19,7 +19,9 @@ const ONE_IN: u32 = 50;
 const STORING: Duration = Duration::from_secs(4);
 
 pub async fn open(hub: &Hub, project: &str, run: &Run) -> Answer<()> {
-    let job = sqlx::query("INSERT INTO throng_jobs VALUES ($1, $2, $3)").bind(&run.outline.id).bind(project);
+    let job = sqlx::query("INSERT INTO throng_jobs VALUES ($1, $2, $3)")
+        .bind(&run.outline.id)
+        .bind(project);
     job.bind(&hub.id).execute(hub.db()).await?;
     let saved = save(hub, project, run.clone()).await;
     if saved.is_err() {
@@ -52,7 +54,8 @@ impl Keeper {
         let task = tokio::spawn(async move {
             let began = Instant::now();
             let is_saved = save(&hub, &project, run).await.is_ok();
-            let _ = timeout(KEEP_EVERY.max(began.elapsed() * ONE_IN * is_saved.into()), hurried).await;
+            let _ =
+                timeout(KEEP_EVERY.max(began.elapsed() * ONE_IN * is_saved.into()), hurried).await;
         });
         self.0 = Some((task, hurry));
     }
@@ -75,7 +78,10 @@ pub fn wind_up(stage: &mut Stage, outcome: &Result<(), Diagnostic>) {
     match outcome {
         Err(error) => stage.run.accept(cut_short("stopped", format!("the run stopped: {error}"))),
         Ok(()) if stage.stop != Stop::No && stage.run.outline.has_an_end() => {
-            stage.emit(cut_short("interrupted", "the run was stopped; the figures cover what ran".into()));
+            stage.emit(cut_short(
+                "interrupted",
+                "the run was stopped; the figures cover what ran".into(),
+            ));
         }
         Ok(()) => {}
     }
@@ -110,9 +116,12 @@ async fn conclude(hub: &Hub, project: &str, run: &Run, busy_for: Duration) -> An
 /// Ends the runs whose hub has died, with what was last stored of them.
 pub async fn close_orphans(hub: &Hub) -> Answer<()> {
     let adopt = "UPDATE throng_jobs SET hub = $1 WHERE hub = $2 RETURNING id, project";
-    let dead = sqlx::query_scalar("SELECT DISTINCT hub FROM throng_jobs WHERE hub NOT IN (SELECT id FROM throng_hubs)");
+    let dead = sqlx::query_scalar(
+        "SELECT DISTINCT hub FROM throng_jobs WHERE hub NOT IN (SELECT id FROM throng_hubs)",
+    );
     for dead in dead.fetch_all(hub.db()).await? as Vec<String> {
-        let orphans: Vec<(String, String)> = sqlx::query_as(adopt).bind(&hub.id).bind(dead).fetch_all(hub.db()).await?;
+        let orphans: Vec<(String, String)> =
+            sqlx::query_as(adopt).bind(&hub.id).bind(dead).fetch_all(hub.db()).await?;
         for (id, project) in orphans {
             let hub = hub.clone();
             log(format_args!("ending run {id}, whose hub has died"));
@@ -128,7 +137,9 @@ pub async fn close_orphans(hub: &Hub) -> Answer<()> {
 
 async fn close_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
     let mut run = match hub.store.load(id).await {
-        Err(throng_store::Error::Database(sqlx::Error::RowNotFound)) => return strike_off(hub, id).await,
+        Err(throng_store::Error::Database(sqlx::Error::RowNotFound)) => {
+            return strike_off(hub, id).await;
+        }
         loaded => loaded?,
     };
     if run.ending.is_none() {

@@ -7,7 +7,9 @@ use std::time::Instant;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use throng_message::{Exchange, Fault, FaultKind, Headers, Request, Response, Timings};
-use throng_model::{Control, Courier, Delivery, Diagnostic, Event, Later, NodeState, Plan, Secrets, Stop};
+use throng_model::{
+    Control, Courier, Delivery, Diagnostic, Event, Later, NodeState, Plan, Secrets, Stop,
+};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
@@ -41,7 +43,11 @@ impl Courier for Messenger {
             answer,
         })));
         let fault = Fault::new(FaultKind::NotSent, "no node was left to send it");
-        let unsent = || Exchange { request, response: Err(fault), timings: Timings::starting(Instant::now()) };
+        let unsent = || Exchange {
+            request,
+            response: Err(fault),
+            timings: Timings::starting(Instant::now()),
+        };
         Box::pin(async { answered.await.unwrap_or_else(|_| unsent()) })
     }
 }
@@ -59,10 +65,13 @@ impl Deskbound {
     pub fn start(mut plan: Plan, secrets: Secrets) -> Result<Self, Diagnostic> {
         let ((caller, calls), control) = (unbounded_channel(), Control::new().0);
         let route = Arc::make_mut(&mut plan.delivery.route);
-        (route.courier, route.allow) = (Some(Arc::new(Messenger(caller.clone())) as _), Some(Arc::default()));
+        (route.courier, route.allow) =
+            (Some(Arc::new(Messenger(caller.clone())) as _), Some(Arc::default()));
         let engine = Self { calls, control: control.clone() };
         let run = move || {
-            let outcome = with_engine(&plan, &secrets, &control, |event| drop(caller.send(Call::Event(event))));
+            let outcome = with_engine(&plan, &secrets, &control, |event| {
+                drop(caller.send(Call::Event(event)))
+            });
             let _ = caller.send(Call::Ended(outcome));
         };
         std::thread::Builder::new()
@@ -164,10 +173,12 @@ impl Leases {
         self.out.get(&fetched.number).filter(|(holder, ..)| *holder == place)?;
         let (_, started, lease) = self.out.remove(&fetched.number)?;
         self.held.entry(place).and_modify(|held| *held -= 1);
-        let Times { total, dns, connect, tls, first_byte, bytes_sent, bytes_received } = fetched.times;
+        let Times { total, dns, connect, tls, first_byte, bytes_sent, bytes_received } =
+            fetched.times;
         // It cannot have taken longer than the hub waited for it.
         let ended = started + total.min(started.elapsed());
-        let timings = Timings { started, ended, dns, connect, tls, first_byte, bytes_sent, bytes_received };
+        let timings =
+            Timings { started, ended, dns, connect, tls, first_byte, bytes_sent, bytes_received };
         let response = fetched.reply.map(|Reply { version, status, headers, body, body_size }| {
             let (headers, body) = (headers_of(&headers), STANDARD.decode(body).unwrap_or_default());
             Response { version, status, headers, body, body_size, ..Response::default() }
@@ -186,12 +197,19 @@ impl Leases {
 
     /// The members that have held a lease for longer than this.
     pub fn overdue(&self, longest: std::time::Duration) -> std::collections::BTreeSet<usize> {
-        self.out.values().filter(|(_, granted, _)| granted.elapsed() > longest).map(|(place, ..)| *place).collect()
+        self.out
+            .values()
+            .filter(|(_, granted, _)| granted.elapsed() > longest)
+            .map(|(place, ..)| *place)
+            .collect()
     }
 
     pub fn take_back(&mut self, place: usize) -> Vec<Lease> {
         self.held.remove(&place);
-        self.out.extract_if(|_, (holder, ..)| *holder == place).map(|(_, (.., lease))| lease).collect()
+        self.out
+            .extract_if(|_, (holder, ..)| *holder == place)
+            .map(|(_, (.., lease))| lease)
+            .collect()
     }
 }
 
@@ -207,7 +225,11 @@ impl Lease {
         }
         let why = "its node was lost, and it may have changed data, so it was not sent again";
         let (request, timings) = (Arc::clone(&self.request), Timings::starting(Instant::now()));
-        self.answer(Exchange { request, response: Err(Fault::new(FaultKind::Closed, why)), timings });
+        self.answer(Exchange {
+            request,
+            response: Err(Fault::new(FaultKind::Closed, why)),
+            timings,
+        });
         None
     }
 }

@@ -24,17 +24,20 @@ pub struct Start {
 
 pub fn routes() -> Routes {
     Routes::new().page("/p/{project}/new", async |Tester(access), crate::web::Query(start)| {
-        let secrets =
-            field(Kind::Pairs, "secrets", "Secrets").example("password=…").hint("Hidden in reports, and never stored");
+        let secrets = field(Kind::Pairs, "secrets", "Secrets")
+            .example("password=…")
+            .hint("Hidden in reports, and never stored");
         let fields = recipe_fields("", (&start, "load"), html! { (secrets) });
-        let form = form(&access.call("POST", "runs"), Then::Go(&access.at("runs/{id}")), "Start", fields);
+        let form =
+            form(&access.call("POST", "runs"), Then::Go(&access.at("runs/{id}")), "Start", fields);
         access.page("runs", "New run", html! { (heading("New run", html! {})) (form) })
     })
 }
 
 /// The fields of a [`super::Recipe`], with `prefix` before their names.
 pub fn recipe_fields(prefix: &str, (start, for_a_flow): (&Start, &str), more: Markup) -> Markup {
-    let chosen = start.command.as_deref().or(start.flow.as_ref().map(|_| for_a_flow)).unwrap_or("crawl");
+    let chosen =
+        start.command.as_deref().or(start.flow.as_ref().map(|_| for_a_flow)).unwrap_or("crawl");
     let field = |kind, name: &str, label| field(kind, format!("{prefix}{name}"), label);
     let only = |commands: &str, fields: Markup| html! { fieldset.fields data-for={ (prefix) "command " (commands) } { (fields) } };
     html! {

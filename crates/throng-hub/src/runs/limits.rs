@@ -20,14 +20,22 @@ const MOST_RUNS: usize = 200;
 const LONGEST_OUTLINE: usize = 256 << 10;
 
 pub fn check_size(bytes: usize) -> Answer<()> {
-    let refusal = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "a plan for a hub takes at most 64 MB with its files");
+    let refusal = || {
+        Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "a plan for a hub takes at most 64 MB with its files",
+        )
+    };
     if bytes > LARGEST_PLAN { Err(refusal()) } else { Ok(()) }
 }
 
 /// What holds even for a run that goes on elsewhere.
 pub fn check_room(hub: &Hub, outline: &Outline) -> Answer<()> {
     if hub.conducted.count() >= MOST_RUNS {
-        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("this hub has {MOST_RUNS} runs going")));
+        return Err(Problem::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            format!("this hub has {MOST_RUNS} runs going"),
+        ));
     }
     if crate::json(outline).len() > LONGEST_OUTLINE {
         return Err(Problem::invalid("a run's name, labels and variables take at most 256 KB"));
@@ -44,11 +52,16 @@ pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
         return Err(Problem::invalid("a walk for each node needs volunteers"));
     }
     if project.allow.0.is_empty() {
-        return Err(Problem::conflict(format!("the project {} may not connect to any host yet", project.name))
-            .help("an administrator of the hub can add the target to the allow-list, under Settings"));
+        return Err(Problem::conflict(format!(
+            "the project {} may not connect to any host yet",
+            project.name
+        ))
+        .help("an administrator of the hub can add the target to the allow-list, under Settings"));
     }
     if wanted.is_the_hub_itself() && !hub.settings.may_send {
-        return Err(Problem::invalid("this hub sends nothing by itself").help("ask for at least one node"));
+        return Err(
+            Problem::invalid("this hub sends nothing by itself").help("ask for at least one node")
+        );
     }
     check_room(hub, &job.outline)?;
     let room = if wanted.nodes == 0 || wanted.volunteers > 0 {
@@ -65,11 +78,20 @@ pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
             plan.pace.load != Load::Users || plan.pace.peak() <= room as f64,
             format!("that is more than {} users; ask for more nodes", show_count(room)),
         ),
-        (has_possible_levels(plan), "a level of load is from 0 to a billion, and not 0 throughout".into()),
-        (has_possible_times(plan) && wanted.wait <= LONGEST, "no time in a plan may pass 31 days".into()),
+        (
+            has_possible_levels(plan),
+            "a level of load is from 0 to a billion, and not 0 throughout".into(),
+        ),
+        (
+            has_possible_times(plan) && wanted.wait <= LONGEST,
+            "no time in a plan may pass 31 days".into(),
+        ),
         (has_fitting_work(plan), "the plan's command does not fit its work".into()),
     ];
-    rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Problem::invalid(rule)))
+    rules
+        .into_iter()
+        .find(|(holds, _)| !holds)
+        .map_or(Ok(()), |(_, rule)| Err(Problem::invalid(rule)))
 }
 
 fn has_possible_levels(plan: &Plan) -> bool {
@@ -81,8 +103,10 @@ fn has_possible_levels(plan: &Plan) -> bool {
 
 fn has_possible_times(plan: &Plan) -> bool {
     let Plan { pace, delivery, steps, think, .. } = plan;
-    let whole = pace.stages.iter().fold(Duration::ZERO, |sum, stage| sum.saturating_add(stage.duration));
-    let times = [whole, pace.warm_up, delivery.timeout, steps.delay, steps.retry_interval].into_iter();
+    let whole =
+        pace.stages.iter().fold(Duration::ZERO, |sum, stage| sum.saturating_add(stage.duration));
+    let times =
+        [whole, pace.warm_up, delivery.timeout, steps.delay, steps.retry_interval].into_iter();
     times
         .chain(delivery.connect_timeout)
         .chain(think.iter().flat_map(|think| [think.min, think.max]))
@@ -94,7 +118,8 @@ fn has_fitting_work(plan: &Plan) -> bool {
         (Work::Scenarios(_), Command::Load | Command::Run | Command::Smoke) => true,
         (Work::Walk(walk), command) => match &walk.policy {
             Policy::Crawl(crawl) => {
-                let has_pace = crawl.rate.is_none_or(|rate| (1.0 / 3600.0..=HIGHEST_RATE).contains(&rate));
+                let has_pace =
+                    crawl.rate.is_none_or(|rate| (1.0 / 3600.0..=HIGHEST_RATE).contains(&rate));
                 command == Command::Crawl && has_pace && (1..=255).contains(&crawl.connections)
             }
             Policy::Browse(_) => command == Command::Browse,

@@ -38,7 +38,11 @@ use crate::web::Routes;
 use crate::{Answer, Hub, Problem};
 
 pub(crate) fn routes() -> Routes {
-    api::routes().merge(terminal::routes()).merge(pages::routes()).merge(form::routes()).merge(overviews::routes())
+    api::routes()
+        .merge(terminal::routes())
+        .merge(pages::routes())
+        .merge(form::routes())
+        .merge(overviews::routes())
 }
 
 /// A run that is yet to start.
@@ -81,7 +85,8 @@ pub struct Started {
 pub async fn start(hub: &Hub, project: &Project, by: &str, mut job: Job) -> Answer<Started> {
     limits::check(hub, project, &job)?;
     job.plan.share = Share::WHOLE;
-    let outline = Outline { command: job.plan.command, pace: job.plan.pace.clone(), ..job.outline.clone() };
+    let outline =
+        Outline { command: job.plan.command, pace: job.plan.pace.clone(), ..job.outline.clone() };
     open(hub, project, by, outline, |stage| conduct(stage, job)).await
 }
 
@@ -124,7 +129,8 @@ async fn conduct(mut stage: Stage, mut job: Job) {
         }
     };
     let mut outcome = outcome.await;
-    if let Some((smoking, replays)) = smoking.zip(stage.replays.take()).filter(|_| outcome.is_ok()) {
+    if let Some((smoking, replays)) = smoking.zip(stage.replays.take()).filter(|_| outcome.is_ok())
+    {
         outcome = crate::workbench::judge(&mut stage, smoking, replays).await;
     }
     ending::wind_up(&mut stage, &outcome);

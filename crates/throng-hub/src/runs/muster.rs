@@ -29,7 +29,8 @@ impl Stage {
                 Err(problem) => problem.error,
             };
             if began.elapsed() >= wanted.wait {
-                return Err(incomplete(lack).help("start more with `throng node`, ask for fewer, or wait longer"));
+                return Err(incomplete(lack)
+                    .help("start more with `throng node`, ask for fewer, or wait longer"));
             }
             if lack != told {
                 self.emit(Event::Held(format!("waiting: {lack}")));
@@ -67,7 +68,9 @@ impl Stage {
     pub async fn find_stand_in(&mut self, wanted: &Wanted) -> Result<usize, Diagnostic> {
         let _ = fleet::release(&self.hub, &self.run.outline.id, Duration::ZERO).await;
         let one = Wanted { nodes: 1, wait: wanted.wait.max(WAIT_FOR_A_STAND_IN), ..wanted.clone() };
-        self.muster(&one).await.map_err(|_| incomplete("every node was lost, and no other was free"))?;
+        self.muster(&one)
+            .await
+            .map_err(|_| incomplete("every node was lost, and no other was free"))?;
         Ok(self.crew.len() - 1)
     }
 
@@ -75,7 +78,13 @@ impl Stage {
         let (id, name) = (profile.id.clone(), profile.name.clone());
         self.places.insert(id.clone(), self.crew.len());
         let tally = NodeTally { id, name, labels: profile.all_labels(), ..NodeTally::default() };
-        self.crew.push(Member { profile, tally, is_ready: false, epoch: self.hub.epoch(&hub), hub });
+        self.crew.push(Member {
+            profile,
+            tally,
+            is_ready: false,
+            epoch: self.hub.epoch(&hub),
+            hub,
+        });
         self.active += 1;
         self.unready += 1;
     }
@@ -83,14 +92,21 @@ impl Stage {
     /// They sit among the nodes until the run dismisses them, so the conductor knows no difference.
     fn lend_own_hands(&mut self) {
         let (hub, id, (outbox, mut cues)) = (self.hub.clone(), crate::new_id(), Outbox::new());
-        let profile = Profile { id: id.clone(), name: "the hub".into(), cores: cores(), ..Profile::default() };
+        let profile = Profile {
+            id: id.clone(),
+            name: "the hub".into(),
+            cores: cores(),
+            ..Profile::default()
+        };
         self.enlist(profile, hub.id.clone());
         let (sitting, _) = hub.seats.take(&hub, &id, outbox, None, None);
         let (teller, name) = (hub.clone(), id.clone());
         let tell = move |run, report| teller.seats.pass_on(&teller, &name, run, report);
         let mut hands = Hands::new(hub.clock.clone(), Arc::new(tell));
         tokio::spawn(async move {
-            while let Some(Ok(ToNode::Cue { run, cue })) = cues.recv().await.map(|text| serde_json::from_str(&text)) {
+            while let Some(Ok(ToNode::Cue { run, cue })) =
+                cues.recv().await.map(|text| serde_json::from_str(&text))
+            {
                 if matches!(cue, Cue::Dismiss) {
                     break;
                 }

@@ -37,13 +37,17 @@ struct Found {
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/projects/{project}/trends", "The 50 tests that ran last", async |State(hub), access| {
-            trends(&hub, &access).await.map(Json)
-        })
+        .api(
+            "GET /api/projects/{project}/trends",
+            "The 50 tests that ran last",
+            async |State(hub), access| trends(&hub, &access).await.map(Json),
+        )
         .lists::<Trend>()
-        .api("GET /api/projects/{project}/findings", "What their latest runs found", async |State(hub), access| {
-            findings(&hub, &access).await.map(Json)
-        })
+        .api(
+            "GET /api/projects/{project}/findings",
+            "What their latest runs found",
+            async |State(hub), access| findings(&hub, &access).await.map(Json),
+        )
         .lists::<Found>()
         .page("/p/{project}/trends", trends_page)
         .page("/p/{project}/findings", findings_page)
@@ -51,8 +55,14 @@ pub fn routes() -> Routes {
 
 async fn trends(hub: &Hub, access: &Access) -> Answer<Vec<Trend>> {
     let mut trends = Vec::<Trend>::new();
-    for run in api::summaries(hub, &api::within(access), SEARCHED).await?.into_iter().filter(|run| !run.is_running) {
-        let is_same = |trend: &Trend| (&trend.runs[0].test, &trend.runs[0].command) == (&run.test, &run.command);
+    for run in api::summaries(hub, &api::within(access), SEARCHED)
+        .await?
+        .into_iter()
+        .filter(|run| !run.is_running)
+    {
+        let is_same = |trend: &Trend| {
+            (&trend.runs[0].test, &trend.runs[0].command) == (&run.test, &run.command)
+        };
         match trends.iter().position(is_same) {
             Some(known) if trends[known].runs.len() < MOST_RUNS => trends[known].runs.push(run),
             None if trends.len() < MOST_TESTS => trends.push(Trend { runs: vec![run] }),
@@ -64,9 +74,18 @@ async fn trends(hub: &Hub, access: &Access) -> Answer<Vec<Trend>> {
 
 async fn findings(hub: &Hub, access: &Access) -> Answer<Vec<Found>> {
     let mut found = Vec::new();
-    for run in trends(hub, access).await?.into_iter().filter_map(|trend| trend.runs.into_iter().next()) {
-        let findings =
-            hub.store.load_brief(&run.id).await?.findings().into_iter().take(MOST_FINDINGS).cloned().collect();
+    for run in
+        trends(hub, access).await?.into_iter().filter_map(|trend| trend.runs.into_iter().next())
+    {
+        let findings = hub
+            .store
+            .load_brief(&run.id)
+            .await?
+            .findings()
+            .into_iter()
+            .take(MOST_FINDINGS)
+            .cloned()
+            .collect();
         found.push(Found { run, findings });
     }
     Ok(found)
@@ -82,7 +101,8 @@ async fn trends_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
             td { (chart::sparkline("p95 over time", over_time)) }
         }
     });
-    let headings = ["Test", "Latest", "When", ">Passed", ">Failed requests", ">p95", "p95 over time"];
+    let headings =
+        ["Test", "Latest", "When", ">Passed", ">Failed requests", ">p95", "p95 over time"];
     Ok(access.page(
         "trends",
         "Trends",
@@ -92,8 +112,10 @@ async fn trends_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
 
 async fn findings_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let found = findings(&hub, &access).await?;
-    let mut all: Vec<_> =
-        found.iter().flat_map(|found| found.findings.iter().map(|finding| (&found.run, finding))).collect();
+    let mut all: Vec<_> = found
+        .iter()
+        .flat_map(|found| found.findings.iter().map(|finding| (&found.run, finding)))
+        .collect();
     all.sort_by_key(|(_, finding)| finding.severity);
     let rows = all.into_iter().map(|(run, finding)| {
         let (tone, word, _) = report::severity(finding.severity);

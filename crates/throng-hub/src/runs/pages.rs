@@ -55,7 +55,11 @@ pub fn no_runs(access: &Access) -> Markup {
     empty("No runs yet", advice)
 }
 
-async fn list(State(hub): State<Hub>, access: Access, Query(search): Query<Search>) -> Answer<Markup> {
+async fn list(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(search): Query<Search>,
+) -> Answer<Markup> {
     let test = search.test.clone().unwrap_or_default();
     let runs = api::list(&hub, &access, search).await?;
     let rows = runs.iter().map(|run| {
@@ -78,7 +82,11 @@ async fn list(State(hub): State<Hub>, access: Access, Query(search): Query<Searc
     Ok(access.page("runs", "Runs", content))
 }
 
-async fn run(State(hub): State<Hub>, access: Access, Query(against): Query<Against>) -> Answer<Response> {
+async fn run(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(against): Query<Against>,
+) -> Answer<Response> {
     let summary = api::find(&hub, &access, access.part("run")).await?;
     let call = |method, rest: &str| access.call(method, &format!("runs/{}{rest}", summary.id));
     if summary.is_running {

@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use throng_model::syntax::{self, Reference, sibling, write};
 use throng_model::units::{parse_duration, parse_rate};
-use throng_model::{Arrival, Browse, Command, Crawl, Delivery, Load, Outline, Pace, Plan, Policy, Secrets};
+use throng_model::{
+    Arrival, Browse, Command, Crawl, Delivery, Load, Outline, Pace, Plan, Policy, Secrets,
+};
 use throng_model::{Source, Stage, Think, Walk, Work};
 use url::Url;
 use utoipa::ToSchema;
@@ -85,13 +87,25 @@ pub struct Recipe {
     pub repeat_writes: bool,
 }
 
-fn read<T>(field: &str, text: Option<&String>, parse: impl Fn(&str) -> Result<T, String>) -> Answer<Option<T>> {
-    text.map(|text| parse(text.trim()).map_err(|error| Problem::invalid(format!("{field}: {error}")))).transpose()
+fn read<T>(
+    field: &str,
+    text: Option<&String>,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Answer<Option<T>> {
+    text.map(|text| {
+        parse(text.trim()).map_err(|error| Problem::invalid(format!("{field}: {error}")))
+    })
+    .transpose()
 }
 
 impl Recipe {
     /// Gives the run's id.
-    pub async fn start(self, hub: &crate::Hub, project: &crate::accounts::Project, by: &str) -> Answer<String> {
+    pub async fn start(
+        self,
+        hub: &crate::Hub,
+        project: &crate::accounts::Project,
+        by: &str,
+    ) -> Answer<String> {
         if let Some(url) = &self.harvest {
             crate::workbench::harvest_first(hub, project, by, url).await?;
         }
@@ -99,11 +113,16 @@ impl Recipe {
     }
 
     /// Checks all that can be checked without sending anything.
-    pub async fn checked_job(mut self, hub: &crate::Hub, project: &crate::accounts::Project) -> Answer<Job> {
+    pub async fn checked_job(
+        mut self,
+        hub: &crate::Hub,
+        project: &crate::accounts::Project,
+    ) -> Answer<Job> {
         let smoking = crate::workbench::complete(hub, &project.name, &mut self).await?;
         let mut job = crate::web::aside(move || self.job()).await??;
         if let Some(mut smoking) = smoking {
-            (job.plan.cases.only, job.plan.cases.jobs) = (Some(std::mem::take(&mut smoking.cases)), Some(SMOKE_USERS));
+            (job.plan.cases.only, job.plan.cases.jobs) =
+                (Some(std::mem::take(&mut smoking.cases)), Some(SMOKE_USERS));
             (job.plan.cases.trace_room, job.smoking) = (SMOKE_TRACE_ROOM, Some(smoking));
         }
         super::limits::check(hub, project, &job).map(|()| job)
@@ -125,11 +144,19 @@ impl Recipe {
         let mut plan = Plan {
             command,
             work,
-            files: self.files.iter().map(|(name, text)| (sibling("", name), text.clone().into())).collect(),
+            files: self
+                .files
+                .iter()
+                .map(|(name, text)| (sibling("", name), text.clone().into()))
+                .collect(),
             variables: self.variables.clone(),
             environment: None,
             pace: self.pace()?,
-            think: read("think", self.think.as_ref().or(usual_think.as_ref()), str::parse::<Think>)?,
+            think: read(
+                "think",
+                self.think.as_ref().or(usual_think.as_ref()),
+                str::parse::<Think>,
+            )?,
             delivery,
             steps: Default::default(),
             cases: Default::default(),
@@ -140,14 +167,21 @@ impl Recipe {
         };
         plan.cases.playback = self.command == RunKind::Run && !self.paths.is_empty();
         if let Some(url) = self.url()?.filter(|_| !self.files.is_empty()) {
-            plan.variables.entry("base".into()).or_insert_with(|| url.as_str().trim_end_matches('/').to_owned());
+            plan.variables
+                .entry("base".into())
+                .or_insert_with(|| url.as_str().trim_end_matches('/').to_owned());
         }
         let secrets = Secrets(self.secrets.clone());
         if let Some(problem) = throng_engine::journey::check(&plan, &secrets).into_iter().next() {
             return Err(problem.into());
         }
-        let outline =
-            throng_session::outline(&plan, &secrets, self.name.as_ref().unwrap_or(&test), &self.arguments(&test), &[]);
+        let outline = throng_session::outline(
+            &plan,
+            &secrets,
+            self.name.as_ref().unwrap_or(&test),
+            &self.arguments(&test),
+            &[],
+        );
         let wait = read("wait", self.wait.as_ref(), parse_duration)?.unwrap_or_default();
         let wanted = Wanted {
             nodes: self.nodes,
@@ -170,11 +204,17 @@ impl Recipe {
 
     fn url(&self) -> Answer<Option<Url>> {
         read("url", self.url.as_ref(), |text| {
-            let parsed = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
+            let parsed = Url::parse(&if text.contains("://") {
+                text.to_owned()
+            } else {
+                format!("http://{text}")
+            });
             let mut url = parsed.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             url.iter_mut().for_each(|url| url.set_fragment(None));
             match url {
-                Some(url) if url.password().is_some() => Err("a password in it would be stored; use a secret".into()),
+                Some(url) if url.password().is_some() => {
+                    Err("a password in it would be stored; use a secret".into())
+                }
                 url => url.ok_or_else(|| "write it like https://shop.example/".into()),
             }
         })
@@ -187,7 +227,8 @@ impl Recipe {
             RunKind::Smoke => return self.scenarios(),
             RunKind::Load | RunKind::Run => None,
             RunKind::Browse => {
-                let has_to_end = self.duration.is_none() || self.rate.is_some() || self.iterations.is_some();
+                let has_to_end =
+                    self.duration.is_none() || self.rate.is_some() || self.iterations.is_some();
                 Some(Policy::Browse(Browse {
                     hops: self.hops.or(has_to_end.then_some(USUAL_HOPS)),
                     ..Browse::default()
@@ -201,8 +242,9 @@ impl Recipe {
                 ..Crawl::default()
             })),
         };
-        let url =
-            self.url()?.ok_or_else(|| Problem::invalid("give a URL, or for a load or a suite, scenario files"))?;
+        let url = self.url()?.ok_or_else(|| {
+            Problem::invalid("give a URL, or for a load or a suite, scenario files")
+        })?;
         let test = url.to_string();
         let request = || Source {
             name: "form".into(),
@@ -211,7 +253,10 @@ impl Recipe {
         let work = match policy {
             Some(policy) => Work::Walk(Box::new(Walk::new(url, policy))),
             None if self.command == RunKind::Run => Work::Scenarios(vec![request()]),
-            None => Work::Scenarios(vec![Source { text: format!("GET {}\n", write::value(&test)), ..request() }]),
+            None => Work::Scenarios(vec![Source {
+                text: format!("GET {}\n", write::value(&test)),
+                ..request()
+            }]),
         };
         Ok((work, test))
     }
@@ -219,7 +264,9 @@ impl Recipe {
     /// Every Hurl file, except those that another includes.
     fn scenarios(&self) -> Answer<(Work, String)> {
         let (mut sources, mut included) = (Vec::new(), Vec::new());
-        for (name, text) in self.files.iter().filter(|(name, _)| name.to_lowercase().ends_with(".hurl")) {
+        for (name, text) in
+            self.files.iter().filter(|(name, _)| name.to_lowercase().ends_with(".hurl"))
+        {
             let source = Source::decode(sibling("", name), text.as_bytes())?;
             for reference in syntax::parse(&source)?.references() {
                 if let Reference::Include(path) = reference {
@@ -231,7 +278,8 @@ impl Recipe {
         sources.retain(|source| !included.contains(&source.name));
         let test = match &sources[..] {
             [] => {
-                return Err(Problem::invalid("none of the files is a scenario").help("a scenario's name ends in .hurl"));
+                return Err(Problem::invalid("none of the files is a scenario")
+                    .help("a scenario's name ends in .hurl"));
             }
             [first, _, _, _, ..] => format!("{} and {} more", first.name, sources.len() - 1),
             few => few.iter().map(|source| source.name.as_str()).collect::<Vec<_>>().join(" "),
@@ -245,16 +293,23 @@ impl Recipe {
         }
         let (rate, users) = (
             read("rate", self.rate.as_ref(), parse_rate)?,
-            self.users.or(Wanted::usual_users(self.nodes, self.volunteers, self.each_node)).unwrap_or(USUAL_USERS),
+            self.users
+                .or(Wanted::usual_users(self.nodes, self.volunteers, self.each_node))
+                .unwrap_or(USUAL_USERS),
         );
         let mut duration = read("duration", self.duration.as_ref(), parse_duration)?;
-        let one_visit_each = self.command == RunKind::Browse && duration.is_none() && rate.is_none();
+        let one_visit_each =
+            self.command == RunKind::Browse && duration.is_none() && rate.is_none();
         let iterations = self.iterations.or(one_visit_each.then_some(users)).map(u64::from);
         if iterations.is_none() {
             duration.get_or_insert(USUAL_DURATION);
         }
         let max_users = self.users.map_or(MOST_USERS_AT_A_RATE, u64::from);
-        let load = if rate.is_some() { Load::Rate { arrival: Arrival::Even, max_users } } else { Load::Users };
+        let load = if rate.is_some() {
+            Load::Rate { arrival: Arrival::Even, max_users }
+        } else {
+            Load::Users
+        };
         let start = rate.unwrap_or(users.into());
         let stages = duration.map(|duration| Stage { duration, to: start }).into_iter().collect();
         Ok(Pace { load, start, stages, iterations, warm_up: Duration::ZERO })
@@ -263,21 +318,36 @@ impl Recipe {
     /// The command line that does the same.
     fn arguments(&self, test: &str) -> Vec<String> {
         let fields = serde_json::to_value(self).unwrap_or_default();
-        let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = |value: &serde_json::Value| {
+            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+        };
         let mut words = vec![text(&fields["command"])];
         words.extend(if self.files.len() > 3 {
             vec![".".into()]
         } else {
             Vec::from_iter(test.split(' ').map(str::to_owned))
         });
-        let simple = ["users", "rate", "duration", "iterations", "think", "hops", "depth", "leaves"].into_iter();
+        let simple =
+            ["users", "rate", "duration", "iterations", "think", "hops", "depth", "leaves"]
+                .into_iter();
         words.extend(
-            simple.filter(|name| !fields[name].is_null()).map(|name| format!("--{name}={}", text(&fields[name]))),
+            simple
+                .filter(|name| !fields[name].is_null())
+                .map(|name| format!("--{name}={}", text(&fields[name]))),
         );
         let switches = [(self.no_external, "--no-external"), (self.insecure, "--insecure")];
-        words.extend(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.to_owned()));
-        words.extend(self.url.iter().filter(|_| !self.files.is_empty()).map(|url| format!("--variable=base={url}")));
-        words.extend(self.variables.iter().map(|(name, value)| format!("--variable={name}={value}")));
+        words.extend(
+            switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.to_owned()),
+        );
+        words.extend(
+            self.url
+                .iter()
+                .filter(|_| !self.files.is_empty())
+                .map(|url| format!("--variable=base={url}")),
+        );
+        words.extend(
+            self.variables.iter().map(|(name, value)| format!("--variable={name}={value}")),
+        );
         words.extend(self.secrets.keys().map(|name| format!("--secret={name}=***")));
         words.extend(self.require.iter().map(|requirement| format!("--require={requirement}")));
         words

@@ -12,14 +12,21 @@ const MOST_NAMED: usize = 5;
 
 pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     let most = job.plan.threads.unwrap_or(u64::MAX).max(1);
-    let threads: Vec<_> = stage.crew.iter().map(|member| most.min(member.profile.cores.into())).collect();
+    let threads: Vec<_> =
+        stage.crew.iter().map(|member| most.min(member.profile.cores.into())).collect();
     stage.hand_out(stage.active(), &job.plan, &job.secrets);
-    divide(&threads).into_iter().enumerate().for_each(|(place, part)| stage.cue([place], Cue::Prepare(part)));
-    let (mut confluence, mut outcome, mut lost) = (Confluence::new(threads.len()), Ok(()), Vec::new());
+    divide(&threads)
+        .into_iter()
+        .enumerate()
+        .for_each(|(place, part)| stage.cue([place], Cue::Prepare(part)));
+    let (mut confluence, mut outcome, mut lost) =
+        (Confluence::new(threads.len()), Ok(()), Vec::new());
     while stage.has_crew() {
         let events = match stage.next().await {
             News::Report(place, Report::Event(event)) => confluence.accept(place, event),
-            News::Report(_, Report::Ended(Err(error))) if !stage.has_started() => return Err(error),
+            News::Report(_, Report::Ended(Err(error))) if !stage.has_started() => {
+                return Err(error);
+            }
             News::Report(place, Report::Ended(ending)) => {
                 if ending.is_err() {
                     stage.cue(stage.active(), Cue::Stop(Stop::Soon));
@@ -29,12 +36,17 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
             }
             News::Lost(place) if !stage.has_started() => {
                 let name = &stage.crew[place].tally.name;
-                return Err(incomplete(format!("{name} was lost before the start, so no load was sent")));
+                return Err(incomplete(format!(
+                    "{name} was lost before the start, so no load was sent"
+                )));
             }
             News::Lost(place) => {
                 lost.push(stage.crew[place].tally.name.clone());
                 if lost.len() == 1 {
-                    stage.emit(throng_model::Event::Note(format!("Lost {}. The other nodes go on.", lost[0])));
+                    stage.emit(throng_model::Event::Note(format!(
+                        "Lost {}. The other nodes go on.",
+                        lost[0]
+                    )));
                 }
                 confluence.end(place)
             }
@@ -47,8 +59,11 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         member.tally.latency = confluence.total(place).latency.clone();
     }
     if !lost.is_empty() {
-        let (count, all, names) = (lost.len(), threads.len(), lost[..lost.len().min(MOST_NAMED)].join(", "));
-        let message = format!("{count} of {all} nodes were lost, and with them their part of the load: {names}");
+        let (count, all, names) =
+            (lost.len(), threads.len(), lost[..lost.len().min(MOST_NAMED)].join(", "));
+        let message = format!(
+            "{count} of {all} nodes were lost, and with them their part of the load: {names}"
+        );
         stage.strain("node-lost", message, true);
     }
     outcome

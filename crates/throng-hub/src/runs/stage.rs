@@ -35,7 +35,8 @@ pub struct Member {
 impl Member {
     pub fn count(&mut self, exchange: &throng_message::Exchange) {
         self.tally.requests += 1;
-        self.tally.failed += u64::from(!exchange.response.as_ref().is_ok_and(|response| response.status < 400));
+        self.tally.failed +=
+            u64::from(!exchange.response.as_ref().is_ok_and(|response| response.status < 400));
         self.tally.latency.record(exchange.timings.total());
     }
     pub fn is_active(&self) -> bool {
@@ -76,7 +77,12 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub(super) fn new(hub: &Hub, project: &Project, run: Run, watcher: UnboundedSender<Told>) -> Self {
+    pub(super) fn new(
+        hub: &Hub,
+        project: &Project,
+        run: Run,
+        watcher: UnboundedSender<Told>,
+    ) -> Self {
         let mut tick = interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
@@ -117,7 +123,9 @@ impl Stage {
         match &event {
             Event::Note(note) | Event::Held(note) => self.note.clone_from(note),
             Event::Began(_) => self.note.clear(),
-            Event::Replayed(batch) if let Some(replays) = &mut self.replays => return replays.extend_from_slice(batch),
+            Event::Replayed(batch) if let Some(replays) = &mut self.replays => {
+                return replays.extend_from_slice(batch);
+            }
             _ => {}
         }
         if !self.watcher.is_closed() {
@@ -145,10 +153,18 @@ impl Stage {
     }
 
     /// The first cue, which engages the nodes.
-    pub fn hand_out(&self, places: impl IntoIterator<Item = usize>, plan: &Plan, secrets: &Secrets) {
+    pub fn hand_out(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        plan: &Plan,
+        secrets: &Secrets,
+    ) {
         self.cue(
             places,
-            Cue::Plan { parcel: Box::new(Parcel::pack(plan, secrets)), allow: self.project.allow.clone() },
+            Cue::Plan {
+                parcel: Box::new(Parcel::pack(plan, secrets)),
+                allow: self.project.allow.clone(),
+            },
         );
     }
 
@@ -158,7 +174,11 @@ impl Stage {
             if let Some(news) = self.found_lost.pop_front().and_then(|place| self.lose(place)) {
                 return news;
             }
-            if self.phase == Phase::Preparing && self.unready == 0 && self.has_crew() && self.stop == Stop::No {
+            if self.phase == Phase::Preparing
+                && self.unready == 0
+                && self.has_crew()
+                && self.stop == Stop::No
+            {
                 self.start();
             }
             let heard = tokio::select! {
@@ -185,7 +205,10 @@ impl Stage {
                 Some(News::Stop)
             }
             Heard::Ask { hub, question } => {
-                self.hub.post(&hub, Mail::Answer { question, progress: Some(Box::new(self.progress())) });
+                self.hub.post(
+                    &hub,
+                    Mail::Answer { question, progress: Some(Box::new(self.progress())) },
+                );
                 None
             }
         }
@@ -211,13 +234,22 @@ impl Stage {
                 }
             }
             Report::Late(late) => {
-                let message = format!("{} started {} after the others", member.tally.name, show_duration(*late));
+                let message = format!(
+                    "{} started {} after the others",
+                    member.tally.name,
+                    show_duration(*late)
+                );
                 if !self.run.strains.iter().any(|strain| strain.rule == "late-start") {
                     self.strain("late-start", message, false);
                 }
             }
             Report::Event(Event::Window(window)) => {
-                for step in window.tally.steps.values().filter(|step| step.kind == throng_model::StepKind::Request) {
+                for step in window
+                    .tally
+                    .steps
+                    .values()
+                    .filter(|step| step.kind == throng_model::StepKind::Request)
+                {
                     member.tally.requests += step.requests;
                     member.tally.failed += step.failed;
                 }
@@ -271,13 +303,22 @@ impl Stage {
 
     fn progress(&self) -> Progress {
         let mut node_counts = BTreeMap::new();
-        self.crew.iter().for_each(|member| *node_counts.entry(member.tally.state).or_default() += 1);
+        self.crew
+            .iter()
+            .for_each(|member| *node_counts.entry(member.tally.state).or_default() += 1);
         let mut nodes: Vec<_> = self.crew.iter().map(|member| &member.tally).collect();
         nodes.sort_by_key(|node| node.state != NodeState::Lost);
-        let mut run =
-            Run { timeline: self.run.timeline.clone(), strains: self.run.strains.clone(), ..self.run.brief() };
+        let mut run = Run {
+            timeline: self.run.timeline.clone(),
+            strains: self.run.strains.clone(),
+            ..self.run.brief()
+        };
         run.found.clear();
-        let counts = |app: &App| App { elapsed: app.elapsed, coverage: app.coverage.clone(), ..App::default() };
+        let counts = |app: &App| App {
+            elapsed: app.elapsed,
+            coverage: app.coverage.clone(),
+            ..App::default()
+        };
         run.app = self.run.app.as_deref().map(counts).map(Box::new);
         Progress {
             phase: if self.stop == Stop::No { self.phase } else { Phase::Stopping },

@@ -4,7 +4,9 @@ use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
-use throng_model::{App, Case, Covered, Ending, Event, Finding, Outline, Parcel, Run, Smoke, Stop, Strain};
+use throng_model::{
+    App, Case, Covered, Ending, Event, Finding, Outline, Parcel, Run, Smoke, Stop, Strain,
+};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{Heard, Job, News, Phase, Stage, Started, Told, ending, limits, path_of};
@@ -53,7 +55,11 @@ impl Account {
             found: run.found.clone(),
             strains: run.strains.clone(),
             // Only nodes make traces, and the hub has those.
-            cases: run.cases.iter().map(|case| Case { traces: Vec::new(), ..case.clone() }).collect(),
+            cases: run
+                .cases
+                .iter()
+                .map(|case| Case { traces: Vec::new(), ..case.clone() })
+                .collect(),
             covered: run.covered.clone(),
             smoke: run.smoke.clone(),
             app: run.app.clone(),
@@ -64,9 +70,16 @@ impl Account {
     fn add_to(mut self, run: &mut Run) {
         let traces = run.cases.drain(..).map(|case| (case.id, case.traces));
         let mut traces: std::collections::HashMap<_, _> = traces.collect();
-        self.cases.iter_mut().for_each(|case| case.traces = traces.remove(&case.id).unwrap_or_default());
-        (run.found, run.strains, run.cases, run.covered) = (self.found, self.strains, self.cases, self.covered);
-        let events = [self.smoke.map(Event::Smoked), self.app.map(Event::App), self.ending.map(Event::Finished)];
+        self.cases
+            .iter_mut()
+            .for_each(|case| case.traces = traces.remove(&case.id).unwrap_or_default());
+        (run.found, run.strains, run.cases, run.covered) =
+            (self.found, self.strains, self.cases, self.covered);
+        let events = [
+            self.smoke.map(Event::Smoked),
+            self.app.map(Event::App),
+            self.ending.map(Event::Finished),
+        ];
         events.into_iter().flatten().for_each(|event| run.accept(event));
     }
 }
@@ -77,19 +90,27 @@ pub fn routes() -> Routes {
 
 async fn connect(State(hub): State<Hub>, Tester(access): Tester, upgrade: Upgrade) -> Response {
     let (accounts, heard) = unbounded_channel();
-    upgrade.accept(LARGEST_MESSAGE, async move |mut link| match accept(&hub, &access, &mut link, heard).await {
-        Ok(started) => follow(&hub, link, started, &access, accounts).await,
-        Err(problem) => link.outbox.send(&Told::Ended(Err(problem.into()))),
+    upgrade.accept(LARGEST_MESSAGE, async move |mut link| {
+        match accept(&hub, &access, &mut link, heard).await {
+            Ok(started) => follow(&hub, link, started, &access, accounts).await,
+            Err(problem) => link.outbox.send(&Told::Ended(Err(problem.into()))),
+        }
     })
 }
 
-async fn accept(hub: &Hub, access: &Access, link: &mut Link, accounts: UnboundedReceiver<Account>) -> Answer<Started> {
+async fn accept(
+    hub: &Hub,
+    access: &Access,
+    link: &mut Link,
+    accounts: UnboundedReceiver<Account>,
+) -> Answer<Started> {
     let other_release = |cause: &str| {
         Problem::invalid(format!("the hub cannot take this plan: {cause}"))
             .help(format!("use throng {RELEASE}, as the hub does"))
     };
     let submission: Submission = link.receive().await.map_err(|cause| other_release(&cause))?;
-    let Submission { release, parcel, mut outline, wanted, repeat_writes, is_judged_in_terminal } = submission;
+    let Submission { release, parcel, mut outline, wanted, repeat_writes, is_judged_in_terminal } =
+        submission;
     outline.labels.insert(Outline::COPY_OF.into(), outline.short_id().into());
     if release != RELEASE {
         return Err(other_release("it is from another release"));
@@ -98,7 +119,8 @@ async fn accept(hub: &Hub, access: &Access, link: &mut Link, accounts: Unbounded
     let started = match parcel.map(Parcel::unpack) {
         Some((plan, secrets)) => {
             let accounts = is_judged_in_terminal.then_some(accounts);
-            let job = Job { plan, secrets, outline, wanted, repeat_writes, smoking: None, accounts };
+            let job =
+                Job { plan, secrets, outline, wanted, repeat_writes, smoking: None, accounts };
             super::start(hub, project, by, job).await?
         }
         None => {
@@ -110,7 +132,13 @@ async fn accept(hub: &Hub, access: &Access, link: &mut Link, accounts: Unbounded
     Ok(started)
 }
 
-async fn follow(hub: &Hub, mut link: Link, started: Started, access: &Access, accounts: UnboundedSender<Account>) {
+async fn follow(
+    hub: &Hub,
+    mut link: Link,
+    started: Started,
+    access: &Access,
+    accounts: UnboundedSender<Account>,
+) {
     let Started { id, mut told } = started;
     link.outbox.send(&Told::Accepted { path: path_of(&access.project.name, &id) });
     loop {

@@ -23,16 +23,20 @@ const MOST_FINDINGS: usize = 10;
 pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()> {
     let Some(url) = project.webhook else { return Ok(()) };
     let (outline, verdict) = (&run.outline, run.verdict());
-    let earlier = Filter { before: Some(outline.started_at), ..Filter::like(outline, &project.name) };
+    let earlier =
+        Filter { before: Some(outline.started_at), ..Filter::like(outline, &project.name) };
     let earlier = api::summaries(&hub, &earlier, 20).await?;
-    let previous =
-        earlier.into_iter().find(|summary| !summary.is_running && summary.id != outline.id).map(|it| it.verdict);
+    let previous = earlier
+        .into_iter()
+        .find(|summary| !summary.is_running && summary.id != outline.id)
+        .map(|it| it.verdict);
     if previous.as_deref().unwrap_or(Verdict::Passed.as_str()) == verdict.as_str() {
         return Ok(());
     }
     let link = format!("{}{}", hub.url, path_of(&project.name, &outline.id));
     // Slack and its kin show `text`, and read these three characters as markup.
-    let test = text::line(&outline.test).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let test =
+        text::line(&outline.test).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let body = json!({
         "text": format!("{}: {} {test} is now {}. {link}", project.name, outline.command.as_str(), verdict.as_str()),
         "event": "verdict-changed",
@@ -49,22 +53,37 @@ pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()>
     for pause in PAUSES {
         sleep(Duration::from_secs(pause)).await;
         let (url, allow, body) = (url.clone(), project.allow.clone(), body.to_string());
-        match spawn_blocking(move || post(url, allow, body)).await.unwrap_or_else(|error| Err(error.to_string())) {
-            Ok(()) => return record(&hub, ("hub", ""), &project.name, "webhook sent", &outline.id).await,
+        match spawn_blocking(move || post(url, allow, body))
+            .await
+            .unwrap_or_else(|error| Err(error.to_string()))
+        {
+            Ok(()) => {
+                return record(&hub, ("hub", ""), &project.name, "webhook sent", &outline.id).await;
+            }
             Err(cause) => failure = cause,
         }
     }
-    record(&hub, ("hub", ""), &project.name, "webhook failed", &format!("{}: {failure}", outline.id)).await
+    record(
+        &hub,
+        ("hub", ""),
+        &project.name,
+        "webhook failed",
+        &format!("{}: {failure}", outline.id),
+    )
+    .await
 }
 
 /// Under the allow-list, like any other request of the project.
 fn post(url: Url, allow: AllowList, body: String) -> Result<(), String> {
-    let mut delivery = Delivery { timeout: Duration::from_secs(10), max_body: 1 << 20, ..Delivery::default() };
+    let mut delivery =
+        Delivery { timeout: Duration::from_secs(10), max_body: 1 << 20, ..Delivery::default() };
     Arc::make_mut(&mut delivery.route).allow = Some(Arc::new(allow));
     let headers = [("Content-Type", "application/json"), ("User-Agent", "throng")];
     let headers = headers_of(&headers.map(|(name, value)| (name.into(), value.into())));
-    let exchange =
-        throng_wire::Client::send_alone(Request { headers, body: body.into(), ..Request::new("POST", url) }, &delivery);
+    let exchange = throng_wire::Client::send_alone(
+        Request { headers, body: body.into(), ..Request::new("POST", url) },
+        &delivery,
+    );
     match exchange.response.map_err(|fault| fault.to_string())?.status {
         200..300 => Ok(()),
         status => Err(format!("status {status}")),

@@ -56,16 +56,26 @@ struct Pause {
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/projects/{project}/schedules", "The schedules", async |State(hub), access| {
-            all(&hub, &access).await.map(Json)
-        })
+        .api(
+            "GET /api/projects/{project}/schedules",
+            "The schedules",
+            async |State(hub), access| all(&hub, &access).await.map(Json),
+        )
         .lists::<Schedule>()
         .api("POST /api/projects/{project}/schedules", "Add a schedule", create)
         .takes::<NewSchedule>()
         .gives::<Schedule>()
-        .api("PUT /api/projects/{project}/schedules/{schedule}/pause", "Pause or resume a schedule", pause)
+        .api(
+            "PUT /api/projects/{project}/schedules/{schedule}/pause",
+            "Pause or resume a schedule",
+            pause,
+        )
         .takes::<Pause>()
-        .api("POST /api/projects/{project}/schedules/{schedule}/runs", "Start its run now", start_now)
+        .api(
+            "POST /api/projects/{project}/schedules/{schedule}/runs",
+            "Start its run now",
+            start_now,
+        )
         .gives::<Summary>()
         .api("DELETE /api/projects/{project}/schedules/{schedule}", "Delete a schedule", delete)
         .page("/p/{project}/schedules", page)
@@ -74,7 +84,8 @@ pub fn routes() -> Routes {
 async fn all(hub: &Hub, access: &Access) -> Answer<Vec<Schedule>> {
     const ALL: &str = "SELECT id, name, cron, zone, next_at, last_at, last_run, last_problem FROM throng_schedules
         WHERE project = $1 ORDER BY name";
-    let rows = sqlx::query_as(ALL).bind(&access.project.name).fetch_all(hub.db()).await?.into_iter();
+    let rows =
+        sqlx::query_as(ALL).bind(&access.project.name).fetch_all(hub.db()).await?.into_iter();
     let schedules = rows.map(|(id, name, cron, zone, next_at, last_at, last_run, last_problem)| {
         let (next_at, last_at) = (if_ever(next_at), if_ever(last_at));
         Schedule { id, name, cron, zone, next_at, last_at, last_run, last_problem }
@@ -83,7 +94,11 @@ async fn all(hub: &Hub, access: &Access) -> Answer<Vec<Schedule>> {
 }
 
 async fn find(hub: &Hub, access: &Access, id: &str) -> Answer<Schedule> {
-    all(hub, access).await?.into_iter().find(|schedule| schedule.id == id).ok_or_else(|| Problem::missing("schedule"))
+    all(hub, access)
+        .await?
+        .into_iter()
+        .find(|schedule| schedule.id == id)
+        .ok_or_else(|| Problem::missing("schedule"))
 }
 
 async fn create(
@@ -92,13 +107,15 @@ async fn create(
     Body(new): Body<NewSchedule>,
 ) -> Answer<Json<Schedule>> {
     let (id, zone) = (crate::new_id(), new.zone.unwrap_or_else(|| "UTC".into()));
-    if new.name.len().max(new.cron.len()) > 200 || all(&hub, &access).await?.len() >= MOST_SCHEDULES {
+    if new.name.len().max(new.cron.len()) > 200 || all(&hub, &access).await?.len() >= MOST_SCHEDULES
+    {
         return Err(Problem::invalid(format!(
             "a project has at most {MOST_SCHEDULES} schedules, with names of up to 200 bytes"
         )));
     }
     let next_at = next_after(&new.cron, &zone, timestamp(hub.now()))?;
-    let has_secret = !new.run.secrets.is_empty() || new.run.variables.keys().any(|name| is_secret_name(name));
+    let has_secret =
+        !new.run.secrets.is_empty() || new.run.variables.keys().any(|name| is_secret_name(name));
     if has_secret || new.run.harvest.as_ref().is_some_and(|url| url.contains('@')) {
         return Err(Problem::invalid("a schedule is stored as it is, so it cannot hold secrets")
             .help("set them under Settings"));
@@ -107,15 +124,27 @@ async fn create(
     if new.run.harvest.is_none() {
         new.run.clone().checked_job(&hub, &access.project).await?;
     }
-    let query = sqlx::query("INSERT INTO throng_schedules VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')").bind(&id);
-    let query = query.bind(&access.project.name).bind(&new.name).bind(new.cron).bind(zone).bind(crate::json(&new.run));
+    let query =
+        sqlx::query("INSERT INTO throng_schedules VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')")
+            .bind(&id);
+    let query = query
+        .bind(&access.project.name)
+        .bind(&new.name)
+        .bind(new.cron)
+        .bind(zone)
+        .bind(crate::json(&new.run));
     query.bind(next_at).execute(hub.db()).await?;
     access.audit(&hub, "schedule added", &new.name).await?;
     find(&hub, &access, &id).await.map(Json)
 }
 
-async fn pause(State(hub): State<Hub>, Tester(access): Tester, Body(Pause { paused }): Body<Pause>) -> Answer<()> {
-    let Schedule { id, name, cron, zone, .. } = find(&hub, &access, access.part("schedule")).await?;
+async fn pause(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(Pause { paused }): Body<Pause>,
+) -> Answer<()> {
+    let Schedule { id, name, cron, zone, .. } =
+        find(&hub, &access, access.part("schedule")).await?;
     let next_at = if paused { PAUSED } else { next_after(&cron, &zone, timestamp(hub.now()))? };
     sqlx::query("UPDATE throng_schedules SET next_at = $2 WHERE id = $1")
         .bind(id)
@@ -126,14 +155,18 @@ async fn pause(State(hub): State<Hub>, Tester(access): Tester, Body(Pause { paus
 }
 
 async fn start_now(State(hub): State<Hub>, Tester(access): Tester) -> Answer<Json<Summary>> {
-    let run = fire(&hub, &find(&hub, &access, access.part("schedule")).await?.id, hub.now()).await?;
+    let run =
+        fire(&hub, &find(&hub, &access, access.part("schedule")).await?.id, hub.now()).await?;
     access.audit(&hub, "run started", &run).await?;
     runs::find(&hub, &access, &run).await.map(Json)
 }
 
 async fn delete(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
     let schedule = find(&hub, &access, access.part("schedule")).await?;
-    sqlx::query("DELETE FROM throng_schedules WHERE id = $1").bind(schedule.id).execute(hub.db()).await?;
+    sqlx::query("DELETE FROM throng_schedules WHERE id = $1")
+        .bind(schedule.id)
+        .execute(hub.db())
+        .await?;
     access.audit(&hub, "schedule deleted", &schedule.name).await
 }
 

@@ -18,11 +18,17 @@ const PAUSED: i64 = i64::MAX;
 const LATEST_START: i64 = 900 * SECOND;
 
 fn next_after(cron: &str, zone: &str, time: Timestamp) -> Answer<i64> {
-    let zone = TimeZone::get(zone)
-        .map_err(|_| Problem::invalid(format!("{zone:?} is not a time zone such as Europe/Berlin")))?;
-    let wrong = |error| Problem::invalid(format!("cron: {error}")).help("every weekday at 6:30 is `30 6 * * 1-5`");
+    let zone = TimeZone::get(zone).map_err(|_| {
+        Problem::invalid(format!("{zone:?} is not a time zone such as Europe/Berlin"))
+    })?;
+    let wrong = |error| {
+        Problem::invalid(format!("cron: {error}")).help("every weekday at 6:30 is `30 6 * * 1-5`")
+    };
     let whole_second = Timestamp::from_second(time.as_second()).unwrap_or(time);
-    let next = cron.parse::<Cron>().map_err(wrong)?.find_next_occurrence(&whole_second.to_zoned(zone), false);
+    let next = cron
+        .parse::<Cron>()
+        .map_err(wrong)?
+        .find_next_occurrence(&whole_second.to_zoned(zone), false);
     Ok(next.map_err(wrong)?.timestamp().as_microsecond())
 }
 
@@ -36,12 +42,16 @@ pub async fn keep(hub: Hub) {
 
 async fn fire_due(hub: &Hub) -> Answer<()> {
     let due =
-        sqlx::query_as("SELECT id, cron, zone, next_at FROM throng_schedules WHERE next_at <= $1").bind(hub.now());
-    for (id, cron, zone, due_at) in due.fetch_all(hub.db()).await? as Vec<(String, String, String, i64)> {
+        sqlx::query_as("SELECT id, cron, zone, next_at FROM throng_schedules WHERE next_at <= $1")
+            .bind(hub.now());
+    for (id, cron, zone, due_at) in
+        due.fetch_all(hub.db()).await? as Vec<(String, String, String, i64)>
+    {
         // Only one hub can move the time on from what all have read.
-        let claim = sqlx::query("UPDATE throng_schedules SET next_at = $3 WHERE id = $1 AND next_at = $2")
-            .bind(&id)
-            .bind(due_at);
+        let claim =
+            sqlx::query("UPDATE throng_schedules SET next_at = $3 WHERE id = $1 AND next_at = $2")
+                .bind(&id)
+                .bind(due_at);
         let next_at = next_after(&cron, &zone, timestamp(hub.now())).unwrap_or(PAUSED);
         if claim.bind(next_at).execute(hub.db()).await?.rows_affected() == 1 {
             let hub = hub.clone();
@@ -53,22 +63,31 @@ async fn fire_due(hub: &Hub) -> Answer<()> {
 
 /// Gives the run's id.
 async fn fire(hub: &Hub, id: &str, due_at: i64) -> Answer<String> {
-    let query = sqlx::query_as("SELECT project, name, task, last_run FROM throng_schedules WHERE id = $1").bind(id);
-    let (project, name, task, last_run): (String, String, String, String) = query.fetch_one(hub.db()).await?;
+    let query =
+        sqlx::query_as("SELECT project, name, task, last_run FROM throng_schedules WHERE id = $1")
+            .bind(id);
+    let (project, name, task, last_run): (String, String, String, String) =
+        query.fetch_one(hub.db()).await?;
     let started = async {
         if hub.now() - due_at > LATEST_START {
-            return Err(Problem::conflict("it was skipped, since no hub was running when it was due"));
+            return Err(Problem::conflict(
+                "it was skipped, since no hub was running when it was due",
+            ));
         }
         if crate::runs::conductor(hub, &last_run).await?.is_some() {
             return Err(Problem::conflict("it was skipped, since its last run was still going"));
         }
-        let project = accounts::project(hub, &project).await?.ok_or_else(|| Problem::missing("project"))?;
+        let project =
+            accounts::project(hub, &project).await?.ok_or_else(|| Problem::missing("project"))?;
         let recipe: Recipe = serde_json::from_str(&task).map_err(Problem::invalid)?;
         recipe.start(hub, &project, &format!("schedule {name}")).await
     };
     let started = started.await;
-    let (run, problem) = started.as_ref().map_or_else(|problem| (&*last_run, &*problem.error), |run| (run, ""));
-    let noted = sqlx::query("UPDATE throng_schedules SET last_at = $2, last_run = $3, last_problem = $4 WHERE id = $1");
+    let (run, problem) =
+        started.as_ref().map_or_else(|problem| (&*last_run, &*problem.error), |run| (run, ""));
+    let noted = sqlx::query(
+        "UPDATE throng_schedules SET last_at = $2, last_run = $3, last_problem = $4 WHERE id = $1",
+    );
     noted.bind(id).bind(hub.now()).bind(run).bind(problem).execute(hub.db()).await?;
     started
 }

@@ -33,7 +33,15 @@ pub struct Field<'a> {
 }
 
 pub fn field(kind: Kind, name: impl Into<String>, label: &str) -> Field<'_> {
-    Field { kind, name: name.into(), label, value: String::new(), example: None, hint: None, is_required: false }
+    Field {
+        kind,
+        name: name.into(),
+        label,
+        value: String::new(),
+        example: None,
+        hint: None,
+        is_required: false,
+    }
 }
 
 impl<'a> Field<'a> {

@@ -23,12 +23,20 @@ pub struct Visitor {
 fn visitor(hub: &Hub, request: &Request) -> Option<Visitor> {
     // Only the last entry is the proxy's own.
     let forwarded = |name: &str| {
-        let value = request.headers().get_all(name).iter().next_back().filter(|_| hub.settings.is_behind_proxy)?;
+        let value = request
+            .headers()
+            .get_all(name)
+            .iter()
+            .next_back()
+            .filter(|_| hub.settings.is_behind_proxy)?;
         value.to_str().ok()?.rsplit(',').next().map(str::trim)
     };
     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>()?.ip();
     Some(Visitor {
-        address: forwarded("x-forwarded-for").and_then(|text| text.parse().ok()).unwrap_or(peer).to_canonical(),
+        address: forwarded("x-forwarded-for")
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(peer)
+            .to_canonical(),
         is_secure: hub.url.starts_with("https:") || forwarded("x-forwarded-proto") == Some("https"),
     })
 }
@@ -48,7 +56,9 @@ pub async fn around(State(hub): State<Hub>, mut request: Request, next: Next) ->
         Some(problem) if is_page && problem.status == StatusCode::UNAUTHORIZED => {
             response = Redirect::to(&format!("/sign-in?next={}", encoded(&target))).into_response();
         }
-        Some(problem) if is_page => response = (problem.status, page::problem(&problem)).into_response(),
+        Some(problem) if is_page => {
+            response = (problem.status, page::problem(&problem)).into_response()
+        }
         _ => {}
     }
     let headers = [

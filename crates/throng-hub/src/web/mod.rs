@@ -35,7 +35,11 @@ pub fn router(hub: &Hub) -> Router {
     let description = Json(routes.description());
     let routes = routes
         .route("/openapi.json", get(async || description))
-        .asset("/assets/hub.css", "text/css; charset=utf-8", [throng_report::html::STYLE, STYLE].concat())
+        .asset(
+            "/assets/hub.css",
+            "text/css; charset=utf-8",
+            [throng_report::html::STYLE, STYLE].concat(),
+        )
         .asset("/assets/report.js", JAVASCRIPT, throng_report::html::SCRIPT)
         .asset("/assets/hub.js", JAVASCRIPT, SCRIPT);
     routes
@@ -54,7 +58,8 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         let body = Json::from_request(request, state).await;
-        body.map(|Json(body)| Self(body)).map_err(|error| Problem::new(error.status(), error.body_text()))
+        body.map(|Json(body)| Self(body))
+            .map_err(|error| Problem::new(error.status(), error.body_text()))
     }
 }
 
@@ -70,9 +75,16 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 }
 
 /// A file that a browser saves and never shows.
-pub fn download(name: &str, media_type: &str, content: Vec<u8>) -> impl axum::response::IntoResponse + use<> {
+pub fn download(
+    name: &str,
+    media_type: &str,
+    content: Vec<u8>,
+) -> impl axum::response::IntoResponse + use<> {
     let disposition = format!("attachment; filename=\"{name}\"");
-    ([(header::CONTENT_TYPE, media_type.to_owned()), (header::CONTENT_DISPOSITION, disposition)], content)
+    (
+        [(header::CONTENT_TYPE, media_type.to_owned()), (header::CONTENT_DISPOSITION, disposition)],
+        content,
+    )
 }
 
 /// As one part of a path or a query.

@@ -36,11 +36,14 @@ async fn ready(State(hub): State<Hub>) -> Answer<&'static str> {
 
 async fn metrics(State(hub): State<Hub>, _: Caller) -> String {
     let mut text = String::new();
-    let gauges =
-        [("nodes", "Nodes connected to", hub.seats.count()), ("runs", "Runs conducted by", hub.conducted.count())];
+    let gauges = [
+        ("nodes", "Nodes connected to", hub.seats.count()),
+        ("runs", "Runs conducted by", hub.conducted.count()),
+    ];
     for (name, help, value) in gauges {
         let name = format!("throng_hub_{name}");
-        let _ = writeln!(text, "# HELP {name} {help} this hub.\n# TYPE {name} gauge\n{name} {value}");
+        let _ =
+            writeln!(text, "# HELP {name} {help} this hub.\n# TYPE {name} gauge\n{name} {value}");
     }
     let name = "throng_hub_responses_total";
     let _ = writeln!(text, "# HELP {name} Responses by class of status.\n# TYPE {name} counter");

@@ -60,7 +60,13 @@ fn sentence(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
-fn frame(caller: &Caller, title: &str, project: Option<Markup>, tabs: Option<Markup>, content: Markup) -> Markup {
+fn frame(
+    caller: &Caller,
+    title: &str,
+    project: Option<Markup>,
+    tabs: Option<Markup>,
+    content: Markup,
+) -> Markup {
     let body = html! {
         header.top {
             div.bar-row {
@@ -93,7 +99,11 @@ impl Access {
 
     /// A call to the project's API, as forms name it.
     pub fn call(&self, method: &str, rest: &str) -> String {
-        format!("{method} /api/projects/{}{}{rest}", self.project.name, if rest.is_empty() { "" } else { "/" })
+        format!(
+            "{method} /api/projects/{}{}{rest}",
+            self.project.name,
+            if rest.is_empty() { "" } else { "/" }
+        )
     }
 
     pub fn may_test(&self) -> bool {
@@ -104,7 +114,8 @@ impl Access {
         let tabs = html! {
             @for (path, name) in PROJECT_TABS.into_iter().filter(|(path, _)| *path != "import" || self.may_test()) { a href=(self.at(path)) aria-current=[(path == tab).then_some("page")] { (name) } }
         };
-        let project = html! { a.project href="/projects" title="All projects" { (self.project.name) } };
+        let project =
+            html! { a.project href="/projects" title="All projects" { (self.project.name) } };
         frame(&self.caller, title, Some(project), Some(tabs), content)
     }
 }
@@ -119,9 +130,18 @@ pub fn empty(title: &str, advice: impl Render) -> Markup {
 }
 
 /// A table, or else `otherwise`.
-pub fn table_or(name: &str, headings: &[&str], rows: impl Iterator<Item = Markup>, otherwise: Markup) -> Markup {
+pub fn table_or(
+    name: &str,
+    headings: &[&str],
+    rows: impl Iterator<Item = Markup>,
+    otherwise: Markup,
+) -> Markup {
     let rows: Vec<_> = rows.collect();
-    if rows.is_empty() { otherwise } else { throng_report::html::parts::table(name, headings, rows, None) }
+    if rows.is_empty() {
+        otherwise
+    } else {
+        throng_report::html::parts::table(name, headings, rows, None)
+    }
 }
 
 /// A cell. The script writes it in the reader's time zone.

@@ -39,7 +39,12 @@ impl Routes {
     }
 
     /// `call` is a method and a path. The methods below say more of the last one added.
-    pub fn api<T: 'static>(mut self, call: &'static str, summary: &str, handler: impl Handler<T, Hub>) -> Self {
+    pub fn api<T: 'static>(
+        mut self,
+        call: &'static str,
+        summary: &str,
+        handler: impl Handler<T, Hub>,
+    ) -> Self {
         let (method, path) = call.split_once(' ').expect("a method and a path");
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         let parameter = |name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}});
@@ -77,12 +82,15 @@ impl Routes {
     }
 
     pub fn lists<T: ToSchema>(mut self) -> Self {
-        self.last()["responses"]["200"] = content("Done", json!({"type": "array", "items": self.reference::<T>()}));
+        self.last()["responses"]["200"] =
+            content("Done", json!({"type": "array", "items": self.reference::<T>()}));
         self
     }
 
     pub fn query(mut self, names: &[&str]) -> Self {
-        let parameters = names.iter().map(|name| json!({"name": name, "in": "query", "schema": {"type": "string"}}));
+        let parameters = names
+            .iter()
+            .map(|name| json!({"name": name, "in": "query", "schema": {"type": "string"}}));
         self.last()["parameters"].as_array_mut().expect("each has parameters").extend(parameters);
         self
     }

@@ -41,12 +41,9 @@ impl Part {
     fn value(&self) -> Answer<Value> {
         let example = self.example.as_deref();
         Ok(match self.kind.as_str() {
-            "number" => Value::Number(
-                example
-                    .unwrap_or("1")
-                    .parse()
-                    .map_err(|_| Problem::invalid(format!("{} is not a number", example.unwrap_or_default())))?,
-            ),
+            "number" => Value::Number(example.unwrap_or("1").parse().map_err(|_| {
+                Problem::invalid(format!("{} is not a number", example.unwrap_or_default()))
+            })?),
             "yes/no" => json!(!matches!(example, Some("no" | "false" | "0"))),
             "today" => json!(TODAY),
             _ => json!(example.unwrap_or("text")),
@@ -65,18 +62,29 @@ fn xml(name: &str, value: &Value) -> String {
 
 impl Message {
     fn assembled(&self, only_required: bool) -> Answer<String> {
-        let parts = self.fields.values().filter(|part| part.name.is_some() && (part.required || !only_required));
-        let (mut whole, root) = (Value::Object(Map::new()), self.root.as_deref().unwrap_or("request"));
+        let parts = self
+            .fields
+            .values()
+            .filter(|part| part.name.is_some() && (part.required || !only_required));
+        let (mut whole, root) =
+            (Value::Object(Map::new()), self.root.as_deref().unwrap_or("request"));
         for part in parts {
             let name = part.name.as_deref().unwrap_or_default();
             let is_name = |name: &str| {
-                name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+                name.starts_with(char::is_alphabetic)
+                    && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
             };
             let place = name.split('.').take(20).try_fold(&mut whole, |at, key| {
-                Some(at.as_object_mut().filter(|_| is_name(key) && is_name(root))?.entry(key).or_insert(json!({})))
+                Some(
+                    at.as_object_mut()
+                        .filter(|_| is_name(key) && is_name(root))?
+                        .entry(key)
+                        .or_insert(json!({})),
+                )
             });
-            *place.ok_or_else(|| Problem::invalid(format!("{name} is not a name, or lies within another field")))? =
-                part.value()?;
+            *place.ok_or_else(|| {
+                Problem::invalid(format!("{name} is not a name, or lies within another field"))
+            })? = part.value()?;
         }
         Ok(match self.format.as_str() {
             _ if whole == json!({}) => String::new(),
@@ -87,10 +95,11 @@ impl Message {
 
     /// One case with every field, and one with only those that are required.
     pub fn cases(&self, interface: &Interface) -> Answer<String> {
-        let mut messages = self.sample.clone().filter(|sample| !sample.trim().is_empty()).map_or_else(
-            || Answer::Ok(vec![self.assembled(false)?, self.assembled(true)?]),
-            |sample| Ok(vec![sample.trim().to_owned()]),
-        )?;
+        let mut messages =
+            self.sample.clone().filter(|sample| !sample.trim().is_empty()).map_or_else(
+                || Answer::Ok(vec![self.assembled(false)?, self.assembled(true)?]),
+                |sample| Ok(vec![sample.trim().to_owned()]),
+            )?;
         messages.dedup();
         messages.truncate(if messages.last().is_some_and(String::is_empty) { 1 } else { 2 });
         let mut file = Scenario::default();
@@ -112,16 +121,22 @@ impl Message {
             file.directive(&format!("case {id}"));
             file.directive(&format!("id {id}"));
             file.step(&match interface.protocol {
-                Channel::Socket => {
-                    Step { body: Some(Body::Text(text)), ..Step::new("SEND", Text::from("tcp://").variable("socket")) }
-                }
+                Channel::Socket => Step {
+                    body: Some(Body::Text(text)),
+                    ..Step::new("SEND", Text::from("tcp://").variable("socket"))
+                },
                 Channel::Http => {
-                    let body = if message.starts_with('<') { Body::Xml(text) } else { Body::Json(text) };
-                    let url = Text::of("base")
-                        .plain("/")
-                        .plain(interface.path.as_deref().unwrap_or_default().trim_start_matches('/'));
+                    let body =
+                        if message.starts_with('<') { Body::Xml(text) } else { Body::Json(text) };
+                    let url = Text::of("base").plain("/").plain(
+                        interface.path.as_deref().unwrap_or_default().trim_start_matches('/'),
+                    );
                     let step = Step::new(interface.method.as_deref().unwrap_or("POST"), url);
-                    Step { body: (!message.is_empty()).then_some(body), asserts: vec!["status < 400".into()], ..step }
+                    Step {
+                        body: (!message.is_empty()).then_some(body),
+                        asserts: vec!["status < 400".into()],
+                        ..step
+                    }
                 }
             });
         }

@@ -38,9 +38,15 @@ pub fn routes() -> Routes {
             "GET /api/projects/{project}/case",
             "A case's text",
             async |State(hub), access: Access, Query::<Which>(which)| {
-                let (book, case) =
-                    catalog::find(&catalog::of(&hub, &access.project.name).await?, &which.path, &which.id)?;
-                Answer::Ok(Json(CaseText { text: book.text(case).into(), revision: editor::revision(book.text(case)) }))
+                let (book, case) = catalog::find(
+                    &catalog::of(&hub, &access.project.name).await?,
+                    &which.path,
+                    &which.id,
+                )?;
+                Answer::Ok(Json(CaseText {
+                    text: book.text(case).into(),
+                    revision: editor::revision(book.text(case)),
+                }))
             },
         )
         .query(&["path", "id"])
@@ -111,10 +117,19 @@ fn flow_tools(place: usize) -> Markup {
 }
 
 fn adding(catalog: &Catalog) -> Markup {
-    let calls = catalog.iter().filter(|book| !book.source.name.starts_with("flows/")).take(1000).filter_map(|book| {
-        let has_passed = |case: &usize| state_of(book.known(*case)) == "passing";
-        Some((book, book.shelf.cases.get((0..book.spans.len()).take(50).find(has_passed).unwrap_or_default())?))
-    });
+    let calls = catalog
+        .iter()
+        .filter(|book| !book.source.name.starts_with("flows/"))
+        .take(1000)
+        .filter_map(|book| {
+            let has_passed = |case: &usize| state_of(book.known(*case)) == "passing";
+            Some((
+                book,
+                book.shelf
+                    .cases
+                    .get((0..book.spans.len()).take(50).find(has_passed).unwrap_or_default())?,
+            ))
+        });
     let choice = html! {
         label.field { span { "Next call" } select name="add_call" data-kind="json" required {
             @for (book, case) in calls { option value=(json!([book.source.name, case.case])) { (book.shelf.interface.name) } }
@@ -138,11 +153,16 @@ fn history(book: &Book, case: usize) -> Markup {
     }
 }
 
-async fn page(State(hub): State<Hub>, access: Access, Query(Which { path, id }): Query<Which>) -> Answer<Markup> {
+async fn page(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(Which { path, id }): Query<Which>,
+) -> Answer<Markup> {
     let catalog = catalog::of(&hub, &access.project.name).await?;
     let (book, case) = catalog::find(&catalog, &path, &id)?;
     let (own, is_flow) = (book.text(case), path.starts_with("flows/"));
-    let (steps, title) = (editor::read(own)?, book.shelf.interface.name.trim_start_matches("flows/"));
+    let (steps, title) =
+        (editor::read(own)?, book.shelf.interface.name.trim_start_matches("flows/"));
     let failure = super::last_failure::section(&hub, &access, &book, case).await?;
     let run = |command: &str, verb| {
         action(access.call("POST", "runs"), verb)

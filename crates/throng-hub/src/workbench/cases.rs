@@ -93,32 +93,44 @@ pub fn routes() -> Routes {
 
 /// The cases of a book that hold every word.
 fn holding(book: &Book, words: &[&str]) -> Vec<usize> {
-    let Some(longest) = words.iter().max_by_key(|word| word.len()) else { return (0..book.ends.len()).collect() };
+    let Some(longest) = words.iter().max_by_key(|word| word.len()) else {
+        return (0..book.ends.len()).collect();
+    };
     let (finder, mut from, mut found) = (memchr::memmem::Finder::new(longest), 0, Vec::new());
     while let Some(at) = finder.find(&book.words.as_bytes()[from..]) {
         let case = book.ends.partition_point(|end| *end <= from + at);
-        let own = &book.words[case.checked_sub(1).map_or(0, |before| book.ends[before])..book.ends[case]];
-        found.extend((words.len() == 1 || words.iter().all(|word| own.contains(word))).then_some(case));
+        let own =
+            &book.words[case.checked_sub(1).map_or(0, |before| book.ends[before])..book.ends[case]];
+        found.extend(
+            (words.len() == 1 || words.iter().all(|word| own.contains(word))).then_some(case),
+        );
         from = book.ends[case];
     }
     found
 }
 
 async fn search(catalog: Catalog, wish: Search) -> Answer<Hits> {
-    let day = (!wish.since.is_empty()).then(|| wish.since.parse::<Date>().and_then(|day| day.in_tz("UTC"))).transpose();
+    let day = (!wish.since.is_empty())
+        .then(|| wish.since.parse::<Date>().and_then(|day| day.in_tz("UTC")))
+        .transpose();
     let since = day
         .map_err(|_| Problem::invalid("a day is written like 2027-01-31"))?
         .map(|day| day.timestamp().as_millisecond());
     aside(move || {
         let (lower, mut hits) = (wish.words.to_lowercase(), Hits { count: 0, cases: Vec::new() });
         let words: Vec<_> = lower.split_whitespace().take(20).collect();
-        for book in catalog.iter().filter(|book| wish.interface.is_empty() || book.source.name == wish.interface) {
+        for book in catalog
+            .iter()
+            .filter(|book| wish.interface.is_empty() || book.source.name == wish.interface)
+        {
             let is_wanted = |case: &usize| {
                 book.shelf.cases[*case].at >= since
                     && (wish.state.is_empty() || state_of(book.known(*case)) == wish.state)
             };
             for case in holding(book, &words).into_iter().filter(is_wanted) {
-                hits.cases.extend((hits.count >= wish.skip && hits.cases.len() < PAGE).then(|| hit(book, case)));
+                hits.cases.extend(
+                    (hits.count >= wish.skip && hits.cases.len() < PAGE).then(|| hit(book, case)),
+                );
                 hits.count += 1;
             }
         }
@@ -128,21 +140,30 @@ async fn search(catalog: Catalog, wish: Search) -> Answer<Hits> {
 }
 
 fn hit(book: &Book, case: usize) -> Hit {
-    let (logged, fields) =
-        (&book.shelf.cases[case], editor::read(book.text(case)).into_iter().flatten().flat_map(|step| step.fields));
+    let (logged, fields) = (
+        &book.shelf.cases[case],
+        editor::read(book.text(case)).into_iter().flatten().flat_map(|step| step.fields),
+    );
     let values: Vec<_> = fields
         .filter(|field| field.is_in_body && !field.value.is_empty() && !field.value.contains("{{"))
         .map(|field| field.value)
         .take(8)
         .collect();
-    let first_line =
-        book.text(case).lines().find(|line| !line.starts_with('#') && !line.trim().is_empty()).unwrap_or_default();
+    let first_line = book
+        .text(case)
+        .lines()
+        .find(|line| !line.starts_with('#') && !line.trim().is_empty())
+        .unwrap_or_default();
     Hit {
         path: book.source.name.clone(),
         id: logged.case.clone(),
         interface: book.shelf.interface.name.clone(),
         request: text::shorten(
-            &if values.is_empty() { first_line.replace("{{base}}", "") } else { values.join(" · ") },
+            &if values.is_empty() {
+                first_line.replace("{{base}}", "")
+            } else {
+                values.join(" · ")
+            },
             70,
         )
         .into(),
@@ -152,8 +173,13 @@ fn hit(book: &Book, case: usize) -> Hit {
     }
 }
 
-async fn act(State(hub): State<Hub>, Tester(access): Tester, Body(deed): Body<Action>) -> Answer<()> {
-    let (catalog, mut chosen) = (catalog::of(&hub, &access.project.name).await?, BTreeMap::<_, (_, Vec<_>)>::new());
+async fn act(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(deed): Body<Action>,
+) -> Answer<()> {
+    let (catalog, mut chosen) =
+        (catalog::of(&hub, &access.project.name).await?, BTreeMap::<_, (_, Vec<_>)>::new());
     if !(1..=1000).contains(&deed.cases.len()) {
         return Err(Problem::invalid("choose from 1 to 1,000 cases"));
     }
@@ -176,8 +202,13 @@ async fn act(State(hub): State<Hub>, Tester(access): Tester, Body(deed): Body<Ac
             Verb::Tag => editor::tagged(book.text(*case), deed.tag.as_deref().unwrap_or_default()),
             _ => editor::with_copy(book.text(*case), &crate::new_id()),
         };
-        let edits: Answer<Vec<_>> = cases.iter().map(|case| Ok((book.spans[*case].clone(), changed(case)?))).collect();
-        files.push(File { path, version: book.version(), text: Some(rewrite(&book.source.text, edits?)) });
+        let edits: Answer<Vec<_>> =
+            cases.iter().map(|case| Ok((book.spans[*case].clone(), changed(case)?))).collect();
+        files.push(File {
+            path,
+            version: book.version(),
+            text: Some(rewrite(&book.source.text, edits?)),
+        });
     }
     if memories.is_empty() {
         return access.save(&hub, files).await.map(drop);
@@ -193,10 +224,18 @@ async fn act(State(hub): State<Hub>, Tester(access): Tester, Body(deed): Body<Ac
 }
 
 pub fn state_badge(state: &str) -> Markup {
-    badge(["blue", "good", "bad", "plain"][STATES.iter().position(|known| *known == state).unwrap_or_default()], state)
+    badge(
+        ["blue", "good", "bad", "plain"]
+            [STATES.iter().position(|known| *known == state).unwrap_or_default()],
+        state,
+    )
 }
 
-async fn page(State(hub): State<Hub>, access: Access, Query(wish): Query<Search>) -> Answer<Markup> {
+async fn page(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(wish): Query<Search>,
+) -> Answer<Markup> {
     let catalog = catalog::of(&hub, &access.project.name).await?;
     let hits = search(catalog.clone(), wish.clone()).await?;
     let rows = hits.cases.iter().map(|hit| {

@@ -54,29 +54,47 @@ pub async fn of(hub: &Hub, project: &str) -> Answer<Catalog> {
     let mut books = own.lock().await;
     let (listing, (.., registry), key) =
         (files::listing(hub, project).await?, registry(hub, project).await?, history_key(project));
-    let saved = sqlx::query_as("SELECT part, saved_at FROM throng_case_history WHERE library = $1").bind(&key);
+    let saved = sqlx::query_as("SELECT part, saved_at FROM throng_case_history WHERE library = $1")
+        .bind(&key);
     let saved: HashMap<String, i64> = saved.fetch_all(hub.db()).await?.into_iter().collect();
     books.retain(|path, _| listing.contains_key(path));
     for (path, version) in listing.iter().filter(|(path, _)| path.ends_with(".hurl")) {
-        let (interface, is_registered) =
-            (registry.of_file(path), registry.interface.iter().any(|interface| interface.file == *path));
+        let (interface, is_registered) = (
+            registry.of_file(path),
+            registry.interface.iter().any(|interface| interface.file == *path),
+        );
         let logged = evidence_file(&interface);
-        let stamps =
-            [*version, listing.get(&logged).copied().unwrap_or_default(), saved.get(path).copied().unwrap_or_default()];
-        if books.get(path).is_some_and(|book| book.stamps == stamps && book.shelf.interface == interface) {
+        let stamps = [
+            *version,
+            listing.get(&logged).copied().unwrap_or_default(),
+            saved.get(path).copied().unwrap_or_default(),
+        ];
+        if books
+            .get(path)
+            .is_some_and(|book| book.stamps == stamps && book.shelf.interface == interface)
+        {
             continue;
         }
         let (source, evidence) = (
             Source { name: path.clone(), text: files::text(hub, project, path).await?.1 },
             files::text(hub, project, &logged).await?.1,
         );
-        let memory = sqlx::query_scalar("SELECT memory FROM throng_case_history WHERE library = $1 AND part = $2")
-            .bind(&key)
-            .bind(path);
+        let memory = sqlx::query_scalar(
+            "SELECT memory FROM throng_case_history WHERE library = $1 AND part = $2",
+        )
+        .bind(&key)
+        .bind(path);
         let memory: Option<String> = memory.fetch_optional(hub.db()).await?;
         let read = move || {
-            let shelf = throng_sources::library::shelf(interface, &source, &Source { name: logged, text: evidence })?;
-            let memory = memory.map(|json| serde_json::from_str(&json)).transpose().map_err(Problem::unavailable)?;
+            let shelf = throng_sources::library::shelf(
+                interface,
+                &source,
+                &Source { name: logged, text: evidence },
+            )?;
+            let memory = memory
+                .map(|json| serde_json::from_str(&json))
+                .transpose()
+                .map_err(Problem::unavailable)?;
             Book::new(source, shelf, memory.unwrap_or_default(), is_registered, stamps)
         };
         books.insert(path.clone(), Arc::new(aside(read).await??));
@@ -92,12 +110,23 @@ impl Catalogs {
 }
 
 impl Book {
-    fn new(source: Source, shelf: Shelf, memory: Memory, is_registered: bool, stamps: [i64; 3]) -> Answer<Self> {
+    fn new(
+        source: Source,
+        shelf: Shelf,
+        memory: Memory,
+        is_registered: bool,
+        stamps: [i64; 3],
+    ) -> Answer<Self> {
         let (mut spans, mut words, mut ends) = (Vec::new(), String::new(), Vec::new());
         for ((id, text), logged) in case_texts(&source)?.into_iter().zip(&shelf.cases) {
             let start = text.as_ptr().addr() - source.text.as_ptr().addr();
             spans.push(start..start + text.len());
-            words += &throng_judge::smoke::searchable(&shelf.interface, text, logged, memory.cases.get(&id));
+            words += &throng_judge::smoke::searchable(
+                &shelf.interface,
+                text,
+                logged,
+                memory.cases.get(&id),
+            );
             ends.push(words.len());
         }
         Ok(Self { source, shelf, memory, is_registered, spans, words, ends, stamps })
@@ -123,7 +152,10 @@ impl Book {
 
 /// The case with this id, or the file's first if the id is empty.
 pub fn find(catalog: &Catalog, path: &str, id: &str) -> Answer<(Arc<Book>, usize)> {
-    let book = catalog.iter().find(|book| book.source.name == path).ok_or_else(|| Problem::missing("file"))?;
+    let book = catalog
+        .iter()
+        .find(|book| book.source.name == path)
+        .ok_or_else(|| Problem::missing("file"))?;
     let case = book
         .shelf
         .cases

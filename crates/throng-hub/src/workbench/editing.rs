@@ -56,7 +56,10 @@ pub fn routes() -> Routes {
 
 pub fn flow_path(name: &str) -> String {
     let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    format!("flows/{}.hurl", throng_system::portable_name(&words.collect::<Vec<_>>().join("-").to_lowercase()))
+    format!(
+        "flows/{}.hurl",
+        throng_system::portable_name(&words.collect::<Vec<_>>().join("-").to_lowercase())
+    )
 }
 
 async fn new_flow(
@@ -71,7 +74,11 @@ async fn new_flow(
     Ok(Json(File { version: access.save(&hub, vec![file.clone()]).await?, ..file }))
 }
 
-async fn change(State(hub): State<Hub>, Tester(access): Tester, Body(change): Body<Change>) -> Answer<()> {
+async fn change(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(change): Body<Change>,
+) -> Answer<()> {
     let (project, catalog) = (&access.project.name, catalog::of(&hub, &access.project.name).await?);
     let (book, case) = catalog::find(&catalog, &change.path, &change.id)?;
     let (old, mut others) = (book.text(case), Vec::new());
@@ -82,15 +89,19 @@ async fn change(State(hub): State<Hub>, Tester(access): Tester, Body(change): Bo
         (Some(edit), ..) => editor::apply(old, edit)?,
         (_, Some((path, id)), ..) => {
             let (theirs, call) = catalog::find(&catalog, &path, &id)?;
-            [old, &editor::as_call(&theirs.shelf.interface.name, theirs.head(), theirs.text(call))].concat()
+            [old, &editor::as_call(&theirs.shelf.interface.name, theirs.head(), theirs.text(call))]
+                .concat()
         }
         (.., Some(Table { step, csv }), _) => {
-            let path = format!("{}-{}.csv", change.path.trim_end_matches(".hurl"), &crate::new_id()[..4]);
+            let path =
+                format!("{}-{}.csv", change.path.trim_end_matches(".hurl"), &crate::new_id()[..4]);
             let block = format!("for each row of {}", path.rsplit('/').next().unwrap_or_default());
             others.push(File { path, version: 0, text: Some(csv) });
             editor::apply(old, Edit::Wrap { step, block })?
         }
-        (.., Some((line, name))) => super::sending::with_capture(&hub, project, old, line, name).await?,
+        (.., Some((line, name))) => {
+            super::sending::with_capture(&hub, project, old, line, name).await?
+        }
         _ => return Err(Problem::invalid("there is nothing to change")),
     };
     save_case(&hub, &access, (&change.path, &change.id), (old, &new), others).await
@@ -116,7 +127,11 @@ async fn save_case(
         }
         let text = Some(rewrite(&book.source.text, [(book.spans[case].clone(), new)]));
         match access
-            .save(hub, [others.clone(), vec![File { path: path.into(), version: book.version(), text }]].concat())
+            .save(
+                hub,
+                [others.clone(), vec![File { path: path.into(), version: book.version(), text }]]
+                    .concat(),
+            )
             .await
         {
             Err(problem) if problem.status == StatusCode::CONFLICT => {}

@@ -87,13 +87,17 @@ fn word_of(line: &str) -> Option<&str> {
 
 fn line_around(text: &str, span: &Range<usize>) -> Range<usize> {
     let end = span.start + text[span.clone()].trim_end().len();
-    text[..span.start].rfind('\n').map_or(0, |at| at + 1)..text[end..].find('\n').map_or(text.len(), |at| end + at + 1)
+    text[..span.start].rfind('\n').map_or(0, |at| at + 1)
+        ..text[end..].find('\n').map_or(text.len(), |at| end + at + 1)
 }
 
 /// Where the lines about the whole case end.
 fn head_end(text: &str) -> usize {
     let (mut at, mut end) = (0, 0);
-    for line in text.split_inclusive('\n').take_while(|line| line.trim().is_empty() || line.starts_with('#')) {
+    for line in text
+        .split_inclusive('\n')
+        .take_while(|line| line.trim().is_empty() || line.starts_with('#'))
+    {
         at += line.len();
         end = if word_of(line).is_some_and(|word| OF_THE_CASE.contains(&word)) { at } else { end };
     }
@@ -102,18 +106,23 @@ fn head_end(text: &str) -> usize {
 
 pub fn read(text: &str) -> Answer<Vec<Step>> {
     let script = syntax::parse(&Source { name: "the case".into(), text: text.into() })?;
-    let entries = script
-        .statements()
-        .filter_map(|statement| if let Statement::Entry(entry) = statement { Some(entry) } else { None });
-    let (mut steps, mut open, mut at, mut unit) = (Vec::<Step>::new(), Vec::new(), head_end(text), (head_end(text), 0));
+    let entries = script.statements().filter_map(|statement| {
+        if let Statement::Entry(entry) = statement { Some(entry) } else { None }
+    });
+    let (mut steps, mut open, mut at, mut unit) =
+        (Vec::<Step>::new(), Vec::new(), head_end(text), (head_end(text), 0));
     for entry in entries.map(Some).chain([None]) {
         let span = entry.map_or(text.len()..text.len(), |entry| line_around(text, &entry.span));
         let mut name = None;
         for line in text.get(at..span.start).unwrap_or_default().split_inclusive('\n') {
             at += line.len();
             match word_of(line) {
-                Some("name") => name = Some(line.trim()[DIRECTIVE.len() + "name".len()..].trim().to_owned()),
-                Some(word) if BLOCKS.contains(&word) => open.push(line.trim()[DIRECTIVE.len()..].to_owned()),
+                Some("name") => {
+                    name = Some(line.trim()[DIRECTIVE.len() + "name".len()..].trim().to_owned())
+                }
+                Some(word) if BLOCKS.contains(&word) => {
+                    open.push(line.trim()[DIRECTIVE.len()..].to_owned())
+                }
                 Some("end") if open.pop().is_some() && open.is_empty() => {
                     steps[unit.1..].iter_mut().for_each(|step| step.unit.end = at);
                     unit = (at, steps.len());
@@ -128,9 +137,12 @@ pub fn read(text: &str) -> Answer<Vec<Step>> {
             .iter()
             .map(|check| line_around(text, &check.span))
             .map(|line| (text[line.clone()].trim().to_owned(), line));
-        let (checks, captures) =
-            (checks.collect(), response.captures.iter().map(|capture| capture.name.to_string()).collect());
-        let title = name.unwrap_or_else(|| format!("{} {}", entry.method, entry.url).replace("{{base}}", ""));
+        let (checks, captures) = (
+            checks.collect(),
+            response.captures.iter().map(|capture| capture.name.to_string()).collect(),
+        );
+        let title = name
+            .unwrap_or_else(|| format!("{} {}", entry.method, entry.url).replace("{{base}}", ""));
         at = span.end;
         steps.push(Step {
             title,
@@ -158,12 +170,21 @@ fn fields(text: &str, entry: &Entry) -> Vec<Field> {
         span: span.clone(),
     };
     let url = &entry.url.span;
-    let mut all =
-        vec![plain("Address".into(), &(url.start..text[url.clone()].find('?').map_or(url.end, |at| url.start + at)))];
+    let mut all = vec![plain(
+        "Address".into(),
+        &(url.start..text[url.clone()].find('?').map_or(url.end, |at| url.start + at)),
+    )];
     let mut add = |start: usize, is_quoted: bool, field: &throng_message::field::Field| {
         let span = start + field.span.start..start + field.span.end;
         let value = field.kind.unescape(&text[span.clone()]).into();
-        all.push(Field { name: field.name().into(), value, is_in_body: true, kind: field.kind, is_quoted, span });
+        all.push(Field {
+            name: field.name().into(),
+            value,
+            is_in_body: true,
+            kind: field.kind,
+            is_quoted,
+            span,
+        });
     };
     url_fields(&text[url.clone()], |field| {
         if field.kind == FieldKind::Query {
@@ -178,9 +199,11 @@ fn fields(text: &str, entry: &Entry) -> Vec<Field> {
             written.starts_with('`').into()
         };
         // A bare placeholder is no JSON, so digits stand in for each while the fields are found.
-        let placeholders =
-            written.match_indices("{{").filter_map(|(at, _)| Some(at..at + written[at..].find("}}")? + 2));
-        let walked = rewrite(written, placeholders.map(|span| (span.clone(), "1".repeat(span.len()))));
+        let placeholders = written
+            .match_indices("{{")
+            .filter_map(|(at, _)| Some(at..at + written[at..].find("}}")? + 2));
+        let walked =
+            rewrite(written, placeholders.map(|span| (span.clone(), "1".repeat(span.len()))));
         let inside = walked[start..].trim_end().trim_end_matches('`');
         let kind = inside.contains('=').then_some("x-www-form-urlencoded");
         body_fields(inside, kind, |field| {
@@ -195,7 +218,10 @@ fn fields(text: &str, entry: &Entry) -> Vec<Field> {
         .chain(&entry.form)
         .map(|pair| (pair, true))
         .chain(entry.headers.iter().map(|pair| (pair, false)));
-    all.extend(pairs.map(|(pair, is_in_body)| Field { is_in_body, ..plain(pair.key.to_string(), &pair.value.span) }));
+    all.extend(pairs.map(|(pair, is_in_body)| Field {
+        is_in_body,
+        ..plain(pair.key.to_string(), &pair.value.span)
+    }));
     all
 }
 
@@ -208,7 +234,8 @@ impl Field {
             kind if self.is_quoted => kind.escape(plain).replace('\\', r"\\").replace('`', r"\`"),
             kind => kind.escape(plain).into(),
         };
-        let is_bare = value.starts_with("{{") || serde_json::from_str::<serde_json::Value>(&value).is_ok();
+        let is_bare =
+            value.starts_with("{{") || serde_json::from_str::<serde_json::Value>(&value).is_ok();
         if self.kind == FieldKind::JsonOther && !is_bare {
             return serde_json::Value::from(value).to_string();
         }
@@ -235,29 +262,48 @@ pub fn apply(text: &str, edit: Edit) -> Answer<String> {
     let (text, steps) = (&ended(text), read(&ended(text))?);
     let step = |place: usize| steps.get(place).ok_or_else(|| Problem::missing("step"));
     let add = |place, section, line| {
-        Ok::<_, Problem>(throng_sources::writer::additions(text, section, vec![(step(place)?.span.clone(), line)]))
+        Ok::<_, Problem>(throng_sources::writer::additions(
+            text,
+            section,
+            vec![(step(place)?.span.clone(), line)],
+        ))
     };
     let mut edits = match edit {
         Edit::Text(new) => return Ok(ended(&new)),
         Edit::Values(values) => {
             let all = steps.iter().enumerate().flat_map(|(step, own)| {
-                own.fields.iter().enumerate().map(move |(place, field)| (format!("{step}_{place}"), field))
+                own.fields
+                    .iter()
+                    .enumerate()
+                    .map(move |(place, field)| (format!("{step}_{place}"), field))
             });
             let changed = all.filter_map(|(key, field)| {
-                Some((field, values.get(&key).filter(|new| **new != field.value.replace(['\r', '\n'], ""))?))
+                Some((
+                    field,
+                    values
+                        .get(&key)
+                        .filter(|new| **new != field.value.replace(['\r', '\n'], ""))?,
+                ))
             });
             changed.map(|(field, new)| (field.span.clone(), field.written(new))).collect()
         }
         Edit::Check { step, query, value: Some(value) } => {
             add(step, "[Asserts]", format!("{} toString == {}", one_line(&query)?, quoted(&value)))?
         }
-        Edit::Check { step, query, value: None } => add(step, "[Asserts]", format!("{} exists", one_line(&query)?))?,
+        Edit::Check { step, query, value: None } => {
+            add(step, "[Asserts]", format!("{} exists", one_line(&query)?))?
+        }
         Edit::Capture { name, .. } if !is_variable_name(&name) => {
             return Err(Problem::invalid("a name starts with a letter, and has no spaces"));
         }
-        Edit::Capture { step, query, name } => add(step, "[Captures]", format!("{name}: {}", one_line(&query)?))?,
+        Edit::Capture { step, query, name } => {
+            add(step, "[Captures]", format!("{name}: {}", one_line(&query)?))?
+        }
         Edit::DropCheck { step: place, check } => {
-            vec![(step(place)?.checks.get(check).ok_or_else(|| Problem::missing("check"))?.1.clone(), String::new())]
+            vec![(
+                step(place)?.checks.get(check).ok_or_else(|| Problem::missing("check"))?.1.clone(),
+                String::new(),
+            )]
         }
         Edit::Wrap { step: place, block } => {
             let unit = step(place)?.unit.clone();
@@ -283,8 +329,12 @@ pub fn apply(text: &str, edit: Edit) -> Answer<String> {
         Edit::Remove(place) => {
             let own = step(place)?;
             vec![(
-                if steps.iter().filter(|other| other.unit == own.unit).count() == 1 { &own.unit } else { &own.span }
-                    .clone(),
+                if steps.iter().filter(|other| other.unit == own.unit).count() == 1 {
+                    &own.unit
+                } else {
+                    &own.span
+                }
+                .clone(),
                 String::new(),
             )]
         }
@@ -295,24 +345,34 @@ pub fn apply(text: &str, edit: Edit) -> Answer<String> {
 
 /// The steps of a case, with what its file sets up for them, for the end of a flow.
 pub fn as_call(name: &str, head: &str, case: &str) -> String {
-    let needed = head
-        .lines()
-        .filter(|line| word_of(line).is_some_and(|word| ["set", "secret", "frame", "charset"].contains(&word)));
+    let needed = head.lines().filter(|line| {
+        word_of(line).is_some_and(|word| ["set", "secret", "frame", "charset"].contains(&word))
+    });
     let needed: String = needed.map(|line| format!("{line}\n")).collect();
-    format!("\n{needed}{DIRECTIVE}name {}\n{}\n", name.replace(char::is_control, " "), case[head_end(case)..].trim())
+    format!(
+        "\n{needed}{DIRECTIVE}name {}\n{}\n",
+        name.replace(char::is_control, " "),
+        case[head_end(case)..].trim()
+    )
 }
 
 pub fn tagged(case: &str, tag: &str) -> Answer<String> {
     let line = is_variable_name(tag)
         .then(|| format!("{DIRECTIVE}tags {tag}\n"))
         .ok_or_else(|| Problem::invalid("a tag is one word"))?;
-    Ok(if case.contains(&line) { case.into() } else { rewrite(case, [(head_end(case)..head_end(case), line)]) })
+    Ok(if case.contains(&line) {
+        case.into()
+    } else {
+        rewrite(case, [(head_end(case)..head_end(case), line)])
+    })
 }
 
 /// The case, and then a copy with this id.
 pub fn with_copy(case: &str, id: &str) -> Answer<String> {
     if word_of(case) != Some("case") {
-        return Err(Problem::invalid("only a case among others can be copied, and this one is a whole file"));
+        return Err(Problem::invalid(
+            "only a case among others can be copied, and this one is a whole file",
+        ));
     }
     Ok(format!(
         "{}\n\n{DIRECTIVE}case {id}\n{DIRECTIVE}id {id}\n{}\n\n",

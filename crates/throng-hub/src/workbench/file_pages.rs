@@ -18,7 +18,10 @@ const MOST_SHOWN: usize = 500;
 const LARGEST_EDITED: usize = 200_000;
 
 pub fn routes() -> Routes {
-    Routes::new().page("/p/{project}/flows", flows).page("/p/{project}/files", list).page("/p/{project}/file", file)
+    Routes::new()
+        .page("/p/{project}/flows", flows)
+        .page("/p/{project}/files", list)
+        .page("/p/{project}/file", file)
 }
 
 pub fn file_path(access: &Access, path: &str) -> String {
@@ -27,9 +30,9 @@ pub fn file_path(access: &Access, path: &str) -> String {
 
 async fn flows(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let all = files::listing(&hub, &access.project.name).await?;
-    let flows = all
-        .iter()
-        .filter_map(|(path, version)| Some((path.strip_prefix("flows/")?.strip_suffix(".hurl")?, path, version)));
+    let flows = all.iter().filter_map(|(path, version)| {
+        Some((path.strip_prefix("flows/")?.strip_suffix(".hurl")?, path, version))
+    });
     let rows = flows.map(|(name, path, version)| html! { th scope="row" { a href=(case_path(&access, path, "")) { (name) } } (count(version.unsigned_abs())) });
     let none = empty(
         "No flows yet",
@@ -63,7 +66,8 @@ async fn list(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
 }
 
 fn changes(old: &str, new: &str) -> Markup {
-    let difference = TextDiff::configure().timeout(std::time::Duration::from_millis(100)).diff_lines(old, new);
+    let difference =
+        TextDiff::configure().timeout(std::time::Duration::from_millis(100)).diff_lines(old, new);
     let groups = difference.grouped_ops(3);
     html! {
         pre.changes tabindex="0" {
@@ -79,14 +83,20 @@ fn changes(old: &str, new: &str) -> Markup {
     }
 }
 
-async fn file(State(hub): State<Hub>, access: Access, Query(Which { path, version }): Query<Which>) -> Answer<Markup> {
+async fn file(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(Which { path, version }): Query<Which>,
+) -> Answer<Markup> {
     let project = &access.project.name;
     let (versions, (current, text)) =
         (files::versions(&hub, project, &path).await?, files::text(&hub, project, &path).await?);
     let latest = versions.first().ok_or_else(|| Problem::missing("file"))?.version;
     let compared = version.unwrap_or(latest - 1);
-    let old =
-        files::read(&hub, project, &path, Some(compared)).await?.filter(|_| compared > 0).and_then(|file| file.text);
+    let old = files::read(&hub, project, &path, Some(compared))
+        .await?
+        .filter(|_| compared > 0)
+        .and_then(|file| file.text);
     let rows = versions.iter().map(|old| {
         let restore = action(access.call("POST", "file/restore"), "Restore").body(json!({"path": path, "version": current, "restore": old.version}));
         html! {

@@ -10,11 +10,15 @@ pub fn read_folder(folder: &Path) -> io::Result<BTreeMap<String, String>> {
     while let Some(start) = pending.pop() {
         for entry in std::fs::read_dir(folder.join(&start))? {
             let entry = entry?;
-            let (path, kind) = (format!("{start}{}", entry.file_name().display()), entry.file_type()?);
+            let (path, kind) =
+                (format!("{start}{}", entry.file_name().display()), entry.file_type()?);
             if kind.is_dir() {
                 pending.push(path + "/");
             } else if kind.is_file() {
-                found.insert(path, throng_message::decode_text(&std::fs::read(entry.path())?, None).into());
+                found.insert(
+                    path,
+                    throng_message::decode_text(&std::fs::read(entry.path())?, None).into(),
+                );
             }
         }
     }

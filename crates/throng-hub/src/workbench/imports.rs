@@ -93,17 +93,25 @@ async fn upload(
     if !files::is_plain(&name) || name.contains('/') {
         return Err(Problem::invalid("give the file's own name"));
     }
-    let (project, stem) = (&access.project.name, name.split('.').next().unwrap_or_default().to_owned());
+    let (project, stem) =
+        (&access.project.name, name.split('.').next().unwrap_or_default().to_owned());
     let is_as_is = [".hurl", ".csv"].iter().any(|ending| name.ends_with(ending));
-    let kind =
-        Kind::of(&String::from_utf8_lossy(&content[..content.len().min(1 << 20)])).filter(|_| !name.contains(".log"));
-    let is_spec = || content.len() < LARGEST_SPEC && Language::of(&String::from_utf8_lossy(&content)).is_some();
-    let is_spec = kind.is_none_or(|kind| kind == Kind::Curl) && !is_as_is && !name.contains(".log") && is_spec();
+    let kind = Kind::of(&String::from_utf8_lossy(&content[..content.len().min(1 << 20)]))
+        .filter(|_| !name.contains(".log"));
+    let is_spec = || {
+        content.len() < LARGEST_SPEC && Language::of(&String::from_utf8_lossy(&content)).is_some()
+    };
+    let is_spec = kind.is_none_or(|kind| kind == Kind::Curl)
+        && !is_as_is
+        && !name.contains(".log")
+        && is_spec();
     if kind.is_none() && !is_as_is && !is_spec {
-        let told = harvest(&hub, project, &access.caller.name, stem, move |reader, positions, scratch| {
-            std::fs::write(scratch.join(&name), content).map_err(|error| crate::incomplete(error.to_string()))?;
-            reader.read_file(&scratch.join(name), positions)
-        });
+        let told =
+            harvest(&hub, project, &access.caller.name, stem, move |reader, positions, scratch| {
+                std::fs::write(scratch.join(&name), content)
+                    .map_err(|error| crate::incomplete(error.to_string()))?;
+                reader.read_file(&scratch.join(name), positions)
+            });
         return Ok(Json(Outcome { told: told.await?, next: access.at("interfaces") }));
     }
     let (source, id) = (Source::decode(name.clone(), &content)?, crate::new_id());
@@ -111,7 +119,11 @@ async fn upload(
         values::keep_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
     }
     let (texts, told) = aside(move || {
-        if is_spec { from_spec(source, &stem) } else { converted(source, kind.filter(|_| !is_as_is), &stem, id) }
+        if is_spec {
+            from_spec(source, &stem)
+        } else {
+            converted(source, kind.filter(|_| !is_as_is), &stem, id)
+        }
     })
     .await??;
     let known = files::listing(&hub, project).await?;
@@ -120,9 +132,16 @@ async fn upload(
             .help("delete that under Files, or rename your file"));
     }
     let flow = texts.keys().find(|path| path.starts_with("flows/") && path.ends_with(".hurl"));
-    let next = flow.map_or_else(|| access.at("cases"), |path| super::case_page::case_path(&access, path, ""));
+    let next = flow
+        .map_or_else(|| access.at("cases"), |path| super::case_page::case_path(&access, path, ""));
     access
-        .save(&hub, texts.into_iter().map(|(path, text)| File { path, version: 0, text: Some(text) }).collect())
+        .save(
+            &hub,
+            texts
+                .into_iter()
+                .map(|(path, text)| File { path, version: 0, text: Some(text) })
+                .collect(),
+        )
         .await?;
     Ok(Json(Outcome { told, next }))
 }
@@ -133,36 +152,52 @@ type Converted = (BTreeMap<String, String>, Vec<String>);
 fn from_spec(source: Source, folder: &str) -> Result<Converted, Diagnostic> {
     let (spec, options) = (Spec::read(Documents::single(source))?, spec::Options::default());
     let mut files = spec::generate(&spec, &options).files;
-    let told = [format!("Made {}. A suite runs them as the folder {folder}.", counted(files.len() as u64, "file"))];
+    let told = [format!(
+        "Made {}. A suite runs them as the folder {folder}.",
+        counted(files.len() as u64, "file")
+    )];
     let told = told.into_iter().chain(spec.remarks.iter().cloned()).collect();
     let record = spec::Record::new(options, &files, spec.documents.documents);
     files.insert(spec::RECORD.into(), crate::json(&record));
     Ok((files.into_iter().map(|(name, text)| (format!("{folder}/{name}"), text)).collect(), told))
 }
-fn converted(source: Source, kind: Option<Kind>, stem: &str, id: String) -> Result<Converted, Diagnostic> {
+fn converted(
+    source: Source,
+    kind: Option<Kind>,
+    stem: &str,
+    id: String,
+) -> Result<Converted, Diagnostic> {
     let settings = Settings {
         recording: (kind == Some(Kind::Har)).then_some(id),
         folder: format!("{stem}-files"),
         ..Settings::default()
     };
     let imported = match kind {
-        None => return Ok(([(format!("flows/{}", source.name), source.text)].into(), vec!["Added as it is.".into()])),
-        Some(Kind::Har) => recording::write(&Journey::new(recording::read_har(&source)?, &[]), &settings),
-        Some(Kind::Curl) => recording::write(&Journey::of_requests(recording::read_curl(&source)?), &settings),
+        None => {
+            return Ok((
+                [(format!("flows/{}", source.name), source.text)].into(),
+                vec!["Added as it is.".into()],
+            ));
+        }
+        Some(Kind::Har) => {
+            recording::write(&Journey::new(recording::read_har(&source)?, &[]), &settings)
+        }
+        Some(Kind::Curl) => {
+            recording::write(&Journey::of_requests(recording::read_curl(&source)?), &settings)
+        }
         Some(Kind::Postman) => recording::import_postman(&source, None, &settings)?,
     };
     let mut told = vec![format!("Made a flow of {}.", counted(imported.steps as u64, "step"))];
-    told.extend(
-        imported
-            .notes
-            .into_iter()
-            .chain(imported.secrets.iter().map(|name| format!("Set the secret {name} under Settings."))),
-    );
+    told.extend(imported.notes.into_iter().chain(
+        imported.secrets.iter().map(|name| format!("Set the secret {name} under Settings.")),
+    ));
     let mut texts = BTreeMap::from([(editing::flow_path(stem), imported.text)]);
     for (path, content) in imported.files {
         match String::from_utf8(content) {
             Ok(text) => drop(texts.insert(format!("flows/{path}"), text)),
-            Err(_) => told.push(format!("Its upload {path} is not text, and a project holds only text.")),
+            Err(_) => {
+                told.push(format!("Its upload {path} is not text, and a project holds only text."))
+            }
         }
     }
     Ok((texts, told))
@@ -177,7 +212,8 @@ pub async fn harvest(
     application: String,
     read: impl FnOnce(&mut Reader, &mut Positions, &Path) -> Result<(), Diagnostic> + Send + 'static,
 ) -> Answer<Vec<String>> {
-    let (versions, state) = (files::listing(hub, project).await?, values::private(hub, project, HARVEST_STATE).await?);
+    let (versions, state) =
+        (files::listing(hub, project).await?, values::private(hub, project, HARVEST_STATE).await?);
     let mut before: BTreeMap<String, String> =
         state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
     for path in versions.keys() {
@@ -185,7 +221,8 @@ pub async fn harvest(
     }
     let work = move || {
         let broken = |error: std::io::Error| Problem::unavailable(error);
-        let (library, scratch) = (tempfile::tempdir().map_err(broken)?, tempfile::tempdir().map_err(broken)?);
+        let (library, scratch) =
+            (tempfile::tempdir().map_err(broken)?, tempfile::tempdir().map_err(broken)?);
         for (path, text) in before.iter().map(|(path, text)| (library.path().join(path), text)) {
             std::fs::create_dir_all(path.parent().unwrap_or(&path))
                 .and_then(|()| std::fs::write(&path, text))
@@ -213,13 +250,15 @@ pub async fn harvest(
                 .chain(added.warnings),
         );
         let mut after = super::folder::read_folder(library.path()).map_err(broken)?;
-        let state: BTreeMap<_, _> = after.extract_if(.., |path, _| path.starts_with(PRIVATE)).collect();
+        let state: BTreeMap<_, _> =
+            after.extract_if(.., |path, _| path.starts_with(PRIVATE)).collect();
         after.retain(|path, text| files::is_plain(path) && before.get(path) != Some(text));
         Answer::Ok((after, state, told))
     };
     let (changed, mut state, told) = aside(work).await??;
     // The key must be kept before any file that needs it, and the positions only once the cases are.
-    let positions: BTreeMap<_, _> = state.extract_if(.., |path, _| !path.ends_with("/key")).collect();
+    let positions: BTreeMap<_, _> =
+        state.extract_if(.., |path, _| !path.ends_with("/key")).collect();
     values::keep_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
     let changed = changed.into_iter().map(|(path, text)| File {
         version: versions.get(&path).copied().unwrap_or_default(),

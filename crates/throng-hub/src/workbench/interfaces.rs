@@ -48,12 +48,20 @@ struct Amendment {
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/projects/{project}/interfaces", "The registry", async |State(hub), access: Access| {
-            catalog::registry(&hub, &access.project.name)
-                .await
-                .map(|(version, _, registry)| Json(json!({"version": version, "interfaces": registry.interface})))
-        })
-        .api("POST /api/projects/{project}/interfaces", "Define an interface, with its first cases", define)
+        .api(
+            "GET /api/projects/{project}/interfaces",
+            "The registry",
+            async |State(hub), access: Access| {
+                catalog::registry(&hub, &access.project.name).await.map(|(version, _, registry)| {
+                    Json(json!({"version": version, "interfaces": registry.interface}))
+                })
+            },
+        )
+        .api(
+            "POST /api/projects/{project}/interfaces",
+            "Define an interface, with its first cases",
+            define,
+        )
         .takes::<Definition>()
         .gives::<File>()
         .api("PATCH /api/projects/{project}/interfaces", "Change an interface", amend)
@@ -65,17 +73,32 @@ pub fn routes() -> Routes {
         })
 }
 
-async fn define(State(hub): State<Hub>, Tester(access): Tester, Body(new): Body<Definition>) -> Answer<Json<File>> {
-    let ((version, text, mut registry), taken) =
-        (catalog::registry(&hub, &access.project.name).await?, files::listing(&hub, &access.project.name).await?);
+async fn define(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(new): Body<Definition>,
+) -> Answer<Json<File>> {
+    let ((version, text, mut registry), taken) = (
+        catalog::registry(&hub, &access.project.name).await?,
+        files::listing(&hub, &access.project.name).await?,
+    );
     let place = registry.add(new.interface, |file| taken.contains_key(file));
     let interface = &registry.interface[place];
-    let cases = File { path: interface.file.clone(), version: 0, text: Some(new.message.cases(interface)?) };
-    let entry = File { path: REGISTRY.into(), version, text: Some(text + &registry_entry(interface)) };
+    let cases = File {
+        path: interface.file.clone(),
+        version: 0,
+        text: Some(new.message.cases(interface)?),
+    };
+    let entry =
+        File { path: REGISTRY.into(), version, text: Some(text + &registry_entry(interface)) };
     Ok(Json(File { version: access.save(&hub, vec![entry, cases.clone()]).await?, ..cases }))
 }
 
-async fn amend(State(hub): State<Hub>, Tester(access): Tester, Body(change): Body<Amendment>) -> Answer<()> {
+async fn amend(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(change): Body<Amendment>,
+) -> Answer<()> {
     let (_, text, registry) = catalog::registry(&hub, &access.project.name).await?;
     let place = registry
         .interface
@@ -84,16 +107,23 @@ async fn amend(State(hub): State<Hub>, Tester(access): Tester, Body(change): Bod
         .ok_or_else(|| Problem::missing("interface"))?;
     let mut document: toml_edit::DocumentMut = text.parse().map_err(Problem::invalid)?;
     let entry = &mut document["interface"][place];
-    for (key, value) in [("application", change.application), ("success_field", change.success_field)] {
+    for (key, value) in
+        [("application", change.application), ("success_field", change.success_field)]
+    {
         value.into_iter().for_each(|value| entry[key] = toml_edit::value(value));
     }
+    change.success.into_iter().for_each(|values| {
+        entry["success"] = toml_edit::value(toml_edit::Array::from_iter(values))
+    });
     change
-        .success
+        .ignore
         .into_iter()
-        .for_each(|values| entry["success"] = toml_edit::value(toml_edit::Array::from_iter(values)));
-    change.ignore.into_iter().for_each(|field| entry["rules"][&field] = toml_edit::value(toml_edit::Array::new()));
+        .for_each(|field| entry["rules"][&field] = toml_edit::value(toml_edit::Array::new()));
     let text = Some(document.to_string());
-    access.save(&hub, vec![File { path: REGISTRY.into(), version: change.version, text }]).await.map(drop)
+    access
+        .save(&hub, vec![File { path: REGISTRY.into(), version: change.version, text }])
+        .await
+        .map(drop)
 }
 
 async fn list(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
@@ -117,7 +147,11 @@ async fn list(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     Ok(access.page("interfaces", "Interfaces", html! { (heading("Interfaces", new)) (table) }))
 }
 
-async fn one(State(hub): State<Hub>, access: Access, Query(Which { path, .. }): Query<Which>) -> Answer<Markup> {
+async fn one(
+    State(hub): State<Hub>,
+    access: Access,
+    Query(Which { path, .. }): Query<Which>,
+) -> Answer<Markup> {
     let (book, _) = catalog::find(&catalog::of(&hub, &access.project.name).await?, &path, "")?;
     let (interface, (version, ..), amend) = (
         &book.shelf.interface,

@@ -25,7 +25,10 @@ pub fn to_keep(replays: Vec<Replay>, memories: &[Memory]) -> impl Iterator<Item 
         let known = known.get(&replay.case)?;
         let (kind, trace) = (known.error.clone()?, *replay.trace?);
         let diagnostic = Diagnostic::new(Exit::Failed, &kind);
-        Some((known.passes == 0, Failure { step: replay.case, kind, diagnostic, trace: Some(trace) }))
+        Some((
+            known.passes == 0,
+            Failure { step: replay.case, kind, diagnostic, trace: Some(trace) },
+        ))
     };
     let mut failures: Vec<_> = replays.into_iter().filter_map(failure).collect();
     failures.sort_by_key(|(has_never_passed, _)| *has_never_passed);
@@ -33,10 +36,19 @@ pub fn to_keep(replays: Vec<Replay>, memories: &[Memory]) -> impl Iterator<Item 
 }
 
 /// Nothing, if the case passed when it last ran.
-pub async fn section(hub: &Hub, access: &Access, book: &Book, case: usize) -> Answer<Option<Markup>> {
+pub async fn section(
+    hub: &Hub,
+    access: &Access,
+    book: &Book,
+    case: usize,
+) -> Answer<Option<Markup>> {
     let id = &book.shelf.cases[case].case;
     let recent = async |command| {
-        let filter = Filter { project: Some(access.project.name.clone()), command: Some(command), ..Filter::default() };
+        let filter = Filter {
+            project: Some(access.project.name.clone()),
+            command: Some(command),
+            ..Filter::default()
+        };
         hub.store.list(&filter, RUNS_SEARCHED).await
     };
     if book.known(case).is_some_and(|known| known.error.is_some()) {

@@ -33,7 +33,12 @@ pub(crate) fn routes() -> Routes {
         interfaces::routes(),
         overview::routes(),
     ];
-    let all = pages.into_iter().chain([editing::routes(), files::routes(), sending::routes(), values::routes()]);
+    let all = pages.into_iter().chain([
+        editing::routes(),
+        files::routes(),
+        sending::routes(),
+        values::routes(),
+    ]);
     all.fold(Routes::new(), Routes::merge).asset(
         "/assets/workbench.js",
         JAVASCRIPT,

@@ -36,7 +36,9 @@ async fn smoke_tests(hub: &Hub, access: &Access) -> Answer<Vec<Run>> {
     };
     let mut runs = Vec::new();
     for entry in hub.store.list(&filter, RUNS).await? {
-        runs.extend(Some(hub.store.load_brief(&entry.outline.id).await?).filter(|run| run.smoke.is_some()));
+        runs.extend(
+            Some(hub.store.load_brief(&entry.outline.id).await?).filter(|run| run.smoke.is_some()),
+        );
     }
     Ok(runs)
 }
@@ -56,7 +58,12 @@ fn interfaces(access: &Access, latest: &Smoke, runs: &[Run]) -> Markup {
             td { (chart::sparkline("Response time over time", earlier().map(|own| Some(own?.median.as_secs_f64())).collect())) }
         }
     });
-    table("Interfaces", &["Interface", "Health", ">Success", "Over time", ">Median", "Over time"], rows.collect(), None)
+    table(
+        "Interfaces",
+        &["Interface", "Health", ">Success", "Over time", ">Median", "Over time"],
+        rows.collect(),
+        None,
+    )
 }
 
 fn causes(access: &Access, smoke: &Smoke) -> Markup {
@@ -73,7 +80,8 @@ fn causes(access: &Access, smoke: &Smoke) -> Markup {
 
 async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let runs = smoke_tests(&hub, &access).await?;
-    let has_cases = !super::catalog::registry(&hub, &access.project.name).await?.2.interface.is_empty();
+    let has_cases =
+        !super::catalog::registry(&hub, &access.project.name).await?.2.interface.is_empty();
     let actions = html! {
         @if access.may_test() && has_cases {
             a.button href=(access.at("schedules?command=smoke")) { "Test every morning" }

@@ -35,24 +35,37 @@ pub async fn complete(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<O
     (recipe.variables, recipe.secrets) = (variables, secrets);
     let mut catalog = catalog::of(hub, project).await?;
     let is_named = |path: &str| {
-        recipe.paths.iter().any(|named| path == named || path.starts_with(&format!("{}/", named.trim_end_matches('/'))))
+        recipe.paths.iter().any(|named| {
+            path == named || path.starts_with(&format!("{}/", named.trim_end_matches('/')))
+        })
     };
-    catalog.retain(|book| is_named(&book.source.name) || (is_smoke && recipe.paths.is_empty() && book.is_registered));
+    catalog.retain(|book| {
+        is_named(&book.source.name) || (is_smoke && recipe.paths.is_empty() && book.is_registered)
+    });
     if catalog.is_empty() && recipe.files.is_empty() {
-        return Err(Problem::invalid("the project has no such cases or flows").help("import some first"));
+        return Err(
+            Problem::invalid("the project has no such cases or flows").help("import some first")
+        );
     }
-    recipe.files.extend(catalog.iter().map(|book| (book.source.name.clone(), book.source.text.clone())));
+    recipe
+        .files
+        .extend(catalog.iter().map(|book| (book.source.name.clone(), book.source.text.clone())));
     add_named_files(hub, project, recipe).await?;
-    recipe.name = recipe
-        .name
-        .take()
-        .or(is_smoke.then(|| if recipe.paths.is_empty() { "all cases".into() } else { recipe.paths.join(" ") }));
+    recipe.name = recipe.name.take().or(is_smoke.then(|| {
+        if recipe.paths.is_empty() { "all cases".into() } else { recipe.paths.join(" ") }
+    }));
     let active = |book: &std::sync::Arc<catalog::Book>| {
-        let cases = (0..book.spans.len()).filter(|case| book.known(*case).is_none_or(|known| !known.is_retired));
+        let cases = (0..book.spans.len())
+            .filter(|case| book.known(*case).is_none_or(|known| !known.is_retired));
         cases.map(|case| book.shelf.cases[case].case.clone()).collect::<Vec<_>>()
     };
-    let (shelves, cases) = (catalog.iter().map(|book| book.shelf.clone()), catalog.iter().flat_map(active));
-    Ok(is_smoke.then(|| Smoking { shelves: shelves.collect(), cases: cases.collect(), accept: recipe.accept }))
+    let (shelves, cases) =
+        (catalog.iter().map(|book| book.shelf.clone()), catalog.iter().flat_map(active));
+    Ok(is_smoke.then(|| Smoking {
+        shelves: shelves.collect(),
+        cases: cases.collect(),
+        accept: recipe.accept,
+    }))
 }
 
 /// Data, bodies and included scenarios.
@@ -63,16 +76,20 @@ async fn add_named_files(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answe
             .iter()
             .any(|word| text.contains(word))
     };
-    while let Some((name, text)) = recipe
-        .files
-        .iter()
-        .find(|(name, text)| name.ends_with(".hurl") && read.insert((*name).clone()) && may_name(text))
-    {
+    while let Some((name, text)) = recipe.files.iter().find(|(name, text)| {
+        name.ends_with(".hurl") && read.insert((*name).clone()) && may_name(text)
+    }) {
         let script = syntax::parse(&Source { name: name.clone(), text: text.clone() })?;
-        let named: Vec<_> =
-            script.references().iter().filter_map(Reference::path).map(|path| sibling(name, path)).collect();
+        let named: Vec<_> = script
+            .references()
+            .iter()
+            .filter_map(Reference::path)
+            .map(|path| sibling(name, path))
+            .collect();
         for path in named {
-            if let Some(text) = files::read(hub, project, &path, None).await?.and_then(|file| file.text) {
+            if let Some(text) =
+                files::read(hub, project, &path, None).await?.and_then(|file| file.text)
+            {
                 recipe.files.entry(path).or_insert(text);
             }
         }
@@ -82,23 +99,40 @@ async fn add_named_files(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answe
 
 /// Reads what is new on a search server, under the project's allow-list.
 pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) -> Answer<()> {
-    let ([_, secrets], mut delivery) = (values::all(hub, &project.name).await?, throng_model::Delivery::default());
+    let ([_, secrets], mut delivery) =
+        (values::all(hub, &project.name).await?, throng_model::Delivery::default());
     std::sync::Arc::make_mut(&mut delivery.route).allow = Some(project.allow.clone().into());
-    let server = throng_session::SearchServer::new(url, secrets.get("search_authorization").cloned(), delivery)?;
-    let application = server.url.rsplit('/').next().unwrap_or_default().trim_end_matches(['*', '-']).to_owned();
-    let read = imports::harvest(hub, &project.name, by, application, move |reader, positions, _| {
-        let call = |method, url: &str, body: &serde_json::Value| server.call(method, url, body);
-        reader.read_search(&Search { url: &server.url, query: None, time_field: "@timestamp", call: &call }, positions)
-    });
+    let server = throng_session::SearchServer::new(
+        url,
+        secrets.get("search_authorization").cloned(),
+        delivery,
+    )?;
+    let application =
+        server.url.rsplit('/').next().unwrap_or_default().trim_end_matches(['*', '-']).to_owned();
+    let read =
+        imports::harvest(hub, &project.name, by, application, move |reader, positions, _| {
+            let call = |method, url: &str, body: &serde_json::Value| server.call(method, url, body);
+            reader.read_search(
+                &Search { url: &server.url, query: None, time_field: "@timestamp", call: &call },
+                positions,
+            )
+        });
     read.await.map(drop)
 }
 
-pub async fn judge(stage: &mut Stage, smoking: Smoking, replays: Vec<Replay>) -> Result<(), Diagnostic> {
+pub async fn judge(
+    stage: &mut Stage,
+    smoking: Smoking,
+    replays: Vec<Replay>,
+) -> Result<(), Diagnostic> {
     let (hub, project) = (stage.hub.clone(), stage.project.name.clone());
-    let (cut_short, is_stopped) =
-        (stage.run.strains.iter().find(|strain| strain.incomplete).cloned(), stage.stop != Stop::No);
+    let (cut_short, is_stopped) = (
+        stage.run.strains.iter().find(|strain| strain.incomplete).cloned(),
+        stage.stop != Stop::No,
+    );
     let location = hub.settings.store.clone();
-    let (id, link) = (catalog::library_id(&project), format!("{}/p/{project}/cases?words=", hub.url));
+    let (id, link) =
+        (catalog::library_id(&project), format!("{}/p/{project}/cases?words=", hub.url));
     let events = aside(move || {
         let (store, (control, events), Smoking { shelves, accept, .. }) =
             (History::new(Some(location)), Control::new(), smoking);
@@ -109,12 +143,15 @@ pub async fn judge(stage: &mut Stage, smoking: Smoking, replays: Vec<Replay>) ->
             (accept, &|case| format!("{link}{}", crate::web::encoded(case))),
             &control,
             |control| {
-                cut_short.into_iter().for_each(|strain: Strain| control.emit(Event::Strained(strain)));
+                cut_short
+                    .into_iter()
+                    .for_each(|strain: Strain| control.emit(Event::Strained(strain)));
                 control.emit(Event::Replayed(replays));
                 Ok(())
             },
         )?;
-        super::last_failure::to_keep(replays, &history.memories).for_each(|event| control.emit(event));
+        super::last_failure::to_keep(replays, &history.memories)
+            .for_each(|event| control.emit(event));
         drop(control);
         history.save(&store, &shelves).map(|()| events.into_iter().collect::<Vec<_>>())
     });

@@ -61,14 +61,23 @@ pub fn recording_name(id: &str) -> String {
 async fn parameters(hub: &Hub, project: &str, text: &str) -> Answer<Vec<correlate::Parameter>> {
     let name = recording_name(correlate::recording_id(text).unwrap_or_default());
     let recording = Source {
-        text: values::private(hub, project, &name).await?.ok_or_else(|| Problem::missing("recording on this hub"))?,
+        text: values::private(hub, project, &name)
+            .await?
+            .ok_or_else(|| Problem::missing("recording on this hub"))?,
         name,
     };
     let text = text.to_owned();
-    aside(move || Ok(correlate::parameters(&text, &Journey::new(read_har(&recording)?, &[])))).await?
+    aside(move || Ok(correlate::parameters(&text, &Journey::new(read_har(&recording)?, &[]))))
+        .await?
 }
 
-pub async fn with_capture(hub: &Hub, project: &str, text: &str, line: usize, name: String) -> Answer<String> {
+pub async fn with_capture(
+    hub: &Hub,
+    project: &str,
+    text: &str,
+    line: usize,
+    name: String,
+) -> Answer<String> {
     let all = parameters(hub, project, text).await?;
     let chosen = all
         .iter()
@@ -77,10 +86,19 @@ pub async fn with_capture(hub: &Hub, project: &str, text: &str, line: usize, nam
     Ok(correlate::apply(text, &[chosen]).0)
 }
 
-async fn send(State(hub): State<Hub>, Tester(access): Tester, Body(wish): Body<Send>) -> Answer<Json<Sent>> {
-    let (book, place) = catalog::find(&catalog::of(&hub, &access.project.name).await?, &wish.path, &wish.id)?;
+async fn send(
+    State(hub): State<Hub>,
+    Tester(access): Tester,
+    Body(wish): Body<Send>,
+) -> Answer<Json<Sent>> {
+    let (book, place) =
+        catalog::find(&catalog::of(&hub, &access.project.name).await?, &wish.path, &wish.id)?;
     let own = book.text(place);
-    let parameters = if wish.correlate { parameters(&hub, &access.project.name, own).await? } else { Vec::new() };
+    let parameters = if wish.correlate {
+        parameters(&hub, &access.project.name, own).await?
+    } else {
+        Vec::new()
+    };
     let (tried, lines) = correlate::trial(&[book.head(), own].concat(), &parameters);
     let recipe = Recipe {
         command: RunKind::Run,
@@ -89,7 +107,8 @@ async fn send(State(hub): State<Hub>, Tester(access): Tester, Body(wish): Body<S
         ..Recipe::default()
     };
     let mut job = recipe.checked_job(&hub, &access.project).await?;
-    Arc::make_mut(&mut job.plan.delivery.route).allow = Some(Arc::new(access.project.allow.clone()));
+    Arc::make_mut(&mut job.plan.delivery.route).allow =
+        Some(Arc::new(access.project.allow.clone()));
     let cases = &mut job.plan.cases;
     (cases.keep_traces, cases.to_entry, cases.continue_on_error, cases.no_think) =
         (true, wish.steps, wish.correlate, true);
@@ -139,9 +158,12 @@ fn suggestions(parameters: &[correlate::Parameter], changed: &[bool]) -> Markup 
 
 fn result(case: &Case, steps: &[editor::Step]) -> Markup {
     // After a loop, a condition or a redirect, the order no longer tells which step made an exchange.
-    let plain_steps =
-        steps.iter().take_while(|step| step.blocks.iter().all(|block| block.starts_with("group"))).count();
-    let is_redirect = |trace: &Trace| trace.reply.as_ref().is_ok_and(|reply| (301..=308).contains(&reply.status));
+    let plain_steps = steps
+        .iter()
+        .take_while(|step| step.blocks.iter().all(|block| block.starts_with("group")))
+        .count();
+    let is_redirect =
+        |trace: &Trace| trace.reply.as_ref().is_ok_and(|reply| (301..=308).contains(&reply.status));
     let mut next = 0;
     html! {
         div.actions { h2 { "Response" } (badge(if case.state.has_failed() { "bad" } else { "good" }, case.state.as_str())) }
@@ -162,8 +184,9 @@ fn exchange(trace: &Trace, step: Option<usize>) -> Markup {
             .map(|(_, kind)| kind.as_str());
         body_fields(&reply.body, kind, |field| {
             values.extend(
-                (values.len() < MOST_VALUES)
-                    .then(|| (field.name().into_owned(), field.query(), field.value().into_owned())),
+                (values.len() < MOST_VALUES).then(|| {
+                    (field.name().into_owned(), field.query(), field.value().into_owned())
+                }),
             )
         });
     }

@@ -23,7 +23,8 @@ impl Seal {
     /// `key` is long and random, so it needs no stretching.
     pub fn new(key: &str) -> Self {
         Self(LessSafeKey::new(
-            UnboundKey::new(&CHACHA20_POLY1305, &Sha256::digest(key.trim())).expect("a digest has the key's length"),
+            UnboundKey::new(&CHACHA20_POLY1305, &Sha256::digest(key.trim()))
+                .expect("a digest has the key's length"),
         ))
     }
 }
@@ -61,10 +62,16 @@ fn seal(hub: &Hub) -> Answer<&LessSafeKey> {
 
 fn opened(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> Answer<String> {
     let wrong = || {
-        Problem::conflict(format!("{name} was sealed with another key")).help("restore the hub's key, or set it again")
+        Problem::conflict(format!("{name} was sealed with another key"))
+            .help("restore the hub's key, or set it again")
     };
-    let (key, (nonce, sealed)) = (seal(hub)?, content.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(wrong)?);
-    let plain = key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(format!("{project}/{name}")), sealed);
+    let (key, (nonce, sealed)) =
+        (seal(hub)?, content.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(wrong)?);
+    let plain = key.open_in_place(
+        Nonce::assume_unique_for_key(*nonce),
+        Aad::from(format!("{project}/{name}")),
+        sealed,
+    );
     Ok(String::from_utf8_lossy(plain.map_err(|_| wrong())?).into())
 }
 
@@ -88,7 +95,9 @@ pub async fn keep_private(hub: &Hub, project: &str, name: &str, value: &str) -> 
 }
 
 pub async fn private(hub: &Hub, project: &str, name: &str) -> Answer<Option<String>> {
-    let query = sqlx::query_scalar("SELECT content FROM throng_project_values WHERE project = $1 AND name = $2");
+    let query = sqlx::query_scalar(
+        "SELECT content FROM throng_project_values WHERE project = $1 AND name = $2",
+    );
     query
         .bind(project)
         .bind(name)
@@ -120,7 +129,11 @@ pub async fn all(hub: &Hub, project: &str) -> Answer<[BTreeMap<String, String>; 
 async fn shown(hub: &Hub, access: &Access) -> Answer<Vec<Value>> {
     let value = |(name, kind, content): (String, String, Vec<u8>)| {
         let is_secret = kind != "variable";
-        Value { name, value: (!is_secret).then(|| String::from_utf8_lossy(&content).into()), is_secret }
+        Value {
+            name,
+            value: (!is_secret).then(|| String::from_utf8_lossy(&content).into()),
+            is_secret,
+        }
     };
     Ok(rows(hub, &access.project.name).await?.into_iter().map(value).collect())
 }
@@ -135,13 +148,16 @@ async fn set(
             "a name starts with a letter, and has up to 64 letters, digits and the signs _ -",
         ));
     }
-    let kind = if is_secret || throng_message::is_secret_name(&name) { "secret" } else { "variable" };
+    let kind =
+        if is_secret || throng_message::is_secret_name(&name) { "secret" } else { "variable" };
     keep(&hub, &access.project.name, &name, kind, &value.unwrap_or_default()).await?;
     access.audit(&hub, &format!("{kind} set"), &name).await
 }
 
 async fn remove(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
-    let query = sqlx::query("DELETE FROM throng_project_values WHERE project = $1 AND name = $2 AND kind <> 'private'");
+    let query = sqlx::query(
+        "DELETE FROM throng_project_values WHERE project = $1 AND name = $2 AND kind <> 'private'",
+    );
     Problem::unless_found(
         query.bind(&access.project.name).bind(access.part("name")).execute(hub.db()).await?,
         "value",

@@ -34,21 +34,35 @@ pub fn cases(run: &Run, baseline: &Baseline) -> Vec<Finding> {
     let (before, earlier) = (results(&baseline.runs), results(&baseline.earlier));
     let mut findings = Vec::new();
     for case in run.cases.iter().filter(|case| has_run(case)) {
-        let mut add =
-            |rule, severity, message: &str| findings.push(Finding::new(rule, severity, case.title(), message));
+        let mut add = |rule, severity, message: &str| {
+            findings.push(Finding::new(rule, severity, case.title(), message))
+        };
         let fails = case.state.has_failed();
         let past = earlier.get(&key(case)).map_or(&[][..], Vec::as_slice);
         let failed_before = before.get(&key(case)).map(|results| results[0]);
         match (fails, failed_before) {
-            (true, Some(false)) => add("newly-failing", Severity::Error, "fails, and passed in the baseline"),
-            (true, None) => add("newly-failing", Severity::Error, "fails, and is not in the baseline"),
-            (false, Some(true)) => add("fixed", Severity::Info, "passes, and failed in the baseline"),
-            (false, _) if past.first() == Some(&true) => add("fixed", Severity::Info, "passes, and failed last time"),
+            (true, Some(false)) => {
+                add("newly-failing", Severity::Error, "fails, and passed in the baseline")
+            }
+            (true, None) => {
+                add("newly-failing", Severity::Error, "fails, and is not in the baseline")
+            }
+            (false, Some(true)) => {
+                add("fixed", Severity::Info, "passes, and failed in the baseline")
+            }
+            (false, _) if past.first() == Some(&true) => {
+                add("fixed", Severity::Info, "passes, and failed last time")
+            }
             _ => {}
         }
-        let changes = [&[fails], past].concat().windows(2).filter(|pair| pair[0] != pair[1]).count();
+        let changes =
+            [&[fails], past].concat().windows(2).filter(|pair| pair[0] != pair[1]).count();
         if changes >= FLAKY_CHANGES {
-            add("flaky", Severity::Warning, &format!("changed its result {changes} times in {} runs", past.len() + 1));
+            add(
+                "flaky",
+                Severity::Warning,
+                &format!("changed its result {changes} times in {} runs", past.len() + 1),
+            );
         } else if case.state == CaseState::Flaky {
             add("flaky", Severity::Warning, "passed only when it was tried again");
         }
@@ -60,19 +74,28 @@ pub fn cases(run: &Run, baseline: &Baseline) -> Vec<Finding> {
 pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
     fn only_in<'a>(one: &'a Run, other: &'a Run) -> impl Iterator<Item = &'a Finding> {
         let known: BTreeSet<_> = other.found.iter().map(Finding::fingerprint).collect();
-        let errors = one.found.iter().filter(|finding| is_error(finding) && finding.rule != ABORTED);
+        let errors =
+            one.found.iter().filter(|finding| is_error(finding) && finding.rule != ABORTED);
         errors.filter(move |finding| !known.contains(&finding.fingerprint()))
     }
     let changed = |rule, severity, finding: &Finding, what: &str| {
-        let changed = Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message));
-        Finding { evidence: finding.evidence.clone(), ..changed }.with("rule", finding.rule.as_str())
+        let changed =
+            Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message));
+        Finding { evidence: finding.evidence.clone(), ..changed }
+            .with("rule", finding.rule.as_str())
     };
     // What a crawl did not request this time may be as broken as ever.
-    let mut gone: BTreeMap<_, _> = only_in(baseline, run).map(|finding| (finding.subject.as_str(), finding)).collect();
-    for resource in run.site.resources.iter().filter(|resource| resource.fate.omission().is_some()) {
+    let mut gone: BTreeMap<_, _> =
+        only_in(baseline, run).map(|finding| (finding.subject.as_str(), finding)).collect();
+    for resource in run.site.resources.iter().filter(|resource| resource.fate.omission().is_some())
+    {
         gone.remove(&*resource.url);
     }
     let new = only_in(run, baseline)
         .map(|finding| changed("newly-broken", Severity::Error, finding, "new since the baseline"));
-    new.chain(gone.into_values().map(|finding| changed("fixed", Severity::Info, finding, "no longer found"))).collect()
+    new.chain(
+        gone.into_values()
+            .map(|finding| changed("fixed", Severity::Info, finding, "no longer found")),
+    )
+    .collect()
 }

@@ -57,7 +57,11 @@ impl Gauge {
     pub fn read(&self, runs: &[&Histogram]) -> Option<Reading> {
         let readings = self.read_each(runs);
         let middle = |part: fn(&Reading) -> f64| median(readings.iter().map(part));
-        Some(Reading { value: middle(|r| r.value)?, low: middle(|r| r.low)?, high: middle(|r| r.high)? })
+        Some(Reading {
+            value: middle(|r| r.value)?,
+            low: middle(|r| r.low)?,
+            high: middle(|r| r.high)?,
+        })
     }
 
     fn read_each(&self, runs: &[&Histogram]) -> Vec<Reading> {
@@ -66,20 +70,38 @@ impl Gauge {
             // The rank of a percentile among new samples is binomial, whatever their distribution.
             let margin = SAMPLING_SCORE * (self.percent * (100.0 - self.percent) / count).sqrt();
             let at = |percent: f64| latency.percentile(percent).as_secs_f64().max(1e-6);
-            Reading { value: at(self.percent), low: at(self.percent - margin), high: at(self.percent + margin) }
+            Reading {
+                value: at(self.percent),
+                low: at(self.percent - margin),
+                high: at(self.percent + margin),
+            }
         };
-        runs.iter().filter(|latency| latency.spread().count >= self.fewest_samples).map(read).collect()
+        runs.iter()
+            .filter(|latency| latency.spread().count >= self.fewest_samples)
+            .map(read)
+            .collect()
     }
 
     /// The ratio by which this percentile may differ between equal runs. One odd run does not widen it.
     pub fn noise(&self, earlier: &[&Histogram]) -> f64 {
-        let logs: Vec<_> = self.read_each(earlier).iter().map(|reading| reading.value.ln()).collect();
-        let Some(centre) = median(logs.iter().copied()).filter(|_| logs.len() >= FEWEST_RUNS) else { return 1.0 };
-        let deviation = 1.4826 * median(logs.iter().map(|log| (log - centre).abs())).unwrap_or_default();
+        let logs: Vec<_> =
+            self.read_each(earlier).iter().map(|reading| reading.value.ln()).collect();
+        let Some(centre) = median(logs.iter().copied()).filter(|_| logs.len() >= FEWEST_RUNS)
+        else {
+            return 1.0;
+        };
+        let deviation =
+            1.4826 * median(logs.iter().map(|log| (log - centre).abs())).unwrap_or_default();
         (NOISE_SCORE * deviation).exp()
     }
 
-    pub fn is_clearly_above(&self, upper: Reading, lower: Reading, tolerance: f64, noise: f64) -> bool {
+    pub fn is_clearly_above(
+        &self,
+        upper: Reading,
+        lower: Reading,
+        tolerance: f64,
+        noise: f64,
+    ) -> bool {
         let ratio = upper.value / lower.value;
         ratio >= (1.0 + tolerance * self.widening).max(noise)
             && upper.value - lower.value >= self.floor.as_secs_f64()

@@ -27,7 +27,8 @@ pub struct Baseline {
 /// The verdict on the change alone: a run that is as bad as its baseline passes.
 pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
     let Some(newest) = baseline.runs.first() else {
-        let message = "there is no earlier passing run of this test under this load to compare with";
+        let message =
+            "there is no earlier passing run of this test under this load to compare with";
         let findings = vec![Finding::new("no-baseline", Severity::Warning, "", message)];
         return Ending { verdict: Verdict::Passed, findings, contrast: None };
     };
@@ -42,11 +43,12 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
         (None, true) => Verdict::Failed,
         (None, false) => Verdict::Passed,
     };
-    findings.extend(
-        obstacle.map(|reason| Finding::new(NOT_COMPARABLE, Severity::Error, "", format!("not comparable: {reason}"))),
-    );
+    findings.extend(obstacle.map(|reason| {
+        Finding::new(NOT_COMPARABLE, Severity::Error, "", format!("not comparable: {reason}"))
+    }));
     for finding in &mut findings {
-        finding.reproduce = format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
+        finding.reproduce =
+            format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
     }
     let baseline = baseline.runs.iter().map(|run| run.outline.id.clone()).collect();
     Ending { verdict, findings, contrast: Some(Contrast { baseline, steps }) }
@@ -54,11 +56,18 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
 
 fn obstacle(run: &Run, baseline: &Run) -> Option<String> {
     if !run.outline.has_same_load(&baseline.outline) {
-        return Some(format!("this run was {}, and the baseline {}", load(&run.outline), load(&baseline.outline)));
+        return Some(format!(
+            "this run was {}, and the baseline {}",
+            load(&run.outline),
+            load(&baseline.outline)
+        ));
     }
     // A test that ends in an error makes a suite incomplete, and is still a result.
-    let is_cut = |run: &Run| run.verdict() == Verdict::Incomplete && run.ending.is_some() && run.cases.is_empty();
-    let cut = [("this run", run), ("the baseline", baseline)].into_iter().find(|(_, run)| is_cut(run));
+    let is_cut = |run: &Run| {
+        run.verdict() == Verdict::Incomplete && run.ending.is_some() && run.cases.is_empty()
+    };
+    let cut =
+        [("this run", run), ("the baseline", baseline)].into_iter().find(|(_, run)| is_cut(run));
     cut.map(|(name, _)| format!("{name} is incomplete"))
 }
 

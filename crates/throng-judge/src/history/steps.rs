@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use throng_model::units::{show_count, show_duration, show_number};
 use throng_model::{
-    Command, Figures, Finding, Histogram, Metric, Run, Severity, Shift, StepContrast, StepTally, Verdict,
+    Command, Figures, Finding, Histogram, Metric, Run, Severity, Shift, StepContrast, StepTally,
+    Verdict,
 };
 
 use super::Baseline;
@@ -17,14 +18,19 @@ const FAILURE_SCORE: f64 = 3.3;
 /// Throughput from fewer requests says little.
 const FEWEST_REQUESTS: u64 = 200;
 
-pub fn compare(run: &Run, baseline: &Baseline, is_comparable: bool) -> (Vec<StepContrast>, Vec<Finding>) {
+pub fn compare(
+    run: &Run,
+    baseline: &Baseline,
+    is_comparable: bool,
+) -> (Vec<StepContrast>, Vec<Finding>) {
     // A suite is compared by its cases, and a crawl by its findings.
     if run.outline.command == Command::Run {
         return Default::default();
     }
     let is_judged = is_comparable && run.outline.command != Command::Crawl;
     let alike = baseline.earlier.iter().filter(|earlier| earlier.verdict() == Verdict::Passed);
-    let alike: Vec<_> = alike.filter(|earlier| earlier.outline.has_same_load(&run.outline)).collect();
+    let alike: Vec<_> =
+        alike.filter(|earlier| earlier.outline.has_same_load(&run.outline)).collect();
     let mut seen = BTreeSet::new();
     let names = [run].into_iter().chain(baseline.runs.first()).flat_map(|run| run.tally.in_order());
     let (mut rows, mut findings) = (Vec::new(), Vec::new());
@@ -42,7 +48,12 @@ pub fn compare(run: &Run, baseline: &Baseline, is_comparable: bool) -> (Vec<Step
         };
         // Visitors wander, so their steps come and go.
         findings.extend(presence(name, shift).filter(|_| run.outline.command == Command::Load));
-        rows.push(StepContrast { name: name.to_owned(), before: figures(&before), after: figures(&now), shift });
+        rows.push(StepContrast {
+            name: name.to_owned(),
+            before: figures(&before),
+            after: figures(&now),
+            shift,
+        });
     }
     findings.extend(throughput(run, baseline).filter(|_| is_judged));
     (rows, findings)
@@ -50,13 +61,19 @@ pub fn compare(run: &Run, baseline: &Baseline, is_comparable: bool) -> (Vec<Step
 
 type Tallies<'a> = [(&'a Run, &'a StepTally)];
 
-fn tallies<'a>(runs: impl IntoIterator<Item = &'a Run>, name: &str) -> Vec<(&'a Run, &'a StepTally)> {
-    let ran = |run: &'a Run| Some((run, run.tally.steps.get(name).filter(|step| step.requests > 0)?));
+fn tallies<'a>(
+    runs: impl IntoIterator<Item = &'a Run>,
+    name: &str,
+) -> Vec<(&'a Run, &'a StepTally)> {
+    let ran =
+        |run: &'a Run| Some((run, run.tally.steps.get(name).filter(|step| step.requests > 0)?));
     runs.into_iter().filter_map(ran).collect()
 }
 
 fn figures(tallies: &Tallies) -> Option<Figures> {
-    let middle = |metric: Metric| median(tallies.iter().map(|(run, step)| metric.measure(step, run.elapsed)));
+    let middle = |metric: Metric| {
+        median(tallies.iter().map(|(run, step)| metric.measure(step, run.elapsed)))
+    };
     let time = |percent| middle(Metric::Percentile(percent)).map(Duration::from_secs_f64);
     Some(Figures {
         requests: middle(Metric::Requests)? as u64,
@@ -70,31 +87,55 @@ fn figures(tallies: &Tallies) -> Option<Figures> {
 
 fn presence(name: &str, shift: Shift) -> Option<Finding> {
     match shift {
-        Shift::New => Some(Finding::new("new-step", Severity::Info, name, "is not in the baseline")),
-        Shift::Vanished => {
-            Some(Finding::new("vanished-step", Severity::Warning, name, "ran in the baseline, but not now"))
+        Shift::New => {
+            Some(Finding::new("new-step", Severity::Info, name, "is not in the baseline"))
         }
+        Shift::Vanished => Some(Finding::new(
+            "vanished-step",
+            Severity::Warning,
+            name,
+            "ran in the baseline, but not now",
+        )),
         _ => None,
     }
 }
 
-fn latency(name: &str, step: &StepTally, runs: [&Tallies; 2], tolerance: f64, findings: &mut Vec<Finding>) -> Shift {
-    let [before, earlier]: [Vec<&Histogram>; 2] = runs.map(|runs| runs.iter().map(|(_, step)| &step.latency).collect());
+fn latency(
+    name: &str,
+    step: &StepTally,
+    runs: [&Tallies; 2],
+    tolerance: f64,
+    findings: &mut Vec<Finding>,
+) -> Shift {
+    let [before, earlier]: [Vec<&Histogram>; 2] =
+        runs.map(|runs| runs.iter().map(|(_, step)| &step.latency).collect());
     let mut shift = Shift::TooFewSamples;
     for gauge in &GAUGES {
-        let Some((now, then)) = gauge.read(&[&step.latency]).zip(gauge.read(&before)) else { break };
+        let Some((now, then)) = gauge.read(&[&step.latency]).zip(gauge.read(&before)) else {
+            break;
+        };
         let noise = gauge.noise(&earlier);
         if gauge.is_clearly_above(now, then, tolerance, noise) {
             let [shown_then, shown_now] =
                 [then, now].map(|reading| show_duration(Duration::from_secs_f64(reading.value)));
             let rise = (now.value / then.value - 1.0) * 100.0;
-            let message = format!("is {rise:.0}% slower: p{} went from {shown_then} to {shown_now}", gauge.percent);
-            let finding = Finding::new("slower", gauge.severity, name, message).with("percentile", gauge.percent);
-            findings.push(finding.with("before_ms", then.value * 1e3).with("after_ms", now.value * 1e3));
+            let message = format!(
+                "is {rise:.0}% slower: p{} went from {shown_then} to {shown_now}",
+                gauge.percent
+            );
+            let finding = Finding::new("slower", gauge.severity, name, message)
+                .with("percentile", gauge.percent);
+            findings.push(
+                finding.with("before_ms", then.value * 1e3).with("after_ms", now.value * 1e3),
+            );
             return Shift::Slower;
         }
         if shift == Shift::TooFewSamples {
-            shift = if gauge.is_clearly_above(then, now, tolerance, noise) { Shift::Faster } else { Shift::Steady };
+            shift = if gauge.is_clearly_above(then, now, tolerance, noise) {
+                Shift::Faster
+            } else {
+                Shift::Steady
+            };
         }
     }
     shift
@@ -106,18 +147,28 @@ fn failures(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> V
     let worst = before.iter().map(|(_, earlier)| earlier.failure_rate()).fold(0.0, f64::max);
     let (now, then) = (step.failure_rate(), pooled.failure_rate());
     let both = (step.failed + pooled.failed) as f64 / (step.requests + pooled.requests) as f64;
-    let chance =
-        FAILURE_SCORE * (both * (1.0 - both) * (1.0 / step.requests as f64 + 1.0 / pooled.requests as f64)).sqrt();
-    let has_risen = step.failed >= 5 && now - then > chance.max(FAILURE_FLOOR) && now >= worst * (1.0 + tolerance);
+    let chance = FAILURE_SCORE
+        * (both * (1.0 - both) * (1.0 / step.requests as f64 + 1.0 / pooled.requests as f64))
+            .sqrt();
+    let has_risen = step.failed >= 5
+        && now - then > chance.max(FAILURE_FLOOR)
+        && now >= worst * (1.0 + tolerance);
     let risen = has_risen.then(|| {
-        let message =
-            format!("fails more often: {}%, up from {}%", show_number(now * 100.0), show_number(then * 100.0));
-        Finding::new("more-failures", Severity::Error, name, message).with("before", then).with("after", now)
+        let message = format!(
+            "fails more often: {}%, up from {}%",
+            show_number(now * 100.0),
+            show_number(then * 100.0)
+        );
+        Finding::new("more-failures", Severity::Error, name, message)
+            .with("before", then)
+            .with("after", now)
     });
-    let new = step.errors.iter().filter(|(kind, _)| !pooled.errors.contains_key(*kind)).map(|(kind, count)| {
-        let message = format!("has a new kind of error: {kind} ×{}", show_count(*count));
-        Finding::new("new-error", Severity::Warning, name, message).with("kind", kind.as_str())
-    });
+    let new = step.errors.iter().filter(|(kind, _)| !pooled.errors.contains_key(*kind)).map(
+        |(kind, count)| {
+            let message = format!("has a new kind of error: {kind} ×{}", show_count(*count));
+            Finding::new("new-error", Severity::Warning, name, message).with("kind", kind.as_str())
+        },
+    );
     let last_kinds = before.iter().take(1).flat_map(|(_, last)| last.errors.keys());
     let vanished = last_kinds.filter(|kind| !step.errors.contains_key(*kind)).map(|kind| {
         Finding::new("vanished-error", Severity::Info, name, format!("no longer fails with {kind}"))
@@ -129,11 +180,14 @@ fn failures(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> V
 /// Only a warning, and only for the whole: one slow step holds back all the others, and is named for itself.
 fn throughput(run: &Run, baseline: &Baseline) -> Option<Finding> {
     let rate = |run: &Run| {
-        Some(run.tally.total().requests).filter(|count| *count >= FEWEST_REQUESTS).map(|count| run.per_second(count))
+        Some(run.tally.total().requests)
+            .filter(|count| *count >= FEWEST_REQUESTS)
+            .map(|count| run.per_second(count))
     };
     let (now, then) = (rate(run)?, median(baseline.runs.iter().filter_map(rate))?);
     let message = format!("throughput fell from {}/s to {}/s", show_number(then), show_number(now));
-    let finding =
-        Finding::new("lower-throughput", Severity::Warning, "", message).with("before", then).with("after", now);
+    let finding = Finding::new("lower-throughput", Severity::Warning, "", message)
+        .with("before", then)
+        .with("after", now);
     (then >= now * (1.0 + baseline.tolerance)).then_some(finding)
 }

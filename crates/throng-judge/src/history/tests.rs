@@ -15,7 +15,11 @@ fn judged(mut run: Run) -> Run {
 fn against(run: &Run, before: Run, earlier: Vec<Run>) -> Ending {
     compare(
         run,
-        &Baseline { runs: vec![judged(before)], earlier: earlier.into_iter().map(judged).collect(), tolerance: 0.25 },
+        &Baseline {
+            runs: vec![judged(before)],
+            earlier: earlier.into_iter().map(judged).collect(),
+            tolerance: 0.25,
+        },
     )
 }
 
@@ -31,13 +35,19 @@ fn steady(requests: u64, millis: u64) -> Run {
 fn a_quarter_slower_is_an_error_and_less_is_not() {
     assert_eq!(rules(&against(&steady(100, 126), steady(100, 100), vec![])), [("slower", "a")]);
     assert_eq!(against(&steady(100, 120), steady(100, 100), vec![]).verdict, Verdict::Passed);
-    assert_eq!(against(&steady(100, 50), steady(100, 100), vec![]).contrast.unwrap().steps[0].shift, Shift::Faster);
+    assert_eq!(
+        against(&steady(100, 50), steady(100, 100), vec![]).contrast.unwrap().steps[0].shift,
+        Shift::Faster
+    );
 }
 
 #[test]
 fn small_samples_and_tiny_changes_raise_no_alarm() {
     let ending = against(&steady(10, 300), steady(10, 100), vec![]);
-    assert_eq!((ending.verdict, ending.contrast.unwrap().steps[0].shift), (Verdict::Passed, Shift::TooFewSamples));
+    assert_eq!(
+        (ending.verdict, ending.contrast.unwrap().steps[0].shift),
+        (Verdict::Passed, Shift::TooFewSamples)
+    );
     let [quick, quicker] = [600, 200].map(|micros| {
         let mut run = load(&[("a", 0, 0, 0)], &[]);
         let step = run.tally.steps.get_mut("a").unwrap();
@@ -71,7 +81,10 @@ fn a_slow_tail_is_caught_behind_a_steady_median() {
 #[test]
 fn failures_count_when_chance_cannot_explain_them() {
     let failing = |failed| load(&[("a", 10_000, failed, 5)], &[]);
-    assert_eq!(rules(&against(&failing(90), failing(0), vec![])), [("more-failures", "a"), ("new-error", "a")]);
+    assert_eq!(
+        rules(&against(&failing(90), failing(0), vec![])),
+        [("more-failures", "a"), ("new-error", "a")]
+    );
     assert_eq!(rules(&against(&failing(60), failing(50), vec![])), []);
     assert_eq!(rules(&against(&failing(0), failing(50), vec![])), [("vanished-error", "a")]);
 }
@@ -90,11 +103,21 @@ fn another_load_is_not_comparable_but_another_duration_is() {
 fn tests_are_newly_failing_fixed_or_flaky() {
     let states = |failing: [bool; 4]| {
         let named = ["broke", "mended", "still broken", "flaps"].into_iter().zip(failing);
-        suite(named.map(|(id, fails)| case(id, if fails { CaseState::Failed } else { CaseState::Passed })).collect())
+        suite(
+            named
+                .map(|(id, fails)| {
+                    case(id, if fails { CaseState::Failed } else { CaseState::Passed })
+                })
+                .collect(),
+        )
     };
-    let earlier = [false, true, false, true].map(|flaps| states([false, true, true, flaps])).to_vec();
+    let earlier =
+        [false, true, false, true].map(|flaps| states([false, true, true, flaps])).to_vec();
     let ending = against(&states([true, false, true, false]), earlier[0].clone(), earlier);
-    assert_eq!(rules(&ending), [("newly-failing", "broke"), ("fixed", "mended"), ("flaky", "flaps")]);
+    assert_eq!(
+        rules(&ending),
+        [("newly-failing", "broke"), ("fixed", "mended"), ("flaky", "flaps")]
+    );
 }
 
 fn normal(random: &mut Rng) -> f64 {
@@ -109,11 +132,14 @@ fn simulated(random: &mut Rng, noise: Noise, slowing: f64) -> Run {
     let mut run = load(&[], &[]);
     let (all, _) = noise(random);
     for (number, millis) in [8.0, 20.0, 45.0, 120.0, 300.0].into_iter().enumerate() {
-        let median = millis * (1.0 + all + noise(random).1) * if number == 2 { slowing } else { 1.0 };
+        let median =
+            millis * (1.0 + all + noise(random).1) * if number == 2 { slowing } else { 1.0 };
         let step = run.tally.steps.entry(format!("step {number}")).or_default();
         step.requests = 500;
-        (0..500)
-            .for_each(|_| step.latency.record(Duration::from_secs_f64(median / 1e3 * (0.3 * normal(random)).exp())));
+        (0..500).for_each(|_| {
+            step.latency
+                .record(Duration::from_secs_f64(median / 1e3 * (0.3 * normal(random)).exp()))
+        });
     }
     judged(run)
 }
@@ -125,9 +151,13 @@ fn trial(noise: Noise, baseline_runs: usize, trials: usize) -> (usize, usize) {
     for _ in 0..trials {
         let runs: Vec<_> = (0..baseline_runs).map(|_| simulated(&mut random, noise, 1.0)).collect();
         let baseline = Baseline { earlier: runs.clone(), runs, tolerance: 0.25 };
-        alarms += usize::from(compare(&simulated(&mut random, noise, 1.0), &baseline).verdict != Verdict::Passed);
+        alarms += usize::from(
+            compare(&simulated(&mut random, noise, 1.0), &baseline).verdict != Verdict::Passed,
+        );
         let slowed = compare(&simulated(&mut random, noise, 1.5), &baseline);
-        caught += usize::from(slowed.findings.iter().any(|finding| is_error(finding) && finding.subject == "step 2"));
+        caught += usize::from(
+            slowed.findings.iter().any(|finding| is_error(finding) && finding.subject == "step 2"),
+        );
     }
     (alarms, caught)
 }
@@ -150,7 +180,9 @@ fn rates_of_false_alarms_and_catches() {
     for (name, noise) in NOISES {
         for baseline_runs in [1, 5, 10] {
             let (alarms, caught) = trial(noise, baseline_runs, 2000);
-            println!("{name}; {baseline_runs} in the baseline: {alarms} false alarms and {caught} caught of 2000");
+            println!(
+                "{name}; {baseline_runs} in the baseline: {alarms} false alarms and {caught} caught of 2000"
+            );
             // Unbounded noise in both runs of a pair takes about 1 in 100 slowed steps under the tolerance itself.
             assert!(alarms <= 20 && caught >= 1960);
         }

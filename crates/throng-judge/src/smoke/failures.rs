@@ -21,20 +21,26 @@ pub fn tail(failed: usize, count: usize, chance: f64) -> f64 {
         return 1.0;
     }
     let ways: f64 = (0..failed).map(|done| ((count - done) as f64 / (done + 1) as f64).ln()).sum();
-    let first = (ways + failed as f64 * chance.ln() + (count - failed) as f64 * (1.0 - chance).ln()).exp();
+    let first =
+        (ways + failed as f64 * chance.ln() + (count - failed) as f64 * (1.0 - chance).ln()).exp();
     let ratio = |done: usize| (count - done) as f64 / (done + 1) as f64 * chance / (1.0 - chance);
-    (failed..count).take(200).fold((first, first), |(sum, term), done| (sum + term * ratio(done), term * ratio(done))).0
+    (failed..count)
+        .take(200)
+        .fold((first, first), |(sum, term), done| (sum + term * ratio(done), term * ratio(done)))
+        .0
 }
 
 pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
     let mut found = Vec::new();
     for has_history in [true, false] {
-        let expected: Vec<_> =
-            trials.iter().filter(|trial| trial.is_expected && trial.has_history() == has_history).collect();
-        let mut groups = BTreeMap::<&Error, Vec<&Trial>>::new();
-        expected
+        let expected: Vec<_> = trials
             .iter()
-            .for_each(|trial| trial.error.iter().for_each(|error| groups.entry(error).or_default().push(trial)));
+            .filter(|trial| trial.is_expected && trial.has_history() == has_history)
+            .collect();
+        let mut groups = BTreeMap::<&Error, Vec<&Trial>>::new();
+        expected.iter().for_each(|trial| {
+            trial.error.iter().for_each(|error| groups.entry(error).or_default().push(trial))
+        });
         let (count, failed) = (expected.len(), groups.values().map(Vec::len).sum::<usize>());
         let usual = FLAKY.max(1.5 * memory.flakiness()).min(0.5);
         let chance = |error: &Error| match error.may_be_stale {
@@ -53,31 +59,45 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
                         4
                     }
         };
-        let is_clear = |error: &Error, failed| is_total(error, failed) || tail(failed, count, chance(error)) < ALARM;
+        let is_clear = |error: &Error, failed| {
+            is_total(error, failed) || tail(failed, count, chance(error)) < ALARM
+        };
         // Many kinds of error, each too rare to count, may add up.
         let add_up = !groups.iter().any(|(error, group)| is_clear(error, group.len()))
             && tail(failed, count, if has_history { usual } else { STALE }) < ALARM;
         let largest = groups.iter().max_by_key(|(_, group)| group.len()).map(|(error, _)| *error);
         for (error, group) in &groups {
             let is_lasting = |trial: &&&Trial| {
-                has_history && trial.known.is_some_and(|known| known.error.as_ref() == Some(&error.text))
+                has_history
+                    && trial.known.is_some_and(|known| known.error.as_ref() == Some(&error.text))
             };
             let (severity, example) = match group.iter().find(is_lasting) {
-                _ if is_clear(error, group.len()) || add_up && largest == Some(error) => (Severity::Error, &group[0]),
+                _ if is_clear(error, group.len()) || add_up && largest == Some(error) => {
+                    (Severity::Error, &group[0])
+                }
                 Some(lasting) => (Severity::Warning, lasting),
                 None => continue,
             };
             let baseline = if has_history { "earlier runs" } else { "the logs" };
-            let share =
-                if count == 1 { "the one case".into() } else { format!("{} of the {count} cases", group.len()) };
-            let may_need_login = ["HTTP 302", "HTTP 303", "HTTP 401"].contains(&error.text.as_str());
-            let advice =
-                if may_need_login { "; if they depend on a login, check the cookie or token in --header" } else { "" };
+            let share = if count == 1 {
+                "the one case".into()
+            } else {
+                format!("{} of the {count} cases", group.len())
+            };
+            let may_need_login =
+                ["HTTP 302", "HTTP 303", "HTTP 401"].contains(&error.text.as_str());
+            let advice = if may_need_login {
+                "; if they depend on a login, check the cookie or token in --header"
+            } else {
+                ""
+            };
             let message = format!("{} in {share} that succeeded in {baseline}{advice}", error.text);
-            let finding =
-                Finding::new(error.cause.as_str(), severity, name, message).with("error", error.text.as_str());
-            let finding =
-                finding.with("cases", group.len()).with("succeeded_before", count).with("succeed_now", count - failed);
+            let finding = Finding::new(error.cause.as_str(), severity, name, message)
+                .with("error", error.text.as_str());
+            let finding = finding
+                .with("cases", group.len())
+                .with("succeeded_before", count)
+                .with("succeed_now", count - failed);
             found.push(finding.with("example", example.logged.case.as_str()));
         }
     }
@@ -93,7 +113,9 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
             name,
             format!("{}, and no case was answered", error.text),
         );
-        found.push(finding.with("cases", trials.len()).with("example", trials[0].logged.case.as_str()));
+        found.push(
+            finding.with("cases", trials.len()).with("example", trials[0].logged.case.as_str()),
+        );
     }
     found
 }

@@ -55,7 +55,8 @@ pub struct Lesson {
 impl CaseMemory {
     /// One that is restored gets all its chances again.
     pub fn set_retired(&mut self, is_retired: bool) {
-        (self.is_retired, self.runs) = (is_retired, if is_retired { self.runs } else { self.passes });
+        (self.is_retired, self.runs) =
+            (is_retired, if is_retired { self.runs } else { self.passes });
     }
 }
 
@@ -76,43 +77,63 @@ impl Memory {
         if !digests.is_empty() {
             return (digests, spans, true);
         }
-        let logged = shelf.cases.iter().filter(|case| standard.succeeded(case)).filter_map(|case| {
-            let at = case.at.unwrap_or(0);
-            Some((case.response.as_ref()?, (at * 1000, (at + 1 + i64::from(case.millis.unwrap_or(1000))) * 1000)))
-        });
+        let logged =
+            shelf.cases.iter().filter(|case| standard.succeeded(case)).filter_map(|case| {
+                let at = case.at.unwrap_or(0);
+                Some((
+                    case.response.as_ref()?,
+                    (at * 1000, (at + 1 + i64::from(case.millis.unwrap_or(1000))) * 1000),
+                ))
+            });
         let (digests, spans) = logged.unzip();
         (digests, spans, false)
     }
 
-    pub(super) fn lesson(&self, shelf: &Shelf, trials: &[Trial], is_worse: bool, judging: &Judging) -> Lesson {
+    pub(super) fn lesson(
+        &self,
+        shelf: &Shelf,
+        trials: &[Trial],
+        is_worse: bool,
+        judging: &Judging,
+    ) -> Lesson {
         let has_life = trials.iter().any(|trial| trial.error.is_none());
         let case = |trial: &Trial| {
             let (old, replay) = (trial.known, trial.replay);
             let (runs, passes) = old.map_or((0, 0), |old| (old.runs, old.passes));
-            let mut new = CaseMemory { runs, passes, is_in_baseline: true, ..CaseMemory::default() };
-            let (millis, before) =
-                (replay.latency.as_secs_f32() * 1e3, old.and_then(|old| old.millis).filter(|_| !judging.accept));
+            let mut new =
+                CaseMemory { runs, passes, is_in_baseline: true, ..CaseMemory::default() };
+            let (millis, before) = (
+                replay.latency.as_secs_f32() * 1e3,
+                old.and_then(|old| old.millis).filter(|_| !judging.accept),
+            );
             if let Some(error) = &trial.error {
                 // Only the target's own refusal counts against a case, and only while others succeed.
-                new.runs += u32::from(has_life && (error.may_be_stale || trial.replay.fault.is_none()));
+                new.runs +=
+                    u32::from(has_life && (error.may_be_stale || trial.replay.fault.is_none()));
                 if let Some(old) = old.filter(|_| !judging.accept) {
-                    (new.response, new.span, new.millis) = (old.response.clone(), old.span, old.millis);
+                    (new.response, new.span, new.millis) =
+                        (old.response.clone(), old.span, old.millis);
                 }
             } else {
-                (new.runs, new.passes, new.response) = (runs + 1, passes + 1, Some(replay.digest.clone()));
+                (new.runs, new.passes, new.response) =
+                    (runs + 1, passes + 1, Some(replay.digest.clone()));
                 new.span = (replay.started, replay.started + replay.latency.as_micros() as i64);
                 new.millis = Some(before.map_or(millis, |before| before + (millis - before) / 4.0));
             }
-            new.is_retired = new.runs > CHANCES && new.passes == 0 || old.is_some_and(|old| old.is_retired);
+            new.is_retired =
+                new.runs > CHANCES && new.passes == 0 || old.is_some_and(|old| old.is_retired);
             (trial.logged.case.clone(), trial.error.as_ref().map(|error| error.text.clone()), new)
         };
-        let expected = || trials.iter().filter(|trial| trial.is_expected && trial.has_history() && !is_worse);
+        let expected =
+            || trials.iter().filter(|trial| trial.is_expected && trial.has_history() && !is_worse);
         Lesson {
             cases: trials.iter().map(case).collect(),
             steady: rules::steadiness(shelf, trials, self, judging.accept),
             expected: expected().count(),
             surprises: expected()
-                .filter(|trial| trial.error.is_some() && trial.known.is_some_and(|known| known.error.is_none()))
+                .filter(|trial| {
+                    trial.error.is_some() && trial.known.is_some_and(|known| known.error.is_none())
+                })
                 .count(),
             is_good: !is_worse || judging.accept,
         }

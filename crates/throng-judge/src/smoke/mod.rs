@@ -12,7 +12,10 @@ mod tests;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use throng_model::{CaseCounts, Cause, ErrorCount, Evidence, Finding, InterfaceResult, Replay, Severity, Shelf, Smoke};
+use throng_model::{
+    CaseCounts, Cause, ErrorCount, Evidence, Finding, InterfaceResult, Replay, Severity, Shelf,
+    Smoke,
+};
 
 pub use memory::{CaseMemory, Memory};
 use outcome::{Error, Standard};
@@ -51,9 +54,13 @@ pub fn judge(
     memories: &mut [Memory],
     judging: &Judging,
 ) -> (Smoke, Vec<Finding>) {
-    let by_case: HashMap<_, _> = replays.iter().map(|replay| (replay.case.as_str(), replay)).collect();
-    let standards: Vec<_> =
-        shelves.iter().zip(&*memories).map(|(shelf, memory)| Standard::new(shelf, memory, shelves)).collect();
+    let by_case: HashMap<_, _> =
+        replays.iter().map(|replay| (replay.case.as_str(), replay)).collect();
+    let standards: Vec<_> = shelves
+        .iter()
+        .zip(&*memories)
+        .map(|(shelf, memory)| Standard::new(shelf, memory, shelves))
+        .collect();
     let trials = |index: usize| -> Vec<Trial> {
         let (standard, memory) = (&standards[index], &memories[index]);
         let trial = |place: usize| {
@@ -61,14 +68,24 @@ pub fn judge(
             let case = &logged.case;
             let (replay, known) = (*by_case.get(case.as_str())?, memory.cases.get(case));
             let baseline = known.filter(|known| known.is_in_baseline);
-            let is_expected = baseline.map_or_else(|| standard.succeeded(logged), |known| known.response.is_some());
-            Some(Trial { logged, replay, known, error: standard.error(replay, logged, known), is_expected })
+            let is_expected = baseline
+                .map_or_else(|| standard.succeeded(logged), |known| known.response.is_some());
+            Some(Trial {
+                logged,
+                replay,
+                known,
+                error: standard.error(replay, logged, known),
+                is_expected,
+            })
         };
         (0..shelves[index].cases.len()).filter_map(trial).collect()
     };
     let trials: Vec<_> = (0..shelves.len()).map(trials).collect();
-    let paces: Vec<_> =
-        trials.iter().zip(shelves).map(|(trials, shelf)| speed::Pace::of(trials, shelf.interface.protocol)).collect();
+    let paces: Vec<_> = trials
+        .iter()
+        .zip(shelves)
+        .map(|(trials, shelf)| speed::Pace::of(trials, shelf.interface.protocol))
+        .collect();
     let (mut findings, mut lessons, mut smoke) = (Vec::new(), Vec::new(), Smoke::default());
     for (index, (shelf, trials)) in shelves.iter().zip(&trials).enumerate() {
         let (name, memory) = (&shelf.interface.name, &memories[index]);
@@ -83,22 +100,32 @@ pub fn judge(
     findings.extend(speed::overall(&paces));
     smoke.errors = errors(&trials);
     // What harms all interfaces may have marked the answers of those that seem well.
-    let is_disturbed = findings
-        .iter()
-        .any(|finding| finding.severity == Severity::Error && finding.rule == Cause::Environment.as_str());
+    let is_disturbed = findings.iter().any(|finding| {
+        finding.severity == Severity::Error && finding.rule == Cause::Environment.as_str()
+    });
     for (index, lesson) in lessons.into_iter().enumerate() {
-        let retired = memories[index].learn(lesson, judging.is_whole && (judging.accept || !is_disturbed));
+        let retired =
+            memories[index].learn(lesson, judging.is_whole && (judging.accept || !is_disturbed));
         let (result, memory) = (&mut smoke.interfaces[index], &memories[index]);
         count(&shelves[index], memory, &mut result.counts);
         if retired > 0 {
-            let message = format!("cases retired, having failed in each of more than three runs: {retired}");
-            findings.push(Finding::new("retired", Severity::Info, &result.name, message).with("cases", retired));
+            let message =
+                format!("cases retired, having failed in each of more than three runs: {retired}");
+            findings.push(
+                Finding::new("retired", Severity::Info, &result.name, message)
+                    .with("cases", retired),
+            );
         }
     }
     for finding in &mut findings {
-        finding.reproduce =
-            finding.evidence.get("example").and_then(|case| case.as_str()).map(judging.reproduce).unwrap_or_default();
-        finding.severity = if judging.accept { finding.severity.max(Severity::Warning) } else { finding.severity };
+        finding.reproduce = finding
+            .evidence
+            .get("example")
+            .and_then(|case| case.as_str())
+            .map(judging.reproduce)
+            .unwrap_or_default();
+        finding.severity =
+            if judging.accept { finding.severity.max(Severity::Warning) } else { finding.severity };
     }
     (smoke, findings)
 }
@@ -114,10 +141,16 @@ fn result(shelf: &Shelf, trials: &[Trial], pace: &speed::Pace, is_worse: bool) -
     InterfaceResult {
         name: shelf.interface.name.clone(),
         application: shelf.interface.application.clone(),
-        counts: CaseCounts { cases: shelf.cases.len() as u64, ran, passed, ..CaseCounts::default() },
+        counts: CaseCounts {
+            cases: shelf.cases.len() as u64,
+            ran,
+            passed,
+            ..CaseCounts::default()
+        },
         baseline_success: (ran > 0).then(|| expected as f64 / ran as f64),
         median: Duration::from_secs_f64(
-            speed::median(trials.iter().map(|trial| trial.replay.latency.as_secs_f64())).unwrap_or(0.0),
+            speed::median(trials.iter().map(|trial| trial.replay.latency.as_secs_f64()))
+                .unwrap_or(0.0),
         ),
         baseline_median: pace.before().map(|millis| Duration::from_secs_f64(millis / 1e3)),
         is_first: !trials.iter().any(Trial::has_history),
@@ -129,18 +162,30 @@ fn result(shelf: &Shelf, trials: &[Trial], pace: &speed::Pace, is_worse: bool) -
 fn count(shelf: &Shelf, memory: &Memory, counts: &mut CaseCounts) {
     for known in shelf.cases.iter().filter_map(|case| memory.cases.get(&case.case)) {
         counts.retired += u64::from(known.is_retired);
-        counts.valid += u64::from(!known.is_retired && (known.error.is_none() || known.response.is_some()));
+        counts.valid +=
+            u64::from(!known.is_retired && (known.error.is_none() || known.response.is_some()));
     }
 }
 
 fn errors(trials: &[Vec<Trial>]) -> Vec<ErrorCount> {
     let mut all = BTreeMap::<&Error, (ErrorCount, usize)>::new();
-    for (index, trial) in
-        trials.iter().enumerate().flat_map(|(index, trials)| trials.iter().map(move |trial| (index, trial)))
+    for (index, trial) in trials
+        .iter()
+        .enumerate()
+        .flat_map(|(index, trials)| trials.iter().map(move |trial| (index, trial)))
     {
         let Some(error) = &trial.error else { continue };
         let new = || {
-            (ErrorCount { cause: error.cause, error: error.text.clone(), cases: 0, new: 0, interfaces: 0 }, usize::MAX)
+            (
+                ErrorCount {
+                    cause: error.cause,
+                    error: error.text.clone(),
+                    cases: 0,
+                    new: 0,
+                    interfaces: 0,
+                },
+                usize::MAX,
+            )
         };
         let (count, last) = all.entry(error).or_insert_with(new);
         count.cases += 1;

@@ -35,15 +35,22 @@ fn shape(digest: &Digest) -> BTreeSet<&str> {
 
 impl<'a> Standard<'a> {
     pub fn new(shelf: &'a Shelf, memory: &Memory, all: &'a [Shelf]) -> Self {
-        let mut standard = Self { interface: &shelf.interface, elsewhere: BTreeMap::new(), core: BTreeSet::new() };
+        let mut standard =
+            Self { interface: &shelf.interface, elsewhere: BTreeMap::new(), core: BTreeSet::new() };
         if shelf.interface.success_field.is_none() {
-            for (name, other) in
-                all.iter().filter_map(|other| Some((other.interface.success_field.as_deref()?, &other.interface)))
-            {
+            for (name, other) in all.iter().filter_map(|other| {
+                Some((other.interface.success_field.as_deref()?, &other.interface))
+            }) {
                 standard.elsewhere.entry(name).or_default().extend(&other.success);
             }
-            let core = memory.responses(shelf, &standard).0.into_iter().map(shape).reduce(|all, own| &all & &own);
-            let is_free = |path: &&str| !shelf.interface.rules.keys().any(|name| names_path(name, path));
+            let core = memory
+                .responses(shelf, &standard)
+                .0
+                .into_iter()
+                .map(shape)
+                .reduce(|all, own| &all & &own);
+            let is_free =
+                |path: &&str| !shelf.interface.rules.keys().any(|name| names_path(name, path));
             standard.core = core.into_iter().flatten().filter(is_free).map(str::to_owned).collect();
         }
         standard
@@ -57,7 +64,9 @@ impl<'a> Standard<'a> {
 
     fn refusal(&self, digest: &Digest) -> Option<Error> {
         let error = |cause, text| Some(Error { cause, text, may_be_stale: true });
-        if let Some(code) = digest.leaves().find(|leaf| leaf.path.starts_with("Envelope.Body.Fault.")) {
+        if let Some(code) =
+            digest.leaves().find(|leaf| leaf.path.starts_with("Envelope.Body.Fault."))
+        {
             return Some(Error {
                 cause: Cause::Protocol,
                 text: format!("SOAP fault {}", code.shown()),
@@ -65,7 +74,10 @@ impl<'a> Standard<'a> {
             });
         }
         let refused = |leaf: Leaf| {
-            error(Cause::BusinessCode, format!("{} {}", leaf.path.rsplit('.').next().unwrap_or_default(), leaf.shown()))
+            error(
+                Cause::BusinessCode,
+                format!("{} {}", leaf.path.rsplit('.').next().unwrap_or_default(), leaf.shown()),
+            )
         };
         let Some(name) = &self.interface.success_field else {
             let mut codes = self.elsewhere.iter().filter(|(name, _)| !self.core.contains(**name));
@@ -87,7 +99,12 @@ impl<'a> Standard<'a> {
         }
     }
 
-    pub fn error(&self, replay: &Replay, logged: &Evidence, known: Option<&CaseMemory>) -> Option<Error> {
+    pub fn error(
+        &self,
+        replay: &Replay,
+        logged: &Evidence,
+        known: Option<&CaseMemory>,
+    ) -> Option<Error> {
         let error = |cause, text: String| Some(Error { cause, text, may_be_stale: false });
         if let Some(fault) = replay.fault {
             let cause = match fault {
@@ -102,13 +119,21 @@ impl<'a> Standard<'a> {
         }
         let refusal = self.refusal(&replay.digest);
         match replay.status {
-            Some(status @ (401 | 403 | 407 | 429 | 502..=504)) => error(Cause::Environment, format!("HTTP {status}")),
-            Some(400..) if refusal.as_ref().is_some_and(|refusal| refusal.text.starts_with("SOAP")) => refusal,
+            Some(status @ (401 | 403 | 407 | 429 | 502..=504)) => {
+                error(Cause::Environment, format!("HTTP {status}"))
+            }
+            Some(400..)
+                if refusal.as_ref().is_some_and(|refusal| refusal.text.starts_with("SOAP")) =>
+            {
+                refusal
+            }
             // A case that was written by hand may ask for such a status.
             Some(400..500) if logged.seen == 0 => None,
-            Some(status @ 400..) => {
-                Some(Error { cause: Cause::Protocol, text: format!("HTTP {status}"), may_be_stale: status < 500 })
-            }
+            Some(status @ 400..) => Some(Error {
+                cause: Cause::Protocol,
+                text: format!("HTTP {status}"),
+                may_be_stale: status < 500,
+            }),
             Some(status @ 300..) if logged.status.is_some_and(|before| before < 300) => {
                 error(Cause::Protocol, format!("HTTP {status}"))
             }
@@ -117,7 +142,11 @@ impl<'a> Standard<'a> {
                 let own = shape(&replay.digest);
                 let missing = self.core.iter().find(|path| !own.contains(path.as_str()))?;
                 let may_be_stale = known.is_none_or(|known| !known.is_in_baseline);
-                Some(Error { cause: Cause::ChangedField, text: format!("no {missing} in the response"), may_be_stale })
+                Some(Error {
+                    cause: Cause::ChangedField,
+                    text: format!("no {missing} in the response"),
+                    may_be_stale,
+                })
             }
         }
     }

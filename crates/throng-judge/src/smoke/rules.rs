@@ -59,8 +59,8 @@ fn last_name(path: &str) -> String {
 /// A time, or an echo of what the request made afresh.
 fn follows_the_clock(shelf: &Shelf, leaf: &Leaf) -> bool {
     let name = last_name(leaf.path);
-    let is_named =
-        TIME_WORDS.iter().any(|word| name.contains(word)) && leaf.value.contains(|c: char| c.is_ascii_digit());
+    let is_named = TIME_WORDS.iter().any(|word| name.contains(word))
+        && leaf.value.contains(|c: char| c.is_ascii_digit());
     is_named
         || shelf.interface.fresh.keys().any(|path| last_name(path) == name)
         || is_time(leaf.value) && leaf.value.len() != 16
@@ -81,7 +81,9 @@ fn course(column: &Column, spans: &[(i64, i64)]) -> Vec<(usize, f64)> {
 }
 
 /// By field: in how many pairs of responses to one case it was the same, and in how many it was there.
-fn agreement<'a>(pairs: impl Iterator<Item = (&'a Digest, &'a Digest)>) -> HashMap<&'a str, (usize, usize)> {
+fn agreement<'a>(
+    pairs: impl Iterator<Item = (&'a Digest, &'a Digest)>,
+) -> HashMap<&'a str, (usize, usize)> {
     let mut counts = HashMap::<_, (usize, usize)>::default();
     for (before, after) in pairs.take(200) {
         for (path, column) in columns([before, after]) {
@@ -95,23 +97,38 @@ fn agreement<'a>(pairs: impl Iterator<Item = (&'a Digest, &'a Digest)>) -> HashM
 }
 
 /// What is known of steadiness after this run. A field that has wandered once is left alone for good.
-pub(super) fn steadiness(shelf: &Shelf, trials: &[Trial], memory: &Memory, accept: bool) -> BTreeMap<String, bool> {
-    let (mut steady, passed) = (memory.steady.clone(), || trials.iter().filter(|trial| trial.error.is_none()));
-    let in_logs = agreement(shelf.cases.iter().filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
-    let with_logs =
-        agreement(passed().filter_map(|trial| Some((trial.logged.response.as_ref()?, &trial.replay.digest))));
-    for (path, _) in with_logs.into_iter().filter(|(_, (same, all))| same == all && *all >= FEWEST) {
+pub(super) fn steadiness(
+    shelf: &Shelf,
+    trials: &[Trial],
+    memory: &Memory,
+    accept: bool,
+) -> BTreeMap<String, bool> {
+    let (mut steady, passed) =
+        (memory.steady.clone(), || trials.iter().filter(|trial| trial.error.is_none()));
+    let in_logs = agreement(
+        shelf.cases.iter().filter_map(|case| case.response.as_ref().zip(case.again.as_ref())),
+    );
+    let with_logs = agreement(
+        passed().filter_map(|trial| Some((trial.logged.response.as_ref()?, &trial.replay.digest))),
+    );
+    for (path, _) in with_logs.into_iter().filter(|(_, (same, all))| same == all && *all >= FEWEST)
+    {
         steady.entry(path.into()).or_insert(true);
     }
-    let between_runs =
-        agreement(passed().filter_map(|trial| Some((trial.known?.response.as_ref()?, &trial.replay.digest))));
-    for (path, (same, all)) in between_runs
-        .into_iter()
-        .filter(|(_, (same, all))| *all >= FEWEST.min(shelf.cases.len()) && (same == all || !accept))
-    {
+    let between_runs = agreement(
+        passed().filter_map(|trial| Some((trial.known?.response.as_ref()?, &trial.replay.digest))),
+    );
+    for (path, (same, all)) in between_runs.into_iter().filter(|(_, (same, all))| {
+        *all >= FEWEST.min(shelf.cases.len()) && (same == all || !accept)
+    }) {
         *steady.entry(path.into()).or_insert(true) &= same == all;
     }
-    steady.extend(in_logs.into_iter().filter(|(_, (same, all))| same * 2 < *all).map(|(path, _)| (path.into(), false)));
+    steady.extend(
+        in_logs
+            .into_iter()
+            .filter(|(_, (same, all))| same * 2 < *all)
+            .map(|(path, _)| (path.into(), false)),
+    );
     steady
 }
 
@@ -120,7 +137,8 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
     let (digests, spans, is_run) = memory.responses(shelf, &Standard::new(shelf, memory, &[]));
     // Without a success field, the values themselves are all that tells a right answer.
     let repeats = shelf.cases.iter().filter(|_| !is_run && shelf.interface.success_field.is_none());
-    let in_logs = agreement(repeats.filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
+    let in_logs =
+        agreement(repeats.filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
     let learn = |(path, column): (&'a str, Column<'a>)| {
         let (example, course) = (column[0].1, course(&column, &spans));
         let all = |test: &dyn Fn(&Leaf) -> bool| column.iter().all(|(_, leaf)| test(leaf));
@@ -128,8 +146,11 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
         // A test system has other people in it than production.
         let is_comparable = is_timeless && (is_run || all(&|leaf| !leaf.is_hidden()));
         let is_everywhere = column.len() == digests.len();
-        let is_steady =
-            memory.steady.get(path).copied().or(in_logs.get(path).map(|(same, all)| same == all && *all >= FEWEST));
+        let is_steady = memory
+            .steady
+            .get(path)
+            .copied()
+            .or(in_logs.get(path).map(|(same, all)| same == all && *all >= FEWEST));
         let is_constant = is_comparable
             && column.len() >= FEWEST
             && all(&|leaf| leaf.value == example.value)
@@ -142,18 +163,26 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
         };
         let learned = [
             (Rule::Present, is_everywhere),
-            (Rule::Type, example.kind != ValueType::Null && all(&|leaf| kind(leaf) == kind(&example))),
+            (
+                Rule::Type,
+                example.kind != ValueType::Null && all(&|leaf| kind(leaf) == kind(&example)),
+            ),
             (Rule::NotEmpty, column.len() >= FEWEST && all(&|leaf| !is_empty(leaf))),
             (Rule::Constant, is_constant && example.kind != ValueType::Empty),
             (Rule::Steady, is_comparable && !is_constant && is_steady == Some(true)),
             (Rule::Rising, moves(f64::lt)),
             (Rule::Falling, moves(f64::gt)),
         ];
-        let given =
-            shelf.interface.rules.iter().find(|(name, _)| names_path(name, path)).map(|(_, rules)| rules.clone());
+        let given = shelf
+            .interface
+            .rules
+            .iter()
+            .find(|(name, _)| names_path(name, path))
+            .map(|(_, rules)| rules.clone());
         let is_given = given.is_some();
-        let rules =
-            given.unwrap_or_else(|| learned.into_iter().filter(|(_, holds)| *holds).map(|(rule, _)| rule).collect());
+        let rules = given.unwrap_or_else(|| {
+            learned.into_iter().filter(|(_, holds)| *holds).map(|(rule, _)| rule).collect()
+        });
         let refutes = |test: fn(&f64, &f64) -> bool| {
             course.is_empty() || course.windows(2).any(|pair| !test(&pair[0].1, &pair[1].1))
         };
@@ -168,7 +197,8 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
             },
         )
     };
-    let mut rules: BTreeMap<_, _> = columns(digests.iter().copied()).into_iter().map(learn).collect();
+    let mut rules: BTreeMap<_, _> =
+        columns(digests.iter().copied()).into_iter().map(learn).collect();
     if is_run {
         keep_courses(shelf, &mut rules);
     }
@@ -179,10 +209,14 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
 fn keep_courses(shelf: &Shelf, rules: &mut BTreeMap<&str, FieldRules>) {
     let (none, some) = (
         Memory::default(),
-        Shelf { interface: shelf.interface.clone(), cases: shelf.cases.iter().take(100).cloned().collect() },
+        Shelf {
+            interface: shelf.interface.clone(),
+            cases: shelf.cases.iter().take(100).cloned().collect(),
+        },
     );
     for (path, logged) in rules_of(&some, &none) {
-        let course = logged.rules.into_iter().find(|rule| matches!(rule, Rule::Rising | Rule::Falling));
+        let course =
+            logged.rules.into_iter().find(|rule| matches!(rule, Rule::Rising | Rule::Falling));
         let is_open = |own: &&mut FieldRules| {
             !own.is_given
                 && !own.rules.iter().any(|rule| *rule >= Rule::Constant)
@@ -200,7 +234,8 @@ struct Breach {
 }
 
 pub(super) fn findings(shelf: &Shelf, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
-    let passed: Vec<_> = trials.iter().filter(|trial| trial.error.is_none() && trial.is_expected).collect();
+    let passed: Vec<_> =
+        trials.iter().filter(|trial| trial.error.is_none() && trial.is_expected).collect();
     let (now, none) = (columns(passed.iter().map(|trial| &trial.replay.digest)), Column::new());
     let mut found = Vec::<Finding>::new();
     let is_first = !passed.iter().any(|trial| trial.has_history());
@@ -210,32 +245,59 @@ pub(super) fn findings(shelf: &Shelf, trials: &[Trial], memory: &Memory) -> Vec<
             // Against the logs, a test system's own data explains a good part.
             let share = if is_first && !field.is_given { 0.5 } else { NOTICED };
             !breach.places.is_empty()
-                && breach.places.len() as f64 >= (breach.of as f64 * share).max(2.0).min(breach.of as f64)
+                && breach.places.len() as f64
+                    >= (breach.of as f64 * share).max(2.0).min(breach.of as f64)
         };
-        let mut breaches = field.rules.iter().map(|rule| (rule, breach(*rule, path, &field, column, &passed)));
-        if let Some((rule, Breach { places, of, change })) = breaches.find(|(_, breach)| is_noticed(breach)) {
+        let mut breaches =
+            field.rules.iter().map(|rule| (rule, breach(*rule, path, &field, column, &passed)));
+        if let Some((rule, Breach { places, of, change })) =
+            breaches.find(|(_, breach)| is_noticed(breach))
+        {
             let message = format!("{path} {change}, in {} of {of} responses", places.len());
-            let finding = Finding::new(Cause::ChangedField.as_str(), Severity::Error, &shelf.interface.name, message);
-            let finding = finding.with("field", path).with("broken_rule", rule.as_str()).with("cases", places.len());
+            let finding = Finding::new(
+                Cause::ChangedField.as_str(),
+                Severity::Error,
+                &shelf.interface.name,
+                message,
+            );
+            let finding = finding
+                .with("field", path)
+                .with("broken_rule", rule.as_str())
+                .with("cases", places.len());
             found.push(finding.with("example", passed[places[0]].logged.case.as_str()));
         }
     }
     found
 }
 
-fn breach(rule: Rule, path: &str, field: &FieldRules, column: &Column, passed: &[&Trial]) -> Breach {
+fn breach(
+    rule: Rule,
+    path: &str,
+    field: &FieldRules,
+    column: &Column,
+    passed: &[&Trial],
+) -> Breach {
     let each = |change: &dyn Fn(usize, &Leaf) -> Option<String>| {
-        let changes: Vec<_> = column.iter().filter_map(|(place, leaf)| Some((*place, change(*place, leaf)?))).collect();
+        let changes: Vec<_> = column
+            .iter()
+            .filter_map(|(place, leaf)| Some((*place, change(*place, leaf)?)))
+            .collect();
         let change = changes.first().map(|(_, change)| change.clone()).unwrap_or_default();
-        Breach { places: changes.into_iter().map(|(place, _)| place).collect(), of: column.len(), change }
+        Breach {
+            places: changes.into_iter().map(|(place, _)| place).collect(),
+            of: column.len(),
+            change,
+        }
     };
     let changed = |before: Leaf, now: &Leaf| {
-        (before.value != now.value).then(|| format!("was {} and is {}", before.shown(), now.shown()))
+        (before.value != now.value)
+            .then(|| format!("was {} and is {}", before.shown(), now.shown()))
     };
     let type_name = |leaf: &Leaf| format!("{:?}", kind(leaf)).to_lowercase();
     match rule {
         Rule::Present => {
-            let places = (0..passed.len()).filter(|place| column.binary_search_by_key(place, |(own, _)| *own).is_err());
+            let places = (0..passed.len())
+                .filter(|place| column.binary_search_by_key(place, |(own, _)| *own).is_err());
             Breach { places: places.collect(), of: passed.len(), change: "is missing".into() }
         }
         Rule::Type => each(&|_, leaf| {
@@ -246,12 +308,23 @@ fn breach(rule: Rule, path: &str, field: &FieldRules, column: &Column, passed: &
         Rule::Constant => each(&|_, leaf| changed(field.example, leaf)),
         Rule::Steady => each(&|place, leaf| {
             let trial = passed[place];
-            let logged = trial.logged.response.as_ref().filter(|_| field.last.is_none() && !passed[0].has_history());
-            changed(trial.known.and_then(|known| known.response.as_ref()).or(logged)?.get(path)?, leaf)
+            let logged = trial
+                .logged
+                .response
+                .as_ref()
+                .filter(|_| field.last.is_none() && !passed[0].has_history());
+            changed(
+                trial.known.and_then(|known| known.response.as_ref()).or(logged)?.get(path)?,
+                leaf,
+            )
         }),
         Rule::Rising | Rule::Falling => {
-            let span =
-                |trial: &&Trial| (trial.replay.started, trial.replay.started + trial.replay.latency.as_micros() as i64);
+            let span = |trial: &&Trial| {
+                (
+                    trial.replay.started,
+                    trial.replay.started + trial.replay.latency.as_micros() as i64,
+                )
+            };
             let mut course = course(column, &passed.iter().map(span).collect::<Vec<_>>());
             // A counter may start again with its server, so the last run only counts where this one shows no course.
             if let (Some(last), [(place, _)]) = (field.last, &course[..]) {
@@ -261,7 +334,11 @@ fn breach(rule: Rule, path: &str, field: &FieldRules, column: &Column, passed: &
                 if rule == Rule::Rising { pair[1].1 <= pair[0].1 } else { pair[1].1 >= pair[0].1 }
             };
             let places = course.windows(2).filter(is_wrong).map(|pair| pair[1].0).collect();
-            Breach { places, of: course.len().saturating_sub(1), change: format!("is no longer {}", rule.as_str()) }
+            Breach {
+                places,
+                of: course.len().saturating_sub(1),
+                change: format!("is no longer {}", rule.as_str()),
+            }
         }
     }
 }

@@ -16,13 +16,24 @@ pub fn state_of(known: Option<&CaseMemory>) -> &'static str {
 }
 
 /// Its id, interface, request, responses and last error, in lower case.
-pub fn searchable(interface: &Interface, text: &str, logged: &Evidence, known: Option<&CaseMemory>) -> String {
+pub fn searchable(
+    interface: &Interface,
+    text: &str,
+    logged: &Evidence,
+    known: Option<&CaseMemory>,
+) -> String {
     // In a query, Chinese is written with percent signs.
     let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
     let responses = [logged.response.as_ref(), known.and_then(|known| known.response.as_ref())];
     let mut all = vec![logged.case.as_str(), text, &interface.name, &interface.application];
     all.extend((decoded != text).then_some(&*decoded));
-    all.extend(responses.into_iter().flatten().flat_map(|response| response.leaves()).map(|leaf| leaf.value));
+    all.extend(
+        responses
+            .into_iter()
+            .flatten()
+            .flat_map(|response| response.leaves())
+            .map(|leaf| leaf.value),
+    );
     all.extend(known.and_then(|known| known.error.as_deref()));
     (all.join("\n") + "\n").to_lowercase()
 }

@@ -29,13 +29,20 @@ pub fn median(numbers: impl Iterator<Item = f64>) -> Option<f64> {
 
 impl Pace {
     pub(super) fn of(trials: &[Trial], channel: Channel) -> Self {
-        let has_history = trials.iter().any(|trial| trial.known.is_some_and(|known| known.millis.is_some()));
+        let has_history =
+            trials.iter().any(|trial| trial.known.is_some_and(|known| known.millis.is_some()));
         let before = |trial: &Trial| {
-            if has_history { trial.known?.millis.map(f64::from) } else { trial.logged.millis.map(f64::from) }
+            if has_history {
+                trial.known?.millis.map(f64::from)
+            } else {
+                trial.logged.millis.map(f64::from)
+            }
         };
         let passed = || trials.iter().filter(|trial| trial.error.is_none());
         let cases: Vec<_> = passed()
-            .filter_map(|trial| Some((before(trial)?.max(0.1), trial.replay.latency.as_secs_f64() * 1e3)))
+            .filter_map(|trial| {
+                Some((before(trial)?.max(0.1), trial.replay.latency.as_secs_f64() * 1e3))
+            })
             .collect();
         let slowest = passed()
             .max_by_key(|trial| trial.replay.latency)
@@ -43,7 +50,13 @@ impl Pace {
             .unwrap_or_default();
         let change = median(cases.iter().map(|(before, now)| now - before))
             .zip(median(cases.iter().map(|(before, now)| now / before)));
-        Self { change: change.filter(|_| cases.len() >= FEWEST), cases, slowest, has_history, channel }
+        Self {
+            change: change.filter(|_| cases.len() >= FEWEST),
+            cases,
+            slowest,
+            has_history,
+            channel,
+        }
     }
 
     pub fn before(&self) -> Option<f64> {
@@ -58,7 +71,10 @@ fn common_change<'a>(paces: impl Iterator<Item = &'a Pace> + Clone) -> Option<(f
 
 pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
     let pace = paces.get(index).filter(|pace| pace.change.is_some())?;
-    let others = paces.iter().enumerate().filter(|(other, own)| *other != index && own.has_history == pace.has_history);
+    let others = paces
+        .iter()
+        .enumerate()
+        .filter(|(other, own)| *other != index && own.has_history == pace.has_history);
     // A socket's cases connect each time, and so wait in other queues than HTTP's.
     let others = others.map(|(_, pace)| pace);
     let alike = common_change(others.clone().filter(|other| other.channel == pace.channel));
@@ -73,7 +89,8 @@ pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
     };
     let slower = pace.cases.iter().filter(is_slower).count();
     let is_clear = slower * 3 >= pace.cases.len() * 2
-        && (slower == pace.cases.len() || super::failures::tail(slower, pace.cases.len(), 0.3) < 1e-4);
+        && (slower == pace.cases.len()
+            || super::failures::tail(slower, pace.cases.len(), 0.3) < 1e-4);
     let (before, now) = (pace.before()?, median(pace.cases.iter().map(|(_, now)| *now))?);
     let baseline = if pace.has_history { "earlier runs" } else { "the logs" };
     let message = format!(
@@ -81,17 +98,24 @@ pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
         pace.cases.len()
     );
     let severity = if pace.cases.len() >= 5 { Severity::Error } else { Severity::Warning };
-    let finding = Finding::new(Cause::Slower.as_str(), severity, name, message).with("cases", slower);
+    let finding =
+        Finding::new(Cause::Slower.as_str(), severity, name, message).with("cases", slower);
     is_clear.then(|| {
-        finding.with("median_ms", now).with("baseline_median_ms", before).with("example", pace.slowest.as_str())
+        finding
+            .with("median_ms", now)
+            .with("baseline_median_ms", before)
+            .with("example", pace.slowest.as_str())
     })
 }
 
 pub fn overall(paces: &[Pace]) -> Option<Finding> {
-    let (shift, scale) = common_change(paces.iter().filter(|pace| pace.has_history && paces.len() > 1))?;
+    let (shift, scale) =
+        common_change(paces.iter().filter(|pace| pace.has_history && paces.len() > 1))?;
     let is_beyond = |(times, more)| scale > times && shift > more;
     let severity = if is_beyond(ALL_AT_ONCE) { Severity::Error } else { Severity::Warning };
     let message = format!("most interfaces take {scale:.1} times as long as before");
-    is_beyond(THAN_A_RUN)
-        .then(|| Finding::new(Cause::Environment.as_str(), severity, "all interfaces", message).with("ratio", scale))
+    is_beyond(THAN_A_RUN).then(|| {
+        Finding::new(Cause::Environment.as_str(), severity, "all interfaces", message)
+            .with("ratio", scale)
+    })
 }

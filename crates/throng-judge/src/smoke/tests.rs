@@ -46,8 +46,13 @@ impl Bench {
     /// The rules of the errors.
     fn run(&mut self, accept: bool, replay: impl Fn(usize) -> Replay) -> Vec<String> {
         let judging = Judging { accept, is_whole: true, reproduce: &str::to_owned };
-        let (_, findings) = judge(&self.0, &(0..CASES).map(replay).collect::<Vec<_>>(), &mut self.1, &judging);
-        findings.into_iter().filter(|finding| finding.severity == Severity::Error).map(|finding| finding.rule).collect()
+        let (_, findings) =
+            judge(&self.0, &(0..CASES).map(replay).collect::<Vec<_>>(), &mut self.1, &judging);
+        findings
+            .into_iter()
+            .filter(|finding| finding.severity == Severity::Error)
+            .map(|finding| finding.rule)
+            .collect()
     }
 
     fn retired(&self) -> usize {
@@ -66,11 +71,20 @@ fn each_change_has_its_cause_and_no_bad_run_becomes_the_baseline() {
             ["changed-field"]
         );
         assert_eq!(
-            bench.run(false, |case| Replay { status: Some(if case % 5 == 0 { 500 } else { 200 }), ..good(case) }),
+            bench.run(false, |case| Replay {
+                status: Some(if case % 5 == 0 { 500 } else { 200 }),
+                ..good(case)
+            }),
             ["protocol"]
         );
-        assert_eq!(bench.run(false, |case| Replay { fault: Some(FaultKind::Closed), ..good(case) }), ["network"]);
-        assert_eq!(bench.run(false, |case| Replay { latency: Duration::from_millis(60), ..good(case) }), ["slower"]);
+        assert_eq!(
+            bench.run(false, |case| Replay { fault: Some(FaultKind::Closed), ..good(case) }),
+            ["network"]
+        );
+        assert_eq!(
+            bench.run(false, |case| Replay { latency: Duration::from_millis(60), ..good(case) }),
+            ["slower"]
+        );
     }
     let newer = |case| answer(case, "0", r#","unit":"EUR","added":1"#);
     assert_eq!(bench.run(false, newer), ["changed-field"]);
@@ -82,13 +96,20 @@ fn each_change_has_its_cause_and_no_bad_run_becomes_the_baseline() {
 fn only_cases_that_always_fail_are_retired_and_never_by_an_outage() {
     let mut bench = Bench::new();
     for _ in 0..6 {
-        assert_eq!(bench.run(false, |case| Replay { status: Some(503), ..good(case) }), ["environment"]);
+        assert_eq!(
+            bench.run(false, |case| Replay { status: Some(503), ..good(case) }),
+            ["environment"]
+        );
     }
     for _ in 0..4 {
         assert_eq!(bench.retired(), 0);
         assert!(
             bench
-                .run(false, |case| if fastrand::f64() < 0.002 { answer(case, "9999", "") } else { good(case) })
+                .run(false, |case| if fastrand::f64() < 0.002 {
+                    answer(case, "9999", "")
+                } else {
+                    good(case)
+                })
                 .is_empty()
         );
     }

@@ -44,23 +44,29 @@ impl<'a> SetCookie<'a> {
         let mut rest = self.attributes;
         std::iter::from_fn(move || {
             let attribute;
-            (attribute, rest) = cut(rest, b';').or_else(|| (!rest.is_empty()).then_some((rest, "")))?;
+            (attribute, rest) =
+                cut(rest, b';').or_else(|| (!rest.is_empty()).then_some((rest, "")))?;
             let (name, value) = cut(attribute, b'=').unwrap_or((attribute, ""));
             Some((name.trim_ascii(), value.trim_ascii()))
         })
     }
 
     pub fn attribute(&self, name: &str) -> Option<&'a str> {
-        self.attributes().filter(|(have, _)| have.eq_ignore_ascii_case(name)).last().map(|(_, value)| value)
+        self.attributes()
+            .filter(|(have, _)| have.eq_ignore_ascii_case(name))
+            .last()
+            .map(|(_, value)| value)
     }
 }
 
 /// An `Expires` date, in any of the spellings that browsers take (RFC 6265, 5.1.1).
 pub fn parse_cookie_date(text: &str) -> Option<Timestamp> {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const MONTHS: [&str; 12] =
+        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
     let (mut time, mut day, mut month, mut year) = (None, None, None, None);
     for token in text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != ':') {
-        let named = |name: &&str| token.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        let named =
+            |name: &&str| token.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name));
         if let Some(found) = time_of_day(token).filter(|_| time.is_none()) {
             time = Some(found);
         } else if let Some((found, _)) = leading_number(token, 1..=2).filter(|_| day.is_none()) {
@@ -86,7 +92,10 @@ pub fn parse_cookie_date(text: &str) -> Option<Timestamp> {
 }
 
 /// With what follows it.
-fn leading_number<T: std::str::FromStr>(text: &str, digits: RangeInclusive<usize>) -> Option<(T, &str)> {
+fn leading_number<T: std::str::FromStr>(
+    text: &str,
+    digits: RangeInclusive<usize>,
+) -> Option<(T, &str)> {
     let (number, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
     Some((number.parse().ok().filter(|_| digits.contains(&number.len()))?, rest))
 }
@@ -118,13 +127,16 @@ struct Cookie {
 impl Cookie {
     /// `None` if a browser would ignore it.
     fn new(set: SetCookie, url: &Url) -> Option<Self> {
-        let (mut domain, mut path, mut secure, mut max_age, mut expires) = (None, None, false, None, None);
-        for (name, value) in set.attributes().filter(|(_, value)| value.len() <= LARGEST_ATTRIBUTE) {
+        let (mut domain, mut path, mut secure, mut max_age, mut expires) =
+            (None, None, false, None, None);
+        for (name, value) in set.attributes().filter(|(_, value)| value.len() <= LARGEST_ATTRIBUTE)
+        {
             let is = |attribute: &str| name.eq_ignore_ascii_case(attribute);
             if is("path") {
                 path = value.starts_with('/').then_some(value);
             } else if is("domain") && !value.is_empty() {
-                domain = Some(value.trim_start_matches('.').to_ascii_lowercase()).filter(|domain| !domain.is_empty());
+                domain = Some(value.trim_start_matches('.').to_ascii_lowercase())
+                    .filter(|domain| !domain.is_empty());
             } else if is("secure") {
                 secure = true;
             } else if is("max-age") {
@@ -134,21 +146,31 @@ impl Cookie {
             }
         }
         let host = url.host_str()?;
-        let foreign =
-            |domain: &str| domain != host && (!is_subdomain(host, domain) || psl::domain_str(domain).is_none());
-        if domain.as_deref().is_some_and(foreign) || set.name.len() + set.value.len() > LARGEST_COOKIE {
+        let foreign = |domain: &str| {
+            domain != host && (!is_subdomain(host, domain) || psl::domain_str(domain).is_none())
+        };
+        if domain.as_deref().is_some_and(foreign)
+            || set.name.len() + set.value.len() > LARGEST_COOKIE
+        {
             return None;
         }
-        let has_prefix =
-            |prefix: &str| set.name.get(..prefix.len()).is_some_and(|own| own.eq_ignore_ascii_case(prefix));
+        let has_prefix = |prefix: &str| {
+            set.name.get(..prefix.len()).is_some_and(|own| own.eq_ignore_ascii_case(prefix))
+        };
         if has_prefix("__Secure-") && !secure
             || has_prefix("__Host-") && !(secure && domain.is_none() && path == Some("/"))
         {
             return None;
         }
         // A host that is itself a public suffix, or an address, has no subdomains to share with.
-        let domain = domain.filter(|domain| url.domain().is_some() && psl::domain_str(domain).is_some());
-        let folder = || url.path().rsplit_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty());
+        let domain =
+            domain.filter(|domain| url.domain().is_some() && psl::domain_str(domain).is_some());
+        let folder = || {
+            url.path()
+                .rsplit_once('/')
+                .map(|(folder, _)| folder)
+                .filter(|folder| !folder.is_empty())
+        };
         let scope = domain.as_deref().unwrap_or(host);
         let value_end = set.name.len() + 1 + set.value.len();
         (!secure || is_trustworthy(url)).then(|| Self {
@@ -183,7 +205,8 @@ impl Cookie {
     }
 
     fn covers(&self, path: &str) -> bool {
-        let within = |rest: &str| rest.is_empty() || rest.starts_with('/') || self.path().ends_with('/');
+        let within =
+            |rest: &str| rest.is_empty() || rest.starts_with('/') || self.path().ends_with('/');
         path.strip_prefix(self.path()).is_some_and(within)
     }
 
@@ -210,7 +233,8 @@ impl Cookie {
 }
 
 fn is_subdomain(host: &str, domain: &str) -> bool {
-    host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.')) && host.parse::<IpAddr>().is_err()
+    host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'))
+        && host.parse::<IpAddr>().is_err()
 }
 
 /// Browsers and curl let `Secure` cookies travel over loopback.
@@ -234,7 +258,10 @@ pub struct CookieJar {
 impl CookieJar {
     /// Takes the cookies that a response from `url` sets.
     pub fn store(&mut self, url: &Url, headers: &Headers) {
-        for cookie in headers.all("set-cookie").filter_map(|header| Cookie::new(SetCookie::parse(header)?, url)) {
+        for cookie in headers
+            .all("set-cookie")
+            .filter_map(|header| Cookie::new(SetCookie::parse(header)?, url))
+        {
             if !self.cookies.iter().any(|old| old.is_overlaid_by(&cookie)) || is_trustworthy(url) {
                 self.insert(cookie);
             }
@@ -269,7 +296,8 @@ impl CookieJar {
                     let expired = self.cookies.iter().position(|old| !old.is_live());
                     self.cookies.remove(expired.unwrap_or(0));
                 }
-                let place = self.cookies.partition_point(|old| old.path().len() >= cookie.path().len());
+                let place =
+                    self.cookies.partition_point(|old| old.path().len() >= cookie.path().len());
                 // Thousands of users each hold a jar, mostly with one or two cookies.
                 self.cookies.reserve_exact(1);
                 self.cookies.insert(place, cookie);
@@ -316,8 +344,16 @@ mod tests {
 
     #[test]
     fn cookies_keep_to_their_domain() {
-        let set = ["host=1", "wide=1; Domain=.Shop.co.uk", "suffix=1; Domain=co.uk", "other=1; Domain=b.co.uk"];
-        assert_eq!(sent("http://www.shop.co.uk", &set, "http://www.shop.co.uk:81"), "host=1; wide=1");
+        let set = [
+            "host=1",
+            "wide=1; Domain=.Shop.co.uk",
+            "suffix=1; Domain=co.uk",
+            "other=1; Domain=b.co.uk",
+        ];
+        assert_eq!(
+            sent("http://www.shop.co.uk", &set, "http://www.shop.co.uk:81"),
+            "host=1; wide=1"
+        );
         assert_eq!(sent("http://www.shop.co.uk", &set, "http://api.shop.co.uk"), "wide=1");
         assert_eq!(sent("http://www.shop.co.uk", &set, "http://b.co.uk"), "");
     }
@@ -347,7 +383,10 @@ mod tests {
         assert_eq!(sent("https://a.test", &set, "https://a.test"), "__Secure-b=1; __Host-e=1");
         let (mut jar, secure) = (CookieJar::default(), "https://a.test/in".parse().unwrap());
         jar.store(&secure, &Headers::from_wire(b"Set-Cookie: a=1; Secure\n"));
-        jar.store(&"http://a.test".parse().unwrap(), &Headers::from_wire(b"Set-Cookie: a=2; Path=/in\n"));
+        jar.store(
+            &"http://a.test".parse().unwrap(),
+            &Headers::from_wire(b"Set-Cookie: a=2; Path=/in\n"),
+        );
         assert_eq!(jar.header_for(&secure).unwrap(), "a=1");
     }
 
@@ -357,9 +396,16 @@ mod tests {
             sent("http://a.test", &["a=1", "a=2; Domain=a.test", "b=1; Domain=."], "http://a.test"),
             "a=1; a=2; b=1"
         );
-        assert_eq!(sent("http://github.io", &["a=1; Domain=github.io"], "http://ann.github.io"), "");
+        assert_eq!(
+            sent("http://github.io", &["a=1; Domain=github.io"], "http://ann.github.io"),
+            ""
+        );
         let many: Vec<_> = (0..=MOST_COOKIES).map(|number| format!("c{number}=1")).collect();
-        let sent = sent("http://a.test", &many.iter().map(String::as_str).collect::<Vec<_>>(), "http://a.test");
+        let sent = sent(
+            "http://a.test",
+            &many.iter().map(String::as_str).collect::<Vec<_>>(),
+            "http://a.test",
+        );
         assert!(sent.starts_with("c1=1") && sent.ends_with("c3000=1"));
     }
 
@@ -371,13 +417,24 @@ mod tests {
             "Max-Age=-99999999999999999999",
             "Max-Age=0; Max-Age=+5",
         ] {
-            assert_eq!(sent("http://a.test", &["a=1", &format!("a=; {end}")], "http://a.test"), "", "{end}");
+            assert_eq!(
+                sent("http://a.test", &["a=1", &format!("a=; {end}")], "http://a.test"),
+                "",
+                "{end}"
+            );
         }
     }
 
     #[test]
     fn a_cookie_is_replaced_or_removed() {
-        let set = ["a=1", "b=1", "c=1", "a=2", "b=; Max-Age=0", "c=; expires=Thursday, 01-Jan-70 00:00:01 GMT"];
+        let set = [
+            "a=1",
+            "b=1",
+            "c=1",
+            "a=2",
+            "b=; Max-Age=0",
+            "c=; expires=Thursday, 01-Jan-70 00:00:01 GMT",
+        ];
         assert_eq!(sent("http://a.test", &set, "http://a.test"), "a=2");
     }
 

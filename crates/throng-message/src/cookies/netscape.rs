@@ -26,15 +26,23 @@ impl CookieJar {
             let expires = cookie.expires.map_or(0, Timestamp::as_second);
             format!("{dot}{domain}\t{subdomains}\t{path}\t{secure}\t{expires}\t{name}\t{value}\n")
         };
-        self.cookies.iter().map(line).fold("# Netscape HTTP Cookie File\n".to_owned(), |text, line| text + &line)
+        self.cookies
+            .iter()
+            .map(line)
+            .fold("# Netscape HTTP Cookie File\n".to_owned(), |text, line| text + &line)
     }
 }
 
 /// Fields are divided by tabs, or by spaces in a line that was typed.
 fn cookie(line: &str) -> Option<Cookie> {
-    let fields: Vec<_> =
-        if line.contains('\t') { line.split('\t').collect() } else { line.split_whitespace().collect() };
-    let [domain, subdomains, path, secure, expires, name, value @ ..] = &fields[..] else { return None };
+    let fields: Vec<_> = if line.contains('\t') {
+        line.split('\t').collect()
+    } else {
+        line.split_whitespace().collect()
+    };
+    let [domain, subdomains, path, secure, expires, name, value @ ..] = &fields[..] else {
+        return None;
+    };
     let flag = |word: &str| word.to_ascii_lowercase().parse::<bool>().ok();
     let (domain, value) = (domain.trim_start_matches('.').to_ascii_lowercase(), value.join(" "));
     let (value_end, expires) = (name.len() + 1 + value.len(), expires.parse().ok()?);
@@ -60,8 +68,13 @@ mod tests {
     fn curls_file_is_read() {
         let text = "# remark\r\n\r\n#HttpOnly_.a.test\tTRUE\t/\tFALSE\t0\ts\t1\r\na.test FALSE / FALSE 0 own 2\n\
                     .a.test\tTRUE\t/\tFALSE\t9\told\t3\n.a.test\tTRUE\t/\tFALSE\t0\tempty\t\n";
-        let sent = |url: &str| CookieJar::from_netscape(text).unwrap().header_for(&url.parse().unwrap()).unwrap();
-        assert_eq!([sent("http://a.test"), sent("http://www.a.test")], ["s=1; own=2; empty=", "s=1; empty="]);
+        let sent = |url: &str| {
+            CookieJar::from_netscape(text).unwrap().header_for(&url.parse().unwrap()).unwrap()
+        };
+        assert_eq!(
+            [sent("http://a.test"), sent("http://www.a.test")],
+            ["s=1; own=2; empty=", "s=1; empty="]
+        );
         assert_eq!(CookieJar::from_netscape("\nsession=1").unwrap_err(), 2);
     }
 

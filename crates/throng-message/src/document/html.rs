@@ -12,9 +12,12 @@ const ATTRIBUTES_COMPARED: usize = 64;
 
 impl Document {
     pub fn html(text: &str) -> Result<Self, BadDocument> {
-        let mut tree = Tree { builder: Builder::new(true, text.len()), tag: Tag::None, seen: Seen::default() };
-        let emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| tree.accept(event));
-        let mut tokenizer = Tokenizer::new_with_emitter(text.trim_start_matches('\u{feff}'), emitter);
+        let mut tree =
+            Tree { builder: Builder::new(true, text.len()), tag: Tag::None, seen: Seen::default() };
+        let emitter =
+            CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| tree.accept(event));
+        let mut tokenizer =
+            Tokenizer::new_with_emitter(text.trim_start_matches('\u{feff}'), emitter);
         while let Some(Ok(next)) = tokenizer.next() {
             tokenizer.set_state(next?);
         }
@@ -52,13 +55,19 @@ impl Tree {
         let text = |bytes| str::from_utf8(bytes).unwrap_or_default();
         match event {
             CallbackEvent::OpenStartTag { name } => self.start(text(name)),
-            CallbackEvent::AttributeName { name } if self.tag != Tag::None => self.attribute(text(name)),
-            CallbackEvent::AttributeValue { value } if self.tag == Tag::Named => self.attribute_value(text(value)),
+            CallbackEvent::AttributeName { name } if self.tag != Tag::None => {
+                self.attribute(text(name))
+            }
+            CallbackEvent::AttributeValue { value } if self.tag == Tag::Named => {
+                self.attribute_value(text(value))
+            }
             CallbackEvent::CloseStartTag { self_closing } => return self.started(self_closing),
             CallbackEvent::EndTag { name } => self.end(text(name)),
             CallbackEvent::String { value } => self.text(text(value)),
             CallbackEvent::Comment { value } if value.starts_with(b"?xml ") => {}
-            CallbackEvent::Comment { value } => drop(self.builder.add(NodeKind::Comment, "", text(value))),
+            CallbackEvent::Comment { value } => {
+                drop(self.builder.add(NodeKind::Comment, "", text(value)))
+            }
             CallbackEvent::ProcessingInstruction { target, data } => {
                 self.builder.add(NodeKind::ProcessingInstruction, text(target), text(data));
             }
@@ -92,7 +101,9 @@ impl Tree {
         }
         match name {
             "html" | "head" | "body" | "frame" | "frameset" | "noframes" => {}
-            "base" | "link" | "meta" | "script" | "style" | "title" if self.builder.open.len() == 1 => {
+            "base" | "link" | "meta" | "script" | "style" | "title"
+                if self.builder.open.len() == 1 =>
+            {
                 if !self.seen.head && !self.seen.body {
                     self.open("head");
                 }
@@ -156,7 +167,10 @@ impl Tree {
             self.seen.misplaced -= 1;
             return;
         }
-        let reachable = self.open_names().take_while(|open| rank(open) <= rank(name)).position(|open| open == name);
+        let reachable = self
+            .open_names()
+            .take_while(|open| rank(open) <= rank(name))
+            .position(|open| open == name);
         for _ in 0..reachable.map_or(0, |inside| inside + 1) {
             self.builder.close();
         }
@@ -188,13 +202,19 @@ mod tests {
     #[test]
     fn missing_tags_are_implied_but_no_tbody() {
         let html = "<title>T</title><TABLE><tr><td>a<td>b<tr><td><input checked NAME=x name=y></table><p>1<p>2";
-        assert!(holds(html, "/html/head/title='T' and /html/body/table/tr[1]/td[2]='b' and count(/html/body/p)=2"));
+        assert!(holds(
+            html,
+            "/html/head/title='T' and /html/body/table/tr[1]/td[2]='b' and count(/html/body/p)=2"
+        ));
         assert!(holds(html, "//input[@checked='checked' and @name='x' and count(@*)=2]"));
     }
 
     #[test]
     fn a_script_holds_text_and_noscript_holds_elements() {
-        assert!(holds("<script>a<b&amp;</script><noscript><img id=i></noscript>", "//script='a<b&amp;' and id('i')"));
+        assert!(holds(
+            "<script>a<b&amp;</script><noscript><img id=i></noscript>",
+            "//script='a<b&amp;' and id('i')"
+        ));
     }
 
     #[test]

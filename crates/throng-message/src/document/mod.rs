@@ -83,7 +83,14 @@ impl Builder {
             text.push_str(part);
             text.len() - part.len()..text.len()
         };
-        nodes.push(Stored { kind, parent, end: nodes.len() + 1, name: keep(name), value: keep(value), namespace: 0 });
+        nodes.push(Stored {
+            kind,
+            parent,
+            end: nodes.len() + 1,
+            name: keep(name),
+            value: keep(value),
+            namespace: 0,
+        });
         nodes.len() - 1
     }
 
@@ -130,7 +137,9 @@ impl Document {
 
     /// The declarations and attributes that follow an element.
     fn parts_of(&self, element: usize) -> impl Iterator<Item = usize> {
-        let is_part = |&index: &usize| matches!(self.nodes[index].kind, NodeKind::Namespace | NodeKind::Attribute);
+        let is_part = |&index: &usize| {
+            matches!(self.nodes[index].kind, NodeKind::Namespace | NodeKind::Attribute)
+        };
         (element + 1..self.nodes[element].end).take_while(is_part)
     }
 }

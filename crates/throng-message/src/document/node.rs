@@ -40,7 +40,8 @@ impl<'a> Node<'a> {
     fn texts(self) -> impl Iterator<Item = &'a str> {
         let (document, source) = (self.document, self.source());
         let is_leaf = !matches!(self.stored().kind, NodeKind::Root | NodeKind::Element);
-        let texts = (source..self.stored().end).filter(move |&at| is_leaf || document.nodes[at].kind == NodeKind::Text);
+        let texts = (source..self.stored().end)
+            .filter(move |&at| is_leaf || document.nodes[at].kind == NodeKind::Text);
         texts.map(|at| document.value(at))
     }
 }
@@ -70,7 +71,8 @@ impl<'a> xpath_eval::Node<'a> for Node<'a> {
         let (nodes, end) = (&self.document.nodes, self.stored().end);
         let first = self.document.parts_of(self.source()).last().unwrap_or(self.source()) + 1;
         let within = move |index: usize| (index < end).then_some(index);
-        successors(within(first), move |&child| within(nodes[child].end)).map(move |child| self.at(child))
+        successors(within(first), move |&child| within(nodes[child].end))
+            .map(move |child| self.at(child))
     }
 
     fn attributes(self) -> impl Iterator<Item = Self> + 'a {
@@ -80,22 +82,31 @@ impl<'a> xpath_eval::Node<'a> for Node<'a> {
 
     fn namespaces(self) -> impl Iterator<Item = Self> + 'a {
         let document = self.document;
-        let scopes = successors(Some(self).filter(|node| node.kind() == NodeKind::Element), |node| node.parent());
+        let scopes =
+            successors(Some(self).filter(|node| node.kind() == NodeKind::Element), |node| {
+                node.parent()
+            });
         let mut prefixes = std::collections::HashSet::new();
-        let in_scope = scopes.flat_map(move |scope| document.parts_of(scope.index)).filter(move |&part| {
-            document.nodes[part].kind == NodeKind::Namespace && prefixes.insert(document.name(part))
-        });
+        let in_scope =
+            scopes.flat_map(move |scope| document.parts_of(scope.index)).filter(move |&part| {
+                document.nodes[part].kind == NodeKind::Namespace
+                    && prefixes.insert(document.name(part))
+            });
         // `name()` takes its prefix from this axis, so other prefixes for the element's own namespace are left out.
-        let is_rival =
-            move |part| part != self.stored().namespace && self.namespace_uri() == Some(document.value(part));
-        let kept = in_scope.filter(move |&part| !document.value(part).is_empty() && !is_rival(part));
+        let is_rival = move |part| {
+            part != self.stored().namespace && self.namespace_uri() == Some(document.value(part))
+        };
+        let kept =
+            in_scope.filter(move |&part| !document.value(part).is_empty() && !is_rival(part));
         kept.map(move |declaration| Self { declaration, ..self })
     }
 
     fn expanded_name(self) -> Option<ExpandedName> {
-        (!matches!(self.kind(), NodeKind::Root | NodeKind::Text | NodeKind::Comment)).then(|| ExpandedName {
-            namespace_uri: self.namespace_uri().map(str::to_owned),
-            local_name: self.document.name(self.source()).to_owned(),
+        (!matches!(self.kind(), NodeKind::Root | NodeKind::Text | NodeKind::Comment)).then(|| {
+            ExpandedName {
+                namespace_uri: self.namespace_uri().map(str::to_owned),
+                local_name: self.document.name(self.source()).to_owned(),
+            }
         })
     }
 

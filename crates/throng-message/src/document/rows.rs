@@ -8,7 +8,8 @@ impl Document {
     /// For each place where `text` stands alone, the number that follows `link` in the links nearest to it.
     /// A place that is as near to several numbers, as a notice above the list is, gives none.
     pub fn numbers_beside(&self, link: &str, text: &str) -> Vec<u64> {
-        let of_kind = |kind| (0..self.nodes.len()).filter(move |&index| self.nodes[index].kind == kind);
+        let of_kind =
+            |kind| (0..self.nodes.len()).filter(move |&index| self.nodes[index].kind == kind);
         let number = |index: usize| {
             let rest = self.value(index).split_once(link)?.1;
             Some((index, rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()?))
@@ -27,7 +28,8 @@ impl Document {
                 return None;
             }
         };
-        let is_text = |index: &usize| self.value(*index).split_whitespace().eq(text.split_whitespace());
+        let is_text =
+            |index: &usize| self.value(*index).split_whitespace().eq(text.split_whitespace());
         let places = of_kind(NodeKind::Text).filter(|_| !text.trim().is_empty()).filter(is_text);
         let mut numbers: Vec<_> = places.filter_map(nearest).collect();
         numbers.sort_unstable();
@@ -48,9 +50,12 @@ mod tests {
             "<tr><td><a href='http://a.test/c/ID'>NAME</a></td></tr>",
         ];
         for row in rows {
-            let people = [("3", "Ann"), ("8", "Zed &amp;\n Co"), ("9", "Zed &amp; Co Jr"), ("12", "Ann")];
-            let list = people.map(|(id, name)| row.replace("ID", id).replace("NAME", name)).concat();
-            let page = Document::html(&format!("<p>Zed &amp; Co</p><table>{list}</table>")).unwrap();
+            let people =
+                [("3", "Ann"), ("8", "Zed &amp;\n Co"), ("9", "Zed &amp; Co Jr"), ("12", "Ann")];
+            let list =
+                people.map(|(id, name)| row.replace("ID", id).replace("NAME", name)).concat();
+            let page =
+                Document::html(&format!("<p>Zed &amp; Co</p><table>{list}</table>")).unwrap();
             let found = ["Zed & Co", "Ann", "Zed", ""].map(|text| page.numbers_beside("/c/", text));
             assert_eq!(found, [vec![8], vec![3, 12], vec![], vec![]], "{row}");
         }

@@ -31,7 +31,10 @@ impl FromStr for XPath {
 
     fn from_str(text: &str) -> Result<Self, BadQuery> {
         BadQuery::check_limits(text, MAX_NESTING)?;
-        let words = ["or", "and", "div", "mod"].iter().map(|word| text.matches(word).count()).sum::<usize>();
+        let words = ["or", "and", "div", "mod"]
+            .iter()
+            .map(|word| text.matches(word).count())
+            .sum::<usize>();
         if words + text.matches(['-', '+', '*', '|', '=', '<', '>']).count() > MAX_OPERATORS {
             return Err(BadQuery(format!("it has more than {MAX_OPERATORS} operators")));
         }
@@ -54,9 +57,12 @@ impl<'a> Indexed<'a> {
     fn namespace_of(&self, prefix: &str) -> Option<&str> {
         let document = self.document;
         let is_declaration = |index: &usize| document.nodes[*index].kind == NodeKind::Namespace;
-        let declarations = self.declarations.get_or_init(|| (0..document.nodes.len()).filter(is_declaration).collect());
+        let declarations = self
+            .declarations
+            .get_or_init(|| (0..document.nodes.len()).filter(is_declaration).collect());
         let last_named = declarations.iter().rfind(|index| document.name(**index) == prefix);
-        let first_default = || declarations.iter().find(|index| prefix == "_" && document.name(**index).is_empty());
+        let first_default =
+            || declarations.iter().find(|index| prefix == "_" && document.name(**index).is_empty());
         last_named.or_else(first_default).map(|index| document.value(*index))
     }
 }
@@ -75,7 +81,8 @@ impl XPath {
         let mut context = EvaluationContext::new(Node::root(indexed.document));
         context.namespaces = Some(&look_up);
         context.cache = Some(&indexed.cache);
-        let value = xpath_eval::evaluate(&self.0, &context).map_err(|error| BadQuery(error.to_string()))?;
+        let value =
+            xpath_eval::evaluate(&self.0, &context).map_err(|error| BadQuery(error.to_string()))?;
         if let Some(prefix) = undeclared.get() {
             return Err(BadQuery(format!("the document does not declare the prefix `{prefix}`")));
         }
@@ -99,9 +106,15 @@ mod tests {
     #[test]
     fn declared_prefixes_work_anywhere_and_the_default_is_an_underscore() {
         let xml = r#"<a xmlns="urn:a" xmlns:same="urn:a"><b xmlns:p="urn:p"><p:c p:d="1">x</p:c></b></a>"#;
-        assert_eq!(evaluate(xml, "string(/_:a/_:b/p:c[@p:d=1])"), Ok(XPathValue::String("x".into())));
+        assert_eq!(
+            evaluate(xml, "string(/_:a/_:b/p:c[@p:d=1])"),
+            Ok(XPathValue::String("x".into()))
+        );
         assert_eq!(evaluate(xml, "/a"), Ok(XPathValue::Nodes(0)));
-        assert_eq!(evaluate(xml, "concat(name(/*), name(//@*))"), Ok(XPathValue::String("ap:d".into())));
+        assert_eq!(
+            evaluate(xml, "concat(name(/*), name(//@*))"),
+            Ok(XPathValue::String("ap:d".into()))
+        );
         assert!(evaluate(xml, "//q:c").unwrap_err().0.contains("`q`"));
     }
 
@@ -109,7 +122,13 @@ mod tests {
     fn expressions_up_to_the_limits_are_evaluated_and_longer_ones_refused() {
         let nested = |depth| format!("{}1{}", "(".repeat(depth), ")".repeat(depth));
         assert_eq!(evaluate("<a/>", &nested(MAX_NESTING)), Ok(XPathValue::Number(1.0)));
-        assert_eq!(evaluate("<a/>", &("1+".repeat(MAX_OPERATORS) + "0")), Ok(XPathValue::Number(200.0)));
-        assert!(evaluate("<a/>", &nested(1000)).is_err() && evaluate("<a/>", &("-".repeat(4000) + "1")).is_err());
+        assert_eq!(
+            evaluate("<a/>", &("1+".repeat(MAX_OPERATORS) + "0")),
+            Ok(XPathValue::Number(200.0))
+        );
+        assert!(
+            evaluate("<a/>", &nested(1000)).is_err()
+                && evaluate("<a/>", &("-".repeat(4000) + "1")).is_err()
+        );
     }
 }

@@ -8,7 +8,9 @@ pub fn html_fields<'a>(html: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     let mut tags = Tags::new(html);
     while let Some(token) = tags.next() {
         let Token::Start(element) = token else { continue };
-        let written = |name: &str| tags.attributes.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).copied();
+        let written = |name: &str| {
+            tags.attributes.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).copied()
+        };
         if element.eq_ignore_ascii_case("input")
             && let (Some((_, name)), Some((_, value))) = (written("name"), written("value"))
             // An attribute with no `=` has a value that stands nowhere.

@@ -50,7 +50,12 @@ impl<'a, F: FnMut(&Field<'a, '_>)> Walk<'a, F> {
         let start = self.at;
         self.at += 1;
         if self.take(close).is_some() {
-            (self.visit)(&Field::within(self.text, FieldKind::JsonOther, &self.path, &self.text[start..self.at]));
+            (self.visit)(&Field::within(
+                self.text,
+                FieldKind::JsonOther,
+                &self.path,
+                &self.text[start..self.at],
+            ));
             return Some(());
         }
         (self.path.len() < MAX_DEPTH).then_some(())?;
@@ -87,7 +92,9 @@ impl<'a, F: FnMut(&Field<'a, '_>)> Walk<'a, F> {
         let rest = &self.text[self.at..];
         let is_numeric = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
         let length = match rest.as_bytes() {
-            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => rest.bytes().take_while(is_numeric).count(),
+            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => {
+                rest.bytes().take_while(is_numeric).count()
+            }
             _ => ["true", "false", "null"].into_iter().find(|word| rest.starts_with(word))?.len(),
         };
         self.at += length;

@@ -120,8 +120,13 @@ impl FieldKind {
 /// The fields of a body, whose format is told from its first character or else its content type.
 ///
 /// False if it is none of JSON, XML, HTML and a form, or is broken; fields before the fault have been shown by then.
-pub fn body_fields<'a>(text: &'a str, content_type: Option<&str>, visit: impl FnMut(&Field<'a, '_>)) -> bool {
-    let is = |word: &str| content_type.is_some_and(|named| named.to_ascii_lowercase().contains(word));
+pub fn body_fields<'a>(
+    text: &'a str,
+    content_type: Option<&str>,
+    visit: impl FnMut(&Field<'a, '_>),
+) -> bool {
+    let is =
+        |word: &str| content_type.is_some_and(|named| named.to_ascii_lowercase().contains(word));
     match text.trim_start_matches('\u{feff}').trim_ascii_start().as_bytes().first() {
         Some(b'{' | b'[') => return json_fields(text, visit),
         Some(b'<') if is("html") => html_fields(text, visit),
@@ -133,7 +138,10 @@ pub fn body_fields<'a>(text: &'a str, content_type: Option<&str>, visit: impl Fn
 }
 
 /// The text with each span replaced. Spans come in order; one that overlaps an earlier one is left out.
-pub fn rewrite(text: &str, edits: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>) -> String {
+pub fn rewrite(
+    text: &str,
+    edits: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
+) -> String {
     let (mut out, mut at) = (String::with_capacity(text.len()), 0);
     for (span, replacement) in edits {
         if span.start >= at {

@@ -12,7 +12,12 @@ pub fn header_fields<'a>(lines: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) 
 /// Of the value of a `Cookie` header.
 pub fn cookie_fields<'a>(header: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     for (name, value) in header.split(';').filter_map(|pair| pair.split_once('=')) {
-        visit(&Field::within(header, FieldKind::Cookie, &[Key::Name(name.trim_ascii())], value.trim_ascii()));
+        visit(&Field::within(
+            header,
+            FieldKind::Cookie,
+            &[Key::Name(name.trim_ascii())],
+            value.trim_ascii(),
+        ));
     }
 }
 
@@ -35,7 +40,12 @@ pub fn url_fields<'a>(url: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     parameters(url, query, FieldKind::Query, visit);
 }
 
-fn parameters<'a>(text: &'a str, list: &'a str, kind: FieldKind, mut visit: impl FnMut(&Field<'a, '_>)) {
+fn parameters<'a>(
+    text: &'a str,
+    list: &'a str,
+    kind: FieldKind,
+    mut visit: impl FnMut(&Field<'a, '_>),
+) {
     for (name, value) in list.split('&').filter_map(|pair| pair.split_once('=')) {
         visit(&Field::within(text, kind, &[Key::Name(name)], value));
     }

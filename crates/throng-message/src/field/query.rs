@@ -21,9 +21,14 @@ impl Field<'_, '_> {
             (FieldKind::JsonString | FieldKind::JsonOther, path) => {
                 format!("jsonpath {}", quoted(&Key::jsonpath(path)))
             }
-            (FieldKind::Xml, path) => format!("xpath {}", quoted(&format!("string({})", Key::xpath(path)))),
+            (FieldKind::Xml, path) => {
+                format!("xpath {}", quoted(&format!("string({})", Key::xpath(path))))
+            }
             (FieldKind::HtmlInput, _) => {
-                format!("xpath {}", quoted(&format!("string(//input[@name={}]/@value)", xpath_literal(&name))))
+                format!(
+                    "xpath {}",
+                    quoted(&format!("string(//input[@name={}]/@value)", xpath_literal(&name)))
+                )
             }
         }
     }
@@ -44,7 +49,9 @@ impl Key<'_> {
                     write!(
                         out,
                         "['{}']",
-                        json::escape(&json::unescape(name)).replace("\\\"", "\"").replace('\'', "\\'")
+                        json::escape(&json::unescape(name))
+                            .replace("\\\"", "\"")
+                            .replace('\'', "\\'")
                     )
                 }
             };
@@ -57,9 +64,15 @@ impl Key<'_> {
         let mut out = String::new();
         for key in path {
             let _ = match *key {
-                Key::Element(name, 0) | Key::Name(name) => write!(out, "/*[local-name()='{}']", local(name)),
-                Key::Element(name, earlier) => write!(out, "/*[local-name()='{}'][{}]", local(name), earlier + 1),
-                Key::Attribute(name) if name.contains(':') => write!(out, "/@*[local-name()='{}']", local(name)),
+                Key::Element(name, 0) | Key::Name(name) => {
+                    write!(out, "/*[local-name()='{}']", local(name))
+                }
+                Key::Element(name, earlier) => {
+                    write!(out, "/*[local-name()='{}'][{}]", local(name), earlier + 1)
+                }
+                Key::Attribute(name) if name.contains(':') => {
+                    write!(out, "/@*[local-name()='{}']", local(name))
+                }
                 Key::Attribute(name) => write!(out, "/@{name}"),
                 Key::Index(index) => write!(out, "/*[{}]", index + 1),
             };

@@ -16,8 +16,14 @@ fn listed(text: &str, content_type: &str) -> Vec<String> {
 #[test]
 fn bodies_show_their_names_and_values() {
     assert_eq!(listed(r#"{"a": ["x\n", 1.5], "b": {}}"#, ""), ["a=x\n", "a=1.5", "b={}"]);
-    assert_eq!(listed("<s:a xmlns:s='u' k='&lt;'><b>1&amp;<![CDATA[<&]]></b><c/></s:a>", ""), ["k=<", "b=1&<&"]);
-    assert_eq!(listed("a%5B%5D=1+%32&flag&b=", "application/x-www-form-urlencoded"), ["a[]=1 2", "b="]);
+    assert_eq!(
+        listed("<s:a xmlns:s='u' k='&lt;'><b>1&amp;<![CDATA[<&]]></b><c/></s:a>", ""),
+        ["k=<", "b=1&<&"]
+    );
+    assert_eq!(
+        listed("a%5B%5D=1+%32&flag&b=", "application/x-www-form-urlencoded"),
+        ["a[]=1 2", "b="]
+    );
     assert_eq!(listed("<input name=a value='&amp;'><input name=b value>", "text/html"), ["a=&"]);
 }
 
@@ -29,24 +35,38 @@ fn urls_headers_and_cookies_print_as_queries() {
     header_fields("ETag: x\r\n", &mut note);
     cookie_fields("id=7", &mut note);
     let segment = r#"url regex "^([^?]*)" split "/" nth 3 urlDecode a b"#;
-    assert_eq!(found, [segment, r#"url urlQueryParam "q" 1"#, r#"header "ETag" x"#, r#"cookie "id" 7"#]);
+    assert_eq!(
+        found,
+        [segment, r#"url urlQueryParam "q" 1"#, r#"header "ETag" x"#, r#"cookie "id" 7"#]
+    );
 }
 
 #[test]
 fn cut_and_deep_documents_are_refused() {
-    for text in [r#"{"a":"b"#, "[1,]", "{} x", "<a><b></a>", "<a>", &"[".repeat(100_000), &"<a>".repeat(100_000)] {
+    for text in [
+        r#"{"a":"b"#,
+        "[1,]",
+        "{} x",
+        "<a><b></a>",
+        "<a>",
+        &"[".repeat(100_000),
+        &"<a>".repeat(100_000),
+    ] {
         assert!(!body_fields(text, None, |_| {}), "{text:.20}");
     }
 }
 
 #[test]
 fn an_xpath_finds_its_own_field_among_many_siblings() {
-    let children: String = (0..200).map(|n| format!("<e{0} n='a{n}'>t{n}</e{0}>", n % 70)).collect();
+    let children: String =
+        (0..200).map(|n| format!("<e{0} n='a{n}'>t{n}</e{0}>", n % 70)).collect();
     let text = format!("<r>{children}</r>");
     let document = Document::xml(&text).unwrap();
     xml_fields(&text, |field| {
         let query: XPath = format!("string({})", Key::xpath(field.path)).parse().unwrap();
-        assert!(matches!(query.evaluate(&document), Ok(XPathValue::String(found)) if found == field.value()));
+        assert!(
+            matches!(query.evaluate(&document), Ok(XPathValue::String(found)) if found == field.value())
+        );
     });
 }
 

@@ -48,7 +48,12 @@ fn slice(text: &str, start: *const u8, length: usize) -> &str {
     &text[start..start + length]
 }
 
-fn attributes<'a>(text: &'a str, tag: &BytesStart, path: &mut Vec<Key<'a>>, visit: &mut impl FnMut(&Field<'a, '_>)) {
+fn attributes<'a>(
+    text: &'a str,
+    tag: &BytesStart,
+    path: &mut Vec<Key<'a>>,
+    visit: &mut impl FnMut(&Field<'a, '_>),
+) {
     for attribute in tag.attributes().with_checks(false).map_while(Result::ok) {
         let name = slice(text, attribute.key.0.as_ptr(), attribute.key.0.len());
         if name != "xmlns" && !name.starts_with("xmlns:") {
@@ -107,7 +112,11 @@ pub(super) fn unescape(raw: &str) -> Cow<'_, str> {
     while let Some((before, markup)) = rest.split_once('<') {
         out += &plain(before);
         let data = markup.strip_prefix("![CDATA[");
-        let close = if data.is_some() { "]]>" } else { ["?>", "-->"][usize::from(markup.starts_with('!'))] };
+        let close = if data.is_some() {
+            "]]>"
+        } else {
+            ["?>", "-->"][usize::from(markup.starts_with('!'))]
+        };
         let (inside, after) = data.unwrap_or(markup).split_once(close).unwrap_or_default();
         out.extend(data.map(|_| inside));
         rest = after;

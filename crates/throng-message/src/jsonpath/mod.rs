@@ -62,19 +62,29 @@ impl FromStr for JsonPath {
 
     fn from_str(text: &str) -> Result<Self, BadQuery> {
         BadQuery::check_limits(text, MAX_NESTING)?;
-        let parse =
-            |text: &str| serde_json_path::JsonPath::parse(text).map(|query| Self { query, plain: plain_steps(text) });
-        parse(text).or_else(|error| parse(&dialect::standardised(text)).map_err(|_| BadQuery(error.to_string())))
+        let parse = |text: &str| {
+            serde_json_path::JsonPath::parse(text)
+                .map(|query| Self { query, plain: plain_steps(text) })
+        };
+        parse(text).or_else(|error| {
+            parse(&dialect::standardised(text)).map_err(|_| BadQuery(error.to_string()))
+        })
     }
 }
 
 impl JsonPath {
     /// Every match. Numbers keep their digits, and an object's members come in the order of their names, as in Hurl.
-    pub fn select<'a>(&self, json: &'a [u8], tree: &'a JsonTree) -> Result<Vec<JsonMatch<'a>>, serde_json::Error> {
+    pub fn select<'a>(
+        &self,
+        json: &'a [u8],
+        tree: &'a JsonTree,
+    ) -> Result<Vec<JsonMatch<'a>>, serde_json::Error> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let root = match tree.0.get() {
             Some(root) => root,
-            None if let Some(found) = self.plain.as_ref().and_then(|steps| scan::find(json, steps)) => {
+            None if let Some(found) =
+                self.plain.as_ref().and_then(|steps| scan::find(json, steps)) =>
+            {
                 return Ok(found.into_iter().map(JsonMatch::Text).collect());
             }
             None => serde_json::from_slice(json).map(|root| tree.0.get_or_init(|| root))?,
@@ -100,12 +110,15 @@ fn plain_step(text: &str) -> Option<(Step, &str)> {
         return Some((Step::Every, rest));
     }
     if let Some(text) = text.strip_prefix('.') {
-        let (name, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
+        let (name, rest) = text
+            .split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
         return (!name.is_empty()).then(|| (Step::Name(name.to_owned()), rest));
     }
     let (inside, rest) = text.strip_prefix('[')?.split_once(']')?;
     match inside.strip_prefix(['\'', '"']).and_then(|name| name.strip_suffix(&inside[..1])) {
-        Some(name) => (!name.contains(['\'', '"', '\\'])).then(|| (Step::Name(name.to_owned()), rest)),
+        Some(name) => {
+            (!name.contains(['\'', '"', '\\'])).then(|| (Step::Name(name.to_owned()), rest))
+        }
         None => Some((Step::Index(inside.parse().ok()?), rest)),
     }
 }
@@ -120,7 +133,9 @@ mod tests {
     fn select(path: &str, json: &str) -> String {
         let tree = JsonTree::default();
         let found = path.parse::<JsonPath>().unwrap().select(json.as_bytes(), &tree).unwrap();
-        found.iter().for_each(|one| assert_eq!(one.length(), one.value().unwrap().as_array().map(Vec::len)));
+        found.iter().for_each(|one| {
+            assert_eq!(one.length(), one.value().unwrap().as_array().map(Vec::len))
+        });
         Value::from_iter(found.iter().map(|one| one.value().unwrap().into_owned())).to_string()
     }
 
@@ -144,7 +159,13 @@ mod tests {
     #[test]
     fn what_is_skipped_must_still_be_json() {
         let path: JsonPath = "$.a".parse().unwrap();
-        for json in [&br#"{"a":1,"b":[1,]}"#[..], br#"{"a":1} x"#, br#"{"a":1"#, b"{\"a\":1,\"b\":\"\xff\"}", b""] {
+        for json in [
+            &br#"{"a":1,"b":[1,]}"#[..],
+            br#"{"a":1} x"#,
+            br#"{"a":1"#,
+            b"{\"a\":1,\"b\":\"\xff\"}",
+            b"",
+        ] {
             assert!(path.select(json, &JsonTree::default()).is_err(), "{json:?}");
         }
     }
@@ -153,12 +174,22 @@ mod tests {
     fn deep_queries_and_documents_are_refused() {
         assert!(format!("${}{}", "[?@".repeat(500), "]".repeat(500)).parse::<JsonPath>().is_err());
         assert!(
-            "$..a".parse::<JsonPath>().unwrap().select("[".repeat(100_000).as_bytes(), &JsonTree::default()).is_err()
+            "$..a"
+                .parse::<JsonPath>()
+                .unwrap()
+                .select("[".repeat(100_000).as_bytes(), &JsonTree::default())
+                .is_err()
         );
     }
 
     fn document() -> impl Strategy<Value = Value> {
-        let leaf = prop::sample::select(vec![json!(null), json!(true), json!(-1), json!(2.5), json!("a\n")]);
+        let leaf = prop::sample::select(vec![
+            json!(null),
+            json!(true),
+            json!(-1),
+            json!(2.5),
+            json!("a\n"),
+        ]);
         leaf.prop_recursive(3, 30, 3, |inner| {
             prop_oneof![
                 prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),

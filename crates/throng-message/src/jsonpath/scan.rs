@@ -8,7 +8,8 @@ const MAX_DEPTH: usize = 127;
 /// How many items a list has.
 pub fn length(json: &[u8]) -> Option<usize> {
     let mut count = 0;
-    list(json.strip_prefix(b"[")?, b']', |item| value(item, MAX_DEPTH).inspect(|_| count += 1)).map(|_| count)
+    list(json.strip_prefix(b"[")?, b']', |item| value(item, MAX_DEPTH).inspect(|_| count += 1))
+        .map(|_| count)
 }
 
 /// The text of each match. `None` leaves the question to the full parser, which explains what is wrong with invalid JSON.
@@ -19,7 +20,12 @@ pub fn find<'a>(json: &'a [u8], steps: &[Step]) -> Option<Vec<&'a [u8]>> {
 }
 
 /// This and the functions below return the text after what they have read.
-fn follow<'a>(json: &'a [u8], steps: &[Step], depth: usize, found: &mut Vec<&'a [u8]>) -> Option<&'a [u8]> {
+fn follow<'a>(
+    json: &'a [u8],
+    steps: &[Step],
+    depth: usize,
+    found: &mut Vec<&'a [u8]>,
+) -> Option<&'a [u8]> {
     let (json, earlier) = (spaces(json), found.len());
     match (steps, json) {
         ([], _) => value(json, depth).inspect(|rest| found.push(&json[..json.len() - rest.len()])),
@@ -39,7 +45,11 @@ fn follow<'a>(json: &'a [u8], steps: &[Step], depth: usize, found: &mut Vec<&'a 
             let wanted = if *wanted < 0 { length(json)? as i64 + wanted } else { *wanted };
             let (mut indices, depth) = (0.., depth.checked_sub(1)?);
             list(items, b']', |item| {
-                if indices.next()? == wanted { follow(item, steps, depth, found) } else { value(item, depth) }
+                if indices.next()? == wanted {
+                    follow(item, steps, depth, found)
+                } else {
+                    value(item, depth)
+                }
             })
         }
         ([Step::Every, steps @ ..], [b'[', items @ ..]) => {
@@ -70,7 +80,11 @@ fn container(json: &[u8], depth: usize) -> Option<&[u8]> {
 }
 
 #[inline(always)]
-fn list<'a>(mut json: &'a [u8], close: u8, mut item: impl FnMut(&'a [u8]) -> Option<&'a [u8]>) -> Option<&'a [u8]> {
+fn list<'a>(
+    mut json: &'a [u8],
+    close: u8,
+    mut item: impl FnMut(&'a [u8]) -> Option<&'a [u8]>,
+) -> Option<&'a [u8]> {
     if let Some(rest) = spaces(json).strip_prefix(&[close]) {
         return Some(rest);
     }
@@ -96,7 +110,9 @@ fn string(mut json: &[u8]) -> Option<&[u8]> {
         json = match plain_characters(json) {
             [b'"', rest @ ..] => return Some(rest),
             [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', rest @ ..] => rest,
-            [b'\\', b'u', rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => &rest[4..],
+            [b'\\', b'u', rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => {
+                &rest[4..]
+            }
             [b' '..=b'[' | b']'.., rest @ ..] => rest,
             _ => return None,
         };
@@ -107,7 +123,8 @@ fn string(mut json: &[u8]) -> Option<&[u8]> {
 #[inline(always)]
 fn plain_characters(mut json: &[u8]) -> &[u8] {
     const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let below =
+        |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
     while let Some((word, rest)) = json.split_first_chunk() {
         let word = u64::from_le_bytes(*word);
         let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
@@ -123,7 +140,9 @@ fn plain_characters(mut json: &[u8]) -> &[u8] {
 fn number(json: &[u8]) -> Option<&[u8]> {
     let json = json.strip_prefix(b"0").or_else(|| digits(json))?;
     match json.strip_prefix(b".").map_or(Some(json), digits)? {
-        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => digits(exponent),
+        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => {
+            digits(exponent)
+        }
         rest => Some(rest),
     }
 }

@@ -8,8 +8,17 @@ use url::{ParseError, Position, Url};
 use super::is_token;
 
 /// Parameters that only ever carry a session.
-const SESSION_NAMES: [&str; 9] =
-    ["jsessionid", "phpsessid", "aspsessionid", "cfid", "cftoken", "zenid", "oscsid", "sessid", "_session_id"];
+const SESSION_NAMES: [&str; 9] = [
+    "jsessionid",
+    "phpsessid",
+    "aspsessionid",
+    "cfid",
+    "cftoken",
+    "zenid",
+    "oscsid",
+    "sessid",
+    "_session_id",
+];
 /// Parameters that carry one if their value looks random. `sid=12` may well name a story.
 const LIKELY_SESSION_NAMES: [&str; 5] = ["sid", "session", "sessionid", "session_id", "sess"];
 
@@ -18,7 +27,10 @@ pub fn resolve(base: &Url, link: &str, encoding: &'static Encoding) -> Result<Ur
     if encoding == UTF_8 || link.is_ascii() {
         return base.join(link);
     }
-    Url::options().base_url(Some(base)).encoding_override(Some(&|query| encode_query(query, encoding))).parse(link)
+    Url::options()
+        .base_url(Some(base))
+        .encoding_override(Some(&|query| encode_query(query, encoding)))
+        .parse(link)
 }
 
 /// A character that the encoding lacks is sent as a character reference, escaped so that it splits no parameter.
@@ -40,13 +52,15 @@ pub fn identity(url: &Url) -> Cow<'_, str> {
     if !has_credentials && memchr::memchr3(b'%', b';', b'?', whole.as_bytes()).is_none() {
         return Cow::Borrowed(whole);
     }
-    let mut plain = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::BeforePath]);
+    let mut plain =
+        format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::BeforePath]);
     for segment in url.path().split('/').skip(1) {
         let mut parts = segment.split(';');
         plain.extend(["/", parts.next().unwrap_or_default()]);
         parts.filter(|part| !is_session(part)).for_each(|part| plain.extend([";", part]));
     }
-    let pairs = url.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !is_session(pair));
+    let pairs =
+        url.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !is_session(pair));
     for (index, pair) in pairs.enumerate() {
         plain.extend([if index == 0 { "?" } else { "&" }, pair]);
     }
@@ -65,10 +79,13 @@ pub(super) fn with_plain_escapes(text: &str) -> Cow<'_, str> {
     let mut plain = first.to_owned();
     let mut after_stray = false;
     for part in escapes.split('%') {
-        let digits = part.get(..2).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let digits =
+            part.get(..2).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
         match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
             // After a stray `%`, an unescaped digit could become part of a new escape.
-            Some(byte) if !after_stray && (byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)) => {
+            Some(byte)
+                if !after_stray && (byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)) =>
+            {
                 plain.push(char::from(byte));
                 plain += &part[2..];
             }

@@ -11,11 +11,14 @@ pub fn css_links(css: &str) -> Vec<Link<'_>> {
     let mut statement = Statement::default();
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
-        let ends_with =
-            |word: &str| at >= word.len() && bytes[at - word.len()..at].eq_ignore_ascii_case(word.as_bytes());
+        let ends_with = |word: &str| {
+            at >= word.len() && bytes[at - word.len()..at].eq_ignore_ascii_case(word.as_bytes())
+        };
         let mut target = None;
         at = match byte {
-            b'/' if bytes.get(at + 1) == Some(&b'*') => css[at + 2..].find("*/").map_or(css.len(), |end| at + end + 4),
+            b'/' if bytes.get(at + 1) == Some(&b'*') => {
+                css[at + 2..].find("*/").map_or(css.len(), |end| at + end + 4)
+            }
             b'\\' => at + 2,
             b'"' | b'\'' => {
                 let end = closing(bytes, at + 1, byte);
@@ -32,7 +35,8 @@ pub fn css_links(css: &str) -> Vec<Link<'_>> {
                 at + 1
             }
         };
-        if let Some(target) = target.filter(|target| !target.is_empty() && !target.starts_with('#')) {
+        if let Some(target) = target.filter(|target| !target.is_empty() && !target.starts_with('#'))
+        {
             links.extend(statement.next_role().map(|role| Link::new(unescape(target), role)));
         }
     }
@@ -55,13 +59,16 @@ struct Statement {
 
 impl Statement {
     fn note(&mut self, byte: u8, rest: &[u8], opens_image_set: bool) {
-        let starts =
-            |word: &str| rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        let starts = |word: &str| {
+            rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
+        };
         match byte {
             b';' | b'{' | b'}' => *self = Self::default(),
             b'@' => {
                 self.imports = starts("@import");
-                self.names_only = ["@namespace", "@document", "@-moz-document", "@supports"].into_iter().any(starts);
+                self.names_only = ["@namespace", "@document", "@-moz-document", "@supports"]
+                    .into_iter()
+                    .any(starts);
             }
             b's' if starts("src:") => self.offers_choice = true,
             b'(' => {

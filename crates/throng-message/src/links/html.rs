@@ -75,7 +75,11 @@ impl<'a> Page<'a> {
 
 #[inline(always)]
 fn lower(name: &str) -> Cow<'_, str> {
-    if name.bytes().any(|byte| byte.is_ascii_uppercase()) { name.to_ascii_lowercase().into() } else { name.into() }
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        name.to_ascii_lowercase().into()
+    } else {
+        name.into()
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -113,7 +117,9 @@ impl<'a> Reader<'a> {
         }
         match name {
             "h1" if self.page.heading.is_empty() => self.awaited = Awaited::Heading,
-            "template" if !is_live || self.tags.get("shadowrootmode").is_none() => self.open_templates += 1,
+            "template" if !is_live || self.tags.get("shadowrootmode").is_none() => {
+                self.open_templates += 1
+            }
             "svg" => self.open_svgs += 1,
             "noscript" => self.in_noscript = true,
             _ => {
@@ -139,7 +145,9 @@ impl<'a> Reader<'a> {
     fn nested(&mut self, html: &str) {
         if self.depth < DEEPEST {
             let links = Page::read_nested(html, false, self.depth + 1).links.into_iter();
-            self.page.links.extend(links.filter(|link| !link.target.starts_with('#')).map(Link::detached));
+            self.page
+                .links
+                .extend(links.filter(|link| !link.target.starts_with('#')).map(Link::detached));
         }
     }
 
@@ -149,7 +157,9 @@ impl<'a> Reader<'a> {
             let key = lower(key);
             // Of two attributes with one name, the first counts. No real element has the 64 that bound the search.
             let is_first = |reader: &Self| {
-                !reader.tags.attributes[..index.min(64)].iter().any(|(other, _)| other.eq_ignore_ascii_case(&key))
+                !reader.tags.attributes[..index.min(64)]
+                    .iter()
+                    .any(|(other, _)| other.eq_ignore_ascii_case(&key))
             };
             if key != "class" && key != "title" && is_first(self) {
                 self.attribute(name, &key, value);
@@ -162,9 +172,14 @@ impl<'a> Reader<'a> {
             ("id", _) | ("name", "a" | "map") => return self.page.anchors.push(unescape(value)),
             ("href" | "xlink:href", "a" | "area") => return self.hyperlink(unescape(value)),
             ("style", _) if value.contains('(') => {
-                return self.page.links.extend(css_links(&unescape(value)).into_iter().map(Link::detached));
+                return self
+                    .page
+                    .links
+                    .extend(css_links(&unescape(value)).into_iter().map(Link::detached));
             }
-            ("srcset", "img" | "source") | ("imagesrcset", "link") => return self.candidates(element, value),
+            ("srcset", "img" | "source") | ("imagesrcset", "link") => {
+                return self.candidates(element, value);
+            }
             ("alt", "img") if !value.is_empty() => {
                 if let Awaited::Label(link) = self.awaited {
                     self.page.links[link].label = value;
@@ -195,7 +210,8 @@ impl<'a> Reader<'a> {
         // Browsers request nothing for an empty source, or for a shape within the page.
         let target = value.trim_ascii();
         if let Some(role) = role.filter(|_| !target.is_empty() && !target.starts_with('#')) {
-            let role = if self.in_noscript && role.loads_with_page() { Role::Optional } else { role };
+            let role =
+                if self.in_noscript && role.loads_with_page() { Role::Optional } else { role };
             self.page.links.push(Link::new(unescape(value), role));
         }
     }
@@ -228,9 +244,15 @@ impl<'a> Reader<'a> {
 
     /// A browser loads one image of a set: here, the `src`, or else the first.
     fn candidates(&mut self, element: &str, value: &str) {
-        let mut role = if element == "img" && self.tags.get("src").is_none() { Role::Image } else { Role::Optional };
+        let mut role = if element == "img" && self.tags.get("src").is_none() {
+            Role::Image
+        } else {
+            Role::Optional
+        };
         for target in srcset(&unescape(value)) {
-            self.page.links.push(Link::new(target.to_owned(), std::mem::replace(&mut role, Role::Optional)));
+            self.page
+                .links
+                .push(Link::new(target.to_owned(), std::mem::replace(&mut role, Role::Optional)));
         }
     }
 }
@@ -239,13 +261,18 @@ impl<'a> Reader<'a> {
 fn srcset(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         rest = rest.trim_start_matches(|c: char| c == ',' || c.is_ascii_whitespace());
-        let (target, after) = rest.split_at(rest.find(|c: char| c.is_ascii_whitespace()).unwrap_or(rest.len()));
+        let (target, after) =
+            rest.split_at(rest.find(|c: char| c.is_ascii_whitespace()).unwrap_or(rest.len()));
         let mut bracketed = false;
         let ends_descriptor = |c| {
             bracketed = (bracketed || c == '(') && c != ')';
             c == ',' && !bracketed
         };
-        rest = if target.ends_with(',') { after } else { after.split_once(ends_descriptor).unwrap_or_default().1 };
+        rest = if target.ends_with(',') {
+            after
+        } else {
+            after.split_once(ends_descriptor).unwrap_or_default().1
+        };
         Some(target.trim_end_matches(',')).filter(|target| !target.is_empty())
     })
 }
@@ -253,7 +280,9 @@ fn srcset(mut rest: &str) -> impl Iterator<Item = &str> {
 /// `None` where the address names a host to warm up, or an endpoint that takes no GET.
 fn related_role(relations: &str, kind: &str) -> Option<Role> {
     let has = |names: &[&str]| {
-        relations.split_ascii_whitespace().any(|have| names.iter().any(|name| have.eq_ignore_ascii_case(name)))
+        relations
+            .split_ascii_whitespace()
+            .any(|have| names.iter().any(|name| have.eq_ignore_ascii_case(name)))
     };
     let preloads = |wanted: &str| has(&["preload"]) && kind.eq_ignore_ascii_case(wanted);
     Some(if has(&["stylesheet"]) || preloads("style") {
@@ -262,7 +291,15 @@ fn related_role(relations: &str, kind: &str) -> Option<Role> {
         Role::Script
     } else if has(&["icon"]) || has(&["preload"]) {
         Role::Image
-    } else if has(&["preconnect", "dns-prefetch", "pingback", "webmention", "edituri", "profile", "hub"]) {
+    } else if has(&[
+        "preconnect",
+        "dns-prefetch",
+        "pingback",
+        "webmention",
+        "edituri",
+        "profile",
+        "hub",
+    ]) {
         return None;
     } else if has(&["sitemap"]) {
         Role::Sitemap
@@ -273,7 +310,8 @@ fn related_role(relations: &str, kind: &str) -> Option<Role> {
 
 fn meta_link(tags: &Tags) -> Option<Link<'static>> {
     let content = tags.get("content")?;
-    if tags.get("http-equiv").is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case("refresh")) {
+    if tags.get("http-equiv").is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case("refresh"))
+    {
         return refresh(&content).map(Link::detached);
     }
     let name = tags.get("property").or_else(|| tags.get("name"))?;
@@ -285,12 +323,15 @@ fn meta_link(tags: &Tags) -> Option<Link<'static>> {
 fn refresh(content: &str) -> Option<Link<'_>> {
     let content = content.trim_ascii();
     let rest = content.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if rest.len() == content.len() || !rest.starts_with(|c: char| c == ';' || c == ',' || c.is_ascii_whitespace()) {
+    if rest.len() == content.len()
+        || !rest.starts_with(|c: char| c == ';' || c == ',' || c.is_ascii_whitespace())
+    {
         return None;
     }
     let rest = rest.trim_ascii_start();
     let rest = rest.strip_prefix([';', ',']).unwrap_or(rest).trim_ascii_start();
-    let named = rest.split_once('=').filter(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("url"));
+    let named =
+        rest.split_once('=').filter(|(name, _)| name.trim_ascii().eq_ignore_ascii_case("url"));
     let target = named.map_or(rest, |(_, target)| target.trim_ascii_start());
     let target = match target.chars().next()? {
         quote @ ('"' | '\'') => target[1..].split(quote).next()?,
@@ -301,15 +342,16 @@ fn refresh(content: &str) -> Option<Link<'_>> {
 
 /// The links in `Refresh` and `Link` headers.
 pub fn header_links(headers: &Headers) -> Vec<Link<'_>> {
-    let related = headers.all("Link").flat_map(|value| value.split('<').skip(1)).filter_map(|link| {
-        let (target, parameters) = link.split_once('>')?;
-        let parameter = |name: &str| {
-            let mut pairs = parameters.split(';').filter_map(|pair| pair.split_once('='));
-            let found = pairs.find(|(key, _)| key.trim_ascii().eq_ignore_ascii_case(name));
-            found.map_or("", |(_, value)| value.trim_matches([' ', '"', ',']))
-        };
-        related_role(parameter("rel"), parameter("as")).map(|role| Link::new(target, role))
-    });
+    let related =
+        headers.all("Link").flat_map(|value| value.split('<').skip(1)).filter_map(|link| {
+            let (target, parameters) = link.split_once('>')?;
+            let parameter = |name: &str| {
+                let mut pairs = parameters.split(';').filter_map(|pair| pair.split_once('='));
+                let found = pairs.find(|(key, _)| key.trim_ascii().eq_ignore_ascii_case(name));
+                found.map_or("", |(_, value)| value.trim_matches([' ', '"', ',']))
+            };
+            related_role(parameter("rel"), parameter("as")).map(|role| Link::new(target, role))
+        });
     headers.get("Refresh").and_then(refresh).into_iter().chain(related).collect()
 }
 
@@ -325,8 +367,12 @@ pub fn declared_encoding(content_type: &str, html: &[u8]) -> Option<&'static Enc
         let mut tags = Tags::new(&start);
         loop {
             if matches!(tags.next()?, Token::Start(name) if name.eq_ignore_ascii_case("meta")) {
-                let named = tags.get("charset").and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-                if let Some(encoding) = named.or_else(|| tags.get("http-equiv").and(labelled(&tags.get("content")?))) {
+                let named = tags
+                    .get("charset")
+                    .and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+                if let Some(encoding) =
+                    named.or_else(|| tags.get("http-equiv").and(labelled(&tags.get("content")?)))
+                {
                     // A page whose tags could be read as ASCII is not UTF-16, whatever it says.
                     return Some(encoding.output_encoding());
                 }

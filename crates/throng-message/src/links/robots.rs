@@ -12,7 +12,8 @@ use super::address::with_plain_escapes;
 const LONGEST: usize = 512 << 10;
 
 /// What a URL escapes in its path, its query or both. Rules and targets are compared with all of it escaped.
-const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
+const ESCAPED: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
 
 /// The rules for one crawler. The default allows everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,9 +31,15 @@ impl Robots {
         let (mut for_us, mut for_anyone, mut in_rules) = (false, false, false);
         // Half of a rule would be another rule.
         let read = &text[..text.floor_char_boundary(LONGEST)];
-        let text = if read.len() < text.len() { &read[..read.rfind(['\r', '\n']).unwrap_or(0)] } else { read };
+        let text = if read.len() < text.len() {
+            &read[..read.rfind(['\r', '\n']).unwrap_or(0)]
+        } else {
+            read
+        };
         let text = text.trim_start_matches('\u{feff}');
-        for (key, value) in text.split(['\r', '\n']).filter_map(|line| line.split('#').next()?.split_once(':')) {
+        for (key, value) in
+            text.split(['\r', '\n']).filter_map(|line| line.split('#').next()?.split_once(':'))
+        {
             let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
             match key.as_str() {
                 "sitemap" if !value.is_empty() => sitemaps.push(value.to_owned()),
@@ -40,7 +47,9 @@ impl Robots {
                     if std::mem::take(&mut in_rules) {
                         (for_us, for_anyone) = (false, false);
                     }
-                    let name = value.split(|c: char| !c.is_ascii_alphabetic() && c != '-' && c != '_').next();
+                    let name = value
+                        .split(|c: char| !c.is_ascii_alphabetic() && c != '-' && c != '_')
+                        .next();
                     if name.is_some_and(|name| name.eq_ignore_ascii_case(agent)) {
                         for_us = true;
                         ours.get_or_insert_default();
@@ -50,7 +59,8 @@ impl Robots {
                 "allow" | "disallow" | "crawl-delay" => {
                     // A line that the RFC does not define must not end a group's list of agents.
                     in_rules |= key != "crawl-delay";
-                    let groups = [ours.as_mut().filter(|_| for_us), for_anyone.then_some(&mut anyones)];
+                    let groups =
+                        [ours.as_mut().filter(|_| for_us), for_anyone.then_some(&mut anyones)];
                     groups.into_iter().flatten().for_each(|group| group.add(&key, value));
                 }
                 _ => {}
@@ -64,7 +74,8 @@ impl Robots {
     fn add(&mut self, key: &str, value: &str) {
         if key == "crawl-delay" {
             // A later one in the same group is meant for the agents that were named since.
-            self.delay = self.delay.or_else(|| Duration::try_from_secs_f64(value.parse().ok()?).ok());
+            self.delay =
+                self.delay.or_else(|| Duration::try_from_secs_f64(value.parse().ok()?).ok());
         } else if !value.is_empty() {
             self.rules.push((comparable(value), key == "allow"));
         }
@@ -93,17 +104,22 @@ fn comparable(text: &str) -> String {
 /// In a query, `https://` and `https%3A%2F%2F` are the same.
 fn with_escaped_query(text: &str) -> Cow<'_, str> {
     match text.split_once('?').filter(|(_, query)| query.contains([':', '/'])) {
-        Some((path, query)) => format!("{path}?{}", query.replace(':', "%3A").replace('/', "%2F")).into(),
+        Some((path, query)) => {
+            format!("{path}?{}", query.replace(':', "%3A").replace('/', "%2F")).into()
+        }
         None => text.into(),
     }
 }
 
 fn matches(pattern: &str, target: &str) -> bool {
-    let (pattern, to_the_end) = pattern.strip_suffix('$').map_or((pattern, false), |pattern| (pattern, true));
+    let (pattern, to_the_end) =
+        pattern.strip_suffix('$').map_or((pattern, false), |pattern| (pattern, true));
     let literal = |part: &str| part.replace("%2A", "*").replace("%24", "$");
     let target = literal(target);
     let mut parts = pattern.split('*').map(literal);
-    let Some(mut rest) = parts.next().and_then(|first| target.strip_prefix(&first)) else { return false };
+    let Some(mut rest) = parts.next().and_then(|first| target.strip_prefix(&first)) else {
+        return false;
+    };
     let Some(last) = parts.next_back() else { return !to_the_end || rest.is_empty() };
     for part in parts {
         let Some((_, after)) = rest.split_once(&part) else { return false };

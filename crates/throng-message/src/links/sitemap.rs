@@ -9,7 +9,10 @@ use crate::parse_xml;
 pub fn sitemap_links(text: &str) -> Result<Vec<Link<'static>>, String> {
     let text = text.trim_start();
     if !text.starts_with('<') {
-        let addresses = text.lines().map(str::trim).filter(|line| line.starts_with("http") && line.contains("://"));
+        let addresses = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with("http") && line.contains("://"));
         return Ok(addresses.map(|line| Link::new(line.to_owned(), Role::Page)).collect());
     }
     let document = parse_xml(text).map_err(|error| error.to_string())?;
@@ -23,7 +26,9 @@ fn link_in(node: Node) -> Option<Link<'static>> {
         ("image", "loc") | ("video", "thumbnail_loc" | "content_loc") => Role::Optional,
         _ => return None,
     };
-    let text = || node.children().filter(Node::is_text).filter_map(|child| child.text()).collect::<String>();
+    let text = || {
+        node.children().filter(Node::is_text).filter_map(|child| child.text()).collect::<String>()
+    };
     let target = node.attribute("href").map_or_else(text, str::to_owned);
     (!target.trim().is_empty()).then(|| Link::new(target.trim().to_owned(), role))
 }
@@ -32,6 +37,9 @@ fn link_in(node: Node) -> Option<Link<'static>> {
 mod tests {
     #[test]
     fn a_sitemap_cannot_overflow_the_stack() {
-        assert_eq!(super::sitemap_links(&"<a>".repeat(100_000)).unwrap_err(), "its elements nest more than 256 deep");
+        assert_eq!(
+            super::sitemap_links(&"<a>".repeat(100_000)).unwrap_err(),
+            "its elements nest more than 256 deep"
+        );
     }
 }

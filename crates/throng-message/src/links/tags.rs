@@ -86,7 +86,10 @@ impl<'a> Tags<'a> {
 
     /// The first attribute of this name, with its character references undone.
     pub fn get(&self, name: &str) -> Option<Cow<'a, str>> {
-        self.attributes.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| unescape(value))
+        self.attributes
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| unescape(value))
     }
 
     /// After `None`, [`Self::text_before`] is the text at the end of the document.
@@ -153,7 +156,9 @@ impl<'a> Tags<'a> {
         if *bytes.get(at)? == b'=' {
             at = after_spaces(bytes, at + 1);
             (value, at) = match *bytes.get(at)? {
-                quote @ (b'"' | b'\'') => find(bytes, at + 1, quote).map(|end| (&html[at + 1..end], end + 1))?,
+                quote @ (b'"' | b'\'') => {
+                    find(bytes, at + 1, quote).map(|end| (&html[at + 1..end], end + 1))?
+                }
                 _ => Some(until(bytes, at, ENDS_VALUE)).map(|end| (&html[at..end], end))?,
             };
         }
@@ -169,7 +174,8 @@ impl<'a> Tags<'a> {
         let length = match name {
             "script" => script_length(rest),
             "style" | "title" | "textarea" | "xmp" | "iframe" | "noembed" | "noframes" => {
-                memmem::find_iter(rest.as_bytes(), "</").find(|at| starts_with_name(&rest[at + 2..], name))
+                memmem::find_iter(rest.as_bytes(), "</")
+                    .find(|at| starts_with_name(&rest[at + 2..], name))
             }
             "plaintext" => None,
             _ => return None,
@@ -181,7 +187,10 @@ impl<'a> Tags<'a> {
 }
 
 fn starts_with_name(text: &str, name: &str) -> bool {
-    let ends = text.as_bytes().get(name.len()).is_some_and(|&byte| CLASSES[usize::from(byte)] & ENDS_NAME != 0);
+    let ends = text
+        .as_bytes()
+        .get(name.len())
+        .is_some_and(|&byte| CLASSES[usize::from(byte)] & ENDS_NAME != 0);
     ends && text[..name.len()].eq_ignore_ascii_case(name)
 }
 
@@ -212,7 +221,9 @@ fn script_length(script: &str) -> Option<usize> {
 fn comment_end(bytes: &[u8], open: usize) -> usize {
     let rest = &bytes[open..];
     let closes = |&at: &usize| {
-        !rest.starts_with(b"<!--") || rest[..at].ends_with(b"--") || (at >= 7 && rest[..at].ends_with(b"--!"))
+        !rest.starts_with(b"<!--")
+            || rest[..at].ends_with(b"--")
+            || (at >= 7 && rest[..at].ends_with(b"--!"))
     };
     memchr::memchr_iter(b'>', rest).find(closes).map_or(bytes.len(), |at| open + at + 1)
 }
@@ -230,7 +241,9 @@ pub fn unescape(value: &str) -> Cow<'_, str> {
         html5gum::Token::StartTag(tag) => tag.attributes.into_values().next(),
         _ => None,
     });
-    Cow::Owned(decoded.map(|value| String::from_utf8_lossy(&value).into_owned()).unwrap_or_default())
+    Cow::Owned(
+        decoded.map(|value| String::from_utf8_lossy(&value).into_owned()).unwrap_or_default(),
+    )
 }
 
 #[cfg(test)]
@@ -249,7 +262,9 @@ mod tests {
         while let Some(token) = tags.next() {
             if let Token::Start(name) = token {
                 let name = name.to_ascii_lowercase();
-                let pair = |(key, _): &(&str, &str)| (key.to_ascii_lowercase(), tags.get(key).unwrap().into_owned());
+                let pair = |(key, _): &(&str, &str)| {
+                    (key.to_ascii_lowercase(), tags.get(key).unwrap().into_owned())
+                };
                 found.push((name.clone(), tags.attributes.iter().map(pair).collect()));
                 tags.raw_content(&name);
             }
@@ -259,10 +274,14 @@ mod tests {
 
     fn reference(html: &str) -> Found {
         let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
-        let (mut tokens, mut found) = (Tokenizer::new_with_emitter(html, DefaultEmitter::default()), Vec::new());
+        let (mut tokens, mut found) =
+            (Tokenizer::new_with_emitter(html, DefaultEmitter::default()), Vec::new());
         while let Some(Ok(token)) = tokens.next() {
             if let html5gum::Token::StartTag(tag) = token {
-                found.push((text(&tag.name), tag.attributes.iter().map(|(k, v)| (text(k), text(v))).collect()));
+                found.push((
+                    text(&tag.name),
+                    tag.attributes.iter().map(|(k, v)| (text(k), text(v))).collect(),
+                ));
                 match &tag.name[..] {
                     b"script" => tokens.set_state(State::ScriptData),
                     b"title" => tokens.set_state(State::RcData),

@@ -44,7 +44,10 @@ fn a_page_tells_its_base_anchors_headings_and_labels() {
     let html = "<title> A &amp; B </title><base target=x><base href=/1/><base href=/2/><h1 id=one><b> Hello</b></h1>
         <a name=two href=x data-method=delete><i></i> Log out </a><a href=y></a>after<input name=no>";
     let page = Page::read(html, false);
-    assert_eq!((page.base.as_deref(), &*page.title, &*page.heading), (Some("/1/"), "A & B", "Hello"));
+    assert_eq!(
+        (page.base.as_deref(), &*page.title, &*page.heading),
+        (Some("/1/"), "A & B", "Hello")
+    );
     assert_eq!(page.anchors, ["one", "two"]);
     let labels: Vec<_> = page.links.iter().map(|link| (link.label, link.effect)).collect();
     assert_eq!(labels, [("Log out", Effect::Submits), ("", Effect::Reads)]);
@@ -64,7 +67,9 @@ fn style_sheets_give_urls_outside_comments_and_strings() {
 
 #[test]
 fn headers_hold_links_too() {
-    let headers = Headers::from_wire(b"Refresh: 0; url=a\r\nLink: <b,c>; rel=\"next\", <//no>; rel=preconnect\r\n");
+    let headers = Headers::from_wire(
+        b"Refresh: 0; url=a\r\nLink: <b,c>; rel=\"next\", <//no>; rel=preconnect\r\n",
+    );
     assert_eq!(targets(&header_links(&headers)), ["a", "b,c"]);
 }
 
@@ -92,7 +97,10 @@ fn spellings_of_one_resource_have_one_identity() {
     let of = |link| identity(&resolve(&base, link, WINDOWS_1252).unwrap()).into_owned();
     assert_eq!(of(" ..\\%7e%2f\n#x"), "http://site.test/~%2F");
     assert_eq!(of("//me:pw@site.test/é?é"), "http://site.test/%C3%A9?%E9");
-    assert_eq!(of("c;jsessionid=1?PHPSESSID=2&sid=7&sid=9f86d081884c7d65"), "http://site.test/a/c?sid=7");
+    assert_eq!(
+        of("c;jsessionid=1?PHPSESSID=2&sid=7&sid=9f86d081884c7d65"),
+        "http://site.test/a/c?sid=7"
+    );
 }
 
 #[test]
@@ -121,7 +129,10 @@ fn the_longest_rule_of_our_own_group_wins() {
     for refused in ["/ab", "/x/y.pdf", "/%c3%a9", "/~x", "/c?a=1&sort=2"] {
         assert!(!robots.allows(refused), "{refused}");
     }
-    assert_eq!((robots.delay.unwrap().as_millis(), &robots.sitemaps[..]), (500, &["/map".to_owned()][..]));
+    assert_eq!(
+        (robots.delay.unwrap().as_millis(), &robots.sitemaps[..]),
+        (500, &["/map".to_owned()][..])
+    );
     assert!(!Robots::parse(text, "unknown").allows("/b"));
 }
 

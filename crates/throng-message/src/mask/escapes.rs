@@ -36,7 +36,8 @@ impl Escape {
 }
 
 fn percent(text: &str) -> Option<(char, usize)> {
-    let byte = |n: usize| u8::from_str_radix(text.get(3 * n..3 * n + 3)?.strip_prefix('%')?, 16).ok();
+    let byte =
+        |n: usize| u8::from_str_radix(text.get(3 * n..3 * n + 3)?.strip_prefix('%')?, 16).ok();
     let length = byte(0)?.leading_ones().clamp(1, 4) as usize;
     let bytes = (0..length).map(byte).collect::<Option<Vec<_>>>()?;
     Some((str::from_utf8(&bytes).ok()?.chars().next()?, 3 * length))
@@ -79,7 +80,9 @@ impl Unescaped {
     pub fn of(original: &str, escape: Escape) -> Option<Self> {
         let mut view = Self { text: String::new(), marks: Vec::new() };
         let (mut copied, mut searched) = (0, 0);
-        while let Some(start) = escape.find(&original.as_bytes()[searched..]).map(|ahead| searched + ahead) {
+        while let Some(start) =
+            escape.find(&original.as_bytes()[searched..]).map(|ahead| searched + ahead)
+        {
             searched = start + 1;
             if let Some((character, length)) = escape.read(&original[start..]) {
                 view.text.push_str(&original[copied..start]);

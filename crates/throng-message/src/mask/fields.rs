@@ -38,12 +38,15 @@ const VAGUE_ENDINGS: [&str; 6] = ["key", "sig", "signature", "auth", "session", 
 
 /// Whether a variable, header or field of this name holds a password, a token or the like.
 pub fn is_secret_name(name: &str) -> bool {
-    let ends_in = |word: &str| name.rsplit(['_', '-', '.']).next().is_some_and(|last| last.eq_ignore_ascii_case(word));
+    let ends_in = |word: &str| {
+        name.rsplit(['_', '-', '.']).next().is_some_and(|last| last.eq_ignore_ascii_case(word))
+    };
     if ends_in("pass") || ends_in("pw") {
         return true;
     }
     let name = squeeze(name);
-    let name = QUALIFIERS.iter().find_map(|qualifier| name.strip_suffix(qualifier)).unwrap_or(&name);
+    let name =
+        QUALIFIERS.iter().find_map(|qualifier| name.strip_suffix(qualifier)).unwrap_or(&name);
     WHOLE_NAMES.contains(&name) || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
@@ -51,12 +54,17 @@ pub fn is_secret_name(name: &str) -> bool {
 fn squeeze(name: &str) -> String {
     let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy();
     let name = name.trim_end_matches(['[', ']']).rsplit('[').next().unwrap_or_default();
-    name.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect()
+    name.chars()
+        .filter(char::is_ascii_alphabetic)
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
 }
 
 fn is_secret_field(name: &str, value: &str) -> bool {
-    let is_opaque = value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit()) && !value.contains(' ');
-    let is_vague = || name == "code" || VAGUE_ENDINGS.iter().any(|ending| squeeze(name).ends_with(ending));
+    let is_opaque =
+        value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit()) && !value.contains(' ');
+    let is_vague =
+        || name == "code" || VAGUE_ENDINGS.iter().any(|ending| squeeze(name).ends_with(ending));
     !value.starts_with("{{") && (is_secret_name(name) || is_opaque && is_vague())
 }
 
@@ -72,10 +80,14 @@ pub fn in_header(name: &str, value: &str) -> Spans {
         "cookie" => cookies.collect(),
         "set-cookie" => cookies.take(1).collect(),
         _ => {
-            let scheme =
-                value.split_once(' ').filter(|(scheme, _)| name.ends_with("authorization") && scheme.len() < 20);
+            let scheme = value
+                .split_once(' ')
+                .filter(|(scheme, _)| name.ends_with("authorization") && scheme.len() < 20);
             let start = scheme.map_or(0, |(scheme, _)| scheme.len() + 1);
-            is_secret_field(&name, &value[start..]).then_some(start..value.len()).into_iter().collect()
+            is_secret_field(&name, &value[start..])
+                .then_some(start..value.len())
+                .into_iter()
+                .collect()
         }
     }
 }
@@ -94,7 +106,9 @@ pub fn with_personal(text: &str, has_people: bool) -> Spans {
         Some(kind @ (Personal::Name | Personal::Address)) => kind.fits(value),
         _ => has_people && name.eq_ignore_ascii_case("name") && is_persons_name(value),
     };
-    wanted_in(text, &|name, value| is_secret_field(name, value) || !value.starts_with("{{") && is_personal(name, value))
+    wanted_in(text, &|name, value| {
+        is_secret_field(name, value) || !value.starts_with("{{") && is_personal(name, value)
+    })
 }
 
 /// In queries, forms, multipart bodies, JSON, XML, HTML inputs and quoted headers, whole or in pieces.
@@ -123,15 +137,21 @@ fn values_named(text: &str, name_span: Range<usize>, is_wanted: IsWanted) -> Spa
     if matches!(name, "input" | "INPUT" | "meta") && before.ends_with('<') {
         return in_input(text, end, is_wanted).into_iter().collect();
     }
-    let is_header = ["authorization", "cookie", "set-cookie"].iter().any(|header| name.eq_ignore_ascii_case(header));
+    let is_header = ["authorization", "cookie", "set-cookie"]
+        .iter()
+        .any(|header| name.eq_ignore_ascii_case(header));
     if is_header && text[end..].starts_with(": ") {
         let line = until(text, end + 2, &['\r', '\n']);
         let spans = in_header(name, &text[line.clone()]).into_iter();
         // The empty span moves the search past this line.
         let past = std::iter::once(line.end..line.end);
-        return spans.map(|span| line.start + span.start..line.start + span.end).chain(past).collect();
+        return spans
+            .map(|span| line.start + span.start..line.start + span.end)
+            .chain(past)
+            .collect();
     }
-    let is_value = |text| value_after(text, before, end).filter(|span| is_wanted(name, &text[span.clone()]));
+    let is_value =
+        |text| value_after(text, before, end).filter(|span| is_wanted(name, &text[span.clone()]));
     let near = &text[..text.floor_char_boundary(end + PEEK)];
     is_value(near).and_then(|_| value_after(text, before, end)).into_iter().collect()
 }
@@ -141,30 +161,43 @@ fn value_after(text: &str, before: &str, end: usize) -> Option<Range<usize>> {
     let rest = &text[end..];
     let offset = |tail: &str| text.len() - tail.len();
     if opens_element(before) {
-        let (tag, content) = rest.split_once('>').filter(|(tag, _)| !tag.ends_with('/') && !tag.contains('<'))?;
+        let (tag, content) =
+            rest.split_once('>').filter(|(tag, _)| !tag.ends_with('/') && !tag.contains('<'))?;
         let cdata = content.trim_start().strip_prefix("<![CDATA[");
-        let cdata = cdata.map(|data| offset(data)..offset(data) + data.find("]]>").unwrap_or(data.len()));
+        let cdata =
+            cdata.map(|data| offset(data)..offset(data) + data.find("]]>").unwrap_or(data.len()));
         let span = cdata.unwrap_or_else(|| until(text, end + tag.len() + 1, &['<']));
         return Some(span).filter(|span| !text[span.clone()].trim().is_empty());
     }
     if let Some(part) = rest.strip_prefix("\"\r\n").filter(|_| before.ends_with("; name=\"")) {
         let content = part.strip_prefix("\r\n").or_else(|| Some(part.split_once("\r\n\r\n")?.1))?;
-        return Some(offset(content)..offset(content) + content.find("\r\n--").unwrap_or(content.len()));
+        return Some(
+            offset(content)..offset(content) + content.find("\r\n--").unwrap_or(content.len()),
+        );
     }
     let unquoted = rest.strip_prefix(['"', '\'']).filter(|_| before.ends_with(&rest[..1]));
-    let value = unquoted.unwrap_or(rest).trim_start_matches(' ').strip_prefix([':', '='])?.trim_start();
-    let value = value.strip_prefix('[').filter(|_| unquoted.is_some()).map_or(value, str::trim_start);
+    let value =
+        unquoted.unwrap_or(rest).trim_start_matches(' ').strip_prefix([':', '='])?.trim_start();
+    let value =
+        value.strip_prefix('[').filter(|_| unquoted.is_some()).map_or(value, str::trim_start);
     match value.bytes().next()? {
         b'"' | b'\'' => Some(quoted(text, offset(value))),
-        b'0'..=b'9' if unquoted.is_some() => Some(until(text, offset(value), &[',', '}', ']', ' ', '\r', '\n'])),
+        b'0'..=b'9' if unquoted.is_some() => {
+            Some(until(text, offset(value), &[',', '}', ']', ' ', '\r', '\n']))
+        }
         _ if rest.starts_with('=') && offset(value) == end + 1 => {
             Some(until(text, end + 1, &['&', ';', '#', '"', '<', '>', ' ', '\r', '\n']))
         }
         // A line of YAML, of settings or of headers. A plain word is rather prose, or a query in a scenario.
-        first if !b"{[".contains(&first) && starts_line(before) && !text[end..offset(value)].contains('\n') => {
+        first
+            if !b"{[".contains(&first)
+                && starts_line(before)
+                && !text[end..offset(value)].contains('\n') =>
+        {
             let line = until(text, offset(value), &['\r', '\n']);
             let word = text[line.clone()].trim_end();
-            let is_opaque = !word.contains(' ') && !word.bytes().all(|byte| byte.is_ascii_lowercase());
+            let is_opaque =
+                !word.contains(' ') && !word.bytes().all(|byte| byte.is_ascii_lowercase());
             is_opaque.then(|| line.start..line.start + word.len())
         }
         _ => None,
@@ -176,7 +209,9 @@ fn starts_line(before: &str) -> bool {
 }
 
 fn opens_element(before: &str) -> bool {
-    let unprefixed = before.strip_suffix(':').map(|prefix| prefix.trim_end_matches(|c: char| c.is_alphanumeric()));
+    let unprefixed = before
+        .strip_suffix(':')
+        .map(|prefix| prefix.trim_end_matches(|c: char| c.is_alphanumeric()));
     unprefixed.unwrap_or(before).ends_with('<')
 }
 
@@ -200,11 +235,21 @@ fn in_input(text: &str, mut at: usize, is_wanted: IsWanted) -> Option<Range<usiz
     let (mut value, mut names) = (None, Vec::new());
     loop {
         let attribute = until(text, at, &['=', '<', '>']);
-        let Some(rest) = text[attribute.end..].strip_prefix('=').map(str::trim_start) else { break };
+        let Some(rest) = text[attribute.end..].strip_prefix('=').map(str::trim_start) else {
+            break;
+        };
         let start = text.len() - rest.len();
-        let span = if rest.starts_with(['"', '\'']) { quoted(text, start) } else { until(text, start, &[' ', '>']) };
+        let span = if rest.starts_with(['"', '\'']) {
+            quoted(text, start)
+        } else {
+            until(text, start, &[' ', '>'])
+        };
         at = span.end;
-        match text[attribute].split([' ', '\t', '\n', '"', '\'']).rfind(|word| !word.is_empty()).map(squeeze).as_deref()
+        match text[attribute]
+            .split([' ', '\t', '\n', '"', '\''])
+            .rfind(|word| !word.is_empty())
+            .map(squeeze)
+            .as_deref()
         {
             Some("value" | "content") => value = Some(span),
             Some("name" | "id" | "type") => names.push(&text[span]),

@@ -67,9 +67,12 @@ impl Masker {
         let long_hex = [hex.to_uppercase(), hex].into_iter().filter(|hex| hex.len() >= 8);
         let plain = [secret.to_owned(), secret.replace(' ', "+")].into_iter().chain(long_hex);
         self.forms.extend(plain.map(|text| Form { text, before: 0, after: 0 }));
-        for (alphabet, offset) in [STANDARD_NO_PAD, URL_SAFE_NO_PAD].iter().flat_map(|a| [(a, 0), (a, 1), (a, 2)]) {
+        for (alphabet, offset) in
+            [STANDARD_NO_PAD, URL_SAFE_NO_PAD].iter().flat_map(|a| [(a, 0), (a, 1), (a, 2)])
+        {
             let encoded = alphabet.encode([&[0; 2][..offset], secret.as_bytes()].concat());
-            let own = &encoded[(offset * 8).div_ceil(6)..((offset + secret.len()) * 8 / 6).max(offset + 1)];
+            let own = &encoded
+                [(offset * 8).div_ceil(6)..((offset + secret.len()) * 8 / 6).max(offset + 1)];
             if own.len() >= 4 {
                 let (before, after) = (offset.min(1), ((offset + secret.len()) % 3).min(1));
                 self.forms.insert(Form { text: own.to_owned(), before, after });
@@ -86,10 +89,13 @@ impl Masker {
         });
         let found = in_headers.chain(fields::in_text(text).into_iter().map(|span| &text[span]));
         // A plain word or a short value would be hidden in too many other places.
-        let distinctive = found.filter(|value| value.len() >= 8 && !value.bytes().all(|c| c.is_ascii_alphabetic()));
+        let distinctive = found
+            .filter(|value| value.len() >= 8 && !value.bytes().all(|c| c.is_ascii_alphabetic()));
         for value in distinctive.take(MAX_LEARNED) {
             self.add(value);
-            for unescaped in Escape::ALL.into_iter().filter_map(|escape| Unescaped::of(value, escape)) {
+            for unescaped in
+                Escape::ALL.into_iter().filter_map(|escape| Unescaped::of(value, escape))
+            {
                 self.add(&unescaped.text);
             }
         }
@@ -103,7 +109,8 @@ impl Masker {
     /// The first `limit` bytes of a text, masked as they would be in the whole.
     pub fn start_of<'a>(&self, text: &'a str, limit: usize) -> Cow<'a, str> {
         let longest = self.forms.iter().map(|form| form.text.len()).max().unwrap_or(0);
-        let read = &text[..text.floor_char_boundary(limit.saturating_add(LOOK_AHEAD + 4 * longest))];
+        let read =
+            &text[..text.floor_char_boundary(limit.saturating_add(LOOK_AHEAD + 4 * longest))];
         hide(&text[..text.floor_char_boundary(limit)], self.spans(read))
     }
 
@@ -112,13 +119,16 @@ impl Masker {
     }
 
     pub fn headers(&self, headers: &Headers) -> Vec<(String, String)> {
-        let masked = |(name, value)| (hide(name, self.declared(name)).into(), self.header(name, value).into());
+        let masked = |(name, value)| {
+            (hide(name, self.declared(name)).into(), self.header(name, value).into())
+        };
         headers.iter().map(masked).collect()
     }
 
     /// Whether the text holds a secret that was declared or learned, in any form.
     pub fn holds_secret(&self, text: &str) -> bool {
-        !self.forms.is_empty() && !through_escapes(text, LAYERS, &|text| self.declared(text)).is_empty()
+        !self.forms.is_empty()
+            && !through_escapes(text, LAYERS, &|text| self.declared(text)).is_empty()
     }
 
     /// As [`Self::holds_secret`], but quick, since it does not look through escapes.
@@ -138,7 +148,8 @@ impl Masker {
 
     fn spans(&self, text: &str) -> Spans {
         let find = |text: &str| {
-            let personal = if self.is_published { Spans::new() } else { shapes::personal_data(text) };
+            let personal =
+                if self.is_published { Spans::new() } else { shapes::personal_data(text) };
             let named = if self.is_published {
                 fields::in_text(text)
             } else {
@@ -152,10 +163,16 @@ impl Masker {
     fn declared(&self, text: &str) -> Spans {
         let mut spans = self.forms_in(text);
         // Base64 is often wrapped into lines.
-        if let Some(view) = self.forms.first().and_then(|_| Unescaped::of(text, Escape::LineBreak)) {
-            let before_line_end =
-                |span: Range<usize>| span.start..text[..span.end].trim_end_matches(['\r', '\n']).len();
-            spans.extend(self.forms_in(&view.text).into_iter().map(|span| before_line_end(view.original(span))));
+        if let Some(view) = self.forms.first().and_then(|_| Unescaped::of(text, Escape::LineBreak))
+        {
+            let before_line_end = |span: Range<usize>| {
+                span.start..text[..span.end].trim_end_matches(['\r', '\n']).len()
+            };
+            spans.extend(
+                self.forms_in(&view.text)
+                    .into_iter()
+                    .map(|span| before_line_end(view.original(span))),
+            );
         }
         spans
     }
@@ -163,7 +180,10 @@ impl Masker {
     fn forms_in(&self, text: &str) -> Spans {
         let edge = |at: Option<usize>, width: usize| {
             let byte = at.and_then(|at| text.as_bytes().get(at));
-            width * usize::from(byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)))
+            width
+                * usize::from(
+                    byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)),
+                )
         };
         let found = self.forms.iter().flat_map(|form| {
             memmem::find_iter(text.as_bytes(), &form.text).map(move |start| {
@@ -177,8 +197,16 @@ impl Masker {
 
 fn through_escapes(text: &str, layers: usize, find: &impl Fn(&str) -> Spans) -> Spans {
     let mut spans = find(text);
-    for view in Escape::ALL.into_iter().filter(|_| layers > 0).filter_map(|escape| Unescaped::of(text, escape)) {
-        spans.extend(through_escapes(&view.text, layers - 1, find).into_iter().map(|span| view.original(span)));
+    for view in Escape::ALL
+        .into_iter()
+        .filter(|_| layers > 0)
+        .filter_map(|escape| Unescaped::of(text, escape))
+    {
+        spans.extend(
+            through_escapes(&view.text, layers - 1, find)
+                .into_iter()
+                .map(|span| view.original(span)),
+        );
     }
     spans
 }

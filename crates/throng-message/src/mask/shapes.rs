@@ -38,7 +38,8 @@ pub fn personal_data(text: &str) -> Spans {
 
 pub fn credentials(text: &str) -> Spans {
     let bytes = text.as_bytes();
-    let mut spans: Spans = memmem::find_iter(bytes, "://").filter_map(|at| user_in_url(bytes, at + 3)).collect();
+    let mut spans: Spans =
+        memmem::find_iter(bytes, "://").filter_map(|at| user_in_url(bytes, at + 3)).collect();
     spans.extend(memmem::find_iter(bytes, "Bearer ").filter_map(|at| bearer_token(bytes, at + 7)));
     spans.extend(web_tokens(bytes));
     spans.extend(private_keys(text));
@@ -59,7 +60,10 @@ pub fn service_keys(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 /// Letters, digits and the given others, from `start` on.
 pub fn run(bytes: &[u8], start: usize, others: &[u8]) -> Range<usize> {
-    let length = bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || others.contains(byte)).count();
+    let length = bytes[start..]
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || others.contains(byte))
+        .count();
     start..start + length
 }
 
@@ -70,11 +74,13 @@ pub fn mailbox(bytes: &[u8], at: usize) -> Option<Range<usize>> {
     let is_image = matches!(top, "png" | "jpg" | "jpeg" | "gif" | "svg" | "webp" | "avif");
     let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._+-".contains(byte);
     let length = bytes[..at].iter().rev().take_while(is_part).count();
-    (top.len() >= 2 && top.bytes().all(|byte| byte.is_ascii_alphabetic()) && !is_image).then_some(at - length..at)
+    (top.len() >= 2 && top.bytes().all(|byte| byte.is_ascii_alphabetic()) && !is_image)
+        .then_some(at - length..at)
 }
 
 fn user_in_url(bytes: &[u8], start: usize) -> Option<Range<usize>> {
-    let authority = bytes[start..].iter().take_while(|byte| !b"/?#\"<> \r\n".contains(byte)).count();
+    let authority =
+        bytes[start..].iter().take_while(|byte| !b"/?#\"<> \r\n".contains(byte)).count();
     Some(start..start + memchr::memrchr(b'@', &bytes[start..start + authority])?)
 }
 
@@ -95,11 +101,14 @@ fn web_tokens(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     let starts = text.match_indices("PRIVATE KEY-----").map(|(at, marker)| at + marker.len());
-    starts.step_by(2).map(|start| start..text[start..].find("-----").map_or(text.len(), |length| start + length))
+    starts
+        .step_by(2)
+        .map(|start| start..text[start..].find("-----").map_or(text.len(), |length| start + length))
 }
 
 fn card_numbers(bytes: &[u8]) -> Spans {
-    let is_boundary = |at: usize| at == 0 || !bytes[at - 1].is_ascii_alphanumeric() && bytes[at - 1] != b'.';
+    let is_boundary =
+        |at: usize| at == 0 || !bytes[at - 1].is_ascii_alphanumeric() && bytes[at - 1] != b'.';
     let starts = (0..bytes.len()).filter(|&at| matches!(bytes[at], b'2'..=b'6') && is_boundary(at));
     starts.filter_map(|start| card_number(bytes, start)).collect()
 }
@@ -108,7 +117,9 @@ pub fn card_number(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     let (mut digits, mut count) = ([0; 19], 0);
     for (at, &byte) in bytes.iter().enumerate().skip(start) {
         match byte {
-            b'0'..=b'9' if count < digits.len() => (digits[count], count) = (byte - b'0', count + 1),
+            b'0'..=b'9' if count < digits.len() => {
+                (digits[count], count) = (byte - b'0', count + 1)
+            }
             b' ' | b'-' if count >= 4 && bytes[at - 1].is_ascii_digit() => continue,
             _ => break,
         }
@@ -129,7 +140,8 @@ fn is_card(digits: &[u8]) -> bool {
         [6, ..] => digits.len() >= 16,
         _ => false,
     };
-    let weigh =
-        |(place, &digit): (usize, &u8)| u32::from(if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit });
+    let weigh = |(place, &digit): (usize, &u8)| {
+        u32::from(if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit })
+    };
     is_issued && digits.iter().rev().enumerate().map(weigh).sum::<u32>() % 10 == 0
 }

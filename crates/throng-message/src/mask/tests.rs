@@ -7,15 +7,27 @@ use super::*;
 #[test]
 fn credentials_and_personal_data_are_hidden_without_being_declared() {
     for (text, shown) in [
-        ("http://ann:p@ss@host/a?api_key=k1&page=2#top", "http://***@host/a?api_key=***&page=2#top"),
-        ("user%5Bpassword%5D=a%26b&mail=ann%40shop.example", "user%5Bpassword%5D=***&mail=***%40shop.example"),
-        (r#"{"accessToken": "a\"b", "pin":1234, "n":1}"#, r#"{"accessToken": "***", "pin":***, "n":1}"#),
+        (
+            "http://ann:p@ss@host/a?api_key=k1&page=2#top",
+            "http://***@host/a?api_key=***&page=2#top",
+        ),
+        (
+            "user%5Bpassword%5D=a%26b&mail=ann%40shop.example",
+            "user%5Bpassword%5D=***&mail=***%40shop.example",
+        ),
+        (
+            r#"{"accessToken": "a\"b", "pin":1234, "n":1}"#,
+            r#"{"accessToken": "***", "pin":***, "n":1}"#,
+        ),
         (r#"{"data":"{\"password\":\"x\"}"}"#, r#"{"data":"{\"password\":\"***\"}"}"#),
         ("<w:Password Type='t'>x</w:Password>", "<w:Password Type='t'>***</w:Password>"),
         ("<a secret='x'><pwd><![CDATA[<]]></pwd>", "<a secret='***'><pwd><![CDATA[***]]></pwd>"),
         (r#"<input value="x>" hidden name="csrf">"#, r#"<input value="***" hidden name="csrf">"#),
         ("<input type=password value=x>", "<input type=password value=***>"),
-        ("form-data; name=\"passwd\"\r\n\r\nx y\r\n--b", "form-data; name=\"passwd\"\r\n\r\n***\r\n--b"),
+        (
+            "form-data; name=\"passwd\"\r\n\r\nx y\r\n--b",
+            "form-data; name=\"passwd\"\r\n\r\n***\r\n--b",
+        ),
         ("Cookie: a=1; b=2\r\nX: 1", "Cookie: a=***; b=***\r\nX: 1"),
         ("got eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln!", "got ***!"),
         ("4111 1111 1111 1111 or 378282246310005", "*** or ***"),
@@ -52,9 +64,13 @@ fn harmless_look_alikes_stay() {
 
 #[test]
 fn headers_keep_their_scheme_and_cookies_their_names() {
-    let headers = b"authorization: Basic YTpi\nX-Api-Key: k\nSet-Cookie: s=1; Path=/\nAccept: */*\n";
+    let headers =
+        b"authorization: Basic YTpi\nX-Api-Key: k\nSet-Cookie: s=1; Path=/\nAccept: */*\n";
     let shown = Masker::default().headers(&Headers::from_wire(headers));
-    assert_eq!(shown.iter().map(|(_, value)| value).collect::<Vec<_>>(), ["Basic ***", "***", "s=***; Path=/", "*/*"]);
+    assert_eq!(
+        shown.iter().map(|(_, value)| value).collect::<Vec<_>>(),
+        ["Basic ***", "***", "s=***; Path=/", "*/*"]
+    );
 }
 
 #[test]

@@ -10,7 +10,9 @@ fn all_digits(bytes: &[u8]) -> bool {
 
 /// The digit that follows `body` under Luhn's rule.
 pub fn luhn(body: &[u8]) -> u8 {
-    let weigh = |(place, value): (usize, u32)| if place % 2 == 0 { value * 2 % 10 + value / 5 } else { value };
+    let weigh = |(place, value): (usize, u32)| {
+        if place % 2 == 0 { value * 2 % 10 + value / 5 } else { value }
+    };
     b'0' + (body.iter().rev().map(digit).enumerate().map(weigh).sum::<u32>() * 9 % 10) as u8
 }
 
@@ -20,7 +22,8 @@ pub fn has_luhn(number: &[u8]) -> bool {
 
 /// An IBAN's remainder, which is 1 if it is valid.
 pub fn mod97(iban: &[u8]) -> u32 {
-    let values = iban[4..].iter().chain(&iban[..4]).filter_map(|byte| char::from(*byte).to_digit(36));
+    let values =
+        iban[4..].iter().chain(&iban[..4]).filter_map(|byte| char::from(*byte).to_digit(36));
     values.fold(0, |rest, value| (rest * if value < 10 { 10 } else { 100 } + value) % 97)
 }
 
@@ -43,14 +46,17 @@ pub fn is_resident_id(text: &[u8]) -> bool {
         && all_digits(body)
         && matches!(
             body[6..13],
-            [b'1', b'9', _, _, b'0' | b'1', _, b'0'..=b'3'] | [b'2', b'0', _, _, b'0' | b'1', _, b'0'..=b'3']
+            [b'1', b'9', _, _, b'0' | b'1', _, b'0'..=b'3']
+                | [b'2', b'0', _, _, b'0' | b'1', _, b'0'..=b'3']
         )
         && mod11(body) == last.to_ascii_uppercase()
 }
 
 /// The next digit of a Brazilian CPF.
 pub fn cpf(body: &[u8]) -> u8 {
-    b'0' + (body.iter().rev().zip(2..).map(|(byte, weight)| digit(byte) * weight).sum::<u32>() * 10 % 11 % 10) as u8
+    b'0' + (body.iter().rev().zip(2..).map(|(byte, weight)| digit(byte) * weight).sum::<u32>() * 10
+        % 11
+        % 10) as u8
 }
 
 pub fn is_cpf(text: &[u8]) -> bool {
@@ -59,7 +65,8 @@ pub fn is_cpf(text: &[u8]) -> bool {
 
 /// The letter of a Spanish DNI.
 pub fn dni(body: &[u8]) -> u8 {
-    b"TRWAGMYFPDXBNJZSQVHLCKE"[body.iter().fold(0, |rest, byte| (rest * 10 + digit(byte)) % 23) as usize]
+    b"TRWAGMYFPDXBNJZSQVHLCKE"
+        [body.iter().fold(0, |rest, byte| (rest * 10 + digit(byte)) % 23) as usize]
 }
 
 pub fn is_dni(text: &[u8]) -> bool {

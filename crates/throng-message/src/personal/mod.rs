@@ -16,10 +16,23 @@ use serde::Deserialize;
 
 use crate::mask::shapes;
 
-const TEST_DOMAINS: [&str; 8] =
-    [".example.com", ".example.org", ".example.net", ".example", ".test", ".invalid", ".localhost", ".local"];
-const TEST_CARDS: [&str; 5] =
-    ["4111111111111111", "4242424242424242", "4012888888881881", "5555555555554444", "378282246310005"];
+const TEST_DOMAINS: [&str; 8] = [
+    ".example.com",
+    ".example.org",
+    ".example.net",
+    ".example",
+    ".test",
+    ".invalid",
+    ".localhost",
+    ".local",
+];
+const TEST_CARDS: [&str; 5] = [
+    "4111111111111111",
+    "4242424242424242",
+    "4012888888881881",
+    "5555555555554444",
+    "378282246310005",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -39,7 +52,10 @@ type Found = Vec<(Range<usize>, Personal)>;
 impl Personal {
     /// What the whole value is, by its shape and check digits.
     pub fn of_value(value: &str) -> Option<Self> {
-        scan::find(value).first().filter(|(span, _)| span.len() == value.len()).map(|(_, kind)| *kind)
+        scan::find(value)
+            .first()
+            .filter(|(span, _)| span.len() == value.len())
+            .map(|(_, kind)| *kind)
     }
 
     /// Only what can hardly be anything else. Bare digits that could be a telephone number may as well be an id.
@@ -79,8 +95,12 @@ impl Personal {
         match self {
             Self::Card | Self::Account | Self::NationalId | Self::Phone => digits() >= 5,
             Self::Email => value.contains('@'),
-            Self::Name => value.contains(char::is_alphabetic) && !matches!(value, "null" | "true" | "false"),
-            Self::Address => value.contains(char::is_alphabetic) && (value.contains(' ') || !value.is_ascii()),
+            Self::Name => {
+                value.contains(char::is_alphabetic) && !matches!(value, "null" | "true" | "false")
+            }
+            Self::Address => {
+                value.contains(char::is_alphabetic) && (value.contains(' ') || !value.is_ascii())
+            }
             Self::Token => !matches!(value, "" | "null" | "true" | "false" | "[]" | "{}"),
         }
     }
@@ -116,13 +136,19 @@ impl Known {
     fn find(&self, text: &str, found: &mut Found) {
         let bytes = text.as_bytes();
         let joined = |at: usize| {
-            at > 0 && bytes[at - 1].is_ascii_alphanumeric() && bytes.get(at).is_some_and(u8::is_ascii_alphanumeric)
+            at > 0
+                && bytes[at - 1].is_ascii_alphanumeric()
+                && bytes.get(at).is_some_and(u8::is_ascii_alphanumeric)
         };
-        for (start, first) in bytes.array_windows().enumerate().filter(|(start, _)| !joined(*start)) {
+        for (start, first) in bytes.array_windows().enumerate().filter(|(start, _)| !joined(*start))
+        {
             let mut lengths = self.lengths.get(first).copied().unwrap_or(0);
             while let Some(length) = lengths.checked_ilog2() {
                 let span = start..start + length as usize;
-                let kind = text.get(span.clone()).filter(|_| !joined(span.end)).and_then(|value| self.kinds.get(value));
+                let kind = text
+                    .get(span.clone())
+                    .filter(|_| !joined(span.end))
+                    .and_then(|value| self.kinds.get(value));
                 found.extend(kind.map(|kind| (span, *kind)));
                 lengths ^= 1 << length;
             }

@@ -28,11 +28,13 @@ const ENDINGS: [(Personal, &[&str]); 7] = [
     (Personal::Address, &["address", "addr", "addressline", "street", "地址", "住址", "住所", "adresse", "strasse", "direccion", "адрес"]),
     (Personal::Token, &["密码", "口令", "令牌", "mima", "passwort", "pinblock", "пароль"]),
 ];
-const NUMBER_WORDS: [&str; 9] = ["number", "nummer", "num", "nbr", "no", "nr", "号码", "号", "番号"];
+const NUMBER_WORDS: [&str; 9] =
+    ["number", "nummer", "num", "nbr", "no", "nr", "号码", "号", "番号"];
 const THINGS: &[&str] = &[
-    "city", "country", "state", "status", "region", "province", "bank", "branch", "product", "brand", "categor",
-    "type", "title", "message", "msg", "error", "reason", "desc", "zone", "currency", "item", "model", "colo", "城市",
-    "省", "银行", "产品", "状态", "类型", "信息", "消息", "描述",
+    "city", "country", "state", "status", "region", "province", "bank", "branch", "product",
+    "brand", "categor", "type", "title", "message", "msg", "error", "reason", "desc", "zone",
+    "currency", "item", "model", "colo", "城市", "省", "银行", "产品", "状态", "类型", "信息",
+    "消息", "描述",
 ];
 const SURNAMES: &str = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗高郑梁谢宋唐许邓韩冯曹彭曾肖田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭\
     陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史陶贺毛郝顾龚邵万覃武钱戴严莫孔向常汤康易乔赖文欧司诸張劉陳楊黃趙吳孫鄭謝\
@@ -41,18 +43,24 @@ const SURNAMES: &str = "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林�
 impl Personal {
     /// What a field of this name holds, if its value [fits](Self::fits).
     pub fn of_name(name: &str) -> Option<Self> {
-        let plain: String = name.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect();
-        let stem = NUMBER_WORDS.iter().filter_map(|word| plain.strip_suffix(word)).min_by_key(|stem| stem.len());
+        let plain: String =
+            name.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect();
+        let stem = NUMBER_WORDS
+            .iter()
+            .filter_map(|word| plain.strip_suffix(word))
+            .min_by_key(|stem| stem.len());
         // A `#` stands for a word for "number", which any other ending may have too.
         let numbered = stem.map(|stem| format!("{stem}#"));
         let forms = [Some(plain.as_str()), stem, numbered.as_deref()];
         let is_like = |ending: &&str| {
-            forms
-                .iter()
-                .flatten()
-                .any(|form| ending.strip_prefix('^').map_or_else(|| form.ends_with(ending), |whole| *form == whole))
+            forms.iter().flatten().any(|form| {
+                ending
+                    .strip_prefix('^')
+                    .map_or_else(|| form.ends_with(ending), |whole| *form == whole)
+            })
         };
-        let named = ENDINGS.iter().find(|(_, endings)| endings.iter().any(is_like)).map(|(kind, _)| *kind);
+        let named =
+            ENDINGS.iter().find(|(_, endings)| endings.iter().any(is_like)).map(|(kind, _)| *kind);
         named.or_else(|| is_secret_name(name).then_some(Self::Token))
     }
 }
@@ -65,15 +73,21 @@ pub fn could_name_people(field: &str) -> bool {
 
 /// Two to four words with capitals, or a short East Asian name that starts with a common surname.
 pub fn is_persons_name(value: &str) -> bool {
-    let Some(first) = value.chars().next().filter(|first| first.is_alphabetic() && value.len() <= 60) else {
+    let Some(first) =
+        value.chars().next().filter(|first| first.is_alphabetic() && value.len() <= 60)
+    else {
         return false;
     };
     if !first.is_uppercase() {
-        let is_ideographs = !first.is_ascii() && value.chars().all(|c| c >= '\u{3400}' && c.is_alphabetic());
-        return is_ideographs && (2..=4).contains(&value.chars().count()) && SURNAMES.contains(first);
+        let is_ideographs =
+            !first.is_ascii() && value.chars().all(|c| c >= '\u{3400}' && c.is_alphabetic());
+        return is_ideographs
+            && (2..=4).contains(&value.chars().count())
+            && SURNAMES.contains(first);
     }
     let is_word = |word: &str| {
-        let is_particle = matches!(word, "van" | "von" | "de" | "der" | "da" | "del" | "la" | "bin" | "al");
+        let is_particle =
+            matches!(word, "van" | "von" | "de" | "der" | "da" | "del" | "la" | "bin" | "al");
         (is_particle || word.starts_with(char::is_uppercase))
             && word.chars().all(|c| c.is_alphabetic() || "'’-.,".contains(c))
     };

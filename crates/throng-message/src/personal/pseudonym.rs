@@ -7,9 +7,9 @@ use super::{Known, Personal, checks, scan};
 use crate::field::rewrite;
 
 const IDEOGRAPHS: [char; 40] = [
-    '安', '白', '宝', '晨', '春', '丹', '东', '凡', '飞', '峰', '海', '和', '华', '嘉', '江', '锦', '康', '乐', '林',
-    '明', '宁', '平', '青', '秋', '然', '瑞', '山', '思', '天', '文', '夏', '新', '星', '雪', '阳', '一', '宇', '远',
-    '云', '竹',
+    '安', '白', '宝', '晨', '春', '丹', '东', '凡', '飞', '峰', '海', '和', '华', '嘉', '江', '锦',
+    '康', '乐', '林', '明', '宁', '平', '青', '秋', '然', '瑞', '山', '思', '天', '文', '夏', '新',
+    '星', '雪', '阳', '一', '宇', '远', '云', '竹',
 ];
 /// Country calling codes with a range that is never given out, and how a national number in it starts.
 const UNASSIGNED: [(&str, &str); 5] =
@@ -76,7 +76,8 @@ impl Pseudonyms {
         }
         known.find(value, &mut found);
         found.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
-        let edits = found.iter().map(|(span, kind)| (span.clone(), stand_in(*kind, &value[span.clone()])));
+        let edits =
+            found.iter().map(|(span, kind)| (span.clone(), stand_in(*kind, &value[span.clone()])));
         (!found.is_empty()).then(|| rewrite(value, edits))
     }
 
@@ -86,7 +87,8 @@ impl Pseudonyms {
             Personal::Name | Personal::Address => self.words(value),
             Personal::Email => {
                 let (mailbox, domain) = value.rsplit_once('@').unwrap_or((value, ""));
-                let top = ["org", "net"].into_iter().find(|top| domain.ends_with(top)).unwrap_or("com");
+                let top =
+                    ["org", "net"].into_iter().find(|top| domain.ends_with(top)).unwrap_or("com");
                 format!("{}@example.{top}", self.letters(mailbox, &mut self.draw(value)))
             }
             Personal::Token if !value.is_ascii() => self.words(value),
@@ -100,7 +102,10 @@ impl Pseudonyms {
                     _ => number(&mut bare, value, &mut draw),
                 }
                 let mut bare = bare.into_iter().map(char::from);
-                value.chars().filter_map(|c| if c.is_ascii_alphanumeric() { bare.next() } else { Some(c) }).collect()
+                value
+                    .chars()
+                    .filter_map(|c| if c.is_ascii_alphanumeric() { bare.next() } else { Some(c) })
+                    .collect()
             }
         }
     }
@@ -111,7 +116,9 @@ impl Pseudonyms {
 
     /// Word by word, so that a first name has the same stand-in alone and in a full name.
     fn words(&self, text: &str) -> String {
-        text.split_inclusive(' ').map(|word| self.letters(word, &mut self.draw(word.trim_end()))).collect()
+        text.split_inclusive(' ')
+            .map(|word| self.letters(word, &mut self.draw(word.trim_end())))
+            .collect()
     }
 
     fn letters(&self, word: &str, draw: &mut Draw) -> String {
@@ -120,7 +127,11 @@ impl Pseudonyms {
             _ if !c.is_alphabetic() => c,
             '\u{3040}'.. => IDEOGRAPHS[draw.below(IDEOGRAPHS.len())],
             _ => {
-                let letter = char::from(draw.pick(if place % 2 == 0 { b"bcdfghjklmnprstvwz" } else { b"aeiouy" }));
+                let letter = char::from(draw.pick(if place % 2 == 0 {
+                    b"bcdfghjklmnprstvwz"
+                } else {
+                    b"aeiouy"
+                }));
                 if c.is_uppercase() { letter.to_ascii_uppercase() } else { letter }
             }
         };
@@ -135,7 +146,10 @@ fn token(bare: &mut [u8], draw: &mut Draw) {
         .filter(|byte| is_hex && byte.is_ascii_alphabetic())
         .for_each(|byte| *byte = (*byte & 0xe0) + 1 + *byte % 6);
     // It may be a number in JSON, which cannot start with a zero.
-    bare.iter_mut().take(1).filter(|byte| **byte == b'0').for_each(|byte| *byte = first.unwrap_or(b'1'));
+    bare.iter_mut()
+        .take(1)
+        .filter(|byte| **byte == b'0')
+        .for_each(|byte| *byte = first.unwrap_or(b'1'));
 }
 
 /// What names the issuer stays, so that the number is still routed to it.
@@ -149,7 +163,9 @@ fn number(bare: &mut [u8], written: &str, draw: &mut Draw) {
     } else if checks::is_resident_id(bare) {
         // No county has the code 9999. The province, the year of birth and the sex stay.
         bare[2..6].copy_from_slice(b"9999");
-        bare[10..14].copy_from_slice(format!("{:02}{:02}", 1 + draw.below(12), 1 + draw.below(28)).as_bytes());
+        bare[10..14].copy_from_slice(
+            format!("{:02}{:02}", 1 + draw.below(12), 1 + draw.below(28)).as_bytes(),
+        );
         draw.fill(&mut bare[14..16]);
         bare[17] = checks::mod11(&bare[..17]);
     } else if checks::is_dni(bare) {
@@ -165,8 +181,11 @@ fn number(bare: &mut [u8], written: &str, draw: &mut Draw) {
         (bare[0], bare[3]) = (b'9', draw.pick(b"1234"));
     } else {
         let had_luhn = checks::has_luhn(bare);
-        let issuer =
-            if bare.len() >= 13 { 6 } else { bare.iter().take_while(|byte| byte.is_ascii_alphabetic()).count() + 1 };
+        let issuer = if bare.len() >= 13 {
+            6
+        } else {
+            bare.iter().take_while(|byte| byte.is_ascii_alphabetic()).count() + 1
+        };
         draw.fill(&mut bare[issuer.min(last)..]);
         if had_luhn {
             bare[last] = checks::luhn(&bare[..last]);
@@ -178,9 +197,11 @@ fn phone(bare: &mut [u8], written: &str, draw: &mut Draw) {
     let is_international = written.starts_with('+') || bare.starts_with(b"00");
     let zeros = bare.iter().take_while(|byte| **byte == b'0').count().min(2);
     let own = &mut bare[zeros..];
-    let is_mobile = own.len() == 11 && own[0] == b'1' && !is_international && !written.starts_with("1-");
-    let is_american =
-        zeros != 1 && !is_mobile && (own.len() == 11 && own[0] == b'1' || own.len() == 10 && !is_international);
+    let is_mobile =
+        own.len() == 11 && own[0] == b'1' && !is_international && !written.starts_with("1-");
+    let is_american = zeros != 1
+        && !is_mobile
+        && (own.len() == 11 && own[0] == b'1' || own.len() == 10 && !is_international);
     if is_american {
         // 555-0100 to 555-0199 are kept for fiction in every area.
         let national = own.len() - 10;
@@ -188,7 +209,8 @@ fn phone(bare: &mut [u8], written: &str, draw: &mut Draw) {
         own[national..national + 8].copy_from_slice(&[&area[..], b"55501"].concat());
         return draw.fill(&mut own[national + 8..]);
     }
-    let abroad = UNASSIGNED.iter().find(|(code, _)| is_international && own.starts_with(code.as_bytes()));
+    let abroad =
+        UNASSIGNED.iter().find(|(code, _)| is_international && own.starts_with(code.as_bytes()));
     let (kept, start) = match (abroad, own.len()) {
         (Some((code, start)), _) => (code.len(), *start),
         (None, 13) if own.starts_with(b"861") => (2, "154"),

@@ -29,8 +29,9 @@ pub fn find(text: &str) -> Found {
 /// `word` is the letters and digits at `start`.
 fn starting_at(bytes: &[u8], start: usize, word: &[u8]) -> Option<(usize, Personal)> {
     let rest = &bytes[start..];
-    let like =
-        |shapes: &[&str], kind| shapes.iter().find(|shape| has_shape(rest, shape)).map(|shape| (shape.len(), kind));
+    let like = |shapes: &[&str], kind| {
+        shapes.iter().find(|shape| has_shape(rest, shape)).map(|shape| (shape.len(), kind))
+    };
     match rest {
         [b'e', b'y', b'J', ..] => {
             let token = &bytes[shapes::run(bytes, start, b"-_.")];
@@ -41,19 +42,33 @@ fn starting_at(bytes: &[u8], start: usize, word: &[u8]) -> Option<(usize, Person
         }
         [b'+', b'1'..=b'9', ..] => international(rest).map(|length| (length, Personal::Phone)),
         [b'(', ..] => like(&["(###) ###-####", "(###)###-####"], Personal::Phone),
-        [b'0'..=b'9', ..] if start > 1 && bytes[start - 1] == b'.' && bytes[start - 2].is_ascii_digit() => None,
-        [b'0'..=b'9', ..] if is_resident_id(word) || is_dni(word) => Some((word.len(), Personal::NationalId)),
+        [b'0'..=b'9', ..]
+            if start > 1 && bytes[start - 1] == b'.' && bytes[start - 2].is_ascii_digit() =>
+        {
+            None
+        }
+        [b'0'..=b'9', ..] if is_resident_id(word) || is_dni(word) => {
+            Some((word.len(), Personal::NationalId))
+        }
         [b'1', b'3'..=b'9', ..] if word.len() == 11 => like(&["###########"], Personal::Phone),
         [b'0', b'7', ..] if word.len() == 5 => like(&["##### ######"], Personal::Phone),
-        [b'0'..=b'9', ..] if word.len() == 3 => like(&["###-##-####", "###.###.###-##"], Personal::NationalId)
-            .or_else(|| like(&["###-###-####", "###.###.####", "###-####-####", "### #### ####"], Personal::Phone)),
+        [b'0'..=b'9', ..] if word.len() == 3 => {
+            like(&["###-##-####", "###.###.###-##"], Personal::NationalId).or_else(|| {
+                like(
+                    &["###-###-####", "###.###.####", "###-####-####", "### #### ####"],
+                    Personal::Phone,
+                )
+            })
+        }
         [b'2'..=b'6', ..] if word.len() == 4 || (13..=19).contains(&word.len()) => {
             // Whatever its issuer's usual length. One that starts with 2 may be a date.
             let is_card = word.len() > 4
                 && word[0] != b'2'
                 && word.iter().all(u8::is_ascii_digit)
                 && super::checks::has_luhn(word);
-            let length = shapes::card_number(bytes, start).map(|span| span.len()).or(is_card.then_some(word.len()));
+            let length = shapes::card_number(bytes, start)
+                .map(|span| span.len())
+                .or(is_card.then_some(word.len()));
             length.map(|length| (length, Personal::Card))
         }
         _ => None,
@@ -61,9 +76,12 @@ fn starting_at(bytes: &[u8], start: usize, word: &[u8]) -> Option<(usize, Person
 }
 
 fn has_shape(bytes: &[u8], shape: &str) -> bool {
-    let fits = |(byte, wanted): (&u8, u8)| if wanted == b'#' { byte.is_ascii_digit() } else { *byte == wanted };
+    let fits = |(byte, wanted): (&u8, u8)| {
+        if wanted == b'#' { byte.is_ascii_digit() } else { *byte == wanted }
+    };
     let goes_on = |rest: &[u8]| {
-        matches!(rest, [b'.' | b'-', b'0'..=b'9', ..]) || rest.first().is_some_and(u8::is_ascii_alphanumeric)
+        matches!(rest, [b'.' | b'-', b'0'..=b'9', ..])
+            || rest.first().is_some_and(u8::is_ascii_alphanumeric)
     };
     bytes
         .split_at_checked(shape.len())
@@ -76,8 +94,10 @@ fn iban(rest: &[u8], word: &[u8]) -> Option<usize> {
         return is_iban(word).then_some(word.len());
     }
     let (mut joined, mut length) = (Vec::new(), 0);
-    for group in
-        rest.split(|byte| !byte.is_ascii_alphanumeric()).take(9).take_while(|group| (1..=4).contains(&group.len()))
+    for group in rest
+        .split(|byte| !byte.is_ascii_alphanumeric())
+        .take(9)
+        .take_while(|group| (1..=4).contains(&group.len()))
     {
         joined.extend(group);
         length += group.len() + 1;
@@ -98,6 +118,8 @@ fn international(rest: &[u8]) -> Option<usize> {
         }
     }
     ((9..=15).contains(&digits)
-        && rest.get(length..length + 2).is_none_or(|next| next[0] != b'.' || !next[1].is_ascii_digit()))
+        && rest
+            .get(length..length + 2)
+            .is_none_or(|next| next[0] != b'.' || !next[1].is_ascii_digit()))
     .then_some(length)
 }

@@ -4,7 +4,8 @@ use super::*;
 
 fn masked(key: &str, text: &str, known: &Known) -> String {
     let pseudonyms = Pseudonyms::new(key.as_bytes());
-    Pseudonyms::replace(text, None, known, |kind, value| pseudonyms.of(kind, value)).unwrap_or_else(|| text.into())
+    Pseudonyms::replace(text, None, known, |kind, value| pseudonyms.of(kind, value))
+        .unwrap_or_else(|| text.into())
 }
 
 #[test]
@@ -23,9 +24,16 @@ fn a_stand_in_is_valid_and_the_same_alone_and_in_a_text() {
     ];
     for (value, kind) in values {
         let stand_in = masked("a", value, &Known::default());
-        assert_eq!((Personal::of_value(value), Personal::of_value(&stand_in)), (Some(kind), Some(kind)), "{stand_in}");
+        assert_eq!(
+            (Personal::of_value(value), Personal::of_value(&stand_in)),
+            (Some(kind), Some(kind)),
+            "{stand_in}"
+        );
         assert!(stand_in != value && stand_in != masked("b", value, &Known::default()), "{value}");
-        assert_eq!(masked("a", &format!("转给{value}, thanks"), &Known::default()), format!("转给{stand_in}, thanks"));
+        assert_eq!(
+            masked("a", &format!("转给{value}, thanks"), &Known::default()),
+            format!("转给{stand_in}, thanks")
+        );
     }
 }
 
@@ -44,9 +52,17 @@ fn a_known_name_is_found_in_free_text_and_other_values_stay() {
     known.add("Ann O'Lee", Personal::Name);
     known.add("王小明", Personal::Name);
     let text = masked("a", "rent for Ann O'Lee, 给王小明的", &known);
-    assert!(text.starts_with("rent for ") && !text.contains("Lee") && !text.contains("小明"), "{text}");
-    for plain in ["2024-03-11T09:00:00+08:00", "1710147600000", "20240311000000000123", "13800138000.25", "Ann O'Leery"]
-    {
+    assert!(
+        text.starts_with("rent for ") && !text.contains("Lee") && !text.contains("小明"),
+        "{text}"
+    );
+    for plain in [
+        "2024-03-11T09:00:00+08:00",
+        "1710147600000",
+        "20240311000000000123",
+        "13800138000.25",
+        "Ann O'Leery",
+    ] {
         assert_eq!(masked("a", plain, &known), plain);
     }
 }
@@ -54,10 +70,15 @@ fn a_known_name_is_found_in_free_text_and_other_values_stay() {
 #[test]
 fn fields_and_names_are_told_in_several_languages() {
     let kinds =
-        ["payee_account_no", "IdNo", "手机号码", "Nachname", "accessToken", "orderId", "amount"].map(Personal::of_name);
-    let wanted = [Personal::Account, Personal::NationalId, Personal::Phone, Personal::Name, Personal::Token];
+        ["payee_account_no", "IdNo", "手机号码", "Nachname", "accessToken", "orderId", "amount"]
+            .map(Personal::of_name);
+    let wanted =
+        [Personal::Account, Personal::NationalId, Personal::Phone, Personal::Name, Personal::Token];
     assert_eq!(kinds[..], [&wanted.map(Some)[..], &[None, None]].concat());
-    assert_eq!(["Jan van der Berg", "李雷", "工资", "rent due"].map(is_persons_name), [true, true, false, false]);
+    assert_eq!(
+        ["Jan van der Berg", "李雷", "工资", "rent due"].map(is_persons_name),
+        [true, true, false, false]
+    );
 }
 
 proptest! {

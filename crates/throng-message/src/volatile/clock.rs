@@ -6,8 +6,9 @@ const MINUTE: i64 = 60_000;
 pub const DAY: i64 = 1440 * MINUTE;
 /// The most that two time zones differ by, between a log and the messages in it.
 const ZONES: i64 = 15 * 60 * MINUTE;
-const MONTHS: [&[u8; 3]; 12] =
-    [b"jan", b"feb", b"mar", b"apr", b"may", b"jun", b"jul", b"aug", b"sep", b"oct", b"nov", b"dec"];
+const MONTHS: [&[u8; 3]; 12] = [
+    b"jan", b"feb", b"mar", b"apr", b"may", b"jun", b"jul", b"aug", b"sep", b"oct", b"nov", b"dec",
+];
 
 #[rustfmt::skip]
 const DATES: [&str; 19] = [
@@ -16,7 +17,8 @@ const DATES: [&str; 19] = [
 ];
 const GAPS: [&str; 6] = ["T", " ", "", "-", "_", ":"];
 /// The ends of a day come first, so that a range of dates keeps them.
-const TIMES: [&str; 7] = ["00:00:00", "23:59:59", "%H:%M:%S", "%H%M%S", "%H.%M.%S", "%H:%M", "%H时%M分%S秒"];
+const TIMES: [&str; 7] =
+    ["00:00:00", "23:59:59", "%H:%M:%S", "%H%M%S", "%H.%M.%S", "%H:%M", "%H时%M分%S秒"];
 const FRACTIONS: [&str; 7] = ["", ".%3f", ",%3f", "%3f", ".%6f", ".%7f", ".%9f"];
 const OFFSETS: [&str; 6] = ["", "Z", "%:z", "%z", " %z", " GMT"];
 const WHOLES: [&str; 5] = ["%s", "%s%3f", "%s%6f", "%s.%3f", "%m%d%H%M%S"];
@@ -29,7 +31,9 @@ impl Reader<'_> {
     fn number(&mut self, width: usize, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
         let (digits, rest) = self.rest.split_at_checked(width)?;
         self.rest = rest;
-        let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+        let add = |sum: i64, digit: &u8| {
+            digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'))
+        };
         digits.iter().try_fold(0, add).filter(|number| range.contains(number))
     }
 
@@ -60,15 +64,19 @@ pub fn read_time(format: &str, text: &str) -> Option<(i64, usize)> {
             b'a' => drop(reader.take(3)?),
             b'b' => {
                 let name = reader.take(3)?;
-                month = 1 + MONTHS.iter().position(|known| known.eq_ignore_ascii_case(name))? as i64;
+                month =
+                    1 + MONTHS.iter().position(|known| known.eq_ignore_ascii_case(name))? as i64;
             }
             mark @ (b'z' | b':') => {
-                let offset = reader.take(if mark == b':' { format.next().map(|_| 6)? } else { 5 })?;
-                (matches!(offset[0], b'+' | b'-') && (offset[3] == b':') == (mark == b':')).then_some(())?;
+                let offset =
+                    reader.take(if mark == b':' { format.next().map(|_| 6)? } else { 5 })?;
+                (matches!(offset[0], b'+' | b'-') && (offset[3] == b':') == (mark == b':'))
+                    .then_some(())?;
             }
             width @ b'3'..=b'9' => {
                 format.next()?;
-                time += reader.number(usize::from(width - b'0'), 0..=i64::MAX)? / 10i64.pow(u32::from(width - b'3'));
+                time += reader.number(usize::from(width - b'0'), 0..=i64::MAX)?
+                    / 10i64.pow(u32::from(width - b'3'));
             }
             _ => return None,
         }
@@ -88,7 +96,9 @@ fn read_whole(format: &str, text: &str) -> Option<i64> {
     let loosely = || {
         let (before, after) = format.split_once("%S")?;
         let (time, length) = read_time(&format[..before.len() + 2], text)?;
-        let offset = text[length..].strip_prefix('.').map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+        let offset = text[length..]
+            .strip_prefix('.')
+            .map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
         let (offset, wanted) = (offset.unwrap_or(&text[length..]), after.rsplit('f').next()?);
         (read_time(wanted, offset)?.1 == offset.len()).then_some(time)
     };
@@ -99,19 +109,28 @@ fn read_whole(format: &str, text: &str) -> Option<i64> {
 fn formats(value: &str) -> Vec<String> {
     let starts = |format: &String| read_time(format, value).is_some();
     let extend = |formats: &[String], parts: &[&str]| -> Vec<String> {
-        formats.iter().flat_map(|start| parts.iter().map(move |part| format!("{start}{part}"))).filter(starts).collect()
+        formats
+            .iter()
+            .flat_map(|start| parts.iter().map(move |part| format!("{start}{part}")))
+            .filter(starts)
+            .collect()
     };
     let dates = extend(&[String::new()], &DATES);
     let times = extend(&extend(&extend(&extend(&dates, &GAPS), &TIMES), &FRACTIONS), &OFFSETS);
     let mut all = [dates, times, WHOLES.map(String::from).into()].concat();
-    all.retain(|format| format.contains('%') && read_time(format, value).is_some_and(|(_, read)| read == value.len()));
+    all.retain(|format| {
+        format.contains('%')
+            && read_time(format, value).is_some_and(|(_, read)| read == value.len())
+    });
     all
 }
 
 /// Whether this alone is clearly a date or a timestamp.
 pub fn is_time(value: &str) -> bool {
-    let is_candidate = (8..=40).contains(&value.len()) && value.bytes().filter(u8::is_ascii_digit).count() >= 6;
-    let is_clear = |format: &String| format.contains("%Y") || format.starts_with("%s") || format.contains(':');
+    let is_candidate =
+        (8..=40).contains(&value.len()) && value.bytes().filter(u8::is_ascii_digit).count() >= 6;
+    let is_clear =
+        |format: &String| format.contains("%Y") || format.starts_with("%s") || format.contains(':');
     is_candidate && formats(value).iter().any(is_clear)
 }
 
@@ -141,17 +160,26 @@ pub fn is_current(format: &str, minutes: i64, seen: Sighting) -> bool {
 }
 
 pub fn learn(name: &str, sightings: &[Sighting]) -> Option<Volatile> {
-    let sightings: Vec<_> = sightings.iter().copied().step_by(sightings.len().div_ceil(64)).collect();
-    let examples = [0, sightings.len() / 2, sightings.len() - 1].map(|index| sightings[index].value);
+    let sightings: Vec<_> =
+        sightings.iter().copied().step_by(sightings.len().div_ceil(64)).collect();
+    let examples =
+        [0, sightings.len() / 2, sightings.len() - 1].map(|index| sightings[index].value);
     let has_clock = most(&sightings, 5, |seen| seen.at.is_some());
-    let mut fits = examples.into_iter().filter(|value| value.len() <= 40).flat_map(formats).filter_map(|format| {
-        let minutes =
-            if has_clock { against_clock(name, &format, &sightings) } else { by_order(name, &format, &sightings) };
-        Some((minutes?, format))
-    });
+    let mut fits =
+        examples.into_iter().filter(|value| value.len() <= 40).flat_map(formats).filter_map(
+            |format| {
+                let minutes = if has_clock {
+                    against_clock(name, &format, &sightings)
+                } else {
+                    by_order(name, &format, &sightings)
+                };
+                Some((minutes?, format))
+            },
+        );
     let first = fits.next()?;
     // 03/04 is the day of sending in one order of day and month, and a month off in the other.
-    let (minutes, format) = fits.fold(first, |best, next| if next.0.abs() < best.0.abs() { next } else { best });
+    let (minutes, format) =
+        fits.fold(first, |best, next| if next.0.abs() < best.0.abs() { next } else { best });
     Some(Volatile::Time { format, minutes })
 }
 
@@ -164,24 +192,33 @@ fn against_clock(name: &str, format: &str, sightings: &[Sighting]) -> Option<i64
     let moves = sightings.iter().any(|seen| seen.value != sightings[0].value);
     let is_zone = (usual + MINUTE).rem_euclid(30 * MINUTE) <= 2 * MINUTE;
     match (has_year(format), has_time(format)) {
-        (false, _) => (steady(2 * MINUTE) && (usual.abs() <= MINUTE || is_zone && moves)).then_some(0),
+        (false, _) => {
+            (steady(2 * MINUTE) && (usual.abs() <= MINUTE || is_zone && moves)).then_some(0)
+        }
         (true, true) if most(&leads, 6, |lead| lead.abs() <= ZONES) => {
-            Some(if has_any(name, &["expir", "until", "deadline", "失效", "过期"]) { 60 } else { 0 })
+            Some(if has_any(name, &["expir", "until", "deadline", "失效", "过期"]) {
+                60
+            } else {
+                0
+            })
         }
-        (true, true) => {
-            (steady(5 * MINUTE) && moves && leads.len() >= 5).then_some((usual + MINUTE / 2).div_euclid(MINUTE))
-        }
+        (true, true) => (steady(5 * MINUTE) && moves && leads.len() >= 5)
+            .then_some((usual + MINUTE / 2).div_euclid(MINUTE)),
         (true, false) if most(&leads, 4, |lead| *lead == 0) => Some(0),
-        (true, false) => (steady(0) && (usual.abs() == DAY || moves && leads.len() >= 10)).then_some(usual / MINUTE),
+        (true, false) => (steady(0) && (usual.abs() == DAY || moves && leads.len() >= 10))
+            .then_some(usual / MINUTE),
     }
 }
 
 /// With no clock to hold it against, a time is current if it hardly ever goes back.
 fn by_order(name: &str, format: &str, sightings: &[Sighting]) -> Option<i64> {
-    let times = sightings.iter().map(|seen| read_whole(format, seen.value)).collect::<Option<Vec<_>>>()?;
+    let times =
+        sightings.iter().map(|seen| read_whole(format, seen.value)).collect::<Option<Vec<_>>>()?;
     let span = times.last()? - times[0];
-    let is_named = has_any(name, &["date", "time", "stamp", "datum", "zeit", "fecha", "日期", "时间"]);
-    let advances = most(times.windows(2), 9, |pair| pair[1] >= pair[0] - MINUTE) && (0..100 * DAY).contains(&span);
+    let is_named =
+        has_any(name, &["date", "time", "stamp", "datum", "zeit", "fecha", "日期", "时间"]);
+    let advances = most(times.windows(2), 9, |pair| pair[1] >= pair[0] - MINUTE)
+        && (0..100 * DAY).contains(&span);
     let is_clear = has_year(format) && !format.contains("%y") && span > 0 && times.len() >= 8;
     (advances && (is_clear || is_named && times.len() >= 5)).then_some(0)
 }

@@ -45,9 +45,13 @@ pub enum Context {
 impl Volatile {
     pub fn of(name: &str, sightings: &[Sighting], context: Context) -> Option<Self> {
         let name = name.to_lowercase();
-        let sightings: Vec<_> = sightings.iter().copied().filter(|seen| !seen.value.is_empty()).collect();
+        let sightings: Vec<_> =
+            sightings.iter().copied().filter(|seen| !seen.value.is_empty()).collect();
         if sightings.is_empty()
-            || has_any(&name, &["birth", "dob", "生日", "出生", "geburt", "naissance", "nacimiento"])
+            || has_any(
+                &name,
+                &["birth", "dob", "生日", "出生", "geburt", "naissance", "nacimiento"],
+            )
         {
             return None;
         }
@@ -65,18 +69,25 @@ impl Volatile {
     /// A scenario's computed value that makes one. `zone` is for a time that does not name its own.
     pub fn expression(&self, zone: Option<&str>) -> String {
         let zone = |format: &str| {
-            let is_universal = format.ends_with(['Z', 'T']) || format.contains("%s") || !format.contains('%');
+            let is_universal =
+                format.ends_with(['Z', 'T']) || format.contains("%s") || !format.contains('%');
             zone.filter(|_| !is_universal).map(|zone| format!(", {}", quoted(zone)))
         };
         match self {
-            Self::Serial { shape } => format!("fresh({}{})", quoted(shape), zone(shape).unwrap_or_default()),
+            Self::Serial { shape } => {
+                format!("fresh({}{})", quoted(shape), zone(shape).unwrap_or_default())
+            }
             Self::Time { format, minutes: 0 } => {
                 let zone = zone(format).map(|zone| format!(", newDate{zone}"));
                 format!("date({}{})", quoted(format), zone.unwrap_or_default())
             }
             Self::Time { format, minutes } => {
                 let (sign, amount) = shift(*minutes);
-                format!("date({}, newDate {sign} {amount}{})", quoted(format), zone(format).unwrap_or_default())
+                format!(
+                    "date({}, newDate {sign} {amount}{})",
+                    quoted(format),
+                    zone(format).unwrap_or_default()
+                )
             }
         }
     }
@@ -88,13 +99,18 @@ fn has_any(name: &str, parts: &[&str]) -> bool {
 
 /// Whether at least `tenths` tenths of the items pass.
 fn most<T>(items: impl IntoIterator<Item = T>, tenths: usize, test: impl Fn(T) -> bool) -> bool {
-    let (passed, all) =
-        items.into_iter().fold((0, 0), |(passed, all), item| (passed + usize::from(test(item)), all + 1));
+    let (passed, all) = items
+        .into_iter()
+        .fold((0, 0), |(passed, all), item| (passed + usize::from(test(item)), all + 1));
     all > 0 && passed * 10 >= all * tenths
 }
 
 fn shift(minutes: i64) -> (char, String) {
-    let amount = if minutes % 1440 == 0 { format!("{}d", minutes.abs() / 1440) } else { format!("{}m", minutes.abs()) };
+    let amount = if minutes % 1440 == 0 {
+        format!("{}d", minutes.abs() / 1440)
+    } else {
+        format!("{}m", minutes.abs())
+    };
     (if minutes < 0 { '-' } else { '+' }, amount)
 }
 
@@ -123,11 +139,15 @@ impl FromStr for Volatile {
             }
             let minutes = match kind.strip_prefix("time")? {
                 "" => 0,
-                days if days.ends_with('d') => i64::from(days.trim_end_matches('d').parse::<i16>().ok()?) * 1440,
+                days if days.ends_with('d') => {
+                    i64::from(days.trim_end_matches('d').parse::<i16>().ok()?) * 1440
+                }
                 minutes => minutes.strip_suffix('m')?.parse::<i32>().ok()?.into(),
             };
             format.contains('%').then(|| Self::Time { format: format.into(), minutes })
         };
-        read().ok_or(r#"expected something like "time %Y-%m-%d", "time+1d %Y%m%d" or "serial ORD########""#)
+        read().ok_or(
+            r#"expected something like "time %Y-%m-%d", "time+1d %Y%m%d" or "serial ORD########""#,
+        )
     }
 }

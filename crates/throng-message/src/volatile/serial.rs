@@ -11,8 +11,16 @@ use crate::personal::Personal;
 const UUID: &str = "########-####-4###-8###-############";
 /// Fewer counting digits would repeat within one run.
 const FEWEST_DIGITS: usize = 6;
-const STAMPS: [&str; 8] =
-    ["%Y%m%d%H%M%S%3f", "%Y%m%d%H%M%S", "%y%m%d%H%M%S", "%s%3f", "%s", "%Y-%m-%d", "%Y%m%d", "%y%m%d"];
+const STAMPS: [&str; 8] = [
+    "%Y%m%d%H%M%S%3f",
+    "%Y%m%d%H%M%S",
+    "%y%m%d%H%M%S",
+    "%s%3f",
+    "%s",
+    "%Y-%m-%d",
+    "%Y%m%d",
+    "%y%m%d",
+];
 #[rustfmt::skip]
 const NAMES: [&str; 22] = [
     "serialno", "seqno", "seqnum", "sequence", "trace", "nonce", "requestid", "request_id", "request-id", "reqid", "req_id",
@@ -27,7 +35,9 @@ pub fn is_id(value: &str) -> bool {
 }
 
 fn is_uuid(value: &str) -> bool {
-    let fits = |(byte, shape): (u8, u8)| if shape == b'-' { byte == b'-' } else { byte.is_ascii_hexdigit() };
+    let fits = |(byte, shape): (u8, u8)| {
+        if shape == b'-' { byte == b'-' } else { byte.is_ascii_hexdigit() }
+    };
     value.len() == UUID.len() && value.bytes().zip(UUID.bytes()).all(fits)
 }
 
@@ -41,38 +51,46 @@ pub fn learn(name: &str, sightings: &[Sighting], context: Context) -> Option<Vol
     }
     let longest = values().map(str::len).max()?;
     let example = values().rev().find(|value| value.len() == longest && is_id(value))?;
-    let alike: Vec<_> = sightings.iter().copied().filter(|seen| seen.value.len() == longest).collect();
+    let alike: Vec<_> =
+        sightings.iter().copied().filter(|seen| seen.value.len() == longest).collect();
     let stamp = stamp(&alike[..alike.len().min(64)]);
     let rises = most(sightings.windows(2), 9, |pair| {
         (pair[0].value.len(), pair[0].value) < (pair[1].value.len(), pair[1].value)
     });
-    let is_random =
-        longest >= 16 && most(values(), 9, |value| value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'));
+    let is_random = longest >= 16
+        && most(values(), 9, |value| {
+            value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        });
     let counts = context == Context::Counts
         || stamp.is_some()
         || longest >= 6 && has_any(name, &NAMES)
         || rises && count >= if longest >= 6 { 8 } else { 100 }
         || is_random && count >= 50 && !example.bytes().all(|byte| byte.is_ascii_digit());
-    counts
-        .then(|| Volatile::Serial { shape: if is_uuid(example) { UUID.into() } else { shape(example, &alike, stamp) } })
+    counts.then(|| Volatile::Serial {
+        shape: if is_uuid(example) { UUID.into() } else { shape(example, &alike, stamp) },
+    })
 }
 
 /// Where the values spell the time of their sending, and how.
 fn stamp(alike: &[Sighting]) -> Option<(Range<usize>, &'static str)> {
     let length = alike.first()?.value.len();
-    let mut places = STAMPS.into_iter().flat_map(|format| (0..length).map(move |start| (start, format)));
+    let mut places =
+        STAMPS.into_iter().flat_map(|format| (0..length).map(move |start| (start, format)));
     places.find_map(|(start, format)| {
         let read = |seen: &Sighting| {
             let (time, width) = read_time(format, seen.value.get(start..)?)?;
-            let is_near = seen.at.map_or(format.starts_with("%Y%m%d") && time > 18_000 * DAY && start <= 4, |at| {
-                (time - at).abs() < 2 * DAY
-            });
+            let is_near = seen
+                .at
+                .map_or(format.starts_with("%Y%m%d") && time > 18_000 * DAY && start <= 4, |at| {
+                    (time - at).abs() < 2 * DAY
+                });
             (is_near && width < length).then_some(width)
         };
         let width = alike.iter().take(3).find_map(read)?;
         // The zeros before a counter also spell midnight.
         let is_midnight = |seen: &Sighting| {
-            format.contains("%H") && seen.value.get(start..start + width).is_some_and(|own| own.contains("000000"))
+            format.contains("%H")
+                && seen.value.get(start..start + width).is_some_and(|own| own.contains("000000"))
         };
         if most(alike, 9, is_midnight) {
             return None;
@@ -90,11 +108,14 @@ fn shape(example: &str, alike: &[Sighting], stamp: Option<(Range<usize>, &str)>)
     }
     let (dated, format) = stamp.unwrap_or((0..0, ""));
     let changes = |at: &usize| !dated.contains(at) && column(*at).any(|byte| byte != bytes[*at]);
-    let places: Vec<_> =
-        (0..bytes.len()).filter(|at| !dated.contains(at) && column(*at).any(|byte| byte.is_ascii_digit())).collect();
+    let places: Vec<_> = (0..bytes.len())
+        .filter(|at| !dated.contains(at) && column(*at).any(|byte| byte.is_ascii_digit()))
+        .collect();
     let mut first = places.iter().position(changes).unwrap_or(places.len());
     // The zeros before a counter are room for it.
-    let is_room = |index: usize| bytes[places[index]] == b'0' && places.get(index + 1) == Some(&(places[index] + 1));
+    let is_room = |index: usize| {
+        bytes[places[index]] == b'0' && places.get(index + 1) == Some(&(places[index] + 1))
+    };
     while first > 0 && (places.len() - first < FEWEST_DIGITS || is_room(first - 1)) {
         first -= 1;
     }

@@ -8,19 +8,33 @@ const START: i64 = 1_710_147_600_000;
 /// Forty messages, an hour and a half apart.
 fn learned(name: &str, value: impl Fn(i64, Timestamp) -> String) -> Option<String> {
     let times = (0..40).map(|n| (n, START + n * 5_400_123));
-    let values: Vec<_> = times.map(|(n, at)| (value(n, Timestamp::from_millisecond(at).unwrap()), at)).collect();
-    let sightings: Vec<_> = values.iter().map(|(value, at)| Sighting { value, at: Some(*at) }).collect();
+    let values: Vec<_> =
+        times.map(|(n, at)| (value(n, Timestamp::from_millisecond(at).unwrap()), at)).collect();
+    let sightings: Vec<_> =
+        values.iter().map(|(value, at)| Sighting { value, at: Some(*at) }).collect();
     Volatile::of(name, &sightings, Context::Silent).map(|volatile| volatile.to_string())
 }
 
 #[test]
 fn a_time_is_found_in_its_own_format_whatever_it_is_called() {
-    let formats =
-        ["%Y-%m-%d", "%Y%m%d", "%d.%m.%Y", "%m/%d/%Y", "%H%M%S", "%s%3f", "%Y-%m-%dT%H:%M:%S.%3fZ", "%Y年%m月%d日"];
+    let formats = [
+        "%Y-%m-%d",
+        "%Y%m%d",
+        "%d.%m.%Y",
+        "%m/%d/%Y",
+        "%H%M%S",
+        "%s%3f",
+        "%Y-%m-%dT%H:%M:%S.%3fZ",
+        "%Y年%m月%d日",
+    ];
     for format in formats {
-        assert_eq!(learned("字段", |_, at| at.strftime(format).to_string()), Some(format!("time {format}")));
+        assert_eq!(
+            learned("字段", |_, at| at.strftime(format).to_string()),
+            Some(format!("time {format}"))
+        );
     }
-    let in_two_days = |_, at: Timestamp| (at + jiff::SignedDuration::from_hours(48)).strftime("%F").to_string();
+    let in_two_days =
+        |_, at: Timestamp| (at + jiff::SignedDuration::from_hours(48)).strftime("%F").to_string();
     assert_eq!(learned("f", in_two_days).unwrap(), "time+2d %Y-%m-%d");
 }
 
@@ -34,7 +48,10 @@ fn chosen_dates_amounts_and_short_numbers_stay() {
 
 #[test]
 fn a_serial_keeps_its_shape() {
-    assert_eq!(learned("f", |n, at| format!("{}{n:012}", at.strftime("%Y%m%d"))).unwrap(), "serial %Y%m%d############");
+    assert_eq!(
+        learned("f", |n, at| format!("{}{n:012}", at.strftime("%Y%m%d"))).unwrap(),
+        "serial %Y%m%d############"
+    );
     assert_eq!(learned("f", |n, _| format!("CH01{n:012}")).unwrap(), "serial CH01############");
     assert_eq!(learned("f", |n, _| format!("A-{}", 7_100_000 + n)).unwrap(), "serial A-7######");
 }

@@ -16,7 +16,8 @@ impl Trace {
     pub fn of(exchange: &Exchange, masker: &Masker) -> Self {
         let (request, timings) = (&exchange.request, &exchange.timings);
         let sent = Body::of(&request.body, request.headers.get("Content-Type"));
-        let received = exchange.response.as_ref().map(|response| (response, Body::received(response)));
+        let received =
+            exchange.response.as_ref().map(|response| (response, Body::received(response)));
         let mut masker = masker.clone();
         masker.learn(&request.headers, request.url.as_str());
         masker.learn(&Default::default(), sent.text());
@@ -33,7 +34,9 @@ impl Trace {
         let mut trace = Self {
             started_at: Timestamp::now() - timings.started.elapsed(),
             method: masker.text(&request.method).into(),
-            url: masker.text(&[&request.url[..url::Position::BeforePath], request.target()].concat()).into(),
+            url: masker
+                .text(&[&request.url[..url::Position::BeforePath], request.target()].concat())
+                .into(),
             headers: masker.headers(&request.headers),
             body: sent.show(&masker),
             reply: reply.map_err(|fault| Fault::new(fault.kind, masker.text(&fault.detail))),
@@ -55,7 +58,8 @@ impl Trace {
             words.push(flag.into());
             words.extend(value.map(|value| shell_quote(value).into_owned().into()));
         };
-        let has = |wanted: &str| self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        let has =
+            |wanted: &str| self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted));
         match (self.method.as_str(), self.body.is_empty()) {
             ("GET", true) | ("POST", false) => {}
             ("HEAD", true) => add("--head", None),
@@ -77,8 +81,11 @@ impl Trace {
             _ => add("--data-binary", Some("@BODY_FILE")),
         }
         let is_pattern = self.url.contains(['[', '{']);
-        let switches =
-            [("--compressed", has("Accept-Encoding")), ("--path-as-is", path_as_is), ("--globoff", is_pattern)];
+        let switches = [
+            ("--compressed", has("Accept-Encoding")),
+            ("--path-as-is", path_as_is),
+            ("--globoff", is_pattern),
+        ];
         switches.into_iter().filter(|&(_, on)| on).for_each(|(flag, _)| add(flag, None));
         words.push(shell_quote(&self.url));
         words.join(" ")
@@ -119,7 +126,11 @@ impl Body {
         match self {
             Self::Text(text) if text.len() <= SHOWN => masker.text(text).into(),
             Self::Text(text) => {
-                format!("{}\n[{} more]", masker.start_of(text, SHOWN), show_size((text.len() - SHOWN) as u64))
+                format!(
+                    "{}\n[{} more]",
+                    masker.start_of(text, SHOWN),
+                    show_size((text.len() - SHOWN) as u64)
+                )
             }
             Self::Binary(size) => format!("[{} of binary data]", show_size(*size)),
         }
@@ -142,7 +153,11 @@ mod tests {
             ..Request::new("PUT", Url::parse("http://a.test/x?q=hunter2").unwrap())
         };
         let response = Ok(Response { body: received.into(), ..Response::default() });
-        let exchange = Exchange { request: request.into(), response, timings: Timings::starting(Instant::now()) };
+        let exchange = Exchange {
+            request: request.into(),
+            response,
+            timings: Timings::starting(Instant::now()),
+        };
         Trace::of(&exchange, &Masker::new(["hunter2"]))
     }
 
@@ -150,7 +165,10 @@ mod tests {
     fn secrets_are_hidden_in_the_command_and_in_echoes() {
         let trace = trace(b"@it's", b"you sent t0k3n-t0k3n");
         let headers = "--header 'Authorization: Bearer ***' --header Content-Type:";
-        assert_eq!(trace.curl, format!(r"curl --request PUT {headers} --data-raw '@it'\''s' 'http://a.test/x?q=***'"));
+        assert_eq!(
+            trace.curl,
+            format!(r"curl --request PUT {headers} --data-raw '@it'\''s' 'http://a.test/x?q=***'")
+        );
         assert_eq!(trace.reply.unwrap().body, "you sent ***");
     }
 

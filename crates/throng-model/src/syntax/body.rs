@@ -20,9 +20,15 @@ impl Cursor<'_> {
         let start = self.at;
         let mut text = Template::default();
         let language = match self.peek() {
-            Some('`') => return self.string_body().map(|content| Some(Body { content, span: start..self.at })),
+            Some('`') => {
+                return self
+                    .string_body()
+                    .map(|content| Some(Body { content, span: start..self.at }));
+            }
             Some('<') => self.xml(&mut text).map(|()| Language::Xml)?,
-            Some('{' | '[' | '"' | '-' | '0'..='9') => self.json(&mut text, true).map(|()| Language::Json)?,
+            Some('{' | '[' | '"' | '-' | '0'..='9') => {
+                self.json(&mut text, true).map(|()| Language::Json)?
+            }
             _ if self.sees_json_word() => self.json(&mut text, true).map(|()| Language::Json)?,
             _ => return Ok(self.bytes()?.map(|content| Body { content, span: start..self.at })),
         };
@@ -46,10 +52,18 @@ impl Cursor<'_> {
         let content = if kind == "file," {
             Content::File(self.file_name()?)
         } else {
-            let digits = self.take_while(|c| c.is_ascii_alphanumeric() || c.is_ascii_whitespace() || "+/=".contains(c));
+            let digits = self.take_while(|c| {
+                c.is_ascii_alphanumeric() || c.is_ascii_whitespace() || "+/=".contains(c)
+            });
             let digits: String = digits.split_ascii_whitespace().collect();
-            let bytes = if kind == "hex," { hex::decode(digits).ok() } else { BASE64.decode(digits).ok() };
-            let invalid = || self.error(start..self.at, format!("this is not valid {}", kind.trim_end_matches(',')));
+            let bytes =
+                if kind == "hex," { hex::decode(digits).ok() } else { BASE64.decode(digits).ok() };
+            let invalid = || {
+                self.error(
+                    start..self.at,
+                    format!("this is not valid {}", kind.trim_end_matches(',')),
+                )
+            };
             Content::Bytes(bytes.ok_or_else(invalid)?)
         };
         self.spaces();
@@ -76,7 +90,10 @@ impl Cursor<'_> {
                 .expected("a new line after the opening fence")
                 .help("a one-line body has single backticks"));
         }
-        let length = self.rest().find(FENCE).ok_or_else(|| self.error(start..start + 3, "this fence is not closed"))?;
+        let length = self
+            .rest()
+            .find(FENCE)
+            .ok_or_else(|| self.error(start..start + 3, "this fence is not closed"))?;
         let end = self.at + length;
         let mut text = match hint {
             "graphql" => self.graphql(end)?,
@@ -112,7 +129,8 @@ impl Cursor<'_> {
     /// The JSON that carries a query and its variables.
     fn graphql(&mut self, end: usize) -> Parsed<Template> {
         let whole = &self.source.text[self.at..end];
-        let is_variables = |&(at, word): &(usize, &str)| whole[at + word.len()..].trim_start().starts_with('{');
+        let is_variables =
+            |&(at, word): &(usize, &str)| whole[at + word.len()..].trim_start().starts_with('{');
         let variables = whole.match_indices("\nvariables").find(is_variables).map(|(at, _)| at);
         let query_end = self.at + whole[..variables.unwrap_or(whole.len())].trim_end().len();
         self.take_while(char::is_whitespace);
@@ -120,7 +138,9 @@ impl Cursor<'_> {
         text.push_text(r#"{"query":""#);
         for part in self.fenced(query_end, true)?.parts {
             match part {
-                Part::Placeholder(name, _) => text.parts.push(Part::Placeholder(name, Quoting::JsonString)),
+                Part::Placeholder(name, _) => {
+                    text.parts.push(Part::Placeholder(name, Quoting::JsonString))
+                }
                 Part::Text(plain) => {
                     let quoted = serde_json::Value::from(plain).to_string();
                     text.push_text(&quoted[1..quoted.len() - 1]);
@@ -149,9 +169,15 @@ impl Cursor<'_> {
 
     fn json(&mut self, text: &mut Template, keep_space: bool) -> Parsed<()> {
         match self.peek() {
-            Some('{') if self.sees("{{") => text.parts.push(Part::Placeholder(self.placeholder()?, Quoting::JsonValue)),
-            Some('{') => self.nested(MAX_DEPTH, |cursor| cursor.json_members(text, keep_space, "{", "}"))?,
-            Some('[') => self.nested(MAX_DEPTH, |cursor| cursor.json_members(text, keep_space, "[", "]"))?,
+            Some('{') if self.sees("{{") => {
+                text.parts.push(Part::Placeholder(self.placeholder()?, Quoting::JsonValue))
+            }
+            Some('{') => {
+                self.nested(MAX_DEPTH, |cursor| cursor.json_members(text, keep_space, "{", "}"))?
+            }
+            Some('[') => {
+                self.nested(MAX_DEPTH, |cursor| cursor.json_members(text, keep_space, "[", "]"))?
+            }
             Some('"') => self.json_string(text)?,
             _ => {
                 let start = self.at;
@@ -166,7 +192,13 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn json_members(&mut self, text: &mut Template, keep_space: bool, open: &str, close: &str) -> Parsed<()> {
+    fn json_members(
+        &mut self,
+        text: &mut Template,
+        keep_space: bool,
+        open: &str,
+        close: &str,
+    ) -> Parsed<()> {
         let mark = |cursor: &mut Self, text: &mut Template, mark: &str| {
             cursor.json_space(text, keep_space);
             cursor.eat(mark).then(|| text.push_text(mark)).is_some()
@@ -185,7 +217,9 @@ impl Cursor<'_> {
             let comma = mark(self, text, ",").then_some(self.at);
             closed = mark(self, text, close);
             match (comma, closed) {
-                (Some(at), true) => return Err(self.error(at - 1..at, "JSON allows no comma after the last item")),
+                (Some(at), true) => {
+                    return Err(self.error(at - 1..at, "JSON allows no comma after the last item"));
+                }
                 (None, false) => return Err(self.expected(&format!("`,` or `{close}`"))),
                 _ => {}
             }
@@ -212,9 +246,10 @@ impl Cursor<'_> {
                 Some('{') => {}
                 Some('\\') => self.json_escape()?,
                 _ => {
-                    return Err(
-                        self.error(opening..self.at, "this string has no closing quote before a line end or tab")
-                    );
+                    return Err(self.error(
+                        opening..self.at,
+                        "this string has no closing quote before a line end or tab",
+                    ));
                 }
             }
         }
@@ -228,7 +263,11 @@ impl Cursor<'_> {
             Some('u') => (0..4).all(|_| self.advance().is_some_and(|c| c.is_ascii_hexdigit())),
             other => other.is_some_and(|c| "\"\\/bfnrt".contains(c)),
         };
-        if valid { Ok(()) } else { Err(self.error(start..self.at, "unknown escape in a JSON string")) }
+        if valid {
+            Ok(())
+        } else {
+            Err(self.error(start..self.at, "unknown escape in a JSON string"))
+        }
     }
 
     /// A document up to the end of its root element. Placeholders in it stay text, as in Hurl.
@@ -243,7 +282,11 @@ impl Cursor<'_> {
                 Ok(Event::End(_)) if depth > 1 => depth -= 1,
                 Ok(Event::End(_)) => break,
                 Ok(Event::Empty(_)) if depth == 0 => break,
-                Ok(Event::Eof) => return Err(self.error(start..start + 1, "this XML's root element is not closed")),
+                Ok(Event::Eof) => {
+                    return Err(
+                        self.error(start..start + 1, "this XML's root element is not closed")
+                    );
+                }
                 Ok(_) => {}
                 Err(error) => {
                     let at = start + reader.error_position() as usize;
@@ -254,7 +297,11 @@ impl Cursor<'_> {
         self.at += reader.buffer_position() as usize;
         if let Some(offset) = self.since(start).find("{{") {
             let help = "put the body between ```xml and ``` to fill its placeholders";
-            self.warn(start + offset..start + offset + 2, "a bare XML body is sent as it is written", help);
+            self.warn(
+                start + offset..start + offset + 2,
+                "a bare XML body is sent as it is written",
+                help,
+            );
         }
         self.copy(start, text);
         Ok(())

@@ -3,8 +3,8 @@
 use super::cursor::{Cursor, Parsed};
 use super::keywords::Keyword;
 use super::{
-    Assert, Capture, CertificateField, Content, CookieAttribute, Filter, FilterKind, Literal, Operand, Predicate,
-    PredicateKind, Query, QueryKind, Template,
+    Assert, Capture, CertificateField, Content, CookieAttribute, Filter, FilterKind, Literal,
+    Operand, Predicate, PredicateKind, Query, QueryKind, Template,
 };
 
 impl<'a> Cursor<'a> {
@@ -15,7 +15,11 @@ impl<'a> Cursor<'a> {
         self.spaces();
         if !redact && !self.at_line_end() {
             let word = self.word();
-            return Err(self.unknown("filter", word, &FilterKind::words().chain(["redact"]).collect::<Vec<_>>()));
+            return Err(self.unknown(
+                "filter",
+                word,
+                &FilterKind::words().chain(["redact"]).collect::<Vec<_>>(),
+            ));
         }
         self.at = end;
         Ok(Capture { name, query, redact })
@@ -47,11 +51,18 @@ impl<'a> Cursor<'a> {
         self.spaces();
         let operand = self.operand()?;
         let wanted = match (kind, &operand.literal) {
-            (Equal | NotEqual | Contains | Includes, _) | (_, Literal::Text(_)) => return Ok(operand),
-            (StartsWith | EndsWith, Literal::Bytes(_)) | (Matches, Literal::Regex(_)) => return Ok(operand),
+            (Equal | NotEqual | Contains | Includes, _) | (_, Literal::Text(_)) => {
+                return Ok(operand);
+            }
+            (StartsWith | EndsWith, Literal::Bytes(_)) | (Matches, Literal::Regex(_)) => {
+                return Ok(operand);
+            }
             (StartsWith | EndsWith, _) => "a quoted string or bytes",
             (Matches, _) => "a quoted string or a /regex/",
-            (_, Literal::Integer(_) | Literal::Float(_) | Literal::Digits(_) | Literal::Variable(_)) => {
+            (
+                _,
+                Literal::Integer(_) | Literal::Float(_) | Literal::Digits(_) | Literal::Variable(_),
+            ) => {
                 return Ok(operand);
             }
             _ => "a number or a quoted string",
@@ -69,9 +80,9 @@ impl<'a> Cursor<'a> {
             (None, Some('"')) => Literal::Text(self.quoted('"')?),
             (None, Some('/')) => Literal::Regex(self.regex()?),
             (None, _) if self.sees("{{") => Literal::Variable(self.placeholder()?),
-            (None, _) => {
-                self.scalar().ok_or_else(|| self.expected("a value").help("text goes between double quotes"))?
-            }
+            (None, _) => self
+                .scalar()
+                .ok_or_else(|| self.expected("a value").help("text goes between double quotes"))?,
         };
         Ok(Operand { literal, span: start..self.at })
     }
@@ -86,14 +97,18 @@ impl<'a> Cursor<'a> {
                 };
             }
             let start = cursor.at;
-            let digits = |cursor: &mut Self| Some(cursor.take_while(|c| c.is_ascii_digit())).filter(|d| !d.is_empty());
+            let digits = |cursor: &mut Self| {
+                Some(cursor.take_while(|c| c.is_ascii_digit())).filter(|d| !d.is_empty())
+            };
             cursor.eat("-");
             digits(cursor).filter(|whole| whole.len() == 1 || !whole.starts_with('0'))?;
             let fraction = cursor.attempt(|cursor| cursor.eat(".").then(|| digits(cursor))?);
             let number = cursor.since(start);
             Some(match fraction {
                 Some(_) => Literal::Float(number.parse().ok()?),
-                None => number.parse().map_or_else(|_| Literal::Digits(number.to_owned()), Literal::Integer),
+                None => number
+                    .parse()
+                    .map_or_else(|_| Literal::Digits(number.to_owned()), Literal::Integer),
             })
         })
     }
@@ -148,32 +163,41 @@ impl<'a> Cursor<'a> {
 
     pub fn filter(&mut self) -> Parsed<Option<Filter>> {
         use FilterKind::*;
-        let found =
-            self.attempt(|cursor| cursor.spaces().then(|| Some((cursor.at, FilterKind::named(cursor.word())?)))?);
+        let found = self.attempt(|cursor| {
+            cursor.spaces().then(|| Some((cursor.at, FilterKind::named(cursor.word())?)))?
+        });
         let Some((start, kind)) = found else { return Ok(None) };
-        let arguments = match kind {
-            CharsetDecode | DateFormat | JsonPath | Split | ToDate | UrlQueryParam | XPath => {
-                vec![self.string_argument()?]
-            }
-            Regex => vec![self.pattern_argument()?],
-            Replace => vec![self.string_argument()?, self.string_argument()?],
-            ReplaceRegex => vec![self.pattern_argument()?, self.string_argument()?],
-            Nth => {
-                self.spaces();
-                vec![self.operand_that("an integer", |literal| matches!(literal, Literal::Integer(_)))?]
-            }
-            _ => Vec::new(),
-        };
+        let arguments =
+            match kind {
+                CharsetDecode | DateFormat | JsonPath | Split | ToDate | UrlQueryParam | XPath => {
+                    vec![self.string_argument()?]
+                }
+                Regex => vec![self.pattern_argument()?],
+                Replace => vec![self.string_argument()?, self.string_argument()?],
+                ReplaceRegex => vec![self.pattern_argument()?, self.string_argument()?],
+                Nth => {
+                    self.spaces();
+                    vec![self.operand_that("an integer", |literal| {
+                        matches!(literal, Literal::Integer(_))
+                    })?]
+                }
+                _ => Vec::new(),
+            };
         Ok(Some(Filter { kind, arguments, span: start..self.at }))
     }
 
     /// A literal that `fits`, or a placeholder.
-    pub fn operand_that(&mut self, wanted: &str, fits: impl Fn(&Literal) -> bool) -> Parsed<Operand> {
+    pub fn operand_that(
+        &mut self,
+        wanted: &str,
+        fits: impl Fn(&Literal) -> bool,
+    ) -> Parsed<Operand> {
         let start = self.at;
         let literal = if self.sees("{{") {
             Literal::Variable(self.placeholder()?)
         } else {
-            self.attempt(|cursor| cursor.scalar().filter(fits)).ok_or_else(|| self.expected(wanted))?
+            self.attempt(|cursor| cursor.scalar().filter(fits))
+                .ok_or_else(|| self.expected(wanted))?
         };
         Ok(Operand { literal, span: start..self.at })
     }

@@ -26,7 +26,15 @@ impl<'a> Cursor<'a> {
         let text = &source.text;
         let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let crlf = text.find('\n').is_some_and(|end| text[..end].ends_with('\r'));
-        Self { source, at, content_end: at, comments: Vec::new(), warnings: Vec::new(), crlf, depth: 0 }
+        Self {
+            source,
+            at,
+            content_end: at,
+            comments: Vec::new(),
+            warnings: Vec::new(),
+            crlf,
+            depth: 0,
+        }
     }
 
     pub fn rest(&self) -> &'a str {
@@ -136,7 +144,11 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub fn nested<T>(&mut self, limit: usize, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn nested<T>(
+        &mut self,
+        limit: usize,
+        read: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
         if self.depth == limit {
             return Err(self.error(self.at..self.at + 1, format!("nested more than {limit} deep")));
         }

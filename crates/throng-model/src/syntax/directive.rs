@@ -119,7 +119,8 @@ impl Cursor<'_> {
             return Ok(None);
         }
         let word = self.word();
-        let word = Word::named(&word.to_ascii_lowercase()).map_or_else(|| self.keyword(word), Ok)?;
+        let word =
+            Word::named(&word.to_ascii_lowercase()).map_or_else(|| self.keyword(word), Ok)?;
         self.spaces();
         let line = self.line(word)?;
         self.spaces();
@@ -142,9 +143,12 @@ impl Cursor<'_> {
         if marker == "throng" && colon {
             return Ok(true);
         }
-        let is_directive = Word::named(self.word()).is_some() && !matches!(marker.as_str(), "strong" | "throne");
+        let is_directive =
+            Word::named(self.word()).is_some() && !matches!(marker.as_str(), "strong" | "throne");
         if is_directive && (colon || marker == "throng") {
-            return Err(self.error(comment, "this looks like a directive, and one starts with `# throng:`"));
+            return Err(
+                self.error(comment, "this looks like a directive, and one starts with `# throng:`")
+            );
         }
         Ok(false)
     }
@@ -155,11 +159,18 @@ impl Cursor<'_> {
             Word::Id => Line::Id(self.label("an id")?),
             Word::Tags => {
                 let tags = self.label("one or more tags")?;
-                Line::Tags(tags.split([' ', '\t', ',']).filter(|tag| !tag.is_empty()).map(str::to_owned).collect())
+                Line::Tags(
+                    tags.split([' ', '\t', ','])
+                        .filter(|tag| !tag.is_empty())
+                        .map(str::to_owned)
+                        .collect(),
+                )
             }
             Word::Needs => Line::Needs(self.need()?),
             Word::Weight => {
-                let weight = self.attempt(|cursor| cursor.token().parse().ok().filter(|n| (0.0..=1e9).contains(n)));
+                let weight = self.attempt(|cursor| {
+                    cursor.token().parse().ok().filter(|n| (0.0..=1e9).contains(n))
+                });
                 Line::Weight(weight.ok_or_else(|| self.expected("a number, such as 3"))?)
             }
             Word::Else => Line::Else,
@@ -169,10 +180,12 @@ impl Cursor<'_> {
             Word::Repeat => Line::Open(Block::Repeat(self.expression()?)),
             Word::While => Line::Open(Block::While(self.expression()?)),
             Word::For => Line::Open(self.each()?),
-            Word::Setup => {
-                Line::Open(Block::Setup(self.scope()?.ok_or_else(|| self.expected("`per run` or `per user`"))?))
+            Word::Setup => Line::Open(Block::Setup(
+                self.scope()?.ok_or_else(|| self.expected("`per run` or `per user`"))?,
+            )),
+            Word::Teardown => {
+                Line::Open(Block::Teardown(self.scope()?.unwrap_or(Scope::Iteration)))
             }
-            Word::Teardown => Line::Open(Block::Teardown(self.scope()?.unwrap_or(Scope::Iteration))),
             _ => Line::Directive(self.directive(word)?),
         })
     }
@@ -188,13 +201,23 @@ impl Cursor<'_> {
                 let recorded = time.trim_end().strip_suffix(" recorded");
                 let think = recorded.unwrap_or(time).parse();
                 let think = think.map_err(|problem: String| self.error(start..self.at, problem))?;
-                if recorded.is_some() { Directive::RecordedThink(think) } else { Directive::Think(think) }
+                if recorded.is_some() {
+                    Directive::RecordedThink(think)
+                } else {
+                    Directive::Think(think)
+                }
             }
-            Word::Default => Directive::Default { name: self.variable_name()?, value: self.fixed_text()? },
+            Word::Default => {
+                Directive::Default { name: self.variable_name()?, value: self.fixed_text()? }
+            }
             Word::Recording => Directive::Recording(self.name("a recording's id")?.text),
             Word::Data => {
                 let path = self.path()?;
-                let orders = [("in order", Order::InOrder), ("random", Order::Random), ("unique", Order::Unique)];
+                let orders = [
+                    ("in order", Order::InOrder),
+                    ("random", Order::Random),
+                    ("unique", Order::Unique),
+                ];
                 let order = if self.at_line_end() { Order::InOrder } else { self.choose(&orders)? };
                 Directive::Data { path, order }
             }
@@ -205,7 +228,9 @@ impl Cursor<'_> {
             Word::Echo => Directive::Conformance(Conformance::Echo),
             Word::Session => Directive::Conformance(Conformance::Session(self.next_keyword()?)),
             Word::SameSession => Directive::Conformance(Conformance::SameSession),
-            Word::Optional if self.eat_word("captures") => Directive::Conformance(Conformance::OptionalCaptures),
+            Word::Optional if self.eat_word("captures") => {
+                Directive::Conformance(Conformance::OptionalCaptures)
+            }
             Word::Optional => Directive::Conformance(Conformance::Optional),
             Word::Without => Directive::Conformance(self.without()?),
             Word::Skip => Directive::Conformance(Conformance::Skip(self.label("the reason")?)),
@@ -214,16 +239,23 @@ impl Cursor<'_> {
             Word::Refresh if self.choose(&[("after", true), ("on", false)])? => {
                 Directive::RefreshAfter(self.expression()?)
             }
-            Word::Refresh => Directive::RefreshOn(self.number_in(100..=599, "a status, such as 401")?),
-            _ => {
-                Directive::Set { name: self.variable_name()?, value: self.expression()?, secret: word == Word::Secret }
+            Word::Refresh => {
+                Directive::RefreshOn(self.number_in(100..=599, "a status, such as 401")?)
             }
+            _ => Directive::Set {
+                name: self.variable_name()?,
+                value: self.expression()?,
+                secret: word == Word::Secret,
+            },
         })
     }
 
     fn fixed_text(&mut self) -> Parsed<String> {
         let text = if self.sees("\"") { self.quoted('"')? } else { self.value()? };
-        let varies = || self.error(text.span.clone(), "a default is fixed text").help("compute a value with `set`");
+        let varies = || {
+            self.error(text.span.clone(), "a default is fixed text")
+                .help("compute a value with `set`")
+        };
         text.literal().map(str::to_owned).ok_or_else(varies)
     }
 
@@ -234,7 +266,10 @@ impl Cursor<'_> {
     /// The rest of the line, without the quotes that some put around it.
     fn label(&mut self, what: &str) -> Parsed<String> {
         let text = self.take_while(|c| c != '\n' && c != '\r').trim();
-        let inner = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).filter(|text| !text.contains('"'));
+        let inner = text
+            .strip_prefix('"')
+            .and_then(|text| text.strip_suffix('"'))
+            .filter(|text| !text.contains('"'));
         Some(inner.unwrap_or(text))
             .filter(|text| !text.is_empty())
             .map(str::to_owned)
@@ -248,11 +283,17 @@ impl Cursor<'_> {
     }
 
     pub(super) fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
-        let mut eat_all = |words: &str| self.attempt(|at| words.split(' ').all(|word| at.eat_word(word)).then_some(()));
-        choices.iter().find(|(words, _)| eat_all(words).is_some()).map(|(_, choice)| *choice).ok_or_else(|| {
-            let words: Vec<_> = choices.iter().map(|(words, _)| format!("`{words}`")).collect();
-            self.expected(&words.join(" or "))
-        })
+        let mut eat_all = |words: &str| {
+            self.attempt(|at| words.split(' ').all(|word| at.eat_word(word)).then_some(()))
+        };
+        choices
+            .iter()
+            .find(|(words, _)| eat_all(words).is_some())
+            .map(|(_, choice)| *choice)
+            .ok_or_else(|| {
+                let words: Vec<_> = choices.iter().map(|(words, _)| format!("`{words}`")).collect();
+                self.expected(&words.join(" or "))
+            })
     }
 
     fn number_in<N: std::str::FromStr + PartialOrd>(
@@ -260,24 +301,39 @@ impl Cursor<'_> {
         range: std::ops::RangeInclusive<N>,
         what: &str,
     ) -> Parsed<N> {
-        let number = self.attempt(|cursor| cursor.token().parse().ok().filter(|number| range.contains(number)));
+        let number = self
+            .attempt(|cursor| cursor.token().parse().ok().filter(|number| range.contains(number)));
         number.ok_or_else(|| self.expected(what))
     }
 
     fn scope(&mut self) -> Parsed<Option<Scope>> {
-        (!self.at_line_end()).then(|| self.choose(&[("per run", Scope::Run), ("per user", Scope::User)])).transpose()
+        (!self.at_line_end())
+            .then(|| self.choose(&[("per run", Scope::Run), ("per user", Scope::User)]))
+            .transpose()
     }
 
     fn need(&mut self) -> Parsed<Need> {
         let tag = Need::Tag as fn(String) -> Need;
-        let kinds = [("tag", tag), ("url", Need::Url), ("variable", Need::Variable), ("service", Need::Service)];
+        let kinds = [
+            ("tag", tag),
+            ("url", Need::Url),
+            ("variable", Need::Variable),
+            ("service", Need::Service),
+        ];
         let kind = self.choose(&kinds)?;
-        let name = if self.at_line_end() { return Err(self.expected("what is needed")) } else { self.token() };
+        let name = if self.at_line_end() {
+            return Err(self.expected("what is needed"));
+        } else {
+            self.token()
+        };
         Ok(kind(name.to_owned()))
     }
 
     fn each(&mut self) -> Parsed<Block> {
-        if self.attempt(|cursor| (cursor.eat_word("each") && cursor.eat_word("row")).then_some(())).is_some() {
+        if self
+            .attempt(|cursor| (cursor.eat_word("each") && cursor.eat_word("row")).then_some(()))
+            .is_some()
+        {
             self.choose(&[("of", ())])?;
             return self.path().map(Block::EachRow);
         }
@@ -306,7 +362,8 @@ impl Cursor<'_> {
                     Literal::Text(text) => text.literal().map(Vec::from),
                     _ => None,
                 };
-                let invalid = || self.error(operand.span, r#"a delimiter is fixed, such as "\n" or hex,03;"#);
+                let invalid =
+                    || self.error(operand.span, r#"a delimiter is fixed, such as "\n" or hex,03;"#);
                 Framing::Delimiter(bytes.filter(|bytes| !bytes.is_empty()).ok_or_else(invalid)?)
             }
             _ => Framing::UntilClose,

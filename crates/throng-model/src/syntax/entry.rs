@@ -3,8 +3,8 @@
 use super::cursor::{Cursor, Parsed};
 use super::keywords::Keyword;
 use super::{
-    Content, Entry, Expectation, Literal, Operand, OptionKind, Pair, QueryKind, Section, SectionKind, StepOption,
-    Template, Upload,
+    Content, Entry, Expectation, Literal, Operand, OptionKind, Pair, QueryKind, Section,
+    SectionKind, StepOption, Template, Upload,
 };
 
 impl Cursor<'_> {
@@ -47,7 +47,10 @@ impl Cursor<'_> {
     }
 
     /// Reads `key: ...` lines while there are any.
-    fn keyed<T>(&mut self, mut read: impl FnMut(&mut Self, Template) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn keyed<T>(
+        &mut self,
+        mut read: impl FnMut(&mut Self, Template) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
         while let Some(key) = self.key()? {
             items.push(read(self, key)?);
@@ -64,7 +67,8 @@ impl Cursor<'_> {
         let start = self.at;
         let name = self.attempt(|cursor| {
             let name = cursor.eat("[").then(|| cursor.word())?;
-            let is_json = ["true", "false", "null"].contains(&name) || !name.starts_with(char::is_alphabetic);
+            let is_json =
+                ["true", "false", "null"].contains(&name) || !name.starts_with(char::is_alphabetic);
             (cursor.sees("]") && !is_json).then_some(name)
         });
         let Some(name) = name else { return Ok(None) };
@@ -73,7 +77,10 @@ impl Cursor<'_> {
         let span = start..self.at;
         if matches!(kind, SectionKind::Captures | SectionKind::Asserts) != in_response {
             let side = if in_response { "before" } else { "after" };
-            return Err(self.error(span, format!("[{name}] belongs {side} the response's `HTTP 200` or `HTTP *` line")));
+            return Err(self.error(
+                span,
+                format!("[{name}] belongs {side} the response's `HTTP 200` or `HTTP *` line"),
+            ));
         }
         if earlier.iter().any(|section| section.kind == kind) {
             return Err(self.error(span, format!("this step already has a [{kind}] section")));
@@ -92,7 +99,9 @@ impl Cursor<'_> {
                 let mut users = self.pairs()?.into_iter();
                 entry.basic_auth = users.next();
                 if let Some(second) = users.next() {
-                    return Err(self.error(second.key.span, "[BasicAuth] takes one `user: password` line"));
+                    return Err(
+                        self.error(second.key.span, "[BasicAuth] takes one `user: password` line")
+                    );
                 }
             }
             _ => entry.options = self.keyed(Self::option)?,
@@ -119,10 +128,12 @@ impl Cursor<'_> {
         let at_least = |least: i64| move |literal: &Literal| matches!(literal, Literal::Integer(n) if *n >= least);
         let value = match kind {
             Variable => return self.variable_option(),
-            AwsSigv4 | ConnectTo | Header | NetrcFile | NoHeader | PinnedPubKey | Proxy | Resolve | TlsMax | TlsMin
-            | UnixSocket | User => self.value()?.into(),
+            AwsSigv4 | ConnectTo | Header | NetrcFile | NoHeader | PinnedPubKey | Proxy
+            | Resolve | TlsMax | TlsMin | UnixSocket | User => self.value()?.into(),
             CaCert | Cert | Key | Output => self.file_name()?.into(),
-            MaxRedirs | Repeat | Retry => self.operand_that("a count, or -1 for no limit", at_least(-1))?,
+            MaxRedirs | Repeat | Retry => {
+                self.operand_that("a count, or -1 for no limit", at_least(-1))?
+            }
             LimitRate => self.operand_that("a number of bytes a second", at_least(0))?,
             ConnectTimeout | Delay | MaxTime | RetryInterval => {
                 let time = self.operand_that("a time, such as 500ms or 2s", at_least(0))?;
@@ -135,7 +146,9 @@ impl Cursor<'_> {
                 }
                 Operand { literal: Literal::Bool(true), span: level.span }
             }
-            _ => self.operand_that("true or false", |literal| matches!(literal, Literal::Bool(_)))?,
+            _ => {
+                self.operand_that("true or false", |literal| matches!(literal, Literal::Bool(_)))?
+            }
         };
         Ok(StepOption { kind, name: None, value })
     }
@@ -149,7 +162,10 @@ impl Cursor<'_> {
             "h" => 3_600_000,
             other => return Err(self.unknown("unit", other, &["ms", "s", "m", "h"])),
         };
-        Ok(Operand { literal: Literal::Integer(count.saturating_mul(unit)), span: time.span.start..self.at })
+        Ok(Operand {
+            literal: Literal::Integer(count.saturating_mul(unit)),
+            span: time.span.start..self.at,
+        })
     }
 
     fn variable_option(&mut self) -> Parsed<StepOption> {
@@ -173,7 +189,10 @@ impl Cursor<'_> {
     pub fn variable_name(&mut self) -> Parsed<super::Name> {
         let name = self.name("NAME=VALUE")?;
         if ["getEnv", "newDate", "newUuid"].contains(&name.text.as_str()) {
-            return Err(self.error(name.span, format!("`{}` is a function, so no variable has that name", name.text)));
+            return Err(self.error(
+                name.span,
+                format!("`{}` is a function, so no variable has that name", name.text),
+            ));
         }
         self.spaces();
         self.expect("=")?;
@@ -193,7 +212,9 @@ impl Cursor<'_> {
                 response.asserts.push(self.assert()?);
                 self.end_line()?;
             }
-            response.sections.push(Section { span: section.span.start..self.content_end, ..section });
+            response
+                .sections
+                .push(Section { span: section.span.start..self.content_end, ..section });
         }
         response.body = self.body()?;
         if response.body.is_some() {
@@ -203,7 +224,9 @@ impl Cursor<'_> {
     }
 
     fn sees_assert(&self) -> bool {
-        self.peek().is_some_and(|c| c.is_ascii_lowercase()) && !self.sees_json_word() && !self.sees_bytes()
+        self.peek().is_some_and(|c| c.is_ascii_lowercase())
+            && !self.sees_json_word()
+            && !self.sees_bytes()
     }
 
     fn status_line(&mut self) -> Parsed<Expectation> {
@@ -211,7 +234,8 @@ impl Cursor<'_> {
         self.expect("HTTP")?;
         let mut version = None;
         if self.eat("/") {
-            let (written, known) = (self.take_while(|c| !c.is_whitespace()), ["1.0", "1.1", "2", "3"]);
+            let (written, known) =
+                (self.take_while(|c| !c.is_whitespace()), ["1.0", "1.1", "2", "3"]);
             let found = known.into_iter().find(|known| *known == written);
             version = Some(found.ok_or_else(|| self.unknown("HTTP version", written, &known))?);
         }
@@ -219,7 +243,8 @@ impl Cursor<'_> {
         let mut status = None;
         if !self.eat("*") {
             let number = self.attempt(|cursor| cursor.word().parse().ok());
-            status = Some(number.ok_or_else(|| self.expected("a status such as 200, or * for any"))?);
+            status =
+                Some(number.ok_or_else(|| self.expected("a status such as 200, or * for any"))?);
         }
         Ok(Expectation { span: start..self.at, version, status, ..Expectation::default() })
     }

@@ -74,14 +74,22 @@ impl Cursor<'_> {
     fn node(&self, start: usize, term: Term, operands: Vec<Expression>) -> Parsed<Expression> {
         let height = 1 + operands.iter().map(|operand| operand.height).max().unwrap_or(0);
         if height - 1 > MAX_DEPTH {
-            return Err(self.error(start..self.at, format!("more than {MAX_DEPTH} operations in a row")));
+            return Err(
+                self.error(start..self.at, format!("more than {MAX_DEPTH} operations in a row"))
+            );
         }
         Ok(Expression { term, operands, span: start..self.at, height })
     }
 
-    fn chain(&mut self, among: &[Operator], next: impl Fn(&mut Self) -> Parsed<Expression>) -> Parsed<Expression> {
+    fn chain(
+        &mut self,
+        among: &[Operator],
+        next: impl Fn(&mut Self) -> Parsed<Expression>,
+    ) -> Parsed<Expression> {
         let mut left = next(self)?;
-        while let Some(operator) = self.attempt(|cursor| cursor.operator().filter(|found| among.contains(found))) {
+        while let Some(operator) =
+            self.attempt(|cursor| cursor.operator().filter(|found| among.contains(found)))
+        {
             let (start, right) = (left.span.start, next(self)?);
             left = self.node(start, Term::Operator(operator), vec![left, right])?;
         }
@@ -117,7 +125,9 @@ impl Cursor<'_> {
 
     fn sum(&mut self) -> Parsed<Expression> {
         use Operator::*;
-        self.chain(&[Add, Subtract], |cursor| cursor.chain(&[Multiply, Divide, Remainder], Self::filtered))
+        self.chain(&[Add, Subtract], |cursor| {
+            cursor.chain(&[Multiply, Divide, Remainder], Self::filtered)
+        })
     }
 
     fn filtered(&mut self) -> Parsed<Expression> {
@@ -160,7 +170,9 @@ impl Cursor<'_> {
             (Term::List, self.items("]", false)?)
         } else if !self.sees("{{") && self.eat("{") {
             (Term::Object, self.items("}", true)?)
-        } else if let Some(name) = self.attempt(|cursor| Some(cursor.word()).filter(|_| cursor.sees("("))) {
+        } else if let Some(name) =
+            self.attempt(|cursor| Some(cursor.word()).filter(|_| cursor.sees("(")))
+        {
             self.call(name)?
         } else {
             let literal = self.literal()?;
@@ -176,7 +188,8 @@ impl Cursor<'_> {
                 return Ok(scalar);
             }
             // A time is its number of seconds.
-            let time = parse_duration(self.since(start)).map_err(|problem| self.error(start..self.at, problem))?;
+            let time = parse_duration(self.since(start))
+                .map_err(|problem| self.error(start..self.at, problem))?;
             let whole = time.subsec_nanos() == 0;
             return Ok(if whole {
                 Literal::Integer(time.as_secs() as i64)
@@ -185,8 +198,8 @@ impl Cursor<'_> {
             });
         }
         // `file,` could also be a variable before a comma, so it counts as bytes only with its semicolon.
-        let is_bytes =
-            self.sees_bytes() && self.rest().split(['\n', ')']).next().is_some_and(|line| line.contains(';'));
+        let is_bytes = self.sees_bytes()
+            && self.rest().split(['\n', ')']).next().is_some_and(|line| line.contains(';'));
         match self.peek() {
             Some(first) if !is_bytes && (first.is_alphabetic() || first == '_') => {
                 self.name("a value").map(Literal::Variable)

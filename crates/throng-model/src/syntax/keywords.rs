@@ -41,8 +41,15 @@ pub(super) use keywords;
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.chars().take(64).collect::<String>().to_lowercase();
     let distance = |candidate: &str| strsim::osa_distance(&word, &candidate.to_lowercase());
-    let near = |&(distance, _): &(usize, &str)| distance <= (word.len() / 3).max(1) && distance < word.len();
-    candidates.into_iter().map(|candidate| (distance(candidate), candidate)).filter(near).min().map(|found| found.1)
+    let near = |&(distance, _): &(usize, &str)| {
+        distance <= (word.len() / 3).max(1) && distance < word.len()
+    };
+    candidates
+        .into_iter()
+        .map(|candidate| (distance(candidate), candidate))
+        .filter(near)
+        .min()
+        .map(|found| found.1)
 }
 
 keywords! { pub SectionKind, "section":
@@ -107,6 +114,14 @@ keywords! { pub OptionKind, "option":
 impl OptionKind {
     /// Whether its value is, or may be, a path within the project.
     pub fn names_file(self) -> bool {
-        matches!(self, Self::CaCert | Self::Cert | Self::Key | Self::NetrcFile | Self::Output | Self::PinnedPubKey)
+        matches!(
+            self,
+            Self::CaCert
+                | Self::Cert
+                | Self::Key
+                | Self::NetrcFile
+                | Self::Output
+                | Self::PinnedPubKey
+        )
     }
 }

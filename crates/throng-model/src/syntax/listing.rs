@@ -29,7 +29,19 @@ impl Listing {
     pub fn case(&self, state: CaseState) -> Case {
         let Self { id, file, name, tags, .. } = self.clone();
         let (duration, failures, traces, log) = Default::default();
-        Case { id, file, name, tags, server: None, state, duration, requests: 0, failures, traces, log }
+        Case {
+            id,
+            file,
+            name,
+            tags,
+            server: None,
+            state,
+            duration,
+            requests: 0,
+            failures,
+            traces,
+            log,
+        }
     }
 }
 

@@ -23,12 +23,13 @@ pub use conformance::{Carrier, Conformance, CredentialPlace, Probe};
 pub use directive::{Block, Directive, Order, Scope, directive_words};
 pub use expression::{Expression, Function, Operator, Term};
 pub use keywords::{
-    CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind, SectionKind, closest,
+    CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind,
+    SectionKind, closest,
 };
 pub use listing::{Listing, Need, cases, sibling};
 pub use references::Reference;
 pub use script::{CaseText, Script, Statement, parse};
 pub use tree::{
-    Assert, Body, Capture, Content, Entry, Expectation, Filter, Language, Literal, Name, Operand, Pair, Part,
-    Predicate, Query, Quoting, Section, StepOption, Template, Upload,
+    Assert, Body, Capture, Content, Entry, Expectation, Filter, Language, Literal, Name, Operand,
+    Pair, Part, Predicate, Query, Quoting, Section, StepOption, Template, Upload,
 };

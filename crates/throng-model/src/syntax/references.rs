@@ -1,8 +1,8 @@
 //! The files that a scenario names, so that they can be put into a plan.
 
 use super::{
-    Block, Body, Conformance, Content, Directive, Entry, Expression, Literal, Operand, OptionKind, Script, Statement,
-    Template, Term, Upload,
+    Block, Body, Conformance, Content, Directive, Entry, Expression, Literal, Operand, OptionKind,
+    Script, Statement, Template, Term, Upload,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +27,9 @@ impl Script {
         for statement in self.statements() {
             match statement {
                 Statement::Entry(entry) => in_entry(entry, &mut found),
-                Statement::Directive(Directive::Include(path), _) => found.push(Reference::Include(path)),
+                Statement::Directive(Directive::Include(path), _) => {
+                    found.push(Reference::Include(path))
+                }
                 Statement::Directive(
                     Directive::Data { path, .. } | Directive::Conformance(Conformance::Spec(path)),
                     _,
@@ -35,10 +37,16 @@ impl Script {
                 | Statement::Block { head: Block::EachRow(path), .. } => {
                     found.push(Reference::File(path));
                 }
-                Statement::Directive(Directive::Set { value, .. } | Directive::RefreshAfter(value), _)
+                Statement::Directive(
+                    Directive::Set { value, .. } | Directive::RefreshAfter(value),
+                    _,
+                )
                 | Statement::Block {
                     head:
-                        Block::If(value) | Block::While(value) | Block::Repeat(value) | Block::Each { list: value, .. },
+                        Block::If(value)
+                        | Block::While(value)
+                        | Block::Repeat(value)
+                        | Block::Each { list: value, .. },
                     ..
                 } => {
                     in_expression(value, &mut found);
@@ -51,10 +59,16 @@ impl Script {
 }
 
 fn in_entry<'a>(entry: &'a Entry, found: &mut Vec<Reference<'a>>) {
-    let in_body =
-        |body: &'a Body| if let Content::File(path) = &body.content { Some(Reference::File(path)) } else { None };
-    found
-        .extend(entry.body.iter().chain(entry.response.iter().flat_map(|response| &response.body)).filter_map(in_body));
+    let in_body = |body: &'a Body| {
+        if let Content::File(path) = &body.content { Some(Reference::File(path)) } else { None }
+    };
+    found.extend(
+        entry
+            .body
+            .iter()
+            .chain(entry.response.iter().flat_map(|response| &response.body))
+            .filter_map(in_body),
+    );
     let asserts = entry.response.iter().flat_map(|response| &response.asserts);
     found.extend(asserts.filter_map(|assert| in_operand(assert.predicate.operand.as_ref()?)));
     for upload in &entry.multipart {

@@ -96,16 +96,19 @@ impl Builder<'_> {
     fn comment(&mut self, span: Span, within_step: bool) -> Parsed<()> {
         let Some(line) = self.cursor.comment(span.clone())? else { return Ok(()) };
         let before = self.cursor.source.text[..span.start].trim_end_matches([' ', '\t']);
-        let problem = if !before.trim_start_matches('\u{feff}').is_empty() && !before.ends_with('\n') {
-            Err("a directive goes on a line of its own")
-        } else if within_step && !matches!(line, Line::Directive(Directive::Name(_) | Directive::Event)) {
-            Err("this directive goes between steps, not inside one")
-        } else {
-            if matches!(line, Line::Case(_)) {
-                self.all_closed()?;
-            }
-            self.add(line, span.clone())
-        };
+        let problem =
+            if !before.trim_start_matches('\u{feff}').is_empty() && !before.ends_with('\n') {
+                Err("a directive goes on a line of its own")
+            } else if within_step
+                && !matches!(line, Line::Directive(Directive::Name(_) | Directive::Event))
+            {
+                Err("this directive goes between steps, not inside one")
+            } else {
+                if matches!(line, Line::Case(_)) {
+                    self.all_closed()?;
+                }
+                self.add(line, span.clone())
+            };
         problem.map_err(|problem| self.cursor.error(span, problem))
     }
 
@@ -114,22 +117,35 @@ impl Builder<'_> {
             Line::Case(_) if self.script.common.id.is_some() => {
                 return Err("this file has cases, so each `id` goes under its own case");
             }
-            Line::Case(name) => self.script.cases.push(CaseText { name: Some(name), ..CaseText::default() }),
+            Line::Case(name) => {
+                self.script.cases.push(CaseText { name: Some(name), ..CaseText::default() })
+            }
             Line::Id(_) if self.case().id.is_some() => return Err("this case already has an id"),
             Line::Id(id) => self.case().id = Some(id),
-            Line::Weight(_) if self.case().weight.is_some() => return Err("this case already has a weight"),
+            Line::Weight(_) if self.case().weight.is_some() => {
+                return Err("this case already has a weight");
+            }
             Line::Weight(weight) => self.case().weight = Some(weight),
             Line::Tags(tags) => self.case().tags.extend(tags),
             Line::Needs(need) => self.case().needs.push(need),
-            Line::Directive(directive) => self.statements().push(Statement::Directive(directive, span)),
-            Line::Open(_) if self.open.len() == MAX_DEPTH => return Err("blocks are nested more than 100 deep"),
-            Line::Open(head) => self.open.push(Open { head, span, body: Vec::new(), otherwise: None }),
+            Line::Directive(directive) => {
+                self.statements().push(Statement::Directive(directive, span))
+            }
+            Line::Open(_) if self.open.len() == MAX_DEPTH => {
+                return Err("blocks are nested more than 100 deep");
+            }
+            Line::Open(head) => {
+                self.open.push(Open { head, span, body: Vec::new(), otherwise: None })
+            }
             Line::Else => match self.open.last_mut() {
-                Some(Open { head: Block::If(_), otherwise: otherwise @ None, .. }) => *otherwise = Some(Vec::new()),
+                Some(Open { head: Block::If(_), otherwise: otherwise @ None, .. }) => {
+                    *otherwise = Some(Vec::new())
+                }
                 _ => return Err("this `else` has no `if`"),
             },
             Line::End => {
-                let Open { head, span, body, otherwise } = self.open.pop().ok_or("this `end` has no block to end")?;
+                let Open { head, span, body, otherwise } =
+                    self.open.pop().ok_or("this `end` has no block to end")?;
                 self.statements().push(Statement::Block { head, span, body, otherwise });
             }
         }

@@ -37,8 +37,9 @@ fn read(text: &str) -> Result<Script, Diagnostic> {
 }
 
 fn entries(text: &str) -> Vec<Entry> {
-    let entry =
-        |statement: &Statement| if let Statement::Entry(entry) = statement { Some((**entry).clone()) } else { None };
+    let entry = |statement: &Statement| {
+        if let Statement::Entry(entry) = statement { Some((**entry).clone()) } else { None }
+    };
     read(text).unwrap().statements().filter_map(entry).collect()
 }
 
@@ -66,14 +67,21 @@ fn spans_point_at_what_was_written() {
 fn a_file_saved_on_windows_has_the_same_bodies() {
     let bodies = |text: &str| {
         let entries = entries(text);
-        [text_of(&entries[0].body), text_of(&entries[0].response.as_ref().unwrap().body), text_of(&entries[1].body)]
+        [
+            text_of(&entries[0].body),
+            text_of(&entries[0].response.as_ref().unwrap().body),
+            text_of(&entries[1].body),
+        ]
     };
     assert_eq!(bodies(&format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))), bodies(SAMPLE));
 }
 
 #[test]
 fn graphql_becomes_json() {
-    let body = &entries("POST http://x\n```graphql\n{ a(b: \"{{c}}\") }\nvariables {\n \"n\": 1 }\n```")[0].body;
+    let body =
+        &entries("POST http://x\n```graphql\n{ a(b: \"{{c}}\") }\nvariables {\n \"n\": 1 }\n```")
+            [0]
+        .body;
     assert_eq!(text_of(body), r#"{"query":"{ a(b: \"{{c}}\") }","variables":{"n":1}}"#);
 }
 
@@ -81,7 +89,8 @@ fn graphql_becomes_json() {
 fn cases_inherit_what_stands_above_them() {
     let text = "# throng: tags a\n# throng: case one\n# throng: tags b, a\n# throng: case two\n# throng: id T2\n";
     let listed = cases(&Source { name: "x.hurl".into(), text: text.into() }).unwrap();
-    let summary: Vec<_> = listed.iter().map(|case| (case.id.as_str(), case.tags.join(" "))).collect();
+    let summary: Vec<_> =
+        listed.iter().map(|case| (case.id.as_str(), case.tags.join(" "))).collect();
     assert_eq!(summary, [("x.hurl::one", "a b".into()), ("T2", "a".into())]);
 }
 

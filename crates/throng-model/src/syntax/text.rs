@@ -16,7 +16,8 @@ impl Cursor<'_> {
             escaped = c == '\\' && !was_escaped;
             matches!(c, '\n' | '\r' | '\t') || (c == '#' && !was_escaped)
         };
-        let end = self.at + line[..line.find(ends).unwrap_or(line.len())].trim_end_matches(' ').len();
+        let end =
+            self.at + line[..line.find(ends).unwrap_or(line.len())].trim_end_matches(' ').len();
         self.template("#\"`/", |at, _| at < end)
     }
 
@@ -55,7 +56,11 @@ impl Cursor<'_> {
     }
 
     /// Reads while `goes_on` accepts the next character. It is asked about a placeholder as a NUL.
-    pub fn template(&mut self, escapable: &str, goes_on: impl Fn(usize, char) -> bool) -> Parsed<Template> {
+    pub fn template(
+        &mut self,
+        escapable: &str,
+        goes_on: impl Fn(usize, char) -> bool,
+    ) -> Parsed<Template> {
         let mut template = Template { parts: Vec::new(), span: self.at..self.at };
         let mut plain = self.at;
         while let Some(next) = self.peek() {
@@ -96,7 +101,8 @@ impl Cursor<'_> {
             other => other.filter(|c| *c == '\\' || escapable.contains(*c)),
         };
         escaped.ok_or_else(|| {
-            self.error(start..self.at, "unknown escape").help(r"write a backslash as \\, and any character as \u{e9}")
+            self.error(start..self.at, "unknown escape")
+                .help(r"write a backslash as \\, and any character as \u{e9}")
         })
     }
 
@@ -104,7 +110,9 @@ impl Cursor<'_> {
         let opening = self.at..self.at + 2;
         self.expect("{{")?;
         self.spaces();
-        let name = self.name("a variable's name").map_err(|error| error.help(r"write a plain {{ as \u{7b}{"))?;
+        let name = self
+            .name("a variable's name")
+            .map_err(|error| error.help(r"write a plain {{ as \u{7b}{"))?;
         self.spaces();
         let start = self.at;
         let ignored = self.take_while(|c| c != '}' && c != '\n');
@@ -113,7 +121,11 @@ impl Cursor<'_> {
         }
         if !ignored.is_empty() {
             let help = "filter where the value is captured, or compute it with `# throng: set`";
-            self.warn(start..start + ignored.len(), "what follows a placeholder's name has no effect", help);
+            self.warn(
+                start..start + ignored.len(),
+                "what follows a placeholder's name has no effect",
+                help,
+            );
         }
         Ok(name)
     }

@@ -1,6 +1,9 @@
 //! One request and what is expected of its response, as written.
 
-use super::{CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind, SectionKind};
+use super::{
+    CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind,
+    SectionKind,
+};
 use crate::Span;
 
 #[derive(Clone, Debug, PartialEq)]

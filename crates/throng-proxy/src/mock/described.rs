@@ -33,8 +33,12 @@ pub fn answer(spec: &Spec, samples: &Samples, request: &Request) -> Result<Reply
         return Err(refuse("SOAP takes POST, and the WSDL is at ?wsdl".into(), Some(405)));
     }
     let Some((index, operation)) = found.map(|index| (index, &spec.operations[index])) else {
-        let nearest = nearest(spec, request).map_or(String::new(), |id| format!("; the nearest is {id}"));
-        return Err(refuse(format!("the spec has no operation for this request{nearest}"), (!is_soap).then_some(404)));
+        let nearest =
+            nearest(spec, request).map_or(String::new(), |id| format!("; the nearest is {id}"));
+        return Err(refuse(
+            format!("the spec has no operation for this request{nearest}"),
+            (!is_soap).then_some(404),
+        ));
     };
     let reading = spec.read_request(operation, request);
     if let Some(problem) = reading.problems.first() {
@@ -49,16 +53,23 @@ pub fn answer(spec: &Spec, samples: &Samples, request: &Request) -> Result<Reply
 fn document(spec: &Spec, request: &Request) -> Option<Reply> {
     let (path, query) = (request.url.path(), request.url.query().unwrap_or_default());
     let (is_root, content_type) = match spec.language {
-        Language::Wsdl => (query.eq_ignore_ascii_case("wsdl") || query.is_empty(), "text/xml; charset=utf-8"),
-        Language::OpenApi => (path.ends_with("/openapi.json") || path.ends_with("/swagger.json"), "application/json"),
+        Language::Wsdl => {
+            (query.eq_ignore_ascii_case("wsdl") || query.is_empty(), "text/xml; charset=utf-8")
+        }
+        Language::OpenApi => {
+            (path.ends_with("/openapi.json") || path.ends_with("/swagger.json"), "application/json")
+        }
     };
     let number = if is_root { Some(0) } else { query.strip_prefix("document=")?.parse().ok() }
         .filter(|_| request.method == "GET")?;
-    let text = spec.served_at(&request.url.origin().ascii_serialization()).into_iter().nth(number)?;
+    let text =
+        spec.served_at(&request.url.origin().ascii_serialization()).into_iter().nth(number)?;
     // It is sent as UTF-8, whatever it was written in.
     let text = text.trim_start_matches('\u{feff}').trim_start();
-    let text =
-        text.strip_prefix("<?xml ").and_then(|rest| rest.split_once("?>")).map_or(text, |(_, rest)| rest.trim_start());
+    let text = text
+        .strip_prefix("<?xml ")
+        .and_then(|rest| rest.split_once("?>"))
+        .map_or(text, |(_, rest)| rest.trim_start());
     Some(Reply::text(200, content_type, text.to_owned()))
 }
 
@@ -81,16 +92,20 @@ fn echo(request: &Node, reply: &mut Node) {
             let node = trail[trail.len() - 1];
             let is_data = !node.name.local.is_empty() && &*node.name.local != "encodingStyle";
             found.extend(
-                node.leaf().filter(|_| is_data).map(|leaf| (node.name.local.clone(), leaf.clone(), route.to_vec())),
+                node.leaf()
+                    .filter(|_| is_data)
+                    .map(|leaf| (node.name.local.clone(), leaf.clone(), route.to_vec())),
             );
         });
         found
     };
     let (sent, fields) = (leaves(request), leaves(reply));
     let by_name: HashMap<_, _> = sent.iter().rev().map(|(name, leaf, _)| (name, leaf)).collect();
-    let only = sent.first().filter(|_| sent.len() == 1 && fields.len() == 1).map(|(_, leaf, _)| leaf);
+    let only =
+        sent.first().filter(|_| sent.len() == 1 && fields.len() == 1).map(|(_, leaf, _)| leaf);
     for (name, field, route) in &fields {
-        let value = by_name.get(name).copied().or(only).filter(|value| field.scalar.accepts(&value.text));
+        let value =
+            by_name.get(name).copied().or(only).filter(|value| field.scalar.accepts(&value.text));
         if let Some((leaf, value)) = reply.at_mut(route).and_then(Node::leaf_mut).zip(value) {
             leaf.text.clone_from(&value.text);
         }

@@ -29,13 +29,18 @@ pub fn fields(request: &Request) -> Fields {
             match *key {
                 Key::Attribute(name) if name.starts_with("xmlns") => return,
                 Key::Index(index) => path += &format!("[{index}]"),
-                Key::Element(name, earlier @ 1..) => path += &format!(".{}[{earlier}]", local(name)),
+                Key::Element(name, earlier @ 1..) => {
+                    path += &format!(".{}[{earlier}]", local(name))
+                }
                 Key::Element(name, _) | Key::Attribute(name) => path.extend([".", local(name)]),
                 Key::Name(name) => path.extend([".", name]),
             }
         }
         let value = field.value();
-        found.entry(path).and_modify(|known| known.extend([",", &value])).or_insert_with(|| value.trim().to_owned());
+        found
+            .entry(path)
+            .and_modify(|known| known.extend([",", &value]))
+            .or_insert_with(|| value.trim().to_owned());
     };
     url_fields(request.target(), |field| {
         add(if matches!(field.path, [Key::Index(_)]) { "path" } else { "query" }, field)
@@ -43,13 +48,17 @@ pub fn fields(request: &Request) -> Fields {
     let content_type = request.headers.get("Content-Type");
     let body = decode_text(&request.body, content_type);
     if !body_fields(&body, content_type, |field| add("body", field)) && !body.is_empty() {
-        let boundary =
-            content_type.and_then(|kind| Some(kind.split_once("boundary=")?.1.split(';').next()?.trim_matches('"')));
+        let boundary = content_type.and_then(|kind| {
+            Some(kind.split_once("boundary=")?.1.split(';').next()?.trim_matches('"'))
+        });
         let body = boundary
             .filter(|boundary| !boundary.is_empty())
             .map_or_else(|| body.to_string(), |boundary| body.replace(boundary, ""));
         found.extend(
-            body.trim_end().split('|').enumerate().map(|(at, part)| (format!("{WHOLE}[{at}]"), part.to_owned())),
+            body.trim_end()
+                .split('|')
+                .enumerate()
+                .map(|(at, part)| (format!("{WHOLE}[{at}]"), part.to_owned())),
         );
     }
     found
@@ -73,7 +82,9 @@ pub fn is_volatile(path: &str, values: &[&str]) -> bool {
 }
 
 pub fn fits_pattern(recorded: &str, now: &str) -> bool {
-    let Some(((start, _), (_, end))) = recorded.split_once(ANYTHING).zip(recorded.rsplit_once(ANYTHING)) else {
+    let Some(((start, _), (_, end))) =
+        recorded.split_once(ANYTHING).zip(recorded.rsplit_once(ANYTHING))
+    else {
         return false;
     };
     now.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
@@ -88,7 +99,8 @@ pub fn echoed(text: &str, content_type: Option<&str>, changes: &[Change]) -> Str
         let is_telling = value.len() >= 6 && !value.contains(ANYTHING);
         let is_it = |change: &&Change| {
             let is_named = change.name.eq_ignore_ascii_case(&field.name());
-            let fits = field.kind != FieldKind::JsonOther || change.now.parse::<serde_json::Number>().is_ok();
+            let fits = field.kind != FieldKind::JsonOther
+                || change.now.parse::<serde_json::Number>().is_ok();
             fits && if change.recorded == value {
                 is_telling || is_named
             } else {
@@ -96,7 +108,10 @@ pub fn echoed(text: &str, content_type: Option<&str>, changes: &[Change]) -> Str
             }
         };
         edits.extend(
-            changes.iter().find(is_it).map(|change| (field.span.clone(), field.kind.escape(&change.now).into_owned())),
+            changes
+                .iter()
+                .find(is_it)
+                .map(|change| (field.span.clone(), field.kind.escape(&change.now).into_owned())),
         );
     });
     if has_fields {

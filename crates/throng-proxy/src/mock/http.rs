@@ -26,16 +26,24 @@ pub async fn serve_http(mock: Arc<Mock>, listener: TcpListener) {
         tokio::spawn(async move {
             let service = service_fn(|request| respond(&mock, request));
             // A client that goes away is no trouble of the mock's.
-            let _ = http1::Builder::new().writev(false).serve_connection(TokioIo::new(stream), service).await;
+            let _ = http1::Builder::new()
+                .writev(false)
+                .serve_connection(TokioIo::new(stream), service)
+                .await;
         });
     }
 }
 
-async fn respond(mock: &Mock, incoming: hyper::Request<Incoming>) -> io::Result<hyper::Response<Full<Bytes>>> {
+async fn respond(
+    mock: &Mock,
+    incoming: hyper::Request<Incoming>,
+) -> io::Result<hyper::Response<Full<Bytes>>> {
     let reply = match read(incoming).await {
         Err((status, reason)) => Reply::text(status, "text/plain", format!("{reason}\n")),
         Ok(request) => match (&*request.method, request.url.path()) {
-            ("GET", "/__throng/requests") => Reply::text(200, "application/json", format!("{:#}\n", mock.listing())),
+            ("GET", "/__throng/requests") => {
+                Reply::text(200, "application/json", format!("{:#}\n", mock.listing()))
+            }
             ("POST", "/__throng/reset") => {
                 mock.reset();
                 Reply { status: 204, ..Reply::default() }
@@ -57,8 +65,14 @@ async fn read(incoming: hyper::Request<Incoming>) -> Result<Request, (u16, &'sta
             .push(name.as_str(), &String::from_utf8_lossy(value.as_bytes()))
             .map_err(|_| (400, "A header is not valid."))?;
     }
-    let host = headers.get("Host").filter(|host| !host.contains(['/', '?', '#', '@', '\\'])).unwrap_or("localhost");
-    let url = Url::parse(&["http://", host, head.uri.path_and_query().map_or("/", |target| target.as_str())].concat());
+    let host = headers
+        .get("Host")
+        .filter(|host| !host.contains(['/', '?', '#', '@', '\\']))
+        .unwrap_or("localhost");
+    let url = Url::parse(
+        &["http://", host, head.uri.path_and_query().map_or("/", |target| target.as_str())]
+            .concat(),
+    );
     let url = url.map_err(|_| (400, "The address is not valid."))?;
     let body = match hyper::body::Body::is_end_stream(&body) {
         true => Bytes::new(),

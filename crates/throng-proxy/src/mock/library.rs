@@ -3,7 +3,9 @@
 use encoding_rs::Encoding;
 use throng_message::field::FieldKind;
 use throng_message::{Headers, Request};
-use throng_model::syntax::{self, Body, Content, Directive, Entry, Language, Pair, Part, Quoting, Statement, Template};
+use throng_model::syntax::{
+    self, Body, Content, Directive, Entry, Language, Pair, Part, Quoting, Statement, Template,
+};
 use throng_model::{Diagnostic, Evidence, Framing, Source, Trace};
 use url::Url;
 
@@ -20,17 +22,29 @@ pub struct Wiring {
 
 /// Each step that states its reply, or whose case has one in `logged`. A placeholder matches anything.
 /// `wiring` takes what it does not know yet.
-pub fn read_scenario(source: &Source, logged: &[Evidence], wiring: &mut Wiring) -> Result<Vec<Recorded>, Diagnostic> {
+pub fn read_scenario(
+    source: &Source,
+    logged: &[Evidence],
+    wiring: &mut Wiring,
+) -> Result<Vec<Recorded>, Diagnostic> {
     let (script, mut recorded) = (syntax::parse(source)?, Vec::new());
-    for (case, logged) in
-        script.cases.iter().zip(logged).filter(|(_, logged)| logged.status.is_some() || logged.response.is_some())
+    for (case, logged) in script
+        .cases
+        .iter()
+        .zip(logged)
+        .filter(|(_, logged)| logged.status.is_some() || logged.response.is_some())
     {
         if let Some(Statement::Entry(entry)) = case.statements.last()
             && let Some(request) = request(entry).filter(|_| entry.response.is_none())
         {
-            let (kind, text) =
-                rebuild(&logged.response.clone().unwrap_or_default(), &String::from_utf8_lossy(&request.body));
-            recorded.push(Recorded { request, reply: Reply::text(logged.status.unwrap_or(200), kind, text) });
+            let (kind, text) = rebuild(
+                &logged.response.clone().unwrap_or_default(),
+                &String::from_utf8_lossy(&request.body),
+            );
+            recorded.push(Recorded {
+                request,
+                reply: Reply::text(logged.status.unwrap_or(200), kind, text),
+            });
         }
     }
     for statement in script.statements() {
@@ -59,7 +73,11 @@ fn open(template: &Template) -> String {
 
 fn encoded(pairs: &[Pair]) -> String {
     let escape = |template| FieldKind::Form.escape(&open(template)).into_owned();
-    pairs.iter().map(|pair| format!("{}={}", escape(&pair.key), escape(&pair.value))).collect::<Vec<_>>().join("&")
+    pairs
+        .iter()
+        .map(|pair| format!("{}={}", escape(&pair.key), escape(&pair.value)))
+        .collect::<Vec<_>>()
+        .join("&")
 }
 
 /// Text is kept as UTF-8, whatever character set the content type names.
@@ -67,9 +85,13 @@ fn headers_of(pairs: impl Iterator<Item = (String, String)>) -> Headers {
     let mut headers = Headers::default();
     for (name, value) in pairs {
         let is_recoded = name.eq_ignore_ascii_case("Content-Type")
-            && throng_message::charset(&value).is_some_and(|set| !set.eq_ignore_ascii_case("utf-8"));
-        let value =
-            if is_recoded { format!("{}; charset=utf-8", value.split(';').next().unwrap_or_default()) } else { value };
+            && throng_message::charset(&value)
+                .is_some_and(|set| !set.eq_ignore_ascii_case("utf-8"));
+        let value = if is_recoded {
+            format!("{}; charset=utf-8", value.split(';').next().unwrap_or_default())
+        } else {
+            value
+        };
         // One that could not be sent was not recorded either.
         let _ = headers.push(&name, &value);
     }
@@ -83,7 +105,10 @@ fn message(pairs: &[Pair], body: Option<&Body>, form: &[Pair]) -> (Headers, Vec<
         Some(Content::Text(text, Language::Xml)) => (Some("application/xml"), open(text).into()),
         Some(Content::Text(text, Language::Plain)) => (None, open(text).into()),
         Some(Content::Bytes(bytes)) => (None, bytes.clone()),
-        _ => ((!form.is_empty()).then_some("application/x-www-form-urlencoded"), encoded(form).into()),
+        _ => (
+            (!form.is_empty()).then_some("application/x-www-form-urlencoded"),
+            encoded(form).into(),
+        ),
     };
     if let Some(implied) = implied.filter(|_| !headers.contains("Content-Type")) {
         let _ = headers.push("Content-Type", implied);
@@ -100,9 +125,10 @@ fn request(entry: &Entry) -> Option<Request> {
     }
     .ok()?;
     if !entry.query.is_empty() {
-        url.set_query(Some(
-            &url.query().map_or_else(|| encoded(&entry.query), |own| format!("{own}&{}", encoded(&entry.query))),
-        ));
+        url.set_query(Some(&url.query().map_or_else(
+            || encoded(&entry.query),
+            |own| format!("{own}&{}", encoded(&entry.query)),
+        )));
     }
     let (headers, body) = message(&entry.headers, entry.body.as_ref(), &entry.form);
     Some(Request { headers, body: body.into(), ..Request::new(entry.method.clone(), url) })
@@ -127,8 +153,16 @@ impl Recorded {
         let (reply, url) = (trace.reply.as_ref().ok()?, Url::parse(&trace.url).ok()?);
         let headers = headers_of(trace.headers.iter().cloned());
         Some(Self {
-            request: Request { headers, body: trace.body.clone().into(), ..Request::new(trace.method.clone(), url) },
-            reply: Reply::new(reply.status, &headers_of(reply.headers.iter().cloned()), reply.body.clone()),
+            request: Request {
+                headers,
+                body: trace.body.clone().into(),
+                ..Request::new(trace.method.clone(), url)
+            },
+            reply: Reply::new(
+                reply.status,
+                &headers_of(reply.headers.iter().cloned()),
+                reply.body.clone(),
+            ),
         })
     }
 }

@@ -79,9 +79,20 @@ struct Miss {
 
 impl Reply {
     pub fn new(status: u16, headers: &Headers, body: impl Into<Bytes>) -> Self {
-        let own = ["connection", "keep-alive", "content-length", "transfer-encoding", "content-encoding", "date"];
-        let kept = headers.iter().filter(|(name, _)| !own.iter().any(|own| name.eq_ignore_ascii_case(own)));
-        let headers = kept.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
+        let own = [
+            "connection",
+            "keep-alive",
+            "content-length",
+            "transfer-encoding",
+            "content-encoding",
+            "date",
+        ];
+        let kept = headers
+            .iter()
+            .filter(|(name, _)| !own.iter().any(|own| name.eq_ignore_ascii_case(own)));
+        let headers = kept
+            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
+            .collect();
         Self { status, headers, body: body.into() }
     }
 
@@ -90,7 +101,11 @@ impl Reply {
     }
 
     fn text(status: u16, content_type: &str, text: String) -> Self {
-        Self::new(status, &Headers::from_wire(format!("Content-Type: {content_type}\r\n").as_bytes()), text)
+        Self::new(
+            status,
+            &Headers::from_wire(format!("Content-Type: {content_type}\r\n").as_bytes()),
+            text,
+        )
     }
 }
 
@@ -99,8 +114,18 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Mock {
-    pub fn new(script: Script, mischief: Mischief, tell: impl Fn(&str) + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { script, samples: Default::default(), mischief, tell: Box::new(tell), log: Mutex::default() })
+    pub fn new(
+        script: Script,
+        mischief: Mischief,
+        tell: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            script,
+            samples: Default::default(),
+            mischief,
+            tell: Box::new(tell),
+            log: Mutex::default(),
+        })
     }
 
     /// `None` hangs up.
@@ -111,21 +136,31 @@ impl Mock {
             log.count += 1;
             log.count
         };
-        let mut random = fastrand::Rng::with_seed(seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let mut random =
+            fastrand::Rng::with_seed(seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
         let draw = random.f64();
         let answered = match &self.script {
-            _ if draw < errors => Ok(Reply::text(error_status, "text/plain", "The mock was asked to fail.\n".into())),
+            _ if draw < errors => {
+                Ok(Reply::text(error_status, "text/plain", "The mock was asked to fail.\n".into()))
+            }
             Script::Described(spec) => described::answer(spec, &self.samples, &request),
             Script::Recorded(replay) => replay.answer(&request),
         };
-        let (reply, miss) = answered.map_or_else(|Miss { reason, reply }| (reply, Some(reason)), |reply| (reply, None));
+        let (reply, miss) = answered
+            .map_or_else(|Miss { reason, reply }| (reply, Some(reason)), |reply| (reply, None));
         if let Some(reason) = &miss {
-            (self.tell)(&Masker::default().text(&format!("{} {}: {reason}", request.method, request.url.path())));
+            (self.tell)(&Masker::default().text(&format!(
+                "{} {}: {reason}",
+                request.method,
+                request.url.path()
+            )));
         }
         let is_on_socket = !request.url.scheme().starts_with("http");
         let hangs_up = is_on_socket && (miss.is_some() || draw < errors);
         // A copy, so that the list does not keep a connection's whole buffer alive.
-        request.body = Bytes::copy_from_slice(&request.body[..request.body.len().min(2 * LONGEST_LISTED_BODY)]);
+        request.body = Bytes::copy_from_slice(
+            &request.body[..request.body.len().min(2 * LONGEST_LISTED_BODY)],
+        );
         self.note(Received { at: Timestamp::now(), request, status: reply.status, miss });
         if let Some(delay) = delay {
             tokio::time::sleep(delay.draw(&mut random)).await;
@@ -133,8 +168,13 @@ impl Mock {
         match (errors..errors + malformed).contains(&draw).then(|| random.u8(..3)) {
             _ if hangs_up => None,
             None => Some(reply),
-            Some(0) if reply.body.len() > 1 => Some(Reply { body: reply.body.slice(..reply.body.len() / 2), ..reply }),
-            Some(1) => Some(Reply { body: std::iter::repeat_with(|| random.u8(..)).take(64).collect(), ..reply }),
+            Some(0) if reply.body.len() > 1 => {
+                Some(Reply { body: reply.body.slice(..reply.body.len() / 2), ..reply })
+            }
+            Some(1) => Some(Reply {
+                body: std::iter::repeat_with(|| random.u8(..)).take(64).collect(),
+                ..reply
+            }),
             Some(_) => None,
         }
     }
@@ -158,8 +198,10 @@ impl Mock {
     fn listing(&self) -> Value {
         let log = lock(&self.log);
         let row = |Received { at, request, status, miss }: &Received| {
-            let (mut masker, body) =
-                (Masker::default(), decode_text(&request.body, request.headers.get("Content-Type")));
+            let (mut masker, body) = (
+                Masker::default(),
+                decode_text(&request.body, request.headers.get("Content-Type")),
+            );
             masker.learn(&request.headers, &body);
             json!({
                 "at": at, "method": request.method, "path": masker.text(request.target()),

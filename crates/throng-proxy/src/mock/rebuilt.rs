@@ -13,9 +13,9 @@ pub fn rebuild(digest: &Digest, request: &str) -> (&'static str, String) {
         return ("text/plain; charset=utf-8", whole.shown().to_owned());
     }
     let is_xml = request.trim_start().starts_with('<')
-        && digest
-            .leaves()
-            .all(|leaf| !leaf.path.contains("[]") && matches!(leaf.kind, ValueType::Text | ValueType::Numeral));
+        && digest.leaves().all(|leaf| {
+            !leaf.path.contains("[]") && matches!(leaf.kind, ValueType::Text | ValueType::Numeral)
+        });
     let mut root = Node::group(Name::default(), Vec::new());
     for leaf in digest.leaves().filter(|leaf| !leaf.path.contains("@xmlns")) {
         let is_text = is_xml && !leaf.path.contains('@');
@@ -54,12 +54,15 @@ fn content(leaf: &Leaf) -> Content {
 /// Paths have no positions, so a new item starts where a field comes a second time.
 fn add(root: &mut Node, steps: &[&str], content: Content, is_xml: bool) {
     let latest = |steps: &[&str]| {
-        steps.iter().try_fold(&*root, |node, step| node.children().iter().rfind(|child| &*child.name.local == *step))
+        steps.iter().try_fold(&*root, |node, step| {
+            node.children().iter().rfind(|child| &*child.name.local == *step)
+        })
     };
     let fork = latest(steps).filter(|_| !steps.is_empty()).and_then(|_| match is_xml {
         true => {
             let element = steps.len().checked_sub(2)?;
-            let has_others = latest(&steps[..element])?.children().last()?.name.local.as_ref() != steps[element];
+            let has_others =
+                latest(&steps[..element])?.children().last()?.name.local.as_ref() != steps[element];
             element.checked_sub(usize::from(has_others))
         }
         false => steps.iter().rposition(|step| *step == ITEM),
@@ -67,10 +70,16 @@ fn add(root: &mut Node, steps: &[&str], content: Content, is_xml: bool) {
     let mut node = root;
     for (depth, step) in steps.iter().enumerate() {
         if node.children().is_empty() {
-            node.content = if *step == ITEM { Content::List(Vec::new()) } else { Content::Fields(Vec::new()) };
+            node.content =
+                if *step == ITEM { Content::List(Vec::new()) } else { Content::Fields(Vec::new()) };
         }
-        let (Content::List(children) | Content::Fields(children)) = &mut node.content else { return };
-        let known = children.iter().rposition(|child| &*child.name.local == *step).filter(|_| fork != Some(depth));
+        let (Content::List(children) | Content::Fields(children)) = &mut node.content else {
+            return;
+        };
+        let known = children
+            .iter()
+            .rposition(|child| &*child.name.local == *step)
+            .filter(|_| fork != Some(depth));
         let at = known.unwrap_or(children.len());
         children.extend(known.is_none().then(|| Node::new(Name::plain(step), Content::Nil)));
         node = &mut children[at];
@@ -81,7 +90,8 @@ fn add(root: &mut Node, steps: &[&str], content: Content, is_xml: bool) {
 /// The request's namespace at each depth, on the way into its payload.
 fn namespaces(request: &str) -> Vec<String> {
     let Ok(parsed) = parse_xml(request) else { return Vec::new() };
-    let way = std::iter::successors(Some(parsed.root_element()), |element| element.last_element_child());
+    let way =
+        std::iter::successors(Some(parsed.root_element()), |element| element.last_element_child());
     way.map(|element| element.tag_name().namespace().unwrap_or_default().to_owned()).collect()
 }
 
@@ -98,9 +108,9 @@ fn into_xml(node: &mut Node, namespaces: &[String], depth: usize) {
     if let Some(text) = node.child(TEXT) {
         node.content = text.content.clone();
     }
-    node.attributes
-        .iter_mut()
-        .for_each(|attribute| attribute.name = Name::plain(attribute.name.local.trim_start_matches('@')));
+    node.attributes.iter_mut().for_each(|attribute| {
+        attribute.name = Name::plain(attribute.name.local.trim_start_matches('@'))
+    });
     node.children_mut()
         .into_iter()
         .flatten()

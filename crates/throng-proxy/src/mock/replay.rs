@@ -47,17 +47,18 @@ impl Replay {
         let mut exchanges: Vec<_> = recorded.into_iter().map(Known::new).collect();
         let mut values = HashMap::<_, Vec<&str>>::default();
         for known in &exchanges {
-            known
-                .fields
-                .iter()
-                .for_each(|(path, value)| values.entry((known.request.url.path(), path)).or_default().push(value));
+            known.fields.iter().for_each(|(path, value)| {
+                values.entry((known.request.url.path(), path)).or_default().push(value)
+            });
         }
         values.retain(|(_, path), values| is_volatile(path, values));
         let (mut series, mut by_content) = (Vec::<Series>::new(), BTreeMap::new());
         for (index, Known { request, fields, .. }) in exchanges.iter().enumerate() {
             let is_volatile = |path: &&String| values.contains_key(&(request.url.path(), *path));
-            let stable: Vec<_> =
-                fields.iter().map(|(path, value)| (path, (!is_volatile(&path)).then_some(value))).collect();
+            let stable: Vec<_> = fields
+                .iter()
+                .map(|(path, value)| (path, (!is_volatile(&path)).then_some(value)))
+                .collect();
             let number = *by_content.entry((&request.method, stable)).or_insert(series.len());
             if number == series.len() {
                 series.push(Series {
@@ -69,8 +70,10 @@ impl Replay {
             series[number].members.push(index);
         }
         let mut exact = HashMap::<_, Vec<_>>::default();
-        for (number, index) in
-            series.iter().enumerate().flat_map(|(number, one)| one.members.iter().map(move |index| (number, *index)))
+        for (number, index) in series
+            .iter()
+            .enumerate()
+            .flat_map(|(number, one)| one.members.iter().map(move |index| (number, *index)))
         {
             exchanges[index].series = number;
             exact.entry(exchanges[index].request.target().to_owned()).or_default().push(index);
@@ -79,7 +82,10 @@ impl Replay {
     }
 
     pub fn count(&self, on_sockets: bool) -> usize {
-        self.exchanges.iter().filter(|known| known.request.url.scheme().starts_with("http") != on_sockets).count()
+        self.exchanges
+            .iter()
+            .filter(|known| known.request.url.scheme().starts_with("http") != on_sockets)
+            .count()
     }
 
     pub(super) fn rewind(&self) {
@@ -102,7 +108,10 @@ impl Replay {
             .filter(|index| is_same(&self.exchanges[*index]));
         let index = match twins.next() {
             // Where volatile fields tell the members of a series apart, the very same request gets its own reply.
-            Some(first) if !self.series[self.exchanges[first].series].volatile.is_empty() && twins.next().is_none() => {
+            Some(first)
+                if !self.series[self.exchanges[first].series].volatile.is_empty()
+                    && twins.next().is_none() =>
+            {
                 first
             }
             Some(first) => self.next_of(&self.series[self.exchanges[first].series]),
@@ -122,7 +131,11 @@ impl Replay {
         }
         for (path, now) in if is_same(known) { Fields::new() } else { fields(request) } {
             let recorded = known.fields.get(&path).filter(|recorded| **recorded != now).cloned();
-            changes.extend(recorded.map(|recorded| Change { name: name(&path).into(), recorded, now }));
+            changes.extend(recorded.map(|recorded| Change {
+                name: name(&path).into(),
+                recorded,
+                now,
+            }));
         }
         Ok(known.reply_with(&changes))
     }
@@ -131,7 +144,11 @@ impl Replay {
     fn next_of(&self, series: &Series) -> usize {
         let (members, last) = (&series.members, series.members.len() - 1);
         let is_read = self.exchanges[members[0]].request.is_safe();
-        let least = if is_read { members.partition_point(|index| *index < self.last_write.load(Relaxed)) } else { 0 };
+        let least = if is_read {
+            members.partition_point(|index| *index < self.last_write.load(Relaxed))
+        } else {
+            0
+        };
         let advance = |served: usize| (served.max(least) < last).then(|| served.max(least) + 1);
         let (Ok(served) | Err(served)) = series.served.fetch_update(Relaxed, Relaxed, advance);
         members[served.max(least).min(last)]
@@ -147,10 +164,19 @@ impl Replay {
                 && series.differences(known, &now, is_lenient).next().is_none()
         };
         let same_values = |series: &&Series| {
-            first(series).fields.iter().filter(|(path, value)| now.get(*path) == Some(value)).count()
+            first(series)
+                .fields
+                .iter()
+                .filter(|(path, value)| now.get(*path) == Some(value))
+                .count()
         };
-        let best =
-            |is_lenient| self.series.iter().rev().filter(|series| fits(series, is_lenient)).max_by_key(same_values);
+        let best = |is_lenient| {
+            self.series
+                .iter()
+                .rev()
+                .filter(|series| fits(series, is_lenient))
+                .max_by_key(same_values)
+        };
         if let Some(series) = best(false).or_else(|| best(true)) {
             return Ok(series);
         }
@@ -161,7 +187,10 @@ impl Replay {
         };
         let nearest = self.series.iter().min_by_key(distance);
         Err(nearest.map_or_else(
-            || Miss { reason: "nothing was recorded".into(), reply: Reply { status: 404, ..Reply::default() } },
+            || Miss {
+                reason: "nothing was recorded".into(),
+                reply: Reply { status: 404, ..Reply::default() },
+            },
             |series| series.explain(first(series), request, &now),
         ))
     }
@@ -200,16 +229,20 @@ impl Series {
             Some(value) => format!("{:?}", &value[..value.floor_char_boundary(100)]),
             None => "absent".to_owned(),
         };
-        let method =
-            (known.request.method != request.method).then(|| format!("the method was {}", known.request.method));
-        let values = self
-            .differences(known, now, true)
-            .map(|path| format!("{path} was {} and is {}", show(&known.fields, path), show(now, path)));
-        let differences: Vec<_> = method.into_iter().chain(values).take(MOST_DIFFERENCES_SHOWN).collect();
+        let method = (known.request.method != request.method)
+            .then(|| format!("the method was {}", known.request.method));
+        let values = self.differences(known, now, true).map(|path| {
+            format!("{path} was {} and is {}", show(&known.fields, path), show(now, path))
+        });
+        let differences: Vec<_> =
+            method.into_iter().chain(values).take(MOST_DIFFERENCES_SHOWN).collect();
         let nearest = format!("{} {}", known.request.method, known.request.url.path());
         let body = json!({ "error": "no recorded request matches", "nearest": nearest, "differences": differences });
         Miss {
-            reason: format!("no recorded request matches; in the nearest, {nearest}, {}", differences.join(", ")),
+            reason: format!(
+                "no recorded request matches; in the nearest, {nearest}, {}",
+                differences.join(", ")
+            ),
             reply: Reply::text(404, "application/json", format!("{body:#}\n")),
         }
     }
@@ -219,13 +252,18 @@ impl Known {
     fn new(Recorded { request, mut reply }: Recorded) -> Self {
         let origin = request.url.origin().ascii_serialization();
         // A client that follows a redirect must stay with the mock.
-        let inward = reply
-            .headers
-            .get("Location")
-            .and_then(|to| to.to_str().ok()?.strip_prefix(&origin).filter(|path| path.starts_with('/'))?.parse().ok());
+        let inward = reply.headers.get("Location").and_then(|to| {
+            to.to_str()
+                .ok()?
+                .strip_prefix(&origin)
+                .filter(|path| path.starts_with('/'))?
+                .parse()
+                .ok()
+        });
         reply.headers.extend(inward.map(|path| (Some(hyper::header::LOCATION), path)));
         let is_repeated = |value: &str| {
-            reply.headers.values().any(|own| own == value) || String::from_utf8_lossy(&reply.body).contains(value)
+            reply.headers.values().any(|own| own == value)
+                || String::from_utf8_lossy(&reply.body).contains(value)
         };
         let ids = request.headers.iter().filter(|(name, value)| {
             let name = name.to_ascii_lowercase();
@@ -243,12 +281,21 @@ impl Known {
             return reply;
         }
         for value in reply.headers.values_mut() {
-            let change = changes.iter().find(|change| change.recorded.len() >= 6 && *value == change.recorded);
-            change.and_then(|change| change.now.parse().ok()).into_iter().for_each(|now| *value = now);
+            let change = changes
+                .iter()
+                .find(|change| change.recorded.len() >= 6 && *value == change.recorded);
+            change
+                .and_then(|change| change.now.parse().ok())
+                .into_iter()
+                .for_each(|now| *value = now);
         }
         if let Ok(text) = std::str::from_utf8(&self.reply.body) {
-            reply.body =
-                echoed(text, reply.headers.get("Content-Type").and_then(|kind| kind.to_str().ok()), changes).into();
+            reply.body = echoed(
+                text,
+                reply.headers.get("Content-Type").and_then(|kind| kind.to_str().ok()),
+                changes,
+            )
+            .into();
         }
         reply
     }

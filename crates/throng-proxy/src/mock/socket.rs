@@ -37,15 +37,18 @@ pub async fn serve_socket(mock: Arc<Mock>, listener: TcpListener, wiring: Wiring
 }
 
 async fn converse(mock: &Mock, mut stream: TcpStream, wiring: &Wiring) -> Option<()> {
-    let (framing, mut frames) = (wiring.framing.as_ref().unwrap_or(&Framing::UntilClose), Frames::default());
+    let (framing, mut frames) =
+        (wiring.framing.as_ref().unwrap_or(&Framing::UntilClose), Frames::default());
     let url = Arc::new(Url::parse("tcp://mock").ok()?);
     loop {
         let mut message = receive(&mut stream, &mut frames, framing).await?;
         if let Some(charset) = wiring.charset {
             message = charset.decode(&message).0.into_owned().into();
         }
-        let mut reply =
-            mock.answer(Request { body: message.into(), ..Request::new("SEND", Arc::clone(&url)) }).await?.body;
+        let mut reply = mock
+            .answer(Request { body: message.into(), ..Request::new("SEND", Arc::clone(&url)) })
+            .await?
+            .body;
         if let Some(charset) = wiring.charset {
             reply = charset.encode(&String::from_utf8_lossy(&reply)).0.into_owned().into();
         }
@@ -56,7 +59,11 @@ async fn converse(mock: &Mock, mut stream: TcpStream, wiring: &Wiring) -> Option
     }
 }
 
-async fn receive(stream: &mut TcpStream, frames: &mut Frames, framing: &Framing) -> Option<Vec<u8>> {
+async fn receive(
+    stream: &mut TcpStream,
+    frames: &mut Frames,
+    framing: &Framing,
+) -> Option<Vec<u8>> {
     let mut buffer = [0; 4096];
     while frames.len() <= LARGEST_REQUEST {
         if let Some(message) = frames.split_off(framing, LARGEST_REQUEST as u64).ok()? {
@@ -64,7 +71,9 @@ async fn receive(stream: &mut TcpStream, frames: &mut Frames, framing: &Framing)
         }
         let may_end = *framing == Framing::UntilClose && !frames.is_empty();
         let read = stream.read(&mut buffer);
-        match if may_end { timeout(SILENCE, read).await.unwrap_or(Ok(0)) } else { read.await }.ok()? {
+        match if may_end { timeout(SILENCE, read).await.unwrap_or(Ok(0)) } else { read.await }
+            .ok()?
+        {
             0 => return may_end.then(|| frames.take()),
             count => frames.push(&buffer[..count]),
         }

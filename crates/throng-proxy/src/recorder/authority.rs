@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base64::Engine;
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKeyData};
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PublicKeyData,
+};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::TlsAcceptor;
 
@@ -24,7 +27,8 @@ impl Authority {
         let (path, key_path, mut own) =
             (folder.join("ca.pem"), folder.join("ca-key.pem"), CertificateParams::default());
         own.distinguished_name.push(DnType::CommonName, "throng record");
-        (own.is_ca, own.key_usages) = (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
+        (own.is_ca, own.key_usages) =
+            (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
         if !path.exists() {
             let key = KeyPair::generate()?;
             std::fs::write(&key_path, key.serialize_pem())?;
@@ -39,20 +43,33 @@ impl Authority {
 
     /// As Chromium takes it, to trust these certificates for one session.
     pub fn fingerprint(&self) -> String {
-        base64::engine::general_purpose::STANDARD
-            .encode(ring::digest::digest(&ring::digest::SHA256, &self.key.subject_public_key_info()))
+        base64::engine::general_purpose::STANDARD.encode(ring::digest::digest(
+            &ring::digest::SHA256,
+            &self.key.subject_public_key_info(),
+        ))
     }
 
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds everywhere with cargo alone")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds everywhere with cargo alone"
+    )]
     pub(super) fn acceptor(&self, host: &str) -> Result<TlsAcceptor, Failure> {
         let mut site = CertificateParams::new([host.to_owned()])?;
         site.distinguished_name.push(DnType::CommonName, host);
         // Firefox refuses two certificates with one serial number, which is otherwise made from the key.
-        (site.use_authority_key_identifier_extension, site.serial_number) =
-            (true, Some(jiff::Timestamp::now().as_nanosecond().unsigned_abs().to_be_bytes().to_vec().into()));
-        let (certificate, key) =
-            (site.signed_by(&self.key, &self.issuer)?, PrivatePkcs8KeyDer::from(self.key.serialize_der()));
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        (site.use_authority_key_identifier_extension, site.serial_number) = (
+            true,
+            Some(
+                jiff::Timestamp::now().as_nanosecond().unsigned_abs().to_be_bytes().to_vec().into(),
+            ),
+        );
+        let (certificate, key) = (
+            site.signed_by(&self.key, &self.issuer)?,
+            PrivatePkcs8KeyDer::from(self.key.serialize_der()),
+        );
+        let config = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::ring::default_provider().into(),
+        );
         let config = config.with_safe_default_protocol_versions()?.with_no_client_auth();
         Ok(Arc::new(config.with_single_cert(vec![certificate.into()], key.into())?).into())
     }

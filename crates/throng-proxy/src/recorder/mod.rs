@@ -53,7 +53,10 @@ fn plain(status: StatusCode, text: String) -> Response<Body> {
 
 impl Recorder {
     /// Serves on threads of its own, until the process ends.
-    pub fn start(self, listener: std::net::TcpListener) -> std::io::Result<tokio::runtime::Runtime> {
+    pub fn start(
+        self,
+        listener: std::net::TcpListener,
+    ) -> std::io::Result<tokio::runtime::Runtime> {
         let (runtime, recorder) = (tokio::runtime::Runtime::new()?, Arc::new(self));
         listener.set_nonblocking(true)?;
         let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
@@ -72,7 +75,8 @@ impl Recorder {
         let passage = Arc::new(Passage { recorder: self, tunnel, onward: Mutex::default() });
         let service = service_fn(move |request| {
             let passage = Arc::clone(&passage);
-            let refusal = |error| plain(StatusCode::BAD_GATEWAY, format!("throng record: {error}\n"));
+            let refusal =
+                |error| plain(StatusCode::BAD_GATEWAY, format!("throng record: {error}\n"));
             async move { Ok::<_, Failure>(passage.pass(request).await.unwrap_or_else(refusal)) }
         });
         let mut server = hyper::server::conn::http1::Builder::new();
@@ -86,7 +90,11 @@ impl Recorder {
         let mut stream = BufReader::new(TokioIo::new(hyper::upgrade::on(request).await?));
         const TLS_HANDSHAKE: u8 = 0x16;
         if stream.fill_buf().await?.first() == Some(&TLS_HANDSHAKE) {
-            let secure = self.authority.acceptor(target.host().trim_matches(['[', ']']))?.accept(stream).await?;
+            let secure = self
+                .authority
+                .acceptor(target.host().trim_matches(['[', ']']))?
+                .accept(stream)
+                .await?;
             self.attend(Box::new(secure), format!("https://{target}"));
         } else {
             self.attend(Box::new(stream), format!("http://{target}"));
@@ -96,7 +104,8 @@ impl Recorder {
 
     async fn dial(&self, url: &Url) -> Result<SendRequest<Body>, Failure> {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let plain = TcpStream::connect((host, url.port_or_known_default().unwrap_or_default())).await?;
+        let plain =
+            TcpStream::connect((host, url.port_or_known_default().unwrap_or_default())).await?;
         plain.set_nodelay(true)?;
         let stream: Box<dyn Stream> = match url.scheme() {
             "https" => Box::new(
@@ -126,15 +135,25 @@ impl Passage {
         }
         let url = Url::parse(&format!("{}{}", self.tunnel, request.uri()))
             .map_err(|_| "this is a proxy; set it as the browser's")?;
-        *request.uri_mut() = request.uri().path_and_query().map_or("/", |target| target.as_str()).parse()?;
+        *request.uri_mut() =
+            request.uri().path_and_query().map_or("/", |target| target.as_str()).parse()?;
         ["proxy-connection", "proxy-authorization"]
             .into_iter()
             .for_each(|name| drop(request.headers_mut().remove(name)));
-        request.headers_mut().entry(header::HOST).or_insert(url[Position::BeforeHost..Position::AfterPort].parse()?);
-        let (near, take) = (hyper::upgrade::on(&mut request), self.recorder.tape.begin(&url, &request));
-        let mut kept =
-            self.onward.lock().expect("no panic while it is held").take().filter(|(origin, _)| *origin == url.origin());
-        let is_usable = if let Some((_, sender)) = &mut kept { sender.ready().await.is_ok() } else { false };
+        request
+            .headers_mut()
+            .entry(header::HOST)
+            .or_insert(url[Position::BeforeHost..Position::AfterPort].parse()?);
+        let (near, take) =
+            (hyper::upgrade::on(&mut request), self.recorder.tape.begin(&url, &request));
+        let mut kept = self
+            .onward
+            .lock()
+            .expect("no panic while it is held")
+            .take()
+            .filter(|(origin, _)| *origin == url.origin());
+        let is_usable =
+            if let Some((_, sender)) = &mut kept { sender.ready().await.is_ok() } else { false };
         let mut sender = match kept.filter(|_| is_usable) {
             Some((_, sender)) => sender,
             None => self.recorder.dial(&url).await?,
@@ -144,7 +163,8 @@ impl Passage {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let far = hyper::upgrade::on(&mut response);
             tokio::spawn(async move {
-                let (mut near, mut far) = (TokioIo::new(near.await.ok()?), TokioIo::new(far.await.ok()?));
+                let (mut near, mut far) =
+                    (TokioIo::new(near.await.ok()?), TokioIo::new(far.await.ok()?));
                 tokio::io::copy_bidirectional(&mut near, &mut far).await.ok()
             });
         }

@@ -15,7 +15,8 @@ use url::Url;
 
 use super::Body;
 
-const OPENING: &str = r#"{"log": {"version": "1.2", "creator": {"name": "throng", "version": "1"}, "entries": ["#;
+const OPENING: &str =
+    r#"{"log": {"version": "1.2", "creator": {"name": "throng", "version": "1"}, "entries": ["#;
 const CLOSING: &str = "\n]}}\n";
 /// A larger body passes, and is not kept.
 const LARGEST_BODY: usize = 32 << 20;
@@ -51,13 +52,19 @@ impl Tape {
     pub(super) fn begin(self: &Arc<Self>, url: &Url, request: &Request<Incoming>) -> Arc<Take> {
         let (started, method) = (Timestamp::now(), request.method().as_str());
         let entry = json!({"startedDateTime": started, "request": {"method": method, "url": url.as_str(), "headers": listed(request.headers())}});
-        Arc::new(Take { tape: Arc::clone(self), started, parts: Mutex::new((entry, Default::default())) })
+        Arc::new(Take {
+            tape: Arc::clone(self),
+            started,
+            parts: Mutex::new((entry, Default::default())),
+        })
     }
 
     fn append(&self, entry: &Value) -> io::Result<()> {
         let (file, count) = &mut *self.0.lock().expect("no panic while it is held");
         file.seek(SeekFrom::End(-(CLOSING.len() as i64)))?;
-        file.write_all(format!("{}\n{entry}{CLOSING}", if *count == 0 { "" } else { "," }).as_bytes())?;
+        file.write_all(
+            format!("{}\n{entry}{CLOSING}", if *count == 0 { "" } else { "," }).as_bytes(),
+        )?;
         *count += 1;
         Ok(())
     }
@@ -67,7 +74,9 @@ impl Take {
     fn copying(self: Arc<Self>, side: usize, body: Incoming) -> Body {
         let copy = move |frame: hyper::body::Frame<bytes::Bytes>| {
             let kept = &mut self.parts.lock().expect("no panic while it is held").1[side];
-            kept.extend_from_slice(frame.data_ref().filter(|_| kept.len() <= LARGEST_BODY).map_or(&[], |data| data));
+            kept.extend_from_slice(
+                frame.data_ref().filter(|_| kept.len() <= LARGEST_BODY).map_or(&[], |data| data),
+            );
             frame
         };
         body.map_frame(copy).boxed()
@@ -78,7 +87,8 @@ impl Take {
     }
 
     pub(super) fn received(self: Arc<Self>, response: Response<Incoming>) -> Response<Body> {
-        let head = json!({"status": response.status().as_u16(), "headers": listed(response.headers())});
+        let head =
+            json!({"status": response.status().as_u16(), "headers": listed(response.headers())});
         self.parts.lock().expect("no panic while it is held").0["response"] = head;
         response.map(|body| self.copying(1, body))
     }
@@ -96,7 +106,8 @@ fn content(bytes: &[u8]) -> Value {
 
 impl Drop for Take {
     fn drop(&mut self) {
-        let (mut entry, [sent, body]) = std::mem::take(self.parts.get_mut().expect("no panic while it is held"));
+        let (mut entry, [sent, body]) =
+            std::mem::take(self.parts.get_mut().expect("no panic while it is held"));
         entry["time"] = Timestamp::now().duration_since(self.started).as_millis_f64().into();
         entry["request"]["postData"] = content(&sent);
         let mut response = throng_message::Response { body, ..Default::default() };
@@ -106,9 +117,12 @@ impl Drop for Take {
             .flatten()
             .filter(|header| header["name"] == "content-encoding")
         {
-            let _ = response.headers.push("Content-Encoding", header["value"].as_str().unwrap_or_default());
+            let _ = response
+                .headers
+                .push("Content-Encoding", header["value"].as_str().unwrap_or_default());
         }
-        entry["response"]["content"] = content(&response.content(LARGEST_BODY as u64).unwrap_or_default());
+        entry["response"]["content"] =
+            content(&response.content(LARGEST_BODY as u64).unwrap_or_default());
         if let Err(error) = self.tape.append(&entry) {
             eprintln!("throng record: an exchange was not written: {error}");
         }

@@ -56,8 +56,10 @@ fn percent(part: f64) -> String {
 
 impl Render for Chart {
     fn render(&self) -> Markup {
-        let scale =
-            Scale::covering(self.unit, self.series.iter().flat_map(|series| series.values.iter().flatten().copied()));
+        let scale = Scale::covering(
+            self.unit,
+            self.series.iter().flat_map(|series| series.values.iter().flatten().copied()),
+        );
         html! {
             figure.chart tabindex="0" data-chart=(self.hover_data()) {
                 figcaption {
@@ -94,29 +96,36 @@ impl Render for Chart {
 impl Chart {
     fn hover_data(&self) -> String {
         let series = self.series.iter().map(|series| {
-            let values: Vec<_> = series.values.iter().map(|value| value.map(|value| self.unit.show(value))).collect();
+            let values: Vec<_> = series
+                .values
+                .iter()
+                .map(|value| value.map(|value| self.unit.show(value)))
+                .collect();
             json!({"name": series.name, "colour": series.colour, "values": values})
         });
-        let points = self.points.iter().map(|point| json!([(point.at * 1e4).round() / 1e4, point.label]));
-        json!({"points": points.collect::<Vec<_>>(), "series": series.collect::<Vec<_>>()}).to_string()
+        let points =
+            self.points.iter().map(|point| json!([(point.at * 1e4).round() / 1e4, point.label]));
+        json!({"points": points.collect::<Vec<_>>(), "series": series.collect::<Vec<_>>()})
+            .to_string()
     }
 }
 
 fn draw(series: &Series, points: &[Mark], scale: &Scale) -> Markup {
-    let placed =
-        |(point, value): (&Mark, &Option<f64>)| value.map(|value| (point.at * BOX, (1.0 - scale.place(value)) * BOX));
+    let placed = |(point, value): (&Mark, &Option<f64>)| {
+        value.map(|value| (point.at * BOX, (1.0 - scale.place(value)) * BOX))
+    };
     let placed: Vec<_> = points.iter().zip(&series.values).map(placed).collect();
     let (mut line, mut fill, mut dots) = (String::new(), String::new(), String::new());
     for stretch in placed.split(Option::is_none) {
         let stretch: Vec<_> = stretch.iter().flatten().collect();
-        let (Some((left, _)), Some((right, _))) = (stretch.first(), stretch.last()) else { continue };
+        let (Some((left, _)), Some((right, _))) = (stretch.first(), stretch.last()) else {
+            continue;
+        };
         if series.shape == Shape::Bars {
             let width = 0.84 * BOX / points.len() as f64;
-            fill.extend(
-                stretch
-                    .iter()
-                    .map(|(x, y)| format!("M{:.1} {BOX}V{:.0}h{width:.1}V{BOX}z", x - width / 2.0, y.min(BOX - 6.0))),
-            );
+            fill.extend(stretch.iter().map(|(x, y)| {
+                format!("M{:.1} {BOX}V{:.0}h{width:.1}V{BOX}z", x - width / 2.0, y.min(BOX - 6.0))
+            }));
             continue;
         }
         let corners: String = stretch.iter().map(|(x, y)| format!(" {x:.1} {y:.0}")).collect();
@@ -141,8 +150,9 @@ fn draw(series: &Series, points: &[Mark], scale: &Scale) -> Markup {
 /// A line without axes, small enough for a table's cell.
 pub fn sparkline(label: &str, values: Vec<Option<f64>>) -> Markup {
     let last = values.len().saturating_sub(1).max(1) as f64;
-    let points: Vec<_> =
-        (0..values.len()).map(|index| Mark { at: index as f64 / last, label: String::new() }).collect();
+    let points: Vec<_> = (0..values.len())
+        .map(|index| Mark { at: index as f64 / last, label: String::new() })
+        .collect();
     let scale = Scale::covering(Unit::PerSecond, values.iter().flatten().copied());
     html! {
         svg.spark role="img" viewBox={ "0 0 " (BOX) " " (BOX) } preserveAspectRatio="none" {

@@ -49,10 +49,13 @@ impl Scale {
     /// From zero to a round number. Times that differ a hundredfold get a logarithmic scale.
     pub fn covering(unit: Unit, values: impl Iterator<Item = f64>) -> Self {
         let positive = values.filter(|value| *value > 0.0 && value.is_finite());
-        let (least, most) =
-            positive.fold((f64::MAX, 0.0_f64), |(least, most), value| (least.min(value), most.max(value)));
+        let (least, most) = positive
+            .fold((f64::MAX, 0.0_f64), |(least, most), value| (least.min(value), most.max(value)));
         if unit == Unit::Seconds && most > least * 100.0 {
-            return Self::logarithmic(10f64.powf(least.log10().floor()), 10f64.powf(most.log10().ceil()));
+            return Self::logarithmic(
+                10f64.powf(least.log10().floor()),
+                10f64.powf(most.log10().ceil()),
+            );
         }
         let most = if most > 0.0 {
             most
@@ -80,7 +83,8 @@ impl Scale {
             ..99.0 => &[1.0, 2.0, 5.0],
             _ => &[1.0],
         };
-        let round = (-6..14).flat_map(|power| multiples.iter().map(move |times| times * 10f64.powi(power)));
+        let round =
+            (-6..14).flat_map(|power| multiples.iter().map(move |times| times * 10f64.powi(power)));
         let ticks = round.filter(|tick| (low * 0.999..=high * 1.001).contains(tick)).collect();
         Self { low, high, is_logarithmic: true, ticks }
     }
@@ -88,9 +92,17 @@ impl Scale {
     /// The time of a run, with ticks at round times.
     pub fn clock(end: Duration) -> Self {
         let high = end.as_secs_f64().max(1e-3);
-        let round = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200].map(f64::from);
-        let step = round.into_iter().find(|step| high <= step * 6.2).unwrap_or((high / 6.0 / 86400.0).ceil() * 86400.0);
-        let ticks = (0..).map(|count| f64::from(count) * step).take_while(|tick| *tick <= high * 1.001).collect();
+        let round =
+            [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200]
+                .map(f64::from);
+        let step = round
+            .into_iter()
+            .find(|step| high <= step * 6.2)
+            .unwrap_or((high / 6.0 / 86400.0).ceil() * 86400.0);
+        let ticks = (0..)
+            .map(|count| f64::from(count) * step)
+            .take_while(|tick| *tick <= high * 1.001)
+            .collect();
         Self { low: 0.0, high, is_logarithmic: false, ticks }
     }
 

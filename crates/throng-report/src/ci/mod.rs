@@ -29,7 +29,15 @@ struct Test {
 impl Test {
     fn new(group: impl Into<String>, name: impl Into<String>, state: CaseState) -> Self {
         let (group, name, duration) = (group.into(), name.into(), Duration::ZERO);
-        Self { group, name, file: None, duration, state, message: String::new(), detail: String::new() }
+        Self {
+            group,
+            name,
+            file: None,
+            duration,
+            state,
+            message: String::new(),
+            detail: String::new(),
+        }
     }
 }
 
@@ -39,10 +47,16 @@ fn tests(run: &Run) -> Vec<Test> {
     let mut tests: Vec<_> = run.cases.iter().map(of_case).collect();
     let mut findings = run.findings();
     if run.outline.command != Command::Run {
-        tests.extend(run.tally.in_order().into_iter().map(|(name, step)| of_step(run, name, step, &findings)));
+        tests.extend(
+            run.tally
+                .in_order()
+                .into_iter()
+                .map(|(name, step)| of_step(run, name, step, &findings)),
+        );
     }
     tests.extend(measured.iter().filter(|measured| !measured.by_default).map(of_requirement));
-    let is_shown = |rule: &str| CASE_RULES.contains(&rule) || matches!(rule, "requirement" | "step-failures");
+    let is_shown =
+        |rule: &str| CASE_RULES.contains(&rule) || matches!(rule, "requirement" | "step-failures");
     findings.retain(|finding| !is_shown(&finding.rule) && finding.severity != Severity::Info);
     tests.extend(findings.iter().take(MOST_FINDINGS).map(|finding| of_finding(finding)));
     let mut seen = HashMap::new();
@@ -57,11 +71,18 @@ fn tests(run: &Run) -> Vec<Test> {
 }
 
 fn of_case(case: &Case) -> Test {
-    let group = case.server.as_ref().map_or_else(|| case.file.clone(), |server| format!("{} on {server}", case.file));
+    let group = case
+        .server
+        .as_ref()
+        .map_or_else(|| case.file.clone(), |server| format!("{} on {server}", case.file));
     Test {
         file: Some(case.file.clone()),
         duration: case.duration,
-        message: case.failures.first().map(|failure| failure.diagnostic.to_string()).unwrap_or_default(),
+        message: case
+            .failures
+            .first()
+            .map(|failure| failure.diagnostic.to_string())
+            .unwrap_or_default(),
         detail: case.failures.iter().map(describe).collect::<String>() + &case.log,
         ..Test::new(group, case.title(), case.state.clone())
     }
@@ -69,15 +90,22 @@ fn of_case(case: &Case) -> Test {
 
 fn of_step(run: &Run, name: &str, step: &StepTally, findings: &[&Finding]) -> Test {
     let errors = findings.iter().take_while(|finding| finding.severity == Severity::Error);
-    let broken = errors.into_iter().find(|finding| finding.rule == "step-failures" && finding.subject == name);
+    let broken = errors
+        .into_iter()
+        .find(|finding| finding.rule == "step-failures" && finding.subject == name);
     let cells = text::STEP_COLUMNS.iter().zip(text::step_cells(run, name, step)).skip(1);
     let figures: Vec<_> = cells.map(|(heading, cell)| format!("{heading} {cell}")).collect();
-    let examples: String = run.failures.iter().filter(|failure| failure.step == name).map(describe).collect();
+    let examples: String =
+        run.failures.iter().filter(|failure| failure.step == name).map(describe).collect();
     Test {
         duration: step.latency.spread().mean(),
         message: broken.map(|finding| finding.message.clone()).unwrap_or_default(),
         detail: format!("{}\n\n{examples}", figures.join(", ")),
-        ..Test::new("steps", name, if broken.is_some() { CaseState::Failed } else { CaseState::Passed })
+        ..Test::new(
+            "steps",
+            name,
+            if broken.is_some() { CaseState::Failed } else { CaseState::Passed },
+        )
     }
 }
 
@@ -88,8 +116,10 @@ fn of_requirement(measured: &Measured) -> Test {
 }
 
 fn of_finding(finding: &Finding) -> Test {
-    let state = if finding.severity == Severity::Error { CaseState::Failed } else { CaseState::Passed };
-    let evidence: String = finding.evidence.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+    let state =
+        if finding.severity == Severity::Error { CaseState::Failed } else { CaseState::Passed };
+    let evidence: String =
+        finding.evidence.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
     Test {
         message: finding.message.clone(),
         detail: format!("{}\n{evidence}$ {}\n", finding.message, finding.reproduce),

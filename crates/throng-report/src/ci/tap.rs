@@ -16,12 +16,21 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         let name = line(&test.name).replace('\\', r"\\").replace('#', r"\#");
         match &test.state {
             CaseState::Passed => writeln!(out, "ok {number} - {name}")?,
-            CaseState::Skipped { reason } => writeln!(out, "ok {number} - {name} # SKIP {}", line(reason))?,
+            CaseState::Skipped { reason } => {
+                writeln!(out, "ok {number} - {name} # SKIP {}", line(reason))?
+            }
             state => {
-                writeln!(out, "{}ok {number} - {name}", if state.has_failed() { "not " } else { "" })?;
+                writeln!(
+                    out,
+                    "{}ok {number} - {name}",
+                    if state.has_failed() { "not " } else { "" }
+                )?;
                 let message = Value::from(line(&test.message));
                 writeln!(out, "  ---\n  state: {}\n  message: {message}\n  ...", state.as_str())?;
-                test.detail.trim_end().lines().try_for_each(|detail| writeln!(out, "# {detail}"))?;
+                test.detail
+                    .trim_end()
+                    .lines()
+                    .try_for_each(|detail| writeln!(out, "# {detail}"))?;
             }
         }
     }

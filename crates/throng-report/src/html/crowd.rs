@@ -84,8 +84,10 @@ fn resources(crowd: &Crowd, countries: &BTreeMap<&String, Group>) -> Markup {
             @for country in countries.keys() { (cell(seen.get(country))) }
         }
     });
-    let headings: Vec<_> =
-        ["Resource".into()].into_iter().chain(countries.keys().map(|country| format!(">{country}"))).collect();
+    let headings: Vec<_> = ["Resource".into()]
+        .into_iter()
+        .chain(countries.keys().map(|country| format!(">{country}")))
+        .collect();
     html! {
         (table("Resources across countries", &headings.iter().map(String::as_str).collect::<Vec<_>>(), rows.collect(), None))
         (left_out(all.len(), MOST_RESOURCES, "resource"))
@@ -93,8 +95,11 @@ fn resources(crowd: &Crowd, countries: &BTreeMap<&String, Group>) -> Markup {
 }
 
 fn cell(seen: Option<&Group>) -> Markup {
-    let Some((group, usual)) = seen.and_then(|group| Some((group, group.usual?))) else { return figure(0.0, "") };
-    let (median, tone) = (group.times[1].p50, if matches!(usual, Outcome::Status(..400)) { "plain" } else { "bad" });
+    let Some((group, usual)) = seen.and_then(|group| Some((group, group.usual?))) else {
+        return figure(0.0, "");
+    };
+    let (median, tone) =
+        (group.times[1].p50, if matches!(usual, Outcome::Status(..400)) { "plain" } else { "bad" });
     let shown = html! { (badge(tone, &usual.to_string())) " " (show_duration(median)) " " span.note { (text::counted(group.nodes as u64, "node")) } };
     figure(median.as_secs_f64(), shown)
 }

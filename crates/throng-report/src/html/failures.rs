@@ -11,7 +11,8 @@ const MOST_FAILURES: usize = 100;
 const MOST_BODY: usize = 4000;
 
 pub fn section(run: &Run) -> Option<Markup> {
-    let count = |failure: &Failure| run.tally.steps.get(&failure.step)?.errors.get(&failure.kind).copied();
+    let count =
+        |failure: &Failure| run.tally.steps.get(&failure.step)?.errors.get(&failure.kind).copied();
     (!run.failures.is_empty() && run.outline.command != Command::Run).then(|| {
         html! {
             p.note { @if run.smoke.is_none() { "The first of each kind in each step. " } "Secrets and personal data are masked." }

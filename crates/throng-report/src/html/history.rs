@@ -29,7 +29,8 @@ pub fn baseline(run: &Run) -> Option<Markup> {
         }
     };
     let figures = COLUMNS.map(|column| format!(">{column}"));
-    let headings: Vec<_> = ["Step"].into_iter().chain(figures.iter().map(String::as_str)).chain(["Latency"]).collect();
+    let headings: Vec<_> =
+        ["Step"].into_iter().chain(figures.iter().map(String::as_str)).chain(["Latency"]).collect();
     Some(html! {
         p.note { (text::line(&contrast::title(contrast))) ". Under each figure are the baseline's and the change." }
         (parts::table("Baseline", &headings, contrast.steps.iter().take(MOST_STEPS).map(row).collect(), None))
@@ -38,15 +39,18 @@ pub fn baseline(run: &Run) -> Option<Markup> {
 
 pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
     earlier.first().filter(|_| run.app.is_none())?;
-    let runs: Vec<_> = earlier.iter().rev().chain([run]).map(|run| (run, run.tally.total())).collect();
+    let runs: Vec<_> =
+        earlier.iter().rev().chain([run]).map(|run| (run, run.tally.total())).collect();
     let at = |index: usize| (index as f64 + 0.5) / runs.len() as f64;
     let chart = |title: &str, unit, series| {
         let point = |(index, (run, _)): (usize, &(&Run, _))| Mark {
             at: at(index),
             label: format!("{}, {}", text::date(run.outline.started_at), run.verdict().as_str()),
         };
-        let ends =
-            [(0, runs[0].0.outline.started_at.strftime("%b %-d").to_string()), (earlier.len(), "this run".to_owned())];
+        let ends = [
+            (0, runs[0].0.outline.started_at.strftime("%b %-d").to_string()),
+            (earlier.len(), "this run".to_owned()),
+        ];
         let ticks = ends.map(|(index, label)| Mark { at: at(index), label }).into();
         Chart {
             title: title.to_owned(),
@@ -63,17 +67,22 @@ pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
         shape: Shape::Line,
         values: runs.iter().map(|(run, total)| value(run, total)).collect(),
     };
-    let percentiles = [("p50", "blue", 50.0), ("p95", "violet", 95.0)].map(|(name, colour, percent)| {
-        series(name, colour, &|_, total| (total.requests > 0).then(|| total.latency.percentile(percent).as_secs_f64()))
-    });
+    let percentiles =
+        [("p50", "blue", 50.0), ("p95", "violet", 95.0)].map(|(name, colour, percent)| {
+            series(name, colour, &|_, total| {
+                (total.requests > 0).then(|| total.latency.percentile(percent).as_secs_f64())
+            })
+        });
     let second = match run.outline.command {
         Command::Run => {
-            let failing =
-                |run: &Run, _: &StepTally| Some(run.cases.iter().filter(|case| case.state.has_failed()).count() as f64);
+            let failing = |run: &Run, _: &StepTally| {
+                Some(run.cases.iter().filter(|case| case.state.has_failed()).count() as f64)
+            };
             chart("Failed tests by run", Unit::Count, vec![series("failed", "red", &failing)])
         }
         _ => {
-            let rate = series("requests", "green", &|run, total| Some(run.per_second(total.requests)));
+            let rate =
+                series("requests", "green", &|run, total| Some(run.per_second(total.requests)));
             chart("Requests a second by run", Unit::PerSecond, vec![rate])
         }
     };

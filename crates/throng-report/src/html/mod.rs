@@ -101,7 +101,8 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
     if run.outline.command == Command::Smoke {
         sections.sort_by_key(|(id, _, _)| *id != "findings");
     }
-    let sections: Vec<_> = sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
+    let sections: Vec<_> =
+        sections.into_iter().filter_map(|(id, title, body)| Some((id, title, body?))).collect();
     html! {
         (overview::heading(run))
         (overview::verdict(run))

@@ -34,5 +34,10 @@ pub fn node_table(title: &str, nodes: &[NodeTally]) -> Markup {
         }
     };
     let headings = [title, "State", ">Requests", ">Failed", ">p50", ">p95", ">p99"];
-    table(&format!("{title}s"), &headings[..if has_times { 7 } else { 4 }], nodes.iter().map(row).collect(), None)
+    table(
+        &format!("{title}s"),
+        &headings[..if has_times { 7 } else { 4 }],
+        nodes.iter().map(row).collect(),
+        None,
+    )
 }

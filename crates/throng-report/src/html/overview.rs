@@ -39,7 +39,11 @@ pub fn severity(severity: Severity) -> (&'static str, &'static str, &'static str
 
 pub fn heading(run: &Run) -> Markup {
     let outline = &run.outline;
-    let facts = [text::setting(&run.outline), text::date(outline.started_at), text::commit(outline).to_owned()];
+    let facts = [
+        text::setting(&run.outline),
+        text::date(outline.started_at),
+        text::commit(outline).to_owned(),
+    ];
     html! {
         header {
             p.brand { b { "throng" } " " (outline.command.as_str()) }
@@ -54,9 +58,11 @@ pub fn heading(run: &Run) -> Markup {
 
 pub fn verdict(run: &Run) -> Markup {
     let findings = run.findings();
-    let met: Vec<_> = measure(run).into_iter().filter(|measured| measured.holds() && !measured.by_default).collect();
-    let mark =
-        |(tone, word, sign): (&str, &str, &str)| html! { span.mark.(tone) role="img" aria-label=(word) { (sign) } };
+    let met: Vec<_> = measure(run)
+        .into_iter()
+        .filter(|measured| measured.holds() && !measured.by_default)
+        .collect();
+    let mark = |(tone, word, sign): (&str, &str, &str)| html! { span.mark.(tone) role="img" aria-label=(word) { (sign) } };
     html! {
         section #verdict .card.(verdict_tone(run.verdict())) {
             div.headline { h2 { (verdict_word(run.verdict())) } p { (text::headline(run)) } }
@@ -82,9 +88,16 @@ pub fn verdict(run: &Run) -> Markup {
 
 pub fn tiles(run: &Run) -> Markup {
     let total = run.tally.total();
-    let time =
-        |percent| if total.requests == 0 { "–".to_owned() } else { show_duration(total.latency.percentile(percent)) };
-    let cases = |states: &[&str]| run.cases.iter().filter(|case| states.contains(&case.state.as_str())).count() as u64;
+    let time = |percent| {
+        if total.requests == 0 {
+            "–".to_owned()
+        } else {
+            show_duration(total.latency.percentile(percent))
+        }
+    };
+    let cases = |states: &[&str]| {
+        run.cases.iter().filter(|case| states.contains(&case.state.as_str())).count() as u64
+    };
     let tiles = match run.outline.command {
         Command::Run => [
             ("Passed", show_count(cases(&["passed"])), false),
@@ -120,7 +133,10 @@ pub fn tiles(run: &Run) -> Markup {
 
 /// Tests have a section of their own.
 fn listed(run: &Run) -> Vec<&Finding> {
-    run.findings().into_iter().filter(|finding| !CASE_RULES.contains(&finding.rule.as_str())).collect()
+    run.findings()
+        .into_iter()
+        .filter(|finding| !CASE_RULES.contains(&finding.rule.as_str()))
+        .collect()
 }
 
 /// Where the verdict has no room for all of them, or for the pages that they name.
@@ -146,13 +162,23 @@ pub fn findings(run: &Run, view: Option<&View>) -> Option<Markup> {
 
 pub fn about(run: &Run) -> Markup {
     let (outline, total) = (&run.outline, run.tally.total());
-    let variables: Vec<_> =
-        outline.variables.iter().map(|(name, value)| format!("{name}={}", text::shorten(value, 200))).collect();
+    let variables: Vec<_> = outline
+        .variables
+        .iter()
+        .map(|(name, value)| format!("{name}={}", text::shorten(value, 200)))
+        .collect();
     let facts = [
         ("Run", outline.id.clone()),
         ("Started", text::date(outline.started_at)),
         ("Commit", outline.git_commit.clone().unwrap_or_default()),
-        ("Data", format!("{} received, {} sent", show_size(total.bytes_received), show_size(total.bytes_sent))),
+        (
+            "Data",
+            format!(
+                "{} received, {} sent",
+                show_size(total.bytes_received),
+                show_size(total.bytes_sent)
+            ),
+        ),
         ("Variables", variables.join(", ")),
     ];
     html! {

@@ -78,7 +78,11 @@ fn only_in(one: &Shown, other: &Shown) -> Markup {
         all
     }
     let known: BTreeSet<_> = pieces(other).into_iter().chain([""]).collect();
-    let own: Vec<_> = pieces(one).into_iter().filter(|piece| !known.contains(piece)).take(MOST_DIFFERENCES).collect();
+    let own: Vec<_> = pieces(one)
+        .into_iter()
+        .filter(|piece| !known.contains(piece))
+        .take(MOST_DIFFERENCES)
+        .collect();
     html! { @if !own.is_empty() { h3 { "Only here" } pre tabindex="0" { @for piece in own { (text::shorten(&text::line(piece), 200)) "\n" } } } }
 }
 
@@ -89,22 +93,34 @@ fn embedded(playback: &Playback, base: &Url, target: &str, depth: u8) -> Option<
     if asset.starts_with("data:") {
         return Some(asset);
     }
-    let targets: BTreeSet<_> =
-        css_links(&asset).into_iter().map(|link| link.target.into_owned()).filter(|_| depth < 2).collect();
-    for (target, inner) in
-        targets.iter().filter_map(|target| Some((target, embedded(playback, &url, target, depth + 1)?)))
+    let targets: BTreeSet<_> = css_links(&asset)
+        .into_iter()
+        .map(|link| link.target.into_owned())
+        .filter(|_| depth < 2)
+        .collect();
+    for (target, inner) in targets
+        .iter()
+        .filter_map(|target| Some((target, embedded(playback, &url, target, depth + 1)?)))
     {
-        asset = ["(", "\"", "'"]
-            .iter()
-            .fold(asset, |asset, open| asset.replace(&format!("{open}{target}"), &format!("{open}{inner}")));
+        asset = ["(", "\"", "'"].iter().fold(asset, |asset, open| {
+            asset.replace(&format!("{open}{target}"), &format!("{open}{inner}"))
+        });
     }
-    Some(format!("data:text/css;charset=utf-8;base64,{}", base64::engine::general_purpose::STANDARD.encode(asset)))
+    Some(format!(
+        "data:text/css;charset=utf-8;base64,{}",
+        base64::engine::general_purpose::STANDARD.encode(asset)
+    ))
 }
 
 fn with_assets(playback: &Playback, shown: &Shown, room: &mut usize) -> String {
-    let (mut html, Ok(base)) = (shown.body.clone(), Url::parse(&shown.url)) else { return shown.body.clone() };
-    let targets: BTreeSet<_> = Page::read(&shown.body, false).links.into_iter().map(|link| link.target).collect();
-    for (target, asset) in targets.iter().filter_map(|target| Some((target, embedded(playback, &base, target, 0)?))) {
+    let (mut html, Ok(base)) = (shown.body.clone(), Url::parse(&shown.url)) else {
+        return shown.body.clone();
+    };
+    let targets: BTreeSet<_> =
+        Page::read(&shown.body, false).links.into_iter().map(|link| link.target).collect();
+    for (target, asset) in
+        targets.iter().filter_map(|target| Some((target, embedded(playback, &base, target, 0)?)))
+    {
         for written in BTreeSet::from([target.clone(), FieldKind::HtmlInput.escape(target)])
             .iter()
             .map(|written| format!("\"{written}\""))

@@ -39,7 +39,10 @@ fn distribution(latency: &Histogram) -> Chart {
     };
     let rule = |percent: f64| {
         let time = latency.percentile(percent);
-        Mark { at: scale.place(time.as_secs_f64()), label: format!("p{percent} {}", show_duration(time)) }
+        Mark {
+            at: scale.place(time.as_secs_f64()),
+            label: format!("p{percent} {}", show_duration(time)),
+        }
     };
     let values = shares.map(|share| Some(share).filter(|share| *share > 0.0)).into();
     Chart {
@@ -57,7 +60,8 @@ fn distribution(latency: &Histogram) -> Chart {
 }
 
 fn phases(total: &StepTally) -> Markup {
-    let all: Vec<_> = text::phases(&total.phases).chain([("whole request", *total.latency.spread())]).collect();
+    let all: Vec<_> =
+        text::phases(&total.phases).chain([("whole request", *total.latency.spread())]).collect();
     let longest = all.iter().map(|(_, spread)| spread.mean().as_secs_f64()).fold(1e-9, f64::max);
     let row = |(name, spread): &(&str, Spread)| {
         let mean = spread.mean().as_secs_f64();
@@ -67,7 +71,12 @@ fn phases(total: &StepTally) -> Markup {
             (time(spread.mean())) (time(spread.max())) (count(spread.count))
         }
     };
-    parts::table("Phases", &["Phase", "Mean time", ">Mean", ">Max", ">Count"], all.iter().map(row).collect(), None)
+    parts::table(
+        "Phases",
+        &["Phase", "Mean time", ">Mean", ">Max", ">Count"],
+        all.iter().map(row).collect(),
+        None,
+    )
 }
 
 pub fn table(run: &Run) -> Option<Markup> {
@@ -88,7 +97,8 @@ pub fn table(run: &Run) -> Option<Markup> {
             @if has_course { td { @if let Some(course) = course(run, name, &moments) { (course) } } }
         }
     };
-    let headings = ["Step", ">Requests", ">Rate", ">Failed", ">p50", ">p95", ">p99", ">Max", "Mean over time"];
+    let headings =
+        ["Step", ">Requests", ">Rate", ">Failed", ">p50", ">p95", ">p99", ">Max", "Mean over time"];
     let rows = steps.iter().take(MOST_STEPS).map(|(name, step)| row(name, step)).collect();
     let total = run.tally.total();
     (!steps.is_empty()).then(|| {
@@ -110,6 +120,10 @@ fn course(run: &Run, name: &str, moments: &[Moment]) -> Option<Markup> {
         Some(step.latency_sum_us as f64 / step.requests as f64 / 1e6)
     };
     let means: Vec<_> = moments.iter().map(mean).collect();
-    let [least, most] = [f64::min, f64::max].map(|pick| means.iter().flatten().copied().reduce(pick));
-    Some(chart::sparkline(&format!("Between {} and {}", Unit::Seconds.show(least?), Unit::Seconds.show(most?)), means))
+    let [least, most] =
+        [f64::min, f64::max].map(|pick| means.iter().flatten().copied().reduce(pick));
+    Some(chart::sparkline(
+        &format!("Between {} and {}", Unit::Seconds.show(least?), Unit::Seconds.show(most?)),
+        means,
+    ))
 }

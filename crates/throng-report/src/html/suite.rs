@@ -37,8 +37,10 @@ fn rank(state: &CaseState) -> u8 {
 
 /// The cases that have something to show, each with its place in the run.
 fn traced(run: &Run) -> Vec<(usize, &Case)> {
-    let has_details = |case: &Case| !(case.failures.is_empty() && case.traces.is_empty() && case.log.is_empty());
-    let mut cases: Vec<_> = run.cases.iter().enumerate().filter(|(_, case)| has_details(case)).collect();
+    let has_details =
+        |case: &Case| !(case.failures.is_empty() && case.traces.is_empty() && case.log.is_empty());
+    let mut cases: Vec<_> =
+        run.cases.iter().enumerate().filter(|(_, case)| has_details(case)).collect();
     cases.sort_by_key(|(_, case)| rank(&case.state));
     cases
 }
@@ -50,16 +52,19 @@ fn states(run: &Run) -> States<'_> {
 }
 
 pub fn results(run: &Run, earlier: &[Run]) -> Option<Markup> {
-    let (mut servers, mut tests, mut rows) = (Vec::new(), Vec::<Vec<(usize, &Case)>>::new(), HashMap::new());
+    let (mut servers, mut tests, mut rows) =
+        (Vec::new(), Vec::<Vec<(usize, &Case)>>::new(), HashMap::new());
     for (place, case) in run.cases.iter().enumerate() {
-        servers.extend((!servers.contains(&case.server.as_deref())).then_some(case.server.as_deref()));
+        servers
+            .extend((!servers.contains(&case.server.as_deref())).then_some(case.server.as_deref()));
         let row = *rows.entry(&case.id).or_insert(tests.len());
         tests.resize_with(tests.len().max(row + 1), Vec::new);
         tests[row].push((place, case));
     }
     tests.sort_by_key(|cases| cases.iter().map(|(_, case)| rank(&case.state)).min());
     let past: Vec<_> = earlier.iter().take(MOST_PAST).rev().map(|run| (run, states(run))).collect();
-    let linked: BTreeSet<_> = traced(run).into_iter().take(MOST_TRACED).map(|(place, _)| place).collect();
+    let linked: BTreeSet<_> =
+        traced(run).into_iter().take(MOST_TRACED).map(|(place, _)| place).collect();
     let row = |cases: &Vec<(usize, &Case)>| {
         html! {
             (parts::name(&cases[0].1.id, None))
@@ -118,8 +123,10 @@ pub fn traces(run: &Run) -> Option<Markup> {
 
 fn details(case: &Case) -> Markup {
     let failures = &case.failures[..case.failures.len().min(MOST_EXCHANGES)];
-    let others =
-        case.traces.iter().filter(|trace| !failures.iter().any(|failure| failure.trace.as_ref() == Some(trace)));
+    let others = case
+        .traces
+        .iter()
+        .filter(|trace| !failures.iter().any(|failure| failure.trace.as_ref() == Some(trace)));
     html! {
         @for alike in failures.chunk_by(|one, next| one.trace == next.trace) {
             @for failure in alike { (failures::cause(failure)) }

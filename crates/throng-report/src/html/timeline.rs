@@ -25,15 +25,20 @@ pub fn thinned(run: &Run, most: usize) -> Vec<Moment> {
 
 pub fn charts(run: &Run) -> Option<Markup> {
     let moments = thinned(run, MOST_POINTS);
-    let scale =
-        Scale::clock(moments.last().filter(|_| moments.len() > 1 && run.outline.command != Command::Run)?.end());
+    let scale = Scale::clock(
+        moments.last().filter(|_| moments.len() > 1 && run.outline.command != Command::Run)?.end(),
+    );
     let chart = |title: &str, unit, series| {
         let point = |moment: &Moment| Mark {
             at: scale.place((moment.start + moment.length / 2).as_secs_f64()),
             label: format!("{} to {}", clock(moment.start), clock(moment.end())),
         };
-        let tick = |tick: &f64| Mark { at: scale.place(*tick), label: clock(Duration::from_secs_f64(*tick)) };
-        let (points, ticks) = (moments.iter().map(point).collect(), scale.ticks.iter().map(tick).collect());
+        let tick = |tick: &f64| Mark {
+            at: scale.place(*tick),
+            label: clock(Duration::from_secs_f64(*tick)),
+        };
+        let (points, ticks) =
+            (moments.iter().map(point).collect(), scale.ticks.iter().map(tick).collect());
         Chart { title: title.to_owned(), unit, points, ticks, rules: Vec::new(), series }
     };
     let series = |name, colour, shape, value: &dyn Fn(&Moment) -> Option<f64>| Series {
@@ -42,14 +47,18 @@ pub fn charts(run: &Run) -> Option<Markup> {
         shape,
         values: moments.iter().map(value).collect(),
     };
-    let percentiles =
-        [("p50", "blue", 50.0), ("p95", "violet", 95.0), ("p99", "amber", 99.0)].map(|(name, colour, percent)| {
+    let percentiles = [("p50", "blue", 50.0), ("p95", "violet", 95.0), ("p99", "amber", 99.0)].map(
+        |(name, colour, percent)| {
             series(name, colour, Shape::Line, &|moment| {
                 (moment.requests > 0).then(|| moment.latency.percentile(percent).as_secs_f64())
             })
-        });
-    let requests = series("requests", "green", Shape::Area, &|moment| Some(moment.per_second(moment.requests)));
-    let failures = series("failures", "red", Shape::Area, &|moment| Some(moment.per_second(moment.failed)));
+        },
+    );
+    let requests = series("requests", "green", Shape::Area, &|moment| {
+        Some(moment.per_second(moment.requests))
+    });
+    let failures =
+        series("failures", "red", Shape::Area, &|moment| Some(moment.per_second(moment.failed)));
     let users = series("users", "blue", Shape::Area, &|moment| Some(moment.users as f64));
     Some(html! {
         div.charts {

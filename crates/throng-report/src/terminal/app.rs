@@ -9,7 +9,9 @@ use crate::app::{self, INTERRUPTION_COLUMNS, fact};
 use crate::text;
 
 pub fn section(run: &Run) -> String {
-    let Some(coverage) = run.app.as_ref().map(|app| &app.coverage).filter(|coverage| coverage.events > 0) else {
+    let Some(coverage) =
+        run.app.as_ref().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)
+    else {
         return String::new();
     };
     let mut table = Table::new(&INTERRUPTION_COLUMNS, 1);
@@ -19,18 +21,25 @@ pub fn section(run: &Run) -> String {
         let figures = styles.into_iter().zip(app::figures(count).map(show_count));
         table.row([(PLAIN, count.name.clone())].into_iter().chain(figures));
         if count.not_applied > 0 {
-            obstacles += &(paint(DIM, format!("{} was not applied where {}", count.name, count.obstacle)) + "\n");
+            obstacles +=
+                &(paint(DIM, format!("{} was not applied where {}", count.name, count.obstacle))
+                    + "\n");
         }
     }
     let avoided = text::shorten(&coverage.avoided.join(", "), 200).into_owned();
     let lines = [
         ("Places", app::places(coverage)),
-        ("Actions", format!("{} tried", app::share(coverage.actions_tried, coverage.actions_known))),
+        (
+            "Actions",
+            format!("{} tried", app::share(coverage.actions_tried, coverage.actions_known)),
+        ),
         ("Avoided", avoided),
         ("Ended", coverage.ending.clone()),
     ];
     let lines = lines.into_iter().filter(|(_, words)| !words.is_empty());
-    let lines = lines.map(|(label, words)| format!("{}  {}\n", paint(DIM, format!("{label:7}")), paint(PLAIN, words)));
+    let lines = lines.map(|(label, words)| {
+        format!("{}  {}\n", paint(DIM, format!("{label:7}")), paint(PLAIN, words))
+    });
     format!("{table}{obstacles}\n{}", lines.collect::<String>())
 }
 
@@ -39,6 +48,13 @@ pub fn sequel(finding: &Finding) -> String {
     if fact(finding, "status").is_empty() {
         return String::new();
     }
-    let facts = format!("{} {}, on {}", fact(finding, "status"), fact(finding, "id"), fact(finding, "place"));
-    [facts, format!("$ {}", finding.reproduce)].map(|line| format!("    {}\n", paint(DIM, line))).concat()
+    let facts = format!(
+        "{} {}, on {}",
+        fact(finding, "status"),
+        fact(finding, "id"),
+        fact(finding, "place")
+    );
+    [facts, format!("$ {}", finding.reproduce)]
+        .map(|line| format!("    {}\n", paint(DIM, line)))
+        .concat()
 }

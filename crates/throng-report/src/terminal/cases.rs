@@ -49,12 +49,17 @@ pub fn live(case: &Case, verbosity: Verbosity) -> String {
             text::shorten(failure.diagnostic.message.lines().next().unwrap_or_default(), 100).into()
         }
         _ if case.requests == 0 => show_duration(case.duration),
-        _ => format!("{}, {}", text::counted(case.requests, "request"), show_duration(case.duration)),
+        _ => {
+            format!("{}, {}", text::counted(case.requests, "request"), show_duration(case.duration))
+        }
     };
     let mut out = format!("{}  {}\n", heading(case, PLAIN), paint(DIM, remark));
     if verbosity > Verbosity::Results {
-        let most_body = if verbosity == Verbosity::Bodies { usize::MAX } else { failures::MOST_BODY };
-        out.extend(case.traces.iter().map(|trace| indent(&failures::exchange(trace, most_body)) + "\n"));
+        let most_body =
+            if verbosity == Verbosity::Bodies { usize::MAX } else { failures::MOST_BODY };
+        out.extend(
+            case.traces.iter().map(|trace| indent(&failures::exchange(trace, most_body)) + "\n"),
+        );
         out += &indent(&text::block(&case.log));
     }
     out
@@ -65,7 +70,12 @@ pub fn section(run: &Run) -> String {
     troubled.sort_by_key(|case| !case.state.has_failed());
     let mut parts: Vec<_> = troubled.iter().take(MOST_IN_FULL).map(|case| in_full(case)).collect();
     if let Some(more) = troubled.len().checked_sub(MOST_IN_FULL).filter(|&more| more > 0) {
-        parts.push(paint(DIM, format!("{} more are in --junit, --html and --json.", show_count(more as u64))) + "\n");
+        parts.push(
+            paint(
+                DIM,
+                format!("{} more are in --junit, --html and --json.", show_count(more as u64)),
+            ) + "\n",
+        );
     }
     parts.extend(matrix(run));
     parts.iter().map(|part| format!("\n{part}")).collect()
@@ -83,22 +93,32 @@ fn in_full(case: &Case) -> String {
 
 /// Tests by server. Of a long list, only the tests that did not pass everywhere.
 fn matrix(run: &Run) -> Option<String> {
-    let (mut servers, mut ids, mut states) = (Vec::new(), Vec::new(), HashMap::<_, HashMap<_, _>>::new());
-    for (case, server) in run.cases.iter().filter_map(|case| Some((case, case.server.as_deref()?))) {
+    let (mut servers, mut ids, mut states) =
+        (Vec::new(), Vec::new(), HashMap::<_, HashMap<_, _>>::new());
+    for (case, server) in run.cases.iter().filter_map(|case| Some((case, case.server.as_deref()?)))
+    {
         servers.extend((!servers.contains(&server)).then_some(server));
         ids.extend((!states.contains_key(&case.id)).then_some(&case.id));
         states.entry(&case.id).or_default().insert(server, &case.state);
     }
     let all = ids.len();
-    ids.retain(|id| all <= MOST_ROWS || states[id].values().any(|state| **state != CaseState::Passed));
+    ids.retain(|id| {
+        all <= MOST_ROWS || states[id].values().any(|state| **state != CaseState::Passed)
+    });
     let mut table = Table::new(&[&["Test"], &servers[..]].concat(), usize::MAX);
     for id in &ids {
-        let cells = servers.iter().map(|server| states[id].get(server).map_or((DIM, "-"), |state| label(state)));
+        let cells = servers
+            .iter()
+            .map(|server| states[id].get(server).map_or((DIM, "-"), |state| label(state)));
         table.row([(PLAIN, id.as_str())].into_iter().chain(cells));
     }
     if ids.len() < all {
         let others = text::counted((all - ids.len()) as u64, "other test");
-        table.row([(DIM, others.as_str())].into_iter().chain(servers.iter().map(|_| label(&CaseState::Passed))));
+        table.row(
+            [(DIM, others.as_str())]
+                .into_iter()
+                .chain(servers.iter().map(|_| label(&CaseState::Passed))),
+        );
     }
     (all > 0).then(|| table.to_string())
 }

@@ -33,7 +33,8 @@ pub fn err(styled: &str) {
 
 fn show(mut stream: AutoStream<impl RawStream + AsLockedWrite>, styled: &str) {
     // The stream would strip the styles too, but with a write for each piece between them.
-    let plain = (stream.current_choice() == ColorChoice::Never).then(|| strip_str(styled).to_string());
+    let plain =
+        (stream.current_choice() == ColorChoice::Never).then(|| strip_str(styled).to_string());
     let _ = progress::aside(|| stream.write_all(plain.as_deref().unwrap_or(styled).as_bytes()));
 }
 

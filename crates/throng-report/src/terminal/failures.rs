@@ -14,14 +14,21 @@ const MOST_COMMAND: usize = 8_000;
 /// The first failure of each kind, whichever step it was in.
 pub fn section(run: &Run) -> String {
     let mut kinds = BTreeSet::new();
-    let firsts: Vec<_> = run.failures.iter().filter(|failure| kinds.insert(&failure.kind)).collect();
+    let firsts: Vec<_> =
+        run.failures.iter().filter(|failure| kinds.insert(&failure.kind)).collect();
     let titled = |failure: &&Failure| {
-        let title = paint(BOLD, format!("First failure of its kind in {}: {}", failure.step, failure.kind));
+        let title =
+            paint(BOLD, format!("First failure of its kind in {}: {}", failure.step, failure.kind));
         format!("{title}\n{}", indent(&show(failure)))
     };
     let mut shown: Vec<_> = firsts.iter().take(MOST_KINDS).map(titled).collect();
     if firsts.len() > MOST_KINDS {
-        shown.push(paint(DIM, format!("{} more kinds are in --html and --json.", firsts.len() - MOST_KINDS)) + "\n");
+        shown.push(
+            paint(
+                DIM,
+                format!("{} more kinds are in --html and --json.", firsts.len() - MOST_KINDS),
+            ) + "\n",
+        );
     }
     shown.join("\n")
 }
@@ -35,7 +42,9 @@ pub fn show(failure: &Failure) -> String {
 pub fn exchange(trace: &Trace, most_body: usize) -> String {
     let command = match trace.curl.len() {
         0 => String::new(),
-        length if length > most_body.max(MOST_COMMAND) => paint(DIM, "The curl command is long; --json has it.") + "\n",
+        length if length > most_body.max(MOST_COMMAND) => {
+            paint(DIM, "The curl command is long; --json has it.") + "\n"
+        }
         _ => paint(DIM, format!("$ {}", trace.curl)) + "\n",
     };
     text::trace(trace, most_body) + &command

@@ -11,7 +11,9 @@ use crate::text;
 const MOST_STEPS: usize = 40;
 
 pub fn contrast(run: &Run) -> String {
-    let Some(contrast) = run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()) else { return String::new() };
+    let Some(contrast) = run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()) else {
+        return String::new();
+    };
     let title = paint(BOLD, contrast::title(contrast));
     if contrast.steps.is_empty() {
         return title + "\n";
@@ -38,7 +40,8 @@ pub fn contrast(run: &Run) -> String {
 
 /// Which two runs are compared, each with its own verdict.
 pub fn pair(before: &Run, after: &Run) -> String {
-    let mut table = Table::new(&["", "Run", "Started", "Verdict", "Commit", "Test", "Load"], usize::MAX);
+    let mut table =
+        Table::new(&["", "Run", "Started", "Verdict", "Commit", "Test", "Load"], usize::MAX);
     for (role, run) in [("Before", before), ("After", after)] {
         let outline = &run.outline;
         table.row([
@@ -76,13 +79,17 @@ pub fn walks(before: &Run, after: &Run) -> String {
             show_count(coverage.known),
             text::percent(coverage.share())
         );
-        let times = |spread: Spread| [spread.min(), spread.mean(), spread.max()].map(show_duration).join(" / ");
+        let times = |spread: Spread| {
+            [spread.min(), spread.mean(), spread.max()].map(show_duration).join(" / ")
+        };
         let counts = [survey.timeouts, survey.errors, survey.exceptions].map(show_count);
         [reached].into_iter().chain(survey.times.spreads().map(times)).chain(counts)
     });
     let times = Times::NAMES.map(|name| format!("{name}, min / mean / max"));
-    let names =
-        ["coverage".to_owned()].into_iter().chain(times).chain(["timeouts", "errors", "exceptions"].map(str::to_owned));
+    let names = ["coverage".to_owned()]
+        .into_iter()
+        .chain(times)
+        .chain(["timeouts", "errors", "exceptions"].map(str::to_owned));
     let mut table = Table::new(&["", "Before", "After"], 1);
     for (name, (before, after)) in names.zip(before_figures.zip(after_figures)) {
         table.row([name, before, after].map(|cell| (PLAIN, cell)));

@@ -57,7 +57,9 @@ impl Live {
             }
             Event::Began(_) => *self = Self::start(self.verbosity),
             Event::Note(note) => remark!("{}", text::block(note)),
-            Event::Strained(strain) => remark!("{} {}", style::mark(Severity::Warning), paint(PLAIN, &strain.message)),
+            Event::Strained(strain) => {
+                remark!("{} {}", style::mark(Severity::Warning), paint(PLAIN, &strain.message))
+            }
             _ => {}
         }
     }
@@ -93,7 +95,10 @@ impl Live {
 
 fn view(run: &Run, age: Duration) -> String {
     if run.outline.command == Command::Run {
-        return paint(DIM, format!("{}  {} ended", clock(age), text::counted(run.cases.len() as u64, "test")));
+        return paint(
+            DIM,
+            format!("{}  {} ended", clock(age), text::counted(run.cases.len() as u64, "test")),
+        );
     }
     if run.outline.command == Command::Explore {
         return format!("{}  {}", clock(age), figures(run, age));
@@ -107,7 +112,9 @@ fn how_far(run: &Run, age: Duration) -> String {
     let by_time = pace.duration().map(|end| age.div_duration_f64(end));
     let by_count = match run.outline.command {
         Command::Crawl => Some(run.site.coverage.share()),
-        _ => pace.iterations.map(|all| run.tally.iterations as f64 / run.outline.share.count(all) as f64),
+        _ => pace
+            .iterations
+            .map(|all| run.tally.iterations as f64 / run.outline.share.count(all) as f64),
     };
     let Some(done) = by_time.into_iter().chain(by_count).reduce(f64::max) else {
         return clock(age);

@@ -48,7 +48,12 @@ pub fn comparison(pair: String, before: &Run, after: &Run, has_verdict: bool) ->
         true => (history::contrast(after), history::verdict(after)),
         false => (String::new(), String::new()),
     };
-    join(vec![pair, history::walks(before, after), changes, verdict + &style::indent(&verdict::findings(after))])
+    join(vec![
+        pair,
+        history::walks(before, after),
+        changes,
+        verdict + &style::indent(&verdict::findings(after)),
+    ])
 }
 
 fn join(mut sections: Vec<String>) -> String {

@@ -17,12 +17,20 @@ pub fn section(run: &Run) -> String {
         return String::new();
     }
     let mut table = Table::new(&["Node", "State", "Requests", "Failed", "p50", "p95", "p99"], 2);
-    let shown = run.nodes.iter().filter(|node| run.nodes.len() <= MOST_ROWS || node.state == NodeState::Lost);
+    let shown = run
+        .nodes
+        .iter()
+        .filter(|node| run.nodes.len() <= MOST_ROWS || node.state == NodeState::Lost);
     for node in shown.take(MOST_ROWS).chain(run.label_rows().iter().take(MOST_ROWS)) {
         let style = if node.state == NodeState::Lost { BAD } else { PLAIN };
-        let counts =
-            [node.name.clone(), node.state.as_str().into(), show_count(node.requests), show_count(node.failed)];
-        let times = [50.0, 95.0, 99.0].map(|percent| show_duration(node.latency.percentile(percent)));
+        let counts = [
+            node.name.clone(),
+            node.state.as_str().into(),
+            show_count(node.requests),
+            show_count(node.failed),
+        ];
+        let times =
+            [50.0, 95.0, 99.0].map(|percent| show_duration(node.latency.percentile(percent)));
         let times = times.into_iter().filter(|_| node.latency.spread().count > 0);
         table.row(counts.into_iter().chain(times).map(|cell| (style, cell)));
     }
@@ -30,12 +38,18 @@ pub fn section(run: &Run) -> String {
 }
 
 fn countries(crowd: &throng_model::crowd::Crowd) -> String {
-    let mut table = Table::new(&["Country", "Nodes", "Requests", "Errors", "Exceptions", "Timeouts", "p50", "p95"], 1);
+    let mut table = Table::new(
+        &["Country", "Nodes", "Requests", "Errors", "Exceptions", "Timeouts", "p50", "p95"],
+        1,
+    );
     for (country, group) in crowd.by(|node| &node.country) {
         let counts =
-            [group.nodes as u64, group.requests, group.errors, group.exceptions, group.timeouts].map(show_count);
+            [group.nodes as u64, group.requests, group.errors, group.exceptions, group.timeouts]
+                .map(show_count);
         let times = [group.times[1].p50, group.times[1].p95].map(show_duration);
-        table.row([country.clone()].into_iter().chain(counts).chain(times).map(|cell| (PLAIN, cell)));
+        table.row(
+            [country.clone()].into_iter().chain(counts).chain(times).map(|cell| (PLAIN, cell)),
+        );
     }
     table.to_string()
 }

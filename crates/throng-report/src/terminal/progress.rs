@@ -17,7 +17,8 @@ pub(super) const REDRAW: Duration = Duration::from_millis(200);
 const BAR_WIDTH: usize = 30;
 
 static SCREEN: LazyLock<Mutex<Screen>> = LazyLock::new(|| {
-    let is_shown = stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let is_shown =
+        stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let (tasks, silent_since) = (Vec::new(), Instant::now());
     Mutex::new(Screen {
         is_shown,
@@ -99,7 +100,9 @@ impl Drop for Progress {
     fn drop(&mut self) {
         let mut screen = screen();
         let ended = screen.tasks.extract_if(.., |task| task.id == self.0).next();
-        if screen.tasks.is_empty() || ended.is_some_and(|task| !matches!(task.content, Content::Activity(..))) {
+        if screen.tasks.is_empty()
+            || ended.is_some_and(|task| !matches!(task.content, Content::Activity(..)))
+        {
             screen.erase();
         }
     }
@@ -122,7 +125,9 @@ pub(super) fn is_shown() -> bool {
 /// Takes the progress off the terminal while `write` writes.
 pub(super) fn aside<T>(write: impl FnOnce() -> T) -> T {
     let mut screen = screen();
-    if let (Some(Task { content: Content::View(_), .. }), Some(drawn)) = (screen.tasks.last(), &screen.drawn) {
+    if let (Some(Task { content: Content::View(_), .. }), Some(drawn)) =
+        (screen.tasks.last(), &screen.drawn)
+    {
         return drawn.suspend(write);
     }
     screen.erase();
@@ -133,7 +138,8 @@ pub(super) fn aside<T>(write: impl FnOnce() -> T) -> T {
 pub(super) fn bar(done: f64) -> String {
     let done = done.clamp(0.0, 1.0);
     let filled = (done * BAR_WIDTH as f64) as usize;
-    let (full, rest) = (paint(GOOD, "━".repeat(filled)), paint(DIM, "─".repeat(BAR_WIDTH - filled)));
+    let (full, rest) =
+        (paint(GOOD, "━".repeat(filled)), paint(DIM, "─".repeat(BAR_WIDTH - filled)));
     format!("{full}{rest} {:3.0}%", done * 100.0)
 }
 
@@ -161,7 +167,11 @@ impl Screen {
             Content::View(styled) => Some(styled.clone()),
             Content::Activity(activity, done) if self.silent_since.elapsed() >= PATIENCE => {
                 let bar = done.map(|done| bar(done) + "  ").unwrap_or_default();
-                Some(format!("{bar}{}  {}", paint(DIM, clock(task.started.elapsed())), paint(PLAIN, activity)))
+                Some(format!(
+                    "{bar}{}  {}",
+                    paint(DIM, clock(task.started.elapsed())),
+                    paint(PLAIN, activity)
+                ))
             }
             _ => None,
         }
@@ -172,7 +182,10 @@ impl Screen {
         if anstream::AutoStream::choice(&stderr()) == anstream::ColorChoice::Never {
             text = anstream::adapter::strip_str(&text).to_string();
         }
-        let new = || ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg}").expect("it is fixed"));
+        let new = || {
+            ProgressBar::no_length()
+                .with_style(ProgressStyle::with_template("{msg}").expect("it is fixed"))
+        };
         self.drawn.get_or_insert_with(new).set_message(text);
     }
 
@@ -192,7 +205,10 @@ mod tests {
             is_shown: true,
             is_silenced: false,
             has_painter: false,
-            tasks: tasks.zip(0..).map(|(content, id)| Task { id, started: Instant::now(), content }).collect(),
+            tasks: tasks
+                .zip(0..)
+                .map(|(content, id)| Task { id, started: Instant::now(), content })
+                .collect(),
             next_id: 2,
             drawn: None,
             silent_since: Instant::now() - silent_for,
@@ -203,7 +219,10 @@ mod tests {
     fn the_newest_activity_is_shown_as_text_once_the_terminal_has_been_silent() {
         let reading = || Content::Activity("Reading \x1b[2Ja.log".into(), Some(0.5));
         let shown = screen_of(reading(), PATIENCE).text().unwrap();
-        assert!(shown.contains(" 50%") && shown.contains("a.log") && !shown.contains("\x1b[2J"), "{shown:?}");
+        assert!(
+            shown.contains(" 50%") && shown.contains("a.log") && !shown.contains("\x1b[2J"),
+            "{shown:?}"
+        );
         assert_eq!(screen_of(reading(), Duration::ZERO).text(), None);
         assert_eq!(screen_of(Content::Hidden, PATIENCE).text(), None);
         assert_eq!(screen_of(Content::View("now".into()), Duration::ZERO).text().unwrap(), "now");

@@ -17,19 +17,29 @@ pub fn section(run: &Run) -> String {
         show_count(coverage.external_reached),
         text::counted(coverage.external_known, "link")
     );
-    let timeouts =
-        if survey.timeouts > 0 { format!(", {} of them timeouts", show_count(survey.timeouts)) } else { String::new() };
+    let timeouts = if survey.timeouts > 0 {
+        format!(", {} of them timeouts", show_count(survey.timeouts))
+    } else {
+        String::new()
+    };
     let troubles = format!(
         "{} (a bad answer), {} (no usable answer{timeouts})",
         text::counted(survey.errors, "error"),
         text::counted(survey.exceptions, "exception")
     );
     let lines = [
-        (run.outline.command != Command::Crawl).then(|| ("Reached", PLAIN, site::coverage(&run.site))),
+        (run.outline.command != Command::Crawl)
+            .then(|| ("Reached", PLAIN, site::coverage(&run.site))),
         (coverage.external_known > 0).then_some(("External", PLAIN, external)),
-        Some(("Resources", if survey.errors + survey.exceptions > 0 { BAD } else { PLAIN }, troubles)),
+        Some((
+            "Resources",
+            if survey.errors + survey.exceptions > 0 { BAD } else { PLAIN },
+            troubles,
+        )),
     ];
-    let line = |(label, style, words)| format!("{}  {}\n", paint(DIM, format!("{label:9}")), paint(style, words));
+    let line = |(label, style, words)| {
+        format!("{}  {}\n", paint(DIM, format!("{label:9}")), paint(style, words))
+    };
     let mut out: String = lines.into_iter().flatten().map(line).collect();
     if survey.times.count() > 0 {
         let mut table = Table::new(&["Time", "Min", "Mean", "Max"], 1);

@@ -39,7 +39,11 @@ pub fn table(run: &Run) -> String {
     let mut table = Table::new(&STEP_COLUMNS, 1);
     for (name, step) in &steps {
         table.row(row(
-            &if step.kind == StepKind::Group { format!("{name} (group)") } else { name.to_string() },
+            &if step.kind == StepKind::Group {
+                format!("{name} (group)")
+            } else {
+                name.to_string()
+            },
             step,
             PLAIN,
         ));
@@ -61,19 +65,28 @@ pub fn details(run: &Run) -> String {
     let status = |(&status, &count): (&u16, &u64)| times(&status.to_string(), count);
     let mut errors: Vec<_> = total.errors.iter().collect();
     errors.sort_by_key(|(_, count)| Reverse(**count));
-    let more = (errors.len() > MOST_ERRORS).then(|| format!("and {} more kinds", errors.len() - MOST_ERRORS));
-    let errors = errors.iter().take(MOST_ERRORS).map(|(kind, count)| times(kind, **count)).chain(more);
+    let more = (errors.len() > MOST_ERRORS)
+        .then(|| format!("and {} more kinds", errors.len() - MOST_ERRORS));
+    let errors =
+        errors.iter().take(MOST_ERRORS).map(|(kind, count)| times(kind, **count)).chain(more);
     let received = show_size(run.per_second(total.bytes_received) as u64);
     let data = [
         format!("{} received ({received}/s)", show_size(total.bytes_received)),
         format!("{} sent", show_size(total.bytes_sent)),
     ];
-    let phases = text::phases(&total.phases).map(|(name, spread)| format!("{name} {}", show_duration(spread.mean())));
+    let phases = text::phases(&total.phases)
+        .map(|(name, spread)| format!("{name} {}", show_duration(spread.mean())));
     let opened = total.phases.connect.count;
     let lines = [
         ("Statuses", PLAIN, total.statuses.iter().map(status).collect::<Vec<_>>()),
         ("Errors", BAD, errors.collect()),
-        ("Data", PLAIN, data.into_iter().chain((opened > 0).then(|| text::counted(opened, "connection"))).collect()),
+        (
+            "Data",
+            PLAIN,
+            data.into_iter()
+                .chain((opened > 0).then(|| text::counted(opened, "connection")))
+                .collect(),
+        ),
         ("Mean time", PLAIN, phases.collect()),
     ];
     let lines = lines.into_iter().filter(|(_, _, parts)| !parts.is_empty());

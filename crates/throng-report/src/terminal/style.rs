@@ -19,7 +19,9 @@ pub fn paint(style: Style, text: impl AsRef<str>) -> String {
 
 /// Every line, two spaces further in and ending in a line break.
 pub fn indent(text: &str) -> String {
-    text.lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("  {line}\n") }).collect()
+    text.lines()
+        .map(|line| if line.is_empty() { "\n".to_owned() } else { format!("  {line}\n") })
+        .collect()
 }
 
 pub fn of_verdict(verdict: Verdict) -> Style {

@@ -25,20 +25,27 @@ impl Table {
     /// Any text is safe here.
     pub fn row(&mut self, cells: impl IntoIterator<Item = (Style, impl AsRef<str>)>) {
         let safe = |text: &str| text::shorten(&text::line(text), WIDEST_CELL).into_owned();
-        self.rows.push(cells.into_iter().map(|(style, text)| (style, safe(text.as_ref()))).collect());
+        self.rows
+            .push(cells.into_iter().map(|(style, text)| (style, safe(text.as_ref()))).collect());
     }
 }
 
 impl Table {
     /// Columns that do not fit into `room` follow below, after the first column again.
     fn within(&self, room: usize) -> String {
-        let widest = |column: usize| self.rows.iter().filter_map(|row| Some(row.get(column)?.1.width())).max();
+        let widest = |column: usize| {
+            self.rows.iter().filter_map(|row| Some(row.get(column)?.1.width())).max()
+        };
         let widths: Vec<_> = (0..).map_while(widest).collect();
         let mut bands = vec![vec![0]];
         for column in 1..widths.len() {
-            let width = |band: &[usize]| band.iter().map(|column| widths[*column] + GAP.len()).sum::<usize>();
+            let width = |band: &[usize]| {
+                band.iter().map(|column| widths[*column] + GAP.len()).sum::<usize>()
+            };
             match bands.last_mut() {
-                Some(band) if band.len() == 1 || width(band) + widths[column] <= room => band.push(column),
+                Some(band) if band.len() == 1 || width(band) + widths[column] <= room => {
+                    band.push(column)
+                }
                 _ => bands.push(vec![0, column]),
             }
         }
@@ -55,7 +62,8 @@ impl Table {
             };
             band.iter().filter_map(cell).collect::<Vec<_>>().join(GAP).trim_end().to_owned() + "\n"
         };
-        let band = |band: &Vec<usize>| self.rows.iter().map(|row| line(row, band)).collect::<String>();
+        let band =
+            |band: &Vec<usize>| self.rows.iter().map(|row| line(row, band)).collect::<String>();
         bands.iter().map(band).collect::<Vec<_>>().join("\n")
     }
 }
@@ -77,6 +85,9 @@ mod tests {
         table.row(["GET /", "1,200", "0", "23ms"].map(|cell| (Style::new(), cell)));
         let plain = |room| anstream::adapter::strip_str(&table.within(room)).to_string();
         assert_eq!(plain(29), "Step   Requests  Failed   p50\nGET /     1,200       0  23ms\n");
-        assert_eq!(plain(28), "Step   Requests  Failed\nGET /     1,200       0\n\nStep    p50\nGET /  23ms\n");
+        assert_eq!(
+            plain(28),
+            "Step   Requests  Failed\nGET /     1,200       0\n\nStep    p50\nGET /  23ms\n"
+        );
     }
 }

@@ -13,7 +13,12 @@ const MOST_SITE_WARNINGS: usize = 3;
 
 pub fn section(run: &Run) -> String {
     let verdict = style::verdict(run.verdict());
-    format!("{verdict}  {}\n{}{}", text::headline(run), indent(&findings(run)), indent(&requirements_met(run)))
+    format!(
+        "{verdict}  {}\n{}{}",
+        text::headline(run),
+        indent(&findings(run)),
+        indent(&requirements_met(run))
+    )
 }
 
 pub fn findings(run: &Run) -> String {
@@ -21,12 +26,15 @@ pub fn findings(run: &Run) -> String {
     findings.retain(|finding| !CASE_RULES.contains(&finding.rule.as_str()));
     findings.sort_by_key(|finding| (finding.severity, &finding.rule));
     let mut out = String::new();
-    for alike in findings.chunk_by(|one, next| (one.severity, &one.rule) == (next.severity, &next.rule)) {
+    for alike in
+        findings.chunk_by(|one, next| (one.severity, &one.rule) == (next.severity, &next.rule))
+    {
         let is_minor = !run.site.is_empty() && alike[0].severity == Severity::Warning;
         let most = if is_minor { MOST_SITE_WARNINGS } else { MOST_FINDINGS };
         out.extend(alike.iter().take(most).map(|finding| line(run, finding)));
         if let Some(first) = alike.get(most) {
-            let more = format!("and {} more of {}, in --html and --json", alike.len() - most, first.rule);
+            let more =
+                format!("and {} more of {}, in --html and --json", alike.len() - most, first.rule);
             out += &format!("{} {}\n", style::mark(first.severity), paint(DIM, more));
         }
     }
@@ -34,8 +42,11 @@ pub fn findings(run: &Run) -> String {
 }
 
 fn line(run: &Run, finding: &Finding) -> String {
-    let subject = text::subject(run, finding).map(|subject| paint(BOLD, subject) + "  ").unwrap_or_default();
-    let more = site::sequel(run, finding).map(|more| format!("    {}\n", paint(DIM, more))).unwrap_or_default();
+    let subject =
+        text::subject(run, finding).map(|subject| paint(BOLD, subject) + "  ").unwrap_or_default();
+    let more = site::sequel(run, finding)
+        .map(|more| format!("    {}\n", paint(DIM, more)))
+        .unwrap_or_default();
     let more = more + &super::app::sequel(finding) + &super::smoke::sequel(run, finding);
     format!("{} {subject}{}\n{more}", style::mark(finding.severity), paint(PLAIN, &finding.message))
 }

@@ -48,13 +48,15 @@ impl Schemas {
 
     /// What a reference ends at, or the value itself.
     pub fn resolved<'a>(&'a self, value: &'a Value) -> &'a Value {
-        let chain = std::iter::successors(Some(value), |value| self.target(value.get("$ref")?.as_str()?));
+        let chain =
+            std::iter::successors(Some(value), |value| self.target(value.get("$ref")?.as_str()?));
         chain.take(MOST_STEPS).last().unwrap_or(value)
     }
 
     /// The rules that all these schemas together set for a value of a type.
     pub fn scalar(&self, schemas: &[&Value], kind: &str) -> Scalar {
-        let format = schemas.iter().find_map(|schema| schema.get("format")?.as_str()).unwrap_or_default();
+        let format =
+            schemas.iter().find_map(|schema| schema.get("format")?.as_str()).unwrap_or_default();
         let mut scalar = match (kind, format) {
             ("integer", "int32") => Scalar::integer(i32::MIN, i32::MAX),
             ("integer", "int64") => Scalar::integer(i64::MIN, i64::MAX),
@@ -68,11 +70,19 @@ impl Schemas {
                 "enum" if scalar.choices.is_empty() => scalar.choices = listed().collect(),
                 "enum" => scalar.choices.retain(|choice| listed().any(|other| other == *choice)),
                 "const" => scalar.choices = vec![plain(value)],
-                "example" | "default" | "x-example" if is_fit(&value) => scalar.examples.push(plain(value)),
+                "example" | "default" | "x-example" if is_fit(&value) => {
+                    scalar.examples.push(plain(value))
+                }
                 "examples" => scalar.examples.extend(listed()),
-                "pattern" if is_text => scalar.patterns.extend(value.as_str().map(|source| self.pattern(source))),
-                "minLength" if is_text => scalar.min_length = scalar.min_length.max(count.unwrap_or(0)),
-                "maxLength" if is_text => scalar.max_length = scalar.max_length.into_iter().chain(count).min(),
+                "pattern" if is_text => {
+                    scalar.patterns.extend(value.as_str().map(|source| self.pattern(source)))
+                }
+                "minLength" if is_text => {
+                    scalar.min_length = scalar.min_length.max(count.unwrap_or(0))
+                }
+                "maxLength" if is_text => {
+                    scalar.max_length = scalar.max_length.into_iter().chain(count).min()
+                }
                 "multipleOf" if scalar.kind.is_number() => {
                     scalar.multiple_of = value.as_f64().filter(|step| *step > 0.0)
                 }
@@ -88,15 +98,27 @@ impl Schemas {
 
     fn pattern(&self, source: &str) -> Arc<Pattern> {
         let mut known = self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(known.entry(source.to_owned()).or_insert_with(|| Arc::new(Pattern::new(source, false))))
+        Arc::clone(
+            known.entry(source.to_owned()).or_insert_with(|| Arc::new(Pattern::new(source, false))),
+        )
     }
 }
 
 /// `exclusiveMinimum` is a flag in the older dialects, and a number in the newest.
-fn tighten(bound: &mut Option<Bound>, schema: &Value, [inclusive, exclusive]: [&str; 2], inward: f64) {
-    for (limit, exclusive) in [(&schema[inclusive], schema[exclusive] == true), (&schema[exclusive], true)] {
+fn tighten(
+    bound: &mut Option<Bound>,
+    schema: &Value,
+    [inclusive, exclusive]: [&str; 2],
+    inward: f64,
+) {
+    for (limit, exclusive) in
+        [(&schema[inclusive], schema[exclusive] == true), (&schema[exclusive], true)]
+    {
         let before = bound.as_ref().and_then(|bound| bound.value.parse::<f64>().ok());
-        if limit.as_f64().is_some_and(|limit| before.is_none_or(|before| (limit - before) * inward >= 0.0)) {
+        if limit
+            .as_f64()
+            .is_some_and(|limit| before.is_none_or(|before| (limit - before) * inward >= 0.0))
+        {
             *bound = Some(Bound { value: limit.to_string(), exclusive });
         }
     }
@@ -132,7 +154,9 @@ fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => "integer",
+        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => {
+            "integer"
+        }
         Value::Number(_) => "number",
         Value::String(_) => "string",
         Value::Array(_) => "array",

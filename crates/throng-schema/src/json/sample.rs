@@ -40,23 +40,36 @@ impl<'s> Facts<'s> {
     }
 
     fn counts(&self, keyword: &'static str) -> impl Iterator<Item = usize> {
-        self.each(keyword).filter_map(Value::as_u64).map(|count| count.min(MOST_NODES as u64) as usize)
+        self.each(keyword)
+            .filter_map(Value::as_u64)
+            .map(|count| count.min(MOST_NODES as u64) as usize)
     }
 
     fn kind(&self) -> &'s str {
-        let has = |keywords: &[&'static str]| keywords.iter().any(|keyword| self.each(keyword).next().is_some());
+        let has = |keywords: &[&'static str]| {
+            keywords.iter().any(|keyword| self.each(keyword).next().is_some())
+        };
         let is_allowed = |kind: &&str| {
-            self.each("type")
-                .all(|kinds| strings(kinds).any(|other| other == *kind || (other, *kind) == ("number", "integer")))
+            self.each("type").all(|kinds| {
+                strings(kinds)
+                    .any(|other| other == *kind || (other, *kind) == ("number", "integer"))
+            })
         };
         let declared = || self.each("type").flat_map(strings).filter(is_allowed);
-        let given = self.each("const").chain(self.each("enum").flat_map(list)).find(|value| !value.is_null());
-        declared().find(|kind| *kind != "null").or(declared().next()).or(given.map(type_of)).unwrap_or(match () {
-            () if has(&["properties", "additionalProperties", "required"]) => "object",
-            () if has(&["items", "prefixItems"]) => "array",
-            () if has(&["minimum", "maximum"]) => "number",
-            () => "string",
-        })
+        let given = self
+            .each("const")
+            .chain(self.each("enum").flat_map(list))
+            .find(|value| !value.is_null());
+        declared()
+            .find(|kind| *kind != "null")
+            .or(declared().next())
+            .or(given.map(type_of))
+            .unwrap_or(match () {
+                () if has(&["properties", "additionalProperties", "required"]) => "object",
+                () if has(&["items", "prefixItems"]) => "array",
+                () if has(&["minimum", "maximum"]) => "number",
+                () => "string",
+            })
     }
 
     fn is_nullable(&self) -> bool {
@@ -69,10 +82,12 @@ impl<'s> Facts<'s> {
         let discriminator = self.each("discriminator").next()?;
         let field = discriminator.as_str().or(discriminator["propertyName"].as_str())?;
         let branches = || self.each("oneOf").chain(self.each("anyOf")).flat_map(list);
-        let is_branch = |name: &&str| branches().any(|branch| branch["$ref"].as_str().map(last_name) == Some(*name));
+        let is_branch = |name: &&str| {
+            branches().any(|branch| branch["$ref"].as_str().map(last_name) == Some(*name))
+        };
         let name = self.names.iter().copied().find(is_branch).or(self.names.first().copied())?;
-        let mapped =
-            members(&discriminator["mapping"]).find(|(_, target)| target.as_str().map(last_name) == Some(name));
+        let mapped = members(&discriminator["mapping"])
+            .find(|(_, target)| target.as_str().map(last_name) == Some(name));
         Some((field, mapped.map_or(name, |(value, _)| value)))
     }
 }
@@ -101,14 +116,18 @@ impl<'s> Sampler<'s> {
         let reference = schema["$ref"].as_str();
         facts.names.extend(reference.map(last_name));
         let referred = reference.and_then(|reference| self.schemas.target(reference));
-        referred.into_iter().chain(list(&schema["allOf"])).for_each(|part| self.gather(part, facts, steps - 1));
+        referred
+            .into_iter()
+            .chain(list(&schema["allOf"]))
+            .for_each(|part| self.gather(part, facts, steps - 1));
         for keyword in ["oneOf", "anyOf"] {
             let mut branches: Vec<_> = list(&schema[keyword]).collect();
             branches.sort_by_key(|branch| branch["type"] == "null");
             if self.wishes.fill != Fill::Census && !branches.is_empty() {
                 let count = branches.len();
                 branches = vec![branches[facts.pick % count]];
-                (facts.pick, facts.combinations) = (facts.pick / count, facts.combinations.saturating_mul(count));
+                (facts.pick, facts.combinations) =
+                    (facts.pick / count, facts.combinations.saturating_mul(count));
             }
             branches.into_iter().for_each(|branch| self.gather(branch, facts, steps - 1));
         }
@@ -118,7 +137,8 @@ impl<'s> Sampler<'s> {
     fn node(&mut self, name: &str, schemas: &[&'s Value]) -> Option<Node> {
         let facts = self.facts(schemas, 0);
         let first = self.attempt(name, &facts);
-        let is_intricate = facts.combinations > 1 || facts.each("not").chain(facts.each("if")).next().is_some();
+        let is_intricate =
+            facts.combinations > 1 || facts.each("not").chain(facts.each("if")).next().is_some();
         if !is_intricate
             || self.wishes.fill == Fill::Census
             || first.as_ref().is_some_and(|node| self.is_valid(node, schemas))
@@ -133,7 +153,9 @@ impl<'s> Sampler<'s> {
             .skip(1)
         {
             let (mut facts, made) = (self.facts(schemas, pick), self.made);
-            facts.parts.extend(facts.each("then").filter(|_| fill == Fill::Full).collect::<Vec<_>>());
+            facts
+                .parts
+                .extend(facts.each("then").filter(|_| fill == Fill::Full).collect::<Vec<_>>());
             self.wishes.fill = fill;
             let node = self.attempt(name, &facts);
             self.wishes.fill = wished;
@@ -146,8 +168,11 @@ impl<'s> Sampler<'s> {
     }
 
     fn is_valid(&self, node: &Node, schemas: &[&Value]) -> bool {
-        let fits =
-            |value: Value| schemas.iter().all(|schema| self.schemas.check(schema, &value, self.direction).is_empty());
+        let fits = |value: Value| {
+            schemas
+                .iter()
+                .all(|schema| self.schemas.check(schema, &value, self.direction).is_empty())
+        };
         serde_json::from_str(&node.to_json().text).is_ok_and(fits)
     }
 
@@ -173,7 +198,8 @@ impl<'s> Sampler<'s> {
             }
         };
         let content = content.or(facts.is_nullable().then_some(Content::Nil))?;
-        let mut node = Node { nillable: facts.is_nullable(), ..Node::new(Name::plain(name), content) };
+        let mut node =
+            Node { nillable: facts.is_nullable(), ..Node::new(Name::plain(name), content) };
         if self.direction == Direction::Request && self.wishes.fill != Fill::Census {
             self.set_apart(&mut node, facts);
         }
@@ -204,10 +230,14 @@ impl<'s> Sampler<'s> {
         fill: impl FnOnce(&mut Self) -> Option<Content>,
     ) -> Option<Content> {
         let own: Vec<_> = facts.each(keyword).collect();
-        let is_own =
-            |open: &&Vec<&Value>| open.len() == own.len() && open.iter().zip(&own).all(|(a, b)| std::ptr::eq(*a, *b));
+        let is_own = |open: &&Vec<&Value>| {
+            open.len() == own.len() && open.iter().zip(&own).all(|(a, b)| std::ptr::eq(*a, *b))
+        };
         // An object may stand inside itself once, with its required fields alone.
-        if !own.is_empty() && self.open.iter().filter(is_own).count() > usize::from(self.wishes.fill == Fill::Typical) {
+        if !own.is_empty()
+            && self.open.iter().filter(is_own).count()
+                > usize::from(self.wishes.fill == Fill::Typical)
+        {
             return (keyword == "items" && facts.counts("minItems").all(|least| least == 0))
                 .then(|| Content::List(Vec::new()));
         }
@@ -224,9 +254,14 @@ impl<'s> Sampler<'s> {
             .flat_map(members)
             .for_each(|(name, schema)| fields.entry(name).or_default().push(schema));
         let discriminator = facts.discriminator();
-        let mut required: Vec<_> =
-            facts.each("required").flat_map(strings).chain(discriminator.map(|(field, _)| field)).collect();
-        required.extend(facts.each("dependentRequired").flat_map(members).flat_map(|(_, names)| strings(names)));
+        let mut required: Vec<_> = facts
+            .each("required")
+            .flat_map(strings)
+            .chain(discriminator.map(|(field, _)| field))
+            .collect();
+        required.extend(
+            facts.each("dependentRequired").flat_map(members).flat_map(|(_, names)| strings(names)),
+        );
         for name in &required {
             fields.entry(name).or_insert_with(|| facts.each("additionalProperties").collect());
         }
@@ -238,7 +273,9 @@ impl<'s> Sampler<'s> {
             } else if required.contains(name) {
                 nodes.push(Node { required: true, ..self.node(name, schemas)? });
             } else if self.wants(name, &own) {
-                nodes.extend(self.node(name, schemas).filter(|node| !matches!(node.content, Content::Nil)));
+                nodes.extend(
+                    self.node(name, schemas).filter(|node| !matches!(node.content, Content::Nil)),
+                );
             } else {
                 passed_over.push((own.kind() != "string", *name));
             }
@@ -254,11 +291,17 @@ impl<'s> Sampler<'s> {
             nodes.extend(self.node(name, &fields[name]));
         }
         for number in nodes.len()..facts.counts("minProperties").max().unwrap_or(0) {
-            nodes.extend(self.node(&format!("key{number}"), &facts.each("additionalProperties").collect::<Vec<_>>()));
+            nodes.extend(self.node(
+                &format!("key{number}"),
+                &facts.each("additionalProperties").collect::<Vec<_>>(),
+            ));
         }
         if let Some((field, value)) = discriminator {
-            let leaf = nodes.iter_mut().find(|node| &*node.name.local == field).and_then(Node::leaf_mut);
-            leaf.filter(|leaf| leaf.scalar.accepts(value)).into_iter().for_each(|leaf| leaf.text = value.to_owned());
+            let leaf =
+                nodes.iter_mut().find(|node| &*node.name.local == field).and_then(Node::leaf_mut);
+            leaf.filter(|leaf| leaf.scalar.accepts(value))
+                .into_iter()
+                .for_each(|leaf| leaf.text = value.to_owned());
         }
         nodes.sort_by_key(|node| !node.required);
         nodes.truncate(facts.counts("maxProperties").min().unwrap_or(usize::MAX));
@@ -268,26 +311,36 @@ impl<'s> Sampler<'s> {
     /// A made-up value in an optional field is the commonest reason for a refusal, so a typical request has few.
     fn wants(&self, name: &str, facts: &Facts) -> bool {
         let (deepest, most) = self.wishes.fill.limits();
-        let is_asked_for = self.open.len() <= 2 && self.wishes.also.iter().any(|wanted| wanted == name);
+        let is_asked_for =
+            self.open.len() <= 2 && self.wishes.also.iter().any(|wanted| wanted == name);
         let is_harmless = || {
             is_descriptive(name)
                 && !matches!(facts.kind(), "object" | "array")
                 && facts.each("deprecated").all(|flag| *flag != true)
         };
         is_asked_for
-            || self.open.len() <= deepest && self.made < most && (self.wishes.fill != Fill::Typical || is_harmless())
+            || self.open.len() <= deepest
+                && self.made < most
+                && (self.wishes.fill != Fill::Typical || is_harmless())
     }
 
     fn array(&mut self, name: &str, facts: &Facts<'s>) -> Option<Content> {
         let least = facts.counts("minItems").max().unwrap_or(0);
-        let fixed: Vec<_> = facts.each("prefixItems").chain(facts.each("items")).flat_map(list).collect();
-        let others: Vec<_> =
-            facts.each("items").chain(facts.each("contains")).filter(|items| items.is_object()).collect();
-        let count = least.max(fixed.len()).max(1).min(facts.counts("maxItems").min().unwrap_or(usize::MAX));
+        let fixed: Vec<_> =
+            facts.each("prefixItems").chain(facts.each("items")).flat_map(list).collect();
+        let others: Vec<_> = facts
+            .each("items")
+            .chain(facts.each("contains"))
+            .filter(|items| items.is_object())
+            .collect();
+        let count =
+            least.max(fixed.len()).max(1).min(facts.counts("maxItems").min().unwrap_or(usize::MAX));
         let examples: Vec<_> = facts.each("example").flat_map(list).map(plain).collect();
         let mut items: Vec<Node> = Vec::new();
         for index in 0..count {
-            let Some(mut item) = self.node(name, fixed.get(index).map_or(&others, std::slice::from_ref)) else {
+            let Some(mut item) =
+                self.node(name, fixed.get(index).map_or(&others, std::slice::from_ref))
+            else {
                 return (index >= least).then_some(Content::List(items));
             };
             let is_unique = facts.each("uniqueItems").any(|flag| *flag == true);
@@ -301,12 +354,23 @@ impl<'s> Sampler<'s> {
 /// Takes the list's own example, or makes the item differ from those before it.
 fn vary(item: &mut Node, example: Option<&String>, index: usize) {
     let Some(leaf) = item.leaf_mut() else {
-        return item.children_mut().into_iter().flatten().for_each(|field| vary(field, None, index));
+        return item
+            .children_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|field| vary(field, None, index));
     };
-    let counted =
-        leaf.text.parse::<f64>().map_or(format!("{}{index}", leaf.text), |number| (number + index as f64).to_string());
-    let others = [leaf.scalar.choices.get(index).cloned(), Some(counted), Some(leaf.scalar.sample("", index as u64))];
-    let mut candidates = example.cloned().into_iter().chain(others.into_iter().flatten().filter(|_| index > 0));
+    let counted = leaf
+        .text
+        .parse::<f64>()
+        .map_or(format!("{}{index}", leaf.text), |number| (number + index as f64).to_string());
+    let others = [
+        leaf.scalar.choices.get(index).cloned(),
+        Some(counted),
+        Some(leaf.scalar.sample("", index as u64)),
+    ];
+    let mut candidates =
+        example.cloned().into_iter().chain(others.into_iter().flatten().filter(|_| index > 0));
     if let Some(text) = candidates.find(|text| leaf.scalar.accepts(text)) {
         leaf.text = text;
     }

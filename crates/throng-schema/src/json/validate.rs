@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{Direction, MOST_STEPS, Schemas, has_type, last_name, list, members, plain, strings, type_of};
+use super::{
+    Direction, MOST_STEPS, Schemas, has_type, last_name, list, members, plain, strings, type_of,
+};
 use crate::Problem;
 
 /// Nested alternatives multiply the work. What is left after so many tests is taken as valid.
@@ -45,7 +47,8 @@ impl Validator<'_> {
     }
 
     fn problems_with(&mut self, schema: &Value, value: &Value, steps: usize) -> Vec<Problem> {
-        let key = (steps < MOST_STEPS - USUAL_STEPS).then_some((schema as *const _, value as *const _));
+        let key =
+            (steps < MOST_STEPS - USUAL_STEPS).then_some((schema as *const _, value as *const _));
         if let Some(key) = key {
             if let Some(known) = self.known.get(&key) {
                 return known.clone();
@@ -70,19 +73,32 @@ impl Validator<'_> {
         let is_nullable = || schema["nullable"] == true || schema["x-nullable"] == true;
         if *schema == false {
             return self.report("is not allowed".into());
-        } else if !schema.is_object() || steps == 0 || self.tests > MOST_TESTS || value.is_null() && is_nullable() {
+        } else if !schema.is_object()
+            || steps == 0
+            || self.tests > MOST_TESTS
+            || value.is_null() && is_nullable()
+        {
             return;
         }
         let referred = schema["$ref"].as_str().and_then(|reference| self.schemas.target(reference));
-        referred.into_iter().chain(list(&schema["allOf"])).for_each(|part| self.check(part, value, steps - 1));
+        referred
+            .into_iter()
+            .chain(list(&schema["allOf"]))
+            .for_each(|part| self.check(part, value, steps - 1));
         self.alternatives(schema, value, steps - 1);
         let kinds: Vec<_> = strings(&schema["type"]).filter(|kind| *kind != "file").collect();
         if !kinds.is_empty() && !kinds.iter().any(|kind| has_type(value, kind)) {
-            return self.report(format!("should be of the type {}, and is {}", kinds.join(" or "), type_of(value)));
+            return self.report(format!(
+                "should be of the type {}, and is {}",
+                kinds.join(" or "),
+                type_of(value)
+            ));
         }
-        let is_same =
-            |other: &Value| other == value || other.as_f64().is_some_and(|other| Some(other) == value.as_f64());
-        let choices = schema.get("const").map_or(list(&schema["enum"]).as_slice(), std::slice::from_ref);
+        let is_same = |other: &Value| {
+            other == value || other.as_f64().is_some_and(|other| Some(other) == value.as_f64())
+        };
+        let choices =
+            schema.get("const").map_or(list(&schema["enum"]).as_slice(), std::slice::from_ref);
         if !choices.is_empty() && !choices.iter().any(is_same) {
             return self.report(format!(
                 "should be one of {}",
@@ -110,21 +126,29 @@ impl Validator<'_> {
     }
 
     fn alternatives(&mut self, schema: &Value, value: &Value, steps: usize) {
-        for keyword in ["oneOf", "anyOf"].into_iter().filter(|keyword| schema.get(keyword).is_some()) {
-            if let Some(branch) = list(&schema[keyword]).find(|branch| is_discriminated(schema, branch, value)) {
+        for keyword in
+            ["oneOf", "anyOf"].into_iter().filter(|keyword| schema.get(keyword).is_some())
+        {
+            if let Some(branch) =
+                list(&schema[keyword]).find(|branch| is_discriminated(schema, branch, value))
+            {
                 self.check(branch, value, steps);
                 continue;
             }
-            let outcomes: Vec<_> =
-                list(&schema[keyword]).map(|branch| self.problems_with(branch, value, steps)).collect();
+            let outcomes: Vec<_> = list(&schema[keyword])
+                .map(|branch| self.problems_with(branch, value, steps))
+                .collect();
             match (
                 outcomes.iter().filter(|problems| problems.is_empty()).count(),
                 outcomes.iter().min_by_key(|all| all.len()),
             ) {
-                (0, Some(nearest)) => {
-                    self.report(format!("fits none of its alternatives; in the nearest, {}", nearest[0]))
+                (0, Some(nearest)) => self.report(format!(
+                    "fits none of its alternatives; in the nearest, {}",
+                    nearest[0]
+                )),
+                (2.., _) if keyword == "oneOf" => {
+                    self.report("fits more than one of its alternatives".into())
                 }
-                (2.., _) if keyword == "oneOf" => self.report("fits more than one of its alternatives".into()),
                 _ => {}
             }
         }
@@ -138,11 +162,15 @@ impl Validator<'_> {
     }
 
     fn object(&mut self, schema: &Value, object: &Map<String, Value>, whole: &Value, steps: usize) {
-        let dependent = members(&schema["dependentRequired"]).filter(|(name, _)| object.contains_key(*name));
-        for name in strings(&schema["required"]).chain(dependent.flat_map(|(_, names)| strings(names))) {
+        let dependent =
+            members(&schema["dependentRequired"]).filter(|(name, _)| object.contains_key(*name));
+        for name in
+            strings(&schema["required"]).chain(dependent.flat_map(|(_, names)| strings(names)))
+        {
             let declared = &schema["properties"][name];
-            let is_excluded =
-                [declared, self.schemas.resolved(declared)].iter().any(|field| self.direction.excludes(field));
+            let is_excluded = [declared, self.schemas.resolved(declared)]
+                .iter()
+                .any(|field| self.direction.excludes(field));
             if !object.contains_key(name) && !is_excluded {
                 self.report(format!("lacks {name}"));
             }
@@ -156,12 +184,18 @@ impl Validator<'_> {
             {
                 continue;
             }
-            let patterned =
-                members(&schema["patternProperties"]).filter(|(source, _)| self.schemas.pattern(source).matches(name));
-            let declared: Vec<_> =
-                schema["properties"].get(name).into_iter().chain(patterned.map(|(_, field)| field)).collect();
+            let patterned = members(&schema["patternProperties"])
+                .filter(|(source, _)| self.schemas.pattern(source).matches(name));
+            let declared: Vec<_> = schema["properties"]
+                .get(name)
+                .into_iter()
+                .chain(patterned.map(|(_, field)| field))
+                .collect();
             let other = declared.is_empty().then(|| &schema["additionalProperties"]);
-            declared.into_iter().chain(other).for_each(|field| self.within(format!(".{name}"), field, value));
+            declared
+                .into_iter()
+                .chain(other)
+                .for_each(|field| self.within(format!(".{name}"), field, value));
         }
     }
 
@@ -171,10 +205,15 @@ impl Validator<'_> {
             let positional = schema["prefixItems"].get(index).or(schema["items"].get(index));
             self.within(format!("[{index}]"), positional.unwrap_or(&schema["items"]), item);
         }
-        if schema["uniqueItems"] == true && items.iter().collect::<foldhash::HashSet<_>>().len() < items.len() {
+        if schema["uniqueItems"] == true
+            && items.iter().collect::<foldhash::HashSet<_>>().len() < items.len()
+        {
             self.report("should hold no item twice".into());
         }
-        if schema.get("contains").is_some_and(|wanted| !items.iter().any(|item| self.fits(wanted, item, MOST_STEPS))) {
+        if schema
+            .get("contains")
+            .is_some_and(|wanted| !items.iter().any(|item| self.fits(wanted, item, MOST_STEPS)))
+        {
             self.report("lacks an item that it must contain".into());
         }
     }
@@ -192,6 +231,7 @@ impl Validator<'_> {
 fn is_discriminated(schema: &Value, branch: &Value, value: &Value) -> bool {
     let discriminator = &schema["discriminator"];
     let stated = discriminator["propertyName"].as_str().and_then(|name| value.get(name)?.as_str());
-    let meant = stated.map(|stated| discriminator["mapping"][stated].as_str().map_or(stated, last_name));
+    let meant =
+        stated.map(|stated| discriminator["mapping"][stated].as_str().map_or(stated, last_name));
     meant.is_some() && meant == branch["$ref"].as_str().map(last_name)
 }

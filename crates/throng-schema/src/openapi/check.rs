@@ -27,7 +27,9 @@ pub(crate) fn recognise(spec: &Spec, request: &Request) -> Option<usize> {
         (is_mounted_here || !path.starts_with(&operation.prefix) && fixed > 0)
             .then_some(((is_mounted_here, route.segments.len(), fixed), index))
     });
-    scored.max_by_key(|(likeness, index)| (*likeness, std::cmp::Reverse(*index))).map(|(_, index)| index)
+    scored
+        .max_by_key(|(likeness, index)| (*likeness, std::cmp::Reverse(*index)))
+        .map(|(_, index)| index)
 }
 
 impl Route {
@@ -40,9 +42,15 @@ impl Route {
                 text = match (piece, segment.0.get(index + 1)) {
                     (Piece::Fixed(fixed), _) => text.strip_prefix(fixed.as_str())?,
                     (Piece::Parameter(name), next) => {
-                        let end =
-                            if let Some(Piece::Fixed(fixed)) = next { text.rfind(fixed.as_str())? } else { text.len() };
-                        values.push((name.as_str(), Some(&text[..end]).filter(|value| !value.is_empty())?));
+                        let end = if let Some(Piece::Fixed(fixed)) = next {
+                            text.rfind(fixed.as_str())?
+                        } else {
+                            text.len()
+                        };
+                        values.push((
+                            name.as_str(),
+                            Some(&text[..end]).filter(|value| !value.is_empty())?,
+                        ));
                         &text[end..]
                     }
                 };
@@ -56,7 +64,8 @@ impl Route {
         let name = parameter.name.as_str();
         match parameter.place.as_str() {
             "path" => {
-                let (_, value) = self.split(request.url.path())?.1.into_iter().find(|(key, _)| *key == name)?;
+                let (_, value) =
+                    self.split(request.url.path())?.1.into_iter().find(|(key, _)| *key == name)?;
                 Some(percent_decode_str(value).decode_utf8_lossy().into())
             }
             "query" => request
@@ -78,19 +87,31 @@ impl Route {
 
     pub(crate) fn read_request(&self, schemas: &Schemas, request: &Request) -> Reading {
         let places = PLACES.map(|place| Node::group(Name::plain(place), Vec::new()));
-        let mut reading = Reading { tree: Node::group(Name::default(), places.into()), ..Reading::default() };
+        let mut reading =
+            Reading { tree: Node::group(Name::default(), places.into()), ..Reading::default() };
         for parameter in &self.parameters {
-            let (schema, given) = (schemas.resolved(&parameter.schema), self.given(parameter, request));
+            let (schema, given) =
+                (schemas.resolved(&parameter.schema), self.given(parameter, request));
             let is_plain = matches!(parameter.style.as_str(), "form" | "simple");
             let problem = match (&given, schema["type"].as_str().unwrap_or("object")) {
-                (None, kind) if parameter.required && kind != "object" => Some("is missing".to_owned()),
+                (None, kind) if parameter.required && kind != "object" => {
+                    Some("is missing".to_owned())
+                }
                 (Some(text), kind @ ("string" | "integer" | "number" | "boolean")) if is_plain => {
-                    schemas.scalar(&[schema], kind).check(text).err().map(|wanted| format!("should be {wanted}"))
+                    schemas
+                        .scalar(&[schema], kind)
+                        .check(text)
+                        .err()
+                        .map(|wanted| format!("should be {wanted}"))
                 }
                 _ => None,
             };
             problem.into_iter().for_each(|message| {
-                Problem::add(&mut reading.problems, format!("{}.{}", parameter.place, parameter.name), message)
+                Problem::add(
+                    &mut reading.problems,
+                    format!("{}.{}", parameter.place, parameter.name),
+                    message,
+                )
             });
             if let Some((fields, text)) =
                 reading.tree.child_mut(&parameter.place).and_then(Node::children_mut).zip(given)
@@ -112,10 +133,16 @@ impl Route {
     }
 
     /// `content` is `None` where there can be none.
-    pub(crate) fn read_reply(&self, schemas: &Schemas, response: &Response, content: Option<&[u8]>) -> Reading {
+    pub(crate) fn read_reply(
+        &self,
+        schemas: &Schemas,
+        response: &Response,
+        content: Option<&[u8]>,
+    ) -> Reading {
         let status = response.status;
         let keys = [status.to_string(), format!("{}XX", status / 100), "default".to_owned()];
-        let declared = keys.iter().find_map(|key| self.replies.iter().find(|reply| reply.status == *key));
+        let declared =
+            keys.iter().find_map(|key| self.replies.iter().find(|reply| reply.status == *key));
         let mut reading = Reading {
             tree: Node::group(Name::default(), Vec::new()),
             // Many specs list only an operation's errors.
@@ -125,16 +152,25 @@ impl Route {
             ..Reading::default()
         };
         let media = declared.map_or(&[][..], |reply| &reply.media);
-        let Some(content) = content.filter(|_| !media.is_empty() && !matches!(status, 204 | 304)) else {
+        let Some(content) = content.filter(|_| !media.is_empty() && !matches!(status, 204 | 304))
+        else {
             return reading;
         };
         let kind = response.media_type().unwrap_or_default().to_lowercase();
         let is_meant = |media: &&Media| {
-            kind.starts_with(&media.media_type.split([';', '*']).next().unwrap_or_default().to_lowercase())
+            kind.starts_with(
+                &media.media_type.split([';', '*']).next().unwrap_or_default().to_lowercase(),
+            )
         };
-        match media.iter().find(is_meant).or(media.iter().find(|media| media.is_json() && kind.contains("json"))) {
+        match media
+            .iter()
+            .find(is_meant)
+            .or(media.iter().find(|media| media.is_json() && kind.contains("json")))
+        {
             Some(media) => media.read(schemas, &kind, content, Direction::Reply, &mut reading),
-            None if content.is_empty() => Problem::add(&mut reading.problems, String::new(), "is empty".into()),
+            None if content.is_empty() => {
+                Problem::add(&mut reading.problems, String::new(), "is empty".into())
+            }
             None => Problem::add(
                 &mut reading.problems,
                 String::new(),
@@ -147,7 +183,14 @@ impl Route {
 
 impl Media {
     /// Only JSON is checked. Of a form, the names are noted.
-    fn read(&self, schemas: &Schemas, kind: &str, body: &[u8], direction: Direction, reading: &mut Reading) {
+    fn read(
+        &self,
+        schemas: &Schemas,
+        kind: &str,
+        body: &[u8],
+        direction: Direction,
+        reading: &mut Reading,
+    ) {
         let content = if kind.contains("json")
             && self.is_json()
             && !["jsonl", "ndjson", "json-seq"].iter().any(|lines| kind.contains(lines))
@@ -158,7 +201,11 @@ impl Media {
                     Content::from_json(&value)
                 }
                 Err(error) => {
-                    return Problem::add(&mut reading.problems, String::new(), format!("is not valid JSON: {error}"));
+                    return Problem::add(
+                        &mut reading.problems,
+                        String::new(),
+                        format!("is not valid JSON: {error}"),
+                    );
                 }
             }
         } else if kind.contains("urlencoded") {

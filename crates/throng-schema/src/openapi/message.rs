@@ -21,18 +21,21 @@ impl Route {
         let place = |place: &str| {
             let own = self.parameters.iter().filter(|parameter| parameter.place == place);
             let wanted = own.filter(|parameter| {
-                parameter.required || wishes.fill != Fill::Typical || wishes.also.contains(&parameter.name)
+                parameter.required
+                    || wishes.fill != Fill::Typical
+                    || wishes.also.contains(&parameter.name)
             });
             let sample = wanted.map(|parameter| {
-                let node = Sampler::new(schemas, wishes, Direction::Request).sample(&parameter.name, &parameter.schema);
+                let node = Sampler::new(schemas, wishes, Direction::Request)
+                    .sample(&parameter.name, &parameter.schema);
                 Node { required: parameter.required, ..node }
             });
             Node::group(Name::plain(place), sample.collect())
         };
-        let body = self
-            .body
-            .as_ref()
-            .map(|media| Node { required: self.needs_body, ..media.sample(schemas, wishes, Direction::Request) });
+        let body = self.body.as_ref().map(|media| Node {
+            required: self.needs_body,
+            ..media.sample(schemas, wishes, Direction::Request)
+        });
         Node::group(Name::default(), PLACES.into_iter().map(place).chain(body).collect())
     }
 
@@ -40,20 +43,27 @@ impl Route {
         let media = self.success().and_then(|reply| reply.media.first());
         Node::group(
             Name::default(),
-            media.map(|media| media.sample(schemas, wishes, Direction::Reply)).into_iter().collect(),
+            media
+                .map(|media| media.sample(schemas, wishes, Direction::Reply))
+                .into_iter()
+                .collect(),
         )
     }
 
     pub(crate) fn pack_reply(&self, reply: &Node) -> (u16, Option<(String, Written)>) {
         let status = self.success().and_then(|reply| reply.status.parse().ok()).unwrap_or(200);
         let content =
-            self.success().and_then(|reply| reply.media.first()).zip(reply.child("body")).map(|(media, body)| {
-                let written = match media.write(body) {
-                    Payload::Json(written) | Payload::Xml(written) | Payload::Text(written) => written,
-                    Payload::Form(_) | Payload::Multipart(_) => body.to_json(),
-                };
-                (media.concrete_type().to_owned(), written)
-            });
+            self.success().and_then(|reply| reply.media.first()).zip(reply.child("body")).map(
+                |(media, body)| {
+                    let written = match media.write(body) {
+                        Payload::Json(written) | Payload::Xml(written) | Payload::Text(written) => {
+                            written
+                        }
+                        Payload::Form(_) | Payload::Multipart(_) => body.to_json(),
+                    };
+                    (media.concrete_type().to_owned(), written)
+                },
+            );
         (status, content.filter(|_| status != 204))
     }
 }
@@ -62,15 +72,20 @@ impl Media {
     /// The spec's own example, where that is valid.
     fn sample(&self, schemas: &Schemas, wishes: Wishes, direction: Direction) -> Node {
         let made = |wishes| Sampler::new(schemas, wishes, direction).sample("body", &self.schema);
-        let is_valid =
-            |example: &&Value| example.is_object() && schemas.check(&self.schema, example, direction).is_empty();
+        let is_valid = |example: &&Value| {
+            example.is_object() && schemas.check(&self.schema, example, direction).is_empty()
+        };
         let examples = self.example.iter().chain(schemas.resolved(&self.schema).get("example"));
         let Some(example) = examples.filter(|_| wishes.fill != Fill::Census).find(is_valid) else {
             return made(wishes);
         };
         let mut given = Node::new(Name::plain("body"), Content::from_json(example));
-        let names: Vec<_> =
-            given.children().iter().map(|field| field.name.local.to_string()).chain(wishes.also.to_vec()).collect();
+        let names: Vec<_> = given
+            .children()
+            .iter()
+            .map(|field| field.name.local.to_string())
+            .chain(wishes.also.to_vec())
+            .collect();
         adopt_rules(&mut given, &made(Wishes { also: &names, ..wishes }), wishes.also);
         given
     }
@@ -86,8 +101,11 @@ impl Media {
     pub fn write(&self, body: &Node) -> Payload {
         let fields = || {
             body.children().iter().flat_map(|field| {
-                let values =
-                    if let Content::List(items) = &field.content { &items[..] } else { std::slice::from_ref(field) };
+                let values = if let Content::List(items) = &field.content {
+                    &items[..]
+                } else {
+                    std::slice::from_ref(field)
+                };
                 values.iter().map(|item| (field.name.local.to_string(), item))
             })
         };
@@ -98,10 +116,14 @@ impl Media {
                 Payload::Form(fields().map(|(name, item)| (name, value(item, false))).collect())
             }
             kind if kind.contains("form-data") => Payload::Multipart(
-                fields().map(|(name, item)| (name, (!is_file(item)).then(|| value(item, false)))).collect(),
+                fields()
+                    .map(|(name, item)| (name, (!is_file(item)).then(|| value(item, false))))
+                    .collect(),
             ),
             kind if kind.contains("xml") && body.leaf().is_none() => {
-                let root = self.schema["xml"]["name"].as_str().or(self.schema["$ref"].as_str().map(last_name));
+                let root = self.schema["xml"]["name"]
+                    .as_str()
+                    .or(self.schema["$ref"].as_str().map(last_name));
                 Payload::Xml(as_element(root.unwrap_or("body"), body).to_xml())
             }
             _ => Payload::Text(value(body, false)),
@@ -119,11 +141,17 @@ fn adopt_rules(given: &mut Node, model: &Node, wanted: &[String]) {
     {
         leaf.scalar = rules.scalar.clone();
     }
-    let lacking = wanted.iter().filter(|name| given.child(name).is_none()).filter_map(|name| model.child(name));
+    let lacking = wanted
+        .iter()
+        .filter(|name| given.child(name).is_none())
+        .filter_map(|name| model.child(name));
     let lacking: Vec<_> = lacking.cloned().collect();
     for children in given.children_mut().into_iter() {
         children.iter_mut().for_each(|child| {
-            model.child(&child.name.local).into_iter().for_each(|model| adopt_rules(child, model, &[]))
+            model
+                .child(&child.name.local)
+                .into_iter()
+                .for_each(|model| adopt_rules(child, model, &[]))
         });
         children.extend(lacking.iter().cloned());
     }
@@ -132,8 +160,13 @@ fn adopt_rules(given: &mut Node, model: &Node, wanted: &[String]) {
 /// A list is its element, repeated.
 fn as_element(name: &str, node: &Node) -> Node {
     let each = |field: &Node| match &field.content {
-        Content::List(items) => items.iter().map(|item| as_element(&field.name.local, item)).collect(),
-        _ => vec![as_element(if field.name.local.is_empty() { "item" } else { &field.name.local }, field)],
+        Content::List(items) => {
+            items.iter().map(|item| as_element(&field.name.local, item)).collect()
+        }
+        _ => vec![as_element(
+            if field.name.local.is_empty() { "item" } else { &field.name.local },
+            field,
+        )],
     };
     let content = if node.leaf().is_some() {
         node.content.clone()

@@ -87,7 +87,9 @@ impl Media {
 impl Route {
     /// The first of the declared replies that is a success.
     pub fn success(&self) -> Option<&Reply> {
-        ["2", "3", "default"].iter().find_map(|start| self.replies.iter().find(|reply| reply.status.starts_with(start)))
+        ["2", "3", "default"]
+            .iter()
+            .find_map(|start| self.replies.iter().find(|reply| reply.status.starts_with(start)))
     }
 }
 
@@ -95,7 +97,8 @@ impl Segment {
     fn parse(text: &str) -> Self {
         let mut pieces = Vec::new();
         for part in text.split_inclusive('}') {
-            let (fixed, name) = part.strip_suffix('}').and_then(|open| open.split_once('{')).unwrap_or((part, ""));
+            let (fixed, name) =
+                part.strip_suffix('}').and_then(|open| open.split_once('{')).unwrap_or((part, ""));
             pieces.extend((!fixed.is_empty()).then(|| Piece::Fixed(fixed.to_owned())));
             pieces.extend((!name.is_empty()).then(|| Piece::Parameter(name.to_owned())));
         }
@@ -103,11 +106,17 @@ impl Segment {
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|piece| if let Piece::Parameter(name) = piece { Some(name.as_str()) } else { None })
+        self.0.iter().filter_map(|piece| {
+            if let Piece::Parameter(name) = piece { Some(name.as_str()) } else { None }
+        })
     }
 
     /// Its text, if it has no parameter.
     pub fn fixed(&self) -> Option<&str> {
-        if let [Piece::Fixed(text)] = &self.0[..] { Some(text) } else { self.0.is_empty().then_some("") }
+        if let [Piece::Fixed(text)] = &self.0[..] {
+            Some(text)
+        } else {
+            self.0.is_empty().then_some("")
+        }
     }
 }

@@ -16,7 +16,10 @@ const IMPORTS: &str = "x-imports";
 pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnostic> {
     let schemas = Schemas::new(united(documents)?);
     let root = &schemas.root;
-    if !root["paths"].is_object() && root.get("webhooks").is_none() && root.get("components").is_none() {
+    if !root["paths"].is_object()
+        && root.get("webhooks").is_none()
+        && root.get("components").is_none()
+    {
         return Err(Diagnostic::new(
             Exit::Unparsable,
             format!("{} has no `paths`", documents.documents[0].source.name),
@@ -34,14 +37,22 @@ pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnos
         }
         let item = schemas.resolved(item);
         let is_method = |word: &str| METHODS.iter().any(|method| word.eq_ignore_ascii_case(method));
-        for (word, _) in members(item).filter(|(word, _)| is_method(word) && !METHODS.contains(&word.as_str())) {
-            spec.remarks.push(format!("{word} {path} is left out, as OpenAPI writes methods in lower case"));
+        for (word, _) in
+            members(item).filter(|(word, _)| is_method(word) && !METHODS.contains(&word.as_str()))
+        {
+            spec.remarks.push(format!(
+                "{word} {path} is left out, as OpenAPI writes methods in lower case"
+            ));
         }
-        for (method, own) in METHODS.iter().filter_map(|method| Some((method.to_uppercase(), item.get(method)?))) {
-            let declared = list(&item["parameters"]).chain(list(&own["parameters"])).map(|it| schemas.resolved(it));
-            for lost in
-                declared.filter(|it| !PLACES.iter().chain(&["body", "formData"]).any(|place| it["in"] == *place))
-            {
+        for (method, own) in
+            METHODS.iter().filter_map(|method| Some((method.to_uppercase(), item.get(method)?)))
+        {
+            let declared = list(&item["parameters"])
+                .chain(list(&own["parameters"]))
+                .map(|it| schemas.resolved(it));
+            for lost in declared.filter(|it| {
+                !PLACES.iter().chain(&["body", "formData"]).any(|place| it["in"] == *place)
+            }) {
                 let name = text(lost.get("name").unwrap_or(&lost["$ref"]));
                 spec.remarks.push(format!(
                     "{method} {path}: the parameter `{name}` is left out, as its `in` is not path, query, header or cookie"
@@ -54,7 +65,9 @@ pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnos
                 group: text(&own["tags"][0]),
                 summary: text(own.get("summary").unwrap_or(&own["description"])),
                 method,
-                prefix: path_of(&server(&[own, item, root]).unwrap_or_default()).trim_end_matches('/').to_owned(),
+                prefix: path_of(&server(&[own, item, root]).unwrap_or_default())
+                    .trim_end_matches('/')
+                    .to_owned(),
                 path: sent.to_owned(),
                 detail: Detail::Rest(route(&schemas, sent, item, own)),
             });
@@ -92,8 +105,7 @@ pub(crate) fn relocated(spec: &Spec, origin: &str) -> String {
         let (scheme, host) = origin.split_once("://").unwrap_or(("http", origin));
         (root["schemes"], root["host"]) = (json!([scheme]), host.into());
     } else {
-        root["servers"] =
-            json!([{ "url": format!("{origin}{}", spec.operations.first().map_or("", |first| &first.prefix)) }]);
+        root["servers"] = json!([{ "url": format!("{origin}{}", spec.operations.first().map_or("", |first| &first.prefix)) }]);
     }
     format!("{root:#}")
 }
@@ -106,8 +118,9 @@ fn text(value: &Value) -> String {
 fn server(owners: &[&Value]) -> Option<String> {
     let Some(server) = owners.iter().find_map(|owner| owner["servers"].get(0)) else {
         let root = owners.last()?;
-        let origin =
-            root["host"].as_str().map(|host| format!("{}://{host}", root["schemes"][0].as_str().unwrap_or("https")));
+        let origin = root["host"]
+            .as_str()
+            .map(|host| format!("{}://{host}", root["schemes"][0].as_str().unwrap_or("https")));
         return Some(origin.unwrap_or_default() + &text(&root["basePath"]));
     };
     let fill = |url: String, (name, variable): (&String, &Value)| {
@@ -117,21 +130,27 @@ fn server(owners: &[&Value]) -> Option<String> {
 }
 
 fn route(schemas: &Schemas, path: &str, item: &Value, own: &Value) -> Route {
-    let segments = path.split('?').next().unwrap_or_default().split('/').skip(1).map(Segment::parse).collect();
+    let segments =
+        path.split('?').next().unwrap_or_default().split('/').skip(1).map(Segment::parse).collect();
     let mut route = Route { segments, security: security(schemas, own), ..Route::default() };
     // The last of a name and place counts.
-    let all = list(&item["parameters"]).chain(list(&own["parameters"])).map(|parameter| schemas.resolved(parameter));
+    let all = list(&item["parameters"])
+        .chain(list(&own["parameters"]))
+        .map(|parameter| schemas.resolved(parameter));
     let mut seen = std::collections::HashSet::new();
-    let mut declared: Vec<_> = all.rev().filter(|it| seen.insert((&it["name"], &it["in"]))).collect();
+    let mut declared: Vec<_> =
+        all.rev().filter(|it| seen.insert((&it["name"], &it["in"]))).collect();
     declared.reverse();
-    let undeclared = route
-        .segments
-        .iter()
-        .flat_map(Segment::parameters)
-        .filter(|name| declared.iter().all(|known| known["name"] != *name || known["in"] != "path"));
+    let undeclared = route.segments.iter().flat_map(Segment::parameters).filter(|name| {
+        declared.iter().all(|known| known["name"] != *name || known["in"] != "path")
+    });
     let undeclared: Vec<_> = undeclared.map(|name| json!({ "name": name, "in": "path" })).collect();
-    route.parameters =
-        declared.iter().copied().chain(&undeclared).filter_map(|declared| parameter(schemas, declared)).collect();
+    route.parameters = declared
+        .iter()
+        .copied()
+        .chain(&undeclared)
+        .filter_map(|declared| parameter(schemas, declared))
+        .collect();
     let types = |keyword| {
         let listed: Vec<_> = strings(own.get(keyword).unwrap_or(&schemas.root[keyword])).collect();
         if listed.is_empty() { vec!["application/json"] } else { listed }
@@ -141,12 +160,17 @@ fn route(schemas: &Schemas, path: &str, item: &Value, own: &Value) -> Route {
         .copied()
         .find(|parameter| parameter["in"] == "body")
         .unwrap_or(schemas.resolved(&own["requestBody"]));
-    route.body =
-        media(schemas, body, &types("consumes")).into_iter().next().or_else(|| form(&declared, &types("consumes")));
+    route.body = media(schemas, body, &types("consumes"))
+        .into_iter()
+        .next()
+        .or_else(|| form(&declared, &types("consumes")));
     route.needs_body = body["required"] == true;
-    for (status, reply) in members(&own["responses"]).filter(|(status, _)| !status.starts_with("x-")) {
+    for (status, reply) in
+        members(&own["responses"]).filter(|(status, _)| !status.starts_with("x-"))
+    {
         let reply = schemas.resolved(reply);
-        let links = members(&reply["links"]).flat_map(|(_, link)| links(schemas.resolved(link))).collect();
+        let links =
+            members(&reply["links"]).flat_map(|(_, link)| links(schemas.resolved(link))).collect();
         route.replies.push(Reply {
             status: status.replace('x', "X"),
             media: media(schemas, reply, &types("produces")),
@@ -168,13 +192,20 @@ fn links(link: &Value) -> impl Iterator<Item = Link> {
 }
 
 fn example(schemas: &Schemas, owner: &Value) -> Option<Value> {
-    let named = || members(&owner["examples"]).find_map(|(_, example)| schemas.resolved(example).get("value"));
+    let named = || {
+        members(&owner["examples"]).find_map(|(_, example)| schemas.resolved(example).get("value"))
+    };
     owner.get("example").or_else(named).cloned()
 }
 
 fn parameter(schemas: &Schemas, declared: &Value) -> Option<Parameter> {
-    let (name, place) = (declared["name"].as_str()?, declared["in"].as_str().filter(|place| PLACES.contains(place))?);
-    if place == "header" && ["accept", "content-type", "authorization"].contains(&name.to_lowercase().as_str()) {
+    let (name, place) = (
+        declared["name"].as_str()?,
+        declared["in"].as_str().filter(|place| PLACES.contains(place))?,
+    );
+    if place == "header"
+        && ["accept", "content-type", "authorization"].contains(&name.to_lowercase().as_str())
+    {
         return None;
     }
     let content = members(&declared["content"]).next().map(|(_, media)| &media["schema"]);
@@ -183,12 +214,15 @@ fn parameter(schemas: &Schemas, declared: &Value) -> Option<Parameter> {
         schema.insert("example".into(), example);
     }
     let usual = if matches!(place, "query" | "cookie") { "form" } else { "simple" };
-    let style = declared["style"].as_str().or(declared["collectionFormat"].as_str()).unwrap_or(usual);
+    let style =
+        declared["style"].as_str().or(declared["collectionFormat"].as_str()).unwrap_or(usual);
     Some(Parameter {
         name: name.to_owned(),
         place: place.to_owned(),
         required: place == "path" || declared["required"] == true,
-        explodes: declared["explode"].as_bool().unwrap_or(style == "multi" || style == "form" && !schemas.lacks_null),
+        explodes: declared["explode"]
+            .as_bool()
+            .unwrap_or(style == "multi" || style == "form" && !schemas.lacks_null),
         style: if content.is_some() { "json" } else { style }.to_owned(),
         schema,
     })
@@ -206,13 +240,16 @@ fn media(schemas: &Schemas, owner: &Value, types: &[&str]) -> Vec<Media> {
         })
         .collect();
     let order = ["application/json", "json", "urlencoded", "form-data", "text/plain", "xml"];
-    all.sort_by_key(|media| order.iter().position(|word| media.media_type.contains(word)).unwrap_or(order.len()));
+    all.sort_by_key(|media| {
+        order.iter().position(|word| media.media_type.contains(word)).unwrap_or(order.len())
+    });
     all
 }
 
 /// Version 2 lists a form's fields among the parameters.
 fn form(declared: &[&Value], types: &[&str]) -> Option<Media> {
-    let fields: Vec<_> = declared.iter().filter(|parameter| parameter["in"] == "formData").collect();
+    let fields: Vec<_> =
+        declared.iter().filter(|parameter| parameter["in"] == "formData").collect();
     let has_file = fields.iter().any(|field| field["type"] == "file");
     let is_multipart = has_file || types.iter().all(|kind| kind.contains("form-data"));
     let required: Vec<_> = fields
@@ -220,9 +257,15 @@ fn form(declared: &[&Value], types: &[&str]) -> Option<Media> {
         .filter(|field| field["required"] == true || field["type"] == "file")
         .map(|field| &field["name"])
         .collect();
-    let properties: Map<_, _> = fields.iter().map(|field| (text(&field["name"]), Value::clone(field))).collect();
+    let properties: Map<_, _> =
+        fields.iter().map(|field| (text(&field["name"]), Value::clone(field))).collect();
     (!fields.is_empty()).then(|| Media {
-        media_type: if is_multipart { "multipart/form-data" } else { "application/x-www-form-urlencoded" }.to_owned(),
+        media_type: if is_multipart {
+            "multipart/form-data"
+        } else {
+            "application/x-www-form-urlencoded"
+        }
+        .to_owned(),
         schema: json!({ "type": "object", "properties": properties, "required": required }),
         example: None,
     })
@@ -231,11 +274,15 @@ fn form(declared: &[&Value], types: &[&str]) -> Option<Media> {
 fn security(schemas: &Schemas, own: &Value) -> Vec<Vec<Credential>> {
     let root = &schemas.root;
     let credential = |(name, _): (&String, &Value)| {
-        let scheme =
-            schemas.resolved(&root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"])[name]);
+        let scheme = schemas.resolved(
+            &root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"])
+                [name],
+        );
         match (scheme["type"].as_str()?, text(&scheme["scheme"]).to_lowercase().as_str()) {
             ("basic", _) | ("http", "basic") => Some(Credential::Basic),
-            ("apiKey", _) => Some(Credential::Key { place: text(&scheme["in"]), name: text(&scheme["name"]) }),
+            ("apiKey", _) => {
+                Some(Credential::Key { place: text(&scheme["in"]), name: text(&scheme["name"]) })
+            }
             ("oauth2" | "openIdConnect", _) | ("http", "bearer") => Some(Credential::Bearer),
             _ => None,
         }

@@ -19,7 +19,10 @@ impl Parameter {
         match (self.style.as_str(), self.explodes) {
             ("json", _) => {
                 let compact = node.to_json().text.lines().map(str::trim).collect::<String>();
-                vec![(name.to_owned(), value(&Node::new(node.name.clone(), Content::text(compact)), is_path))]
+                vec![(
+                    name.to_owned(),
+                    value(&Node::new(node.name.clone(), Content::text(compact)), is_path),
+                )]
             }
             ("deepObject", _) if is_object => node
                 .children()
@@ -42,7 +45,9 @@ impl Parameter {
 /// A pair for each item or field.
 fn exploded(name: &str, node: &Node) -> Vec<(String, Written)> {
     match &node.content {
-        Content::List(items) => items.iter().map(|item| (name.to_owned(), value(item, false))).collect(),
+        Content::List(items) => {
+            items.iter().map(|item| (name.to_owned(), value(item, false))).collect()
+        }
         Content::Fields(fields) => {
             fields.iter().map(|field| (field.name.local.to_string(), value(field, false))).collect()
         }
@@ -67,9 +72,8 @@ fn join(node: &Node, lead: &str, between: &str, assign: &str, is_path: bool) -> 
 pub(super) fn value(node: &Node, is_path: bool) -> Written {
     let Some(leaf) = node.leaf() else { return node.to_json() };
     let mut out = Written::default();
-    out.push_leaf(
-        leaf,
-        |text, out| if is_path { out.extend(utf8_percent_encode(text, IN_PATH)) } else { *out += text },
-    );
+    out.push_leaf(leaf, |text, out| {
+        if is_path { out.extend(utf8_percent_encode(text, IN_PATH)) } else { *out += text }
+    });
     out
 }

@@ -19,8 +19,10 @@ impl Scalar {
             let text = text.filter(|text| self.accepts(text) == is_valid);
             found.extend(text.map(|text| Edge { label, text, is_valid }));
         };
-        let limits =
-            [(&self.min, 1, "at its least", "below its least"), (&self.max, -1, "at its most", "above its most")];
+        let limits = [
+            (&self.min, 1, "at its least", "below its least"),
+            (&self.max, -1, "at its most", "above its most"),
+        ];
         for (bound, inward, inside, outside) in limits {
             let Some(bound) = bound else { continue };
             let first = if bound.exclusive { inward } else { 0 };
@@ -28,7 +30,8 @@ impl Scalar {
             add(outside, false, self.step(bound, first - inward));
         }
         let mut sized = |length: usize| {
-            let spelt = self.spelt(&mut random, |text| self.length(text) == length && self.accepts(text));
+            let spelt =
+                self.spelt(&mut random, |text| self.length(text) == length && self.accepts(text));
             (length <= LONGEST).then(|| spelt.unwrap_or_else(|| self.of_length(length)))
         };
         if self.min_length > 0 {
@@ -39,7 +42,10 @@ impl Scalar {
             add("at its longest", true, sized(most));
             add("too long", false, sized(most.saturating_add(1)));
         }
-        let noise = format!("~{}", std::iter::repeat_with(|| random.lowercase()).take(5).collect::<String>());
+        let noise = format!(
+            "~{}",
+            std::iter::repeat_with(|| random.lowercase()).take(5).collect::<String>()
+        );
         if !self.choices.is_empty() {
             add("at its last choice", true, self.choices[1..].last().cloned());
             add("outside its choices", false, Some(noise));
@@ -61,13 +67,19 @@ impl Scalar {
                 ("with spaces around it", "  two  spaces\t"),
                 ("empty", ""),
             ],
-            Kind::Float => &[("very small", "1.17549435E-38"), ("very large", "3.4028234E38"), ("inexact", "0.1")],
+            Kind::Float => &[
+                ("very small", "1.17549435E-38"),
+                ("very large", "3.4028234E38"),
+                ("inexact", "0.1"),
+            ],
             Kind::Double => &[
                 ("very small", "2.2250738585072014E-308"),
                 ("very large", "1.7976931348623157E308"),
                 ("with 17 digits", "0.30000000000000004"),
             ],
-            Kind::Decimal => &[("with 24 digits", "123456789012345678.123456"), ("small and negative", "-0.001")],
+            Kind::Decimal => {
+                &[("with 24 digits", "123456789012345678.123456"), ("small and negative", "-0.001")]
+            }
             Kind::Integer => &[("negative", "-2147483648"), ("past 53 bits", "9007199254740993")],
             Kind::DateTime => &[
                 ("east of UTC", "2030-01-01T01:30:00+05:30"),

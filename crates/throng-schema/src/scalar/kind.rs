@@ -56,33 +56,52 @@ impl Kind {
         match self {
             Self::Boolean => matches!(text, "true" | "false" | "1" | "0"),
             Self::Integer => !unsigned.is_empty() && digits(unsigned),
-            Self::Decimal => !matches!(unsigned, "" | ".") && digits(&unsigned.replacen('.', "", 1)),
+            Self::Decimal => {
+                !matches!(unsigned, "" | ".") && digits(&unsigned.replacen('.', "", 1))
+            }
             Self::Float | Self::Double => {
                 matches!(unsigned, "INF" | "NaN")
                     || !unsigned.starts_with(char::is_alphabetic) && text.parse::<f64>().is_ok()
             }
-            Self::Date => text.get(4..5) == Some("-") && !text.contains(['T', 't']) && instant(text).is_some(),
+            Self::Date => {
+                text.get(4..5) == Some("-") && !text.contains(['T', 't']) && instant(text).is_some()
+            }
             Self::Time => text.get(2..3) == Some(":") && instant(text).is_some(),
-            Self::DateTime => matches!(text.get(10..11), Some("T" | "t")) && instant(text).is_some(),
+            Self::DateTime => {
+                matches!(text.get(10..11), Some("T" | "t")) && instant(text).is_some()
+            }
             Self::Duration => unsigned.starts_with('P') && seconds(text).is_some(),
             Self::Year => unsigned.get(..4).is_some_and(digits),
-            Self::Calendar(shape) => text.len() >= shape.len() && has_shape(text, shape, u8::is_ascii_digit),
+            Self::Calendar(shape) => {
+                text.len() >= shape.len() && has_shape(text, shape, u8::is_ascii_digit)
+            }
             Self::Base64 => base64_bytes(text).is_some(),
             Self::Hex => hex::decode(text).is_ok(),
             Self::Uuid => {
-                text.len() == 36 && has_shape(text, "00000000-0000-0000-0000-000000000000", u8::is_ascii_hexdigit)
+                text.len() == 36
+                    && has_shape(
+                        text,
+                        "00000000-0000-0000-0000-000000000000",
+                        u8::is_ascii_hexdigit,
+                    )
             }
-            Self::Email => text.split_once('@').is_some_and(|(name, host)| !name.is_empty() && !host.is_empty()),
+            Self::Email => text
+                .split_once('@')
+                .is_some_and(|(name, host)| !name.is_empty() && !host.is_empty()),
             Self::Ipv4 => text.parse::<std::net::Ipv4Addr>().is_ok(),
             Self::Ipv6 => text.parse::<std::net::Ipv6Addr>().is_ok(),
-            Self::Name | Self::Id | Self::Language | Self::Hostname => !text.is_empty() && !text.contains(' '),
+            Self::Name | Self::Id | Self::Language | Self::Hostname => {
+                !text.is_empty() && !text.contains(' ')
+            }
             Self::Text | Self::Token | Self::File | Self::Uri | Self::Attachment => true,
         }
     }
 }
 
 fn has_shape(text: &str, shape: &str, is_digit: fn(&u8) -> bool) -> bool {
-    text.bytes().zip(shape.bytes()).all(|(byte, like)| if like == b'-' { byte == like } else { is_digit(&byte) })
+    text.bytes()
+        .zip(shape.bytes())
+        .all(|(byte, like)| if like == b'-' { byte == like } else { is_digit(&byte) })
 }
 
 pub(crate) fn base64_bytes(text: &str) -> Option<Vec<u8>> {
@@ -96,10 +115,12 @@ pub(crate) fn instant(text: &str) -> Option<Timestamp> {
         (_, false) => format!("{}T00:00:00{}", text.get(..10)?, text.get(10..)?),
         (_, true) => text.to_owned(),
     };
-    let (whole, days) = (whole.replace("T24:00:00", "T00:00:00"), i64::from(whole.contains("T24:00:00")));
+    let (whole, days) =
+        (whole.replace("T24:00:00", "T00:00:00"), i64::from(whole.contains("T24:00:00")));
     let pieces = Pieces::parse(&whole).ok()?;
     // The last day of the year 9999, which .NET sends for "never", is past the last timestamp.
-    let day = pieces.date().checked_add(Span::new().days(days)).ok()?.min(Date::constant(9999, 12, 28));
+    let day =
+        pieces.date().checked_add(Span::new().days(days)).ok()?.min(Date::constant(9999, 12, 28));
     let moment = day.to_datetime(pieces.time().unwrap_or(Time::MIN));
     pieces.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(moment).ok()
 }

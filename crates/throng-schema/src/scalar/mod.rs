@@ -67,16 +67,22 @@ impl Scalar {
 
     /// Says what the value should have been. It never quotes the value, which may be a secret.
     pub fn check(&self, text: &str) -> Result<(), String> {
-        let unless = |holds: bool, wanted: &dyn Fn() -> String| if holds { Ok(()) } else { Err(wanted()) };
+        let unless =
+            |holds: bool, wanted: &dyn Fn() -> String| if holds { Ok(()) } else { Err(wanted()) };
         if let Some(item) = &self.item {
             text.split_whitespace().try_for_each(|one| item.check(one))?;
         } else if self.members.is_empty() {
             unless(self.kind.reads(text), &|| self.kind.to_string())?;
         } else {
-            unless(self.members.iter().any(|member| member.accepts(text)), &|| "one of its union's types".into())?;
+            unless(self.members.iter().any(|member| member.accepts(text)), &|| {
+                "one of its union's types".into()
+            })?;
         }
-        let is_choice = |choice: &String| choice == text || self.order(text, choice) == Some(Ordering::Equal);
-        unless(self.choices.is_empty() || self.choices.iter().any(is_choice), &|| self.shown_choices())?;
+        let is_choice =
+            |choice: &String| choice == text || self.order(text, choice) == Some(Ordering::Equal);
+        unless(self.choices.is_empty() || self.choices.iter().any(is_choice), &|| {
+            self.shown_choices()
+        })?;
         for pattern in &self.patterns {
             unless(pattern.matches(text), &|| format!("text like /{}/", pattern.source))?;
         }
@@ -89,8 +95,9 @@ impl Scalar {
         ];
         for (bound, outside, words) in limits {
             let Some(Bound { value, exclusive }) = bound else { continue };
-            let is_within =
-                self.order(text, value).is_none_or(|order| order != outside && (order.is_ne() || !exclusive));
+            let is_within = self
+                .order(text, value)
+                .is_none_or(|order| order != outside && (order.is_ne() || !exclusive));
             unless(is_within, &|| format!("{} {value}", words[usize::from(*exclusive)]))?;
         }
         self.check_digits(text)
@@ -100,8 +107,10 @@ impl Scalar {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
         let fraction = fraction.trim_end_matches('0').len();
         let total = whole.trim_start_matches(['-', '+', '0']).len() + fraction;
-        let is_multiple =
-            |step: f64| text.parse().map_or(true, |number: f64| (number / step - (number / step).round()).abs() < 1e-9);
+        let is_multiple = |step: f64| {
+            text.parse()
+                .map_or(true, |number: f64| (number / step - (number / step).round()).abs() < 1e-9)
+        };
         match (self.total_digits, self.fraction_digits, self.multiple_of) {
             (Some(most), ..) if total > most => Err(format!("at most {most} digits")),
             (_, Some(most), _) if fraction > most => Err(format!("at most {most} decimals")),
@@ -114,7 +123,9 @@ impl Scalar {
         match self.kind {
             _ if self.item.is_some() => text.split_whitespace().count(),
             Kind::Hex if self.counts_bytes => text.len() / 2,
-            Kind::Base64 if self.counts_bytes => kind::base64_bytes(text).map_or(0, |bytes| bytes.len()),
+            Kind::Base64 if self.counts_bytes => {
+                kind::base64_bytes(text).map_or(0, |bytes| bytes.len())
+            }
             _ => text.chars().count(),
         }
     }
@@ -122,9 +133,15 @@ impl Scalar {
     /// `None` for kinds that have no order.
     fn order(&self, left: &str, right: &str) -> Option<Ordering> {
         match (self.kind, left.parse::<i128>(), right.parse::<i128>()) {
-            (Kind::Integer | Kind::Decimal | Kind::Year, Ok(left), Ok(right)) => Some(left.cmp(&right)),
-            (kind, ..) if kind.is_number() => left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?),
-            (Kind::DateTime | Kind::Date | Kind::Time, ..) => Some(instant(left)?.cmp(&instant(right)?)),
+            (Kind::Integer | Kind::Decimal | Kind::Year, Ok(left), Ok(right)) => {
+                Some(left.cmp(&right))
+            }
+            (kind, ..) if kind.is_number() => {
+                left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)
+            }
+            (Kind::DateTime | Kind::Date | Kind::Time, ..) => {
+                Some(instant(left)?.cmp(&instant(right)?))
+            }
             (Kind::Duration, ..) => seconds(left)?.partial_cmp(&seconds(right)?),
             _ => None,
         }

@@ -33,8 +33,9 @@ impl Pattern {
 
     /// One that we cannot read takes anything.
     pub fn matches(&self, text: &str) -> bool {
-        self.compiled()
-            .is_none_or(|compiled| compiled.tests.iter().all(|(test, wanted)| test.is_match(text) == *wanted))
+        self.compiled().is_none_or(|compiled| {
+            compiled.tests.iter().all(|(test, wanted)| test.is_match(text) == *wanted)
+        })
     }
 
     /// Whatever repeats does so about `stretch` times. Unless `is_wild`, letters and digits are preferred.
@@ -49,12 +50,13 @@ fn compile(source: &str, is_xsd: bool) -> Option<Compiled> {
     let translated = translate(source, is_xsd);
     let (mut rest, mut tests) = (translated.as_str(), Vec::new());
     let mut anchor = "";
-    while let Some(ahead) =
-        Some(rest.trim_start_matches('^')).filter(|at| at.starts_with("(?=") || at.starts_with("(?!"))
+    while let Some(ahead) = Some(rest.trim_start_matches('^'))
+        .filter(|at| at.starts_with("(?=") || at.starts_with("(?!"))
     {
         let mut ends = ahead.match_indices(')').map(|(end, _)| end);
-        let (end, test) =
-            ends.find_map(|end| Some((end, Regex::new(&format!("^(?:{})", ahead.get(3..end)?)).ok()?)))?;
+        let (end, test) = ends.find_map(|end| {
+            Some((end, Regex::new(&format!("^(?:{})", ahead.get(3..end)?)).ok()?))
+        })?;
         tests.push((test, ahead.starts_with("(?=")));
         (rest, anchor) = (&ahead[end + 1..], "^");
     }
@@ -83,12 +85,14 @@ fn translate(source: &str, is_xsd: bool) -> String {
             '&' | '~' if depth > 0 => out.extend(['\\', c]),
             '^' | '$' if is_xsd && depth == 0 => out.extend(['\\', c]),
             _ => {
-                depth = if c == '[' { depth + 1 } else { depth.saturating_sub(usize::from(c == ']')) };
+                depth =
+                    if c == '[' { depth + 1 } else { depth.saturating_sub(usize::from(c == ']')) };
                 out.push(c);
             }
         }
     }
-    out.replace(r"\p{IsBasicLatin}", r"[\x00-\x7f]").replace(r"\p{IsLatin-1Supplement}", r"[\u{80}-\u{ff}]")
+    out.replace(r"\p{IsBasicLatin}", r"[\x00-\x7f]")
+        .replace(r"\p{IsLatin-1Supplement}", r"[\u{80}-\u{ff}]")
 }
 
 struct Speller<'a> {
@@ -107,15 +111,25 @@ impl Speller<'_> {
             HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
             HirKind::Literal(literal) => self.out += &String::from_utf8_lossy(&literal.0),
             HirKind::Class(Class::Unicode(class)) => {
-                let has = |c: &char| class.iter().any(|range| (range.start()..=range.end()).contains(c));
+                let has =
+                    |c: &char| class.iter().any(|range| (range.start()..=range.end()).contains(c));
                 let plain = ['a'..='z', 'A'..='Z', '0'..='9'].into_iter().filter(|_| !self.is_wild);
-                let mut groups = plain.chain(['!'..='~', ' '..=' ']).map(|group| group.filter(has).collect::<Vec<_>>());
-                let chosen = groups.find(|group| !group.is_empty()).and_then(|group| self.random.choice(group));
+                let mut groups = plain
+                    .chain(['!'..='~', ' '..=' '])
+                    .map(|group| group.filter(has).collect::<Vec<_>>());
+                let chosen = groups
+                    .find(|group| !group.is_empty())
+                    .and_then(|group| self.random.choice(group));
                 self.out.extend(chosen.or(class.iter().next().map(|range| range.start())));
             }
             HirKind::Repetition(repeat) => {
-                let wish = if self.is_wild { self.random.u32(self.stretch / 2..=self.stretch) } else { self.stretch };
-                (0..wish.clamp(repeat.min, repeat.max.unwrap_or(u32::MAX))).for_each(|_| self.spell(&repeat.sub));
+                let wish = if self.is_wild {
+                    self.random.u32(self.stretch / 2..=self.stretch)
+                } else {
+                    self.stretch
+                };
+                (0..wish.clamp(repeat.min, repeat.max.unwrap_or(u32::MAX)))
+                    .for_each(|_| self.spell(&repeat.sub));
             }
             HirKind::Capture(group) => self.spell(&group.sub),
             HirKind::Concat(parts) => parts.iter().for_each(|part| self.spell(part)),

@@ -15,13 +15,20 @@ impl Scalar {
     /// The same for the same name and seed, so that a change elsewhere in a spec leaves it alone.
     pub fn sample(&self, name: &str, seed: u64) -> String {
         let valid = |text: &String| self.accepts(text);
-        let given = self.examples.iter().chain(&self.choices).find(|text| !text.is_empty() && valid(text));
+        let given =
+            self.examples.iter().chain(&self.choices).find(|text| !text.is_empty() && valid(text));
         let made = || {
             let suggested = vocabulary::suggestion(name, self.kind).map(str::to_owned);
             let plain = || suggested.into_iter().chain([self.plain(name, seed)]).find(valid);
-            let near = || self.near_limits().into_iter().chain([self.of_length(self.min_length.max(1))]).find(valid);
+            let near = || {
+                self.near_limits()
+                    .into_iter()
+                    .chain([self.of_length(self.min_length.max(1))])
+                    .find(valid)
+            };
             let spelt = || self.spelt(&mut random_for(name, seed), valid);
-            let from_members = || self.members.iter().map(|member| member.sample(name, seed)).find(valid);
+            let from_members =
+                || self.members.iter().map(|member| member.sample(name, seed)).find(valid);
             plain().or_else(from_members).or_else(spelt).or_else(near)
         };
         given.cloned().or_else(made).or(self.choices.first().cloned()).unwrap_or_default()
@@ -29,12 +36,18 @@ impl Scalar {
 
     fn plain(&self, name: &str, seed: u64) -> String {
         if let Some(item) = &self.item {
-            return vec![item.sample(name, seed).replace(' ', "-"); self.min_length.clamp(1, LONGEST)].join(" ");
+            return vec![
+                item.sample(name, seed).replace(' ', "-");
+                self.min_length.clamp(1, LONGEST)
+            ]
+            .join(" ");
         }
         let text = match self.kind {
             _ if !self.members.is_empty() => return self.members[0].sample(name, seed),
             // Eight letters are also base64, which many a `content` turns out to want.
-            Kind::Text | Kind::Token | Kind::Name | Kind::Id => &"examples"[..self.max_length.unwrap_or(8).min(8)],
+            Kind::Text | Kind::Token | Kind::Name | Kind::Id => {
+                &"examples"[..self.max_length.unwrap_or(8).min(8)]
+            }
             Kind::Boolean if name.to_lowercase().ends_with("init") => "true",
             Kind::Boolean => "false",
             Kind::Integer => "1",
@@ -61,7 +74,9 @@ impl Scalar {
     }
 
     pub(super) fn of_length(&self, length: usize) -> String {
-        let letters = |length: usize| "examples".chars().cycle().take(length.min(LONGEST)).collect::<String>();
+        let letters = |length: usize| {
+            "examples".chars().cycle().take(length.min(LONGEST)).collect::<String>()
+        };
         match self.kind {
             Kind::Base64 if self.counts_bytes => STANDARD.encode(letters(length)),
             Kind::Base64 => letters(length.min(LONGEST).next_multiple_of(4)),
@@ -73,27 +88,46 @@ impl Scalar {
     }
 
     /// From the patterns: short and plain at first, then of the length asked for, then anything.
-    pub(super) fn spelt(&self, random: &mut Rng, is_wanted: impl Fn(&String) -> bool) -> Option<String> {
-        let limits = [self.min_length, self.max_length.unwrap_or(0)].map(|length| length.min(LONGEST) as u32);
-        let near = limits.into_iter().flat_map(|length| (0..4).map(move |less| length.saturating_sub(less)));
+    pub(super) fn spelt(
+        &self,
+        random: &mut Rng,
+        is_wanted: impl Fn(&String) -> bool,
+    ) -> Option<String> {
+        let limits = [self.min_length, self.max_length.unwrap_or(0)]
+            .map(|length| length.min(LONGEST) as u32);
+        let near = limits
+            .into_iter()
+            .flat_map(|length| (0..4).map(move |less| length.saturating_sub(less)));
         let plain = [3, 1, 2].into_iter().chain(near).chain(4..20).map(|stretch| (stretch, false));
         let wild = (0..PATTERN_TRIES).map(|turn| (1 + turn % 24, true));
         let mut tries = plain.chain(wild).zip(self.patterns.iter().rev().cycle());
         tries.find_map(|((stretch, is_wild), pattern)| {
-            pattern.sample(stretch, is_wild, random).filter(|text| !text.is_empty() && is_wanted(text))
+            pattern
+                .sample(stretch, is_wild, random)
+                .filter(|text| !text.is_empty() && is_wanted(text))
         })
     }
 
     fn near_limits(&self) -> Vec<String> {
         let mut near = vec![self.plain("", 0).replace('Z', ""), "1".to_owned(), "0".to_owned()];
         for (bound, inward) in [(&self.min, 1), (&self.max, -1)] {
-            near.extend(bound.iter().flat_map(|bound| [0, inward].map(|steps| self.step(bound, steps))).flatten());
+            near.extend(
+                bound
+                    .iter()
+                    .flat_map(|bound| [0, inward].map(|steps| self.step(bound, steps)))
+                    .flatten(),
+            );
         }
-        let number = |bound: &Option<Bound>| bound.as_ref().and_then(|bound| bound.value.parse::<f64>().ok());
-        near.extend(number(&self.min).zip(number(&self.max)).map(|(min, max)| decimal(min.midpoint(max))));
+        let number = |bound: &Option<Bound>| {
+            bound.as_ref().and_then(|bound| bound.value.parse::<f64>().ok())
+        };
+        near.extend(
+            number(&self.min).zip(number(&self.max)).map(|(min, max)| decimal(min.midpoint(max))),
+        );
         if let Some(step) = self.multiple_of {
             let around = [Some(0.0), number(&self.min), number(&self.max)].into_iter().flatten();
-            let multiples = around.flat_map(|at| [1.0, 0.0, -1.0].map(|more| ((at / step).floor() + more) * step));
+            let multiples = around
+                .flat_map(|at| [1.0, 0.0, -1.0].map(|more| ((at / step).floor() + more) * step));
             near.splice(..0, multiples.map(decimal));
         }
         near
@@ -101,8 +135,11 @@ impl Scalar {
 
     /// The value that lies so many of the smallest sensible steps from a limit.
     pub(super) fn step(&self, bound: &Bound, steps: i32) -> Option<String> {
-        let (value, shift) = (&bound.value, |unit: i64| SignedDuration::from_secs(unit * i64::from(steps)));
-        let moved = |unit, format| Some(instant(value)?.checked_add(shift(unit)).ok()?.strftime(format).to_string());
+        let (value, shift) =
+            (&bound.value, |unit: i64| SignedDuration::from_secs(unit * i64::from(steps)));
+        let moved = |unit, format| {
+            Some(instant(value)?.checked_add(shift(unit)).ok()?.strftime(format).to_string())
+        };
         match self.kind {
             _ if steps == 0 => Some(value.clone()),
             Kind::Integer | Kind::Year => match value.parse::<i128>() {
@@ -113,7 +150,9 @@ impl Scalar {
             Kind::Time => moved(1, "%TZ"),
             Kind::DateTime => moved(1, "%FT%TZ"),
             _ => {
-                let unit = self.multiple_of.unwrap_or(0.1f64.powi(self.fraction_digits.unwrap_or(2).min(6) as i32));
+                let unit = self
+                    .multiple_of
+                    .unwrap_or(0.1f64.powi(self.fraction_digits.unwrap_or(2).min(6) as i32));
                 Some(decimal(value.parse::<f64>().ok()? + unit * f64::from(steps)))
             }
         }
@@ -126,5 +165,7 @@ fn decimal(number: f64) -> String {
 }
 
 pub(super) fn random_for(name: &str, seed: u64) -> Rng {
-    Rng::with_seed(name.bytes().fold(seed, |mixed, byte| mixed.wrapping_mul(31).wrapping_add(byte.into())))
+    Rng::with_seed(
+        name.bytes().fold(seed, |mixed, byte| mixed.wrapping_mul(31).wrapping_add(byte.into())),
+    )
 }

@@ -7,7 +7,8 @@ pub fn words(name: &str) -> Vec<String> {
     let (mut words, mut last) = (vec![String::new()], ' ');
     let mut chars = name.chars().peekable();
     while let Some(c) = chars.next() {
-        let ends_capitals = last.is_uppercase() && chars.peek().is_some_and(|next| next.is_lowercase() && *next != 's');
+        let ends_capitals = last.is_uppercase()
+            && chars.peek().is_some_and(|next| next.is_lowercase() && *next != 's');
         if !c.is_alphanumeric() || c.is_uppercase() && (last.is_lowercase() || ends_capitals) {
             words.push(String::new());
         }
@@ -33,11 +34,14 @@ pub(super) fn suggestion(name: &str, kind: Kind) -> Option<&'static str> {
             _ => return None,
         });
     }
-    let singular = if last == "address" { words.iter().rev().nth(1)? } else { last.trim_end_matches('s') };
+    let singular =
+        if last == "address" { words.iter().rev().nth(1)? } else { last.trim_end_matches('s') };
     Some(match singular {
         _ if !matches!(kind, Kind::Text | Kind::Token) => return None,
         "email" | "mail" => "ann@example.test",
-        "url" | "uri" | "website" | "homepage" | "link" | "href" | "callback" => "https://example.test/sample",
+        "url" | "uri" | "website" | "homepage" | "link" | "href" | "callback" => {
+            "https://example.test/sample"
+        }
         "password" | "passwd" => "Sample-pass-2468",
         "phone" | "mobile" | "telephone" | "fax" => "+12025550123",
         "color" | "colour" => "#00aabb",
@@ -54,7 +58,9 @@ pub(super) fn suggestion(name: &str, kind: Kind) -> Option<&'static str> {
         "uuid" | "guid" => "3f2b8c1e-7a4d-4e6f-9b0a-5c8d2e1f4a37",
         "base64" => "c2FtcGxl",
         "id" => "1",
-        "description" | "comment" | "message" | "note" | "body" | "text" | "summary" => "Sample text",
+        "description" | "comment" | "message" | "note" | "body" | "text" | "summary" => {
+            "Sample text"
+        }
         _ => return None,
     })
 }
@@ -79,7 +85,8 @@ pub(crate) fn is_descriptive(name: &str) -> bool {
         [only] => ALONE.contains(&only.as_str()),
         [first, last] => {
             matches!(last.as_str(), "init" | "base64")
-                || last == "name" && matches!(first.as_str(), "first" | "last" | "display" | "friendly")
+                || last == "name"
+                    && matches!(first.as_str(), "first" | "last" | "display" | "friendly")
         }
         _ => false,
     }

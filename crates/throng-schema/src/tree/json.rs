@@ -23,13 +23,21 @@ impl Content {
         match value {
             Value::Null => Self::Nil,
             Value::Bool(_) => typed(Kind::Boolean),
-            Value::Number(number) => typed(if number.is_f64() { Kind::Double } else { Kind::Integer }),
-            Value::String(text) => Self::text(text),
-            Value::Array(items) => {
-                Self::List(items.iter().map(|item| Node::new(Name::default(), Self::from_json(item))).collect())
+            Value::Number(number) => {
+                typed(if number.is_f64() { Kind::Double } else { Kind::Integer })
             }
+            Value::String(text) => Self::text(text),
+            Value::Array(items) => Self::List(
+                items
+                    .iter()
+                    .map(|item| Node::new(Name::default(), Self::from_json(item)))
+                    .collect(),
+            ),
             Value::Object(members) => Self::Fields(
-                members.iter().map(|(name, member)| Node::new(Name::plain(name), Self::from_json(member))).collect(),
+                members
+                    .iter()
+                    .map(|(name, member)| Node::new(Name::plain(name), Self::from_json(member)))
+                    .collect(),
             ),
         }
     }
@@ -45,7 +53,9 @@ impl Node {
     fn write_json(&self, out: &mut Written, depth: usize) {
         let (children, brackets) = match &self.content {
             Content::Nil => return out.text += "null",
-            Content::Value(leaf) if leaf.is_bare() => return out.push_leaf(leaf, |text, out| *out += text),
+            Content::Value(leaf) if leaf.is_bare() => {
+                return out.push_leaf(leaf, |text, out| *out += text);
+            }
             Content::Value(leaf) if leaf.variable.is_none() => {
                 return out.text += &Value::from(&*leaf.text).to_string();
             }
@@ -58,7 +68,8 @@ impl Node {
             Content::List(children) => (children, ['[', ']']),
         };
         let is_list = brackets[0] == '[';
-        let is_flat = children.is_empty() || is_list && children.iter().all(|child| child.leaf().is_some());
+        let is_flat =
+            children.is_empty() || is_list && children.iter().all(|child| child.leaf().is_some());
         out.text.push(brackets[0]);
         for (index, child) in children.iter().enumerate() {
             out.text += if index == 0 {

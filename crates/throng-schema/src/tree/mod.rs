@@ -35,8 +35,10 @@ impl Name {
 
     /// What a `prefix:name` means where it is written.
     pub(crate) fn written_in(element: roxmltree::Node, text: &str) -> Self {
-        let (prefix, local) =
-            text.trim().split_once(':').map_or((None, text.trim()), |(prefix, local)| (Some(prefix), local));
+        let (prefix, local) = text
+            .trim()
+            .split_once(':')
+            .map_or((None, text.trim()), |(prefix, local)| (Some(prefix), local));
         let built_in = (prefix == Some("xml")).then_some(roxmltree::NS_XML_URI);
         Self::new(element.lookup_namespace_uri(prefix).or(built_in).unwrap_or_default(), local)
     }
@@ -160,11 +162,19 @@ impl Node {
     }
 
     pub fn children(&self) -> &[Self] {
-        if let Content::Fields(children) | Content::List(children) = &self.content { children } else { &[] }
+        if let Content::Fields(children) | Content::List(children) = &self.content {
+            children
+        } else {
+            &[]
+        }
     }
 
     pub fn children_mut(&mut self) -> Option<&mut Vec<Self>> {
-        if let Content::Fields(children) | Content::List(children) = &mut self.content { Some(children) } else { None }
+        if let Content::Fields(children) | Content::List(children) = &mut self.content {
+            Some(children)
+        } else {
+            None
+        }
     }
 
     pub fn child(&self, name: &str) -> Option<&Self> {
@@ -205,9 +215,11 @@ impl Node {
     }
 
     pub fn at_mut(&mut self, route: &[usize]) -> Option<&mut Self> {
-        route.iter().try_fold(self, |node, &position| match position.checked_sub(node.attributes.len()) {
-            None => node.attributes.get_mut(position),
-            Some(position) => node.children_mut()?.get_mut(position),
+        route.iter().try_fold(self, |node, &position| {
+            match position.checked_sub(node.attributes.len()) {
+                None => node.attributes.get_mut(position),
+                Some(position) => node.children_mut()?.get_mut(position),
+            }
         })
     }
 
@@ -222,8 +234,12 @@ impl Node {
 
     /// `order.lines.sku`. Lists leave no mark.
     pub fn path(trail: &[&Self]) -> String {
-        let is_item = |index: usize| index > 0 && matches!(trail[index - 1].content, Content::List(_));
-        let named = trail.iter().enumerate().filter(|(index, node)| !node.name.local.is_empty() && !is_item(*index));
+        let is_item =
+            |index: usize| index > 0 && matches!(trail[index - 1].content, Content::List(_));
+        let named = trail
+            .iter()
+            .enumerate()
+            .filter(|(index, node)| !node.name.local.is_empty() && !is_item(*index));
         named.map(|(_, node)| &*node.name.local).collect::<Vec<_>>().join(".")
     }
 }
@@ -239,7 +255,9 @@ impl Written {
 
     pub fn append(&mut self, other: Self) {
         let shift = self.text.len();
-        self.variables.extend(other.variables.into_iter().map(|(at, name)| (at.start + shift..at.end + shift, name)));
+        self.variables.extend(
+            other.variables.into_iter().map(|(at, name)| (at.start + shift..at.end + shift, name)),
+        );
         self.text += &other.text;
     }
 

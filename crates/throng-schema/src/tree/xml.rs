@@ -42,9 +42,13 @@ impl Node {
 
     /// With no schema: every value is text.
     pub(crate) fn from_xml(element: roxmltree::Node) -> Self {
-        let children: Vec<_> = element.children().filter(roxmltree::Node::is_element).map(Self::from_xml).collect();
-        let content =
-            if children.is_empty() { Content::text(crate::xsd::text_of(element)) } else { Content::Fields(children) };
+        let children: Vec<_> =
+            element.children().filter(roxmltree::Node::is_element).map(Self::from_xml).collect();
+        let content = if children.is_empty() {
+            Content::text(crate::xsd::text_of(element))
+        } else {
+            Content::Fields(children)
+        };
         Self::new(Name::of(element), content)
     }
 }
@@ -54,7 +58,8 @@ impl Writer {
         if &*name.namespace == roxmltree::NS_XML_URI {
             self.out.text += "xml:";
         } else if !name.namespace.is_empty() {
-            let known = self.prefixes.iter().position(|(namespace, _)| *namespace == name.namespace);
+            let known =
+                self.prefixes.iter().position(|(namespace, _)| *namespace == name.namespace);
             let index = known.unwrap_or_else(|| self.declare(&name.namespace));
             self.out.text.extend([&self.prefixes[index].1, ":"]);
         }
@@ -63,7 +68,8 @@ impl Writer {
 
     fn declare(&mut self, namespace: &Arc<str>) -> usize {
         let is_free = |prefix: &str| self.prefixes.iter().all(|(_, taken)| taken != prefix);
-        let usual = KNOWN_PREFIXES.iter().find(|(known, prefix)| *known == &**namespace && is_free(prefix));
+        let usual =
+            KNOWN_PREFIXES.iter().find(|(known, prefix)| *known == &**namespace && is_free(prefix));
         let own = 1 + self.prefixes.iter().filter(|(_, prefix)| prefix.starts_with("ns")).count();
         self.prefixes.push((
             Arc::clone(namespace),
@@ -86,13 +92,18 @@ impl Writer {
         if let Some(kind) = &node.type_name {
             self.attribute(&Name::new(XSI, "type"), |writer| writer.name(kind));
         }
-        if let Some(item) = node.array_of.as_ref().filter(|_| !matches!(node.content, Content::Nil)) {
+        if let Some(item) = node.array_of.as_ref().filter(|_| !matches!(node.content, Content::Nil))
+        {
             self.attribute(&Name::new(ENCODING_11, "arrayType"), |writer| {
                 writer.name(item);
                 writer.out.text += &format!("[{}]", node.children().len());
             });
         }
-        for (name, leaf) in node.attributes.iter().filter_map(|attribute| Some((&attribute.name, attribute.leaf()?))) {
+        for (name, leaf) in node
+            .attributes
+            .iter()
+            .filter_map(|attribute| Some((&attribute.name, attribute.leaf()?)))
+        {
             self.attribute(name, |writer| writer.out.push_leaf(leaf, escape));
         }
         match &node.content {

@@ -25,17 +25,28 @@ pub(crate) fn recognise(spec: &Spec, request: &Request) -> Option<usize> {
     let parsed = parse_xml(&text).ok()?;
     let payload = children(body_of(parsed.root_element())?).next();
     let is_12 = parsed.root_element().tag_name().namespace() == Some(ENVELOPE_12);
-    let action =
-        request.headers.get("SOAPAction").or_else(|| mime::parameter(request.headers.get("Content-Type")?, "action"));
+    let action = request
+        .headers
+        .get("SOAPAction")
+        .or_else(|| mime::parameter(request.headers.get("Content-Type")?, "action"));
     let action = action.unwrap_or_default().trim_matches('"');
     let keyword = payload.map_or("", |payload| payload.tag_name().name());
     let candidates = spec.with_keyword(keyword).filter_map(|(index, operation)| {
         let soap = operation.soap()?;
-        let fits =
-            soap.input.payload().map_or(payload.is_none(), |name| payload.is_some_and(|payload| name.names(payload)));
-        fits.then(|| ((soap.is_12 == is_12, soap.action == action, operation.prefix == request.target()), index))
+        let fits = soap
+            .input
+            .payload()
+            .map_or(payload.is_none(), |name| payload.is_some_and(|payload| name.names(payload)));
+        fits.then(|| {
+            (
+                (soap.is_12 == is_12, soap.action == action, operation.prefix == request.target()),
+                index,
+            )
+        })
     });
-    candidates.max_by_key(|(likeness, index)| (*likeness, std::cmp::Reverse(*index))).map(|(_, index)| index)
+    candidates
+        .max_by_key(|(likeness, index)| (*likeness, std::cmp::Reverse(*index)))
+        .map(|(_, index)| index)
 }
 
 impl Soap {
@@ -43,31 +54,43 @@ impl Soap {
         let mut reading = self.read(&request.headers, &request.body, |envelope, body, reading| {
             self.read_parts(&self.input, schemas, envelope, body, reading);
         });
-        let is_quoted = |action: &str| action.len() > 1 && action.starts_with('"') && action.ends_with('"');
+        let is_quoted =
+            |action: &str| action.len() > 1 && action.starts_with('"') && action.ends_with('"');
         if !request.headers.get("SOAPAction").is_some_and(is_quoted) {
             reading.breach("R1109", "SOAPAction is missing, or is not in double quotes");
         }
         self.within_profile(reading)
     }
 
-    pub(crate) fn read_reply(&self, schemas: &Schemas, response: &Response, content: &[u8]) -> Reading {
+    pub(crate) fn read_reply(
+        &self,
+        schemas: &Schemas,
+        response: &Response,
+        content: &[u8],
+    ) -> Reading {
         let (status, is_empty) = (response.status, content.trim_ascii().is_empty());
         if is_empty && self.output.is_none() && status < 300 {
             return Reading { outcome: Some(NORMAL.into()), ..Reading::default() };
         }
         let mut reading = self.read(&response.headers, content, |envelope, body, reading| {
             let fault = children(body).find(|child| {
-                child.tag_name().name() == "Fault" && child.tag_name().namespace() == body.tag_name().namespace()
+                child.tag_name().name() == "Fault"
+                    && child.tag_name().namespace() == body.tag_name().namespace()
             });
             match (fault, &self.output) {
                 (Some(fault), _) => self.read_fault(schemas, fault, reading),
                 (None, Some(output)) => self.read_parts(output, schemas, envelope, body, reading),
-                (None, None) => reading.breach("R2714", "the reply to a one-way operation has a body"),
+                (None, None) => {
+                    reading.breach("R2714", "the reply to a one-way operation has a body")
+                }
             }
             match (fault, status) {
                 (Some(_), 500) | (None, 200) => {}
-                (Some(_), _) => reading.breach("R1126", format!("a fault came with status {status}, not 500")),
-                (None, _) => reading.breach("R1111", format!("a normal reply came with status {status}, not 200")),
+                (Some(_), _) => {
+                    reading.breach("R1126", format!("a fault came with status {status}, not 500"))
+                }
+                (None, _) => reading
+                    .breach("R1111", format!("a normal reply came with status {status}, not 200")),
             }
             if fault.is_none() && status < 300 {
                 reading.outcome = Some(NORMAL.into());
@@ -91,7 +114,8 @@ impl Soap {
     ) -> Reading {
         let (text, mut reading) = (envelope_text(headers, content), Reading::default());
         let parsed = parse_xml(&text);
-        let found = parsed.as_ref().map(|parsed| (parsed.root_element(), body_of(parsed.root_element())));
+        let found =
+            parsed.as_ref().map(|parsed| (parsed.root_element(), body_of(parsed.root_element())));
         let message = match found {
             _ if text.trim().is_empty() => "is empty".to_owned(),
             Err(error) => format!("is not well-formed XML: {error}"),
@@ -119,7 +143,8 @@ impl Soap {
     ) {
         let mut validator = Validator::new(schemas);
         validator.is_encoded = message.is_encoded;
-        let is_declared = |block: &Xml| message.headers.iter().any(|part| part.name().names(*block));
+        let is_declared =
+            |block: &Xml| message.headers.iter().any(|part| part.name().names(*block));
         let blocks = named(envelope, "Header")
             .flat_map(children)
             .filter(is_declared)
@@ -128,23 +153,36 @@ impl Soap {
         let fields = match (&message.wrapper, children(body).next()) {
             (Some(wrapper), Some(found)) => {
                 if found.tag_name().name() != &*wrapper.local {
-                    reading
-                        .breach("R2729", format!("the wrapper is {}, not {}", found.tag_name().name(), wrapper.local));
+                    reading.breach(
+                        "R2729",
+                        format!(
+                            "the wrapper is {}, not {}",
+                            found.tag_name().name(),
+                            wrapper.local
+                        ),
+                    );
                 }
                 // SOAP 1.2 names the part that is the result in an element of its own.
-                let accessors = children(found)
-                    .filter(|child| child.tag_name().namespace() != Some("http://www.w3.org/2003/05/soap-rpc"));
+                let accessors = children(found).filter(|child| {
+                    child.tag_name().namespace() != Some("http://www.w3.org/2003/05/soap-rpc")
+                });
                 if message.body.iter().all(|part| matches!(part, Part::Typed(_)))
                     && accessors.clone().any(|child| !Name::of(child).namespace.is_empty())
                 {
                     reading.breach("R2735", "the elements of rpc parts are in a namespace");
                 }
-                vec![Node::group(wrapper.clone(), read_each(message, accessors.collect(), &mut validator))]
+                vec![Node::group(
+                    wrapper.clone(),
+                    read_each(message, accessors.collect(), &mut validator),
+                )]
             }
             _ => read_each(message, children(body).collect(), &mut validator),
         };
         if let Some(problem) = validator.problems.first().filter(|_| message.wrapper.is_none()) {
-            reading.breach("R2712", format!("the body is not a valid instance of its element: {problem}"));
+            reading.breach(
+                "R2712",
+                format!("the body is not a valid instance of its element: {problem}"),
+            );
         }
         reading.problems.append(&mut validator.problems);
         reading.tree = Node::group(
@@ -154,13 +192,17 @@ impl Soap {
     }
 
     fn read_fault(&self, schemas: &Schemas, fault: Xml, reading: &mut Reading) {
-        let code = named(fault, "faultcode").chain(named(fault, "Code").flat_map(|code| named(code, "Value"))).next();
+        let code = named(fault, "faultcode")
+            .chain(named(fault, "Code").flat_map(|code| named(code, "Value")))
+            .next();
         let code = code.map(|code| Name::written_in(code, &text_of(code)).local.to_string());
         if code.as_ref().is_some_and(|code| code.contains('.')) {
             reading.breach("R1031", "the fault code has a dot in it");
         }
         for child in children(fault) {
-            if !["faultcode", "faultstring", "faultactor", "detail"].contains(&child.tag_name().name()) {
+            if !["faultcode", "faultstring", "faultactor", "detail"]
+                .contains(&child.tag_name().name())
+            {
                 reading.breach("R1000", format!("the fault holds {}", child.tag_name().name()));
             } else if !Name::of(child).namespace.is_empty() {
                 reading.breach("R1001", format!("{} is in a namespace", child.tag_name().name()));
@@ -176,7 +218,9 @@ impl Soap {
         if let Some((name, element)) = declared {
             let mut validator = Validator::new(schemas);
             validator.is_encoded = self.input.is_encoded;
-            details().filter(|detail| element.names(*detail)).for_each(|detail| drop(validator.global(detail)));
+            details()
+                .filter(|detail| element.names(*detail))
+                .for_each(|detail| drop(validator.global(detail)));
             (reading.outcome, reading.problems) = (Some(name.clone()), validator.problems);
         }
         reading.refusal = Some(format!("the fault {}", code.unwrap_or_default()));
@@ -198,9 +242,10 @@ fn read_each<'a, 'x>(
         let is_result = message.is_encoded && fields.is_empty() && !found.is_empty();
         match (found.iter().position(is_it).or(is_result.then_some(0)), part) {
             (Some(at), Part::Element(_)) => fields.push(validator.global(found.remove(at))),
-            (Some(at), Part::Typed(element)) => {
-                fields.push(Node { name: element.name.clone(), ..validator.element(element, found.remove(at)) })
-            }
+            (Some(at), Part::Typed(element)) => fields.push(Node {
+                name: element.name.clone(),
+                ..validator.element(element, found.remove(at))
+            }),
             (None, _) if message.is_encoded => {}
             (None, _) => validator.report(format!("lacks {}", part.name())),
         }
@@ -229,7 +274,8 @@ fn check_form(envelope: Xml, body: Xml, reading: &mut Reading) {
         reading.breach("R1013", "mustUnderstand is written neither 0 nor 1");
     }
     if let Some(child) = children(body).find(|child| Name::of(*child).namespace.is_empty()) {
-        reading.breach("R1014", format!("{} in the Body has no namespace", child.tag_name().name()));
+        reading
+            .breach("R1014", format!("{} in the Body has no namespace", child.tag_name().name()));
     }
 }
 

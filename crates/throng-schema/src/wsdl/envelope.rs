@@ -36,17 +36,25 @@ impl Soap {
             undeclared.append(&mut sampler.undeclared);
             nodes
         };
-        let (mut body, headers) = (fill(&message.body, message.is_encoded), fill(&message.headers, false));
+        let (mut body, headers) =
+            (fill(&message.body, message.is_encoded), fill(&message.headers, false));
         if let Some(wrapper) = &message.wrapper {
             body = vec![Node::group(wrapper.clone(), body)];
         }
         for payload in body.iter_mut().filter(|_| message.is_encoded) {
-            payload
-                .attributes
-                .push(Node::attribute(own("encodingStyle"), if self.is_12 { ENCODING_12 } else { ENCODING_11 }));
+            payload.attributes.push(Node::attribute(
+                own("encodingStyle"),
+                if self.is_12 { ENCODING_12 } else { ENCODING_11 },
+            ));
         }
         let header = (!headers.is_empty()).then(|| Node::group(own("Header"), headers));
-        (Node::group(own("Envelope"), header.into_iter().chain([Node::group(own("Body"), body)]).collect()), undeclared)
+        (
+            Node::group(
+                own("Envelope"),
+                header.into_iter().chain([Node::group(own("Body"), body)]).collect(),
+            ),
+            undeclared,
+        )
     }
 
     pub fn add_header(&self, envelope: &mut Node, block: Node) {
@@ -62,9 +70,14 @@ impl Soap {
     /// Adds WS-Addressing's headers, if the binding uses them. The values come from variables.
     pub fn address(&self, envelope: &mut Node, to: &str, message_id: &str) {
         let Some(action) = &self.addressed_action else { return };
-        for (name, variable) in [("Action", None), ("To", Some(to)), ("MessageID", Some(message_id))] {
+        for (name, variable) in
+            [("Action", None), ("To", Some(to)), ("MessageID", Some(message_id))]
+        {
             let mut block = Node::new(Name::new(ADDRESSING, name), Content::text(action));
-            block.leaf_mut().into_iter().for_each(|leaf| leaf.variable = variable.map(str::to_owned));
+            block
+                .leaf_mut()
+                .into_iter()
+                .for_each(|leaf| leaf.variable = variable.map(str::to_owned));
             self.add_header(envelope, block);
         }
     }
@@ -73,13 +86,19 @@ impl Soap {
     pub fn pack(&self, message: &Message, mut envelope: Node) -> (String, Written) {
         let declared = message.attachments.iter().map(|(part, media_type)| Attachment {
             id: format!("{part}=1@example.test"),
-            media_type: if media_type.contains('*') { "application/octet-stream".into() } else { media_type.clone() },
+            media_type: if media_type.contains('*') {
+                "application/octet-stream".into()
+            } else {
+                media_type.clone()
+            },
             content: if media_type.contains("xml") { "<sample/>" } else { "sample" }.into(),
         });
         let mut attachments: Vec<_> = declared.collect();
         let is_optimised = self.detach(&mut envelope, &mut attachments);
-        let has_action = self.is_12 && !self.action.is_empty() && std::ptr::eq(message, &self.input);
-        let action = if has_action { format!("; action=\"{}\"", self.action) } else { String::new() };
+        let has_action =
+            self.is_12 && !self.action.is_empty() && std::ptr::eq(message, &self.input);
+        let action =
+            if has_action { format!("; action=\"{}\"", self.action) } else { String::new() };
         let (plain, text) = (if self.is_12 { TYPE_12 } else { TYPE_11 }, envelope.to_xml());
         if attachments.is_empty() {
             return (format!("{plain}{action}"), text);
@@ -92,20 +111,29 @@ impl Soap {
             ),
             false => (format!("\"{essence}\""), plain.to_owned()),
         };
-        let kind = format!("multipart/related; type={kind}; start=\"<{ROOT_ID}>\"; boundary={BOUNDARY}{action}");
+        let kind = format!(
+            "multipart/related; type={kind}; start=\"<{ROOT_ID}>\"; boundary={BOUNDARY}{action}"
+        );
         (kind, mime::pack(&root, text, &attachments))
     }
 
     /// Moves binary data out of the envelope. Returns whether MTOM was used.
     fn detach(&self, node: &mut Node, out: &mut Vec<Attachment>) -> bool {
         let Content::Value(leaf) = &mut node.content else {
-            return node.children_mut().into_iter().flatten().fold(false, |any, child| self.detach(child, out) | any);
+            return node
+                .children_mut()
+                .into_iter()
+                .flatten()
+                .fold(false, |any, child| self.detach(child, out) | any);
         };
-        let is_optimised =
-            leaf.scalar.kind == Kind::Base64 && (self.uses_mtom || leaf.scalar.is_attached) && leaf.variable.is_none();
+        let is_optimised = leaf.scalar.kind == Kind::Base64
+            && (self.uses_mtom || leaf.scalar.is_attached)
+            && leaf.variable.is_none();
         let content = match leaf.scalar.kind {
             Kind::Attachment => Some("sample".to_owned()),
-            _ if is_optimised => STANDARD.decode(&leaf.text).ok().and_then(|bytes| String::from_utf8(bytes).ok()),
+            _ if is_optimised => {
+                STANDARD.decode(&leaf.text).ok().and_then(|bytes| String::from_utf8(bytes).ok())
+            }
             _ => None,
         };
         let Some(content) = content else { return false };
@@ -113,8 +141,10 @@ impl Soap {
         leaf.text = format!("cid:{id}");
         if is_optimised {
             let attributes = vec![Node::attribute(Name::plain("href"), &leaf.text)];
-            node.content =
-                Content::Fields(vec![Node { attributes, ..Node::group(Name::new(XOP, "Include"), Vec::new()) }]);
+            node.content = Content::Fields(vec![Node {
+                attributes,
+                ..Node::group(Name::new(XOP, "Include"), Vec::new())
+            }]);
         }
         out.push(Attachment { id, media_type: "application/octet-stream".into(), content });
         is_optimised
@@ -124,12 +154,18 @@ impl Soap {
 /// The status, content type and text of a fault that blames the request, in the request's version of SOAP.
 pub(crate) fn refusal(request: &Request, reason: &str) -> (u16, &'static str, String) {
     let is_12 = memmem::find(&request.body, ENVELOPE_12.as_bytes()).is_some();
-    let own = |local, fields| Node::group(Name::new(if is_12 { ENVELOPE_12 } else { ENVELOPE_11 }, local), fields);
-    let text = |namespace, local, text: &str| Node::new(Name::new(namespace, local), Content::text(text));
+    let own = |local, fields| {
+        Node::group(Name::new(if is_12 { ENVELOPE_12 } else { ENVELOPE_11 }, local), fields)
+    };
+    let text =
+        |namespace, local, text: &str| Node::new(Name::new(namespace, local), Content::text(text));
     let fields = if is_12 {
         let attributes = vec![Node::attribute(Name::new(roxmltree::NS_XML_URI, "lang"), "en")];
         let reason = Node { attributes, ..text(ENVELOPE_12, "Text", reason) };
-        vec![own("Code", vec![text(ENVELOPE_12, "Value", "soap:Sender")]), own("Reason", vec![reason])]
+        vec![
+            own("Code", vec![text(ENVELOPE_12, "Value", "soap:Sender")]),
+            own("Reason", vec![reason]),
+        ]
     } else {
         vec![text("", "faultcode", "soap:Client"), text("", "faultstring", reason)]
     };
@@ -142,10 +178,14 @@ pub(crate) fn relocated(document: &Document, origin: &str) -> String {
     let (text, mut out, mut copied) = (&document.source.text, String::new(), 0);
     let Ok(parsed) = document.xml() else { return text.clone() };
     for node in parsed.descendants() {
-        let import =
-            import_of(node).and_then(|at| Some((at, format!("{origin}/?document={}", document.target(at.value())?))));
-        let address = node.attribute_node("location").filter(|_| node.tag_name().name() == "address");
-        if let Some((at, url)) = import.or(address.map(|at| (at, format!("{origin}{}", path_of(at.value()))))) {
+        let import = import_of(node).and_then(|at| {
+            Some((at, format!("{origin}/?document={}", document.target(at.value())?)))
+        });
+        let address =
+            node.attribute_node("location").filter(|_| node.tag_name().name() == "address");
+        if let Some((at, url)) =
+            import.or(address.map(|at| (at, format!("{origin}{}", path_of(at.value())))))
+        {
             let span = document.span(node, at.range_value());
             out += &text[copied..span.start];
             escape(&url, &mut out);

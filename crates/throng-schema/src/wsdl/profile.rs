@@ -44,7 +44,8 @@ struct Linter<'d, 'a, 'x> {
 pub fn lint(documents: &Documents) -> Result<Vec<Breach>, Diagnostic> {
     let parsed = parse(documents)?;
     let definitions = Definitions::new(documents, &parsed);
-    let mut linter = Linter { definitions: &definitions, found: Vec::new(), told: HashSet::default() };
+    let mut linter =
+        Linter { definitions: &definitions, found: Vec::new(), told: HashSet::default() };
     for (document, root) in &definitions.roots {
         linter.imports(document, *root);
         linter.schemas(*root);
@@ -53,14 +54,20 @@ pub fn lint(documents: &Documents) -> Result<Vec<Breach>, Diagnostic> {
     linter.parts(documents.missing().is_empty());
     definitions.all("portType").for_each(|port_type| linter.port_type(port_type));
     definitions.all("binding").for_each(|binding| linter.binding(binding));
-    linter.found.sort_by_cached_key(|breach| breach.place.as_ref().map(|place| (place.file.clone(), place.line)));
+    linter.found.sort_by_cached_key(|breach| {
+        breach.place.as_ref().map(|place| (place.file.clone(), place.line))
+    });
     Ok(linter.found)
 }
 
 impl<'a, 'x> Linter<'_, 'a, 'x> {
     fn report(&mut self, rule: &'static str, node: Xml<'a, 'x>, message: impl Into<String>) {
         if self.found.len() < MOST_BREACHES && self.told.insert((rule, node)) {
-            let owner = self.definitions.roots.iter().find(|(_, root)| std::ptr::eq(root.document(), node.document()));
+            let owner = self
+                .definitions
+                .roots
+                .iter()
+                .find(|(_, root)| std::ptr::eq(root.document(), node.document()));
             let (start, text) = (node.range().start, node.document().input_text());
             let tag = start..start + text[start..].find('>').map_or(1, |end| end + 1);
             let place = owner.map(|(document, _)| document.source.place(document.span(node, tag)));
@@ -72,11 +79,19 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
         for import in wsdl(root, "import") {
             let location = import.attribute("location").unwrap_or_default();
             match document.target(location).and_then(|index| self.definitions.roots.get(index)) {
-                _ if location.trim().is_empty() => self.report("R2007", import, "this import has no location"),
-                Some((_, target)) if !target.has_tag_name((WSDL, "definitions")) => {
-                    self.report("R2001", import, "wsdl:import leads to something other than a WSDL");
+                _ if location.trim().is_empty() => {
+                    self.report("R2007", import, "this import has no location")
                 }
-                Some((_, target)) if target.attribute("targetNamespace") != import.attribute("namespace") => {
+                Some((_, target)) if !target.has_tag_name((WSDL, "definitions")) => {
+                    self.report(
+                        "R2001",
+                        import,
+                        "wsdl:import leads to something other than a WSDL",
+                    );
+                }
+                Some((_, target))
+                    if target.attribute("targetNamespace") != import.attribute("namespace") =>
+                {
                     self.report(
                         "R2005",
                         import,
@@ -90,9 +105,18 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
 
     fn schemas(&mut self, root: Xml<'a, 'x>) {
         for schema in wsdl(root, "types").flat_map(|types| named(types, "schema")) {
-            let defines = children(schema).any(|child| !matches!(child.tag_name().name(), "import" | "annotation"));
-            if defines && schema.attribute("targetNamespace").is_none_or(|namespace| namespace.trim().is_empty()) {
-                self.report("R2105", schema, "this schema defines things, and has no target namespace");
+            let defines = children(schema)
+                .any(|child| !matches!(child.tag_name().name(), "import" | "annotation"));
+            if defines
+                && schema
+                    .attribute("targetNamespace")
+                    .is_none_or(|namespace| namespace.trim().is_empty())
+            {
+                self.report(
+                    "R2105",
+                    schema,
+                    "this schema defines things, and has no target namespace",
+                );
             }
         }
         for node in root.descendants().filter(|node| node.tag_name().namespace() == Some(XSD)) {
@@ -110,12 +134,17 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
 
     fn references(&mut self, root: Xml<'a, 'x>) {
         let schemas = || wsdl(root, "types").flat_map(|types| named(types, "schema"));
-        let imports = wsdl(root, "import").chain(schemas().flat_map(|schema| named(schema, "import")));
+        let imports =
+            wsdl(root, "import").chain(schemas().flat_map(|schema| named(schema, "import")));
         let defined = schemas().chain([root]).filter_map(|node| node.attribute("targetNamespace"));
-        let known: HashSet<_> =
-            imports.filter_map(|import| import.attribute("namespace")).chain(defined).chain([XSD]).collect();
-        for node in
-            children(root).filter(|child| !child.has_tag_name((WSDL, "types"))).flat_map(|child| child.descendants())
+        let known: HashSet<_> = imports
+            .filter_map(|import| import.attribute("namespace"))
+            .chain(defined)
+            .chain([XSD])
+            .collect();
+        for node in children(root)
+            .filter(|child| !child.has_tag_name((WSDL, "types")))
+            .flat_map(|child| child.descendants())
         {
             let attributes: &[&str] = match (node.tag_name().name(), node.tag_name().namespace()) {
                 ("part", Some(WSDL)) => &["element", "type"],
@@ -151,7 +180,9 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
     fn port_type(&mut self, port_type: Xml<'a, 'x>) {
         let mut names = HashSet::default();
         for operation in wsdl(port_type, "operation") {
-            if children(operation).map(|child| child.tag_name().name()).find(|name| name.ends_with("put"))
+            if children(operation)
+                .map(|child| child.tag_name().name())
+                .find(|name| name.ends_with("put"))
                 == Some("output")
             {
                 self.report("R2303", operation, "this operation starts with an output");
@@ -167,38 +198,60 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
     }
 
     fn binding(&mut self, binding: Xml<'a, 'x>) {
-        let Some(protocol) = children(binding).find(|child| child.has_tag_name((BINDING_11, "binding"))) else {
+        let Some(protocol) =
+            children(binding).find(|child| child.has_tag_name((BINDING_11, "binding")))
+        else {
             return self.report(
                 NOT_COVERED,
                 binding,
-                format!("{} is not covered by the profile, which is for SOAP 1.1", name_of(binding)),
+                format!(
+                    "{} is not covered by the profile, which is for SOAP 1.1",
+                    name_of(binding)
+                ),
             );
         };
         match protocol.attribute("transport") {
             None => self.report("R2701", protocol, "this binding names no transport"),
-            Some(other) if other != HTTP => self.report("R2702", protocol, format!("the transport should be {HTTP}")),
+            Some(other) if other != HTTP => {
+                self.report("R2702", protocol, format!("the transport should be {HTTP}"))
+            }
             Some(_) => {}
         }
-        let encoded =
-            || binding.descendants().filter(|node| node.attribute("use").is_some_and(|usage| usage != "literal"));
-        let styles: HashSet<_> = wsdl(binding, "operation").map(|operation| is_rpc(binding, operation)).collect();
+        let encoded = || {
+            binding
+                .descendants()
+                .filter(|node| node.attribute("use").is_some_and(|usage| usage != "literal"))
+        };
+        let styles: HashSet<_> =
+            wsdl(binding, "operation").map(|operation| is_rpc(binding, operation)).collect();
         if styles.len() > 1 || encoded().next().is_some() {
-            self.report("R2705", binding, "this binding is neither all rpc/literal nor all document/literal");
+            self.report(
+                "R2705",
+                binding,
+                "this binding is neither all rpc/literal nor all document/literal",
+            );
         }
         encoded().for_each(|node| self.report("R2706", node, "`use` should be literal"));
         let declared = self.definitions.find("portType", binding, "type");
         let names = |owner| wsdl(owner, "operation").map(name_of).collect::<HashSet<_>>();
-        if let Some(odd) =
-            declared.and_then(|declared| names(declared).symmetric_difference(&names(binding)).min().copied())
-        {
-            self.report("R2718", binding, format!("this binding and its port type differ in the operation {odd}"));
+        if let Some(odd) = declared.and_then(|declared| {
+            names(declared).symmetric_difference(&names(binding)).min().copied()
+        }) {
+            self.report(
+                "R2718",
+                binding,
+                format!("this binding and its port type differ in the operation {odd}"),
+            );
         }
         let (port_type, mut signatures) = (PortType::new(declared), HashMap::default());
         for bound in wsdl(binding, "operation") {
             let Some(declared) = port_type.declaration(bound) else { continue };
             let is_rpc = is_rpc(binding, bound);
-            let [signature, _] = ["input", "output"].map(|direction| self.message(declared, bound, direction, is_rpc));
-            if let Some(other) = signature.and_then(|signature| signatures.insert(signature, name_of(bound))) {
+            let [signature, _] = ["input", "output"]
+                .map(|direction| self.message(declared, bound, direction, is_rpc));
+            if let Some(other) =
+                signature.and_then(|signature| signatures.insert(signature, name_of(bound)))
+            {
                 self.report(
                     "R2710",
                     bound,
@@ -206,18 +259,31 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
                 );
             }
             self.faults(declared, bound);
-            let places = bound.descendants().filter(|node| node.tag_name().namespace() == Some(BINDING_11));
-            for node in places
-                .filter(|node| !is_rpc && node.has_attribute("namespace") && node.attribute("use") != Some("encoded"))
-            {
+            let places =
+                bound.descendants().filter(|node| node.tag_name().namespace() == Some(BINDING_11));
+            for node in places.filter(|node| {
+                !is_rpc
+                    && node.has_attribute("namespace")
+                    && node.attribute("use") != Some("encoded")
+            }) {
                 self.report("R2716", node, "a document/literal binding states no namespace here");
             }
         }
     }
 
     /// Returns the name of the first element in the body.
-    fn message(&mut self, declared: Xml, bound: Xml<'a, 'x>, direction: &'static str, is_rpc: bool) -> Option<Name> {
-        let layout = Layout::new(self.definitions, wsdl(declared, direction).next()?, wsdl(bound, direction).next());
+    fn message(
+        &mut self,
+        declared: Xml,
+        bound: Xml<'a, 'x>,
+        direction: &'static str,
+        is_rpc: bool,
+    ) -> Option<Name> {
+        let layout = Layout::new(
+            self.definitions,
+            wsdl(declared, direction).next()?,
+            wsdl(bound, direction).next(),
+        );
         for part in layout.header_parts.iter().filter(|part| !part.has_attribute("element")) {
             self.report("R2205", *part, "a part that is a header needs element=");
         }
@@ -236,7 +302,11 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
         let namespace = body.attribute("namespace").unwrap_or_default();
         if is_rpc {
             if url::Url::parse(namespace).is_err() {
-                self.report("R2717", body, "an rpc/literal body needs a namespace that is an absolute URI");
+                self.report(
+                    "R2717",
+                    body,
+                    "an rpc/literal body needs a namespace that is an absolute URI",
+                );
             }
             return Some(Name::new(namespace, name_of(bound)));
         }
@@ -253,18 +323,24 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
 
     fn faults(&mut self, declared: Xml, bound: Xml<'a, 'x>) {
         let definitions = self.definitions;
-        let messages = wsdl(declared, "fault").filter_map(|fault| definitions.find("message", fault, "message"));
-        for part in messages.flat_map(|message| wsdl(message, "part")).filter(|part| !part.has_attribute("element")) {
+        let messages = wsdl(declared, "fault")
+            .filter_map(|fault| definitions.find("message", fault, "message"));
+        for part in messages
+            .flat_map(|message| wsdl(message, "part"))
+            .filter(|part| !part.has_attribute("element"))
+        {
             self.report("R2205", part, "a part that is a fault needs element=");
         }
-        for (outer, inner) in
-            wsdl(bound, "fault").flat_map(|outer| soap(outer, "fault").map(move |inner| (outer, inner)))
+        for (outer, inner) in wsdl(bound, "fault")
+            .flat_map(|outer| soap(outer, "fault").map(move |inner| (outer, inner)))
         {
             match inner.attribute("name") {
                 None => self.report("R2721", inner, "this fault has no name"),
-                Some(name) if name != name_of(outer) => {
-                    self.report("R2754", inner, format!("this fault should be called {}", name_of(outer)))
-                }
+                Some(name) if name != name_of(outer) => self.report(
+                    "R2754",
+                    inner,
+                    format!("this fault should be called {}", name_of(outer)),
+                ),
                 Some(_) => {}
             }
         }

@@ -20,7 +20,8 @@ pub(super) fn parse(documents: &Documents) -> Result<Vec<roxmltree::Document<'_>
     let parsed = documents.documents.iter().map(Document::xml).collect::<Result<Vec<_>, _>>()?;
     let (document, root) = (&documents.documents[0], parsed[0].root_element());
     if !root.has_tag_name((WSDL, "definitions")) {
-        let error = Diagnostic::new(Exit::Unparsable, "throng reads WSDL 1.1, whose root is `definitions`");
+        let error =
+            Diagnostic::new(Exit::Unparsable, "throng reads WSDL 1.1, whose root is `definitions`");
         return Err(error.at(&document.source, document.span(root, root.range())));
     }
     Ok(parsed)
@@ -28,13 +29,17 @@ pub(super) fn parse(documents: &Documents) -> Result<Vec<roxmltree::Document<'_>
 
 impl<'a, 'x> Definitions<'a, 'x> {
     pub fn new(documents: &'a Documents, parsed: &'a [roxmltree::Document<'x>]) -> Self {
-        let roots: Vec<_> =
-            documents.documents.iter().zip(parsed.iter().map(roxmltree::Document::root_element)).collect();
+        let roots: Vec<_> = documents
+            .documents
+            .iter()
+            .zip(parsed.iter().map(roxmltree::Document::root_element))
+            .collect();
         let mut by_name = HashMap::default();
         for (_, root) in roots.iter().filter(|(_, root)| root.has_tag_name((WSDL, "definitions"))) {
             let namespace = root.attribute("targetNamespace").unwrap_or_default().into();
             for child in children(*root) {
-                let name = Name { namespace: Clone::clone(&namespace), local: name_of(child).into() };
+                let name =
+                    Name { namespace: Clone::clone(&namespace), local: name_of(child).into() };
                 by_name.entry((child.tag_name().name(), name)).or_insert(child);
             }
         }
@@ -42,25 +47,33 @@ impl<'a, 'x> Definitions<'a, 'x> {
     }
 
     pub fn all(&self, kind: &'static str) -> impl Iterator<Item = Xml<'a, 'x>> {
-        self.roots.iter().flat_map(|(_, root)| children(*root)).filter(move |child| child.has_tag_name((WSDL, kind)))
+        self.roots
+            .iter()
+            .flat_map(|(_, root)| children(*root))
+            .filter(move |child| child.has_tag_name((WSDL, kind)))
     }
 
     /// The definition that an attribute names. As toolkits do, it forgives a prefix that was left out.
     pub fn find(&self, kind: &'static str, node: Xml, attribute: &str) -> Option<Xml<'a, 'x>> {
         let name = Name::written_in(node, node.attribute(attribute)?);
-        let own =
-            Name::new(node.document().root_element().attribute("targetNamespace").unwrap_or_default(), &name.local);
+        let own = Name::new(
+            node.document().root_element().attribute("targetNamespace").unwrap_or_default(),
+            &name.local,
+        );
         [name, own].into_iter().find_map(|name| self.by_name.get(&(kind, name)).copied())
     }
 
     pub fn schemas(&self) -> Schemas {
         let (mut schemas, mut seen) = (Schemas::default(), HashSet::default());
-        let known = roxmltree::Document::parse(KNOWN_SCHEMAS).expect("the known schemas are well-formed");
+        let known =
+            roxmltree::Document::parse(KNOWN_SCHEMAS).expect("the known schemas are well-formed");
         children(known.root_element()).for_each(|schema| schemas.add(schema, ""));
         for (index, (_, root)) in self.roots.iter().enumerate() {
             let inline = named(*root, "types").flat_map(|types| named(types, "schema"));
             let own = Some(*root).filter(|root| root.tag_name().name() == "schema");
-            inline.chain(own).for_each(|schema| self.add_schema(index, schema, "", &mut schemas, &mut seen));
+            inline
+                .chain(own)
+                .for_each(|schema| self.add_schema(index, schema, "", &mut schemas, &mut seen));
         }
         schemas
     }
@@ -78,7 +91,9 @@ impl<'a, 'x> Definitions<'a, 'x> {
         if !seen.insert((index, schema.id().get(), namespace)) {
             return;
         }
-        let included = children(schema).filter(|child| child.tag_name().name() != "import").filter_map(import_of);
+        let included = children(schema)
+            .filter(|child| child.tag_name().name() != "import")
+            .filter_map(import_of);
         for target in included.filter_map(|location| self.roots[index].0.target(location.value())) {
             self.roots
                 .get(target)
@@ -94,11 +109,18 @@ pub(super) fn name_of<'a>(node: Xml<'a, '_>) -> &'a str {
 }
 
 /// The children of either SOAP binding's namespace.
-pub(super) fn soap<'a, 'x>(parent: Xml<'a, 'x>, name: &'static str) -> impl Iterator<Item = Xml<'a, 'x>> {
-    named(parent, name).filter(|child| matches!(child.tag_name().namespace(), Some(BINDING_11 | BINDING_12)))
+pub(super) fn soap<'a, 'x>(
+    parent: Xml<'a, 'x>,
+    name: &'static str,
+) -> impl Iterator<Item = Xml<'a, 'x>> {
+    named(parent, name)
+        .filter(|child| matches!(child.tag_name().namespace(), Some(BINDING_11 | BINDING_12)))
 }
 
-pub(super) fn wsdl<'a, 'x>(parent: Xml<'a, 'x>, name: &'static str) -> impl Iterator<Item = Xml<'a, 'x>> {
+pub(super) fn wsdl<'a, 'x>(
+    parent: Xml<'a, 'x>,
+    name: &'static str,
+) -> impl Iterator<Item = Xml<'a, 'x>> {
     parent.children().filter(move |child| child.has_tag_name((WSDL, name)))
 }
 
@@ -123,25 +145,39 @@ impl<'a, 'x> PortType<'a, 'x> {
     pub fn declaration(&self, bound: Xml) -> Option<Xml<'a, 'x>> {
         let namesakes = self.0.get(name_of(bound))?;
         let input = wsdl(bound, "input").next().map(name_of);
-        namesakes.iter().find(|node| wsdl(**node, "input").next().map(name_of) == input).or(namesakes.first()).copied()
+        namesakes
+            .iter()
+            .find(|node| wsdl(**node, "input").next().map(name_of) == input)
+            .or(namesakes.first())
+            .copied()
     }
 }
 
 pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnostic> {
     let parsed = parse(documents)?;
     let definitions = Definitions::new(documents, &parsed);
-    let title = definitions.all("service").chain([definitions.roots[0].1]).map(name_of).find(|name| !name.is_empty());
+    let title = definitions
+        .all("service")
+        .chain([definitions.roots[0].1])
+        .map(name_of)
+        .find(|name| !name.is_empty());
     (spec.title, spec.xsd) = (title.unwrap_or("service").to_owned(), definitions.schemas());
     let (bindings, others): (Vec<_>, Vec<_>) =
         definitions.all("binding").partition(|node| soap(*node, "binding").next().is_some());
-    spec.remarks
-        .extend(others.iter().map(|binding| format!("the binding {} is not SOAP, and is left out", name_of(*binding))));
+    spec.remarks.extend(
+        others.iter().map(|binding| {
+            format!("the binding {} is not SOAP, and is left out", name_of(*binding))
+        }),
+    );
     let mut uses: HashMap<String, usize> = HashMap::default();
     for binding in bindings.iter().map(|binding| Binding::new(&definitions, *binding)) {
         spec.address = spec.address.take().or(binding.address.map(str::to_owned));
         for bound in wsdl(binding.node, "operation") {
             let Some(mut operation) = binding.operation(bound) else {
-                spec.remarks.push(format!("{} is left out: its port type declares no request for it", name_of(bound)));
+                spec.remarks.push(format!(
+                    "{} is left out: its port type declares no request for it",
+                    name_of(bound)
+                ));
                 continue;
             };
             let id = if bindings.len() > 1 {
@@ -172,12 +208,17 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
     fn new(definitions: &'d Definitions<'a, 'x>, node: Xml<'a, 'x>) -> Self {
         let ports = definitions.all("service").flat_map(|service| wsdl(service, "port"));
         let own = ports.filter(|port| definitions.find("binding", *port, "binding") == Some(node));
-        let address = own.flat_map(|port| soap(port, "address")).find_map(|address| address.attribute("location"));
+        let address = own
+            .flat_map(|port| soap(port, "address"))
+            .find_map(|address| address.attribute("location"));
         let referred = named(node, "PolicyReference")
             .filter_map(|reference| reference.attribute("URI")?.strip_prefix('#'))
             .flat_map(|id| {
-                let policies = definitions.roots.iter().flat_map(|(_, root)| named(*root, "Policy"));
-                policies.filter(move |policy| policy.attributes().any(|attribute| attribute.value() == id))
+                let policies =
+                    definitions.roots.iter().flat_map(|(_, root)| named(*root, "Policy"));
+                policies.filter(move |policy| {
+                    policy.attributes().any(|attribute| attribute.value() == id)
+                })
             });
         let extensions = children(node).filter(|child| child.tag_name().namespace() != Some(WSDL));
         let policy: Vec<_> = extensions
@@ -192,15 +233,24 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
             address,
             path: path_of(address.unwrap_or_default()),
             is_12: node.children().any(|child| child.has_tag_name((BINDING_12, "binding"))),
-            uses_mtom: policy.iter().any(|name| matches!(*name, "OptimizedMimeSerialization" | "MTOM")),
-            uses_addressing: policy.iter().any(|name| matches!(*name, "UsingAddressing" | "Addressing")),
+            uses_mtom: policy
+                .iter()
+                .any(|name| matches!(*name, "OptimizedMimeSerialization" | "MTOM")),
+            uses_addressing: policy
+                .iter()
+                .any(|name| matches!(*name, "UsingAddressing" | "Addressing")),
         }
     }
 
     fn operation(&self, bound: Xml<'a, 'x>) -> Option<Operation> {
         let (name, declared) = (name_of(bound), self.port_type.declaration(bound)?);
-        let action = soap(bound, "operation").find_map(|node| node.attribute("soapAction")).unwrap_or_default();
-        let stated = wsdl(declared, "input").next()?.attributes().find(|attribute| attribute.name() == "Action");
+        let action = soap(bound, "operation")
+            .find_map(|node| node.attribute("soapAction"))
+            .unwrap_or_default();
+        let stated = wsdl(declared, "input")
+            .next()?
+            .attributes()
+            .find(|attribute| attribute.name() == "Action");
         let wrapper = |suffix| is_rpc(self.node, bound).then(|| format!("{name}{suffix}"));
         let fault = |fault: Xml| {
             let part = wsdl(self.definitions.find("message", fault, "message")?, "part").next()?;
@@ -209,13 +259,17 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
         let soap = Soap {
             is_12: self.is_12,
             action: action.to_owned(),
-            addressed_action: self.uses_addressing.then(|| stated.map_or(action, |stated| stated.value()).to_owned()),
+            addressed_action: self
+                .uses_addressing
+                .then(|| stated.map_or(action, |stated| stated.value()).to_owned()),
             input: self.message(declared, bound, "input", wrapper(""))?,
             output: self.message(declared, bound, "output", wrapper("Response")),
             faults: wsdl(declared, "fault").filter_map(fault).collect(),
             uses_mtom: self.uses_mtom,
         };
-        let summary = wsdl(declared, "documentation").flat_map(|node| node.descendants()).filter(Xml::is_text);
+        let summary = wsdl(declared, "documentation")
+            .flat_map(|node| node.descendants())
+            .filter(Xml::is_text);
         Some(Operation {
             id: String::new(),
             name: name.to_owned(),
@@ -235,9 +289,15 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
         direction: &'static str,
         wrapper: Option<String>,
     ) -> Option<Message> {
-        let layout = Layout::new(self.definitions, wsdl(declared, direction).next()?, wsdl(bound, direction).next());
+        let layout = Layout::new(
+            self.definitions,
+            wsdl(declared, direction).next()?,
+            wsdl(bound, direction).next(),
+        );
         let stated = |attribute| layout.body.and_then(|body| body.attribute(attribute));
-        let namespace = stated("namespace").or(self.node.parent()?.attribute("targetNamespace")).unwrap_or_default();
+        let namespace = stated("namespace")
+            .or(self.node.parent()?.attribute("targetNamespace"))
+            .unwrap_or_default();
         Some(Message {
             wrapper: wrapper.map(|local| Name::new(namespace, &local)),
             is_encoded: stated("use") == Some("encoded"),
@@ -257,24 +317,42 @@ pub(super) struct Layout<'a, 'x> {
 }
 
 impl<'a, 'x> Layout<'a, 'x> {
-    pub fn new(definitions: &Definitions<'a, 'x>, declared: Xml, bound: Option<Xml<'a, 'x>>) -> Self {
+    pub fn new(
+        definitions: &Definitions<'a, 'x>,
+        declared: Xml,
+        bound: Option<Xml<'a, 'x>>,
+    ) -> Self {
         let each = |name: &'static str| {
-            bound.into_iter().flat_map(|bound| bound.descendants()).filter(move |node| node.tag_name().name() == name)
+            bound
+                .into_iter()
+                .flat_map(|bound| bound.descendants())
+                .filter(move |node| node.tag_name().name() == name)
         };
         let parts = |owner: Xml| {
-            definitions.find("message", owner, "message").into_iter().flat_map(|message| wsdl(message, "part"))
+            definitions
+                .find("message", owner, "message")
+                .into_iter()
+                .flat_map(|message| wsdl(message, "part"))
         };
-        let header_part = |header: Xml| parts(header).find(|part| Some(name_of(*part)) == header.attribute("part"));
+        let header_part = |header: Xml| {
+            parts(header).find(|part| Some(name_of(*part)) == header.attribute("part"))
+        };
         let header_parts: Vec<_> = each("header").filter_map(header_part).collect();
         let attached = |content: Xml| {
-            Some((content.attribute("part")?.to_owned(), content.attribute("type").unwrap_or("*").to_owned()))
+            Some((
+                content.attribute("part")?.to_owned(),
+                content.attribute("type").unwrap_or("*").to_owned(),
+            ))
         };
         let mut attachments: Vec<_> = each("content").filter_map(attached).collect();
         attachments.dedup_by(|later, earlier| later.0 == earlier.0);
         let body = each("body").next();
         let is_in_body = |part: &Xml<'a, 'x>| match body.and_then(|body| body.attribute("parts")) {
             Some(listed) => listed.split_whitespace().any(|name| name == name_of(*part)),
-            None => !header_parts.contains(part) && attachments.iter().all(|(name, _)| name != name_of(*part)),
+            None => {
+                !header_parts.contains(part)
+                    && attachments.iter().all(|(name, _)| name != name_of(*part))
+            }
         };
         let body_parts = parts(declared).filter(is_in_body).collect();
         Self { body, body_parts, header_parts, attachments }

@@ -9,7 +9,8 @@ use crate::scalar::Bound;
 use crate::wsdl::namespace::{ENCODING_11, ENCODING_12, MIME_TYPES, SWA_TYPES, WSDL, XOP};
 use crate::{Kind, Name, Scalar};
 
-const OLD_XSD: [&str; 2] = ["http://www.w3.org/1999/XMLSchema", "http://www.w3.org/2000/10/XMLSchema"];
+const OLD_XSD: [&str; 2] =
+    ["http://www.w3.org/1999/XMLSchema", "http://www.w3.org/2000/10/XMLSchema"];
 
 /// What toolkits take for granted, whether or not it is imported.
 pub(crate) const KNOWN_SCHEMAS: &str = r#"<known xmlns="http://www.w3.org/2001/XMLSchema">
@@ -33,7 +34,8 @@ pub(crate) const KNOWN_SCHEMAS: &str = r#"<known xmlns="http://www.w3.org/2001/X
 
 /// Whether an import of this namespace need not be fetched.
 pub(crate) fn is_built_in(namespace: &str) -> bool {
-    [XSD, WSDL, ENCODING_11, ENCODING_12, MIME_TYPES, XOP, SWA_TYPES, roxmltree::NS_XML_URI].contains(&namespace)
+    [XSD, WSDL, ENCODING_11, ENCODING_12, MIME_TYPES, XOP, SWA_TYPES, roxmltree::NS_XML_URI]
+        .contains(&namespace)
 }
 
 pub(super) fn is_schema_namespace(namespace: &str) -> bool {
@@ -52,7 +54,8 @@ pub(super) fn scalar(name: &Name) -> Option<&'static Arc<Scalar>> {
         };
         table().into_iter().flat_map(each).collect()
     });
-    let has_them = is_schema_namespace(&name.namespace) || is_encoding(name) || &*name.namespace == SWA_TYPES;
+    let has_them =
+        is_schema_namespace(&name.namespace) || is_encoding(name) || &*name.namespace == SWA_TYPES;
     has_them.then(|| ALL.get(&*name.local)).flatten()
 }
 

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use roxmltree::Node as Xml;
 
-use super::{Attribute, Attributes, Element, Particle, Schemas, Term, Type, TypeRef, Wildcard, children, named};
+use super::{
+    Attribute, Attributes, Element, Particle, Schemas, Term, Type, TypeRef, Wildcard, children,
+    named,
+};
 use crate::Name;
 use crate::wsdl::namespace::{MIME_TYPES, WSDL};
 
@@ -26,7 +29,9 @@ impl Schemas {
             qualifies_attributes: schema.attribute("attributeFormDefault") == Some("qualified"),
         };
         children(schema).for_each(|component| self.add_component(component, &reader));
-        named(schema, "redefine").flat_map(children).for_each(|component| self.redefine(component, &reader));
+        named(schema, "redefine")
+            .flat_map(children)
+            .for_each(|component| self.redefine(component, &reader));
     }
 
     fn add_component(&mut self, component: Xml, reader: &Reader) {
@@ -40,16 +45,22 @@ impl Schemas {
             }
             "complexType" | "simpleType" => {
                 let kind = reader.kind(component);
-                if let (TypeRef::Named(base), "complexType") = (&kind.base, component.tag_name().name()) {
+                if let (TypeRef::Named(base), "complexType") =
+                    (&kind.base, component.tag_name().name())
+                {
                     self.heirs.entry(base.clone()).or_default().push(name.clone());
                 }
                 self.types.insert(name, kind);
             }
-            "group" => self
-                .groups
-                .extend(children(component).find_map(|child| reader.particle(child)).map(|group| (name, group))),
+            "group" => self.groups.extend(
+                children(component)
+                    .find_map(|child| reader.particle(child))
+                    .map(|group| (name, group)),
+            ),
             "attribute" => drop(self.attributes.insert(name, reader.attribute(component, true))),
-            "attributeGroup" => drop(self.attribute_groups.insert(name, reader.attributes(component))),
+            "attributeGroup" => {
+                drop(self.attribute_groups.insert(name, reader.attributes(component)))
+            }
             _ => {}
         }
     }
@@ -57,7 +68,8 @@ impl Schemas {
     /// A redefined type is derived from what its name meant before.
     fn redefine(&mut self, component: Xml, reader: &Reader) {
         let name = reader.declared(component, true);
-        let before = self.types.remove(&name).filter(|_| component.tag_name().name().ends_with("Type"));
+        let before =
+            self.types.remove(&name).filter(|_| component.tag_name().name().ends_with("Type"));
         self.add_component(component, reader);
         if let Some((kind, before)) = self.types.get_mut(&name).zip(before) {
             kind.base = TypeRef::Inline(Box::new(before));
@@ -95,7 +107,8 @@ impl Reader {
     }
 
     fn inline(&self, node: Xml) -> impl Iterator<Item = TypeRef> {
-        let types = children(node).filter(|child| matches!(child.tag_name().name(), "complexType" | "simpleType"));
+        let types = children(node)
+            .filter(|child| matches!(child.tag_name().name(), "complexType" | "simpleType"));
         types.map(|child| TypeRef::Inline(Box::new(self.kind(child))))
     }
 
@@ -113,25 +126,38 @@ impl Reader {
     }
 
     fn kind(&self, node: Xml) -> Type {
-        let content =
-            children(node).find(|child| matches!(child.tag_name().name(), "simpleContent" | "complexContent"));
-        let is_derivation = |child: &Xml| matches!(child.tag_name().name(), "restriction" | "extension");
+        let content = children(node)
+            .find(|child| matches!(child.tag_name().name(), "simpleContent" | "complexContent"));
+        let is_derivation =
+            |child: &Xml| matches!(child.tag_name().name(), "restriction" | "extension");
         let derivation = children(content.unwrap_or(node)).find(is_derivation);
         let body = derivation.unwrap_or(node);
-        let facet = |child: Xml| Some((child.tag_name().name().to_owned(), child.attribute("value")?.to_owned()));
-        let array_of = |attribute: Xml| {
-            Some(self.resolve(attribute, attribute.attribute((WSDL, "arrayType"))?.split('[').next()?))
+        let facet = |child: Xml| {
+            Some((child.tag_name().name().to_owned(), child.attribute("value")?.to_owned()))
         };
+        let array_of =
+            |attribute: Xml| {
+                Some(self.resolve(
+                    attribute,
+                    attribute.attribute((WSDL, "arrayType"))?.split('[').next()?,
+                ))
+            };
         let members = |union: Xml| {
             let listed = union.attribute("memberTypes").unwrap_or_default().split_whitespace();
-            listed.map(|name| TypeRef::Named(self.resolve(union, name))).chain(self.inline(union)).collect()
+            listed
+                .map(|name| TypeRef::Named(self.resolve(union, name)))
+                .chain(self.inline(union))
+                .collect()
         };
         Type {
-            base: derivation.and_then(|derivation| self.type_of(derivation, "base")).unwrap_or_default(),
+            base: derivation
+                .and_then(|derivation| self.type_of(derivation, "base"))
+                .unwrap_or_default(),
             extends: body.tag_name().name() == "extension",
             is_simple: content.unwrap_or(node).tag_name().name().starts_with("simple"),
             is_abstract: is_set(node, "abstract"),
-            is_mixed: is_set(node, "mixed") || content.is_some_and(|content| is_set(content, "mixed")),
+            is_mixed: is_set(node, "mixed")
+                || content.is_some_and(|content| is_set(content, "mixed")),
             facets: children(body).filter_map(facet).collect(),
             item: named(node, "list").next().and_then(|list| self.type_of(list, "itemType")),
             members: named(node, "union").next().map(members).unwrap_or_default(),
@@ -143,11 +169,16 @@ impl Reader {
     }
 
     fn particle(&self, node: Xml) -> Option<Particle> {
-        let parts = || children(node).filter_map(|child| self.particle(child)).filter(|part| part.max > 0).collect();
+        let parts = || {
+            children(node)
+                .filter_map(|child| self.particle(child))
+                .filter(|part| part.max > 0)
+                .collect()
+        };
         let term = match node.tag_name().name() {
-            "element" => {
-                self.reference(node, "ref").map_or_else(|| Term::Element(self.element(node, false)), Term::Reference)
-            }
+            "element" => self
+                .reference(node, "ref")
+                .map_or_else(|| Term::Element(self.element(node, false)), Term::Reference),
             "group" => Term::Group(self.reference(node, "ref")?),
             "sequence" => Term::Sequence(parts()),
             "choice" => Term::Choice(parts()),
@@ -155,8 +186,9 @@ impl Reader {
             "any" => Term::Any(self.wildcard(node)),
             _ => return None,
         };
-        let count =
-            |name, unreadable| node.attribute(name).map_or(1, |text: &str| text.trim().parse().unwrap_or(unreadable));
+        let count = |name, unreadable| {
+            node.attribute(name).map_or(1, |text: &str| text.trim().parse().unwrap_or(unreadable))
+        };
         Some(Particle { min: count("minOccurs", 1), max: count("maxOccurs", usize::MAX), term })
     }
 
@@ -178,7 +210,9 @@ impl Reader {
     fn attributes(&self, parent: Xml) -> Attributes {
         Attributes {
             own: named(parent, "attribute").map(|node| self.attribute(node, false)).collect(),
-            groups: named(parent, "attributeGroup").filter_map(|group| self.reference(group, "ref")).collect(),
+            groups: named(parent, "attributeGroup")
+                .filter_map(|group| self.reference(group, "ref"))
+                .collect(),
             is_open: named(parent, "anyAttribute").next().is_some(),
         }
     }
@@ -187,7 +221,8 @@ impl Reader {
         let reference = self.reference(node, "ref");
         Attribute {
             kind: reference.is_none().then(|| self.type_of(node, "type").unwrap_or_default()),
-            name: reference.unwrap_or_else(|| self.declared(node, is_global || self.qualifies_attributes)),
+            name: reference
+                .unwrap_or_else(|| self.declared(node, is_global || self.qualifies_attributes)),
             required: node.attribute("use") == Some("required"),
             prohibited: node.attribute("use") == Some("prohibited"),
             fixed: node.attribute("fixed").map(str::to_owned),

@@ -26,7 +26,16 @@ pub(crate) struct Sampler<'s> {
 
 impl<'s> Sampler<'s> {
     pub fn new(schemas: &'s Schemas, wishes: Wishes<'s>) -> Self {
-        Self { schemas, wishes, is_encoded: false, open: Vec::new(), made: 0, turns: 0, ids: 0, undeclared: Vec::new() }
+        Self {
+            schemas,
+            wishes,
+            is_encoded: false,
+            open: Vec::new(),
+            made: 0,
+            turns: 0,
+            ids: 0,
+            undeclared: Vec::new(),
+        }
     }
 
     /// An element that a message names. If no instance is finite, it is empty.
@@ -54,8 +63,10 @@ impl<'s> Sampler<'s> {
     fn element(&mut self, element: &'s Element) -> Option<Node> {
         let declared = if let TypeRef::Named(name) = &element.kind { Some(name) } else { None };
         let concrete = declared.map(|name| self.schemas.concrete(name));
-        let shape =
-            concrete.map_or_else(|| self.schemas.shape(&element.kind), |name| self.schemas.shape_of_named(name));
+        let shape = concrete.map_or_else(
+            || self.schemas.shape(&element.kind),
+            |name| self.schemas.shape_of_named(name),
+        );
         let mut node = self.fill(element.name.clone(), &shape)?;
         node.nillable = element.nillable;
         if self.is_encoded && !self.open.is_empty() {
@@ -70,8 +81,11 @@ impl<'s> Sampler<'s> {
             }
             if element.is_attached || element.fixed.is_some() {
                 let choices = Vec::from_iter(element.fixed.clone());
-                leaf.scalar =
-                    Arc::new(Scalar { is_attached: element.is_attached, choices, ..Scalar::clone(&leaf.scalar) });
+                leaf.scalar = Arc::new(Scalar {
+                    is_attached: element.is_attached,
+                    choices,
+                    ..Scalar::clone(&leaf.scalar)
+                });
             }
         }
         Some(node)
@@ -89,22 +103,31 @@ impl<'s> Sampler<'s> {
         if let Some(scalar) = &shape.scalar {
             node.content = self.value(&node.name, scalar);
         } else if shape.takes_anything && shape.unknown.is_none() && model.is_none() {
-            (node.type_name, node.content) = (Some(Name::new(XSD, "string")), Content::text("examples"));
+            (node.type_name, node.content) =
+                (Some(Name::new(XSD, "string")), Content::text("examples"));
         } else if let Some(item) = shape.array_of.filter(|_| shape.is_array) {
             let first = self.item(&node.name, item);
-            (node.array_of, node.content) = (Some(item.clone()), Content::List(first.into_iter().collect()));
+            (node.array_of, node.content) =
+                (Some(item.clone()), Content::List(first.into_iter().collect()));
         } else {
             let mut fields = Vec::new();
             self.open.extend(model);
-            let is_whole =
-                shape.particles.iter().all(|particle| self.particle(particle, true, &mut fields, MOST_STEPS));
+            let is_whole = shape
+                .particles
+                .iter()
+                .all(|particle| self.particle(particle, true, &mut fields, MOST_STEPS));
             self.open.truncate(self.open.len() - usize::from(model.is_some()));
             if shape.is_array {
-                node.array_of =
-                    fields.first().and_then(|item| item.type_name.clone()).or(Some(Name::new(XSD, "anyType")));
+                node.array_of = fields
+                    .first()
+                    .and_then(|item| item.type_name.clone())
+                    .or(Some(Name::new(XSD, "anyType")));
             }
-            node.content =
-                is_whole.then_some(if shape.is_array { Content::List(fields) } else { Content::Fields(fields) })?;
+            node.content = is_whole.then_some(if shape.is_array {
+                Content::List(fields)
+            } else {
+                Content::Fields(fields)
+            })?;
         }
         Some(node)
     }
@@ -118,7 +141,9 @@ impl<'s> Sampler<'s> {
 
     fn value(&mut self, name: &Name, scalar: &Arc<Scalar>) -> Content {
         self.ids += usize::from(scalar.kind == Kind::Id);
-        let unique = (scalar.kind == Kind::Id).then(|| format!("id{}", self.ids)).filter(|id| scalar.accepts(id));
+        let unique = (scalar.kind == Kind::Id)
+            .then(|| format!("id{}", self.ids))
+            .filter(|id| scalar.accepts(id));
         let text = unique.unwrap_or_else(|| scalar.sample(&name.local, self.wishes.seed));
         self.made += text.len() / BYTES_A_NODE;
         Content::value(text, scalar)
@@ -129,21 +154,39 @@ impl<'s> Sampler<'s> {
         let wanted = shape.attributes.iter().filter(|attribute| attribute.required || takes_all);
         let sample = wanted.map(|attribute| {
             let (scalar, fixed) = self.schemas.attribute_type(attribute);
-            let only = |text: &String| Arc::new(Scalar { choices: vec![text.clone()], ..Scalar::clone(&scalar) });
-            let content = self.value(&attribute.name, &fixed.map_or_else(|| Arc::clone(&scalar), only));
-            Node { is_attribute: true, required: attribute.required, ..Node::new(attribute.name.clone(), content) }
+            let only = |text: &String| {
+                Arc::new(Scalar { choices: vec![text.clone()], ..Scalar::clone(&scalar) })
+            };
+            let content =
+                self.value(&attribute.name, &fixed.map_or_else(|| Arc::clone(&scalar), only));
+            Node {
+                is_attribute: true,
+                required: attribute.required,
+                ..Node::new(attribute.name.clone(), content)
+            }
         });
         sample.collect()
     }
 
     /// Returns whether it could be satisfied. `is_needed` says that all around it is required too.
-    fn particle(&mut self, particle: &'s Particle, is_needed: bool, out: &mut Vec<Node>, steps: usize) -> bool {
+    fn particle(
+        &mut self,
+        particle: &'s Particle,
+        is_needed: bool,
+        out: &mut Vec<Node>,
+        steps: usize,
+    ) -> bool {
         let is_wildcard = matches!(particle.term, Term::Any(_));
-        let turns = if particle.min == 0 { usize::from(self.wants_optional() && !is_wildcard) } else { particle.min };
+        let turns = if particle.min == 0 {
+            usize::from(self.wants_optional() && !is_wildcard)
+        } else {
+            particle.min
+        };
         let (start, undeclared) = (out.len(), self.undeclared.len());
         let is_needed = is_needed && particle.min > 0;
-        let is_whole =
-            steps > 0 && (0..turns.min(MOST_NODES)).all(|_| self.term(&particle.term, is_needed, out, steps - 1));
+        let is_whole = steps > 0
+            && (0..turns.min(MOST_NODES))
+                .all(|_| self.term(&particle.term, is_needed, out, steps - 1));
         if particle.min == 0 && (!is_whole || self.undeclared.len() > undeclared) {
             out.truncate(start);
             self.undeclared.truncate(undeclared);
@@ -159,11 +202,19 @@ impl<'s> Sampler<'s> {
         }
         let node = match term {
             Term::Element(element) => self.element(element).or_else(|| nil(element)),
-            Term::Reference(name) if !self.schemas.elements.contains_key(name) => Some(self.global(name)),
-            Term::Reference(name) => self.reference(name).or_else(|| nil(&self.schemas.elements[name])),
+            Term::Reference(name) if !self.schemas.elements.contains_key(name) => {
+                Some(self.global(name))
+            }
+            Term::Reference(name) => {
+                self.reference(name).or_else(|| nil(&self.schemas.elements[name]))
+            }
             Term::Any(wildcard) => self.stranger(wildcard),
             Term::Group(name) => {
-                return self.schemas.groups.get(name).is_none_or(|group| self.particle(group, is_needed, out, steps));
+                return self
+                    .schemas
+                    .groups
+                    .get(name)
+                    .is_none_or(|group| self.particle(group, is_needed, out, steps));
             }
             Term::Sequence(parts) | Term::All(parts) => {
                 return parts.iter().all(|part| self.particle(part, is_needed, out, steps));
@@ -186,8 +237,9 @@ impl<'s> Sampler<'s> {
 
     /// What stands for a required wildcard. A strict one needs an element that is declared.
     fn stranger(&mut self, wildcard: &Wildcard) -> Option<Node> {
-        let is_plain =
-            |element: &&Element| !element.is_abstract && self.schemas.shape(&element.kind).particles.is_empty();
+        let is_plain = |element: &&Element| {
+            !element.is_abstract && self.schemas.shape(&element.kind).particles.is_empty()
+        };
         let declared = self
             .schemas
             .elements

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Attribute, Attributes, Element, MOST_STEPS, Particle, Schemas, Term, Type, TypeRef, builtin};
+use super::{
+    Attribute, Attributes, Element, MOST_STEPS, Particle, Schemas, Term, Type, TypeRef, builtin,
+};
 use crate::scalar::{Bound, Pattern};
 use crate::{Kind, Name, Scalar};
 
@@ -46,11 +48,18 @@ impl Schemas {
             return Shape { scalar: Some(Arc::clone(scalar)), ..Shape::default() };
         }
         match self.types.get(name) {
-            _ if builtin::is_encoding(name) && &*name.local == "Array" => Shape { is_array: true, ..Shape::default() },
+            _ if builtin::is_encoding(name) && &*name.local == "Array" => {
+                Shape { is_array: true, ..Shape::default() }
+            }
             Some(kind) => self.derive(kind, steps),
             None => {
-                let is_known = builtin::is_schema_namespace(&name.namespace) || builtin::is_encoding(name);
-                Shape { takes_anything: true, unknown: (!is_known).then_some(name), ..Shape::default() }
+                let is_known =
+                    builtin::is_schema_namespace(&name.namespace) || builtin::is_encoding(name);
+                Shape {
+                    takes_anything: true,
+                    unknown: (!is_known).then_some(name),
+                    ..Shape::default()
+                }
             }
         }
     }
@@ -60,7 +69,11 @@ impl Schemas {
         shape.takes_anything &= kind.extends || shape.unknown.is_some();
         if kind.is_simple {
             // Not `get_or_init`: a union can be a member of itself.
-            let scalar = kind.scalar.get().cloned().unwrap_or_else(|| self.restrict(shape.scalar.take(), kind, steps));
+            let scalar = kind
+                .scalar
+                .get()
+                .cloned()
+                .unwrap_or_else(|| self.restrict(shape.scalar.take(), kind, steps));
             shape.scalar = Some(Arc::clone(kind.scalar.get_or_init(|| scalar)));
         }
         if !kind.extends {
@@ -73,9 +86,16 @@ impl Schemas {
         shape
     }
 
-    fn add_attributes<'s>(&'s self, attributes: &'s Attributes, shape: &mut Shape<'s>, seen: &mut Vec<&'s Name>) {
+    fn add_attributes<'s>(
+        &'s self,
+        attributes: &'s Attributes,
+        shape: &mut Shape<'s>,
+        seen: &mut Vec<&'s Name>,
+    ) {
         shape.takes_any_attribute |= attributes.is_open;
-        for attribute in attributes.own.iter().filter(|attribute| !builtin::is_encoding(&attribute.name)) {
+        for attribute in
+            attributes.own.iter().filter(|attribute| !builtin::is_encoding(&attribute.name))
+        {
             shape.attributes.retain(|inherited| inherited.name != attribute.name);
             shape.attributes.extend(Some(attribute).filter(|attribute| !attribute.prohibited));
         }
@@ -92,9 +112,20 @@ impl Schemas {
     }
 
     /// With the value that it is fixed to, if any.
-    pub(super) fn attribute_type<'s>(&'s self, attribute: &'s Attribute) -> (Arc<Scalar>, Option<&'s String>) {
-        let declared = self.attributes.get(&attribute.name).filter(|_| attribute.kind.is_none()).unwrap_or(attribute);
-        let scalar = declared.kind.as_ref().map(|kind| self.scalar_within(kind, MOST_STEPS)).unwrap_or_default();
+    pub(super) fn attribute_type<'s>(
+        &'s self,
+        attribute: &'s Attribute,
+    ) -> (Arc<Scalar>, Option<&'s String>) {
+        let declared = self
+            .attributes
+            .get(&attribute.name)
+            .filter(|_| attribute.kind.is_none())
+            .unwrap_or(attribute);
+        let scalar = declared
+            .kind
+            .as_ref()
+            .map(|kind| self.scalar_within(kind, MOST_STEPS))
+            .unwrap_or_default();
         (scalar, attribute.fixed.as_ref().or(declared.fixed.as_ref()))
     }
 
@@ -103,10 +134,14 @@ impl Schemas {
         if kind.item.is_some() || !kind.members.is_empty() {
             scalar.kind = Kind::Token;
             scalar.item = kind.item.as_ref().map(|item| self.scalar_within(item, steps));
-            scalar.members = kind.members.iter().map(|member| self.scalar_within(member, steps)).collect();
+            scalar.members =
+                kind.members.iter().map(|member| self.scalar_within(member, steps)).collect();
         }
         let values = |wanted: &'static str| {
-            kind.facets.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.clone())
+            kind.facets
+                .iter()
+                .filter(move |(name, _)| name == wanted)
+                .map(|(_, value)| value.clone())
         };
         if values("enumeration").next().is_some() {
             scalar.choices = values("enumeration").collect();
@@ -116,7 +151,12 @@ impl Schemas {
         scalar.patterns.extend(patterns.map(|source| Arc::new(Pattern::new(&source, true))));
         for (facet, value) in &kind.facets {
             let count = value.trim().parse().ok();
-            let bound = || Some(Bound { value: value.trim().to_owned(), exclusive: facet.ends_with("Exclusive") });
+            let bound = || {
+                Some(Bound {
+                    value: value.trim().to_owned(),
+                    exclusive: facet.ends_with("Exclusive"),
+                })
+            };
             match facet.as_str() {
                 "length" => (scalar.min_length, scalar.max_length) = (count.unwrap_or(0), count),
                 "minLength" => scalar.min_length = count.unwrap_or(0),
@@ -125,7 +165,9 @@ impl Schemas {
                 "fractionDigits" => scalar.fraction_digits = count,
                 "minInclusive" | "minExclusive" => scalar.min = bound(),
                 "maxInclusive" | "maxExclusive" => scalar.max = bound(),
-                "whiteSpace" if value == "collapse" && scalar.kind == Kind::Text => scalar.kind = Kind::Token,
+                "whiteSpace" if value == "collapse" && scalar.kind == Kind::Text => {
+                    scalar.kind = Kind::Token
+                }
                 _ => {}
             }
         }
@@ -158,8 +200,13 @@ impl Schemas {
 }
 
 /// The name and its descendants, nearest first.
-fn family<'s>(name: &'s Name, children: &'s foldhash::HashMap<Name, Vec<Name>>) -> impl Iterator<Item = &'s Name> {
+fn family<'s>(
+    name: &'s Name,
+    children: &'s foldhash::HashMap<Name, Vec<Name>>,
+) -> impl Iterator<Item = &'s Name> {
     let mut queue = std::collections::VecDeque::from([name]);
-    let next = move || queue.pop_front().inspect(|next| queue.extend(children.get(*next).into_iter().flatten()));
+    let next = move || {
+        queue.pop_front().inspect(|next| queue.extend(children.get(*next).into_iter().flatten()))
+    };
     std::iter::from_fn(next).take(10_000)
 }

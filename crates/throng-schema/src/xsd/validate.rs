@@ -32,11 +32,23 @@ struct Cursor<'c, 'a, 'x> {
 
 impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
     pub fn new(schemas: &'s Schemas) -> Self {
-        Self { schemas, is_encoded: false, problems: Vec::new(), trail: Vec::new(), by_id: OnceCell::new(), read: 0 }
+        Self {
+            schemas,
+            is_encoded: false,
+            problems: Vec::new(),
+            trail: Vec::new(),
+            by_id: OnceCell::new(),
+            read: 0,
+        }
     }
 
     pub fn report(&mut self, message: String) {
-        let path = self.trail.iter().map(|element| element.tag_name().name()).collect::<Vec<_>>().join(".");
+        let path = self
+            .trail
+            .iter()
+            .map(|element| element.tag_name().name())
+            .collect::<Vec<_>>()
+            .join(".");
         Problem::add(&mut self.problems, path, message);
     }
 
@@ -59,7 +71,9 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
                 (Content::Nil, _) if !element.nillable && !validator.is_encoded => {
                     validator.report("may not be nil".into())
                 }
-                (Content::Value(leaf), Some(fixed)) if leaf.text != *fixed && leaf.scalar.kind == Kind::Text => {
+                (Content::Value(leaf), Some(fixed))
+                    if leaf.text != *fixed && leaf.scalar.kind == Kind::Text =>
+                {
                     validator.report(format!("should be {fixed}"));
                 }
                 _ => {}
@@ -68,7 +82,11 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
         })
     }
 
-    fn enter(&mut self, xml: Xml<'a, 'x>, read: impl FnOnce(&mut Self, Xml<'a, 'x>) -> Node) -> Node {
+    fn enter(
+        &mut self,
+        xml: Xml<'a, 'x>,
+        read: impl FnOnce(&mut Self, Xml<'a, 'x>) -> Node,
+    ) -> Node {
         let value = self.followed(xml);
         self.read += 1;
         // Encoded values may refer to each other in a ring.
@@ -83,19 +101,29 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
     }
 
     fn followed(&self, xml: Xml<'a, 'x>) -> Xml<'a, 'x> {
-        let id = xml.attribute("href").and_then(|href| href.strip_prefix('#')).or(xml.attribute((ENCODING_12, "ref")));
+        let id = xml
+            .attribute("href")
+            .and_then(|href| href.strip_prefix('#'))
+            .or(xml.attribute((ENCODING_12, "ref")));
         let Some(id) = id.filter(|_| self.is_encoded) else { return xml };
-        let id_of = |node: Xml<'a, 'x>| Some((node.attribute("id").or(node.attribute((ENCODING_12, "id")))?, node));
-        let by_id = self.by_id.get_or_init(|| xml.document().descendants().filter_map(id_of).collect());
+        let id_of = |node: Xml<'a, 'x>| {
+            Some((node.attribute("id").or(node.attribute((ENCODING_12, "id")))?, node))
+        };
+        let by_id =
+            self.by_id.get_or_init(|| xml.document().descendants().filter_map(id_of).collect());
         by_id.get(id).copied().unwrap_or(xml)
     }
 
     fn typed(&mut self, declared: &TypeRef, xml: Xml<'a, 'x>) -> Node {
         let stated = xml.attribute((XSI, "type")).map(|text| Name::written_in(xml, text));
-        let (declared, stated) =
-            (self.schemas.shape(declared), stated.as_ref().map(|name| self.schemas.shape_of_named(name)));
+        let (declared, stated) = (
+            self.schemas.shape(declared),
+            stated.as_ref().map(|name| self.schemas.shape_of_named(name)),
+        );
         // A stated type cannot loosen a simple one, and a bare `enc:Array` says less than the declaration.
-        let says_more = |stated: &Shape| stated.unknown.is_none() && declared.scalar.is_none() && !declared.is_array;
+        let says_more = |stated: &Shape| {
+            stated.unknown.is_none() && declared.scalar.is_none() && !declared.is_array
+        };
         let shape = stated.filter(says_more).unwrap_or(declared);
         if matches!(xml.attribute((XSI, "nil")), Some("true" | "1")) {
             return Node::default();
@@ -106,7 +134,9 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
 
     fn content(&mut self, shape: &Shape, xml: Xml<'a, 'x>) -> Content {
         let elements: Vec<_> = children(xml).collect();
-        if shape.takes_anything || elements.first().is_some_and(|first| first.has_tag_name((XOP, "Include"))) {
+        if shape.takes_anything
+            || elements.first().is_some_and(|first| first.has_tag_name((XOP, "Include")))
+        {
             return Node::from_xml(xml).content;
         }
         if let Some(scalar) = &shape.scalar {
@@ -114,7 +144,9 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
             let text = if scalar.kind == Kind::Text { text } else { collapsed(&text) };
             match scalar.check(&text) {
                 Err(wanted) => self.report(format!("should be {wanted}")),
-                Ok(()) if !elements.is_empty() => self.report("should hold a value, and holds elements".into()),
+                Ok(()) if !elements.is_empty() => {
+                    self.report("should hold a value, and holds elements".into())
+                }
                 Ok(()) => {}
             }
             return Content::value(text, scalar);
@@ -126,7 +158,8 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
             return self.encoded(shape, &elements);
         }
         let mut cursor = Cursor { rest: &elements, fields: Vec::new() };
-        let is_whole = shape.particles.iter().all(|particle| self.particle(particle, &mut cursor, MOST_STEPS));
+        let is_whole =
+            shape.particles.iter().all(|particle| self.particle(particle, &mut cursor, MOST_STEPS));
         if let Some(extra) = cursor.rest.first().filter(|_| is_whole) {
             self.report(format!("has {}, which is not expected there", Name::of(*extra)));
         }
@@ -136,22 +169,33 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
 
     fn encoded(&mut self, shape: &Shape, elements: &[Xml<'a, 'x>]) -> Content {
         let mut declared = Vec::new();
-        shape.particles.iter().for_each(|particle| self.declared_in(particle, &mut declared, MOST_STEPS));
+        shape
+            .particles
+            .iter()
+            .for_each(|particle| self.declared_in(particle, &mut declared, MOST_STEPS));
         if shape.is_array {
             let named = shape.array_of.map_or(TypeRef::Any, |name| TypeRef::Named(name.clone()));
-            let kind = declared.first().filter(|_| shape.array_of.is_none()).map_or(&named, |item| &item.kind);
+            let kind = declared
+                .first()
+                .filter(|_| shape.array_of.is_none())
+                .map_or(&named, |item| &item.kind);
             return Content::List(
-                elements.iter().map(|item| self.enter(*item, |this, value| this.typed(kind, value))).collect(),
+                elements
+                    .iter()
+                    .map(|item| self.enter(*item, |this, value| this.typed(kind, value)))
+                    .collect(),
             );
         }
-        let read =
-            |xml: &Xml<'a, 'x>| match declared.iter().find(|element| &*element.name.local == xml.tag_name().name()) {
-                Some(element) => self.element(element, *xml),
-                None => {
-                    self.report(format!("has {}, which is not expected there", xml.tag_name().name()));
-                    Node::from_xml(*xml)
-                }
-            };
+        let read = |xml: &Xml<'a, 'x>| match declared
+            .iter()
+            .find(|element| &*element.name.local == xml.tag_name().name())
+        {
+            Some(element) => self.element(element, *xml),
+            None => {
+                self.report(format!("has {}, which is not expected there", xml.tag_name().name()));
+                Node::from_xml(*xml)
+            }
+        };
         Content::Fields(elements.iter().map(read).collect())
     }
 
@@ -162,9 +206,12 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
         match &particle.term {
             Term::Element(element) => out.push(element),
             Term::Reference(name) => out.extend(self.schemas.elements.get(name)),
-            Term::Group(name) if steps > 0 => {
-                self.schemas.groups.get(name).into_iter().for_each(|group| self.declared_in(group, out, steps - 1))
-            }
+            Term::Group(name) if steps > 0 => self
+                .schemas
+                .groups
+                .get(name)
+                .into_iter()
+                .for_each(|group| self.declared_in(group, out, steps - 1)),
             Term::Sequence(parts) | Term::Choice(parts) | Term::All(parts) => {
                 parts.iter().for_each(|part| self.declared_in(part, out, steps))
             }
@@ -177,19 +224,32 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
         for attribute in xml.attributes() {
             let name = Name::new(attribute.namespace().unwrap_or_default(), attribute.name());
             let is_soaps = [XSI, ENVELOPE_11, ENVELOPE_12, ENCODING_11].contains(&&*name.namespace);
-            let Some(declared) = shape.attributes.iter().find(|declared| declared.name == name) else {
-                if !(is_soaps || shape.takes_any_attribute || shape.takes_anything || self.is_encoded) {
+            let Some(declared) = shape.attributes.iter().find(|declared| declared.name == name)
+            else {
+                if !(is_soaps
+                    || shape.takes_any_attribute
+                    || shape.takes_anything
+                    || self.is_encoded)
+                {
                     self.report(format!("has the attribute {name}, which is not expected there"));
                 }
                 continue;
             };
             let (scalar, fixed) = self.schemas.attribute_type(declared);
-            let text =
-                if scalar.kind == Kind::Text { attribute.value().to_owned() } else { collapsed(attribute.value()) };
-            if let Some(wanted) = scalar.check(&text).err().or(fixed.filter(|fixed| **fixed != text).cloned()) {
+            let text = if scalar.kind == Kind::Text {
+                attribute.value().to_owned()
+            } else {
+                collapsed(attribute.value())
+            };
+            if let Some(wanted) =
+                scalar.check(&text).err().or(fixed.filter(|fixed| **fixed != text).cloned())
+            {
                 self.report(format!("has the attribute {name}, which should be {wanted}"));
             }
-            found.push(Node { is_attribute: true, ..Node::new(name, Content::value(text, &scalar)) });
+            found.push(Node {
+                is_attribute: true,
+                ..Node::new(name, Content::value(text, &scalar))
+            });
         }
         for declared in shape.attributes.iter().filter(|declared| declared.required) {
             if found.iter().all(|node| node.name != declared.name) {
@@ -200,9 +260,16 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
     }
 
     /// A schema may not leave it open which particle an element belongs to, so the first that can take it does.
-    fn particle(&mut self, particle: &Particle, cursor: &mut Cursor<'_, 'a, 'x>, steps: usize) -> bool {
+    fn particle(
+        &mut self,
+        particle: &Particle,
+        cursor: &mut Cursor<'_, 'a, 'x>,
+        steps: usize,
+    ) -> bool {
         let mut turns = 0;
-        while turns < particle.max && cursor.rest.first().is_some_and(|next| self.starts(particle, *next, steps)) {
+        while turns < particle.max
+            && cursor.rest.first().is_some_and(|next| self.starts(particle, *next, steps))
+        {
             let left = cursor.rest.len();
             if !self.term(particle, cursor, steps - 1) {
                 return false;
@@ -213,8 +280,12 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
         if !is_met {
             let mut expected = Vec::new();
             self.declared_in(particle, &mut expected, MOST_STEPS);
-            let wanted = expected.first().map_or("an element".into(), |element| element.name.to_string());
-            let instead = cursor.rest.first().map(|next| format!(", and has {} in its place", Name::of(*next)));
+            let wanted =
+                expected.first().map_or("an element".into(), |element| element.name.to_string());
+            let instead = cursor
+                .rest
+                .first()
+                .map(|next| format!(", and has {} in its place", Name::of(*next)));
             self.report(format!("lacks {wanted}{}", instead.unwrap_or_default()));
         }
         is_met
@@ -228,9 +299,15 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
             Term::Any(wildcard) if wildcard.is_strict => self.global(next),
             Term::Any(_) => Node::from_xml(next),
             Term::Group(name) => {
-                return self.schemas.groups.get(name).is_none_or(|group| self.particle(group, cursor, steps));
+                return self
+                    .schemas
+                    .groups
+                    .get(name)
+                    .is_none_or(|group| self.particle(group, cursor, steps));
             }
-            Term::Sequence(parts) => return parts.iter().all(|part| self.particle(part, cursor, steps)),
+            Term::Sequence(parts) => {
+                return parts.iter().all(|part| self.particle(part, cursor, steps));
+            }
             Term::Choice(parts) => {
                 let chosen = parts.iter().find(|part| self.starts(part, next, steps));
                 return chosen.is_none_or(|part| self.particle(part, cursor, steps));
@@ -238,8 +315,9 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
             Term::All(parts) => {
                 let mut left: Vec<_> = parts.iter().collect();
                 while !left.is_empty() {
-                    let fits =
-                        |part: &&Particle| cursor.rest.first().is_some_and(|next| self.starts(part, *next, steps));
+                    let fits = |part: &&Particle| {
+                        cursor.rest.first().is_some_and(|next| self.starts(part, *next, steps))
+                    };
                     let part = left.remove(left.iter().position(fits).unwrap_or(0));
                     if !self.particle(part, cursor, steps) {
                         return false;

@@ -18,7 +18,10 @@ pub enum News {
 }
 
 pub fn line(number: u64, news: &News) -> String {
-    format!("{MARK}{number} {}\n", serde_json::to_string(news).expect("events have only plain keys"))
+    format!(
+        "{MARK}{number} {}\n",
+        serde_json::to_string(news).expect("events have only plain keys")
+    )
 }
 
 #[derive(Default)]

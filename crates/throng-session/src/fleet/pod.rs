@@ -10,7 +10,9 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
-use throng_model::{Command, Control, Diagnostic, Event, Exit, Marshal, Pace, Parcel, Plan, Secrets, Share, Stop};
+use throng_model::{
+    Command, Control, Diagnostic, Event, Exit, Marshal, Pace, Parcel, Plan, Secrets, Share, Stop,
+};
 
 use super::StartAt;
 use super::log::{self, News};
@@ -36,14 +38,19 @@ pub fn pack(plan: &Plan, secrets: &Secrets) -> std::io::Result<Vec<u8>> {
 }
 
 fn unpack(folder: &Path) -> Result<Parcel, Diagnostic> {
-    let parts: Vec<_> = (0..).map_while(|number| std::fs::read(folder.join(part_name(number))).ok()).collect();
-    let unreadable = || Diagnostic::new(Exit::Incomplete, format!("{} holds no whole plan", folder.display()));
+    let parts: Vec<_> =
+        (0..).map_while(|number| std::fs::read(folder.join(part_name(number))).ok()).collect();
+    let unreadable =
+        || Diagnostic::new(Exit::Incomplete, format!("{} holds no whole plan", folder.display()));
     let mut text = String::new();
     GzDecoder::new(&parts.concat()[..]).read_to_string(&mut text).map_err(|_| unreadable())?;
     match text.split_once('\n').ok_or_else(unreadable)? {
         (VERSION, parcel) => serde_json::from_str(parcel).map_err(|_| unreadable()),
-        (other, _) => Err(Diagnostic::new(Exit::BadOptions, format!("the image has throng {VERSION}, not {other}"))
-            .help("name an image of the same release with --image")),
+        (other, _) => Err(Diagnostic::new(
+            Exit::BadOptions,
+            format!("the image has throng {VERSION}, not {other}"),
+        )
+        .help("name an image of the same release with --image")),
     }
 }
 
@@ -131,8 +138,12 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
     }
     engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     match brake.stop() {
-        _ if signals.has_fired() => Err(Diagnostic::new(Exit::Incomplete, "its pod was evicted or deleted")),
-        Stop::Now => Err(Diagnostic::new(Exit::Incomplete, "the order to start did not reach it in time")),
+        _ if signals.has_fired() => {
+            Err(Diagnostic::new(Exit::Incomplete, "its pod was evicted or deleted"))
+        }
+        Stop::Now => {
+            Err(Diagnostic::new(Exit::Incomplete, "the order to start did not reach it in time"))
+        }
         _ => Ok(()),
     }
 }

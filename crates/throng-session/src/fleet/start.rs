@@ -27,17 +27,20 @@ pub fn parse_start(text: &str) -> Result<Timestamp, String> {
         Ok(_) if text.starts_with('+') => None,
         Ok(number) => {
             let seconds = if number < MILLISECONDS_FROM { number } else { number / 1e3 };
-            SignedDuration::try_from_secs_f64(seconds).ok().and_then(|since| Timestamp::from_duration(since).ok())
+            SignedDuration::try_from_secs_f64(seconds)
+                .ok()
+                .and_then(|since| Timestamp::from_duration(since).ok())
         }
-        Err(_) => text
-            .parse()
-            .ok()
-            .or_else(|| local(text.parse().ok()?))
-            .or_else(|| local(zone.to_datetime(Timestamp::now()).date().to_datetime(text.parse::<Time>().ok()?))),
+        Err(_) => text.parse().ok().or_else(|| local(text.parse().ok()?)).or_else(|| {
+            local(zone.to_datetime(Timestamp::now()).date().to_datetime(text.parse::<Time>().ok()?))
+        }),
     };
-    let expected = "expected one time for all shares: 2027-01-31T14:00:00Z, 14:00, or $(date -d '+1 min' +%s)";
+    let expected =
+        "expected one time for all shares: 2027-01-31T14:00:00Z, 14:00, or $(date -d '+1 min' +%s)";
     match time.ok_or(expected)? {
-        time if time.duration_since(Timestamp::now()) > FURTHEST_AHEAD => Err(format!("{time} is over a day away")),
+        time if time.duration_since(Timestamp::now()) > FURTHEST_AHEAD => {
+            Err(format!("{time} is over a day away"))
+        }
         time => Ok(time),
     }
 }
@@ -53,13 +56,15 @@ pub struct StartAt {
 
 impl StartAt {
     pub fn new(time: Timestamp, command: Command, pace: &Pace) -> Result<Self, Diagnostic> {
-        let (is_load, length) =
-            (matches!(command, Command::Load | Command::Browse), pace.duration().unwrap_or_default());
+        let (is_load, length) = (
+            matches!(command, Command::Load | Command::Browse),
+            pace.duration().unwrap_or_default(),
+        );
         if is_load && lateness(time) > length + ABANDONED {
-            let message = format!("this load was to start at {time}, {} ago", show_duration(lateness(time)));
-            return Err(
-                Diagnostic::new(Exit::Incomplete, message).help("check the time, its zone and this machine's clock")
-            );
+            let message =
+                format!("this load was to start at {time}, {} ago", show_duration(lateness(time)));
+            return Err(Diagnostic::new(Exit::Incomplete, message)
+                .help("check the time, its zone and this machine's clock"));
         }
         Ok(Self { time, leeway: is_load.then(|| TOO_LATE.max(length / 20)), waited: Once::new() })
     }
@@ -67,7 +72,11 @@ impl StartAt {
     fn wait(&self, control: &Control) {
         let left = || Duration::try_from(self.time.duration_since(Timestamp::now())).ok();
         if let Some(left) = left() {
-            control.emit(Event::Held(format!("Starting in {}, at {:.0}.", show_duration(left), self.time)));
+            control.emit(Event::Held(format!(
+                "Starting in {}, at {:.0}.",
+                show_duration(left),
+                self.time
+            )));
         }
         while let Some(left) = left().filter(|_| control.stop() == Stop::No) {
             std::thread::sleep(left.min(CHECK_FOR_STOP));
@@ -75,9 +84,15 @@ impl StartAt {
         let late = lateness(self.time);
         control.emit(Event::Began(Timestamp::now()));
         if let Some(leeway) = self.leeway.filter(|_| late > NOTICEABLY_LATE) {
-            let message =
-                format!("a share started {} late; leave more time for machines to get ready", show_duration(late));
-            control.emit(Event::Strained(Strain { rule: "late-start".into(), message, incomplete: late > leeway }));
+            let message = format!(
+                "a share started {} late; leave more time for machines to get ready",
+                show_duration(late)
+            );
+            control.emit(Event::Strained(Strain {
+                rule: "late-start".into(),
+                message,
+                incomplete: late > leeway,
+            }));
         }
     }
 }
@@ -113,7 +128,11 @@ mod tests {
             assert_eq!(parse_start(text), Ok(moment), "{text}");
         }
         assert!(parse_start("00:00").unwrap() <= Timestamp::now());
-        assert!(["+30", "30s", "2999-01-01T00:00Z", "nan"].iter().all(|text| parse_start(text).is_err()));
+        assert!(
+            ["+30", "30s", "2999-01-01T00:00Z", "nan"]
+                .iter()
+                .all(|text| parse_start(text).is_err())
+        );
     }
 
     proptest! {

@@ -32,7 +32,12 @@ impl From<String> for Wanted {
 
 impl History {
     /// Only `Recent` may come up empty, so that a test's first run can pass.
-    pub fn baseline(&self, outline: &Outline, wanted: &Wanted, tolerance: f64) -> Result<Baseline, Diagnostic> {
+    pub fn baseline(
+        &self,
+        outline: &Outline,
+        wanted: &Wanted,
+        tolerance: f64,
+    ) -> Result<Baseline, Diagnostic> {
         let runs = self.baseline_runs(outline, wanted).map_err(|error| Diagnostic {
             exit: Exit::Incomplete,
             message: format!("no baseline: {}", error.message),
@@ -44,8 +49,13 @@ impl History {
 
     fn baseline_runs(&self, outline: &Outline, wanted: &Wanted) -> Result<Vec<Run>, Diagnostic> {
         let missing = |what: &str, help: &str| {
-            let environment = outline.environment.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
-            Diagnostic::new(Exit::Incomplete, format!("{what} of {}{environment} is stored", outline.test)).help(help)
+            let environment =
+                outline.environment.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+            Diagnostic::new(
+                Exit::Incomplete,
+                format!("{what} of {}{environment} is stored", outline.test),
+            )
+            .help(help)
         };
         let chosen = match wanted {
             Wanted::Named(name) => return Ok(vec![self.find(name)?]),
@@ -55,8 +65,11 @@ impl History {
                 let best = pinned.min_by_key(|entry| !entry.outline.has_same_load(outline));
                 best.ok_or_else(|| missing("no pinned run", "pin one with `throng runs pin RUN`"))?
             }
-            Wanted::LastPassing => last_passing(self.series(outline)?, outline)
-                .ok_or_else(|| missing("no earlier passing run", "name two runs; `throng runs` lists them"))?,
+            Wanted::LastPassing => {
+                last_passing(self.series(outline)?, outline).ok_or_else(|| {
+                    missing("no earlier passing run", "name two runs; `throng runs` lists them")
+                })?
+            }
         };
         Ok(vec![self.with(async |store| store.load(&chosen.outline.id).await)?])
     }
@@ -73,13 +86,20 @@ fn is_usable(entry: &Entry) -> bool {
 
 /// Pinning a run accepts it as the new normal, so nothing before it counts.
 fn recent<'a>(series: &'a [Entry], outline: &Outline) -> Vec<&'a Entry> {
-    let usable = series.iter().filter(|entry| precedes(entry, outline) && (entry.pinned || is_usable(entry)));
+    let usable = series
+        .iter()
+        .filter(|entry| precedes(entry, outline) && (entry.pinned || is_usable(entry)));
     let mut recent: Vec<_> = usable.take(RECENT).collect();
-    recent.truncate(recent.iter().position(|entry| entry.pinned).map_or(RECENT, |pinned| pinned + 1));
+    recent
+        .truncate(recent.iter().position(|entry| entry.pinned).map_or(RECENT, |pinned| pinned + 1));
     recent
 }
 
 fn last_passing(series: Vec<Entry>, outline: &Outline) -> Option<Entry> {
-    let before = series.into_iter().filter(|entry| entry.outline.started_at < outline.started_at && is_usable(entry));
-    before.min_by_key(|entry| (entry.verdict != Verdict::Passed, !entry.outline.has_same_load(outline)))
+    let before = series
+        .into_iter()
+        .filter(|entry| entry.outline.started_at < outline.started_at && is_usable(entry));
+    before.min_by_key(|entry| {
+        (entry.verdict != Verdict::Passed, !entry.outline.has_same_load(outline))
+    })
 }

@@ -47,7 +47,10 @@ impl History {
         self.file().is_some_and(|file| same_file::is_same_file(file, path).unwrap_or(false))
     }
 
-    pub fn with<T>(&self, action: impl AsyncFnOnce(&Store) -> Result<T, Error>) -> Result<T, Diagnostic> {
+    pub fn with<T>(
+        &self,
+        action: impl AsyncFnOnce(&Store) -> Result<T, Error>,
+    ) -> Result<T, Diagnostic> {
         let Some(location) = &self.location else {
             return Err(Diagnostic::new(Exit::Incomplete, "there is no home folder for the store")
                 .help("name one with --store"));
@@ -60,8 +63,9 @@ impl History {
             let (store, runtime) = self.opened.get().expect("it was just opened");
             runtime.block_on(action(store))
         };
-        attempt()
-            .map_err(|error| Diagnostic::new(Exit::Incomplete, format!("cannot use the store {location}: {error}")))
+        attempt().map_err(|error| {
+            Diagnostic::new(Exit::Incomplete, format!("cannot use the store {location}: {error}"))
+        })
     }
 
     /// As [`Self::with`], but where there is no store yet, none is created and the answer is empty.
@@ -69,7 +73,11 @@ impl History {
         &self,
         action: impl AsyncFnOnce(&Store) -> Result<T, Error>,
     ) -> Result<T, Diagnostic> {
-        if self.file().is_some_and(|file| !file.exists()) { Ok(T::default()) } else { self.with(action) }
+        if self.file().is_some_and(|file| !file.exists()) {
+            Ok(T::default())
+        } else {
+            self.with(action)
+        }
     }
 
     /// Looking creates no store.
@@ -80,8 +88,15 @@ impl History {
         // A hub on this machine may share the store, and then holds each of its runs a second time.
         let wanted = if filter.project.is_some() { most } else { most.saturating_mul(2) };
         let mut found = self.with(async |store| store.list(filter, wanted).await)?;
-        let ids: HashSet<_> = found.iter().map(|entry| entry.outline.short_id().to_owned()).collect();
-        found.retain(|entry| entry.outline.labels.get(Outline::COPY_OF).is_none_or(|original| !ids.contains(original)));
+        let ids: HashSet<_> =
+            found.iter().map(|entry| entry.outline.short_id().to_owned()).collect();
+        found.retain(|entry| {
+            entry
+                .outline
+                .labels
+                .get(Outline::COPY_OF)
+                .is_none_or(|original| !ids.contains(original))
+        });
         found.truncate(most as usize);
         Ok(found)
     }
@@ -100,15 +115,17 @@ impl History {
 
     /// In the personal store, `tests` in one folder is not `tests` in another. A URL is the same everywhere.
     fn project(&self, outline: &Outline) -> String {
-        let is_local = matches!(self.location, Some(Location::Personal(_))) && !outline.test.contains("://");
+        let is_local =
+            matches!(self.location, Some(Location::Personal(_))) && !outline.test.contains("://");
         let folder = std::env::current_dir().ok().filter(|_| is_local);
         folder.map(|folder| folder.display().to_string()).unwrap_or_default()
     }
 
     /// By the start of its id, or as `latest`, `latest~1` and so on.
     pub fn entry(&self, name: &str) -> Result<Entry, Diagnostic> {
-        let missing =
-            |message: String| Diagnostic::new(Exit::Incomplete, message).help("`throng runs` lists the stored runs");
+        let missing = |message: String| {
+            Diagnostic::new(Exit::Incomplete, message).help("`throng runs` lists the stored runs")
+        };
         let back = if name == "latest" {
             Some(0)
         } else {
@@ -116,10 +133,15 @@ impl History {
         };
         if let Some(back) = back {
             let found = self.list(&Filter::default(), u32::from(back) + 1)?;
-            let none = if found.is_empty() { "no run".to_owned() } else { format!("no run {name}") };
-            return found.into_iter().nth(back.into()).ok_or_else(|| missing(format!("there is {none} in {self}")));
+            let none =
+                if found.is_empty() { "no run".to_owned() } else { format!("no run {name}") };
+            return found
+                .into_iter()
+                .nth(back.into())
+                .ok_or_else(|| missing(format!("there is {none} in {self}")));
         }
-        let mut found = self.list(&Filter { id_start: Some(name.to_lowercase()), ..Filter::default() }, 2)?;
+        let mut found =
+            self.list(&Filter { id_start: Some(name.to_lowercase()), ..Filter::default() }, 2)?;
         match (found.pop().filter(|_| name.len() >= 4), found.is_empty()) {
             (Some(entry), true) => Ok(entry),
             (Some(_), false) => Err(missing(format!("several runs start with `{name}`"))),
@@ -147,35 +169,58 @@ impl History {
 
     /// The latest run of the same test, if that is not this one.
     pub(crate) fn successor(&self, outline: &Outline) -> Result<Option<Entry>, Diagnostic> {
-        Ok(self.series(outline)?.into_iter().next().filter(|entry| entry.outline.started_at > outline.started_at))
+        Ok(self
+            .series(outline)?
+            .into_iter()
+            .next()
+            .filter(|entry| entry.outline.started_at > outline.started_at))
     }
 
     /// The other runs of the same test and environment, the newest first.
     fn series(&self, outline: &Outline) -> Result<Vec<Entry>, Diagnostic> {
-        let stored = self.list(&Filter { id_start: Some(outline.id.clone()), ..Filter::default() }, 1)?;
-        let project = stored.into_iter().next().map_or_else(|| self.project(outline), |entry| entry.project);
+        let stored =
+            self.list(&Filter { id_start: Some(outline.id.clone()), ..Filter::default() }, 1)?;
+        let project =
+            stored.into_iter().next().map_or_else(|| self.project(outline), |entry| entry.project);
         let mut series = self.list(&Filter::like(outline, &project), SEARCHED)?;
         series.retain(|entry| entry.outline.id != outline.id);
         Ok(series)
     }
 
-    fn briefs<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<Run>, Diagnostic> {
-        entries.into_iter().map(|entry| self.with(async |store| store.load_brief(&entry.outline.id).await)).collect()
+    fn briefs<'a>(
+        &self,
+        entries: impl IntoIterator<Item = &'a Entry>,
+    ) -> Result<Vec<Run>, Diagnostic> {
+        entries
+            .into_iter()
+            .map(|entry| self.with(async |store| store.load_brief(&entry.outline.id).await))
+            .collect()
     }
 
     /// The last runs of the test before this one and under its load, the newest first.
     pub fn earlier(&self, outline: &Outline) -> Result<Vec<Run>, Diagnostic> {
-        self.briefs(self.series(outline)?.iter().filter(|entry| precedes(entry, outline)).take(EARLIER))
+        self.briefs(
+            self.series(outline)?.iter().filter(|entry| precedes(entry, outline)).take(EARLIER),
+        )
     }
 
     /// The cases that failed when they last ran. `any_test` looks past the test's name, to the latest suite here.
-    pub fn failed_last_time(&self, outline: &Outline, any_test: bool) -> Result<Vec<Case>, Diagnostic> {
+    pub fn failed_last_time(
+        &self,
+        outline: &Outline,
+        any_test: bool,
+    ) -> Result<Vec<Case>, Diagnostic> {
         let like = Filter::like(outline, &self.project(outline));
-        let filter = Filter { command: Some(Command::Run), test: like.test.clone().filter(|_| !any_test), ..like };
+        let filter = Filter {
+            command: Some(Command::Run),
+            test: like.test.clone().filter(|_| !any_test),
+            ..like
+        };
         let mut entries = self.list(&filter, SEARCHED)?;
         entries.retain(|entry| entry.tests > 0);
         let Some(last) = self.briefs(entries.first())?.pop() else {
-            let error = Diagnostic::new(Exit::Incomplete, "no earlier run of these tests is stored");
+            let error =
+                Diagnostic::new(Exit::Incomplete, "no earlier run of these tests is stored");
             return Err(error.help("run them once without --failed"));
         };
         Ok(last.cases.into_iter().filter(|case| case.state.has_failed()).collect())
@@ -204,8 +249,9 @@ fn precedes(entry: &Entry, outline: &Outline) -> bool {
 
 /// An exported file.
 pub fn read_run(path: &Path) -> Result<Run, Diagnostic> {
-    let unreadable =
-        |reason: String| Diagnostic::new(Exit::Unparsable, format!("cannot read {}: {reason}", path.display()));
+    let unreadable = |reason: String| {
+        Diagnostic::new(Exit::Unparsable, format!("cannot read {}: {reason}", path.display()))
+    };
     let bytes = throng_model::input::read(path).map_err(|error| unreadable(error.to_string()))?;
     let text = throng_message::decode_text(&bytes, None);
     Run::import(&path.display().to_string(), || text.as_bytes())

@@ -33,12 +33,21 @@ pub fn events(patterns: &[PathBuf], started: SystemTime) -> Vec<Event> {
             troubles.push(format!("there is no {}", pattern.display()));
         }
         for file in files {
-            troubles.extend(code.read_file(&file).err().map(|why| format!("{}: {why}", file.display())));
-            let is_old = file.metadata().and_then(|about| about.modified()).is_ok_and(|written| written < started);
-            troubles.extend(is_old.then(|| format!("{} was written before this run began", file.display())));
+            troubles.extend(
+                code.read_file(&file).err().map(|why| format!("{}: {why}", file.display())),
+            );
+            let is_old = file
+                .metadata()
+                .and_then(|about| about.modified())
+                .is_ok_and(|written| written < started);
+            troubles.extend(
+                is_old.then(|| format!("{} was written before this run began", file.display())),
+            );
         }
     }
-    let warning = |message| Event::Strained(Strain { rule: "code-coverage".into(), message, incomplete: false });
+    let warning = |message| {
+        Event::Strained(Strain { rule: "code-coverage".into(), message, incomplete: false })
+    };
     let covered = Some(code.covered()).filter(|covered| !covered.measures.is_empty());
     covered
         .map(Event::Covered)
@@ -65,13 +74,18 @@ impl Code {
     fn read(&mut self, text: &str) -> Result<(), String> {
         let unknown = || Err("this is not LCOV, Cobertura or JaCoCo".to_owned());
         if !text.trim_start().starts_with('<') {
-            return if text.lines().any(|line| line.starts_with("SF:")) { self.lcov(text) } else { unknown() };
+            return if text.lines().any(|line| line.starts_with("SF:")) {
+                self.lcov(text)
+            } else {
+                unknown()
+            };
         }
         let parsed = parse_xml(text).map_err(|error| error.to_string())?;
         match parsed.root_element().tag_name().name() {
-            "coverage" => {
-                parsed.descendants().filter(|node| node.has_tag_name("class")).for_each(|class| self.cobertura(class))
-            }
+            "coverage" => parsed
+                .descendants()
+                .filter(|node| node.has_tag_name("class"))
+                .for_each(|class| self.cobertura(class)),
             "report" => parsed
                 .descendants()
                 .filter(|node| node.has_tag_name("package"))
@@ -87,11 +101,19 @@ impl Code {
             let (kind, rest) = line.trim().split_once(':').unwrap_or_default();
             match (kind, rest.split_once(',').zip(rest.rsplit_once(','))) {
                 ("SF", _) => file = rest,
-                ("DA", Some(((number, hits), _))) => {
-                    add(&mut self.lines, file, number, is_hit(hits.split(',').next().unwrap_or(hits)), 1)
+                ("DA", Some(((number, hits), _))) => add(
+                    &mut self.lines,
+                    file,
+                    number,
+                    is_hit(hits.split(',').next().unwrap_or(hits)),
+                    1,
+                ),
+                ("BRDA", Some((_, (branch, taken)))) => {
+                    add(&mut self.branches, file, branch, is_hit(taken), 1)
                 }
-                ("BRDA", Some((_, (branch, taken)))) => add(&mut self.branches, file, branch, is_hit(taken), 1),
-                ("FNDA", Some(((hits, name), _))) => add(&mut self.functions, file, name, is_hit(hits), 1),
+                ("FNDA", Some(((hits, name), _))) => {
+                    add(&mut self.functions, file, name, is_hit(hits), 1)
+                }
                 ("FN", Some((_, _))) => {
                     add(
                         &mut self.functions,
@@ -101,7 +123,9 @@ impl Code {
                         1,
                     );
                 }
-                ("DA" | "BRDA" | "FNDA", None) => return Err(format!("line {} is cut short", index + 1)),
+                ("DA" | "BRDA" | "FNDA", None) => {
+                    return Err(format!("line {} is cut short", index + 1));
+                }
                 _ => {}
             }
         }
@@ -114,13 +138,15 @@ impl Code {
             if node.has_tag_name("line") {
                 add(&mut self.lines, file, text(node, "number"), is_hit(text(node, "hits")), 1);
                 // Written as `50% (1/2)`.
-                let mut figures =
-                    text(node, "condition-coverage").split(['(', '/', ')']).filter_map(|part| part.parse().ok());
+                let mut figures = text(node, "condition-coverage")
+                    .split(['(', '/', ')'])
+                    .filter_map(|part| part.parse().ok());
                 if let Some((covered, total)) = figures.next().zip(figures.next()) {
                     add(&mut self.branches, file, text(node, "number"), covered, total);
                 }
             } else if node.has_tag_name("method") {
-                let hit = node.descendants().map(|line| is_hit(text(line, "hits"))).max().unwrap_or(0);
+                let hit =
+                    node.descendants().map(|line| is_hit(text(line, "hits"))).max().unwrap_or(0);
                 add(
                     &mut self.functions,
                     file,
@@ -139,8 +165,16 @@ impl Code {
                 let count = |name| text(node, name).parse::<u32>().map_or(0, u64::from);
                 if node.has_tag_name("line") {
                     add(&mut self.lines, &file, text(node, "nr"), count("ci"), 1);
-                    add(&mut self.branches, &file, text(node, "nr"), count("cb"), count("cb") + count("mb"));
-                } else if let Some(counter) = node.children().find(|counter| text(*counter, "type") == "METHOD") {
+                    add(
+                        &mut self.branches,
+                        &file,
+                        text(node, "nr"),
+                        count("cb"),
+                        count("cb") + count("mb"),
+                    );
+                } else if let Some(counter) =
+                    node.children().find(|counter| text(*counter, "type") == "METHOD")
+                {
                     add(
                         &mut self.functions,
                         &file,
@@ -159,20 +193,29 @@ impl Code {
                 parts.values().fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
             };
             let mut files: Vec<_> = counts.iter().map(|(file, parts)| (file, sum(parts))).collect();
-            files.sort_by_key(|(_, (covered, total))| std::cmp::Reverse(total.saturating_sub(*covered)));
-            let missed = files.iter().filter(|(_, (covered, total))| covered < total).take(MOST_FILES_NAMED);
+            files.sort_by_key(|(_, (covered, total))| {
+                std::cmp::Reverse(total.saturating_sub(*covered))
+            });
+            let missed =
+                files.iter().filter(|(_, (covered, total))| covered < total).take(MOST_FILES_NAMED);
             Measure {
                 covered: files.iter().map(|(_, counts)| counts.0).sum(),
                 total: files.iter().map(|(_, counts)| counts.1).sum(),
                 missed: missed
-                    .map(|(file, (covered, total))| format!("{file}: {} of {total}", total - covered))
+                    .map(|(file, (covered, total))| {
+                        format!("{file}: {} of {total}", total - covered)
+                    })
                     .collect(),
                 ..Measure::new(name)
             }
         };
         let measures =
-            [("lines", &self.lines), ("branches", &self.branches), ("functions", &self.functions)].map(measure);
-        Covered { subject: "code".into(), measures: measures.into_iter().filter(|measure| measure.total > 0).collect() }
+            [("lines", &self.lines), ("branches", &self.branches), ("functions", &self.functions)]
+                .map(measure);
+        Covered {
+            subject: "code".into(),
+            measures: measures.into_iter().filter(|measure| measure.total > 0).collect(),
+        }
     }
 }
 

@@ -119,7 +119,9 @@ impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
         match Value::deserialize(reader)? {
             Value::String(text) => Ok(Self { text, is_string: true }),
-            Value::Array(_) | Value::Table(_) => Err(Error::custom("expected a string, a number or a boolean")),
+            Value::Array(_) | Value::Table(_) => {
+                Err(Error::custom("expected a string, a number or a boolean"))
+            }
             Value::Datetime(time) => Ok(Self { text: time.to_string(), is_string: true }),
             other => Ok(Self { text: other.to_string(), is_string: false }),
         }
@@ -129,10 +131,14 @@ impl<'de> Deserialize<'de> for Scalar {
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(reader)?;
-        let only = |key| Some(value.as_table().filter(|table| table.len() == 1)?.get(key)?.as_str()?.to_owned());
+        let only = |key| {
+            Some(value.as_table().filter(|table| table.len() == 1)?.get(key)?.as_str()?.to_owned())
+        };
         let plain = value.as_str().map(|text| Self::Plain(text.to_owned()));
         let secret = plain.or(only("env").map(Self::Environment)).or(only("file").map(Self::File));
-        secret.ok_or_else(|| Error::custom(r#"expected { env = "NAME" }, { file = "PATH" } or a string"#))
+        secret.ok_or_else(|| {
+            Error::custom(r#"expected { env = "NAME" }, { file = "PATH" } or a string"#)
+        })
     }
 }
 
@@ -145,7 +151,9 @@ impl<'de> Deserialize<'de> for Time {
 impl<'de> Deserialize<'de> for Condition {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
         let text = String::deserialize(reader)?.replace("{{ ", "{{").replace(" }}", "}}");
-        let [kind, name] = text.split_whitespace().collect::<Vec<_>>()[..] else { return Err(bad_condition()) };
+        let [kind, name] = text.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(bad_condition());
+        };
         let kind = match kind.to_lowercase().as_str() {
             "tag" => Need::Tag,
             "url" => Need::Url,

@@ -20,11 +20,16 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Reported>, String> {
     let document = throng_message::parse_xml(&text).map_err(|error| error.to_string())?;
     let root = document.root_element();
     if !["testsuites", "testsuite"].iter().any(|name| is(root, name)) {
-        return Err(format!("its root is <{}>, not <testsuites> or <testsuite>", root.tag_name().name()));
+        return Err(format!(
+            "its root is <{}>, not <testsuites> or <testsuite>",
+            root.tag_name().name()
+        ));
     }
     // A suite that could not be set up reports its error outside any case.
-    let is_test =
-        |node: &Node| is(*node, "testcase") || is(*node, "testsuite") && child(*node, &["error", "failure"]).is_some();
+    let is_test = |node: &Node| {
+        is(*node, "testcase")
+            || is(*node, "testsuite") && child(*node, &["error", "failure"]).is_some()
+    };
     Ok(root.descendants().filter(is_test).map(test).collect())
 }
 
@@ -43,14 +48,18 @@ fn test(node: Node) -> Reported {
     let outcome = child(node, &["failure", "error", "skipped", "flakyFailure", "flakyError"]);
     let texts = outcome.into_iter().flat_map(|outcome| outcome.descendants()).filter(Node::is_text);
     let detail = texts.filter_map(|text| text.text()).collect::<String>().trim().to_owned();
-    let message = outcome.and_then(|outcome| outcome.attribute("message")).filter(|message| !message.is_empty());
+    let message = outcome
+        .and_then(|outcome| outcome.attribute("message"))
+        .filter(|message| !message.is_empty());
     let message = message.or(detail.lines().next()).unwrap_or("no reason was given").to_owned();
     let state = match outcome {
         Some(outcome) if is(outcome, "failure") => CaseState::Failed,
         Some(outcome) if is(outcome, "error") => CaseState::Error,
         Some(outcome) if !is(outcome, "skipped") => CaseState::Flaky,
         // GoogleTest and CTest mark a disabled test so.
-        None if !matches!(node.attribute("status"), Some("notrun" | "disabled" | "skipped")) => CaseState::Passed,
+        None if !matches!(node.attribute("status"), Some("notrun" | "disabled" | "skipped")) => {
+            CaseState::Passed
+        }
         _ => CaseState::Skipped { reason: message.clone() },
     };
     Reported {
@@ -85,9 +94,13 @@ mod tests {
             <testcase name="d"><skipped message="later"/></testcase>
             <testcase name="e" status="notrun"/></testsuite></testsuite></testsuites>"#;
         let tests = read(xml.as_bytes()).unwrap();
-        let states: Vec<_> = tests.iter().map(|test| format!("{} {}", test.name, test.state.as_str())).collect();
+        let states: Vec<_> =
+            tests.iter().map(|test| format!("{} {}", test.name, test.state.as_str())).collect();
         assert_eq!(states, ["s error", "t.a passed", "c.b failed", "t.d skipped", "t.e skipped"]);
-        assert_eq!((tests[1].duration, tests[2].message.as_str()), (Duration::from_millis(250), "1 <> 2"));
+        assert_eq!(
+            (tests[1].duration, tests[2].message.as_str()),
+            (Duration::from_millis(250), "1 <> 2")
+        );
         assert!(read(b"<html/>").is_err());
     }
 

@@ -65,31 +65,46 @@ impl<'a> Suite<'a> {
     /// The selected tests, in the order in which they start.
     pub fn tests(&self) -> Result<Vec<Test<'a>>, Diagnostic> {
         let mut tests = self.scenarios()?;
-        for (name, test) in in_order(&self.project.config.test).into_iter().filter(|_| self.with_outside_tests) {
-            let (id, tags, needs) = (name.get_ref().clone(), test.tags.clone(), needs(&test.needs).collect());
-            let listing = Listing { id, file: FILE_NAME.to_owned(), name: None, tags, needs, weight: 1.0 };
+        for (name, test) in
+            in_order(&self.project.config.test).into_iter().filter(|_| self.with_outside_tests)
+        {
+            let (id, tags, needs) =
+                (name.get_ref().clone(), test.tags.clone(), needs(&test.needs).collect());
+            let listing =
+                Listing { id, file: FILE_NAME.to_owned(), name: None, tags, needs, weight: 1.0 };
             tests.push(Test { listing, outside: Some(test) });
         }
         for Listing { tags, needs, .. } in tests.iter_mut().map(|test| &mut test.listing) {
             // A test that needs a tag can be selected by it.
-            tags.extend(
-                needs.iter().filter_map(|need| if let Need::Tag(tag) = need { Some(tag.clone()) } else { None }),
-            );
+            tags.extend(needs.iter().filter_map(|need| {
+                if let Need::Tag(tag) = need { Some(tag.clone()) } else { None }
+            }));
             tags.sort();
             tags.dedup();
         }
         self.selection.check(tests.iter().map(|test| &test.listing))?;
         tests.retain(|test| self.selection.takes(&test.listing, test.outside.is_some()));
-        Ok(self.targets.first().map(|target| target.plan.share).unwrap_or_default().pick(tests).collect())
+        Ok(self
+            .targets
+            .first()
+            .map(|target| target.plan.share)
+            .unwrap_or_default()
+            .pick(tests)
+            .collect())
     }
 
     fn scenarios(&self) -> Result<Vec<Test<'a>>, Diagnostic> {
-        let Some(Work::Scenarios(sources)) = self.targets.first().map(|target| &target.plan.work) else {
+        let Some(Work::Scenarios(sources)) = self.targets.first().map(|target| &target.plan.work)
+        else {
             return Ok(Vec::new());
         };
-        let mut listings = sources.iter().map(syntax::cases).collect::<Result<Vec<_>, _>>()?.concat();
+        let mut listings =
+            sources.iter().map(syntax::cases).collect::<Result<Vec<_>, _>>()?.concat();
         for (name, group) in &self.project.config.group {
-            let paths = group.tests.iter().flat_map(|pattern| files_like(self.project.root(), pattern.get_ref()));
+            let paths = group
+                .tests
+                .iter()
+                .flat_map(|pattern| files_like(self.project.root(), pattern.get_ref()));
             let paths: std::collections::HashSet<_> = paths.collect();
             for listing in &mut listings {
                 if self.root.join(&listing.file).ancestors().any(|path| paths.contains(path)) {
@@ -105,12 +120,16 @@ impl<'a> Suite<'a> {
     pub fn run(&self, tests: &[Test], control: &Control) -> Result<(), Diagnostic> {
         let (results, started) = (Results::new(self), std::time::SystemTime::now());
         let enabled = [&self.enabled[..], &self.selection.tags].concat();
-        for Target { plan, secrets } in self.targets.iter().take_while(|_| control.stop() == Stop::No) {
+        for Target { plan, secrets } in
+            self.targets.iter().take_while(|_| control.stop() == Stop::No)
+        {
             let values = &Values { variables: plan.variables.clone(), secrets: secrets.clone() };
-            let stage = Stage { enabled: &enabled, ..Stage::new(self.project, plan, values, control) };
+            let stage =
+                Stage { enabled: &enabled, ..Stage::new(self.project, plan, values, control) };
             results.run(&stage, tests)?;
         }
-        let own = self.project.config.coverage.iter().map(|pattern| self.project.root().join(pattern));
+        let own =
+            self.project.config.coverage.iter().map(|pattern| self.project.root().join(pattern));
         let reports: Vec<_> = own.chain(self.coverage.iter().cloned()).collect();
         code_coverage::events(&reports, started).into_iter().for_each(|event| control.emit(event));
         Ok(())

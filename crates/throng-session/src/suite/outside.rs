@@ -18,7 +18,11 @@ const MOST_DETAIL: usize = 8 << 10;
 
 /// One case, or one for each in its JUnit report. Those that pass only on a later try are flaky.
 pub fn run(stage: &Stage, listing: &Listing, test: &OutsideTest) -> Vec<Case> {
-    let attempt = Attempt { shell: Shell { stage, dir: test.dir.as_ref(), environ: &test.environ }, listing, test };
+    let attempt = Attempt {
+        shell: Shell { stage, dir: test.dir.as_ref(), environ: &test.environ },
+        listing,
+        test,
+    };
     let (mut failed, mut retries) = (HashMap::<String, Case>::new(), 0..stage.plan.cases.retries);
     loop {
         let mut cases = attempt.run().unwrap_or_else(|hindrance| vec![hindrance.case(listing)]);
@@ -48,11 +52,14 @@ impl Attempt<'_> {
         if let Some(reason) = shell.missing(&test.command, test.installed.as_ref())? {
             return Err(Hindrance::Skip(reason));
         }
-        let (stale, started, (log, log_path)) = (self.reports()?, Instant::now(), shell.log(&self.listing.id, None));
-        let with_log = |error: Diagnostic| error.help(format!("all that it printed is in {log_path}"));
+        let (stale, started, (log, log_path)) =
+            (self.reports()?, Instant::now(), shell.log(&self.listing.id, None));
+        let with_log =
+            |error: Diagnostic| error.help(format!("all that it printed is in {log_path}"));
         let broken = |error| Hindrance::Broken(with_log(error), log.tail());
         let timeout = test.timeout.map_or(TIMEOUT, |time| time.0);
-        let (process, succeeded, status) = shell.run(&test.command, &log, timeout).map_err(broken)?;
+        let (process, succeeded, status) =
+            shell.run(&test.command, &log, timeout).map_err(broken)?;
         let duration = started.elapsed();
         drop(process);
         let mut cases = match test.junit.as_ref().map(|pattern| self.reported(pattern, &stale)) {
@@ -60,10 +67,19 @@ impl Attempt<'_> {
             reported => reported.and_then(Result::ok).unwrap_or_default(),
         };
         if !succeeded && !cases.iter().any(|case| case.state.has_failed()) {
-            let error = with_log(shell.error(&test.command, format!("the command failed with {status}")));
-            let failures =
-                vec![failure(&self.listing.id, "command failed", Diagnostic { exit: Exit::Failed, ..error })];
-            cases.push(Case { duration, failures, log: log.tail(), ..self.listing.case(CaseState::Failed) });
+            let error =
+                with_log(shell.error(&test.command, format!("the command failed with {status}")));
+            let failures = vec![failure(
+                &self.listing.id,
+                "command failed",
+                Diagnostic { exit: Exit::Failed, ..error },
+            )];
+            cases.push(Case {
+                duration,
+                failures,
+                log: log.tail(),
+                ..self.listing.case(CaseState::Failed)
+            });
         } else if cases.is_empty() {
             cases.push(Case { duration, ..self.listing.case(CaseState::Passed) });
         }
@@ -73,18 +89,31 @@ impl Attempt<'_> {
     /// The files that the `junit` setting names, each with the time when it was written.
     fn reports(&self) -> Result<Vec<(PathBuf, SystemTime)>, Diagnostic> {
         let Some(pattern) = &self.test.junit else { return Ok(Vec::new()) };
-        let files = files_like(&self.shell.folder()?, &self.shell.stage.fill(pattern.get_ref(), pattern.span())?);
-        Ok(files.into_iter().filter_map(|file| Some((file.clone(), file.metadata().ok()?.modified().ok()?))).collect())
+        let files = files_like(
+            &self.shell.folder()?,
+            &self.shell.stage.fill(pattern.get_ref(), pattern.span())?,
+        );
+        Ok(files
+            .into_iter()
+            .filter_map(|file| Some((file.clone(), file.metadata().ok()?.modified().ok()?)))
+            .collect())
     }
 
-    fn reported(&self, pattern: &Text, stale: &[(PathBuf, SystemTime)]) -> Result<Vec<Case>, Diagnostic> {
+    fn reported(
+        &self,
+        pattern: &Text,
+        stale: &[(PathBuf, SystemTime)],
+    ) -> Result<Vec<Case>, Diagnostic> {
         let (mut cases, mut ids) = (Vec::new(), HashSet::new());
         for (path, _) in self.reports()?.into_iter().filter(|report| !stale.contains(report)) {
             let read = throng_model::input::read(&path)
                 .map_err(|error| error.to_string())
                 .and_then(|bytes| junit::read(&bytes));
-            let unreadable = |why| self.shell.error(pattern, format!("cannot read {}: {why}", path.display()));
-            for mut case in read.map_err(unreadable)?.into_iter().map(|reported| self.case(reported)) {
+            let unreadable =
+                |why| self.shell.error(pattern, format!("cannot read {}: {why}", path.display()));
+            for mut case in
+                read.map_err(unreadable)?.into_iter().map(|reported| self.case(reported))
+            {
                 if !ids.insert(case.id.clone()) {
                     case.id = format!("{} ({})", case.id, cases.len() + 1);
                 }
@@ -104,12 +133,26 @@ impl Attempt<'_> {
         let id = format!("{}::{name}", self.listing.id);
         let (state, failures) = match reported.state {
             CaseState::Passed => (CaseState::Passed, Vec::new()),
-            CaseState::Skipped { reason } => (CaseState::Skipped { reason: masked(&reason) }, Vec::new()),
-            state => {
-                (state, vec![failure(&id, "test failed", Diagnostic::new(Exit::Failed, masked(&reported.message)))])
+            CaseState::Skipped { reason } => {
+                (CaseState::Skipped { reason: masked(&reason) }, Vec::new())
             }
+            state => (
+                state,
+                vec![failure(
+                    &id,
+                    "test failed",
+                    Diagnostic::new(Exit::Failed, masked(&reported.message)),
+                )],
+            ),
         };
         let log = if failures.is_empty() { String::new() } else { masked(&reported.detail) };
-        Case { id, name: Some(name), duration: reported.duration, failures, log, ..self.listing.case(state) }
+        Case {
+            id,
+            name: Some(name),
+            duration: reported.duration,
+            failures,
+            log,
+            ..self.listing.case(state)
+        }
     }
 }

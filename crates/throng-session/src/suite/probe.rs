@@ -17,14 +17,18 @@ pub enum Answer {
 }
 
 pub fn address(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| url.has_host() && url.port_or_known_default().is_some());
-    url.ok_or_else(|| "expected a URL such as http://localhost:8080/health or tcp://localhost:5432".to_owned())
+    let url =
+        Url::parse(text).ok().filter(|url| url.has_host() && url.port_or_known_default().is_some());
+    url.ok_or_else(|| {
+        "expected a URL such as http://localhost:8080/health or tcp://localhost:5432".to_owned()
+    })
 }
 
 pub fn ask(url: &Url, delivery: &Delivery, within: Duration) -> Answer {
     let timeout = within.min(TIMEOUT);
     if !url.scheme().starts_with("http") {
-        return connect(url, timeout).map_or_else(|error| Answer::None(error.to_string()), |()| Answer::Connected);
+        return connect(url, timeout)
+            .map_or_else(|error| Answer::None(error.to_string()), |()| Answer::Connected);
     }
     let delivery = Delivery { timeout, keep_body: false, keep_alive: false, ..delivery.clone() };
     match Client::send_alone(Request::new("GET", url.clone()), &delivery).response {

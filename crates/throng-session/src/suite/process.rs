@@ -30,7 +30,10 @@ struct Lines {
 
 impl Log {
     pub fn new(file: Option<File>, masker: &Arc<Masker>, awaited: Option<String>) -> Self {
-        Self(Arc::new(Mutex::new(Lines { file, tail: VecDeque::new(), awaited })), Arc::clone(masker))
+        Self(
+            Arc::new(Mutex::new(Lines { file, tail: VecDeque::new(), awaited })),
+            Arc::clone(masker),
+        )
     }
 
     fn lines(&self) -> MutexGuard<'_, Lines> {
@@ -47,7 +50,12 @@ impl Log {
 
     fn follow(&self, output: impl Read) {
         let (mut output, mut line) = (BufReader::new(output), Vec::new());
-        while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        while output
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|length| length > 0)
+        {
             let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&line)).to_string();
             let masked = self.1.text(&text);
             let mut lines = self.lines();
@@ -75,7 +83,8 @@ struct Output(Receiver<()>);
 impl Process {
     pub fn start(mut command: Command, log: &Log) -> io::Result<Self> {
         let (output, input) = io::pipe()?;
-        let group = Group::start(command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input))?;
+        let group =
+            Group::start(command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input))?;
         let ((ended, output_ended), log) = (channel(), log.clone());
         thread::Builder::new().spawn(move || {
             log.follow(output);

@@ -21,7 +21,8 @@ pub struct Project {
 impl Project {
     /// The project that holds `path`, or else the working folder.
     pub fn find(path: Option<&Path>) -> Result<Self, Diagnostic> {
-        let unreadable = |error| Diagnostic::new(Exit::BadOptions, format!("cannot read {FILE_NAME}: {error}"));
+        let unreadable =
+            |error| Diagnostic::new(Exit::BadOptions, format!("cannot read {FILE_NAME}: {error}"));
         let here = std::env::current_dir().map_err(unreadable)?;
         let start = path.and_then(|path| throng_system::files::real(path).ok());
         let mut folders = start.iter().chain([&here]).flat_map(|start| start.ancestors());
@@ -30,12 +31,16 @@ impl Project {
         };
         let file = root.join(FILE_NAME);
         let name = file.strip_prefix(&here).unwrap_or(&file).display().to_string();
-        Self::parse(root, Source::decode(name, &throng_model::input::read(&file).map_err(unreadable)?)?)
+        Self::parse(
+            root,
+            Source::decode(name, &throng_model::input::read(&file).map_err(unreadable)?)?,
+        )
     }
 
     fn parse(root: &Path, source: Source) -> Result<Self, Diagnostic> {
         let parsed = toml::from_str(&source.text);
-        let mut project = Self { root: root.to_owned(), source: Some(source), config: Config::default() };
+        let mut project =
+            Self { root: root.to_owned(), source: Some(source), config: Config::default() };
         project.config = parsed.map_err(|error| project.explain(&error))?;
         project.check()?;
         Ok(project)
@@ -81,19 +86,28 @@ impl Project {
     pub fn turns<'a>(&'a self, asked: &'a [String]) -> Vec<Option<&'a str>> {
         let matrix = self.config.matrix.iter().map(Text::get_ref).filter(|_| asked.is_empty());
         let mut seen = HashSet::new();
-        let named: Vec<_> =
-            asked.iter().chain(matrix).filter(|name| seen.insert(*name)).map(|name| Some(&**name)).collect();
+        let named: Vec<_> = asked
+            .iter()
+            .chain(matrix)
+            .filter(|name| seen.insert(*name))
+            .map(|name| Some(&**name))
+            .collect();
         if named.is_empty() { vec![self.default_environment()] } else { named }
     }
 
     /// Whether the environment has certificates that cannot be verified.
     pub fn is_insecure(&self, environment: Option<&str>) -> bool {
-        self.settings(environment).is_ok_and(|settings| settings.is_some_and(|settings| settings.insecure))
+        self.settings(environment)
+            .is_ok_and(|settings| settings.is_some_and(|settings| settings.insecure))
     }
 
-    pub(super) fn settings(&self, environment: Option<&str>) -> Result<Option<&Environment>, Diagnostic> {
+    pub(super) fn settings(
+        &self,
+        environment: Option<&str>,
+    ) -> Result<Option<&Environment>, Diagnostic> {
         let unknown = |name| {
-            let error = Diagnostic::new(Exit::BadOptions, format!("there is no environment `{name}`"));
+            let error =
+                Diagnostic::new(Exit::BadOptions, format!("there is no environment `{name}`"));
             error.help(advice(name, "env", &self.config.env))
         };
         environment.map(|name| self.config.env.get(name).ok_or_else(|| unknown(name))).transpose()
@@ -103,7 +117,9 @@ impl Project {
         let error = Diagnostic::new(Exit::Unparsable, message);
         let Some(source) = &self.source else { return error };
         let mut error = error.at(source, span.clone());
-        let header = source.text[..source.text.floor_char_boundary(span.start)].lines().rfind(|l| l.starts_with('['));
+        let header = source.text[..source.text.floor_char_boundary(span.start)]
+            .lines()
+            .rfind(|l| l.starts_with('['));
         if let Some(place) = &mut error.place
             && let Some((name, _)) = place.text.split_once('=')
             && (name.contains("secrets")
@@ -118,7 +134,8 @@ impl Project {
 
     fn explain(&self, error: &toml::de::Error) -> Diagnostic {
         let (message, span) = (error.message(), error.span().unwrap_or_default());
-        let Some((unknown, expected)) = message.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`'))
+        let Some((unknown, expected)) =
+            message.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`'))
         else {
             let explained = self.error(span, message);
             let wants_list = message.ends_with("expected a sequence");
@@ -132,7 +149,10 @@ impl Project {
         let help = match closest(unknown, known.iter().copied()) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None if known.contains(&"variables") => {
-                format!("a variable is written `variables.{unknown} = …`; the settings here are {}", known.join(", "))
+                format!(
+                    "a variable is written `variables.{unknown} = …`; the settings here are {}",
+                    known.join(", ")
+                )
             }
             None => format!("the settings here are {}", known.join(", ")),
         };
@@ -160,19 +180,31 @@ impl Project {
             }
         }
         let mut services = config.service.iter();
-        match services.find(|(_, it)| it.ready.is_none() && it.ready_log.is_none() && it.ready_command.is_none()) {
+        match services.find(|(_, it)| {
+            it.ready.is_none() && it.ready_log.is_none() && it.ready_command.is_none()
+        }) {
             None => Ok(()),
-            Some((name, _)) => Err(self
-                .error(name.span(), "nothing says when this service is ready")
-                .help("add ready = \"URL\", ready = \"tcp://HOST:PORT\", ready_log or ready_command")),
+            Some((name, _)) => {
+                Err(self.error(name.span(), "nothing says when this service is ready").help(
+                    "add ready = \"URL\", ready = \"tcp://HOST:PORT\", ready_log or ready_command",
+                ))
+            }
         }
     }
 
-    fn check_name<T>(&self, name: &str, span: Span, kind: &str, known: &Table<T>) -> Result<(), Diagnostic> {
+    fn check_name<T>(
+        &self,
+        name: &str,
+        span: Span,
+        kind: &str,
+        known: &Table<T>,
+    ) -> Result<(), Diagnostic> {
         if known.contains_key(name) {
             return Ok(());
         }
-        Err(self.error(span, format!("there is no [{kind}.{name}]")).help(advice(name, kind, known)))
+        Err(self
+            .error(span, format!("there is no [{kind}.{name}]"))
+            .help(advice(name, kind, known)))
     }
 }
 

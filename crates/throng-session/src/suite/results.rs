@@ -29,13 +29,16 @@ impl<'a> Results<'a> {
     pub fn run(&self, stage: &Stage, tests: &[Test]) -> Result<(), Diagnostic> {
         let (services, hindered) = stage.prepare(if self.gives_up(stage) { &[] } else { tests });
         stage.control.await_start();
-        let (outside, scenarios): (Vec<_>, Vec<_>) = tests.iter().partition(|test| test.outside.is_some());
-        let (held_back, ready): (Vec<_>, Vec<_>) =
-            scenarios.into_iter().partition(|test| self.gives_up(stage) || hindered.contains_key(&test.listing.id));
+        let (outside, scenarios): (Vec<_>, Vec<_>) =
+            tests.iter().partition(|test| test.outside.is_some());
+        let (held_back, ready): (Vec<_>, Vec<_>) = scenarios
+            .into_iter()
+            .partition(|test| self.gives_up(stage) || hindered.contains_key(&test.listing.id));
         let mut shown = Vec::new();
         for test in held_back {
-            let mut case =
-                self.held_back(stage, test, &hindered).unwrap_or_else(|| test.listing.case(CaseState::Error));
+            let mut case = self
+                .held_back(stage, test, &hindered)
+                .unwrap_or_else(|| test.listing.case(CaseState::Error));
             // A broken service's log is shown once, not for each of its tests.
             if shown.contains(&case.log) {
                 case.log.clear();
@@ -47,7 +50,9 @@ impl<'a> Results<'a> {
         self.run_scenarios(stage, &ready)?;
         self.run_outside(stage, &outside, &hindered);
         drop(services);
-        stage.control.emit(Event::Window(Window { start: self.started.elapsed(), ..Window::default() }));
+        stage
+            .control
+            .emit(Event::Window(Window { start: self.started.elapsed(), ..Window::default() }));
         Ok(())
     }
 
@@ -55,7 +60,12 @@ impl<'a> Results<'a> {
         stage.plan.cases.fail_fast && self.has_failed.load(Ordering::SeqCst)
     }
 
-    fn held_back(&self, stage: &Stage, test: &Test, hindered: &BTreeMap<String, Hindrance>) -> Option<Case> {
+    fn held_back(
+        &self,
+        stage: &Stage,
+        test: &Test,
+        hindered: &BTreeMap<String, Hindrance>,
+    ) -> Option<Case> {
         let given_up = self.gives_up(stage).then(|| Hindrance::Skip(AFTER_FAILURE.to_owned()));
         Some(given_up.as_ref().or(hindered.get(&test.listing.id))?.case(&test.listing))
     }
@@ -65,8 +75,12 @@ impl<'a> Results<'a> {
         if let CaseState::Skipped { reason } = &case.state
             && (self.suite.no_skips && was_wanted)
         {
-            let error = Diagnostic::new(Exit::Failed, format!("skipped, and --no-skips forbids that: {reason}"));
-            (case.state, case.failures) = (CaseState::Failed, vec![failure(&case.id, "skipped", error)]);
+            let error = Diagnostic::new(
+                Exit::Failed,
+                format!("skipped, and --no-skips forbids that: {reason}"),
+            );
+            (case.state, case.failures) =
+                (CaseState::Failed, vec![failure(&case.id, "skipped", error)]);
         }
         self.has_failed.fetch_or(case.state.has_failed(), Ordering::SeqCst);
         case.server = stage.environment.filter(|_| self.suite.targets.len() > 1).map(str::to_owned);
@@ -75,7 +89,8 @@ impl<'a> Results<'a> {
 
     fn run_scenarios(&self, stage: &Stage, tests: &[&Test]) -> Result<(), Diagnostic> {
         if self.gives_up(stage) {
-            let skipped = tests.iter().filter_map(|test| self.held_back(stage, test, &BTreeMap::new()));
+            let skipped =
+                tests.iter().filter_map(|test| self.held_back(stage, test, &BTreeMap::new()));
             skipped.for_each(|case| self.emit(stage, case, false));
         }
         if tests.is_empty() || self.gives_up(stage) || stage.control.stop() != Stop::No {
@@ -83,17 +98,23 @@ impl<'a> Results<'a> {
         }
         let mut plan = stage.plan.clone();
         plan.cases.only = Some(tests.iter().map(|test| test.listing.id.clone()).collect());
-        let tags: HashMap<_, _> = tests.iter().map(|test| (&test.listing.id, &test.listing.tags)).collect();
+        let tags: HashMap<_, _> =
+            tests.iter().map(|test| (&test.listing.id, &test.listing.tags)).collect();
         let offset = self.started.elapsed();
         let accept = |event| match event {
             Event::Case(case) => {
-                let tags = tags.get(&case.id).map_or_else(|| case.tags.clone(), |tags| tags.to_vec());
+                let tags =
+                    tags.get(&case.id).map_or_else(|| case.tags.clone(), |tags| tags.to_vec());
                 self.emit(stage, Case { tags, ..*case }, false);
             }
-            Event::Window(it) => stage.control.emit(Event::Window(Window { start: it.start + offset, ..it })),
+            Event::Window(it) => {
+                stage.control.emit(Event::Window(Window { start: it.start + offset, ..it }))
+            }
             other => stage.control.emit(other),
         };
-        stage.control.intercept(|control| (self.suite.engine)(&plan, &stage.values.secrets, control), accept)
+        stage
+            .control
+            .intercept(|control| (self.suite.engine)(&plan, &stage.values.secrets, control), accept)
     }
 
     fn run_outside(&self, stage: &Stage, tests: &[&Test], hindered: &BTreeMap<String, Hindrance>) {
@@ -105,8 +126,10 @@ impl<'a> Results<'a> {
             {
                 let was_wanted = !self.gives_up(stage);
                 let held_back = self.held_back(stage, test, hindered).map(|case| vec![case]);
-                let cases = held_back.unwrap_or_else(|| outside::run(stage, &test.listing, command));
-                self.has_failed.fetch_or(cases.iter().any(|case| case.state.has_failed()), Ordering::SeqCst);
+                let cases =
+                    held_back.unwrap_or_else(|| outside::run(stage, &test.listing, command));
+                self.has_failed
+                    .fetch_or(cases.iter().any(|case| case.state.has_failed()), Ordering::SeqCst);
                 let _ = done.send((index, (cases, was_wanted)));
             }
         };

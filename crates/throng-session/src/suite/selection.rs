@@ -33,17 +33,26 @@ impl Selection {
     }
 
     /// A misspelt name among several would otherwise leave tests out unnoticed.
-    pub(super) fn check<'a>(&self, tests: impl Iterator<Item = &'a Listing> + Clone) -> Result<(), Diagnostic> {
-        if let Some(name) = self.names.iter().find(|name| !tests.clone().any(|test| is_named(test, name))) {
-            let error = Diagnostic::new(Exit::Incomplete, format!("no test has `{name}` in its name"));
+    pub(super) fn check<'a>(
+        &self,
+        tests: impl Iterator<Item = &'a Listing> + Clone,
+    ) -> Result<(), Diagnostic> {
+        if let Some(name) =
+            self.names.iter().find(|name| !tests.clone().any(|test| is_named(test, name)))
+        {
+            let error =
+                Diagnostic::new(Exit::Incomplete, format!("no test has `{name}` in its name"));
             return Err(error.help("--list shows the tests"));
         }
-        let Some(tag) = self.tags.iter().find(|tag| !tests.clone().any(|test| has_tag(test, tag))) else {
+        let Some(tag) = self.tags.iter().find(|tag| !tests.clone().any(|test| has_tag(test, tag)))
+        else {
             return Ok(());
         };
         let meant = closest(tag, tests.flat_map(|test| &test.tags).map(String::as_str));
-        let help =
-            meant.map_or_else(|| "--list shows the tests".to_owned(), |meant| format!("did you mean `{meant}`?"));
+        let help = meant.map_or_else(
+            || "--list shows the tests".to_owned(),
+            |meant| format!("did you mean `{meant}`?"),
+        );
         Err(Diagnostic::new(Exit::Incomplete, format!("no test has the tag `{tag}`")).help(help))
     }
 }
@@ -53,11 +62,16 @@ fn has_tag(test: &Listing, tag: &str) -> bool {
 }
 
 fn is_named(test: &Listing, name: &str) -> bool {
-    let parts: Vec<_> = name.split('*').filter(|part| !part.is_empty()).map(Pattern::escape).collect();
-    let Ok(pattern) = Pattern::new(&format!("*{}", parts.into_iter().map(|part| part + "*").collect::<String>()))
+    let parts: Vec<_> =
+        name.split('*').filter(|part| !part.is_empty()).map(Pattern::escape).collect();
+    let Ok(pattern) =
+        Pattern::new(&format!("*{}", parts.into_iter().map(|part| part + "*").collect::<String>()))
     else {
         return false;
     };
     let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-    [&test.id, &test.file].into_iter().chain(&test.name).any(|text| pattern.matches_with(text, any_case))
+    [&test.id, &test.file]
+        .into_iter()
+        .chain(&test.name)
+        .any(|text| pattern.matches_with(text, any_case))
 }

@@ -26,7 +26,11 @@ pub struct Running<'a> {
 }
 
 /// `None` if a server that was already there is used.
-pub fn start<'a>(stage: &'a Stage, name: &'a str, service: &'a Service) -> Result<Option<Running<'a>>, Hindrance> {
+pub fn start<'a>(
+    stage: &'a Stage,
+    name: &'a str,
+    service: &'a Service,
+) -> Result<Option<Running<'a>>, Hindrance> {
     let shell = Shell { stage, dir: service.dir.as_ref(), environ: &service.environ };
     if let Some(ready) = &service.ready
         && probe::is_local_and_taken(&stage.fill(ready.get_ref(), ready.span())?)
@@ -36,7 +40,8 @@ pub fn start<'a>(stage: &'a Stage, name: &'a str, service: &'a Service) -> Resul
             stage.note(format!("service {name} is already running, and is used as it is"));
             return Ok(None);
         }
-        let taken = shell.error(ready, format!("another server already listens where service {name} should"));
+        let taken = shell
+            .error(ready, format!("another server already listens where service {name} should"));
         return Err(taken.help("stop it, or add `reuse = true` to test it as it is").into());
     }
     if let Some(reason) = shell.missing(&service.command, service.installed.as_ref())? {
@@ -65,34 +70,47 @@ impl Running<'_> {
 
     fn prepare(&mut self) -> Result<(), Diagnostic> {
         let service = self.service;
-        self.wait_until(service.ready.as_ref().unwrap_or(&service.command), "ready", |running, left| {
-            if running.log.still_awaits() {
-                return Ok(Err("its log has not said so".to_owned()));
-            }
-            if let Some(check) = &service.ready_command
-                && !running.shell.succeeds(check, left)?
-            {
-                return Ok(Err(format!("`{check}` fails")));
-            }
-            service.ready.as_ref().map_or(Ok(Ok(())), |url| running.answers(url, 500, left))
-        })?;
+        self.wait_until(
+            service.ready.as_ref().unwrap_or(&service.command),
+            "ready",
+            |running, left| {
+                if running.log.still_awaits() {
+                    return Ok(Err("its log has not said so".to_owned()));
+                }
+                if let Some(check) = &service.ready_command
+                    && !running.shell.succeeds(check, left)?
+                {
+                    return Ok(Err(format!("`{check}` fails")));
+                }
+                service.ready.as_ref().map_or(Ok(Ok(())), |url| running.answers(url, 500, left))
+            },
+        )?;
         if let Some(hook) = &service.deploy {
             let (process, succeeded, status) = self.shell.run(hook, &self.log, self.timeout())?;
             self.processes.push(process);
             if !succeeded {
-                return Err(self.shell.error(hook, format!("deploying to service {} failed: {status}", self.name)));
+                return Err(self
+                    .shell
+                    .error(hook, format!("deploying to service {} failed: {status}", self.name)));
             }
         }
         let Some(url) = &service.deployed else { return Ok(()) };
         self.wait_until(url, "deployed", |running, left| running.answers(url, 400, left))
     }
 
-    fn answers(&self, url: &Text, below: u16, within: Duration) -> Result<Result<(), String>, Diagnostic> {
+    fn answers(
+        &self,
+        url: &Text,
+        below: u16,
+        within: Duration,
+    ) -> Result<Result<(), String>, Diagnostic> {
         let stage = self.shell.stage;
-        let address =
-            probe::address(&stage.fill(url.get_ref(), url.span())?).map_err(|why| self.shell.error(url, why))?;
+        let address = probe::address(&stage.fill(url.get_ref(), url.span())?)
+            .map_err(|why| self.shell.error(url, why))?;
         Ok(match probe::ask(&address, &stage.plan.delivery, within) {
-            Answer::Status(status) if status >= below => Err(format!("it answers with status {status}")),
+            Answer::Status(status) if status >= below => {
+                Err(format!("it answers with status {status}"))
+            }
             Answer::None(fault) => Err(fault),
             _ => Ok(()),
         })
@@ -106,11 +124,17 @@ impl Running<'_> {
         check: impl Fn(&Self, Duration) -> Result<Result<(), String>, Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let started = Instant::now();
-        while let Err(why) = check(self, self.timeout().saturating_sub(started.elapsed()).max(Duration::from_secs(1)))?
-        {
+        while let Err(why) = check(
+            self,
+            self.timeout().saturating_sub(started.elapsed()).max(Duration::from_secs(1)),
+        )? {
             let (at, message) = match self.crash() {
-                Some(status) => (&self.service.command, format!("ended before it was {state}: {status}")),
-                None if self.shell.stage.control.stop() != Stop::No => (at, "was interrupted".to_owned()),
+                Some(status) => {
+                    (&self.service.command, format!("ended before it was {state}: {status}"))
+                }
+                None if self.shell.stage.control.stop() != Stop::No => {
+                    (at, "was interrupted".to_owned())
+                }
                 None if started.elapsed() > self.timeout() => {
                     (at, format!("was not {state} within {}: {why}", show_duration(self.timeout())))
                 }
@@ -132,7 +156,10 @@ impl Running<'_> {
 
     pub fn report_crash(&mut self) {
         if let Some(status) = self.crash() {
-            let message = format!("service {} ended during the tests ({status}); see {}", self.name, self.log_path);
+            let message = format!(
+                "service {} ended during the tests ({status}); see {}",
+                self.name, self.log_path
+            );
             self.shell.stage.strain("service-ended", message, true);
         }
     }
@@ -144,9 +171,11 @@ impl Drop for Running<'_> {
         let (started, control) = (Instant::now(), self.shell.stage.control);
         // The first Ctrl-C must not keep it from running.
         let give_up = || control.stop() == Stop::Now || started.elapsed() > self.timeout();
-        let status = self.shell.start(hook, &self.log).ok().and_then(|mut process| process.wait(give_up));
+        let status =
+            self.shell.start(hook, &self.log).ok().and_then(|mut process| process.wait(give_up));
         if !status.is_some_and(|status| status.success()) {
-            let message = format!("the stop hook of service {} failed; see {}", self.name, self.log_path);
+            let message =
+                format!("the stop hook of service {} failed; see {}", self.name, self.log_path);
             self.shell.stage.strain("service-not-stopped", message, false);
         }
     }

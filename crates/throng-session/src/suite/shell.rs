@@ -40,7 +40,8 @@ impl Shell<'_> {
 
     /// A value reaches the shell in a variable of its own, so that it is never read as a command.
     fn command(&self, text: &Text) -> Result<Command, Diagnostic> {
-        let mut command = throng_system::process::shell().map_err(|error| self.error(text, error.to_string()))?;
+        let mut command =
+            throng_system::process::shell().map_err(|error| self.error(text, error.to_string()))?;
         let (mut script, mut quoting) = (String::new(), Quoting::default());
         for (number, (literal, name)) in pieces(text.get_ref()).enumerate() {
             quoting.read(literal);
@@ -54,23 +55,33 @@ impl Shell<'_> {
         for (name, value) in self.environ {
             command.env(name.get_ref(), self.stage.fill(&value.get_ref().text, value.span())?);
         }
-        command.envs(search_path().map(|path| ("PATH", path)).filter(|_| !self.environ.contains_key("PATH")));
+        command.envs(
+            search_path().map(|path| ("PATH", path)).filter(|_| !self.environ.contains_key("PATH")),
+        );
         command.arg("-c").arg(script).current_dir(self.folder()?);
         Ok(command)
     }
 
     pub fn start(&self, text: &Text, log: &Log) -> Result<Process, Diagnostic> {
-        Process::start(self.command(text)?, log).map_err(|error| self.error(text, format!("cannot start: {error}")))
+        Process::start(self.command(text)?, log)
+            .map_err(|error| self.error(text, format!("cannot start: {error}")))
     }
 
     /// Waits for its end. The process is returned, so that what it left in the background can live on.
-    pub fn run(&self, text: &Text, log: &Log, timeout: Duration) -> Result<(Process, bool, String), Diagnostic> {
+    pub fn run(
+        &self,
+        text: &Text,
+        log: &Log,
+        timeout: Duration,
+    ) -> Result<(Process, bool, String), Diagnostic> {
         let (mut process, started) = (self.start(text, log)?, Instant::now());
         let is_stopped = || self.stage.control.stop() != Stop::No;
         match process.wait(|| is_stopped() || started.elapsed() > timeout) {
             Some(status) => Ok((process, status.success(), status.to_string().replace(':', ""))),
             None if is_stopped() => Err(self.error(text, "it was interrupted")),
-            None => Err(self.error(text, format!("it did not end within {}", show_duration(timeout)))),
+            None => {
+                Err(self.error(text, format!("it did not end within {}", show_duration(timeout))))
+            }
         }
     }
 
@@ -79,15 +90,21 @@ impl Shell<'_> {
     }
 
     /// Why the command cannot run on this machine, if it cannot.
-    pub fn missing(&self, command: &Text, installed: Option<&Text>) -> Result<Option<String>, Diagnostic> {
-        let is_plain = |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    pub fn missing(
+        &self,
+        command: &Text,
+        installed: Option<&Text>,
+    ) -> Result<Option<String>, Diagnostic> {
+        let is_plain =
+            |word: &&str| word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
         let program = command.get_ref().split_whitespace().next().filter(is_plain);
         let (check, reason) = match (installed, program) {
             (Some(check), _) => (check.clone(), format!("not installed: `{check}` failed")),
             // A script of the project's own that is missing is a mistake, not a reason to skip.
-            (None, Some(program)) if !program.starts_with("./") => {
-                (Spanned::new(command.span(), format!("command -v {program}")), format!("{program} is not installed"))
-            }
+            (None, Some(program)) if !program.starts_with("./") => (
+                Spanned::new(command.span(), format!("command -v {program}")),
+                format!("{program} is not installed"),
+            ),
             (None, _) => return Ok(None),
         };
         Ok((!self.succeeds(&check, CHECK_TIMEOUT)?).then_some(reason))
@@ -95,14 +112,20 @@ impl Shell<'_> {
 
     /// A log that is also kept in a file, and that file's path within the project.
     pub fn log(&self, name: &str, awaited: Option<String>) -> (Log, String) {
-        let name =
-            self.stage.environment.map_or_else(|| name.to_owned(), |environment| format!("{name}.{environment}"));
-        let path = format!("{LOGS}/{}.log", name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-"));
+        let name = self
+            .stage
+            .environment
+            .map_or_else(|| name.to_owned(), |environment| format!("{name}.{environment}"));
+        let path = format!(
+            "{LOGS}/{}.log",
+            name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-")
+        );
         let root = self.stage.project.root();
-        let ignored =
-            fs::create_dir_all(root.join(LOGS)).and_then(|()| fs::write(root.join(LOGS).join(".gitignore"), "*\n"));
+        let ignored = fs::create_dir_all(root.join(LOGS))
+            .and_then(|()| fs::write(root.join(LOGS).join(".gitignore"), "*\n"));
         let file = ignored.and_then(|()| File::create(root.join(&path)));
-        let file = file.map_err(|error| self.stage.note(format!("cannot keep {path}: {error}"))).ok();
+        let file =
+            file.map_err(|error| self.stage.note(format!("cannot keep {path}: {error}"))).ok();
         (Log::new(file, &self.stage.masker, awaited), path)
     }
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use throng_message::{Masker, is_secret_name};
 use throng_model::syntax::{Listing, Need};
-use throng_model::{Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Span, Stop, Strain};
+use throng_model::{
+    Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Span, Stop, Strain,
+};
 
 use super::config::{Environment, Service, in_order};
 use super::probe::{self, Answer};
@@ -62,10 +64,25 @@ pub struct Conditions<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(project: &'a Project, plan: &'a Plan, values: &'a Values, control: &'a Control) -> Self {
-        let hidden = plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
-        let masker = Arc::new(Masker::new(values.secrets.0.values().chain(hidden.map(|(_, value)| value))));
-        Self { project, environment: plan.environment.as_deref(), plan, values, enabled: &[], masker, control }
+    pub fn new(
+        project: &'a Project,
+        plan: &'a Plan,
+        values: &'a Values,
+        control: &'a Control,
+    ) -> Self {
+        let hidden =
+            plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+        let masker =
+            Arc::new(Masker::new(values.secrets.0.values().chain(hidden.map(|(_, value)| value))));
+        Self {
+            project,
+            environment: plan.environment.as_deref(),
+            plan,
+            values,
+            enabled: &[],
+            masker,
+            control,
+        }
     }
 
     pub fn note(&self, note: String) {
@@ -95,13 +112,16 @@ impl<'a> Stage<'a> {
 
     /// A service belongs to the environments that list it, or to all if none does.
     fn has_service(&self, name: &str) -> bool {
-        let lists = |settings: &Environment| settings.services.iter().any(|listed| listed.get_ref() == name);
+        let lists = |settings: &Environment| {
+            settings.services.iter().any(|listed| listed.get_ref() == name)
+        };
         self.settings().is_some_and(lists) || !self.project.config.env.values().any(lists)
     }
 
     fn required_services(&self) -> Vec<Need> {
         let services = in_order(&self.project.config.service).into_iter();
-        let required = services.filter(|(name, service)| !service.optional && self.has_service(name.get_ref()));
+        let required = services
+            .filter(|(name, service)| !service.optional && self.has_service(name.get_ref()));
         required.map(|(name, _)| Need::Service(name.get_ref().clone())).collect()
     }
 
@@ -126,7 +146,10 @@ impl<'a> Stage<'a> {
         let hindered = tests.iter().filter_map(|test| {
             let mut needs: Vec<_> = always.iter().chain(&test.listing.needs).collect();
             needs.sort_by_key(cost);
-            Some((test.listing.id.clone(), needs.into_iter().find_map(|need| conditions.hindrance(need))?))
+            Some((
+                test.listing.id.clone(),
+                needs.into_iter().find_map(|need| conditions.hindrance(need))?,
+            ))
         });
         let hindered = hindered.collect();
         (conditions, hindered)
@@ -153,27 +176,51 @@ impl<'a> Conditions<'a> {
         match need {
             Need::Tag(tag) => {
                 let configured = stage.settings().into_iter().flat_map(|settings| &settings.enable);
-                let mut enabled = stage.enabled.iter().chain(&stage.project.config.enable).chain(configured);
-                unless(enabled.any(|on| on.eq_ignore_ascii_case(tag)), format!("needs the tag {tag} (--enable {tag})"))
+                let mut enabled =
+                    stage.enabled.iter().chain(&stage.project.config.enable).chain(configured);
+                unless(
+                    enabled.any(|on| on.eq_ignore_ascii_case(tag)),
+                    format!("needs the tag {tag} (--enable {tag})"),
+                )
             }
             Need::Variable(name) => unless(
                 stage.values.get(name).is_some_and(|value| !value.is_empty()),
                 format!("needs the variable {name}"),
             ),
             Need::Url(url) => self.reach(url),
-            Need::Service(name) => match stage.project.config.service.get_key_value(name.as_str()) {
-                Some((name, service)) if stage.has_service(name.get_ref()) => self.start(name.get_ref(), service),
-                Some(_) => unless(false, format!("needs service {name}, which is not in this environment")),
-                None => unless(false, format!("needs service {name}, and there is no [service.{name}]")),
-            },
+            Need::Service(name) => {
+                match stage.project.config.service.get_key_value(name.as_str()) {
+                    Some((name, service)) if stage.has_service(name.get_ref()) => {
+                        self.start(name.get_ref(), service)
+                    }
+                    Some(_) => unless(
+                        false,
+                        format!("needs service {name}, which is not in this environment"),
+                    ),
+                    None => unless(
+                        false,
+                        format!("needs service {name}, and there is no [service.{name}]"),
+                    ),
+                }
+            }
         }
     }
 
     fn reach(&self, written: &str) -> Result<(), Hindrance> {
         let stage = self.stage;
-        let skip = |url: &str, why: String| Hindrance::Skip(format!("needs {}: {why}", stage.masker.text(url)));
-        let url = stage.values.fill(written).map_err(|name| skip(written, format!("`{name}` has no value")))?;
-        let bad = |why| Diagnostic::new(Exit::Incomplete, format!("needs url {}: {why}", stage.masker.text(&url)));
+        let skip = |url: &str, why: String| {
+            Hindrance::Skip(format!("needs {}: {why}", stage.masker.text(url)))
+        };
+        let url = stage
+            .values
+            .fill(written)
+            .map_err(|name| skip(written, format!("`{name}` has no value")))?;
+        let bad = |why| {
+            Diagnostic::new(
+                Exit::Incomplete,
+                format!("needs url {}: {why}", stage.masker.text(&url)),
+            )
+        };
         match probe::ask(&probe::address(&url).map_err(bad)?, &stage.plan.delivery, Duration::MAX) {
             Answer::None(fault) => Err(skip(&url, fault)),
             // A proxy that answers for a server which it cannot reach.
@@ -184,7 +231,9 @@ impl<'a> Conditions<'a> {
 
     fn start(&mut self, name: &'a str, service: &'a Service) -> Result<(), Hindrance> {
         match service::start(self.stage, name, service) {
-            Err(Hindrance::Broken(error, _)) if service.optional => Err(Hindrance::Skip(error.message)),
+            Err(Hindrance::Broken(error, _)) if service.optional => {
+                Err(Hindrance::Skip(error.message))
+            }
             started => started.map(|running| self.running.extend(running)),
         }
     }

@@ -28,7 +28,9 @@ const PASSING: [&str; 25] = [
 
 pub fn own_headers(logged: &Logged) -> impl Iterator<Item = (&str, &str)> {
     let is_passing = |name: &str| {
-        PASSING.iter().any(|start| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
+        PASSING
+            .iter()
+            .any(|start| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
     };
     logged
         .headers
@@ -44,13 +46,20 @@ pub struct Fresh(Vec<(String, (Volatile, String))>);
 impl Fresh {
     pub fn of(interface: &Interface) -> Self {
         let (mut fields, mut taken) = (BTreeMap::new(), BTreeSet::new());
-        for (path, how) in interface.fresh.iter().filter_map(|(path, how)| Some((path, how.parse::<Volatile>().ok()?)))
+        for (path, how) in interface
+            .fresh
+            .iter()
+            .filter_map(|(path, how)| Some((path, how.parse::<Volatile>().ok()?)))
         {
-            let mut name = format!("new_{}", place::last_name(path).replace(|c: char| !c.is_ascii_alphanumeric(), ""));
+            let mut name = format!(
+                "new_{}",
+                place::last_name(path).replace(|c: char| !c.is_ascii_alphanumeric(), "")
+            );
             if name == "new_" || !taken.insert(name.clone()) {
                 name += &format!(
                     "{:04x}",
-                    path.bytes().fold(0u16, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()))
+                    path.bytes()
+                        .fold(0u16, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()))
                 );
             }
             fields.insert(path.clone(), (how, name));
@@ -66,9 +75,15 @@ impl Fresh {
 
 /// The text with its masks, and with variables for what is made afresh.
 fn text(plain: &str, masks: Edits, fresh: &[(Range<usize>, &str)]) -> Text {
-    let is_free = |span: &Range<usize>| !fresh.iter().any(|(own, _)| own.start < span.end && span.start < own.end);
-    let masks = masks.iter().filter(|(span, _)| is_free(span)).map(|(span, masked)| (span, masked.as_str(), false));
-    let mut edits: Vec<_> = masks.chain(fresh.iter().map(|(span, name)| (span, *name, true))).collect();
+    let is_free = |span: &Range<usize>| {
+        !fresh.iter().any(|(own, _)| own.start < span.end && span.start < own.end)
+    };
+    let masks = masks
+        .iter()
+        .filter(|(span, _)| is_free(span))
+        .map(|(span, masked)| (span, masked.as_str(), false));
+    let mut edits: Vec<_> =
+        masks.chain(fresh.iter().map(|(span, name)| (span, *name, true))).collect();
     edits.sort_by_key(|(span, ..)| span.start);
     let (mut out, mut at) = (Text::default(), 0);
     for (span, new, is_variable) in edits {
@@ -78,10 +93,19 @@ fn text(plain: &str, masks: Edits, fresh: &[(Range<usize>, &str)]) -> Text {
     out.plain(&plain[at..])
 }
 
-pub fn write(id: &str, weight: u64, logged: &Logged, interface: &Interface, fresh: &Fresh, masks: &Masks) -> String {
+pub fn write(
+    id: &str,
+    weight: u64,
+    logged: &Logged,
+    interface: &Interface,
+    fresh: &Fresh,
+    masks: &Masks,
+) -> String {
     let (mut in_target, mut in_body) = (Vec::new(), Vec::new());
     place::in_request(logged, |part, path, field: &Field| {
-        let variable = fresh.variable(path, &field.value(), logged.at).filter(|_| field.kind != FieldKind::Segment);
+        let variable = fresh
+            .variable(path, &field.value(), logged.at)
+            .filter(|_| field.kind != FieldKind::Segment);
         (if part == Part::Target { &mut in_target } else { &mut in_body })
             .extend(variable.map(|name| (field.span.clone(), name)));
     });
@@ -91,10 +115,10 @@ pub fn write(id: &str, weight: u64, logged: &Logged, interface: &Interface, fres
     if interface.protocol == Channel::Socket {
         step.body = Some(Body::Text(body));
     } else {
-        let target = logged
-            .target
-            .as_ref()
-            .map_or_else(|| Text::of("path"), |target| text(target, masks.target_edits(target), &in_target));
+        let target = logged.target.as_ref().map_or_else(
+            || Text::of("path"),
+            |target| text(target, masks.target_edits(target), &in_target),
+        );
         let method = logged
             .method
             .as_ref()
@@ -106,7 +130,9 @@ pub fn write(id: &str, weight: u64, logged: &Logged, interface: &Interface, fres
             .collect();
         let (kind, body) = match plain.trim_start().as_bytes().first() {
             Some(b'{' | b'[') => ("application/json", Body::Json(body)),
-            Some(b'<') if plain.contains("2003/05/soap-envelope") => ("application/soap+xml", Body::Xml(body)),
+            Some(b'<') if plain.contains("2003/05/soap-envelope") => {
+                ("application/soap+xml", Body::Xml(body))
+            }
             Some(b'<') => ("text/xml", Body::Xml(body)),
             _ if place::is_form(plain) => ("application/x-www-form-urlencoded", Body::Text(body)),
             _ => ("text/plain", Body::Text(body)),
@@ -161,15 +187,16 @@ pub fn extend_file(
         interface.charset.iter().for_each(|charset| head.directive(&format!("charset {charset}")));
     }
     let path = throng_message::field::quoted(interface.path.as_deref().unwrap_or("/"));
-    let path =
-        cases.iter().any(|case| case.contains(" {{base}}{{path}}\n")).then(|| ("path".to_owned(), path.to_string()));
+    let path = cases
+        .iter()
+        .any(|case| case.contains(" {{base}}{{path}}\n"))
+        .then(|| ("path".to_owned(), path.to_string()));
     let values = Fresh::of(interface).0.into_iter().map(|(path, (how, name))| {
         (name, how.expression(zone) + if path.starts_with('?') { " urlEncode" } else { "" })
     });
-    for (name, value) in values
-        .chain(path)
-        .filter(|(name, _)| !cases.is_empty() && old.is_none_or(|old| !old.contains(&format!("set {name} "))))
-    {
+    for (name, value) in values.chain(path).filter(|(name, _)| {
+        !cases.is_empty() && old.is_none_or(|old| !old.contains(&format!("set {name} ")))
+    }) {
         head.directive(&format!("set {name} = {value}"));
     }
     let (mut head, mut out, mut weight) = (head.finish(), String::new(), None);

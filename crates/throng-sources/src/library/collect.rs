@@ -76,12 +76,18 @@ pub struct Added {
 }
 
 impl<'a> Harvest<'a> {
-    pub fn open(path: &Path, masking: &'a Masking, application: &str, zone: Option<&str>) -> Result<Self, Diagnostic> {
+    pub fn open(
+        path: &Path,
+        masking: &'a Masking,
+        application: &str,
+        zone: Option<&str>,
+    ) -> Result<Self, Diagnostic> {
         let folder = Folder::open(path)?;
         let (mut registry, mut registry_text) = Registry::read(path)?;
         let key = key::of_library(&folder, registry.key_check.as_deref())?;
         if registry.key_check.is_none() && registry.id.is_none() {
-            (registry.id, registry.key_check) = (Some(key::random()[..16].into()), Some(key::check(&key)));
+            (registry.id, registry.key_check) =
+                (Some(key::random()[..16].into()), Some(key::check(&key)));
             registry_text.insert_str(0, &registry.head());
         }
         Ok(Self {
@@ -142,9 +148,14 @@ impl<'a> Harvest<'a> {
 
     pub fn add(&mut self, mut exchanges: Vec<Logged>) {
         exchanges.retain(|logged| {
-            let is_garbled = [&logged.body, &logged.target].into_iter().flatten().any(|text| text.contains('\u{fffd}'));
-            let reason =
-                logged.is_incomplete.then_some(CUT).or(is_garbled.then_some("requests that could not be decoded"));
+            let is_garbled = [&logged.body, &logged.target]
+                .into_iter()
+                .flatten()
+                .any(|text| text.contains('\u{fffd}'));
+            let reason = logged
+                .is_incomplete
+                .then_some(CUT)
+                .or(is_garbled.then_some("requests that could not be decoded"));
             reason.map(|reason| self.counts.skip(reason)).is_none()
         });
         let known = &self.registry.interface[..];
@@ -170,25 +181,40 @@ impl<'a> Harvest<'a> {
     /// Learns the routes and interfaces that have at least so many exchanges, and counts all that is then ready.
     fn learn(&mut self, least: usize, mut ready: Vec<(usize, Logged)>) {
         let full = self.routes.iter_mut().filter(|(_, junction)| junction.sample.len() >= least);
-        let mut full: Vec<_> =
-            full.map(|(route, junction)| (route.clone(), std::mem::take(&mut junction.sample))).collect();
+        let mut full: Vec<_> = full
+            .map(|(route, junction)| (route.clone(), std::mem::take(&mut junction.sample)))
+            .collect();
         full.sort_by_cached_key(|(route, _)| format!("{route:?}"));
         for (route, sample) in full {
-            let known: Vec<_> = self.registry.interface.iter().filter(|interface| route.leads_to(interface)).collect();
-            let codes: Vec<_> = known.iter().filter_map(|interface| interface.code.as_deref()).collect();
+            let known: Vec<_> = self
+                .registry
+                .interface
+                .iter()
+                .filter(|interface| route.leads_to(interface))
+                .collect();
+            let codes: Vec<_> =
+                known.iter().filter_map(|interface| interface.code.as_deref()).collect();
             let learned = || {
                 route
                     .code_field(&sample[..sample.len().min(route.sample_size())], &codes)
                     .filter(|_| known.is_empty() || !codes.is_empty())
             };
-            let field = known.iter().find_map(|interface| interface.code_field.clone()).or_else(learned);
+            let field =
+                known.iter().find_map(|interface| interface.code_field.clone()).or_else(learned);
             self.routes.entry(route.clone()).or_default().code_field = Some(field.clone());
             for logged in sample {
-                self.sort(&route, field.as_ref().and_then(|field| route::code(&logged, field)), logged, &mut ready);
+                self.sort(
+                    &route,
+                    field.as_ref().and_then(|field| route::code(&logged, field)),
+                    logged,
+                    &mut ready,
+                );
             }
         }
         // The large ones first, since the small ones learn from them.
-        let mut full: Vec<_> = (0..self.piles.len()).filter(|index| self.piles[*index].sample.len() >= least).collect();
+        let mut full: Vec<_> = (0..self.piles.len())
+            .filter(|index| self.piles[*index].sample.len() >= least)
+            .collect();
         full.sort_by_key(|index| std::cmp::Reverse(self.piles[*index].sample.len()));
         for index in full {
             let sample = std::mem::take(&mut self.piles[index].sample);
@@ -204,7 +230,13 @@ impl<'a> Harvest<'a> {
         }
     }
 
-    fn sort(&mut self, route: &Route, code: Option<String>, logged: Logged, ready: &mut Vec<(usize, Logged)>) {
+    fn sort(
+        &mut self,
+        route: &Route,
+        code: Option<String>,
+        logged: Logged,
+        ready: &mut Vec<(usize, Logged)>,
+    ) {
         let mut index = self.routes[route].by_code.get(&code).copied();
         if index.is_none() {
             index = self
@@ -214,9 +246,15 @@ impl<'a> Harvest<'a> {
                 .position(|interface| route.leads_to(interface) && interface.code == code);
             if index.is_none() && self.piles.len() < MOST_INTERFACES {
                 let field = self.routes[route].code_field.clone().flatten();
-                index = Some(self.register(route.interface(&logged, field.as_deref().zip(code.as_deref()))));
+                index = Some(
+                    self.register(route.interface(&logged, field.as_deref().zip(code.as_deref()))),
+                );
             }
-            self.routes.entry(route.clone()).or_default().by_code.extend(index.map(|index| (code, index)));
+            self.routes
+                .entry(route.clone())
+                .or_default()
+                .by_code
+                .extend(index.map(|index| (code, index)));
         }
         match index {
             Some(index) if self.piles[index].fresh.is_some() => ready.push((index, logged)),
@@ -237,8 +275,8 @@ impl<'a> Harvest<'a> {
                 .charset
                 .take()
                 .or_else(|| sample.iter().find_map(|logged| Some(logged.charset?.name().into())));
-            if let Some((field, value)) =
-                success::learn(&sample[..sample.len().min(SAMPLE / 2)]).filter(|_| interface.success_field.is_none())
+            if let Some((field, value)) = success::learn(&sample[..sample.len().min(SAMPLE / 2)])
+                .filter(|_| interface.success_field.is_none())
             {
                 (interface.success_field, interface.success) = (Some(field), vec![value]);
             }
@@ -248,13 +286,16 @@ impl<'a> Harvest<'a> {
             Ok(old) => pile.old = old,
             Err(error) => self.failure = Some(error),
         }
-        let answered = pile.old.iter().filter(|case| case.response.is_some() || case.status.is_some());
-        pile.answered = answered.filter_map(|case| u64::from_str_radix(&case.case, 16).ok()).collect();
+        let answered =
+            pile.old.iter().filter(|case| case.response.is_some() || case.status.is_some());
+        pile.answered =
+            answered.filter_map(|case| u64::from_str_radix(&case.case, 16).ok()).collect();
     }
 
     /// The same for requests that differ only in layout and in what is made afresh. `None` for a broken document.
     fn id(&self, index: usize, logged: &Logged) -> Option<u64> {
-        let (fresh, body) = (self.piles[index].fresh.as_ref()?, logged.body.as_deref().unwrap_or_default());
+        let (fresh, body) =
+            (self.piles[index].fresh.as_ref()?, logged.body.as_deref().unwrap_or_default());
         let mut essence = String::with_capacity(body.len() + 128);
         essence.extend([
             logged.method.as_deref().unwrap_or_default(),
@@ -264,7 +305,8 @@ impl<'a> Harvest<'a> {
         let has_fields = place::in_request(logged, |_, path, field| {
             let value = field.value();
             let value = if field.kind == FieldKind::Xml { value.trim() } else { &value };
-            let value = if fresh.variable(path, value, logged.at).is_some() { "\u{1}" } else { value };
+            let value =
+                if fresh.variable(path, value, logged.at).is_some() { "\u{1}" } else { value };
             essence.push('\0');
             essence += place::last_name(path);
             essence.push('=');
@@ -278,18 +320,29 @@ impl<'a> Harvest<'a> {
     }
 
     /// Writes the library and the positions together. What was left out is added to `counts`.
-    pub fn commit(mut self, positions: &Positions, counts: &mut Counts) -> Result<Added, Diagnostic> {
+    pub fn commit(
+        mut self,
+        positions: &Positions,
+        counts: &mut Counts,
+    ) -> Result<Added, Diagnostic> {
         self.learn(1, Vec::new());
         self.failure.take().map_or(Ok(()), Err)?;
         std::mem::take(&mut self.counts.skipped)
             .into_iter()
             .for_each(|(reason, count)| *counts.skipped.entry(reason).or_default() += count);
-        for logged in self.piles.iter().flat_map(|pile| &pile.cases).filter_map(|case| case.logged.as_ref()) {
+        for logged in
+            self.piles.iter().flat_map(|pile| &pile.cases).filter_map(|case| case.logged.as_ref())
+        {
             self.masks.learn(logged);
         }
         let (mut added, mut files) = (Added::default(), Vec::new());
-        let touched: Vec<_> =
-            self.registry.interface.iter().zip(&self.piles).filter(|(_, pile)| !pile.cases.is_empty()).collect();
+        let touched: Vec<_> = self
+            .registry
+            .interface
+            .iter()
+            .zip(&self.piles)
+            .filter(|(_, pile)| !pile.cases.is_empty())
+            .collect();
         for written in on_all_cores(&touched, |(interface, pile)| self.files(interface, pile)) {
             let (count, own) = written?;
             added.cases += count;
@@ -299,29 +352,43 @@ impl<'a> Harvest<'a> {
             added.interfaces += 1;
             let lack = match interface.protocol {
                 Channel::Http => interface.path.is_none().then_some("path; edit `set path`"),
-                Channel::Socket => interface.frame.is_none().then_some("framing; add a `frame` directive"),
+                Channel::Socket => {
+                    interface.frame.is_none().then_some("framing; add a `frame` directive")
+                }
             };
-            added.warnings.extend(
-                lack.map(|lack| format!("{}: the logs do not show its {lack} in {}", interface.name, interface.file)),
-            );
+            added.warnings.extend(lack.map(|lack| {
+                format!("{}: the logs do not show its {lack} in {}", interface.name, interface.file)
+            }));
         }
         // It is read again, in case someone has edited it since the pass began.
         let on_disk = self.folder.read(registry::FILE)?.filter(|text| text.contains("key_check"));
         let entries = self.registry.interface[self.registered..].iter().map(registry::entry);
-        let text = entries.fold(on_disk.clone().unwrap_or(self.registry_text), |text, entry| text + &entry);
+        let text = entries
+            .fold(on_disk.clone().unwrap_or(self.registry_text), |text, entry| text + &entry);
         files.extend((on_disk.as_ref() != Some(&text)).then(|| (registry::FILE.into(), text)));
-        files.push((format!("{PRIVATE}/positions.json"), serde_json::to_string(positions).unwrap_or_default()));
+        files.push((
+            format!("{PRIVATE}/positions.json"),
+            serde_json::to_string(positions).unwrap_or_default(),
+        ));
         self.folder.write(&files).map(|()| added)
     }
 
     /// The number of new cases, and the interface's two files. A case that someone has deleted stays deleted.
-    fn files(&self, interface: &Interface, pile: &Pile) -> Result<(u64, [(String, String); 2]), Diagnostic> {
+    fn files(
+        &self,
+        interface: &Interface,
+        pile: &Pile,
+    ) -> Result<(u64, [(String, String); 2]), Diagnostic> {
         let (old, mut digester) = (self.folder.read(&interface.file)?, Digester::default());
-        let written: HashSet<_> =
-            old.iter().flat_map(|old| old.lines()).filter_map(|line| line.strip_prefix(case::ID)).collect();
+        let written: HashSet<_> = old
+            .iter()
+            .flat_map(|old| old.lines())
+            .filter_map(|line| line.strip_prefix(case::ID))
+            .collect();
         let places: HashMap<_, _> =
             pile.old.iter().enumerate().map(|(place, case)| (case.case.as_str(), place)).collect();
-        let (mut evidence, mut weights, mut texts) = (pile.old.clone(), HashMap::default(), Vec::new());
+        let (mut evidence, mut weights, mut texts) =
+            (pile.old.clone(), HashMap::default(), Vec::new());
         let mut digest = |response: &Option<String>| {
             Some(digester.digest(response.as_ref()?, |value| self.masks.known.is_in(value)))
         };
@@ -333,9 +400,9 @@ impl<'a> Harvest<'a> {
                 evidence[place].seen += case.seen;
             } else {
                 let logged = case.logged.as_ref().filter(|_| !written.contains(id.as_str()));
-                texts.extend(
-                    logged.map(|logged| case::write(&id, case.seen.max(1), logged, interface, fresh, &self.masks)),
-                );
+                texts.extend(logged.map(|logged| {
+                    case::write(&id, case.seen.max(1), logged, interface, fresh, &self.masks)
+                }));
                 evidence.push(Evidence { case: id, seen: case.seen.max(1), ..Evidence::default() });
             }
             if let (Some(logged), own) = (&case.logged, &mut evidence[place]) {
@@ -343,9 +410,16 @@ impl<'a> Harvest<'a> {
                 (own.response, own.again) = (digest(&logged.response), digest(&case.again));
             }
         }
-        let cases = case::extend_file(old.as_deref(), interface, self.zone.as_deref(), &weights, &texts);
-        let lines = evidence.iter().map(|case| serde_json::to_string(case).unwrap_or_default() + "\n").collect();
-        Ok((texts.len() as u64, [(interface.file.clone(), cases), (shelves::evidence_file(interface), lines)]))
+        let cases =
+            case::extend_file(old.as_deref(), interface, self.zone.as_deref(), &weights, &texts);
+        let lines = evidence
+            .iter()
+            .map(|case| serde_json::to_string(case).unwrap_or_default() + "\n")
+            .collect();
+        Ok((
+            texts.len() as u64,
+            [(interface.file.clone(), cases), (shelves::evidence_file(interface), lines)],
+        ))
     }
 }
 
@@ -354,13 +428,21 @@ const TOO_MANY: &str = "requests to more than 5,000 interfaces";
 
 fn in_chunks<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let chunks: Vec<_> = items.chunks(CHUNK).collect();
-    on_all_cores(&chunks, |chunk| chunk.iter().map(&work).collect::<Vec<_>>()).into_iter().flatten().collect()
+    on_all_cores(&chunks, |chunk| chunk.iter().map(&work).collect::<Vec<_>>())
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 impl Pile {
     fn count(&mut self, id: u64, logged: Logged) {
         let place = *self.places.entry(id).or_insert(self.cases.len());
-        self.cases.extend((place == self.cases.len()).then_some(Case { id, seen: 0, logged: None, again: None }));
+        self.cases.extend((place == self.cases.len()).then_some(Case {
+            id,
+            seen: 0,
+            logged: None,
+            again: None,
+        }));
         let case = &mut self.cases[place];
         case.seen += u64::from(!logged.is_repeat);
         let is_answered = |logged: &Logged| logged.response.is_some() || logged.status.is_some();

@@ -29,9 +29,11 @@ pub fn read(path: &Path) -> Result<Option<String>, Diagnostic> {
 impl Folder {
     pub fn open(path: &Path) -> Result<Self, Diagnostic> {
         let private = path.join(PRIVATE);
-        let lock = throng_system::private::folder(&private).and_then(|()| File::create(private.join("lock")));
+        let lock = throng_system::private::folder(&private)
+            .and_then(|()| File::create(private.join("lock")));
         let lock = lock.map_err(|error| cannot("write to", path, error))?;
-        lock.try_lock().map_err(|_| cannot("write to", path, "another harvest is at work there"))?;
+        lock.try_lock()
+            .map_err(|_| cannot("write to", path, "another harvest is at work there"))?;
         let folder = Self { path: path.into(), _lock: lock };
         folder.complete().map(|()| folder)
     }
@@ -46,8 +48,14 @@ impl Folder {
 
     pub fn write(&self, files: &[(String, String)]) -> Result<(), Diagnostic> {
         let stage = || {
-            files.iter().enumerate().try_for_each(|(number, (_, text))| fs::write(self.private(number), text))?;
-            fs::write(self.private("names"), files.iter().flat_map(|(name, _)| [name, "\n"]).collect::<String>())?;
+            files
+                .iter()
+                .enumerate()
+                .try_for_each(|(number, (_, text))| fs::write(self.private(number), text))?;
+            fs::write(
+                self.private("names"),
+                files.iter().flat_map(|(name, _)| [name, "\n"]).collect::<String>(),
+            )?;
             fs::rename(self.private("names"), self.private(JOURNAL))
         };
         stage().map_err(|error| cannot("write to", &self.path, error))?;
@@ -56,18 +64,24 @@ impl Folder {
 
     fn complete(&self) -> Result<(), Diagnostic> {
         let Some(names) = read(&self.private(JOURNAL))? else { return Ok(()) };
-        for (number, name) in
-            names.lines().enumerate().filter(|(number, name)| self.private(number).exists() && is_within(name))
+        for (number, name) in names
+            .lines()
+            .enumerate()
+            .filter(|(number, name)| self.private(number).exists() && is_within(name))
         {
             let path = self.path.join(name);
-            let moved =
-                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(self.private(number), &path));
+            let moved = path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::rename(self.private(number), &path));
             moved.map_err(|error| cannot("write", &path, error))?;
         }
-        fs::remove_file(self.private(JOURNAL)).map_err(|error| cannot("write to", &self.path, error))
+        fs::remove_file(self.private(JOURNAL))
+            .map_err(|error| cannot("write to", &self.path, error))
     }
 }
 
 pub fn is_within(name: &str) -> bool {
-    Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_))) && !name.contains('\n')
+    Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)))
+        && !name.contains('\n')
 }

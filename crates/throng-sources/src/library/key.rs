@@ -9,16 +9,18 @@ const VARIABLE: &str = "THRONG_MASK_KEY";
 const SHORTEST: usize = 16;
 
 pub fn random() -> String {
-    let bytes: [u8; 32] =
-        ring::rand::generate(&ring::rand::SystemRandom::new()).expect("the system has randomness").expose();
+    let bytes: [u8; 32] = ring::rand::generate(&ring::rand::SystemRandom::new())
+        .expect("the system has randomness")
+        .expose();
     hex::encode(bytes)
 }
 
 fn given() -> Result<Option<String>, Diagnostic> {
     match std::env::var(VARIABLE).ok().filter(|key| !key.is_empty()) {
-        Some(key) if key.len() < SHORTEST => {
-            Err(Diagnostic::new(Exit::BadOptions, format!("{VARIABLE} needs at least {SHORTEST} characters")))
-        }
+        Some(key) if key.len() < SHORTEST => Err(Diagnostic::new(
+            Exit::BadOptions,
+            format!("{VARIABLE} needs at least {SHORTEST} characters"),
+        )),
         key => Ok(key),
     }
 }
@@ -41,8 +43,10 @@ pub fn of_library(folder: &Folder, expected: Option<&str>) -> Result<Pseudonyms,
     }
     let key = key.map(|key| Pseudonyms::new(key.trim().as_bytes()));
     key.filter(|key| expected.is_none_or(|expected| check(key) == expected)).ok_or_else(|| {
-        let problem =
-            format!("{} was masked with another key, so new cases would not match its own", folder.path.display());
+        let problem = format!(
+            "{} was masked with another key, so new cases would not match its own",
+            folder.path.display()
+        );
         Diagnostic::new(Exit::BadOptions, problem)
             .help(format!("set {VARIABLE} to that key, which the first harvest left in {file}"))
     })

@@ -36,7 +36,8 @@ pub struct Masks<'a> {
 /// Whether what lies between two fields has a digit, a comment, a foreign letter or words apart.
 fn is_more_than_markup(gap: &str) -> bool {
     let is_telling = |[one, next]: &[u8; 2]| {
-        matches!(one, b'0'..=b'9' | b'@' | b'!' | 0x80..) || *one == b' ' && next.is_ascii_uppercase()
+        matches!(one, b'0'..=b'9' | b'@' | b'!' | 0x80..)
+            || *one == b' ' && next.is_ascii_uppercase()
     };
     gap.as_bytes().array_windows().any(is_telling)
 }
@@ -45,19 +46,35 @@ pub type Edits = Vec<(Range<usize>, String)>;
 
 impl<'a> Masks<'a> {
     pub fn new(key: Pseudonyms, masking: &'a Masking) -> Self {
-        Self { key, masking, known: Known::default(), names: HashMap::default(), mapped: HashMap::default() }
+        Self {
+            key,
+            masking,
+            known: Known::default(),
+            names: HashMap::default(),
+            mapped: HashMap::default(),
+        }
     }
 
     fn about(&self, path: &str) -> (Option<Personal>, bool) {
         self.names.get(path).copied().unwrap_or_else(|| {
-            let told = self.masking.mask.iter().find(|(name, _)| names_path(name, path)).map(|(_, kind)| *kind);
-            (told.or_else(|| Personal::of_name(place::last_name(path))), could_name_people(place::last_name(path)))
+            let told = self
+                .masking
+                .mask
+                .iter()
+                .find(|(name, _)| names_path(name, path))
+                .map(|(_, kind)| *kind);
+            (
+                told.or_else(|| Personal::of_name(place::last_name(path))),
+                could_name_people(place::last_name(path)),
+            )
         })
     }
 
     fn kind(&self, path: &str, value: &str) -> Option<Personal> {
         let (named, could_be_name) = self.about(path);
-        named.filter(|kind| kind.fits(value)).or((could_be_name && is_persons_name(value)).then_some(Personal::Name))
+        named
+            .filter(|kind| kind.fits(value))
+            .or((could_be_name && is_persons_name(value)).then_some(Personal::Name))
     }
 
     fn is_kept(&self, path: &str) -> bool {
@@ -72,14 +89,20 @@ impl<'a> Masks<'a> {
             }
             let value = field.value();
             let mut kind = self.kind(path, value.trim());
-            if let Some((_, choices)) =
-                self.masking.map.iter().find(|(name, choices)| names_path(name, path) && !choices.is_empty())
+            if let Some((_, choices)) = self
+                .masking
+                .map
+                .iter()
+                .find(|(name, choices)| names_path(name, path) && !choices.is_empty())
             {
-                let choice = &choices[(self.key.number(value.trim().as_bytes()) % choices.len() as u64) as usize];
+                let choice = &choices
+                    [(self.key.number(value.trim().as_bytes()) % choices.len() as u64) as usize];
                 self.mapped.insert(value.trim().into(), choice.clone());
                 kind = kind.or(Some(Personal::Account));
             }
-            kind.filter(|_| !self.is_kept(path)).into_iter().for_each(|kind| self.known.add(value.trim(), kind));
+            kind.filter(|_| !self.is_kept(path))
+                .into_iter()
+                .for_each(|kind| self.known.add(value.trim(), kind));
         };
         place::in_request(logged, |_, path, field| learn(path, field));
         place::in_body(logged.response.as_deref().unwrap_or_default(), learn);
@@ -94,7 +117,9 @@ impl<'a> Masks<'a> {
         if self.is_kept(path) {
             return None;
         }
-        if self.masking.map.keys().any(|name| names_path(name, path)) && self.mapped.contains_key(value) {
+        if self.masking.map.keys().any(|name| names_path(name, path))
+            && self.mapped.contains_key(value)
+        {
             return self.mapped.get(value).cloned();
         }
         if depth < DEEPEST && value.starts_with(['{', '[', '<']) {
@@ -112,8 +137,8 @@ impl<'a> Masks<'a> {
 
     fn edit(&self, path: &str, field: &Field, depth: usize) -> Option<(Range<usize>, String)> {
         let masked = self.value_within(path, field.value().trim(), depth)?;
-        let is_broken =
-            field.kind == FieldKind::JsonOther && (masked.starts_with('0') || masked.parse::<f64>().is_err());
+        let is_broken = field.kind == FieldKind::JsonOther
+            && (masked.starts_with('0') || masked.parse::<f64>().is_err());
         let written = if is_broken {
             format!("\"{}\"", FieldKind::JsonString.escape(&masked))
         } else {
@@ -141,17 +166,28 @@ impl<'a> Masks<'a> {
         let mut edits = Edits::new();
         place::in_target(target, |path, field| {
             // A segment is named by the one before it, as in `/accounts/123456`.
-            let before = target[..field.span.start].trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            let is_id =
-                field.kind == FieldKind::Segment && field.raw.contains(|c: char| c.is_ascii_digit() || c == '%');
-            edits.extend(self.edit(if is_id { before.trim_end_matches('s') } else { path }, field, 0));
+            let before = target[..field.span.start]
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()
+                .unwrap_or_default();
+            let is_id = field.kind == FieldKind::Segment
+                && field.raw.contains(|c: char| c.is_ascii_digit() || c == '%');
+            edits.extend(self.edit(
+                if is_id { before.trim_end_matches('s') } else { path },
+                field,
+                0,
+            ));
         });
         edits
     }
 
     /// Masks the target, the body and the response.
     pub fn apply(&self, logged: &mut Logged) {
-        logged.target.iter_mut().for_each(|target| *target = rewrite(target, self.target_edits(target)));
+        logged
+            .target
+            .iter_mut()
+            .for_each(|target| *target = rewrite(target, self.target_edits(target)));
         for body in [&mut logged.body, &mut logged.response].into_iter().flatten() {
             *body = rewrite(body, self.body_edits(body, 0));
         }

@@ -41,13 +41,21 @@ pub fn in_target(target: &str, mut visit: impl FnMut(&str, &Field)) {
 
 /// As [`in_body`].
 pub fn in_request(logged: &Logged, mut visit: impl FnMut(Part, &str, &Field)) -> bool {
-    logged.target.iter().for_each(|target| in_target(target, |path, field| visit(Part::Target, path, field)));
-    in_body(logged.body.as_deref().unwrap_or_default(), |path, field| visit(Part::Body, path, field))
+    logged
+        .target
+        .iter()
+        .for_each(|target| in_target(target, |path, field| visit(Part::Target, path, field)));
+    in_body(logged.body.as_deref().unwrap_or_default(), |path, field| {
+        visit(Part::Body, path, field)
+    })
 }
 
 pub fn last_name(path: &str) -> &str {
     let path = if path.ends_with(']') { path.trim_end_matches("[]") } else { path };
-    &path[path.bytes().rposition(|byte| matches!(byte, b'.' | b'?' | b'@' | b':')).map_or(0, |mark| mark + 1)..]
+    &path[path
+        .bytes()
+        .rposition(|byte| matches!(byte, b'.' | b'?' | b'@' | b':'))
+        .map_or(0, |mark| mark + 1)..]
 }
 
 /// In lower case, without separators.

@@ -51,7 +51,10 @@ pub fn operation(document: &str) -> Option<&str> {
 
 fn varies(segment: &str) -> bool {
     let digits = segment.bytes().filter(u8::is_ascii_digit).count();
-    digits > 0 && digits == segment.len() || digits >= 3 || segment.contains(['@', '%', ';']) || segment.len() > 40
+    digits > 0 && digits == segment.len()
+        || digits >= 3
+        || segment.contains(['@', '%', ';'])
+        || segment.len() > 40
 }
 
 fn segments(target: &str) -> impl Iterator<Item = &str> {
@@ -59,8 +62,13 @@ fn segments(target: &str) -> impl Iterator<Item = &str> {
 }
 
 fn fits(template: &str, target: &str) -> bool {
-    let is_same = |(wanted, own): (&str, &str)| wanted == own || wanted.starts_with('{') && !own.is_empty();
-    let shared = template.bytes().zip(target.bytes()).take_while(|(wanted, own)| wanted == own && *own != b'{').count();
+    let is_same =
+        |(wanted, own): (&str, &str)| wanted == own || wanted.starts_with('{') && !own.is_empty();
+    let shared = template
+        .bytes()
+        .zip(target.bytes())
+        .take_while(|(wanted, own)| wanted == own && *own != b'{')
+        .count();
     match template.as_bytes().get(shared) {
         None => matches!(target.as_bytes().get(shared), None | Some(b'?')),
         Some(b'{') => {
@@ -76,11 +84,13 @@ impl Route {
     pub fn of(logged: &Logged, known: &[Interface]) -> Self {
         let body = logged.body.as_deref().unwrap_or_default();
         let operation = operation(body).map(str::to_owned);
-        let is_socket =
-            logged.target.is_none() && (logged.frame.is_some() || operation.is_none() && logged.status.is_none());
+        let is_socket = logged.target.is_none()
+            && (logged.frame.is_some() || operation.is_none() && logged.status.is_none());
         let template = |target: &String| {
-            let paths =
-                known.iter().filter_map(|interface| interface.path.as_deref()).filter(|path| fits(path, target));
+            let paths = known
+                .iter()
+                .filter_map(|interface| interface.path.as_deref())
+                .filter(|path| fits(path, target));
             let (path, is_variable): (_, fn(&str) -> bool) =
                 match paths.min_by_key(|path| path.bytes().filter(|byte| *byte == b'{').count()) {
                     Some(path) => (path, |segment| segment.starts_with('{')),
@@ -111,39 +121,45 @@ impl Route {
     /// Whatever its transaction code.
     pub fn leads_to(&self, interface: &Interface) -> bool {
         let is_operation = |wanted: &String| {
-            self.operation
-                .as_ref()
-                .is_some_and(|own| own.strip_prefix(wanted.as_str()).is_some_and(|rest| matches!(rest, "" | "Request")))
+            self.operation.as_ref().is_some_and(|own| {
+                own.strip_prefix(wanted.as_str()).is_some_and(|rest| matches!(rest, "" | "Request"))
+            })
         };
         let is_path = |own: &String| {
-            interface
-                .path
-                .as_ref()
-                .is_some_and(|path| fits(path, own) && path.matches('{').count() == own.matches("{}").count())
+            interface.path.as_ref().is_some_and(|path| {
+                fits(path, own) && path.matches('{').count() == own.matches("{}").count()
+            })
         };
-        let has_no_address = self.path.is_none() && (interface.operation.is_some() || interface.code.is_some());
+        let has_no_address =
+            self.path.is_none() && (interface.operation.is_some() || interface.code.is_some());
         (self.protocol == interface.protocol || has_no_address)
-            && (interface.method.is_none() || self.method.is_none() || self.method == interface.method)
+            && (interface.method.is_none()
+                || self.method.is_none()
+                || self.method == interface.method)
             && self.path.as_ref().map_or(has_no_address || interface.path.is_none(), is_path)
             && interface.operation.as_ref().map_or(self.operation.is_none(), is_operation)
     }
 
     pub fn interface(&self, example: &Logged, code: Option<(&str, &str)>) -> Interface {
-        let named = |(template, own): (&str, &str)| match Personal::of_value(&FieldKind::Segment.unescape(own)) {
+        let named = |(template, own): (&str, &str)| match Personal::of_value(
+            &FieldKind::Segment.unescape(own),
+        ) {
             _ if template != "{}" => template.to_owned(),
             Some(Personal::Account) => "{iban}".into(),
             Some(Personal::Card) => "{card}".into(),
             _ => "{id}".into(),
         };
         let path = self.path.as_ref().zip(example.target.as_ref());
-        let path =
-            path.map(|(path, target)| segments(path).zip(segments(target)).map(named).collect::<Vec<_>>().join("/"));
+        let path = path.map(|(path, target)| {
+            segments(path).zip(segments(target)).map(named).collect::<Vec<_>>().join("/")
+        });
         let method = self
             .method
             .as_deref()
             .filter(|_| self.operation.is_none())
             .or((self.protocol == Channel::Socket).then_some("socket"));
-        let words = [method, path.as_deref(), self.operation.as_deref(), code.map(|(_, code)| code)];
+        let words =
+            [method, path.as_deref(), self.operation.as_deref(), code.map(|(_, code)| code)];
         Interface {
             name: words.into_iter().flatten().collect::<Vec<_>>().join(" "),
             protocol: self.protocol,
@@ -164,12 +180,16 @@ impl Route {
         let (mut columns, mut shapes) = (BTreeMap::<String, Column>::new(), Vec::new());
         for logged in sample.iter().filter(|_| self.operation.is_none()) {
             let mut fields = Vec::new();
-            place::in_request(logged, |_, path, field| fields.push((path.to_owned(), field.value().trim().to_owned())));
+            place::in_request(logged, |_, path, field| {
+                fields.push((path.to_owned(), field.value().trim().to_owned()))
+            });
             let shape: BTreeSet<_> = fields.iter().map(|(path, _)| path.clone()).collect();
             let index = shapes.iter().position(|known| *known == shape).unwrap_or(shapes.len());
             shapes.extend((index == shapes.len()).then_some(shape));
-            for (order, (path, value)) in
-                fields.into_iter().enumerate().filter(|(_, (path, value))| !path.starts_with('/') && is_code(value))
+            for (order, (path, value)) in fields
+                .into_iter()
+                .enumerate()
+                .filter(|(_, (path, value))| !path.starts_with('/') && is_code(value))
             {
                 columns.entry(path).or_insert((order, Vec::new())).1.push((value, index));
             }
@@ -182,8 +202,11 @@ impl Route {
                 || is_rpc && path == "method"
                 || column.iter().any(|(value, _)| codes.contains(&value.as_str()));
             let is_gateway = self.path.is_none() || shapes.len() >= 4;
-            let decides =
-                is_gateway && shapes.len() > 1 && values > 1 && values * 4 <= sample.len() && pairs * 4 <= values * 5;
+            let decides = is_gateway
+                && shapes.len() > 1
+                && values > 1
+                && values * 4 <= sample.len()
+                && pairs * 4 <= values * 5;
             (column.len() * 10 >= sample.len() * 9 && (is_named || decides))
                 .then(|| (!is_named, values, *order, path.clone()))
         };
@@ -192,7 +215,9 @@ impl Route {
 }
 
 fn is_code(value: &str) -> bool {
-    (1..=40).contains(&value.len()) && !value.contains(char::is_whitespace) && !Personal::is_in(value)
+    (1..=40).contains(&value.len())
+        && !value.contains(char::is_whitespace)
+        && !Personal::is_in(value)
 }
 
 pub fn code(logged: &Logged, field: &str) -> Option<String> {

@@ -31,16 +31,19 @@ fn evidence_text(library: &Path, interface: &Interface) -> Result<Source, Diagno
 
 fn parse_evidence(source: &Source) -> Result<Vec<Evidence>, Diagnostic> {
     let line = |(index, line)| {
-        serde_json::from_str(line)
-            .map_err(|error| Diagnostic::new(Exit::Unparsable, format!("{}:{}: {error}", source.name, index + 1)))
+        serde_json::from_str(line).map_err(|error| {
+            Diagnostic::new(Exit::Unparsable, format!("{}:{}: {error}", source.name, index + 1))
+        })
     };
     source.text.lines().enumerate().map(line).collect()
 }
 
 /// From an interface's file of cases, and its file of what the logs answered.
 pub fn shelf(interface: Interface, cases: &Source, logged: &Source) -> Result<Shelf, Diagnostic> {
-    let mut logged: HashMap<_, _> = parse_evidence(logged)?.into_iter().map(|case| (case.case.clone(), case)).collect();
-    let evidence = |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
+    let mut logged: HashMap<_, _> =
+        parse_evidence(logged)?.into_iter().map(|case| (case.case.clone(), case)).collect();
+    let evidence =
+        |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
     Ok(Shelf { interface, cases: case_texts(cases)?.into_iter().map(evidence).collect() })
 }
 
@@ -53,8 +56,10 @@ pub fn case_texts(source: &Source) -> Result<Vec<(String, &str)>, Diagnostic> {
     let ends = starts.iter().skip(1).copied().chain([text.len()]);
     let texts: Vec<_> = starts.iter().zip(ends).map(|(start, end)| &text[*start..end]).collect();
     // A file as a harvest writes it needs no parsing.
-    let plain: Option<Vec<_>> =
-        texts.iter().map(|text| Some((text.lines().nth(1)?.strip_prefix(ID)?.trim().to_owned(), *text))).collect();
+    let plain: Option<Vec<_>> = texts
+        .iter()
+        .map(|text| Some((text.lines().nth(1)?.strip_prefix(ID)?.trim().to_owned(), *text)))
+        .collect();
     if let Some(cases) = plain.filter(|cases| !cases.is_empty()) {
         return Ok(cases);
     }
@@ -74,7 +79,11 @@ impl Library {
             return Err(cannot("read", &path, "a library is a folder"));
         }
         let (registry, _) = Registry::read(&path)?;
-        Ok(Self { id: registry.id.clone().unwrap_or_else(|| path.display().to_string()), path, registry })
+        Ok(Self {
+            id: registry.id.clone().unwrap_or_else(|| path.display().to_string()),
+            path,
+            registry,
+        })
     }
 
     /// The cases of one of its files, whose name starts from `root`.

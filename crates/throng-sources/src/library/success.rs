@@ -30,8 +30,9 @@ const GOOD: [&str; 13] = [
 
 fn sounds_good(value: &str) -> bool {
     let number = value.trim_start_matches(|c: char| c.is_ascii_uppercase());
-    let is_zero =
-        !number.is_empty() && (number.len() >= 3 || number == value) && number.bytes().all(|byte| byte == b'0');
+    let is_zero = !number.is_empty()
+        && (number.len() >= 3 || number == value)
+        && number.bytes().all(|byte| byte == b'0');
     is_zero || GOOD.contains(&value.to_lowercase().as_str())
 }
 
@@ -39,29 +40,42 @@ fn sounds_good(value: &str) -> bool {
 pub fn learn(sample: &[Logged]) -> Option<(String, String)> {
     let mut digester = Digester::default();
     let answered = sample.iter().filter(|logged| logged.status.is_none_or(|status| status < 400));
-    let digests: Vec<Digest> =
-        answered.filter_map(|logged| Some(digester.digest(logged.response.as_ref()?, |_| false))).collect();
+    let digests: Vec<Digest> = answered
+        .filter_map(|logged| Some(digester.digest(logged.response.as_ref()?, |_| false)))
+        .collect();
     let mut columns = BTreeMap::<&str, (usize, BTreeMap<&str, Vec<usize>>)>::new();
     for digest in &digests {
         let width = digest.leaves().map(|leaf| leaf.path).collect::<BTreeSet<_>>().len();
-        for (order, leaf) in
-            digest.leaves().enumerate().filter(|(_, leaf)| !leaf.path.contains("[]") && !leaf.is_hidden())
+        for (order, leaf) in digest
+            .leaves()
+            .enumerate()
+            .filter(|(_, leaf)| !leaf.path.contains("[]") && !leaf.is_hidden())
         {
-            columns.entry(leaf.path).or_insert((order, BTreeMap::new())).1.entry(leaf.value).or_default().push(width);
+            columns
+                .entry(leaf.path)
+                .or_insert((order, BTreeMap::new()))
+                .1
+                .entry(leaf.value)
+                .or_default()
+                .push(width);
         }
     }
     let candidates = columns.iter().filter_map(|(path, (order, values))| {
-        let (value, widths) =
-            values.iter().max_by_key(|(value, widths)| widths.len() * if sounds_good(value) { 4 } else { 1 })?;
+        let (value, widths) = values
+            .iter()
+            .max_by_key(|(value, widths)| widths.len() * if sounds_good(value) { 4 } else { 1 })?;
         let (is_named, is_good) = (NAMES.contains(&plain_name(path).as_str()), sounds_good(value));
         let is_everywhere = values.values().map(Vec::len).sum::<usize>() * 10 >= digests.len() * 9;
         let is_usual = widths.len() * 10 >= digests.len() * if is_named && is_good { 2 } else { 8 };
         // A failure's response has other fields than a success's.
         let decides = values.len() > 1
-            && values.iter().all(|(other, own)| other == value || own.iter().all(|width| !widths.contains(width)));
+            && values.iter().all(|(other, own)| {
+                other == value || own.iter().all(|width| !widths.contains(width))
+            });
         let is_code = value.len() <= 12 && !value.is_empty() && !value.contains(' ');
-        let score =
-            4 * u8::from(is_named) + 2 * u8::from(decides) + u8::from(is_good) * if value.len() > 1 { 3 } else { 1 };
+        let score = 4 * u8::from(is_named)
+            + 2 * u8::from(decides)
+            + u8::from(is_good) * if value.len() > 1 { 3 } else { 1 };
         (is_everywhere && is_usual && is_code && score >= 2).then_some((
             score,
             std::cmp::Reverse(*order),

@@ -52,7 +52,8 @@ proptest! {
 #[test]
 fn edits_outlast_later_passes_and_another_key_is_refused() {
     let (folder, masking) = (tempfile::tempdir().unwrap(), Masking::default());
-    let (folder, exchanges) = (folder.path(), || (0..12).map(|n| exchange(n, &format!("\"n\":{}", n % 3))).collect());
+    let (folder, exchanges) =
+        (folder.path(), || (0..12).map(|n| exchange(n, &format!("\"n\":{}", n % 3))).collect());
     assert_eq!(harvest(folder, &masking, exchanges()).cases, 3);
     let written = text(folder, FILE);
     let edited = written[..written.rfind("# throng: case").unwrap()]
@@ -63,7 +64,13 @@ fn edits_outlast_later_passes_and_another_key_is_refused() {
     assert_eq!(text(folder, FILE), edited.replace("weight 4", "weight 8"));
 
     std::fs::write(folder.join(".harvest/key"), "another key, long enough").unwrap();
-    assert!(Harvest::open(folder, &masking, "bank", None).err().unwrap().message.contains("another key"));
+    assert!(
+        Harvest::open(folder, &masking, "bank", None)
+            .err()
+            .unwrap()
+            .message
+            .contains("another key")
+    );
 }
 
 #[test]
@@ -79,7 +86,10 @@ fn personal_data_is_masked_wherever_it_stands_unless_kept_or_mapped() {
     harvest(
         folder.path(),
         &masking,
-        vec![Logged { response: Some(r#"{"text":"Dear Mara Olsen!"}"#.into()), ..exchange(0, fields) }],
+        vec![Logged {
+            response: Some(r#"{"text":"Dear Mara Olsen!"}"#.into()),
+            ..exchange(0, fields)
+        }],
     );
     let all = text(folder.path(), FILE) + &text(folder.path(), "logged/post-pay.jsonl");
     for real in ["Mara", "5100003479924224914", "Quist", "4111111111111111", "99887766"] {
@@ -96,7 +106,12 @@ fn an_export_names_interfaces_and_their_templates() {
     let mut harvest = Harvest::open(folder.path(), &masking, "bank", None).unwrap();
     harvest.import_interfaces(read_export(&export).unwrap());
     harvest.add(
-        ["ann", "bob"].map(|login| Logged { target: Some(format!("/users/{login}")), ..exchange(0, "\"n\":1") }).into(),
+        ["ann", "bob"]
+            .map(|login| Logged {
+                target: Some(format!("/users/{login}")),
+                ..exchange(0, "\"n\":1")
+            })
+            .into(),
     );
     let added = harvest.commit(&Positions::default(), &mut Counts::default()).unwrap();
     assert_eq!((added.cases, added.interfaces), (2, 1));

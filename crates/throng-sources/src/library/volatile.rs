@@ -19,25 +19,34 @@ pub fn learn(sample: &[Logged], others: &[Interface]) -> BTreeMap<String, String
     let (mut columns, mut order) = (Columns::new(), Vec::from_iter(sample));
     order.sort_by_key(|logged| logged.at);
     for (index, logged) in order.iter().enumerate() {
-        let mut add =
-            |path: &str, value: &str| columns.entry(path.into()).or_default().push((index, value.trim().into()));
+        let mut add = |path: &str, value: &str| {
+            columns.entry(path.into()).or_default().push((index, value.trim().into()))
+        };
         place::in_request(logged, |_, path, field| add(path, &field.value()));
-        super::case::own_headers(logged).for_each(|(name, value)| add(&format!("header:{name}"), value));
+        super::case::own_headers(logged)
+            .for_each(|(name, value)| add(&format!("header:{name}"), value));
     }
-    let fresh = others.iter().flat_map(|other| &other.fresh).filter(|(_, how)| how.starts_with("serial"));
+    let fresh =
+        others.iter().flat_map(|other| &other.fresh).filter(|(_, how)| how.starts_with("serial"));
     let serials: HashSet<_> = fresh.map(|(path, _)| place::plain_name(path)).collect();
     let judge = |path: &String, context| {
-        let sightings: Vec<_> =
-            columns[path].iter().map(|(index, value)| Sighting { value, at: order[*index].at }).collect();
+        let sightings: Vec<_> = columns[path]
+            .iter()
+            .map(|(index, value)| Sighting { value, at: order[*index].at })
+            .collect();
         Volatile::of(place::last_name(path), &sightings, context)
             .filter(|_| !path.starts_with('/'))
             .map(|how| (path.clone(), how.to_string()))
     };
-    let context =
-        |path: &str| if serials.contains(&place::plain_name(path)) { Context::Counts } else { Context::Silent };
-    let mut found: BTreeMap<_, _> = columns.keys().filter_map(|path| judge(path, context(path))).collect();
+    let context = |path: &str| {
+        if serials.contains(&place::plain_name(path)) { Context::Counts } else { Context::Silent }
+    };
+    let mut found: BTreeMap<_, _> =
+        columns.keys().filter_map(|path| judge(path, context(path))).collect();
     if !found.values().any(|how| how.starts_with("serial")) {
-        let is_long = |path: &&String| columns[*path].iter().all(|(_, value)| value.len() >= SHORTEST_UNNAMED);
+        let is_long = |path: &&String| {
+            columns[*path].iter().all(|(_, value)| value.len() >= SHORTEST_UNNAMED)
+        };
         let candidates = columns.keys().filter(is_long).filter(|path| !found.contains_key(*path));
         let serial = candidates
             .filter(|path| rest_repeats(&columns, path, &found, sample.len()))
@@ -48,7 +57,12 @@ pub fn learn(sample: &[Logged], others: &[Interface]) -> BTreeMap<String, String
 }
 
 /// Whether whole requests come again, but for this field, while they are not all alike.
-fn rest_repeats(columns: &Columns, path: &str, fresh: &BTreeMap<String, String>, count: usize) -> bool {
+fn rest_repeats(
+    columns: &Columns,
+    path: &str,
+    fresh: &BTreeMap<String, String>,
+    count: usize,
+) -> bool {
     let mut rests = vec![Vec::new(); count];
     let others = columns.iter().filter(|(other, _)| *other != path && !fresh.contains_key(*other));
     others.flat_map(|(_, column)| column).for_each(|(index, value)| rests[*index].push(value));

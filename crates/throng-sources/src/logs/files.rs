@@ -40,16 +40,17 @@ pub fn find_files(paths: &[PathBuf], except: Option<&Path>) -> Result<Vec<PathBu
         let about = path.metadata().map_err(failed)?;
         if !about.is_dir() {
             found.push((about.modified().ok(), std::cmp::Reverse(path)));
-        } else if except
-            .is_none_or(|except| throng_system::files::real(except).ok() != throng_system::files::real(&path).ok())
-        {
+        } else if except.is_none_or(|except| {
+            throng_system::files::real(except).ok() != throng_system::files::real(&path).ok()
+        }) {
             let entries = path
                 .read_dir()
                 .map_err(failed)?
                 .flatten()
                 .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-            let is_plain =
-                |entry: &std::fs::DirEntry| entry.path().is_file() || entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let is_plain = |entry: &std::fs::DirEntry| {
+                entry.path().is_file() || entry.file_type().is_ok_and(|kind| kind.is_dir())
+            };
             pending.extend(entries.filter(is_plain).map(|entry| entry.path()));
         }
     }
@@ -72,11 +73,14 @@ fn decompressed<'a>(mut input: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>
     let whole = io::Cursor::new(head.clone()).chain(input);
     Ok(match head[..] {
         [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(whole)), true),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            (Box::new(ruzstd::decoding::StreamingDecoder::new(whole).map_err(io::Error::other)?), true)
-        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => (
+            Box::new(ruzstd::decoding::StreamingDecoder::new(whole).map_err(io::Error::other)?),
+            true,
+        ),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] | [0xfd, b'7', b'z', ..] | [b'P', b'K', 3, 4, ..] => {
-            return Err(io::Error::other("only gzip and zstd are read; unpack it into `throng harvest -`"));
+            return Err(io::Error::other(
+                "only gzip and zstd are read; unpack it into `throng harvest -`",
+            ));
         }
         _ => (Box::new(whole), false),
     })
@@ -97,7 +101,8 @@ impl Read for Watched<'_> {
 impl Reader<'_> {
     /// All of a pipe.
     pub fn read_stream(&mut self, name: &str, input: impl Read) -> Result<(), Diagnostic> {
-        self.read(name, decompressed(input).map_err(|error| unreadable(name, &error))?.0, 0).map(drop)
+        self.read(name, decompressed(input).map_err(|error| unreadable(name, &error))?.0, 0)
+            .map(drop)
     }
 
     /// What is new in a file.
@@ -128,9 +133,13 @@ impl Reader<'_> {
             Some(start) if start.len() < head.len() => print(start) == known.head,
             start => start.is_some() && own == known.head,
         };
-        let known =
-            positions.files.iter().rposition(|known| is_same(known) && (is_compressed || known.read <= about.len()));
-        if head.is_empty() || known.is_some_and(|at| positions.files[at].size_on_disk == about.len()) {
+        let known = positions
+            .files
+            .iter()
+            .rposition(|known| is_same(known) && (is_compressed || known.read <= about.len()));
+        if head.is_empty()
+            || known.is_some_and(|at| positions.files[at].size_on_disk == about.len())
+        {
             return Ok(());
         }
         let done = known.map_or(0, |at| positions.files.remove(at).read);
@@ -144,7 +153,12 @@ impl Reader<'_> {
             input = Box::new(Watched(&file, watch).take(about.len() - start));
         }
         let read = start + self.read(&name, input, done - start)?;
-        positions.files.push(Position { head_length: head.len(), head: own, size_on_disk: about.len(), read });
+        positions.files.push(Position {
+            head_length: head.len(),
+            head: own,
+            size_on_disk: about.len(),
+            read,
+        });
         positions.files.drain(..positions.files.len().saturating_sub(MOST_FILES));
         Ok(())
     }

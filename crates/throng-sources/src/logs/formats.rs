@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::layout::{self, Prefix};
-use super::{Author, Dialect, Entry, Logged, Message, Side, hash, http, payload, prose, structured, wire};
+use super::{
+    Author, Dialect, Entry, Logged, Message, Side, hash, http, payload, prose, structured, wire,
+};
 
 pub const GOREPLAY_SEPARATOR: &str = "\n🐵🙈🙉";
 
@@ -24,22 +26,34 @@ type Found = (Side, Logged, Option<u64>);
 
 pub fn entry<'a>(prefix: Prefix, (side, logged, id): Found) -> Entry<'a> {
     let author = id.map_or(prefix.author, |thread| Author { thread, ..Author::default() });
-    Entry::Message(Box::new(Message { side, author, logged: Logged { at: logged.at.or(prefix.at), ..logged } }))
+    Entry::Message(Box::new(Message {
+        side,
+        author,
+        logged: Logged { at: logged.at.or(prefix.at), ..logged },
+    }))
 }
 
 pub fn message(mut prefix: Prefix<'_>) -> Entry<'_> {
     let (text, at) = (prefix.message, prefix.at);
-    let line =
-        Entry::Line { thread: prefix.author.thread, logger: prefix.author.logger, text: Cow::Borrowed(text), at };
+    let line = Entry::Line {
+        thread: prefix.author.thread,
+        logger: prefix.author.logger,
+        text: Cow::Borrowed(text),
+        at,
+    };
     if let Some(rest) = text.strip_prefix("http-outgoing-") {
         return wire::piece(rest, at).unwrap_or(line);
     }
     // These only announce a request that is logged in full elsewhere.
-    if text.starts_with("Before request [") || text.starts_with("Executing request ") || wire::is_marker(text) {
+    if text.starts_with("Before request [")
+        || text.starts_with("Executing request ")
+        || wire::is_marker(text)
+    {
         return line;
     }
     let known = cxf(text).or_else(|| spring(text)).or_else(|| logbook(text));
-    let found = known.or_else(|| prose::message(&mut prefix).map(|(side, logged)| (side, logged, None)));
+    let found =
+        known.or_else(|| prose::message(&mut prefix).map(|(side, logged)| (side, logged, None)));
     found.map_or(line, |found| entry(prefix, found))
 }
 
@@ -63,25 +77,40 @@ pub fn goreplay(record: &str) -> Option<Entry<'static>> {
     let (meta, text) = record.split_once('\n')?;
     let [kind, id, nanos, ..] = meta.split(' ').collect::<Vec<_>>()[..] else { return None };
     // The third kind is the answer to a replay.
-    let (side, logged) = http::message(text.split(GOREPLAY_SEPARATOR).next().filter(|_| kind != "3")?)?;
+    let (side, logged) =
+        http::message(text.split(GOREPLAY_SEPARATOR).next().filter(|_| kind != "3")?)?;
     let logged = Logged { at: nanos.parse::<i64>().ok().map(|nanos| nanos / 1_000_000), ..logged };
-    Some(Entry::Message(Box::new(Message { side, author: Author { thread: hash(id), ..Author::default() }, logged })))
+    Some(Entry::Message(Box::new(Message {
+        side,
+        author: Author { thread: hash(id), ..Author::default() },
+        logged,
+    })))
 }
 
 /// nginx's and Apache's combined format, perhaps with the body as a further field.
 fn access_line(record: &str) -> Option<Logged> {
     let quote = memchr::memchr(b'"', &record.as_bytes()[..record.len().min(160)])?;
     let rest = record[..quote].ends_with("] ").then(|| &record[quote + 1..])?;
-    let end = memchr::memchr_iter(b'"', rest.as_bytes()).find(|end| rest[end + 1..].starts_with(' '))?;
+    let end =
+        memchr::memchr_iter(b'"', rest.as_bytes()).find(|end| rest[end + 1..].starts_with(' '))?;
     let (request, rest) = (&rest[..end], &rest[end + 2..]);
-    let (method, rest_of_request) = request.split_once(' ').filter(|(method, _)| http::METHODS.contains(method))?;
-    let mut logged =
-        Logged { method: Some(method.into()), status: Some(http::status(rest.get(..3)?)?), ..Logged::default() };
-    logged
-        .set_url(&unescape(rest_of_request.rsplit_once([' ']).filter(|(_, version)| version.starts_with("HTTP/"))?.0));
-    let unquoted = rest.contains('\\').then(|| rest.replace("\\\\", "\\x5C").replace("\\\"", "\\x22"));
-    let mut fields = unquoted.as_deref().unwrap_or(rest).split(['"']).skip(5).step_by(2).map(unescape);
-    logged.set_body(fields.find(|field| field.starts_with(['{', '[', '<']) || field.contains('=')).as_deref());
+    let (method, rest_of_request) =
+        request.split_once(' ').filter(|(method, _)| http::METHODS.contains(method))?;
+    let mut logged = Logged {
+        method: Some(method.into()),
+        status: Some(http::status(rest.get(..3)?)?),
+        ..Logged::default()
+    };
+    logged.set_url(&unescape(
+        rest_of_request.rsplit_once([' ']).filter(|(_, version)| version.starts_with("HTTP/"))?.0,
+    ));
+    let unquoted =
+        rest.contains('\\').then(|| rest.replace("\\\\", "\\x5C").replace("\\\"", "\\x22"));
+    let mut fields =
+        unquoted.as_deref().unwrap_or(rest).split(['"']).skip(5).step_by(2).map(unescape);
+    logged.set_body(
+        fields.find(|field| field.starts_with(['{', '[', '<']) || field.contains('=')).as_deref(),
+    );
     Some(logged)
 }
 
@@ -115,8 +144,10 @@ fn cxf(text: &str) -> Option<Found> {
         .rsplit_once("\n------")
         .filter(|(_, rule)| rule.bytes().all(|byte| byte == b'-'))
         .map_or(body, |(body, _)| body);
-    let mut logged =
-        Logged { status: value(&["Response-Code", "ResponseCode"]).and_then(http::status), ..Logged::default() };
+    let mut logged = Logged {
+        status: value(&["Response-Code", "ResponseCode"]).and_then(http::status),
+        ..Logged::default()
+    };
     if logged.status.is_some()
         || text.starts_with("RESP_")
         || text.starts_with("FAULT_")
@@ -146,10 +177,12 @@ fn spring(text: &str) -> Option<Found> {
             (inner, ", ")
         }
     };
-    let (head, body) =
-        inner.split_once(&format!("{gap}payload=")).map_or((inner, None), |(head, body)| (head, Some(body)));
+    let (head, body) = inner
+        .split_once(&format!("{gap}payload="))
+        .map_or((inner, None), |(head, body)| (head, Some(body)));
     logged.set_url(head.split(gap).next()?);
-    logged.headers = head.split_once("headers=").map(|(_, map)| http::header_map(map)).unwrap_or_default();
+    logged.headers =
+        head.split_once("headers=").map(|(_, map)| http::header_map(map)).unwrap_or_default();
     logged.set_body(body);
     Some((Side::Both, logged, None))
 }
@@ -164,13 +197,15 @@ fn logbook(text: &str) -> Option<Found> {
     if text.starts_with("Incoming Re") || text.starts_with("Outgoing Re") {
         let (title, rest) = text.split_once('\n')?;
         let (side, mut logged) = http::message(rest)?;
-        logged.millis = rest.strip_prefix("Duration: ").and_then(|rest| rest.split(' ').next()?.parse().ok());
+        logged.millis =
+            rest.strip_prefix("Duration: ").and_then(|rest| rest.split(' ').next()?.parse().ok());
         return Some((side, logged, Some(hash(title.trim_end().rsplit(' ').next()?))));
     }
     let (id, command) = text.get(..text.len().min(60))?.split_once(' ')?;
     let command = command.starts_with("curl -v -X ").then(|| &text[id.len() + 12..])?;
-    let (head, body) =
-        command.split_once(" --data-binary '").map_or((command, None), |(head, body)| (head, Some(body)));
+    let (head, body) = command
+        .split_once(" --data-binary '")
+        .map_or((command, None), |(head, body)| (head, Some(body)));
     let (method, rest) = head.split_once(" '")?;
     let mut logged = Logged { method: Some(method.into()), ..Logged::default() };
     let rest = rest.replace("\\'", "'");
@@ -178,6 +213,10 @@ fn logbook(text: &str) -> Option<Found> {
     logged.set_url(parts.next()?);
     logged.headers = parts.filter_map(http::header_line).collect();
     logged.is_incomplete = body.is_some_and(|body| !body.ends_with('\''));
-    logged.set_body(body.and_then(|body| body.strip_suffix('\'')).map(|body| body.replace("\\'", "'")).as_deref());
+    logged.set_body(
+        body.and_then(|body| body.strip_suffix('\''))
+            .map(|body| body.replace("\\'", "'"))
+            .as_deref(),
+    );
     Some((Side::Request, logged, Some(hash(id))))
 }

@@ -2,7 +2,8 @@
 
 use super::{Logged, Side};
 
-pub const METHODS: [&str; 8] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "TRACE"];
+pub const METHODS: [&str; 8] =
+    ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "TRACE"];
 
 pub fn is_url(word: &str) -> bool {
     word.starts_with('/') || word.starts_with("http://") || word.starts_with("https://")
@@ -14,7 +15,8 @@ pub fn status(word: &str) -> Option<u16> {
 
 pub fn header_line(line: &str) -> Option<(String, String)> {
     let (name, value) = line.split_once(':')?;
-    let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let is_name = !name.is_empty()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     is_name.then(|| (name.into(), value.trim().into()))
 }
 
@@ -37,11 +39,15 @@ pub fn message(text: &str) -> Option<(Side, Logged)> {
         let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
         let (mut words, mut logged) = (line.trim_end().split(' '), Logged::default());
         match (words.next()?, words.next(), words.next()) {
-            (method, Some(url), Some(version)) if METHODS.contains(&method) && version.starts_with("HTTP/") => {
+            (method, Some(url), Some(version))
+                if METHODS.contains(&method) && version.starts_with("HTTP/") =>
+            {
                 logged.method = Some(method.into());
                 logged.set_url(url);
                 let body = take_headers(after, &mut logged.headers);
-                logged.set_body(Some(body).filter(|body| !body.is_empty() || !logged.headers.is_empty()));
+                logged.set_body(
+                    Some(body).filter(|body| !body.is_empty() || !logged.headers.is_empty()),
+                );
                 return Some((Side::Request, logged));
             }
             (version, Some(code), _) if version.starts_with("HTTP/") => {
@@ -67,10 +73,18 @@ pub fn header_map(text: &str) -> Vec<(String, String)> {
             _ => {}
         }
         if depth == 0 || depth == 1 && byte == b',' && !is_quoted {
-            if let Some((name, value)) = text.get(start..at).and_then(|pair| pair.split_once(['=', ':'])) {
+            if let Some((name, value)) =
+                text.get(start..at).and_then(|pair| pair.split_once(['=', ':']))
+            {
                 let (name, value) = (name.trim().trim_matches('"'), value.trim());
-                let value = value.strip_prefix('[').and_then(|value| value.strip_suffix(']')).unwrap_or(value);
-                let value = value.strip_prefix('"').and_then(|value| value.strip_suffix('"')).unwrap_or(value);
+                let value = value
+                    .strip_prefix('[')
+                    .and_then(|value| value.strip_suffix(']'))
+                    .unwrap_or(value);
+                let value = value
+                    .strip_prefix('"')
+                    .and_then(|value| value.strip_suffix('"'))
+                    .unwrap_or(value);
                 headers.extend(header_line(&format!("{name}:{}", value.replace("\\\"", "\""))));
             }
             start = at + 1;

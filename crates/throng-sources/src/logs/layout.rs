@@ -9,7 +9,8 @@ use super::{Author, hash};
 /// How far into a line its time or level is looked for.
 const REACH: usize = 96;
 const LONGEST_PREFIX: usize = 300;
-const LEVELS: [&str; 9] = ["INFO", "DEBUG", "WARN", "WARNING", "ERROR", "TRACE", "FATAL", "FINE", "SEVERE"];
+const LEVELS: [&str; 9] =
+    ["INFO", "DEBUG", "WARN", "WARNING", "ERROR", "TRACE", "FATAL", "FINE", "SEVERE"];
 #[rustfmt::skip]
 const DATES: [(&str, usize); 11] = [
     ("%Y-%m-%d", 10), ("%Y/%m/%d", 10), ("%Y.%m.%d", 10), ("%d/%b/%Y", 11), ("%d %b %Y", 11), ("%d-%b-%Y", 11),
@@ -20,7 +21,8 @@ const DATES: [(&str, usize); 11] = [
 fn clock(line: &[u8]) -> Option<Range<usize>> {
     let line = &line[..line.len().min(REACH)];
     let is_clock = |at: &usize| {
-        let digits = |own: &[u8]| [0, 1, 3, 4, 6, 7].iter().all(|place| own[*place].is_ascii_digit());
+        let digits =
+            |own: &[u8]| [0, 1, 3, 4, 6, 7].iter().all(|place| own[*place].is_ascii_digit());
         let own = at.checked_sub(2).and_then(|start| line.get(start..start + 8));
         // In `2026:22:37:58` the clock is the last three.
         own.is_some_and(|own| own[5] == b':' && digits(own))
@@ -35,28 +37,41 @@ pub fn starts_record(line: &str) -> bool {
     if bytes.first().is_none_or(|first| b"\t<\"{}]\r\n".contains(first)) || line.starts_with("  ") {
         return false;
     }
-    let first_word = bytes.iter().position(|byte| !byte.is_ascii_alphabetic() && *byte != b'-').unwrap_or(0);
+    let first_word =
+        bytes.iter().position(|byte| !byte.is_ascii_alphabetic() && *byte != b'-').unwrap_or(0);
     if bytes[first_word] == b':' && !LEVELS.contains(&&line[..first_word]) {
         return false;
     }
-    let before_message = || line[..line.floor_char_boundary(REACH)].split(['{', '<', '"', '=']).next().unwrap_or("");
-    clock(bytes).is_some() || before_message().split([' ', '[', ']', '|', ':', '\t']).any(|word| LEVELS.contains(&word))
+    let before_message =
+        || line[..line.floor_char_boundary(REACH)].split(['{', '<', '"', '=']).next().unwrap_or("");
+    clock(bytes).is_some()
+        || before_message()
+            .split([' ', '[', ']', '|', ':', '\t'])
+            .any(|word| LEVELS.contains(&word))
 }
 
 /// The time in a line, and where it ends.
 pub fn time_of(line: &str) -> (Option<i64>, Range<usize>) {
     let Some(clock) = clock(line.as_bytes()) else { return (None, 0..0) };
     let after = &line[clock.end..];
-    let fraction =
-        after.strip_prefix(['.', ',', ':']).map_or(0, |rest| rest.bytes().take_while(u8::is_ascii_digit).count());
-    let millis = after.get(1..4).filter(|_| fraction >= 3).and_then(|digits| digits.parse().ok()).unwrap_or(0);
+    let fraction = after
+        .strip_prefix(['.', ',', ':'])
+        .map_or(0, |rest| rest.bytes().take_while(u8::is_ascii_digit).count());
+    let millis = after
+        .get(1..4)
+        .filter(|_| fraction >= 3)
+        .and_then(|digits| digits.parse().ok())
+        .unwrap_or(0);
     let end = clock.end + fraction + usize::from(fraction > 0);
     let date = DATES.iter().find_map(|(format, width)| {
         let start = clock.start.checked_sub(width + 1)?;
         Some((read_time(format, line.get(start..)?)?.0, start))
     });
     let time = read_time("%H:%M:%S", &line[clock.clone()]).map(|(time, _)| time + millis);
-    (date.zip(time).map(|((day, _), time)| day + time), date.map_or(clock.start, |(_, start)| start)..end)
+    (
+        date.zip(time).map(|((day, _), time)| day + time),
+        date.map_or(clock.start, |(_, start)| start)..end,
+    )
 }
 
 pub struct Prefix<'a> {
@@ -76,14 +91,28 @@ pub fn prefix(record: &str) -> Prefix<'_> {
     for (place, byte) in bytes.iter().copied().enumerate().chain([(line.len(), b' ')]) {
         if !matches!(
             byte,
-            b' ' | b'[' | b']' | b'|' | b',' | b'(' | b')' | b'=' | b'\t' | b'{' | b'}' | b'<' | b'"' | b';'
+            b' ' | b'['
+                | b']'
+                | b'|'
+                | b','
+                | b'('
+                | b')'
+                | b'='
+                | b'\t'
+                | b'{'
+                | b'}'
+                | b'<'
+                | b'"'
+                | b';'
         ) {
             continue;
         }
         let (word, is_time) = (&line[start..place], start < time.end && place > time.start);
-        let starts_message =
-            byte == b'"' || byte == b'<' || byte == b'{' && bytes.get(place + 1).is_none_or(|next| *next == b'"');
-        let is_separator = depth == 0 && matches!(word, "-" | ":" | "--" | "=>" | "::") && place > time.end;
+        let starts_message = byte == b'"'
+            || byte == b'<'
+            || byte == b'{' && bytes.get(place + 1).is_none_or(|next| *next == b'"');
+        let is_separator =
+            depth == 0 && matches!(word, "-" | ":" | "--" | "=>" | "::") && place > time.end;
         if is_separator && prefix.author.logger != 0 {
             end_of_known = place;
             break;
@@ -99,16 +128,25 @@ pub fn prefix(record: &str) -> Prefix<'_> {
             (has_level, prefix.is_complaint) = (true, word.starts_with(['W', 'E', 'S']));
             end_of_known = end_of_known.max(place);
         } else if !is_named_thread && is_thread(word) {
-            (prefix.author.thread, is_named_thread, end_of_known) = (hash(word), true, end_of_known.max(place));
+            (prefix.author.thread, is_named_thread, end_of_known) =
+                (hash(word), true, end_of_known.max(place));
         } else if prefix.author.logger == 0 && is_logger(word) {
-            (prefix.author.logger, end_of_known) = (hash(word.split(':').next().unwrap_or(word)), place);
+            (prefix.author.logger, end_of_known) =
+                (hash(word.split(':').next().unwrap_or(word)), place);
             if word.ends_with(':') {
                 break;
             }
-        } else if depth > 0 && prefix.author.thread == 0 && byte != b'=' && (!has_level || prefix.author.logger == 0) {
+        } else if depth > 0
+            && prefix.author.thread == 0
+            && byte != b'='
+            && (!has_level || prefix.author.logger == 0)
+        {
             prefix.author.thread = hash(word);
             prefix.author.ids.extend(has_digit().then(|| hash(word)));
-        } else if has_digit() && !word.ends_with("ms") && (prefix.author.logger == 0 || depth > 0 || word.len() >= 8) {
+        } else if has_digit()
+            && !word.ends_with("ms")
+            && (prefix.author.logger == 0 || depth > 0 || word.len() >= 8)
+        {
             prefix.author.ids.push(hash(word));
         }
         depth += i32::from(byte == b'[') - i32::from(byte == b']');
@@ -137,8 +175,12 @@ fn is_thread(word: &str) -> bool {
 fn is_logger(word: &str) -> bool {
     let has_humps = || {
         word.starts_with(|c: char| c.is_ascii_uppercase())
-            && word.as_bytes().array_windows().any(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase())
+            && word
+                .as_bytes()
+                .array_windows()
+                .any(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase())
     };
-    let is_dotted = || word.as_bytes().array_windows().any(|[a, b]| *a == b'.' && b.is_ascii_alphabetic());
+    let is_dotted =
+        || word.as_bytes().array_windows().any(|[a, b]| *a == b'.' && b.is_ascii_alphabetic());
     !word.contains('/') && (is_dotted() || has_humps())
 }

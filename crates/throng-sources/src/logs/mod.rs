@@ -55,18 +55,24 @@ pub struct Logged {
 
 impl Logged {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(own, _)| own.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     fn set_url(&mut self, url: &str) {
         let mut target = url;
-        if let Some((scheme, rest)) = (!url.starts_with('/')).then(|| url.split_once("://")).flatten() {
+        if let Some((scheme, rest)) =
+            (!url.starts_with('/')).then(|| url.split_once("://")).flatten()
+        {
             let authority;
             (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
             self.origin = authority.rsplit('@').next().map(|host| format!("{scheme}://{host}"));
         }
         // Anything else after `{{base}}` would be read as more of its host.
-        self.target = Some(if target.starts_with('/') { target.into() } else { format!("/{target}") });
+        self.target =
+            Some(if target.starts_with('/') { target.into() } else { format!("/{target}") });
     }
 
     /// Takes the request's body, where `None` means that none was logged, and decides whether it is whole.
@@ -76,15 +82,20 @@ impl Logged {
         self.is_incomplete |= match body {
             None => length.map_or(is_expected, |length| length > 0),
             // A logger may reformat a document, so its length says nothing.
-            Some(body) if payload::starts_document(body.trim_start()) => payload::length(body.trim_start()).is_none(),
-            Some(body) => length.is_some_and(|length| length > body.len()) || payload::says_it_is_cut(body),
+            Some(body) if payload::starts_document(body.trim_start()) => {
+                payload::length(body.trim_start()).is_none()
+            }
+            Some(body) => {
+                length.is_some_and(|length| length > body.len()) || payload::says_it_is_cut(body)
+            }
         };
         self.body = (!self.is_incomplete).then(|| body.unwrap_or_default().into());
     }
 
     /// A cut response is as good as none.
     fn set_response(&mut self, body: Option<&str>) {
-        let is_whole = |body: &&str| !payload::starts_document(body) || payload::length(body).is_some();
+        let is_whole =
+            |body: &&str| !payload::starts_document(body) || payload::length(body).is_some();
         self.response = body.filter(is_whole).map(str::to_owned);
     }
 }

@@ -37,9 +37,15 @@ impl Pairing {
             let Entry::Message(message) = entry else { continue };
             if message.side == Side::Response {
                 self.explicit.insert(message.author.logger);
-            } else if matches!(message.side, Side::Inward | Side::Outward) && threads.insert(message.author.thread) {
+            } else if matches!(message.side, Side::Inward | Side::Outward)
+                && threads.insert(message.author.thread)
+            {
                 // Only a response has a duration.
-                inward += if (message.side == Side::Inward) == message.logged.millis.is_none() { 1 } else { -1 };
+                inward += if (message.side == Side::Inward) == message.logged.millis.is_none() {
+                    1
+                } else {
+                    -1
+                };
             }
         }
         let guess = if inward >= 0 { Side::Inward } else { Side::Outward };
@@ -49,7 +55,9 @@ impl Pairing {
     pub fn add(&mut self, entry: Entry, counts: &mut Counts) {
         let message = match entry {
             // The body of a message that is logged line by line looks like a message of its own.
-            Entry::Message(message) if message.logged.target.is_none() && self.pieces.is_open(&message.author) => {
+            Entry::Message(message)
+                if message.logged.target.is_none() && self.pieces.is_open(&message.author) =>
+            {
                 let Message { author, logged, .. } = *message;
                 let body = logged.body.or(logged.response).unwrap_or_default();
                 self.pieces.add_line(author.thread, author.logger, &body, logged.at).map(Box::new)
@@ -59,7 +67,9 @@ impl Pairing {
             Entry::Wire { connection, is_request, bytes, at } => {
                 self.pieces.add_bytes(connection, is_request, &bytes, at).map(Box::new)
             }
-            Entry::Line { thread, logger, text, at } => self.pieces.add_line(thread, logger, &text, at).map(Box::new),
+            Entry::Line { thread, logger, text, at } => {
+                self.pieces.add_line(thread, logger, &text, at).map(Box::new)
+            }
         };
         message.into_iter().for_each(|message| self.add_message(message, counts));
     }
@@ -72,8 +82,11 @@ impl Pairing {
             Side::Response => true,
             Side::Inward | Side::Outward => Some(message.side) != self.asking,
             Side::Unknown => {
-                let partner = self.partner(&message).filter(|_| !self.explicit.contains(&message.author.logger));
-                let answers = partner.is_some_and(|at| self.waiting[at].author.logger == message.author.logger);
+                let partner = self
+                    .partner(&message)
+                    .filter(|_| !self.explicit.contains(&message.author.logger));
+                let answers = partner
+                    .is_some_and(|at| self.waiting[at].author.logger == message.author.logger);
                 if !answers && message.logged.frame.is_none() && message.logged.target.is_none() {
                     return counts.skip("documents that are neither request nor response");
                 }
@@ -90,15 +103,22 @@ impl Pairing {
             return counts.skip("responses without a request");
         };
         self.is_asynchronous |= request.author.thread != message.author.thread;
-        let (request, Logged { at, status, response, body, millis, .. }) = (request.logged, message.logged);
+        let (request, Logged { at, status, response, body, millis, .. }) =
+            (request.logged, message.logged);
         let millis = millis.or_else(|| u32::try_from(at? - request.at?).ok());
         let response = if message.side == Side::Response { response } else { body };
-        self.done.extend((!self.is_rereading).then_some(Logged { status, response, millis, ..request }));
+        self.done.extend((!self.is_rereading).then_some(Logged {
+            status,
+            response,
+            millis,
+            ..request
+        }));
     }
 
     fn wait(&mut self, request: Box<Message>, counts: &mut Counts) {
         if self.uses.len() > MOST_WORDS {
-            let held: HashSet<_> = self.waiting.iter().flat_map(|request| &request.author.ids).collect();
+            let held: HashSet<_> =
+                self.waiting.iter().flat_map(|request| &request.author.ids).collect();
             self.uses.retain(|id, uses| *uses > 100 * MOST_USES || held.contains(id));
         }
         request.author.ids.iter().for_each(|id| *self.uses.entry(*id).or_default() += 1);
@@ -110,14 +130,17 @@ impl Pairing {
 
     fn partner(&self, response: &Message) -> Option<usize> {
         let is_same_thread = |request: &Message| request.author.thread == response.author.thread;
-        let rare = response
-            .author
-            .ids
-            .iter()
-            .filter_map(|id| Some((id, *self.uses.get(id).filter(|uses| **uses <= MOST_USES)?)));
+        let rare =
+            response.author.ids.iter().filter_map(|id| {
+                Some((id, *self.uses.get(id).filter(|uses| **uses <= MOST_USES)?))
+            });
         let holders = rare.flat_map(|(id, uses)| {
-            let holders =
-                self.waiting.iter().enumerate().rev().filter(move |(_, request)| request.author.ids.contains(id));
+            let holders = self
+                .waiting
+                .iter()
+                .enumerate()
+                .rev()
+                .filter(move |(_, request)| request.author.ids.contains(id));
             holders.map(move |(at, request)| ((uses, !is_same_thread(request)), at))
         });
         if let Some((_, at)) = holders.min_by_key(|(rank, _)| *rank) {
@@ -134,14 +157,25 @@ impl Pairing {
     fn echoed(&self, response: &Message) -> Option<usize> {
         let text = response.logged.response.as_ref().or(response.logged.body.as_ref())?;
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-        words.filter(|word| word.len() >= 14 && throng_message::volatile::is_id(word)).take(4).find_map(|word| {
-            let holds = |request: &Logged| {
-                [&request.body, &request.target].into_iter().flatten().any(|text| text.contains(word))
-            };
-            let mut holders =
-                self.waiting.iter().enumerate().rev().take(256).filter(|(_, request)| holds(&request.logged));
-            holders.next().filter(|_| holders.next().is_none()).map(|(at, _)| at)
-        })
+        words
+            .filter(|word| word.len() >= 14 && throng_message::volatile::is_id(word))
+            .take(4)
+            .find_map(|word| {
+                let holds = |request: &Logged| {
+                    [&request.body, &request.target]
+                        .into_iter()
+                        .flatten()
+                        .any(|text| text.contains(word))
+                };
+                let mut holders = self
+                    .waiting
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .take(256)
+                    .filter(|(_, request)| holds(&request.logged));
+                holders.next().filter(|_| holders.next().is_none()).map(|(at, _)| at)
+            })
     }
 
     fn give_up(&mut self, count: usize, counts: &mut Counts) {
@@ -155,7 +189,10 @@ impl Pairing {
     }
 
     pub fn finish(&mut self, counts: &mut Counts) {
-        self.pieces.drain().into_iter().for_each(|message| self.add_message(Box::new(message), counts));
+        self.pieces
+            .drain()
+            .into_iter()
+            .for_each(|message| self.add_message(Box::new(message), counts));
         self.give_up(self.waiting.len(), counts);
     }
 }

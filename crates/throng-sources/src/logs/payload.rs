@@ -24,7 +24,8 @@ pub fn length(text: &str) -> Option<usize> {
 
 /// The first document that starts within `reach`. `Err` holds the start of one that does not end.
 pub fn find(text: &str, reach: usize) -> Option<Result<Range<usize>, usize>> {
-    let mut starts = memchr::memchr3_iter(b'{', b'[', b'<', &text.as_bytes()[..reach.min(text.len())]);
+    let mut starts =
+        memchr::memchr3_iter(b'{', b'[', b'<', &text.as_bytes()[..reach.min(text.len())]);
     let is_aside = |start: usize| {
         let label = text[..start].trim_end_matches(['=', ':', ' ', '[']);
         label.ends_with("eaders") || label.ends_with("eader")
@@ -47,7 +48,10 @@ pub fn find(text: &str, reach: usize) -> Option<Result<Range<usize>, usize>> {
 }
 
 pub fn says_it_is_cut(body: &str) -> bool {
-    body.ends_with("...") || body.ends_with('…') || body.contains("truncated") || body.contains("omitted")
+    body.ends_with("...")
+        || body.ends_with('…')
+        || body.contains("truncated")
+        || body.contains("omitted")
 }
 
 fn json_length(bytes: &[u8]) -> Option<usize> {

@@ -18,22 +18,25 @@ const PARTS_OF_WORDS: [(Side, &[&str]); 4] = [
 fn side_of_word(word: &str) -> Option<Side> {
     if !word.is_ascii() {
         let mut sides = PARTS_OF_WORDS.iter();
-        return sides.find(|(_, parts)| parts.iter().any(|part| word.contains(part))).map(|(side, _)| *side);
+        return sides
+            .find(|(_, parts)| parts.iter().any(|part| word.contains(part)))
+            .map(|(side, _)| *side);
     }
     let mut lower = [0; 16];
     let lower = lower.get_mut(..word.len())?;
     lower.copy_from_slice(word.as_bytes());
     lower.make_ascii_lowercase();
     Some(match str::from_utf8(lower).ok()? {
-        "request" | "req" | "requestbody" | "reqbody" | "reqmsg" | "anfrage" | "solicitud" | "richiesta" => {
-            Side::Request
-        }
-        "response" | "resp" | "rsp" | "res" | "reply" | "responsebody" | "respbody" | "respmsg" | "antwort" => {
-            Side::Response
-        }
+        "request" | "req" | "requestbody" | "reqbody" | "reqmsg" | "anfrage" | "solicitud"
+        | "richiesta" => Side::Request,
+        "response" | "resp" | "rsp" | "res" | "reply" | "responsebody" | "respbody" | "respmsg"
+        | "antwort" => Side::Response,
         "respuesta" | "resposta" | "risposta" | "responded" | "replied" => Side::Response,
-        "recv" | "received" | "receive" | "inbound" | "incoming" | "rx" | "empfangen" | "recibido" => Side::Inward,
-        "send" | "sent" | "sending" | "outbound" | "outgoing" | "tx" | "gesendet" | "enviado" => Side::Outward,
+        "recv" | "received" | "receive" | "inbound" | "incoming" | "rx" | "empfangen"
+        | "recibido" => Side::Inward,
+        "send" | "sent" | "sending" | "outbound" | "outgoing" | "tx" | "gesendet" | "enviado" => {
+            Side::Outward
+        }
         _ => match word {
             ">>>" | ">>" | "-->" | "--->" | "->" => Side::Request,
             "<<<" | "<<" | "<--" | "<---" | "<-" => Side::Response,
@@ -83,13 +86,18 @@ impl<'a> Words<'a> {
                 )
             };
             let is_url = http::is_url(rest);
-            let end = if is_url { rest.find([' ', '"', '|', '\t', '\r', '，']) } else { rest.find(is_gap) };
+            let end = if is_url {
+                rest.find([' ', '"', '|', '\t', '\r', '，'])
+            } else {
+                rest.find(is_gap)
+            };
             let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
             rest = after.trim_start_matches(is_gap);
             let is_named = |names: &[&str]| {
                 names.iter().any(|name| {
                     previous.len() >= name.len()
-                        && previous.as_bytes()[previous.len() - name.len()..].eq_ignore_ascii_case(name.as_bytes())
+                        && previous.as_bytes()[previous.len() - name.len()..]
+                            .eq_ignore_ascii_case(name.as_bytes())
                 })
             };
             if word == "SOAPAction" {
@@ -99,7 +107,8 @@ impl<'a> Words<'a> {
                     || is_named(&["uri", "url", "path", "address", "to", "地址"])
                     || self.side.is_some()
                 {
-                    self.url = self.url.or(Some(word.trim_end_matches([',', ';', ']', ')', '\'', ':'])));
+                    self.url =
+                        self.url.or(Some(word.trim_end_matches([',', ';', ']', ')', '\'', ':'])));
                 }
             } else if http::METHODS.contains(&word) {
                 self.method = self.method.or(Some(word));
@@ -110,7 +119,9 @@ impl<'a> Words<'a> {
             {
                 self.millis = Some(millis);
             } else if word.bytes().any(|byte| byte.is_ascii_digit()) && word.is_ascii() {
-                if is_named(&["id", "no", "seq", "trace", "流水号"]) || word.len() >= 8 && !word.contains('/') {
+                if is_named(&["id", "no", "seq", "trace", "流水号"])
+                    || word.len() >= 8 && !word.contains('/')
+                {
                     ids.push(hash(word));
                 } else if !is_named(&["len", "length", "size", "bytes", "port", "cost", "time"])
                     && !rest.starts_with("bytes")
@@ -119,7 +130,9 @@ impl<'a> Words<'a> {
                 }
             } else {
                 match side_of_word(word) {
-                    Some(side @ (Side::Inward | Side::Outward)) => self.direction = self.direction.or(Some(side)),
+                    Some(side @ (Side::Inward | Side::Outward)) => {
+                        self.direction = self.direction.or(Some(side))
+                    }
                     side => self.side = self.side.or(side),
                 }
             }
@@ -133,20 +146,26 @@ fn after_label(line: &str) -> Option<usize> {
     let labels = ["body", "Body", "payload", "Payload"];
     let mut signs = memchr::memchr2_iter(b'=', b':', line.as_bytes());
     let sign = signs.find(|sign| {
-        labels.iter().any(|label| line[..*sign].strip_suffix(label).is_some_and(|before| !before.ends_with(['?', '&'])))
+        labels.iter().any(|label| {
+            line[..*sign].strip_suffix(label).is_some_and(|before| !before.ends_with(['?', '&']))
+        })
     })?;
     Some(sign + 1 + usize::from(line[sign..].starts_with(": ")))
 }
 
 /// Most records have neither a document, a path nor a status, which is quicker to see than what their words mean.
 fn is_idle_talk(line: &str) -> bool {
-    let mut words =
-        line.as_bytes().split(|byte| matches!(byte, b' ' | b'=' | b':' | b',' | b'[' | b']' | b'|' | 0x80..));
+    let mut words = line
+        .as_bytes()
+        .split(|byte| matches!(byte, b' ' | b'=' | b':' | b',' | b'[' | b']' | b'|' | 0x80..));
     memchr::memchr3(b'{', b'<', b'/', line.as_bytes()).is_none()
         && !words.any(|word| {
             matches!(
                 word,
-                [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9'] | [b'"', ..] | [.., b'o', b'd', b'y'] | [.., b'o', b'a', b'd']
+                [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9']
+                    | [b'"', ..]
+                    | [.., b'o', b'd', b'y']
+                    | [.., b'o', b'a', b'd']
             )
         })
 }
@@ -162,31 +181,44 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
         || text[..line_end].trim_end().ends_with("HTTP/1.1")
         || text.starts_with("HTTP/")
     {
-        let whole = http::message(text).filter(|(_, logged)| !logged.is_incomplete || !logged.headers.is_empty());
+        let whole = http::message(text)
+            .filter(|(_, logged)| !logged.is_incomplete || !logged.headers.is_empty());
         if whole.is_some() {
             return whole;
         }
     }
     let document = payload::find(text, (line_end + 2).min(REACH));
-    let start = document.clone().map_or(line_end, |found| found.map_or_else(|start| start, |span| span.start));
+    let start = document
+        .clone()
+        .map_or(line_end, |found| found.map_or_else(|start| start, |span| span.start));
     let label = after_label(&text[..start.min(line_end)]);
     let lead = &text[..label.unwrap_or(start).min(line_end)];
     // Digits that touch the document are its length.
-    let lead = if start < line_end { lead.trim_end_matches(|c: char| c.is_ascii_digit()) } else { lead };
+    let lead =
+        if start < line_end { lead.trim_end_matches(|c: char| c.is_ascii_digit()) } else { lead };
     let map = lead
         .contains("eaders")
-        .then(|| ["eaders=", "eaders: ", "eaders:"].iter().find_map(|name| Some(lead.find(name)? + name.len())))
+        .then(|| {
+            ["eaders=", "eaders: ", "eaders:"]
+                .iter()
+                .find_map(|name| Some(lead.find(name)? + name.len()))
+        })
         .flatten();
     let mut words = Words::default();
     words.read(&lead[..map.unwrap_or(lead.len())], &mut prefix.author.ids);
     let span = document.clone().and_then(Result::ok);
     let tail = span.as_ref().map_or("", |span| text[span.end..].lines().next().unwrap_or_default());
-    let second = payload::find(tail, 200).and_then(Result::ok).filter(|_| words.side == Some(Side::Request));
+    let second =
+        payload::find(tail, 200).and_then(Result::ok).filter(|_| words.side == Some(Side::Request));
     let mut after = Words::default();
     after.read(&tail[..tail.find(['{', '<']).unwrap_or(tail.len())], &mut prefix.author.ids);
 
     let is_addressed = words.method.is_some() && words.url.is_some();
-    if !is_addressed && label.is_none() && words.status.is_none() && span.as_ref().is_some_and(|span| span.len() == 2) {
+    if !is_addressed
+        && label.is_none()
+        && words.status.is_none()
+        && span.as_ref().is_some_and(|span| span.len() == 2)
+    {
         return None;
     }
     let has_label = label.is_some() || document.is_some();
@@ -196,7 +228,9 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
         _ if is_addressed && words.status.is_some() && words.side.is_none() => Side::Response,
         _ if is_addressed => Side::Request,
         (Some(Side::Request), _) if document.is_some() && !prefix.is_complaint => Side::Request,
-        (None, Some(_)) if words.status.is_some() && (has_label || words.millis.is_some()) => Side::Response,
+        (None, Some(_)) if words.status.is_some() && (has_label || words.millis.is_some()) => {
+            Side::Response
+        }
         (None, direction) if document.is_some() => {
             side_of_document(&text[start..]).or(direction).unwrap_or(Side::Unknown)
         }
@@ -204,11 +238,16 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
     };
     let mut logged = Logged { millis: words.millis.or(after.millis), ..Logged::default() };
     let is_plain = |label: &usize| {
-        !text[*label..start.max(*label)].trim_matches([' ', '[', '\r', '\n']).is_empty() || document.is_none()
+        !text[*label..start.max(*label)].trim_matches([' ', '[', '\r', '\n']).is_empty()
+            || document.is_none()
     };
     let plain = label.filter(is_plain).map(|label| &text[label..]);
     let body = match (plain, &document) {
-        (Some(plain), _) if !plain.starts_with(|c: char| c.is_ascii_digit()) || document.is_none() => Some(plain),
+        (Some(plain), _)
+            if !plain.starts_with(|c: char| c.is_ascii_digit()) || document.is_none() =>
+        {
+            Some(plain)
+        }
         (_, Some(found)) => found.clone().ok().map(|span| &text[span]),
         _ if line_end < text.len() => Some(http::take_headers(below, &mut logged.headers)),
         _ => None,
@@ -220,7 +259,9 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
     logged.method = words.method.map(str::to_owned);
     words.url.into_iter().for_each(|url| logged.set_url(url));
     logged.headers.extend(map.map(|map| http::header_map(&text[map..])).unwrap_or_default());
-    logged.headers.extend(words.action.map(|action| ("SOAPAction".into(), format!("\"{action}\""))));
+    logged
+        .headers
+        .extend(words.action.map(|action| ("SOAPAction".into(), format!("\"{action}\""))));
     if logged.header("authorization").is_none() && lead.contains("Bearer ") {
         logged.headers.push(("Authorization".into(), "Bearer".into()));
     }
@@ -245,21 +286,32 @@ fn side_of_document(document: &str) -> Option<Side> {
     let name = crate::library::operation(document).or_else(|| crate::library::root(document))?;
     let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     let is_response = ends(&["Response", "response", "Resp", "Rsp", "Reply", "Fault"]);
-    is_response.then_some(Side::Response).or(ends(&["Request", "request", "Req"]).then_some(Side::Request))
+    is_response
+        .then_some(Side::Response)
+        .or(ends(&["Request", "request", "Req"]).then_some(Side::Request))
 }
 
 /// Digits right before a document give its length on a socket.
 fn read_frame(before: &str, document: &str, logged: &mut Logged) {
-    let declaration = document.strip_prefix("<?xml").and_then(|rest| rest.split_once('>')?.0.split_once("encoding="));
+    let declaration = document
+        .strip_prefix("<?xml")
+        .and_then(|rest| rest.split_once('>')?.0.split_once("encoding="));
     let label = declaration.and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
-    logged.charset = label.and_then(|label| Encoding::for_label(label.as_bytes())).filter(|charset| *charset != UTF_8);
+    logged.charset = label
+        .and_then(|label| Encoding::for_label(label.as_bytes()))
+        .filter(|charset| *charset != UTF_8);
     let digits = &before[before.trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
-    let Some(length) =
-        digits.parse::<usize>().ok().filter(|_| (3..=12).contains(&digits.len()) && logged.target.is_none())
+    let Some(length) = digits
+        .parse::<usize>()
+        .ok()
+        .filter(|_| (3..=12).contains(&digits.len()) && logged.target.is_none())
     else {
         return;
     };
-    if logged.charset.is_none() && length != document.len() && GBK.encode(document).0.len() == length {
+    if logged.charset.is_none()
+        && length != document.len()
+        && GBK.encode(document).0.len() == length
+    {
         logged.charset = Some(GBK);
     }
     let size = logged.charset.map_or(document.len(), |charset| charset.encode(document).0.len());

@@ -53,7 +53,12 @@ impl<'a> Reader<'a> {
 
     /// Reads to the end, and returns the number of bytes. The first `reread` were counted by an earlier pass, and only
     /// serve to find the requests that were waiting then.
-    pub fn read(&mut self, name: &str, mut input: impl Read, mut reread: u64) -> Result<u64, Diagnostic> {
+    pub fn read(
+        &mut self,
+        name: &str,
+        mut input: impl Read,
+        mut reread: u64,
+    ) -> Result<u64, Diagnostic> {
         let mut decoder = self.dialect.encoding.unwrap_or(UTF_8).new_decoder();
         let (mut unread, mut bytes, mut total, mut lines) =
             (Unread::default(), Vec::with_capacity(BLOCK as usize), 0, 1);
@@ -65,24 +70,30 @@ impl<'a> Reader<'a> {
             let wanted = if reread > 0 { std::mem::take(&mut reread) } else { BLOCK };
             let outcome = input.by_ref().take(wanted).read_to_end(&mut bytes);
             match &outcome {
-                Err(error) if total == 0 && bytes.is_empty() => return Err(unreadable(name, error)),
+                Err(error) if total == 0 && bytes.is_empty() => {
+                    return Err(unreadable(name, error));
+                }
                 Err(error) => self.counts.warnings.push(format!("{name} ends early: {error}")),
                 Ok(_) => {}
             }
             let is_last = outcome.is_err() || (bytes.len() as u64) < wanted;
             total += bytes.len() as u64;
             self.counts.bytes += if self.pairing.is_rereading { 0 } else { bytes.len() as u64 };
-            let text = if unread.wrapper == Some(None) { &mut unread.text } else { &mut unread.wrapped };
+            let text =
+                if unread.wrapper == Some(None) { &mut unread.text } else { &mut unread.wrapped };
             let before = text.len();
             text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
             if decoder.decode_to_string(&bytes, text, false).2 && !self.pairing.is_rereading {
                 let good = text[before..].split('\u{fffd}').next().unwrap_or_default();
-                let line = if starts_late { String::new() } else { format!(":{}", lines + good.matches('\n').count()) };
+                let line = if starts_late {
+                    String::new()
+                } else {
+                    format!(":{}", lines + good.matches('\n').count())
+                };
                 let problem = format!("{name}{line}: this is not {}", decoder.encoding().name());
                 if text[before..].matches('\u{fffd}').count() > MOST_DAMAGE {
-                    return Err(
-                        Diagnostic::new(Exit::Unparsable, problem).help("name the encoding, as in --encoding GBK")
-                    );
+                    return Err(Diagnostic::new(Exit::Unparsable, problem)
+                        .help("name the encoding, as in --encoding GBK"));
                 }
                 if !std::mem::replace(&mut is_warned, true) {
                     self.counts.warnings.push(problem + "; --encoding names another encoding");
@@ -107,10 +118,15 @@ impl<'a> Reader<'a> {
         }
         let (text, dialect) = (&unread.text, self.dialect);
         let layout = *unread.layout.get_or_insert_with(|| Layout::of(text, dialect));
-        let last_start =
-            || line_starts(text).rev().find(|start| layout.starts_record(&text[*start..], dialect)).unwrap_or(0);
+        let last_start = || {
+            line_starts(text)
+                .rev()
+                .find(|start| layout.starts_record(&text[*start..], dialect))
+                .unwrap_or(0)
+        };
         let is_whole = |record: &str| {
-            let is_cut = |entry| matches!(entry, Entry::Message(message) if message.logged.is_incomplete);
+            let is_cut =
+                |entry| matches!(entry, Entry::Message(message) if message.logged.is_incomplete);
             record.ends_with('\n') && !layout.entries(record, dialect).into_iter().any(is_cut)
         };
         let end = match last_start() {
@@ -126,8 +142,10 @@ impl<'a> Reader<'a> {
         let mut rest = &text[..end];
         while !rest.is_empty() {
             let (_, later) = rest.split_at(rest.ceil_char_boundary(BLOCK as usize / 16));
-            let next = line_starts(later).find(|start| layout.starts_record(&later[*start..], dialect));
-            let (part, after) = rest.split_at(rest.len() - later.len() + next.unwrap_or(later.len()));
+            let next =
+                line_starts(later).find(|start| layout.starts_record(&later[*start..], dialect));
+            let (part, after) =
+                rest.split_at(rest.len() - later.len() + next.unwrap_or(later.len()));
             parts.push(part);
             rest = after;
         }
@@ -145,13 +163,17 @@ impl<'a> Reader<'a> {
 
     fn pass_on(&mut self) {
         let mut done = std::mem::take(&mut self.pairing.done);
-        let is_word = |method: &str| !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic());
+        let is_word = |method: &str| {
+            !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic())
+        };
         for _ in done.extract_if(.., |logged| !logged.method.as_deref().is_none_or(is_word)) {
             self.counts.skip("requests whose method is no word");
         }
         self.counts.exchanges += done.len() as u64;
-        self.counts.unanswered +=
-            done.iter().filter(|logged| logged.status.is_none() && logged.response.is_none()).count() as u64;
+        self.counts.unanswered += done
+            .iter()
+            .filter(|logged| logged.status.is_none() && logged.response.is_none())
+            .count() as u64;
         (self.sink)(done);
     }
 
@@ -179,7 +201,11 @@ impl Unread {
             return self.text.push_str(&std::mem::take(&mut self.wrapped));
         };
         let is_all = is_last || self.wrapped.len() > LONGEST_RECORD;
-        let end = if is_all { self.wrapped.len() } else { line_starts(&self.wrapped).next_back().unwrap_or(0) };
+        let end = if is_all {
+            self.wrapped.len()
+        } else {
+            line_starts(&self.wrapped).next_back().unwrap_or(0)
+        };
         wrapper.unwrap(&self.wrapped[..end], &mut self.partial, &mut self.text);
         self.wrapped.drain(..end);
     }
@@ -187,13 +213,18 @@ impl Unread {
 
 impl Layout {
     fn of(text: &str, dialect: &Dialect) -> Self {
-        let count = |test: fn(&str) -> bool| text.lines().take(500).filter(|line| test(line)).count();
-        let (records, objects) =
-            (count(layout::starts_record), count(|line| line.starts_with("{\"") && line.ends_with('}')));
+        let count =
+            |test: fn(&str) -> bool| text.lines().take(500).filter(|line| test(line)).count();
+        let (records, objects) = (
+            count(layout::starts_record),
+            count(|line| line.starts_with("{\"") && line.ends_with('}')),
+        );
         match records {
             _ if dialect.record_start.is_some() => Self::Text,
             _ if count(|line| line == &formats::GOREPLAY_SEPARATOR[1..]) > 0 => Self::GoReplay,
-            _ if objects > 2 * records && objects * 2 > count(|line| !line.is_empty()) => Self::JsonLines,
+            _ if objects > 2 * records && objects * 2 > count(|line| !line.is_empty()) => {
+                Self::JsonLines
+            }
             0 => Self::Bare,
             _ => Self::Text,
         }
@@ -206,7 +237,9 @@ impl Layout {
             (_, Some(start)) => start.is_match(line()),
             (Self::Text, _) => !rest.starts_with("  ") && layout::starts_record(line()),
             (Self::JsonLines, _) => !rest.is_empty(),
-            (Self::Bare, _) => rest.starts_with(|c: char| !c.is_whitespace() && !"{}]<".contains(c)),
+            (Self::Bare, _) => {
+                rest.starts_with(|c: char| !c.is_whitespace() && !"{}]<".contains(c))
+            }
             (Self::GoReplay, _) => {
                 matches!(rest.as_bytes(), [b'1'..=b'3', b' ', id @ ..] if id.len() > 16 && id[..16].iter().all(u8::is_ascii_hexdigit))
             }
@@ -214,17 +247,18 @@ impl Layout {
     }
 
     fn entries<'a>(self, text: &'a str, dialect: &Dialect) -> Vec<Entry<'a>> {
-        let ends =
-            line_starts(text).filter(|start| *start < text.len() && self.starts_record(&text[*start..], dialect));
+        let ends = line_starts(text)
+            .filter(|start| *start < text.len() && self.starts_record(&text[*start..], dialect));
         let mut start = 0;
         let entry = |end: usize| {
             let record = &text[std::mem::replace(&mut start, end)..end];
-            let record = record.strip_suffix('\n').map_or(record, |line| line.strip_suffix('\r').unwrap_or(line));
+            let record = record
+                .strip_suffix('\n')
+                .map_or(record, |line| line.strip_suffix('\r').unwrap_or(line));
             match self {
                 Self::Text | Self::Bare => Some(formats::text_record(record, dialect)),
-                Self::JsonLines => {
-                    structured::record(record, dialect).or(record.starts_with('{').then_some(Entry::BrokenJson))
-                }
+                Self::JsonLines => structured::record(record, dialect)
+                    .or(record.starts_with('{').then_some(Entry::BrokenJson)),
                 Self::GoReplay => formats::goreplay(record),
             }
         };

@@ -11,9 +11,19 @@ use super::{Author, Dialect, Entry, Logged, Side, formats, hash, http};
 
 const MESSAGES: [&str; 5] = ["message", "msg", "log", "@message", "logmessage"];
 const THREADS: [&str; 5] = ["thread", "threadname", "processthreadname", "threadid", "tid"];
-const IDS: [&str; 7] = ["correlation", "correlationid", "requestid", "reqid", "traceid", "httprequestid", "xrequestid"];
-const REQUEST_BODIES: [&str; 5] = ["requestbody", "reqbody", "httprequestbodycontent", "request", "req"];
-const RESPONSE_BODIES: [&str; 5] = ["responsebody", "respbody", "httpresponsebodycontent", "response", "resp"];
+const IDS: [&str; 7] = [
+    "correlation",
+    "correlationid",
+    "requestid",
+    "reqid",
+    "traceid",
+    "httprequestid",
+    "xrequestid",
+];
+const REQUEST_BODIES: [&str; 5] =
+    ["requestbody", "reqbody", "httprequestbodycontent", "request", "req"];
+const RESPONSE_BODIES: [&str; 5] =
+    ["responsebody", "respbody", "httpresponsebodycontent", "response", "resp"];
 
 /// Fields by their whole path, in lower case and without separators.
 pub struct Object<'a>(HashMap<Cow<'a, str>, &'a RawValue>);
@@ -39,7 +49,11 @@ impl<'a> Visitor<'a> for Members<'a, '_> {
         while let Some((Text(mut name), value)) = members.next_entry::<Text, &RawValue>()? {
             if !self.start.is_empty() || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
                 let mut path = String::with_capacity(self.start.len() + name.len()) + self.start;
-                path.extend(name.chars().filter(|c| !matches!(c, '.' | '_' | '-')).map(|c| c.to_ascii_lowercase()));
+                path.extend(
+                    name.chars()
+                        .filter(|c| !matches!(c, '.' | '_' | '-'))
+                        .map(|c| c.to_ascii_lowercase()),
+                );
                 name = path.into();
             }
             if self.depth < 4 && value.get().starts_with('{') {
@@ -82,9 +96,19 @@ impl<'a> Object<'a> {
     }
 
     fn time(&self) -> Option<i64> {
-        let time =
-            self.get(&["@timestamp", "timestamp", "time", "ts", "timemillis", "instantepochsecond", "timelocal"])?;
-        let number = time.parse::<f64>().ok().map(|number| if number < 1e11 { number * 1e3 } else { number } as i64);
+        let time = self.get(&[
+            "@timestamp",
+            "timestamp",
+            "time",
+            "ts",
+            "timemillis",
+            "instantepochsecond",
+            "timelocal",
+        ])?;
+        let number = time
+            .parse::<f64>()
+            .ok()
+            .map(|number| if number < 1e11 { number * 1e3 } else { number } as i64);
         number.or_else(|| layout::time_of(&time).0)
     }
 }
@@ -97,26 +121,35 @@ pub fn record(line: &str, dialect: &Dialect) -> Option<Entry<'static>> {
         logger: hashed(&["logger", "loggername", "loglogger"]).unwrap_or(0),
         ids: hashed(&IDS).into_iter().collect(),
     };
-    let is_complaint = object.get(&["level", "loglevel"]).is_some_and(|level| level.starts_with(['W', 'E', 'w', 'e']));
+    let is_complaint = object
+        .get(&["level", "loglevel"])
+        .is_some_and(|level| level.starts_with(['W', 'E', 'w', 'e']));
     let message = object.message().unwrap_or_default();
     let prefix = Prefix { at: object.time(), author, is_complaint, message: &message };
     let entry = match formats::own_pattern(&message, dialect).or_else(|| exchange(&object)) {
         Some(found) => formats::entry(prefix, found),
-        None if !object.has_thread() && layout::starts_record(&message) => formats::text_record(&message, dialect),
+        None if !object.has_thread() && layout::starts_record(&message) => {
+            formats::text_record(&message, dialect)
+        }
         None => formats::message(prefix),
     };
     Some(match entry {
-        Entry::Line { thread, logger, text, at } => Entry::Line { thread, logger, text: text.into_owned().into(), at },
+        Entry::Line { thread, logger, text, at } => {
+            Entry::Line { thread, logger, text: text.into_owned().into(), at }
+        }
         Entry::Message(message) => Entry::Message(message),
         Entry::BrokenJson => Entry::BrokenJson,
-        Entry::Wire { connection, is_request, bytes, at } => Entry::Wire { connection, is_request, bytes, at },
+        Entry::Wire { connection, is_request, bytes, at } => {
+            Entry::Wire { connection, is_request, bytes, at }
+        }
     })
 }
 
 /// Logbook's JSON, nginx's, and others that name the parts of an exchange.
 pub fn exchange(object: &Object) -> Option<(Side, Logged, Option<u64>)> {
     let status = object.get(&["status", "statuscode", "httpresponsestatuscode", "responsestatus"]);
-    let mut logged = Logged { status: status.and_then(|status| http::status(&status)), ..Logged::default() };
+    let mut logged =
+        Logged { status: status.and_then(|status| http::status(&status)), ..Logged::default() };
     let id = object.get(&["correlation"]).map(|id| hash(&id));
     if id.is_some() && object.get(&["type"]).is_some_and(|kind| kind == "response") {
         logged.millis = object.get(&["duration"]).and_then(|millis| millis.parse().ok());
@@ -124,15 +157,40 @@ pub fn exchange(object: &Object) -> Option<(Side, Logged, Option<u64>)> {
         return Some((Side::Response, logged, id));
     }
     let method = object.get(&["method", "requestmethod", "httprequestmethod", "httpmethod"])?;
-    logged.method = Some(method.to_ascii_uppercase()).filter(|method| http::METHODS.contains(&method.as_str()));
-    let url = object.get(&["requesturi", "uri", "urloriginal", "url", "requesturl", "path", "requestpath"]);
+    logged.method =
+        Some(method.to_ascii_uppercase()).filter(|method| http::METHODS.contains(&method.as_str()));
+    let url = object.get(&[
+        "requesturi",
+        "uri",
+        "urloriginal",
+        "url",
+        "requesturl",
+        "path",
+        "requestpath",
+    ]);
     logged.set_url(&url.filter(|url| http::is_url(url) && logged.method.is_some())?);
-    logged.headers = object.get(&["headers", "requestheaders"]).map(|map| http::header_map(&map)).unwrap_or_default();
+    logged.headers = object
+        .get(&["headers", "requestheaders"])
+        .map(|map| http::header_map(&map))
+        .unwrap_or_default();
     logged.headers.extend(
-        object.get(&["contenttype"]).filter(|kind| kind.contains('/')).map(|kind| ("Content-Type".into(), kind.into())),
+        object
+            .get(&["contenttype"])
+            .filter(|kind| kind.contains('/'))
+            .map(|kind| ("Content-Type".into(), kind.into())),
     );
     let body = object.get(&["body"]).or_else(|| object.get(&REQUEST_BODIES));
-    logged.set_body(body.as_deref().filter(|body| !matches!(*body, "" | "-") && !body.contains(" HTTP/1.")));
+    logged.set_body(
+        body.as_deref().filter(|body| !matches!(*body, "" | "-") && !body.contains(" HTTP/1.")),
+    );
     logged.set_response(object.get(&RESPONSE_BODIES).as_deref());
-    Some((if logged.status.is_some() || logged.response.is_some() { Side::Both } else { Side::Request }, logged, id))
+    Some((
+        if logged.status.is_some() || logged.response.is_some() {
+            Side::Both
+        } else {
+            Side::Request
+        },
+        logged,
+        id,
+    ))
 }

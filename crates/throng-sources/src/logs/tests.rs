@@ -16,7 +16,9 @@ fn read(log: &str) -> Vec<Logged> {
 }
 
 fn pairs(found: &[Logged]) -> Vec<(String, String)> {
-    let pair = |logged: &Logged| (logged.body.clone().unwrap_or_default(), logged.response.clone().unwrap_or_default());
+    let pair = |logged: &Logged| {
+        (logged.body.clone().unwrap_or_default(), logged.response.clone().unwrap_or_default())
+    };
     let mut pairs: Vec<_> = found.iter().map(pair).collect();
     pairs.sort();
     pairs
@@ -97,7 +99,9 @@ fn a_later_pass_reads_only_what_is_new_across_rotation() {
         .0
     };
     let line = |text: &str| format!("2024-03-11 09:00:00 [t-1] INFO a.B - {text}\n");
-    let log = line("request POST /a {\"n\":1}") + &line("response {\"r\":1}") + &line("request POST /a {\"n\":2}");
+    let log = line("request POST /a {\"n\":1}")
+        + &line("response {\"r\":1}")
+        + &line("request POST /a {\"n\":2}");
     std::fs::write(&path, &log).unwrap();
     assert_eq!(pass().len(), 2);
     assert_eq!(pass(), []);
@@ -107,7 +111,10 @@ fn a_later_pass_reads_only_what_is_new_across_rotation() {
     std::fs::write(folder.path().join("app.log.1.gz"), packed.finish().unwrap()).unwrap();
     std::fs::write(&path, line("request POST /b {\"n\":3}")).unwrap();
     let found = pass();
-    assert_eq!(pairs(&found), [("{\"n\":2}".into(), "{\"r\":2}".into()), ("{\"n\":3}".into(), String::new())]);
+    assert_eq!(
+        pairs(&found),
+        [("{\"n\":2}".into(), "{\"r\":2}".into()), ("{\"n\":3}".into(), String::new())]
+    );
     assert!(found[0].is_repeat && !found[1].is_repeat);
 }
 
@@ -116,7 +123,10 @@ fn another_encoding_is_told_and_then_read() {
     let log = "2024-03-11 09:00:00 INFO a.B - request POST /a {\"n\":\"工资\"}\n".repeat(40);
     let bytes = encoding_rs::GBK.encode(&log).0;
     read_with(&Dialect::default(), |reader| {
-        assert_eq!(reader.read_stream("a.log", &bytes[..]).unwrap_err().message, "a.log:1: this is not UTF-8");
+        assert_eq!(
+            reader.read_stream("a.log", &bytes[..]).unwrap_err().message,
+            "a.log:1: this is not UTF-8"
+        );
     });
     let dialect = Dialect { encoding: Some(encoding_rs::GBK), ..Dialect::default() };
     let (found, _) = read_with(&dialect, |reader| reader.read_stream("a.log", &bytes[..]).unwrap());
@@ -138,15 +148,23 @@ fn line_ends_and_empty_lines_change_nothing() {
 fn a_damaged_line_of_json_is_counted_and_a_method_may_be_in_lower_case() {
     let line = "{\"http.request.method\":\"get\",\"url.original\":\"/a\",\"status\":200}\n";
     let log = [line, line, &line[..30], "\n", line].concat();
-    let (found, counts) = read_with(&Dialect::default(), |reader| reader.read_stream("log", log.as_bytes()).unwrap());
-    assert_eq!((found.len(), found[0].method.as_deref(), counts.skipped.values().sum()), (3, Some("GET"), 1u64));
+    let (found, counts) =
+        read_with(&Dialect::default(), |reader| reader.read_stream("log", log.as_bytes()).unwrap());
+    assert_eq!(
+        (found.len(), found[0].method.as_deref(), counts.skipped.values().sum()),
+        (3, Some("GET"), 1u64)
+    );
 }
 
 #[test]
 fn a_logged_request_can_neither_spoil_a_file_nor_name_a_host() {
     let log = "09:00:00.127 INFO [b] Filter - After request [ur=/a;client=1 b]\n\
                09:00:00.128 INFO [b] Filter - After request [GET @other.invalid/c]\n";
-    let (found, counts) = read_with(&Dialect::default(), |reader| reader.read_stream("log", log.as_bytes()).unwrap());
-    assert_eq!(found.iter().map(|logged| logged.target.as_deref()).collect::<Vec<_>>(), [Some("/@other.invalid/c")]);
+    let (found, counts) =
+        read_with(&Dialect::default(), |reader| reader.read_stream("log", log.as_bytes()).unwrap());
+    assert_eq!(
+        found.iter().map(|logged| logged.target.as_deref()).collect::<Vec<_>>(),
+        [Some("/@other.invalid/c")]
+    );
     assert_eq!(counts.skipped["requests whose method is no word"], 1);
 }

@@ -22,11 +22,15 @@ pub fn piece(text: &str, at: Option<i64>) -> Option<Entry<'static>> {
     let mut bytes = Vec::with_capacity(rest.len());
     while let Some((plain, after)) = rest.split_once('[') {
         bytes.extend(plain.bytes());
-        let code = after[..after.floor_char_boundary(11)].split_once(']').map_or("", |(code, _)| code);
+        let code =
+            after[..after.floor_char_boundary(11)].split_once(']').map_or("", |(code, _)| code);
         let byte = match code {
             "\\r" => Some(b'\r'),
             "\\n" => Some(b'\n'),
-            _ => code.strip_prefix("0x").and_then(|digits| u32::from_str_radix(digits, 16).ok()).map(|byte| byte as u8),
+            _ => code
+                .strip_prefix("0x")
+                .and_then(|digits| u32::from_str_radix(digits, 16).ok())
+                .map(|byte| byte as u8),
         };
         bytes.push(byte.unwrap_or(b'['));
         rest = if byte.is_some() { &after[code.len() + 1..] } else { after };
@@ -56,11 +60,18 @@ fn is_end(line: &str) -> bool {
 /// The HTTP start line for a line that opens a message.
 fn opening(line: &str) -> Option<String> {
     let line = line.trim_ascii_end();
-    let mut words = line.starts_with(['-', '<']).then(|| line.split(' ')).filter(|_| !line.contains(['{', '\n']))?;
+    let mut words = line
+        .starts_with(['-', '<'])
+        .then(|| line.split(' '))
+        .filter(|_| !line.contains(['{', '\n']))?;
     match (words.next()?, words.next()?, words.next()?) {
-        ("-->" | "--->", method, url) if url.contains("://") => Some(format!("{method} {url} HTTP/1.1")),
+        ("-->" | "--->", method, url) if url.contains("://") => {
+            Some(format!("{method} {url} HTTP/1.1"))
+        }
         ("<--", status, _) if line.contains("://") => Some(format!("HTTP/1.1 {status}")),
-        ("<---", version, status) if version.starts_with("HTTP/") => Some(format!("{version} {status}")),
+        ("<---", version, status) if version.starts_with("HTTP/") => {
+            Some(format!("{version} {status}"))
+        }
         _ => None,
     }
 }
@@ -86,14 +97,25 @@ impl Pieces {
         self.lines.contains_key(&(author.thread, author.logger))
     }
 
-    pub fn add_line(&mut self, thread: u64, logger: u64, text: &str, at: Option<i64>) -> Option<Message> {
+    pub fn add_line(
+        &mut self,
+        thread: u64,
+        logger: u64,
+        text: &str,
+        at: Option<i64>,
+    ) -> Option<Message> {
         let line = untagged(text);
         let closed = match opening(line) {
-            Some(start) if self.lines.len() < MOST_OPEN => self.lines.insert((thread, logger), (start, at)),
+            Some(start) if self.lines.len() < MOST_OPEN => {
+                self.lines.insert((thread, logger), (start, at))
+            }
             _ if self.lines.is_empty() => None,
             _ if is_end(line) => self.lines.remove(&(thread, logger)),
             _ => {
-                let (open, _) = self.lines.get_mut(&(thread, logger)).filter(|(open, _)| open.len() < MOST_BYTES)?;
+                let (open, _) = self
+                    .lines
+                    .get_mut(&(thread, logger))
+                    .filter(|(open, _)| open.len() < MOST_BYTES)?;
                 open.extend(["\n", line]);
                 None
             }
@@ -101,14 +123,23 @@ impl Pieces {
         closed.and_then(|(text, at)| message(thread ^ logger, &text, at))
     }
 
-    pub fn add_bytes(&mut self, connection: u64, is_request: bool, bytes: &[u8], at: Option<i64>) -> Option<Message> {
+    pub fn add_bytes(
+        &mut self,
+        connection: u64,
+        is_request: bool,
+        bytes: &[u8],
+        at: Option<i64>,
+    ) -> Option<Message> {
         let key = (connection, is_request);
-        let line = str::from_utf8(bytes).ok().filter(|line| line.ends_with("\r\n") && line.contains("HTTP/1."));
+        let line = str::from_utf8(bytes)
+            .ok()
+            .filter(|line| line.ends_with("\r\n") && line.contains("HTTP/1."));
         if line.and_then(http::message).is_some() && self.streams.len() < MOST_OPEN {
             let (unfinished, at) = self.streams.insert(key, (bytes.into(), at))?;
             return message(connection, &String::from_utf8_lossy(&unfinished), at);
         }
-        let (stream, at) = self.streams.get_mut(&key).filter(|(stream, _)| stream.len() < MOST_BYTES)?;
+        let (stream, at) =
+            self.streams.get_mut(&key).filter(|(stream, _)| stream.len() < MOST_BYTES)?;
         stream.extend(bytes);
         let (text, at) = (finished(stream, is_request)?, *at);
         self.streams.remove(&key);
@@ -117,9 +148,12 @@ impl Pieces {
 
     /// The messages that never ended.
     pub fn drain(&mut self) -> Vec<Message> {
-        let streams =
-            self.streams.drain().map(|((id, _), (bytes, at))| (id, String::from_utf8_lossy(&bytes).into_owned(), at));
-        let lines = self.lines.drain().map(|((thread, logger), (text, at))| (thread ^ logger, text, at));
+        let streams = self
+            .streams
+            .drain()
+            .map(|((id, _), (bytes, at))| (id, String::from_utf8_lossy(&bytes).into_owned(), at));
+        let lines =
+            self.lines.drain().map(|((thread, logger), (text, at))| (thread ^ logger, text, at));
         streams.chain(lines).filter_map(|(id, text, at)| message(id, &text, at)).collect()
     }
 }
@@ -137,7 +171,10 @@ fn finished(stream: &[u8], is_request: bool) -> Option<String> {
     };
     if about.header("content-encoding") == Some("gzip") {
         let mut plain = Vec::new();
-        flate2::read::GzDecoder::new(&body[..]).take(MOST_BYTES as u64).read_to_end(&mut plain).ok()?;
+        flate2::read::GzDecoder::new(&body[..])
+            .take(MOST_BYTES as u64)
+            .read_to_end(&mut plain)
+            .ok()?;
         body = plain;
     }
     Some(head.into_owned() + &throng_message::decode_text(&body, about.header("content-type")))
@@ -147,7 +184,9 @@ fn unchunked(mut rest: &[u8]) -> Option<Vec<u8>> {
     let mut body = Vec::new();
     loop {
         let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-        match usize::from_str_radix(str::from_utf8(line).ok()?.split(';').next()?.trim(), 16).ok()? {
+        match usize::from_str_radix(str::from_utf8(line).ok()?.split(';').next()?.trim(), 16)
+            .ok()?
+        {
             0 => return Some(body),
             size => {
                 body.extend(after.get(..size)?);

@@ -27,7 +27,9 @@ impl Wrapper {
             }
             let object = Object::parse(line).filter(|object| !object.has_thread())?;
             let is_docker = line.starts_with("{\"log\":") && line.contains("\"stream\":");
-            is_docker.then_some(Self::Docker).or(layout::starts_record(&object.message()?).then_some(Self::Shipper))
+            is_docker
+                .then_some(Self::Docker)
+                .or(layout::starts_record(&object.message()?).then_some(Self::Shipper))
         })
     }
 
@@ -39,7 +41,11 @@ impl Wrapper {
                 (Some((stream, is_whole, text)), _) => (stream == "stderr", is_whole, text),
                 (_, Some(text)) => {
                     let is_whole = self == Self::Shipper || text.ends_with('\n');
-                    (line.contains("\"stream\":\"stderr\""), is_whole, text.strip_suffix('\n').unwrap_or(text))
+                    (
+                        line.contains("\"stream\":\"stderr\""),
+                        is_whole,
+                        text.strip_suffix('\n').unwrap_or(text),
+                    )
                 }
                 _ => continue,
             };

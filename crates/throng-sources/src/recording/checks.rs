@@ -8,33 +8,48 @@ use super::tracer::Tracer;
 use super::uses;
 
 pub fn of(tracer: &Tracer, visit: &Visit, follows_redirects: bool) -> Vec<String> {
-    let (first, last) = (&tracer.journey.entries[visit.first()], &tracer.journey.entries[visit.last()]);
+    let (first, last) =
+        (&tracer.journey.entries[visit.first()], &tracer.journey.entries[visit.last()]);
     let (sent, mut checks) = (uses::payload(first), Vec::new());
     if first.acts() && follows_redirects {
-        checks.push("redirects count > 0 # else it was refused, perhaps for a value that must be unique".to_owned());
+        checks.push(
+            "redirects count > 0 # else it was refused, perhaps for a value that must be unique"
+                .to_owned(),
+        );
     }
     if let Some(page) = tracer.origins.pages.get(&visit.last()) {
         let has_login = page.controls().any(|control| control.kind == "password");
         let controls = tracer.controls(visit.first(), &sent);
         if !has_login && controls.iter().any(|(_, kind)| kind == "password") {
-            checks.push(r#"xpath "count(//input[@type='password'])" == 0 # else the login form came back"#.to_owned());
+            checks.push(
+                r#"xpath "count(//input[@type='password'])" == 0 # else the login form came back"#
+                    .to_owned(),
+            );
         }
         // A form that is refused comes back.
-        let mut typed = sent.iter().zip(controls).filter(|(_, (_, kind))| among("text textarea email number", kind));
-        if let Some((gone, _)) =
-            typed.find(|(field, _)| !follows_redirects && page.controls().all(|control| control.name != field.name))
-        {
+        let mut typed = sent
+            .iter()
+            .zip(controls)
+            .filter(|(_, (_, kind))| among("text textarea email number", kind));
+        if let Some((gone, _)) = typed.find(|(field, _)| {
+            !follows_redirects && page.controls().all(|control| control.name != field.name)
+        }) {
             let count = quoted(&format!("count(//*[@name={}])", xpath_literal(&gone.name)));
             checks.push(format!("xpath {count} == 0 # else the form came back"));
         }
     } else if last.content_type.contains("json") && last.status < 300 {
         let (text, mut is_graphql) = (last.text(), false);
         json_fields(&text[..text.floor_char_boundary(4096)], |field| {
-            is_graphql |=
-                sent.iter().any(|sent| sent.name == "query") && field.query().starts_with("jsonpath \"$.data");
-            let tells = field.path.len() == 1 && among("success ok status code result errcode error", &field.name());
+            is_graphql |= sent.iter().any(|sent| sent.name == "query")
+                && field.query().starts_with("jsonpath \"$.data");
+            let tells = field.path.len() == 1
+                && among("success ok status code result errcode error", &field.name());
             if tells && among("true false ok success 0 200 null", field.raw) {
-                let value = if field.kind == FieldKind::JsonString { quoted(field.raw) } else { field.raw.into() };
+                let value = if field.kind == FieldKind::JsonString {
+                    quoted(field.raw)
+                } else {
+                    field.raw.into()
+                };
                 checks.push(format!("{} == {value}", field.query()));
             }
         });

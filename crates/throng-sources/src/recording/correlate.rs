@@ -44,9 +44,12 @@ fn line_at(text: &str, offset: usize) -> usize {
 
 /// Each step's span, method and path.
 fn steps_in(text: &str) -> Vec<(Range<usize>, &str, &str)> {
-    let starts = Regex::new(r"(?m)^([A-Z]+) +(?:\{\{\w+\}\}|https?://[^/\s]+)([^?\s]*)").expect("it is valid");
-    let found: Vec<_> =
-        starts.captures_iter(text).map(|found| (found.get_match().start(), found.extract::<2>().1)).collect();
+    let starts = Regex::new(r"(?m)^([A-Z]+) +(?:\{\{\w+\}\}|https?://[^/\s]+)([^?\s]*)")
+        .expect("it is valid");
+    let found: Vec<_> = starts
+        .captures_iter(text)
+        .map(|found| (found.get_match().start(), found.extract::<2>().1))
+        .collect();
     let ends = found.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
     let trimmed = |start: usize, end: usize| {
         let trailing = text[start..end]
@@ -55,7 +58,11 @@ fn steps_in(text: &str) -> Vec<(Range<usize>, &str, &str)> {
             .take_while(|line| line.trim().is_empty() || line.starts_with('#'));
         start..end - trailing.map(str::len).sum::<usize>()
     };
-    found.iter().zip(ends).map(|((start, [method, path]), end)| (trimmed(*start, end), *method, *path)).collect()
+    found
+        .iter()
+        .zip(ends)
+        .map(|((start, [method, path]), end)| (trimmed(*start, end), *method, *path))
+        .collect()
 }
 
 fn is_alike(entry: &Entry, method: &str, path: &str) -> bool {
@@ -67,14 +74,16 @@ fn is_alike(entry: &Entry, method: &str, path: &str) -> bool {
 }
 
 /// For each of these methods and paths, in order, the recorded visit that it stands for.
-pub fn align<'a>(journey: &Journey, requests: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Option<usize>> {
+pub fn align<'a>(
+    journey: &Journey,
+    requests: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Vec<Option<usize>> {
     let (is_kept, mut next) = (kept(journey, false), 0);
     let visits: Vec<_> = (0..journey.visits.len()).filter(|visit| is_kept[*visit]).collect();
     let find = |(method, path)| {
-        let found = visits[next..]
-            .iter()
-            .take(NEAR)
-            .position(|visit| is_alike(&journey.entries[journey.visits[*visit].first()], method, path))?;
+        let found = visits[next..].iter().take(NEAR).position(|visit| {
+            is_alike(&journey.entries[journey.visits[*visit].first()], method, path)
+        })?;
         next += found + 1;
         Some(visits[next - 1])
     };
@@ -83,7 +92,9 @@ pub fn align<'a>(journey: &Journey, requests: impl IntoIterator<Item = (&'a str,
 
 fn values(journey: &Journey, visit: &Visit) -> Vec<uses::Use> {
     let entry = &journey.entries[visit.first()];
-    let headers = uses::headers(entry).into_iter().flat_map(|header| uses::inside(&header).into_iter().chain([header]));
+    let headers = uses::headers(entry)
+        .into_iter()
+        .flat_map(|header| uses::inside(&header).into_iter().chain([header]));
     [
         uses::payload(entry),
         uses::in_url(entry.target()),
@@ -100,39 +111,62 @@ fn locate(request: &str, sent: &uses::Use) -> Option<Range<usize>> {
         FieldKind::Header => format!(r"^(?i:{name}): (?:\w+ )?"),
         _ => format!(r#"(?:^|[?&"<: ]){name}(?:"?: *"?|="?|>)"#),
     };
-    Some(Regex::new(&format!(r#"(?m){before}({value})(?:$|[\s/?&",<}}\]])"#)).ok()?.captures(request)?.get(1)?.range())
+    Some(
+        Regex::new(&format!(r#"(?m){before}({value})(?:$|[\s/?&",<}}\]])"#))
+            .ok()?
+            .captures(request)?
+            .get(1)?
+            .range(),
+    )
 }
 
 pub fn parameters(text: &str, journey: &Journey) -> Vec<Parameter> {
     let (steps, tracer, mut found) =
         (steps_in(text), Tracer::new(journey, &kept(journey, false)), Vec::<Parameter>::new());
     let visits = align(journey, steps.iter().map(|(_, method, path)| (*method, *path)));
-    for ((span, ..), visit) in steps.iter().zip(&visits).filter_map(|(step, visit)| Some((step, (*visit)?))) {
+    for ((span, ..), visit) in
+        steps.iter().zip(&visits).filter_map(|(step, visit)| Some((step, (*visit)?)))
+    {
         let (at, sent) = (journey.visits[visit].first(), values(journey, &journey.visits[visit]));
         let request = text[span.clone()].split("\nHTTP").next().unwrap_or_default();
         let mut controls = tracer.controls(at, &uses::payload(&journey.entries[at])).into_iter();
         for (place, sent) in sent.iter().enumerate() {
             let (prefilled, kind) = controls.next().unwrap_or_default();
-            let Some(within) = locate(request, sent).filter(|_| !sent.value.is_empty()) else { continue };
-            let fitting = || tracer.before(at, &sent.value).find(|origin| tracer.fits(origin, sent)).cloned();
+            let Some(within) = locate(request, sent).filter(|_| !sent.value.is_empty()) else {
+                continue;
+            };
+            let fitting =
+                || tracer.before(at, &sent.value).find(|origin| tracer.fits(origin, sent)).cloned();
             let is_typed = prefilled.is_none()
                 && super::noise::among("text email search textarea number tel", &kind)
                 && !is_password_name(&sent.name);
-            let source = prefilled.or_else(|| tracer.source(at, sent)).or_else(fitting).filter(|_| !is_typed).and_then(
-                |origin| {
-                    let (step, ..) =
-                        &steps[visits.iter().position(|visit| *visit == Some(journey.visit_of[origin.entry]))?];
+            let source = prefilled
+                .or_else(|| tracer.source(at, sent))
+                .or_else(fitting)
+                .filter(|_| !is_typed)
+                .and_then(|origin| {
+                    let (step, ..) = &steps[visits
+                        .iter()
+                        .position(|visit| *visit == Some(journey.visit_of[origin.entry]))?];
                     Some(Capture {
                         line: line_at(text, step.start),
                         query: origin.query_in(journey.visit(origin.entry))?,
                         step: step.clone(),
                     })
-                },
-            );
+                });
             let span = span.start + within.start..span.start + within.end;
             if found.iter().rev().take(NEAR).all(|known| known.span != span) {
-                let (name, value, line) = (sent.name.clone(), sent.value.clone(), line_at(text, span.start));
-                found.push(Parameter { name, value, line, is_typed, source, span, recorded_at: (visit, place) });
+                let (name, value, line) =
+                    (sent.name.clone(), sent.value.clone(), line_at(text, span.start));
+                found.push(Parameter {
+                    name,
+                    value,
+                    line,
+                    is_typed,
+                    source,
+                    span,
+                    recorded_at: (visit, place),
+                });
             }
         }
     }
@@ -158,9 +192,14 @@ pub fn differ_in(parameters: &[Parameter], first: &Journey, second: &Journey) ->
             values(first, &first.visits[visit]),
             values(second, &second.visits[twins[visits.binary_search(&visit).ok()?]?]),
         );
-        let is_namesake = |other: &&uses::Use| other.name == ours[place].name && other.kind == ours[place].kind;
+        let is_namesake =
+            |other: &&uses::Use| other.name == ours[place].name && other.kind == ours[place].kind;
         Some(
-            theirs.iter().filter(is_namesake).nth(ours[..place].iter().filter(is_namesake).count())?.value
+            theirs
+                .iter()
+                .filter(is_namesake)
+                .nth(ours[..place].iter().filter(is_namesake).count())?
+                .value
                 != parameter.value,
         )
     };
@@ -175,11 +214,17 @@ pub fn trial(text: &str, parameters: &[Parameter]) -> (String, Vec<Option<usize>
         let Capture { query, step, .. } = parameter.source.as_ref()?;
         Some((
             step.clone(),
-            format!("{query} toString != \"\"{}\n{query} toString == {}", mark(place), quoted(&parameter.value)),
+            format!(
+                "{query} toString != \"\"{}\n{query} toString == {}",
+                mark(place),
+                quoted(&parameter.value)
+            ),
         ))
     });
     let tried = rewrite(text, additions(text, "[Asserts]", checks.collect()));
-    let lines = (0..parameters.len()).map(|place| Some(line_at(&tried, tried.find(&mark(place))?))).collect();
+    let lines = (0..parameters.len())
+        .map(|place| Some(line_at(&tried, tried.find(&mark(place))?)))
+        .collect();
     (tried, lines)
 }
 
@@ -187,19 +232,30 @@ pub fn trial(text: &str, parameters: &[Parameter]) -> (String, Vec<Option<usize>
 pub fn apply(text: &str, chosen: &[&Parameter]) -> (String, Vec<(String, String)>) {
     let (mut edits, mut captures, mut columns, mut named) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::<(&Parameter, String)>::new());
-    let words: BTreeSet<_> = text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next()).collect();
+    let words: BTreeSet<_> =
+        text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next()).collect();
     for &parameter in chosen {
-        let known = named.iter().find(|(other, _)| other.source == parameter.source && other.value == parameter.value);
+        let known = named
+            .iter()
+            .find(|(other, _)| other.source == parameter.source && other.value == parameter.value);
         let name = known.map(|(_, name)| name.clone()).unwrap_or_else(|| {
             let wish = variable_name(&parameter.name);
-            let mut names = [wish.clone()].into_iter().chain((2..).map(|count| format!("{wish}_{count}")));
+            let mut names =
+                [wish.clone()].into_iter().chain((2..).map(|count| format!("{wish}_{count}")));
             let name = names
-                .find(|name| !words.contains(name.as_str()) && named.iter().all(|(_, taken)| taken != name))
+                .find(|name| {
+                    !words.contains(name.as_str()) && named.iter().all(|(_, taken)| taken != name)
+                })
                 .expect("there is no last");
             match &parameter.source {
-                Some(source) => captures.push((source.step.clone(), format!("{name}: {}", source.query))),
+                Some(source) => {
+                    captures.push((source.step.clone(), format!("{name}: {}", source.query)))
+                }
                 None => {
-                    edits.extend(marks(text, &parameter.value).map(|span| (span, format!("\"{{{{{name}}}}}\""))));
+                    edits.extend(
+                        marks(text, &parameter.value)
+                            .map(|span| (span, format!("\"{{{{{name}}}}}\""))),
+                    );
                     columns.push((name.clone(), parameter.value.clone()));
                 }
             }
@@ -215,18 +271,25 @@ pub fn apply(text: &str, chosen: &[&Parameter]) -> (String, Vec<(String, String)
 
 /// Where `linked` is given this text, by which the journey knows its own record.
 fn marks(text: &str, value: &str) -> impl Iterator<Item = Range<usize>> {
-    let pattern = format!(r"(?m)^# throng: set .*\blinked\(.*, ({})\)", regex::escape(&quoted(value)));
-    let spans = |pattern: Regex| pattern.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())).collect();
+    let pattern =
+        format!(r"(?m)^# throng: set .*\blinked\(.*, ({})\)", regex::escape(&quoted(value)));
+    let spans = |pattern: Regex| {
+        pattern.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())).collect()
+    };
     Regex::new(&pattern).map_or(Vec::new(), spans).into_iter()
 }
 
 /// For each line that [`trial`] gave, whether the source was there and held another value.
 pub fn changed(lines: &[Option<usize>], failures: &[throng_model::Failure]) -> Vec<bool> {
-    let failed: BTreeSet<_> =
-        failures.iter().filter_map(|failure| Some(failure.diagnostic.place.as_ref()?.line)).collect();
+    let failed: BTreeSet<_> = failures
+        .iter()
+        .filter_map(|failure| Some(failure.diagnostic.place.as_ref()?.line))
+        .collect();
     lines
         .iter()
-        .map(|first| first.is_some_and(|first| !failed.contains(&first) && failed.contains(&(first + 1))))
+        .map(|first| {
+            first.is_some_and(|first| !failed.contains(&first) && failed.contains(&(first + 1)))
+        })
         .collect()
 }
 

@@ -35,8 +35,9 @@ const SHORT: [(char, &str); 20] = [
 ];
 
 pub fn read_curl(source: &Source) -> Result<Vec<Entry<'static>>, Diagnostic> {
-    let refusal =
-        |line, problem: String| Diagnostic::new(Exit::Unparsable, format!("{}:{line}: {problem}", source.name));
+    let refusal = |line, problem: String| {
+        Diagnostic::new(Exit::Unparsable, format!("{}:{line}: {problem}", source.name))
+    };
     let commands = commands(&source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
         .map_err(|line| refusal(line, "a quote is not closed".into()))?;
     let requests = commands.into_iter().filter_map(|(line, words)| {
@@ -57,8 +58,9 @@ pub fn read_curl(source: &Source) -> Result<Vec<Entry<'static>>, Diagnostic> {
 /// A shell's commands, each with its line. The error is the line of an open quote.
 fn commands(text: &str) -> Result<Vec<(usize, Vec<String>)>, usize> {
     // Chrome's form for cmd.exe escapes with carets.
-    let uncareted =
-        text.contains("^\"").then(|| text.replace("^\n", " ").replace("^^", "\0").replace('^', "").replace('\0', "^"));
+    let uncareted = text
+        .contains("^\"")
+        .then(|| text.replace("^\n", " ").replace("^^", "\0").replace('^', "").replace('\0', "^"));
     let (mut letters, mut line) = (uncareted.as_deref().unwrap_or(text).chars().peekable(), 1);
     let (mut all, mut word, mut quote) = (vec![(1, Vec::new())], None::<String>, None);
     while let Some(letter) = letters.next() {
@@ -83,10 +85,14 @@ fn commands(text: &str) -> Result<Vec<(usize, Vec<String>)>, usize> {
                 (word, quote) = (Some(String::new()), Some(letter));
                 None
             }
-            (Some('‘'), '’') | (Some('“'), '”') if letters.peek().is_none_or(|next| next.is_whitespace()) => {
+            (Some('‘'), '’') | (Some('“'), '”')
+                if letters.peek().is_none_or(|next| next.is_whitespace()) =>
+            {
                 quote.take().and(None)
             }
-            (None, ' ' | '\t' | '\u{a0}' | '\n' | ';' | '|' | '&') if letter != '&' || word.is_none() => {
+            (None, ' ' | '\t' | '\u{a0}' | '\n' | ';' | '|' | '&')
+                if letter != '&' || word.is_none() =>
+            {
                 all.last_mut().expect("there is one").1.extend(word.take());
                 all.extend((!is_blank(letter)).then(|| (line, Vec::new())));
                 None
@@ -108,7 +114,8 @@ fn commands(text: &str) -> Result<Vec<(usize, Vec<String>)>, usize> {
                 'r' => '\r',
                 't' => '\t',
                 'u' | 'x' => {
-                    let digits: String = letters.by_ref().take(if escaped == 'u' { 4 } else { 2 }).collect();
+                    let digits: String =
+                        letters.by_ref().take(if escaped == 'u' { 4 } else { 2 }).collect();
                     u32::from_str_radix(&digits, 16)
                         .ok()
                         .and_then(char::from_u32)
@@ -133,15 +140,22 @@ fn is_blank(letter: char) -> bool {
 fn flags(words: &[String]) -> Result<Vec<(&str, &str)>, String> {
     let (mut words, mut flags) = (words.iter().map(String::as_str), Vec::new());
     let unknown = |word: &str| {
-        format!("curl's {} cannot be carried over; take it out", word.split('=').next().unwrap_or_default())
+        format!(
+            "curl's {} cannot be carried over; take it out",
+            word.split('=').next().unwrap_or_default()
+        )
     };
     while let Some(word) = words.next() {
         match word.strip_prefix('-') {
             None => flags.push(("--url", word)),
             _ if among(SWITCHES, word) => flags.push((word, "")),
-            _ if among(WITH_A_VALUE, word) => flags.push((word, words.next().ok_or(format!("{word} needs a value"))?)),
+            _ if among(WITH_A_VALUE, word) => {
+                flags.push((word, words.next().ok_or(format!("{word} needs a value"))?))
+            }
             Some(letters) if !letters.starts_with('-') => {
-                for (at, letter) in letters.char_indices().filter(|(_, letter)| !"fg".contains(*letter)) {
+                for (at, letter) in
+                    letters.char_indices().filter(|(_, letter)| !"fg".contains(*letter))
+                {
                     let (_, long) = SHORT
                         .into_iter()
                         .find(|(short, _)| *short == letter)
@@ -169,34 +183,50 @@ fn request(words: &[String]) -> Result<Entry<'static>, String> {
     let flags = flags(words)?;
     let find = |name| flags.iter().find(|(flag, _)| *flag == name).map(|(_, value)| *value);
     let address = find("--url").ok_or("the command has no URL")?;
-    let url = Url::parse(&if address.contains("://") { address.into() } else { format!("http://{address}") });
-    let (mut entry, mut data, mut parts) =
-        (Entry::new("GET", url.map_err(|error| format!("its URL is wrong: {error}"))?), Vec::new(), Vec::new());
-    let credentials = entry
-        .url
-        .password()
-        .map(|password| format!("{}:{}", entry.url.username(), FieldKind::Segment.unescape(password)));
-    for (flag, value) in flags.iter().copied().chain(credentials.as_deref().map(|both| ("--user", both))) {
-        let mut header =
-            |name: &str, value: &str| entry.headers.push(name.trim(), value.trim()).map_err(|error| error.to_string());
-        let (name, rest) = value.split_once(if flag == "--header" { ':' } else { '=' }).unwrap_or(("", value));
+    let url = Url::parse(&if address.contains("://") {
+        address.into()
+    } else {
+        format!("http://{address}")
+    });
+    let (mut entry, mut data, mut parts) = (
+        Entry::new("GET", url.map_err(|error| format!("its URL is wrong: {error}"))?),
+        Vec::new(),
+        Vec::new(),
+    );
+    let credentials = entry.url.password().map(|password| {
+        format!("{}:{}", entry.url.username(), FieldKind::Segment.unescape(password))
+    });
+    for (flag, value) in
+        flags.iter().copied().chain(credentials.as_deref().map(|both| ("--user", both)))
+    {
+        let mut header = |name: &str, value: &str| {
+            entry.headers.push(name.trim(), value.trim()).map_err(|error| error.to_string())
+        };
+        let (name, rest) =
+            value.split_once(if flag == "--header" { ':' } else { '=' }).unwrap_or(("", value));
         match flag {
             "--header" if !name.is_empty() => header(name, rest)?,
             "--cookie" | "--referer" => header(&flag[2..], value)?,
             "--oauth2-bearer" => header("Authorization", &format!("Bearer {value}"))?,
-            "--user" => {
-                header("Authorization", &format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(value)))?
-            }
+            "--user" => header(
+                "Authorization",
+                &format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(value)),
+            )?,
             "--data" | "--data-binary" | "--json" if value.starts_with('@') => {
                 entry.payload = Payload::File(value[1..].into())
             }
-            "--data" | "--data-raw" | "--data-binary" | "--data-ascii" | "--json" => data.push(value.to_owned()),
-            "--data-urlencode" => {
-                data.push(format!("{name}{}{}", if name.is_empty() { "" } else { "=" }, FieldKind::Form.escape(rest)))
+            "--data" | "--data-raw" | "--data-binary" | "--data-ascii" | "--json" => {
+                data.push(value.to_owned())
             }
+            "--data-urlencode" => data.push(format!(
+                "{name}{}{}",
+                if name.is_empty() { "" } else { "=" },
+                FieldKind::Form.escape(rest)
+            )),
             "--form" => parts.push(
                 match rest.strip_prefix('@').map(|file| {
-                    file.split_once(";type=").map_or((file, None), |(path, kind)| (path, Some(kind.into())))
+                    file.split_once(";type=")
+                        .map_or((file, None), |(path, kind)| (path, Some(kind.into())))
                 }) {
                     Some((path, content_type)) => Part::File {
                         name: name.into(),
@@ -207,22 +237,30 @@ fn request(words: &[String]) -> Result<Entry<'static>, String> {
                     None => Part::Field { name: name.into(), value: rest.trim_matches('"').into() },
                 },
             ),
-            "--location" | "--insecure" | "--compressed" => entry.options.push((flag[2..].into(), "true".into())),
+            "--location" | "--insecure" | "--compressed" => {
+                entry.options.push((flag[2..].into(), "true".into()))
+            }
             _ => {}
         }
     }
     match (data.join("&"), parts) {
-        (data, _) if find("--get").is_some() => {
-            entry.url.set_query(Some([entry.url.query().unwrap_or_default(), &data].join("&").trim_matches('&')))
-        }
+        (data, _) if find("--get").is_some() => entry.url.set_query(Some(
+            [entry.url.query().unwrap_or_default(), &data].join("&").trim_matches('&'),
+        )),
         (_, parts) if !parts.is_empty() => entry.payload = Payload::Parts(parts),
         (data, _) if !data.is_empty() => entry.payload = Payload::Text(data),
         _ => {}
     }
-    if matches!(entry.payload, Payload::Text(_) | Payload::File(_)) && !entry.headers.contains("Content-Type") {
+    if matches!(entry.payload, Payload::Text(_) | Payload::File(_))
+        && !entry.headers.contains("Content-Type")
+    {
         let _ = entry.headers.push(
             "Content-Type",
-            if find("--json").is_some() { "application/json" } else { "application/x-www-form-urlencoded" },
+            if find("--json").is_some() {
+                "application/json"
+            } else {
+                "application/x-www-form-urlencoded"
+            },
         );
     }
     let usual = if find("--head").is_some() {
@@ -247,7 +285,10 @@ mod tests {
 
     fn read(text: &str) -> Result<Vec<String>, Diagnostic> {
         let entries = read_curl(&Source::decode("a".into(), text.as_bytes())?)?;
-        Ok(entries.iter().map(|entry| format!("{} {:?}", entry.url, entry.headers.get("A"))).collect())
+        Ok(entries
+            .iter()
+            .map(|entry| format!("{} {:?}", entry.url, entry.headers.get("A")))
+            .collect())
     }
 
     #[test]
@@ -260,9 +301,18 @@ mod tests {
             "```\ncurl http://a/?b&c ^\n -H \"A: it’s\"\n$ curl http://d/\n```\n---\n- done",
             "curl\u{a0}“http://a/?b&c” -H ‘A: it’s’\ncurl http://d/",
         ] {
-            assert_eq!(read(text).unwrap(), ["http://a/?b&c Some(\"it’s\")", "http://d/ None"], "{text}");
+            assert_eq!(
+                read(text).unwrap(),
+                ["http://a/?b&c Some(\"it’s\")", "http://d/ None"],
+                "{text}"
+            );
         }
-        assert!(read("curl http://a/\n  -H 'A: b'").unwrap_err().message.starts_with("a:2: this option"));
+        assert!(
+            read("curl http://a/\n  -H 'A: b'")
+                .unwrap_err()
+                .message
+                .starts_with("a:2: this option")
+        );
     }
 
     proptest::proptest! {

@@ -98,7 +98,10 @@ impl<'a> Entry<'a> {
         let written = self.content.written.text();
         let Some(bytes) = self.base64(&written) else { return written };
         let declared = declared_encoding(&self.content_type, &bytes);
-        declared.map_or_else(|| decode_text(&bytes, None), |encoding| encoding.decode(&bytes).0).into_owned().into()
+        declared
+            .map_or_else(|| decode_text(&bytes, None), |encoding| encoding.decode(&bytes).0)
+            .into_owned()
+            .into()
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -120,7 +123,8 @@ impl<'a> Entry<'a> {
     }
 
     pub fn redirect(&self) -> Option<Url> {
-        let location = self.reply.get("Location").filter(|_| matches!(self.status, 301..=303 | 307 | 308))?;
+        let location =
+            self.reply.get("Location").filter(|_| matches!(self.status, 301..=303 | 307 | 308))?;
         self.url.join(location).ok()
     }
 
@@ -131,24 +135,36 @@ impl<'a> Entry<'a> {
 
     /// The reply's body is decompressed, and its headers say so.
     pub fn exchange(&self) -> Exchange {
-        let mut request =
-            Request { headers: self.headers.clone(), ..Request::new(self.method.clone(), self.url.clone()) };
+        let mut request = Request {
+            headers: self.headers.clone(),
+            ..Request::new(self.method.clone(), self.url.clone())
+        };
         match &self.payload {
             Payload::Text(text) => request.body = text.clone().into(),
             Payload::Bytes(bytes) => request.body = bytes.clone().into(),
             _ => {}
         }
         let (mut headers, body) = (self.reply.clone(), self.bytes());
-        ["Content-Encoding", "Content-Length", "Transfer-Encoding"].into_iter().for_each(|name| headers.remove(name));
-        let was_recoded = !self.content.is_base64 && !body.is_ascii() && self.content_type.contains("charset");
+        ["Content-Encoding", "Content-Length", "Transfer-Encoding"]
+            .into_iter()
+            .for_each(|name| headers.remove(name));
+        let was_recoded =
+            !self.content.is_base64 && !body.is_ascii() && self.content_type.contains("charset");
         if was_recoded || !headers.contains("Content-Type") && self.content_type.contains('/') {
             let media_type = self.content_type.split(';').next().unwrap_or_default();
             headers.remove("Content-Type");
-            let _ =
-                headers.push("Content-Type", &[media_type, if was_recoded { "; charset=utf-8" } else { "" }].concat());
+            let _ = headers.push(
+                "Content-Type",
+                &[media_type, if was_recoded { "; charset=utf-8" } else { "" }].concat(),
+            );
         }
-        let response =
-            Response { status: self.status, headers, body_size: body.len() as u64, body, ..Response::default() };
+        let response = Response {
+            status: self.status,
+            headers,
+            body_size: body.len() as u64,
+            body,
+            ..Response::default()
+        };
         let timings = Timings::starting(Instant::now());
         Exchange {
             request: request.into(),

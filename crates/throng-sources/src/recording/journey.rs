@@ -44,7 +44,8 @@ impl Visit {
 }
 
 pub fn same_address(one: &Url, other: &Url) -> bool {
-    one[Position::BeforeHost..Position::AfterQuery] == other[Position::BeforeHost..Position::AfterQuery]
+    one[Position::BeforeHost..Position::AfterQuery]
+        == other[Position::BeforeHost..Position::AfterQuery]
 }
 
 impl<'a> Journey<'a> {
@@ -55,16 +56,27 @@ impl<'a> Journey<'a> {
         let mut waiting: Vec<_> = entries.into_iter().zip(challenges).map(Some).collect();
         let (mut journey, mut busy_until) = (Self::empty(), None::<Timestamp>);
         for chain in chains {
-            let (taken, challenges): (Vec<_>, Vec<_>) = chain.iter().filter_map(|at| waiting[*at].take()).unzip();
+            let (taken, challenges): (Vec<_>, Vec<_>) =
+                chain.iter().filter_map(|at| waiting[*at].take()).unzip();
             let (first, last, mut sort) = (&taken[0], &taken[taken.len() - 1], sorts[chain[0]]);
-            if sort == Sort::Call && !first.acts() && last.is_html() && sorts[chain[chain.len() - 1]] == Sort::Page {
+            if sort == Sort::Call
+                && !first.acts()
+                && last.is_html()
+                && sorts[chain[chain.len() - 1]] == Sort::Page
+            {
                 sort = Sort::Page;
             }
-            let pause = busy_until.and_then(|end| first.started.duration_since(end).try_into().ok());
+            let pause =
+                busy_until.and_then(|end| first.started.duration_since(end).try_into().ok());
             if sort <= Sort::Asset {
                 busy_until = busy_until.max(last.started.checked_add(last.took).ok());
             }
-            journey.add(taken, sort, pause.unwrap_or_default(), challenges.into_iter().flatten().next());
+            journey.add(
+                taken,
+                sort,
+                pause.unwrap_or_default(),
+                challenges.into_iter().flatten().next(),
+            );
         }
         journey
     }
@@ -72,7 +84,9 @@ impl<'a> Journey<'a> {
     /// Requests that were listed by hand, and all belong.
     pub fn of_requests(entries: Vec<Entry<'a>>) -> Self {
         let mut journey = Self::empty();
-        entries.into_iter().for_each(|entry| journey.add(vec![entry], Sort::Call, Duration::ZERO, None));
+        entries
+            .into_iter()
+            .for_each(|entry| journey.add(vec![entry], Sort::Call, Duration::ZERO, None));
         journey
     }
 
@@ -80,7 +94,13 @@ impl<'a> Journey<'a> {
         Self { entries: Vec::new(), visits: Vec::new(), visit_of: Vec::new() }
     }
 
-    fn add(&mut self, entries: Vec<Entry<'a>>, sort: Sort, pause: Duration, challenge: Option<String>) {
+    fn add(
+        &mut self,
+        entries: Vec<Entry<'a>>,
+        sort: Sort,
+        pause: Duration,
+        challenge: Option<String>,
+    ) {
         let start = self.entries.len();
         self.entries.extend(entries);
         self.visit_of.resize(self.entries.len(), self.visits.len());
@@ -118,7 +138,9 @@ impl<'a> Journey<'a> {
 fn answered_challenges(entries: &[Entry], sorts: &mut [Sort]) -> Vec<Option<String>> {
     let mut challenges = vec![None; entries.len()];
     for (at, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.status == 401) {
-        let is_http = |header: &&str| ["basic", "digest"].iter().any(|it| header.to_ascii_lowercase().starts_with(it));
+        let is_http = |header: &&str| {
+            ["basic", "digest"].iter().any(|it| header.to_ascii_lowercase().starts_with(it))
+        };
         let Some(challenge) = entry.reply.all("WWW-Authenticate").find(is_http) else { continue };
         let is_retry = |later: &Entry| later.method == entry.method && later.url == entry.url;
         if let Some(offset) = entries[at + 1..].iter().take(NEAR).position(is_retry) {
@@ -135,14 +157,19 @@ fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
             continue;
         }
         let (mut chain, mut at) = (vec![first], first);
-        while let Some(target) =
-            entries[at].redirect().filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS)
+        while let Some(target) = entries[at]
+            .redirect()
+            .filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS)
         {
             let follows = |next: &usize| {
                 let entry = &entries[*next];
-                let is_detour = sorts[*next] == Sort::Noise && (entry.status == 401 || entry.redirect().is_some());
+                let is_detour = sorts[*next] == Sort::Noise
+                    && (entry.status == 401 || entry.redirect().is_some());
                 let keeps_method = entry.method == entries[at].method && entries[at].status >= 307;
-                !is_taken[*next] && !is_detour && (!entry.acts() || keeps_method) && same_address(&entry.url, &target)
+                !is_taken[*next]
+                    && !is_detour
+                    && (!entry.acts() || keeps_method)
+                    && same_address(&entry.url, &target)
             };
             let Some(next) = (at + 1..entries.len()).take(NEAR).find(follows) else { break };
             (is_taken[next], at) = (true, next);

@@ -24,7 +24,8 @@ pub use scribe::{Imported, Settings, write};
 /// A variable's name, from a field's.
 fn variable_name(name: &str) -> String {
     let name = name.trim_start_matches("X-").trim_start_matches("x-");
-    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> =
+        name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let name = words[words.len().saturating_sub(3)..].join("_");
     let name = if name.contains(|c: char| c.is_ascii_lowercase()) && !name.contains('_') {
         name
@@ -38,10 +39,15 @@ fn variable_name(name: &str) -> String {
 fn is_distinctive(value: &str) -> bool {
     let runs = value.split(|c: char| !c.is_ascii_alphanumeric());
     let is_random = |run: &str| {
-        let class = |byte: u8| u8::from(byte.is_ascii_digit()) * 2 + u8::from(byte.is_ascii_uppercase());
-        let changes = run.as_bytes().windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
+        let class =
+            |byte: u8| u8::from(byte.is_ascii_digit()) * 2 + u8::from(byte.is_ascii_uppercase());
+        let changes =
+            run.as_bytes().windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
         let digits = run.bytes().filter(u8::is_ascii_digit).count();
-        run.len() >= 6 && (digits >= 6 || (digits > 0 && changes >= 3) || (run.len() >= 10 && changes * 3 >= run.len()))
+        run.len() >= 6
+            && (digits >= 6
+                || (digits > 0 && changes >= 3)
+                || (run.len() >= 10 && changes * 3 >= run.len()))
     };
     value.len() >= 6 && !value.contains(char::is_whitespace) && { runs }.any(is_random)
 }

@@ -29,7 +29,8 @@ const TRACKERS: &str = "google-analytics.com googletagmanager.com googleadservic
     android.clients.google.com update.googleapis.com safebrowsing.googleapis.com content-autofill.googleapis.com \
     optimizationguide-pa.googleapis.com passwordsleakcheck-pa.googleapis.com clientservices.googleapis.com \
     services.mozilla.com telemetry.mozilla.org detectportal.firefox.com edge.microsoft.com";
-const TRACKING_PATHS: &str = "collect beacon pixel track tr analytics telemetry rum envelope matomo.php piwik.php";
+const TRACKING_PATHS: &str =
+    "collect beacon pixel track tr analytics telemetry rum envelope matomo.php piwik.php";
 const BROWSER_PATHS: [&str; 6] = [
     "/favicon.ico",
     "/apple-touch-icon",
@@ -40,7 +41,8 @@ const BROWSER_PATHS: [&str; 6] = [
 ];
 const ASSET_PURPOSES: &str = "script style stylesheet image font media audio video track texttrack manifest worker \
     serviceworker sharedworker";
-const ASSET_TYPES: [&str; 8] = ["image/", "font", "css", "javascript", "ecmascript", "video/", "audio/", "wasm"];
+const ASSET_TYPES: [&str; 8] =
+    ["image/", "font", "css", "javascript", "ecmascript", "video/", "audio/", "wasm"];
 const ASSET_ENDINGS: &str = "js mjs css map png jpg jpeg gif svg ico webp avif woff woff2 ttf otf eot mp4 webm mp3 ts \
     wasm webmanifest";
 const STATIC_FOLDERS: &str = "static assets locales locale i18n l10n lang translations dist";
@@ -68,7 +70,9 @@ pub fn sort(entry: &Entry) -> Sort {
     let header = |name| entry.headers.get(name).unwrap_or_default();
     let is_browsers_own = BROWSER_PATHS.iter().any(|path| entry.url.path().starts_with(path))
         || entry.headers.contains("Access-Control-Request-Method")
-        || [header("Sec-Purpose"), header("Purpose"), header("X-Moz")].iter().any(|it| it.contains("prefetch"))
+        || [header("Sec-Purpose"), header("Purpose"), header("X-Moz")]
+            .iter()
+            .any(|it| it.contains("prefetch"))
         || among("ping preflight report cspviolationreport", &entry.purpose)
         || entry.reply.contains("Non-Authoritative-Reason");
     if entry.status == 101 || entry.url.scheme().starts_with("ws") {
@@ -91,7 +95,8 @@ pub fn sort(entry: &Entry) -> Sort {
 }
 
 fn is_navigation(entry: &Entry) -> bool {
-    let is_scripted = entry.headers.contains("Sec-Fetch-Dest") || entry.headers.contains("X-Requested-With");
+    let is_scripted =
+        entry.headers.contains("Sec-Fetch-Dest") || entry.headers.contains("X-Requested-With");
     let accept = entry.headers.get("Accept").filter(|accept| *accept != "*/*");
     !is_scripted && accept.map_or(entry.is_html(), |accept| accept.starts_with("text/html"))
 }
@@ -101,14 +106,18 @@ fn is_asset(entry: &Entry) -> bool {
     let is_data = entry.content_type.contains("json") || entry.is_html();
     among(ASSET_PURPOSES, &entry.purpose)
         || ASSET_TYPES.iter().any(|word| entry.content_type.contains(word))
-        || !ending.is_empty() && among(ASSET_ENDINGS, ending) && (!is_data || entry.status != 200 || ending == "map")
-        || entry.url.path().split('/').rev().skip(1).any(|folder| among(STATIC_FOLDERS, folder)) && !entry.is_html()
+        || !ending.is_empty()
+            && among(ASSET_ENDINGS, ending)
+            && (!is_data || entry.status != 200 || ending == "map")
+        || entry.url.path().split('/').rev().skip(1).any(|folder| among(STATIC_FOLDERS, folder))
+            && !entry.is_html()
 }
 
 /// The sort of each entry. A site is the journey's own if a page of it was opened, or if none was.
 pub fn sort_all(entries: &[Entry], skipped_hosts: &[String]) -> Vec<Sort> {
     let mut sorts: Vec<_> = entries.iter().map(sort).collect();
-    let is_top = |(entry, sort): &(&Entry, &Sort)| **sort == Sort::Page && !entry.purpose.ends_with("frame");
+    let is_top =
+        |(entry, sort): &(&Entry, &Sort)| **sort == Sort::Page && !entry.purpose.ends_with("frame");
     let pages = entries.iter().zip(&sorts).filter(is_top).map(|(entry, _)| &entry.url);
     let (tracked, own): (Vec<_>, Vec<_>) = pages.partition(|url| is_tracker(url));
     // Somebody may be testing the tracker's own site.
@@ -119,12 +128,15 @@ pub fn sort_all(entries: &[Entry], skipped_hosts: &[String]) -> Vec<Sort> {
         let is_needed = match *sort {
             Sort::Page if is_own => true,
             Sort::Call if is_own => {
-                !(entry.sent_type().contains("report") || is_beacon(entry) && entry.content.written.is_empty())
+                !(entry.sent_type().contains("report")
+                    || is_beacon(entry) && entry.content.written.is_empty())
             }
             _ if is_own => true,
             _ if is_tracker(&entry.url) => false,
             _ if own.is_empty() => true,
-            Sort::Call => !is_beacon(entry) && (entry.acts() || entry.content_type.contains("json")),
+            Sort::Call => {
+                !is_beacon(entry) && (entry.acts() || entry.content_type.contains("json"))
+            }
             sort => sort == Sort::Socket || sort == Sort::Page && entry.acts(),
         };
         let host = entry.url.host_str().unwrap_or_default();

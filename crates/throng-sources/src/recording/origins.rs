@@ -52,9 +52,11 @@ pub struct Origins {
 }
 
 fn runs(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let chunks = text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).filter(|run| run.len() >= 6);
+    let chunks =
+        text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).filter(|run| run.len() >= 6);
     chunks.map(|run| run.as_ptr().addr() - text.as_ptr().addr()).map(|at| {
-        let length = text.as_bytes()[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        let length =
+            text.as_bytes()[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
         (at, &text[at..at + length])
     })
 }
@@ -70,7 +72,13 @@ fn regex_query(pattern: &str) -> String {
 impl Origins {
     pub fn of(journey: &Journey, is_kept: &[bool]) -> Self {
         let mut origins = Self::default();
-        for visit in journey.visits.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(visit, _)| visit) {
+        for visit in journey
+            .visits
+            .iter()
+            .zip(is_kept)
+            .filter(|(_, is_kept)| **is_kept)
+            .map(|(visit, _)| visit)
+        {
             for outer in uses::all(&journey.entries[visit.first()]) {
                 uses::with_nested(outer, 0, &mut |found| origins.want(found.value, visit.first()));
             }
@@ -80,7 +88,8 @@ impl Origins {
                 origins.read(at, entry);
             } else if entry.content_type.contains("script") {
                 let text = entry.text();
-                let found: Vec<_> = origins.in_text(&text).map(|(_, value, ..)| value.clone()).collect();
+                let found: Vec<_> =
+                    origins.in_text(&text).map(|(_, value, ..)| value.clone()).collect();
                 origins.constants.extend(found);
             }
         }
@@ -98,19 +107,32 @@ impl Origins {
                 (FieldKind::HtmlInput.escape(&value).into(), " htmlUnescape"),
                 (value.replace('/', r"\/"), r#" replace "\\/" "/""#),
             ];
-            for (spelling, filter) in
-                spellings.into_iter().filter(|(spelling, filter)| filter.is_empty() || *spelling != value)
+            for (spelling, filter) in spellings
+                .into_iter()
+                .filter(|(spelling, filter)| filter.is_empty() || *spelling != value)
             {
                 if let Some((_, run)) = longest_run(&spelling) {
-                    self.spellings.entry(run.to_owned()).or_default().push((value.clone(), spelling, filter));
+                    self.spellings.entry(run.to_owned()).or_default().push((
+                        value.clone(),
+                        spelling,
+                        filter,
+                    ));
                 }
             }
         }
         self.first_sent.insert(value, entry);
     }
 
-    fn add(&mut self, value: &str, entry: usize, place: Place, describe: impl FnOnce() -> Option<(String, String)>) {
-        let is_full = |known: &Vec<Origin>| known.len() >= MOST_KEPT && known[known.len() - MOST_KEPT].entry == entry;
+    fn add(
+        &mut self,
+        value: &str,
+        entry: usize,
+        place: Place,
+        describe: impl FnOnce() -> Option<(String, String)>,
+    ) {
+        let is_full = |known: &Vec<Origin>| {
+            known.len() >= MOST_KEPT && known[known.len() - MOST_KEPT].entry == entry
+        };
         if self.first_sent.contains_key(value)
             && !self.of.get(value).is_some_and(is_full)
             && let Some((name, query)) = describe()
@@ -121,15 +143,20 @@ impl Origins {
 
     fn read(&mut self, at: usize, entry: &Entry) {
         for cookie in entry.reply.all("Set-Cookie").filter_map(SetCookie::parse) {
-            let describe =
-                |filter: &str| Some((cookie.name.to_string(), format!("cookie {}{filter}", quoted(cookie.name))));
+            let describe = |filter: &str| {
+                Some((cookie.name.to_string(), format!("cookie {}{filter}", quoted(cookie.name))))
+            };
             self.add(cookie.value, at, Place::Cookie, || describe(""));
             if cookie.value.contains('%') {
-                self.add(&FieldKind::Segment.unescape(cookie.value), at, Place::Cookie, || describe(" urlDecode"));
+                self.add(&FieldKind::Segment.unescape(cookie.value), at, Place::Cookie, || {
+                    describe(" urlDecode")
+                });
             }
         }
         for (name, value) in entry.reply.iter().filter(|(name, _)| !among(PLAIN_HEADERS, name)) {
-            self.add(value, at, Place::Header, || Some((name.into(), format!("header {}", quoted(name)))));
+            self.add(value, at, Place::Header, || {
+                Some((name.into(), format!("header {}", quoted(name))))
+            });
         }
         if let Some(location) = entry.reply.get("Location") {
             self.read_location(at, location);
@@ -139,7 +166,9 @@ impl Origins {
             self.read_page(at, &text);
         } else {
             body_fields(&text, None, |field| {
-                self.add(&field.value(), at, Place::Body, || Some((owner_and_name(field), field.query())))
+                self.add(&field.value(), at, Place::Body, || {
+                    Some((owner_and_name(field), field.query()))
+                })
             });
         }
         self.read_text(at, &text);
@@ -159,7 +188,10 @@ impl Origins {
                             "/[^/?#]*".repeat(path.get(found.span.end..)?.matches('/').count())
                         )
                     }
-                    _ => format!("[?&#]{}=([^&#]*)", regex::escape(&FieldKind::Query.escape(&found.name))),
+                    _ => format!(
+                        "[?&#]{}=([^&#]*)",
+                        regex::escape(&FieldKind::Query.escape(&found.name))
+                    ),
                 };
                 Some((found.name.clone(), format!(" {} urlDecode", regex_query(&pattern))))
             });
@@ -172,27 +204,37 @@ impl Origins {
             self.add(attribute.value, at, Place::Body, || {
                 attribute.query().filter(|_| is_distinctive(attribute.value))
             });
-            let is_link =
-                matches!(attribute.name, "href" | "action") && attribute.value.contains(|c: char| c.is_ascii_digit());
+            let is_link = matches!(attribute.name, "href" | "action")
+                && attribute.value.contains(|c: char| c.is_ascii_digit());
             for found in if is_link { uses::in_url(attribute.value) } else { Vec::new() } {
                 if let Ok(number) = found.value.parse::<u64>() {
-                    let (before, after) = (&attribute.value[..found.span.start], &attribute.value[found.span.end..]);
+                    let (before, after) =
+                        (&attribute.value[..found.span.start], &attribute.value[found.span.end..]);
                     let before = &before[before.rfind('&').map_or(0, |sign| sign + 1)..];
                     let known = highest
-                        .entry((before.into(), after.split(['?', '&', '#']).next().unwrap_or_default().into()))
+                        .entry((
+                            before.into(),
+                            after.split(['?', '&', '#']).next().unwrap_or_default().into(),
+                        ))
                         .or_default();
                     *known = (number, found.name).max(std::mem::take(known));
                 }
             }
         });
-        highest
-            .retain(|(before, _), (number, _)| !before.is_empty() && self.first_sent.contains_key(&number.to_string()));
+        highest.retain(|(before, _), (number, _)| {
+            !before.is_empty() && self.first_sent.contains_key(&number.to_string())
+        });
         let mut highest: Vec<_> = highest.into_iter().collect();
         highest.sort();
         for ((before, after), (number, name)) in highest {
-            let pattern = quoted(&format!(r"(?s).*?{}(\d+){}|.+", regex::escape(&before), regex::escape(&after)));
+            let pattern = quoted(&format!(
+                r"(?s).*?{}(\d+){}|.+",
+                regex::escape(&before),
+                regex::escape(&after)
+            ));
             // The 0 stands for a page without such links.
-            let query = format!(r#"body replaceRegex {pattern} ",$1" replaceRegex "^" "0" split ",""#);
+            let query =
+                format!(r#"body replaceRegex {pattern} ",$1" replaceRegex "^" "0" split ",""#);
             self.link_starts.insert(query.clone(), before);
             self.add(&number.to_string(), at, Place::NewestLink, || Some((name, query)));
         }
@@ -200,12 +242,17 @@ impl Origins {
     }
 
     /// Where a spelling starts, with the value, the spelling and its filter.
-    fn in_text<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a String, &'a String, &'static str)> {
+    fn in_text<'a>(
+        &'a self,
+        text: &'a str,
+    ) -> impl Iterator<Item = (usize, &'a String, &'a String, &'static str)> {
         let known = runs(text).filter_map(|(at, run)| Some((at, self.spellings.get(run)?)));
         known.flat_map(move |(at, spellings)| {
             spellings.iter().take(MOST_KEPT).filter_map(move |(value, spelling, filter)| {
                 let start = at.checked_sub(longest_run(spelling)?.0)?;
-                text.get(start..)?.starts_with(spelling).then_some((start, value, spelling, *filter))
+                text.get(start..)?
+                    .starts_with(spelling)
+                    .then_some((start, value, spelling, *filter))
             })
         })
     }
@@ -218,19 +265,30 @@ impl Origins {
                 .and_then(|known| known.last())
                 .is_some_and(|last| last.entry == at && last.place == Place::Body)
         };
-        let found = self.in_text(text).filter(|(_, value, ..)| !is_placed(value) && seen.insert(*value));
+        let found =
+            self.in_text(text).filter(|(_, value, ..)| !is_placed(value) && seen.insert(*value));
         let found: Vec<_> = found
-            .map(|(start, value, spelling, filter)| (value.clone(), by_context(text, start, spelling, filter)))
+            .map(|(start, value, spelling, filter)| {
+                (value.clone(), by_context(text, start, spelling, filter))
+            })
             .collect();
-        found.into_iter().for_each(|(value, description)| self.add(&value, at, Place::Text, || description));
+        found
+            .into_iter()
+            .for_each(|(value, description)| self.add(&value, at, Place::Text, || description));
     }
 }
 
 /// `order.id`, since `id` alone does not say of what.
 fn owner_and_name(field: &Field) -> String {
-    let mut names =
-        field.path.iter().rev().filter_map(|key| if let Key::Name(name) = key { Some(*name) } else { None });
-    match names.nth(1).filter(|owner| field.name() == "id" && !among("data result item items results", owner)) {
+    let mut names = field
+        .path
+        .iter()
+        .rev()
+        .filter_map(|key| if let Key::Name(name) = key { Some(*name) } else { None });
+    match names
+        .nth(1)
+        .filter(|owner| field.name() == "id" && !among("data result item items results", owner))
+    {
         Some(owner) => format!("{owner}.id"),
         None => field.name().into(),
     }
@@ -239,7 +297,8 @@ fn owner_and_name(field: &Field) -> String {
 /// A pattern of as little of the text before the value as finds it first. Numbers and tokens there may change.
 fn by_context(text: &str, start: usize, spelling: &str, filter: &str) -> Option<(String, String)> {
     let window = &text[text.ceil_char_boundary(start.saturating_sub(CONTEXT * 4))..start];
-    let words: Vec<_> = window.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+    let words: Vec<_> =
+        window.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
     let is_name = |word: &&&str| word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     let name = words
         .iter()
@@ -257,16 +316,21 @@ fn by_context(text: &str, start: usize, spelling: &str, filter: &str) -> Option<
         value
     };
     let loose = |word: &&str| {
-        let (run, rest) =
-            word.split_at(word.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(word.len()));
+        let (run, rest) = word.split_at(
+            word.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(word.len()),
+        );
         let varies = is_distinctive(run) || run.starts_with(|c: char| c.is_ascii_digit());
         format!("{}{}", if varies { r"\w+" } else { run }, regex::escape(rest))
     };
     let firsts = (0..words.len()).rev().filter(|first| is_name(&&words[*first]));
     let mut firsts = firsts.filter(|first| {
-        memchr::memmem::find(text.as_bytes(), words[*first..].concat().as_bytes())
-            .is_some_and(|found| text[found + words[*first..].concat().len()..].starts_with(spelling))
+        memchr::memmem::find(text.as_bytes(), words[*first..].concat().as_bytes()).is_some_and(
+            |found| text[found + words[*first..].concat().len()..].starts_with(spelling),
+        )
     });
     let before: String = words[firsts.next()?..].iter().map(loose).collect();
-    Some((name.unwrap_or("token").into(), format!("{}{filter}", regex_query(&format!("{before}{value}")))))
+    Some((
+        name.unwrap_or("token").into(),
+        format!("{}{filter}", regex_query(&format!("{before}{value}"))),
+    ))
 }

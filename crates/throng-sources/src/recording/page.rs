@@ -76,7 +76,9 @@ impl Page {
             for (name, value) in tags.attributes.iter().filter(|(name, _)| *name != "class") {
                 visit(Attribute { element: &element, name, value: &unescape(value), tags: &tags });
             }
-            if let Some(title) = tags.raw_content(&element).filter(|_| element == "title" && page.title.is_empty()) {
+            if let Some(title) =
+                tags.raw_content(&element).filter(|_| element == "title" && page.title.is_empty())
+            {
                 page.title = unescape(title).split_ascii_whitespace().collect::<Vec<_>>().join(" ");
             }
         }
@@ -90,7 +92,9 @@ impl Page {
     /// The query for a control of one of this page's forms.
     pub fn query(&self, form: &Form, control: &Control) -> String {
         let (input, is_namesake) =
-            (format!("//input[@name={}]", xpath_literal(&control.name)), |other: &&Control| other.name == control.name);
+            (format!("//input[@name={}]", xpath_literal(&control.name)), |other: &&Control| {
+                other.name == control.name
+            });
         let alone_in_form = form.controls.iter().filter(is_namesake).count() == 1;
         xpath(&match &form.id {
             _ if self.controls().filter(is_namesake).count() == 1 => format!("{input}/@value"),
@@ -101,7 +105,10 @@ impl Page {
                 format!("{input}/@value")
             }
             _ => {
-                let place = self.controls().filter(is_namesake).position(|other| std::ptr::eq(other, control));
+                let place = self
+                    .controls()
+                    .filter(is_namesake)
+                    .position(|other| std::ptr::eq(other, control));
                 format!("({input})[{}]/@value", place.unwrap_or_default() + 1)
             }
         })
@@ -111,8 +118,10 @@ impl Page {
 impl Control {
     /// Whether a browser sends what the page put there, unless somebody changes it.
     pub fn is_prefilled(&self) -> bool {
-        let is_chosen =
-            super::noise::among("submit button image radio checkbox file password select textarea", &self.kind);
+        let is_chosen = super::noise::among(
+            "submit button image radio checkbox file password select textarea",
+            &self.kind,
+        );
         self.kind == "hidden" || (!is_chosen && !self.value.is_empty())
     }
 }
@@ -124,11 +133,19 @@ impl Attribute<'_> {
             .into_iter()
             .find_map(|key| Some((key, self.tags.get(key).filter(|_| key != self.name)?)));
         let (key, label) = label.filter(|(_, label)| !super::is_distinctive(label))?;
-        let name =
-            if self.name.starts_with("data-") { self.name["data-".len()..].to_owned() } else { label.to_string() };
+        let name = if self.name.starts_with("data-") {
+            self.name["data-".len()..].to_owned()
+        } else {
+            label.to_string()
+        };
         Some((
             name,
-            xpath(&format!("//{}[@{key}={}]/@{}", self.element, xpath_literal(&label), self.name.to_ascii_lowercase())),
+            xpath(&format!(
+                "//{}[@{key}={}]/@{}",
+                self.element,
+                xpath_literal(&label),
+                self.name.to_ascii_lowercase()
+            )),
         ))
     }
 }

@@ -17,12 +17,16 @@ fn pattern(text: &str) -> Regex {
 }
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{([^{}]+)\}\}"));
-static STATUS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:to\.have\.status|response\.code\)\.to\.(?:eql|equal))\((\d{3})\)"));
-static PARSED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:var|let|const) (\w+) = (?:pm\.response\.json\(\)|JSON\.parse\(responseBody\));?$"));
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:to\.have\.status|response\.code\)\.to\.(?:eql|equal))\((\d{3})\)")
+});
+static PARSED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:var|let|const) (\w+) = (?:pm\.response\.json\(\)|JSON\.parse\(responseBody\));?$")
+});
 static SET: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?:\.set|Variable)\(["']([^"']+)["'], *(pm\.response\.json\(\)|\w+)((?:\.\w+|\[\d+\])+)\)"#)
+    pattern(
+        r#"(?:\.set|Variable)\(["']([^"']+)["'], *(pm\.response\.json\(\)|\w+)((?:\.\w+|\[\d+\])+)\)"#,
+    )
 });
 static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(pm\.test\(.*\{|\}\);?|//.*|)$"));
 
@@ -38,16 +42,24 @@ struct Reader {
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, str::to_owned)
+    value.as_str().map_or_else(
+        || if value.is_null() { String::new() } else { value.to_string() },
+        str::to_owned,
+    )
 }
 
 fn enabled(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten().filter(|item| item["disabled"] != true && item["enabled"] != false)
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter(|item| item["disabled"] != true && item["enabled"] != false)
 }
 
 fn parse(source: &Source) -> Result<Value, Diagnostic> {
     let parsed = serde_json::from_str(source.text.trim_start_matches('\u{feff}'));
-    parsed.map_err(|error| Diagnostic::new(Exit::Unparsable, format!("{} is not valid JSON: {error}", source.name)))
+    parsed.map_err(|error| {
+        Diagnostic::new(Exit::Unparsable, format!("{} is not valid JSON: {error}", source.name))
+    })
 }
 
 pub fn import_postman(
@@ -55,19 +67,26 @@ pub fn import_postman(
     environment: Option<&Source>,
     settings: &Settings,
 ) -> Result<Imported, Diagnostic> {
-    let (collection, environment) = (parse(collection)?, environment.map(parse).transpose()?.unwrap_or_default());
-    let (collection, mut reader) = (collection.get("collection").unwrap_or(&collection), Reader::default());
+    let (collection, environment) =
+        (parse(collection)?, environment.map(parse).transpose()?.unwrap_or_default());
+    let (collection, mut reader) =
+        (collection.get("collection").unwrap_or(&collection), Reader::default());
     for variable in enabled(&collection["variable"]).chain(enabled(&environment["values"])) {
         let name = text(&variable["key"]);
         let is_personal = super::personal_name(&text(&variable["value"])).is_some();
-        if is_personal || variable["type"] == "secret" || is_secret_name(&name) || is_password_name(&name) {
+        if is_personal
+            || variable["type"] == "secret"
+            || is_secret_name(&name)
+            || is_password_name(&name)
+        {
             reader.imported.secrets.insert(variable_name(&name));
         } else {
             reader.defaults.insert(name, text(&variable["value"]));
         }
     }
     reader.folder(collection, &Value::Null);
-    let (mut head, Reader { base, mut defaults, captured, steps, mut imported, .. }) = (Scenario::default(), reader);
+    let (mut head, Reader { base, mut defaults, captured, steps, mut imported, .. }) =
+        (Scenario::default(), reader);
     let address = base.and_then(|name| defaults.remove(&name));
     settings
         .base
@@ -79,14 +98,20 @@ pub fn import_postman(
     defaults.iter().for_each(|(name, value)| head.default_value(&variable_name(name), value));
     head.gap();
     let (head, steps) = (head.finish(), steps.finish());
-    imported.secrets.retain(|name| !captured.contains(name) && steps.contains(&format!("{{{{{name}}}}}")));
+    imported
+        .secrets
+        .retain(|name| !captured.contains(name) && steps.contains(&format!("{{{{{name}}}}}")));
     Ok(Imported { text: format!("{head}\n{steps}").trim_start().into(), ..imported })
 }
 
 impl Reader {
     fn text(&mut self, written: &str) -> Text {
         let variable = |found: regex::Captures| {
-            let name = if self.base.as_deref() == Some(&found[1]) { "base".into() } else { variable_name(&found[1]) };
+            let name = if self.base.as_deref() == Some(&found[1]) {
+                "base".into()
+            } else {
+                variable_name(&found[1])
+            };
             let recipe = match &found[1] {
                 "$guid" | "$randomUUID" => Some("newUuid"),
                 "$timestamp" => Some("unix(newDate)"),
@@ -145,11 +170,14 @@ impl Reader {
         let request = &item["request"];
         let url = request.get("url").unwrap_or(request);
         let raw = text(url.get("raw").unwrap_or(url));
-        let (mut address, query) =
-            raw.split_once('?').map_or((raw.clone(), ""), |(address, query)| (address.into(), query));
+        let (mut address, query) = raw
+            .split_once('?')
+            .map_or((raw.clone(), ""), |(address, query)| (address.into(), query));
         for variable in enabled(&url["variable"]) {
-            address =
-                address.replace(&format!("/:{}", text(&variable["key"])), &format!("/{}", text(&variable["value"])));
+            address = address.replace(
+                &format!("/:{}", text(&variable["key"])),
+                &format!("/{}", text(&variable["value"])),
+            );
         }
         if let Some(first) = PLACEHOLDER.captures(&address).filter(|_| address.starts_with("{{")) {
             self.base.get_or_insert(first[1].into());
@@ -160,14 +188,17 @@ impl Reader {
                 self.defaults.insert(origin.clone(), origin);
             }
         }
-        let method = Some(text(&request["method"]))
-            .filter(|method| !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic()));
+        let method = Some(text(&request["method"])).filter(|method| {
+            !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic())
+        });
         let mut step = Step {
             name: Some(text(&item["name"])),
             ..Step::new(method.as_deref().unwrap_or("GET"), self.text(&address))
         };
-        step.query =
-            uses::in_url(&format!("?{query}")).iter().map(|field| self.pair(&field.name, &field.value)).collect();
+        step.query = uses::in_url(&format!("?{query}"))
+            .iter()
+            .map(|field| self.pair(&field.name, &field.value))
+            .collect();
         step.headers = self.pairs(&request["header"]);
         self.authorize(request.get("auth").filter(|own| !own.is_null()).unwrap_or(auth), &mut step);
         self.body(&request["body"], &mut step);
@@ -182,16 +213,23 @@ impl Reader {
     fn authorize(&mut self, auth: &Value, step: &mut Step) {
         let kind = text(&auth["type"]);
         let part = |key: &str| {
-            text(enabled(&auth[&kind]).find(|part| part["key"] == key).map_or(&auth[&kind][key], |part| &part["value"]))
+            text(
+                enabled(&auth[&kind])
+                    .find(|part| part["key"] == key)
+                    .map_or(&auth[&kind][key], |part| &part["value"]),
+            )
         };
         match kind.as_str() {
             "" | "noauth" => {}
-            "bearer" | "oauth2" => step
-                .headers
-                .push(self.pair("Authorization", &format!("Bearer {}{}", part("token"), part("accessToken")))),
+            "bearer" | "oauth2" => step.headers.push(self.pair(
+                "Authorization",
+                &format!("Bearer {}{}", part("token"), part("accessToken")),
+            )),
             "basic" => {
-                step.basic_auth =
-                    Some((self.pair("username", &part("username")).1, self.pair("password", &part("password")).1))
+                step.basic_auth = Some((
+                    self.pair("username", &part("username")).1,
+                    self.pair("password", &part("password")).1,
+                ))
             }
             "apikey" => {
                 let pair = (part("key"), self.pair("api_key", &part("value")).1);
@@ -211,8 +249,8 @@ impl Reader {
             "formdata" => {
                 for part in enabled(&body["formdata"]) {
                     let (name, value) = self.pair(&text(&part["key"]), &text(&part["value"]));
-                    let file =
-                        (part["type"] == "file").then(|| Upload::File { path: text(&part["src"]), content_type: None });
+                    let file = (part["type"] == "file")
+                        .then(|| Upload::File { path: text(&part["src"]), content_type: None });
                     step.multipart.push((name, file.unwrap_or(Upload::Field(value))));
                 }
             }
@@ -220,9 +258,10 @@ impl Reader {
                 let variables = Some(text(&body["graphql"]["variables"]))
                     .filter(|written| !written.trim().is_empty())
                     .unwrap_or("{}".into());
-                step.body = Some(Body::Json(
-                    self.text(&format!(r#"{{"query": {}, "variables": {variables} }}"#, body["graphql"]["query"])),
-                ));
+                step.body = Some(Body::Json(self.text(&format!(
+                    r#"{{"query": {}, "variables": {variables} }}"#,
+                    body["graphql"]["query"]
+                ))));
             }
             "raw" if !text(&body["raw"]).is_empty() => {
                 let raw = text(&body["raw"]);
@@ -230,8 +269,9 @@ impl Reader {
                     .unwrap_or_default()
                     .into_iter()
                     .filter(|field| field.kind != FieldKind::JsonOther);
-                let hidden: Vec<_> =
-                    fields.map(|field| (field.span.clone(), self.value(&field.name, &raw[field.span]))).collect();
+                let hidden: Vec<_> = fields
+                    .map(|field| (field.span.clone(), self.value(&field.name, &raw[field.span])))
+                    .collect();
                 let content = self.text(&throng_message::field::rewrite(&raw, hidden));
                 step.body = Some(match raw.trim_start().as_bytes().first() {
                     Some(b'{' | b'[') => Body::Json(content),
@@ -247,9 +287,10 @@ impl Reader {
     fn scripts(&mut self, item: &Value, mut step: Option<&mut Step>) {
         for event in enabled(&item["event"]) {
             let exec = &event["script"]["exec"];
-            let code = exec
-                .as_array()
-                .map_or_else(|| text(exec), |lines| lines.iter().map(text).collect::<Vec<_>>().join("\n"));
+            let code = exec.as_array().map_or_else(
+                || text(exec),
+                |lines| lines.iter().map(text).collect::<Vec<_>>().join("\n"),
+            );
             let (mut parsed, mut left) = (vec!["pm.response.json()".to_owned()], 0);
             for line in code.lines().map(str::trim) {
                 match (
@@ -260,7 +301,8 @@ impl Reader {
                 ) {
                     (Some(step), Some(status), ..) => step.status = status[1].parse().ok(),
                     (Some(step), _, Some(set), _) if parsed.iter().any(|name| *name == set[2]) => {
-                        step.captures.push((variable_name(&set[1]), format!("jsonpath \"${}\"", &set[3])));
+                        step.captures
+                            .push((variable_name(&set[1]), format!("jsonpath \"${}\"", &set[3])));
                         self.captured.insert(variable_name(&set[1]));
                     }
                     (Some(_), .., Some(variable)) => parsed.push(variable[1].into()),
@@ -269,7 +311,10 @@ impl Reader {
             }
             let owner = text(item.get("name").unwrap_or(&item["info"]["name"]));
             self.imported.notes.extend((left > 0).then(|| {
-                format!("{owner}: {left} lines of its {} script are not carried over.", text(&event["listen"]))
+                format!(
+                    "{owner}: {left} lines of its {} script are not carried over.",
+                    text(&event["listen"])
+                )
             }));
         }
     }

@@ -54,7 +54,8 @@ struct Scribe<'a> {
 /// Which visits become steps.
 pub fn kept(journey: &Journey, assets: bool) -> Vec<bool> {
     let is_kept = |(visit, is_repeat): (&Visit, bool)| {
-        let is_missing = !journey.entries[visit.first()].acts() && journey.entries[visit.last()].status == 404;
+        let is_missing =
+            !journey.entries[visit.first()].acts() && journey.entries[visit.last()].status == 404;
         match visit.sort {
             Sort::Page => true,
             Sort::Call => !is_repeat && !is_missing,
@@ -68,23 +69,34 @@ pub fn kept(journey: &Journey, assets: bool) -> Vec<bool> {
 pub fn write(journey: &Journey, settings: &Settings) -> Imported {
     let is_kept = kept(journey, settings.assets);
     let (sites, known_cookies, imported) = Default::default();
-    let mut scribe = Scribe { tracer: Tracer::new(journey, &is_kept), settings, sites, known_cookies, imported };
+    let mut scribe =
+        Scribe { tracer: Tracer::new(journey, &is_kept), settings, sites, known_cookies, imported };
     let (mut steps, mut pause) = (Vec::new(), std::time::Duration::ZERO);
     for (visit, is_kept) in journey.visits.iter().zip(&is_kept) {
         pause += visit.pause * u32::from(visit.sort <= Sort::Asset);
         if *is_kept {
             let mut step = scribe.request(visit);
             if !steps.is_empty() && pause.as_millis() >= SHORTEST_THOUGHT_MS {
-                let rounded = std::time::Duration::from_millis(pause.as_millis().min(600_000) as u64 / 100 * 100);
-                step.directives.insert(0, format!("think {}ms recorded", rounded.as_millis()).replace("000ms", "s"));
+                let rounded = std::time::Duration::from_millis(
+                    pause.as_millis().min(600_000) as u64 / 100 * 100,
+                );
+                step.directives.insert(
+                    0,
+                    format!("think {}ms recorded", rounded.as_millis()).replace("000ms", "s"),
+                );
             }
             steps.push((visit, step));
             pause = Default::default();
         }
-        let set = journey.entries[visit.entries.clone()].iter().flat_map(|entry| entry.reply.all("Set-Cookie"));
-        scribe.known_cookies.extend(set.filter_map(SetCookie::parse).map(|cookie| cookie.name.to_string()));
+        let set = journey.entries[visit.entries.clone()]
+            .iter()
+            .flat_map(|entry| entry.reply.all("Set-Cookie"));
+        scribe
+            .known_cookies
+            .extend(set.filter_map(SetCookie::parse).map(|cookie| cookie.name.to_string()));
     }
-    let steps = steps.into_iter().map(|(visit, step)| (visit, scribe.responses(visit, step))).collect();
+    let steps =
+        steps.into_iter().map(|(visit, step)| (visit, scribe.responses(visit, step))).collect();
     scribe.finish(steps)
 }
 
@@ -92,7 +104,9 @@ impl Scribe<'_> {
     fn site(&mut self, url: &Url) -> Text {
         let origin = url.origin().ascii_serialization();
         if !self.sites.iter().any(|(known, _)| *known == origin) {
-            let label = url.domain().and_then(|domain| domain.split('.').find(|label| !among("www localhost", label)));
+            let label = url
+                .domain()
+                .and_then(|domain| domain.split('.').find(|label| !among("www localhost", label)));
             let name = if self.sites.is_empty() {
                 "base".into()
             } else {
@@ -100,7 +114,9 @@ impl Scribe<'_> {
             };
             self.sites.push((origin.clone(), name));
         }
-        Text::of(self.sites.iter().find(|(known, _)| *known == origin).map_or("base", |(_, name)| name))
+        Text::of(
+            self.sites.iter().find(|(known, _)| *known == origin).map_or("base", |(_, name)| name),
+        )
     }
 
     fn path(&mut self, at: usize, url: &Url) -> Text {
@@ -134,7 +150,8 @@ impl Scribe<'_> {
         self.query(at, entry, &mut step);
         self.headers(visit, entry, &mut step);
         self.payload(at, entry, &mut step);
-        step.options.extend(entry.options.iter().map(|(name, value)| (name.clone(), Text::from(&**value))));
+        step.options
+            .extend(entry.options.iter().map(|(name, value)| (name.clone(), Text::from(&**value))));
         step.directives = std::mem::take(&mut self.tracer.directives);
         step
     }
@@ -143,11 +160,13 @@ impl Scribe<'_> {
         let mut fields = uses::in_url(entry.target());
         let count = fields.iter().filter(|field| field.kind == FieldKind::Query).count();
         fields.retain(|field| field.kind == FieldKind::Query && field.name != "_");
-        let pairs: Vec<_> = fields.iter().map(|field| (field.name.clone(), self.parameter(at, field))).collect();
+        let pairs: Vec<_> =
+            fields.iter().map(|field| (field.name.clone(), self.parameter(at, field))).collect();
         if pairs.len() < count || pairs.iter().any(|(_, value)| has_variables(value)) {
             step.query = pairs;
         } else {
-            step.url = std::mem::take(&mut step.url).plain(&entry.url[Position::AfterPath..Position::AfterQuery]);
+            step.url = std::mem::take(&mut step.url)
+                .plain(&entry.url[Position::AfterPath..Position::AfterQuery]);
         }
     }
 
@@ -155,7 +174,10 @@ impl Scribe<'_> {
     fn parameter(&mut self, at: usize, field: &Use) -> Text {
         let text = self.tracer.express(at, field, 0);
         let rebased = self.sites.iter().find_map(|(origin, name)| {
-            let rest = field.value.strip_prefix(origin).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            let rest = field
+                .value
+                .strip_prefix(origin)
+                .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
             Some(Text::of(name).plain(rest))
         });
         rebased.filter(|_| !has_variables(&text)).unwrap_or(text)
@@ -169,7 +191,11 @@ impl Scribe<'_> {
                 ("accept", _) if value == "*/*" => continue,
                 ("accept", _) if value.starts_with("text/html,") => Text::from("text/html"),
                 ("accept-language", _) if value.starts_with("en") => continue,
-                ("content-type", _) if value.contains("multipart/") || value.contains("urlencoded") => continue,
+                ("content-type", _)
+                    if value.contains("multipart/") || value.contains("urlencoded") =>
+                {
+                    continue;
+                }
                 ("origin" | "referer", _) if !entry.acts() => continue,
                 ("origin", Ok(url)) => self.site(&url),
                 ("referer", Ok(url)) => self.path(at, &url),
@@ -178,7 +204,9 @@ impl Scribe<'_> {
             };
             step.headers.push((header.name, text));
         }
-        if let Some(challenge) = visit.challenge.as_ref().filter(|_| !entry.headers.contains("Authorization")) {
+        if let Some(challenge) =
+            visit.challenge.as_ref().filter(|_| !entry.headers.contains("Authorization"))
+        {
             self.log_in(&challenge.replace("username=", ""), step);
         }
     }
@@ -190,7 +218,9 @@ impl Scribe<'_> {
             return false;
         }
         let decoded = uses::unwrapped(rest.trim()).map(|(text, _)| text).unwrap_or_default();
-        let named = rest.split_once("username=\"").and_then(|(_, rest)| Some((rest.split('"').next()?, "")));
+        let named = rest
+            .split_once("username=\"")
+            .and_then(|(_, rest)| Some((rest.split('"').next()?, "")));
         let (user, password) = decoded.split_once(':').or(named).unwrap_or_default();
         let user = if user.is_empty() || is_distinctive(user) {
             self.tracer.secret("username", &format!("{user}:"))
@@ -199,8 +229,10 @@ impl Scribe<'_> {
         };
         let password = self.tracer.secret("password", password);
         if scheme.eq_ignore_ascii_case("digest") {
-            step.options
-                .extend([("digest".into(), Text::from("true")), ("user".into(), user.plain(":").then(&password))]);
+            step.options.extend([
+                ("digest".into(), Text::from("true")),
+                ("user".into(), user.plain(":").then(&password)),
+            ]);
         } else {
             step.basic_auth = Some((user, password));
         }
@@ -219,7 +251,9 @@ impl Scribe<'_> {
             Payload::Bytes(bytes) => step.body = Some(Body::File(self.keep("body.bin", bytes))),
             Payload::File(path) => step.body = Some(Body::File(path.clone())),
             Payload::Text(text)
-                if kind.contains("urlencoded") && !text.starts_with(['{', '[', '<']) && text.contains('=') =>
+                if kind.contains("urlencoded")
+                    && !text.starts_with(['{', '[', '<'])
+                    && text.contains('=') =>
             {
                 step.form = self.tracer.submit(at, &fields)
             }
@@ -228,7 +262,12 @@ impl Scribe<'_> {
                     step.headers.push(("Content-Type".into(), Text::from(&*kind)));
                 }
                 let whole = [Use::new(FieldKind::Header, "body", text)];
-                let spliced = self.tracer.splice(at, text, if fields.is_empty() { &whole } else { &fields }, 0);
+                let spliced = self.tracer.splice(
+                    at,
+                    text,
+                    if fields.is_empty() { &whole } else { &fields },
+                    0,
+                );
                 step.body = Some(if kind.contains("json") {
                     Body::Json(spliced)
                 } else if kind.contains("xml") {
@@ -241,13 +280,19 @@ impl Scribe<'_> {
                 let mut submitted = self.tracer.submit(at, &fields).into_iter();
                 for part in parts {
                     step.multipart.extend(match part {
-                        Part::Field { .. } => submitted.next().map(|(name, value)| (name, Upload::Field(value))),
+                        Part::Field { .. } => {
+                            submitted.next().map(|(name, value)| (name, Upload::Field(value)))
+                        }
                         Part::File { file_name, .. } if file_name.is_empty() => None,
                         Part::File { name, file_name, content_type, content } => {
-                            let path = content
-                                .as_ref()
-                                .map_or_else(|| file_name.clone(), |content| self.keep(file_name, content));
-                            Some((name.clone(), Upload::File { path, content_type: content_type.clone() }))
+                            let path = content.as_ref().map_or_else(
+                                || file_name.clone(),
+                                |content| self.keep(file_name, content),
+                            );
+                            Some((
+                                name.clone(),
+                                Upload::File { path, content_type: content_type.clone() },
+                            ))
                         }
                     });
                 }
@@ -262,9 +307,14 @@ impl Scribe<'_> {
             .next()
             .unwrap_or_default()
             .replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "_");
+        let path = format!(
+            "{}/{}/{}",
+            self.settings.folder,
+            self.imported.files.len() + 1,
+            name.trim_start_matches('.')
+        );
         let path =
-            format!("{}/{}/{}", self.settings.folder, self.imported.files.len() + 1, name.trim_start_matches('.'));
-        let path = if path.ends_with('/') || path.ends_with(".hurl") { path + "upload" } else { path };
+            if path.ends_with('/') || path.ends_with(".hurl") { path + "upload" } else { path };
         self.imported.files.insert(path.clone(), content.to_vec());
         path
     }
@@ -272,17 +322,30 @@ impl Scribe<'_> {
     /// One step that follows its redirects, unless a cookie or a header on the way must be captured.
     fn responses(&mut self, visit: &Visit, mut step: Step) -> Vec<Step> {
         let (entries, last) = (&self.tracer.journey.entries, visit.last());
-        let taken: Vec<_> =
-            self.tracer.captures.range(visit.entries.clone()).flat_map(|(_, all)| all.clone()).collect();
-        let is_split = taken.iter().any(|(_, origin)| origin.entry < last && origin.place != Place::Location);
+        let taken: Vec<_> = self
+            .tracer
+            .captures
+            .range(visit.entries.clone())
+            .flat_map(|(_, all)| all.clone())
+            .collect();
+        let is_split =
+            taken.iter().any(|(_, origin)| origin.entry < last && origin.place != Place::Location);
         let mut steps = Vec::new();
         for at in visit.entries.clone() {
             for (name, origin) in taken.iter().filter(|(_, origin)| origin.entry == at) {
-                let own = if is_split { Visit { entries: at..at + 1, ..visit.clone() } } else { visit.clone() };
-                step.captures.push((name.clone(), origin.query_in(&own).unwrap_or_else(|| origin.query.clone())));
-                self.imported
-                    .captures
-                    .push((name.clone(), format!("{} {}", entries[visit.first()].method, step.url.as_value())));
+                let own = if is_split {
+                    Visit { entries: at..at + 1, ..visit.clone() }
+                } else {
+                    visit.clone()
+                };
+                step.captures.push((
+                    name.clone(),
+                    origin.query_in(&own).unwrap_or_else(|| origin.query.clone()),
+                ));
+                self.imported.captures.push((
+                    name.clone(),
+                    format!("{} {}", entries[visit.first()].method, step.url.as_value()),
+                ));
             }
             if is_split && at < last {
                 let next = self.after_redirect(&entries[at], &entries[at + 1], &mut step);
@@ -303,14 +366,17 @@ impl Scribe<'_> {
     }
 
     fn after_redirect(&mut self, from: &Entry, to: &Entry, step: &mut Step) -> Step {
-        let (name, written) = (self.tracer.fresh_name("location"), from.reply.get("Location").unwrap_or_default());
+        let (name, written) =
+            (self.tracer.fresh_name("location"), from.reply.get("Location").unwrap_or_default());
         step.status = Some(from.status);
         step.captures.push((name.clone(), "header \"Location\"".into()));
         let start = match written {
             _ if written.contains("://") && !written.starts_with(['/', '?']) => Text::default(),
             _ if written.starts_with('/') => self.site(&to.url),
             _ if written.starts_with('?') => self.site(&to.url).plain(from.url.path()),
-            _ => self.site(&to.url).plain(&from.url.path()[..=from.url.path().rfind('/').unwrap_or_default()]),
+            _ => self
+                .site(&to.url)
+                .plain(&from.url.path()[..=from.url.path().rfind('/').unwrap_or_default()]),
         };
         Step::new(&to.method, start.variable(&name))
     }
@@ -320,32 +386,52 @@ impl Scribe<'_> {
         if !self.tracer.secrets.is_empty() {
             file.comment(&format!(
                 "Needs {}",
-                self.tracer.secrets.iter().map(|name| format!("--secret {name}=...")).collect::<Vec<_>>().join(" ")
+                self.tracer
+                    .secrets
+                    .iter()
+                    .map(|name| format!("--secret {name}=..."))
+                    .collect::<Vec<_>>()
+                    .join(" ")
             ));
         }
         self.settings.recording.iter().for_each(|id| file.directive(&format!("recording {id}")));
         for (origin, name) in &self.sites {
-            let given =
-                self.settings.base.as_ref().filter(|_| name == "base").map(|base| base.as_str().trim_end_matches('/'));
+            let given = self
+                .settings
+                .base
+                .as_ref()
+                .filter(|_| name == "base")
+                .map(|base| base.as_str().trim_end_matches('/'));
             file.default_value(name, given.unwrap_or(origin));
         }
         file.gap();
-        let (mut titles, has_pages) =
-            (HashMap::<String, usize>::default(), visits.iter().any(|(visit, _)| visit.sort == Sort::Page));
+        let (mut titles, has_pages) = (
+            HashMap::<String, usize>::default(),
+            visits.iter().any(|(visit, _)| visit.sort == Sort::Page),
+        );
         for page in visits.chunk_by(|_, (next, _)| has_pages && next.sort != Sort::Page) {
-            let title =
-                self.tracer.origins.pages.get(&page[0].0.last()).map(|page| page.title.as_str()).unwrap_or_default();
-            let words =
-                title.split(' ').filter(|word| !is_distinctive(word) && !word.contains(['@', '{', ':'])).take(8);
+            let title = self
+                .tracer
+                .origins
+                .pages
+                .get(&page[0].0.last())
+                .map(|page| page.title.as_str())
+                .unwrap_or_default();
+            let words = title
+                .split(' ')
+                .filter(|word| !is_distinctive(word) && !word.contains(['@', '{', ':']))
+                .take(8);
             let mut steps: Vec<_> = page.iter().flat_map(|(_, steps)| steps.clone()).collect();
-            let title = Some(words.collect::<Vec<_>>().join(" ")).filter(|title| !title.is_empty()).and_then(|title| {
-                match titles.entry(title.clone()).and_modify(|count| *count += 1).or_insert(1) {
-                    1 => Some(title),
-                    // Some sites give every page one title. The method and path then say more.
-                    _ if steps.len() == 1 => None,
-                    count => Some(format!("{title} ({count})")),
-                }
-            });
+            let title = Some(words.collect::<Vec<_>>().join(" "))
+                .filter(|title| !title.is_empty())
+                .and_then(|title| {
+                    match titles.entry(title.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                        1 => Some(title),
+                        // Some sites give every page one title. The method and path then say more.
+                        _ if steps.len() == 1 => None,
+                        count => Some(format!("{title} ({count})")),
+                    }
+                });
             let is_group = steps.len() > 1 && title.is_some();
             if is_group {
                 steps[0].directives.extend(title.map(|title| format!("group {title}")));
@@ -362,18 +448,26 @@ impl Scribe<'_> {
         let notes = &mut self.imported.notes;
         let lost = visits
             .iter()
-            .filter(|(visit, _)| visit.sort != Sort::Asset && journey.entries[visit.last()].content.is_lost)
+            .filter(|(visit, _)| {
+                visit.sort != Sort::Asset && journey.entries[visit.last()].content.is_lost
+            })
             .count();
         if lost > 0 {
             notes.push(format!("{lost} of {} responses were saved without their bodies, so nothing in those can be traced. Export the HAR with content.", visits.len()));
         }
-        let streams = journey.visits.iter().filter(|visit| matches!(visit.sort, Sort::Socket | Sort::Stream)).count();
-        notes.extend((streams > 0).then(|| format!("Left out: {streams} WebSockets, event streams or long polls.")));
-        let untraced: Vec<_> = self.tracer.untraced.into_iter().take(20).collect();
+        let streams = journey
+            .visits
+            .iter()
+            .filter(|visit| matches!(visit.sort, Sort::Socket | Sort::Stream))
+            .count();
         notes.extend(
-            (!untraced.is_empty())
-                .then(|| format!("Sent as recorded, since no response gave them: {}.", untraced.join(", "))),
+            (streams > 0)
+                .then(|| format!("Left out: {streams} WebSockets, event streams or long polls.")),
         );
+        let untraced: Vec<_> = self.tracer.untraced.into_iter().take(20).collect();
+        notes.extend((!untraced.is_empty()).then(|| {
+            format!("Sent as recorded, since no response gave them: {}.", untraced.join(", "))
+        }));
         Imported { text: file.finish(), secrets: self.tracer.secrets, ..self.imported }
     }
 }

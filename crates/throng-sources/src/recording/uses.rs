@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use throng_message::field::{Field, FieldKind, body_fields, cookie_fields, form_fields, json_fields, url_fields};
+use throng_message::field::{
+    Field, FieldKind, body_fields, cookie_fields, form_fields, json_fields, url_fields,
+};
 use throng_message::is_secret_name;
 
 use super::entry::{Entry, Part, Payload};
@@ -14,7 +16,8 @@ const BROWSERS_OWN: &str = "host connection keep-alive content-length cookie use
     upgrade-insecure-requests cache-control pragma if-none-match if-modified-since transfer-encoding expect purpose via \
     traceparent tracestate sentry-trace baggage postman-token";
 /// What a field with a secret's name holds when it holds none.
-const SETTINGS: &str = "off yes true false null nil none undefined include omit same-origin fetch required bearer";
+const SETTINGS: &str =
+    "off yes true false null nil none undefined include omit same-origin fetch required bearer";
 /// `/contacts/edit/4` and `/contacts/delete/4` speak of the same thing.
 const VERBS: &str = "show view detail details read get edit update change modify save delete remove destroy del copy clone \
     archive restore cancel approve reject publish unpublish open close toggle download print preview";
@@ -38,13 +41,19 @@ impl Use {
     /// By its name, however plain its value.
     pub fn is_credential(&self) -> bool {
         let name = self.name.to_ascii_lowercase();
-        let is_session = self.kind == FieldKind::Cookie && (name.contains("sess") || name.contains("auth"));
+        let is_session =
+            self.kind == FieldKind::Cookie && (name.contains("sess") || name.contains("auth"));
         let is_setting = || self.value.len() < 3 || among(SETTINGS, &self.value);
         self.kind != FieldKind::Segment && (is_session || is_secret_name(&name)) && !is_setting()
     }
 
     fn of(field: &Field) -> Self {
-        Self { kind: field.kind, name: field.name().into(), value: field.value().into(), span: field.span.clone() }
+        Self {
+            kind: field.kind,
+            name: field.name().into(),
+            value: field.value().into(),
+            span: field.span.clone(),
+        }
     }
 }
 
@@ -71,7 +80,10 @@ pub fn in_body(text: &str, content_type: &str) -> Option<Vec<Use>> {
 
 pub fn cookies(entry: &Entry) -> Vec<Use> {
     let mut uses = Vec::new();
-    entry.headers.all("Cookie").for_each(|header| cookie_fields(header, |field| uses.push(Use::of(field))));
+    entry
+        .headers
+        .all("Cookie")
+        .for_each(|header| cookie_fields(header, |field| uses.push(Use::of(field))));
     uses
 }
 
@@ -90,12 +102,15 @@ pub fn headers(entry: &Entry) -> Vec<Use> {
 
 pub fn payload(entry: &Entry) -> Vec<Use> {
     let field = |part: &Part| {
-        if let Part::Field { name, value } = part { Some(Use::new(FieldKind::Form, name, value)) } else { None }
+        if let Part::Field { name, value } = part {
+            Some(Use::new(FieldKind::Form, name, value))
+        } else {
+            None
+        }
     };
     match &entry.payload {
-        Payload::Text(text) => {
-            in_body(text, &entry.sent_type()).unwrap_or_else(|| vec![Use::new(FieldKind::Header, "body", text)])
-        }
+        Payload::Text(text) => in_body(text, &entry.sent_type())
+            .unwrap_or_else(|| vec![Use::new(FieldKind::Header, "body", text)]),
         Payload::Parts(parts) => parts.iter().filter_map(field).collect(),
         _ => Vec::new(),
     }
@@ -118,10 +133,12 @@ pub fn inside(outer: &Use) -> Vec<Use> {
     } else if is_one_word && text.trim_end_matches('=').contains('=') {
         form_fields(text, |field| uses.push(Use::of(field)));
     } else if text.len() < 100_000 {
-        let words =
-            text.split([' ', '\n', '"', ',', ';', ':', '|']).filter(|word| word.len() >= 6 && word.len() < text.len());
+        let words = text
+            .split([' ', '\n', '"', ',', ';', ':', '|'])
+            .filter(|word| word.len() >= 6 && word.len() < text.len());
         let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
-        let is_scheme = |word: &str| start(word) == 0 && outer.name.eq_ignore_ascii_case("authorization");
+        let is_scheme =
+            |word: &str| start(word) == 0 && outer.name.eq_ignore_ascii_case("authorization");
         uses.extend(words.filter(|word| !is_scheme(word)).map(|word| Use {
             span: start(word)..start(word) + word.len(),
             ..Use::new(FieldKind::Header, &outer.name, word)
@@ -133,8 +150,9 @@ pub fn inside(outer: &Use) -> Vec<Use> {
 /// The text that a value is the Base64 of, and the filter that encodes it again.
 pub fn unwrapped(value: &str) -> Option<(String, &'static str)> {
     let standard = STANDARD.decode(value).map(|bytes| (bytes, "base64Encode"));
-    let (bytes, filter) =
-        standard.or_else(|_| URL_SAFE_NO_PAD.decode(value).map(|bytes| (bytes, "base64UrlSafeEncode"))).ok()?;
+    let (bytes, filter) = standard
+        .or_else(|_| URL_SAFE_NO_PAD.decode(value).map(|bytes| (bytes, "base64UrlSafeEncode")))
+        .ok()?;
     String::from_utf8(bytes)
         .ok()
         .filter(|text| text.len() >= 4 && !text.contains(char::is_control))
@@ -144,8 +162,12 @@ pub fn unwrapped(value: &str) -> Option<(String, &'static str)> {
 /// The use itself, and all that is nested in it.
 pub fn with_nested(outer: Use, depth: usize, visit: &mut impl FnMut(Use)) {
     if depth < DEEPEST {
-        let decoded = unwrapped(&outer.value).map(|(text, _)| Use::new(FieldKind::Header, &outer.name, &text));
-        inside(&outer).into_iter().chain(decoded).for_each(|inner| with_nested(inner, depth + 1, visit));
+        let decoded = unwrapped(&outer.value)
+            .map(|(text, _)| Use::new(FieldKind::Header, &outer.name, &text));
+        inside(&outer)
+            .into_iter()
+            .chain(decoded)
+            .for_each(|inner| with_nested(inner, depth + 1, visit));
     }
     visit(outer);
 }

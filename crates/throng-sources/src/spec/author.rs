@@ -37,11 +37,12 @@ pub struct Call {
 /// Whether a server is likely to refuse a second thing with the same value in this field.
 pub fn is_unique_field(name: &str) -> bool {
     let words = words(name);
-    let is_personal = matches!(words.first().map(String::as_str), Some("first" | "last" | "full" | "display"));
+    let is_personal =
+        matches!(words.first().map(String::as_str), Some("first" | "last" | "full" | "display"));
     !is_personal
-        && words
-            .last()
-            .is_some_and(|last| ["name", "username", "login", "slug", "title", "email"].contains(&last.as_str()))
+        && words.last().is_some_and(|last| {
+            ["name", "username", "login", "slug", "title", "email"].contains(&last.as_str())
+        })
 }
 
 fn leaf_at<'n>(tree: &'n mut Node, way: &[impl AsRef<str>]) -> Option<&'n mut Leaf> {
@@ -49,7 +50,12 @@ fn leaf_at<'n>(tree: &'n mut Node, way: &[impl AsRef<str>]) -> Option<&'n mut Le
 }
 
 impl<'a> Author<'a> {
-    pub fn new(spec: &'a Spec, options: &'a Options, chains: &'a Chains, requests: &'a [(Node, Vec<Name>)]) -> Self {
+    pub fn new(
+        spec: &'a Spec,
+        options: &'a Options,
+        chains: &'a Chains,
+        requests: &'a [(Node, Vec<Name>)],
+    ) -> Self {
         Self { spec, options, chains, requests, included: BTreeSet::new() }
     }
 
@@ -62,11 +68,18 @@ impl<'a> Author<'a> {
     /// `own` is a supplier whose variables have a prefix.
     fn call(&self, index: usize, fill: Option<Fill>, own: Option<(usize, &str)>) -> Call {
         let (chain, operation) = (&self.chains.of[index], &self.spec.operations[index]);
-        let bindings =
-            || chain.needs.iter().flat_map(|need| need.bindings.iter().map(move |binding| (need.supplier, binding)));
-        let bound = bindings().filter(|(_, binding)| binding.field[0] == "body").map(|(_, binding)| &binding.field[1]);
+        let bindings = || {
+            chain
+                .needs
+                .iter()
+                .flat_map(|need| need.bindings.iter().map(move |binding| (need.supplier, binding)))
+        };
+        let bound = bindings()
+            .filter(|(_, binding)| binding.field[0] == "body")
+            .map(|(_, binding)| &binding.field[1]);
         // A thing that others find by its name has to be given one.
-        let names = self.chains.supplies.get(&index).into_iter().flat_map(|supply| supply.captures.keys());
+        let names =
+            self.chains.supplies.get(&index).into_iter().flat_map(|supply| supply.captures.keys());
         let also: Vec<_> = bound.chain(names.filter(|key| is_unique_field(key))).cloned().collect();
         let tree = match fill {
             None if also.is_empty() => self.requests[index].0.clone(),
@@ -74,7 +87,11 @@ impl<'a> Author<'a> {
                 self.spec
                     .sample_request(
                         operation,
-                        Wishes { fill: fill.unwrap_or_default(), also: &also, ..wishes(self.options) },
+                        Wishes {
+                            fill: fill.unwrap_or_default(),
+                            also: &also,
+                            ..wishes(self.options)
+                        },
                     )
                     .0
             }
@@ -82,8 +99,12 @@ impl<'a> Author<'a> {
         let mut call = Call { index, tree, tag: None, taken: Vec::new(), settings: Vec::new() };
         for (supplier, binding) in bindings() {
             let prefix = own.filter(|(own, _)| *own == supplier).map(|(_, prefix)| prefix);
-            let variable =
-                format!("{}{}_{}", prefix.unwrap_or_default(), self.chains.supplies[&supplier].name, binding.key);
+            let variable = format!(
+                "{}{}_{}",
+                prefix.unwrap_or_default(),
+                self.chains.supplies[&supplier].name,
+                binding.key
+            );
             if let Some(leaf) = leaf_at(&mut call.tree, &binding.field) {
                 let sample = if leaf.scalar.kind.is_number() && leaf.text.parse::<u32>().is_ok() {
                     leaf.text.clone()
@@ -112,12 +133,19 @@ impl<'a> Author<'a> {
         step
     }
 
-    pub fn case(&mut self, out: &mut Scenario, title: &str, call: &Call, adjust: impl FnOnce(&mut Step)) {
+    pub fn case(
+        &mut self,
+        out: &mut Scenario,
+        title: &str,
+        call: &Call,
+        adjust: impl FnOnce(&mut Step),
+    ) {
         let (chains, operation) = (self.chains, &self.spec.operations[call.index]);
         let chain = &chains.of[call.index];
         self.heading(out, title, call);
         let target = chain.target.map(|target| chain.needs[target].supplier);
-        let before = chain.needs.iter().chain(target.iter().flat_map(|target| &chains.of[*target].needs));
+        let before =
+            chain.needs.iter().chain(target.iter().flat_map(|target| &chains.of[*target].needs));
         let shared: BTreeSet<_> =
             before.map(|need| need.supplier).filter(|supplier| Some(*supplier) != target).collect();
         for supplier in shared {
@@ -129,11 +157,14 @@ impl<'a> Author<'a> {
             out.step(&self.supplying(target, OWN));
         }
         if let Some(preparation) = chain.preparation {
-            out.step(&self.aside("before", &self.call(preparation, None, target.map(|target| (target, OWN)))));
+            out.step(&self.aside(
+                "before",
+                &self.call(preparation, None, target.map(|target| (target, OWN))),
+            ));
         }
         // A sample id may be somebody else's, so only a request that changes nothing makes do with one.
-        let is_harmless =
-            chain.effect == Effect::Reads || operation.soap().is_some() && chain.effect == Effect::Creates;
+        let is_harmless = chain.effect == Effect::Reads
+            || operation.soap().is_some() && chain.effect == Effect::Creates;
         for (variable, sample) in &call.taken {
             out.directive(&if is_harmless {
                 format!("without {variable} use {sample}")
@@ -150,7 +181,9 @@ impl<'a> Author<'a> {
         }
         adjust(&mut step);
         out.step(&step);
-        let is_left = |target: &usize| chains.supplies[target].remover != Some(call.index) || call.tag.is_some();
+        let is_left = |target: &usize| {
+            chains.supplies[target].remover != Some(call.index) || call.tag.is_some()
+        };
         if let Some(made) = is_cleaned_up.then_some(call.index).or(target.filter(is_left)) {
             self.clean_up(out, "teardown", made, OWN);
         }
@@ -161,7 +194,12 @@ impl<'a> Author<'a> {
         match call.tag {
             Some(tag) => out.directive(&format!("tags {tag}")),
             None => {
-                let summary = self.spec.operations[call.index].summary.trim().lines().next().unwrap_or_default();
+                let summary = self.spec.operations[call.index]
+                    .summary
+                    .trim()
+                    .lines()
+                    .next()
+                    .unwrap_or_default();
                 out.comment(&summary[..summary.floor_char_boundary(LONGEST_SUMMARY)]);
             }
         }
@@ -179,19 +217,28 @@ impl<'a> Author<'a> {
 
     /// A step that serves the case without being judged, since its operation has a case of its own.
     fn aside(&self, when: &str, call: &Call) -> Step {
-        let mut step =
-            Step { name: Some(format!("{when}: {}", self.spec.operations[call.index].id)), ..self.step(call) };
+        let mut step = Step {
+            name: Some(format!("{when}: {}", self.spec.operations[call.index].id)),
+            ..self.step(call)
+        };
         step.directives.push("optional".into());
         step
     }
 
     fn captures(&self, supplier: usize, prefix: &str) -> Vec<(String, String)> {
         let supply = &self.chains.supplies[&supplier];
-        supply.captures.iter().map(|(key, query)| (format!("{prefix}{}_{key}", supply.name), query.clone())).collect()
+        supply
+            .captures
+            .iter()
+            .map(|(key, query)| (format!("{prefix}{}_{key}", supply.name), query.clone()))
+            .collect()
     }
 
     fn supplying(&self, supplier: usize, prefix: &str) -> Step {
-        Step { captures: self.captures(supplier, prefix), ..self.aside("before", &self.call(supplier, None, None)) }
+        Step {
+            captures: self.captures(supplier, prefix),
+            ..self.aside("before", &self.call(supplier, None, None))
+        }
     }
 
     fn clean_up(&self, out: &mut Scenario, block: &str, supplier: usize, prefix: &str) {
@@ -204,14 +251,20 @@ impl<'a> Author<'a> {
 
     /// A file for each thing that cases share.
     pub fn setups(&self) -> BTreeMap<String, String> {
-        let (mut pending, mut files) = (Vec::from_iter(self.included.iter().copied()), BTreeMap::new());
+        let (mut pending, mut files) =
+            (Vec::from_iter(self.included.iter().copied()), BTreeMap::new());
         while let Some(supplier) = pending.pop() {
             let name = format!("setup/{}.hurl", self.chains.supplies[&supplier].name);
             if files.contains_key(&name) {
                 continue;
             }
             let mut out = Scenario::default();
-            for earlier in self.chains.of[supplier].needs.iter().map(|need| need.supplier).collect::<BTreeSet<_>>() {
+            for earlier in self.chains.of[supplier]
+                .needs
+                .iter()
+                .map(|need| need.supplier)
+                .collect::<BTreeSet<_>>()
+            {
                 out.directive(&format!("include {}.hurl", self.chains.supplies[&earlier].name));
                 pending.push(earlier);
             }
@@ -229,15 +282,18 @@ impl<'a> Author<'a> {
 impl Call {
     fn make_names_unique(&mut self, chosen: Option<&str>) {
         let email = format!("{UNIQUE}_email");
-        let forms = [(UNIQUE, LIKE_UNIQUE), (email.as_str(), &format!("{LIKE_UNIQUE}@example.test"))];
+        let forms =
+            [(UNIQUE, LIKE_UNIQUE), (email.as_str(), &format!("{LIKE_UNIQUE}@example.test"))];
         let mut used = BTreeSet::new();
-        for field in self.tree.child_mut("body").and_then(Node::children_mut).into_iter().flatten() {
-            let (is_wanted, form) =
-                (is_unique_field(&field.name.local), usize::from(field.name.local.to_lowercase().ends_with("email")));
-            if let Some(leaf) = field
-                .leaf_mut()
-                .filter(|leaf| is_wanted && leaf.variable.is_none() && leaf.scalar.accepts(forms[form].1))
-            {
+        for field in self.tree.child_mut("body").and_then(Node::children_mut).into_iter().flatten()
+        {
+            let (is_wanted, form) = (
+                is_unique_field(&field.name.local),
+                usize::from(field.name.local.to_lowercase().ends_with("email")),
+            );
+            if let Some(leaf) = field.leaf_mut().filter(|leaf| {
+                is_wanted && leaf.variable.is_none() && leaf.scalar.accepts(forms[form].1)
+            }) {
                 leaf.variable = Some(forms[form].0.to_owned());
                 used.insert(form);
             }
@@ -247,8 +303,12 @@ impl Call {
             used.insert(0);
         }
         // Not from the seed, or two runs with one seed would take each other's things for their own.
-        self.settings
-            .extend((!used.is_empty()).then(|| format!("set {UNIQUE} = substring(\"t{{{{newUuid}}}}\", 0, 9)")));
-        self.settings.extend(used.contains(&1).then(|| format!("set {email} = {UNIQUE} + \"@example.test\"")));
+        self.settings.extend(
+            (!used.is_empty())
+                .then(|| format!("set {UNIQUE} = substring(\"t{{{{newUuid}}}}\", 0, 9)")),
+        );
+        self.settings.extend(
+            used.contains(&1).then(|| format!("set {email} = {UNIQUE} + \"@example.test\"")),
+        );
     }
 }

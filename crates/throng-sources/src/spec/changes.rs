@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use throng_schema::{Operation, Spec};
 
 pub fn changes(before: &Spec, after: &Spec) -> Vec<String> {
-    let mut old: BTreeMap<_, _> = before.operations.iter().map(|operation| (&operation.id, operation)).collect();
+    let mut old: BTreeMap<_, _> =
+        before.operations.iter().map(|operation| (&operation.id, operation)).collect();
     let mut lines = Vec::new();
     for operation in &after.operations {
         let id = &operation.id;
@@ -27,8 +28,15 @@ pub fn changes(before: &Spec, after: &Spec) -> Vec<String> {
 
 fn facts(spec: &Spec, operation: &Operation) -> BTreeMap<String, String> {
     let mut facts = spec.fields(operation);
-    facts.extend(operation.outcomes().into_iter().map(|outcome| (format!("outcome {outcome}"), "declared".to_owned())));
+    facts.extend(
+        operation
+            .outcomes()
+            .into_iter()
+            .map(|outcome| (format!("outcome {outcome}"), "declared".to_owned())),
+    );
     facts.insert("the address".into(), format!("`{}`", operation.prefix));
-    facts.extend(operation.soap().map(|soap| ("the action".to_owned(), format!("`{}`", soap.action))));
+    facts.extend(
+        operation.soap().map(|soap| ("the action".to_owned(), format!("`{}`", soap.action))),
+    );
     facts
 }

@@ -18,7 +18,12 @@ struct Variation {
     is_valid: bool,
 }
 
-pub fn write(author: &mut Author, index: usize, files: &mut BTreeMap<String, Scenario>, name: &str) {
+pub fn write(
+    author: &mut Author,
+    index: usize,
+    files: &mut BTreeMap<String, Scenario>,
+    name: &str,
+) {
     let mut call = author.main_call(index, Some(Fill::Full));
     call.tag = Some("boundaries");
     let mut all = variations(&call, author.options.seed);

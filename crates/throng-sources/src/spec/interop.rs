@@ -9,7 +9,9 @@ use super::robustness::harmless;
 use crate::writer::Scenario;
 
 pub fn is_echo(operation: &Operation) -> bool {
-    [&operation.name, &operation.path].iter().any(|name| words(name).iter().any(|word| word == "echo"))
+    [&operation.name, &operation.path]
+        .iter()
+        .any(|name| words(name).iter().any(|word| word == "echo"))
 }
 
 pub fn write_echoes(author: &mut Author, index: usize, out: &mut Scenario) {
@@ -24,23 +26,30 @@ pub fn write_echoes(author: &mut Author, index: usize, out: &mut Scenario) {
         let mut add = |label: &str, change: &dyn Fn(&mut Node)| {
             let mut tree = call.tree.clone();
             tree.at_mut(route).into_iter().for_each(change);
-            variants.push((format!("{} {label}", Node::path(trail).trim_start_matches("Body.")), tree));
+            variants
+                .push((format!("{} {label}", Node::path(trail).trim_start_matches("Body.")), tree));
         };
-        for edge in
-            node.leaf().filter(|leaf| leaf.variable.is_none()).map(|leaf| leaf.scalar.awkward()).unwrap_or_default()
+        for edge in node
+            .leaf()
+            .filter(|leaf| leaf.variable.is_none())
+            .map(|leaf| leaf.scalar.awkward())
+            .unwrap_or_default()
         {
-            add(edge.label, &|node| node.leaf_mut().into_iter().for_each(|leaf| leaf.text.clone_from(&edge.text)));
+            add(edge.label, &|node| {
+                node.leaf_mut().into_iter().for_each(|leaf| leaf.text.clone_from(&edge.text))
+            });
         }
         if node.nillable {
             add("nil", &|node| node.content = Content::Nil);
         }
-        if matches!(node.content, Content::List(_)) || node.children().iter().any(|item| item.repeats && !item.required)
+        if matches!(node.content, Content::List(_))
+            || node.children().iter().any(|item| item.repeats && !item.required)
         {
             add("with no items", &|node| {
                 let is_list = matches!(node.content, Content::List(_));
-                node.children_mut()
-                    .into_iter()
-                    .for_each(|items| items.retain(|item| !is_list && (item.required || !item.repeats)));
+                node.children_mut().into_iter().for_each(|items| {
+                    items.retain(|item| !is_list && (item.required || !item.repeats))
+                });
             });
         }
     });
@@ -54,13 +63,21 @@ pub fn write_echoes(author: &mut Author, index: usize, out: &mut Scenario) {
 
 pub fn write_sessions(author: &Author, files: &mut BTreeMap<String, Scenario>) {
     let Some(index) = harmless(author, |_| true) else { return };
-    let carriers = if author.spec.operations[index].soap().is_some() { &["cookie", "header"][..] } else { &["cookie"] };
+    let carriers = if author.spec.operations[index].soap().is_some() {
+        &["cookie", "header"][..]
+    } else {
+        &["cookie"]
+    };
     let out = super::file(files, "interop/sessions.hurl".into());
     for carrier in carriers {
         let mut step = author.step(&author.main_call(index, None));
-        [format!("case a session by {carrier}"), "tags interop".into(), format!("session {carrier}")]
-            .iter()
-            .for_each(|line| out.directive(line));
+        [
+            format!("case a session by {carrier}"),
+            "tags interop".into(),
+            format!("session {carrier}"),
+        ]
+        .iter()
+        .for_each(|line| out.directive(line));
         out.step(&step);
         step.directives.push("same-session".into());
         out.step(&step);

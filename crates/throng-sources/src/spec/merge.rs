@@ -17,11 +17,21 @@ pub struct Merged {
 }
 
 fn cases(text: &str) -> Vec<(&str, &str)> {
-    let starts = memchr::memmem::find_iter(text.as_bytes(), CASE).filter(|at| *at == 0 || text[..*at].ends_with('\n'));
+    let starts = memchr::memmem::find_iter(text.as_bytes(), CASE)
+        .filter(|at| *at == 0 || text[..*at].ends_with('\n'));
     let bounds: Vec<_> = [0].into_iter().chain(starts).chain([text.len()]).collect();
-    let parts = bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).filter(|part| !part.is_empty());
+    let parts =
+        bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).filter(|part| !part.is_empty());
     parts
-        .map(|part| (part.strip_prefix(CASE).and_then(|rest| rest.lines().next()).unwrap_or_default().trim(), part))
+        .map(|part| {
+            (
+                part.strip_prefix(CASE)
+                    .and_then(|rest| rest.lines().next())
+                    .unwrap_or_default()
+                    .trim(),
+                part,
+            )
+        })
         .collect()
 }
 
@@ -30,7 +40,8 @@ fn fingerprint(case: &str) -> String {
     let bytes = case.trim_end().bytes().filter(|byte| *byte != b'\r');
     format!(
         "{:016x}",
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte))
+            .wrapping_mul(0x100_0000_01b3))
     )
 }
 
@@ -41,25 +52,31 @@ pub fn fingerprints(text: &str) -> Fingerprints {
 /// A case that the user edited, added or deleted stays so. The others are replaced.
 pub fn merge(generated_before: &Fingerprints, present: &str, generated: &str) -> Merged {
     let new = cases(generated);
-    let (mut unused, mut merged): (HashMap<_, _>, _) = (new.iter().copied().collect(), Merged::default());
+    let (mut unused, mut merged): (HashMap<_, _>, _) =
+        (new.iter().copied().collect(), Merged::default());
     let mut parts = Vec::new();
     for (name, case) in cases(present) {
-        let (fresh, before, print) = (unused.remove(name), generated_before.get(name), fingerprint(case));
+        let (fresh, before, print) =
+            (unused.remove(name), generated_before.get(name), fingerprint(case));
         if before == Some(&print) || fresh.map(fingerprint) == Some(print) {
             parts.extend(fresh);
             continue;
         }
         parts.push(case);
         merged.kept += 1;
-        merged.outdated.extend((fresh.map(fingerprint).as_ref() != before).then(|| name.to_owned()));
+        merged
+            .outdated
+            .extend((fresh.map(fingerprint).as_ref() != before).then(|| name.to_owned()));
     }
-    for (name, case) in
-        new.into_iter().filter(|(name, _)| unused.contains_key(name) && !generated_before.contains_key(*name))
+    for (name, case) in new
+        .into_iter()
+        .filter(|(name, _)| unused.contains_key(name) && !generated_before.contains_key(*name))
     {
         parts.insert(if name.is_empty() { 0 } else { parts.len() }, case);
     }
     // Cases that stay need what stood before them.
-    if let Some((_, start)) = cases(present).first().filter(|(name, _)| name.is_empty() && generated.is_empty())
+    if let Some((_, start)) =
+        cases(present).first().filter(|(name, _)| name.is_empty() && generated.is_empty())
         && parts.first().is_some_and(|first| first.starts_with(CASE))
     {
         parts.insert(0, start);
@@ -79,9 +96,9 @@ mod tests {
     use super::*;
 
     fn file(cases: &BTreeMap<u8, u8>) -> String {
-        cases
-            .iter()
-            .fold("# start\n".to_owned(), |text, (name, path)| format!("{text}\n{CASE}{name}\nGET http://a/{path}\n"))
+        cases.iter().fold("# start\n".to_owned(), |text, (name, path)| {
+            format!("{text}\n{CASE}{name}\nGET http://a/{path}\n")
+        })
     }
 
     proptest! {

@@ -49,7 +49,8 @@ pub struct Generated {
 }
 
 pub fn generate(spec: &Spec, options: &Options) -> Generated {
-    let requests = spec.operations.iter().map(|operation| spec.sample_request(operation, wishes(options)));
+    let requests =
+        spec.operations.iter().map(|operation| spec.sample_request(operation, wishes(options)));
     let requests: Vec<_> = requests.collect();
     let chains = Chains::find(spec, &requests);
     let mut author = Author::new(spec, options, &chains, &requests);
@@ -58,8 +59,10 @@ pub fn generate(spec: &Spec, options: &Options) -> Generated {
     let mut files = BTreeMap::new();
     for index in order {
         let operation = &spec.operations[index];
-        let first_word = || operation.path.split('/').find(|part| !part.is_empty()).unwrap_or_default();
-        let group = slug(if operation.group.is_empty() { first_word() } else { &operation.group }, "-");
+        let first_word =
+            || operation.path.split('/').find(|part| !part.is_empty()).unwrap_or_default();
+        let group =
+            slug(if operation.group.is_empty() { first_word() } else { &operation.group }, "-");
         let group = throng_system::portable_name(&group);
         let call = author.main_call(index, None);
         author.case(file(&mut files, format!("{group}.hurl")), &operation.id, &call, |_| ());
@@ -67,7 +70,11 @@ pub fn generate(spec: &Spec, options: &Options) -> Generated {
             edges::write(&mut author, index, &mut files, &format!("boundaries/{group}.hurl"));
         }
         if options.interop && interop::is_echo(operation) {
-            interop::write_echoes(&mut author, index, file(&mut files, "interop/echoes.hurl".into()));
+            interop::write_echoes(
+                &mut author,
+                index,
+                file(&mut files, "interop/echoes.hurl".into()),
+            );
         }
     }
     if options.interop {
@@ -76,8 +83,10 @@ pub fn generate(spec: &Spec, options: &Options) -> Generated {
     let mut texts = if options.robustness { robustness::files(&author) } else { BTreeMap::new() };
     texts.extend(files.into_iter().map(|(name, scenario)| (name, scenario.finish())));
     texts.extend(author.setups());
-    let uploads = texts.iter().filter(|(_, text)| text.contains(&format!("file,{};", request::UPLOAD)));
-    let uploads: Vec<_> = uploads.map(|(name, _)| throng_model::syntax::sibling(name, request::UPLOAD)).collect();
+    let uploads =
+        texts.iter().filter(|(_, text)| text.contains(&format!("file,{};", request::UPLOAD)));
+    let uploads: Vec<_> =
+        uploads.map(|(name, _)| throng_model::syntax::sibling(name, request::UPLOAD)).collect();
     texts.extend(uploads.into_iter().map(|name| (name, "sample\n".to_owned())));
     if !spec.operations.is_empty() {
         texts.insert(service::FILE.into(), service::text(spec, options));
@@ -85,7 +94,11 @@ pub fn generate(spec: &Spec, options: &Options) -> Generated {
     Generated {
         files: texts,
         chained: chains.of.iter().filter(|chain| !chain.needs.is_empty()).count(),
-        held_back: chains.of.iter().filter(|chain| chain.is_destructive && !options.destructive).count(),
+        held_back: chains
+            .of
+            .iter()
+            .filter(|chain| chain.is_destructive && !options.destructive)
+            .count(),
     }
 }
 
@@ -107,7 +120,9 @@ fn file(files: &mut BTreeMap<String, Scenario>, name: String) -> &mut Scenario {
     let up = if name.contains('/') { "../" } else { "" };
     files.entry(name).or_insert_with(|| {
         let mut out = Scenario::default();
-        out.comment("Each reply must fit the spec, or be a fault or status that the spec declares.");
+        out.comment(
+            "Each reply must fit the spec, or be a fault or status that the spec declares.",
+        );
         out.directive(&format!("include {up}{}", service::FILE));
         out.gap();
         out
@@ -132,8 +147,13 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(options: Options, files: &BTreeMap<String, String>, documents: Vec<throng_schema::Document>) -> Self {
-        let generated = files.iter().map(|(name, text)| (name.clone(), fingerprints(text))).collect();
+    pub fn new(
+        options: Options,
+        files: &BTreeMap<String, String>,
+        documents: Vec<throng_schema::Document>,
+    ) -> Self {
+        let generated =
+            files.iter().map(|(name, text)| (name.clone(), fingerprints(text))).collect();
         Self { version: env!("CARGO_PKG_VERSION").into(), options, generated, documents }
     }
 }

@@ -14,10 +14,13 @@ pub const ENDPOINT: &str = "endpoint";
 const MESSAGE_ID: &str = "message_id";
 
 pub fn step(operation: &Operation, tree: &Node, options: &Options) -> Step {
-    let mount = options.mount.as_ref().filter(|mount| !operation.prefix.starts_with(mount.as_str()));
+    let mount =
+        options.mount.as_ref().filter(|mount| !operation.prefix.starts_with(mount.as_str()));
     let prefix = mount.unwrap_or(&operation.prefix);
     match &operation.detail {
-        Detail::Soap(soap) => soap_step(soap, if prefix.is_empty() { "/" } else { prefix }, tree.clone()),
+        Detail::Soap(soap) => {
+            soap_step(soap, if prefix.is_empty() { "/" } else { prefix }, tree.clone())
+        }
         Detail::Rest(route) => rest_step(operation, route, prefix.trim_end_matches('/'), tree),
     }
 }
@@ -34,7 +37,9 @@ fn soap_step(soap: &Soap, path: &str, mut envelope: Node) -> Step {
         step.directives.push(format!("set {MESSAGE_ID} = \"urn:uuid:{{{{newUuid}}}}\""));
     }
     let (content_type, body) = soap.pack(&soap.input, envelope);
-    step.body = Some(if content_type.starts_with("multipart") { Body::Text } else { Body::Xml }(text(&body)));
+    step.body = Some(if content_type.starts_with("multipart") { Body::Text } else { Body::Xml }(
+        text(&body),
+    ));
     step.headers.push(("Content-Type".into(), content_type.as_str().into()));
     if !soap.is_12 {
         step.headers.push(("SOAPAction".into(), format!("\"{}\"", soap.action).as_str().into()));
@@ -45,16 +50,20 @@ fn soap_step(soap: &Soap, path: &str, mut envelope: Node) -> Step {
 fn rest_step(operation: &Operation, route: &Route, prefix: &str, tree: &Node) -> Step {
     let pairs = |place: &str| -> Vec<(String, Text)> {
         let own = route.parameters.iter().filter(|parameter| parameter.place == place);
-        let given = own.filter_map(|parameter| Some(parameter.write(tree.child(place)?.child(&parameter.name)?)));
+        let given = own.filter_map(|parameter| {
+            Some(parameter.write(tree.child(place)?.child(&parameter.name)?))
+        });
         given.flatten().map(|(name, value)| (name, text(&value))).collect()
     };
     let (in_path, mut url) = (pairs("path"), Text::of("base").plain(prefix));
     for segment in &route.segments {
         url = segment.0.iter().fold(url.plain("/"), |url, piece| match piece {
             Piece::Fixed(fixed) => url.plain(fixed),
-            Piece::Parameter(name) => {
-                in_path.iter().filter(|(key, _)| key == name).take(1).fold(url, |url, (_, value)| url.then(value))
-            }
+            Piece::Parameter(name) => in_path
+                .iter()
+                .filter(|(key, _)| key == name)
+                .take(1)
+                .fold(url, |url, (_, value)| url.then(value)),
         });
     }
     let fixed_query = operation.path.find('?').map_or("", |start| &operation.path[start..]);
@@ -65,11 +74,16 @@ fn rest_step(operation: &Operation, route: &Route, prefix: &str, tree: &Node) ->
         Payload::Json(json) => step.body = Some(Body::Json(text(&json))),
         Payload::Xml(xml) => step.body = Some(Body::Xml(text(&xml))),
         Payload::Text(plain) => step.body = Some(Body::Text(text(&plain))),
-        Payload::Form(fields) => step.form = fields.iter().map(|(name, value)| (name.clone(), text(value))).collect(),
+        Payload::Form(fields) => {
+            step.form = fields.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+        }
         Payload::Multipart(fields) => {
             let file = || Upload::File { path: UPLOAD.into(), content_type: None };
-            let upload = |value: Option<Written>| value.map_or_else(file, |value| Upload::Field(text(&value)));
-            step.multipart = fields.into_iter().map(|(name, value)| (name, upload(value))).collect();
+            let upload = |value: Option<Written>| {
+                value.map_or_else(file, |value| Upload::Field(text(&value)))
+            };
+            step.multipart =
+                fields.into_iter().map(|(name, value)| (name, upload(value))).collect();
         }
     }
     if step.body.is_some() {

@@ -21,7 +21,9 @@ pub fn text(spec: &Spec, options: &Options) -> String {
     let credentials = credentials(spec);
     if !credentials.is_empty() {
         out.gap();
-        out.comment("Each of these is sent if its variables are given, as with --secret NAME=VALUE.");
+        out.comment(
+            "Each of these is sent if its variables are given, as with --secret NAME=VALUE.",
+        );
     }
     credentials.iter().for_each(|line| out.directive(&format!("credential {line}")));
     out.finish()
@@ -29,7 +31,11 @@ pub fn text(spec: &Spec, options: &Options) -> String {
 
 fn credentials(spec: &Spec) -> Vec<String> {
     const BEARER: &str = "header Authorization: Bearer {{token}}";
-    let all = spec.operations.iter().filter_map(|operation| operation.route()).flat_map(|route| &route.security);
+    let all = spec
+        .operations
+        .iter()
+        .filter_map(|operation| operation.route())
+        .flat_map(|route| &route.security);
     let lines = all.flatten().flat_map(|credential| match credential {
         Credential::Basic => vec!["basic {{user}}: {{password}}".to_owned()],
         Credential::Bearer => vec![BEARER.to_owned()],

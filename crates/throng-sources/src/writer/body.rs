@@ -25,9 +25,9 @@ pub enum Body {
 impl Display for Body {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Json(text) if is_json(text) => {
-                out.write_str(text.written(r"\u007b", |plain| plain.replace("{{", r"\u007b\u007b")).trim())
-            }
+            Self::Json(text) if is_json(text) => out.write_str(
+                text.written(r"\u007b", |plain| plain.replace("{{", r"\u007b\u007b")).trim(),
+            ),
             Self::Xml(text) if fits_fences(text) => {
                 write!(out, "```xml\n{}\n```", text.written("", str::to_owned).trim_end())
             }
@@ -43,8 +43,13 @@ impl Display for Body {
             }
             Self::Bytes(bytes) => out.write_str(&write::body(bytes)),
             Self::File(path) => {
-                let escaped = |c: char| if "#;{} \\".contains(c) { format!("\\{c}") } else { c.to_string() };
-                write!(out, "file,{};", path.chars().filter(|c| !c.is_control()).map(escaped).collect::<String>())
+                let escaped =
+                    |c: char| if "#;{} \\".contains(c) { format!("\\{c}") } else { c.to_string() };
+                write!(
+                    out,
+                    "file,{};",
+                    path.chars().filter(|c| !c.is_control()).map(escaped).collect::<String>()
+                )
             }
         }
     }
@@ -52,7 +57,10 @@ impl Display for Body {
 
 /// With `1` for each variable.
 fn sample(text: &Text) -> String {
-    text.pieces().iter().map(|piece| if let Piece::Plain(plain) = piece { plain } else { "1" }).collect()
+    text.pieces()
+        .iter()
+        .map(|piece| if let Piece::Plain(plain) = piece { plain } else { "1" })
+        .collect()
 }
 
 fn is_json(text: &Text) -> bool {
@@ -65,7 +73,10 @@ fn is_json(text: &Text) -> bool {
 fn fits_fences(text: &Text) -> bool {
     let fits = |plain: &str| {
         let has_control = plain.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
-        !(has_control || plain.contains("```") || plain.contains("{{") || plain.ends_with(['{', '`']))
+        !(has_control
+            || plain.contains("```")
+            || plain.contains("{{")
+            || plain.ends_with(['{', '`']))
     };
     text.pieces().iter().all(|piece| !matches!(piece, Piece::Plain(plain) if !fits(plain)))
 }

@@ -105,7 +105,8 @@ fn comment(out: &mut impl Write, text: &str) -> fmt::Result {
     for line in text.lines().map(one_line) {
         let words = line.trim_start_matches([' ', '#']);
         let first = words.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-        let is_risky = words.starts_with('@') || throng_model::syntax::closest(first, ["throng"]).is_some();
+        let is_risky =
+            words.starts_with('@') || throng_model::syntax::closest(first, ["throng"]).is_some();
         let quote = if is_risky { "\"" } else { "" };
         writeln!(out, "{}", format!("# {quote}{line}{quote}").trim_end())?;
     }
@@ -140,8 +141,15 @@ fn upload(out: &mut fmt::Formatter, (name, upload): &(String, Upload)) -> fmt::R
             None => pair(out, &key(name), value),
         },
         Upload::File { path, content_type } => {
-            let content_type = content_type.as_deref().map(|named| format!(" {}", Text::from(named).as_value()));
-            writeln!(out, "{}: {}{}", key(name), Body::File(path.clone()), content_type.unwrap_or_default())
+            let content_type =
+                content_type.as_deref().map(|named| format!(" {}", Text::from(named).as_value()));
+            writeln!(
+                out,
+                "{}: {}{}",
+                key(name),
+                Body::File(path.clone()),
+                content_type.unwrap_or_default()
+            )
         }
     }
 }
@@ -158,11 +166,15 @@ impl Display for Step {
         section(out, "BasicAuth", self.basic_auth.as_slice(), |out, (user, password)| {
             writeln!(out, "{}: {}", user.as_key(), password.as_value())
         })?;
-        for (title, pairs) in [("Options", &self.options), ("Query", &self.query), ("Cookies", &self.cookies)] {
+        for (title, pairs) in
+            [("Options", &self.options), ("Query", &self.query), ("Cookies", &self.cookies)]
+        {
             section(out, title, pairs, |out, (name, value)| pair(out, &key(name), value))?;
         }
         let fixed = self.form.iter().map(|(name, value)| (key(name), value));
-        let form: Vec<_> = fixed.chain(self.varying_form.iter().map(|(name, value)| (name.as_key(), value))).collect();
+        let form: Vec<_> = fixed
+            .chain(self.varying_form.iter().map(|(name, value)| (name.as_key(), value)))
+            .collect();
         section(out, "Form", &form, |out, (key, value)| pair(out, key, value))?;
         section(out, "Multipart", &self.multipart, upload)?;
         self.body.iter().try_for_each(|body| writeln!(out, "{body}"))?;
@@ -171,7 +183,9 @@ impl Display for Step {
             None if self.captures.is_empty() && self.asserts.is_empty() => {}
             None => writeln!(out, "HTTP *")?,
         }
-        section(out, "Captures", &self.captures, |out, (name, query)| writeln!(out, "{name}: {query}"))?;
+        section(out, "Captures", &self.captures, |out, (name, query)| {
+            writeln!(out, "{name}: {query}")
+        })?;
         section(out, "Asserts", &self.asserts, |out, line| writeln!(out, "{line}"))
     }
 }

@@ -7,7 +7,9 @@ use super::*;
 fn read_back(step: &Step) -> Entry {
     let source = Source { name: "a.hurl".into(), text: step.to_string() };
     let script = parse(&source).unwrap_or_else(|error| panic!("{error}\n{}", source.text));
-    let [Statement::Entry(entry)] = &script.common.statements[..] else { panic!("{}", source.text) };
+    let [Statement::Entry(entry)] = &script.common.statements[..] else {
+        panic!("{}", source.text)
+    };
     (**entry).clone()
 }
 

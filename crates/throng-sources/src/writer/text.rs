@@ -28,7 +28,10 @@ impl Text {
     }
 
     /// The text with a variable in place of each span. Spans come in order, and do not overlap.
-    pub fn with_variables(text: &str, variables: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>) -> Self {
+    pub fn with_variables(
+        text: &str,
+        variables: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
+    ) -> Self {
         let (mut out, mut at) = (Self::default(), 0);
         for (span, name) in variables {
             out = out.plain(&text[at..span.start]).variable(name.as_ref());

@@ -26,6 +26,9 @@ pub fn start(
 ) -> io::Result<Child> {
     // Chromium wants the pipes as descriptors 3 and 4, which a shell can arrange without unsafe code.
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#]).arg(program).args(flags);
+    command
+        .args(["-c", r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#])
+        .arg(program)
+        .args(flags);
     command.process_group(0).stdin(commands).stdout(replies).stderr(log).spawn()
 }

@@ -17,5 +17,7 @@ impl Interrupt {
 /// From now on, an interrupt does not end the process, but calls `react` on another thread.
 pub fn watch(react: impl FnMut(Interrupt) + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    std::thread::Builder::new().spawn(move || signals.forever().map(Interrupt).for_each(react)).map(drop)
+    std::thread::Builder::new()
+        .spawn(move || signals.forever().map(Interrupt).for_each(react))
+        .map(drop)
 }

@@ -31,7 +31,11 @@ pub fn sharpen_timers() {
 
 /// Waits for events, for no longer than `timeout`, which epoll alone would round up to a millisecond.
 #[inline]
-pub fn wait(poll: &mut mio::Poll, events: &mut mio::Events, timeout: Option<Duration>) -> io::Result<()> {
+pub fn wait(
+    poll: &mut mio::Poll,
+    events: &mut mio::Events,
+    timeout: Option<Duration>,
+) -> io::Result<()> {
     match timeout {
         Some(short) if !short.is_zero() && short < Duration::from_millis(2) => {
             let mut epoll = libc::pollfd { fd: poll.as_raw_fd(), events: libc::POLLIN, revents: 0 };
@@ -44,7 +48,10 @@ pub fn wait(poll: &mut mio::Poll, events: &mut mio::Events, timeout: Option<Dura
             poll.poll(events, Some(Duration::ZERO))
         }
         // The kernel may add a thousandth, so stop short, and leave the rest to the branch above.
-        _ => poll.poll(events, timeout.map(|long| (long - long / 256).saturating_sub(Duration::from_millis(1)))),
+        _ => poll.poll(
+            events,
+            timeout.map(|long| (long - long / 256).saturating_sub(Duration::from_millis(1))),
+        ),
     }
 }
 
@@ -62,7 +69,15 @@ pub fn prepare(socket: &Socket) {
 
 fn set_option(socket: &Socket, level: libc::c_int, name: libc::c_int, value: u32) {
     // SAFETY: the pointer is to a live local of that length.
-    unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), size_of_val(&value) as _) };
+    unsafe {
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            level,
+            name,
+            (&raw const value).cast(),
+            size_of_val(&value) as _,
+        )
+    };
 }
 
 /// Reads, and tells when the last of those bytes reached this machine.
@@ -75,14 +90,16 @@ pub fn receive(socket: &TcpStream, buffer: &mut [u8]) -> io::Result<(usize, Opti
     unsafe {
         let mut message: libc::msghdr = std::mem::zeroed();
         (message.msg_iov, message.msg_iovlen) = (&mut data, 1);
-        (message.msg_control, message.msg_controllen) = (control.as_mut_ptr().cast(), size_of_val(&control) as _);
+        (message.msg_control, message.msg_controllen) =
+            (control.as_mut_ptr().cast(), size_of_val(&control) as _);
         let read = usize::try_from(libc::recvmsg(socket.as_raw_fd(), &mut message, 0));
         let read = read.map_err(|_| io::Error::last_os_error())?;
         let stamp = libc::CMSG_FIRSTHDR(&message);
-        let arrived = (!stamp.is_null() && (*stamp).cmsg_type == libc::SCM_TIMESTAMPNS).then(|| {
-            let time = libc::CMSG_DATA(stamp).cast::<libc::timespec>().read_unaligned();
-            SystemTime::UNIX_EPOCH + Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-        });
+        let arrived =
+            (!stamp.is_null() && (*stamp).cmsg_type == libc::SCM_TIMESTAMPNS).then(|| {
+                let time = libc::CMSG_DATA(stamp).cast::<libc::timespec>().read_unaligned();
+                SystemTime::UNIX_EPOCH + Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+            });
         Ok((read, arrived))
     }
 }

@@ -15,14 +15,21 @@ pub fn make_room_for_files(_: u64) {}
 pub fn sharpen_timers() {}
 
 #[inline]
-pub fn wait(poll: &mut mio::Poll, events: &mut mio::Events, timeout: Option<Duration>) -> io::Result<()> {
+pub fn wait(
+    poll: &mut mio::Poll,
+    events: &mut mio::Events,
+    timeout: Option<Duration>,
+) -> io::Result<()> {
     poll.poll(events, timeout)
 }
 
 pub fn prepare(_: &Socket) {}
 
 #[inline]
-pub fn receive(mut socket: &TcpStream, buffer: &mut [u8]) -> io::Result<(usize, Option<SystemTime>)> {
+pub fn receive(
+    mut socket: &TcpStream,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Option<SystemTime>)> {
     Ok((socket.read(buffer)?, None))
 }
 

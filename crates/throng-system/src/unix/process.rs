@@ -5,12 +5,15 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpgid};
+use rustix::process::{
+    Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpgid,
+};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
 /// Its input ends when throng does, even by `kill -9`.
-const GUARD: &str = r#"read group && { read _; kill -TERM "-$group" && sleep 3 && kill -KILL "-$group"; }"#;
+const GUARD: &str =
+    r#"read group && { read _; kill -TERM "-$group" && sleep 3 && kill -KILL "-$group"; }"#;
 
 /// Runs `main` on a stack of the usual 8 MB.
 pub fn with_usual_stack<T: Send>(main: impl FnOnce() -> T + Send) -> T {
@@ -22,7 +25,13 @@ pub fn host_name() -> Option<String> {
     let mut name = [0u8; 256];
     // SAFETY: it writes no more than the length that it is given.
     let is_known = unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) } == 0;
-    Some(std::ffi::CStr::from_bytes_until_nul(&name).ok().filter(|_| is_known)?.to_string_lossy().into_owned())
+    Some(
+        std::ffi::CStr::from_bytes_until_nul(&name)
+            .ok()
+            .filter(|_| is_known)?
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
 /// A POSIX shell.

@@ -5,7 +5,9 @@ use std::io::{self, IoSlice};
 use mio::net::TcpStream;
 use socket2::{SockAddr, SockRef, Socket};
 
-pub use super::kernel::{STAMPS_ARRIVALS, make_room_for_files, receive, sharpen_timers, unacknowledged, wait};
+pub use super::kernel::{
+    STAMPS_ARRIVALS, make_room_for_files, receive, sharpen_timers, unacknowledged, wait,
+};
 
 /// Whether a listener should ask for `SO_REUSEADDR`, so that it can start again at once.
 pub const LISTENERS_REUSE_ADDRESSES: bool = true;

@@ -13,8 +13,10 @@ use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
 pub fn usual_places() -> Vec<PathBuf> {
     let roots = ["ProgramFiles", "ProgramFiles(x86)", "LocalAppData"].map(std::env::var_os);
-    let under_roots = |program| roots.iter().flatten().map(move |root| Path::new(root).join(program));
-    let programs = [r"Google\Chrome\Application\chrome.exe", r"Microsoft\Edge\Application\msedge.exe"];
+    let under_roots =
+        |program| roots.iter().flatten().map(move |root| Path::new(root).join(program));
+    let programs =
+        [r"Google\Chrome\Application\chrome.exe", r"Microsoft\Edge\Application\msedge.exe"];
     programs.into_iter().flat_map(under_roots).collect()
 }
 
@@ -31,10 +33,21 @@ pub fn start(
     let handles = [commands.as_raw_handle(), replies.as_raw_handle()];
     for handle in handles {
         // SAFETY: the handle is open.
-        super::check(unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT) })?;
+        super::check(unsafe {
+            SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT)
+        })?;
     }
     let mut command = Command::new(program);
     // An inherited handle has the same number in the child.
-    command.args(flags).arg(format!("--remote-debugging-io-pipes={},{}", handles[0].addr(), handles[1].addr()));
-    command.creation_flags(CREATE_NEW_PROCESS_GROUP).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()
+    command.args(flags).arg(format!(
+        "--remote-debugging-io-pipes={},{}",
+        handles[0].addr(),
+        handles[1].addr()
+    ));
+    command
+        .creation_flags(CREATE_NEW_PROCESS_GROUP)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(log)
+        .spawn()
 }

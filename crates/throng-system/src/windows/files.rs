@@ -10,9 +10,10 @@ use std::ptr::null_mut;
 
 use windows_sys::Win32::Foundation::ERROR_NOT_SUPPORTED;
 use windows_sys::Win32::Security::{
-    ACL_REVISION, AddAccessAllowedAceEx, DACL_SECURITY_INFORMATION, GetTokenInformation, InitializeAcl,
-    InitializeSecurityDescriptor, SE_DACL_PROTECTED, SECURITY_DESCRIPTOR, SUB_CONTAINERS_AND_OBJECTS_INHERIT,
-    SetFileSecurityW, SetSecurityDescriptorControl, SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    ACL_REVISION, AddAccessAllowedAceEx, DACL_SECURITY_INFORMATION, GetTokenInformation,
+    InitializeAcl, InitializeSecurityDescriptor, SE_DACL_PROTECTED, SECURITY_DESCRIPTOR,
+    SUB_CONTAINERS_AND_OBJECTS_INHERIT, SetFileSecurityW, SetSecurityDescriptorControl,
+    SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser,
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
@@ -39,15 +40,28 @@ fn admit_only_this_user(path: &Path) -> io::Result<()> {
     // Each has room for a header and one SID, which has 68 bytes at most.
     let (mut user, mut list) = ([0usize; 32], [0usize; 32]);
     let (mut descriptor, mut token, mut length) = (SECURITY_DESCRIPTOR::default(), null_mut(), 0);
-    let (room, list, descriptor) = (size_of_val(&user) as u32, list.as_mut_ptr().cast(), (&raw mut descriptor).cast());
+    let (room, list, descriptor) =
+        (size_of_val(&user) as u32, list.as_mut_ptr().cast(), (&raw mut descriptor).cast());
     // SAFETY: each pointer is to a local of the stated size, and is read only after the call that fills it succeeded.
     let outcome = unsafe {
         check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
         let token = own(token)?;
-        check(GetTokenInformation(token.as_raw_handle(), TokenUser, user.as_mut_ptr().cast(), room, &mut length))?;
+        check(GetTokenInformation(
+            token.as_raw_handle(),
+            TokenUser,
+            user.as_mut_ptr().cast(),
+            room,
+            &mut length,
+        ))?;
         let sid = (*user.as_ptr().cast::<TOKEN_USER>()).User.Sid;
         check(InitializeAcl(list, room, ACL_REVISION))?;
-        check(AddAccessAllowedAceEx(list, ACL_REVISION, SUB_CONTAINERS_AND_OBJECTS_INHERIT, FILE_ALL_ACCESS, sid))?;
+        check(AddAccessAllowedAceEx(
+            list,
+            ACL_REVISION,
+            SUB_CONTAINERS_AND_OBJECTS_INHERIT,
+            FILE_ALL_ACCESS,
+            sid,
+        ))?;
         check(InitializeSecurityDescriptor(descriptor, SECURITY_DESCRIPTOR_REVISION))?;
         check(SetSecurityDescriptorDacl(descriptor, 1, list, 0))?;
         check(SetSecurityDescriptorControl(descriptor, SE_DACL_PROTECTED, SE_DACL_PROTECTED))?;

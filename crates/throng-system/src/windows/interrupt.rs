@@ -30,7 +30,10 @@ pub fn watch(react: impl FnMut(Interrupt) + Send + 'static) -> io::Result<()> {
 extern "system" fn tell_watchers(event: u32) -> BOOL {
     let is_interrupt = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
     if is_interrupt {
-        WATCHERS.lock().unwrap_or_else(PoisonError::into_inner).retain(|watcher| watcher.send(Interrupt(())).is_ok());
+        WATCHERS
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|watcher| watcher.send(Interrupt(())).is_ok());
     }
     is_interrupt.into()
 }

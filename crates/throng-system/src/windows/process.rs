@@ -13,11 +13,12 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
 };
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
-    TerminateJobObject,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
+    SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_NEW_PROCESS_GROUP, CREATE_SUSPENDED, OpenThread, ResumeThread, THREAD_SUSPEND_RESUME, WaitForSingleObject,
+    CREATE_NEW_PROCESS_GROUP, CREATE_SUSPENDED, OpenThread, ResumeThread, THREAD_SUSPEND_RESUME,
+    WaitForSingleObject,
 };
 
 use super::{check, own};
@@ -25,7 +26,10 @@ use super::{check, own};
 /// The main thread has only 1 MB.
 pub fn with_usual_stack<T: Send>(main: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
-        let main = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, main).expect("a thread can start");
+        let main = thread::Builder::new()
+            .stack_size(8 << 20)
+            .spawn_scoped(scope, main)
+            .expect("a thread can start");
         main.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -40,7 +44,9 @@ pub fn shell() -> io::Result<Command> {
     let of_git = env::split_paths(&path).filter(|folder| folder.join("git.exe").is_file());
     let folders = env::split_paths(&path).chain(of_git.map(|folder| folder.with_file_name("bin")));
     let found = folders.map(|folder| folder.join("sh.exe")).find(|program| program.is_file());
-    found.map(Command::new).ok_or_else(|| io::Error::other("there is no `sh` on PATH; Git for Windows has one"))
+    found
+        .map(Command::new)
+        .ok_or_else(|| io::Error::other("there is no `sh` on PATH; Git for Windows has one"))
 }
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -58,7 +64,9 @@ impl Group {
         let leader = command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_SUSPENDED).spawn()?;
         let group = Self { leader, job };
         // SAFETY: both handles are open.
-        check(unsafe { AssignProcessToJobObject(group.job.as_raw_handle(), group.leader.as_raw_handle()) })?;
+        check(unsafe {
+            AssignProcessToJobObject(group.job.as_raw_handle(), group.leader.as_raw_handle())
+        })?;
         resume(group.leader.id()).map(|()| group)
     }
 }
@@ -83,14 +91,20 @@ fn job_that_ends_with_us() -> io::Result<OwnedHandle> {
     // SAFETY: a job may have no attributes and no name, and `value` is of the class and length given.
     unsafe {
         let job = own(CreateJobObjectW(null(), null()))?;
-        check(SetInformationJobObject(job.as_raw_handle(), JobObjectExtendedLimitInformation, value, length))?;
+        check(SetInformationJobObject(
+            job.as_raw_handle(),
+            JobObjectExtendedLimitInformation,
+            value,
+            length,
+        ))?;
         Ok(job)
     }
 }
 
 /// The standard library does not hand out a child's thread, so it is looked for.
 fn resume(process: u32) -> io::Result<()> {
-    let mut entry = THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..THREADENTRY32::default() };
+    let mut entry =
+        THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..THREADENTRY32::default() };
     // SAFETY: the handles are open, and `entry` tells its size.
     unsafe {
         let threads = own(CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0))?;

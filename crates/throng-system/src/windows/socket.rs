@@ -8,7 +8,9 @@ use std::time::{Duration, SystemTime};
 use mio::net::TcpStream;
 use socket2::{SockAddr, Socket};
 use windows_sys::Win32::Media::timeBeginPeriod;
-use windows_sys::Win32::Networking::WinSock::{IOC_IN, IOC_VENDOR, WSAEMFILE, WSAENOBUFS, WSAIoctl};
+use windows_sys::Win32::Networking::WinSock::{
+    IOC_IN, IOC_VENDOR, WSAEMFILE, WSAENOBUFS, WSAIoctl,
+};
 
 pub const STAMPS_ARRIVALS: bool = false;
 /// Here `SO_REUSEADDR` would let a listener take a port that is in use.
@@ -27,7 +29,11 @@ pub fn sharpen_timers() {
 }
 
 #[inline]
-pub fn wait(poll: &mut mio::Poll, events: &mut mio::Events, timeout: Option<Duration>) -> io::Result<()> {
+pub fn wait(
+    poll: &mut mio::Poll,
+    events: &mut mio::Events,
+    timeout: Option<Duration>,
+) -> io::Result<()> {
     poll.poll(events, timeout)
 }
 
@@ -48,11 +54,26 @@ fn take_first_refusal(socket: &Socket) {
     let (wanted, mut returned) = ([0xffu8, 0xff, 0xfe, 0], 0);
     let (socket, input) = (socket.as_raw_socket() as _, wanted.as_ptr().cast());
     // SAFETY: the input has the length given, there is no output, and the call is not overlapped.
-    unsafe { WSAIoctl(socket, SIO_TCP_INITIAL_RTO, input, 4, null_mut(), 0, &mut returned, null_mut(), None) };
+    unsafe {
+        WSAIoctl(
+            socket,
+            SIO_TCP_INITIAL_RTO,
+            input,
+            4,
+            null_mut(),
+            0,
+            &mut returned,
+            null_mut(),
+            None,
+        )
+    };
 }
 
 #[inline]
-pub fn receive(mut socket: &TcpStream, buffer: &mut [u8]) -> io::Result<(usize, Option<SystemTime>)> {
+pub fn receive(
+    mut socket: &TcpStream,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Option<SystemTime>)> {
     let count = socket.read(buffer)?;
     if (1..buffer.len()).contains(&count) {
         // After a short read the caller waits for an event, without making the call that would block.

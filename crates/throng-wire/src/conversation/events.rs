@@ -28,14 +28,20 @@ pub async fn open(
     let decoder = ask(link, request, delivery, timings, is_stream).await?;
     match &decoder.body.response {
         head if is_stream(head) => Ok(Ok(Box::new(Events { decoder, parser: Parser::default() }))),
-        Response { status: 200..300, .. } => Err(malformed("the reply's Content-Type is not text/event-stream")),
+        Response { status: 200..300, .. } => {
+            Err(malformed("the reply's Content-Type is not text/event-stream"))
+        }
         _ => decoder.body.finish().map(Err),
     }
 }
 
 impl Events {
     /// The next event's data as the body, with its name and id as the headers `SSE-Event` and `SSE-Id`.
-    pub(super) async fn next(&mut self, line: &mut Line, delivery: &Delivery) -> Result<Response, Fault> {
+    pub(super) async fn next(
+        &mut self,
+        line: &mut Line,
+        delivery: &Delivery,
+    ) -> Result<Response, Fault> {
         loop {
             let piece = self.decoder.body.drain();
             if delivery.reading == Reading::Piece && !piece.is_empty() {
@@ -43,7 +49,8 @@ impl Events {
             }
             self.parser.push(&piece);
             if let Some(event) = self.parser.whole.pop_front() {
-                let mut response = Response { body: event.data, ..self.decoder.body.response.clone() };
+                let mut response =
+                    Response { body: event.data, ..self.decoder.body.response.clone() };
                 response
                     .headers
                     .push("SSE-Event", if event.name.is_empty() { "message" } else { &event.name })

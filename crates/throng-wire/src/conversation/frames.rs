@@ -63,7 +63,8 @@ impl Frames {
         let (content, end) = match *framing {
             Framing::UntilClose => return Ok(None),
             Framing::Delimiter(ref delimiter) => {
-                let Some(found) = memchr::memmem::find(&self.inbox[self.searched..], delimiter) else {
+                let Some(found) = memchr::memmem::find(&self.inbox[self.searched..], delimiter)
+                else {
                     self.searched = self.inbox.len().saturating_sub(delimiter.len());
                     return Ok(None);
                 };
@@ -73,8 +74,9 @@ impl Frames {
                 let Some(prefix) = self.inbox.get(..width.into()) else { return Ok(None) };
                 let length = read_length(prefix, framing)
                     .and_then(|length| length.checked_sub(u64::from(width) * u64::from(inclusive)));
-                let length =
-                    length.ok_or_else(|| malformed(format!("\"{}\" is not a length", prefix.escape_ascii())))?;
+                let length = length.ok_or_else(|| {
+                    malformed(format!("\"{}\" is not a length", prefix.escape_ascii()))
+                })?;
                 if length > limit {
                     return Err(too_large(limit));
                 }
@@ -101,7 +103,9 @@ pub fn frame(message: &[u8], framing: &Framing) -> Result<Vec<u8>, Fault> {
     let (width, inclusive) = match *framing {
         Framing::UntilClose => return Ok(message.to_vec()),
         Framing::Delimiter(ref delimiter) => {
-            return Ok([message.strip_suffix(&delimiter[..]).unwrap_or(message), delimiter].concat());
+            return Ok(
+                [message.strip_suffix(&delimiter[..]).unwrap_or(message), delimiter].concat()
+            );
         }
         Framing::Binary { width, inclusive, .. } | Framing::Digits { width, inclusive } => {
             (usize::from(width), inclusive)
@@ -115,7 +119,9 @@ pub fn frame(message: &[u8], framing: &Framing) -> Result<Vec<u8>, Fault> {
         _ => format!("{length:0width$}").into_bytes(),
     };
     if prefix.len() != width || read_length(&prefix, framing) != Some(length) {
-        return Err(not_sent(format!("a length of {length} does not fit in a prefix of {width} bytes")));
+        return Err(not_sent(format!(
+            "a length of {length} does not fit in a prefix of {width} bytes"
+        )));
     }
     Ok([&prefix, message].concat())
 }
@@ -128,12 +134,11 @@ mod tests {
 
     fn framings() -> impl Strategy<Value = Framing> {
         prop_oneof![
-            (1..=8u8, any::<bool>(), any::<bool>()).prop_map(|(width, big_endian, inclusive)| Framing::Binary {
-                width,
-                big_endian,
-                inclusive
+            (1..=8u8, any::<bool>(), any::<bool>()).prop_map(|(width, big_endian, inclusive)| {
+                Framing::Binary { width, big_endian, inclusive }
             }),
-            (2..9u8, any::<bool>()).prop_map(|(width, inclusive)| Framing::Digits { width, inclusive }),
+            (2..9u8, any::<bool>())
+                .prop_map(|(width, inclusive)| Framing::Digits { width, inclusive }),
             Just(Framing::Delimiter(b"\r\n".to_vec())),
         ]
     }
@@ -142,7 +147,10 @@ mod tests {
     fn prefixes_are_written_as_named() {
         let binary = Framing::Binary { width: 2, big_endian: true, inclusive: true };
         assert_eq!(frame(b"abc", &binary).unwrap(), b"\0\x05abc");
-        assert_eq!(frame(b"abc", &Framing::Digits { width: 4, inclusive: false }).unwrap(), b"0003abc");
+        assert_eq!(
+            frame(b"abc", &Framing::Digits { width: 4, inclusive: false }).unwrap(),
+            b"0003abc"
+        );
         assert!(frame(&[0; 10], &Framing::Digits { width: 1, inclusive: false }).is_err());
     }
 

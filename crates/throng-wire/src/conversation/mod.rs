@@ -62,8 +62,11 @@ impl Conversations {
         line.stream.socket.limit_rate(delivery.limit_rate);
         let response = match speech {
             Speech::Frames(frames) => {
-                let framing =
-                    if let Reading::Framed(framing) = &delivery.reading { framing } else { &Framing::UntilClose };
+                let framing = if let Reading::Framed(framing) = &delivery.reading {
+                    framing
+                } else {
+                    &Framing::UntilClose
+                };
                 frames.exchange(line, &request.body, framing, delivery).await
             }
             Speech::WebSocket(socket) => socket.exchange(line, &request.body, delivery).await,
@@ -97,10 +100,13 @@ impl Conversation {
         let mut link = dial(&request.url, delivery, protocol, timings).await?;
         let speech = match scheme {
             "tcp" | "tls" => Ok(Speech::Frames(frames::Frames::default())),
-            "ws" | "wss" => websocket::open(&mut link, request, delivery, timings).await?.map(Speech::WebSocket),
+            "ws" | "wss" => {
+                websocket::open(&mut link, request, delivery, timings).await?.map(Speech::WebSocket)
+            }
             _ => events::open(&mut link, request, delivery, timings).await?.map(Speech::Events),
         };
-        Ok(speech.map(|speech| Self { line: Line { stream: link.stream, flow: Flow::Open }, speech }))
+        Ok(speech
+            .map(|speech| Self { line: Line { stream: link.stream, flow: Flow::Open }, speech }))
     }
 
     /// Many socket services answer once and hang up; the next message then needs a new connection.
@@ -119,7 +125,8 @@ async fn ask(
     begins: impl Fn(&Response) -> bool,
 ) -> Result<Decoder, Fault> {
     let delivery = Delivery { keep_alive: true, keep_body: true, ..delivery.clone() };
-    let decoder = Decoder::new(Gatherer::new(link.stream.blank_response(), &delivery), &request.method);
+    let decoder =
+        Decoder::new(Gatherer::new(link.stream.blank_response(), &delivery), &request.method);
     let mut call = Call::new(encode_head(request, &delivery, &link.via), &request.body, decoder);
     let enough = |decoder: &Decoder| decoder.has_head() && begins(&decoder.body.response);
     let outcome = poll_fn(|context| call.poll(context, &mut link.stream, timings, enough)).await;
@@ -148,7 +155,9 @@ impl Line {
             // An endless stream must not starve other users or its own timeout.
             yield_now().await;
         }
-        let receiving = poll_fn(|context| self.stream.poll_receive(context, |bytes| inbox.extend_from_slice(bytes)));
+        let receiving = poll_fn(|context| {
+            self.stream.poll_receive(context, |bytes| inbox.extend_from_slice(bytes))
+        });
         self.flow = receiving.await.map_err(fault)?;
         Ok(())
     }

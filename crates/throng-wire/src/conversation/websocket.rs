@@ -48,12 +48,18 @@ pub async fn open(
     match head.status {
         101 => check_handshake(&upgrade.headers, &key, &head.headers)?,
         200..300 => {
-            return Err(malformed(format!("the server answered {}, but not as a WebSocket", head.status)));
+            return Err(malformed(format!(
+                "the server answered {}, but not as a WebSocket",
+                head.status
+            )));
         }
         _ => return Ok(Err(head)),
     }
     let limit = Some(delivery.max_body as usize);
-    let config = WebSocketConfig::default().read_buffer_size(4096).max_message_size(limit).max_frame_size(limit);
+    let config = WebSocketConfig::default()
+        .read_buffer_size(4096)
+        .max_message_size(limit)
+        .max_frame_size(limit);
     let protocol = tungstenite::WebSocket::from_raw_socket(buffers, Role::Client, Some(config));
     Ok(Ok(Box::new(WebSocket { protocol, head })))
 }
@@ -63,11 +69,16 @@ fn check_handshake(sent: &Headers, key: &str, reply: &Headers) -> Result<(), Fau
     let rules = [
         ("Upgrade", reply.lists("upgrade", "websocket")),
         ("Connection", reply.lists("connection", "upgrade")),
-        ("Sec-WebSocket-Accept", reply.get("sec-websocket-accept") == Some(&derive_accept_key(key.as_bytes()))),
+        (
+            "Sec-WebSocket-Accept",
+            reply.get("sec-websocket-accept") == Some(&derive_accept_key(key.as_bytes())),
+        ),
         ("Sec-WebSocket-Extensions", reply.all("sec-websocket-extensions").all(str::is_empty)),
         (
             "Sec-WebSocket-Protocol",
-            reply.all("sec-websocket-protocol").all(|chosen| sent.lists("sec-websocket-protocol", chosen)),
+            reply
+                .all("sec-websocket-protocol")
+                .all(|chosen| sent.lists("sec-websocket-protocol", chosen)),
         ),
     ];
     let broken = rules.into_iter().find(|(_, holds)| !holds);
@@ -89,8 +100,8 @@ impl WebSocket {
             error => malformed(error),
         };
         if !message.is_empty() {
-            let message =
-                Utf8Bytes::try_from(message.clone()).map_or_else(|_| Message::Binary(message.clone()), Message::Text);
+            let message = Utf8Bytes::try_from(message.clone())
+                .map_or_else(|_| Message::Binary(message.clone()), Message::Text);
             self.protocol.send(message).map_err(fault)?;
         }
         let body = loop {
@@ -100,15 +111,22 @@ impl WebSocket {
                 break Vec::new();
             }
             match self.protocol.read() {
-                Ok(message @ (Message::Text(_) | Message::Binary(_))) => break message.into_data().into(),
+                Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
+                    break message.into_data().into();
+                }
                 Ok(Message::Close(reason)) => {
                     self.say_goodbye(line);
                     let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
-                    return Err(Fault::new(FaultKind::Closed, format!("the server closed the WebSocket{reason}")));
+                    return Err(Fault::new(
+                        FaultKind::Closed,
+                        format!("the server closed the WebSocket{reason}"),
+                    ));
                 }
                 Ok(_) => {}
                 Err(Error::Io(_)) if !self.protocol.get_ref().outbox.is_empty() => {}
-                Err(Error::Io(_)) => line.receive(&mut self.protocol.get_mut().inbox, delivery).await?,
+                Err(Error::Io(_)) => {
+                    line.receive(&mut self.protocol.get_mut().inbox, delivery).await?
+                }
                 Err(error) => return Err(fault(error)),
             }
         };

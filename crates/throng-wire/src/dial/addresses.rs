@@ -29,7 +29,8 @@ thread_local! {
 /// The host and port to connect to, after `connect-to`.
 pub fn redirected<'a>(host: &'a str, port: u16, route: &'a Route) -> (&'a str, u16) {
     let applies = |rule: &&ConnectTo| {
-        rule.host.as_ref().is_none_or(|named| named == host) && rule.port.is_none_or(|named| named == port)
+        rule.host.as_ref().is_none_or(|named| named == host)
+            && rule.port.is_none_or(|named| named == port)
     };
     match route.connect_to.iter().find(applies) {
         Some(rule) => (rule.to_host.as_deref().unwrap_or(host), rule.to_port.unwrap_or(port)),
@@ -41,7 +42,12 @@ pub fn literal(host: &str) -> Option<IpAddr> {
     host.trim_matches(['[', ']']).parse().ok()
 }
 
-pub async fn find(host: &str, port: u16, route: &Route, timings: &mut Timings) -> Result<Vec<SockAddr>, Fault> {
+pub async fn find(
+    host: &str,
+    port: u16,
+    route: &Route,
+    timings: &mut Timings,
+) -> Result<Vec<SockAddr>, Fault> {
     let applies = |rule: &&Resolve| rule.port == port && (rule.host == host || rule.host == "*");
     let mut addresses = match route.resolve.iter().find(applies) {
         Some(rule) => rule.addresses.clone(),
@@ -53,14 +59,24 @@ pub async fn find(host: &str, port: u16, route: &Route, timings: &mut Timings) -
         }
     };
     if let Some(list) = &route.allow {
-        super::fence::sift(list, (host, port), !route.resolve.iter().any(|rule| applies(&rule)), &mut addresses)?;
+        super::fence::sift(
+            list,
+            (host, port),
+            !route.resolve.iter().any(|rule| applies(&rule)),
+            &mut addresses,
+        )?;
     }
     if route.public_only && !addresses.iter().all(|&address| is_public(address)) {
         return Err(not_sent(format!("{host} is a private address")));
     }
-    addresses.retain(|address| route.family.is_none_or(|family| (family == IpFamily::V4) == address.is_ipv4()));
+    addresses.retain(|address| {
+        route.family.is_none_or(|family| (family == IpFamily::V4) == address.is_ipv4())
+    });
     if addresses.is_empty() {
-        return Err(Fault::new(FaultKind::Dns, format!("{host} has no address of the IP version that was asked for")));
+        return Err(Fault::new(
+            FaultKind::Dns,
+            format!("{host} has no address of the IP version that was asked for"),
+        ));
     }
     Ok(addresses.into_iter().map(|address| SocketAddr::new(address, port).into()).collect())
 }
@@ -88,10 +104,15 @@ pub async fn lookup(host: &str) -> Result<Vec<IpAddr>, Fault> {
 
 fn ask_the_system(host: &str) -> (Result<Vec<IpAddr>, Fault>, Instant) {
     match (host, 0).to_socket_addrs() {
-        Ok(found) => (Ok(found.map(|address| address.ip()).collect()), Instant::now() + ANSWER_LIFE),
+        Ok(found) => {
+            (Ok(found.map(|address| address.ip()).collect()), Instant::now() + ANSWER_LIFE)
+        }
         Err(error) => {
-            let kind =
-                if throng_system::socket::is_out_of_files(&error) { FaultKind::OutOfFiles } else { FaultKind::Dns };
+            let kind = if throng_system::socket::is_out_of_files(&error) {
+                FaultKind::OutOfFiles
+            } else {
+                FaultKind::Dns
+            };
             (Err(Fault::new(kind, format!("{host}: {error}"))), Instant::now() + FAILURE_LIFE)
         }
     }
@@ -99,14 +120,21 @@ fn ask_the_system(host: &str) -> (Result<Vec<IpAddr>, Fault>, Instant) {
 
 /// Whether an address is on the public internet, by IANA's registries of special addresses.
 pub fn is_public(address: IpAddr) -> bool {
-    let v4 =
-        |address: Ipv4Addr, [a, b, c]: [u8; 3], bits| Ipv4Net::new_assert([a, b, c, 0].into(), bits).contains(&address);
+    let v4 = |address: Ipv4Addr, [a, b, c]: [u8; 3], bits| {
+        Ipv4Net::new_assert([a, b, c, 0].into(), bits).contains(&address)
+    };
     let v6 = |address: Ipv6Addr, [a, b]: [u16; 2], bits| {
         Ipv6Net::new_assert([a, b, 0, 0, 0, 0, 0, 0].into(), bits).contains(&address)
     };
     match address.to_canonical() {
         IpAddr::V4(address) => {
-            let special = [([0, 0, 0], 8), ([100, 64, 0], 10), ([192, 0, 0], 24), ([198, 18, 0], 15), ([224, 0, 0], 3)];
+            let special = [
+                ([0, 0, 0], 8),
+                ([100, 64, 0], 10),
+                ([192, 0, 0], 24),
+                ([198, 18, 0], 15),
+                ([224, 0, 0], 3),
+            ];
             !(address.is_private()
                 || address.is_loopback()
                 || address.is_link_local()
@@ -121,7 +149,9 @@ pub fn is_public(address: IpAddr) -> bool {
             is_public(Ipv4Addr::from((address.to_bits() >> 80) as u32).into())
         }
         IpAddr::V6(address) => {
-            v6(address, [0x2000, 0], 3) && !v6(address, [0x2001, 0], 23) && !v6(address, [0x2001, 0xdb8], 32)
+            v6(address, [0x2000, 0], 3)
+                && !v6(address, [0x2001, 0], 23)
+                && !v6(address, [0x2001, 0xdb8], 32)
         }
     }
 }

@@ -14,9 +14,15 @@ const METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 /// Refuses what needs no look-up to be judged. A proxy or a socket file would hide where the request goes.
 pub fn check_way(route: &Route, host: &str, port: u16) -> Result<(), Fault> {
     match &route.allow {
-        Some(_) if route.unix_socket.is_some() => Err(not_sent("a Unix socket cannot be used under an allow-list")),
-        Some(_) if matches!(route.proxy, Proxy::Via(_)) => Err(not_sent("a proxy cannot be used under an allow-list")),
-        Some(list) if !list.has_name(host, port) && !list.has_addresses(port) => Err(refusal(host, port)),
+        Some(_) if route.unix_socket.is_some() => {
+            Err(not_sent("a Unix socket cannot be used under an allow-list"))
+        }
+        Some(_) if matches!(route.proxy, Proxy::Via(_)) => {
+            Err(not_sent("a proxy cannot be used under an allow-list"))
+        }
+        Some(list) if !list.has_name(host, port) && !list.has_addresses(port) => {
+            Err(refusal(host, port))
+        }
         _ => Ok(()),
     }
 }
@@ -35,7 +41,8 @@ pub fn sift(
         IpAddr::V6(address) => address.is_unicast_link_local() || address == METADATA,
     };
     addresses.retain(|&address| {
-        (is_vouched_for && !is_link_local(address)) || list.has_address(address, port, is_public(address))
+        (is_vouched_for && !is_link_local(address))
+            || list.has_address(address, port, is_public(address))
     });
     if addresses.is_empty() { Err(refusal(host, port)) } else { Ok(()) }
 }
@@ -52,9 +59,12 @@ mod tests {
     fn a_name_vouches_only_for_what_the_resolver_gave_and_never_for_link_local() {
         let list = AllowList(vec!["shop.test".parse().unwrap()]);
         let allows = |address: &str, is_looked_up| {
-            sift(&list, ("shop.test", 80), is_looked_up, &mut vec![address.parse().unwrap()]).is_ok()
+            sift(&list, ("shop.test", 80), is_looked_up, &mut vec![address.parse().unwrap()])
+                .is_ok()
         };
         assert!(allows("10.0.0.1", true));
-        assert!(!allows("10.0.0.1", false) && !allows("169.254.1.1", true) && !allows("fe80::1", true));
+        assert!(
+            !allows("10.0.0.1", false) && !allows("169.254.1.1", true) && !allows("fe80::1", true)
+        );
     }
 }

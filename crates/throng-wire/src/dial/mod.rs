@@ -38,17 +38,29 @@ pub fn check_route(route: &Route) -> Result<(), String> {
     tls::check(&route.tls)
 }
 
-pub async fn dial(url: &Url, delivery: &Delivery, protocol: Protocol, timings: &mut Timings) -> Result<Link, Fault> {
-    let limit = delivery.connect_timeout.map_or(delivery.timeout, |limit| limit.min(delivery.timeout));
+pub async fn dial(
+    url: &Url,
+    delivery: &Delivery,
+    protocol: Protocol,
+    timings: &mut Timings,
+) -> Result<Link, Fault> {
+    let limit =
+        delivery.connect_timeout.map_or(delivery.timeout, |limit| limit.min(delivery.timeout));
     let deadline = timings.started + limit;
-    let link = Alarm::default().within(deadline, pin!(establish(url, delivery, protocol, timings))).await;
+    let link =
+        Alarm::default().within(deadline, pin!(establish(url, delivery, protocol, timings))).await;
     link.unwrap_or_else(|| {
         let missing = if timings.connect.is_some() { "TLS handshake" } else { "connection" };
         Err(Fault::new(FaultKind::Timeout, format!("no {missing} within {}", show_duration(limit))))
     })
 }
 
-async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: &mut Timings) -> Result<Link, Fault> {
+async fn establish(
+    url: &Url,
+    delivery: &Delivery,
+    protocol: Protocol,
+    timings: &mut Timings,
+) -> Result<Link, Fault> {
     let route = &*delivery.route;
     let named_host = url.host_str().ok_or_else(|| not_sent("the URL has no host"))?;
     let named_port = url.port_or_known_default().ok_or_else(|| not_sent("the URL has no port"))?;
@@ -56,7 +68,8 @@ async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: 
     fence::check_way(route, host, port)?;
     let secure = matches!(url.scheme(), "https" | "wss" | "tls");
     let preparing = Instant::now();
-    let handshake = secure.then(|| tls::begin(named_host, &route.tls, protocol).map(Box::new)).transpose()?;
+    let handshake =
+        secure.then(|| tls::begin(named_host, &route.tls, protocol).map(Box::new)).transpose()?;
     // Reading the system's certificates and making a key is our time, not the server's.
     timings.started += preparing.elapsed();
 
@@ -68,10 +81,14 @@ async fn establish(url: &Url, delivery: &Delivery, protocol: Protocol, timings: 
     };
     let connecting = Instant::now();
     let socket = connect(&addresses).await;
-    let mut link =
-        Link { stream: Stream::plain(socket.map_err(|fault| proxy::blame(&proxy, fault))?), via: Via::Server };
+    let mut link = Link {
+        stream: Stream::plain(socket.map_err(|fault| proxy::blame(&proxy, fault))?),
+        via: Via::Server,
+    };
     match proxy {
-        Some(proxy) if url.scheme() == "http" && protocol != Protocol::Http2 => link.via = proxy.forwarding(),
+        Some(proxy) if url.scheme() == "http" && protocol != Protocol::Http2 => {
+            link.via = proxy.forwarding()
+        }
         Some(proxy) => Box::pin(proxy.tunnel(&mut link.stream, host, port)).await?,
         None => {}
     }
@@ -95,18 +112,26 @@ async fn connect(addresses: &[SockAddr]) -> Result<Socket, Fault> {
             for index in (0..trying.len()).rev() {
                 match trying[index].poll_connected(context) {
                     Poll::Ready(Ok(())) => return Poll::Ready(Ok(trying.swap_remove(index))),
-                    Poll::Ready(Err(error)) => failure = Some(connect_fault(error, trying.swap_remove(index).peer)),
+                    Poll::Ready(Err(error)) => {
+                        failure = Some(connect_fault(error, trying.swap_remove(index).peer))
+                    }
                     Poll::Pending => {}
                 }
             }
-            if !trying.is_empty() && (untried.len() == 0 || alarm.poll_until(context, next_start).is_pending()) {
+            if !trying.is_empty()
+                && (untried.len() == 0 || alarm.poll_until(context, next_start).is_pending())
+            {
                 return Poll::Pending;
             }
             let Some(address) = untried.next() else {
-                return Poll::Ready(Err(failure.take().unwrap_or_else(|| not_sent("there is no address to try"))));
+                return Poll::Ready(Err(failure
+                    .take()
+                    .unwrap_or_else(|| not_sent("there is no address to try"))));
             };
             next_start = Instant::now() + HEAD_START;
-            match Socket::connect(address).map_err(|error| connect_fault(error, address.as_socket())) {
+            match Socket::connect(address)
+                .map_err(|error| connect_fault(error, address.as_socket()))
+            {
                 Ok(socket) => trying.push(socket),
                 Err(fault) if fault.kind.is_ours() => return Poll::Ready(Err(fault)),
                 Err(fault) => failure = failure.take().or(Some(fault)),
@@ -120,7 +145,8 @@ fn connect_fault(error: std::io::Error, address: Option<SocketAddr>) -> Fault {
     let mut fault = fault(error);
     if let Some(address) = address {
         // A machine without IPv6 gives the same error as one without a free port. Choosing a route sends nothing.
-        let has_route = || UdpSocket::bind("[::]:0").and_then(|probe| probe.connect(address)).is_ok();
+        let has_route =
+            || UdpSocket::bind("[::]:0").and_then(|probe| probe.connect(address)).is_ok();
         if fault.kind == FaultKind::OutOfPorts && address.is_ipv6() && !has_route() {
             fault.kind = FaultKind::Unreachable;
         }

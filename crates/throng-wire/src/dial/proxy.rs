@@ -27,11 +27,17 @@ pub fn choose(url: &Url, route: &Route) -> Result<Option<HttpProxy>, Fault> {
     let proxy = match (&route.proxy, url.scheme()) {
         _ if route.unix_socket.is_some() || route.allow.is_some() => Proxy::Direct,
         (Proxy::FromEnvironment, "tcp" | "tls") => Proxy::Direct,
-        (Proxy::FromEnvironment, _) if variable("no_proxy").is_some_and(|list| is_exempt(url, &list)) => Proxy::Direct,
+        (Proxy::FromEnvironment, _)
+            if variable("no_proxy").is_some_and(|list| is_exempt(url, &list)) =>
+        {
+            Proxy::Direct
+        }
         (Proxy::FromEnvironment, scheme) => {
             let name = if matches!(scheme, "https" | "wss") { "https_proxy" } else { "http_proxy" };
             let value = variable(name).or_else(|| variable("all_proxy")).unwrap_or_default();
-            value.parse().map_err(|error| Fault::new(FaultKind::Proxy, format!("{name} or all_proxy: {error}")))?
+            value.parse().map_err(|error| {
+                Fault::new(FaultKind::Proxy, format!("{name} or all_proxy: {error}"))
+            })?
         }
         (chosen, _) => chosen.clone(),
     };
@@ -49,7 +55,9 @@ fn is_exempt(url: &Url, list: &str) -> bool {
                 addresses::literal(entry) == Some(address)
                     || entry.parse::<IpNet>().is_ok_and(|net| net.contains(&address))
             }
-            None => host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
+            None => {
+                host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+            }
         };
         by_host || entry == "*" || entry == host_and_port(url)
     })
@@ -57,7 +65,11 @@ fn is_exempt(url: &Url, list: &str) -> bool {
 
 /// A failure to reach a proxy says nothing about the target.
 pub fn blame(proxy: &Option<HttpProxy>, fault: Fault) -> Fault {
-    if proxy.is_none() || fault.kind.is_ours() { fault } else { Fault::new(FaultKind::Proxy, fault) }
+    if proxy.is_none() || fault.kind.is_ours() {
+        fault
+    } else {
+        Fault::new(FaultKind::Proxy, fault)
+    }
 }
 
 impl HttpProxy {
@@ -87,9 +99,14 @@ impl HttpProxy {
     }
 
     pub async fn tunnel(&self, stream: &mut Stream, host: &str, port: u16) -> Result<(), Fault> {
-        let head = format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n{}\r\n", self.authorization());
-        let decoder = Decoder::new(Gatherer::new(Response::default(), &Delivery::default()), "CONNECT");
-        let (mut call, mut timings) = (Call::new(head.into_bytes(), &[], decoder), Timings::starting(Instant::now()));
+        let head = format!(
+            "CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n{}\r\n",
+            self.authorization()
+        );
+        let decoder =
+            Decoder::new(Gatherer::new(Response::default(), &Delivery::default()), "CONNECT");
+        let (mut call, mut timings) =
+            (Call::new(head.into_bytes(), &[], decoder), Timings::starting(Instant::now()));
         let outcome = poll_fn(|context| call.poll(context, stream, &mut timings, |_| false)).await;
         let problem = match (outcome, call.decoder.body.response.status) {
             (Ok(_), 200..300) => return Ok(()),
@@ -104,7 +121,8 @@ impl HttpProxy {
         if self.0.username().is_empty() {
             return String::new();
         }
-        let credentials = format!("{}:{}", self.0.username(), self.0.password().unwrap_or_default());
+        let credentials =
+            format!("{}:{}", self.0.username(), self.0.password().unwrap_or_default());
         let credentials: Vec<u8> = percent_decode_str(&credentials).collect();
         format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode(credentials))
     }
@@ -116,10 +134,15 @@ mod tests {
 
     #[test]
     fn no_proxy_takes_domains_addresses_and_networks() {
-        let exempt = |url: &str| is_exempt(&url.parse().unwrap(), ".Shop.test, 10.0.0.0/8,::1 api.test:81");
-        for url in
-            ["http://shop.test", "http://a.shop.test", "http://10.2.3.4", "http://[::1]:80", "http://api.test:81"]
-        {
+        let exempt =
+            |url: &str| is_exempt(&url.parse().unwrap(), ".Shop.test, 10.0.0.0/8,::1 api.test:81");
+        for url in [
+            "http://shop.test",
+            "http://a.shop.test",
+            "http://10.2.3.4",
+            "http://[::1]:80",
+            "http://api.test:81",
+        ] {
             assert!(exempt(url), "{url}");
         }
         for url in ["http://myshop.test", "http://11.0.0.1", "http://api.test"] {

@@ -11,15 +11,20 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::version::{TLS12, TLS13};
 use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error, RootCertStore,
+    SignatureScheme,
 };
 use throng_message::{Fault, FaultKind};
 use throng_model::{Protocol, Tls, TlsVersion};
 
 use crate::failure::{fault, not_sent};
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds everywhere with cargo alone")]
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds everywhere with cargo alone"
+)]
+static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
 static CONFIGS: Mutex<Vec<(Tls, Protocol, Arc<ClientConfig>)>> = Mutex::new(Vec::new());
 
 pub fn begin(host: &str, tls: &Tls, protocol: Protocol) -> Result<ClientConnection, Fault> {
@@ -50,7 +55,9 @@ pub fn check(tls: &Tls) -> Result<(), String> {
 /// A handshake's failure, with what to do about it.
 pub fn explain(error: io::Error) -> Fault {
     let advice = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(Error::InvalidCertificate(_)) => "trust its issuer with --cacert FILE, or skip the check with --insecure",
+        Some(Error::InvalidCertificate(_)) => {
+            "trust its issuer with --cacert FILE, or skip the check with --insecure"
+        }
         Some(Error::InvalidMessage(_)) => "the server may not speak TLS on this port; try http://",
         _ => return fault(error),
     };
@@ -60,7 +67,8 @@ pub fn explain(error: io::Error) -> Fault {
 fn configure(tls: &Tls, protocol: Protocol) -> Result<ClientConfig, String> {
     let allowed = tls.min.unwrap_or(TlsVersion::V1_2)..=tls.max.unwrap_or(TlsVersion::V1_3);
     let versions = [(TlsVersion::V1_3, &TLS13), (TlsVersion::V1_2, &TLS12)].into_iter();
-    let versions: Vec<_> = versions.filter(|(ours, _)| allowed.contains(ours)).map(|(_, theirs)| theirs).collect();
+    let versions: Vec<_> =
+        versions.filter(|(ours, _)| allowed.contains(ours)).map(|(_, theirs)| theirs).collect();
     let builder = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
         .with_protocol_versions(&versions)
         .map_err(|_| "the lowest TLS version is above the highest")?
@@ -68,10 +76,13 @@ fn configure(tls: &Tls, protocol: Protocol) -> Result<ClientConfig, String> {
         .with_custom_certificate_verifier(Arc::new(Trust::new(tls)?));
     let mut config = match &tls.identity {
         Some(pem) => {
-            let key =
-                PrivateKeyDer::from_pem_slice(pem).map_err(|_| "the client's key is missing, encrypted or not PEM")?;
-            let identified = builder.with_client_auth_cert(certificates(pem, "client certificate")?, key);
-            identified.map_err(|error| format!("the client's certificate and key do not work together: {error}"))?
+            let key = PrivateKeyDer::from_pem_slice(pem)
+                .map_err(|_| "the client's key is missing, encrypted or not PEM")?;
+            let identified =
+                builder.with_client_auth_cert(certificates(pem, "client certificate")?, key);
+            identified.map_err(|error| {
+                format!("the client's certificate and key do not work together: {error}")
+            })?
         }
         None => builder.with_no_client_auth(),
     };
@@ -88,7 +99,9 @@ fn configure(tls: &Tls, protocol: Protocol) -> Result<ClientConfig, String> {
 fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, String> {
     let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
     let found: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(Result::ok).collect();
-    found.filter(|found| !found.is_empty()).ok_or_else(|| format!("the {what} file holds no certificate in PEM form"))
+    found
+        .filter(|found| !found.is_empty())
+        .ok_or_else(|| format!("the {what} file holds no certificate in PEM form"))
 }
 
 #[derive(Debug)]
@@ -101,7 +114,8 @@ struct Trust {
 
 impl Trust {
     fn new(tls: &Tls) -> Result<Self, String> {
-        let mut trust = Self { chains: None, roots: Vec::new(), pinned_keys: tls.pinned_keys.clone() };
+        let mut trust =
+            Self { chains: None, roots: Vec::new(), pinned_keys: tls.pinned_keys.clone() };
         if !tls.insecure {
             trust.roots = match &tls.ca {
                 Some(pem) => certificates(pem, "CA")?,
@@ -109,8 +123,13 @@ impl Trust {
             };
             let mut store = RootCertStore::empty();
             store.add_parsable_certificates(trust.roots.iter().cloned());
-            let chains = WebPkiServerVerifier::builder_with_provider(Arc::new(store), Arc::clone(&PROVIDER)).build();
-            trust.chains = Some(chains.map_err(|_| "there is no usable certificate to trust; give one with --cacert")?);
+            let chains =
+                WebPkiServerVerifier::builder_with_provider(Arc::new(store), Arc::clone(&PROVIDER))
+                    .build();
+            trust.chains =
+                Some(chains.map_err(
+                    |_| "there is no usable certificate to trust; give one with --cacert",
+                )?);
         }
         Ok(trust)
     }
@@ -132,10 +151,15 @@ impl ServerCertVerifier for Trust {
                 return Err(Error::General("the server's public key is not the pinned one".into()));
             }
         }
-        match self.chains.as_ref().map(|chains| chains.verify_server_cert(certificate, intermediates, name, ocsp, now))
+        match self
+            .chains
+            .as_ref()
+            .map(|chains| chains.verify_server_cert(certificate, intermediates, name, ocsp, now))
         {
             // `openssl req -x509` marks a self-signed certificate as a CA. curl lets a server use it; webpki does not.
-            Some(Err(Error::InvalidCertificate(CertificateError::Other(_)))) if self.roots.contains(certificate) => {
+            Some(Err(Error::InvalidCertificate(CertificateError::Other(_))))
+                if self.roots.contains(certificate) =>
+            {
                 verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
             }
             Some(Err(error)) => return Err(error),
@@ -151,7 +175,12 @@ impl ServerCertVerifier for Trust {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         self.unless_trusting_anyone(|| {
-            verify_tls12_signature(message, certificate, signature, &PROVIDER.signature_verification_algorithms)
+            verify_tls12_signature(
+                message,
+                certificate,
+                signature,
+                &PROVIDER.signature_verification_algorithms,
+            )
         })
     }
 
@@ -162,7 +191,12 @@ impl ServerCertVerifier for Trust {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         self.unless_trusting_anyone(|| {
-            verify_tls13_signature(message, certificate, signature, &PROVIDER.signature_verification_algorithms)
+            verify_tls13_signature(
+                message,
+                certificate,
+                signature,
+                &PROVIDER.signature_verification_algorithms,
+            )
         })
     }
 

@@ -39,7 +39,14 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(body: Gatherer, method: &str) -> Self {
         let bodiless = matches!(method, "HEAD" | "CONNECT");
-        Self { body, state: State::Head, pending: Vec::new(), head_bytes: 0, bodiless, keep_alive: false }
+        Self {
+            body,
+            state: State::Head,
+            pending: Vec::new(),
+            head_bytes: 0,
+            bodiless,
+            keep_alive: false,
+        }
     }
 
     pub fn has_begun(&self) -> bool {
@@ -67,7 +74,9 @@ impl Decoder {
         while !bytes.is_empty() {
             let used = match self.state {
                 State::Head => self.read_head(bytes)?,
-                State::Sized { left } => self.read_content(bytes, left, |left| State::Sized { left }, State::Done)?,
+                State::Sized { left } => {
+                    self.read_content(bytes, left, |left| State::Sized { left }, State::Done)?
+                }
                 State::Chunk { left } => {
                     self.read_content(bytes, left, |left| State::Chunk { left }, State::ChunkEnd)?
                 }
@@ -92,7 +101,13 @@ impl Decoder {
         Ok(())
     }
 
-    fn read_content(&mut self, bytes: &[u8], left: u64, more: fn(u64) -> State, then: State) -> Result<usize, Fault> {
+    fn read_content(
+        &mut self,
+        bytes: &[u8],
+        left: u64,
+        more: fn(u64) -> State,
+        then: State,
+    ) -> Result<usize, Fault> {
         let count = left.min(bytes.len() as u64);
         self.body.push(&bytes[..count as usize])?;
         self.state = if count == left { then } else { more(left - count) };
@@ -108,7 +123,8 @@ impl Decoder {
             head.extend_from_slice(bytes);
             // Parsing again only at an empty line keeps a head that drips in from taking quadratic time.
             let fresh = &head[earlier.saturating_sub(2)..];
-            let may_end = fresh.windows(2).any(|end| end == b"\n\n") || fresh.windows(3).any(|end| end == b"\n\r\n");
+            let may_end = fresh.windows(2).any(|end| end == b"\n\n")
+                || fresh.windows(3).any(|end| end == b"\n\r\n");
             if may_end { self.parse_head(&head)? } else { None }
         };
         self.head_bytes += length.map_or(bytes.len(), |length| length - earlier);
@@ -131,7 +147,8 @@ impl Decoder {
             .allow_spaces_after_header_name_in_responses(true)
             .ignore_invalid_headers_in_responses(true)
             .allow_obsolete_multiline_headers_in_responses(true);
-        let length = match parser.parse_response_with_uninit_headers(&mut head, bytes, &mut headers) {
+        let length = match parser.parse_response_with_uninit_headers(&mut head, bytes, &mut headers)
+        {
             Ok(Status::Complete(length)) => length,
             Ok(Status::Partial) => return Ok(None),
             Err(httparse::Error::TooManyHeaders) => return Err(head_too_large()),
@@ -150,10 +167,11 @@ impl Decoder {
         response.version = if head.version == Some(0) { Version::Http10 } else { Version::Http11 };
         response.headers = header_lines(&bytes[..length], head.headers);
         // Whoever stands between may have read such framing otherwise, so what follows it cannot be trusted.
-        let is_ambiguous =
-            framing.chunked.is_some() && (framing.length.is_some() || response.version == Version::Http10);
-        self.keep_alive =
-            status != 101 && !is_ambiguous && framing.keep_alive.unwrap_or(response.version == Version::Http11);
+        let is_ambiguous = framing.chunked.is_some()
+            && (framing.length.is_some() || response.version == Version::Http10);
+        self.keep_alive = status != 101
+            && !is_ambiguous
+            && framing.keep_alive.unwrap_or(response.version == Version::Http11);
         self.state = match (framing.chunked, framing.length) {
             _ if self.bodiless || matches!(status, 101 | 204 | 304) => State::Done,
             (Some(true), _) => State::ChunkSize,
@@ -162,7 +180,8 @@ impl Decoder {
             (None, Some(left)) => State::Sized { left },
         };
         if !self.is_done() {
-            self.body.expect(framing.length.filter(|_| framing.chunked.is_none()), framing.compressed)?;
+            self.body
+                .expect(framing.length.filter(|_| framing.chunked.is_none()), framing.compressed)?;
         }
         Ok(Some(length))
     }
@@ -182,11 +201,15 @@ impl Decoder {
         if end.is_some() {
             let line = self.pending.trim_ascii();
             self.state = match self.state {
-                State::ChunkSize => match number(line.split(|&byte| byte == b';').next().unwrap_or(line), 16) {
-                    Some(0) => State::Trailers,
-                    Some(left) => State::Chunk { left },
-                    None => return Err(malformed("a chunk's size is not a hexadecimal number")),
-                },
+                State::ChunkSize => {
+                    match number(line.split(|&byte| byte == b';').next().unwrap_or(line), 16) {
+                        Some(0) => State::Trailers,
+                        Some(left) => State::Chunk { left },
+                        None => {
+                            return Err(malformed("a chunk's size is not a hexadecimal number"));
+                        }
+                    }
+                }
                 State::ChunkEnd if line.is_empty() => State::ChunkSize,
                 State::ChunkEnd => return Err(malformed("a chunk is longer than it says")),
                 _ if line.is_empty() => State::Done,
@@ -199,7 +222,10 @@ impl Decoder {
 }
 
 fn head_too_large() -> Fault {
-    Fault::new(FaultKind::TooLarge, format!("the reply has over {MOST_HEADERS} headers, or over 300 KB of them"))
+    Fault::new(
+        FaultKind::TooLarge,
+        format!("the reply has over {MOST_HEADERS} headers, or over 300 KB of them"),
+    )
 }
 
 fn number(digits: &[u8], radix: u32) -> Option<u64> {
@@ -215,10 +241,12 @@ fn header_lines(head: &[u8], fields: &[Header]) -> Headers {
     let start = memchr::memchr(b'\n', head).map_or(0, |end| end + 1);
     let lines = &head[start..head.len() - if head.ends_with(b"\r\n") { 2 } else { 1 }];
     let ends_at_colon = |field: &Header| {
-        let end = field.name.as_bytes().as_ptr_range().end.addr().wrapping_sub(lines.as_ptr().addr());
+        let end =
+            field.name.as_bytes().as_ptr_range().end.addr().wrapping_sub(lines.as_ptr().addr());
         lines.get(end) == Some(&b':')
     };
-    if memchr::memchr_iter(b'\n', lines).count() == fields.len() && fields.iter().all(ends_at_colon) {
+    if memchr::memchr_iter(b'\n', lines).count() == fields.len() && fields.iter().all(ends_at_colon)
+    {
         return Headers::from_wire(lines);
     }
     // Some line is folded, is no field, or has a space after its name.
@@ -246,7 +274,9 @@ impl Framing {
             let mut items = value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
             if name.eq_ignore_ascii_case("content-length") {
                 for length in items.map(|item| number(item, 10)) {
-                    if length.is_none() || framing.length.is_some_and(|earlier| Some(earlier) != length) {
+                    if length.is_none()
+                        || framing.length.is_some_and(|earlier| Some(earlier) != length)
+                    {
                         return Err(malformed("Content-Length is not one number"));
                     }
                     framing.length = length;
@@ -260,7 +290,8 @@ impl Framing {
                     }
                 }
             } else if name.eq_ignore_ascii_case("transfer-encoding") {
-                framing.chunked = items.next_back().map(|last| last.eq_ignore_ascii_case(b"chunked"));
+                framing.chunked =
+                    items.next_back().map(|last| last.eq_ignore_ascii_case(b"chunked"));
             } else if name.eq_ignore_ascii_case("content-encoding") {
                 framing.compressed = true;
             }
@@ -296,8 +327,14 @@ mod tests {
             ("HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n", false),
             ("HTTP/1.1 200 OK\r\nConnection: x, close\r\nContent-Length: 0\r\n\r\n", false),
             ("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\ntoo much", false),
-            ("HTTP/1.1 200 OK\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", false),
-            ("HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", false),
+            (
+                "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+                false,
+            ),
+            (
+                "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+                false,
+            ),
         ] {
             assert_eq!(decode(wire.as_bytes(), 7).unwrap().1, kept, "{wire}");
         }
@@ -305,8 +342,11 @@ mod tests {
 
     #[test]
     fn irregular_header_lines_are_read_as_the_fields_that_they_mean() {
-        for (lines, value) in [("A: 1;\r\n\t b: 2", "1; b: 2"), ("A : 1", "1"), ("not a name: 2\r\nA: 1", "1")] {
-            let (response, _) = decode(format!("HTTP/1.1 204 X\r\n{lines}\r\n\r\n").as_bytes(), 5).unwrap();
+        for (lines, value) in
+            [("A: 1;\r\n\t b: 2", "1; b: 2"), ("A : 1", "1"), ("not a name: 2\r\nA: 1", "1")]
+        {
+            let (response, _) =
+                decode(format!("HTTP/1.1 204 X\r\n{lines}\r\n\r\n").as_bytes(), 5).unwrap();
             assert_eq!(response.headers.iter().collect::<Vec<_>>(), [("A", value)]);
         }
     }
@@ -316,8 +356,14 @@ mod tests {
         for (wire, kind) in [
             ("SSH-2.0-OpenSSH\r\n".to_owned(), FaultKind::Malformed),
             ("HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n".into(), FaultKind::Malformed),
-            ("HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n".into(), FaultKind::Malformed),
-            ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nab\r\n".into(), FaultKind::Malformed),
+            (
+                "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n".into(),
+                FaultKind::Malformed,
+            ),
+            (
+                "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nab\r\n".into(),
+                FaultKind::Malformed,
+            ),
             ("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nab".into(), FaultKind::Closed),
             ("HTTP/1.1 200 OK\r\nContent-Length: 1001\r\n\r\n".into(), FaultKind::TooLarge),
             (format!("HTTP/1.1 200 OK\r\n\r\n{}", "x".repeat(1001)), FaultKind::TooLarge),

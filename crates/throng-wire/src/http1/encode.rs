@@ -18,7 +18,9 @@ pub enum Via {
 impl Via {
     /// Some proxies close after each reply without saying so, and a request sent meanwhile would be lost.
     pub fn stays_open_after(&self, response: &throng_message::Response) -> bool {
-        let promises = |name| response.headers.get(name).is_some_and(|value| value.eq_ignore_ascii_case("keep-alive"));
+        let promises = |name| {
+            response.headers.get(name).is_some_and(|value| value.eq_ignore_ascii_case("keep-alive"))
+        };
         matches!(self, Self::Server) || promises("Connection") || promises("Proxy-Connection")
     }
 }
@@ -35,16 +37,23 @@ pub fn needs_length(request: &Request) -> bool {
 /// The body as it crosses the wire: as one chunk, if the request's own headers say that it is chunked.
 pub fn encode_body(request: &Request) -> Cow<'_, [u8]> {
     match &request.body[..] {
-        body if !needs_length(request) || !request.headers.lists("transfer-encoding", "chunked") => body.into(),
+        body if !needs_length(request)
+            || !request.headers.lists("transfer-encoding", "chunked") =>
+        {
+            body.into()
+        }
         [] => b"0\r\n\r\n".into(),
-        body => [format!("{:x}\r\n", body.len()).as_bytes(), body, b"\r\n0\r\n\r\n"].concat().into(),
+        body => {
+            [format!("{:x}\r\n", body.len()).as_bytes(), body, b"\r\n0\r\n\r\n"].concat().into()
+        }
     }
 }
 
 pub fn encode_head(request: &Request, delivery: &Delivery, via: &Via) -> Vec<u8> {
     let (url, headers) = (&*request.url, &request.headers);
     let mut head = Vec::with_capacity(url.as_str().len() + headers.as_wire().len() + 96);
-    let mut put = |parts: &[&str]| parts.iter().for_each(|part| head.extend_from_slice(part.as_bytes()));
+    let mut put =
+        |parts: &[&str]| parts.iter().for_each(|part| head.extend_from_slice(part.as_bytes()));
     put(&[&request.method, " "]);
     if let Via::Proxy(_) = via {
         put(&[url.scheme(), "://", host_and_port(url)]);
@@ -63,7 +72,10 @@ pub fn encode_head(request: &Request, delivery: &Delivery, via: &Via) -> Vec<u8>
         put(&["Connection: close\r\n"]);
     }
     head.extend_from_slice(headers.as_wire());
-    if needs_length(request) && !headers.contains("content-length") && !headers.contains("transfer-encoding") {
+    if needs_length(request)
+        && !headers.contains("content-length")
+        && !headers.contains("transfer-encoding")
+    {
         head.extend_from_slice(b"Content-Length: ");
         head.extend_from_slice(itoa::Buffer::new().format(request.body.len()).as_bytes());
         head.extend_from_slice(b"\r\n");

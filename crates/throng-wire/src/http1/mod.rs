@@ -42,7 +42,8 @@ impl<'a> Call<'a> {
         enough: impl Fn(&Decoder) -> bool,
     ) -> Poll<Result<Attempt<()>, Fault>> {
         if self.sending == Sending::UnderWay
-            && let Poll::Ready(sent) = stream.poll_send_all(context, (&self.head, self.body), &mut self.sent)
+            && let Poll::Ready(sent) =
+                stream.poll_send_all(context, (&self.head, self.body), &mut self.sent)
         {
             // After a failure to write, reading gives either the server's early answer or the same error.
             self.sending = if sent.is_ok() { Sending::Done } else { Sending::Failed };
@@ -54,14 +55,21 @@ impl<'a> Call<'a> {
             }
         }));
         if timings.first_byte.is_none() && self.decoder.has_begun() {
-            timings.first_byte = stream.socket.traffic.arrived.map(|at| at.saturating_duration_since(timings.started));
+            timings.first_byte = stream
+                .socket
+                .traffic
+                .arrived
+                .map(|at| at.saturating_duration_since(timings.started));
         }
         decoded?;
         if flow.map_err(fault)? == Flow::Closed {
             if !self.decoder.has_begun() {
                 return Poll::Ready(match stream.socket.nothing_was_delivered() {
                     true => Ok(Attempt::NeverArrived),
-                    false => Err(Fault::new(FaultKind::Closed, "the server closed the connection without a reply")),
+                    false => Err(Fault::new(
+                        FaultKind::Closed,
+                        "the server closed the connection without a reply",
+                    )),
                 });
             }
             self.decoder.close()?;

@@ -63,7 +63,10 @@ impl Call {
         }
         let headers = Headers::from_wire(lines);
         let has_body = !self.is_head && !matches!(status, 204 | 304);
-        self.promised = headers.get("content-length").filter(|_| has_body).and_then(|length| length.parse().ok());
+        self.promised = headers
+            .get("content-length")
+            .filter(|_| has_body)
+            .and_then(|length| length.parse().ok());
         self.body.expect(self.promised, has_body && headers.contains("content-encoding"))?;
         (self.body.response.status, self.body.response.headers) = (status, headers);
         Ok(())
@@ -78,8 +81,11 @@ impl Call {
 
     pub fn check_whole(&self) -> Result<(), Fault> {
         let response = &self.body.response;
-        if response.status == 0 || self.promised.is_some_and(|length| length != response.body_size) {
-            return Err(malformed("HTTP/2: the stream ended with another length than the reply stated"));
+        if response.status == 0 || self.promised.is_some_and(|length| length != response.body_size)
+        {
+            return Err(malformed(
+                "HTTP/2: the stream ended with another length than the reply stated",
+            ));
         }
         Ok(())
     }

@@ -51,13 +51,24 @@ impl<'a> Frame<'a> {
 
     /// The payload of DATA or HEADERS, without padding and priority.
     pub fn content(&self) -> Result<&'a [u8], &'static str> {
-        let padding = self.payload.first().filter(|_| self.has(PADDED)).map_or(0, |length| usize::from(*length));
-        let start = usize::from(self.has(PADDED)) + if self.kind == HEADERS && self.has(PRIORITY) { 5 } else { 0 };
-        self.payload.get(start..self.payload.len().saturating_sub(padding)).ok_or("a frame's padding is too long")
+        let padding = self
+            .payload
+            .first()
+            .filter(|_| self.has(PADDED))
+            .map_or(0, |length| usize::from(*length));
+        let start = usize::from(self.has(PADDED))
+            + if self.kind == HEADERS && self.has(PRIORITY) { 5 } else { 0 };
+        self.payload
+            .get(start..self.payload.len().saturating_sub(padding))
+            .ok_or("a frame's padding is too long")
     }
 
     pub fn number(&self, offset: usize) -> Result<u32, &'static str> {
-        let bytes = self.payload.get(offset..).and_then(<[u8]>::first_chunk).ok_or("a frame is too short")?;
+        let bytes = self
+            .payload
+            .get(offset..)
+            .and_then(<[u8]>::first_chunk)
+            .ok_or("a frame is too short")?;
         Ok(u32::from_be_bytes(*bytes))
     }
 }

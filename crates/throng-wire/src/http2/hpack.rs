@@ -72,12 +72,18 @@ impl Default for Decoder {
 
 impl Decoder {
     /// Hands each name and value to `take`. After `None` the table is out of step, and the connection is lost.
-    pub fn decode(&mut self, mut block: &[u8], mut take: impl FnMut(&[u8], &[u8]) -> Option<()>) -> Option<()> {
+    pub fn decode(
+        &mut self,
+        mut block: &[u8],
+        mut take: impl FnMut(&[u8], &[u8]) -> Option<()>,
+    ) -> Option<()> {
         let mut field = Vec::with_capacity(256);
         while let Some(&first) = block.first() {
             field.clear();
             match first {
-                0x80.. => self.get(integer(&mut block, 7)?).and_then(|(name, value)| take(name, value))?,
+                0x80.. => {
+                    self.get(integer(&mut block, 7)?).and_then(|(name, value)| take(name, value))?
+                }
                 0x20..0x40 => {
                     self.capacity = integer(&mut block, 5).filter(|size| *size <= TABLE_SIZE)?;
                     self.evict();
@@ -106,7 +112,8 @@ impl Decoder {
         }
         let age = index - 1 - STATIC.len();
         let (name, value) = *self.entries.get(age)?;
-        let back: usize = self.entries.range(..=age).map(|(name, value)| usize::from(name + value)).sum();
+        let back: usize =
+            self.entries.range(..=age).map(|(name, value)| usize::from(name + value)).sum();
         Some(self.text[self.text.len() - back..][..usize::from(name + value)].split_at(name.into()))
     }
 
@@ -181,7 +188,10 @@ mod tests {
     fn a_later_block_refers_to_a_coded_field_of_an_earlier_one() {
         let mut decoder = Decoder::default();
         let first = b"\x82\x41\x8c\xf1\xe3\xc2\xe5\xf2\x3a\x6b\xa0\xab\x90\xf4\xff";
-        assert_eq!(fields(&mut decoder, first).unwrap(), [":method: GET", ":authority: www.example.com"]);
+        assert_eq!(
+            fields(&mut decoder, first).unwrap(),
+            [":method: GET", ":authority: www.example.com"]
+        );
         assert_eq!(fields(&mut decoder, b"\xbe").unwrap(), [":authority: www.example.com"]);
         assert_eq!(fields(&mut decoder, b"\x20\xbe"), None);
     }

@@ -51,10 +51,14 @@ impl Drop for Open<'_> {
 
 impl Session {
     pub fn start(stream: Stream) -> Self {
-        let connection = Connection { stream, protocol: Protocol::new(), driver: Waker::noop().clone() };
+        let connection =
+            Connection { stream, protocol: Protocol::new(), driver: Waker::noop().clone() };
         let connection = Rc::new(RefCell::new(connection));
         let driven = Rc::clone(&connection);
-        Self { connection, _driver: spawn(poll_fn(move |context| driven.borrow_mut().drive(context))) }
+        Self {
+            connection,
+            _driver: spawn(poll_fn(move |context| driven.borrow_mut().drive(context))),
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -67,7 +71,9 @@ impl Session {
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Attempt<Response>, Fault> {
-        let Some(id) = poll_fn(|context| self.connection.borrow_mut().poll_start(context, request, delivery)).await
+        let Some(id) =
+            poll_fn(|context| self.connection.borrow_mut().poll_start(context, request, delivery))
+                .await
         else {
             return Ok(Attempt::NeverArrived);
         };
@@ -77,7 +83,12 @@ impl Session {
 }
 
 impl Connection {
-    fn poll_start(&mut self, context: &mut Context, request: &Request, delivery: &Delivery) -> Poll<Option<u32>> {
+    fn poll_start(
+        &mut self,
+        context: &mut Context,
+        request: &Request,
+        delivery: &Delivery,
+    ) -> Poll<Option<u32>> {
         if self.protocol.is_retired {
             return Poll::Ready(None);
         }
@@ -102,7 +113,8 @@ impl Connection {
         timings: &mut Timings,
     ) -> Poll<Result<Attempt<Response>, Fault>> {
         let call = self.protocol.call(id).expect("only its own exchange removes a call");
-        timings.first_byte = call.first_byte.map(|at| at.saturating_duration_since(timings.started));
+        timings.first_byte =
+            call.first_byte.map(|at| at.saturating_duration_since(timings.started));
         if call.outcome.is_none() {
             call.waker = Some(context.waker().clone());
             return Poll::Pending;
@@ -122,7 +134,8 @@ impl Connection {
             if self.protocol.unsent.is_empty() {
                 return self.stream.poll_flush(context);
             }
-            let written = ready!(self.stream.poll_send(context, &[IoSlice::new(&self.protocol.unsent)]))?;
+            let written =
+                ready!(self.stream.poll_send(context, &[IoSlice::new(&self.protocol.unsent)]))?;
             self.protocol.unsent.drain(..written);
         }
     }

@@ -60,7 +60,13 @@ impl Protocol {
         let setting = |id: u16, value: u32| [&id.to_be_bytes()[..], &value.to_be_bytes()].concat();
         let settings = [setting(ENABLE_PUSH, 0), setting(INITIAL_WINDOW, STREAM_WINDOW)].concat();
         frame::put(&mut unsent, frame::SETTINGS, 0, 0, &settings);
-        frame::put(&mut unsent, frame::WINDOW_UPDATE, 0, 0, &(CONNECTION_WINDOW - FIRST_WINDOW).to_be_bytes());
+        frame::put(
+            &mut unsent,
+            frame::WINDOW_UPDATE,
+            0,
+            0,
+            &(CONNECTION_WINDOW - FIRST_WINDOW).to_be_bytes(),
+        );
         Self {
             unsent,
             is_retired: false,
@@ -85,10 +91,12 @@ impl Protocol {
         let id = self.next_id;
         self.next_id += 2;
         self.is_retired |= self.next_id > LAST_STREAM;
-        let mut block = Vec::with_capacity(request.url.as_str().len() + request.headers.as_wire().len() + 48);
+        let mut block =
+            Vec::with_capacity(request.url.as_str().len() + request.headers.as_wire().len() + 48);
         block.extend((id == 1).then_some(hpack::NO_TABLE));
         put_head(&mut block, request);
-        let (mut kind, mut flags) = (frame::HEADERS, if request.body.is_empty() { frame::END_STREAM } else { 0 });
+        let (mut kind, mut flags) =
+            (frame::HEADERS, if request.body.is_empty() { frame::END_STREAM } else { 0 });
         let mut pieces = block.chunks(frame::LARGEST).peekable();
         while let Some(piece) = pieces.next() {
             flags |= if pieces.peek().is_none() { frame::END_HEADERS } else { 0 };
@@ -102,8 +110,15 @@ impl Protocol {
     /// Frames as much of the uploads as the windows allow.
     pub fn upload(&mut self) {
         for call in self.calls.iter_mut().filter(|call| call.outcome.is_none()) {
-            while !call.upload.is_empty() && call.window.min(self.window) > 0 && self.unsent.len() < BACKLOG {
-                let length = call.upload.len().min(frame::LARGEST).min(call.window.min(self.window) as usize);
+            while !call.upload.is_empty()
+                && call.window.min(self.window) > 0
+                && self.unsent.len() < BACKLOG
+            {
+                let length = call
+                    .upload
+                    .len()
+                    .min(frame::LARGEST)
+                    .min(call.window.min(self.window) as usize);
                 let flags = if length == call.upload.len() { frame::END_STREAM } else { 0 };
                 frame::put(&mut self.unsent, frame::DATA, flags, call.id, &call.upload[..length]);
                 call.upload.advance(length);
@@ -147,13 +162,18 @@ impl Protocol {
             self.take(&frame).map_err(broken)?;
         }
         self.partial = rest.to_vec();
-        if self.unsent.len() > MOST_UNSENT { Err(broken("the server reads nothing")) } else { Ok(()) }
+        if self.unsent.len() > MOST_UNSENT {
+            Err(broken("the server reads nothing"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Says when the bytes that were just received arrived.
     pub fn stamp(&mut self, arrived: Instant) {
         for call in self.calls.iter_mut().filter(|call| call.last_byte.is_none()) {
-            call.first_byte = call.first_byte.or((call.body.response.status != 0).then_some(arrived));
+            call.first_byte =
+                call.first_byte.or((call.body.response.status != 0).then_some(arrived));
             call.last_byte = call.outcome.as_ref().map(|_| arrived);
         }
     }
@@ -164,7 +184,9 @@ impl Protocol {
                 block.extend_from_slice(frame.payload);
                 self.take_block(id, flags | frame.flags & frame::END_HEADERS, &block)?;
             }
-            (frame::CONTINUATION | frame::PUSH_PROMISE, _) | (_, Some(_)) => return Err("a frame is out of place"),
+            (frame::CONTINUATION | frame::PUSH_PROMISE, _) | (_, Some(_)) => {
+                return Err("a frame is out of place");
+            }
             (frame::HEADERS, _) => self.take_block(frame.stream, frame.flags, frame.content()?)?,
             (frame::DATA, _) => self.take_data(frame)?,
             (frame::SETTINGS, _) if !frame.has(frame::ACK) => self.take_settings(frame)?,
@@ -172,7 +194,11 @@ impl Protocol {
                 frame::put(&mut self.unsent, frame::PING, frame::ACK, 0, frame.payload);
             }
             (frame::WINDOW_UPDATE, _) => {
-                let own = self.calls.iter_mut().find(|call| call.id == frame.stream).map(|call| &mut call.window);
+                let own = self
+                    .calls
+                    .iter_mut()
+                    .find(|call| call.id == frame.stream)
+                    .map(|call| &mut call.window);
                 if let Some(window) = if frame.stream == 0 { Some(&mut self.window) } else { own } {
                     *window = window.saturating_add((frame.number(0)? & LAST_STREAM).into());
                 }
@@ -180,8 +206,15 @@ impl Protocol {
             // These are the two ways in which a server promises that it did nothing with a request (RFC 9113, 8.7).
             (frame::RESET, _) => {
                 let code = frame.number(0)?;
-                let outcome = if code == frame::REFUSED_STREAM { Ok(Attempt::NeverArrived) } else { Err(reset(code)) };
-                self.call(frame.stream).into_iter().zip([outcome]).for_each(|(call, outcome)| call.end(outcome));
+                let outcome = if code == frame::REFUSED_STREAM {
+                    Ok(Attempt::NeverArrived)
+                } else {
+                    Err(reset(code))
+                };
+                self.call(frame.stream)
+                    .into_iter()
+                    .zip([outcome])
+                    .for_each(|(call, outcome)| call.end(outcome));
             }
             (frame::GO_AWAY, _) => self.go_away(frame.number(0)? & LAST_STREAM, frame.number(4)?),
             _ => {}
@@ -194,7 +227,10 @@ impl Protocol {
             return self.fail(&reset(code));
         }
         self.is_retired = true;
-        self.calls.iter_mut().filter(|call| call.id > last_taken).for_each(|call| call.end(Ok(Attempt::NeverArrived)));
+        self.calls
+            .iter_mut()
+            .filter(|call| call.id > last_taken)
+            .for_each(|call| call.end(Ok(Attempt::NeverArrived)));
         self.queue.drain(..).for_each(Waker::wake);
     }
 
@@ -204,8 +240,11 @@ impl Protocol {
             match u16::from_be_bytes([setting[0], setting[1]]) {
                 MAX_STREAMS => self.most_streams = value as usize,
                 INITIAL_WINDOW => {
-                    let gain = i64::from(value) - std::mem::replace(&mut self.stream_window, value.into());
-                    self.calls.iter_mut().for_each(|call| call.window = call.window.saturating_add(gain));
+                    let gain =
+                        i64::from(value) - std::mem::replace(&mut self.stream_window, value.into());
+                    self.calls
+                        .iter_mut()
+                        .for_each(|call| call.window = call.window.saturating_add(gain));
                 }
                 _ => {}
             }
@@ -226,12 +265,20 @@ impl Protocol {
         let (mut status, mut lines) = (None, Vec::with_capacity(512));
         let decoded = self.decoder.decode(block, |name, value| {
             if name == b":status" {
-                status = str::from_utf8(value).ok()?.parse().ok().filter(|status| (100..1000).contains(status));
+                status = str::from_utf8(value)
+                    .ok()?
+                    .parse()
+                    .ok()
+                    .filter(|status| (100..1000).contains(status));
                 return Some(());
             }
-            let is_name = !name.is_empty() && name.iter().all(|byte| byte.is_ascii_graphic() && *byte != b':');
+            let is_name = !name.is_empty()
+                && name.iter().all(|byte| byte.is_ascii_graphic() && *byte != b':');
             [name, b": ", value, b"\r\n"].iter().for_each(|part| lines.extend_from_slice(part));
-            (is_name && memchr::memchr3(b'\r', b'\n', 0, value).is_none() && lines.len() <= LARGEST_HEAD).then_some(())
+            (is_name
+                && memchr::memchr3(b'\r', b'\n', 0, value).is_none()
+                && lines.len() <= LARGEST_HEAD)
+                .then_some(())
         });
         decoded.ok_or("the reply's headers cannot be read, or are over 300 KB")?;
         self.advance(id, flags, |call| call.take_head(status, &lines));
@@ -241,12 +288,21 @@ impl Protocol {
     fn take_data(&mut self, frame: &Frame) -> Taken {
         let (content, length) = (frame.content()?, frame.payload.len() as u32);
         self.advance(frame.stream, frame.flags, |call| call.take_data(content));
-        let open = self.calls.iter_mut().find(|call| call.id == frame.stream && call.outcome.is_none());
+        let open =
+            self.calls.iter_mut().find(|call| call.id == frame.stream && call.outcome.is_none());
         let own = open.map(|call| (call.id, &mut call.unreleased, STREAM_WINDOW));
-        for (id, unreleased, window) in own.into_iter().chain([(0, &mut self.unreleased, CONNECTION_WINDOW)]) {
+        for (id, unreleased, window) in
+            own.into_iter().chain([(0, &mut self.unreleased, CONNECTION_WINDOW)])
+        {
             *unreleased += length;
             if *unreleased > window / 2 {
-                frame::put(&mut self.unsent, frame::WINDOW_UPDATE, 0, id, &std::mem::take(unreleased).to_be_bytes());
+                frame::put(
+                    &mut self.unsent,
+                    frame::WINDOW_UPDATE,
+                    0,
+                    id,
+                    &std::mem::take(unreleased).to_be_bytes(),
+                );
             }
         }
         Ok(())
@@ -256,7 +312,9 @@ impl Protocol {
         let Some(call) = self.call(id).filter(|call| call.outcome.is_none()) else { return };
         match take(call) {
             Err(fault) => call.end(Err(fault)),
-            Ok(()) if flags & frame::END_STREAM != 0 => call.end(call.check_whole().map(Attempt::Done)),
+            Ok(()) if flags & frame::END_STREAM != 0 => {
+                call.end(call.check_whole().map(Attempt::Done))
+            }
             Ok(()) => {}
         }
     }

@@ -26,14 +26,26 @@ impl Batching {
         self.events_in_period += events;
     }
 
-    pub fn nap(&mut self, now: Instant, sockets: usize, timeout: Option<Duration>) -> Option<Duration> {
+    pub fn nap(
+        &mut self,
+        now: Instant,
+        sockets: usize,
+        timeout: Option<Duration>,
+    ) -> Option<Duration> {
         if now - self.period_start >= PERIOD {
-            self.gap = (now - self.period_start) / std::mem::take(&mut self.events_in_period).max(1);
+            self.gap =
+                (now - self.period_start) / std::mem::take(&mut self.events_in_period).max(1);
             self.period_start = now;
         }
         let worked = now - super::recently();
-        let nap = self.gap.saturating_mul((sockets / ONE_IN) as u32).min(LONGEST_NAP).saturating_sub(worked);
-        (throng_system::socket::STAMPS_ARRIVALS && timeout != Some(Duration::ZERO) && nap >= self.gap.saturating_mul(3))
-            .then_some(nap)
+        let nap = self
+            .gap
+            .saturating_mul((sockets / ONE_IN) as u32)
+            .min(LONGEST_NAP)
+            .saturating_sub(worked);
+        (throng_system::socket::STAMPS_ARRIVALS
+            && timeout != Some(Duration::ZERO)
+            && nap >= self.gap.saturating_mul(3))
+        .then_some(nap)
     }
 }

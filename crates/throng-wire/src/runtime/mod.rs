@@ -88,7 +88,11 @@ impl Runtime {
             ready: RefCell::default(),
             alive: RefCell::default(),
             spawned: Cell::default(),
-            inbox: Arc::new(Inbox { woken: Mutex::default(), main_woken: AtomicBool::new(true), bell }),
+            inbox: Arc::new(Inbox {
+                woken: Mutex::default(),
+                main_woken: AtomicBool::new(true),
+                bell,
+            }),
             reactor: RefCell::new(reactor),
             timers: RefCell::default(),
             clocks: Cell::new((Instant::now(), SystemTime::now())),
@@ -108,11 +112,12 @@ impl Runtime {
 
     fn wait_for_events(&self) {
         let before = Instant::now();
-        let timeout = if self.inbox.main_woken.load(Ordering::Acquire) || !self.ready.borrow().is_empty() {
-            Some(Duration::ZERO)
-        } else {
-            self.timers.borrow().next().map(|due| due.saturating_duration_since(before))
-        };
+        let timeout =
+            if self.inbox.main_woken.load(Ordering::Acquire) || !self.ready.borrow().is_empty() {
+                Some(Duration::ZERO)
+            } else {
+                self.timers.borrow().next().map(|due| due.saturating_duration_since(before))
+            };
         let mut reactor = self.reactor.borrow_mut();
         reactor.wait(before, timeout);
         let now = Instant::now();
@@ -121,7 +126,9 @@ impl Runtime {
             self.idle.set(self.idle.get() + (now - before));
         }
         if reactor.wake_sockets() {
-            self.ready.borrow_mut().extend(self.inbox.woken.lock().expect("no panic while it is held").drain(..));
+            self.ready
+                .borrow_mut()
+                .extend(self.inbox.woken.lock().expect("no panic while it is held").drain(..));
         }
         self.timers.borrow_mut().wake_due(now);
     }
@@ -136,7 +143,8 @@ impl Drop for Sweep<'_> {
         // Another thread may have claimed a task's waking and not yet handed it in, so this goes on until all are gone.
         while !alive.borrow().is_empty() {
             alive.borrow().values().for_each(Waker::wake_by_ref);
-            let woken = std::mem::take(&mut *inbox.woken.lock().expect("no panic while it is held"));
+            let woken =
+                std::mem::take(&mut *inbox.woken.lock().expect("no panic while it is held"));
             drop((ready.take(), woken));
             std::thread::yield_now();
         }
@@ -175,7 +183,8 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 pub fn spawn<T: 'static>(future: impl Future<Output = T> + 'static) -> Task<T> {
     RUNTIME.with(|runtime| {
-        let (inbox, number) = (Arc::clone(&runtime.inbox), runtime.spawned.replace(runtime.spawned.get() + 1));
+        let (inbox, number) =
+            (Arc::clone(&runtime.inbox), runtime.spawned.replace(runtime.spawned.get() + 1));
         let alive = Alive(number);
         // An async block around the future would hold it twice, and so double the memory of each user.
         let future = or(

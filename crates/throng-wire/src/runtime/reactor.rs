@@ -50,12 +50,19 @@ impl Reactor {
         let poll = mio::Poll::new()?;
         let bell = mio::Waker::new(poll.registry(), BELL)?;
         let events = Events::with_capacity(128);
-        Ok((Self { poll, events, sockets: Slab::new(), batching: Batching::new(), spins: false }, bell))
+        Ok((
+            Self { poll, events, sockets: Slab::new(), batching: Batching::new(), spins: false },
+            bell,
+        ))
     }
 
     pub fn wait(&mut self, now: Instant, mut timeout: Option<Duration>) {
-        while self.spins && now.elapsed() < timeout.map_or(LONGEST_SPIN, |timeout| timeout.min(LONGEST_SPIN)) {
-            if self.poll.poll(&mut self.events, Some(Duration::ZERO)).is_ok() && !self.events.is_empty() {
+        while self.spins
+            && now.elapsed() < timeout.map_or(LONGEST_SPIN, |timeout| timeout.min(LONGEST_SPIN))
+        {
+            if self.poll.poll(&mut self.events, Some(Duration::ZERO)).is_ok()
+                && !self.events.is_empty()
+            {
                 return;
             }
             // The server may be waiting for this very core.
@@ -81,8 +88,12 @@ impl Reactor {
             };
             count += 1;
             socket.ended.update(|ended| ended || event.is_read_closed() || event.is_error());
-            socket.readable.update(|readable| readable || event.is_readable() || socket.ended.get());
-            socket.writable.update(|writable| writable || event.is_writable() || event.is_write_closed());
+            socket
+                .readable
+                .update(|readable| readable || event.is_readable() || socket.ended.get());
+            socket
+                .writable
+                .update(|writable| writable || event.is_writable() || event.is_write_closed());
             if let Some(waker) = &*socket.waker.borrow() {
                 waker.wake_by_ref();
             }
@@ -104,7 +115,11 @@ impl Registration {
             let reactor = &mut *runtime.reactor.borrow_mut();
             let place = reactor.sockets.vacant_entry();
             let token = place.key();
-            reactor.poll.registry().register(socket, Token(token), Interest::READABLE | Interest::WRITABLE)?;
+            reactor.poll.registry().register(
+                socket,
+                Token(token),
+                Interest::READABLE | Interest::WRITABLE,
+            )?;
             Ok(Self { token, readiness: Rc::clone(place.insert(Rc::default())) })
         })
     }
@@ -120,6 +135,7 @@ impl std::ops::Deref for Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        let _ = RUNTIME.try_with(|runtime| runtime.reactor.borrow_mut().sockets.try_remove(self.token));
+        let _ =
+            RUNTIME.try_with(|runtime| runtime.reactor.borrow_mut().sockets.try_remove(self.token));
     }
 }

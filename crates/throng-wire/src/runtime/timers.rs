@@ -40,8 +40,9 @@ impl Alarm {
         if deadline <= now {
             return Poll::Ready(());
         }
-        let rings_in_time =
-            |((due, _), waker): &(Key, Waker)| now < *due && *due <= deadline && waker.will_wake(context.waker());
+        let rings_in_time = |((due, _), waker): &(Key, Waker)| {
+            now < *due && *due <= deadline && waker.will_wake(context.waker())
+        };
         if !self.armed.as_ref().is_some_and(rings_in_time) {
             self.disarm();
             RUNTIME.with(|runtime| {

@@ -13,7 +13,10 @@ fn framed_messages_share_a_socket() {
         }
     });
     let url = format!("tcp://{}", server.address());
-    let delivery = Delivery { reading: Reading::Framed(Framing::Digits { width: 4, inclusive: false }), ..direct() };
+    let delivery = Delivery {
+        reading: Reading::Framed(Framing::Digits { width: 4, inclusive: false }),
+        ..direct()
+    };
     let [first, second] = send_all([post(&url, "abc"), post(&url, "def")], &delivery);
     assert_eq!((text(&first), text(&second), server.connections()), ("ABC", "DEF", 1));
 }
@@ -52,9 +55,12 @@ fn a_websocket_handshake_is_checked_and_a_close_is_answered() {
         let (tell, told) = std::sync::mpsc::channel();
         let server = Server::raw(None, move |stream| {
             let request = read_request(stream).unwrap();
-            let key =
-                tungstenite::handshake::derive_accept_key(request.header("Sec-WebSocket-Key").unwrap().as_bytes());
-            let head = format!("HTTP/1.1 101 X\r\nConnection: upgrade\r\nSec-WebSocket-Accept: {key}\r\n{headers}\r\n");
+            let key = tungstenite::handshake::derive_accept_key(
+                request.header("Sec-WebSocket-Key").unwrap().as_bytes(),
+            );
+            let head = format!(
+                "HTTP/1.1 101 X\r\nConnection: upgrade\r\nSec-WebSocket-Accept: {key}\r\n{headers}\r\n"
+            );
             stream.write_all(&[head.as_bytes(), b"\x88\0"].concat()).unwrap();
             let mut first = [0];
             tell.send(stream.read_exact(&mut first).ok().map(|()| first[0])).unwrap();
@@ -74,7 +80,10 @@ fn a_websocket_handshake_is_checked_and_a_close_is_answered() {
 #[test]
 fn a_refused_websocket_is_an_ordinary_reply() {
     let server = Server::http(|_| Reply::status(401));
-    assert_eq!(send(get(&format!("ws://{}/", server.address())), &direct()).response.unwrap().status, 401);
+    assert_eq!(
+        send(get(&format!("ws://{}/", server.address())), &direct()).response.unwrap().status,
+        401
+    );
 }
 
 #[test]
@@ -89,8 +98,10 @@ fn events_come_one_a_step_while_the_stream_stays_open() {
         }
         read_request(stream);
     });
-    let [one, two] =
-        send_all([get(&server.url("/")), get(&server.url("/"))], &Delivery { reading: Reading::Event, ..direct() });
+    let [one, two] = send_all(
+        [get(&server.url("/")), get(&server.url("/"))],
+        &Delivery { reading: Reading::Event, ..direct() },
+    );
     assert_eq!((text(&one), text(&two)), ("one", "two"));
     assert_eq!(two.response.unwrap().headers.get("sse-event"), Some("price"));
 }

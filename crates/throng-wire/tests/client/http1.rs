@@ -16,13 +16,22 @@ fn echo() -> Server {
 #[test]
 fn a_connection_is_used_again_unless_keep_alive_is_off() {
     let server = echo();
-    let [first, second] = send_all([get(&server.url("/a")), post(&server.url("/b?c"), "hi")], &direct());
+    let [first, second] =
+        send_all([get(&server.url("/a")), post(&server.url("/b?c"), "hi")], &direct());
     assert_eq!((text(&second), server.connections()), ("hi", 1));
     assert!(first.timings.connect.is_some() && second.timings.connect.is_none());
-    assert!(second.timings.first_byte.is_some_and(|first_byte| first_byte <= second.timings.total()));
+    assert!(
+        second.timings.first_byte.is_some_and(|first_byte| first_byte <= second.timings.total())
+    );
 
-    send_all([get(&server.url("/")), get(&server.url("/"))], &Delivery { keep_alive: false, ..direct() });
-    assert_eq!((server.connections(), server.requests()[3].header("connection")), (3, Some("close")));
+    send_all(
+        [get(&server.url("/")), get(&server.url("/"))],
+        &Delivery { keep_alive: false, ..direct() },
+    );
+    assert_eq!(
+        (server.connections(), server.requests()[3].header("connection")),
+        (3, Some("close"))
+    );
 }
 
 #[test]
@@ -56,19 +65,24 @@ fn a_tls_connection_is_closed_with_its_alert() {
 #[test]
 fn large_bodies_travel_whole_both_ways_with_and_without_tls() {
     let body = "0123456789abcdef".repeat(300_000);
-    let secure =
-        Server::https(Authority::default().server_config(false), |request| Reply::ok("a/b", request.body.clone()));
+    let secure = Server::https(Authority::default().server_config(false), |request| {
+        Reply::ok("a/b", request.body.clone())
+    });
     for server in [echo(), secure] {
-        let exchange = send(post(&server.url("/"), body.clone()), &by(|route| route.tls.insecure = true));
+        let exchange =
+            send(post(&server.url("/"), body.clone()), &by(|route| route.tls.insecure = true));
         assert!(text(&exchange) == body);
-        assert!(exchange.timings.bytes_sent.min(exchange.timings.bytes_received) > body.len() as u64);
+        assert!(
+            exchange.timings.bytes_sent.min(exchange.timings.bytes_received) > body.len() as u64
+        );
     }
 }
 
 #[test]
 fn a_body_that_nobody_reads_is_counted_and_only_its_start_kept() {
     let server = echo();
-    let exchange = send(post(&server.url("/"), vec![7; 1 << 20]), &Delivery { keep_body: false, ..direct() });
+    let exchange =
+        send(post(&server.url("/"), vec![7; 1 << 20]), &Delivery { keep_body: false, ..direct() });
     let response = exchange.response.unwrap();
     assert_eq!((response.body.len(), response.body_size), (8 << 10, 1 << 20));
 }
@@ -95,7 +109,8 @@ fn a_connection_that_the_server_closed_while_idle_is_replaced() {
     // Blocking the thread hides the close from the client until it has sent; sleeping as a task does not.
     for blocking in [false, throng_system::socket::STAMPS_ARRIVALS] {
         let second = block_on(async {
-            let (client, request, delivery) = (Client::default(), Arc::new(get(&server.url("/"))), direct());
+            let (client, request, delivery) =
+                (Client::default(), Arc::new(get(&server.url("/"))), direct());
             client.send(request.clone(), &delivery).await;
             let rest = Duration::from_millis(300);
             let second = async {
@@ -121,7 +136,10 @@ fn an_early_refusal_of_a_large_upload_is_the_answer() {
         stream.write_all(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n").unwrap();
         let _ = wait.lock().unwrap().recv();
     });
-    assert_eq!(send(post(&server.url("/"), vec![0; 64 << 20]), &direct()).response.unwrap().status, 413);
+    assert_eq!(
+        send(post(&server.url("/"), vec![0; 64 << 20]), &direct()).response.unwrap().status,
+        413
+    );
     drop(done);
 }
 
@@ -130,7 +148,8 @@ fn silent_dripping_and_endless_replies_end_at_a_limit() {
     let serve = |piece: &'static [u8], pause| {
         Server::raw(None, move |stream| {
             read_request(stream);
-            let _ = stream.write_all(&b"HTTP/1.1 200 OK\r\n\r\n"[..if piece.is_empty() { 0 } else { 19 }]);
+            let _ = stream
+                .write_all(&b"HTTP/1.1 200 OK\r\n\r\n"[..if piece.is_empty() { 0 } else { 19 }]);
             for _ in (0..5000).take_while(|_| stream.write_all(piece).is_ok()) {
                 sleep(Duration::from_millis(pause));
             }
@@ -143,13 +162,19 @@ fn silent_dripping_and_endless_replies_end_at_a_limit() {
         assert!(exchange.timings.total() >= hasty.timeout);
     }
     let endless = serve(&[0; 65536], 0);
-    assert_eq!(fault(&send(get(&endless.url("/")), &Delivery { max_body: 1 << 20, ..direct() })), FaultKind::TooLarge);
+    assert_eq!(
+        fault(&send(get(&endless.url("/")), &Delivery { max_body: 1 << 20, ..direct() })),
+        FaultKind::TooLarge
+    );
 }
 
 #[test]
 fn a_false_compressed_body_fails_even_if_nobody_reads_it() {
     let server = Server::http(|_| Reply::ok("a/b", "plain").header("Content-Encoding", "gzip"));
-    assert_eq!(fault(&send(get(&server.url("/")), &Delivery { keep_body: false, ..direct() })), FaultKind::Malformed);
+    assert_eq!(
+        fault(&send(get(&server.url("/")), &Delivery { keep_body: false, ..direct() })),
+        FaultKind::Malformed
+    );
 }
 
 #[test]
@@ -177,7 +202,10 @@ fn a_reply_that_waits_for_a_busy_thread_keeps_its_arrival_time() {
             sleep(Duration::from_secs(1));
             std::time::Instant::now()
         };
-        futures_lite::future::zip(client.send(Arc::new(get(&server.url("/slow"))), &delivery), hog).await
+        futures_lite::future::zip(client.send(Arc::new(get(&server.url("/slow"))), &delivery), hog)
+            .await
     });
-    assert!(exchange.timings.ended < woke && exchange.timings.total() >= Duration::from_millis(100));
+    assert!(
+        exchange.timings.ended < woke && exchange.timings.total() >= Duration::from_millis(100)
+    );
 }

@@ -9,7 +9,8 @@ use super::*;
 /// Echoes bodies without TLS, and retires each connection after `requests_each`. Also counts connections.
 fn echo_server(requests_each: usize) -> (String, Arc<AtomicUsize>) {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, connections) = (format!("http://{}/", listener.local_addr().unwrap()), Arc::new(AtomicUsize::new(0)));
+    let (url, connections) =
+        (format!("http://{}/", listener.local_addr().unwrap()), Arc::new(AtomicUsize::new(0)));
     let counter = connections.clone();
     listener.set_nonblocking(true).unwrap();
     let serve = async move {
@@ -17,7 +18,8 @@ fn echo_server(requests_each: usize) -> (String, Arc<AtomicUsize>) {
         while let Ok((socket, _)) = listener.accept().await {
             counter.fetch_add(1, Ordering::SeqCst);
             tokio::spawn(async move {
-                let (mut connection, mut served) = (h2::server::handshake(socket).await.unwrap(), 0);
+                let (mut connection, mut served) =
+                    (h2::server::handshake(socket).await.unwrap(), 0);
                 while let Some(Ok((request, respond))) = connection.accept().await {
                     tokio::spawn(echo(request.into_body(), respond));
                     served += 1;
@@ -28,7 +30,9 @@ fn echo_server(requests_each: usize) -> (String, Arc<AtomicUsize>) {
             });
         }
     };
-    std::thread::spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serve));
+    std::thread::spawn(|| {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serve)
+    });
     (url, connections)
 }
 
@@ -53,9 +57,13 @@ fn http2() -> Delivery {
 fn streams_share_a_connection_and_outgrow_its_windows() {
     let (url, connections) = echo_server(100);
     let large = "x".repeat(7 << 20);
-    let [small, reset, big] = send_all([post(&url, "hi"), post(&url, "reset"), post(&url, large.clone())], &http2());
+    let [small, reset, big] =
+        send_all([post(&url, "hi"), post(&url, "reset"), post(&url, large.clone())], &http2());
     let response = small.response.as_ref().unwrap();
-    assert_eq!((response.version, response.headers.get("X-Kind"), text(&small)), (Version::Http2, Some("echo"), "hi"));
+    assert_eq!(
+        (response.version, response.headers.get("X-Kind"), text(&small)),
+        (Version::Http2, Some("echo"), "hi")
+    );
     assert_eq!((fault(&reset), connections.load(Ordering::SeqCst)), (FaultKind::Reset, 1));
     assert!(text(&big) == large);
 }
@@ -70,10 +78,15 @@ fn a_retired_connection_costs_no_request() {
 
 #[test]
 fn a_server_without_http2_is_a_fault_unless_the_protocol_is_negotiated() {
-    let server =
-        testkit::Server::https(testkit::Authority::default().server_config(false), |_| testkit::Reply::status(200));
-    let over =
-        |protocol| send(get(&server.url("/")), &by(|route| (route.protocol, route.tls.insecure) = (protocol, true)));
+    let server = testkit::Server::https(testkit::Authority::default().server_config(false), |_| {
+        testkit::Reply::status(200)
+    });
+    let over = |protocol| {
+        send(
+            get(&server.url("/")),
+            &by(|route| (route.protocol, route.tls.insecure) = (protocol, true)),
+        )
+    };
     assert_eq!(fault(&over(Protocol::Http2)), FaultKind::NotSent);
     assert_eq!(over(Protocol::Negotiated).response.unwrap().version, Version::Http11);
 }

@@ -37,10 +37,15 @@ fn a_client_certificate_opens_a_server_that_asks_for_one() {
 fn the_next_address_is_tried_when_one_refuses() {
     let server = Server::http(hello);
     let port = server.address().port();
-    let delivery = by(|route| route.resolve = vec![format!("shop.test:{port}:127.0.0.2,127.0.0.1").parse().unwrap()]);
+    let delivery = by(|route| {
+        route.resolve = vec![format!("shop.test:{port}:127.0.0.2,127.0.0.1").parse().unwrap()]
+    });
     assert_eq!(text(&send(get(&format!("http://shop.test:{port}/")), &delivery)), "hello");
     assert_eq!(server.requests()[0].header("host"), Some(&*format!("shop.test:{port}")));
-    assert_eq!(fault(&send(get(&format!("http://127.0.0.2:{port}/")), &direct())), FaultKind::Refused);
+    assert_eq!(
+        fault(&send(get(&format!("http://127.0.0.2:{port}/")), &direct())),
+        FaultKind::Refused
+    );
 }
 
 #[test]
@@ -53,7 +58,10 @@ fn ipv6_addresses_work() {
 fn a_public_only_route_does_not_connect_to_loopback() {
     let server = Server::http(hello);
     for url in [server.url("/"), server.url("/").replace("127.0.0.1", "localhost")] {
-        assert_eq!(fault(&send(get(&url), &by(|route| route.public_only = true))), FaultKind::NotSent);
+        assert_eq!(
+            fault(&send(get(&url), &by(|route| route.public_only = true))),
+            FaultKind::NotSent
+        );
     }
     assert_eq!(server.connections(), 0);
 }
@@ -84,10 +92,16 @@ fn tls_goes_through_a_tunnel_and_a_refusal_is_the_proxys_fault() {
         let mut connection = rustls::ServerConnection::new(tls.clone()).unwrap();
         let mut inner = rustls::Stream::new(&mut connection, &mut stream);
         let request = read_request(&mut inner).unwrap();
-        std::io::Write::write_all(&mut inner, format!("HTTP/1.1 200 OK\r\n\r\n{}", request.target).as_bytes()).unwrap();
+        std::io::Write::write_all(
+            &mut inner,
+            format!("HTTP/1.1 200 OK\r\n\r\n{}", request.target).as_bytes(),
+        )
+        .unwrap();
     });
-    let delivery = by(|route| (route.proxy, route.tls.insecure) = (proxy.url("").parse().unwrap(), true));
-    let [through, refused] = send_all([get("https://shop.test/a"), get("https://other.test/")], &delivery);
+    let delivery =
+        by(|route| (route.proxy, route.tls.insecure) = (proxy.url("").parse().unwrap(), true));
+    let [through, refused] =
+        send_all([get("https://shop.test/a"), get("https://other.test/")], &delivery);
     assert_eq!((text(&through), fault(&refused)), ("/a", FaultKind::Proxy));
     assert_eq!(*ASKED.lock().unwrap(), ["shop.test:443", "other.test:443"]);
 }

@@ -63,19 +63,27 @@ impl Cases {
     pub fn run(mut self) -> Result<Exit, Diagnostic> {
         let store = self.store.history()?;
         let is_library = |word: &String| PathBuf::from(word).join("interfaces.toml").is_file();
-        let named =
-            self.library.take().or_else(|| Some(self.words.remove(self.words.iter().position(is_library)?).into()));
-        let path = named.map_or_else(|| CaseHistory::latest_library(&store), |path| Ok(Some(path)))?;
-        let path = path.ok_or_else(|| bad_options("no library has run yet").help("name one with --library"))?;
+        let named = self
+            .library
+            .take()
+            .or_else(|| Some(self.words.remove(self.words.iter().position(is_library)?).into()));
+        let path =
+            named.map_or_else(|| CaseHistory::latest_library(&store), |path| Ok(Some(path)))?;
+        let path = path
+            .ok_or_else(|| bad_options("no library has run yet").help("name one with --library"))?;
         let (library, project) = (Library::open(&path)?, Project::find(Some(&path))?);
-        let scenarios::Gathered { root, sources, .. } = scenarios::gather(&[path], &Default::default(), None)?;
+        let scenarios::Gathered { root, sources, .. } =
+            scenarios::gather(&[path], &Default::default(), None)?;
         let shelves = super::smoke::shelves(&library, &root, &sources)?;
         let environment = self.env.as_deref().or(project.default_environment());
-        let mut history = CaseHistory::load(&store, &library.id, environment, library.path.clone(), &shelves)?;
+        let mut history =
+            CaseHistory::load(&store, &library.id, environment, library.path.clone(), &shelves)?;
         self.words.iter_mut().for_each(|word| *word = word.to_lowercase());
 
         let mut hits = Vec::new();
-        for (place, (source, shelf)) in sources.iter().zip(&shelves).enumerate().filter(|_| !self.rules) {
+        for (place, (source, shelf)) in
+            sources.iter().zip(&shelves).enumerate().filter(|_| !self.rules)
+        {
             for ((id, text), logged) in case_texts(source)?.into_iter().zip(&shelf.cases) {
                 let known = history.memories[place].cases.get(&id);
                 let all = searchable(&shelf.interface, text, logged, known);
@@ -106,7 +114,9 @@ impl Cases {
 
     fn change(&self, hits: &[Hit], memories: &mut [Memory]) -> Result<String, Diagnostic> {
         if self.retire && self.words.is_empty() && self.state.is_none() {
-            return Err(bad_options("this would retire every case").help("give words, an id or --state"));
+            return Err(
+                bad_options("this would retire every case").help("give words, an id or --state")
+            );
         }
         let mut changed = 0;
         for (place, id, _) in hits {
@@ -116,12 +126,18 @@ impl Cases {
                 changed += 1;
             }
         }
-        Ok(format!("{} {}\n", if self.restore { "Restored" } else { "Retired" }, text::counted(changed, "case")))
+        Ok(format!(
+            "{} {}\n",
+            if self.restore { "Restored" } else { "Retired" },
+            text::counted(changed, "case")
+        ))
     }
 
     fn list(&self, hits: &[Hit], shelves: &[Shelf], memories: &[Memory]) -> String {
-        let (mut table, mut out) =
-            (Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4), String::new());
+        let (mut table, mut out) = (
+            Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4),
+            String::new(),
+        );
         for (place, id, written) in hits.iter().take(self.limit) {
             let known = memories[*place].cases.get(id);
             let (word, own) = (state_of(known).to_owned(), known.cloned().unwrap_or_default());
@@ -136,26 +152,35 @@ impl Cases {
             table.row(cells.map(|cell| (PLAIN, cell)));
             if self.show {
                 let baseline = own.response.iter().flat_map(|response| response.leaves());
-                let lines: String =
-                    baseline.map(|leaf| format!("# baseline {} = {}\n", leaf.path, leaf.shown())).collect();
+                let lines: String = baseline
+                    .map(|leaf| format!("# baseline {} = {}\n", leaf.path, leaf.shown()))
+                    .collect();
                 out += &(text::block(&format!("{}\n{lines}", written.trim_end())) + "\n");
             }
         }
-        let more =
-            if hits.len() > self.limit { format!("; --limit shows more than {}", self.limit) } else { String::new() };
+        let more = if hits.len() > self.limit {
+            format!("; --limit shows more than {}", self.limit)
+        } else {
+            String::new()
+        };
         let table = if hits.is_empty() { String::new() } else { table.to_string() };
         format!("{out}{table}{} found{more}\n", text::counted(hits.len() as u64, "case"))
     }
 
     fn rules(&self, shelves: &[Shelf], memories: &[Memory]) -> String {
         let mut table = Table::new(&["Interface", "Field", "Rules", "From", "Example"], 5);
-        for (shelf, memory) in shelves.iter().zip(memories).filter(|(shelf, _)| self.holds_words(&shelf.interface.name))
+        for (shelf, memory) in shelves
+            .iter()
+            .zip(memories)
+            .filter(|(shelf, _)| self.holds_words(&shelf.interface.name))
         {
             for (path, field) in rules_of(shelf, memory) {
-                let rules = field.rules.iter().map(|rule| rule.as_str()).collect::<Vec<_>>().join(", ");
+                let rules =
+                    field.rules.iter().map(|rule| rule.as_str()).collect::<Vec<_>>().join(", ");
                 let origin = if field.is_given { "registry" } else { "learned" };
                 table.row(
-                    [&shelf.interface.name, path, &rules, origin, field.example.shown()].map(|cell| (PLAIN, cell)),
+                    [&shelf.interface.name, path, &rules, origin, field.example.shown()]
+                        .map(|cell| (PLAIN, cell)),
                 );
             }
         }

@@ -23,6 +23,10 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        throng_session::compare(self.before.as_deref(), self.after.as_deref(), &self.results.options(None, |_| false)?)
+        throng_session::compare(
+            self.before.as_deref(),
+            self.after.as_deref(),
+            &self.results.options(None, |_| false)?,
+        )
     }
 }

@@ -46,16 +46,24 @@ impl Correlate {
             bad_options(format!("this machine has no recording of {}", file.name))
                 .help("name it with --recording FILE.har")
         };
-        let recording =
-            self.recording.as_deref().map_or_else(|| crate::recordings::of(&file.text).ok_or_else(none), read)?;
+        let recording = self
+            .recording
+            .as_deref()
+            .map_or_else(|| crate::recordings::of(&file.text).ok_or_else(none), read)?;
         let journey = Journey::new(read_har(&recording)?, &[]);
         let parameters = correlate::parameters(&file.text, &journey);
         let differs = match &self.second {
-            Some(second) => correlate::differ_in(&parameters, &journey, &Journey::new(read_har(&read(second)?)?, &[])),
+            Some(second) => correlate::differ_in(
+                &parameters,
+                &journey,
+                &Journey::new(read_har(&read(second)?)?, &[]),
+            ),
             None => self.replay(&file, &parameters)?,
         };
-        let (changed, untraced): (Vec<_>, Vec<_>) =
-            parameters.iter().zip(differs).partition(|(it, differs)| *differs && it.source.is_some());
+        let (changed, untraced): (Vec<_>, Vec<_>) = parameters
+            .iter()
+            .zip(differs)
+            .partition(|(it, differs)| *differs && it.source.is_some());
         let (mut chosen, masker): (Vec<_>, _) =
             (changed.into_iter().map(|(parameter, _)| parameter).collect(), Masker::new([""; 0]));
         let about = |it: &Parameter| {
@@ -68,7 +76,9 @@ impl Correlate {
             ))
             .into_owned()
         };
-        for (parameter, source) in chosen.iter().filter_map(|parameter| Some((parameter, parameter.source.as_ref()?))) {
+        for (parameter, source) in
+            chosen.iter().filter_map(|parameter| Some((parameter, parameter.source.as_ref()?)))
+        {
             say!(
                 "{} was recorded, and is now another value\n    capture it in the step on line {}: {}",
                 about(parameter),
@@ -76,7 +86,9 @@ impl Correlate {
                 line(&source.query)
             );
         }
-        for (parameter, _) in untraced.iter().filter(|(it, differs)| it.is_untraced() || (*differs && !it.is_typed)) {
+        for (parameter, _) in
+            untraced.iter().filter(|(it, differs)| it.is_untraced() || (*differs && !it.is_typed))
+        {
             say!("{} could not be traced to a response", about(parameter));
         }
         say!(
@@ -89,8 +101,12 @@ impl Correlate {
         if self.data.is_some() {
             chosen.extend(typed);
         } else if !typed.is_empty() {
-            let names: BTreeSet<_> = typed.iter().map(|parameter| line(&parameter.name).into_owned()).collect();
-            say!("Typed by hand: {}. --apply --data users.csv makes them columns.", Vec::from_iter(names).join(", "));
+            let names: BTreeSet<_> =
+                typed.iter().map(|parameter| line(&parameter.name).into_owned()).collect();
+            say!(
+                "Typed by hand: {}. --apply --data users.csv makes them columns.",
+                Vec::from_iter(names).join(", ")
+            );
         }
         if self.apply && !chosen.is_empty() {
             self.write(&file, &chosen)?;
@@ -112,7 +128,10 @@ impl Correlate {
                     .collect::<Vec<_>>()
                     .join(",")
             };
-            save(path, format!("{}\n{}\n", row(|column| &column.0), row(|column| &column.1)).as_bytes())?;
+            save(
+                path,
+                format!("{}\n{}\n", row(|column| &column.0), row(|column| &column.1)).as_bytes(),
+            )?;
             text = format!("# throng: data {name}\n{}", text.trim_start_matches('\u{feff}'));
         }
         let mended = Source { name: file.name.clone(), text };
@@ -130,16 +149,24 @@ impl Correlate {
         }
         plan.cases.continue_on_error = true;
         say!("Replaying {}. This sends its requests, and changes what they change.", file.name);
-        let ((control, events), _progress) = (Control::new(), throng_report::terminal::Progress::start("Replaying"));
+        let ((control, events), _progress) =
+            (Control::new(), throng_report::terminal::Progress::start("Replaying"));
         throng_engine::run(&plan, &secrets, &control)?;
         drop(control);
         let failures: Vec<_> = events
             .into_iter()
-            .flat_map(|event| if let Event::Case(case) = event { case.failures } else { Vec::new() })
+            .flat_map(
+                |event| if let Event::Case(case) = event { case.failures } else { Vec::new() },
+            )
             .collect();
-        let line_of = |failure: &throng_model::Failure| failure.diagnostic.place.as_ref().map(|place| place.line);
-        let is_trial = |line: usize| lines.iter().flatten().any(|first| (*first..=first + 1).contains(&line));
-        if let Some(failure) = failures.iter().find(|failure| !line_of(failure).is_some_and(is_trial)) {
+        let line_of = |failure: &throng_model::Failure| {
+            failure.diagnostic.place.as_ref().map(|place| place.line)
+        };
+        let is_trial =
+            |line: usize| lines.iter().flatten().any(|first| (*first..=first + 1).contains(&line));
+        if let Some(failure) =
+            failures.iter().find(|failure| !line_of(failure).is_some_and(is_trial))
+        {
             say!(
                 "{} failed ({}), so what follows it may not have been compared.",
                 line(&failure.step),

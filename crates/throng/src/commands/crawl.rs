@@ -62,7 +62,9 @@ pub struct Crawl {
 }
 
 fn rate(text: &str) -> Result<f64, String> {
-    Some(parse_rate(text)?).filter(|rate| *rate * 3600.0 >= 1.0).ok_or_else(|| "expected at least 1/h".to_owned())
+    Some(parse_rate(text)?)
+        .filter(|rate| *rate * 3600.0 >= 1.0)
+        .ok_or_else(|| "expected at least 1/h".to_owned())
 }
 
 impl Crawl {
@@ -79,22 +81,26 @@ impl Crawl {
             checkpoint: None,
             resume: self.resume,
         };
-        let (mut plan, secrets, walk) = self.site.plan(&self.common, Policy::Crawl(crawl.clone()))?;
+        let (mut plan, secrets, walk) =
+            self.site.plan(&self.common, Policy::Crawl(crawl.clone()))?;
         plan.share = self.machines.share();
         if plan.share.of() > 1 && self.leaves.is_some() && self.common.inputs.seed.is_none() {
-            return Err(bad_options("each share would draw another sample").help("give all of them one --seed"));
+            return Err(bad_options("each share would draw another sample")
+                .help("give all of them one --seed"));
         }
         crawl.checkpoint = self.checkpoint(&walk);
         let test = walk.start.to_string();
         plan.work = Work::Walk(Box::new(Walk { policy: Policy::Crawl(crawl), ..walk }));
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
-        self.machines.execute(outline, &options, |control| self.machines.run(&plan, &secrets, control))
+        self.machines
+            .execute(outline, &options, |control| self.machines.run(&plan, &secrets, control))
     }
 
     /// Named after what decides which resources are requested, so a crawl may resume at another speed.
     fn checkpoint(&self, walk: &Walk) -> Option<PathBuf> {
         let mut name = DefaultHasher::new();
-        (&walk.start, &walk.origins, &walk.include, &walk.exclude, &walk.allow, walk.obey_robots).hash(&mut name);
+        (&walk.start, &walk.origins, &walk.include, &walk.exclude, &walk.allow, walk.obey_robots)
+            .hash(&mut name);
         (self.depth, self.leaves, self.no_external, self.render, &self.site.login).hash(&mut name);
         self.machines.share().to_string().hash(&mut name);
         let store = Location::nearest(&std::env::current_dir().ok()?)?;

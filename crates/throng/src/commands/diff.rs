@@ -33,14 +33,18 @@ pub struct Diff {
 
 pub fn threshold(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
-    percent.filter(|percent| (0.0..=100.0).contains(percent)).ok_or("expected a percentage from 0 to 100, such as 99.5")
+    percent
+        .filter(|percent| (0.0..=100.0).contains(percent))
+        .ok_or("expected a percentage from 0 to 100, such as 99.5")
 }
 
 impl Diff {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let options = Options { quiet: true, ..self.reports.options(None, |path| self.is_tree(path))? };
+        let options =
+            Options { quiet: true, ..self.reports.options(None, |path| self.is_tree(path))? };
         let test = format!("{} and {}", self.before.display(), self.after.display());
-        let outline = Outline { reproduce: self.command_line(), ..Outline::new(Command::Diff, test) };
+        let outline =
+            Outline { reproduce: self.command_line(), ..Outline::new(Command::Diff, test) };
         let diff = throng_explore::Diff {
             before: self.before,
             after: self.after,
@@ -62,8 +66,16 @@ impl Diff {
 
     fn command_line(&self) -> String {
         let quoted = |path: &PathBuf| shell_quote(&path.to_string_lossy()).into_owned();
-        let control = self.control.as_ref().map(|path| format!(" --control {}", quoted(path))).unwrap_or_default();
-        let threshold = if self.threshold < 100.0 { format!(" --threshold {}", self.threshold) } else { String::new() };
+        let control = self
+            .control
+            .as_ref()
+            .map(|path| format!(" --control {}", quoted(path)))
+            .unwrap_or_default();
+        let threshold = if self.threshold < 100.0 {
+            format!(" --threshold {}", self.threshold)
+        } else {
+            String::new()
+        };
         format!("throng diff {} {}{control}{threshold}", quoted(&self.before), quoted(&self.after))
     }
 }

@@ -37,8 +37,9 @@ impl Doctor {
             None => machine(),
         };
         for check in &checks {
-            let (mark, text) =
-                check.as_ref().map_or_else(|text| (paint(BAD, "✗"), text), |text| (paint(GOOD, "✓"), text));
+            let (mark, text) = check
+                .as_ref()
+                .map_or_else(|text| (paint(BAD, "✗"), text), |text| (paint(GOOD, "✓"), text));
             say!("{mark} {}", text.lines().map(line).collect::<Vec<_>>().join("\n    "));
         }
         Ok(if checks.iter().all(Result::is_ok) { Exit::Passed } else { Exit::Failed })
@@ -52,7 +53,11 @@ impl Doctor {
         );
         let published = match permit::fetch(origin, &self.connection.delivery()?) {
             Ok(published) => published,
-            Err(cause) => return Ok(vec![Err(format!("{cause}\nIt must answer 200, with no redirect. {anew}"))]),
+            Err(cause) => {
+                return Ok(vec![Err(format!(
+                    "{cause}\nIt must answer 200, with no redirect. {anew}"
+                ))]);
+            }
         };
         let (permit, path) = (&published.permit, published.form.path());
         let mut checks = vec![match permit.fault(origin, hub.as_deref(), None) {
@@ -86,7 +91,9 @@ impl Doctor {
 
 fn machine() -> Vec<Check> {
     let files = throng_system::raise_open_file_limit();
-    let store = throng_session::History::new(std::env::var("THRONG_STORE").ok().and_then(|store| store.parse().ok()));
+    let store = throng_session::History::new(
+        std::env::var("THRONG_STORE").ok().and_then(|store| store.parse().ok()),
+    );
     vec![
         if files >= 4096 {
             Ok(format!("{files} files may be open, one for each user"))

@@ -60,27 +60,29 @@ pub struct Hub {
 
 impl Hub {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let store = self.store.location()?.or_else(|| Location::nearest(&std::env::current_dir().ok()?));
-        let tls = self
-            .tls_cert
-            .zip(self.tls_key)
-            .map(|(chain, key)| Ok::<_, Diagnostic>((read("--tls-cert", &chain)?, read("--tls-key", &key)?)));
+        let store =
+            self.store.location()?.or_else(|| Location::nearest(&std::env::current_dir().ok()?));
+        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| {
+            Ok::<_, Diagnostic>((read("--tls-cert", &chain)?, read("--tls-key", &key)?))
+        });
         let atlas = |path: PathBuf| {
-            let unreadable = |error| bad_options(format!("--geoip: {} is no MMDB file: {error}", path.display()));
+            let unreadable = |error| {
+                bad_options(format!("--geoip: {} is no MMDB file: {error}", path.display()))
+            };
             throng_hub::crowd::Atlas::read(read("--geoip", &path)?).map_err(unreadable)
         };
         let key = std::env::var("THRONG_HUB_KEY");
         if key.as_ref().is_ok_and(|key| key.len() < 32) {
-            return Err(
-                bad_options("THRONG_HUB_KEY needs at least 32 characters").help("make one with `openssl rand -hex 32`")
-            );
+            return Err(bad_options("THRONG_HUB_KEY needs at least 32 characters")
+                .help("make one with `openssl rand -hex 32`"));
         }
         let settings = Settings {
             atlas: self.geoip.map(atlas).transpose()?,
             charges_credits: self.credits,
             listen: self.listen,
-            store: store
-                .ok_or_else(|| bad_options("there is no home folder for the store").help("name one with --store"))?,
+            store: store.ok_or_else(|| {
+                bad_options("there is no home folder for the store").help("name one with --store")
+            })?,
             url: self.url,
             tls: tls.transpose()?,
             is_behind_proxy: self.behind_proxy,

@@ -89,7 +89,8 @@ impl Lint {
 impl Problems {
     fn conclude(&self, files: u64, is_strict: bool) -> Exit {
         self.show(files);
-        let only_breaches = !self.errors.is_empty() && self.errors.iter().all(|error| error.exit == Exit::Failed);
+        let only_breaches =
+            !self.errors.is_empty() && self.errors.iter().all(|error| error.exit == Exit::Failed);
         match self.errors.is_empty() && (!is_strict || self.warnings.is_empty()) {
             true => Exit::Passed,
             false if only_breaches => Exit::Failed,
@@ -100,25 +101,51 @@ impl Problems {
     /// A WSDL is held to WS-I's Basic Profile. An OpenAPI description only has to be readable.
     fn add_spec(&mut self, documents: Documents) -> Result<(), Diagnostic> {
         let spec = Spec::read(documents)?;
-        self.warnings
-            .extend(spec.documents.missing().into_iter().map(|reason| Diagnostic::new(Exit::Incomplete, reason)));
-        for breach in if spec.language == Language::Wsdl { wsdl::lint(&spec.documents)? } else { Vec::new() } {
-            let list = if breach.severity() == Severity::Error { &mut self.errors } else { &mut self.warnings };
-            let problem = Diagnostic::new(Exit::Failed, format!("WS-I {}: {}", breach.rule, breach.message));
+        self.warnings.extend(
+            spec.documents
+                .missing()
+                .into_iter()
+                .map(|reason| Diagnostic::new(Exit::Incomplete, reason)),
+        );
+        for breach in
+            if spec.language == Language::Wsdl { wsdl::lint(&spec.documents)? } else { Vec::new() }
+        {
+            let list = if breach.severity() == Severity::Error {
+                &mut self.errors
+            } else {
+                &mut self.warnings
+            };
+            let problem =
+                Diagnostic::new(Exit::Failed, format!("WS-I {}: {}", breach.rule, breach.message));
             list.push(Diagnostic { place: breach.place.map(Box::new), ..problem });
         }
         Ok(())
     }
-    fn add_scenarios(&mut self, project: &Project, sources: &[Source], plan: &Plan, secrets: &Secrets) {
+    fn add_scenarios(
+        &mut self,
+        project: &Project,
+        sources: &[Source],
+        plan: &Plan,
+        secrets: &Secrets,
+    ) {
         // `check` reports the files that do not parse.
-        for (source, script) in sources.iter().filter_map(|source| Some((source, syntax::parse(source).ok()?))) {
-            self.errors.extend(script.listings(&source.name).iter().flat_map(|test| project.unknown_services(test)));
+        for (source, script) in
+            sources.iter().filter_map(|source| Some((source, syntax::parse(source).ok()?)))
+        {
+            self.errors.extend(
+                script
+                    .listings(&source.name)
+                    .iter()
+                    .flat_map(|test| project.unknown_services(test)),
+            );
             self.warnings.extend(script.warnings);
         }
         for problem in journey::check(plan, secrets) {
             // The value may yet come from the command line of a run.
-            let lacks_a_value =
-                problem.help.as_ref().is_some_and(|help| help.contains("--variable") || help.contains("--secret"));
+            let lacks_a_value = problem
+                .help
+                .as_ref()
+                .is_some_and(|help| help.contains("--variable") || help.contains("--secret"));
             if lacks_a_value { &mut self.warnings } else { &mut self.errors }.push(problem);
         }
     }
@@ -128,8 +155,10 @@ impl Problems {
         self.warnings.iter().for_each(|warning| say!("{}\n", warning.render_as_warning(colour)));
         self.errors.iter().for_each(|error| say!("{}\n", error.render(colour)));
         let counts = [(&self.errors, "error"), (&self.warnings, "warning")];
-        let counts =
-            counts.iter().filter(|(all, _)| !all.is_empty()).map(|(all, noun)| counted(all.len() as u64, noun));
+        let counts = counts
+            .iter()
+            .filter(|(all, _)| !all.is_empty())
+            .map(|(all, noun)| counted(all.len() as u64, noun));
         let counts = counts.reduce(|first, second| format!("{first}, {second}"));
         say!("{}: {}", counted(files, "file"), counts.as_deref().unwrap_or("no problems"));
     }

@@ -67,19 +67,26 @@ pub struct Mock {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text
-        .strip_suffix('%')
-        .map_or_else(|| text.parse(), |percent| percent.parse().map(|percent: f64| percent / 100.0));
-    share.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share such as 10% or 0.1")
+    let share = text.strip_suffix('%').map_or_else(
+        || text.parse(),
+        |percent| percent.parse().map(|percent: f64| percent / 100.0),
+    );
+    share
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("expected a share such as 10% or 0.1")
 }
 
 impl Mock {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let mut wiring = Wiring::default();
         let given = [("frame", &self.frame), ("charset", &self.charset)];
-        for (word, value) in given.iter().filter_map(|(word, value)| Some((word, value.as_ref()?))) {
-            let source =
-                Source { name: format!("--{word}"), text: format!("# throng: {word} {value}\nSEND tcp://mock\n") };
+        for (word, value) in given.iter().filter_map(|(word, value)| Some((word, value.as_ref()?)))
+        {
+            let source = Source {
+                name: format!("--{word}"),
+                text: format!("# throng: {word} {value}\nSEND tcp://mock\n"),
+            };
             mock::read_scenario(&source, &[], &mut wiring)
                 .map_err(|error| bad_options(format!("--{word}: {}", error.message)))?;
         }
@@ -92,7 +99,10 @@ impl Mock {
             Script::Recorded(replay) => (replay.count(false), replay.count(true)),
         };
         if over_http + on_sockets == 0 {
-            let error = Diagnostic::new(Exit::Incomplete, format!("{} holds nothing to answer with", self.source));
+            let error = Diagnostic::new(
+                Exit::Incomplete,
+                format!("{} holds nothing to answer with", self.source),
+            );
             return Err(error.help("a run keeps its exchanges only with --verbose or --har"));
         }
         let noun = if let Script::Described(_) = script { "operation" } else { "exchange" };
@@ -106,15 +116,22 @@ impl Mock {
         let beside = SocketAddr::new(self.listen.ip(), 0);
         let takes_listen = over_http == 0 && self.socket.is_none();
         throng_system::raise_open_file_limit();
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_stack_size(8 << 20)
+            .build();
         runtime.map_err(|error| bad_options(format!("cannot start: {error}")))?.block_on(async {
             if on_sockets > 0 {
-                let (listener, address) =
-                    listen(self.socket.unwrap_or(if takes_listen { self.listen } else { beside }), "--socket").await?;
+                let (listener, address) = listen(
+                    self.socket.unwrap_or(if takes_listen { self.listen } else { beside }),
+                    "--socket",
+                )
+                .await?;
                 say!("Answering {} at tcp://{address}", counted(on_sockets as u64, noun));
                 tokio::spawn(mock::serve_socket(Arc::clone(&mock), listener, wiring));
             }
-            let (listener, address) = listen(if takes_listen { beside } else { self.listen }, "--listen").await?;
+            let (listener, address) =
+                listen(if takes_listen { beside } else { self.listen }, "--listen").await?;
             say!("Answering {} at http://{address}", counted(over_http as u64, noun));
             say!("Requests are listed at http://{address}/__throng/requests");
             mock::serve_http(mock, listener).await;
@@ -126,17 +143,23 @@ impl Mock {
         let (path, loader) = (Path::new(&self.source), self.fetch.loader(Delivery::default())?);
         let described = |documents| Ok(Script::Described(Box::new(Spec::read(documents)?)));
         let recorded = if let Some(url) = specs::url_of(&self.source) {
-            let root = loader.fetch(&url).map_err(|reason| Diagnostic::new(Exit::Incomplete, reason))?;
+            let root =
+                loader.fetch(&url).map_err(|reason| Diagnostic::new(Exit::Incomplete, reason))?;
             return described(loader.documents(&self.source, root)?);
         } else if path.join(RECORD).is_file() {
             return described(specs::read_local(&path.join(RECORD), &self.fetch)?);
         } else if path.is_dir() || path.extension().is_some_and(|extension| extension == "hurl") {
             scenarios(path, wiring)?
         } else if path.exists() {
-            let source = Source { name: self.source.clone(), text: decode_text(&read("mock", path)?, None).into() };
+            let source = Source {
+                name: self.source.clone(),
+                text: decode_text(&read("mock", path)?, None).into(),
+            };
             match Kind::of(&source.text) {
                 Some(Kind::Har) => recording(&source)?,
-                _ if !source.text.starts_with("{\"throng_run\"") && Language::of(&source.text).is_some() => {
+                _ if !source.text.starts_with("{\"throng_run\"")
+                    && Language::of(&source.text).is_some() =>
+                {
                     return described(specs::read_local(path, &self.fetch)?);
                 }
                 _ => traces(&throng_session::read_run(path)?),
@@ -150,10 +173,16 @@ impl Mock {
 
 fn scenarios(path: &Path, wiring: &mut Wiring) -> Result<Vec<Recorded>, Diagnostic> {
     let gathered = crate::scenarios::gather(&[PathBuf::from(path)], &Default::default(), None)?;
-    let (library, mut recorded) = (path.is_dir().then(|| Library::open(path)).transpose()?, Vec::new());
+    let (library, mut recorded) =
+        (path.is_dir().then(|| Library::open(path)).transpose()?, Vec::new());
     for source in &gathered.sources {
-        let shelf = library.as_ref().map(|library| library.shelf(&gathered.root, source)).transpose()?;
-        recorded.extend(mock::read_scenario(source, shelf.as_ref().map_or(&[], |shelf| &shelf.cases), wiring)?);
+        let shelf =
+            library.as_ref().map(|library| library.shelf(&gathered.root, source)).transpose()?;
+        recorded.extend(mock::read_scenario(
+            source,
+            shelf.as_ref().map_or(&[], |shelf| &shelf.cases),
+            wiring,
+        )?);
     }
     Ok(recorded)
 }
@@ -161,8 +190,10 @@ fn scenarios(path: &Path, wiring: &mut Wiring) -> Result<Vec<Recorded>, Diagnost
 fn recording(source: &Source) -> Result<Vec<Recorded>, Diagnostic> {
     let entries = read_har(source)?;
     // A 304 or a 101 makes no sense to a client other than the one that was recorded.
-    let answered =
-        entries.iter().filter(|entry| entry.status >= 200 && entry.status != 304).map(|entry| entry.exchange());
+    let answered = entries
+        .iter()
+        .filter(|entry| entry.status >= 200 && entry.status != 304)
+        .map(|entry| entry.exchange());
     let recorded = answered.filter_map(|exchange| {
         let response = exchange.response.ok()?;
         Some(Recorded {
@@ -188,7 +219,10 @@ fn traces(run: &Run) -> Vec<Recorded> {
 }
 
 async fn listen(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), Diagnostic> {
-    let listener = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = listener.map_err(|error| crate::flags::reports::cannot_listen(address, &error, flag))?;
+    let listener = TcpListener::bind(address)
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) =
+        listener.map_err(|error| crate::flags::reports::cannot_listen(address, &error, flag))?;
     Ok((listener, address))
 }

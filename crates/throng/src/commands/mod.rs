@@ -147,9 +147,12 @@ impl Command {
             Self::Runs(_) | Self::Report(_) => "Reading the store",
             Self::Compare(_) | Self::Diff(_) => "Comparing",
             Self::Init(_) | Self::Permit(_) | Self::Completions(_) | Self::Man(_) => "Writing",
-            Self::Run(_) | Self::Load(_) | Self::Smoke(_) | Self::Crawl(_) | Self::Browse(_) | Self::Explore(_) => {
-                "Preparing the run"
-            }
+            Self::Run(_)
+            | Self::Load(_)
+            | Self::Smoke(_)
+            | Self::Crawl(_)
+            | Self::Browse(_)
+            | Self::Explore(_) => "Preparing the run",
         })
     }
 
@@ -189,7 +192,9 @@ impl Command {
 }
 
 pub fn parse() -> Result<Command, clap::Error> {
-    let given = with_grouped_help(Command::command()).mut_subcommands(with_whole_examples).try_get_matches()?;
+    let given = with_grouped_help(Command::command())
+        .mut_subcommands(with_whole_examples)
+        .try_get_matches()?;
     terminal::apply(&given);
     Command::from_arg_matches(&given)
 }
@@ -199,7 +204,9 @@ fn with_whole_examples(command: clap::Command) -> clap::Command {
     let Some(examples) = command.get_after_help().map(ToString::to_string) else { return command };
     let heading = *Styles::default().get_header();
     let examples = examples.replace("Examples:", &format!("{heading}Examples:{heading:#}"));
-    command.help_template(format!("{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{{all-args}}\n\n{examples}"))
+    command.help_template(format!(
+        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{{all-args}}\n\n{examples}"
+    ))
 }
 
 fn with_grouped_help(program: clap::Command) -> clap::Command {
@@ -228,7 +235,8 @@ mod tests {
     #[test]
     fn every_command_is_in_a_group_and_ends_its_help_with_examples() {
         Command::command().debug_assert();
-        for command in Command::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+        for command in Command::command().get_subcommands().filter(|command| !command.is_hide_set())
+        {
             let name = command.get_name();
             assert!(GROUPS.iter().any(|(_, names)| names.contains(&name)), "{name} is in no group");
             let examples = command.get_after_help().unwrap_or_default().to_string();

@@ -37,6 +37,7 @@ impl Node {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let Self { hubs, name, labels, country, threads, trust } = self;
         let hubs = hubs.iter().map(|url| trust.address(url)).collect::<Result<_, _>>()?;
-        work(Settings { hubs, name, labels: labels.into_iter().collect(), country, threads }).map(|()| Exit::Passed)
+        work(Settings { hubs, name, labels: labels.into_iter().collect(), country, threads })
+            .map(|()| Exit::Passed)
     }
 }

@@ -35,7 +35,12 @@ pub struct Permission {
     #[arg(long, value_name = "DAYS|TIME", default_value = "30", value_parser = expiry)]
     expires: Timestamp,
     /// The methods that may be used
-    #[arg(long = "method", value_name = "METHODS", value_delimiter = ',', default_value = "GET,HEAD")]
+    #[arg(
+        long = "method",
+        value_name = "METHODS",
+        value_delimiter = ',',
+        default_value = "GET,HEAD"
+    )]
     methods: Vec<String>,
     /// Only paths that start with this
     #[arg(long = "path", value_name = "START", default_value = "/")]
@@ -56,7 +61,8 @@ fn expiry(text: &str) -> Result<Timestamp, &'static str> {
         .trim_end_matches('d')
         .parse::<u16>()
         .map(|days| Timestamp::now() + SignedDuration::from_hours(24 * i64::from(days)));
-    let time = days.ok().or_else(|| text.parse().or_else(|_| format!("{text}T00:00Z").parse()).ok());
+    let time =
+        days.ok().or_else(|| text.parse().or_else(|_| format!("{text}T00:00Z").parse()).ok());
     time.and_then(|time| time.round(jiff::Unit::Second).ok())
         .ok_or("expected a number of days, a date, or a time with its zone")
 }
@@ -67,11 +73,21 @@ impl Permission {
             return Err(bad_options("a permit is for an origin, and its paths start with /")
                 .help("write https://shop.example --path /docs/"));
         }
-        let (origin, hub) = (self.origin.origin().ascii_serialization(), self.hub.origin().ascii_serialization());
-        let methods = self.methods.iter().map(|method| method.trim().to_ascii_uppercase()).collect();
+        let (origin, hub) =
+            (self.origin.origin().ascii_serialization(), self.hub.origin().ascii_serialization());
+        let methods =
+            self.methods.iter().map(|method| method.trim().to_ascii_uppercase()).collect();
         let Self { account, expires, paths, rate, node_rate, .. } = self;
-        let permit =
-            Permit { origin, hub, account: account.to_ascii_lowercase(), expires, methods, paths, rate, node_rate };
+        let permit = Permit {
+            origin,
+            hub,
+            account: account.to_ascii_lowercase(),
+            expires,
+            methods,
+            paths,
+            rate,
+            node_rate,
+        };
         let form = if self.cors { Form::Json } else { Form::Page };
         let path = self.output.join(&form.path()[1..]);
         crate::output::save(&path, permit.file(form))?;
@@ -80,7 +96,10 @@ impl Permission {
             "Wrote {}. Until {expires}, it lets `{account}` on {hub} send up to {rate} requests a second.",
             path.display()
         );
-        say!("Publish it at {origin}{}, then check it with `throng doctor {origin} --hub {hub}`.", form.path());
+        say!(
+            "Publish it at {origin}{}, then check it with `throng doctor {origin} --hub {hub}`.",
+            form.path()
+        );
         say!("Deleting it withdraws the consent.");
         Ok(Exit::Passed)
     }

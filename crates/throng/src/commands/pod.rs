@@ -26,7 +26,8 @@ pub struct Pod {
 
 impl Pod {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let share = Share::new(self.index, self.nodes).ok_or_else(|| bad_options("--index must be below --nodes"))?;
+        let share = Share::new(self.index, self.nodes)
+            .ok_or_else(|| bad_options("--index must be below --nodes"))?;
         throng_session::fleet::serve_as_pod(&self.folder, share, self.wait);
         Ok(Exit::Passed)
     }

@@ -60,17 +60,26 @@ fn cannot(error: impl std::fmt::Display) -> Diagnostic {
 impl Record {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         self.recording.check(&self.output)?;
-        let listen = self.listen.unwrap_or(([127, 0, 0, 1], if self.browser.is_some() { 0 } else { 8080 }).into());
-        let listener = TcpListener::bind(listen).map_err(|error| cannot_listen(listen, &error, "--listen"))?;
+        let listen = self
+            .listen
+            .unwrap_or(([127, 0, 0, 1], if self.browser.is_some() { 0 } else { 8080 }).into());
+        let listener =
+            TcpListener::bind(listen).map_err(|error| cannot_listen(listen, &error, "--listen"))?;
         let (address, folder, id) =
             (listener.local_addr().map_err(cannot)?, recordings::folder()?, throng_hub::new_id());
-        let (path, authority) = (recordings::path(&folder, &id), Authority::open(&folder).map_err(cannot)?);
-        let (tape, is_over) = (Arc::new(Tape::create(&path).map_err(cannot)?), Arc::new(AtomicBool::new(false)));
+        let (path, authority) =
+            (recordings::path(&folder, &id), Authority::open(&folder).map_err(cannot)?);
+        let (tape, is_over) =
+            (Arc::new(Tape::create(&path).map_err(cannot)?), Arc::new(AtomicBool::new(false)));
         let is_interrupted = Arc::clone(&is_over);
-        throng_system::interrupt::watch(move |_| is_interrupted.store(true, Ordering::SeqCst)).map_err(cannot)?;
+        throng_system::interrupt::watch(move |_| is_interrupted.store(true, Ordering::SeqCst))
+            .map_err(cannot)?;
         let profile = tempfile::tempdir().map_err(cannot)?;
-        let mut browser =
-            self.browser.as_ref().map(|url| open(url, address, &authority, profile.path())).transpose()?;
+        let mut browser = self
+            .browser
+            .as_ref()
+            .map(|url| open(url, address, &authority, profile.path()))
+            .transpose()?;
         say!(
             "Recording through the proxy http://{address}. {}Ctrl-C writes {}.",
             if browser.is_some() { "Closing the browser or " } else { "" },
@@ -81,27 +90,39 @@ impl Record {
         }
         say!("After a crash, import {}", path.display());
         let mut route = throng_model::Route::default();
-        (route.tls.insecure, route.tls.ca) =
-            (self.insecure, self.cacert.as_deref().map(|path| read("--cacert", path)).transpose()?.map(Into::into));
+        (route.tls.insecure, route.tls.ca) = (
+            self.insecure,
+            self.cacert.as_deref().map(|path| read("--cacert", path)).transpose()?.map(Into::into),
+        );
         let tls = throng_wire::http1_tls_config(&route.tls).map_err(cannot)?.into();
-        let runtime = Recorder { authority, tape: Arc::clone(&tape), tls }.start(listener).map_err(cannot)?;
+        let runtime =
+            Recorder { authority, tape: Arc::clone(&tape), tls }.start(listener).map_err(cannot)?;
         let progress = Progress::start("Recording");
         while !is_over.load(Ordering::SeqCst)
             && browser.as_mut().is_none_or(|browser| matches!(browser.try_wait(), Ok(None)))
         {
-            progress.update(format!("Recording: {} so far", counted(tape.count(), "request")), None);
+            progress
+                .update(format!("Recording: {} so far", counted(tape.count(), "request")), None);
             std::thread::sleep(Duration::from_millis(50));
         }
         drop(progress);
         browser.iter_mut().for_each(|browser| drop(browser.kill().and_then(|()| browser.wait())));
         runtime.shutdown_timeout(Duration::from_secs(2));
         say!("Recorded {}.", counted(tape.count(), "request"));
-        let source = Source { name: "the recording".into(), text: std::fs::read_to_string(path).map_err(cannot)? };
+        let source = Source {
+            name: "the recording".into(),
+            text: std::fs::read_to_string(path).map_err(cannot)?,
+        };
         self.recording.import((&source, Kind::Har), None, (&self.output, None), Some(id))
     }
 }
 
-fn open(url: &Url, proxy: SocketAddr, authority: &Authority, profile: &Path) -> Result<Child, Diagnostic> {
+fn open(
+    url: &Url,
+    proxy: SocketAddr,
+    authority: &Authority,
+    profile: &Path,
+) -> Result<Child, Diagnostic> {
     crate::output::save(profile.join("Default/Preferences"), PREFERENCES.as_bytes())?;
     let mut command = Command::new(throng_browser::find().map_err(cannot)?);
     command.args(throng_browser::profile_flags(profile));

@@ -28,6 +28,10 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        throng_session::report(&self.runs, &self.require, &self.results.options(self.baseline.as_deref(), |_| false)?)
+        throng_session::report(
+            &self.runs,
+            &self.require,
+            &self.results.options(self.baseline.as_deref(), |_| false)?,
+        )
     }
 }

@@ -53,7 +53,11 @@ pub struct Smoke {
     reports: ReportFlags,
 }
 
-pub fn shelves(library: &Library, root: &Path, sources: &[Source]) -> Result<Vec<Shelf>, Diagnostic> {
+pub fn shelves(
+    library: &Library,
+    root: &Path,
+    sources: &[Source],
+) -> Result<Vec<Shelf>, Diagnostic> {
     sources.iter().map(|source| library.shelf(root, source)).collect()
 }
 
@@ -61,13 +65,18 @@ impl Smoke {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let (library, paths) = (Library::open(&self.library)?, std::slice::from_ref(&self.library));
         let (mut plan, secrets) = self.common.plan_near(Some(&self.library), Command::Smoke)?;
-        let scenarios::Gathered { root, mut sources, files } = scenarios::gather(paths, &plan.variables, None)?;
+        let scenarios::Gathered { root, mut sources, files } =
+            scenarios::gather(paths, &plan.variables, None)?;
         let shelves = shelves(&library, &root, &sources)?;
         (plan.files, plan.steps) = (files, self.headers.options()?);
         plan.work = Work::Scenarios(
-            sources.iter().map(|source| Source { name: source.name.clone(), text: String::new() }).collect(),
+            sources
+                .iter()
+                .map(|source| Source { name: source.name.clone(), text: String::new() })
+                .collect(),
         );
-        let (outline, options) = self.reports.session(&plan, &secrets, &scenarios::test_name(&root, paths))?;
+        let (outline, options) =
+            self.reports.session(&plan, &secrets, &scenarios::test_name(&root, paths))?;
         let mut history = CaseHistory::load(
             &options.history,
             &library.id,
@@ -84,7 +93,10 @@ impl Smoke {
         (plan.cases.only, plan.cases.jobs) = (Some(chosen.concat()), Some(self.users));
         plan.cases.keep_traces = !self.case.is_empty();
         let is_kept = options.is_stored && self.case.is_empty();
-        let serials = shelves.iter().map(|shelf| shelf.cases.len() * (1 + shelf.interface.fresh.len())).sum::<usize>();
+        let serials = shelves
+            .iter()
+            .map(|shelf| shelf.cases.len() * (1 + shelf.interface.fresh.len()))
+            .sum::<usize>();
         plan.cases.first_serial = is_kept.then(|| history.take_serials(serials as u64));
         plan.share = self.machines.share();
 
@@ -92,15 +104,15 @@ impl Smoke {
         let reproduce = |case: &str| format!("{command} --case {}", shell_quote(case));
         let mut has_run = false;
         let exit = self.machines.execute(outline, &options, |control| {
-            let replays = history.follow(&shelves, (self.accept, &reproduce), control, |control| {
-                self.machines.run(&plan, &secrets, control)
-            })?;
+            let replays =
+                history.follow(&shelves, (self.accept, &reproduce), control, |control| {
+                    self.machines.run(&plan, &secrets, control)
+                })?;
             has_run = true;
             for replay in replays {
-                replay
-                    .trace
-                    .iter()
-                    .for_each(|trace| say!("{}\n{}", text::line(&replay.case), text::trace(trace, MOST_BODY_SHOWN)));
+                replay.trace.iter().for_each(|trace| {
+                    say!("{}\n{}", text::line(&replay.case), text::trace(trace, MOST_BODY_SHOWN))
+                });
             }
             Ok(())
         });
@@ -108,33 +120,49 @@ impl Smoke {
             && is_kept
             && let Err(error) = history.save(&options.history, &shelves)
         {
-            throng_report::terminal::console::warn(&format!("the history of these cases was not stored: {error}"));
+            throng_report::terminal::console::warn(&format!(
+                "the history of these cases was not stored: {error}"
+            ));
         }
         exit
     }
 
     /// The ids of the cases to run, for each shelf.
-    fn choose(&self, shelves: &[Shelf], history: &CaseHistory) -> Result<Vec<Vec<String>>, Diagnostic> {
+    fn choose(
+        &self,
+        shelves: &[Shelf],
+        history: &CaseHistory,
+    ) -> Result<Vec<Vec<String>>, Diagnostic> {
         let mut ids = HashSet::new();
-        if let Some(twin) = shelves.iter().flat_map(|shelf| &shelf.cases).find(|case| !ids.insert(&case.case)) {
-            return Err(Diagnostic::new(Exit::Unparsable, format!("two cases have the id {}", twin.case)));
+        if let Some(twin) =
+            shelves.iter().flat_map(|shelf| &shelf.cases).find(|case| !ids.insert(&case.case))
+        {
+            return Err(Diagnostic::new(
+                Exit::Unparsable,
+                format!("two cases have the id {}", twin.case),
+            ));
         }
         if let Some(unknown) = self.case.iter().find(|id| !ids.contains(id)) {
-            return Err(bad_options(format!("the library has no case {unknown}")).help("`throng cases` lists them"));
+            return Err(bad_options(format!("the library has no case {unknown}"))
+                .help("`throng cases` lists them"));
         }
         let chosen = shelves.iter().zip(&history.memories).map(|(shelf, memory)| {
-            let is_asked =
-                self.interface.is_empty() || self.interface.iter().any(|part| shelf.interface.name.contains(part));
-            let is_active = |id: &String| memory.cases.get(id).is_none_or(|known| !known.is_retired);
-            let is_wanted =
-                |id: &&String| is_asked && if self.case.is_empty() { is_active(id) } else { self.case.contains(id) };
+            let is_asked = self.interface.is_empty()
+                || self.interface.iter().any(|part| shelf.interface.name.contains(part));
+            let is_active =
+                |id: &String| memory.cases.get(id).is_none_or(|known| !known.is_retired);
+            let is_wanted = |id: &&String| {
+                is_asked
+                    && if self.case.is_empty() { is_active(id) } else { self.case.contains(id) }
+            };
             shelf.cases.iter().map(|case| &case.case).filter(is_wanted).cloned().collect()
         });
         let chosen: Vec<Vec<_>> = chosen.collect();
         match chosen.iter().all(Vec::is_empty) {
-            true => {
-                Err(Diagnostic::new(Exit::Incomplete, format!("there is no case to run in {}", self.library.display())))
-            }
+            true => Err(Diagnostic::new(
+                Exit::Incomplete,
+                format!("there is no case to run in {}", self.library.display()),
+            )),
             false => Ok(chosen),
         }
     }
@@ -151,8 +179,11 @@ impl Smoke {
 }
 
 fn require_target(sources: &[Source], plan: &Plan, secrets: &Secrets) -> Result<(), Diagnostic> {
-    let needs =
-        [("base", "--variable base=URL"), ("socket", "--variable socket=HOST:PORT"), ("token", "--secret token=TOKEN")];
+    let needs = [
+        ("base", "--variable base=URL"),
+        ("socket", "--variable socket=HOST:PORT"),
+        ("token", "--secret token=TOKEN"),
+    ];
     let is_missing = |name: &str| {
         let (placeholder, definition) = (format!("{{{{{name}}}}}"), format!(" {name} = "));
         let is_used = |source: &Source| {
@@ -160,9 +191,16 @@ fn require_target(sources: &[Source], plan: &Plan, secrets: &Secrets) -> Result<
                 && source.text.starts_with("# throng: interface")
                 && !source.text.contains(&definition)
         };
-        !plan.variables.contains_key(name) && !secrets.0.contains_key(name) && sources.iter().any(is_used)
+        !plan.variables.contains_key(name)
+            && !secrets.0.contains_key(name)
+            && sources.iter().any(is_used)
     };
-    match needs.iter().filter(|(name, _)| is_missing(name)).map(|(_, flag)| *flag).collect::<Vec<_>>() {
+    match needs
+        .iter()
+        .filter(|(name, _)| is_missing(name))
+        .map(|(_, flag)| *flag)
+        .collect::<Vec<_>>()
+    {
         missing if missing.is_empty() => Ok(()),
         missing => Err(bad_options(format!("these cases need {}", missing.join(" and ")))
             .help("neither the target nor a token is ever taken from the logs")),

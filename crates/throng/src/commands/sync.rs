@@ -53,7 +53,13 @@ fn is_shared(path: &str) -> bool {
 }
 
 impl Sync {
-    fn call(&self, client: &Client, method: &'static str, rest: &str, body: Value) -> Result<Value, Diagnostic> {
+    fn call(
+        &self,
+        client: &Client,
+        method: &'static str,
+        rest: &str,
+        body: Value,
+    ) -> Result<Value, Diagnostic> {
         let (address, mut delivery) = (self.trust.address(&self.hub)?, Delivery::default());
         Arc::make_mut(&mut delivery.route).tls.ca = address.ca.map(Into::into);
         let url = self
@@ -65,22 +71,31 @@ impl Sync {
             ("Content-Type".into(), "application/json".into()),
         ];
         let body = if body.is_null() { String::new() } else { body.to_string() }.into();
-        let request = Request { headers: throng_hub::runs::headers_of(&headers), body, ..Request::new(method, url) };
+        let request = Request {
+            headers: throng_hub::runs::headers_of(&headers),
+            body,
+            ..Request::new(method, url)
+        };
         let reply = throng_wire::runtime::block_on(client.send(request.into(), &delivery)).response;
-        let reply =
-            reply.map_err(|fault| Diagnostic::new(Exit::Incomplete, format!("cannot reach the hub: {fault}")))?;
+        let reply = reply.map_err(|fault| {
+            Diagnostic::new(Exit::Incomplete, format!("cannot reach the hub: {fault}"))
+        })?;
         let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         let error = answer["error"].as_str().unwrap_or_default();
         let refusal = match reply.status {
             200 => return Ok(answer),
             401 | 403 => bad_options(format!("the hub refused: {error}")),
-            status => Diagnostic::new(Exit::Incomplete, format!("the hub answered {status}: {error}")),
+            status => {
+                Diagnostic::new(Exit::Incomplete, format!("the hub answered {status}: {error}"))
+            }
         };
         Err(Diagnostic { help: answer["help"].as_str().map(str::to_owned), ..refusal })
     }
 
     pub fn run(self, is_push: bool) -> Result<Exit, Diagnostic> {
-        let state = std::fs::read(self.folder.join(STATE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let state = std::fs::read(self.folder.join(STATE))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut state: BTreeMap<String, Known> = state.unwrap_or_default();
         let known = state.entry(format!("{}{}", self.hub, self.project)).or_default();
         let (before, outcome) = (known.clone(), self.exchange(is_push, known));
@@ -94,11 +109,15 @@ impl Sync {
 
     /// The scenarios, and what they name. Any other file beside them may hold secrets.
     fn tests(&self) -> Result<BTreeSet<String>, Diagnostic> {
-        let gathered = crate::scenarios::gather(std::slice::from_ref(&self.folder), &BTreeMap::new(), None)?;
+        let gathered =
+            crate::scenarios::gather(std::slice::from_ref(&self.folder), &BTreeMap::new(), None)?;
         let folder = files::real(&self.folder).map_err(|error| bad_options(error.to_string()))?;
         let names = gathered.sources.iter().map(|source| &source.name).chain(gathered.files.keys());
-        let paths = names.map(|name| gathered.root.join(name)).chain([folder.join("interfaces.toml")]);
-        let within = |path: PathBuf| Some(files::slashed(files::real(&path).ok()?.strip_prefix(&folder).ok()?).into());
+        let paths =
+            names.map(|name| gathered.root.join(name)).chain([folder.join("interfaces.toml")]);
+        let within = |path: PathBuf| {
+            Some(files::slashed(files::real(&path).ok()?.strip_prefix(&folder).ok()?).into())
+        };
         Ok(paths.filter_map(within).filter(|path: &String| is_shared(path)).collect())
     }
 
@@ -116,32 +135,52 @@ impl Sync {
             ours = self.tests()?;
         }
         let theirs: BTreeMap<String, i64> =
-            serde_json::from_value(self.call(&client, "GET", "files", Value::Null)?).unwrap_or_default();
-        let paths: BTreeSet<_> =
-            ours.iter().chain(theirs.keys()).chain(known.keys()).filter(|path| is_plain(path)).cloned().collect();
+            serde_json::from_value(self.call(&client, "GET", "files", Value::Null)?)
+                .unwrap_or_default();
+        let paths: BTreeSet<_> = ours
+            .iter()
+            .chain(theirs.keys())
+            .chain(known.keys())
+            .filter(|path| is_plain(path))
+            .cloned()
+            .collect();
         let (progress, all) = (throng_report::terminal::Progress::start("Comparing"), paths.len());
         for (done, path) in paths.into_iter().enumerate() {
             progress.update(&path, Some(done as f64 / all as f64));
             let here = self.text(&path)?;
             // A hub with another store has not deleted the file: it never had it.
             if known.contains_key(&path) && !theirs.contains_key(&path) {
-                let versions =
-                    self.call(&client, "GET", &format!("file/versions?path={}", encoded(&path)), Value::Null)?;
+                let versions = self.call(
+                    &client,
+                    "GET",
+                    &format!("file/versions?path={}", encoded(&path)),
+                    Value::Null,
+                )?;
                 if versions.as_array().is_none_or(Vec::is_empty) {
                     known.remove(&path);
                 }
             }
-            let (version, (last_version, last_digest)) =
-                (theirs.get(&path).copied().unwrap_or_default(), known.get(&path).cloned().unwrap_or_default());
-            let (changed_here, changed_there) =
-                (here.as_deref().map(digest).unwrap_or_default() != last_digest, version != last_version);
+            let (version, (last_version, last_digest)) = (
+                theirs.get(&path).copied().unwrap_or_default(),
+                known.get(&path).cloned().unwrap_or_default(),
+            );
+            let (changed_here, changed_there) = (
+                here.as_deref().map(digest).unwrap_or_default() != last_digest,
+                version != last_version,
+            );
             if !(if is_push { changed_here } else { changed_there }) {
                 continue;
             }
             let fetched = (changed_there && version > 0).then(|| {
-                self.call(&client, "GET", &format!("file?path={}&version={version}", encoded(&path)), Value::Null)
+                self.call(
+                    &client,
+                    "GET",
+                    &format!("file?path={}&version={version}", encoded(&path)),
+                    Value::Null,
+                )
             });
-            let there = fetched.transpose()?.and_then(|file| file["text"].as_str().map(str::to_owned));
+            let there =
+                fetched.transpose()?.and_then(|file| file["text"].as_str().map(str::to_owned));
             let (version, text) = match is_push {
                 _ if changed_there && here == there => (version, here),
                 _ if changed_here && changed_there && !self.force => {
@@ -150,8 +189,12 @@ impl Sync {
                     continue;
                 }
                 true => {
-                    let saved =
-                        self.call(&client, "PUT", "file", json!({"path": path, "version": version, "text": here}))?;
+                    let saved = self.call(
+                        &client,
+                        "PUT",
+                        "file",
+                        json!({"path": path, "version": version, "text": here}),
+                    )?;
                     (saved["version"].as_i64().unwrap_or_default(), here)
                 }
                 false => {
@@ -159,7 +202,9 @@ impl Sync {
                         std::fs::remove_file(self.folder.join(&path))
                             .map_err(|error| bad_options(format!("cannot remove {path}: {error}")))
                     };
-                    there.as_ref().map_or_else(remove, |text| save(self.folder.join(&path), text.as_bytes()))?;
+                    there.as_ref().map_or_else(remove, |text| {
+                        save(self.folder.join(&path), text.as_bytes())
+                    })?;
                     (version, there)
                 }
             };
@@ -179,7 +224,11 @@ impl Sync {
         }
         let help = "commit your files, `throng pull --force`, merge the two in git, and push";
         if conflicts > 0 {
-            Err(Diagnostic::new(Exit::Incomplete, "files that both sides have changed were left alone").help(help))
+            Err(Diagnostic::new(
+                Exit::Incomplete,
+                "files that both sides have changed were left alone",
+            )
+            .help(help))
         } else {
             Ok(Exit::Passed)
         }

@@ -5,7 +5,12 @@ use clap::{Arg, ArgAction, ArgMatches};
 
 pub fn flags() -> [Arg; 3] {
     let flag = |name: &'static str, help: &'static str| {
-        Arg::new(name).long(name).help(help).action(ArgAction::SetTrue).global(true).help_heading("Terminal")
+        Arg::new(name)
+            .long(name)
+            .help(help)
+            .action(ArgAction::SetTrue)
+            .global(true)
+            .help_heading("Terminal")
     };
     [
         flag("quiet", "Show no progress, only the result").short('q'),

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use clap::Args;
 use throng_model::units::parse_size;
-use throng_model::{ConnectTo, Delivery, Diagnostic, IpFamily, Protocol, Proxy, Resolve, Route, Tls};
+use throng_model::{
+    ConnectTo, Delivery, Diagnostic, IpFamily, Protocol, Proxy, Resolve, Route, Tls,
+};
 
 use super::{bad_options, read, time_in};
 
@@ -75,7 +77,10 @@ impl ConnectionFlags {
     pub fn delivery(&self) -> Result<Delivery, Diagnostic> {
         // Parsed here, because clap would quote a wrong value, with any password in it.
         let proxy = self.proxy.as_deref().map(str::parse::<Proxy>).transpose();
-        let protocols = [(self.http2 || self.http2_prior_knowledge, Protocol::Http2), (self.http10, Protocol::Http10)];
+        let protocols = [
+            (self.http2 || self.http2_prior_knowledge, Protocol::Http2),
+            (self.http10, Protocol::Http10),
+        ];
         let route = Route {
             allow: None,
             courier: None,
@@ -84,7 +89,9 @@ impl ConnectionFlags {
                 .find_map(|(chosen, protocol)| chosen.then_some(protocol))
                 .unwrap_or_default(),
             tls: self.tls()?,
-            proxy: proxy.map_err(|error| bad_options(format!("--proxy: {error}")))?.unwrap_or_default(),
+            proxy: proxy
+                .map_err(|error| bad_options(format!("--proxy: {error}")))?
+                .unwrap_or_default(),
             family: self.ipv4.then_some(IpFamily::V4).or(self.ipv6.then_some(IpFamily::V6)),
             resolve: self.resolve.clone(),
             connect_to: self.connect_to.clone(),
@@ -112,17 +119,21 @@ impl ConnectionFlags {
     }
 
     fn tls(&self) -> Result<Tls, Diagnostic> {
-        let file = |flag, path: &Option<PathBuf>| path.as_ref().map(|path| read(flag, path)).transpose();
+        let file =
+            |flag, path: &Option<PathBuf>| path.as_ref().map(|path| read(flag, path)).transpose();
         let key = file("--key", &self.key)?.unwrap_or_default();
         Ok(Tls {
             insecure: self.insecure,
             ca: file("--cacert", &self.cacert)?.map(Into::into),
-            identity: file("--cert", &self.cert)?.map(|certificate| [certificate, key].join(&b'\n').into()),
+            identity: file("--cert", &self.cert)?
+                .map(|certificate| [certificate, key].join(&b'\n').into()),
             ..Tls::default()
         })
     }
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
-    Some(time_in("s", text)?).filter(|time| !time.is_zero()).ok_or_else(|| "a timeout is longer than zero".to_owned())
+    Some(time_in("s", text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| "a timeout is longer than zero".to_owned())
 }

@@ -72,7 +72,12 @@ pub struct HubFlags {
 }
 
 impl HubProject {
-    fn start(&self, hub: &Url, submission: &Submission, control: &Control) -> Result<HubRun, Diagnostic> {
+    fn start(
+        &self,
+        hub: &Url,
+        submission: &Submission,
+        control: &Control,
+    ) -> Result<HubRun, Diagnostic> {
         HubRun::start(&self.trust.address(hub)?, &self.project, submission, control)
     }
 
@@ -81,7 +86,12 @@ impl HubProject {
     }
 
     /// As [`throng_engine::run`], on the hub's nodes.
-    pub fn run(&self, hub: &Url, submission: &Submission, control: &Control) -> Result<(), Diagnostic> {
+    pub fn run(
+        &self,
+        hub: &Url,
+        submission: &Submission,
+        control: &Control,
+    ) -> Result<(), Diagnostic> {
         let awaiting = self.start(hub, submission, control)?.follow(control)?;
         *self.awaiting() = awaiting;
         Ok(())
@@ -136,8 +146,10 @@ impl HubTrust {
 
 /// It is no flag, since other users of a machine can read a command line.
 pub fn token() -> Result<String, Diagnostic> {
-    let token =
-        std::env::var("THRONG_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+    let token = std::env::var("THRONG_TOKEN")
+        .ok()
+        .map(|token| token.trim().to_owned())
+        .filter(|token| !token.is_empty());
     token.ok_or_else(|| {
         bad_options("a hub needs a token")
             .help("make one on the hub's account page, or for a node on its Fleet page, and set THRONG_TOKEN")

@@ -65,7 +65,8 @@ fn gather(kind: &str, files: &[PathBuf], flags: &[String]) -> Result<Values, Dia
     }
     for flag in flags {
         // The text is not quoted back, since it may be a secret whose name was left out.
-        let (name, value) = assignment(flag).ok_or_else(|| bad_options(format!("--{kind} takes NAME=VALUE")))?;
+        let (name, value) =
+            assignment(flag).ok_or_else(|| bad_options(format!("--{kind} takes NAME=VALUE")))?;
         values.insert(name.to_owned(), value.to_owned());
     }
     Ok(values)
@@ -73,7 +74,8 @@ fn gather(kind: &str, files: &[PathBuf], flags: &[String]) -> Result<Values, Dia
 
 fn assignment(text: &str) -> Option<(&str, &str)> {
     let (name, value) = text.split_once('=')?;
-    Some((name.trim(), value)).filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))
+    Some((name.trim(), value))
+        .filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))
 }
 
 /// As in a `.env` file. A variable keeps double quotes, which tell the engine that it is text.
@@ -88,13 +90,21 @@ fn unquoted(kind: &str, value: &str) -> String {
 fn read_values(kind: &str, path: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
     let bytes = read(&format!("--{kind}s-file"), path)?;
     let text = throng_message::decode_text(&bytes, None).replace("\r\n", "\n").replace('\r', "\n");
-    let lines = text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .enumerate()
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     lines
         .map(|(index, line)| match assignment(line.strip_prefix("export ").unwrap_or(line)) {
             Some((name, value)) if !line.contains('\u{fffd}') => {
                 Ok((name.to_owned(), unquoted(kind, value.trim_start())))
             }
-            _ => Err(bad_options(format!("{}:{}: expected NAME=VALUE, in UTF-8", path.display(), index + 1))),
+            _ => Err(bad_options(format!(
+                "{}:{}: expected NAME=VALUE, in UTF-8",
+                path.display(),
+                index + 1
+            ))),
         })
         .collect()
 }

@@ -71,7 +71,8 @@ struct KubernetesFlags {
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_name = !text.is_empty() && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    let is_name = !text.is_empty()
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     is_name.then(|| text.to_owned()).ok_or("expected small letters, digits and hyphens")
 }
 
@@ -82,7 +83,8 @@ impl MachineFlags {
 
     pub fn usual_users(&self) -> Option<u64> {
         let wanted = self.hub.wanted(self.nodes, None);
-        throng_hub::fleet::Wanted::usual_users(wanted.nodes, wanted.volunteers, wanted.each_node).map(u64::from)
+        throng_hub::fleet::Wanted::usual_users(wanted.nodes, wanted.volunteers, wanted.each_node)
+            .map(u64::from)
     }
 
     pub fn is_here(&self) -> bool {
@@ -96,12 +98,17 @@ impl MachineFlags {
         options: &Options,
         produce: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
     ) -> Result<Exit, Diagnostic> {
-        let start = self.start_at.map(|time| StartAt::new(time, outline.command, &outline.pace)).transpose()?;
+        let start = self
+            .start_at
+            .map(|time| StartAt::new(time, outline.command, &outline.pace))
+            .transpose()?;
         self.executed.get_or_init(|| (outline.clone(), options.baseline.is_some()));
         let copy = |run: &_| self.hub.place.copy(run);
-        throng_session::execute_and_copy(outline, options, &copy, |control| match start.filter(|_| self.is_here()) {
-            Some(start) => produce(&control.with_marshal(Arc::new(start))),
-            None => produce(control),
+        throng_session::execute_and_copy(outline, options, &copy, |control| {
+            match start.filter(|_| self.is_here()) {
+                Some(start) => produce(&control.with_marshal(Arc::new(start))),
+                None => produce(control),
+            }
         })
     }
 
@@ -110,10 +117,12 @@ impl MachineFlags {
         match (self.on, &self.hub.hub) {
             (Some(Scheduler::Kubernetes), _) => self.kubernetes()?.run(plan, secrets, control),
             (None, Some(url)) => {
-                let (outline, has_baseline) = self.executed.get().cloned().expect("a plan runs within `execute`");
+                let (outline, has_baseline) =
+                    self.executed.get().cloned().expect("a plan runs within `execute`");
                 // Each environment of a matrix is a run of its own on the hub, and none has the whole's verdict.
                 let is_whole = outline.environment == plan.environment;
-                let knows_more = has_baseline || matches!(plan.command, Command::Smoke | Command::Run);
+                let knows_more =
+                    has_baseline || matches!(plan.command, Command::Smoke | Command::Run);
                 let submission = throng_hub::runs::Submission {
                     release: throng_hub::fleet::protocol::RELEASE.into(),
                     parcel: Some(throng_model::Parcel::pack(plan, secrets)),
@@ -131,13 +140,15 @@ impl MachineFlags {
     fn kubernetes(&self) -> Result<Kubernetes, Diagnostic> {
         let (flags, nodes) = (&self.kubernetes, self.nodes.unwrap_or(1));
         if nodes > MOST_PODS {
-            return Err(
-                bad_options(format!("--on kubernetes follows at most {MOST_PODS} pods")).help("use a hub for more")
-            );
+            return Err(bad_options(format!("--on kubernetes follows at most {MOST_PODS} pods"))
+                .help("use a hub for more"));
         }
         Ok(Kubernetes {
             nodes: nodes as usize,
-            image: flags.image.clone().unwrap_or_else(|| concat!("throng:", env!("CARGO_PKG_VERSION")).to_owned()),
+            image: flags
+                .image
+                .clone()
+                .unwrap_or_else(|| concat!("throng:", env!("CARGO_PKG_VERSION")).to_owned()),
             kubeconfig: flags.kubeconfig.clone(),
             context: flags.context.clone(),
             namespace: flags.namespace.clone(),

@@ -16,7 +16,9 @@ use std::time::Duration;
 
 use clap::Args;
 use throng_model::units::parse_duration;
-use throng_model::{Command, Diagnostic, Exit, Pace, Plan, Requirement, Secrets, Source, Work, input};
+use throng_model::{
+    Command, Diagnostic, Exit, Pace, Plan, Requirement, Secrets, Source, Work, input,
+};
 use throng_session::suite::{Project, Values};
 
 // What every command that runs tests takes.
@@ -39,7 +41,11 @@ impl PlanFlags {
     }
 
     /// A plan with no work yet, and the variables of the project that holds `path`.
-    pub fn plan_near(&self, path: Option<&Path>, command: Command) -> Result<(Plan, Secrets), Diagnostic> {
+    pub fn plan_near(
+        &self,
+        path: Option<&Path>,
+        command: Command,
+    ) -> Result<(Plan, Secrets), Diagnostic> {
         let project = Project::find(path)?;
         self.plan_in(&project, self.inputs.environment(&project)?, self.inputs.given()?, command)
     }
@@ -80,7 +86,8 @@ pub fn bad_options(message: impl Into<String>) -> Diagnostic {
 
 /// A file that `flag` names.
 pub fn read(flag: &str, path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    input::read(path).map_err(|error| bad_options(format!("{flag}: cannot read {}: {error}", path.display())))
+    input::read(path)
+        .map_err(|error| bad_options(format!("{flag}: cannot read {}: {error}", path.display())))
 }
 
 /// A text file that `flag` names.
@@ -90,5 +97,9 @@ pub fn read_text(flag: &str, path: &Path) -> Result<String, Diagnostic> {
 
 /// A time in which a bare number has the unit that curl or Hurl gives it.
 fn time_in(unit: &str, text: &str) -> Result<Duration, String> {
-    parse_duration(&if text.parse::<f64>().is_ok() { format!("{text}{unit}") } else { text.to_owned() })
+    parse_duration(&if text.parse::<f64>().is_ok() {
+        format!("{text}{unit}")
+    } else {
+        text.to_owned()
+    })
 }

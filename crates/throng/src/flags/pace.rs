@@ -62,9 +62,17 @@ pub struct StageFlag {
 }
 
 fn stage(text: &str) -> Result<StageFlag, String> {
-    let (duration, level) = text.split_once(':').ok_or("expected TIME:LEVEL, such as 30s:100 or 30s:500/s")?;
+    let (duration, level) =
+        text.split_once(':').ok_or("expected TIME:LEVEL, such as 30s:100 or 30s:500/s")?;
     let is_rate = level.contains('/');
-    let users = || level.trim().parse::<u64>().ok().filter(|&users| users <= MOST_USERS).map(|users| users as f64);
+    let users = || {
+        level
+            .trim()
+            .parse::<u64>()
+            .ok()
+            .filter(|&users| users <= MOST_USERS)
+            .map(|users| users as f64)
+    };
     let to = if is_rate {
         parse_rate(level)?
     } else {
@@ -90,29 +98,35 @@ impl PaceFlags {
         plan.think = self.think.or(plan.think);
         plan.threads = self.threads;
         plan.share = machines.share();
-        if machines.is_here() { fit_to_machine(plan, self.max_users.or(self.users).is_some()) } else { Ok(()) }
+        if machines.is_here() {
+            fit_to_machine(plan, self.max_users.or(self.users).is_some())
+        } else {
+            Ok(())
+        }
     }
 
     fn pace(&self) -> Result<Pace, Diagnostic> {
         let at_rate = self.rate.is_some() || self.stage.iter().any(|flag| flag.is_rate);
         if at_rate && self.stage.iter().any(|flag| !flag.is_rate && flag.stage.to > 0.0) {
-            return Err(
-                bad_options("the stages mix users and rates").help("write every level as a rate, such as 30s:500/s")
-            );
+            return Err(bad_options("the stages mix users and rates")
+                .help("write every level as a rate, such as 30s:500/s"));
         }
         if !at_rate && (self.arrival.is_some() || self.max_users.is_some()) {
-            return Err(
-                bad_options("--arrival and --max-users go with a rate").help("add --rate, such as --rate 500/s")
-            );
+            return Err(bad_options("--arrival and --max-users go with a rate")
+                .help("add --rate, such as --rate 500/s"));
         }
-        let poisson = self.arrival.as_ref().is_some_and(|spacing| spacing.eq_ignore_ascii_case("poisson"));
+        let poisson =
+            self.arrival.as_ref().is_some_and(|spacing| spacing.eq_ignore_ascii_case("poisson"));
         let arrival = if poisson { Arrival::Poisson } else { Arrival::Even };
         let max_users = self.max_users.or(self.users).unwrap_or(USUAL_MAX_USERS);
         let load = if at_rate { Load::Rate { arrival, max_users } } else { Load::Users };
         let level = if at_rate { self.rate } else { self.users.map(|users| users as f64) };
         let warm_up = self.warm_up.unwrap_or_default();
         let (start, stages) = match &self.stage[..] {
-            [] => self.steady(level.unwrap_or(USUAL_USERS.min(self.iterations.unwrap_or(u64::MAX)) as f64), warm_up)?,
+            [] => self.steady(
+                level.unwrap_or(USUAL_USERS.min(self.iterations.unwrap_or(u64::MAX)) as f64),
+                warm_up,
+            )?,
             flags => (level.unwrap_or(0.0), flags.iter().map(|flag| flag.stage).collect()),
         };
         let pace = Pace { load, start, stages, iterations: self.iterations, warm_up };
@@ -128,14 +142,21 @@ impl PaceFlags {
         let duration = match (self.duration, self.iterations) {
             (Some(duration), _) => duration + warm_up,
             (None, Some(_)) if ramp.is_zero() => return Ok((to, Vec::new())),
-            (None, Some(_)) => return Err(bad_options("--ramp with --iterations needs --duration too")),
+            (None, Some(_)) => {
+                return Err(bad_options("--ramp with --iterations needs --duration too"));
+            }
             (None, None) => ramp.max(warm_up) + USUAL_DURATION,
         };
         let level = duration.checked_sub(ramp).ok_or_else(|| {
-            bad_options("the ramp is longer than the run").help("--duration includes the ramp, so make it longer")
+            bad_options("the ramp is longer than the run")
+                .help("--duration includes the ramp, so make it longer")
         })?;
         let hold = Stage { duration: level, to };
-        Ok(if ramp.is_zero() { (to, vec![hold]) } else { (0.0, vec![Stage { duration: ramp, to }, hold]) })
+        Ok(if ramp.is_zero() {
+            (to, vec![hold])
+        } else {
+            (0.0, vec![Stage { duration: ramp, to }, hold])
+        })
     }
 }
 
@@ -158,8 +179,11 @@ fn fit_to_machine(plan: &mut Plan, users_were_asked_for: bool) -> Result<(), Dia
         return Ok(());
     }
     let (needed, limit) = (users * each + spare, show_count(open_files));
-    let message =
-        format!("{} users need more file descriptors than this process may open ({limit})", show_count(users));
-    Err(bad_options(message)
-        .help(format!("raise the limit with `ulimit -n {needed}`, or divide the run among machines with --share")))
+    let message = format!(
+        "{} users need more file descriptors than this process may open ({limit})",
+        show_count(users)
+    );
+    Err(bad_options(message).help(format!(
+        "raise the limit with `ulimit -n {needed}`, or divide the run among machines with --share"
+    )))
 }

@@ -78,8 +78,10 @@ pub struct StoreFlag {
 impl StoreFlag {
     /// The text is parsed here, because clap would print a wrong one with its password.
     pub fn location(&self) -> Result<Option<throng_store::Location>, Diagnostic> {
-        let location = self.store.as_deref().filter(|text| !text.is_empty()).map(str::parse).transpose();
-        location.map_err(|expected| Diagnostic::new(Exit::BadOptions, format!("--store: {expected}")))
+        let location =
+            self.store.as_deref().filter(|text| !text.is_empty()).map(str::parse).transpose();
+        location
+            .map_err(|expected| Diagnostic::new(Exit::BadOptions, format!("--store: {expected}")))
     }
 
     pub fn history(&self) -> Result<History, Diagnostic> {
@@ -93,7 +95,12 @@ impl ReportFlags {
     }
 
     /// `test` is what is tested: a URL, or paths within the project. Runs of one test form a history.
-    pub fn session(&self, plan: &Plan, secrets: &Secrets, test: &str) -> Result<(Outline, Options), Diagnostic> {
+    pub fn session(
+        &self,
+        plan: &Plan,
+        secrets: &Secrets,
+        test: &str,
+    ) -> Result<(Outline, Options), Diagnostic> {
         let outline = throng_session::outline(plan, secrets, test, &arguments(), &self.label);
         let options = Options {
             is_stored: !self.no_store,
@@ -110,7 +117,11 @@ impl ReviewFlags {
     pub fn shows_pictures(&self) -> bool {
         self.html.is_some() || self.export.is_some()
     }
-    pub fn options(&self, baseline: Option<&str>, is_input: impl Fn(&Path) -> bool) -> Result<Options, Diagnostic> {
+    pub fn options(
+        &self,
+        baseline: Option<&str>,
+        is_input: impl Fn(&Path) -> bool,
+    ) -> Result<Options, Diagnostic> {
         let history = self.store.history()?;
         let mut reports = Reports::default();
         let asked = [
@@ -122,8 +133,12 @@ impl ReviewFlags {
             (Format::Csv, &self.csv),
             (Format::Export, &self.export),
         ];
-        for (format, path) in asked.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?))) {
-            reports.add(format, path, |path| is_named_twice(path) || history.is_kept_in(path) || is_input(path))?;
+        for (format, path) in
+            asked.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?)))
+        {
+            reports.add(format, path, |path| {
+                is_named_twice(path) || history.is_kept_in(path) || is_input(path)
+            })?;
         }
         Ok(Options {
             history,
@@ -161,17 +176,22 @@ pub fn is_input(path: &Path, plan: &Plan) -> bool {
 fn is_in_plan(path: &Path, plan: &Plan) -> bool {
     let size = path.metadata().map_or(0, |metadata| metadata.len());
     let mut alike = plan.files.values().filter(|content| size > 0 && content.len() as u64 == size);
-    path.ends_with("throng.toml") || alike.any(|content| std::fs::read(path).is_ok_and(|read| read == *content))
+    path.ends_with("throng.toml")
+        || alike.any(|content| std::fs::read(path).is_ok_and(|read| read == *content))
 }
 
 pub fn label(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     let percent = text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
-    percent.filter(|percent| *percent > 0.0).map(|percent| percent / 100.0).ok_or("expected a percentage such as 25%")
+    percent
+        .filter(|percent| *percent > 0.0)
+        .map(|percent| percent / 100.0)
+        .ok_or("expected a percentage such as 25%")
 }
 
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {

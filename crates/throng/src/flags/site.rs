@@ -53,7 +53,8 @@ pub fn web_address(text: &str) -> Result<Url, String> {
 
 fn address(text: &str) -> Result<Url, Diagnostic> {
     let wrong = |message: String| bad_options(message).help("write it like https://example.org/");
-    if std::path::Path::new(text).exists() && !text.contains("://") && text.starts_with(['.', '/']) {
+    if std::path::Path::new(text).exists() && !text.contains("://") && text.starts_with(['.', '/'])
+    {
         return Err(bad_options(format!("{text} is a path, and a site is reached by its URL"))
             .help("serve the folder, as `python3 -m http.server` does, and give that address"));
     }
@@ -70,20 +71,31 @@ fn address(text: &str) -> Result<Url, Diagnostic> {
 
 impl SiteFlags {
     /// The plan, its secrets, and the walk that is the plan's work.
-    pub fn plan(&self, common: &PlanFlags, policy: Policy) -> Result<(Plan, Secrets, Walk), Diagnostic> {
-        let command = if matches!(policy, Policy::Crawl(_)) { Command::Crawl } else { Command::Browse };
+    pub fn plan(
+        &self,
+        common: &PlanFlags,
+        policy: Policy,
+    ) -> Result<(Plan, Secrets, Walk), Diagnostic> {
+        let command =
+            if matches!(policy, Policy::Crawl(_)) { Command::Crawl } else { Command::Browse };
         let (mut plan, secrets) = common.plan(command, Work::Scenarios(Vec::new()))?;
         plan.steps = self.identity.options()?;
         let mut start = address(&self.url)?;
         if !start.username().is_empty() || start.password().is_some() {
-            let credentials = format!("{}:{}", start.username(), start.password().unwrap_or_default());
-            plan.steps.user.get_or_insert(percent_decode_str(&credentials).decode_utf8_lossy().into_owned());
+            let credentials =
+                format!("{}:{}", start.username(), start.password().unwrap_or_default());
+            plan.steps
+                .user
+                .get_or_insert(percent_decode_str(&credentials).decode_utf8_lossy().into_owned());
             let _ = (start.set_username(""), start.set_password(None));
         }
         let mut login = None;
         if let Some(path) = &self.login {
-            plan.variables.entry("base".to_owned()).or_insert_with(|| start.origin().ascii_serialization());
-            let mut gathered = crate::scenarios::gather(std::slice::from_ref(path), &plan.variables, None)?;
+            plan.variables
+                .entry("base".to_owned())
+                .or_insert_with(|| start.origin().ascii_serialization());
+            let mut gathered =
+                crate::scenarios::gather(std::slice::from_ref(path), &plan.variables, None)?;
             login = gathered.sources.pop();
             if !gathered.sources.is_empty() {
                 return Err(bad_options("--login takes one scenario, not a folder of them"));

@@ -73,11 +73,14 @@ pub struct StepFlags {
 impl IdentityFlags {
     pub fn options(&self) -> Result<StepOptions, Diagnostic> {
         if self.user.as_ref().is_some_and(|user| !user.contains(':')) {
-            return Err(
-                bad_options("--user takes NAME:PASSWORD").help("for a number of virtual users, write --users N")
-            );
+            return Err(bad_options("--user takes NAME:PASSWORD")
+                .help("for a number of virtual users, write --users N"));
         }
-        Ok(StepOptions { user_agent: self.user_agent.clone(), user: self.user.clone(), ..self.headers.options()? })
+        Ok(StepOptions {
+            user_agent: self.user_agent.clone(),
+            user: self.user.clone(),
+            ..self.headers.options()?
+        })
     }
 }
 
@@ -86,7 +89,8 @@ impl HeaderFlag {
     pub fn without_values(&self) -> impl Iterator<Item = String> {
         self.header.iter().filter_map(|header| header.split_once(':')).map(|(name, value)| {
             let flag = format!("-H {}", shell_quote(&format!("{}: ", name.trim())));
-            let variable = name.trim().to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let variable =
+                name.trim().to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             if value.trim().is_empty() { flag } else { format!("{flag}\"${{{variable}:?}}\"") }
         })
     }
@@ -95,9 +99,12 @@ impl HeaderFlag {
         let mut options = StepOptions::default();
         for header in &self.header {
             let (name, value) = header.split_once(':').ok_or_else(|| {
-                bad_options("a header has no colon").help("write it in quotes, as in -H 'Accept: application/json'")
+                bad_options("a header has no colon")
+                    .help("write it in quotes, as in -H 'Accept: application/json'")
             })?;
-            Headers::default().push(name.trim(), value).map_err(|error| bad_options(format!("--header: {error}")))?;
+            Headers::default()
+                .push(name.trim(), value)
+                .map_err(|error| bad_options(format!("--header: {error}")))?;
             // As in curl, a header with no value is left out.
             match value.trim() {
                 "" => options.no_headers.push(name.trim().to_owned()),
@@ -129,5 +136,9 @@ impl StepFlags {
 }
 
 fn count(text: &str) -> Result<u64, &'static str> {
-    if text == "-1" { Ok(u64::MAX) } else { text.parse().map_err(|_| "expected a whole number, or -1 for no limit") }
+    if text == "-1" {
+        Ok(u64::MAX)
+    } else {
+        text.parse().map_err(|_| "expected a whole number, or -1 for no limit")
+    }
 }

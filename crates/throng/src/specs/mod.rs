@@ -42,7 +42,9 @@ pub fn url_of(name: &str) -> Option<Url> {
 
 /// Without credentials, and without a query that may hold some.
 fn shown(url: &Url) -> String {
-    let query = url.query().filter(|_| url.query_pairs().all(|(name, _)| !throng_message::is_secret_name(&name)));
+    let query = url
+        .query()
+        .filter(|_| url.query_pairs().all(|(name, _)| !throng_message::is_secret_name(&name)));
     format!(
         "{}{}{}",
         url.origin().ascii_serialization(),
@@ -72,7 +74,9 @@ impl FetchFlags {
                 })?;
             let folder = file.parent().unwrap_or(file);
             catalog.extend(
-                entries.into_iter().filter_map(|(url, path)| Some((Url::parse(&url).ok()?, folder.join(path)))),
+                entries
+                    .into_iter()
+                    .filter_map(|(url, path)| Some((Url::parse(&url).ok()?, folder.join(path)))),
             );
         }
         let delivery = Delivery { max_body: LARGEST_DOCUMENT, ..delivery };
@@ -99,7 +103,9 @@ impl Loader {
     pub fn documents(&self, name: &str, root: Source) -> Result<Documents, Diagnostic> {
         let Some(language) = Language::of(&root.text) else { return Ok(Documents::single(root)) };
         let file = || Url::from_file_path(std::path::absolute(name).ok()?).ok();
-        let address = url_of(name).or_else(file).ok_or_else(|| bad_options(format!("cannot tell where {name} is")))?;
+        let address = url_of(name)
+            .or_else(file)
+            .ok_or_else(|| bad_options(format!("cannot tell where {name} is")))?;
         let (mut all, mut addresses) = (Documents::single(root), vec![address]);
         let mut index = 0;
         while index < addresses.len() {
@@ -110,10 +116,11 @@ impl Loader {
                     } else if addresses.len() == MOST_DOCUMENTS {
                         return Err(format!("a spec has at most {MOST_DOCUMENTS} documents"));
                     }
-                    let source = match address.to_file_path().ok().filter(|_| address.scheme() == "file") {
-                        Some(file) => read_file(&file, location.clone()),
-                        None => self.fetch(&address),
-                    };
+                    let source =
+                        match address.to_file_path().ok().filter(|_| address.scheme() == "file") {
+                            Some(file) => read_file(&file, location.clone()),
+                            None => self.fetch(&address),
+                        };
                     all.documents.push(Document { source: source?, links: BTreeMap::new() });
                     addresses.push(address);
                     Ok(addresses.len() - 1)
@@ -126,16 +133,23 @@ impl Loader {
     }
 
     fn resolve(&self, from: &Url, location: &str) -> Result<Url, String> {
-        let mut address =
-            from.join(location.trim()).map_err(|error| format!("`{location}` is not an address: {error}"))?;
+        let mut address = from
+            .join(location.trim())
+            .map_err(|error| format!("`{location}` is not an address: {error}"))?;
         address.set_fragment(None);
         // What a catalog's file imports by a relative name lies beside it.
-        let beside = self
-            .catalog
-            .get(from)
-            .filter(|_| !self.catalog.contains_key(&address) && !location.contains(':') && !location.starts_with('/'));
-        let beside = beside.and_then(|file| throng_system::files::real(&file.with_file_name(location)).ok());
-        match (beside.and_then(|file| Url::from_file_path(file).ok()), address.scheme(), from.scheme()) {
+        let beside = self.catalog.get(from).filter(|_| {
+            !self.catalog.contains_key(&address)
+                && !location.contains(':')
+                && !location.starts_with('/')
+        });
+        let beside =
+            beside.and_then(|file| throng_system::files::real(&file.with_file_name(location)).ok());
+        match (
+            beside.and_then(|file| Url::from_file_path(file).ok()),
+            address.scheme(),
+            from.scheme(),
+        ) {
             (Some(file), ..) => Ok(file),
             (_, "http" | "https", _) | (_, "file", "file") => Ok(address),
             (_, "file", _) => Err(format!("a fetched spec may not read the local file {location}")),
@@ -181,7 +195,8 @@ fn decode(bytes: Vec<u8>, content_type: Option<&str>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| {
         let declared = throng_message::xml_encoding(error.as_bytes());
         let declared = declared.map(|encoding| format!("text/xml; charset={}", encoding.name()));
-        throng_message::decode_text(error.as_bytes(), declared.as_deref().or(content_type)).into_owned()
+        throng_message::decode_text(error.as_bytes(), declared.as_deref().or(content_type))
+            .into_owned()
     })
 }
 

@@ -12,15 +12,21 @@ fn shop() -> Server {
     let visitors = AtomicUsize::new(0);
     site(move |request| {
         let head = "<link rel=stylesheet href=/site.css><script src=/app.js></script><video src=/film.mp4></video>";
-        let items = || head.to_owned() + &links((1..=5).map(|item| format!("/item/{item}"))) + &links(["/logout"]);
+        let items = || {
+            head.to_owned()
+                + &links((1..=5).map(|item| format!("/item/{item}")))
+                + &links(["/logout"])
+        };
         Some(match request.path() {
-            "/" => page(items()).header("Set-Cookie", &format!("visitor={}", visitors.fetch_add(1, SeqCst))),
-            "/site.css" => {
-                Reply::ok("text/css", "p { background: url(back.png) }").header("Cache-Control", "max-age=600")
-            }
+            "/" => page(items())
+                .header("Set-Cookie", &format!("visitor={}", visitors.fetch_add(1, SeqCst))),
+            "/site.css" => Reply::ok("text/css", "p { background: url(back.png) }")
+                .header("Cache-Control", "max-age=600"),
             "/back.png" => Reply::ok("image/png", "png").header("Cache-Control", "max-age=600"),
             "/app.js" if request.header("If-None-Match") == Some("\"1\"") => Reply::status(304),
-            "/app.js" => Reply::ok("text/javascript", "").header("ETag", "\"1\"").header("Cache-Control", "no-cache"),
+            "/app.js" => Reply::ok("text/javascript", "")
+                .header("ETag", "\"1\"")
+                .header("Cache-Control", "no-cache"),
             path if path.starts_with("/item/") => page(items()),
             _ => return None,
         })
@@ -40,7 +46,8 @@ fn requests_of(outcome: &Outcome, step: &str) -> u64 {
 fn each_visitor_follows_its_hops_with_its_own_cache_and_cookies() {
     let site = shop();
     let outcome = browse(&project!(), &site, &["--users", "3", "--think", "0"]).exits(0);
-    let steps = ["page /", "page /item/{id}", "GET /{name}.css", "GET /{name}.png", "GET /{name}.js"];
+    let steps =
+        ["page /", "page /item/{id}", "GET /{name}.css", "GET /{name}.png", "GET /{name}.js"];
     assert_eq!(steps.map(|step| requests_of(&outcome, step)), [3, 3 * 18, 3, 3, 3 * 19]);
     assert_eq!(outcome.json["totals"]["statuses"]["304"], 3 * 18);
     let mut cookies: Vec<_> = site
@@ -61,7 +68,9 @@ fn a_page_takes_as_long_as_its_assets_on_six_connections() {
     let (running, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
     let seen = most.clone();
     let site = site(move |request| match request.path() {
-        "/" => Some(page((0..12).map(|image| format!("<img src={image}.png>")).collect::<String>())),
+        "/" => {
+            Some(page((0..12).map(|image| format!("<img src={image}.png>")).collect::<String>()))
+        }
         path => path.ends_with(".png").then(|| {
             seen.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
             std::thread::sleep(Duration::from_millis(200));
@@ -97,13 +106,21 @@ fn a_seed_gives_the_same_walks_and_saved_walks_replay() {
     let flags = ["--users", "3", "--hops", "4", "--think", "1ms", "--seed", "5", "--save"];
     browse(&project, &site, &[&flags[..], &["a.hurl", "--threads", "1"]].concat()).exits(0);
     browse(&project, &site, &[&flags[..], &["b.hurl", "--threads", "2"]].concat()).exits(0);
-    let pages =
-        |file| project.read(file).lines().filter(|line| line.contains("/item/")).map(str::to_owned).collect::<Vec<_>>();
+    let pages = |file| {
+        project
+            .read(file)
+            .lines()
+            .filter(|line| line.contains("/item/"))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(pages("a.hurl"), pages("b.hurl"));
     let walked = browse(&project, &site, &[&flags[..], &["folder"]].concat()).exits(0);
     for saved in ["a.hurl", "folder"] {
         let replayed = project.report(&["run", saved]).exits(0);
         assert_eq!(replayed.json["totals"]["requests"], walked.json["totals"]["requests"]);
     }
-    browse(&project, &site, &[&flags[..], &["mine.hurl"]].concat()).exits(1).says("would overwrite");
+    browse(&project, &site, &[&flags[..], &["mine.hurl"]].concat())
+        .exits(1)
+        .says("would overwrite");
 }

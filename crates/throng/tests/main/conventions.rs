@@ -8,16 +8,23 @@ use crate::run::server;
 
 fn commands(project: &Project) -> Vec<String> {
     let listing = project.run(&["--help"]).stdout;
-    listing.lines().filter_map(|line| Some(line.strip_prefix("  ")?.split_once(' ')?.0.to_owned())).collect()
+    listing
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("  ")?.split_once(' ')?.0.to_owned()))
+        .collect()
 }
 
 #[test]
 fn every_help_has_the_same_layout_words_and_whole_examples() {
     let project = project!();
     for name in commands(&project) {
-        let help =
-            |columns| Outcome::from(project.command(&[&name, "--help"]).env("COLUMNS", columns).output().unwrap());
-        let (wide, narrow) = (help("200").says("-q, --quiet").says("--no-color").stdout, help("40").stdout);
+        let help = |columns| {
+            Outcome::from(
+                project.command(&[&name, "--help"]).env("COLUMNS", columns).output().unwrap(),
+            )
+        };
+        let (wide, narrow) =
+            (help("200").says("-q, --quiet").says("--no-color").stdout, help("40").stdout);
         let examples = |help: &str| help.split_once("Examples:").expect(&name).1.to_owned();
         assert_eq!(examples(&wide), examples(&narrow), "{name} wraps its examples");
         for word in ["<ADDRESS>", "<FOLDER>", "[FOLDER]"] {
@@ -29,8 +36,9 @@ fn every_help_has_the_same_layout_words_and_whole_examples() {
 #[test]
 fn a_closed_pipe_changes_no_exit_status() {
     let server = server();
-    let project =
-        project!().file("a.hurl", format!("GET {}\n", server.url("/"))).file("curl.txt", "curl http://127.0.0.1:1/");
+    let project = project!()
+        .file("a.hurl", format!("GET {}\n", server.url("/")))
+        .file("curl.txt", "curl http://127.0.0.1:1/");
     project.write("a.log", "::1 - - [01/Jan/2027:06:40:24 +0000] \"GET /a HTTP/1.1\" 200 1\n");
     for words in [
         "run a.hurl -o -",
@@ -59,7 +67,8 @@ fn colour_follows_the_flags_and_then_the_environment() {
     let project = project!();
     for words in [&["doctor"][..], &["lint", "missing.hurl"]] {
         let is_coloured = |flags: &[&str], variables: &[(&str, &str)]| {
-            let output = project.command(&[words, flags].concat()).envs(variables.iter().copied()).output();
+            let output =
+                project.command(&[words, flags].concat()).envs(variables.iter().copied()).output();
             Outcome::from(output.unwrap()).output().contains('\x1b')
         };
         assert!(!is_coloured(&[], &[]));
@@ -82,15 +91,19 @@ fn every_server_takes_a_bare_port_and_says_the_same_if_it_is_taken() {
         &["record", "-o", "b.hurl", "--listen"],
     ] {
         let outcome = project.run(&[words, &[&port]].concat()).exits(1);
-        outcome.says(&format!("cannot listen on 127.0.0.1:{port}")).says("choose another address with");
+        outcome
+            .says(&format!("cannot listen on 127.0.0.1:{port}"))
+            .says("choose another address with");
     }
 }
 
 #[test]
 fn a_wrong_store_is_not_quoted_with_its_password() {
     for command in ["hub", "runs"] {
-        let outcome =
-            project!().run(&[command, "--store", "postgress://ada:hunter2@127.0.0.1/x"]).exits(1).says("--store");
+        let outcome = project!()
+            .run(&[command, "--store", "postgress://ada:hunter2@127.0.0.1/x"])
+            .exits(1)
+            .says("--store");
         assert!(!outcome.output().contains("hunter2"));
     }
 }

@@ -10,15 +10,17 @@ use crate::crawl_site::*;
 #[test]
 fn each_resource_is_requested_once_and_a_broken_one_names_its_pages() {
     let site = site(|request| match request.path() {
-        "/" => {
-            Some(page(links(["a", "./a#", "/%61", "b/../b", "mailto:x@y.test"]) + "<link rel=stylesheet href=s.css>"))
-        }
+        "/" => Some(page(
+            links(["a", "./a#", "/%61", "b/../b", "mailto:x@y.test"])
+                + "<link rel=stylesheet href=s.css>",
+        )),
         "/a" | "/b" => Some(page("<img src=/logo.png>")),
         "/s.css" => Some(Reply::ok("text/css", "p { background: url(moved) }")),
         "/moved" => Some(redirect("/logo.png")),
         _ => None,
     });
-    let outcome = crawl(&site, &[]).exits(4).says("linked from /a, /b").says("6 of 6 known resources");
+    let outcome =
+        crawl(&site, &[]).exits(4).says("linked from /a, /b").says("6 of 6 known resources");
     assert_eq!(requested(&site), ["/", "/a", "/b", "/logo.png", "/moved", "/s.css"]);
     assert_eq!(found(&outcome, &site, "error"), ["broken-link /logo.png"]);
     let evidence = &outcome.json["findings"][0]["evidence"];
@@ -48,14 +50,28 @@ fn errors_are_kept_apart_from_exceptions() {
         }
     });
     let outcome = crawl(&site, &[]).exits(4);
-    assert_eq!(found(&outcome, &site, "error"), ["broken-link /bad", "no-answer /cut", "no-answer /where"]);
-    assert_eq!((&outcome.json["coverage"]["errors"], &outcome.json["coverage"]["exceptions"]), (&json!(1), &json!(2)));
+    assert_eq!(
+        found(&outcome, &site, "error"),
+        ["broken-link /bad", "no-answer /cut", "no-answer /where"]
+    );
+    assert_eq!(
+        (&outcome.json["coverage"]["errors"], &outcome.json["coverage"]["exceptions"]),
+        (&json!(1), &json!(2))
+    );
 }
 
 #[test]
 fn fragments_are_checked_where_redirects_end() {
     let site = site(|request| match request.path() {
-        "/" => Some(page(links(["#no", "doc#yes", "old#yes", "old#no", "own#no", "file.pdf#page2", "gone#x"]))),
+        "/" => Some(page(links([
+            "#no",
+            "doc#yes",
+            "old#yes",
+            "old#no",
+            "own#no",
+            "file.pdf#page2",
+            "gone#x",
+        ]))),
         "/old" => Some(redirect("doc")),
         "/own" => Some(redirect("doc#yes")),
         "/doc" => Some(page("<p id=yes>")),
@@ -103,15 +119,25 @@ fn soft_404s_are_told_from_pages_about_them_and_from_shells() {
                 "odd",
                 "shop/old/pot",
             ])),
-            "/en/essay" => page(format!("<title>Page not found: a history</title>{}", "words ".repeat(400))),
+            "/en/essay" => {
+                page(format!("<title>Page not found: a history</title>{}", "words ".repeat(400)))
+            }
             "/shop/item/7" => page("<h1>A teapot</h1>"),
             "/odd" => page("<h1>Not found</h1>"),
-            path if path.starts_with("/en/") => page(format!("<h1>Oops</h1>We can't find {path} here.")),
-            path if path.starts_with("/shop/old/") => page("<title>Shop</title>Sorry, that does not exist."),
+            path if path.starts_with("/en/") => {
+                page(format!("<h1>Oops</h1>We can't find {path} here."))
+            }
+            path if path.starts_with("/shop/old/") => {
+                page("<title>Shop</title>Sorry, that does not exist.")
+            }
             path if path.starts_with("/fi/") => page("Sivua ei ole"),
             path if path.starts_with("/home/") => redirect("/"),
-            path if path.starts_with("/app/") => page("<title>App</title><script src=/app/main.js></script>"),
-            path if path.starts_with("/shop/item/") && number_in(path) > 0 => page("<h1>Product not found</h1>"),
+            path if path.starts_with("/app/") => {
+                page("<title>App</title><script src=/app/main.js></script>")
+            }
+            path if path.starts_with("/shop/item/") && number_in(path) > 0 => {
+                page("<h1>Product not found</h1>")
+            }
             _ => return None,
         })
     });
@@ -126,15 +152,27 @@ fn soft_404s_are_told_from_pages_about_them_and_from_shells() {
 fn links_that_are_wrong_as_written_are_reported_without_their_secrets() {
     let site = site(|request| {
         let own = format!("//ann:hunter2@{}/a", request.header("Host")?);
-        let wrong =
-            ["http://[oops", "htps://x.test", "file:///home/ann/a.png", r"C:\a.doc", &own, "/a?api_key=hunter3"];
+        let wrong = [
+            "http://[oops",
+            "htps://x.test",
+            "file:///home/ann/a.png",
+            r"C:\a.doc",
+            &own,
+            "/a?api_key=hunter3",
+        ];
         ["/", "/a"].contains(&request.path()).then(|| page(links(wrong)))
     });
     let project = project!();
     let outcome = crawl_in(&project, &site, &["--html", "report.html"]).exits(4);
-    assert_eq!(found(&outcome, &site, "error"), ["malformed-link htps://x.test", "malformed-link http://[oops"]);
+    assert_eq!(
+        found(&outcome, &site, "error"),
+        ["malformed-link htps://x.test", "malformed-link http://[oops"]
+    );
     let rules: Vec<_> = outcome.findings("warning").into_iter().map(|(rule, _)| rule).collect();
-    assert_eq!(rules, ["exposed-credentials", "exposed-credentials", "exposed-path", "exposed-path"]);
+    assert_eq!(
+        rules,
+        ["exposed-credentials", "exposed-credentials", "exposed-path", "exposed-path"]
+    );
     let everything = outcome.output() + &project.read("report.json") + &project.read("report.html");
     assert!(!everything.contains("hunter"), "{everything}");
     assert!(site.requests().iter().all(|request| request.header("Authorization").is_none()));
@@ -144,13 +182,19 @@ fn links_that_are_wrong_as_written_are_reported_without_their_secrets() {
 fn an_address_in_a_url_is_masked_only_behind_a_login() {
     let site = site(|request| (request.path() == "/").then(|| page(links(["ann@site.test"]))));
     assert_eq!(found(&crawl(&site, &[]).exits(4), &site, "error"), ["broken-link /ann@site.test"]);
-    assert_eq!(found(&crawl(&site, &["-u", "a:b"]).exits(4), &site, "error"), ["broken-link /***@site.test"]);
+    assert_eq!(
+        found(&crawl(&site, &["-u", "a:b"]).exits(4), &site, "error"),
+        ["broken-link /***@site.test"]
+    );
 }
 
 #[test]
 fn mixed_content_is_an_error_where_browsers_block_it() {
     let plain = Server::http(|_| Reply::status(200));
-    let body = format!("<script src={0}/a.js></script><img src={0}/a.png><a href={0}/page>", plain.url(""));
+    let body = format!(
+        "<script src={0}/a.js></script><img src={0}/a.png><a href={0}/page>",
+        plain.url("")
+    );
     let site = Server::https(Authority::default().server_config(false), move |request| {
         if request.path() == "/" { page(&body) } else { Reply::status(404) }
     });
@@ -163,13 +207,18 @@ fn mixed_content_is_an_error_where_browsers_block_it() {
 fn slow_heavy_and_oversized_resources_are_warnings() {
     let site = site(|request| match request.path() {
         "/" => Some(page(links(["slow", "heavy.zip"]))),
-        "/slow" => Some(Reply::status(204)).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(700))),
+        "/slow" => Some(Reply::status(204))
+            .inspect(|_| std::thread::sleep(std::time::Duration::from_millis(700))),
         "/heavy.zip" => Some(Reply::ok("application/zip", vec![0; 300_000])),
         _ => None,
     });
-    let outcome = crawl(&site, &["--slow", "600ms", "--heavy", "100KB", "--max-body", "200KB"]).exits(0);
+    let outcome =
+        crawl(&site, &["--slow", "600ms", "--heavy", "100KB", "--max-body", "200KB"]).exits(0);
     let warnings = found(&outcome, &site, "warning");
-    assert!(warnings.contains(&"heavy-resource /heavy.zip".into()) && warnings.contains(&"slow-resource /slow".into()));
+    assert!(
+        warnings.contains(&"heavy-resource /heavy.zip".into())
+            && warnings.contains(&"slow-resource /slow".into())
+    );
 }
 
 #[test]
@@ -196,9 +245,10 @@ fn pages_are_decoded_as_a_browser_would() {
 fn a_packed_sitemap_and_the_usual_one_lead_to_orphans() {
     let site = site(|request| match request.path() {
         "/" => Some(page("")),
-        "/sitemap.xml" => {
-            Some(Reply::ok("text/xml", "<sitemapindex><sitemap><loc>/more.xml.gz</loc></sitemap></sitemapindex>"))
-        }
+        "/sitemap.xml" => Some(Reply::ok(
+            "text/xml",
+            "<sitemapindex><sitemap><loc>/more.xml.gz</loc></sitemap></sitemapindex>",
+        )),
         "/more.xml.gz" => {
             let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
             packer.write_all(b"<urlset><url><loc>/orphan</loc></url></urlset>").unwrap();
@@ -214,7 +264,9 @@ fn a_packed_sitemap_and_the_usual_one_lead_to_orphans() {
 
 #[test]
 fn a_sitemap_is_read_behind_a_redirect_and_where_a_page_links_to_it() {
-    let map = |page: &str| Some(Reply::ok("text/xml", format!("<urlset><url><loc>{page}</loc></url></urlset>")));
+    let map = |page: &str| {
+        Some(Reply::ok("text/xml", format!("<urlset><url><loc>{page}</loc></url></urlset>")))
+    };
     let site = site(move |request| match request.path() {
         "/" => Some(page(links(["posts.xml"]))),
         "/sitemap.xml" => Some(redirect("/wp-sitemap.xml")),
@@ -222,7 +274,10 @@ fn a_sitemap_is_read_behind_a_redirect_and_where_a_page_links_to_it() {
         "/posts.xml" => map("/b"),
         _ => None,
     });
-    assert_eq!(found(&crawl(&site, &[]).exits(4), &site, "error"), ["broken-link /a", "broken-link /b"]);
+    assert_eq!(
+        found(&crawl(&site, &[]).exits(4), &site, "error"),
+        ["broken-link /a", "broken-link /b"]
+    );
 }
 
 #[test]
@@ -268,7 +323,10 @@ fn a_stream_may_outlast_the_timeout_but_a_page_may_not() {
             write!(stream, "HTTP/1.1 {reply}").unwrap();
         }
     });
-    assert_eq!(found(&crawl(&site, &["--timeout", "1s"]).exits(4), &site, "error"), ["no-answer /stuck"]);
+    assert_eq!(
+        found(&crawl(&site, &["--timeout", "1s"]).exits(4), &site, "error"),
+        ["no-answer /stuck"]
+    );
 }
 
 #[test]
@@ -283,14 +341,27 @@ fn a_baseline_shows_what_is_newly_broken() {
     let project = project!();
     crawl_in(&project, &site, &[]).exits(4);
     broken.store(true, std::sync::atomic::Ordering::SeqCst);
-    let errors = found(&crawl_in(&project, &site, &["--baseline"]).exits(4).says("Compared with run"), &site, "error");
+    let errors = found(
+        &crawl_in(&project, &site, &["--baseline"]).exits(4).says("Compared with run"),
+        &site,
+        "error",
+    );
     assert_eq!(
         errors.iter().filter(|error| error.starts_with("newly-broken")).collect::<Vec<_>>(),
         ["newly-broken /new"]
     );
     project.run(&["browse", &site.url("/"), "--users", "1", "--think", "0", "--hops", "1"]);
-    let compared = project.run(&["compare"]).exits(0).says("coverage").says("processing time").says("exceptions");
-    assert!(!compared.stdout.contains("FAILED") && !compared.stdout.contains("PASSED"), "{}", compared.stdout);
+    let compared = project
+        .run(&["compare"])
+        .exits(0)
+        .says("coverage")
+        .says("processing time")
+        .says("exceptions");
+    assert!(
+        !compared.stdout.contains("FAILED") && !compared.stdout.contains("PASSED"),
+        "{}",
+        compared.stdout
+    );
 }
 
 #[test]
@@ -299,7 +370,10 @@ fn a_site_that_cannot_be_started_is_incomplete_and_a_wrong_url_is_explained() {
     crawl(&site, &[]).exits(3).says("robots.txt cannot be read");
     crawl(&site, &["--ignore-robots"]).exits(3).says("gave no answer");
     project!().run(&["crawl", "ftp://x.test"]).exits(1).says("https://example.org/");
-    project!().run(&["crawl", &site.url("/"), "--exclude", "*.pdf"]).exits(1).says("regular expression");
+    project!()
+        .run(&["crawl", &site.url("/"), "--exclude", "*.pdf"])
+        .exits(1)
+        .says("regular expression");
 }
 
 #[test]
@@ -312,18 +386,26 @@ fn rendering_finds_what_scripts_make_and_sends_nothing_that_a_crawl_would_not() 
         fetch('/write', {method: 'POST'}); fetch('/logout'); fetch('/secret'); new WebSocket(`ws://${location.host}/socket`);";
     let site = site(move |request| match request.path() {
         "/robots.txt" => Some(Reply::ok("text/plain", "User-agent: *\nDisallow: /secret")),
-        "/" => Some(page("<body><div></div><script src=app.js></script>").header("Set-Cookie", "id=1; HttpOnly")),
+        "/" => Some(
+            page("<body><div></div><script src=app.js></script>")
+                .header("Set-Cookie", "id=1; HttpOnly"),
+        ),
         "/app.js" => Some(Reply::ok("text/javascript", script)),
-        "/api" if request.header("Cookie") == Some("id=1") => Some(Reply::ok("text/plain", "/fetched")),
+        "/api" if request.header("Cookie") == Some("id=1") => {
+            Some(Reply::ok("text/plain", "/fetched"))
+        }
         "/now" => Some(page("<script>location = '/onward'</script>")),
         _ => None,
     });
     let outcome = crawl(&site, &["--render"]).exits(4);
-    let made = ["/fetched", "/later", "/onward", "/pixel.png", "/shadow"].map(|path| format!("broken-link {path}"));
+    let made = ["/fetched", "/later", "/onward", "/pixel.png", "/shadow"]
+        .map(|path| format!("broken-link {path}"));
     assert_eq!(found(&outcome, &site, "error"), made);
     let sent = requested(&site);
     assert!(
-        ["/write", "/logout", "/secret", "/socket"].iter().all(|path| !sent.contains(&path.to_string())),
+        ["/write", "/logout", "/secret", "/socket"]
+            .iter()
+            .all(|path| !sent.contains(&path.to_string())),
         "{sent:?}"
     );
 }

@@ -12,9 +12,12 @@ use crate::crawl_site::*;
 fn tree(width: u32, size: u32, delay: impl Fn(u32) + Send + Sync + 'static) -> Server {
     site(move |request| {
         let number = number_in(request.path());
-        let children = (1..=width).map(|child| number * width + child).filter(|child| *child < size);
+        let children =
+            (1..=width).map(|child| number * width + child).filter(|child| *child < size);
         let is_page = request.path() == "/" || request.path().starts_with("/p");
-        is_page.then(|| page(links(children.map(|child| format!("/p{child}"))))).inspect(|_| delay(number))
+        is_page
+            .then(|| page(links(children.map(|child| format!("/p{child}")))))
+            .inspect(|_| delay(number))
     })
 }
 
@@ -26,15 +29,25 @@ fn other_sites_are_checked_once_without_our_credentials_and_never_crawled() {
         _ => None,
     });
     let body = links(["/page", "/page#x", "/wall", "/gone"].map(|path| other.url(path)));
-    let site = site(move |request| (request.path() == "/").then(|| page(&body).header("Set-Cookie", "id=1")));
+    let site = site(move |request| {
+        (request.path() == "/").then(|| page(&body).header("Set-Cookie", "id=1"))
+    });
     crawl(&site, &["--no-external"]).exits(0).says("outside the site");
     assert_eq!(other.requests().len(), 0);
     let outcome = crawl(&site, &["-H", "X-Key: 1", "-u", "a:b"]).exits(4);
     assert_eq!(found(&outcome, &other, "error"), ["broken-link /gone"]);
-    assert_eq!(found(&outcome, &other, "warning"), ["broken-fragment /page#x", "unverified-link /wall"]);
+    assert_eq!(
+        found(&outcome, &other, "warning"),
+        ["broken-fragment /page#x", "unverified-link /wall"]
+    );
     assert_eq!(other.requests().len(), 3);
     let private = ["Cookie", "X-Key", "Authorization", "Referer"];
-    assert!(other.requests().iter().all(|request| private.iter().all(|name| request.header(name).is_none())));
+    assert!(
+        other
+            .requests()
+            .iter()
+            .all(|request| private.iter().all(|name| request.header(name).is_none()))
+    );
     assert_eq!(site.requests().last().unwrap().header("X-Key"), Some("1"));
 }
 
@@ -44,9 +57,10 @@ fn patterns_robots_and_dangerous_links_leave_things_out_and_say_so() {
         site(|request| match request.path() {
             "/robots.txt" => Some(redirect("/rules")),
             "/rules" => Some(Reply::ok("text/plain", "User-agent: *\nDisallow: /private")),
-            "/" => {
-                Some(page(links(["private", "a.zip", "docs/a", "logout", "bye"]) + "<a href=/7 data-method=delete>"))
-            }
+            "/" => Some(page(
+                links(["private", "a.zip", "docs/a", "logout", "bye"])
+                    + "<a href=/7 data-method=delete>",
+            )),
             "/bye" => Some(redirect("/session/logout")),
             "/private" | "/a.zip" | "/docs/a" | "/logout" => Some(Reply::status(200)),
             _ => None,
@@ -58,9 +72,16 @@ fn patterns_robots_and_dangerous_links_leave_things_out_and_say_so() {
     };
     let (outcome, sent) = after(&["--exclude", r"\.zip$"]);
     assert_eq!(sent, "/ /bye /docs/a /rules");
-    outcome.says("robots.txt").says("excluded by a pattern").says("might log out").says("/session/logout");
+    outcome
+        .says("robots.txt")
+        .says("excluded by a pattern")
+        .says("might log out")
+        .says("/session/logout");
     assert_eq!(after(&["--include", "^/docs/"]).1, "/ /docs/a /rules");
-    assert_eq!(after(&["--ignore-robots", "--allow", "^/logout"]).1, "/ /a.zip /bye /docs/a /logout /private /rules");
+    assert_eq!(
+        after(&["--ignore-robots", "--allow", "^/logout"]).1,
+        "/ /a.zip /bye /docs/a /logout /private /rules"
+    );
 }
 
 #[test]
@@ -106,7 +127,11 @@ fn retry_after_is_waited_for_unless_it_is_too_long() {
             times.lock().unwrap().push(Instant::now());
             let wait = Reply::status(503).header("Date", "Fri, 01 Jan 2021 10:00:00 GMT");
             let is_first = times.lock().unwrap().len() == 1;
-            Some(if is_first { wait.header("Retry-After", "Fri, 01 Jan 2021 10:00:01 GMT") } else { page("") })
+            Some(if is_first {
+                wait.header("Retry-After", "Fri, 01 Jan 2021 10:00:01 GMT")
+            } else {
+                page("")
+            })
         }
         _ => None,
     });
@@ -141,14 +166,22 @@ fn fewer_requests_are_made_at_once_when_the_site_slows() {
     });
     crawl(&site, &[]).exits(0);
     let crowds = crowds.lock().unwrap();
-    assert!(crowds[..8].iter().max() > Some(&4) && crowds[28..].iter().max() <= Some(&2), "{crowds:?}");
+    assert!(
+        crowds[..8].iter().max() > Some(&4) && crowds[28..].iter().max() <= Some(&2),
+        "{crowds:?}"
+    );
 }
 
 /// How many requests a site gets whose pages are all made by `body`, and the last word on what was left out.
-fn escape(start: &'static str, body: impl Fn(&str) -> String + Send + Sync + 'static) -> (usize, String) {
+fn escape(
+    start: &'static str,
+    body: impl Fn(&str) -> String + Send + Sync + 'static,
+) -> (usize, String) {
     let site = site(move |request| match request.path() {
         "/" => Some(page(links([start]))),
-        path if path.starts_with("/t/") && !path.contains("no-such-page") => Some(page(body(&request.target))),
+        path if path.starts_with("/t/") && !path.contains("no-such-page") => {
+            Some(page(body(&request.target)))
+        }
         _ => None,
     });
     let outcome = crawl(&site, &[]);
@@ -160,7 +193,8 @@ fn calendars_are_escaped_in_both_directions() {
     let (requests, reason) = escape("/t/2020/6/", |target| {
         let numbers: Vec<u32> = target.split('/').filter_map(|part| part.parse().ok()).collect();
         let month = numbers[0] * 12 + numbers[1] - 1;
-        let others = [month - 1, month + 1].map(|month| format!("/t/{}/{}/", month / 12, month % 12 + 1));
+        let others =
+            [month - 1, month + 1].map(|month| format!("/t/{}/{}/", month / 12, month % 12 + 1));
         let days = (1..=28).map(|day| format!("/t/{}/{}/{day}", numbers[0], numbers[1]));
         format!(
             "<h1>{} {}</h1>{}{}",
@@ -177,15 +211,20 @@ fn calendars_are_escaped_in_both_directions() {
 fn a_calendar_is_known_by_its_text_if_its_urls_hold_no_date() {
     let (requests, reason) = escape("/t/?n=5000", |target| {
         let month = number_in(target);
-        format!("{}-{:02}: no events", 1600 + month / 12, month % 12 + 1) + &links([format!("?n={}", month + 1)])
+        format!("{}-{:02}: no events", 1600 + month / 12, month % 12 + 1)
+            + &links([format!("?n={}", month + 1)])
     });
     assert!(requests < 200 && reason.contains("calendar"), "{requests} {reason}");
 }
 
 #[test]
 fn session_ids_are_escaped_whatever_they_are_called() {
-    for form in ["/t/{page};jsessionid={id}", "/t/{page}?visit={id}", "/t/{id}/{page}", "/t/{page}?k=a1b2c3d4e5f6{id}"]
-    {
+    for form in [
+        "/t/{page};jsessionid={id}",
+        "/t/{page}?visit={id}",
+        "/t/{id}/{page}",
+        "/t/{page}?k=a1b2c3d4e5f6{id}",
+    ] {
         let counter = AtomicU32::new(0);
         let (requests, _) = escape("/t/a", move |_| {
             let id = counter.fetch_add(1, SeqCst).to_string();
@@ -197,12 +236,16 @@ fn session_ids_are_escaped_whatever_they_are_called() {
 
 #[test]
 fn ever_deeper_paths_endless_empty_lists_and_filters_are_escaped() {
-    let (requests, _) = escape("/t/", |target| format!("You are in {target}. {}", links(["a/", "b/"])));
-    assert!(requests < 50, "{requests}");
-    let (requests, _) = escape("/t/", |_| "Welcome. ".repeat(300) + &links(('a'..='h').map(|name| format!("{name}/"))));
-    assert_eq!(requests, 2 + 8 + 8 * 8);
     let (requests, _) =
-        escape("/t/?page=1", |target| "No results. ".to_owned() + &links([format!("?page={}", number_in(target) + 1)]));
+        escape("/t/", |target| format!("You are in {target}. {}", links(["a/", "b/"])));
+    assert!(requests < 50, "{requests}");
+    let (requests, _) = escape("/t/", |_| {
+        "Welcome. ".repeat(300) + &links(('a'..='h').map(|name| format!("{name}/")))
+    });
+    assert_eq!(requests, 2 + 8 + 8 * 8);
+    let (requests, _) = escape("/t/?page=1", |target| {
+        "No results. ".to_owned() + &links([format!("?page={}", number_in(target) + 1)])
+    });
     assert!(requests < 50, "{requests}");
     let (requests, reason) = escape("/t/?all=1", |target| {
         let unset = ('a'..='l').filter(|filter| !target.contains(&format!("&{filter}=")));
@@ -214,8 +257,14 @@ fn ever_deeper_paths_endless_empty_lists_and_filters_are_escaped() {
 
 #[test]
 fn real_pagination_and_archives_are_followed_to_the_end() {
-    let next = |target: &str| links((number_in(target) < 400).then(|| format!("?page={}", number_in(target) + 1)));
-    assert_eq!(escape("/t/?page=1", move |target| format!("Entry {} {}", number_in(target), next(target))).0, 401);
+    let next = |target: &str| {
+        links((number_in(target) < 400).then(|| format!("?page={}", number_in(target) + 1)))
+    };
+    assert_eq!(
+        escape("/t/?page=1", move |target| format!("Entry {} {}", number_in(target), next(target)))
+            .0,
+        401
+    );
     let (requests, _) = escape("/t/2000-01", |target| {
         let Some((year, month)) = target[3..].split_once('-') else { return String::new() };
         let index = number_in(year) * 12 + number_in(month);
@@ -235,10 +284,13 @@ fn a_login_runs_first_and_its_session_lasts() {
         ("/inside", Some("session=s3cr3t99")) => Some(page("")),
         _ => None,
     });
-    let project = project!().file("login.hurl", "POST {{base}}/login\n[Form]\npassword: {{password}}\nHTTP 302\n");
+    let project = project!()
+        .file("login.hurl", "POST {{base}}/login\n[Form]\npassword: {{password}}\nHTTP 302\n");
     crawl_in(&project, &site, &["--login", "login.hurl", "--secret", "password=hunter2"]).exits(0);
     assert_eq!(requested(&site), ["/", "/inside", "/login"]);
-    crawl_in(&project, &site, &["--login", "login.hurl", "--secret", "password=wrong"]).exits(3).says("login.hurl");
+    crawl_in(&project, &site, &["--login", "login.hurl", "--secret", "password=wrong"])
+        .exits(3)
+        .says("login.hurl");
     assert_eq!(requested(&site), ["/", "/inside", "/login", "/login"]);
 }
 
@@ -253,11 +305,18 @@ fn an_interrupted_crawl_resumes_without_asking_again() {
     });
     let project = project!();
     let mut command = project.command(&["crawl", &site.url("/")]);
-    let child = command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let child = command
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     while site.requests().len() < 30 {
         std::thread::sleep(Duration::from_millis(5));
     }
-    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", child.id())])
+        .status()
+        .unwrap();
     testkit::Outcome::from(child.wait_with_output().unwrap()).exits(3).says("--resume");
     assert!(requested(&site).len() < 200);
     is_held.store(false, SeqCst);

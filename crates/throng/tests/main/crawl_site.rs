@@ -29,8 +29,9 @@ pub fn crawl(site: &Server, flags: &[&str]) -> Outcome {
 
 /// In order of their names, and without what a crawl asks of every site.
 pub fn requested(site: &Server) -> Vec<String> {
-    let is_routine =
-        |target: &str| ["/robots.txt", "/sitemap.xml"].contains(&target) || target.contains("no-such-page");
+    let is_routine = |target: &str| {
+        ["/robots.txt", "/sitemap.xml"].contains(&target) || target.contains("no-such-page")
+    };
     let mut targets: Vec<_> = site.requests().into_iter().map(|request| request.target).collect();
     targets.retain(|target| !is_routine(target));
     targets.sort();
@@ -40,7 +41,9 @@ pub fn requested(site: &Server) -> Vec<String> {
 /// Each as `rule subject`, without the site's origin.
 pub fn found(outcome: &Outcome, site: &Server, severity: &str) -> Vec<String> {
     let findings = outcome.findings(severity).into_iter();
-    findings.map(|(rule, subject)| format!("{rule} {}", subject.replace(&site.url(""), ""))).collect()
+    findings
+        .map(|(rule, subject)| format!("{rule} {}", subject.replace(&site.url(""), "")))
+        .collect()
 }
 
 pub fn number_in(target: &str) -> u32 {

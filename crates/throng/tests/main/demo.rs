@@ -11,18 +11,28 @@ fn show(job: &str) -> Outcome {
     command.env("http_proxy", "not a proxy").env("THRONG_CHROMIUM", project.path("no-chromium"));
     let outcome = Outcome::from(command.output().unwrap()).exits(0).says("That went as planned");
     let count = |folder: &str| std::fs::read_dir(project.path(folder)).unwrap().count();
-    assert_eq!([count("."), count("temporary"), count("home")], [2, 1, 1], "it left something behind");
+    assert_eq!(
+        [count("."), count("temporary"), count("home")],
+        [2, 1, 1],
+        "it left something behind"
+    );
     outcome
 }
 
 #[test]
 fn site_finds_the_dead_link() {
-    show("site").says("$ throng crawl http://127.0.0.1:").says("/washing").says("linked from /products/103");
+    show("site")
+        .says("$ throng crawl http://127.0.0.1:")
+        .says("/washing")
+        .says("linked from /products/103");
 }
 
 #[test]
 fn record_captures_the_token_and_loads_the_journey() {
-    show("record").says("csrf: {{csrf}}").says("password: {{password}}").says("$ throng load checkout.hurl");
+    show("record")
+        .says("csrf: {{csrf}}")
+        .says("password: {{password}}")
+        .says("$ throng load checkout.hurl");
 }
 
 #[test]
@@ -32,7 +42,10 @@ fn spec_passes_until_a_field_is_missing() {
 
 #[test]
 fn logs_name_the_interface_that_got_worse() {
-    show("logs").says("POST /api/quotes").says("0 of 2 interfaces got worse").says("1 of 2 interfaces got worse");
+    show("logs")
+        .says("POST /api/quotes")
+        .says("0 of 2 interfaces got worse")
+        .says("1 of 2 interfaces got worse");
 }
 
 #[test]

@@ -20,12 +20,19 @@ fn project() -> Project {
 #[test]
 fn lost_text_is_named_and_outlined_and_a_threshold_forgives_it() {
     let project = project();
-    assert_eq!(project.report(&["diff", "before.png", "same.png"]).exits(0).json["similarity"], 100.0);
+    assert_eq!(
+        project.report(&["diff", "before.png", "same.png"]).exits(0).json["similarity"],
+        100.0
+    );
     let lost = project.report(&["diff", "before.png", "after.png", "--html", "diff.html"]).exits(4);
     assert_eq!(lost.findings("error"), [("lost-text", "a:id/note")]);
-    assert_eq!(lost.json["findings"][0]["evidence"]["bounds"], serde_json::json!([20, 100, 340, 140]));
+    assert_eq!(
+        lost.json["findings"][0]["evidence"]["bounds"],
+        serde_json::json!([20, 100, 340, 140])
+    );
     assert_eq!(project.read("diff.html").matches("data:image/png").count(), 3);
-    let forgiven = project.report(&["diff", "before.png", "after.png", "--threshold", "90%"]).exits(0);
+    let forgiven =
+        project.report(&["diff", "before.png", "after.png", "--threshold", "90%"]).exits(0);
     assert_eq!(forgiven.findings("warning").len(), 1);
 }
 

@@ -32,7 +32,11 @@ fn steps(outcome: &Outcome) -> Vec<(&str, u64, u64)> {
     let steps = outcome.json["steps"].as_array().unwrap().iter();
     steps
         .map(|step| {
-            (step["name"].as_str().unwrap(), step["requests"].as_u64().unwrap(), step["failed"].as_u64().unwrap())
+            (
+                step["name"].as_str().unwrap(),
+                step["requests"].as_u64().unwrap(),
+                step["failed"].as_u64().unwrap(),
+            )
         })
         .collect()
 }
@@ -63,11 +67,22 @@ GET {{base}}/turn/{{n}}
 GET {{base}}/row/{{first_name}}
 # throng: end
 "#;
-    let project = project!().file("a.hurl", scenario).file("rows.csv", "First Name;Age\r\nann;1\r\n\r\nbob;2\r\n");
+    let project = project!()
+        .file("a.hurl", scenario)
+        .file("rows.csv", "First Name;Age\r\nann;1\r\n\r\nbob;2\r\n");
     for command in ["run", "load --users 1 --iterations 1"] {
         let server = ok();
         play(&project, &server, command).exits(0);
-        let expected = ["/list", "/small/10", "/big/20", "/turn/1", "/turn/2", "/turn/2", "/row/ann", "/row/bob"];
+        let expected = [
+            "/list",
+            "/small/10",
+            "/big/20",
+            "/turn/1",
+            "/turn/2",
+            "/turn/2",
+            "/row/ann",
+            "/row/bob",
+        ];
         assert_eq!(targets(&server), expected);
     }
 }
@@ -79,7 +94,10 @@ fn values_are_computed() {
         ("(1 + 2) * 3 - 10 / 4", "6.5"),
         ("0.1 + 0.2", "0.3"),
         ("round(1.005, 2) + \"/\" + round(2.5) + \"/\" + 7 % 4", "1.01/3/3"),
-        (r#"upper(substring(trim(" héllo "), 1, 2)) + pad(7, 3, "0") + pad("a", -3, ".")"#, "ÉL007a.."),
+        (
+            r#"upper(substring(trim(" héllo "), 1, 2)) + pad(7, 3, "0") + pad("a", -3, ".")"#,
+            "ÉL007a..",
+        ),
         (r#"join("a,b" split ",", "-") + length([1, 2]) + choice(["x"]) + random(4, 4)"#, "a-b2x4"),
         (r#"serial("N-###", 41) + serial("N-###", 41)"#, "N-041N-042"),
         (r#"random("??-##") matches /^[A-Z]{2}-\d\d$/"#, "true"),
@@ -93,10 +111,16 @@ fn values_are_computed() {
             "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiJhbm4ifQ.P9U0VquQPGEVFSAj6AOVP5T9zaQaaM793rCT_9nweK8",
         ),
     ];
-    let step = |(value, _): &(&str, &str)| format!("# throng: set v = {value}\nPUT {{{{base}}}}\n`{{{{v}}}}`\n");
+    let step = |(value, _): &(&str, &str)| {
+        format!("# throng: set v = {value}\nPUT {{{{base}}}}\n`{{{{v}}}}`\n")
+    };
     let server = ok();
-    play(&project!().file("a.hurl", cases.iter().map(step).collect::<String>()), &server, "run").exits(0);
-    assert_eq!(server.requests().iter().map(Received::text).collect::<Vec<_>>(), cases.map(|(_, result)| result));
+    play(&project!().file("a.hurl", cases.iter().map(step).collect::<String>()), &server, "run")
+        .exits(0);
+    assert_eq!(
+        server.requests().iter().map(Received::text).collect::<Vec<_>>(),
+        cases.map(|(_, result)| result)
+    );
 }
 
 #[test]
@@ -105,7 +129,11 @@ fn each_row_and_serial_is_used_once_across_users_threads_and_shares() {
     let scenario = "# throng: data rows.jsonl unique\n# throng: set n = serial(\"###\")\nGET {{base}}/{{row}}?{{n}}";
     let (project, server) = (project!().file("a.hurl", scenario).file("rows.jsonl", rows), ok());
     for share in ["0/2", "1/2"] {
-        let outcome = play(&project, &server, &format!("load --users 8 --threads 2 --duration 1m --share {share}"));
+        let outcome = play(
+            &project,
+            &server,
+            &format!("load --users 8 --threads 2 --duration 1m --share {share}"),
+        );
         assert_eq!(outcome.exits(0).findings("warning")[0].0, "out-of-data");
     }
     let targets = targets(&server);
@@ -120,7 +148,9 @@ fn cases_are_drawn_by_weight_and_groups_are_timed_as_one() {
 # throng: case often\n# throng: weight 3\n# throng: name home\nGET {{base}}/a\n\
 # throng: case seldom\n# throng: group checkout\nGET {{base}}/b/{{newUuid}}?token=x\nGET {{base}}/b/{{newUuid}}\n# throng: end\n\
 # throng: case never\n# throng: weight 0\nGET {{base}}/c";
-    let outcome = play(&project!().file("a.hurl", scenario), &ok(), "load --users 4 --iterations 200").exits(0);
+    let outcome =
+        play(&project!().file("a.hurl", scenario), &ok(), "load --users 4 --iterations 200")
+            .exits(0);
     let steps = steps(&outcome);
     let names: Vec<_> = steps.iter().map(|step| step.0).collect();
     assert_eq!(names, ["home", "checkout", "GET /b/{{newUuid}}", "GET /b/{{newUuid}} (2)"]);
@@ -130,7 +160,8 @@ fn cases_are_drawn_by_weight_and_groups_are_timed_as_one() {
 
 #[test]
 fn think_time_pauses_and_is_no_part_of_a_group() {
-    let scenario = "# throng: group g\nGET {{base}}/a\n# throng: think 700ms\nGET {{base}}/b\n# throng: end";
+    let scenario =
+        "# throng: group g\nGET {{base}}/a\n# throng: think 700ms\nGET {{base}}/b\n# throng: end";
     let (project, began) = (project!().file("a.hurl", scenario), Instant::now());
     let outcome = play(&project, &ok(), "load --users 1 --iterations 1").exits(0);
     assert!(began.elapsed() >= Duration::from_millis(700));
@@ -145,8 +176,11 @@ fn each_iteration_is_a_new_visitor_except_for_what_was_set_up() {
     });
     let scenario = "# throng: setup per user\nPOST {{base}}/login\n# throng: end\nGET {{base}}/a\nGET {{base}}/b";
     play(&project!().file("a.hurl", scenario), &server, "load --users 1 --iterations 2").exits(0);
-    let cookies: Vec<_> =
-        server.requests().iter().map(|request| request.header("Cookie").unwrap_or("").to_owned()).collect();
+    let cookies: Vec<_> = server
+        .requests()
+        .iter()
+        .map(|request| request.header("Cookie").unwrap_or("").to_owned())
+        .collect();
     assert_eq!(cookies, ["", "session=1", "session=2; cart=1", "session=2", "session=2; cart=1"]);
     assert_eq!(server.connections(), 1);
 }
@@ -160,7 +194,11 @@ fn with_tokens(uses: u32) -> Server {
             return json((token.fetch_add(1, Ordering::SeqCst) + 1).to_string());
         }
         let is_newest = request.header("X-Key") == Some(&token.load(Ordering::SeqCst).to_string());
-        Reply::status(if is_newest && used.fetch_add(1, Ordering::SeqCst) < uses { 200 } else { 401 })
+        Reply::status(if is_newest && used.fetch_add(1, Ordering::SeqCst) < uses {
+            200
+        } else {
+            401
+        })
     })
 }
 
@@ -173,16 +211,25 @@ const USE_KEY: &str = "GET {{base}}/data\nX-Key: {{key}}\nHTTP 200\n";
 
 #[test]
 fn one_included_login_serves_every_test_and_every_user() {
-    let logout = "# throng: teardown per run\nPOST {{base}}/logout\nX-Key: {{key}}\nHTTP 200\n# throng: end";
+    let logout =
+        "# throng: teardown per run\nPOST {{base}}/logout\nX-Key: {{key}}\nHTTP 200\n# throng: end";
     let test = format!("# throng: include ../common/login.hurl\n{USE_KEY}");
-    let project =
-        project!().file("common/login.hurl", login("run", "") + logout).file("t/a.hurl", &test).file("t/b.hurl", &test);
-    for (command, requests) in
-        [(&["run", "--jobs=2"][..], 2), (&["load", "--users=6", "--threads=2", "--iterations=30"], 30)]
-    {
+    let project = project!()
+        .file("common/login.hurl", login("run", "") + logout)
+        .file("t/a.hurl", &test)
+        .file("t/b.hurl", &test);
+    for (command, requests) in [
+        (&["run", "--jobs=2"][..], 2),
+        (&["load", "--users=6", "--threads=2", "--iterations=30"], 30),
+    ] {
         let server = with_tokens(100);
-        project.run(&[command, &[".", &format!("--variable=base={}", server.url(""))]].concat()).exits(0);
-        assert_eq!(["/login", "/data", "/logout"].map(|path| count(&server, path)), [1, requests, 1]);
+        project
+            .run(&[command, &[".", &format!("--variable=base={}", server.url(""))]].concat())
+            .exits(0);
+        assert_eq!(
+            ["/login", "/data", "/logout"].map(|path| count(&server, path)),
+            [1, requests, 1]
+        );
         assert_eq!(targets(&server).last().unwrap(), "/logout");
     }
 }
@@ -196,18 +243,28 @@ fn a_token_is_refreshed_when_it_is_refused_or_has_expired() {
         assert_eq!((count(&server, "/login"), count(&server, "/data")), (3, 9));
     }
     let server = with_tokens(1);
-    let scenario = login("user", "# throng: refresh after 500ms") + USE_KEY + "# throng: think 600ms\n" + USE_KEY;
+    let scenario = login("user", "# throng: refresh after 500ms")
+        + USE_KEY
+        + "# throng: think 600ms\n"
+        + USE_KEY;
     play(&project!().file("a.hurl", scenario), &server, "run").exits(0);
     assert_eq!(targets(&server), ["/login", "/data", "/login", "/data"]);
     let server = with_tokens(0);
-    play(&project!().file("a.hurl", login("user", "# throng: refresh on 401") + USE_KEY), &server, "run").exits(4);
+    play(
+        &project!().file("a.hurl", login("user", "# throng: refresh on 401") + USE_KEY),
+        &server,
+        "run",
+    )
+    .exits(4);
     assert_eq!(count(&server, "/login"), 2);
 }
 
 #[test]
 fn no_load_is_sent_after_a_failed_setup_or_with_an_undefined_variable() {
     let server = Server::http(|_| Reply::status(500));
-    let load = |scenario: String| play(&project!().file("a.hurl", scenario), &server, "load --users 2 --iterations 9");
+    let load = |scenario: String| {
+        play(&project!().file("a.hurl", scenario), &server, "load --users 2 --iterations 9")
+    };
     load(login("run", "") + USE_KEY).exits(3).says("set-up failed");
     load(login("user", "") + "GET {{base}}/{{kye}}").exits(3).says("did you mean `key`?");
     assert_eq!(targets(&server), ["/login"]);
@@ -245,7 +302,9 @@ fn under_load_an_error_status_or_a_fault_fails_unless_it_is_expected() {
         ("POST {{base}}/soap\n<a/>\nHTTP 200\n[Asserts]\nxpath \"//s:Fault\" exists", 0),
     ] {
         let before = server.requests().len();
-        let outcome = play(&project!().file("a.hurl", scenario), &server, "load --users 1 --iterations 2").exits(exit);
+        let outcome =
+            play(&project!().file("a.hurl", scenario), &server, "load --users 1 --iterations 2")
+                .exits(exit);
         assert_eq!(outcome.json["totals"]["requests"], server.requests().len() - before);
     }
 }
@@ -270,14 +329,18 @@ fn mistakes_in_directives_are_named() {
 #[test]
 fn a_default_address_is_used_only_where_that_is_safe() {
     let (server, other) = (ok(), ok());
-    let defaults =
-        format!("# throng: default base = {}\n# throng: default other = \"{}\"\n", server.url(""), other.url(""));
+    let defaults = format!(
+        "# throng: default base = {}\n# throng: default other = \"{}\"\n",
+        server.url(""),
+        other.url("")
+    );
     let steps = "# throng: default who = a b\nGET {{base}}/?who={{who}}\n\nGET {{other}}/\n";
     let project = project!().file("a.hurl", defaults + steps);
     project.run(&["run", "a.hurl"]).exits(0);
     project.run(&["load", "a.hurl", "--users=1", "--iterations=1", "--variable=who=c"]).exits(0);
     assert_eq!(targets(&server), ["/?who=a%20b", "/?who=c"]);
-    play(&project, &server, "load --users=1 --iterations=1").says("switches the other recorded addresses off");
+    play(&project, &server, "load --users=1 --iterations=1")
+        .says("switches the other recorded addresses off");
     assert_eq!(other.requests().len(), 2);
 
     project.write("a.hurl", "# throng: default base = https://shop.invalid\nGET {{base}}/\n");
@@ -287,7 +350,8 @@ fn a_default_address_is_used_only_where_that_is_safe() {
 #[test]
 fn a_recorded_pause_is_for_load_and_gives_way_to_the_flag() {
     let server = ok();
-    let project = project!().file("a.hurl", "GET {{base}}/1\n\n# throng: think 1h recorded\nGET {{base}}/2\n");
+    let project = project!()
+        .file("a.hurl", "GET {{base}}/1\n\n# throng: think 1h recorded\nGET {{base}}/2\n");
     play(&project, &server, "run").exits(0);
     play(&project, &server, "load --users=1 --iterations=1 --think=0s").exits(0);
     play(&project, &server, "load --users=1 --duration=200ms");

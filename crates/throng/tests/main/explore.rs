@@ -2,7 +2,8 @@ use serde_json::Value;
 use testkit::phone::{APPS, App, PASSWORD, Phone, adb_server};
 use testkit::{Outcome, Project};
 
-const LOGIN: &str = "type \"{{user}}\" into #user\ntype \"{{password}}\" into #password\ntap \"enter\"\n";
+const LOGIN: &str =
+    "type \"{{user}}\" into #user\ntype \"{{password}}\" into #password\ntap \"enter\"\n";
 
 struct Bench {
     project: Project,
@@ -11,7 +12,10 @@ struct Bench {
 
 impl Bench {
     fn new(phones: &[Phone]) -> Self {
-        Self { project: Project::new(env!("CARGO_BIN_EXE_throng")), port: adb_server(phones).to_string() }
+        Self {
+            project: Project::new(env!("CARGO_BIN_EXE_throng")),
+            port: adb_server(phones).to_string(),
+        }
     }
 
     fn explore(&self, arguments: &[&str]) -> Outcome {
@@ -25,14 +29,21 @@ fn findings(outcome: &Outcome) -> &[Value] {
 
 fn about<'a>(outcome: &'a Outcome, subject: &str) -> &'a Value {
     let is_about = |finding: &&Value| finding["subject"].as_str().unwrap().ends_with(subject);
-    findings(outcome).iter().find(is_about).unwrap_or_else(|| panic!("nothing on {subject}: {}", outcome.output()))
+    findings(outcome)
+        .iter()
+        .find(is_about)
+        .unwrap_or_else(|| panic!("nothing on {subject}: {}", outcome.output()))
 }
 
 #[track_caller]
 fn assert_finds_the_bugs_of(app: &App, outcome: &Outcome) {
     for (rule, subject) in app.bugs() {
         let finding = about(outcome, &subject);
-        assert_eq!((&finding["rule"], &finding["evidence"]["confirmed"]), (&rule.into(), &true.into()), "{finding}");
+        assert_eq!(
+            (&finding["rule"], &finding["evidence"]["confirmed"]),
+            (&rule.into(), &true.into()),
+            "{finding}"
+        );
     }
     assert_eq!(
         findings(outcome).iter().filter(|found| found["rule"] != "device-failed").count(),
@@ -56,11 +67,18 @@ fn every_seeded_bug_is_found_and_the_phone_is_left_as_it_was() {
 
 #[test]
 fn an_exploration_and_its_findings_reach_a_hub() {
-    let (hub, port) = (testkit::Hub::start(testkit::project!(), &[]), adb_server(&[Phone::new(34)]));
-    let here = hub.report(&format!("explore {} --adb {port} --seed 1", APPS[0].package)).exits(4).says("On the hub");
+    let (hub, port) =
+        (testkit::Hub::start(testkit::project!(), &[]), adb_server(&[Phone::new(34)]));
+    let here = hub
+        .report(&format!("explore {} --adb {port} --seed 1", APPS[0].package))
+        .exits(4)
+        .says("On the hub");
     let run = &hub.ok("GET /api/projects/default/runs", Value::Null)[0];
     let there = hub.ended(run);
-    assert_eq!((&there["verdict"], &there["findings"]), (&here.json["verdict"], &here.json["findings"]));
+    assert_eq!(
+        (&there["verdict"], &there["findings"]),
+        (&here.json["verdict"], &here.json["findings"])
+    );
     let page = hub.ok(&format!("GET /p/default/runs/{}", run["id"].as_str().unwrap()), Value::Null);
     assert!(page.as_str().unwrap().contains("Before and after"));
 }
@@ -69,15 +87,18 @@ fn an_exploration_and_its_findings_reach_a_hub() {
 fn a_finding_has_a_short_path_a_command_and_a_history() {
     let phone = Phone::new(34);
     let bench = Bench::new(std::slice::from_ref(&phone));
-    let explore = || bench.explore(&["sim.notes", "--interrupt", "rotate", "--html", "report.html"]);
+    let explore =
+        || bench.explore(&["sim.notes", "--interrupt", "rotate", "--html", "report.html"]);
     let first = explore().exits(4);
     let body = about(&first, "/body");
-    let steps = serde_json::json!(["tap button#compose", "type \"Sample\" into field#body", "rotate"]);
+    let steps =
+        serde_json::json!(["tap button#compose", "type \"Sample\" into field#body", "rotate"]);
     assert_eq!((&body["evidence"]["steps"], &body["evidence"]["status"]), (&steps, &"new".into()));
     assert!(bench.project.read("report.html").matches("data:image/png").count() >= 9 + 7);
 
     let command =
-        body["reproduce"].as_str().unwrap().replacen("throng", env!("CARGO_BIN_EXE_throng"), 1) + " --no-store";
+        body["reproduce"].as_str().unwrap().replacen("throng", env!("CARGO_BIN_EXE_throng"), 1)
+            + " --no-store";
     let replayed = std::process::Command::new("sh")
         .args(["-c", &command])
         .env_clear()
@@ -131,8 +152,10 @@ fn devices_share_the_work_and_may_drop_off() {
     (phones[1].device().outage, phones[2].device().outage) = (200..203, 150..usize::MAX);
     let bench = Bench::new(&phones);
     bench.explore(&["sim.notes"]).exits(1).says("several devices");
-    let outcome =
-        bench.explore(&["sim.notes", "--all-devices", "--reconnect", "1s"]).exits(4).says("phone-3: it dropped off");
+    let outcome = bench
+        .explore(&["sim.notes", "--all-devices", "--reconnect", "1s"])
+        .exits(4)
+        .says("phone-3: it dropped off");
     assert_finds_the_bugs_of(&APPS[0], &outcome);
     assert!(phones[1].device().commands > 220);
 }
@@ -141,7 +164,10 @@ fn devices_share_the_work_and_may_drop_off() {
 fn what_did_not_happen_does_not_pass() {
     let phone = Phone::new(34);
     let bench = Bench::new(std::slice::from_ref(&phone));
-    bench.explore(&["sim.bank", "--step", "tap #scan", "--step", "rotate"]).exits(3).says("keeps its orientation");
+    bench
+        .explore(&["sim.bank", "--step", "tap #scan", "--step", "rotate"])
+        .exits(3)
+        .says("keeps its orientation");
     bench.explore(&["sim.bank", "--step", "tap #nothing"]).exits(3).says("no such widget");
     bench.explore(&["sim.absent"]).exits(3).says("not installed");
     bench.explore(&["absent.apk"]).exits(1).says("no file");
@@ -157,10 +183,18 @@ fn budgets_and_lists_of_controls_are_obeyed() {
     let phone = Phone::new(34);
     let bench = Bench::new(std::slice::from_ref(&phone));
     let events = |outcome: Outcome| outcome.json["app"]["coverage"]["events"].clone();
-    assert_eq!(events(bench.explore(&["sim.diary", "--events", "25", "--random-walk"]).exits(0)), 25);
-    bench.explore(&["sim.notes", "--interrupt", "offline", "--allow-risky", "--avoid", "Compose"]).exits(0);
+    assert_eq!(
+        events(bench.explore(&["sim.diary", "--events", "25", "--random-walk"]).exits(0)),
+        25
+    );
+    bench
+        .explore(&["sim.notes", "--interrupt", "offline", "--allow-risky", "--avoid", "Compose"])
+        .exits(0);
     let damage = &phone.device().damage;
-    assert!(!damage.is_empty() && damage.iter().all(|control| control == "sim.notes share"), "{damage:?}");
+    assert!(
+        !damage.is_empty() && damage.iter().all(|control| control == "sim.notes share"),
+        "{damage:?}"
+    );
 }
 
 #[test]
@@ -180,11 +214,25 @@ fn what_harmed_other_apps_is_tried_first() {
 #[test]
 fn a_run_that_is_interrupted_restores_the_phone() {
     let phone = Phone::new(34);
-    let (bench, settings) = (Bench::new(std::slice::from_ref(&phone)), phone.device().settings.clone());
-    let mut run = bench.project.command(&["explore", "sim.diary", "--adb", &bench.port, "--random-walk", "-q"]);
+    let (bench, settings) =
+        (Bench::new(std::slice::from_ref(&phone)), phone.device().settings.clone());
+    let mut run = bench.project.command(&[
+        "explore",
+        "sim.diary",
+        "--adb",
+        &bench.port,
+        "--random-walk",
+        "-q",
+    ]);
     let run = run.stdout(std::process::Stdio::piped()).spawn().unwrap();
     testkit::eventually("the rotation is locked", || phone.device().settings != settings);
-    assert!(std::process::Command::new("kill").args(["-INT", &run.id().to_string()]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("kill")
+            .args(["-INT", &run.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
     Outcome::from(run.wait_with_output().unwrap()).exits(3).says("interrupted");
     assert_eq!(phone.device().settings, settings);
 }

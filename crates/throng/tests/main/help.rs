@@ -9,9 +9,14 @@ fn help_lists_the_commands_by_group() {
 fn each_commands_help_starts_with_its_own_summary() {
     let project = project!();
     let listing = project.run(&["--help"]).stdout;
-    for (name, summary) in listing.lines().filter_map(|line| line.strip_prefix("  ")?.split_once(' ')) {
+    for (name, summary) in
+        listing.lines().filter_map(|line| line.strip_prefix("  ")?.split_once(' '))
+    {
         let help = project.run(&[name, "--help"]).exits(0).stdout;
-        assert!(help.starts_with(summary.trim()), "a doc comment on a struct of flags has replaced that of {name}");
+        assert!(
+            help.starts_with(summary.trim()),
+            "a doc comment on a struct of flags has replaced that of {name}"
+        );
     }
 }
 

@@ -34,11 +34,17 @@ impl Shop {
         self.pay_millis.store(pay_millis, Ordering::SeqCst);
         let base = format!("base={}", self.server.url(""));
         let pace: &[&str] = if more.contains(&"--users") { &[] } else { &["--users", "6"] };
-        self.project.report(&[&["load", "shop.hurl", "--variable", &base, "--iterations", "30"], pace, more].concat())
+        self.project.report(
+            &[&["load", "shop.hurl", "--variable", &base, "--iterations", "30"], pace, more]
+                .concat(),
+        )
     }
 
     fn runs(&self, more: &[&str]) -> Vec<Value> {
-        serde_json::from_str(&self.project.run(&[&["runs", "--json"], more].concat()).exits(0).stdout).unwrap()
+        serde_json::from_str(
+            &self.project.run(&[&["runs", "--json"], more].concat()).exits(0).stdout,
+        )
+        .unwrap()
     }
 }
 
@@ -51,7 +57,13 @@ fn compare_names_the_step_that_got_slower() {
     shop.load(0, &[]).exits(0);
     shop.project.run(&["compare"]).exits(3).says("no earlier passing run");
     shop.load(SLOW, &[]).exits(0);
-    assert!(shop.project.report(&["compare"]).exits(4).findings("error").contains(&("slower", "GET /pay")));
+    assert!(
+        shop.project
+            .report(&["compare"])
+            .exits(4)
+            .findings("error")
+            .contains(&("slower", "GET /pay"))
+    );
     let backwards = shop.project.report(&["compare", "latest", "latest~1"]);
     assert_eq!(backwards.json["comparison"]["steps"][1]["shift"], "faster");
 }
@@ -59,7 +71,9 @@ fn compare_names_the_step_that_got_slower() {
 #[test]
 fn a_slower_run_fails_against_recent_history_until_it_is_pinned() {
     let shop = Shop::open();
-    assert!(shop.load(0, &["--baseline"]).exits(0).findings("warning").contains(&("no-baseline", "")));
+    assert!(
+        shop.load(0, &["--baseline"]).exits(0).findings("warning").contains(&("no-baseline", ""))
+    );
     shop.load(SLOW, &["--baseline"]).exits(4).says("slower");
     shop.project.run(&["runs", "pin"]).exits(0);
     assert!(!shop.load(SLOW, &["--baseline"]).findings("error").contains(&("slower", "GET /pay")));
@@ -80,7 +94,8 @@ fn an_exported_run_is_a_baseline_elsewhere_and_imports_once() {
 fn a_baseline_that_cannot_be_read_stops_the_run_before_it_starts() {
     let shop = Shop::open();
     shop.project.write("other.json", r#"{"format": 1}"#);
-    for (baseline, reason) in [("missing.json", "not a file"), ("other.json", "--export"), ("pinned", "no pinned run")]
+    for (baseline, reason) in
+        [("missing.json", "not a file"), ("other.json", "--export"), ("pinned", "no pinned run")]
     {
         shop.load(0, &["--baseline", baseline]).exits(3).says(reason);
     }
@@ -101,7 +116,10 @@ fn a_stored_run_reports_as_the_live_one_did() {
     let live = shop.load(0, &["--require", "max<1us", "--label", "build=7"]).exits(4);
     let stored = shop.project.report(&["report"]).exits(4);
     assert_eq!((stored.stdout, stored.json), (live.stdout, live.json));
-    assert_eq!((shop.runs(&["--label", "build=7"]).len(), shop.runs(&["--verdict", "passed"]).len()), (1, 0));
+    assert_eq!(
+        (shop.runs(&["--label", "build=7"]).len(), shop.runs(&["--verdict", "passed"]).len()),
+        (1, 0)
+    );
 }
 
 #[test]
@@ -110,7 +128,10 @@ fn shares_are_judged_once_and_a_missing_one_is_named() {
     for (share, file) in [("0/3", "0.json"), ("1/3", "1.json"), ("2/3", "2.json")] {
         shop.load(0, &["--share", share, "--export", file, "--require", "requests>=60"]).exits(0);
     }
-    assert_eq!(shop.project.report(&["report", "2.json", "0.json", "1.json"]).exits(0).json["totals"]["requests"], 60);
+    assert_eq!(
+        shop.project.report(&["report", "2.json", "0.json", "1.json"]).exits(0).json["totals"]["requests"],
+        60
+    );
     shop.project.run(&["report", "0.json", "2.json"]).exits(3).says("missing: 1/3");
     shop.project.run(&["report", "0.json", "0.json"]).exits(1).says("given twice");
 }
@@ -118,7 +139,14 @@ fn shares_are_judged_once_and_a_missing_one_is_named() {
 #[test]
 fn a_killed_run_is_readable_as_incomplete() {
     let shop = Shop::open();
-    let mut command = shop.project.command(&["load", &shop.server.url("/"), "--rate", "20/s", "--duration", "60s"]);
+    let mut command = shop.project.command(&[
+        "load",
+        &shop.server.url("/"),
+        "--rate",
+        "20/s",
+        "--duration",
+        "60s",
+    ]);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while !shop.runs(&[]).iter().any(|run| run["totals"]["requests"].as_u64() > Some(0)) {
         assert!(child.try_wait().unwrap().is_none(), "nothing was stored while it ran");
@@ -159,12 +187,18 @@ fn a_store_and_a_library_of_the_first_release_still_open() {
         .file("first.db", include_bytes!("../first-release/store.db"))
         .file("cases/interfaces.toml", include_str!("../first-release/cases/interfaces.toml"))
         .file("cases/post-pay.hurl", include_str!("../first-release/cases/post-pay.hurl"))
-        .file("cases/logged/post-pay.jsonl", include_str!("../first-release/cases/logged/post-pay.jsonl"));
+        .file(
+            "cases/logged/post-pay.jsonl",
+            include_str!("../first-release/cases/logged/post-pay.jsonl"),
+        );
     let commands = ["latest", "latest~1", "latest~2", "latest~3"].map(|run| {
         let report = project.report(&["report", run, "--store", "first.db"]).json;
         assert!(report["totals"]["requests"].as_u64() > Some(0), "{report}");
         report["command"].clone()
     });
     assert_eq!(commands, ["smoke", "crawl", "run", "load"]);
-    project.run(&["cases", "rent", "--library", "cases", "--store", "first.db"]).exits(0).says("passing");
+    project
+        .run(&["cases", "rent", "--library", "cases", "--store", "first.db"])
+        .exits(0)
+        .says("passing");
 }

@@ -19,16 +19,29 @@ fn nodes_share_a_load_by_capacity_and_use_each_row_once() {
     let server = Server::http(|_| Reply::status(200));
     let rows: String = (0..300).map(|row| format!("{row}\n")).collect();
     let project = project!().file("rows.csv", format!("row\n{rows}"));
-    let hub = Hub::start(project.file("a.hurl", "# throng: data rows.csv unique\nGET {{base}}/{{row}}\n"), &[]);
-    let _nodes = [hub.node("small", "--threads 1 --label zone=a"), hub.node("large", "--threads 2 --label zone=a")];
-    let run =
-        hub.report(&format!("load a.hurl --variable base={} --users 6 -n 300 --nodes 2", server.url(""))).exits(0);
+    let hub = Hub::start(
+        project.file("a.hurl", "# throng: data rows.csv unique\nGET {{base}}/{{row}}\n"),
+        &[],
+    );
+    let _nodes = [
+        hub.node("small", "--threads 1 --label zone=a"),
+        hub.node("large", "--threads 2 --label zone=a"),
+    ];
+    let run = hub
+        .report(&format!(
+            "load a.hurl --variable base={} --users 6 -n 300 --nodes 2",
+            server.url("")
+        ))
+        .exits(0);
     assert_eq!(targets(&server).into_iter().collect::<BTreeSet<_>>().len(), 300);
     assert_eq!((server.requests().len(), &run.json["totals"]["requests"]), (300, &json!(300)));
     let sent = |name: &str| {
         run.json["nodes"].as_array().unwrap().iter().find(|node| node["name"] == name).unwrap()["requests"].clone()
     };
-    assert_eq!([sent("small"), sent("large"), run.json["node_labels"][0]["requests"].clone()], [100, 200, 300]);
+    assert_eq!(
+        [sent("small"), sent("large"), run.json["node_labels"][0]["requests"].clone()],
+        [100, 200, 300]
+    );
     assert_eq!(hub.ok("GET /api/projects/default/runs", Value::Null)[0]["requests"], 300);
 }
 
@@ -36,7 +49,10 @@ fn nodes_share_a_load_by_capacity_and_use_each_row_once() {
 fn an_outside_command_that_fails_a_suite_fails_it_on_the_hub() {
     let server = Server::http(|_| Reply::status(200));
     let project = project!().file("throng.toml", "[test.outside]\ncommand = \"false\"\n");
-    let hub = Hub::start(project.file("tests/a.hurl", format!("GET {}\nHTTP 200\n", server.url("/"))), &[]);
+    let hub = Hub::start(
+        project.file("tests/a.hurl", format!("GET {}\nHTTP 200\n", server.url("/"))),
+        &[],
+    );
     let _node = hub.node("only", "");
     let here = hub.report("run").exits(4).json;
     let there = hub.ended(&hub.ok("GET /api/projects/default/runs", Value::Null)[0]);
@@ -48,8 +64,12 @@ fn an_outside_command_that_fails_a_suite_fails_it_on_the_hub() {
 fn a_run_that_lacks_nodes_sends_nothing() {
     let (server, hub) = (Server::http(|_| Reply::status(200)), Hub::start(project!(), &[]));
     let _node = hub.node("only", "--country de");
-    hub.report(&format!("load {} --nodes 2", server.url("/"))).exits(3).says("needs 2 nodes, and the hub has 1 free");
-    hub.report(&format!("load {} --country fr", server.url("/"))).exits(3).says("without the labels or country");
+    hub.report(&format!("load {} --nodes 2", server.url("/")))
+        .exits(3)
+        .says("needs 2 nodes, and the hub has 1 free");
+    hub.report(&format!("load {} --country fr", server.url("/")))
+        .exits(3)
+        .says("without the labels or country");
     assert_eq!(server.connections(), 0);
 }
 
@@ -61,13 +81,19 @@ fn a_suite_and_a_crawl_have_the_verdicts_of_local_runs() {
         _ => Reply::status(404),
     });
     let case = |path| format!("GET {}\nHTTP 200\n", server.url(path));
-    let hub = Hub::start(project!().file("t/a.hurl", case("/")).file("t/b.hurl", case("/gone")), &[]);
+    let hub =
+        Hub::start(project!().file("t/a.hurl", case("/")).file("t/b.hurl", case("/gone")), &[]);
     let _nodes = [hub.node("one", ""), hub.node("two", "")];
     let suite = hub.report("run t --nodes 2").exits(4);
-    assert_eq!([&suite.json["cases"][0]["state"], &suite.json["cases"][1]["state"]], ["passed", "failed"]);
+    assert_eq!(
+        [&suite.json["cases"][0]["state"], &suite.json["cases"][1]["state"]],
+        ["passed", "failed"]
+    );
     let crawl = hub.report(&format!("crawl {} --nodes 2", server.url("/"))).exits(4);
     assert_eq!(crawl.findings("error"), [("broken-link", &*server.url("/gone"))]);
-    let visits = hub.report(&format!("browse {} --nodes 2 --users 4 --think 0 --hops 0", server.url("/b"))).exits(0);
+    let visits = hub
+        .report(&format!("browse {} --nodes 2 --users 4 --think 0 --hops 0", server.url("/b")))
+        .exits(0);
     assert_eq!(visits.json["totals"]["iterations"], 4);
 }
 
@@ -75,26 +101,33 @@ fn a_suite_and_a_crawl_have_the_verdicts_of_local_runs() {
 fn the_allow_list_holds_for_redirects_too() {
     let other = Server::http(|_| Reply::status(200));
     let elsewhere = other.url("/");
-    let (server, hub) =
-        (Server::http(move |_| Reply::status(302).header("Location", &elsewhere)), Hub::start(project!(), &[]));
+    let (server, hub) = (
+        Server::http(move |_| Reply::status(302).header("Location", &elsewhere)),
+        Hub::start(project!(), &[]),
+    );
     hub.ok("PATCH /api/projects/default", json!({"allow": [server.address().to_string()]}));
     let _node = hub.node("one", "");
-    let outcome = hub.report(&format!("load {} --location -n 2", server.url("/"))).says("allow-list");
+    let outcome =
+        hub.report(&format!("load {} --location -n 2", server.url("/"))).says("allow-list");
     assert_ne!(outcome.exit, 0);
     assert_eq!((server.requests().len(), other.connections()), (2, 0));
 }
 
 #[test]
 fn an_uploaded_plan_neither_reads_nor_writes_files() {
-    let (server, hub) =
-        (Server::http(|_| Reply::ok("text/plain", "hello")), Hub::start(project!().file("private", "x"), &[]));
-    let recipe =
-        |rest: &str| json!({"command": "run", "files": {"a.hurl": format!("POST {}\n{rest}\n", server.url("/"))}});
+    let (server, hub) = (
+        Server::http(|_| Reply::ok("text/plain", "hello")),
+        Hub::start(project!().file("private", "x"), &[]),
+    );
+    let recipe = |rest: &str| json!({"command": "run", "files": {"a.hurl": format!("POST {}\n{rest}\n", server.url("/"))}});
     for rest in ["file,private;", "[Options]\ncacert: private", "[Options]\nnetrc-file: private"] {
         let (status, run) = hub.call(Hub::TOKEN, RUNS, recipe(rest));
         assert!(status == 400 || hub.ended(&run)["verdict"] != "passed", "{rest}");
     }
-    assert_eq!(hub.ended(&hub.ok(RUNS, recipe("[Options]\noutput: written")))["totals"]["requests"], 1);
+    assert_eq!(
+        hub.ended(&hub.ok(RUNS, recipe("[Options]\noutput: written")))["totals"]["requests"],
+        1
+    );
     assert!(!hub.project.path("written").exists());
 }
 
@@ -103,7 +136,9 @@ fn a_load_that_loses_a_node_is_incomplete() {
     let (server, hub) = (Server::http(|_| Reply::status(200)), Hub::start(project!(), &[]));
     let (_kept, lost) = (hub.node("kept", ""), hub.node("lost", ""));
     let outcome = std::thread::scope(|scope| {
-        let run = scope.spawn(|| hub.report(&format!("load {} --rate 50/s --duration 3s --nodes 2", server.url("/"))));
+        let run = scope.spawn(|| {
+            hub.report(&format!("load {} --rate 50/s --duration 3s --nodes 2", server.url("/")))
+        });
         eventually("the load has begun", || server.connections() > 0);
         drop(lost);
         run.join().unwrap()
@@ -115,7 +150,11 @@ fn a_load_that_loses_a_node_is_incomplete() {
 fn after_losing_the_node(method: &str) -> (Outcome, usize) {
     let count = AtomicU16::new(0);
     let server = Server::http(move |_| {
-        std::thread::sleep(Duration::from_secs(if count.fetch_add(1, Ordering::SeqCst) == 0 { 2 } else { 0 }));
+        std::thread::sleep(Duration::from_secs(if count.fetch_add(1, Ordering::SeqCst) == 0 {
+            2
+        } else {
+            0
+        }));
         Reply::status(200)
     });
     let hub = Hub::start(project!().file("a.hurl", format!("{method} {}\n", server.url("/"))), &[]);
@@ -132,16 +171,26 @@ fn after_losing_the_node(method: &str) -> (Outcome, usize) {
 #[test]
 fn a_lost_case_is_repeated_only_if_it_changed_nothing() {
     let (read, write) = (after_losing_the_node("GET"), after_losing_the_node("POST"));
-    assert_eq!([(read.0.exit, read.1), (write.0.exit, write.1)], [(0, 2), (3, 1)], "{read:?} {write:?}");
+    assert_eq!(
+        [(read.0.exit, read.1), (write.0.exit, write.1)],
+        [(0, 2), (3, 1)],
+        "{read:?} {write:?}"
+    );
 }
 
 #[test]
 fn a_schedule_holds_no_password_even_as_a_variable() {
     let run = json!({"command": "load", "url": "http://127.0.0.1:1/", "variables": {"password": "hunter2"}});
     let schedule = json!({"name": "nightly", "cron": "0 0 1 1 *", "run": run});
-    let (status, answer) =
-        Hub::start(project!(), &[]).call(Hub::TOKEN, "POST /api/projects/default/schedules", schedule);
-    assert!(status == 400 && answer["error"].as_str().unwrap().contains("cannot hold secrets"), "{answer}");
+    let (status, answer) = Hub::start(project!(), &[]).call(
+        Hub::TOKEN,
+        "POST /api/projects/default/schedules",
+        schedule,
+    );
+    assert!(
+        status == 400 && answer["error"].as_str().unwrap().contains("cannot hold secrets"),
+        "{answer}"
+    );
 }
 
 #[test]
@@ -159,8 +208,11 @@ fn a_schedule_runs_and_the_webhook_hears_only_of_a_change() {
     eventually("it ran", || !server.requests().is_empty());
     status.store(500, Ordering::SeqCst);
     eventually("it ran three more times", || server.requests().len() >= 4);
-    let told: Vec<Value> =
-        chat.requests().iter().map(|request| serde_json::from_str(&request.text()).unwrap()).collect();
+    let told: Vec<Value> = chat
+        .requests()
+        .iter()
+        .map(|request| serde_json::from_str(&request.text()).unwrap())
+        .collect();
     assert_eq!(told.iter().map(|change| &change["verdict"]).collect::<Vec<_>>(), ["failed"]);
 }
 

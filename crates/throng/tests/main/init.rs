@@ -10,7 +10,10 @@ fn the_starter_project_passes_as_it_is_and_is_never_overwritten() {
     project.run(&["init"]).exits(0);
     project.run(&["lint"]).exits(0).says("no problems");
     project.run(&["run"]).exits(0).says("2 tests: 2 passed");
-    project.run(&["load", "tests", "--users", "2", "--iterations", "4"]).exits(0).says("service app is ready");
+    project
+        .run(&["load", "tests", "--users", "2", "--iterations", "4"])
+        .exits(0)
+        .says("service app is ready");
     project.run(&["init"]).exits(1).says("already");
 }
 
@@ -35,7 +38,8 @@ fn lint_reports_every_file_and_sends_nothing() {
         .file("b.hurl", format!("# throng: thimk 1s\n{get}"))
         .file("c.hurl", format!("# throng: needs service db\n{get}"))
         .file("d.hurl", format!("{get}X: {{{{unset}}}}\n"));
-    let outcome = project.run(&["lint"]).exits(2).says("a.hurl:3").says("b.hurl:1").says("[service.db]");
+    let outcome =
+        project.run(&["lint"]).exits(2).says("a.hurl:3").says("b.hurl:1").says("[service.db]");
     outcome.says("d.hurl:2").says("throng.toml:2").says("3 errors, 2 warnings");
     project.run(&["lint", "d.hurl"]).exits(0);
     project.run(&["lint", "d.hurl", "--strict"]).exits(2);

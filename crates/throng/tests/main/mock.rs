@@ -18,13 +18,21 @@ struct Mock {
 
 impl Mock {
     fn start(project: Project, arguments: &[&str]) -> Self {
-        let mut command = project.command(&[&["mock", "--listen", "127.0.0.1:0"], arguments].concat());
-        let mut process = Running(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut command =
+            project.command(&[&["mock", "--listen", "127.0.0.1:0"], arguments].concat());
+        let mut process =
+            Running(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
         let lines = BufReader::new(process.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let lines: Vec<_> = lines.take_while(|line| line.starts_with("Answering")).collect();
-        let after = |start: &str| lines.iter().find_map(|line| Some(line.split_once(start)?.1.to_owned()));
+        let after =
+            |start: &str| lines.iter().find_map(|line| Some(line.split_once(start)?.1.to_owned()));
         let base = format!("base=http://{}", after("http://").expect("the mock starts"));
-        Self { project, base, socket: format!("socket={}", after("tcp://").unwrap_or_default()), _process: process }
+        Self {
+            project,
+            base,
+            socket: format!("socket={}", after("tcp://").unwrap_or_default()),
+            _process: process,
+        }
     }
 
     fn run(&self, command: &str, path: &str) -> Outcome {
@@ -79,7 +87,8 @@ fn a_recording_is_replayed_in_order_with_volatile_fields_echoed() {
 
 #[test]
 fn a_miss_is_explained_and_listed_without_secrets() {
-    let missed = ADD.replace("\"A\"", "\"B\"").replace("/cart", "/cart\nAuthorization: Bearer abcdef123456");
+    let missed =
+        ADD.replace("\"A\"", "\"B\"").replace("/cart", "/cart\nAuthorization: Bearer abcdef123456");
     let mock = shop(&[]);
     mock.check(&missed).exits(4).says("POST /cart").says("body.sku was");
     let listed = "GET {{base}}/__throng/requests\nHTTP 200\n[Asserts]\njsonpath \"$.count\" == 1\n";
@@ -103,10 +112,25 @@ fn the_mock_of_a_spec_passes_the_tests_made_from_what_it_serves() {
     for (text, path) in [(WSDL, "/orders?wsdl"), (PETS, "/openapi.json")] {
         let mock = Mock::start(project!().file("spec", text), &["spec"]);
         mock.project
-            .run(&["import", &format!("{}{path}", &mock.base[5..]), "-o", "t", "--boundaries", "--interop"])
+            .run(&[
+                "import",
+                &format!("{}{path}", &mock.base[5..]),
+                "-o",
+                "t",
+                "--boundaries",
+                "--interop",
+            ])
             .exits(0);
         let outcome = mock.run("run", "t").exits(0);
-        assert!(outcome.json["cases"].as_array().unwrap().iter().filter(|case| case["state"] == "passed").count() > 8);
+        assert!(
+            outcome.json["cases"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|case| case["state"] == "passed")
+                .count()
+                > 8
+        );
         assert_eq!(outcome.findings("warning"), []);
     }
 }
@@ -115,7 +139,9 @@ fn the_mock_of_a_spec_passes_the_tests_made_from_what_it_serves() {
 fn a_stored_run_is_served_from_its_traces() {
     let server = Server::http(|_| Reply::ok("application/json", r#"{"items": 7}"#));
     let project = project!().file("a.hurl", cart(7));
-    project.run(&["run", "a.hurl", "--verbose", "--variable", &format!("base={}", server.url(""))]).exits(0);
+    project
+        .run(&["run", "a.hurl", "--verbose", "--variable", &format!("base={}", server.url(""))])
+        .exits(0);
     Mock::start(project, &["latest"]).check(&cart(7)).exits(0);
     assert_eq!(server.requests().len(), 1);
 }
@@ -144,7 +170,10 @@ fn a_harvested_library_is_answered_as_its_logs_were() {
     project.run(&["harvest", "app.log", "-o", "cases"]).exits(0);
     let mock = Mock::start(project, &["cases"]);
     mock.run("smoke", "cases").exits(0);
-    let asked = "POST {{base}}/stock\n{\"sku\": \"S2\", \"requestId\": \"mine-1\"}\nHTTP 200\n[Asserts]\n";
-    mock.check(&format!("{asked}jsonpath \"$.lines[0].stock\" == 2\njsonpath \"$.requestId\" == \"mine-1\"\n"))
-        .exits(0);
+    let asked =
+        "POST {{base}}/stock\n{\"sku\": \"S2\", \"requestId\": \"mine-1\"}\nHTTP 200\n[Asserts]\n";
+    mock.check(&format!(
+        "{asked}jsonpath \"$.lines[0].stock\" == 2\njsonpath \"$.requestId\" == \"mine-1\"\n"
+    ))
+    .exits(0);
 }

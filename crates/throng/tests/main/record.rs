@@ -15,12 +15,16 @@ fn shop() -> Server {
         let json = |value: Value| Reply::ok("application/json", value.to_string());
         match request.path() {
             "/orders" => json(json!({"id": id + 1})),
-            "/page" => Reply::ok("text/html", format!("<script>var csrf = \"k7Qx/{id}z9Pw2\";</script>")),
+            "/page" => {
+                Reply::ok("text/html", format!("<script>var csrf = \"k7Qx/{id}z9Pw2\";</script>"))
+            }
             "/stage" => json(json!({"stage": format!("s{id}"), "kind": "plain"})),
             path => {
                 let sent: Value = serde_json::from_str(&request.text()).unwrap_or_default();
                 let has_token = request.header("X-Check") == Some(&format!("k7Qx/{id}z9Pw2"));
-                json(json!({"ok": path == format!("/orders/{id}") && has_token && sent["quantity"] == 1}))
+                json(
+                    json!({"ok": path == format!("/orders/{id}") && has_token && sent["quantity"] == 1}),
+                )
             }
         }
     })
@@ -30,8 +34,11 @@ fn shop() -> Server {
 fn record_and_crash(project: &Project, server: &Server) -> String {
     let mut recorder = project.command(&["record", "-o", "unused.hurl", "--listen", "127.0.0.1:0"]);
     let mut recorder = Running(recorder.stdout(Stdio::piped()).spawn().unwrap());
-    let said: Vec<_> =
-        BufReader::new(recorder.0.stdout.as_mut().unwrap()).lines().take(3).map(Result::unwrap).collect();
+    let said: Vec<_> = BufReader::new(recorder.0.stdout.as_mut().unwrap())
+        .lines()
+        .take(3)
+        .map(Result::unwrap)
+        .collect();
     let journey = r#"POST {{base}}/orders
         {"password": "hunter2-secret"}
         GET {{base}}/page
@@ -40,10 +47,15 @@ fn record_and_crash(project: &Project, server: &Server) -> String {
         X-Check: k7Qx/1z9Pw2
         {"quantity": 1, "stage": "s1", "kind": "plain", "trace": "{{newUuid}}"}"#;
     project.write("by-hand.hurl", journey);
-    let (proxy, base) = (said[0].split(' ').nth(4).unwrap().trim_end_matches('.'), format!("base={}", server.url("")));
+    let (proxy, base) = (
+        said[0].split(' ').nth(4).unwrap().trim_end_matches('.'),
+        format!("base={}", server.url("")),
+    );
     project.run(&["run", "by-hand.hurl", "--proxy", proxy, "--variable", &base]).exits(0);
     let path = said[2].strip_prefix("After a crash, import ").unwrap().to_owned();
-    testkit::eventually("all is written", || std::fs::read_to_string(&path).unwrap().contains("PUT"));
+    testkit::eventually("all is written", || {
+        std::fs::read_to_string(&path).unwrap().contains("PUT")
+    });
     path
 }
 
@@ -53,11 +65,18 @@ fn a_recording_outlives_a_crash_and_replays_with_new_values() {
     project.run(&["import", &record_and_crash(&project, &server), "-o", "a.hurl"]).exits(0);
     let written = project.read("a.hurl");
     assert!(
-        !written.contains("hunter2") && !written.contains("z9Pw2") && written.contains(r#""quantity": 1"#),
+        !written.contains("hunter2")
+            && !written.contains("z9Pw2")
+            && written.contains(r#""quantity": 1"#),
         "{written}"
     );
-    assert!(written.contains("newUuid") && written.contains(r#"jsonpath "$.ok" == true"#), "{written}");
-    project.run(&["run", "a.hurl", "--secret", "password=hunter2-secret", "--html", "a.html"]).exits(0);
+    assert!(
+        written.contains("newUuid") && written.contains(r#"jsonpath "$.ok" == true"#),
+        "{written}"
+    );
+    project
+        .run(&["run", "a.hurl", "--secret", "password=hunter2-secret", "--html", "a.html"])
+        .exits(0);
     assert_eq!(server.requests().last().unwrap().path(), "/orders/2");
     assert!(project.read("a.html").contains("Recorded: 200"));
 }
@@ -71,7 +90,8 @@ fn correlate_proposes_only_what_changed_and_keeps_edits() {
     project.run(&correlate).exits(0).says("sends its requests").says("stage = s1").says("1 of ");
     let written = project.read("a.hurl");
     assert!(
-        written.contains("# My own note") && written.contains(r#""stage": "{{stage}}", "kind": "plain""#),
+        written.contains("# My own note")
+            && written.contains(r#""stage": "{{stage}}", "kind": "plain""#),
         "{written}"
     );
     project.run(&correlate).exits(0).says("0 of ");
@@ -87,16 +107,26 @@ fn a_replay_changes_only_the_record_that_it_made() {
         let request = json!({"method": method, "url": format!("http://localhost/contacts/{path}"), "headers": []});
         json!({"request": request, "response": {"status": 200, "headers": [], "content": content}})
     };
-    let entries =
-        [entry("GET", "", &[1]), entry("POST", "?next=http://localhost/a", &[1, 4]), entry("POST", "delete/4", &[1])];
+    let entries = [
+        entry("GET", "", &[1]),
+        entry("POST", "?next=http://localhost/a", &[1, 4]),
+        entry("POST", "delete/4", &[1]),
+    ];
     let project = project!().file("a.har", json!({"log": {"entries": entries}}).to_string());
     project.run(&["import", "a.har", "-o", "a.hurl"]).exits(0);
     assert!(project.read("a.hurl").contains("next: {{base}}/a"));
-    for (before, exit, last) in [(vec![1, 4], 0, "/contacts/delete/9"), (vec![1, 4, 5], 3, "/contacts/")] {
+    for (before, exit, last) in
+        [(vec![1, 4], 0, "/contacts/delete/9"), (vec![1, 4, 5], 3, "/contacts/")]
+    {
         let server = Server::http(move |request| {
-            Reply::ok("text/html", list(&[&before[..], if request.method == "POST" { &[9] } else { &[] }].concat()))
+            Reply::ok(
+                "text/html",
+                list(&[&before[..], if request.method == "POST" { &[9] } else { &[] }].concat()),
+            )
         });
-        project.run(&["run", "a.hurl", "--variable", &format!("base={}", server.url(""))]).exits(exit);
+        project
+            .run(&["run", "a.hurl", "--variable", &format!("base={}", server.url(""))])
+            .exits(exit);
         assert_eq!(server.requests().last().unwrap().path(), last);
     }
 }
@@ -105,24 +135,34 @@ fn a_replay_changes_only_the_record_that_it_made() {
 fn braces_and_control_characters_beside_a_secret_are_sent_as_they_were() {
     let server = Server::http(|_| Reply::status(200));
     let query = "next=%2Fa%3Fb%3D%7B%7B%01%26password%3Dhunter2";
-    let project = project!().file("a.sh", format!("curl -H 'X-Back: /?{query}' '{}'", server.url("/")));
+    let project =
+        project!().file("a.sh", format!("curl -H 'X-Back: /?{query}' '{}'", server.url("/")));
     project.run(&["import", "a.sh", "-o", "a.hurl"]).exits(0);
     project.run(&["run", "a.hurl", "--secret", "password=hunter2"]).exits(0);
     assert!(
-        server.requests().iter().any(|request| request.header("X-Back").is_some_and(|it| it.contains("%7B%7B%01")))
+        server
+            .requests()
+            .iter()
+            .any(|request| request.header("X-Back").is_some_and(|it| it.contains("%7B%7B%01")))
     );
 }
 
 #[test]
 fn a_record_is_known_by_what_was_typed_while_others_add_theirs() {
     fn list(rows: &[(u32, &str)]) -> String {
-        let row = |(id, name): &(u32, &str)| format!("<li><a href='/contacts/edit/{id}'>Edit</a><b>{name}</b></li>");
-        format!("<form method=post><input name=who></form><ul>{}</ul>", rows.iter().map(row).collect::<String>())
+        let row = |(id, name): &(u32, &str)| {
+            format!("<li><a href='/contacts/edit/{id}'>Edit</a><b>{name}</b></li>")
+        };
+        format!(
+            "<form method=post><input name=who></form><ul>{}</ul>",
+            rows.iter().map(row).collect::<String>()
+        )
     }
     let entry = |method: &str, path: &str, form: &str, rows: &[(u32, &str)]| {
         let mut request = json!({"method": method, "url": format!("http://localhost/contacts/{path}"), "headers": []});
         if !form.is_empty() {
-            request["postData"] = json!({"mimeType": "application/x-www-form-urlencoded", "text": form});
+            request["postData"] =
+                json!({"mimeType": "application/x-www-form-urlencoded", "text": form});
         }
         let content = json!({"mimeType": "text/html", "text": list(rows)});
         json!({"request": request, "response": {"status": 200, "headers": [], "content": content}})
@@ -139,18 +179,38 @@ fn a_record_is_known_by_what_was_typed_while_others_add_theirs() {
         let server = Server::http(move |request| {
             Reply::ok(
                 "text/html",
-                list(&[&[ann, zed][..], if request.method == "POST" { added } else { &[] }].concat()),
+                list(
+                    &[&[ann, zed][..], if request.method == "POST" { added } else { &[] }].concat(),
+                ),
             )
         });
-        project.run(&["run", "a.hurl", "--variable", &format!("base={}", server.url(""))]).exits(exit);
-        server.requests().last().unwrap().path().strip_prefix("/contacts/delete/").map(str::to_owned)
+        project
+            .run(&["run", "a.hurl", "--variable", &format!("base={}", server.url(""))])
+            .exits(exit);
+        server
+            .requests()
+            .last()
+            .unwrap()
+            .path()
+            .strip_prefix("/contacts/delete/")
+            .map(str::to_owned)
     };
     assert_eq!(replay(&[(7, "Zed"), (8, "Bo")], 0).as_deref(), Some("7"));
     assert_eq!(replay(&[(8, "Bo")], 3), None);
     assert_eq!(replay(&[(7, "Zed"), (8, "Zed")], 3), None);
 
     project
-        .run(&["correlate", "a.hurl", "--recording", "a.har", "--second", "a.har", "--apply", "--data", "who.csv"])
+        .run(&[
+            "correlate",
+            "a.hurl",
+            "--recording",
+            "a.har",
+            "--second",
+            "a.har",
+            "--apply",
+            "--data",
+            "who.csv",
+        ])
         .exits(0);
     project.write("who.csv", "who\nBo\n");
     assert_eq!(replay(&[(7, "Bo"), (8, "Zed")], 0).as_deref(), Some("7"));
@@ -201,20 +261,25 @@ fn plain_credentials_and_personal_data_become_secrets_and_test_data_stays() {
 #[test]
 fn a_postman_collection_passes_its_token_on_and_lists_other_scripts() {
     let server = Server::http(|_| Reply::ok("application/json", r#"{"data": {"token": "fresh"}}"#));
-    let script =
-        ["const body = pm.response.json();", "pm.environment.set('token', body.data.token);", "console.log(1)"];
+    let script = [
+        "const body = pm.response.json();",
+        "pm.environment.set('token', body.data.token);",
+        "console.log(1)",
+    ];
     let login = json!({"name": "Log in", "event": [{"listen": "test", "script": {"exec": script}}],
         "request": {"method": "POST", "auth": {"type": "noauth"}, "url": {"raw": "{{host}}/login"}, "body": {"mode": "raw", "raw": "{\"password\": \"hunter2\"}"}}});
     let auth = json!({"type": "bearer", "bearer": [{"key": "token", "value": "{{token}}"}]});
-    let collection =
-        json!({"info": {"_postman_id": "1"}, "auth": auth, "item": [login, {"name": "Me", "request": "{{host}}/me"}]});
+    let collection = json!({"info": {"_postman_id": "1"}, "auth": auth, "item": [login, {"name": "Me", "request": "{{host}}/me"}]});
     let environment = json!({"values": [{"key": "host", "value": server.url("")}, {"key": "token", "value": "stale"}]});
-    let project = project!().file("c.json", collection.to_string()).file("e.json", environment.to_string());
+    let project =
+        project!().file("c.json", collection.to_string()).file("e.json", environment.to_string());
     project
         .run(&["import", "c.json", "--environment", "e.json", "-o", "a.hurl"])
         .exits(0)
         .says("Log in: 1 lines of its test script");
     project.run(&["run", "a.hurl", "--secret", "password=x"]).exits(0);
     assert_eq!(server.requests()[1].header("Authorization"), Some("Bearer fresh"));
-    assert!(!project.read("a.hurl").contains("hunter2") && !project.read("a.hurl").contains("stale"));
+    assert!(
+        !project.read("a.hurl").contains("hunter2") && !project.read("a.hurl").contains("stale")
+    );
 }

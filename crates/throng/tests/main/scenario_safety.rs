@@ -10,13 +10,21 @@ fn files_outside_the_project_are_neither_read_nor_written() {
     #[cfg(unix)]
     std::os::unix::fs::symlink(project.path("private.txt"), project.path("app/link.txt")).unwrap();
     let absolute = format!("file,{};", project.path("private.txt").display());
-    let uses = ["file,../private.txt;", "file,link.txt;", &absolute, "[Multipart]\nf: file,link.txt;"];
-    let writes = ["[Options]\noutput: ../private.txt", "[Options]\noutput: link.txt", "[Options]\noutput: a.hurl"];
+    let uses =
+        ["file,../private.txt;", "file,link.txt;", &absolute, "[Multipart]\nf: file,link.txt;"];
+    let writes = [
+        "[Options]\noutput: ../private.txt",
+        "[Options]\noutput: link.txt",
+        "[Options]\noutput: a.hurl",
+    ];
     for rest in uses.iter().chain(&writes) {
         project.write("app/a.hurl", format!("POST {}\n{rest}", server.url("/")));
         project.run(&["run", "app/a.hurl"]).exits(3);
     }
-    assert_eq!((server.requests().len(), project.read("private.txt").as_str()), (writes.len(), "x"));
+    assert_eq!(
+        (server.requests().len(), project.read("private.txt").as_str()),
+        (writes.len(), "x")
+    );
 }
 
 #[test]
@@ -30,10 +38,12 @@ fn a_file_may_be_named_by_a_row() {
 
 #[test]
 fn captured_text_stays_text() {
-    let server = Server::http(|_| json(r#"{"v": "\"<a>&]]>\r\nX: 1\u0001", "n": "1, \"admin\": true"}"#));
+    let server =
+        Server::http(|_| json(r#"{"v": "\"<a>&]]>\r\nX: 1\u0001", "n": "1, \"admin\": true"}"#));
     let send = |request: &str| {
         let capture = "GET {{base}}\nHTTP 200\n[Captures]\nv: jsonpath \"$.v\"\nn: jsonpath \"$.n\"\nPUT {{base}}";
-        let outcome = play(&project!().file("a.hurl", format!("{capture}{request}")), &server, "run");
+        let outcome =
+            play(&project!().file("a.hurl", format!("{capture}{request}")), &server, "run");
         (outcome.exit == 0).then(|| server.requests().last().unwrap().text())
     };
     let escaped = r#"{"v": "\"<a>&]]>\r\nX: 1\u0001"}"#;
@@ -41,7 +51,10 @@ fn captured_text_stays_text() {
     assert_eq!(send("\n```json\n{\"v\": \"{{v}}\"}```").unwrap(), escaped);
     assert_eq!(send("\n[Form]\nv: {{v}}").unwrap(), "v=%22%3Ca%3E%26%5D%5D%3E%0D%0AX%3A%201%01");
     let xml = send("\n```xml\n<v>{{v}}<![CDATA[{{v}}]]></v>```").unwrap();
-    assert!(xml.starts_with("<v>&quot;&lt;a&gt;&amp;]]&gt;") && xml.contains("[\"<a>&]]]]><![CDATA[>"), "{xml}");
+    assert!(
+        xml.starts_with("<v>&quot;&lt;a&gt;&amp;]]&gt;") && xml.contains("[\"<a>&]]]]><![CDATA[>"),
+        "{xml}"
+    );
     for refused in ["\nA: {{v}}", "/{{v}}", "\n[Cookies]\na: {{v}}", "\n{\"n\": {{n}}}"] {
         assert_eq!(send(refused), None, "{refused}");
     }
@@ -49,9 +62,12 @@ fn captured_text_stays_text() {
 
 #[test]
 fn secrets_are_in_no_output() {
-    let secrets = ["declared-1", "redacted-2", "tokenlike-3", "from-row-4", "in-url-5", "cookie-666"];
+    let secrets =
+        ["declared-1", "redacted-2", "tokenlike-3", "from-row-4", "in-url-5", "cookie-666"];
     let server = Server::http(|request| match request.path() {
-        "/" => json(r#"{"a": "redacted-2", "b": "tokenlike-3"}"#).header("Set-Cookie", "c=cookie-666"),
+        "/" => {
+            json(r#"{"a": "redacted-2", "b": "tokenlike-3"}"#).header("Set-Cookie", "c=cookie-666")
+        }
         _ => Reply::ok("text/plain", request.text() + " cookie-666"),
     });
     let scenario = format!(
@@ -60,9 +76,12 @@ fn secrets_are_in_no_output() {
          HTTP 200\n[Asserts]\nbody == \"{{{{s}}}}\"",
         server.address()
     );
-    let project = project!().file("a.hurl", scenario).file("rows.csv", "user,password\nann,from-row-4\n");
+    let project =
+        project!().file("a.hurl", scenario).file("rows.csv", "user,password\nann,from-row-4\n");
     for command in ["run --verbose", "load --users 1 --iterations 1"] {
-        let outcome = play(&project, &server, &format!("{command} --secret s=declared-1")).exits(4).says("***");
+        let outcome = play(&project, &server, &format!("{command} --secret s=declared-1"))
+            .exits(4)
+            .says("***");
         let shown = (outcome.output() + &outcome.json.to_string()).to_lowercase();
         assert!(!secrets.iter().any(|secret| shown.contains(secret)), "{shown}");
     }
@@ -96,7 +115,8 @@ fn secrets_do_not_follow_a_redirect_to_another_origin() {
     run("location: true\n[Form]\npassword: undeclared").exits(3).says("would send a secret");
     run("location-trusted: true").exits(0);
     let arrived = |request: &Received| {
-        ["X-Plain", "X-Mine", "X-Api-Key", "Cookie", "Authorization"].map(|name| request.header(name).is_some())
+        ["X-Plain", "X-Mine", "X-Api-Key", "Cookie", "Authorization"]
+            .map(|name| request.header(name).is_some())
     };
     assert_eq!(
         other.requests().iter().map(arrived).collect::<Vec<_>>(),

@@ -6,7 +6,9 @@ fn passes(scenario: &str, server: &Server, requests: u64) {
     let project = project!().file("a.hurl", scenario);
     let socket = format!("--variable=socket={}", server.address());
     project.run(&["run", "a.hurl", "--insecure", &socket]).exits(0);
-    let outcome = project.report(&["load", "a.hurl", "--users=2", "--iterations=4", "--insecure", &socket]).exits(0);
+    let outcome = project
+        .report(&["load", "a.hurl", "--users=2", "--iterations=4", "--insecure", &socket])
+        .exits(0);
     assert_eq!(outcome.json["totals"]["requests"], 4 * requests);
 }
 
@@ -14,8 +16,11 @@ fn passes(scenario: &str, server: &Server, requests: u64) {
 fn a_framed_message_travels_in_its_character_set() {
     let server = Server::raw(None, |stream| {
         let mut message = [0; 15];
-        while stream.read_exact(&mut message).is_ok() && message == *b"0011<a>\xc4\xe3\xba\xc3</a>" {
-            stream.write_all(b"0048<?xml version=\"1.0\" encoding=\"GBK\"?><r>\xc4\xe3\xba\xc3</r> ").unwrap();
+        while stream.read_exact(&mut message).is_ok() && message == *b"0011<a>\xc4\xe3\xba\xc3</a>"
+        {
+            stream
+                .write_all(b"0048<?xml version=\"1.0\" encoding=\"GBK\"?><r>\xc4\xe3\xba\xc3</r> ")
+                .unwrap();
         }
     });
     let scenario = "\
@@ -65,14 +70,25 @@ fn event_steps_read_one_stream() {
         read_request(stream);
     });
     let event = "# throng: event\nGET http://{{socket}}/feed\nHTTP 200\n";
-    passes(&format!("{event}[Asserts]\njsonpath \"$.n\" == 1\n{event}SSE-Event: done\n`bye`"), &server, 2);
+    passes(
+        &format!("{event}[Asserts]\njsonpath \"$.n\" == 1\n{event}SSE-Event: done\n`bye`"),
+        &server,
+        2,
+    );
 }
 
 #[test]
 fn a_digest_challenge_is_answered() {
     let server = Server::http(|request| match request.header("Authorization") {
-        Some(answer) if answer.contains(r#"response="748a132f591fca00541b89026fb9e4b0""#) => Reply::status(200),
-        _ => Reply::status(401).header("WWW-Authenticate", r#"Digest realm="r", nonce="n", opaque="o""#),
+        Some(answer) if answer.contains(r#"response="748a132f591fca00541b89026fb9e4b0""#) => {
+            Reply::status(200)
+        }
+        _ => Reply::status(401)
+            .header("WWW-Authenticate", r#"Digest realm="r", nonce="n", opaque="o""#),
     });
-    passes("GET http://{{socket}}/a?b\n[Options]\ndigest: true\nuser: ann:pw\nHTTP 200", &server, 2);
+    passes(
+        "GET http://{{socket}}/a?b\n[Options]\ndigest: true\nuser: ann:pw\nHTTP 200",
+        &server,
+        2,
+    );
 }

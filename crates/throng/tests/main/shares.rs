@@ -15,7 +15,8 @@ fn merged(project: &Project, command: &str, of: usize) -> Outcome {
         format!("{index}.json")
     };
     let files: Vec<_> = (0..of).map(share).collect();
-    project.report(&["report"].into_iter().chain(files.iter().map(String::as_str)).collect::<Vec<_>>())
+    project
+        .report(&["report"].into_iter().chain(files.iter().map(String::as_str)).collect::<Vec<_>>())
 }
 
 fn ok() -> Server {
@@ -34,11 +35,20 @@ fn in_seconds(seconds: f64) -> f64 {
 fn each_unique_row_is_used_once_however_the_users_divide() {
     for pace in ["--users 10", "--users 3", "--rate 2000/s"] {
         let (server, rows) = (ok(), (0..101).map(|row| format!("{row}\n")).collect::<String>());
-        let scenario = format!("# throng: data rows.csv unique\nGET {}\nHTTP 200\n", server.url("/{{id}}"));
+        let scenario =
+            format!("# throng: data rows.csv unique\nGET {}\nHTTP 200\n", server.url("/{{id}}"));
         let project = project!().file("rows.csv", format!("id\n{rows}")).file("a.hurl", scenario);
-        let outcome = merged(&project, &format!("load a.hurl {pace} -n 101 --require requests=101"), 4).exits(0);
-        let sent: BTreeSet<_> = server.requests().into_iter().map(|request| request.target).collect();
-        assert_eq!((sent.len(), server.requests().len()), (101, 101), "{pace}: {}", outcome.output());
+        let outcome =
+            merged(&project, &format!("load a.hurl {pace} -n 101 --require requests=101"), 4)
+                .exits(0);
+        let sent: BTreeSet<_> =
+            server.requests().into_iter().map(|request| request.target).collect();
+        assert_eq!(
+            (sent.len(), server.requests().len()),
+            (101, 101),
+            "{pace}: {}",
+            outcome.output()
+        );
     }
 }
 
@@ -47,11 +57,17 @@ fn percentiles_are_those_of_the_pooled_samples_and_judged_only_on_them() {
     // The first share has all the slow requests.
     let server = Server::http(|request| {
         let number: u64 = request.target[1..].parse().unwrap();
-        std::thread::sleep(Duration::from_millis(if number.is_multiple_of(4) { 40 + number } else { number / 8 }));
+        std::thread::sleep(Duration::from_millis(if number.is_multiple_of(4) {
+            40 + number
+        } else {
+            number / 8
+        }));
         Reply::status(200)
     });
     let project = project!();
-    (0..40).for_each(|n| project.write(&format!("t/{n:02}.hurl"), format!("GET {}\n", server.url(&format!("/{n}")))));
+    (0..40).for_each(|n| {
+        project.write(&format!("t/{n:02}.hurl"), format!("GET {}\n", server.url(&format!("/{n}"))))
+    });
     let outcome = merged(&project, "run t --jobs 5 --har {I}.har --require p50<1us", 4).exits(4);
     let read = |name: String| serde_json::from_str::<Value>(&project.read(&name)).unwrap();
     assert_eq!(read("0.json".into())["verdict"], "passed");
@@ -61,20 +77,27 @@ fn percentiles_are_those_of_the_pooled_samples_and_judged_only_on_them() {
     pooled.sort_by(f64::total_cmp);
     for (name, rank) in [("p50", 20), ("p90", 36), ("p95", 38), ("max", 40)] {
         let reported = outcome.json["totals"]["latency_ms"][name].as_f64().unwrap();
-        assert!((reported / pooled[rank - 1] - 1.0).abs() < 0.01, "{name} is {reported} in {pooled:?}");
+        assert!(
+            (reported / pooled[rank - 1] - 1.0).abs() < 0.01,
+            "{name} is {reported} in {pooled:?}"
+        );
     }
 }
 
 #[test]
 fn a_suite_runs_each_test_once_and_reports_them_in_order() {
     let server = ok();
-    let project = project!().file("throng.toml", "tests = ['t']\n[test.outside]\ncommand = 'echo ran >> log'\n");
+    let project = project!()
+        .file("throng.toml", "tests = ['t']\n[test.outside]\ncommand = 'echo ran >> log'\n");
     for name in ["a", "b", "c", "d"] {
         project.write(&format!("t/{name}.hurl"), format!("GET {}\nHTTP 200\n", server.url("/")));
     }
     for of in [2, 7] {
         let outcome = merged(&project, "run", of).exits(0);
-        assert_eq!(column(&outcome.json["cases"], "id"), ["t/a.hurl", "t/b.hurl", "t/c.hurl", "t/d.hurl", "outside"]);
+        assert_eq!(
+            column(&outcome.json["cases"], "id"),
+            ["t/a.hurl", "t/b.hurl", "t/c.hurl", "t/d.hurl", "outside"]
+        );
     }
     assert_eq!((server.requests().len(), project.read("log").as_str()), (8, "ran\nran\n"));
     project.run(&["run", "--share", "6/7"]).exits(0);
@@ -94,10 +117,14 @@ fn shares_of_a_crawl_divide_the_images_and_find_what_one_crawl_finds() {
     });
     let project = project!();
     let divided = merged(&project, &format!("crawl {}", server.url("/")), 3).exits(4);
-    assert_eq!(server.requests().iter().filter(|request| request.target.ends_with(".png")).count(), 31);
+    assert_eq!(
+        server.requests().iter().filter(|request| request.target.ends_with(".png")).count(),
+        31
+    );
     let whole = project.report(&["crawl", &server.url("/")]);
-    let errors =
-        |outcome: &Outcome| outcome.findings("error").iter().map(|(_, url)| url.to_string()).collect::<BTreeSet<_>>();
+    let errors = |outcome: &Outcome| {
+        outcome.findings("error").iter().map(|(_, url)| url.to_string()).collect::<BTreeSet<_>>()
+    };
     assert_eq!((errors(&divided), divided.findings("error").len()), (errors(&whole), 3));
     assert_eq!(divided.json["coverage"]["share"], whole.json["coverage"]["share"]);
 }
@@ -108,16 +135,23 @@ fn visitors_of_all_shares_add_up_and_a_broken_link_is_told_once() {
         "/" => Reply::ok("text/html", "<img src=/gone.png>"),
         _ => Reply::status(404),
     });
-    let outcome = merged(&project!(), &format!("browse {} --users 5 --think 0 --hops 0", server.url("/")), 2);
+    let outcome =
+        merged(&project!(), &format!("browse {} --users 5 --think 0 --hops 0", server.url("/")), 2);
     assert_eq!(outcome.json["totals"]["iterations"], 5);
-    assert_eq!(outcome.findings("warning").iter().filter(|(rule, _)| *rule == "broken-link").count(), 1);
+    assert_eq!(
+        outcome.findings("warning").iter().filter(|(rule, _)| *rule == "broken-link").count(),
+        1
+    );
 }
 
 #[test]
 fn nothing_is_sent_before_the_start_and_a_late_load_says_so() {
     let start = in_seconds(0.7);
-    let server = Server::http(move |_| Reply::status(if in_seconds(0.0) < start { 425 } else { 200 }));
-    let load = |time: f64| project!().report(&["load", &server.url("/"), "-n", "1", "--start-at", &time.to_string()]);
+    let server =
+        Server::http(move |_| Reply::status(if in_seconds(0.0) < start { 425 } else { 200 }));
+    let load = |time: f64| {
+        project!().report(&["load", &server.url("/"), "-n", "1", "--start-at", &time.to_string()])
+    };
     assert_eq!(load(start).json["totals"]["failed"], 0);
     assert_eq!(load(in_seconds(-5.0)).exits(3).findings("error")[0].0, "late-start");
     load(in_seconds(-3600.0)).exits(3).says("was to start at");
@@ -129,22 +163,35 @@ fn a_kubeconfig_that_is_missing_or_broken_is_named_and_not_quoted() {
     let project = project!().file("broken", "users:\n- user: {token: hunter2\n");
     let load = ["load", "http://127.0.0.1:9/", "--on", "kubernetes"];
     project.run(&load).exits(1).says("no kubeconfig");
-    let broken = project.run(&[&load[..], &["--kubeconfig", "broken"]].concat()).exits(2).says("broken:");
+    let broken =
+        project.run(&[&load[..], &["--kubeconfig", "broken"]].concat()).exits(2).says("broken:");
     assert!(!broken.output().contains("hunter2"));
     project.run(&[&load[..], &["--share", "0/2"]].concat()).exits(1);
 }
 
 #[test]
 fn a_report_replaces_neither_a_share_nor_data() {
-    let (server, project) = (Server::http(|_| Reply::status(200)), project!().file("users.csv", "user\nann\n"));
+    let (server, project) =
+        (Server::http(|_| Reply::status(200)), project!().file("users.csv", "user\nann\n"));
     for (share, file) in [("0/2", "0.json"), ("1/2", "1.json")] {
         project
-            .run(&["load", &server.url("/"), "--iterations=4", "--users=2", "--share", share, "--json", file])
+            .run(&[
+                "load",
+                &server.url("/"),
+                "--iterations=4",
+                "--users=2",
+                "--share",
+                share,
+                "--json",
+                file,
+            ])
             .exits(0);
     }
     project.run(&["report", "--json", "0.json", "1.json"]).exits(1).says("an input");
     project.run(&["report", "0.json", "1.json", "--csv", "users.csv"]).exits(1).says("other data");
     for _ in 0..2 {
-        project.run(&["report", "0.json", "1.json", "--csv", "all.csv", "--json", "all.json"]).exits(0);
+        project
+            .run(&["report", "0.json", "1.json", "--csv", "all.csv", "--json", "all.json"])
+            .exits(0);
     }
 }

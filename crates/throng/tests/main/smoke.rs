@@ -8,7 +8,10 @@ use testkit::{Reply, Server, project};
 
 fn log() -> String {
     let exchange = |n: usize| {
-        let (start, path) = (format!("2024-03-11 09:00:{n:02},000 [exec-1] INFO a.Gate -"), ["pay", "refund"][n % 2]);
+        let (start, path) = (
+            format!("2024-03-11 09:00:{n:02},000 [exec-1] INFO a.Gate -"),
+            ["pay", "refund"][n % 2],
+        );
         let body = json!({"serialNo": format!("S{n:012}"), "day": "2024-03-11", "amount": n % 20, "remark": "工资", "mail": "ann@bank.test"});
         format!(
             "{start} request POST http://production.invalid/{path} body={body}\n{start} response status=200 body={{\"code\":\"0\"}}\n"
@@ -22,24 +25,31 @@ fn a_log_becomes_a_library_whose_replay_blames_the_broken_interface() {
     let is_broken = Arc::new(AtomicBool::new(false));
     let seen = Arc::clone(&is_broken);
     let server = Server::http(move |request| {
-        let code = if request.path() == "/refund" && seen.load(Ordering::Relaxed) { "5001" } else { "0" };
+        let code =
+            if request.path() == "/refund" && seen.load(Ordering::Relaxed) { "5001" } else { "0" };
         Reply::ok("application/json", json!({"code": code}).to_string())
     });
-    let (project, base) = (project!().file("app.log", log()), format!("--variable=base={}", server.url("")));
+    let (project, base) =
+        (project!().file("app.log", log()), format!("--variable=base={}", server.url("")));
     project.run(&["harvest", "app.log", "-o", "cases"]).exits(0).says("20 cases and 2 interfaces");
     project.run(&["harvest", "app.log", "-o", "cases"]).exits(0).says("0 cases");
     project.run(&["smoke", "cases"]).exits(1).says("--variable base=URL");
     project.run(&["smoke", "cases", &base, "-H", "Cookie: session=1"]).exits(0);
     assert!(server.requests().iter().all(|request| request.header("Cookie") == Some("session=1")));
-    let sent: Vec<Value> =
-        server.requests().iter().map(|request| serde_json::from_str(&request.text()).unwrap()).collect();
+    let sent: Vec<Value> = server
+        .requests()
+        .iter()
+        .map(|request| serde_json::from_str(&request.text()).unwrap())
+        .collect();
     assert_eq!(
-        sent.iter().map(|body| body["serialNo"].to_string()).collect::<std::collections::HashSet<_>>().len(),
+        sent.iter()
+            .map(|body| body["serialNo"].to_string())
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
         20
     );
-    assert!(
-        sent.iter().all(|body| body["day"] != "2024-03-11" && body["mail"].as_str().unwrap().ends_with("@example.com"))
-    );
+    assert!(sent.iter().all(|body| body["day"] != "2024-03-11"
+        && body["mail"].as_str().unwrap().ends_with("@example.com")));
 
     is_broken.store(true, Ordering::Relaxed);
     let outcome = project.report(&["smoke", "cases", &base, "-H", "Cookie: session=1"]).exits(4);
@@ -53,7 +63,10 @@ fn a_log_becomes_a_library_whose_replay_blames_the_broken_interface() {
     assert_eq!(project.report(&["smoke", "cases", &base]).exits(0).json["totals"]["requests"], 10);
     project.run(&["cases", "--restore"]).exits(0).says("Restored 10 cases");
     project.run(&["cases", "--rules"]).exits(0).says("constant");
-    assert_eq!(project.report(&["load", "cases", &base, "--iterations", "30"]).exits(0).json["totals"]["requests"], 30);
+    assert_eq!(
+        project.report(&["load", "cases", &base, "--iterations", "30"]).exits(0).json["totals"]["requests"],
+        30
+    );
 }
 
 #[test]
@@ -71,7 +84,8 @@ fn a_hub_has_the_verdict_that_the_terminal_reached() {
     hub.project.run(&["harvest", "app.log", "-o", "cases"]).exits(0);
     for exit in [0, 4] {
         is_broken.store(exit == 4, Ordering::Relaxed);
-        let here = hub.report(&format!("smoke cases --variable base={}", server.url(""))).exits(exit).json;
+        let here =
+            hub.report(&format!("smoke cases --variable base={}", server.url(""))).exits(exit).json;
         let there = hub.ended(&hub.ok("GET /api/projects/default/runs", Value::Null)[0]);
         for part in ["verdict", "findings", "totals", "steps"] {
             assert_eq!(here[part], there[part], "{part}");
@@ -86,7 +100,9 @@ fn a_pattern_covers_a_log_that_is_not_understood() {
     project.write("throng.toml", "[harvest]\npatterns = ['(?<x>']\n");
     project.run(&["harvest", "app.log", "--print"]).exits(2).says("throng.toml:2");
     project.write("throng.toml", "[harvest]\npatterns = ['#(?<id>\\d+)~ok~(?<response>.*)', '#(?<id>\\d+)~(?<method>\\w+)~(?<path>[^~]+)~(?<request>.*)']\n");
-    let found: Value = serde_json::from_str(&project.run(&["harvest", "app.log", "--print"]).exits(0).stdout).unwrap();
+    let found: Value =
+        serde_json::from_str(&project.run(&["harvest", "app.log", "--print"]).exits(0).stdout)
+            .unwrap();
     assert_eq!(
         found,
         json!({"method": "PUT", "path": "/a", "body": "x=1", "status": null, "response": "done", "incomplete": false})
@@ -97,7 +113,10 @@ fn a_pattern_covers_a_log_that_is_not_understood() {
 fn a_search_that_reached_only_a_part_of_the_hits_is_refused() {
     for (part, complaint) in [
         (json!({"_shards": {"total": 3, "successful": 2, "failed": 0}}), "hits would be missing"),
-        (json!({"_clusters": {"total": 2, "successful": 1, "skipped": 1}}), "hits would be missing"),
+        (
+            json!({"_clusters": {"total": 2, "successful": 1, "skipped": 1}}),
+            "hits would be missing",
+        ),
         (json!({"_shards": {"total": 0, "successful": 0}}), "no index"),
     ] {
         let mut page = part;
@@ -111,12 +130,14 @@ fn a_search_that_reached_only_a_part_of_the_hits_is_refused() {
 fn a_search_server_is_paged_with_its_password_which_is_kept_nowhere() {
     let server = Server::http(|request| {
         let hit = |(n, line): (usize, &str)| json!({"_id": n.to_string(), "sort": [n], "_source": {"message": line}});
-        let is_first_page = request.path().starts_with("/logs/") && !request.text().contains("\"gte\":79");
+        let is_first_page =
+            request.path().starts_with("/logs/") && !request.text().contains("\"gte\":79");
         let hits: Vec<_> = log().lines().enumerate().filter(|_| is_first_page).map(hit).collect();
         match request.header("Authorization") {
-            Some("Basic bWU6aHVudGVyMg==") => {
-                Reply::ok("application/json", json!({"_scroll_id": "s", "hits": {"hits": hits}}).to_string())
-            }
+            Some("Basic bWU6aHVudGVyMg==") => Reply::ok(
+                "application/json",
+                json!({"_scroll_id": "s", "hits": {"hits": hits}}).to_string(),
+            ),
             _ => Reply::status(401),
         }
     });
@@ -124,7 +145,9 @@ fn a_search_server_is_paged_with_its_password_which_is_kept_nowhere() {
     project.run(&["harvest", &server.url("/logs"), "-o", "cases"]).exits(3).says("status 401");
     let outcome = project.run(&["harvest", &url, "-o", "cases"]).exits(0).says("20 cases");
     assert!(
-        !(outcome.output() + &project.read("cases/.harvest/positions.json") + &project.read("cases/interfaces.toml"))
+        !(outcome.output()
+            + &project.read("cases/.harvest/positions.json")
+            + &project.read("cases/interfaces.toml"))
             .contains("hunter2")
     );
     project.run(&["harvest", &url, "-o", "cases"]).exits(0).says("Found    0 requests");

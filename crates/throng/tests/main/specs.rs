@@ -18,7 +18,9 @@ fn soap(name: &str, value: &str) -> Reply {
 
 fn orders(request: &Received) -> Reply {
     match request.text() {
-        _ if request.method == "GET" && request.header("If-None-Match") == Some("\"1\"") => Reply::status(304),
+        _ if request.method == "GET" && request.header("If-None-Match") == Some("\"1\"") => {
+            Reply::status(304)
+        }
         _ if request.method == "GET" => Reply::ok("text/xml", WSDL).header("ETag", "\"1\""),
         text if text.contains("placeOrder") => soap("placed", "7001"),
         text if text.contains(">7001<") => soap("order", "ABC-1234"),
@@ -55,7 +57,9 @@ fn deleted(server: &Server) -> Vec<String> {
 
 fn state<'a>(outcome: &'a Outcome, name: &str) -> &'a str {
     let mut cases = outcome.json["cases"].as_array().unwrap().iter();
-    cases.find(|case| case["id"].as_str().unwrap().ends_with(name)).unwrap_or_else(|| panic!("no case {name}"))["state"]
+    cases
+        .find(|case| case["id"].as_str().unwrap().ends_with(name))
+        .unwrap_or_else(|| panic!("no case {name}"))["state"]
         .as_str()
         .unwrap()
 }
@@ -77,7 +81,10 @@ fn a_fetched_wsdl_gives_chained_tests_for_its_own_server_and_their_coverage() {
 fn the_address_in_a_file_is_never_used() {
     let project = project!().file("orders.wsdl", WSDL);
     project.run(&["import", "orders.wsdl", "-o", "t"]).exits(0).says("no address yet");
-    assert!(!(project.read("t/_service.hurl") + &project.read("t/orders.hurl")).contains("live.invalid"));
+    assert!(
+        !(project.read("t/_service.hurl") + &project.read("t/orders.hurl"))
+            .contains("live.invalid")
+    );
     project.run(&["run", "t"]).exits(3).says("`base` has no value");
 }
 
@@ -96,8 +103,15 @@ fn a_reply_must_fit_or_be_a_declared_fault() {
     });
     let project = project!().file("orders.wsdl", WSDL);
     project.run(&["import", "orders.wsdl", "-o", "t", "--base", &server.url("")]).exits(0);
-    let outcome = project.report(&["run", "t"]).exits(4).says("does not fit the spec").says("does not declare");
-    assert_eq!(["placeOrder", "getOrder", "echo"].map(|name| state(&outcome, name)), ["failed", "passed", "failed"]);
+    let outcome = project
+        .report(&["run", "t"])
+        .exits(4)
+        .says("does not fit the spec")
+        .says("does not declare");
+    assert_eq!(
+        ["placeOrder", "getOrder", "echo"].map(|name| state(&outcome, name)),
+        ["failed", "passed", "failed"]
+    );
 }
 
 #[test]
@@ -106,7 +120,12 @@ fn only_what_the_run_made_is_deleted_unless_it_is_destructive() {
     project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
     project.run(&["run", "t", "--secret", "token=abcdef123"]).exits(0).says("1 skipped");
     assert_eq!(deleted(&server), ["/v1/pets/500", "/v1/pets/501", "/v1/pets/502"]);
-    assert!(server.requests().iter().all(|request| request.header("Authorization") == Some("Bearer abcdef123")));
+    assert!(
+        server
+            .requests()
+            .iter()
+            .all(|request| request.header("Authorization") == Some("Bearer abcdef123"))
+    );
     project.run(&["load", "t", "--iterations", "30"]).exits(0);
     assert!(!deleted(&server).contains(&"/v1/cache".to_owned()));
     project.run(&["run", "t", "--destructive"]).exits(0);
@@ -123,7 +142,8 @@ fn an_id_in_a_refusal_is_not_taken_for_ones_own() {
 
 #[test]
 fn a_missing_login_and_a_server_error_fail_though_the_spec_declares_them() {
-    let spec = "openapi: 3.0.0\npaths: {/a: {get: {responses: {default: {description: Anything}}}}}";
+    let spec =
+        "openapi: 3.0.0\npaths: {/a: {get: {responses: {default: {description: Anything}}}}}";
     let server = Server::http(move |request| match (request.header("X-Key"), request.path()) {
         (None, _) => Reply::status(401),
         (_, "/spec") => Reply::ok("text/yaml", spec),
@@ -153,7 +173,9 @@ fn a_new_id_leads_to_the_thing_though_the_spec_gives_it_two_types() {
 #[test]
 fn boundaries_find_a_server_that_takes_anything() {
     let (server, project) = (pets(201), project!().file("pets.yaml", PETS));
-    project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url(""), "--boundaries"]).exits(0);
+    project
+        .run(&["import", "pets.yaml", "-o", "t", "--base", &server.url(""), "--boundaries"])
+        .exits(0);
     let outcome = project.report(&["run", "t", "--tag", "boundaries"]).exits(4);
     assert_eq!(
         ["age at its most", "age above its most", "age left out"].map(|name| state(&outcome, name)),
@@ -167,13 +189,22 @@ fn importing_again_shows_the_changes_and_keeps_edits() {
     let project = project!().file("pets.yaml", PETS);
     project.run(&["import", "pets.yaml", "-o", "t"]).exits(0);
     project.run(&["import", "pets.yaml", "-o", "t"]).exits(0).says("unchanged");
-    project.write("t/pets.hurl", project.read("t/pets.hurl").replacen("\"age\": 3", "\"age\": 9", 1));
-    project.write("pets.yaml", PETS.replace("minimum: 3", "minimum: 5").replace("/cache", "/index"));
-    let outcome =
-        project.run(&["import", "pets.yaml", "-o", "t"]).exits(0).says("+ DELETE /index").says("- DELETE /cache");
+    project
+        .write("t/pets.hurl", project.read("t/pets.hurl").replacen("\"age\": 3", "\"age\": 9", 1));
+    project
+        .write("pets.yaml", PETS.replace("minimum: 3", "minimum: 5").replace("/cache", "/index"));
+    let outcome = project
+        .run(&["import", "pets.yaml", "-o", "t"])
+        .exits(0)
+        .says("+ DELETE /index")
+        .says("- DELETE /cache");
     outcome.says("body.age was").says("`POST /pets` in pets.hurl was edited");
     let text = project.read("t/pets.hurl");
-    assert!(text.contains("\"age\": 9") && text.contains("\"age\": 5") && !project.path("t/cache.hurl").exists());
+    assert!(
+        text.contains("\"age\": 9")
+            && text.contains("\"age\": 5")
+            && !project.path("t/cache.hurl").exists()
+    );
 }
 
 #[test]
@@ -186,12 +217,16 @@ fn the_cache_revalidates_and_stands_in_for_a_server_that_is_down() {
     });
     let (project, url) = (project!(), server.url("/orders?wsdl"));
     project.run(&["import", &url, "-o", "none", "--offline"]).exits(3).says("not in the cache");
-    assert_eq!(state(&project.report(&["run", "none"]).says("not in the cache"), "spec"), "skipped");
+    assert_eq!(
+        state(&project.report(&["run", "none"]).says("not in the cache"), "spec"),
+        "skipped"
+    );
     project.run(&["import", &url, "-o", "t"]).exits(0);
     project.run(&["import", &url, "-o", "t"]).exits(0).says("unchanged");
     project.run(&["import", &url, "-o", "t", "--force"]).exits(0).says("3 operations");
     project.run(&["import", &url, "-o", "none", "--offline"]).exits(0).says("3 operations");
-    let asked: Vec<_> = server.requests().iter().map(|request| request.header("If-None-Match").is_some()).collect();
+    let asked: Vec<_> =
+        server.requests().iter().map(|request| request.header("If-None-Match").is_some()).collect();
     assert_eq!(asked, [false, true, false]);
     status.store(503, Ordering::Relaxed);
     project.run(&["import", &url, "-o", "u"]).exits(0).says("the cached copy is used");
@@ -203,16 +238,22 @@ fn the_cache_revalidates_and_stands_in_for_a_server_that_is_down() {
 fn a_fetched_spec_reads_no_local_file_and_its_tests_say_so() {
     let project = project!().file("private.xsd", "<private/>");
     let location = url::Url::from_file_path(project.path("private.xsd")).unwrap();
-    let wsdl = WSDL
-        .replace(r#"<xs:element name="echo" type="xs:dateTime"/>"#, "")
-        .replace("<xs:simpleType", &format!(r#"<xs:include schemaLocation="{location}"/><xs:simpleType"#));
-    let server =
-        Server::http(
-            move |request| if request.method == "GET" { Reply::ok("text/xml", wsdl.clone()) } else { orders(request) },
-        );
-    project.run(&["import", &server.url("/?wsdl"), "-o", "t"]).exits(0).says("may not read the local file");
+    let wsdl = WSDL.replace(r#"<xs:element name="echo" type="xs:dateTime"/>"#, "").replace(
+        "<xs:simpleType",
+        &format!(r#"<xs:include schemaLocation="{location}"/><xs:simpleType"#),
+    );
+    let server = Server::http(move |request| {
+        if request.method == "GET" { Reply::ok("text/xml", wsdl.clone()) } else { orders(request) }
+    });
+    project
+        .run(&["import", &server.url("/?wsdl"), "-o", "t"])
+        .exits(0)
+        .says("may not read the local file");
     assert!(!project.read("t/imported.json").contains("<private"));
-    assert_eq!(state(&project.report(&["run", "t"]).exits(0).says("echo is not declared"), "echo"), "skipped");
+    assert_eq!(
+        state(&project.report(&["run", "t"]).exits(0).says("echo is not declared"), "echo"),
+        "skipped"
+    );
 }
 
 #[test]
@@ -221,16 +262,23 @@ fn an_outside_entity_is_not_expanded() {
     let doctype = r#"<!DOCTYPE definitions [<!ENTITY x SYSTEM "private.txt">]>"#;
     project.write(
         "a.wsdl",
-        format!("{doctype}{}", WSDL.replace("<input message", "<documentation>&x;</documentation><input message")),
+        format!(
+            "{doctype}{}",
+            WSDL.replace("<input message", "<documentation>&x;</documentation><input message")
+        ),
     );
     project.run(&["import", "a.wsdl", "-o", "t"]).exits(0);
-    assert!(!(project.read("t/orders.hurl") + &project.read("t/imported.json")).contains("hidden-words"));
+    assert!(
+        !(project.read("t/orders.hurl") + &project.read("t/imported.json"))
+            .contains("hidden-words")
+    );
 }
 
 #[test]
 fn lint_names_the_rule_and_the_place() {
-    let project =
-        project!().file("good.wsdl", WSDL).file("bad.wsdl", WSDL.replacen("use=\"literal\"", "use=\"encoded\"", 1));
+    let project = project!()
+        .file("good.wsdl", WSDL)
+        .file("bad.wsdl", WSDL.replacen("use=\"literal\"", "use=\"encoded\"", 1));
     project.run(&["lint", "good.wsdl"]).exits(0).says("no problems");
     project.run(&["lint", "bad.wsdl"]).exits(4).says("R2706").says("bad.wsdl:28");
 }
@@ -247,7 +295,11 @@ fn robustness_finds_a_stack_trace_and_calls_again_afterwards() {
     project.run(&["import", "orders.wsdl", "-o", "t", "--robustness"]).exits(0);
     project.run(&["run", "t", "--name", "DOCTYPE"]).exits(4).says("stack trace");
     assert_eq!(
-        server.requests().iter().map(|request| request.text().contains("DOCTYPE")).collect::<Vec<_>>(),
+        server
+            .requests()
+            .iter()
+            .map(|request| request.text().contains("DOCTYPE"))
+            .collect::<Vec<_>>(),
         [true, false]
     );
 }
@@ -256,28 +308,51 @@ fn robustness_finds_a_stack_trace_and_calls_again_afterwards() {
 fn interop_compares_by_meaning_and_follows_a_session_header() {
     let next = AtomicU32::new(0);
     let server = Server::http(move |request| {
-        let session = if request.text().contains("sessionID") { 0 } else { next.fetch_add(1, Ordering::Relaxed) + 1 };
-        let header =
-            if session == 0 { String::new() } else { format!(r#"<sessionID xmlns="urn:s">{session}</sessionID>"#) };
-        let body = envelope(&header, r#"<echo xmlns="urn:orders">2030-01-15T10:30:00+01:00</echo>"#);
+        let session = if request.text().contains("sessionID") {
+            0
+        } else {
+            next.fetch_add(1, Ordering::Relaxed) + 1
+        };
+        let header = if session == 0 {
+            String::new()
+        } else {
+            format!(r#"<sessionID xmlns="urn:s">{session}</sessionID>"#)
+        };
+        let body =
+            envelope(&header, r#"<echo xmlns="urn:orders">2030-01-15T10:30:00+01:00</echo>"#);
         Reply::ok("text/xml", body).header("Set-Cookie", &format!("JSESSIONID={session}"))
     });
     let project = project!().file("orders.wsdl", WSDL);
-    project.run(&["import", "orders.wsdl", "-o", "t", "--base", &server.url(""), "--interop"]).exits(0);
+    project
+        .run(&["import", "orders.wsdl", "-o", "t", "--base", &server.url(""), "--interop"])
+        .exits(0);
     let outcome = project.report(&["run", "t", "--tag", "interop"]).exits(4).says("came back as");
-    let states = ["plain values", "before 1970", "by header", "by cookie"].map(|name| state(&outcome, name));
+    let states =
+        ["plain values", "before 1970", "by header", "by cookie"].map(|name| state(&outcome, name));
     assert_eq!(states, ["passed", "failed", "passed", "failed"]);
 }
 
 #[test]
 fn any_run_can_be_held_to_a_spec_and_take_in_code_coverage() {
     let server = pets(201);
-    let project = project!().file("pets.yaml", PETS).file("a.hurl", format!("GET {}\n", server.url("/v1/pets/4")));
+    let project = project!()
+        .file("pets.yaml", PETS)
+        .file("a.hurl", format!("GET {}\n", server.url("/v1/pets/4")));
     project.write("lcov.info", "SF:a.c\nDA:1,1\nDA:2,0\nend_of_record\n");
-    let outcome = project.report(&["run", "a.hurl", "--spec", "pets.yaml", "--coverage", "lcov.info"]).exits(0);
+    let outcome = project
+        .report(&["run", "a.hurl", "--spec", "pets.yaml", "--coverage", "lcov.info"])
+        .exits(0);
     let counts = |measure: &str| {
-        let row = outcome.json["covered"].as_array().unwrap().iter().find(|row| row["measure"] == measure).unwrap();
+        let row = outcome.json["covered"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|row| row["measure"] == measure)
+            .unwrap();
         (row["covered"].as_u64().unwrap(), row["total"].as_u64().unwrap())
     };
-    assert_eq!([counts("operations"), counts("statuses"), counts("lines")], [(1, 4), (1, 6), (1, 2)]);
+    assert_eq!(
+        [counts("operations"), counts("statuses"), counts("lines")],
+        [(1, 4), (1, 6), (1, 2)]
+    );
 }

@@ -33,8 +33,14 @@ fn eventually(what: &str, is_so: impl Fn() -> bool) {
 }
 
 fn has_ended(project: &Project) -> bool {
-    let state = Command::new("sh").args(["-c", "cat /proc/$(cat child)/stat"]).current_dir(project.path("")).output();
-    String::from_utf8_lossy(&state.unwrap().stdout).split(' ').nth(2).is_none_or(|state| state == "Z")
+    let state = Command::new("sh")
+        .args(["-c", "cat /proc/$(cat child)/stat"])
+        .current_dir(project.path(""))
+        .output();
+    String::from_utf8_lossy(&state.unwrap().stdout)
+        .split(' ')
+        .nth(2)
+        .is_none_or(|state| state == "Z")
 }
 
 #[test]
@@ -57,11 +63,22 @@ fn flags_outweigh_the_environment_which_outweighs_the_top_also_under_load() {
 #[test]
 fn a_matrix_prints_a_table_of_tests_by_server() {
     let (good, bad) = (server(), Server::http(|_| Reply::status(500)));
-    let environment = |name, server: &Server| format!("[env.{name}]\nvariables.base = '{}'\n", server.url(""));
-    let toml = format!("matrix = ['old', 'new']\n{}{}", environment("old", &good), environment("new", &bad));
+    let environment =
+        |name, server: &Server| format!("[env.{name}]\nvariables.base = '{}'\n", server.url(""));
+    let toml = format!(
+        "matrix = ['old', 'new']\n{}{}",
+        environment("old", &good),
+        environment("new", &bad)
+    );
     let project = suite(&toml).file("home.hurl", HOME);
-    project.run(&["run", "--junit", "r.xml"]).exits(4).says("Test       old   new\nhome.hurl  pass  FAIL\n");
-    holds(&project.read("r.xml"), "//testcase[@name='home.hurl on new']/failure and count(//testcase) = 2");
+    project
+        .run(&["run", "--junit", "r.xml"])
+        .exits(4)
+        .says("Test       old   new\nhome.hurl  pass  FAIL\n");
+    holds(
+        &project.read("r.xml"),
+        "//testcase[@name='home.hurl on new']/failure and count(//testcase) = 2",
+    );
     project.run(&["run", "--env", "old"]).exits(0);
 }
 
@@ -71,17 +88,24 @@ fn an_unmet_condition_is_a_skip_with_its_reason_and_never_a_pass() {
     // The other end of this connection holds a port on which nothing listens.
     let connection = std::net::TcpStream::connect(server.address()).unwrap();
     let closed = connection.local_addr().unwrap();
-    let toml = format!("variables.base = '{}'\n[group.net]\ntests = ['far']\nneeds = ['tag online']", server.url(""));
+    let toml = format!(
+        "variables.base = '{}'\n[group.net]\ntests = ['far']\nneeds = ['tag online']",
+        server.url("")
+    );
     let needing = |need: &str| format!("# throng: needs {need}\n{HOME}");
     let project = suite(&toml)
         .file("far/a.hurl", HOME)
         .file("b.hurl", needing("variable token"))
         .file("c.hurl", needing(&format!("url http://{closed}/")))
         .file("d.hurl", needing("url {{base}}/missing"));
-    let outcome = project.run(&["run"]).exits(0).says("needs the variable token").says("connection refused");
+    let outcome =
+        project.run(&["run"]).exits(0).says("needs the variable token").says("connection refused");
     outcome.says("needs the tag online").says("4 tests: 1 passed, 3 skipped");
     project.run(&["run", "--no-skips"]).exits(4).says("1 passed, 3 failed");
-    project.run(&["run", "--enable", "online", "--secret", "token=abc"]).exits(0).says("3 passed, 1 skipped");
+    project
+        .run(&["run", "--enable", "online", "--secret", "token=abc"])
+        .exits(0)
+        .says("3 passed, 1 skipped");
     project.run(&["run", "--tag", "net"]).exits(3).says("every test was skipped");
 }
 
@@ -98,10 +122,14 @@ fn a_service_is_deployed_to_logged_and_stopped_with_its_children_also_on_failure
 fn a_service_does_not_outlive_an_interrupted_or_killed_run() {
     for signal in ["-INT", "-KILL"] {
         let project = suite(&format!("{SERVICE}[test.t]\ncommand = 'touch started; sleep 60'"));
-        let mut throng = project.command(&["run"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut throng =
+            project.command(&["run"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         eventually("the test starts", || project.path("started").exists());
         assert!(!has_ended(&project));
-        Command::new("sh").args(["-c", &format!("kill {signal} {}", throng.id())]).status().unwrap();
+        Command::new("sh")
+            .args(["-c", &format!("kill {signal} {}", throng.id())])
+            .status()
+            .unwrap();
         assert_eq!(throng.wait().unwrap().code(), (signal == "-INT").then_some(3));
         eventually("the child ends", || has_ended(&project));
     }
@@ -110,20 +138,29 @@ fn a_service_does_not_outlive_an_interrupted_or_killed_run() {
 #[test]
 fn a_service_that_fails_is_an_error_unless_it_is_optional_or_not_installed() {
     let run = |settings: &str| {
-        let tests = "[test.a]\ncommand = 'true'\nneeds = ['service db']\n[test.b]\ncommand = 'true'";
+        let tests =
+            "[test.a]\ncommand = 'true'\nneeds = ['service db']\n[test.b]\ncommand = 'true'";
         suite(&format!("{tests}\n[service.db]\nready_log = 'up'\n{settings}")).run(&["run"])
     };
-    run("command = 'echo no space left; exit 7'").exits(3).says("exit status 7").says("\n  no space left");
+    run("command = 'echo no space left; exit 7'")
+        .exits(3)
+        .says("exit status 7")
+        .says("\n  no space left");
     run("command = 'sleep 60'\ntimeout = '100ms'").exits(3).says("not ready within 100ms");
-    assert_eq!(results(&run("command = 'exit 7'\noptional = true").exits(0).stderr), ["skip a", "pass b"]);
+    assert_eq!(
+        results(&run("command = 'exit 7'\noptional = true").exits(0).stderr),
+        ["skip a", "pass b"]
+    );
     run("command = 'no-such-database'").exits(3).says("no-such-database is not installed");
 }
 
 #[test]
 fn a_server_that_was_there_before_is_tested_only_on_request() {
     let server = server();
-    let toml =
-        format!("variables.base = '{}'\n[service.app]\ncommand = 'false'\nready = '{{{{base}}}}'\n", server.url(""));
+    let toml = format!(
+        "variables.base = '{}'\n[service.app]\ncommand = 'false'\nready = '{{{{base}}}}'\n",
+        server.url("")
+    );
     suite(&toml).file("a.hurl", HOME).run(&["run"]).exits(3).says("already listens");
     suite(&(toml + "reuse = true")).file("a.hurl", HOME).run(&["run"]).exits(0);
 }
@@ -138,7 +175,10 @@ fn outside_commands_join_the_report_by_status_or_junit() {
     let made = r#"<testsuite name="s"><testcase name="a"/><testcase name="b"><failure message="1 != 2"/></testcase></testsuite>"#;
     let project = suite(toml).file("made.xml", made).file("out-old.xml", made);
     let outcome = project.run(&["run", "--retries", "1", "--jobs", "3"]).exits(4).says("1 != 2");
-    assert_eq!(results(&outcome.stderr), ["pass client::s.a", "FAIL client::s.b", "skip absent", "flaky second"]);
+    assert_eq!(
+        results(&outcome.stderr),
+        ["pass client::s.a", "FAIL client::s.b", "skip absent", "flaky second"]
+    );
     project.write("throng.toml", "test.client = { command = 'true', junit = 'out.xml' }");
     project.run(&["run"]).exits(3).says("wrote no tests");
 }

@@ -22,10 +22,13 @@ fn load(server: &Server, more: &[&str]) -> Outcome {
 fn signalled(project: &Project, signal: &str, more: &[&str]) -> Outcome {
     let server = shop(200);
     let url = server.url("/");
-    let mut command = project.command(&[&["load", &url, "--rate", "20/s", "--duration", "100s"], more].concat());
+    let mut command =
+        project.command(&[&["load", &url, "--rate", "20/s", "--duration", "100s"], more].concat());
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
-    assert!(progress.by_ref().filter(|line| line.as_ref().unwrap().contains("so far")).nth(1).is_some());
+    assert!(
+        progress.by_ref().filter(|line| line.as_ref().unwrap().contains("so far")).nth(1).is_some()
+    );
     let kill = format!("kill -{signal} {}", child.id());
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     child.wait_with_output().unwrap().into()
@@ -47,8 +50,11 @@ fn a_requirement_on_a_misspelt_step_fails() {
 
 #[test]
 fn a_lost_cause_is_aborted_on_request() {
-    let run =
-        load(&shop(500), &["--duration", "100s", "--think", "10ms", "--require", "failed=0", "--abort-early"]).exits(4);
+    let run = load(
+        &shop(500),
+        &["--duration", "100s", "--think", "10ms", "--require", "failed=0", "--abort-early"],
+    )
+    .exits(4);
     assert!(run.findings("error").contains(&("aborted", "failed=0")));
     assert!(run.json["run"]["duration_ms"].as_f64().unwrap() < 50_000.0);
 }
@@ -57,7 +63,10 @@ fn a_lost_cause_is_aborted_on_request() {
 fn an_interrupted_run_is_reported_as_incomplete() {
     for signal in ["INT", "TERM"] {
         let project = project!();
-        signalled(&project, signal, &["--csv", "steps.csv"]).exits(3).says("INCOMPLETE").says("interrupted");
+        signalled(&project, signal, &["--csv", "steps.csv"])
+            .exits(3)
+            .says("INCOMPLETE")
+            .says("interrupted");
         assert!(project.read("steps.csv").contains("GET /,request,"));
     }
 }

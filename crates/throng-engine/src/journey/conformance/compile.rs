@@ -37,14 +37,19 @@ impl Ties {
             is_optional: std::mem::take(&mut self.is_optional),
             sampled: 0.into(),
         };
-        (watch.spec.is_some() || watch.probe.is_some() || watch.carrier.is_some() || watch.is_optional)
+        (watch.spec.is_some()
+            || watch.probe.is_some()
+            || watch.carrier.is_some()
+            || watch.is_optional)
             .then(|| Box::new(watch))
     }
 
     /// The step with each credential that it does not set itself.
     pub fn signed<'a>(&self, entry: &'a Entry) -> Cow<'a, Entry> {
         let mut entry = Cow::Borrowed(entry);
-        let has = |pairs: &[Pair], name: &str| pairs.iter().any(|pair| pair.key.to_string().eq_ignore_ascii_case(name));
+        let has = |pairs: &[Pair], name: &str| {
+            pairs.iter().any(|pair| pair.key.to_string().eq_ignore_ascii_case(name))
+        };
         for (place, pair) in &self.credentials {
             let (entry, name) = (entry.to_mut(), pair.key.to_string());
             let is_authorised = has(&entry.headers, "Authorization") || entry.basic_auth.is_some();
@@ -53,7 +58,9 @@ impl Ties {
                     entry.basic_auth = Some(pair.clone());
                     continue;
                 }
-                CredentialPlace::Header if !(is_authorised && name.eq_ignore_ascii_case("Authorization")) => {
+                CredentialPlace::Header
+                    if !(is_authorised && name.eq_ignore_ascii_case("Authorization")) =>
+                {
                     &mut entry.headers
                 }
                 CredentialPlace::Query => &mut entry.query,
@@ -70,7 +77,12 @@ impl Ties {
 
 impl Compiler<'_> {
     pub fn watch(&mut self, step: &mut Step) {
-        let given = self.context.plan.files.get(GIVEN_SPEC).map(|bytes| self.context.shared.spec(GIVEN_SPEC, bytes));
+        let given = self
+            .context
+            .plan
+            .files
+            .get(GIVEN_SPEC)
+            .map(|bytes| self.context.shared.spec(GIVEN_SPEC, bytes));
         let given = given.transpose().unwrap_or_else(|error| {
             self.context.refusal.get_or_insert(error);
             None
@@ -82,13 +94,22 @@ impl Compiler<'_> {
     }
 
     /// `None` for a directive that only tells the compiler something.
-    pub fn tie(&mut self, directive: &Conformance, span: &Span) -> Result<Option<Action>, Diagnostic> {
-        let (ties, has_given) = (&self.case.manner.ties, self.context.plan.files.contains_key(GIVEN_SPEC));
+    pub fn tie(
+        &mut self,
+        directive: &Conformance,
+        span: &Span,
+    ) -> Result<Option<Action>, Diagnostic> {
+        let (ties, has_given) =
+            (&self.case.manner.ties, self.context.plan.files.contains_key(GIVEN_SPEC));
         match directive {
             Conformance::Skip(reason) => return Ok(Some(Action::Skip(reason.clone()))),
             Conformance::Without(name, fallback) => {
-                let fallback = fallback.as_ref().map(|value| Expression::compile(value, &mut self.context));
-                return Ok(Some(Action::Without(self.context.assign(&name.text, Secrecy::None, true), fallback)));
+                let fallback =
+                    fallback.as_ref().map(|value| Expression::compile(value, &mut self.context));
+                return Ok(Some(Action::Without(
+                    self.context.assign(&name.text, Secrecy::None, true),
+                    fallback,
+                )));
             }
             Conformance::OptionalCaptures => self.case.manner.ties.has_optional_captures = true,
             Conformance::Optional => self.case.manner.ties.is_optional = true,
@@ -105,7 +126,8 @@ impl Compiler<'_> {
             }
             Conformance::Session(carrier) => self.case.manner.ties.carrier = Some(*carrier),
             Conformance::Echo if ties.spec.is_none() && !has_given => {
-                return Err(self.error(span, "`echo` needs a `spec` above it, to know what the values mean"));
+                return Err(self
+                    .error(span, "`echo` needs a `spec` above it, to know what the values mean"));
             }
             Conformance::SameSession if ties.carrier.is_none() => {
                 return Err(self.error(span, "this needs a `session` above it"));

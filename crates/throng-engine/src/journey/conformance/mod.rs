@@ -59,12 +59,19 @@ impl Watched {
 impl Watch {
     fn is_first_with(&self, status: u16) -> bool {
         let bit = 1 << (status % 61);
-        self.sampled.load(Ordering::Relaxed) & bit == 0 && self.sampled.fetch_or(bit, Ordering::Relaxed) & bit == 0
+        self.sampled.load(Ordering::Relaxed) & bit == 0
+            && self.sampled.fetch_or(bit, Ordering::Relaxed) & bit == 0
     }
 }
 
 impl<T: Transport> Visitor<T> {
-    pub fn conform(&mut self, this: Try, watch: &Watch, exchange: &Exchange, flaws: &mut Vec<Flaw>) {
+    pub fn conform(
+        &mut self,
+        this: Try,
+        watch: &Watch,
+        exchange: &Exchange,
+        flaws: &mut Vec<Flaw>,
+    ) {
         if watch.is_optional {
             flaws.clear();
         }
@@ -73,12 +80,15 @@ impl<T: Transport> Visitor<T> {
         }
         let Ok(response) = &exchange.response else { return };
         self.follow_session(this, watch, response, flaws);
-        let is_looked_at = |_: &&Arc<Watched>| !self.stage.strict || watch.is_first_with(response.status);
+        let is_looked_at =
+            |_: &&Arc<Watched>| !self.stage.strict || watch.is_first_with(response.status);
         let Some(watched) = watch.spec.as_ref().filter(is_looked_at) else { return };
         let Some(index) = watched.spec.recognise(&exchange.request) else {
             if watch.probe.is_none() {
-                let message =
-                    format!("{} has no operation for this request, so its reply was not checked", watched.spec.title);
+                let message = format!(
+                    "{} has no operation for this request, so its reply was not checked",
+                    watched.spec.title
+                );
                 self.tell(
                     this,
                     watch,
@@ -90,7 +100,8 @@ impl<T: Transport> Visitor<T> {
             return;
         };
         let (spec, operation) = (&watched.spec, &watched.spec.operations[index]);
-        let (request, reply) = (spec.read_request(operation, &exchange.request), spec.read_reply(operation, response));
+        let (request, reply) =
+            (spec.read_request(operation, &exchange.request), spec.read_reply(operation, response));
         lock(&watched.seen).add(index, &request, &reply);
         // What others wait for, or what cleans up, is not held back by a misfit that has a test of its own.
         if watch.probe.is_some() || watch.is_optional || self.phase != Phase::Main {
@@ -102,14 +113,19 @@ impl<T: Transport> Visitor<T> {
             misfits.extend(never_right(spec, response.status));
         }
         if watch.is_echo && reply.refusal.is_none() {
-            misfits.extend(echo_difference(&request.tree, &reply.tree).map(|difference| ("echo", difference)));
+            misfits.extend(
+                echo_difference(&request.tree, &reply.tree).map(|difference| ("echo", difference)),
+            );
         }
-        if let Some(refusal) = reply.refusal.as_ref().filter(|_| misfits.is_empty() && flaws.is_empty() && !expects_it)
+        if let Some(refusal) =
+            reply.refusal.as_ref().filter(|_| misfits.is_empty() && flaws.is_empty() && !expects_it)
         {
-            let message = format!("the request was refused with {refusal}, which the spec declares");
+            let message =
+                format!("the request was refused with {refusal}, which the spec declares");
             self.tell(this, watch, "refused", Severity::Warning, message);
         }
-        let own = request.breaches.iter().filter(|_| !expects_it).map(|breach| ("the request", breach));
+        let own =
+            request.breaches.iter().filter(|_| !expects_it).map(|breach| ("the request", breach));
         own.chain(reply.breaches.iter().map(|breach| ("the reply", breach)))
             .for_each(|(side, breach)| self.tell_breach(this, watch, side, breach));
         for (kind, message) in misfits {
@@ -122,13 +138,21 @@ impl<T: Transport> Visitor<T> {
 
     fn tell_breach(&self, this: Try, watch: &Watch, side: &str, breach: &Breach) {
         let severity = if self.stage.strict { Severity::Warning } else { breach.severity() };
-        self.tell(this, watch, breach.rule, severity, format!("WS-I {}: in {side}, {}", breach.rule, breach.message));
+        self.tell(
+            this,
+            watch,
+            breach.rule,
+            severity,
+            format!("WS-I {}: in {side}, {}", breach.rule, breach.message),
+        );
     }
 
     fn tell(&self, this: Try, watch: &Watch, rule: &str, severity: Severity, message: String) {
         let subject = &self.stage.program.names[this.step.name].0;
-        let is_new =
-            watch.spec.as_ref().is_none_or(|watched| lock(&watched.told).insert((rule.to_owned(), subject.clone())));
+        let is_new = watch
+            .spec
+            .as_ref()
+            .is_none_or(|watched| lock(&watched.told).insert((rule.to_owned(), subject.clone())));
         if let Some(worker) = self.stage.worker.as_ref().filter(|_| is_new) {
             let place = this.op.source.place(this.op.span.clone());
             let finding = Finding::new(rule, severity, subject, self.masker().text(&message));
@@ -140,7 +164,10 @@ impl<T: Transport> Visitor<T> {
 /// A spec may declare these, but they are no answer to a valid request. SOAP sends every fault as 500.
 fn never_right(spec: &Spec, status: u16) -> Option<(&'static str, String)> {
     match status {
-        401 => Some(("not logged in", "status 401: give the credentials that _service.hurl names, or --user".into())),
+        401 => Some((
+            "not logged in",
+            "status 401: give the credentials that _service.hurl names, or --user".into(),
+        )),
         500.. if spec.language != Language::Wsdl => {
             Some(("server error", format!("the server failed with status {status}")))
         }
@@ -155,12 +182,17 @@ fn misfits(
     response: &Response,
     expects_it: bool,
 ) -> Vec<(&'static str, String)> {
-    let problems =
-        reply.problems.iter().map(|problem| ("misfit", format!("the reply does not fit the spec: {problem}")));
+    let problems = reply
+        .problems
+        .iter()
+        .map(|problem| ("misfit", format!("the reply does not fit the spec: {problem}")));
     let mut found: Vec<_> = problems.collect();
     if found.is_empty() && reply.outcome.is_none() && !expects_it {
         let what = reply.refusal.clone().unwrap_or_else(|| format!("status {}", response.status));
-        found.push(("undeclared", format!("{} answered with {what}, which the spec does not declare", operation.id)));
+        found.push((
+            "undeclared",
+            format!("{} answered with {what}, which the spec does not declare", operation.id),
+        ));
     }
     found
 }

@@ -40,18 +40,24 @@ impl<T: Transport> Visitor<T> {
         exchange: &Exchange,
         flaws: &mut Vec<Flaw>,
     ) {
-        let flaw = |kind, message: String| *Flaw::new(kind, &this.step.recipe.span, message).in_check();
+        let flaw =
+            |kind, message: String| *Flaw::new(kind, &this.step.recipe.span, message).in_check();
         let response = match &exchange.response {
             Ok(response) => response,
             Err(fault) if fault.kind == FaultKind::Timeout => {
                 let waited = show_duration(exchange.timings.total());
-                return *flaws = vec![flaw("hang", format!("the server hangs: there was no answer in {waited}"))];
+                return *flaws = vec![flaw(
+                    "hang",
+                    format!("the server hangs: there was no answer in {waited}"),
+                )];
             }
             Err(fault) if matches!(fault.kind, FaultKind::Closed | FaultKind::Reset) => {
                 // Where the end of a request is in doubt, or it is too much to read, hanging up is a fair answer.
                 let is_fair = matches!(probe, Probe::Length | Probe::Nesting);
-                return *flaws =
-                    Vec::from_iter((!is_fair).then(|| flaw("dropped", "the server hung up without an answer".into())));
+                return *flaws = Vec::from_iter(
+                    (!is_fair)
+                        .then(|| flaw("dropped", "the server hung up without an answer".into())),
+                );
             }
             Err(_) => return,
         };
@@ -70,7 +76,9 @@ impl<T: Transport> Visitor<T> {
             _ if matches!(status, 401 | 407) && !matches!(probe, Probe::Method | Probe::Length) => {
                 flaws.push(flaw(
                     "not probed",
-                    format!("the server wants credentials (status {status}), so the probe tells nothing"),
+                    format!(
+                        "the server wants credentials (status {status}), so the probe tells nothing"
+                    ),
                 ));
             }
             _ if status >= 400 || is_fault => {}
@@ -84,11 +92,19 @@ impl<T: Transport> Visitor<T> {
                     format!("the server accepted this, with status {status}"),
                 );
             }
-            Probe::Value | Probe::Syntax | Probe::Doctype | Probe::Envelope | Probe::MustUnderstand => {
-                flaws.push(flaw("accepted", format!("the server accepted this, with status {status}")));
+            Probe::Value
+            | Probe::Syntax
+            | Probe::Doctype
+            | Probe::Envelope
+            | Probe::MustUnderstand => {
+                flaws.push(flaw(
+                    "accepted",
+                    format!("the server accepted this, with status {status}"),
+                ));
             }
         }
-        let is_soap = watch.spec.as_ref().is_some_and(|watched| watched.spec.language == Language::Wsdl);
+        let is_soap =
+            watch.spec.as_ref().is_some_and(|watched| watched.spec.language == Language::Wsdl);
         if is_soap && !holds(&exchange.request.body, ENVELOPE_12) {
             breach(probe, response, &content, is_fault)
                 .into_iter()
@@ -104,15 +120,26 @@ fn holds(bytes: &[u8], text: &str) -> bool {
 fn breach(probe: Probe, response: &Response, content: &[u8], is_fault: bool) -> Option<Breach> {
     let status = response.status;
     let (rule, message) = match probe {
-        Probe::Syntax if status != 400 => ("R1113", format!("ill-formed XML got status {status}, not 400")),
-        Probe::Method if status != 405 => ("R1114", format!("a method other than POST got status {status}, not 405")),
-        Probe::MediaType if status != 415 => ("R1115", format!("a foreign content type got status {status}, not 415")),
-        Probe::Envelope if !is_fault => ("R1015", "a root other than the SOAP 1.1 envelope got no fault".to_owned()),
-        Probe::MustUnderstand if !(is_fault && holds(content, "MustUnderstand")) => {
-            ("R1027", "an unknown header that must be understood got no MustUnderstand fault".to_owned())
+        Probe::Syntax if status != 400 => {
+            ("R1113", format!("ill-formed XML got status {status}, not 400"))
         }
+        Probe::Method if status != 405 => {
+            ("R1114", format!("a method other than POST got status {status}, not 405"))
+        }
+        Probe::MediaType if status != 415 => {
+            ("R1115", format!("a foreign content type got status {status}, not 415"))
+        }
+        Probe::Envelope if !is_fault => {
+            ("R1015", "a root other than the SOAP 1.1 envelope got no fault".to_owned())
+        }
+        Probe::MustUnderstand if !(is_fault && holds(content, "MustUnderstand")) => (
+            "R1027",
+            "an unknown header that must be understood got no MustUnderstand fault".to_owned(),
+        ),
         Probe::Syntax | Probe::Method | Probe::MediaType => return None,
-        _ if is_fault && status != 500 => ("R1126", format!("a fault came with status {status}, not 500")),
+        _ if is_fault && status != 500 => {
+            ("R1126", format!("a fault came with status {status}, not 500"))
+        }
         _ => return None,
     };
     Some(Breach { rule, message, place: None })
@@ -132,6 +159,10 @@ mod tests {
             "at add (/srv/app.js:3:14)",
         ];
         assert!(traces.iter().all(|text| STACK_TRACE.is_match(text.as_bytes())));
-        assert!(!STACK_TRACE.is_match(b"Premature end of data at line 1:14; see https://example.test/errors.php"));
+        assert!(
+            !STACK_TRACE.is_match(
+                b"Premature end of data at line 1:14; see https://example.test/errors.php"
+            )
+        );
     }
 }

@@ -17,19 +17,35 @@ impl<T: Transport> Visitor<T> {
     pub fn in_session(&self, watch: &Watch, request: Arc<Request>) -> Arc<Request> {
         let blocks = self.session.as_ref().filter(|_| watch.carrier == Some(Carrier::Header));
         match blocks.and_then(|blocks| with_headers(&request.body, blocks)) {
-            Some(envelope) => Arc::new(Request { body: envelope.into(), ..Request::clone(&request) }),
+            Some(envelope) => {
+                Arc::new(Request { body: envelope.into(), ..Request::clone(&request) })
+            }
             None => request,
         }
     }
 
-    pub(super) fn follow_session(&mut self, this: Try, watch: &Watch, response: &Response, flaws: &mut Vec<Flaw>) {
+    pub(super) fn follow_session(
+        &mut self,
+        this: Try,
+        watch: &Watch,
+        response: &Response,
+        flaws: &mut Vec<Flaw>,
+    ) {
         let Some(carrier) = watch.carrier else { return };
-        let issued = if carrier == Carrier::Header { session_headers(response) } else { session_cookies(response) };
+        let issued = if carrier == Carrier::Header {
+            session_headers(response)
+        } else {
+            session_cookies(response)
+        };
         match (&self.session, &mut self.journal) {
             _ if !watch.keeps_session => {}
-            (None, Some(journal)) => journal.skipped = Some(format!("the server opens no session by {carrier}")),
+            (None, Some(journal)) => {
+                journal.skipped = Some(format!("the server opens no session by {carrier}"))
+            }
             (Some(open), _) if !issued.is_empty() && issued != **open => {
-                let message = format!("the server opened another session, though its {carrier} was sent back");
+                let message = format!(
+                    "the server opened another session, though its {carrier} was sent back"
+                );
                 flaws.push(*Flaw::new("session", &this.step.recipe.span, message).in_check());
             }
             _ => {}
@@ -43,5 +59,9 @@ impl<T: Transport> Visitor<T> {
 fn session_cookies(response: &Response) -> String {
     let pairs = response.headers.all("Set-Cookie").filter_map(|cookie| cookie.split(';').next());
     let names_session = |name: String| name.contains("sess") || name.ends_with("sid");
-    pairs.filter(|pair| pair.split_once('=').is_some_and(|(name, _)| names_session(name.to_lowercase()))).collect()
+    pairs
+        .filter(|pair| {
+            pair.split_once('=').is_some_and(|(name, _)| names_session(name.to_lowercase()))
+        })
+        .collect()
 }

@@ -9,16 +9,19 @@ use crate::journey::visitor::{Done, Halt, Visitor};
 
 impl<T: Transport> Visitor<T> {
     pub fn do_without(&mut self, op: &Op, slot: usize, fallback: Option<&Expression>) -> Done {
-        let value = self.scope.variables[slot].as_ref().filter(|value| !matches!(value, Value::Null));
+        let value =
+            self.scope.variables[slot].as_ref().filter(|value| !matches!(value, Value::Null));
         if value.and_then(Value::written).is_some_and(|text| !text.is_empty()) {
             return Ok(());
         }
         let Some(fallback) = fallback else {
-            let reason = format!("no earlier step gave `{}` a value", self.stage.program.variables[slot]);
+            let reason =
+                format!("no earlier step gave `{}` a value", self.stage.program.variables[slot]);
             return Err(self.skip(op, reason));
         };
         let value = fallback.value(&self.scope, &mut self.random);
-        self.scope.variables[slot] = Some(value.map_err(|flaw| self.fail_between_steps(op, *flaw))?);
+        self.scope.variables[slot] =
+            Some(value.map_err(|flaw| self.fail_between_steps(op, *flaw))?);
         Ok(())
     }
 

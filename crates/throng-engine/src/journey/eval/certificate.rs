@@ -12,14 +12,17 @@ use super::Value;
 
 pub fn field(der: &[u8], field: CertificateField) -> Option<Value> {
     let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-    let date = |time: x509_parser::time::ASN1Time| Timestamp::from_second(time.timestamp()).ok().map(Value::Date);
+    let date = |time: x509_parser::time::ASN1Time| {
+        Timestamp::from_second(time.timestamp()).ok().map(Value::Date)
+    };
     Some(Value::text(match field {
         CertificateField::StartDate => return date(certificate.validity().not_before),
         CertificateField::ExpireDate => return date(certificate.validity().not_after),
         CertificateField::Subject => name(certificate.subject()),
         CertificateField::Issuer => name(certificate.issuer()),
         CertificateField::SerialNumber => {
-            let bytes: Vec<_> = certificate.serial.to_bytes_be().iter().map(|byte| format!("{byte:02x}")).collect();
+            let bytes: Vec<_> =
+                certificate.serial.to_bytes_be().iter().map(|byte| format!("{byte:02x}")).collect();
             bytes.join(":")
         }
         CertificateField::SubjectAltName => {
@@ -28,8 +31,12 @@ pub fn field(der: &[u8], field: CertificateField) -> Option<Value> {
         }
         CertificateField::Value => {
             let encoded = base64::engine::general_purpose::STANDARD.encode(der);
-            let lines: Vec<_> = encoded.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
-            format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+            let lines: Vec<_> =
+                encoded.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
+            format!(
+                "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+                lines.join("\n")
+            )
         }
     }))
 }
@@ -38,7 +45,11 @@ fn name(name: &X509Name) -> String {
     let registry = x509_parser::objects::oid_registry();
     let parts = name.iter_attributes().filter_map(|part| {
         let key = x509_parser::objects::oid2abbrev(part.attr_type(), registry).ok()?;
-        Some(format!("{} = {}", if key == "Email" { "emailAddress" } else { key }, part.as_str().ok()?))
+        Some(format!(
+            "{} = {}",
+            if key == "Email" { "emailAddress" } else { key },
+            part.as_str().ok()?
+        ))
     });
     parts.collect::<Vec<_>>().join(", ")
 }
@@ -50,7 +61,10 @@ fn alternative_name(name: &GeneralName) -> Option<String> {
         GeneralName::URI(uri) => format!("URI:{uri}"),
         GeneralName::IPAddress(bytes) => {
             let v4 = <[u8; 4]>::try_from(*bytes).map(IpAddr::from);
-            format!("IP Address:{}", v4.or_else(|_| <[u8; 16]>::try_from(*bytes).map(IpAddr::from)).ok()?)
+            format!(
+                "IP Address:{}",
+                v4.or_else(|_| <[u8; 16]>::try_from(*bytes).map(IpAddr::from)).ok()?
+            )
         }
         _ => return None,
     })

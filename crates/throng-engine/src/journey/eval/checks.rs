@@ -46,7 +46,8 @@ struct Assert {
 /// Failures are counted under the words that name what was read, which hold no value.
 fn kind(verb: &str, span: &Span, context: &Context) -> String {
     let words = &context.source.text[span.clone()];
-    let words = if context.masker.holds_secret(words) { context.masker.text(words) } else { words.into() };
+    let words =
+        if context.masker.holds_secret(words) { context.masker.text(words) } else { words.into() };
     format!("{verb} {}", &words[..words.floor_char_boundary(LONGEST_KIND)])
 }
 
@@ -56,11 +57,17 @@ impl Capture {
         let name = fixed_name(Operand::compile(&capture.name.clone().into(), context), context);
         let is_markup = match capture.query.filters.last() {
             Some(filter) => {
-                matches!(filter.kind, FilterKind::HtmlEscape | FilterKind::Replace | FilterKind::ReplaceRegex)
+                matches!(
+                    filter.kind,
+                    FilterKind::HtmlEscape | FilterKind::Replace | FilterKind::ReplaceRegex
+                )
             }
             None => matches!(capture.query.kind, QueryKind::Regex | QueryKind::Body),
         };
-        let asked_for = context.source.text[capture.query.span.clone()].rsplit(['.', '/']).next().unwrap_or_default();
+        let asked_for = context.source.text[capture.query.span.clone()]
+            .rsplit(['.', '/'])
+            .next()
+            .unwrap_or_default();
         let secrecy = match (capture.redact, capture.query.kind) {
             (true, _) => Secrecy::Declared,
             (_, QueryKind::Cookie) => Secrecy::Likely,
@@ -68,7 +75,12 @@ impl Capture {
             _ => Secrecy::None,
         };
         let slot = context.assign(&name, secrecy, !is_markup);
-        Self { slot, query, redact: capture.redact, kind: kind("capture", &capture.name.span, context) }
+        Self {
+            slot,
+            query,
+            redact: capture.redact,
+            kind: kind("capture", &capture.name.span, context),
+        }
     }
 
     fn take(&self, reply: &Reply, scope: &mut Scope) -> Outcome<()> {
@@ -76,14 +88,16 @@ impl Capture {
         let nothing = || Flaw::new(self.kind.clone(), span, "nothing was found to capture");
         let found = self.query.evaluate(reply, scope);
         let is_found = |value: &Value| !matches!(value, Value::Text(text) if text.is_empty());
-        if scope.forgives && scope.variables[self.slot].is_some() && !found.iter().flatten().any(is_found) {
+        if scope.forgives
+            && scope.variables[self.slot].is_some()
+            && !found.iter().flatten().any(is_found)
+        {
             return Ok(());
         }
         let value = found?.ok_or_else(nothing)?;
         if self.redact && !matches!(value, Value::Text(_)) {
-            return Err(
-                Flaw::new(self.kind.clone(), span, "only text can be redacted").help("add the filter `toString`")
-            );
+            return Err(Flaw::new(self.kind.clone(), span, "only text can be redacted")
+                .help("add the filter `toString`"));
         }
         scope.variables[self.slot] = Some(value);
         Ok(())
@@ -105,18 +119,24 @@ impl Assert {
     }
 
     fn of_header(header: &syntax::Pair, context: &mut Context) -> Self {
-        let [name, value] = [&header.key, &header.value].map(|text| Operand::compile(&text.clone().into(), context));
+        let [name, value] = [&header.key, &header.value]
+            .map(|text| Operand::compile(&text.clone().into(), context));
         Self {
             any_of: true,
-            ..Self::equal(Query::header(name), value, kind("check header", &header.key.span, context))
+            ..Self::equal(
+                Query::header(name),
+                value,
+                kind("check header", &header.key.span, context),
+            )
         }
     }
 
     fn of_body(body: &syntax::Body, context: &mut Context) -> Self {
         let (read, expected) = match &body.content {
-            Content::Text(text, language) => {
-                (QueryKind::Body, Operand::of_text(Text::of_body(text, *language, context), &body.span))
-            }
+            Content::Text(text, language) => (
+                QueryKind::Body,
+                Operand::of_text(Text::of_body(text, *language, context), &body.span),
+            ),
             _ => (QueryKind::Bytes, Operand::compile(&body.into(), context)),
         };
         Self::equal(Query::plain(read, &body.span), expected, "check body".into())
@@ -130,7 +150,8 @@ impl Assert {
             query: Query::compile(&assert.query, context),
             negated: *negated,
             predicate: *predicate,
-            operand: operand.map(|operand| if is_pattern { operand.into_regex(context) } else { operand }),
+            operand: operand
+                .map(|operand| if is_pattern { operand.into_regex(context) } else { operand }),
             any_of: false,
             span: assert.span.clone(),
             kind: kind("check", &assert.query.span, context),
@@ -151,27 +172,40 @@ impl Assert {
             (false, other) => format!("expected `{other}`"),
             (true, other) => format!("expected `not {other}`"),
         };
-        let flaw = Flaw::new(self.kind.clone(), &self.span, wanted).expecting(expected.map(|value| value.into_owned()));
+        let flaw = Flaw::new(self.kind.clone(), &self.span, wanted)
+            .expecting(expected.map(|value| value.into_owned()));
         let flaw = flaw.got(actual.unwrap_or(Value::Nodes(0)));
-        Err(if holds.is_none() { flaw.help("the predicate does not apply to values of these types") } else { flaw })
+        Err(if holds.is_none() {
+            flaw.help("the predicate does not apply to values of these types")
+        } else {
+            flaw
+        })
     }
 }
 
 impl Checks {
     pub fn compile(response: &Expectation, context: &mut Context) -> Self {
-        let captures = response.captures.iter().map(|capture| Capture::compile(capture, context)).collect();
+        let captures =
+            response.captures.iter().map(|capture| Capture::compile(capture, context)).collect();
         if context.plan.cases.no_assert {
             return Self { span: response.span.clone(), captures, ..Self::default() };
         }
-        let mut asserts: Vec<_> = response.headers.iter().map(|header| Assert::of_header(header, context)).collect();
+        let mut asserts: Vec<_> =
+            response.headers.iter().map(|header| Assert::of_header(header, context)).collect();
         asserts.extend(response.body.iter().map(|body| Assert::of_body(body, context)));
         asserts.extend(response.asserts.iter().map(|assert| Assert::compile(assert, context)));
-        let asserts_status = response.asserts.iter().any(|assert| assert.query.kind == QueryKind::Status);
+        let asserts_status =
+            response.asserts.iter().any(|assert| assert.query.kind == QueryKind::Status);
         let names_fault = |span: &Span| {
-            ["Fault", "faultcode", "faultstring"].iter().any(|word| context.source.text[span.clone()].contains(word))
+            ["Fault", "faultcode", "faultstring"]
+                .iter()
+                .any(|word| context.source.text[span.clone()].contains(word))
         };
-        let mut spans =
-            response.sections.iter().map(|section| &section.span).chain(response.body.iter().map(|body| &body.span));
+        let mut spans = response
+            .sections
+            .iter()
+            .map(|section| &section.span)
+            .chain(response.body.iter().map(|body| &body.span));
         Self {
             span: response.span.clone(),
             version: response.version,
@@ -185,8 +219,11 @@ impl Checks {
     }
 
     pub fn reads_body(&self) -> bool {
-        let mut queries =
-            self.captures.iter().map(|capture| &capture.query).chain(self.asserts.iter().map(|assert| &assert.query));
+        let mut queries = self
+            .captures
+            .iter()
+            .map(|capture| &capture.query)
+            .chain(self.asserts.iter().map(|assert| &assert.query));
         queries.any(Query::reads_body)
     }
 
@@ -199,7 +236,9 @@ impl Checks {
     pub fn wrong_status(&self, status: u16, request: &Span) -> Box<Flaw> {
         let kind = format!("status {status}");
         match self.status {
-            Some(expected) => Flaw::new(kind, &self.span, format!("expected status {expected}, got {status}")),
+            Some(expected) => {
+                Flaw::new(kind, &self.span, format!("expected status {expected}, got {status}"))
+            }
             None => Flaw::new(kind, request, format!("expected a status below 400, got {status}")),
         }
         .in_check()
@@ -217,9 +256,17 @@ impl Checks {
     /// Takes the captures, and adds every failure to `flaws`.
     pub fn judge(&self, reply: &Reply, scope: &mut Scope, flaws: &mut Vec<Flaw>) {
         let (version, status) = (reply.response.version.as_str(), reply.response.status);
-        if let Some(expected) = self.version.filter(|expected| version.strip_prefix("HTTP/") != Some(expected)) {
-            flaws
-                .push(*Flaw::new("version", &self.span, format!("expected HTTP/{expected}, got {version}")).in_check());
+        if let Some(expected) =
+            self.version.filter(|expected| version.strip_prefix("HTTP/") != Some(expected))
+        {
+            flaws.push(
+                *Flaw::new(
+                    "version",
+                    &self.span,
+                    format!("expected HTTP/{expected}, got {version}"),
+                )
+                .in_check(),
+            );
         }
         if self.status.is_some_and(|expected| expected != u64::from(status)) {
             flaws.push(*self.wrong_status(status, &self.span));
@@ -231,8 +278,11 @@ impl Checks {
         let mut taken = wanted.map(|capture| capture.take(reply, scope));
         let failed = taken.find(|taken| taken.is_err() && !self.has_optional_captures);
         match failed.unwrap_or(Ok(())) {
-            Ok(()) => flaws
-                .extend(self.asserts.iter().filter_map(|assert| Some(*assert.judge(reply, scope).err()?.in_check()))),
+            Ok(()) => flaws.extend(
+                self.asserts
+                    .iter()
+                    .filter_map(|assert| Some(*assert.judge(reply, scope).err()?.in_check())),
+            ),
             Err(flaw) => flaws.push(*flaw),
         }
     }

@@ -37,7 +37,10 @@ enum Node {
 
 impl Expression {
     pub fn compile(expression: &syntax::Expression, context: &mut Context) -> Self {
-        let operand = |operand: &syntax::Expression, context: &mut Context| match (&expression.term, &operand.term) {
+        let operand = |operand: &syntax::Expression, context: &mut Context| match (
+            &expression.term,
+            &operand.term,
+        ) {
             (
                 Term::Test(PredicateKind::Exists),
                 Term::Literal(syntax::Operand { literal: Literal::Variable(name), .. }),
@@ -67,14 +70,19 @@ impl Expression {
 
     pub fn value(&self, scope: &Scope, random: &mut Rng) -> Outcome<Value> {
         let value = self.find(scope, random)?;
-        let value = value.ok_or_else(|| Flaw::new("nothing found", &self.span, "this gives no value"))?;
+        let value =
+            value.ok_or_else(|| Flaw::new("nothing found", &self.span, "this gives no value"))?;
         // A loop can put a value into itself. What a reply gave has its own limits.
         let is_given = match &self.node {
             Node::Operand(operand) => operand.held(scope).is_some(),
             node => matches!(node, Node::Index),
         };
         if !is_given && room_after(&value, LONGEST_TEXT, DEEPEST).is_none() {
-            return Err(Flaw::new("too large", &self.span, "this value is larger than 64 MB, or nests over 127 deep"));
+            return Err(Flaw::new(
+                "too large",
+                &self.span,
+                "this value is larger than 64 MB, or nests over 127 deep",
+            ));
         }
         Ok(value)
     }
@@ -82,7 +90,10 @@ impl Expression {
     pub fn condition(&self, scope: &Scope, random: &mut Rng) -> Outcome<bool> {
         match self.value(scope, random)? {
             Value::Bool(value) => Ok(value),
-            other => Err(Flaw::unfit(&self.span, "true or false", &other).help("compare it, as in `n > 0`")),
+            other => {
+                Err(Flaw::unfit(&self.span, "true or false", &other)
+                    .help("compare it, as in `n > 0`"))
+            }
         }
     }
 
@@ -95,7 +106,9 @@ impl Expression {
 
     fn find(&self, scope: &Scope, random: &mut Rng) -> Outcome<Option<Value>> {
         let operands = &self.operands;
-        let mut all = || operands.iter().map(|operand| operand.value(scope, random)).collect::<Outcome<Vec<_>>>();
+        let mut all = || {
+            operands.iter().map(|operand| operand.value(scope, random)).collect::<Outcome<Vec<_>>>()
+        };
         Ok(Some(match &self.node {
             Node::Operand(operand) => operand.value(scope)?.into_owned(),
             Node::Optional(operand) => return Ok(operand.held(scope).cloned()),
@@ -103,13 +116,16 @@ impl Expression {
             Node::Index => return all().map(|pair| index(&pair[0], &pair[1])),
             Node::List => Value::List(all()?.into()),
             Node::Object => {
-                let mut members: Vec<_> =
-                    all()?.chunks(2).map(|pair| (pair[0].written().unwrap_or_default(), pair[1].clone())).collect();
+                let mut members: Vec<_> = all()?
+                    .chunks(2)
+                    .map(|pair| (pair[0].written().unwrap_or_default(), pair[1].clone()))
+                    .collect();
                 members.sort_by(|ours, theirs| ours.0.cmp(&theirs.0));
                 Value::Object(members.into())
             }
             Node::Call(function, serials) => {
-                Call { function: *function, arguments: &all()?, span: &self.span }.evaluate(serials, random)?
+                Call { function: *function, arguments: &all()?, span: &self.span }
+                    .evaluate(serials, random)?
             }
             Node::Not => Value::Bool(!operands[0].condition(scope, random)?),
             Node::Operator(operator @ (Operator::And | Operator::Or)) => {
@@ -137,11 +153,13 @@ impl Expression {
 
     fn test(&self, kind: PredicateKind, scope: &Scope, random: &mut Rng) -> Outcome<bool> {
         let actual = self.operands[0].find(scope, random)?;
-        let expected = self.operands.get(1).map(|operand| operand.value(scope, random)).transpose()?;
+        let expected =
+            self.operands.get(1).map(|operand| operand.value(scope, random)).transpose()?;
         // Headers and regexes give numbers as text, and a condition that was silently false would hide it.
         let (actual, expected) = match (actual, expected) {
             (Some(a), Some(b))
-                if !matches!(a, Value::List(_)) && (a.as_float().is_some() || b.as_float().is_some()) =>
+                if !matches!(a, Value::List(_))
+                    && (a.as_float().is_some() || b.as_float().is_some()) =>
             {
                 (Some(numeric(&a)), Some(numeric(&b)))
             }
@@ -169,7 +187,9 @@ fn room_after(value: &Value, room: usize, depth: usize) -> Option<usize> {
 /// Text that spells a number counts as that number.
 pub fn numeric(value: &Value) -> Value {
     let Value::Text(text) = value else { return value.clone() };
-    Some(Value::infer(text.trim())).filter(|read| read.as_float().is_some()).unwrap_or_else(|| value.clone())
+    Some(Value::infer(text.trim()))
+        .filter(|read| read.as_float().is_some())
+        .unwrap_or_else(|| value.clone())
 }
 
 fn index(whole: &Value, key: &Value) -> Option<Value> {
@@ -189,7 +209,9 @@ fn calculate(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
             Some(Value::Integer(later.duration_since(*earlier).as_secs()))
         }
         (Operator::Add, Value::Date(date), _) => date.checked_add(seconds()?).ok().map(Value::Date),
-        (Operator::Subtract, Value::Date(date), _) => date.checked_sub(seconds()?).ok().map(Value::Date),
+        (Operator::Subtract, Value::Date(date), _) => {
+            date.checked_sub(seconds()?).ok().map(Value::Date)
+        }
         (Operator::Add, Value::Text(_), _) | (Operator::Add, _, Value::Text(_)) => {
             Some(Value::text(left.written()? + &right.written()?))
         }
@@ -219,5 +241,9 @@ fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Option<Value> 
         _ => a % b,
     };
     // Fifteen digits, as in a spreadsheet, so that 0.1 + 0.2 is sent as 0.3.
-    format!("{result:.14e}").parse().ok().filter(|result: &f64| result.is_finite()).map(Value::Float)
+    format!("{result:.14e}")
+        .parse()
+        .ok()
+        .filter(|result: &f64| result.is_finite())
+        .map(Value::Float)
 }

@@ -42,9 +42,10 @@ impl Filter {
             filter.arguments.iter().map(|argument| Operand::compile(argument, context)).collect();
         let action = match filter.kind {
             FilterKind::Regex => Action::Regex(Compiled::regex(arguments.remove(0), context)),
-            FilterKind::ReplaceRegex => {
-                Action::ReplaceRegex(Compiled::regex(arguments.remove(0), context), arguments.remove(0))
-            }
+            FilterKind::ReplaceRegex => Action::ReplaceRegex(
+                Compiled::regex(arguments.remove(0), context),
+                arguments.remove(0),
+            ),
             FilterKind::JsonPath => Action::JsonPath(Compiled::new(arguments.remove(0), context)),
             FilterKind::XPath => Action::XPath(Compiled::new(arguments.remove(0), context)),
             _ => Action::Plain(arguments),
@@ -54,20 +55,33 @@ impl Filter {
 
     /// `None` is what a search gives when it finds nothing.
     pub fn apply(&self, input: Option<Value>, scope: &Scope) -> Outcome<Option<Value>> {
-        let nothing =
-            || Flaw::new("nothing found", &self.span, format!("nothing was found for `{}` to take", self.kind));
+        let nothing = || {
+            Flaw::new(
+                "nothing found",
+                &self.span,
+                format!("nothing was found for `{}` to take", self.kind),
+            )
+        };
         match (&self.action, input.ok_or_else(nothing)?) {
             (Action::Plain(arguments), value) => self.convert(&value, arguments, scope),
-            (_, Value::Text(text)) => self.search(&text, scope, &Trees::new(&Default::default()), || true),
+            (_, Value::Text(text)) => {
+                self.search(&text, scope, &Trees::new(&Default::default()), || true)
+            }
             (_, other) => Err(self.unfit(&other)),
         }
     }
 
     /// What a JSONPath followed by `count` gives, without making the values. `None` leaves it to [`Self::search`].
     pub fn counted(&self, next: &Self, text: &str, scope: &Scope, trees: &Trees) -> Option<usize> {
-        let (Action::JsonPath(path), FilterKind::Count) = (&self.action, next.kind) else { return None };
+        let (Action::JsonPath(path), FilterKind::Count) = (&self.action, next.kind) else {
+            return None;
+        };
         let found = path.get(scope).ok()?.select(text.as_bytes(), &trees.json).ok()?;
-        if found.len() > 1 || scope.json_lists { Some(found.len()) } else { found.first()?.length() }
+        if found.len() > 1 || scope.json_lists {
+            Some(found.len())
+        } else {
+            found.first()?.length()
+        }
     }
 
     /// The filters that are also queries on a body.
@@ -81,15 +95,21 @@ impl Filter {
         Ok(match &self.action {
             Action::Regex(regex) => {
                 let regex = regex.get(scope)?;
-                regex.captures(text).and_then(|groups| groups.get(1)).map(|group| Value::text(group.as_str()))
+                regex
+                    .captures(text)
+                    .and_then(|groups| groups.get(1))
+                    .map(|group| Value::text(group.as_str()))
             }
             Action::ReplaceRegex(regex, new) => {
                 Some(Value::text(regex.get(scope)?.replace_all(text, &*new.text(scope)?)))
             }
             Action::JsonPath(path) => {
-                let not_json = |error| Flaw::new("not JSON", &self.span, format!("this is not JSON: {error}"));
-                let found = path.get(scope)?.select(text.as_bytes(), &trees.json).map_err(not_json)?;
-                let read = |one: &JsonMatch| one.value().map(|json| Value::from(&*json)).map_err(not_json);
+                let not_json =
+                    |error| Flaw::new("not JSON", &self.span, format!("this is not JSON: {error}"));
+                let found =
+                    path.get(scope)?.select(text.as_bytes(), &trees.json).map_err(not_json)?;
+                let read =
+                    |one: &JsonMatch| one.value().map(|json| Value::from(&*json)).map_err(not_json);
                 if found.len() > 1 || scope.json_lists {
                     Some(Value::List(found.iter().map(read).collect::<Outcome<_>>()?))
                 } else {
@@ -98,34 +118,52 @@ impl Filter {
             }
             Action::XPath(path) => {
                 let document = trees.document(text, is_html);
-                let document = document.map_err(|error| Flaw::new("not XML", &self.span, error.to_string()))?;
+                let document = document
+                    .map_err(|error| Flaw::new("not XML", &self.span, error.to_string()))?;
                 let found = path.get(scope)?.evaluate_in(document);
-                Some(match found.map_err(|error| Flaw::new("invalid query", &self.span, error.to_string()))? {
-                    XPathValue::Nodes(count) => Value::Nodes(count),
-                    XPathValue::Bool(value) => Value::Bool(value),
-                    XPathValue::Number(number) => Value::Float(number),
-                    XPathValue::String(text) => Value::text(text),
-                })
+                Some(
+                    match found.map_err(|error| {
+                        Flaw::new("invalid query", &self.span, error.to_string())
+                    })? {
+                        XPathValue::Nodes(count) => Value::Nodes(count),
+                        XPathValue::Bool(value) => Value::Bool(value),
+                        XPathValue::Number(number) => Value::Float(number),
+                        XPathValue::String(text) => Value::text(text),
+                    },
+                )
             }
             Action::Plain(_) => None,
         })
     }
 
-    fn convert(&self, value: &Value, arguments: &[Operand], scope: &Scope) -> Outcome<Option<Value>> {
+    fn convert(
+        &self,
+        value: &Value,
+        arguments: &[Operand],
+        scope: &Scope,
+    ) -> Outcome<Option<Value>> {
         use FilterKind::*;
         let argument = |index: usize| arguments[index].text(scope);
         let days = |seconds: i64| Some(Value::Integer(seconds / SECONDS_A_DAY));
         let converted = match (self.kind, value) {
             (Base64Decode, Value::Text(text)) => STANDARD.decode(&**text).ok().map(Value::bytes),
-            (Base64UrlSafeDecode, Value::Text(text)) => URL_SAFE_NO_PAD.decode(&**text).ok().map(Value::bytes),
+            (Base64UrlSafeDecode, Value::Text(text)) => {
+                URL_SAFE_NO_PAD.decode(&**text).ok().map(Value::bytes)
+            }
             (Base64Encode, Value::Bytes(bytes)) => Some(Value::text(STANDARD.encode(bytes))),
-            (Base64UrlSafeEncode, Value::Bytes(bytes)) => Some(Value::text(URL_SAFE_NO_PAD.encode(bytes))),
+            (Base64UrlSafeEncode, Value::Bytes(bytes)) => {
+                Some(Value::text(URL_SAFE_NO_PAD.encode(bytes)))
+            }
             (ToHex, Value::Bytes(bytes)) => Some(Value::text(hex::encode(bytes))),
             (Utf8Decode, Value::Bytes(bytes)) => Some(Value::text(String::from_utf8_lossy(bytes))),
             (Utf8Encode, Value::Text(text)) => Some(Value::bytes(&**text)),
-            (CharsetDecode, Value::Bytes(bytes)) => encoding_rs::Encoding::for_label(argument(0)?.as_bytes())
-                .and_then(|charset| charset.decode_without_bom_handling_and_without_replacement(bytes))
-                .map(Value::text),
+            (CharsetDecode, Value::Bytes(bytes)) => {
+                encoding_rs::Encoding::for_label(argument(0)?.as_bytes())
+                    .and_then(|charset| {
+                        charset.decode_without_bom_handling_and_without_replacement(bytes)
+                    })
+                    .map(Value::text)
+            }
             (Count, Value::List(items)) => Some(Value::Integer(items.len() as i64)),
             (Count, Value::Bytes(bytes)) => Some(Value::Integer(bytes.len() as i64)),
             (Count, Value::Nodes(count)) => Some(Value::Integer(*count as i64)),
@@ -133,9 +171,15 @@ impl Filter {
             (Last, Value::List(items)) => items.last().cloned(),
             (Nth, Value::List(items)) => nth(items, &*arguments[0].value(scope)?),
             (Location, Value::Redirect(url)) => Some(Value::text(url)),
-            (DateFormat, Value::Date(date)) => dates::format(*date, TimeZone::UTC, &argument(0)?).ok().map(Value::text),
-            (DaysAfterNow, Value::Date(date)) => days(date.duration_since(Timestamp::now()).as_secs()),
-            (DaysBeforeNow, Value::Date(date)) => days(date.duration_until(Timestamp::now()).as_secs()),
+            (DateFormat, Value::Date(date)) => {
+                dates::format(*date, TimeZone::UTC, &argument(0)?).ok().map(Value::text)
+            }
+            (DaysAfterNow, Value::Date(date)) => {
+                days(date.duration_since(Timestamp::now()).as_secs())
+            }
+            (DaysBeforeNow, Value::Date(date)) => {
+                days(date.duration_until(Timestamp::now()).as_secs())
+            }
             (ToDate, Value::Text(text)) => dates::parse(text, &argument(0)?).map(Value::Date),
             (HtmlEscape, Value::Text(text)) => {
                 let mut escaped = String::new();
@@ -143,19 +187,33 @@ impl Filter {
                 Some(Value::text(escaped))
             }
             (HtmlUnescape, Value::Text(text)) => Some(Value::text(html_unescape(text))),
-            (Replace, Value::Text(text)) => Some(Value::text(text.replace(&*argument(0)?, &argument(1)?))),
-            (Split, Value::Text(text)) => Some(Value::List(text.split(&*argument(0)?).map(Value::text).collect())),
-            (UrlDecode, Value::Text(text)) => Some(Value::text(percent_decode_str(text).decode_utf8_lossy())),
-            (UrlEncode, Value::Text(text)) => Some(Value::text(utf8_percent_encode(text, IN_PATH).to_string())),
+            (Replace, Value::Text(text)) => {
+                Some(Value::text(text.replace(&*argument(0)?, &argument(1)?)))
+            }
+            (Split, Value::Text(text)) => {
+                Some(Value::List(text.split(&*argument(0)?).map(Value::text).collect()))
+            }
+            (UrlDecode, Value::Text(text)) => {
+                Some(Value::text(percent_decode_str(text).decode_utf8_lossy()))
+            }
+            (UrlEncode, Value::Text(text)) => {
+                Some(Value::text(utf8_percent_encode(text, IN_PATH).to_string()))
+            }
             (UrlQueryParam, Value::Text(text)) => {
                 let (url, name) = (Url::parse(text).map_err(|_| self.unfit(value))?, argument(0)?);
-                return Ok(url.query_pairs().find(|(key, _)| *key == name).map(|(_, value)| Value::text(value)));
+                return Ok(url
+                    .query_pairs()
+                    .find(|(key, _)| *key == name)
+                    .map(|(_, value)| Value::text(value)));
             }
             (ToFloat, Value::Text(text)) => text.parse().ok().map(Value::Float),
             (ToFloat, _) => value.as_float().map(Value::Float),
             (ToInt, Value::Text(text)) => text.parse().ok().map(Value::Integer),
             (ToInt, Value::Integer(_)) => Some(value.clone()),
-            (ToInt, _) => value.as_float().filter(|n| n.abs() < i64::MAX as f64).map(|n| Value::Integer(n as i64)),
+            (ToInt, _) => value
+                .as_float()
+                .filter(|n| n.abs() < i64::MAX as f64)
+                .map(|n| Value::Integer(n as i64)),
             (ToString, _) => value.written().map(Value::text),
             _ => None,
         };
@@ -167,7 +225,9 @@ impl Filter {
         let wanted = match self.kind {
             Base64Decode => "base64 text",
             Base64UrlSafeDecode => "URL-safe base64 without padding",
-            Base64Encode | Base64UrlSafeEncode | ToHex | Utf8Decode => "bytes (`utf8Encode` makes them of text)",
+            Base64Encode | Base64UrlSafeEncode | ToHex | Utf8Decode => {
+                "bytes (`utf8Encode` makes them of text)"
+            }
             CharsetDecode => "bytes in a known character set",
             Count => "a list, bytes or nodes",
             First | Last | Nth => "a list with such an item",
@@ -195,6 +255,7 @@ pub fn nth(items: &[Value], index: &Value) -> Option<Value> {
 fn html_unescape(text: &str) -> String {
     let mut tokenizer = html5gum::Tokenizer::new(text);
     tokenizer.set_state(html5gum::State::RcData);
-    let text_of = |token| if let html5gum::Token::String(text) = token { text.value.0 } else { Vec::new() };
+    let text_of =
+        |token| if let html5gum::Token::String(text) = token { text.value.0 } else { Vec::new() };
     String::from_utf8_lossy(&tokenizer.flatten().flat_map(text_of).collect::<Vec<_>>()).into_owned()
 }

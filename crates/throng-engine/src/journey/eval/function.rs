@@ -45,7 +45,8 @@ impl Serials {
 
     /// Digits from the last to the first. Counting on from the clock keeps clear of earlier runs.
     fn fresh(&self, width: usize) -> impl Iterator<Item = char> + use<> {
-        let first = if width >= 10 { self.began.0 } else { self.first_fresh.unwrap_or(self.began.0 / 100) };
+        let first =
+            if width >= 10 { self.began.0 } else { self.first_fresh.unwrap_or(self.began.0 / 100) };
         let number = first - first % self.share.of() + self.next("");
         let digits = format!("{:020}{number:016}", self.began.1).into_bytes();
         digits.into_iter().rev().map(char::from).cycle()
@@ -76,7 +77,9 @@ impl Call<'_> {
                 .choice(items(self.arguments))
                 .cloned()
                 .ok_or_else(|| self.unfit(0, "a list with something in it"))?,
-            Function::Max => greatest(self.arguments).ok_or_else(|| self.unfit(0, "numbers"))?.1.clone(),
+            Function::Max => {
+                greatest(self.arguments).ok_or_else(|| self.unfit(0, "numbers"))?.1.clone()
+            }
             Function::Newest => self.newest()?,
             Function::Linked => self.linked()?,
             Function::Date => Value::text(self.date()?),
@@ -85,18 +88,23 @@ impl Call<'_> {
             Function::Upper => Value::text(self.text(0)?.to_uppercase()),
             Function::Lower => Value::text(self.text(0)?.to_lowercase()),
             Function::Trim => Value::text(self.text(0)?.trim()),
-            Function::Length => {
-                Value::Integer(predicate::size(first).map_or_else(|| self.text(0).map(|text| text.len()), Ok)? as i64)
-            }
+            Function::Length => Value::Integer(
+                predicate::size(first).map_or_else(|| self.text(0).map(|text| text.len()), Ok)?
+                    as i64,
+            ),
             Function::Substring => {
                 let (start, length) = (self.count(1, 0)?, self.count(2, usize::MAX)?);
                 Value::text(self.text(0)?.chars().skip(start).take(length).collect::<String>())
             }
             Function::Pad => Value::text(self.pad()?),
             Function::Join => {
-                let items =
-                    if let Value::List(items) = first { items.iter().map(Value::written).collect() } else { None };
-                let items: Vec<_> = items.ok_or_else(|| self.unfit(0, "a list of single values"))?;
+                let items = if let Value::List(items) = first {
+                    items.iter().map(Value::written).collect()
+                } else {
+                    None
+                };
+                let items: Vec<_> =
+                    items.ok_or_else(|| self.unfit(0, "a list of single values"))?;
                 Value::text(items.join(&self.text(1)?))
             }
             Function::Json => Value::text(self.json(0)?.to_string()),
@@ -105,8 +113,8 @@ impl Call<'_> {
             Function::Sha256 => Value::bytes(Hash::Sha256.of(&self.bytes(0)?)),
             Function::Sha512 => Value::bytes(Hash::Sha512.of(&self.bytes(0)?)),
             Function::Hmac => {
-                let hash =
-                    Hash::named(&self.text(0)?).ok_or_else(|| self.unfit(0, "md5, sha1, sha256, sha384 or sha512"))?;
+                let hash = Hash::named(&self.text(0)?)
+                    .ok_or_else(|| self.unfit(0, "md5, sha1, sha256, sha384 or sha512"))?;
                 Value::bytes(hash.hmac(&self.bytes(1)?, &self.bytes(2)?))
             }
             Function::Jwt => {
@@ -118,7 +126,8 @@ impl Call<'_> {
     }
 
     fn newest(&self) -> Outcome<Value> {
-        let (newest, item) = greatest(&self.arguments[..1]).ok_or_else(|| self.unfit(0, "numbers"))?;
+        let (newest, item) =
+            greatest(&self.arguments[..1]).ok_or_else(|| self.unfit(0, "numbers"))?;
         let earlier = greatest(&self.arguments[1..]).map_or(f64::MIN, |(earlier, _)| earlier);
         if newest <= earlier {
             return Err(Flaw::new("nothing new", self.span, "no number is greater than all the earlier ones")
@@ -132,11 +141,18 @@ impl Call<'_> {
     }
 
     fn linked(&self) -> Outcome<Value> {
-        let (page, link) = (Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?, self.text(1)?);
+        let (page, link) =
+            (Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?, self.text(1)?);
         let numbers = page.numbers_beside(&link, &self.text(2)?);
         if numbers.is_empty() {
-            return Err(Flaw::new("not listed", self.span, format!("no link to {link} stands beside that text"))
-                .help("the text must be what this journey typed, and its record must be on that page"));
+            return Err(Flaw::new(
+                "not listed",
+                self.span,
+                format!("no link to {link} stands beside that text"),
+            )
+            .help(
+                "the text must be what this journey typed, and its record must be on that page",
+            ));
         }
         Ok(Value::List(numbers.into_iter().map(|number| Value::text(number.to_string())).collect()))
     }
@@ -158,7 +174,9 @@ impl Call<'_> {
     }
 
     fn json(&self, index: usize) -> Outcome<serde_json::Value> {
-        self.arguments[index].to_json().ok_or_else(|| self.unfit(index, "a value that JSON can hold"))
+        self.arguments[index]
+            .to_json()
+            .ok_or_else(|| self.unfit(index, "a value that JSON can hold"))
     }
 
     fn count(&self, index: usize, default: usize) -> Outcome<usize> {
@@ -179,7 +197,8 @@ impl Call<'_> {
 
     fn serial(&self, serials: &Serials) -> Outcome<String> {
         let shape = self.text(0)?;
-        let (number, width) = (serials.next(&shape) + self.count(1, 1)? as u64, shape.matches('#').count());
+        let (number, width) =
+            (serials.next(&shape) + self.count(1, 1)? as u64, shape.matches('#').count());
         let digits = number.to_string();
         if digits.len() > width {
             return Err(self.unfit(0, "a shape with a # for each digit of every serial"));
@@ -196,11 +215,17 @@ impl Call<'_> {
                 '*' => random.alphanumeric(),
                 other => other,
             };
-            let Value::Text(shape) = &self.arguments[0] else { return Err(self.unfit(0, "a shape, or two numbers")) };
+            let Value::Text(shape) = &self.arguments[0] else {
+                return Err(self.unfit(0, "a shape, or two numbers"));
+            };
             return Ok(Value::text(shape.chars().map(fill).collect::<String>()));
         };
         let (least, most) = (numeric(least), numeric(most));
-        match (&least, &most, least.as_float().zip(most.as_float()).filter(|(least, most)| least <= most)) {
+        match (
+            &least,
+            &most,
+            least.as_float().zip(most.as_float()).filter(|(least, most)| least <= most),
+        ) {
             (Value::Integer(least), Value::Integer(most), _) if least <= most => {
                 Ok(Value::Integer(random.i64(*least..=*most)))
             }
@@ -212,8 +237,11 @@ impl Call<'_> {
     fn fresh(&self, serials: &Serials) -> Outcome<String> {
         let shape = self.formatted(Timestamp::now(), 1)?;
         let mut digits = serials.fresh(shape.matches('#').count());
-        let backwards: Vec<_> =
-            shape.chars().rev().filter_map(|c| if c == '#' { digits.next() } else { Some(c) }).collect();
+        let backwards: Vec<_> = shape
+            .chars()
+            .rev()
+            .filter_map(|c| if c == '#' { digits.next() } else { Some(c) })
+            .collect();
         Ok(backwards.into_iter().rev().collect())
     }
 
@@ -224,16 +252,19 @@ impl Call<'_> {
     /// In the format of the first argument, and the time zone of the argument at `zone`.
     fn formatted(&self, time: Timestamp, zone: usize) -> Outcome<String> {
         let zone = if self.arguments.len() > zone {
-            let named = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(self.text(zone)?);
+            let named =
+                jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(self.text(zone)?);
             named.map_err(|_| self.unfit(zone, "a time zone, such as Asia/Shanghai or +08:00,"))?
         } else {
             TimeZone::UTC
         };
-        dates::format(time, zone, &self.text(0)?).map_err(|_| self.unfit(0, "a format, such as %Y-%m-%d,"))
+        dates::format(time, zone, &self.text(0)?)
+            .map_err(|_| self.unfit(0, "a format, such as %Y-%m-%d,"))
     }
 
     fn round(&self) -> Outcome<Value> {
-        let number = numeric(&self.arguments[0]).as_float().ok_or_else(|| self.unfit(0, "a number"))?;
+        let number =
+            numeric(&self.arguments[0]).as_float().ok_or_else(|| self.unfit(0, "a number"))?;
         let decimals = self.count(1, 0)?.min(15);
         let scale = 10f64.powi(decimals as i32);
         // The nudge takes 1.005, which is stored as a little less, to 1.01.

@@ -60,14 +60,21 @@ impl Operand {
             Literal::Bytes(bytes) => Kind::Fixed(Value::bytes(bytes)),
             Literal::File(path) => Kind::File(FileName::compile(path, context)),
             Literal::Variable(name) => return Self::variable(name, context),
-            Literal::Text(template) => return Self::of_text(Text::compile(template, context), &operand.span),
-            Literal::Regex(pattern) => return Self::fixed_at(Value::text(pattern), &operand.span).into_regex(context),
+            Literal::Text(template) => {
+                return Self::of_text(Text::compile(template, context), &operand.span);
+            }
+            Literal::Regex(pattern) => {
+                return Self::fixed_at(Value::text(pattern), &operand.span).into_regex(context);
+            }
         };
         Self { kind, span: operand.span.clone() }
     }
 
     pub fn of_text(text: Text, span: &Span) -> Self {
-        Self { kind: text.fixed().map(Value::text).map_or(Kind::Text(text), Kind::Fixed), span: span.clone() }
+        Self {
+            kind: text.fixed().map(Value::text).map_or(Kind::Text(text), Kind::Fixed),
+            span: span.clone(),
+        }
     }
 
     fn fixed_at(value: Value, span: &Span) -> Self {
@@ -97,7 +104,10 @@ impl Operand {
     pub fn into_regex(self, context: &mut Context) -> Self {
         let Some(Value::Text(pattern)) = self.fixed() else { return self };
         let regex = context.query(pattern, &self.span);
-        context.note(regex).map(|regex| Self::fixed_at(Value::Regex(regex), &self.span)).unwrap_or(self)
+        context
+            .note(regex)
+            .map(|regex| Self::fixed_at(Value::Regex(regex), &self.span))
+            .unwrap_or(self)
     }
 
     pub fn fixed(&self) -> Option<&Value> {
@@ -113,7 +123,9 @@ impl Operand {
         match &self.kind {
             Kind::Fixed(value) => Some(value),
             Kind::Variable { slot, .. } => scope.variables.get(*slot)?.as_ref(),
-            Kind::Text(text) => text.lone()?.held(scope).filter(|value| matches!(value, Value::Text(_))),
+            Kind::Text(text) => {
+                text.lone()?.held(scope).filter(|value| matches!(value, Value::Text(_)))
+            }
             _ => None,
         }
     }
@@ -162,7 +174,11 @@ pub struct FileName {
 
 impl FileName {
     pub fn compile(path: &Template, context: &mut Context) -> Self {
-        Self { path: Text::compile(path, context), source: Arc::clone(&context.source), span: path.span.clone() }
+        Self {
+            path: Text::compile(path, context),
+            source: Arc::clone(&context.source),
+            span: path.span.clone(),
+        }
     }
 
     /// Its name among the plan's files.
@@ -180,7 +196,9 @@ impl FileName {
 }
 
 pub fn compile<T: FromStr<Err: Display>>(text: &str, span: &Span) -> Outcome<Arc<T>> {
-    text.parse().map(Arc::new).map_err(|error| Flaw::new("invalid query", span, format!("invalid query: {error}")))
+    text.parse()
+        .map(Arc::new)
+        .map_err(|error| Flaw::new("invalid query", span, format!("invalid query: {error}")))
 }
 
 /// A regex, JSONPath or XPath: compiled once if it is fixed, and else each time.
@@ -208,7 +226,11 @@ impl<T: FromStr<Err: Display> + Send + Sync + 'static> Compiled<T> {
 impl Compiled<Regex> {
     pub fn regex(operand: Operand, context: &mut Context) -> Self {
         let operand = operand.into_regex(context);
-        let fixed = if let Some(Value::Regex(regex)) = operand.fixed() { Some(Arc::clone(regex)) } else { None };
+        let fixed = if let Some(Value::Regex(regex)) = operand.fixed() {
+            Some(Arc::clone(regex))
+        } else {
+            None
+        };
         Self { fixed, operand }
     }
 }

@@ -9,7 +9,11 @@ use throng_model::syntax::PredicateKind;
 use super::{Value, dates};
 
 /// `None` if the values are of types that the predicate does not take, which fails with or without `not`.
-pub fn holds(kind: PredicateKind, actual: Option<&Value>, expected: Option<&Value>) -> Option<bool> {
+pub fn holds(
+    kind: PredicateKind,
+    actual: Option<&Value>,
+    expected: Option<&Value>,
+) -> Option<bool> {
     match (actual, expected) {
         (None, _) => Some(false),
         (Some(actual), Some(expected)) => relates(kind, actual, expected),
@@ -21,7 +25,9 @@ fn relates(kind: PredicateKind, actual: &Value, expected: &Value) -> Option<bool
     use PredicateKind::*;
     let order = |test: fn(Ordering) -> bool| actual.compare(expected).map(test);
     let bytes = || match (actual, expected) {
-        (Value::Text(actual), Value::Text(expected)) => Some((actual.as_bytes(), expected.as_bytes())),
+        (Value::Text(actual), Value::Text(expected)) => {
+            Some((actual.as_bytes(), expected.as_bytes()))
+        }
         (Value::Bytes(actual), Value::Bytes(expected)) => Some((&**actual, &**expected)),
         _ => None,
     };
@@ -37,7 +43,9 @@ fn relates(kind: PredicateKind, actual: &Value, expected: &Value) -> Option<bool
         (Contains | Includes, Value::List(items), _) => Some(items.contains(expected)),
         (Contains, ..) => bytes().map(|(whole, part)| memchr::memmem::find(whole, part).is_some()),
         (Matches, Value::Text(text), Value::Regex(regex)) => Some(regex.is_match(text)),
-        (Matches, Value::Text(text), Value::Text(pattern)) => Some(Regex::new(pattern).ok()?.is_match(text)),
+        (Matches, Value::Text(text), Value::Text(pattern)) => {
+            Some(Regex::new(pattern).ok()?.is_match(text))
+        }
         _ => None,
     }
 }
@@ -79,7 +87,8 @@ pub fn size(value: &Value) -> Option<usize> {
 }
 
 fn is_uuid(text: &str) -> bool {
-    let wrapped = text.strip_prefix("urn:uuid:").or_else(|| text.strip_prefix('{')?.strip_suffix('}'));
+    let wrapped =
+        text.strip_prefix("urn:uuid:").or_else(|| text.strip_prefix('{')?.strip_suffix('}'));
     let inner = wrapped.unwrap_or(text);
     let groups = || inner.split('-').map(str::len);
     let shaped = groups().eq([8, 4, 4, 4, 12]) || (wrapped.is_none() && groups().eq([32]));

@@ -39,7 +39,10 @@ impl Reply<'_> {
     fn text(&self, span: &Span) -> Outcome<Cow<'_, str>> {
         let (content, kind) = (self.content(span)?, self.response.headers.get("Content-Type"));
         let names_none = |_: &_| kind.and_then(charset).is_none();
-        Ok(self.charset.filter(names_none).map_or_else(|| decode_text(content, kind), |set| set.decode(content).0))
+        Ok(self
+            .charset
+            .filter(names_none)
+            .map_or_else(|| decode_text(content, kind), |set| set.decode(content).0))
     }
 
     fn is_html(&self) -> bool {
@@ -76,7 +79,8 @@ impl Query {
     pub fn compile(query: &syntax::Query, context: &mut Context) -> Self {
         let span = query.span.clone();
         let mut search = |kind, argument: &syntax::Operand| {
-            let filter = syntax::Filter { kind, arguments: vec![argument.clone()], span: span.clone() };
+            let filter =
+                syntax::Filter { kind, arguments: vec![argument.clone()], span: span.clone() };
             Subject::Search(Filter::compile(&filter, context))
         };
         let subject = match (query.kind, &query.argument) {
@@ -84,20 +88,32 @@ impl Query {
             (QueryKind::JsonPath, Some(path)) => search(FilterKind::JsonPath, path),
             (QueryKind::XPath, Some(path)) => search(FilterKind::XPath, path),
             (QueryKind::Header, Some(name)) => Subject::Header(Operand::compile(name, context)),
-            (QueryKind::Cookie, Some(name)) => Subject::Cookie(Operand::compile(name, context), query.cookie_attribute),
+            (QueryKind::Cookie, Some(name)) => {
+                Subject::Cookie(Operand::compile(name, context), query.cookie_attribute)
+            }
             (QueryKind::Variable, Some(name)) => {
                 let text = fixed_name(Operand::compile(name, context), context);
-                Subject::Variable(Operand::optional_variable(&Name { text, span: span.clone() }, context))
+                Subject::Variable(Operand::optional_variable(
+                    &Name { text, span: span.clone() },
+                    context,
+                ))
             }
             (QueryKind::Certificate, _) => Subject::Certificate(query.certificate_field),
             (kind, _) => Subject::Plain(kind),
         };
-        Self { subject, filters: query.filters.iter().map(|filter| Filter::compile(filter, context)).collect(), span }
+        Self {
+            subject,
+            filters: query.filters.iter().map(|filter| Filter::compile(filter, context)).collect(),
+            span,
+        }
     }
 
     pub fn reads_body(&self) -> bool {
         use QueryKind::*;
-        matches!(self.subject, Subject::Search(_) | Subject::Plain(Body | Bytes | RawBytes | Sha256 | Md5))
+        matches!(
+            self.subject,
+            Subject::Search(_) | Subject::Plain(Body | Bytes | RawBytes | Sha256 | Md5)
+        )
     }
 
     pub fn evaluate(&self, reply: &Reply, scope: &Scope) -> Outcome<Option<Value>> {
@@ -110,7 +126,10 @@ impl Query {
             }
             Subject::Cookie(name, attribute) => {
                 let name = name.text(scope)?;
-                let cookie = headers.all("Set-Cookie").filter_map(SetCookie::parse).find(|cookie| cookie.name == name);
+                let cookie = headers
+                    .all("Set-Cookie")
+                    .filter_map(SetCookie::parse)
+                    .find(|cookie| cookie.name == name);
                 cookie.and_then(|cookie| cookie_attribute(&cookie, *attribute))
             }
             Subject::Variable(variable) => variable.held(scope).cloned(),
@@ -119,7 +138,10 @@ impl Query {
             }
             Subject::Search(filter) => {
                 let text = reply.text(&self.span)?;
-                match filters.split_first().and_then(|(next, _)| filter.counted(next, &text, scope, &reply.trees)) {
+                match filters
+                    .split_first()
+                    .and_then(|(next, _)| filter.counted(next, &text, scope, &reply.trees))
+                {
                     Some(count) => filters.split_off_first().map(|_| Value::Integer(count as i64)),
                     None => filter.search(&text, scope, &reply.trees, || reply.is_html())?,
                 }
@@ -132,13 +154,17 @@ impl Query {
         let response = reply.response;
         Ok(Some(match kind {
             QueryKind::Status => Value::Integer(response.status.into()),
-            QueryKind::Version => Value::text(response.version.as_str().trim_start_matches("HTTP/")),
-            QueryKind::Url => Value::text(reply.url),
-            QueryKind::Ip => return Ok(response.peer.map(|peer| Value::text(peer.ip().to_string()))),
-            QueryKind::Duration => Value::Integer(reply.duration.as_millis() as i64),
-            QueryKind::Redirects => {
-                Value::List(reply.redirects.iter().map(|url| Value::Redirect(url.as_str().into())).collect())
+            QueryKind::Version => {
+                Value::text(response.version.as_str().trim_start_matches("HTTP/"))
             }
+            QueryKind::Url => Value::text(reply.url),
+            QueryKind::Ip => {
+                return Ok(response.peer.map(|peer| Value::text(peer.ip().to_string())));
+            }
+            QueryKind::Duration => Value::Integer(reply.duration.as_millis() as i64),
+            QueryKind::Redirects => Value::List(
+                reply.redirects.iter().map(|url| Value::Redirect(url.as_str().into())).collect(),
+            ),
             QueryKind::RawBytes => Value::bytes(&response.body),
             QueryKind::Bytes => Value::bytes(reply.content(&self.span)?),
             QueryKind::Sha256 => Value::bytes(Hash::Sha256.of(reply.content(&self.span)?)),
@@ -150,7 +176,13 @@ impl Query {
 
 /// Variables live in slots, so their names are settled before a run.
 pub fn fixed_name(name: Operand, context: &mut Context) -> String {
-    let varies = || Flaw::new("variable name", &name.span, "a variable's name cannot depend on a captured value");
+    let varies = || {
+        Flaw::new(
+            "variable name",
+            &name.span,
+            "a variable's name cannot depend on a captured value",
+        )
+    };
     let text = name.held_text(&context.blank).map(str::to_owned).ok_or_else(varies);
     context.refuse(text).unwrap_or_default()
 }

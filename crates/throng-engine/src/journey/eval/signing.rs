@@ -42,23 +42,33 @@ impl Hash {
 
     pub fn of(self, bytes: &[u8]) -> Vec<u8> {
         match self.in_ring() {
-            Some(algorithm) => ring::digest::digest(algorithm.digest_algorithm(), bytes).as_ref().to_vec(),
+            Some(algorithm) => {
+                ring::digest::digest(algorithm.digest_algorithm(), bytes).as_ref().to_vec()
+            }
             None => Md5::digest(bytes).to_vec(),
         }
     }
 
     pub fn hmac(self, key: &[u8], message: &[u8]) -> Vec<u8> {
         match self.in_ring() {
-            Some(algorithm) => ring::hmac::sign(&ring::hmac::Key::new(algorithm, key), message).as_ref().to_vec(),
+            Some(algorithm) => {
+                ring::hmac::sign(&ring::hmac::Key::new(algorithm, key), message).as_ref().to_vec()
+            }
             None => {
-                let mac = hmac::Hmac::<Md5>::new_from_slice(key).expect("HMAC takes a key of any length");
+                let mac =
+                    hmac::Hmac::<Md5>::new_from_slice(key).expect("HMAC takes a key of any length");
                 mac.chain_update(message).finalize().into_bytes().to_vec()
             }
         }
     }
 }
 
-pub fn jwt(algorithm: &str, key: &[u8], claims: &Json, more_header: Option<Json>) -> Result<String, String> {
+pub fn jwt(
+    algorithm: &str,
+    key: &[u8],
+    claims: &Json,
+    more_header: Option<Json>,
+) -> Result<String, String> {
     let mut header = serde_json::json!({"alg": algorithm, "typ": "JWT"});
     for (name, value) in more_header.iter().filter_map(Json::as_object).flatten() {
         header[name] = value.clone();
@@ -73,7 +83,9 @@ pub fn jwt(algorithm: &str, key: &[u8], claims: &Json, more_header: Option<Json>
 
 fn sign(algorithm: &str, key: &[u8], message: &[u8]) -> Result<Vec<u8>, String> {
     let random = SystemRandom::new();
-    let der = || x509_parser::pem::parse_x509_pem(key.trim_ascii_start()).ok().map(|(_, pem)| pem.contents);
+    let der = || {
+        x509_parser::pem::parse_x509_pem(key.trim_ascii_start()).ok().map(|(_, pem)| pem.contents)
+    };
     let rsa = |padding: &'static dyn RsaEncoding| {
         let der = der()?;
         let pair = RsaKeyPair::from_pkcs8(&der).or_else(|_| RsaKeyPair::from_der(&der)).ok()?;
@@ -96,7 +108,14 @@ fn sign(algorithm: &str, key: &[u8], message: &[u8]) -> Result<Vec<u8>, String> 
         "ES384" => ecdsa(&signature::ECDSA_P384_SHA384_FIXED_SIGNING),
         "EdDSA" => (der().and_then(|der| Ed25519KeyPair::from_pkcs8_maybe_unchecked(&der).ok()))
             .map(|pair| pair.sign(message).as_ref().to_vec()),
-        _ => return Err("expected HS256, HS384, HS512, RS256, RS384, RS512, PS256, ES256, ES384 or EdDSA".into()),
+        _ => {
+            return Err(
+                "expected HS256, HS384, HS512, RS256, RS384, RS512, PS256, ES256, ES384 or EdDSA"
+                    .into(),
+            );
+        }
     };
-    signature.ok_or_else(|| format!("{algorithm} takes a matching private key, as unencrypted PKCS #8 in PEM"))
+    signature.ok_or_else(|| {
+        format!("{algorithm} takes a matching private key, as unencrypted PKCS #8 in PEM")
+    })
 }

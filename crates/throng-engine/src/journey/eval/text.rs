@@ -10,7 +10,8 @@ use super::{Operand, Scope, Value};
 use crate::journey::context::Context;
 use crate::journey::flaw::{Flaw, Outcome};
 
-pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const UNRESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Escape {
@@ -63,11 +64,19 @@ impl Text {
     }
 
     /// Adds a template, escaping its placeholders one way and what is written around them another.
-    pub fn push(&mut self, template: &Template, fixed: impl Fn(&str) -> String, escape: Escape, context: &mut Context) {
+    pub fn push(
+        &mut self,
+        template: &Template,
+        fixed: impl Fn(&str) -> String,
+        escape: Escape,
+        context: &mut Context,
+    ) {
         for part in &template.parts {
             match part {
                 Part::Text(text) => self.push_fixed(&fixed(text)),
-                Part::Placeholder(name, _) => self.push_value(Operand::variable(name, context), escape, context),
+                Part::Placeholder(name, _) => {
+                    self.push_value(Operand::variable(name, context), escape, context)
+                }
             }
         }
     }
@@ -81,7 +90,10 @@ impl Text {
 
     fn push_value(&mut self, operand: Operand, escape: Escape, context: &mut Context) {
         let mut folded = String::new();
-        match operand.fixed().and_then(|value| context.note(escape.write(value, &operand.span, &mut folded))) {
+        match operand
+            .fixed()
+            .and_then(|value| context.note(escape.write(value, &operand.span, &mut folded)))
+        {
             Some(()) => self.push_fixed(&folded),
             None => self.pieces.push(Piece::Varying(operand, escape)),
         }
@@ -102,7 +114,11 @@ impl Text {
 
     /// The variable, if this is one placeholder and nothing else.
     pub fn lone(&self) -> Option<&Operand> {
-        if let [Piece::Varying(operand, Escape::None)] = &self.pieces[..] { Some(operand) } else { None }
+        if let [Piece::Varying(operand, Escape::None)] = &self.pieces[..] {
+            Some(operand)
+        } else {
+            None
+        }
     }
 
     pub fn render<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, str>> {
@@ -114,7 +130,9 @@ impl Text {
         for piece in &self.pieces {
             match piece {
                 Piece::Fixed(text) => out.push_str(text),
-                Piece::Varying(operand, escape) => escape.write(&*operand.value(scope)?, &operand.span, &mut out)?,
+                Piece::Varying(operand, escape) => {
+                    escape.write(&*operand.value(scope)?, &operand.span, &mut out)?
+                }
             }
         }
         Ok(out.into())
@@ -133,14 +151,19 @@ impl Escape {
             },
             Language::Json => {
                 let quotes = fixed.replace(r"\\", "").replace("\\\"", "").matches('"').count();
-                if (self == Self::JsonString) == quotes.is_multiple_of(2) { Self::JsonString } else { Self::None }
+                if (self == Self::JsonString) == quotes.is_multiple_of(2) {
+                    Self::JsonString
+                } else {
+                    Self::None
+                }
             }
         }
     }
 
     fn write(self, value: &Value, span: &Span, out: &mut String) -> Outcome<()> {
         let unfit = || {
-            let help = "turn it into text first, with a filter such as `nth`, `toHex` or `base64Encode`";
+            let help =
+                "turn it into text first, with a filter such as `nth`, `toHex` or `base64Encode`";
             Flaw::unfit(span, "text, a number, a boolean or a date", value).help(help)
         };
         match (self, value) {
@@ -148,10 +171,14 @@ impl Escape {
                 out.push_str(&value.to_json().ok_or_else(unfit)?.to_string());
             }
             (Self::JsonValue, Value::Text(_) | Value::Date(_)) => {
-                let is_scalar = |json: serde_json::Value| json.is_number() || json.is_boolean() || json.is_null();
+                let is_scalar = |json: serde_json::Value| {
+                    json.is_number() || json.is_boolean() || json.is_null()
+                };
                 let scalar = value.written().filter(|text| text.parse().is_ok_and(is_scalar));
-                let quote =
-                    || Flaw::unfit(span, "a JSON number, boolean or null", value).help("put it in double quotes");
+                let quote = || {
+                    Flaw::unfit(span, "a JSON number, boolean or null", value)
+                        .help("put it in double quotes")
+                };
                 out.push_str(&scalar.ok_or_else(quote)?);
             }
             (_, Value::Text(text)) => self.write_text(text, out),

@@ -18,7 +18,11 @@ impl<'a> Trees<'a> {
         Self { json: JsonTree::default(), document, index: OnceCell::new() }
     }
 
-    pub fn document(&self, text: &str, is_html: impl FnOnce() -> bool) -> Result<&Indexed<'a>, &'a BadDocument> {
+    pub fn document(
+        &self,
+        text: &str,
+        is_html: impl FnOnce() -> bool,
+    ) -> Result<&Indexed<'a>, &'a BadDocument> {
         let parse = || if is_html() { Document::html(text) } else { Document::xml(text) };
         let document = self.document.get_or_init(parse).as_ref()?;
         Ok(self.index.get_or_init(|| Indexed::new(document)))

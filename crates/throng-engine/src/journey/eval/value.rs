@@ -114,22 +114,29 @@ impl Value {
         Some(match self {
             Self::Text(_) | Self::Date(_) => self.written()?.into(),
             Self::List(items) => items.iter().map(Self::to_json).collect::<Option<_>>()?,
-            Self::Object(members) => {
-                members.iter().map(|(key, value)| Some((key.clone(), value.to_json()?))).collect::<Option<_>>()?
-            }
+            Self::Object(members) => members
+                .iter()
+                .map(|(key, value)| Some((key.clone(), value.to_json()?)))
+                .collect::<Option<_>>()?,
             _ => self.written()?.parse().ok()?,
         })
     }
 
     /// Two long texts are shown from just before their first difference.
-    pub fn describe_pair(a: Option<&Self>, b: Option<&Self>, masker: &Masker) -> (Option<String>, Option<String>) {
+    pub fn describe_pair(
+        a: Option<&Self>,
+        b: Option<&Self>,
+        masker: &Masker,
+    ) -> (Option<String>, Option<String>) {
         let (Some(Self::Text(a)), Some(Self::Text(b))) = (a, b) else {
             return (a.map(|value| value.describe(masker)), b.map(|value| value.describe(masker)));
         };
         let (a, b) = (masker.start_of(a, COMPARED), masker.start_of(b, COMPARED));
         let same = a.bytes().zip(b.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
         let from = if same > SHOWN * 3 / 4 { a.floor_char_boundary(same - SHOWN / 4) } else { 0 };
-        let shown = |text: &str| Some(format!("{}{}", if from > 0 { "…" } else { "" }, quoted(&text[from..])));
+        let shown = |text: &str| {
+            Some(format!("{}{}", if from > 0 { "…" } else { "" }, quoted(&text[from..])))
+        };
         (shown(&a), shown(&b))
     }
 
@@ -139,8 +146,13 @@ impl Value {
             Self::Bytes(bytes) => {
                 let text = String::from_utf8_lossy(&bytes[..bytes.len().min(COMPARED)]);
                 let hidden = !text.starts_with(&*masker.start_of(&text, SHOWN));
-                let start = if hidden { "***".into() } else { hex::encode(&bytes[..bytes.len().min(32)]) };
-                format!("{} bytes (hex,{start}{};)", bytes.len(), if bytes.len() > 32 { "…" } else { "" })
+                let start =
+                    if hidden { "***".into() } else { hex::encode(&bytes[..bytes.len().min(32)]) };
+                format!(
+                    "{} bytes (hex,{start}{};)",
+                    bytes.len(),
+                    if bytes.len() > 32 { "…" } else { "" }
+                )
             }
             Self::Nodes(0) => "nothing".into(),
             Self::Nodes(1) => "a node".into(),
@@ -151,14 +163,22 @@ impl Value {
             Self::Date(date) => format!("the date {date}"),
             _ => {
                 let json = self.to_json().map_or_else(|| "a list".into(), |json| json.to_string());
-                format!("{}{}", masker.start_of(&json, SHOWN), if json.len() > SHOWN { "…" } else { "" })
+                format!(
+                    "{}{}",
+                    masker.start_of(&json, SHOWN),
+                    if json.len() > SHOWN { "…" } else { "" }
+                )
             }
         }
     }
 }
 
 fn quoted(text: &str) -> String {
-    format!("{:?}{}", &text[..text.floor_char_boundary(SHOWN)], if text.len() > SHOWN { "…" } else { "" })
+    format!(
+        "{:?}{}",
+        &text[..text.floor_char_boundary(SHOWN)],
+        if text.len() > SHOWN { "…" } else { "" }
+    )
 }
 
 impl PartialEq for Value {
@@ -186,9 +206,9 @@ impl From<&Json> for Value {
                 .unwrap_or_else(|| Self::Numeral(number.to_string().into())),
             Json::String(text) => Self::text(text),
             Json::Array(items) => Self::List(items.iter().map(Self::from).collect()),
-            Json::Object(members) => {
-                Self::Object(members.iter().map(|(key, value)| (key.clone(), value.into())).collect())
-            }
+            Json::Object(members) => Self::Object(
+                members.iter().map(|(key, value)| (key.clone(), value.into())).collect(),
+            ),
         }
     }
 }

@@ -35,21 +35,37 @@ pub fn parameters(pairs: &[Pair], context: &mut Context) -> Text {
     let mut text = Text::default();
     for (index, pair) in pairs.iter().enumerate() {
         text.push_fixed(if index == 0 { "" } else { "&" });
-        text.push(&pair.key, |name| utf8_percent_encode(name, IN_NAME).to_string(), Escape::Url, context);
+        text.push(
+            &pair.key,
+            |name| utf8_percent_encode(name, IN_NAME).to_string(),
+            Escape::Url,
+            context,
+        );
         text.push_fixed("=");
-        text.push(&pair.value, |value| utf8_percent_encode(value, UNRESERVED).to_string(), Escape::Url, context);
+        text.push(
+            &pair.value,
+            |value| utf8_percent_encode(value, UNRESERVED).to_string(),
+            Escape::Url,
+            context,
+        );
     }
     text
 }
 
 impl Body {
     /// With the content type that it implies. A body wins over a form, as in Hurl.
-    pub fn compile(entry: &Entry, charset: Option<&'static Encoding>, context: &mut Context) -> (Self, Option<String>) {
+    pub fn compile(
+        entry: &Entry,
+        charset: Option<&'static Encoding>,
+        context: &mut Context,
+    ) -> (Self, Option<String>) {
         let boundary = format!("------------------------{:016x}", fastrand::u64(..));
         let language = entry.body.as_ref().map(|body| &body.content);
         let implied = match language {
             _ if !entry.form.is_empty() => Some("application/x-www-form-urlencoded".to_owned()),
-            _ if !entry.multipart.is_empty() => Some(format!("multipart/form-data; boundary={boundary}")),
+            _ if !entry.multipart.is_empty() => {
+                Some(format!("multipart/form-data; boundary={boundary}"))
+            }
             Some(Content::Text(_, Language::Json)) => Some("application/json".to_owned()),
             Some(Content::Text(_, Language::Xml)) => Some("application/xml".to_owned()),
             _ => None,
@@ -64,8 +80,12 @@ impl Body {
                 boundary,
                 parts: entry.multipart.iter().map(|part| compile_part(part, context)).collect(),
             },
-            (None, Some(charset)) => Self::Form(parameters(&entry.form, context), charset, entry.url.span.clone()),
-            (None, None) => Self::Text(parameters(&entry.form, context), None, entry.url.span.clone()),
+            (None, Some(charset)) => {
+                Self::Form(parameters(&entry.form, context), charset, entry.url.span.clone())
+            }
+            (None, None) => {
+                Self::Text(parameters(&entry.form, context), None, entry.url.span.clone())
+            }
         };
         let with_charset = |kind: String| match charset.filter(|_| entry.multipart.is_empty()) {
             Some(charset) => format!("{kind}; charset={}", charset.name()),
@@ -84,7 +104,9 @@ impl Body {
             Self::Bytes(_) => true,
             Self::Text(text, ..) | Self::Form(text, ..) => text.fixed().is_some(),
             Self::File(name) => file(name),
-            Self::Multipart { parts, .. } => parts.iter().all(|(name, value)| name.fixed().is_some() && part(value)),
+            Self::Multipart { parts, .. } => {
+                parts.iter().all(|(name, value)| name.fixed().is_some() && part(value))
+            }
         }
     }
 
@@ -92,8 +114,12 @@ impl Body {
         Ok(match self {
             Self::Bytes(bytes) => bytes.clone(),
             Self::Text(text, None, _) => text.render(scope)?.into_owned().into(),
-            Self::Text(text, Some(charset), span) => encode(&text.render(scope)?, charset, span)?.into(),
-            Self::Form(text, charset, span) => recode_form(&text.render(scope)?, charset, span)?.into(),
+            Self::Text(text, Some(charset), span) => {
+                encode(&text.render(scope)?, charset, span)?.into()
+            }
+            Self::Form(text, charset, span) => {
+                recode_form(&text.render(scope)?, charset, span)?.into()
+            }
             Self::File(name) => name.read(scope)?,
             Self::Multipart { boundary, parts } => {
                 let mut out = Vec::new();
@@ -111,14 +137,22 @@ impl Body {
 fn encode(text: &str, charset: &'static Encoding, span: &Span) -> Outcome<Vec<u8>> {
     match charset.encode(text) {
         (bytes, _, false) => Ok(bytes.into_owned()),
-        _ => Err(Flaw::new("character set", span, format!("this body has a character that {} lacks", charset.name()))),
+        _ => Err(Flaw::new(
+            "character set",
+            span,
+            format!("this body has a character that {} lacks", charset.name()),
+        )),
     }
 }
 
 fn recode_form(form: &str, charset: &'static Encoding, span: &Span) -> Outcome<String> {
     let recode = |piece: &str| {
         let (field, separator) = piece.split_at(piece.find(['&', '=']).unwrap_or(piece.len()));
-        let bytes = encode(&percent_encoding::percent_decode_str(field).decode_utf8_lossy(), charset, span)?;
+        let bytes = encode(
+            &percent_encoding::percent_decode_str(field).decode_utf8_lossy(),
+            charset,
+            span,
+        )?;
         Ok(format!("{}{separator}", percent_encoding::percent_encode(&bytes, UNRESERVED)))
     };
     form.split_inclusive(['&', '=']).map(recode).collect()
@@ -126,10 +160,15 @@ fn recode_form(form: &str, charset: &'static Encoding, span: &Span) -> Outcome<S
 
 fn compile_part(upload: &Upload, context: &mut Context) -> (Text, Part) {
     match upload {
-        Upload::Field(pair) => (Text::compile(&pair.key, context), Part::Field(Text::compile(&pair.value, context))),
+        Upload::Field(pair) => {
+            (Text::compile(&pair.key, context), Part::Field(Text::compile(&pair.value, context)))
+        }
         Upload::File { key, path, content_type } => {
             let content_type = content_type.as_ref().map(|kind| Text::compile(kind, context));
-            (Text::compile(key, context), Part::File(FileName::compile(path, context), content_type))
+            (
+                Text::compile(key, context),
+                Part::File(FileName::compile(path, context), content_type),
+            )
         }
     }
 }
@@ -142,9 +181,18 @@ fn write_part(name: &str, part: &Part, scope: &Scope, out: &mut Vec<u8>) -> Outc
         Part::Field(value) => out.extend(format!("\r\n\r\n{}", value.render(scope)?).bytes()),
         Part::File(file, kind) => {
             let path = file.path.render(scope)?;
-            let kind = kind.as_ref().map_or(Ok(content_type_of(&path).into()), |kind| kind.render(scope))?;
+            let kind = kind
+                .as_ref()
+                .map_or(Ok(content_type_of(&path).into()), |kind| kind.render(scope))?;
             let name = path.rsplit('/').next().unwrap_or_default();
-            out.extend(format!("; filename=\"{}\"\r\nContent-Type: {}\r\n\r\n", quoted(name), one_line(&kind)).bytes());
+            out.extend(
+                format!(
+                    "; filename=\"{}\"\r\nContent-Type: {}\r\n\r\n",
+                    quoted(name),
+                    one_line(&kind)
+                )
+                .bytes(),
+            );
             out.extend_from_slice(&file.read(scope)?);
         }
     }

@@ -48,8 +48,13 @@ struct Target {
 }
 
 impl Recipe {
-    pub fn compile(entry: &Entry, charset: Option<&'static Encoding>, context: &mut Context) -> Self {
-        let (address, query) = (Text::compile(&entry.url, context), parameters(&entry.query, context));
+    pub fn compile(
+        entry: &Entry,
+        charset: Option<&'static Encoding>,
+        context: &mut Context,
+    ) -> Self {
+        let (address, query) =
+            (Text::compile(&entry.url, context), parameters(&entry.query, context));
         let mut header = |pair: &throng_model::syntax::Pair| Header {
             name: Text::compile(&pair.key, context),
             value: Text::compile(&pair.value, context),
@@ -61,7 +66,8 @@ impl Recipe {
         let method = METHODS.into_iter().find(|known| *known == entry.method);
         let method = method.map_or_else(|| entry.method.clone().into(), Cow::Borrowed);
         let span = entry.url.span.clone();
-        let mut recipe = Self { method, address, query, target: None, headers, body, content_type, span };
+        let mut recipe =
+            Self { method, address, query, target: None, headers, body, content_type, span };
         if recipe.address.fixed().and(recipe.query.fixed()).is_some() {
             recipe.target = context.note(recipe.resolve(&context.blank));
         }
@@ -75,7 +81,9 @@ impl Recipe {
 
     /// The fixed start of a header's value.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let is_named = |header: &&Header| header.name.fixed().is_some_and(|own| own.eq_ignore_ascii_case(name));
+        let is_named = |header: &&Header| {
+            header.name.fixed().is_some_and(|own| own.eq_ignore_ascii_case(name))
+        };
         self.headers.iter().find(is_named).map(|header| header.value.start())
     }
 
@@ -86,20 +94,31 @@ impl Recipe {
 
     /// The request, and the credentials that are left for a digest or a signature.
     pub fn build(&self, settings: &Settings, scope: &Scope) -> Outcome<(Request, Option<String>)> {
-        let Target { url, written, user } = self.target.clone().map_or_else(|| self.resolve(scope), Ok)?;
+        let Target { url, written, user } =
+            self.target.clone().map_or_else(|| self.resolve(scope), Ok)?;
         let mut headers = Headers::with_capacity(settings.headers.as_wire().len() + SPARE_ROOM);
         for Header { name, value, span } in &self.headers {
-            headers.push(&name.render(scope)?, &value.render(scope)?).map_err(|bad| bad_header(bad, span))?;
+            headers
+                .push(&name.render(scope)?, &value.render(scope)?)
+                .map_err(|bad| bad_header(bad, span))?;
         }
         headers.append(&settings.headers);
-        let mut user =
-            settings.options.user.clone().or(user).or_else(|| auth::from_netrc(settings.netrc.as_ref()?, &url));
-        if let Some(user) = user.take_if(|_| !settings.options.digest && settings.options.aws_sigv4.is_none()) {
+        let mut user = settings
+            .options
+            .user
+            .clone()
+            .or(user)
+            .or_else(|| auth::from_netrc(settings.netrc.as_ref()?, &url));
+        if let Some(user) =
+            user.take_if(|_| !settings.options.digest && settings.options.aws_sigv4.is_none())
+        {
             auth::add_basic(&mut headers, &user);
         }
         settings.options.no_headers.iter().for_each(|name| headers.remove(name));
-        let raw_target = written.filter(|written| settings.options.path_as_is || !has_dot_segments(written));
-        let method = if url.scheme().starts_with("ws") { "GET".into() } else { self.method.clone() };
+        let raw_target =
+            written.filter(|written| settings.options.path_as_is || !has_dot_segments(written));
+        let method =
+            if url.scheme().starts_with("ws") { "GET".into() } else { self.method.clone() };
         Ok((Request { method, url, raw_target, headers, body: self.body.render(scope)? }, user))
     }
 
@@ -107,12 +126,18 @@ impl Recipe {
         let (mut text, query) = (self.address.render(scope)?, self.query.render(scope)?);
         if !query.is_empty() {
             let bare = text.split('#').next().unwrap_or_default();
-            let separator = bare.find('?').map_or("?", |at| if at + 1 == bare.len() { "" } else { "&" });
+            let separator =
+                bare.find('?').map_or("?", |at| if at + 1 == bare.len() { "" } else { "&" });
             text = [bare, separator, &query].concat().into();
         }
-        let invalid = |problem: &str| Flaw::new("invalid URL", &self.span, format!("{text:?} is not a URL: {problem}"));
-        let Some(("http" | "https" | "ws" | "wss" | "tcp" | "tls", rest)) = text.split_once("://") else {
-            return Err(invalid("it starts with http://, https://, ws://, wss://, tcp:// or tls://"));
+        let invalid = |problem: &str| {
+            Flaw::new("invalid URL", &self.span, format!("{text:?} is not a URL: {problem}"))
+        };
+        let Some(("http" | "https" | "ws" | "wss" | "tcp" | "tls", rest)) = text.split_once("://")
+        else {
+            return Err(invalid(
+                "it starts with http://, https://, ws://, wss://, tcp:// or tls://",
+            ));
         };
         if text.bytes().any(|byte| byte.is_ascii_control()) {
             return Err(invalid("it holds a line break or another control character"));
@@ -122,11 +147,19 @@ impl Recipe {
             return Err(invalid("a raw socket needs a port"));
         }
         let written =
-            rest.find(['/', '?', '#']).map_or("", |start| &rest[start..]).split('#').next().filter(|written| {
-                let differs = *written != &url[Position::BeforePath..Position::AfterQuery];
-                differs && written.starts_with('/') && written.bytes().all(|byte| byte.is_ascii_graphic())
-            });
-        Ok(Target { written: written.map(str::to_owned), user: auth::take_from(&mut url), url: Arc::new(url) })
+            rest.find(['/', '?', '#']).map_or("", |start| &rest[start..]).split('#').next().filter(
+                |written| {
+                    let differs = *written != &url[Position::BeforePath..Position::AfterQuery];
+                    differs
+                        && written.starts_with('/')
+                        && written.bytes().all(|byte| byte.is_ascii_graphic())
+                },
+            );
+        Ok(Target {
+            written: written.map(str::to_owned),
+            user: auth::take_from(&mut url),
+            url: Arc::new(url),
+        })
     }
 }
 
@@ -148,5 +181,10 @@ pub fn bad_header(bad: BadHeader, span: &Span) -> Box<Flaw> {
 }
 
 fn has_dot_segments(target: &str) -> bool {
-    target.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | ".."))
+    target
+        .split('?')
+        .next()
+        .unwrap_or_default()
+        .split('/')
+        .any(|segment| matches!(segment, "." | ".."))
 }

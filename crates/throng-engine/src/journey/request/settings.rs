@@ -48,7 +48,9 @@ pub struct Choice {
 impl Choice {
     pub fn compile(option: &syntax::StepOption, context: &mut Context) -> Self {
         let file = match &option.value.literal {
-            Literal::Text(path) if option.kind.names_file() => Some(FileName::compile(path, context)),
+            Literal::Text(path) if option.kind.names_file() => {
+                Some(FileName::compile(path, context))
+            }
             _ => None,
         };
         context.writes_files |= option.kind == OptionKind::Output;
@@ -67,27 +69,38 @@ impl Choice {
         Flaw::new("invalid option", &self.value.span, format!("{}: {problem}", self.kind))
     }
 
-    fn read<T>(&self, scope: &Scope, wanted: &str, pick: impl Fn(&Value) -> Option<T>) -> Outcome<T> {
+    fn read<T>(
+        &self,
+        scope: &Scope,
+        wanted: &str,
+        pick: impl Fn(&Value) -> Option<T>,
+    ) -> Outcome<T> {
         let value = self.value.value(scope)?;
-        pick(&value).ok_or_else(|| Flaw::unfit(&self.value.span, &format!("{wanted} for `{}`", self.kind), &value))
+        pick(&value).ok_or_else(|| {
+            Flaw::unfit(&self.value.span, &format!("{wanted} for `{}`", self.kind), &value)
+        })
     }
 
     fn flag(&self, scope: &Scope) -> Outcome<bool> {
-        self.read(scope, "true or false", |value| if let Value::Bool(flag) = value { Some(*flag) } else { None })
+        self.read(scope, "true or false", |value| {
+            if let Value::Bool(flag) = value { Some(*flag) } else { None }
+        })
     }
 
     /// -1 is no limit.
     fn count(&self, scope: &Scope) -> Outcome<u64> {
-        self.read(
-            scope,
-            "an integer",
-            |value| if let Value::Integer(n @ -1..) = value { Some(*n as u64) } else { None },
-        )
+        self.read(scope, "an integer", |value| {
+            if let Value::Integer(n @ -1..) = value { Some(*n as u64) } else { None }
+        })
     }
 
     fn time(&self, scope: &Scope) -> Outcome<Duration> {
         let time = |value: &Value| {
-            if let Value::Integer(n @ 0..) = value { Some(Duration::from_millis(*n as u64)) } else { None }
+            if let Value::Integer(n @ 0..) = value {
+                Some(Duration::from_millis(*n as u64))
+            } else {
+                None
+            }
         };
         self.read(scope, "a number of milliseconds", time).map(|time| time.min(NO_LIMIT))
     }
@@ -107,8 +120,9 @@ impl Choice {
     fn pinned_keys(&self, scope: &Scope) -> Outcome<Vec<[u8; 32]>> {
         let text = self.text(scope)?;
         let digests = if text.starts_with("sha256//") {
-            let decode =
-                |pin: &str| base64::engine::general_purpose::STANDARD.decode(pin.strip_prefix("sha256//")?).ok();
+            let decode = |pin: &str| {
+                base64::engine::general_purpose::STANDARD.decode(pin.strip_prefix("sha256//")?).ok()
+            };
             text.split(';').map(|pin| decode(pin.trim()).unwrap_or_default()).collect()
         } else {
             let file = self.file().read(scope)?;
@@ -176,11 +190,17 @@ impl Settings {
             Retry => options.retry = choice.count(scope)?,
             RetryInterval => options.retry_interval = choice.time(scope)?,
             User => options.user = Some(choice.text(scope)?),
-            ConnectTimeout => self.delivery.connect_timeout = Some(choice.time(scope)?).filter(|time| !time.is_zero()),
-            MaxTime => {
-                self.delivery.timeout = Some(choice.time(scope)?).filter(|time| !time.is_zero()).unwrap_or(NO_LIMIT)
+            ConnectTimeout => {
+                self.delivery.connect_timeout =
+                    Some(choice.time(scope)?).filter(|time| !time.is_zero())
             }
-            LimitRate => self.delivery.limit_rate = Some(choice.count(scope)?).filter(|rate| *rate > 0),
+            MaxTime => {
+                self.delivery.timeout =
+                    Some(choice.time(scope)?).filter(|time| !time.is_zero()).unwrap_or(NO_LIMIT)
+            }
+            LimitRate => {
+                self.delivery.limit_rate = Some(choice.count(scope)?).filter(|rate| *rate > 0)
+            }
             Skip => self.skip = choice.flag(scope)?,
             Repeat => self.repeat = choice.count(scope)?,
             Verbose | Verbosity | VeryVerbose => self.verbose = choice.flag(scope)?,
@@ -192,7 +212,9 @@ impl Settings {
             Netrc | NetrcOptional if choice.flag(scope)? => {
                 self.netrc = self.netrc.take().or_else(|| scope.files.get(HOME_NETRC).cloned());
             }
-            Cert if choice.text(scope)?.contains(':') => return Err(choice.invalid("encrypted keys are not supported")),
+            Cert if choice.text(scope)?.contains(':') => {
+                return Err(choice.invalid("encrypted keys are not supported"));
+            }
             Cert => self.certificate = Some(choice.file().read(scope)?),
             Key => self.key = Some(choice.file().read(scope)?),
             Http3 | Ntlm | Negotiate if choice.flag(scope)? => {
@@ -209,27 +231,45 @@ impl Settings {
         if self.certificate.is_some() || self.key.is_some() {
             let tls = &mut Arc::make_mut(&mut self.delivery.route).tls;
             let parts = [self.key.as_ref(), self.certificate.as_ref().or(tls.identity.as_ref())];
-            tls.identity = Some(parts.map(|part| part.map_or(&[][..], |part| part)).join(&b'\n').into());
+            tls.identity =
+                Some(parts.map(|part| part.map_or(&[][..], |part| part)).join(&b'\n').into());
         }
         let mut headers = Headers::default();
         for line in &self.options.headers {
             let (name, value) = line.split_once(':').ok_or_else(|| {
-                Flaw::new("invalid header", &recipe.span, format!("the header {line:?} is not NAME: VALUE"))
+                Flaw::new(
+                    "invalid header",
+                    &recipe.span,
+                    format!("the header {line:?} is not NAME: VALUE"),
+                )
             })?;
             headers.push(name.trim(), value.trim()).map_err(|bad| bad_header(bad, &recipe.span))?;
         }
         let defaults = [
-            ("Accept", Some(if self.delivery.reading == Reading::Event { "text/event-stream" } else { "*/*" })),
+            (
+                "Accept",
+                Some(if self.delivery.reading == Reading::Event {
+                    "text/event-stream"
+                } else {
+                    "*/*"
+                }),
+            ),
             ("Content-Type", recipe.content_type.as_deref()),
             ("User-Agent", Some(self.options.user_agent.as_deref().unwrap_or(USER_AGENT))),
             ("Accept-Encoding", self.options.compressed.then_some("gzip, deflate, br")),
         ];
         for (name, value) in defaults {
-            if let Some(value) = value.filter(|_| recipe.header(name).is_none() && !headers.contains(name)) {
+            if let Some(value) =
+                value.filter(|_| recipe.header(name).is_none() && !headers.contains(name))
+            {
                 headers.push(name, value).map_err(|bad| bad_header(bad, &recipe.span))?;
             }
         }
-        self.headers = if matches!(self.delivery.reading, Reading::Framed(_)) { Headers::default() } else { headers };
+        self.headers = if matches!(self.delivery.reading, Reading::Framed(_)) {
+            Headers::default()
+        } else {
+            headers
+        };
         Ok(())
     }
 }

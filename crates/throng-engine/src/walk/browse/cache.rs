@@ -21,7 +21,8 @@ impl Freshness {
     pub fn of(response: &Response, now: Instant) -> Option<Self> {
         let headers = &response.headers;
         let directive = |name: &str| {
-            let mut all = headers.all("Cache-Control").flat_map(|value| value.split(',')).map(str::trim);
+            let mut all =
+                headers.all("Cache-Control").flat_map(|value| value.split(',')).map(str::trim);
             all.find_map(|one| {
                 let (key, value) = one.split_once('=').unwrap_or((one, ""));
                 key.eq_ignore_ascii_case(name).then(|| value.trim_matches('"'))
@@ -34,22 +35,25 @@ impl Freshness {
         let lifetime = match (directive("no-cache"), directive("max-age"), response.status) {
             (Some(_), _, _) => Duration::ZERO,
             (_, Some(age), _) => seconds(age),
-            _ if headers.contains("Expires") => {
-                time_until(headers, "Expires").and_then(|left| left.try_into().ok()).unwrap_or_default()
-            }
+            _ if headers.contains("Expires") => time_until(headers, "Expires")
+                .and_then(|left| left.try_into().ok())
+                .unwrap_or_default(),
             (_, _, 301 | 308) => FOR_EVER,
             // Browsers guess that what has long been unchanged stays so for a tenth of that time.
-            (_, _, 200 | 304) => {
-                time_until(headers, "Last-Modified").and_then(|ago| (-ago / 10).try_into().ok()).unwrap_or_default()
-            }
+            (_, _, 200 | 304) => time_until(headers, "Last-Modified")
+                .and_then(|ago| (-ago / 10).try_into().ok())
+                .unwrap_or_default(),
             _ => Duration::ZERO,
         };
-        let lifetime = lifetime.min(FOR_EVER).saturating_sub(headers.get("Age").map(seconds).unwrap_or_default());
+        let lifetime = lifetime
+            .min(FOR_EVER)
+            .saturating_sub(headers.get("Age").map(seconds).unwrap_or_default());
         let mut validators = Headers::default();
         for (theirs, ours) in [("ETag", "If-None-Match"), ("Last-Modified", "If-Modified-Since")] {
             headers.get(theirs).and_then(|value| validators.push(ours, value).ok());
         }
-        (!lifetime.is_zero() || !validators.as_wire().is_empty()).then(|| Self { until: now + lifetime, validators })
+        (!lifetime.is_zero() || !validators.as_wire().is_empty())
+            .then(|| Self { until: now + lifetime, validators })
     }
 }
 
@@ -58,7 +62,9 @@ mod tests {
     use super::*;
 
     fn lifetime(status: u16, lines: &str) -> Option<u64> {
-        let headers = Headers::from_wire(format!("Date: Fri, 01 Jan 2021 10:00:00 GMT\n{lines}\n").as_bytes());
+        let headers = Headers::from_wire(
+            format!("Date: Fri, 01 Jan 2021 10:00:00 GMT\n{lines}\n").as_bytes(),
+        );
         let now = Instant::now();
         Freshness::of(&Response { status, headers, ..Response::default() }, now)
             .map(|fresh| (fresh.until - now).as_secs())
@@ -67,7 +73,10 @@ mod tests {
     #[test]
     fn the_strongest_header_decides() {
         let expires = "Expires: Fri, 01 Jan 2021 10:01:00 GMT";
-        assert_eq!(lifetime(200, &format!("Cache-Control: public, Max-Age=30\nAge: 10\n{expires}")), Some(20));
+        assert_eq!(
+            lifetime(200, &format!("Cache-Control: public, Max-Age=30\nAge: 10\n{expires}")),
+            Some(20)
+        );
         assert_eq!(lifetime(200, expires), Some(60));
         assert_eq!(lifetime(200, "Last-Modified: Fri, 01 Jan 2021 09:00:00 GMT"), Some(360));
         assert_eq!(lifetime(200, "Cache-Control: no-cache, max-age=30\nETag: \"1\""), Some(0));

@@ -17,8 +17,8 @@ use crate::walk::target::{Target, is_among, origin_of};
 const MOST_TEMPLATES: usize = 80;
 /// Files of one of these kinds in one folder differ only in their content.
 const STATIC_FILES: [&str; 19] = [
-    "html", "htm", "css", "js", "mjs", "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "woff", "woff2",
-    "ttf", "pdf", "txt", "zip",
+    "html", "htm", "css", "js", "mjs", "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico",
+    "woff", "woff2", "ttf", "pdf", "txt", "zip",
 ];
 
 /// A link that visitors may follow or load.
@@ -80,7 +80,8 @@ impl Map {
             });
             match link.role {
                 _ if reading.redirects => {
-                    (document.redirect, self.atlas.resources[from].redirects_to) = (way, Some(place))
+                    (document.redirect, self.atlas.resources[from].redirects_to) =
+                        (way, Some(place))
                 }
                 Role::Page if place != from => document.links.extend(way),
                 role if role.loads_with_page() => document.assets.extend(way),
@@ -118,12 +119,19 @@ impl Map {
         let url = &*self.atlas.resources[place].url;
         let target = Target::of(url);
         let exact = match (target.file(), target.path.rsplit_once('/')) {
-            ((stem, extension), Some((folder, _))) if is_among(extension, &STATIC_FILES) && stem != "index" => {
+            ((stem, extension), Some((folder, _)))
+                if is_among(extension, &STATIC_FILES) && stem != "index" =>
+            {
                 format!("{}/{{name}}.{extension}", url_template(folder))
             }
             _ => url_template(&url[origin_of(url).len()..]),
         };
-        let by_folder = || format!("{}/*", url_template(&format!("/{}", target.segments().next().unwrap_or_default())));
+        let by_folder = || {
+            format!(
+                "{}/*",
+                url_template(&format!("/{}", target.segments().next().unwrap_or_default()))
+            )
+        };
         for (template, most) in [(exact, MOST_TEMPLATES), (by_folder(), 2 * MOST_TEMPLATES)] {
             if self.templates.contains(&template)
                 || (self.templates.len() < most && self.templates.insert(template.clone()))

@@ -46,7 +46,8 @@ pub(super) fn run<T: Transport + 'static>(
             let manners = Rc::new(Manners::new(plan, walk)?);
             manners.is_public.set(is_public);
             let crowd = Rc::new(Crowd::new(setting, browse, Rc::clone(&worker), map));
-            let visitor = |_| Visitor::new(Rc::clone(&crowd), Agent::new(connect(), Rc::clone(&manners)));
+            let visitor =
+                |_| Visitor::new(Rc::clone(&crowd), Agent::new(connect(), Rc::clone(&manners)));
             let tell_coverage = async {
                 loop {
                     sleep(TELL_COVERAGE).await;
@@ -60,21 +61,30 @@ pub(super) fn run<T: Transport + 'static>(
     let atlas = std::mem::take(&mut map.lock().unwrap_or_else(PoisonError::into_inner).atlas);
     // Visitors are judged by how often each step fails, so what is broken is only pointed out.
     let mut findings = Findings::new(&atlas, &setting.masker);
-    (0..atlas.resources.count()).for_each(|place| findings.if_broken(place, Severity::Warning, false));
-    findings.finish(walk.start.as_str()).into_iter().for_each(|finding| control.emit(Event::Found(finding)));
+    (0..atlas.resources.count())
+        .for_each(|place| findings.if_broken(place, Severity::Warning, false));
+    findings
+        .finish(walk.start.as_str())
+        .into_iter()
+        .for_each(|finding| control.emit(Event::Found(finding)));
     setting.publish(atlas);
     outcome
 }
 
 /// One visit ahead of the others, which is not counted: where the site is, what it allows, and whether the login works.
-async fn scout(setting: &Setting<'_>, agent: &Agent<impl Transport>) -> Result<(Origins, Robots), Diagnostic> {
+async fn scout(
+    setting: &Setting<'_>,
+    agent: &Agent<impl Transport>,
+) -> Result<(Origins, Robots), Diagnostic> {
     let Setting { plan, walk, secrets, .. } = *setting;
     let fail = |message: String| Diagnostic::new(Exit::Incomplete, setting.masker.text(&message));
     agent.cookies.replace(log_in(plan, walk, secrets, &agent.transport).await?);
     let (mut origins, mut url) = (Origins::of(walk), walk.start.clone());
     for _ in 0..MOST_REDIRECTS {
-        let mut reading =
-            Reading::of(&agent.get(&Errand::new(url.clone(), Role::Page, false)).await, Wanted::default());
+        let mut reading = Reading::of(
+            &agent.get(&Errand::new(url.clone(), Role::Page, false)).await,
+            Wanted::default(),
+        );
         reading.status.map_err(|fault| fail(format!("{url} gave no answer: {fault}")))?;
         let Some(next) = reading.links.found.pop().filter(|_| reading.redirects) else { break };
         origins.follow_start(&identity(&url), &next.identity);
@@ -90,7 +100,8 @@ async fn scout(setting: &Setting<'_>, agent: &Agent<impl Transport>) -> Result<(
     let robots = robots_in(&agent.get_robots(address, |url| origins.contain(url)).await);
     let robots = robots.map_err(|reason| fail(format!("{url} cannot be browsed: {reason}")))?;
     if !robots.allows(&url[url::Position::BeforePath..url::Position::AfterQuery]) {
-        return Err(fail(format!("robots.txt disallows {url}")).help("--ignore-robots browses it all the same"));
+        return Err(fail(format!("robots.txt disallows {url}"))
+            .help("--ignore-robots browses it all the same"));
     }
     Ok((origins, robots))
 }

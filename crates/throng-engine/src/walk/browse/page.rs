@@ -50,7 +50,12 @@ impl<'a, T: Transport> Tab<'a, T> {
     }
 
     /// Times the whole page. It fails if the document does; an asset's failure counts in the asset's own step.
-    pub async fn load(&self, way: &Way, from: Option<&Way>, due: Option<Instant>) -> Option<(Way, Rc<Document>)> {
+    pub async fn load(
+        &self,
+        way: &Way,
+        from: Option<&Way>,
+        due: Option<Instant>,
+    ) -> Option<(Way, Rc<Document>)> {
         // A page from the cache takes no time, and must not keep the thread to itself.
         yield_now().await;
         let started = Timings::starting(Instant::now());
@@ -59,13 +64,18 @@ impl<'a, T: Transport> Tab<'a, T> {
             self.load_assets(page, document).await;
         }
         let timings = Timings { ended: Instant::now(), ..started };
-        let sample = Sample { due, error: loaded.as_ref().err().map(String::as_str), ..Sample::timed(&timings) };
+        let sample = Sample {
+            due,
+            error: loaded.as_ref().err().map(String::as_str),
+            ..Sample::timed(&timings)
+        };
         self.crowd.worker.record(self.crowd.step(way.place, StepKind::Group).0, &sample);
         loaded.ok()
     }
 
     async fn load_assets(&self, page: &Way, document: &Document) {
-        let (mut waiting, mut running) = (VecDeque::from(document.assets.clone()), FuturesUnordered::new());
+        let (mut waiting, mut running) =
+            (VecDeque::from(document.assets.clone()), FuturesUnordered::new());
         let mut seen = HashSet::from_iter([page.place]);
         loop {
             while running.len() < Browse::CONNECTIONS
@@ -96,14 +106,20 @@ impl<'a, T: Transport> Tab<'a, T> {
 
     async fn fetch(&self, way: &Way, from: Option<&Way>) -> Result<Rc<Document>, String> {
         let (validators, copy) = match self.cache.borrow().get(&way.place) {
-            Some((freshness, copy)) if Instant::now() < freshness.until => return Ok(Rc::clone(copy)),
+            Some((freshness, copy)) if Instant::now() < freshness.until => {
+                return Ok(Rc::clone(copy));
+            }
             Some((freshness, copy)) => (freshness.validators.clone(), Some(Rc::clone(copy))),
             None => Default::default(),
         };
         let referrer = from.map(|page| page.url.as_str());
         let exchange = self
             .agent
-            .get(&Errand { referrer, headers: validators, ..Errand::new(Arc::clone(&way.url), way.role, false) })
+            .get(&Errand {
+                referrer,
+                headers: validators,
+                ..Errand::new(Arc::clone(&way.url), way.role, false)
+            })
             .await;
         let (reading, document) = self.read(way, &exchange, copy);
         self.count(way, &exchange, &reading);
@@ -121,15 +137,25 @@ impl<'a, T: Transport> Tab<'a, T> {
         Ok(document)
     }
 
-    fn read(&self, way: &Way, exchange: &Exchange, copy: Option<Rc<Document>>) -> (Reading, Rc<Document>) {
+    fn read(
+        &self,
+        way: &Way,
+        exchange: &Exchange,
+        copy: Option<Rc<Document>>,
+    ) -> (Reading, Rc<Document>) {
         let response = exchange.response.as_ref().ok();
         let fingerprint =
-            hash(response.map(|response| (response.status, response.headers.get("Location"), &response.body)));
+            hash(response.map(|response| {
+                (response.status, response.headers.get("Location"), &response.body)
+            }));
         let unchanged = copy.filter(|_| response.is_some_and(|response| response.status == 304));
-        if let Some(document) = unchanged.or_else(|| self.crowd.known_document(way.place, fingerprint)) {
+        if let Some(document) =
+            unchanged.or_else(|| self.crowd.known_document(way.place, fingerprint))
+        {
             return (Reading::unread(exchange), document);
         }
-        let reading = Reading::of(exchange, Wanted { role: way.role, links: true, ..Wanted::default() });
+        let reading =
+            Reading::of(exchange, Wanted { role: way.role, links: true, ..Wanted::default() });
         let document = self.crowd.map().chart(way.place, &reading);
         let document = if reading.status.is_ok() {
             self.crowd.remember(way.place, fingerprint, document)

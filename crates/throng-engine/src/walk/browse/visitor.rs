@@ -9,7 +9,8 @@ use foldhash::HashMap;
 use throng_message::links::{Role, identity};
 use throng_message::{Masker, Timings};
 use throng_model::{
-    Browse, Diagnostic, Event, Failure, Plan, Secrets, SiteEvent, StepKind, Trace, Trail, TrailPage, Walk,
+    Browse, Diagnostic, Event, Failure, Plan, Secrets, SiteEvent, StepKind, Trace, Trail,
+    TrailPage, Walk,
 };
 use throng_wire::Transport;
 
@@ -44,8 +45,14 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    pub fn new(setting: &Setting, browse: &Browse, worker: Rc<Worker>, map: Arc<Mutex<Map>>) -> Self {
-        let (plan, walk, secrets) = (setting.plan.clone(), setting.walk.clone(), setting.secrets.clone());
+    pub fn new(
+        setting: &Setting,
+        browse: &Browse,
+        worker: Rc<Worker>,
+        map: Arc<Mutex<Map>>,
+    ) -> Self {
+        let (plan, walk, secrets) =
+            (setting.plan.clone(), setting.walk.clone(), setting.secrets.clone());
         let (masker, (steps, documents)) = (setting.masker.clone(), Default::default());
         Self { worker, masker, plan, walk, secrets, browse: browse.clone(), map, steps, documents }
     }
@@ -85,8 +92,19 @@ impl Crowd {
         document
     }
 
-    pub fn tell_failure(&self, step: &str, kind: String, diagnostic: Diagnostic, trace: Option<Trace>) {
-        self.worker.emit(Event::Failed(Box::new(Failure { step: step.to_owned(), kind, diagnostic, trace })));
+    pub fn tell_failure(
+        &self,
+        step: &str,
+        kind: String,
+        diagnostic: Diagnostic,
+        trace: Option<Trace>,
+    ) {
+        self.worker.emit(Event::Failed(Box::new(Failure {
+            step: step.to_owned(),
+            kind,
+            diagnostic,
+            trace,
+        })));
     }
 }
 
@@ -106,10 +124,14 @@ impl<T: Transport> Visitor<T> {
         let started = Timings::starting(Instant::now());
         let outcome = Box::pin(log_in(plan, walk, secrets, &self.agent.transport)).await;
         if walk.login.is_some() {
-            let (timings, error) =
-                (Timings { ended: Instant::now(), ..started }, outcome.is_err().then_some("login failed"));
-            let is_first =
-                worker.record(worker.step("login", StepKind::Group, 0), &Sample { error, ..Sample::timed(&timings) });
+            let (timings, error) = (
+                Timings { ended: Instant::now(), ..started },
+                outcome.is_err().then_some("login failed"),
+            );
+            let is_first = worker.record(
+                worker.step("login", StepKind::Group, 0),
+                &Sample { error, ..Sample::timed(&timings) },
+            );
             if let (true, Some(kind), Err(diagnostic)) = (is_first, error, &outcome) {
                 self.crowd.tell_failure("login", kind.to_owned(), diagnostic.clone(), None);
             }
@@ -121,10 +143,14 @@ impl<T: Transport> Visitor<T> {
 impl<T: Transport + 'static> User for Visitor<T> {
     async fn iterate(&mut self, turn: Turn) -> Flow {
         let crowd = &*self.crowd;
-        let Some(place) = crowd.map().place(&identity(&crowd.walk.start)) else { return Flow::Exhausted };
+        let Some(place) = crowd.map().place(&identity(&crowd.walk.start)) else {
+            return Flow::Exhausted;
+        };
         // By the visit's number alone, so a seed gives the same walks on any number of threads and machines.
         let mut random = fastrand::Rng::with_seed(hash((crowd.plan.seed, turn.number)));
-        let think = |random: &mut fastrand::Rng| crowd.plan.think.map_or(Duration::ZERO, |think| think.draw(random));
+        let think = |random: &mut fastrand::Rng| {
+            crowd.plan.think.map_or(Duration::ZERO, |think| think.draw(random))
+        };
         if !self.start_session().await {
             crowd.worker.pause(think(&mut random)).await;
             return Flow::Continue;
@@ -132,7 +158,8 @@ impl<T: Transport + 'static> User for Visitor<T> {
         let keeps_trail = crowd.browse.keep_trails && turn.number < MOST_TRAILS;
         let (tab, mut pages) = (Tab::new(crowd, &self.agent, keeps_trail), Vec::new());
         let mut way = Way { place, url: crowd.walk.start.clone().into(), role: Role::Page };
-        let (mut shown, mut thought, mut due) = (None::<(Way, Rc<Document>)>, Duration::ZERO, turn.due);
+        let (mut shown, mut thought, mut due) =
+            (None::<(Way, Rc<Document>)>, Duration::ZERO, turn.due);
         for hop in 0.. {
             let loaded = tab.load(&way, shown.as_ref().map(|(page, _)| page), due.take()).await;
             pages.extend(
@@ -144,10 +171,15 @@ impl<T: Transport + 'static> User for Visitor<T> {
             thought = think(&mut random);
             let is_last = crowd.browse.hops.is_some_and(|hops| hop >= hops);
             // With fixed users the next visit starts at once, so the last page is thought about too.
-            let is_followed =
-                turn.due.is_none() && crowd.plan.pace.iterations.is_none_or(|all| all as f64 > crowd.plan.pace.peak());
-            let pause = if (is_last || shown.is_none()) && !is_followed { Duration::ZERO } else { thought };
-            let goes_on = if pause.is_zero() { !crowd.worker.is_over() } else { crowd.worker.pause(pause).await };
+            let is_followed = turn.due.is_none()
+                && crowd.plan.pace.iterations.is_none_or(|all| all as f64 > crowd.plan.pace.peak());
+            let pause =
+                if (is_last || shown.is_none()) && !is_followed { Duration::ZERO } else { thought };
+            let goes_on = if pause.is_zero() {
+                !crowd.worker.is_over()
+            } else {
+                crowd.worker.pause(pause).await
+            };
             match shown.as_ref().and_then(|(_, document)| random.choice(&document.links)) {
                 Some(next) if goes_on && !is_last => way = next.clone(),
                 _ => break,

@@ -20,7 +20,13 @@ const COOKIE_TRIES: u8 = 3;
 
 impl Frontier<'_> {
     /// `robots` is given with the answer to a [`Task::Robots`].
-    pub fn accept(&mut self, job: Job, reading: Reading, robots: Option<Result<Robots, String>>, now: Duration) {
+    pub fn accept(
+        &mut self,
+        job: Job,
+        reading: Reading,
+        robots: Option<Result<Robots, String>>,
+        now: Duration,
+    ) {
         self.running -= 1;
         let tries = match job.task {
             Task::Resource(place) => &mut self.state.node_mut(place).tries,
@@ -32,7 +38,9 @@ impl Frontier<'_> {
         }
         match job.task {
             Task::Resource(place) => self.accept_resource(place, reading),
-            Task::Robots(_) => self.accept_robots(job.host, robots.unwrap_or(Ok(Robots::default())), now),
+            Task::Robots(_) => {
+                self.accept_robots(job.host, robots.unwrap_or(Ok(Robots::default())), now)
+            }
             Task::Probe(url) => self.settle_probe(url, Answer::of(&reading)),
             Task::UsualSitemap(url) => self.accept_usual_sitemap(&url, reading),
         }
@@ -41,10 +49,16 @@ impl Frontier<'_> {
     /// Nothing links to it, so it counts only if it is there, or redirects to where it is.
     fn accept_usual_sitemap(&mut self, url: &str, reading: Reading) {
         let is_sitemap = match reading.links.found.first() {
-            Some(to) if reading.redirects => to.identity.ends_with(".xml") && self.state.origins.contain(&to.identity),
-            first => reading.anchors.is_none() && (first.is_some() || !reading.links.flaws.is_empty()),
+            Some(to) if reading.redirects => {
+                to.identity.ends_with(".xml") && self.state.origins.contain(&to.identity)
+            }
+            first => {
+                reading.anchors.is_none() && (first.is_some() || !reading.links.flaws.is_empty())
+            }
         };
-        if let Some(place) = is_sitemap.then(|| self.sitemap(&Found::plain(url, Role::Sitemap))).flatten() {
+        if let Some(place) =
+            is_sitemap.then(|| self.sitemap(&Found::plain(url, Role::Sitemap))).flatten()
+        {
             self.accept_resource(place, reading);
         }
     }
@@ -69,7 +83,10 @@ impl Frontier<'_> {
             self.hosts.push(index, Task::UsualSitemap(format!("{origin}/sitemap.xml")), false);
         }
         for url in named.iter().filter_map(|url| Url::parse(&origin).ok()?.join(url).ok()) {
-            let found = url.scheme().starts_with("http").then(|| Found::plain(identity(&url), Role::Sitemap));
+            let found = url
+                .scheme()
+                .starts_with("http")
+                .then(|| Found::plain(identity(&url), Role::Sitemap));
             if let Some(place) = found.and_then(|found| self.sitemap(&found)) {
                 self.enqueue(place, false);
             }
@@ -92,8 +109,10 @@ impl Frontier<'_> {
 
     fn accept_resource(&mut self, place: u32, mut reading: Reading) {
         let node = self.state.node_mut(place);
-        (node.stage, node.sets_cookie, node.anchors) = (Stage::Done, reading.sets_cookie, reading.anchors.take());
-        let is_refused = reading.status.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent);
+        (node.stage, node.sets_cookie, node.anchors) =
+            (Stage::Done, reading.sets_cookie, reading.anchors.take());
+        let is_refused =
+            reading.status.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent);
         if is_refused && self.state.is_public == Some(true) {
             return self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::Private);
         }
@@ -108,7 +127,11 @@ impl Frontier<'_> {
             return self.state.atlas.resources[place].fate = Fate::SoftMissing(status);
         }
         if !self.state.atlas.resources[place].external {
-            reading.links.flaws.drain(..).for_each(|(flaw, subject)| self.state.flag(flaw, subject, place));
+            reading
+                .links
+                .flaws
+                .drain(..)
+                .for_each(|(flaw, subject)| self.state.flag(flaw, subject, place));
         }
         if !reading.is_headed_missing {
             self.state.atlas.trim_referrers(place);
@@ -125,11 +148,15 @@ impl Frontier<'_> {
     fn is_missing(&mut self, place: u32, reading: &Reading) -> bool {
         let resource = &self.state.atlas.resources[place];
         // The start of a site that answers everything alike is not missing.
-        if resource.external || self.state.atlas.chain(START).take(MOST_REDIRECTS).any(|hop| hop == place) {
+        if resource.external
+            || self.state.atlas.chain(START).take(MOST_REDIRECTS).any(|hop| hop == place)
+        {
             return false;
         }
         let answer = Answer::of(reading);
-        let brings_links = || reading.links.found.iter().any(|link| self.state.atlas.find(&link.identity).is_none());
+        let brings_links = || {
+            reading.links.found.iter().any(|link| self.state.atlas.find(&link.identity).is_none())
+        };
         if self.state.probes.is_missing(&resource.url, &answer, brings_links) {
             return true;
         }
@@ -141,7 +168,9 @@ impl Frontier<'_> {
 
     fn follow_redirect(&mut self, from: u32, target: Found) {
         if self.state.atlas.chain(START).take(MOST_REDIRECTS).any(|hop| hop == from) {
-            self.state.origins.follow_start(&self.state.atlas.resources[from].url, &target.identity);
+            self.state
+                .origins
+                .follow_start(&self.state.atlas.resources[from].url, &target.identity);
         }
         let known = self.state.atlas.find(&target.identity);
         let Some(to) = known.or_else(|| self.add(&target)) else { return };
@@ -157,7 +186,9 @@ impl Frontier<'_> {
         node.is_dangerous |= self.patterns.fear(target.danger);
         node.is_only_submitted = false;
         match node.stage {
-            Stage::Idle if usize::from(hops) <= MOST_REDIRECTS => (node.hops, node.staleness) = (hops, staleness),
+            Stage::Idle if usize::from(hops) <= MOST_REDIRECTS => {
+                (node.hops, node.staleness) = (hops, staleness)
+            }
             Stage::Done if way_back.contains(&from) && has_gained && node.tries < COOKIE_TRIES => {
                 node.tries += 1;
                 self.state.spellings.remove(&to);
@@ -171,7 +202,8 @@ impl Frontier<'_> {
     fn follow_links(&mut self, page: u32, reading: Reading) {
         let links = reading.links.found;
         let first_new = self.state.atlas.resources.count();
-        let place_of = |link: &Found| self.state.atlas.find(&link.identity).or_else(|| self.add(link));
+        let place_of =
+            |link: &Found| self.state.atlas.find(&link.identity).or_else(|| self.add(link));
         let places: Vec<_> = links.iter().map(place_of).collect();
         let url = self.state.url(page).to_owned();
         let after = reading.gist.map_or_else(Staleness::default, |gist| {
@@ -182,8 +214,15 @@ impl Frontier<'_> {
         });
         let is_mirror = self.state.traps.mirrors_ancestors(&url, &links);
         self.state.atlas.link(page, places.iter().flatten().copied().collect());
-        for (link, place) in links.into_iter().zip(places).filter_map(|(link, place)| Some((link, place?))) {
-            self.offer(place, &link, after.passed_on(&url, &link.identity, is_mirror), place >= first_new);
+        for (link, place) in
+            links.into_iter().zip(places).filter_map(|(link, place)| Some((link, place?)))
+        {
+            self.offer(
+                place,
+                &link,
+                after.passed_on(&url, &link.identity, is_mirror),
+                place >= first_new,
+            );
             if !link.fragments.is_empty() {
                 self.state.check_fragments(page, place, link.fragments);
             }

@@ -24,7 +24,12 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
     for (resource, place) in state.atlas.resources.iter().zip(0..) {
         findings.if_broken(place, Severity::Error, state.node(place).had_credentials);
         if resource.fate == Fate::LeftOut(Omission::Private) {
-            findings.about(place, "private-link", Severity::Warning, "a public page links to a private address");
+            findings.about(
+                place,
+                "private-link",
+                Severity::Warning,
+                "a public page links to a private address",
+            );
         }
         if !resource.external && !resource.fate.is_broken() {
             judge_cost(&mut findings, place, crawl, state.node(place).is_linked);
@@ -39,13 +44,15 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
 
 /// Decides what had to wait for the end. Returns the pages that may be missing.
 fn settle(state: &mut State) -> Vec<u32> {
-    let verdicts: Vec<_> = state.probes.verdicts(|place| &state.atlas.resources[place].url).collect();
+    let verdicts: Vec<_> =
+        state.probes.verdicts(|place| &state.atlas.resources[place].url).collect();
     for (place, _) in verdicts.iter().filter(|(_, is_missing)| *is_missing) {
         let resource = &mut state.atlas.resources[*place];
         resource.fate = Fate::SoftMissing(resource.fate.status().unwrap_or_default());
     }
     for place in 0..state.atlas.resources.count() {
-        if state.node(place).is_linked && state.atlas.chain(place).nth(MOST_REDIRECTS + 1).is_some() {
+        if state.node(place).is_linked && state.atlas.chain(place).nth(MOST_REDIRECTS + 1).is_some()
+        {
             state.atlas.resources[place].fate = Fate::RedirectLoop;
         }
     }
@@ -57,12 +64,23 @@ fn settle(state: &mut State) -> Vec<u32> {
 
 fn judge_cost(findings: &mut Findings, place: u32, crawl: &Crawl, is_linked: bool) {
     let atlas = findings.atlas;
-    let (resource, [_, total, _]) = (&atlas.resources[place], atlas.resources[place].times.spreads());
+    let (resource, [_, total, _]) =
+        (&atlas.resources[place], atlas.resources[place].times.spreads());
     if total.min() > crawl.slow {
-        findings.about(place, "slow-resource", Severity::Warning, format!("took {}", show_duration(total.min())));
+        findings.about(
+            place,
+            "slow-resource",
+            Severity::Warning,
+            format!("took {}", show_duration(total.min())),
+        );
     }
     if resource.size > crawl.heavy {
-        findings.about(place, "heavy-resource", Severity::Warning, format!("weighs {}", show_size(resource.size)));
+        findings.about(
+            place,
+            "heavy-resource",
+            Severity::Warning,
+            format!("weighs {}", show_size(resource.size)),
+        );
     }
     // Only the site's own hops are its owner's to shorten.
     let hops = atlas.chain(place).take(MOST_REDIRECTS + 1).map(|hop| &atlas.resources[hop]);
@@ -79,14 +97,22 @@ fn add_flaws(findings: &mut Findings, state: &State) {
     {
         let (rule, severity, message) = match flaw {
             Flaw::Malformed => ("malformed-link", Severity::Error, "not a valid URL"),
-            Flaw::MixedBlocked => {
-                ("mixed-content", Severity::Error, "browsers block HTTP scripts, styles and frames in a secure page")
+            Flaw::MixedBlocked => (
+                "mixed-content",
+                Severity::Error,
+                "browsers block HTTP scripts, styles and frames in a secure page",
+            ),
+            Flaw::MixedPassive => {
+                ("mixed-content", Severity::Warning, "a secure page loads it over HTTP")
             }
-            Flaw::MixedPassive => ("mixed-content", Severity::Warning, "a secure page loads it over HTTP"),
-            Flaw::Credentials => {
-                ("exposed-credentials", Severity::Warning, "the link shows credentials to every visitor")
+            Flaw::Credentials => (
+                "exposed-credentials",
+                Severity::Warning,
+                "the link shows credentials to every visitor",
+            ),
+            Flaw::FilePath => {
+                ("exposed-path", Severity::Warning, "the link names a file on somebody's machine")
             }
-            Flaw::FilePath => ("exposed-path", Severity::Warning, "the link names a file on somebody's machine"),
             Flaw::UnreadableSitemap => (
                 "malformed-sitemap",
                 Severity::Error,
@@ -100,12 +126,17 @@ fn add_flaws(findings: &mut Findings, state: &State) {
             Flaw::MissingFragment if state.origins.contain(subject) => {
                 ("broken-fragment", Severity::Error, "the page has no such anchor")
             }
-            Flaw::MissingFragment => {
-                ("broken-fragment", Severity::Warning, "the page has no such anchor, unless a script adds it")
-            }
+            Flaw::MissingFragment => (
+                "broken-fragment",
+                Severity::Warning,
+                "the page has no such anchor, unless a script adds it",
+            ),
         };
-        let pages =
-            if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered) { &[][..] } else { &sightings.pages };
+        let pages = if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered) {
+            &[][..]
+        } else {
+            &sightings.pages
+        };
         findings.add(
             Finding::new(rule, severity, subject, message),
             pages,
@@ -113,15 +144,22 @@ fn add_flaws(findings: &mut Findings, state: &State) {
         );
     }
     if state.further_flaws > 0 {
-        let message = format!("{} more flawed links are not listed", show_count(state.further_flaws));
-        findings.add(Finding::new("too-many-findings", Severity::Warning, state.url(START), message), &[], 0);
+        let message =
+            format!("{} more flawed links are not listed", show_count(state.further_flaws));
+        findings.add(
+            Finding::new("too-many-findings", Severity::Warning, state.url(START), message),
+            &[],
+            0,
+        );
     }
 }
 
 fn left_out(findings: &Findings) -> Vec<Finding> {
     let mut by_reason = BTreeMap::<Omission, (u64, Vec<String>)>::new();
     for (resource, place) in findings.atlas.resources.iter().zip(0..) {
-        if let Some(omission) = resource.fate.omission().filter(|omission| *omission != Omission::OtherShare) {
+        if let Some(omission) =
+            resource.fate.omission().filter(|omission| *omission != Omission::OtherShare)
+        {
             let (count, examples) = by_reason.entry(omission).or_default();
             *count += 1;
             examples.extend((examples.len() < EXAMPLES).then(|| findings.url(place)));
@@ -129,7 +167,9 @@ fn left_out(findings: &Findings) -> Vec<Finding> {
     }
     let finding = |(omission, (count, examples)): (Omission, (u64, Vec<String>))| {
         let message = format!("{} left out", show_count(count));
-        Finding::new("left-out", Severity::Info, omission.label(), message).with("count", count).with("urls", examples)
+        Finding::new("left-out", Severity::Info, omission.label(), message)
+            .with("count", count)
+            .with("urls", examples)
     };
     by_reason.into_iter().map(finding).collect()
 }

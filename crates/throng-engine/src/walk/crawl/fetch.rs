@@ -42,22 +42,32 @@ pub struct Fetcher<'a, T> {
 pub type Fetched = (Job, Reading, Option<Result<Robots, String>>);
 
 impl<T: Transport> Fetcher<'_, T> {
-    pub async fn fetch(&self, clearance: Option<Clearance>, job: Job) -> Result<Fetched, Diagnostic> {
+    pub async fn fetch(
+        &self,
+        clearance: Option<Clearance>,
+        job: Job,
+    ) -> Result<Fetched, Diagnostic> {
         let _active = self.worker.activate();
-        let url = Url::parse(&job.url)
-            .map_err(|error| Diagnostic::new(Exit::Incomplete, format!("a URL was damaged: {error}")))?;
+        let url = Url::parse(&job.url).map_err(|error| {
+            Diagnostic::new(Exit::Incomplete, format!("a URL was damaged: {error}"))
+        })?;
         let is_robots = matches!(job.task, Task::Robots(_));
         let exchange = Arc::new(match &clearance {
-            Some(clearance) if is_robots => self.agent.get_robots(url, |url| clearance.origins.contain(url)).await,
+            Some(clearance) if is_robots => {
+                self.agent.get_robots(url, |url| clearance.origins.contain(url)).await
+            }
             _ => {
-                let errand =
-                    Errand { referrer: job.referrer.as_deref(), ..Errand::new(url, job.wanted.role, job.is_external) };
+                let errand = Errand {
+                    referrer: job.referrer.as_deref(),
+                    ..Errand::new(url, job.wanted.role, job.is_external)
+                };
                 self.agent.get(&errand).await
             }
         });
         let mut reading = read(&exchange, job.wanted).await;
         self.count(&job, &exchange, &reading);
-        if let (Some(renderer), Some(clearance), Task::Resource(_)) = (&self.renderer, &clearance, &job.task)
+        if let (Some(renderer), Some(clearance), Task::Resource(_)) =
+            (&self.renderer, &clearance, &job.task)
             && reading.anchors.is_some()
             && exchange.response.as_ref().is_ok_and(has_scripts)
         {
@@ -71,8 +81,16 @@ impl<T: Transport> Fetcher<'_, T> {
             (Task::Resource(_), _, _) if job.is_external => 5,
             (Task::Resource(_), Role::Style, _) => 1,
             (Task::Resource(_), Role::Script, _) => 2,
-            (Task::Resource(_), role, kind) if role == Role::Image || kind.starts_with("image/") => 3,
-            (Task::Resource(_), role, kind) if kind.contains("html") || (role == Role::Page && kind.is_empty()) => 0,
+            (Task::Resource(_), role, kind)
+                if role == Role::Image || kind.starts_with("image/") =>
+            {
+                3
+            }
+            (Task::Resource(_), role, kind)
+                if kind.contains("html") || (role == Role::Page && kind.is_empty()) =>
+            {
+                0
+            }
             (Task::Resource(_), _, _) => 4,
             _ => 6,
         };
@@ -102,8 +120,8 @@ impl<T: Transport> Fetcher<'_, T> {
             } else {
                 clearance.robots.allows(&url[Position::BeforePath..])
             };
-            let is_safe =
-                patterns.vouch_for(&plain) || !patterns.fear(Danger::of(&Link::new("", Role::Reference), &plain));
+            let is_safe = patterns.vouch_for(&plain)
+                || !patterns.fear(Danger::of(&Link::new("", Role::Reference), &plain));
             (is_web && is_allowed && is_safe && !patterns.exclude(&plain)).then_some(is_external)
         };
         let url = &*page.request.url;
@@ -115,7 +133,10 @@ impl<T: Transport> Fetcher<'_, T> {
             Err(error @ throng_browser::Error::Gone) => {
                 return Err(Diagnostic::new(Exit::Incomplete, format!("--render: {error}")));
             }
-            Err(_) => reading.links.flaws.push((crate::walk::links::Flaw::NotRendered, identity(url).into_owned())),
+            Err(_) => reading
+                .links
+                .flaws
+                .push((crate::walk::links::Flaw::NotRendered, identity(url).into_owned())),
         }
         Ok(())
     }
@@ -124,7 +145,8 @@ impl<T: Transport> Fetcher<'_, T> {
 async fn read(exchange: &Arc<Exchange>, wanted: Wanted) -> Reading {
     let is_long = |response: &Response| {
         let packing = if response.headers.contains("Content-Encoding") { 4 } else { 1 };
-        response.body.len() * packing > READ_IN_PLACE && response.media_type().is_none_or(|kind| kind.contains("ml"))
+        response.body.len() * packing > READ_IN_PLACE
+            && response.media_type().is_none_or(|kind| kind.contains("ml"))
     };
     if exchange.response.as_ref().is_ok_and(is_long) {
         let exchange = Arc::clone(exchange);

@@ -47,7 +47,14 @@ pub struct Frontier<'a> {
 
 impl<'a> Frontier<'a> {
     /// `state` is new, or that of an interrupted crawl.
-    pub fn new(walk: &'a Walk, crawl: &'a Crawl, patterns: Patterns, state: State, seed: u64, this_year: u64) -> Self {
+    pub fn new(
+        walk: &'a Walk,
+        crawl: &'a Crawl,
+        patterns: Patterns,
+        state: State,
+        seed: u64,
+        this_year: u64,
+    ) -> Self {
         let hosts = Hosts::new(crawl, walk.obey_robots);
         let (parked, errand_tries) = Default::default();
         let mut frontier = Self {
@@ -71,7 +78,9 @@ impl<'a> Frontier<'a> {
         }
         if frontier.state.nodes.is_empty() {
             let start = identity(&walk.start);
-            let is_map = [".xml", ".xml.gz", "sitemap.txt"].iter().any(|end| walk.start.path().ends_with(end));
+            let is_map = [".xml", ".xml.gz", "sitemap.txt"]
+                .iter()
+                .any(|end| walk.start.path().ends_with(end));
             let spelling = walk.start[..url::Position::AfterQuery].to_owned();
             let found = Found::plain(start, if is_map { Role::Sitemap } else { Role::Page });
             frontier.add(&Found { spelling: Some(spelling), ..found });
@@ -87,8 +96,13 @@ impl<'a> Frontier<'a> {
 
     /// For a link that is not known yet.
     pub fn add(&mut self, link: &Found) -> Option<u32> {
-        let place = self.state.atlas.add(&link.identity, !self.state.origins.contain(&link.identity))?;
-        self.state.nodes.push(Node { role: link.role, is_only_submitted: link.is_submitted, ..Default::default() });
+        let place =
+            self.state.atlas.add(&link.identity, !self.state.origins.contain(&link.identity))?;
+        self.state.nodes.push(Node {
+            role: link.role,
+            is_only_submitted: link.is_submitted,
+            ..Default::default()
+        });
         self.state.spellings.extend(link.spelling.clone().map(|spelling| (place, spelling)));
         Some(place)
     }
@@ -131,9 +145,12 @@ impl<'a> Frontier<'a> {
     /// Only robots.txt, by its redirects, and a rendered page make requests of their own.
     pub fn clearance(&self, job: &Job) -> Option<Clearance> {
         let robots = self.hosts.all[job.host].robots.as_ref().filter(|_| self.walk.obey_robots);
-        let clearance =
-            || Clearance { origins: self.state.origins.clone(), robots: robots.cloned().unwrap_or_default() };
-        (matches!(job.task, Task::Robots(_)) || (self.crawl.render && !job.is_external)).then(clearance)
+        let clearance = || Clearance {
+            origins: self.state.origins.clone(),
+            robots: robots.cloned().unwrap_or_default(),
+        };
+        (matches!(job.task, Task::Robots(_)) || (self.crawl.render && !job.is_external))
+            .then(clearance)
     }
 
     /// Nothing is under way, and nothing waits for its time.
@@ -148,12 +165,17 @@ impl<'a> Frontier<'a> {
                 self.settle_probe(url.clone(), super::missing::Answer::Other);
                 return None;
             }
-            Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.leave_out(url) => return None,
-            Task::Robots(url) => (url, Wanted::default()),
-            Task::Probe(url) => {
-                (url, Wanted { role: Role::Page, links: true, sitemaps: false, gist: Some(When::Always) })
+            Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.leave_out(url) => {
+                return None;
             }
-            Task::UsualSitemap(url) => (url, Wanted { role: Role::Sitemap, links: true, ..Wanted::default() }),
+            Task::Robots(url) => (url, Wanted::default()),
+            Task::Probe(url) => (
+                url,
+                Wanted { role: Role::Page, links: true, sitemaps: false, gist: Some(When::Always) },
+            ),
+            Task::UsualSitemap(url) => {
+                (url, Wanted { role: Role::Sitemap, links: true, ..Wanted::default() })
+            }
         };
         Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, wanted })
     }
@@ -170,8 +192,12 @@ impl<'a> Frontier<'a> {
         let is_whole = !self.is_sampling();
         let State { atlas, nodes, probes, spellings, .. } = &mut self.state;
         let (resource, role) = (&atlas.resources[place], nodes[place as usize].role);
-        let mut wanted =
-            Wanted { role, links: !resource.external, sitemaps: is_whole && !resource.external, gist: None };
+        let mut wanted = Wanted {
+            role,
+            links: !resource.external,
+            sitemaps: is_whole && !resource.external,
+            gist: None,
+        };
         if !resource.external {
             match probes.before(&resource.url, role == Role::Page) {
                 Probed::Done { needs_gist } => {
@@ -187,18 +213,31 @@ impl<'a> Frontier<'a> {
             }
         }
         let url = spellings.get(&place).map_or(&*resource.url, String::as_str).to_owned();
-        let referrer = resource.linked_from.first().map(|from| atlas.resources[*from].url.to_string());
-        Some(Job { task: Task::Resource(place), host, url, referrer, is_external: resource.external, wanted })
+        let referrer =
+            resource.linked_from.first().map(|from| atlas.resources[*from].url.to_string());
+        Some(Job {
+            task: Task::Resource(place),
+            host,
+            url,
+            referrer,
+            is_external: resource.external,
+            wanted,
+        })
     }
 
     /// Every share reads the pages, to find the links. What leads no further is divided by its URL.
     fn is_for_another_share(&self, place: u32) -> bool {
         let is_leaf = |place: u32| {
             self.state.atlas.resources[place].external
-                || matches!(self.state.node(place).role, Role::Image | Role::Script | Role::Optional)
+                || matches!(
+                    self.state.node(place).role,
+                    Role::Image | Role::Script | Role::Optional
+                )
         };
         let resource = &self.state.atlas.resources[place];
-        let owner = || BuildHasherDefault::<DefaultHasher>::default().hash_one(&resource.url) % self.share.of();
+        let owner = || {
+            BuildHasherDefault::<DefaultHasher>::default().hash_one(&resource.url) % self.share.of()
+        };
         // Where a leaf redirects to is known only to the share that asked for it.
         let all_know = || resource.linked_from.first().is_some_and(|from| !is_leaf(*from));
         self.share != Share::WHOLE && is_leaf(place) && all_know() && owner() != self.share.index()
@@ -218,7 +257,8 @@ impl<'a> Frontier<'a> {
 
     fn objection(&self, place: u32) -> Option<Omission> {
         let (resource, node) = (&self.state.atlas.resources[place], self.state.node(place));
-        let is_start = self.state.atlas.chain(START).take(1 + usize::from(node.hops)).any(|hop| hop == place);
+        let is_start =
+            self.state.atlas.chain(START).take(1 + usize::from(node.hops)).any(|hop| hop == place);
         if resource.external && !self.crawl.check_external {
             Some(Omission::External)
         } else if self.hosts.forbids(&resource.url) {
@@ -230,7 +270,8 @@ impl<'a> Frontier<'a> {
         } else if node.is_dangerous || node.is_only_submitted {
             Some(Omission::Dangerous)
         } else {
-            let referrer = self.state.url(*resource.linked_from.first().filter(|_| !resource.external)?);
+            let referrer =
+                self.state.url(*resource.linked_from.first().filter(|_| !resource.external)?);
             self.state.traps.judge(&resource.url, referrer, node.staleness, self.this_year)
         }
     }
@@ -241,13 +282,16 @@ impl<'a> Frontier<'a> {
         // By URL, so that the draw depends on the seed and not on the order of the answers.
         pool.sort_unstable_by_key(|place| self.state.url(*place));
         pool.dedup();
-        pool.retain(|place| self.state.node(*place).stage == Stage::Idle && !self.leaves_out(*place));
+        pool.retain(|place| {
+            self.state.node(*place).stage == Stage::Idle && !self.leaves_out(*place)
+        });
         if pool.is_empty() || self.crawl.depth.is_some_and(|depth| self.state.level >= depth) {
             return false;
         }
         self.state.level += 1;
         if let Some(leaves) = self.crawl.leaves {
-            fastrand::Rng::with_seed(self.seed.wrapping_add(self.state.level.into())).shuffle(&mut pool);
+            fastrand::Rng::with_seed(self.seed.wrapping_add(self.state.level.into()))
+                .shuffle(&mut pool);
             pool.truncate(leaves);
         }
         pool.into_iter().for_each(|place| self.enqueue(place, false));

@@ -71,7 +71,10 @@ impl Host {
             (Ok(429 | 503), Some(wait)) => (wait, TRIES_IF_TOLD),
             (Ok(429), None) => (Duration::from_secs(1 << tries.min(6)), TRIES_IF_BUSY),
             (Ok(408 | 502..=504), _) => (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP),
-            (Err(fault), _) if matches!(fault.kind, FaultKind::Reset | FaultKind::Closed) || fault.kind.is_ours() => {
+            (Err(fault), _)
+                if matches!(fault.kind, FaultKind::Reset | FaultKind::Closed)
+                    || fault.kind.is_ours() =>
+            {
                 (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP)
             }
             _ => return None,
@@ -86,7 +89,10 @@ impl Host {
             Ok(503) if reading.retry_after.is_some() => Some("status 503, unavailable"),
             Err(fault) if fault.kind == FaultKind::Timeout => Some(fault.kind.label()),
             // These cost a dead host nothing, and each of its links is broken.
-            Err(fault) if matches!(fault.kind, FaultKind::Refused | FaultKind::Unreachable) && !self.is_external => {
+            Err(fault)
+                if matches!(fault.kind, FaultKind::Refused | FaultKind::Unreachable)
+                    && !self.is_external =>
+            {
                 Some(fault.kind.label())
             }
             _ => None,
@@ -119,7 +125,10 @@ impl Hosts {
             busy: VecDeque::new(),
             external_running: 0,
             connections: crawl.connections,
-            gap: crawl.rate.and_then(|rate| Duration::try_from_secs_f64(rate.recip()).ok()).unwrap_or_default(),
+            gap: crawl
+                .rate
+                .and_then(|rate| Duration::try_from_secs_f64(rate.recip()).ok())
+                .unwrap_or_default(),
             obey_robots,
         }
     }
@@ -134,7 +143,11 @@ impl Hosts {
         if let Some(host) = self.by_origin.get(origin) {
             return *host;
         }
-        let (most, gap) = if is_external { (EXTERNAL_PER_HOST, Duration::ZERO) } else { (self.connections, self.gap) };
+        let (most, gap) = if is_external {
+            (EXTERNAL_PER_HOST, Duration::ZERO)
+        } else {
+            (self.connections, self.gap)
+        };
         let host = self.all.len();
         self.by_origin.insert(origin.to_owned(), host);
         self.all.push(Host {
@@ -153,7 +166,8 @@ impl Hosts {
     }
 
     pub fn forbids(&self, url: &str) -> bool {
-        let robots = self.find(url).and_then(|host| host.robots.as_ref()).filter(|_| self.obey_robots);
+        let robots =
+            self.find(url).and_then(|host| host.robots.as_ref()).filter(|_| self.obey_robots);
         robots.is_some_and(|robots| !robots.allows(&url[origin_of(url).len()..]))
     }
 
@@ -171,7 +185,9 @@ impl Hosts {
     }
 
     fn openings(&self) -> impl Iterator<Item = (usize, Duration)> {
-        let has_room = |host: &&usize| !self.all[**host].is_external || self.external_running < EXTERNAL_IN_ALL;
+        let has_room = |host: &&usize| {
+            !self.all[**host].is_external || self.external_running < EXTERNAL_IN_ALL
+        };
         let candidates = self.busy.iter().take_while(has_room).enumerate();
         candidates.filter_map(|(position, host)| Some((position, self.all[*host].opens_at()?)))
     }
@@ -200,8 +216,10 @@ impl Hosts {
     pub fn end(&mut self, index: usize, reading: &Reading, tries: u8, now: Duration) -> bool {
         let host = &mut self.all[index];
         self.external_running -= usize::from(host.is_external);
-        let is_telling =
-            reading.status.as_ref().map_or_else(|fault| fault.kind == FaultKind::Timeout, |status| *status < 400);
+        let is_telling = reading
+            .status
+            .as_ref()
+            .map_or_else(|fault| fault.kind == FaultKind::Timeout, |status| *status < 400);
         host.throttle.end(is_telling.then_some(reading.first_byte));
         if matches!(reading.status, Ok(429 | 503)) {
             host.throttle.back_off();
@@ -210,7 +228,9 @@ impl Hosts {
         match wait {
             Some(wait) => host.throttle.pause(now + wait),
             None => {
-                let asked = reading.retry_after.filter(|asked| *asked <= LONGEST_WAIT && reading.status == Ok(429));
+                let asked = reading
+                    .retry_after
+                    .filter(|asked| *asked <= LONGEST_WAIT && reading.status == Ok(429));
                 host.throttle.pause(now + asked.unwrap_or_default());
                 host.note_outcome(reading);
             }

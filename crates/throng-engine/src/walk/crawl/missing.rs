@@ -38,13 +38,15 @@ impl Answer {
     fn is_suspect(&self, url: &str) -> bool {
         match self {
             Self::Page { gist, is_headed_missing } => {
-                (*is_headed_missing || (gist.says_missing && gist.words < NOTICE_WORDS)) && !is_error_page(url)
+                (*is_headed_missing || (gist.says_missing && gist.words < NOTICE_WORDS))
+                    && !is_error_page(url)
             }
             Self::Redirect(to) => {
                 let (from, target) = (Target::of(url), Target::of(to));
                 let folder = target.path.rsplit_once('/').map_or("", |(folder, _)| folder);
                 let is_above = target.is_index() && from.path.starts_with(&format!("{folder}/"));
-                origin_of(url) == origin_of(to) && (is_error_page(to) || (is_above && !from.is_index()))
+                origin_of(url) == origin_of(to)
+                    && (is_error_page(to) || (is_above && !from.is_index()))
             }
             Self::Other => false,
         }
@@ -56,14 +58,20 @@ impl Answer {
             (Self::Redirect(ours), Self::Redirect(theirs)) => {
                 Target::of(ours).path == Target::of(theirs).path && self.is_suspect(url)
             }
-            (Self::Page { gist, is_headed_missing }, Self::Page { gist: theirs, .. }) if !is_error_page(url) => {
-                let same_words = gist.wording == theirs.wording && gist.says_missing && theirs.says_missing;
+            (Self::Page { gist, is_headed_missing }, Self::Page { gist: theirs, .. })
+                if !is_error_page(url) =>
+            {
+                let same_words =
+                    gist.wording == theirs.wording && gist.says_missing && theirs.says_missing;
                 // In words that we do not know, only an exact copy counts. Some pages rightly are one.
                 let is_shell = gist.words == 0 || (gist.has_scripts && gist.words < SHELL_WORDS);
                 let target = Target::of(url);
-                let is_excused = is_shell || brings_links || target.is_index() || !target.query.is_empty();
+                let is_excused =
+                    is_shell || brings_links || target.is_index() || !target.query.is_empty();
                 same_words
-                    || (*is_headed_missing && gist.heading == theirs.heading && gist.words.abs_diff(theirs.words) < 50)
+                    || (*is_headed_missing
+                        && gist.heading == theirs.heading
+                        && gist.words.abs_diff(theirs.words) < 50)
                     || (gist.exact == theirs.exact && !is_excused)
             }
             _ => false,
@@ -75,7 +83,8 @@ impl Answer {
 fn is_error_page(url: &str) -> bool {
     let name = Target::of(url).segments().next_back().unwrap_or_default();
     let joined = words(name).collect::<String>().to_ascii_lowercase();
-    words(name).any(|word| is_among(word, &["404", "error", "error404"])) || joined.contains("notfound")
+    words(name).any(|word| is_among(word, &["404", "error", "error404"]))
+        || joined.contains("notfound")
 }
 
 /// An address that cannot exist, in the same top folder.
@@ -91,8 +100,13 @@ fn sibling_probe(url: &str) -> String {
     let path = target.path.strip_suffix('/').unwrap_or(target.path);
     let (folder, name) = url.split_at(origin_of(url).len() + path.rfind('/').unwrap_or(0) + 1);
     if let Some(last) = name.rfind(|c: char| c.is_ascii_digit()) {
-        return [folder, name[..last].trim_end_matches(|c: char| c.is_ascii_digit()), NUMBER, &name[last + 1..]]
-            .concat();
+        return [
+            folder,
+            name[..last].trim_end_matches(|c: char| c.is_ascii_digit()),
+            NUMBER,
+            &name[last + 1..],
+        ]
+        .concat();
     }
     let extension = target.file().1;
     [folder, NAME, if extension.is_empty() { "" } else { "." }, extension].concat()
@@ -118,7 +132,9 @@ impl Probes {
     pub fn before(&mut self, url: &str, is_page: bool) -> Probed {
         let probe = section_probe(url);
         match self.answers.get(&probe) {
-            Some(Some(answer)) => Probed::Done { needs_gist: matches!(answer, Answer::Page { .. }) },
+            Some(Some(answer)) => {
+                Probed::Done { needs_gist: matches!(answer, Answer::Page { .. }) }
+            }
             Some(None) => Probed::Awaited { probe, is_new: false },
             None if is_page && self.answers.len() < MOST_PROBES => {
                 self.answers.insert(probe.clone(), None);
@@ -129,7 +145,11 @@ impl Probes {
     }
 
     pub fn awaited(&self) -> Vec<String> {
-        self.answers.iter().filter(|(_, answer)| answer.is_none()).map(|(probe, _)| probe.clone()).collect()
+        self.answers
+            .iter()
+            .filter(|(_, answer)| answer.is_none())
+            .map(|(probe, _)| probe.clone())
+            .collect()
     }
 
     pub fn accept(&mut self, probe: String, answer: Answer) {
@@ -137,7 +157,9 @@ impl Probes {
     }
 
     pub fn is_missing(&self, url: &str, answer: &Answer, brings_links: impl Fn() -> bool) -> bool {
-        let probe = (!matches!(answer, Answer::Other)).then(|| self.answers.get(&section_probe(url))).flatten();
+        let probe = (!matches!(answer, Answer::Other))
+            .then(|| self.answers.get(&section_probe(url)))
+            .flatten();
         matches!(probe, Some(Some(probe @ (Answer::Page { .. } | Answer::Redirect(_)))) if answer.is_like(probe, url, brings_links()))
     }
 
@@ -150,7 +172,10 @@ impl Probes {
     }
 
     /// Each suspect that is missing (`true`), or that only says so in a heading.
-    pub fn verdicts<'a>(&'a self, url_of: impl Fn(u32) -> &'a str) -> impl Iterator<Item = (u32, bool)> {
+    pub fn verdicts<'a>(
+        &'a self,
+        url_of: impl Fn(u32) -> &'a str,
+    ) -> impl Iterator<Item = (u32, bool)> {
         self.suspects.iter().filter_map(move |(place, probe, answer)| {
             let sibling = self.answers.get(probe).and_then(Option::as_ref);
             let is_missing = sibling.is_some_and(|sibling| answer.is_like(sibling, url_of(*place), true));

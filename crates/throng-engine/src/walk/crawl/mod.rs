@@ -49,8 +49,10 @@ pub(super) fn run<T: Transport>(
 ) -> Result<(), Diagnostic> {
     let Setting { plan, walk, control, .. } = *setting;
     let renderer = crawl.render.then(Renderer::start).transpose();
-    let renderer =
-        Mutex::new(renderer.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("--render: {error}")))?);
+    let renderer = Mutex::new(
+        renderer
+            .map_err(|error| Diagnostic::new(Exit::BadOptions, format!("--render: {error}")))?,
+    );
     let connections = plan.share.count(crawl.connections as u64).max(1) as usize;
     let crawl = &Crawl {
         connections: connections.min(if crawl.render { render::MOST_TABS } else { usize::MAX }),
@@ -60,7 +62,8 @@ pub(super) fn run<T: Transport>(
     let state = resumed(setting, crawl)?.unwrap_or_else(|| State::new(Origins::of(walk)));
     let this_year = Timestamp::now().to_zoned(TimeZone::UTC).year().unsigned_abs().into();
     // It lives outside the engine's thread, whose work is dropped if the user will not wait for it.
-    let mut frontier = Frontier::new(walk, crawl, setting.patterns.clone(), state, plan.seed, this_year);
+    let mut frontier =
+        Frontier::new(walk, crawl, setting.patterns.clone(), state, plan.seed, this_year);
     frontier.share = plan.share;
     let frontier = Mutex::new(frontier);
     let outcome = on_threads(plan, control, 1, |worker| {
@@ -70,7 +73,12 @@ pub(super) fn run<T: Transport>(
             let agent = Agent::new(connect(), Rc::new(Manners::new(plan, walk)?));
             agent.manners.is_public.update(|allowed| allowed.or(frontier.state.is_public));
             agent.cookies.replace(log_in(plan, walk, setting.secrets, &agent.transport).await?);
-            drive(&mut frontier, &Fetcher { setting, crawl, worker: &worker, agent, renderer }, &worker).await
+            drive(
+                &mut frontier,
+                &Fetcher { setting, crawl, worker: &worker, agent, renderer },
+                &worker,
+            )
+            .await
         }
     });
     finish(setting, frontier.into_inner().unwrap_or_else(PoisonError::into_inner));
@@ -106,14 +114,23 @@ async fn drive(
             next_tick = now + TICK;
             worker.emit(Event::Site(SiteEvent::Coverage(frontier.state.atlas.coverage)));
             if let Some(path) = frontier.crawl.checkpoint.as_deref().filter(|_| now >= next_save) {
-                let (began, is_saved) = (Instant::now(), save(fetcher.setting, path, &frontier.state));
-                next_save = if is_saved { now + SAVE_EVERY.max(began.elapsed() * SAVING_SHARE) } else { Duration::MAX };
+                let (began, is_saved) =
+                    (Instant::now(), save(fetcher.setting, path, &frontier.state));
+                next_save = if is_saved {
+                    now + SAVE_EVERY.max(began.elapsed() * SAVING_SHARE)
+                } else {
+                    Duration::MAX
+                };
             }
         }
         let opening = frontier.hosts.next_opening().filter(|_| !worker.is_over());
-        let answer = async { if running.is_empty() { pending().await } else { running.next().await } };
+        let answer =
+            async { if running.is_empty() { pending().await } else { running.next().await } };
         let timer = async {
-            sleep_until(worker.origin + opening.map_or(next_tick, |opening| opening.min(next_tick))).await;
+            sleep_until(
+                worker.origin + opening.map_or(next_tick, |opening| opening.min(next_tick)),
+            )
+            .await;
             None
         };
         if let Some((job, reading, robots)) = or(answer, timer).await.transpose()? {
@@ -125,7 +142,10 @@ async fn drive(
 
 fn save(setting: &Setting, path: &Path, state: &State) -> bool {
     let note = |error: &std::io::Error| {
-        setting.control.emit(Event::Note(format!("This crawl cannot be resumed: {}: {error}", path.display())));
+        setting.control.emit(Event::Note(format!(
+            "This crawl cannot be resumed: {}: {error}",
+            path.display()
+        )));
     };
     checkpoint::save(path, state).inspect_err(note).is_ok()
 }
@@ -137,7 +157,10 @@ fn finish(setting: &Setting, frontier: Frontier) {
     }
     for host in hosts.all.iter().filter(|host| !host.is_external) {
         if let Some(reason) = &host.given_up {
-            setting.fall_short("site-unavailable", &format!("the crawl of {} was given up: {reason}", host.origin));
+            setting.fall_short(
+                "site-unavailable",
+                &format!("the crawl of {} was given up: {reason}", host.origin),
+            );
         }
     }
     if let Some(message) = why_not_started(&state) {
@@ -151,25 +174,35 @@ fn finish(setting: &Setting, frontier: Frontier) {
 
 fn keep_or_clear_checkpoint(setting: &Setting, crawl: &Crawl, state: &State) {
     let Some(path) = &crawl.checkpoint else { return };
-    let mut due = state.nodes.iter().zip(state.atlas.resources.iter()).filter(|(node, _)| node.stage == Stage::Due);
-    let is_unfinished = due.any(|(_, resource)| !resource.external || setting.control.stop() != throng_model::Stop::No);
+    let mut due = state
+        .nodes
+        .iter()
+        .zip(state.atlas.resources.iter())
+        .filter(|(node, _)| node.stage == Stage::Due);
+    let is_unfinished = due.any(|(_, resource)| {
+        !resource.external || setting.control.stop() != throng_model::Stop::No
+    });
     if !is_unfinished && state.pool.is_empty() {
         let _ = std::fs::remove_file(path);
     } else if state.atlas.coverage.reached > 0 && save(setting, path, state) {
-        setting.control.emit(Event::Note("To go on from here, run the same command with --resume.".to_owned()));
+        setting.control.emit(Event::Note(
+            "To go on from here, run the same command with --resume.".to_owned(),
+        ));
     }
 }
 
 fn why_not_started(state: &State) -> Option<String> {
     let end = &state.atlas.resources[state.atlas.chain(START).take(MOST_REDIRECTS).last()?];
     match end.fate {
-        _ if end.external => {
-            Some(format!("the start redirects to another site; crawl {} itself, or add it with --site", end.url))
-        }
+        _ if end.external => Some(format!(
+            "the start redirects to another site; crawl {} itself, or add it with --site",
+            end.url
+        )),
         Fate::Exception(_) => Some(format!("{} gave no answer", end.url)),
-        Fate::LeftOut(Omission::Robots) => {
-            Some(format!("robots.txt disallows {}; --ignore-robots crawls it all the same", end.url))
-        }
+        Fate::LeftOut(Omission::Robots) => Some(format!(
+            "robots.txt disallows {}; --ignore-robots crawls it all the same",
+            end.url
+        )),
         Fate::LeftOut(omission) if omission != Omission::NotReached => {
             Some(format!("{} was left out: {}", end.url, omission.label()))
         }

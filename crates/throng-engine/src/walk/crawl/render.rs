@@ -58,12 +58,16 @@ pub struct Rendered {
 
 /// The parameters with which `Fetch.fulfillRequest` gives this response.
 fn fulfilment(response: &Response) -> Option<Value> {
-    let is_spent =
-        |name: &str| ["content-encoding", "content-length", "transfer-encoding"].contains(&&*name.to_lowercase());
+    let is_spent = |name: &str| {
+        ["content-encoding", "content-length", "transfer-encoding"].contains(&&*name.to_lowercase())
+    };
     let headers = response.headers.iter().filter(|(name, _)| !is_spent(name));
-    let headers: Vec<_> = headers.map(|(name, value)| json!({"name": name, "value": value})).collect();
+    let headers: Vec<_> =
+        headers.map(|(name, value)| json!({"name": name, "value": value})).collect();
     let body = STANDARD.encode(response.shown_content(LARGEST_BODY).ok()?);
-    Some(json!({"responseCode": response.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}))
+    Some(
+        json!({"responseCode": response.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}),
+    )
 }
 
 fn open(browser: &Browser, url: &str) -> Result<Arc<Tab>, Error> {
@@ -100,10 +104,13 @@ impl Renderer {
             match notice.method.as_str() {
                 "Emulation.virtualTimeBudgetExpired" => break,
                 "Page.loadEventFired" if document.is_none() => {
-                    let policy = json!({"policy": "pauseIfNetworkFetchesPending", "budget": PAGE_TIME_MS});
+                    let policy =
+                        json!({"policy": "pauseIfNetworkFetchesPending", "budget": PAGE_TIME_MS});
                     tab.tell("Emulation.setVirtualTimePolicy", policy)?;
                 }
-                "Page.javascriptDialogOpening" => tab.tell("Page.handleJavaScriptDialog", json!({"accept": false}))?,
+                "Page.javascriptDialogOpening" => {
+                    tab.tell("Page.handleJavaScriptDialog", json!({"accept": false}))?
+                }
                 "Fetch.requestPaused" => {
                     let paused = &notice.parameters;
                     let admit = |url: &Url| admit(url).filter(|_| fetched < MOST_REQUESTS);
@@ -149,15 +156,19 @@ impl Renderer {
             _ => return None,
         };
         requested.extend(role.map(|role| Link::new(address.to_owned(), role)));
-        let url = Url::parse(address).ok().filter(|_| !matches!(role, Some(Role::Page | Role::Optional)))?;
+        let url = Url::parse(address)
+            .ok()
+            .filter(|_| !matches!(role, Some(Role::Page | Role::Optional)))?;
         let is_external = admit(&url)?;
         if let Some(cached) = self.cache.borrow().get(address) {
             return Some(cached.clone());
         }
         let mut errand = Errand::new(url, role.unwrap_or(Role::Reference), is_external);
         errand.referrer = Some(page.request.url.as_str());
-        for (name, value) in
-            request["headers"].as_object()?.iter().filter(|(name, _)| *name != "Cookie" && *name != "Referer")
+        for (name, value) in request["headers"]
+            .as_object()?
+            .iter()
+            .filter(|(name, _)| *name != "Cookie" && *name != "Referer")
         {
             errand.headers.push(name, value.as_str()?).ok()?;
         }

@@ -123,14 +123,20 @@ impl State {
 
     /// Checks the fragments that `page` names in `target`, now or once it has answered.
     pub fn check_fragments(&mut self, page: u32, target: u32, fragments: String) {
-        let is_end =
-            |place: &u32| self.atlas.resources[*place].redirects_to.is_none() || self.node(*place).sets_fragment;
+        let is_end = |place: &u32| {
+            self.atlas.resources[*place].redirects_to.is_none() || self.node(*place).sets_fragment
+        };
         let Some(end) = self.atlas.chain(target).take(MOST_REDIRECTS).find(is_end) else { return };
         match self.node(end) {
             Node { stage: Stage::Done, anchors: Some(anchors), .. } => {
-                let missing: Vec<_> = fragments.lines().filter(|fragment| !anchors.accept(fragment)).collect();
+                let missing: Vec<_> =
+                    fragments.lines().filter(|fragment| !anchors.accept(fragment)).collect();
                 for fragment in missing {
-                    self.flag(Flaw::MissingFragment, format!("{}#{fragment}", self.url(target)), page);
+                    self.flag(
+                        Flaw::MissingFragment,
+                        format!("{}#{fragment}", self.url(target)),
+                        page,
+                    );
                 }
             }
             Node { stage: Stage::Done, .. } => {}

@@ -22,7 +22,15 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(most: usize, gap: Duration) -> Self {
-        Self { most, window: most, running: 0, gap, not_before: Duration::ZERO, usual: None, recent: Vec::new() }
+        Self {
+            most,
+            window: most,
+            running: 0,
+            gap,
+            not_before: Duration::ZERO,
+            usual: None,
+            recent: Vec::new(),
+        }
     }
 
     /// When the next request may start; `None` until one has ended.

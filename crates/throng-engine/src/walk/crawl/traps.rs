@@ -48,7 +48,11 @@ impl Staleness {
     pub fn passed_on(self, page: &str, link: &str, is_mirror: bool) -> Self {
         let grows = self.wording > 0 && link.len() > page.len();
         let is_reflection = is_mirror && way_down(folder_of(page), link).is_some();
-        Self { longer: if grows { self.longer.saturating_add(1) } else { 0 }, is_reflection, ..self }
+        Self {
+            longer: if grows { self.longer.saturating_add(1) } else { 0 },
+            is_reflection,
+            ..self
+        }
     }
 }
 
@@ -78,26 +82,38 @@ fn template(url: &str) -> String {
 /// What stays the same when only a session id changes, wherever it stands: the name, and what selects by id.
 fn name_family(target: Target) -> u64 {
     let is_index = target.path.rsplit('/').next().is_some_and(|name| name.starts_with("index."));
-    let name = target.segments().rev().nth(usize::from(is_index)).and_then(|name| name.split(';').next());
+    let name =
+        target.segments().rev().nth(usize::from(is_index)).and_then(|name| name.split(';').next());
     hash(("name", name, target.pairs().filter(|(name, _)| is_selector(name)).collect::<Vec<_>>()))
 }
 
 impl Traps {
     /// Takes in a page, with its links and those of them that were unknown. Returns the staleness after it.
-    pub fn observe(&mut self, url: &str, before: Staleness, gist: &Gist, links: &[Found], new: &[&str]) -> Staleness {
+    pub fn observe(
+        &mut self,
+        url: &str,
+        before: Staleness,
+        gist: &Gist,
+        links: &[Found],
+        new: &[&str],
+    ) -> Staleness {
         self.make_room();
         let (page, own_template) = (Target::of(url), template(url));
         let leads_elsewhere = new.iter().any(|url| {
             let link = Target::of(url);
-            let is_made_up = || link.is_dated() || link.carries_token() || link.repeats() > page.repeats();
+            let is_made_up =
+                || link.is_dated() || link.carries_token() || link.repeats() > page.repeats();
             link.path != page.path && template(url) != own_template && !is_made_up()
         });
         let mut is_old = |hash| !self.seen.insert(hash);
-        let families: Vec<_> = links.iter().map(|link| name_family(Target::of(&link.identity))).collect();
-        let is_copy = is_old(hash((if page.carries_token() { gist.wording } else { gist.exact }, families)));
+        let families: Vec<_> =
+            links.iter().map(|link| name_family(Target::of(&link.identity))).collect();
+        let is_copy =
+            is_old(hash((if page.carries_token() { gist.wording } else { gist.exact }, families)));
         let is_redated = gist.undated.is_some_and(&mut is_old) && !leads_elsewhere;
         let [wording, content, exact] = [gist.wording, gist.content, gist.exact].map(is_old);
-        let [wording, content, exact] = [wording, content, exact].map(|is_old| is_old && (is_copy || !leads_elsewhere));
+        let [wording, content, exact] =
+            [wording, content, exact].map(|is_old| is_old && (is_copy || !leads_elsewhere));
         self.count(name_family(page), is_copy);
         if page.is_dated() {
             self.count(hash(("dates", own_template)), content);
@@ -120,7 +136,8 @@ impl Traps {
     /// a server that answers every path, and such a site multiplies long before any one name has been repeated.
     pub fn mirrors_ancestors(&mut self, url: &str, links: &[Found]) -> bool {
         let folder = folder_of(url);
-        let mut names: Vec<_> = links.iter().filter_map(|link| way_down(folder, &link.identity)).collect();
+        let mut names: Vec<_> =
+            links.iter().filter_map(|link| way_down(folder, &link.identity)).collect();
         names.sort_unstable();
         names.dedup();
         if names.len() < 2 {
@@ -129,7 +146,8 @@ impl Traps {
         self.make_room();
         let menu = hash(names);
         self.seen.insert(hash((menu, folder)));
-        let ancestors = folder.rmatch_indices('/').skip(1).take(64).map(|(slash, _)| &folder[..=slash]);
+        let ancestors =
+            folder.rmatch_indices('/').skip(1).take(64).map(|(slash, _)| &folder[..=slash]);
         ancestors.filter(|ancestor| self.seen.contains(&hash((menu, *ancestor)))).count() >= 2
     }
 
@@ -153,17 +171,28 @@ impl Traps {
     }
 
     /// Why `url`, first found on `referrer`, should be left alone.
-    pub fn judge(&self, url: &str, referrer: &str, stale: Staleness, this_year: u64) -> Option<Omission> {
+    pub fn judge(
+        &self,
+        url: &str,
+        referrer: &str,
+        stale: Staleness,
+        this_year: u64,
+    ) -> Option<Omission> {
         let (link, page) = (Target::of(url), Target::of(referrer));
         let repeats = link.repeats();
-        let is_deep = url.len() > 8192 || link.segments().count() > 64 || stale.longer > EVER_LONGER;
+        let is_deep =
+            url.len() > 8192 || link.segments().count() > 64 || stale.longer > EVER_LONGER;
         if is_deep || stale.is_reflection || repeats >= 8 || (repeats >= 3 && stale.content >= 2) {
             return Some(Omission::DeepPath);
         }
         if page.looks_generated() && page.is_dated() && link.is_dated() {
             let ahead = if stale.content >= 3 { YEARS_AHEAD_IF_EMPTY } else { YEARS_AHEAD };
-            let is_barren = stale.content > 0 && self.run(hash(("dates", template(url)))) > DATES_IN_FAMILY;
-            if link.year().is_some_and(|year| year > this_year + ahead) || stale.content > EMPTY_DATES || is_barren {
+            let is_barren =
+                stale.content > 0 && self.run(hash(("dates", template(url)))) > DATES_IN_FAMILY;
+            if link.year().is_some_and(|year| year > this_year + ahead)
+                || stale.content > EMPTY_DATES
+                || is_barren
+            {
                 return Some(Omission::Calendar);
             }
         }
@@ -171,17 +200,22 @@ impl Traps {
             return Some(Omission::Calendar);
         }
         let is_copy = stale.exact > 0 && self.run(name_family(link)) > COPIES_IN_FAMILY;
-        let is_endless_list = (stale.empty > EMPTY_PAGES || stale.content > SAME_LISTS) && link.is_paged();
+        let is_endless_list =
+            (stale.empty > EMPTY_PAGES || stale.content > SAME_LISTS) && link.is_paged();
         if is_copy || is_endless_list || stale.exact > SAME_TEXTS || stale.wording > SAME_WORDINGS {
             return Some(Omission::Repetition);
         }
-        let filters = link.path == page.path && link.pairs().count() >= 3 && changes_filters(link, page);
-        (filters && self.run(hash(("filters", link.path))) > FILTERS_IN_FAMILY).then_some(Omission::Filters)
+        let filters =
+            link.path == page.path && link.pairs().count() >= 3 && changes_filters(link, page);
+        (filters && self.run(hash(("filters", link.path))) > FILTERS_IN_FAMILY)
+            .then_some(Omission::Filters)
     }
 }
 
 /// Whether the link adds a filter to those of the page, or swaps one, without picking another thing.
 fn changes_filters(link: Target, page: Target) -> bool {
-    let mut changed = link.pairs().take(64).filter(|pair| !page.pairs().take(64).any(|kept| kept == *pair));
-    changed.clone().next().is_some() && changed.all(|(name, _)| !is_selector(name) && !is_among(name, &["title", "t"]))
+    let mut changed =
+        link.pairs().take(64).filter(|pair| !page.pairs().take(64).any(|kept| kept == *pair));
+    changed.clone().next().is_some()
+        && changed.all(|(name, _)| !is_selector(name) && !is_among(name, &["title", "t"]))
 }

@@ -21,7 +21,8 @@ struct Layout<'a> {
 impl<'a> Layout<'a> {
     fn of(app: &'a App) -> Self {
         let count = app.states.len().min(MOST_STATES);
-        let mut layout = Self { cells: vec![(0, 0); count], arrivals: vec![None; count], columns: 0 };
+        let mut layout =
+            Self { cells: vec![(0, 0); count], arrivals: vec![None; count], columns: 0 };
         let mut is_seen = vec![false; count];
         while let Some(root) = is_seen.iter().position(|is_seen| !is_seen) {
             is_seen[root] = true;

@@ -17,7 +17,8 @@ const MOST_SEQUENCES: usize = 200;
 pub fn tiles(run: &Run) -> [(&'static str, String, bool); 6] {
     let nothing = App::default();
     let app = run.app.as_deref().unwrap_or(&nothing);
-    let count = |wanted| run.found.iter().filter(|finding| finding.severity == wanted).count() as u64;
+    let count =
+        |wanted| run.found.iter().filter(|finding| finding.severity == wanted).count() as u64;
     let errors = ("Bugs", show_count(count(Severity::Error)), count(Severity::Error) > 0);
     let time = ("Time", show_duration(app.elapsed), false);
     match app.similarity {
@@ -32,7 +33,11 @@ pub fn tiles(run: &Run) -> [(&'static str, String, bool); 6] {
         None => [
             errors,
             ("States", show_count(app.coverage.states), false),
-            ("Actions tried", app::share(app.coverage.actions_tried, app.coverage.actions_known), false),
+            (
+                "Actions tried",
+                app::share(app.coverage.actions_tried, app.coverage.actions_known),
+                false,
+            ),
             ("Interruptions", show_count(app.coverage.applied()), false),
             ("Events", show_count(app.coverage.events), false),
             time,
@@ -45,7 +50,11 @@ fn source(png: &str) -> String {
 }
 
 fn pictures(exhibit: &Exhibit) -> Markup {
-    let all = [("Before", &exhibit.before), ("After", &exhibit.after), ("Difference", &exhibit.difference)];
+    let all = [
+        ("Before", &exhibit.before),
+        ("After", &exhibit.after),
+        ("Difference", &exhibit.difference),
+    ];
     html! {
         @for (title, png) in all.into_iter().filter(|(_, png)| !png.is_empty()) {
             figure { h3 { (title) } img src=(source(png)) alt=(title); }
@@ -57,7 +66,10 @@ pub fn findings(run: &Run) -> Option<Markup> {
     let app = run.app.as_ref()?;
     if app.similarity.is_some() {
         let outlined = html! { ul { @for finding in &run.found { li { b { (line(&finding.subject)) } " " (line(&finding.message)) } } } };
-        return app.exhibits.first().map(|exhibit| html! { div.card.exhibit.alone { (pictures(exhibit)) (outlined) } });
+        return app
+            .exhibits
+            .first()
+            .map(|exhibit| html! { div.card.exhibit.alone { (pictures(exhibit)) (outlined) } });
     }
     let mut findings = run.findings();
     findings.retain(|finding| !fact(finding, "id").is_empty());
@@ -93,7 +105,8 @@ fn card(app: &App, finding: &Finding) -> Markup {
 }
 
 pub fn coverage(run: &Run) -> Option<Markup> {
-    let coverage = run.app.as_ref().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)?;
+    let coverage =
+        run.app.as_ref().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)?;
     let rows = coverage.interruptions.iter().map(|count| {
         html! {
             (parts::name(&count.name, None))
@@ -103,7 +116,8 @@ pub fn coverage(run: &Run) -> Option<Markup> {
     });
     let [name, figures @ ..] = INTERRUPTION_COLUMNS;
     let figures = figures.map(|heading| format!(">{heading}"));
-    let headings: Vec<_> = [name].into_iter().chain(figures.iter().map(String::as_str)).chain(["Because"]).collect();
+    let headings: Vec<_> =
+        [name].into_iter().chain(figures.iter().map(String::as_str)).chain(["Because"]).collect();
     Some(html! {
         (parts::table("Interruptions", &headings, rows.collect(), None))
         dl.about.card {

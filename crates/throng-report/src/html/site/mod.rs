@@ -37,16 +37,21 @@ fn status(resource: &Resource) -> Markup {
         _ => "plain",
     };
     let words = reason(resource).filter(|_| resource.fate.omission().is_none()).map(str::to_owned);
-    badge(tone, &words.or(resource.fate.status().map(|status| status.to_string())).unwrap_or_else(|| "left out".into()))
+    badge(
+        tone,
+        &words
+            .or(resource.fate.status().map(|status| status.to_string()))
+            .unwrap_or_else(|| "left out".into()),
+    )
 }
 
 impl<'a> View<'a> {
     /// In a large site: what is broken, what has another finding, and then what was found first.
     pub fn of(run: &'a Run) -> Option<Self> {
         let mut findings = HashMap::<_, Vec<_>>::new();
-        run.found
-            .iter()
-            .for_each(|finding| findings.entry(without_fragment(&finding.subject)).or_default().push(finding));
+        run.found.iter().for_each(|finding| {
+            findings.entry(without_fragment(&finding.subject)).or_default().push(finding)
+        });
         let all = run.site.resources.iter().zip(0..).map(|(resource, place)| (place, resource));
         let broken = all.clone().filter(|(_, resource)| resource.fate.is_broken());
         let remarked = all.clone().filter(|(_, resource)| findings.contains_key(&*resource.url));
@@ -77,8 +82,10 @@ impl<'a> View<'a> {
         let times = Times::NAMES.into_iter().zip(meanings).zip(survey.times.spreads()).map(|((name, meaning), spread)| {
             html! { (parts::name(name, Some(meaning))) (time(spread.min())) (time(spread.mean())) (time(spread.max())) }
         });
-        let left_out =
-            survey.left_out.iter().map(|(omission, all)| html! { (parts::name(omission.label(), None)) (count(*all)) });
+        let left_out = survey
+            .left_out
+            .iter()
+            .map(|(omission, all)| html! { (parts::name(omission.label(), None)) (count(*all)) });
         html! {
             p.note { "Reached " (crate::site::coverage(&self.run.site)) "." }
             div.charts.tops {
@@ -92,7 +99,12 @@ impl<'a> View<'a> {
     pub fn resources(&self) -> Markup {
         let mut shown: Vec<_> = self.shown.values().collect();
         shown.sort_by_key(|resource| {
-            (!resource.fate.is_broken(), resource.fate.omission().is_some(), resource.external, &resource.url)
+            (
+                !resource.fate.is_broken(),
+                resource.fate.omission().is_some(),
+                resource.external,
+                &resource.url,
+            )
         });
         let row = |resource: &Resource| {
             html! {
@@ -108,7 +120,16 @@ impl<'a> View<'a> {
                 (figure(resource.links.into(), show_count(resource.links.into())))
             }
         };
-        let headings = ["Resource", "Status", "Type", ">Size", ">Latency", ">Response", ">Processing", ">Links in"];
+        let headings = [
+            "Resource",
+            "Status",
+            "Type",
+            ">Size",
+            ">Latency",
+            ">Response",
+            ">Processing",
+            ">Links in",
+        ];
         html! {
             div.long { (parts::table("Resources", &headings, shown.into_iter().map(|resource| row(resource)).collect(), None)) }
             (parts::left_out(self.run.site.resources.count() as usize, self.shown.len(), "resource"))

@@ -17,8 +17,11 @@ const MOST_LISTED: usize = 100;
 pub fn all(view: &View) -> Markup {
     let mut by_page = HashMap::<_, Vec<_>>::new();
     for finding in &view.run.found {
-        let pages = finding.evidence.get("linked_from").and_then(Value::as_array).into_iter().flatten();
-        pages.filter_map(Value::as_str).for_each(|page| by_page.entry(page).or_default().push(finding));
+        let pages =
+            finding.evidence.get("linked_from").and_then(Value::as_array).into_iter().flatten();
+        pages
+            .filter_map(Value::as_str)
+            .for_each(|page| by_page.entry(page).or_default().push(finding));
     }
     html! {
         @for (place, resource) in &view.shown {

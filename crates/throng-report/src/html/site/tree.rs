@@ -28,8 +28,11 @@ struct Folder<'a> {
 fn split(resource: &Resource) -> (Vec<&str>, &str) {
     let (origin, target) = resource.origin_and_target();
     let path = target.get(1..target.find('?').unwrap_or(target.len())).unwrap_or_default();
-    let folders: Vec<_> = path.split_inclusive('/').filter(|part| part.ends_with('/')).take(DEEPEST).collect();
-    let rest = target.get(1 + folders.iter().map(|folder| folder.len()).sum::<usize>()..).unwrap_or_default();
+    let folders: Vec<_> =
+        path.split_inclusive('/').filter(|part| part.ends_with('/')).take(DEEPEST).collect();
+    let rest = target
+        .get(1 + folders.iter().map(|folder| folder.len()).sum::<usize>()..)
+        .unwrap_or_default();
     ([origin].into_iter().chain(folders).collect(), rest)
 }
 
@@ -37,7 +40,9 @@ pub fn tree(view: &View) -> Markup {
     let mut root = Folder::default();
     for (place, resource) in view.shown.iter().filter(|(_, resource)| !resource.external) {
         let (folders, name) = split(resource);
-        let folder = folders.into_iter().fold(&mut root, |folder, name| folder.folders.entry(name).or_default());
+        let folder = folders
+            .into_iter()
+            .fold(&mut root, |folder, name| folder.folders.entry(name).or_default());
         folder.files.push((name, *place, resource));
     }
     for resource in view.run.site.resources.iter().filter(|resource| !resource.external) {
@@ -55,7 +60,8 @@ pub fn tree(view: &View) -> Markup {
 
 fn branch(name: &str, mut folder: Folder, is_root: bool) -> Markup {
     folder.files.sort_by_key(|(name, _, resource)| (!resource.fate.is_broken(), *name));
-    let is_open = is_root || (folder.broken > 0 && folder.folders.len() + folder.files.len() <= MOST_OPENED);
+    let is_open =
+        is_root || (folder.broken > 0 && folder.folders.len() + folder.files.len() <= MOST_OPENED);
     html! {
         details open[is_open] {
             summary {

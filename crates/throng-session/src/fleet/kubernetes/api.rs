@@ -34,7 +34,9 @@ impl From<Refusal> for Diagnostic {
     fn from(refusal: Refusal) -> Self {
         let error = Self::new(Exit::Incomplete, format!("Kubernetes: {}", refusal.message));
         match refusal.status {
-            Some(403) => error.help("deploy/kubernetes/runner.yaml has the rights that a run needs"),
+            Some(403) => {
+                error.help("deploy/kubernetes/runner.yaml has the rights that a run needs")
+            }
             _ => error,
         }
     }
@@ -44,19 +46,30 @@ impl Api {
     pub fn new(context: Context) -> Result<Self, Diagnostic> {
         let cluster = &context.cluster;
         let server = cluster.text("server").and_then(|server| Url::parse(server).ok());
-        let mut server = server.ok_or_else(|| wrong("the kubeconfig's cluster has no URL as its server"))?;
+        let mut server =
+            server.ok_or_else(|| wrong("the kubeconfig's cluster has no URL as its server"))?;
         let ca = cluster.pem("certificate-authority")?.map(Into::into);
-        let tls = Tls { insecure: cluster.is_set("insecure-skip-tls-verify"), ca, ..Tls::default() };
+        let tls =
+            Tls { insecure: cluster.is_set("insecure-skip-tls-verify"), ca, ..Tls::default() };
         let mut route = Route { tls, ..Route::default() };
         if let Some(proxy) = cluster.text("proxy-url") {
-            route.proxy = proxy.parse().map_err(|reason| wrong(format!("the kubeconfig's proxy-url: {reason}")))?;
+            route.proxy = proxy
+                .parse()
+                .map_err(|reason| wrong(format!("the kubeconfig's proxy-url: {reason}")))?;
         }
         if let Some(name) = cluster.text("tls-server-name") {
             let to_host = server.host_str().map(str::to_owned);
             route.connect_to.push(ConnectTo { host: None, port: None, to_host, to_port: None });
-            server.set_host(Some(name)).map_err(|_| wrong("the kubeconfig's tls-server-name is no host"))?;
+            server
+                .set_host(Some(name))
+                .map_err(|_| wrong("the kubeconfig's tls-server-name is no host"))?;
         }
-        let api = Self { context, server, client: Client::default(), login: (Headers::default(), route.into()).into() };
+        let api = Self {
+            context,
+            server,
+            client: Client::default(),
+            login: (Headers::default(), route.into()).into(),
+        };
         api.log_in().map(|()| api)
     }
 
@@ -79,21 +92,32 @@ impl Api {
     }
 
     /// `path` starts with the kind, as in `pods/NAME`. Everything that is sent this way can safely be sent again.
-    pub async fn call(&self, method: &'static str, path: &str, body: Option<&Value>) -> Result<Value, Refusal> {
+    pub async fn call(
+        &self,
+        method: &'static str,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, Refusal> {
         let mut tries = 1;
         loop {
             match self.send(&self.client, method, path, body, Reading::Whole).await {
                 // An earlier try had arrived after all. The runner has no right to read a secret, and no need.
-                Err(Refusal { status: Some(409), .. }) if tries > 1 && path == "secrets" => return Ok(Value::Null),
+                Err(Refusal { status: Some(409), .. }) if tries > 1 && path == "secrets" => {
+                    return Ok(Value::Null);
+                }
                 Err(Refusal { status: Some(409), .. }) if tries > 1 && method == "POST" => {
-                    let name = body.and_then(|body| body["metadata"]["name"].as_str()).unwrap_or_default();
+                    let name =
+                        body.and_then(|body| body["metadata"]["name"].as_str()).unwrap_or_default();
                     let kind = path.split('?').next().unwrap_or(path);
                     return Box::pin(self.call("GET", &format!("{kind}/{name}"), None)).await;
                 }
                 Err(Refusal { status: None | Some(401 | 429 | 500..), .. }) if tries < TRIES => {
                     sleep(PAUSE * tries).await
                 }
-                outcome => return outcome.map(|response| serde_json::from_slice(&response.body).unwrap_or_default()),
+                outcome => {
+                    return outcome
+                        .map(|response| serde_json::from_slice(&response.body).unwrap_or_default());
+                }
             }
             tries += 1;
         }
@@ -118,17 +142,24 @@ impl Api {
         let server = self.server.as_str().trim_end_matches('/');
         let url = Url::parse(&format!("{server}/{group}/namespaces/{}/{path}", self.namespace()));
         let (mut headers, route) = self.login.borrow().clone();
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let kind =
+            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         headers.push("Content-Type", kind).expect("a fixed header");
         let request = Request {
             headers,
             body: body.map(Value::to_string).unwrap_or_default().into(),
             ..Request::new(method, url.map_err(|error| unanswered(error.to_string()))?)
         };
-        let response = client.send(request.into(), &Delivery { route, reading, ..Delivery::default() }).await.response;
+        let response = client
+            .send(request.into(), &Delivery { route, reading, ..Delivery::default() })
+            .await
+            .response;
         // The advice that follows a semicolon is about flags for the target.
-        let cause = |fault: throng_message::Fault| fault.to_string().split(';').next().unwrap_or_default().to_owned();
-        let response = response.map_err(|fault| unanswered(format!("{server}: {}", cause(fault))))?;
+        let cause = |fault: throng_message::Fault| {
+            fault.to_string().split(';').next().unwrap_or_default().to_owned()
+        };
+        let response =
+            response.map_err(|fault| unanswered(format!("{server}: {}", cause(fault))))?;
         if response.status == 401 {
             self.log_in().map_err(|error| unanswered(error.message))?;
         }
@@ -136,7 +167,9 @@ impl Api {
             return Ok(response);
         }
         let answer: Value = serde_json::from_slice(&response.body).unwrap_or_default();
-        let message = answer["message"].as_str().map_or_else(|| format!("status {}", response.status), str::to_owned);
+        let message = answer["message"]
+            .as_str()
+            .map_or_else(|| format!("status {}", response.status), str::to_owned);
         Err(Refusal { status: Some(response.status), message })
     }
 }

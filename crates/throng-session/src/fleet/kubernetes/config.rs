@@ -38,7 +38,8 @@ pub fn wrong(message: impl Into<String>) -> Diagnostic {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    throng_model::input::read(path).map_err(|error| wrong(format!("cannot read {}: {error}", path.display())))
+    throng_model::input::read(path)
+        .map_err(|error| wrong(format!("cannot read {}: {error}", path.display())))
 }
 
 /// An error gives only the line, since the text holds keys.
@@ -46,7 +47,10 @@ pub fn read_yaml(path: &Path) -> Result<Value, Diagnostic> {
     let bytes = read(path)?;
     serde_saphyr::from_str(&throng_message::decode_text(&bytes, None)).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
-        Diagnostic::new(Exit::Unparsable, format!("{}:{line}: this is not valid YAML", path.display()))
+        Diagnostic::new(
+            Exit::Unparsable,
+            format!("{}:{line}: this is not valid YAML", path.display()),
+        )
     })
 }
 
@@ -54,17 +58,23 @@ impl Context {
     /// Looks where kubectl does: in `file`, `$KUBECONFIG`, `~/.kube/config`, and then this pod's service account.
     pub fn find(file: Option<&Path>, name: Option<&str>) -> Result<Self, Diagnostic> {
         let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
-        let usual = listed.or_else(|| Some(std::env::home_dir()?.join(".kube/config").into())).unwrap_or_default();
+        let usual = listed
+            .or_else(|| Some(std::env::home_dir()?.join(".kube/config").into()))
+            .unwrap_or_default();
         let paths: Vec<_> = match file {
             Some(file) => vec![file.to_owned()],
             None => std::env::split_paths(&usual).filter(|path| path.is_file()).collect(),
         };
         if paths.is_empty() {
             let missing = wrong(format!("there is no kubeconfig at {}", usual.display()));
-            return Self::in_cluster().ok_or(missing.help("name one with --kubeconfig or KUBECONFIG"));
+            return Self::in_cluster()
+                .ok_or(missing.help("name one with --kubeconfig or KUBECONFIG"));
         }
         let files = paths.iter().map(|path| {
-            Ok(Entry { settings: read_yaml(path)?, folder: path.parent().map(Path::to_owned).unwrap_or_default() })
+            Ok(Entry {
+                settings: read_yaml(path)?,
+                folder: path.parent().map(Path::to_owned).unwrap_or_default(),
+            })
         });
         Self::among(&files.collect::<Result<Vec<_>, Diagnostic>>()?, name)
     }
@@ -73,24 +83,33 @@ impl Context {
     fn among(files: &[Entry], name: Option<&str>) -> Result<Self, Diagnostic> {
         let entry = |kind: &str, name: &str| {
             let found = files.iter().find_map(|file| {
-                let named = file.settings[format!("{kind}s")].as_array()?.iter().find(|entry| entry["name"] == name)?;
+                let named = file.settings[format!("{kind}s")]
+                    .as_array()?
+                    .iter()
+                    .find(|entry| entry["name"] == name)?;
                 Some(Entry { settings: named[kind].clone(), folder: file.folder.clone() })
             });
             found.ok_or_else(|| wrong(format!("the kubeconfig has no {kind} `{name}`")))
         };
         let name = name.or_else(|| files.iter().find_map(|file| file.text("current-context")));
-        let name =
-            name.ok_or_else(|| wrong("the kubeconfig has no current context").help("name one with --context"))?;
+        let name = name.ok_or_else(|| {
+            wrong("the kubeconfig has no current context").help("name one with --context")
+        })?;
         let context = entry("context", name)?;
         Ok(Self {
             cluster: entry("cluster", context.text("cluster").unwrap_or_default())?,
-            user: context.text("user").map(|user| entry("user", user)).transpose()?.unwrap_or_default(),
+            user: context
+                .text("user")
+                .map(|user| entry("user", user))
+                .transpose()?
+                .unwrap_or_default(),
             namespace: context.text("namespace").unwrap_or("default").to_owned(),
         })
     }
 
     fn in_cluster() -> Option<Self> {
-        let [host, port] = ["HOST", "PORT"].map(|part| std::env::var(format!("KUBERNETES_SERVICE_{part}")).ok());
+        let [host, port] =
+            ["HOST", "PORT"].map(|part| std::env::var(format!("KUBERNETES_SERVICE_{part}")).ok());
         let host = host.map(|host| if host.contains(':') { format!("[{host}]") } else { host });
         let entry = |settings| Entry { settings, folder: IN_CLUSTER.into() };
         Some(Self {
@@ -108,8 +127,10 @@ impl Context {
         if user.settings["exec"].is_object() {
             return self.ask_plugin(&user.settings["exec"]);
         }
-        let in_file = user.text("tokenFile").map(|path| read(&user.folder.join(path))).transpose()?;
-        let written = user.text("token").or(user.settings["auth-provider"]["config"]["id-token"].as_str());
+        let in_file =
+            user.text("tokenFile").map(|path| read(&user.folder.join(path))).transpose()?;
+        let written =
+            user.text("token").or(user.settings["auth-provider"]["config"]["id-token"].as_str());
         let pair = user.pem("client-certificate")?.zip(user.pem("client-key")?);
         Ok(Credentials {
             token: in_file
@@ -125,12 +146,16 @@ impl Context {
             list.as_array().into_iter().flatten().filter_map(Value::as_str)
         }
         let user = &self.user;
-        let single =
-            [("User", "as"), ("Uid", "as-uid")].map(|(name, key)| user.text(key).map(|text| (name.into(), text)));
+        let single = [("User", "as"), ("Uid", "as-uid")]
+            .map(|(name, key)| user.text(key).map(|text| (name.into(), text)));
         let groups = texts(&user.settings["as-groups"]).map(|group| ("Group".to_owned(), group));
-        let extras = user.settings["as-user-extra"].as_object().into_iter().flatten().flat_map(|(key, values)| {
-            texts(values).map(|value| (format!("Extra-{}", utf8_percent_encode(key, NON_ALPHANUMERIC)), value))
-        });
+        let extras = user.settings["as-user-extra"].as_object().into_iter().flatten().flat_map(
+            |(key, values)| {
+                texts(values).map(|value| {
+                    (format!("Extra-{}", utf8_percent_encode(key, NON_ALPHANUMERIC)), value)
+                })
+            },
+        );
         let all = single.into_iter().flatten().chain(groups).chain(extras);
         all.map(|(name, value)| (format!("Impersonate-{name}"), value)).collect()
     }
@@ -145,20 +170,30 @@ impl Context {
         if plugin["provideClusterInfo"] == true {
             spec["cluster"] = self.cluster.settings.clone();
         }
-        let question = json!({"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec});
-        let output = Command::new(program)
-            .args(list("args").filter_map(Value::as_str))
-            .envs(list("env").filter_map(|variable| variable["name"].as_str().zip(variable["value"].as_str())))
-            .env("KUBERNETES_EXEC_INFO", question.to_string())
-            .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
-            .stderr(Stdio::inherit())
-            .output()
-            .map_err(|error| wrong(format!("cannot run {name}, which the kubeconfig logs in with: {error}")))?;
-        let answer = serde_json::from_slice::<Value>(&output.stdout).ok().filter(|_| output.status.success());
-        let answer = answer.ok_or_else(|| wrong(format!("{name} gave no credentials ({})", output.status)))?;
-        let [token, certificate, key] =
-            ["token", "clientCertificateData", "clientKeyData"].map(|key| answer["status"][key].as_str());
-        let identity = certificate.zip(key).map(|(certificate, key)| format!("{certificate}\n{key}").into());
+        let question =
+            json!({"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec});
+        let output =
+            Command::new(program)
+                .args(list("args").filter_map(Value::as_str))
+                .envs(list("env").filter_map(|variable| {
+                    variable["name"].as_str().zip(variable["value"].as_str())
+                }))
+                .env("KUBERNETES_EXEC_INFO", question.to_string())
+                .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
+                .stderr(Stdio::inherit())
+                .output()
+                .map_err(|error| {
+                    wrong(format!("cannot run {name}, which the kubeconfig logs in with: {error}"))
+                })?;
+        let answer = serde_json::from_slice::<Value>(&output.stdout)
+            .ok()
+            .filter(|_| output.status.success());
+        let answer = answer
+            .ok_or_else(|| wrong(format!("{name} gave no credentials ({})", output.status)))?;
+        let [token, certificate, key] = ["token", "clientCertificateData", "clientKeyData"]
+            .map(|key| answer["status"][key].as_str());
+        let identity =
+            certificate.zip(key).map(|(certificate, key)| format!("{certificate}\n{key}").into());
         Ok(Credentials { token: token.map(str::to_owned), identity })
     }
 }
@@ -187,7 +222,10 @@ mod tests {
     use super::*;
 
     fn context(files: &[&str], name: Option<&str>) -> Result<Context, Diagnostic> {
-        let file = |text: &&str| Entry { settings: serde_saphyr::from_str(text).unwrap(), folder: PathBuf::new() };
+        let file = |text: &&str| Entry {
+            settings: serde_saphyr::from_str(text).unwrap(),
+            folder: PathBuf::new(),
+        };
         Context::among(&files.iter().map(file).collect::<Vec<_>>(), name)
     }
 
@@ -203,18 +241,25 @@ users:
 
     #[test]
     fn groups_are_impersonated_with_the_user() {
-        let first =
-            "{current-context: a, users: [{name: u, user: {as: ann, as-groups: [x], as-user-extra: {a/b: [c]}}}]}";
+        let first = "{current-context: a, users: [{name: u, user: {as: ann, as-groups: [x], as-user-extra: {a/b: [c]}}}]}";
         let context = context(&[first, SECOND], None).unwrap();
-        let headers: Vec<_> = context.impersonation().iter().map(|(name, value)| format!("{name}: {value}")).collect();
-        assert_eq!(headers, ["Impersonate-User: ann", "Impersonate-Group: x", "Impersonate-Extra-a%2Fb: c"]);
+        let headers: Vec<_> = context
+            .impersonation()
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}"))
+            .collect();
+        assert_eq!(
+            headers,
+            ["Impersonate-User: ann", "Impersonate-Group: x", "Impersonate-Extra-a%2Fb: c"]
+        );
     }
 
     #[test]
     fn the_first_file_decides_and_a_plugin_is_asked() {
         let files = ["{current-context: a, users: [{name: u, user: {token: first}}]}", SECOND];
         let seen = |name| {
-            context(&files, name).map(|context| (context.credentials().unwrap().token.unwrap(), context.namespace))
+            context(&files, name)
+                .map(|context| (context.credentials().unwrap().token.unwrap(), context.namespace))
         };
         assert_eq!(seen(None), Ok(("first".into(), "load".into())));
         assert_eq!(seen(Some("b")), Ok(("ann".into(), "default".into())));

@@ -8,7 +8,9 @@ use futures_util::StreamExt;
 use jiff::Timestamp;
 use serde_json::Value;
 use throng_model::units::show_duration;
-use throng_model::{Confluence, Control, Diagnostic, Event, Exit, NodeState, NodeTally, Stop, Strain};
+use throng_model::{
+    Confluence, Control, Diagnostic, Event, Exit, NodeState, NodeTally, Stop, Strain,
+};
 use throng_wire::runtime::{Task, sleep, spawn};
 
 use super::Kubernetes;
@@ -60,8 +62,18 @@ fn incomplete(message: String) -> Diagnostic {
 
 impl<'a> Fleet<'a> {
     pub fn new(api: Rc<Api>, job: &'a str, nodes: usize, control: &'a Control) -> Self {
-        let (pods, confluence) = ((0..nodes).map(|_| Pod::default()).collect(), Confluence::new(nodes));
-        Self { api, job, control, pods, inbox: channel(), confluence, ahead: Duration::ZERO, has_begun: false }
+        let (pods, confluence) =
+            ((0..nodes).map(|_| Pod::default()).collect(), Confluence::new(nodes));
+        Self {
+            api,
+            job,
+            control,
+            pods,
+            inbox: channel(),
+            confluence,
+            ahead: Duration::ZERO,
+            has_begun: false,
+        }
     }
 
     pub async fn follow(mut self, settings: &Kubernetes) -> Result<(), Diagnostic> {
@@ -69,12 +81,15 @@ impl<'a> Fleet<'a> {
         if self.control.stop() != Stop::No {
             return Ok(());
         }
-        let soonest = Timestamp::now() + self.ahead + DELIVERY + DELIVERY_EACH * self.pods.len() as u32;
+        let soonest =
+            Timestamp::now() + self.ahead + DELIVERY + DELIVERY_EACH * self.pods.len() as u32;
         let start = settings.start_at.map_or(soonest, |asked| asked.max(soonest));
         self.control.emit(Event::Held(format!("All pods are ready, and start at {start:.0}.")));
         self.give_order(&start.to_string()).await?;
         let mut stopped = None;
-        while self.hear() && self.control.stop() != Stop::Now && stopped.is_none_or(|at: Instant| at.elapsed() < GRACE)
+        while self.hear()
+            && self.control.stop() != Stop::Now
+            && stopped.is_none_or(|at: Instant| at.elapsed() < GRACE)
         {
             if self.control.stop() == Stop::Soon && stopped.is_none() {
                 stopped = Some(Instant::now());
@@ -100,7 +115,8 @@ impl<'a> Fleet<'a> {
             }
             sleep(TICK).await;
             self.hear();
-            if let Some(lost) = self.pods.iter_mut().find(|pod| pod.tally.state == NodeState::Lost) {
+            if let Some(lost) = self.pods.iter_mut().find(|pod| pod.tally.state == NodeState::Lost)
+            {
                 return Err(lost.trouble.take().expect("a loss has a reason"));
             }
         }
@@ -108,23 +124,48 @@ impl<'a> Fleet<'a> {
     }
 
     async fn look(&mut self) -> Result<(), Diagnostic> {
-        let list = self.api.call("GET", &format!("pods?labelSelector={JOB_LABEL}%3D{}", self.job), None).await?;
+        let list = self
+            .api
+            .call("GET", &format!("pods?labelSelector={JOB_LABEL}%3D{}", self.job), None)
+            .await?;
         for found in list["items"].as_array().into_iter().flatten() {
-            let index = &found["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"];
-            let Some(share) = index.as_str().and_then(|index| index.parse::<usize>().ok()) else { continue };
-            let Some(pod) = self.pods.get_mut(share).filter(|pod| pod.listener.is_none()) else { continue };
-            let (name, waiting) =
-                (found["metadata"]["name"].as_str().unwrap_or_default(), &container(found)["waiting"]);
+            let index =
+                &found["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"];
+            let Some(share) = index.as_str().and_then(|index| index.parse::<usize>().ok()) else {
+                continue;
+            };
+            let Some(pod) = self.pods.get_mut(share).filter(|pod| pod.listener.is_none()) else {
+                continue;
+            };
+            let (name, waiting) = (
+                found["metadata"]["name"].as_str().unwrap_or_default(),
+                &container(found)["waiting"],
+            );
             if HOPELESS.iter().any(|reason| waiting["reason"] == *reason) {
                 let help = "build the Dockerfile, push it where the cluster can pull it, and name it with --image";
-                return Err(incomplete(format!("pod {name} cannot start: {}", explain(waiting))).help(help));
+                return Err(
+                    incomplete(format!("pod {name} cannot start: {}", explain(waiting))).help(help)
+                );
             }
-            pod.trouble = hindrance(found).map(|reason| incomplete(format!("pod {name}: {reason}")));
+            pod.trouble =
+                hindrance(found).map(|reason| incomplete(format!("pod {name}: {reason}")));
             if container(found)["running"].is_object() || cause_of_death(found).is_some() {
-                let node = found["spec"]["nodeName"].as_str().map(|node| ("node".to_owned(), node.to_owned()));
+                let node = found["spec"]["nodeName"]
+                    .as_str()
+                    .map(|node| ("node".to_owned(), node.to_owned()));
                 let (id, name) = (name.to_owned(), name.to_owned());
-                pod.listener = Some(spawn(listen(Rc::clone(&self.api), name.clone(), share, self.inbox.0.clone())));
-                pod.tally = NodeTally { id, name, labels: node.into_iter().collect(), ..NodeTally::default() };
+                pod.listener = Some(spawn(listen(
+                    Rc::clone(&self.api),
+                    name.clone(),
+                    share,
+                    self.inbox.0.clone(),
+                )));
+                pod.tally = NodeTally {
+                    id,
+                    name,
+                    labels: node.into_iter().collect(),
+                    ..NodeTally::default()
+                };
             }
         }
         Ok(())
@@ -132,25 +173,36 @@ impl<'a> Fleet<'a> {
 
     async fn overdue(&self, wait: Duration) -> Diagnostic {
         let late = self.pods.iter().filter(|pod| !pod.is_ready);
-        let mut reason = late.clone().find_map(|pod| pod.trouble.as_ref()).map(|trouble| trouble.message.clone());
+        let mut reason = late
+            .clone()
+            .find_map(|pod| pod.trouble.as_ref())
+            .map(|trouble| trouble.message.clone());
         if reason.is_none() {
             // Pods that a quota or a policy forbids are never made, and only an event says so.
-            let path = format!("events?fieldSelector=involvedObject.name%3D{},type%3DWarning", self.job);
+            let path =
+                format!("events?fieldSelector=involvedObject.name%3D{},type%3DWarning", self.job);
             let events = self.api.call("GET", &path, None).await.unwrap_or_default();
             reason = events["items"].as_array().and_then(|all| all.last()).map(explain);
         }
         let reason = reason.map(|reason| format!("; {reason}")).unwrap_or_default();
         let (late, all, wait) = (late.count(), self.pods.len(), show_duration(wait));
-        incomplete(format!("{late} of {all} pods were not ready within {wait}, so nothing was sent{reason}"))
-            .help("ask for fewer --nodes, for less in --pod-template, or for a longer --wait")
+        incomplete(format!(
+            "{late} of {all} pods were not ready within {wait}, so nothing was sent{reason}"
+        ))
+        .help("ask for fewer --nodes, for less in --pod-template, or for a longer --wait")
     }
 
     async fn give_order(&self, text: &str) -> Result<(), Diagnostic> {
         let patch = order(text);
-        let send = async |pod: &Pod| self.api.call("PATCH", &format!("pods/{}", pod.tally.name), Some(&patch)).await;
+        let send = async |pod: &Pod| {
+            self.api.call("PATCH", &format!("pods/{}", pod.tally.name), Some(&patch)).await
+        };
         let running = self.pods.iter().filter(|pod| pod.tally.state == NodeState::Running);
-        let answers: Vec<_> =
-            futures_util::stream::iter(running).map(send).buffer_unordered(ORDERS_AT_ONCE).collect().await;
+        let answers: Vec<_> = futures_util::stream::iter(running)
+            .map(send)
+            .buffer_unordered(ORDERS_AT_ONCE)
+            .collect()
+            .await;
         answers.into_iter().try_for_each(|answer| answer.map(drop)).map_err(Into::into)
     }
 
@@ -159,11 +211,18 @@ impl<'a> Fleet<'a> {
         while let Ok((share, news)) = self.inbox.1.try_recv() {
             let events = match news {
                 News::Ready(time) => {
-                    self.ahead = self.ahead.max(time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-                    (self.pods[share].is_ready, self.pods[share].tally.state) = (true, NodeState::Running);
+                    self.ahead = self
+                        .ahead
+                        .max(time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+                    (self.pods[share].is_ready, self.pods[share].tally.state) =
+                        (true, NodeState::Running);
                     continue;
                 }
-                News::Event(began @ Event::Began(_)) if !std::mem::replace(&mut self.has_begun, true) => vec![began],
+                News::Event(began @ Event::Began(_))
+                    if !std::mem::replace(&mut self.has_begun, true) =>
+                {
+                    vec![began]
+                }
                 News::Event(event) => self.confluence.accept(share, event),
                 News::Alive => continue,
                 News::Ended(ending) => self.end(share, ending),
@@ -179,7 +238,8 @@ impl<'a> Fleet<'a> {
         pod.is_ready |= ending.is_ok();
         pod.trouble = ending.err();
         let loss = pod.trouble.as_ref().filter(|_| self.has_begun);
-        let note = loss.map(|reason| Event::Note(format!("Pod {} is lost: {reason}", pod.tally.name)));
+        let note =
+            loss.map(|reason| Event::Note(format!("Pod {} is lost: {reason}", pod.tally.name)));
         self.confluence.end(share).into_iter().chain(note).collect()
     }
 
@@ -188,18 +248,25 @@ impl<'a> Fleet<'a> {
         let (of, mut losses) = (self.pods.len(), Vec::new());
         for (share, Pod { tally, trouble, .. }) in self.pods.iter_mut().enumerate() {
             let total = self.confluence.total(share);
-            (tally.requests, tally.failed, tally.latency) = (total.requests, total.failed, total.latency.clone());
+            (tally.requests, tally.failed, tally.latency) =
+                (total.requests, total.failed, total.latency.clone());
             if tally.state != NodeState::Done {
                 let reason = trouble.as_ref().filter(|_| tally.state == NodeState::Lost);
-                losses
-                    .push(format!("{share}/{of}, since {}", reason.map_or("it was cut off", |reason| &reason.message)));
+                losses.push(format!(
+                    "{share}/{of}, since {}",
+                    reason.map_or("it was cut off", |reason| &reason.message)
+                ));
                 tally.state = NodeState::Lost;
             }
         }
         if !losses.is_empty() {
             let named = losses[..losses.len().min(MOST_NAMED)].join("; ");
             let message = format!("{} of {of} shares did not finish: {named}", losses.len());
-            self.control.emit(Event::Strained(Strain { rule: "missing-share".into(), message, incomplete: true }));
+            self.control.emit(Event::Strained(Strain {
+                rule: "missing-share".into(),
+                message,
+                incomplete: true,
+            }));
         }
         self.control.emit(Event::Nodes(self.pods.into_iter().map(|pod| pod.tally).collect()));
     }
@@ -208,7 +275,8 @@ impl<'a> Fleet<'a> {
 /// Why a pod is not running yet.
 fn hindrance(pod: &Value) -> Option<String> {
     let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-    let unscheduled =
-        conditions.find(|condition| condition["type"] == "PodScheduled" && condition["status"] == "False");
-    Some(explain(unscheduled.unwrap_or(&container(pod)["waiting"]))).filter(|reason| !reason.is_empty())
+    let unscheduled = conditions
+        .find(|condition| condition["type"] == "PodScheduled" && condition["status"] == "False");
+    Some(explain(unscheduled.unwrap_or(&container(pod)["waiting"])))
+        .filter(|reason| !reason.is_empty())
 }

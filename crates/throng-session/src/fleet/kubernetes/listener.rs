@@ -21,7 +21,9 @@ pub async fn listen(api: Rc<Api>, pod: String, share: usize, inbox: Sender<(usiz
     let tell = |news| drop(inbox.send((share, news)));
     let mut reader = Reader::default();
     let ending = match read(&api, &pod, &mut reader, tell).await {
-        Ok(Ok(())) if reader.has_gap => Err("lines of its log were lost, as when a log is rotated".to_owned()),
+        Ok(Ok(())) if reader.has_gap => {
+            Err("lines of its log were lost, as when a log is rotated".to_owned())
+        }
         Ok(ending) => return tell(News::Ended(ending)),
         Err(reason) if reader.last_words.is_empty() => Err(reason),
         Err(reason) => Err(format!("{reason}; its last line was: {}", reader.last_words)),
@@ -69,7 +71,8 @@ async fn read(
 
 pub fn container(pod: &Value) -> &Value {
     let mut all = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
-    all.find(|status| status["name"] == super::manifest::CONTAINER).map_or(&Value::Null, |status| &status["state"])
+    all.find(|status| status["name"] == super::manifest::CONTAINER)
+        .map_or(&Value::Null, |status| &status["state"])
 }
 
 pub fn cause_of_death(pod: &Value) -> Option<String> {
@@ -81,5 +84,9 @@ pub fn cause_of_death(pod: &Value) -> Option<String> {
 }
 
 pub fn explain(state: &Value) -> String {
-    ["reason", "message"].iter().filter_map(|key| state[key].as_str()).collect::<Vec<_>>().join(": ")
+    ["reason", "message"]
+        .iter()
+        .filter_map(|key| state[key].as_str())
+        .collect::<Vec<_>>()
+        .join(": ")
 }

@@ -57,11 +57,12 @@ impl Job<'_> {
 
     /// It meets the "restricted" Pod Security Standard, and has no credentials for the cluster.
     fn pod(&self) -> Value {
-        let order =
-            json!({"path": ORDER, "fieldRef": {"fieldPath": format!("metadata.annotations['{ORDER_ANNOTATION}']")}});
-        let secrets = (0..self.parts).map(|part| json!({"secret": {"name": self.secret_name(part)}}));
+        let order = json!({"path": ORDER, "fieldRef": {"fieldPath": format!("metadata.annotations['{ORDER_ANNOTATION}']")}});
+        let secrets =
+            (0..self.parts).map(|part| json!({"secret": {"name": self.secret_name(part)}}));
         let sources: Vec<_> = secrets.chain([json!({"downwardAPI": {"items": [order]}})]).collect();
-        let (nodes, patience) = (self.settings.nodes.to_string(), format!("{}s", self.patience.as_secs()));
+        let (nodes, patience) =
+            (self.settings.nodes.to_string(), format!("{}s", self.patience.as_secs()));
         json!({
             "metadata": {"labels": self.labels(), "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}},
             "spec": {
@@ -99,7 +100,8 @@ impl Job<'_> {
 
     /// It belongs to the Job, and so never outlives it.
     pub fn secret(&self, part: usize, content: &[u8], job_uid: &Value) -> Value {
-        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": job_uid});
+        let owner =
+            json!({"apiVersion": "batch/v1", "kind": "Job", "name": self.name, "uid": job_uid});
         json!({
             "apiVersion": "v1",
             "kind": "Secret",
@@ -119,7 +121,9 @@ pub fn order(text: &str) -> Value {
 fn overlay(ours: &mut Value, theirs: Value) {
     match (ours, theirs) {
         (Value::Object(ours), Value::Object(theirs)) => {
-            theirs.into_iter().for_each(|(key, value)| overlay(ours.entry(key).or_insert(Value::Null), value));
+            theirs
+                .into_iter()
+                .for_each(|(key, value)| overlay(ours.entry(key).or_insert(Value::Null), value));
             ours.retain(|_, value| !value.is_null());
         }
         (Value::Array(ours), Value::Array(theirs)) if theirs.iter().all(Value::is_object) => {
@@ -141,10 +145,15 @@ mod tests {
 
     #[test]
     fn a_template_changes_our_container_and_adds_its_own_parts() {
-        let mut pod =
-            json!({"containers": [{"name": CONTAINER, "cpu": 1, "image": "a"}], "volumes": [{"name": "plan"}], "x": 1});
-        overlay(&mut pod, json!({"containers": [{"cpu": 4}], "volumes": [{"name": "ca"}], "x": null}));
+        let mut pod = json!({"containers": [{"name": CONTAINER, "cpu": 1, "image": "a"}], "volumes": [{"name": "plan"}], "x": 1});
+        overlay(
+            &mut pod,
+            json!({"containers": [{"cpu": 4}], "volumes": [{"name": "ca"}], "x": null}),
+        );
         let containers = json!([{"name": CONTAINER, "cpu": 4, "image": "a"}]);
-        assert_eq!(pod, json!({"containers": containers, "volumes": [{"name": "plan"}, {"name": "ca"}]}));
+        assert_eq!(
+            pod,
+            json!({"containers": containers, "volumes": [{"name": "plan"}, {"name": "ca"}]})
+        );
     }
 }

@@ -51,15 +51,21 @@ impl Kubernetes {
         if plan.command == Command::Load {
             throng_engine::journey::check(plan, secrets).into_iter().next().map_or(Ok(()), Err)?;
         }
-        let (template, packed) = (self.template()?, pod::pack(plan, secrets).map_err(crate::our_failure)?);
+        let (template, packed) =
+            (self.template()?, pod::pack(plan, secrets).map_err(crate::our_failure)?);
         if packed.len() > PART * MOST_PARTS {
-            let [size, most] = [packed.len(), PART * MOST_PARTS].map(|bytes| show_size(bytes as u64));
-            return Err(wrong(format!("the plan and its files compress to {size}, and Secrets carry at most {most}"))
-                .help("put the files in an image, and run that with --share"));
+            let [size, most] =
+                [packed.len(), PART * MOST_PARTS].map(|bytes| show_size(bytes as u64));
+            return Err(wrong(format!(
+                "the plan and its files compress to {size}, and Secrets carry at most {most}"
+            ))
+            .help("put the files in an image, and run that with --share"));
         }
         let mut context = Context::find(self.kubeconfig.as_deref(), self.context.as_deref())?;
         context.namespace = self.namespace.clone().unwrap_or(context.namespace);
-        let until_start = self.start_at.and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
+        let until_start = self
+            .start_at
+            .and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
         let job = Job {
             name: &format!("throng-{}", Outline::new(plan.command, "").short_id()),
             settings: self,
@@ -69,9 +75,13 @@ impl Kubernetes {
         };
         block_on(async {
             let api = Rc::new(Api::new(context)?);
-            let created = api.call("POST", "jobs?fieldValidation=Strict", Some(&job.manifest(template))).await?;
+            let created = api
+                .call("POST", "jobs?fieldValidation=Strict", Some(&job.manifest(template)))
+                .await?;
             let (name, namespace, nodes) = (job.name, api.namespace(), self.nodes);
-            control.emit(Event::Held(format!("Job {name} in namespace {namespace}: waiting for {nodes} pods.")));
+            control.emit(Event::Held(format!(
+                "Job {name} in namespace {namespace}: waiting for {nodes} pods."
+            )));
             let outcome = match release(&api, &job, &packed, &created["metadata"]["uid"]).await {
                 Ok(()) => Fleet::new(Rc::clone(&api), name, nodes, control).follow(self).await,
                 refused => refused,
@@ -89,25 +99,38 @@ impl Kubernetes {
         // So that a whole Pod can serve as one.
         template.retain(|key, _| key != "apiVersion" && key != "kind");
         match template.keys().find(|key| *key != "metadata" && *key != "spec") {
-            Some(key) => Err(wrong(format!("{}: `{key}` belongs under `spec:` or `metadata:`", path.display()))),
+            Some(key) => Err(wrong(format!(
+                "{}: `{key}` belongs under `spec:` or `metadata:`",
+                path.display()
+            ))),
             None => Ok(template.into()),
         }
     }
 }
 
-async fn release(api: &Api, job: &Job<'_>, packed: &[u8], job_uid: &Value) -> Result<(), Diagnostic> {
+async fn release(
+    api: &Api,
+    job: &Job<'_>,
+    packed: &[u8],
+    job_uid: &Value,
+) -> Result<(), Diagnostic> {
     for (part, content) in packed.chunks(PART).enumerate() {
         api.call("POST", "secrets", Some(&job.secret(part, content, job_uid))).await?;
     }
-    api.call("PATCH", &format!("jobs/{}", job.name), Some(&json!({"spec": {"suspend": false}}))).await?;
+    api.call("PATCH", &format!("jobs/{}", job.name), Some(&json!({"spec": {"suspend": false}})))
+        .await?;
     Ok(())
 }
 
 async fn clean_up(api: &Api, job: &Job<'_>, control: &Control) {
-    let deleted = api.call("DELETE", &format!("jobs/{}?propagationPolicy=Background", job.name), None).await;
+    let deleted =
+        api.call("DELETE", &format!("jobs/{}?propagationPolicy=Background", job.name), None).await;
     if let Some(refusal) = deleted.err().filter(|refusal| refusal.status != Some(404)) {
         let command = format!("kubectl delete job {} -n {}", job.name, api.namespace());
-        return control.emit(Event::Note(format!("The Job was left behind ({}); run `{command}`.", refusal.message)));
+        return control.emit(Event::Note(format!(
+            "The Job was left behind ({}); run `{command}`.",
+            refusal.message
+        )));
     }
     for part in 0..job.parts {
         // The cluster would remove these too, but in its own time.

@@ -78,11 +78,14 @@ impl Search<'_> {
     /// Servers answer 200 with whatever part of the hits they could get.
     fn whole_page(&self, url: &str, body: &Value) -> Result<Page, String> {
         let answer = (self.call)("POST", url, body)?;
-        let page: Page = serde_json::from_slice(&answer).map_err(|_| "the answer is not that of a search server")?;
+        let page: Page = serde_json::from_slice(&answer)
+            .map_err(|_| "the answer is not that of a search server")?;
         // A shard that no node holds is counted neither as failed nor as successful.
         let lacks_some = |parts: &Value| parts["successful"].as_u64() < parts["total"].as_u64();
         if page.timed_out || lacks_some(&page.shards) || lacks_some(&page.clusters) {
-            return Err("some shards failed, timed out or are away, so hits would be missing".into());
+            return Err(
+                "some shards failed, timed out or are away, so hits would be missing".into()
+            );
         }
         Ok(page)
     }
@@ -114,7 +117,9 @@ impl Search<'_> {
         let page = self.whole_page(&format!("{}/_search", self.url), &body)?;
         let buckets = page.aggregations["minutes"]["buckets"].as_array().into_iter().flatten();
         Ok(buckets
-            .filter_map(|bucket| Some((bucket["key"].as_i64()?, bucket["doc_count"].as_u64()? as usize)))
+            .filter_map(|bucket| {
+                Some((bucket["key"].as_i64()?, bucket["doc_count"].as_u64()? as usize))
+            })
             .collect())
     }
 }
@@ -122,14 +127,17 @@ impl Search<'_> {
 impl Scroll<'_> {
     fn first_page(&mut self) -> Result<Page, String> {
         let search = self.search;
-        let counts = self.position.watched().map(|times| search.counts_by_minute(times)).transpose()?;
+        let counts =
+            self.position.watched().map(|times| search.counts_by_minute(times)).transpose()?;
         let again = self.position.reopen(counts.unwrap_or_default());
-        let mut times: Vec<_> = again.into_iter().map(|times| search.within(times.start, Some(times.end))).collect();
+        let mut times: Vec<_> =
+            again.into_iter().map(|times| search.within(times.start, Some(times.end))).collect();
         if let Some(latest) = self.position.time {
             let timeless = json!({"bool": {"must_not": {"exists": {"field": search.time_field}}}});
             times.extend([search.within(latest, None), timeless]);
         }
-        let mut sort = vec![json!({search.time_field: {"unmapped_type": "date", "numeric_type": "date"}})];
+        let mut sort =
+            vec![json!({search.time_field: {"unmapped_type": "date", "numeric_type": "date"}})];
         sort.extend(SEQUENCES.map(|field| json!({field: {"unmapped_type": "long"}})));
         sort.push("_doc".into());
         let body = json!({"size": PAGE, "sort": sort, "query": search.query(times)?});
@@ -139,7 +147,9 @@ impl Scroll<'_> {
 
     fn turn_page(&mut self) -> Result<(), String> {
         let page = match &self.id {
-            Some(id) => self.search.whole_page(&self.scroll_url, &json!({"scroll": "5m", "scroll_id": id}))?,
+            Some(id) => self
+                .search
+                .whole_page(&self.scroll_url, &json!({"scroll": "5m", "scroll_id": id}))?,
             None => self.first_page()?,
         };
         self.has_ended = page.hits.hits.is_empty() || page.scroll.is_none();
@@ -149,7 +159,8 @@ impl Scroll<'_> {
             // A hit without a time sorts as the greatest number.
             time = hit.sort.first().and_then(Value::as_i64).filter(|time| *time < i64::MAX);
             if self.position.add(time, &hit.index, &hit.id) {
-                self.lines.extend(hit.source.get().replace(['\n', '\r'], "").bytes().chain([b'\n']));
+                self.lines
+                    .extend(hit.source.get().replace(['\n', '\r'], "").bytes().chain([b'\n']));
             }
         }
         self.position.prune(time);
@@ -168,10 +179,19 @@ impl Read for Scroll<'_> {
 
 impl Reader<'_> {
     /// The hits that no earlier pass has read.
-    pub fn read_search(&mut self, search: &Search, positions: &mut Positions) -> Result<(), Diagnostic> {
-        let Some((server, _index)) = search.url.rsplit_once('/').filter(|(server, _)| server.contains("://")) else {
-            return Err(Diagnostic::new(Exit::BadOptions, format!("{} names no index", search.url))
-                .help("add one, as in /logs-*"));
+    pub fn read_search(
+        &mut self,
+        search: &Search,
+        positions: &mut Positions,
+    ) -> Result<(), Diagnostic> {
+        let Some((server, _index)) =
+            search.url.rsplit_once('/').filter(|(server, _)| server.contains("://"))
+        else {
+            return Err(Diagnostic::new(
+                Exit::BadOptions,
+                format!("{} names no index", search.url),
+            )
+            .help("add one, as in /logs-*"));
         };
         let key = super::files::print_of(format!("{} {:?}", search.url, search.query).as_bytes());
         let mut scroll = Scroll {
@@ -189,7 +209,10 @@ impl Reader<'_> {
             let _ = (search.call)("DELETE", &scroll.scroll_url, &json!({"scroll_id": id}));
         }
         if let Some(failure) = scroll.failure {
-            return Err(Diagnostic::new(Exit::Incomplete, format!("cannot read {}: {failure}", search.url)));
+            return Err(Diagnostic::new(
+                Exit::Incomplete,
+                format!("cannot read {}: {failure}", search.url),
+            ));
         }
         positions.searches.insert(key, scroll.position);
         outcome.map(drop)

@@ -52,11 +52,13 @@ impl Position {
     pub fn reopen(&mut self, counts: impl IntoIterator<Item = (i64, usize)>) -> Vec<Range<i64>> {
         let mut stretches = Vec::<Range<i64>>::new();
         for (start, count) in counts {
-            let unwatched = if self.time.map(minute_of) == Some(start) { self.ids.len() } else { 0 };
+            let unwatched =
+                if self.time.map(minute_of) == Some(start) { self.ids.len() } else { 0 };
             let known = self.minutes.entry(start).or_default();
             if count + unwatched > known.count && stretches.len() < MOST_STRETCHES {
                 known.count = known.prints.len();
-                let from = stretches.pop_if(|last| last.end == start).map_or(start, |last| last.start);
+                let from =
+                    stretches.pop_if(|last| last.end == start).map_or(start, |last| last.start);
                 stretches.push(from..start + MINUTE);
             }
         }
@@ -65,7 +67,8 @@ impl Position {
 
     /// Whether the hit is new.
     pub fn add(&mut self, time: Option<i64>, index: &str, id: &str) -> bool {
-        let digest = Sha256::new().chain_update(index).chain_update("/").chain_update(id).finalize();
+        let digest =
+            Sha256::new().chain_update(index).chain_update("/").chain_update(id).finalize();
         let print = u64::from_le_bytes(*digest.first_chunk().expect("a hash has 32 bytes"));
         let minute = time.map_or(TIMELESS, minute_of);
         let is_new = if minute < self.counted_from.unwrap_or(i64::MIN) {
@@ -94,7 +97,8 @@ impl Position {
             }
         }
         while self.minutes.len() > MOST_MINUTES
-            && let Some(oldest) = self.minutes.first_entry().filter(|oldest| *oldest.key() < reached)
+            && let Some(oldest) =
+                self.minutes.first_entry().filter(|oldest| *oldest.key() < reached)
         {
             self.counted_from = Some(oldest.remove_entry().0 + MINUTE);
         }
@@ -115,8 +119,10 @@ mod tests {
             *counts.entry(minute_of(*time)).or_default() += 1;
         }
         let (latest, again) = (position.time, position.reopen(counts));
-        let is_asked = |time: i64| Some(time) >= latest || again.iter().any(|stretch| stretch.contains(&time));
-        let mut hits: Vec<_> = (0..times.len()).filter(|id| times[*id].is_none_or(is_asked)).collect();
+        let is_asked =
+            |time: i64| Some(time) >= latest || again.iter().any(|stretch| stretch.contains(&time));
+        let mut hits: Vec<_> =
+            (0..times.len()).filter(|id| times[*id].is_none_or(is_asked)).collect();
         hits.sort_by_key(|id| times[*id].unwrap_or(TIMELESS));
         hits.retain(|id| position.add(times[*id], "logs", &id.to_string()));
         position.prune(None);

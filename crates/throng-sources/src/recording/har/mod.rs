@@ -21,14 +21,17 @@ use super::entry::{Content, Entry, Part, Payload};
 /// The HTTP and WebSocket entries, in the order in which they started.
 pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}');
-    let archive: Archive = serde_json::from_str(text).map_err(|error| unreadable(&source.name, &error))?;
+    let archive: Archive =
+        serde_json::from_str(text).map_err(|error| unreadable(&source.name, &error))?;
     let (mut entries, mut sockets) = (Vec::<Entry>::new(), HashMap::new());
     for written in &archive.log.entries {
         let previous = entries.last().map_or(Timestamp::UNIX_EPOCH, |entry| entry.started);
         let Some(mut entry) = entry(written, previous) else { continue };
         // The recorder writes each message as it passes, under the number of its socket.
         match written.socket.map(|socket| *sockets.entry(socket).or_insert(entries.len())) {
-            Some(first) if first < entries.len() => entries[first].messages.append(&mut entry.messages),
+            Some(first) if first < entries.len() => {
+                entries[first].messages.append(&mut entry.messages)
+            }
             _ => entries.push(entry),
         }
     }
@@ -39,7 +42,9 @@ pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
 /// The line is not quoted: it can be the whole file, with its secrets.
 fn unreadable(name: &str, error: &serde_json::Error) -> Diagnostic {
     let (problem, help) = match error.classify() {
-        serde_json::error::Category::Eof => ("is cut off", "export it again, and wait until the file is complete"),
+        serde_json::error::Category::Eof => {
+            ("is cut off", "export it again, and wait until the file is complete")
+        }
         serde_json::error::Category::Data => {
             ("is not a valid HAR file", "a HAR file lists its requests in log.entries")
         }
@@ -50,21 +55,35 @@ fn unreadable(name: &str, error: &serde_json::Error) -> Diagnostic {
 
 fn entry<'a>(written: &shape::Entry<'a>, previous: Timestamp) -> Option<Entry<'a>> {
     let (request, response) = (&written.request, written.response.as_ref());
-    let url =
-        Url::parse(&request.url.text()).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"))?;
+    let url = Url::parse(&request.url.text())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"))?;
     let method = request.method.text();
-    let is_method = method != "CONNECT" && !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_method = method != "CONNECT"
+        && !method.is_empty()
+        && method.bytes().all(|byte| byte.is_ascii_alphabetic());
     let mut entry = is_method.then(|| Entry::new(&method, url))?;
     entry.started = time(&written.started.text()).unwrap_or(previous);
-    entry.took = Duration::try_from_secs_f64(written.time.number().min(1e9) / 1e3).unwrap_or_default();
+    entry.took =
+        Duration::try_from_secs_f64(written.time.number().min(1e9) / 1e3).unwrap_or_default();
     entry.headers = headers(request.headers.as_deref());
     add_sent_cookies(&mut entry.headers, request.cookies.as_deref());
-    entry.payload = payload(request.post_data.as_ref(), &mut entry.headers, request.body_size.number());
-    entry.purpose = entry.headers.get("Sec-Fetch-Dest").filter(|named| *named != "empty").unwrap_or_default().into();
+    entry.payload =
+        payload(request.post_data.as_ref(), &mut entry.headers, request.body_size.number());
+    entry.purpose = entry
+        .headers
+        .get("Sec-Fetch-Dest")
+        .filter(|named| *named != "empty")
+        .unwrap_or_default()
+        .into();
     if entry.purpose.is_empty() {
         entry.purpose = written.resource_type.text().to_ascii_lowercase();
     }
-    let sent = written.messages.iter().flatten().filter(|it| it.direction.text() == "send" && it.opcode.number() < 2.0);
+    let sent = written
+        .messages
+        .iter()
+        .flatten()
+        .filter(|it| it.direction.text() == "send" && it.opcode.number() < 2.0);
     entry.messages = sent.map(|message| message.data.text().into()).collect();
     response.into_iter().for_each(|response| add_reply(&mut entry, response));
     Some(entry)
@@ -78,16 +97,22 @@ fn add_reply<'a>(entry: &mut Entry<'a>, response: &shape::Response<'a>) {
         let _ = entry.reply.push("Location", &response.redirect.text());
     }
     let content = response.content.unwrap_or_default();
-    entry.content_type = entry.reply.get("Content-Type").unwrap_or(&content.mime_type.text()).to_ascii_lowercase();
-    let may_have_body = entry.method != "HEAD" && entry.status >= 200 && !matches!(entry.status, 204 | 300..400);
-    let is_empty =
-        entry.reply.get("Content-Length") == Some("0") || content.text.is_given() && content.size.number() <= 0.0;
-    let is_lost = may_have_body && content.text.is_empty() && !is_empty && entry.content_type.contains('/');
-    entry.content = Content { written: content.text, is_base64: content.encoding.text() == "base64", is_lost };
+    entry.content_type =
+        entry.reply.get("Content-Type").unwrap_or(&content.mime_type.text()).to_ascii_lowercase();
+    let may_have_body =
+        entry.method != "HEAD" && entry.status >= 200 && !matches!(entry.status, 204 | 300..400);
+    let is_empty = entry.reply.get("Content-Length") == Some("0")
+        || content.text.is_given() && content.size.number() <= 0.0;
+    let is_lost =
+        may_have_body && content.text.is_empty() && !is_empty && entry.content_type.contains('/');
+    entry.content =
+        Content { written: content.text, is_base64: content.encoding.text() == "base64", is_lost };
 }
 
 fn time(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok())
+    text.parse()
+        .ok()
+        .or_else(|| TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok())
 }
 
 /// Pseudo-headers are not valid names, so they fall away. Firefox joins repeated headers with line breaks.
@@ -101,8 +126,11 @@ fn headers(pairs: Option<&[Pair]>) -> Headers {
 }
 
 fn add_sent_cookies(headers: &mut Headers, cookies: Option<&[Pair]>) {
-    if let Some(cookies) = cookies.filter(|cookies| !cookies.is_empty() && !headers.contains("Cookie")) {
-        let pairs: Vec<_> = cookies.iter().map(|it| format!("{}={}", it.name.text(), it.value.text())).collect();
+    if let Some(cookies) =
+        cookies.filter(|cookies| !cookies.is_empty() && !headers.contains("Cookie"))
+    {
+        let pairs: Vec<_> =
+            cookies.iter().map(|it| format!("{}={}", it.name.text(), it.value.text())).collect();
         let _ = headers.push("Cookie", &pairs.join("; "));
     }
 }
@@ -118,8 +146,11 @@ fn add_set_cookies(headers: &mut Headers, cookies: Option<&[Pair]>) {
 }
 
 fn payload(data: Option<&PostData>, headers: &mut Headers, size: f64) -> Payload {
-    let length = headers.get("Content-Length").and_then(|length| length.parse().ok()).unwrap_or(size);
-    let Some(data) = data.filter(|data| !data.text.is_empty() || data.params.iter().flatten().next().is_some()) else {
+    let length =
+        headers.get("Content-Length").and_then(|length| length.parse().ok()).unwrap_or(size);
+    let Some(data) =
+        data.filter(|data| !data.text.is_empty() || data.params.iter().flatten().next().is_some())
+    else {
         return if length > 0.0 { Payload::Lost } else { Payload::None };
     };
     if !headers.contains("Content-Type") && !data.mime_type.is_empty() {
@@ -140,7 +171,9 @@ fn payload(data: Option<&PostData>, headers: &mut Headers, size: f64) -> Payload
         Some(Err(binary)) => Payload::Bytes(binary.into_bytes()),
         None if text.is_empty() => {
             let pairs = params.iter().map(|pair| (pair.name.text(), pair.value.text()));
-            Payload::Text(form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
+            Payload::Text(
+                form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish(),
+            )
         }
         None => Payload::Text(text.into()),
     }
@@ -151,11 +184,14 @@ fn part(pair: &Pair) -> Part {
     if !pair.file_name.is_given() && value != "(binary)" {
         return Part::Field { name, value: value.into() };
     }
-    let content_type = Some(pair.content_type.text().into_owned()).filter(|named| !named.is_empty());
+    let content_type =
+        Some(pair.content_type.text().into_owned()).filter(|named| !named.is_empty());
     // Charles writes a binary file in base64, and does not say so.
     let is_text = content_type.as_ref().is_some_and(|named| named.starts_with("text/"));
     let decoded = STANDARD.decode(&*value).ok().filter(|_| !is_text);
-    let content = decoded.unwrap_or_else(|| if value == "(binary)" { Vec::new() } else { value.as_bytes().into() });
-    let file_name = if pair.file_name.is_given() { pair.file_name.text().into() } else { "upload".into() };
+    let content = decoded
+        .unwrap_or_else(|| if value == "(binary)" { Vec::new() } else { value.as_bytes().into() });
+    let file_name =
+        if pair.file_name.is_given() { pair.file_name.text().into() } else { "upload".into() };
     Part::File { name, file_name, content_type, content: Some(content) }
 }

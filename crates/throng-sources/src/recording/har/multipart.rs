@@ -25,14 +25,25 @@ pub fn parse(body: &[u8], was_text: bool) -> Option<Vec<Part>> {
 fn part(headers: &Headers, content: &[u8], was_text: bool) -> Option<Part> {
     let disposition = headers.get("Content-Disposition")?;
     let parameter = |key: &str| {
-        let (_, rest) = [" ", ";"].iter().find_map(|gap| disposition.split_once(&format!("{gap}{key}=")))?;
-        let value = rest.strip_prefix('"').map_or_else(|| rest.split(';').next(), |quoted| quoted.split('"').next());
+        let (_, rest) =
+            [" ", ";"].iter().find_map(|gap| disposition.split_once(&format!("{gap}{key}=")))?;
+        let value = rest
+            .strip_prefix('"')
+            .map_or_else(|| rest.split(';').next(), |quoted| quoted.split('"').next());
         value.map(|value| value.replace("%22", "\""))
     };
     let (name, text) = (parameter("name")?, String::from_utf8_lossy(content));
-    let Some(file_name) = parameter("filename") else { return Some(Part::Field { name, value: text.into() }) };
+    let Some(file_name) = parameter("filename") else {
+        return Some(Part::Field { name, value: text.into() });
+    };
     let content_type = headers.get("Content-Type").map(str::to_owned);
-    let is_binary = was_text && !content_type.as_ref().is_some_and(|named| named.starts_with("text/"));
+    let is_binary =
+        was_text && !content_type.as_ref().is_some_and(|named| named.starts_with("text/"));
     let bytes = is_binary.then(|| text.chars().map(|c| u8::try_from(c).ok()).collect()).flatten();
-    Some(Part::File { name, file_name, content_type, content: Some(bytes.unwrap_or_else(|| content.to_vec())) })
+    Some(Part::File {
+        name,
+        file_name,
+        content_type,
+        content: Some(bytes.unwrap_or_else(|| content.to_vec())),
+    })
 }

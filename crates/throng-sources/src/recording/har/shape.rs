@@ -28,7 +28,10 @@ impl<'a> Written<'a> {
             None => json.into(),
             Some(plain) if memchr::memchr(b'\\', plain.as_bytes()).is_none() => plain.into(),
             // As bytes, since browsers write halves of surrogate pairs, which a string refuses.
-            Some(_) => serde_json::Deserializer::from_str(json).deserialize_bytes(Lossy).unwrap_or_default().into(),
+            Some(_) => serde_json::Deserializer::from_str(json)
+                .deserialize_bytes(Lossy)
+                .unwrap_or_default()
+                .into(),
         }
     }
 

@@ -20,7 +20,8 @@ use crate::writer::{Piece, Text};
 
 /// How many of a value's origins, and how many pages, are looked back over.
 const NEAR: usize = 40;
-const IDENTIFYING: &str = "id name path slug key number ref reference code uuid uid pk handle version rev revision";
+const IDENTIFYING: &str =
+    "id name path slug key number ref reference code uuid uid pk handle version rev revision";
 const RESERVED: &str = "base newUuid newDate and or not true false null max newest linked date unix random choice serial json length round";
 
 pub struct Tracer<'a> {
@@ -48,7 +49,8 @@ pub fn has_variables(text: &Text) -> bool {
 }
 
 fn stem(name: &str) -> String {
-    let letters: String = name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_ascii_lowercase();
+    let letters: String =
+        name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_ascii_lowercase();
     letters.trim_end_matches("id").trim_end_matches('s').to_owned()
 }
 
@@ -61,10 +63,24 @@ impl<'a> Tracer<'a> {
     pub fn new(journey: &'a Journey<'a>, is_kept: &[bool]) -> Self {
         let origins = Origins::of(journey, is_kept);
         let possible = origins.first_sent.keys().filter(|value| (43..=128).contains(&value.len()));
-        let verifiers = possible.map(|value| (URL_SAFE_NO_PAD.encode(Sha256::digest(value)), value.clone())).collect();
+        let verifiers = possible
+            .map(|value| (URL_SAFE_NO_PAD.encode(Sha256::digest(value)), value.clone()))
+            .collect();
         let (captures, directives, secrets, untraced, own, newest, typed) = Default::default();
         let names = RESERVED.split(' ').map(|name| (name.to_owned(), 1)).collect();
-        Self { journey, origins, captures, directives, secrets, untraced, names, own, newest, typed, verifiers }
+        Self {
+            journey,
+            origins,
+            captures,
+            directives,
+            secrets,
+            untraced,
+            names,
+            own,
+            newest,
+            typed,
+            verifiers,
+        }
     }
 
     pub fn fresh_name(&mut self, wish: &str) -> String {
@@ -93,13 +109,18 @@ impl<'a> Tracer<'a> {
     }
 
     fn captured_as(&mut self, origin: Origin) -> String {
-        let taken =
-            self.captures.get(&origin.entry).and_then(|all| all.iter().find(|(_, known)| known.query == origin.query));
+        let taken = self
+            .captures
+            .get(&origin.entry)
+            .and_then(|all| all.iter().find(|(_, known)| known.query == origin.query));
         taken.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            let is_segment =
-                matches!(origin.place, Place::Location | Place::NewestLink) && !origin.query.contains("=(");
-            let name =
-                self.fresh_name(&if is_segment { format!("{}_id", stem(&origin.name)) } else { origin.name.clone() });
+            let is_segment = matches!(origin.place, Place::Location | Place::NewestLink)
+                && !origin.query.contains("=(");
+            let name = self.fresh_name(&if is_segment {
+                format!("{}_id", stem(&origin.name))
+            } else {
+                origin.name.clone()
+            });
             self.captures.entry(origin.entry).or_default().push((name.clone(), origin.clone()));
             name
         })
@@ -107,23 +128,36 @@ impl<'a> Tracer<'a> {
 
     /// The latest form that has most of these fields, with its page and entry.
     pub fn form(&self, at: usize, fields: &[Use]) -> Option<(usize, &Page, &Form)> {
-        let (url, names) =
-            (&self.journey.entries[at].url, fields.iter().map(|field| &field.name).collect::<HashSet<_>>());
-        let pages =
-            (0..at).rev().take(NEAR * 50).filter_map(|entry| Some((entry, self.origins.pages.get(&entry)?))).take(NEAR);
+        let (url, names) = (
+            &self.journey.entries[at].url,
+            fields.iter().map(|field| &field.name).collect::<HashSet<_>>(),
+        );
+        let pages = (0..at)
+            .rev()
+            .take(NEAR * 50)
+            .filter_map(|entry| Some((entry, self.origins.pages.get(&entry)?)))
+            .take(NEAR);
         pages.into_iter().find_map(|(entry, page)| {
             let score = |form: &Form| {
-                let shared =
-                    names.iter().filter(|name| form.controls.iter().any(|control| control.name == ***name)).count();
-                let same = fields
+                let shared = names
                     .iter()
-                    .filter(|field| form.controls.iter().any(|it| it.name == field.name && it.value == field.value));
-                let leads_here =
-                    self.journey.entries[entry].url.join(&form.action).is_ok_and(|action| action.path() == url.path());
-                (shared * 2 > names.len() || (leads_here && shared > 0)).then(|| (shared, leads_here, same.count()))
+                    .filter(|name| form.controls.iter().any(|control| control.name == ***name))
+                    .count();
+                let same = fields.iter().filter(|field| {
+                    form.controls.iter().any(|it| it.name == field.name && it.value == field.value)
+                });
+                let leads_here = self.journey.entries[entry]
+                    .url
+                    .join(&form.action)
+                    .is_ok_and(|action| action.path() == url.path());
+                (shared * 2 > names.len() || (leads_here && shared > 0))
+                    .then(|| (shared, leads_here, same.count()))
             };
-            let (_, form) =
-                page.forms.iter().filter_map(|form| Some((score(form)?, form))).max_by_key(|(score, _)| *score)?;
+            let (_, form) = page
+                .forms
+                .iter()
+                .filter_map(|form| Some((score(form)?, form)))
+                .max_by_key(|(score, _)| *score)?;
             Some((entry, page, form))
         })
     }
@@ -134,7 +168,9 @@ impl<'a> Tracer<'a> {
         let control = |field: &Use| {
             let (entry, page, form) = form?;
             let mut namesakes = form.controls.iter().filter(|control| control.name == field.name);
-            let kept = namesakes.clone().find(|control| control.is_prefilled() && control.value == field.value);
+            let kept = namesakes
+                .clone()
+                .find(|control| control.is_prefilled() && control.value == field.value);
             let origin = kept.map(|control| Origin {
                 entry,
                 place: Place::Body,
@@ -151,7 +187,9 @@ impl<'a> Tracer<'a> {
         let controls = self.controls(at, fields);
         let each = |(field, (origin, kind)): (&Use, (Option<Origin>, String))| {
             let text = match origin {
-                _ if kind == "password" && !field.value.is_empty() => self.secret("password", &field.value),
+                _ if kind == "password" && !field.value.is_empty() => {
+                    self.secret("password", &field.value)
+                }
                 Some(origin) => self.capture(origin),
                 None => self.express(at, field, 0),
             };
@@ -170,7 +208,8 @@ impl<'a> Tracer<'a> {
     /// Whether the origin's name says that it is what `sent` asks for.
     pub fn fits(&self, origin: &Origin, sent: &Use) -> bool {
         let (theirs, ours) = (stem(&origin.name), stem(&sent.name));
-        let asks_for_id = sent.kind == FieldKind::Segment || sent.name.to_ascii_lowercase().ends_with("id");
+        let asks_for_id =
+            sent.kind == FieldKind::Segment || sent.name.to_ascii_lowercase().ends_with("id");
         let is_own_id = theirs.is_empty()
             && self
                 .journey
@@ -184,7 +223,10 @@ impl<'a> Tracer<'a> {
             return origin.name.is_empty();
         }
         origin.name.eq_ignore_ascii_case(&sent.name)
-            || (asks_for_id && (theirs == ours || is_own_id || (ours.is_empty() && origin.place == Place::Location)))
+            || (asks_for_id
+                && (theirs == ours
+                    || is_own_id
+                    || (ours.is_empty() && origin.place == Place::Location)))
     }
 
     pub fn source(&self, at: usize, sent: &Use) -> Option<Origin> {
@@ -206,28 +248,41 @@ impl<'a> Tracer<'a> {
         }
         let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
         let is_made = |origin: &&Origin| {
-            let (cause, name) = (self.journey.cause(origin.entry), origin.name.to_ascii_lowercase());
+            let (cause, name) =
+                (self.journey.cause(origin.entry), origin.name.to_ascii_lowercase());
             let identifies = among(IDENTIFYING, &name) || name.ends_with("id");
             match origin.place {
                 Place::NewestLink => self.is_new_link(origin, value) && self.fits(origin, sent),
                 _ if !cause.acts() => false,
                 Place::Location if is_number => {
-                    self.fits(origin, sent) && !cause.url.path_segments().into_iter().flatten().any(|it| it == value)
+                    self.fits(origin, sent)
+                        && !cause.url.path_segments().into_iter().flatten().any(|it| it == value)
                 }
-                Place::Location if origin.query.contains("=(") => identifies && is_servers && self.fits(origin, sent),
+                Place::Location if origin.query.contains("=(") => {
+                    identifies && is_servers && self.fits(origin, sent)
+                }
                 Place::Location => {
                     is_servers
                         && (value.contains(|c: char| c.is_ascii_digit())
                             || self.journey.entries[origin.entry].status == 201)
                 }
-                Place::Body if is_number => identifies && self.fits(origin, sent) && !self.was_sent(origin, value),
-                Place::Body => identifies && is_servers && self.journey.cause(first.entry).acts() && value.len() >= 3,
+                Place::Body if is_number => {
+                    identifies && self.fits(origin, sent) && !self.was_sent(origin, value)
+                }
+                Place::Body => {
+                    identifies
+                        && is_servers
+                        && self.journey.cause(first.entry).acts()
+                        && value.len() >= 3
+                }
                 _ => false,
             }
         };
         earlier
             .filter(is_made)
-            .min_by_key(|origin| (origin.place == Place::NewestLink, std::cmp::Reverse(origin.entry), origin.place))
+            .min_by_key(|origin| {
+                (origin.place == Place::NewestLink, std::cmp::Reverse(origin.entry), origin.place)
+            })
             .cloned()
     }
 
@@ -241,19 +296,27 @@ impl<'a> Tracer<'a> {
     /// `depth` is how deep the value is nested in others.
     pub fn express(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
         let value = &sent.value;
-        if let Some(own) = self.own.get(value).filter(|_| value.len() >= 6 || is_password_name(&sent.name)) {
+        if let Some(own) =
+            self.own.get(value).filter(|_| value.len() >= 6 || is_password_name(&sent.name))
+        {
             return own.clone();
         }
-        let is_flag = value.is_empty() || (sent.kind == FieldKind::JsonOther && value.parse::<f64>().is_err());
+        let is_flag = value.is_empty()
+            || (sent.kind == FieldKind::JsonOther && value.parse::<f64>().is_err());
         if is_flag {
             return Text::from(&**value);
         }
         match self.source(at, sent) {
-            Some(origin) if origin.place == Place::NewestLink => return self.newest_link(origin, value),
+            Some(origin) if origin.place == Place::NewestLink => {
+                return self.newest_link(origin, value);
+            }
             Some(origin) => return self.capture(origin),
             None => {}
         }
-        if is_password_name(&sent.name) && sent.kind != FieldKind::Segment && !among("on off true false", value) {
+        if is_password_name(&sent.name)
+            && sent.kind != FieldKind::Segment
+            && !among("on off true false", value)
+        {
             return self.secret("password", value);
         }
         if let Some(text) = self.made_afresh(at, sent).or_else(|| self.nested(at, sent, depth)) {
@@ -263,8 +326,10 @@ impl<'a> Tracer<'a> {
             return self.secret(name, value);
         }
         if sent.is_credential() {
-            return self
-                .secret(if sent.name.eq_ignore_ascii_case("authorization") { "token" } else { &sent.name }, value);
+            return self.secret(
+                if sent.name.eq_ignore_ascii_case("authorization") { "token" } else { &sent.name },
+                value,
+            );
         }
         let changes_by_number = sent.kind == FieldKind::Segment
             && self.journey.entries[at].acts()
@@ -293,11 +358,16 @@ impl<'a> Tracer<'a> {
                 continue;
             }
             let is_escaped = text[sent.span.clone()] != sent.value
-                || (sent.kind != FieldKind::Segment && sent.value.len().is_multiple_of(4) && sent.value.len() > 16);
+                || (sent.kind != FieldKind::Segment
+                    && sent.value.len().is_multiple_of(4)
+                    && sent.value.len() > 16);
             let is_whole = matches!(inner.pieces(), [Piece::Variable(_)]);
             match sent.kind {
                 FieldKind::Query | FieldKind::Form | FieldKind::Segment if is_escaped => {
-                    inner = self.set(&format!("{}_encoded", sent.name), &format!("{} urlEncode", inner.as_string()));
+                    inner = self.set(
+                        &format!("{}_encoded", sent.name),
+                        &format!("{} urlEncode", inner.as_string()),
+                    );
                 }
                 FieldKind::JsonString | FieldKind::Xml if !is_whole && is_escaped => {
                     inner = self.set(&sent.name, &inner.as_string())
@@ -319,25 +389,35 @@ impl<'a> Tracer<'a> {
         }
         let (decoded, filter) = uses::unwrapped(&sent.value)?;
         let inner = self.express(at, &Use::new(FieldKind::Header, "", &decoded), depth + 1);
-        has_variables(&inner).then(|| self.set(&sent.name, &format!("{} utf8Encode {filter}", inner.as_string())))
+        has_variables(&inner)
+            .then(|| self.set(&sent.name, &format!("{} utf8Encode {filter}", inner.as_string())))
     }
 
     /// What no server gave, and a client makes anew each time.
     fn made_afresh(&mut self, at: usize, sent: &Use) -> Option<Text> {
-        let (entry, value, name) = (&self.journey.entries[at], &sent.value, sent.name.to_ascii_lowercase());
+        let (entry, value, name) =
+            (&self.journey.entries[at], &sent.value, sent.name.to_ascii_lowercase());
         let is_named = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        let is_now = |seconds: i64| (seconds - entry.started.as_second()).abs() < 120 && seconds > 1_000_000_000;
+        let is_now = |seconds: i64| {
+            (seconds - entry.started.as_second()).abs() < 120 && seconds > 1_000_000_000
+        };
         let random = |length: usize| format!("random(\"{}\")", "*".repeat(length.min(128)));
-        let is_once = is_named(&["request", "correlation", "idempotency", "nonce"]) || name == "state";
+        let is_once =
+            is_named(&["request", "correlation", "idempotency", "nonce"]) || name == "state";
         let recipe = match value.parse::<i64>() {
             Ok(number) if is_now(number) => return Some(self.set("now", "unix(newDate)")),
-            Ok(number) if is_now(number / 1000) => return Some(self.set("now_ms", "unix(newDate) * 1000")),
+            Ok(number) if is_now(number / 1000) => {
+                return Some(self.set("now_ms", "unix(newDate) * 1000"));
+            }
             _ if value.ends_with('Z')
                 && value.parse::<jiff::Timestamp>().is_ok_and(|time| is_now(time.as_second())) =>
             {
                 return Some(self.set(
                     "now",
-                    &format!(r#"date("%Y-%m-%dT%H:%M:%S{}Z")"#, if value.contains('.') { ".000" } else { "" }),
+                    &format!(
+                        r#"date("%Y-%m-%dT%H:%M:%S{}Z")"#,
+                        if value.contains('.') { ".000" } else { "" }
+                    ),
                 ));
             }
             _ if self.origins.constants.contains(value) => return None,
@@ -356,7 +436,9 @@ impl<'a> Tracer<'a> {
             }
             _ if is_distinctive(value)
                 && (is_once || sent.kind == FieldKind::Cookie)
-                && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) =>
+                && value
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) =>
             {
                 random(value.len())
             }

@@ -20,7 +20,10 @@ pub struct Typed {
 
 impl Tracer<'_> {
     pub(super) fn note_typed(&mut self, entry: usize, sent: &uses::Use, text: &Text) {
-        if self.journey.entries[entry].acts() && sent.value.len() >= SHORTEST_MARK && !is_password_name(&sent.name) {
+        if self.journey.entries[entry].acts()
+            && sent.value.len() >= SHORTEST_MARK
+            && !is_password_name(&sent.name)
+        {
             self.typed.push(Typed { entry, value: sent.value.clone(), text: text.clone() });
         }
     }
@@ -40,9 +43,16 @@ impl Tracer<'_> {
         let earlier = earlier.map(|entry| Origin { entry, ..origin.clone() });
         let numbers = match self.mark(&origin, value) {
             Some(mark) => {
-                let (link, name) = (quoted(&self.origins.link_starts[&origin.query]), format!("{}_page", origin.name));
-                let page =
-                    self.captured_as(Origin { entry: origin.entry, place: Place::Body, name, query: "body".into() });
+                let (link, name) = (
+                    quoted(&self.origins.link_starts[&origin.query]),
+                    format!("{}_page", origin.name),
+                );
+                let page = self.captured_as(Origin {
+                    entry: origin.entry,
+                    place: Place::Body,
+                    name,
+                    query: "body".into(),
+                });
                 format!("linked({page}, {link}, {})", mark.as_string())
             }
             None => self.captured_as(origin),
@@ -58,19 +68,27 @@ impl Tracer<'_> {
 
     /// What was typed and stands in the record's row, and in the fewest others.
     fn mark(&self, origin: &Origin, value: &str) -> Option<Text> {
-        let (page, id) = (Document::html(&self.journey.entries[origin.entry].text()).ok()?, value.parse().ok()?);
+        let (page, id) =
+            (Document::html(&self.journey.entries[origin.entry].text()).ok()?, value.parse().ok()?);
         let change = self.journey.visit(self.first_link(origin, value)).first();
         let since = &self.typed[self.typed.partition_point(|typed| typed.entry < change)..];
-        let marks = since.iter().take_while(|typed| typed.entry <= origin.entry).take(NEAR).filter_map(|typed| {
-            let rows = page.numbers_beside(&self.origins.link_starts[&origin.query], &typed.value);
-            (rows.last() == Some(&id)).then_some((rows.len(), &typed.text))
-        });
+        let marks =
+            since.iter().take_while(|typed| typed.entry <= origin.entry).take(NEAR).filter_map(
+                |typed| {
+                    let rows =
+                        page.numbers_beside(&self.origins.link_starts[&origin.query], &typed.value);
+                    (rows.last() == Some(&id)).then_some((rows.len(), &typed.text))
+                },
+            );
         marks.min_by_key(|(rows, _)| *rows).map(|(_, text)| text.clone())
     }
 
     /// The entry in which links of this shape first reached this number.
     fn first_link(&self, origin: &Origin, value: &str) -> usize {
-        self.origins.of[value].iter().find(|known| known.query == origin.query).map_or(0, |known| known.entry)
+        self.origins.of[value]
+            .iter()
+            .find(|known| known.query == origin.query)
+            .map_or(0, |known| known.entry)
     }
 
     /// Whether that was after something was changed.

@@ -75,7 +75,8 @@ pub struct Chains {
 
 impl Chains {
     pub fn find(spec: &Spec, requests: &[(Node, Vec<Name>)]) -> Self {
-        let mut chains = Self { of: requests.iter().map(|_| Chain::default()).collect(), ..Self::default() };
+        let mut chains =
+            Self { of: requests.iter().map(|_| Chain::default()).collect(), ..Self::default() };
         match spec.language {
             Language::Wsdl => soap::link(spec, requests, &mut chains),
             Language::OpenApi => rest::link(spec, requests, &mut chains),
@@ -90,11 +91,16 @@ impl Chains {
         }
         if !self.supplies.contains_key(&need.supplier) {
             let noun = slug(noun, "_");
-            let mut names = (1..).map(|count| if count == 1 { noun.clone() } else { format!("{noun}{count}") });
+            let mut names =
+                (1..).map(|count| if count == 1 { noun.clone() } else { format!("{noun}{count}") });
             let name = names.find(|name| self.supply_names.insert(name.clone()));
-            self.supplies.insert(need.supplier, Supply { name: name.unwrap_or_default(), ..Supply::default() });
+            self.supplies.insert(
+                need.supplier,
+                Supply { name: name.unwrap_or_default(), ..Supply::default() },
+            );
         }
-        let captures = need.bindings.iter().map(|binding| (binding.key.clone(), binding.query.clone()));
+        let captures =
+            need.bindings.iter().map(|binding| (binding.key.clone(), binding.query.clone()));
         self.supplies.entry(need.supplier).or_default().captures.extend(captures);
         self.of[index].needs.push(need);
         true
@@ -124,7 +130,9 @@ fn singular(name: &str) -> String {
         ("us", "us"),
         ("s", ""),
     ];
-    let shortened = endings.iter().find_map(|(plural, one)| Some(format!("{}{one}", name.strip_suffix(plural)?)));
+    let shortened = endings
+        .iter()
+        .find_map(|(plural, one)| Some(format!("{}{one}", name.strip_suffix(plural)?)));
     shortened.unwrap_or(name)
 }
 
@@ -132,5 +140,7 @@ fn singular(name: &str) -> String {
 fn identified(field: &str) -> Option<String> {
     let words = words(field);
     let (last, noun) = words.split_last()?;
-    ["id", "sid", "uuid", "guid", "number", "no", "key", "token"].contains(&last.as_str()).then(|| noun.join("_"))
+    ["id", "sid", "uuid", "guid", "number", "no", "key", "token"]
+        .contains(&last.as_str())
+        .then(|| noun.join("_"))
 }

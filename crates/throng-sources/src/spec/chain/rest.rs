@@ -43,11 +43,17 @@ struct Slot<'a> {
 pub fn link(spec: &Spec, requests: &[(Node, Vec<Name>)], chains: &mut Chains) {
     let paths = spec.operations.iter().map(|operation| {
         let segments = operation.route().map_or(&[][..], |route| &route.segments);
-        if segments.last().is_some_and(|last| last.0.is_empty()) { &segments[..segments.len() - 1] } else { segments }
+        if segments.last().is_some_and(|last| last.0.is_empty()) {
+            &segments[..segments.len() - 1]
+        } else {
+            segments
+        }
     });
     let replies = spec.operations.iter().map(|operation| {
         let gives = matches!(operation.method.as_str(), "GET" | "POST");
-        gives.then(|| spec.sample_reply(operation, Fill::Census.into()).child("body").cloned()).flatten()
+        gives
+            .then(|| spec.sample_reply(operation, Fill::Census.into()).child("body").cloned())
+            .flatten()
     });
     let linker = Linker::new(spec, requests, paths.collect(), replies.collect());
     (0..requests.len()).for_each(|index| linker.link_path(index, chains));
@@ -64,8 +70,11 @@ fn is_same(one: &[Segment], other: &[Segment]) -> bool {
 }
 
 fn noun(path: &[Segment]) -> String {
-    let mut nouns =
-        path.iter().rev().filter_map(Segment::fixed).filter(|word| !["new", "create", "add"].contains(word));
+    let mut nouns = path
+        .iter()
+        .rev()
+        .filter_map(Segment::fixed)
+        .filter(|word| !["new", "create", "add"].contains(word));
     singular(nouns.next().unwrap_or_default())
 }
 
@@ -78,17 +87,26 @@ impl<'a> Linker<'a> {
     ) -> Self {
         let nouns = paths.iter().map(|path| noun(path)).collect();
         let (addresses, makers, linkers, lists) = Default::default();
-        let mut linker = Self { spec, requests, paths, replies, nouns, addresses, makers, linkers, lists };
+        let mut linker =
+            Self { spec, requests, paths, replies, nouns, addresses, makers, linkers, lists };
         for (index, operation) in spec.operations.iter().enumerate() {
             let (method, path) = (operation.method.as_str(), linker.paths[index]);
-            linker.addresses.entry((method, path.iter().map(Segment::fixed).collect())).or_insert(index);
+            linker
+                .addresses
+                .entry((method, path.iter().map(Segment::fixed).collect()))
+                .or_insert(index);
             if method == "GET" && linker.replies[index].as_ref().and_then(items).is_some() {
                 linker.lists.push(index);
             } else if method == "POST" {
                 if path.last().is_some_and(|last| last.fixed().is_some()) {
                     linker.makers.entry(linker.nouns[index].clone()).or_default().push(index);
                 }
-                for link in operation.route().and_then(|route| route.success()).iter().flat_map(|reply| &reply.links) {
+                for link in operation
+                    .route()
+                    .and_then(|route| route.success())
+                    .iter()
+                    .flat_map(|reply| &reply.links)
+                {
                     linker.linkers.entry(&link.operation).or_default().push(index);
                 }
             }
@@ -106,9 +124,15 @@ impl<'a> Linker<'a> {
     fn slots(&self, index: usize) -> Vec<Slot<'_>> {
         let (path, mut end, mut slots) = (self.paths[index], 0, Vec::new());
         for run in path.chunk_by(|one, next| one.fixed().is_some() == next.fixed().is_some()) {
-            let (before, names) = (&path[..end], run.iter().flat_map(Segment::parameters).collect::<Vec<_>>());
+            let (before, names) =
+                (&path[..end], run.iter().flat_map(Segment::parameters).collect::<Vec<_>>());
             end += run.len();
-            slots.extend((!names.is_empty()).then(|| Slot { index, before, through: &path[..end], names }));
+            slots.extend((!names.is_empty()).then(|| Slot {
+                index,
+                before,
+                through: &path[..end],
+                names,
+            }));
         }
         slots
     }
@@ -118,24 +142,30 @@ impl<'a> Linker<'a> {
         let last = path.last().and_then(Segment::fixed).map(|word| words(word).join("_"));
         let effect = match method {
             // A POST to a verb below a thing, such as `/orders/{id}/cancel`, changes that thing.
-            "POST" if !slots.is_empty() && last.is_none_or(|word| word == noun(path)) => Effect::Changes,
+            "POST" if !slots.is_empty() && last.is_none_or(|word| word == noun(path)) => {
+                Effect::Changes
+            }
             "POST" => Effect::Creates,
             "PUT" | "PATCH" => Effect::Changes,
             "DELETE" => Effect::Deletes,
             _ => Effect::Reads,
         };
-        let (mut is_own, mut is_found, mut target, mut is_borrowed) = (!slots.is_empty(), false, None, false);
+        let (mut is_own, mut is_found, mut target, mut is_borrowed) =
+            (!slots.is_empty(), false, None, false);
         for slot in &slots {
             let need = self.made(slot).or_else(|| self.chosen(slot)).or_else(|| self.listed(slot));
             target = None;
             match need {
                 Some(need)
-                    if need.supplier == index && need.bindings[0].key == "name" && slot.through.len() == path.len() =>
+                    if need.supplier == index
+                        && need.bindings[0].key == "name"
+                        && slot.through.len() == path.len() =>
                 {
                     chains.of[index].chosen = Some(slot.names[0].to_owned());
                 }
                 Some(need) => {
-                    let (from, is_made) = (self.paths[need.supplier], self.method(need.supplier) != "GET");
+                    let (from, is_made) =
+                        (self.paths[need.supplier], self.method(need.supplier) != "GET");
                     let is_added = chains.add(index, need, &noun(from));
                     is_own &= is_added && is_made;
                     is_found |= !is_made;
@@ -149,9 +179,11 @@ impl<'a> Linker<'a> {
         let chain = &mut chains.of[index];
         chain.effect = if chain.chosen.is_some() { Effect::Creates } else { effect };
         chain.target = target.filter(|_| chain.effect >= Effect::Changes);
-        chain.is_destructive = if method == "POST" { is_found } else { effect >= Effect::Changes && !is_own };
-        chain.preparation =
-            self.at("PUT", path).filter(|_| is_own && is_borrowed && matches!(method, "GET" | "DELETE"));
+        chain.is_destructive =
+            if method == "POST" { is_found } else { effect >= Effect::Changes && !is_own };
+        chain.preparation = self
+            .at("PUT", path)
+            .filter(|_| is_own && is_borrowed && matches!(method, "GET" | "DELETE"));
     }
 
     /// Fields such as `petId`, and the `id` in the body of `PUT /pets`.
@@ -160,22 +192,31 @@ impl<'a> Linker<'a> {
         for place in ["query", "body"] {
             for field in self.requests[index].0.child(place).map_or(&[][..], Node::children) {
                 let name = &*field.name.local;
-                let Some(thing) = identified(name).filter(|thing| !thing.is_empty()) else { continue };
+                let Some(thing) = identified(name).filter(|thing| !thing.is_empty()) else {
+                    continue;
+                };
                 let bind = |supplier| {
-                    Some(Need { supplier, bindings: vec![self.bind(supplier, index, place, name, &thing)?] })
+                    Some(Need {
+                        supplier,
+                        bindings: vec![self.bind(supplier, index, place, name, &thing)?],
+                    })
                 };
                 if let Some(need) = self.makers(&thing, path).into_iter().find_map(bind) {
                     chains.add(index, need, &thing);
                 }
             }
         }
-        let is_update = matches!(self.method(index), "PUT" | "PATCH") && self.slots(index).is_empty();
+        let is_update =
+            matches!(self.method(index), "PUT" | "PATCH") && self.slots(index).is_empty();
         let Some(supplier) = self.at("POST", path).filter(|_| is_update) else { return };
         let whole = self.spec.sample_request(&self.spec.operations[index], Fill::Census.into()).0;
         let id = whole.child("body").and_then(|body| body.child("id"));
         let found = id.and_then(|id| self.find(supplier, id, &noun(path)));
         let Some((key, query)) = found else { return };
-        let need = Need { supplier, bindings: vec![Binding { field: vec!["body".into(), "id".into()], key, query }] };
+        let need = Need {
+            supplier,
+            bindings: vec![Binding { field: vec!["body".into(), "id".into()], key, query }],
+        };
         if chains.add(index, need, &noun(path)) {
             let chain = &mut chains.of[index];
             (chain.target, chain.is_destructive) = (Some(chain.needs.len() - 1), false);
@@ -187,14 +228,21 @@ impl<'a> Linker<'a> {
         let is_removal = chain.effect == Effect::Deletes
             && !chain.is_destructive
             && path.last().is_some_and(|last| last.fixed().is_none());
-        let Some(supplier) = chain.target.filter(|_| is_removal).map(|target| chain.needs[target].supplier) else {
+        let Some(supplier) =
+            chain.target.filter(|_| is_removal).map(|target| chain.needs[target].supplier)
+        else {
             return;
         };
         let has_all = chain.needs.iter().all(|need| chains.leads_to(supplier, need.supplier));
-        if let Some(supply) =
-            chains.supplies.get_mut(&supplier).filter(|_| has_all && self.nouns[index] == self.nouns[supplier])
+        if let Some(supply) = chains
+            .supplies
+            .get_mut(&supplier)
+            .filter(|_| has_all && self.nouns[index] == self.nouns[supplier])
         {
-            supply.remover = supply.remover.filter(|known| self.paths[*known].len() <= path.len()).or(Some(index));
+            supply.remover = supply
+                .remover
+                .filter(|known| self.paths[*known].len() <= path.len())
+                .or(Some(index));
         }
     }
 
@@ -208,7 +256,8 @@ impl<'a> Linker<'a> {
     fn made(&self, slot: &Slot) -> Option<Need> {
         let last = *slot.names.last()?;
         let by_name = identified(last).unwrap_or_else(|| singular(last));
-        let by_name = by_name.strip_suffix("name").map_or(&*by_name, |thing| thing.trim_end_matches('_'));
+        let by_name =
+            by_name.strip_suffix("name").map_or(&*by_name, |thing| thing.trim_end_matches('_'));
         let by_name = if PEOPLE.contains(&by_name) { "user" } else { by_name };
         let outer = noun(&slot.before[..slot.before.len().saturating_sub(1)]);
         // `POST /wiki/new` makes what `/wiki/page/{name}` shows.
@@ -216,7 +265,10 @@ impl<'a> Linker<'a> {
             slot.before.len() > 1
                 && self.paths[*other].len() == slot.before.len()
                 && distance(self.paths[*other], slot.before).0 == 0
-                && self.paths[*other].last().and_then(Segment::fixed).is_some_and(|word| singular(word) != outer)
+                && self.paths[*other]
+                    .last()
+                    .and_then(Segment::fixed)
+                    .is_some_and(|word| singular(word) != outer)
         };
         let mut candidates = (self.at("POST", slot.before).into_iter())
             .chain(self.makers(&noun(slot.before), slot.before))
@@ -232,7 +284,9 @@ impl<'a> Linker<'a> {
         self.linkers.get(name.as_str())?.iter().find_map(|&supplier| {
             let links = &self.spec.operations[supplier].route()?.success()?.links;
             let bind = |parameter: &&str| {
-                let link = links.iter().find(|link| link.operation == *name && link.parameter == *parameter)?;
+                let link = links
+                    .iter()
+                    .find(|link| link.operation == *name && link.parameter == *parameter)?;
                 let (key, query) = capture(&link.pointer.split('/').skip(1).collect::<Vec<_>>());
                 Some(Binding { field: vec!["path".into(), link.parameter.clone()], key, query })
             };
@@ -255,7 +309,9 @@ impl<'a> Linker<'a> {
 
     /// The first of those that exist already.
     fn listed(&self, slot: &Slot) -> Option<Need> {
-        let is_reachable = |other: &usize| *other != slot.index && distance(self.paths[*other], slot.before).0 == 0;
+        let is_reachable = |other: &usize| {
+            *other != slot.index && distance(self.paths[*other], slot.before).0 == 0
+        };
         let (mut lists, thing): (Vec<_>, _) =
             (self.lists.iter().copied().filter(is_reachable).collect(), noun(slot.before));
         lists.sort_by_key(|other| distance(self.paths[*other], slot.before));
@@ -263,21 +319,34 @@ impl<'a> Linker<'a> {
         let has_field = |other: &&usize| {
             let item = self.replies[**other].as_ref().and_then(items).map(|(_, item)| item);
             let is_telling = |name: &&str| !NAMING.contains(name) && !NUMBERING.contains(name);
-            slot.names.iter().all(|name| is_telling(name) && item.is_some_and(|item| item.child(name).is_some()))
+            slot.names
+                .iter()
+                .all(|name| is_telling(name) && item.is_some_and(|item| item.child(name).is_some()))
         };
-        own.chain(lists.iter().filter(has_field)).find_map(|supplier| self.supplied(*supplier, slot))
+        own.chain(lists.iter().filter(has_field))
+            .find_map(|supplier| self.supplied(*supplier, slot))
     }
 
     fn supplied(&self, supplier: usize, slot: &Slot) -> Option<Need> {
-        let bindings =
-            slot.names.iter().map(|name| self.bind(supplier, slot.index, "path", name, &self.nouns[supplier]));
+        let bindings = slot
+            .names
+            .iter()
+            .map(|name| self.bind(supplier, slot.index, "path", name, &self.nouns[supplier]));
         let bindings: Vec<_> = bindings.collect::<Option<_>>()?;
         let are_distinct = bindings.windows(2).all(|pair| pair[0].key != pair[1].key);
         are_distinct.then_some(Need { supplier, bindings })
     }
 
-    fn bind(&self, supplier: usize, index: usize, place: &str, name: &str, thing: &str) -> Option<Binding> {
-        let (key, query) = self.find(supplier, self.requests[index].0.child(place)?.child(name)?, thing)?;
+    fn bind(
+        &self,
+        supplier: usize,
+        index: usize,
+        place: &str,
+        name: &str,
+        thing: &str,
+    ) -> Option<Binding> {
+        let (key, query) =
+            self.find(supplier, self.requests[index].0.child(place)?.child(name)?, thing)?;
         Some(Binding { field: vec![place.into(), name.into()], key, query })
     }
 
@@ -286,24 +355,37 @@ impl<'a> Linker<'a> {
         let (name, rules) = (words(&wanted.name.local).join("_"), &wanted.leaf()?.scalar);
         let reply = self.replies[supplier].as_ref().filter(|_| rules.choices.is_empty())?;
         let wrapped = || {
-            ["data", "result", thing]
-                .into_iter()
-                .find_map(|name| Some((vec![name], reply.child(name).filter(|inner| inner.leaf().is_none())?)))
+            ["data", "result", thing].into_iter().find_map(|name| {
+                Some((vec![name], reply.child(name).filter(|inner| inner.leaf().is_none())?))
+            })
         };
-        let (mut way, item) =
-            if self.method(supplier) == "GET" { items(reply)? } else { wrapped().unwrap_or((Vec::new(), reply)) };
+        let (mut way, item) = if self.method(supplier) == "GET" {
+            items(reply)?
+        } else {
+            wrapped().unwrap_or((Vec::new(), reply))
+        };
         let is_number = rules.kind.is_number();
         let is_id = name == "id" || name.ends_with("_id");
         let fits = |field: &Node| {
-            field.leaf().is_some_and(|leaf| leaf.scalar.kind.is_number() == is_number || is_id && !is_number)
+            field.leaf().is_some_and(|leaf| {
+                leaf.scalar.kind.is_number() == is_number || is_id && !is_number
+            })
         };
         let named = |owner: &'_ Node, name: &str| {
-            let field = owner.children().iter().find(|field| words(&field.name.local).join("_") == name && fits(field));
+            let field = owner
+                .children()
+                .iter()
+                .find(|field| words(&field.name.local).join("_") == name && fits(field));
             field.map(|field| field.name.local.clone())
         };
-        let usual =
-            |owner: &Node| if is_number { &NUMBERING[..] } else { &NAMING }.iter().find_map(|name| named(owner, name));
-        let inner = item.child(&wanted.name.local).filter(|inner| matches!(inner.content, Content::Fields(_)));
+        let usual = |owner: &Node| {
+            if is_number { &NUMBERING[..] } else { &NAMING }
+                .iter()
+                .find_map(|name| named(owner, name))
+        };
+        let inner = item
+            .child(&wanted.name.local)
+            .filter(|inner| matches!(inner.content, Content::Fields(_)));
         way.extend(inner.map(|inner| &*inner.name.local));
         let last_word = name.rsplit('_').next().unwrap_or_default();
         let field = match inner {

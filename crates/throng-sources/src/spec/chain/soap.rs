@@ -9,12 +9,14 @@ use super::{Binding, Chains, Effect, Need, identified, singular};
 use crate::spec::slug;
 
 const CREATING: [&str; 14] = [
-    "create", "add", "place", "new", "register", "submit", "open", "insert", "make", "book", "start", "begin", "login",
-    "logon",
+    "create", "add", "place", "new", "register", "submit", "open", "insert", "make", "book",
+    "start", "begin", "login", "logon",
 ];
-const CHANGING: [&str; 9] = ["update", "set", "change", "modify", "edit", "rename", "reset", "move", "put"];
+const CHANGING: [&str; 9] =
+    ["update", "set", "change", "modify", "edit", "rename", "reset", "move", "put"];
 const ERASING: [&str; 5] = ["delete", "remove", "purge", "drop", "destroy"];
-const DELETING: [&str; 9] = ["delete", "remove", "cancel", "close", "purge", "drop", "destroy", "clear", "logout"];
+const DELETING: [&str; 9] =
+    ["delete", "remove", "cancel", "close", "purge", "drop", "destroy", "clear", "logout"];
 
 /// An operation that makes something, and the fields of its reply.
 struct Maker {
@@ -30,7 +32,10 @@ pub fn link(spec: &Spec, requests: &[(Node, Vec<Name>)], chains: &mut Chains) {
         chains.of[index].effect = effect;
         if effect == Effect::Creates {
             let leaves = leaves(&spec.sample_reply(operation, Fill::Typical.into()));
-            let fields = leaves.into_iter().filter_map(|(mut way, is_number)| Some((way.pop()?, is_number))).collect();
+            let fields = leaves
+                .into_iter()
+                .filter_map(|(mut way, is_number)| Some((way.pop()?, is_number)))
+                .collect();
             makers.entry(&operation.group).or_default().push(Maker { index, noun, fields });
         }
     }
@@ -41,13 +46,19 @@ pub fn link(spec: &Spec, requests: &[(Node, Vec<Name>)], chains: &mut Chains) {
             let name = &field[field.len() - 1];
             let Some(noun) = identified(name) else { continue };
             let noun = if noun.is_empty() { own_noun.clone() } else { noun };
-            let gives = |maker: &'_ Maker| Some((maker.index, maker.field_for(name, &noun, is_number)?.to_owned()));
+            let gives = |maker: &'_ Maker| {
+                Some((maker.index, maker.field_for(name, &noun, is_number)?.to_owned()))
+            };
             let Some((supplier, given)) = makers.iter().find_map(gives) else { continue };
             let is_encoded = spec.operations[supplier].soap().is_some_and(|soap| soap.is_encoded());
-            let binding = Binding { field, key: slug(&given, "_"), query: query(&given, is_encoded) };
+            let binding =
+                Binding { field, key: slug(&given, "_"), query: query(&given, is_encoded) };
             let is_added = chains.add(index, Need { supplier, bindings: vec![binding] }, &noun);
             let chain = &mut chains.of[index];
-            if is_added && chain.effect >= Effect::Changes && (chain.target.is_none() || noun == own_noun) {
+            if is_added
+                && chain.effect >= Effect::Changes
+                && (chain.target.is_none() || noun == own_noun)
+            {
                 chain.target = Some(chain.needs.len() - 1);
             }
         }
@@ -67,8 +78,9 @@ fn meaning(operation: &Operation) -> (Effect, String) {
         (Effect::Changes, &CHANGING),
         (Effect::Reads, &["get", "find", "read", "fetch"]),
     ];
-    let effect_of =
-        |word: &String| verbs.iter().find(|(_, verbs)| verbs.contains(&word.as_str())).map(|(effect, _)| *effect);
+    let effect_of = |word: &String| {
+        verbs.iter().find(|(_, verbs)| verbs.contains(&word.as_str())).map(|(effect, _)| *effect)
+    };
     let found = words.iter().enumerate().find_map(|(at, word)| Some((at, effect_of(word)?)));
     found.iter().for_each(|(at, _)| drop(words.remove(*at)));
     words.retain(|word| word != "by" && word != "id");
@@ -80,8 +92,13 @@ fn leaves(envelope: &Node) -> Vec<(Vec<String>, bool)> {
     let mut found = Vec::new();
     envelope.visit(&mut |trail, _| {
         let node = trail[trail.len() - 1];
-        if let Some(leaf) = node.leaf().filter(|leaf| !node.is_attribute && leaf.scalar.choices.is_empty()) {
-            found.push((trail.iter().map(|node| node.name.local.to_string()).collect(), leaf.scalar.kind.is_number()));
+        if let Some(leaf) =
+            node.leaf().filter(|leaf| !node.is_attribute && leaf.scalar.choices.is_empty())
+        {
+            found.push((
+                trail.iter().map(|node| node.name.local.to_string()).collect(),
+                leaf.scalar.kind.is_number(),
+            ));
         }
     });
     found
@@ -89,11 +106,15 @@ fn leaves(envelope: &Node) -> Vec<(Vec<String>, bool)> {
 
 impl Maker {
     fn field_for(&self, name: &str, noun: &str, is_number: bool) -> Option<&str> {
-        let is_its_own = self.noun == noun || self.noun.is_empty() && ["session", "auth", "access"].contains(&noun);
+        let is_its_own = self.noun == noun
+            || self.noun.is_empty() && ["session", "auth", "access"].contains(&noun);
         let fields = is_its_own.then_some(&self.fields)?;
-        let mut fit = fields.iter().filter(|field| field.1 == is_number).map(|field| field.0.as_str());
+        let mut fit =
+            fields.iter().filter(|field| field.1 == is_number).map(|field| field.0.as_str());
         let named = |wanted: &str| fit.clone().find(|field| field.eq_ignore_ascii_case(wanted));
-        named(name).or_else(|| named("id")).or_else(|| fit.next().filter(|_| self.fields.len() == 1))
+        named(name)
+            .or_else(|| named("id"))
+            .or_else(|| fit.next().filter(|_| self.fields.len() == 1))
     }
 }
 

@@ -51,21 +51,29 @@ impl Browse {
     pub fn run(mut self) -> Result<Exit, Diagnostic> {
         let pace = &mut self.pace;
         let is_timed = pace.duration.is_some() || pace.ramp.is_some() || !pace.stage.is_empty();
-        pace.users =
-            pace.users.or(self.machines.usual_users().filter(|_| pace.rate.is_none() && pace.stage.is_empty()));
+        pace.users = pace.users.or(self
+            .machines
+            .usual_users()
+            .filter(|_| pace.rate.is_none() && pace.stage.is_empty()));
         if !is_timed && pace.rate.is_none() {
             pace.iterations.get_or_insert(pace.users.unwrap_or(USUAL_USERS));
         }
         let browse = throng_model::Browse { hops: self.hops, keep_trails: self.save.is_some() };
-        let (mut plan, secrets, mut walk) = self.site.plan(&self.common, Policy::Browse(browse.clone()))?;
+        let (mut plan, secrets, mut walk) =
+            self.site.plan(&self.common, Policy::Browse(browse.clone()))?;
         plan.think = Some(Think { min: USUAL_THINK, max: USUAL_THINK });
         pace.apply(&mut plan, &self.machines)?;
         // Visits that arrive at a rate, or are counted, have to end.
         if plan.pace.iterations.is_some() || plan.pace.load != throng_model::Load::Users {
-            walk.policy = Policy::Browse(throng_model::Browse { hops: self.hops.or(Some(USUAL_HOPS)), ..browse });
+            walk.policy = Policy::Browse(throng_model::Browse {
+                hops: self.hops.or(Some(USUAL_HOPS)),
+                ..browse
+            });
         }
-        let saver =
-            self.save.map(|path| save::Saver::new(path, &walk.start, self.site.login.as_deref())).transpose()?;
+        let saver = self
+            .save
+            .map(|path| save::Saver::new(path, &walk.start, self.site.login.as_deref()))
+            .transpose()?;
         let test = walk.start.to_string();
         plan.work = Work::Walk(Box::new(walk));
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;

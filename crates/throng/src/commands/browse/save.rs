@@ -25,21 +25,32 @@ pub struct Saver {
 fn ensure_ours(path: &Path) -> Result<(), Diagnostic> {
     match fs::read(path) {
         Ok(content) if !content.is_empty() && !content.starts_with(HEADING.as_bytes()) => {
-            Err(bad_options(format!("--save would overwrite {}", path.display())).help("name a new file or folder"))
+            Err(bad_options(format!("--save would overwrite {}", path.display()))
+                .help("name a new file or folder"))
         }
         _ => Ok(()),
     }
 }
 
 fn relative(file: &Path, folder: &Path) -> Option<PathBuf> {
-    let (file, folder) = (std::path::absolute(file).ok()?, std::path::absolute(Path::new(".").join(folder)).ok()?);
-    let shared = file.components().zip(folder.components()).take_while(|(one, other)| one == other).count();
-    Some(folder.components().skip(shared).map(|_| Component::ParentDir).chain(file.components().skip(shared)).collect())
+    let (file, folder) =
+        (std::path::absolute(file).ok()?, std::path::absolute(Path::new(".").join(folder)).ok()?);
+    let shared =
+        file.components().zip(folder.components()).take_while(|(one, other)| one == other).count();
+    Some(
+        folder
+            .components()
+            .skip(shared)
+            .map(|_| Component::ParentDir)
+            .chain(file.components().skip(shared))
+            .collect(),
+    )
 }
 
 impl Saver {
     pub fn new(path: PathBuf, start: &Url, login: Option<&Path>) -> Result<Self, Diagnostic> {
-        let is_one_file = path.extension().is_some_and(|extension| extension == "hurl") || path.is_file();
+        let is_one_file =
+            path.extension().is_some_and(|extension| extension == "hurl") || path.is_file();
         ensure_ours(&path)?;
         let folder = if is_one_file { path.parent().unwrap_or(Path::new("")) } else { &path };
         let login = login.and_then(|login| relative(login, folder));
@@ -51,7 +62,9 @@ impl Saver {
         trails.sort_by_key(|trail| trail.visit);
         let opening = format!("{HEADING}\n# throng: default base = \"{}\"\n", self.origin);
         let files = if self.is_one_file {
-            let case = |trail: &Trail| format!("\n# throng: case visit {}\n{}", trail.visit + 1, self.steps(trail));
+            let case = |trail: &Trail| {
+                format!("\n# throng: case visit {}\n{}", trail.visit + 1, self.steps(trail))
+            };
             vec![(self.path.clone(), opening + &trails.iter().map(case).collect::<String>())]
         } else {
             let name = |trail: &Trail| self.path.join(format!("visit-{:03}.hurl", trail.visit + 1));
@@ -59,29 +72,47 @@ impl Saver {
         };
         for (path, text) in files {
             ensure_ours(&path)?;
-            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-            written.map_err(|error| bad_options(format!("--save: cannot write {}: {error}", path.display())))?;
+            let written = path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(&path, text));
+            written.map_err(|error| {
+                bad_options(format!("--save: cannot write {}: {error}", path.display()))
+            })?;
         }
-        Ok(format!("Saved {} in {}.", throng_report::text::counted(trails.len() as u64, "visit"), self.path.display()))
+        Ok(format!(
+            "Saved {} in {}.",
+            throng_report::text::counted(trails.len() as u64, "visit"),
+            self.path.display()
+        ))
     }
 
     fn steps(&self, trail: &Trail) -> String {
-        let login =
-            self.login.iter().map(|login| format!("# throng: include {}\n", throng_system::files::slashed(login)));
+        let login = self
+            .login
+            .iter()
+            .map(|login| format!("# throng: include {}\n", throng_system::files::slashed(login)));
         login.chain(trail.pages.iter().filter_map(|page| self.page(page))).collect()
     }
 
     /// `None` for a page that came from the cache.
     fn page(&self, page: &TrailPage) -> Option<String> {
-        let on_site =
-            |url: &str| url.strip_prefix(&self.origin).filter(|target| target.starts_with('/')).map(str::to_owned);
+        let on_site = |url: &str| {
+            url.strip_prefix(&self.origin)
+                .filter(|target| target.starts_with('/'))
+                .map(str::to_owned)
+        };
         let (first, _) = page.requests.first()?;
         let mut steps = String::new();
         for (url, status) in &page.requests {
-            let address = on_site(url)
-                .map_or_else(|| write::value(url), |target| format!("{{{{base}}}}{}", write::value(&target)));
+            let address = on_site(url).map_or_else(
+                || write::value(url),
+                |target| format!("{{{{base}}}}{}", write::value(&target)),
+            );
             let _ = match status {
-                _ if url.contains("***") => writeln!(steps, "# Left out, because it holds a secret: {address}"),
+                _ if url.contains("***") => {
+                    writeln!(steps, "# Left out, because it holds a secret: {address}")
+                }
                 // A scenario has no cache.
                 Some(304) => writeln!(steps, "GET {address}\nHTTP 200"),
                 Some(status @ ..400) => writeln!(steps, "GET {address}\nHTTP {status}"),
@@ -93,7 +124,8 @@ impl Saver {
         } else {
             format!("# throng: think {}\n", show_duration(page.think))
         };
-        let name = throng_message::links::url_template(&on_site(first).unwrap_or_else(|| first.clone()));
+        let name =
+            throng_message::links::url_template(&on_site(first).unwrap_or_else(|| first.clone()));
         Some(match steps.lines().any(|line| line.starts_with("GET")) {
             true => format!("\n{think}# throng: group page {name}\n{steps}# throng: end\n"),
             false => format!("\n{think}{steps}"),

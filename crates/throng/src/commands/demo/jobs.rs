@@ -112,7 +112,10 @@ fn logs(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     open_shop(tour, shop, "--log shop.log")?;
     tour.run_into(&format!("crawl http://{shop}/"), "traffic.txt")?;
     let quote = r#"-H Content-Type:application/json -d {"product":102,"quantity":3}"#;
-    tour.run_into(&format!("load http://{shop}/api/quotes {quote} --iterations 2 --users 1"), "traffic.txt")?;
+    tour.run_into(
+        &format!("load http://{shop}/api/quotes {quote} --iterations 2 --users 1"),
+        "traffic.txt",
+    )?;
     tour.show("shop.log")?;
     tour.explain("Turn the log into cases, and replay them. The first run is the baseline.");
     tour.run("harvest shop.log -o cases", Passed)?;
@@ -123,11 +126,15 @@ fn logs(tour: &mut Tour, shop: SocketAddr) -> Outcome {
 }
 
 fn ci(tour: &mut Tour, shop: SocketAddr) -> Outcome {
-    let load = format!("load http://{shop}/api/products?search=lamp --users 10 --iterations 200 --baseline");
+    let load = format!(
+        "load http://{shop}/api/products?search=lamp --users 10 --iterations 200 --baseline"
+    );
     tour.explain("Open the shop, and start a project with a job for GitHub.");
     open_shop(tour, shop, "")?;
     tour.run(&format!("init --base http://{shop} --ci github"), Passed)?;
-    tour.explain("The job runs the suite, and keeps the runs for the next job. A load test can join it.");
+    tour.explain(
+        "The job runs the suite, and keeps the runs for the next job. A load test can join it.",
+    );
     tour.run("run --baseline --junit reports/throng.xml", Passed)?;
     tour.run(&load, Passed)?;
     release_faults(tour, shop)?;
@@ -137,7 +144,8 @@ fn ci(tour: &mut Tour, shop: SocketAddr) -> Outcome {
 
 fn hub(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     let hub = free_address()?;
-    let load = format!("load http://{shop}/ --users 2 --iterations 20 --hub http://{hub} --wait 1m");
+    let load =
+        format!("load http://{shop}/ --users 2 --iterations 20 --hub http://{hub} --wait 1m");
     tour.explain("Start a hub. A token that is set at its first start is the administrator's.");
     tour.export("THRONG_TOKEN", throng_hub::new_id() + &throng_hub::new_id());
     tour.start(&format!("hub --listen {hub} --private --store hub.db"), "Choose a password")?;
@@ -149,12 +157,16 @@ fn hub(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     tour.start(&format!("node http://{hub} --name first --threads 1"), "is connected")?;
     tour.run(&format!("{load} --nodes 1"), Passed)?;
     let (page, load) = (format!("http://{hub}/volunteer"), format!("{load} --volunteers 1"));
-    tour.explain(&format!("A volunteer opens {page} and presses Start. Here, a hidden Chromium does."));
+    tour.explain(&format!(
+        "A volunteer opens {page} and presses Start. Here, a hidden Chromium does."
+    ));
     match volunteer(&page) {
         Ok(_open) => tour.run(&load, Passed),
         Err(error) => {
             tour.explain(&format!("This step is left out: {error}."));
-            tour.explain(&format!("With --stay, you can volunteer yourself, and then run: throng {load}"));
+            tour.explain(&format!(
+                "With --stay, you can volunteer yourself, and then run: throng {load}"
+            ));
             Ok(())
         }
     }

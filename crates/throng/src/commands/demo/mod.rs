@@ -96,7 +96,8 @@ impl Demo {
         }
         let address = self.shop.serve.unwrap_or(([127, 0, 0, 1], 0).into());
         let cannot_serve = |error| cannot_listen(address, &error, "--serve");
-        let (listener, shop) = (TcpListener::bind(address).map_err(cannot_serve)?, self.shop.shop()?);
+        let (listener, shop) =
+            (TcpListener::bind(address).map_err(cannot_serve)?, self.shop.shop()?);
         let base = format!("http://{}", listener.local_addr().map_err(cannot_serve)?);
         if self.shop.serve.is_some() {
             remark!(
@@ -111,14 +112,17 @@ impl Demo {
 
     fn load(mut self, base: String) -> Result<Exit, Diagnostic> {
         let scenario = Source { name: "shop.hurl".to_owned(), text: SCENARIO.to_owned() };
-        let (mut plan, mut secrets) = self.common.plan(Command::Load, Work::Scenarios(vec![scenario]))?;
+        let (mut plan, mut secrets) =
+            self.common.plan(Command::Load, Work::Scenarios(vec![scenario]))?;
         Arc::make_mut(&mut plan.delivery.route).proxy = Proxy::Direct;
         plan.variables.insert("base".to_owned(), base);
         secrets.0.entry("password".to_owned()).or_insert_with(|| shop::PASSWORD.to_owned());
         self.pace.suggest(USERS, DURATION);
         self.pace.apply(&mut plan, &Default::default())?;
         let (outline, options) = self.reports.session(&plan, &secrets, "the demo shop")?;
-        let exit = throng_session::execute(outline, &options, |control| throng_engine::run(&plan, &secrets, control))?;
+        let exit = throng_session::execute(outline, &options, |control| {
+            throng_engine::run(&plan, &secrets, control)
+        })?;
         remark!(
             "\nNext: `throng load URL` loads your own service. `throng demo JOB` shows another job on this shop:\n      \
              site, record, spec, logs, ci or hub."

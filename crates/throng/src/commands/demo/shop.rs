@@ -57,23 +57,35 @@ impl Shop {
             .route("/", get(home))
             .route("/login", get(login_form).post(log_in))
             .route("/products/{id}", get(product_page))
-            .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"))))
+            .route(
+                "/openapi.json",
+                get(([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"))),
+            )
             .with_state(self.is_faulty);
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })
+        runtime.block_on(async {
+            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
+        })
     }
 }
 
 /// As a Java service's filter would.
-async fn write_log(State(log): State<Arc<File>>, request: Request, next: Next) -> Result<Response, StatusCode> {
+async fn write_log(
+    State(log): State<Arc<File>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, StatusCode> {
     let thread = fastrand::u16(..);
     let write = async |what: String, body: Body| {
-        let body = to_bytes(body, LARGEST_LOGGED_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+        let body =
+            to_bytes(body, LARGEST_LOGGED_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
         let (now, label) = (jiff::Timestamp::now(), if body.is_empty() { "" } else { " body=" });
         let text = String::from_utf8_lossy(&body);
-        let record =
-            format!("{now:.3} INFO [exec-{thread}] shop.Api - {what}{label}{}\n", throng_report::text::line(&text));
+        let record = format!(
+            "{now:.3} INFO [exec-{thread}] shop.Api - {what}{label}{}\n",
+            throng_report::text::line(&text)
+        );
         (&*log).write_all(record.as_bytes()).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
         Ok::<_, StatusCode>(Body::from(body))
     };
@@ -86,7 +98,10 @@ async fn write_log(State(log): State<Arc<File>>, request: Request, next: Next) -
 
 /// Stands in for a database: usually near `millis`, and now and then several times that.
 async fn work(millis: f64) {
-    tokio::time::sleep(Duration::from_secs_f64(millis * (0.6 - 0.4 * (1.0 - fastrand::f64()).ln()) / 1e3)).await;
+    tokio::time::sleep(Duration::from_secs_f64(
+        millis * (0.6 - 0.4 * (1.0 - fastrand::f64()).ln()) / 1e3,
+    ))
+    .await;
 }
 
 fn page(title: &str, content: &Markup) -> Html<String> {
@@ -102,7 +117,9 @@ fn page(title: &str, content: &Markup) -> Html<String> {
 
 fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let pairs = headers.get(COOKIE)?.to_str().ok()?.split("; ");
-    pairs.filter_map(|pair| pair.split_once('=')).find_map(|(have, value)| (have == name).then_some(value))
+    pairs
+        .filter_map(|pair| pair.split_once('='))
+        .find_map(|(have, value)| (have == name).then_some(value))
 }
 
 fn product(id: u32) -> Result<&'static Product, StatusCode> {
@@ -116,7 +133,10 @@ async fn home() -> Html<String> {
     )
 }
 
-async fn product_page(State(is_faulty): State<bool>, Path(id): Path<u32>) -> Result<Html<String>, StatusCode> {
+async fn product_page(
+    State(is_faulty): State<bool>,
+    Path(id): Path<u32>,
+) -> Result<Html<String>, StatusCode> {
     work(2.0).await;
     let product = product(id)?;
     let content = html! {
@@ -126,7 +146,10 @@ async fn product_page(State(is_faulty): State<bool>, Path(id): Path<u32>) -> Res
     Ok(page(product.name, &content))
 }
 
-async fn details(State(is_faulty): State<bool>, Path(id): Path<u32>) -> Result<Response, StatusCode> {
+async fn details(
+    State(is_faulty): State<bool>,
+    Path(id): Path<u32>,
+) -> Result<Response, StatusCode> {
     work(2.0).await;
     let product = product(id)?;
     Ok(if is_faulty {
@@ -156,7 +179,10 @@ struct Login {
     csrf: String,
 }
 
-async fn log_in(headers: HeaderMap, Form(login): Form<Login>) -> Result<impl IntoResponse, StatusCode> {
+async fn log_in(
+    headers: HeaderMap,
+    Form(login): Form<Login>,
+) -> Result<impl IntoResponse, StatusCode> {
     work(15.0).await;
     if cookie(&headers, "csrf") != Some(&login.csrf) || login.password != PASSWORD {
         return Err(StatusCode::FORBIDDEN);
@@ -171,9 +197,17 @@ struct Search {
     search: String,
 }
 
-async fn search(State(is_faulty): State<bool>, Query(query): Query<Search>) -> Json<Vec<&'static Product>> {
+async fn search(
+    State(is_faulty): State<bool>,
+    Query(query): Query<Search>,
+) -> Json<Vec<&'static Product>> {
     work(if is_faulty { 150.0 } else { 5.0 }).await;
-    Json(PRODUCTS.iter().filter(|product| product.name.to_lowercase().contains(&query.search.to_lowercase())).collect())
+    Json(
+        PRODUCTS
+            .iter()
+            .filter(|product| product.name.to_lowercase().contains(&query.search.to_lowercase()))
+            .collect(),
+    )
 }
 
 #[derive(Deserialize)]
@@ -193,10 +227,17 @@ async fn quote(Json(order): Json<Order>) -> Result<impl IntoResponse, StatusCode
     Ok(Json(json!({"total": order.total()?})))
 }
 
-async fn order(headers: HeaderMap, Json(order): Json<Order>) -> Result<impl IntoResponse, StatusCode> {
-    let (customer, _) =
-        cookie(&headers, "session").and_then(|session| session.split_once('.')).ok_or(StatusCode::UNAUTHORIZED)?;
+async fn order(
+    headers: HeaderMap,
+    Json(order): Json<Order>,
+) -> Result<impl IntoResponse, StatusCode> {
+    let (customer, _) = cookie(&headers, "session")
+        .and_then(|session| session.split_once('.'))
+        .ok_or(StatusCode::UNAUTHORIZED)?;
     work(10.0).await;
     let total = order.total()?;
-    Ok((StatusCode::CREATED, Json(json!({ "id": fastrand::u32(..), "customer": customer, "total": total }))))
+    Ok((
+        StatusCode::CREATED,
+        Json(json!({ "id": fastrand::u32(..), "customer": customer, "total": total })),
+    ))
 }

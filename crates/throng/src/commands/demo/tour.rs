@@ -45,7 +45,8 @@ pub fn free_address() -> Result<SocketAddr, Diagnostic> {
 impl Tour {
     pub fn begin() -> Result<Self, Diagnostic> {
         let (interrupt, interrupts) = mpsc::channel();
-        throng_system::interrupt::watch(move |_| interrupt.send(()).unwrap_or_default()).map_err(failure)?;
+        throng_system::interrupt::watch(move |_| interrupt.send(()).unwrap_or_default())
+            .map_err(failure)?;
         let scratch = || TempDir::with_prefix("throng-demo-").map_err(failure);
         let (folder, home) = (scratch()?, scratch()?);
         // `init` writes its job at the top of the repository, which must not be one around this folder.
@@ -75,17 +76,23 @@ impl Tour {
 
     /// Leaves the command running, once it has written a line that holds `ready`.
     pub fn start(&mut self, command: &str, ready: &str) -> Result<(), Diagnostic> {
-        let (mut child, (output, input)) = (self.announce(command, " &")?, io::pipe().map_err(failure)?);
+        let (mut child, (output, input)) =
+            (self.announce(command, " &")?, io::pipe().map_err(failure)?);
         child.stdout(input.try_clone().map_err(failure)?).stderr(input);
-        let (group, (sender, lines)) = (Group::start(&mut child).map_err(failure)?, mpsc::channel());
+        let (group, (sender, lines)) =
+            (Group::start(&mut child).map_err(failure)?, mpsc::channel());
         // It holds the pipe's other end, and the lines would never end.
         drop(child);
         std::thread::spawn(move || {
-            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            BufReader::new(output)
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
         });
         let _progress = Progress::start("Starting");
         loop {
-            let line = lines.recv_timeout(PATIENCE).map_err(|_| failure("that command did not start"))?;
+            let line =
+                lines.recv_timeout(PATIENCE).map_err(|_| failure("that command did not start"))?;
             relay(&line);
             if line.contains(ready) {
                 self.servers.push(Server { command: command.to_owned(), group, lines });
@@ -96,7 +103,9 @@ impl Tour {
 
     /// Ends the running command whose first word is `name`, and shows its last words.
     pub fn stop(&mut self, name: &str) {
-        for Server { group, lines, .. } in self.servers.extract_if(.., |server| server.command.starts_with(name)) {
+        for Server { group, lines, .. } in
+            self.servers.extract_if(.., |server| server.command.starts_with(name))
+        {
             say!("{}", paint(BOLD, format!("$ kill '%?throng {name}'")));
             drop(group);
             lines.iter().for_each(|line| relay(&line));
@@ -112,7 +121,10 @@ impl Tour {
 
     /// Until Ctrl-C.
     pub fn stay(&self) {
-        self.explain(&format!("The servers run, and the files are in {}, until Ctrl-C.", self.folder.path().display()));
+        self.explain(&format!(
+            "The servers run, and the files are in {}, until Ctrl-C.",
+            self.folder.path().display()
+        ));
         let _ = self.interrupts.recv();
     }
 
@@ -131,7 +143,9 @@ impl Tour {
         // The user's own store, hub, variables and proxy have no part in it.
         for (name, _) in std::env::vars_os() {
             let plain = name.to_string_lossy().to_uppercase();
-            if ["THRONG_", "HURL_", "XDG_"].iter().any(|start| plain.starts_with(start)) || plain.ends_with("_PROXY") {
+            if ["THRONG_", "HURL_", "XDG_"].iter().any(|start| plain.starts_with(start))
+                || plain.ends_with("_PROXY")
+            {
                 child.env_remove(name);
             }
         }
@@ -151,7 +165,10 @@ impl Tour {
         if status.code() == Some(expected as i32) {
             return Ok(());
         }
-        Err(failure(format!("that command ended with {status}, and {} was expected", expected as i32)))
+        Err(failure(format!(
+            "that command ended with {status}, and {} was expected",
+            expected as i32
+        )))
     }
 }
 

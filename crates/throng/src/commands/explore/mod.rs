@@ -12,7 +12,9 @@ use throng_explore::step::{Interruption, Step, parse_steps};
 use throng_explore::{Evidence, Exploration, Injection, Lessons, Manners};
 use throng_message::is_secret_name;
 use throng_model::units::parse_duration;
-use throng_model::{Command, Diagnostic, Exit, Outline, Requirement, Source, Standing, shell_quote};
+use throng_model::{
+    Command, Diagnostic, Exit, Outline, Requirement, Source, Standing, shell_quote,
+};
 use throng_session::History;
 
 use crate::flags::hub::HubCopyFlags;
@@ -124,25 +126,46 @@ impl Explore {
             return self.set_standings(&self.reports.session(&plan, &secrets, "")?.1.history);
         };
         let target = Target::parse(app)?;
-        let login = self.login.as_ref().map(|path| read_steps("--login", path)).transpose()?.unwrap_or_default();
+        let login = self
+            .login
+            .as_ref()
+            .map(|path| read_steps("--login", path))
+            .transpose()?
+            .unwrap_or_default();
         let steps = self.replay.as_ref().map(|path| read_steps("--replay", path)).transpose()?;
         let steps = steps.or_else(|| (!self.step.is_empty()).then(|| self.step.clone()));
-        let values = plan.variables.iter().chain(&secrets.0).map(|(name, value)| (name.clone(), value.clone()));
+        let values = plan
+            .variables
+            .iter()
+            .chain(&secrets.0)
+            .map(|(name, value)| (name.clone(), value.clone()));
         let values: std::collections::BTreeMap<_, _> = values.collect();
-        let used: BTreeSet<_> =
-            login.iter().chain(steps.iter().flatten()).flat_map(Step::variables).map(str::to_owned).collect();
+        let used: BTreeSet<_> = login
+            .iter()
+            .chain(steps.iter().flatten())
+            .flat_map(Step::variables)
+            .map(str::to_owned)
+            .collect();
         if let Some(name) = used.iter().find(|name| !values.contains_key(*name)) {
             let help = format!("give it with --variable {name}=VALUE or --secret {name}=VALUE");
-            return Err(bad_options(format!("a step types {{{{{name}}}}}, which has no value")).help(help));
+            return Err(
+                bad_options(format!("a step types {{{{{name}}}}}, which has no value")).help(help)
+            );
         }
-        secrets.0.extend(values.clone().into_iter().filter(|(name, _)| used.contains(name) && is_secret_name(name)));
+        secrets.0.extend(
+            values
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| used.contains(name) && is_secret_name(name)),
+        );
         let evidence = Evidence::new(&secrets);
         let (outline, options) = self.reports.session(&plan, &secrets, &target.name())?;
-        let remembered = options
-            .history
-            .with_existing(async |store| Ok((store.app_findings(&outline.test).await?, store.track_records().await?)));
-        let (known, records) =
-            remembered.inspect_err(|error| warn("earlier findings were not read", error)).unwrap_or_default();
+        let remembered = options.history.with_existing(async |store| {
+            Ok((store.app_findings(&outline.test).await?, store.track_records().await?))
+        });
+        let (known, records) = remembered
+            .inspect_err(|error| warn("earlier findings were not read", error))
+            .unwrap_or_default();
         let public = used.iter().filter(|name| !secrets.0.contains_key(*name));
         let exploration = Exploration {
             app: outline.test.clone(),
@@ -168,7 +191,11 @@ impl Explore {
         let copy = |run: &_| self.hub.place.copy(run);
         let exit = throng_session::execute_and_copy(outline.clone(), &options, &copy, |control| {
             self.hub.start(outline, control)?;
-            let drivers = self.devices.open(&target, self.login.is_some(), plan.delivery.route.tls.insecure)?;
+            let drivers = self.devices.open(
+                &target,
+                self.login.is_some(),
+                plan.delivery.route.tls.insecure,
+            )?;
             lessons = exploration.run(drivers, control);
             Ok(())
         });
@@ -191,20 +218,34 @@ impl Explore {
     }
 
     /// What opens the app as this run does, but for the secrets.
-    fn command<'a>(&self, app: &str, outline: &Outline, variables: impl Iterator<Item = &'a String>) -> String {
-        let login = self.login.iter().map(|path| format!(" --login {}", shell_quote(&path.to_string_lossy())));
-        let values = variables.filter_map(|name| Some(format!("{name}={}", outline.variables.get(name)?)));
-        let flags: String = login.chain(values.map(|value| format!(" --variable {}", shell_quote(&value)))).collect();
+    fn command<'a>(
+        &self,
+        app: &str,
+        outline: &Outline,
+        variables: impl Iterator<Item = &'a String>,
+    ) -> String {
+        let login = self
+            .login
+            .iter()
+            .map(|path| format!(" --login {}", shell_quote(&path.to_string_lossy())));
+        let values =
+            variables.filter_map(|name| Some(format!("{name}={}", outline.variables.get(name)?)));
+        let flags: String = login
+            .chain(values.map(|value| format!(" --variable {}", shell_quote(&value))))
+            .collect();
         format!("throng explore {}{}{flags}", shell_quote(app), self.devices.again())
     }
 
     fn set_standings(&self, history: &History) -> Result<Exit, Diagnostic> {
-        for (ids, standing) in [(&self.dismiss, Standing::Dismissed), (&self.reopen, Standing::Open)] {
+        for (ids, standing) in
+            [(&self.dismiss, Standing::Dismissed), (&self.reopen, Standing::Open)]
+        {
             for id in ids {
-                if !history.with_existing(async |store| store.set_standing(id.trim(), standing).await)? {
-                    return Err(
-                        bad_options(format!("the store has no finding {id}")).help("a report gives each finding's id")
-                    );
+                if !history
+                    .with_existing(async |store| store.set_standing(id.trim(), standing).await)?
+                {
+                    return Err(bad_options(format!("the store has no finding {id}"))
+                        .help("a report gives each finding's id"));
                 }
                 throng_report::say!("{id} is {}", standing.as_str());
             }

@@ -51,13 +51,16 @@ pub enum Target {
 
 fn viewport(text: &str) -> Result<(u32, u32), &'static str> {
     let side = |text: &str| text.trim().parse().ok().filter(|side| (200..=4000).contains(side));
-    let sides = text.split_once(['x', 'X', '×']).and_then(|(width, height)| side(width).zip(side(height)));
+    let sides =
+        text.split_once(['x', 'X', '×']).and_then(|(width, height)| side(width).zip(side(height)));
     sides.ok_or("expected a size such as 390x844, with sides from 200 to 4000")
 }
 
 impl Target {
     pub fn parse(text: &str) -> Result<Self, Diagnostic> {
-        let is_archive = [".apk", ".aab", ".apks", ".xapk"].iter().any(|ending| text.to_lowercase().ends_with(ending));
+        let is_archive = [".apk", ".aab", ".apks", ".xapk"]
+            .iter()
+            .any(|ending| text.to_lowercase().ends_with(ending));
         match Url::parse(text) {
             Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Self::Web(url)),
             _ if Path::new(text).is_file() => AndroidApp::from_apk(Path::new(text)).map(Self::Android),
@@ -87,16 +90,26 @@ impl DeviceFlags {
         let server = self.adb.as_deref().unwrap_or("5037");
         match target {
             Target::Android(app) => app.connect(&Devices {
-                server: if server.contains(':') { server.to_owned() } else { format!("127.0.0.1:{server}") },
+                server: if server.contains(':') {
+                    server.to_owned()
+                } else {
+                    format!("127.0.0.1:{server}")
+                },
                 serials: self.device.iter().filter(|serial| !serial.is_empty()).cloned().collect(),
                 takes_all: self.all_devices,
                 resets: self.reset,
                 reconnect: self.reconnect,
             }),
             Target::Web(url) => {
-                let (viewport, is_insecure) = (self.viewport.unwrap_or(VIEWPORT), is_insecure || self.insecure);
-                WebApp { url: url.clone(), viewport, is_insecure, keeps_cookies: has_login && !self.reset }
-                    .open(self.browsers.into())
+                let (viewport, is_insecure) =
+                    (self.viewport.unwrap_or(VIEWPORT), is_insecure || self.insecure);
+                WebApp {
+                    url: url.clone(),
+                    viewport,
+                    is_insecure,
+                    keeps_cookies: has_login && !self.reset,
+                }
+                .open(self.browsers.into())
             }
         }
     }

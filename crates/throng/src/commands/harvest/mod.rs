@@ -64,14 +64,20 @@ pub struct Harvest {
     #[arg(long, help_heading = "Search servers")]
     query: Option<String>,
     /// The field that orders the hits
-    #[arg(long, value_name = "NAME", default_value = "@timestamp", help_heading = "Search servers")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "@timestamp",
+        help_heading = "Search servers"
+    )]
     time_field: String,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label(label.as_bytes()).ok_or("expected a name such as GBK, Shift_JIS or windows-1252")
+    Encoding::for_label(label.as_bytes())
+        .ok_or("expected a name such as GBK, Shift_JIS or windows-1252")
 }
 
 fn is_url(log: &str) -> bool {
@@ -90,11 +96,18 @@ impl Harvest {
             return Err(bad_options("--follow reads files and search servers, not standard input"));
         }
         // Before a library is made for it, so that a misspelt name leaves nothing behind.
-        if self.files()?.is_empty() && !self.follow && !self.logs.is_empty() && self.logs.iter().all(|log| is_path(log))
+        if self.files()?.is_empty()
+            && !self.follow
+            && !self.logs.is_empty()
+            && self.logs.iter().all(|log| is_path(log))
         {
-            return Err(Diagnostic::new(Exit::Incomplete, format!("there is no log in {}", self.logs.join(" or "))));
+            return Err(Diagnostic::new(
+                Exit::Incomplete,
+                format!("there is no log in {}", self.logs.join(" or ")),
+            ));
         }
-        let (mut masks, mut positions) = (Masks::new(library::passing_key()?, &settings.masking), Positions::default());
+        let (mut masks, mut positions) =
+            (Masks::new(library::passing_key()?, &settings.masking), Positions::default());
         let mut is_first = true;
         loop {
             let pass = match &self.output {
@@ -107,13 +120,21 @@ impl Harvest {
                 // A file may be away while it is rotated, and a server while it restarts.
                 Err(error) if !is_first => console::warn(&error.to_string()),
                 Err(error) => return Err(error),
-                Ok(counts) if !self.follow && counts.bytes > 0 && counts.exchanges == 0 && counts.is_all_new => {
+                Ok(counts)
+                    if !self.follow
+                        && counts.bytes > 0
+                        && counts.exchanges == 0
+                        && counts.is_all_new =>
+                {
                     let error = Diagnostic::new(Exit::Incomplete, "no request was found");
-                    return Err(error.help("describe the messages with `patterns` under [harvest] in throng.toml"));
+                    return Err(error.help(
+                        "describe the messages with `patterns` under [harvest] in throng.toml",
+                    ));
                 }
                 Ok(_) if !self.follow => {
                     if let Some(folder) = &self.output {
-                        let folder = throng_model::shell_quote(&folder.to_string_lossy()).to_string();
+                        let folder =
+                            throng_model::shell_quote(&folder.to_string_lossy()).to_string();
                         remark!("Next: throng smoke {folder} --variable base=URL");
                     }
                     return Ok(Exit::Passed);
@@ -127,7 +148,8 @@ impl Harvest {
     }
 
     fn files(&self) -> Result<Vec<PathBuf>, Diagnostic> {
-        let paths: Vec<_> = self.logs.iter().filter(|log| is_path(log)).map(PathBuf::from).collect();
+        let paths: Vec<_> =
+            self.logs.iter().filter(|log| is_path(log)).map(PathBuf::from).collect();
         find_files(&paths, self.output.as_deref())
     }
 
@@ -151,7 +173,8 @@ impl Harvest {
         positions: &mut Positions,
         sink: &mut dyn FnMut(Vec<Logged>),
     ) -> Result<Counts, Diagnostic> {
-        let (is_all_new, mut reader) = (*positions == Positions::default(), Reader::new(&settings.dialect, sink));
+        let (is_all_new, mut reader) =
+            (*positions == Positions::default(), Reader::new(&settings.dialect, sink));
         self.read_files(&mut reader, positions)?;
         for log in &self.logs {
             if log == STANDARD_INPUT {
@@ -168,7 +191,8 @@ impl Harvest {
                     std::env::var("THRONG_SEARCH_AUTHORIZATION").ok(),
                     self.connection.delivery()?,
                 )?;
-                let call = |method, url: &str, body: &serde_json::Value| server.call(method, url, body);
+                let call =
+                    |method, url: &str, body: &serde_json::Value| server.call(method, url, body);
                 reader.read_search(
                     &Search {
                         url: &server.url,
@@ -195,16 +219,29 @@ impl Harvest {
             Ok(true) => {}
             Ok(false) => std::process::exit(Exit::Passed as i32),
             Err(error) => {
-                remark!("{}", bad_options(format!("cannot write to standard output: {error}")).render(false));
+                remark!(
+                    "{}",
+                    bad_options(format!("cannot write to standard output: {error}")).render(false)
+                );
                 std::process::exit(Exit::BadOptions as i32);
             }
         }
     }
 
-    fn collect(&self, folder: &Path, settings: &Settings, is_first: bool) -> Result<Counts, Diagnostic> {
-        let first = self.logs.first().and_then(|log| Path::new(log).file_name()?.to_str()?.split('.').next());
-        let application =
-            self.application.as_deref().or(first.filter(|name| *name != STANDARD_INPUT && !name.contains('@')));
+    fn collect(
+        &self,
+        folder: &Path,
+        settings: &Settings,
+        is_first: bool,
+    ) -> Result<Counts, Diagnostic> {
+        let first = self
+            .logs
+            .first()
+            .and_then(|log| Path::new(log).file_name()?.to_str()?.split('.').next());
+        let application = self
+            .application
+            .as_deref()
+            .or(first.filter(|name| *name != STANDARD_INPUT && !name.contains('@')));
         let mut harvest = library::Harvest::open(
             folder,
             &settings.masking,
@@ -213,7 +250,11 @@ impl Harvest {
         )?;
         if is_first {
             harvest.import_interfaces(
-                self.interfaces.as_deref().map(library::read_export).transpose()?.unwrap_or_default(),
+                self.interfaces
+                    .as_deref()
+                    .map(library::read_export)
+                    .transpose()?
+                    .unwrap_or_default(),
             );
             self.import.iter().try_for_each(|file| harvest.import_cases(file))?;
         }
@@ -252,7 +293,10 @@ fn tell(counts: &Counts, is_first: bool) {
             counted(counts.exchanges, "request"),
             show_count(counts.unanswered)
         );
-        counts.skipped.iter().for_each(|(reason, count)| remark!("Skipped  {reason}: {}", show_count(*count)));
+        counts
+            .skipped
+            .iter()
+            .for_each(|(reason, count)| remark!("Skipped  {reason}: {}", show_count(*count)));
         counts.warnings.iter().for_each(|warning| console::warn(warning));
     }
 }

@@ -41,15 +41,19 @@ pub struct Settings {
 impl Settings {
     /// Those of the project that holds the library, or else the working folder.
     pub fn near(library: Option<&Path>) -> Result<Self, Diagnostic> {
-        let library = library.and_then(|library| library.ancestors().find(|folder| folder.is_dir()));
-        let project =
-            Some(Project::find(library)?).filter(Project::is_configured).map_or_else(|| Project::find(None), Ok)?;
+        let library =
+            library.and_then(|library| library.ancestors().find(|folder| folder.is_dir()));
+        let project = Some(Project::find(library)?)
+            .filter(Project::is_configured)
+            .map_or_else(|| Project::find(None), Ok)?;
         if !project.is_configured() {
             return Ok(Self::default());
         }
         let path = project.root().join("throng.toml");
-        let source = Source::decode(path.display().to_string(), &crate::flags::read("the project", &path)?)?;
-        let wrong = |problem: &str, span| Diagnostic::new(Exit::Unparsable, problem).at(&source, span);
+        let source =
+            Source::decode(path.display().to_string(), &crate::flags::read("the project", &path)?)?;
+        let wrong =
+            |problem: &str, span| Diagnostic::new(Exit::Unparsable, problem).at(&source, span);
         let table = toml::from_str::<File>(&source.text)
             .map_err(|error| wrong(error.message(), error.span().unwrap_or_default()))?
             .harvest;
@@ -57,23 +61,33 @@ impl Settings {
             let built = RegexBuilder::new(pattern.get_ref()).dot_matches_new_line(true).build();
             built.map_err(|error| {
                 wrong(
-                    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "),
+                    error
+                        .to_string()
+                        .lines()
+                        .last()
+                        .unwrap_or_default()
+                        .trim_start_matches("error: "),
                     pattern.span(),
                 )
             })
         };
         let pattern = |pattern| {
-            let has_group = |regex: &Regex| regex.capture_names().flatten().any(|name| GROUPS.contains(&name));
-            Some(regex(pattern)?)
-                .filter(has_group)
-                .ok_or_else(|| wrong("a pattern needs a group named request, response, path or status", pattern.span()))
+            let has_group =
+                |regex: &Regex| regex.capture_names().flatten().any(|name| GROUPS.contains(&name));
+            Some(regex(pattern)?).filter(has_group).ok_or_else(|| {
+                wrong(
+                    "a pattern needs a group named request, response, path or status",
+                    pattern.span(),
+                )
+            })
         };
-        if let Some(zone) = table
-            .zone
-            .as_ref()
-            .filter(|zone| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone.get_ref()).is_err())
-        {
-            return Err(wrong("expected a time zone, such as Asia/Shanghai or +08:00", zone.span()));
+        if let Some(zone) = table.zone.as_ref().filter(|zone| {
+            jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone.get_ref()).is_err()
+        }) {
+            return Err(wrong(
+                "expected a time zone, such as Asia/Shanghai or +08:00",
+                zone.span(),
+            ));
         }
         let patterns = table.patterns.iter().map(pattern).collect::<Result<_, _>>()?;
         Ok(Self {

@@ -39,7 +39,8 @@ pub struct Import {
 impl Import {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let url = crate::specs::url_of(&self.source);
-        let source = url.map_or_else(|| read(&self.source), |url| self.spec.fetch(&url, &self.output))?;
+        let source =
+            url.map_or_else(|| read(&self.source), |url| self.spec.fetch(&url, &self.output))?;
         let is_recording = matches!(Kind::of(&source.text), Some(Kind::Har | Kind::Postman));
         if !is_recording && throng_schema::Language::of(&source.text).is_some() {
             return self.spec.import(&self.source, source, &self.output, self.base.as_ref());
@@ -47,7 +48,12 @@ impl Import {
         match Kind::of(&source.text) {
             Some(kind @ (Kind::Har | Kind::Postman | Kind::Curl)) => {
                 let environment = self.environment.as_deref().map(read).transpose()?;
-                self.recording.import((&source, kind), environment.as_ref(), (&self.output, self.base), None)
+                self.recording.import(
+                    (&source, kind),
+                    environment.as_ref(),
+                    (&self.output, self.base),
+                    None,
+                )
             }
             None => {
                 let message = format!("{} is not a kind of source that throng knows", source.name);
@@ -64,7 +70,9 @@ pub fn read(name: &str) -> Result<Source, Diagnostic> {
     } else {
         input::read(name.as_ref())
     };
-    let bytes = bytes.map_err(|error| Diagnostic::new(Exit::BadOptions, format!("cannot read {name}: {error}")))?;
+    let bytes = bytes.map_err(|error| {
+        Diagnostic::new(Exit::BadOptions, format!("cannot read {name}: {error}"))
+    })?;
     let (source, damage) = Source::salvage(name.to_owned(), bytes);
     // Proxies write binary bodies into a HAR file as they are.
     damage.filter(|_| Kind::of(&source.text) != Some(Kind::Har)).map_or(Ok(source), Err)

@@ -6,7 +6,9 @@ use throng_model::{Diagnostic, Exit, Source};
 use throng_report::say;
 use throng_report::text::{counted, line};
 use throng_sources::Kind;
-use throng_sources::recording::{Imported, Journey, Settings, import_postman, read_curl, read_har, write};
+use throng_sources::recording::{
+    Imported, Journey, Settings, import_postman, read_curl, read_har, write,
+};
 use url::Url;
 
 use crate::flags::bad_options;
@@ -31,7 +33,11 @@ impl RecordingFlags {
     pub fn check(&self, output: &Path) -> Result<(), Diagnostic> {
         let refusal = bad_options(format!("{} exists", output.display()))
             .help("choose another name, or replace it with --overwrite");
-        if output.metadata().is_ok_and(|file| file.len() > 0) && !self.overwrite { Err(refusal) } else { Ok(()) }
+        if output.metadata().is_ok_and(|file| file.len() > 0) && !self.overwrite {
+            Err(refusal)
+        } else {
+            Ok(())
+        }
     }
 
     /// `kept_as` is the id of a recording that is beside the store already.
@@ -42,7 +48,8 @@ impl RecordingFlags {
         (output, base): (&Path, Option<Url>),
         kept_as: Option<String>,
     ) -> Result<Exit, Diagnostic> {
-        let recording = (kind == Kind::Har).then(|| kept_as.clone().unwrap_or_else(throng_hub::new_id));
+        let recording =
+            (kind == Kind::Har).then(|| kept_as.clone().unwrap_or_else(throng_hub::new_id));
         let folder = format!("{}-files", output.file_stem().unwrap_or_default().display());
         let settings = Settings { base, assets: self.assets, recording, folder };
         let imported = match kind {
@@ -51,18 +58,28 @@ impl RecordingFlags {
             _ => import_postman(source, environment, &settings)?,
         };
         if imported.steps == 0 {
-            return Err(Diagnostic::new(Exit::Incomplete, format!("{} holds no page or call", source.name))
-                .help("--assets keeps other requests too"));
+            return Err(Diagnostic::new(
+                Exit::Incomplete,
+                format!("{} holds no page or call", source.name),
+            )
+            .help("--assets keeps other requests too"));
         }
-        if !std::fs::read_to_string(output).is_ok_and(|old| without_id(&old) == without_id(&imported.text)) {
+        if !std::fs::read_to_string(output)
+            .is_ok_and(|old| without_id(&old) == without_id(&imported.text))
+        {
             self.check(output)?;
         }
         let raw = settings
             .recording
             .filter(|_| kept_as.is_none())
             .map(|id| Ok::<_, Diagnostic>(recordings::path(&recordings::folder()?, &id)));
-        let beside = imported.files.iter().map(|(path, content)| (output.with_file_name(path), &content[..]));
-        for (path, content) in raw.transpose()?.map(|path| (path, source.text.as_bytes())).into_iter().chain(beside) {
+        let beside = imported
+            .files
+            .iter()
+            .map(|(path, content)| (output.with_file_name(path), &content[..]));
+        for (path, content) in
+            raw.transpose()?.map(|path| (path, source.text.as_bytes())).into_iter().chain(beside)
+        {
             save(path, content)?;
         }
         save(output, imported.text.as_bytes())?;

@@ -48,7 +48,10 @@ pub struct SpecFlags {
 
 impl SpecFlags {
     fn loader(&self, url: Option<&Url>) -> Result<Loader, Diagnostic> {
-        Ok(self.fetch.loader(self.connection.delivery()?)?.with_headers(url, self.headers.options()?.headers))
+        Ok(self
+            .fetch
+            .loader(self.connection.delivery()?)?
+            .with_headers(url, self.headers.options()?.headers))
     }
 
     /// If it cannot be had, a new folder gets a test that is skipped with the reason.
@@ -62,7 +65,13 @@ impl SpecFlags {
     }
 
     /// `name` is the file or the URL that `source` came from.
-    pub fn import(&self, name: &str, source: Source, folder: &Path, base: Option<&Url>) -> Result<Exit, Diagnostic> {
+    pub fn import(
+        &self,
+        name: &str,
+        source: Source,
+        folder: &Path,
+        base: Option<&Url>,
+    ) -> Result<Exit, Diagnostic> {
         let documents = self.loader(url_of(name).as_ref())?.documents(name, source)?;
         let mut spec = Spec::read(documents)?;
         if url_of(name).is_none() {
@@ -70,7 +79,11 @@ impl SpecFlags {
             spec.documents.documents[0].source.name =
                 Path::new(name).file_name().unwrap_or_default().to_string_lossy().into();
         }
-        spec.documents.missing().into_iter().chain(spec.remarks.iter().map(String::as_str)).for_each(warn);
+        spec.documents
+            .missing()
+            .into_iter()
+            .chain(spec.remarks.iter().map(String::as_str))
+            .for_each(warn);
         let earlier = read_record(folder)?;
         let options = self.options(base, url_of(name).as_ref(), &earlier.options)?;
         let is_same_spec = earlier.documents == spec.documents.documents;
@@ -82,7 +95,8 @@ impl SpecFlags {
             say!("The spec is unchanged, so {} is up to date.", folder.display());
             return Ok(Exit::Passed);
         }
-        if !is_same_spec && let Ok(before) = Spec::read(Documents { documents: earlier.documents }) {
+        if !is_same_spec && let Ok(before) = Spec::read(Documents { documents: earlier.documents })
+        {
             show_changes(&spec::changes(&before, &spec));
         }
         let generated = spec::generate(&spec, &options);
@@ -91,7 +105,8 @@ impl SpecFlags {
         let record = Record::new(options, &generated.files, spec.documents.documents);
         save(
             folder.join(RECORD),
-            serde_json::to_string_pretty(&record).map_err(|error| bad_options(error.to_string()))?,
+            serde_json::to_string_pretty(&record)
+                .map_err(|error| bad_options(error.to_string()))?,
         )?;
         Ok(Exit::Passed)
     }
@@ -106,13 +121,14 @@ impl SpecFlags {
         if base.is_some_and(|base| url_of(base.as_str()).is_none()) {
             return Err(bad_options("--base: give an http:// or https:// address"));
         }
-        let (origin, mount) = match base.or(fetched_from.filter(|url| !self.fetch.is_in_catalog(url))) {
-            Some(url) => {
-                let mount = base.map(|base| base.path().to_owned()).filter(|path| path != "/");
-                (Some(url.origin().ascii_serialization()), mount)
-            }
-            None => (earlier.origin.clone(), earlier.mount.clone()),
-        };
+        let (origin, mount) =
+            match base.or(fetched_from.filter(|url| !self.fetch.is_in_catalog(url))) {
+                Some(url) => {
+                    let mount = base.map(|base| base.path().to_owned()).filter(|path| path != "/");
+                    (Some(url.origin().ascii_serialization()), mount)
+                }
+                None => (earlier.origin.clone(), earlier.mount.clone()),
+            };
         let Self { boundaries, robustness, interop, destructive, seed, .. } = *self;
         Ok(Options { origin, mount, destructive, boundaries, robustness, interop, seed })
     }
@@ -121,11 +137,17 @@ impl SpecFlags {
 fn read_record(folder: &Path) -> Result<Record, Diagnostic> {
     let Ok(bytes) = std::fs::read(folder.join(RECORD)) else { return Ok(Record::default()) };
     let damaged = |why: String| {
-        let error = Diagnostic::new(Exit::Unparsable, format!("{} is damaged: {why}", folder.join(RECORD).display()));
+        let error = Diagnostic::new(
+            Exit::Unparsable,
+            format!("{} is damaged: {why}", folder.join(RECORD).display()),
+        );
         error.help("restore it, or delete it: every case that is there then counts as edited")
     };
-    let record: Record = serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
-    let is_inside = |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    let record: Record =
+        serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
+    let is_inside = |name: &String| {
+        Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+    };
     if record.generated.keys().all(is_inside) {
         Ok(record)
     } else {
@@ -145,18 +167,23 @@ fn update(
         let (path, generated) = (folder.join(name), files.get(name).map_or("", String::as_str));
         let present = match std::fs::read_to_string(&path) {
             Ok(present) => present,
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(cannot_write(&path, &error)),
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                return Err(cannot_write(&path, &error));
+            }
             Err(_) if generated.is_empty() => continue,
             Err(_) => {
                 save(&path, generated)?;
                 continue;
             }
         };
-        let merged = spec::merge(before.get(name).unwrap_or(&Fingerprints::new()), &present, generated);
+        let merged =
+            spec::merge(before.get(name).unwrap_or(&Fingerprints::new()), &present, generated);
         kept += merged.kept;
         for case in &merged.outdated {
             let what = if case.is_empty() { name.clone() } else { format!("`{case}` in {name}") };
-            warn(&format!("{what} was edited and is kept, though it would now be generated otherwise"));
+            warn(&format!(
+                "{what} was edited and is kept, though it would now be generated otherwise"
+            ));
         }
         if merged.text.is_empty() {
             std::fs::remove_file(&path).map_err(|error| cannot_write(&path, &error))?;
@@ -175,18 +202,33 @@ fn show_changes(changes: &[String]) {
     }
 }
 
-fn summarise(spec: &Spec, generated: &spec::Generated, kept: usize, folder: &Path, options: &Options) {
-    let (operations, folder) = (counted(spec.operations.len() as u64, "operation"), folder.display());
+fn summarise(
+    spec: &Spec,
+    generated: &spec::Generated,
+    kept: usize,
+    folder: &Path,
+    options: &Options,
+) {
+    let (operations, folder) =
+        (counted(spec.operations.len() as u64, "operation"), folder.display());
     say!("Imported {operations} into {folder}");
     let counts = [
         (generated.chained, "given ids by other operations"),
-        (generated.held_back, "skipped without --destructive, for changing what the run did not create"),
+        (
+            generated.held_back,
+            "skipped without --destructive, for changing what the run did not create",
+        ),
         (kept, "kept as edited"),
     ];
-    counts.iter().filter(|(count, _)| *count > 0).for_each(|(count, what)| say!("  {count} {what}"));
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .for_each(|(count, what)| say!("  {count} {what}"));
     match &options.origin {
         _ if spec.operations.is_empty() => {}
         Some(origin) => say!("The tests go to {origin}. Next: throng run {folder}"),
-        None => say!("The tests have no address yet. Next: throng run {folder} --variable base=http://HOST:PORT"),
+        None => say!(
+            "The tests have no address yet. Next: throng run {folder} --variable base=http://HOST:PORT"
+        ),
     }
 }

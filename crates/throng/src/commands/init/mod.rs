@@ -51,7 +51,9 @@ impl Init {
             (true, Some(_)) if self.base.is_none() => {}
             (true, _) => {
                 let error = bad_options(format!("there is a {FILE_NAME} here already"));
-                return Err(error.help("`throng init --ci github` or `--ci gitlab` adds a CI job to it"));
+                return Err(
+                    error.help("`throng init --ci github` or `--ci gitlab` adds a CI job to it")
+                );
             }
         }
         self.ci.map(|ci| self.write_job(ci)).transpose()?;
@@ -62,18 +64,29 @@ impl Init {
 
     fn write_project(&self) -> Result<(), Diagnostic> {
         let local = match self.base.as_deref().map(checked_base).transpose()? {
-            Some(base) => include_str!("templates/own.toml").replace("@base@", &format!("{base:?}")),
+            Some(base) => {
+                include_str!("templates/own.toml").replace("@base@", &format!("{base:?}"))
+            }
             None => include_str!("templates/demo.toml").to_owned(),
         };
-        create(&self.folder.join(FILE_NAME), &include_str!("templates/suite.toml").replace("@local@", &local))?;
+        create(
+            &self.folder.join(FILE_NAME),
+            &include_str!("templates/suite.toml").replace("@local@", &local),
+        )?;
         let example = self.folder.join("tests/home.hurl");
-        if example.exists() { Ok(()) } else { create(&example, include_str!("templates/home.hurl")) }
+        if example.exists() {
+            Ok(())
+        } else {
+            create(&example, include_str!("templates/home.hurl"))
+        }
     }
 
     /// CI servers look for their file at the top of the repository.
     fn write_job(&self, ci: Ci) -> Result<(), Diagnostic> {
-        let project = throng_system::files::real(&self.folder).map_err(|error| cannot_write(&self.folder, &error))?;
-        let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&project);
+        let project = throng_system::files::real(&self.folder)
+            .map_err(|error| cannot_write(&self.folder, &error))?;
+        let top =
+            project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&project);
         let folder = throng_system::files::slashed(project.strip_prefix(top).unwrap_or(&project));
         if folder.contains(|c: char| c.is_control() || "'$".contains(c)) {
             return Err(bad_options(format!("a CI job cannot name the folder {folder:?}")));
@@ -83,10 +96,13 @@ impl Init {
             Ci::Gitlab if top.join(".gitlab-ci.yml").exists() => (".gitlab/throng.yml", GITLAB),
             Ci::Gitlab => (".gitlab-ci.yml", GITLAB),
         };
-        let (folder, prefix) = if folder.is_empty() { (".", String::new()) } else { (&*folder, format!("{folder}/")) };
+        let (folder, prefix) =
+            if folder.is_empty() { (".", String::new()) } else { (&*folder, format!("{folder}/")) };
         let job = template.replace("@version@", env!("CARGO_PKG_VERSION"));
         create(&top.join(path), &job.replace("@folder@", folder).replace("@prefix@", &prefix))?;
-        say!("The job builds throng: set the CI variable THRONG_GIT to the URL of throng's git repository.");
+        say!(
+            "The job builds throng: set the CI variable THRONG_GIT to the URL of throng's git repository."
+        );
         say!(
             "It starts no server itself. Name one that the runner can reach in {FILE_NAME}, or add a [service] there."
         );
@@ -100,10 +116,13 @@ impl Init {
 const GITLAB: &str = include_str!("templates/gitlab.yml");
 
 fn checked_base(text: &str) -> Result<String, Diagnostic> {
-    let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
+    let url =
+        Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
     let url = url.map_err(|error| bad_options(format!("--base: {error}")))?;
     if !url.username().is_empty() || url.query().is_some() {
-        return Err(bad_options("--base is written to a file, so it takes no credentials and no query"));
+        return Err(bad_options(
+            "--base is written to a file, so it takes no credentials and no query",
+        ));
     }
     Ok(url.as_str().trim_end_matches('/').to_owned())
 }

@@ -54,7 +54,8 @@ impl Load {
         let project = Project::find(self.targets.first().map(AsRef::as_ref))?;
         let environment = self.common.inputs.environment(&project)?;
         let given = project.with_ports(environment, self.common.inputs.given()?)?;
-        let (mut plan, secrets) = self.common.plan_in(&project, environment, given, Command::Load)?;
+        let (mut plan, secrets) =
+            self.common.plan_in(&project, environment, given, Command::Load)?;
         plan.steps = self.steps.options()?;
         if self.find_capacity {
             self.pace.rate.get_or_insert(FIRST_PROBE_RATE);
@@ -72,7 +73,8 @@ impl Load {
                     .help("to load several, write them as steps of a scenario"));
             }
             _ if self.request.is_given() => {
-                return Err(bad_options("a method and a body go with a URL").help("a scenario names its own"));
+                return Err(bad_options("a method and a body go with a URL")
+                    .help("a scenario names its own"));
             }
             targets => {
                 let paths: Vec<_> = targets.iter().map(PathBuf::from).collect();

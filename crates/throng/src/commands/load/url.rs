@@ -42,7 +42,9 @@ pub struct RequestFlags {
 /// Whether the user meant a URL, and not a file that is missing.
 pub fn is_meant(target: &str) -> bool {
     let host = target.split('/').next().unwrap_or_default();
-    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    let has_port = host
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
     !Path::new(target).exists()
         && (has_port || host == "localhost" || host.starts_with("www.") || host.starts_with("{{"))
 }
@@ -57,13 +59,21 @@ impl RequestFlags {
     }
 
     /// The scenario and the test's name. The headers move from `options` into it, so that they can hold placeholders.
-    pub fn scenario(&self, target: &str, options: &mut StepOptions) -> Result<(Source, String), Diagnostic> {
+    pub fn scenario(
+        &self,
+        target: &str,
+        options: &mut StepOptions,
+    ) -> Result<(Source, String), Diagnostic> {
         let mut url = checked(target)?;
         let mut body = self.body()?;
         if self.get
             && let Some(query) = body.take()
         {
-            url = format!("{url}{}{}", if url.contains('?') { '&' } else { '?' }, String::from_utf8_lossy(&query));
+            url = format!(
+                "{url}{}{}",
+                if url.contains('?') { '&' } else { '?' },
+                String::from_utf8_lossy(&query)
+            );
         }
         let implied = if self.head {
             "HEAD"
@@ -74,18 +84,23 @@ impl RequestFlags {
         };
         let method = self.method.as_deref().unwrap_or(implied).to_uppercase();
         if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
-            return Err(bad_options(format!("{method:?} is not a method")).help("write one word, as in -X PUT"));
+            return Err(bad_options(format!("{method:?} is not a method"))
+                .help("write one word, as in -X PUT"));
         }
         let mut headers = std::mem::take(&mut options.headers);
         if !self.cookie.is_empty() {
             headers.push(format!("Cookie: {}", self.cookie.join("; ")));
         }
-        if body.is_some() && !headers.iter().any(|header| header.to_lowercase().starts_with("content-type:")) {
+        if body.is_some()
+            && !headers.iter().any(|header| header.to_lowercase().starts_with("content-type:"))
+        {
             headers.push("Content-Type: application/x-www-form-urlencoded".to_owned());
         }
         let mut lines = vec![format!("{method} {}", template(&url))];
         let pairs = headers.iter().filter_map(|header| header.split_once(": "));
-        lines.extend(pairs.map(|(name, value)| format!("{}: {}", write::key(name), template(value))));
+        lines.extend(
+            pairs.map(|(name, value)| format!("{}: {}", write::key(name), template(value))),
+        );
         lines.extend(body.map(|body| write::body(&body)));
         let test = if method == "GET" { url } else { format!("{method} {url}") };
         Ok((Source { name: "command line".to_owned(), text: lines.join("\n") + "\n" }, test))
@@ -95,10 +110,12 @@ impl RequestFlags {
         let mut parts = Vec::new();
         for data in &self.data {
             if data.ends_with(['s', 'm', 'h']) && parse_duration(data).is_ok() {
-                let help = format!("write --duration {data}, or --data-raw {data} to send that text");
-                return Err(
-                    bad_options(format!("-d gives a body, as in curl, but {data} looks like a time")).help(help)
-                );
+                let help =
+                    format!("write --duration {data}, or --data-raw {data} to send that text");
+                return Err(bad_options(format!(
+                    "-d gives a body, as in curl, but {data} looks like a time"
+                ))
+                .help(help));
             }
             parts.push(match data.strip_prefix('@') {
                 Some(file) => read("--data", Path::new(file))?,
@@ -108,7 +125,11 @@ impl RequestFlags {
         parts.extend(self.data_raw.iter().map(|data| data.clone().into_bytes()));
         parts.extend(self.data_urlencode.iter().map(|data| {
             let (name, value) = data.split_at(data.find('=').map_or(0, |sign| sign + 1));
-            [name].into_iter().chain(form_urlencoded::byte_serialize(value.as_bytes())).collect::<String>().into_bytes()
+            [name]
+                .into_iter()
+                .chain(form_urlencoded::byte_serialize(value.as_bytes()))
+                .collect::<String>()
+                .into_bytes()
         }));
         Ok(self.has_data().then(|| parts.join(&b'&')))
     }
@@ -118,7 +139,8 @@ impl RequestFlags {
 fn checked(target: &str) -> Result<String, Diagnostic> {
     let target = target.split('#').next().unwrap_or_default();
     let wrong = |message: String, help: &str| {
-        let source = Source { name: "URL".to_owned(), text: Masker::default().text(target).into_owned() };
+        let source =
+            Source { name: "URL".to_owned(), text: Masker::default().text(target).into_owned() };
         bad_options(message).at(&source, 0..source.text.len()).help(help)
     };
     if target.starts_with("{{") {
@@ -127,12 +149,14 @@ fn checked(target: &str) -> Result<String, Diagnostic> {
     let has_scheme = target.split('/').next().is_some_and(|first| first.ends_with(':'));
     let url = if has_scheme { target.to_owned() } else { format!("http://{target}") };
     match Url::parse(&url) {
-        Ok(parsed) if !SCHEMES.contains(&parsed.scheme()) => {
-            Err(wrong(format!("throng does not load {}: URLs", parsed.scheme()), "start it with http:// or https://"))
-        }
-        Err(error) if !url.contains("{{") => {
-            Err(wrong(format!("this is not a URL: {error}"), "write it like http://localhost:8080/path"))
-        }
+        Ok(parsed) if !SCHEMES.contains(&parsed.scheme()) => Err(wrong(
+            format!("throng does not load {}: URLs", parsed.scheme()),
+            "start it with http:// or https://",
+        )),
+        Err(error) if !url.contains("{{") => Err(wrong(
+            format!("this is not a URL: {error}"),
+            "write it like http://localhost:8080/path",
+        )),
         _ => Ok(url),
     }
 }

@@ -12,7 +12,8 @@ fn calls(script: &str) -> Vec<Vec<String>> {
     let variable = Regex::new(r"\$\{\{.*?\}\}|\$\(\(.*?\)\)|\$\w+").unwrap();
     let script = script.replace("\\\n", " ").replace("\"$START\"", "14:00");
     let script = variable.replace_all(&script, "1").replace("1/1", "0/1");
-    let call = Regex::new(r"(?m)(?:^|[|&(]|run:|script:|-c '|=\S+ ) *(throng .*?)(?:'$|$)").unwrap();
+    let call =
+        Regex::new(r"(?m)(?:^|[|&(]|run:|script:|-c '|=\S+ ) *(throng .*?)(?:'$|$)").unwrap();
     let words = |line: &str| {
         let line = line.split(" # ").next().unwrap_or_default().trim_end().trim_end_matches(')');
         let words = shlex::split(line).or_else(|| shlex::split(&format!("{line}'")));
@@ -20,8 +21,12 @@ fn calls(script: &str) -> Vec<Vec<String>> {
     };
     let lines = call.captures_iter(&script).map(|found| words(&found[1]));
     let commands = |words: Vec<String>| {
-        let parts = words.split(|word| ["|", "&", "&&", "||", ">", ">>", "<"].contains(&word.as_str()));
-        parts.filter(|part| part.first().is_some_and(|first| first == "throng")).map(<[_]>::to_vec).collect::<Vec<_>>()
+        let parts =
+            words.split(|word| ["|", "&", "&&", "||", ">", ">>", "<"].contains(&word.as_str()));
+        parts
+            .filter(|part| part.first().is_some_and(|first| first == "throng"))
+            .map(<[_]>::to_vec)
+            .collect::<Vec<_>>()
     };
     lines.flat_map(commands).collect()
 }
@@ -29,8 +34,12 @@ fn calls(script: &str) -> Vec<Vec<String>> {
 #[test]
 fn every_example_parses() {
     let program = super::built();
-    let helps = family(&program).into_iter().filter_map(|command| Some(command.get_after_help()?.to_string()));
-    let blocks = PAGES.iter().flat_map(|page| page.blocks("sh").chain(page.blocks("yaml")).map(str::to_owned));
+    let helps = family(&program)
+        .into_iter()
+        .filter_map(|command| Some(command.get_after_help()?.to_string()));
+    let blocks = PAGES
+        .iter()
+        .flat_map(|page| page.blocks("sh").chain(page.blocks("yaml")).map(str::to_owned));
     let calls: Vec<_> = blocks.chain(helps).flat_map(|script| calls(&script)).collect();
     assert!(calls.len() > 100, "only {} examples were found", calls.len());
     let complaint = |words: &Vec<String>| {
@@ -42,9 +51,9 @@ fn every_example_parses() {
 }
 
 fn has_flag(command: &Command, flag: &str) -> bool {
-    let names = command
-        .get_arguments()
-        .flat_map(|argument| argument.get_long().into_iter().chain(argument.get_all_aliases().unwrap_or_default()));
+    let names = command.get_arguments().flat_map(|argument| {
+        argument.get_long().into_iter().chain(argument.get_all_aliases().unwrap_or_default())
+    });
     names.into_iter().any(|name| name == flag)
 }
 
@@ -53,7 +62,9 @@ fn every_command_and_flag_in_the_prose_exists() {
     let (program, mut unknown) = (super::built(), Vec::new());
     let flag = Regex::new(r"(?:^|[ \[])--([a-z][\w.-]*)").unwrap();
     // These speak of other programs too, or of flags that are gone.
-    let pages = PAGES.iter().filter(|page| !["docs/performance.md", "CHANGELOG.md"].contains(&page.name.as_str()));
+    let pages = PAGES
+        .iter()
+        .filter(|page| !["docs/performance.md", "CHANGELOG.md"].contains(&page.name.as_str()));
     for page in pages {
         for span in page.spans() {
             let named = span.strip_prefix("throng ").and_then(|rest| rest.split(' ').next());

@@ -42,10 +42,10 @@ impl Completions {
 
 impl Man {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let written =
-            std::fs::create_dir_all(&self.output).and_then(|()| clap_mangen::generate_to(built(), &self.output));
-        written
-            .map(|()| Exit::Passed)
-            .map_err(|error| bad_options(format!("cannot write to {}: {error}", self.output.display())))
+        let written = std::fs::create_dir_all(&self.output)
+            .and_then(|()| clap_mangen::generate_to(built(), &self.output));
+        written.map(|()| Exit::Passed).map_err(|error| {
+            bad_options(format!("cannot write to {}: {error}", self.output.display()))
+        })
     }
 }

@@ -19,10 +19,16 @@ const WRITE: &str = "WRITE_REFERENCE=1 cargo test --workspace --bins the_referen
 const VARIABLES: [(&str, &str); 11] = [
     ("THRONG_VARIABLE_name, HURL_VARIABLE_name", "The variable `name`"),
     ("THRONG_SECRET_name, HURL_SECRET_name", "The secret `name`"),
-    ("THRONG_TOKEN", "The API token for a [hub](hub.md). At a hub's first start, it becomes that of `admin`"),
+    (
+        "THRONG_TOKEN",
+        "The API token for a [hub](hub.md). At a hub's first start, it becomes that of `admin`",
+    ),
     ("THRONG_HUB_KEY", "The key with which a hub encrypts [secrets](workbench.md#secrets)"),
     ("THRONG_MASK_KEY", "The key of a [library's masks](logs.md#the-library)"),
-    ("THRONG_SEARCH_AUTHORIZATION", "The `Authorization` header for a search server that is harvested"),
+    (
+        "THRONG_SEARCH_AUTHORIZATION",
+        "The `Authorization` header for a search server that is harvested",
+    ),
     ("THRONG_CACHE", "The folder for fetched specs"),
     ("THRONG_CHROMIUM", "The Chromium or Chrome to start"),
     ("http_proxy, https_proxy, all_proxy, no_proxy", "Proxies, as for curl"),
@@ -40,15 +46,24 @@ const EXITS: [(Exit, &str); 5] = [
 
 /// The command and all that are listed under it.
 pub fn family(command: &Command) -> Vec<&Command> {
-    let listed = command.get_subcommands().filter(|inner| !inner.is_hide_set() && inner.get_name() != "help");
+    let listed = command
+        .get_subcommands()
+        .filter(|inner| !inner.is_hide_set() && inner.get_name() != "help");
     [command].into_iter().chain(listed.flat_map(family)).collect()
 }
 
 fn cell(text: &str) -> String {
     let spans = text.split('`').enumerate();
-    let escaped = spans
-        .map(|(place, span)| if place % 2 == 0 { span.replace('<', "\\<").replace('*', "\\*") } else { span.into() });
-    escaped.collect::<Vec<_>>().join("`").replace('|', "\\|").split_whitespace().collect::<Vec<_>>().join(" ")
+    let escaped = spans.map(|(place, span)| {
+        if place % 2 == 0 { span.replace('<', "\\<").replace('*', "\\*") } else { span.into() }
+    });
+    escaped
+        .collect::<Vec<_>>()
+        .join("`")
+        .replace('|', "\\|")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn row(argument: &Arg) -> String {
@@ -62,21 +77,32 @@ fn row(argument: &Arg) -> String {
     }
     let mut help = argument.get_long_help().or(argument.get_help()).unwrap_or_default().to_string();
     let choices = argument.get_possible_values();
-    let choices: Vec<_> =
-        choices.iter().filter(|choice| !choice.is_hide_set()).map(|choice| choice.get_name()).collect();
-    let defaults: Vec<_> = argument.get_default_values().iter().map(|value| value.to_string_lossy()).collect();
+    let choices: Vec<_> = choices
+        .iter()
+        .filter(|choice| !choice.is_hide_set())
+        .map(|choice| choice.get_name())
+        .collect();
+    let defaults: Vec<_> =
+        argument.get_default_values().iter().map(|value| value.to_string_lossy()).collect();
     for (label, values) in [("one of", choices.join(", ")), ("default", defaults.join(", "))] {
         if has_value && !values.is_empty() {
             help += &format!(" [{label}: {values}]");
         }
     }
-    format!("| {} | {} |\n", cell(&format!("`{}`", format!("{} {value}", names.join(", ")).trim())), cell(&help))
+    format!(
+        "| {} | {} |\n",
+        cell(&format!("`{}`", format!("{} {value}", names.join(", ")).trim())),
+        cell(&help)
+    )
 }
 
 /// A command's flags, under the headings of its help.
 fn sections(command: &Command) -> Vec<(&str, String)> {
     let mut sections = vec![("", String::new())];
-    for argument in command.get_arguments().filter(|argument| !argument.is_hide_set() && argument.get_id() != "help") {
+    for argument in command
+        .get_arguments()
+        .filter(|argument| !argument.is_hide_set() && argument.get_id() != "help")
+    {
         let heading = argument.get_help_heading().unwrap_or_default();
         match sections.iter_mut().find(|(known, _)| *known == heading) {
             Some((_, rows)) => *rows += &row(argument),
@@ -93,11 +119,24 @@ fn commands(program: &Command) -> String {
     // Flags that several commands have stand once, under the first.
     let mut homes = BTreeMap::new();
     for (title, names) in GROUPS {
-        index += &format!("| {title} | {} |\n", names.iter().map(|name| link(name)).collect::<Vec<_>>().join(", "));
-        for command in names.iter().flat_map(|name| family(program.find_subcommand(name).unwrap())) {
-            let (call, about) = (command.get_bin_name().unwrap(), command.get_about().unwrap_or_default());
-            let usage = command.clone().render_usage().to_string().replace("Usage: ", "").replace("\n       ", "\n");
-            text += &format!("\n### {call}\n\n{}.\n\n```text\n{usage}\n```\n", cell(&about.to_string()));
+        index += &format!(
+            "| {title} | {} |\n",
+            names.iter().map(|name| link(name)).collect::<Vec<_>>().join(", ")
+        );
+        for command in names.iter().flat_map(|name| family(program.find_subcommand(name).unwrap()))
+        {
+            let (call, about) =
+                (command.get_bin_name().unwrap(), command.get_about().unwrap_or_default());
+            let usage = command
+                .clone()
+                .render_usage()
+                .to_string()
+                .replace("Usage: ", "")
+                .replace("\n       ", "\n");
+            text += &format!(
+                "\n### {call}\n\n{}.\n\n```text\n{usage}\n```\n",
+                cell(&about.to_string())
+            );
             let (name, mut shared) = (call.trim_start_matches("throng "), Vec::new());
             for (heading, rows) in sections(command) {
                 let home = *homes.entry((heading, rows.clone())).or_insert(name);
@@ -120,10 +159,12 @@ fn commands(program: &Command) -> String {
 
 fn variables(program: &Command) -> String {
     let arguments = family(program).into_iter().flat_map(Command::get_arguments);
-    let flags: BTreeSet<_> = arguments.filter_map(|flag| Some((flag.get_env()?.to_str()?, flag.get_long()?))).collect();
+    let flags: BTreeSet<_> =
+        arguments.filter_map(|flag| Some((flag.get_env()?.to_str()?, flag.get_long()?))).collect();
     let of_flags = flags.iter().map(|(name, flag)| (*name, format!("As `--{flag}`")));
     let all = VARIABLES.iter().map(|(name, meaning)| (*name, meaning.to_string())).chain(of_flags);
-    all.map(|(name, meaning)| format!("| `{}` | {meaning} |\n", name.replace(", ", "`, `"))).collect()
+    all.map(|(name, meaning)| format!("| `{}` | {meaning} |\n", name.replace(", ", "`, `")))
+        .collect()
 }
 
 /// serde lists the keys of a table when it meets one that it does not know.
@@ -141,7 +182,8 @@ fn keys<T: DeserializeOwned>(table: &str, explained_in: &[&str]) -> String {
 
 fn settings() -> String {
     let of_suites = ["", "[env.NAME]", "[service.NAME]", "[group.NAME]", "[test.NAME]"];
-    let of_suites = of_suites.map(|table| keys::<Config>(table, &["run.md", "specs.md", "logs.md"]));
+    let of_suites =
+        of_suites.map(|table| keys::<Config>(table, &["run.md", "specs.md", "logs.md"]));
     of_suites.concat() + &keys::<harvest::settings::File>("[harvest]", &["logs.md"])
 }
 
@@ -149,18 +191,23 @@ fn directives() -> String {
     let link = |word: &String| {
         let starts = |span: &str| span.split(' ').next() == Some(word);
         let explains = |name: &&str| {
-            let section = page(&format!("docs/{name}")).text.split_once("\n## Directives\n").unwrap().1;
+            let section =
+                page(&format!("docs/{name}")).text.split_once("\n## Directives\n").unwrap().1;
             section.split("\n## ").next().unwrap().split('`').skip(1).step_by(2).any(starts)
         };
         let name = ["specs.md", "scenarios.md"].into_iter().find(explains);
-        format!("[{word}]({}#directives)", name.unwrap_or_else(|| panic!("no page explains `# throng: {word}`")))
+        format!(
+            "[{word}]({}#directives)",
+            name.unwrap_or_else(|| panic!("no page explains `# throng: {word}`"))
+        )
     };
     throng_model::syntax::directive_words().iter().map(link).collect::<Vec<_>>().join(", ")
 }
 
 fn reference() -> String {
     let program = super::built();
-    let exits: String = EXITS.iter().map(|(exit, meaning)| format!("| {} | {meaning} |\n", *exit as u8)).collect();
+    let exits: String =
+        EXITS.iter().map(|(exit, meaning)| format!("| {} | {meaning} |\n", *exit as u8)).collect();
     format!(
         "<!-- Made from the code. To make it again: {WRITE} -->\n\n# Reference\n\n\
          [Commands](#commands), [exit statuses](#exit-statuses), [environment variables](#environment-variables), \
@@ -184,13 +231,18 @@ fn the_reference_is_current() {
     if env::var_os("WRITE_REFERENCE").is_some() {
         fs::write(&path, &current).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == current, "docs/reference.md is stale. Run: {WRITE}");
+    assert!(
+        fs::read_to_string(path).unwrap() == current,
+        "docs/reference.md is stale. Run: {WRITE}"
+    );
 }
 
 fn sources(path: &Path) -> String {
     match fs::read_dir(path) {
         Ok(entries) => entries.map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) if path.extension().is_some_and(|extension| extension == "rs") => fs::read_to_string(path).unwrap(),
+        Err(_) if path.extension().is_some_and(|extension| extension == "rs") => {
+            fs::read_to_string(path).unwrap()
+        }
         Err(_) => String::new(),
     }
 }

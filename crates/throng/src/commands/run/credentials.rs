@@ -30,21 +30,31 @@ pub struct CredentialFlags {
 
 impl CredentialFlags {
     pub fn apply(&self, plan: &mut Plan) -> Result<(), Diagnostic> {
-        let at_home = || std::env::home_dir().map(|home| home.join(".netrc")).filter(|file| file.exists());
-        if let Some(file) = self.netrc_file.clone().or_else(|| at_home().filter(|_| self.netrc || self.netrc_optional))
+        let at_home =
+            || std::env::home_dir().map(|home| home.join(".netrc")).filter(|file| file.exists());
+        if let Some(file) = self
+            .netrc_file
+            .clone()
+            .or_else(|| at_home().filter(|_| self.netrc || self.netrc_optional))
         {
             plan.files.insert(GIVEN_NETRC.to_owned(), read_text("--netrc-file", &file)?.into());
         }
         // A file that is both read and written is not there on the first run.
-        if let Some(file) = self.cookie.as_ref().filter(|file| file.exists() || self.cookie != self.cookie_jar) {
+        if let Some(file) =
+            self.cookie.as_ref().filter(|file| file.exists() || self.cookie != self.cookie_jar)
+        {
             let jar = CookieJar::from_netscape(&read_text("--cookie", file)?).map_err(|line| {
-                bad_options(format!("{}:{line}: this is not a line of a Netscape cookie file", file.display()))
-                    .help("to send one cookie, pass -H 'Cookie: NAME=VALUE'")
+                bad_options(format!(
+                    "{}:{line}: this is not a line of a Netscape cookie file",
+                    file.display()
+                ))
+                .help("to send one cookie, pass -H 'Cookie: NAME=VALUE'")
             })?;
             plan.files.insert(GIVEN_COOKIES.to_owned(), jar.to_netscape().into());
         }
         if let Some(file) = self.cookie_jar.as_ref().filter(|file| file.is_file())
-            && !read_text("--cookie-jar", file).is_ok_and(|text| CookieJar::from_netscape(&text).is_ok())
+            && !read_text("--cookie-jar", file)
+                .is_ok_and(|text| CookieJar::from_netscape(&text).is_ok())
         {
             return Err(bad_options(format!(
                 "--cookie-jar: {} is no cookie file, and is never overwritten",

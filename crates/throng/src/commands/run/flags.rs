@@ -103,7 +103,8 @@ impl CaseFlags {
         cases.fail_fast = self.fail_fast;
         cases.retries = self.retries.unwrap_or(project.retries());
         cases.continue_on_error = self.continue_on_error;
-        (cases.from_entry, cases.to_entry) = (self.from_entry.map(usize::from), self.to_entry.map(usize::from));
+        (cases.from_entry, cases.to_entry) =
+            (self.from_entry.map(usize::from), self.to_entry.map(usize::from));
         cases.no_assert = self.no_assert;
         cases.no_think = self.no_think;
     }
@@ -159,7 +160,8 @@ impl OutputFlags {
     }
 
     pub fn apply(&self, plan: &mut Plan, root: &Path) {
-        plan.cases.keep_traces = self.verbosity() > Verbosity::Results || self.har.is_some() || self.curl.is_some();
+        plan.cases.keep_traces =
+            self.verbosity() > Verbosity::Results || self.har.is_some() || self.curl.is_some();
         plan.cases.output_root = Some(root.to_owned());
         plan.cases.last_response = self.body_file().map(|file| (file.to_owned(), self.include));
         if plan.cases.last_response.is_some() {
@@ -173,11 +175,16 @@ impl OutputFlags {
         if let Some(file) = self.body_file() {
             options.reports.reserve(file, |path| is_input(path, plan))?;
             let emptied = (file != "-").then(|| std::fs::write(file, "")).transpose();
-            emptied.map_err(|error| bad_options(format!("cannot write to {}: {error}", file.display())))?;
+            emptied.map_err(|error| {
+                bad_options(format!("cannot write to {}: {error}", file.display()))
+            })?;
         }
         let within = |folder: &Option<PathBuf>, name| {
             // A failure shows when the file is checked.
-            folder.as_ref().inspect(|folder| drop(std::fs::create_dir_all(folder))).map(|folder| folder.join(name))
+            folder
+                .as_ref()
+                .inspect(|folder| drop(std::fs::create_dir_all(folder)))
+                .map(|folder| folder.join(name))
         };
         for (format, path) in [
             (Format::Har, self.har.clone()),
@@ -185,7 +192,8 @@ impl OutputFlags {
             (Format::Html, within(&self.report_html, "index.html")),
             (Format::Json, within(&self.report_json, "report.json")),
         ] {
-            path.map(|path| options.reports.add(format, &path, |path| is_input(path, plan))).transpose()?;
+            path.map(|path| options.reports.add(format, &path, |path| is_input(path, plan)))
+                .transpose()?;
         }
         Ok(())
     }

@@ -69,7 +69,11 @@ impl Run {
         let project = Project::find(named.first().map(PathBuf::as_path))?;
         if named.is_empty() && !project.is_configured() {
             let help = "name a .hurl file or a folder, or start a suite with `throng init`";
-            return Err(Diagnostic::new(Exit::Incomplete, "there is no throng.toml, and no file was named").help(help));
+            return Err(Diagnostic::new(
+                Exit::Incomplete,
+                "there is no throng.toml, and no file was named",
+            )
+            .help(help));
         }
         let engine = |plan: &_, secrets: &_, control: &_| match self.reports.has_html() {
             true => crate::recordings::play_back(plan, secrets, control, &self.machines),
@@ -80,7 +84,10 @@ impl Run {
         if self.select.failed {
             let failed = options.history.failed_last_time(&outline, named.is_empty())?;
             if failed.is_empty() {
-                return Err(Diagnostic::new(Exit::Incomplete, "no test failed last time, so none was run"));
+                return Err(Diagnostic::new(
+                    Exit::Incomplete,
+                    "no test failed last time, so none was run",
+                ));
             }
             suite.selection.ids = Some(failed.into_iter().map(|case| case.id).collect());
         }
@@ -95,11 +102,18 @@ impl Run {
     fn session(&self, suite: &Suite, named: &[PathBuf]) -> Result<(Outline, Options), Diagnostic> {
         // The outline is masked with the secrets of every environment, whose names may be the same.
         let secrets = suite.targets.iter().flat_map(|target| target.secrets.0.values()).cloned();
-        let secrets = Secrets(secrets.enumerate().map(|(number, secret)| (number.to_string(), secret)).collect());
-        let test = if named.is_empty() { FILE_NAME.to_owned() } else { scenarios::test_name(&suite.root, named) };
+        let secrets = Secrets(
+            secrets.enumerate().map(|(number, secret)| (number.to_string(), secret)).collect(),
+        );
+        let test = if named.is_empty() {
+            FILE_NAME.to_owned()
+        } else {
+            scenarios::test_name(&suite.root, named)
+        };
         let plan = &suite.targets[0].plan;
         let (mut outline, mut options) = self.reports.session(plan, &secrets, &test)?;
-        let environments = suite.targets.iter().filter_map(|target| target.plan.environment.clone());
+        let environments =
+            suite.targets.iter().filter_map(|target| target.plan.environment.clone());
         outline.environment = environments.reduce(|all, next| format!("{all},{next}"));
         self.output.apply_to_reports(&mut options, plan)?;
         Ok((outline, options))
@@ -107,8 +121,9 @@ impl Run {
 
     fn named_paths(&self) -> Result<Vec<PathBuf>, Diagnostic> {
         if self.paths.iter().any(|path| path.starts_with("http:") || path.starts_with("https:")) {
-            return Err(bad_options("`throng run` takes Hurl files, not a URL")
-                .help("`throng load URL` puts it under load, and `throng crawl URL` checks its links"));
+            return Err(bad_options("`throng run` takes Hurl files, not a URL").help(
+                "`throng load URL` puts it under load, and `throng crawl URL` checks its links",
+            ));
         }
         let mut paths = self.paths.clone();
         for pattern in &self.select.glob {
@@ -121,12 +136,18 @@ impl Run {
         Ok(paths)
     }
 
-    fn suite<'a>(&self, project: &'a Project, named: &[PathBuf], engine: &'a Engine) -> Result<Suite<'a>, Diagnostic> {
+    fn suite<'a>(
+        &self,
+        project: &'a Project,
+        named: &[PathBuf],
+        engine: &'a Engine,
+    ) -> Result<Suite<'a>, Diagnostic> {
         let paths = if named.is_empty() { project.tests()? } else { named.to_vec() };
         let (mut targets, mut root) = (Vec::new(), PathBuf::new());
         for environment in project.turns(&self.common.inputs.env) {
             let given = project.with_ports(environment, self.common.inputs.given()?)?;
-            let (mut plan, secrets) = self.common.plan_in(project, environment, given, Command::Run)?;
+            let (mut plan, secrets) =
+                self.common.plan_in(project, environment, given, Command::Run)?;
             root = scenarios::gather_into(&mut plan, &paths, self.cases.file_root.as_deref())?;
             if self.common.connection.lets_server_choose() {
                 Arc::make_mut(&mut plan.delivery.route).protocol = Protocol::Negotiated;
@@ -161,7 +182,11 @@ impl Run {
 
 fn list(tests: &[Test]) {
     for Test { listing, .. } in tests {
-        let tags = if listing.tags.is_empty() { String::new() } else { format!("  [{}]", listing.tags.join(", ")) };
+        let tags = if listing.tags.is_empty() {
+            String::new()
+        } else {
+            format!("  [{}]", listing.tags.join(", "))
+        };
         say!("{}", text::line(&format!("{}{tags}", listing.id)));
     }
 }

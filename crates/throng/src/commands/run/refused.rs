@@ -34,9 +34,15 @@ impl Args for Refused {
 
 impl FromArgMatches for Refused {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let is_given = |name| matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine);
-        let Some((name, .., advice)) = REFUSED.into_iter().find(|(name, ..)| is_given(name)) else { return Ok(Self) };
-        Err(clap::Error::raw(clap::error::ErrorKind::UnknownArgument, format!("--{name} is not supported: {advice}\n")))
+        let is_given =
+            |name| matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine);
+        let Some((name, .., advice)) = REFUSED.into_iter().find(|(name, ..)| is_given(name)) else {
+            return Ok(Self);
+        };
+        Err(clap::Error::raw(
+            clap::error::ErrorKind::UnknownArgument,
+            format!("--{name} is not supported: {advice}\n"),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

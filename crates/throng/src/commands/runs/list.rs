@@ -38,33 +38,53 @@ pub struct List {
 }
 
 fn verdict(text: &str) -> Result<Verdict, &'static str> {
-    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "expected passed, failed or incomplete")
+    serde_json::from_value(text.to_lowercase().into())
+        .map_err(|_| "expected passed, failed or incomplete")
 }
 
 impl List {
     pub fn show(self, history: &History) -> Result<String, Diagnostic> {
-        let Self { test: test_part, env: environment, label, verdict, pinned: only_pinned, limit, json } = self;
-        let filter = Filter { test_part, environment, label, verdict, only_pinned, ..Filter::default() };
+        let Self {
+            test: test_part,
+            env: environment,
+            label,
+            verdict,
+            pinned: only_pinned,
+            limit,
+            json,
+        } = self;
+        let filter =
+            Filter { test_part, environment, label, verdict, only_pinned, ..Filter::default() };
         let mut entries = history.list(&filter, limit.saturating_add(1))?;
         let has_more = entries.len() > limit as usize;
         entries.truncate(limit as usize);
         Ok(match (json, entries.is_empty()) {
             (true, _) => format!("{:#}\n", entries.iter().map(as_json).collect::<Value>()),
-            (false, true) => format!("No such run is stored in {}.\n", text::line(&history.to_string())),
-            (false, false) if has_more => table(&entries) + &paint(DIM, "There are older runs; -n shows more.") + "\n",
+            (false, true) => {
+                format!("No such run is stored in {}.\n", text::line(&history.to_string()))
+            }
+            (false, false) if has_more => {
+                table(&entries) + &paint(DIM, "There are older runs; -n shows more.") + "\n"
+            }
             (false, false) => table(&entries),
         })
     }
 }
 
 fn table(entries: &[Entry]) -> String {
-    let mut table =
-        Table::new(&["Run", "Started", "Verdict", "Test", "Load", "Commit", "Requests", "Failed", "p95"], 6);
+    let mut table = Table::new(
+        &["Run", "Started", "Verdict", "Test", "Load", "Commit", "Requests", "Failed", "p95"],
+        6,
+    );
     let zone = TimeZone::system();
     for entry in entries {
         let outline = &entry.outline;
         let failed = match outline.command {
-            Command::Run => format!("{} of {}", show_count(entry.tests_failed), text::counted(entry.tests, "test")),
+            Command::Run => format!(
+                "{} of {}",
+                show_count(entry.tests_failed),
+                text::counted(entry.tests, "test")
+            ),
             _ => text::percent(entry.failed as f64 / entry.requests.max(1) as f64),
         };
         table.row([

@@ -99,10 +99,16 @@ impl Action {
                 reports.write(&history.find(&run)?, &[]).map(|()| String::new())
             }
             Self::Import { files } => {
-                let runs: Vec<Run> =
-                    files.iter().map(|file| throng_session::read_run(file)).collect::<Result<_, _>>()?;
+                let runs: Vec<Run> = files
+                    .iter()
+                    .map(|file| throng_session::read_run(file))
+                    .collect::<Result<_, _>>()?;
                 runs.iter()
-                    .map(|run| history.import(run).map(|()| format!("Imported {}\n", run.outline.short_id())))
+                    .map(|run| {
+                        history
+                            .import(run)
+                            .map(|()| format!("Imported {}\n", run.outline.short_id()))
+                    })
                     .collect()
             }
             Self::Delete { runs } => {
@@ -114,7 +120,8 @@ impl Action {
             }
             Self::Prune(Prune { keep, older_than, dry_run }) => {
                 let before = Timestamp::now() - older_than.unwrap_or_default();
-                let ids = history.with(async |store| store.stale(keep.unwrap_or(0), before).await)?;
+                let ids =
+                    history.with(async |store| store.stale(keep.unwrap_or(0), before).await)?;
                 if dry_run {
                     Ok(format!("Would remove {}\n", text::counted(ids.len() as u64, "run")))
                 } else {
