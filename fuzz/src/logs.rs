@@ -12,14 +12,16 @@ const EXAMPLE: &str = r#"2024-03-11 09:00:00,123 [t1] INFO  c.b.Gate - Request: 
 "#;
 
 fn feed(input: &[u8]) -> bool {
-    let (dialect, mut found) = (Dialect::default(), Vec::new());
+    let dialect = Dialect::default();
+    let mut found = Vec::new();
     let mut sink = |more| found.extend(more);
     let mut reader = Reader::new(&dialect, &mut sink);
     shown(reader.read_stream("input", input));
     if reader.finish().exchanges == 0 {
         return false;
     }
-    let (folder, masking) = (tempfile::tempdir().unwrap(), Masking::default());
+    let folder = tempfile::tempdir().unwrap();
+    let masking = Masking::default();
     let mut harvest = Harvest::open(folder.path(), &masking, "bank", None).unwrap();
     harvest.add(found);
     harvest.commit(&Positions::default(), &mut Counts::default()).unwrap();

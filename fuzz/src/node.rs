@@ -27,7 +27,8 @@ fn examples() -> Vec<Vec<u8>> {
     window.tally.steps.insert("GET /".into(), step);
     let found = Event::Found(Finding::new("rule", Severity::Error, "subject", "message"));
     let events = [Event::Window(window.clone()), Event::Window(window), found];
-    let (mut run, mut exported) = (blank_run(), Vec::new());
+    let mut run = blank_run();
+    let mut exported = Vec::new();
     events.iter().for_each(|event| run.accept(event.clone()));
     run.export(&mut exported).unwrap();
 
@@ -44,7 +45,9 @@ fn examples() -> Vec<Vec<u8>> {
 }
 
 fn feed(input: &[u8]) -> bool {
-    let (mut run, mut confluence, mut is_understood) = (blank_run(), Confluence::new(2), false);
+    let mut run = blank_run();
+    let mut confluence = Confluence::new(2);
+    let mut is_understood = false;
     for (number, line) in input.split(|byte| *byte == b'\n').enumerate() {
         if let Ok(FromNode::Report { report: Report::Event(event), .. }) =
             serde_json::from_slice(line)

@@ -33,8 +33,8 @@ curl -X PUT "http://a/c" -F a=b -b 'c=d' ^
 "#;
 
 fn feed(input: &[u8]) -> bool {
-    let (source, settings) =
-        (source(input), Settings { folder: "files".into(), ..Settings::default() });
+    let source = source(input);
+    let settings = Settings { folder: "files".into(), ..Settings::default() };
     let imported = match Kind::of(&source.text) {
         Some(Kind::Har) => {
             read_har(&source).map(|entries| write(&Journey::new(entries, &[]), &settings))

@@ -54,7 +54,9 @@ fn reads_back(text: &str) {
     if text.is_empty() {
         return;
     }
-    let (key, value, body) = (write::key(text), write::value(text), write::body(text.as_bytes()));
+    let key = write::key(text);
+    let value = write::value(text);
+    let body = write::body(text.as_bytes());
     let script =
         syntax::parse(&source(format!("PUT x\n[Form]\n{key}: {value}\n{body}").as_bytes()))
             .unwrap();

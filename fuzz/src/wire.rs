@@ -106,7 +106,8 @@ fn http2(pieces: Vec<&[u8]>) -> Vec<(u16, Vec<u8>, Vec<u8>)> {
 
 fn sockets(input: &[u8]) -> bool {
     let [size, width, kind, input @ ..] = input else { return false };
-    let (width, inclusive) = (width % 8 + 1, kind & 2 != 0);
+    let width = width % 8 + 1;
+    let inclusive = kind & 2 != 0;
     let (framing, input) = match kind / 4 % 4 {
         0 => (Framing::Binary { width, big_endian: kind & 1 != 0, inclusive }, input),
         1 => (Framing::Digits { width, inclusive }, input),
@@ -126,7 +127,8 @@ fn sockets(input: &[u8]) -> bool {
 }
 
 fn messages(pieces: Vec<&[u8]>, framing: &Framing) -> Vec<Vec<u8>> {
-    let (mut frames, mut found) = (Frames::default(), Vec::new());
+    let mut frames = Frames::default();
+    let mut found = Vec::new();
     for piece in pieces {
         frames.push(piece);
         found.extend(std::iter::from_fn(|| frames.split_off(framing, LIMIT).ok()?));

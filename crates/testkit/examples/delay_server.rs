@@ -16,16 +16,18 @@ fn main() -> std::io::Result<()> {
     let argument = |index| {
         std::env::args().nth(index).and_then(|text| text.parse().ok()).expect("two numbers")
     };
-    let (delay, end) =
-        (Duration::from_micros(argument(1)), Instant::now() + Duration::from_secs(argument(2)));
-    let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(8));
+    let delay = Duration::from_micros(argument(1));
+    let end = Instant::now() + Duration::from_secs(argument(2));
+    let mut poll = Poll::new()?;
+    let mut events = Events::with_capacity(8);
     let mut listener = TcpListener::bind(([127, 0, 0, 1], 0).into())?;
     socket2::SockRef::from(&listener).listen(16384)?;
     poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
     println!("{}", listener.local_addr()?.port());
 
-    let (mut connections, mut waiting, mut given) =
-        (Vec::new(), VecDeque::new(), Vec::with_capacity(1 << 22));
+    let mut connections = Vec::new();
+    let mut waiting = VecDeque::new();
+    let mut given = Vec::with_capacity(1 << 22);
     while Instant::now() < end {
         poll.poll(&mut events, Some(Duration::ZERO))?;
         for event in &events {

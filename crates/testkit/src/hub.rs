@@ -86,8 +86,8 @@ impl Hub {
 
     /// The status, the head and the body. `headers` are whole lines.
     pub fn exchange(&self, call: &str, headers: &str, body: &[u8]) -> (u16, String, String) {
-        let (mut stream, mut reply) =
-            (TcpStream::connect(&self.url["http://".len()..]).unwrap(), String::new());
+        let mut stream = TcpStream::connect(&self.url["http://".len()..]).unwrap();
+        let mut reply = String::new();
         let head = format!(
             "{call} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\nContent-Type: application/json\r\n{headers}"
         );

@@ -157,14 +157,18 @@ impl Server {
             secure: tls.is_some(),
             log: Arc::default(),
         };
-        let (log, serve, tls) = (Arc::clone(&server.log), Arc::new(serve), tls.map(Arc::new));
+        let log = Arc::clone(&server.log);
+        let serve = Arc::new(serve);
+        let tls = tls.map(Arc::new);
         std::thread::spawn(move || {
             for mut socket in
                 listener.incoming().flatten().take_while(|_| !log.stopped.load(Ordering::SeqCst))
             {
                 log.connections.fetch_add(1, Ordering::SeqCst);
                 let _ = socket.set_nodelay(true);
-                let (log, serve, tls) = (Arc::clone(&log), Arc::clone(&serve), tls.clone());
+                let log = Arc::clone(&log);
+                let serve = Arc::clone(&serve);
+                let tls = tls.clone();
                 std::thread::spawn(move || match tls {
                     Some(tls) => serve(
                         &mut StreamOwned::new(ServerConnection::new(tls).unwrap(), socket),

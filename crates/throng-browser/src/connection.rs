@@ -106,7 +106,8 @@ impl Connection {
         method: &str,
         parameters: Value,
     ) -> Result<Value, Error> {
-        let (id, (reply, received)) = (self.next_id(), channel());
+        let id = self.next_id();
+        let (reply, received) = channel();
         self.with_listeners(|listeners| listeners.replies.insert(id, reply));
         self.write(id, session, method, parameters)?;
         let mut reply = received.recv_timeout(PATIENCE).map_err(|error| match error {

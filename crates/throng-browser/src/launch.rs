@@ -57,7 +57,8 @@ pub fn start(
     flags: &[&str],
     log: &Path,
 ) -> io::Result<(Child, PipeWriter, PipeReader)> {
-    let ((its_input, commands), (replies, its_output)) = (io::pipe()?, io::pipe()?);
+    let (its_input, commands) = io::pipe()?;
+    let (replies, its_output) = io::pipe()?;
     let flags: Vec<_> =
         DRIVEN.iter().chain(flags).map(OsString::from).chain(profile_flags(profile)).collect();
     Ok((

@@ -33,8 +33,9 @@ impl Diff {
             };
             (Screen::read(&self.before), join(after), idle.map(join))
         });
-        let (before, after) = (before?, after?);
-        let (before, after) = (at_size_of(before, &after), after);
+        let before = before?;
+        let after = after?;
+        let before = at_size_of(before, &after);
         let after = at_size_of(after, &before);
         let idle = idle.transpose()?.map(|idle| Idle::between(&at_size_of(idle, &before), &before));
         let judgement = judge(&before, &after, &idle.unwrap_or_default());
@@ -68,7 +69,8 @@ impl Diff {
 
 /// Shrinks a screen that has the other's shape and more pixels.
 fn at_size_of(screen: Screen, other: &Screen) -> Screen {
-    let (own, size) = (screen.picture.bounds(), other.picture.bounds());
+    let own = screen.picture.bounds();
+    let size = other.picture.bounds();
     let fitted = own.scaled(f64::from(size.right) / f64::from(own.right));
     if own.right > size.right && (fitted.bottom - size.bottom).abs() <= 2 {
         screen.shrunk(size.right, size.bottom)

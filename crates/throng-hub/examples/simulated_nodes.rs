@@ -33,7 +33,8 @@ async fn simulate(hub: Address) -> Result<(), String> {
         cores: 1,
         ..Profile::default()
     }));
-    let (tally, mut running) = (tally(), None::<(String, Instant, u32)>);
+    let tally = tally();
+    let mut running = None::<(String, Instant, u32)>;
     loop {
         let due = running
             .as_ref()

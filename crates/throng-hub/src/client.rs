@@ -53,7 +53,9 @@ impl HubRun {
             Told::Ended(Err(refusal)) => return Err(refusal),
             _ => return Err(lost("it did not take the run")),
         }
-        let (outbox, brake, (tell, told)) = (link.outbox.clone(), control.brake(), channel());
+        let outbox = link.outbox.clone();
+        let brake = control.brake();
+        let (tell, told) = channel();
         runtime.spawn(async move {
             loop {
                 let told = link.receive().await;

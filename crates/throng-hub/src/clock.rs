@@ -25,7 +25,8 @@ struct Sample {
 impl Clock {
     /// The other machine said `micros` between `asked` and `answered`.
     pub fn learn(&self, asked: Instant, micros: i64, answered: Instant) {
-        let (round_trip, mut samples) = (answered - asked, lock(&self.0));
+        let round_trip = answered - asked;
+        let mut samples = lock(&self.0);
         samples.push_front(Sample { round_trip, midway: asked + round_trip / 2, micros });
         samples.truncate(KEPT);
     }
@@ -66,7 +67,9 @@ mod tests {
 
     #[test]
     fn the_quickest_answer_sets_the_clock_whatever_the_system_says() {
-        let (clock, now, ms) = (Clock::default(), Instant::now(), Duration::from_millis);
+        let clock = Clock::default();
+        let now = Instant::now();
+        let ms = Duration::from_millis;
         clock.learn(now - ms(2), 500 * SECOND, now);
         clock.learn(now - ms(900), 9000 * SECOND, now);
         let passed =

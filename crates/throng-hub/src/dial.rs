@@ -48,7 +48,8 @@ impl Address {
         match timeout(CONNECTING, self.connect(path)).await {
             Ok(Ok(link)) => Ok(link),
             Ok(Err(Error::Http(refusal))) => {
-                let (status, body) = (refusal.status(), refusal.into_body().unwrap_or_default());
+                let status = refusal.status();
+                let body = refusal.into_body().unwrap_or_default();
                 let problem = serde_json::from_slice::<Problem>(&body);
                 let problem =
                     problem.map_err(|_| unreachable(format!("the answer was {status}")))?;

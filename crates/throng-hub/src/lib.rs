@@ -33,7 +33,8 @@ use throng_model::{Diagnostic, Exit};
 /// A line for whoever operates the hub or the node.
 fn log(line: impl std::fmt::Display) {
     use std::io::Write;
-    let (time, line) = (jiff::Timestamp::now(), line.to_string());
+    let time = jiff::Timestamp::now();
+    let line = line.to_string();
     let _ = writeln!(std::io::stderr(), "{time:.0} {}", throng_report::text::line(&line));
 }
 

@@ -76,7 +76,8 @@ pub(crate) fn config(largest: usize) -> Option<WebSocketConfig> {
 
 impl Link {
     pub(crate) fn new(socket: Socket, patience: Duration, largest: usize) -> Self {
-        let ((sink, frames), (outbox, queue)) = (socket.split(), Outbox::new());
+        let (sink, frames) = socket.split();
+        let (outbox, queue) = Outbox::new();
         tokio::spawn(write(sink, queue));
         Self { outbox, patience, largest, frames, pieces: Vec::new(), heard: Instant::now() }
     }

@@ -159,7 +159,8 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router)
             }
         };
         let _ = stream.set_nodelay(true);
-        let (tls, router) = (tls.clone(), TowerToHyperService::new(router.clone()));
+        let tls = tls.clone();
+        let router = TowerToHyperService::new(router.clone());
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(ConnectInfo(peer));
             router.call(request)

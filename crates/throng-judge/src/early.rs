@@ -33,7 +33,8 @@ pub fn lost_cause(run: &Run) -> Option<Finding> {
 fn is_lost(measured: &Measured, run: &Run, done: f64) -> bool {
     let (Some(tally), Some(value)) = (&measured.tally, measured.value) else { return false };
     let requirement = &measured.requirement;
-    let (limit, settled) = (requirement.limit, run.elapsed >= SETTLING);
+    let limit = requirement.limit;
+    let settled = run.elapsed >= SETTLING;
     let is_ceiling =
         is_ceiling(requirement) || (requirement.comparison == Comparison::Equal && value > limit);
     let spent = |bad: u64, allowed: f64| {
@@ -71,7 +72,9 @@ fn length(run: &Run) -> Duration {
 fn done(run: &Run) -> f64 {
     let pace = &run.outline.pace;
     let work_until = |time: Duration| {
-        let (mut work, mut level, mut left) = (0.0, pace.start, time);
+        let mut work = 0.0;
+        let mut level = pace.start;
+        let mut left = time;
         for stage in &pace.stages {
             let part = left.min(stage.duration);
             let reached = level

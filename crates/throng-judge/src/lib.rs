@@ -34,7 +34,8 @@ pub fn judge(run: &Run) -> Ending {
 
 /// As [`judge`], with what has changed since the baseline.
 pub fn judge_against(run: &Run, baseline: &Baseline) -> Ending {
-    let (own, change) = (judge(run), compare(run, baseline));
+    let own = judge(run);
+    let change = compare(run, baseline);
     let findings = own.findings.into_iter().chain(change.findings).collect();
     Ending { verdict: own.verdict.max(change.verdict), findings, contrast: change.contrast }
 }

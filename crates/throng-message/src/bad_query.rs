@@ -12,7 +12,8 @@ impl BadQuery {
         if query.len() > MAX_LENGTH {
             return Err(Self(format!("it is longer than {MAX_LENGTH} bytes")));
         }
-        let (mut depth, mut quote) = (0usize, None);
+        let mut depth = 0usize;
+        let mut quote = None;
         let mut characters = query.chars();
         // Only JSONPath has escapes in its strings.
         let has_escapes = query.starts_with('$');

@@ -121,7 +121,8 @@ mod tests {
 
     #[test]
     fn every_coding_is_undone() {
-        let (text, level) = (&b"hello"[..], Compression::fast());
+        let text = &b"hello"[..];
+        let level = Compression::fast();
         for response in [
             response("GZIP", GzEncoder::new(text, level)),
             response("gzip", GzEncoder::new(text, level).chain(&b"<!-- cached -->"[..])),

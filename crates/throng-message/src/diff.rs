@@ -44,7 +44,8 @@ pub fn diff_trees<T: Copy, K: Eq + Hash, C: IntoIterator<Item = T>>(
     children: impl Fn(T) -> C,
     key: impl Fn(&T) -> K,
 ) -> Vec<Pair<T>> {
-    let (mut pairs, mut pending) = (Vec::new(), vec![Pair::Both(before, after)]);
+    let mut pairs = Vec::new();
+    let mut pending = vec![Pair::Both(before, after)];
     while let Some(pair) = pending.pop() {
         if let Pair::Both(before, after) = pair {
             pending.extend(pair_up(children(before), children(after), &key).into_iter().rev());

@@ -179,8 +179,8 @@ impl Digester {
         out: &mut String,
     ) {
         let told = self.by_path.get(path).copied().unwrap_or_else(|| {
-            let (name, is_safe) =
-                (field.name(), !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path));
+            let name = field.name();
+            let is_safe = !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path);
             let told = is_safe.then(|| (Personal::of_name(&name), could_name_people(&name)));
             self.by_path.insert(path.to_owned(), told);
             told

@@ -95,8 +95,8 @@ fn xpath_agrees_on_manuals() {
 fn careless_html_gives_the_same_tree() {
     let tags = "p div li ul td tr table b a span form input h1 option select dd dt br body head title font";
     let tags: Vec<_> = tags.split(' ').collect();
-    let (folder, mut random) =
-        (Path::new(env!("CARGO_TARGET_TMPDIR")), fastrand::Rng::with_seed(1));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let mut random = fastrand::Rng::with_seed(1);
     let pages = (0..200).map(|number| {
         let piece = |_| match (random.u8(..6), random.choice(&tags).unwrap()) {
             (0, _) => "text ".to_owned(),

@@ -162,27 +162,29 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn any_interleaving_gives_each_second_once_and_in_order(
-            reports in prop::collection::vec((0..4usize, any::<u16>()), 0..60),
-        ) {
-            let (mut confluence, mut seconds, mut told) = (Confluence::new(4), [0; 4], Vec::new());
-            let mut pooled = Vec::<Window>::new();
-            for (part, millis) in reports {
-                let window = window(seconds[part], millis);
-                match pooled.get_mut(seconds[part] as usize) {
-                    Some(sum) => {
-                        sum.users += 1;
-                        sum.tally.merge(&window.tally);
+            #[test]
+            fn any_interleaving_gives_each_second_once_and_in_order(
+                reports in prop::collection::vec((0..4usize, any::<u16>()), 0..60),
+            ) {
+    let mut confluence = Confluence::new(4);
+    let mut seconds = [0; 4];
+    let mut told = Vec::new();
+                let mut pooled = Vec::<Window>::new();
+                for (part, millis) in reports {
+                    let window = window(seconds[part], millis);
+                    match pooled.get_mut(seconds[part] as usize) {
+                        Some(sum) => {
+                            sum.users += 1;
+                            sum.tally.merge(&window.tally);
+                        }
+                        None => pooled.push(window.clone()),
                     }
-                    None => pooled.push(window.clone()),
+                    seconds[part] += 1;
+                    told.extend(confluence.accept(part, Event::Window(window)));
                 }
-                seconds[part] += 1;
-                told.extend(confluence.accept(part, Event::Window(window)));
+                told.extend(confluence.finish());
+                prop_assert_eq!(told, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
+                prop_assert_eq!([0, 1, 2, 3].map(|part| confluence.total(part).requests), seconds);
             }
-            told.extend(confluence.finish());
-            prop_assert_eq!(told, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
-            prop_assert_eq!([0, 1, 2, 3].map(|part| confluence.total(part).requests), seconds);
         }
-    }
 }

@@ -157,32 +157,33 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn merging_equals_recording_in_one(first in samples(), second in samples()) {
-            let mut merged = histogram(&first);
-            merged.merge(&histogram(&second));
-            prop_assert_eq!(merged, histogram(&[first, second].concat()));
-        }
+            #[test]
+            fn merging_equals_recording_in_one(first in samples(), second in samples()) {
+                let mut merged = histogram(&first);
+                merged.merge(&histogram(&second));
+                prop_assert_eq!(merged, histogram(&[first, second].concat()));
+            }
 
-        #[test]
-        fn the_stored_form_reads_back(samples in samples()) {
-            let stored = serde_json::to_string(&histogram(&samples)).unwrap();
-            prop_assert_eq!(serde_json::from_str::<Histogram>(&stored).unwrap(), histogram(&samples));
-        }
+            #[test]
+            fn the_stored_form_reads_back(samples in samples()) {
+                let stored = serde_json::to_string(&histogram(&samples)).unwrap();
+                prop_assert_eq!(serde_json::from_str::<Histogram>(&stored).unwrap(), histogram(&samples));
+            }
 
-        #[test]
-        fn a_rough_percentile_is_within_two_percent(samples in samples(), percent in 1.0..100.0) {
-            let (fine, rough) = (histogram(&samples), histogram(&samples).rough());
-            prop_assert!(fine.percentile(percent).abs_diff(rough.percentile(percent)) <= fine.percentile(percent) / 50);
-            prop_assert_eq!(rough.rough(), rough);
-        }
+            #[test]
+            fn a_rough_percentile_is_within_two_percent(samples in samples(), percent in 1.0..100.0) {
+    let fine = histogram(&samples);
+    let rough = histogram(&samples).rough();
+                prop_assert!(fine.percentile(percent).abs_diff(rough.percentile(percent)) <= fine.percentile(percent) / 50);
+                prop_assert_eq!(rough.rough(), rough);
+            }
 
-        #[test]
-        fn a_percentile_is_within_a_fifth_of_a_percent(mut samples in samples(), percent in 1..=100usize) {
-            samples.sort_unstable();
-            let exact = samples[(percent * samples.len()).div_ceil(100) - 1] as f64;
-            let reported = histogram(&samples).percentile(percent as f64).as_micros() as f64;
-            prop_assert!((reported - exact).abs() <= exact * 0.002, "{reported} for {exact}");
+            #[test]
+            fn a_percentile_is_within_a_fifth_of_a_percent(mut samples in samples(), percent in 1..=100usize) {
+                samples.sort_unstable();
+                let exact = samples[(percent * samples.len()).div_ceil(100) - 1] as f64;
+                let reported = histogram(&samples).percentile(percent as f64).as_micros() as f64;
+                prop_assert!((reported - exact).abs() <= exact * 0.002, "{reported} for {exact}");
+            }
         }
-    }
 }

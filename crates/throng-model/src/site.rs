@@ -166,17 +166,18 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn merged_walks_equal_one_walk(
-            fetches in prop::collection::vec((0..8u8, any::<u16>()), 1..30),
-            cut in any::<prop::sample::Index>(),
-        ) {
-            let (first, second) = fetches.split_at(cut.index(fetches.len()));
-            let (mut merged, whole) = (site(second), site(&fetches));
-            merged.merge(site(first));
-            prop_assert_eq!(merged.brief(), whole.brief());
-            prop_assert_eq!(merged.survey.times.count(), fetches.len() as u64);
-            prop_assert_eq!(serde_json::from_str::<Site>(&serde_json::to_string(&merged).unwrap()).unwrap(), merged);
+            #[test]
+            fn merged_walks_equal_one_walk(
+                fetches in prop::collection::vec((0..8u8, any::<u16>()), 1..30),
+                cut in any::<prop::sample::Index>(),
+            ) {
+                let (first, second) = fetches.split_at(cut.index(fetches.len()));
+    let mut merged = site(second);
+    let whole = site(&fetches);
+                merged.merge(site(first));
+                prop_assert_eq!(merged.brief(), whole.brief());
+                prop_assert_eq!(merged.survey.times.count(), fetches.len() as u64);
+                prop_assert_eq!(serde_json::from_str::<Site>(&serde_json::to_string(&merged).unwrap()).unwrap(), merged);
+            }
         }
-    }
 }

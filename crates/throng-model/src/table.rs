@@ -72,7 +72,8 @@ impl Table {
     /// One object after another, or a list of them.
     fn json(text: &str) -> Result<Self, Problem> {
         let mut table = Self { is_json: true, ..Self::default() };
-        let (mut known, mut rows) = (HashSet::new(), 0usize);
+        let mut known = HashSet::new();
+        let mut rows = 0usize;
         each_object(text, |row| {
             rows += 1;
             table.columns.extend(row.keys().filter(|key| known.insert((*key).clone())).cloned());
@@ -111,7 +112,8 @@ impl Table {
         let named = |column: usize| header.get(column).is_some_and(|name| !name.is_empty());
         let mut table = Self { columns: column_names(&header)?, ..Self::default() };
         let width = (0..header.len()).rfind(|column| named(*column)).map_or(0, |last| last + 1);
-        let (mut multiline_end, mut total) = (None, None);
+        let mut multiline_end = None;
+        let mut total = None;
         for row in rows.filter(|row| *row != header) {
             let at = offset(&row);
             if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
@@ -212,7 +214,8 @@ fn likeliest_separator(text: &str) -> u8 {
 }
 
 fn column_names(header: &StringRecord) -> Result<Vec<String>, Problem> {
-    let (mut names, mut known) = (Vec::new(), HashSet::new());
+    let mut names = Vec::new();
+    let mut known = HashSet::new();
     for cell in header.iter().filter(|cell| !cell.is_empty()) {
         let name = cell.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         if !known.insert(name.clone()) {

@@ -239,7 +239,8 @@ mod tests {
     fn timeline(step: &str, seconds: u64) -> Timeline {
         let mut timeline = Timeline::default();
         for second in 0..seconds {
-            let (start, length) = (Duration::from_secs(second), Duration::from_secs(1));
+            let start = Duration::from_secs(second);
+            let length = Duration::from_secs(1);
             let mut window = Window { start, length, users: 2, ..Window::default() };
             let step = window.tally.steps.entry(step.to_owned()).or_default();
             step.requests = 1;

@@ -27,7 +27,8 @@ fn seconds_in(unit: &str) -> Option<f64> {
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let lower = text.trim().to_lowercase();
     let seconds = || {
-        let (mut rest, mut seconds) = (lower.as_str(), 0.0);
+        let mut rest = lower.as_str();
+        let mut seconds = 0.0;
         loop {
             let (number, after) = split_number(rest)?;
             let (unit, after) =

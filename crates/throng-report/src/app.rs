@@ -20,8 +20,8 @@ pub fn headline(run: &Run) -> String {
 }
 
 pub fn progress(coverage: &AppCoverage) -> String {
-    let (states, applied) =
-        (counted(coverage.states, "state"), counted(coverage.applied(), "interruption"));
+    let states = counted(coverage.states, "state");
+    let applied = counted(coverage.applied(), "interruption");
     format!("{states}, {applied}, {}", counted(coverage.events, "event"))
 }
 

@@ -10,7 +10,8 @@ use crate::text;
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let ran = || run.cases.iter().zip(1..).filter(|(case, _)| !case.traces.is_empty());
     let pages = ran().map(|(case, number)| {
-        let (id, started) = (format!("test-{number}"), case.traces[0].started_at);
+let id = format!("test-{number}");
+let started = case.traces[0].started_at;
         json!({"id": id, "title": case.title(), "startedDateTime": format!("{started:.3}"), "pageTimings": {}})
     });
     let creator = json!({"name": "throng", "version": env!("CARGO_PKG_VERSION")});

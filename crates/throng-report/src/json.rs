@@ -176,7 +176,8 @@ fn comparison(contrast: &Contrast) -> Value {
         json!({"requests": requests, "rate": rate, "failure_rate": failure_rate, "latency_ms": latency})
     };
     let steps = contrast.steps.iter().map(|step| {
-        let (before, after) = (step.before.map(figures), step.after.map(figures));
+        let before = step.before.map(figures);
+        let after = step.after.map(figures);
         json!({"name": step.name, "shift": step.shift, "before": before, "after": after})
     });
     json!({"baseline": contrast.baseline, "steps": steps.collect::<Vec<_>>()})

@@ -34,7 +34,8 @@ impl Page {
     }
 
     fn histogram(&mut self, label: (&str, &str), step: &StepTally) {
-        let (mut buckets, mut below) = (step.latency.iter().peekable(), 0);
+        let mut buckets = step.latency.iter().peekable();
+        let mut below = 0;
         for bound in BOUNDS {
             let within = std::iter::from_fn(|| {
                 buckets.next_if(|(time, _)| time.as_micros() <= bound.into())
@@ -59,12 +60,13 @@ const COUNTERS: [(&str, &str, Count); 4] = [
 ];
 
 pub fn page(run: &Run) -> String {
-    let (outline, mut page) = (&run.outline, Page::default());
+    let outline = &run.outline;
+    let mut page = Page::default();
     let (steps, groups): (Vec<_>, Vec<_>) =
         run.tally.in_order().into_iter().partition(|(_, step)| step.kind == StepKind::Request);
     page.family("run_info", "gauge", "The run that is under way.");
-    let (environment, share) =
-        (outline.environment.as_deref().unwrap_or_default(), outline.share.to_string());
+    let environment = outline.environment.as_deref().unwrap_or_default();
+    let share = outline.share.to_string();
     let about = [
         ("run", outline.short_id()),
         ("command", outline.command.as_str()),

@@ -8,7 +8,8 @@ use crate::json::millis;
 use crate::site;
 
 pub fn coverage(site: &Site) -> Value {
-    let (coverage, survey) = (site.coverage, &site.survey);
+    let coverage = site.coverage;
+    let survey = &site.survey;
     let [latency, response, processing] = survey.times.spreads().map(Range::of);
     json!({
         "known": coverage.known,

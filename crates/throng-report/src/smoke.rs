@@ -26,8 +26,8 @@ fn cells(counts: CaseCounts) -> [String; 5] {
 }
 
 pub fn headline(smoke: &Smoke) -> String {
-    let (total, worse) =
-        (smoke.total(), smoke.interfaces.iter().filter(|interface| interface.is_worse).count());
+    let total = smoke.total();
+    let worse = smoke.interfaces.iter().filter(|interface| interface.is_worse).count();
     let [cases, valid, _, ran, _] = cells(total);
     format!(
         "{worse} of {} interfaces got worse; {} of {ran} cases succeeded; {valid} of all {cases} are valid",

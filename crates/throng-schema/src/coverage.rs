@@ -34,7 +34,8 @@ impl Seen {
 /// Every field, without the parts of a message that only hold fields.
 fn each_field(direction: &str, tree: &Node, mut see: impl FnMut(String, &Node)) {
     tree.visit(&mut |trail, _| {
-        let (node, path) = (trail[trail.len() - 1], Node::path(trail));
+        let node = trail[trail.len() - 1];
+        let path = Node::path(trail);
         if path.contains('.') && !path.ends_with(".encodingStyle") {
             see(format!("{direction} {path}"), node);
         }
@@ -66,7 +67,8 @@ impl Spec {
             ["operations", "successes", outcomes, "fields"].map(Measure::new);
         let nothing = Calls::default();
         for (index, operation) in self.operations.iter().enumerate() {
-            let (id, calls) = (&operation.id, seen.operations.get(&index).unwrap_or(&nothing));
+            let id = &operation.id;
+            let calls = seen.operations.get(&index).unwrap_or(&nothing);
             called.count(seen.operations.contains_key(&index), || id.clone());
             succeeded.count(calls.has_succeeded, || id.clone());
             for outcome in

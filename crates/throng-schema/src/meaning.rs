@@ -11,7 +11,8 @@ type Values<'a> = BTreeMap<String, Option<&'a Leaf>>;
 /// The first value that did not come back as it went, given the trees of a request and its reply.
 /// The words quote both values, so they need masking.
 pub fn echo_difference(request: &Node, reply: &Node) -> Option<String> {
-    let (sent, echoed) = (values(request), values(reply));
+    let sent = values(request);
+    let echoed = values(reply);
     let show = |value: Option<&Option<&Leaf>>| match value {
         Some(Some(leaf)) => format!("{:?}", leaf.text),
         Some(None) => "an empty list".to_owned(),
@@ -46,7 +47,10 @@ fn core(message: &Node) -> (&Node, bool) {
         match &fields[..] {
             [only] if !only.repeats => node = only,
             all => {
-                return (node, !all.is_empty() && all.iter().all(|field| field.name == all[0].name));
+                return (
+                    node,
+                    !all.is_empty() && all.iter().all(|field| field.name == all[0].name),
+                );
             }
         }
     }
@@ -54,7 +58,8 @@ fn core(message: &Node) -> (&Node, bool) {
 }
 
 fn values(message: &Node) -> Values<'_> {
-    let (mut found, (node, is_list)) = (Values::new(), core(message));
+    let mut found = Values::new();
+    let (node, is_list) = core(message);
     walk(node, String::new(), is_list, &mut |path, node| match &node.content {
         Content::Value(leaf) => found.extend([(path, Some(leaf))]),
         Content::Fields(none) | Content::List(none) if none.is_empty() && !path.is_empty() => {
@@ -93,8 +98,8 @@ fn means_the_same(sent: &Leaf, echoed: &Leaf) -> bool {
     fn same<T: PartialEq>(texts: [&str; 2], read: impl Fn(&str) -> Option<T>) -> bool {
         read(texts[0]).is_some_and(|first| Some(first) == read(texts[1]))
     }
-    let (texts, kinds) =
-        ([sent.text.as_str(), echoed.text.as_str()], [sent.scalar.kind, echoed.scalar.kind]);
+    let texts = [sent.text.as_str(), echoed.text.as_str()];
+    let kinds = [sent.scalar.kind, echoed.scalar.kind];
     // JSON has no dates, so text that spells an instant is one.
     let is_instant = |text: &str| matches!(text.get(10..11), Some("T"));
     let is_comparable = kinds[0].is_number() == kinds[1].is_number();

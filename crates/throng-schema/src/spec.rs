@@ -254,7 +254,8 @@ impl Spec {
 }
 
 fn response(status: u16, content: Option<(String, Written)>) -> Response {
-    let (mut headers, mut body) = (Headers::default(), Vec::new());
+    let mut headers = Headers::default();
+    let mut body = Vec::new();
     if let Some((kind, written)) = content {
         // A type with a line break in it is left out.
         let _ = headers.push("Content-Type", &kind);

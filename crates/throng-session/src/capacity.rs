@@ -90,10 +90,11 @@ fn probe(
     let stages = plan.pace.stages.iter().map(|stage| Stage { to: rate, ..*stage }).collect();
     let plan = Plan { pace: Pace { start: rate, stages, ..plan.pace.clone() }, ..plan.clone() };
     let outline = Outline { pace: plan.pace.clone(), ..outline.clone() };
-    let (mut run, mut events) =
-        (Run::new(outline.clone()), vec![Event::Started(Box::new(outline))]);
+    let mut run = Run::new(outline.clone());
+    let mut events = vec![Event::Started(Box::new(outline))];
     let (control, received) = Control::new();
-    let (brake, mut lost) = (control.brake(), None);
+    let brake = control.brake();
+    let mut lost = None;
     std::thread::scope(|scope| {
         let engine = scope.spawn(move || throng_engine::run(&plan, secrets, &control));
         loop {
@@ -124,11 +125,12 @@ fn growing_queue(events: &[Event]) -> Option<Finding> {
         .iter()
         .filter_map(|event| if let Event::Window(window) = event { Some(window) } else { None });
     let windows: Vec<&Window> = windows.collect();
-    let (first, last) = (windows.first()?, windows.last().filter(|_| windows.len() >= 3)?);
+    let first = windows.first()?;
+    let last = windows.last().filter(|_| windows.len() >= 3)?;
     let seconds = (last.start - first.start).as_secs_f64();
     last.tally.steps.iter().find_map(|(name, late)| {
-        let (early, late) =
-            (first.tally.steps.get(name)?.latency.percentile(50.0), late.latency.percentile(50.0));
+        let early = first.tally.steps.get(name)?.latency.percentile(50.0);
+        let late = late.latency.percentile(50.0);
         let message =
             format!("the median grew from {} to {}", show_duration(early), show_duration(late));
         let is_growing = late > early * 2 && (late - early).as_secs_f64() > GROWING_QUEUE * seconds;
@@ -175,7 +177,10 @@ mod tests {
     #[test]
     fn the_search_ends_just_under_the_capacity_from_either_side() {
         for capacity in [1.0, 3.0, 49.0, 50.0, 777.0, 123_456.0] {
-            let (mut passed, mut failed, mut next, mut probes) = (None, None, Some(50.0), 0);
+            let mut passed = None;
+            let mut failed = None;
+            let mut next = Some(50.0);
+            let mut probes = 0;
             while let Some(rate) = next {
                 *if rate <= capacity { &mut passed } else { &mut failed } = Some(rate);
                 (next, probes) = (next_rate(passed, failed), probes + 1);

@@ -35,7 +35,9 @@ mod tests {
 
     #[test]
     fn a_worktree_on_a_packed_branch_has_its_own_commit() {
-        let (root, main, topic) = (tempfile::tempdir().unwrap(), "a".repeat(40), "b".repeat(40));
+        let root = tempfile::tempdir().unwrap();
+        let main = "a".repeat(40);
+        let topic = "b".repeat(40);
         for (path, text) in [
             ("main/.git/HEAD", "ref: refs/heads/main\n"),
             ("main/.git/refs/heads/main", &format!("{main}\n")),

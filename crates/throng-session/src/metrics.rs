@@ -46,7 +46,8 @@ impl Metrics {
 fn answer(mut stream: TcpStream, page: &str) -> io::Result<()> {
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
-    let (mut received, mut length) = ([0; LONGEST_REQUEST], 0);
+    let mut received = [0; LONGEST_REQUEST];
+    let mut length = 0;
     let is_wanted = loop {
         let more = stream.read(&mut received[length..])?;
         length += more;

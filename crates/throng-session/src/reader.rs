@@ -58,8 +58,8 @@ impl Reader<'_> {
             // It starts afresh, but replaces what is stored of it.
             outline.id.clone_from(&run.outline.id);
         }
-        let (is_window, is_app) =
-            (matches!(event, Event::Window(_)), matches!(event, Event::App(_)));
+        let is_window = matches!(event, Event::Window(_));
+        let is_app = matches!(event, Event::App(_));
         run.accept(event);
         if is_app {
             // A fault shows again when the run is copied at its end.

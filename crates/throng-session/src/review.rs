@@ -104,7 +104,8 @@ fn choose(
 /// A walk can stand beside any other of the same site, a crawl's or visitors', passing or not.
 fn previous_walk(history: &History, run: &Run) -> Option<String> {
     let is_walk = |command| matches!(command, Command::Crawl | Command::Browse);
-    let (test, before) = (Some(run.outline.test.clone()), Some(run.outline.started_at));
+    let test = Some(run.outline.test.clone());
+    let before = Some(run.outline.started_at);
     let earlier = history.list(&Filter { test, before, ..Filter::default() }, 100).ok()?;
     let walk =
         earlier.into_iter().map(|entry| entry.outline).find(|outline| is_walk(outline.command));

@@ -98,7 +98,8 @@ impl CaseHistory {
         control: &Control,
         replay: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
     ) -> Result<Vec<Replay>, Diagnostic> {
-        let (mut replays, mut is_whole) = (Vec::new(), true);
+        let mut replays = Vec::new();
+        let mut is_whole = true;
         control.intercept(replay, |event| match event {
             Event::Replayed(batch) => replays.extend(batch),
             other => {
@@ -121,8 +122,9 @@ impl CaseHistory {
             is_whole: is_whole && !is_silent && control.stop() == Stop::No,
         };
         let (mut smoke, findings) = judge(shelves, &replays, &mut self.memories, &judging);
-        let (total, day, days) =
-            (smoke.total(), Timestamp::now().strftime("%F").to_string(), &mut self.record.days);
+        let total = smoke.total();
+        let day = Timestamp::now().strftime("%F").to_string();
+        let days = &mut self.record.days;
         let today = days.pop_if(|last| last.day == day).unwrap_or_default();
         days.push(DayResult {
             day,

@@ -26,7 +26,8 @@ impl Store {
         library: &str,
         parts: &[(String, String)],
     ) -> Result<(), Error> {
-        let (mut change, now) = (self.pool.begin().await?, jiff::Timestamp::now().as_microsecond());
+        let mut change = self.pool.begin().await?;
+        let now = jiff::Timestamp::now().as_microsecond();
         for (part, memory) in parts {
             sqlx::query(SAVE)
                 .bind(library)

@@ -100,7 +100,8 @@ fn a_filter_takes_its_text_literally() {
         staged.outline.environment = Some("staging".into());
         staged.outline.labels.insert("build".into(), "12".into());
         let plain = run("shop", 1, Some(Verdict::Passed));
-        let (old, new) = (vec![save(&store, &plain).await], vec![save(&store, &staged).await]);
+        let old = vec![save(&store, &plain).await];
+        let new = vec![save(&store, &staged).await];
         let any = Filter::default;
         assert_eq!(ids(&store, any()).await, [&new[..], &old[..]].concat());
         assert_eq!(ids(&store, Filter::like(&plain.outline, "")).await, old);

@@ -60,7 +60,8 @@ pub fn play_back(
 fn add_recorded(playback: &mut Playback, plan: &Plan, secrets: &Secrets) -> Option<()> {
     let Work::Scenarios(sources) = &plan.work else { return None };
     let scenario = sources.iter().find(|source| source.name == playback.file)?;
-    let (recording, mut masker) = (of(&scenario.text)?, Masker::new(secrets.0.values()));
+    let recording = of(&scenario.text)?;
+    let mut masker = Masker::new(secrets.0.values());
     let journey = Journey::new(read_har(&recording).ok()?, &[]);
     for entry in &journey.entries {
         let request = entry.exchange().request;

@@ -60,9 +60,11 @@ pub fn gather(
         included: BTreeSet::new(),
         size: 0,
     };
-    let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut sources = Vec::new();
+    let mut seen = BTreeSet::new();
     for path in &paths {
-        let (project, mut found) = (project_of(path, &here), Vec::new());
+        let project = project_of(path, &here);
+        let mut found = Vec::new();
         find_scenarios(path, &mut found).map_err(|error| unreadable(path, &error))?;
         for file in found.into_iter().filter(|file| seen.insert(file.clone())) {
             let name = slashed(file.strip_prefix(&reader.root).unwrap_or(&file)).into_owned();

@@ -40,11 +40,13 @@ fn send(
 
 /// A stream has the same number at both ends.
 fn serve(server: &TcpStream, phone: &Phone) -> io::Result<()> {
-    let (mut reader, mut streams) = (BufReader::new(server), HashMap::<u32, Stream>::new());
+    let mut reader = BufReader::new(server);
+    let mut streams = HashMap::<u32, Stream>::new();
     loop {
         let mut header = [[0; 4]; 6];
         reader.read_exact(header.as_flattened_mut())?;
-        let (command, id) = (&header[0], u32::from_le_bytes(header[1]));
+        let command = &header[0];
+        let id = u32::from_le_bytes(header[1]);
         let mut data = vec![0; u32::from_le_bytes(header[3]) as usize];
         reader.read_exact(&mut data)?;
         match command {

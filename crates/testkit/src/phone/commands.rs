@@ -8,7 +8,9 @@ const DENSITY: u32 = 160;
 
 /// As a shell splits them. `None` if the line has syntax that should have been quoted.
 fn words(line: &str) -> Option<Vec<String>> {
-    let (mut words, mut is_quoted, mut letters) = (vec![String::new()], false, line.chars());
+    let mut words = vec![String::new()];
+    let mut is_quoted = false;
+    let mut letters = line.chars();
     while let Some(letter) = letters.next() {
         match letter {
             '\'' => is_quoted = !is_quoted,

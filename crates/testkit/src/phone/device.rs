@@ -84,8 +84,10 @@ impl Device {
     }
 
     pub(super) fn stamp(&self) -> String {
-        let (seconds, rest) = (self.milliseconds / 1000, self.milliseconds % 1000);
-        let (days, hours) = (seconds / 86_400, seconds / 3600 % 24);
+        let seconds = self.milliseconds / 1000;
+        let rest = self.milliseconds % 1000;
+        let days = seconds / 86_400;
+        let hours = seconds / 3600 % 24;
         format!(
             "{:02}-{:02} {hours:02}:{:02}:{:02}.{rest:03}",
             days / 28 + 1,
@@ -206,7 +208,8 @@ impl Device {
     pub(super) fn tap(&mut self, point: (i32, i32)) {
         let Some((id, control)) = self.view_at(point).and_then(|view| view.control) else { return };
         let Some(task) = self.task.as_mut() else { return };
-        let (package, frame) = (task.app.package, task.top_mut());
+        let package = task.app.package;
+        let frame = task.top_mut();
         match (self.front, control) {
             (Front::Permission, _) => {
                 self.has_permission = id == "permission_allow_button";

@@ -36,7 +36,8 @@ fn control_views(
     name: &str,
     bounds: [i32; 4],
 ) -> Vec<View> {
-    let (count, [left, top, right, _]) = (frame.count(id), bounds);
+    let count = frame.count(id);
+    let [left, top, right, _] = bounds;
     let tall = [left, top, right, HEIGHT];
     let plain = |class, text: &str, flags: &[(&'static str, bool)]| View {
         control: Some((id, control)),
@@ -45,7 +46,8 @@ fn control_views(
     };
     let own = match control {
         Control::Field | Control::Password => {
-            let (typed, is_password) = (frame.text(id), control == Control::Password);
+            let typed = frame.text(id);
+            let is_password = control == Control::Password;
             let text = if is_password { "•".repeat(typed.len()) } else { typed.to_owned() };
             let flags = [
                 ("clickable", true),
@@ -94,7 +96,8 @@ fn control_views(
 
 /// A parent comes before its children.
 pub fn views(device: &Device) -> Vec<View> {
-    let (whole, dialog) = ([0, 0, WIDTH, HEIGHT], [20, 100, WIDTH - 20, 300]);
+    let whole = [0, 0, WIDTH, HEIGHT];
+    let dialog = [20, 100, WIDTH - 20, 300];
     let system = |package: &str, buttons: [&'static str; 2]| {
         let button = |(id, top): (&'static str, i32)| View {
             control: Some((id, Control::Link)),

@@ -12,7 +12,8 @@ fn words(words: &[u32]) -> Vec<u8> {
 }
 
 fn string_pool(strings: &[&str], is_utf8: bool) -> Vec<u8> {
-    let (mut offsets, mut data) = (Vec::new(), Vec::new());
+    let mut offsets = Vec::new();
+    let mut data = Vec::new();
     for string in strings {
         offsets.push(data.len() as u32);
         if is_utf8 {

@@ -91,7 +91,8 @@ impl<'a> Compiler<'a> {
     fn cases(&mut self, sources: &[Source]) -> Result<Vec<Case>, Diagnostic> {
         let only: Option<HashSet<_>> =
             self.context.plan.cases.only.as_ref().map(|ids| ids.iter().collect());
-        let (mut cases, mut ids) = (Vec::new(), HashSet::new());
+        let mut cases = Vec::new();
+        let mut ids = HashSet::new();
         for source in sources {
             let script = self.parse(source)?;
             self.context.source = Arc::new(source.clone());

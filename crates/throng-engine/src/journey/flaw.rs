@@ -30,7 +30,9 @@ impl Flaw {
         span: &Span,
         message: impl Into<String>,
     ) -> Box<Self> {
-        let (kind, span, message) = (kind.into(), span.clone(), message.into());
+        let kind = kind.into();
+        let span = span.clone();
+        let message = message.into();
         Box::new(Self {
             kind,
             span,

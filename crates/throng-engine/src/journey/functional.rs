@@ -88,7 +88,8 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         !queue.has_failure.load(Ordering::Relaxed),
     );
     if let Some(place) = failures.first().and_then(|failure| failure.diagnostic.place.as_ref()) {
-        let (file, name) = (place.file.clone(), Some("teardown per run".to_owned()));
+        let file = place.file.clone();
+        let name = Some("teardown per run".to_owned());
         let listing = Listing {
             id: format!("{file}::teardown per run"),
             file,
@@ -161,15 +162,16 @@ async fn with_retries(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Repo
             (again.state, again.failures) = (CaseState::Flaky, report.failures);
         }
         report.traces.append(&mut again.traces);
-        let (duration, requests) =
-            (report.duration + again.duration, report.requests + again.requests);
+        let duration = report.duration + again.duration;
+        let requests = report.requests + again.requests;
         report = Report { duration, requests, traces: report.traces, ..again };
     }
     report
 }
 
 async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
-    let (began, options) = (Instant::now(), queue.options);
+    let began = Instant::now();
+    let options = queue.options;
     let mut visitor = Visitor::new(
         Rc::clone(stage),
         Guarded::new(queue.control, &case.listing.id),
@@ -182,8 +184,8 @@ async fn once(stage: &Rc<Stage>, case: &Case, queue: &Queue<'_>) -> Report {
     if !case.teardowns.user.is_empty() {
         done = visitor.depart(&case.teardowns.user, done).await;
     }
-    let (duration, requests) =
-        (began.elapsed(), visitor.journal.as_ref().map_or(0, |journal| journal.requests));
+    let duration = began.elapsed();
+    let requests = visitor.journal.as_ref().map_or(0, |journal| journal.requests);
     if options.cookie_jar.is_some() {
         lock(&queue.cookies).merge(&visitor.jar);
     }

@@ -73,7 +73,8 @@ impl<T: Transport> Visitor<T> {
     }
 
     fn apply(&mut self, position: usize) {
-        let (stage, held) = (Rc::clone(&self.stage), &mut self.held[position]);
+        let stage = Rc::clone(&self.stage);
+        let held = &mut self.held[position];
         let slots = &stage.program.setups[held.setup].slots;
         held.in_use = true;
         slots
@@ -92,8 +93,8 @@ impl<T: Transport> Visitor<T> {
 
     async fn renew(&mut self, op: &Op, index: usize) -> Done {
         let stage = Rc::clone(&self.stage);
-        let (setup, position) =
-            (&stage.program.setups[index], self.held.iter().position(|held| held.setup == index));
+        let setup = &stage.program.setups[index];
+        let position = self.held.iter().position(|held| held.setup == index);
         let stale = position.map(|position| Arc::clone(&self.held[position].prepared));
         if let Some(position) = position.filter(|position| !self.held[*position].in_use) {
             self.apply(position);
@@ -114,8 +115,8 @@ impl<T: Transport> Visitor<T> {
         earlier: Option<&Prepared>,
     ) -> Result<Arc<Prepared>, Halt> {
         let phase = Phase::Setup { again: earlier.is_some() };
-        let (outer, before) =
-            ((std::mem::replace(&mut self.phase, phase), self.expires.take()), self.jar.clone());
+        let outer = (std::mem::replace(&mut self.phase, phase), self.expires.take());
+        let before = self.jar.clone();
         let done = Box::pin(self.run(&setup.routine)).await;
         let expires = std::mem::replace(&mut self.expires, outer.1);
         self.phase = outer.0;

@@ -36,8 +36,8 @@ pub fn run(
     let loaded = prepared.is_empty().then(|| {
         on_threads(plan, control, threads, async |worker| {
             let program = lock(&programs).pop().expect("one was compiled for each thread");
-            let (stage, mix) =
-                (Stage::new(program, plan, Some(Rc::clone(&worker))), Rc::new(mix.clone()));
+            let stage = Stage::new(program, plan, Some(Rc::clone(&worker)));
+            let mix = Rc::new(mix.clone());
             let is_closed = plan.pace.load == Load::Users;
             let user = |number| Journeyer {
                 visitor: Visitor::new(Rc::clone(&stage), Client::default(), number),
@@ -87,7 +87,8 @@ pub fn tear_down_run(
     cases: &[&Case],
     went_well: bool,
 ) -> Vec<Failure> {
-    let (mut failures, mut finished) = (Vec::new(), Vec::new());
+    let mut failures = Vec::new();
+    let mut finished = Vec::new();
     for case in cases {
         let own: Vec<_> =
             case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
@@ -149,8 +150,8 @@ impl Mix {
                 "there is nothing to send: no case has a step and a weight",
             ));
         }
-        let (total, mut sum) =
-            (cases.iter().map(|(_, case)| case.listing.weight).sum::<f64>(), 0.0);
+        let total = cases.iter().map(|(_, case)| case.listing.weight).sum::<f64>();
+        let mut sum = 0.0;
         let end = |(index, case): (usize, &Case)| {
             sum += case.listing.weight;
             ((sum / total * u64::MAX as f64) as u64, index)

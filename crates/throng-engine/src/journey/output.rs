@@ -52,7 +52,8 @@ impl<T: Transport> Visitor<T> {
 
     /// What was asked for is shown as it is, but for secrets.
     fn show(&self, bytes: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        let (masker, mut out) = (self.masker(), BufWriter::new(out));
+        let masker = self.masker();
+        let mut out = BufWriter::new(out);
         for chunk in bytes.utf8_chunks() {
             out.write_all(masker.secrets_in(chunk.valid()).as_bytes())?;
             out.write_all(chunk.invalid())?;

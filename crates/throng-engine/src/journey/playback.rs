@@ -115,8 +115,10 @@ impl<T: Transport> Visitor<T> {
         }
         let delivery =
             Delivery { max_body: LARGEST_ASSET, timeout: TIME_FOR_ASSETS / 2, ..delivery.clone() };
-        let (mut assets, mut asked, mut size, began) =
-            (BTreeMap::new(), BTreeSet::new(), 0, Instant::now());
+        let mut assets = BTreeMap::new();
+        let mut asked = BTreeSet::new();
+        let mut size = 0;
+        let began = Instant::now();
         while let Some(url) = wanted.pop_front() {
             if asked.len() == MOST_ASSETS || size > ALL_ASSETS || began.elapsed() > TIME_FOR_ASSETS
             {
@@ -154,7 +156,8 @@ fn shown_links<'a>(base: &'a Url, links: Vec<Link<'a>>) -> impl Iterator<Item = 
 }
 
 fn shown(step: &Played, masker: &Masker) -> PlayedStep {
-    let (first, last) = (&step.exchanges[0].request, &step.exchanges[step.exchanges.len() - 1]);
+    let first = &step.exchanges[0].request;
+    let last = &step.exchanges[step.exchanges.len() - 1];
     let page = |response: &Response| {
         let content_type = response.headers.get("Content-Type").unwrap_or_default();
         let content = response.content(LARGEST_PAGE).unwrap_or_default();

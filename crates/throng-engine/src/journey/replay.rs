@@ -57,7 +57,8 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         hasher.finish()
     });
     let users = plan.share.count(plan.cases.jobs.unwrap_or(1)).clamp(1, cases.len().max(1) as u64);
-    let (threads, next) = (plan.threads.unwrap_or(1).clamp(1, users), AtomicUsize::new(0));
+    let threads = plan.threads.unwrap_or(1).clamp(1, users);
+    let next = AtomicUsize::new(0);
     on_threads(plan, control, threads, async |worker| {
         let thread = worker.share.index() / plan.share.of();
         let stage = Stage::new(Arc::clone(program), plan, Some(Rc::clone(&worker)));
@@ -70,8 +71,8 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
             traces,
         });
         let user = async |number: u64| {
-            let (mut visitor, _active) =
-                (Visitor::new(Rc::clone(&stage), Client::default(), number), worker.activate());
+            let mut visitor = Visitor::new(Rc::clone(&stage), Client::default(), number);
+            let _active = worker.activate();
             while let Some(case) =
                 cases.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !stage.is_over())
             {

@@ -166,7 +166,8 @@ impl<T: Transport> Visitor<T> {
                 headers.append(&prebuilt.headers);
                 add_cookies(&mut headers, cookies);
                 let Request { method, url, raw_target, body, .. } = &**prebuilt;
-                let (method, raw_target) = (method.clone(), raw_target.clone());
+                let method = method.clone();
+                let raw_target = raw_target.clone();
                 Arc::new(Request {
                     method,
                     url: Arc::clone(url),
@@ -198,10 +199,13 @@ impl<T: Transport> Visitor<T> {
 
     /// Follows redirects and answers challenges.
     async fn converse(&mut self, this: Try<'_>) -> Done {
-        let (options, span) = (&this.settings.options, &this.step.recipe.span);
+        let options = &this.settings.options;
+        let span = &this.step.recipe.span;
         let built = this.step.recipe.build(this.settings, &self.scope);
         let (mut request, mut user) = built.map_err(|flaw| self.fail_to_build(this, *flaw))?;
-        let (home, mut trail, mut answer) = (request.url.origin(), Trail::default(), None);
+        let home = request.url.origin();
+        let mut trail = Trail::default();
+        let mut answer = None;
         loop {
             let is_answer = answer.is_some();
             let mut sent =
@@ -308,7 +312,8 @@ impl<T: Transport> Visitor<T> {
             content: OnceCell::new(),
             trees: super::eval::Trees::new(&document),
         };
-        let (status, is_expected) = (response.status, step.checks.allows(response.status));
+        let status = response.status;
+        let is_expected = step.checks.allows(response.status);
         if self.stage.strict && flaws.is_empty() && response.version != Version::Socket {
             let body = || {
                 if settings.delivery.keep_body {

@@ -35,8 +35,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Shared {
     pub fn new(plan: &Plan) -> Self {
-        let (files, serials) =
-            (Arc::new(plan.files.clone()), Serials::new(plan.share, plan.cases.first_serial));
+        let files = Arc::new(plan.files.clone());
+        let serials = Serials::new(plan.share, plan.cases.first_serial);
         Self {
             specs: Mutex::default(),
             files,

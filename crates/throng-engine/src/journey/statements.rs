@@ -91,7 +91,8 @@ impl Compiler<'_> {
         );
         self.watch(&mut step);
         (self.case.manner.event, self.case.pending) = (false, None);
-        let (is_own, cases) = (self.case.including.len() == 1, &self.context.plan.cases);
+        let is_own = self.case.including.len() == 1;
+        let cases = &self.context.plan.cases;
         self.case.entries += usize::from(is_own);
         if !is_own
             || (cases.from_entry.unwrap_or(1)..=cases.to_entry.unwrap_or(usize::MAX))
@@ -277,7 +278,8 @@ impl Compiler<'_> {
                 ));
             }
             Block::Teardown(scope) => {
-                let (source, manner) = (Arc::clone(&self.context.source), self.case.manner.clone());
+                let source = Arc::clone(&self.context.source);
+                let manner = self.case.manner.clone();
                 self.case.hoisted.push(Hoisted {
                     scope: *scope,
                     body: body.to_vec(),

@@ -100,7 +100,8 @@ impl Step {
 }
 
 fn options(entry: &Entry, context: &mut Context) -> (Vec<(usize, Operand)>, Vec<Choice>) {
-    let (mut assignments, mut choices) = (Vec::new(), Vec::new());
+    let mut assignments = Vec::new();
+    let mut choices = Vec::new();
     for option in &entry.options {
         match &option.name {
             Some(name) => {

@@ -111,7 +111,9 @@ impl<T: Transport> Visitor<T> {
     }
 
     pub async fn run(&mut self, routine: &[Op]) -> Done {
-        let (mut next, mut frames, mut result) = (0, Vec::new(), Ok(()));
+        let mut next = 0;
+        let mut frames = Vec::new();
+        let mut result = Ok(());
         while let Some(op) = routine.get(next) {
             next += 1;
             let done = match &op.action {
@@ -170,7 +172,9 @@ impl<T: Transport> Visitor<T> {
         next: &mut usize,
         frames: &mut Vec<Frame>,
     ) -> Outcome<()> {
-        let (op, scope, random) = (&routine[*next - 1], &mut self.scope, &mut self.random);
+        let op = &routine[*next - 1];
+        let scope = &mut self.scope;
+        let random = &mut self.random;
         match &op.action {
             Action::Set(slot, value) => {
                 scope.variables[*slot] = Some(value.value(scope, random)?);

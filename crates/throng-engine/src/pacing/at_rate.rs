@@ -68,7 +68,9 @@ pub async fn drive<U: User>(
     let most_users = worker.share.count(max_users).max(1) as usize;
     let mut arrivals = Arrivals::new(pace, arrival, worker.share, worker.random("arrivals"));
     let last_call = pace.duration().map(|duration| worker.origin + duration + LAST_CALL);
-    let (mut users, mut punctuality, mut in_a_row) = (Vec::new(), Punctuality::default(), 0);
+    let mut users = Vec::new();
+    let mut punctuality = Punctuality::default();
+    let mut in_a_row = 0;
     // Until when the wait for a free user, not this thread's slowness, explains a late start.
     let mut blocked_until = worker.origin;
     worker.hold_the_end();
@@ -98,8 +100,8 @@ pub async fn drive<U: User>(
             break;
         }
         let seat = pool.free.borrow_mut().pop().unwrap_or_else(|| {
-            let (seat, user) =
-                (Rc::new(Slot::new()), new_user(worker.share.nth(users.len() as u64)));
+            let seat = Rc::new(Slot::new());
+            let user = new_user(worker.share.nth(users.len() as u64));
             users.push((
                 Rc::clone(&seat),
                 spawn(Box::pin(work(Rc::clone(worker), user, Rc::clone(&seat), Rc::clone(&pool)))),

@@ -17,7 +17,9 @@ pub fn pieces(pace: &Pace) -> Vec<Piece> {
     if pace.stages.is_empty() {
         return vec![Piece { start: 0.0, length: f64::INFINITY, from: pace.start, slope: 0.0 }];
     }
-    let (mut start, mut from, mut pieces) = (0.0, pace.start, Vec::new());
+    let mut start = 0.0;
+    let mut from = pace.start;
+    let mut pieces = Vec::new();
     for stage in &pace.stages {
         let length = stage.duration.as_secs_f64();
         if length > 0.0 {

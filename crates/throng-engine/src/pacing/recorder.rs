@@ -63,7 +63,8 @@ impl Recorder {
 
     /// Returns whether this is the step's first failure of its kind.
     pub fn record(&mut self, id: StepId, sample: &Sample) -> bool {
-        let (step, timings) = (&mut self.steps[id.0 as usize], sample.timings);
+        let step = &mut self.steps[id.0 as usize];
+        let timings = sample.timings;
         step.requests += 1;
         step.bytes_sent += timings.bytes_sent;
         step.bytes_received += timings.bytes_received;

@@ -62,10 +62,12 @@ impl Punctuality {
     pub fn strains(&self, max_users: u64, ran_out_of_users: bool) -> impl Iterator<Item = Strain> {
         let percent =
             |count: u64| 100.0 * count as f64 / (self.started + self.unsent).max(1) as f64;
-        let (late, unsent) = (percent(self.late), percent(self.unsent));
+        let late = percent(self.late);
+        let unsent = percent(self.unsent);
         let never = format!("{}% were never started", show_number(unsent));
         let behind = (late > 1.0 && self.late > 5 || self.unsent > 0 && !ran_out_of_users).then(|| {
-            let (share, latest) = (show_number(late), show_duration(self.latest));
+let share = show_number(late);
+let latest = show_duration(self.latest);
             let message = format!(
                 "throng fell behind the rate: {share}% of iterations started late, by up to {latest}, and {never}. \
                  The latencies include that wait; {MORE_POWER}"
@@ -73,7 +75,8 @@ impl Punctuality {
             strain("generator-behind", late > 10.0 || unsent > 0.5, message)
         });
         let crowded = ran_out_of_users.then(|| {
-            let (users, share) = (show_count(max_users), show_number(percent(self.queued)));
+            let users = show_count(max_users);
+            let share = show_number(percent(self.queued));
             let message = format!(
                 "all {users} users were busy: {share}% of iterations waited for one, and {never}. \
                  The latencies include that wait; raise --max-users, or lower the rate"

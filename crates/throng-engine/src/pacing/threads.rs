@@ -37,7 +37,9 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
     work: impl Fn(Rc<Worker>) -> F + Sync,
 ) -> Result<(), Diagnostic> {
     control.await_start();
-    let (ready, origin, reported) = (AtomicU64::new(0), OnceLock::new(), Reported::default());
+    let ready = AtomicU64::new(0);
+    let origin = OnceLock::new();
+    let reported = Reported::default();
     let (sender, parts) = channel();
     let run_share = |thread, share, sender: std::sync::mpsc::Sender<Part>| {
         block_on(async {
@@ -74,7 +76,8 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
 
 /// Closes a window each second and ends the run on time. Returns when what is under way is to be abandoned.
 async fn keep_time(worker: &Worker, close_window: impl Fn()) -> Result<(), Diagnostic> {
-    let (mut window_end, mut give_up) = (worker.counted_from + WINDOW, None);
+    let mut window_end = worker.counted_from + WINDOW;
+    let mut give_up = None;
     loop {
         let now = Instant::now();
         // Replies that come after the deadline join the last window, so that waiting does not dilute the rate.
@@ -107,7 +110,8 @@ struct Part {
 fn merge_windows(threads: usize, parts: &Receiver<Part>, control: &Control) {
     // For each thread that is still running, how many windows it has reported.
     let mut reported = vec![Some(0); threads];
-    let (mut open, mut emitted) = (VecDeque::<Window>::new(), 0);
+    let mut open = VecDeque::<Window>::new();
+    let mut emitted = 0;
     for part in parts {
         let Some(index) = reported[part.thread] else { continue };
         reported[part.thread] = part.end.is_none().then_some(index + 1);

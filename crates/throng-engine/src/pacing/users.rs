@@ -13,8 +13,10 @@ use super::{Flow, Turn, User, Worker, strain};
 const STARTING_TOGETHER: u64 = 64;
 
 pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl FnMut(u64) -> U) {
-    let (began, idle_before) = (Instant::now(), idle_time());
-    let (everyone, pieces) = (pace.peak().ceil() as u64, Rc::<[Piece]>::from(pieces(pace)));
+    let began = Instant::now();
+    let idle_before = idle_time();
+    let everyone = pace.peak().ceil() as u64;
+    let pieces = Rc::<[Piece]>::from(pieces(pace));
     let mut tasks = Vec::new();
     for n in 0..worker.share.count(everyone) {
         let number = worker.share.nth(n);
@@ -22,7 +24,9 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
         let turns = Share::new(number, worker.machine.of() * worker.machine.count(everyone));
         let turns = turns.expect("a share counts only users that exist");
         let most = pace.iterations.map_or(u64::MAX, |total| turns.count(total));
-        let (worker, mut user, pieces) = (Rc::clone(worker), new_user(number), Rc::clone(&pieces));
+        let worker = Rc::clone(worker);
+        let mut user = new_user(number);
+        let pieces = Rc::clone(&pieces);
         // Lent, not moved: an async function would hold a second copy of the user.
         tasks.push(spawn(Box::pin(
             async move { work(&worker, &mut user, &pieces, turns, most).await },
@@ -42,7 +46,8 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
 async fn work(worker: &Worker, user: &mut impl User, pieces: &[Piece], turns: Share, most: u64) {
     let instant =
         |seconds| Duration::try_from_secs_f64(seconds).ok().map(|offset| worker.origin + offset);
-    let (mut done, mut now) = (0, 0.0);
+    let mut done = 0;
+    let mut now = 0.0;
     'shifts: while let Some(shift) = next_shift(pieces, turns.index(), now).filter(|_| done < most)
     {
         if let Some(start) = instant(shift.start).filter(|_| shift.start > now) {

@@ -41,7 +41,8 @@ pub struct Manners {
 impl Manners {
     pub fn new(plan: &Plan, walk: &Walk) -> Result<Self, Diagnostic> {
         let headers = || {
-            let (mut everywhere, mut on_site) = (Headers::default(), Headers::default());
+            let mut everywhere = Headers::default();
+            let mut on_site = Headers::default();
             everywhere
                 .push("User-Agent", plan.steps.user_agent.as_deref().unwrap_or(USER_AGENT))?;
             everywhere.push("Accept-Encoding", "gzip, deflate, br, zstd")?;

@@ -63,7 +63,10 @@ impl<'a> Findings<'a> {
         message: impl Into<String>,
     ) {
         let resources = &self.atlas.resources;
-        let (mut pages, mut count, mut targets, mut next) = (Vec::new(), 0, vec![place], 0);
+        let mut pages = Vec::new();
+        let mut count = 0;
+        let mut targets = vec![place];
+        let mut next = 0;
         while let Some(&target) = targets.get(next).filter(|_| pages.len() < MOST_REFERRERS) {
             let redirects_here = |from: &u32| resources[*from].redirects_to == Some(target);
             let (redirects, links): (Vec<u32>, Vec<u32>) =
@@ -73,7 +76,8 @@ impl<'a> Findings<'a> {
             targets.extend(redirects.into_iter().filter(|from| *from != place));
             next += 1;
         }
-        let (resource, named) = (&resources[place], pages.len());
+        let resource = &resources[place];
+        let named = pages.len();
         pages.sort_unstable();
         pages.dedup();
         let mut finding = Finding::new(rule, severity, &*resource.url, message)

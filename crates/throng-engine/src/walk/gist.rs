@@ -150,7 +150,8 @@ impl Gist {
         let is_plain = |word: &str| !word.bytes().any(|byte| byte.is_ascii_digit());
         let [mut exact, mut content, mut wording] =
             [0, 1, 2].map(|seed| FixedState::with_seed(seed).build_hasher());
-        let (mut count, mut opening) = (0, String::new());
+        let mut count = 0;
+        let mut opening = String::new();
         visible_text(html, |text| {
             for word in words(text) {
                 count += 1;

@@ -35,8 +35,11 @@ pub struct Found {
 
 impl Found {
     pub fn plain(identity: impl Into<String>, role: Role) -> Self {
-        let (identity, fragments) = (identity.into(), String::new());
-        let (danger, is_submitted, had_credentials) = (Danger::None, false, false);
+        let identity = identity.into();
+        let fragments = String::new();
+        let danger = Danger::None;
+        let is_submitted = false;
+        let had_credentials = false;
         Self { identity, spelling: None, role, danger, is_submitted, had_credentials, fragments }
     }
 
@@ -147,7 +150,8 @@ impl Links {
         if had_credentials {
             url.set_username("").and(url.set_password(None)).ok()?;
         }
-        let (identity, spelling) = (identity(&url).into_owned(), &url[..Position::AfterQuery]);
+        let identity = identity(&url).into_owned();
+        let spelling = &url[..Position::AfterQuery];
         if HOME_FOLDERS.iter().any(|folder| written.starts_with(folder)) {
             flag(Flaw::FilePath, &identity);
         }

@@ -85,7 +85,8 @@ impl Reading {
 
     /// The measurements alone.
     pub fn unread(exchange: &Exchange) -> Self {
-        let (total, response) = (exchange.timings.total(), exchange.response.as_ref().ok());
+        let total = exchange.timings.total();
+        let response = exchange.response.as_ref().ok();
         let size = |response: &Response| {
             let announced = response
                 .headers
@@ -119,7 +120,8 @@ impl Reading {
         response: &Response,
         wanted: Wanted,
     ) -> Result<(), Fault> {
-        let (url, headers) = (&*request.url, &response.headers);
+        let url = &*request.url;
+        let headers = &response.headers;
         self.sets_cookie = headers.contains("Set-Cookie");
         match response.status {
             301..=303 | 307 | 308 => return self.read_redirect(url, headers, wanted.role),

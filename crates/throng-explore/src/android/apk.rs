@@ -31,7 +31,9 @@ impl Manifest {
 
     /// The file is a header and chunks, each starting with its type, the size of its header and its own size.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let (mut manifest, mut pool, mut rest) = (Self::default(), &[][..], bytes.get(8..)?);
+        let mut manifest = Self::default();
+        let mut pool = &[][..];
+        let mut rest = bytes.get(8..)?;
         while rest.len() >= 8 {
             let chunk;
             (chunk, rest) = rest.split_at_checked(word(rest, 4)?.max(8))?;
@@ -61,7 +63,9 @@ fn word(bytes: &[u8], at: usize) -> Option<usize> {
 }
 
 fn attribute(pool: &[u8], tag: &[u8], name: &str) -> Option<String> {
-    let (start, size, count) = (half(tag, 8)?, half(tag, 10)?, half(tag, 12)?);
+    let start = half(tag, 8)?;
+    let size = half(tag, 10)?;
+    let count = half(tag, 12)?;
     let is_named = |at: &usize| {
         word(tag, at + 4).and_then(|index| string(pool, index)).is_some_and(|found| found == name)
     };

@@ -35,7 +35,8 @@ impl Phone {
             let has_turned = shell.until(|| Ok(shell.rotation()? == Some(to)))?;
             shell.sleep(DWELL).map(|()| has_turned)
         };
-        let (there, back) = (turn((upright + 1) % 2)?, turn(upright)?);
+        let there = turn((upright + 1) % 2)?;
+        let back = turn(upright)?;
         proven(there && back, "the activity keeps its orientation")
     }
 
@@ -104,7 +105,8 @@ impl Phone {
         else {
             return obstacle("nothing scrolls");
         };
-        let (low, high) = (list.bounds.at(50, 85), list.bounds.at(50, 15));
+        let low = list.bounds.at(50, 85);
+        let high = list.bounds.at(50, 15);
         // Slowly, so that it does not fly on.
         self.shell.swipe(low, high, 1200)?;
         let has_moved =
@@ -115,7 +117,8 @@ impl Phone {
 
     /// `input` has one finger, so this is the zoom of the display settings.
     fn zoom(&self) -> Result<()> {
-        let (shell, settings) = (&self.shell, &self.settings);
+        let shell = &self.shell;
+        let settings = &self.settings;
         let Some(density) = settings.chosen_density.or(settings.physical_density) else {
             return obstacle("the device does not tell its density");
         };

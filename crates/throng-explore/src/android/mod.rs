@@ -93,7 +93,8 @@ impl AndroidApp {
                 "it has API level {sdk}, and throng needs {OLDEST_SDK} (Android 7)"
             )));
         }
-        let (shell, package) = (Shell { sdk, ..shell }, &self.package);
+        let shell = Shell { sdk, ..shell };
+        let package = &self.package;
         self.apk.iter().try_for_each(|apk| install(&shell, apk))?;
         let resolved = shell.run(&format!("cmd package resolve-activity --brief {package}"))?;
         // With several launcher activities, what is resolved is the system's chooser.

@@ -167,7 +167,8 @@ impl Driver for Phone {
     }
 
     fn touch(&mut self, gesture: &Gesture, tree: &Tree, widget: usize) -> Result<()> {
-        let (shell, bounds) = (&self.shell, tree[widget].bounds);
+        let shell = &self.shell;
+        let bounds = tree[widget].bounds;
         if gesture.needs_field() {
             shell.tap(bounds.centre())?;
             shell.key(MOVE_END)?;

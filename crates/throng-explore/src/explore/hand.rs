@@ -195,7 +195,8 @@ impl<'a> Hand<'a> {
 
     /// Whether the app lives on.
     fn check_health(&mut self, place: &str, cause: &str, outcome: &mut Outcome) -> Result<bool> {
-        let (troubles, evidence) = (self.driver.troubles()?, &self.settings.evidence);
+        let troubles = self.driver.troubles()?;
+        let evidence = &self.settings.evidence;
         let is_alive = !troubles.iter().any(|trouble| trouble.is_fatal);
         for Trouble { rule, subject, message, log, is_fatal } in troubles {
             let severity = if is_fatal { Severity::Error } else { Severity::Warning };
@@ -271,8 +272,8 @@ impl<'a> Hand<'a> {
         judgement: &Judgement,
         place: &str,
     ) -> Vec<Symptom> {
-        let (evidence, cause) =
-            (&self.settings.evidence, format!(" after {}", interruption.in_words()));
+        let evidence = &self.settings.evidence;
+        let cause = format!(" after {}", interruption.in_words());
         let mildest = if judgement.similarity < self.settings.threshold {
             Severity::Error
         } else {
@@ -288,8 +289,8 @@ impl<'a> Hand<'a> {
         told.map(|(severity, difference)| {
             let finding =
                 evidence.finding(difference, severity.max(mildest), judgement.similarity, &cause);
-            let (place, widget) =
-                (evidence.text(place), Some((difference.kind, difference.bounds)));
+            let place = evidence.text(place);
+            let widget = Some((difference.kind, difference.bounds));
             Symptom { id: self.settings.finding_id(&place, &finding), finding, place, widget }
         })
         .collect()

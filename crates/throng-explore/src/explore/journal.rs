@@ -46,7 +46,8 @@ impl Journal {
         view: &View,
         settings: &Exploration,
     ) {
-        let (count, outline) = (self.trees.len(), view.tree.outline());
+        let count = self.trees.len();
+        let outline = view.tree.outline();
         let tree = if count < MOST_TREES {
             Some(*self.trees.entry(outline).or_insert(count))
         } else {
@@ -142,7 +143,8 @@ impl Journal {
 
     pub fn into_app(mut self, map: &Map, settings: &Exploration) -> App {
         let coverage = self.coverage(map, settings);
-        let (mut states, mut moves) = (Vec::new(), BTreeMap::new());
+        let mut states = Vec::new();
+        let mut moves = BTreeMap::new();
         for (from, state) in map.states.iter().enumerate() {
             let dialog = state
                 .signature

@@ -49,7 +49,8 @@ pub struct Manners {
 
 /// `btnPay_now` as ` btn pay now `.
 pub fn words(text: &str) -> String {
-    let (mut words, mut previous) = (String::from(" "), ' ');
+    let mut words = String::from(" ");
+    let mut previous = ' ';
     for c in text.chars().chain([' ']) {
         if (!c.is_alphanumeric() || (c.is_uppercase() && previous.is_lowercase()))
             && !words.ends_with(' ')

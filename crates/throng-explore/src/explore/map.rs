@@ -187,7 +187,8 @@ impl Map {
         has_changed: bool,
     ) {
         let outcome = to.as_ref().map(|to| to.state);
-        let (stays, has_gap) = (outcome == Some(from.state), self.gap(from).is_some());
+        let stays = outcome == Some(from.state);
+        let has_gap = self.gap(from).is_some();
         let action = &mut self.states[from.state].actions[index];
         let may_need_form = !action.offer.is_input
             && action.offer.route.is_none()
@@ -240,8 +241,8 @@ impl Map {
         may_start: impl Fn(usize) -> bool,
         is_wanted: impl Fn(&State) -> bool,
     ) -> Option<(usize, usize)> {
-        let (mut seen, mut queue) =
-            (vec![false; self.states.len()], VecDeque::from([(from, 0, None)]));
+        let mut seen = vec![false; self.states.len()];
+        let mut queue = VecDeque::from([(from, 0, None)]);
         seen[from] = true;
         while let Some((state, length, first)) = queue.pop_front() {
             if let Some(first) = first.filter(|_| is_wanted(&self.states[state])) {

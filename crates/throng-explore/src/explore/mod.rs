@@ -99,7 +99,8 @@ impl Exploration {
         let platform = drivers.first().map_or("", |driver| driver.platform());
         let mut hands: Vec<_> =
             drivers.into_iter().map(|driver| Hand::new(driver, self, control)).collect();
-        let (mut failures, mut fixed) = (Vec::new(), Vec::new());
+        let mut failures = Vec::new();
+        let mut fixed = Vec::new();
         if let Some(steps) = &self.steps {
             hands.truncate(1);
             on_each(&mut hands, &mut failures, |_, hand| Scout::new(trip, hand).follow(steps));

@@ -57,7 +57,8 @@ impl<'a> Expedition<'a> {
     }
 
     fn has_budget(&self) -> bool {
-        let (mut camp, elapsed) = (self.camp(), self.started.elapsed());
+        let mut camp = self.camp();
+        let elapsed = self.started.elapsed();
         if elapsed > camp.last_progress + PROGRESS_EVERY {
             camp.last_progress = elapsed;
             let coverage = camp.journal.coverage(&camp.map, self.settings);
@@ -83,7 +84,9 @@ impl<'a, 'h> Scout<'a, 'h> {
     }
 
     pub fn explore(&mut self, mut strategy: Strategy) -> Result<()> {
-        let (mut losses, mut is_busy, mut result) = (0, true, Ok(()));
+        let mut losses = 0;
+        let mut is_busy = true;
+        let mut result = Ok(());
         while result.is_ok() && self.trip.has_budget() {
             let mut camp = self.trip.camp();
             let next = self
@@ -139,8 +142,8 @@ impl<'a, 'h> Scout<'a, 'h> {
             Move::Act(index) => {
                 let action = &mut state.actions[index];
                 action.repeats += usize::from(action.is_stake && !action.tested.is_empty());
-                let (step, was_tried) =
-                    (action.offer.step.clone(), std::mem::replace(&mut action.is_tried, true));
+                let step = action.offer.step.clone();
+                let was_tried = std::mem::replace(&mut action.is_tried, true);
                 drop(camp);
                 self.act(&from, index, &step).inspect_err(|_| {
                     let action = &mut self.trip.camp().map.states[from.state].actions[index];
@@ -185,7 +188,8 @@ impl<'a, 'h> Scout<'a, 'h> {
     }
 
     fn locate(&mut self) -> Result<()> {
-        let (view, settings) = (&self.hand.view, self.trip.settings);
+        let view = &self.hand.view;
+        let settings = self.trip.settings;
         let survey =
             view.place.as_ref().map(|place| Survey::of(place, &view.tree, &settings.manners));
         self.at = survey.map(|survey| self.trip.camp().map.locate(survey, self.at.as_ref()));

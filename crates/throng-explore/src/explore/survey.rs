@@ -102,8 +102,9 @@ impl Survey {
             controls.iter().filter(|index| tree[**index].kind == Kind::Field).count() == 1;
         // Enter does what a form's button does.
         let may_enter = is_lone_field && avoided.iter().all(|index| tree[*index].leaves);
-        let (mut offers, mut names, mut alike) =
-            (Vec::new(), BTreeSet::new(), HashMap::<_, usize>::new());
+        let mut offers = Vec::new();
+        let mut names = BTreeSet::new();
+        let mut alike = HashMap::<_, usize>::new();
         for index in controls {
             let widget = &tree[index];
             let row = tree.lineage(index).find(|at| tree[*at].is_row);
@@ -141,8 +142,8 @@ impl Survey {
                     }
                     gesture => *gesture == Gesture::Tap && widget.is_checked,
                 };
-                let (step, route) =
-                    (Step::Touch(gesture, Selector::of(tree, index)), route(widget));
+                let step = Step::Touch(gesture, Selector::of(tree, index));
+                let route = route(widget);
                 let shape = shape.clone().filter(|_| route.is_none());
                 offers.push(Offer { step, kind: widget.kind, is_input, is_done, shape, route });
             }

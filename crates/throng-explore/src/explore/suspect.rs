@@ -60,7 +60,8 @@ pub fn replay(
     is_patient: bool,
     settings: &Exploration,
 ) -> Result<Replay> {
-    let (mut outcome, mut last_seen) = (hand.start()?, None);
+    let mut outcome = hand.start()?;
+    let mut last_seen = None;
     for (index, step) in steps.iter().enumerate() {
         let is_offered = if is_patient { hand.awaits(step)? } else { hand.offers(step) };
         if !is_offered {
@@ -171,7 +172,8 @@ impl Suspect {
 
     /// The map's shortest way to the last state, and what was last done there.
     pub fn shortcut(&self, map: &Map) -> Option<Vec<Footstep>> {
-        let (first, last) = (self.path.first()?.from?, self.path.last()?.from?);
+        let first = self.path.first()?.from?;
+        let last = self.path.last()?.from?;
         let there = straightened(&self.path, true)
             .into_iter()
             .skip_while(|footstep| footstep.from != Some(last));

@@ -32,7 +32,8 @@ pub fn confirm(trip: Expedition, hand: &mut Hand, next: &AtomicUsize) -> Result<
 
 /// Replays the open findings that this run has not met. It gives the ids of those that are fixed.
 pub fn recheck(trip: Expedition, hand: &mut Hand) -> Result<Vec<String>> {
-    let (settings, mut fixed) = (trip.settings, Vec::new());
+    let settings = trip.settings;
+    let mut fixed = Vec::new();
     for known in settings.known.iter().filter(|known| known.standing == Standing::Open) {
         let is_met =
             trip.camp().journal.suspects.iter().any(|suspect| suspect.symptom.id == known.id);
@@ -81,9 +82,11 @@ pub fn conclude(
     fixed: &[String],
     settings: &Exploration,
 ) -> (Vec<Finding>, Vec<KnownFinding>) {
-    let (mut findings, mut stored) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut stored = Vec::new();
     for suspect in suspects {
-        let (symptom, finding) = (&suspect.symptom, suspect.symptom.finding.clone());
+        let symptom = &suspect.symptom;
+        let finding = suspect.symptom.finding.clone();
         let earlier =
             settings.known.iter().find(|known| known.id == symptom.id).map(|known| known.standing);
         // A crash's log is its proof.

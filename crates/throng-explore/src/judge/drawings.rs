@@ -36,7 +36,8 @@ pub fn anywhere(scene: &Scene) -> Vec<Difference> {
 
 /// For the widgets that draw their own content.
 pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> Vec<Difference> {
-    let (before, after) = (scene.pairing.before, scene.pairing.after);
+    let before = scene.pairing.before;
+    let after = scene.pairing.after;
     let is_opaque = |index: usize| match before[index].kind {
         Kind::Canvas | Kind::Image | Kind::Slider => true,
         // A custom view goes by the name of the layout that it extends, and may describe itself.
@@ -48,7 +49,8 @@ pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> V
         _ => false,
     };
     let is_candidate = |(index, partner): &(usize, usize)| {
-        let (was, is) = (before[*index].bounds, after[*partner].bounds);
+        let was = before[*index].bounds;
+        let is = after[*partner].bounds;
         let has_same_size =
             (was.width() - is.width()).abs().max((was.height() - is.height()).abs()) <= scene.slack;
         let is_passing = || before.lineage(*index).any(|at| before[at].kind == Kind::Passing);

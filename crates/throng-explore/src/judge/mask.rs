@@ -58,7 +58,8 @@ impl Mask {
         let mut cells = vec![Cell::default(); (columns * cells_for(bounds.height())) as usize];
         // Whole rows of bytes are folded first, which the compiler does with vector instructions.
         let band_length = (columns * CELL * 3) as usize;
-        let (mut peaks, mut counts) = (vec![0u8; band_length], vec![0u8; band_length]);
+        let mut peaks = vec![0u8; band_length];
+        let mut counts = vec![0u8; band_length];
         for (band, top) in
             cells.chunks_mut(columns.max(1) as usize).zip((bounds.top..).step_by(CELL as usize))
         {
@@ -88,7 +89,8 @@ impl Mask {
     }
 
     fn cell_bounds(&self, index: usize) -> Bounds {
-        let (column, row) = (index as i32 % self.columns, index as i32 / self.columns);
+        let column = index as i32 % self.columns;
+        let row = index as i32 / self.columns;
         let corner = (self.bounds.left + column * CELL, self.bounds.top + row * CELL);
         Bounds::from([0, 0, CELL, CELL]).moved(corner).within(self.bounds)
     }
@@ -96,7 +98,8 @@ impl Mask {
     /// The cells that touch the bounds.
     fn indices(&self, bounds: Bounds) -> impl Iterator<Item = usize> + use<> {
         let own = bounds.within(self.bounds).moved((-self.bounds.left, -self.bounds.top));
-        let (own, columns) = (if own.is_empty() { Bounds::default() } else { own }, self.columns);
+        let own = if own.is_empty() { Bounds::default() } else { own };
+        let columns = self.columns;
         let row = move |row| {
             (own.left / CELL..cells_for(own.right))
                 .map(move |column| (row * columns + column) as usize)
@@ -123,7 +126,8 @@ impl Mask {
     pub fn regions(&self) -> Vec<Region> {
         let mut is_waiting: Vec<_> = self.cells.iter().map(|cell| cell.count > 0).collect();
         let rows = cells_for(self.bounds.height());
-        let (mut regions, mut stack) = (Vec::new(), Vec::new());
+        let mut regions = Vec::new();
+        let mut stack = Vec::new();
         for start in 0..self.cells.len() {
             if !std::mem::take(&mut is_waiting[start]) {
                 continue;
@@ -134,7 +138,8 @@ impl Mask {
                 region.bounds = region.bounds.union(self.cell_bounds(index));
                 region.pixels += u32::from(self.cells[index].count);
                 region.peak = region.peak.max(self.cells[index].peak);
-                let (column, row) = (index as i32 % self.columns, index as i32 / self.columns);
+                let column = index as i32 % self.columns;
+                let row = index as i32 / self.columns;
                 for row in (row - GAP).max(0)..(row + GAP + 1).min(rows) {
                     for column in (column - GAP).max(0)..(column + GAP + 1).min(self.columns) {
                         let neighbour = (row * self.columns + column) as usize;

@@ -125,7 +125,8 @@ impl Scene<'_> {
 }
 
 pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
-    let (display, other) = (before.picture.bounds(), after.picture.bounds());
+    let display = before.picture.bounds();
+    let other = after.picture.bounds();
     if display != other {
         let change = format!(
             "was {}x{}, and is {}x{}",

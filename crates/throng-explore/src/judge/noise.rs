@@ -25,7 +25,8 @@ pub fn keyboard(mask: &Mask, display: Bounds) -> Option<Bounds> {
 }
 
 pub fn is_caret(region: &Region, display: Bounds) -> bool {
-    let (width, height) = (region.bounds.width(), region.bounds.height());
+    let width = region.bounds.width();
+    let height = region.bounds.height();
     let thickness = f64::from(region.pixels) / f64::from(height.max(1));
     let is_thin =
         width <= slack(display).max(2 * CELL) && thickness <= f64::from(slack(display)) / 2.0;

@@ -56,7 +56,8 @@ fn kept(pairing: &Pairing) -> f64 {
 }
 
 pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
-    let (forward, backward) = (&scene.pairing, &scene.pairing.reversed());
+    let forward = &scene.pairing;
+    let backward = &scene.pairing.reversed();
     let gone =
         only_in(scene, forward, |index| scrolled.holds_before(index)).into_iter().map(|index| {
             let tree = forward.before;
@@ -123,9 +124,11 @@ fn only_in(scene: &Scene, pairing: &Pairing, is_scrolled: impl Fn(usize) -> bool
         .chain(pairing.after.iter())
         .filter(|widget| widget.is_focused && widget.kind == Kind::Field);
     let carets: Vec<_> = carets.map(|field| field.bounds).collect();
-    let (mut found, mut next) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut next = 0;
     while next < tree.len() {
-        let (index, family) = (next, tree.family(next));
+        let index = next;
+        let family = tree.family(next);
         let is_alone =
             family.clone().all(|at| pairing.forward[at].is_none() || tree[at].kind == Kind::Group);
         let is_alone = is_alone && pairing.forward[index].is_none();
@@ -166,7 +169,8 @@ fn only_in(scene: &Scene, pairing: &Pairing, is_scrolled: impl Fn(usize) -> bool
 
 /// Trees list texts that have faded out. Where one lies under a widget that stays, only that widget can be seen.
 fn stacked(pairing: &Pairing, index: usize) -> Vec<Bounds> {
-    let (tree, own) = (pairing.before, pairing.before[index].bounds);
+    let tree = pairing.before;
+    let own = pairing.before[index].bounds;
     let overlaps = |other: Bounds| other.share_in(own).max(own.share_in(other)) > 0.5;
     let staying = pairing
         .pairs()
@@ -179,7 +183,8 @@ fn stacked(pairing: &Pairing, index: usize) -> Vec<Bounds> {
 
 /// Whether a small shift or a keyboard has pushed the widget out of what holds it.
 fn is_clipped(scene: &Scene, pairing: &Pairing, index: usize, has_caret: bool) -> bool {
-    let (tree, own) = (pairing.before, pairing.before[index].bounds);
+    let tree = pairing.before;
+    let own = pairing.before[index].bounds;
     tree.lineage(index)
         .filter_map(|at| Some((tree[at].bounds, pairing.after[pairing.forward[at]?].bounds)))
         .any(|(was, is)| {

@@ -15,13 +15,15 @@ pub struct Scrolled {
 
 impl Scrolled {
     pub fn of(scene: &Scene) -> Self {
-        let (before, after) = (scene.pairing.before, scene.pairing.after);
+        let before = scene.pairing.before;
+        let after = scene.pairing.after;
         let mut scrolled = Self::default();
         let lists: Vec<_> =
             scene.pairing.pairs().filter(|(index, _)| before[*index].kind == Kind::List).collect();
         // The innermost first, so that a list is blamed and not the pager that holds it.
         for (index, partner) in lists.into_iter().rev() {
-            let (was, is) = (&before[index], &after[partner]);
+            let was = &before[index];
+            let is = &after[partner];
             let change = match was.offset.zip(is.offset) {
                 Some((from, to)) => ((from - to).abs() > 3 * scene.slack)
                     .then(|| format!("was scrolled to {from}, and is at {to}")),
@@ -57,8 +59,10 @@ impl Scrolled {
 
     /// Android tells no offset, so the labels in the list must.
     fn movement(&self, scene: &Scene, list: usize, partner: usize) -> Option<String> {
-        let (before, after) = (scene.pairing.before, scene.pairing.after);
-        let (was, is) = (before[list].bounds, after[partner].bounds);
+        let before = scene.pairing.before;
+        let after = scene.pairing.after;
+        let was = before[list].bounds;
+        let is = after[partner].bounds;
         let is_telling = |index: &usize| {
             let widget = &before[*index];
             let has_room = widget.bounds.top - was.top < is.height() && !widget.bounds.is_empty();

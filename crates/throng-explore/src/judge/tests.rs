@@ -176,7 +176,8 @@ proptest! {
 
     #[test]
     fn only_screens_without_differences_are_wholly_similar(before in any_widgets(), after in any_widgets()) {
-        let (before, after) = (screen(before), screen(after));
+let before = screen(before);
+let after = screen(after);
         prop_assert_eq!(judge(&before, &before, &Idle::default()).similarity, 100.0);
         let judgement = judge(&before, &after, &Idle::default());
         prop_assert_eq!(judgement.differences.is_empty(), judgement.similarity == 100.0);

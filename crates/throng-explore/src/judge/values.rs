@@ -5,9 +5,11 @@ use super::{Difference, Rule, Scene, clocks};
 use crate::screen::{Kind, Widget};
 
 pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
-    let (before, after) = (scene.pairing.before, scene.pairing.after);
+    let before = scene.pairing.before;
+    let after = scene.pairing.after;
     let difference = |(index, partner): (usize, usize)| {
-        let (was, is) = (&before[index], &after[partner]);
+        let was = &before[index];
+        let is = &after[partner];
         let (rule, change) = change(was, is)?;
         let is_passing = before.lineage(index).any(|at| before[at].kind == Kind::Passing);
         // An input that was scrolled along is still the same input, unless it is one of many.

@@ -60,12 +60,14 @@ impl Bounds {
     }
 
     pub fn within(self, other: Self) -> Self {
-        let (left, top) = (self.left.max(other.left), self.top.max(other.top));
+        let left = self.left.max(other.left);
+        let top = self.top.max(other.top);
         [left, top, self.right.min(other.right), self.bottom.min(other.bottom)].into()
     }
 
     pub fn union(self, other: Self) -> Self {
-        let (left, top) = (self.left.min(other.left), self.top.min(other.top));
+        let left = self.left.min(other.left);
+        let top = self.top.min(other.top);
         [left, top, self.right.max(other.right), self.bottom.max(other.bottom)].into()
     }
 

@@ -39,7 +39,8 @@ impl Tree {
                 .iter()
                 .any(|name| node.attribute(*name) == Some("false"))
         };
-        let (mut widgets, mut places) = (Vec::new(), HashMap::new());
+        let mut widgets = Vec::new();
+        let mut places = HashMap::new();
         for node in document.descendants().filter(is_widget) {
             if widgets.len() == MOST_WIDGETS {
                 return Err(refusal("it has more than 20,000 widgets"));
@@ -101,7 +102,8 @@ fn is_among(class: &str, names: &[&str]) -> bool {
 }
 
 fn kind(widget: &Widget, is_checkable: bool, is_leaf: bool) -> Kind {
-    let (class, id) = (widget.class.as_str(), widget.short_id().to_lowercase());
+    let class = widget.class.as_str();
+    let id = widget.short_id().to_lowercase();
     let is_blank = is_leaf && widget.text.is_empty();
     match () {
         () if is_among(class, &FIELDS) => Kind::Field,
@@ -189,12 +191,13 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn a_damaged_dump_is_read_or_refused(at in 0..DUMP.len(), length in 0..30usize, patch in "[<>/\"\\[\\],9é -]{0,12}") {
-            let (start, end) = (DUMP.floor_char_boundary(at), DUMP.floor_char_boundary(at + length));
-            if let Ok(tree) = parse(&format!("{}{patch}{}", &DUMP[..start], &DUMP[end..])) {
-                prop_assert!((0..tree.len()).all(|index| tree.family(index).end <= tree.len()));
+            #[test]
+            fn a_damaged_dump_is_read_or_refused(at in 0..DUMP.len(), length in 0..30usize, patch in "[<>/\"\\[\\],9é -]{0,12}") {
+    let start = DUMP.floor_char_boundary(at);
+    let end = DUMP.floor_char_boundary(at + length);
+                if let Ok(tree) = parse(&format!("{}{patch}{}", &DUMP[..start], &DUMP[end..])) {
+                    prop_assert!((0..tree.len()).all(|index| tree.family(index).end <= tree.len()));
+                }
             }
         }
-    }
 }

@@ -24,7 +24,8 @@ impl std::fmt::Debug for Picture {
 
 impl Picture {
     pub fn filled(width: i32, height: i32, colour: [u8; 3]) -> Self {
-        let (width, height) = (width.max(1), height.max(1));
+        let width = width.max(1);
+        let height = height.max(1);
         Self { width, height, bytes: colour.repeat((width * height) as usize) }
     }
 
@@ -112,17 +113,18 @@ impl Picture {
 
     /// Each pixel is the mean of those that it stands for.
     pub fn shrunk(&self, width: i32, height: i32) -> Self {
-        let (width, height) = (width.clamp(1, self.width), height.clamp(1, self.height));
+        let width = width.clamp(1, self.width);
+        let height = height.clamp(1, self.height);
         let source = |at: i32, of: i32, whole: i32| {
             (i64::from(at) * i64::from(whole) / i64::from(of)) as i32
         };
         let mut bytes = Vec::with_capacity((width * height * 3) as usize);
         for y in 0..height {
-            let (top, bottom) =
-                (source(y, height, self.height), source(y + 1, height, self.height));
+            let top = source(y, height, self.height);
+            let bottom = source(y + 1, height, self.height);
             for x in 0..width {
-                let (left, right) =
-                    (source(x, width, self.width), source(x + 1, width, self.width));
+                let left = source(x, width, self.width);
+                let right = source(x + 1, width, self.width);
                 let mut sums = [0u64; 3];
                 for [red, green, blue] in
                     (top..bottom).flat_map(|y| self.row(y, left, right).as_chunks().0)

@@ -156,7 +156,8 @@ impl Tree {
 
     /// What a finding calls the widget.
     pub fn name(&self, index: usize) -> String {
-        let (widget, caption) = (&self[index], self.caption(index));
+        let widget = &self[index];
+        let caption = self.caption(index);
         match (widget.id.is_empty(), caption.is_empty()) {
             (false, _) => widget.id.clone(),
             (true, false) => format!("{} \"{}\"", widget.kind.as_str(), crate::shorten(caption)),
@@ -189,7 +190,8 @@ impl Tree {
 
     /// A line for each widget that has anything to say, indented under its ancestors.
     pub fn outline(&self) -> String {
-        let (mut out, mut depths) = (String::new(), Vec::with_capacity(self.len()));
+        let mut out = String::new();
+        let mut depths = Vec::with_capacity(self.len());
         for widget in self.iter() {
             let is_shown = widget.kind != Kind::Group || !widget.id.is_empty();
             let depth = widget.parent.map_or(0, |parent| depths[parent]);

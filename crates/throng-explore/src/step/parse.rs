@@ -10,7 +10,8 @@ const WIDGET: &str = "expected a widget, such as #id, \"its label\" or button \"
 
 /// Empty lines and lines that start with `#` are skipped.
 pub fn parse_steps(source: &Source) -> Result<Vec<Step>, Diagnostic> {
-    let (mut steps, mut start) = (Vec::new(), 0);
+    let mut steps = Vec::new();
+    let mut start = 0;
     for line in source.text.split_inclusive(['\n', '\r']) {
         let text = line.trim();
         if !text.is_empty() && !text.starts_with('#') {

@@ -57,7 +57,8 @@ impl WebApp {
             .collect();
         let open = |number: usize| -> Result<Box<dyn Driver>> {
             let browser = Browser::launch(&flags)?;
-            let (page, name) = (Page::open(&browser, self.viewport)?, format!("Chromium {number}"));
+            let page = Page::open(&browser, self.viewport)?;
+            let name = format!("Chromium {number}");
             Ok(Box::new(Surfer {
                 app: self.clone(),
                 name,

@@ -67,10 +67,10 @@ impl Watched {
             "Page.frameStartedLoading" if is_main => self.is_loading = true,
             "Page.frameStoppedLoading" if is_main => self.is_loading = false,
             "Network.requestWillBeSent" => {
-                drop(self.requests.insert(request.to_owned(), Instant::now()))
+                self.requests.insert(request.to_owned(), Instant::now());
             }
             "Network.loadingFinished" | "Network.loadingFailed" => {
-                drop(self.requests.remove(request))
+                self.requests.remove(request);
             }
             "Runtime.exceptionThrown" if self.troubles.len() < MOST_TROUBLES => {
                 self.troubles.push(uncaught(&parameters["exceptionDetails"]));

@@ -89,7 +89,8 @@ async fn account(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
 
 async fn everybody(State(hub): State<Hub>, Administrator(caller): Administrator) -> Answer<Markup> {
     let rows = people::all(&hub).await?.into_iter().map(|person| {
-        let (path, is_administrator) = (format!("/api/users/{}", person.name), person.is_administrator);
+let path = format!("/api/users/{}", person.name);
+let is_administrator = person.is_administrator;
         let rank = action(format!("PUT {path}"), if is_administrator { "Demote" } else { "Make administrator" });
         html! {
             (name(&person.name, is_administrator.then_some("administrator")))

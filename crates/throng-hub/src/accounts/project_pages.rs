@@ -51,8 +51,9 @@ async fn list(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
 }
 
 async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
-    let (project, is_keeper, change) =
-        (&access.project, access.role == Role::Administrator, access.call("PATCH", ""));
+    let project = &access.project;
+    let is_keeper = access.role == Role::Administrator;
+    let change = access.call("PATCH", "");
     let members = projects::members(&hub, &access).await?.into_iter().map(|member| {
         let remove = action(access.call("DELETE", &format!("members/{}", member.name)), "Remove");
         html! { (name(&member.name, None)) td { (member.role.as_str()) } td { @if is_keeper { div.actions { (remove) } } } }

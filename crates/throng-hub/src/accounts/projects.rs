@@ -172,7 +172,8 @@ async fn change(
 }
 
 async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
-    let (name, mut change) = (&access.project.name, hub.store.begin().await?);
+    let name = &access.project.name;
+    let mut change = hub.store.begin().await?;
     let going =
         sqlx::query_scalar("SELECT COUNT(*) FROM throng_jobs WHERE project = $1").bind(name);
     if going.fetch_one(&mut *change).await.is_ok_and(|count: i64| count > 0) {
@@ -199,7 +200,8 @@ async fn admit(
     Body(member): Body<Membership>,
 ) -> Answer<()> {
     const ADMIT: &str = "INSERT INTO throng_members VALUES ($1, $2, $3) ON CONFLICT (project, member) DO UPDATE SET role = $3";
-    let (name, role) = (plain_name(&member.name)?, member.role.as_str());
+    let name = plain_name(&member.name)?;
+    let role = member.role.as_str();
     sqlx::query(ADMIT).bind(&access.project.name).bind(&name).bind(role).execute(hub.db()).await?;
     access.audit(&hub, "member set", &format!("{name} as {role}")).await
 }

@@ -93,7 +93,8 @@ async fn open_session(hub: &Hub, visitor: Visitor, name: &str, action: &str) -> 
 async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> Answer<()> {
     const COUNT: &str = "SELECT COUNT(CASE WHEN name = $1 AND address = $2 THEN 1 END),
         COUNT(CASE WHEN address = $2 THEN 1 END), COUNT(CASE WHEN name = $1 THEN 1 END) FROM throng_attempts WHERE made_at > $3";
-    let (name, address) = (&name[..name.floor_char_boundary(80)], visitor.address.to_string());
+    let name = &name[..name.floor_char_boundary(80)];
+    let address = visitor.address.to_string();
     let with = |query: &'static str, time: i64| {
         sqlx::query(query).bind(name).bind(&address).bind(time).execute(hub.db())
     };

@@ -150,7 +150,8 @@ pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Token>> {
         sqlx::query_as(ALL).bind(&caller.name).fetch_all(hub.db()).await?;
     let tokens =
         rows.into_iter().filter_map(|(id, name, kind, created_at, expires_at, used_at)| {
-            let (expires_at, used_at) = (if_ever(expires_at), if_ever(used_at));
+            let expires_at = if_ever(expires_at);
+            let used_at = if_ever(used_at);
             Some(Token {
                 id,
                 name,

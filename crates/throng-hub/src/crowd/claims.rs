@@ -66,10 +66,8 @@ impl Claims {
             // That the hub got no answer says nothing against one who did.
             Some(Err(_)) if is_sound(&claim.response) => {}
             Some(sight) => {
-                let (agrees, (upheld, refuted)) = (
-                    is_sound(&sight) == is_sound(&claim.response),
-                    self.scores.entry(place).or_default(),
-                );
+                let agrees = is_sound(&sight) == is_sound(&claim.response);
+                let (upheld, refuted) = self.scores.entry(place).or_default();
                 *(if agrees { upheld } else { refuted }) += 1;
                 verdict = (!agrees).then_some(sight);
             }
@@ -84,7 +82,8 @@ impl Claims {
         if self.fetches.len() == MOST_FETCHES {
             return;
         }
-        let (next, total) = (self.urls.len() as u32, exchange.timings.total());
+        let next = self.urls.len() as u32;
+        let total = exchange.timings.total();
         self.fetches.push(Fetch {
             at_ms: exchange.timings.started.saturating_duration_since(self.began).as_millis()
                 as u64,
@@ -128,8 +127,8 @@ impl Claims {
                     .or_insert(next),
             }
         };
-        let (masker, mut urls) =
-            (Masker::new([""; 0]).for_published_text(), vec![String::new(); self.urls.len()]);
+        let masker = Masker::new([""; 0]).for_published_text();
+        let mut urls = vec![String::new(); self.urls.len()];
         self.urls
             .iter()
             .for_each(|(url, place)| urls[*place as usize] = masker.text(url).into_owned());

@@ -81,14 +81,18 @@ fn permit_check(
 ) -> impl FnOnce() -> Result<(Permit, Form), Diagnostic> + use<> {
     let accounts =
         [stage.run.outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
-    let (hub, origin, delivery) = (stage.hub.clone(), origin.to_owned(), delivery.clone());
+    let hub = stage.hub.clone();
+    let origin = origin.to_owned();
+    let delivery = delivery.clone();
     move || check_permit(&hub, &origin, &accounts, &delivery)
 }
 
 pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
-    let (hub, by) = (stage.hub.clone(), stage.run.outline.labels["by"].clone());
+    let hub = stage.hub.clone();
+    let by = stage.run.outline.labels["by"].clone();
     let site = fitness::site_of(job, hub.settings.is_private)?;
-    let (origin, delivery) = (site.origin().ascii_serialization(), own_delivery(stage, job));
+    let origin = site.origin().ascii_serialization();
+    let delivery = own_delivery(stage, job);
     let (permit, form) = crate::web::aside(permit_check(stage, &origin, &delivery)).await??;
     if matches!(job.plan.work, Work::Walk(_)) && !permit.covers("GET", &site) {
         return Err(incomplete(format!(
@@ -105,10 +109,12 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
             "volunteers are testing {origin} already, and its permit's rate is for all runs together"
         )));
     }
-    let (credits, now) = (credits::balance(&hub, &by).await?, Instant::now());
+    let credits = credits::balance(&hub, &by).await?;
+    let now = Instant::now();
     stage.muster(&job.wanted).await?;
-    let (dispatch, claims, (looks, tasks, joined)) =
-        (Dispatch::new(), Claims::new(), Default::default());
+    let dispatch = Dispatch::new();
+    let claims = Claims::new();
+    let (looks, tasks, joined) = Default::default();
     let mut conductor = Conductor {
         stage,
         job,
@@ -146,8 +152,8 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
 
 /// The tester's settings could make the hub believe a false permit, so a public hub takes none of them.
 fn own_delivery(stage: &Stage, job: &Job) -> Delivery {
-    let (settings, mut delivery) =
-        (&stage.hub.settings, Delivery { max_body: 4 << 20, ..Delivery::default() });
+    let settings = &stage.hub.settings;
+    let mut delivery = Delivery { max_body: 4 << 20, ..Delivery::default() };
     let route = Arc::make_mut(&mut delivery.route);
     (route.allow, route.public_only) =
         (Some(Arc::new(stage.project.allow.clone())), !settings.is_private);
@@ -160,7 +166,8 @@ fn own_delivery(stage: &Stage, job: &Job) -> Delivery {
 impl Conductor<'_> {
     /// The plan of each engine, and the member that sends for it unless all do.
     fn lanes(&self) -> Vec<(Plan, Option<usize>)> {
-        let (Job { plan, wanted, .. }, members) = (self.job, self.stage.crew.len());
+        let Job { plan, wanted, .. } = self.job;
+        let members = self.stage.crew.len();
         let mut plan = Plan { threads: Some(1), ..plan.clone() };
         plan.cases.jobs.get_or_insert(members as u64);
         if let Work::Walk(walk) = &mut plan.work {
@@ -197,7 +204,9 @@ impl Conductor<'_> {
                 return Ok(());
             }
         }
-        let (mut streams, mut controls, mut homes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut streams = Vec::new();
+        let mut controls = Vec::new();
+        let mut homes = Vec::new();
         for (lane, (plan, home)) in self.lanes().into_iter().enumerate() {
             let mut engine = Deskbound::start(plan, Default::default())?;
             controls.push(engine.control.clone());
@@ -206,9 +215,12 @@ impl Conductor<'_> {
                 poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)),
             );
         }
-        let (mut confluence, mut running, mut calls) =
-            (Confluence::new(homes.len()), homes.len(), select_all(streams));
-        let (mut outcome, mut ending, mut failed_at) = (Ok(()), Ok(()), None);
+        let mut confluence = Confluence::new(homes.len());
+        let mut running = homes.len();
+        let mut calls = select_all(streams);
+        let mut outcome = Ok(());
+        let mut ending = Ok(());
+        let mut failed_at = None;
         while running > 0 {
             let is_waiting = self.dispatch.is_waiting() || !self.looks.is_empty();
             let step = tokio::select! {
@@ -270,8 +282,8 @@ impl Conductor<'_> {
 
     /// A request that is dropped here counts as not sent.
     fn take(&mut self, home: Option<usize>, mut lease: Lease) -> Result<(), Diagnostic> {
-        let (request, is_walk) =
-            (Arc::clone(&lease.request), matches!(self.job.plan.work, Work::Walk(_)));
+        let request = Arc::clone(&lease.request);
+        let is_walk = matches!(self.job.plan.work, Work::Walk(_));
         if !self.permit.covers(&request.method, &request.url) {
             match request.url.origin().ascii_serialization() == self.permit.origin {
                 _ if !is_walk => {
@@ -311,8 +323,8 @@ impl Conductor<'_> {
 
     fn send_what_is_due(&mut self) {
         while !self.looks.is_empty() && self.dispatch.take_slot(&self.permit) {
-            let (look, delivery) =
-                (Box::new(self.looks.pop_front().expect("there is one")), self.delivery.clone());
+            let look = Box::new(self.looks.pop_front().expect("there is one"));
+            let delivery = self.delivery.clone();
             let request = Request::clone(&look.0.request);
             self.tasks.spawn_blocking(move || {
                 Done::Looked(look, Box::new(throng_wire::Client::send_alone(request, &delivery)))

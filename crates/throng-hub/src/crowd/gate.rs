@@ -149,7 +149,8 @@ async fn connect(
             .map_or("other", |(_, name)| name)
             .to_owned()
     };
-    let (id, signed_in) = (crate::new_id(), accounts::signed_in(&hub, &headers).await?);
+    let id = crate::new_id();
+    let signed_in = accounts::signed_in(&hub, &headers).await?;
     let mut profile = Profile {
         name: format!("volunteer-{}", &id[..6]),
         id,
@@ -163,7 +164,8 @@ async fn connect(
         ..Profile::default()
     };
     Ok(upgrade.accept(LARGEST_CLAIM, async move |mut link| {
-        let (_place, hello) = (place, link.receive::<Hello>().await.ok()?);
+        let _place = place;
+        let hello = link.receive::<Hello>().await.ok()?;
         profile.bandwidth = Some(hello.bandwidth.clamp(0.0, 1e11) as u64);
         profile.holder =
             signed_in.map_or_else(|| accounts::digest(&hello.key), |name| format!("user:{name}"));

@@ -141,7 +141,8 @@ fn read(form: Form, response: Response) -> Result<Published, String> {
 impl Published {
     /// What would stop a browser, each with the header line that the file needs.
     pub fn obstacles(&self) -> Vec<(&'static str, String)> {
-        let (hub, header) = (&self.permit.hub, |name| self.headers.get(name).unwrap_or_default());
+        let hub = &self.permit.hub;
+        let header = |name| self.headers.get(name).unwrap_or_default();
         let policies: Vec<_> =
             self.headers.all("Content-Security-Policy").flat_map(|all| all.split(',')).collect();
         let forbids = |names: &[&str], sources: &[&str]| {
@@ -160,8 +161,8 @@ impl Published {
             || forbids(&["worker-src", "child-src", "script-src", "default-src"], &["blob:"])
             || forbids(&["connect-src", "default-src"], &["'self'", "*", &self.permit.origin]);
         let policy = format!("Content-Security-Policy: {PAGE_POLICY}; frame-ancestors {hub}");
-        let (is_page, shared_with) =
-            (self.form == Form::Page, header("Access-Control-Allow-Origin"));
+        let is_page = self.form == Form::Page;
+        let shared_with = header("Access-Control-Allow-Origin");
         let all = [
             (
                 is_page && !header("Content-Type").contains("text/html"),
@@ -194,8 +195,10 @@ mod tests {
     use super::*;
 
     fn permit(account: &str) -> Permit {
-        let (origin, hub) = ("https://shop.example".into(), "https://hub.example".into());
-        let (methods, paths) = (vec!["GET".into()], vec!["/public/".into()]);
+        let origin = "https://shop.example".into();
+        let hub = "https://hub.example".into();
+        let methods = vec!["GET".into()];
+        let paths = vec!["/public/".into()];
         Permit {
             origin,
             hub,

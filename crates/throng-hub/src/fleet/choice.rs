@@ -63,7 +63,9 @@ impl Wanted {
         let matching = nodes.len();
         nodes.retain(|node| node.state == Standing::Free);
         if nodes.len() < wanted as usize {
-            let (free, busy, unfit) = (nodes.len(), matching - nodes.len(), connected - matching);
+            let free = nodes.len();
+            let busy = matching - nodes.len();
+            let unfit = connected - matching;
             let others = [(busy, "busy"), (unfit, "without the labels or country")].into_iter();
             let others = others
                 .filter(|(count, _)| *count > 0)
@@ -93,7 +95,8 @@ impl Wanted {
 /// Parts in proportion to the nodes' threads. Shares are dealt in rounds, so that a few users reach every node.
 pub fn divide(threads: &[u64]) -> Vec<Part> {
     let unit = threads.iter().copied().reduce(common_divisor).unwrap_or(1).max(1);
-    let (total, mut shares) = (threads.iter().sum::<u64>() / unit, vec![Vec::new(); threads.len()]);
+    let total = threads.iter().sum::<u64>() / unit;
+    let mut shares = vec![Vec::new(); threads.len()];
     let rounds = 0..threads.iter().max().map_or(0, |most| most / unit);
     let takers = rounds
         .flat_map(|round| (0..threads.len()).filter(move |node| threads[*node] / unit > round));
@@ -145,17 +148,18 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn every_item_has_one_owner_and_threads_decide_how_many(threads in prop::collection::vec(1..17u64, 1..9)) {
-            let (items, mut owned) = (threads.iter().sum::<u64>() * 3, Vec::new());
-            for (part, its) in divide(&threads).into_iter().zip(&threads) {
-                let Part::Shares { shares, threads: each } = part else { unreachable!() };
-                let own: Vec<_> = shares.iter().flat_map(|share| share.pick(0..items)).collect();
-                prop_assert_eq!((own.len() as u64, shares.len() as u64 * each), (its * 3, *its));
-                owned.extend(own);
+            #[test]
+            fn every_item_has_one_owner_and_threads_decide_how_many(threads in prop::collection::vec(1..17u64, 1..9)) {
+    let items = threads.iter().sum::<u64>() * 3;
+    let mut owned = Vec::new();
+                for (part, its) in divide(&threads).into_iter().zip(&threads) {
+                    let Part::Shares { shares, threads: each } = part else { unreachable!() };
+                    let own: Vec<_> = shares.iter().flat_map(|share| share.pick(0..items)).collect();
+                    prop_assert_eq!((own.len() as u64, shares.len() as u64 * each), (its * 3, *its));
+                    owned.extend(own);
+                }
+                owned.sort_unstable();
+                prop_assert_eq!(owned, Vec::from_iter(0..items));
             }
-            owned.sort_unstable();
-            prop_assert_eq!(owned, Vec::from_iter(0..items));
         }
-    }
 }

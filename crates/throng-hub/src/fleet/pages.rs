@@ -92,7 +92,8 @@ fn look(state: Standing) -> (&'static str, &'static str) {
 }
 
 fn row(node: &Node) -> Markup {
-    let (profile, (tone, word)) = (&node.profile, look(node.state));
+    let profile = &node.profile;
+    let (tone, word) = look(node.state);
     let megabits = profile.bandwidth.map(|bits| bits as f64 / 1e6);
     html! {
         (name(&profile.name, None))

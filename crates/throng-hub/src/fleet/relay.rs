@@ -171,7 +171,8 @@ fn channel(hub: &str) -> String {
 async fn send(hub: Hub, pool: PgPool, mut queue: UnboundedReceiver<Letter>) {
     let mut next_beat = Instant::now();
     loop {
-        let (mut letters, mut batches) = (Vec::new(), HashMap::<String, Vec<Mail>>::new());
+        let mut letters = Vec::new();
+        let mut batches = HashMap::<String, Vec<Mail>>::new();
         let _ =
             tokio::time::timeout_at(next_beat.into(), queue.recv_many(&mut letters, MOST_AT_ONCE))
                 .await;
@@ -244,14 +245,15 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(32))]
-        #[test]
-        fn a_batch_arrives_whole_in_pieces_that_fit(word in "[a ä€😀]{1,9}", times in 1..4000usize) {
-            let (relay, text) = (Relay::new().0, word.repeat(times));
-            let pieces = pieces("0123456789abcdef", u64::MAX, &text);
-            prop_assert!(pieces.iter().all(|piece| piece.len() < 8000));
-            let arrived: Vec<_> = pieces.iter().filter_map(|piece| relay.accept(piece)).collect();
-            prop_assert_eq!(arrived, [("0123456789abcdef", text)]);
+            #![proptest_config(ProptestConfig::with_cases(32))]
+            #[test]
+            fn a_batch_arrives_whole_in_pieces_that_fit(word in "[a ä€😀]{1,9}", times in 1..4000usize) {
+    let relay = Relay::new().0;
+    let text = word.repeat(times);
+                let pieces = pieces("0123456789abcdef", u64::MAX, &text);
+                prop_assert!(pieces.iter().all(|piece| piece.len() < 8000));
+                let arrived: Vec<_> = pieces.iter().filter_map(|piece| relay.accept(piece)).collect();
+                prop_assert_eq!(arrived, [("0123456789abcdef", text)]);
+            }
         }
-    }
 }

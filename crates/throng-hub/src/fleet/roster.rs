@@ -45,8 +45,8 @@ pub async fn all(hub: &Hub) -> Answer<Vec<Node>> {
             Some(_) if run.is_empty() => Standing::Free,
             Some(_) => Standing::Busy,
         };
-        let (profile, busy_seconds) =
-            (serde_json::from_str(&profile).ok()?, busy_for as f64 / SECOND as f64);
+        let profile = serde_json::from_str(&profile).ok()?;
+        let busy_seconds = busy_for as f64 / SECOND as f64;
         Some(Node { profile, state, since: timestamp(seen_at), runs, busy_seconds, hub: at })
     });
     Ok(nodes.collect())

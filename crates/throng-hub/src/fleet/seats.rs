@@ -47,7 +47,8 @@ impl Seats {
         profile: Option<Profile>,
         token: Option<String>,
     ) -> (u64, oneshot::Receiver<()>) {
-        let (sitting, (_unseated, unseated)) = (fastrand::u64(..), oneshot::channel());
+        let sitting = fastrand::u64(..);
+        let (_unseated, unseated) = oneshot::channel();
         let seat = Seat { sitting, outbox, profile, token, engagement: None, _unseated };
         let before = lock(&self.taken).insert(id.to_owned(), seat);
         self.vacated(hub, id, before);
@@ -86,7 +87,8 @@ impl Seats {
         text: Utf8Bytes,
         is_new: bool,
     ) {
-        let (epoch, mut gone) = (hub.epoch(conductor), Vec::new());
+        let epoch = hub.epoch(conductor);
+        let mut gone = Vec::new();
         let mut taken = lock(&self.taken);
         for node in nodes {
             let mut seat = taken.get_mut(&node);

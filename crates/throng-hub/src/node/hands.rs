@@ -58,7 +58,7 @@ impl Hands {
                 .for_each(|id| job.cases.iter().for_each(|cases| drop(cases.send(id.clone())))),
             Cue::MayWrite { case } => job.gate.let_write(&case),
             Cue::Errand(errand) => {
-                drop(job.errands.as_ref().map(|errands| errands.send(*errand).is_ok()))
+                job.errands.as_ref().map(|errands| errands.send(*errand).is_ok());
             }
             Cue::Finish => (job.cases, job.errands) = (None, None),
             Cue::Stop(stop) => {
@@ -74,7 +74,8 @@ impl Job {
     fn begin(&mut self, part: Part) {
         let Some((mut plan, secrets)) = self.plan.take() else { return };
         let (errands, queue) = unbounded_channel();
-        let (gate, control) = (Arc::clone(&self.gate), self.control.clone());
+        let gate = Arc::clone(&self.gate);
+        let control = self.control.clone();
         self.errands = Some(errands);
         let work = move || {
             let outcome = check(&plan).and_then(|()| match part {

@@ -40,7 +40,8 @@ pub fn cores() -> u32 {
 /// Returns after Ctrl-C or SIGTERM, or when a hub refuses the node.
 pub fn work(settings: Settings) -> Result<(), Diagnostic> {
     throng_system::raise_open_file_limit();
-    let (signal, id) = (crate::until_signal()?, crate::new_id());
+    let signal = crate::until_signal()?;
+    let id = crate::new_id();
     let host = throng_system::process::host_name().unwrap_or_else(|| "node".into());
     let mut profile = Profile {
         name: settings.name.unwrap_or_else(|| format!("{host}-{}", &id[..4])),
@@ -64,7 +65,8 @@ pub fn work(settings: Settings) -> Result<(), Diagnostic> {
 }
 
 async fn stay_connected(hubs: &[Address], profile: &mut Profile) -> Diagnostic {
-    let (mut pause, mut last_cause) = (FIRST_PAUSE, String::new());
+    let mut pause = FIRST_PAUSE;
+    let mut last_cause = String::new();
     for hub in hubs.iter().cycle() {
         let cause = match hub.open("/api/node").await {
             Err(refusal) if refusal.status.is_client_error() => return refusal.into(),
@@ -73,7 +75,10 @@ async fn stay_connected(hubs: &[Address], profile: &mut Profile) -> Diagnostic {
             }
             Ok(link) => match serve(hub, link, profile, &mut pause).await {
                 Ok(refusal) => {
-                    return Diagnostic::new(Exit::BadOptions, format!("the hub refused: {refusal}"));
+                    return Diagnostic::new(
+                        Exit::BadOptions,
+                        format!("the hub refused: {refusal}"),
+                    );
                 }
                 Err(cause) => format!("lost the hub at {}: {cause}", hub.origin()),
             },
@@ -111,7 +116,8 @@ async fn serve(
         clock.clone(),
         Arc::new(move |run, report| outbox.send(&FromNode::Report { run, report })),
     );
-    let (mut time_to_ask, mut asked) = (interval(ASK_THE_TIME), VecDeque::new());
+    let mut time_to_ask = interval(ASK_THE_TIME);
+    let mut asked = VecDeque::new();
     loop {
         tokio::select! {
             message = link.receive() => match message? {
@@ -140,8 +146,8 @@ async fn ask(link: &mut Link, question: &FromNode) -> Result<(Instant, ToNode), 
 
 /// Bits a second, less the time that an empty answer takes.
 async fn measure_bandwidth(link: &mut Link) -> Result<u64, String> {
-    let (empty, mut bytes) =
-        (ask(link, &FromNode::Probe(0)).await?.0.elapsed(), LARGEST_PROBE / 64);
+    let empty = ask(link, &FromNode::Probe(0)).await?.0.elapsed();
+    let mut bytes = LARGEST_PROBE / 64;
     loop {
         let took = ask(link, &FromNode::Probe(bytes)).await?.0.elapsed();
         let net = took.saturating_sub(empty).max(took / 10);

@@ -268,7 +268,8 @@ async fn report(
     let known = FORMATS.into_iter().find(|(ending, ..)| *ending == access.part("format"));
     let (ending, format, media_type) = known.ok_or_else(|| Problem::missing("format"))?;
     let (run, earlier) = with_history(&hub, &access, against.baseline.as_deref()).await?;
-    let (name, mut content) = (format!("throng-{}.{ending}", run.outline.short_id()), Vec::new());
+    let name = format!("throng-{}.{ending}", run.outline.short_id());
+    let mut content = Vec::new();
     let written =
         aside(move || format.write(&run, &earlier, &mut content).map(|()| content)).await?;
     Ok(download(&name, media_type, written.map_err(Problem::unavailable)?))

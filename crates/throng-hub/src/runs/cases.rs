@@ -70,7 +70,8 @@ async fn round(
     offset: Duration,
 ) -> Result<(), Diagnostic> {
     let places: Vec<_> = stage.active().collect();
-    let (first, at_once) = (places.first().copied().unwrap_or_default(), plan.cases.jobs);
+    let first = places.first().copied().unwrap_or_default();
+    let at_once = plan.cases.jobs;
     let jobs_of = |stage: &Stage, place: usize| {
         at_once.unwrap_or(stage.crew[place].profile.cores.into()).clamp(1, MOST_JOBS)
     };
@@ -78,7 +79,8 @@ async fn round(
     for (place, share) in places.iter().zip(Share::WHOLE.split(places.len() as u64)) {
         stage.cue([*place], Cue::Prepare(Part::Cases { share, jobs: jobs_of(stage, *place) }));
     }
-    let (mut confluence, mut is_finishing) = (Confluence::new(places.len()), false);
+    let mut confluence = Confluence::new(places.len());
+    let mut is_finishing = false;
     let emit = |stage: &mut Stage, event| match event {
         Event::Window(window) => {
             stage.emit(Event::Window(Window { start: window.start + offset, ..window }))

@@ -96,7 +96,8 @@ pub async fn conductor(hub: &Hub, run: &str) -> Answer<Option<String>> {
 /// None if the run is ending, or its hub does not answer.
 pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progress>> {
     hub.epoch(conductor)?;
-    let (question, (asker, answer)) = (fastrand::u64(..), oneshot::channel());
+    let question = fastrand::u64(..);
+    let (asker, answer) = oneshot::channel();
     {
         let mut questions = lock(&hub.conducted.questions);
         questions.retain(|_, asker| !asker.is_closed());

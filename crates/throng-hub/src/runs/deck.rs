@@ -108,35 +108,38 @@ mod tests {
     use super::*;
 
     proptest! {
-        #[test]
-        fn each_case_is_told_once_in_order_and_none_writes_twice(moves in prop::collection::vec((0..3u8, 0..99usize), 0..200)) {
-            let listing = |number: usize| Listing {
-                id: number.to_string(), file: String::new(), name: None, tags: vec![], needs: vec![], weight: 1.0,
-            };
-            let mut deck = Deck::new((0..20).map(listing).collect());
-            let (mut takers, mut out, mut wrote, mut told) = (vec![(0, 2), (1, 4)], Vec::new(), HashMap::new(), Vec::new());
-            for (turn, (what, which)) in moves.into_iter().chain([(0, 0); 300]).enumerate() {
-                for (place, ids) in deck.deal(&takers, 5) {
-                    out.extend(ids.into_iter().map(|id| (place, id)));
-                }
-                prop_assert!(deck.leased.len() <= 5);
-                let Some((place, id)) = out.get(which % out.len().max(1)).cloned() else { break };
-                match what {
-                    0 => {
-                        out.retain(|lease| *lease != (place, id.clone()));
-                        deck.settle(place, listing(id.parse().unwrap()).case(CaseState::Passed));
+            #[test]
+            fn each_case_is_told_once_in_order_and_none_writes_twice(moves in prop::collection::vec((0..3u8, 0..99usize), 0..200)) {
+                let listing = |number: usize| Listing {
+                    id: number.to_string(), file: String::new(), name: None, tags: vec![], needs: vec![], weight: 1.0,
+                };
+                let mut deck = Deck::new((0..20).map(listing).collect());
+    let mut takers = vec![(0, 2), (1, 4)];
+    let mut out = Vec::new();
+    let mut wrote = HashMap::new();
+    let mut told = Vec::new();
+                for (turn, (what, which)) in moves.into_iter().chain([(0, 0); 300]).enumerate() {
+                    for (place, ids) in deck.deal(&takers, 5) {
+                        out.extend(ids.into_iter().map(|id| (place, id)));
                     }
-                    1 if deck.lets_write(place, &id) => prop_assert_eq!(*wrote.entry(id).or_insert(place), place),
-                    1 => {}
-                    _ => {
-                        // Its leases stay in `out`, as a lost node may go on talking.
-                        deck.take_back(place, |listing, wrote| wrote.then(|| listing.case(CaseState::Error)));
-                        takers.iter_mut().filter(|taker| taker.0 == place).for_each(|taker| taker.0 = turn + 2);
+                    prop_assert!(deck.leased.len() <= 5);
+                    let Some((place, id)) = out.get(which % out.len().max(1)).cloned() else { break };
+                    match what {
+                        0 => {
+                            out.retain(|lease| *lease != (place, id.clone()));
+                            deck.settle(place, listing(id.parse().unwrap()).case(CaseState::Passed));
+                        }
+                        1 if deck.lets_write(place, &id) => prop_assert_eq!(*wrote.entry(id).or_insert(place), place),
+                        1 => {}
+                        _ => {
+                            // Its leases stay in `out`, as a lost node may go on talking.
+                            deck.take_back(place, |listing, wrote| wrote.then(|| listing.case(CaseState::Error)));
+                            takers.iter_mut().filter(|taker| taker.0 == place).for_each(|taker| taker.0 = turn + 2);
+                        }
                     }
+                    told.extend(deck.in_order().into_iter().map(|case| case.id));
                 }
-                told.extend(deck.in_order().into_iter().map(|case| case.id));
+                prop_assert_eq!(told, (0..20).map(|number| number.to_string()).collect::<Vec<_>>());
             }
-            prop_assert_eq!(told, (0..20).map(|number| number.to_string()).collect::<Vec<_>>());
         }
-    }
 }

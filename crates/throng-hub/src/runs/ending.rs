@@ -49,8 +49,10 @@ impl Keeper {
         if run.elapsed.is_zero() || self.0.as_ref().is_some_and(|(task, _)| !task.is_finished()) {
             return;
         }
-        let (hub, project, run, (hurry, hurried)) =
-            (hub.clone(), project.to_owned(), run.clone(), tokio::sync::oneshot::channel());
+        let hub = hub.clone();
+        let project = project.to_owned();
+        let run = run.clone();
+        let (hurry, hurried) = tokio::sync::oneshot::channel();
         let task = tokio::spawn(async move {
             let began = Instant::now();
             let is_saved = save(&hub, &project, run).await.is_ok();
@@ -90,7 +92,8 @@ pub fn wind_up(stage: &mut Stage, outcome: &Result<(), Diagnostic>) {
 /// Judges the run, unless its terminal has, and stores it.
 pub async fn close(mut stage: Stage, outcome: Result<(), Diagnostic>) {
     stage.run.ending = stage.run.ending.take().or_else(|| Some(throng_judge::judge(&stage.run)));
-    let (watcher, busy_for) = (stage.watcher.clone(), stage.since.elapsed());
+    let watcher = stage.watcher.clone();
+    let busy_for = stage.since.elapsed();
     let mut stored = tokio::spawn(async move {
         stage.keeper.finish().await;
         while conclude(&stage.hub, &stage.project.name, &stage.run, busy_for).await.is_err() {

@@ -63,7 +63,8 @@ impl Deskbound {
         self.calls.poll_recv(context)
     }
     pub fn start(mut plan: Plan, secrets: Secrets) -> Result<Self, Diagnostic> {
-        let ((caller, calls), control) = (unbounded_channel(), Control::new().0);
+        let (caller, calls) = unbounded_channel();
+        let control = Control::new().0;
         let route = Arc::make_mut(&mut plan.delivery.route);
         (route.courier, route.allow) =
             (Some(Arc::new(Messenger(caller.clone())) as _), Some(Arc::default()));
@@ -94,7 +95,9 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     };
     engage(stage);
     let mut engine = Deskbound::start(job.plan.clone(), job.secrets.clone())?;
-    let (mut waiting, mut leases, mut outcome) = (VecDeque::new(), Leases::default(), Ok(()));
+    let mut waiting = VecDeque::new();
+    let mut leases = Leases::default();
+    let mut outcome = Ok(());
     loop {
         tokio::select! {
             Some(call) = engine.calls.recv() => match call {
@@ -180,7 +183,8 @@ impl Leases {
         let timings =
             Timings { started, ended, dns, connect, tls, first_byte, bytes_sent, bytes_received };
         let response = fetched.reply.map(|Reply { version, status, headers, body, body_size }| {
-            let (headers, body) = (headers_of(&headers), STANDARD.decode(body).unwrap_or_default());
+            let headers = headers_of(&headers);
+            let body = STANDARD.decode(body).unwrap_or_default();
             Response { version, status, headers, body, body_size, ..Response::default() }
         });
         let exchange = Exchange { request: Arc::clone(&lease.request), response, timings };
@@ -224,7 +228,8 @@ impl Lease {
             return Some(self);
         }
         let why = "its node was lost, and it may have changed data, so it was not sent again";
-        let (request, timings) = (Arc::clone(&self.request), Timings::starting(Instant::now()));
+        let request = Arc::clone(&self.request);
+        let timings = Timings::starting(Instant::now());
         self.answer(Exchange {
             request,
             response: Err(Fault::new(FaultKind::Closed, why)),

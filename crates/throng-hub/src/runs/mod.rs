@@ -97,12 +97,14 @@ async fn open<F: Future<Output = ()> + Send + 'static>(
     mut outline: Outline,
     conduct: impl FnOnce(Stage) -> F + Send + 'static,
 ) -> Answer<Started> {
-    let (id, started_at) = (crate::new_id(), crate::clock::timestamp(hub.now()));
+    let id = crate::new_id();
+    let started_at = crate::clock::timestamp(hub.now());
     outline.labels.insert("by".into(), by.into());
     let run = Run::new(Outline { id: id.clone(), started_at, share: Share::WHOLE, ..outline });
     let (watcher, told) = unbounded_channel();
     let stage = Stage::new(hub, project, run, watcher);
-    let (hub, project) = (hub.clone(), project.name.clone());
+    let hub = hub.clone();
+    let project = project.name.clone();
     // In a task, so that a caller who goes away cannot leave the run half begun.
     let begun = tokio::spawn(async move {
         ending::open(&hub, &project, &stage.run).await?;

@@ -18,7 +18,8 @@ const WAIT_FOR_A_STAND_IN: Duration = Duration::from_secs(10);
 impl Stage {
     /// Adds to the crew, and waits for that as long as is wanted. What the crew reports meanwhile is not heard.
     pub async fn muster(&mut self, wanted: &Wanted) -> Result<(), Diagnostic> {
-        let (began, mut told) = (Instant::now(), String::new());
+        let began = Instant::now();
+        let mut told = String::new();
         if wanted.is_the_hub_itself() {
             self.lend_own_hands();
         }
@@ -75,7 +76,8 @@ impl Stage {
     }
 
     fn enlist(&mut self, profile: Profile, hub: String) {
-        let (id, name) = (profile.id.clone(), profile.name.clone());
+        let id = profile.id.clone();
+        let name = profile.name.clone();
         self.places.insert(id.clone(), self.crew.len());
         let tally = NodeTally { id, name, labels: profile.all_labels(), ..NodeTally::default() };
         self.crew.push(Member {
@@ -91,7 +93,9 @@ impl Stage {
 
     /// They sit among the nodes until the run dismisses them, so the conductor knows no difference.
     fn lend_own_hands(&mut self) {
-        let (hub, id, (outbox, mut cues)) = (self.hub.clone(), crate::new_id(), Outbox::new());
+        let hub = self.hub.clone();
+        let id = crate::new_id();
+        let (outbox, mut cues) = Outbox::new();
         let profile = Profile {
             id: id.clone(),
             name: "the hub".into(),
@@ -100,7 +104,8 @@ impl Stage {
         };
         self.enlist(profile, hub.id.clone());
         let (sitting, _) = hub.seats.take(&hub, &id, outbox, None, None);
-        let (teller, name) = (hub.clone(), id.clone());
+        let teller = hub.clone();
+        let name = id.clone();
         let tell = move |run, report| teller.seats.pass_on(&teller, &name, run, report);
         let mut hands = Hands::new(hub.clock.clone(), Arc::new(tell));
         tokio::spawn(async move {

@@ -93,7 +93,8 @@ async fn findings(hub: &Hub, access: &Access) -> Answer<Vec<Found>> {
 
 async fn trends_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let rows = trends(&hub, &access).await?.into_iter().map(|Trend { runs }| {
-        let (latest, passed) = (&runs[0], runs.iter().filter(|run| run.verdict == "passed").count());
+let latest = &runs[0];
+let passed = runs.iter().filter(|run| run.verdict == "passed").count();
         let over_time: Vec<_> = runs.iter().rev().map(|run| Some(run.p95_ms)).collect();
         html! {
             (test_cell(&access, latest)) td { (verdict_badge(latest)) } (when(latest.started_at))

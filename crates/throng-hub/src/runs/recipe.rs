@@ -263,7 +263,8 @@ impl Recipe {
 
     /// Every Hurl file, except those that another includes.
     fn scenarios(&self) -> Answer<(Work, String)> {
-        let (mut sources, mut included) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut included = Vec::new();
         for (name, text) in
             self.files.iter().filter(|(name, _)| name.to_lowercase().ends_with(".hurl"))
         {
@@ -291,12 +292,11 @@ impl Recipe {
         if matches!(self.command, RunKind::Crawl | RunKind::Run | RunKind::Smoke) {
             return Ok(Pace::once());
         }
-        let (rate, users) = (
-            read("rate", self.rate.as_ref(), parse_rate)?,
-            self.users
-                .or(Wanted::usual_users(self.nodes, self.volunteers, self.each_node))
-                .unwrap_or(USUAL_USERS),
-        );
+        let rate = read("rate", self.rate.as_ref(), parse_rate)?;
+        let users = self
+            .users
+            .or(Wanted::usual_users(self.nodes, self.volunteers, self.each_node))
+            .unwrap_or(USUAL_USERS);
         let mut duration = read("duration", self.duration.as_ref(), parse_duration)?;
         let one_visit_each =
             self.command == RunKind::Browse && duration.is_none() && rate.is_none();

@@ -19,8 +19,9 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         .into_iter()
         .enumerate()
         .for_each(|(place, part)| stage.cue([place], Cue::Prepare(part)));
-    let (mut confluence, mut outcome, mut lost) =
-        (Confluence::new(threads.len()), Ok(()), Vec::new());
+    let mut confluence = Confluence::new(threads.len());
+    let mut outcome = Ok(());
+    let mut lost = Vec::new();
     while stage.has_crew() {
         let events = match stage.next().await {
             News::Report(place, Report::Event(event)) => confluence.accept(place, event),
@@ -59,8 +60,9 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         member.tally.latency = confluence.total(place).latency.clone();
     }
     if !lost.is_empty() {
-        let (count, all, names) =
-            (lost.len(), threads.len(), lost[..lost.len().min(MOST_NAMED)].join(", "));
+        let count = lost.len();
+        let all = threads.len();
+        let names = lost[..lost.len().min(MOST_NAMED)].join(", ");
         let message = format!(
             "{count} of {all} nodes were lost, and with them their part of the load: {names}"
         );

@@ -141,7 +141,8 @@ impl Stage {
 
     /// Written once, however many get it.
     pub fn cue(&self, places: impl IntoIterator<Item = usize>, cue: Cue) {
-        let (run, is_new) = (&self.run.outline.id, matches!(cue, Cue::Plan { .. } | Cue::Site(_)));
+        let run = &self.run.outline.id;
+        let is_new = matches!(cue, Cue::Plan { .. } | Cue::Site(_));
         let text = crate::json(&ToNode::Cue { run: run.clone(), cue });
         let mut by_hub = BTreeMap::<&str, Vec<String>>::new();
         for member in places.into_iter().map(|place| &self.crew[place]) {

@@ -115,7 +115,8 @@ async fn accept(
     if release != RELEASE {
         return Err(other_release("it is from another release"));
     }
-    let (project, by) = (&access.project, &access.caller.name);
+    let project = &access.project;
+    let by = &access.caller.name;
     let started = match parcel.map(Parcel::unpack) {
         Some((plan, secrets)) => {
             let accounts = is_judged_in_terminal.then_some(accounts);

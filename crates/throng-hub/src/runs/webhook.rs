@@ -22,7 +22,8 @@ const MOST_FINDINGS: usize = 10;
 /// A test's first run is a change unless it passes.
 pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()> {
     let Some(url) = project.webhook else { return Ok(()) };
-    let (outline, verdict) = (&run.outline, run.verdict());
+    let outline = &run.outline;
+    let verdict = run.verdict();
     let earlier =
         Filter { before: Some(outline.started_at), ..Filter::like(outline, &project.name) };
     let earlier = api::summaries(&hub, &earlier, 20).await?;
@@ -52,7 +53,9 @@ pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()>
     let mut failure = String::new();
     for pause in PAUSES {
         sleep(Duration::from_secs(pause)).await;
-        let (url, allow, body) = (url.clone(), project.allow.clone(), body.to_string());
+        let url = url.clone();
+        let allow = project.allow.clone();
+        let body = body.to_string();
         match spawn_blocking(move || post(url, allow, body))
             .await
             .unwrap_or_else(|error| Err(error.to_string()))

@@ -87,7 +87,8 @@ async fn all(hub: &Hub, access: &Access) -> Answer<Vec<Schedule>> {
     let rows =
         sqlx::query_as(ALL).bind(&access.project.name).fetch_all(hub.db()).await?.into_iter();
     let schedules = rows.map(|(id, name, cron, zone, next_at, last_at, last_run, last_problem)| {
-        let (next_at, last_at) = (if_ever(next_at), if_ever(last_at));
+        let next_at = if_ever(next_at);
+        let last_at = if_ever(last_at);
         Schedule { id, name, cron, zone, next_at, last_at, last_run, last_problem }
     });
     Ok(schedules.collect())
@@ -106,7 +107,8 @@ async fn create(
     Tester(access): Tester,
     Body(new): Body<NewSchedule>,
 ) -> Answer<Json<Schedule>> {
-    let (id, zone) = (crate::new_id(), new.zone.unwrap_or_else(|| "UTC".into()));
+    let id = crate::new_id();
+    let zone = new.zone.unwrap_or_else(|| "UTC".into());
     if new.name.len().max(new.cron.len()) > 200 || all(&hub, &access).await?.len() >= MOST_SCHEDULES
     {
         return Err(Problem::invalid(format!(

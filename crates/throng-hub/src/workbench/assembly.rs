@@ -66,8 +66,8 @@ impl Message {
             .fields
             .values()
             .filter(|part| part.name.is_some() && (part.required || !only_required));
-        let (mut whole, root) =
-            (Value::Object(Map::new()), self.root.as_deref().unwrap_or("request"));
+        let mut whole = Value::Object(Map::new());
+        let root = self.root.as_deref().unwrap_or("request");
         for part in parts {
             let name = part.name.as_deref().unwrap_or_default();
             let is_name = |name: &str| {
@@ -110,12 +110,10 @@ impl Message {
             file.directive(r#"set today = date("%Y-%m-%d")"#);
         }
         for message in &messages {
-            let (id, text) = (
-                crate::new_id(),
-                Text::with_variables(
-                    message,
-                    message.match_indices(TODAY).map(|(at, mark)| (at..at + mark.len(), "today")),
-                ),
+            let id = crate::new_id();
+            let text = Text::with_variables(
+                message,
+                message.match_indices(TODAY).map(|(at, mark)| (at..at + mark.len(), "today")),
             );
             file.gap();
             file.directive(&format!("case {id}"));

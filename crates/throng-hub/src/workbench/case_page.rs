@@ -139,7 +139,8 @@ fn adding(catalog: &Catalog) -> Markup {
 }
 
 fn history(book: &Book, case: usize) -> Markup {
-    let (logged, known) = (&book.shelf.cases[case], book.known(case));
+    let logged = &book.shelf.cases[case];
+    let known = book.known(case);
     html! {
         p.facts {
             (super::cases::state_badge(state_of(known)))
@@ -160,9 +161,10 @@ async fn page(
 ) -> Answer<Markup> {
     let catalog = catalog::of(&hub, &access.project.name).await?;
     let (book, case) = catalog::find(&catalog, &path, &id)?;
-    let (own, is_flow) = (book.text(case), path.starts_with("flows/"));
-    let (steps, title) =
-        (editor::read(own)?, book.shelf.interface.name.trim_start_matches("flows/"));
+    let own = book.text(case);
+    let is_flow = path.starts_with("flows/");
+    let steps = editor::read(own)?;
+    let title = book.shelf.interface.name.trim_start_matches("flows/");
     let failure = super::last_failure::section(&hub, &access, &book, case).await?;
     let run = |command: &str, verb| {
         action(access.call("POST", "runs"), verb)

@@ -96,7 +96,9 @@ fn holding(book: &Book, words: &[&str]) -> Vec<usize> {
     let Some(longest) = words.iter().max_by_key(|word| word.len()) else {
         return (0..book.ends.len()).collect();
     };
-    let (finder, mut from, mut found) = (memchr::memmem::Finder::new(longest), 0, Vec::new());
+    let finder = memchr::memmem::Finder::new(longest);
+    let mut from = 0;
+    let mut found = Vec::new();
     while let Some(at) = finder.find(&book.words.as_bytes()[from..]) {
         let case = book.ends.partition_point(|end| *end <= from + at);
         let own =
@@ -117,7 +119,8 @@ async fn search(catalog: Catalog, wish: Search) -> Answer<Hits> {
         .map_err(|_| Problem::invalid("a day is written like 2027-01-31"))?
         .map(|day| day.timestamp().as_millisecond());
     aside(move || {
-        let (lower, mut hits) = (wish.words.to_lowercase(), Hits { count: 0, cases: Vec::new() });
+        let lower = wish.words.to_lowercase();
+        let mut hits = Hits { count: 0, cases: Vec::new() };
         let words: Vec<_> = lower.split_whitespace().take(20).collect();
         for book in catalog
             .iter()
@@ -140,10 +143,8 @@ async fn search(catalog: Catalog, wish: Search) -> Answer<Hits> {
 }
 
 fn hit(book: &Book, case: usize) -> Hit {
-    let (logged, fields) = (
-        &book.shelf.cases[case],
-        editor::read(book.text(case)).into_iter().flatten().flat_map(|step| step.fields),
-    );
+    let logged = &book.shelf.cases[case];
+    let fields = editor::read(book.text(case)).into_iter().flatten().flat_map(|step| step.fields);
     let values: Vec<_> = fields
         .filter(|field| field.is_in_body && !field.value.is_empty() && !field.value.contains("{{"))
         .map(|field| field.value)
@@ -178,8 +179,8 @@ async fn act(
     Tester(access): Tester,
     Body(deed): Body<Action>,
 ) -> Answer<()> {
-    let (catalog, mut chosen) =
-        (catalog::of(&hub, &access.project.name).await?, BTreeMap::<_, (_, Vec<_>)>::new());
+    let catalog = catalog::of(&hub, &access.project.name).await?;
+    let mut chosen = BTreeMap::<_, (_, Vec<_>)>::new();
     if !(1..=1000).contains(&deed.cases.len()) {
         return Err(Problem::invalid("choose from 1 to 1,000 cases"));
     }
@@ -187,7 +188,8 @@ async fn act(
         let (book, case) = catalog::find(&catalog, path, id)?;
         chosen.entry(path.clone()).or_insert((book, Vec::new())).1.push(case);
     }
-    let (mut files, mut memories) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut memories = Vec::new();
     for (path, (book, mut cases)) in chosen {
         cases.sort_unstable();
         if matches!(deed.action, Verb::Retire | Verb::Restore) {

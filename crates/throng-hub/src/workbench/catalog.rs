@@ -52,8 +52,9 @@ pub async fn registry(hub: &Hub, project: &str) -> Answer<(i64, String, Registry
 pub async fn of(hub: &Hub, project: &str) -> Answer<Catalog> {
     let own = Arc::clone(hub.catalogs.0.lock().await.entry(project.to_owned()).or_default());
     let mut books = own.lock().await;
-    let (listing, (.., registry), key) =
-        (files::listing(hub, project).await?, registry(hub, project).await?, history_key(project));
+    let listing = files::listing(hub, project).await?;
+    let (.., registry) = registry(hub, project).await?;
+    let key = history_key(project);
     let saved = sqlx::query_as("SELECT part, saved_at FROM throng_case_history WHERE library = $1")
         .bind(&key);
     let saved: HashMap<String, i64> = saved.fetch_all(hub.db()).await?.into_iter().collect();
@@ -75,10 +76,8 @@ pub async fn of(hub: &Hub, project: &str) -> Answer<Catalog> {
         {
             continue;
         }
-        let (source, evidence) = (
-            Source { name: path.clone(), text: files::text(hub, project, path).await?.1 },
-            files::text(hub, project, &logged).await?.1,
-        );
+        let source = Source { name: path.clone(), text: files::text(hub, project, path).await?.1 };
+        let evidence = files::text(hub, project, &logged).await?.1;
         let memory = sqlx::query_scalar(
             "SELECT memory FROM throng_case_history WHERE library = $1 AND part = $2",
         )
@@ -117,7 +116,9 @@ impl Book {
         is_registered: bool,
         stamps: [i64; 3],
     ) -> Answer<Self> {
-        let (mut spans, mut words, mut ends) = (Vec::new(), String::new(), Vec::new());
+        let mut spans = Vec::new();
+        let mut words = String::new();
+        let mut ends = Vec::new();
         for ((id, text), logged) in case_texts(&source)?.into_iter().zip(&shelf.cases) {
             let start = text.as_ptr().addr() - source.text.as_ptr().addr();
             spans.push(start..start + text.len());

@@ -79,9 +79,11 @@ async fn change(
     Tester(access): Tester,
     Body(change): Body<Change>,
 ) -> Answer<()> {
-    let (project, catalog) = (&access.project.name, catalog::of(&hub, &access.project.name).await?);
+    let project = &access.project.name;
+    let catalog = catalog::of(&hub, &access.project.name).await?;
     let (book, case) = catalog::find(&catalog, &change.path, &change.id)?;
-    let (old, mut others) = (book.text(case), Vec::new());
+    let old = book.text(case);
+    let mut others = Vec::new();
     if editor::revision(old) != change.revision {
         return Err(changed_meanwhile());
     }

@@ -93,7 +93,8 @@ fn line_around(text: &str, span: &Range<usize>) -> Range<usize> {
 
 /// Where the lines about the whole case end.
 fn head_end(text: &str) -> usize {
-    let (mut at, mut end) = (0, 0);
+    let mut at = 0;
+    let mut end = 0;
     for line in text
         .split_inclusive('\n')
         .take_while(|line| line.trim().is_empty() || line.starts_with('#'))
@@ -109,8 +110,10 @@ pub fn read(text: &str) -> Answer<Vec<Step>> {
     let entries = script.statements().filter_map(|statement| {
         if let Statement::Entry(entry) = statement { Some(entry) } else { None }
     });
-    let (mut steps, mut open, mut at, mut unit) =
-        (Vec::<Step>::new(), Vec::new(), head_end(text), (head_end(text), 0));
+    let mut steps = Vec::<Step>::new();
+    let mut open = Vec::new();
+    let mut at = head_end(text);
+    let mut unit = (head_end(text), 0);
     for entry in entries.map(Some).chain([None]) {
         let span = entry.map_or(text.len()..text.len(), |entry| line_around(text, &entry.span));
         let mut name = None;
@@ -137,10 +140,8 @@ pub fn read(text: &str) -> Answer<Vec<Step>> {
             .iter()
             .map(|check| line_around(text, &check.span))
             .map(|line| (text[line.clone()].trim().to_owned(), line));
-        let (checks, captures) = (
-            checks.collect(),
-            response.captures.iter().map(|capture| capture.name.to_string()).collect(),
-        );
+        let checks = checks.collect();
+        let captures = response.captures.iter().map(|capture| capture.name.to_string()).collect();
         let title = name
             .unwrap_or_else(|| format!("{} {}", entry.method, entry.url).replace("{{base}}", ""));
         at = span.end;

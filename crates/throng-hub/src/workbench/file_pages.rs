@@ -89,8 +89,8 @@ async fn file(
     Query(Which { path, version }): Query<Which>,
 ) -> Answer<Markup> {
     let project = &access.project.name;
-    let (versions, (current, text)) =
-        (files::versions(&hub, project, &path).await?, files::text(&hub, project, &path).await?);
+    let versions = files::versions(&hub, project, &path).await?;
+    let (current, text) = files::text(&hub, project, &path).await?;
     let latest = versions.first().ok_or_else(|| Problem::missing("file"))?.version;
     let compared = version.unwrap_or(latest - 1);
     let old = files::read(&hub, project, &path, Some(compared))

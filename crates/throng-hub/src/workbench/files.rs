@@ -180,7 +180,9 @@ pub async fn save(hub: &Hub, project: &str, author: &str, files: Vec<File>) -> A
     }
     let files: Answer<Vec<_>> =
         aside(move || files.into_iter().map(|file| Ok((packed(&file)?, file))).collect()).await?;
-    let (files, mut change, mut last) = (files?, hub.store.begin().await?, 0);
+    let files = files?;
+    let mut change = hub.store.begin().await?;
+    let mut last = 0;
     for (content, File { path, version, text }) in files {
         let next = sqlx::query_scalar(NEXT)
             .bind(project)

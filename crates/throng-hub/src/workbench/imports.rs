@@ -93,8 +93,8 @@ async fn upload(
     if !files::is_plain(&name) || name.contains('/') {
         return Err(Problem::invalid("give the file's own name"));
     }
-    let (project, stem) =
-        (&access.project.name, name.split('.').next().unwrap_or_default().to_owned());
+    let project = &access.project.name;
+    let stem = name.split('.').next().unwrap_or_default().to_owned();
     let is_as_is = [".hurl", ".csv"].iter().any(|ending| name.ends_with(ending));
     let kind = Kind::of(&String::from_utf8_lossy(&content[..content.len().min(1 << 20)]))
         .filter(|_| !name.contains(".log"));
@@ -114,7 +114,8 @@ async fn upload(
             });
         return Ok(Json(Outcome { told: told.await?, next: access.at("interfaces") }));
     }
-    let (source, id) = (Source::decode(name.clone(), &content)?, crate::new_id());
+    let source = Source::decode(name.clone(), &content)?;
+    let id = crate::new_id();
     if kind == Some(Kind::Har) {
         values::keep_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
     }
@@ -212,8 +213,8 @@ pub async fn harvest(
     application: String,
     read: impl FnOnce(&mut Reader, &mut Positions, &Path) -> Result<(), Diagnostic> + Send + 'static,
 ) -> Answer<Vec<String>> {
-    let (versions, state) =
-        (files::listing(hub, project).await?, values::private(hub, project, HARVEST_STATE).await?);
+    let versions = files::listing(hub, project).await?;
+    let state = values::private(hub, project, HARVEST_STATE).await?;
     let mut before: BTreeMap<String, String> =
         state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
     for path in versions.keys() {
@@ -221,16 +222,18 @@ pub async fn harvest(
     }
     let work = move || {
         let broken = |error: std::io::Error| Problem::unavailable(error);
-        let (library, scratch) =
-            (tempfile::tempdir().map_err(broken)?, tempfile::tempdir().map_err(broken)?);
+        let library = tempfile::tempdir().map_err(broken)?;
+        let scratch = tempfile::tempdir().map_err(broken)?;
         for (path, text) in before.iter().map(|(path, text)| (library.path().join(path), text)) {
             std::fs::create_dir_all(path.parent().unwrap_or(&path))
                 .and_then(|()| std::fs::write(&path, text))
                 .map_err(Problem::invalid)?;
         }
-        let (masking, dialect) = (Masking::default(), Dialect::default());
+        let masking = Masking::default();
+        let dialect = Dialect::default();
         let mut harvest = Harvest::open(library.path(), &masking, &application, None)?;
-        let (mut positions, mut sink) = (harvest.positions()?, |found| harvest.add(found));
+        let mut positions = harvest.positions()?;
+        let mut sink = |found| harvest.add(found);
         let mut reader = Reader::new(&dialect, &mut sink);
         read(&mut reader, &mut positions, scratch.path())?;
         let mut counts = reader.finish();

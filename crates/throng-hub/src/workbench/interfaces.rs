@@ -78,10 +78,8 @@ async fn define(
     Tester(access): Tester,
     Body(new): Body<Definition>,
 ) -> Answer<Json<File>> {
-    let ((version, text, mut registry), taken) = (
-        catalog::registry(&hub, &access.project.name).await?,
-        files::listing(&hub, &access.project.name).await?,
-    );
+    let (version, text, mut registry) = catalog::registry(&hub, &access.project.name).await?;
+    let taken = files::listing(&hub, &access.project.name).await?;
     let place = registry.add(new.interface, |file| taken.contains_key(file));
     let interface = &registry.interface[place];
     let cases = File {
@@ -129,7 +127,8 @@ async fn amend(
 async fn list(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let catalog = catalog::of(&hub, &access.project.name).await?;
     let rows = catalog.iter().filter(|book| book.is_registered).take(1000).map(|book| {
-        let (interface, path) = (&book.shelf.interface, encoded(&book.source.name));
+let interface = &book.shelf.interface;
+let path = encoded(&book.source.name);
         html! {
             th scope="row" { a href=(access.at(&format!("interface?path={path}"))) { (interface.name) } }
             td { (interface.application) } td { span.tag { (json!(interface.protocol).as_str().unwrap_or_default()) } }
@@ -153,11 +152,9 @@ async fn one(
     Query(Which { path, .. }): Query<Which>,
 ) -> Answer<Markup> {
     let (book, _) = catalog::find(&catalog::of(&hub, &access.project.name).await?, &path, "")?;
-    let (interface, (version, ..), amend) = (
-        &book.shelf.interface,
-        catalog::registry(&hub, &access.project.name).await?,
-        access.call("PATCH", "interfaces"),
-    );
+    let interface = &book.shelf.interface;
+    let (version, ..) = catalog::registry(&hub, &access.project.name).await?;
+    let amend = access.call("PATCH", "interfaces");
     let rules = rules_of(&book.shelf, &book.memory).into_iter().take(500).map(|(field, own)| {
         html! {
             (name(field, own.is_given.then_some("set by hand")))

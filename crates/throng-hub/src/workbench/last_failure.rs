@@ -23,7 +23,8 @@ pub fn to_keep(replays: Vec<Replay>, memories: &[Memory]) -> impl Iterator<Item 
     let known: HashMap<_, _> = memories.iter().flat_map(|memory| &memory.cases).collect();
     let failure = |replay: Replay| {
         let known = known.get(&replay.case)?;
-        let (kind, trace) = (known.error.clone()?, *replay.trace?);
+        let kind = known.error.clone()?;
+        let trace = *replay.trace?;
         let diagnostic = Diagnostic::new(Exit::Failed, &kind);
         Some((
             known.passes == 0,

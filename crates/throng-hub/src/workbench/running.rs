@@ -59,8 +59,8 @@ pub async fn complete(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<O
             .filter(|case| book.known(*case).is_none_or(|known| !known.is_retired));
         cases.map(|case| book.shelf.cases[case].case.clone()).collect::<Vec<_>>()
     };
-    let (shelves, cases) =
-        (catalog.iter().map(|book| book.shelf.clone()), catalog.iter().flat_map(active));
+    let shelves = catalog.iter().map(|book| book.shelf.clone());
+    let cases = catalog.iter().flat_map(active);
     Ok(is_smoke.then(|| Smoking {
         shelves: shelves.collect(),
         cases: cases.collect(),
@@ -99,8 +99,8 @@ async fn add_named_files(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answe
 
 /// Reads what is new on a search server, under the project's allow-list.
 pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) -> Answer<()> {
-    let ([_, secrets], mut delivery) =
-        (values::all(hub, &project.name).await?, throng_model::Delivery::default());
+    let [_, secrets] = values::all(hub, &project.name).await?;
+    let mut delivery = throng_model::Delivery::default();
     std::sync::Arc::make_mut(&mut delivery.route).allow = Some(project.allow.clone().into());
     let server = throng_session::SearchServer::new(
         url,
@@ -125,17 +125,17 @@ pub async fn judge(
     smoking: Smoking,
     replays: Vec<Replay>,
 ) -> Result<(), Diagnostic> {
-    let (hub, project) = (stage.hub.clone(), stage.project.name.clone());
-    let (cut_short, is_stopped) = (
-        stage.run.strains.iter().find(|strain| strain.incomplete).cloned(),
-        stage.stop != Stop::No,
-    );
+    let hub = stage.hub.clone();
+    let project = stage.project.name.clone();
+    let cut_short = stage.run.strains.iter().find(|strain| strain.incomplete).cloned();
+    let is_stopped = stage.stop != Stop::No;
     let location = hub.settings.store.clone();
-    let (id, link) =
-        (catalog::library_id(&project), format!("{}/p/{project}/cases?words=", hub.url));
+    let id = catalog::library_id(&project);
+    let link = format!("{}/p/{project}/cases?words=", hub.url);
     let events = aside(move || {
-        let (store, (control, events), Smoking { shelves, accept, .. }) =
-            (History::new(Some(location)), Control::new(), smoking);
+        let store = History::new(Some(location));
+        let (control, events) = Control::new();
+        let Smoking { shelves, accept, .. } = smoking;
         let mut history = CaseHistory::load(&store, &id, None, Default::default(), &shelves)?;
         control.request_stop(if is_stopped { Stop::Soon } else { Stop::No });
         let replays = history.follow(

@@ -65,8 +65,8 @@ fn opened(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> Answer<
         Problem::conflict(format!("{name} was sealed with another key"))
             .help("restore the hub's key, or set it again")
     };
-    let (key, (nonce, sealed)) =
-        (seal(hub)?, content.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(wrong)?);
+    let key = seal(hub)?;
+    let (nonce, sealed) = content.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(wrong)?;
     let plain = key.open_in_place(
         Nonce::assume_unique_for_key(*nonce),
         Aad::from(format!("{project}/{name}")),
@@ -79,7 +79,8 @@ async fn keep(hub: &Hub, project: &str, name: &str, kind: &str, value: &str) -> 
     const KEEP: &str = "INSERT INTO throng_project_values VALUES ($1, $2, $3, $4) ON CONFLICT (project, name) DO UPDATE SET kind = $3, content = $4";
     let mut content = value.as_bytes().to_vec();
     if kind != "variable" {
-        let (nonce, place) = (crate::random::<NONCE_LEN>(), Aad::from(format!("{project}/{name}")));
+        let nonce = crate::random::<NONCE_LEN>();
+        let place = Aad::from(format!("{project}/{name}"));
         seal(hub)?
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), place, &mut content)
             .map_err(Problem::unavailable)?;

@@ -31,7 +31,8 @@ fn has_run(case: &Case) -> bool {
 }
 
 pub fn cases(run: &Run, baseline: &Baseline) -> Vec<Finding> {
-    let (before, earlier) = (results(&baseline.runs), results(&baseline.earlier));
+    let before = results(&baseline.runs);
+    let earlier = results(&baseline.earlier);
     let mut findings = Vec::new();
     for case in run.cases.iter().filter(|case| has_run(case)) {
         let mut add = |rule, severity, message: &str| {

@@ -33,9 +33,11 @@ pub fn compare(
         alike.filter(|earlier| earlier.outline.has_same_load(&run.outline)).collect();
     let mut seen = BTreeSet::new();
     let names = [run].into_iter().chain(baseline.runs.first()).flat_map(|run| run.tally.in_order());
-    let (mut rows, mut findings) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut findings = Vec::new();
     for (name, _) in names.filter(|(name, step)| step.requests > 0 && seen.insert(*name)) {
-        let (now, before) = (tallies([run], name), tallies(&baseline.runs, name));
+        let now = tallies([run], name);
+        let before = tallies(&baseline.runs, name);
         let shift = match (now.first(), before.is_empty()) {
             _ if !is_judged => Shift::NotComparable,
             (None, _) => Shift::Vanished,
@@ -145,7 +147,8 @@ fn failures(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> V
     let mut pooled = StepTally::default();
     before.iter().for_each(|(_, earlier)| pooled.merge(earlier));
     let worst = before.iter().map(|(_, earlier)| earlier.failure_rate()).fold(0.0, f64::max);
-    let (now, then) = (step.failure_rate(), pooled.failure_rate());
+    let now = step.failure_rate();
+    let then = pooled.failure_rate();
     let both = (step.failed + pooled.failed) as f64 / (step.requests + pooled.requests) as f64;
     let chance = FAILURE_SCORE
         * (both * (1.0 - both) * (1.0 / step.requests as f64 + 1.0 / pooled.requests as f64))
@@ -184,7 +187,8 @@ fn throughput(run: &Run, baseline: &Baseline) -> Option<Finding> {
             .filter(|count| *count >= FEWEST_REQUESTS)
             .map(|count| run.per_second(count))
     };
-    let (now, then) = (rate(run)?, median(baseline.runs.iter().filter_map(rate))?);
+    let now = rate(run)?;
+    let then = median(baseline.runs.iter().filter_map(rate))?;
     let message = format!("throughput fell from {}/s to {}/s", show_number(then), show_number(now));
     let finding = Finding::new("lower-throughput", Severity::Warning, "", message)
         .with("before", then)

@@ -147,7 +147,8 @@ fn simulated(random: &mut Rng, noise: Noise, slowing: f64) -> Run {
 /// False alarms among `trials` equal runs, and how many of as many slowed runs were caught by name.
 fn trial(noise: Noise, baseline_runs: usize, trials: usize) -> (usize, usize) {
     let mut random = Rng::with_seed(1);
-    let (mut alarms, mut caught) = (0, 0);
+    let mut alarms = 0;
+    let mut caught = 0;
     for _ in 0..trials {
         let runs: Vec<_> = (0..baseline_runs).map(|_| simulated(&mut random, noise, 1.0)).collect();
         let baseline = Baseline { earlier: runs.clone(), runs, tolerance: 0.25 };

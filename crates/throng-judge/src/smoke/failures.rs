@@ -41,7 +41,8 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
         expected.iter().for_each(|trial| {
             trial.error.iter().for_each(|error| groups.entry(error).or_default().push(trial))
         });
-        let (count, failed) = (expected.len(), groups.values().map(Vec::len).sum::<usize>());
+        let count = expected.len();
+        let failed = groups.values().map(Vec::len).sum::<usize>();
         let usual = FLAKY.max(1.5 * memory.flakiness()).min(0.5);
         let chance = |error: &Error| match error.may_be_stale {
             true if !has_history => STALE,

@@ -98,14 +98,13 @@ impl Memory {
     ) -> Lesson {
         let has_life = trials.iter().any(|trial| trial.error.is_none());
         let case = |trial: &Trial| {
-            let (old, replay) = (trial.known, trial.replay);
+            let old = trial.known;
+            let replay = trial.replay;
             let (runs, passes) = old.map_or((0, 0), |old| (old.runs, old.passes));
             let mut new =
                 CaseMemory { runs, passes, is_in_baseline: true, ..CaseMemory::default() };
-            let (millis, before) = (
-                replay.latency.as_secs_f32() * 1e3,
-                old.and_then(|old| old.millis).filter(|_| !judging.accept),
-            );
+            let millis = replay.latency.as_secs_f32() * 1e3;
+            let before = old.and_then(|old| old.millis).filter(|_| !judging.accept);
             if let Some(error) = &trial.error {
                 // Only the target's own refusal counts against a case, and only while others succeed.
                 new.runs +=
@@ -141,7 +140,8 @@ impl Memory {
 
     /// Returns how many cases it retired.
     pub(super) fn learn(&mut self, lesson: Lesson, is_trusted: bool) -> u64 {
-        let (is_learned, mut retired) = (lesson.is_good && is_trusted, 0);
+        let is_learned = lesson.is_good && is_trusted;
+        let mut retired = 0;
         for (id, error, new) in lesson.cases {
             let known = self.cases.entry(id).or_default();
             if is_learned {

@@ -62,11 +62,13 @@ pub fn judge(
         .map(|(shelf, memory)| Standard::new(shelf, memory, shelves))
         .collect();
     let trials = |index: usize| -> Vec<Trial> {
-        let (standard, memory) = (&standards[index], &memories[index]);
+        let standard = &standards[index];
+        let memory = &memories[index];
         let trial = |place: usize| {
             let logged = &shelves[index].cases[place];
             let case = &logged.case;
-            let (replay, known) = (*by_case.get(case.as_str())?, memory.cases.get(case));
+            let replay = *by_case.get(case.as_str())?;
+            let known = memory.cases.get(case);
             let baseline = known.filter(|known| known.is_in_baseline);
             let is_expected = baseline
                 .map_or_else(|| standard.succeeded(logged), |known| known.response.is_some());
@@ -86,9 +88,12 @@ pub fn judge(
         .zip(shelves)
         .map(|(trials, shelf)| speed::Pace::of(trials, shelf.interface.protocol))
         .collect();
-    let (mut findings, mut lessons, mut smoke) = (Vec::new(), Vec::new(), Smoke::default());
+    let mut findings = Vec::new();
+    let mut lessons = Vec::new();
+    let mut smoke = Smoke::default();
     for (index, (shelf, trials)) in shelves.iter().zip(&trials).enumerate() {
-        let (name, memory) = (&shelf.interface.name, &memories[index]);
+        let name = &shelf.interface.name;
+        let memory = &memories[index];
         let mut own = failures::findings(name, trials, memory);
         own.extend(rules::findings(shelf, trials, memory));
         own.extend(speed::finding(name, index, &paces));
@@ -106,7 +111,8 @@ pub fn judge(
     for (index, lesson) in lessons.into_iter().enumerate() {
         let retired =
             memories[index].learn(lesson, judging.is_whole && (judging.accept || !is_disturbed));
-        let (result, memory) = (&mut smoke.interfaces[index], &memories[index]);
+        let result = &mut smoke.interfaces[index];
+        let memory = &memories[index];
         count(&shelves[index], memory, &mut result.counts);
         if retired > 0 {
             let message =
@@ -131,7 +137,8 @@ pub fn judge(
 }
 
 fn result(shelf: &Shelf, trials: &[Trial], pace: &speed::Pace, is_worse: bool) -> InterfaceResult {
-    let (mut failures, ran) = (BTreeMap::new(), trials.len() as u64);
+    let mut failures = BTreeMap::new();
+    let ran = trials.len() as u64;
     trials
         .iter()
         .filter_map(|trial| trial.error.as_ref())

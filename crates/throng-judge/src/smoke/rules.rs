@@ -103,8 +103,8 @@ pub(super) fn steadiness(
     memory: &Memory,
     accept: bool,
 ) -> BTreeMap<String, bool> {
-    let (mut steady, passed) =
-        (memory.steady.clone(), || trials.iter().filter(|trial| trial.error.is_none()));
+    let mut steady = memory.steady.clone();
+    let passed = || trials.iter().filter(|trial| trial.error.is_none());
     let in_logs = agreement(
         shelf.cases.iter().filter_map(|case| case.response.as_ref().zip(case.again.as_ref())),
     );
@@ -140,7 +140,8 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
     let in_logs =
         agreement(repeats.filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
     let learn = |(path, column): (&'a str, Column<'a>)| {
-        let (example, course) = (column[0].1, course(&column, &spans));
+        let example = column[0].1;
+        let course = course(&column, &spans);
         let all = |test: &dyn Fn(&Leaf) -> bool| column.iter().all(|(_, leaf)| test(leaf));
         let is_timeless = !follows_the_clock(shelf, &example);
         // A test system has other people in it than production.
@@ -207,13 +208,11 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
 
 /// A quick run has too few responses in a row to show a course, so the logs' word on it holds.
 fn keep_courses(shelf: &Shelf, rules: &mut BTreeMap<&str, FieldRules>) {
-    let (none, some) = (
-        Memory::default(),
-        Shelf {
-            interface: shelf.interface.clone(),
-            cases: shelf.cases.iter().take(100).cloned().collect(),
-        },
-    );
+    let none = Memory::default();
+    let some = Shelf {
+        interface: shelf.interface.clone(),
+        cases: shelf.cases.iter().take(100).cloned().collect(),
+    };
     for (path, logged) in rules_of(&some, &none) {
         let course =
             logged.rules.into_iter().find(|rule| matches!(rule, Rule::Rising | Rule::Falling));
@@ -236,7 +235,8 @@ struct Breach {
 pub(super) fn findings(shelf: &Shelf, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
     let passed: Vec<_> =
         trials.iter().filter(|trial| trial.error.is_none() && trial.is_expected).collect();
-    let (now, none) = (columns(passed.iter().map(|trial| &trial.replay.digest)), Column::new());
+    let now = columns(passed.iter().map(|trial| &trial.replay.digest));
+    let none = Column::new();
     let mut found = Vec::<Finding>::new();
     let is_first = !passed.iter().any(|trial| trial.has_history());
     for (path, field) in rules_of(shelf, memory) {

@@ -91,7 +91,8 @@ pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
     let is_clear = slower * 3 >= pace.cases.len() * 2
         && (slower == pace.cases.len()
             || super::failures::tail(slower, pace.cases.len(), 0.3) < 1e-4);
-    let (before, now) = (pace.before()?, median(pace.cases.iter().map(|(_, now)| *now))?);
+    let before = pace.before()?;
+    let now = median(pace.cases.iter().map(|(_, now)| *now))?;
     let baseline = if pace.has_history { "earlier runs" } else { "the logs" };
     let message = format!(
         "the median is {now:.1} ms, and was {before:.1} ms in {baseline}; {slower} of {} cases are slower",

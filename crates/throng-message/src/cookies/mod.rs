@@ -63,7 +63,10 @@ impl<'a> SetCookie<'a> {
 pub fn parse_cookie_date(text: &str) -> Option<Timestamp> {
     const MONTHS: [&str; 12] =
         ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-    let (mut time, mut day, mut month, mut year) = (None, None, None, None);
+    let mut time = None;
+    let mut day = None;
+    let mut month = None;
+    let mut year = None;
     for token in text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != ':') {
         let named =
             |name: &&str| token.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name));
@@ -127,8 +130,11 @@ struct Cookie {
 impl Cookie {
     /// `None` if a browser would ignore it.
     fn new(set: SetCookie, url: &Url) -> Option<Self> {
-        let (mut domain, mut path, mut secure, mut max_age, mut expires) =
-            (None, None, false, None, None);
+        let mut domain = None;
+        let mut path = None;
+        let mut secure = false;
+        let mut max_age = None;
+        let mut expires = None;
         for (name, value) in set.attributes().filter(|(_, value)| value.len() <= LARGEST_ATTRIBUTE)
         {
             let is = |attribute: &str| name.eq_ignore_ascii_case(attribute);
@@ -212,7 +218,8 @@ impl Cookie {
 
     /// Plain HTTP may neither replace a secure cookie nor put one in front of it.
     fn is_overlaid_by(&self, new: &Self) -> bool {
-        let (own, other) = (self.domain(), new.domain());
+        let own = self.domain();
+        let other = new.domain();
         self.secure
             && self.name() == new.name()
             && (own == other || is_subdomain(own, other) || is_subdomain(other, own))
@@ -381,7 +388,8 @@ mod tests {
             "__Host-e=1; Secure; Path=/",
         ];
         assert_eq!(sent("https://a.test", &set, "https://a.test"), "__Secure-b=1; __Host-e=1");
-        let (mut jar, secure) = (CookieJar::default(), "https://a.test/in".parse().unwrap());
+        let mut jar = CookieJar::default();
+        let secure = "https://a.test/in".parse().unwrap();
         jar.store(&secure, &Headers::from_wire(b"Set-Cookie: a=1; Secure\n"));
         jar.store(
             &"http://a.test".parse().unwrap(),

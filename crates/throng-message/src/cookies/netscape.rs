@@ -21,8 +21,10 @@ impl CookieJar {
         let flag = |is_so| if is_so { "TRUE" } else { "FALSE" };
         let line = |cookie: &Cookie| {
             let (name, domain, _, path) = cookie.identity();
-            let (dot, value) = (if cookie.subdomains { "." } else { "" }, cookie.value());
-            let (subdomains, secure) = (flag(cookie.subdomains), flag(cookie.secure));
+            let dot = if cookie.subdomains { "." } else { "" };
+            let value = cookie.value();
+            let subdomains = flag(cookie.subdomains);
+            let secure = flag(cookie.secure);
             let expires = cookie.expires.map_or(0, Timestamp::as_second);
             format!("{dot}{domain}\t{subdomains}\t{path}\t{secure}\t{expires}\t{name}\t{value}\n")
         };
@@ -44,8 +46,10 @@ fn cookie(line: &str) -> Option<Cookie> {
         return None;
     };
     let flag = |word: &str| word.to_ascii_lowercase().parse::<bool>().ok();
-    let (domain, value) = (domain.trim_start_matches('.').to_ascii_lowercase(), value.join(" "));
-    let (value_end, expires) = (name.len() + 1 + value.len(), expires.parse().ok()?);
+    let domain = domain.trim_start_matches('.').to_ascii_lowercase();
+    let value = value.join(" ");
+    let value_end = name.len() + 1 + value.len();
+    let expires = expires.parse().ok()?;
     Some(Cookie {
         text: [name, "=", &value, &domain, path].concat(),
         name_end: name.len(),
@@ -79,15 +83,17 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn a_written_jar_reads_back(
-            cookies in prop::collection::vec("[a-c]=[a-z =é]{0,4}(; Secure)?(; Domain=a\\.test)?(; Path=/x)?(; Max-Age=99)?", 0..5),
-        ) {
-            let (url, mut headers, mut jar) = ("https://a.test/x".parse().unwrap(), Headers::default(), CookieJar::default());
-            cookies.iter().for_each(|cookie| headers.push("Set-Cookie", cookie).unwrap());
-            jar.store(&url, &headers);
-            let read = CookieJar::from_netscape(&jar.to_netscape()).unwrap();
-            prop_assert_eq!((read.header_for(&url), read.to_netscape()), (jar.header_for(&url), jar.to_netscape()));
+            #[test]
+            fn a_written_jar_reads_back(
+                cookies in prop::collection::vec("[a-c]=[a-z =é]{0,4}(; Secure)?(; Domain=a\\.test)?(; Path=/x)?(; Max-Age=99)?", 0..5),
+            ) {
+    let url = "https://a.test/x".parse().unwrap();
+    let mut headers = Headers::default();
+    let mut jar = CookieJar::default();
+                cookies.iter().for_each(|cookie| headers.push("Set-Cookie", cookie).unwrap());
+                jar.store(&url, &headers);
+                let read = CookieJar::from_netscape(&jar.to_netscape()).unwrap();
+                prop_assert_eq!((read.header_for(&url), read.to_netscape()), (jar.header_for(&url), jar.to_netscape()));
+            }
         }
-    }
 }

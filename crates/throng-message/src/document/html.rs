@@ -66,7 +66,7 @@ impl Tree {
             CallbackEvent::String { value } => self.text(text(value)),
             CallbackEvent::Comment { value } if value.starts_with(b"?xml ") => {}
             CallbackEvent::Comment { value } => {
-                drop(self.builder.add(NodeKind::Comment, "", text(value)))
+                self.builder.add(NodeKind::Comment, "", text(value));
             }
             CallbackEvent::ProcessingInstruction { target, data } => {
                 self.builder.add(NodeKind::ProcessingInstruction, text(target), text(data));

@@ -38,7 +38,8 @@ impl<'a> Node<'a> {
     }
 
     fn texts(self) -> impl Iterator<Item = &'a str> {
-        let (document, source) = (self.document, self.source());
+        let document = self.document;
+        let source = self.source();
         let is_leaf = !matches!(self.stored().kind, NodeKind::Root | NodeKind::Element);
         let texts = (source..self.stored().end)
             .filter(move |&at| is_leaf || document.nodes[at].kind == NodeKind::Text);
@@ -68,7 +69,8 @@ impl<'a> xpath_eval::Node<'a> for Node<'a> {
     }
 
     fn children(self) -> impl Iterator<Item = Self> + 'a {
-        let (nodes, end) = (&self.document.nodes, self.stored().end);
+        let nodes = &self.document.nodes;
+        let end = self.stored().end;
         let first = self.document.parts_of(self.source()).last().unwrap_or(self.source()) + 1;
         let within = move |index: usize| (index < end).then_some(index);
         successors(within(first), move |&child| within(nodes[child].end))

@@ -61,7 +61,9 @@ pub fn parse_xml(text: &str) -> Result<roxmltree::Document<'_>, BadDocument> {
 
 /// roxmltree recurses into elements, and copies an entity at each reference.
 fn check_limits(text: &str) -> Result<(), BadDocument> {
-    let (mut depth, mut entity_size, mut entities_nest) = (0usize, 0, false);
+    let mut depth = 0usize;
+    let mut entity_size = 0;
+    let mut entities_nest = false;
     let mut rest = text;
     while let Some(start) = memchr::memchr(b'<', rest.as_bytes()) {
         let markup = &rest[start..start + markup_length(&rest[start..])];
@@ -134,7 +136,7 @@ fn copy_children<'a>(
         match (node.node_type(), node.pi()) {
             (NodeType::Element, _) => copy_element(node, builder, scope),
             (NodeType::Comment, _) => {
-                drop(builder.add(NodeKind::Comment, "", node.text().unwrap_or_default()))
+                builder.add(NodeKind::Comment, "", node.text().unwrap_or_default());
             }
             (_, Some(pi)) => drop(builder.add(
                 NodeKind::ProcessingInstruction,

@@ -78,7 +78,8 @@ impl<'a, F: FnMut(&Field<'a, '_>)> Walk<'a, F> {
     #[inline(always)]
     fn string(&mut self) -> Option<&'a str> {
         self.take(b'"')?;
-        let (start, bytes) = (self.at, self.text.as_bytes());
+        let start = self.at;
+        let bytes = self.text.as_bytes();
         loop {
             self.at += quote_or_backslash(bytes.get(self.at..)?)? + 1;
             if bytes[self.at - 1] == b'"' {

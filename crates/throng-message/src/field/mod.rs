@@ -142,7 +142,8 @@ pub fn rewrite(
     text: &str,
     edits: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
 ) -> String {
-    let (mut out, mut at) = (String::with_capacity(text.len()), 0);
+    let mut out = String::with_capacity(text.len());
+    let mut at = 0;
     for (span, replacement) in edits {
         if span.start >= at {
             out.extend([&text[at..span.start], replacement.as_ref()]);

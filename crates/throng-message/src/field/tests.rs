@@ -83,7 +83,8 @@ fn document() -> impl Strategy<Value = Value> {
 proptest! {
     #[test]
     fn a_jsonpath_finds_the_value_written_in_its_span(document in document(), new in "[b\"\\\\\n]{0,4}") {
-        let (text, mut strings) = (format!("{document:#}"), Vec::new());
+let text = format!("{document:#}");
+let mut strings = Vec::new();
         let whole = json_fields(&text, |field| {
             strings.extend((field.kind == FieldKind::JsonString).then(|| (field.span.clone(), Key::jsonpath(field.path))));
         });

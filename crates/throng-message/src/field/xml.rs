@@ -13,8 +13,10 @@ use super::{Field, FieldKind, Key, MAX_DEPTH};
 pub fn xml_fields<'a>(text: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) -> bool {
     let document = text.trim_start_matches('\u{feff}');
     let mut reader = quick_xml::Reader::from_str(document);
-    let (mut path, mut siblings) = (Vec::with_capacity(8), Siblings::default());
-    let (mut content, mut has_root) = (None, false);
+    let mut path = Vec::with_capacity(8);
+    let mut siblings = Siblings::default();
+    let mut content = None;
+    let mut has_root = false;
     loop {
         let before = reader.buffer_position() as usize;
         let (tag, is_open) = match reader.read_event() {
@@ -108,7 +110,8 @@ pub(super) fn unescape(raw: &str) -> Cow<'_, str> {
     if !raw.bytes().any(|byte| matches!(byte, b'<' | b'&')) {
         return raw.into();
     }
-    let (mut out, mut rest) = (String::new(), raw);
+    let mut out = String::new();
+    let mut rest = raw;
     while let Some((before, markup)) = rest.split_once('<') {
         out += &plain(before);
         let data = markup.strip_prefix("![CDATA[");

@@ -26,7 +26,8 @@ fn follow<'a>(
     depth: usize,
     found: &mut Vec<&'a [u8]>,
 ) -> Option<&'a [u8]> {
-    let (json, earlier) = (spaces(json), found.len());
+    let json = spaces(json);
+    let earlier = found.len();
     match (steps, json) {
         ([], _) => value(json, depth).inspect(|rest| found.push(&json[..json.len() - rest.len()])),
         ([Step::Name(wanted), steps @ ..], [b'{', members @ ..]) => list(members, b'}', |member| {
@@ -43,7 +44,8 @@ fn follow<'a>(
         }),
         ([Step::Index(wanted), steps @ ..], [b'[', items @ ..]) => {
             let wanted = if *wanted < 0 { length(json)? as i64 + wanted } else { *wanted };
-            let (mut indices, depth) = (0.., depth.checked_sub(1)?);
+            let mut indices = 0..;
+            let depth = depth.checked_sub(1)?;
             list(items, b']', |item| {
                 if indices.next()? == wanted {
                     follow(item, steps, depth, found)

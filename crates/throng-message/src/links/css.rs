@@ -134,7 +134,8 @@ fn unescape(text: &str) -> Cow<'_, str> {
     if !text.contains('\\') {
         return Cow::Borrowed(text);
     }
-    let (mut plain, mut rest) = (String::new(), text);
+    let mut plain = String::new();
+    let mut rest = text;
     while let Some((before, escape)) = rest.split_once('\\') {
         plain += before;
         let digits = escape.bytes().take(6).take_while(u8::is_ascii_hexdigit).count();

@@ -193,7 +193,8 @@ impl<'a> Reader<'a> {
                 return;
             }
             ("href", "link") => {
-                let (relations, kind) = (self.tags.get("rel"), self.tags.get("as"));
+                let relations = self.tags.get("rel");
+                let kind = self.tags.get("as");
                 related_role(&relations.unwrap_or_default(), &kind.unwrap_or_default())
             }
             ("src" | "href" | "xlink:href", "script") => Some(Role::Script),

@@ -27,8 +27,12 @@ pub struct Robots {
 impl Robots {
     /// Reads the groups that name `agent`, or else those for `*`.
     pub fn parse(text: &str, agent: &str) -> Self {
-        let (mut ours, mut anyones, mut sitemaps) = (None::<Self>, Self::default(), Vec::new());
-        let (mut for_us, mut for_anyone, mut in_rules) = (false, false, false);
+        let mut ours = None::<Self>;
+        let mut anyones = Self::default();
+        let mut sitemaps = Vec::new();
+        let mut for_us = false;
+        let mut for_anyone = false;
+        let mut in_rules = false;
         // Half of a rule would be another rule.
         let read = &text[..text.floor_char_boundary(LONGEST)];
         let text = if read.len() < text.len() {
@@ -40,7 +44,8 @@ impl Robots {
         for (key, value) in
             text.split(['\r', '\n']).filter_map(|line| line.split('#').next()?.split_once(':'))
         {
-            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
+            let key = key.trim().to_ascii_lowercase();
+            let value = value.trim();
             match key.as_str() {
                 "sitemap" if !value.is_empty() => sitemaps.push(value.to_owned()),
                 "user-agent" => {

@@ -126,7 +126,8 @@ impl<'a> Tags<'a> {
     /// `None` if the document ends inside the tag, which then does not count.
     #[inline(always)]
     fn tag(&mut self, start: usize) -> Option<&'a str> {
-        let (html, bytes) = (self.html, self.html.as_bytes());
+        let html = self.html;
+        let bytes = self.html.as_bytes();
         let mut at = until(bytes, start, ENDS_NAME);
         let name = &html[start..at];
         self.attributes.clear();
@@ -149,7 +150,8 @@ impl<'a> Tags<'a> {
 
     #[inline(always)]
     fn attribute(&mut self, start: usize) -> Option<usize> {
-        let (html, bytes) = (self.html, self.html.as_bytes());
+        let html = self.html;
+        let bytes = self.html.as_bytes();
         let key_end = until(bytes, start + 1, ENDS_KEY);
         let mut at = after_spaces(bytes, key_end);
         let mut value = "";
@@ -196,7 +198,8 @@ fn starts_with_name(text: &str, name: &str) -> bool {
 
 /// Inside `<!--` and `-->`, a script may hold a whole `<script></script>` of its own.
 fn script_length(script: &str) -> Option<usize> {
-    let (mut commented, mut nested) = (false, false);
+    let mut commented = false;
+    let mut nested = false;
     for at in memchr::memchr2_iter(b'<', b'>', script.as_bytes()) {
         let rest = &script[at..];
         if rest.starts_with('>') {
@@ -258,7 +261,8 @@ mod tests {
     type Found = Vec<(String, BTreeMap<String, String>)>;
 
     fn ours(html: &str) -> Found {
-        let (mut tags, mut found) = (Tags::new(html), Vec::new());
+        let mut tags = Tags::new(html);
+        let mut found = Vec::new();
         while let Some(token) = tags.next() {
             if let Token::Start(name) = token {
                 let name = name.to_ascii_lowercase();
@@ -274,8 +278,8 @@ mod tests {
 
     fn reference(html: &str) -> Found {
         let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
-        let (mut tokens, mut found) =
-            (Tokenizer::new_with_emitter(html, DefaultEmitter::default()), Vec::new());
+        let mut tokens = Tokenizer::new_with_emitter(html, DefaultEmitter::default());
+        let mut found = Vec::new();
         while let Some(Ok(token)) = tokens.next() {
             if let html5gum::Token::StartTag(tag) = token {
                 found.push((

@@ -79,7 +79,8 @@ impl Unescaped {
     /// `None` if the text holds no such escape.
     pub fn of(original: &str, escape: Escape) -> Option<Self> {
         let mut view = Self { text: String::new(), marks: Vec::new() };
-        let (mut copied, mut searched) = (0, 0);
+        let mut copied = 0;
+        let mut searched = 0;
         while let Some(start) =
             escape.find(&original.as_bytes()[searched..]).map(|ahead| searched + ahead)
         {

@@ -114,7 +114,8 @@ pub fn with_personal(text: &str, has_people: bool) -> Spans {
 /// In queries, forms, multipart bodies, JSON, XML, HTML inputs and quoted headers, whole or in pieces.
 fn wanted_in(text: &str, is_wanted: IsWanted) -> Spans {
     let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.[]%".contains(byte);
-    let (mut spans, mut at) = (Spans::new(), 0);
+    let mut spans = Spans::new();
+    let mut at = 0;
     while let Some(gap) = text.as_bytes()[at..].iter().position(is_name) {
         let start = at + gap;
         at = start + text.as_bytes()[start..].iter().take_while(|byte| is_name(byte)).count();
@@ -130,7 +131,9 @@ fn wanted_in(text: &str, is_wanted: IsWanted) -> Spans {
 const PEEK: usize = 1024;
 
 fn values_named(text: &str, name_span: Range<usize>, is_wanted: IsWanted) -> Spans {
-    let (before, name, end) = (&text[..name_span.start], &text[name_span.clone()], name_span.end);
+    let before = &text[..name_span.start];
+    let name = &text[name_span.clone()];
+    let end = name_span.end;
     if !text[end..].starts_with(['=', '"', '\'', ':', '>', ' ']) {
         return Spans::new();
     }
@@ -232,7 +235,8 @@ fn quoted(text: &str, open: usize) -> Range<usize> {
 
 /// The value of an `input` or `meta` tag whose attributes start at `at`.
 fn in_input(text: &str, mut at: usize, is_wanted: IsWanted) -> Option<Range<usize>> {
-    let (mut value, mut names) = (None, Vec::new());
+    let mut value = None;
+    let mut names = Vec::new();
     loop {
         let attribute = until(text, at, &['=', '<', '>']);
         let Some(rest) = text[attribute.end..].strip_prefix('=').map(str::trim_start) else {

@@ -74,7 +74,8 @@ impl Masker {
             let own = &encoded
                 [(offset * 8).div_ceil(6)..((offset + secret.len()) * 8 / 6).max(offset + 1)];
             if own.len() >= 4 {
-                let (before, after) = (offset.min(1), ((offset + secret.len()) % 3).min(1));
+                let before = offset.min(1);
+                let after = ((offset + secret.len()) % 3).min(1);
                 self.forms.insert(Form { text: own.to_owned(), before, after });
             }
         }
@@ -218,7 +219,8 @@ fn hide(text: &str, mut spans: Spans) -> Cow<'_, str> {
         return text.into();
     }
     spans.sort_unstable_by_key(|span| span.start);
-    let (mut shown, mut done) = (String::with_capacity(text.len()), 0);
+    let mut shown = String::with_capacity(text.len());
+    let mut done = 0;
     for span in spans {
         if span.start > done || shown.is_empty() {
             shown.extend([&text[done..span.start], MASK]);

@@ -114,7 +114,8 @@ fn card_numbers(bytes: &[u8]) -> Spans {
 }
 
 pub fn card_number(bytes: &[u8], start: usize) -> Option<Range<usize>> {
-    let (mut digits, mut count) = ([0; 19], 0);
+    let mut digits = [0; 19];
+    let mut count = 0;
     for (at, &byte) in bytes.iter().enumerate().skip(start) {
         match byte {
             b'0'..=b'9' if count < digits.len() => {

@@ -140,7 +140,8 @@ impl Pseudonyms {
 }
 
 fn token(bare: &mut [u8], draw: &mut Draw) {
-    let (is_hex, first) = (bare.iter().all(u8::is_ascii_hexdigit), bare.first().copied());
+    let is_hex = bare.iter().all(u8::is_ascii_hexdigit);
+    let first = bare.first().copied();
     draw.fill(bare);
     bare.iter_mut()
         .filter(|byte| is_hex && byte.is_ascii_alphabetic())

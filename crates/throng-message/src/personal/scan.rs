@@ -6,7 +6,9 @@ use crate::mask::shapes;
 
 /// In order. Spans may overlap.
 pub fn find(text: &str) -> Found {
-    let (bytes, mut found, mut at) = (text.as_bytes(), Found::new(), 0);
+    let bytes = text.as_bytes();
+    let mut found = Found::new();
+    let mut at = 0;
     while at + 6 <= bytes.len() {
         let word = &bytes[shapes::run(bytes, at, b"")];
         let hit = match bytes[at] {
@@ -93,7 +95,8 @@ fn iban(rest: &[u8], word: &[u8]) -> Option<usize> {
     if word.len() > 4 {
         return is_iban(word).then_some(word.len());
     }
-    let (mut joined, mut length) = (Vec::new(), 0);
+    let mut joined = Vec::new();
+    let mut length = 0;
     for group in rest
         .split(|byte| !byte.is_ascii_alphanumeric())
         .take(9)
@@ -109,7 +112,8 @@ fn iban(rest: &[u8], word: &[u8]) -> Option<usize> {
 }
 
 fn international(rest: &[u8]) -> Option<usize> {
-    let (mut digits, mut length) = (0, 0);
+    let mut digits = 0;
+    let mut length = 0;
     for (at, byte) in rest.iter().enumerate().skip(1) {
         match byte {
             b'0'..=b'9' => (digits, length) = (digits + 1, at + 1),

@@ -45,8 +45,12 @@ impl Reader<'_> {
 /// The time at the start of `text` in milliseconds, and the length read. An offset is passed over, so a time is read as
 /// its clock showed it. A format without a year gives a time in 1970.
 pub fn read_time(format: &str, text: &str) -> Option<(i64, usize)> {
-    let (mut reader, mut format) = (Reader { rest: text.as_bytes() }, format.bytes());
-    let (mut year, mut month, mut day, mut time) = (1970, 1, 1, 0);
+    let mut reader = Reader { rest: text.as_bytes() };
+    let mut format = format.bytes();
+    let mut year = 1970;
+    let mut month = 1;
+    let mut day = 1;
+    let mut time = 0;
     while let Some(byte) = format.next() {
         if byte != b'%' {
             reader.rest = reader.rest.strip_prefix(&[byte])?;
@@ -99,7 +103,8 @@ fn read_whole(format: &str, text: &str) -> Option<i64> {
         let offset = text[length..]
             .strip_prefix('.')
             .map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
-        let (offset, wanted) = (offset.unwrap_or(&text[length..]), after.rsplit('f').next()?);
+        let offset = offset.unwrap_or(&text[length..]);
+        let wanted = after.rsplit('f').next()?;
         (read_time(wanted, offset)?.1 == offset.len()).then_some(time)
     };
     whole(format).map(|(time, _)| time).or_else(loosely)
@@ -144,7 +149,8 @@ fn has_time(format: &str) -> bool {
 
 /// How far the value is ahead of its sending. Without a year only the time of day counts.
 fn lead(format: &str, seen: &Sighting) -> Option<i64> {
-    let (value, at) = (read_whole(format, seen.value)?, seen.at?);
+    let value = read_whole(format, seen.value)?;
+    let at = seen.at?;
     Some(match (has_year(format), has_time(format)) {
         (true, true) => value - at,
         (true, false) => (value.div_euclid(DAY) - at.div_euclid(DAY)) * DAY,

@@ -42,7 +42,8 @@ fn is_uuid(value: &str) -> bool {
 }
 
 pub fn learn(name: &str, sightings: &[Sighting], context: Context) -> Option<Volatile> {
-    let (count, values) = (sightings.len(), || sightings.iter().map(|seen| seen.value));
+    let count = sightings.len();
+    let values = || sightings.iter().map(|seen| seen.value);
     // A few repeat, because senders retry.
     let is_unique = || values().collect::<HashSet<_>>().len() * 100 >= count * 93;
     let is_personal = || most(values().take(40), 6, |value| Personal::of_value(value).is_some());

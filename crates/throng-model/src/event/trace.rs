@@ -14,7 +14,8 @@ const MOST_DECOMPRESSED: u64 = 64 << 20;
 
 impl Trace {
     pub fn of(exchange: &Exchange, masker: &Masker) -> Self {
-        let (request, timings) = (&exchange.request, &exchange.timings);
+        let request = &exchange.request;
+        let timings = &exchange.timings;
         let sent = Body::of(&request.body, request.headers.get("Content-Type"));
         let received =
             exchange.response.as_ref().map(|response| (response, Body::received(response)));

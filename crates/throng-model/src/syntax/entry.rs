@@ -140,7 +140,8 @@ impl Cursor<'_> {
                 self.in_milliseconds(time)?
             }
             Verbosity => {
-                let (level, levels) = (self.value()?, ["brief", "verbose", "debug"]);
+                let level = self.value()?;
+                let levels = ["brief", "verbose", "debug"];
                 if !level.literal().is_some_and(|level| levels.contains(&level)) {
                     return Err(self.unknown("verbosity", self.since(value_start), &levels));
                 }
@@ -234,8 +235,8 @@ impl Cursor<'_> {
         self.expect("HTTP")?;
         let mut version = None;
         if self.eat("/") {
-            let (written, known) =
-                (self.take_while(|c| !c.is_whitespace()), ["1.0", "1.1", "2", "3"]);
+            let written = self.take_while(|c| !c.is_whitespace());
+            let known = ["1.0", "1.1", "2", "3"];
             let found = known.into_iter().find(|known| *known == written);
             version = Some(found.ok_or_else(|| self.unknown("HTTP version", written, &known))?);
         }

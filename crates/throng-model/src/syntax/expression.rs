@@ -90,7 +90,8 @@ impl Cursor<'_> {
         while let Some(operator) =
             self.attempt(|cursor| cursor.operator().filter(|found| among.contains(found)))
         {
-            let (start, right) = (left.span.start, next(self)?);
+            let start = left.span.start;
+            let right = next(self)?;
             left = self.node(start, Term::Operator(operator), vec![left, right])?;
         }
         Ok(left)

@@ -136,8 +136,10 @@ proptest! {
         value in "[{} #`\\\\\"a\t\r\né\u{0}]{0,12}",
         bytes in prop::collection::vec(any::<u8>(), 1..8),
     ) {
-        let (written_key, written_value) = (write::key(&key), write::value(&value));
-        let (text, binary) = (write::body(value.as_bytes()), write::body(&[&[0xff], &bytes[..]].concat()));
+let written_key = write::key(&key);
+let written_value = write::value(&value);
+let text = write::body(value.as_bytes());
+let binary = write::body(&[&[0xff], &bytes[..]].concat());
         let read = entries(&format!("PUT x\n[Form]\n{written_key}: {written_value}\n{text}\nPUT x\n{binary}"));
         prop_assert_eq!((read[0].form[0].key.literal(), read[0].form[0].value.literal()), (Some(&*key), Some(&*value)));
         prop_assert_eq!(text_of(&read[0].body), value);

@@ -10,7 +10,8 @@ pub(super) fn is_key(c: char) -> bool {
 impl Cursor<'_> {
     /// The rest of the line, up to a comment.
     pub fn value(&mut self) -> Parsed<Template> {
-        let (line, mut escaped) = (self.rest(), false);
+        let line = self.rest();
+        let mut escaped = false;
         let ends = |c| {
             let was_escaped = std::mem::replace(&mut escaped, false);
             escaped = c == '\\' && !was_escaped;

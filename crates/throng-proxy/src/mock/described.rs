@@ -51,7 +51,8 @@ pub fn answer(spec: &Spec, samples: &Samples, request: &Request) -> Result<Reply
 
 /// The spec itself, pointing at the mock.
 fn document(spec: &Spec, request: &Request) -> Option<Reply> {
-    let (path, query) = (request.url.path(), request.url.query().unwrap_or_default());
+    let path = request.url.path();
+    let query = request.url.query().unwrap_or_default();
     let (is_root, content_type) = match spec.language {
         Language::Wsdl => {
             (query.eq_ignore_ascii_case("wsdl") || query.is_empty(), "text/xml; charset=utf-8")
@@ -99,7 +100,8 @@ fn echo(request: &Node, reply: &mut Node) {
         });
         found
     };
-    let (sent, fields) = (leaves(request), leaves(reply));
+    let sent = leaves(request);
+    let fields = leaves(reply);
     let by_name: HashMap<_, _> = sent.iter().rev().map(|(name, leaf, _)| (name, leaf)).collect();
     let only =
         sent.first().filter(|_| sent.len() == 1 && fields.len() == 1).map(|(_, leaf, _)| leaf);

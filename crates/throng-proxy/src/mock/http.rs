@@ -22,7 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub async fn serve_http(mock: Arc<Mock>, listener: TcpListener) {
     loop {
-        let (stream, mock) = (super::socket::accept(&listener).await, Arc::clone(&mock));
+        let stream = super::socket::accept(&listener).await;
+        let mock = Arc::clone(&mock);
         tokio::spawn(async move {
             let service = service_fn(|request| respond(&mock, request));
             // A client that goes away is no trouble of the mock's.

@@ -27,7 +27,8 @@ pub fn read_scenario(
     logged: &[Evidence],
     wiring: &mut Wiring,
 ) -> Result<Vec<Recorded>, Diagnostic> {
-    let (script, mut recorded) = (syntax::parse(source)?, Vec::new());
+    let script = syntax::parse(source)?;
+    let mut recorded = Vec::new();
     for (case, logged) in script
         .cases
         .iter()
@@ -150,7 +151,8 @@ fn exchange(entry: &Entry) -> Option<Recorded> {
 impl Recorded {
     /// What was masked in the request matches anything.
     pub fn of_trace(trace: &Trace) -> Option<Self> {
-        let (reply, url) = (trace.reply.as_ref().ok()?, Url::parse(&trace.url).ok()?);
+        let reply = trace.reply.as_ref().ok()?;
+        let url = Url::parse(&trace.url).ok()?;
         let headers = headers_of(trace.headers.iter().cloned());
         Some(Self {
             request: Request {

@@ -198,10 +198,8 @@ impl Mock {
     fn listing(&self) -> Value {
         let log = lock(&self.log);
         let row = |Received { at, request, status, miss }: &Received| {
-            let (mut masker, body) = (
-                Masker::default(),
-                decode_text(&request.body, request.headers.get("Content-Type")),
-            );
+            let mut masker = Masker::default();
+            let body = decode_text(&request.body, request.headers.get("Content-Type"));
             masker.learn(&request.headers, &body);
             json!({
                 "at": at, "method": request.method, "path": masker.text(request.target()),

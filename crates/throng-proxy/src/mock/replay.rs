@@ -52,7 +52,8 @@ impl Replay {
             });
         }
         values.retain(|(_, path), values| is_volatile(path, values));
-        let (mut series, mut by_content) = (Vec::<Series>::new(), BTreeMap::new());
+        let mut series = Vec::<Series>::new();
+        let mut by_content = BTreeMap::new();
         for (index, Known { request, fields, .. }) in exchanges.iter().enumerate() {
             let is_volatile = |path: &&String| values.contains_key(&(request.url.path(), *path));
             let stable: Vec<_> = fields
@@ -142,7 +143,8 @@ impl Replay {
 
     /// The next in order, and then the last for ever. A read passes over what was recorded before the last write.
     fn next_of(&self, series: &Series) -> usize {
-        let (members, last) = (&series.members, series.members.len() - 1);
+        let members = &series.members;
+        let last = series.members.len() - 1;
         let is_read = self.exchanges[members[0]].request.is_safe();
         let least = if is_read {
             members.partition_point(|index| *index < self.last_write.load(Relaxed))

@@ -31,14 +31,16 @@ pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
 
 pub async fn serve_socket(mock: Arc<Mock>, listener: TcpListener, wiring: Wiring) {
     loop {
-        let (stream, mock, wiring) = (accept(&listener).await, Arc::clone(&mock), wiring.clone());
+        let stream = accept(&listener).await;
+        let mock = Arc::clone(&mock);
+        let wiring = wiring.clone();
         tokio::spawn(async move { converse(&mock, stream, &wiring).await });
     }
 }
 
 async fn converse(mock: &Mock, mut stream: TcpStream, wiring: &Wiring) -> Option<()> {
-    let (framing, mut frames) =
-        (wiring.framing.as_ref().unwrap_or(&Framing::UntilClose), Frames::default());
+    let framing = wiring.framing.as_ref().unwrap_or(&Framing::UntilClose);
+    let mut frames = Frames::default();
     let url = Arc::new(Url::parse("tcp://mock").ok()?);
     loop {
         let mut message = receive(&mut stream, &mut frames, framing).await?;

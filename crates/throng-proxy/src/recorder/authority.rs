@@ -24,8 +24,9 @@ pub struct Authority {
 impl Authority {
     /// `folder` is for its owner's eyes only.
     pub fn open(folder: &Path) -> Result<Self, Failure> {
-        let (path, key_path, mut own) =
-            (folder.join("ca.pem"), folder.join("ca-key.pem"), CertificateParams::default());
+        let path = folder.join("ca.pem");
+        let key_path = folder.join("ca-key.pem");
+        let mut own = CertificateParams::default();
         own.distinguished_name.push(DnType::CommonName, "throng record");
         (own.is_ca, own.key_usages) =
             (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
@@ -63,10 +64,8 @@ impl Authority {
                 jiff::Timestamp::now().as_nanosecond().unsigned_abs().to_be_bytes().to_vec().into(),
             ),
         );
-        let (certificate, key) = (
-            site.signed_by(&self.key, &self.issuer)?,
-            PrivatePkcs8KeyDer::from(self.key.serialize_der()),
-        );
+        let certificate = site.signed_by(&self.key, &self.issuer)?;
+        let key = PrivatePkcs8KeyDer::from(self.key.serialize_der());
         let config = rustls::ServerConfig::builder_with_provider(
             rustls::crypto::ring::default_provider().into(),
         );

@@ -57,7 +57,8 @@ impl Recorder {
         self,
         listener: std::net::TcpListener,
     ) -> std::io::Result<tokio::runtime::Runtime> {
-        let (runtime, recorder) = (tokio::runtime::Runtime::new()?, Arc::new(self));
+        let runtime = tokio::runtime::Runtime::new()?;
+        let recorder = Arc::new(self);
         listener.set_nonblocking(true)?;
         let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
         runtime.spawn(async move {
@@ -144,8 +145,8 @@ impl Passage {
             .headers_mut()
             .entry(header::HOST)
             .or_insert(url[Position::BeforeHost..Position::AfterPort].parse()?);
-        let (near, take) =
-            (hyper::upgrade::on(&mut request), self.recorder.tape.begin(&url, &request));
+        let near = hyper::upgrade::on(&mut request);
+        let take = self.recorder.tape.begin(&url, &request);
         let mut kept = self
             .onward
             .lock()
@@ -163,8 +164,8 @@ impl Passage {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let far = hyper::upgrade::on(&mut response);
             tokio::spawn(async move {
-                let (mut near, mut far) =
-                    (TokioIo::new(near.await.ok()?), TokioIo::new(far.await.ok()?));
+                let mut near = TokioIo::new(near.await.ok()?);
+                let mut far = TokioIo::new(far.await.ok()?);
                 tokio::io::copy_bidirectional(&mut near, &mut far).await.ok()
             });
         }

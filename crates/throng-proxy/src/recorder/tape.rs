@@ -50,7 +50,8 @@ impl Tape {
     }
 
     pub(super) fn begin(self: &Arc<Self>, url: &Url, request: &Request<Incoming>) -> Arc<Take> {
-        let (started, method) = (Timestamp::now(), request.method().as_str());
+        let started = Timestamp::now();
+        let method = request.method().as_str();
         let entry = json!({"startedDateTime": started, "request": {"method": method, "url": url.as_str(), "headers": listed(request.headers())}});
         Arc::new(Take {
             tape: Arc::clone(self),

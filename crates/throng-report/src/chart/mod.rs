@@ -115,7 +115,9 @@ fn draw(series: &Series, points: &[Mark], scale: &Scale) -> Markup {
         value.map(|value| (point.at * BOX, (1.0 - scale.place(value)) * BOX))
     };
     let placed: Vec<_> = points.iter().zip(&series.values).map(placed).collect();
-    let (mut line, mut fill, mut dots) = (String::new(), String::new(), String::new());
+    let mut line = String::new();
+    let mut fill = String::new();
+    let mut dots = String::new();
     for stretch in placed.split(Option::is_none) {
         let stretch: Vec<_> = stretch.iter().flatten().collect();
         let (Some((left, _)), Some((right, _))) = (stretch.first(), stretch.last()) else {

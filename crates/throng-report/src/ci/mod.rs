@@ -28,7 +28,9 @@ struct Test {
 
 impl Test {
     fn new(group: impl Into<String>, name: impl Into<String>, state: CaseState) -> Self {
-        let (group, name, duration) = (group.into(), name.into(), Duration::ZERO);
+        let group = group.into();
+        let name = name.into();
+        let duration = Duration::ZERO;
         Self {
             group,
             name,

@@ -98,8 +98,8 @@ fn cell(seen: Option<&Group>) -> Markup {
     let Some((group, usual)) = seen.and_then(|group| Some((group, group.usual?))) else {
         return figure(0.0, "");
     };
-    let (median, tone) =
-        (group.times[1].p50, if matches!(usual, Outcome::Status(..400)) { "plain" } else { "bad" });
+    let median = group.times[1].p50;
+    let tone = if matches!(usual, Outcome::Status(..400)) { "plain" } else { "bad" };
     let shown = html! { (badge(tone, &usual.to_string())) " " (show_duration(median)) " " span.note { (text::counted(group.nodes as u64, "node")) } };
     figure(median.as_secs_f64(), shown)
 }

@@ -109,7 +109,8 @@ pub fn tiles(run: &Run) -> Markup {
         ],
         Command::Explore | Command::Diff => super::app::tiles(run),
         Command::Crawl => {
-            let (coverage, survey) = (run.site.coverage, &run.site.survey);
+            let coverage = run.site.coverage;
+            let survey = &run.site.survey;
             [
                 ("Resources", show_count(coverage.reached), false),
                 ("Coverage", text::percent(coverage.share()), false),
@@ -161,7 +162,8 @@ pub fn findings(run: &Run, view: Option<&View>) -> Option<Markup> {
 }
 
 pub fn about(run: &Run) -> Markup {
-    let (outline, total) = (&run.outline, run.tally.total());
+    let outline = &run.outline;
+    let total = run.tally.total();
     let variables: Vec<_> = outline
         .variables
         .iter()

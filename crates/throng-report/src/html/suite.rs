@@ -52,8 +52,9 @@ fn states(run: &Run) -> States<'_> {
 }
 
 pub fn results(run: &Run, earlier: &[Run]) -> Option<Markup> {
-    let (mut servers, mut tests, mut rows) =
-        (Vec::new(), Vec::<Vec<(usize, &Case)>>::new(), HashMap::new());
+    let mut servers = Vec::new();
+    let mut tests = Vec::<Vec<(usize, &Case)>>::new();
+    let mut rows = HashMap::new();
     for (place, case) in run.cases.iter().enumerate() {
         servers
             .extend((!servers.contains(&case.server.as_deref())).then_some(case.server.as_deref()));

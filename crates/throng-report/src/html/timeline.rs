@@ -37,8 +37,8 @@ pub fn charts(run: &Run) -> Option<Markup> {
             at: scale.place(*tick),
             label: clock(Duration::from_secs_f64(*tick)),
         };
-        let (points, ticks) =
-            (moments.iter().map(point).collect(), scale.ticks.iter().map(tick).collect());
+        let points = moments.iter().map(point).collect();
+        let ticks = scale.ticks.iter().map(tick).collect();
         Chart { title: title.to_owned(), unit, points, ticks, rules: Vec::new(), series }
     };
     let series = |name, colour, shape, value: &dyn Fn(&Moment) -> Option<f64>| Series {

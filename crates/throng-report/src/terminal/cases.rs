@@ -93,8 +93,9 @@ fn in_full(case: &Case) -> String {
 
 /// Tests by server. Of a long list, only the tests that did not pass everywhere.
 fn matrix(run: &Run) -> Option<String> {
-    let (mut servers, mut ids, mut states) =
-        (Vec::new(), Vec::new(), HashMap::<_, HashMap<_, _>>::new());
+    let mut servers = Vec::new();
+    let mut ids = Vec::new();
+    let mut states = HashMap::<_, HashMap<_, _>>::new();
     for (case, server) in run.cases.iter().filter_map(|case| Some((case, case.server.as_deref()?)))
     {
         servers.extend((!servers.contains(&server)).then_some(server));

@@ -72,7 +72,8 @@ pub fn walks(before: &Run, after: &Run) -> String {
         return String::new();
     }
     let [before_figures, after_figures] = [before, after].map(|run| {
-        let (coverage, survey) = (run.site.coverage, &run.site.survey);
+        let coverage = run.site.coverage;
+        let survey = &run.site.survey;
         let reached = format!(
             "{} of {} ({})",
             show_count(coverage.reached),

@@ -30,7 +30,8 @@ pub struct Live {
 
 impl Live {
     pub fn start(verbosity: Verbosity) -> Self {
-        let (is_terminal, started) = (progress::is_shown(), Instant::now());
+        let is_terminal = progress::is_shown();
+        let started = Instant::now();
         Self {
             verbosity,
             is_terminal,

@@ -19,7 +19,8 @@ const BAR_WIDTH: usize = 30;
 static SCREEN: LazyLock<Mutex<Screen>> = LazyLock::new(|| {
     let is_shown =
         stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    let (tasks, silent_since) = (Vec::new(), Instant::now());
+    let tasks = Vec::new();
+    let silent_since = Instant::now();
     Mutex::new(Screen {
         is_shown,
         is_silenced: false,
@@ -138,8 +139,8 @@ pub(super) fn aside<T>(write: impl FnOnce() -> T) -> T {
 pub(super) fn bar(done: f64) -> String {
     let done = done.clamp(0.0, 1.0);
     let filled = (done * BAR_WIDTH as f64) as usize;
-    let (full, rest) =
-        (paint(GOOD, "━".repeat(filled)), paint(DIM, "─".repeat(BAR_WIDTH - filled)));
+    let full = paint(GOOD, "━".repeat(filled));
+    let rest = paint(DIM, "─".repeat(BAR_WIDTH - filled));
     format!("{full}{rest} {:3.0}%", done * 100.0)
 }
 

@@ -8,7 +8,8 @@ use super::table::Table;
 use crate::{site, text};
 
 pub fn section(run: &Run) -> String {
-    let (coverage, survey) = (run.site.coverage, &run.site.survey);
+    let coverage = run.site.coverage;
+    let survey = &run.site.survey;
     if run.site.is_empty() {
         return String::new();
     }

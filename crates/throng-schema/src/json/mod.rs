@@ -64,7 +64,8 @@ impl Schemas {
         };
         let is_fit = |value: &&Value| has_type(value, kind) || kind == "file";
         for (keyword, value) in schemas.iter().filter_map(|schema| schema.as_object()).flatten() {
-            let (is_text, count) = (kind == "string", value.as_u64().map(|count| count as usize));
+            let is_text = kind == "string";
+            let count = value.as_u64().map(|count| count as usize);
             let listed = || value.as_array().into_iter().flatten().filter(is_fit).map(plain);
             match keyword.as_str() {
                 "enum" if scalar.choices.is_empty() => scalar.choices = listed().collect(),

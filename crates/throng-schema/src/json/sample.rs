@@ -146,13 +146,15 @@ impl<'s> Sampler<'s> {
             return first;
         }
         // Another branch may end where this one does not, and more fields may tell alike branches apart.
-        let (wished, mut fallback) = (self.wishes.fill, first);
+        let wished = self.wishes.fill;
+        let mut fallback = first;
         for (fill, pick) in [wished, Fill::Full]
             .into_iter()
             .flat_map(|fill| (0..facts.combinations.min(MOST_TRIES)).map(move |pick| (fill, pick)))
             .skip(1)
         {
-            let (mut facts, made) = (self.facts(schemas, pick), self.made);
+            let mut facts = self.facts(schemas, pick);
+            let made = self.made;
             facts
                 .parts
                 .extend(facts.each("then").filter(|_| fill == Fill::Full).collect::<Vec<_>>());
@@ -265,7 +267,8 @@ impl<'s> Sampler<'s> {
         for name in &required {
             fields.entry(name).or_insert_with(|| facts.each("additionalProperties").collect());
         }
-        let (mut nodes, mut passed_over) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut passed_over = Vec::new();
         for (name, schemas) in &fields {
             let own = self.facts(schemas, 0);
             if own.parts.iter().any(|part| self.direction.excludes(part)) {

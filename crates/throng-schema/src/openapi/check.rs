@@ -35,7 +35,8 @@ pub(crate) fn recognise(spec: &Spec, request: &Request) -> Option<usize> {
 impl Route {
     /// What stands before the template, and the values of its parameters.
     fn split<'a>(&'a self, path: &'a str) -> Option<(&'a str, Vec<(&'a str, &'a str)>)> {
-        let (mut prefix, mut values) = (path, Vec::new());
+        let mut prefix = path;
+        let mut values = Vec::new();
         for segment in self.segments.iter().rev() {
             let (before, mut text) = prefix.rsplit_once('/')?;
             for (index, piece) in segment.0.iter().enumerate() {
@@ -90,8 +91,8 @@ impl Route {
         let mut reading =
             Reading { tree: Node::group(Name::default(), places.into()), ..Reading::default() };
         for parameter in &self.parameters {
-            let (schema, given) =
-                (schemas.resolved(&parameter.schema), self.given(parameter, request));
+            let schema = schemas.resolved(&parameter.schema);
+            let given = self.given(parameter, request);
             let is_plain = matches!(parameter.style.as_str(), "form" | "simple");
             let problem = match (&given, schema["type"].as_str().unwrap_or("object")) {
                 (None, kind) if parameter.required && kind != "object" => {

@@ -199,10 +199,8 @@ fn example(schemas: &Schemas, owner: &Value) -> Option<Value> {
 }
 
 fn parameter(schemas: &Schemas, declared: &Value) -> Option<Parameter> {
-    let (name, place) = (
-        declared["name"].as_str()?,
-        declared["in"].as_str().filter(|place| PLACES.contains(place))?,
-    );
+    let name = declared["name"].as_str()?;
+    let place = declared["in"].as_str().filter(|place| PLACES.contains(place))?;
     if place == "header"
         && ["accept", "content-type", "authorization"].contains(&name.to_lowercase().as_str())
     {

@@ -10,7 +10,8 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 impl Parameter {
     /// Names and values. In a path there is one, and its value is already percent-encoded.
     pub fn write(&self, node: &Node) -> Vec<(String, Written)> {
-        let (name, is_path) = (self.name.as_str(), self.place == "path");
+        let name = self.name.as_str();
+        let is_path = self.place == "path";
         let joined = |lead: &str, between: &str| {
             let assign = if self.explodes { "=" } else { between };
             vec![(name.to_owned(), join(node, lead, between, assign, is_path))]

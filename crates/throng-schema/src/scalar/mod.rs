@@ -86,7 +86,8 @@ impl Scalar {
         for pattern in &self.patterns {
             unless(pattern.matches(text), &|| format!("text like /{}/", pattern.source))?;
         }
-        let (length, longest) = (self.length(text), self.max_length.unwrap_or(usize::MAX));
+        let length = self.length(text);
+        let longest = self.max_length.unwrap_or(usize::MAX);
         unless(length >= self.min_length, &|| format!("a length of at least {}", self.min_length))?;
         unless(length <= longest, &|| format!("a length of at most {longest}"))?;
         let limits = [

@@ -48,7 +48,8 @@ impl Pattern {
 
 fn compile(source: &str, is_xsd: bool) -> Option<Compiled> {
     let translated = translate(source, is_xsd);
-    let (mut rest, mut tests) = (translated.as_str(), Vec::new());
+    let mut rest = translated.as_str();
+    let mut tests = Vec::new();
     let mut anchor = "";
     while let Some(ahead) = Some(rest.trim_start_matches('^'))
         .filter(|at| at.starts_with("(?=") || at.starts_with("(?!"))
@@ -67,7 +68,9 @@ fn compile(source: &str, is_xsd: bool) -> Option<Compiled> {
 
 /// Into the library's dialect. `\d` and `\w` become small classes, since a counted Unicode class is slow to compile.
 fn translate(source: &str, is_xsd: bool) -> String {
-    let (mut out, mut chars, mut depth) = (String::new(), source.chars().peekable(), 0usize);
+    let mut out = String::new();
+    let mut chars = source.chars().peekable();
+    let mut depth = 0usize;
     while let Some(c) = chars.next() {
         match c {
             '\\' => match (chars.next().unwrap_or('\\'), is_xsd) {

@@ -135,8 +135,8 @@ impl Scalar {
 
     /// The value that lies so many of the smallest sensible steps from a limit.
     pub(super) fn step(&self, bound: &Bound, steps: i32) -> Option<String> {
-        let (value, shift) =
-            (&bound.value, |unit: i64| SignedDuration::from_secs(unit * i64::from(steps)));
+        let value = &bound.value;
+        let shift = |unit: i64| SignedDuration::from_secs(unit * i64::from(steps));
         let moved = |unit, format| {
             Some(instant(value)?.checked_add(shift(unit)).ok()?.strftime(format).to_string())
         };

@@ -4,7 +4,8 @@ use super::Kind;
 
 /// `new_tagName` is `new`, `tag`, `name`.
 pub fn words(name: &str) -> Vec<String> {
-    let (mut words, mut last) = (vec![String::new()], ' ');
+    let mut words = vec![String::new()];
+    let mut last = ' ';
     let mut chars = name.chars().peekable();
     while let Some(c) = chars.next() {
         let ends_capitals = last.is_uppercase()

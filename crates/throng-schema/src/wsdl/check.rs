@@ -68,7 +68,8 @@ impl Soap {
         response: &Response,
         content: &[u8],
     ) -> Reading {
-        let (status, is_empty) = (response.status, content.trim_ascii().is_empty());
+        let status = response.status;
+        let is_empty = content.trim_ascii().is_empty();
         if is_empty && self.output.is_none() && status < 300 {
             return Reading { outcome: Some(NORMAL.into()), ..Reading::default() };
         }
@@ -112,7 +113,8 @@ impl Soap {
         content: &[u8],
         inside: impl for<'a, 'x> FnOnce(Xml<'a, 'x>, Xml<'a, 'x>, &mut Reading),
     ) -> Reading {
-        let (text, mut reading) = (envelope_text(headers, content), Reading::default());
+        let text = envelope_text(headers, content);
+        let mut reading = Reading::default();
         let parsed = parse_xml(&text);
         let found =
             parsed.as_ref().map(|parsed| (parsed.root_element(), body_of(parsed.root_element())));

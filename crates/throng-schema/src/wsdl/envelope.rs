@@ -36,8 +36,8 @@ impl Soap {
             undeclared.append(&mut sampler.undeclared);
             nodes
         };
-        let (mut body, headers) =
-            (fill(&message.body, message.is_encoded), fill(&message.headers, false));
+        let mut body = fill(&message.body, message.is_encoded);
+        let headers = fill(&message.headers, false);
         if let Some(wrapper) = &message.wrapper {
             body = vec![Node::group(wrapper.clone(), body)];
         }
@@ -99,7 +99,8 @@ impl Soap {
             self.is_12 && !self.action.is_empty() && std::ptr::eq(message, &self.input);
         let action =
             if has_action { format!("; action=\"{}\"", self.action) } else { String::new() };
-        let (plain, text) = (if self.is_12 { TYPE_12 } else { TYPE_11 }, envelope.to_xml());
+        let plain = if self.is_12 { TYPE_12 } else { TYPE_11 };
+        let text = envelope.to_xml();
         if attachments.is_empty() {
             return (format!("{plain}{action}"), text);
         }
@@ -175,7 +176,9 @@ pub(crate) fn refusal(request: &Request, reason: &str) -> (u16, &'static str, St
 
 /// The document with its imports and addresses pointing at `origin`.
 pub(crate) fn relocated(document: &Document, origin: &str) -> String {
-    let (text, mut out, mut copied) = (&document.source.text, String::new(), 0);
+    let text = &document.source.text;
+    let mut out = String::new();
+    let mut copied = 0;
     let Ok(parsed) = document.xml() else { return text.clone() };
     for node in parsed.descendants() {
         let import = import_of(node).and_then(|at| {

@@ -68,7 +68,8 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
                 .roots
                 .iter()
                 .find(|(_, root)| std::ptr::eq(root.document(), node.document()));
-            let (start, text) = (node.range().start, node.document().input_text());
+            let start = node.range().start;
+            let text = node.document().input_text();
             let tag = start..start + text[start..].find('>').map_or(1, |end| end + 1);
             let place = owner.map(|(document, _)| document.source.place(document.span(node, tag)));
             self.found.push(Breach { rule, message: message.into(), place });
@@ -165,7 +166,8 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
     }
 
     fn parts(&mut self, has_all_schemas: bool) {
-        let (definitions, schemas) = (self.definitions, self.definitions.schemas());
+        let definitions = self.definitions;
+        let schemas = self.definitions.schemas();
         for part in definitions.all("message").flat_map(|message| wsdl(message, "part")) {
             let Some(element) = part.attribute("element") else { continue };
             if part.has_attribute("type") {
@@ -243,7 +245,8 @@ impl<'a, 'x> Linter<'_, 'a, 'x> {
                 format!("this binding and its port type differ in the operation {odd}"),
             );
         }
-        let (port_type, mut signatures) = (PortType::new(declared), HashMap::default());
+        let port_type = PortType::new(declared);
+        let mut signatures = HashMap::default();
         for bound in wsdl(binding, "operation") {
             let Some(declared) = port_type.declaration(bound) else { continue };
             let is_rpc = is_rpc(binding, bound);

@@ -18,7 +18,8 @@ pub(super) struct Definitions<'a, 'x> {
 
 pub(super) fn parse(documents: &Documents) -> Result<Vec<roxmltree::Document<'_>>, Diagnostic> {
     let parsed = documents.documents.iter().map(Document::xml).collect::<Result<Vec<_>, _>>()?;
-    let (document, root) = (&documents.documents[0], parsed[0].root_element());
+    let document = &documents.documents[0];
+    let root = parsed[0].root_element();
     if !root.has_tag_name((WSDL, "definitions")) {
         let error =
             Diagnostic::new(Exit::Unparsable, "throng reads WSDL 1.1, whose root is `definitions`");
@@ -64,7 +65,8 @@ impl<'a, 'x> Definitions<'a, 'x> {
     }
 
     pub fn schemas(&self) -> Schemas {
-        let (mut schemas, mut seen) = (Schemas::default(), HashSet::default());
+        let mut schemas = Schemas::default();
+        let mut seen = HashSet::default();
         let known =
             roxmltree::Document::parse(KNOWN_SCHEMAS).expect("the known schemas are well-formed");
         children(known.root_element()).for_each(|schema| schemas.add(schema, ""));
@@ -243,7 +245,8 @@ impl<'d, 'a, 'x> Binding<'d, 'a, 'x> {
     }
 
     fn operation(&self, bound: Xml<'a, 'x>) -> Option<Operation> {
-        let (name, declared) = (name_of(bound), self.port_type.declaration(bound)?);
+        let name = name_of(bound);
+        let declared = self.port_type.declaration(bound)?;
         let action = soap(bound, "operation")
             .find_map(|node| node.attribute("soapAction"))
             .unwrap_or_default();

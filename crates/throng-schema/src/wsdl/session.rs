@@ -20,10 +20,12 @@ pub fn session_headers(response: &Response) -> String {
 /// The envelope with these blocks in its header, in place of any of the same names.
 pub fn with_headers(envelope: &[u8], blocks: &str) -> Option<String> {
     let wrapped = format!("<blocks>{blocks}</blocks>");
-    let (new, parsed) =
-        (parse_xml(&wrapped).ok()?, parse_xml(std::str::from_utf8(envelope).ok()?).ok()?);
-    let (text, root) = (parsed.input_text(), parsed.root_element());
-    let (header, body) = (named(root, "Header").next(), named(root, "Body").next()?);
+    let new = parse_xml(&wrapped).ok()?;
+    let parsed = parse_xml(std::str::from_utf8(envelope).ok()?).ok()?;
+    let text = parsed.input_text();
+    let root = parsed.root_element();
+    let header = named(root, "Header").next();
+    let body = named(root, "Body").next()?;
     let stays = |block: &roxmltree::Node| {
         children(new.root_element()).all(|new| new.tag_name() != block.tag_name())
     };

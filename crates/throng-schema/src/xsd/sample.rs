@@ -182,7 +182,8 @@ impl<'s> Sampler<'s> {
         } else {
             particle.min
         };
-        let (start, undeclared) = (out.len(), self.undeclared.len());
+        let start = out.len();
+        let undeclared = self.undeclared.len();
         let is_needed = is_needed && particle.min > 0;
         let is_whole = steps > 0
             && (0..turns.min(MOST_NODES))
@@ -220,7 +221,8 @@ impl<'s> Sampler<'s> {
                 return parts.iter().all(|part| self.particle(part, is_needed, out, steps));
             }
             Term::Choice(parts) => {
-                let (is_census, mut has_one) = (self.wishes.fill == Fill::Census, parts.is_empty());
+                let is_census = self.wishes.fill == Fill::Census;
+                let mut has_one = parts.is_empty();
                 for part in parts {
                     let start = out.len();
                     if !has_one || is_census {

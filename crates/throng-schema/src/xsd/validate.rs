@@ -116,10 +116,8 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
 
     fn typed(&mut self, declared: &TypeRef, xml: Xml<'a, 'x>) -> Node {
         let stated = xml.attribute((XSI, "type")).map(|text| Name::written_in(xml, text));
-        let (declared, stated) = (
-            self.schemas.shape(declared),
-            stated.as_ref().map(|name| self.schemas.shape_of_named(name)),
-        );
+        let declared = self.schemas.shape(declared);
+        let stated = stated.as_ref().map(|name| self.schemas.shape_of_named(name));
         // A stated type cannot loosen a simple one, and a bare `enc:Array` says less than the declaration.
         let says_more = |stated: &Shape| {
             stated.unknown.is_none() && declared.scalar.is_none() && !declared.is_array

@@ -120,7 +120,8 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
     let marshal = Arc::clone(&orders);
     let engine = move || throng_engine::run(&plan, &secrets, &control.with_marshal(marshal));
     let engine = Control::thread().spawn(engine).map_err(our_failure)?;
-    let (mut looked, mut told) = (Instant::now(), Instant::now());
+    let mut looked = Instant::now();
+    let mut told = Instant::now();
     loop {
         match events.recv_timeout(LOOK_FOR_ORDERS) {
             Ok(Event::Held(_)) | Err(RecvTimeoutError::Timeout) => {}

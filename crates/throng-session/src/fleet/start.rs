@@ -21,7 +21,8 @@ const MILLISECONDS_FROM: f64 = 1e11;
 
 /// `2027-01-31T14:00:00Z`, a local `2027-01-31 14:00` or `14:00`, or a Unix time.
 pub fn parse_start(text: &str) -> Result<Timestamp, String> {
-    let (text, zone) = (text.trim(), TimeZone::system());
+    let text = text.trim();
+    let zone = TimeZone::system();
     let local = |time: DateTime| zone.to_timestamp(time).ok();
     let time = match text.trim_start_matches('@').parse::<f64>() {
         Ok(_) if text.starts_with('+') => None,
@@ -56,10 +57,8 @@ pub struct StartAt {
 
 impl StartAt {
     pub fn new(time: Timestamp, command: Command, pace: &Pace) -> Result<Self, Diagnostic> {
-        let (is_load, length) = (
-            matches!(command, Command::Load | Command::Browse),
-            pace.duration().unwrap_or_default(),
-        );
+        let is_load = matches!(command, Command::Load | Command::Browse);
+        let length = pace.duration().unwrap_or_default();
         if is_load && lateness(time) > length + ABANDONED {
             let message =
                 format!("this load was to start at {time}, {} ago", show_duration(lateness(time)));

@@ -52,14 +52,16 @@ fn overlap((outline, elapsed): (&Outline, Duration), run: &Run) -> bool {
 /// One whole run, not yet judged. It is incomplete if a share is missing.
 pub fn merge(mut shares: Vec<Run>) -> Result<Run, Diagnostic> {
     shares.sort_by_key(|share| share.outline.share.index());
-    let (nodes, cases, span) =
-        (shares.iter().map(node).collect(), interleave_cases(&mut shares), span(&shares));
+    let nodes = shares.iter().map(node).collect();
+    let cases = interleave_cases(&mut shares);
+    let span = span(&shares);
     let refusal = |message: String| Diagnostic::new(Exit::BadOptions, message);
     let mut shares = shares.into_iter();
     let mut whole = shares.next().ok_or_else(|| refusal("there is no run to merge".into()))?;
     let first = whole.outline.clone();
-    let (mut indices, mut id, mut together) =
-        (BTreeSet::from([first.share.index()]), number(&first), true);
+    let mut indices = BTreeSet::from([first.share.index()]);
+    let mut id = number(&first);
+    let mut together = true;
     for share in shares {
         let outline = &share.outline;
         if outline.share == Share::WHOLE || !is_same_plan(outline, &first) {
@@ -121,7 +123,8 @@ pub fn merge(mut shares: Vec<Run>) -> Result<Run, Diagnostic> {
 
 fn node(share: &Run) -> NodeTally {
     let StepTally { requests, failed, latency, .. } = share.tally.total();
-    let (id, labels) = (share.outline.id.clone(), share.outline.labels.clone());
+    let id = share.outline.id.clone();
+    let labels = share.outline.labels.clone();
     NodeTally {
         id,
         name: format!("share {}", share.outline.share),

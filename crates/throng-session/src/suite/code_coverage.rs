@@ -26,7 +26,8 @@ struct Code {
 
 /// The coverage in the files that the patterns name, and a warning for each that cannot be used.
 pub fn events(patterns: &[PathBuf], started: SystemTime) -> Vec<Event> {
-    let (mut code, mut troubles) = (Code::default(), Vec::new());
+    let mut code = Code::default();
+    let mut troubles = Vec::new();
     for pattern in patterns {
         let files = files_like("".as_ref(), &pattern.to_string_lossy());
         if files.is_empty() {

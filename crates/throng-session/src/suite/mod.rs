@@ -68,8 +68,9 @@ impl<'a> Suite<'a> {
         for (name, test) in
             in_order(&self.project.config.test).into_iter().filter(|_| self.with_outside_tests)
         {
-            let (id, tags, needs) =
-                (name.get_ref().clone(), test.tags.clone(), needs(&test.needs).collect());
+            let id = name.get_ref().clone();
+            let tags = test.tags.clone();
+            let needs = needs(&test.needs).collect();
             let listing =
                 Listing { id, file: FILE_NAME.to_owned(), name: None, tags, needs, weight: 1.0 };
             tests.push(Test { listing, outside: Some(test) });
@@ -118,7 +119,8 @@ impl<'a> Suite<'a> {
 
     /// Emits a case for each test in each environment.
     pub fn run(&self, tests: &[Test], control: &Control) -> Result<(), Diagnostic> {
-        let (results, started) = (Results::new(self), std::time::SystemTime::now());
+        let results = Results::new(self);
+        let started = std::time::SystemTime::now();
         let enabled = [&self.enabled[..], &self.selection.tags].concat();
         for Target { plan, secrets } in
             self.targets.iter().take_while(|_| control.stop() == Stop::No)

@@ -23,7 +23,8 @@ pub fn run(stage: &Stage, listing: &Listing, test: &OutsideTest) -> Vec<Case> {
         listing,
         test,
     };
-    let (mut failed, mut retries) = (HashMap::<String, Case>::new(), 0..stage.plan.cases.retries);
+    let mut failed = HashMap::<String, Case>::new();
+    let mut retries = 0..stage.plan.cases.retries;
     loop {
         let mut cases = attempt.run().unwrap_or_else(|hindrance| vec![hindrance.case(listing)]);
         for case in cases.iter_mut().filter(|case| case.state == CaseState::Passed) {
@@ -48,12 +49,14 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     fn run(&self) -> Result<Vec<Case>, Hindrance> {
-        let (shell, test) = (&self.shell, self.test);
+        let shell = &self.shell;
+        let test = self.test;
         if let Some(reason) = shell.missing(&test.command, test.installed.as_ref())? {
             return Err(Hindrance::Skip(reason));
         }
-        let (stale, started, (log, log_path)) =
-            (self.reports()?, Instant::now(), shell.log(&self.listing.id, None));
+        let stale = self.reports()?;
+        let started = Instant::now();
+        let (log, log_path) = shell.log(&self.listing.id, None);
         let with_log =
             |error: Diagnostic| error.help(format!("all that it printed is in {log_path}"));
         let broken = |error| Hindrance::Broken(with_log(error), log.tail());
@@ -104,7 +107,8 @@ impl Attempt<'_> {
         pattern: &Text,
         stale: &[(PathBuf, SystemTime)],
     ) -> Result<Vec<Case>, Diagnostic> {
-        let (mut cases, mut ids) = (Vec::new(), HashSet::new());
+        let mut cases = Vec::new();
+        let mut ids = HashSet::new();
         for (path, _) in self.reports()?.into_iter().filter(|report| !stale.contains(report)) {
             let read = throng_model::input::read(&path)
                 .map_err(|error| error.to_string())

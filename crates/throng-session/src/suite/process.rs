@@ -49,7 +49,8 @@ impl Log {
     }
 
     fn follow(&self, output: impl Read) {
-        let (mut output, mut line) = (BufReader::new(output), Vec::new());
+        let mut output = BufReader::new(output);
+        let mut line = Vec::new();
         while output
             .by_ref()
             .take(LONGEST_LINE)
@@ -85,7 +86,8 @@ impl Process {
         let (output, input) = io::pipe()?;
         let group =
             Group::start(command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input))?;
-        let ((ended, output_ended), log) = (channel(), log.clone());
+        let (ended, output_ended) = channel();
+        let log = log.clone();
         thread::Builder::new().spawn(move || {
             log.follow(output);
             drop(ended);

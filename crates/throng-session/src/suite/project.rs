@@ -133,7 +133,8 @@ impl Project {
     }
 
     fn explain(&self, error: &toml::de::Error) -> Diagnostic {
-        let (message, span) = (error.message(), error.span().unwrap_or_default());
+        let message = error.message();
+        let span = error.span().unwrap_or_default();
         let Some((unknown, expected)) =
             message.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`'))
         else {

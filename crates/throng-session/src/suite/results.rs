@@ -118,7 +118,8 @@ impl<'a> Results<'a> {
     }
 
     fn run_outside(&self, stage: &Stage, tests: &[&Test], hindered: &BTreeMap<String, Hindrance>) {
-        let (next, (done, ended)) = (AtomicUsize::new(0), channel());
+        let next = AtomicUsize::new(0);
+        let (done, ended) = channel();
         let work = |done: std::sync::mpsc::Sender<_>| {
             while let index = next.fetch_add(1, Ordering::SeqCst)
                 && let Some(test) = tests.get(index).filter(|_| stage.control.stop() == Stop::No)
@@ -139,7 +140,8 @@ impl<'a> Results<'a> {
             for done in std::iter::repeat_n(done, jobs.min(tests.len())) {
                 scope.spawn(|| work(done));
             }
-            let (mut waiting, mut due) = (BTreeMap::new(), 0);
+            let mut waiting = BTreeMap::new();
+            let mut due = 0;
             for (index, result) in ended {
                 waiting.insert(index, result);
                 while let Some((cases, was_wanted)) = waiting.remove(&due) {

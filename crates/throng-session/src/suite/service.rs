@@ -47,11 +47,13 @@ pub fn start<'a>(
     if let Some(reason) = shell.missing(&service.command, service.installed.as_ref())? {
         return Err(Hindrance::Skip(format!("needs service {name}: {reason}")));
     }
-    let (started, (log, log_path)) = (Instant::now(), shell.log(name, service.ready_log.clone()));
+    let started = Instant::now();
+    let (log, log_path) = shell.log(name, service.ready_log.clone());
     let processes = vec![shell.start(&service.command, &log)?];
     let mut running = Running { name, service, shell, log, log_path, processes };
     if let Err(error) = running.prepare() {
-        let (log, path) = (running.log.clone(), running.log_path.clone());
+        let log = running.log.clone();
+        let path = running.log_path.clone();
         drop(running);
         return Err(Hindrance::Broken(error.help(format!("its log is {path}")), log.tail()));
     }
@@ -168,7 +170,8 @@ impl Running<'_> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         let Some(hook) = &self.service.stop else { return };
-        let (started, control) = (Instant::now(), self.shell.stage.control);
+        let started = Instant::now();
+        let control = self.shell.stage.control;
         // The first Ctrl-C must not keep it from running.
         let give_up = || control.stop() == Stop::Now || started.elapsed() > self.timeout();
         let status =

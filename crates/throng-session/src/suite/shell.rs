@@ -42,7 +42,8 @@ impl Shell<'_> {
     fn command(&self, text: &Text) -> Result<Command, Diagnostic> {
         let mut command =
             throng_system::process::shell().map_err(|error| self.error(text, error.to_string()))?;
-        let (mut script, mut quoting) = (String::new(), Quoting::default());
+        let mut script = String::new();
+        let mut quoting = Quoting::default();
         for (number, (literal, name)) in pieces(text.get_ref()).enumerate() {
             quoting.read(literal);
             script += literal;
@@ -74,7 +75,8 @@ impl Shell<'_> {
         log: &Log,
         timeout: Duration,
     ) -> Result<(Process, bool, String), Diagnostic> {
-        let (mut process, started) = (self.start(text, log)?, Instant::now());
+        let mut process = self.start(text, log)?;
+        let started = Instant::now();
         let is_stopped = || self.stage.control.stop() != Stop::No;
         match process.wait(|| is_stopped() || started.elapsed() > timeout) {
             Some(status) => Ok((process, status.success(), status.to_string().replace(':', ""))),

@@ -137,7 +137,8 @@ impl<'a> Stage<'a> {
 
     /// What hinders each test, by its id. Services start only if a test is left to use them.
     pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, Hindrance>) {
-        let (mut conditions, always) = (Conditions::new(self), self.required_services());
+        let mut conditions = Conditions::new(self);
+        let always = self.required_services();
         let cost = |need: &&Need| match need {
             Need::Tag(_) | Need::Variable(_) => 0,
             Need::Service(_) => 1,

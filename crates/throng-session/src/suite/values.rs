@@ -100,7 +100,8 @@ impl Project {
             pending.iter().position(|(_, value)| values.fill(&value.get_ref().text).is_ok())
         {
             let (name, value) = pending.swap_remove(next);
-            let (written, is_string) = (&value.get_ref().text, value.get_ref().is_string);
+            let written = &value.get_ref().text;
+            let is_string = value.get_ref().is_string;
             let filled = values.fill(written).unwrap_or_default();
             if filled.len() > LONGEST_VALUE {
                 return Err(self.error(value.span(), "filled in, this value is longer than 16 MB"));

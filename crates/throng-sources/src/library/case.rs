@@ -45,7 +45,8 @@ pub struct Fresh(Vec<(String, (Volatile, String))>);
 
 impl Fresh {
     pub fn of(interface: &Interface) -> Self {
-        let (mut fields, mut taken) = (BTreeMap::new(), BTreeSet::new());
+        let mut fields = BTreeMap::new();
+        let mut taken = BTreeSet::new();
         for (path, how) in interface
             .fresh
             .iter()
@@ -85,7 +86,8 @@ fn text(plain: &str, masks: Edits, fresh: &[(Range<usize>, &str)]) -> Text {
     let mut edits: Vec<_> =
         masks.chain(fresh.iter().map(|(span, name)| (span, *name, true))).collect();
     edits.sort_by_key(|(span, ..)| span.start);
-    let (mut out, mut at) = (Text::default(), 0);
+    let mut out = Text::default();
+    let mut at = 0;
     for (span, new, is_variable) in edits {
         out = out.plain(plain.get(at..span.start).unwrap_or_default());
         (out, at) = (if is_variable { out.variable(new) } else { out.plain(new) }, span.end);
@@ -101,7 +103,8 @@ pub fn write(
     fresh: &Fresh,
     masks: &Masks,
 ) -> String {
-    let (mut in_target, mut in_body) = (Vec::new(), Vec::new());
+    let mut in_target = Vec::new();
+    let mut in_body = Vec::new();
     place::in_request(logged, |part, path, field: &Field| {
         let variable = fresh
             .variable(path, &field.value(), logged.at)
@@ -199,7 +202,9 @@ pub fn extend_file(
     }) {
         head.directive(&format!("set {name} = {value}"));
     }
-    let (mut head, mut out, mut weight) = (head.finish(), String::new(), None);
+    let mut head = head.finish();
+    let mut out = String::new();
+    let mut weight = None;
     for line in old.unwrap_or_default().split_inclusive('\n') {
         if line.starts_with(CASE) {
             out += &std::mem::take(&mut head);

@@ -267,7 +267,8 @@ impl<'a> Harvest<'a> {
     fn learn_interface(&mut self, index: usize, sample: &[Logged]) {
         let is_new = index >= self.registered;
         let fresh = is_new.then(|| volatile::learn(sample, &self.registry.interface));
-        let (interface, pile) = (&mut self.registry.interface[index], &mut self.piles[index]);
+        let interface = &mut self.registry.interface[index];
+        let pile = &mut self.piles[index];
         if let Some(fresh) = fresh {
             interface.fresh = fresh;
             interface.frame = interface.frame.take().or_else(|| sample[0].frame.clone());
@@ -294,8 +295,8 @@ impl<'a> Harvest<'a> {
 
     /// The same for requests that differ only in layout and in what is made afresh. `None` for a broken document.
     fn id(&self, index: usize, logged: &Logged) -> Option<u64> {
-        let (fresh, body) =
-            (self.piles[index].fresh.as_ref()?, logged.body.as_deref().unwrap_or_default());
+        let fresh = self.piles[index].fresh.as_ref()?;
+        let body = logged.body.as_deref().unwrap_or_default();
         let mut essence = String::with_capacity(body.len() + 128);
         essence.extend([
             logged.method.as_deref().unwrap_or_default(),
@@ -335,7 +336,8 @@ impl<'a> Harvest<'a> {
         {
             self.masks.learn(logged);
         }
-        let (mut added, mut files) = (Added::default(), Vec::new());
+        let mut added = Added::default();
+        let mut files = Vec::new();
         let touched: Vec<_> = self
             .registry
             .interface
@@ -379,7 +381,8 @@ impl<'a> Harvest<'a> {
         interface: &Interface,
         pile: &Pile,
     ) -> Result<(u64, [(String, String); 2]), Diagnostic> {
-        let (old, mut digester) = (self.folder.read(&interface.file)?, Digester::default());
+        let old = self.folder.read(&interface.file)?;
+        let mut digester = Digester::default();
         let written: HashSet<_> = old
             .iter()
             .flat_map(|old| old.lines())
@@ -387,8 +390,9 @@ impl<'a> Harvest<'a> {
             .collect();
         let places: HashMap<_, _> =
             pile.old.iter().enumerate().map(|(place, case)| (case.case.as_str(), place)).collect();
-        let (mut evidence, mut weights, mut texts) =
-            (pile.old.clone(), HashMap::default(), Vec::new());
+        let mut evidence = pile.old.clone();
+        let mut weights = HashMap::default();
+        let mut texts = Vec::new();
         let mut digest = |response: &Option<String>| {
             Some(digester.digest(response.as_ref()?, |value| self.masks.known.is_in(value)))
         };

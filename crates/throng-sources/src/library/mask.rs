@@ -148,7 +148,8 @@ impl<'a> Masks<'a> {
     }
 
     pub(super) fn body_edits(&self, body: &str, depth: usize) -> Edits {
-        let (mut edits, mut at) = (Edits::new(), 0);
+        let mut edits = Edits::new();
+        let mut at = 0;
         // Between the fields are names, comments, and all of a body that has no fields.
         let between = |span: Range<usize>| Some((span.clone(), self.text(body.get(span)?, None)?));
         place::in_body(body, |path, field| {

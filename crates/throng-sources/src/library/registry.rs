@@ -98,8 +98,8 @@ impl Registry {
     }
 
     pub fn head(&self) -> String {
-        let (id, check) =
-            (self.id.as_deref().unwrap_or_default(), self.key_check.as_deref().unwrap_or_default());
+        let id = self.id.as_deref().unwrap_or_default();
+        let check = self.key_check.as_deref().unwrap_or_default();
         format!(
             "# The interfaces of this library. Edit them freely: a harvest only adds to the end.\nid = \"{id}\"\nkey_check = \"{check}\"\n"
         )

@@ -177,7 +177,8 @@ impl Route {
 
     /// The field that tells this route's interfaces apart: one named so, or one that decides which fields there are.
     pub fn code_field(&self, sample: &[Logged], codes: &[&str]) -> Option<String> {
-        let (mut columns, mut shapes) = (BTreeMap::<String, Column>::new(), Vec::new());
+        let mut columns = BTreeMap::<String, Column>::new();
+        let mut shapes = Vec::new();
         for logged in sample.iter().filter(|_| self.operation.is_none()) {
             let mut fields = Vec::new();
             place::in_request(logged, |_, path, field| {

@@ -64,7 +64,8 @@ pub fn learn(sample: &[Logged]) -> Option<(String, String)> {
         let (value, widths) = values
             .iter()
             .max_by_key(|(value, widths)| widths.len() * if sounds_good(value) { 4 } else { 1 })?;
-        let (is_named, is_good) = (NAMES.contains(&plain_name(path).as_str()), sounds_good(value));
+        let is_named = NAMES.contains(&plain_name(path).as_str());
+        let is_good = sounds_good(value);
         let is_everywhere = values.values().map(Vec::len).sum::<usize>() * 10 >= digests.len() * 9;
         let is_usual = widths.len() * 10 >= digests.len() * if is_named && is_good { 2 } else { 8 };
         // A failure's response has other fields than a success's.

@@ -35,7 +35,9 @@ proptest! {
     #[test]
     fn two_passes_make_the_library_that_one_makes(notes in prop::collection::vec("[ab{}`#\"\\\\\n中]{0,3}x", 12..30), cut in 10..12usize) {
         let exchanges: Vec<_> = notes.iter().enumerate().map(|(n, note)| exchange(n, &format!("\"note\":{}", serde_json::json!(note)))).collect();
-        let (once, twice, masking) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), Masking::default());
+let once = tempfile::tempdir().unwrap();
+let twice = tempfile::tempdir().unwrap();
+let masking = Masking::default();
         harvest(once.path(), &masking, exchanges.clone());
         harvest(twice.path(), &masking, exchanges[..cut].into());
         harvest(twice.path(), &masking, exchanges[cut..].into());
@@ -51,9 +53,10 @@ proptest! {
 
 #[test]
 fn edits_outlast_later_passes_and_another_key_is_refused() {
-    let (folder, masking) = (tempfile::tempdir().unwrap(), Masking::default());
-    let (folder, exchanges) =
-        (folder.path(), || (0..12).map(|n| exchange(n, &format!("\"n\":{}", n % 3))).collect());
+    let folder = tempfile::tempdir().unwrap();
+    let masking = Masking::default();
+    let folder = folder.path();
+    let exchanges = || (0..12).map(|n| exchange(n, &format!("\"n\":{}", n % 3))).collect();
     assert_eq!(harvest(folder, &masking, exchanges()).cases, 3);
     let written = text(folder, FILE);
     let edited = written[..written.rfind("# throng: case").unwrap()]
@@ -100,7 +103,8 @@ fn personal_data_is_masked_wherever_it_stands_unless_kept_or_mapped() {
 
 #[test]
 fn an_export_names_interfaces_and_their_templates() {
-    let (folder, masking) = (tempfile::tempdir().unwrap(), Masking::default());
+    let folder = tempfile::tempdir().unwrap();
+    let masking = Masking::default();
     let export = folder.path().join("export.csv");
     std::fs::write(&export, "Name,Method,Path,Owner\nProfile,post,/users/{login},me\n").unwrap();
     let mut harvest = Harvest::open(folder.path(), &masking, "bank", None).unwrap();

@@ -16,7 +16,8 @@ type Columns = BTreeMap<String, Vec<(usize, String)>>;
 
 /// `others` tell what a field of the same name is, where this interface's sample is small.
 pub fn learn(sample: &[Logged], others: &[Interface]) -> BTreeMap<String, String> {
-    let (mut columns, mut order) = (Columns::new(), Vec::from_iter(sample));
+    let mut columns = Columns::new();
+    let mut order = Vec::from_iter(sample);
     order.sort_by_key(|logged| logged.at);
     for (index, logged) in order.iter().enumerate() {
         let mut add = |path: &str, value: &str| {

@@ -34,7 +34,8 @@ struct Position {
 
 /// The files themselves and all in the folders, the oldest first.
 pub fn find_files(paths: &[PathBuf], except: Option<&Path>) -> Result<Vec<PathBuf>, Diagnostic> {
-    let (mut pending, mut found) = (paths.to_vec(), Vec::new());
+    let mut pending = paths.to_vec();
+    let mut found = Vec::new();
     while let Some(path) = pending.pop() {
         let failed = |error| unreadable(&path.display().to_string(), &error);
         let about = path.metadata().map_err(failed)?;

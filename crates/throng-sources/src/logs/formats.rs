@@ -34,7 +34,8 @@ pub fn entry<'a>(prefix: Prefix, (side, logged, id): Found) -> Entry<'a> {
 }
 
 pub fn message(mut prefix: Prefix<'_>) -> Entry<'_> {
-    let (text, at) = (prefix.message, prefix.at);
+    let text = prefix.message;
+    let at = prefix.at;
     let line = Entry::Line {
         thread: prefix.author.thread,
         logger: prefix.author.logger,
@@ -93,7 +94,8 @@ fn access_line(record: &str) -> Option<Logged> {
     let rest = record[..quote].ends_with("] ").then(|| &record[quote + 1..])?;
     let end =
         memchr::memchr_iter(b'"', rest.as_bytes()).find(|end| rest[end + 1..].starts_with(' '))?;
-    let (request, rest) = (&rest[..end], &rest[end + 2..]);
+    let request = &rest[..end];
+    let rest = &rest[end + 2..];
     let (method, rest_of_request) =
         request.split_once(' ').filter(|(method, _)| http::METHODS.contains(method))?;
     let mut logged = Logged {
@@ -118,7 +120,8 @@ fn unescape(text: &str) -> Cow<'_, str> {
     if !text.contains('\\') {
         return text.into();
     }
-    let (mut bytes, mut rest) = (Vec::new(), text);
+    let mut bytes = Vec::new();
+    let mut rest = text;
     while let Some((plain, after)) = rest.split_once("\\x") {
         bytes.extend(plain.bytes());
         let byte = after.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());

@@ -37,7 +37,8 @@ pub fn message(text: &str) -> Option<(Side, Logged)> {
     let mut rest = text;
     for _ in 0..4 {
         let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
-        let (mut words, mut logged) = (line.trim_end().split(' '), Logged::default());
+        let mut words = line.trim_end().split(' ');
+        let mut logged = Logged::default();
         match (words.next()?, words.next(), words.next()) {
             (method, Some(url), Some(version))
                 if METHODS.contains(&method) && version.starts_with("HTTP/") =>
@@ -63,7 +64,10 @@ pub fn message(text: &str) -> Option<(Side, Logged)> {
 
 /// `{A=b, C=[d]}`, `[a:"b", c:"d"]` or `{"A":["b"]}` at the start of the text.
 pub fn header_map(text: &str) -> Vec<(String, String)> {
-    let (mut headers, mut depth, mut start, mut is_quoted) = (Vec::new(), 0, 1, false);
+    let mut headers = Vec::new();
+    let mut depth = 0;
+    let mut start = 1;
+    let mut is_quoted = false;
     for (at, byte) in text.bytes().enumerate() {
         match byte {
             b'"' if !text[..at].ends_with('\\') => is_quoted = !is_quoted,
@@ -76,7 +80,8 @@ pub fn header_map(text: &str) -> Vec<(String, String)> {
             if let Some((name, value)) =
                 text.get(start..at).and_then(|pair| pair.split_once(['=', ':']))
             {
-                let (name, value) = (name.trim().trim_matches('"'), value.trim());
+                let name = name.trim().trim_matches('"');
+                let value = value.trim();
                 let value = value
                     .strip_prefix('[')
                     .and_then(|value| value.strip_suffix(']'))

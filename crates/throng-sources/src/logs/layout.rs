@@ -86,8 +86,12 @@ pub fn prefix(record: &str) -> Prefix<'_> {
     let line = &line[..memchr::memchr(b'\n', line.as_bytes()).unwrap_or(line.len())];
     let (at, time) = time_of(line);
     let mut prefix = Prefix { at, author: Author::default(), is_complaint: false, message: record };
-    let (mut start, mut depth, mut end_of_known) = (0, 0, time.end);
-    let (bytes, mut has_level, mut is_named_thread) = (line.as_bytes(), false, false);
+    let mut start = 0;
+    let mut depth = 0;
+    let mut end_of_known = time.end;
+    let bytes = line.as_bytes();
+    let mut has_level = false;
+    let mut is_named_thread = false;
     for (place, byte) in bytes.iter().copied().enumerate().chain([(line.len(), b' ')]) {
         if !matches!(
             byte,
@@ -107,7 +111,8 @@ pub fn prefix(record: &str) -> Prefix<'_> {
         ) {
             continue;
         }
-        let (word, is_time) = (&line[start..place], start < time.end && place > time.start);
+        let word = &line[start..place];
+        let is_time = start < time.end && place > time.start;
         let starts_message = byte == b'"'
             || byte == b'<'
             || byte == b'{' && bytes.get(place + 1).is_none_or(|next| *next == b'"');

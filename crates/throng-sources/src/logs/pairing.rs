@@ -32,7 +32,8 @@ pub struct Pairing {
 impl Pairing {
     /// Looks ahead for the loggers that name their responses, and for the direction that most threads begin with.
     pub fn survey<'a>(&mut self, entries: impl Iterator<Item = &'a Entry<'a>>) {
-        let (mut threads, mut inward) = (HashSet::default(), 0i64);
+        let mut threads = HashSet::default();
+        let mut inward = 0i64;
         for entry in entries {
             let Entry::Message(message) = entry else { continue };
             if message.side == Side::Response {
@@ -103,8 +104,8 @@ impl Pairing {
             return counts.skip("responses without a request");
         };
         self.is_asynchronous |= request.author.thread != message.author.thread;
-        let (request, Logged { at, status, response, body, millis, .. }) =
-            (request.logged, message.logged);
+        let request = request.logged;
+        let Logged { at, status, response, body, millis, .. } = message.logged;
         let millis = millis.or_else(|| u32::try_from(at? - request.at?).ok());
         let response = if message.side == Side::Response { response } else { body };
         self.done.extend((!self.is_rereading).then_some(Logged {

@@ -55,7 +55,8 @@ pub fn says_it_is_cut(body: &str) -> bool {
 }
 
 fn json_length(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (0, 0usize);
+    let mut at = 0;
+    let mut depth = 0usize;
     loop {
         match bytes.get(at)? {
             b'{' | b'[' => depth += 1,
@@ -76,7 +77,8 @@ fn json_length(bytes: &[u8]) -> Option<usize> {
 }
 
 fn xml_length(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (0, 0usize);
+    let mut at = 0;
+    let mut depth = 0usize;
     loop {
         at += memchr(b'<', &bytes[at..])?;
         let rest = &bytes[at..];

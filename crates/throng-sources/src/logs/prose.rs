@@ -61,7 +61,8 @@ struct Words<'a> {
 
 impl<'a> Words<'a> {
     fn read(&mut self, text: &'a str, ids: &mut Vec<u64>) {
-        let (mut rest, mut previous) = (text, "");
+        let mut rest = text;
+        let mut previous = "";
         while !rest.is_empty() {
             let is_gap = |c: char| {
                 matches!(

@@ -60,9 +60,12 @@ impl<'a> Reader<'a> {
         mut reread: u64,
     ) -> Result<u64, Diagnostic> {
         let mut decoder = self.dialect.encoding.unwrap_or(UTF_8).new_decoder();
-        let (mut unread, mut bytes, mut total, mut lines) =
-            (Unread::default(), Vec::with_capacity(BLOCK as usize), 0, 1);
-        let (mut is_warned, starts_late) = (false, reread > 0);
+        let mut unread = Unread::default();
+        let mut bytes = Vec::with_capacity(BLOCK as usize);
+        let mut total = 0;
+        let mut lines = 1;
+        let mut is_warned = false;
+        let starts_late = reread > 0;
         self.counts.sources += 1;
         loop {
             bytes.clear();
@@ -116,7 +119,8 @@ impl<'a> Reader<'a> {
         if unread.text.is_empty() {
             return;
         }
-        let (text, dialect) = (&unread.text, self.dialect);
+        let text = &unread.text;
+        let dialect = self.dialect;
         let layout = *unread.layout.get_or_insert_with(|| Layout::of(text, dialect));
         let last_start = || {
             line_starts(text)
@@ -215,10 +219,8 @@ impl Layout {
     fn of(text: &str, dialect: &Dialect) -> Self {
         let count =
             |test: fn(&str) -> bool| text.lines().take(500).filter(|line| test(line)).count();
-        let (records, objects) = (
-            count(layout::starts_record),
-            count(|line| line.starts_with("{\"") && line.ends_with('}')),
-        );
+        let records = count(layout::starts_record);
+        let objects = count(|line| line.starts_with("{\"") && line.ends_with('}'));
         match records {
             _ if dialect.record_start.is_some() => Self::Text,
             _ if count(|line| line == &formats::GOREPLAY_SEPARATOR[1..]) > 0 => Self::GoReplay,

@@ -56,7 +56,8 @@ proptest! {
         note in "[a-z }\\]中<]{0,8}",
         is_xml: bool,
     ) {
-        let ((layout, is_asynchronous), (asks, answers)) = (LAYOUTS[layout], WORDINGS[wording]);
+let (layout, is_asynchronous) = LAYOUTS[layout];
+let (asks, answers) = WORDINGS[wording];
         let prefix = |thread: usize, id: usize| layout.replace("THREAD", &format!("exec-{thread}")).replace("ID", &format!("9f3a77c0e1{id}"));
         let body = |name: &str, n: usize| match is_xml {
             true => format!("<m>\n  <{name}>{n}</{name}>\n\n<![CDATA[{}]]></m>", note.replace(']', "")),
@@ -90,7 +91,8 @@ proptest! {
 #[test]
 fn a_later_pass_reads_only_what_is_new_across_rotation() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, mut positions) = (folder.path().join("app.log"), Positions::default());
+    let path = folder.path().join("app.log");
+    let mut positions = Positions::default();
     let mut pass = || {
         let files = super::find_files(&[folder.path().into()], None).unwrap();
         read_with(&Dialect::default(), |reader| {

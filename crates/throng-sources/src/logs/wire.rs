@@ -141,7 +141,8 @@ impl Pieces {
         let (stream, at) =
             self.streams.get_mut(&key).filter(|(stream, _)| stream.len() < MOST_BYTES)?;
         stream.extend(bytes);
-        let (text, at) = (finished(stream, is_request)?, *at);
+        let text = finished(stream, is_request)?;
+        let at = *at;
         self.streams.remove(&key);
         message(connection, &text, at)
     }
@@ -161,7 +162,8 @@ impl Pieces {
 /// The message with its body decoded, once all of it is there.
 fn finished(stream: &[u8], is_request: bool) -> Option<String> {
     let (head, rest) = stream.split_at(memchr::memmem::find(stream, b"\r\n\r\n")? + 4);
-    let (head, mut about) = (String::from_utf8_lossy(head), Logged::default());
+    let head = String::from_utf8_lossy(head);
+    let mut about = Logged::default();
     http::take_headers(head.split_once('\n')?.1, &mut about.headers);
     let mut body = match (about.header("transfer-encoding"), about.header("content-length")) {
         (Some(_), _) => unchunked(rest.ends_with(b"\r\n\r\n").then_some(rest)?)?,

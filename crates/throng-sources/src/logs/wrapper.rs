@@ -14,7 +14,9 @@ pub enum Wrapper {
 
 fn cri(line: &str) -> Option<(&str, bool, &str)> {
     let mut words = line.splitn(4, ' ');
-    let (_time, stream, tag) = (words.next()?, words.next()?, words.next()?);
+    let _time = words.next()?;
+    let stream = words.next()?;
+    let tag = words.next()?;
     (matches!(stream, "stdout" | "stderr") && matches!(tag, "F" | "P"))
         .then(|| (stream, tag == "F", words.next().unwrap_or_default()))
 }

@@ -8,9 +8,10 @@ use super::tracer::Tracer;
 use super::uses;
 
 pub fn of(tracer: &Tracer, visit: &Visit, follows_redirects: bool) -> Vec<String> {
-    let (first, last) =
-        (&tracer.journey.entries[visit.first()], &tracer.journey.entries[visit.last()]);
-    let (sent, mut checks) = (uses::payload(first), Vec::new());
+    let first = &tracer.journey.entries[visit.first()];
+    let last = &tracer.journey.entries[visit.last()];
+    let sent = uses::payload(first);
+    let mut checks = Vec::new();
     if first.acts() && follows_redirects {
         checks.push(
             "redirects count > 0 # else it was refused, perhaps for a value that must be unique"
@@ -38,7 +39,8 @@ pub fn of(tracer: &Tracer, visit: &Visit, follows_redirects: bool) -> Vec<String
             checks.push(format!("xpath {count} == 0 # else the form came back"));
         }
     } else if last.content_type.contains("json") && last.status < 300 {
-        let (text, mut is_graphql) = (last.text(), false);
+        let text = last.text();
+        let mut is_graphql = false;
         json_fields(&text[..text.floor_char_boundary(4096)], |field| {
             is_graphql |= sent.iter().any(|sent| sent.name == "query")
                 && field.query().starts_with("jsonpath \"$.data");

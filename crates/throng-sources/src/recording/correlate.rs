@@ -67,7 +67,8 @@ fn steps_in(text: &str) -> Vec<(Range<usize>, &str, &str)> {
 
 fn is_alike(entry: &Entry, method: &str, path: &str) -> bool {
     let varies = |segment: &str| segment.contains(|c: char| c == '{' || c.is_ascii_digit());
-    let (ours, theirs) = (path.split('/'), entry.url.path().split('/'));
+    let ours = path.split('/');
+    let theirs = entry.url.path().split('/');
     entry.method == method
         && ours.clone().count().max(2) == theirs.clone().count()
         && ours.zip(theirs).all(|(one, other)| one == other || varies(one))
@@ -78,7 +79,8 @@ pub fn align<'a>(
     journey: &Journey,
     requests: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Vec<Option<usize>> {
-    let (is_kept, mut next) = (kept(journey, false), 0);
+    let is_kept = kept(journey, false);
+    let mut next = 0;
     let visits: Vec<_> = (0..journey.visits.len()).filter(|visit| is_kept[*visit]).collect();
     let find = |(method, path)| {
         let found = visits[next..].iter().take(NEAR).position(|visit| {
@@ -105,7 +107,8 @@ fn values(journey: &Journey, visit: &Visit) -> Vec<uses::Use> {
 
 /// Where the value stands under its name, and nowhere that merely looks like it.
 fn locate(request: &str, sent: &uses::Use) -> Option<Range<usize>> {
-    let (name, value) = (regex::escape(&sent.name), regex::escape(&sent.value));
+    let name = regex::escape(&sent.name);
+    let value = regex::escape(&sent.value);
     let before = match sent.kind {
         FieldKind::Segment => format!(r"\A\S+ \S*{name}/"),
         FieldKind::Header => format!(r"^(?i:{name}): (?:\w+ )?"),
@@ -121,13 +124,15 @@ fn locate(request: &str, sent: &uses::Use) -> Option<Range<usize>> {
 }
 
 pub fn parameters(text: &str, journey: &Journey) -> Vec<Parameter> {
-    let (steps, tracer, mut found) =
-        (steps_in(text), Tracer::new(journey, &kept(journey, false)), Vec::<Parameter>::new());
+    let steps = steps_in(text);
+    let tracer = Tracer::new(journey, &kept(journey, false));
+    let mut found = Vec::<Parameter>::new();
     let visits = align(journey, steps.iter().map(|(_, method, path)| (*method, *path)));
     for ((span, ..), visit) in
         steps.iter().zip(&visits).filter_map(|(step, visit)| Some((step, (*visit)?)))
     {
-        let (at, sent) = (journey.visits[visit].first(), values(journey, &journey.visits[visit]));
+        let at = journey.visits[visit].first();
+        let sent = values(journey, &journey.visits[visit]);
         let request = text[span.clone()].split("\nHTTP").next().unwrap_or_default();
         let mut controls = tracer.controls(at, &uses::payload(&journey.entries[at])).into_iter();
         for (place, sent) in sent.iter().enumerate() {
@@ -156,8 +161,9 @@ pub fn parameters(text: &str, journey: &Journey) -> Vec<Parameter> {
                 });
             let span = span.start + within.start..span.start + within.end;
             if found.iter().rev().take(NEAR).all(|known| known.span != span) {
-                let (name, value, line) =
-                    (sent.name.clone(), sent.value.clone(), line_at(text, span.start));
+                let name = sent.name.clone();
+                let value = sent.value.clone();
+                let line = line_at(text, span.start);
                 found.push(Parameter {
                     name,
                     value,
@@ -188,10 +194,8 @@ pub fn differ_in(parameters: &[Parameter], first: &Journey, second: &Journey) ->
     let twins = align(second, requests.map(|entry| (entry.method.as_str(), entry.url.path())));
     let differs = |parameter: &Parameter| {
         let (visit, place) = parameter.recorded_at;
-        let (ours, theirs) = (
-            values(first, &first.visits[visit]),
-            values(second, &second.visits[twins[visits.binary_search(&visit).ok()?]?]),
-        );
+        let ours = values(first, &first.visits[visit]);
+        let theirs = values(second, &second.visits[twins[visits.binary_search(&visit).ok()?]?]);
         let is_namesake =
             |other: &&uses::Use| other.name == ours[place].name && other.kind == ours[place].kind;
         Some(
@@ -230,8 +234,10 @@ pub fn trial(text: &str, parameters: &[Parameter]) -> (String, Vec<Option<usize>
 
 /// The scenario with captures for these parameters, and variables for the typed ones, whose columns it also gives.
 pub fn apply(text: &str, chosen: &[&Parameter]) -> (String, Vec<(String, String)>) {
-    let (mut edits, mut captures, mut columns, mut named) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::<(&Parameter, String)>::new());
+    let mut edits = Vec::new();
+    let mut captures = Vec::new();
+    let mut columns = Vec::new();
+    let mut named = Vec::<(&Parameter, String)>::new();
     let words: BTreeSet<_> =
         text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next()).collect();
     for &parameter in chosen {

@@ -61,8 +61,11 @@ fn commands(text: &str) -> Result<Vec<(usize, Vec<String>)>, usize> {
     let uncareted = text
         .contains("^\"")
         .then(|| text.replace("^\n", " ").replace("^^", "\0").replace('^', "").replace('\0', "^"));
-    let (mut letters, mut line) = (uncareted.as_deref().unwrap_or(text).chars().peekable(), 1);
-    let (mut all, mut word, mut quote) = (vec![(1, Vec::new())], None::<String>, None);
+    let mut letters = uncareted.as_deref().unwrap_or(text).chars().peekable();
+    let mut line = 1;
+    let mut all = vec![(1, Vec::new())];
+    let mut word = None::<String>;
+    let mut quote = None;
     while let Some(letter) = letters.next() {
         line += usize::from(letter == '\n');
         let literal = match (quote, letter) {
@@ -138,7 +141,8 @@ fn is_blank(letter: char) -> bool {
 
 /// Each flag by its long name, with its value.
 fn flags(words: &[String]) -> Result<Vec<(&str, &str)>, String> {
-    let (mut words, mut flags) = (words.iter().map(String::as_str), Vec::new());
+    let mut words = words.iter().map(String::as_str);
+    let mut flags = Vec::new();
     let unknown = |word: &str| {
         format!(
             "curl's {} cannot be carried over; take it out",
@@ -188,11 +192,9 @@ fn request(words: &[String]) -> Result<Entry<'static>, String> {
     } else {
         format!("http://{address}")
     });
-    let (mut entry, mut data, mut parts) = (
-        Entry::new("GET", url.map_err(|error| format!("its URL is wrong: {error}"))?),
-        Vec::new(),
-        Vec::new(),
-    );
+    let mut entry = Entry::new("GET", url.map_err(|error| format!("its URL is wrong: {error}"))?);
+    let mut data = Vec::new();
+    let mut parts = Vec::new();
     let credentials = entry.url.password().map(|password| {
         format!("{}:{}", entry.url.username(), FieldKind::Segment.unescape(password))
     });

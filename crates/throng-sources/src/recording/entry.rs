@@ -144,7 +144,8 @@ impl<'a> Entry<'a> {
             Payload::Bytes(bytes) => request.body = bytes.clone().into(),
             _ => {}
         }
-        let (mut headers, body) = (self.reply.clone(), self.bytes());
+        let mut headers = self.reply.clone();
+        let body = self.bytes();
         ["Content-Encoding", "Content-Length", "Transfer-Encoding"]
             .into_iter()
             .for_each(|name| headers.remove(name));

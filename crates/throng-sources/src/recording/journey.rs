@@ -54,11 +54,14 @@ impl<'a> Journey<'a> {
         let challenges = answered_challenges(&entries, &mut sorts);
         let chains = chains(&entries, &sorts);
         let mut waiting: Vec<_> = entries.into_iter().zip(challenges).map(Some).collect();
-        let (mut journey, mut busy_until) = (Self::empty(), None::<Timestamp>);
+        let mut journey = Self::empty();
+        let mut busy_until = None::<Timestamp>;
         for chain in chains {
             let (taken, challenges): (Vec<_>, Vec<_>) =
                 chain.iter().filter_map(|at| waiting[*at].take()).unzip();
-            let (first, last, mut sort) = (&taken[0], &taken[taken.len() - 1], sorts[chain[0]]);
+            let first = &taken[0];
+            let last = &taken[taken.len() - 1];
+            let mut sort = sorts[chain[0]];
             if sort == Sort::Call
                 && !first.acts()
                 && last.is_html()
@@ -120,7 +123,8 @@ impl<'a> Journey<'a> {
     pub fn repeats(&self) -> Vec<bool> {
         let mut asked = HashSet::new();
         let is_repeat = |visit: &Visit| {
-            let (first, last) = (&self.entries[visit.first()], &self.entries[visit.last()]);
+            let first = &self.entries[visit.first()];
+            let last = &self.entries[visit.last()];
             if visit.sort == Sort::Page || visit.sort == Sort::Call && first.acts() {
                 asked.clear();
             }
@@ -151,12 +155,14 @@ fn answered_challenges(entries: &[Entry], sorts: &mut [Sort]) -> Vec<Option<Stri
 }
 
 fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
-    let (mut chains, mut is_taken) = (Vec::new(), vec![false; entries.len()]);
+    let mut chains = Vec::new();
+    let mut is_taken = vec![false; entries.len()];
     for first in 0..entries.len() {
         if is_taken[first] {
             continue;
         }
-        let (mut chain, mut at) = (vec![first], first);
+        let mut chain = vec![first];
+        let mut at = first;
         while let Some(target) = entries[at]
             .redirect()
             .filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS)

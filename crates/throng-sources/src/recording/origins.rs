@@ -208,8 +208,8 @@ impl Origins {
                 && attribute.value.contains(|c: char| c.is_ascii_digit());
             for found in if is_link { uses::in_url(attribute.value) } else { Vec::new() } {
                 if let Ok(number) = found.value.parse::<u64>() {
-                    let (before, after) =
-                        (&attribute.value[..found.span.start], &attribute.value[found.span.end..]);
+                    let before = &attribute.value[..found.span.start];
+                    let after = &attribute.value[found.span.end..];
                     let before = &before[before.rfind('&').map_or(0, |sign| sign + 1)..];
                     let known = highest
                         .entry((

@@ -38,8 +38,9 @@ pub fn xpath(path: &str) -> String {
 impl Page {
     pub fn read(html: &str, mut visit: impl FnMut(Attribute)) -> Self {
         // The first form holds the controls that stand in none.
-        let (mut page, mut tags, mut is_in_form) =
-            (Self { forms: vec![Form::default()], ..Self::default() }, Tags::new(html), false);
+        let mut page = Self { forms: vec![Form::default()], ..Self::default() };
+        let mut tags = Tags::new(html);
+        let mut is_in_form = false;
         while let Some(token) = tags.next() {
             let element = match token {
                 Token::Start(element) => element.to_ascii_lowercase(),
@@ -91,10 +92,8 @@ impl Page {
 
     /// The query for a control of one of this page's forms.
     pub fn query(&self, form: &Form, control: &Control) -> String {
-        let (input, is_namesake) =
-            (format!("//input[@name={}]", xpath_literal(&control.name)), |other: &&Control| {
-                other.name == control.name
-            });
+        let input = format!("//input[@name={}]", xpath_literal(&control.name));
+        let is_namesake = |other: &&Control| other.name == control.name;
         let alone_in_form = form.controls.iter().filter(is_namesake).count() == 1;
         xpath(&match &form.id {
             _ if self.controls().filter(is_namesake).count() == 1 => format!("{input}/@value"),

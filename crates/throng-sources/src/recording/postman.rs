@@ -67,10 +67,10 @@ pub fn import_postman(
     environment: Option<&Source>,
     settings: &Settings,
 ) -> Result<Imported, Diagnostic> {
-    let (collection, environment) =
-        (parse(collection)?, environment.map(parse).transpose()?.unwrap_or_default());
-    let (collection, mut reader) =
-        (collection.get("collection").unwrap_or(&collection), Reader::default());
+    let collection = parse(collection)?;
+    let environment = environment.map(parse).transpose()?.unwrap_or_default();
+    let collection = collection.get("collection").unwrap_or(&collection);
+    let mut reader = Reader::default();
     for variable in enabled(&collection["variable"]).chain(enabled(&environment["values"])) {
         let name = text(&variable["key"]);
         let is_personal = super::personal_name(&text(&variable["value"])).is_some();
@@ -85,8 +85,8 @@ pub fn import_postman(
         }
     }
     reader.folder(collection, &Value::Null);
-    let (mut head, Reader { base, mut defaults, captured, steps, mut imported, .. }) =
-        (Scenario::default(), reader);
+    let mut head = Scenario::default();
+    let Reader { base, mut defaults, captured, steps, mut imported, .. } = reader;
     let address = base.and_then(|name| defaults.remove(&name));
     settings
         .base
@@ -97,7 +97,8 @@ pub fn import_postman(
         .for_each(|base| head.default_value("base", base.trim_end_matches('/')));
     defaults.iter().for_each(|(name, value)| head.default_value(&variable_name(name), value));
     head.gap();
-    let (head, steps) = (head.finish(), steps.finish());
+    let head = head.finish();
+    let steps = steps.finish();
     imported
         .secrets
         .retain(|name| !captured.contains(name) && steps.contains(&format!("{{{{{name}}}}}")));
@@ -291,7 +292,8 @@ impl Reader {
                 || text(exec),
                 |lines| lines.iter().map(text).collect::<Vec<_>>().join("\n"),
             );
-            let (mut parsed, mut left) = (vec!["pm.response.json()".to_owned()], 0);
+            let mut parsed = vec!["pm.response.json()".to_owned()];
+            let mut left = 0;
             for line in code.lines().map(str::trim) {
                 match (
                     step.as_deref_mut().filter(|_| event["listen"] == "test"),

@@ -71,7 +71,8 @@ pub fn write(journey: &Journey, settings: &Settings) -> Imported {
     let (sites, known_cookies, imported) = Default::default();
     let mut scribe =
         Scribe { tracer: Tracer::new(journey, &is_kept), settings, sites, known_cookies, imported };
-    let (mut steps, mut pause) = (Vec::new(), std::time::Duration::ZERO);
+    let mut steps = Vec::new();
+    let mut pause = std::time::Duration::ZERO;
     for (visit, is_kept) in journey.visits.iter().zip(&is_kept) {
         pause += visit.pause * u32::from(visit.sort <= Sort::Asset);
         if *is_kept {
@@ -125,7 +126,8 @@ impl Scribe<'_> {
     }
 
     fn request(&mut self, visit: &Visit) -> Step {
-        let (at, entry) = (visit.first(), &self.tracer.journey.entries[visit.first()]);
+        let at = visit.first();
+        let entry = &self.tracer.journey.entries[visit.first()];
         let origin = entry.url.origin().ascii_serialization();
         if !self.sites.iter().any(|(known, _)| *known == origin) && !entry.purpose.is_empty() {
             self.known_cookies.extend(uses::cookies(entry).into_iter().map(|cookie| cookie.name));
@@ -186,7 +188,8 @@ impl Scribe<'_> {
     fn headers(&mut self, visit: &Visit, entry: &Entry, step: &mut Step) {
         let at = visit.first();
         for header in uses::headers(entry) {
-            let (name, value) = (header.name.to_ascii_lowercase(), header.value.as_str());
+            let name = header.name.to_ascii_lowercase();
+            let value = header.value.as_str();
             let text = match (name.as_str(), Url::parse(value)) {
                 ("accept", _) if value == "*/*" => continue,
                 ("accept", _) if value.starts_with("text/html,") => Text::from("text/html"),
@@ -240,7 +243,8 @@ impl Scribe<'_> {
     }
 
     fn payload(&mut self, at: usize, entry: &Entry, step: &mut Step) {
-        let (fields, kind) = (uses::payload(entry), entry.sent_type());
+        let fields = uses::payload(entry);
+        let kind = entry.sent_type();
         match &entry.payload {
             Payload::None => {}
             Payload::Lost => self.imported.notes.push(format!(
@@ -321,7 +325,8 @@ impl Scribe<'_> {
 
     /// One step that follows its redirects, unless a cookie or a header on the way must be captured.
     fn responses(&mut self, visit: &Visit, mut step: Step) -> Vec<Step> {
-        let (entries, last) = (&self.tracer.journey.entries, visit.last());
+        let entries = &self.tracer.journey.entries;
+        let last = visit.last();
         let taken: Vec<_> = self
             .tracer
             .captures
@@ -366,8 +371,8 @@ impl Scribe<'_> {
     }
 
     fn after_redirect(&mut self, from: &Entry, to: &Entry, step: &mut Step) -> Step {
-        let (name, written) =
-            (self.tracer.fresh_name("location"), from.reply.get("Location").unwrap_or_default());
+        let name = self.tracer.fresh_name("location");
+        let written = from.reply.get("Location").unwrap_or_default();
         step.status = Some(from.status);
         step.captures.push((name.clone(), "header \"Location\"".into()));
         let start = match written {
@@ -382,7 +387,8 @@ impl Scribe<'_> {
     }
 
     fn finish(mut self, visits: Vec<(&Visit, Vec<Step>)>) -> Imported {
-        let (mut file, journey) = (Scenario::default(), self.tracer.journey);
+        let mut file = Scenario::default();
+        let journey = self.tracer.journey;
         if !self.tracer.secrets.is_empty() {
             file.comment(&format!(
                 "Needs {}",
@@ -405,10 +411,8 @@ impl Scribe<'_> {
             file.default_value(name, given.unwrap_or(origin));
         }
         file.gap();
-        let (mut titles, has_pages) = (
-            HashMap::<String, usize>::default(),
-            visits.iter().any(|(visit, _)| visit.sort == Sort::Page),
-        );
+        let mut titles = HashMap::<String, usize>::default();
+        let has_pages = visits.iter().any(|(visit, _)| visit.sort == Sort::Page);
         for page in visits.chunk_by(|_, (next, _)| has_pages && next.sort != Sort::Page) {
             let title = self
                 .tracer

@@ -58,7 +58,8 @@ impl Use {
 }
 
 pub fn in_url(url: &str) -> Vec<Use> {
-    let (mut uses, mut previous) = (Vec::new(), String::new());
+    let mut uses = Vec::new();
+    let mut previous = String::new();
     url_fields(url, |field| {
         let mut found = Use::of(field);
         if field.kind == FieldKind::Segment {
@@ -122,7 +123,8 @@ pub fn all(entry: &Entry) -> Vec<Use> {
 
 /// The values that stand inside another: in JSON, in a URL or a query, or as words.
 pub fn inside(outer: &Use) -> Vec<Use> {
-    let (text, mut uses) = (outer.value.as_str(), Vec::new());
+    let text = outer.value.as_str();
+    let mut uses = Vec::new();
     if text.starts_with(['{', '[']) && json_fields(text, |field| uses.push(Use::of(field))) {
         return uses;
     }

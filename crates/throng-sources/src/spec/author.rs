@@ -67,7 +67,8 @@ impl<'a> Author<'a> {
 
     /// `own` is a supplier whose variables have a prefix.
     fn call(&self, index: usize, fill: Option<Fill>, own: Option<(usize, &str)>) -> Call {
-        let (chain, operation) = (&self.chains.of[index], &self.spec.operations[index]);
+        let chain = &self.chains.of[index];
+        let operation = &self.spec.operations[index];
         let bindings = || {
             chain
                 .needs
@@ -140,7 +141,8 @@ impl<'a> Author<'a> {
         call: &Call,
         adjust: impl FnOnce(&mut Step),
     ) {
-        let (chains, operation) = (self.chains, &self.spec.operations[call.index]);
+        let chains = self.chains;
+        let operation = &self.spec.operations[call.index];
         let chain = &chains.of[call.index];
         self.heading(out, title, call);
         let target = chain.target.map(|target| chain.needs[target].supplier);
@@ -251,8 +253,8 @@ impl<'a> Author<'a> {
 
     /// A file for each thing that cases share.
     pub fn setups(&self) -> BTreeMap<String, String> {
-        let (mut pending, mut files) =
-            (Vec::from_iter(self.included.iter().copied()), BTreeMap::new());
+        let mut pending = Vec::from_iter(self.included.iter().copied());
+        let mut files = BTreeMap::new();
         while let Some(supplier) = pending.pop() {
             let name = format!("setup/{}.hurl", self.chains.supplies[&supplier].name);
             if files.contains_key(&name) {
@@ -287,10 +289,8 @@ impl Call {
         let mut used = BTreeSet::new();
         for field in self.tree.child_mut("body").and_then(Node::children_mut).into_iter().flatten()
         {
-            let (is_wanted, form) = (
-                is_unique_field(&field.name.local),
-                usize::from(field.name.local.to_lowercase().ends_with("email")),
-            );
+            let is_wanted = is_unique_field(&field.name.local);
+            let form = usize::from(field.name.local.to_lowercase().ends_with("email"));
             if let Some(leaf) = field.leaf_mut().filter(|leaf| {
                 is_wanted && leaf.variable.is_none() && leaf.scalar.accepts(forms[form].1)
             }) {

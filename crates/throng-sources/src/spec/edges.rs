@@ -57,7 +57,8 @@ fn variations(call: &Call, seed: u64) -> Vec<Variation> {
         let node = trail[trail.len() - 1];
         let Some(leaf) = node.leaf().filter(|leaf| leaf.variable.is_none()) else { return };
         // An empty segment would name another resource.
-        let (in_path, path) = (&*trail[0].name.local == "path", Node::path(trail));
+        let in_path = &*trail[0].name.local == "path";
+        let path = Node::path(trail);
         let mut add = |label: &str, text, is_valid| {
             let title = format!("{} {label}", path.trim_start_matches("Body."));
             found.push(Variation { title, route: route.to_vec(), text, is_valid });

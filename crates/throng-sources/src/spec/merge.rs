@@ -56,8 +56,9 @@ pub fn merge(generated_before: &Fingerprints, present: &str, generated: &str) ->
         (new.iter().copied().collect(), Merged::default());
     let mut parts = Vec::new();
     for (name, case) in cases(present) {
-        let (fresh, before, print) =
-            (unused.remove(name), generated_before.get(name), fingerprint(case));
+        let fresh = unused.remove(name);
+        let before = generated_before.get(name);
+        let print = fingerprint(case);
         if before == Some(&print) || fresh.map(fingerprint) == Some(print) {
             parts.extend(fresh);
             continue;

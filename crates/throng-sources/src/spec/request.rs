@@ -55,7 +55,8 @@ fn rest_step(operation: &Operation, route: &Route, prefix: &str, tree: &Node) ->
         });
         given.flatten().map(|(name, value)| (name, text(&value))).collect()
     };
-    let (in_path, mut url) = (pairs("path"), Text::of("base").plain(prefix));
+    let in_path = pairs("path");
+    let mut url = Text::of("base").plain(prefix);
     for segment in &route.segments {
         url = segment.0.iter().fold(url.plain("/"), |url, piece| match piece {
             Piece::Fixed(fixed) => url.plain(fixed),

@@ -55,14 +55,16 @@ pub fn harmless(author: &Author, fits: impl Fn(&Operation) -> bool) -> Option<us
 
 /// One file for each SOAP binding, or one for a REST service.
 pub fn files(author: &Author) -> BTreeMap<String, String> {
-    let (operations, mut files) = (&author.spec.operations, BTreeMap::new());
+    let operations = &author.spec.operations;
+    let mut files = BTreeMap::new();
     let bindings: BTreeSet<_> =
         operations.iter().map(|operation| operation.soap().map(|_| &operation.group)).collect();
     for binding in bindings {
         let valid =
             harmless(author, |operation| binding.is_none_or(|group| operation.group == *group));
         let takes_json = |index: &usize| {
-            let (operation, chain) = (&operations[*index], &author.chains.of[*index]);
+            let operation = &operations[*index];
+            let chain = &author.chains.of[*index];
             let is_json = operation
                 .route()
                 .and_then(|route| route.body.as_ref())

@@ -11,8 +11,8 @@ pub fn additions(
     lines.sort_by_key(|(step, _)| step.start);
     let end_of_line = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let add = |own: &[(Range<usize>, String)]| {
-        let (step, lines) =
-            (&own[0].0, own.iter().map(|(_, line)| format!("{line}\n")).collect::<String>());
+        let step = &own[0].0;
+        let lines = own.iter().map(|(_, line)| format!("{line}\n")).collect::<String>();
         let written = &text[step.clone()];
         let (at, head) = match (written.find(&format!("\n{section}")), written.find("\n[Asserts]"))
         {

@@ -64,7 +64,8 @@ fn sample(text: &Text) -> String {
 }
 
 fn is_json(text: &Text) -> bool {
-    let (sample, mut depth) = (sample(text), 0);
+    let sample = sample(text);
+    let mut depth = 0;
     json_fields(&sample, |field| depth = depth.max(field.path.len()))
         && depth <= MAX_JSON_DEPTH
         && serde_json::from_str::<serde::de::IgnoredAny>(&sample).is_ok()

@@ -32,7 +32,8 @@ impl Text {
         text: &str,
         variables: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
     ) -> Self {
-        let (mut out, mut at) = (Self::default(), 0);
+        let mut out = Self::default();
+        let mut at = 0;
         for (span, name) in variables {
             out = out.plain(&text[at..span.start]).variable(name.as_ref());
             at = span.end;

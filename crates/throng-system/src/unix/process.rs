@@ -59,7 +59,8 @@ impl Group {
 
     /// Whether the group is gone.
     fn end_with(&mut self, signal: Signal) -> bool {
-        let (group, deadline) = (Pid::from_child(&self.leader), Instant::now() + GRACE);
+        let group = Pid::from_child(&self.leader);
+        let deadline = Instant::now() + GRACE;
         let _ = kill_process_group(group, signal);
         loop {
             while waitpgid(group, WaitOptions::NOHANG).is_ok_and(|reaped| reaped.is_some()) {}

@@ -38,10 +38,14 @@ pub(crate) fn close_folder(path: &Path) -> io::Result<()> {
 fn admit_only_this_user(path: &Path) -> io::Result<()> {
     let name: Vec<u16> = fs::canonicalize(path)?.as_os_str().encode_wide().chain([0]).collect();
     // Each has room for a header and one SID, which has 68 bytes at most.
-    let (mut user, mut list) = ([0usize; 32], [0usize; 32]);
-    let (mut descriptor, mut token, mut length) = (SECURITY_DESCRIPTOR::default(), null_mut(), 0);
-    let (room, list, descriptor) =
-        (size_of_val(&user) as u32, list.as_mut_ptr().cast(), (&raw mut descriptor).cast());
+    let mut user = [0usize; 32];
+    let mut list = [0usize; 32];
+    let mut descriptor = SECURITY_DESCRIPTOR::default();
+    let mut token = null_mut();
+    let mut length = 0;
+    let room = size_of_val(&user) as u32;
+    let list = list.as_mut_ptr().cast();
+    let descriptor = (&raw mut descriptor).cast();
     // SAFETY: each pointer is to a local of the stated size, and is read only after the call that fills it succeeded.
     let outcome = unsafe {
         check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;

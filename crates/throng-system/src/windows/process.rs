@@ -87,7 +87,8 @@ impl Drop for Group {
 fn job_that_ends_with_us() -> io::Result<OwnedHandle> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-    let (value, length) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
+    let value = (&raw const limits).cast();
+    let length = size_of_val(&limits) as u32;
     // SAFETY: a job may have no attributes and no name, and `value` is of the class and length given.
     unsafe {
         let job = own(CreateJobObjectW(null(), null()))?;

@@ -51,8 +51,10 @@ pub fn start_connecting(socket: &Socket, address: &SockAddr) -> io::Result<()> {
 fn take_first_refusal(socket: &Socket) {
     const SIO_TCP_INITIAL_RTO: u32 = IOC_IN | IOC_VENDOR | 17;
     // TCP_INITIAL_RTO_PARAMETERS: an unspecified round-trip time, no SYN retransmissions, and padding.
-    let (wanted, mut returned) = ([0xffu8, 0xff, 0xfe, 0], 0);
-    let (socket, input) = (socket.as_raw_socket() as _, wanted.as_ptr().cast());
+    let wanted = [0xffu8, 0xff, 0xfe, 0];
+    let mut returned = 0;
+    let socket = socket.as_raw_socket() as _;
+    let input = wanted.as_ptr().cast();
     // SAFETY: the input has the length given, there is no output, and the call is not overlapped.
     unsafe {
         WSAIoctl(

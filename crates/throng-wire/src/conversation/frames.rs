@@ -155,21 +155,22 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn messages_come_back_however_they_are_split(
-            messages in prop::collection::vec("[a-z0-9\r]{0,40}", 1..5),
-            framing in framings(),
-            piece in 1..60usize,
-        ) {
-            let wire: Vec<u8> = messages.iter().flat_map(|message| frame(message.as_bytes(), &framing).unwrap()).collect();
-            let (mut frames, mut read) = (Frames::default(), Vec::new());
-            for piece in wire.chunks(piece) {
-                frames.inbox.extend(piece);
-                while let Some(message) = frames.split_off(&framing, 100).unwrap() {
-                    read.push(String::from_utf8(message).unwrap());
+            #[test]
+            fn messages_come_back_however_they_are_split(
+                messages in prop::collection::vec("[a-z0-9\r]{0,40}", 1..5),
+                framing in framings(),
+                piece in 1..60usize,
+            ) {
+                let wire: Vec<u8> = messages.iter().flat_map(|message| frame(message.as_bytes(), &framing).unwrap()).collect();
+    let mut frames = Frames::default();
+    let mut read = Vec::new();
+                for piece in wire.chunks(piece) {
+                    frames.inbox.extend(piece);
+                    while let Some(message) = frames.split_off(&framing, 100).unwrap() {
+                        read.push(String::from_utf8(message).unwrap());
+                    }
                 }
+                prop_assert_eq!(read, messages);
             }
-            prop_assert_eq!(read, messages);
         }
-    }
 }

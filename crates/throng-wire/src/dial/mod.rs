@@ -104,8 +104,10 @@ async fn establish(
 
 /// The first of `addresses` that accepts.
 async fn connect(addresses: &[SockAddr]) -> Result<Socket, Fault> {
-    let (mut untried, mut trying) = (addresses.iter(), Vec::<Socket>::with_capacity(1));
-    let (mut alarm, mut next_start) = (Alarm::default(), Instant::now());
+    let mut untried = addresses.iter();
+    let mut trying = Vec::<Socket>::with_capacity(1);
+    let mut alarm = Alarm::default();
+    let mut next_start = Instant::now();
     let mut failure = None;
     poll_fn(|context| {
         loop {

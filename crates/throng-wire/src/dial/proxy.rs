@@ -88,7 +88,8 @@ impl HttpProxy {
         {
             return Err(fault);
         }
-        let (host, port) = (self.0.host_str().unwrap_or_default(), self.0.port().unwrap_or(80));
+        let host = self.0.host_str().unwrap_or_default();
+        let port = self.0.port().unwrap_or(80);
         addresses::find(host, port, &Route::default(), timings)
             .await
             .map_err(|fault| Fault::new(FaultKind::Proxy, fault))
@@ -105,8 +106,8 @@ impl HttpProxy {
         );
         let decoder =
             Decoder::new(Gatherer::new(Response::default(), &Delivery::default()), "CONNECT");
-        let (mut call, mut timings) =
-            (Call::new(head.into_bytes(), &[], decoder), Timings::starting(Instant::now()));
+        let mut call = Call::new(head.into_bytes(), &[], decoder);
+        let mut timings = Timings::starting(Instant::now());
         let outcome = poll_fn(|context| call.poll(context, stream, &mut timings, |_| false)).await;
         let problem = match (outcome, call.decoder.body.response.status) {
             (Ok(_), 200..300) => return Ok(()),

@@ -50,7 +50,8 @@ pub fn encode_body(request: &Request) -> Cow<'_, [u8]> {
 }
 
 pub fn encode_head(request: &Request, delivery: &Delivery, via: &Via) -> Vec<u8> {
-    let (url, headers) = (&*request.url, &request.headers);
+    let url = &*request.url;
+    let headers = &request.headers;
     let mut head = Vec::with_capacity(url.as_str().len() + headers.as_wire().len() + 96);
     let mut put =
         |parts: &[&str]| parts.iter().for_each(|part| head.extend_from_slice(part.as_bytes()));

@@ -27,7 +27,8 @@ struct Code {
 static CODE: LazyLock<Code> = LazyLock::new(|| {
     let mut symbols: Vec<u16> = (0..257).collect();
     symbols.sort_by_key(|symbol| LENGTHS[usize::from(*symbol)]);
-    let (mut code, mut next) = (Code { starts: Vec::new(), short: Vec::new() }, 0);
+    let mut code = Code { starts: Vec::new(), short: Vec::new() };
+    let mut next = 0;
     for symbol in symbols {
         let length = u32::from(LENGTHS[usize::from(symbol)]);
         code.starts.push((next, symbol));
@@ -38,9 +39,11 @@ static CODE: LazyLock<Code> = LazyLock::new(|| {
 });
 
 pub fn decode(coded: &[u8], text: &mut Vec<u8>) -> Option<()> {
-    let (code, mut bytes) = (&*CODE, coded.iter());
+    let code = &*CODE;
+    let mut bytes = coded.iter();
     // The next bits stand at the top.
-    let (mut bits, mut count) = (0u64, 0);
+    let mut bits = 0u64;
+    let mut count = 0;
     loop {
         while count <= 56
             && let Some(byte) = bytes.next()

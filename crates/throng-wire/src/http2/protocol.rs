@@ -95,8 +95,8 @@ impl Protocol {
             Vec::with_capacity(request.url.as_str().len() + request.headers.as_wire().len() + 48);
         block.extend((id == 1).then_some(hpack::NO_TABLE));
         put_head(&mut block, request);
-        let (mut kind, mut flags) =
-            (frame::HEADERS, if request.body.is_empty() { frame::END_STREAM } else { 0 });
+        let mut kind = frame::HEADERS;
+        let mut flags = if request.body.is_empty() { frame::END_STREAM } else { 0 };
         let mut pieces = block.chunks(frame::LARGEST).peekable();
         while let Some(piece) = pieces.next() {
             flags |= if pieces.peek().is_none() { frame::END_HEADERS } else { 0 };
@@ -262,7 +262,8 @@ impl Protocol {
             self.block = Some((id, flags, block.to_vec()));
             return Ok(());
         }
-        let (mut status, mut lines) = (None, Vec::with_capacity(512));
+        let mut status = None;
+        let mut lines = Vec::with_capacity(512);
         let decoded = self.decoder.decode(block, |name, value| {
             if name == b":status" {
                 status = str::from_utf8(value)
@@ -286,7 +287,8 @@ impl Protocol {
     }
 
     fn take_data(&mut self, frame: &Frame) -> Taken {
-        let (content, length) = (frame.content()?, frame.payload.len() as u32);
+        let content = frame.content()?;
+        let length = frame.payload.len() as u32;
         self.advance(frame.stream, frame.flags, |call| call.take_data(content));
         let open =
             self.calls.iter_mut().find(|call| call.id == frame.stream && call.outcome.is_none());

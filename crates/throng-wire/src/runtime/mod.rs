@@ -183,8 +183,8 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 pub fn spawn<T: 'static>(future: impl Future<Output = T> + 'static) -> Task<T> {
     RUNTIME.with(|runtime| {
-        let (inbox, number) =
-            (Arc::clone(&runtime.inbox), runtime.spawned.replace(runtime.spawned.get() + 1));
+        let inbox = Arc::clone(&runtime.inbox);
+        let number = runtime.spawned.replace(runtime.spawned.get() + 1);
         let alive = Alive(number);
         // An async block around the future would hold it twice, and so double the memory of each user.
         let future = or(
@@ -237,7 +237,8 @@ mod tests {
         let start = Instant::now();
         block_on(async {
             let tasks = [9, 3, 6].map(|millis| {
-                let (fired, due) = (Rc::clone(&fired), start + Duration::from_millis(200 + millis));
+                let fired = Rc::clone(&fired);
+                let due = start + Duration::from_millis(200 + millis);
                 spawn(async move {
                     sleep_until(due).await;
                     fired.borrow_mut().push((millis, Instant::now() >= due));

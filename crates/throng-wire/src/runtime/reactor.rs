@@ -80,7 +80,8 @@ impl Reactor {
 
     /// Returns whether another thread rang the bell.
     pub fn wake_sockets(&mut self) -> bool {
-        let (mut rang, mut count) = (false, 0);
+        let mut rang = false;
+        let mut count = 0;
         for event in &self.events {
             let Some(socket) = self.sockets.get(event.token().0) else {
                 rang = true;

@@ -109,8 +109,9 @@ fn a_connection_that_the_server_closed_while_idle_is_replaced() {
     // Blocking the thread hides the close from the client until it has sent; sleeping as a task does not.
     for blocking in [false, throng_system::socket::STAMPS_ARRIVALS] {
         let second = block_on(async {
-            let (client, request, delivery) =
-                (Client::default(), Arc::new(get(&server.url("/"))), direct());
+            let client = Client::default();
+            let request = Arc::new(get(&server.url("/")));
+            let delivery = direct();
             client.send(request.clone(), &delivery).await;
             let rest = Duration::from_millis(300);
             let second = async {
@@ -193,7 +194,8 @@ fn a_reply_that_waits_for_a_busy_thread_keeps_its_arrival_time() {
         Reply::status(200)
     });
     let (exchange, woke) = block_on(async {
-        let (client, delivery) = (Client::default(), direct());
+        let client = Client::default();
+        let delivery = direct();
         client.send(Arc::new(get(&server.url("/"))), &delivery).await;
         let hog = async {
             while server.requests().len() < 2 {

@@ -9,8 +9,8 @@ use super::*;
 /// Echoes bodies without TLS, and retires each connection after `requests_each`. Also counts connections.
 fn echo_server(requests_each: usize) -> (String, Arc<AtomicUsize>) {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, connections) =
-        (format!("http://{}/", listener.local_addr().unwrap()), Arc::new(AtomicUsize::new(0)));
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let connections = Arc::new(AtomicUsize::new(0));
     let counter = connections.clone();
     listener.set_nonblocking(true).unwrap();
     let serve = async move {
@@ -18,8 +18,8 @@ fn echo_server(requests_each: usize) -> (String, Arc<AtomicUsize>) {
         while let Ok((socket, _)) = listener.accept().await {
             counter.fetch_add(1, Ordering::SeqCst);
             tokio::spawn(async move {
-                let (mut connection, mut served) =
-                    (h2::server::handshake(socket).await.unwrap(), 0);
+                let mut connection = h2::server::handshake(socket).await.unwrap();
+                let mut served = 0;
                 while let Some(Ok((request, respond))) = connection.accept().await {
                     tokio::spawn(echo(request.into_body(), respond));
                     served += 1;

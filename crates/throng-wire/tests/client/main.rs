@@ -33,7 +33,8 @@ fn direct() -> Delivery {
 /// One after another, as one user.
 fn send_all<const N: usize>(requests: [Request; N], delivery: &Delivery) -> [Exchange; N] {
     block_on(async {
-        let (client, mut exchanges) = (Client::default(), Vec::new());
+        let client = Client::default();
+        let mut exchanges = Vec::new();
         for request in requests {
             exchanges.push(client.send(Arc::new(request), delivery).await);
         }

@@ -10,7 +10,8 @@ fn hello(_: &testkit::Received) -> Reply {
 
 #[test]
 fn a_certificate_is_trusted_only_through_its_authority() {
-    let (authority, stranger) = (Authority::default(), Authority::default());
+    let authority = Authority::default();
+    let stranger = Authority::default();
     let server = Server::https(authority.server_config(false), hello);
     let trusting = |authority: &Authority| by(|route| route.tls.ca = Some(authority.pem().into()));
     let trusted = send(get(&server.url("/")), &trusting(&authority));

@@ -71,7 +71,8 @@ impl Cases {
             named.map_or_else(|| CaseHistory::latest_library(&store), |path| Ok(Some(path)))?;
         let path = path
             .ok_or_else(|| bad_options("no library has run yet").help("name one with --library"))?;
-        let (library, project) = (Library::open(&path)?, Project::find(Some(&path))?);
+        let library = Library::open(&path)?;
+        let project = Project::find(Some(&path))?;
         let scenarios::Gathered { root, sources, .. } =
             scenarios::gather(&[path], &Default::default(), None)?;
         let shelves = super::smoke::shelves(&library, &root, &sources)?;
@@ -134,13 +135,13 @@ impl Cases {
     }
 
     fn list(&self, hits: &[Hit], shelves: &[Shelf], memories: &[Memory]) -> String {
-        let (mut table, mut out) = (
-            Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4),
-            String::new(),
-        );
+        let mut table =
+            Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4);
+        let mut out = String::new();
         for (place, id, written) in hits.iter().take(self.limit) {
             let known = memories[*place].cases.get(id);
-            let (word, own) = (state_of(known).to_owned(), known.cloned().unwrap_or_default());
+            let word = state_of(known).to_owned();
+            let own = known.cloned().unwrap_or_default();
             let cells = [
                 id.clone(),
                 shelves[*place].interface.name.clone(),

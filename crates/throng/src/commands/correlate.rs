@@ -149,8 +149,8 @@ impl Correlate {
         }
         plan.cases.continue_on_error = true;
         say!("Replaying {}. This sends its requests, and changes what they change.", file.name);
-        let ((control, events), _progress) =
-            (Control::new(), throng_report::terminal::Progress::start("Replaying"));
+        let (control, events) = Control::new();
+        let _progress = throng_report::terminal::Progress::start("Replaying");
         throng_engine::run(&plan, &secrets, &control)?;
         drop(control);
         let failures: Vec<_> = events

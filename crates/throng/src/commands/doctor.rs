@@ -59,7 +59,8 @@ impl Doctor {
                 ))]);
             }
         };
-        let (permit, path) = (&published.permit, published.form.path());
+        let permit = &published.permit;
+        let path = published.form.path();
         let mut checks = vec![match permit.fault(origin, hub.as_deref(), None) {
             Some(fault) => Err(format!("The permit does not hold: {fault}\n{anew}")),
             None => Ok(format!(

@@ -58,7 +58,8 @@ impl Lint {
                 && specs::is_spec(path)
         };
         let specs: Vec<_> = self.paths.extract_if(.., is_spec).collect();
-        let (mut problems, fetch) = (Problems::default(), FetchFlags::offline(self.catalog.take()));
+        let mut problems = Problems::default();
+        let fetch = FetchFlags::offline(self.catalog.take());
         specs.iter().try_for_each(|path| problems.add_spec(specs::read_local(path, &fetch)?))?;
         if !specs.is_empty() && self.paths.is_empty() {
             return Ok(problems.conclude(specs.len() as u64, self.strict));

@@ -140,7 +140,8 @@ impl Mock {
     }
 
     fn script(&self, wiring: &mut Wiring) -> Result<Script, Diagnostic> {
-        let (path, loader) = (Path::new(&self.source), self.fetch.loader(Delivery::default())?);
+        let path = Path::new(&self.source);
+        let loader = self.fetch.loader(Delivery::default())?;
         let described = |documents| Ok(Script::Described(Box::new(Spec::read(documents)?)));
         let recorded = if let Some(url) = specs::url_of(&self.source) {
             let root =
@@ -173,8 +174,8 @@ impl Mock {
 
 fn scenarios(path: &Path, wiring: &mut Wiring) -> Result<Vec<Recorded>, Diagnostic> {
     let gathered = crate::scenarios::gather(&[PathBuf::from(path)], &Default::default(), None)?;
-    let (library, mut recorded) =
-        (path.is_dir().then(|| Library::open(path)).transpose()?, Vec::new());
+    let library = path.is_dir().then(|| Library::open(path)).transpose()?;
+    let mut recorded = Vec::new();
     for source in &gathered.sources {
         let shelf =
             library.as_ref().map(|library| library.shelf(&gathered.root, source)).transpose()?;

@@ -211,7 +211,8 @@ fn with_whole_examples(command: clap::Command) -> clap::Command {
 
 fn with_grouped_help(program: clap::Command) -> clap::Command {
     let styles = Styles::default();
-    let (heading, literal) = (styles.get_header(), styles.get_literal());
+    let heading = styles.get_header();
+    let literal = styles.get_literal();
     let mut help = String::from("{about}\n\n{usage-heading} {usage}\n");
     for (title, names) in GROUPS {
         let mut commands = names.iter().filter_map(|name| program.find_subcommand(name)).peekable();
@@ -219,7 +220,8 @@ fn with_grouped_help(program: clap::Command) -> clap::Command {
             let _ = writeln!(help, "\n{heading}{title}:{heading:#}");
         }
         for command in commands {
-            let (name, about) = (command.get_name(), command.get_about().unwrap_or_default());
+            let name = command.get_name();
+            let about = command.get_about().unwrap_or_default();
             let _ = writeln!(help, "  {literal}{name:13}{literal:#}{about}");
         }
     }

@@ -73,8 +73,8 @@ impl Permission {
             return Err(bad_options("a permit is for an origin, and its paths start with /")
                 .help("write https://shop.example --path /docs/"));
         }
-        let (origin, hub) =
-            (self.origin.origin().ascii_serialization(), self.hub.origin().ascii_serialization());
+        let origin = self.origin.origin().ascii_serialization();
+        let hub = self.hub.origin().ascii_serialization();
         let methods =
             self.methods.iter().map(|method| method.trim().to_ascii_uppercase()).collect();
         let Self { account, expires, paths, rate, node_rate, .. } = self;

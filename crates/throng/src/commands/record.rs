@@ -65,12 +65,13 @@ impl Record {
             .unwrap_or(([127, 0, 0, 1], if self.browser.is_some() { 0 } else { 8080 }).into());
         let listener =
             TcpListener::bind(listen).map_err(|error| cannot_listen(listen, &error, "--listen"))?;
-        let (address, folder, id) =
-            (listener.local_addr().map_err(cannot)?, recordings::folder()?, throng_hub::new_id());
-        let (path, authority) =
-            (recordings::path(&folder, &id), Authority::open(&folder).map_err(cannot)?);
-        let (tape, is_over) =
-            (Arc::new(Tape::create(&path).map_err(cannot)?), Arc::new(AtomicBool::new(false)));
+        let address = listener.local_addr().map_err(cannot)?;
+        let folder = recordings::folder()?;
+        let id = throng_hub::new_id();
+        let path = recordings::path(&folder, &id);
+        let authority = Authority::open(&folder).map_err(cannot)?;
+        let tape = Arc::new(Tape::create(&path).map_err(cannot)?);
+        let is_over = Arc::new(AtomicBool::new(false));
         let is_interrupted = Arc::clone(&is_over);
         throng_system::interrupt::watch(move |_| is_interrupted.store(true, Ordering::SeqCst))
             .map_err(cannot)?;

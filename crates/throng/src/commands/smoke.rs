@@ -63,7 +63,8 @@ pub fn shelves(
 
 impl Smoke {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let (library, paths) = (Library::open(&self.library)?, std::slice::from_ref(&self.library));
+        let library = Library::open(&self.library)?;
+        let paths = std::slice::from_ref(&self.library);
         let (mut plan, secrets) = self.common.plan_near(Some(&self.library), Command::Smoke)?;
         let scenarios::Gathered { root, mut sources, files } =
             scenarios::gather(paths, &plan.variables, None)?;
@@ -185,7 +186,8 @@ fn require_target(sources: &[Source], plan: &Plan, secrets: &Secrets) -> Result<
         ("token", "--secret token=TOKEN"),
     ];
     let is_missing = |name: &str| {
-        let (placeholder, definition) = (format!("{{{{{name}}}}}"), format!(" {name} = "));
+        let placeholder = format!("{{{{{name}}}}}");
+        let definition = format!(" {name} = ");
         let is_used = |source: &Source| {
             source.text.contains(&placeholder)
                 && source.text.starts_with("# throng: interface")

@@ -60,7 +60,8 @@ impl Sync {
         rest: &str,
         body: Value,
     ) -> Result<Value, Diagnostic> {
-        let (address, mut delivery) = (self.trust.address(&self.hub)?, Delivery::default());
+        let address = self.trust.address(&self.hub)?;
+        let mut delivery = Delivery::default();
         Arc::make_mut(&mut delivery.route).tls.ca = address.ca.map(Into::into);
         let url = self
             .hub
@@ -98,7 +99,8 @@ impl Sync {
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut state: BTreeMap<String, Known> = state.unwrap_or_default();
         let known = state.entry(format!("{}{}", self.hub, self.project)).or_default();
-        let (before, outcome) = (known.clone(), self.exchange(is_push, known));
+        let before = known.clone();
+        let outcome = self.exchange(is_push, known);
         if *known != before {
             save(self.folder.join(STATE), json!(state).to_string().as_bytes())?;
         } else if outcome.is_ok() {
@@ -130,7 +132,9 @@ impl Sync {
     }
 
     fn exchange(&self, is_push: bool, known: &mut Known) -> Result<Exit, Diagnostic> {
-        let (client, mut ours, mut conflicts) = (Client::default(), BTreeSet::new(), 0);
+        let client = Client::default();
+        let mut ours = BTreeSet::new();
+        let mut conflicts = 0;
         if is_push {
             ours = self.tests()?;
         }
@@ -144,7 +148,8 @@ impl Sync {
             .filter(|path| is_plain(path))
             .cloned()
             .collect();
-        let (progress, all) = (throng_report::terminal::Progress::start("Comparing"), paths.len());
+        let progress = throng_report::terminal::Progress::start("Comparing");
+        let all = paths.len();
         for (done, path) in paths.into_iter().enumerate() {
             progress.update(&path, Some(done as f64 / all as f64));
             let here = self.text(&path)?;
@@ -160,14 +165,10 @@ impl Sync {
                     known.remove(&path);
                 }
             }
-            let (version, (last_version, last_digest)) = (
-                theirs.get(&path).copied().unwrap_or_default(),
-                known.get(&path).cloned().unwrap_or_default(),
-            );
-            let (changed_here, changed_there) = (
-                here.as_deref().map(digest).unwrap_or_default() != last_digest,
-                version != last_version,
-            );
+            let version = theirs.get(&path).copied().unwrap_or_default();
+            let (last_version, last_digest) = known.get(&path).cloned().unwrap_or_default();
+            let changed_here = here.as_deref().map(digest).unwrap_or_default() != last_digest;
+            let changed_there = version != last_version;
             if !(if is_push { changed_here } else { changed_there }) {
                 continue;
             }

@@ -138,7 +138,8 @@ impl MachineFlags {
     }
 
     fn kubernetes(&self) -> Result<Kubernetes, Diagnostic> {
-        let (flags, nodes) = (&self.kubernetes, self.nodes.unwrap_or(1));
+        let flags = &self.kubernetes;
+        let nodes = self.nodes.unwrap_or(1);
         if nodes > MOST_PODS {
             return Err(bad_options(format!("--on kubernetes follows at most {MOST_PODS} pods"))
                 .help("use a hub for more"));

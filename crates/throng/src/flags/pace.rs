@@ -178,7 +178,8 @@ fn fit_to_machine(plan: &mut Plan, users_were_asked_for: bool) -> Result<(), Dia
     if users <= room {
         return Ok(());
     }
-    let (needed, limit) = (users * each + spare, show_count(open_files));
+    let needed = users * each + spare;
+    let limit = show_count(open_files);
     let message = format!(
         "{} users need more file descriptors than this process may open ({limit})",
         show_count(users)

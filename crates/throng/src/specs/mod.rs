@@ -106,7 +106,8 @@ impl Loader {
         let address = url_of(name)
             .or_else(file)
             .ok_or_else(|| bad_options(format!("cannot tell where {name} is")))?;
-        let (mut all, mut addresses) = (Documents::single(root), vec![address]);
+        let mut all = Documents::single(root);
+        let mut addresses = vec![address];
         let mut index = 0;
         while index < addresses.len() {
             for location in all.documents[index].locations(language)? {

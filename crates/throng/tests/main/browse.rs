@@ -65,7 +65,8 @@ fn each_visitor_follows_its_hops_with_its_own_cache_and_cookies() {
 
 #[test]
 fn a_page_takes_as_long_as_its_assets_on_six_connections() {
-    let (running, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let running = AtomicUsize::new(0);
+    let most = Arc::new(AtomicUsize::new(0));
     let seen = most.clone();
     let site = site(move |request| match request.path() {
         "/" => {
@@ -102,7 +103,8 @@ fn a_step_that_fails_fails_the_run_and_other_sites_get_no_load() {
 
 #[test]
 fn a_seed_gives_the_same_walks_and_saved_walks_replay() {
-    let (project, site) = (project!().file("mine.hurl", "GET http://localhost/"), shop());
+    let project = project!().file("mine.hurl", "GET http://localhost/");
+    let site = shop();
     let flags = ["--users", "3", "--hops", "4", "--think", "1ms", "--seed", "5", "--save"];
     browse(&project, &site, &[&flags[..], &["a.hurl", "--threads", "1"]].concat()).exits(0);
     browse(&project, &site, &[&flags[..], &["b.hurl", "--threads", "2"]].concat()).exits(0);

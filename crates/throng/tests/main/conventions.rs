@@ -23,8 +23,8 @@ fn every_help_has_the_same_layout_words_and_whole_examples() {
                 project.command(&[&name, "--help"]).env("COLUMNS", columns).output().unwrap(),
             )
         };
-        let (wide, narrow) =
-            (help("200").says("-q, --quiet").says("--no-color").stdout, help("40").stdout);
+        let wide = help("200").says("-q, --quiet").says("--no-color").stdout;
+        let narrow = help("40").stdout;
         let examples = |help: &str| help.split_once("Examples:").expect(&name).1.to_owned();
         assert_eq!(examples(&wide), examples(&narrow), "{name} wraps its examples");
         for word in ["<ADDRESS>", "<FOLDER>", "[FOLDER]"] {

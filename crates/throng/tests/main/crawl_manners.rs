@@ -155,7 +155,8 @@ fn a_crawl_delay_spaces_the_requests() {
 
 #[test]
 fn fewer_requests_are_made_at_once_when_the_site_slows() {
-    let (running, crowds) = (AtomicUsize::new(0), Arc::new(Mutex::new(Vec::new())));
+    let running = AtomicUsize::new(0);
+    let crowds = Arc::new(Mutex::new(Vec::new()));
     let seen = crowds.clone();
     let site = tree(100, 57, move |number| {
         if number > 24 {

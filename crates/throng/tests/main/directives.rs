@@ -127,7 +127,8 @@ fn values_are_computed() {
 fn each_row_and_serial_is_used_once_across_users_threads_and_shares() {
     let rows: String = (0..50).map(|row| format!("{{\"row\": {row}}}\n")).collect();
     let scenario = "# throng: data rows.jsonl unique\n# throng: set n = serial(\"###\")\nGET {{base}}/{{row}}?{{n}}";
-    let (project, server) = (project!().file("a.hurl", scenario).file("rows.jsonl", rows), ok());
+    let project = project!().file("a.hurl", scenario).file("rows.jsonl", rows);
+    let server = ok();
     for share in ["0/2", "1/2"] {
         let outcome = play(
             &project,
@@ -162,7 +163,8 @@ fn cases_are_drawn_by_weight_and_groups_are_timed_as_one() {
 fn think_time_pauses_and_is_no_part_of_a_group() {
     let scenario =
         "# throng: group g\nGET {{base}}/a\n# throng: think 700ms\nGET {{base}}/b\n# throng: end";
-    let (project, began) = (project!().file("a.hurl", scenario), Instant::now());
+    let project = project!().file("a.hurl", scenario);
+    let began = Instant::now();
     let outcome = play(&project, &ok(), "load --users 1 --iterations 1").exits(0);
     assert!(began.elapsed() >= Duration::from_millis(700));
     assert!(outcome.json["steps"][0]["latency_ms"]["max"].as_f64().unwrap() < 700.0);
@@ -187,7 +189,8 @@ fn each_iteration_is_a_new_visitor_except_for_what_was_set_up() {
 
 /// Each login gives a new token, and only the newest is taken, for `uses` requests.
 fn with_tokens(uses: u32) -> Server {
-    let (token, used) = (AtomicU32::new(0), AtomicU32::new(0));
+    let token = AtomicU32::new(0);
+    let used = AtomicU32::new(0);
     Server::http(move |request| {
         if request.path() == "/login" {
             used.store(0, Ordering::SeqCst);
@@ -328,7 +331,8 @@ fn mistakes_in_directives_are_named() {
 
 #[test]
 fn a_default_address_is_used_only_where_that_is_safe() {
-    let (server, other) = (ok(), ok());
+    let server = ok();
+    let other = ok();
     let defaults = format!(
         "# throng: default base = {}\n# throng: default other = \"{}\"\n",
         server.url(""),

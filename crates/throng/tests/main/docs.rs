@@ -20,7 +20,8 @@ fn anchors(page: &Page) -> Vec<String> {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let (link, mut broken) = (Regex::new(r"\]\(([^):]+)\)").unwrap(), Vec::new());
+    let link = Regex::new(r"\]\(([^):]+)\)").unwrap();
+    let mut broken = Vec::new();
     let real = |path: &Path| root().join(path).canonicalize().ok();
     for from in PAGES.iter() {
         for target in from

@@ -67,8 +67,8 @@ fn every_seeded_bug_is_found_and_the_phone_is_left_as_it_was() {
 
 #[test]
 fn an_exploration_and_its_findings_reach_a_hub() {
-    let (hub, port) =
-        (testkit::Hub::start(testkit::project!(), &[]), adb_server(&[Phone::new(34)]));
+    let hub = testkit::Hub::start(testkit::project!(), &[]);
+    let port = adb_server(&[Phone::new(34)]);
     let here = hub
         .report(&format!("explore {} --adb {port} --seed 1", APPS[0].package))
         .exits(4)
@@ -214,8 +214,8 @@ fn what_harmed_other_apps_is_tried_first() {
 #[test]
 fn a_run_that_is_interrupted_restores_the_phone() {
     let phone = Phone::new(34);
-    let (bench, settings) =
-        (Bench::new(std::slice::from_ref(&phone)), phone.device().settings.clone());
+    let bench = Bench::new(std::slice::from_ref(&phone));
+    let settings = phone.device().settings.clone();
     let mut run = bench.project.command(&[
         "explore",
         "sim.diary",

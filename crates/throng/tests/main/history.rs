@@ -81,7 +81,8 @@ fn a_slower_run_fails_against_recent_history_until_it_is_pinned() {
 
 #[test]
 fn an_exported_run_is_a_baseline_elsewhere_and_imports_once() {
-    let (main, branch) = (Shop::open(), Shop::open());
+    let main = Shop::open();
+    let branch = Shop::open();
     main.load(0, &["--export", "run.json"]).exits(0);
     branch.project.write("main.json", format!("\u{feff}{}\r\n", main.project.read("run.json")));
     branch.load(SLOW, &["--baseline", "main.json", "--no-store"]).exits(4);

@@ -62,7 +62,8 @@ fn an_outside_command_that_fails_a_suite_fails_it_on_the_hub() {
 
 #[test]
 fn a_run_that_lacks_nodes_sends_nothing() {
-    let (server, hub) = (Server::http(|_| Reply::status(200)), Hub::start(project!(), &[]));
+    let server = Server::http(|_| Reply::status(200));
+    let hub = Hub::start(project!(), &[]);
     let _node = hub.node("only", "--country de");
     hub.report(&format!("load {} --nodes 2", server.url("/")))
         .exits(3)
@@ -101,10 +102,8 @@ fn a_suite_and_a_crawl_have_the_verdicts_of_local_runs() {
 fn the_allow_list_holds_for_redirects_too() {
     let other = Server::http(|_| Reply::status(200));
     let elsewhere = other.url("/");
-    let (server, hub) = (
-        Server::http(move |_| Reply::status(302).header("Location", &elsewhere)),
-        Hub::start(project!(), &[]),
-    );
+    let server = Server::http(move |_| Reply::status(302).header("Location", &elsewhere));
+    let hub = Hub::start(project!(), &[]);
     hub.ok("PATCH /api/projects/default", json!({"allow": [server.address().to_string()]}));
     let _node = hub.node("one", "");
     let outcome =
@@ -115,10 +114,8 @@ fn the_allow_list_holds_for_redirects_too() {
 
 #[test]
 fn an_uploaded_plan_neither_reads_nor_writes_files() {
-    let (server, hub) = (
-        Server::http(|_| Reply::ok("text/plain", "hello")),
-        Hub::start(project!().file("private", "x"), &[]),
-    );
+    let server = Server::http(|_| Reply::ok("text/plain", "hello"));
+    let hub = Hub::start(project!().file("private", "x"), &[]);
     let recipe = |rest: &str| json!({"command": "run", "files": {"a.hurl": format!("POST {}\n{rest}\n", server.url("/"))}});
     for rest in ["file,private;", "[Options]\ncacert: private", "[Options]\nnetrc-file: private"] {
         let (status, run) = hub.call(Hub::TOKEN, RUNS, recipe(rest));
@@ -133,8 +130,10 @@ fn an_uploaded_plan_neither_reads_nor_writes_files() {
 
 #[test]
 fn a_load_that_loses_a_node_is_incomplete() {
-    let (server, hub) = (Server::http(|_| Reply::status(200)), Hub::start(project!(), &[]));
-    let (_kept, lost) = (hub.node("kept", ""), hub.node("lost", ""));
+    let server = Server::http(|_| Reply::status(200));
+    let hub = Hub::start(project!(), &[]);
+    let _kept = hub.node("kept", "");
+    let lost = hub.node("lost", "");
     let outcome = std::thread::scope(|scope| {
         let run = scope.spawn(|| {
             hub.report(&format!("load {} --rate 50/s --duration 3s --nodes 2", server.url("/")))
@@ -170,7 +169,8 @@ fn after_losing_the_node(method: &str) -> (Outcome, usize) {
 
 #[test]
 fn a_lost_case_is_repeated_only_if_it_changed_nothing() {
-    let (read, write) = (after_losing_the_node("GET"), after_losing_the_node("POST"));
+    let read = after_losing_the_node("GET");
+    let write = after_losing_the_node("POST");
     assert_eq!(
         [(read.0.exit, read.1), (write.0.exit, write.1)],
         [(0, 2), (3, 1)],
@@ -198,7 +198,8 @@ fn a_schedule_runs_and_the_webhook_hears_only_of_a_change() {
     let status = Arc::new(AtomicU16::new(200));
     let answer = Arc::clone(&status);
     let server = Server::http(move |_| Reply::status(answer.load(Ordering::SeqCst)));
-    let (chat, hub) = (Server::http(|_| Reply::status(200)), Hub::start(project!(), &[]));
+    let chat = Server::http(|_| Reply::status(200));
+    let hub = Hub::start(project!(), &[]);
     hub.ok("PATCH /api/projects/default", json!({"webhook": chat.url("/hook")}));
     let run = json!({"command": "run", "url": server.url("/")});
     hub.ok(
@@ -218,7 +219,8 @@ fn a_schedule_runs_and_the_webhook_hears_only_of_a_change() {
 
 #[test]
 fn a_run_is_stopped_from_the_api_and_its_secret_is_not_stored() {
-    let (server, hub) = (Server::http(|_| Reply::status(500)), Hub::start(project!(), &[]));
+    let server = Server::http(|_| Reply::status(500));
+    let hub = Hub::start(project!(), &[]);
     let files = json!({"a.hurl": "GET {{base}}/?k={{key}}\n"});
     let recipe = json!({"command": "load", "url": server.url("/"), "files": files, "secrets": {"key": "s3same-0pen"}, "rate": "20/s", "duration": "5m"});
     let run = hub.ok(RUNS, recipe);

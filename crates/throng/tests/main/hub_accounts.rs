@@ -31,16 +31,15 @@ fn member(hub: &Hub, name: &str, project: &str, role: &str) -> String {
 fn no_call_works_without_a_login_or_across_projects() {
     let hub = Hub::start(project!(), &[]);
     hub.ok("POST /api/projects", json!({"name": "other"}));
-    let (stranger, viewer) = (
-        member(&hub, "stranger", "other", "administrator"),
-        member(&hub, "viewer", "default", "viewer"),
-    );
+    let stranger = member(&hub, "stranger", "other", "administrator");
+    let viewer = member(&hub, "viewer", "default", "viewer");
     let run = hub.ok(
         "POST /api/projects/default/runs",
         json!({"command": "run", "url": format!("{}/healthz", hub.url)}),
     );
     assert_eq!(hub.ended(&run)["verdict"], "passed");
-    let (description, mut tried) = (hub.ok("GET /openapi.json", Value::Null), 0);
+    let description = hub.ok("GET /openapi.json", Value::Null);
+    let mut tried = 0;
     for (path, methods) in description["paths"].as_object().unwrap() {
         for (method, _) in methods
             .as_object()

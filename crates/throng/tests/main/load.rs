@@ -157,7 +157,8 @@ fn curls_flags_shape_the_request() {
 
 #[test]
 fn the_proxy_variables_are_followed() {
-    let (proxy, server) = (ok(), ok());
+    let proxy = ok();
+    let server = ok();
     let project = project!();
     let through = |exempt| {
         let mut command = project.command(&["load", &server.url("/"), "-n", "1"]);
@@ -207,7 +208,8 @@ fn too_few_file_descriptors_are_explained_before_anything_is_sent() {
 #[cfg(unix)]
 #[test]
 fn ctrl_c_stops_the_run_and_still_reports() {
-    let (server, project) = (ok(), project!());
+    let server = ok();
+    let project = project!();
     let mut command = project.command(&[
         "load",
         &server.url("/"),

@@ -47,10 +47,8 @@ fn record_and_crash(project: &Project, server: &Server) -> String {
         X-Check: k7Qx/1z9Pw2
         {"quantity": 1, "stage": "s1", "kind": "plain", "trace": "{{newUuid}}"}"#;
     project.write("by-hand.hurl", journey);
-    let (proxy, base) = (
-        said[0].split(' ').nth(4).unwrap().trim_end_matches('.'),
-        format!("base={}", server.url("")),
-    );
+    let proxy = said[0].split(' ').nth(4).unwrap().trim_end_matches('.');
+    let base = format!("base={}", server.url(""));
     project.run(&["run", "by-hand.hurl", "--proxy", proxy, "--variable", &base]).exits(0);
     let path = said[2].strip_prefix("After a crash, import ").unwrap().to_owned();
     testkit::eventually("all is written", || {
@@ -61,7 +59,8 @@ fn record_and_crash(project: &Project, server: &Server) -> String {
 
 #[test]
 fn a_recording_outlives_a_crash_and_replays_with_new_values() {
-    let (project, server) = (project!(), shop());
+    let project = project!();
+    let server = shop();
     project.run(&["import", &record_and_crash(&project, &server), "-o", "a.hurl"]).exits(0);
     let written = project.read("a.hurl");
     assert!(
@@ -83,7 +82,8 @@ fn a_recording_outlives_a_crash_and_replays_with_new_values() {
 
 #[test]
 fn correlate_proposes_only_what_changed_and_keeps_edits() {
-    let (project, server) = (project!(), shop());
+    let project = project!();
+    let server = shop();
     project.run(&["import", &record_and_crash(&project, &server), "-o", "a.hurl"]).exits(0);
     project.write("a.hurl", project.read("a.hurl").replace("PUT", "# My own note\nPUT"));
     let correlate = ["correlate", "a.hurl", "--secret", "password=x", "--apply"];
@@ -167,7 +167,8 @@ fn a_record_is_known_by_what_was_typed_while_others_add_theirs() {
         let content = json!({"mimeType": "text/html", "text": list(rows)});
         json!({"request": request, "response": {"status": 200, "headers": [], "content": content}})
     };
-    let (ann, zed) = ((1, "Ann"), (4, "Zed"));
+    let ann = (1, "Ann");
+    let zed = (4, "Zed");
     let entries = [
         entry("GET", "", "", &[ann]),
         entry("POST", "", "who=Zed", &[ann, zed]),

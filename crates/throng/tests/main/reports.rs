@@ -21,7 +21,8 @@ fn outputs(project: &Project, arguments: &[&str]) -> Vec<(&'static str, String)>
 
 #[track_caller]
 fn assert_fits_schema(report: &Value) {
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
     compiler
         .add_resource(
             "urn:report",

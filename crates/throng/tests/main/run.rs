@@ -150,7 +150,8 @@ fn junit_and_tap_hold_each_test_and_keep_a_targets_text_as_text() {
 
 #[test]
 fn junit_of_a_load_has_its_steps_and_requirements() {
-    let (server, project) = (server(), project!());
+    let server = server();
+    let project = project!();
     let flags =
         ["--iterations", "3", "--require", "p95<1h", "--require", "requests>9", "--junit", "r.xml"];
     project.run(&[&["load", &server.url("/missing")], &flags[..]].concat()).exits(4);
@@ -166,7 +167,8 @@ fn junit_of_a_load_has_its_steps_and_requirements() {
 fn har_has_every_exchange_and_no_output_has_a_secret() {
     let server = server();
     let scenario = "GET {{base}}/ok?q={{word}}\nPOST {{base}}/ok\n[BasicAuth]\nann: {{word}}\n[Form]\na: {{word}}\nHTTP 201\n";
-    let (project, base) = (project!().file("a.hurl", scenario), format!("base={}", server.url("")));
+    let project = project!().file("a.hurl", scenario);
+    let base = format!("base={}", server.url(""));
     let reports = [
         "--har", "har", "--curl", "curl", "--junit", "junit", "--tap", "tap", "--json", "json",
         "-vv",

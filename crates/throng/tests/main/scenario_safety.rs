@@ -6,7 +6,8 @@ use crate::directives::{json, ok, play};
 
 #[test]
 fn files_outside_the_project_are_neither_read_nor_written() {
-    let (project, server) = (project!().file("private.txt", "x").file("app/throng.toml", ""), ok());
+    let project = project!().file("private.txt", "x").file("app/throng.toml", "");
+    let server = ok();
     #[cfg(unix)]
     std::os::unix::fs::symlink(project.path("private.txt"), project.path("app/link.txt")).unwrap();
     let absolute = format!("file,{};", project.path("private.txt").display());

@@ -34,7 +34,8 @@ fn in_seconds(seconds: f64) -> f64 {
 #[test]
 fn each_unique_row_is_used_once_however_the_users_divide() {
     for pace in ["--users 10", "--users 3", "--rate 2000/s"] {
-        let (server, rows) = (ok(), (0..101).map(|row| format!("{row}\n")).collect::<String>());
+        let server = ok();
+        let rows = (0..101).map(|row| format!("{row}\n")).collect::<String>();
         let scenario =
             format!("# throng: data rows.csv unique\nGET {}\nHTTP 200\n", server.url("/{{id}}"));
         let project = project!().file("rows.csv", format!("id\n{rows}")).file("a.hurl", scenario);
@@ -171,8 +172,8 @@ fn a_kubeconfig_that_is_missing_or_broken_is_named_and_not_quoted() {
 
 #[test]
 fn a_report_replaces_neither_a_share_nor_data() {
-    let (server, project) =
-        (Server::http(|_| Reply::status(200)), project!().file("users.csv", "user\nann\n"));
+    let server = Server::http(|_| Reply::status(200));
+    let project = project!().file("users.csv", "user\nann\n");
     for (share, file) in [("0/2", "0.json"), ("1/2", "1.json")] {
         project
             .run(&[

@@ -8,10 +8,8 @@ use testkit::{Reply, Server, project};
 
 fn log() -> String {
     let exchange = |n: usize| {
-        let (start, path) = (
-            format!("2024-03-11 09:00:{n:02},000 [exec-1] INFO a.Gate -"),
-            ["pay", "refund"][n % 2],
-        );
+        let start = format!("2024-03-11 09:00:{n:02},000 [exec-1] INFO a.Gate -");
+        let path = ["pay", "refund"][n % 2];
         let body = json!({"serialNo": format!("S{n:012}"), "day": "2024-03-11", "amount": n % 20, "remark": "工资", "mail": "ann@bank.test"});
         format!(
             "{start} request POST http://production.invalid/{path} body={body}\n{start} response status=200 body={{\"code\":\"0\"}}\n"
@@ -29,8 +27,8 @@ fn a_log_becomes_a_library_whose_replay_blames_the_broken_interface() {
             if request.path() == "/refund" && seen.load(Ordering::Relaxed) { "5001" } else { "0" };
         Reply::ok("application/json", json!({"code": code}).to_string())
     });
-    let (project, base) =
-        (project!().file("app.log", log()), format!("--variable=base={}", server.url("")));
+    let project = project!().file("app.log", log());
+    let base = format!("--variable=base={}", server.url(""));
     project.run(&["harvest", "app.log", "-o", "cases"]).exits(0).says("20 cases and 2 interfaces");
     project.run(&["harvest", "app.log", "-o", "cases"]).exits(0).says("0 cases");
     project.run(&["smoke", "cases"]).exits(1).says("--variable base=URL");
@@ -141,7 +139,8 @@ fn a_search_server_is_paged_with_its_password_which_is_kept_nowhere() {
             _ => Reply::status(401),
         }
     });
-    let (project, url) = (project!(), server.url("/logs").replace("//", "//me:hunter2@"));
+    let project = project!();
+    let url = server.url("/logs").replace("//", "//me:hunter2@");
     project.run(&["harvest", &server.url("/logs"), "-o", "cases"]).exits(3).says("status 401");
     let outcome = project.run(&["harvest", &url, "-o", "cases"]).exits(0).says("20 cases");
     assert!(

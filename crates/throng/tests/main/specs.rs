@@ -66,7 +66,8 @@ fn state<'a>(outcome: &'a Outcome, name: &str) -> &'a str {
 
 #[test]
 fn a_fetched_wsdl_gives_chained_tests_for_its_own_server_and_their_coverage() {
-    let (server, project) = (Server::http(orders), project!());
+    let server = Server::http(orders);
+    let project = project!();
     project.run(&["import", &server.url("/orders?wsdl"), "-o", "t"]).exits(0).says("3 operations");
     project.run(&["run", "t", "--name", "echo"]).exits(0);
     project.run(&["run", "t"]).exits(0);
@@ -116,7 +117,8 @@ fn a_reply_must_fit_or_be_a_declared_fault() {
 
 #[test]
 fn only_what_the_run_made_is_deleted_unless_it_is_destructive() {
-    let (server, project) = (pets(201), project!().file("pets.yaml", PETS));
+    let server = pets(201);
+    let project = project!().file("pets.yaml", PETS);
     project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
     project.run(&["run", "t", "--secret", "token=abcdef123"]).exits(0).says("1 skipped");
     assert_eq!(deleted(&server), ["/v1/pets/500", "/v1/pets/501", "/v1/pets/502"]);
@@ -134,7 +136,8 @@ fn only_what_the_run_made_is_deleted_unless_it_is_destructive() {
 
 #[test]
 fn an_id_in_a_refusal_is_not_taken_for_ones_own() {
-    let (server, project) = (pets(400), project!().file("pets.yaml", PETS));
+    let server = pets(400);
+    let project = project!().file("pets.yaml", PETS);
     project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
     let outcome = project.report(&["run", "t"]).exits(0);
     assert_eq!((deleted(&server).len(), state(&outcome, "DELETE /pets/{petId}")), (0, "skipped"));
@@ -149,7 +152,8 @@ fn a_missing_login_and_a_server_error_fail_though_the_spec_declares_them() {
         (_, "/spec") => Reply::ok("text/yaml", spec),
         _ => Reply::status(500),
     });
-    let (project, url) = (project!(), server.url("/spec"));
+    let project = project!();
+    let url = server.url("/spec");
     project.run(&["import", &url, "-o", "t"]).exits(3).says("--header");
     project.run(&["import", &url, "-o", "t", "-H", "X-Key: k"]).exits(0);
     project.run(&["run", "t"]).exits(4).says("status 401");
@@ -172,7 +176,8 @@ fn a_new_id_leads_to_the_thing_though_the_spec_gives_it_two_types() {
 
 #[test]
 fn boundaries_find_a_server_that_takes_anything() {
-    let (server, project) = (pets(201), project!().file("pets.yaml", PETS));
+    let server = pets(201);
+    let project = project!().file("pets.yaml", PETS);
     project
         .run(&["import", "pets.yaml", "-o", "t", "--base", &server.url(""), "--boundaries"])
         .exits(0);
@@ -215,7 +220,8 @@ fn the_cache_revalidates_and_stands_in_for_a_server_that_is_down() {
         200 => orders(request),
         other => Reply::status(other),
     });
-    let (project, url) = (project!(), server.url("/orders?wsdl"));
+    let project = project!();
+    let url = server.url("/orders?wsdl");
     project.run(&["import", &url, "-o", "none", "--offline"]).exits(3).says("not in the cache");
     assert_eq!(
         state(&project.report(&["run", "none"]).says("not in the cache"), "spec"),

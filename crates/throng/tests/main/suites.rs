@@ -62,7 +62,8 @@ fn flags_outweigh_the_environment_which_outweighs_the_top_also_under_load() {
 
 #[test]
 fn a_matrix_prints_a_table_of_tests_by_server() {
-    let (good, bad) = (server(), Server::http(|_| Reply::status(500)));
+    let good = server();
+    let bad = Server::http(|_| Reply::status(500));
     let environment =
         |name, server: &Server| format!("[env.{name}]\nvariables.base = '{}'\n", server.url(""));
     let toml = format!(

@@ -133,7 +133,8 @@ fn a_smoke_test_on_nodes_sends_each_active_case_once() {
 
 #[test]
 fn a_scheduled_harvest_reads_a_search_server_only_under_the_allow_list() {
-    let (server, hub) = (Server::http(|_| Reply::status(401)), Hub::start(project!(), &[]));
+    let server = Server::http(|_| Reply::status(401));
+    let hub = Hub::start(project!(), &[]);
     hub.ok(
         &format!("POST {PROJECT}/values"),
         json!({"name": "search_authorization", "value": "ApiKey abc", "is_secret": true}),
@@ -161,8 +162,8 @@ fn upload(hub: &Hub, name: &str, content: Value) {
 
 #[test]
 fn an_uploaded_spec_runs_as_a_suite_that_checks_its_schema() {
-    let (server, hub) =
-        (Server::http(|_| Reply::ok("application/json", r#""text""#)), Hub::start(project!(), &[]));
+    let server = Server::http(|_| Reply::ok("application/json", r#""text""#));
+    let hub = Hub::start(project!(), &[]);
     let reply = json!({"200": {"description": "", "content": {"application/json": {"schema": {"type": "integer"}}}}});
     upload(
         &hub,
@@ -182,10 +183,8 @@ fn an_uploaded_spec_runs_as_a_suite_that_checks_its_schema() {
 
 #[test]
 fn an_uploaded_recording_gets_suggestions_that_are_accepted_one_by_one() {
-    let (server, hub) = (
-        Server::http(|_| Reply::ok("application/json", r#"{"stage": "two"}"#)),
-        Hub::start(project!(), &[]),
-    );
+    let server = Server::http(|_| Reply::ok("application/json", r#"{"stage": "two"}"#));
+    let hub = Hub::start(project!(), &[]);
     let response = json!({"status": 200, "content": {"mimeType": "application/json", "text": r#"{"stage": "one"}"#}});
     let entry =
         |path| json!({"request": {"method": "GET", "url": server.url(path)}, "response": response});
@@ -236,8 +235,8 @@ fn a_failed_case_shows_the_exchange_that_its_run_stored() {
             json!({"command": "smoke", "paths": ["pay.hurl"], "nodes": 1}),
         ))
     };
-    let (case, _node) =
-        (|id: &str| page(&hub, &format!("case?path=pay.hurl&id={id}")).1, hub.node("one", ""));
+    let case = |id: &str| page(&hub, &format!("case?path=pay.hurl&id={id}")).1;
+    let _node = hub.node("one", "");
     smoke();
     smoke();
     let shown = case("a");

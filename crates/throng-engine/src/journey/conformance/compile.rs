@@ -51,7 +51,8 @@ impl Ties {
             pairs.iter().any(|pair| pair.key.to_string().eq_ignore_ascii_case(name))
         };
         for (place, pair) in &self.credentials {
-            let (entry, name) = (entry.to_mut(), pair.key.to_string());
+            let entry = entry.to_mut();
+            let name = pair.key.to_string();
             let is_authorised = has(&entry.headers, "Authorization") || entry.basic_auth.is_some();
             let pairs = match place {
                 CredentialPlace::Basic if !is_authorised => {
@@ -99,8 +100,8 @@ impl Compiler<'_> {
         directive: &Conformance,
         span: &Span,
     ) -> Result<Option<Action>, Diagnostic> {
-        let (ties, has_given) =
-            (&self.case.manner.ties, self.context.plan.files.contains_key(GIVEN_SPEC));
+        let ties = &self.case.manner.ties;
+        let has_given = self.context.plan.files.contains_key(GIVEN_SPEC);
         match directive {
             Conformance::Skip(reason) => return Ok(Some(Action::Skip(reason.clone()))),
             Conformance::Without(name, fallback) => {

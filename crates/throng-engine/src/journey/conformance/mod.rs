@@ -99,9 +99,10 @@ impl<T: Transport> Visitor<T> {
             }
             return;
         };
-        let (spec, operation) = (&watched.spec, &watched.spec.operations[index]);
-        let (request, reply) =
-            (spec.read_request(operation, &exchange.request), spec.read_reply(operation, response));
+        let spec = &watched.spec;
+        let operation = &watched.spec.operations[index];
+        let request = spec.read_request(operation, &exchange.request);
+        let reply = spec.read_reply(operation, response);
         lock(&watched.seen).add(index, &request, &reply);
         // What others wait for, or what cleans up, is not held back by a misfit that has a test of its own.
         if watch.probe.is_some() || watch.is_optional || self.phase != Phase::Main {

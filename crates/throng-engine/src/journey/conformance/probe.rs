@@ -61,7 +61,8 @@ impl<T: Transport> Visitor<T> {
             }
             Err(_) => return,
         };
-        let (status, content) = (response.status, response.content(1 << 24).unwrap_or_default());
+        let status = response.status;
+        let content = response.content(1 << 24).unwrap_or_default();
         let is_fault = is_soap_fault(&response.headers, &content);
         if STACK_TRACE.is_match(&content) {
             flaws.push(flaw("stack trace", "the reply shows a stack trace".into()));

@@ -255,7 +255,8 @@ impl Checks {
 
     /// Takes the captures, and adds every failure to `flaws`.
     pub fn judge(&self, reply: &Reply, scope: &mut Scope, flaws: &mut Vec<Flaw>) {
-        let (version, status) = (reply.response.version.as_str(), reply.response.status);
+        let version = reply.response.version.as_str();
+        let status = reply.response.status;
         if let Some(expected) =
             self.version.filter(|expected| version.strip_prefix("HTTP/") != Some(expected))
         {

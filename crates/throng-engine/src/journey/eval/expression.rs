@@ -232,7 +232,8 @@ fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Option<Value> 
         };
         return exact.map(Value::Integer);
     }
-    let (a, b) = (left.as_float()?, right.as_float()?);
+    let a = left.as_float()?;
+    let b = right.as_float()?;
     let result = match operator {
         Operator::Add => a + b,
         Operator::Subtract => a - b,

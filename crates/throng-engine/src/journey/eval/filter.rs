@@ -200,7 +200,8 @@ impl Filter {
                 Some(Value::text(utf8_percent_encode(text, IN_PATH).to_string()))
             }
             (UrlQueryParam, Value::Text(text)) => {
-                let (url, name) = (Url::parse(text).map_err(|_| self.unfit(value))?, argument(0)?);
+                let url = Url::parse(text).map_err(|_| self.unfit(value))?;
+                let name = argument(0)?;
                 return Ok(url
                     .query_pairs()
                     .find(|(key, _)| *key == name)

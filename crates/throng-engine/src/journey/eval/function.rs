@@ -93,7 +93,8 @@ impl Call<'_> {
                     as i64,
             ),
             Function::Substring => {
-                let (start, length) = (self.count(1, 0)?, self.count(2, usize::MAX)?);
+                let start = self.count(1, 0)?;
+                let length = self.count(2, usize::MAX)?;
                 Value::text(self.text(0)?.chars().skip(start).take(length).collect::<String>())
             }
             Function::Pad => Value::text(self.pad()?),
@@ -141,8 +142,8 @@ impl Call<'_> {
     }
 
     fn linked(&self) -> Outcome<Value> {
-        let (page, link) =
-            (Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?, self.text(1)?);
+        let page = Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?;
+        let link = self.text(1)?;
         let numbers = page.numbers_beside(&link, &self.text(2)?);
         if numbers.is_empty() {
             return Err(Flaw::new(
@@ -197,8 +198,8 @@ impl Call<'_> {
 
     fn serial(&self, serials: &Serials) -> Outcome<String> {
         let shape = self.text(0)?;
-        let (number, width) =
-            (serials.next(&shape) + self.count(1, 1)? as u64, shape.matches('#').count());
+        let number = serials.next(&shape) + self.count(1, 1)? as u64;
+        let width = shape.matches('#').count();
         let digits = number.to_string();
         if digits.len() > width {
             return Err(self.unfit(0, "a shape with a # for each digit of every serial"));
@@ -220,7 +221,8 @@ impl Call<'_> {
             };
             return Ok(Value::text(shape.chars().map(fill).collect::<String>()));
         };
-        let (least, most) = (numeric(least), numeric(most));
+        let least = numeric(least);
+        let most = numeric(most);
         match (
             &least,
             &most,

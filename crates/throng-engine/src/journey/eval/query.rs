@@ -37,7 +37,8 @@ impl Reply<'_> {
     }
 
     fn text(&self, span: &Span) -> Outcome<Cow<'_, str>> {
-        let (content, kind) = (self.content(span)?, self.response.headers.get("Content-Type"));
+        let content = self.content(span)?;
+        let kind = self.response.headers.get("Content-Type");
         let names_none = |_: &_| kind.and_then(charset).is_none();
         Ok(self
             .charset
@@ -117,7 +118,8 @@ impl Query {
     }
 
     pub fn evaluate(&self, reply: &Reply, scope: &Scope) -> Outcome<Option<Value>> {
-        let (headers, mut filters) = (&reply.response.headers, &self.filters[..]);
+        let headers = &reply.response.headers;
+        let mut filters = &self.filters[..];
         let found = match &self.subject {
             Subject::Plain(kind) => self.read(*kind, reply)?,
             Subject::Header(name) => {

@@ -41,7 +41,8 @@ impl Text {
 
     /// Hurl writes values into a fenced body as they are. Decoded text is escaped here, so that it stays text.
     pub fn of_body(template: &Template, language: Language, context: &mut Context) -> Self {
-        let (mut text, mut within) = (Self::default(), Escape::None);
+        let mut text = Self::default();
+        let mut within = Escape::None;
         for part in &template.parts {
             match part {
                 Part::Text(fixed) => {

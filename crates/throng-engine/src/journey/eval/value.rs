@@ -101,7 +101,8 @@ impl Value {
     /// Tells apart long integers that are the same as floats.
     fn compare_digits(&self, other: &Self) -> Option<Ordering> {
         let digits = |value: &Self| value.written().filter(|text| !text.contains(['.', 'e', 'E']));
-        let (ours, theirs) = (digits(self)?, digits(other)?);
+        let ours = digits(self)?;
+        let theirs = digits(other)?;
         let magnitude = |text: &'_ str| {
             let digits = text.trim_start_matches(['-', '0']);
             (digits.len(), digits.to_owned())
@@ -131,7 +132,8 @@ impl Value {
         let (Some(Self::Text(a)), Some(Self::Text(b))) = (a, b) else {
             return (a.map(|value| value.describe(masker)), b.map(|value| value.describe(masker)));
         };
-        let (a, b) = (masker.start_of(a, COMPARED), masker.start_of(b, COMPARED));
+        let a = masker.start_of(a, COMPARED);
+        let b = masker.start_of(b, COMPARED);
         let same = a.bytes().zip(b.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
         let from = if same > SHOWN * 3 / 4 { a.floor_char_boundary(same - SHOWN / 4) } else { 0 };
         let shown = |text: &str| {

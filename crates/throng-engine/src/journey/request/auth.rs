@@ -28,7 +28,9 @@ pub fn from_netrc(file: &[u8], url: &Url) -> Option<String> {
     let words =
         WORD.find_iter(&text).map(|word| word.as_str()).filter(|word| !word.starts_with('#'));
     let mut words = words.map(|word| word.trim_matches('"'));
-    let (mut matched, mut login, mut password) = (false, "", "");
+    let mut matched = false;
+    let mut login = "";
+    let mut password = "";
     while let Some(word) = words.next() {
         match word {
             "machine" | "default" if matched => break,
@@ -65,13 +67,15 @@ pub fn answer_digest(request: &Request, reply: &Headers, user: &str) -> Option<R
         let algorithm = field("algorithm").unwrap_or("MD5");
         let hash = Hash::named(algorithm.trim_end_matches("-sess"))?;
         let digest = |parts: &[&str]| hex::encode(hash.of(parts.join(":").as_bytes()));
-        let (realm, nonce, ours) =
-            (field("realm")?, field("nonce")?, format!("{:032x}", fastrand::u128(..)));
+        let realm = field("realm")?;
+        let nonce = field("nonce")?;
+        let ours = format!("{:032x}", fastrand::u128(..));
         let who = digest(&[name, realm, password]);
         let who = if algorithm.ends_with("-sess") { digest(&[&who, nonce, &ours]) } else { who };
         let what = digest(&[&request.method, request.target()]);
         let quoted = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"");
-        let (name, uri) = (quoted(name), quoted(request.target()));
+        let name = quoted(name);
+        let uri = quoted(request.target());
         let mut value =
             format!(r#"Digest username="{name}", realm="{realm}", nonce="{nonce}", uri="{uri}""#);
         value += &match field("qop") {
@@ -101,11 +105,12 @@ pub fn sign_for_aws(
     let url = std::sync::Arc::clone(&request.url);
     let (given, labels): (Vec<_>, Vec<_>) =
         (provider.split(':').collect(), url.host_str()?.split('.').collect());
-    let (first, second) =
-        (given[0].to_lowercase(), given.get(1).unwrap_or(&given[0]).to_lowercase());
-    let (region, service) = (*given.get(2).or(labels.get(1))?, *given.get(3).or(labels.first())?);
-    let (date_header, hash_header) =
-        (format!("x-{second}-date"), format!("x-{second}-content-sha256"));
+    let first = given[0].to_lowercase();
+    let second = given.get(1).unwrap_or(&given[0]).to_lowercase();
+    let region = *given.get(2).or(labels.get(1))?;
+    let service = *given.get(3).or(labels.first())?;
+    let date_header = format!("x-{second}-date");
+    let hash_header = format!("x-{second}-content-sha256");
     let sha256 = |bytes: &[u8]| hex::encode(Hash::Sha256.of(bytes));
     if !request.headers.contains(&date_header) {
         request.headers.push(&date_header, &now.strftime("%Y%m%dT%H%M%SZ").to_string()).ok()?;
@@ -117,7 +122,8 @@ pub fn sign_for_aws(
     let payload =
         request.headers.get(&hash_header).map_or_else(|| sha256(&request.body), str::to_owned);
     let (signed, canonical) = canonical_request(request, service == "s3");
-    let (version, terminator) = (format!("{}4", first.to_uppercase()), format!("{first}4_request"));
+    let version = format!("{}4", first.to_uppercase());
+    let terminator = format!("{first}4_request");
     let scope = [time.get(..8)?, region, service, &terminator];
     let digest = sha256(format!("{canonical}\n{payload}").as_bytes());
     let message = format!("{version}-HMAC-SHA256\n{time}\n{}\n{digest}", scope.join("/"));
@@ -126,7 +132,8 @@ pub fn sign_for_aws(
     let signature = chain
         .iter()
         .fold(format!("{version}{secret}").into_bytes(), |key, part| Hash::Sha256.hmac(&key, part));
-    let (scope, signature) = (scope.join("/"), hex::encode(signature));
+    let scope = scope.join("/");
+    let signature = hex::encode(signature);
     let value = format!(
         "{version}-HMAC-SHA256 Credential={key_id}/{scope}, SignedHeaders={signed}, Signature={signature}"
     );

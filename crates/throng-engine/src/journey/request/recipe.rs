@@ -53,8 +53,8 @@ impl Recipe {
         charset: Option<&'static Encoding>,
         context: &mut Context,
     ) -> Self {
-        let (address, query) =
-            (Text::compile(&entry.url, context), parameters(&entry.query, context));
+        let address = Text::compile(&entry.url, context);
+        let query = parameters(&entry.query, context);
         let mut header = |pair: &throng_model::syntax::Pair| Header {
             name: Text::compile(&pair.key, context),
             value: Text::compile(&pair.value, context),
@@ -123,7 +123,8 @@ impl Recipe {
     }
 
     fn resolve(&self, scope: &Scope) -> Outcome<Target> {
-        let (mut text, query) = (self.address.render(scope)?, self.query.render(scope)?);
+        let mut text = self.address.render(scope)?;
+        let query = self.query.render(scope)?;
         if !query.is_empty() {
             let bare = text.split('#').next().unwrap_or_default();
             let separator =
@@ -165,7 +166,8 @@ impl Recipe {
 
 fn cookie_header(entry: &Entry, context: &mut Context) -> Option<Header> {
     let span = entry.cookies.first()?.key.span.clone();
-    let (mut name, mut value) = (Text::default(), Text::default());
+    let mut name = Text::default();
+    let mut value = Text::default();
     name.push_fixed("Cookie");
     for (index, cookie) in entry.cookies.iter().enumerate() {
         value.push_fixed(if index == 0 { "" } else { "; " });

@@ -69,7 +69,8 @@ impl Map {
 
     /// Takes in the links of the resource at `from`.
     pub fn chart(&mut self, from: u32, reading: &Reading) -> Document {
-        let (mut document, mut places) = (Document::default(), Vec::new());
+        let mut document = Document::default();
+        let mut places = Vec::new();
         for link in &reading.links.found {
             let Some(place) = self.place(&link.identity) else { continue };
             places.push(place);

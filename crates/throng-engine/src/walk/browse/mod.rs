@@ -79,7 +79,8 @@ async fn scout(
     let Setting { plan, walk, secrets, .. } = *setting;
     let fail = |message: String| Diagnostic::new(Exit::Incomplete, setting.masker.text(&message));
     agent.cookies.replace(log_in(plan, walk, secrets, &agent.transport).await?);
-    let (mut origins, mut url) = (Origins::of(walk), walk.start.clone());
+    let mut origins = Origins::of(walk);
+    let mut url = walk.start.clone();
     for _ in 0..MOST_REDIRECTS {
         let mut reading = Reading::of(
             &agent.get(&Errand::new(url.clone(), Role::Page, false)).await,

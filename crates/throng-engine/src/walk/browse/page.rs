@@ -74,8 +74,8 @@ impl<'a, T: Transport> Tab<'a, T> {
     }
 
     async fn load_assets(&self, page: &Way, document: &Document) {
-        let (mut waiting, mut running) =
-            (VecDeque::from(document.assets.clone()), FuturesUnordered::new());
+        let mut waiting = VecDeque::from(document.assets.clone());
+        let mut running = FuturesUnordered::new();
         let mut seen = HashSet::from_iter([page.place]);
         loop {
             while running.len() < Browse::CONNECTIONS
@@ -166,7 +166,8 @@ impl<'a, T: Transport> Tab<'a, T> {
     }
 
     fn count(&self, way: &Way, exchange: &Exchange, reading: &Reading) {
-        let (crowd, (step, name)) = (self.crowd, self.crowd.step(way.place, StepKind::Request));
+        let crowd = self.crowd;
+        let (step, name) = self.crowd.step(way.place, StepKind::Request);
         let mut map = crowd.map();
         map.record(way.place, reading);
         if self.keeps_trail {

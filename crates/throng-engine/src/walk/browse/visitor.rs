@@ -51,9 +51,11 @@ impl Crowd {
         worker: Rc<Worker>,
         map: Arc<Mutex<Map>>,
     ) -> Self {
-        let (plan, walk, secrets) =
-            (setting.plan.clone(), setting.walk.clone(), setting.secrets.clone());
-        let (masker, (steps, documents)) = (setting.masker.clone(), Default::default());
+        let plan = setting.plan.clone();
+        let walk = setting.walk.clone();
+        let secrets = setting.secrets.clone();
+        let masker = setting.masker.clone();
+        let (steps, documents) = Default::default();
         Self { worker, masker, plan, walk, secrets, browse: browse.clone(), map, steps, documents }
     }
 
@@ -84,7 +86,8 @@ impl Crowd {
     }
 
     pub fn remember(&self, place: u32, response: u64, document: Document) -> Rc<Document> {
-        let (mut documents, document) = (self.documents.borrow_mut(), Rc::new(document));
+        let mut documents = self.documents.borrow_mut();
+        let document = Rc::new(document);
         if documents.len() > MEMORY {
             documents.clear();
         }
@@ -124,10 +127,8 @@ impl<T: Transport> Visitor<T> {
         let started = Timings::starting(Instant::now());
         let outcome = Box::pin(log_in(plan, walk, secrets, &self.agent.transport)).await;
         if walk.login.is_some() {
-            let (timings, error) = (
-                Timings { ended: Instant::now(), ..started },
-                outcome.is_err().then_some("login failed"),
-            );
+            let timings = Timings { ended: Instant::now(), ..started };
+            let error = outcome.is_err().then_some("login failed");
             let is_first = worker.record(
                 worker.step("login", StepKind::Group, 0),
                 &Sample { error, ..Sample::timed(&timings) },
@@ -156,10 +157,12 @@ impl<T: Transport + 'static> User for Visitor<T> {
             return Flow::Continue;
         }
         let keeps_trail = crowd.browse.keep_trails && turn.number < MOST_TRAILS;
-        let (tab, mut pages) = (Tab::new(crowd, &self.agent, keeps_trail), Vec::new());
+        let tab = Tab::new(crowd, &self.agent, keeps_trail);
+        let mut pages = Vec::new();
         let mut way = Way { place, url: crowd.walk.start.clone().into(), role: Role::Page };
-        let (mut shown, mut thought, mut due) =
-            (None::<(Way, Rc<Document>)>, Duration::ZERO, turn.due);
+        let mut shown = None::<(Way, Rc<Document>)>;
+        let mut thought = Duration::ZERO;
+        let mut due = turn.due;
         for hop in 0.. {
             let loaded = tab.load(&way, shown.as_ref().map(|(page, _)| page), due.take()).await;
             pages.extend(

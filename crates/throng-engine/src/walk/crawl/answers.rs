@@ -73,7 +73,8 @@ impl Frontier<'_> {
         });
         let delay = robots.delay.filter(|_| self.walk.obey_robots).unwrap_or_default();
         host.keep_apart(delay.saturating_mul(self.share.of() as u32), now);
-        let (origin, named) = (host.origin.clone(), robots.sitemaps.clone());
+        let origin = host.origin.clone();
+        let named = robots.sitemaps.clone();
         host.robots = Some(robots);
         // A sample follows links level by level, and a sitemap belongs to no level.
         if self.is_sampling() {
@@ -177,7 +178,8 @@ impl Frontier<'_> {
         self.state.atlas.resources[from].redirects_to = Some(to);
         self.state.atlas.link(from, vec![to]);
         self.state.node_mut(from).sets_fragment = !target.fragments.is_empty();
-        let (hops, staleness) = (self.state.node(from).hops + 1, self.state.node(from).staleness);
+        let hops = self.state.node(from).hops + 1;
+        let staleness = self.state.node(from).staleness;
         let way_back: Vec<_> = self.state.atlas.chain(to).take(MOST_REDIRECTS).collect();
         // A site may turn a visitor back with a cookie, or to the same URL with other escapes or another session id.
         let is_respelt = target.spelling.as_ref() != self.state.spellings.get(&to);

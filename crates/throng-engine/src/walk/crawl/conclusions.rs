@@ -64,8 +64,8 @@ fn settle(state: &mut State) -> Vec<u32> {
 
 fn judge_cost(findings: &mut Findings, place: u32, crawl: &Crawl, is_linked: bool) {
     let atlas = findings.atlas;
-    let (resource, [_, total, _]) =
-        (&atlas.resources[place], atlas.resources[place].times.spreads());
+    let resource = &atlas.resources[place];
+    let [_, total, _] = atlas.resources[place].times.spreads();
     if total.min() > crawl.slow {
         findings.about(
             place,

@@ -113,7 +113,8 @@ impl<T: Transport> Fetcher<'_, T> {
     ) -> Result<(), Diagnostic> {
         let patterns = &self.setting.patterns;
         let admit = |url: &Url| {
-            let (plain, is_web) = (identity(url), matches!(url.scheme(), "http" | "https"));
+            let plain = identity(url);
+            let is_web = matches!(url.scheme(), "http" | "https");
             let is_external = !clearance.origins.contain(&plain);
             let is_allowed = if is_external {
                 self.crawl.check_external

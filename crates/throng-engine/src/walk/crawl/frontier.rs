@@ -191,7 +191,8 @@ impl<'a> Frontier<'a> {
         }
         let is_whole = !self.is_sampling();
         let State { atlas, nodes, probes, spellings, .. } = &mut self.state;
-        let (resource, role) = (&atlas.resources[place], nodes[place as usize].role);
+        let resource = &atlas.resources[place];
+        let role = nodes[place as usize].role;
         let mut wanted = Wanted {
             role,
             links: !resource.external,
@@ -256,7 +257,8 @@ impl<'a> Frontier<'a> {
     }
 
     fn objection(&self, place: u32) -> Option<Omission> {
-        let (resource, node) = (&self.state.atlas.resources[place], self.state.node(place));
+        let resource = &self.state.atlas.resources[place];
+        let node = self.state.node(place);
         let is_start =
             self.state.atlas.chain(START).take(1 + usize::from(node.hops)).any(|hop| hop == place);
         if resource.external && !self.crawl.check_external {

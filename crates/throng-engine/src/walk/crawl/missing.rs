@@ -42,7 +42,8 @@ impl Answer {
                     && !is_error_page(url)
             }
             Self::Redirect(to) => {
-                let (from, target) = (Target::of(url), Target::of(to));
+                let from = Target::of(url);
+                let target = Target::of(to);
                 let folder = target.path.rsplit_once('/').map_or("", |(folder, _)| folder);
                 let is_above = target.is_index() && from.path.starts_with(&format!("{folder}/"));
                 origin_of(url) == origin_of(to)

@@ -101,7 +101,8 @@ async fn drive(
     worker: &Worker,
 ) -> Result<(), Diagnostic> {
     let mut running = FuturesUnordered::new();
-    let (mut next_tick, mut next_save) = (Duration::ZERO, SAVE_EVERY);
+    let mut next_tick = Duration::ZERO;
+    let mut next_save = SAVE_EVERY;
     loop {
         let now = worker.origin.elapsed();
         while let Some(job) = (!worker.is_over()).then(|| frontier.next(now)).flatten() {
@@ -114,8 +115,8 @@ async fn drive(
             next_tick = now + TICK;
             worker.emit(Event::Site(SiteEvent::Coverage(frontier.state.atlas.coverage)));
             if let Some(path) = frontier.crawl.checkpoint.as_deref().filter(|_| now >= next_save) {
-                let (began, is_saved) =
-                    (Instant::now(), save(fetcher.setting, path, &frontier.state));
+                let began = Instant::now();
+                let is_saved = save(fetcher.setting, path, &frontier.state);
                 next_save = if is_saved {
                     now + SAVE_EVERY.max(began.elapsed() * SAVING_SHARE)
                 } else {

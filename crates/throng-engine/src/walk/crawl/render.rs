@@ -94,10 +94,13 @@ impl Renderer {
         agent: &Agent<impl Transport>,
         admit: impl Fn(&Url) -> Option<bool>,
     ) -> Result<Rendered, Error> {
-        let (browser, url) = (Arc::clone(&self.browser), page.request.url.to_string());
+        let browser = Arc::clone(&self.browser);
+        let url = page.request.url.to_string();
         let tab = unblock(move || open(&browser, &url)).await?;
         let mut document = page.response.as_ref().ok().and_then(fulfilment);
-        let (mut requested, mut fetched, deadline) = (Vec::new(), 0, Instant::now() + LONGEST);
+        let mut requested = Vec::new();
+        let mut fetched = 0;
+        let deadline = Instant::now() + LONGEST;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             let listener = Arc::clone(&tab);
             let Some(notice) = unblock(move || listener.next_notice(left)).await? else { break };

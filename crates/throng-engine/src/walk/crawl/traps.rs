@@ -98,7 +98,8 @@ impl Traps {
         new: &[&str],
     ) -> Staleness {
         self.make_room();
-        let (page, own_template) = (Target::of(url), template(url));
+        let page = Target::of(url);
+        let own_template = template(url);
         let leads_elsewhere = new.iter().any(|url| {
             let link = Target::of(url);
             let is_made_up =
@@ -178,7 +179,8 @@ impl Traps {
         stale: Staleness,
         this_year: u64,
     ) -> Option<Omission> {
-        let (link, page) = (Target::of(url), Target::of(referrer));
+        let link = Target::of(url);
+        let page = Target::of(referrer);
         let repeats = link.repeats();
         let is_deep =
             url.len() > 8192 || link.segments().count() > 64 || stale.longer > EVER_LONGER;

@@ -64,7 +64,8 @@ pub fn map(run: &Run) -> Option<Markup> {
     let rows = layout.cells.iter().map(|(_, row)| row + 1).max().unwrap_or(1);
     let (width, height) = THUMBNAIL;
     let arrow = |step: &AppMove| {
-        let ((from_x, from_y), (x, y)) = (layout.anchor(step.from), layout.anchor(step.to));
+        let (from_x, from_y) = layout.anchor(step.from);
+        let (x, y) = layout.anchor(step.to);
         html! {
             path d=(format!("M{from_x} {}v22H{x}V{y}", from_y + height + 22)) {}
             text.rule x=(x) y=(y - 18) { (line(&shorten(&step.step, 22))) title { (line(&step.step)) } }

@@ -77,7 +77,8 @@ pub fn findings(run: &Run) -> Option<Markup> {
 }
 
 fn card(app: &App, finding: &Finding) -> Markup {
-    let (id, log) = (fact(finding, "id"), fact(finding, "log"));
+    let id = fact(finding, "id");
+    let log = fact(finding, "log");
     html! {
         details.card open[finding.severity == Severity::Error] {
             summary {

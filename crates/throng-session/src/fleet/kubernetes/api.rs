@@ -78,7 +78,8 @@ impl Api {
     }
 
     fn log_in(&self) -> Result<(), Diagnostic> {
-        let (credentials, mut headers) = (self.context.credentials()?, Headers::default());
+        let credentials = self.context.credentials()?;
+        let mut headers = Headers::default();
         let bearer = credentials.token.map(|token| format!("Bearer {token}"));
         let own = [("User-Agent".to_owned(), "throng")].into_iter();
         let own = own.chain(bearer.as_deref().map(|bearer| ("Authorization".to_owned(), bearer)));
@@ -115,8 +116,9 @@ impl Api {
                     sleep(PAUSE * tries).await
                 }
                 outcome => {
-                    return outcome
-                        .map(|response| serde_json::from_slice(&response.body).unwrap_or_default());
+                    return outcome.map(|response| {
+                        serde_json::from_slice(&response.body).unwrap_or_default()
+                    });
                 }
             }
             tries += 1;

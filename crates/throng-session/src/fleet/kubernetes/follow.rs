@@ -62,8 +62,8 @@ fn incomplete(message: String) -> Diagnostic {
 
 impl<'a> Fleet<'a> {
     pub fn new(api: Rc<Api>, job: &'a str, nodes: usize, control: &'a Control) -> Self {
-        let (pods, confluence) =
-            ((0..nodes).map(|_| Pod::default()).collect(), Confluence::new(nodes));
+        let pods = (0..nodes).map(|_| Pod::default()).collect();
+        let confluence = Confluence::new(nodes);
         Self {
             api,
             job,
@@ -104,7 +104,8 @@ impl<'a> Fleet<'a> {
 
     /// Nothing is sent unless every share can run.
     async fn assemble(&mut self, wait: Duration) -> Result<(), Diagnostic> {
-        let (began, mut next_look) = (Instant::now(), Instant::now());
+        let began = Instant::now();
+        let mut next_look = Instant::now();
         while !self.pods.iter().all(|pod| pod.is_ready) && self.control.stop() == Stop::No {
             if Instant::now() >= next_look {
                 self.look().await?;
@@ -137,10 +138,8 @@ impl<'a> Fleet<'a> {
             let Some(pod) = self.pods.get_mut(share).filter(|pod| pod.listener.is_none()) else {
                 continue;
             };
-            let (name, waiting) = (
-                found["metadata"]["name"].as_str().unwrap_or_default(),
-                &container(found)["waiting"],
-            );
+            let name = found["metadata"]["name"].as_str().unwrap_or_default();
+            let waiting = &container(found)["waiting"];
             if HOPELESS.iter().any(|reason| waiting["reason"] == *reason) {
                 let help = "build the Dockerfile, push it where the cluster can pull it, and name it with --image";
                 return Err(
@@ -153,7 +152,8 @@ impl<'a> Fleet<'a> {
                 let node = found["spec"]["nodeName"]
                     .as_str()
                     .map(|node| ("node".to_owned(), node.to_owned()));
-                let (id, name) = (name.to_owned(), name.to_owned());
+                let id = name.to_owned();
+                let name = name.to_owned();
                 pod.listener = Some(spawn(listen(
                     Rc::clone(&self.api),
                     name.clone(),
@@ -185,7 +185,9 @@ impl<'a> Fleet<'a> {
             reason = events["items"].as_array().and_then(|all| all.last()).map(explain);
         }
         let reason = reason.map(|reason| format!("; {reason}")).unwrap_or_default();
-        let (late, all, wait) = (late.count(), self.pods.len(), show_duration(wait));
+        let late = late.count();
+        let all = self.pods.len();
+        let wait = show_duration(wait);
         incomplete(format!(
             "{late} of {all} pods were not ready within {wait}, so nothing was sent{reason}"
         ))
@@ -245,7 +247,8 @@ impl<'a> Fleet<'a> {
 
     fn conclude(mut self) {
         self.confluence.finish().into_iter().for_each(|event| self.control.emit(event));
-        let (of, mut losses) = (self.pods.len(), Vec::new());
+        let of = self.pods.len();
+        let mut losses = Vec::new();
         for (share, Pod { tally, trouble, .. }) in self.pods.iter_mut().enumerate() {
             let total = self.confluence.total(share);
             (tally.requests, tally.failed, tally.latency) =

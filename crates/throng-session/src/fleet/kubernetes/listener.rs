@@ -38,7 +38,8 @@ async fn read(
     reader: &mut Reader,
     tell: impl Fn(News),
 ) -> Result<Result<(), Diagnostic>, String> {
-    let (mut heard, mut death) = (Instant::now(), None);
+    let mut heard = Instant::now();
+    let mut death = None;
     loop {
         let client = Client::default();
         reader.rewind();
@@ -76,7 +77,8 @@ pub fn container(pod: &Value) -> &Value {
 }
 
 pub fn cause_of_death(pod: &Value) -> Option<String> {
-    let (end, status) = (&container(pod)["terminated"], &pod["status"]);
+    let end = &container(pod)["terminated"];
+    let status = &pod["status"];
     if end.is_object() {
         return Some(format!("its pod ended with status {} ({})", end["exitCode"], explain(end)));
     }

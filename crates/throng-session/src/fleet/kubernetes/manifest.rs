@@ -61,8 +61,8 @@ impl Job<'_> {
         let secrets =
             (0..self.parts).map(|part| json!({"secret": {"name": self.secret_name(part)}}));
         let sources: Vec<_> = secrets.chain([json!({"downwardAPI": {"items": [order]}})]).collect();
-        let (nodes, patience) =
-            (self.settings.nodes.to_string(), format!("{}s", self.patience.as_secs()));
+        let nodes = self.settings.nodes.to_string();
+        let patience = format!("{}s", self.patience.as_secs());
         json!({
             "metadata": {"labels": self.labels(), "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}},
             "spec": {

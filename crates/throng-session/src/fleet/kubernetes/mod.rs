@@ -51,8 +51,8 @@ impl Kubernetes {
         if plan.command == Command::Load {
             throng_engine::journey::check(plan, secrets).into_iter().next().map_or(Ok(()), Err)?;
         }
-        let (template, packed) =
-            (self.template()?, pod::pack(plan, secrets).map_err(crate::our_failure)?);
+        let template = self.template()?;
+        let packed = pod::pack(plan, secrets).map_err(crate::our_failure)?;
         if packed.len() > PART * MOST_PARTS {
             let [size, most] =
                 [packed.len(), PART * MOST_PARTS].map(|bytes| show_size(bytes as u64));
@@ -78,7 +78,9 @@ impl Kubernetes {
             let created = api
                 .call("POST", "jobs?fieldValidation=Strict", Some(&job.manifest(template)))
                 .await?;
-            let (name, namespace, nodes) = (job.name, api.namespace(), self.nodes);
+            let name = job.name;
+            let namespace = api.namespace();
+            let nodes = self.nodes;
             control.emit(Event::Held(format!(
                 "Job {name} in namespace {namespace}: waiting for {nodes} pods."
             )));

@@ -114,11 +114,13 @@ mod tests {
 
     /// One pass over a server whose hits have these times, and their places as ids. Gives those that were new.
     fn pass(position: &mut Position, times: &[Option<i64>]) -> Vec<usize> {
-        let (watched, mut counts) = (position.watched().unwrap_or_default(), BTreeMap::new());
+        let watched = position.watched().unwrap_or_default();
+        let mut counts = BTreeMap::new();
         for time in times.iter().flatten().filter(|time| watched.contains(time)) {
             *counts.entry(minute_of(*time)).or_default() += 1;
         }
-        let (latest, again) = (position.time, position.reopen(counts));
+        let latest = position.time;
+        let again = position.reopen(counts);
         let is_asked =
             |time: i64| Some(time) >= latest || again.iter().any(|stretch| stretch.contains(&time));
         let mut hits: Vec<_> =
@@ -138,16 +140,17 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn each_hit_is_read_once_whenever_it_arrives(batches in vec(vec(proptest::option::weighted(0.9, 0..12i64), 0..6), 1..6)) {
-            let (mut position, mut times) = (Position::default(), Vec::new());
-            for batch in batches {
-                let known = times.len();
-                times.extend(batch.into_iter().map(|third| third.map(|third| third * MINUTE / 3)));
-                let mut read = pass(&mut position, &times);
-                read.sort_unstable();
-                prop_assert_eq!(read, Vec::from_iter(known..times.len()));
+            #[test]
+            fn each_hit_is_read_once_whenever_it_arrives(batches in vec(vec(proptest::option::weighted(0.9, 0..12i64), 0..6), 1..6)) {
+    let mut position = Position::default();
+    let mut times = Vec::new();
+                for batch in batches {
+                    let known = times.len();
+                    times.extend(batch.into_iter().map(|third| third.map(|third| third * MINUTE / 3)));
+                    let mut read = pass(&mut position, &times);
+                    read.sort_unstable();
+                    prop_assert_eq!(read, Vec::from_iter(known..times.len()));
+                }
             }
         }
-    }
 }

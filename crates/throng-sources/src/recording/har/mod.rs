@@ -23,7 +23,8 @@ pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}');
     let archive: Archive =
         serde_json::from_str(text).map_err(|error| unreadable(&source.name, &error))?;
-    let (mut entries, mut sockets) = (Vec::<Entry>::new(), HashMap::new());
+    let mut entries = Vec::<Entry>::new();
+    let mut sockets = HashMap::new();
     for written in &archive.log.entries {
         let previous = entries.last().map_or(Timestamp::UNIX_EPOCH, |entry| entry.started);
         let Some(mut entry) = entry(written, previous) else { continue };
@@ -54,7 +55,8 @@ fn unreadable(name: &str, error: &serde_json::Error) -> Diagnostic {
 }
 
 fn entry<'a>(written: &shape::Entry<'a>, previous: Timestamp) -> Option<Entry<'a>> {
-    let (request, response) = (&written.request, written.response.as_ref());
+    let request = &written.request;
+    let response = written.response.as_ref();
     let url = Url::parse(&request.url.text())
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"))?;
@@ -156,7 +158,8 @@ fn payload(data: Option<&PostData>, headers: &mut Headers, size: f64) -> Payload
     if !headers.contains("Content-Type") && !data.mime_type.is_empty() {
         let _ = headers.push("Content-Type", &data.mime_type.text());
     }
-    let (content_type, text) = (headers.get("Content-Type").unwrap_or_default(), data.text.text());
+    let content_type = headers.get("Content-Type").unwrap_or_default();
+    let text = data.text.text();
     let bytes = (data.encoding.text() == "base64").then(|| STANDARD.decode(&*text).ok()).flatten();
     let params = data.params.as_deref().unwrap_or_default();
     if content_type.to_ascii_lowercase().contains("multipart/form-data") {
@@ -180,7 +183,8 @@ fn payload(data: Option<&PostData>, headers: &mut Headers, size: f64) -> Payload
 }
 
 fn part(pair: &Pair) -> Part {
-    let (name, value) = (pair.name.text().into(), pair.value.text());
+    let name = pair.name.text().into();
+    let value = pair.value.text();
     if !pair.file_name.is_given() && value != "(binary)" {
         return Part::Field { name, value: value.into() };
     }

@@ -11,7 +11,8 @@ pub fn parse(body: &[u8], was_text: bool) -> Option<Vec<Part>> {
     let start = memmem::find(body, b"--")?;
     let line = &body[start..start + memmem::find(&body[start..], b"\r\n")?];
     let delimiter = [b"\r\n", line].concat();
-    let (mut parts, mut rest) = (Vec::new(), &body[start + line.len()..]);
+    let mut parts = Vec::new();
+    let mut rest = &body[start + line.len()..];
     while !rest.starts_with(b"--") {
         let end = memmem::find(rest, &delimiter)?;
         let head = memmem::find(&rest[..end + 2], b"\r\n\r\n")?;
@@ -32,7 +33,8 @@ fn part(headers: &Headers, content: &[u8], was_text: bool) -> Option<Part> {
             .map_or_else(|| rest.split(';').next(), |quoted| quoted.split('"').next());
         value.map(|value| value.replace("%22", "\""))
     };
-    let (name, text) = (parameter("name")?, String::from_utf8_lossy(content));
+    let name = parameter("name")?;
+    let text = String::from_utf8_lossy(content);
     let Some(file_name) = parameter("filename") else {
         return Some(Part::Field { name, value: text.into() });
     };

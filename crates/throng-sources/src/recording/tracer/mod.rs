@@ -128,10 +128,8 @@ impl<'a> Tracer<'a> {
 
     /// The latest form that has most of these fields, with its page and entry.
     pub fn form(&self, at: usize, fields: &[Use]) -> Option<(usize, &Page, &Form)> {
-        let (url, names) = (
-            &self.journey.entries[at].url,
-            fields.iter().map(|field| &field.name).collect::<HashSet<_>>(),
-        );
+        let url = &self.journey.entries[at].url;
+        let names = fields.iter().map(|field| &field.name).collect::<HashSet<_>>();
         let pages = (0..at)
             .rev()
             .take(NEAR * 50)
@@ -207,7 +205,8 @@ impl<'a> Tracer<'a> {
 
     /// Whether the origin's name says that it is what `sent` asks for.
     pub fn fits(&self, origin: &Origin, sent: &Use) -> bool {
-        let (theirs, ours) = (stem(&origin.name), stem(&sent.name));
+        let theirs = stem(&origin.name);
+        let ours = stem(&sent.name);
         let asks_for_id =
             sent.kind == FieldKind::Segment || sent.name.to_ascii_lowercase().ends_with("id");
         let is_own_id = theirs.is_empty()
@@ -230,7 +229,8 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn source(&self, at: usize, sent: &Use) -> Option<Origin> {
-        let (value, earlier) = (&sent.value, self.before(at, &sent.value));
+        let value = &sent.value;
+        let earlier = self.before(at, &sent.value);
         let first = self.origins.of.get(value)?.first()?;
         let is_servers = first.entry < self.origins.first_sent.get(value).copied().unwrap_or(at);
         if is_servers && (is_distinctive(value) || value.len() >= 6 && sent.is_credential()) {
@@ -248,8 +248,8 @@ impl<'a> Tracer<'a> {
         }
         let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
         let is_made = |origin: &&Origin| {
-            let (cause, name) =
-                (self.journey.cause(origin.entry), origin.name.to_ascii_lowercase());
+            let cause = self.journey.cause(origin.entry);
+            let name = origin.name.to_ascii_lowercase();
             let identifies = among(IDENTIFYING, &name) || name.ends_with("id");
             match origin.place {
                 Place::NewestLink => self.is_new_link(origin, value) && self.fits(origin, sent),
@@ -350,7 +350,8 @@ impl<'a> Tracer<'a> {
 
     /// `text` with a variable for each of its values that needs one.
     pub fn splice(&mut self, at: usize, text: &str, values: &[Use], depth: usize) -> Text {
-        let (mut out, mut done) = (Text::default(), 0);
+        let mut out = Text::default();
+        let mut done = 0;
         for sent in values {
             let mut inner = self.express(at, sent, depth);
             self.note_typed(at, sent, &inner);
@@ -395,8 +396,9 @@ impl<'a> Tracer<'a> {
 
     /// What no server gave, and a client makes anew each time.
     fn made_afresh(&mut self, at: usize, sent: &Use) -> Option<Text> {
-        let (entry, value, name) =
-            (&self.journey.entries[at], &sent.value, sent.name.to_ascii_lowercase());
+        let entry = &self.journey.entries[at];
+        let value = &sent.value;
+        let name = sent.name.to_ascii_lowercase();
         let is_named = |words: &[&str]| words.iter().any(|word| name.contains(word));
         let is_now = |seconds: i64| {
             (seconds - entry.started.as_second()).abs() < 120 && seconds > 1_000_000_000

@@ -30,7 +30,8 @@ impl Tracer<'_> {
 
     /// It must be in the row of what was typed, and new to the same page from before the change, as far as the recording shows either.
     pub(super) fn newest_link(&mut self, origin: Origin, value: &str) -> Text {
-        let (entries, key) = (&self.journey.entries, (origin.name.clone(), value.to_owned()));
+        let entries = &self.journey.entries;
+        let key = (origin.name.clone(), value.to_owned());
         if let Some(known) = self.newest.get(&key) {
             return known.clone();
         }
@@ -43,10 +44,8 @@ impl Tracer<'_> {
         let earlier = earlier.map(|entry| Origin { entry, ..origin.clone() });
         let numbers = match self.mark(&origin, value) {
             Some(mark) => {
-                let (link, name) = (
-                    quoted(&self.origins.link_starts[&origin.query]),
-                    format!("{}_page", origin.name),
-                );
+                let link = quoted(&self.origins.link_starts[&origin.query]);
+                let name = format!("{}_page", origin.name);
                 let page = self.captured_as(Origin {
                     entry: origin.entry,
                     place: Place::Body,
@@ -68,8 +67,8 @@ impl Tracer<'_> {
 
     /// What was typed and stands in the record's row, and in the fewest others.
     fn mark(&self, origin: &Origin, value: &str) -> Option<Text> {
-        let (page, id) =
-            (Document::html(&self.journey.entries[origin.entry].text()).ok()?, value.parse().ok()?);
+        let page = Document::html(&self.journey.entries[origin.entry].text()).ok()?;
+        let id = value.parse().ok()?;
         let change = self.journey.visit(self.first_link(origin, value)).first();
         let since = &self.typed[self.typed.partition_point(|typed| typed.entry < change)..];
         let marks =

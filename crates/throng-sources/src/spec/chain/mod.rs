@@ -107,7 +107,8 @@ impl Chains {
     }
 
     fn leads_to(&self, from: usize, to: usize) -> bool {
-        let (mut pending, mut seen) = (vec![from], BTreeSet::new());
+        let mut pending = vec![from];
+        let mut seen = BTreeSet::new();
         while let Some(index) = pending.pop() {
             if seen.insert(index) {
                 pending.extend(self.of[index].needs.iter().map(|need| need.supplier));

@@ -90,7 +90,8 @@ impl<'a> Linker<'a> {
         let mut linker =
             Self { spec, requests, paths, replies, nouns, addresses, makers, linkers, lists };
         for (index, operation) in spec.operations.iter().enumerate() {
-            let (method, path) = (operation.method.as_str(), linker.paths[index]);
+            let method = operation.method.as_str();
+            let path = linker.paths[index];
             linker
                 .addresses
                 .entry((method, path.iter().map(Segment::fixed).collect()))
@@ -122,10 +123,12 @@ impl<'a> Linker<'a> {
     }
 
     fn slots(&self, index: usize) -> Vec<Slot<'_>> {
-        let (path, mut end, mut slots) = (self.paths[index], 0, Vec::new());
+        let path = self.paths[index];
+        let mut end = 0;
+        let mut slots = Vec::new();
         for run in path.chunk_by(|one, next| one.fixed().is_some() == next.fixed().is_some()) {
-            let (before, names) =
-                (&path[..end], run.iter().flat_map(Segment::parameters).collect::<Vec<_>>());
+            let before = &path[..end];
+            let names = run.iter().flat_map(Segment::parameters).collect::<Vec<_>>();
             end += run.len();
             slots.extend((!names.is_empty()).then(|| Slot {
                 index,
@@ -138,7 +141,9 @@ impl<'a> Linker<'a> {
     }
 
     fn link_path(&self, index: usize, chains: &mut Chains) {
-        let (method, path, slots) = (self.method(index), self.paths[index], self.slots(index));
+        let method = self.method(index);
+        let path = self.paths[index];
+        let slots = self.slots(index);
         let last = path.last().and_then(Segment::fixed).map(|word| words(word).join("_"));
         let effect = match method {
             // A POST to a verb below a thing, such as `/orders/{id}/cancel`, changes that thing.
@@ -150,8 +155,10 @@ impl<'a> Linker<'a> {
             "DELETE" => Effect::Deletes,
             _ => Effect::Reads,
         };
-        let (mut is_own, mut is_found, mut target, mut is_borrowed) =
-            (!slots.is_empty(), false, None, false);
+        let mut is_own = !slots.is_empty();
+        let mut is_found = false;
+        let mut target = None;
+        let mut is_borrowed = false;
         for slot in &slots {
             let need = self.made(slot).or_else(|| self.chosen(slot)).or_else(|| self.listed(slot));
             target = None;
@@ -164,8 +171,8 @@ impl<'a> Linker<'a> {
                     chains.of[index].chosen = Some(slot.names[0].to_owned());
                 }
                 Some(need) => {
-                    let (from, is_made) =
-                        (self.paths[need.supplier], self.method(need.supplier) != "GET");
+                    let from = self.paths[need.supplier];
+                    let is_made = self.method(need.supplier) != "GET";
                     let is_added = chains.add(index, need, &noun(from));
                     is_own &= is_added && is_made;
                     is_found |= !is_made;
@@ -224,7 +231,8 @@ impl<'a> Linker<'a> {
     }
 
     fn note_remover(&self, index: usize, chains: &mut Chains) {
-        let (chain, path) = (&chains.of[index], self.paths[index]);
+        let chain = &chains.of[index];
+        let path = self.paths[index];
         let is_removal = chain.effect == Effect::Deletes
             && !chain.is_destructive
             && path.last().is_some_and(|last| last.fixed().is_none());
@@ -352,7 +360,8 @@ impl<'a> Linker<'a> {
 
     /// The key and the query of the value for a field, in the supplier's reply.
     fn find(&self, supplier: usize, wanted: &Node, thing: &str) -> Option<(String, String)> {
-        let (name, rules) = (words(&wanted.name.local).join("_"), &wanted.leaf()?.scalar);
+        let name = words(&wanted.name.local).join("_");
+        let rules = &wanted.leaf()?.scalar;
         let reply = self.replies[supplier].as_ref().filter(|_| rules.choices.is_empty())?;
         let wrapped = || {
             ["data", "result", thing].into_iter().find_map(|name| {

@@ -33,8 +33,8 @@ fn ensure_ours(path: &Path) -> Result<(), Diagnostic> {
 }
 
 fn relative(file: &Path, folder: &Path) -> Option<PathBuf> {
-    let (file, folder) =
-        (std::path::absolute(file).ok()?, std::path::absolute(Path::new(".").join(folder)).ok()?);
+    let file = std::path::absolute(file).ok()?;
+    let folder = std::path::absolute(Path::new(".").join(folder)).ok()?;
     let shared =
         file.components().zip(folder.components()).take_while(|(one, other)| one == other).count();
     Some(

@@ -78,7 +78,8 @@ fn site(tour: &mut Tour, shop: SocketAddr) -> Outcome {
 }
 
 fn record(tour: &mut Tour, shop: SocketAddr) -> Outcome {
-    let (proxy, secret) = (free_address()?, format!("--secret password={PASSWORD}"));
+    let proxy = free_address()?;
+    let secret = format!("--secret password={PASSWORD}");
     tour.explain("Open the shop and the recorder.");
     open_shop(tour, shop, "")?;
     tour.start(&format!("record -o checkout.hurl --listen {proxy}"), "After a crash")?;
@@ -156,7 +157,8 @@ fn hub(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     tour.explain("Add a node, which could be on any machine, and load the shop from it.");
     tour.start(&format!("node http://{hub} --name first --threads 1"), "is connected")?;
     tour.run(&format!("{load} --nodes 1"), Passed)?;
-    let (page, load) = (format!("http://{hub}/volunteer"), format!("{load} --volunteers 1"));
+    let page = format!("http://{hub}/volunteer");
+    let load = format!("{load} --volunteers 1");
     tour.explain(&format!(
         "A volunteer opens {page} and presses Start. Here, a hidden Chromium does."
     ));

@@ -96,8 +96,8 @@ impl Demo {
         }
         let address = self.shop.serve.unwrap_or(([127, 0, 0, 1], 0).into());
         let cannot_serve = |error| cannot_listen(address, &error, "--serve");
-        let (listener, shop) =
-            (TcpListener::bind(address).map_err(cannot_serve)?, self.shop.shop()?);
+        let listener = TcpListener::bind(address).map_err(cannot_serve)?;
+        let shop = self.shop.shop()?;
         let base = format!("http://{}", listener.local_addr().map_err(cannot_serve)?);
         if self.shop.serve.is_some() {
             remark!(

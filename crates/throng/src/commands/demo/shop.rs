@@ -80,7 +80,8 @@ async fn write_log(
     let write = async |what: String, body: Body| {
         let body =
             to_bytes(body, LARGEST_LOGGED_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
-        let (now, label) = (jiff::Timestamp::now(), if body.is_empty() { "" } else { " body=" });
+        let now = jiff::Timestamp::now();
+        let label = if body.is_empty() { "" } else { " body=" };
         let text = String::from_utf8_lossy(&body);
         let record = format!(
             "{now:.3} INFO [exec-{thread}] shop.Api - {what}{label}{}\n",

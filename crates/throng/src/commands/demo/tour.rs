@@ -48,7 +48,8 @@ impl Tour {
         throng_system::interrupt::watch(move |_| interrupt.send(()).unwrap_or_default())
             .map_err(failure)?;
         let scratch = || TempDir::with_prefix("throng-demo-").map_err(failure);
-        let (folder, home) = (scratch()?, scratch()?);
+        let folder = scratch()?;
+        let home = scratch()?;
         // `init` writes its job at the top of the repository, which must not be one around this folder.
         std::fs::create_dir(folder.path().join(".git")).map_err(failure)?;
         Ok(Self { servers: Vec::new(), exported: BTreeMap::new(), interrupts, folder, home })
@@ -76,11 +77,11 @@ impl Tour {
 
     /// Leaves the command running, once it has written a line that holds `ready`.
     pub fn start(&mut self, command: &str, ready: &str) -> Result<(), Diagnostic> {
-        let (mut child, (output, input)) =
-            (self.announce(command, " &")?, io::pipe().map_err(failure)?);
+        let mut child = self.announce(command, " &")?;
+        let (output, input) = io::pipe().map_err(failure)?;
         child.stdout(input.try_clone().map_err(failure)?).stderr(input);
-        let (group, (sender, lines)) =
-            (Group::start(&mut child).map_err(failure)?, mpsc::channel());
+        let group = Group::start(&mut child).map_err(failure)?;
+        let (sender, lines) = mpsc::channel();
         // It holds the pipe's other end, and the lines would never end.
         drop(child);
         std::thread::spawn(move || {

@@ -101,8 +101,8 @@ impl DeviceFlags {
                 reconnect: self.reconnect,
             }),
             Target::Web(url) => {
-                let (viewport, is_insecure) =
-                    (self.viewport.unwrap_or(VIEWPORT), is_insecure || self.insecure);
+                let viewport = self.viewport.unwrap_or(VIEWPORT);
+                let is_insecure = is_insecure || self.insecure;
                 WebApp {
                     url: url.clone(),
                     viewport,

@@ -106,8 +106,8 @@ impl Harvest {
                 format!("there is no log in {}", self.logs.join(" or ")),
             ));
         }
-        let (mut masks, mut positions) =
-            (Masks::new(library::passing_key()?, &settings.masking), Positions::default());
+        let mut masks = Masks::new(library::passing_key()?, &settings.masking);
+        let mut positions = Positions::default();
         let mut is_first = true;
         loop {
             let pass = match &self.output {
@@ -155,8 +155,10 @@ impl Harvest {
 
     fn read_files(&self, reader: &mut Reader, positions: &mut Positions) -> Result<(), Diagnostic> {
         let size = |file: &PathBuf| file.metadata().map_or(0, |about| about.len());
-        let (files, progress) = (self.files()?, Progress::start("Reading the logs"));
-        let (all, mut done) = (files.iter().map(size).sum::<u64>(), 0);
+        let files = self.files()?;
+        let progress = Progress::start("Reading the logs");
+        let all = files.iter().map(size).sum::<u64>();
+        let mut done = 0;
         for file in &files {
             let activity = format!("Reading {}", file.display());
             reader.read_watched(file, positions, &|at| {
@@ -173,8 +175,8 @@ impl Harvest {
         positions: &mut Positions,
         sink: &mut dyn FnMut(Vec<Logged>),
     ) -> Result<Counts, Diagnostic> {
-        let (is_all_new, mut reader) =
-            (*positions == Positions::default(), Reader::new(&settings.dialect, sink));
+        let is_all_new = *positions == Positions::default();
+        let mut reader = Reader::new(&settings.dialect, sink);
         self.read_files(&mut reader, positions)?;
         for log in &self.logs {
             if log == STANDARD_INPUT {

@@ -164,7 +164,8 @@ fn update(
     let mut kept = 0;
     let _ = std::fs::remove_file(folder.join(UNAVAILABLE));
     for name in before.keys().chain(files.keys()).collect::<BTreeSet<_>>() {
-        let (path, generated) = (folder.join(name), files.get(name).map_or("", String::as_str));
+        let path = folder.join(name);
+        let generated = files.get(name).map_or("", String::as_str);
         let present = match std::fs::read_to_string(&path) {
             Ok(present) => present,
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
@@ -209,8 +210,8 @@ fn summarise(
     folder: &Path,
     options: &Options,
 ) {
-    let (operations, folder) =
-        (counted(spec.operations.len() as u64, "operation"), folder.display());
+    let operations = counted(spec.operations.len() as u64, "operation");
+    let folder = folder.display();
     say!("Imported {operations} into {folder}");
     let counts = [
         (generated.chained, "given ids by other operations"),

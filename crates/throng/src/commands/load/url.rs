@@ -163,7 +163,8 @@ fn checked(target: &str) -> Result<String, Diagnostic> {
 
 /// Text for a scenario, with its `{{placeholders}}` kept.
 fn template(text: &str) -> String {
-    let (mut written, mut rest) = (String::new(), text);
+    let mut written = String::new();
+    let mut rest = text;
     while let Some((before, (name, after))) =
         rest.split_once("{{").and_then(|(before, tail)| Some((before, tail.split_once("}}")?)))
     {

@@ -59,7 +59,8 @@ fn has_flag(command: &Command, flag: &str) -> bool {
 
 #[test]
 fn every_command_and_flag_in_the_prose_exists() {
-    let (program, mut unknown) = (super::built(), Vec::new());
+    let program = super::built();
+    let mut unknown = Vec::new();
     let flag = Regex::new(r"(?:^|[ \[])--([a-z][\w.-]*)").unwrap();
     // These speak of other programs too, or of flags that are gone.
     let pages = PAGES

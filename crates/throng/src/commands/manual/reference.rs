@@ -114,7 +114,8 @@ fn sections(command: &Command) -> Vec<(&str, String)> {
 }
 
 fn commands(program: &Command) -> String {
-    let (mut index, mut text) = ("| For | Commands |\n|---|---|\n".to_owned(), String::new());
+    let mut index = "| For | Commands |\n|---|---|\n".to_owned();
+    let mut text = String::new();
     let link = |name: &str| format!("[{name}](#throng-{})", name.replace(' ', "-"));
     // Flags that several commands have stand once, under the first.
     let mut homes = BTreeMap::new();
@@ -125,8 +126,8 @@ fn commands(program: &Command) -> String {
         );
         for command in names.iter().flat_map(|name| family(program.find_subcommand(name).unwrap()))
         {
-            let (call, about) =
-                (command.get_bin_name().unwrap(), command.get_about().unwrap_or_default());
+            let call = command.get_bin_name().unwrap();
+            let about = command.get_about().unwrap_or_default();
             let usage = command
                 .clone()
                 .render_usage()
@@ -137,7 +138,8 @@ fn commands(program: &Command) -> String {
                 "\n### {call}\n\n{}.\n\n```text\n{usage}\n```\n",
                 cell(&about.to_string())
             );
-            let (name, mut shared) = (call.trim_start_matches("throng "), Vec::new());
+            let name = call.trim_start_matches("throng ");
+            let mut shared = Vec::new();
             for (heading, rows) in sections(command) {
                 let home = *homes.entry((heading, rows.clone())).or_insert(name);
                 if home == name || heading.is_empty() {
@@ -227,7 +229,8 @@ fn reference() -> String {
 
 #[test]
 fn the_reference_is_current() {
-    let (path, current) = (root().join("docs/reference.md"), reference());
+    let path = root().join("docs/reference.md");
+    let current = reference();
     if env::var_os("WRITE_REFERENCE").is_some() {
         fs::write(&path, &current).unwrap();
     }
@@ -249,7 +252,8 @@ fn sources(path: &Path) -> String {
 
 #[test]
 fn every_variable_that_the_code_names_is_listed() {
-    let (listed, code) = (variables(&super::built()), sources(&root().join("crates")));
+    let listed = variables(&super::built());
+    let code = sources(&root().join("crates"));
     for found in Regex::new(r#""(THRONG_[A-Z_]+)""#).unwrap().captures_iter(&code) {
         assert!(listed.contains(&format!("`{}`", &found[1])), "add {} to VARIABLES", &found[1]);
     }

@@ -143,7 +143,8 @@ impl Run {
         engine: &'a Engine,
     ) -> Result<Suite<'a>, Diagnostic> {
         let paths = if named.is_empty() { project.tests()? } else { named.to_vec() };
-        let (mut targets, mut root) = (Vec::new(), PathBuf::new());
+        let mut targets = Vec::new();
+        let mut root = PathBuf::new();
         for environment in project.turns(&self.common.inputs.env) {
             let given = project.with_ports(environment, self.common.inputs.given()?)?;
             let (mut plan, secrets) =
