@@ -1,7 +1,6 @@
 //! Run, judge, store and report a plan: the one path for every command.
 
 mod capacity;
-pub mod fleet;
 mod git;
 mod history;
 mod metrics;
@@ -12,7 +11,7 @@ mod review;
 mod search;
 mod signals;
 mod smoke;
-pub mod suite;
+mod start_at;
 
 use std::net::SocketAddr;
 use std::thread;
@@ -26,7 +25,9 @@ use reader::Reader;
 pub use reports::Reports;
 pub use review::{compare, report};
 pub use search::SearchServer;
+pub use signals::Interrupts;
 pub use smoke::CaseHistory;
+pub use start_at::{StartAt, parse_start};
 use throng_judge::{Baseline, judge, judge_against};
 use throng_model::{
     Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, Stop, Strain,
@@ -73,11 +74,11 @@ pub fn execute_and_copy(
     let metrics = options.metrics.map(|address| Metrics::serve(address, &run)).transpose()?;
     let (control, events) = Control::new();
     let brake = control.brake();
-    let signals = signals::Watch::start(brake.clone()).map_err(our_failure)?;
+    let signals = Interrupts::watch(brake.clone()).map_err(cannot_start)?;
     let was_stopped = || signals.has_fired() || (!options.abort_early && brake.stop() != Stop::No);
     let produced = thread::scope(|scope| {
         let producer = Control::thread().spawn_scoped(scope, move || produce(&control));
-        let producer = producer.map_err(our_failure)?;
+        let producer = producer.map_err(cannot_start)?;
         let mut reader = Reader {
             live: (!options.quiet).then(|| Live::start(options.verbosity)),
             keeper: options.is_stored.then(|| Keeper::start(&options.history)),
@@ -153,6 +154,7 @@ pub fn cut_short(rule: &str, message: String) -> Event {
     Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true })
 }
 
-fn our_failure(error: std::io::Error) -> Diagnostic {
+/// The error for a thread or a signal handler that the system refused.
+pub fn cannot_start(error: std::io::Error) -> Diagnostic {
     Diagnostic::new(Exit::BadOptions, format!("cannot start the run: {error}"))
 }

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use throng_model::{Control, Stop};
 
-pub struct Watch {
+/// Turns the signals that the process gets into requests to stop a run.
+pub struct Interrupts {
     fired: Arc<AtomicBool>,
 }
 
-impl Watch {
+impl Interrupts {
     /// Watches until the process ends, so that a signal cannot cut off the reports either.
-    pub fn start(control: Control) -> io::Result<Self> {
+    pub fn watch(control: Control) -> io::Result<Self> {
         let watch = Self { fired: Arc::default() };
         let fired = Arc::clone(&watch.fired);
         let mut stops = [Stop::Soon, Stop::Now].into_iter();

@@ -9,8 +9,8 @@ use throng_report::terminal::Table;
 use throng_report::terminal::style::PLAIN;
 use throng_report::text;
 use throng_session::CaseHistory;
-use throng_session::suite::Project;
 use throng_sources::library::{Library, case_texts};
+use throng_suite::Project;
 
 use crate::flags::bad_options;
 use crate::flags::reports::StoreFlag;

@@ -9,7 +9,7 @@ use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Severity, Source, W
 use throng_report::say;
 use throng_report::text::counted;
 use throng_schema::{Documents, Language, Spec, wsdl};
-use throng_session::suite::{Project, Values};
+use throng_suite::{Project, Values};
 
 use crate::flags::PlanFlags;
 use crate::flags::inputs::InputFlags;

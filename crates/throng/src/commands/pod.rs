@@ -28,7 +28,7 @@ impl Pod {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let share = Share::new(self.index, self.nodes)
             .ok_or_else(|| bad_options("--index must be below --nodes"))?;
-        throng_session::fleet::serve_as_pod(&self.folder, share, self.wait);
+        throng_kubernetes::serve_as_pod(&self.folder, share, self.wait);
         Ok(Exit::Passed)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use throng_model::{Diagnostic, Secrets};
-use throng_session::suite::{self, Project};
+use throng_suite::{self as suite, Project};
 
 use super::{bad_options, read};
 

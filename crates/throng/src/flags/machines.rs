@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use jiff::Timestamp;
+use throng_kubernetes::Kubernetes;
 use throng_model::units::parse_duration;
 use throng_model::{Command, Control, Diagnostic, Exit, Outline, Plan, Secrets, Share};
 use throng_session::Options;
-use throng_session::fleet::kubernetes::Kubernetes;
-use throng_session::fleet::{StartAt, parse_start};
+use throng_session::{StartAt, parse_start};
 
 use super::bad_options;
 

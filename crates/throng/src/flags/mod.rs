@@ -19,7 +19,7 @@ use throng_model::units::parse_duration;
 use throng_model::{
     Command, Diagnostic, Exit, Pace, Plan, Requirement, Secrets, Source, Work, input,
 };
-use throng_session::suite::{Project, Values};
+use throng_suite::{Project, Values};
 
 // What every command that runs tests takes.
 #[derive(Args, Debug, Default)]

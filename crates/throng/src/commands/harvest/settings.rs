@@ -7,9 +7,9 @@ use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use throng_message::personal::Personal;
 use throng_model::{Diagnostic, Exit, Source};
-use throng_session::suite::Project;
 use throng_sources::library::Masking;
 use throng_sources::logs::Dialect;
+use throng_suite::Project;
 use toml::Spanned;
 
 const GROUPS: [&str; 4] = ["request", "response", "path", "status"];

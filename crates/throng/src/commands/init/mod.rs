@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use throng_model::{Diagnostic, Exit};
 use throng_report::say;
-use throng_session::suite::FILE_NAME;
+use throng_suite::FILE_NAME;
 use url::Url;
 
 use crate::flags::bad_options;

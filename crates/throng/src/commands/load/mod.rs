@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use throng_model::{Command, Diagnostic, Exit, Work};
-use throng_session::suite::Project;
+use throng_suite::Project;
 
 use crate::flags::machines::MachineFlags;
 use crate::flags::pace::PaceFlags;

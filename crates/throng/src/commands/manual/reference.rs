@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 use testkit::manual::{page, root};
 use throng_model::Exit;
-use throng_session::suite::Config;
+use throng_suite::Config;
 
 use crate::commands::{GROUPS, harvest};
 

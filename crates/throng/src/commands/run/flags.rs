@@ -8,7 +8,7 @@ use throng_model::{Diagnostic, Plan};
 use throng_report::Format;
 use throng_report::terminal::Verbosity;
 use throng_session::Options;
-use throng_session::suite::{Project, Selection};
+use throng_suite::{Project, Selection};
 
 use crate::flags::bad_options;
 use crate::flags::reports::is_input;

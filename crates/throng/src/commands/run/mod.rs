@@ -12,7 +12,7 @@ use throng_model::{Command, Diagnostic, Exit, Outline, Protocol, Secrets};
 use throng_report::say;
 use throng_report::text;
 use throng_session::Options;
-use throng_session::suite::{Engine, FILE_NAME, Project, Suite, Target, Test, files_like};
+use throng_suite::{Engine, FILE_NAME, Project, Suite, Target, Test, files_like};
 
 use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};

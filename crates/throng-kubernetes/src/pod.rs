@@ -14,9 +14,8 @@ use throng_model::{
     Command, Control, Diagnostic, Event, Exit, Marshal, Pace, Parcel, Plan, Secrets, Share, Stop,
 };
 
-use super::StartAt;
-use super::log::{self, News};
-use crate::{our_failure, signals};
+use crate::log::{self, News};
+use throng_session::{Interrupts, StartAt, cannot_start};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The file that comes to hold the time of the start, or [`STOP`].
@@ -116,10 +115,10 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
     });
     let (control, events) = Control::new();
     let brake = control.brake();
-    let signals = signals::Watch::start(brake.clone()).map_err(our_failure)?;
+    let signals = Interrupts::watch(brake.clone()).map_err(cannot_start)?;
     let marshal = Arc::clone(&orders);
     let engine = move || throng_engine::run(&plan, &secrets, &control.with_marshal(marshal));
-    let engine = Control::thread().spawn(engine).map_err(our_failure)?;
+    let engine = Control::thread().spawn(engine).map_err(cannot_start)?;
     let mut looked = Instant::now();
     let mut told = Instant::now();
     loop {

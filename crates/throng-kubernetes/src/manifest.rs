@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::Kubernetes;
-use crate::fleet::pod::{ORDER, part_name};
+use crate::Kubernetes;
+use crate::pod::{ORDER, part_name};
 
 pub const CONTAINER: &str = "throng";
 pub const JOB_LABEL: &str = "throng/job";

@@ -9,8 +9,8 @@ use throng_model::{Diagnostic, Exit};
 use throng_wire::Client;
 use throng_wire::runtime::sleep;
 
-use super::api::{Api, Refusal};
-use crate::fleet::log::{News, Reader};
+use crate::api::{Api, Refusal};
+use crate::log::{News, Reader};
 
 /// A pod shows a sign of life every few seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -72,7 +72,7 @@ async fn read(
 
 pub fn container(pod: &Value) -> &Value {
     let mut all = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
-    all.find(|status| status["name"] == super::manifest::CONTAINER)
+    all.find(|status| status["name"] == crate::manifest::CONTAINER)
         .map_or(&Value::Null, |status| &status["state"])
 }
 

@@ -7,7 +7,9 @@ mod api;
 mod config;
 mod follow;
 mod listener;
+mod log;
 mod manifest;
+mod pod;
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -23,7 +25,7 @@ use self::api::Api;
 use self::config::{Context, read_yaml, wrong};
 use self::follow::Fleet;
 use self::manifest::Job;
-use super::pod;
+pub use self::pod::serve_as_pod;
 
 /// A Secret holds at most 1 MiB.
 const PART: usize = 1000 << 10;
@@ -52,7 +54,7 @@ impl Kubernetes {
             throng_engine::journey::check(plan, secrets).into_iter().next().map_or(Ok(()), Err)?;
         }
         let template = self.template()?;
-        let packed = pod::pack(plan, secrets).map_err(crate::our_failure)?;
+        let packed = pod::pack(plan, secrets).map_err(throng_session::cannot_start)?;
         if packed.len() > PART * MOST_PARTS {
             let [size, most] =
                 [packed.len(), PART * MOST_PARTS].map(|bytes| show_size(bytes as u64));

@@ -13,12 +13,12 @@ use throng_model::{
 };
 use throng_wire::runtime::{Task, sleep, spawn};
 
-use super::Kubernetes;
-use super::api::Api;
-use super::listener::{cause_of_death, container, explain, listen};
-use super::manifest::{JOB_LABEL, order};
-use crate::fleet::log::News;
-use crate::fleet::pod::STOP;
+use crate::Kubernetes;
+use crate::api::Api;
+use crate::listener::{cause_of_death, container, explain, listen};
+use crate::log::News;
+use crate::manifest::{JOB_LABEL, order};
+use crate::pod::STOP;
 
 const TICK: Duration = Duration::from_millis(50);
 const LOOK_AT_PODS: Duration = Duration::from_millis(500);

@@ -11,7 +11,7 @@ use throng_wire::runtime::sleep;
 use throng_wire::{Client, Transport};
 use url::Url;
 
-use super::config::{Context, wrong};
+use crate::config::{Context, wrong};
 
 const TRIES: u32 = 4;
 const PAUSE: Duration = Duration::from_millis(500);
@@ -127,7 +127,7 @@ impl Api {
 
     /// What the pod has written since the last call with this client, or from its start.
     pub async fn log(&self, client: &Client, pod: &str) -> Result<Vec<u8>, Refusal> {
-        let path = format!("pods/{pod}/log?container={}&follow=true", super::manifest::CONTAINER);
+        let path = format!("pods/{pod}/log?container={}&follow=true", crate::manifest::CONTAINER);
         Ok(self.send(client, "GET", &path, None, Reading::Piece).await?.body)
     }
 
