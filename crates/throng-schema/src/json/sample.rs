@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Direction, MOST_STEPS, Schemas, last_name, list, members, plain, strings, type_of};
 use crate::scalar::is_descriptive;
-use crate::tree::{BYTES_A_NODE, MOST_NODES};
+use crate::tree::MOST_NODES;
 use crate::{Content, Fill, Name, Node, Wishes};
 
 const MOST_DEPTH: usize = 48;
@@ -195,7 +195,7 @@ impl<'s> Sampler<'s> {
             (_, kind) => {
                 let scalar = Arc::new(self.schemas.scalar(&facts.parts, kind));
                 let text = scalar.sample(name, self.wishes.seed);
-                self.made += text.len() / BYTES_A_NODE;
+                self.made += scalar.cost_in_nodes(&text);
                 Some(Content::value(text, &scalar))
             }
         };

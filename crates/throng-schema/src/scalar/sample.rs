@@ -6,6 +6,7 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 
 use super::{Bound, Kind, Scalar, instant, vocabulary};
+use crate::tree::BYTES_A_NODE;
 
 /// A schema can ask for more than any request should carry.
 pub(super) const LONGEST: usize = 100_000;
@@ -32,6 +33,12 @@ impl Scalar {
             plain().or_else(from_members).or_else(spelt).or_else(near)
         };
         given.cloned().or_else(made).or(self.choices.first().cloned()).unwrap_or_default()
+    }
+
+    /// How much of a sample's budget of nodes `sample` used up. The length that the rules ask for counts even when
+    /// no such text was found, because the long candidates were built and checked all the same.
+    pub(crate) fn cost_in_nodes(&self, sample: &str) -> usize {
+        sample.len().max(self.min_length.min(LONGEST)) / BYTES_A_NODE
     }
 
     fn plain(&self, name: &str, seed: u64) -> String {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::shape::Shape;
 use super::{Element, MOST_STEPS, Particle, Schemas, Term, TypeRef, Wildcard, XSD};
-use crate::tree::{BYTES_A_NODE, MOST_NODES};
+use crate::tree::MOST_NODES;
 use crate::{Content, Fill, Kind, Name, Node, Scalar, Wishes};
 
 /// Groups that hold nothing make no nodes, however often they must be repeated.
@@ -145,7 +145,7 @@ impl<'s> Sampler<'s> {
             .then(|| format!("id{}", self.ids))
             .filter(|id| scalar.accepts(id));
         let text = unique.unwrap_or_else(|| scalar.sample(&name.local, self.wishes.seed));
-        self.made += text.len() / BYTES_A_NODE;
+        self.made += scalar.cost_in_nodes(&text);
         Content::value(text, scalar)
     }
 
