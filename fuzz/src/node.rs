@@ -5,8 +5,8 @@ use std::time::Duration;
 use throng_engine::journey;
 use throng_hub::fleet::protocol::{Cue, FromNode, Part, Report, ToNode};
 use throng_model::{
-    AllowList, Command, Confluence, Event, Finding, Outline, Parcel, Run, Secrets, Severity, Share,
-    StepTally, Window,
+    AllowList, Command, Event, EventMerger, Finding, Outline, PackedPlan, Run, Secrets, Severity,
+    Share, StepTally, Window,
 };
 use throng_report::Format;
 
@@ -34,10 +34,10 @@ fn examples() -> Vec<Vec<u8>> {
 
     let reports =
         events.map(|event| FromNode::Report { run: "a".into(), report: Report::Event(event) });
-    let parcel =
-        Box::new(Parcel::pack(&scenarios::plan(source(b"GET {{base}}/")), &Secrets::default()));
+    let packed =
+        Box::new(PackedPlan::pack(&scenarios::plan(source(b"GET {{base}}/")), &Secrets::default()));
     let part = Part::Shares { shares: vec![Share::WHOLE], threads: 2 };
-    let cues = [Cue::Plan { parcel, allow: AllowList::default() }, Cue::Prepare(part)];
+    let cues = [Cue::Plan { packed, allow: AllowList::default() }, Cue::Prepare(part)];
     let cues =
         cues.map(|cue| serde_json::to_string(&ToNode::Cue { run: "a".into(), cue }).unwrap());
     let reports = reports.map(|report| serde_json::to_string(&report).unwrap());
@@ -46,13 +46,13 @@ fn examples() -> Vec<Vec<u8>> {
 
 fn feed(input: &[u8]) -> bool {
     let mut run = blank_run();
-    let mut confluence = Confluence::new(2);
+    let mut merger = EventMerger::new(2);
     let mut is_understood = false;
     for (number, line) in input.split(|byte| *byte == b'\n').enumerate() {
         if let Ok(FromNode::Report { report: Report::Event(event), .. }) =
             serde_json::from_slice(line)
         {
-            confluence.accept(number % 2, event).into_iter().for_each(|event| run.accept(event));
+            merger.accept(number % 2, event).into_iter().for_each(|event| run.accept(event));
         } else if let Ok(ToNode::Cue { cue, .. }) = serde_json::from_slice(line) {
             follow(cue);
         } else if let Some(exported) = shown(Run::import("input", || line)) {
@@ -64,7 +64,7 @@ fn feed(input: &[u8]) -> bool {
         is_understood = true;
     }
     if is_understood {
-        confluence.finish().into_iter().for_each(|event| run.accept(event));
+        merger.finish().into_iter().for_each(|event| run.accept(event));
         report(run);
     }
     is_understood
@@ -72,8 +72,8 @@ fn feed(input: &[u8]) -> bool {
 
 fn follow(cue: Cue) {
     match cue {
-        Cue::Plan { parcel, .. } => {
-            let (plan, secrets) = parcel.unpack();
+        Cue::Plan { packed, .. } => {
+            let (plan, secrets) = packed.unpack();
             plan.share_of_work().count(100);
             assert!(!plan.pace.to_string().is_empty());
             journey::check(&plan, &secrets);

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use throng_message::Masker;
-use throng_model::{Exhibit, Finding, Secrets, Severity};
+use throng_model::{Finding, FindingImages, Secrets, Severity};
 
 use crate::judge::Difference;
 use crate::screen::{Bounds, Picture, Screen};
@@ -66,11 +66,14 @@ impl Evidence {
     }
 
     /// A screen on its own, such as the last one before a crash.
-    pub fn lone_exhibit(&self, before: &Screen) -> Exhibit {
-        Exhibit { before: encode(&self.redacted(before).fitted(EXHIBIT)), ..Exhibit::default() }
+    pub fn lone_exhibit(&self, before: &Screen) -> FindingImages {
+        FindingImages {
+            before: encode(&self.redacted(before).fitted(EXHIBIT)),
+            ..FindingImages::default()
+        }
     }
 
-    pub fn exhibit(&self, before: &Screen, after: &Screen, outlined: &[Bounds]) -> Exhibit {
+    pub fn exhibit(&self, before: &Screen, after: &Screen, outlined: &[Bounds]) -> FindingImages {
         let [first, second] = [before, after].map(|screen| self.redacted(screen).fitted(EXHIBIT));
         let difference =
             (first.bounds() == second.bounds()).then(|| second.marked_against(&first, RED));
@@ -80,7 +83,12 @@ impl Evidence {
             encode(&picture)
         };
         let difference = difference.map(finish).unwrap_or_default();
-        Exhibit { finding: String::new(), before: finish(first), after: finish(second), difference }
+        FindingImages {
+            finding: String::new(),
+            before: finish(first),
+            after: finish(second),
+            difference,
+        }
     }
 }
 

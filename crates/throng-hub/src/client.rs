@@ -54,13 +54,13 @@ impl HubRun {
             _ => return Err(lost("it did not take the run")),
         }
         let outbox = link.outbox.clone();
-        let brake = control.brake();
+        let stop_handle = control.stop_handle();
         let (tell, told) = channel();
         runtime.spawn(async move {
             loop {
                 let told = link.receive().await;
                 if let Ok(Told::Stop(stop)) = told {
-                    brake.request_stop(stop);
+                    stop_handle.request_stop(stop);
                 }
                 let is_last = matches!(told, Ok(Told::Ended(_)) | Err(_));
                 if tell.send(told).is_err() || is_last {

@@ -29,7 +29,7 @@ pub fn judge(run: &Run) -> Ending {
         (true, true) => Verdict::Failed,
         (true, false) => Verdict::Passed,
     };
-    Ending { verdict, findings, contrast: None }
+    Ending { verdict, findings, comparison: None }
 }
 
 /// As [`judge`], with what has changed since the baseline.
@@ -37,7 +37,7 @@ pub fn judge_against(run: &Run, baseline: &Baseline) -> Ending {
     let own = judge(run);
     let change = compare(run, baseline);
     let findings = own.findings.into_iter().chain(change.findings).collect();
-    Ending { verdict: own.verdict.max(change.verdict), findings, contrast: change.contrast }
+    Ending { verdict: own.verdict.max(change.verdict), findings, comparison: change.comparison }
 }
 
 fn is_error(finding: &Finding) -> bool {
@@ -47,9 +47,9 @@ fn is_error(finding: &Finding) -> bool {
 /// Where the run was less than what was asked for. Any error among them makes it incomplete.
 fn shortfalls(run: &Run) -> Vec<Finding> {
     let test = &run.outline.test;
-    let strains = run.strains.iter().map(|strain| {
-        let severity = if strain.incomplete { Severity::Error } else { Severity::Warning };
-        Finding::new(&strain.rule, severity, test, &strain.message)
+    let problems = run.problems.iter().map(|problem| {
+        let severity = if problem.incomplete { Severity::Error } else { Severity::Warning };
+        Finding::new(&problem.rule, severity, test, &problem.message)
     });
     let nothing = match run.outline.command {
         Command::Run => {
@@ -81,14 +81,14 @@ fn shortfalls(run: &Run) -> Vec<Finding> {
     };
     // With more shares than tests or users, some have nothing to do.
     let severity = if run.outline.share.of() > 1 { Severity::Warning } else { Severity::Error };
-    strains
+    problems
         .chain(nothing.map(|message| Finding::new("nothing-ran", severity, test, message)))
         .collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use throng_model::Strain;
+    use throng_model::RunProblem;
 
     use super::example::{case, load, suite};
     use super::*;
@@ -117,7 +117,7 @@ mod tests {
             (true, Verdict::Incomplete, Severity::Error),
         ] {
             let mut run = load(&[("a", 100, 0, 5)], &[]);
-            run.strains.push(Strain {
+            run.problems.push(RunProblem {
                 rule: "generator-saturated".into(),
                 message: String::new(),
                 incomplete,

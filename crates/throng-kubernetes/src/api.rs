@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use throng_message::{Headers, Request, Response};
-use throng_model::{ConnectTo, Delivery, Diagnostic, Exit, Reading, Route, Tls};
+use throng_model::{ConnectTo, Delivery, Diagnostic, Exit, ReadMode, Route, Tls};
 use throng_wire::runtime::sleep;
 use throng_wire::{Client, Transport};
 use url::Url;
@@ -101,7 +101,7 @@ impl Api {
     ) -> Result<Value, Refusal> {
         let mut tries = 1;
         loop {
-            match self.send(&self.client, method, path, body, Reading::Whole).await {
+            match self.send(&self.client, method, path, body, ReadMode::Whole).await {
                 // An earlier try had arrived after all. The runner has no right to read a secret, and no need.
                 Err(Refusal { status: Some(409), .. }) if tries > 1 && path == "secrets" => {
                     return Ok(Value::Null);
@@ -128,7 +128,7 @@ impl Api {
     /// What the pod has written since the last call with this client, or from its start.
     pub async fn log(&self, client: &Client, pod: &str) -> Result<Vec<u8>, Refusal> {
         let path = format!("pods/{pod}/log?container={}&follow=true", crate::manifest::CONTAINER);
-        Ok(self.send(client, "GET", &path, None, Reading::Piece).await?.body)
+        Ok(self.send(client, "GET", &path, None, ReadMode::Piece).await?.body)
     }
 
     async fn send(
@@ -137,7 +137,7 @@ impl Api {
         method: &'static str,
         path: &str,
         body: Option<&Value>,
-        reading: Reading,
+        reading: ReadMode,
     ) -> Result<Response, Refusal> {
         let unanswered = |message| Refusal { status: None, message };
         let group = if path.starts_with("jobs") { "apis/batch/v1" } else { "api/v1" };

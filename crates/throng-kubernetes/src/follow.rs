@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use throng_model::units::show_duration;
 use throng_model::{
-    Confluence, Control, Diagnostic, Event, Exit, NodeState, NodeTally, Stop, Strain,
+    Control, Diagnostic, Event, EventMerger, Exit, NodeState, NodeTally, RunProblem, Stop,
 };
 use throng_wire::runtime::{Task, sleep, spawn};
 
@@ -50,7 +50,7 @@ pub struct Fleet<'a> {
     control: &'a Control,
     pods: Vec<Pod>,
     inbox: (Sender<Letter>, Receiver<Letter>),
-    confluence: Confluence,
+    merger: EventMerger,
     /// The most that a pod's clock is known to be ahead of ours.
     ahead: Duration,
     has_begun: bool,
@@ -63,14 +63,14 @@ fn incomplete(message: String) -> Diagnostic {
 impl<'a> Fleet<'a> {
     pub fn new(api: Rc<Api>, job: &'a str, nodes: usize, control: &'a Control) -> Self {
         let pods = (0..nodes).map(|_| Pod::default()).collect();
-        let confluence = Confluence::new(nodes);
+        let merger = EventMerger::new(nodes);
         Self {
             api,
             job,
             control,
             pods,
             inbox: channel(),
-            confluence,
+            merger,
             ahead: Duration::ZERO,
             has_begun: false,
         }
@@ -225,7 +225,7 @@ impl<'a> Fleet<'a> {
                 {
                     vec![began]
                 }
-                News::Event(event) => self.confluence.accept(share, event),
+                News::Event(event) => self.merger.accept(share, event),
                 News::Alive => continue,
                 News::Ended(ending) => self.end(share, ending),
             };
@@ -242,15 +242,15 @@ impl<'a> Fleet<'a> {
         let loss = pod.trouble.as_ref().filter(|_| self.has_begun);
         let note =
             loss.map(|reason| Event::Note(format!("Pod {} is lost: {reason}", pod.tally.name)));
-        self.confluence.end(share).into_iter().chain(note).collect()
+        self.merger.end(share).into_iter().chain(note).collect()
     }
 
     fn conclude(mut self) {
-        self.confluence.finish().into_iter().for_each(|event| self.control.emit(event));
+        self.merger.finish().into_iter().for_each(|event| self.control.emit(event));
         let of = self.pods.len();
         let mut losses = Vec::new();
         for (share, Pod { tally, trouble, .. }) in self.pods.iter_mut().enumerate() {
-            let total = self.confluence.total(share);
+            let total = self.merger.total(share);
             (tally.requests, tally.failed, tally.latency) =
                 (total.requests, total.failed, total.latency.clone());
             if tally.state != NodeState::Done {
@@ -265,7 +265,7 @@ impl<'a> Fleet<'a> {
         if !losses.is_empty() {
             let named = losses[..losses.len().min(MOST_NAMED)].join("; ");
             let message = format!("{} of {of} shares did not finish: {named}", losses.len());
-            self.control.emit(Event::Strained(Strain {
+            self.control.emit(Event::Problem(RunProblem {
                 rule: "missing-share".into(),
                 message,
                 incomplete: true,

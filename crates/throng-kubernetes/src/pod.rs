@@ -11,7 +11,8 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use throng_model::{
-    Command, Control, Diagnostic, Event, Exit, Marshal, Pace, Parcel, Plan, Secrets, Share, Stop,
+    Command, Control, Diagnostic, Event, Exit, Pace, PackedPlan, Plan, Secrets, Share,
+    StartBarrier, Stop,
 };
 
 use crate::log::{self, News};
@@ -28,15 +29,15 @@ pub fn part_name(number: usize) -> String {
     format!("plan-{number}")
 }
 
-/// The release's version on a line, and then the parcel, compressed.
+/// The release's version on a line, and then the packed plan, compressed.
 pub fn pack(plan: &Plan, secrets: &Secrets) -> std::io::Result<Vec<u8>> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::default());
     writeln!(packed, "{VERSION}")?;
-    packed.write_all(&serde_json::to_vec(&Parcel::pack(plan, secrets))?)?;
+    packed.write_all(&serde_json::to_vec(&PackedPlan::pack(plan, secrets))?)?;
     packed.finish()
 }
 
-fn unpack(folder: &Path) -> Result<Parcel, Diagnostic> {
+fn unpack(folder: &Path) -> Result<PackedPlan, Diagnostic> {
     let parts: Vec<_> =
         (0..).map_while(|number| std::fs::read(folder.join(part_name(number))).ok()).collect();
     let unreadable =
@@ -44,7 +45,7 @@ fn unpack(folder: &Path) -> Result<Parcel, Diagnostic> {
     let mut text = String::new();
     GzDecoder::new(&parts.concat()[..]).read_to_string(&mut text).map_err(|_| unreadable())?;
     match text.split_once('\n').ok_or_else(unreadable)? {
-        (VERSION, parcel) => serde_json::from_str(parcel).map_err(|_| unreadable()),
+        (VERSION, packed) => serde_json::from_str(packed).map_err(|_| unreadable()),
         (other, _) => Err(Diagnostic::new(
             Exit::BadOptions,
             format!("the image has throng {VERSION}, not {other}"),
@@ -82,7 +83,7 @@ impl Orders {
     }
 }
 
-impl Marshal for Orders {
+impl StartBarrier for Orders {
     fn await_start(&self, control: &Control) {
         self.log.tell(&News::Ready(Timestamp::now()));
         while control.stop() == Stop::No && Instant::now() < self.give_up {
@@ -114,10 +115,10 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
         log: Arc::clone(log),
     });
     let (control, events) = Control::new();
-    let brake = control.brake();
-    let signals = Interrupts::watch(brake.clone()).map_err(cannot_start)?;
-    let marshal = Arc::clone(&orders);
-    let engine = move || throng_engine::run(&plan, &secrets, &control.with_marshal(marshal));
+    let stop_handle = control.stop_handle();
+    let signals = Interrupts::watch(stop_handle.clone()).map_err(cannot_start)?;
+    let barrier = Arc::clone(&orders);
+    let engine = move || throng_engine::run(&plan, &secrets, &control.with_start_barrier(barrier));
     let engine = Control::thread().spawn(engine).map_err(cannot_start)?;
     let mut looked = Instant::now();
     let mut told = Instant::now();
@@ -129,7 +130,7 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
         }
         if looked.elapsed() >= LOOK_FOR_ORDERS {
             looked = Instant::now();
-            brake.request_stop(if orders.read() == STOP { Stop::Soon } else { Stop::No });
+            stop_handle.request_stop(if orders.read() == STOP { Stop::Soon } else { Stop::No });
         }
         if told.elapsed() >= SIGN_OF_LIFE {
             told = Instant::now();
@@ -137,7 +138,7 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
         }
     }
     engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    match brake.stop() {
+    match stop_handle.stop() {
         _ if signals.has_fired() => {
             Err(Diagnostic::new(Exit::Incomplete, "its pod was evicted or deleted"))
         }

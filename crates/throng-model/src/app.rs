@@ -11,7 +11,7 @@ pub struct App {
     pub coverage: AppCoverage,
     pub states: Vec<AppState>,
     pub moves: Vec<AppMove>,
-    pub exhibits: Vec<Exhibit>,
+    pub exhibits: Vec<FindingImages>,
     pub sequences: Vec<Sequence>,
     /// Each distinct GUI tree as an outline, a widget to a line.
     pub trees: Vec<String>,
@@ -68,7 +68,7 @@ pub struct AppMove {
 
 /// The pictures that go with findings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Exhibit {
+pub struct FindingImages {
     /// The `id` in the evidence of its finding. Empty for `diff`, where it goes with all of them.
     pub finding: String,
     pub before: String,
@@ -111,18 +111,18 @@ pub struct KnownFinding {
     pub subject: String,
     pub place: String,
     pub steps: Vec<String>,
-    pub standing: Standing,
+    pub standing: FindingStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+pub enum FindingStatus {
     Open,
     Fixed,
     Dismissed,
 }
 
-impl Standing {
+impl FindingStatus {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -134,7 +134,7 @@ impl Standing {
 
 /// How often an interruption has harmed a kind of widget.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TrackRecord {
+pub struct InterruptionHistory {
     pub widget: String,
     pub interruption: String,
     pub trials: u64,

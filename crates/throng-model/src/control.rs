@@ -19,39 +19,39 @@ pub enum Stop {
     Now,
 }
 
-pub type Later<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Holds back a run that is one part of a larger one.
-pub trait Marshal: std::fmt::Debug + Send + Sync {
+pub trait StartBarrier: std::fmt::Debug + Send + Sync {
     /// Everything is prepared. This blocks, and the clock starts when it returns.
     fn await_start(&self, control: &Control);
 
     /// Present if cases are handed out as the run goes, rather than by its share.
-    fn dealer(&self) -> Option<&dyn Dealer> {
+    fn case_source(&self) -> Option<&dyn CaseSource> {
         None
     }
 }
 
 /// Hands out the cases of a run that several machines share.
-pub trait Dealer: Send + Sync {
+pub trait CaseSource: Send + Sync {
     /// The id of the next case to run, or `None` when all have been.
-    fn next_case(&self) -> Later<'_, Option<String>>;
+    fn next_case(&self) -> BoxFuture<'_, Option<String>>;
 
     /// The case is about to send its first request that may change data. If it is another's by now, this never ends.
-    fn leave_to_write(&self, case: &str) -> Later<'_, ()>;
+    fn confirm_lease(&self, case: &str) -> BoxFuture<'_, ()>;
 }
 
 #[derive(Clone, Debug)]
 pub struct Control {
     events: Sender<Event>,
     stop: Arc<AtomicU8>,
-    marshal: Option<Arc<dyn Marshal>>,
+    barrier: Option<Arc<dyn StartBarrier>>,
 }
 
 impl Control {
     pub fn new() -> (Self, Receiver<Event>) {
         let (events, received) = channel();
-        (Self { events, stop: Arc::default(), marshal: None }, received)
+        (Self { events, stop: Arc::default(), barrier: None }, received)
     }
 
     /// A control that stops with this one, and whose events go elsewhere.
@@ -61,7 +61,7 @@ impl Control {
     }
 
     /// A control that only asks for a stop. A clone would keep the events from ever ending.
-    pub fn brake(&self) -> Self {
+    pub fn stop_handle(&self) -> Self {
         self.tap().0
     }
 
@@ -87,16 +87,16 @@ impl Control {
         std::thread::Builder::new().stack_size(8 << 20)
     }
 
-    pub fn with_marshal(&self, marshal: Arc<dyn Marshal>) -> Self {
-        Self { marshal: Some(marshal), ..self.clone() }
+    pub fn with_start_barrier(&self, barrier: Arc<dyn StartBarrier>) -> Self {
+        Self { barrier: Some(barrier), ..self.clone() }
     }
 
-    pub fn dealer(&self) -> Option<&dyn Dealer> {
-        self.marshal.as_ref()?.dealer()
+    pub fn case_source(&self) -> Option<&dyn CaseSource> {
+        self.barrier.as_ref()?.case_source()
     }
 
     pub fn await_start(&self) {
-        self.marshal.iter().for_each(|marshal| marshal.await_start(self));
+        self.barrier.iter().for_each(|barrier| barrier.await_start(self));
     }
 
     pub fn emit(&self, event: Event) {

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Crowd {
-    pub nodes: Vec<Witness>,
+    pub nodes: Vec<Volunteer>,
     pub urls: Vec<String>,
     pub fetches: Vec<Fetch>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Witness {
+pub struct Volunteer {
     pub name: String,
     pub country: String,
     pub browser: String,
@@ -79,7 +79,7 @@ impl std::fmt::Display for Outcome {
 
 impl Crowd {
     /// By country, browser or name.
-    pub fn by(&self, key: impl Fn(&Witness) -> &String) -> BTreeMap<&String, Group> {
+    pub fn by(&self, key: impl Fn(&Volunteer) -> &String) -> BTreeMap<&String, Group> {
         self.grouped(&self.fetches.iter().collect::<Vec<_>>(), key)
     }
 
@@ -95,7 +95,7 @@ impl Crowd {
     fn grouped(
         &self,
         fetches: &[&Fetch],
-        key: impl Fn(&Witness) -> &String,
+        key: impl Fn(&Volunteer) -> &String,
     ) -> BTreeMap<&String, Group> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for &fetch in fetches {
@@ -189,7 +189,7 @@ mod tests {
 
     #[test]
     fn one_busy_address_cannot_outvote_the_others() {
-        let node = |source| Witness { source, ..Witness::default() };
+        let node = |source| Volunteer { source, ..Volunteer::default() };
         let fetch = |node, status, total_us| Fetch {
             at_ms: 0,
             url: 0,

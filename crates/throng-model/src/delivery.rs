@@ -23,7 +23,7 @@ pub struct Delivery {
     pub keep_body: bool,
     /// Bytes a second, in each direction.
     pub limit_rate: Option<u64>,
-    pub reading: Reading,
+    pub reading: ReadMode,
 }
 
 impl Default for Delivery {
@@ -36,14 +36,14 @@ impl Default for Delivery {
             max_body: 128 << 20,
             keep_body: true,
             limit_rate: None,
-            reading: Reading::Whole,
+            reading: ReadMode::Whole,
         }
     }
 }
 
 /// What counts as the reply. A `ws:` or `wss:` URL always gives the next WebSocket message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
+pub enum ReadMode {
     /// A whole HTTP response.
     Whole,
     /// The next server-sent event. The stream stays open for the next request to the same URL.
@@ -76,7 +76,7 @@ pub enum Framing {
 /// Everything that decides which connection a request may share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Route {
-    pub protocol: Protocol,
+    pub protocol: HttpVersion,
     pub tls: Tls,
     pub proxy: Proxy,
     pub family: Option<IpFamily>,
@@ -95,7 +95,11 @@ pub struct Route {
 
 /// Has a request made elsewhere, as by a hub's node.
 pub trait Courier: std::fmt::Debug + Send + Sync {
-    fn carry(&self, request: Arc<Request>, delivery: &Delivery) -> crate::Later<'static, Exchange>;
+    fn carry(
+        &self,
+        request: Arc<Request>,
+        delivery: &Delivery,
+    ) -> crate::BoxFuture<'static, Exchange>;
 }
 
 impl PartialEq for dyn Courier {
@@ -105,7 +109,7 @@ impl PartialEq for dyn Courier {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Protocol {
+pub enum HttpVersion {
     Http10,
     #[default]
     Http11,

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use throng_message::{Fault, Version};
 
 use crate::{
-    Command, Contrast, Diagnostic, Exit, Finding, Load, Pace, Phases, Requirement, Share, Tally,
-    Think,
+    BaselineComparison, Command, Diagnostic, Exit, Finding, Load, Pace, Phases, Requirement, Share,
+    Tally, Think,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +31,8 @@ pub enum Event {
     /// For the judge of a smoke test, which passes on what it concludes. These are not kept.
     Replayed(Vec<crate::Replay>),
     Smoked(Box<crate::Smoke>),
-    Strained(Strain),
+    #[serde(rename = "strained")]
+    Problem(RunProblem),
     /// All that is known of an app so far. It replaces the last one.
     App(Box<crate::App>),
     Covered(crate::Covered),
@@ -207,7 +208,7 @@ pub enum CaseState {
 
 /// throng, not the target, limited the run or cut it short.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Strain {
+pub struct RunProblem {
     /// The rule of the finding that this becomes, such as `generator-saturated`.
     pub rule: String,
     /// What happened and what to do about it.
@@ -249,5 +250,6 @@ pub struct Ending {
     /// The judge's own. Those of the engine came as events.
     pub findings: Vec<Finding>,
     /// Where there was a baseline.
-    pub contrast: Option<Contrast>,
+    #[serde(rename = "contrast")]
+    pub comparison: Option<BaselineComparison>,
 }

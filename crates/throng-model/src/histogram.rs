@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Spread;
+use crate::DurationStats;
 
 /// Each doubling of the value is cut into 2^8 buckets, so a percentile is within 0.2% of a real sample.
 const PRECISION_BITS: u32 = 8;
@@ -19,7 +19,7 @@ const ROUGH_BITS: u32 = 5;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<u64>", into = "Vec<u64>")]
 pub struct Histogram {
-    spread: Spread,
+    spread: DurationStats,
     /// Bucket and count, in the order of the buckets.
     buckets: Vec<(u16, u64)>,
 }
@@ -61,7 +61,7 @@ impl Histogram {
     }
 
     /// The exact count, minimum, mean and maximum.
-    pub fn spread(&self) -> &Spread {
+    pub fn spread(&self) -> &DurationStats {
         &self.spread
     }
 
@@ -104,7 +104,7 @@ impl Histogram {
     }
 
     pub(crate) fn numbers(&self) -> impl Iterator<Item = u64> {
-        let Spread { count, sum_us, min_us, max_us } = self.spread;
+        let DurationStats { count, sum_us, min_us, max_us } = self.spread;
         let gaps = self.buckets.iter().scan(0, |last, &(bucket, count)| {
             Some([u64::from(bucket - std::mem::replace(last, bucket)), count])
         });
@@ -121,7 +121,7 @@ impl Histogram {
                 .filter(|&next| next <= bucket_of(u64::MAX))?;
             Some((bucket, numbers.next()?))
         });
-        Self { spread: Spread { count, sum_us, min_us, max_us }, buckets: buckets.collect() }
+        Self { spread: DurationStats { count, sum_us, min_us, max_us }, buckets: buckets.collect() }
     }
 }
 

@@ -3,8 +3,7 @@
 mod allow_list;
 mod app;
 mod archive;
-mod confluence;
-mod contrast;
+mod comparison;
 mod control;
 mod covered;
 pub mod crowd;
@@ -15,10 +14,11 @@ mod finding;
 mod histogram;
 pub mod input;
 mod library;
+mod merger;
 mod node;
 mod options;
 mod pace;
-mod parcel;
+mod packed;
 mod plan;
 mod playback;
 mod requirement;
@@ -37,38 +37,39 @@ mod walk;
 
 pub use allow_list::{AllowList, Allowed};
 pub use app::{
-    App, AppCoverage, AppMove, AppState, Exhibit, InterruptionCount, KnownFinding, Sequence,
-    SequenceStep, Similarity, Standing, TrackRecord,
+    App, AppCoverage, AppMove, AppState, FindingImages, FindingStatus, InterruptionCount,
+    InterruptionHistory, KnownFinding, Sequence, SequenceStep, Similarity,
 };
-pub use confluence::Confluence;
-pub use contrast::{Contrast, Figures, Shift, StepContrast};
-pub use control::{Control, Dealer, Later, Marshal, Stop};
+pub use comparison::{BaselineComparison, LatencyChange, StepComparison, StepFigures};
+pub use control::{BoxFuture, CaseSource, Control, StartBarrier, Stop};
 pub use covered::{Covered, Measure};
 pub use delivery::{
-    ConnectTo, Courier, Delivery, Framing, IpFamily, Protocol, Proxy, Reading, Resolve, Route, Tls,
-    TlsVersion,
+    ConnectTo, Courier, Delivery, Framing, HttpVersion, IpFamily, Proxy, ReadMode, Resolve, Route,
+    Tls, TlsVersion,
 };
 pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};
 pub use event::{
-    Case, CaseState, Ending, Event, Failure, Outline, Strain, Trace, TracedReply, Verdict, Window,
+    Case, CaseState, Ending, Event, Failure, Outline, RunProblem, Trace, TracedReply, Verdict,
+    Window,
 };
 pub use finding::{Finding, Severity};
 pub use histogram::Histogram;
-pub use library::{Channel, Evidence, Interface, Rule, Shelf};
+pub use library::{Channel, Evidence, FieldRule, Interface, InterfaceCases};
+pub use merger::EventMerger;
 pub use node::{NodeState, NodeTally};
 pub use options::{CaseOptions, StepOptions};
 pub use pace::{Arrival, Load, Pace, Stage, Think};
-pub use parcel::{HOME_NETRC, Parcel, SealedSecrets};
+pub use packed::{HOME_NETRC, PackedPlan, SealedSecrets};
 pub use plan::{Command, Plan, Secrets, Work};
-pub use playback::{Captured, Playback, PlayedStep, Shown};
+pub use playback::{Captured, Playback, PlayedStep, ShownResponse};
 pub use requirement::{Comparison, Metric, Requirement};
-pub use resource::{Fate, Omission, Resource, Resources, Times};
+pub use resource::{Omission, Resource, ResourceOutcome, Resources, Times};
 pub use run::Run;
 pub use share::Share;
 pub use shell::shell_quote;
-pub use site::{Coverage, Site, SiteEvent, Survey, Trail, TrailPage};
+pub use site::{Coverage, Site, SiteEvent, SiteSummary, Trail, TrailPage};
 pub use smoke::{CaseCounts, Cause, DayResult, ErrorCount, InterfaceResult, Replay, Smoke};
 pub use table::Table;
-pub use tally::{Phases, Spread, StepKind, StepTally, Tally};
-pub use timeline::{Moment, StepMoment, Timeline};
+pub use tally::{DurationStats, Phases, StepKind, StepTally, Tally};
+pub use timeline::{StepPoint, Timeline, TimelinePoint};
 pub use walk::{Browse, Crawl, Policy, Walk};

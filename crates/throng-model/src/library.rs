@@ -34,7 +34,7 @@ pub struct Interface {
     pub fresh: BTreeMap<String, String>,
     /// By the response's field. They stand in place of what is learned about it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub rules: BTreeMap<String, Vec<Rule>>,
+    pub rules: BTreeMap<String, Vec<FieldRule>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub enum Channel {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Rule {
+pub enum FieldRule {
     Present,
     Type,
     NotEmpty,
@@ -59,7 +59,7 @@ pub enum Rule {
     Falling,
 }
 
-impl Rule {
+impl FieldRule {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Present => "present",
@@ -90,7 +90,7 @@ pub struct Evidence {
 
 /// An interface with its cases.
 #[derive(Clone, Debug, Default)]
-pub struct Shelf {
+pub struct InterfaceCases {
     pub interface: Interface,
     /// In the order of the file. One that was written by hand has only its id.
     pub cases: Vec<Evidence>,

@@ -24,8 +24,8 @@ pub struct PlayedStep {
     /// Before any redirect.
     pub url: String,
     pub has_failed: bool,
-    pub live: Option<Shown>,
-    pub recorded: Option<Shown>,
+    pub live: Option<ShownResponse>,
+    pub recorded: Option<ShownResponse>,
     pub captured: Vec<Captured>,
     /// The variables that its request names.
     pub uses: Vec<String>,
@@ -40,7 +40,7 @@ pub struct Captured {
 
 /// A step's last reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ShownResponse {
     pub url: String,
     pub status: u16,
     pub is_html: bool,
@@ -48,7 +48,7 @@ pub struct Shown {
     pub body: String,
 }
 
-impl Shown {
+impl ShownResponse {
     pub fn new(url: &str, status: u16, content_type: &str, text: &str, masker: &Masker) -> Self {
         let is_text = !text.bytes().take(1024).any(|byte| byte == 0);
         Self {

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use throng_message::FaultKind;
 
-use crate::{SiteEvent, Spread};
+use crate::{DurationStats, SiteEvent};
 
 /// What became of a resource. After several requests, the first failure stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fate {
+pub enum ResourceOutcome {
     Answered(u16),
     /// It answered this status, with a page that says it is missing.
     SoftMissing(u16),
@@ -59,7 +59,7 @@ impl Omission {
     }
 }
 
-impl Fate {
+impl ResourceOutcome {
     /// The server answered badly.
     pub fn is_error(self) -> bool {
         matches!(self, Self::Answered(400..) | Self::SoftMissing(_))
@@ -86,7 +86,7 @@ impl Fate {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Range(u64, u32, u32);
 
-/// The times of a resource's answers, in half the room of three [`Spread`]s.
+/// The times of a resource's answers, in half the room of three [`DurationStats`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Times(u32, [Range; 3]);
 
@@ -122,8 +122,8 @@ impl Times {
     }
 
     /// In the order of [`Self::NAMES`].
-    pub fn spreads(&self) -> [Spread; 3] {
-        self.1.map(|Range(sum_us, min, max)| Spread {
+    pub fn spreads(&self) -> [DurationStats; 3] {
+        self.1.map(|Range(sum_us, min, max)| DurationStats {
             count: self.count(),
             sum_us,
             min_us: min.into(),
@@ -140,7 +140,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resource {
     pub url: Box<str>,
-    pub fate: Fate,
+    pub fate: ResourceOutcome,
     #[serde(default, skip_serializing_if = "is_default")]
     pub external: bool,
     #[serde(rename = "type", default, skip_serializing_if = "is_default")]
@@ -167,7 +167,7 @@ impl Resource {
     pub fn new(url: impl Into<Box<str>>, external: bool) -> Self {
         Self {
             url: url.into(),
-            fate: Fate::LeftOut(Omission::NotReached),
+            fate: ResourceOutcome::LeftOut(Omission::NotReached),
             external,
             media_type: Cow::Borrowed(""),
             size: 0,
@@ -181,8 +181,8 @@ impl Resource {
 
     pub(crate) fn merge(&mut self, other: &Self, moved: impl Fn(u32) -> Option<u32>) {
         let knows_less = self.fate.omission().is_some()
-            && (other.fate != Fate::LeftOut(Omission::OtherShare)
-                || self.fate == Fate::LeftOut(Omission::NotReached));
+            && (other.fate != ResourceOutcome::LeftOut(Omission::OtherShare)
+                || self.fate == ResourceOutcome::LeftOut(Omission::NotReached));
         if knows_less || (other.fate.is_broken() && !self.fate.is_broken()) {
             (self.fate, self.size, self.media_type) =
                 (other.fate, other.size, other.media_type.clone());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Case, CaseState, Ending, Event, Failure, Finding, Outline, Site, Strain, Tally, Timeline,
+    Case, CaseState, Ending, Event, Failure, Finding, Outline, RunProblem, Site, Tally, Timeline,
     Verdict,
 };
 
@@ -26,7 +26,8 @@ pub struct Run {
     pub cases: Vec<Case>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub smoke: Option<Box<crate::Smoke>>,
-    pub strains: Vec<Strain>,
+    #[serde(rename = "strains")]
+    pub problems: Vec<RunProblem>,
     /// What exploring an app, or comparing two screens, has shown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub app: Option<Box<crate::App>>,
@@ -59,7 +60,7 @@ impl Run {
             failures: Vec::new(),
             cases: Vec::new(),
             smoke: None,
-            strains: Vec::new(),
+            problems: Vec::new(),
             app: None,
             covered: Vec::new(),
             found: Vec::new(),
@@ -85,7 +86,7 @@ impl Run {
             Event::Case(case) => self.cases.push(*case),
             Event::Replayed(_) => {}
             Event::Smoked(smoke) => self.conclude_smoke(smoke),
-            Event::Strained(strain) => self.keep_gravest(strain),
+            Event::Problem(problem) => self.keep_gravest(problem),
             Event::App(app) => (self.elapsed, self.app) = (app.elapsed, Some(app)),
             Event::Covered(covered) => covered.add_to(&mut self.covered),
             Event::Found(finding) => self.found.push(finding),
@@ -108,7 +109,7 @@ impl Run {
         other.found.retain(|finding| !known.contains(&finding.fingerprint()));
         other.failures.into_iter().for_each(|failure| self.keep_if_first(failure));
         self.cases.extend(other.cases);
-        other.strains.into_iter().for_each(|strain| self.keep_gravest(strain));
+        other.problems.into_iter().for_each(|problem| self.keep_gravest(problem));
         other.covered.into_iter().for_each(|covered| covered.add_to(&mut self.covered));
         self.found.extend(other.found);
         self.site.merge(other.site);
@@ -135,11 +136,11 @@ impl Run {
         }
     }
 
-    fn keep_gravest(&mut self, strain: Strain) {
-        match self.strains.iter_mut().find(|kept| kept.rule == strain.rule) {
-            Some(kept) if strain.incomplete && !kept.incomplete => *kept = strain,
+    fn keep_gravest(&mut self, problem: RunProblem) {
+        match self.problems.iter_mut().find(|kept| kept.rule == problem.rule) {
+            Some(kept) if problem.incomplete && !kept.incomplete => *kept = problem,
             Some(_) => {}
-            None => self.strains.push(strain),
+            None => self.problems.push(problem),
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use throng_message::FaultKind;
 
-use crate::{Fate, Omission, Resource, Resources, Times};
+use crate::{Omission, Resource, ResourceOutcome, Resources, Times};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -53,13 +53,13 @@ pub struct TrailPage {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Site {
     pub coverage: Coverage,
-    pub survey: Survey,
+    pub survey: SiteSummary,
     pub resources: Resources,
 }
 
 /// The figures by which walks are compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Survey {
+pub struct SiteSummary {
     /// Of the site's own resources.
     pub times: Times,
     /// Resources that answered badly.
@@ -108,7 +108,7 @@ impl Site {
         for (theirs, place) in other.resources.iter().zip(&moved) {
             self.resources[*place].merge(theirs, |place| moved.get(place as usize).copied());
         }
-        self.survey = Survey::default();
+        self.survey = SiteSummary::default();
         self.resources.iter().for_each(|resource| self.survey.add(resource));
         let count = |external: bool, reached_only: bool| {
             let of_kind = self.resources.iter().filter(|resource| resource.external == external);
@@ -124,18 +124,18 @@ impl Site {
     }
 }
 
-impl Survey {
+impl SiteSummary {
     fn add(&mut self, resource: &Resource) {
         if !resource.external {
             self.times.merge(&resource.times);
             self.redirects += u64::from(resource.redirects_to.is_some());
         }
         match resource.fate {
-            Fate::LeftOut(omission) => *self.left_out.entry(omission).or_default() += 1,
+            ResourceOutcome::LeftOut(omission) => *self.left_out.entry(omission).or_default() += 1,
             fate if fate.is_error() => self.errors += 1,
             fate => {
                 self.exceptions += u64::from(fate.is_broken());
-                self.timeouts += u64::from(fate == Fate::Exception(FaultKind::Timeout));
+                self.timeouts += u64::from(fate == ResourceOutcome::Exception(FaultKind::Timeout));
             }
         }
     }
@@ -157,7 +157,7 @@ mod tests {
                 .push(Resource::new(format!("/{}", fetches[index.saturating_sub(1)].0), false));
             let mut resource =
                 Resource { linked_from: [from].into(), ..Resource::new(format!("/{page}"), false) };
-            resource.fate = Fate::Answered(if millis % 5 == 0 { 500 } else { 200 });
+            resource.fate = ResourceOutcome::Answered(if millis % 5 == 0 { 500 } else { 200 });
             resource.times.record(Duration::ZERO, Duration::from_millis(millis.into()));
             walk.resources.push(resource);
             site.merge(walk);

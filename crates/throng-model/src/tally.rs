@@ -10,14 +10,14 @@ use crate::Histogram;
 
 /// The count, minimum, mean and maximum of some durations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Spread {
+pub struct DurationStats {
     pub count: u64,
     pub sum_us: u64,
     pub min_us: u64,
     pub max_us: u64,
 }
 
-impl Spread {
+impl DurationStats {
     /// Returns the microseconds that were recorded.
     pub fn record(&mut self, duration: Duration) -> u64 {
         let micros = duration
@@ -55,13 +55,13 @@ impl Spread {
 /// The phases of connecting count only the requests that opened a connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Phases {
-    pub dns: Spread,
-    pub connect: Spread,
-    pub tls: Spread,
+    pub dns: DurationStats,
+    pub connect: DurationStats,
+    pub tls: DurationStats,
     /// From the start of the request, connecting included.
-    pub first_byte: Spread,
+    pub first_byte: DurationStats,
     /// From the first byte to the last.
-    pub download: Spread,
+    pub download: DurationStats,
 }
 
 impl Phases {
@@ -83,7 +83,7 @@ impl Phases {
             .for_each(|(ours, theirs)| ours.merge(theirs));
     }
 
-    fn each_mut(&mut self) -> [&mut Spread; 5] {
+    fn each_mut(&mut self) -> [&mut DurationStats; 5] {
         [&mut self.dns, &mut self.connect, &mut self.tls, &mut self.first_byte, &mut self.download]
     }
 }

@@ -22,7 +22,7 @@ pub struct Timeline {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Moment {
+pub struct TimelinePoint {
     pub start: Duration,
     pub length: Duration,
     pub users: u64,
@@ -30,13 +30,13 @@ pub struct Moment {
     pub failed: u64,
     pub bytes_received: u64,
     /// In the order of [`Timeline::steps`]. Those that had not yet run are missing.
-    pub steps: Vec<StepMoment>,
+    pub steps: Vec<StepPoint>,
     /// Of all requests, within 2%.
     pub latency: Histogram,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct StepMoment {
+pub struct StepPoint {
     pub requests: u64,
     pub failed: u64,
     pub latency_sum_us: u64,
@@ -47,9 +47,9 @@ impl Timeline {
         let total = window.tally.total();
         let steps = window.tally.steps.iter().map(|(name, step)| {
             let latency_sum_us = step.latency.spread().sum_us;
-            (name, StepMoment { requests: step.requests, failed: step.failed, latency_sum_us })
+            (name, StepPoint { requests: step.requests, failed: step.failed, latency_sum_us })
         });
-        let moment = Moment {
+        let moment = TimelinePoint {
             start: window.start,
             length: window.length,
             users: window.users,
@@ -82,40 +82,40 @@ impl Timeline {
                 Err(gap) => merged.insert(gap, theirs),
             }
         }
-        self.moments = merged.iter().map(Moment::pack).collect();
+        self.moments = merged.iter().map(TimelinePoint::pack).collect();
     }
 
     pub fn steps(&self) -> &[String] {
         &self.steps
     }
 
-    pub fn moments(&self) -> impl DoubleEndedIterator<Item = Moment> + ExactSizeIterator {
-        self.moments.iter().map(Moment::unpack)
+    pub fn moments(&self) -> impl DoubleEndedIterator<Item = TimelinePoint> + ExactSizeIterator {
+        self.moments.iter().map(TimelinePoint::unpack)
     }
 
     fn place<'a>(
         &mut self,
-        named: impl Iterator<Item = (&'a String, StepMoment)>,
-    ) -> Vec<StepMoment> {
+        named: impl Iterator<Item = (&'a String, StepPoint)>,
+    ) -> Vec<StepPoint> {
         let mut placed = Vec::new();
         for (name, step) in named {
             let index =
                 self.steps.iter().position(|known| known == name).unwrap_or(self.steps.len());
             if index < MOST_STEPS {
                 self.steps.extend((index == self.steps.len()).then(|| name.clone()));
-                placed.resize(self.steps.len(), StepMoment::default());
+                placed.resize(self.steps.len(), StepPoint::default());
                 placed[index] = step;
             }
         }
         placed
     }
 
-    fn slot(&self, moment: &Moment) -> u64 {
+    fn slot(&self, moment: &TimelinePoint) -> u64 {
         let middle = moment.start + moment.length.min(Duration::from_secs(1)) / 2;
         middle.as_secs().unbounded_shr(self.halvings.into())
     }
 
-    fn push(&mut self, mut moment: Moment) {
+    fn push(&mut self, mut moment: TimelinePoint) {
         let last = self.moments().next_back();
         if let Some(mut last) =
             last.filter(|last| self.slot(last) >= self.slot(&moment) || moment.length < SHORTEST)
@@ -130,12 +130,12 @@ impl Timeline {
     fn coarsen(&mut self, halvings: u8) {
         self.halvings = halvings;
         for packed in std::mem::take(&mut self.moments) {
-            self.push(Moment::unpack(&packed));
+            self.push(TimelinePoint::unpack(&packed));
         }
     }
 }
 
-impl Moment {
+impl TimelinePoint {
     pub fn end(&self) -> Duration {
         self.start + self.length
     }
@@ -154,7 +154,7 @@ impl Moment {
         self.failed += other.failed;
         self.bytes_received += other.bytes_received;
         self.latency.merge(&other.latency);
-        self.steps.resize(self.steps.len().max(other.steps.len()), StepMoment::default());
+        self.steps.resize(self.steps.len().max(other.steps.len()), StepPoint::default());
         for (ours, theirs) in self.steps.iter_mut().zip(&other.steps) {
             ours.requests += theirs.requests;
             ours.failed += theirs.failed;
@@ -177,7 +177,7 @@ impl Moment {
         let mut next = || numbers.next().unwrap_or_default();
         let [start, length] = [next(), next()].map(Duration::from_micros);
         let [users, requests, failed, bytes_received, steps] = std::array::from_fn(|_| next());
-        let step = |_| StepMoment { requests: next(), failed: next(), latency_sum_us: next() };
+        let step = |_| StepPoint { requests: next(), failed: next(), latency_sum_us: next() };
         let steps = (0..steps.min(MOST_STEPS as u64)).map(step).collect();
         Self {
             start,
@@ -280,7 +280,7 @@ mod tests {
         fn merged_shares_keep_each_steps_requests(first in 1..40u64, second in 1..40u64) {
             let mut merged = timeline("a", first);
             merged.merge(timeline("b", second));
-            let sum = |step| merged.moments().filter_map(|moment| moment.steps.get(step).map(|step: &StepMoment| step.requests)).sum();
+            let sum = |step| merged.moments().filter_map(|moment| moment.steps.get(step).map(|step: &StepPoint| step.requests)).sum();
             prop_assert_eq!((sum(0), sum(1), merged.moments().len() as u64), (first, second, first.max(second)));
         }
     }

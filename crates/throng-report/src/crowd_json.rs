@@ -1,13 +1,13 @@
 //! The crowd's part of the JSON report.
 
 use serde_json::{Value, json};
-use throng_model::crowd::{Crowd, Fetch, Group, Summary, Witness};
+use throng_model::crowd::{Crowd, Fetch, Group, Summary, Volunteer};
 
 use crate::json::millis;
 
 pub fn crowd(crowd: &Crowd) -> Value {
     let groups =
-        |key: fn(&Witness) -> &String| crowd.by(key).into_iter().map(group).collect::<Vec<_>>();
+        |key: fn(&Volunteer) -> &String| crowd.by(key).into_iter().map(group).collect::<Vec<_>>();
     let fetch = |fetch: &Fetch| {
         let node = crowd.nodes.get(fetch.node as usize)?;
         Some(json!({

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use throng_model::{Command, Resource, Run, Site, Spread, StepKind, StepTally};
+use throng_model::{Command, DurationStats, Resource, Run, Site, StepKind, StepTally};
 
 use crate::json::millis;
 use crate::{site, text};
@@ -65,7 +65,7 @@ fn resource_row(site: &Site, resource: &Resource) -> Vec<String> {
         [&resource.url, site::outcome(resource), &status, reason, &resource.media_type]
             .map(inert)
             .into();
-    let time = |spread: Spread| {
+    let time = |spread: DurationStats| {
         if spread.count == 0 { String::new() } else { millis(spread.mean()).to_string() }
     };
     row.extend([resource.size.to_string()].into_iter().chain(resource.times.spreads().map(time)));

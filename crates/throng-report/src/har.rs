@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use throng_model::{Run, Spread, Trace, TracedReply};
+use throng_model::{DurationStats, Run, Trace, TracedReply};
 
 use crate::text;
 
@@ -92,7 +92,7 @@ fn entry(trace: &Trace, page: usize) -> Value {
 fn timings(trace: &Trace) -> Value {
     let phases = &trace.phases;
     let milliseconds = |micros: u64| micros as f64 / 1e3;
-    let if_any = |phase: Spread, more: u64| {
+    let if_any = |phase: DurationStats, more: u64| {
         if phase.count == 0 { -1.0 } else { milliseconds(phase.sum_us + more) }
     };
     let others: u64 = [phases.dns, phases.connect, phases.tls, phases.download]

@@ -8,8 +8,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 use throng_judge::{Measured, measure};
 use throng_model::{
-    Case, CaseState, Command, Contrast, Failure, Figures, Finding, Moment, Outline, Run, Spread,
-    StepTally, Trace, Verdict,
+    BaselineComparison, Case, CaseState, Command, DurationStats, Failure, Finding, Outline, Run,
+    StepFigures, StepTally, TimelinePoint, Trace, Verdict,
 };
 
 use crate::{site_json, text};
@@ -75,7 +75,11 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         requirements: measure(run).iter().map(requirement).collect(),
         failures: run.failures.iter().map(failure).collect(),
         cases: run.cases.iter().map(case).collect(),
-        comparison: run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()).map(comparison),
+        comparison: run
+            .ending
+            .as_ref()
+            .and_then(|ending| ending.comparison.as_ref())
+            .map(comparison),
         app: run.app.as_deref().filter(|app| app.similarity.is_none()).map(crate::app::json),
         nodes: run.nodes.iter().map(|one| node(1, one)).collect(),
         node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
@@ -113,7 +117,7 @@ pub fn outline(outline: &Outline, elapsed: Duration) -> Value {
     })
 }
 
-fn spread(spread: &Spread) -> Value {
+fn spread(spread: &DurationStats) -> Value {
     json!({"min": millis(spread.min()), "mean": millis(spread.mean()), "max": millis(spread.max())})
 }
 
@@ -128,7 +132,7 @@ fn latency(histogram: &throng_model::Histogram) -> Value {
 }
 
 fn counts(run: &Run, step: &StepTally) -> Value {
-    let phase = |(name, times): (&str, Spread)| {
+    let phase = |(name, times): (&str, DurationStats)| {
         let mut phase = spread(&times);
         phase["count"] = times.count.into();
         (name.to_lowercase().replace(' ', "_"), phase)
@@ -169,21 +173,21 @@ fn requirement(measured: &Measured) -> Value {
     })
 }
 
-fn comparison(contrast: &Contrast) -> Value {
-    let figures = |figures: Figures| {
-        let Figures { requests, rate, failure_rate, p50, p95, p99 } = figures;
+fn comparison(comparison: &BaselineComparison) -> Value {
+    let figures = |figures: StepFigures| {
+        let StepFigures { requests, rate, failure_rate, p50, p95, p99 } = figures;
         let latency = json!({"p50": millis(p50), "p95": millis(p95), "p99": millis(p99)});
         json!({"requests": requests, "rate": rate, "failure_rate": failure_rate, "latency_ms": latency})
     };
-    let steps = contrast.steps.iter().map(|step| {
+    let steps = comparison.steps.iter().map(|step| {
         let before = step.before.map(figures);
         let after = step.after.map(figures);
         json!({"name": step.name, "shift": step.shift, "before": before, "after": after})
     });
-    json!({"baseline": contrast.baseline, "steps": steps.collect::<Vec<_>>()})
+    json!({"baseline": comparison.baseline, "steps": steps.collect::<Vec<_>>()})
 }
 
-fn moment(moment: Moment) -> Value {
+fn moment(moment: TimelinePoint) -> Value {
     json!({
         "start_ms": millis(moment.start),
         "duration_ms": millis(moment.length),

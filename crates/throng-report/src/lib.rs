@@ -3,7 +3,7 @@
 mod app;
 pub mod chart;
 mod ci;
-mod contrast;
+mod comparison;
 mod covered;
 mod crowd_json;
 mod csv;

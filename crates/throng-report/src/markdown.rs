@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use throng_judge::measure;
 use throng_model::units::show_duration;
-use throng_model::{Command, Run, Severity, Shift, Verdict};
+use throng_model::{Command, LatencyChange, Run, Severity, Verdict};
 
-use crate::contrast::{self, COLUMNS};
+use crate::comparison::{self, COLUMNS};
 use crate::site;
 use crate::text::{self, STEP_COLUMNS};
 
@@ -56,13 +56,13 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         );
     }
     table(&STEP_COLUMNS, rows, out)?;
-    if let Some(contrast) = contrast::of(run) {
-        writeln!(out, "{}:\n", escape(&contrast::title(contrast)))?;
-        let mut steps: Vec<_> = contrast.steps.iter().collect();
-        steps.sort_by_key(|step| step.shift != Shift::Slower);
+    if let Some(comparison) = comparison::of(run) {
+        writeln!(out, "{}:\n", escape(&comparison::title(comparison)))?;
+        let mut steps: Vec<_> = comparison.steps.iter().collect();
+        steps.sort_by_key(|step| step.shift != LatencyChange::Slower);
         table(
             &[&["Step"], &COLUMNS[..], &["Latency"]].concat(),
-            steps.into_iter().map(contrast::cells).collect(),
+            steps.into_iter().map(comparison::cells).collect(),
             out,
         )?;
     }

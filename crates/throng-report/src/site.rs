@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use throng_model::units::show_count;
-use throng_model::{Fate, Finding, Resource, Run, Site};
+use throng_model::{Finding, Resource, ResourceOutcome, Run, Site};
 
 use crate::text;
 
@@ -11,7 +11,7 @@ const MOST_NAMED: usize = 3;
 /// `ok`, `redirect`, `error` (the server answered badly), `exception` (no usable answer) or `left-out`.
 pub fn outcome(resource: &Resource) -> &'static str {
     match resource.fate {
-        Fate::LeftOut(_) => "left-out",
+        ResourceOutcome::LeftOut(_) => "left-out",
         fate if fate.is_error() => "error",
         fate if fate.is_broken() => "exception",
         _ if resource.redirects_to.is_some() => "redirect",
@@ -22,11 +22,11 @@ pub fn outcome(resource: &Resource) -> &'static str {
 /// What a status does not tell.
 pub fn reason(resource: &Resource) -> Option<&'static str> {
     match resource.fate {
-        Fate::Answered(_) => None,
-        Fate::SoftMissing(_) => Some("soft 404"),
-        Fate::Exception(kind) => Some(kind.label()),
-        Fate::RedirectLoop => Some("redirect loop"),
-        Fate::LeftOut(omission) => Some(omission.label()),
+        ResourceOutcome::Answered(_) => None,
+        ResourceOutcome::SoftMissing(_) => Some("soft 404"),
+        ResourceOutcome::Exception(kind) => Some(kind.label()),
+        ResourceOutcome::RedirectLoop => Some("redirect loop"),
+        ResourceOutcome::LeftOut(omission) => Some(omission.label()),
     }
 }
 

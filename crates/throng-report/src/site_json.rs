@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use throng_model::{Resource, Site, Spread};
+use throng_model::{DurationStats, Resource, Site};
 
 use crate::json::millis;
 use crate::site;
@@ -36,7 +36,7 @@ struct Range {
 }
 
 impl Range {
-    fn of(spread: Spread) -> Option<Self> {
+    fn of(spread: DurationStats) -> Option<Self> {
         (spread.count > 0).then(|| Self {
             min: millis(spread.min()),
             mean: millis(spread.mean()),

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use throng_model::units::{show_count, show_duration, show_number};
-use throng_model::{Command, Finding, Outline, Phases, Run, Share, Spread, StepTally, Trace};
+use throng_model::{
+    Command, DurationStats, Finding, Outline, Phases, Run, Share, StepTally, Trace,
+};
 
 /// Moves the cursor, or reorders the text around it.
 fn is_unsafe(c: char) -> bool {
@@ -122,7 +124,7 @@ pub fn step_cells(run: &Run, name: &str, step: &StepTally) -> Vec<String> {
 }
 
 /// The phases that any request went through.
-pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, Spread)> + use<> {
+pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, DurationStats)> + use<> {
     let Phases { dns, connect, tls, first_byte, download } = *phases;
     let all = [
         ("DNS", dns),
@@ -168,9 +170,9 @@ fn case_counts(run: &Run) -> String {
 
 /// `None` if the finding is about the run as a whole.
 pub fn subject<'a>(run: &Run, finding: &'a Finding) -> Option<&'a str> {
-    let is_strain = finding.rule == "nothing-ran"
-        || run.strains.iter().any(|strain| strain.rule == finding.rule);
-    Some(finding.subject.as_str()).filter(|subject| !subject.is_empty() && !is_strain)
+    let is_problem = finding.rule == "nothing-ran"
+        || run.problems.iter().any(|problem| problem.rule == finding.rule);
+    Some(finding.subject.as_str()).filter(|subject| !subject.is_empty() && !is_problem)
 }
 
 /// How the run was paced, where and as which share.

@@ -93,7 +93,7 @@ fn probe(
     let mut run = Run::new(outline.clone());
     let mut events = vec![Event::Started(Box::new(outline))];
     let (control, received) = Control::new();
-    let brake = control.brake();
+    let stop_handle = control.stop_handle();
     let mut lost = None;
     std::thread::scope(|scope| {
         let engine = scope.spawn(move || throng_engine::run(&plan, secrets, &control));
@@ -107,7 +107,7 @@ fn probe(
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            brake.request_stop(
+            stop_handle.request_stop(
                 if lost.is_some() { Stop::Soon } else { Stop::No }.max(watcher.stop()),
             );
         }

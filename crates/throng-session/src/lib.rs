@@ -30,7 +30,7 @@ pub use smoke::CaseHistory;
 pub use start_at::{StartAt, parse_start};
 use throng_judge::{Baseline, judge, judge_against};
 use throng_model::{
-    Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, Stop, Strain,
+    Control, Covered, Diagnostic, Event, Exit, Measure, Outline, Run, RunProblem, Stop,
 };
 use throng_report::terminal::{self, Live, Verbosity};
 
@@ -73,16 +73,17 @@ pub fn execute_and_copy(
     let mut run = Run::new(outline);
     let metrics = options.metrics.map(|address| Metrics::serve(address, &run)).transpose()?;
     let (control, events) = Control::new();
-    let brake = control.brake();
-    let signals = Interrupts::watch(brake.clone()).map_err(cannot_start)?;
-    let was_stopped = || signals.has_fired() || (!options.abort_early && brake.stop() != Stop::No);
+    let stop_handle = control.stop_handle();
+    let signals = Interrupts::watch(stop_handle.clone()).map_err(cannot_start)?;
+    let was_stopped =
+        || signals.has_fired() || (!options.abort_early && stop_handle.stop() != Stop::No);
     let produced = thread::scope(|scope| {
         let producer = Control::thread().spawn_scoped(scope, move || produce(&control));
         let producer = producer.map_err(cannot_start)?;
         let mut reader = Reader {
             live: (!options.quiet).then(|| Live::start(options.verbosity)),
             keeper: options.is_stored.then(|| Keeper::start(&options.history)),
-            brake: options.abort_early.then(|| brake.clone()),
+            stop_handle: options.abort_early.then(|| stop_handle.clone()),
             metrics,
             copy,
         };
@@ -151,7 +152,7 @@ fn conclude(run: &mut Run, baseline: Option<&Baseline>) {
 
 /// The event that makes a run incomplete.
 pub fn cut_short(rule: &str, message: String) -> Event {
-    Event::Strained(Strain { rule: rule.to_owned(), message, incomplete: true })
+    Event::Problem(RunProblem { rule: rule.to_owned(), message, incomplete: true })
 }
 
 /// The error for a thread or a signal handler that the system refused.

@@ -21,7 +21,7 @@ pub struct Reader<'a> {
     pub keeper: Option<Keeper<'a>>,
     pub metrics: Option<Metrics>,
     /// Stops the run once a requirement clearly cannot hold.
-    pub brake: Option<Control>,
+    pub stop_handle: Option<Control>,
     pub copy: crate::Copier<'a>,
 }
 
@@ -69,10 +69,11 @@ impl Reader<'_> {
             return;
         }
         self.metrics.iter().for_each(|metrics| metrics.update(run));
-        if let Some(brake) = self.brake.as_ref().filter(|brake| brake.stop() == Stop::No)
+        if let Some(stop_handle) =
+            self.stop_handle.as_ref().filter(|stop_handle| stop_handle.stop() == Stop::No)
             && let Some(reason) = throng_judge::lost_cause(run)
         {
-            brake.request_stop(Stop::Soon);
+            stop_handle.request_stop(Stop::Soon);
             run.accept(Event::Found(reason));
         }
     }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use throng_judge::smoke::{Judging, Memory, judge};
-use throng_model::{Control, DayResult, Diagnostic, Event, Exit, Replay, Shelf, Stop, Strain};
+use throng_model::{
+    Control, DayResult, Diagnostic, Event, Exit, InterfaceCases, Replay, RunProblem, Stop,
+};
 
 use crate::History;
 
@@ -48,7 +50,7 @@ impl CaseHistory {
         id: &str,
         environment: Option<&str>,
         path: PathBuf,
-        shelves: &[Shelf],
+        shelves: &[InterfaceCases],
     ) -> Result<Self, Diagnostic> {
         let key = Self::key(id, environment);
         let parts = if store.is_absent() {
@@ -81,8 +83,8 @@ impl CaseHistory {
         std::mem::replace(next, *next + count)
     }
 
-    pub fn save(&self, store: &History, shelves: &[Shelf]) -> Result<(), Diagnostic> {
-        let part = |(shelf, memory): (&Shelf, _)| {
+    pub fn save(&self, store: &History, shelves: &[InterfaceCases]) -> Result<(), Diagnostic> {
+        let part = |(shelf, memory): (&InterfaceCases, _)| {
             (shelf.interface.file.clone(), serde_json::to_string(memory).unwrap_or_default())
         };
         let mut parts: Vec<_> = shelves.iter().zip(&self.memories).map(part).collect();
@@ -93,7 +95,7 @@ impl CaseHistory {
     /// Passes on the events of `replay` and then the judge's, and returns what came back for each case.
     pub fn follow(
         &mut self,
-        shelves: &[Shelf],
+        shelves: &[InterfaceCases],
         (accept, reproduce): (bool, &dyn Fn(&str) -> String),
         control: &Control,
         replay: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
@@ -103,14 +105,14 @@ impl CaseHistory {
         control.intercept(replay, |event| match event {
             Event::Replayed(batch) => replays.extend(batch),
             other => {
-                is_whole &= !matches!(&other, Event::Strained(strain) if strain.incomplete);
+                is_whole &= !matches!(&other, Event::Problem(problem) if problem.incomplete);
                 control.emit(other);
             }
         })?;
         let is_silent = !replays.is_empty() && replays.iter().all(|replay| replay.fault.is_some());
         if is_silent {
             let message = "the target answered no case, so history stays as it was".into();
-            control.emit(Event::Strained(Strain {
+            control.emit(Event::Problem(RunProblem {
                 rule: "outage".into(),
                 message,
                 incomplete: true,

@@ -7,7 +7,9 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use throng_model::units::show_duration;
-use throng_model::{Command, Control, Diagnostic, Event, Exit, Marshal, Pace, Stop, Strain};
+use throng_model::{
+    Command, Control, Diagnostic, Event, Exit, Pace, RunProblem, StartBarrier, Stop,
+};
 
 const FURTHEST_AHEAD: SignedDuration = SignedDuration::from_hours(24);
 const CHECK_FOR_STOP: Duration = Duration::from_millis(50);
@@ -87,7 +89,7 @@ impl StartAt {
                 "a share started {} late; leave more time for machines to get ready",
                 show_duration(late)
             );
-            control.emit(Event::Strained(Strain {
+            control.emit(Event::Problem(RunProblem {
                 rule: "late-start".into(),
                 message,
                 incomplete: late > leeway,
@@ -96,7 +98,7 @@ impl StartAt {
     }
 }
 
-impl Marshal for StartAt {
+impl StartBarrier for StartAt {
     fn await_start(&self, control: &Control) {
         self.waited.call_once(|| self.wait(control));
     }

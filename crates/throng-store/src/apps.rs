@@ -1,6 +1,6 @@
 //! What explorations of apps leave for later ones.
 
-use throng_model::{KnownFinding, Standing, TrackRecord};
+use throng_model::{FindingStatus, InterruptionHistory, KnownFinding};
 
 use crate::{Error, Store};
 
@@ -36,15 +36,16 @@ impl Store {
     }
 
     /// Summed over all apps.
-    pub async fn track_records(&self) -> Result<Vec<TrackRecord>, Error> {
+    pub async fn track_records(&self) -> Result<Vec<InterruptionHistory>, Error> {
         let rows: Vec<(String, String, i64, i64)> =
             sqlx::query_as(RECORDS).fetch_all(&self.pool).await?;
-        let records = rows.into_iter().map(|(widget, interruption, trials, bugs)| TrackRecord {
-            widget,
-            interruption,
-            trials: trials.unsigned_abs(),
-            bugs: bugs.unsigned_abs(),
-        });
+        let records =
+            rows.into_iter().map(|(widget, interruption, trials, bugs)| InterruptionHistory {
+                widget,
+                interruption,
+                trials: trials.unsigned_abs(),
+                bugs: bugs.unsigned_abs(),
+            });
         Ok(records.collect())
     }
 
@@ -52,7 +53,7 @@ impl Store {
         &self,
         app: &str,
         findings: &[KnownFinding],
-        records: &[TrackRecord],
+        records: &[InterruptionHistory],
     ) -> Result<(), Error> {
         let mut change = self.pool.begin().await?;
         for finding in findings {
@@ -83,7 +84,7 @@ impl Store {
     }
 
     /// Whether there is such a finding.
-    pub async fn set_standing(&self, id: &str, standing: Standing) -> Result<bool, Error> {
+    pub async fn set_standing(&self, id: &str, standing: FindingStatus) -> Result<bool, Error> {
         let query = sqlx::query("UPDATE throng_app_findings SET standing = $2 WHERE id = $1");
         Ok(query.bind(id).bind(standing.as_str()).execute(&self.pool).await?.rows_affected() > 0)
     }

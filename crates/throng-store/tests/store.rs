@@ -49,7 +49,7 @@ fn run(test: &str, second: i64, verdict: Option<Verdict>) -> Run {
     step.requests = 1;
     step.latency.record(Duration::from_millis(7));
     run.accept(Event::Window(window));
-    run.ending = verdict.map(|verdict| Ending { verdict, findings: Vec::new(), contrast: None });
+    run.ending = verdict.map(|verdict| Ending { verdict, findings: Vec::new(), comparison: None });
     run
 }
 
@@ -75,7 +75,7 @@ fn a_run_is_incomplete_until_its_last_state_replaces_it() {
         );
         store.pin(&id, true).await.unwrap();
         run.ending =
-            Some(Ending { verdict: Verdict::Passed, findings: Vec::new(), contrast: None });
+            Some(Ending { verdict: Verdict::Passed, findings: Vec::new(), comparison: None });
         save(&store, &run).await;
         let [entry] = &store.list(&Filter::default(), 9).await.unwrap()[..] else {
             panic!("one run")

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use roxmltree::Node;
 use throng_message::parse_xml;
-use throng_model::{Covered, Event, Measure, Source, Strain, input};
+use throng_model::{Covered, Event, Measure, RunProblem, Source, input};
 
 use super::files_like;
 
@@ -47,7 +47,7 @@ pub fn events(patterns: &[PathBuf], started: SystemTime) -> Vec<Event> {
         }
     }
     let warning = |message| {
-        Event::Strained(Strain { rule: "code-coverage".into(), message, incomplete: false })
+        Event::Problem(RunProblem { rule: "code-coverage".into(), message, incomplete: false })
     };
     let covered = Some(code.covered()).filter(|covered| !covered.measures.is_empty());
     covered

@@ -162,7 +162,7 @@ impl Running<'_> {
                 "service {} ended during the tests ({status}); see {}",
                 self.name, self.log_path
             );
-            self.shell.stage.strain("service-ended", message, true);
+            self.shell.stage.problem("service-ended", message, true);
         }
     }
 }
@@ -179,7 +179,7 @@ impl Drop for Running<'_> {
         if !status.is_some_and(|status| status.success()) {
             let message =
                 format!("the stop hook of service {} failed; see {}", self.name, self.log_path);
-            self.shell.stage.strain("service-not-stopped", message, false);
+            self.shell.stage.problem("service-not-stopped", message, false);
         }
     }
 }

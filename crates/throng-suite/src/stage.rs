@@ -7,7 +7,7 @@ use std::time::Duration;
 use throng_message::{Masker, is_secret_name};
 use throng_model::syntax::{Listing, Need};
 use throng_model::{
-    Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, Span, Stop, Strain,
+    Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, RunProblem, Span, Stop,
 };
 
 use super::config::{Environment, Service, in_order};
@@ -89,8 +89,12 @@ impl<'a> Stage<'a> {
         self.control.emit(Event::Note(self.masker.text(&note).into()));
     }
 
-    pub fn strain(&self, rule: &str, message: String, incomplete: bool) {
-        self.control.emit(Event::Strained(Strain { rule: rule.to_owned(), message, incomplete }));
+    pub fn problem(&self, rule: &str, message: String, incomplete: bool) {
+        self.control.emit(Event::Problem(RunProblem {
+            rule: rule.to_owned(),
+            message,
+            incomplete,
+        }));
     }
 
     pub fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {

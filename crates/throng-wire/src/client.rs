@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use throng_message::{Exchange, Fault, FaultKind, Request, Response, Timings};
 use throng_model::units::show_duration;
-use throng_model::{Delivery, Protocol, Reading, Route};
+use throng_model::{Delivery, HttpVersion, ReadMode, Route};
 use url::{Position, Url};
 
 use crate::body::Gatherer;
@@ -98,7 +98,8 @@ impl Client {
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Response, Fault> {
-        if delivery.reading != Reading::Whole || !matches!(request.url.scheme(), "http" | "https") {
+        if delivery.reading != ReadMode::Whole || !matches!(request.url.scheme(), "http" | "https")
+        {
             return Box::pin(self.conversations.exchange(request, delivery, timings)).await;
         }
         if let Some(mut pooled) = self.take_idle(request, delivery).await
@@ -171,7 +172,7 @@ impl Client {
         let protocol = delivery.route.protocol;
         let mut link = Box::new(Box::pin(dial(&request.url, delivery, protocol, timings)).await?);
         if link.stream.chose_http2()
-            || protocol == Protocol::Http2 && request.url.scheme() == "http"
+            || protocol == HttpVersion::Http2 && request.url.scheme() == "http"
         {
             let session = Rc::new(http2::Session::start(link.stream));
             if delivery.keep_alive && self.open_session(request, delivery).is_none() {
@@ -179,7 +180,7 @@ impl Client {
             }
             return session.exchange(request, delivery, timings).await;
         }
-        if protocol == Protocol::Http2 {
+        if protocol == HttpVersion::Http2 {
             return Err(not_sent("the server does not offer HTTP/2"));
         }
         let Attempt::Done((response, usable)) = call(&mut link, request, delivery, timings).await?

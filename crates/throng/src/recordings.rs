@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use throng_message::Masker;
-use throng_model::{Control, Diagnostic, Event, Plan, Playback, Secrets, Shown, Source, Work};
+use throng_model::{
+    Control, Diagnostic, Event, Plan, Playback, Secrets, ShownResponse, Source, Work,
+};
 use throng_sources::recording::{Journey, correlate, read_har};
 use throng_store::Location;
 
@@ -80,7 +82,7 @@ fn add_recorded(playback: &mut Playback, plan: &Plan, secrets: &Secrets) -> Opti
     for (step, visit) in playback.steps.iter_mut().zip(visits) {
         let last = visit.map(|visit| &journey.entries[journey.visits[visit].last()]);
         step.recorded = last.map(|entry| {
-            Shown::new(
+            ShownResponse::new(
                 entry.url.as_str(),
                 entry.status,
                 &entry.content_type,

@@ -32,7 +32,7 @@ const INTERRUPTED: &str = "the run was interrupted";
 struct Queue<'a> {
     cases: Vec<&'a Case>,
     next: AtomicUsize,
-    /// By id, where a dealer hands the cases out.
+    /// By id, where a case source hands the cases out.
     places: HashMap<&'a str, usize>,
     has_failure: AtomicBool,
     /// How many have been reported, and those that wait for an earlier one.
@@ -50,7 +50,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
     // Whoever names the cases has divided them already.
     let share = if plan.cases.only.is_some() { Share::WHOLE } else { plan.share };
     let cases: Vec<_> = share.pick(&program.cases).collect();
-    let dealt = cases.iter().filter(|_| control.dealer().is_some());
+    let dealt = cases.iter().filter(|_| control.case_source().is_some());
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     let jobs = if cases.len() > 1 {
         plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64)
@@ -120,15 +120,15 @@ impl Queue<'_> {
     }
 
     async fn next(&self) -> Option<usize> {
-        match self.control.dealer() {
-            Some(dealer) => self.places.get(dealer.next_case().await?.as_str()).copied(),
+        match self.control.case_source() {
+            Some(case_source) => self.places.get(case_source.next_case().await?.as_str()).copied(),
             None => Some(self.next.fetch_add(1, Ordering::Relaxed)),
         }
     }
 
     fn report(&self, index: usize, report: Report) {
-        // The dealer puts them in order.
-        if self.control.dealer().is_some() {
+        // The case source puts them in order.
+        if self.control.case_source().is_some() {
             return self.control.emit(Event::Case(Box::new(report)));
         }
         let (reported, waiting) = &mut *lock(&self.results);
@@ -143,7 +143,7 @@ impl Queue<'_> {
     fn give_up(&self) {
         let first_missing = || lock(&self.results).0;
         while let Some(case) =
-            self.cases.get(first_missing()).filter(|_| self.control.dealer().is_none())
+            self.cases.get(first_missing()).filter(|_| self.control.case_source().is_none())
         {
             self.report(first_missing(), skipped(case, INTERRUPTED));
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use throng_model::{
-    Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, Severity, Strain,
+    Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, RunProblem, Severity,
 };
 use throng_wire::Client;
 use throng_wire::runtime::block_on;
@@ -127,7 +127,7 @@ fn warn_of_used_up_data(shared: &Shared, control: &Control) {
             data.table.rows(),
             data.name
         );
-        control.emit(Event::Strained(Strain {
+        control.emit(Event::Problem(RunProblem {
             rule: "out-of-data".into(),
             message,
             incomplete: false,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use throng_message::links::{Link, Page, Role, css_links, declared_encoding};
 use throng_message::{Exchange, Masker, Request, Response, decode_text};
 use throng_model::syntax::Listing;
-use throng_model::{Captured, Delivery, Playback, PlayedStep, Shown, Source, Span};
+use throng_model::{Captured, Delivery, Playback, PlayedStep, ShownResponse, Source, Span};
 use throng_wire::Transport;
 use url::Url;
 
@@ -102,7 +102,7 @@ impl<T: Transport> Visitor<T> {
     /// Only from the origins of the pages themselves.
     async fn assets(
         &self,
-        pages: &[&Shown],
+        pages: &[&ShownResponse],
         delivery: &Delivery,
         masker: &Masker,
     ) -> BTreeMap<String, String> {
@@ -164,7 +164,7 @@ fn shown(step: &Played, masker: &Masker) -> PlayedStep {
         let declared = declared_encoding(content_type, &content);
         let text = declared
             .map_or_else(|| decode_text(&content, None), |encoding| encoding.decode(&content).0);
-        Shown::new(last.request.url.as_str(), response.status, content_type, &text, masker)
+        ShownResponse::new(last.request.url.as_str(), response.status, content_type, &text, masker)
     };
     let masked = |captured: &Captured| Captured {
         name: captured.name.clone(),

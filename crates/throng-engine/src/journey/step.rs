@@ -5,7 +5,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use throng_message::Request;
 use throng_model::syntax::{Entry, Part, Template};
-use throng_model::{Framing, Reading, Span};
+use throng_model::{Framing, ReadMode, Span};
 
 use super::conformance::{Ties, Watch};
 use super::context::{Context, Secrecy};
@@ -122,16 +122,18 @@ fn options(entry: &Entry, context: &mut Context) -> (Vec<(usize, Operand)>, Vec<
     (assignments, choices)
 }
 
-fn reading(entry: &Entry, recipe: &Recipe, manner: &Manner) -> Reading {
+fn reading(entry: &Entry, recipe: &Recipe, manner: &Manner) -> ReadMode {
     let is_message = matches!(entry.method.as_str(), "SEND" | "RECEIVE");
     match (recipe.scheme(), &manner.framing) {
-        _ if manner.event => Reading::Event,
-        ("tcp" | "tls", framing) => Reading::Framed(framing.clone().unwrap_or(Framing::UntilClose)),
-        ("", Some(framing)) if is_message => Reading::Framed(framing.clone()),
-        ("" | "ws" | "wss", _) if entry.method == "SEND" && entry.response.is_none() => {
-            Reading::Nothing
+        _ if manner.event => ReadMode::Event,
+        ("tcp" | "tls", framing) => {
+            ReadMode::Framed(framing.clone().unwrap_or(Framing::UntilClose))
         }
-        _ => Reading::Whole,
+        ("", Some(framing)) if is_message => ReadMode::Framed(framing.clone()),
+        ("" | "ws" | "wss", _) if entry.method == "SEND" && entry.response.is_none() => {
+            ReadMode::Nothing
+        }
+        _ => ReadMode::Whole,
     }
 }
 

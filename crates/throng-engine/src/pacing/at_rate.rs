@@ -10,7 +10,7 @@ use throng_model::{Arrival, Pace};
 use throng_wire::runtime::{spawn, yield_now};
 
 use super::arrivals::Arrivals;
-use super::strain::Punctuality;
+use super::problem::Punctuality;
 use super::{Flow, Turn, User, Worker};
 
 /// When behind, replies are read after this many starts, or ever more users would be made while others are done.
@@ -126,8 +126,8 @@ pub async fn drive<U: User>(
     }
     worker.release_the_end();
     punctuality
-        .strains(max_users, blocked_until > worker.origin)
-        .for_each(|strain| worker.strain(strain));
+        .problems(max_users, blocked_until > worker.origin)
+        .for_each(|problem| worker.problem(problem));
     users.iter().for_each(|(seat, _)| seat.put(None));
     for (_, task) in users {
         task.await;

@@ -3,8 +3,8 @@
 mod arrivals;
 mod at_rate;
 mod levels;
+mod problem;
 mod recorder;
-mod strain;
 mod threads;
 mod users;
 mod worker;

@@ -129,7 +129,7 @@ fn merge_windows(threads: usize, parts: &Receiver<Part>, control: &Control) {
     }
 }
 
-/// The failures and strains that some thread has told of.
+/// The failures and problems that some thread has told of.
 #[derive(Clone, Default)]
 pub struct Reported(Arc<Mutex<HashSet<(String, String)>>>);
 
@@ -137,7 +137,7 @@ impl Reported {
     pub fn is_news(&self, event: &Event) -> bool {
         let key = match event {
             Event::Failed(failure) => (failure.step.clone(), failure.kind.clone()),
-            Event::Strained(strain) => (strain.incomplete.to_string(), strain.rule.clone()),
+            Event::Problem(problem) => (problem.incomplete.to_string(), problem.rule.clone()),
             _ => return true,
         };
         self.0.lock().expect("no panic while it is held").insert(key)

@@ -7,7 +7,7 @@ use throng_model::{Pace, Share};
 use throng_wire::runtime::{idle_time, recently, spawn, yield_now};
 
 use super::levels::{Piece, next_shift, pieces};
-use super::{Flow, Turn, User, Worker, strain};
+use super::{Flow, Turn, User, Worker, problem};
 
 /// Users start in groups of this size, so that the first are not kept waiting, and timed, while the rest connect.
 const STARTING_TOGETHER: u64 = 64;
@@ -38,8 +38,8 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
     for task in tasks {
         task.await;
     }
-    if let Some(strain) = strain::saturated(began.elapsed(), idle_time() - idle_before) {
-        worker.strain(strain);
+    if let Some(problem) = problem::saturated(began.elapsed(), idle_time() - idle_before) {
+        worker.problem(problem);
     }
 }
 

@@ -5,13 +5,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use futures_lite::future::{or, pending};
-use throng_model::{Control, Event, Plan, Share, StepKind, Stop, Strain, Tally};
+use throng_model::{Control, Event, Plan, RunProblem, Share, StepKind, Stop, Tally};
 use throng_wire::runtime::{recently, sleep, sleep_until};
 use tokio::sync::Notify;
 
 use super::recorder::Recorder;
 use super::threads::Reported;
-use super::{Flow, Sample, StepId, Turn, User, strain};
+use super::{Flow, Sample, StepId, Turn, User, problem};
 
 /// Keeps a user whose iterations send nothing from spinning.
 const AFTER_NOTHING: Duration = Duration::from_millis(1);
@@ -83,7 +83,7 @@ impl Worker {
     /// Nothing is counted during the warm-up, nor when this machine could not send.
     pub fn record(&self, step: StepId, sample: &Sample) -> bool {
         if let Some(shortage) = sample.fault.filter(|fault| fault.is_ours()) {
-            self.strain(strain::out_of(shortage));
+            self.problem(problem::out_of(shortage));
             return false;
         }
         self.samples.update(|samples| samples + 1);
@@ -97,8 +97,8 @@ impl Worker {
         }
     }
 
-    pub(super) fn strain(&self, strain: Strain) {
-        self.emit(Event::Strained(strain));
+    pub(super) fn problem(&self, problem: RunProblem) {
+        self.emit(Event::Problem(problem));
     }
 
     /// Random numbers that depend only on the seed, this share and `purpose`.

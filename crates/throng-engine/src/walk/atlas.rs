@@ -3,7 +3,7 @@
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 use throng_message::{Fault, Masker};
-use throng_model::{Coverage, Fate, Resource, Resources, SiteEvent};
+use throng_model::{Coverage, Resource, ResourceOutcome, Resources, SiteEvent};
 
 use super::gist::hash;
 use super::reading::Reading;
@@ -24,7 +24,7 @@ pub struct Atlas {
 }
 
 fn room_for_referrers(resource: &Resource) -> usize {
-    if matches!(resource.fate, Fate::Answered(200..300)) {
+    if matches!(resource.fate, ResourceOutcome::Answered(200..300)) {
         MOST_REFERRERS_IF_SOUND
     } else {
         MOST_REFERRERS
@@ -82,14 +82,14 @@ impl Atlas {
                 resource.times.record(reading.first_byte, reading.total);
                 // "Not modified" says nothing new about the resource.
                 if *status != 304 || resource.fate.status().is_none() {
-                    resource.fate = Fate::Answered(*status);
+                    resource.fate = ResourceOutcome::Answered(*status);
                     resource.size = reading.size;
                     resource.media_type.clone_from(&reading.media_type);
                 }
             }
             Err(fault) => {
                 resource.exceptions += 1;
-                resource.fate = Fate::Exception(fault.kind);
+                resource.fate = ResourceOutcome::Exception(fault.kind);
                 self.faults.entry(place).or_insert_with(|| fault.clone());
             }
         }

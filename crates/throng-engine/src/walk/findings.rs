@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_message::{FaultKind, Masker};
-use throng_model::{Fate, Finding, Severity, shell_quote};
+use throng_model::{Finding, ResourceOutcome, Severity, shell_quote};
 
 use super::atlas::{Atlas, MOST_REFERRERS};
 
@@ -102,20 +102,24 @@ impl<'a> Findings<'a> {
     pub fn if_broken(&mut self, place: u32, severity: Severity, is_excused: bool) {
         let resource = &self.atlas.resources[place];
         let (rule, message) = match resource.fate {
-            Fate::Answered(status)
+            ResourceOutcome::Answered(status)
                 if status == 429 || (is_wall(status) && (resource.external || is_excused)) =>
             {
                 let message =
                     format!("could not be checked: the server turned us away with status {status}");
                 return self.about(place, "unverified-link", Severity::Warning, message);
             }
-            Fate::Answered(status @ 400..) => ("broken-link", format!("status {status}")),
-            Fate::SoftMissing(status) => (
+            ResourceOutcome::Answered(status @ 400..) => {
+                ("broken-link", format!("status {status}"))
+            }
+            ResourceOutcome::SoftMissing(status) => (
                 "soft-404",
                 format!("status {status}, but the same answer as for a made-up address"),
             ),
-            Fate::RedirectLoop => ("redirect-loop", "its redirects never end".to_owned()),
-            Fate::Exception(kind) => {
+            ResourceOutcome::RedirectLoop => {
+                ("redirect-loop", "its redirects never end".to_owned())
+            }
+            ResourceOutcome::Exception(kind) => {
                 let message = self
                     .atlas
                     .faults

@@ -16,7 +16,7 @@ mod scope;
 mod target;
 
 use throng_message::{CookieJar, Exchange, Fault, Masker};
-use throng_model::{Control, Diagnostic, Event, Plan, Policy, Secrets, Strain, Walk};
+use throng_model::{Control, Diagnostic, Event, Plan, Policy, RunProblem, Secrets, Walk};
 use throng_wire::Transport;
 
 use self::atlas::Atlas;
@@ -62,7 +62,7 @@ pub fn run<T: Transport + 'static>(
 impl Setting<'_> {
     fn fall_short(&self, rule: &str, message: &str) {
         let message = self.masker.text(message).into_owned();
-        self.control.emit(Event::Strained(Strain {
+        self.control.emit(Event::Problem(RunProblem {
             rule: rule.to_owned(),
             message,
             incomplete: true,

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use throng_model::{
-    App, AppCoverage, AppMove, AppState, InterruptionCount, Sequence, SequenceStep, TrackRecord,
+    App, AppCoverage, AppMove, AppState, InterruptionCount, InterruptionHistory, Sequence,
+    SequenceStep,
 };
 
 use super::Exploration;
@@ -106,9 +107,9 @@ impl Journal {
         }
     }
 
-    pub fn records(&self, platform: &str) -> Vec<TrackRecord> {
+    pub fn records(&self, platform: &str) -> Vec<InterruptionHistory> {
         let records =
-            self.records.iter().map(|((kind, interruption), (trials, bugs))| TrackRecord {
+            self.records.iter().map(|((kind, interruption), (trials, bugs))| InterruptionHistory {
                 widget: record_name(platform, *kind),
                 interruption: interruption.as_str().into(),
                 trials: *trials,

@@ -25,7 +25,8 @@ use sha2::{Digest, Sha256};
 pub use strategy::Injection;
 use strategy::Strategy;
 use throng_model::{
-    App, Control, Event, Finding, KnownFinding, Severity, Standing, Strain, TrackRecord,
+    App, Control, Event, Finding, FindingStatus, InterruptionHistory, KnownFinding, RunProblem,
+    Severity,
 };
 
 use crate::Evidence;
@@ -56,14 +57,14 @@ pub struct Exploration {
     /// The most for each finding.
     pub replays: usize,
     pub known: Vec<KnownFinding>,
-    pub records: Vec<TrackRecord>,
+    pub records: Vec<InterruptionHistory>,
 }
 
 /// What an exploration leaves for later ones.
 #[derive(Default)]
 pub struct Lessons {
     pub findings: Vec<KnownFinding>,
-    pub records: Vec<TrackRecord>,
+    pub records: Vec<InterruptionHistory>,
 }
 
 /// Gives each device a thread, and keeps those that come through.
@@ -132,15 +133,15 @@ impl Exploration {
         let (findings, stored) = verdict::conclude(&journal.suspects, &fixed, self);
         let lessons = Lessons { findings: stored, records: journal.records(platform) };
         let app = App { elapsed: trip.started.elapsed(), ..journal.into_app(&map, self) };
-        let strain = |rule: &str, message: &str, incomplete| {
-            control.emit(Event::Strained(Strain {
+        let problem = |rule: &str, message: &str, incomplete| {
+            control.emit(Event::Problem(RunProblem {
                 rule: rule.into(),
                 message: self.evidence.text(message),
                 incomplete,
             }));
         };
         if !failures.is_empty() {
-            strain("device-failed", &failures.join("; "), !is_complete);
+            problem("device-failed", &failures.join("; "), !is_complete);
         }
         let has_failed = findings.iter().any(|finding| finding.severity == Severity::Error);
         let was_meant_to_interrupt = self
@@ -148,7 +149,7 @@ impl Exploration {
             .as_ref()
             .is_none_or(|steps| steps.iter().any(|step| step.interruption().is_some()));
         if is_complete && was_meant_to_interrupt && app.coverage.applied() == 0 && !has_failed {
-            strain("not-applied", "no interruption was applied, so nothing was tested", true);
+            problem("not-applied", "no interruption was applied, so nothing was tested", true);
         }
         findings.into_iter().for_each(|finding| control.emit(Event::Found(finding)));
         control.emit(Event::App(Box::new(app)));
@@ -177,7 +178,7 @@ impl Exploration {
     }
 
     fn is_dismissed(&self, id: &str) -> bool {
-        self.known.iter().any(|known| known.id == id && known.standing == Standing::Dismissed)
+        self.known.iter().any(|known| known.id == id && known.standing == FindingStatus::Dismissed)
     }
 
     fn fill_in(&self, text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use throng_model::TrackRecord;
+use throng_model::InterruptionHistory;
 
 use crate::driver::Driver;
 use crate::screen::Kind;
@@ -25,7 +25,11 @@ pub fn record_name(platform: &str, kind: Kind) -> String {
 }
 
 impl Odds {
-    pub fn new(driver: &dyn Driver, wanted: &[Interruption], records: &[TrackRecord]) -> Self {
+    pub fn new(
+        driver: &dyn Driver,
+        wanted: &[Interruption],
+        records: &[InterruptionHistory],
+    ) -> Self {
         let odds = |kind: Kind, interruption: Interruption| {
             let widget = record_name(driver.platform(), kind);
             let record = records.iter().find(|record| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use throng_model::Exhibit;
+use throng_model::FindingImages;
 
 use super::Exploration;
 use super::hand::{Hand, Outcome, Symptom};
@@ -22,7 +22,7 @@ pub struct Footstep {
 pub struct Suspect {
     pub symptom: Symptom,
     pub path: Vec<Footstep>,
-    pub exhibit: Option<Exhibit>,
+    pub exhibit: Option<FindingImages>,
     pub state: Option<usize>,
     /// The event at which it was first seen.
     pub event: u64,
@@ -32,7 +32,7 @@ pub struct Suspect {
 }
 
 pub enum Replay {
-    Shown(Box<(Symptom, Option<Exhibit>)>),
+    Shown(Box<(Symptom, Option<FindingImages>)>),
     /// Every step was done, and nothing came of them.
     Harmless,
     Blocked,
@@ -43,13 +43,13 @@ fn exhibit(
     outcome: &Outcome,
     last_seen: Option<&Screen>,
     settings: &Exploration,
-) -> Option<Exhibit> {
+) -> Option<FindingImages> {
     let outlined = Vec::from_iter(symptom.widget.map(|(_, bounds)| bounds));
     let exhibit = match &outcome.screens {
         Some((before, after)) => settings.evidence.exhibit(before, after, &outlined),
         None => settings.evidence.lone_exhibit(last_seen?),
     };
-    Some(Exhibit { finding: symptom.id.clone(), ..exhibit })
+    Some(FindingImages { finding: symptom.id.clone(), ..exhibit })
 }
 
 /// Whether the steps, from a fresh start, show the finding with this id.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use throng_model::{Finding, KnownFinding, Severity, Standing, shell_quote};
+use throng_model::{Finding, FindingStatus, KnownFinding, Severity, shell_quote};
 
 use super::Exploration;
 use super::hand::{Hand, Outcome};
@@ -34,7 +34,7 @@ pub fn confirm(trip: Expedition, hand: &mut Hand, next: &AtomicUsize) -> Result<
 pub fn recheck(trip: Expedition, hand: &mut Hand) -> Result<Vec<String>> {
     let settings = trip.settings;
     let mut fixed = Vec::new();
-    for known in settings.known.iter().filter(|known| known.standing == Standing::Open) {
+    for known in settings.known.iter().filter(|known| known.standing == FindingStatus::Open) {
         let is_met =
             trip.camp().journal.suspects.iter().any(|suspect| suspect.symptom.id == known.id);
         let steps = known.steps.iter().map(|step| step.parse().ok()).collect::<Option<Vec<Step>>>();
@@ -92,10 +92,10 @@ pub fn conclude(
         // A crash's log is its proof.
         let is_doubtful = suspect.is_confirmed == Some(false) && symptom.widget.is_some();
         let (status, severity) = match earlier {
-            Some(Standing::Dismissed) => ("dismissed", Severity::Info),
+            Some(FindingStatus::Dismissed) => ("dismissed", Severity::Info),
             _ if is_doubtful => ("unconfirmed", Severity::Warning),
-            Some(Standing::Open) => ("known", finding.severity),
-            Some(Standing::Fixed) => ("returned", finding.severity),
+            Some(FindingStatus::Open) => ("known", finding.severity),
+            Some(FindingStatus::Fixed) => ("returned", finding.severity),
             None => ("new", finding.severity),
         };
         let known = KnownFinding {
@@ -104,7 +104,7 @@ pub fn conclude(
             subject: finding.subject.clone(),
             place: symptom.place.clone(),
             steps: suspect.steps().iter().map(|step| settings.show(step)).collect(),
-            standing: Standing::Open,
+            standing: FindingStatus::Open,
         };
         let finding = with_facts(Finding { severity, ..finding }, &known, status, settings)
             .with("confirmed", suspect.is_confirmed == Some(true))
@@ -124,7 +124,7 @@ pub fn conclude(
     for known in settings
         .known
         .iter()
-        .filter(|known| known.standing == Standing::Open && settings.steps.is_none())
+        .filter(|known| known.standing == FindingStatus::Open && settings.steps.is_none())
         .filter(is_unmet)
     {
         let is_fixed = fixed.contains(&known.id);
@@ -138,8 +138,9 @@ pub fn conclude(
             status,
             settings,
         ));
-        stored
-            .extend(is_fixed.then(|| KnownFinding { standing: Standing::Fixed, ..known.clone() }));
+        stored.extend(
+            is_fixed.then(|| KnownFinding { standing: FindingStatus::Fixed, ..known.clone() }),
+        );
     }
     (findings, stored)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use throng_message::{Exchange, Fault, FaultKind, Masker, Response};
-use throng_model::crowd::{Crowd, Fetch, Outcome, Witness, differs};
+use throng_model::crowd::{Crowd, Fetch, Outcome, Volunteer, differs};
 use throng_model::{Event, Finding, Severity};
 
 use crate::fleet::protocol::Kind;
@@ -114,7 +114,7 @@ impl Claims {
         let mut sources = HashMap::new();
         let witness = |Member { profile, .. }: &Member| {
             let next = sources.len() as u32;
-            Witness {
+            Volunteer {
                 name: profile.name.clone(),
                 country: profile.country.clone().unwrap_or_else(|| "unknown".into()),
                 browser: profile.browser.clone().unwrap_or_else(|| "native".into()),

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use futures_util::stream::{poll_fn, select_all};
 use throng_message::{Exchange, Headers, Request};
 use throng_model::{
-    Command, Confluence, Delivery, Diagnostic, Event, NodeState, Plan, Policy, Share, Stop, Work,
+    Command, Delivery, Diagnostic, Event, EventMerger, NodeState, Plan, Policy, Share, Stop, Work,
 };
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -215,7 +215,7 @@ impl Conductor<'_> {
                 poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)),
             );
         }
-        let mut confluence = Confluence::new(homes.len());
+        let mut merger = EventMerger::new(homes.len());
         let mut running = homes.len();
         let mut calls = select_all(streams);
         let mut outcome = Ok(());
@@ -227,10 +227,10 @@ impl Conductor<'_> {
                 Some((lane, call)) = calls.next() => {
                     let events = match call {
                         Call::Send(lease) => self.take(homes[lane], *lease).map(|()| Vec::new()),
-                        Call::Event(event) => Ok(confluence.accept(lane, event)),
+                        Call::Event(event) => Ok(merger.accept(lane, event)),
                         Call::Ended(own) => {
                             (running, ending) = (running - 1, ending.and(own));
-                            Ok(confluence.end(lane))
+                            Ok(merger.end(lane))
                         }
                     };
                     events.map(|events| events.into_iter().for_each(|event| self.stage.emit(event)))
@@ -252,7 +252,7 @@ impl Conductor<'_> {
                 self.abandon();
             }
         }
-        confluence.finish().into_iter().for_each(|event| self.stage.emit(event));
+        merger.finish().into_iter().for_each(|event| self.stage.emit(event));
         outcome.and(ending)
     }
 

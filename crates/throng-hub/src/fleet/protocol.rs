@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use throng_message::{Fault, Version};
-use throng_model::{AllowList, Delivery, Diagnostic, Event, Parcel, Share, Stop};
+use throng_model::{AllowList, Delivery, Diagnostic, Event, PackedPlan, Share, Stop};
 use url::Url;
 use utoipa::ToSchema;
 
@@ -84,7 +84,8 @@ pub enum ToNode {
 pub enum Cue {
     /// The same for all nodes, and the first.
     Plan {
-        parcel: Box<Parcel>,
+        #[serde(rename = "parcel")]
+        packed: Box<PackedPlan>,
         allow: AllowList,
     },
     /// A volunteer's first cue, in place of the plan.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use throng_model::{Control, Dealer, Later, Marshal, Stop};
+use throng_model::{BoxFuture, CaseSource, Control, StartBarrier, Stop};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 
@@ -79,7 +79,7 @@ impl Gate {
     }
 }
 
-impl Marshal for Gate {
+impl StartBarrier for Gate {
     fn await_start(&self, control: &Control) {
         if self.unready.fetch_sub(1, Ordering::SeqCst) == 1 {
             self.tell_ready();
@@ -96,17 +96,17 @@ impl Marshal for Gate {
         }
     }
 
-    fn dealer(&self) -> Option<&dyn Dealer> {
+    fn case_source(&self) -> Option<&dyn CaseSource> {
         self.is_dealing.load(Ordering::SeqCst).then_some(self)
     }
 }
 
-impl Dealer for Gate {
-    fn next_case(&self) -> Later<'_, Option<String>> {
+impl CaseSource for Gate {
+    fn next_case(&self) -> BoxFuture<'_, Option<String>> {
         Box::pin(async { self.cases.lock().await.recv().await })
     }
 
-    fn leave_to_write(&self, case: &str) -> Later<'_, ()> {
+    fn confirm_lease(&self, case: &str) -> BoxFuture<'_, ()> {
         let (give, given) = oneshot::channel();
         lock(&self.would_write).insert(case.to_owned(), give);
         self.tell(Report::WantsToWrite { case: case.to_owned() });

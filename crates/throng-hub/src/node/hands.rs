@@ -34,12 +34,12 @@ impl Hands {
     }
 
     pub fn accept(&mut self, run: String, cue: Cue) {
-        if let Cue::Plan { parcel, allow } = cue {
-            let (mut plan, secrets) = parcel.unpack();
+        if let Cue::Plan { packed, allow } = cue {
+            let (mut plan, secrets) = packed.unpack();
             Arc::make_mut(&mut plan.delivery.route).allow = Some(Arc::new(allow));
             let (cases, dealt) = unbounded_channel();
             let gate = Arc::new(Gate::new(run, self.clock.clone(), Arc::clone(&self.tell), dealt));
-            let control = Control::new().0.with_marshal(Arc::clone(&gate) as _);
+            let control = Control::new().0.with_start_barrier(Arc::clone(&gate) as _);
             self.job = Some(Job {
                 gate,
                 control,

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-use throng_model::{Confluence, Control, Diagnostic, Event, Plan, Secrets, Share, Stop};
+use throng_model::{Control, Diagnostic, Event, EventMerger, Plan, Secrets, Share, Stop};
 
 use super::gate::Gate;
 use crate::fleet::protocol::Report;
@@ -18,16 +18,15 @@ pub fn run(
     control: &Control,
 ) -> Result<(), Diagnostic> {
     gate.expect(shares.len());
-    let confluence = Mutex::new(Confluence::new(shares.len()));
+    let merger = Mutex::new(EventMerger::new(shares.len()));
     // Each call holds the lock until its events are told, which keeps the windows in order.
     let tell =
         |events: Vec<Event>| events.into_iter().for_each(|event| gate.tell(Report::Event(event)));
     let run_share = |part: usize, share: Share| {
         let plan = Plan { share, ..plan.clone() };
-        let outcome = with_engine(&plan, secrets, control, |event| {
-            tell(lock(&confluence).accept(part, event))
-        });
-        tell(lock(&confluence).end(part));
+        let outcome =
+            with_engine(&plan, secrets, control, |event| tell(lock(&merger).accept(part, event)));
+        tell(lock(&merger).end(part));
         outcome.inspect_err(|_| control.request_stop(Stop::Now))
     };
     let outcome = thread::scope(|scope| {
@@ -40,6 +39,6 @@ pub fn run(
             .into_iter()
             .try_for_each(|share| share.join().expect("a share does not panic"))
     });
-    tell(lock(&confluence).finish());
+    tell(lock(&merger).finish());
     outcome
 }

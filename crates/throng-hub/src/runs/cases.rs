@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use throng_model::syntax::{self, Listing};
 use throng_model::{
-    Case, CaseState, Confluence, Diagnostic, Event, Failure, Plan, Share, Stop, Window, Work,
+    Case, CaseState, Diagnostic, Event, EventMerger, Failure, Plan, Share, Stop, Window, Work,
 };
 
 use super::deck::Deck;
@@ -79,7 +79,7 @@ async fn round(
     for (place, share) in places.iter().zip(Share::WHOLE.split(places.len() as u64)) {
         stage.cue([*place], Cue::Prepare(Part::Cases { share, jobs: jobs_of(stage, *place) }));
     }
-    let mut confluence = Confluence::new(places.len());
+    let mut merger = EventMerger::new(places.len());
     let mut is_finishing = false;
     let emit = |stage: &mut Stage, event| match event {
         Event::Window(window) => {
@@ -97,7 +97,7 @@ async fn round(
                 deck.settle(place, *case);
             }
             News::Report(place, Report::Event(event)) => {
-                events = confluence.accept(place - first, event)
+                events = merger.accept(place - first, event)
             }
             News::Report(place, Report::WantsToWrite { case }) if deck.lets_write(place, &case) => {
                 stage.cue([place], Cue::MayWrite { case });
@@ -106,19 +106,19 @@ async fn round(
                 ending?;
                 let interrupted = || CaseState::Skipped { reason: INTERRUPTED.into() };
                 deck.take_back(place, |listing, _| Some(listing.case(interrupted())));
-                events = confluence.end(place - first);
+                events = merger.end(place - first);
             }
             News::Lost(place) => {
                 let name = stage.crew[place].tally.name.clone();
                 deck.take_back(place, |listing, wrote| {
                     (wrote && !job.repeat_writes).then(|| not_repeated(listing, &name))
                 });
-                stage.strain(
+                stage.problem(
                     "node-lost",
                     format!("{name} was lost, and its unfinished tests went to other nodes"),
                     false,
                 );
-                events = confluence.end(place - first);
+                events = merger.end(place - first);
             }
             _ => {}
         }
@@ -141,9 +141,9 @@ async fn round(
             stage.cue(stage.active(), Cue::Finish);
         }
     }
-    confluence.finish().into_iter().for_each(|event| emit(stage, event));
+    merger.finish().into_iter().for_each(|event| emit(stage, event));
     places.into_iter().for_each(|place| {
-        stage.crew[place].tally.latency = confluence.total(place - first).latency.clone()
+        stage.crew[place].tally.latency = merger.total(place - first).latency.clone()
     });
     Ok(())
 }

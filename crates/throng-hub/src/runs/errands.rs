@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use throng_message::{Exchange, Fault, FaultKind, Headers, Request, Response, Timings};
 use throng_model::{
-    Control, Courier, Delivery, Diagnostic, Event, Later, NodeState, Plan, Secrets, Stop,
+    BoxFuture, Control, Courier, Delivery, Diagnostic, Event, NodeState, Plan, Secrets, Stop,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
@@ -35,7 +35,7 @@ pub struct Lease {
 struct Messenger(UnboundedSender<Call>);
 
 impl Courier for Messenger {
-    fn carry(&self, request: Arc<Request>, delivery: &Delivery) -> Later<'static, Exchange> {
+    fn carry(&self, request: Arc<Request>, delivery: &Delivery) -> BoxFuture<'static, Exchange> {
         let (answer, answered) = oneshot::channel();
         let _ = self.0.send(Call::Send(Box::new(Lease {
             request: Arc::clone(&request),
@@ -113,7 +113,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
                 News::Report(_, Report::Ended(ending)) => return ending.and(Err(incomplete("a node ended too soon"))),
                 News::Lost(place) => {
                     let name = &stage.crew[place].tally.name;
-                    stage.strain("node-lost", format!("{name} was lost, and its requests went to other nodes"), false);
+                    stage.problem("node-lost", format!("{name} was lost, and its requests went to other nodes"), false);
                     waiting.extend(leases.take_back(place).into_iter().filter_map(|lease| lease.unless_unsafe(job.repeat_writes)));
                 }
                 News::Stop => engine.control.request_stop(stage.stop),

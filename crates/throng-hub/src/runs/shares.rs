@@ -1,6 +1,6 @@
 //! A load or visitors: each node has its shares, and nobody can make up for one that is lost.
 
-use throng_model::{Confluence, Diagnostic, Stop};
+use throng_model::{Diagnostic, EventMerger, Stop};
 
 use super::{Job, News, Stage};
 use crate::fleet::divide;
@@ -19,12 +19,12 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         .into_iter()
         .enumerate()
         .for_each(|(place, part)| stage.cue([place], Cue::Prepare(part)));
-    let mut confluence = Confluence::new(threads.len());
+    let mut merger = EventMerger::new(threads.len());
     let mut outcome = Ok(());
     let mut lost = Vec::new();
     while stage.has_crew() {
         let events = match stage.next().await {
-            News::Report(place, Report::Event(event)) => confluence.accept(place, event),
+            News::Report(place, Report::Event(event)) => merger.accept(place, event),
             News::Report(_, Report::Ended(Err(error))) if !stage.has_started() => {
                 return Err(error);
             }
@@ -33,7 +33,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
                     stage.cue(stage.active(), Cue::Stop(Stop::Soon));
                 }
                 outcome = outcome.and(ending);
-                confluence.end(place)
+                merger.end(place)
             }
             News::Lost(place) if !stage.has_started() => {
                 let name = &stage.crew[place].tally.name;
@@ -49,15 +49,15 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
                         lost[0]
                     )));
                 }
-                confluence.end(place)
+                merger.end(place)
             }
             _ => continue,
         };
         events.into_iter().for_each(|event| stage.emit(event));
     }
-    confluence.finish().into_iter().for_each(|event| stage.emit(event));
+    merger.finish().into_iter().for_each(|event| stage.emit(event));
     for (place, member) in stage.crew.iter_mut().enumerate() {
-        member.tally.latency = confluence.total(place).latency.clone();
+        member.tally.latency = merger.total(place).latency.clone();
     }
     if !lost.is_empty() {
         let count = lost.len();
@@ -66,7 +66,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         let message = format!(
             "{count} of {all} nodes were lost, and with them their part of the load: {names}"
         );
-        stage.strain("node-lost", message, true);
+        stage.problem("node-lost", message, true);
     }
     outcome
 }

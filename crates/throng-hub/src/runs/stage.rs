@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use throng_model::units::show_duration;
-use throng_model::{App, Event, NodeState, NodeTally, Parcel, Plan, Run, Secrets, Stop, Strain};
+use throng_model::{
+    App, Event, NodeState, NodeTally, PackedPlan, Plan, Run, RunProblem, Secrets, Stop,
+};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
@@ -134,9 +136,9 @@ impl Stage {
         self.run.accept(event);
     }
 
-    pub fn strain(&mut self, rule: &str, message: String, incomplete: bool) {
+    pub fn problem(&mut self, rule: &str, message: String, incomplete: bool) {
         self.note.clone_from(&message);
-        self.emit(Event::Strained(Strain { rule: rule.to_owned(), message, incomplete }));
+        self.emit(Event::Problem(RunProblem { rule: rule.to_owned(), message, incomplete }));
     }
 
     /// Written once, however many get it.
@@ -163,7 +165,7 @@ impl Stage {
         self.cue(
             places,
             Cue::Plan {
-                parcel: Box::new(Parcel::pack(plan, secrets)),
+                packed: Box::new(PackedPlan::pack(plan, secrets)),
                 allow: self.project.allow.clone(),
             },
         );
@@ -240,8 +242,8 @@ impl Stage {
                     member.tally.name,
                     show_duration(*late)
                 );
-                if !self.run.strains.iter().any(|strain| strain.rule == "late-start") {
-                    self.strain("late-start", message, false);
+                if !self.run.problems.iter().any(|problem| problem.rule == "late-start") {
+                    self.problem("late-start", message, false);
                 }
             }
             Report::Event(Event::Window(window)) => {
@@ -311,7 +313,7 @@ impl Stage {
         nodes.sort_by_key(|node| node.state != NodeState::Lost);
         let mut run = Run {
             timeline: self.run.timeline.clone(),
-            strains: self.run.strains.clone(),
+            problems: self.run.problems.clone(),
             ..self.run.brief()
         };
         run.found.clear();

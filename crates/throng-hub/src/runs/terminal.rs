@@ -5,7 +5,7 @@ use axum::response::Response;
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use throng_model::{
-    App, Case, Covered, Ending, Event, Finding, Outline, Parcel, Run, Smoke, Stop, Strain,
+    App, Case, Covered, Ending, Event, Finding, Outline, PackedPlan, Run, RunProblem, Smoke, Stop,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -21,7 +21,8 @@ use crate::{Answer, Hub, Problem};
 pub struct Submission {
     pub release: String,
     /// None for a run that goes on in the terminal, and that the hub only shows and keeps.
-    pub parcel: Option<Parcel>,
+    #[serde(rename = "parcel")]
+    pub packed: Option<PackedPlan>,
     pub outline: Outline,
     pub wanted: Wanted,
     pub repeat_writes: bool,
@@ -41,7 +42,8 @@ pub enum Said {
 #[derive(Serialize, Deserialize)]
 pub struct Account {
     found: Vec<Finding>,
-    strains: Vec<Strain>,
+    #[serde(rename = "strains")]
+    problems: Vec<RunProblem>,
     cases: Vec<Case>,
     covered: Vec<Covered>,
     smoke: Option<Box<Smoke>>,
@@ -53,7 +55,7 @@ impl Account {
     pub fn of(run: &Run) -> Self {
         Self {
             found: run.found.clone(),
-            strains: run.strains.clone(),
+            problems: run.problems.clone(),
             // Only nodes make traces, and the hub has those.
             cases: run
                 .cases
@@ -73,8 +75,8 @@ impl Account {
         self.cases
             .iter_mut()
             .for_each(|case| case.traces = traces.remove(&case.id).unwrap_or_default());
-        (run.found, run.strains, run.cases, run.covered) =
-            (self.found, self.strains, self.cases, self.covered);
+        (run.found, run.problems, run.cases, run.covered) =
+            (self.found, self.problems, self.cases, self.covered);
         let events = [
             self.smoke.map(Event::Smoked),
             self.app.map(Event::App),
@@ -109,7 +111,7 @@ async fn accept(
             .help(format!("use throng {RELEASE}, as the hub does"))
     };
     let submission: Submission = link.receive().await.map_err(|cause| other_release(&cause))?;
-    let Submission { release, parcel, mut outline, wanted, repeat_writes, is_judged_in_terminal } =
+    let Submission { release, packed, mut outline, wanted, repeat_writes, is_judged_in_terminal } =
         submission;
     outline.labels.insert(Outline::COPY_OF.into(), outline.short_id().into());
     if release != RELEASE {
@@ -117,7 +119,7 @@ async fn accept(
     }
     let project = &access.project;
     let by = &access.caller.name;
-    let started = match parcel.map(Parcel::unpack) {
+    let started = match packed.map(PackedPlan::unpack) {
         Some((plan, secrets)) => {
             let accounts = is_judged_in_terminal.then_some(accounts);
             let job =
@@ -166,7 +168,7 @@ pub async fn await_verdict(stage: &mut Stage, mut accounts: UnboundedReceiver<Ac
         tokio::select! {
             account = accounts.recv() => match account {
                 Some(account) => account.add_to(&mut stage.run),
-                None => return stage.strain("terminal-lost", "the command ended before it gave its verdict".into(), true),
+                None => return stage.problem("terminal-lost", "the command ended before it gave its verdict".into(), true),
             },
             news = stage.next() => if let News::Stop = news {
                 let _ = stage.watcher.send(Told::Stop(stage.stop));

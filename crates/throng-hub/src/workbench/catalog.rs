@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use throng_judge::smoke::{CaseMemory, Memory};
-use throng_model::Shelf;
+use throng_model::InterfaceCases;
 use throng_model::Source;
 use throng_sources::library::{REGISTRY, Registry, case_texts, evidence_file};
 
@@ -15,7 +15,7 @@ use crate::{Answer, Hub, Problem};
 
 pub struct Book {
     pub source: Source,
-    pub shelf: Shelf,
+    pub shelf: InterfaceCases,
     pub memory: Memory,
     pub is_registered: bool,
     /// Each case's place in the file.
@@ -111,7 +111,7 @@ impl Catalogs {
 impl Book {
     fn new(
         source: Source,
-        shelf: Shelf,
+        shelf: InterfaceCases,
         memory: Memory,
         is_registered: bool,
         stamps: [i64; 3],

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use throng_model::InterfaceCases;
 use throng_model::Replay;
-use throng_model::Shelf;
 use throng_model::syntax::{self, Reference, sibling};
-use throng_model::{Control, Diagnostic, Event, Source, Stop, Strain};
+use throng_model::{Control, Diagnostic, Event, RunProblem, Source, Stop};
 use throng_session::{CaseHistory, History};
 use throng_sources::logs::Search;
 
@@ -17,7 +17,7 @@ use crate::{Answer, Hub, Problem};
 
 /// What the judge of a smoke test needs besides the replies.
 pub struct Smoking {
-    shelves: Vec<Shelf>,
+    shelves: Vec<InterfaceCases>,
     pub cases: Vec<String>,
     accept: bool,
 }
@@ -127,7 +127,7 @@ pub async fn judge(
 ) -> Result<(), Diagnostic> {
     let hub = stage.hub.clone();
     let project = stage.project.name.clone();
-    let cut_short = stage.run.strains.iter().find(|strain| strain.incomplete).cloned();
+    let cut_short = stage.run.problems.iter().find(|problem| problem.incomplete).cloned();
     let is_stopped = stage.stop != Stop::No;
     let location = hub.settings.store.clone();
     let id = catalog::library_id(&project);
@@ -145,7 +145,7 @@ pub async fn judge(
             |control| {
                 cut_short
                     .into_iter()
-                    .for_each(|strain: Strain| control.emit(Event::Strained(strain)));
+                    .for_each(|problem: RunProblem| control.emit(Event::Problem(problem)));
                 control.emit(Event::Replayed(replays));
                 Ok(())
             },

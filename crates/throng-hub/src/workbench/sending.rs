@@ -117,10 +117,10 @@ async fn send(
     }
     access.audit(&hub, "case sent", &format!("{} {}", wish.path, wish.id)).await?;
     let control = Control::new().0;
-    let brake = control.clone();
+    let stop_handle = control.clone();
     let watch = tokio::spawn(async move {
         tokio::time::sleep(LONGEST_SEND).await;
-        brake.request_stop(Stop::Now);
+        stop_handle.request_stop(Stop::Now);
     });
     let ran = aside(move || {
         let mut result = None;

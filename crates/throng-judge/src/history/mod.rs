@@ -7,7 +7,9 @@ mod steps;
 mod tests;
 
 use throng_model::units::show_duration;
-use throng_model::{Command, Contrast, Ending, Finding, Outline, Run, Severity, Share, Verdict};
+use throng_model::{
+    BaselineComparison, Command, Ending, Finding, Outline, Run, Severity, Share, Verdict,
+};
 
 use crate::is_error;
 
@@ -30,7 +32,7 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
         let message =
             "there is no earlier passing run of this test under this load to compare with";
         let findings = vec![Finding::new("no-baseline", Severity::Warning, "", message)];
-        return Ending { verdict: Verdict::Passed, findings, contrast: None };
+        return Ending { verdict: Verdict::Passed, findings, comparison: None };
     };
     let obstacle = obstacle(run, newest);
     let (steps, mut findings) = steps::compare(run, baseline, obstacle.is_none());
@@ -51,7 +53,7 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
             format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
     }
     let baseline = baseline.runs.iter().map(|run| run.outline.id.clone()).collect();
-    Ending { verdict, findings, contrast: Some(Contrast { baseline, steps }) }
+    Ending { verdict, findings, comparison: Some(BaselineComparison { baseline, steps }) }
 }
 
 fn obstacle(run: &Run, baseline: &Run) -> Option<String> {

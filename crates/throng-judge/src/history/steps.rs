@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use throng_model::units::{show_count, show_duration, show_number};
 use throng_model::{
-    Command, Figures, Finding, Histogram, Metric, Run, Severity, Shift, StepContrast, StepTally,
-    Verdict,
+    Command, Finding, Histogram, LatencyChange, Metric, Run, Severity, StepComparison, StepFigures,
+    StepTally, Verdict,
 };
 
 use super::Baseline;
@@ -22,7 +22,7 @@ pub fn compare(
     run: &Run,
     baseline: &Baseline,
     is_comparable: bool,
-) -> (Vec<StepContrast>, Vec<Finding>) {
+) -> (Vec<StepComparison>, Vec<Finding>) {
     // A suite is compared by its cases, and a crawl by its findings.
     if run.outline.command == Command::Run {
         return Default::default();
@@ -39,9 +39,9 @@ pub fn compare(
         let now = tallies([run], name);
         let before = tallies(&baseline.runs, name);
         let shift = match (now.first(), before.is_empty()) {
-            _ if !is_judged => Shift::NotComparable,
-            (None, _) => Shift::Vanished,
-            (Some(_), true) => Shift::New,
+            _ if !is_judged => LatencyChange::NotComparable,
+            (None, _) => LatencyChange::Vanished,
+            (Some(_), true) => LatencyChange::New,
             (Some((_, step)), false) => {
                 findings.extend(failures(name, step, &before, baseline.tolerance));
                 let earlier = tallies(alike.iter().copied(), name);
@@ -50,7 +50,7 @@ pub fn compare(
         };
         // Visitors wander, so their steps come and go.
         findings.extend(presence(name, shift).filter(|_| run.outline.command == Command::Load));
-        rows.push(StepContrast {
+        rows.push(StepComparison {
             name: name.to_owned(),
             before: figures(&before),
             after: figures(&now),
@@ -72,12 +72,12 @@ fn tallies<'a>(
     runs.into_iter().filter_map(ran).collect()
 }
 
-fn figures(tallies: &Tallies) -> Option<Figures> {
+fn figures(tallies: &Tallies) -> Option<StepFigures> {
     let middle = |metric: Metric| {
         median(tallies.iter().map(|(run, step)| metric.measure(step, run.elapsed)))
     };
     let time = |percent| middle(Metric::Percentile(percent)).map(Duration::from_secs_f64);
-    Some(Figures {
+    Some(StepFigures {
         requests: middle(Metric::Requests)? as u64,
         rate: middle(Metric::Rate)?,
         failure_rate: middle(Metric::FailedShare)?,
@@ -87,12 +87,12 @@ fn figures(tallies: &Tallies) -> Option<Figures> {
     })
 }
 
-fn presence(name: &str, shift: Shift) -> Option<Finding> {
+fn presence(name: &str, shift: LatencyChange) -> Option<Finding> {
     match shift {
-        Shift::New => {
+        LatencyChange::New => {
             Some(Finding::new("new-step", Severity::Info, name, "is not in the baseline"))
         }
-        Shift::Vanished => Some(Finding::new(
+        LatencyChange::Vanished => Some(Finding::new(
             "vanished-step",
             Severity::Warning,
             name,
@@ -108,10 +108,10 @@ fn latency(
     runs: [&Tallies; 2],
     tolerance: f64,
     findings: &mut Vec<Finding>,
-) -> Shift {
+) -> LatencyChange {
     let [before, earlier]: [Vec<&Histogram>; 2] =
         runs.map(|runs| runs.iter().map(|(_, step)| &step.latency).collect());
-    let mut shift = Shift::TooFewSamples;
+    let mut shift = LatencyChange::TooFewSamples;
     for gauge in &GAUGES {
         let Some((now, then)) = gauge.read(&[&step.latency]).zip(gauge.read(&before)) else {
             break;
@@ -130,13 +130,13 @@ fn latency(
             findings.push(
                 finding.with("before_ms", then.value * 1e3).with("after_ms", now.value * 1e3),
             );
-            return Shift::Slower;
+            return LatencyChange::Slower;
         }
-        if shift == Shift::TooFewSamples {
+        if shift == LatencyChange::TooFewSamples {
             shift = if gauge.is_clearly_above(then, now, tolerance, noise) {
-                Shift::Faster
+                LatencyChange::Faster
             } else {
-                Shift::Steady
+                LatencyChange::Steady
             };
         }
     }

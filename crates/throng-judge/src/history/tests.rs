@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use throng_model::{CaseState, Shift};
+use throng_model::{CaseState, LatencyChange};
 
 use super::*;
 use crate::example::{case, load, suite};
@@ -36,8 +36,8 @@ fn a_quarter_slower_is_an_error_and_less_is_not() {
     assert_eq!(rules(&against(&steady(100, 126), steady(100, 100), vec![])), [("slower", "a")]);
     assert_eq!(against(&steady(100, 120), steady(100, 100), vec![]).verdict, Verdict::Passed);
     assert_eq!(
-        against(&steady(100, 50), steady(100, 100), vec![]).contrast.unwrap().steps[0].shift,
-        Shift::Faster
+        against(&steady(100, 50), steady(100, 100), vec![]).comparison.unwrap().steps[0].shift,
+        LatencyChange::Faster
     );
 }
 
@@ -45,8 +45,8 @@ fn a_quarter_slower_is_an_error_and_less_is_not() {
 fn small_samples_and_tiny_changes_raise_no_alarm() {
     let ending = against(&steady(10, 300), steady(10, 100), vec![]);
     assert_eq!(
-        (ending.verdict, ending.contrast.unwrap().steps[0].shift),
-        (Verdict::Passed, Shift::TooFewSamples)
+        (ending.verdict, ending.comparison.unwrap().steps[0].shift),
+        (Verdict::Passed, LatencyChange::TooFewSamples)
     );
     let [quick, quicker] = [600, 200].map(|micros| {
         let mut run = load(&[("a", 0, 0, 0)], &[]);

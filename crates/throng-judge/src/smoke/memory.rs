@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use throng_message::Digest;
-use throng_model::Shelf;
+use throng_model::InterfaceCases;
 
 use super::outcome::Standard;
 use super::{Judging, Trial, rules};
@@ -68,7 +68,7 @@ impl Memory {
     /// The good responses of the baseline, when each was asked for and came, and whether they are a run's.
     pub(super) fn responses<'a>(
         &'a self,
-        shelf: &'a Shelf,
+        shelf: &'a InterfaceCases,
         standard: &Standard,
     ) -> (Vec<&'a Digest>, Vec<(i64, i64)>, bool) {
         let known = shelf.cases.iter().filter_map(|case| self.cases.get(&case.case));
@@ -91,7 +91,7 @@ impl Memory {
 
     pub(super) fn lesson(
         &self,
-        shelf: &Shelf,
+        shelf: &InterfaceCases,
         trials: &[Trial],
         is_worse: bool,
         judging: &Judging,

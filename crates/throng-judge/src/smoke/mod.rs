@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use throng_model::{
-    CaseCounts, Cause, ErrorCount, Evidence, Finding, InterfaceResult, Replay, Severity, Shelf,
-    Smoke,
+    CaseCounts, Cause, ErrorCount, Evidence, Finding, InterfaceCases, InterfaceResult, Replay,
+    Severity, Smoke,
 };
 
 pub use memory::{CaseMemory, Memory};
@@ -49,7 +49,7 @@ pub struct Judging<'a> {
 
 /// `memories` has one for each shelf, and learns from the run.
 pub fn judge(
-    shelves: &[Shelf],
+    shelves: &[InterfaceCases],
     replays: &[Replay],
     memories: &mut [Memory],
     judging: &Judging,
@@ -136,7 +136,12 @@ pub fn judge(
     (smoke, findings)
 }
 
-fn result(shelf: &Shelf, trials: &[Trial], pace: &speed::Pace, is_worse: bool) -> InterfaceResult {
+fn result(
+    shelf: &InterfaceCases,
+    trials: &[Trial],
+    pace: &speed::Pace,
+    is_worse: bool,
+) -> InterfaceResult {
     let mut failures = BTreeMap::new();
     let ran = trials.len() as u64;
     trials
@@ -166,7 +171,7 @@ fn result(shelf: &Shelf, trials: &[Trial], pace: &speed::Pace, is_worse: bool) -
     }
 }
 
-fn count(shelf: &Shelf, memory: &Memory, counts: &mut CaseCounts) {
+fn count(shelf: &InterfaceCases, memory: &Memory, counts: &mut CaseCounts) {
     for known in shelf.cases.iter().filter_map(|case| memory.cases.get(&case.case)) {
         counts.retired += u64::from(known.is_retired);
         counts.valid +=

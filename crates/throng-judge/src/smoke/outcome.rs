@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use throng_message::{Digest, FaultKind, Leaf, names_path};
-use throng_model::{Cause, Evidence, Interface, Replay, Shelf};
+use throng_model::{Cause, Evidence, Interface, InterfaceCases, Replay};
 
 use super::{CaseMemory, Memory};
 
@@ -34,7 +34,7 @@ fn shape(digest: &Digest) -> BTreeSet<&str> {
 }
 
 impl<'a> Standard<'a> {
-    pub fn new(shelf: &'a Shelf, memory: &Memory, all: &'a [Shelf]) -> Self {
+    pub fn new(shelf: &'a InterfaceCases, memory: &Memory, all: &'a [InterfaceCases]) -> Self {
         let mut standard =
             Self { interface: &shelf.interface, elsewhere: BTreeMap::new(), core: BTreeSet::new() };
         if shelf.interface.success_field.is_none() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use throng_message::volatile::is_time;
 use throng_message::{Digest, Leaf, ValueType, names_path};
-use throng_model::{Cause, Finding, Rule, Severity, Shelf};
+use throng_model::{Cause, FieldRule, Finding, InterfaceCases, Severity};
 
 use super::outcome::Standard;
 use super::{Memory, Trial};
@@ -20,7 +20,7 @@ const TIME_WORDS: [&str; 8] = ["time", "date", "stamp", "zeit", "datum", "fecha"
 type Column<'a> = Vec<(usize, Leaf<'a>)>;
 
 pub struct FieldRules<'a> {
-    pub rules: Vec<Rule>,
+    pub rules: Vec<FieldRule>,
     /// The registry gave them.
     pub is_given: bool,
     pub example: Leaf<'a>,
@@ -57,7 +57,7 @@ fn last_name(path: &str) -> String {
 }
 
 /// A time, or an echo of what the request made afresh.
-fn follows_the_clock(shelf: &Shelf, leaf: &Leaf) -> bool {
+fn follows_the_clock(shelf: &InterfaceCases, leaf: &Leaf) -> bool {
     let name = last_name(leaf.path);
     let is_named = TIME_WORDS.iter().any(|word| name.contains(word))
         && leaf.value.contains(|c: char| c.is_ascii_digit());
@@ -98,7 +98,7 @@ fn agreement<'a>(
 
 /// What is known of steadiness after this run. A field that has wandered once is left alone for good.
 pub(super) fn steadiness(
-    shelf: &Shelf,
+    shelf: &InterfaceCases,
     trials: &[Trial],
     memory: &Memory,
     accept: bool,
@@ -133,7 +133,10 @@ pub(super) fn steadiness(
 }
 
 /// The rules that hold in the baseline, or that the registry gives in their place.
-pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, FieldRules<'a>> {
+pub fn rules_of<'a>(
+    shelf: &'a InterfaceCases,
+    memory: &'a Memory,
+) -> BTreeMap<&'a str, FieldRules<'a>> {
     let (digests, spans, is_run) = memory.responses(shelf, &Standard::new(shelf, memory, &[]));
     // Without a success field, the values themselves are all that tells a right answer.
     let repeats = shelf.cases.iter().filter(|_| !is_run && shelf.interface.success_field.is_none());
@@ -163,16 +166,16 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
                 && course.windows(2).all(|pair| test(&pair[0].1, &pair[1].1))
         };
         let learned = [
-            (Rule::Present, is_everywhere),
+            (FieldRule::Present, is_everywhere),
             (
-                Rule::Type,
+                FieldRule::Type,
                 example.kind != ValueType::Null && all(&|leaf| kind(leaf) == kind(&example)),
             ),
-            (Rule::NotEmpty, column.len() >= FEWEST && all(&|leaf| !is_empty(leaf))),
-            (Rule::Constant, is_constant && example.kind != ValueType::Empty),
-            (Rule::Steady, is_comparable && !is_constant && is_steady == Some(true)),
-            (Rule::Rising, moves(f64::lt)),
-            (Rule::Falling, moves(f64::gt)),
+            (FieldRule::NotEmpty, column.len() >= FEWEST && all(&|leaf| !is_empty(leaf))),
+            (FieldRule::Constant, is_constant && example.kind != ValueType::Empty),
+            (FieldRule::Steady, is_comparable && !is_constant && is_steady == Some(true)),
+            (FieldRule::Rising, moves(f64::lt)),
+            (FieldRule::Falling, moves(f64::gt)),
         ];
         let given = shelf
             .interface
@@ -207,19 +210,21 @@ pub fn rules_of<'a>(shelf: &'a Shelf, memory: &'a Memory) -> BTreeMap<&'a str, F
 }
 
 /// A quick run has too few responses in a row to show a course, so the logs' word on it holds.
-fn keep_courses(shelf: &Shelf, rules: &mut BTreeMap<&str, FieldRules>) {
+fn keep_courses(shelf: &InterfaceCases, rules: &mut BTreeMap<&str, FieldRules>) {
     let none = Memory::default();
-    let some = Shelf {
+    let some = InterfaceCases {
         interface: shelf.interface.clone(),
         cases: shelf.cases.iter().take(100).cloned().collect(),
     };
     for (path, logged) in rules_of(&some, &none) {
-        let course =
-            logged.rules.into_iter().find(|rule| matches!(rule, Rule::Rising | Rule::Falling));
+        let course = logged
+            .rules
+            .into_iter()
+            .find(|rule| matches!(rule, FieldRule::Rising | FieldRule::Falling));
         let is_open = |own: &&mut FieldRules| {
             !own.is_given
-                && !own.rules.iter().any(|rule| *rule >= Rule::Constant)
-                && !if course == Some(Rule::Rising) { own.refutes.0 } else { own.refutes.1 }
+                && !own.rules.iter().any(|rule| *rule >= FieldRule::Constant)
+                && !if course == Some(FieldRule::Rising) { own.refutes.0 } else { own.refutes.1 }
         };
         rules.get_mut(path).filter(is_open).into_iter().for_each(|own| own.rules.extend(course));
     }
@@ -232,7 +237,7 @@ struct Breach {
     change: String,
 }
 
-pub(super) fn findings(shelf: &Shelf, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
+pub(super) fn findings(shelf: &InterfaceCases, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
     let passed: Vec<_> =
         trials.iter().filter(|trial| trial.error.is_none() && trial.is_expected).collect();
     let now = columns(passed.iter().map(|trial| &trial.replay.digest));
@@ -271,7 +276,7 @@ pub(super) fn findings(shelf: &Shelf, trials: &[Trial], memory: &Memory) -> Vec<
 }
 
 fn breach(
-    rule: Rule,
+    rule: FieldRule,
     path: &str,
     field: &FieldRules,
     column: &Column,
@@ -295,18 +300,18 @@ fn breach(
     };
     let type_name = |leaf: &Leaf| format!("{:?}", kind(leaf)).to_lowercase();
     match rule {
-        Rule::Present => {
+        FieldRule::Present => {
             let places = (0..passed.len())
                 .filter(|place| column.binary_search_by_key(place, |(own, _)| *own).is_err());
             Breach { places: places.collect(), of: passed.len(), change: "is missing".into() }
         }
-        Rule::Type => each(&|_, leaf| {
+        FieldRule::Type => each(&|_, leaf| {
             (kind(leaf) != kind(&field.example))
                 .then(|| format!("was {} and is {}", type_name(&field.example), type_name(leaf)))
         }),
-        Rule::NotEmpty => each(&|_, leaf| is_empty(leaf).then(|| "is empty".into())),
-        Rule::Constant => each(&|_, leaf| changed(field.example, leaf)),
-        Rule::Steady => each(&|place, leaf| {
+        FieldRule::NotEmpty => each(&|_, leaf| is_empty(leaf).then(|| "is empty".into())),
+        FieldRule::Constant => each(&|_, leaf| changed(field.example, leaf)),
+        FieldRule::Steady => each(&|place, leaf| {
             let trial = passed[place];
             let logged = trial
                 .logged
@@ -318,7 +323,7 @@ fn breach(
                 leaf,
             )
         }),
-        Rule::Rising | Rule::Falling => {
+        FieldRule::Rising | FieldRule::Falling => {
             let span = |trial: &&Trial| {
                 (
                     trial.replay.started,
@@ -331,7 +336,11 @@ fn breach(
                 course.insert(0, (*place, last));
             }
             let is_wrong = |pair: &&[(usize, f64)]| {
-                if rule == Rule::Rising { pair[1].1 <= pair[0].1 } else { pair[1].1 >= pair[0].1 }
+                if rule == FieldRule::Rising {
+                    pair[1].1 <= pair[0].1
+                } else {
+                    pair[1].1 >= pair[0].1
+                }
             };
             let places = course.windows(2).filter(is_wrong).map(|pair| pair[1].0).collect();
             Breach {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use throng_message::{Digester, FaultKind};
-use throng_model::{Evidence, Interface, Replay, Severity, Shelf};
+use throng_model::{Evidence, Interface, InterfaceCases, Replay, Severity};
 
 use super::{Judging, Memory, judge};
 
@@ -23,7 +23,7 @@ fn good(case: usize) -> Replay {
     answer(case, if case < 4 { "2004" } else { "0" }, r#","unit":"CNY""#)
 }
 
-struct Bench([Shelf; 1], [Memory; 1]);
+struct Bench([InterfaceCases; 1], [Memory; 1]);
 
 impl Bench {
     fn new() -> Self {
@@ -40,7 +40,10 @@ impl Bench {
             response: Some(answer(case, "0", r#","unit":"CNY""#).digest),
             ..Evidence::default()
         };
-        Self([Shelf { interface, cases: (0..CASES).map(logged).collect() }], [Memory::default()])
+        Self(
+            [InterfaceCases { interface, cases: (0..CASES).map(logged).collect() }],
+            [Memory::default()],
+        )
     }
 
     /// The rules of the errors.

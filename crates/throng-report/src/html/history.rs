@@ -1,28 +1,28 @@
 //! The run beside its baseline, and among the runs before it.
 
 use maud::{Markup, html};
-use throng_model::{Command, Run, Shift, StepContrast, StepTally};
+use throng_model::{Command, LatencyChange, Run, StepComparison, StepTally};
 
 use super::overview::verdict_tone;
 use super::parts::{self, badge, count, figure, time};
 use crate::chart::{Chart, Mark, Series, Shape, Unit};
-use crate::contrast::{self, COLUMNS};
+use crate::comparison::{self, COLUMNS};
 use crate::text;
 
 const MOST_STEPS: usize = 1000;
 
 pub fn baseline(run: &Run) -> Option<Markup> {
-    let contrast = contrast::of(run)?;
-    let row = |step: &StepContrast| {
+    let comparison = comparison::of(run)?;
+    let row = |step: &StepComparison| {
         let tone = match step.shift {
-            Shift::Slower => "bad",
-            Shift::Faster => "good",
-            Shift::Vanished => "warn",
+            LatencyChange::Slower => "bad",
+            LatencyChange::Faster => "good",
+            LatencyChange::Vanished => "warn",
             _ => "plain",
         };
         html! {
             (parts::name(&step.name, None))
-            @for change in contrast::changes(step) {
+            @for change in comparison::changes(step) {
                 (figure(change.ratio.unwrap_or(1.0), html! { (change.after) small { (change.before) " " b { (change.percent) } } }))
             }
             td { (badge(tone, step.shift.label())) }
@@ -32,8 +32,8 @@ pub fn baseline(run: &Run) -> Option<Markup> {
     let headings: Vec<_> =
         ["Step"].into_iter().chain(figures.iter().map(String::as_str)).chain(["Latency"]).collect();
     Some(html! {
-        p.note { (text::line(&contrast::title(contrast))) ". Under each figure are the baseline's and the change." }
-        (parts::table("Baseline", &headings, contrast.steps.iter().take(MOST_STEPS).map(row).collect(), None))
+        p.note { (text::line(&comparison::title(comparison))) ". Under each figure are the baseline's and the change." }
+        (parts::table("Baseline", &headings, comparison.steps.iter().take(MOST_STEPS).map(row).collect(), None))
     })
 }
 

@@ -6,7 +6,7 @@ use base64::Engine;
 use maud::{Markup, html};
 use throng_message::field::FieldKind;
 use throng_message::links::{Page, css_links, visible_text};
-use throng_model::{Playback, PlayedStep, Run, Shown};
+use throng_model::{Playback, PlayedStep, Run, ShownResponse};
 use url::Url;
 
 use super::parts::{badge, name, table};
@@ -67,8 +67,8 @@ fn played(playback: &Playback, step: &PlayedStep, room: &mut usize) -> Markup {
     }
 }
 
-fn only_in(one: &Shown, other: &Shown) -> Markup {
-    fn pieces(shown: &Shown) -> Vec<&str> {
+fn only_in(one: &ShownResponse, other: &ShownResponse) -> Markup {
+    fn pieces(shown: &ShownResponse) -> Vec<&str> {
         let mut all = Vec::new();
         if shown.is_html {
             visible_text(&shown.body, |text| all.push(text.trim()))
@@ -112,7 +112,7 @@ fn embedded(playback: &Playback, base: &Url, target: &str, depth: u8) -> Option<
     ))
 }
 
-fn with_assets(playback: &Playback, shown: &Shown, room: &mut usize) -> String {
+fn with_assets(playback: &Playback, shown: &ShownResponse, room: &mut usize) -> String {
     let (mut html, Ok(base)) = (shown.body.clone(), Url::parse(&shown.url)) else {
         return shown.body.clone();
     };

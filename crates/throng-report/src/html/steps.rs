@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 use throng_model::units::show_duration;
-use throng_model::{Command, Histogram, Moment, Run, Spread, StepKind, StepTally};
+use throng_model::{Command, DurationStats, Histogram, Run, StepKind, StepTally, TimelinePoint};
 
 use super::parts::{self, count, figure, time};
 use super::timeline::thinned;
@@ -63,7 +63,7 @@ fn phases(total: &StepTally) -> Markup {
     let all: Vec<_> =
         text::phases(&total.phases).chain([("whole request", *total.latency.spread())]).collect();
     let longest = all.iter().map(|(_, spread)| spread.mean().as_secs_f64()).fold(1e-9, f64::max);
-    let row = |(name, spread): &(&str, Spread)| {
+    let row = |(name, spread): &(&str, DurationStats)| {
         let mean = spread.mean().as_secs_f64();
         html! {
             (parts::name(name, None))
@@ -113,9 +113,9 @@ pub fn table(run: &Run) -> Option<Markup> {
     })
 }
 
-fn course(run: &Run, name: &str, moments: &[Moment]) -> Option<Markup> {
+fn course(run: &Run, name: &str, moments: &[TimelinePoint]) -> Option<Markup> {
     let index = run.timeline.steps().iter().position(|step| step == name)?;
-    let mean = |moment: &Moment| {
+    let mean = |moment: &TimelinePoint| {
         let step = moment.steps.get(index).filter(|step| step.requests > 0)?;
         Some(step.latency_sum_us as f64 / step.requests as f64 / 1e6)
     };

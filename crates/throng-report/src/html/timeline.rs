@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use throng_model::{Command, Moment, Run};
+use throng_model::{Command, Run, TimelinePoint};
 
 use crate::chart::{Chart, Mark, Scale, Series, Shape, Unit};
 use crate::text::clock;
@@ -12,7 +12,7 @@ use crate::text::clock;
 const MOST_POINTS: usize = 400;
 
 /// The run's moments, merged until there are at most so many.
-pub fn thinned(run: &Run, most: usize) -> Vec<Moment> {
+pub fn thinned(run: &Run, most: usize) -> Vec<TimelinePoint> {
     let mut moments = run.timeline.moments();
     let together = moments.len().div_ceil(most);
     let merged = std::iter::from_fn(|| {
@@ -29,7 +29,7 @@ pub fn charts(run: &Run) -> Option<Markup> {
         moments.last().filter(|_| moments.len() > 1 && run.outline.command != Command::Run)?.end(),
     );
     let chart = |title: &str, unit, series| {
-        let point = |moment: &Moment| Mark {
+        let point = |moment: &TimelinePoint| Mark {
             at: scale.place((moment.start + moment.length / 2).as_secs_f64()),
             label: format!("{} to {}", clock(moment.start), clock(moment.end())),
         };
@@ -41,7 +41,7 @@ pub fn charts(run: &Run) -> Option<Markup> {
         let ticks = scale.ticks.iter().map(tick).collect();
         Chart { title: title.to_owned(), unit, points, ticks, rules: Vec::new(), series }
     };
-    let series = |name, colour, shape, value: &dyn Fn(&Moment) -> Option<f64>| Series {
+    let series = |name, colour, shape, value: &dyn Fn(&TimelinePoint) -> Option<f64>| Series {
         name,
         colour,
         shape,

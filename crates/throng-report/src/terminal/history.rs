@@ -1,36 +1,36 @@
 //! Runs beside one another.
 
 use throng_model::units::{show_count, show_duration};
-use throng_model::{Run, Shift, Spread, Times, Verdict};
+use throng_model::{DurationStats, LatencyChange, Run, Times, Verdict};
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use super::table::Table;
-use crate::contrast::{self, COLUMNS};
+use crate::comparison::{self, COLUMNS};
 use crate::text;
 
 const MOST_STEPS: usize = 40;
 
-pub fn contrast(run: &Run) -> String {
-    let Some(contrast) = run.ending.as_ref().and_then(|ending| ending.contrast.as_ref()) else {
+pub fn comparison(run: &Run) -> String {
+    let Some(comparison) = run.ending.as_ref().and_then(|ending| ending.comparison.as_ref()) else {
         return String::new();
     };
-    let title = paint(BOLD, contrast::title(contrast));
-    if contrast.steps.is_empty() {
+    let title = paint(BOLD, comparison::title(comparison));
+    if comparison.steps.is_empty() {
         return title + "\n";
     }
-    let mut steps: Vec<_> = contrast.steps.iter().collect();
+    let mut steps: Vec<_> = comparison.steps.iter().collect();
     if steps.len() > MOST_STEPS {
-        steps.sort_by_key(|step| step.shift != Shift::Slower);
+        steps.sort_by_key(|step| step.shift != LatencyChange::Slower);
     }
     let mut table = Table::new(&[&["Step"], &COLUMNS[..], &["Latency"]].concat(), 1);
     for step in steps.iter().take(MOST_STEPS) {
         let style = match step.shift {
-            Shift::Slower => BAD,
-            Shift::Faster => GOOD,
-            Shift::Vanished => WARN,
+            LatencyChange::Slower => BAD,
+            LatencyChange::Faster => GOOD,
+            LatencyChange::Vanished => WARN,
             _ => PLAIN,
         };
-        table.row(contrast::cells(step).into_iter().map(|cell| (style, cell)));
+        table.row(comparison::cells(step).into_iter().map(|cell| (style, cell)));
     }
     if steps.len() > MOST_STEPS {
         table.row([(DIM, format!("and {} more", steps.len() - MOST_STEPS))]);
@@ -80,7 +80,7 @@ pub fn walks(before: &Run, after: &Run) -> String {
             show_count(coverage.known),
             text::percent(coverage.share())
         );
-        let times = |spread: Spread| {
+        let times = |spread: DurationStats| {
             [spread.min(), spread.mean(), spread.max()].map(show_duration).join(" / ")
         };
         let counts = [survey.timeouts, survey.errors, survey.exceptions].map(show_count);

@@ -58,8 +58,8 @@ impl Live {
             }
             Event::Began(_) => *self = Self::start(self.verbosity),
             Event::Note(note) => remark!("{}", text::block(note)),
-            Event::Strained(strain) => {
-                remark!("{} {}", style::mark(Severity::Warning), paint(PLAIN, &strain.message))
+            Event::Problem(problem) => {
+                remark!("{} {}", style::mark(Severity::Warning), paint(PLAIN, &problem.message))
             }
             _ => {}
         }

@@ -38,14 +38,14 @@ pub fn summary(run: &Run) -> String {
         ],
     };
     sections.push(crate::covered::terminal(run));
-    sections.extend([nodes::section(run), history::contrast(run), verdict::section(run)]);
+    sections.extend([nodes::section(run), history::comparison(run), verdict::section(run)]);
     join(sections)
 }
 
 /// `after` has the comparison's ending, and `pair` is from before that. Walks are shown without a verdict.
 pub fn comparison(pair: String, before: &Run, after: &Run, has_verdict: bool) -> String {
     let (changes, verdict) = match has_verdict {
-        true => (history::contrast(after), history::verdict(after)),
+        true => (history::comparison(after), history::verdict(after)),
         false => (String::new(), String::new()),
     };
     join(vec![

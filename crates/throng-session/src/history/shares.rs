@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use throng_model::{
-    Case, Diagnostic, Event, Exit, NodeState, NodeTally, Outline, Run, Share, StepTally, Strain,
+    Case, Diagnostic, Event, Exit, NodeState, NodeTally, Outline, Run, RunProblem, Share, StepTally,
 };
 
 use super::History;
@@ -106,7 +106,7 @@ pub fn merge(mut shares: Vec<Run>) -> Result<Run, Diagnostic> {
     if !together && first.pace.duration().is_some() {
         let message = "the shares did not run at the same time, so the target never bore their sum"
             .to_owned();
-        whole.accept(Event::Strained(Strain {
+        whole.accept(Event::Problem(RunProblem {
             rule: "shares-apart".into(),
             message,
             incomplete: false,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use throng_model::{Diagnostic, Evidence, Exit, Interface, Shelf, Source, syntax};
+use throng_model::{Diagnostic, Evidence, Exit, Interface, InterfaceCases, Source, syntax};
 
 use super::case::{CASE, ID};
 use super::registry::Registry;
@@ -39,12 +39,16 @@ fn parse_evidence(source: &Source) -> Result<Vec<Evidence>, Diagnostic> {
 }
 
 /// From an interface's file of cases, and its file of what the logs answered.
-pub fn shelf(interface: Interface, cases: &Source, logged: &Source) -> Result<Shelf, Diagnostic> {
+pub fn shelf(
+    interface: Interface,
+    cases: &Source,
+    logged: &Source,
+) -> Result<InterfaceCases, Diagnostic> {
     let mut logged: HashMap<_, _> =
         parse_evidence(logged)?.into_iter().map(|case| (case.case.clone(), case)).collect();
     let evidence =
         |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
-    Ok(Shelf { interface, cases: case_texts(cases)?.into_iter().map(evidence).collect() })
+    Ok(InterfaceCases { interface, cases: case_texts(cases)?.into_iter().map(evidence).collect() })
 }
 
 /// Each case's id and text.
@@ -87,7 +91,7 @@ impl Library {
     }
 
     /// The cases of one of its files, whose name starts from `root`.
-    pub fn shelf(&self, root: &Path, source: &Source) -> Result<Shelf, Diagnostic> {
+    pub fn shelf(&self, root: &Path, source: &Source) -> Result<InterfaceCases, Diagnostic> {
         let path = root.join(&source.name);
         let file = throng_system::files::slashed(path.strip_prefix(&self.path).unwrap_or(&path));
         let interface = self.registry.of_file(&file);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use throng_message::{Fault, Request, Response, Timings};
-use throng_model::{Delivery, Reading};
+use throng_model::{Delivery, ReadMode};
 
 use super::{Line, ask};
 use crate::dial::Link;
@@ -22,7 +22,7 @@ pub async fn open(
     timings: &mut Timings,
 ) -> Result<Result<Box<Events>, Response>, Fault> {
     let is_stream = |head: &Response| match delivery.reading {
-        Reading::Piece => head.status == 200,
+        ReadMode::Piece => head.status == 200,
         _ => head.media_type().is_some_and(|name| name.eq_ignore_ascii_case("text/event-stream")),
     };
     let decoder = ask(link, request, delivery, timings, is_stream).await?;
@@ -44,7 +44,7 @@ impl Events {
     ) -> Result<Response, Fault> {
         loop {
             let piece = self.decoder.body.drain();
-            if delivery.reading == Reading::Piece && !piece.is_empty() {
+            if delivery.reading == ReadMode::Piece && !piece.is_empty() {
                 return Ok(Response { body: piece, ..self.decoder.body.response.clone() });
             }
             self.parser.push(&piece);

@@ -1,7 +1,7 @@
 //! Messages on a raw socket.
 
 use throng_message::{Fault, Response, Version};
-use throng_model::{Delivery, Framing, Reading};
+use throng_model::{Delivery, Framing, ReadMode};
 
 use super::Line;
 use crate::failure::{malformed, not_sent, too_large};
@@ -44,7 +44,7 @@ impl Frames {
             line.stream.send_all(&frame(message, framing)?).await?;
         }
         let body = loop {
-            if delivery.reading == Reading::Nothing {
+            if delivery.reading == ReadMode::Nothing {
                 break Vec::new();
             }
             if line.flow == Flow::Closed && *framing == Framing::UntilClose {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use throng_message::{Fault, Request, Response, Timings};
-use throng_model::{Delivery, Framing, Protocol, Reading};
+use throng_model::{Delivery, Framing, HttpVersion, ReadMode};
 use url::Url;
 
 use crate::body::Gatherer;
@@ -62,7 +62,7 @@ impl Conversations {
         line.stream.socket.limit_rate(delivery.limit_rate);
         let response = match speech {
             Speech::Frames(frames) => {
-                let framing = if let Reading::Framed(framing) = &delivery.reading {
+                let framing = if let ReadMode::Framed(framing) = &delivery.reading {
                     framing
                 } else {
                     &Framing::UntilClose
@@ -73,7 +73,7 @@ impl Conversations {
             Speech::Events(events) => events.next(line, delivery).await,
         };
         line.stream.account(timings);
-        if timings.bytes_received == 0 || delivery.reading == Reading::Nothing {
+        if timings.bytes_received == 0 || delivery.reading == ReadMode::Nothing {
             timings.ended = Instant::now();
         }
         let mut response = response?;
@@ -93,8 +93,8 @@ impl Conversation {
         let scheme = request.url.scheme();
         let protocol = match scheme {
             // With this no application protocol is offered in the TLS handshake.
-            "tcp" | "tls" => Protocol::Http10,
-            "ws" | "wss" | "http" | "https" => Protocol::Http11,
+            "tcp" | "tls" => HttpVersion::Http10,
+            "ws" | "wss" | "http" | "https" => HttpVersion::Http11,
             other => return Err(not_sent(format!("throng does not speak {other}:"))),
         };
         let mut link = dial(&request.url, delivery, protocol, timings).await?;

@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 
 use bytes::Bytes;
 use throng_message::{Fault, FaultKind, Headers, Request, Response, Timings};
-use throng_model::{Delivery, Reading};
+use throng_model::{Delivery, ReadMode};
 use tungstenite::handshake::client::generate_key;
 use tungstenite::handshake::derive_accept_key;
 use tungstenite::protocol::{Role, WebSocketConfig};
@@ -107,7 +107,7 @@ impl WebSocket {
         let body = loop {
             // This also carries the answers to pings.
             line.stream.send_all(&std::mem::take(&mut self.protocol.get_mut().outbox)).await?;
-            if delivery.reading == Reading::Nothing {
+            if delivery.reading == ReadMode::Nothing {
                 break Vec::new();
             }
             match self.protocol.read() {

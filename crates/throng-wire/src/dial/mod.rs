@@ -15,7 +15,7 @@ pub use addresses::{is_public, lookup};
 use socket2::SockAddr;
 use throng_message::{Fault, FaultKind, Timings};
 use throng_model::units::show_duration;
-use throng_model::{Delivery, Protocol, Route};
+use throng_model::{Delivery, HttpVersion, Route};
 pub use tls::http1_tls_config;
 use url::Url;
 
@@ -41,7 +41,7 @@ pub fn check_route(route: &Route) -> Result<(), String> {
 pub async fn dial(
     url: &Url,
     delivery: &Delivery,
-    protocol: Protocol,
+    protocol: HttpVersion,
     timings: &mut Timings,
 ) -> Result<Link, Fault> {
     let limit =
@@ -58,7 +58,7 @@ pub async fn dial(
 async fn establish(
     url: &Url,
     delivery: &Delivery,
-    protocol: Protocol,
+    protocol: HttpVersion,
     timings: &mut Timings,
 ) -> Result<Link, Fault> {
     let route = &*delivery.route;
@@ -86,7 +86,7 @@ async fn establish(
         via: Via::Server,
     };
     match proxy {
-        Some(proxy) if url.scheme() == "http" && protocol != Protocol::Http2 => {
+        Some(proxy) if url.scheme() == "http" && protocol != HttpVersion::Http2 => {
             link.via = proxy.forwarding()
         }
         Some(proxy) => Box::pin(proxy.tunnel(&mut link.stream, host, port)).await?,

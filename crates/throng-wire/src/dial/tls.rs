@@ -15,7 +15,7 @@ use rustls::{
     SignatureScheme,
 };
 use throng_message::{Fault, FaultKind};
-use throng_model::{Protocol, Tls, TlsVersion};
+use throng_model::{HttpVersion, Tls, TlsVersion};
 
 use crate::failure::{fault, not_sent};
 
@@ -25,9 +25,9 @@ use crate::failure::{fault, not_sent};
 )]
 static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
-static CONFIGS: Mutex<Vec<(Tls, Protocol, Arc<ClientConfig>)>> = Mutex::new(Vec::new());
+static CONFIGS: Mutex<Vec<(Tls, HttpVersion, Arc<ClientConfig>)>> = Mutex::new(Vec::new());
 
-pub fn begin(host: &str, tls: &Tls, protocol: Protocol) -> Result<ClientConnection, Fault> {
+pub fn begin(host: &str, tls: &Tls, protocol: HttpVersion) -> Result<ClientConnection, Fault> {
     let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(not_sent)?;
     let mut configs = CONFIGS.lock().expect("no panic while it is held");
     let config = match configs.iter().find(|known| (&known.0, known.1) == (tls, protocol)) {
@@ -44,12 +44,12 @@ pub fn begin(host: &str, tls: &Tls, protocol: Protocol) -> Result<ClientConnecti
 
 /// For a caller that brings its own sockets and speaks HTTP/1.1.
 pub fn http1_tls_config(tls: &Tls) -> Result<ClientConfig, String> {
-    configure(tls, Protocol::Http11)
+    configure(tls, HttpVersion::Http11)
 }
 
 pub fn check(tls: &Tls) -> Result<(), String> {
     // Without a CA of the user's, trusting anyone skips the slow reading of the system's certificates.
-    configure(&Tls { insecure: tls.ca.is_none(), ..tls.clone() }, Protocol::Http11).map(drop)
+    configure(&Tls { insecure: tls.ca.is_none(), ..tls.clone() }, HttpVersion::Http11).map(drop)
 }
 
 /// A handshake's failure, with what to do about it.
@@ -64,7 +64,7 @@ pub fn explain(error: io::Error) -> Fault {
     Fault::new(FaultKind::Tls, format!("{error}; {advice}"))
 }
 
-fn configure(tls: &Tls, protocol: Protocol) -> Result<ClientConfig, String> {
+fn configure(tls: &Tls, protocol: HttpVersion) -> Result<ClientConfig, String> {
     let allowed = tls.min.unwrap_or(TlsVersion::V1_2)..=tls.max.unwrap_or(TlsVersion::V1_3);
     let versions = [(TlsVersion::V1_3, &TLS13), (TlsVersion::V1_2, &TLS12)].into_iter();
     let versions: Vec<_> =
@@ -89,9 +89,9 @@ fn configure(tls: &Tls, protocol: Protocol) -> Result<ClientConfig, String> {
     // Users who resumed each other's sessions would spare the server the handshakes that real ones cost it.
     config.resumption = Resumption::disabled();
     config.alpn_protocols = match protocol {
-        Protocol::Http10 => Vec::new(),
-        Protocol::Http11 => vec![b"http/1.1".into()],
-        Protocol::Negotiated | Protocol::Http2 => vec![b"h2".into(), b"http/1.1".into()],
+        HttpVersion::Http10 => Vec::new(),
+        HttpVersion::Http11 => vec![b"http/1.1".into()],
+        HttpVersion::Negotiated | HttpVersion::Http2 => vec![b"h2".into(), b"http/1.1".into()],
     };
     Ok(config)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use throng_message::Request;
-use throng_model::{Delivery, Protocol};
+use throng_model::{Delivery, HttpVersion};
 use url::{Position, Url};
 
 /// Who reads the request first.
@@ -61,7 +61,11 @@ pub fn encode_head(request: &Request, delivery: &Delivery, via: &Via) -> Vec<u8>
     }
     put(&[
         request.target(),
-        if delivery.route.protocol == Protocol::Http10 { " HTTP/1.0\r\n" } else { " HTTP/1.1\r\n" },
+        if delivery.route.protocol == HttpVersion::Http10 {
+            " HTTP/1.0\r\n"
+        } else {
+            " HTTP/1.1\r\n"
+        },
     ]);
     if !headers.contains("host") {
         put(&["Host: ", host_and_port(url), "\r\n"]);

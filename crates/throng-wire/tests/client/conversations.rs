@@ -1,5 +1,5 @@
 use testkit::{Reply, Server, read_request};
-use throng_model::{Framing, Reading};
+use throng_model::{Framing, ReadMode};
 use tungstenite::Message;
 
 use super::*;
@@ -14,7 +14,7 @@ fn framed_messages_share_a_socket() {
     });
     let url = format!("tcp://{}", server.address());
     let delivery = Delivery {
-        reading: Reading::Framed(Framing::Digits { width: 4, inclusive: false }),
+        reading: ReadMode::Framed(Framing::Digits { width: 4, inclusive: false }),
         ..direct()
     };
     let [first, second] = send_all([post(&url, "abc"), post(&url, "def")], &delivery);
@@ -28,7 +28,7 @@ fn a_socket_that_answers_and_closes_is_opened_again() {
         stream.write_all(b"bye").unwrap();
     });
     let url = format!("tcp://{}", server.address());
-    let delivery = Delivery { reading: Reading::Framed(Framing::UntilClose), ..direct() };
+    let delivery = Delivery { reading: ReadMode::Framed(Framing::UntilClose), ..direct() };
     let [_, second] = send_all([post(&url, "a"), post(&url, "b")], &delivery);
     assert_eq!((text(&second), server.connections()), ("bye", 2));
 }
@@ -100,7 +100,7 @@ fn events_come_one_a_step_while_the_stream_stays_open() {
     });
     let [one, two] = send_all(
         [get(&server.url("/")), get(&server.url("/"))],
-        &Delivery { reading: Reading::Event, ..direct() },
+        &Delivery { reading: ReadMode::Event, ..direct() },
     );
     assert_eq!((text(&one), text(&two)), ("one", "two"));
     assert_eq!(two.response.unwrap().headers.get("sse-event"), Some("price"));

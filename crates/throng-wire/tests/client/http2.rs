@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use throng_message::Version;
-use throng_model::Protocol;
+use throng_model::HttpVersion;
 
 use super::*;
 
@@ -50,7 +50,7 @@ async fn echo(mut upload: h2::RecvStream, mut respond: h2::server::SendResponse<
 }
 
 fn http2() -> Delivery {
-    by(|route| route.protocol = Protocol::Http2)
+    by(|route| route.protocol = HttpVersion::Http2)
 }
 
 #[test]
@@ -87,6 +87,6 @@ fn a_server_without_http2_is_a_fault_unless_the_protocol_is_negotiated() {
             &by(|route| (route.protocol, route.tls.insecure) = (protocol, true)),
         )
     };
-    assert_eq!(fault(&over(Protocol::Http2)), FaultKind::NotSent);
-    assert_eq!(over(Protocol::Negotiated).response.unwrap().version, Version::Http11);
+    assert_eq!(fault(&over(HttpVersion::Http2)), FaultKind::NotSent);
+    assert_eq!(over(HttpVersion::Negotiated).response.unwrap().version, Version::Http11);
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use throng_judge::smoke::{Memory, STATES, rules_of, searchable, state_of};
-use throng_model::{Diagnostic, Exit, Shelf};
+use throng_model::{Diagnostic, Exit, InterfaceCases};
 use throng_report::terminal::Table;
 use throng_report::terminal::style::PLAIN;
 use throng_report::text;
@@ -134,7 +134,7 @@ impl Cases {
         ))
     }
 
-    fn list(&self, hits: &[Hit], shelves: &[Shelf], memories: &[Memory]) -> String {
+    fn list(&self, hits: &[Hit], shelves: &[InterfaceCases], memories: &[Memory]) -> String {
         let mut table =
             Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4);
         let mut out = String::new();
@@ -168,7 +168,7 @@ impl Cases {
         format!("{out}{table}{} found{more}\n", text::counted(hits.len() as u64, "case"))
     }
 
-    fn rules(&self, shelves: &[Shelf], memories: &[Memory]) -> String {
+    fn rules(&self, shelves: &[InterfaceCases], memories: &[Memory]) -> String {
         let mut table = Table::new(&["Interface", "Field", "Rules", "From", "Example"], 5);
         for (shelf, memory) in shelves
             .iter()

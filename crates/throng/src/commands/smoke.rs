@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Shelf, Source, Work, shell_quote};
+use throng_model::{
+    Command, Diagnostic, Exit, InterfaceCases, Plan, Secrets, Source, Work, shell_quote,
+};
 use throng_report::say;
 use throng_report::text;
 use throng_session::CaseHistory;
@@ -57,7 +59,7 @@ pub fn shelves(
     library: &Library,
     root: &Path,
     sources: &[Source],
-) -> Result<Vec<Shelf>, Diagnostic> {
+) -> Result<Vec<InterfaceCases>, Diagnostic> {
     sources.iter().map(|source| library.shelf(root, source)).collect()
 }
 
@@ -131,7 +133,7 @@ impl Smoke {
     /// The ids of the cases to run, for each shelf.
     fn choose(
         &self,
-        shelves: &[Shelf],
+        shelves: &[InterfaceCases],
         history: &CaseHistory,
     ) -> Result<Vec<Vec<String>>, Diagnostic> {
         let mut ids = HashSet::new();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use throng_model::units::parse_size;
 use throng_model::{
-    ConnectTo, Delivery, Diagnostic, IpFamily, Protocol, Proxy, Resolve, Route, Tls,
+    ConnectTo, Delivery, Diagnostic, HttpVersion, IpFamily, Proxy, Resolve, Route, Tls,
 };
 
 use super::{bad_options, read, time_in};
@@ -78,8 +78,8 @@ impl ConnectionFlags {
         // Parsed here, because clap would quote a wrong value, with any password in it.
         let proxy = self.proxy.as_deref().map(str::parse::<Proxy>).transpose();
         let protocols = [
-            (self.http2 || self.http2_prior_knowledge, Protocol::Http2),
-            (self.http10, Protocol::Http10),
+            (self.http2 || self.http2_prior_knowledge, HttpVersion::Http2),
+            (self.http10, HttpVersion::Http10),
         ];
         let route = Route {
             allow: None,

@@ -108,7 +108,7 @@ impl HubCopyFlags {
         let Some(hub) = &self.hub else { return Ok(()) };
         let submission = Submission {
             release: RELEASE.into(),
-            parcel: None,
+            packed: None,
             outline,
             wanted: Wanted::default(),
             repeat_writes: false,

@@ -106,7 +106,7 @@ impl MachineFlags {
         let copy = |run: &_| self.hub.place.copy(run);
         throng_session::execute_and_copy(outline, options, &copy, |control| {
             match start.filter(|_| self.is_here()) {
-                Some(start) => produce(&control.with_marshal(Arc::new(start))),
+                Some(start) => produce(&control.with_start_barrier(Arc::new(start))),
                 None => produce(control),
             }
         })
@@ -125,7 +125,7 @@ impl MachineFlags {
                     has_baseline || matches!(plan.command, Command::Smoke | Command::Run);
                 let submission = throng_hub::runs::Submission {
                     release: throng_hub::fleet::protocol::RELEASE.into(),
-                    parcel: Some(throng_model::Parcel::pack(plan, secrets)),
+                    packed: Some(throng_model::PackedPlan::pack(plan, secrets)),
                     outline: Outline { environment: plan.environment.clone(), ..outline },
                     wanted: self.hub.wanted(self.nodes, self.wait),
                     repeat_writes: self.hub.repeat_writes,

@@ -7,7 +7,9 @@ use base64::Engine;
 use bytes::Bytes;
 use throng_message::Headers;
 use throng_model::syntax::{self, Literal, OptionKind};
-use throng_model::{Delivery, IpFamily, Plan, Protocol, Reading, Route, StepOptions, TlsVersion};
+use throng_model::{
+    Delivery, HttpVersion, IpFamily, Plan, ReadMode, Route, StepOptions, TlsVersion,
+};
 
 use super::Recipe;
 use super::recipe::bad_header;
@@ -145,7 +147,7 @@ impl Choice {
 }
 
 impl Settings {
-    pub fn new(plan: &Plan, reading: Reading) -> Self {
+    pub fn new(plan: &Plan, reading: ReadMode) -> Self {
         Self {
             options: plan.steps.clone(),
             delivery: Delivery { reading, ..plan.delivery.clone() },
@@ -248,7 +250,7 @@ impl Settings {
         let defaults = [
             (
                 "Accept",
-                Some(if self.delivery.reading == Reading::Event {
+                Some(if self.delivery.reading == ReadMode::Event {
                     "text/event-stream"
                 } else {
                     "*/*"
@@ -265,7 +267,7 @@ impl Settings {
                 headers.push(name, value).map_err(|bad| bad_header(bad, &recipe.span))?;
             }
         }
-        self.headers = if matches!(self.delivery.reading, Reading::Framed(_)) {
+        self.headers = if matches!(self.delivery.reading, ReadMode::Framed(_)) {
             Headers::default()
         } else {
             headers
@@ -289,10 +291,10 @@ fn apply_to_route(route: &mut Route, choice: &Choice, scope: &Scope) -> Outcome<
         UnixSocket => route.unix_socket = Some(choice.text(scope)?.into()),
         Ipv4 => route.family = choice.flag(scope)?.then_some(IpFamily::V4),
         Ipv6 => route.family = choice.flag(scope)?.then_some(IpFamily::V6),
-        Http10 => route.protocol = either(Protocol::Http10, route.protocol)?,
-        Http11 => route.protocol = either(Protocol::Http11, Protocol::Http10)?,
-        Http2 => route.protocol = either(Protocol::Negotiated, Protocol::Http11)?,
-        Http2PriorKnowledge => route.protocol = either(Protocol::Http2, Protocol::Http11)?,
+        Http10 => route.protocol = either(HttpVersion::Http10, route.protocol)?,
+        Http11 => route.protocol = either(HttpVersion::Http11, HttpVersion::Http10)?,
+        Http2 => route.protocol = either(HttpVersion::Negotiated, HttpVersion::Http11)?,
+        Http2PriorKnowledge => route.protocol = either(HttpVersion::Http2, HttpVersion::Http11)?,
         _ => return Err(choice.invalid("this is not a setting")),
     }
     Ok(())

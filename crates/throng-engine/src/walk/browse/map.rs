@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use throng_message::links::{Robots, Role, url_template};
-use throng_model::{Fate, Omission};
+use throng_model::{Omission, ResourceOutcome};
 use url::Url;
 
 use crate::walk::atlas::Atlas;
@@ -110,7 +110,7 @@ impl Map {
             _ => return true,
         };
         if resource.fate.omission().is_some() {
-            resource.fate = Fate::LeftOut(omission);
+            resource.fate = ResourceOutcome::LeftOut(omission);
         }
         false
     }

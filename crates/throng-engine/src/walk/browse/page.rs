@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use throng_message::{Exchange, Timings};
-use throng_model::{Browse, Diagnostic, Exit, Fate, StepKind, Trace};
+use throng_model::{Browse, Diagnostic, Exit, ResourceOutcome, StepKind, Trace};
 use throng_wire::Transport;
 use throng_wire::runtime::yield_now;
 
@@ -100,7 +100,7 @@ impl<'a, T: Transport> Tab<'a, T> {
                 None => return Ok((way, document)),
             }
         }
-        self.crowd.map().atlas.resources[linked].fate = Fate::RedirectLoop;
+        self.crowd.map().atlas.resources[linked].fate = ResourceOutcome::RedirectLoop;
         Err("redirect loop".to_owned())
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use throng_message::FaultKind;
 use throng_message::links::{Robots, Role, identity};
-use throng_model::{Fate, Omission};
+use throng_model::{Omission, ResourceOutcome};
 use url::Url;
 
 use super::frontier::{Frontier, Job, START};
@@ -115,17 +115,19 @@ impl Frontier<'_> {
         let is_refused =
             reading.status.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent);
         if is_refused && self.state.is_public == Some(true) {
-            return self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::Private);
+            return self.state.atlas.resources[place].fate =
+                ResourceOutcome::LeftOut(Omission::Private);
         }
         if is_refused && self.state.atlas.resources[place].external {
-            return self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::External);
+            return self.state.atlas.resources[place].fate =
+                ResourceOutcome::LeftOut(Omission::External);
         }
         self.state.atlas.record(place, &reading);
         self.state.atlas.resources[place].redirects_to = None;
         if self.is_missing(place, &reading) {
             let status = reading.status.unwrap_or_default();
             self.state.node_mut(place).anchors = None;
-            return self.state.atlas.resources[place].fate = Fate::SoftMissing(status);
+            return self.state.atlas.resources[place].fate = ResourceOutcome::SoftMissing(status);
         }
         if !self.state.atlas.resources[place].external {
             reading
@@ -245,7 +247,7 @@ impl Frontier<'_> {
             node.staleness = staleness;
         }
         if node.stage == Stage::Idle && is_sampling {
-            self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::NotSampled);
+            self.state.atlas.resources[place].fate = ResourceOutcome::LeftOut(Omission::NotSampled);
             self.state.pool.push(place);
         } else if node.stage == Stage::Idle && is_fresher {
             self.enqueue(place, false);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use throng_message::Masker;
 use throng_model::units::{show_count, show_duration, show_size};
-use throng_model::{Crawl, Fate, Finding, Omission, Severity};
+use throng_model::{Crawl, Finding, Omission, ResourceOutcome, Severity};
 
 use super::frontier::START;
 use super::state::{MOST_REDIRECTS, State};
@@ -23,7 +23,7 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
     }
     for (resource, place) in state.atlas.resources.iter().zip(0..) {
         findings.if_broken(place, Severity::Error, state.node(place).had_credentials);
-        if resource.fate == Fate::LeftOut(Omission::Private) {
+        if resource.fate == ResourceOutcome::LeftOut(Omission::Private) {
             findings.about(
                 place,
                 "private-link",
@@ -48,12 +48,12 @@ fn settle(state: &mut State) -> Vec<u32> {
         state.probes.verdicts(|place| &state.atlas.resources[place].url).collect();
     for (place, _) in verdicts.iter().filter(|(_, is_missing)| *is_missing) {
         let resource = &mut state.atlas.resources[*place];
-        resource.fate = Fate::SoftMissing(resource.fate.status().unwrap_or_default());
+        resource.fate = ResourceOutcome::SoftMissing(resource.fate.status().unwrap_or_default());
     }
     for place in 0..state.atlas.resources.count() {
         if state.node(place).is_linked && state.atlas.chain(place).nth(MOST_REDIRECTS + 1).is_some()
         {
-            state.atlas.resources[place].fate = Fate::RedirectLoop;
+            state.atlas.resources[place].fate = ResourceOutcome::RedirectLoop;
         }
     }
     let mut awaited: Vec<_> = state.awaited_fragments.keys().copied().collect();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use throng_message::links::{Role, identity};
-use throng_model::{Crawl, Fate, Omission, Share, Walk};
+use throng_model::{Crawl, Omission, ResourceOutcome, Share, Walk};
 
 use super::fetch::Clearance;
 use super::hosts::{Hosts, Task};
@@ -110,10 +110,10 @@ impl<'a> Frontier<'a> {
     pub fn enqueue(&mut self, place: u32, is_urgent: bool) {
         let resource = &mut self.state.atlas.resources[place];
         if resource.external && !self.crawl.check_external {
-            return resource.fate = Fate::LeftOut(Omission::External);
+            return resource.fate = ResourceOutcome::LeftOut(Omission::External);
         }
         if resource.fate.omission().is_some() {
-            resource.fate = Fate::LeftOut(Omission::NotReached);
+            resource.fate = ResourceOutcome::LeftOut(Omission::NotReached);
         }
         let host = self.hosts.of(&resource.url, resource.external);
         self.state.node_mut(place).stage = Stage::Due;
@@ -186,7 +186,7 @@ impl<'a> Frontier<'a> {
         }
         if self.is_for_another_share(place) {
             self.state.node_mut(place).stage = Stage::Done;
-            self.state.atlas.resources[place].fate = Fate::LeftOut(Omission::OtherShare);
+            self.state.atlas.resources[place].fate = ResourceOutcome::LeftOut(Omission::OtherShare);
             return None;
         }
         let is_whole = !self.is_sampling();
@@ -250,7 +250,7 @@ impl<'a> Frontier<'a> {
         let is_repeat = self.state.atlas.resources[place].fate.omission().is_none();
         self.state.node_mut(place).stage = if is_repeat { Stage::Done } else { Stage::Idle };
         if !is_repeat {
-            self.state.atlas.resources[place].fate = Fate::LeftOut(omission);
+            self.state.atlas.resources[place].fate = ResourceOutcome::LeftOut(omission);
             self.state.awaited_fragments.remove(&place);
         }
         true

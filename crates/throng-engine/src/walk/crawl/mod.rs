@@ -23,7 +23,7 @@ use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use throng_model::units::show_count;
-use throng_model::{Crawl, Diagnostic, Event, Exit, Fate, Omission, SiteEvent};
+use throng_model::{Crawl, Diagnostic, Event, Exit, Omission, ResourceOutcome, SiteEvent};
 use throng_wire::Transport;
 use throng_wire::runtime::sleep_until;
 
@@ -199,12 +199,12 @@ fn why_not_started(state: &State) -> Option<String> {
             "the start redirects to another site; crawl {} itself, or add it with --site",
             end.url
         )),
-        Fate::Exception(_) => Some(format!("{} gave no answer", end.url)),
-        Fate::LeftOut(Omission::Robots) => Some(format!(
+        ResourceOutcome::Exception(_) => Some(format!("{} gave no answer", end.url)),
+        ResourceOutcome::LeftOut(Omission::Robots) => Some(format!(
             "robots.txt disallows {}; --ignore-robots crawls it all the same",
             end.url
         )),
-        Fate::LeftOut(omission) if omission != Omission::NotReached => {
+        ResourceOutcome::LeftOut(omission) if omission != Omission::NotReached => {
             Some(format!("{} was left out: {}", end.url, omission.label()))
         }
         _ => None,

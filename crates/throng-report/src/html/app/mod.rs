@@ -4,7 +4,7 @@ mod map;
 
 use maud::{Markup, html};
 use throng_model::units::{show_count, show_duration};
-use throng_model::{App, Exhibit, Finding, Run, Sequence, Severity};
+use throng_model::{App, Finding, FindingImages, Run, Sequence, Severity};
 
 pub use self::map::map;
 use super::overview::severity;
@@ -49,7 +49,7 @@ fn source(png: &str) -> String {
     format!("data:image/png;base64,{png}")
 }
 
-fn pictures(exhibit: &Exhibit) -> Markup {
+fn pictures(exhibit: &FindingImages) -> Markup {
     let all = [
         ("Before", &exhibit.before),
         ("After", &exhibit.after),

@@ -13,7 +13,7 @@ use throng_explore::{Evidence, Exploration, Injection, Lessons, Manners};
 use throng_message::is_secret_name;
 use throng_model::units::parse_duration;
 use throng_model::{
-    Command, Diagnostic, Exit, Outline, Requirement, Source, Standing, shell_quote,
+    Command, Diagnostic, Exit, FindingStatus, Outline, Requirement, Source, shell_quote,
 };
 use throng_session::History;
 
@@ -238,7 +238,7 @@ impl Explore {
 
     fn set_standings(&self, history: &History) -> Result<Exit, Diagnostic> {
         for (ids, standing) in
-            [(&self.dismiss, Standing::Dismissed), (&self.reopen, Standing::Open)]
+            [(&self.dismiss, FindingStatus::Dismissed), (&self.reopen, FindingStatus::Open)]
         {
             for id in ids {
                 if !history

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use throng_model::{Command, Diagnostic, Exit, Outline, Protocol, Secrets};
+use throng_model::{Command, Diagnostic, Exit, HttpVersion, Outline, Secrets};
 use throng_report::say;
 use throng_report::text;
 use throng_session::Options;
@@ -151,7 +151,7 @@ impl Run {
                 self.common.plan_in(project, environment, given, Command::Run)?;
             root = scenarios::gather_into(&mut plan, &paths, self.cases.file_root.as_deref())?;
             if self.common.connection.lets_server_choose() {
-                Arc::make_mut(&mut plan.delivery.route).protocol = Protocol::Negotiated;
+                Arc::make_mut(&mut plan.delivery.route).protocol = HttpVersion::Negotiated;
             }
             plan.share = self.machines.share();
             plan.steps = self.steps.options()?;

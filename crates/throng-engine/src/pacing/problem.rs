@@ -3,29 +3,29 @@
 use std::time::Duration;
 
 use throng_message::FaultKind;
-use throng_model::Strain;
+use throng_model::RunProblem;
 use throng_model::units::{show_count, show_duration, show_number};
 
 /// A start later than this is more than the jitter of an ordinary machine.
 const LATE: Duration = Duration::from_millis(10);
 const MORE_POWER: &str = "give throng more cores, or divide the run among machines with --share";
 
-fn strain(rule: &str, incomplete: bool, message: String) -> Strain {
-    Strain { rule: rule.to_owned(), message, incomplete }
+fn problem(rule: &str, incomplete: bool, message: String) -> RunProblem {
+    RunProblem { rule: rule.to_owned(), message, incomplete }
 }
 
 /// With fixed users, a thread that never rests keeps them waiting.
-pub fn saturated(elapsed: Duration, idle: Duration) -> Option<Strain> {
+pub fn saturated(elapsed: Duration, idle: Duration) -> Option<RunProblem> {
     let busy = 100.0 - 100.0 * idle.as_secs_f64() / elapsed.as_secs_f64();
     (elapsed >= Duration::from_millis(900) && busy >= 90.0).then(|| {
         let message = format!(
             "an engine thread was busy {busy:.0}% of the time, so the target may be able to take more; {MORE_POWER}"
         );
-        strain("generator-saturated", false, message)
+        problem("generator-saturated", false, message)
     })
 }
 
-pub fn out_of(kind: FaultKind) -> Strain {
+pub fn out_of(kind: FaultKind) -> RunProblem {
     let (rule, advice) = match kind {
         FaultKind::OutOfPorts => (
             "out-of-ports",
@@ -37,7 +37,7 @@ pub fn out_of(kind: FaultKind) -> Strain {
         "this machine ran {}, so some requests were not sent or counted; {advice}",
         kind.label()
     );
-    strain(rule, true, message)
+    problem(rule, true, message)
 }
 
 /// How well a thread kept to its rate.
@@ -59,7 +59,11 @@ impl Punctuality {
         self.queued += u64::from(queued);
     }
 
-    pub fn strains(&self, max_users: u64, ran_out_of_users: bool) -> impl Iterator<Item = Strain> {
+    pub fn problems(
+        &self,
+        max_users: u64,
+        ran_out_of_users: bool,
+    ) -> impl Iterator<Item = RunProblem> {
         let percent =
             |count: u64| 100.0 * count as f64 / (self.started + self.unsent).max(1) as f64;
         let late = percent(self.late);
@@ -72,7 +76,7 @@ let latest = show_duration(self.latest);
                 "throng fell behind the rate: {share}% of iterations started late, by up to {latest}, and {never}. \
                  The latencies include that wait; {MORE_POWER}"
             );
-            strain("generator-behind", late > 10.0 || unsent > 0.5, message)
+            problem("generator-behind", late > 10.0 || unsent > 0.5, message)
         });
         let crowded = ran_out_of_users.then(|| {
             let users = show_count(max_users);
@@ -81,7 +85,7 @@ let latest = show_duration(self.latest);
                 "all {users} users were busy: {share}% of iterations waited for one, and {never}. \
                  The latencies include that wait; raise --max-users, or lower the rate"
             );
-            strain("out-of-users", unsent > 0.5, message)
+            problem("out-of-users", unsent > 0.5, message)
         });
         behind.into_iter().chain(crowded)
     }
@@ -95,7 +99,7 @@ mod tests {
         let mut punctuality = Punctuality { unsent, ..Punctuality::default() };
         (0..1000)
             .for_each(|n| punctuality.started(if n < late { LATE * 2 } else { LATE / 2 }, false));
-        punctuality.strains(10, false).map(|strain| strain.incomplete).collect()
+        punctuality.problems(10, false).map(|problem| problem.incomplete).collect()
     }
 
     #[test]

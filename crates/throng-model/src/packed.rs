@@ -14,7 +14,7 @@ use crate::{Plan, Secrets};
 pub const HOME_NETRC: &str = "~/.netrc";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Parcel {
+pub struct PackedPlan {
     /// Without its files.
     pub plan: Plan,
     files: BTreeMap<String, Blob>,
@@ -35,7 +35,7 @@ pub struct SealedSecrets {
     netrc: Option<Blob>,
 }
 
-impl Parcel {
+impl PackedPlan {
     pub fn pack(plan: &Plan, secrets: &Secrets) -> Self {
         let mut plan = plan.clone();
         let secrets = SealedSecrets {

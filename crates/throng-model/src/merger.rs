@@ -6,14 +6,14 @@ use std::time::Duration;
 use crate::{Coverage, Event, Site, SiteEvent, StepTally, Window};
 
 /// Each method returns the events that may be told now.
-pub struct Confluence {
+pub struct EventMerger {
     parts: Vec<Part>,
     /// Seconds that some part has yet to report.
     open: BTreeMap<Duration, Window>,
     /// How many of the running parts have come how far.
     progress: BTreeMap<Option<Duration>, usize>,
     coverage: Coverage,
-    /// Every share may come upon the same finding, strain or note.
+    /// Every share may come upon the same finding, problem or note.
     told: HashSet<(String, String)>,
 }
 
@@ -26,7 +26,7 @@ struct Part {
     site: Site,
 }
 
-impl Confluence {
+impl EventMerger {
     pub fn new(parts: usize) -> Self {
         Self {
             parts: vec![Part::default(); parts],
@@ -50,7 +50,7 @@ impl Confluence {
                 return Vec::new();
             }
             Event::Found(ref finding) => (finding.rule.clone(), finding.subject.clone()),
-            Event::Strained(ref strain) => (strain.incomplete.to_string(), strain.rule.clone()),
+            Event::Problem(ref problem) => (problem.incomplete.to_string(), problem.rule.clone()),
             Event::Note(ref note) => (String::new(), note.clone()),
             other => return vec![other],
         };
@@ -154,11 +154,11 @@ mod tests {
 
     #[test]
     fn a_second_waits_for_every_running_part_and_a_finding_is_told_once() {
-        let mut confluence = Confluence::new(2);
-        assert!(confluence.accept(0, Event::Window(window(0, 5))).is_empty());
-        assert_eq!(confluence.end(1), [Event::Window(window(0, 5))]);
+        let mut merger = EventMerger::new(2);
+        assert!(merger.accept(0, Event::Window(window(0, 5))).is_empty());
+        assert_eq!(merger.end(1), [Event::Window(window(0, 5))]);
         let found = Event::Found(Finding::new("broken-link", Severity::Error, "/a", ""));
-        assert_eq!([0, 1].map(|part| confluence.accept(part, found.clone()).len()), [1, 0]);
+        assert_eq!([0, 1].map(|part| merger.accept(part, found.clone()).len()), [1, 0]);
     }
 
     proptest! {
@@ -166,7 +166,7 @@ mod tests {
             fn any_interleaving_gives_each_second_once_and_in_order(
                 reports in prop::collection::vec((0..4usize, any::<u16>()), 0..60),
             ) {
-    let mut confluence = Confluence::new(4);
+    let mut merger = EventMerger::new(4);
     let mut seconds = [0; 4];
     let mut told = Vec::new();
                 let mut pooled = Vec::<Window>::new();
@@ -180,11 +180,11 @@ mod tests {
                         None => pooled.push(window.clone()),
                     }
                     seconds[part] += 1;
-                    told.extend(confluence.accept(part, Event::Window(window)));
+                    told.extend(merger.accept(part, Event::Window(window)));
                 }
-                told.extend(confluence.finish());
+                told.extend(merger.finish());
                 prop_assert_eq!(told, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
-                prop_assert_eq!([0, 1, 2, 3].map(|part| confluence.total(part).requests), seconds);
+                prop_assert_eq!([0, 1, 2, 3].map(|part| merger.total(part).requests), seconds);
             }
         }
 }

@@ -5,23 +5,23 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Contrast {
+pub struct BaselineComparison {
     /// The ids of the runs that form the baseline.
     pub baseline: Vec<String>,
-    pub steps: Vec<StepContrast>,
+    pub steps: Vec<StepComparison>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StepContrast {
+pub struct StepComparison {
     pub name: String,
-    pub before: Option<Figures>,
-    pub after: Option<Figures>,
-    pub shift: Shift,
+    pub before: Option<StepFigures>,
+    pub after: Option<StepFigures>,
+    pub shift: LatencyChange,
 }
 
 /// Of several runs, each figure is the median.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Figures {
+pub struct StepFigures {
     pub requests: u64,
     pub rate: f64,
     pub failure_rate: f64,
@@ -33,7 +33,7 @@ pub struct Figures {
 /// What the judge made of a step's latency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Shift {
+pub enum LatencyChange {
     Slower,
     Faster,
     /// No change that noise could not explain.
@@ -44,7 +44,7 @@ pub enum Shift {
     Vanished,
 }
 
-impl Shift {
+impl LatencyChange {
     pub fn label(self) -> &'static str {
         match self {
             Self::Slower => "slower",

@@ -1,6 +1,6 @@
 //! The words and figures of a comparison, for every format.
 
-use throng_model::{Contrast, Figures, Run, StepContrast};
+use throng_model::{BaselineComparison, Run, StepComparison, StepFigures};
 
 use crate::chart::Unit;
 
@@ -26,20 +26,20 @@ impl std::fmt::Display for Change {
 }
 
 /// If the run was compared step by step.
-pub fn of(run: &Run) -> Option<&Contrast> {
-    run.ending.as_ref()?.contrast.as_ref().filter(|contrast| !contrast.steps.is_empty())
+pub fn of(run: &Run) -> Option<&BaselineComparison> {
+    run.ending.as_ref()?.comparison.as_ref().filter(|comparison| !comparison.steps.is_empty())
 }
 
-pub fn title(contrast: &Contrast) -> String {
-    match &contrast.baseline[..] {
+pub fn title(comparison: &BaselineComparison) -> String {
+    match &comparison.baseline[..] {
         [only] => format!("Compared with run {}", only.get(..8).unwrap_or(only)),
         several => format!("Compared with the median of {} earlier runs", several.len()),
     }
 }
 
 /// In the order of [`COLUMNS`].
-pub fn changes(step: &StepContrast) -> [Change; 5] {
-    let change = |unit: Unit, figure: fn(Figures) -> f64| {
+pub fn changes(step: &StepComparison) -> [Change; 5] {
+    let change = |unit: Unit, figure: fn(StepFigures) -> f64| {
         let [before, after] = [step.before, step.after].map(|figures| figures.map(figure));
         let ratio =
             before.filter(|before| *before > 0.0).zip(after).map(|(before, after)| after / before);
@@ -61,7 +61,7 @@ pub fn changes(step: &StepContrast) -> [Change; 5] {
 }
 
 /// The step's name, its [`changes`] and what was made of them.
-pub fn cells(step: &StepContrast) -> Vec<String> {
+pub fn cells(step: &StepComparison) -> Vec<String> {
     let changes = changes(step).map(|change| change.to_string());
     [step.name.clone()].into_iter().chain(changes).chain([step.shift.label().to_owned()]).collect()
 }
