@@ -2,7 +2,7 @@
 
 use throng_engine::journey::{self, GIVEN_COOKIES, GIVEN_NETRC};
 use throng_model::syntax::{self, Statement, write};
-use throng_model::{Command, Pace, Plan, Secrets, Share, Source, Work};
+use throng_model::{Pace, Plan, Secrets, Share, Source, Work};
 
 use crate::{Target, assert_renders, examples, shown, source};
 
@@ -17,8 +17,7 @@ const EXAMPLES: [&str; 3] = [
 
 pub fn plan(scenario: Source) -> Plan {
     Plan {
-        command: Command::Load,
-        work: Work::Scenarios(vec![scenario]),
+        work: Work::Load { scenarios: vec![scenario] },
         files: Default::default(),
         variables: [("base".into(), "http://localhost".into())].into(),
         environment: None,
@@ -26,7 +25,7 @@ pub fn plan(scenario: Source) -> Plan {
         think: None,
         delivery: Default::default(),
         steps: Default::default(),
-        cases: Default::default(),
+
         requirements: Vec::new(),
         seed: 1,
         share: Share::WHOLE,

@@ -8,7 +8,11 @@ use throng_model::{Control, Diagnostic, Plan, Secrets, Work};
 
 pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
     match &plan.work {
-        Work::Scenarios(_) => journey::run(plan, secrets, control),
-        Work::Walk(walk) => walk::run(plan, walk, secrets, control, &throng_wire::Client::default),
+        Work::Load { .. } | Work::Run { .. } | Work::Smoke { .. } => {
+            journey::run(plan, secrets, control)
+        }
+        Work::Crawl { walk, .. } | Work::Browse { walk, .. } => {
+            walk::run(plan, walk, secrets, control, &throng_wire::Client::default)
+        }
     }
 }

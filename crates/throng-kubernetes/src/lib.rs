@@ -18,7 +18,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use throng_model::units::show_size;
-use throng_model::{Command, Control, Diagnostic, Event, Outline, Plan, Secrets};
+use throng_model::{Control, Diagnostic, Event, Outline, Plan, Secrets, Work};
 use throng_wire::runtime::block_on;
 
 use self::api::Api;
@@ -50,7 +50,7 @@ pub struct Kubernetes {
 impl Kubernetes {
     /// In place of [`throng_engine::run`].
     pub fn run(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
-        if plan.command == Command::Load {
+        if matches!(plan.work, Work::Load { .. }) {
             throng_engine::journey::check(plan, secrets).into_iter().next().map_or(Ok(()), Err)?;
         }
         let template = self.template()?;
@@ -69,7 +69,7 @@ impl Kubernetes {
             .start_at
             .and_then(|time| Duration::try_from(time.duration_since(Timestamp::now())).ok());
         let job = Job {
-            name: &format!("throng-{}", Outline::new(plan.command, "").short_id()),
+            name: &format!("throng-{}", Outline::new(plan.work.command(), "").short_id()),
             settings: self,
             parts: packed.len().div_ceil(PART),
             patience: self.wait + until_start.unwrap_or_default() + MARGIN,

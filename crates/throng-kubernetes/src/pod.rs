@@ -109,7 +109,7 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
     throng_system::raise_open_file_limit();
     let orders = Arc::new(Orders {
         file: folder.join(ORDER),
-        command: plan.command,
+        command: plan.work.command(),
         pace: plan.pace.clone(),
         give_up: Instant::now() + patience,
         log: Arc::clone(log),

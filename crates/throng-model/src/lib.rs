@@ -34,6 +34,7 @@ mod tally;
 mod timeline;
 pub mod units;
 mod walk;
+mod work;
 
 pub use allow_list::{AllowList, Allowed};
 pub use app::{
@@ -57,10 +58,10 @@ pub use histogram::Histogram;
 pub use library::{Channel, Evidence, FieldRule, Interface, InterfaceCases};
 pub use merger::EventMerger;
 pub use node::{NodeState, NodeTally};
-pub use options::{CaseOptions, StepOptions};
+pub use options::{CaseOptions, SmokeOptions, StepOptions};
 pub use pace::{Arrival, Load, Pace, Stage, Think};
 pub use packed::{HOME_NETRC, PackedPlan, SealedSecrets};
-pub use plan::{Command, Plan, Secrets, Work};
+pub use plan::{Command, Plan, Secrets};
 pub use playback::{Captured, Playback, PlayedStep, ShownResponse};
 pub use requirement::{Comparison, Metric, Requirement};
 pub use resource::{Omission, Resource, ResourceOutcome, Resources, Times};
@@ -72,4 +73,5 @@ pub use smoke::{CaseCounts, Cause, DayResult, ErrorCount, InterfaceResult, Repla
 pub use table::Table;
 pub use tally::{DurationStats, Phases, StepKind, StepTally, Tally};
 pub use timeline::{StepPoint, Timeline, TimelinePoint};
-pub use walk::{Browse, Crawl, Policy, Walk};
+pub use walk::{Browse, Crawl, Walk};
+pub use work::Work;

@@ -1,4 +1,4 @@
-//! What the command line says about every step, and about which cases run.
+//! Options for every step, for a functional run and for a smoke test.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -66,17 +66,13 @@ pub struct CaseOptions {
     /// A case goes on after a failed step.
     pub continue_on_error: bool,
     pub keep_traces: bool,
-    /// A replay keeps about so many bytes of exchanges on each thread, for the cases that turn out to have failed.
-    #[serde(default)]
-    pub trace_room: u64,
+
     /// Keep each step's page, and fetch its images and styles once the case has ended.
     pub playback: bool,
     /// The first and the last of a case's own steps to run, counted from 1.
     pub from_entry: Option<usize>,
     pub to_entry: Option<usize>,
-    /// Where `fresh` starts to count in a shape that has too few digits to count by the clock.
-    #[serde(default)]
-    pub first_serial: Option<u64>,
+
     /// Only capture.
     pub no_assert: bool,
     /// The file that each passing case adds its last response to (`-` is standard output), and whether with its head.
@@ -90,4 +86,25 @@ pub struct CaseOptions {
     /// The file for the cookies that the cases end with.
     #[serde(skip)]
     pub cookie_jar: Option<PathBuf>,
+}
+
+/// Which cases of a library a smoke test replays, and how.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SmokeOptions {
+    /// Only the cases with these ids; `None` is all.
+    pub only: Option<Vec<String>>,
+    /// How many cases are under way at once.
+    pub users: u64,
+    /// Keep every exchange.
+    pub keep_traces: bool,
+    /// Keep about so many bytes of exchanges on each thread, for the cases that turn out to have failed.
+    pub trace_room: u64,
+    /// Where `fresh` starts to count in a shape that has too few digits to count by the clock.
+    pub first_serial: Option<u64>,
+}
+
+impl Default for SmokeOptions {
+    fn default() -> Self {
+        Self { only: None, users: 64, keep_traces: false, trace_room: 0, first_serial: None }
+    }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseOptions, Delivery, Load, Pace, Requirement, Share, Source, StepOptions, Think};
+use crate::{Delivery, Load, Pace, Requirement, Share, StepOptions, Think, Work};
 
+/// The kind of a run, as it is stored and shown. What the engine does is the plan's [`Work`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Command {
@@ -20,11 +21,6 @@ pub enum Command {
 }
 
 impl Command {
-    /// It sends each case once, and only the case's own checks fail a step.
-    pub fn is_functional(self) -> bool {
-        matches!(self, Self::Run | Self::Smoke)
-    }
-
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Load => "load",
@@ -41,7 +37,6 @@ impl Command {
 /// The engine reads nothing but this and the [`Secrets`], so a plan can travel to another machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
-    pub command: Command,
     pub work: Work,
     /// Bodies, data and included scenarios, by their path within the project.
     pub files: BTreeMap<String, Bytes>,
@@ -54,7 +49,7 @@ pub struct Plan {
     /// What a step's own options start from.
     pub delivery: Delivery,
     pub steps: StepOptions,
-    pub cases: CaseOptions,
+
     pub requirements: Vec<Requirement>,
     pub seed: u64,
     pub share: Share,
@@ -67,23 +62,18 @@ impl Plan {
     pub fn take_share(&mut self, share: Share) {
         self.share = share;
         // A smoke test divides its list as it runs.
-        if self.command != Command::Smoke {
-            self.cases.only = self.cases.only.take().map(|ids| share.pick(ids).collect());
+        if let Work::Run { options, .. } = &mut self.work {
+            options.only = options.only.take().map(|ids| share.pick(ids).collect());
         }
     }
 
     /// The share of the iterations and data rows. With fewer users than shares, those with a user have them all.
     pub fn share_of_work(&self) -> Share {
-        let has_fixed_users = self.pace.load == Load::Users && self.command != Command::Run;
+        let has_fixed_users =
+            self.pace.load == Load::Users && !matches!(self.work, Work::Run { .. });
         let users = if has_fixed_users { self.pace.peak().ceil() as u64 } else { u64::MAX };
         Share::new(self.share.index(), self.share.of().min(users)).unwrap_or(self.share)
     }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Work {
-    Scenarios(Vec<Source>),
-    Walk(Box<crate::Walk>),
 }
 
 /// Variables whose values are never shown or stored.

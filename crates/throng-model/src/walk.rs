@@ -24,12 +24,11 @@ pub struct Walk {
     pub allow_private: bool,
     /// A scenario whose cookies the walk starts with.
     pub login: Option<Source>,
-    pub policy: Policy,
 }
 
 impl Walk {
     /// Of one origin, with every guard on.
-    pub fn new(start: Url, policy: Policy) -> Self {
+    pub fn new(start: Url) -> Self {
         let (origins, include, exclude, allow) = Default::default();
         Self {
             start,
@@ -40,15 +39,8 @@ impl Walk {
             obey_robots: true,
             allow_private: false,
             login: None,
-            policy,
         }
     }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Policy {
-    Crawl(Crawl),
-    Browse(Browse),
 }
 
 /// Every resource once.

@@ -3,7 +3,12 @@
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
-pub fn commit(within: &Path) -> Option<String> {
+/// The commit of the repository that holds the working folder.
+pub fn git_commit() -> Option<String> {
+    commit(&std::env::current_dir().ok()?)
+}
+
+fn commit(within: &Path) -> Option<String> {
     let dot_git =
         within.ancestors().map(|folder| folder.join(".git")).find(|path| path.exists())?;
     let own = pointed_to(&dot_git, "gitdir:").unwrap_or(dot_git);

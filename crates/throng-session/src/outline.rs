@@ -9,32 +9,37 @@ const MASK: &str = "***";
 /// A body or a key given on the command line is not kept in full.
 const LONGEST_ARGUMENT: usize = 4096;
 
-/// `arguments` are those of the command line, without the program's name.
-pub fn outline(
-    plan: &Plan,
-    secrets: &Secrets,
-    test: &str,
-    arguments: &[String],
-    labels: &[(String, String)],
-) -> Outline {
-    let hidden =
-        plan.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
-    let masker = Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value)));
-    let masked = |pairs: &mut dyn Iterator<Item = (&String, &String)>| -> BTreeMap<_, _> {
-        pairs.map(|(name, value)| (name.clone(), masker.header(name, value).into_owned())).collect()
-    };
+/// What a plan says of its run, not yet masked. `test` is what is tested.
+pub fn outline_of(plan: &Plan, test: &str) -> Outline {
     Outline {
-        labels: masked(&mut labels.iter().map(|(name, value)| (name, value))),
-        git_commit: std::env::current_dir().ok().and_then(|folder| crate::git::commit(&folder)),
         environment: plan.environment.clone(),
         pace: plan.pace.clone(),
         think: plan.think,
-        variables: masked(&mut plan.variables.iter()),
+        variables: plan.variables.clone(),
         requirements: plan.requirements.clone(),
         seed: plan.seed,
         share: plan.share,
-        reproduce: command_line(&masker, arguments, plan.seed),
-        ..Outline::new(plan.command, masker.text(test))
+        ..Outline::new(plan.work.command(), test)
+    }
+}
+
+/// Masks an outline, and adds the command line that repeats its run.
+///
+/// `arguments` are those of the command line, without the program's name.
+pub fn masked(outline: Outline, secrets: &Secrets, arguments: &[String]) -> Outline {
+    let hidden =
+        outline.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+    let masker = Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value)));
+    let mask = |pairs: &BTreeMap<String, String>| {
+        let masked = pairs.iter().map(|(name, value)| (name, masker.header(name, value)));
+        masked.map(|(name, value)| (name.clone(), value.into_owned())).collect()
+    };
+    Outline {
+        test: masker.text(&outline.test).into_owned(),
+        labels: mask(&outline.labels),
+        variables: mask(&outline.variables),
+        reproduce: command_line(&masker, arguments, outline.seed),
+        ..outline
     }
 }
 

@@ -18,7 +18,7 @@ mod values;
 use std::path::PathBuf;
 
 use throng_model::syntax::{self, Listing, Need};
-use throng_model::{Control, Diagnostic, Plan, Secrets, Stop, Work};
+use throng_model::{Control, Diagnostic, Plan, Secrets, Stop};
 use toml::Spanned;
 
 pub use self::config::Config;
@@ -95,10 +95,7 @@ impl<'a> Suite<'a> {
     }
 
     fn scenarios(&self) -> Result<Vec<Test<'a>>, Diagnostic> {
-        let Some(Work::Scenarios(sources)) = self.targets.first().map(|target| &target.plan.work)
-        else {
-            return Ok(Vec::new());
-        };
+        let sources = self.targets.first().map_or(&[][..], |target| target.plan.work.scenarios());
         let mut listings =
             sources.iter().map(syntax::cases).collect::<Result<Vec<_>, _>>()?.concat();
         for (name, group) in &self.project.config.group {

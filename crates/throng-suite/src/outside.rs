@@ -24,7 +24,7 @@ pub fn run(stage: &Stage, listing: &Listing, test: &OutsideTest) -> Vec<Case> {
         test,
     };
     let mut failed = HashMap::<String, Case>::new();
-    let mut retries = 0..stage.plan.cases.retries;
+    let mut retries = 0..stage.plan.work.case_options().map_or(0, |options| options.retries);
     loop {
         let mut cases = attempt.run().unwrap_or_else(|hindrance| vec![hindrance.case(listing)]);
         for case in cases.iter_mut().filter(|case| case.state == CaseState::Passed) {

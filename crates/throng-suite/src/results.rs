@@ -57,7 +57,8 @@ impl<'a> Results<'a> {
     }
 
     fn gives_up(&self, stage: &Stage) -> bool {
-        stage.plan.cases.fail_fast && self.has_failed.load(Ordering::SeqCst)
+        stage.plan.work.case_options().is_some_and(|options| options.fail_fast)
+            && self.has_failed.load(Ordering::SeqCst)
     }
 
     fn held_back(
@@ -97,7 +98,9 @@ impl<'a> Results<'a> {
             return Ok(());
         }
         let mut plan = stage.plan.clone();
-        plan.cases.only = Some(tests.iter().map(|test| test.listing.id.clone()).collect());
+        if let Some(options) = plan.work.case_options_mut() {
+            options.only = Some(tests.iter().map(|test| test.listing.id.clone()).collect());
+        }
         let tags: HashMap<_, _> =
             tests.iter().map(|test| (&test.listing.id, &test.listing.tags)).collect();
         let offset = self.started.elapsed();
@@ -136,7 +139,8 @@ impl<'a> Results<'a> {
         };
         let cores = || thread::available_parallelism().map_or(1, usize::from);
         thread::scope(|scope| {
-            let jobs = stage.plan.cases.jobs.map_or_else(cores, |jobs| jobs as usize);
+            let jobs = stage.plan.work.case_options().and_then(|options| options.jobs);
+            let jobs = jobs.map_or_else(cores, |jobs| jobs as usize);
             for done in std::iter::repeat_n(done, jobs.min(tests.len())) {
                 scope.spawn(|| work(done));
             }

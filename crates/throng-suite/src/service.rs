@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use throng_model::units::show_duration;
-use throng_model::{Command, Diagnostic, Stop};
+use throng_model::{Diagnostic, Stop, Work};
 
 use super::config::{Service, Text};
 use super::probe::{self, Answer};
@@ -36,7 +36,7 @@ pub fn start<'a>(
         && probe::is_local_and_taken(&stage.fill(ready.get_ref(), ready.span())?)
     {
         // A server under load is often started by hand, with a profiler or other settings.
-        if service.reuse || stage.plan.command == Command::Load {
+        if service.reuse || matches!(stage.plan.work, Work::Load { .. }) {
             stage.note(format!("service {name} is already running, and is used as it is"));
             return Ok(None);
         }

@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use throng_message::Masker;
-use throng_model::{
-    Control, Diagnostic, Event, Plan, Playback, Secrets, ShownResponse, Source, Work,
-};
+use throng_model::{Control, Diagnostic, Event, Plan, Playback, Secrets, ShownResponse, Source};
 use throng_sources::recording::{Journey, correlate, read_har};
 use throng_store::Location;
 
@@ -48,7 +46,9 @@ pub fn play_back(
     machines: &MachineFlags,
 ) -> Result<(), Diagnostic> {
     let mut plan = plan.clone();
-    plan.cases.playback = true;
+    if let Some(options) = plan.work.case_options_mut() {
+        options.playback = true;
+    }
     let accept = |mut event| {
         if let Event::Played(playback) = &mut event {
             add_recorded(playback, &plan, secrets);
@@ -60,8 +60,7 @@ pub fn play_back(
 
 /// Puts beside each step what the recording has for it.
 fn add_recorded(playback: &mut Playback, plan: &Plan, secrets: &Secrets) -> Option<()> {
-    let Work::Scenarios(sources) = &plan.work else { return None };
-    let scenario = sources.iter().find(|source| source.name == playback.file)?;
+    let scenario = plan.work.scenarios().iter().find(|source| source.name == playback.file)?;
     let recording = of(&scenario.text)?;
     let mut masker = Masker::new(secrets.0.values());
     let journey = Journey::new(read_har(&recording).ok()?, &[]);

@@ -11,7 +11,8 @@ use bytes::Bytes;
 use regex::Regex;
 use throng_engine::journey::HOME_NETRC;
 use throng_model::syntax::{self, Part, Reference, Template, sibling};
-use throng_model::{Diagnostic, Plan, Source, Work, input};
+use throng_model::{Diagnostic, Source, input};
+use throng_session::RunRequest;
 use throng_system::files::{self, slashed};
 
 use crate::flags::bad_options;
@@ -28,14 +29,17 @@ pub struct Gathered {
     pub files: BTreeMap<String, Bytes>,
 }
 
-/// Makes the scenarios the plan's work, and returns the folder that their names start from.
+/// Gives the request its scenarios and their files, and returns the folder that their names start from.
 pub fn gather_into(
-    plan: &mut Plan,
+    request: &mut RunRequest,
     paths: &[PathBuf],
     file_root: Option<&Path>,
 ) -> Result<PathBuf, Diagnostic> {
-    let Gathered { root, sources, files } = gather(paths, &plan.variables, file_root)?;
-    (plan.work, plan.files) = (Work::Scenarios(sources), files);
+    let Gathered { root, sources, files } = gather(paths, &request.variables, file_root)?;
+    request.files = files;
+    if let Some(scenarios) = request.work.scenarios_mut() {
+        *scenarios = sources;
+    }
     Ok(root)
 }
 

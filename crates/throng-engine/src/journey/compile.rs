@@ -90,7 +90,7 @@ impl<'a> Compiler<'a> {
 
     fn cases(&mut self, sources: &[Source]) -> Result<Vec<Case>, Diagnostic> {
         let only: Option<HashSet<_>> =
-            self.context.plan.cases.only.as_ref().map(|ids| ids.iter().collect());
+            self.context.plan.work.selected_cases().map(|ids| ids.iter().collect());
         let mut cases = Vec::new();
         let mut ids = HashSet::new();
         for source in sources {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use throng_message::{Masker, is_secret_name};
 use throng_model::syntax::closest;
-use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Source, Span};
+use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span, Work};
 use url::{Host, Url};
 
 use super::eval::{Scope, Value};
@@ -170,7 +170,7 @@ impl<'a> Context<'a> {
         if self.given.contains_key("base") {
             return Some("giving `base` switches the other recorded addresses off");
         }
-        (!is_local && self.plan.command != Command::Run)
+        (!is_local && !matches!(self.plan.work, Work::Run { .. }))
             .then_some("only `run` uses a default that is not on loopback")
     }
 

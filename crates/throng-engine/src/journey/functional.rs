@@ -46,14 +46,19 @@ struct Queue<'a> {
     control: &'a Control,
 }
 
-pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(), Diagnostic> {
+pub fn run(
+    plan: &Plan,
+    options: &CaseOptions,
+    control: &Control,
+    program: &Arc<Program>,
+) -> Result<(), Diagnostic> {
     // Whoever names the cases has divided them already.
-    let share = if plan.cases.only.is_some() { Share::WHOLE } else { plan.share };
+    let share = if options.only.is_some() { Share::WHOLE } else { plan.share };
     let cases: Vec<_> = share.pick(&program.cases).collect();
     let dealt = cases.iter().filter(|_| control.case_source().is_some());
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     let jobs = if cases.len() > 1 {
-        plan.cases.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64)
+        options.jobs.unwrap_or_else(cores).clamp(1, cases.len() as u64)
     } else {
         1
     };
@@ -68,7 +73,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         cookies: Mutex::default(),
         playbacks: 0.into(),
         delivery: &plan.delivery,
-        options: &plan.cases,
+        options,
         control,
     };
     on_threads(plan, control, threads, async |worker| {
@@ -101,7 +106,7 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         let report = listing.case(state_of(&failures));
         control.emit(Event::Case(Box::new(Report { failures, ..report })));
     }
-    plan.cases.cookie_jar.as_ref().map_or(Ok(()), |path| save_cookies(&lock(&queue.cookies), path))
+    options.cookie_jar.as_ref().map_or(Ok(()), |path| save_cookies(&lock(&queue.cookies), path))
 }
 
 impl Queue<'_> {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use throng_message::CookieJar;
 pub use throng_model::HOME_NETRC;
 use throng_model::{
-    Command, Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work,
+    Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work,
 };
 use throng_wire::Transport;
 
@@ -44,13 +44,9 @@ use self::visitor::Visitor;
 pub const GIVEN_NETRC: &str = "/--netrc";
 pub const GIVEN_COOKIES: &str = "/--cookies";
 
-fn sources(plan: &Plan) -> &[Source] {
-    if let Work::Scenarios(sources) = &plan.work { sources } else { &[] }
-}
-
 pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
     let shared = Shared::new(plan);
-    let compile = || compile(sources(plan), plan, secrets, &shared);
+    let compile = || compile(plan.work.scenarios(), plan, secrets, &shared);
     let program = Arc::new(compile()?);
     for warning in &program.warnings {
         let subject = warning
@@ -70,9 +66,9 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
             message.join("; "),
         )));
     }
-    let ran = match plan.command {
-        Command::Run => functional::run(plan, control, &program),
-        Command::Smoke => replay::run(plan, control, &program),
+    let ran = match &plan.work {
+        Work::Run { options, .. } => functional::run(plan, options, control, &program),
+        Work::Smoke { options, .. } => replay::run(plan, options, control, &program),
         _ => load::run(plan, control, &shared, program, compile),
     };
     shared.coverage().into_iter().for_each(|covered| control.emit(Event::Covered(covered)));
@@ -86,7 +82,9 @@ pub fn check(plan: &Plan, secrets: &Secrets) -> Vec<Diagnostic> {
         compile(std::slice::from_ref(source), plan, secrets, &shared)
             .map(|program| program.problems)
     };
-    let mut problems: Vec<_> = sources(plan)
+    let mut problems: Vec<_> = plan
+        .work
+        .scenarios()
         .iter()
         .flat_map(|source| check(source).unwrap_or_else(|error| vec![error]))
         .collect();
@@ -133,7 +131,7 @@ pub async fn rehearse(
     secrets: &Secrets,
     transport: &impl Transport,
 ) -> Result<Vec<Played>, Diagnostic> {
-    let program = Arc::new(compile(sources(plan), plan, secrets, &Shared::new(plan))?);
+    let program = Arc::new(compile(plan.work.scenarios(), plan, secrets, &Shared::new(plan))?);
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut played = Vec::new();
     for case in &program.cases {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use throng_message::{Digester, Response, Version, decode_text};
-use throng_model::{Control, Diagnostic, Event, Plan, Replay, Trace};
+use throng_model::{Control, Diagnostic, Event, Plan, Replay, SmokeOptions, Trace};
 use throng_wire::Client;
 
 use super::load::tear_down_run;
@@ -45,7 +45,12 @@ impl Room {
     }
 }
 
-pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(), Diagnostic> {
+pub fn run(
+    plan: &Plan,
+    options: &SmokeOptions,
+    control: &Control,
+    program: &Arc<Program>,
+) -> Result<(), Diagnostic> {
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let share = plan.share;
     let mut cases: Vec<_> =
@@ -56,14 +61,14 @@ pub fn run(plan: &Plan, control: &Control, program: &Arc<Program>) -> Result<(),
         case.listing.id.hash(&mut hasher);
         hasher.finish()
     });
-    let users = plan.share.count(plan.cases.jobs.unwrap_or(1)).clamp(1, cases.len().max(1) as u64);
+    let users = plan.share.count(options.users).clamp(1, cases.len().max(1) as u64);
     let threads = plan.threads.unwrap_or(1).clamp(1, users);
     let next = AtomicUsize::new(0);
     on_threads(plan, control, threads, async |worker| {
         let thread = worker.share.index() / plan.share.of();
         let stage = Stage::new(Arc::clone(program), plan, Some(Rc::clone(&worker)));
         let epoch = (Instant::now(), Timestamp::now().as_microsecond());
-        let traces = Room { all: plan.cases.trace_room, used: 0 };
+        let traces = Room { all: options.trace_room, used: 0 };
         let desk = std::cell::RefCell::new(Desk {
             digester: Digester::default(),
             batch: Vec::new(),

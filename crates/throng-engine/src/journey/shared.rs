@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use throng_model::{Covered, Diagnostic, Plan, Table};
+use throng_model::{Covered, Diagnostic, Plan, Table, Work};
 use throng_schema::{Documents, Spec};
 
 use super::conformance::Watched;
@@ -36,7 +36,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Shared {
     pub fn new(plan: &Plan) -> Self {
         let files = Arc::new(plan.files.clone());
-        let serials = Serials::new(plan.share, plan.cases.first_serial);
+        let first_serial = match &plan.work {
+            Work::Smoke { options, .. } => options.first_serial,
+            _ => None,
+        };
+        let serials = Serials::new(plan.share, first_serial);
         Self {
             specs: Mutex::default(),
             files,

@@ -39,7 +39,8 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(program: Arc<Program>, plan: &Plan, worker: Option<Rc<Worker>>) -> Rc<Self> {
-        let strict = !plan.command.is_functional();
+        let strict = !plan.work.is_functional();
+        let options = plan.work.case_options();
         let cookies = plan.files.get(GIVEN_COOKIES).map(|file| String::from_utf8_lossy(file));
         Rc::new(Self {
             cookies: cookies
@@ -52,9 +53,9 @@ impl Stage {
             share: plan.share_of_work(),
             seed: plan.seed,
             strict,
-            continue_on_error: plan.cases.continue_on_error,
-            keep_traces: plan.cases.keep_traces,
-            output_root: plan.cases.output_root.clone().filter(|_| !strict),
+            continue_on_error: options.is_some_and(|options| options.continue_on_error),
+            keep_traces: plan.work.keeps_traces(),
+            output_root: options.and_then(|options| options.output_root.clone()),
         })
     }
 

@@ -8,7 +8,7 @@ use throng_message::CookieJar;
 use throng_model::syntax::{
     self, Block, Directive, Entry, FilterKind, Scope, Statement, Template, Term,
 };
-use throng_model::{Command, Diagnostic, Source, Span, StepKind};
+use throng_model::{Diagnostic, Source, Span, StepKind, Work};
 
 use super::compile::Compiler;
 use super::context::Secrecy;
@@ -92,12 +92,11 @@ impl Compiler<'_> {
         self.watch(&mut step);
         (self.case.manner.event, self.case.pending) = (false, None);
         let is_own = self.case.including.len() == 1;
-        let cases = &self.context.plan.cases;
+        let options = self.context.plan.work.case_options();
+        let first = options.and_then(|options| options.from_entry).unwrap_or(1);
+        let last = options.and_then(|options| options.to_entry).unwrap_or(usize::MAX);
         self.case.entries += usize::from(is_own);
-        if !is_own
-            || (cases.from_entry.unwrap_or(1)..=cases.to_entry.unwrap_or(usize::MAX))
-                .contains(&self.case.entries)
-        {
+        if !is_own || (first..=last).contains(&self.case.entries) {
             self.emit(Action::Step(Box::new(step)), &entry.url.span, out);
         }
     }
@@ -151,11 +150,14 @@ impl Compiler<'_> {
                 return Ok(Some(Action::RefreshAfter(self.expression(time))));
             }
             Directive::Think(think) => {
-                return Ok((!self.context.plan.cases.no_think).then_some(Action::Think(*think)));
+                let options = self.context.plan.work.case_options();
+                return Ok(options
+                    .is_none_or(|options| !options.no_think)
+                    .then_some(Action::Think(*think)));
             }
             Directive::RecordedThink(think) => {
                 let plan = self.context.plan;
-                return Ok((plan.command == Command::Load && plan.think.is_none())
+                return Ok((matches!(plan.work, Work::Load { .. }) && plan.think.is_none())
                     .then_some(Action::Think(*think)));
             }
             Directive::Default { name, value } => {
@@ -220,7 +222,7 @@ impl Compiler<'_> {
         Ok(Feed {
             data,
             slots,
-            own_count: (self.context.plan.command == Command::Run).then(Default::default),
+            own_count: matches!(self.context.plan.work, Work::Run { .. }).then(Default::default),
         })
     }
 

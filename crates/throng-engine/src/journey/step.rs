@@ -68,7 +68,7 @@ impl Step {
             .as_ref()
             .map(|response| Checks::compile(response, context))
             .unwrap_or_default();
-        let is_load = !context.plan.command.is_functional();
+        let is_load = !context.plan.work.is_functional();
         let fears_fault = is_load && !checks.judges_faults && may_be_soap(&recipe, &settings);
         let has_output = settings.output.is_some() || !choices.is_empty();
         settings.delivery.keep_body = !is_load || fears_fault || has_output || checks.reads_body();

@@ -16,7 +16,7 @@ mod scope;
 mod target;
 
 use throng_message::{CookieJar, Exchange, Fault, Masker};
-use throng_model::{Control, Diagnostic, Event, Plan, Policy, RunProblem, Secrets, Walk};
+use throng_model::{Control, Diagnostic, Event, Plan, RunProblem, Secrets, Walk, Work};
 use throng_wire::Transport;
 
 use self::atlas::Atlas;
@@ -53,9 +53,12 @@ pub fn run<T: Transport + 'static>(
         patterns: Patterns::of(walk, is_logged_in)?,
         masker,
     };
-    match &walk.policy {
-        Policy::Crawl(crawl) => crawl::run(&setting, crawl, connect),
-        Policy::Browse(browse) => browse::run(&setting, browse, connect),
+    match &plan.work {
+        Work::Crawl { options, .. } => crawl::run(&setting, options, connect),
+        Work::Browse { options, .. } => browse::run(&setting, options, connect),
+        Work::Load { .. } | Work::Run { .. } | Work::Smoke { .. } => {
+            unreachable!("this work has no walk")
+        }
     }
 }
 

@@ -7,9 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::{poll_fn, select_all};
 use throng_message::{Exchange, Headers, Request};
-use throng_model::{
-    Command, Delivery, Diagnostic, Event, EventMerger, NodeState, Plan, Policy, Share, Stop, Work,
-};
+use throng_model::{Delivery, Diagnostic, Event, EventMerger, NodeState, Plan, Share, Stop, Work};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -94,7 +92,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     let origin = site.origin().ascii_serialization();
     let delivery = own_delivery(stage, job);
     let (permit, form) = crate::web::aside(permit_check(stage, &origin, &delivery)).await??;
-    if matches!(job.plan.work, Work::Walk(_)) && !permit.covers("GET", &site) {
+    if job.plan.work.walk().is_some() && !permit.covers("GET", &site) {
         return Err(incomplete(format!(
             "the permit of {origin} does not cover GET {}",
             site.path()
@@ -169,19 +167,21 @@ impl Conductor<'_> {
         let Job { plan, wanted, .. } = self.job;
         let members = self.stage.crew.len();
         let mut plan = Plan { threads: Some(1), ..plan.clone() };
-        plan.cases.jobs.get_or_insert(members as u64);
-        if let Work::Walk(walk) = &mut plan.work {
+        if let Some(options) = plan.work.case_options_mut() {
+            options.jobs.get_or_insert(members as u64);
+        }
+        if let Some(walk) = plan.work.walk_mut() {
             walk.allow_private = true;
             if walk.include.is_empty() {
                 let permitted =
                     self.permit.paths.iter().filter(|_| !self.permit.paths.contains(&"/".into()));
                 walk.include = permitted.map(|path| format!("^{}", regex::escape(path))).collect();
             }
-            if let Policy::Crawl(crawl) = &mut walk.policy {
-                crawl.check_external &= wanted.nodes > 0;
-                crawl.connections =
-                    if wanted.each_node { 2 } else { crawl.connections.max(members * 2).min(255) };
-            }
+        }
+        if let Work::Crawl { options, .. } = &mut plan.work {
+            options.check_external &= wanted.nodes > 0;
+            options.connections =
+                if wanted.each_node { 2 } else { options.connections.max(members * 2).min(255) };
         }
         let own = |(place, share): (usize, Share)| match wanted.each_node {
             true => {
@@ -189,7 +189,7 @@ impl Conductor<'_> {
             }
             false => (Plan { share, ..plan.clone() }, Some(place)),
         };
-        if wanted.each_node || matches!(plan.command, Command::Browse | Command::Load) {
+        if wanted.each_node || plan.work.is_paced() {
             return Share::WHOLE.split(members as u64).enumerate().map(own).collect();
         }
         vec![(plan, None)]
@@ -283,7 +283,7 @@ impl Conductor<'_> {
     /// A request that is dropped here counts as not sent.
     fn take(&mut self, home: Option<usize>, mut lease: Lease) -> Result<(), Diagnostic> {
         let request = Arc::clone(&lease.request);
-        let is_walk = matches!(self.job.plan.work, Work::Walk(_));
+        let is_walk = self.job.plan.work.walk().is_some();
         if !self.permit.covers(&request.method, &request.url) {
             match request.url.origin().ascii_serialization() == self.permit.origin {
                 _ if !is_walk => {
@@ -366,7 +366,7 @@ impl Conductor<'_> {
         let Some((lease, claim)) = self.dispatch.leases.redeem(place, fetched) else { return };
         let member = &mut self.stage.crew[place];
         let is_doubted = member.profile.kind == Kind::Volunteer
-            && needs_a_look(&claim, matches!(self.job.plan.work, Work::Walk(_)));
+            && needs_a_look(&claim, self.job.plan.work.walk().is_some());
         match self.claims.sights.get(claim.request.url.as_str()).filter(|_| is_doubted).cloned() {
             None if is_doubted => self.looks.push_back(Look(lease, Some((place, claim)))),
             sight => lease.answer(self.claims.settle(place, member, claim, sight)),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use throng_model::{Command, Diagnostic, Work};
+use throng_model::Diagnostic;
 use url::Url;
 
 use crate::runs::Job;
@@ -33,7 +33,7 @@ pub fn unfit(why: impl std::fmt::Display) -> Diagnostic {
 /// Where a walk starts, or else a URL on the scenarios' origin.
 pub fn site_of(job: &Job, is_private: bool) -> Result<Url, Diagnostic> {
     let Job { plan, secrets, wanted, .. } = job;
-    let has_login = matches!(&plan.work, Work::Walk(walk) if walk.login.is_some());
+    let has_login = plan.work.walk().is_some_and(|walk| walk.login.is_some());
     if has_login
         || !secrets.0.is_empty()
         || plan.steps.user.is_some()
@@ -43,10 +43,11 @@ pub fn site_of(job: &Job, is_private: bool) -> Result<Url, Diagnostic> {
             "it has a login, a secret or headers of its own, and volunteers can read all that they send",
         ));
     }
-    let site = match &plan.work {
-        Work::Walk(walk) => walk.start.clone(),
-        _ if wanted.each_node => return Err(unfit("--each-node is for crawls and visitors")),
-        Work::Scenarios(sources) => {
+    let site = match plan.work.walk() {
+        Some(walk) => walk.start.clone(),
+        None if wanted.each_node => return Err(unfit("--each-node is for crawls and visitors")),
+        None => {
+            let sources = plan.work.scenarios();
             for (pattern, why) in CANNOT {
                 let pattern = Regex::new(pattern).expect("it is valid");
                 if let Some(source) = sources.iter().find(|source| pattern.is_match(&source.text)) {
@@ -65,7 +66,7 @@ pub fn site_of(job: &Job, is_private: bool) -> Result<Url, Diagnostic> {
     if site.scheme() != "https" && !(is_private && site.scheme() == "http") {
         return Err(unfit("they test only HTTPS sites, unless the hub is --private"));
     }
-    let own_walks = wanted.each_node || matches!(plan.command, Command::Browse | Command::Load);
+    let own_walks = wanted.each_node || plan.work.is_paced();
     if own_walks && wanted.nodes.saturating_add(wanted.volunteers) > 500 {
         return Err(unfit("at most 500 nodes can each have a walk of their own"));
     }

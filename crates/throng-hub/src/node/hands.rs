@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use throng_model::{Control, Diagnostic, Plan, Policy, Secrets, Stop, Work};
+use throng_model::{Control, Diagnostic, Plan, Secrets, Stop, Work};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::gate::{Gate, Tell};
@@ -84,7 +84,9 @@ impl Job {
                     shares::run(&plan, &secrets, &shares, &gate, &control)
                 }
                 Part::Cases { share, jobs } => {
-                    plan.cases.jobs = Some(jobs);
+                    if let Some(options) = plan.work.case_options_mut() {
+                        options.jobs = Some(jobs);
+                    }
                     gate.deal();
                     shares::run(&plan, &secrets, &[share], &gate, &control)
                 }
@@ -113,7 +115,7 @@ impl Drop for Job {
 /// A plan that has travelled names no local file, so starting Chromium is the only way in which it could run code.
 pub fn check(plan: &Plan) -> Result<(), Diagnostic> {
     match &plan.work {
-        Work::Walk(walk) if matches!(&walk.policy, Policy::Crawl(crawl) if crawl.render) => {
+        Work::Crawl { options, .. } if options.render => {
             let message =
                 "--render would start a program on the node, which a plan from a hub may not";
             Err(Diagnostic::new(throng_model::Exit::BadOptions, message)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use throng_model::syntax::{self, Listing};
 use throng_model::{
-    Case, CaseState, Diagnostic, Event, EventMerger, Failure, Plan, Share, Stop, Window, Work,
+    Case, CaseState, Diagnostic, Event, EventMerger, Failure, Plan, Share, Stop, Window,
 };
 
 use super::deck::Deck;
@@ -21,7 +21,9 @@ const MOST_JOBS: u64 = 1000;
 pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     let mut deck = Deck::new(listings(&job.plan)?);
     let mut plan = job.plan.clone();
-    plan.cases.only = Some(deck.listings.iter().map(|listing| listing.id.clone()).collect());
+    if let Some(options) = plan.work.case_options_mut() {
+        options.only = Some(deck.listings.iter().map(|listing| listing.id.clone()).collect());
+    }
     let began = Instant::now();
     let mut outcome = round(stage, job, &plan, &mut deck, Duration::ZERO).await;
     // A newcomer would start again from the first data row and serial number, which is harmless only before a write.
@@ -47,8 +49,8 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
 }
 
 fn listings(plan: &Plan) -> Result<Vec<Listing>, Diagnostic> {
-    let Work::Scenarios(sources) = &plan.work else { return Ok(Vec::new()) };
-    let only: Option<HashSet<_>> = plan.cases.only.as_ref().map(|ids| ids.iter().collect());
+    let sources = plan.work.scenarios();
+    let only: Option<HashSet<_>> = plan.work.selected_cases().map(|ids| ids.iter().collect());
     let mut listings = sources.iter().map(syntax::cases).collect::<Result<Vec<_>, _>>()?.concat();
     listings.retain(|listing| only.as_ref().is_none_or(|only| only.contains(&listing.id)));
     let mut seen = HashSet::new();
@@ -71,7 +73,9 @@ async fn round(
 ) -> Result<(), Diagnostic> {
     let places: Vec<_> = stage.active().collect();
     let first = places.first().copied().unwrap_or_default();
-    let at_once = plan.cases.jobs;
+    let options = plan.work.case_options();
+    let at_once = options.and_then(|options| options.jobs);
+    let fail_fast = options.is_some_and(|options| options.fail_fast);
     let jobs_of = |stage: &Stage, place: usize| {
         at_once.unwrap_or(stage.crew[place].profile.cores.into()).clamp(1, MOST_JOBS)
     };
@@ -91,7 +95,7 @@ async fn round(
         let mut events = Vec::new();
         match stage.next().await {
             News::Report(place, Report::Event(Event::Case(case))) => {
-                if case.state.has_failed() && plan.cases.fail_fast {
+                if case.state.has_failed() && fail_fast {
                     deck.skip_the_rest("an earlier test failed");
                 }
                 deck.settle(place, *case);
@@ -126,8 +130,7 @@ async fn round(
         events.into_iter().for_each(|event| emit(stage, event));
         if stage.stop == Stop::No {
             let room = |place| {
-                jobs_of(stage, place)
-                    * if at_once.is_some() || plan.cases.fail_fast { 1 } else { AHEAD }
+                jobs_of(stage, place) * if at_once.is_some() || fail_fast { 1 } else { AHEAD }
             };
             let takers: Vec<_> = stage.active().map(|place| (place, room(place))).collect();
             for (place, ids) in deck.deal(&takers, at_once.unwrap_or(u64::MAX).max(1)) {

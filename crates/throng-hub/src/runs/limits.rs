@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use throng_model::units::show_count;
-use throng_model::{Command, Load, Outline, Plan, Policy, Work};
+use throng_model::{Load, Outline, Plan, Work};
 
 use super::Job;
 use crate::accounts::Project;
@@ -86,7 +86,10 @@ pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
             has_possible_times(plan) && wanted.wait <= LONGEST,
             "no time in a plan may pass 31 days".into(),
         ),
-        (has_fitting_work(plan), "the plan's command does not fit its work".into()),
+        (
+            has_possible_crawl(plan),
+            "a crawl has 1 to 255 connections, and a rate of at least 1/h".into(),
+        ),
     ];
     rules
         .into_iter()
@@ -113,17 +116,8 @@ fn has_possible_times(plan: &Plan) -> bool {
         .all(|time| time <= LONGEST)
 }
 
-fn has_fitting_work(plan: &Plan) -> bool {
-    match (&plan.work, plan.command) {
-        (Work::Scenarios(_), Command::Load | Command::Run | Command::Smoke) => true,
-        (Work::Walk(walk), command) => match &walk.policy {
-            Policy::Crawl(crawl) => {
-                let has_pace =
-                    crawl.rate.is_none_or(|rate| (1.0 / 3600.0..=HIGHEST_RATE).contains(&rate));
-                command == Command::Crawl && has_pace && (1..=255).contains(&crawl.connections)
-            }
-            Policy::Browse(_) => command == Command::Browse,
-        },
-        _ => false,
-    }
+fn has_possible_crawl(plan: &Plan) -> bool {
+    let Work::Crawl { options, .. } = &plan.work else { return true };
+    options.rate.is_none_or(|rate| (1.0 / 3600.0..=HIGHEST_RATE).contains(&rate))
+        && (1..=255).contains(&options.connections)
 }

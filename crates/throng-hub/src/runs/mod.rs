@@ -29,7 +29,7 @@ pub use recipe::{Recipe, RunKind};
 use serde::{Deserialize, Serialize};
 pub use stage::{Member, News, Stage};
 pub use terminal::{Account, Said, Submission};
-use throng_model::{Command, Control, Diagnostic, Event, Outline, Plan, Run, Secrets, Share, Stop};
+use throng_model::{Control, Diagnostic, Event, Outline, Plan, Run, Secrets, Share, Stop, Work};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::accounts::Project;
@@ -85,8 +85,11 @@ pub struct Started {
 pub async fn start(hub: &Hub, project: &Project, by: &str, mut job: Job) -> Answer<Started> {
     limits::check(hub, project, &job)?;
     job.plan.share = Share::WHOLE;
-    let outline =
-        Outline { command: job.plan.command, pace: job.plan.pace.clone(), ..job.outline.clone() };
+    let outline = Outline {
+        command: job.plan.work.command(),
+        pace: job.plan.pace.clone(),
+        ..job.outline.clone()
+    };
     open(hub, project, by, outline, |stage| conduct(stage, job)).await
 }
 
@@ -124,10 +127,12 @@ async fn conduct(mut stage: Stage, mut job: Job) {
             return crate::crowd::conduct(&mut stage, &job).await;
         }
         stage.muster(&job.wanted).await?;
-        match job.plan.command {
-            Command::Crawl => errands::conduct(&mut stage, &job).await,
-            Command::Run => cases::conduct(&mut stage, &job).await,
-            _ => shares::conduct(&mut stage, &job).await,
+        match job.plan.work {
+            Work::Crawl { .. } => errands::conduct(&mut stage, &job).await,
+            Work::Run { .. } => cases::conduct(&mut stage, &job).await,
+            Work::Load { .. } | Work::Smoke { .. } | Work::Browse { .. } => {
+                shares::conduct(&mut stage, &job).await
+            }
         }
     };
     let mut outcome = outcome.await;

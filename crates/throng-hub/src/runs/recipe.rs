@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use throng_model::syntax::{self, Reference, sibling, write};
 use throng_model::units::{parse_duration, parse_rate};
 use throng_model::{
-    Arrival, Browse, Command, Crawl, Delivery, Load, Outline, Pace, Plan, Policy, Secrets,
+    Browse, CaseOptions, Crawl, Requirement, Secrets, SmokeOptions, Source, Walk, Work,
 };
-use throng_model::{Source, Stage, Think, Walk, Work};
+use throng_session::{PaceRequest, RunRequest, masked, outline_of, site_url};
 use url::Url;
 use utoipa::ToSchema;
 
@@ -18,12 +17,7 @@ use super::Job;
 use crate::fleet::Wanted;
 use crate::{Answer, Problem};
 
-const USUAL_USERS: u32 = 10;
 const SMOKE_TRACE_ROOM: u64 = 8 << 20;
-const SMOKE_USERS: u64 = 64;
-const USUAL_HOPS: u32 = 18;
-const USUAL_DURATION: Duration = Duration::from_secs(10);
-const MOST_USERS_AT_A_RATE: u64 = 10_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -120,68 +114,23 @@ impl Recipe {
     ) -> Answer<Job> {
         let smoking = crate::workbench::complete(hub, &project.name, &mut self).await?;
         let mut job = crate::web::aside(move || self.job()).await??;
-        if let Some(mut smoking) = smoking {
-            (job.plan.cases.only, job.plan.cases.jobs) =
-                (Some(std::mem::take(&mut smoking.cases)), Some(SMOKE_USERS));
-            (job.plan.cases.trace_room, job.smoking) = (SMOKE_TRACE_ROOM, Some(smoking));
+        if let (Some(mut smoking), Work::Smoke { options, .. }) = (smoking, &mut job.plan.work) {
+            options.only = Some(std::mem::take(&mut smoking.cases));
+            job.smoking = Some(smoking);
         }
         super::limits::check(hub, project, &job).map(|()| job)
     }
 
     fn job(&self) -> Answer<Job> {
-        let command = match self.command {
-            RunKind::Crawl => Command::Crawl,
-            RunKind::Browse => Command::Browse,
-            RunKind::Load => Command::Load,
-            RunKind::Run => Command::Run,
-            RunKind::Smoke => Command::Smoke,
-        };
-        let (work, test) = self.work()?;
-        let mut delivery = Delivery::default();
-        Arc::make_mut(&mut delivery.route).tls.insecure = self.insecure;
-        let usual_think = (command == Command::Browse).then(|| "11s".to_owned());
-        let requirements = self.require.iter().map(|text| read("require", Some(text), str::parse));
-        let mut plan = Plan {
-            command,
-            work,
-            files: self
-                .files
-                .iter()
-                .map(|(name, text)| (sibling("", name), text.clone().into()))
-                .collect(),
-            variables: self.variables.clone(),
-            environment: None,
-            pace: self.pace()?,
-            think: read(
-                "think",
-                self.think.as_ref().or(usual_think.as_ref()),
-                str::parse::<Think>,
-            )?,
-            delivery,
-            steps: Default::default(),
-            cases: Default::default(),
-            requirements: requirements.filter_map(Result::transpose).collect::<Answer<_>>()?,
-            seed: self.seed.unwrap_or_else(|| fastrand::u32(..)).into(),
-            share: Default::default(),
-            threads: None,
-        };
-        plan.cases.playback = self.command == RunKind::Run && !self.paths.is_empty();
-        if let Some(url) = self.url()?.filter(|_| !self.files.is_empty()) {
-            plan.variables
-                .entry("base".into())
-                .or_insert_with(|| url.as_str().trim_end_matches('/').to_owned());
-        }
+        let work = self.work()?;
+        let test = self.test(&work)?;
+        let plan = self.request(work)?.into_plan()?;
         let secrets = Secrets(self.secrets.clone());
         if let Some(problem) = throng_engine::journey::check(&plan, &secrets).into_iter().next() {
             return Err(problem.into());
         }
-        let outline = throng_session::outline(
-            &plan,
-            &secrets,
-            self.name.as_ref().unwrap_or(&test),
-            &self.arguments(&test),
-            &[],
-        );
+        let outline = outline_of(&plan, self.name.as_ref().unwrap_or(&test));
+        let outline = masked(outline, &secrets, &self.arguments(&test));
         let wait = read("wait", self.wait.as_ref(), parse_duration)?.unwrap_or_default();
         let wanted = Wanted {
             nodes: self.nodes,
@@ -194,7 +143,7 @@ impl Recipe {
         Ok(Job {
             plan,
             secrets,
-            outline: Outline { git_commit: None, ..outline },
+            outline,
             wanted,
             repeat_writes: self.repeat_writes,
             smoking: None,
@@ -202,67 +151,96 @@ impl Recipe {
         })
     }
 
+    fn request(&self, work: Work) -> Answer<RunRequest> {
+        let mut request = RunRequest::new(work);
+        let files = self.files.iter();
+        request.files =
+            files.map(|(name, text)| (sibling("", name), text.clone().into())).collect();
+        request.variables = self.variables.clone();
+        if let Some(url) = self.url()?.filter(|_| !self.files.is_empty()) {
+            let base = url.as_str().trim_end_matches('/').to_owned();
+            request.variables.entry("base".into()).or_insert(base);
+        }
+        request.pace = PaceRequest {
+            users: self.users.map(u64::from),
+            rate: read("rate", self.rate.as_ref(), parse_rate)?,
+            duration: read("duration", self.duration.as_ref(), parse_duration)?,
+            iterations: self.iterations.map(u64::from),
+            ..PaceRequest::default()
+        };
+        let crowd = Wanted::usual_users(self.nodes, self.volunteers, self.each_node);
+        request.pace.suggest_users(crowd.map(u64::from));
+        request.think = read("think", self.think.as_ref(), str::parse)?;
+        Arc::make_mut(&mut request.delivery.route).tls.insecure = self.insecure;
+        for text in &self.require {
+            request.requirements.extend(read("require", Some(text), str::parse::<Requirement>)?);
+        }
+        request.seed = self.seed.map(u64::from);
+        Ok(request)
+    }
+
     fn url(&self) -> Answer<Option<Url>> {
-        read("url", self.url.as_ref(), |text| {
-            let parsed = Url::parse(&if text.contains("://") {
-                text.to_owned()
-            } else {
-                format!("http://{text}")
-            });
-            let mut url = parsed.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.iter_mut().for_each(|url| url.set_fragment(None));
-            match url {
-                Some(url) if url.password().is_some() => {
-                    Err("a password in it would be stored; use a secret".into())
-                }
-                url => url.ok_or_else(|| "write it like https://shop.example/".into()),
+        read("url", self.url.as_ref(), |text| match site_url(text) {
+            Ok(url) if url.password().is_some() => {
+                Err("a password in it would be stored; use a secret".into())
             }
+            url => url.map_err(|_| "write it like https://shop.example/".into()),
         })
     }
 
-    /// With what it tests.
-    fn work(&self) -> Answer<(Work, String)> {
-        let policy = match self.command {
-            RunKind::Load | RunKind::Run if !self.files.is_empty() => return self.scenarios(),
-            RunKind::Smoke => return self.scenarios(),
-            RunKind::Load | RunKind::Run => None,
-            RunKind::Browse => {
-                let has_to_end =
-                    self.duration.is_none() || self.rate.is_some() || self.iterations.is_some();
-                Some(Policy::Browse(Browse {
-                    hops: self.hops.or(has_to_end.then_some(USUAL_HOPS)),
-                    ..Browse::default()
-                }))
-            }
-            RunKind::Crawl => Some(Policy::Crawl(Crawl {
-                depth: self.depth,
-                leaves: self.leaves.map(|leaves| leaves.max(1) as usize),
-                check_external: !self.no_external,
-                rate: read("rate", self.rate.as_ref(), parse_rate)?,
-                ..Crawl::default()
-            })),
-        };
-        let url = self.url()?.ok_or_else(|| {
-            Problem::invalid("give a URL, or for a load or a suite, scenario files")
-        })?;
-        let test = url.to_string();
-        let request = || Source {
-            name: "form".into(),
-            text: format!("GET {}\nHTTP *\n[Asserts]\nstatus < 400\n", write::value(&test)),
-        };
-        let work = match policy {
-            Some(policy) => Work::Walk(Box::new(Walk::new(url, policy))),
-            None if self.command == RunKind::Run => Work::Scenarios(vec![request()]),
-            None => Work::Scenarios(vec![Source {
-                text: format!("GET {}\n", write::value(&test)),
-                ..request()
-            }]),
-        };
-        Ok((work, test))
+    fn required_url(&self) -> Answer<Url> {
+        self.url()?
+            .ok_or_else(|| Problem::invalid("give a URL, or for a load or a suite, scenario files"))
+    }
+
+    fn work(&self) -> Answer<Work> {
+        let walk = || self.required_url().map(|url| Box::new(Walk::new(url)));
+        Ok(match self.command {
+            RunKind::Load => Work::Load { scenarios: self.scenarios("")? },
+            RunKind::Run => Work::Run {
+                scenarios: self.scenarios("HTTP *\n[Asserts]\nstatus < 400\n")?,
+                options: CaseOptions { playback: !self.paths.is_empty(), ..CaseOptions::default() },
+            },
+            RunKind::Smoke => Work::Smoke {
+                scenarios: self.scenarios("")?,
+                options: SmokeOptions { trace_room: SMOKE_TRACE_ROOM, ..SmokeOptions::default() },
+            },
+            RunKind::Browse => Work::Browse {
+                walk: walk()?,
+                options: Browse { hops: self.hops, ..Browse::default() },
+            },
+            RunKind::Crawl => Work::Crawl {
+                walk: walk()?,
+                options: Crawl {
+                    depth: self.depth,
+                    leaves: self.leaves.map(|leaves| leaves.max(1) as usize),
+                    check_external: !self.no_external,
+                    rate: read("rate", self.rate.as_ref(), parse_rate)?,
+                    ..Crawl::default()
+                },
+            },
+        })
+    }
+
+    /// What the work tests: its URL, or its scenarios' paths.
+    fn test(&self, work: &Work) -> Answer<String> {
+        if self.files.is_empty() || work.walk().is_some() {
+            return Ok(self.required_url()?.into());
+        }
+        let names: Vec<_> = work.scenarios().iter().map(|source| source.name.as_str()).collect();
+        Ok(match &names[..] {
+            [first, _, _, _, ..] => format!("{first} and {} more", names.len() - 1),
+            few => few.join(" "),
+        })
     }
 
     /// Every Hurl file, except those that another includes.
-    fn scenarios(&self) -> Answer<(Work, String)> {
+    /// With no files, it is one request for the URL, followed by `checks`.
+    fn scenarios(&self, checks: &str) -> Answer<Vec<Source>> {
+        if self.files.is_empty() {
+            let text = format!("GET {}\n{checks}", write::value(self.required_url()?.as_str()));
+            return Ok(vec![Source { name: "form".into(), text }]);
+        }
         let mut sources = Vec::new();
         let mut included = Vec::new();
         for (name, text) in
@@ -277,42 +255,11 @@ impl Recipe {
             sources.push(source);
         }
         sources.retain(|source| !included.contains(&source.name));
-        let test = match &sources[..] {
-            [] => {
-                return Err(Problem::invalid("none of the files is a scenario")
-                    .help("a scenario's name ends in .hurl"));
-            }
-            [first, _, _, _, ..] => format!("{} and {} more", first.name, sources.len() - 1),
-            few => few.iter().map(|source| source.name.as_str()).collect::<Vec<_>>().join(" "),
-        };
-        Ok((Work::Scenarios(sources), test))
-    }
-
-    fn pace(&self) -> Answer<Pace> {
-        if matches!(self.command, RunKind::Crawl | RunKind::Run | RunKind::Smoke) {
-            return Ok(Pace::once());
+        if sources.is_empty() {
+            return Err(Problem::invalid("none of the files is a scenario")
+                .help("a scenario's name ends in .hurl"));
         }
-        let rate = read("rate", self.rate.as_ref(), parse_rate)?;
-        let users = self
-            .users
-            .or(Wanted::usual_users(self.nodes, self.volunteers, self.each_node))
-            .unwrap_or(USUAL_USERS);
-        let mut duration = read("duration", self.duration.as_ref(), parse_duration)?;
-        let one_visit_each =
-            self.command == RunKind::Browse && duration.is_none() && rate.is_none();
-        let iterations = self.iterations.or(one_visit_each.then_some(users)).map(u64::from);
-        if iterations.is_none() {
-            duration.get_or_insert(USUAL_DURATION);
-        }
-        let max_users = self.users.map_or(MOST_USERS_AT_A_RATE, u64::from);
-        let load = if rate.is_some() {
-            Load::Rate { arrival: Arrival::Even, max_users }
-        } else {
-            Load::Users
-        };
-        let start = rate.unwrap_or(users.into());
-        let stages = duration.map(|duration| Stage { duration, to: start }).into_iter().collect();
-        Ok(Pace { load, start, stages, iterations, warm_up: Duration::ZERO })
+        Ok(sources)
     }
 
     /// The command line that does the same.

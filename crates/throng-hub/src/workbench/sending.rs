@@ -109,11 +109,12 @@ async fn send(
     let mut job = recipe.checked_job(&hub, &access.project).await?;
     Arc::make_mut(&mut job.plan.delivery.route).allow =
         Some(Arc::new(access.project.allow.clone()));
-    let cases = &mut job.plan.cases;
-    (cases.keep_traces, cases.to_entry, cases.continue_on_error, cases.no_think) =
-        (true, wish.steps, wish.correlate, true);
-    if let Work::Scenarios(sources) = &mut job.plan.work {
-        sources.retain(|source| source.name == wish.path);
+    if let Work::Run { scenarios, options } = &mut job.plan.work {
+        options.keep_traces = true;
+        options.to_entry = wish.steps;
+        options.continue_on_error = wish.correlate;
+        options.no_think = true;
+        scenarios.retain(|source| source.name == wish.path);
     }
     access.audit(&hub, "case sent", &format!("{} {}", wish.path, wish.id)).await?;
     let control = Control::new().0;

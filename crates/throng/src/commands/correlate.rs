@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use throng_message::Masker;
-use throng_model::{Command, Control, Diagnostic, Event, Exit, Source, Work};
+use throng_model::{CaseOptions, Control, Diagnostic, Event, Exit, Source, Work};
 use throng_report::say;
 use throng_report::text::{counted, line, shorten};
 use throng_sources::recording::correlate::{self, Parameter};
@@ -141,13 +141,15 @@ impl Correlate {
 
     /// For each parameter, whether its source is still there and holds another value.
     fn replay(&self, file: &Source, parameters: &[Parameter]) -> Result<Vec<bool>, Diagnostic> {
-        let (mut plan, secrets) = self.common.plan_near(Some(&self.file), Command::Run)?;
-        crate::scenarios::gather_into(&mut plan, std::slice::from_ref(&self.file), None)?;
+        let options = CaseOptions { continue_on_error: true, ..CaseOptions::default() };
+        let work = Work::Run { scenarios: Vec::new(), options };
+        let (mut request, secrets) = self.common.request(Some(&self.file), work)?;
+        crate::scenarios::gather_into(&mut request, std::slice::from_ref(&self.file), None)?;
         let (text, lines) = correlate::trial(&file.text, parameters);
-        if let Work::Scenarios(sources) = &mut plan.work {
+        if let Some(sources) = request.work.scenarios_mut() {
             sources[0].text = text;
         }
-        plan.cases.continue_on_error = true;
+        let plan = request.into_plan()?;
         say!("Replaying {}. This sends its requests, and changes what they change.", file.name);
         let (control, events) = Control::new();
         let _progress = throng_report::terminal::Progress::start("Replaying");

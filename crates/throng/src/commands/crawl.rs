@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use throng_model::units::{parse_duration, parse_rate, parse_size};
-use throng_model::{Diagnostic, Exit, Policy, Walk, Work};
+use throng_model::{Diagnostic, Exit, Walk, Work};
 use throng_store::Location;
 
+use crate::flags::PlanFlags;
 use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::site::SiteFlags;
-use crate::flags::{PlanFlags, bad_options};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -69,7 +69,7 @@ fn rate(text: &str) -> Result<f64, String> {
 
 impl Crawl {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let mut crawl = throng_model::Crawl {
+        let options = |walk: &Walk| throng_model::Crawl {
             depth: self.depth,
             leaves: self.leaves.map(|leaves| leaves as usize),
             check_external: !self.no_external,
@@ -78,19 +78,14 @@ impl Crawl {
             rate: self.rate,
             slow: self.slow,
             heavy: self.heavy,
-            checkpoint: None,
+            checkpoint: self.checkpoint(walk),
             resume: self.resume,
         };
-        let (mut plan, secrets, walk) =
-            self.site.plan(&self.common, Policy::Crawl(crawl.clone()))?;
-        plan.share = self.machines.share();
-        if plan.share.of() > 1 && self.leaves.is_some() && self.common.inputs.seed.is_none() {
-            return Err(bad_options("each share would draw another sample")
-                .help("give all of them one --seed"));
-        }
-        crawl.checkpoint = self.checkpoint(&walk);
-        let test = walk.start.to_string();
-        plan.work = Work::Walk(Box::new(Walk { policy: Policy::Crawl(crawl), ..walk }));
+        let work = |walk: Box<Walk>| Work::Crawl { options: options(&walk), walk };
+        let (mut request, secrets) = self.site.request(&self.common, work)?;
+        request.share = self.machines.share();
+        let plan = request.into_plan()?;
+        let test = self.site.start()?.to_string();
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
         self.machines
             .execute(outline, &options, |control| self.machines.run(&plan, &secrets, control))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anstream::ColorChoice;
 use clap::Args;
 use throng_engine::journey;
-use throng_model::{Command, Diagnostic, Exit, Plan, Secrets, Severity, Source, Work, syntax};
+use throng_model::{Diagnostic, Exit, Plan, Secrets, Severity, Source, Work, syntax};
 use throng_report::say;
 use throng_report::text::counted;
 use throng_schema::{Documents, Language, Spec, wsdl};
@@ -68,16 +68,18 @@ impl Lint {
         let common = PlanFlags { inputs: self.inputs, ..PlanFlags::default() };
         let environment = common.inputs.environment(&project)?;
         let given = project.with_ports(environment, common.inputs.given()?)?;
-        let (mut plan, secrets) = common.plan_in(&project, environment, given, Command::Run)?;
+        let work = Work::Run { scenarios: Vec::new(), options: Default::default() };
+        let (mut request, secrets) = common.request_in(&project, environment, given, work)?;
         let values = project.with_stand_ins(
-            Values { variables: plan.variables, secrets },
+            Values { variables: request.variables, secrets },
             environment.filter(|_| !common.inputs.env.is_empty()),
         );
         problems.warnings.extend(project.unfilled(&values));
-        plan.variables = values.variables;
+        request.variables = values.variables;
         let paths = if self.paths.is_empty() { project.tests()? } else { self.paths };
-        scenarios::gather_into(&mut plan, &paths, self.file_root.as_deref())?;
-        let Work::Scenarios(sources) = &plan.work else { return Ok(Exit::Incomplete) };
+        scenarios::gather_into(&mut request, &paths, self.file_root.as_deref())?;
+        let plan = request.into_plan()?;
+        let sources = plan.work.scenarios();
         let files = sources.len() as u64 + u64::from(project.is_configured());
         if files == 0 {
             return Err(Diagnostic::new(Exit::Incomplete, "there is no .hurl file to check"));

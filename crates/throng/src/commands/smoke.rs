@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 use throng_model::{
-    Command, Diagnostic, Exit, InterfaceCases, Plan, Secrets, Source, Work, shell_quote,
+    Diagnostic, Exit, InterfaceCases, Plan, Secrets, SmokeOptions, Source, Work, shell_quote,
 };
 use throng_report::say;
 use throng_report::text;
@@ -33,7 +33,7 @@ pub struct Smoke {
     #[arg(value_name = "DIR")]
     library: PathBuf,
     /// How many cases are under way at once
-    #[arg(short = 'c', short_alias = 'u', long, value_name = "N", default_value_t = 64)]
+    #[arg(short = 'c', short_alias = 'u', long, value_name = "N", default_value_t = SmokeOptions::default().users)]
     #[arg(value_parser = value_parser!(u64).range(1..=10_000))]
     users: u64,
     /// Only the interfaces whose names hold this
@@ -67,17 +67,15 @@ impl Smoke {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let library = Library::open(&self.library)?;
         let paths = std::slice::from_ref(&self.library);
-        let (mut plan, secrets) = self.common.plan_near(Some(&self.library), Command::Smoke)?;
+        let work = Work::Smoke { scenarios: Vec::new(), options: SmokeOptions::default() };
+        let (mut request, secrets) = self.common.request(Some(&self.library), work)?;
         let scenarios::Gathered { root, mut sources, files } =
-            scenarios::gather(paths, &plan.variables, None)?;
+            scenarios::gather(paths, &request.variables, None)?;
         let shelves = shelves(&library, &root, &sources)?;
-        (plan.files, plan.steps) = (files, self.headers.options()?);
-        plan.work = Work::Scenarios(
-            sources
-                .iter()
-                .map(|source| Source { name: source.name.clone(), text: String::new() })
-                .collect(),
-        );
+        request.files = files;
+        request.steps = self.headers.options()?;
+        request.share = self.machines.share();
+        let mut plan = request.into_plan()?;
         let (outline, options) =
             self.reports.session(&plan, &secrets, &scenarios::test_name(&root, paths))?;
         let mut history = CaseHistory::load(
@@ -92,16 +90,20 @@ impl Smoke {
         let mut wanted = chosen.iter().map(|cases| !cases.is_empty());
         sources.retain(|_| wanted.next() == Some(true));
         require_target(&sources, &plan, &secrets)?;
-        plan.work = Work::Scenarios(sources);
-        (plan.cases.only, plan.cases.jobs) = (Some(chosen.concat()), Some(self.users));
-        plan.cases.keep_traces = !self.case.is_empty();
+
         let is_kept = options.is_stored && self.case.is_empty();
         let serials = shelves
             .iter()
             .map(|shelf| shelf.cases.len() * (1 + shelf.interface.fresh.len()))
             .sum::<usize>();
-        plan.cases.first_serial = is_kept.then(|| history.take_serials(serials as u64));
-        plan.share = self.machines.share();
+        let smoke = SmokeOptions {
+            only: Some(chosen.concat()),
+            users: self.users,
+            keep_traces: !self.case.is_empty(),
+            trace_room: 0,
+            first_serial: is_kept.then(|| history.take_serials(serials as u64)),
+        };
+        plan.work = Work::Smoke { scenarios: sources, options: smoke };
 
         let command = self.command_for_one(&outline);
         let reproduce = |case: &str| format!("{command} --case {}", shell_quote(case));

@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use jiff::Timestamp;
 use throng_kubernetes::Kubernetes;
 use throng_model::units::parse_duration;
-use throng_model::{Command, Control, Diagnostic, Exit, Outline, Plan, Secrets, Share};
+use throng_model::{Control, Diagnostic, Exit, Outline, Plan, Secrets, Share};
 use throng_session::Options;
 use throng_session::{StartAt, parse_start};
 
@@ -121,8 +121,7 @@ impl MachineFlags {
                     self.executed.get().cloned().expect("a plan runs within `execute`");
                 // Each environment of a matrix is a run of its own on the hub, and none has the whole's verdict.
                 let is_whole = outline.environment == plan.environment;
-                let knows_more =
-                    has_baseline || matches!(plan.command, Command::Smoke | Command::Run);
+                let knows_more = has_baseline || plan.work.is_functional();
                 let submission = throng_hub::runs::Submission {
                     release: throng_hub::fleet::protocol::RELEASE.into(),
                     packed: Some(throng_model::PackedPlan::pack(plan, secrets)),

@@ -9,16 +9,14 @@ pub mod reports;
 pub mod site;
 pub mod steps;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use throng_model::units::parse_duration;
-use throng_model::{
-    Command, Diagnostic, Exit, Pace, Plan, Requirement, Secrets, Source, Work, input,
-};
+use throng_model::{Diagnostic, Exit, Requirement, Secrets, Source, Work, input};
+use throng_session::RunRequest;
 use throng_suite::{Project, Values};
 
 // What every command that runs tests takes.
@@ -34,49 +32,36 @@ pub struct PlanFlags {
 }
 
 impl PlanFlags {
-    /// A plan that does `work` once, for the command to fill in further.
-    pub fn plan(&self, command: Command, work: Work) -> Result<(Plan, Secrets), Diagnostic> {
-        let (plan, secrets) = self.plan_near(None, command)?;
-        Ok((Plan { work, ..plan }, secrets))
-    }
-
-    /// A plan with no work yet, and the variables of the project that holds `path`.
-    pub fn plan_near(
+    /// Asks for `work`, with the variables of the project that holds `path`, or else the working folder.
+    pub fn request(
         &self,
         path: Option<&Path>,
-        command: Command,
-    ) -> Result<(Plan, Secrets), Diagnostic> {
+        work: Work,
+    ) -> Result<(RunRequest, Secrets), Diagnostic> {
         let project = Project::find(path)?;
-        self.plan_in(&project, self.inputs.environment(&project)?, self.inputs.given()?, command)
+        self.request_in(&project, self.inputs.environment(&project)?, self.inputs.given()?, work)
     }
 
-    pub fn plan_in(
+    /// Asks for `work` in one environment of a project. `given` outranks the project's own values.
+    pub fn request_in(
         &self,
         project: &Project,
         environment: Option<&str>,
         given: Values,
-        command: Command,
-    ) -> Result<(Plan, Secrets), Diagnostic> {
+        work: Work,
+    ) -> Result<(RunRequest, Secrets), Diagnostic> {
         let Values { variables, secrets } = project.values(environment, given)?;
         let mut delivery = self.connection.delivery()?;
         Arc::make_mut(&mut delivery.route).tls.insecure |= project.is_insecure(environment);
-        let plan = Plan {
-            command,
-            work: Work::Scenarios(Vec::new()),
-            files: BTreeMap::new(),
+        let request = RunRequest {
             variables,
             environment: environment.map(str::to_owned),
-            pace: Pace::once(),
-            think: None,
             delivery,
-            steps: Default::default(),
-            cases: Default::default(),
             requirements: self.require.clone(),
-            seed: self.inputs.seed.unwrap_or_else(|| fastrand::u32(..).into()),
-            share: Default::default(),
-            threads: None,
+            seed: self.inputs.seed,
+            ..RunRequest::new(work)
         };
-        Ok((plan, secrets))
+        Ok((request, secrets))
     }
 }
 

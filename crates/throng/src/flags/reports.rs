@@ -101,15 +101,28 @@ impl ReportFlags {
         secrets: &Secrets,
         test: &str,
     ) -> Result<(Outline, Options), Diagnostic> {
-        let outline = throng_session::outline(plan, secrets, test, &arguments(), &self.label);
-        let options = Options {
+        let outline = self.outline(throng_session::outline_of(plan, test), secrets);
+        Ok((outline, self.options(|path| is_in_plan(path, plan))?))
+    }
+
+    /// Adds the labels, the commit and the command line, and masks the secrets.
+    pub fn outline(&self, mut outline: Outline, secrets: &Secrets) -> Outline {
+        outline.labels.extend(self.label.iter().cloned());
+        outline.git_commit = throng_session::git_commit();
+        throng_session::masked(outline, secrets, &arguments())
+    }
+
+    /// `is_input` tells the files that no report may replace.
+    pub fn options(&self, is_input: impl Fn(&Path) -> bool) -> Result<Options, Diagnostic> {
+        Ok(Options {
             is_stored: !self.no_store,
             metrics: self.prometheus,
             quiet: self.quiet,
             abort_early: self.abort_early,
-            ..self.review.options(self.baseline.as_deref(), |path| is_in_plan(path, plan))?
-        };
-        Ok((outline, options))
+            ..self.review.options(self.baseline.as_deref(), |path| {
+                path.ends_with("throng.toml") || is_input(path)
+            })?
+        })
     }
 }
 

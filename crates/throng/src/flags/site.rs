@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use percent_encoding::percent_decode_str;
-use throng_model::{Command, Diagnostic, Plan, Policy, Secrets, Walk, Work};
+use throng_model::{Diagnostic, Secrets, Walk, Work};
+use throng_session::{RunRequest, site_url};
 use url::Url;
 
 use super::steps::IdentityFlags;
@@ -52,67 +53,64 @@ pub fn web_address(text: &str) -> Result<Url, String> {
 }
 
 fn address(text: &str) -> Result<Url, Diagnostic> {
-    let wrong = |message: String| bad_options(message).help("write it like https://example.org/");
     if std::path::Path::new(text).exists() && !text.contains("://") && text.starts_with(['.', '/'])
     {
         return Err(bad_options(format!("{text} is a path, and a site is reached by its URL"))
             .help("serve the folder, as `python3 -m http.server` does, and give that address"));
     }
-    let text = text.trim();
-    let has_scheme = text.split('/').next().is_some_and(|first| first.ends_with(':'));
-    let mut url = Url::parse(&if has_scheme { text.to_owned() } else { format!("http://{text}") })
-        .map_err(|error| wrong(format!("this is not a URL: {error}")))?;
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err(wrong(format!("a site is not reached by a {}: URL", url.scheme())));
-    }
-    url.set_fragment(None);
-    Ok(url)
+    site_url(text)
 }
 
 impl SiteFlags {
-    /// The plan, its secrets, and the walk that is the plan's work.
-    pub fn plan(
+    /// Asks for the work that `work` makes of the site's walk.
+    pub fn request(
         &self,
         common: &PlanFlags,
-        policy: Policy,
-    ) -> Result<(Plan, Secrets, Walk), Diagnostic> {
-        let command =
-            if matches!(policy, Policy::Crawl(_)) { Command::Crawl } else { Command::Browse };
-        let (mut plan, secrets) = common.plan(command, Work::Scenarios(Vec::new()))?;
-        plan.steps = self.identity.options()?;
-        let mut start = address(&self.url)?;
+        work: impl FnOnce(Box<Walk>) -> Work,
+    ) -> Result<(RunRequest, Secrets), Diagnostic> {
+        let start = address(&self.url)?;
+        let (mut request, secrets) = common.request(None, work(Box::new(self.walk()?)))?;
+        request.steps = self.identity.options()?;
         if !start.username().is_empty() || start.password().is_some() {
             let credentials =
                 format!("{}:{}", start.username(), start.password().unwrap_or_default());
-            plan.steps
-                .user
-                .get_or_insert(percent_decode_str(&credentials).decode_utf8_lossy().into_owned());
-            let _ = (start.set_username(""), start.set_password(None));
+            let credentials = percent_decode_str(&credentials).decode_utf8_lossy();
+            request.steps.user.get_or_insert(credentials.into_owned());
         }
-        let mut login = None;
         if let Some(path) = &self.login {
-            plan.variables
-                .entry("base".to_owned())
-                .or_insert_with(|| start.origin().ascii_serialization());
+            let origin = start.origin().ascii_serialization();
+            request.variables.entry("base".to_owned()).or_insert(origin);
             let mut gathered =
-                crate::scenarios::gather(std::slice::from_ref(path), &plan.variables, None)?;
-            login = gathered.sources.pop();
-            if !gathered.sources.is_empty() {
+                crate::scenarios::gather(std::slice::from_ref(path), &request.variables, None)?;
+            if gathered.sources.len() > 1 {
                 return Err(bad_options("--login takes one scenario, not a folder of them"));
             }
-            plan.files = gathered.files;
+            if let Some(walk) = request.work.walk_mut() {
+                walk.login = gathered.sources.pop();
+            }
+            request.files = gathered.files;
         }
-        let walk = Walk {
-            start,
+        Ok((request, secrets))
+    }
+
+    /// Where the walk starts, without the credentials that the URL may hold.
+    pub fn start(&self) -> Result<Url, Diagnostic> {
+        let mut start = address(&self.url)?;
+        let _ = start.set_username("");
+        let _ = start.set_password(None);
+        Ok(start)
+    }
+
+    fn walk(&self) -> Result<Walk, Diagnostic> {
+        Ok(Walk {
+            start: self.start()?,
             origins: self.site.iter().map(|text| address(text)).collect::<Result<_, _>>()?,
             include: self.include.clone(),
             exclude: self.exclude.clone(),
             allow: self.allow.clone(),
             obey_robots: !self.ignore_robots,
             allow_private: self.allow_private,
-            login,
-            policy,
-        };
-        Ok((plan, secrets, walk))
+            login: None,
+        })
     }
 }

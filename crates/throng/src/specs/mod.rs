@@ -183,11 +183,14 @@ pub fn read_local(path: &Path, flags: &FetchFlags) -> Result<Documents, Diagnost
 }
 
 /// Has every step of the plan checked against this spec.
-pub fn give(plan: &mut throng_model::Plan, file: Option<&Path>) -> Result<(), Diagnostic> {
+pub fn give(
+    request: &mut throng_session::RunRequest,
+    file: Option<&Path>,
+) -> Result<(), Diagnostic> {
     let Some(file) = file else { return Ok(()) };
     let bytes = serde_json::to_vec(&read_local(file, &FetchFlags::offline(None))?)
         .map_err(|error| bad_options(error.to_string()))?;
-    plan.files.insert(throng_engine::journey::GIVEN_SPEC.to_owned(), bytes.into());
+    request.files.insert(throng_engine::journey::GIVEN_SPEC.to_owned(), bytes.into());
     Ok(())
 }
 

@@ -187,7 +187,7 @@ impl Checks {
     pub fn compile(response: &Expectation, context: &mut Context) -> Self {
         let captures =
             response.captures.iter().map(|capture| Capture::compile(capture, context)).collect();
-        if context.plan.cases.no_assert {
+        if context.plan.work.case_options().is_some_and(|options| options.no_assert) {
             return Self { span: response.span.clone(), captures, ..Self::default() };
         }
         let mut asserts: Vec<_> =

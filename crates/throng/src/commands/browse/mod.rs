@@ -3,14 +3,13 @@
 mod save;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use throng_model::{Diagnostic, Event, Exit, Policy, SiteEvent, Think, Work};
+use throng_model::{Diagnostic, Event, Exit, SiteEvent, Work};
 
 use crate::flags::PlanFlags;
 use crate::flags::machines::MachineFlags;
-use crate::flags::pace::PaceFlags;
+use crate::flags::pace::{PaceFlags, paced_plan};
 use crate::flags::reports::ReportFlags;
 use crate::flags::site::SiteFlags;
 
@@ -22,10 +21,6 @@ Examples:
   throng browse http://localhost:8080/ --users 500 --duration 10m --ramp 1m --require 'p95<500ms'
   throng browse http://localhost:8080/ --rate 5/s --duration 5m --hops 6 --think 2s..8s
   throng browse http://localhost:8080/ --users 3 --think 0 --save walks.hurl";
-
-const USUAL_HOPS: u32 = 18;
-const USUAL_THINK: Duration = Duration::from_secs(11);
-const USUAL_USERS: u64 = 10;
 
 #[derive(Args, Debug)]
 pub struct Browse {
@@ -48,34 +43,20 @@ pub struct Browse {
 }
 
 impl Browse {
-    pub fn run(mut self) -> Result<Exit, Diagnostic> {
-        let pace = &mut self.pace;
-        let is_timed = pace.duration.is_some() || pace.ramp.is_some() || !pace.stage.is_empty();
-        pace.users = pace.users.or(self
-            .machines
-            .usual_users()
-            .filter(|_| pace.rate.is_none() && pace.stage.is_empty()));
-        if !is_timed && pace.rate.is_none() {
-            pace.iterations.get_or_insert(pace.users.unwrap_or(USUAL_USERS));
-        }
-        let browse = throng_model::Browse { hops: self.hops, keep_trails: self.save.is_some() };
-        let (mut plan, secrets, mut walk) =
-            self.site.plan(&self.common, Policy::Browse(browse.clone()))?;
-        plan.think = Some(Think { min: USUAL_THINK, max: USUAL_THINK });
-        pace.apply(&mut plan, &self.machines)?;
-        // Visits that arrive at a rate, or are counted, have to end.
-        if plan.pace.iterations.is_some() || plan.pace.load != throng_model::Load::Users {
-            walk.policy = Policy::Browse(throng_model::Browse {
-                hops: self.hops.or(Some(USUAL_HOPS)),
-                ..browse
-            });
-        }
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let options = throng_model::Browse { hops: self.hops, keep_trails: self.save.is_some() };
+        let (mut request, secrets) =
+            self.site.request(&self.common, |walk| Work::Browse { walk, options })?;
+        self.pace.fill(&mut request);
+        request.pace.suggest_users(self.machines.usual_users());
+        let plan = paced_plan(request, &self.machines)?;
+        let start = self.site.start()?;
         let saver = self
             .save
-            .map(|path| save::Saver::new(path, &walk.start, self.site.login.as_deref()))
+            .map(|path| save::Saver::new(path, &start, self.site.login.as_deref()))
             .transpose()?;
-        let test = walk.start.to_string();
-        plan.work = Work::Walk(Box::new(walk));
+        let test = start.to_string();
+
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
         let machines = &self.machines;
         machines.execute(outline, &options, |control| {

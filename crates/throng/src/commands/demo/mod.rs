@@ -11,12 +11,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use throng_model::{Command, Diagnostic, Exit, Proxy, Source, Work};
+use throng_model::{Diagnostic, Exit, Proxy, Source, Work};
 use throng_report::remark;
 use throng_report::terminal::console;
 
 use self::shop::Shop;
-use crate::flags::pace::PaceFlags;
+use crate::flags::pace::{PaceFlags, paced_plan};
 use crate::flags::reports::{ReportFlags, address, cannot_listen};
 use crate::flags::{PlanFlags, read};
 
@@ -110,15 +110,17 @@ impl Demo {
         self.load(base)
     }
 
-    fn load(mut self, base: String) -> Result<Exit, Diagnostic> {
+    fn load(self, base: String) -> Result<Exit, Diagnostic> {
         let scenario = Source { name: "shop.hurl".to_owned(), text: SCENARIO.to_owned() };
-        let (mut plan, mut secrets) =
-            self.common.plan(Command::Load, Work::Scenarios(vec![scenario]))?;
-        Arc::make_mut(&mut plan.delivery.route).proxy = Proxy::Direct;
-        plan.variables.insert("base".to_owned(), base);
+        let (mut request, mut secrets) =
+            self.common.request(None, Work::Load { scenarios: vec![scenario] })?;
+        Arc::make_mut(&mut request.delivery.route).proxy = Proxy::Direct;
+        request.variables.insert("base".to_owned(), base);
         secrets.0.entry("password".to_owned()).or_insert_with(|| shop::PASSWORD.to_owned());
-        self.pace.suggest(USERS, DURATION);
-        self.pace.apply(&mut plan, &Default::default())?;
+        self.pace.fill(&mut request);
+        request.pace.suggest_users(Some(USERS));
+        request.pace.suggest_duration(DURATION);
+        let plan = paced_plan(request, &Default::default())?;
         let (outline, options) = self.reports.session(&plan, &secrets, "the demo shop")?;
         let exit = throng_session::execute(outline, &options, |control| {
             throng_engine::run(&plan, &secrets, control)

@@ -16,12 +16,13 @@ use throng_model::{
     Command, Diagnostic, Exit, FindingStatus, Outline, Requirement, Source, shell_quote,
 };
 use throng_session::History;
+use throng_suite::{Project, Values};
 
 use crate::flags::hub::HubCopyFlags;
 
 use crate::flags::inputs::InputFlags;
 use crate::flags::reports::ReportFlags;
-use crate::flags::{PlanFlags, bad_options, read};
+use crate::flags::{bad_options, read};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -115,15 +116,14 @@ fn warn(what: &str, error: &Diagnostic) {
 }
 
 impl Explore {
-    pub fn run(mut self) -> Result<Exit, Diagnostic> {
-        let common = PlanFlags {
-            inputs: std::mem::take(&mut self.inputs),
-            require: self.require.clone(),
-            ..PlanFlags::default()
-        };
-        let (plan, mut secrets) = common.plan_near(None, Command::Explore)?;
+    pub fn run(self) -> Result<Exit, Diagnostic> {
+        let project = Project::find(None)?;
+        let environment = self.inputs.environment(&project)?;
+        let Values { variables, mut secrets } =
+            project.values(environment, self.inputs.given()?)?;
+        let options = self.reports.options(|_| false)?;
         let Some(app) = &self.app else {
-            return self.set_standings(&self.reports.session(&plan, &secrets, "")?.1.history);
+            return self.set_standings(&options.history);
         };
         let target = Target::parse(app)?;
         let login = self
@@ -134,11 +134,8 @@ impl Explore {
             .unwrap_or_default();
         let steps = self.replay.as_ref().map(|path| read_steps("--replay", path)).transpose()?;
         let steps = steps.or_else(|| (!self.step.is_empty()).then(|| self.step.clone()));
-        let values = plan
-            .variables
-            .iter()
-            .chain(&secrets.0)
-            .map(|(name, value)| (name.clone(), value.clone()));
+        let values =
+            variables.iter().chain(&secrets.0).map(|(name, value)| (name.clone(), value.clone()));
         let values: std::collections::BTreeMap<_, _> = values.collect();
         let used: BTreeSet<_> = login
             .iter()
@@ -159,7 +156,14 @@ impl Explore {
                 .filter(|(name, _)| used.contains(name) && is_secret_name(name)),
         );
         let evidence = Evidence::new(&secrets);
-        let (outline, options) = self.reports.session(&plan, &secrets, &target.name())?;
+        let outline = Outline {
+            environment: environment.map(str::to_owned),
+            variables,
+            requirements: self.require.clone(),
+            seed: throng_session::seed_or_random(self.inputs.seed),
+            ..Outline::new(Command::Explore, target.name())
+        };
+        let outline = self.reports.outline(outline, &secrets);
         let remembered = options.history.with_existing(async |store| {
             Ok((store.app_findings(&outline.test).await?, store.track_records().await?))
         });
@@ -179,7 +183,7 @@ impl Explore {
             interruptions: self.interrupt.clone(),
             injection: self.injection(),
             walks_at_random: self.random_walk,
-            seed: plan.seed,
+            seed: outline.seed,
             events: self.events,
             duration: self.duration.or(self.events.is_none().then_some(DURATION)),
             threshold: self.threshold,
@@ -194,7 +198,7 @@ impl Explore {
             let drivers = self.devices.open(
                 &target,
                 self.login.is_some(),
-                plan.delivery.route.tls.insecure,
+                project.is_insecure(environment),
             )?;
             lessons = exploration.run(drivers, control);
             Ok(())

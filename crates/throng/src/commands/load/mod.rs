@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use throng_model::{Command, Diagnostic, Exit, Work};
+use throng_model::{Diagnostic, Exit, Work};
 use throng_suite::Project;
 
 use crate::flags::machines::MachineFlags;
-use crate::flags::pace::PaceFlags;
+use crate::flags::pace::{PaceFlags, paced_plan};
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::StepFlags;
 use crate::flags::{PlanFlags, bad_options};
@@ -50,22 +50,22 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn run(mut self) -> Result<Exit, Diagnostic> {
+    pub fn run(self) -> Result<Exit, Diagnostic> {
         let project = Project::find(self.targets.first().map(AsRef::as_ref))?;
         let environment = self.common.inputs.environment(&project)?;
         let given = project.with_ports(environment, self.common.inputs.given()?)?;
-        let (mut plan, secrets) =
-            self.common.plan_in(&project, environment, given, Command::Load)?;
-        plan.steps = self.steps.options()?;
+        let work = Work::Load { scenarios: Vec::new() };
+        let (mut request, secrets) = self.common.request_in(&project, environment, given, work)?;
+        request.steps = self.steps.options()?;
+        self.pace.fill(&mut request);
         if self.find_capacity {
-            self.pace.rate.get_or_insert(FIRST_PROBE_RATE);
-            self.pace.duration.get_or_insert(PROBE_DURATION);
+            request.pace.rate.get_or_insert(FIRST_PROBE_RATE);
+            request.pace.duration.get_or_insert(PROBE_DURATION);
         }
-        self.pace.apply(&mut plan, &self.machines)?;
         let test = match &self.targets[..] {
             [target] if url::is_meant(target) => {
-                let (scenario, test) = self.request.scenario(target, &mut plan.steps)?;
-                plan.work = Work::Scenarios(vec![scenario]);
+                let (scenario, test) = self.request.scenario(target, &mut request.steps)?;
+                request.work = Work::Load { scenarios: vec![scenario] };
                 test
             }
             targets if targets.iter().any(|target| url::is_meant(target)) => {
@@ -78,14 +78,15 @@ impl Load {
             }
             targets => {
                 let paths: Vec<_> = targets.iter().map(PathBuf::from).collect();
-                let root = scenarios::gather_into(&mut plan, &paths, None)?;
-                if matches!(&plan.work, Work::Scenarios(sources) if sources.is_empty()) {
+                let root = scenarios::gather_into(&mut request, &paths, None)?;
+                if request.work.scenarios().is_empty() {
                     let message = format!("there is no .hurl file in {}", targets.join(" or "));
                     return Err(Diagnostic::new(Exit::Incomplete, message));
                 }
                 scenarios::test_name(&root, &paths)
             }
         };
+        let plan = paced_plan(request, &self.machines)?;
         let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
         // A URL that is written out has nothing to do with the project.
         let has_services = !url::is_meant(&self.targets[0]) || self.targets[0].starts_with("{{");

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use throng_engine::journey::{GIVEN_COOKIES, GIVEN_NETRC};
 use throng_message::CookieJar;
-use throng_model::{Diagnostic, Plan};
+use throng_model::Diagnostic;
+use throng_session::RunRequest;
 
 use crate::flags::{bad_options, read_text};
 
@@ -17,7 +18,7 @@ pub struct CredentialFlags {
     cookie: Option<PathBuf>,
     /// Write the cookies that the tests end with, for --cookie or curl
     #[arg(short = 'c', long, value_name = "FILE")]
-    cookie_jar: Option<PathBuf>,
+    pub cookie_jar: Option<PathBuf>,
     /// Take names and passwords from ~/.netrc
     #[arg(short, long)]
     netrc: bool,
@@ -29,7 +30,7 @@ pub struct CredentialFlags {
 }
 
 impl CredentialFlags {
-    pub fn apply(&self, plan: &mut Plan) -> Result<(), Diagnostic> {
+    pub fn apply(&self, request: &mut RunRequest) -> Result<(), Diagnostic> {
         let at_home =
             || std::env::home_dir().map(|home| home.join(".netrc")).filter(|file| file.exists());
         if let Some(file) = self
@@ -37,7 +38,7 @@ impl CredentialFlags {
             .clone()
             .or_else(|| at_home().filter(|_| self.netrc || self.netrc_optional))
         {
-            plan.files.insert(GIVEN_NETRC.to_owned(), read_text("--netrc-file", &file)?.into());
+            request.files.insert(GIVEN_NETRC.to_owned(), read_text("--netrc-file", &file)?.into());
         }
         // A file that is both read and written is not there on the first run.
         if let Some(file) =
@@ -50,7 +51,7 @@ impl CredentialFlags {
                 ))
                 .help("to send one cookie, pass -H 'Cookie: NAME=VALUE'")
             })?;
-            plan.files.insert(GIVEN_COOKIES.to_owned(), jar.to_netscape().into());
+            request.files.insert(GIVEN_COOKIES.to_owned(), jar.to_netscape().into());
         }
         if let Some(file) = self.cookie_jar.as_ref().filter(|file| file.is_file())
             && !read_text("--cookie-jar", file)
@@ -61,7 +62,7 @@ impl CredentialFlags {
                 file.display()
             )));
         }
-        plan.cases.cookie_jar.clone_from(&self.cookie_jar);
+
         Ok(())
     }
 }

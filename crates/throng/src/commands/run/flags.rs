@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, Args};
-use throng_model::{Diagnostic, Plan};
+use throng_model::{CaseOptions, Diagnostic, Plan};
 use throng_report::Format;
 use throng_report::terminal::Verbosity;
 use throng_session::Options;
@@ -96,17 +96,20 @@ pub struct CaseFlags {
 }
 
 impl CaseFlags {
-    pub fn apply(&self, plan: &mut Plan, project: &Project) {
-        let cases = &mut plan.cases;
-        // As in Hurl, files run in order unless somebody says that they are independent.
-        cases.jobs = self.jobs.map(u64::from).or(project.jobs()).or((!self.test).then_some(1));
-        cases.fail_fast = self.fail_fast;
-        cases.retries = self.retries.unwrap_or(project.retries());
-        cases.continue_on_error = self.continue_on_error;
-        (cases.from_entry, cases.to_entry) =
-            (self.from_entry.map(usize::from), self.to_entry.map(usize::from));
-        cases.no_assert = self.no_assert;
-        cases.no_think = self.no_think;
+    /// Flags outrank `throng.toml`.
+    pub fn options(&self, project: &Project) -> CaseOptions {
+        CaseOptions {
+            // As in Hurl, files run in order unless somebody says that they are independent.
+            jobs: self.jobs.map(u64::from).or(project.jobs()).or((!self.test).then_some(1)),
+            fail_fast: self.fail_fast,
+            retries: self.retries.unwrap_or(project.retries()),
+            continue_on_error: self.continue_on_error,
+            from_entry: self.from_entry.map(usize::from),
+            to_entry: self.to_entry.map(usize::from),
+            no_assert: self.no_assert,
+            no_think: self.no_think,
+            ..CaseOptions::default()
+        }
     }
 }
 
@@ -159,14 +162,14 @@ impl OutputFlags {
         self.output.as_deref().or(self.include.then_some(Path::new("-")))
     }
 
-    pub fn apply(&self, plan: &mut Plan, root: &Path) {
-        plan.cases.keep_traces =
+    pub fn apply(&self, options: &mut CaseOptions, root: &Path) {
+        options.keep_traces =
             self.verbosity() > Verbosity::Results || self.har.is_some() || self.curl.is_some();
-        plan.cases.output_root = Some(root.to_owned());
-        plan.cases.last_response = self.body_file().map(|file| (file.to_owned(), self.include));
-        if plan.cases.last_response.is_some() {
+        options.output_root = Some(root.to_owned());
+        options.last_response = self.body_file().map(|file| (file.to_owned(), self.include));
+        if options.last_response.is_some() {
             // Bodies must come in the order of their tests.
-            plan.cases.jobs = Some(1);
+            options.jobs = Some(1);
         }
     }
 

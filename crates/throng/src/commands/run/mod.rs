@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use throng_model::{Command, Diagnostic, Exit, HttpVersion, Outline, Secrets};
+use throng_model::{Diagnostic, Exit, HttpVersion, Outline, Secrets, Work};
 use throng_report::say;
 use throng_report::text;
 use throng_session::Options;
@@ -147,19 +147,24 @@ impl Run {
         let mut root = PathBuf::new();
         for environment in project.turns(&self.common.inputs.env) {
             let given = project.with_ports(environment, self.common.inputs.given()?)?;
-            let (mut plan, secrets) =
-                self.common.plan_in(project, environment, given, Command::Run)?;
-            root = scenarios::gather_into(&mut plan, &paths, self.cases.file_root.as_deref())?;
+            let mut options = self.cases.options(project);
+            options.cookie_jar.clone_from(&self.credentials.cookie_jar);
+            let work = Work::Run { scenarios: Vec::new(), options };
+            let (mut request, secrets) =
+                self.common.request_in(project, environment, given, work)?;
+            root = scenarios::gather_into(&mut request, &paths, self.cases.file_root.as_deref())?;
             if self.common.connection.lets_server_choose() {
-                Arc::make_mut(&mut plan.delivery.route).protocol = HttpVersion::Negotiated;
+                Arc::make_mut(&mut request.delivery.route).protocol = HttpVersion::Negotiated;
             }
-            plan.share = self.machines.share();
-            plan.steps = self.steps.options()?;
-            self.credentials.apply(&mut plan)?;
-            crate::specs::give(&mut plan, self.spec.as_deref())?;
-            self.cases.apply(&mut plan, project);
-            self.output.apply(&mut plan, &root);
-            targets.push(Target { plan, secrets });
+            request.share = self.machines.share();
+            request.steps = self.steps.options()?;
+            self.credentials.apply(&mut request)?;
+            crate::specs::give(&mut request, self.spec.as_deref())?;
+
+            if let Some(options) = request.work.case_options_mut() {
+                self.output.apply(options, &root);
+            }
+            targets.push(Target { plan: request.into_plan()?, secrets });
         }
         Ok(Suite {
             project,

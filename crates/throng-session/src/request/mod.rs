@@ -1,0 +1,161 @@
+//! What somebody asks to have run. Flags, `throng.toml`, the hub's API and forms, schedules and
+//! Send all fill in a [`RunRequest`], and only [`RunRequest::into_plan`] makes a plan.
+
+mod pace;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use throng_model::{
+    Delivery, Diagnostic, Exit, Load, Pace, Plan, Requirement, Share, StepOptions, Think, Work,
+};
+use url::Url;
+
+pub use self::pace::{PaceRequest, StageRequest};
+
+const DEFAULT_HOPS: u32 = 18;
+const DEFAULT_VISITOR_THINK: Duration = Duration::from_secs(11);
+
+/// A run as it was asked for. What is `None` gets its default in [`Self::into_plan`].
+///
+/// Secrets travel apart, as they do beside a plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunRequest {
+    pub work: Work,
+    /// Bodies, data and included scenarios, by their path within the project.
+    pub files: BTreeMap<String, Bytes>,
+    pub variables: BTreeMap<String, String>,
+    /// The part of `throng.toml` that the variables came from.
+    pub environment: Option<String>,
+    /// Only a load and visitors have a pace.
+    pub pace: PaceRequest,
+    pub think: Option<Think>,
+    pub delivery: Delivery,
+    pub steps: StepOptions,
+    pub requirements: Vec<Requirement>,
+    pub seed: Option<u64>,
+    pub share: Share,
+    pub threads: Option<u64>,
+}
+
+impl RunRequest {
+    /// Asks for the work, with every default.
+    pub fn new(work: Work) -> Self {
+        Self {
+            work,
+            files: BTreeMap::new(),
+            variables: BTreeMap::new(),
+            environment: None,
+            pace: PaceRequest::default(),
+            think: None,
+            delivery: Delivery::default(),
+            steps: StepOptions::default(),
+            requirements: Vec::new(),
+            seed: None,
+            share: Share::WHOLE,
+            threads: None,
+        }
+    }
+
+    /// Fills in the defaults, and refuses options that contradict each other.
+    pub fn into_plan(mut self) -> Result<Plan, Diagnostic> {
+        let pace = match &mut self.work {
+            Work::Load { .. } => self.pace.for_load()?,
+            Work::Browse { options, .. } => {
+                let pace = self.pace.for_visitors()?;
+                // Visits that arrive at a rate, or are counted, have to end.
+                if pace.iterations.is_some() || pace.load != Load::Users {
+                    options.hops.get_or_insert(DEFAULT_HOPS);
+                }
+                let think = DEFAULT_VISITOR_THINK;
+                self.think.get_or_insert(Think { min: think, max: think });
+                pace
+            }
+            Work::Crawl { options, .. } => {
+                if self.share.of() > 1 && options.leaves.is_some() && self.seed.is_none() {
+                    return Err(bad_options("each share would draw another sample")
+                        .help("give all of them one --seed"));
+                }
+                Pace::once()
+            }
+            Work::Run { .. } | Work::Smoke { .. } => Pace::once(),
+        };
+        Ok(Plan {
+            work: self.work,
+            files: self.files,
+            variables: self.variables,
+            environment: self.environment,
+            pace,
+            think: self.think,
+            delivery: self.delivery,
+            steps: self.steps,
+            requirements: self.requirements,
+            seed: seed_or_random(self.seed),
+            share: self.share,
+            threads: self.threads,
+        })
+    }
+}
+
+/// A seed that nobody chose is short enough to be typed again.
+pub fn seed_or_random(seed: Option<u64>) -> u64 {
+    seed.unwrap_or_else(|| fastrand::u32(..).into())
+}
+
+/// Reads a site's URL. As with curl, `localhost:8080` is an http:// address.
+pub fn site_url(text: &str) -> Result<Url, Diagnostic> {
+    let wrong = |message: String| bad_options(message).help("write it like https://example.org/");
+    let text = text.trim();
+    let has_scheme = text.split('/').next().is_some_and(|first| first.ends_with(':'));
+    let whole = if has_scheme { text.to_owned() } else { format!("http://{text}") };
+    let mut url =
+        Url::parse(&whole).map_err(|error| wrong(format!("this is not a URL: {error}")))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(wrong(format!("a site is not reached by a {}: URL", url.scheme())));
+    }
+    url.set_fragment(None);
+    Ok(url)
+}
+
+fn bad_options(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(Exit::BadOptions, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use throng_model::{Browse, Walk};
+
+    use super::*;
+
+    fn visitors(pace: PaceRequest) -> (String, Option<u32>) {
+        let walk = Box::new(Walk::new(site_url("shop.example").unwrap()));
+        let work = Work::Browse { walk, options: Browse::default() };
+        let plan = RunRequest { pace, ..RunRequest::new(work) }.into_plan().unwrap();
+        let Work::Browse { options, .. } = plan.work else { unreachable!() };
+        assert_eq!(plan.think.unwrap().min, Duration::from_secs(11));
+        (plan.pace.to_string(), options.hops)
+    }
+
+    #[test]
+    fn visits_end_unless_users_browse_for_a_duration() {
+        let none = PaceRequest::default;
+        assert_eq!(visitors(none()), ("10 users, 10 iterations".into(), Some(18)));
+        assert_eq!(visitors(PaceRequest { rate: Some(5.0), ..none() }).1, Some(18));
+        let duration = Some(Duration::from_secs(30));
+        assert_eq!(visitors(PaceRequest { duration, ..none() }).1, None);
+    }
+
+    #[test]
+    fn a_request_that_was_written_and_read_gives_the_same_plan() {
+        let pace = PaceRequest { rate: Some(200.0), iterations: Some(7), ..Default::default() };
+        let work = Work::Load { scenarios: Vec::new() };
+        let request = RunRequest { pace, seed: Some(3), ..RunRequest::new(work) };
+        let read: RunRequest =
+            serde_json::from_str(&serde_json::to_string(&request).unwrap()).unwrap();
+        let [before, after] = [request, read].map(|request| request.into_plan().unwrap());
+        assert_eq!(after.pace.to_string(), "200/s, 7 iterations");
+        assert_eq!(serde_json::to_value(before).unwrap(), serde_json::to_value(after).unwrap());
+    }
+}
