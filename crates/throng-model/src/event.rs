@@ -37,6 +37,8 @@ pub enum Event {
     App(Box<crate::App>),
     Covered(crate::Covered),
     Found(Finding),
+    /// What a share of the run created, changed and deleted, sent when it ends.
+    Wrote(crate::Writes),
     Site(crate::SiteEvent),
     /// What the machines of a divided run did, told when it ends.
     Nodes(Vec<crate::NodeTally>),

@@ -35,6 +35,7 @@ mod timeline;
 pub mod units;
 mod walk;
 mod work;
+mod writes;
 
 pub use allow_list::{AllowList, Allowed};
 pub use app::{
@@ -75,3 +76,4 @@ pub use tally::{DurationStats, Phases, StepKind, StepTally, Tally};
 pub use timeline::{StepPoint, Timeline, TimelinePoint};
 pub use walk::{Browse, Crawl, Walk};
 pub use work::Work;
+pub use writes::{Effect, WriteCount, Writes};

@@ -46,6 +46,9 @@ pub struct Run {
     pub crowd: Option<Box<crate::crowd::Crowd>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub playbacks: Vec<crate::Playback>,
+    /// What it created, changed, deleted and could not clean up.
+    #[serde(default, skip_serializing_if = "crate::Writes::is_empty")]
+    pub writes: crate::Writes,
     /// Absent while it runs, and if it was cut off.
     pub ending: Option<Ending>,
 }
@@ -68,6 +71,7 @@ impl Run {
             nodes: Vec::new(),
             crowd: None,
             playbacks: Vec::new(),
+            writes: crate::Writes::default(),
             ending: None,
         }
     }
@@ -94,6 +98,7 @@ impl Run {
             Event::Nodes(nodes) => self.nodes.extend(nodes),
             Event::Crowd(crowd) => self.crowd = Some(crowd),
             Event::Played(playback) => self.playbacks.push(*playback),
+            Event::Wrote(writes) => self.writes.merge(writes),
             Event::Note(_) => {}
             Event::Finished(ending) => self.ending = Some(ending),
         }
@@ -114,6 +119,7 @@ impl Run {
         self.found.extend(other.found);
         self.site.merge(other.site);
         self.nodes.extend(other.nodes);
+        self.writes.merge(other.writes);
         self.ending = None;
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use throng_model::syntax::{self, Listing, Script, Statement};
+use throng_model::syntax::{self, Listing, Ownership, Script, Statement};
 use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span, StepKind};
 
 use super::context::Context;
@@ -41,6 +41,8 @@ pub struct CaseState {
     /// For the next step, with the directive that said so.
     pub name: Option<String>,
     pub pending: Option<Span>,
+    /// For the next step, each with the place of its directive.
+    pub ownership: Vec<(Ownership, Span)>,
     pub hoisted: Vec<Hoisted>,
     pub teardowns: Teardowns,
     /// The statuses of the set-up being compiled.
@@ -172,7 +174,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn finish(self, cases: Vec<Case>) -> Program {
-        let Context { slots, masker, problems, warnings, blank, .. } = self.context;
+        let Context { slots, masker, problems, warnings, blank, shared, .. } = self.context;
         let mut seen = HashSet::new();
         let problems =
             problems.iter().filter(|(source, flaw)| seen.insert((&source.name, flaw.span.start)));
@@ -197,6 +199,7 @@ impl<'a> Compiler<'a> {
                 .collect(),
             warnings,
             masker,
+            ledger: Arc::clone(&shared.ledger),
         }
     }
 }

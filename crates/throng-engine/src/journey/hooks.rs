@@ -163,7 +163,9 @@ impl<T: Transport> Visitor<T> {
         };
         let known = earlier.iter().flat_map(|earlier| setup.slots.iter().zip(&earlier.values));
         known.for_each(|(slot, value)| self.scope.variables[*slot].clone_from(value));
+        self.in_run_setup = true;
         let prepared = self.prepare(setup, earlier.as_deref()).await;
+        self.in_run_setup = false;
         let latest = prepared.clone().ok().or(earlier);
         *lock(shared) = RunSetup {
             failed: latest.is_none() && !self.stage.is_over(),

@@ -10,6 +10,7 @@ mod functional;
 mod guarded;
 mod hooks;
 mod journal;
+mod ledger;
 mod load;
 mod output;
 mod playback;
@@ -72,6 +73,7 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
         _ => load::run(plan, control, &shared, program, compile),
     };
     shared.coverage().into_iter().for_each(|covered| control.emit(Event::Covered(covered)));
+    shared.ledger.report(control);
     ran
 }
 

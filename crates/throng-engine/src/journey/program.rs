@@ -10,6 +10,7 @@ use throng_model::{Diagnostic, Source, Span, StepKind, Think};
 use super::context::Secrecy;
 use super::eval::{Expression, Scope, Value};
 use super::hooks::RunSetup;
+use super::ledger::{RecordSlots, RunLedger};
 use super::shared::Data;
 use super::step::Step;
 
@@ -26,6 +27,7 @@ pub struct Program {
     /// The name of each slot.
     pub variables: Vec<String>,
     pub masker: Masker,
+    pub ledger: Arc<RunLedger>,
     /// What is certain to fail when it is reached.
     pub problems: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
@@ -72,6 +74,8 @@ pub enum Action {
     /// Gives a variable a value if it has none, or else skips the case.
     Without(usize, Option<Expression>),
     Skip(String),
+    /// Gives its id to a record that was created without one.
+    Identify(RecordSlots),
     ClearCookies,
     SetCookie(CookieJar),
     Jump(usize),

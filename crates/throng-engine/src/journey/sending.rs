@@ -13,6 +13,7 @@ use url::Url;
 use super::eval::Reply;
 use super::flaw::{Flaw, Outcome, UNDEFINED};
 use super::hooks::Phase;
+use super::ledger::{clean_up_pauses, is_busy};
 use super::program::Op;
 use super::request::{Settings, answer_digest, redirect_target, redirected, sign_for_aws};
 use super::stage::Counted;
@@ -34,6 +35,7 @@ pub struct Try<'a> {
 #[derive(Default)]
 struct Trail {
     began: Option<Instant>,
+    first_request: Option<Arc<Request>>,
     redirects: Vec<Arc<Url>>,
     /// Why the exchange could not be followed up.
     flaw: Option<Box<Flaw>>,
@@ -108,6 +110,9 @@ impl<T: Transport> Visitor<T> {
     async fn retry(&mut self, op: &Op, step: &Step, settings: &Settings) -> Done {
         let mut retries = 0;
         loop {
+            if !self.owns_records_of(op, step)? {
+                return Ok(());
+            }
             let is_last = retries >= settings.options.retry;
             match self.attempt(Try { op, step, settings, is_last }).await {
                 Err(Halt::Failed) if !is_last => {
@@ -145,6 +150,24 @@ impl<T: Transport> Visitor<T> {
             (Err(flaw), _) => return Err(self.fail_to_build(this, *flaw)),
         };
         let exchange = self.client.send(request, &this.settings.delivery).await;
+        if matches!(self.phase, Phase::Teardown { .. }) {
+            return Box::pin(self.conclude_clean_up(this, exchange)).await;
+        }
+        self.conclude(this, exchange, Trail::default())
+    }
+
+    /// Sends a delete again while the server is too busy for it.
+    async fn conclude_clean_up(&mut self, this: Try<'_>, mut exchange: Exchange) -> Done {
+        for pause in clean_up_pauses(this.step) {
+            if !is_busy(&exchange) {
+                break;
+            }
+            let request = Arc::clone(&exchange.request);
+            self.stage.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
+            self.note_exchange(this, exchange);
+            self.pause(*pause).await?;
+            exchange = self.client.send(request, &this.settings.delivery).await;
+        }
         self.conclude(this, exchange, Trail::default())
     }
 
@@ -251,6 +274,7 @@ impl<T: Transport> Visitor<T> {
             self.jar.store(&exchange.request.url, &response.headers);
             self.stage.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
             trail.began.get_or_insert(exchange.timings.started);
+            trail.first_request.get_or_insert_with(|| Arc::clone(&exchange.request));
             self.note_exchange(this, exchange);
         }
     }
@@ -261,7 +285,12 @@ impl<T: Transport> Visitor<T> {
         (self.has_sent, self.owes_pause, self.idle_turns) = (true, true, 0);
         self.spent += exchange.timings.ended.saturating_duration_since(due);
         let mut flaws = Vec::from_iter(trail.flaw.take().map(|flaw| *flaw));
+        let older_keys = this.step.writes.as_ref().map(|writes| self.take_captured_keys(writes));
         let expired = self.judge(this, &exchange, (began, &trail.redirects), &mut flaws);
+        if let Some(older_keys) = older_keys {
+            let request = trail.first_request.as_ref().unwrap_or(&exchange.request);
+            self.enter_write(this.step, request, &exchange, flaws.is_empty(), older_keys);
+        }
         if let Some(watch) = &this.step.watch {
             self.conform(this, watch, &exchange, &mut flaws);
         }

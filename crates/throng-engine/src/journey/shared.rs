@@ -11,10 +11,12 @@ use throng_schema::{Documents, Spec};
 use super::conformance::Watched;
 use super::eval::Serials;
 use super::hooks::RunSetup;
+use super::ledger::RunLedger;
 
 pub struct Shared {
     pub files: Arc<BTreeMap<String, Bytes>>,
     pub serials: Serials,
+    pub ledger: Arc<RunLedger>,
     specs: Mutex<BTreeMap<String, Arc<Watched>>>,
     data: Mutex<HashMap<String, Arc<Data>>>,
     setups: Mutex<HashMap<String, Arc<Mutex<RunSetup>>>>,
@@ -45,6 +47,7 @@ impl Shared {
             specs: Mutex::default(),
             files,
             serials,
+            ledger: Arc::default(),
             data: Mutex::default(),
             setups: Mutex::default(),
         }

@@ -9,6 +9,7 @@ use throng_message::CookieJar;
 use throng_model::{Plan, Share, Think};
 
 use super::GIVEN_COOKIES;
+use super::ledger::ThreadCounts;
 use super::program::Program;
 use crate::pacing::{Sample, StepId, Worker};
 
@@ -34,6 +35,7 @@ pub struct Stage {
     pub output_root: Option<PathBuf>,
     /// What each visit starts with.
     pub cookies: CookieJar,
+    pub writes: ThreadCounts,
     ids: Vec<[OnceCell<StepId>; 2]>,
 }
 
@@ -47,6 +49,7 @@ impl Stage {
                 .and_then(|text| CookieJar::from_netscape(&text).ok())
                 .unwrap_or_default(),
             ids: vec![Default::default(); program.names.len()],
+            writes: ThreadCounts::new(Arc::clone(&program.ledger)),
             program,
             think: plan.think.filter(|think| worker.is_some() && !think.max.is_zero()),
             worker,

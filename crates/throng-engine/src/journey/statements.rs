@@ -90,6 +90,7 @@ impl Compiler<'_> {
             &mut self.context,
         );
         self.watch(&mut step);
+        self.describe_writes(entry, &mut step);
         (self.case.manner.event, self.case.pending) = (false, None);
         let is_own = self.case.including.len() == 1;
         let options = self.context.plan.work.case_options();
@@ -168,6 +169,7 @@ impl Compiler<'_> {
             }
             Directive::Recording(_) => {}
             Directive::Conformance(directive) => return self.tie(directive, span),
+            Directive::Ownership(directive) => return Ok(self.ownership(directive, span)),
             Directive::Set { name, value, secret } => {
                 return Ok(Some(self.set(&name.text, value, *secret)));
             }

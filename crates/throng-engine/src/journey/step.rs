@@ -10,6 +10,7 @@ use throng_model::{Framing, ReadMode, Span};
 use super::conformance::{Ties, Watch};
 use super::context::{Context, Secrecy};
 use super::eval::{Checks, Escape, Operand, Text};
+use super::ledger::StepWrites;
 use super::request::{Choice, Recipe, Settings};
 
 const LONGEST_NAME: usize = 100;
@@ -29,6 +30,7 @@ pub struct Step {
     pub prebuilt: Option<Arc<Request>>,
     pub checks: Checks,
     pub watch: Option<Box<Watch>>,
+    pub writes: Option<Box<StepWrites>>,
     pub charset: Option<&'static Encoding>,
     /// The settings are complete as they are.
     pub is_sealed: bool,
@@ -87,6 +89,7 @@ impl Step {
                 && assignments.is_empty()
                 && settings.options.delay.is_zero(),
             watch: None,
+            writes: None,
             assignments,
             recipe,
             settings,

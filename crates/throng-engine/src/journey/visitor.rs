@@ -16,6 +16,7 @@ use super::eval::{Scope, Value};
 use super::flaw::{Flaw, Outcome};
 use super::hooks::{Held, Phase};
 use super::journal::Journal;
+use super::ledger::UserLedger;
 use super::program::{Action, Case, Feed, Items, Op};
 use super::stage::{Counted, Stage};
 use crate::pacing::Sample;
@@ -62,6 +63,10 @@ pub struct Visitor<T> {
     pub expires: Option<Instant>,
     /// Present where every failure is wanted, and not only the first of its kind.
     pub journal: Option<Box<Journal>>,
+    /// Present once the user has created a record.
+    pub ledger: Option<Box<UserLedger>>,
+    /// The user is running a set-up for all users.
+    pub in_run_setup: bool,
 }
 
 enum Frame {
@@ -90,6 +95,8 @@ impl<T: Transport> Visitor<T> {
             held: Vec::new(),
             expires: None,
             journal: None,
+            ledger: None,
+            in_run_setup: false,
         }
     }
 
@@ -97,6 +104,7 @@ impl<T: Transport> Visitor<T> {
     pub async fn visit(&mut self, case: &Case) -> Done {
         self.scope.variables.clone_from(&self.stage.program.scope.variables);
         self.session = None;
+        self.ledger.iter_mut().for_each(|ledger| ledger.start_iteration());
         self.jar.clear();
         self.jar.merge(&self.stage.cookies);
         self.held.iter_mut().for_each(|held| held.in_use = false);
@@ -125,6 +133,7 @@ impl<T: Transport> Visitor<T> {
                 }
                 Action::Setup(index) => self.set_up(op, *index).await,
                 Action::Without(slot, fallback) => self.do_without(op, *slot, fallback.as_ref()),
+                Action::Identify(record) => self.identify(op, record),
                 Action::Skip(reason) => Err(self.skip(op, reason.clone())),
                 _ => self.compute(routine, &mut next, &mut frames),
             };

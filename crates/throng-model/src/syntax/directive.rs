@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::keywords::{Keyword, keywords};
-use super::{Conformance, Expression, Literal, Name, Need, Template};
+use super::{Conformance, Expression, Literal, Name, Need, Ownership, Template};
 use crate::{Framing, Span, Think};
 
 keywords! { Word, "directive":
@@ -13,6 +13,7 @@ keywords! { Word, "directive":
     Refresh "refresh", Group "group", If "if", Else "else", Repeat "repeat", While "while", For "for",
     Setup "setup", Teardown "teardown", End "end", Default "default", Recording "recording",
     Interface "interface",
+    Creates "creates", Identifies "identifies", Changes "changes", Deletes "deletes", Reads "reads",
 }
 
 /// The first word of each directive, in its usual spelling.
@@ -49,6 +50,7 @@ pub enum Directive {
     },
     Include(Template),
     Conformance(Conformance),
+    Ownership(Ownership),
     Frame(Framing),
     Charset(Name),
     /// A set-up is run again after so many seconds.
@@ -234,6 +236,13 @@ impl Cursor<'_> {
             Word::Optional => Directive::Conformance(Conformance::Optional),
             Word::Without => Directive::Conformance(self.without()?),
             Word::Skip => Directive::Conformance(Conformance::Skip(self.label("the reason")?)),
+            Word::Creates => Directive::Ownership(self.creates()?),
+            Word::Identifies => {
+                Directive::Ownership(Ownership::Identifies(self.keyed_record_name()?))
+            }
+            Word::Changes => Directive::Ownership(Ownership::Changes(self.keyed_record_name()?)),
+            Word::Deletes => Directive::Ownership(Ownership::Deletes(self.keyed_record_name()?)),
+            Word::Reads => Directive::Ownership(Ownership::Reads),
             Word::Frame => Directive::Frame(self.framing()?),
             Word::Charset => Directive::Charset(self.name("a character set, such as GBK")?),
             Word::Refresh if self.choose(&[("after", true), ("on", false)])? => {

@@ -11,6 +11,7 @@ mod entry;
 mod expression;
 mod keywords;
 mod listing;
+mod ownership;
 mod references;
 mod script;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use keywords::{
     SectionKind, closest,
 };
 pub use listing::{Listing, Need, cases, sibling};
+pub use ownership::{Ownership, RecordName};
 pub use references::Reference;
 pub use script::{CaseText, Script, Statement, parse};
 pub use tree::{

@@ -15,6 +15,7 @@ mod history;
 mod hub;
 mod hub_accounts;
 mod init;
+mod ledger;
 mod load;
 mod mock;
 mod record;
