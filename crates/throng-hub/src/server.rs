@@ -109,8 +109,7 @@ fn claim(store: &Path) -> Result<File, Diagnostic> {
 fn key_beside(store: &Path) -> std::io::Result<String> {
     let path = store.with_added_extension("key");
     if !path.exists() {
-        let mut file = private::open(&path, File::options().write(true).create_new(true))?;
-        std::io::Write::write_all(&mut file, hex::encode(crate::random::<32>()).as_bytes())?;
+        private::write(&path, hex::encode(crate::random::<32>()))?;
     }
     std::fs::read_to_string(path)
 }

@@ -1,7 +1,7 @@
 //! Where reports go, checked before the run and written after it.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use same_file::is_same_file;
@@ -159,7 +159,5 @@ fn write(format: Format, run: &Run, earlier: &[Run], path: &Path) -> io::Result<
     if is_stdout(path) {
         return console::stream(|out| format.write(run, earlier, out)).map(drop);
     }
-    let mut out = BufWriter::new(File::create(path)?);
-    format.write(run, earlier, &mut out)?;
-    out.flush()
+    throng_system::atomic::write_with(path, |out| format.write(run, earlier, out))
 }

@@ -49,7 +49,7 @@ impl Location {
         if let Some(folder) =
             path.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER) && !path.exists())
         {
-            fs::write(folder.join(".gitignore"), "*\n")?;
+            throng_system::private::hide_from_git(folder)?;
         }
         // A store holds what logged-in users saw. One that was named may be meant for a team.
         let is_default = matches!(self, Self::Personal(_))

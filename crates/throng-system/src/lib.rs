@@ -2,6 +2,7 @@
 //!
 //! `unix` and `windows` have the same modules, with the same items.
 
+pub mod atomic;
 pub mod private;
 
 #[cfg(unix)]

@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use crate::atomic::{self, Access, Staged};
 use crate::files;
 
 /// A file that is there already keeps its permissions.
@@ -11,52 +12,45 @@ pub fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     files::open_private(path, options)
 }
 
-/// Makes the file, or empties it.
-pub fn create(path: &Path) -> io::Result<File> {
-    open(path, File::options().write(true).create(true).truncate(true))
-}
-
-/// Replaces the file whole or not at all, and makes its folder if need be.
+/// Writes the file whole or not at all, as [`atomic::write_with`] does.
 pub fn replace(
     path: &Path,
-    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    produce: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    let draft = path.with_extension(std::process::id().to_string());
-    let mut out = BufWriter::with_capacity(1 << 16, create(&draft)?);
-    let written = write(&mut out).and_then(|()| out.flush());
-    drop(out);
-    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    atomic::stage(path, Access::OwnerOnly, produce)?.map_or(Ok(()), Staged::commit)
+}
+
+/// As [`replace`], for content that is at hand.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    replace(path, |out| out.write_all(content.as_ref()))
 }
 
 /// Makes the folder if need be, and keeps it out of git too.
 pub fn folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)?;
     files::close_folder(path)?;
-    fs::write(path.join(".gitignore"), "*\n")
+    hide_from_git(path)
 }
 
-#[cfg(test)]
+/// Makes git ignore all that is in the folder.
+pub fn hide_from_git(folder: &Path) -> io::Result<()> {
+    const EVERYTHING: &[u8] = b"*\n";
+    let path = folder.join(".gitignore");
+    if fs::read(&path).is_ok_and(|rules| rules == EVERYTHING) {
+        return Ok(());
+    }
+    atomic::write(&path, EVERYTHING)
+}
+
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_replacement_that_fails_leaves_the_old_file_and_no_draft() {
-        let root = tempfile::tempdir().unwrap();
-        let path = root.path().join("new/state.json");
-        replace(&path, |out| out.write_all(b"old")).unwrap();
-        replace(&path, |out| out.write_all(b"half").and(Err(io::Error::other("the disk is full"))))
-            .unwrap_err();
-        assert_eq!(fs::read(&path).unwrap(), b"old");
-        assert_eq!(fs::read_dir(root.path().join("new")).unwrap().count(), 1);
-    }
-
-    #[cfg(unix)]
-    #[test]
     fn only_the_owner_has_any_permission() {
         let root = tempfile::tempdir().unwrap();
         folder(&root.path().join("folder")).unwrap();
-        create(&root.path().join("file")).unwrap();
+        write(&root.path().join("file"), "").unwrap();
         let mode = |name| {
             std::os::unix::fs::MetadataExt::mode(&root.path().join(name).metadata().unwrap())
                 & 0o777

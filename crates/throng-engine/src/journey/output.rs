@@ -64,14 +64,9 @@ impl<T: Transport> Visitor<T> {
 
 /// It holds sessions, so only its owner may read it.
 pub fn save_cookies(jar: &CookieJar, path: &Path) -> Result<(), Diagnostic> {
-    throng_system::private::create(path)
-        .and_then(|mut file| file.write_all(jar.to_netscape().as_bytes()))
-        .map_err(|error| {
-            Diagnostic::new(
-                Exit::BadOptions,
-                format!("cannot write to {}: {error}", path.display()),
-            )
-        })
+    throng_system::private::write(path, jar.to_netscape()).map_err(|error| {
+        Diagnostic::new(Exit::BadOptions, format!("cannot write to {}: {error}", path.display()))
+    })
 }
 
 fn write_beside(scenario: &Path, path: &Path, body: &[u8]) -> io::Result<()> {
@@ -88,6 +83,5 @@ fn write_beside(scenario: &Path, path: &Path, body: &[u8]) -> io::Result<()> {
             "a reply never replaces a scenario or the project's settings",
         ));
     }
-    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    std::fs::write(path, body)
+    throng_system::atomic::write(path, body)
 }

@@ -32,8 +32,8 @@ impl Authority {
             (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
         if !path.exists() {
             let key = KeyPair::generate()?;
-            std::fs::write(&key_path, key.serialize_pem())?;
-            std::fs::write(&path, own.self_signed(&key)?.pem())?;
+            throng_system::private::write(&key_path, key.serialize_pem())?;
+            throng_system::atomic::write(&path, own.self_signed(&key)?.pem())?;
         }
         Ok(Self {
             path,

@@ -3,6 +3,7 @@
 //! A server must answer as it would without the proxy, so against RFC 9110 no `Via` is added, and `Host` and
 //! `Connection` pass as they are. That is sound because each connection from the client has its own to the server.
 
+mod archive;
 mod authority;
 mod tape;
 

@@ -1,131 +1,140 @@
-//! A HAR file that is whole after every exchange, so a crash loses none that had ended.
+//! Copying the exchanges that pass through the proxy into a recording.
 
-use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Frame, Incoming};
 use hyper::{HeaderMap, Request, Response};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::Body;
+use super::archive::Archive;
 
-const OPENING: &str =
-    r#"{"log": {"version": "1.2", "creator": {"name": "throng", "version": "1"}, "entries": ["#;
-const CLOSING: &str = "\n]}}\n";
 /// A larger body passes, and is not kept.
 const LARGEST_BODY: usize = 32 << 20;
 
-pub struct Tape(Mutex<(File, u64)>);
+/// A recording in progress, shared by all of the proxy's connections.
+pub struct Tape(Mutex<Archive>);
 
-/// One exchange. It is written when both of its bodies have passed or were given up.
-pub struct Take {
+/// One exchange in progress. It is written when both of its bodies have passed or were given up.
+pub struct OpenExchange {
     tape: Arc<Tape>,
     started: Timestamp,
-    /// The entry so far, and the request's and the response's bodies.
-    parts: Mutex<(Value, [Vec<u8>; 2])>,
+    seen: Mutex<Seen>,
 }
 
-fn listed(headers: &HeaderMap) -> Value {
-    headers
-        .iter()
-        .map(|(name, value)| json!({"name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes())}))
-        .collect()
+/// What has passed of an exchange so far.
+#[derive(Default)]
+struct Seen {
+    entry: Value,
+    request_body: Vec<u8>,
+    response_body: Vec<u8>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no panic while it is held")
+}
+
+fn har_headers(headers: &HeaderMap) -> Value {
+    let header = |name: &str, value| json!({"name": name, "value": String::from_utf8_lossy(value)});
+    headers.iter().map(|(name, value)| header(name.as_str(), value.as_bytes())).collect()
+}
+
+fn har_content(bytes: &[u8]) -> Value {
+    let size = bytes.len();
+    match str::from_utf8(bytes) {
+        _ if size > LARGEST_BODY => json!({"size": size}),
+        Ok(text) => json!({"size": size, "text": text}),
+        Err(_) => json!({"size": size, "text": STANDARD.encode(bytes), "encoding": "base64"}),
+    }
 }
 
 impl Tape {
     pub fn create(path: &Path) -> io::Result<Self> {
-        let mut file = File::create_new(path)?;
-        file.write_all([OPENING, CLOSING].concat().as_bytes())?;
-        Ok(Self(Mutex::new((file, 0))))
+        Ok(Self(Mutex::new(Archive::create(path)?)))
     }
 
+    /// How many exchanges have ended.
     pub fn count(&self) -> u64 {
-        self.0.lock().expect("no panic while it is held").1
+        lock(&self.0).count
     }
 
-    pub(super) fn begin(self: &Arc<Self>, url: &Url, request: &Request<Incoming>) -> Arc<Take> {
+    /// The recording as a HAR file, complete even if the disk had no room for all of it.
+    pub fn text(&self) -> io::Result<String> {
+        lock(&self.0).text()
+    }
+
+    pub(super) fn begin(
+        self: &Arc<Self>,
+        url: &Url,
+        request: &Request<Incoming>,
+    ) -> Arc<OpenExchange> {
         let started = Timestamp::now();
-        let method = request.method().as_str();
-        let entry = json!({"startedDateTime": started, "request": {"method": method, "url": url.as_str(), "headers": listed(request.headers())}});
-        Arc::new(Take {
-            tape: Arc::clone(self),
-            started,
-            parts: Mutex::new((entry, Default::default())),
-        })
-    }
-
-    fn append(&self, entry: &Value) -> io::Result<()> {
-        let (file, count) = &mut *self.0.lock().expect("no panic while it is held");
-        file.seek(SeekFrom::End(-(CLOSING.len() as i64)))?;
-        file.write_all(
-            format!("{}\n{entry}{CLOSING}", if *count == 0 { "" } else { "," }).as_bytes(),
-        )?;
-        *count += 1;
-        Ok(())
+        let request = json!({
+            "method": request.method().as_str(),
+            "url": url.as_str(),
+            "headers": har_headers(request.headers()),
+        });
+        let entry = json!({"startedDateTime": started, "request": request});
+        let seen = Mutex::new(Seen { entry, ..Seen::default() });
+        Arc::new(OpenExchange { tape: Arc::clone(self), started, seen })
     }
 }
 
-impl Take {
-    fn copying(self: Arc<Self>, side: usize, body: Incoming) -> Body {
-        let copy = move |frame: hyper::body::Frame<bytes::Bytes>| {
-            let kept = &mut self.parts.lock().expect("no panic while it is held").1[side];
-            kept.extend_from_slice(
-                frame.data_ref().filter(|_| kept.len() <= LARGEST_BODY).map_or(&[], |data| data),
-            );
+impl OpenExchange {
+    fn copying(self: Arc<Self>, body: Incoming, into: fn(&mut Seen) -> &mut Vec<u8>) -> Body {
+        let copy = move |frame: Frame<Bytes>| {
+            let mut seen = lock(&self.seen);
+            let kept = into(&mut seen);
+            if let Some(data) = frame.data_ref().filter(|_| kept.len() <= LARGEST_BODY) {
+                kept.extend_from_slice(data);
+            }
             frame
         };
         body.map_frame(copy).boxed()
     }
 
     pub(super) fn sent(self: &Arc<Self>, body: Incoming) -> Body {
-        Arc::clone(self).copying(0, body)
+        Arc::clone(self).copying(body, |seen| &mut seen.request_body)
     }
 
     pub(super) fn received(self: Arc<Self>, response: Response<Incoming>) -> Response<Body> {
-        let head =
-            json!({"status": response.status().as_u16(), "headers": listed(response.headers())});
-        self.parts.lock().expect("no panic while it is held").0["response"] = head;
-        response.map(|body| self.copying(1, body))
+        lock(&self.seen).entry["response"] = json!({
+            "status": response.status().as_u16(),
+            "headers": har_headers(response.headers()),
+        });
+        response.map(|body| self.copying(body, |seen| &mut seen.response_body))
     }
 }
 
-fn content(bytes: &[u8]) -> Value {
-    match str::from_utf8(bytes) {
-        _ if bytes.len() > LARGEST_BODY => json!({"size": bytes.len()}),
-        Ok(text) => json!({"size": bytes.len(), "text": text}),
-        Err(_) => {
-            json!({"size": bytes.len(), "text": base64::engine::general_purpose::STANDARD.encode(bytes), "encoding": "base64"})
-        }
-    }
-}
-
-impl Drop for Take {
+impl Drop for OpenExchange {
     fn drop(&mut self) {
-        let (mut entry, [sent, body]) =
-            std::mem::take(self.parts.get_mut().expect("no panic while it is held"));
+        let Seen { mut entry, request_body, response_body } =
+            std::mem::take(&mut *lock(&self.seen));
         entry["time"] = Timestamp::now().duration_since(self.started).as_millis_f64().into();
-        entry["request"]["postData"] = content(&sent);
-        let mut response = throng_message::Response { body, ..Default::default() };
-        for header in entry["response"]["headers"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|header| header["name"] == "content-encoding")
-        {
-            let _ = response
-                .headers
-                .push("Content-Encoding", header["value"].as_str().unwrap_or_default());
+        entry["request"]["postData"] = har_content(&request_body);
+        let mut response = throng_message::Response { body: response_body, ..Default::default() };
+        let headers = entry["response"]["headers"].as_array().into_iter().flatten();
+        for header in headers.filter(|header| header["name"] == "content-encoding") {
+            let encoding = header["value"].as_str().unwrap_or_default();
+            let _ = response.headers.push("Content-Encoding", encoding);
         }
-        entry["response"]["content"] =
-            content(&response.content(LARGEST_BODY as u64).unwrap_or_default());
-        if let Err(error) = self.tape.append(&entry) {
-            eprintln!("throng record: an exchange was not written: {error}");
+        let decoded = response.content(LARGEST_BODY as u64).unwrap_or_default();
+        entry["response"]["content"] = har_content(&decoded);
+        if let Err(error) = lock(&self.tape.0).append(&entry) {
+            // Standard error may be on the same full disk.
+            let warning = format!(
+                "throng record: cannot write the recording: {error}. \
+                 Requests are kept in memory until there is room.\n"
+            );
+            let _ = io::Write::write_all(&mut io::stderr(), warning.as_bytes());
         }
     }
 }

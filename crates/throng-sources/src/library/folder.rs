@@ -58,7 +58,11 @@ impl Folder {
             )?;
             fs::rename(self.private("names"), self.private(JOURNAL))
         };
-        stage().map_err(|error| cannot("write to", &self.path, error))?;
+        if let Err(error) = stage() {
+            // Gives back the room, in case that is what was missing.
+            (0..files.len()).for_each(|number| drop(fs::remove_file(self.private(number))));
+            return Err(cannot("write to", &self.path, error));
+        }
         self.complete()
     }
 
@@ -70,11 +74,8 @@ impl Folder {
             .filter(|(number, name)| self.private(number).exists() && is_within(name))
         {
             let path = self.path.join(name);
-            let moved = path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::rename(self.private(number), &path));
-            moved.map_err(|error| cannot("write", &path, error))?;
+            throng_system::atomic::move_into_place(&self.private(number), &path)
+                .map_err(|error| cannot("write", &path, error))?;
         }
         fs::remove_file(self.private(JOURNAL))
             .map_err(|error| cannot("write to", &self.path, error))

@@ -16,7 +16,7 @@ mod uses;
 
 pub use curl::read_curl;
 pub use entry::{Entry, Payload};
-pub use har::read_har;
+pub use har::{RECORDER_OPENING, read_har};
 pub use journey::Journey;
 pub use postman::import_postman;
 pub use scribe::{Imported, Settings, write};

@@ -1,7 +1,7 @@
 //! Permissions and paths.
 
 use std::borrow::Cow;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::AsRawHandle;
@@ -33,6 +33,15 @@ pub(crate) fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result
 
 pub(crate) fn close_folder(path: &Path) -> io::Result<()> {
     admit_only_this_user(path)
+}
+
+/// Only the file's attributes are kept. Its access list is inherited from the folder.
+pub(crate) fn copy_access(old: &Metadata, new: &File) -> io::Result<()> {
+    new.set_permissions(old.permissions())
+}
+
+pub(crate) fn lists_open_streams(_folder: &Path) -> bool {
+    false
 }
 
 fn admit_only_this_user(path: &Path) -> io::Result<()> {

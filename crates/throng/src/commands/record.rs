@@ -110,10 +110,7 @@ impl Record {
         browser.iter_mut().for_each(|browser| drop(browser.kill().and_then(|()| browser.wait())));
         runtime.shutdown_timeout(Duration::from_secs(2));
         say!("Recorded {}.", counted(tape.count(), "request"));
-        let source = Source {
-            name: "the recording".into(),
-            text: std::fs::read_to_string(path).map_err(cannot)?,
-        };
+        let source = Source { name: "the recording".into(), text: tape.text().map_err(cannot)? };
         self.recording.import((&source, Kind::Har), None, (&self.output, None), Some(id))
     }
 }

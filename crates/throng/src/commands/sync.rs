@@ -1,9 +1,10 @@
-//! `throng push` and `throng pull`
+//! `throng push` and `throng pull`: keeping a folder and a hub's project the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use throng_hub::accounts::digest;
 use throng_hub::web::encoded;
@@ -27,7 +28,23 @@ pub const EXAMPLES: &str = "Examples:
 const STATE: &str = ".throng-sync.json";
 const ENDINGS: [&str; 9] = ["hurl", "csv", "tsv", "json", "jsonl", "xml", "xsd", "graphql", "txt"];
 
-type Known = BTreeMap<String, (i64, String)>;
+/// A file's version and digest when it was last the same on both sides. Version 0 is no file.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Synced(i64, String);
+
+/// By the path of each file.
+type SyncState = BTreeMap<String, Synced>;
+
+/// What became of one file.
+enum Outcome {
+    Unchanged,
+    Conflict,
+    /// Both sides now have this text as this version. `None` is a deleted file.
+    Same {
+        version: i64,
+        text: Option<String>,
+    },
+}
 
 #[derive(clap::Args, Debug)]
 pub struct Sync {
@@ -97,7 +114,7 @@ impl Sync {
         let state = std::fs::read(self.folder.join(STATE))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut state: BTreeMap<String, Known> = state.unwrap_or_default();
+        let mut state: BTreeMap<String, SyncState> = state.unwrap_or_default();
         let known = state.entry(format!("{}{}", self.hub, self.project)).or_default();
         let before = known.clone();
         let outcome = self.exchange(is_push, known);
@@ -131,107 +148,131 @@ impl Sync {
         }
     }
 
-    fn exchange(&self, is_push: bool, known: &mut Known) -> Result<Exit, Diagnostic> {
-        let client = Client::default();
-        let mut ours = BTreeSet::new();
-        let mut conflicts = 0;
-        if is_push {
-            ours = self.tests()?;
+    fn get(&self, client: &Client, rest: &str) -> Result<Value, Diagnostic> {
+        self.call(client, "GET", rest, Value::Null)
+    }
+
+    fn text_on_hub(
+        &self,
+        client: &Client,
+        path: &str,
+        version: i64,
+    ) -> Result<Option<String>, Diagnostic> {
+        let file = self.get(client, &format!("file?path={}&version={version}", encoded(path)))?;
+        Ok(file["text"].as_str().map(str::to_owned))
+    }
+
+    /// The newest first.
+    fn versions_on_hub(&self, client: &Client, path: &str) -> Result<Vec<i64>, Diagnostic> {
+        let listed = self.get(client, &format!("file/versions?path={}", encoded(path)))?;
+        let listed = listed.as_array().into_iter().flatten();
+        Ok(listed.filter_map(|entry| entry["version"].as_i64()).collect())
+    }
+
+    /// Whether the text is a version that the hub got after `synced`. A pull that was cut short
+    /// leaves such files, and they are nobody's edits.
+    fn came_from_hub(
+        &self,
+        client: &Client,
+        path: &str,
+        text: &str,
+        synced: i64,
+    ) -> Result<bool, Diagnostic> {
+        for version in self.versions_on_hub(client, path)? {
+            if version > synced && self.text_on_hub(client, path, version)?.as_deref() == Some(text)
+            {
+                return Ok(true);
+            }
         }
+        Ok(false)
+    }
+
+    fn exchange(&self, is_push: bool, known: &mut SyncState) -> Result<Exit, Diagnostic> {
+        let client = Client::default();
+        let ours = if is_push { self.tests()? } else { BTreeSet::new() };
         let theirs: BTreeMap<String, i64> =
-            serde_json::from_value(self.call(&client, "GET", "files", Value::Null)?)
-                .unwrap_or_default();
-        let paths: BTreeSet<_> = ours
-            .iter()
-            .chain(theirs.keys())
-            .chain(known.keys())
-            .filter(|path| is_plain(path))
-            .cloned()
-            .collect();
+            serde_json::from_value(self.get(&client, "files")?).unwrap_or_default();
+        let paths = ours.iter().chain(theirs.keys()).chain(known.keys());
+        let paths: BTreeSet<_> = paths.filter(|path| is_plain(path)).cloned().collect();
         let progress = throng_report::terminal::Progress::start("Comparing");
         let all = paths.len();
+        let mut has_conflicts = false;
         for (done, path) in paths.into_iter().enumerate() {
             progress.update(&path, Some(done as f64 / all as f64));
-            let here = self.text(&path)?;
             // A hub with another store has not deleted the file: it never had it.
-            if known.contains_key(&path) && !theirs.contains_key(&path) {
-                let versions = self.call(
-                    &client,
-                    "GET",
-                    &format!("file/versions?path={}", encoded(&path)),
-                    Value::Null,
-                )?;
-                if versions.as_array().is_none_or(Vec::is_empty) {
-                    known.remove(&path);
-                }
+            if known.contains_key(&path)
+                && !theirs.contains_key(&path)
+                && self.versions_on_hub(&client, &path)?.is_empty()
+            {
+                known.remove(&path);
             }
             let version = theirs.get(&path).copied().unwrap_or_default();
-            let (last_version, last_digest) = known.get(&path).cloned().unwrap_or_default();
-            let changed_here = here.as_deref().map(digest).unwrap_or_default() != last_digest;
-            let changed_there = version != last_version;
-            if !(if is_push { changed_here } else { changed_there }) {
-                continue;
-            }
-            let fetched = (changed_there && version > 0).then(|| {
-                self.call(
-                    &client,
-                    "GET",
-                    &format!("file?path={}&version={version}", encoded(&path)),
-                    Value::Null,
-                )
-            });
-            let there =
-                fetched.transpose()?.and_then(|file| file["text"].as_str().map(str::to_owned));
-            let (version, text) = match is_push {
-                _ if changed_there && here == there => (version, here),
-                _ if changed_here && changed_there && !self.force => {
-                    conflicts += 1;
+            let synced = known.get(&path).cloned().unwrap_or_default();
+            match self.exchange_file(&client, is_push, &path, version, synced)? {
+                Outcome::Unchanged => {}
+                Outcome::Conflict => {
+                    has_conflicts = true;
                     say!("conflict  {}", line(&path));
-                    continue;
                 }
-                true => {
-                    let saved = self.call(
-                        &client,
-                        "PUT",
-                        "file",
-                        json!({"path": path, "version": version, "text": here}),
-                    )?;
-                    (saved["version"].as_i64().unwrap_or_default(), here)
+                Outcome::Same { text: None, .. } => {
+                    say!("deleted   {}", line(&path));
+                    known.remove(&path);
                 }
-                false => {
-                    let remove = || {
-                        std::fs::remove_file(self.folder.join(&path))
-                            .map_err(|error| bad_options(format!("cannot remove {path}: {error}")))
-                    };
-                    there.as_ref().map_or_else(remove, |text| {
-                        save(self.folder.join(&path), text.as_bytes())
-                    })?;
-                    (version, there)
+                Outcome::Same { version, text: Some(text) } => {
+                    say!("{}    {}", if is_push { "pushed" } else { "pulled" }, line(&path));
+                    known.insert(path, Synced(version, digest(&text)));
                 }
-            };
-            say!(
-                "{}  {}",
-                if text.is_none() {
-                    "deleted "
-                } else if is_push {
-                    "pushed  "
-                } else {
-                    "pulled  "
-                },
-                line(&path)
-            );
-            known.remove(&path);
-            known.extend(text.map(|text| (path, (version, digest(&text)))));
+            }
         }
-        let help = "commit your files, `throng pull --force`, merge the two in git, and push";
-        if conflicts > 0 {
-            Err(Diagnostic::new(
-                Exit::Incomplete,
-                "files that both sides have changed were left alone",
-            )
-            .help(help))
-        } else {
-            Ok(Exit::Passed)
+        if has_conflicts {
+            let problem = "files that both sides have changed were left alone";
+            let help = "commit your files, `throng pull --force`, merge the two in git, and push";
+            return Err(Diagnostic::new(Exit::Incomplete, problem).help(help));
         }
+        Ok(Exit::Passed)
+    }
+
+    /// `version` is the hub's latest.
+    fn exchange_file(
+        &self,
+        client: &Client,
+        is_push: bool,
+        path: &str,
+        version: i64,
+        Synced(synced_version, synced_digest): Synced,
+    ) -> Result<Outcome, Diagnostic> {
+        let here = self.text(path)?;
+        let changed_here = here.as_deref().map(digest).unwrap_or_default() != synced_digest;
+        let changed_there = version != synced_version;
+        let has_news = if is_push { changed_here } else { changed_there };
+        if !has_news {
+            return Ok(Outcome::Unchanged);
+        }
+        let is_on_hub = changed_there && version > 0;
+        let there = if is_on_hub { self.text_on_hub(client, path, version)? } else { None };
+        if changed_there && here == there {
+            return Ok(Outcome::Same { version, text: here });
+        }
+        if changed_here && changed_there && !self.force {
+            let Some(text) = &here else { return Ok(Outcome::Conflict) };
+            if !self.came_from_hub(client, path, text, synced_version)? {
+                return Ok(Outcome::Conflict);
+            }
+            if is_push {
+                return Ok(Outcome::Unchanged);
+            }
+        }
+        if is_push {
+            let file = json!({"path": path, "version": version, "text": here});
+            let saved = self.call(client, "PUT", "file", file)?;
+            let version = saved["version"].as_i64().unwrap_or_default();
+            return Ok(Outcome::Same { version, text: here });
+        }
+        match &there {
+            Some(text) => save(self.folder.join(path), text)?,
+            None => std::fs::remove_file(self.folder.join(path))
+                .map_err(|error| bad_options(format!("cannot remove {path}: {error}")))?,
+        }
+        Ok(Outcome::Same { version, text: there })
     }
 }

@@ -10,6 +10,7 @@ mod diff;
 mod directives;
 mod docs;
 mod explore;
+mod full_disk;
 mod help;
 mod history;
 mod hub;

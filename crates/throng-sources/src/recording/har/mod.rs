@@ -21,11 +21,13 @@ use super::entry::{Content, Entry, Part, Payload};
 /// The HTTP and WebSocket entries, in the order in which they started.
 pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
     let text = source.text.trim_start_matches('\u{feff}');
-    let archive: Archive =
-        serde_json::from_str(text).map_err(|error| unreadable(&source.name, &error))?;
+    let written_entries = match serde_json::from_str::<Archive>(text) {
+        Ok(archive) => archive.log.entries,
+        Err(error) => entries_before_crash(text).ok_or_else(|| unreadable(&source.name, &error))?,
+    };
     let mut entries = Vec::<Entry>::new();
     let mut sockets = HashMap::new();
-    for written in &archive.log.entries {
+    for written in &written_entries {
         let previous = entries.last().map_or(Timestamp::UNIX_EPOCH, |entry| entry.started);
         let Some(mut entry) = entry(written, previous) else { continue };
         // The recorder writes each message as it passes, under the number of its socket.
@@ -38,6 +40,19 @@ pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
     }
     entries.sort_by_key(|entry| entry.started);
     Ok(entries)
+}
+
+/// The first line of the recorder's files. Each further line is one entry.
+pub const RECORDER_OPENING: &str =
+    r#"{"log": {"version": "1.2", "creator": {"name": "throng", "version": "1"}, "entries": ["#;
+
+/// The whole entries of a file whose recorder was killed while it wrote the last one.
+fn entries_before_crash(text: &str) -> Option<Vec<shape::Entry<'_>>> {
+    let lines = text.strip_prefix(RECORDER_OPENING)?.strip_prefix('\n')?.lines();
+    let mut parsed: Vec<_> =
+        lines.map(|line| serde_json::from_str(line.trim_end_matches(',')).ok()).collect();
+    parsed.pop_if(|last| last.is_none());
+    parsed.into_iter().collect()
 }
 
 /// The line is not quoted: it can be the whole file, with its secrets.

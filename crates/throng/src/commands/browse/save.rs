@@ -72,10 +72,7 @@ impl Saver {
         };
         for (path, text) in files {
             ensure_ours(&path)?;
-            let written = path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&path, text));
+            let written = throng_system::atomic::write(&path, text);
             written.map_err(|error| {
                 bad_options(format!("--save: cannot write {}: {error}", path.display()))
             })?;

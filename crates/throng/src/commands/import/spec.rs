@@ -9,6 +9,7 @@ use throng_report::terminal::console::warn;
 use throng_report::text::{counted, line};
 use throng_schema::{Documents, Spec};
 use throng_sources::spec::{self, Fingerprints, Options, RECORD, Record};
+use throng_system::atomic::Batch;
 use url::Url;
 
 use crate::flags::bad_options;
@@ -100,14 +101,18 @@ impl SpecFlags {
             show_changes(&spec::changes(&before, &spec));
         }
         let generated = spec::generate(&spec, &options);
-        let kept = update(folder, &earlier.generated, &generated.files)?;
+        let mut batch = Batch::default();
+        let kept = update(&mut batch, folder, &earlier.generated, &generated.files)?;
+        let documents = spec.documents.documents.clone();
+        let record = Record::new(options.clone(), &generated.files, documents);
+        let record = serde_json::to_string_pretty(&record)
+            .map_err(|error| bad_options(error.to_string()))?;
+        // The record goes last: until it is there, the next import does all of this again.
+        batch
+            .write(&folder.join(RECORD), record)
+            .and_then(|()| batch.commit())
+            .map_err(|error| cannot_write(folder, &error))?;
         summarise(&spec, &generated, kept, folder, &options);
-        let record = Record::new(options, &generated.files, spec.documents.documents);
-        save(
-            folder.join(RECORD),
-            serde_json::to_string_pretty(&record)
-                .map_err(|error| bad_options(error.to_string()))?,
-        )?;
         Ok(Exit::Passed)
     }
 
@@ -157,12 +162,13 @@ fn read_record(folder: &Path) -> Result<Record, Diagnostic> {
 
 /// Returns how many edited cases were kept. A file that the user deleted is written again.
 fn update(
+    batch: &mut Batch,
     folder: &Path,
     before: &BTreeMap<String, Fingerprints>,
     files: &BTreeMap<String, String>,
 ) -> Result<usize, Diagnostic> {
     let mut kept = 0;
-    let _ = std::fs::remove_file(folder.join(UNAVAILABLE));
+    batch.remove(&folder.join(UNAVAILABLE));
     for name in before.keys().chain(files.keys()).collect::<BTreeSet<_>>() {
         let path = folder.join(name);
         let generated = files.get(name).map_or("", String::as_str);
@@ -173,7 +179,7 @@ fn update(
             }
             Err(_) if generated.is_empty() => continue,
             Err(_) => {
-                save(&path, generated)?;
+                batch.write(&path, generated).map_err(|error| cannot_write(&path, &error))?;
                 continue;
             }
         };
@@ -187,9 +193,9 @@ fn update(
             ));
         }
         if merged.text.is_empty() {
-            std::fs::remove_file(&path).map_err(|error| cannot_write(&path, &error))?;
+            batch.remove(&path);
         } else if merged.text != present {
-            save(&path, &merged.text)?;
+            batch.write(&path, &merged.text).map_err(|error| cannot_write(&path, &error))?;
         }
     }
     Ok(kept)

@@ -1,7 +1,5 @@
 //! `throng init`
 
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -69,16 +67,13 @@ impl Init {
             }
             None => include_str!("templates/demo.toml").to_owned(),
         };
-        create(
-            &self.folder.join(FILE_NAME),
-            &include_str!("templates/suite.toml").replace("@local@", &local),
-        )?;
         let example = self.folder.join("tests/home.hurl");
-        if example.exists() {
-            Ok(())
-        } else {
-            create(&example, include_str!("templates/home.hurl"))
+        if !example.exists() {
+            create(&example, include_str!("templates/home.hurl"))?;
         }
+        // Last, because a folder that has this file counts as set up.
+        let settings = include_str!("templates/suite.toml").replace("@local@", &local);
+        create(&self.folder.join(FILE_NAME), &settings)
     }
 
     /// CI servers look for their file at the top of the repository.
@@ -129,11 +124,7 @@ fn checked_base(text: &str) -> Result<String, Diagnostic> {
 
 /// Never overwrites.
 fn create(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    let write = || {
-        path.parent().map(fs::create_dir_all).transpose()?;
-        File::create_new(path)?.write_all(text.as_bytes())
-    };
-    write().map_err(|error| cannot_write(path, &error))?;
+    throng_system::atomic::create_new(path, text).map_err(|error| cannot_write(path, &error))?;
     let here = std::env::current_dir().unwrap_or_default();
     say!("Wrote {}", path.strip_prefix(here).or(path.strip_prefix(".")).unwrap_or(path).display());
     Ok(())

@@ -1,0 +1,103 @@
+//! Users' files when the disk is full or the process is killed. A limit on file size stands for the disk.
+#![cfg(target_os = "linux")]
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+use testkit::{Hub, Outcome, Project, Reply, Running, Server, project};
+
+/// The binary, in a process whose writes fail where a file would grow past 4 KB.
+fn with_little_room(project: &Project, arguments: &[&str]) -> Command {
+    let inner = project.command(arguments);
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"trap '' XFSZ; exec prlimit --fsize=4096:unlimited "$@""#, "sh"]);
+    command.arg(inner.get_program()).args(inner.get_args()).current_dir(project.path(""));
+    command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
+}
+
+fn run_with_little_room(project: &Project, arguments: &[&str]) -> Outcome {
+    with_little_room(project, arguments).output().unwrap().into()
+}
+
+#[test]
+fn an_import_without_room_changes_nothing_and_the_next_completes() {
+    let spec = |operations: usize| {
+        let operation = json!({"get": {"responses": {"200": {"description": "fine"}}}});
+        let paths: serde_json::Map<_, _> =
+            (0..operations).map(|n| (format!("/a/op{n}"), operation.clone())).collect();
+        json!({"openapi": "3.0.0", "info": {"title": "t", "version": "1"}, "paths": paths})
+    };
+    let project = project!().file("api.json", spec(2).to_string());
+    let import = ["import", "api.json", "-o", "api"];
+    project.run(&import).exits(0);
+    let edited = project.read("api/a.hurl") + "\n# throng: case mine\nGET {{base}}/mine\n";
+    project.write("api/a.hurl", &edited);
+    project.write("api.json", spec(100).to_string());
+    run_with_little_room(&project, &import).exits(1).says("cannot write");
+    assert_eq!(project.read("api/a.hurl"), edited);
+    project.run(&import).exits(0);
+    assert_eq!(project.read("api/a.hurl").matches("throng: case").count(), 101);
+}
+
+#[test]
+fn a_report_without_room_leaves_the_last_one() {
+    let server = Server::http(|_| Reply::status(200));
+    let project = project!().file("a.hurl", format!("GET {}", server.url("/")));
+    project.write("report.html", "the last report");
+    run_with_little_room(&project, &["run", "a.hurl", "--html", "report.html"]).exits(1);
+    assert_eq!(project.read("report.html"), "the last report");
+}
+
+#[test]
+fn a_recording_keeps_the_requests_that_found_the_disk_full() {
+    let server = Server::http(|_| Reply::ok("application/json", format!("{:?}", "x".repeat(3000))));
+    let steps: String =
+        (0..5).map(|n| format!("POST {}{n}\n{{}}\n", server.url("/step"))).collect();
+    let project = project!().file("by-hand.hurl", steps);
+    let record = ["record", "-o", "journey.hurl", "--listen", "127.0.0.1:0"];
+    let mut recorder = with_little_room(&project, &record);
+    let mut recorder = Running(recorder.stdout(Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(recorder.0.stdout.as_mut().unwrap()).lines();
+    let said: Vec<_> = lines.take(3).map(Result::unwrap).collect();
+    let proxy = said[0].split(' ').nth(4).unwrap().trim_end_matches('.');
+    project.run(&["run", "by-hand.hurl", "--proxy", proxy]).exits(0);
+    Command::new("kill").args(["-INT", &recorder.0.id().to_string()]).status().unwrap();
+    assert!(recorder.0.wait().unwrap().success());
+    assert_eq!(project.read("journey.hurl").matches("POST {{base}}/step").count(), 5);
+
+    // The file holds what had room, and can be read even if it is cut off within an entry.
+    let raw = said[2].strip_prefix("After a crash, import ").unwrap();
+    let raw = std::fs::read_to_string(raw).unwrap();
+    project.write("cut.har", raw.replace("\n]}}\n", ",\n{\"request\": {\"meth"));
+    for (file, output) in
+        [(&said[2]["After a crash, import ".len()..], "a.hurl"), ("cut.har", "b.hurl")]
+    {
+        project.run(&["import", file, "-o", output]).exits(0).says("1 step");
+    }
+}
+
+#[test]
+fn a_pull_that_was_cut_short_does_not_block_the_next() {
+    let hub = Hub::start(project!(), &[]);
+    let save = |path: &str, version: i64, text: &str| {
+        let file = json!({"path": path, "version": version, "text": text});
+        hub.ok("PUT /api/projects/default/file", file);
+    };
+    let long = format!("GET http://a/\n{}", "# padding\n".repeat(1000));
+    save("a.hurl", 0, "GET http://a/1\n");
+    save("b.hurl", 0, &long);
+    let pull = ["pull", "here", "--hub", &hub.url];
+    let run = |mut command: Command| -> Outcome {
+        command.env("THRONG_TOKEN", Hub::TOKEN).output().unwrap().into()
+    };
+    run(with_little_room(&hub.project, &pull)).exits(1);
+    assert!(!hub.project.path("here/b.hurl").exists());
+    // A killed pull has not noted what it got, and the hub moves on.
+    std::fs::remove_file(hub.project.path("here/.throng-sync.json")).unwrap();
+    save("a.hurl", 1, "GET http://a/2\n");
+    run(hub.project.command(&pull)).exits(0);
+    assert_eq!(hub.project.read("here/a.hurl"), "GET http://a/2\n");
+    assert_eq!(hub.project.read("here/b.hurl"), long);
+}
