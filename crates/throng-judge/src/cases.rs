@@ -1,19 +1,13 @@
 //! Functional tests as findings.
 
-use throng_model::{Case, CaseState, Finding, Severity};
-
-/// The rules of the findings that only repeat a case's result.
-pub const CASE_RULES: [&str; 3] = [FAILED, ERROR, FLAKY];
-const FAILED: &str = "test-failed";
-const ERROR: &str = "test-error";
-const FLAKY: &str = "test-flaky";
+use throng_model::{Case, CaseState, Finding, Rule, Severity};
 
 pub fn finding(case: &Case) -> Option<Finding> {
     let (rule, severity, fallback) = match case.state {
         CaseState::Passed | CaseState::Skipped { .. } => return None,
-        CaseState::Flaky => (FLAKY, Severity::Warning, "passed after failing"),
-        CaseState::Failed => (FAILED, Severity::Error, "failed"),
-        CaseState::Error => (ERROR, Severity::Error, "could not be run to its end"),
+        CaseState::Flaky => (Rule::TestFlaky, Severity::Warning, "passed after failing"),
+        CaseState::Failed => (Rule::TestFailed, Severity::Error, "failed"),
+        CaseState::Error => (Rule::TestError, Severity::Error, "could not be run to its end"),
     };
     let first = case.failures.first();
     let message = match first {

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use throng_model::{Comparison, Finding, Metric, Run, Severity};
+use throng_model::{Comparison, Finding, Metric, Rule, Run, Severity};
 
 use crate::requirements::is_ceiling;
 use crate::{Measured, measure};
 
-pub const ABORTED: &str = "aborted";
 /// Before this, only what cannot be undone counts, such as the maximum.
 const SETTLING: Duration = Duration::from_secs(2);
 /// The length assumed for a run that has no end.
@@ -25,7 +24,7 @@ pub fn lost_cause(run: &Run) -> Option<Finding> {
         format!("stopped early, because this could no longer hold: it was {}", lost.shown_value());
     Some(Finding {
         reproduce: run.outline.reproduce.clone(),
-        ..Finding::new(ABORTED, Severity::Error, lost.title(), message)
+        ..Finding::new(Rule::Aborted, Severity::Error, lost.title(), message)
     })
 }
 
@@ -90,7 +89,7 @@ fn done(run: &Run) -> f64 {
         .map(|end| counted_until(pace.warm_up + run.elapsed) / counted_until(end).max(1e-9));
     let by_count = pace
         .iterations
-        .map(|all| run.tally.iterations as f64 / run.outline.share.count(all).max(1) as f64);
+        .map(|all| run.tally.iterations() as f64 / run.outline.share.count(all).max(1) as f64);
     let known = by_time.into_iter().chain(by_count).reduce(f64::max);
     known.unwrap_or_else(|| run.elapsed.div_duration_f64(HORIZON)).clamp(1e-9, 1.0)
 }

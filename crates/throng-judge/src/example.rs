@@ -21,7 +21,9 @@ pub fn load(steps: &[(&str, u64, u64, u64)], requirements: &[&str]) -> Run {
 }
 
 pub fn suite(cases: Vec<Case>) -> Run {
-    Run { cases, ..Run::new(Outline::new(Command::Run, "tests")) }
+    let mut run = Run::new(Outline::new(Command::Run, "tests"));
+    run.set_cases(cases);
+    run
 }
 
 pub fn case(id: &str, state: CaseState) -> Case {

@@ -8,18 +8,17 @@ mod history;
 mod requirements;
 pub mod smoke;
 
-pub use cases::CASE_RULES;
 pub use early::lost_cause;
 pub use history::{Baseline, compare};
 pub use requirements::{Measured, measure};
-use throng_model::{Case, CaseState, Command, Ending, Finding, Run, Severity, Verdict};
+use throng_model::{Case, CaseState, Ending, Finding, Results, Rule, Run, Severity, Verdict};
 
 /// The verdict on a run as it stands, and the findings behind it.
 pub fn judge(run: &Run) -> Ending {
     let mut findings = shortfalls(run);
     let mut complete = !findings.iter().any(is_error);
-    complete &= !run.cases.iter().any(|case| case.state == CaseState::Error);
-    findings.extend(run.cases.iter().filter_map(cases::finding));
+    complete &= !run.cases().iter().any(|case| case.state == CaseState::Error);
+    findings.extend(run.cases().iter().filter_map(cases::finding));
     findings.extend(requirements::findings(run));
     for finding in findings.iter_mut().filter(|finding| finding.reproduce.is_empty()) {
         finding.reproduce.clone_from(&run.outline.reproduce);
@@ -49,41 +48,40 @@ fn shortfalls(run: &Run) -> Vec<Finding> {
     let test = &run.outline.test;
     let problems = run.problems.iter().map(|problem| {
         let severity = if problem.incomplete { Severity::Error } else { Severity::Warning };
-        Finding::new(&problem.rule, severity, test, &problem.message)
+        Finding::new(problem.rule.clone(), severity, test, &problem.message)
     });
-    let nothing = match run.outline.command {
-        Command::Run => {
-            let mut ran = run
-                .cases
-                .iter()
-                .filter(|case| !matches!(case.state, CaseState::Skipped { .. }))
-                .peekable();
-            // The requests of the project's outside commands are not counted.
-            let is_idle = |case: &Case| {
-                case.state == CaseState::Passed && case.requests == 0 && case.file != "throng.toml"
-            };
-            match ran.peek() {
-                None => Some(if run.cases.is_empty() {
-                    "no test was run"
-                } else {
-                    "every test was skipped"
-                }),
-                Some(_) => ran.all(is_idle).then_some("no test sent a request"),
-            }
-        }
-        Command::Explore | Command::Diff => run.app.is_none().then_some("no screen was seen"),
-        _ => run
-            .tally
-            .steps
-            .values()
-            .all(|step| step.requests == 0)
-            .then_some("no request ended, so nothing was measured"),
-    };
+    let nothing = why_nothing_ran(run);
     // With more shares than tests or users, some have nothing to do.
     let severity = if run.outline.share.of() > 1 { Severity::Warning } else { Severity::Error };
     problems
-        .chain(nothing.map(|message| Finding::new("nothing-ran", severity, test, message)))
+        .chain(nothing.map(|message| Finding::new(Rule::NothingRan, severity, test, message)))
         .collect()
+}
+
+fn why_nothing_ran(run: &Run) -> Option<&'static str> {
+    match &run.results {
+        Results::Tests(tests) => why_no_test_ran(&tests.cases),
+        Results::App(app) => app.is_none().then_some("no screen was seen"),
+        Results::Load | Results::Smoke(_) | Results::Crawl(_) | Results::Browse(_) => {
+            let is_empty = run.tally.steps.values().all(|step| step.requests == 0);
+            is_empty.then_some("no request ended, so nothing was measured")
+        }
+    }
+}
+
+fn why_no_test_ran(cases: &[Case]) -> Option<&'static str> {
+    let ran = || cases.iter().filter(|case| !matches!(case.state, CaseState::Skipped { .. }));
+    // The requests of the project's outside commands are not counted.
+    let is_idle = |case: &Case| {
+        case.state == CaseState::Passed && case.requests == 0 && case.file != "throng.toml"
+    };
+    if cases.is_empty() {
+        Some("no test was run")
+    } else if ran().next().is_none() {
+        Some("every test was skipped")
+    } else {
+        ran().all(is_idle).then_some("no test sent a request")
+    }
 }
 
 #[cfg(test)]
@@ -111,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn a_strain_warns_or_makes_the_run_incomplete() {
+    fn a_problem_warns_or_makes_the_run_incomplete() {
         for (incomplete, verdict, severity) in [
             (false, Verdict::Passed, Severity::Warning),
             (true, Verdict::Incomplete, Severity::Error),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use throng_model::units::{show_count, show_number};
 use throng_model::{
-    Command, Comparison, Finding, Metric, Requirement, Run, Severity, Share, StepKind, StepTally,
+    Comparison, Finding, Metric, Requirement, Rule, Run, Severity, Share, StepKind, StepTally,
 };
 
 /// One requirement applied to one step, or to the whole run.
@@ -52,7 +52,7 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
         };
         all.extend(names.into_iter().map(|name| apply(run, Cow::Borrowed(requirement), name)));
     }
-    if matches!(run.outline.command, Command::Load | Command::Browse) {
+    if run.outline.is_paced() {
         let limits =
             ran.iter().filter_map(|name| Some((default_limit(run, name, ran.len() == 1)?, *name)));
         all.extend(limits.map(|(limit, name)| Measured {
@@ -121,10 +121,10 @@ pub fn findings(run: &Run) -> impl Iterator<Item = Finding> {
     let broken = measure(run).into_iter().filter(|measured| !measured.holds()).map(|measured| {
         let (rule, message) = match &measured.tally {
             Some(tally) if measured.by_default => {
-                ("step-failures", too_many_failures(&measured, tally))
+                (Rule::StepFailures, too_many_failures(&measured, tally))
             }
-            Some(_) => ("requirement", format!("not met: it was {}", measured.shown_value())),
-            None => ("requirement", nothing_to_measure(run, measured.step)),
+            Some(_) => (Rule::Requirement, format!("not met: it was {}", measured.shown_value())),
+            None => (Rule::Requirement, nothing_to_measure(run, measured.step)),
         };
         let subject = measured
             .step

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{Fault, Headers};
+use crate::{Fault, Headers, Protocol, Status};
 
 /// A message to send. The transport adds `Host` and `Content-Length` where they are missing, and nothing else.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,9 +33,14 @@ impl Request {
         }
     }
 
+    /// `None` if throng does not speak the scheme of its URL.
+    pub fn protocol(&self) -> Option<Protocol> {
+        Protocol::of(&self.url)
+    }
+
     /// Whether sending it changes nothing, by RFC 9110. A message on a socket may always do so.
     pub fn is_safe(&self) -> bool {
-        matches!(self.url.scheme(), "http" | "https")
+        Protocol::Http.serves(&self.url)
             && matches!(&*self.method, "GET" | "HEAD" | "OPTIONS" | "TRACE")
     }
 
@@ -47,6 +52,7 @@ impl Request {
     }
 }
 
+/// The form in which a response came.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Version {
     #[serde(rename = "HTTP/1.0")]
@@ -72,11 +78,15 @@ impl Version {
     }
 }
 
+/// What came back for a request.
 #[derive(Clone, Debug, Default)]
 pub struct Response {
     pub version: Version,
+    /// The HTTP status code, or 0 on a raw socket. [`Exchange::status`] tells the protocols apart.
     pub status: u16,
     pub headers: Headers,
+    /// The header fields that followed the body. Few responses have any, so they are boxed.
+    pub trailers: Option<Box<Headers>>,
     /// As received, still compressed if it was sent so. Only its start, if the body was not to be kept.
     pub body: Vec<u8>,
     /// The length of the body as received, kept or not.
@@ -122,10 +132,28 @@ impl Timings {
     }
 }
 
+/// One request with its response or fault, and its timings.
 #[derive(Clone, Debug)]
 pub struct Exchange {
     pub request: Arc<Request>,
     /// A fault is a measurement of the target, not an error of ours.
     pub response: Result<Response, Fault>,
     pub timings: Timings,
+}
+
+impl Exchange {
+    pub fn protocol(&self) -> Option<Protocol> {
+        self.request.protocol()
+    }
+
+    /// `None` if no response came.
+    pub fn status(&self) -> Option<Status> {
+        let response = self.response.as_ref().ok()?;
+        // The response is asked first, so that plain HTTP does not read the URL again.
+        Some(match (response.version, response.status) {
+            (Version::Socket, _) => Status::Socket,
+            (_, 101) if self.protocol() == Some(Protocol::WebSocket) => Status::WebSocket,
+            (_, code) => Status::Http(code),
+        })
+    }
 }

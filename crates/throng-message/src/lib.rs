@@ -14,6 +14,7 @@ mod jsonpath;
 pub mod links;
 mod mask;
 pub mod personal;
+mod protocol;
 pub mod volatile;
 
 pub use bad_query::BadQuery;
@@ -27,3 +28,4 @@ pub use fault::{Fault, FaultKind};
 pub use headers::{BadHeader, Headers};
 pub use jsonpath::{JsonMatch, JsonPath, JsonTree};
 pub use mask::{Masker, is_secret_name};
+pub use protocol::{Protocol, Status};

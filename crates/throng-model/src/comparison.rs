@@ -4,13 +4,28 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// The figures of a run and of its baseline, side by side.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BaselineComparison {
     /// The ids of the runs that form the baseline.
     pub baseline: Vec<String>,
     pub steps: Vec<StepComparison>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<MetricComparison>,
 }
 
+/// One figure of a named metric. `None` is a run without the metric.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MetricComparison {
+    pub name: String,
+    /// `rate` for a counter; `p50` or `p95` for a distribution.
+    pub figure: String,
+    /// The median of the baseline's runs.
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+}
+
+/// One step in the baseline and in this run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepComparison {
     pub name: String,

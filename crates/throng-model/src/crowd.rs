@@ -78,6 +78,30 @@ impl std::fmt::Display for Outcome {
 }
 
 impl Crowd {
+    /// Adds the volunteers of another share. Nothing tells whether they share an address with
+    /// ours, so they count as addresses of their own.
+    pub(crate) fn merge(&mut self, other: Self) {
+        let Self { nodes, urls, fetches } = other;
+        let first_node = self.nodes.len() as u32;
+        let first_source =
+            self.nodes.iter().map(|node| node.source.saturating_add(1)).max().unwrap_or(0);
+        for node in nodes {
+            self.nodes.push(Volunteer { source: node.source.saturating_add(first_source), ..node });
+        }
+        let mut known: BTreeMap<String, u32> = self.urls.iter().cloned().zip(0..).collect();
+        let index_of = |url: String| {
+            *known.entry(url).or_insert_with_key(|url| {
+                self.urls.push(url.clone());
+                self.urls.len() as u32 - 1
+            })
+        };
+        let indices: Vec<u32> = urls.into_iter().map(index_of).collect();
+        self.fetches.extend(fetches.into_iter().filter_map(|fetch| {
+            let url = *indices.get(fetch.url as usize)?;
+            Some(Fetch { url, node: fetch.node.saturating_add(first_node), ..fetch })
+        }));
+    }
+
     /// By country, browser or name.
     pub fn by(&self, key: impl Fn(&Volunteer) -> &String) -> BTreeMap<&String, Group> {
         self.grouped(&self.fetches.iter().collect::<Vec<_>>(), key)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use throng_message::{Exchange, Request};
+
 use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,26 +88,9 @@ pub struct Route {
     /// Connect only to these hosts, and directly. Whoever runs a plan for others sets it, so no plan carries one.
     #[serde(skip)]
     pub allow: Option<Arc<crate::AllowList>>,
-    /// Sends each request in this machine's place.
-    #[serde(skip)]
-    pub courier: Option<Arc<dyn Courier>>,
 }
 
-/// Has a request made elsewhere, as by a hub's node.
-pub trait Courier: std::fmt::Debug + Send + Sync {
-    fn carry(
-        &self,
-        request: Arc<Request>,
-        delivery: &Delivery,
-    ) -> crate::BoxFuture<'static, Exchange>;
-}
-
-impl PartialEq for dyn Courier {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::addr_eq(self, other)
-    }
-}
-
+/// The version of HTTP that a request asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HttpVersion {
     Http10,

@@ -102,20 +102,24 @@ impl Outline {
             let ramps =
                 pace.stages.iter().any(|stage| stage.to != pace.start).then(|| pace.stages.clone());
             let think = outline.think.filter(|think| !think.max.is_zero());
-            let is_paced = matches!(outline.command, Command::Load | Command::Browse);
+
             (
                 outline.command,
                 outline.share,
-                is_paced.then_some((arrival, pace.start, ramps, think)),
+                outline.is_paced().then_some((arrival, pace.start, ramps, think)),
             )
         };
         load(self) == load(other)
     }
 
+    /// Whether users repeat their work at the outline's pace, so that failures are judged as rates.
+    pub fn is_paced(&self) -> bool {
+        matches!(self.command, Command::Load | Command::Browse)
+    }
+
     /// A load with neither a duration nor a count is meant to be ended by a signal.
     pub fn has_an_end(&self) -> bool {
-        let is_paced = matches!(self.command, Command::Load | Command::Browse);
-        !is_paced || self.pace.duration().is_some() || self.pace.iterations.is_some()
+        !self.is_paced() || self.pace.duration().is_some() || self.pace.iterations.is_some()
     }
 
     /// The label with which a hub names the terminal's own record of a run.
@@ -208,11 +212,12 @@ pub enum CaseState {
     },
 }
 
-/// throng, not the target, limited the run or cut it short.
+/// Something other than the target limited the run or cut it short, such as an overloaded load
+/// generator or a lost node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunProblem {
     /// The rule of the finding that this becomes, such as `generator-saturated`.
-    pub rule: String,
+    pub rule: crate::Rule,
     /// What happened and what to do about it.
     pub message: String,
     /// The load that was asked for was not delivered. If not set, this is a warning.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::Rule;
+
 /// Only an error fails a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -12,9 +14,10 @@ pub enum Severity {
     Info,
 }
 
+/// One thing that a run found, about one subject such as a step, a URL or a test.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    pub rule: String,
+    pub rule: Rule,
     pub severity: Severity,
     pub subject: String,
     pub message: String,
@@ -25,13 +28,13 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(
-        rule: &str,
+        rule: impl Into<Rule>,
         severity: Severity,
         subject: impl Into<String>,
         message: impl Into<String>,
     ) -> Self {
         Self {
-            rule: rule.to_owned(),
+            rule: rule.into(),
             severity,
             subject: subject.into(),
             message: message.into(),
@@ -47,6 +50,6 @@ impl Finding {
 
     /// Equal for the same finding in any run.
     pub fn fingerprint(&self) -> (&str, &str) {
-        (&self.rule, &self.subject)
+        (self.rule.as_str(), &self.subject)
     }
 }

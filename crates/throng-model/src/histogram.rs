@@ -36,6 +36,12 @@ fn middle_of(bucket: u16) -> u64 {
     lowest + ((1 << shift) >> 1)
 }
 
+/// Which of `count` sorted samples is the percentile, counted from 1.
+pub(crate) fn rank(percent: f64, count: u64) -> u64 {
+    // The small subtraction keeps 99.9% of 1,000 at rank 999 despite rounding.
+    (percent / 100.0 * count as f64 - 1e-9).ceil() as u64
+}
+
 impl Histogram {
     pub fn record(&mut self, duration: Duration) {
         let bucket = bucket_of(self.spread.record(duration));
@@ -67,8 +73,7 @@ impl Histogram {
 
     /// The smallest duration that `percent` of the samples do not exceed; zero if there are none.
     pub fn percentile(&self, percent: f64) -> Duration {
-        // The small subtraction keeps 99.9% of 1,000 at rank 999 despite rounding.
-        let rank = (percent / 100.0 * self.spread.count as f64 - 1e-9).ceil() as u64;
+        let rank = rank(percent, self.spread.count);
         if rank >= self.spread.count {
             return self.spread.max();
         }

@@ -3,6 +3,7 @@
 mod allow_list;
 mod app;
 mod archive;
+mod case_queue;
 mod comparison;
 mod control;
 mod covered;
@@ -15,6 +16,7 @@ mod histogram;
 pub mod input;
 mod library;
 mod merger;
+mod metrics;
 mod node;
 mod options;
 mod pace;
@@ -23,6 +25,8 @@ mod plan;
 mod playback;
 mod requirement;
 mod resource;
+mod results;
+mod rule;
 mod run;
 mod share;
 mod shell;
@@ -42,12 +46,15 @@ pub use app::{
     App, AppCoverage, AppMove, AppState, FindingImages, FindingStatus, InterruptionCount,
     InterruptionHistory, KnownFinding, Sequence, SequenceStep, Similarity,
 };
-pub use comparison::{BaselineComparison, LatencyChange, StepComparison, StepFigures};
+pub use case_queue::{Attempts, CaseQueue, Holder};
+pub use comparison::{
+    BaselineComparison, LatencyChange, MetricComparison, StepComparison, StepFigures,
+};
 pub use control::{BoxFuture, CaseSource, Control, StartBarrier, Stop};
 pub use covered::{Covered, Measure};
 pub use delivery::{
-    ConnectTo, Courier, Delivery, Framing, HttpVersion, IpFamily, Proxy, ReadMode, Resolve, Route,
-    Tls, TlsVersion,
+    ConnectTo, Delivery, Framing, HttpVersion, IpFamily, Proxy, ReadMode, Resolve, Route, Tls,
+    TlsVersion,
 };
 pub use diagnostic::{Diagnostic, Exit, Place, Source, Span};
 pub use event::{
@@ -58,6 +65,7 @@ pub use finding::{Finding, Severity};
 pub use histogram::Histogram;
 pub use library::{Channel, Evidence, FieldRule, Interface, InterfaceCases};
 pub use merger::EventMerger;
+pub use metrics::{Distribution, MetricTotals, MetricValue, Metrics};
 pub use node::{NodeState, NodeTally};
 pub use options::{CaseOptions, SmokeOptions, StepOptions};
 pub use pace::{Arrival, Load, Pace, Stage, Think};
@@ -66,6 +74,8 @@ pub use plan::{Command, Plan, Secrets};
 pub use playback::{Captured, Playback, PlayedStep, ShownResponse};
 pub use requirement::{Comparison, Metric, Requirement};
 pub use resource::{Omission, Resource, ResourceOutcome, Resources, Times};
+pub use results::{Results, TestResults};
+pub use rule::{OtherRule, Rule};
 pub use run::Run;
 pub use share::Share;
 pub use shell::shell_quote;

@@ -49,8 +49,10 @@ impl EventMerger {
             Event::Started(_) | Event::Held(_) | Event::Began(_) | Event::Finished(_) => {
                 return Vec::new();
             }
-            Event::Found(ref finding) => (finding.rule.clone(), finding.subject.clone()),
-            Event::Problem(ref problem) => (problem.incomplete.to_string(), problem.rule.clone()),
+            Event::Found(ref finding) => (finding.rule.to_string(), finding.subject.clone()),
+            Event::Problem(ref problem) => {
+                (problem.incomplete.to_string(), problem.rule.to_string())
+            }
             Event::Note(ref note) => (String::new(), note.clone()),
             other => return vec![other],
         };

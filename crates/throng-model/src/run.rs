@@ -1,20 +1,23 @@
 //! A run's events, folded. The judge, the store and every report read this, so they cannot disagree.
 
+mod stored;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Case, CaseState, Ending, Event, Failure, Finding, Outline, RunProblem, Site, Tally, Timeline,
-    Verdict,
+    App, Case, CaseState, Ending, Event, Failure, Finding, MetricValue, Metrics, Outline, Playback,
+    Results, RunProblem, Site, Smoke, Tally, Timeline, Verdict,
 };
 
 /// Further kinds of failure are counted in the tally, without an example.
 const MOST_FAILURES: usize = 200;
 
-/// Its JSON is the stored format. A field that is added to it, or to anything in it, needs a default.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Everything that is known of a run. `stored.rs` has its JSON.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub outline: Outline,
     /// The time that the tally covers.
@@ -23,31 +26,17 @@ pub struct Run {
     pub timeline: Timeline,
     /// The first of each kind in each step.
     pub failures: Vec<Failure>,
-    pub cases: Vec<Case>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub smoke: Option<Box<crate::Smoke>>,
-    #[serde(rename = "strains")]
+    pub results: Results,
     pub problems: Vec<RunProblem>,
-    /// What exploring an app, or comparing two screens, has shown.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub app: Option<Box<crate::App>>,
     /// How much of each spec, and of the server's code, was exercised.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub covered: Vec<crate::Covered>,
     /// The engine's findings. [`Run::findings`] adds the judge's.
     pub found: Vec<Finding>,
-    /// What a crawl or its visitors found.
-    #[serde(default, skip_serializing_if = "Site::is_empty")]
-    pub site: Site,
     /// Empty unless several machines ran it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<crate::NodeTally>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crowd: Option<Box<crate::crowd::Crowd>>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub playbacks: Vec<crate::Playback>,
+
     /// What it created, changed, deleted and could not clean up.
-    #[serde(default, skip_serializing_if = "crate::Writes::is_empty")]
     pub writes: crate::Writes,
     /// Absent while it runs, and if it was cut off.
     pub ending: Option<Ending>,
@@ -56,21 +45,17 @@ pub struct Run {
 impl Run {
     pub fn new(outline: Outline) -> Self {
         Self {
+            results: Results::empty(outline.command),
             outline,
             elapsed: Duration::ZERO,
             tally: Tally::default(),
             timeline: Timeline::default(),
             failures: Vec::new(),
-            cases: Vec::new(),
-            smoke: None,
             problems: Vec::new(),
-            app: None,
             covered: Vec::new(),
             found: Vec::new(),
-            site: Site::default(),
             nodes: Vec::new(),
             crowd: None,
-            playbacks: Vec::new(),
             writes: crate::Writes::default(),
             ending: None,
         }
@@ -87,51 +72,130 @@ impl Run {
                 self.timeline.add(&window);
             }
             Event::Failed(failure) => self.keep_if_first(*failure),
-            Event::Case(case) => self.cases.push(*case),
+            Event::Case(_)
+            | Event::Played(_)
+            | Event::Smoked(_)
+            | Event::Site(_)
+            | Event::App(_) => self.accept_result(event),
             Event::Replayed(_) => {}
-            Event::Smoked(smoke) => self.conclude_smoke(smoke),
             Event::Problem(problem) => self.keep_gravest(problem),
-            Event::App(app) => (self.elapsed, self.app) = (app.elapsed, Some(app)),
             Event::Covered(covered) => covered.add_to(&mut self.covered),
             Event::Found(finding) => self.found.push(finding),
-            Event::Site(event) => self.site.accept(event),
             Event::Nodes(nodes) => self.nodes.extend(nodes),
             Event::Crowd(crowd) => self.crowd = Some(crowd),
-            Event::Played(playback) => self.playbacks.push(*playback),
             Event::Wrote(writes) => self.writes.merge(writes),
             Event::Note(_) => {}
             Event::Finished(ending) => self.ending = Some(ending),
         }
     }
 
+    /// An event of another kind of work than this run's is ignored.
+    fn accept_result(&mut self, event: Event) {
+        match (&mut self.results, event) {
+            (Results::Tests(tests), Event::Case(case)) => tests.cases.push(*case),
+            (Results::Tests(tests), Event::Played(playback)) => tests.playbacks.push(*playback),
+            (Results::Crawl(site) | Results::Browse(site), Event::Site(event)) => {
+                site.accept(event)
+            }
+            (Results::App(latest), Event::App(app)) => {
+                self.elapsed = app.elapsed;
+                *latest = Some(app);
+            }
+            (Results::Smoke(judged), Event::Smoked(smoke)) => {
+                // The engine cannot tell a business failure, so each interface's failures are the judge's.
+                for interface in &smoke.interfaces {
+                    if let Some(step) = self.tally.steps.get_mut(&interface.name) {
+                        step.failed = interface.failures.values().sum();
+                        step.errors.clone_from(&interface.failures);
+                    }
+                }
+                *judged = Some(smoke);
+            }
+            _ => {}
+        }
+    }
+
     /// Adds a share that ran beside this one. The whole has yet to be judged.
-    pub fn merge(&mut self, mut other: Self) {
-        self.outline.started_at = self.outline.started_at.min(other.outline.started_at);
-        self.elapsed = self.elapsed.max(other.elapsed);
-        self.tally.merge(&other.tally);
-        self.timeline.merge(other.timeline);
+    pub fn merge(&mut self, other: Self) {
+        // Every field is named, so that a new one does not compile until it is merged.
+        let Self {
+            outline,
+            elapsed,
+            tally,
+            timeline,
+            failures,
+            results,
+            problems,
+            covered,
+            mut found,
+            nodes,
+            crowd,
+            writes,
+            ending: _,
+        } = other;
+        self.outline.started_at = self.outline.started_at.min(outline.started_at);
+        self.elapsed = self.elapsed.max(elapsed);
+        self.tally.merge(&tally);
+        self.timeline.merge(timeline);
+        failures.into_iter().for_each(|failure| self.keep_if_first(failure));
+        self.results.merge(results);
+        problems.into_iter().for_each(|problem| self.keep_gravest(problem));
+        covered.into_iter().for_each(|covered| covered.add_to(&mut self.covered));
         let known: HashSet<_> = self.found.iter().map(Finding::fingerprint).collect();
-        other.found.retain(|finding| !known.contains(&finding.fingerprint()));
-        other.failures.into_iter().for_each(|failure| self.keep_if_first(failure));
-        self.cases.extend(other.cases);
-        other.problems.into_iter().for_each(|problem| self.keep_gravest(problem));
-        other.covered.into_iter().for_each(|covered| covered.add_to(&mut self.covered));
-        self.found.extend(other.found);
-        self.site.merge(other.site);
-        self.nodes.extend(other.nodes);
-        self.writes.merge(other.writes);
+        found.retain(|finding| !known.contains(&finding.fingerprint()));
+        self.found.extend(found);
+        self.nodes.extend(nodes);
+        if let Some(crowd) = crowd {
+            self.crowd.get_or_insert_default().merge(*crowd);
+        }
+        self.writes.merge(writes);
         self.ending = None;
     }
 
-    /// The engine cannot tell a business failure, so each interface's failures are the judge's.
-    fn conclude_smoke(&mut self, smoke: Box<crate::Smoke>) {
-        for interface in &smoke.interfaces {
-            if let Some(step) = self.tally.steps.get_mut(&interface.name) {
-                step.failed = interface.failures.values().sum();
-                step.errors.clone_from(&interface.failures);
-            }
+    /// The results of its functional tests. Other work has none.
+    pub fn cases(&self) -> &[Case] {
+        if let Results::Tests(tests) = &self.results { &tests.cases } else { &[] }
+    }
+
+    /// Takes the results of its functional tests out.
+    pub fn take_cases(&mut self) -> Vec<Case> {
+        if let Results::Tests(tests) = &mut self.results {
+            std::mem::take(&mut tests.cases)
+        } else {
+            Vec::new()
         }
-        self.smoke = Some(smoke);
+    }
+
+    /// Replaces the results of its functional tests.
+    pub fn set_cases(&mut self, cases: Vec<Case>) {
+        if let Results::Tests(tests) = &mut self.results {
+            tests.cases = cases;
+        }
+    }
+
+    pub fn playbacks(&self) -> &[Playback] {
+        if let Results::Tests(tests) = &self.results { &tests.playbacks } else { &[] }
+    }
+
+    pub fn smoke(&self) -> Option<&Smoke> {
+        if let Results::Smoke(smoke) = &self.results { smoke.as_deref() } else { None }
+    }
+
+    pub fn app(&self) -> Option<&App> {
+        if let Results::App(app) = &self.results { app.as_deref() } else { None }
+    }
+
+    /// What a crawl or its visitors found. For other work it is empty.
+    pub fn site(&self) -> &Site {
+        static EMPTY: LazyLock<Site> = LazyLock::new(Site::default);
+        if let Results::Crawl(site) | Results::Browse(site) = &self.results { site } else { &EMPTY }
+    }
+
+    /// The metrics that are worth showing. Iterations are not, where each is a single request.
+    pub fn notable_metrics(&self) -> impl Iterator<Item = (&String, MetricValue<'_>)> {
+        let repeats_requests = self.tally.iterations() == self.tally.total().requests;
+        let metrics = self.tally.metrics.iter();
+        metrics.filter(move |(name, _)| !(repeats_requests && *name == Metrics::ITERATIONS))
     }
 
     fn keep_if_first(&mut self, failure: Failure) {
@@ -152,26 +216,12 @@ impl Run {
 
     /// What later runs are compared with: the results, without the timeline and the exchanges.
     pub fn brief(&self) -> Self {
-        let case = |case: &Case| Case {
-            id: case.id.clone(),
-            file: case.file.clone(),
-            name: case.name.clone(),
-            tags: Vec::new(),
-            server: case.server.clone(),
-            state: case.state.clone(),
-            failures: Vec::new(),
-            traces: Vec::new(),
-            log: String::new(),
-            ..*case
-        };
         Self {
             elapsed: self.elapsed,
             tally: self.tally.clone(),
-            cases: self.cases.iter().map(case).collect(),
+            results: self.results.brief(),
             covered: self.covered.iter().map(crate::Covered::brief).collect(),
             found: self.found.clone(),
-            site: self.site.brief(),
-            smoke: self.smoke.clone(),
             ending: self.ending.clone(),
             ..Self::new(self.outline.clone())
         }

@@ -1,5 +1,6 @@
 //! The replay of a library of cases: what the engine tells of each, and what is concluded from all.
 
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -74,7 +75,7 @@ pub struct InterfaceResult {
     pub is_first: bool,
     pub is_worse: bool,
     /// The number of cases with each error.
-    pub failures: std::collections::BTreeMap<String, u64>,
+    pub failures: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,7 +126,83 @@ pub struct DayResult {
     pub passed: u64,
 }
 
+impl InterfaceResult {
+    /// Adds what another share found for the same interface.
+    fn merge(&mut self, other: Self) {
+        let Self {
+            name: _,
+            application: _,
+            counts,
+            baseline_success,
+            median,
+            baseline_median,
+            is_first,
+            is_worse,
+            failures,
+        } = other;
+        let weight = counts.ran as f64 / (self.counts.ran as f64 + counts.ran as f64).max(1.0);
+        let blend = |ours: f64, theirs: f64| ours + (theirs - ours) * weight;
+        let blend_times = |ours: Duration, theirs: Duration| {
+            Duration::try_from_secs_f64(blend(ours.as_secs_f64(), theirs.as_secs_f64()))
+                .unwrap_or(ours)
+        };
+        self.baseline_success =
+            self.baseline_success.into_iter().chain(baseline_success).reduce(blend);
+        self.baseline_median =
+            self.baseline_median.into_iter().chain(baseline_median).reduce(blend_times);
+        self.median = blend_times(self.median, median);
+        self.is_first &= is_first;
+        self.is_worse |= is_worse;
+        for (error, cases) in failures {
+            *self.failures.entry(error).or_default() += cases;
+        }
+        let CaseCounts { cases, valid, retired, ran, passed } = counts;
+        self.counts.ran += ran;
+        self.counts.passed += passed;
+        // Each share counts these over the whole library, as far as its own history knows it.
+        self.counts.cases = self.counts.cases.max(cases);
+        self.counts.retired = self.counts.retired.max(retired);
+        self.counts.valid = self.counts.valid.max(valid).max(self.counts.passed);
+    }
+}
+
 impl Smoke {
+    /// Adds another share, which replayed other cases of the same library. A median of the whole
+    /// is the mean of the shares' medians, weighted by their cases.
+    pub(crate) fn merge(&mut self, other: Self) {
+        let Self { interfaces, errors, days } = other;
+        let names = self.interfaces.iter().map(|interface| interface.name.clone());
+        let positions: HashMap<String, usize> = names.zip(0..).collect();
+        for theirs in interfaces {
+            match positions.get(&theirs.name) {
+                Some(position) => self.interfaces[*position].merge(theirs),
+                None => self.interfaces.push(theirs),
+            }
+        }
+        self.merge_errors(errors);
+        // Shares with one store have counted each other's days, so the fuller count of a day stands.
+        self.days.extend(days);
+        self.days.sort_by(|one, next| one.day.cmp(&next.day).then(next.ran.cmp(&one.ran)));
+        self.days.dedup_by(|next, kept| next.day == kept.day);
+    }
+
+    fn merge_errors(&mut self, theirs: Vec<ErrorCount>) {
+        let mut interfaces_with = HashMap::<&String, u64>::new();
+        for error in self.interfaces.iter().flat_map(|interface| interface.failures.keys()) {
+            *interfaces_with.entry(error).or_default() += 1;
+        }
+        let mut sums = BTreeMap::new();
+        for count in self.errors.drain(..).chain(theirs) {
+            let interfaces = interfaces_with.get(&count.error).copied().unwrap_or_default();
+            let none = ErrorCount { cases: 0, new: 0, interfaces, ..count.clone() };
+            let sum = sums.entry((count.cause, count.error)).or_insert(none);
+            sum.cases += count.cases;
+            sum.new += count.new;
+        }
+        self.errors.extend(sums.into_values());
+        self.errors.sort_by_key(|count| std::cmp::Reverse(count.cases));
+    }
+
     pub fn total(&self) -> CaseCounts {
         let mut total = CaseCounts::default();
         self.interfaces.iter().for_each(|interface| total.add(interface.counts));
@@ -134,7 +211,7 @@ impl Smoke {
 
     /// Each with its counts, and how many of its interfaces got worse.
     pub fn applications(&self) -> Vec<(&str, CaseCounts, u64)> {
-        let mut all = std::collections::BTreeMap::<&str, (CaseCounts, u64)>::new();
+        let mut all = BTreeMap::<&str, (CaseCounts, u64)>::new();
         for interface in &self.interfaces {
             let (counts, worse) = all.entry(&interface.application).or_default();
             counts.add(interface.counts);

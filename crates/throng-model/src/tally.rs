@@ -1,12 +1,13 @@
 //! Counts and times per step. Tallies merge without loss, across threads, machines and windows of time.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use throng_message::Timings;
 
-use crate::Histogram;
+use crate::{Histogram, Metrics};
 
 /// The count, minimum, mean and maximum of some durations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +98,7 @@ pub enum StepKind {
     Group,
 }
 
+/// The counts and times of one step.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepTally {
     pub kind: StepKind,
@@ -138,16 +140,46 @@ fn add_counts<K: Ord + Clone>(counts: &mut BTreeMap<K, u64>, more: &BTreeMap<K, 
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What was counted and measured in some stretch of a run.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "StoredTally")]
 pub struct Tally {
-    /// Iterations that ran to their end or to a failure.
-    pub iterations: u64,
     pub steps: BTreeMap<String, StepTally>,
+    pub metrics: Metrics,
+}
+
+/// A tally as JSON, where the counter of iterations has a field of its own.
+#[derive(Serialize, Deserialize)]
+struct StoredTally<'a> {
+    iterations: u64,
+    steps: Cow<'a, BTreeMap<String, StepTally>>,
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    metrics: Metrics,
+}
+
+impl Serialize for Tally {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut metrics = self.metrics.clone();
+        let iterations = metrics.remove_counter(Metrics::ITERATIONS);
+        StoredTally { iterations, steps: Cow::Borrowed(&self.steps), metrics }.serialize(out)
+    }
+}
+
+impl From<StoredTally<'_>> for Tally {
+    fn from(StoredTally { iterations, steps, mut metrics }: StoredTally) -> Self {
+        metrics.count(Metrics::ITERATIONS, iterations);
+        Self { steps: steps.into_owned(), metrics }
+    }
 }
 
 impl Tally {
+    /// Iterations that ran to their end or to a failure.
+    pub fn iterations(&self) -> u64 {
+        self.metrics.counter(Metrics::ITERATIONS)
+    }
+
     pub fn merge(&mut self, other: &Self) {
-        self.iterations += other.iterations;
+        self.metrics.merge(&other.metrics);
         for (name, theirs) in &other.steps {
             if let Some(ours) = self.steps.get_mut(name) {
                 ours.order = ours.order.min(theirs.order);
@@ -183,7 +215,8 @@ mod tests {
     use super::*;
 
     fn tally(samples: &[(u8, u16, u32)]) -> Tally {
-        let mut tally = Tally { iterations: samples.len() as u64, ..Tally::default() };
+        let mut tally = Tally::default();
+        tally.metrics.count(Metrics::ITERATIONS, samples.len() as u64);
         for &(step, status, micros) in samples {
             let step = tally.steps.entry(format!("step {step}")).or_default();
             step.requests += 1;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Histogram, Window};
+use crate::{Histogram, MetricTotals, Window};
 
 const MOST_MOMENTS: usize = 2000;
-/// Further steps are in a moment's totals only.
+/// Further steps are in a moment's totals only, and further metrics only in the run's tally.
 const MOST_STEPS: usize = 100;
 /// A window shorter than this, such as the last, would give a wild rate if it stood alone.
 const SHORTEST: Duration = Duration::from_millis(500);
@@ -19,8 +19,14 @@ pub struct Timeline {
     halvings: u8,
     steps: Vec<String>,
     moments: Vec<Packed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    metrics: Vec<String>,
+    /// For each moment, the totals of each metric. Runs stored by earlier releases have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    metric_totals: Vec<Vec<MetricTotals>>,
 }
 
+/// One stretch of a timeline, a second or longer.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TimelinePoint {
     pub start: Duration,
@@ -31,10 +37,13 @@ pub struct TimelinePoint {
     pub bytes_received: u64,
     /// In the order of [`Timeline::steps`]. Those that had not yet run are missing.
     pub steps: Vec<StepPoint>,
+    /// In the order of [`Timeline::metrics`]. Those that had no value yet are missing.
+    pub metrics: Vec<MetricTotals>,
     /// Of all requests, within 2%.
     pub latency: Histogram,
 }
 
+/// One step within a [`TimelinePoint`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct StepPoint {
     pub requests: u64,
@@ -49,6 +58,7 @@ impl Timeline {
             let latency_sum_us = step.latency.spread().sum_us;
             (name, StepPoint { requests: step.requests, failed: step.failed, latency_sum_us })
         });
+        let metrics = window.tally.metrics.iter().map(|(name, metric)| (name, metric.totals()));
         let moment = TimelinePoint {
             start: window.start,
             length: window.length,
@@ -56,7 +66,8 @@ impl Timeline {
             requests: total.requests,
             failed: total.failed,
             bytes_received: total.bytes_received,
-            steps: self.place(steps),
+            steps: in_order_of(&mut self.steps, steps),
+            metrics: in_order_of(&mut self.metrics, metrics),
             latency: total.latency.rough(),
         };
         self.push(moment);
@@ -72,7 +83,9 @@ impl Timeline {
         other.coarsen(halvings);
         let mut merged: Vec<_> = self.moments().collect();
         for mut theirs in other.moments() {
-            theirs.steps = self.place(other.steps.iter().zip(theirs.steps));
+            theirs.steps = in_order_of(&mut self.steps, other.steps.iter().zip(theirs.steps));
+            theirs.metrics =
+                in_order_of(&mut self.metrics, other.metrics.iter().zip(theirs.metrics));
             match merged.binary_search_by_key(&self.slot(&theirs), |ours| self.slot(ours)) {
                 Ok(same) => {
                     let users = merged[same].users + theirs.users;
@@ -83,31 +96,22 @@ impl Timeline {
             }
         }
         self.moments = merged.iter().map(TimelinePoint::pack).collect();
+        self.metric_totals = merged.into_iter().map(|moment| moment.metrics).collect();
     }
 
     pub fn steps(&self) -> &[String] {
         &self.steps
     }
 
-    pub fn moments(&self) -> impl DoubleEndedIterator<Item = TimelinePoint> + ExactSizeIterator {
-        self.moments.iter().map(TimelinePoint::unpack)
+    pub fn metrics(&self) -> &[String] {
+        &self.metrics
     }
 
-    fn place<'a>(
-        &mut self,
-        named: impl Iterator<Item = (&'a String, StepPoint)>,
-    ) -> Vec<StepPoint> {
-        let mut placed = Vec::new();
-        for (name, step) in named {
-            let index =
-                self.steps.iter().position(|known| known == name).unwrap_or(self.steps.len());
-            if index < MOST_STEPS {
-                self.steps.extend((index == self.steps.len()).then(|| name.clone()));
-                placed.resize(self.steps.len(), StepPoint::default());
-                placed[index] = step;
-            }
-        }
-        placed
+    pub fn moments(&self) -> impl DoubleEndedIterator<Item = TimelinePoint> + ExactSizeIterator {
+        self.moments.iter().enumerate().map(|(index, packed)| TimelinePoint {
+            metrics: self.metric_totals.get(index).cloned().unwrap_or_default(),
+            ..TimelinePoint::unpack(packed)
+        })
     }
 
     fn slot(&self, moment: &TimelinePoint) -> u64 {
@@ -124,15 +128,37 @@ impl Timeline {
             last.absorb(&moment);
             moment = last;
         }
+        self.metric_totals.resize(self.moments.len(), Vec::new());
         self.moments.push(moment.pack());
+        self.metric_totals.push(moment.metrics);
     }
 
     fn coarsen(&mut self, halvings: u8) {
         self.halvings = halvings;
+        let mut metric_totals = std::mem::take(&mut self.metric_totals).into_iter();
         for packed in std::mem::take(&mut self.moments) {
-            self.push(TimelinePoint::unpack(&packed));
+            let metrics = metric_totals.next().unwrap_or_default();
+            self.push(TimelinePoint { metrics, ..TimelinePoint::unpack(&packed) });
         }
     }
+}
+
+/// Puts named values in the order of `names`, which grows by the names that are new.
+fn in_order_of<'a, T: Clone + Default>(
+    names: &mut Vec<String>,
+    values: impl Iterator<Item = (&'a String, T)>,
+) -> Vec<T> {
+    let mut ordered = Vec::new();
+    for (name, value) in values {
+        let index = names.iter().position(|known| known == name).unwrap_or(names.len());
+        if index < MOST_STEPS {
+            names.extend((index == names.len()).then(|| name.clone()));
+            ordered.resize(names.len(), T::default());
+            ordered[index] = value;
+        }
+    }
+    ordered.shrink_to_fit();
+    ordered
 }
 
 impl TimelinePoint {
@@ -154,6 +180,10 @@ impl TimelinePoint {
         self.failed += other.failed;
         self.bytes_received += other.bytes_received;
         self.latency.merge(&other.latency);
+        self.metrics.resize(self.metrics.len().max(other.metrics.len()), MetricTotals::default());
+        for (ours, theirs) in self.metrics.iter_mut().zip(&other.metrics) {
+            ours.merge(theirs);
+        }
         self.steps.resize(self.steps.len().max(other.steps.len()), StepPoint::default());
         for (ours, theirs) in self.steps.iter_mut().zip(&other.steps) {
             ours.requests += theirs.requests;
@@ -187,6 +217,7 @@ impl TimelinePoint {
             failed,
             bytes_received,
             steps,
+            metrics: Vec::new(),
             latency: Histogram::from_numbers(numbers),
         }
     }

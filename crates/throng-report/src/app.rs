@@ -9,7 +9,7 @@ use crate::text::counted;
 pub const INTERRUPTION_COLUMNS: [&str; 4] = ["Interruption", "Applied", "Harmful", "Not applied"];
 
 pub fn headline(run: &Run) -> String {
-    match run.app.as_deref() {
+    match run.app() {
         None => "nothing was seen".to_owned(),
         Some(App { similarity: Some(similarity), .. }) => format!(
             "{}% similar (threshold {}%); {}% of the pixels are the same",

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use throng_model::{Command, DurationStats, Resource, Run, Site, StepKind, StepTally};
+use throng_model::{DurationStats, Resource, Results, Run, Site, StepKind, StepTally};
 
 use crate::json::millis;
 use crate::{site, text};
@@ -14,9 +14,9 @@ pub const CSV_HEADINGS: [&str; 3] = [STEP_HEADINGS, RESOURCE_HEADINGS, TEST_HEAD
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let mut sheet = ::csv::Writer::from_writer(out);
-    if run.outline.command == Command::Run {
+    if let Results::Tests(tests) = &run.results {
         sheet.write_record(TEST_HEADINGS.split(','))?;
-        for case in &run.cases {
+        for case in &tests.cases {
             let message = match &case.state {
                 throng_model::CaseState::Skipped { reason } => reason.clone(),
                 _ => case
@@ -38,10 +38,10 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
                 inert(&message),
             ]))?;
         }
-    } else if run.outline.command == Command::Crawl {
+    } else if let Results::Crawl(site) = &run.results {
         sheet.write_record(RESOURCE_HEADINGS.split(','))?;
-        for resource in run.site.resources.iter() {
-            sheet.write_record(resource_row(&run.site, resource))?;
+        for resource in site.resources.iter() {
+            sheet.write_record(resource_row(site, resource))?;
         }
     } else {
         sheet.write_record(STEP_HEADINGS.split(','))?;

@@ -8,7 +8,7 @@ use throng_model::{DurationStats, Run, Trace, TracedReply};
 use crate::text;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let ran = || run.cases.iter().zip(1..).filter(|(case, _)| !case.traces.is_empty());
+    let ran = || run.cases().iter().zip(1..).filter(|(case, _)| !case.traces.is_empty());
     let pages = ran().map(|(case, number)| {
 let id = format!("test-{number}");
 let started = case.traces[0].started_at;
@@ -29,7 +29,7 @@ let started = case.traces[0].started_at;
 }
 
 pub fn write_curl(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let commands = run.cases.iter().flat_map(|case| &case.traces).map(|trace| &trace.curl);
+    let commands = run.cases().iter().flat_map(|case| &case.traces).map(|trace| &trace.curl);
     commands
         .filter(|command| !command.is_empty())
         .try_for_each(|command| writeln!(out, "{}", text::line(command)))

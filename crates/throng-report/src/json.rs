@@ -27,6 +27,7 @@ struct Report<'a> {
     run: Value,
     totals: Value,
     steps: Vec<Value>,
+    metrics: Vec<Value>,
     findings: Vec<&'a Finding>,
     requirements: Vec<Value>,
     failures: Vec<Value>,
@@ -56,34 +57,35 @@ struct Report<'a> {
 
 pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let mut totals = counts(run, &run.tally.total());
-    totals["iterations"] = run.tally.iterations.into();
+    totals["iterations"] = run.tally.iterations().into();
     let step = |(name, step): (&str, &StepTally)| {
         let mut row = counts(run, step);
         (row["name"], row["kind"]) = (name.into(), json!(step.kind));
         row
     };
-    let site = Some(&run.site).filter(|site| !site.is_empty());
+    let site = Some(run.site()).filter(|site| !site.is_empty());
     let report = Report {
         format: FORMAT,
         command: run.outline.command,
         verdict: run.verdict(),
-        similarity: run.app.as_ref().and_then(|app| Some(app.similarity?.judged)),
+        similarity: run.app().and_then(|app| Some(app.similarity?.judged)),
         run: outline(&run.outline, run.elapsed),
         totals,
         steps: run.tally.in_order().into_iter().map(step).collect(),
+        metrics: crate::metrics::json(run),
         findings: run.findings(),
         requirements: measure(run).iter().map(requirement).collect(),
         failures: run.failures.iter().map(failure).collect(),
-        cases: run.cases.iter().map(case).collect(),
+        cases: run.cases().iter().map(case).collect(),
         comparison: run
             .ending
             .as_ref()
             .and_then(|ending| ending.comparison.as_ref())
             .map(comparison),
-        app: run.app.as_deref().filter(|app| app.similarity.is_none()).map(crate::app::json),
+        app: run.app().filter(|app| app.similarity.is_none()).map(crate::app::json),
         nodes: run.nodes.iter().map(|one| node(1, one)).collect(),
         node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
-        smoke: run.smoke.as_deref().map(crate::smoke::json),
+        smoke: run.smoke().map(crate::smoke::json),
         crowd: run.crowd.as_deref().map(crate::crowd_json::crowd),
         timeline: run.timeline.moments().map(moment).collect(),
         covered: crate::covered::json(run),
@@ -184,7 +186,7 @@ fn comparison(comparison: &BaselineComparison) -> Value {
         let after = step.after.map(figures);
         json!({"name": step.name, "shift": step.shift, "before": before, "after": after})
     });
-    json!({"baseline": comparison.baseline, "steps": steps.collect::<Vec<_>>()})
+    json!({"baseline": comparison.baseline, "steps": steps.collect::<Vec<_>>(), "metrics": comparison.metrics})
 }
 
 fn moment(moment: TimelinePoint) -> Value {

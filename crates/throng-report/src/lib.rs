@@ -11,6 +11,7 @@ mod har;
 pub mod html;
 pub mod json;
 mod markdown;
+mod metrics;
 pub mod prometheus;
 mod site;
 mod site_json;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use throng_judge::measure;
 use throng_model::units::show_duration;
-use throng_model::{Command, LatencyChange, Run, Severity, Verdict};
+use throng_model::{LatencyChange, Run, Severity, Verdict};
 
 use crate::comparison::{self, COLUMNS};
 use crate::site;
@@ -40,8 +40,8 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             .join(" · ")
     )?;
     reasons(run, out)?;
-    if outline.command == Command::Run {
-        let troubled = run.cases.iter().filter(|case| case.state.as_str() != "passed");
+    if run.results.is_tests() {
+        let troubled = run.cases().iter().filter(|case| case.state.as_str() != "passed");
         let rows = troubled.map(|case| {
             vec![case.title(), case.state.as_str().to_owned(), show_duration(case.duration)]
         });

@@ -78,7 +78,7 @@ pub fn page(run: &Run) -> String {
     page.family("users", "gauge", "Users that are active.");
     page.sample("", &[], run.timeline.moments().next_back().map_or(0, |now| now.users));
     page.family("iterations_total", "counter", "Iterations that have ended.");
-    page.sample("", &[], run.tally.iterations);
+    page.sample("", &[], run.tally.iterations());
     for (name, help, count) in COUNTERS {
         page.family(name, "counter", help);
         steps.iter().for_each(|(name, step)| page.sample("", &[("step", name)], count(step)));

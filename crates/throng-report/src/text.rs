@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use throng_model::units::{show_count, show_duration, show_number};
 use throng_model::{
-    Command, DurationStats, Finding, Outline, Phases, Run, Share, StepTally, Trace,
+    Command, DurationStats, Finding, Outline, Phases, Results, Rule, Run, Share, StepTally, Trace,
 };
 
 /// Moves the cursor, or reorders the text around it.
@@ -138,17 +138,17 @@ pub fn phases(phases: &Phases) -> impl Iterator<Item = (&'static str, DurationSt
 
 /// What follows the verdict.
 pub fn headline(run: &Run) -> String {
-    if let Some(smoke) = &run.smoke {
-        return crate::smoke::headline(smoke);
-    }
     let total = run.tally.total();
     let requests =
         format!("{} in {}", counted(total.requests, "request"), show_duration(run.elapsed));
-    match run.outline.command {
-        Command::Run => format!("{} ({requests})", case_counts(run)),
-        Command::Explore | Command::Diff => crate::app::headline(run),
-        Command::Crawl => format!("reached {} with {requests}", crate::site::coverage(&run.site)),
-        _ => format!("{requests}, {} failed", failures(&total)),
+    match &run.results {
+        Results::Tests(_) => format!("{} ({requests})", case_counts(run)),
+        Results::Smoke(Some(smoke)) => crate::smoke::headline(smoke),
+        Results::App(_) => crate::app::headline(run),
+        Results::Crawl(site) => format!("reached {} with {requests}", crate::site::coverage(site)),
+        Results::Load | Results::Browse(_) | Results::Smoke(None) => {
+            format!("{requests}, {} failed", failures(&total))
+        }
     }
 }
 
@@ -156,7 +156,8 @@ pub fn headline(run: &Run) -> String {
 fn case_counts(run: &Run) -> String {
     let counts =
         ["passed", "flaky", "failed", "error", "skipped"].into_iter().filter_map(|state| {
-            let count = run.cases.iter().filter(|case| case.state.as_str() == state).count() as u64;
+            let count =
+                run.cases().iter().filter(|case| case.state.as_str() == state).count() as u64;
             let shown = if state == "error" {
                 counted(count, state)
             } else {
@@ -165,12 +166,12 @@ fn case_counts(run: &Run) -> String {
             (count > 0).then_some(shown)
         });
     let counts = counts.collect::<Vec<_>>().join(", ");
-    counted(run.cases.len() as u64, "test") + if counts.is_empty() { "" } else { ": " } + &counts
+    counted(run.cases().len() as u64, "test") + if counts.is_empty() { "" } else { ": " } + &counts
 }
 
 /// `None` if the finding is about the run as a whole.
 pub fn subject<'a>(run: &Run, finding: &'a Finding) -> Option<&'a str> {
-    let is_problem = finding.rule == "nothing-ran"
+    let is_problem = finding.rule == Rule::NothingRan
         || run.problems.iter().any(|problem| problem.rule == finding.rule);
     Some(finding.subject.as_str()).filter(|subject| !subject.is_empty() && !is_problem)
 }
@@ -178,8 +179,7 @@ pub fn subject<'a>(run: &Run, finding: &'a Finding) -> Option<&'a str> {
 /// How the run was paced, where and as which share.
 pub fn setting(outline: &Outline) -> String {
     let parts = [
-        matches!(outline.command, Command::Load | Command::Browse)
-            .then(|| outline.pace.to_string()),
+        outline.is_paced().then(|| outline.pace.to_string()),
         // Visitors think by default, which is why there are so few requests.
         outline
             .think

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use throng_model::units::{show_duration, show_number};
 use throng_model::{
-    Control, Diagnostic, Event, Finding, Outline, Pace, Plan, Run, Secrets, Severity, Stage, Stop,
-    Verdict, Window,
+    Control, Diagnostic, Event, Finding, Outline, Pace, Plan, Rule, Run, Secrets, Severity, Stage,
+    Stop, Verdict, Window,
 };
 
 /// The search ends when the lowest failing rate is this close to the highest passing one.
@@ -138,14 +138,12 @@ fn growing_queue(events: &[Event]) -> Option<Finding> {
     })
 }
 
-fn is_ours(objection: &Finding) -> bool {
-    matches!(objection.rule.as_str(), "generator-behind" | "out-of-files" | "out-of-ports")
-}
-
 fn reason(objection: &Finding) -> String {
-    match objection.rule.as_str() {
-        _ if is_ours(objection) => "throng itself could not go that fast".to_owned(),
-        "out-of-users" => "more iterations were under way than --max-users allows".to_owned(),
+    match objection.rule {
+        _ if objection.rule.is_generator_limit() => {
+            "throng itself could not go that fast".to_owned()
+        }
+        Rule::OutOfUsers => "more iterations were under way than --max-users allows".to_owned(),
         _ => format!("{}: {}", objection.subject, objection.message),
     }
 }
@@ -154,7 +152,7 @@ fn conclude(passed: Option<&Probe>, failed: Option<&Probe>, outline: &Outline) -
     let limit = failed.and_then(|probe| Some((probe.rate, probe.objection.as_ref()?)));
     let (severity, opening) = match (passed.map(|probe| show_number(probe.rate)), limit) {
         (None, _) => (Severity::Error, "no rate met the requirements".to_owned()),
-        (Some(rate), Some((_, why))) if !is_ours(why) => {
+        (Some(rate), Some((_, why))) if !why.rule.is_generator_limit() => {
             (Severity::Info, format!("the capacity is {rate} iterations a second"))
         }
         (Some(rate), _) => {

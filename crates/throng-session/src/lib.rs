@@ -94,7 +94,7 @@ pub fn execute_and_copy(
         producer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     if let Err(error) = &produced {
-        if error.exit != Exit::Incomplete && run.tally.steps.is_empty() && run.cases.is_empty() {
+        if error.exit != Exit::Incomplete && run.tally.steps.is_empty() && run.cases().is_empty() {
             return produced.map(|()| Exit::Passed);
         }
         run.accept(cut_short("stopped", format!("the run stopped: {error}")));
@@ -155,7 +155,7 @@ fn conclude(run: &mut Run, baseline: Option<&Baseline>) {
 
 /// The event that makes a run incomplete.
 pub fn cut_short(rule: &str, message: String) -> Event {
-    Event::Problem(RunProblem { rule: rule.to_owned(), message, incomplete: true })
+    Event::Problem(RunProblem { rule: rule.into(), message, incomplete: true })
 }
 
 /// The error for a thread or a signal handler that the system refused.

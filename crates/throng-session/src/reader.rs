@@ -36,7 +36,7 @@ impl Reader<'_> {
             let had_ended = has_ended();
             match events.recv_timeout(TICK) {
                 Ok(first) => {
-                    if run.cases.len() >= LARGE_SUITE {
+                    if run.cases().len() >= LARGE_SUITE {
                         std::thread::sleep(GATHER);
                     }
                     for event in std::iter::once(first).chain(events.try_iter().take(MOST_AT_ONCE))

@@ -26,7 +26,7 @@ impl Record {
         let [elapsed, p50, p95] =
             [run.elapsed, total.latency.percentile(50.0), total.latency.percentile(95.0)]
                 .map(|time| time.as_micros() as u64);
-        let failing = run.cases.iter().filter(|case| case.state.has_failed()).count();
+        let failing = run.cases().iter().filter(|case| case.state.has_failed()).count();
         Ok(Self {
             outline: run.outline.clone(),
             verdict: run.verdict(),
@@ -36,7 +36,7 @@ impl Record {
                 total.failed,
                 p50,
                 p95,
-                run.cases.len() as u64,
+                run.cases().len() as u64,
                 failing as u64,
             ],
             brief: document(&run.brief())?,

@@ -1,11 +1,11 @@
 //! A test that is another program.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use throng_model::syntax::Listing;
-use throng_model::{Case, CaseState, Diagnostic, Exit, Stop};
+use throng_model::{Case, CaseState, Diagnostic, Exit};
 
 use super::config::{OutsideTest, Text};
 use super::junit::{self, Reported};
@@ -16,29 +16,11 @@ use super::stage::{Hindrance, Stage, failure};
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_DETAIL: usize = 8 << 10;
 
-/// One case, or one for each in its JUnit report. Those that pass only on a later try are flaky.
+/// Runs the command once. It gives one case, or one for each test in its JUnit report.
 pub fn run(stage: &Stage, listing: &Listing, test: &OutsideTest) -> Vec<Case> {
-    let attempt = Attempt {
-        shell: Shell { stage, dir: test.dir.as_ref(), environ: &test.environ },
-        listing,
-        test,
-    };
-    let mut failed = HashMap::<String, Case>::new();
-    let mut retries = 0..stage.plan.work.case_options().map_or(0, |options| options.retries);
-    loop {
-        let mut cases = attempt.run().unwrap_or_else(|hindrance| vec![hindrance.case(listing)]);
-        for case in cases.iter_mut().filter(|case| case.state == CaseState::Passed) {
-            if let Some(earlier) = failed.get(&case.id).or(failed.get(&listing.id)) {
-                (case.state, case.failures, case.log) =
-                    (CaseState::Flaky, earlier.failures.clone(), earlier.log.clone());
-            }
-        }
-        let failing: Vec<_> = cases.iter().filter(|case| case.state.has_failed()).collect();
-        if failing.is_empty() || stage.control.stop() != Stop::No || retries.next().is_none() {
-            return cases;
-        }
-        failed.extend(failing.into_iter().map(|case| (case.id.clone(), case.clone())));
-    }
+    let shell = Shell { stage, dir: test.dir.as_ref(), environ: &test.environ };
+    let attempt = Attempt { shell, listing, test };
+    attempt.run().unwrap_or_else(|hindrance| vec![hindrance.case(listing)])
 }
 
 struct Attempt<'a> {

@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 use std::time::Duration;
 
-use throng_message::Request;
+use throng_message::{Protocol, Request};
 use throng_model::Delivery;
 use throng_wire::Client;
 use url::{Host, Url};
@@ -26,7 +26,7 @@ pub fn address(text: &str) -> Result<Url, String> {
 
 pub fn ask(url: &Url, delivery: &Delivery, within: Duration) -> Answer {
     let timeout = within.min(TIMEOUT);
-    if !url.scheme().starts_with("http") {
+    if !Protocol::Http.serves(url) {
         return connect(url, timeout)
             .map_or_else(|error| Answer::None(error.to_string()), |()| Answer::Connected);
     }

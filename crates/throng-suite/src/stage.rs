@@ -90,11 +90,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn problem(&self, rule: &str, message: String, incomplete: bool) {
-        self.control.emit(Event::Problem(RunProblem {
-            rule: rule.to_owned(),
-            message,
-            incomplete,
-        }));
+        self.control.emit(Event::Problem(RunProblem { rule: rule.into(), message, incomplete }));
     }
 
     pub fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Instant;
 
-use throng_message::{Exchange, Fault, FaultKind, Request, Response, Timings};
+use throng_message::{Exchange, Fault, FaultKind, Protocol, Request, Response, Timings};
 use throng_model::units::show_duration;
 use throng_model::{Delivery, HttpVersion, ReadMode, Route};
 use url::{Position, Url};
@@ -62,9 +62,6 @@ impl<T> Pooled<T> {
 
 impl Transport for Client {
     async fn send(&self, request: Arc<Request>, delivery: &Delivery) -> Exchange {
-        if let Some(courier) = &delivery.route.courier {
-            return courier.carry(request, delivery).await;
-        }
         // Every reply of this turn is read before any request leaves. Requests that leave back to back find the
         // server awake, and waking it is paid for by the sender.
         yield_now().await;
@@ -98,8 +95,7 @@ impl Client {
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Response, Fault> {
-        if delivery.reading != ReadMode::Whole || !matches!(request.url.scheme(), "http" | "https")
-        {
+        if delivery.reading != ReadMode::Whole || !Protocol::Http.serves(&request.url) {
             return Box::pin(self.conversations.exchange(request, delivery, timings)).await;
         }
         if let Some(mut pooled) = self.take_idle(request, delivery).await

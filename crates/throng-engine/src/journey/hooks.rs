@@ -61,6 +61,15 @@ pub struct RunSetup {
 }
 
 impl<T: Transport> Visitor<T> {
+    /// Runs a case once as a user of its own: its steps, and then the user's tear-downs.
+    pub async fn run_to_end(&mut self, case: &Case) -> Done {
+        let done = self.visit(case).await;
+        if case.teardowns.user.is_empty() {
+            return done;
+        }
+        Box::pin(self.depart(&case.teardowns.user, done)).await
+    }
+
     pub async fn set_up(&mut self, op: &Op, index: usize) -> Done {
         match self.held.iter().position(|held| held.setup == index && !held.prepared.has_expired())
         {

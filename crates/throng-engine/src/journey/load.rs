@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use throng_model::{
     Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, RunProblem, Severity,
 };
-use throng_wire::Client;
+use throng_wire::Transport;
 use throng_wire::runtime::block_on;
 
 use super::program::{Action, Case, Program};
@@ -19,12 +19,13 @@ use crate::pacing::{Flow, Turn, User, drive, on_threads, thread_count};
 /// 2^64 divided by the golden ratio. Its multiples spread evenly, so weights hold over any stretch of iterations.
 const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
-pub fn run(
+pub fn run<T: Transport + 'static>(
     plan: &Plan,
     control: &Control,
     shared: &Shared,
     program: Arc<Program>,
     compile: impl Fn() -> Result<Program, Diagnostic>,
+    connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let mix = Mix::of(&program)?;
@@ -32,15 +33,15 @@ pub fn run(
     let programs = (1..threads).map(|_| compile().map(Arc::new)).chain([Ok(Arc::clone(&program))]);
     let programs = Mutex::new(programs.collect::<Result<Vec<_>, _>>()?);
     let cases: Vec<_> = program.cases.iter().filter(|case| case.listing.weight > 0.0).collect();
-    let prepared = set_up_run(plan, &program, &cases);
+    let prepared = set_up_run(plan, &program, &cases, connect);
     let loaded = prepared.is_empty().then(|| {
         on_threads(plan, control, threads, async |worker| {
             let program = lock(&programs).pop().expect("one was compiled for each thread");
             let stage = Stage::new(program, plan, Some(Rc::clone(&worker)));
             let mix = Rc::new(mix.clone());
             let is_closed = plan.pace.load == Load::Users;
-            let user = |number| Journeyer {
-                visitor: Visitor::new(Rc::clone(&stage), Client::default(), number),
+            let user = |number| LoadUser {
+                visitor: Visitor::new(Rc::clone(&stage), connect(), number),
                 mix: Rc::clone(&mix),
                 is_closed,
                 teardowns: Vec::new(),
@@ -50,7 +51,7 @@ pub fn run(
             Ok(())
         })
     });
-    for failure in tear_down_run(plan, &program, &cases, prepared.is_empty()) {
+    for failure in tear_down_run(plan, &program, &cases, prepared.is_empty(), connect) {
         let message = format!("the run's tear-down failed: {}", failure.diagnostic);
         control.emit(Event::Found(Finding::new(
             "teardown-failed",
@@ -69,23 +70,30 @@ pub fn run(
 }
 
 /// Before the clock starts, so that it is neither timed nor counted.
-fn set_up_run(plan: &Plan, program: &Arc<Program>, cases: &[&Case]) -> Vec<Failure> {
+fn set_up_run<T: Transport>(
+    plan: &Plan,
+    program: &Arc<Program>,
+    cases: &[&Case],
+    connect: &impl Fn() -> T,
+) -> Vec<Failure> {
     let is_shared = |action: &Action| matches!(action, Action::Setup(index) if program.setups[*index].shared.is_some());
     let mut with_setup =
         cases.iter().filter(|case| case.body.iter().any(|op| is_shared(&op.action)));
-    let failures =
-        |case: &&Case| block_on(aside(plan, program, async |visitor| visitor.rehearse(case).await));
+    let failures = |case: &&Case| {
+        block_on(untimed(plan, program, connect(), async |visitor| visitor.rehearse(case).await))
+    };
     with_setup
         .find_map(|case| Some(failures(case)).filter(|failures| !failures.is_empty()))
         .unwrap_or_default()
 }
 
 /// Runs each tear-down of the run that these cases have, once.
-pub fn tear_down_run(
+pub fn tear_down_run<T: Transport>(
     plan: &Plan,
     program: &Arc<Program>,
     cases: &[&Case],
     went_well: bool,
+    connect: &impl Fn() -> T,
 ) -> Vec<Failure> {
     let mut failures = Vec::new();
     let mut finished = Vec::new();
@@ -93,7 +101,7 @@ pub fn tear_down_run(
         let own: Vec<_> =
             case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
         if !own.is_empty() {
-            failures.extend(block_on(aside(plan, program, async |visitor| {
+            failures.extend(block_on(untimed(plan, program, connect(), async |visitor| {
                 let rehearsed =
                     visitor.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
                 // A set-up's failure has been told already.
@@ -107,13 +115,13 @@ pub fn tear_down_run(
 }
 
 /// Work outside the timed part of a run, by a user of its own.
-async fn aside(
+async fn untimed<T: Transport>(
     plan: &Plan,
     program: &Arc<Program>,
-    work: impl AsyncFnOnce(&mut Visitor<Client>) -> Done,
+    transport: T,
+    work: impl AsyncFnOnce(&mut Visitor<T>) -> Done,
 ) -> Vec<Failure> {
-    let mut visitor =
-        Visitor::new(Stage::new(Arc::clone(program), plan, None), Client::default(), "aside");
+    let mut visitor = Visitor::new(Stage::new(Arc::clone(program), plan, None), transport, "aside");
     visitor.journal = Some(Box::default());
     // Its failures are in the journal.
     let _ = work(&mut visitor).await;
@@ -165,8 +173,9 @@ impl Mix {
     }
 }
 
-struct Journeyer {
-    visitor: Visitor<Client>,
+/// A user under load, who picks a case for each iteration.
+struct LoadUser<T> {
+    visitor: Visitor<T>,
     mix: Rc<Mix>,
     /// Think time also parts one iteration from the next. At a rate, the pace does that.
     is_closed: bool,
@@ -174,7 +183,7 @@ struct Journeyer {
     last: Done,
 }
 
-impl User for Journeyer {
+impl<T: Transport + 'static> User for LoadUser<T> {
     async fn iterate(&mut self, turn: Turn) -> Flow {
         let stage = Rc::clone(&self.visitor.stage);
         let case = &stage.program.cases[self.mix.pick(turn.number)];

@@ -45,7 +45,13 @@ use self::visitor::Visitor;
 pub const GIVEN_NETRC: &str = "/--netrc";
 pub const GIVEN_COOKIES: &str = "/--cookies";
 
-pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+/// Runs a plan's scenarios. `connect` makes the transport of a user.
+pub fn run<T: Transport + 'static>(
+    plan: &Plan,
+    secrets: &Secrets,
+    control: &Control,
+    connect: &(impl Fn() -> T + Sync),
+) -> Result<(), Diagnostic> {
     let shared = Shared::new(plan);
     let compile = || compile(plan.work.scenarios(), plan, secrets, &shared);
     let program = Arc::new(compile()?);
@@ -68,9 +74,9 @@ pub fn run(plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diag
         )));
     }
     let ran = match &plan.work {
-        Work::Run { options, .. } => functional::run(plan, options, control, &program),
-        Work::Smoke { options, .. } => replay::run(plan, options, control, &program),
-        _ => load::run(plan, control, &shared, program, compile),
+        Work::Run { options, .. } => functional::run(plan, options, control, &program, connect),
+        Work::Smoke { options, .. } => replay::run(plan, options, control, &program, connect),
+        _ => load::run(plan, control, &shared, program, compile, connect),
     };
     shared.coverage().into_iter().for_each(|covered| control.emit(Event::Covered(covered)));
     shared.ledger.report(control);

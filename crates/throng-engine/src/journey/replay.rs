@@ -6,11 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use futures_util::future::join_all;
 use jiff::Timestamp;
-use throng_message::{Digester, Response, Version, decode_text};
+use throng_message::{Digester, Response, Status, decode_text};
 use throng_model::{Control, Diagnostic, Event, Plan, Replay, SmokeOptions, Trace};
-use throng_wire::Client;
+use throng_wire::Transport;
 
 use super::load::tear_down_run;
 use super::program::{Case, Program};
@@ -22,22 +21,23 @@ use crate::pacing::on_threads;
 const BATCH: usize = 256;
 const MOST_DECOMPRESSED: u64 = 64 << 20;
 
-/// What the users of one thread share.
-struct Desk {
+/// The results of one thread that have yet to be emitted.
+struct ReplayBatch {
     digester: Digester,
     batch: Vec<Replay>,
     /// One moment on both clocks.
     epoch: (Instant, i64),
-    traces: Room,
+    traces: TraceBudget,
 }
 
-/// Only the judge knows which cases fail. So any is kept in half of the room, and then only those that plainly failed.
-struct Room {
+/// The bytes of traces that a thread may keep. Only the judge knows which cases fail, so the first
+/// half goes to any case, and the rest only to those that plainly failed.
+struct TraceBudget {
     all: u64,
     used: u64,
 }
 
-impl Room {
+impl TraceBudget {
     fn takes(&mut self, bytes: u64, has_plainly_failed: bool) -> bool {
         let takes = self.used < if has_plainly_failed { self.all } else { self.all / 2 };
         self.used += if takes { bytes.clamp(2 << 10, 128 << 10) } else { 0 };
@@ -45,11 +45,12 @@ impl Room {
     }
 }
 
-pub fn run(
+pub fn run<T: Transport>(
     plan: &Plan,
     options: &SmokeOptions,
     control: &Control,
     program: &Arc<Program>,
+    connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let share = plan.share;
@@ -65,44 +66,40 @@ pub fn run(
     let threads = plan.threads.unwrap_or(1).clamp(1, users);
     let next = AtomicUsize::new(0);
     on_threads(plan, control, threads, async |worker| {
-        let thread = worker.share.index() / plan.share.of();
         let stage = Stage::new(Arc::clone(program), plan, Some(Rc::clone(&worker)));
         let epoch = (Instant::now(), Timestamp::now().as_microsecond());
-        let traces = Room { all: options.trace_room, used: 0 };
-        let desk = std::cell::RefCell::new(Desk {
+        let traces = TraceBudget { all: options.trace_room, used: 0 };
+        let results = std::cell::RefCell::new(ReplayBatch {
             digester: Digester::default(),
             batch: Vec::new(),
             epoch,
             traces,
         });
         let user = async |number: u64| {
-            let mut visitor = Visitor::new(Rc::clone(&stage), Client::default(), number);
+            let mut visitor = Visitor::new(Rc::clone(&stage), connect(), number);
             let _active = worker.activate();
             while let Some(case) =
                 cases.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !stage.is_over())
             {
                 visitor.journal = Some(Box::default());
-                let mut done = visitor.visit(case).await;
-                if !case.teardowns.user.is_empty() {
-                    done = Box::pin(visitor.depart(&case.teardowns.user, done)).await;
-                }
+                let done = visitor.run_to_end(case).await;
                 if done != Err(Halt::Stopped) {
-                    desk.borrow_mut().tell(case, &mut visitor, control);
+                    results.borrow_mut().add(case, &mut visitor, control);
                 }
             }
         };
-        join_all((thread..users).step_by(threads as usize).map(user)).await;
-        control.emit(Event::Replayed(desk.into_inner().batch));
+        stage.run_users(plan, users, threads, user).await;
+        control.emit(Event::Replayed(results.into_inner().batch));
         Ok(())
     })?;
-    tear_down_run(plan, program, &cases, true)
+    tear_down_run(plan, program, &cases, true, connect)
         .into_iter()
         .for_each(|failure| control.emit(Event::Failed(Box::new(failure))));
     Ok(())
 }
 
-impl Desk {
-    fn tell(&mut self, case: &Case, visitor: &mut Visitor<Client>, control: &Control) {
+impl ReplayBatch {
+    fn add(&mut self, case: &Case, visitor: &mut Visitor<impl Transport>, control: &Control) {
         let Some(journal) = visitor.journal.as_deref() else { return };
         let mut replay = Replay {
             case: case.listing.id.clone(),
@@ -115,8 +112,8 @@ impl Desk {
                 + timings.started.saturating_duration_since(self.epoch.0).as_micros() as i64;
             (replay.latency, replay.bytes_sent) = (timings.total(), timings.bytes_sent);
             replay.bytes_received = timings.bytes_received;
-            let has_plainly_failed = replay.failed_check.is_some()
-                || !exchange.response.as_ref().is_ok_and(|response| response.status < 400);
+            let has_plainly_failed =
+                replay.failed_check.is_some() || exchange.status().is_none_or(Status::is_error);
             let is_kept = visitor.stage.keep_traces
                 || self
                     .traces
@@ -138,8 +135,7 @@ impl Desk {
                 replay.digest = self
                     .digester
                     .digest(&text, |value| masker.is_some_and(|masker| masker.holds_secret(value)));
-                replay.status =
-                    Some(response.status).filter(|_| response.version != Version::Socket);
+                replay.status = exchange.status().and_then(Status::code);
                 Ok(())
             };
             replay.fault = exchange

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Instant;
 
-use throng_message::{Exchange, Headers, Request, Timings, Version, is_soap_fault};
+use throng_message::{Exchange, Headers, Protocol, Request, Timings, Version, is_soap_fault};
 use throng_model::Span;
 use throng_wire::Transport;
 use throng_wire::runtime::recently;
@@ -206,7 +206,7 @@ impl<T: Transport> Visitor<T> {
         let is_barred = || {
             this.settings.options.no_headers.iter().any(|name| name.eq_ignore_ascii_case("Cookie"))
         };
-        if self.jar.is_empty() || url.scheme().starts_with('t') || is_barred() {
+        if self.jar.is_empty() || Protocol::Socket.serves(url) || is_barred() {
             None
         } else {
             self.jar.header_for(url)

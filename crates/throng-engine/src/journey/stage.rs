@@ -62,6 +62,19 @@ impl Stage {
         })
     }
 
+    /// Runs this thread's part of `users` side by side, until all of them have ended.
+    pub async fn run_users<F: Future>(
+        &self,
+        plan: &Plan,
+        users: u64,
+        threads: u64,
+        user: impl Fn(u64) -> F,
+    ) {
+        let thread =
+            self.worker.as_ref().map_or(0, |worker| worker.share.index() / plan.share.of());
+        futures_util::future::join_all((thread..users).step_by(threads as usize).map(user)).await;
+    }
+
     pub fn is_over(&self) -> bool {
         self.worker.as_ref().is_some_and(|worker| worker.is_over())
     }

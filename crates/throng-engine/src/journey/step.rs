@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use throng_message::Request;
+use throng_message::{Protocol, Request};
 use throng_model::syntax::{Entry, Part, Template};
 use throng_model::{Framing, ReadMode, Span};
 
@@ -127,13 +127,17 @@ fn options(entry: &Entry, context: &mut Context) -> (Vec<(usize, Operand)>, Vec<
 
 fn reading(entry: &Entry, recipe: &Recipe, manner: &Manner) -> ReadMode {
     let is_message = matches!(entry.method.as_str(), "SEND" | "RECEIVE");
-    match (recipe.scheme(), &manner.framing) {
+    // A URL that starts with a placeholder does not name its protocol yet.
+    let is_unknown = recipe.scheme().is_empty();
+    let protocol = Protocol::of_scheme(recipe.scheme());
+    let may_be_websocket = is_unknown || protocol == Some(Protocol::WebSocket);
+    match (protocol, &manner.framing) {
         _ if manner.event => ReadMode::Event,
-        ("tcp" | "tls", framing) => {
+        (Some(Protocol::Socket), framing) => {
             ReadMode::Framed(framing.clone().unwrap_or(Framing::UntilClose))
         }
-        ("", Some(framing)) if is_message => ReadMode::Framed(framing.clone()),
-        ("" | "ws" | "wss", _) if entry.method == "SEND" && entry.response.is_none() => {
+        (_, Some(framing)) if is_unknown && is_message => ReadMode::Framed(framing.clone()),
+        _ if may_be_websocket && entry.method == "SEND" && entry.response.is_none() => {
             ReadMode::Nothing
         }
         _ => ReadMode::Whole,

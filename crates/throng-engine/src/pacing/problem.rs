@@ -11,7 +11,7 @@ const LATE: Duration = Duration::from_millis(10);
 const MORE_POWER: &str = "give throng more cores, or divide the run among machines with --share";
 
 fn problem(rule: &str, incomplete: bool, message: String) -> RunProblem {
-    RunProblem { rule: rule.to_owned(), message, incomplete }
+    RunProblem { rule: rule.into(), message, incomplete }
 }
 
 /// With fixed users, a thread that never rests keeps them waiting.

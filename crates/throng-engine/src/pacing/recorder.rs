@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
-use throng_message::{Exchange, FaultKind, Timings, Version};
-use throng_model::{StepKind, StepTally, Tally};
+use throng_message::{Exchange, FaultKind, Status, Timings};
+use throng_model::{Metrics, StepKind, StepTally, Tally};
 
 /// Stands for a step on the thread that gave it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,10 +24,8 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub fn of(exchange: &'a Exchange) -> Self {
-        let answered =
-            exchange.response.as_ref().ok().filter(|response| response.version != Version::Socket);
         Self {
-            status: answered.map(|response| response.status),
+            status: exchange.status().and_then(Status::code),
             fault: exchange.response.as_ref().err().map(|fault| fault.kind),
             ..Self::timed(&exchange.timings)
         }
@@ -47,7 +45,9 @@ pub(super) struct Recorder {
     ids: HashMap<String, StepId>,
     steps: Vec<StepTally>,
     errors_seen: HashSet<(StepId, String)>,
+    /// Kept apart from `metrics` until the window closes, to spare each iteration a look-up by name.
     pub iterations: u64,
+    pub metrics: Metrics,
 }
 
 impl Recorder {
@@ -86,8 +86,8 @@ impl Recorder {
 
     /// What was recorded since the last call.
     pub fn take(&mut self) -> Tally {
-        let mut tally =
-            Tally { iterations: std::mem::take(&mut self.iterations), ..Tally::default() };
+        let mut tally = Tally { metrics: std::mem::take(&mut self.metrics), ..Tally::default() };
+        tally.metrics.count(Metrics::ITERATIONS, std::mem::take(&mut self.iterations));
         for (name, id) in &self.ids {
             let step = &mut self.steps[id.0 as usize];
             if step.requests > 0 {

@@ -137,7 +137,7 @@ impl Reported {
     pub fn is_news(&self, event: &Event) -> bool {
         let key = match event {
             Event::Failed(failure) => (failure.step.clone(), failure.kind.clone()),
-            Event::Problem(problem) => (problem.incomplete.to_string(), problem.rule.clone()),
+            Event::Problem(problem) => (problem.incomplete.to_string(), problem.rule.to_string()),
             _ => return true,
         };
         self.0.lock().expect("no panic while it is held").insert(key)

@@ -90,6 +90,13 @@ impl Worker {
         sample.start() >= self.counted_from && self.recorder.borrow_mut().record(step, sample)
     }
 
+    /// Adds a value to the distribution of this name. Nothing is recorded during the warm-up.
+    pub fn record_metric(&self, name: &str, value: f64) {
+        if Instant::now() >= self.counted_from {
+            self.recorder.borrow_mut().metrics.record(name, value);
+        }
+    }
+
     /// Passes an event on, unless another thread has already told of the same failure.
     pub fn emit(&self, event: Event) {
         if self.reported.is_news(&event) {

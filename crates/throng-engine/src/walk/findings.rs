@@ -37,7 +37,7 @@ impl<'a> Findings<'a> {
 
     /// `count` is of all the pages that link to the subject, of which `pages` are the first.
     pub fn add(&mut self, mut finding: Finding, pages: &[u32], count: u32) {
-        let seen = self.counts.entry(finding.rule.clone()).or_default();
+        let seen = self.counts.entry(finding.rule.to_string()).or_default();
         *seen += 1;
         if *seen > MOST_FINDINGS {
             return;

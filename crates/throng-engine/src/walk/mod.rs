@@ -66,7 +66,7 @@ impl Setting<'_> {
     fn fall_short(&self, rule: &str, message: &str) {
         let message = self.masker.text(message).into_owned();
         self.control.emit(Event::Problem(RunProblem {
-            rule: rule.to_owned(),
+            rule: rule.into(),
             message,
             incomplete: true,
         }));

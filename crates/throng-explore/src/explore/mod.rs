@@ -173,7 +173,8 @@ impl Exploration {
 
     fn finding_id(&self, place: &str, finding: &Finding) -> String {
         hex::encode(
-            &Sha256::digest([&self.app, place, &finding.rule, &finding.subject].join("\n"))[..5],
+            &Sha256::digest([&self.app, place, finding.rule.as_str(), &finding.subject].join("\n"))
+                [..5],
         )
     }
 

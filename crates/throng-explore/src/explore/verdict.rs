@@ -100,7 +100,7 @@ pub fn conclude(
         };
         let known = KnownFinding {
             id: symptom.id.clone(),
-            rule: finding.rule.clone(),
+            rule: finding.rule.to_string(),
             subject: finding.subject.clone(),
             place: symptom.place.clone(),
             steps: suspect.steps().iter().map(|step| settings.show(step)).collect(),

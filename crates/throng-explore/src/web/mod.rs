@@ -162,7 +162,7 @@ impl Driver for Surfer {
         };
         let seen = serde_json::from_value::<Seen>(seen?)
             .ok()
-            .filter(|seen| seen.url.scheme().starts_with("http"));
+            .filter(|seen| matches!(seen.url.scheme(), "http" | "https"));
         let view = |seen: Seen| View {
             place: Some(route(&seen.url[url::Position::BeforePath..])),
             tree: Tree::new(seen.widgets),

@@ -160,6 +160,7 @@ pub struct Reply {
     pub version: Version,
     pub status: u16,
     pub headers: Vec<(String, String)>,
+    pub trailers: Vec<(String, String)>,
     /// Base64. Empty for pictures, films and the like, which hold no links.
     pub body: String,
     pub body_size: u64,

@@ -52,7 +52,8 @@ fn fetched(number: u64, exchange: Exchange) -> Fetched {
         let is_opaque = OPAQUE.iter().any(|start| media_type.starts_with(start));
         let body = if is_opaque { String::new() } else { STANDARD.encode(&response.body) };
         let Response { version, status, body_size, .. } = response;
-        Reply { version, status, headers: pairs_of(&response.headers), body, body_size }
+        let trailers = response.trailers.as_deref().map(pairs_of).unwrap_or_default();
+        Reply { version, status, headers: pairs_of(&response.headers), trailers, body, body_size }
     };
     let Timings { dns, connect, tls, first_byte, bytes_sent, bytes_received, .. } =
         exchange.timings;

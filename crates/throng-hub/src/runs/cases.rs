@@ -1,49 +1,70 @@
-//! Functional tests: cases are leased to nodes a few at a time, and told in their own order.
+//! Functional tests: cases are leased to nodes a few at a time, and reported in their own order.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use throng_model::syntax::{self, Listing};
 use throng_model::{
-    Case, CaseState, Diagnostic, Event, EventMerger, Failure, Plan, Share, Stop, Window,
+    Case, CaseQueue, CaseState, Diagnostic, Event, EventMerger, Failure, Plan, Share, Stop, Window,
 };
 
-use super::deck::Deck;
 use super::{Job, News, Stage};
 use crate::fleet::protocol::{Cue, Part, Report};
 use crate::incomplete;
 
 /// A node holds so many times the cases that it runs at once, so that it need not wait for the next.
 const AHEAD: u64 = 2;
-const INTERRUPTED: &str = "the run was interrupted";
+
 const MOST_JOBS: u64 = 1000;
 
+/// The cases of a run on nodes.
+struct Cases<'a> {
+    queue: CaseQueue<'a>,
+    /// Results that belong to no case of the queue: tear-downs of the run that failed.
+    teardowns: Vec<Case>,
+}
+
+impl Cases<'_> {
+    fn accept(&mut self, node: usize, result: Case) {
+        match self.queue.position(&result.id) {
+            Some(position) => self.queue.finish(node, position, vec![result]),
+            None if self.teardowns.iter().any(|known| known.id == result.id) => {}
+            None => self.teardowns.push(result),
+        }
+    }
+
+    fn confirm_lease(&mut self, node: usize, id: &str) -> bool {
+        self.queue.position(id).is_some_and(|position| self.queue.confirm_lease(node, position))
+    }
+}
+
 pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
-    let mut deck = Deck::new(listings(&job.plan)?);
+    let listings = listings(&job.plan)?;
+    let options = job.plan.work.case_options().cloned().unwrap_or_default();
+    let mut cases = Cases { queue: CaseQueue::new(&listings, &options), teardowns: Vec::new() };
     let mut plan = job.plan.clone();
     if let Some(options) = plan.work.case_options_mut() {
-        options.only = Some(deck.listings.iter().map(|listing| listing.id.clone()).collect());
+        options.only = Some(listings.iter().map(|listing| listing.id.clone()).collect());
     }
     let began = Instant::now();
-    let mut outcome = round(stage, job, &plan, &mut deck, Duration::ZERO).await;
-    // A newcomer would start again from the first data row and serial number, which is harmless only before a write.
-    while outcome.is_ok() && !deck.waiting.is_empty() && stage.stop == Stop::No {
-        outcome = if deck.has_written && !job.repeat_writes {
+    let mut outcome = round(stage, job, &plan, &mut cases, Duration::ZERO).await;
+    // A new node would start again from the first data row and serial number, which is harmless
+    // only before a write.
+    while outcome.is_ok() && cases.queue.has_waiting() && stage.stop == Stop::No {
+        outcome = if cases.queue.has_written() && !job.repeat_writes {
             Err(incomplete("every node was lost, after data had been changed"))
         } else {
             stage.find_stand_in(&job.wanted).await.map(drop)
         };
         if outcome.is_ok() {
-            outcome = round(stage, job, &plan, &mut deck, began.elapsed()).await;
+            outcome = round(stage, job, &plan, &mut cases, began.elapsed()).await;
         }
     }
     if stage.has_started() {
-        deck.waiting.extend(std::mem::take(&mut deck.leased).into_keys());
-        deck.skip_the_rest(INTERRUPTED);
-        deck.in_order()
-            .into_iter()
-            .chain(deck.extra)
-            .for_each(|case| stage.emit(Event::Case(Box::new(case))));
+        cases.queue.interrupt();
+        for result in cases.queue.take_ready().into_iter().chain(cases.teardowns) {
+            stage.emit(Event::Case(Box::new(result)));
+        }
     }
     outcome
 }
@@ -68,7 +89,7 @@ async fn round(
     stage: &mut Stage,
     job: &Job,
     plan: &Plan,
-    deck: &mut Deck,
+    cases: &mut Cases<'_>,
     offset: Duration,
 ) -> Result<(), Diagnostic> {
     let places: Vec<_> = stage.active().collect();
@@ -95,27 +116,25 @@ async fn round(
         let mut events = Vec::new();
         match stage.next().await {
             News::Report(place, Report::Event(Event::Case(case))) => {
-                if case.state.has_failed() && fail_fast {
-                    deck.skip_the_rest("an earlier test failed");
-                }
-                deck.settle(place, *case);
+                cases.accept(place, *case);
             }
             News::Report(place, Report::Event(event)) => {
                 events = merger.accept(place - first, event)
             }
-            News::Report(place, Report::WantsToWrite { case }) if deck.lets_write(place, &case) => {
+            News::Report(place, Report::WantsToWrite { case })
+                if cases.confirm_lease(place, &case) =>
+            {
                 stage.cue([place], Cue::MayWrite { case });
             }
             News::Report(place, Report::Ended(ending)) => {
                 ending?;
-                let interrupted = || CaseState::Skipped { reason: INTERRUPTED.into() };
-                deck.take_back(place, |listing, _| Some(listing.case(interrupted())));
+                cases.queue.interrupt_holder(place);
                 events = merger.end(place - first);
             }
             News::Lost(place) => {
                 let name = stage.crew[place].tally.name.clone();
-                deck.take_back(place, |listing, wrote| {
-                    (wrote && !job.repeat_writes).then(|| not_repeated(listing, &name))
+                cases.queue.revoke(place, |listing| {
+                    (!job.repeat_writes).then(|| not_repeated(listing, &name))
                 });
                 stage.problem(
                     "node-lost",
@@ -126,21 +145,20 @@ async fn round(
             }
             _ => {}
         }
-        events.extend(deck.in_order().into_iter().map(|case| Event::Case(Box::new(case))));
+        events.extend(cases.queue.take_ready().into_iter().map(|case| Event::Case(Box::new(case))));
         events.into_iter().for_each(|event| emit(stage, event));
         if stage.stop == Stop::No {
-            let room = |place| {
+            let capacity = |place| {
                 jobs_of(stage, place) * if at_once.is_some() || fail_fast { 1 } else { AHEAD }
             };
-            let takers: Vec<_> = stage.active().map(|place| (place, room(place))).collect();
-            for (place, ids) in deck.deal(&takers, at_once.unwrap_or(u64::MAX).max(1)) {
+            let capacities: Vec<_> = stage.active().map(|place| (place, capacity(place))).collect();
+            for (place, ids) in
+                cases.queue.distribute(&capacities, at_once.unwrap_or(u64::MAX).max(1))
+            {
                 stage.cue([place], Cue::Cases(ids));
             }
         }
-        if deck.waiting.is_empty()
-            && deck.leased.is_empty()
-            && !std::mem::replace(&mut is_finishing, true)
-        {
+        if cases.queue.is_done() && !std::mem::replace(&mut is_finishing, true) {
             stage.cue(stage.active(), Cue::Finish);
         }
     }

@@ -7,13 +7,12 @@ use std::time::Instant;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use throng_message::{Exchange, Fault, FaultKind, Headers, Request, Response, Timings};
-use throng_model::{
-    BoxFuture, Control, Courier, Delivery, Diagnostic, Event, NodeState, Plan, Secrets, Stop,
-};
+use throng_model::{Control, Delivery, Diagnostic, Event, NodeState, Plan, Secrets, Stop};
+use throng_wire::Transport;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::{Job, News, Stage, with_engine};
+use super::{Job, News, Stage};
 use crate::fleet::protocol::{Cue, Errand, Fetched, Part, Reply, Report, Times};
 use crate::incomplete;
 
@@ -31,25 +30,23 @@ pub struct Lease {
     answer: oneshot::Sender<Exchange>,
 }
 
-#[derive(Debug)]
-struct Messenger(UnboundedSender<Call>);
+/// Has each request sent by a node or a volunteer, whichever the run's coordinator leases it to.
+struct RemoteTransport(UnboundedSender<Call>);
 
-impl Courier for Messenger {
-    fn carry(&self, request: Arc<Request>, delivery: &Delivery) -> BoxFuture<'static, Exchange> {
+impl Transport for RemoteTransport {
+    async fn send(&self, request: Arc<Request>, delivery: &Delivery) -> Exchange {
         let (answer, answered) = oneshot::channel();
-        let _ = self.0.send(Call::Send(Box::new(Lease {
-            request: Arc::clone(&request),
-            delivery: delivery.clone(),
-            answer,
-        })));
-        let fault = Fault::new(FaultKind::NotSent, "no node was left to send it");
-        let unsent = || Exchange {
-            request,
-            response: Err(fault),
-            timings: Timings::starting(Instant::now()),
-        };
-        Box::pin(async { answered.await.unwrap_or_else(|_| unsent()) })
+        let lease = Lease { request: Arc::clone(&request), delivery: delivery.clone(), answer };
+        // If nobody is left to take the lease, it is dropped, which ends the wait below.
+        let _ = self.0.send(Call::Send(Box::new(lease)));
+        answered.await.unwrap_or_else(|_| {
+            unanswered(request, Fault::new(FaultKind::NotSent, "no node was left to send it"))
+        })
     }
+}
+
+fn unanswered(request: Arc<Request>, fault: Fault) -> Exchange {
+    Exchange { request, response: Err(fault), timings: Timings::starting(Instant::now()) }
 }
 
 /// An engine that opens no connection of its own. It stops when this is dropped.
@@ -65,14 +62,15 @@ impl Deskbound {
     pub fn start(mut plan: Plan, secrets: Secrets) -> Result<Self, Diagnostic> {
         let (caller, calls) = unbounded_channel();
         let control = Control::new().0;
-        let route = Arc::make_mut(&mut plan.delivery.route);
-        (route.courier, route.allow) =
-            (Some(Arc::new(Messenger(caller.clone())) as _), Some(Arc::default()));
+        // Should anything in the engine try to connect from the hub, no host is allowed.
+        Arc::make_mut(&mut plan.delivery.route).allow = Some(Arc::default());
         let engine = Self { calls, control: control.clone() };
         let run = move || {
-            let outcome = with_engine(&plan, &secrets, &control, |event| {
-                drop(caller.send(Call::Event(event)))
-            });
+            let connect = || RemoteTransport(caller.clone());
+            let outcome = control.intercept(
+                |control| throng_engine::run_over(&plan, &secrets, control, &connect),
+                |event| drop(caller.send(Call::Event(event))),
+            );
             let _ = caller.send(Call::Ended(outcome));
         };
         std::thread::Builder::new()
@@ -182,11 +180,21 @@ impl Leases {
         let ended = started + total.min(started.elapsed());
         let timings =
             Timings { started, ended, dns, connect, tls, first_byte, bytes_sent, bytes_received };
-        let response = fetched.reply.map(|Reply { version, status, headers, body, body_size }| {
-            let headers = headers_of(&headers);
-            let body = STANDARD.decode(body).unwrap_or_default();
-            Response { version, status, headers, body, body_size, ..Response::default() }
-        });
+        let response =
+            fetched.reply.map(|Reply { version, status, headers, trailers, body, body_size }| {
+                let trailers = (!trailers.is_empty()).then(|| Box::new(headers_of(&trailers)));
+                let headers = headers_of(&headers);
+                let body = STANDARD.decode(body).unwrap_or_default();
+                Response {
+                    version,
+                    status,
+                    headers,
+                    trailers,
+                    body,
+                    body_size,
+                    ..Response::default()
+                }
+            });
         let exchange = Exchange { request: Arc::clone(&lease.request), response, timings };
         Some((lease, exchange))
     }
@@ -228,13 +236,8 @@ impl Lease {
             return Some(self);
         }
         let why = "its node was lost, and it may have changed data, so it was not sent again";
-        let request = Arc::clone(&self.request);
-        let timings = Timings::starting(Instant::now());
-        self.answer(Exchange {
-            request,
-            response: Err(Fault::new(FaultKind::Closed, why)),
-            timings,
-        });
+        let exchange = unanswered(Arc::clone(&self.request), Fault::new(FaultKind::Closed, why));
+        self.answer(exchange);
         None
     }
 }

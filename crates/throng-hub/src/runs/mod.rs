@@ -3,7 +3,6 @@
 mod api;
 mod cases;
 mod conducted;
-mod deck;
 mod ending;
 mod errands;
 mod form;

@@ -121,7 +121,7 @@ async fn findings_page(State(hub): State<Hub>, access: Access) -> Answer<Markup>
     let rows = all.into_iter().map(|(run, finding)| {
         let (tone, word, _) = report::severity(finding.severity);
         html! {
-            (test_cell(&access, run)) td { (badge(tone, word)) } td { (finding.rule) }
+            (test_cell(&access, run)) td { (badge(tone, word)) } td { (finding.rule.as_str()) }
             td.wraps { b { (text::line(&finding.subject)) } " " (text::line(&finding.message)) }
         }
     });

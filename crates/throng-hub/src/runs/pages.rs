@@ -122,7 +122,7 @@ async fn run(
         }
     };
     // A played page is in a frame that inherits this policy, and brings its styles and fonts within itself.
-    let policy = (!run.playbacks.is_empty()).then(|| {
+    let policy = (!run.playbacks().is_empty()).then(|| {
         let styles = "style-src 'self' 'unsafe-inline' data:; font-src data:";
         [(CONTENT_SECURITY_POLICY, crate::web::POLICY.replace("style-src 'self'", styles))]
     });

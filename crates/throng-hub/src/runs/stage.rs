@@ -138,7 +138,7 @@ impl Stage {
 
     pub fn problem(&mut self, rule: &str, message: String, incomplete: bool) {
         self.note.clone_from(&message);
-        self.emit(Event::Problem(RunProblem { rule: rule.to_owned(), message, incomplete }));
+        self.emit(Event::Problem(RunProblem { rule: rule.into(), message, incomplete }));
     }
 
     /// Written once, however many get it.
@@ -242,7 +242,12 @@ impl Stage {
                     member.tally.name,
                     show_duration(*late)
                 );
-                if !self.run.problems.iter().any(|problem| problem.rule == "late-start") {
+                if !self
+                    .run
+                    .problems
+                    .iter()
+                    .any(|problem| problem.rule == throng_model::Rule::LateStart)
+                {
                     self.problem("late-start", message, false);
                 }
             }
@@ -322,7 +327,9 @@ impl Stage {
             coverage: app.coverage.clone(),
             ..App::default()
         };
-        run.app = self.run.app.as_deref().map(counts).map(Box::new);
+        if let Some(app) = self.run.app() {
+            run.results = throng_model::Results::App(Some(Box::new(counts(app))));
+        }
         Progress {
             phase: if self.stop == Stop::No { self.phase } else { Phase::Stopping },
             note: self.note.clone(),

@@ -58,25 +58,27 @@ impl Account {
             problems: run.problems.clone(),
             // Only nodes make traces, and the hub has those.
             cases: run
-                .cases
+                .cases()
                 .iter()
                 .map(|case| Case { traces: Vec::new(), ..case.clone() })
                 .collect(),
             covered: run.covered.clone(),
-            smoke: run.smoke.clone(),
-            app: run.app.clone(),
+            smoke: run.smoke().cloned().map(Box::new),
+            app: run.app().cloned().map(Box::new),
             ending: run.ending.clone(),
         }
     }
 
     fn add_to(mut self, run: &mut Run) {
-        let traces = run.cases.drain(..).map(|case| (case.id, case.traces));
+        let traces = run.take_cases().into_iter().map(|case| (case.id, case.traces));
         let mut traces: std::collections::HashMap<_, _> = traces.collect();
         self.cases
             .iter_mut()
             .for_each(|case| case.traces = traces.remove(&case.id).unwrap_or_default());
-        (run.found, run.problems, run.cases, run.covered) =
-            (self.found, self.problems, self.cases, self.covered);
+        run.found = self.found;
+        run.problems = self.problems;
+        run.covered = self.covered;
+        run.set_cases(self.cases);
         let events = [
             self.smoke.map(Event::Smoked),
             self.app.map(Event::App),

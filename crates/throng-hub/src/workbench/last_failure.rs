@@ -62,12 +62,12 @@ pub async fn section(
     }
     for entry in recent(Command::Run).await? {
         let brief = hub.store.load_brief(&entry.outline.id).await?;
-        let Some(place) = brief.cases.iter().position(|ran| ran.id == *id) else { continue };
-        if !brief.cases[place].state.has_failed() {
+        let Some(place) = brief.cases().iter().position(|ran| ran.id == *id) else { continue };
+        if !brief.cases()[place].state.has_failed() {
             break;
         }
         let run = hub.store.load(&entry.outline.id).await?;
-        return Ok(run.cases.get(place).map(|ran| show(access, &run, &ran.failures)));
+        return Ok(run.cases().get(place).map(|ran| show(access, &run, &ran.failures)));
     }
     Ok(None)
 }

@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .api("GET /api/projects/{project}/overview", "The last 30 smoke tests of all cases, the newest first", async |State(hub), access| {
             let runs = smoke_tests(&hub, &access).await?;
-            Answer::Ok(Json(runs.iter().map(|run| json!({"run": run.outline.id, "started_at": run.outline.started_at, "smoke": run.smoke})).collect::<Vec<_>>()))
+            Answer::Ok(Json(runs.iter().map(|run| json!({"run": run.outline.id, "started_at": run.outline.started_at, "smoke": run.smoke()})).collect::<Vec<_>>()))
         })
         .page("/p/{project}/overview", page)
 }
@@ -37,7 +37,8 @@ async fn smoke_tests(hub: &Hub, access: &Access) -> Answer<Vec<Run>> {
     let mut runs = Vec::new();
     for entry in hub.store.list(&filter, RUNS).await? {
         runs.extend(
-            Some(hub.store.load_brief(&entry.outline.id).await?).filter(|run| run.smoke.is_some()),
+            Some(hub.store.load_brief(&entry.outline.id).await?)
+                .filter(|run| run.smoke().is_some()),
         );
     }
     Ok(runs)
@@ -47,7 +48,7 @@ fn interfaces(access: &Access, latest: &Smoke, runs: &[Run]) -> Markup {
     let mut all: Vec<_> = latest.interfaces.iter().collect();
     all.sort_by_key(|interface| !interface.is_worse);
     let rows = all.into_iter().take(300).map(|interface| {
-        let earlier = || runs.iter().rev().map(|run| run.smoke.as_ref()?.interfaces.iter().find(|other| other.name == interface.name));
+        let earlier = || runs.iter().rev().map(|run| run.smoke()?.interfaces.iter().find(|other| other.name == interface.name));
         let success = interface.counts.success();
         html! {
             th scope="row" { a href=(access.at(&format!("cases?words={}", encoded(&interface.name)))) { (interface.name) } }
@@ -90,7 +91,7 @@ async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     };
     let content = html! {
         (heading("Overview", actions))
-        @match runs.first().and_then(|run| Some((run, run.smoke.as_ref()?))) {
+        @match runs.first().and_then(|run| Some((run, run.smoke()?))) {
             None if has_cases => (empty("No smoke test yet", html! { "Say where to send the cases under " a href=(access.at("settings")) { "Settings" } ", and then run one." })),
             None => (super::imports::nothing_yet(&access)),
             Some((run, smoke)) => {

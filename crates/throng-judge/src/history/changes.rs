@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use throng_model::{Case, CaseState, Finding, Run, Severity};
+use throng_model::{Case, CaseState, Finding, Rule, Run, Severity};
 
 use super::Baseline;
-use crate::early::ABORTED;
+
 use crate::is_error;
 
 /// Breaking and being mended is two changes. A third makes a test flaky.
@@ -20,7 +20,7 @@ fn key(case: &Case) -> Key<'_> {
 /// Whether each case failed, in each run that did not leave it out.
 fn results(runs: &[Run]) -> BTreeMap<Key<'_>, Vec<bool>> {
     let mut results = BTreeMap::<_, Vec<_>>::new();
-    for case in runs.iter().flat_map(|run| &run.cases).filter(|case| has_run(case)) {
+    for case in runs.iter().flat_map(|run| run.cases()).filter(|case| has_run(case)) {
         results.entry(key(case)).or_default().push(case.state.has_failed());
     }
     results
@@ -34,7 +34,7 @@ pub fn cases(run: &Run, baseline: &Baseline) -> Vec<Finding> {
     let before = results(&baseline.runs);
     let earlier = results(&baseline.earlier);
     let mut findings = Vec::new();
-    for case in run.cases.iter().filter(|case| has_run(case)) {
+    for case in run.cases().iter().filter(|case| has_run(case)) {
         let mut add = |rule, severity, message: &str| {
             findings.push(Finding::new(rule, severity, case.title(), message))
         };
@@ -76,7 +76,7 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
     fn only_in<'a>(one: &'a Run, other: &'a Run) -> impl Iterator<Item = &'a Finding> {
         let known: BTreeSet<_> = other.found.iter().map(Finding::fingerprint).collect();
         let errors =
-            one.found.iter().filter(|finding| is_error(finding) && finding.rule != ABORTED);
+            one.found.iter().filter(|finding| is_error(finding) && finding.rule != Rule::Aborted);
         errors.filter(move |finding| !known.contains(&finding.fingerprint()))
     }
     let changed = |rule, severity, finding: &Finding, what: &str| {
@@ -88,7 +88,8 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
     // What a crawl did not request this time may be as broken as ever.
     let mut gone: BTreeMap<_, _> =
         only_in(baseline, run).map(|finding| (finding.subject.as_str(), finding)).collect();
-    for resource in run.site.resources.iter().filter(|resource| resource.fate.omission().is_some())
+    for resource in
+        run.site().resources.iter().filter(|resource| resource.fate.omission().is_some())
     {
         gone.remove(&*resource.url);
     }

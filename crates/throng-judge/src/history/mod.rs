@@ -2,14 +2,13 @@
 
 mod changes;
 mod latency;
+mod metrics;
 mod steps;
 #[cfg(test)]
 mod tests;
 
 use throng_model::units::show_duration;
-use throng_model::{
-    BaselineComparison, Command, Ending, Finding, Outline, Run, Severity, Share, Verdict,
-};
+use throng_model::{BaselineComparison, Ending, Finding, Outline, Run, Severity, Share, Verdict};
 
 use crate::is_error;
 
@@ -52,8 +51,10 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
         finding.reproduce =
             format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
     }
+    // A suite is compared by its cases alone.
+    let metrics = if steps.is_empty() { Vec::new() } else { metrics::compare(run, &baseline.runs) };
     let baseline = baseline.runs.iter().map(|run| run.outline.id.clone()).collect();
-    Ending { verdict, findings, comparison: Some(BaselineComparison { baseline, steps }) }
+    Ending { verdict, findings, comparison: Some(BaselineComparison { baseline, steps, metrics }) }
 }
 
 fn obstacle(run: &Run, baseline: &Run) -> Option<String> {
@@ -66,7 +67,7 @@ fn obstacle(run: &Run, baseline: &Run) -> Option<String> {
     }
     // A test that ends in an error makes a suite incomplete, and is still a result.
     let is_cut = |run: &Run| {
-        run.verdict() == Verdict::Incomplete && run.ending.is_some() && run.cases.is_empty()
+        run.verdict() == Verdict::Incomplete && run.ending.is_some() && run.cases().is_empty()
     };
     let cut =
         [("this run", run), ("the baseline", baseline)].into_iter().find(|(_, run)| is_cut(run));
@@ -75,7 +76,7 @@ fn obstacle(run: &Run, baseline: &Run) -> Option<String> {
 
 fn load(outline: &Outline) -> String {
     let mut load = format!("`{}`", outline.command.as_str());
-    if matches!(outline.command, Command::Load | Command::Browse) {
+    if outline.is_paced() {
         load += &format!(" at {}", outline.pace);
     }
     if let Some(think) = outline.think {

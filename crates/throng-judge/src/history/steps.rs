@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use throng_model::units::{show_count, show_duration, show_number};
 use throng_model::{
-    Command, Finding, Histogram, LatencyChange, Metric, Run, Severity, StepComparison, StepFigures,
+    Finding, Histogram, LatencyChange, Metric, Results, Run, Severity, StepComparison, StepFigures,
     StepTally, Verdict,
 };
 
@@ -24,10 +24,10 @@ pub fn compare(
     is_comparable: bool,
 ) -> (Vec<StepComparison>, Vec<Finding>) {
     // A suite is compared by its cases, and a crawl by its findings.
-    if run.outline.command == Command::Run {
+    if run.results.is_tests() {
         return Default::default();
     }
-    let is_judged = is_comparable && run.outline.command != Command::Crawl;
+    let is_judged = is_comparable && !matches!(run.results, Results::Crawl(_));
     let alike = baseline.earlier.iter().filter(|earlier| earlier.verdict() == Verdict::Passed);
     let alike: Vec<_> =
         alike.filter(|earlier| earlier.outline.has_same_load(&run.outline)).collect();
@@ -49,7 +49,7 @@ pub fn compare(
             }
         };
         // Visitors wander, so their steps come and go.
-        findings.extend(presence(name, shift).filter(|_| run.outline.command == Command::Load));
+        findings.extend(presence(name, shift).filter(|_| matches!(run.results, Results::Load)));
         rows.push(StepComparison {
             name: name.to_owned(),
             before: figures(&before),

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use throng_model::{
-    CaseCounts, Cause, ErrorCount, Evidence, Finding, InterfaceCases, InterfaceResult, Replay,
+    CaseCounts, ErrorCount, Evidence, Finding, InterfaceCases, InterfaceResult, Replay, Rule,
     Severity, Smoke,
 };
 
@@ -105,9 +105,9 @@ pub fn judge(
     findings.extend(speed::overall(&paces));
     smoke.errors = errors(&trials);
     // What harms all interfaces may have marked the answers of those that seem well.
-    let is_disturbed = findings.iter().any(|finding| {
-        finding.severity == Severity::Error && finding.rule == Cause::Environment.as_str()
-    });
+    let is_disturbed = findings
+        .iter()
+        .any(|finding| finding.severity == Severity::Error && finding.rule == Rule::Environment);
     for (index, lesson) in lessons.into_iter().enumerate() {
         let retired =
             memories[index].learn(lesson, judging.is_whole && (judging.accept || !is_disturbed));

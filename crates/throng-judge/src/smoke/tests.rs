@@ -54,7 +54,7 @@ impl Bench {
         findings
             .into_iter()
             .filter(|finding| finding.severity == Severity::Error)
-            .map(|finding| finding.rule)
+            .map(|finding| finding.rule.to_string())
             .collect()
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use throng_message::{Exchange, Fault, Masker, Response, decode_text};
+use throng_message::{Exchange, Fault, Masker, Protocol, Response, decode_text};
 
 use crate::units::show_size;
 use crate::{Phases, Trace, TracedReply, shell_quote};
@@ -47,7 +47,7 @@ impl Trace {
         };
         trace.phases.record(timings);
         // curl cannot frame a message for a raw socket or a WebSocket.
-        if request.url.scheme().starts_with("http") {
+        if Protocol::Http.serves(&request.url) {
             trace.curl = trace.curl_command(&sent, request.raw_target.is_some());
         }
         trace

@@ -25,6 +25,12 @@ pub enum Need {
 }
 
 impl Listing {
+    /// A case that has nothing but its id.
+    pub fn named(id: &str) -> Self {
+        let id = id.to_owned();
+        Self { id, file: String::new(), name: None, tags: vec![], needs: vec![], weight: 1.0 }
+    }
+
     /// Its result, with nothing measured.
     pub fn case(&self, state: CaseState) -> Case {
         let Self { id, file, name, tags, .. } = self.clone();

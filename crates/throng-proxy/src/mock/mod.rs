@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use throng_message::{Headers, Masker, Request, Response, decode_text};
+use throng_message::{Headers, Masker, Protocol, Request, Response, decode_text};
 use throng_model::Think;
 use throng_schema::Spec;
 
@@ -155,7 +155,7 @@ impl Mock {
                 request.url.path()
             )));
         }
-        let is_on_socket = !request.url.scheme().starts_with("http");
+        let is_on_socket = !Protocol::Http.serves(&request.url);
         let hangs_up = is_on_socket && (miss.is_some() || draw < errors);
         // A copy, so that the list does not keep a connection's whole buffer alive.
         request.body = Bytes::copy_from_slice(

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use serde_json::json;
-use throng_message::{Request, is_secret_name};
+use throng_message::{Protocol, Request, is_secret_name};
 
 use super::fields::{Change, Fields, echoed, fields, fits_pattern, is_volatile, name};
 use super::{Miss, Reply};
@@ -85,7 +85,7 @@ impl Replay {
     pub fn count(&self, on_sockets: bool) -> usize {
         self.exchanges
             .iter()
-            .filter(|known| known.request.url.scheme().starts_with("http") != on_sockets)
+            .filter(|known| Protocol::Http.serves(&known.request.url) != on_sockets)
             .count()
     }
 

@@ -9,6 +9,8 @@ use crate::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Count,
+    /// Of a named metric, whose unit is not known.
+    Number,
     PerSecond,
     Seconds,
     /// From 0 to 1.
@@ -19,6 +21,7 @@ impl Unit {
     pub fn show(self, value: f64) -> String {
         match self {
             Self::Count => show_count(value.round() as u64),
+            Self::Number => show_number(value),
             Self::PerSecond => text::rate(value),
             Self::Seconds => show_duration(Duration::try_from_secs_f64(value).unwrap_or_default()),
             Self::Share => text::percent(value),

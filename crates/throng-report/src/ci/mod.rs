@@ -6,8 +6,8 @@ pub mod tap;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use throng_judge::{CASE_RULES, Measured, measure};
-use throng_model::{Case, CaseState, Command, Failure, Finding, Run, Severity, StepTally};
+use throng_judge::{Measured, measure};
+use throng_model::{Case, CaseState, Failure, Finding, Rule, Run, Severity, StepTally};
 
 use crate::text;
 
@@ -46,9 +46,9 @@ impl Test {
 /// Some test fails exactly if the run did not pass. Names are unique, since GitLab keeps one test of each.
 fn tests(run: &Run) -> Vec<Test> {
     let measured = measure(run);
-    let mut tests: Vec<_> = run.cases.iter().map(of_case).collect();
+    let mut tests: Vec<_> = run.cases().iter().map(of_case).collect();
     let mut findings = run.findings();
-    if run.outline.command != Command::Run {
+    if !run.results.is_tests() {
         tests.extend(
             run.tally
                 .in_order()
@@ -57,8 +57,9 @@ fn tests(run: &Run) -> Vec<Test> {
         );
     }
     tests.extend(measured.iter().filter(|measured| !measured.by_default).map(of_requirement));
-    let is_shown =
-        |rule: &str| CASE_RULES.contains(&rule) || matches!(rule, "requirement" | "step-failures");
+    let is_shown = |rule: &Rule| {
+        rule.repeats_a_case() || matches!(rule, Rule::Requirement | Rule::StepFailures)
+    };
     findings.retain(|finding| !is_shown(&finding.rule) && finding.severity != Severity::Info);
     tests.extend(findings.iter().take(MOST_FINDINGS).map(|finding| of_finding(finding)));
     let mut seen = HashMap::new();
@@ -94,7 +95,7 @@ fn of_step(run: &Run, name: &str, step: &StepTally, findings: &[&Finding]) -> Te
     let errors = findings.iter().take_while(|finding| finding.severity == Severity::Error);
     let broken = errors
         .into_iter()
-        .find(|finding| finding.rule == "step-failures" && finding.subject == name);
+        .find(|finding| finding.rule == Rule::StepFailures && finding.subject == name);
     let cells = text::STEP_COLUMNS.iter().zip(text::step_cells(run, name, step)).skip(1);
     let figures: Vec<_> = cells.map(|(heading, cell)| format!("{heading} {cell}")).collect();
     let examples: String =
@@ -125,7 +126,7 @@ fn of_finding(finding: &Finding) -> Test {
     Test {
         message: finding.message.clone(),
         detail: format!("{}\n{evidence}$ {}\n", finding.message, finding.reproduce),
-        ..Test::new(&finding.rule, format!("{}: {}", finding.rule, finding.subject), state)
+        ..Test::new(finding.rule.as_str(), format!("{}: {}", finding.rule, finding.subject), state)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use throng_model::units::show_count;
-use throng_model::{Command, Failure, Run, Trace};
+use throng_model::{Failure, Run, Trace};
 
 use super::parts::{self, badge};
 use crate::text::{self, line};
@@ -13,9 +13,9 @@ const MOST_BODY: usize = 4000;
 pub fn section(run: &Run) -> Option<Markup> {
     let count =
         |failure: &Failure| run.tally.steps.get(&failure.step)?.errors.get(&failure.kind).copied();
-    (!run.failures.is_empty() && run.outline.command != Command::Run).then(|| {
+    (!run.failures.is_empty() && !run.results.is_tests()).then(|| {
         html! {
-            p.note { @if run.smoke.is_none() { "The first of each kind in each step. " } "Secrets and personal data are masked." }
+            p.note { @if run.smoke().is_none() { "The first of each kind in each step. " } "Secrets and personal data are masked." }
             @for (index, failure) in run.failures.iter().take(MOST_FAILURES).enumerate() {
                 details.card open[index == 0] {
                     summary {

@@ -1,7 +1,7 @@
 //! The run beside its baseline, and among the runs before it.
 
 use maud::{Markup, html};
-use throng_model::{Command, LatencyChange, Run, StepComparison, StepTally};
+use throng_model::{LatencyChange, Results, Run, StepComparison, StepTally};
 
 use super::overview::verdict_tone;
 use super::parts::{self, badge, count, figure, time};
@@ -34,11 +34,12 @@ pub fn baseline(run: &Run) -> Option<Markup> {
     Some(html! {
         p.note { (text::line(&comparison::title(comparison))) ". Under each figure are the baseline's and the change." }
         (parts::table("Baseline", &headings, comparison.steps.iter().take(MOST_STEPS).map(row).collect(), None))
+        @if let Some(metrics) = crate::metrics::MetricTable::of_comparison(&comparison.metrics).html() { (metrics) }
     })
 }
 
 pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
-    earlier.first().filter(|_| run.app.is_none())?;
+    earlier.first().filter(|_| run.app().is_none())?;
     let runs: Vec<_> =
         earlier.iter().rev().chain([run]).map(|run| (run, run.tally.total())).collect();
     let at = |index: usize| (index as f64 + 0.5) / runs.len() as f64;
@@ -73,10 +74,10 @@ pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
                 (total.requests > 0).then(|| total.latency.percentile(percent).as_secs_f64())
             })
         });
-    let second = match run.outline.command {
-        Command::Run => {
+    let second = match &run.results {
+        Results::Tests(_) => {
             let failing = |run: &Run, _: &StepTally| {
-                Some(run.cases.iter().filter(|case| case.state.has_failed()).count() as f64)
+                Some(run.cases().iter().filter(|case| case.state.has_failed()).count() as f64)
             };
             chart("Failed tests by run", Unit::Count, vec![series("failed", "red", &failing)])
         }

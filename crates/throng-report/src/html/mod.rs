@@ -20,7 +20,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use nodes::node_table;
 pub use overview::{severity, verdict_tone};
 use sha2::{Digest, Sha256};
-use throng_model::{Command, Run};
+use throng_model::{Results, Run};
 
 pub const STYLE: &str = concat!(
     include_str!("../../assets/report.css"),
@@ -84,6 +84,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),
+        ("metrics", "Metrics", crate::metrics::MetricTable::of(run).html()),
         ("covered", "Coverage", crate::covered::html(run)),
         ("crowd", "The crowd", crowd::section(run)),
         ("nodes", "Nodes", nodes::section(run).filter(|_| run.crowd.is_none())),
@@ -95,10 +96,10 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("trend", "Trend", history::trend(run, earlier)),
         ("about", "This run", Some(overview::about(run))),
     ];
-    if run.outline.command == Command::Crawl {
+    if matches!(run.results, Results::Crawl(_)) {
         sections.sort_by_key(|(id, _, _)| !["findings", "site", "resources"].contains(id));
     }
-    if run.outline.command == Command::Smoke {
+    if matches!(run.results, Results::Smoke(_)) {
         sections.sort_by_key(|(id, _, _)| *id != "findings");
     }
     let sections: Vec<_> =

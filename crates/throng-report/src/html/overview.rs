@@ -1,9 +1,9 @@
 //! What was run, the verdict with its reasons, and the main figures.
 
 use maud::{Markup, html};
-use throng_judge::{CASE_RULES, measure};
+use throng_judge::measure;
 use throng_model::units::{show_count, show_duration, show_size};
-use throng_model::{Command, Finding, Run, Severity, Verdict};
+use throng_model::{Finding, Results, Run, Severity, Verdict};
 
 use super::parts::{self, badge};
 use super::site::View;
@@ -96,10 +96,10 @@ pub fn tiles(run: &Run) -> Markup {
         }
     };
     let cases = |states: &[&str]| {
-        run.cases.iter().filter(|case| states.contains(&case.state.as_str())).count() as u64
+        run.cases().iter().filter(|case| states.contains(&case.state.as_str())).count() as u64
     };
-    let tiles = match run.outline.command {
-        Command::Run => [
+    let tiles = match &run.results {
+        Results::Tests(_) => [
             ("Passed", show_count(cases(&["passed"])), false),
             ("Failed", show_count(cases(&["failed", "error"])), cases(&["failed", "error"]) > 0),
             ("Flaky", show_count(cases(&["flaky"])), false),
@@ -107,10 +107,10 @@ pub fn tiles(run: &Run) -> Markup {
             ("Requests", show_count(total.requests), false),
             ("Time", show_duration(run.elapsed), false),
         ],
-        Command::Explore | Command::Diff => super::app::tiles(run),
-        Command::Crawl => {
-            let coverage = run.site.coverage;
-            let survey = &run.site.survey;
+        Results::App(_) => super::app::tiles(run),
+        Results::Crawl(site) => {
+            let coverage = site.coverage;
+            let survey = &site.survey;
             [
                 ("Resources", show_count(coverage.reached), false),
                 ("Coverage", text::percent(coverage.share()), false),
@@ -120,7 +120,7 @@ pub fn tiles(run: &Run) -> Markup {
                 ("p95", time(95.0), false),
             ]
         }
-        _ => [
+        Results::Load | Results::Browse(_) | Results::Smoke(_) => [
             ("Requests", show_count(total.requests), false),
             ("Throughput", text::rate(run.per_second(total.requests)), false),
             ("Failed", text::percent(total.failure_rate()), total.failed > 0),
@@ -134,10 +134,7 @@ pub fn tiles(run: &Run) -> Markup {
 
 /// Tests have a section of their own.
 fn listed(run: &Run) -> Vec<&Finding> {
-    run.findings()
-        .into_iter()
-        .filter(|finding| !CASE_RULES.contains(&finding.rule.as_str()))
-        .collect()
+    run.findings().into_iter().filter(|finding| !finding.rule.repeats_a_case()).collect()
 }
 
 /// Where the verdict has no room for all of them, or for the pages that they name.
@@ -148,7 +145,7 @@ pub fn findings(run: &Run, view: Option<&View>) -> Option<Markup> {
         html! {
             @if let Some(view) = view { th scope="row" { (view.link(&finding.subject)) } } @else { (parts::name(&finding.subject, None)) }
             td data-sort=(finding.severity as u8) { (badge(tone, word)) }
-            td { (line(&finding.rule)) }
+            td { (line(finding.rule.as_str())) }
             td.words { (line(&text::shorten(&finding.message, 1000))) @if let Some(more) = site::sequel(run, finding) { small { (line(&more)) } } }
         }
     };

@@ -18,9 +18,9 @@ const MOST_DIFFERENCES: usize = 20;
 
 pub fn section(run: &Run) -> Option<Markup> {
     let mut room = ROOM;
-    (!run.playbacks.is_empty()).then(|| {
+    (!run.playbacks().is_empty()).then(|| {
         html! {
-            @for playback in &run.playbacks {
+            @for playback in run.playbacks() {
                 p { b { (text::line(&playback.case)) } }
                 (variables(playback))
                 @for step in &playback.steps { (played(playback, step, &mut room)) }

@@ -7,7 +7,7 @@ use super::parts::{badge, figure, name, table};
 use crate::smoke::{Statistic, statistics};
 
 pub fn section(run: &Run) -> Option<Markup> {
-    let statistics = statistics(run.smoke.as_ref()?);
+    let statistics = statistics(run.smoke()?);
     Some(html! {
         @for statistic in statistics.iter().filter(|statistic| !statistic.rows.is_empty()) {
             h3 { (statistic.title) }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 use throng_model::units::show_duration;
-use throng_model::{Command, DurationStats, Histogram, Run, StepKind, StepTally, TimelinePoint};
+use throng_model::{DurationStats, Histogram, Run, StepKind, StepTally, TimelinePoint};
 
 use super::parts::{self, count, figure, time};
 use super::timeline::thinned;
@@ -17,7 +17,7 @@ const SPARK_POINTS: usize = 60;
 
 pub fn latency(run: &Run) -> Option<Markup> {
     let total = run.tally.total();
-    let is_shown = total.requests > 0 && run.outline.command != Command::Run;
+    let is_shown = total.requests > 0 && !run.results.is_tests();
     is_shown.then(|| html! { div.charts { (distribution(&total.latency)) (phases(&total)) } })
 }
 
@@ -86,7 +86,7 @@ pub fn table(run: &Run) -> Option<Markup> {
         steps.sort_by_key(|(_, step)| Reverse((step.failed, step.latency.spread().sum_us)));
     }
     let moments = thinned(run, SPARK_POINTS);
-    let has_course = moments.len() > 2 && run.outline.command != Command::Run;
+    let has_course = moments.len() > 2 && !run.results.is_tests();
     let row = |name: &str, step: &StepTally| {
         html! {
             (parts::name(name, (step.kind == StepKind::Group).then_some("group")))

@@ -40,7 +40,7 @@ fn traced(run: &Run) -> Vec<(usize, &Case)> {
     let has_details =
         |case: &Case| !(case.failures.is_empty() && case.traces.is_empty() && case.log.is_empty());
     let mut cases: Vec<_> =
-        run.cases.iter().enumerate().filter(|(_, case)| has_details(case)).collect();
+        run.cases().iter().enumerate().filter(|(_, case)| has_details(case)).collect();
     cases.sort_by_key(|(_, case)| rank(&case.state));
     cases
 }
@@ -48,14 +48,17 @@ fn traced(run: &Run) -> Vec<(usize, &Case)> {
 type States<'a> = HashMap<(&'a str, Option<&'a str>), &'a CaseState>;
 
 fn states(run: &Run) -> States<'_> {
-    run.cases.iter().map(|case| ((case.id.as_str(), case.server.as_deref()), &case.state)).collect()
+    run.cases()
+        .iter()
+        .map(|case| ((case.id.as_str(), case.server.as_deref()), &case.state))
+        .collect()
 }
 
 pub fn results(run: &Run, earlier: &[Run]) -> Option<Markup> {
     let mut servers = Vec::new();
     let mut tests = Vec::<Vec<(usize, &Case)>>::new();
     let mut rows = HashMap::new();
-    for (place, case) in run.cases.iter().enumerate() {
+    for (place, case) in run.cases().iter().enumerate() {
         servers
             .extend((!servers.contains(&case.server.as_deref())).then_some(case.server.as_deref()));
         let row = *rows.entry(&case.id).or_insert(tests.len());

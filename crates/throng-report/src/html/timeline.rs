@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use throng_model::{Command, Run, TimelinePoint};
+use throng_model::{MetricValue, Run, TimelinePoint};
 
 use crate::chart::{Chart, Mark, Scale, Series, Shape, Unit};
 use crate::text::clock;
@@ -26,7 +26,7 @@ pub fn thinned(run: &Run, most: usize) -> Vec<TimelinePoint> {
 pub fn charts(run: &Run) -> Option<Markup> {
     let moments = thinned(run, MOST_POINTS);
     let scale = Scale::clock(
-        moments.last().filter(|_| moments.len() > 1 && run.outline.command != Command::Run)?.end(),
+        moments.last().filter(|_| moments.len() > 1 && !run.results.is_tests())?.end(),
     );
     let chart = |title: &str, unit, series| {
         let point = |moment: &TimelinePoint| Mark {
@@ -60,12 +60,35 @@ pub fn charts(run: &Run) -> Option<Markup> {
     let failures =
         series("failures", "red", Shape::Area, &|moment| Some(moment.per_second(moment.failed)));
     let users = series("users", "blue", Shape::Area, &|moment| Some(moment.users as f64));
+    let metric_chart = |(name, metric): (&String, MetricValue)| {
+        let index = run.timeline.metrics().iter().position(|known| known == name)?;
+        let totals =
+            |moment: &TimelinePoint| moment.metrics.get(index).copied().unwrap_or_default();
+        let measured =
+            |moment: &TimelinePoint| Some(totals(moment)).filter(|totals| totals.count > 0);
+        Some(match metric {
+            MetricValue::Counter(_) => {
+                let rate = series("rate", "green", Shape::Area, &|moment| {
+                    Some(moment.per_second(totals(moment).count))
+                });
+                chart(&format!("{name} a second"), Unit::PerSecond, vec![rate])
+            }
+            MetricValue::Distribution(_) => {
+                let mean =
+                    series("mean", "blue", Shape::Line, &|moment| Some(measured(moment)?.mean()));
+                let max =
+                    series("max", "amber", Shape::Line, &|moment| Some(measured(moment)?.max));
+                chart(name, Unit::Number, vec![mean, max])
+            }
+        })
+    };
     Some(html! {
         div.charts {
             (chart("Latency", Unit::Seconds, percentiles.into()))
             (chart("Requests a second", Unit::PerSecond, vec![requests]))
             (chart("Failures a second", Unit::PerSecond, vec![failures]))
             (chart("Active users", Unit::Count, vec![users]))
+            @for chart in run.notable_metrics().filter_map(metric_chart) { (chart) }
         }
     })
 }

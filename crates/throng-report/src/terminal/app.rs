@@ -9,8 +9,7 @@ use crate::app::{self, INTERRUPTION_COLUMNS, fact};
 use crate::text;
 
 pub fn section(run: &Run) -> String {
-    let Some(coverage) =
-        run.app.as_ref().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)
+    let Some(coverage) = run.app().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)
     else {
         return String::new();
     };

@@ -66,7 +66,8 @@ pub fn live(case: &Case, verbosity: Verbosity) -> String {
 }
 
 pub fn section(run: &Run) -> String {
-    let mut troubled: Vec<_> = run.cases.iter().filter(|case| !case.failures.is_empty()).collect();
+    let mut troubled: Vec<_> =
+        run.cases().iter().filter(|case| !case.failures.is_empty()).collect();
     troubled.sort_by_key(|case| !case.state.has_failed());
     let mut parts: Vec<_> = troubled.iter().take(MOST_IN_FULL).map(|case| in_full(case)).collect();
     if let Some(more) = troubled.len().checked_sub(MOST_IN_FULL).filter(|&more| more > 0) {
@@ -96,7 +97,8 @@ fn matrix(run: &Run) -> Option<String> {
     let mut servers = Vec::new();
     let mut ids = Vec::new();
     let mut states = HashMap::<_, HashMap<_, _>>::new();
-    for (case, server) in run.cases.iter().filter_map(|case| Some((case, case.server.as_deref()?)))
+    for (case, server) in
+        run.cases().iter().filter_map(|case| Some((case, case.server.as_deref()?)))
     {
         servers.extend((!servers.contains(&server)).then_some(server));
         ids.extend((!states.contains_key(&case.id)).then_some(&case.id));

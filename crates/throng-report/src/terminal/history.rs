@@ -35,7 +35,10 @@ pub fn comparison(run: &Run) -> String {
     if steps.len() > MOST_STEPS {
         table.row([(DIM, format!("and {} more", steps.len() - MOST_STEPS))]);
     }
-    format!("{title}\n{table}")
+    match crate::metrics::MetricTable::of_comparison(&comparison.metrics).terminal() {
+        metrics if metrics.is_empty() => format!("{title}\n{table}"),
+        metrics => format!("{title}\n{table}\n{metrics}"),
+    }
 }
 
 /// Which two runs are compared, each with its own verdict.
@@ -68,12 +71,12 @@ pub fn verdict(run: &Run) -> String {
 
 /// Crawls and visitors, side by side.
 pub fn walks(before: &Run, after: &Run) -> String {
-    if before.site.is_empty() || after.site.is_empty() {
+    if before.site().is_empty() || after.site().is_empty() {
         return String::new();
     }
     let [before_figures, after_figures] = [before, after].map(|run| {
-        let coverage = run.site.coverage;
-        let survey = &run.site.survey;
+        let coverage = run.site().coverage;
+        let survey = &run.site().survey;
         let reached = format!(
             "{} of {} ({})",
             show_count(coverage.reached),

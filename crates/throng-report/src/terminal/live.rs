@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use throng_model::units::{show_count, show_duration};
-use throng_model::{Command, Event, Run, Severity};
+use throng_model::{Event, Results, Run, Severity};
 
 use super::progress::{self, Progress, REDRAW};
 use super::style::{self, BAD, BOLD, DIM, PLAIN, paint};
@@ -82,7 +82,7 @@ impl Live {
         if self.is_terminal {
             self.due = now + REDRAW;
             self.progress.show_view(view(run, age));
-        } else if run.outline.command != Command::Run {
+        } else if !run.results.is_tests() {
             // Ever rarer, so that a long run does not flood a log.
             self.due = now + (age / 5).clamp(FIRST_DRAW, Duration::from_secs(60));
             let figures = figures(run, age);
@@ -95,13 +95,13 @@ impl Live {
 }
 
 fn view(run: &Run, age: Duration) -> String {
-    if run.outline.command == Command::Run {
+    if run.results.is_tests() {
         return paint(
             DIM,
-            format!("{}  {} ended", clock(age), text::counted(run.cases.len() as u64, "test")),
+            format!("{}  {} ended", clock(age), text::counted(run.cases().len() as u64, "test")),
         );
     }
-    if run.outline.command == Command::Explore {
+    if matches!(run.results, Results::App(_)) {
         return format!("{}  {}", clock(age), figures(run, age));
     }
     let table = if run.tally.steps.len() <= MOST_STEPS { steps::table(run) } else { String::new() };
@@ -111,11 +111,11 @@ fn view(run: &Run, age: Duration) -> String {
 fn how_far(run: &Run, age: Duration) -> String {
     let pace = &run.outline.pace;
     let by_time = pace.duration().map(|end| age.div_duration_f64(end));
-    let by_count = match run.outline.command {
-        Command::Crawl => Some(run.site.coverage.share()),
+    let by_count = match &run.results {
+        Results::Crawl(site) => Some(site.coverage.share()),
         _ => pace
             .iterations
-            .map(|all| run.tally.iterations as f64 / run.outline.share.count(all) as f64),
+            .map(|all| run.tally.iterations() as f64 / run.outline.share.count(all) as f64),
     };
     let Some(done) = by_time.into_iter().chain(by_count).reduce(f64::max) else {
         return clock(age);
@@ -126,7 +126,7 @@ fn how_far(run: &Run, age: Duration) -> String {
 
 /// The latest moment, and the count so far.
 fn figures(run: &Run, age: Duration) -> String {
-    if let Some(app) = &run.app {
+    if let Some(app) = run.app() {
         return paint(PLAIN, crate::app::progress(&app.coverage));
     }
     let Some(now) = run.timeline.moments().next_back() else {
@@ -137,8 +137,8 @@ fn figures(run: &Run, age: Duration) -> String {
     format!(
         "{}  {}  {}  {} so far, {}",
         paint(BOLD, text::rate(now.per_second(now.requests))),
-        if run.outline.command == Command::Crawl {
-            crate::site::coverage(&run.site)
+        if matches!(run.results, Results::Crawl(_)) {
+            crate::site::coverage(run.site())
         } else {
             text::counted(now.users, "user")
         },

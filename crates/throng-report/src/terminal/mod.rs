@@ -22,18 +22,19 @@ pub use history::pair;
 pub use live::Live;
 pub use progress::Progress;
 pub use table::Table;
-use throng_model::{Command, Run};
+use throng_model::{Results, Run};
 
 /// Sections, a blank line apart. The verdict is last, where the eye is when the run ends.
 pub fn summary(run: &Run) -> String {
-    let mut sections = match run.outline.command {
-        Command::Run => vec![cases::section(run)],
-        Command::Smoke => smoke::sections(run),
-        Command::Explore | Command::Diff => vec![app::section(run)],
-        _ => vec![
+    let mut sections = match &run.results {
+        Results::Tests(_) => vec![cases::section(run)],
+        Results::Smoke(_) => smoke::sections(run),
+        Results::App(_) => vec![app::section(run)],
+        Results::Load | Results::Crawl(_) | Results::Browse(_) => vec![
             failures::section(run),
             steps::heading(run),
             steps::table(run),
+            crate::metrics::MetricTable::of(run).terminal(),
             steps::details(run) + &site::section(run),
         ],
     };

@@ -1,16 +1,16 @@
 //! What a crawl or its visitors reached.
 
 use throng_model::units::{show_count, show_duration};
-use throng_model::{Command, Run, Times};
+use throng_model::{Results, Run, Times};
 
 use super::style::{BAD, DIM, PLAIN, paint};
 use super::table::Table;
 use crate::{site, text};
 
 pub fn section(run: &Run) -> String {
-    let coverage = run.site.coverage;
-    let survey = &run.site.survey;
-    if run.site.is_empty() {
+    let coverage = run.site().coverage;
+    let survey = &run.site().survey;
+    if run.site().is_empty() {
         return String::new();
     }
     let external = format!(
@@ -29,8 +29,8 @@ pub fn section(run: &Run) -> String {
         text::counted(survey.exceptions, "exception")
     );
     let lines = [
-        (run.outline.command != Command::Crawl)
-            .then(|| ("Reached", PLAIN, site::coverage(&run.site))),
+        (!matches!(run.results, Results::Crawl(_)))
+            .then(|| ("Reached", PLAIN, site::coverage(run.site()))),
         (coverage.external_known > 0).then_some(("External", PLAIN, external)),
         Some((
             "Resources",

@@ -10,11 +10,8 @@ use crate::text;
 const MOST_DAYS: usize = 7;
 
 pub fn sections(run: &Run) -> Vec<String> {
-    let statistics = run
-        .smoke
-        .iter()
-        .flat_map(|smoke| statistics(smoke))
-        .filter(|statistic| !statistic.rows.is_empty());
+    let statistics =
+        run.smoke().into_iter().flat_map(statistics).filter(|statistic| !statistic.rows.is_empty());
     let section = |statistic: crate::smoke::Statistic| {
         let headings: Vec<_> =
             statistic.headings.iter().map(|heading| heading.trim_start_matches('>')).collect();
@@ -34,7 +31,7 @@ pub fn sections(run: &Run) -> Vec<String> {
 
 /// The command that replays a finding's example.
 pub fn sequel(run: &Run, finding: &Finding) -> String {
-    let is_shown = run.smoke.is_some()
+    let is_shown = run.smoke().is_some()
         && finding.severity == Severity::Error
         && finding.evidence.contains_key("example");
     if is_shown {

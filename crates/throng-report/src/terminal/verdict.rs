@@ -1,6 +1,6 @@
 //! The verdict and its reasons.
 
-use throng_judge::{CASE_RULES, measure};
+use throng_judge::measure;
 use throng_model::{Finding, Run, Severity};
 
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, indent, paint};
@@ -23,13 +23,13 @@ pub fn section(run: &Run) -> String {
 
 pub fn findings(run: &Run) -> String {
     let mut findings = run.findings();
-    findings.retain(|finding| !CASE_RULES.contains(&finding.rule.as_str()));
-    findings.sort_by_key(|finding| (finding.severity, &finding.rule));
+    findings.retain(|finding| !finding.rule.repeats_a_case());
+    findings.sort_by_key(|finding| (finding.severity, finding.rule.as_str()));
     let mut out = String::new();
     for alike in
         findings.chunk_by(|one, next| (one.severity, &one.rule) == (next.severity, &next.rule))
     {
-        let is_minor = !run.site.is_empty() && alike[0].severity == Severity::Warning;
+        let is_minor = !run.site().is_empty() && alike[0].severity == Severity::Warning;
         let most = if is_minor { MOST_SITE_WARNINGS } else { MOST_FINDINGS };
         out.extend(alike.iter().take(most).map(|finding| line(run, finding)));
         if let Some(first) = alike.get(most) {

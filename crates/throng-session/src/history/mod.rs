@@ -223,7 +223,7 @@ impl History {
                 Diagnostic::new(Exit::Incomplete, "no earlier run of these tests is stored");
             return Err(error.help("run them once without --failed"));
         };
-        Ok(last.cases.into_iter().filter(|case| case.state.has_failed()).collect())
+        Ok(last.cases().iter().filter(|case| case.state.has_failed()).cloned().collect())
     }
 }
 

@@ -86,7 +86,8 @@ pub fn merge(mut shares: Vec<Run>) -> Result<Run, Diagnostic> {
         whole.outline.requirements.extend(further.cloned().collect::<Vec<_>>());
         whole.merge(share);
     }
-    (whole.nodes, whole.cases) = (nodes, cases);
+    whole.nodes = nodes;
+    whole.set_cases(cases);
     if !together {
         // Rates must not add up what the target got one after the other.
         whole.elapsed = span;
@@ -139,7 +140,7 @@ fn node(share: &Run) -> NodeTally {
 /// The shares took the cases in turn, so this puts them back in the order of their files.
 fn interleave_cases(shares: &mut [Run]) -> Vec<Case> {
     let mut cases: Vec<_> =
-        shares.iter_mut().flat_map(|share| share.cases.drain(..).enumerate()).collect();
+        shares.iter_mut().flat_map(|share| share.take_cases().into_iter().enumerate()).collect();
     cases.sort_by_key(|(turn, _)| *turn);
     cases.into_iter().map(|(_, case)| case).collect()
 }

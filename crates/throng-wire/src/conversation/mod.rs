@@ -9,7 +9,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Instant;
 
-use throng_message::{Fault, Request, Response, Timings};
+use throng_message::{Fault, Protocol, Request, Response, Timings};
 use throng_model::{Delivery, Framing, HttpVersion, ReadMode};
 use url::Url;
 
@@ -90,20 +90,22 @@ impl Conversation {
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Result<Self, Response>, Fault> {
-        let scheme = request.url.scheme();
-        let protocol = match scheme {
+        let unknown = || not_sent(format!("throng does not speak {}:", request.url.scheme()));
+        let protocol = request.protocol().ok_or_else(unknown)?;
+        let version = match protocol {
             // With this no application protocol is offered in the TLS handshake.
-            "tcp" | "tls" => HttpVersion::Http10,
-            "ws" | "wss" | "http" | "https" => HttpVersion::Http11,
-            other => return Err(not_sent(format!("throng does not speak {other}:"))),
+            Protocol::Socket => HttpVersion::Http10,
+            Protocol::WebSocket | Protocol::Http => HttpVersion::Http11,
         };
-        let mut link = dial(&request.url, delivery, protocol, timings).await?;
-        let speech = match scheme {
-            "tcp" | "tls" => Ok(Speech::Frames(frames::Frames::default())),
-            "ws" | "wss" => {
+        let mut link = dial(&request.url, delivery, version, timings).await?;
+        let speech = match protocol {
+            Protocol::Socket => Ok(Speech::Frames(frames::Frames::default())),
+            Protocol::WebSocket => {
                 websocket::open(&mut link, request, delivery, timings).await?.map(Speech::WebSocket)
             }
-            _ => events::open(&mut link, request, delivery, timings).await?.map(Speech::Events),
+            Protocol::Http => {
+                events::open(&mut link, request, delivery, timings).await?.map(Speech::Events)
+            }
         };
         Ok(speech
             .map(|speech| Self { line: Line { stream: link.stream, flow: Flow::Open }, speech }))

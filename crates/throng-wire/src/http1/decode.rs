@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use httparse::{Header, ParserConfig, Status};
-use throng_message::{Fault, FaultKind, Headers, Version};
+use throng_message::{Fault, FaultKind, Headers, Response, Version};
 
 use crate::body::Gatherer;
 use crate::failure::{closed_early, malformed};
@@ -213,11 +213,21 @@ impl Decoder {
                 State::ChunkEnd if line.is_empty() => State::ChunkSize,
                 State::ChunkEnd => return Err(malformed("a chunk is longer than it says")),
                 _ if line.is_empty() => State::Done,
-                trailers => trailers,
+                trailers => {
+                    keep_trailer(&mut self.body.response, line);
+                    trailers
+                }
             };
             self.pending.clear();
         }
         Ok(used)
+    }
+}
+
+/// A line that is no header field is passed over, as it is in a head.
+fn keep_trailer(response: &mut Response, line: &[u8]) {
+    if let Some((name, value)) = String::from_utf8_lossy(line).split_once(':') {
+        let _ = response.trailers.get_or_insert_default().push(name, value.trim());
     }
 }
 
@@ -304,7 +314,6 @@ impl Framing {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use throng_message::Response;
     use throng_model::Delivery;
 
     use super::*;
@@ -392,6 +401,8 @@ mod tests {
             }
             let (response, keeps_alive) = decode(&wire, piece).unwrap();
             prop_assert_eq!((response.status, response.headers.get("x-mark")), (200, Some("here")));
+            let trailer = response.trailers.as_ref().and_then(|trailers| trailers.get("trailer"));
+            prop_assert_eq!(trailer, (framing > 1).then_some("1"));
             prop_assert_eq!((response.body, keeps_alive), (body, framing != 1));
         }
 

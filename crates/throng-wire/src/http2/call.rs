@@ -52,9 +52,10 @@ impl Call {
         self.waker.take().into_iter().for_each(Waker::wake);
     }
 
-    /// Interim replies and trailers are passed over.
+    /// Takes the head, or after it the trailers. Interim replies are passed over.
     pub fn take_head(&mut self, status: Option<u16>, lines: &[u8]) -> Result<(), Fault> {
         if self.body.response.status != 0 {
+            self.body.response.trailers = Some(Box::new(Headers::from_wire(lines)));
             return Ok(());
         }
         let status = status.ok_or_else(|| malformed("HTTP/2: the reply has no status"))?;

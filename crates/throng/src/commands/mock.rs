@@ -206,10 +206,10 @@ fn recording(source: &Source) -> Result<Vec<Recorded>, Diagnostic> {
 }
 
 fn traces(run: &Run) -> Vec<Recorded> {
-    let mut traces: Vec<_> = run.cases.iter().flat_map(|case| &case.traces).collect();
+    let mut traces: Vec<_> = run.cases().iter().flat_map(|case| &case.traces).collect();
     if traces.is_empty() {
         traces.extend(
-            run.cases
+            run.cases()
                 .iter()
                 .flat_map(|case| &case.failures)
                 .chain(&run.failures)

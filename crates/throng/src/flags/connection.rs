@@ -83,7 +83,6 @@ impl ConnectionFlags {
         ];
         let route = Route {
             allow: None,
-            courier: None,
             protocol: protocols
                 .into_iter()
                 .find_map(|(chosen, protocol)| chosen.then_some(protocol))

@@ -251,3 +251,21 @@ fn quotes_in_a_file_of_values_are_not_sent_and_do_not_show_a_password() {
     assert_eq!(server.requests()[0].path(), "/hunter2leak/open-sesame");
     assert!(!outcome.exits(4).json.to_string().contains("hunter2leak"));
 }
+
+#[test]
+fn named_metrics_are_in_the_json_report_of_tests_and_of_a_load() {
+    let server = Server::http(|_| Reply::ok("text/plain", "ok"));
+    let scenario = format!("GET {0}\nGET {0}\n", server.url("/"));
+    let project = project!().file("a.hurl", scenario.as_str()).file("b.hurl", scenario.as_str());
+
+    let tests = project.report(&["run", "a.hurl", "b.hurl"]).exits(0);
+    let durations = &tests.json["metrics"][0];
+    assert_eq!(durations["name"], "case_duration_ms");
+    assert_eq!(durations["count"], 2);
+    assert!(durations["min"].as_f64().unwrap() > 0.0);
+
+    let load = project.report(&["load", "a.hurl", "--iterations", "7"]).exits(0);
+    assert_eq!(load.json["metrics"][0]["name"], "iterations");
+    assert_eq!(load.json["metrics"][0]["count"], 7);
+    assert_eq!(load.json["totals"]["requests"], 14);
+}

@@ -151,3 +151,22 @@ fn a_search_server_is_paged_with_its_password_which_is_kept_nowhere() {
     );
     project.run(&["harvest", &url, "-o", "cases"]).exits(0).says("Found    0 requests");
 }
+
+#[test]
+fn the_shares_of_a_smoke_test_merge_into_one_report() {
+    let server = Server::http(|request| {
+        let code = if request.path() == "/refund" { "5001" } else { "0" };
+        Reply::ok("application/json", json!({"code": code}).to_string())
+    });
+    let project = project!().file("app.log", log());
+    let base = format!("--variable=base={}", server.url(""));
+    project.run(&["harvest", "app.log", "-o", "cases"]).exits(0);
+    for (share, file) in [("0/2", "0.json"), ("1/2", "1.json")] {
+        project.run(&["smoke", "cases", &base, "--share", share, "--json", file]).exits(4);
+    }
+    let merged = project.report(&["report", "0.json", "1.json"]).exits(4);
+    assert_eq!(merged.json["totals"]["requests"], 20);
+    assert_eq!(merged.json["totals"]["failed"], 10);
+    assert_eq!(merged.findings("error"), [("business-code", "POST /refund")]);
+    project.run(&["report", "0.json", "1.json"]).says("20 cases");
+}

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use throng_message::{BadHeader, Headers, Request};
+use throng_message::{BadHeader, Headers, Protocol, Request};
 use throng_model::Span;
 use throng_model::syntax::Entry;
 use url::{Position, Url};
@@ -118,7 +118,7 @@ impl Recipe {
         let raw_target =
             written.filter(|written| settings.options.path_as_is || !has_dot_segments(written));
         let method =
-            if url.scheme().starts_with("ws") { "GET".into() } else { self.method.clone() };
+            if Protocol::WebSocket.serves(&url) { "GET".into() } else { self.method.clone() };
         Ok((Request { method, url, raw_target, headers, body: self.body.render(scope)? }, user))
     }
 

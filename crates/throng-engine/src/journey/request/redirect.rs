@@ -1,7 +1,7 @@
 //! Following a redirect without carrying secrets to another origin.
 
 use bytes::Bytes;
-use throng_message::{Headers, Masker, Request, Response, is_secret_name};
+use throng_message::{Headers, Masker, Protocol, Request, Response, is_secret_name};
 use throng_model::Span;
 use url::Url;
 
@@ -11,7 +11,7 @@ pub fn redirect_target(from: &Url, response: &Response, span: &Span) -> Outcome<
     let location =
         response.headers.get("Location").filter(|_| (300..400).contains(&response.status));
     let resolve = |location: &str| {
-        let url = from.join(location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = from.join(location).ok().filter(|url| Protocol::Http.serves(url));
         url.ok_or_else(|| {
             Flaw::new("invalid redirect", span, format!("cannot follow a redirect to {location:?}"))
         })

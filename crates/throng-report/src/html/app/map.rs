@@ -59,7 +59,7 @@ impl<'a> Layout<'a> {
 }
 
 pub fn map(run: &Run) -> Option<Markup> {
-    let app = run.app.as_deref().filter(|app| !app.states.is_empty())?;
+    let app = run.app().filter(|app| !app.states.is_empty())?;
     let layout = Layout::of(app);
     let rows = layout.cells.iter().map(|(_, row)| row + 1).max().unwrap_or(1);
     let (width, height) = THUMBNAIL;

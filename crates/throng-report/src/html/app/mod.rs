@@ -16,7 +16,7 @@ const MOST_SEQUENCES: usize = 200;
 
 pub fn tiles(run: &Run) -> [(&'static str, String, bool); 6] {
     let nothing = App::default();
-    let app = run.app.as_deref().unwrap_or(&nothing);
+    let app = run.app().unwrap_or(&nothing);
     let count =
         |wanted| run.found.iter().filter(|finding| finding.severity == wanted).count() as u64;
     let errors = ("Bugs", show_count(count(Severity::Error)), count(Severity::Error) > 0);
@@ -63,7 +63,7 @@ fn pictures(exhibit: &FindingImages) -> Markup {
 }
 
 pub fn findings(run: &Run) -> Option<Markup> {
-    let app = run.app.as_ref()?;
+    let app = run.app()?;
     if app.similarity.is_some() {
         let outlined = html! { ul { @for finding in &run.found { li { b { (line(&finding.subject)) } " " (line(&finding.message)) } } } };
         return app
@@ -82,7 +82,7 @@ fn card(app: &App, finding: &Finding) -> Markup {
     html! {
         details.card open[finding.severity == Severity::Error] {
             summary {
-                (badge(severity(finding.severity).0, &line(&finding.rule))) b { (line(&finding.subject)) }
+                (badge(severity(finding.severity).0, &line(finding.rule.as_str()))) b { (line(&finding.subject)) }
                 span.tag { (line(fact(finding, "status"))) } span.aside { (line(id)) }
             }
             div.exhibit {
@@ -106,8 +106,7 @@ fn card(app: &App, finding: &Finding) -> Markup {
 }
 
 pub fn coverage(run: &Run) -> Option<Markup> {
-    let coverage =
-        run.app.as_ref().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)?;
+    let coverage = run.app().map(|app| &app.coverage).filter(|coverage| coverage.events > 0)?;
     let rows = coverage.interruptions.iter().map(|count| {
         html! {
             (parts::name(&count.name, None))
@@ -130,7 +129,7 @@ pub fn coverage(run: &Run) -> Option<Markup> {
 }
 
 pub fn sequences(run: &Run) -> Option<Markup> {
-    let all = run.app.as_ref().map(|app| &app.sequences).filter(|all| !all.is_empty())?;
+    let all = run.app().map(|app| &app.sequences).filter(|all| !all.is_empty())?;
     let one = |number: usize, sequence: &Sequence| {
         html! {
             details.card {

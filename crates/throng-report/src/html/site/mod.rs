@@ -52,7 +52,7 @@ impl<'a> View<'a> {
         run.found.iter().for_each(|finding| {
             findings.entry(without_fragment(&finding.subject)).or_default().push(finding)
         });
-        let all = run.site.resources.iter().zip(0..).map(|(resource, place)| (place, resource));
+        let all = run.site().resources.iter().zip(0..).map(|(resource, place)| (place, resource));
         let broken = all.clone().filter(|(_, resource)| resource.fate.is_broken());
         let remarked = all.clone().filter(|(_, resource)| findings.contains_key(&*resource.url));
         let reached = all.clone().filter(|(_, resource)| resource.fate.omission().is_none());
@@ -77,7 +77,7 @@ impl<'a> View<'a> {
     }
 
     pub fn overview(&self) -> Markup {
-        let survey = &self.run.site.survey;
+        let survey = &self.run.site().survey;
         let meanings = ["to the first byte", "to the last byte", "between the two"];
         let times = Times::NAMES.into_iter().zip(meanings).zip(survey.times.spreads()).map(|((name, meaning), spread)| {
             html! { (parts::name(name, Some(meaning))) (time(spread.min())) (time(spread.mean())) (time(spread.max())) }
@@ -87,7 +87,7 @@ impl<'a> View<'a> {
             .iter()
             .map(|(omission, all)| html! { (parts::name(omission.label(), None)) (count(*all)) });
         html! {
-            p.note { "Reached " (crate::site::coverage(&self.run.site)) "." }
+            p.note { "Reached " (crate::site::coverage(self.run.site())) "." }
             div.charts.tops {
                 (parts::table("Times", &["Time", ">Min", ">Mean", ">Max"], times.collect(), None))
                 @if !survey.left_out.is_empty() { (parts::table("Left out", &["Left out", ">URLs"], left_out.collect(), None)) }
@@ -132,7 +132,7 @@ impl<'a> View<'a> {
         ];
         html! {
             div.long { (parts::table("Resources", &headings, shown.into_iter().map(|resource| row(resource)).collect(), None)) }
-            (parts::left_out(self.run.site.resources.count() as usize, self.shown.len(), "resource"))
+            (parts::left_out(self.run.site().resources.count() as usize, self.shown.len(), "resource"))
             (pages::all(self))
         }
     }

@@ -34,12 +34,12 @@ pub fn all(view: &View) -> Markup {
 
 fn finding(view: &View, finding: &Finding) -> Markup {
     let tone = if finding.severity == Severity::Error { "bad" } else { "warn" };
-    html! { li { (badge(tone, &finding.rule)) " " (view.link(&finding.subject)) " " (line(&text::shorten(&finding.message, 300))) } }
+    html! { li { (badge(tone, finding.rule.as_str())) " " (view.link(&finding.subject)) " " (line(&text::shorten(&finding.message, 300))) } }
 }
 
 /// `held` are the findings about the links that this resource holds.
 fn page(view: &View, resource: &Resource, held: &[&Finding]) -> Markup {
-    let site = &view.run.site;
+    let site = view.run.site();
     let own = view.findings.get(&*resource.url).map_or(&[][..], Vec::as_slice);
     let referrers: Vec<_> = linked_from(site, resource).take(MOST_LISTED).collect();
     let more = u64::from(resource.links).saturating_sub(referrers.len() as u64);

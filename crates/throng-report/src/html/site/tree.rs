@@ -45,7 +45,7 @@ pub fn tree(view: &View) -> Markup {
             .fold(&mut root, |folder, name| folder.folders.entry(name).or_default());
         folder.files.push((name, *place, resource));
     }
-    for resource in view.run.site.resources.iter().filter(|resource| !resource.external) {
+    for resource in view.run.site().resources.iter().filter(|resource| !resource.external) {
         let mut folder = &mut root;
         for name in split(resource).0 {
             let Some(inner) = folder.folders.get_mut(name) else { break };
