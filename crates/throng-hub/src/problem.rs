@@ -8,9 +8,6 @@ use utoipa::ToSchema;
 
 pub type Answer<T> = Result<T, Problem>;
 
-/// PostgreSQL's code for a text with a NUL.
-const NOT_STORABLE: &str = "22021";
-
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     #[serde(skip)]
@@ -69,21 +66,16 @@ impl std::fmt::Display for Problem {
 
 impl From<sqlx::Error> for Problem {
     fn from(error: sqlx::Error) -> Self {
-        match error.as_database_error() {
-            Some(cause) if cause.is_unique_violation() => Self::conflict("that name is taken"),
-            Some(cause) if cause.is_foreign_key_violation() => Self::missing("user or project"),
-            Some(cause) if cause.code().as_deref() == Some(NOT_STORABLE) => {
-                Self::invalid("a text cannot hold a NUL")
-            }
-            _ => Self::unavailable(error),
-        }
+        throng_store::Error::from(error).into()
     }
 }
 
 impl From<throng_store::Error> for Problem {
     fn from(error: throng_store::Error) -> Self {
         match error {
-            throng_store::Error::Database(error) => error.into(),
+            throng_store::Error::NameTaken => Self::conflict(error),
+            throng_store::Error::MissingOwner => Self::missing("user or project"),
+            throng_store::Error::NulInText => Self::invalid(error),
             other => Self::unavailable(other),
         }
     }

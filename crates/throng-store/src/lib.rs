@@ -3,6 +3,8 @@
 mod apps;
 mod cases;
 mod entry;
+mod error;
+pub mod hub;
 mod location;
 mod migrate;
 mod runs;
@@ -10,10 +12,11 @@ mod runs;
 use std::time::Duration;
 
 pub use entry::{Entry, Filter};
+pub use error::Error;
 pub use location::Location;
 pub use runs::Record;
-use sqlx::AnyPool;
-use sqlx::any::AnyPoolOptions;
+use sqlx::any::{AnyPoolOptions, AnyRow};
+use sqlx::{AnyPool, Row};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Writers wait their turn for a minute. The journal is a rollback journal, so that a store is one file, which can be
@@ -24,28 +27,7 @@ const SQLITE_SETTINGS: &str =
 const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read committed'";
 const SQLITE_SERVER_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("it has format {0}, from a newer release of throng; upgrade throng to use it")]
-    Newer(i64),
-    #[error("{0}")]
-    Damaged(String),
-    #[error("{}", plainly(.0))]
-    Database(#[from] sqlx::Error),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
-
-fn plainly(error: &sqlx::Error) -> String {
-    match error {
-        sqlx::Error::Database(error) => error.message().to_owned(),
-        sqlx::Error::PoolTimedOut => {
-            format!("no connection within {} s", CONNECT_TIMEOUT.as_secs())
-        }
-        other => other.to_string(),
-    }
-}
-
+/// A pool of connections to a store whose format is up to date.
 pub struct Store {
     pool: AnyPool,
     is_sqlite: bool,
@@ -76,6 +58,10 @@ impl Store {
         self.pool.begin_with(if self.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
     }
 
+    async fn begin_write(&self) -> sqlx::Result<sqlx::Transaction<'static, sqlx::Any>> {
+        self.begin().await
+    }
+
     async fn connect(
         location: &Location,
         connections: u32,
@@ -99,4 +85,14 @@ impl Store {
         store.migrate().await?;
         Ok(store)
     }
+}
+
+/// Reads a column that holds 0 or 1. The two databases have no boolean type in common.
+fn flag(row: &AnyRow, column: &str) -> sqlx::Result<bool> {
+    Ok(count(row, column)? > 0)
+}
+
+/// Reads a column that is never negative.
+fn count(row: &AnyRow, column: &str) -> sqlx::Result<u64> {
+    row.try_get(column).map(i64::unsigned_abs)
 }

@@ -59,6 +59,7 @@ const SAVE_ENTRY: &str = "INSERT INTO throng_runs (id, project, command, test, e
 const SAVE_DOCUMENTS: &str =
     "INSERT INTO throng_run_documents (id, brief, whole) VALUES ($1, $2, $3)
     ON CONFLICT (id) DO UPDATE SET brief = $2, whole = $3";
+const DELETE: &str = "DELETE FROM throng_runs WHERE id = $1";
 const STALE: &str = "SELECT id FROM (
         SELECT id, started_at, row_number() OVER (
             PARTITION BY project, command, test, environment ORDER BY started_at DESC) AS place
@@ -102,7 +103,8 @@ impl Store {
     }
 
     async fn read(&self, query: &'static str, id: &str) -> Result<Run, Error> {
-        let document: Vec<u8> = sqlx::query_scalar(query).bind(id).fetch_one(&self.pool).await?;
+        let document = sqlx::query_scalar(query).bind(id).fetch_optional(&self.pool).await?;
+        let document: Vec<u8> = document.ok_or_else(|| Error::NoSuchRun(id.to_owned()))?;
         let open = || BufReader::new(GzDecoder::new(document.as_slice()));
         Run::import(&format!("run {id}"), open).map_err(|error| Error::Damaged(error.message))
     }
@@ -124,13 +126,17 @@ impl Store {
             .await?)
     }
 
+    /// Deletes one run without shrinking the file, which would make a server's writers wait.
+    pub async fn delete_run(&self, id: &str) -> Result<(), Error> {
+        sqlx::query(DELETE).bind(id).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Deletes all of the runs or none, and shrinks the file.
     pub async fn delete(&self, ids: &[String]) -> Result<(), Error> {
         let mut change = self.pool.begin().await?;
         for id in ids {
-            sqlx::query("DELETE FROM throng_runs WHERE id = $1")
-                .bind(id)
-                .execute(&mut *change)
-                .await?;
+            sqlx::query(DELETE).bind(id).execute(&mut *change).await?;
         }
         change.commit().await?;
         if self.is_sqlite && !ids.is_empty() {

@@ -98,11 +98,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
             site.path()
         )));
     }
-    let in_use =
-        sqlx::query("INSERT INTO throng_permit_uses VALUES ($1, $2) ON CONFLICT DO NOTHING")
-            .bind(&origin)
-            .bind(&stage.run.outline.id);
-    if in_use.execute(hub.db()).await.map_err(Problem::from)?.rows_affected() == 0 {
+    if !hub.store.claim_permit(&origin, &stage.run.outline.id).await.map_err(Problem::from)? {
         return Err(incomplete(format!(
             "volunteers are testing {origin} already, and its permit's rate is for all runs together"
         )));

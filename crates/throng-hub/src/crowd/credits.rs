@@ -27,15 +27,8 @@ pub fn routes() -> Routes {
 }
 
 pub async fn leaders(hub: &Hub) -> Answer<Vec<Leader>> {
-    let query = sqlx::query_as(
-        "SELECT name, earned FROM throng_credits WHERE name <> '' AND earned > 0 ORDER BY earned DESC LIMIT 20",
-    );
-    Ok(query
-        .fetch_all(hub.db())
-        .await?
-        .into_iter()
-        .map(|(name, credits)| Leader { name, credits })
-        .collect())
+    let rows = hub.store.leaders(20).await?;
+    Ok(rows.into_iter().map(|row| Leader { name: row.name, credits: row.earned }).collect())
 }
 
 pub fn shown_name(typed: &str) -> String {
@@ -44,38 +37,19 @@ pub fn shown_name(typed: &str) -> String {
 
 /// An empty name takes the holder off the leaderboard.
 pub async fn rename(hub: &Hub, holder: &str, typed: &str) -> Answer<()> {
-    sqlx::query("UPDATE throng_credits SET name = $2 WHERE holder = $1")
-        .bind(holder)
-        .bind(shown_name(typed))
-        .execute(hub.db())
-        .await?;
-    Ok(())
+    Ok(hub.store.rename_credit_holder(holder, &shown_name(typed)).await?)
 }
 
 pub async fn award(hub: &Hub, volunteer: &Profile, credits: u64) -> Answer<()> {
-    const AWARD: &str = "INSERT INTO throng_credits VALUES ($1, $2, $3, 0)
-        ON CONFLICT (holder) DO UPDATE SET earned = throng_credits.earned + $3";
-    sqlx::query(AWARD)
-        .bind(&volunteer.holder)
-        .bind(&volunteer.alias)
-        .bind(credits.cast_signed())
-        .execute(hub.db())
-        .await?;
-    Ok(())
+    Ok(hub.store.award_credits(&volunteer.holder, &volunteer.alias, credits).await?)
 }
 
 /// What this person's runs may still spend. None if they need not pay.
 pub async fn balance(hub: &Hub, person: &str) -> Answer<Option<u64>> {
-    const BALANCE: &str = "SELECT is_administrator, COALESCE(earned - spent, 0) FROM throng_users
-        LEFT JOIN throng_credits ON holder = 'user:' || throng_users.name WHERE throng_users.name = $1";
-    let row = sqlx::query_as(BALANCE).bind(person).fetch_optional(hub.db()).await?;
-    let (rank, balance): (i64, i64) = row.unwrap_or_default();
-    Ok((hub.settings.charges_credits && rank == 0).then(|| balance.max(0).unsigned_abs()))
+    let balance = hub.store.credit_balance(person).await?;
+    Ok((hub.settings.charges_credits && !balance.is_administrator).then_some(balance.credits))
 }
 
 pub async fn charge(hub: &Hub, person: &str, credits: u64) -> Answer<()> {
-    let query = sqlx::query("UPDATE throng_credits SET spent = spent + $2 WHERE holder = $1")
-        .bind(format!("user:{person}"));
-    query.bind(credits.cast_signed()).execute(hub.db()).await?;
-    Ok(())
+    Ok(hub.store.charge_credits(person, credits).await?)
 }

@@ -103,17 +103,8 @@ pub async fn attend<Word: serde::de::DeserializeOwned>(
 }
 
 pub async fn drop_revoked(hub: &Hub) -> Answer<()> {
-    const IS_GOOD: &str =
-        "SELECT COUNT(*) FROM throng_tokens JOIN throng_users ON owner = throng_users.name
-        WHERE id = $1 AND expires_at > $2 AND is_administrator = 1";
     for token in hub.seats.tokens() {
-        if sqlx::query_scalar::<_, i64>(IS_GOOD)
-            .bind(&token)
-            .bind(hub.now())
-            .fetch_one(hub.db())
-            .await?
-            == 0
-        {
+        if !hub.store.is_administrators_token(&token, hub.now()).await? {
             hub.seats.evict(hub, &token);
         }
     }

@@ -8,9 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use sqlx::PgPool;
-use sqlx::postgres::{PgListener, PgPoolOptions};
 use throng_model::Stop;
+use throng_store::hub::Notifier;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 use url::Url;
@@ -126,14 +125,10 @@ impl Relay {
         hub: &Hub,
         url: &Url,
         queue: UnboundedReceiver<Letter>,
-    ) -> Result<(), sqlx::Error> {
-        let pool = PgPoolOptions::new()
-            .max_connections(3)
-            .acquire_timeout(SILENCE)
-            .connect(url.as_str())
-            .await?;
-        tokio::spawn(listen(hub.clone(), pool.clone()));
-        tokio::spawn(send(hub.clone(), pool, queue));
+    ) -> Result<(), throng_store::Error> {
+        let notifier = Notifier::connect(url, SILENCE).await?;
+        tokio::spawn(listen(hub.clone(), notifier.clone()));
+        tokio::spawn(send(hub.clone(), notifier, queue));
         let hub = hub.clone();
         tokio::spawn(async move {
             loop {
@@ -168,7 +163,7 @@ fn channel(hub: &str) -> String {
 }
 
 /// What has gathered while one batch was being sent makes the next.
-async fn send(hub: Hub, pool: PgPool, mut queue: UnboundedReceiver<Letter>) {
+async fn send(hub: Hub, notifier: Notifier, mut queue: UnboundedReceiver<Letter>) {
     let mut next_beat = Instant::now();
     loop {
         let mut letters = Vec::new();
@@ -184,11 +179,8 @@ async fn send(hub: Hub, pool: PgPool, mut queue: UnboundedReceiver<Letter>) {
         for (to, batch) in batches {
             let pieces =
                 pieces(&hub.id, hub.relay.failures.load(Ordering::SeqCst), &crate::json(&batch));
-            let query = sqlx::query("SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece");
-            if !matches!(
-                timeout(SILENCE, query.bind(channel(&to)).bind(pieces).execute(&pool)).await,
-                Ok(Ok(_))
-            ) {
+            let sent = timeout(SILENCE, notifier.notify(&channel(&to), &pieces)).await;
+            if !matches!(sent, Ok(Ok(()))) {
                 hub.relay.fail();
             }
         }
@@ -210,9 +202,9 @@ fn pieces(from: &str, failures: u64, mut text: &str) -> Vec<String> {
         .collect()
 }
 
-async fn listen(hub: Hub, pool: PgPool) {
+async fn listen(hub: Hub, notifier: Notifier) {
     loop {
-        hear(&hub, &pool).await;
+        hear(&hub, &notifier).await;
         hub.relay.fail();
         lock(&hub.relay.peers).values_mut().for_each(|peer| peer.pieces.clear());
         sleep(BEAT / 4).await;
@@ -220,16 +212,12 @@ async fn listen(hub: Hub, pool: PgPool) {
 }
 
 /// Returns when the connection is lost. A hub hears its own beats, so silence means that too.
-async fn hear(hub: &Hub, pool: &PgPool) -> Option<()> {
-    let mut listener = PgListener::connect_with(pool).await.ok()?;
-    listener.eager_reconnect(false);
-    timeout(SILENCE, listener.listen_all([&*channel(&hub.id), &*channel(EVERYBODY)]))
-        .await
-        .ok()?
-        .ok()?;
+async fn hear(hub: &Hub, notifier: &Notifier) -> Option<()> {
+    let channels = [channel(&hub.id), channel(EVERYBODY)];
+    let mut listener = timeout(SILENCE, notifier.listen(&channels)).await.ok()?.ok()?;
     loop {
-        let notification = timeout(SILENCE, listener.try_recv()).await.ok()?.ok()??;
-        if let Some((from, batch)) = hub.relay.accept(notification.payload()) {
+        let notification = timeout(SILENCE, listener.receive()).await.ok()??;
+        if let Some((from, batch)) = hub.relay.accept(&notification) {
             serde_json::from_str::<Vec<Mail>>(&batch)
                 .ok()?
                 .into_iter()

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
+use throng_store::hub::NodeChange;
 use tokio::sync::{Notify, oneshot};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
@@ -168,10 +169,10 @@ impl Seats {
     }
 
     /// Each node that has come or gone, with its profile if it is here.
-    pub(super) fn take_changes(&self) -> Vec<(String, Option<String>)> {
+    pub(super) fn take_changes(&self) -> Vec<NodeChange> {
         let changed = std::mem::take(&mut *lock(&self.changed));
         let taken = lock(&self.taken);
         let profile = |id: &String| Some(crate::json(taken.get(id)?.profile.as_ref()?));
-        changed.into_iter().map(|id| (id.clone(), profile(&id))).collect()
+        changed.into_iter().map(|id| NodeChange { profile: profile(&id), id }).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! Runs in the API.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
@@ -111,9 +111,7 @@ pub fn routes() -> Routes {
 
 pub async fn summaries(hub: &Hub, filter: &Filter, most: u32) -> Answer<Vec<Summary>> {
     // In this order, a run that ends meanwhile shows as running, and never as incomplete.
-    let going: Vec<String> =
-        sqlx::query_scalar("SELECT id FROM throng_jobs").fetch_all(hub.db()).await?;
-    let going: HashSet<_> = going.into_iter().collect();
+    let going = hub.store.job_ids().await?;
     let summary = |entry: Entry| Summary {
         id: entry.outline.id.clone(),
         command: entry.outline.command.as_str().into(),
@@ -210,7 +208,7 @@ async fn start(
 }
 
 pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<conducted::Progress>>> {
-    let Some(conductor) = conducted::conductor(hub, &summary.id).await? else { return Ok(None) };
+    let Some(conductor) = hub.store.hub_of_job(&summary.id).await? else { return Ok(None) };
     let silent =
         || Problem::conflict("the run's hub does not answer").help("ask again in a moment");
     conducted::progress(hub, &conductor, &summary.id).await.map(Some).ok_or_else(silent)
@@ -253,10 +251,7 @@ async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
     if summary.is_running {
         return Err(Problem::conflict("the run is still going").help("stop it first"));
     }
-    sqlx::query("DELETE FROM throng_runs WHERE id = $1")
-        .bind(&summary.id)
-        .execute(hub.db())
-        .await?;
+    hub.store.delete_run(&summary.id).await?;
     access.audit(&hub, "run deleted", &summary.id).await
 }
 

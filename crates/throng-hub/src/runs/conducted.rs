@@ -85,14 +85,6 @@ impl Conducted {
     }
 }
 
-/// The hub that conducts the run, unless the run has ended.
-pub async fn conductor(hub: &Hub, run: &str) -> Answer<Option<String>> {
-    Ok(sqlx::query_scalar("SELECT hub FROM throng_jobs WHERE id = $1")
-        .bind(run)
-        .fetch_optional(hub.db())
-        .await?)
-}
-
 /// None if the run is ending, or its hub does not answer.
 pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progress>> {
     hub.epoch(conductor)?;
@@ -109,7 +101,7 @@ pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progr
 
 /// Returns whether the run was still going.
 pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> Answer<bool> {
-    let Some(conductor) = conductor(hub, run).await? else { return Ok(false) };
+    let Some(conductor) = hub.store.hub_of_job(run).await? else { return Ok(false) };
     hub.post(&conductor, Mail::Stop { run: run.to_owned(), stop });
     Ok(true)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use throng_model::{Diagnostic, Event, Run, Stop};
 use throng_session::cut_short;
 use throng_store::Record;
+use throng_store::hub::JobRow;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
@@ -19,13 +20,10 @@ const ONE_IN: u32 = 50;
 const STORING: Duration = Duration::from_secs(4);
 
 pub async fn open(hub: &Hub, project: &str, run: &Run) -> Answer<()> {
-    let job = sqlx::query("INSERT INTO throng_jobs VALUES ($1, $2, $3)")
-        .bind(&run.outline.id)
-        .bind(project);
-    job.bind(&hub.id).execute(hub.db()).await?;
+    hub.store.add_job(&run.outline.id, project, &hub.id).await?;
     let saved = save(hub, project, run.clone()).await;
     if saved.is_err() {
-        let _ = strike_off(hub, &run.outline.id).await;
+        let _ = hub.store.delete_job(&run.outline.id).await;
     }
     saved
 }
@@ -33,11 +31,6 @@ pub async fn open(hub: &Hub, project: &str, run: &Run) -> Answer<()> {
 async fn save(hub: &Hub, project: &str, run: Run) -> Answer<()> {
     let record = spawn_blocking(move || Record::of(&run)).await.map_err(Problem::unavailable)?;
     Ok(hub.store.save(record.map_err(Problem::unavailable)?, project).await?)
-}
-
-async fn strike_off(hub: &Hub, run: &str) -> Answer<()> {
-    sqlx::query("DELETE FROM throng_jobs WHERE id = $1").bind(run).execute(hub.db()).await?;
-    Ok(())
 }
 
 /// Stores a run now and then, without ever making its conductor wait.
@@ -109,7 +102,7 @@ async fn conclude(hub: &Hub, project: &str, run: &Run, busy_for: Duration) -> An
     fleet::release(hub, &run.outline.id, busy_for).await?;
     save(hub, project, run.clone()).await?;
     let project = accounts::project(hub, project).await?;
-    strike_off(hub, &run.outline.id).await?;
+    hub.store.delete_job(&run.outline.id).await?;
     if let Some(project) = project {
         tokio::spawn(webhook::announce_change(hub.clone(), project, run.brief()));
     }
@@ -118,14 +111,8 @@ async fn conclude(hub: &Hub, project: &str, run: &Run, busy_for: Duration) -> An
 
 /// Ends the runs whose hub has died, with what was last stored of them.
 pub async fn close_orphans(hub: &Hub) -> Answer<()> {
-    let adopt = "UPDATE throng_jobs SET hub = $1 WHERE hub = $2 RETURNING id, project";
-    let dead = sqlx::query_scalar(
-        "SELECT DISTINCT hub FROM throng_jobs WHERE hub NOT IN (SELECT id FROM throng_hubs)",
-    );
-    for dead in dead.fetch_all(hub.db()).await? as Vec<String> {
-        let orphans: Vec<(String, String)> =
-            sqlx::query_as(adopt).bind(&hub.id).bind(dead).fetch_all(hub.db()).await?;
-        for (id, project) in orphans {
+    for dead_hub in hub.store.dead_hubs_with_jobs().await? {
+        for JobRow { run: id, project } in hub.store.adopt_jobs(&hub.id, &dead_hub).await? {
             let hub = hub.clone();
             log(format_args!("ending run {id}, whose hub has died"));
             tokio::spawn(async move {
@@ -140,9 +127,7 @@ pub async fn close_orphans(hub: &Hub) -> Answer<()> {
 
 async fn close_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
     let mut run = match hub.store.load(id).await {
-        Err(throng_store::Error::Database(sqlx::Error::RowNotFound)) => {
-            return strike_off(hub, id).await;
-        }
+        Err(throng_store::Error::NoSuchRun(_)) => return Ok(hub.store.delete_job(id).await?),
         loaded => loaded?,
     };
     if run.ending.is_none() {

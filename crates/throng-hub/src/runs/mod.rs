@@ -18,7 +18,7 @@ mod webhook;
 
 pub use api::{Summary, find};
 pub(crate) use conducted::{Conducted, stop_all};
-pub use conducted::{Heard, Phase, Progress, conductor};
+pub use conducted::{Heard, Phase, Progress};
 pub(crate) use ending::close_orphans;
 pub use errands::{Call, Deskbound, Lease, Leases, headers_of, pairs_of};
 pub use form::{Start, recipe_fields};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use throng_message::is_secret_name;
 use throng_report::html::parts::name;
+use throng_store::hub::ScheduleRow;
 use utoipa::ToSchema;
 
 use super::{PAUSED, fire, next_after};
@@ -82,14 +83,16 @@ pub fn routes() -> Routes {
 }
 
 async fn all(hub: &Hub, access: &Access) -> Answer<Vec<Schedule>> {
-    const ALL: &str = "SELECT id, name, cron, zone, next_at, last_at, last_run, last_problem FROM throng_schedules
-        WHERE project = $1 ORDER BY name";
-    let rows =
-        sqlx::query_as(ALL).bind(&access.project.name).fetch_all(hub.db()).await?.into_iter();
-    let schedules = rows.map(|(id, name, cron, zone, next_at, last_at, last_run, last_problem)| {
-        let next_at = if_ever(next_at);
-        let last_at = if_ever(last_at);
-        Schedule { id, name, cron, zone, next_at, last_at, last_run, last_problem }
+    let rows = hub.store.schedules(&access.project.name).await?;
+    let schedules = rows.into_iter().map(|row| Schedule {
+        id: row.id,
+        name: row.name,
+        cron: row.cron,
+        zone: row.zone,
+        next_at: if_ever(row.next_at),
+        last_at: if_ever(row.last_at),
+        last_run: row.last_run,
+        last_problem: row.last_problem,
     });
     Ok(schedules.collect())
 }
@@ -126,16 +129,17 @@ async fn create(
     if new.run.harvest.is_none() {
         new.run.clone().checked_job(&hub, &access.project).await?;
     }
-    let query =
-        sqlx::query("INSERT INTO throng_schedules VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', '')")
-            .bind(&id);
-    let query = query
-        .bind(&access.project.name)
-        .bind(&new.name)
-        .bind(new.cron)
-        .bind(zone)
-        .bind(crate::json(&new.run));
-    query.bind(next_at).execute(hub.db()).await?;
+    let schedule = ScheduleRow {
+        id: id.clone(),
+        project: access.project.name.clone(),
+        name: new.name.clone(),
+        cron: new.cron,
+        zone,
+        task: crate::json(&new.run),
+        next_at,
+        ..ScheduleRow::default()
+    };
+    hub.store.add_schedule(&schedule).await?;
     access.audit(&hub, "schedule added", &new.name).await?;
     find(&hub, &access, &id).await.map(Json)
 }
@@ -148,11 +152,7 @@ async fn pause(
     let Schedule { id, name, cron, zone, .. } =
         find(&hub, &access, access.part("schedule")).await?;
     let next_at = if paused { PAUSED } else { next_after(&cron, &zone, timestamp(hub.now()))? };
-    sqlx::query("UPDATE throng_schedules SET next_at = $2 WHERE id = $1")
-        .bind(id)
-        .bind(next_at)
-        .execute(hub.db())
-        .await?;
+    hub.store.set_schedule_time(&id, next_at).await?;
     access.audit(&hub, if paused { "schedule paused" } else { "schedule resumed" }, &name).await
 }
 
@@ -165,10 +165,7 @@ async fn start_now(State(hub): State<Hub>, Tester(access): Tester) -> Answer<Jso
 
 async fn delete(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
     let schedule = find(&hub, &access, access.part("schedule")).await?;
-    sqlx::query("DELETE FROM throng_schedules WHERE id = $1")
-        .bind(schedule.id)
-        .execute(hub.db())
-        .await?;
+    hub.store.delete_schedule(&schedule.id).await?;
     access.audit(&hub, "schedule deleted", &schedule.name).await
 }
 

@@ -7,13 +7,14 @@ use std::time::Duration;
 use croner::Cron;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use throng_store::hub::{NEVER, ScheduleRow};
 
 use crate::clock::{SECOND, timestamp};
 use crate::runs::Recipe;
 use crate::{Answer, Hub, Problem, accounts};
 pub(crate) use api::routes;
 
-const PAUSED: i64 = i64::MAX;
+const PAUSED: i64 = NEVER;
 /// A nightly load must not start at noon because every hub was down at night.
 const LATEST_START: i64 = 900 * SECOND;
 
@@ -41,21 +42,11 @@ pub async fn keep(hub: Hub) {
 }
 
 async fn fire_due(hub: &Hub) -> Answer<()> {
-    let due =
-        sqlx::query_as("SELECT id, cron, zone, next_at FROM throng_schedules WHERE next_at <= $1")
-            .bind(hub.now());
-    for (id, cron, zone, due_at) in
-        due.fetch_all(hub.db()).await? as Vec<(String, String, String, i64)>
-    {
-        // Only one hub can move the time on from what all have read.
-        let claim =
-            sqlx::query("UPDATE throng_schedules SET next_at = $3 WHERE id = $1 AND next_at = $2")
-                .bind(&id)
-                .bind(due_at);
-        let next_at = next_after(&cron, &zone, timestamp(hub.now())).unwrap_or(PAUSED);
-        if claim.bind(next_at).execute(hub.db()).await?.rows_affected() == 1 {
+    for due in hub.store.due_schedules(hub.now()).await? {
+        let next_at = next_after(&due.cron, &due.zone, timestamp(hub.now())).unwrap_or(PAUSED);
+        if hub.store.claim_schedule(&due, next_at).await? {
             let hub = hub.clone();
-            tokio::spawn(async move { fire(&hub, &id, due_at).await });
+            tokio::spawn(async move { fire(&hub, &due.id, due.next_at).await });
         }
     }
     Ok(())
@@ -63,18 +54,15 @@ async fn fire_due(hub: &Hub) -> Answer<()> {
 
 /// Gives the run's id.
 async fn fire(hub: &Hub, id: &str, due_at: i64) -> Answer<String> {
-    let query =
-        sqlx::query_as("SELECT project, name, task, last_run FROM throng_schedules WHERE id = $1")
-            .bind(id);
-    let (project, name, task, last_run): (String, String, String, String) =
-        query.fetch_one(hub.db()).await?;
+    let ScheduleRow { project, name, task, last_run, .. } =
+        hub.store.schedule(id).await?.ok_or_else(|| Problem::missing("schedule"))?;
     let started = async {
         if hub.now() - due_at > LATEST_START {
             return Err(Problem::conflict(
                 "it was skipped, since no hub was running when it was due",
             ));
         }
-        if crate::runs::conductor(hub, &last_run).await?.is_some() {
+        if hub.store.hub_of_job(&last_run).await?.is_some() {
             return Err(Problem::conflict("it was skipped, since its last run was still going"));
         }
         let project =
@@ -85,10 +73,7 @@ async fn fire(hub: &Hub, id: &str, due_at: i64) -> Answer<String> {
     let started = started.await;
     let (run, problem) =
         started.as_ref().map_or_else(|problem| (&*last_run, &*problem.error), |run| (run, ""));
-    let noted = sqlx::query(
-        "UPDATE throng_schedules SET last_at = $2, last_run = $3, last_problem = $4 WHERE id = $1",
-    );
-    noted.bind(id).bind(hub.now()).bind(run).bind(problem).execute(hub.db()).await?;
+    hub.store.record_schedule_outcome(id, hub.now(), run, problem).await?;
     started
 }
 

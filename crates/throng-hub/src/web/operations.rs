@@ -30,7 +30,7 @@ pub fn routes() -> Routes {
 }
 
 async fn ready(State(hub): State<Hub>) -> Answer<&'static str> {
-    sqlx::query("SELECT 1").execute(hub.db()).await?;
+    hub.store.ping().await?;
     Ok("ok\n")
 }
 
