@@ -13,6 +13,9 @@ use crate::Error;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// Stands for the session of the browser itself, whose messages name none.
+pub const BROWSER_SESSION: &str = "";
+
 /// An event of the protocol.
 #[derive(Debug)]
 pub struct Notice {
@@ -84,7 +87,8 @@ impl Connection {
             {
                 return caller.send(message).ok();
             }
-            let tab = listeners.sessions.get(message["sessionId"].as_str()?)?;
+            let tab =
+                listeners.sessions.get(message["sessionId"].as_str().unwrap_or(BROWSER_SESSION))?;
             let method = message["method"].as_str()?.to_owned();
             tab.send(Notice { method, parameters: message["params"].take() }).ok()
         });
@@ -143,7 +147,7 @@ impl Connection {
         parameters: Value,
     ) -> Result<(), Error> {
         let mut message = json!({"id": id, "method": method, "params": parameters});
-        if let Some(session) = session {
+        if let Some(session) = session.filter(|session| *session != BROWSER_SESSION) {
             message["sessionId"] = session.into();
         }
         let mut commands = self.commands.lock().unwrap_or_else(PoisonError::into_inner);

@@ -11,8 +11,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use connection::Connection;
 pub use connection::Notice;
+use connection::{BROWSER_SESSION, Connection};
 pub use launch::{find, profile_flags};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -20,6 +20,7 @@ use tempfile::TempDir;
 /// How long a browser that was asked to close may take to do so.
 const CLOSING: Duration = Duration::from_secs(3);
 
+/// Why the browser could not do what was asked.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no Chromium or Chrome was found on PATH; install one, or name it in THRONG_CHROMIUM")]
@@ -66,14 +67,18 @@ impl Browser {
         }
     }
 
+    /// The session of the browser itself, whose commands and events concern all of its tabs.
+    pub fn session(&self) -> Session {
+        Session::attach(&self.connection, BROWSER_SESSION.to_owned(), None)
+    }
+
     /// Opens a blank tab.
-    pub fn open(&self) -> Result<Tab, Error> {
+    pub fn open(&self) -> Result<Session, Error> {
         let call = |method, parameters| self.connection.call(None, method, parameters);
         let target = call("Target.createTarget", json!({"url": "about:blank"}))?["targetId"].take();
         let attached = call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))?;
         let session = attached["sessionId"].as_str().unwrap_or_default().to_owned();
-        let notices = Mutex::new(self.connection.listen(&session));
-        Ok(Tab { connection: Arc::clone(&self.connection), target, session, notices })
+        Ok(Session::attach(&self.connection, session, Some(target)))
     }
 }
 
@@ -89,15 +94,20 @@ impl Drop for Browser {
     }
 }
 
-/// Closes when dropped.
-pub struct Tab {
+/// A DevTools session with one tab, which closes when this is dropped, or with the browser itself.
+pub struct Session {
     connection: Arc<Connection>,
-    target: Value,
+    tab: Option<Value>,
     session: String,
     notices: Mutex<Receiver<Notice>>,
 }
 
-impl Tab {
+impl Session {
+    fn attach(connection: &Arc<Connection>, session: String, tab: Option<Value>) -> Self {
+        let notices = Mutex::new(connection.listen(&session));
+        Self { connection: Arc::clone(connection), tab, session, notices }
+    }
+
     /// Sends a command, and waits for its result.
     pub fn call(&self, method: &str, parameters: Value) -> Result<Value, Error> {
         self.connection.call(Some(&self.session), method, parameters)
@@ -130,10 +140,12 @@ impl Tab {
     }
 }
 
-impl Drop for Tab {
+impl Drop for Session {
     fn drop(&mut self) {
         self.connection.forget(&self.session);
-        let _ = self.connection.tell(None, "Target.closeTarget", json!({"targetId": self.target}));
+        if let Some(tab) = &self.tab {
+            let _ = self.connection.tell(None, "Target.closeTarget", json!({"targetId": tab}));
+        }
     }
 }
 

@@ -21,6 +21,16 @@
   let freezes = 0;
   document.addEventListener("freeze", () => freezes++);
 
+  // The browser cannot intercept a WebSocket's messages, so those that follow a gesture are dropped here.
+  let stopsSocketMessages = false;
+  let wasSocketStopped = false;
+  const stopSocketMessages = () => (stopsSocketMessages = true);
+  const send = WebSocket.prototype.send;
+  WebSocket.prototype.send = function (message) {
+    if (stopsSocketMessages) wasSocketStopped = true;
+    else send.call(this, message);
+  };
+
   /** @param {string | null | undefined} text */
   const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim().toWellFormed();
 
@@ -139,7 +149,7 @@
       }
     }
     if (document.body) visit(document.body, 0, false);
-    return { url: location.href, widgets };
+    return { url: location.href, html: document.documentElement.outerHTML.toWellFormed(), widgets, wasSocketStopped };
   }
 
   /** Brings a widget into view, and gives its box as input events count it. Nothing if something else is over it.
@@ -201,5 +211,5 @@
   /** @param {number} index */
   const focus = (index) => /** @type {HTMLElement} */ (elements[index]).focus();
   const born = performance.timeOrigin;
-  Object.assign(globalThis, { throngProbe: { look, aim, focus, set, choose, scroll, settle, born, freezes: () => freezes } });
+  Object.assign(globalThis, { throngProbe: { look, aim, focus, set, choose, scroll, settle, stopSocketMessages, born, freezes: () => freezes } });
 })();

@@ -37,7 +37,7 @@ pub struct View {
     pub tree: Tree,
 }
 
-/// A crash, a freeze or an uncaught exception.
+/// A crash, a freeze, an uncaught exception or an error from the server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trouble {
     pub rule: &'static str,
@@ -45,6 +45,7 @@ pub struct Trouble {
     pub subject: String,
     pub message: String,
     pub log: String,
+    pub severity: Severity,
     /// The app must be started again.
     pub is_fatal: bool,
 }
@@ -67,6 +68,14 @@ pub trait Driver: Send {
 
     /// Starts the app afresh, and the device again if it was lost.
     fn start(&mut self) -> Result<()>;
+
+    /// Lifts the guard against writes while the user's own login steps run, or puts it back.
+    fn allow_writes(&mut self, _are_allowed: bool) {}
+
+    /// The requests that the guard has stopped so far.
+    fn stopped_requests(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Lets login steps pass through other sites, or ends that.
     fn allow_detours(&mut self, _are_allowed: bool) {}

@@ -38,6 +38,7 @@ pub enum Omission {
     NotSampled,
     NotReached,
     OtherShare,
+    ScriptRoute,
 }
 
 impl Omission {
@@ -55,6 +56,7 @@ impl Omission {
             Self::NotSampled => "beyond --depth or --leaves",
             Self::NotReached => "not reached",
             Self::OtherShare => "left to another share",
+            Self::ScriptRoute => "a route that only scripts reach",
         }
     }
 }

@@ -4,9 +4,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
+use throng_message::links::target::{Target, is_among, numbers, words};
 use throng_message::links::{Page, visible_text};
-
-use super::target::{Target, is_among, numbers, words};
 
 /// A pager shows the numbers around its own.
 const NEARBY: u64 = 10;

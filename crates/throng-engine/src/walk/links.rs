@@ -6,17 +6,17 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use throng_message::is_secret_name;
-use throng_message::links::{Effect, Link, Role, identity, resolve};
+use throng_message::links::guard::{Assessment, Reason, assess_anonymous, assess_links};
+use throng_message::links::target::{Target, is_among};
+use throng_message::links::{Link, Role, identity, resolve};
 use url::{Position, Url};
-
-use super::danger::Danger;
-use super::target::{Target, is_among};
 
 /// Paths that are only found on the machine where a page was written.
 const HOME_FOLDERS: [&str; 4] = ["/Users/", "/var/www/", "/C:/", "/c:/"];
 const MISSPELT_SCHEMES: [&str; 9] =
     ["htp", "htps", "htt", "htts", "hhttp", "hhttps", "httpss", "ttp", "ttps"];
 
+/// All the links of one response that lead to one resource.
 #[derive(Clone, Debug)]
 pub struct Found {
     /// The plain spelling, which tells it from other resources.
@@ -24,9 +24,10 @@ pub struct Found {
     /// What to request, where that is not the plain spelling.
     pub spelling: Option<String>,
     pub role: Role,
-    pub danger: Danger,
-    /// A click sends no GET, so this link is no reason for one.
-    pub is_submitted: bool,
+    /// Whether requesting it may change something.
+    pub assessment: Assessment,
+    /// Only scripts use it, with headers or parameters that a plain request lacks.
+    pub is_only_scripted: bool,
     /// The link held a name and password, which are not sent.
     pub had_credentials: bool,
     /// Each followed by a line break, which no URL can hold.
@@ -35,12 +36,15 @@ pub struct Found {
 
 impl Found {
     pub fn plain(identity: impl Into<String>, role: Role) -> Self {
-        let identity = identity.into();
-        let fragments = String::new();
-        let danger = Danger::None;
-        let is_submitted = false;
-        let had_credentials = false;
-        Self { identity, spelling: None, role, danger, is_submitted, had_credentials, fragments }
+        Self {
+            identity: identity.into(),
+            spelling: None,
+            role,
+            assessment: Assessment::Plain,
+            is_only_scripted: false,
+            had_credentials: false,
+            fragments: String::new(),
+        }
     }
 
     fn spelt(&self) -> &str {
@@ -64,6 +68,8 @@ pub enum Flaw {
     MissingFragment,
     UnreadableSitemap,
     NotRendered,
+    /// Scripts build the page, and it shows no link to another.
+    RoutesNotFound,
 }
 
 impl Flaw {
@@ -77,8 +83,11 @@ impl Flaw {
     }
 }
 
+/// The links of one response.
 #[derive(Clone, Debug, Default)]
 pub struct Links {
+    /// Whether they are assessed for a visitor with a session.
+    pub has_session: bool,
     pub found: Vec<Found>,
     /// Each with its subject.
     pub flaws: Vec<(Flaw, String)>,
@@ -89,6 +98,7 @@ impl Links {
     pub fn gather(&mut self, links: &[Link], page: &Url, base: &Url, encoding: &'static Encoding) {
         // Most links of a page differ only in their fragment, and resolving is the costly part.
         let mut resolved = HashMap::<&str, Option<usize>>::default();
+        let mut to_assess = Vec::new();
         for link in links {
             let text = link.target.trim_matches(|c| c <= ' ');
             let (address, fragment) = text.split_once('#').unwrap_or((text, ""));
@@ -98,12 +108,17 @@ impl Links {
                     (*new.insert(self.add(link, resolve(base, text, encoding).ok())), true)
                 }
             };
-            let Some(found) = place.map(|place| &mut self.found[place]) else { continue };
-            found.is_submitted &= link.effect == Effect::Submits;
+            let Some(place) = place else { continue };
+            let found = &mut self.found[place];
+            let is_scripted = link.markup.is_script_switch();
+            found.is_only_scripted &= is_scripted;
             // A button such as `<a href="#">Log out</a>` says nothing against the page that holds it.
-            let is_telling = link.effect != Effect::Submits && (is_new || fragment.is_empty());
-            if is_telling && !address.is_empty() && found.spelt() != &page[..Position::AfterQuery] {
-                found.danger = found.danger.max(Danger::of(link, &found.identity));
+            if address.is_empty() || found.spelt() == &page[..Position::AfterQuery] {
+                found.assessment = found.assessment.max(Assessment::Plain);
+            } else if self.has_session {
+                to_assess.push((link, place));
+            } else if is_new || fragment.is_empty() {
+                found.assessment = found.assessment.max(assess_anonymous(link, &found.identity));
             }
             if page.scheme() == "https" && found.identity.starts_with("http:") {
                 self.flaws
@@ -112,9 +127,23 @@ impl Links {
             if link.role.loads_with_page() && !found.role.loads_with_page() {
                 found.role = link.role;
             }
-            if !fragment.is_empty() && link.role == Role::Page {
+            if !fragment.is_empty() && link.role == Role::Page && !is_scripted {
                 found.fragments.extend(fragment.split(['\t', '\r', '\n']).chain(["\n"]));
             }
+        }
+        if !to_assess.is_empty() {
+            self.assess_together(page, &to_assess);
+        }
+    }
+
+    /// With a session, a link is judged beside the others of its page. Each has its index in `found`.
+    fn assess_together(&mut self, page: &Url, links: &[(&Link, usize)]) {
+        let with_url = |(link, index): &(_, usize)| (*link, self.found[*index].identity.as_str());
+        let assessments =
+            assess_links(&identity(page), &Vec::from_iter(links.iter().map(with_url)));
+        for ((_, index), assessment) in links.iter().zip(assessments) {
+            let found = &mut self.found[*index];
+            found.assessment = found.assessment.max(assessment);
         }
     }
 
@@ -155,11 +184,13 @@ impl Links {
         if HOME_FOLDERS.iter().any(|folder| written.starts_with(folder)) {
             flag(Flaw::FilePath, &identity);
         }
-        let is_submitted = link.effect == Effect::Submits;
+
         let spelling = (spelling != identity).then(|| spelling.to_owned());
         self.found.push(Found {
             spelling,
-            is_submitted,
+            // The least of all, which each link then raises.
+            assessment: Assessment::Doubtful(Reason::Button),
+            is_only_scripted: true,
             had_credentials,
             ..Found::plain(identity, link.role)
         });

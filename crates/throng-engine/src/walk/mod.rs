@@ -6,14 +6,14 @@ mod agent;
 mod atlas;
 mod browse;
 mod crawl;
-mod danger;
+
 mod findings;
 mod fragments;
 mod gist;
+mod left_out;
 mod links;
 mod reading;
 mod scope;
-mod target;
 
 use throng_message::{CookieJar, Exchange, Fault, Masker};
 use throng_model::{Control, Diagnostic, Event, Plan, RunProblem, Secrets, Walk, Work};
@@ -30,6 +30,8 @@ struct Setting<'a> {
     secrets: &'a Secrets,
     control: &'a Control,
     patterns: Patterns,
+    /// Requests carry credentials, so the stricter guard applies.
+    has_session: bool,
     masker: Masker,
 }
 
@@ -41,16 +43,17 @@ pub fn run<T: Transport + 'static>(
     control: &Control,
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
-    let is_logged_in =
+    let has_session =
         walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
     let masker = Masker::new(secrets.0.values());
-    let masker = if is_logged_in { masker } else { masker.for_published_text() };
+    let masker = if has_session { masker } else { masker.for_published_text() };
     let setting = Setting {
         plan,
         walk,
         secrets,
         control,
-        patterns: Patterns::of(walk, is_logged_in)?,
+        patterns: Patterns::of(walk)?,
+        has_session,
         masker,
     };
     match &plan.work {

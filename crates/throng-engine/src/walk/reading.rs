@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use jiff::Timestamp;
+use throng_message::links::target::Target;
 use throng_message::links::{
     Link, Page, Role, css_links, declared_encoding, header_links, resolve, sitemap_links,
 };
@@ -15,7 +16,6 @@ use url::Url;
 use super::fragments::Anchors;
 use super::gist::{Gist, is_headed_missing};
 use super::links::{Flaw, Links};
-use super::target::Target;
 
 /// The most that is read of one body, before or after decompression. A sitemap may have 50 MB.
 pub const LARGEST_BODY: u64 = 64 << 20;
@@ -42,6 +42,8 @@ const COMMON_TYPES: [&str; 10] = [
 pub struct Wanted {
     pub role: Role,
     pub links: bool,
+    /// Whether links are assessed for a visitor with a session.
+    pub has_session: bool,
     /// Whether a sitemap is read even if it is linked as something else.
     pub sitemaps: bool,
     pub gist: Option<When>,
@@ -75,6 +77,7 @@ pub struct Reading {
 impl Reading {
     pub fn of(exchange: &Exchange, wanted: Wanted) -> Self {
         let mut reading = Self::unread(exchange);
+        reading.links.has_session = wanted.has_session;
         if let Ok(response) = &exchange.response
             && let Err(fault) = reading.read(&exchange.request, response, wanted)
         {
@@ -198,7 +201,12 @@ impl Reading {
         encoding: &'static Encoding,
         wanted: Wanted,
     ) {
-        let page = Page::read(html, self.media_type == "application/xhtml+xml");
+        let is_xml = self.media_type == "application/xhtml+xml";
+        let page = if wanted.has_session {
+            Page::read_with_regions(html, is_xml)
+        } else {
+            Page::read(html, is_xml)
+        };
         self.anchors = Some(Anchors::new(&page.anchors));
         if wanted.links {
             let base = page.base.as_ref().and_then(|base| resolve(url, base, encoding).ok());

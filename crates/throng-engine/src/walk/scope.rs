@@ -1,11 +1,9 @@
 //! Which URLs belong to the site, and which of them the user wants.
 
 use regex::RegexSet;
+use throng_message::links::target::origin_of;
 use throng_model::{Diagnostic, Exit, Walk};
 use url::Url;
-
-use super::danger::Danger;
-use super::target::origin_of;
 
 /// The origins that make up the site.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -45,7 +43,6 @@ pub struct Patterns {
     include: Option<RegexSet>,
     exclude: Option<RegexSet>,
     allow: Option<RegexSet>,
-    least_feared: Danger,
 }
 
 fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
@@ -54,7 +51,7 @@ fn matches(patterns: Option<&RegexSet>, url: &str) -> Option<bool> {
 }
 
 impl Patterns {
-    pub fn of(walk: &Walk, is_logged_in: bool) -> Result<Self, Diagnostic> {
+    pub fn of(walk: &Walk) -> Result<Self, Diagnostic> {
         let compile = |patterns: &[String]| {
             let set = (!patterns.is_empty()).then(|| RegexSet::new(patterns)).transpose();
             set.map_err(|error| {
@@ -65,12 +62,7 @@ impl Patterns {
             include: compile(&walk.include)?,
             exclude: compile(&walk.exclude)?,
             allow: compile(&walk.allow)?,
-            least_feared: if is_logged_in { Danger::IfLoggedIn } else { Danger::Always },
         })
-    }
-
-    pub fn fear(&self, danger: Danger) -> bool {
-        danger >= self.least_feared
     }
 
     pub fn leave_out(&self, url: &str) -> bool {

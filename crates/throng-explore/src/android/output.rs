@@ -198,7 +198,14 @@ fn trouble(tag: &str, lines: &[&str], package: &str) -> Option<Trouble> {
             ("crash", format!("native code, {signal}"), format!("crashed with {signal}"))
         }
     };
-    Some(Trouble { rule, subject, message, log: lines.join("\n"), is_fatal: true })
+    Some(Trouble {
+        rule,
+        subject,
+        message,
+        log: lines.join("\n"),
+        severity: throng_model::Severity::Error,
+        is_fatal: true,
+    })
 }
 
 #[cfg(test)]

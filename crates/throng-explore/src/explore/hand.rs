@@ -69,6 +69,7 @@ impl<'a> Hand<'a> {
         self.view = self.driver.look()?;
         if self.view.place.is_some() {
             self.log_in()?;
+            self.driver.allow_writes(false);
         }
         self.driver.allow_detours(false);
         let mut outcome = Outcome::default();
@@ -92,6 +93,7 @@ impl<'a> Hand<'a> {
             }
             return Ok(());
         }
+        self.driver.allow_writes(true);
         for step in &self.settings.login {
             self.awaits(step)?;
             match self.gesture(step) {
@@ -198,8 +200,7 @@ impl<'a> Hand<'a> {
         let troubles = self.driver.troubles()?;
         let evidence = &self.settings.evidence;
         let is_alive = !troubles.iter().any(|trouble| trouble.is_fatal);
-        for Trouble { rule, subject, message, log, is_fatal } in troubles {
-            let severity = if is_fatal { Severity::Error } else { Severity::Warning };
+        for Trouble { rule, subject, message, log, severity, .. } in troubles {
             let finding = Finding::new(
                 rule,
                 severity,

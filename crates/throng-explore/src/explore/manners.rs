@@ -1,5 +1,7 @@
 //! The controls that an exploration leaves alone.
 
+use throng_message::links::guard::names_destruction;
+
 use crate::screen::{Kind, Tree};
 
 const RISKY: [&str; 33] = [
@@ -39,6 +41,7 @@ const RISKY: [&str; 33] = [
 ];
 const REFUSALS: [&str; 6] = ["cancel", "no", "close", "dismiss", "keep", "not now"];
 
+/// Which controls an exploration may touch.
 #[derive(Clone, Debug, Default)]
 pub struct Manners {
     /// Parts of the labels, ids and links of what is never touched.
@@ -76,7 +79,7 @@ impl Manners {
         };
         options
             .iter()
-            .find(|option| !is_forbidden(option) && (self.takes_risks || !mentions(option, &RISKY)))
+            .find(|option| !is_forbidden(option) && (self.takes_risks || !is_risky_name(option)))
     }
 
     pub fn avoids(&self, tree: &Tree, index: usize) -> bool {
@@ -99,6 +102,24 @@ impl Manners {
     }
 }
 
+fn is_risky_name(name: &str) -> bool {
+    mentions(name, &RISKY) || names_destruction(name)
+}
+
+/// Android's requests cannot be stopped, so a control is also judged by its place: an icon in a row
+/// acts on that row, and the positive button of a dialog that only asks a question confirms something.
+fn is_risky_by_place(tree: &Tree, index: usize) -> bool {
+    let widget = &tree[index];
+    let is_icon = widget.text.is_empty()
+        && (widget.class.ends_with("ImageButton") || widget.class.ends_with("ImageView"));
+    let is_in_row = tree.lineage(index).skip(1).any(|at| tree[at].is_row);
+    let dialog = &tree[tree.foreground()];
+    let confirms = widget.id == "android:id/button1"
+        && dialog.iter().any(|other| other.id == "android:id/button2")
+        && !dialog.iter().any(|other| other.kind.is_input());
+    (is_icon && is_in_row) || confirms
+}
+
 fn is_risky(tree: &Tree, index: usize) -> bool {
     let widget = &tree[index];
     let names = [tree.caption(index), &widget.description, widget.short_id(), &widget.link];
@@ -106,13 +127,16 @@ fn is_risky(tree: &Tree, index: usize) -> bool {
     let asks_of_risk = |dialog: usize| {
         tree[tree.family(dialog)]
             .iter()
-            .any(|text| text.label().contains('?') && mentions(text.label(), &RISKY))
+            .any(|text| text.label().contains('?') && is_risky_name(text.label()))
     };
     let agrees = || {
         let dialog = tree.lineage(index).find(|at| tree[*at].kind == Kind::Dialog);
         dialog.is_some_and(asks_of_risk) && !mentions(tree.caption(index), &REFUSALS)
     };
-    widget.sends || names.into_iter().any(|name| mentions(name, &RISKY)) || agrees()
+    widget.sends
+        || names.into_iter().any(is_risky_name)
+        || agrees()
+        || is_risky_by_place(tree, index)
 }
 
 #[cfg(test)]
@@ -134,6 +158,28 @@ mod tests {
                 .collect(),
         );
         (1..tree.len()).map(|index| manners.avoids(&tree, index)).collect()
+    }
+
+    #[test]
+    fn icons_in_rows_and_confirmations_are_avoided_in_any_language() {
+        let widget = |class: &str, id: &str, parent| Widget {
+            kind: Kind::Button,
+            class: class.into(),
+            id: id.into(),
+            parent,
+            ..Widget::default()
+        };
+        let tree = Tree::new(vec![
+            Widget::default(),
+            Widget { is_row: true, ..widget("android.widget.LinearLayout", "", Some(0)) },
+            widget("android.widget.ImageButton", "", Some(1)),
+            widget("android.widget.ImageButton", "", Some(0)),
+            widget("android.widget.Button", "android:id/button1", Some(0)),
+            widget("android.widget.Button", "android:id/button2", Some(0)),
+        ]);
+        let avoided: Vec<_> =
+            (1..tree.len()).map(|at| Manners::default().avoids(&tree, at)).collect();
+        assert_eq!(avoided, [false, true, false, true, false]);
     }
 
     #[test]

@@ -188,6 +188,7 @@ impl<'a, 'h> Scout<'a, 'h> {
     }
 
     fn locate(&mut self) -> Result<()> {
+        self.trip.camp().map.avoided.extend(self.hand.driver.stopped_requests());
         let view = &self.hand.view;
         let settings = self.trip.settings;
         let survey =

@@ -78,7 +78,7 @@ pub struct Widget {
     pub is_scrollable: bool,
     /// One of many alike, as in a feed.
     pub is_row: bool,
-    /// It submits a form that changes something on a server.
+    /// It submits a form, or follows a link, that may change something on a server.
     pub sends: bool,
     /// It leads out of the app.
     pub leaves: bool,

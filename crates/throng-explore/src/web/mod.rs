@@ -2,6 +2,7 @@
 
 mod interrupt;
 mod page;
+mod request_guard;
 mod watch;
 
 use std::time::Duration;
@@ -9,6 +10,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use page::Page;
+use regex::RegexSet;
+use request_guard::RequestGuard;
 use serde::Deserialize;
 use serde_json::json;
 use throng_browser::Browser;
@@ -23,6 +26,7 @@ use crate::step::{Gesture, Interruption};
 const FLAGS: [&str; 3] =
     ["--disable-back-forward-cache", "--block-new-web-contents", "--hide-scrollbars"];
 
+/// A web app to explore, and how to open it.
 #[derive(Clone, Debug)]
 pub struct WebApp {
     pub url: Url,
@@ -31,6 +35,10 @@ pub struct WebApp {
     pub is_insecure: bool,
     /// From one start to the next, which spares a login.
     pub keeps_cookies: bool,
+    /// Requests that may change data are stopped.
+    pub is_read_only: bool,
+    /// Patterns for the URLs that are requested all the same.
+    pub allowed: Vec<String>,
 }
 
 struct Surfer {
@@ -39,13 +47,19 @@ struct Surfer {
     /// That of the address, and the one to which it redirects.
     origins: Vec<Origin>,
     page: Page,
+    /// `None` if the app may write.
+    guard: Option<RequestGuard>,
     browser: Browser,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Seen {
     url: Url,
+    html: String,
     widgets: Vec<Widget>,
+    /// The page tried to send a WebSocket message, and was stopped.
+    was_socket_stopped: bool,
 }
 
 impl WebApp {
@@ -55,15 +69,23 @@ impl WebApp {
             .into_iter()
             .chain(self.is_insecure.then_some("--ignore-certificate-errors"))
             .collect();
+        let allowed = RegexSet::new(&self.allowed).map_err(|error| {
+            Diagnostic::new(Exit::BadOptions, format!("--allow cannot be used: {error}"))
+        })?;
         let open = |number: usize| -> Result<Box<dyn Driver>> {
             let browser = Browser::launch(&flags)?;
             let page = Page::open(&browser, self.viewport)?;
+            let guard = self
+                .is_read_only
+                .then(|| RequestGuard::start(&browser, &self.url, allowed.clone()))
+                .transpose()?;
             let name = format!("Chromium {number}");
             Ok(Box::new(Surfer {
                 app: self.clone(),
                 name,
                 origins: vec![self.url.origin()],
                 page,
+                guard,
                 browser,
             }))
         };
@@ -87,6 +109,34 @@ pub fn route(address: &str) -> String {
         parts.map(|part| if is_id(part) { "*" } else { part }).collect::<Vec<_>>().join("/")
     };
     starred(path) + &fragment.map(|fragment| format!("#{}", starred(fragment))).unwrap_or_default()
+}
+
+impl Surfer {
+    /// Marks the links that the guard refuses, so that they are not tapped.
+    fn view_of(&self, mut seen: Seen) -> View {
+        if let Some(mut guard) = self.guard.as_ref().map(RequestGuard::lock) {
+            guard.read_page(&seen.url, &seen.html);
+            guard.stopped.extend(seen.was_socket_stopped.then(|| "WebSocket messages".to_owned()));
+            for widget in seen.widgets.iter_mut().filter(|widget| !widget.link.is_empty()) {
+                widget.sends |=
+                    seen.url.join(&widget.link).is_ok_and(|url| guard.refuses_link(&url));
+            }
+        }
+        View {
+            place: Some(route(&seen.url[url::Position::BeforePath..])),
+            tree: Tree::new(seen.widgets),
+        }
+    }
+
+    /// Tells the guard what kind of gesture the next requests follow from.
+    fn before_gesture(&self, is_button: bool) -> Result<()> {
+        let Some(guard) = &self.guard else { return Ok(()) };
+        guard.lock().is_after_button = is_button;
+        if is_button && guard.lock().is_active {
+            self.page.evaluate("throngProbe.stopSocketMessages()")?;
+        }
+        Ok(())
+    }
 }
 
 impl Driver for Surfer {
@@ -121,6 +171,7 @@ impl Driver for Surfer {
     }
 
     fn start(&mut self) -> Result<()> {
+        self.before_gesture(false)?;
         // A new tab has no history, and no page that asks before it is left.
         self.page = Page::open(&self.browser, self.app.viewport)?;
         // What an earlier sequence stored would lead a replay astray.
@@ -136,6 +187,16 @@ impl Driver for Surfer {
             return Err(Error::Fatal(format!("the page did not open: {error}")));
         }
         self.page.settle()
+    }
+
+    fn allow_writes(&mut self, are_allowed: bool) {
+        if let Some(guard) = &self.guard {
+            guard.lock().is_active = !are_allowed;
+        }
+    }
+
+    fn stopped_requests(&self) -> Vec<String> {
+        self.guard.iter().flat_map(|guard| guard.lock().stopped.clone()).collect()
     }
 
     fn allow_detours(&mut self, are_allowed: bool) {
@@ -163,11 +224,7 @@ impl Driver for Surfer {
         let seen = serde_json::from_value::<Seen>(seen?)
             .ok()
             .filter(|seen| matches!(seen.url.scheme(), "http" | "https"));
-        let view = |seen: Seen| View {
-            place: Some(route(&seen.url[url::Position::BeforePath..])),
-            tree: Tree::new(seen.widgets),
-        };
-        Ok(seen.map(view).unwrap_or_default())
+        Ok(seen.map(|seen| self.view_of(seen)).unwrap_or_default())
     }
 
     fn picture(&mut self) -> Result<Picture> {
@@ -181,14 +238,17 @@ impl Driver for Surfer {
     }
 
     fn touch(&mut self, gesture: &Gesture, tree: &Tree, widget: usize) -> Result<()> {
+        self.before_gesture(tree[widget].link.is_empty() && *gesture != Gesture::Scroll)?;
         self.page.touch(gesture, &tree[widget], widget)
     }
 
     fn back(&mut self) -> Result<()> {
+        self.before_gesture(false)?;
         self.page.go_back()
     }
 
     fn interrupt(&mut self, interruption: Interruption, view: &View) -> Result<()> {
+        self.before_gesture(false)?;
         self.page.apply(interruption, view)
     }
 

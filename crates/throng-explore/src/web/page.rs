@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use throng_browser::{Browser, Tab};
+use throng_browser::{Browser, Session};
 
 use super::watch::Watch;
 use crate::driver::{Error, Result, obstacle};
@@ -17,7 +17,7 @@ const LONGEST_LOAD: Duration = Duration::from_secs(15);
 const PICKERS: [&str; 6] = ["date", "time", "datetime-local", "month", "week", "color"];
 
 pub struct Page {
-    tab: Arc<Tab>,
+    tab: Arc<Session>,
     pub watch: Watch,
     viewport: (u32, u32),
 }

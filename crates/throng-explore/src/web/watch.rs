@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use throng_browser::{Notice, Tab};
+use throng_browser::{Notice, Session};
+use throng_model::Severity;
 use url::{Origin, Url};
 
 use crate::driver::Trouble;
@@ -23,6 +24,9 @@ pub struct Watched {
     /// The page is the answer to a form, and going back to it would send that again.
     pub was_posted: bool,
     pub troubles: Vec<Trouble>,
+    /// The origin of the page in the main frame.
+    page_origin: Option<Origin>,
+    has_aborted_request: bool,
     requests: HashMap<String, Instant>,
 }
 
@@ -31,7 +35,7 @@ pub struct Watch(Arc<Mutex<Watched>>);
 
 impl Watch {
     /// Follows the tab until it is dropped. A dialog or a paused request blocks the page until it is answered here.
-    pub fn start(tab: Weak<Tab>) -> Self {
+    pub fn start(tab: Weak<Session>) -> Self {
         let watch = Self::default();
         let own = watch.clone();
         std::thread::spawn(move || {
@@ -59,6 +63,31 @@ impl Watched {
         self.is_loading || !self.requests.is_empty()
     }
 
+    /// A page with an error status, or a 5xx to one of the page's own requests for data.
+    fn error_status(&self, received: &Value, is_main: bool) -> Option<Trouble> {
+        let response = &received["response"];
+        let status = response["status"].as_u64()?;
+        let url = Url::parse(response["url"].as_str()?).ok()?;
+        let is_page = is_main && received["type"] == "Document";
+        let is_data = (received["type"] == "XHR" || received["type"] == "Fetch")
+            && Some(url.origin()) == self.page_origin;
+        let severity = match status {
+            // The account may rightly be turned away, and the text that we typed rightly refused.
+            400 | 401 | 403 | 422 | 429 if is_page => Severity::Warning,
+            400.. if is_page => Severity::Error,
+            500.. if is_data => Severity::Error,
+            _ => return None,
+        };
+        Some(Trouble {
+            rule: "http-error",
+            subject: super::route(url.path()),
+            message: format!("answered with status {status}"),
+            log: format!("{status} {url}"),
+            severity,
+            is_fatal: false,
+        })
+    }
+
     /// The command that answers the notice, if it needs one.
     fn accept(&mut self, Notice { method, parameters }: Notice) -> Option<(&'static str, Value)> {
         let request = parameters["requestId"].as_str().unwrap_or_default();
@@ -71,7 +100,16 @@ impl Watched {
             }
             "Network.loadingFinished" | "Network.loadingFailed" => {
                 self.requests.remove(request);
+                self.has_aborted_request |= parameters["canceled"] == true;
             }
+            "Page.frameNavigated" if parameters["frame"]["id"] == self.main_frame.as_str() => {
+                self.has_aborted_request = false
+            }
+            "Network.responseReceived" if self.troubles.len() < MOST_TROUBLES => {
+                self.troubles.extend(self.error_status(&parameters, is_main));
+            }
+            // The app's reaction to a request that the guard stopped is no fault of the app.
+            "Runtime.exceptionThrown" if self.has_aborted_request => {}
             "Runtime.exceptionThrown" if self.troubles.len() < MOST_TROUBLES => {
                 self.troubles.push(uncaught(&parameters["exceptionDetails"]));
             }
@@ -94,11 +132,10 @@ impl Watched {
                         json!({"requestId": request, "errorReason": "Aborted"}),
                     ));
                 }
-                self.was_posted = if is_main {
-                    parameters["request"]["method"] == "POST"
-                } else {
-                    self.was_posted
-                };
+                if is_main {
+                    self.was_posted = parameters["request"]["method"] == "POST";
+                    self.page_origin = origin;
+                }
                 return Some(("Fetch.continueRequest", json!({"requestId": request})));
             }
             _ => {}
@@ -123,6 +160,7 @@ fn uncaught(details: &Value) -> Trouble {
         subject,
         message: format!("threw {first_line}"),
         log: log.to_owned(),
+        severity: Severity::Warning,
         is_fatal: false,
     }
 }
@@ -133,6 +171,7 @@ fn crash() -> Trouble {
         subject: "the page".into(),
         message: "crashed its tab".into(),
         log: String::new(),
+        severity: Severity::Error,
         is_fatal: true,
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use throng_model::{Case, CaseState, Finding, Rule, Run, Severity};
+use throng_model::{Case, CaseState, Command, Finding, Rule, Run, Severity};
 
 use super::Baseline;
-
+use super::site::SiteChange;
 use crate::is_error;
 
 /// Breaking and being mended is two changes. A third makes a test flaky.
@@ -85,19 +85,19 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
         Finding { evidence: finding.evidence.clone(), ..changed }
             .with("rule", finding.rule.as_str())
     };
-    // What a crawl did not request this time may be as broken as ever.
-    let mut gone: BTreeMap<_, _> =
-        only_in(baseline, run).map(|finding| (finding.subject.as_str(), finding)).collect();
-    for resource in
-        run.site().resources.iter().filter(|resource| resource.fate.omission().is_some())
-    {
-        gone.remove(&*resource.url);
-    }
+    let site = SiteChange::new(run, baseline);
+    // What a crawl did not check this time may be as broken as ever.
+    let gone: BTreeMap<_, _> = only_in(baseline, run)
+        .filter(|finding| site.was_rechecked(finding))
+        .map(|finding| (finding.subject.as_str(), finding))
+        .collect();
+    let losses = if run.outline.command == Command::Crawl { site.findings() } else { Vec::new() };
     let new = only_in(run, baseline)
         .map(|finding| changed("newly-broken", Severity::Error, finding, "new since the baseline"));
-    new.chain(
-        gone.into_values()
-            .map(|finding| changed("fixed", Severity::Info, finding, "no longer found")),
-    )
-    .collect()
+    new.chain(losses)
+        .chain(
+            gone.into_values()
+                .map(|finding| changed("fixed", Severity::Info, finding, "no longer found")),
+        )
+        .collect()
 }

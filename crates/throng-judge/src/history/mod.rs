@@ -3,6 +3,7 @@
 mod changes;
 mod latency;
 mod metrics;
+mod site;
 mod steps;
 #[cfg(test)]
 mod tests;

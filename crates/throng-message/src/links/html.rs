@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::Encoding;
 
+use super::context::OpenElements;
 use super::tags::{Tags, Token, unescape};
 use super::{Effect, Link, Role, css_links};
 use crate::Headers;
@@ -11,6 +12,7 @@ use crate::Headers;
 /// How deep documents may stand inside `srcdoc` and `<noframes>`.
 const DEEPEST: u8 = 3;
 
+/// What a walk needs of an HTML page.
 #[derive(Debug, Default)]
 pub struct Page<'a> {
     /// The first `<base href>`, which applies to every link, also to those before it.
@@ -41,15 +43,27 @@ struct Reader<'a> {
     open_templates: usize,
     open_svgs: usize,
     in_noscript: bool,
+    /// Kept only if the regions of links are wanted.
+    open_elements: Option<OpenElements>,
 }
 
 impl<'a> Page<'a> {
     /// `is_xml` is for a page served as XHTML, where `<script/>` is a whole element.
     pub fn read(html: &'a str, is_xml: bool) -> Self {
-        Self::read_nested(html, is_xml, 0)
+        Self::read_nested(html, is_xml, 0, None)
     }
 
-    fn read_nested(html: &'a str, is_xml: bool, depth: u8) -> Self {
+    /// Also finds where each link stands, which the guard needs with a session. It is slower.
+    pub fn read_with_regions(html: &'a str, is_xml: bool) -> Self {
+        Self::read_nested(html, is_xml, 0, Some(OpenElements::default()))
+    }
+
+    fn read_nested(
+        html: &'a str,
+        is_xml: bool,
+        depth: u8,
+        open_elements: Option<OpenElements>,
+    ) -> Self {
         let mut reader = Reader {
             page: Page::default(),
             tags: Tags::new(html),
@@ -59,6 +73,7 @@ impl<'a> Page<'a> {
             open_templates: 0,
             open_svgs: 0,
             in_noscript: false,
+            open_elements,
         };
         while let Some(token) = reader.tags.next() {
             if reader.awaited != Awaited::Nothing {
@@ -87,7 +102,11 @@ impl<'a> Reader<'a> {
         let words = self.tags.text_before().trim_ascii();
         if words.contains(char::is_alphanumeric) {
             match std::mem::replace(&mut self.awaited, Awaited::Nothing) {
-                Awaited::Label(link) => self.page.links[link].label = words,
+                Awaited::Label(link) => {
+                    let link = &mut self.page.links[link];
+                    link.label = words;
+                    link.markup.is_icon = false;
+                }
                 _ => self.page.heading = unescape(words),
             }
         }
@@ -95,6 +114,9 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn end(&mut self, name: &str) {
+        if let Some(open) = &mut self.open_elements {
+            open.close(name);
+        }
         match name {
             "a" if self.awaited != Awaited::Heading => self.awaited = Awaited::Nothing,
             "h1" => self.awaited = Awaited::Nothing,
@@ -107,6 +129,10 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn start(&mut self, name: &str) {
+        if let Some(open) = &mut self.open_elements {
+            open.open(name, &self.tags);
+            self.note_icon();
+        }
         // What a template holds is not part of the page until a script fills it in.
         let is_live = self.open_templates == 0;
         if is_live && self.tags.attributes.iter().any(|(key, _)| *key != "class") {
@@ -130,6 +156,18 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The first element inside a link that has a class or a file may be its icon.
+    fn note_icon(&mut self) {
+        let Awaited::Label(link) = self.awaited else { return };
+        let named = |wanted: &str| self.tags.attributes.iter().find(|(key, _)| *key == wanted);
+        let markup = &mut self.page.links[link].markup;
+        if let Some((_, name)) = named("src").or_else(|| named("class"))
+            && markup.icon.is_empty()
+        {
+            markup.icon = name.rsplit('/').next().unwrap_or_default();
+        }
+    }
+
     fn content(&mut self, name: &str, content: &'a str) {
         match name {
             "style" => self.page.links.extend(css_links(content)),
@@ -144,7 +182,7 @@ impl<'a> Reader<'a> {
 
     fn nested(&mut self, html: &str) {
         if self.depth < DEEPEST {
-            let links = Page::read_nested(html, false, self.depth + 1).links.into_iter();
+            let links = Page::read_nested(html, false, self.depth + 1, None).links.into_iter();
             self.page
                 .links
                 .extend(links.filter(|link| !link.target.starts_with('#')).map(Link::detached));
@@ -180,6 +218,14 @@ impl<'a> Reader<'a> {
             ("srcset", "img" | "source") | ("imagesrcset", "link") => {
                 return self.candidates(element, value);
             }
+            ("data-srcset" | "data-lazy-srcset", "img" | "source") if is_address(value) => {
+                return self.candidates("source", value);
+            }
+            // A script loads these once they scroll into view.
+            (
+                "data-src" | "data-lazy-src" | "data-original",
+                "img" | "source" | "iframe" | "video",
+            ) => is_address(value).then_some(Role::Optional),
             ("alt", "img") if !value.is_empty() => {
                 if let Awaited::Label(link) = self.awaited {
                     self.page.links[link].label = value;
@@ -223,19 +269,12 @@ impl<'a> Reader<'a> {
 
     fn hyperlink(&mut self, target: Cow<'a, str>) {
         let mut link = Link::new(target, Role::Page);
+        link.markup.region =
+            self.open_elements.as_ref().map(OpenElements::region).unwrap_or_default();
+        // Until words turn up inside it. Those of a heading go to the page.
+        link.markup.is_icon = self.awaited != Awaited::Heading;
         for &(key, value) in &self.tags.attributes {
-            match &*lower(key) {
-                "title" | "aria-label" => link.label = value,
-                "data-method" | "data-turbo-method" if value.eq_ignore_ascii_case("get") => {}
-                "data-method" | "data-turbo-method" | "hx-post" | "hx-put" | "hx-delete" => {
-                    link.effect = Effect::Submits;
-                }
-                "onclick" if !value.contains("confirm(") => {}
-                "onclick" | "data-confirm" | "data-turbo-confirm" | "hx-confirm" => {
-                    link.effect = link.effect.max(Effect::Confirms);
-                }
-                _ => {}
-            }
+            note_attribute(&mut link, &lower(key), value);
         }
         if self.awaited != Awaited::Heading {
             self.awaited = Awaited::Label(self.page.links.len());
@@ -256,6 +295,42 @@ impl<'a> Reader<'a> {
                 .push(Link::new(target.to_owned(), std::mem::replace(&mut role, Role::Optional)));
         }
     }
+}
+
+/// Adds what an attribute of an `<a>` says about a click on it.
+fn note_attribute<'a>(link: &mut Link<'a>, key: &str, value: &'a str) {
+    let markup = &mut link.markup;
+    let mut effect = Effect::Reads;
+    match key {
+        "href" => {}
+        "title" | "aria-label" => link.label = value,
+        "class" => markup.class = value,
+        "rel" => markup.is_nofollow = value.contains("nofollow"),
+        "role" => markup.is_scripted |= matches!(value, "button" | "tab" | "switch"),
+        "aria-controls" | "aria-expanded" | "aria-haspopup" | "aria-pressed" | "data-toggle"
+        | "data-bs-toggle" | "data-dismiss" | "data-bs-dismiss" | "data-remote" | "data-action"
+        | "data-ajax" | "hx-get" | "@click" | "@click.prevent" | "ng-click" => {
+            markup.is_scripted = true
+        }
+        "onclick" => {
+            markup.is_scripted = true;
+            if value.to_ascii_lowercase().contains("confirm") {
+                effect = Effect::Confirms;
+            }
+        }
+        "hx-post" | "hx-put" | "hx-patch" | "hx-delete" | "data-post" => effect = Effect::Submits,
+        _ if key.ends_with("-method") && !value.eq_ignore_ascii_case("get") => {
+            effect = Effect::Submits
+        }
+        _ if key.contains("confirm") => effect = Effect::Confirms,
+        _ => {}
+    }
+    link.effect = link.effect.max(effect);
+}
+
+/// Whether a `data-` attribute holds an address, and not a key or a template that a script fills in.
+fn is_address(value: &str) -> bool {
+    value.contains(['/', '.']) && !value.contains(['{', '<']) && !value.starts_with("holder.js")
 }
 
 /// A candidate's URL ends at white space, so it may hold commas.

@@ -1,11 +1,14 @@
 //! The links of a page, a style sheet or a sitemap, and the rules of robots.txt.
 
 mod address;
+mod context;
 mod css;
+pub mod guard;
 mod html;
 mod robots;
 mod sitemap;
 pub mod tags;
+pub mod target;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -15,6 +18,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 pub use address::{identity, resolve, site_of};
+pub use context::{Markup, Region};
 pub use css::css_links;
 pub use html::{Page, declared_encoding, header_links, visible_text};
 pub use robots::Robots;
@@ -55,6 +59,7 @@ pub struct Link<'a> {
     /// The first words inside an `<a>`, or else what its attributes or its image call it.
     pub label: &'a str,
     pub effect: Effect,
+    pub markup: Markup<'a>,
 }
 
 /// What the markup says about a click on a link.
@@ -69,10 +74,17 @@ pub enum Effect {
 
 impl<'a> Link<'a> {
     pub fn new(target: impl Into<Cow<'a, str>>, role: Role) -> Self {
-        Self { target: target.into(), role, label: "", effect: Effect::Reads }
+        Self {
+            target: target.into(),
+            role,
+            label: "",
+            effect: Effect::Reads,
+            markup: Markup::default(),
+        }
     }
 
     fn detached<'b>(self) -> Link<'b> {
-        Link { effect: self.effect, ..Link::new(self.target.into_owned(), self.role) }
+        let markup = Markup { class: "", icon: "", ..self.markup };
+        Link { effect: self.effect, markup, ..Link::new(self.target.into_owned(), self.role) }
     }
 }

@@ -26,7 +26,7 @@ pub struct SiteFlags {
     /// Leave out URLs that match
     #[arg(long, value_name = "PATTERN", value_parser = pattern)]
     exclude: Vec<String>,
-    /// Request URLs that match even if they look like a logout, a deletion or an endless trap
+    /// Request URLs that match even if they might log out, change data or be an endless trap
     #[arg(long, value_name = "PATTERN", value_parser = pattern)]
     allow: Vec<String>,
     /// Run this scenario first, and keep its cookies

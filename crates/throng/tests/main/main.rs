@@ -3,6 +3,7 @@
 mod browse;
 mod conventions;
 mod crawl;
+mod crawl_guard;
 mod crawl_manners;
 mod crawl_site;
 mod demo;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use throng_message::links::guard::{Assessment, Reason};
+use throng_message::links::target::{Target, is_among, origin_of};
 use throng_message::links::{Robots, Role, url_template};
 use throng_model::{Omission, ResourceOutcome};
 use url::Url;
@@ -11,7 +13,6 @@ use crate::walk::atlas::Atlas;
 use crate::walk::links::Found;
 use crate::walk::reading::Reading;
 use crate::walk::scope::{Origins, Patterns};
-use crate::walk::target::{Target, is_among, origin_of};
 
 /// Beyond so many templates, URLs are grouped by their top folder, and beyond twice as many, all together.
 const MOST_TEMPLATES: usize = 80;
@@ -45,13 +46,21 @@ pub struct Map {
     templates: HashSet<String>,
     /// Resources whose links are in the atlas.
     charted: HashSet<u32>,
-    dangerous: HashSet<u32>,
+    /// What all links so far say about whether each resource acts.
+    pub assessments: HashMap<u32, Assessment>,
 }
 
 impl Map {
     pub fn new(origins: Origins, robots: Robots, patterns: Patterns) -> Self {
-        let (templates, charted, dangerous) = Default::default();
-        Self { atlas: Atlas::default(), origins, robots, patterns, templates, charted, dangerous }
+        Self {
+            atlas: Atlas::default(),
+            origins,
+            robots,
+            patterns,
+            templates: HashSet::default(),
+            charted: HashSet::default(),
+            assessments: HashMap::default(),
+        }
     }
 
     pub fn place(&mut self, url: &str) -> Option<u32> {
@@ -98,7 +107,11 @@ impl Map {
     /// Other sites did not ask for load. robots.txt is for where to go, not for what a page needs.
     fn admit(&mut self, place: u32, link: &Found) -> bool {
         let url = link.identity.as_str();
-        self.dangerous.extend(self.patterns.fear(link.danger).then_some(place));
+        let assessment = self.assessments.entry(place).or_insert(link.assessment);
+        *assessment = link.assessment.max(*assessment);
+        // A visitor does not click a link that sends another method, even if the address is a page.
+        let may_act = assessment.refusal().is_some()
+            || link.assessment == Assessment::Doubtful(Reason::Method);
         let resource = &mut self.atlas.resources[place];
         let omission = match link.role {
             _ if resource.external => Omission::External,
@@ -106,7 +119,7 @@ impl Map {
             Role::Page if !self.robots.allows(&url[origin_of(url).len()..]) => Omission::Robots,
             _ if self.patterns.exclude(url) => Omission::Excluded,
             _ if self.patterns.vouch_for(url) => return true,
-            _ if link.is_submitted || self.dangerous.contains(&place) => Omission::Dangerous,
+            _ if may_act => Omission::Dangerous,
             _ => return true,
         };
         if resource.fate.omission().is_some() {

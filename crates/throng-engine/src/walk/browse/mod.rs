@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_lite::future::or;
+use throng_message::links::guard::Assessment;
 use throng_message::links::{Robots, Role, identity};
-use throng_model::{Browse, Diagnostic, Event, Exit, Severity, SiteEvent};
+use throng_model::{Browse, Diagnostic, Event, Exit, Omission, Severity, SiteEvent};
 use throng_wire::Transport;
 use throng_wire::runtime::{block_on, sleep};
 use url::Url;
@@ -22,7 +23,7 @@ use super::agent::{Agent, Errand, Manners, robots_in};
 use super::findings::Findings;
 use super::reading::{Reading, Wanted};
 use super::scope::Origins;
-use super::{Setting, log_in};
+use super::{Setting, left_out, log_in};
 use crate::pacing::{drive, on_threads, thread_count};
 
 const TELL_COVERAGE: Duration = Duration::from_millis(500);
@@ -34,12 +35,12 @@ pub(super) fn run<T: Transport + 'static>(
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
     let Setting { plan, walk, control, .. } = *setting;
-    let (origins, robots, is_public) = block_on(async {
+    let (map, is_public) = block_on(async {
         let agent = Agent::new(connect(), Rc::new(Manners::new(plan, walk)?));
-        let (origins, robots) = scout(setting, &agent).await?;
-        Ok::<_, Diagnostic>((origins, robots, agent.manners.is_public.get()))
+        let map = first_visit(setting, &agent).await?;
+        Ok::<_, Diagnostic>((map, agent.manners.is_public.get()))
     })?;
-    let map = Arc::new(Mutex::new(Map::new(origins, robots, setting.patterns.clone())));
+    let map = Arc::new(Mutex::new(map));
     let outcome = on_threads(plan, control, thread_count(plan), |worker| {
         let map = Arc::clone(&map);
         async move {
@@ -58,33 +59,40 @@ pub(super) fn run<T: Transport + 'static>(
             Ok(())
         }
     });
-    let atlas = std::mem::take(&mut map.lock().unwrap_or_else(PoisonError::into_inner).atlas);
+    let mut map = map.lock().unwrap_or_else(PoisonError::into_inner);
+    let atlas = std::mem::take(&mut map.atlas);
     // Visitors are judged by how often each step fails, so what is broken is only pointed out.
     let mut findings = Findings::new(&atlas, &setting.masker);
     (0..atlas.resources.count())
         .for_each(|place| findings.if_broken(place, Severity::Warning, false));
+    let mut left_out =
+        left_out::findings(&findings, |place| map.assessments.get(&place)?.refusal());
+    // Visitors are not meant to reach everything, so only the guard's refusals are news.
+    left_out.retain(|finding| finding.subject == Omission::Dangerous.label());
     findings
         .finish(walk.start.as_str())
         .into_iter()
+        .chain(left_out)
         .for_each(|finding| control.emit(Event::Found(finding)));
     setting.publish(atlas);
     outcome
 }
 
 /// One visit ahead of the others, which is not counted: where the site is, what it allows, and whether the login works.
-async fn scout(
+async fn first_visit(
     setting: &Setting<'_>,
     agent: &Agent<impl Transport>,
-) -> Result<(Origins, Robots), Diagnostic> {
+) -> Result<Map, Diagnostic> {
     let Setting { plan, walk, secrets, .. } = *setting;
     let fail = |message: String| Diagnostic::new(Exit::Incomplete, setting.masker.text(&message));
     agent.cookies.replace(log_in(plan, walk, secrets, &agent.transport).await?);
     let mut origins = Origins::of(walk);
     let mut url = walk.start.clone();
+    let mut redirects = Vec::new();
     for _ in 0..MOST_REDIRECTS {
         let mut reading = Reading::of(
             &agent.get(&Errand::new(url.clone(), Role::Page, false)).await,
-            Wanted::default(),
+            Wanted { has_session: setting.has_session, ..Wanted::default() },
         );
         reading.status.map_err(|fault| fail(format!("{url} gave no answer: {fault}")))?;
         let Some(next) = reading.links.found.pop().filter(|_| reading.redirects) else { break };
@@ -93,10 +101,41 @@ async fn scout(
             let message = format!("the start redirects to another site, {}", next.identity);
             return Err(fail(message).help("browse that URL itself, or add it with --site"));
         }
+        if let Some(reason) = next.assessment.firm_evidence_only().refusal()
+            && !setting.patterns.vouch_for(&next.identity)
+        {
+            let message = format!(
+                "the start redirects to {}, which {}",
+                next.identity,
+                Omission::Dangerous.label()
+            );
+            return Err(fail(format!("{message} ({})", reason.label()))
+                .help("--allow PATTERN requests it all the same"));
+        }
         url = next.url().unwrap_or(url);
+        redirects.push(next.identity);
     }
-    let Some(address) = url.join("/robots.txt").ok().filter(|_: &Url| walk.obey_robots) else {
-        return Ok((origins, Robots::default()));
+    let robots = robots_of(setting, agent, &origins, &url).await?;
+    let mut map = Map::new(origins, robots, setting.patterns.clone());
+    // The user chose the start, so visitors follow it to where it leads.
+    for redirect in redirects {
+        if let Some(place) = map.place(&redirect) {
+            map.assessments.insert(place, Assessment::Navigation);
+        }
+    }
+    Ok(map)
+}
+
+/// The rules that apply to visitors. It is an error if they disallow the start, which is at `url`.
+async fn robots_of(
+    setting: &Setting<'_>,
+    agent: &Agent<impl Transport>,
+    origins: &Origins,
+    url: &Url,
+) -> Result<Robots, Diagnostic> {
+    let fail = |message: String| Diagnostic::new(Exit::Incomplete, setting.masker.text(&message));
+    let Some(address) = url.join("/robots.txt").ok().filter(|_| setting.walk.obey_robots) else {
+        return Ok(Robots::default());
     };
     let robots = robots_in(&agent.get_robots(address, |url| origins.contain(url)).await);
     let robots = robots.map_err(|reason| fail(format!("{url} cannot be browsed: {reason}")))?;
@@ -104,5 +143,5 @@ async fn scout(
         return Err(fail(format!("robots.txt disallows {url}"))
             .help("--ignore-robots browses it all the same"));
     }
-    Ok((origins, robots))
+    Ok(robots)
 }

@@ -154,8 +154,15 @@ impl<'a, T: Transport> Tab<'a, T> {
         {
             return (Reading::unread(exchange), document);
         }
-        let reading =
-            Reading::of(exchange, Wanted { role: way.role, links: true, ..Wanted::default() });
+        let reading = Reading::of(
+            exchange,
+            Wanted {
+                role: way.role,
+                links: true,
+                has_session: self.crowd.has_session,
+                ..Wanted::default()
+            },
+        );
         let document = self.crowd.map().chart(way.place, &reading);
         let document = if reading.status.is_ok() {
             self.crowd.remember(way.place, fingerprint, document)

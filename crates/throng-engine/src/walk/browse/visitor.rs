@@ -34,6 +34,7 @@ type Step = (StepId, Rc<str>);
 pub struct Crowd {
     pub worker: Rc<Worker>,
     pub masker: Masker,
+    pub has_session: bool,
     plan: Plan,
     walk: Walk,
     secrets: Secrets,
@@ -51,12 +52,18 @@ impl Crowd {
         worker: Rc<Worker>,
         map: Arc<Mutex<Map>>,
     ) -> Self {
-        let plan = setting.plan.clone();
-        let walk = setting.walk.clone();
-        let secrets = setting.secrets.clone();
-        let masker = setting.masker.clone();
-        let (steps, documents) = Default::default();
-        Self { worker, masker, plan, walk, secrets, browse: browse.clone(), map, steps, documents }
+        Self {
+            worker,
+            masker: setting.masker.clone(),
+            has_session: setting.has_session,
+            plan: setting.plan.clone(),
+            walk: setting.walk.clone(),
+            secrets: setting.secrets.clone(),
+            browse: browse.clone(),
+            map,
+            steps: RefCell::default(),
+            documents: RefCell::default(),
+        }
     }
 
     pub fn map(&self) -> MutexGuard<'_, Map> {

@@ -12,7 +12,7 @@ use super::hosts::Task;
 use super::missing::Answer;
 use super::state::{MOST_REDIRECTS, Stage};
 use super::traps::Staleness;
-use crate::walk::links::Found;
+use crate::walk::links::{Flaw, Found};
 use crate::walk::reading::Reading;
 
 /// How often a resource is asked again because its redirects set a cookie on their way back to it.
@@ -129,12 +129,17 @@ impl Frontier<'_> {
             self.state.node_mut(place).anchors = None;
             return self.state.atlas.resources[place].fate = ResourceOutcome::SoftMissing(status);
         }
+        let is_route_map_missing =
+            reading.links.flaws.iter().any(|(flaw, _)| *flaw == Flaw::RoutesNotFound);
         if !self.state.atlas.resources[place].external {
             reading
                 .links
                 .flaws
                 .drain(..)
                 .for_each(|(flaw, subject)| self.state.flag(flaw, subject, place));
+        }
+        if is_route_map_missing {
+            self.add_script_route(place, &format!("{}#/*", self.state.url(place)));
         }
         if !reading.is_headed_missing {
             self.state.atlas.trim_referrers(place);
@@ -187,8 +192,7 @@ impl Frontier<'_> {
         let is_respelt = target.spelling.as_ref() != self.state.spellings.get(&to);
         let has_gained = is_respelt || way_back.iter().any(|hop| self.state.node(*hop).sets_cookie);
         let node = self.state.node_mut(to);
-        node.is_dangerous |= self.patterns.fear(target.danger);
-        node.is_only_submitted = false;
+        node.add_link(&target);
         match node.stage {
             Stage::Idle if usize::from(hops) <= MOST_REDIRECTS => {
                 (node.hops, node.staleness) = (hops, staleness)
@@ -227,9 +231,30 @@ impl Frontier<'_> {
                 after.passed_on(&url, &link.identity, is_mirror),
                 place >= first_new,
             );
+            if self.crawl.render {
+                self.add_script_routes(page, &link);
+            }
             if !link.fragments.is_empty() {
                 self.state.check_fragments(page, place, link.fragments);
             }
+        }
+    }
+
+    /// Routes in a fragment are pages of the site that a crawl does not visit, so they count as known.
+    fn add_script_routes(&mut self, page: u32, link: &Found) {
+        let is_route = |fragment: &&str| fragment.len() > 1 && fragment.starts_with(['/', '!']);
+        if self.state.origins.contain(&link.identity) {
+            for route in link.fragments.lines().filter(is_route) {
+                self.add_script_route(page, &format!("{}#{route}", link.identity));
+            }
+        }
+    }
+
+    fn add_script_route(&mut self, page: u32, url: &str) {
+        let known = self.state.atlas.find(url);
+        if let Some(route) = known.or_else(|| self.add(&Found::plain(url, Role::Page))) {
+            self.state.atlas.resources[route].fate = ResourceOutcome::LeftOut(Omission::ScriptRoute);
+            self.state.atlas.link(page, vec![route]);
         }
     }
 
@@ -238,11 +263,10 @@ impl Frontier<'_> {
         let is_sampling = self.is_sampling();
         let node = self.state.node_mut(place);
         node.is_linked = true;
-        node.is_dangerous |= self.patterns.fear(link.danger);
+
         node.had_credentials |= link.had_credentials;
-        let is_first_get = node.is_only_submitted && !link.is_submitted;
-        node.is_only_submitted &= link.is_submitted;
-        let is_fresher = is_new || is_first_get || staleness < node.staleness;
+        let is_cleared = node.add_link(link);
+        let is_fresher = is_new || is_cleared || staleness < node.staleness;
         if is_fresher {
             node.staleness = staleness;
         }

@@ -1,7 +1,5 @@
 //! What is wrong with a site, once its crawl has ended.
 
-use std::collections::BTreeMap;
-
 use throng_message::Masker;
 use throng_model::units::{show_count, show_duration, show_size};
 use throng_model::{Crawl, Finding, Omission, ResourceOutcome, Severity};
@@ -9,10 +7,8 @@ use throng_model::{Crawl, Finding, Omission, ResourceOutcome, Severity};
 use super::frontier::START;
 use super::state::{MOST_REDIRECTS, State};
 use crate::walk::findings::Findings;
+use crate::walk::left_out;
 use crate::walk::links::Flaw;
-
-/// How many URLs a finding about what was left out names. All are among the report's resources.
-const EXAMPLES: usize = 50;
 
 pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Finding> {
     let doubts = settle(state);
@@ -22,7 +18,18 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
         findings.about(place, "possible-soft-404", Severity::Warning, message);
     }
     for (resource, place) in state.atlas.resources.iter().zip(0..) {
-        findings.if_broken(place, Severity::Error, state.node(place).had_credentials);
+        let node = state.node(place);
+        match resource.fate {
+            ResourceOutcome::Answered(status @ (400 | 401 | 403 | 405 | 406 | 415 | 422))
+                if node.is_only_scripted =>
+            {
+                let message = format!(
+                    "could not be checked: only a script uses it, and a plain request got status {status}"
+                );
+                findings.about(place, "unverified-link", Severity::Warning, message);
+            }
+            _ => findings.if_broken(place, Severity::Error, node.had_credentials),
+        }
         if resource.fate == ResourceOutcome::LeftOut(Omission::Private) {
             findings.about(
                 place,
@@ -36,7 +43,7 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
         }
     }
     add_flaws(&mut findings, state);
-    let left_out = left_out(&findings);
+    let left_out = left_out::findings(&findings, |place| state.node(place).assessment?.refusal());
     let mut all = findings.finish(state.url(START));
     all.extend(left_out);
     all
@@ -123,6 +130,11 @@ fn add_flaws(findings: &mut Findings, state: &State) {
                 Severity::Warning,
                 "its scripts did not finish, so the links that they make are unknown",
             ),
+            Flaw::RoutesNotFound => (
+                "routes-not-found",
+                Severity::Warning,
+                "scripts build this page and it shows no links, so what lies behind it is unknown",
+            ),
             Flaw::MissingFragment if state.origins.contain(subject) => {
                 ("broken-fragment", Severity::Error, "the page has no such anchor")
             }
@@ -132,11 +144,12 @@ fn add_flaws(findings: &mut Findings, state: &State) {
                 "the page has no such anchor, unless a script adds it",
             ),
         };
-        let pages = if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered) {
-            &[][..]
-        } else {
-            &sightings.pages
-        };
+        let pages =
+            if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered | Flaw::RoutesNotFound) {
+                &[][..]
+            } else {
+                &sightings.pages
+            };
         findings.add(
             Finding::new(rule, severity, subject, message),
             pages,
@@ -152,24 +165,4 @@ fn add_flaws(findings: &mut Findings, state: &State) {
             0,
         );
     }
-}
-
-fn left_out(findings: &Findings) -> Vec<Finding> {
-    let mut by_reason = BTreeMap::<Omission, (u64, Vec<String>)>::new();
-    for (resource, place) in findings.atlas.resources.iter().zip(0..) {
-        if let Some(omission) =
-            resource.fate.omission().filter(|omission| *omission != Omission::OtherShare)
-        {
-            let (count, examples) = by_reason.entry(omission).or_default();
-            *count += 1;
-            examples.extend((examples.len() < EXAMPLES).then(|| findings.url(place)));
-        }
-    }
-    let finding = |(omission, (count, examples)): (Omission, (u64, Vec<String>))| {
-        let message = format!("{} left out", show_count(count));
-        Finding::new("left-out", Severity::Info, omission.label(), message)
-            .with("count", count)
-            .with("urls", examples)
-    };
-    by_reason.into_iter().map(finding).collect()
 }

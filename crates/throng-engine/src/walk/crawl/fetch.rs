@@ -1,9 +1,12 @@
 //! Carries out one job of a crawl, and counts it.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use encoding_rs::UTF_8;
-use throng_message::links::{Link, Robots, Role, identity};
+use throng_message::links::guard::{assess_address, assess_anonymous};
+use throng_message::links::target::origin_of;
+use throng_message::links::{Link, Robots, Role, identity, visible_text};
 use throng_message::{Exchange, Response};
 use throng_model::{Crawl, Diagnostic, Exit, StepKind};
 use throng_wire::Transport;
@@ -12,10 +15,11 @@ use url::{Position, Url};
 
 use super::frontier::Job;
 use super::hosts::Task;
+use super::missing::SHELL_WORDS;
 use super::render::Renderer;
 use crate::pacing::{Sample, Worker};
 use crate::walk::agent::{Agent, Errand, robots_in};
-use crate::walk::danger::Danger;
+use crate::walk::links::{Flaw, Found};
 use crate::walk::reading::{LARGEST_BODY, Reading, Wanted};
 use crate::walk::scope::Origins;
 use crate::walk::{Setting, count};
@@ -112,7 +116,9 @@ impl<T: Transport> Fetcher<'_, T> {
         wanted: Wanted,
     ) -> Result<(), Diagnostic> {
         let patterns = &self.setting.patterns;
-        let admit = |url: &Url| {
+        let page_url = identity(&page.request.url);
+        let refused = RefCell::new(Vec::new());
+        let admit = |url: &Url, role: Role| {
             let plain = identity(url);
             let is_web = matches!(url.scheme(), "http" | "https");
             let is_external = !clearance.origins.contain(&plain);
@@ -121,8 +127,15 @@ impl<T: Transport> Fetcher<'_, T> {
             } else {
                 clearance.robots.allows(&url[Position::BeforePath..])
             };
-            let is_safe = patterns.vouch_for(&plain)
-                || !patterns.fear(Danger::of(&Link::new("", Role::Reference), &plain));
+            let assessment = if self.setting.has_session && !is_external {
+                assess_address(&page_url, &plain, role, false)
+            } else {
+                assess_anonymous(&Link::new("", role), &plain)
+            };
+            let is_safe = patterns.vouch_for(&plain) || assessment.refusal().is_none();
+            if is_web && !is_safe {
+                refused.borrow_mut().push(Found { assessment, ..Found::plain(&*plain, role) });
+            }
             (is_web && is_allowed && is_safe && !patterns.exclude(&plain)).then_some(is_external)
         };
         let url = &*page.request.url;
@@ -130,14 +143,17 @@ impl<T: Transport> Fetcher<'_, T> {
             Ok(rendered) => {
                 reading.read_page(url, &rendered.html, UTF_8, wanted);
                 reading.links.gather(&rendered.requested, url, url, UTF_8);
+                let loads_scripts = rendered.requested.iter().any(|link| link.role == Role::Script);
+                if loads_scripts && is_shell(page) && !has_page_links(reading, &page_url) {
+                    reading.links.flaws.push((Flaw::RoutesNotFound, page_url.to_string()));
+                }
+                // The crawl refuses them again, and so lists them as left out.
+                reading.links.found.extend(refused.take());
             }
             Err(error @ throng_browser::Error::Gone) => {
                 return Err(Diagnostic::new(Exit::Incomplete, format!("--render: {error}")));
             }
-            Err(_) => reading
-                .links
-                .flaws
-                .push((crate::walk::links::Flaw::NotRendered, identity(url).into_owned())),
+            Err(_) => reading.links.flaws.push((Flaw::NotRendered, identity(url).into_owned())),
         }
         Ok(())
     }
@@ -154,6 +170,23 @@ async fn read(exchange: &Arc<Exchange>, wanted: Wanted) -> Reading {
         return unblock(move || Reading::of(&exchange, wanted)).await;
     }
     Reading::of(exchange, wanted)
+}
+
+/// Whether a page links to another page of its own origin.
+fn has_page_links(reading: &Reading, page: &str) -> bool {
+    let is_other_page = |link: &Found| link.role == Role::Page && link.identity != page;
+    let mut links = reading.links.found.iter();
+    links.any(|link| is_other_page(link) && origin_of(&link.identity) == origin_of(page))
+}
+
+/// Whether the page, as the server sent it, says next to nothing until its scripts have run.
+fn is_shell(page: &Exchange) -> bool {
+    let body = page.response.as_ref().ok().and_then(|page| page.shown_content(LARGEST_BODY).ok());
+    let mut words = 0;
+    visible_text(&String::from_utf8_lossy(&body.unwrap_or_default()), |text| {
+        words += text.split_whitespace().count();
+    });
+    words < SHELL_WORDS as usize
 }
 
 fn has_scripts(response: &Response) -> bool {

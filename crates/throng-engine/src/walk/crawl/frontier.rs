@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use throng_message::links::guard::Assessment;
 use throng_message::links::{Role, identity};
 use throng_model::{Crawl, Omission, ResourceOutcome, Share, Walk};
 
@@ -17,6 +18,10 @@ use crate::walk::scope::Patterns;
 
 /// The place of the resource that the crawl starts from.
 pub const START: u32 = 0;
+
+/// A link is site-wide if it stands on this share of the pages, and on at least so many.
+const SITE_WIDE_SHARE: f64 = 0.8;
+const SITE_WIDE_PAGES: f64 = 3.0;
 
 /// One request, which any transport can make.
 #[derive(Clone, Debug)]
@@ -41,6 +46,7 @@ pub struct Frontier<'a> {
     pub running: usize,
     pub patterns: Patterns,
     pub share: Share,
+    pub has_session: bool,
     seed: u64,
     this_year: u64,
 }
@@ -66,6 +72,7 @@ impl<'a> Frontier<'a> {
             errand_tries,
             running: 0,
             share: Share::WHOLE,
+            has_session: false,
             patterns,
             seed,
             this_year,
@@ -100,7 +107,7 @@ impl<'a> Frontier<'a> {
             self.state.atlas.add(&link.identity, !self.state.origins.contain(&link.identity))?;
         self.state.nodes.push(Node {
             role: link.role,
-            is_only_submitted: link.is_submitted,
+            is_only_scripted: link.is_only_scripted,
             ..Default::default()
         });
         self.state.spellings.extend(link.spelling.clone().map(|spelling| (place, spelling)));
@@ -129,7 +136,7 @@ impl<'a> Frontier<'a> {
     pub fn next(&mut self, now: Duration) -> Option<Job> {
         loop {
             let Some((host, task)) = self.hosts.pop(now) else {
-                if self.is_idle() && self.draw_level() {
+                if self.is_idle() && (self.clear_site_wide_links() || self.draw_level()) {
                     continue;
                 }
                 return None;
@@ -169,14 +176,14 @@ impl<'a> Frontier<'a> {
                 return None;
             }
             Task::Robots(url) => (url, Wanted::default()),
-            Task::Probe(url) => (
-                url,
-                Wanted { role: Role::Page, links: true, sitemaps: false, gist: Some(When::Always) },
-            ),
+            Task::Probe(url) => {
+                (url, Wanted { links: true, gist: Some(When::Always), ..Wanted::default() })
+            }
             Task::UsualSitemap(url) => {
                 (url, Wanted { role: Role::Sitemap, links: true, ..Wanted::default() })
             }
         };
+        let wanted = Wanted { has_session: self.has_session, ..wanted };
         Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, wanted })
     }
 
@@ -198,6 +205,7 @@ impl<'a> Frontier<'a> {
             links: !resource.external,
             sitemaps: is_whole && !resource.external,
             gist: None,
+            has_session: self.has_session && !resource.external,
         };
         if !resource.external {
             match probes.before(&resource.url, role == Role::Page) {
@@ -269,13 +277,44 @@ impl<'a> Frontier<'a> {
             Some(Omission::Excluded)
         } else if place == START || self.patterns.vouch_for(&resource.url) {
             None
-        } else if node.is_dangerous || node.is_only_submitted {
+        } else if self.may_act(place, is_start) {
             Some(Omission::Dangerous)
         } else {
             let referrer =
                 self.state.url(*resource.linked_from.first().filter(|_| !resource.external)?);
             self.state.traps.judge(&resource.url, referrer, node.staleness, self.this_year)
         }
+    }
+
+    fn may_act(&self, place: u32, is_start: bool) -> bool {
+        let Some(assessment) = self.state.node(place).assessment else { return false };
+        // The user chose the start, so where it redirects to is refused only on firm evidence.
+        let is_lenient = is_start || self.state.atlas.resources[place].external;
+        let assessment = if is_lenient { assessment.firm_evidence_only() } else { assessment };
+        assessment.refusal().is_some()
+    }
+
+    /// Queues the links that were held back for their name or look, but stand on nearly every page,
+    /// as navigation does. It runs when nothing else is left. Returns whether there were any.
+    fn clear_site_wide_links(&mut self) -> bool {
+        if !self.has_session || self.is_sampling() {
+            return false;
+        }
+        let resources = || self.state.atlas.resources.iter().zip(&self.state.nodes);
+        let pages =
+            resources().filter(|(resource, node)| !resource.external && node.anchors.is_some());
+        let least_links = (pages.count() as f64 * SITE_WIDE_SHARE).max(SITE_WIDE_PAGES);
+        let site_wide = resources().zip(0..).filter(|((resource, node), _)| {
+            resource.fate == ResourceOutcome::LeftOut(Omission::Dangerous)
+                && node.assessment.is_some_and(Assessment::is_cleared_if_site_wide)
+                && f64::from(resource.links) >= least_links
+        });
+        let site_wide: Vec<u32> = site_wide.map(|(_, place)| place).collect();
+        for place in &site_wide {
+            self.state.node_mut(*place).assessment = Some(Assessment::Navigation);
+            self.enqueue(*place, false);
+        }
+        !site_wide.is_empty()
     }
 
     /// Draws the next level of a sample from the links of the last. Returns whether there is one.

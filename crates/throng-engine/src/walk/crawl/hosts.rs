@@ -6,11 +6,11 @@ use std::time::Duration;
 use foldhash::HashMap;
 use throng_message::FaultKind;
 use throng_message::links::Robots;
+use throng_message::links::target::origin_of;
 use throng_model::Crawl;
 
 use super::throttle::Throttle;
 use crate::walk::reading::Reading;
-use crate::walk::target::origin_of;
 
 const EXTERNAL_PER_HOST: usize = 2;
 const EXTERNAL_IN_ALL: usize = 16;

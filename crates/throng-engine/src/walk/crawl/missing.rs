@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use throng_message::links::target::{Target, is_among, origin_of, words};
 
 use crate::walk::gist::Gist;
 use crate::walk::reading::Reading;
-use crate::walk::target::{Target, is_among, origin_of, words};
 
 /// The most made-up addresses for sections of the site, and as many again for pages that look missing.
 const MOST_PROBES: usize = 100;
 /// A page with scripts and fewer words is a shell, which says nothing until they have run.
-const SHELL_WORDS: u32 = 30;
+pub const SHELL_WORDS: u32 = 30;
 /// A page with fewer words may be a mere notice, whatever its heading.
 const NOTICE_WORDS: u32 = 60;
 const NAME: &str = "throng-no-such-page-7f3a9c";

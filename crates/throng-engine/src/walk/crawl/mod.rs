@@ -32,6 +32,7 @@ use self::frontier::{Frontier, START};
 use self::render::Renderer;
 use self::state::{MOST_REDIRECTS, Stage, State};
 use super::agent::{Agent, Manners};
+use super::links::Flaw;
 use super::scope::Origins;
 use super::{Setting, log_in};
 use crate::pacing::{Worker, on_threads};
@@ -65,6 +66,7 @@ pub(super) fn run<T: Transport>(
     let mut frontier =
         Frontier::new(walk, crawl, setting.patterns.clone(), state, plan.seed, this_year);
     frontier.share = plan.share;
+    frontier.has_session = setting.has_session;
     let frontier = Mutex::new(frontier);
     let outcome = on_threads(plan, control, 1, |worker| {
         let mut frontier = frontier.lock().unwrap_or_else(PoisonError::into_inner);
@@ -167,6 +169,10 @@ fn finish(setting: &Setting, frontier: Frontier) {
     if let Some(message) = why_not_started(&state) {
         setting.fall_short("not-started", &message);
     }
+    if shows_no_routes(&state) {
+        let message = "scripts build the start page and it shows no links, so no route of the application was checked; `throng explore` presses its buttons";
+        setting.fall_short("routes-not-found", message);
+    }
     let findings = conclusions::conclude(&mut state, crawl, &setting.masker);
     let State { atlas, .. } = { state };
     findings.into_iter().for_each(|finding| setting.control.emit(Event::Found(finding)));
@@ -190,6 +196,13 @@ fn keep_or_clear_checkpoint(setting: &Setting, crawl: &Crawl, state: &State) {
             "To go on from here, run the same command with --resume.".to_owned(),
         ));
     }
+}
+
+/// Whether the only page that was reached is an application with routes that were not visited.
+fn shows_no_routes(state: &State) -> bool {
+    let resources = || state.atlas.resources.iter().zip(&state.nodes);
+    let pages = resources().filter(|(resource, node)| !resource.external && node.anchors.is_some());
+    pages.count() == 1 && state.flaws.contains_key(&Flaw::RoutesNotFound)
 }
 
 fn why_not_started(state: &State) -> Option<String> {

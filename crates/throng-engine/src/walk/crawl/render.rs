@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
-use throng_browser::{Browser, Error, Tab};
+use throng_browser::{Browser, Error, Session};
 use throng_message::links::{Link, Role};
 use throng_message::{Exchange, Response};
 use throng_wire::Transport;
@@ -70,7 +70,7 @@ fn fulfilment(response: &Response) -> Option<Value> {
     )
 }
 
-fn open(browser: &Browser, url: &str) -> Result<Arc<Tab>, Error> {
+fn open(browser: &Browser, url: &str) -> Result<Arc<Session>, Error> {
     let tab = browser.open()?;
     tab.call("Fetch.enable", json!({}))?;
     tab.call("Page.enable", json!({}))?;
@@ -92,7 +92,7 @@ impl Renderer {
         &self,
         page: &Exchange,
         agent: &Agent<impl Transport>,
-        admit: impl Fn(&Url) -> Option<bool>,
+        admit: impl Fn(&Url, Role) -> Option<bool>,
     ) -> Result<Rendered, Error> {
         let browser = Arc::clone(&self.browser);
         let url = page.request.url.to_string();
@@ -116,7 +116,8 @@ impl Renderer {
                 }
                 "Fetch.requestPaused" => {
                     let paused = &notice.parameters;
-                    let admit = |url: &Url| admit(url).filter(|_| fetched < MOST_REQUESTS);
+                    let admit =
+                        |url: &Url, role| admit(url, role).filter(|_| fetched < MOST_REQUESTS);
                     let answer = match document.take() {
                         Some(document) => Some(document),
                         None => self.answer(paused, page, agent, admit, &mut requested).await,
@@ -143,7 +144,7 @@ impl Renderer {
         paused: &Value,
         page: &Exchange,
         agent: &Agent<impl Transport>,
-        admit: impl Fn(&Url) -> Option<bool>,
+        admit: impl Fn(&Url, Role) -> Option<bool>,
         requested: &mut Vec<Link<'static>>,
     ) -> Option<Value> {
         let request = &paused["request"];
@@ -162,7 +163,7 @@ impl Renderer {
         let url = Url::parse(address)
             .ok()
             .filter(|_| !matches!(role, Some(Role::Page | Role::Optional)))?;
-        let is_external = admit(&url)?;
+        let is_external = admit(&url, role.unwrap_or(Role::Reference))?;
         if let Some(cached) = self.cache.borrow().get(address) {
             return Some(cached.clone());
         }

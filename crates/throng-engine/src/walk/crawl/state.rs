@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use throng_message::links::Role;
+use throng_message::links::guard::Assessment;
 
 use super::missing::Probes;
 use super::traps::{Staleness, Traps};
 use crate::walk::atlas::{Atlas, MOST_REFERRERS};
 use crate::walk::fragments::Anchors;
-use crate::walk::links::Flaw;
+use crate::walk::links::{Flaw, Found};
 use crate::walk::scope::Origins;
 
 /// Browsers give up after so many redirects.
@@ -39,14 +40,25 @@ pub struct Node {
     pub hops: u8,
     /// Something other than a redirect leads here.
     pub is_linked: bool,
-    pub is_dangerous: bool,
-    /// Every link to it so far is sent with another method than GET.
-    pub is_only_submitted: bool,
+    /// What all links to it so far say about whether it acts. `None` if nothing links to it.
+    pub assessment: Option<Assessment>,
+    /// Every link to it so far is one that only a script uses.
+    pub is_only_scripted: bool,
     pub had_credentials: bool,
     pub sets_cookie: bool,
     /// Its redirect names a fragment, which replaces that of a link.
     pub sets_fragment: bool,
     pub anchors: Option<Anchors>,
+}
+
+impl Node {
+    /// Adds what one more link says. Returns whether that link is the first to let it be requested.
+    pub fn add_link(&mut self, link: &Found) -> bool {
+        let was_refused = self.assessment.and_then(Assessment::refusal).is_some();
+        self.assessment = self.assessment.max(Some(link.assessment));
+        self.is_only_scripted &= link.is_only_scripted;
+        was_refused && self.assessment.and_then(Assessment::refusal).is_none()
+    }
 }
 
 /// Where a flaw stands.

@@ -5,12 +5,12 @@
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
+use throng_message::links::target::{Target, is_among, is_selector, origin_of};
 use throng_message::links::url_template;
 use throng_model::Omission;
 
 use crate::walk::gist::{Gist, hash};
 use crate::walk::links::Found;
-use crate::walk::target::{Target, is_among, is_selector, origin_of};
 
 // How many pages in a row, each linked from the last, may bring nothing.
 const EMPTY_PAGES: u16 = 20;

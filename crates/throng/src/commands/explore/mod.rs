@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use target::{DeviceFlags, Target};
+use target::{DeviceFlags, Target, WebOptions};
 use throng_explore::step::{Interruption, Step, parse_steps};
 use throng_explore::{Evidence, Exploration, Injection, Lessons, Manners};
 use throng_message::is_secret_name;
@@ -58,9 +58,15 @@ pub struct Explore {
     /// Never touch a control with this in its label, id or link
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     avoid: Vec<String>,
-    /// Touch controls that pay, send or delete too
+    /// Touch controls that pay, send or delete too, and let a web app change data
     #[arg(long)]
     allow_risky: bool,
+    /// Let a web app request URLs that match this regular expression, even if that might change data
+    #[arg(long, value_name = "PATTERN")]
+    allow: Vec<String>,
+    /// With --step or --replay, stop a web app's requests that might change data, as exploring does
+    #[arg(long, conflicts_with = "allow_risky")]
+    read_only: bool,
     /// Only these: rotate, background, kill, sleep, leave, scroll-back, zoom, offline
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     interrupt: Vec<Interruption>,
@@ -195,11 +201,8 @@ impl Explore {
         let copy = |run: &_| self.hub.place.copy(run);
         let exit = throng_session::execute_and_copy(outline.clone(), &options, &copy, |control| {
             self.hub.start(outline, control)?;
-            let drivers = self.devices.open(
-                &target,
-                self.login.is_some(),
-                project.is_insecure(environment),
-            )?;
+            let drivers =
+                self.devices.open(&target, &self.web_options(project.is_insecure(environment)))?;
             lessons = exploration.run(drivers, control);
             Ok(())
         });
@@ -210,6 +213,17 @@ impl Explore {
             saved.unwrap_or_else(|error| warn("the findings were not stored", &error));
         }
         exit
+    }
+
+    fn web_options(&self, is_insecure: bool) -> WebOptions {
+        // Steps that a person wrote are done as they say.
+        let has_steps = self.replay.is_some() || !self.step.is_empty();
+        WebOptions {
+            has_login: self.login.is_some(),
+            is_insecure,
+            is_read_only: self.read_only || !(self.allow_risky || has_steps),
+            allowed: self.allow.clone(),
+        }
     }
 
     fn injection(&self) -> Injection {
@@ -234,7 +248,10 @@ impl Explore {
             .map(|path| format!(" --login {}", shell_quote(&path.to_string_lossy())));
         let values =
             variables.filter_map(|name| Some(format!("{name}={}", outline.variables.get(name)?)));
+        let is_guarded = app.contains("://") && self.web_options(false).is_read_only;
         let flags: String = login
+            .chain(is_guarded.then(|| " --read-only".to_owned()))
+            .chain(self.allow.iter().map(|pattern| format!(" --allow {}", shell_quote(pattern))))
             .chain(values.map(|value| format!(" --variable {}", shell_quote(&value))))
             .collect();
         format!("throng explore {}{}{flags}", shell_quote(app), self.devices.again())

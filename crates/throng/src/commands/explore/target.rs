@@ -44,6 +44,15 @@ pub struct DeviceFlags {
     insecure: bool,
 }
 
+/// What the other flags say about how a web app is opened.
+pub struct WebOptions {
+    pub has_login: bool,
+    pub is_insecure: bool,
+    pub is_read_only: bool,
+    pub allowed: Vec<String>,
+}
+
+/// The app to explore.
 pub enum Target {
     Android(AndroidApp),
     Web(Url),
@@ -84,8 +93,7 @@ impl DeviceFlags {
     pub fn open(
         &self,
         target: &Target,
-        has_login: bool,
-        is_insecure: bool,
+        web: &WebOptions,
     ) -> Result<Vec<Box<dyn Driver>>, Diagnostic> {
         let server = self.adb.as_deref().unwrap_or("5037");
         match target {
@@ -102,12 +110,14 @@ impl DeviceFlags {
             }),
             Target::Web(url) => {
                 let viewport = self.viewport.unwrap_or(VIEWPORT);
-                let is_insecure = is_insecure || self.insecure;
+
                 WebApp {
                     url: url.clone(),
                     viewport,
-                    is_insecure,
-                    keeps_cookies: has_login && !self.reset,
+                    is_insecure: web.is_insecure || self.insecure,
+                    keeps_cookies: web.has_login && !self.reset,
+                    is_read_only: web.is_read_only,
+                    allowed: web.allowed.clone(),
                 }
                 .open(self.browsers.into())
             }

@@ -1,12 +1,13 @@
 //! What the path and query of a URL suggest about it.
 
-use throng_message::links::is_token;
+use super::is_token;
 
 const PAGERS: [&str; 11] =
     ["page", "p", "pg", "paged", "pagenum", "offset", "start", "skip", "from", "cursor", "after"];
 const DATE_NAMES: [&str; 7] = ["year", "month", "week", "day", "date", "ym", "when"];
 const CALENDAR_WORDS: [&str; 5] = ["calendar", "calendario", "calendrier", "kalender", "agenda"];
 
+/// The path and query of a URL.
 #[derive(Clone, Copy, Debug)]
 pub struct Target<'a> {
     pub path: &'a str,

@@ -1,0 +1,185 @@
+//! Stops the requests of a web app that may change data, whichever control or script makes them.
+//!
+//! It intercepts for the whole browser, so it also sees workers, frames and pages that are closing.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use regex::RegexSet;
+use serde_json::{Value, json};
+use throng_browser::Browser;
+use throng_message::links::guard::{Assessment, assess_address, assess_links, is_reading_request};
+use throng_message::links::target::origin_of;
+use throng_message::links::{Page, Role, identity};
+use url::Url;
+
+use crate::driver::Result;
+
+/// The guard of one browser. A thread of its own answers each paused request.
+#[derive(Clone)]
+pub struct RequestGuard(Arc<Mutex<GuardState>>);
+
+/// What the guard knows, and what it has stopped.
+pub struct GuardState {
+    /// False while the user's own login steps run.
+    pub is_active: bool,
+    /// The last gesture pressed something that is not a link.
+    pub is_after_button: bool,
+    /// Each request that was stopped, as its method and path.
+    pub stopped: BTreeSet<String>,
+    /// The address of the page that was last seen.
+    page: String,
+    allowed: RegexSet,
+    /// What links have said about each address, and which addresses the app loads by itself.
+    assessments: HashMap<String, Assessment>,
+}
+
+impl RequestGuard {
+    /// `start` is the app's address, and `allowed` matches what the user knows to be harmless.
+    pub fn start(browser: &Browser, start: &Url, allowed: RegexSet) -> Result<Self> {
+        let state = Arc::new(Mutex::new(GuardState::new(start, allowed)));
+        let session = browser.session();
+        session.call("Fetch.enable", json!({}))?;
+        let guard = Self(state);
+        let own = guard.clone();
+        std::thread::spawn(move || {
+            // This ends when the browser does.
+            while let Ok(notice) = session.next_notice(Duration::from_secs(60)) {
+                let Some(paused) = notice.filter(|notice| notice.method == "Fetch.requestPaused")
+                else {
+                    continue;
+                };
+                let id = &paused.parameters["requestId"];
+                let _ = if own.lock().admit(&paused.parameters) {
+                    session.tell("Fetch.continueRequest", json!({"requestId": id}))
+                } else {
+                    // An aborted navigation leaves the page as it is.
+                    let parameters = json!({"requestId": id, "errorReason": "Aborted"});
+                    session.tell("Fetch.failRequest", parameters)
+                };
+            }
+        });
+        Ok(guard)
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, GuardState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl GuardState {
+    fn new(start: &Url, allowed: RegexSet) -> Self {
+        let page = identity(start).into_owned();
+        Self {
+            is_active: true,
+            is_after_button: false,
+            stopped: BTreeSet::new(),
+            assessments: HashMap::from([(page.clone(), Assessment::Navigation)]),
+            page,
+            allowed,
+        }
+    }
+
+    /// Assesses the links of the page that is shown, as a crawl does.
+    pub fn read_page(&mut self, url: &Url, html: &str) {
+        self.page = identity(url).into_owned();
+        let page = Page::read_with_regions(html, false);
+        let base = page.base.and_then(|base| url.join(&base).ok()).unwrap_or_else(|| url.clone());
+        let resolved = page.links.iter().filter_map(|link| {
+            let target = base.join(&link.target).ok().filter(Url::has_host)?;
+            Some((link, identity(&target).into_owned()))
+        });
+        let resolved: Vec<_> = resolved.filter(|(_, target)| *target != self.page).collect();
+        let links: Vec<_> = resolved.iter().map(|(link, url)| (*link, url.as_str())).collect();
+        let assessments = assess_links(&self.page, &links);
+        for ((_, target), assessment) in resolved.into_iter().zip(assessments) {
+            let known = self.assessments.entry(target).or_insert(assessment);
+            *known = assessment.max(*known);
+        }
+    }
+
+    /// Whether a link to this address is one to leave alone.
+    pub fn refuses_link(&self, url: &Url) -> bool {
+        let url = identity(url);
+        let assessment = self.assessments.get(&*url).filter(|_| url != self.page);
+        assessment.is_some_and(|known| known.refusal().is_some()) && !self.is_allowed(&url)
+    }
+
+    fn is_allowed(&self, url: &str) -> bool {
+        self.allowed.is_match(url) || self.allowed.is_match(&url[origin_of(url).len()..])
+    }
+
+    /// Whether a paused request may go on. If not, it is noted.
+    fn admit(&mut self, paused: &Value) -> bool {
+        let request = &paused["request"];
+        let method = request["method"].as_str().unwrap_or_default();
+        let Some(url) = request["url"].as_str().and_then(|url| Url::parse(url).ok()) else {
+            return false;
+        };
+        let plain = identity(&url);
+        if !self.is_active || !url.has_host() || self.is_allowed(&plain) {
+            return true;
+        }
+        let is_safe = if method == "GET" {
+            self.admit_get(&plain, paused["resourceType"].as_str().unwrap_or_default())
+        } else {
+            // A body that the browser does not hand over, such as a file, is no question.
+            let body = request["postData"].as_str();
+            let body = body.or((request["hasPostData"] != true).then_some(""));
+            body.is_some_and(|body| is_reading_request(method, &plain, body))
+        };
+        if !is_safe {
+            self.stopped.insert(format!("{method} {}", super::route(url.path())));
+        }
+        is_safe
+    }
+
+    fn admit_get(&mut self, url: &str, resource_type: &str) -> bool {
+        if let Some(known) = self.assessments.get(url) {
+            return known.refusal().is_none();
+        }
+        let role = match resource_type {
+            "Document" => Role::Page,
+            "Script" => Role::Script,
+            "Stylesheet" => Role::Style,
+            _ => Role::Reference,
+        };
+        let is_safe =
+            assess_address(&self.page, url, role, self.is_after_button).refusal().is_none();
+        if is_safe {
+            self.assessments.insert(url.to_owned(), Assessment::Plain);
+        }
+        is_safe
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_reads_and_what_the_user_allows_go_on() {
+        let start = Url::parse("http://app.test/").unwrap();
+        let mut guard = GuardState::new(&start, RegexSet::new(["^/api/drafts"]).unwrap());
+        guard.read_page(&start, "<nav><a href=/import>Import</a></nav><a href=/weg/7><i></i></a>");
+        let admits = |guard: &mut GuardState, method: &str, path: &str| {
+            let request = json!({"method": method, "url": format!("http://app.test{path}")});
+            guard.admit(&json!({"request": request, "resourceType": "XHR"}))
+        };
+        for (method, path) in
+            [("GET", "/import"), ("GET", "/api/lage"), ("POST", "/a/count"), ("PUT", "/api/drafts")]
+        {
+            assert!(admits(&mut guard, method, path), "{method} {path}");
+        }
+        guard.is_after_button = true;
+        assert!(admits(&mut guard, "GET", "/api/lage") && admits(&mut guard, "GET", "/notes/7"));
+        for (method, path) in [("GET", "/weg/7"), ("GET", "/api/raus"), ("PATCH", "/notes/7")] {
+            assert!(!admits(&mut guard, method, path), "{method} {path}");
+        }
+        assert_eq!(
+            Vec::from_iter(&guard.stopped),
+            ["GET /api/raus", "GET /weg/*", "PATCH /notes/*"]
+        );
+    }
+}

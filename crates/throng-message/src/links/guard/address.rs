@@ -1,0 +1,249 @@
+//! The structure of an address: its record ids, its tokens and the names around them.
+
+use percent_encoding::percent_decode_str;
+
+use super::vocabulary::*;
+use crate::links::is_token;
+use crate::links::target::{Target, is_among};
+
+/// Extensions behind which a program may stand, besides none at all.
+const PROGRAMS: [&str; 14] = [
+    "php", "asp", "aspx", "ashx", "jsp", "jsf", "do", "action", "cgi", "cfm", "pl", "py", "json",
+    "xml",
+];
+/// A name with more words is the title of an article.
+const LONGEST_ACTION: usize = 3;
+
+/// One part of a path.
+struct Segment<'a> {
+    text: &'a str,
+    /// Without the extension.
+    name: Vec<String>,
+    is_id: bool,
+}
+
+/// One pair of a query.
+struct Parameter<'a> {
+    name: Vec<String>,
+    value: &'a str,
+    value_words: Vec<String>,
+}
+
+/// A path and query, taken apart.
+pub struct Address<'a> {
+    pub target: Target<'a>,
+    segments: Vec<Segment<'a>>,
+    parameters: Vec<Parameter<'a>>,
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+}
+
+/// A number, a hash, or a key such as `INV-204`.
+fn is_id(text: &str) -> bool {
+    let is_key = |(prefix, number): (&str, &str)| {
+        prefix.bytes().all(|byte| byte.is_ascii_uppercase()) && is_number(number)
+    };
+    is_number(text) || is_token(text) || text.split_once('-').is_some_and(is_key)
+}
+
+/// Whether a value holds a run that looks drawn at random, in hexadecimal or in base 64.
+fn looks_random(value: &str) -> bool {
+    let value = percent_decode_str(value).decode_utf8_lossy();
+    let is_mixed = |run: &str| {
+        let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+        let changes = run.as_bytes().windows(2).filter(|pair| class(pair[0]) != class(pair[1]));
+        run.len() >= 10 && changes.count() * 2 >= run.len()
+    };
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    !is_uuid(&value) && (is_token(&value) || runs.any(|run| is_token(run) || is_mixed(run)))
+}
+
+impl Parameter<'_> {
+    fn is_named_id(&self) -> bool {
+        self.name.last().is_some_and(|last| last.ends_with("id") || last == "ids" || last == "pk")
+    }
+
+    fn is_view(&self) -> bool {
+        let is_known = |word: &String| VIEW_PARAMETERS.has(word) || VERSION_PARAMETERS.has(word);
+        [self.name.first(), self.name.last()].into_iter().flatten().any(is_known)
+    }
+
+    fn is_action(&self) -> bool {
+        self.name.last().is_some_and(|last| ACTION_PARAMETERS.has(last))
+    }
+
+    fn holds_id(&self) -> bool {
+        !self.value.is_empty() && (self.is_named_id() || (is_id(self.value) && !self.is_view()))
+    }
+
+    /// Whether its value is the address of another page, which it only mentions.
+    fn holds_address(&self) -> bool {
+        self.is_view() && self.value.contains(['/', '%', '.'])
+    }
+
+    fn holds_token(&self) -> bool {
+        let name = self.name.concat();
+        let is_named = TOKEN_NAMES.iter().any(|part| name.contains(part)) && !name.contains("page");
+        let is_excused = self.is_named_id() || self.is_view();
+        // A token may also stand alone, with no name.
+        let is_bare = self.value.is_empty() && looks_random(&name);
+        is_bare || (!self.value.is_empty() && is_named) || (!is_excused && looks_random(self.value))
+    }
+}
+
+/// Whether a name is that of a screen: a known one, or a collection.
+fn is_screen(name: &[String]) -> bool {
+    is_collection(name) || matches!(name, [word] if READS.has(word))
+}
+
+impl<'a> Address<'a> {
+    pub fn of(url: &'a str) -> Self {
+        let target = Target::of(url);
+        let is_dated = Target { query: "", ..target }.year().is_some();
+        let segment = |text: &'a str| {
+            let stem = text.split(['.', ';']).next().unwrap_or_default();
+            let is_date = is_dated && stem.len() <= 4;
+            Segment { text: stem, name: split_name(stem), is_id: is_id(stem) && !is_date }
+        };
+        let parameter = |(name, value): (&str, &'a str)| Parameter {
+            name: split_name(name),
+            value,
+            value_words: split_name(value),
+        };
+        let pairs = target.query.split(['&', ';']).filter(|pair| !pair.is_empty());
+        let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        Self {
+            target,
+            segments: target.segments().map(segment).collect(),
+            parameters: pairs.map(parameter).collect(),
+        }
+    }
+
+    /// Whether it names a file that a server only hands out.
+    pub fn is_file(&self) -> bool {
+        let extension = self.target.file().1;
+        let is_page = extension.starts_with("htm");
+        let is_extension =
+            (1..=5).contains(&extension.len()) && extension.starts_with(char::is_alphabetic);
+        let has_arguments = self.parameters.iter().any(|parameter| {
+            parameter.is_action() || parameter.is_named_id() || (is_page && !parameter.is_view())
+        });
+        let is_record_page = is_page && self.record().is_some();
+        is_extension && !is_among(extension, &PROGRAMS) && !has_arguments && !is_record_page
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.parameters.iter().any(Parameter::holds_token)
+    }
+
+    /// The id of the record that it is about.
+    pub fn record(&self) -> Option<&'a str> {
+        let in_query = self.parameters.iter().find(|parameter| parameter.holds_id());
+        let in_path = || self.segments.iter().rfind(|segment| segment.is_id);
+        in_query.map(|parameter| parameter.value).or_else(|| Some(in_path()?.text))
+    }
+
+    /// Every name that could say what it does: in the path, and on either side of a parameter.
+    pub fn names(&self) -> impl Iterator<Item = &[String]> {
+        let is_free_text = |parameter: &Parameter| {
+            parameter.holds_address()
+                || matches!(&*parameter.name.concat(), "q" | "s" | "query" | "search" | "tag")
+        };
+        let in_query = self.parameters.iter().flat_map(move |parameter| {
+            let is_pager = parameter.name == ["start"];
+            let name = (!is_pager).then_some(&parameter.name[..]);
+            name.into_iter().chain((!is_free_text(parameter)).then_some(&parameter.value_words[..]))
+        });
+        self.segments.iter().map(|segment| &segment.name[..]).chain(in_query)
+    }
+
+    /// Whether it is a page of a manual or a blog, whose name is a subject and not an order.
+    pub fn is_documentation(&self) -> bool {
+        let folders = &self.segments[..self.segments.len().saturating_sub(1)];
+        self.parameters.is_empty()
+            && self.record().is_none()
+            && folders.iter().any(|folder| DOCUMENTATION.has(folder.text))
+    }
+
+    /// `?action=anything`, unless that is known only to show something.
+    pub fn has_action_parameter(&self) -> bool {
+        self.parameters.iter().any(|parameter| {
+            let value = &parameter.value_words;
+            let is_word = parameter.value.contains(char::is_alphabetic);
+            parameter.is_action() && is_word && !is_collection(value) && !READS.has_any(value)
+        })
+    }
+
+    /// `/users/7/anything` or `?id=7&anything=else`, unless that is known only to show something.
+    pub fn acts_on_record(&self) -> bool {
+        let after_id = self.segments.iter().skip_while(|segment| !segment.is_id);
+        let in_path = after_id
+            .filter(|segment| !segment.is_id)
+            .any(|segment| segment.name.len() <= LONGEST_ACTION && !is_screen(&segment.name));
+        let id = self.parameters.iter().position(Parameter::holds_id);
+        let in_query = self.parameters.iter().enumerate().any(|(index, parameter)| {
+            let is_harmless = parameter.is_view()
+                || parameter.is_named_id()
+                || (parameter.is_action() && !self.has_action_parameter())
+                || is_screen(&parameter.value_words);
+            Some(index) != id && !is_harmless
+        });
+        self.record().is_some() && (in_path || in_query)
+    }
+
+    /// `/users/bob/anything` on the page `/users/bob`, where the record has a name for an id.
+    pub fn acts_on_page(&self, page: &Self) -> bool {
+        let [.., collection, _, last] = &self.segments[..] else { return false };
+        self.is_directly_below(page)
+            && is_collection(&collection.name)
+            && !last.is_id
+            && last.name.len() <= LONGEST_ACTION
+            && !is_screen(&last.name)
+            && !self.is_documentation()
+    }
+
+    fn is_directly_below(&self, page: &Self) -> bool {
+        let parent = self.segments.iter().rev().skip(1).map(|segment| segment.text);
+        parent.eq(page.segments.iter().rev().map(|segment| segment.text))
+    }
+
+    /// The last name in the path that is not an id.
+    pub fn last_name(&self) -> &[String] {
+        self.segments.iter().rfind(|segment| !segment.is_id).map_or(&[], |segment| &segment.name)
+    }
+
+    /// Whether the path has more than a collection and an id, and so has room for a verb.
+    pub fn has_room_for_verb(&self) -> bool {
+        !self.parameters.is_empty() || self.segments.len() > 2
+    }
+
+    /// Whether its shape shows that it only displays something, whatever control leads to it.
+    pub fn only_displays(&self, page: &Self) -> bool {
+        let mut others = self.parameters.iter().filter(|parameter| !parameter.is_view());
+        let is_known_action =
+            |parameter: &Parameter| parameter.is_action() && READS.has_any(&parameter.value_words);
+        if others.clone().any(is_known_action) {
+            return true;
+        }
+        let name = self.last_name();
+        let ends_in_id = self.segments.last().is_some_and(|segment| segment.is_id);
+        let is_item_of_page = ends_in_id && self.is_directly_below(page);
+        // A program's name says nothing about what its other parameters make it do.
+        if name.is_empty() || name == ["index"] || self.target.path == page.target.path {
+            let picks_another_view = |parameter: &Parameter| {
+                parameter.value.contains(char::is_alphabetic) && !is_screen(&parameter.value_words)
+            };
+            let routes_record =
+                self.record().is_some() && self.parameters.iter().any(picks_another_view);
+            return !routes_record && others.all(Parameter::is_named_id);
+        }
+        (is_item_of_page || is_collection(name) || READS.has_any(name))
+            && others.all(Parameter::is_named_id)
+    }
+}

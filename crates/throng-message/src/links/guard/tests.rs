@@ -1,0 +1,151 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::links::{Link, Page, Role};
+
+const SITE: &str = "http://site.test";
+
+/// The targets that a visitor with a session may follow from the page at `path`.
+fn followed(path: &str, html: &str) -> Vec<String> {
+    let page = Page::read_with_regions(html, false);
+    let urls: Vec<_> = page.links.iter().map(|link| format!("{SITE}{}", link.target)).collect();
+    let links: Vec<_> = page.links.iter().zip(urls.iter().map(String::as_str)).collect();
+    let assessments = assess_links(&format!("{SITE}{path}"), &links);
+    let allowed = page.links.iter().zip(assessments).filter(|(_, it)| it.refusal().is_none());
+    allowed.map(|(link, _)| link.target.to_string()).collect()
+}
+
+fn anonymous(target: &str, label: &str) -> Option<Reason> {
+    let link = Link { label, ..Link::new(target, Role::Page) };
+    assess_anonymous(&link, &format!("{SITE}{target}")).refusal()
+}
+
+proptest! {
+    #[test]
+    fn a_verb_of_any_language_is_known_by_its_place(verb in "zq[a-r]{2,7}", id in 1..999u32) {
+        for html in [
+            format!("<a href=/users/{id}/{verb}>Text</a>"),
+            format!("<img src=/users/{id}/{verb}>"),
+            format!("<a href='/user.php?id={id}&was={verb}'>Text</a>"),
+            format!("<a href='/user.php?id={id}&{verb}=1'>Text</a>"),
+            format!("<a href='/?do={verb}'>Text</a>"),
+            format!("<a href=/users/{verb}/{id}>{verb}</a>"),
+            format!("<a href=/{verb}/{id}><i class=x></i></a>"),
+            format!("<a href=/{verb} class='btn big'>Text</a>"),
+            format!("<li><a href=/{verb}/ann>Text</a><li><a href=/{verb}/bob>Text</a>"),
+            format!("<nav><a href='/{verb}?k=9f3a77c1b2'>Text</a></nav>"),
+            format!("<nav><a href=/{verb} data-bs-confirm=?>Text</a></nav>"),
+            format!("<nav><a href=/{verb} data-method=post>Text</a></nav>"),
+        ] {
+            prop_assert!(followed("/", &html).is_empty(), "{html}");
+        }
+        let row = format!("<tr><td><a href=/u/{id}>Ann</a><a href=/{verb}/{id}>Text</a>");
+        prop_assert_eq!(followed("/", &row), [format!("/u/{id}")]);
+        let own = format!("<a href=/{verb}.php?id={id}>Text</a>");
+        let page = format!("/user.php?id={id}");
+        prop_assert!(followed(&page, &own).is_empty());
+        let below = format!("<a href=/users/bob/{verb}>Text</a>");
+        prop_assert!(followed("/users/bob", &below).is_empty());
+    }
+
+    #[test]
+    fn any_markup_and_address_can_be_assessed(
+        html in "(<a href=/|<nav>|</nav>|<tr>|</a>|<li>|[/?&=;.%>é7 -]|id|do|delete){0,40}"
+    ) {
+        prop_assert!(followed("/7", &html).len() <= html.matches("<a ").count());
+    }
+}
+
+#[test]
+fn records_forms_views_and_files_are_followed_with_a_session() {
+    for (target, label) in [
+        ("/orders/7", "Order"),
+        ("/orders/7/edit", "✎"),
+        ("/orders/7/items", "Items"),
+        ("/bestellungen/7", "Bestellung 7"),
+        ("/post.php?post=7&action=edit", "Edit"),
+        ("/list?page=2&sort=name", "»"),
+        ("/2024/01/hello-world/", "Hello world"),
+        ("/search?q=delete", "search"),
+        ("/docs/delete", "DELETE"),
+        ("/icons/delete.png?ver=9f3a77c1b2", ""),
+        ("/show?id=0b9e6c1e-6f0a-4d3b-9a57-2f1c7c0e8a11", "Run"),
+    ] {
+        assert_eq!(followed("/", &format!("<a href='{target}'>{label}</a>")), [target]);
+    }
+}
+
+#[test]
+fn navigation_is_followed_unless_it_signs_out_or_is_a_records_own() {
+    let links = "<a href=/erase-personal-data.php>Erase</a> <a href=/?action=tools2>Tools</a>
+        <a href=/abmelden>Ende</a> <a href=/x><i class='fa fa-sign-out'></i></a>
+        <a href=/cache/purge>Cache</a> <a href=/orders/7/erstatten>Erstatten</a>";
+    let in_menu =
+        followed("/orders/7", &format!("<div role=navigation><ul><li>{links}</ul></div>"));
+    assert_eq!(in_menu, ["/erase-personal-data.php", "/?action=tools2"]);
+    for outer in ["<main><nav>", "<tr><nav>", "<nav></nav>"] {
+        assert!(followed("/orders/7", &format!("{outer}{links}")).is_empty(), "{outer}");
+    }
+}
+
+#[test]
+fn a_post_passes_only_if_it_is_shown_to_read() {
+    let reads = |method, path, body| is_reading_request(method, &format!("{SITE}{path}"), body);
+    assert!(reads("POST", "/api/flows/filter", r#"{"limit": 5}"#));
+    assert!(reads("POST", "/graphql", r#"{"query": "query A { a }"}"#));
+    assert!(!reads("POST", "/graphql", r#"[{"query": "{ a }"}, {"query": "mutation { b }"}]"#));
+    assert!(!reads("POST", "/api/filter", r#"{"name": "Mine"}"#));
+    assert!(!reads("POST", "/api/flows/delete/filter", "{}"));
+    assert!(!reads("POST", "/list", "checked=7") && !reads("POST", "/api/flows", "{}"));
+    assert!(!reads("DELETE", "/api/history", ""));
+}
+
+#[test]
+fn without_a_session_links_that_delete_or_sign_out_are_refused() {
+    for (target, label) in [
+        ("/logout", ""),
+        ("/logout/", "Log out"),
+        ("/logout/", ""),
+        ("/my/logout/", "Ann"),
+        ("/delete/7", "x"),
+        ("/users/sign_out", ""),
+        ("/Account/LogOff", ""),
+        ("/session/end", "Sign&nbsp;out"),
+        ("/logout.html", "Log out"),
+        ("/sign-out.html", ""),
+        ("/wp-login.php?action=logout&_wpnonce=1", ""),
+        ("/index.php?route=account/logout", ""),
+        ("/posts/7/delete", "x"),
+        ("/blog/7/delete", "Delete"),
+        ("/deleteUser.php?id=7", ""),
+        ("/cart?remove_item=7", ""),
+        ("/item/7/x", "Delete"),
+        ("/account/delete-account", "Delete my account"),
+        ("/shop/?add-to-cart=7", ""),
+    ] {
+        assert!(anonymous(target, label).is_some(), "{target}");
+    }
+}
+
+#[test]
+fn without_a_session_pages_that_talk_about_it_are_followed() {
+    for (target, label) in [
+        ("/logout/", "About sessions"),
+        ("/sql-delete.html", "DELETE"),
+        ("/algorithm/remove.html", "remove"),
+        ("/docs/delete", "DELETE"),
+        ("/how-logout-works.html", "How logout works"),
+        ("/how-logout-works", "How logout works"),
+        ("/2020/how-to-delete-a-branch/", "How to delete a branch"),
+        ("/icons/delete.png?v=2", ""),
+        ("/search?q=delete", "search"),
+        ("/login?next=/logout", ""),
+        ("/catalog-output", "Catalog output"),
+        ("/7/playa-del-carmen", ""),
+        ("/posts/7", "Cancel"),
+        ("/item/7", "Trash can"),
+        ("/users/7/ban", "Ban"),
+    ] {
+        assert_eq!(anonymous(target, label), None, "{target}");
+    }
+}

@@ -1,0 +1,172 @@
+//! What `crawl`, `browse` and `explore` leave alone, and when they do not pass.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use testkit::{Reply, Server, project};
+
+use crate::crawl_site::*;
+
+const SESSION: [&str; 2] = ["-H", "Cookie: session=abcdef123456"];
+const SCREENS: [&str; 6] = ["/", "/alt", "/hilfe", "/import", "/kunden/1", "/kunden/2"];
+
+/// An administration in Finnish and German, whose verbs are in none of the guard's lists.
+fn administration() -> Server {
+    let row = |id| {
+        format!(
+            "<tr><td><a href=/kunden/{id}>Kunde {id}</a> <a href=/jaadyta/{id}>Jäädytä</a>
+             <a href=/kunden/{id}/hyvita>Hyvitä {id}</a>"
+        )
+    };
+    let home = format!(
+        "<nav><a href=/import>Import</a> <a href='/ulos?t=9f3a77c1b2'>Ulos</a></nav>
+         <table>{}{}</table> <img src=/kunden/1/luettu> <a href=/alt>Alt</a> <a href=/hilfe>Hilfe</a>",
+        row(1),
+        row(2)
+    );
+    site(move |request| match request.path() {
+        "/" => Some(page(&home)),
+        "/alt" => Some(redirect("/kunden/2/arkistoi")),
+        path => SCREENS.contains(&path).then(|| page(path)),
+    })
+}
+
+#[test]
+fn a_crawl_with_a_session_follows_only_what_does_not_act_and_lists_the_rest() {
+    let site = administration();
+    let outcome = crawl(&site, &SESSION).exits(0).says("7 left out").says("--allow");
+    assert_eq!(requested(&site), SCREENS);
+    assert!(outcome.findings("info").iter().any(|(rule, _)| *rule == "left-out"));
+    let site = administration();
+    crawl(&site, &[&SESSION[..], &["--allow", "^/jaadyta/1"]].concat()).exits(4);
+    assert!(requested(&site).contains(&"/jaadyta/1".to_owned()));
+    let site = administration();
+    crawl(&site, &[]).exits(4);
+    assert_eq!(requested(&site).len(), SCREENS.len() + 7);
+}
+
+#[test]
+fn visitors_with_a_session_keep_to_the_same_links() {
+    let site = administration();
+    let flags = ["browse", &site.url("/"), "--users", "2", "--hops", "60", "--think", "0"];
+    project!().run(&[&flags[..], &SESSION].concat()).exits(0).says("7 left out");
+    let mut sent = requested(&site);
+    sent.dedup();
+    assert_eq!(sent, SCREENS);
+}
+
+#[test]
+fn a_link_on_every_page_is_navigation_whatever_its_name() {
+    let site = site(|request| {
+        let menu = links(["/a", "/b", "/import", "/shutdown"]);
+        match request.path() {
+            "/" => Some(page(menu + &links(["/upgrade"]))),
+            "/a" | "/b" | "/import" => Some(page(menu)),
+            _ => None,
+        }
+    });
+    crawl(&site, &SESSION).exits(0);
+    assert_eq!(requested(&site), ["/", "/a", "/b", "/import"]);
+}
+
+#[test]
+fn lazy_images_are_checked_and_what_only_scripts_use_is_not_broken() {
+    let site = site(|request| match request.path() {
+        "/" => Some(page(
+            "<img data-src=/cover.png> <img data-src='{{url}}.png'> <a href=#gone>Part</a>
+             <a href=#panel role=button>Open</a> <a href=#more class=hide-if-no-js>More</a>
+             <a href=/fragment data-remote=true>Load</a>",
+        )),
+        "/fragment" => Some(Reply::status(406)),
+        _ => None,
+    });
+    let outcome = crawl(&site, &[]).exits(4);
+    assert_eq!(
+        found(&outcome, &site, "error"),
+        ["broken-fragment /#gone", "broken-link /cover.png"]
+    );
+}
+
+#[test]
+fn a_site_that_went_blank_fails_its_baseline_and_nothing_is_called_fixed() {
+    let is_blank = Arc::new(AtomicBool::new(false));
+    let blank = Arc::clone(&is_blank);
+    let site = site(move |request| match request.path() {
+        "/" if blank.load(SeqCst) => Some(Reply::ok("text/html", "")),
+        "/" => Some(page(links(["a", "b", "c", "gone"]))),
+        "/a" | "/b" | "/c" => Some(page("Text")),
+        _ => None,
+    });
+    let project = project!();
+    crawl_in(&project, &site, &[]).exits(4);
+    is_blank.store(true, SeqCst);
+    let outcome = crawl_in(&project, &site, &["--baseline"]).exits(4);
+    let rules = |severity| Vec::from_iter(outcome.findings(severity).iter().map(|found| found.0));
+    assert_eq!(rules("error"), ["blank-page", "lost-reach"]);
+    assert!(!rules("info").contains(&"fixed"));
+}
+
+#[test]
+fn a_link_that_was_mended_or_removed_is_fixed() {
+    let is_mended = Arc::new(AtomicBool::new(false));
+    let mended = Arc::clone(&is_mended);
+    let site = site(move |request| match (request.path(), mended.load(SeqCst)) {
+        ("/", false) => Some(page(links(["mended", "removed"]))),
+        ("/", true) => Some(page(links(["mended"]))),
+        ("/mended", true) => Some(page("Text")),
+        _ => None,
+    });
+    let project = project!();
+    crawl_in(&project, &site, &[]).exits(4);
+    is_mended.store(true, SeqCst);
+    let outcome = crawl_in(&project, &site, &["--baseline"]).exits(0);
+    assert_eq!(found(&outcome, &site, "info"), ["fixed /mended", "fixed /removed"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_chromium_an_application_whose_routes_were_not_found_is_not_covered() {
+    let application = |script: &'static str| {
+        site(move |request| match request.path() {
+            "/" => Some(page("<body><script src=app.js></script>")),
+            "/app.js" => Some(Reply::ok("text/javascript", script)),
+            _ => None,
+        })
+    };
+    let site = application("document.body.innerHTML = '<button>Go</button>'; fetch('/n/7/luettu')");
+    crawl(&site, &["--render", SESSION[0], SESSION[1]]).exits(3).says("no route").says("2 of 4");
+    assert_eq!(requested(&site), ["/", "/app.js"]);
+    let site = application("document.body.innerHTML = '<a href=#/a>A</a><a href=#/b>B</a>'");
+    crawl(&site, &["--render"]).exits(3).says("#/b");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_chromium_an_exploration_changes_nothing_and_fails_on_error_pages() {
+    let home = "<meta name=viewport content='width=device-width'>
+        <button onclick=\"fetch('/n/7', {method: 'DELETE'})\">Yksi</button>
+        <button onclick=\"location = '/tyhjenna'\">Kaksi</button>
+        <input type=checkbox onchange=\"fetch('/n/7/valmis')\">
+        <a href=/n/7/hyvita>Kolme</a> <a href=/rikki>Neljä</a> <a href=/poissa>Viisi</a>
+        <script>onpagehide = () => navigator.sendBeacon('/n/7')</script>";
+    let explore = |flags: &[&str]| {
+        let site = site(move |request| match request.path() {
+            "/" => Some(page(home)),
+            "/rikki" => Some(Reply::status(500)),
+            _ => None,
+        });
+        let command = ["explore", &site.url("/"), "--interrupt", "rotate", "--replays", "0"];
+        let outcome = project!().report(&[&command[..], flags].concat());
+        let mut sent = requested(&site);
+        sent.dedup();
+        sent.retain(|target| target != "/favicon.ico");
+        (outcome, sent)
+    };
+    let (outcome, sent) = explore(&["--events", "40"]);
+    let outcome = outcome.exits(4).says("DELETE /n/*");
+    assert_eq!(sent, ["/", "/poissa", "/rikki"]);
+    let mut errors = outcome.findings("error");
+    errors.sort_unstable();
+    assert_eq!(errors, [("http-error", "/poissa"), ("http-error", "/rikki")]);
+    assert!(explore(&["--step", "tap \"Yksi\""]).1.contains(&"/n/7".to_owned()));
+}
