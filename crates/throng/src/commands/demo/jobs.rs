@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use throng_browser::{Browser, Tab};
+use throng_browser::{Browser, Session};
 use throng_model::Diagnostic;
 use throng_model::Exit::{self, Failed, Passed};
 use throng_report::terminal::Progress;
@@ -174,7 +174,7 @@ fn hub(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     }
 }
 
-fn volunteer(page: &str) -> Result<(Tab, Browser), throng_browser::Error> {
+fn volunteer(page: &str) -> Result<(Session, Browser), throng_browser::Error> {
     let _progress = Progress::start("Starting Chromium");
     let browser = Browser::launch(&["--no-proxy-server"])?;
     let tab = browser.open()?;
