@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use throng_model::units::show_size;
-use throng_model::{ResourceOutcome, Finding, Omission, Resource, Run, Severity};
+use throng_model::{Finding, Omission, Resource, ResourceOutcome, Run, Severity};
 
 /// A page is blank if it has shrunk to this share of its size, from at least so many bytes.
 const BLANK_SHARE: f64 = 0.05;
 const SMALLEST_PAGE: u64 = 100;
 /// Reach has fallen if it is below this share of the baseline's, and by at least so many resources.
 const LEAST_REACH: f64 = 0.75;
-const LEAST_LOSS: usize = 3;
+const LEAST_LOSS: u64 = 3;
 /// How many URLs a finding names.
 const EXAMPLES: usize = 50;
 
@@ -76,8 +76,8 @@ impl<'a> SiteChange<'a> {
         if omissions.iter().any(is_narrowed) {
             return None;
         }
-        let before = reached_before.len();
-        let reached = self.now.values().filter(|it| !it.external && was_requested(it)).count();
+        let before = self.baseline.site.coverage.reached;
+        let reached = self.run.site.coverage.reached;
         if reached + LEAST_LOSS > before || reached as f64 >= before as f64 * LEAST_REACH {
             return None;
         }
@@ -98,11 +98,11 @@ impl<'a> SiteChange<'a> {
 
     /// Whether this run would have met a finding of the baseline again, had it still been there.
     pub fn was_rechecked(&self, finding: &Finding) -> bool {
-        if self.before.is_empty() {
+        if self.now.is_empty() {
             return true;
         }
         let (url, fragment) = finding.subject.split_once('#').unwrap_or((&finding.subject, ""));
-        let was_broken = self.before.get(url).is_some_and(|resource| resource.fate.is_broken());
+        let was_broken = finding.evidence.contains_key("kind");
         let pages = finding.evidence.get("linked_from").and_then(|pages| pages.as_array());
         let pages: Vec<_> = pages.into_iter().flatten().filter_map(|page| page.as_str()).collect();
         let were_pages_read = pages.iter().all(|page| self.was_read(page));

@@ -259,7 +259,10 @@ impl<'a> Reader<'a> {
         if let Some(role) = role.filter(|_| !target.is_empty() && !target.starts_with('#')) {
             let role =
                 if self.in_noscript && role.loads_with_page() { Role::Optional } else { role };
-            self.page.links.push(Link::new(unescape(value), role));
+            let mut link = Link::new(unescape(value), role);
+            link.markup.is_scripted = role == Role::Reference
+                && self.tags.get("type").is_some_and(|kind| is_api_type(&kind));
+            self.page.links.push(link);
         }
     }
 
@@ -326,6 +329,11 @@ fn note_attribute<'a>(link: &mut Link<'a>, key: &str, value: &'a str) {
         _ => {}
     }
     link.effect = link.effect.max(effect);
+}
+
+/// Whether a `<link>` of this media type names an endpoint for programs, and not a document.
+fn is_api_type(media_type: &str) -> bool {
+    media_type == "application/json" || media_type.ends_with("+oembed")
 }
 
 /// Whether a `data-` attribute holds an address, and not a key or a template that a script fills in.
@@ -426,7 +434,11 @@ pub fn header_links(headers: &Headers) -> Vec<Link<'_>> {
                 let found = pairs.find(|(key, _)| key.trim_ascii().eq_ignore_ascii_case(name));
                 found.map_or("", |(_, value)| value.trim_matches([' ', '"', ',']))
             };
-            related_role(parameter("rel"), parameter("as")).map(|role| Link::new(target, role))
+            related_role(parameter("rel"), parameter("as")).map(|role| {
+                let mut link = Link::new(target, role);
+                link.markup.is_scripted = is_api_type(parameter("type"));
+                link
+            })
         });
     headers.get("Refresh").and_then(refresh).into_iter().chain(related).collect()
 }

@@ -170,3 +170,15 @@ fn in_chromium_an_exploration_changes_nothing_and_fails_on_error_pages() {
     assert_eq!(errors, [("http-error", "/poissa"), ("http-error", "/rikki")]);
     assert!(explore(&["--step", "tap \"Yksi\""]).1.contains(&"/n/7".to_owned()));
 }
+
+#[test]
+fn a_link_that_names_each_page_as_its_way_back_is_not_followed_from_all_of_them() {
+    let site = site(|request| match request.path() {
+        "/" => Some(page(links((0..40).map(|number| format!("/p{number}"))))),
+        "/theme" => Some(page(&request.target)),
+        path if path.starts_with("/p") => Some(page(links([format!("/theme?return={path}")]))),
+        _ => None,
+    });
+    crawl(&site, &SESSION).exits(0);
+    assert_eq!(requested(&site).len(), 1 + 40 + 20);
+}

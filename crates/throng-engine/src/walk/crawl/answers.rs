@@ -253,7 +253,8 @@ impl Frontier<'_> {
     fn add_script_route(&mut self, page: u32, url: &str) {
         let known = self.state.atlas.find(url);
         if let Some(route) = known.or_else(|| self.add(&Found::plain(url, Role::Page))) {
-            self.state.atlas.resources[route].fate = ResourceOutcome::LeftOut(Omission::ScriptRoute);
+            self.state.atlas.resources[route].fate =
+                ResourceOutcome::LeftOut(Omission::ScriptRoute);
             self.state.atlas.link(page, vec![route]);
         }
     }

@@ -1,6 +1,7 @@
 //! What is wrong with a site, once its crawl has ended.
 
 use throng_message::Masker;
+use throng_message::links::Role;
 use throng_model::units::{show_count, show_duration, show_size};
 use throng_model::{Crawl, Finding, Omission, ResourceOutcome, Severity};
 
@@ -20,8 +21,10 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
     for (resource, place) in state.atlas.resources.iter().zip(0..) {
         let node = state.node(place);
         match resource.fate {
-            ResourceOutcome::Answered(status @ (400 | 401 | 403 | 405 | 406 | 415 | 422))
-                if node.is_only_scripted =>
+            // A page that a script opens must still exist.
+            ResourceOutcome::Answered(status @ 400..500)
+                if node.is_only_scripted
+                    && (node.role != Role::Page || !matches!(status, 404 | 410)) =>
             {
                 let message = format!(
                     "could not be checked: only a script uses it, and a plain request got status {status}"

@@ -264,7 +264,7 @@ impl<'a> Frontier<'a> {
         true
     }
 
-    fn objection(&self, place: u32) -> Option<Omission> {
+    fn objection(&mut self, place: u32) -> Option<Omission> {
         let resource = &self.state.atlas.resources[place];
         let node = self.state.node(place);
         let is_start =
@@ -280,9 +280,14 @@ impl<'a> Frontier<'a> {
         } else if self.may_act(place, is_start) {
             Some(Omission::Dangerous)
         } else {
-            let referrer =
-                self.state.url(*resource.linked_from.first().filter(|_| !resource.external)?);
-            self.state.traps.judge(&resource.url, referrer, node.staleness, self.this_year)
+            let referrer = *resource.linked_from.first().filter(|_| !resource.external)?;
+            let referrer = &*self.state.atlas.resources[referrer].url;
+            let staleness = node.staleness;
+            let traps = &mut self.state.traps;
+            if self.has_session && traps.is_repeated_with_return_address(&resource.url, referrer) {
+                return Some(Omission::Repetition);
+            }
+            traps.judge(&resource.url, referrer, staleness, self.this_year)
         }
     }
 

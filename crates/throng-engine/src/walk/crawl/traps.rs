@@ -4,6 +4,7 @@
 //! the links of a page that brought nothing, so real pagination goes on for as long as it lists new things.
 
 use foldhash::{HashMap, HashSet};
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use throng_message::links::target::{Target, is_among, is_selector, origin_of};
 use throng_message::links::url_template;
@@ -150,6 +151,27 @@ impl Traps {
         let ancestors =
             folder.rmatch_indices('/').skip(1).take(64).map(|(slash, _)| &folder[..=slash]);
         ancestors.filter(|ancestor| self.seen.contains(&hash((menu, *ancestor)))).count() >= 2
+    }
+
+    /// Whether a link is one of too many that differ only in the address to return to, which is that
+    /// of the page on which each stands. Administration screens add one to links on every page.
+    pub fn is_repeated_with_return_address(&mut self, url: &str, page: &str) -> bool {
+        let link = Target::of(url);
+
+        let is_return = |value: &str| {
+            let value = percent_decode_str(value).decode_utf8_lossy();
+            let value = value.strip_prefix(origin_of(page)).unwrap_or(&value);
+            value.starts_with('/')
+                && Target::of(page).path == value.split('?').next().unwrap_or_default()
+        };
+        let (returns, others): (Vec<_>, Vec<_>) =
+            link.pairs().partition(|(_, value)| is_return(value));
+        if returns.is_empty() {
+            return false;
+        }
+        let family = hash(("return", link.path, others));
+        self.count(family, true);
+        self.run(family) > COPIES_IN_FAMILY
     }
 
     fn make_room(&mut self) {

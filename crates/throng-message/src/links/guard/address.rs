@@ -69,6 +69,11 @@ impl Parameter<'_> {
         self.name.last().is_some_and(|last| last.ends_with("id") || last == "ids" || last == "pk")
     }
 
+    /// As `user_id` and `uid` are, where `paid` and `void` only end like one.
+    fn is_surely_id(&self) -> bool {
+        self.is_named_id() && self.name.last().is_some_and(|last| last.len() <= 3)
+    }
+
     fn is_view(&self) -> bool {
         let is_known = |word: &String| VIEW_PARAMETERS.has(word) || VERSION_PARAMETERS.has(word);
         [self.name.first(), self.name.last()].into_iter().flatten().any(is_known)
@@ -79,7 +84,8 @@ impl Parameter<'_> {
     }
 
     fn holds_id(&self) -> bool {
-        !self.value.is_empty() && (self.is_named_id() || (is_id(self.value) && !self.is_view()))
+        !self.value.is_empty()
+            && (self.is_named_id() || (is_id(self.value) && self.value != "0" && !self.is_view()))
     }
 
     /// Whether its value is the address of another page, which it only mentions.
@@ -189,7 +195,7 @@ impl<'a> Address<'a> {
         let id = self.parameters.iter().position(Parameter::holds_id);
         let in_query = self.parameters.iter().enumerate().any(|(index, parameter)| {
             let is_harmless = parameter.is_view()
-                || parameter.is_named_id()
+                || parameter.is_surely_id()
                 || (parameter.is_action() && !self.has_action_parameter())
                 || is_screen(&parameter.value_words);
             Some(index) != id && !is_harmless

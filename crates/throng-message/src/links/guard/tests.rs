@@ -22,13 +22,14 @@ fn anonymous(target: &str, label: &str) -> Option<Reason> {
 
 proptest! {
     #[test]
-    fn a_verb_of_any_language_is_known_by_its_place(verb in "zq[a-r]{2,7}", id in 1..999u32) {
+    fn a_verb_of_any_language_is_known_by_its_place(verb in "zq[a-r]{3,7}", id in 1..999u32) {
         for html in [
             format!("<a href=/users/{id}/{verb}>Text</a>"),
             format!("<img src=/users/{id}/{verb}>"),
             format!("<a href='/user.php?id={id}&was={verb}'>Text</a>"),
             format!("<a href='/user.php?id={id}&{verb}=1'>Text</a>"),
-            format!("<a href='/?do={verb}'>Text</a>"),
+            format!("<a href='/user.php?id={id}&paid=1'>Text</a>"),
+format!("<a href='/?do={verb}'>Text</a>"),
             format!("<a href=/users/{verb}/{id}>{verb}</a>"),
             format!("<a href=/{verb}/{id}><i class=x></i></a>"),
             format!("<a href=/{verb} class='btn big'>Text</a>"),

@@ -77,7 +77,7 @@ pub static READS: Words = Words::new(
 pub static VIEW_PARAMETERS: Words = Words::new(
     "after asc back before cursor date day desc dir direction filter format from height highlight \
      hl lang language limit locale month next o offset order orderby page paged per perpage q \
-     query redirect ref referer return s search size skip sort sortby tab tag title to type url \
+     query redirect ref referer return rows s search size skip sort sortby tab tag title to type url \
      utm view week width year",
 );
 /// Parameters whose value names a version of a file, however random it looks.
