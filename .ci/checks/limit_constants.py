@@ -14,15 +14,15 @@ CONSTANTS = {
     "Pods": at("/flags/machines", "MOST_PODS"),
     "A plan for pods, compressed": at("session/fleet/kubernetes/mod", "MOST_PARTS", "PART"),
     "Silence of a pod": at("session/fleet/kubernetes/listener", "LONGEST_SILENCE"),
-    "Resources in one run": at("engine/walk/atlas", "MOST_RESOURCES"),
-    "A body that is read for links": at("engine/walk/reading", "LARGEST_BODY")
+    "Resources in one run": at("engine/walk/inventory", "MOST_RESOURCES"),
+    "A body that is read for links": at("engine/walk/summary", "LARGEST_BODY")
     + at("engine/walk/agent", "LARGEST_EXTERNAL_BODY"),
     "robots.txt": at("message/links/robots", "LONGEST"),
     "Findings of one rule": at("engine/walk/findings", "MOST_FINDINGS"),
-    "Pages named as linking to a resource": at("engine/walk/atlas", "MOST_REFERRERS", "MOST_REFERRERS_IF_SOUND"),
-    "Made-up addresses": at("engine/walk/crawl/missing", "MOST_PROBES"),
+    "Pages named as linking to a resource": at("engine/walk/inventory", "MOST_REFERRERS", "MOST_REFERRERS_IF_SOUND"),
+    "Made-up addresses": at("engine/walk/crawl/soft_404", "MOST_PROBES"),
     "Assets of a page in `browse`": at("engine/walk/browse/page", "MOST_ASSETS"),
-    "Templates of URLs": at("engine/walk/browse/map", "MOST_TEMPLATES"),
+    "Templates of URLs": at("engine/walk/browse/site_map", "MOST_TEMPLATES"),
     "Saved visits": at("engine/walk/browse/visitor", "MOST_TRAILS", "LONGEST_TRAIL"),
     "Checking one message against a schema": at("schema/json/validate", "MOST_TESTS")
     + at("schema/xsd/validate", "MOST_NODES"),

@@ -48,7 +48,7 @@ fn feed(input: &[u8]) -> bool {
     }
     let understood = [
         Focus::parse(text).is_on(PACKAGE),
-        !output::troubles(&entries, PACKAGE).is_empty(),
+        !output::faults(&entries, PACKAGE).is_empty(),
         Manifest::parse(input).is_some(),
         shown(parse_steps(&source)).is_some(),
         !screens.is_empty(),

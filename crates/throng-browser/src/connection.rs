@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 
 use crate::Error;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Stands for the session of the browser itself, whose messages name none.
 pub const BROWSER_SESSION: &str = "";
 
 /// An event of the protocol.
 #[derive(Debug)]
-pub struct Notice {
+pub struct ProtocolEvent {
     pub method: String,
     pub parameters: Value,
 }
@@ -26,9 +26,10 @@ pub struct Notice {
 #[derive(Default)]
 struct Listeners {
     replies: HashMap<u64, Sender<Value>>,
-    sessions: HashMap<String, Sender<Notice>>,
+    sessions: HashMap<String, Sender<ProtocolEvent>>,
 }
 
+/// Sends commands to a browser, and routes its replies and events to those who wait for them.
 pub struct Connection {
     commands: Mutex<Box<dyn Write + Send>>,
     last_id: AtomicU64,
@@ -90,13 +91,13 @@ impl Connection {
             let tab =
                 listeners.sessions.get(message["sessionId"].as_str().unwrap_or(BROWSER_SESSION))?;
             let method = message["method"].as_str()?.to_owned();
-            tab.send(Notice { method, parameters: message["params"].take() }).ok()
+            tab.send(ProtocolEvent { method, parameters: message["params"].take() }).ok()
         });
     }
 
-    pub fn listen(&self, session: &str) -> Receiver<Notice> {
-        let (notices, received) = channel();
-        self.with_listeners(|listeners| listeners.sessions.insert(session.to_owned(), notices));
+    pub fn listen(&self, session: &str) -> Receiver<ProtocolEvent> {
+        let (events, received) = channel();
+        self.with_listeners(|listeners| listeners.sessions.insert(session.to_owned(), events));
         received
     }
 
@@ -114,7 +115,7 @@ impl Connection {
         let (reply, received) = channel();
         self.with_listeners(|listeners| listeners.replies.insert(id, reply));
         self.write(id, session, method, parameters)?;
-        let mut reply = received.recv_timeout(PATIENCE).map_err(|error| match error {
+        let mut reply = received.recv_timeout(COMMAND_TIMEOUT).map_err(|error| match error {
             RecvTimeoutError::Timeout => Error::Silent(method.to_owned()),
             RecvTimeoutError::Disconnected => Error::Gone,
         })?;
@@ -126,7 +127,7 @@ impl Connection {
         }
     }
 
-    pub fn tell(
+    pub fn send(
         &self,
         session: Option<&str>,
         method: &str,

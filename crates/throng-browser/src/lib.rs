@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use connection::Notice;
+pub use connection::ProtocolEvent;
 use connection::{BROWSER_SESSION, Connection};
 pub use launch::{find, profile_flags};
 use serde_json::{Value, json};
@@ -59,9 +59,9 @@ impl Browser {
         ) {
             Ok(_) => Ok(browser),
             Err(error) => {
-                let last_words = std::fs::read_to_string(log).unwrap_or_default();
+                let log_text = std::fs::read_to_string(log).unwrap_or_default();
                 Err(Error::Start(
-                    last_words.lines().last().map_or_else(|| error.to_string(), str::to_owned),
+                    log_text.lines().last().map_or_else(|| error.to_string(), str::to_owned),
                 ))
             }
         }
@@ -84,7 +84,7 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        let _ = self.connection.tell(None, "Browser.close", json!({}));
+        let _ = self.connection.send(None, "Browser.close", json!({}));
         let asked = Instant::now();
         while matches!(self.process.try_wait(), Ok(None)) && asked.elapsed() < CLOSING {
             std::thread::sleep(Duration::from_millis(10));
@@ -99,13 +99,13 @@ pub struct Session {
     connection: Arc<Connection>,
     tab: Option<Value>,
     session: String,
-    notices: Mutex<Receiver<Notice>>,
+    events: Mutex<Receiver<ProtocolEvent>>,
 }
 
 impl Session {
     fn attach(connection: &Arc<Connection>, session: String, tab: Option<Value>) -> Self {
-        let notices = Mutex::new(connection.listen(&session));
-        Self { connection: Arc::clone(connection), tab, session, notices }
+        let events = Mutex::new(connection.listen(&session));
+        Self { connection: Arc::clone(connection), tab, session, events }
     }
 
     /// Sends a command, and waits for its result.
@@ -114,14 +114,14 @@ impl Session {
     }
 
     /// Sends a command whose result does not matter, or must not be waited for.
-    pub fn tell(&self, method: &str, parameters: Value) -> Result<(), Error> {
-        self.connection.tell(Some(&self.session), method, parameters)
+    pub fn send(&self, method: &str, parameters: Value) -> Result<(), Error> {
+        self.connection.send(Some(&self.session), method, parameters)
     }
 
-    /// The tab's next event, unless `patience` runs out first.
-    pub fn next_notice(&self, patience: Duration) -> Result<Option<Notice>, Error> {
-        match self.notices.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(patience) {
-            Ok(notice) => Ok(Some(notice)),
+    /// The tab's next event, unless `timeout` runs out first.
+    pub fn next_event(&self, timeout: Duration) -> Result<Option<ProtocolEvent>, Error> {
+        match self.events.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(timeout) {
+            Ok(event) => Ok(Some(event)),
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => Err(Error::Gone),
         }
@@ -144,7 +144,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.connection.forget(&self.session);
         if let Some(tab) = &self.tab {
-            let _ = self.connection.tell(None, "Target.closeTarget", json!({"targetId": tab}));
+            let _ = self.connection.send(None, "Target.closeTarget", json!({"targetId": tab}));
         }
     }
 }
@@ -160,9 +160,9 @@ mod tests {
         let tab = browser.open().unwrap();
         assert_eq!(tab.evaluate("Promise.resolve([6 * 7, 'é'])").unwrap(), json!([42, "é"]));
         tab.call("Page.enable", json!({})).unwrap();
-        tab.tell("Page.navigate", json!({"url": "data:text/html,hello"})).unwrap();
-        let mut notices = std::iter::from_fn(|| tab.next_notice(Duration::from_secs(20)).unwrap());
-        assert!(notices.any(|notice| notice.method == "Page.loadEventFired"));
+        tab.send("Page.navigate", json!({"url": "data:text/html,hello"})).unwrap();
+        let mut events = std::iter::from_fn(|| tab.next_event(Duration::from_secs(20)).unwrap());
+        assert!(events.any(|event| event.method == "Page.loadEventFired"));
         assert!(matches!(tab.call("No.such", json!({})), Err(Error::Refused { .. })));
         drop(browser);
         assert!(matches!(tab.evaluate("1"), Err(Error::Gone)));

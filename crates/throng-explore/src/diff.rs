@@ -9,6 +9,7 @@ use crate::evidence::Evidence;
 use crate::judge::{Idle, judge};
 use crate::screen::Screen;
 
+/// The comparison of two screenshots that `throng diff` makes.
 pub struct Diff {
     pub before: PathBuf,
     pub after: PathBuf,

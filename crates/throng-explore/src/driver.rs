@@ -6,6 +6,7 @@ use crate::judge::Rule;
 use crate::screen::{Picture, Tree};
 use crate::step::{Gesture, Interruption};
 
+/// Why a driver could not do something.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// This one thing cannot be done here, and the reason, as a clause. The app is as usable as before.
@@ -19,6 +20,7 @@ pub enum Error {
     Fatal(String),
 }
 
+/// The result of a driver's operation.
 pub type Result<T> = std::result::Result<T, Error>;
 
 pub fn obstacle<T>(reason: &str) -> Result<T> {
@@ -29,6 +31,7 @@ pub fn proven(has_happened: bool, otherwise: &str) -> Result<()> {
     if has_happened { Ok(()) } else { obstacle(otherwise) }
 }
 
+/// What the app shows at one moment.
 #[derive(Clone, Debug, Default)]
 pub struct View {
     /// The activity or the page. `None` where the app is not in front.
@@ -39,7 +42,7 @@ pub struct View {
 
 /// A crash, a freeze, an uncaught exception or an error from the server.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trouble {
+pub struct AppFault {
     pub rule: &'static str,
     /// The same for each occurrence of one fault.
     pub subject: String,
@@ -50,9 +53,9 @@ pub struct Trouble {
     pub is_fatal: bool,
 }
 
-/// Dropping one puts back the settings that it changed.
+/// Operates one phone or browser. Dropping it puts back the settings that it changed.
 pub trait Driver: Send {
-    /// Of the device.
+    /// The name of the device.
     fn name(&self) -> &str;
 
     /// What sets one kind of driver's track record apart from another's.
@@ -96,6 +99,6 @@ pub trait Driver: Send {
     /// Leaves the app alone for about a second.
     fn wait(&mut self) -> Result<()>;
 
-    /// Those since the last call.
-    fn troubles(&mut self) -> Result<Vec<Trouble>>;
+    /// The faults since the last call.
+    fn faults(&mut self) -> Result<Vec<AppFault>>;
 }

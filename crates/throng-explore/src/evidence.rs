@@ -15,6 +15,7 @@ const EXHIBIT: i32 = 440;
 const THUMBNAIL: i32 = 156;
 const LONGEST_MESSAGE: usize = 300;
 
+/// Turns what was seen into texts and pictures that are safe to report.
 #[derive(Clone, Default)]
 pub struct Evidence {
     masker: Masker,

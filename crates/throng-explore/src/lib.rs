@@ -12,7 +12,7 @@ pub mod web;
 
 pub use diff::Diff;
 pub use evidence::Evidence;
-pub use explore::{Exploration, Injection, Lessons, Manners};
+pub use explore::{Exploration, ExplorationRecord, Injection, TouchPolicy};
 
 const LONGEST_QUOTATION: usize = 60;
 

@@ -14,7 +14,7 @@ use throng_model::{Delivery, Diagnostic, Exit, Plan, Route, Walk};
 use throng_wire::Transport;
 use url::{Position, Url};
 
-use super::reading::LARGEST_BODY;
+use super::summary::LARGEST_BODY;
 
 /// The name that robots.txt knows us by.
 const NAME: &str = "throng";
@@ -27,9 +27,9 @@ const ROBOTS_REDIRECTS: usize = 5;
 
 /// What all requests of a walk have in common.
 #[derive(Debug)]
-pub struct Manners {
+pub struct RequestDefaults {
     everywhere: Headers,
-    /// The user's own, which may hold credentials.
+    /// The user's own headers, which may hold credentials.
     on_site: Headers,
     is_secure: bool,
     open: Delivery,
@@ -38,7 +38,7 @@ pub struct Manners {
     pub is_public: Cell<Option<bool>>,
 }
 
-impl Manners {
+impl RequestDefaults {
     pub fn new(plan: &Plan, walk: &Walk) -> Result<Self, Diagnostic> {
         let headers = || {
             let mut everywhere = Headers::default();
@@ -73,7 +73,7 @@ impl Manners {
 
 /// One request to make.
 #[derive(Clone, Debug)]
-pub struct Errand<'a> {
+pub struct Fetch<'a> {
     pub url: Arc<Url>,
     pub role: Role,
     pub referrer: Option<&'a str>,
@@ -82,46 +82,47 @@ pub struct Errand<'a> {
     pub headers: Headers,
 }
 
-impl Errand<'_> {
+impl Fetch<'_> {
     pub fn new(url: impl Into<Arc<Url>>, role: Role, is_external: bool) -> Self {
         Self { url: url.into(), role, referrer: None, is_external, headers: Headers::default() }
     }
 }
 
+/// Sends the requests of one crawl or one visitor, and keeps its cookies.
 pub struct Agent<T> {
     pub transport: T,
-    pub manners: Rc<Manners>,
+    pub defaults: Rc<RequestDefaults>,
     pub cookies: RefCell<CookieJar>,
     /// Cookies know no ports, so with one jar a login would reach any other server on the site's host.
     external_cookies: RefCell<CookieJar>,
 }
 
 impl<T: Transport> Agent<T> {
-    pub fn new(transport: T, manners: Rc<Manners>) -> Self {
+    pub fn new(transport: T, defaults: Rc<RequestDefaults>) -> Self {
         Self {
             transport,
-            manners,
+            defaults,
             cookies: RefCell::default(),
             external_cookies: RefCell::default(),
         }
     }
 
     /// Always a GET, since servers answer HEAD wrongly. HEAD only gives the status of what is too long to take.
-    pub async fn get(&self, errand: &Errand<'_>) -> Exchange {
-        let is_first = self.manners.is_public.get().is_none();
-        let mut exchange = self.send("GET", errand).await;
+    pub async fn get(&self, fetch: &Fetch<'_>) -> Exchange {
+        let is_first = self.defaults.is_public.get().is_none();
+        let mut exchange = self.send("GET", fetch).await;
         if is_first {
             let is_private = has_fault(&exchange, FaultKind::NotSent);
-            self.manners.is_public.set(Some(!is_private));
+            self.defaults.is_public.set(Some(!is_private));
             if is_private {
-                exchange = self.send("GET", errand).await;
+                exchange = self.send("GET", fetch).await;
             }
         }
         let is_too_large = has_fault(&exchange, FaultKind::TooLarge);
         if is_too_large
             || (has_fault(&exchange, FaultKind::Timeout) && exchange.timings.first_byte.is_some())
         {
-            let head = self.send("HEAD", errand).await;
+            let head = self.send("HEAD", fetch).await;
             // A download or a stream may take any time, but a page that stalls is broken.
             let is_sound = |response: &Response| {
                 response.status < 300 && (is_too_large || is_download(response))
@@ -133,34 +134,34 @@ impl<T: Transport> Agent<T> {
         exchange
     }
 
-    async fn send(&self, method: &'static str, errand: &Errand<'_>) -> Exchange {
-        let mut delivery = self.manners.open.clone();
-        if self.manners.is_public.get() != Some(false) {
-            delivery.route = Arc::clone(&self.manners.guarded);
+    async fn send(&self, method: &'static str, fetch: &Fetch<'_>) -> Exchange {
+        let mut delivery = self.defaults.open.clone();
+        if self.defaults.is_public.get() != Some(false) {
+            delivery.route = Arc::clone(&self.defaults.guarded);
         }
-        if errand.is_external {
+        if fetch.is_external {
             delivery.max_body = LARGEST_EXTERNAL_BODY;
         }
-        let jar = if errand.is_external { &self.external_cookies } else { &self.cookies };
-        let headers = self.headers(errand, jar.borrow().header_for(&errand.url));
-        let request = Request { headers, ..Request::new(method, Arc::clone(&errand.url)) };
+        let jar = if fetch.is_external { &self.external_cookies } else { &self.cookies };
+        let headers = self.headers(fetch, jar.borrow().header_for(&fetch.url));
+        let request = Request { headers, ..Request::new(method, Arc::clone(&fetch.url)) };
         let exchange = self.transport.send(Arc::new(request), &delivery).await;
         if let Ok(response) = &exchange.response {
-            jar.borrow_mut().store(&errand.url, &response.headers);
+            jar.borrow_mut().store(&fetch.url, &response.headers);
         }
         exchange
     }
 
-    fn headers(&self, errand: &Errand, cookies: Option<String>) -> Headers {
+    fn headers(&self, fetch: &Fetch, cookies: Option<String>) -> Headers {
         let is_trusted =
-            !errand.is_external && (errand.url.scheme() == "https" || !self.manners.is_secure);
+            !fetch.is_external && (fetch.url.scheme() == "https" || !self.defaults.is_secure);
         let mut headers =
-            if is_trusted { self.manners.on_site.clone() } else { Headers::default() };
+            if is_trusted { self.defaults.on_site.clone() } else { Headers::default() };
         let given = headers.get("Cookie").map(str::to_owned);
         headers.remove("Cookie");
         let cookies =
             given.into_iter().chain(cookies).reduce(|given, stored| format!("{given}; {stored}"));
-        let accept = match errand.role {
+        let accept = match fetch.role {
             Role::Page | Role::Frame => {
                 "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
             }
@@ -168,14 +169,14 @@ impl<T: Transport> Agent<T> {
             _ => "*/*",
         };
         let stays_secure =
-            |from: &&str| errand.url.scheme() == "https" || !from.starts_with("https:");
+            |from: &&str| fetch.url.scheme() == "https" || !from.starts_with("https:");
         let own = [
             ("Accept", Some(accept)),
             ("Cookie", cookies.as_deref()),
-            ("Referer", errand.referrer.filter(|_| is_trusted).filter(stays_secure)),
+            ("Referer", fetch.referrer.filter(|_| is_trusted).filter(stays_secure)),
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        for (name, value) in self.manners.everywhere.iter().chain(errand.headers.iter()).chain(own)
+        for (name, value) in self.defaults.everywhere.iter().chain(fetch.headers.iter()).chain(own)
         {
             if !headers.contains(name) {
                 // Every value here has been a header, or is a URL.
@@ -187,7 +188,7 @@ impl<T: Transport> Agent<T> {
 
     /// The last exchange on the way to a robots.txt.
     pub async fn get_robots(&self, url: Url, is_on_site: impl Fn(&str) -> bool) -> Exchange {
-        let mut exchange = self.get(&Errand::new(url, Role::Reference, false)).await;
+        let mut exchange = self.get(&Fetch::new(url, Role::Reference, false)).await;
         for _ in 0..ROBOTS_REDIRECTS {
             let redirect = exchange
                 .response
@@ -201,7 +202,7 @@ impl<T: Transport> Agent<T> {
                 break;
             };
             let is_external = !is_on_site(&next[..Position::AfterQuery]);
-            exchange = self.get(&Errand::new(next, Role::Reference, is_external)).await;
+            exchange = self.get(&Fetch::new(next, Role::Reference, is_external)).await;
         }
         exchange
     }

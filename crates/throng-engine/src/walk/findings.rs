@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use throng_message::{FaultKind, Masker};
 use throng_model::{Finding, ResourceOutcome, Severity, shell_quote};
 
-use super::atlas::{Atlas, MOST_REFERRERS};
+use super::inventory::{Inventory, MOST_REFERRERS};
 
 /// Of each rule. Every resource is still in the report's table.
 const MOST_FINDINGS: usize = 10_000;
@@ -13,8 +13,9 @@ const MOST_FINDINGS: usize = 10_000;
 const MOST_NAMES: usize = 200_000;
 const FEW_NAMES: usize = 3;
 
+/// Collects a walk's findings, masks them and limits their number.
 pub struct Findings<'a> {
-    pub atlas: &'a Atlas,
+    pub inventory: &'a Inventory,
     masker: &'a Masker,
     kept: Vec<Finding>,
     counts: BTreeMap<String, usize>,
@@ -22,17 +23,17 @@ pub struct Findings<'a> {
 }
 
 /// Statuses with which other sites turn away any program, or anybody who has not logged in.
-fn is_wall(status: u16) -> bool {
+fn is_access_denied(status: u16) -> bool {
     matches!(status, 401 | 403 | 405 | 406 | 429 | 451 | 600..)
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(atlas: &'a Atlas, masker: &'a Masker) -> Self {
-        Self { atlas, masker, kept: Vec::new(), counts: BTreeMap::new(), names: 0 }
+    pub fn new(inventory: &'a Inventory, masker: &'a Masker) -> Self {
+        Self { inventory, masker, kept: Vec::new(), counts: BTreeMap::new(), names: 0 }
     }
 
-    pub fn url(&self, place: u32) -> String {
-        self.masker.text(&self.atlas.resources[place].url).into_owned()
+    pub fn url(&self, id: u32) -> String {
+        self.masker.text(&self.inventory.resources[id].url).into_owned()
     }
 
     /// `count` is of all the pages that link to the subject, of which `pages` are the first.
@@ -55,17 +56,11 @@ impl<'a> Findings<'a> {
     }
 
     /// A finding about a resource. Pages that reach it through redirects count as linking to it.
-    pub fn about(
-        &mut self,
-        place: u32,
-        rule: &str,
-        severity: Severity,
-        message: impl Into<String>,
-    ) {
-        let resources = &self.atlas.resources;
+    pub fn about(&mut self, id: u32, rule: &str, severity: Severity, message: impl Into<String>) {
+        let resources = &self.inventory.resources;
         let mut pages = Vec::new();
         let mut count = 0;
-        let mut targets = vec![place];
+        let mut targets = vec![id];
         let mut next = 0;
         while let Some(&target) = targets.get(next).filter(|_| pages.len() < MOST_REFERRERS) {
             let redirects_here = |from: &u32| resources[*from].redirects_to == Some(target);
@@ -73,10 +68,10 @@ impl<'a> Findings<'a> {
                 resources[target].linked_from.iter().copied().partition(redirects_here);
             count += resources[target].links.saturating_sub(redirects.len() as u32);
             pages.extend(links);
-            targets.extend(redirects.into_iter().filter(|from| *from != place));
+            targets.extend(redirects.into_iter().filter(|from| *from != id));
             next += 1;
         }
-        let resource = &resources[place];
+        let resource = &resources[id];
         let named = pages.len();
         pages.sort_unstable();
         pages.dedup();
@@ -99,15 +94,16 @@ impl<'a> Findings<'a> {
     }
 
     /// Says what is wrong with a resource, if anything is. `is_excused` makes a refusal a doubt.
-    pub fn if_broken(&mut self, place: u32, severity: Severity, is_excused: bool) {
-        let resource = &self.atlas.resources[place];
+    pub fn if_broken(&mut self, id: u32, severity: Severity, is_excused: bool) {
+        let resource = &self.inventory.resources[id];
         let (rule, message) = match resource.fate {
             ResourceOutcome::Answered(status)
-                if status == 429 || (is_wall(status) && (resource.external || is_excused)) =>
+                if status == 429
+                    || (is_access_denied(status) && (resource.external || is_excused)) =>
             {
                 let message =
                     format!("could not be checked: the server turned us away with status {status}");
-                return self.about(place, "unverified-link", Severity::Warning, message);
+                return self.about(id, "unverified-link", Severity::Warning, message);
             }
             ResourceOutcome::Answered(status @ 400..) => {
                 ("broken-link", format!("status {status}"))
@@ -121,13 +117,13 @@ impl<'a> Findings<'a> {
             }
             ResourceOutcome::Exception(kind) => {
                 let message = self
-                    .atlas
+                    .inventory
                     .faults
-                    .get(&place)
+                    .get(&id)
                     .map_or_else(|| kind.label().to_owned(), ToString::to_string);
                 if kind.is_ours() || matches!(kind, FaultKind::TooLarge | FaultKind::Blocked) {
                     return self.about(
-                        place,
+                        id,
                         "unverified-link",
                         Severity::Warning,
                         format!("could not be checked: {message}"),
@@ -137,7 +133,7 @@ impl<'a> Findings<'a> {
             }
             _ => return,
         };
-        self.about(place, rule, severity, message);
+        self.about(id, rule, severity, message);
     }
 
     /// In a stable order, with a note for each rule that had too many.

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::gist::hash;
+use super::digest::hash;
 
 /// The hashes of a page's anchors, in order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

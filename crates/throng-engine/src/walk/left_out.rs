@@ -14,23 +14,23 @@ const EXAMPLES: usize = 50;
 /// One finding for each kind of omission. `refusal` gives the guard's reason against a resource.
 pub fn findings(findings: &Findings, refusal: impl Fn(u32) -> Option<Reason>) -> Vec<Finding> {
     let mut by_omission = BTreeMap::<Omission, Vec<u32>>::new();
-    for (resource, place) in findings.atlas.resources.iter().zip(0..) {
+    for (resource, id) in findings.inventory.resources.iter().zip(0..) {
         if let Some(omission) = resource.fate.omission() {
-            by_omission.entry(omission).or_default().push(place);
+            by_omission.entry(omission).or_default().push(id);
         }
     }
     by_omission.remove(&Omission::OtherShare);
-    let finding = |(omission, places): (Omission, Vec<u32>)| {
-        let count = places.len() as u64;
-        let examples = places.iter().take(EXAMPLES).copied();
-        let urls: Vec<_> = examples.clone().map(|place| findings.url(place)).collect();
+    let finding = |(omission, ids): (Omission, Vec<u32>)| {
+        let count = ids.len() as u64;
+        let examples = ids.iter().take(EXAMPLES).copied();
+        let urls: Vec<_> = examples.clone().map(|id| findings.url(id)).collect();
         let message = format!("{} left out", show_count(count));
         let mut finding = Finding::new("left-out", Severity::Info, omission.label(), message)
             .with("count", count)
             .with("urls", urls);
         if omission == Omission::Dangerous {
             finding.message += "; --allow PATTERN requests those that you know to be harmless";
-            let reasons = examples.map(|place| refusal(place).map_or("", Reason::label));
+            let reasons = examples.map(|id| refusal(id).map_or("", Reason::label));
             finding = finding.with("reasons", Vec::from_iter(reasons));
         }
         finding

@@ -18,7 +18,7 @@ const MISSPELT_SCHEMES: [&str; 9] =
 
 /// All the links of one response that lead to one resource.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct ResolvedLink {
     /// The plain spelling, which tells it from other resources.
     pub identity: String,
     /// What to request, where that is not the plain spelling.
@@ -34,7 +34,7 @@ pub struct Found {
     pub fragments: String,
 }
 
-impl Found {
+impl ResolvedLink {
     pub fn plain(identity: impl Into<String>, role: Role) -> Self {
         Self {
             identity: identity.into(),
@@ -88,7 +88,7 @@ impl Flaw {
 pub struct Links {
     /// Whether they are assessed for a visitor with a session.
     pub has_session: bool,
-    pub found: Vec<Found>,
+    pub found: Vec<ResolvedLink>,
     /// Each with its subject.
     pub flaws: Vec<(Flaw, String)>,
 }
@@ -102,21 +102,21 @@ impl Links {
         for link in links {
             let text = link.target.trim_matches(|c| c <= ' ');
             let (address, fragment) = text.split_once('#').unwrap_or((text, ""));
-            let (place, is_new) = match resolved.entry(address) {
+            let (id, is_new) = match resolved.entry(address) {
                 Entry::Occupied(known) => (*known.get(), false),
                 Entry::Vacant(new) => {
                     (*new.insert(self.add(link, resolve(base, text, encoding).ok())), true)
                 }
             };
-            let Some(place) = place else { continue };
-            let found = &mut self.found[place];
+            let Some(id) = id else { continue };
+            let found = &mut self.found[id];
             let is_scripted = link.markup.is_script_switch();
             found.is_only_scripted &= is_scripted;
             // A button such as `<a href="#">Log out</a>` says nothing against the page that holds it.
             if address.is_empty() || found.spelt() == &page[..Position::AfterQuery] {
                 found.assessment = found.assessment.max(Assessment::Plain);
             } else if self.has_session {
-                to_assess.push((link, place));
+                to_assess.push((link, id));
             } else if is_new || fragment.is_empty() {
                 found.assessment = found.assessment.max(assess_anonymous(link, &found.identity));
             }
@@ -186,13 +186,13 @@ impl Links {
         }
 
         let spelling = (spelling != identity).then(|| spelling.to_owned());
-        self.found.push(Found {
+        self.found.push(ResolvedLink {
             spelling,
             // The least of all, which each link then raises.
             assessment: Assessment::Doubtful(Reason::Button),
             is_only_scripted: true,
             had_credentials,
-            ..Found::plain(identity, link.role)
+            ..ResolvedLink::plain(identity, link.role)
         });
         Some(self.found.len() - 1)
     }

@@ -3,28 +3,28 @@
 //! Only `agent` touches a transport. What to request, and what the answers mean, is decided without I/O.
 
 mod agent;
-mod atlas;
 mod browse;
 mod crawl;
+mod inventory;
 
+mod digest;
 mod findings;
 mod fragments;
-mod gist;
 mod left_out;
 mod links;
-mod reading;
 mod scope;
+mod summary;
 
 use throng_message::{CookieJar, Exchange, Fault, Masker};
 use throng_model::{Control, Diagnostic, Event, Plan, RunProblem, Secrets, Walk, Work};
 use throng_wire::Transport;
 
-use self::atlas::Atlas;
+use self::inventory::Inventory;
 use self::scope::Patterns;
 use crate::pacing::{Sample, StepId, Worker};
 
-/// What a walk is given.
-struct Setting<'a> {
+/// The plan and options that every part of a walk reads.
+struct WalkContext<'a> {
     plan: &'a Plan,
     walk: &'a Walk,
     secrets: &'a Secrets,
@@ -47,7 +47,7 @@ pub fn run<T: Transport + 'static>(
         walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
     let masker = Masker::new(secrets.0.values());
     let masker = if has_session { masker } else { masker.for_published_text() };
-    let setting = Setting {
+    let context = WalkContext {
         plan,
         walk,
         secrets,
@@ -57,16 +57,16 @@ pub fn run<T: Transport + 'static>(
         masker,
     };
     match &plan.work {
-        Work::Crawl { options, .. } => crawl::run(&setting, options, connect),
-        Work::Browse { options, .. } => browse::run(&setting, options, connect),
+        Work::Crawl { options, .. } => crawl::run(&context, options, connect),
+        Work::Browse { options, .. } => browse::run(&context, options, connect),
         Work::Load { .. } | Work::Run { .. } | Work::Smoke { .. } => {
             unreachable!("this work has no walk")
         }
     }
 }
 
-impl Setting<'_> {
-    fn fall_short(&self, rule: &str, message: &str) {
+impl WalkContext<'_> {
+    fn report_incomplete(&self, rule: &str, message: &str) {
         let message = self.masker.text(message).into_owned();
         self.control.emit(Event::Problem(RunProblem {
             rule: rule.into(),
@@ -75,15 +75,15 @@ impl Setting<'_> {
         }));
     }
 
-    fn publish(&self, atlas: Atlas) {
-        if atlas.is_full() {
+    fn publish(&self, inventory: Inventory) {
+        if inventory.is_full() {
             let message = format!(
                 "the site has more than the {} resources that one run can hold",
-                atlas::MOST_RESOURCES
+                inventory::MOST_RESOURCES
             );
-            self.fall_short("site-too-large", &message);
+            self.report_incomplete("site-too-large", &message);
         }
-        atlas
+        inventory
             .into_events(&self.masker, !self.secrets.0.is_empty())
             .for_each(|event| self.control.emit(Event::Site(event)));
     }

@@ -38,6 +38,7 @@ impl Origins {
     }
 }
 
+/// The compiled `--include`, `--exclude` and `--allow`.
 #[derive(Clone, Debug)]
 pub struct Patterns {
     include: Option<RegexSet>,
@@ -65,7 +66,7 @@ impl Patterns {
         })
     }
 
-    pub fn leave_out(&self, url: &str) -> bool {
+    pub fn filter_out(&self, url: &str) -> bool {
         matches(self.include.as_ref(), url) == Some(false) || self.exclude(url)
     }
 
@@ -73,8 +74,8 @@ impl Patterns {
         matches(self.exclude.as_ref(), url) == Some(true)
     }
 
-    /// The user vouches for it, whatever it looks like.
-    pub fn vouch_for(&self, url: &str) -> bool {
+    /// Whether `--allow` names it, so that it is requested whatever it looks like.
+    pub fn allows(&self, url: &str) -> bool {
         matches(self.allow.as_ref(), url) == Some(true)
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_secs(120);
 const LARGEST_OUTPUT: u64 = 128 << 20;
 
+/// The address of an adb server, to which commands are sent.
 #[derive(Clone, Debug)]
 pub struct Adb {
     /// `host:port`

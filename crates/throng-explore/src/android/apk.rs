@@ -10,6 +10,7 @@ const STRING_POOL: u16 = 0x0001;
 const START_TAG: u16 = 0x0102;
 const IS_UTF8: u32 = 0x100;
 
+/// The facts that an exploration needs from an APK's manifest.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Manifest {
     pub package: String,

@@ -25,6 +25,7 @@ use crate::screen::Bounds;
 /// Android 7 brought `cmd package`.
 const OLDEST_SDK: u32 = 24;
 
+/// An app to explore: an APK to install, or an installed package.
 #[derive(Clone, Debug)]
 pub struct AndroidApp {
     pub package: String,
@@ -127,7 +128,7 @@ impl AndroidApp {
             shell,
         };
         // The clock tells whole seconds, and an earlier run may have crashed the app within this one.
-        phone.troubles()?;
+        phone.faults()?;
         Ok(phone)
     }
 }

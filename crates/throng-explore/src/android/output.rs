@@ -1,6 +1,6 @@
 //! What `dumpsys`, `logcat` and their like print.
 
-use crate::driver::Trouble;
+use crate::driver::AppFault;
 
 const MOST_LOG_LINES: usize = 120;
 /// As in `08-11 20:22:45.100`.
@@ -128,7 +128,7 @@ impl<'a> Entry<'a> {
 }
 
 /// The crashes and freezes of the package's processes.
-pub fn troubles(entries: &[Entry], package: &str) -> Vec<Trouble> {
+pub fn faults(entries: &[Entry], package: &str) -> Vec<AppFault> {
     let report = |(at, first): (usize, &Entry)| {
         let own = entries[at + 1..]
             .iter()
@@ -137,7 +137,7 @@ pub fn troubles(entries: &[Entry], package: &str) -> Vec<Trouble> {
             .take_while(|entry| !entry.starts_report())
             .take(MOST_LOG_LINES)
             .map(|entry| entry.message.trim_end());
-        trouble(first.tag, &[first.message].into_iter().chain(rest).collect::<Vec<_>>(), package)
+        fault(first.tag, &[first.message].into_iter().chain(rest).collect::<Vec<_>>(), package)
     };
     entries
         .iter()
@@ -147,7 +147,7 @@ pub fn troubles(entries: &[Entry], package: &str) -> Vec<Trouble> {
         .collect()
 }
 
-fn trouble(tag: &str, lines: &[&str], package: &str) -> Option<Trouble> {
+fn fault(tag: &str, lines: &[&str], package: &str) -> Option<AppFault> {
     let after = |start: &str| lines.iter().find_map(|line| Some(line.split_once(start)?.1.trim()));
     let is_ours = |process: &str| process.split([':', ',', ' ']).next() == Some(package);
     let (rule, subject, message) = match tag {
@@ -198,7 +198,7 @@ fn trouble(tag: &str, lines: &[&str], package: &str) -> Option<Trouble> {
             ("crash", format!("native code, {signal}"), format!("crashed with {signal}"))
         }
     };
-    Some(Trouble {
+    Some(AppFault {
         rule,
         subject,
         message,
@@ -244,7 +244,7 @@ mod tests {
 
     fn subjects(log: &str, package: &str) -> Vec<String> {
         let entries: Vec<_> = log.lines().filter_map(Entry::parse).collect();
-        troubles(&entries, package).into_iter().map(|trouble| trouble.subject).collect()
+        faults(&entries, package).into_iter().map(|fault| fault.subject).collect()
     }
 
     #[test]

@@ -8,7 +8,7 @@ use throng_model::{Severity, shell_quote};
 use super::output::{self, Entry, Focus};
 use super::settings::{Settings, lock_rotation};
 use super::shell::{BACK, DELETE, Dump, ENTER, MOVE_END, Shell, WAKE_UP};
-use crate::driver::{Driver, Error, Result, Trouble, View, obstacle};
+use crate::driver::{AppFault, Driver, Error, Result, View, obstacle};
 use crate::judge::Rule;
 use crate::screen::{Bounds, Picture, Tree};
 use crate::step::{Gesture, Interruption};
@@ -23,6 +23,7 @@ const PERMITS: [&str; 3] = [
 ];
 const LOG_FILTER: &str = "AndroidRuntime:E ActivityManager:E DEBUG:F '*:S'";
 
+/// The driver of one Android device.
 pub struct Phone {
     pub(super) shell: Shell,
     pub(super) package: String,
@@ -203,21 +204,21 @@ impl Driver for Phone {
     }
 
     /// The log is read from where it was left, since clearing it would take it from the device's owner.
-    fn troubles(&mut self) -> Result<Vec<Trouble>> {
+    fn faults(&mut self) -> Result<Vec<AppFault>> {
         let (since, read) = &self.log_read;
         let log = self
             .shell
             .run(&format!("logcat -d -v threadtime -T {} {LOG_FILTER}", shell_quote(since)))?;
         let entries: Vec<_> = log.lines().filter_map(Entry::parse).collect();
         let old = entries.iter().take(*read).take_while(|entry| entry.stamp == since).count();
-        let troubles = output::troubles(&entries[old..], &self.package);
+        let faults = output::faults(&entries[old..], &self.package);
         if let Some(last) = entries.last() {
             self.log_read = (
                 last.stamp.to_owned(),
                 entries.iter().filter(|entry| entry.stamp == last.stamp).count(),
             );
         }
-        Ok(troubles)
+        Ok(faults)
     }
 }
 

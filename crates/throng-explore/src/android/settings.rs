@@ -5,6 +5,7 @@ use crate::driver::Result;
 
 const ROTATION: [&str; 2] = ["user_rotation", "accelerometer_rotation"];
 
+/// The device's settings before the exploration, which are restored after it.
 pub struct Settings {
     /// The values of [`ROTATION`]. One that was never set is `None`.
     rotation: [Option<u32>; 2],

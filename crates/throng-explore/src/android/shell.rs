@@ -21,6 +21,7 @@ pub const WAKE_UP: u32 = 224;
 const POLLS: usize = 20;
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
 
+/// Runs shell commands on one device.
 pub struct Shell {
     pub adb: Adb,
     pub serial: String,
@@ -28,6 +29,7 @@ pub struct Shell {
     pub sdk: u32,
 }
 
+/// The result of asking `uiautomator` for the widget tree.
 pub enum Dump {
     Tree(Tree),
     /// The screen did not settle in ten seconds.

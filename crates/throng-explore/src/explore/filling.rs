@@ -1,6 +1,6 @@
 //! Text that suits a field.
 
-use super::manners::mentions;
+use super::touch_policy::mentions;
 use crate::screen::Widget;
 
 /// By HTML's `type` or `inputmode`, and else by the words in a field's names. The addresses are nobody's.

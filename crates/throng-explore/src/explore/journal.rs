@@ -8,28 +8,35 @@ use throng_model::{
 };
 
 use super::Exploration;
-use super::hand::{Outcome, Symptom};
-use super::map::Map;
-use super::odds::record_name;
-use super::suspect::{Footstep, Suspect};
+use super::bug_rates::record_name;
+use super::candidate::{Candidate, PathStep};
+use super::device::{Outcome, Symptom};
+use super::graph::StateGraph;
 use crate::driver::View;
 use crate::screen::Kind;
 use crate::step::{Interruption, Step};
 
 const MOST_TREES: usize = 2000;
-const MOST_SUSPECTS: usize = 200;
+const MOST_CANDIDATES: usize = 200;
 
+/// The steps, counts and candidate findings of an exploration.
 #[derive(Default)]
 pub struct Journal {
     pub events: u64,
-    pub suspects: Vec<Suspect>,
+    pub candidates: Vec<Candidate>,
     pub thumbnails: HashMap<usize, String>,
     pub ending: String,
     sequences: Vec<Sequence>,
     trees: HashMap<String, usize>,
     counts: BTreeMap<Interruption, InterruptionCount>,
-    /// Trials and bugs.
-    records: BTreeMap<(Kind, Interruption), (u64, u64)>,
+    records: BTreeMap<(Kind, Interruption), Score>,
+}
+
+/// How often an interruption was applied to a kind of widget, and how often it showed a bug.
+#[derive(Default)]
+struct Score {
+    trials: u64,
+    bugs: u64,
 }
 
 impl Journal {
@@ -65,17 +72,17 @@ impl Journal {
         let count = self.counts.entry(interruption).or_default();
         match &outcome.obstacle {
             Some(obstacle) => {
-                (count.not_applied, count.obstacle) =
-                    (count.not_applied + 1, settings.evidence.text(obstacle))
+                count.not_applied += 1;
+                count.obstacle = settings.evidence.text(obstacle);
             }
             None => {
-                (count.applied, count.harmful) =
-                    (count.applied + 1, count.harmful + u64::from(!outcome.symptoms.is_empty()))
+                count.applied += 1;
+                count.harmful += u64::from(!outcome.symptoms.is_empty());
             }
         }
     }
 
-    /// `kinds` were at stake. Harm to any other widget is put down to the last of them.
+    /// `kinds` are those of the widgets that held input. A bug in any other counts for the last of them.
     pub fn score(&mut self, interruption: Interruption, kinds: &[Kind], symptoms: &[&Symptom]) {
         let own = |symptom: &&Symptom| {
             symptom.widget.map(|(kind, _)| kind).filter(|kind| kinds.contains(kind))
@@ -83,18 +90,19 @@ impl Journal {
         let harmed: BTreeSet<_> =
             symptoms.iter().filter_map(|symptom| own(symptom).or(kinds.last().copied())).collect();
         for kind in BTreeSet::from_iter(kinds) {
-            let (trials, bugs) = self.records.entry((*kind, interruption)).or_default();
-            (*trials, *bugs) = (*trials + 1, *bugs + u64::from(harmed.contains(kind)));
+            let score = self.records.entry((*kind, interruption)).or_default();
+            score.trials += 1;
+            score.bugs += u64::from(harmed.contains(kind));
         }
     }
 
     /// Duplicates are merged, and the shortest path to them is kept.
-    pub fn suspect(&mut self, outcome: &Outcome, path: &[Footstep], settings: &Exploration) {
+    pub fn add_candidates(&mut self, outcome: &Outcome, path: &[PathStep], settings: &Exploration) {
         for symptom in &outcome.symptoms {
-            match self.suspects.iter().position(|known| known.symptom.id == symptom.id) {
-                Some(known) => self.suspects[known].see_again(path),
-                None if self.suspects.len() < MOST_SUSPECTS => {
-                    self.suspects.push(Suspect::new(
+            match self.candidates.iter().position(|known| known.symptom.id == symptom.id) {
+                Some(known) => self.candidates[known].see_again(path),
+                None if self.candidates.len() < MOST_CANDIDATES => {
+                    self.candidates.push(Candidate::new(
                         symptom.clone(),
                         outcome,
                         path,
@@ -108,18 +116,19 @@ impl Journal {
     }
 
     pub fn records(&self, platform: &str) -> Vec<InterruptionHistory> {
-        let records =
-            self.records.iter().map(|((kind, interruption), (trials, bugs))| InterruptionHistory {
+        let records = self.records.iter().map(|((kind, interruption), Score { trials, bugs })| {
+            InterruptionHistory {
                 widget: record_name(platform, *kind),
                 interruption: interruption.as_str().into(),
                 trials: *trials,
                 bugs: *bugs,
-            });
+            }
+        });
         records.collect()
     }
 
-    pub fn coverage(&self, map: &Map, settings: &Exploration) -> AppCoverage {
-        let actions = map
+    pub fn coverage(&self, graph: &StateGraph, settings: &Exploration) -> AppCoverage {
+        let actions = graph
             .states
             .iter()
             .flat_map(|state| state.actions.iter().filter(|action| !state.is_redundant(action)));
@@ -130,23 +139,23 @@ impl Journal {
         };
         AppCoverage {
             events: self.events,
-            states: map.states.len() as u64,
-            places: BTreeSet::from_iter(map.states.iter().map(|state| &state.signature.place)).len()
-                as u64,
+            states: graph.states.len() as u64,
+            places: BTreeSet::from_iter(graph.states.iter().map(|state| &state.signature.place))
+                .len() as u64,
             declared_places: settings.declared_places,
             actions_known: known,
             actions_tried: tried,
-            avoided: map.avoided.iter().map(|name| settings.evidence.text(name)).collect(),
+            avoided: graph.avoided.iter().map(|name| settings.evidence.text(name)).collect(),
             interruptions: self.counts.iter().map(named).collect(),
             ending: self.ending.clone(),
         }
     }
 
-    pub fn into_app(mut self, map: &Map, settings: &Exploration) -> App {
-        let coverage = self.coverage(map, settings);
+    pub fn into_app(mut self, graph: &StateGraph, settings: &Exploration) -> App {
+        let coverage = self.coverage(graph, settings);
         let mut states = Vec::new();
         let mut moves = BTreeMap::new();
-        for (from, state) in map.states.iter().enumerate() {
+        for (from, state) in graph.states.iter().enumerate() {
             let dialog = state
                 .signature
                 .dialog
@@ -156,7 +165,7 @@ impl Journal {
             states.push(AppState {
                 name: settings.evidence.text(&format!("{}{dialog}", state.signature.place)),
                 thumbnail: self.thumbnails.remove(&from).unwrap_or_default(),
-                has_findings: self.suspects.iter().any(|suspect| suspect.state == Some(from)),
+                has_findings: self.candidates.iter().any(|candidate| candidate.state == Some(from)),
             });
             for action in &state.actions {
                 if let Some(to) = action.outcome.filter(|to| *to != from) {
@@ -175,7 +184,11 @@ impl Journal {
             coverage,
             states,
             moves: moves.into_values().collect(),
-            exhibits: self.suspects.into_iter().filter_map(|suspect| suspect.exhibit).collect(),
+            exhibits: self
+                .candidates
+                .into_iter()
+                .filter_map(|candidate| candidate.exhibit)
+                .collect(),
             sequences: self.sequences,
             trees: trees.into_iter().map(|(tree, _)| settings.evidence.text(&tree)).collect(),
             ..App::default()

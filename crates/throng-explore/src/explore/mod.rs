@@ -1,15 +1,15 @@
 //! Exploring an app and interrupting it.
 
+mod bug_rates;
+mod candidate;
+mod controls;
+mod device;
+mod explorer;
 mod filling;
-mod hand;
+mod graph;
 mod journal;
-mod manners;
-mod map;
-mod odds;
-mod scout;
 mod strategy;
-mod survey;
-mod suspect;
+mod touch_policy;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -17,10 +17,9 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
-use hand::Hand;
-pub use manners::Manners;
-use odds::Odds;
-use scout::{Expedition, Scout};
+use bug_rates::BugRates;
+use device::Device;
+use explorer::{Explorer, RunContext};
 use sha2::{Digest, Sha256};
 pub use strategy::Injection;
 use strategy::Strategy;
@@ -28,11 +27,13 @@ use throng_model::{
     App, Control, Event, Finding, FindingStatus, InterruptionHistory, KnownFinding, RunProblem,
     Severity,
 };
+pub use touch_policy::TouchPolicy;
 
 use crate::Evidence;
 use crate::driver::{Driver, Result};
 use crate::step::{Gesture, Interruption, Selector, Step};
 
+/// The settings of one exploration, and its entry point.
 pub struct Exploration {
     /// The package or address under which findings are stored.
     pub app: String,
@@ -45,7 +46,7 @@ pub struct Exploration {
     /// The variables and secrets that steps may type.
     pub values: BTreeMap<String, String>,
     pub evidence: Evidence,
-    pub manners: Manners,
+    pub touch_policy: TouchPolicy,
     /// If there are none, all that the driver has.
     pub interruptions: Vec<Interruption>,
     pub injection: Injection,
@@ -62,23 +63,23 @@ pub struct Exploration {
 
 /// What an exploration leaves for later ones.
 #[derive(Default)]
-pub struct Lessons {
+pub struct ExplorationRecord {
     pub findings: Vec<KnownFinding>,
     pub records: Vec<InterruptionHistory>,
 }
 
-/// Gives each device a thread, and keeps those that come through.
+/// Runs `work` on a thread for each device. A device that fails is dropped, and its error noted.
 fn on_each<'a>(
-    hands: &mut Vec<Hand<'a>>,
+    devices: &mut Vec<Device<'a>>,
     failures: &mut Vec<String>,
-    work: impl Fn(usize, &mut Hand<'a>) -> Result<()> + Sync,
+    work: impl Fn(usize, &mut Device<'a>) -> Result<()> + Sync,
 ) {
     let results: Vec<_> = std::thread::scope(|scope| {
         let work = &work;
-        let threads: Vec<_> = hands
+        let threads: Vec<_> = devices
             .iter_mut()
             .enumerate()
-            .map(|(number, hand)| scope.spawn(move || work(number, hand)))
+            .map(|(number, device)| scope.spawn(move || work(number, device)))
             .collect();
         threads
             .into_iter()
@@ -86,37 +87,42 @@ fn on_each<'a>(
             .collect()
     });
     let mut results = results.into_iter();
-    hands.retain(|hand| {
+    devices.retain(|device| {
         let failure = results.next().and_then(Result::err);
-        failures.extend(failure.as_ref().map(|error| format!("{}: {error}", hand.driver.name())));
+        failures.extend(failure.as_ref().map(|error| format!("{}: {error}", device.driver.name())));
         failure.is_none()
     });
 }
 
 impl Exploration {
-    pub fn run(&self, drivers: Vec<Box<dyn Driver>>, control: &Control) -> Lessons {
-        let camp = Mutex::default();
-        let trip = Expedition { settings: self, camp: &camp, control, started: Instant::now() };
+    pub fn run(&self, drivers: Vec<Box<dyn Driver>>, control: &Control) -> ExplorationRecord {
+        let shared = Mutex::default();
+        let context =
+            RunContext { settings: self, shared: &shared, control, started: Instant::now() };
         let platform = drivers.first().map_or("", |driver| driver.platform());
-        let mut hands: Vec<_> =
-            drivers.into_iter().map(|driver| Hand::new(driver, self, control)).collect();
+        let mut devices: Vec<_> =
+            drivers.into_iter().map(|driver| Device::new(driver, self, control)).collect();
         let mut failures = Vec::new();
         let mut fixed = Vec::new();
         if let Some(steps) = &self.steps {
-            hands.truncate(1);
-            on_each(&mut hands, &mut failures, |_, hand| Scout::new(trip, hand).follow(steps));
+            devices.truncate(1);
+            on_each(&mut devices, &mut failures, |_, device| {
+                Explorer::new(context, device).follow(steps)
+            });
         } else {
-            trip.camp().busy = hands.len();
-            on_each(&mut hands, &mut failures, |number, hand| {
-                let strategy = self.strategy(hand.driver.as_ref(), number as u64);
-                Scout::new(trip, hand).explore(strategy)
+            context.shared().busy = devices.len();
+            on_each(&mut devices, &mut failures, |number, device| {
+                let strategy = self.strategy(device.driver.as_ref(), number as u64);
+                Explorer::new(context, device).explore(strategy)
             });
         }
-        let mut is_complete = !hands.is_empty();
+        let mut is_complete = !devices.is_empty();
         if self.steps.is_none() && self.replays > 0 && is_complete {
             let next = AtomicUsize::new(0);
-            on_each(&mut hands, &mut failures, |_, hand| verdict::confirm(trip, hand, &next));
-            match hands.first_mut().map(|hand| verdict::recheck(trip, hand)) {
+            on_each(&mut devices, &mut failures, |_, device| {
+                verdict::confirm(context, device, &next)
+            });
+            match devices.first_mut().map(|device| verdict::recheck(context, device)) {
                 Some(Ok(ids)) => fixed = ids,
                 Some(Err(error)) => {
                     failures.push(format!("earlier findings were not all replayed: {error}"))
@@ -125,14 +131,15 @@ impl Exploration {
             }
         }
         // This puts the devices' settings back.
-        drop(hands);
-        let scout::Camp { map, mut journal, .. } = std::mem::take(&mut *trip.camp());
+        drop(devices);
+        let explorer::SharedState { graph, mut journal, .. } =
+            std::mem::take(&mut *context.shared());
         if journal.ending.is_empty() || !is_complete {
             journal.ending = "it could not go on".into();
         }
-        let (findings, stored) = verdict::conclude(&journal.suspects, &fixed, self);
-        let lessons = Lessons { findings: stored, records: journal.records(platform) };
-        let app = App { elapsed: trip.started.elapsed(), ..journal.into_app(&map, self) };
+        let (findings, stored) = verdict::conclude(&journal.candidates, &fixed, self);
+        let record = ExplorationRecord { findings: stored, records: journal.records(platform) };
+        let app = App { elapsed: context.started.elapsed(), ..journal.into_app(&graph, self) };
         let problem = |rule: &str, message: &str, incomplete| {
             control.emit(Event::Problem(RunProblem {
                 rule: rule.into(),
@@ -153,7 +160,7 @@ impl Exploration {
         }
         findings.into_iter().for_each(|finding| control.emit(Event::Found(finding)));
         control.emit(Event::App(Box::new(app)));
-        if self.steps.is_some() { Lessons::default() } else { lessons }
+        if self.steps.is_some() { ExplorationRecord::default() } else { record }
     }
 
     fn strategy(&self, driver: &dyn Driver, device: u64) -> Strategy {
@@ -165,7 +172,7 @@ impl Exploration {
         Strategy {
             injection: self.injection,
             walks_at_random: self.walks_at_random,
-            odds: Odds::new(driver, interruptions, &self.records),
+            bug_rates: BugRates::new(driver, interruptions, &self.records),
             interruptions: interruptions.to_vec(),
             rng: fastrand::Rng::with_seed(self.seed.wrapping_add(device << 32)),
         }

@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 
-use super::map::{Action, Map, Position, State, Tested};
-use super::odds::Odds;
-use super::survey::Offer;
+use super::bug_rates::BugRates;
+use super::controls::AvailableAction;
+use super::graph::{Action, Position, State, StateGraph, Tested};
 use crate::screen::Kind;
 use crate::step::{Gesture, Interruption, Step};
 
@@ -22,6 +22,7 @@ pub enum Injection {
     Random,
 }
 
+/// The next thing for a device to do.
 #[derive(Clone, Copy, Debug)]
 pub enum Move {
     Act(usize),
@@ -29,23 +30,24 @@ pub enum Move {
     Restart,
 }
 
+/// Chooses each move of one device.
 pub struct Strategy {
     pub injection: Injection,
     pub walks_at_random: bool,
     pub interruptions: Vec<Interruption>,
-    pub odds: Odds,
+    pub bug_rates: BugRates,
     pub rng: Rng,
 }
 
 /// One pass over the app.
 struct Pass<'a> {
     /// `None` leaves interruptions to chance.
-    odds: Option<&'a Odds>,
+    bug_rates: Option<&'a BugRates>,
     only_likely: bool,
 }
 
 /// What is likelier to stay on the screen comes first, which saves the way back.
-fn rank(offer: &Offer) -> u8 {
+fn rank(offer: &AvailableAction) -> u8 {
     match &offer.step {
         Step::Back => 3,
         _ if offer.route.is_some() => 2,
@@ -55,16 +57,16 @@ fn rank(offer: &Offer) -> u8 {
 }
 
 impl Pass<'_> {
-    fn owed(&self, kind: Kind, tested: &Tested) -> Option<(Interruption, f64)> {
-        self.odds?
+    fn untested(&self, kind: Kind, tested: &Tested) -> Option<(Interruption, f64)> {
+        self.bug_rates?
             .ranked(kind, self.only_likely)
             .find(|(interruption, _)| !tested.contains(interruption))
     }
 
     fn wants_again(&self, action: &Action) -> bool {
-        action.is_stake
+        action.leaves_input
             && action.repeats < Interruption::ALL.len()
-            && self.owed(action.offer.kind, &action.tested).is_some()
+            && self.untested(action.offer.kind, &action.tested).is_some()
     }
 
     fn wants(&self, state: &State, action: &Action) -> bool {
@@ -73,15 +75,17 @@ impl Pass<'_> {
     }
 
     fn has_work(&self, state: &State) -> bool {
-        self.owed(state.kind(), &state.tested).is_some()
+        self.untested(state.kind(), &state.tested).is_some()
             || state.actions.iter().any(|action| self.wants(state, action))
     }
 
     fn injection(&self, state: &State, at: &Position) -> Option<Move> {
-        let stakes = at.stakes.iter().map(|index| &state.actions[*index]);
-        let owed = stakes.filter_map(|stake| self.owed(stake.offer.kind, &stake.tested));
-        let likeliest =
-            owed.chain(self.owed(state.kind(), &state.tested)).max_by(|a, b| a.1.total_cmp(&b.1));
+        let pending_inputs = at.pending_inputs.iter().map(|index| &state.actions[*index]);
+        let untested =
+            pending_inputs.filter_map(|input| self.untested(input.offer.kind, &input.tested));
+        let likeliest = untested
+            .chain(self.untested(state.kind(), &state.tested))
+            .max_by(|a, b| a.1.total_cmp(&b.1));
         likeliest.map(|(interruption, _)| Move::Inject(interruption))
     }
 
@@ -89,10 +93,10 @@ impl Pass<'_> {
     fn here(&self, state: &State, at: &Position, rng: &mut Rng) -> Option<Move> {
         let present = at.present.iter().map(|(index, _)| *index);
         let wanted = present.filter(|index| {
-            !at.stakes.contains(index) && self.wants(state, &state.actions[*index])
+            !at.pending_inputs.contains(index) && self.wants(state, &state.actions[*index])
         });
         let (loads, presses): (Vec<_>, Vec<_>) = wanted.partition(|index| {
-            state.actions[*index].offer.is_input || state.actions[*index].is_stake
+            state.actions[*index].offer.is_input || state.actions[*index].leaves_input
         });
         let rank = |index: &usize| rank(&state.actions[*index].offer);
         let foremost = presses.iter().map(rank).min();
@@ -104,21 +108,27 @@ impl Pass<'_> {
         loads.first().copied().map(Move::Act).or_else(|| self.injection(state, at)).or_else(press)
     }
 
-    fn next(&self, map: &mut Map, at: &Position, home: usize, rng: &mut Rng) -> Option<Move> {
-        if let Some(found) = self.here(&map.states[at.state], at, rng) {
+    fn next(
+        &self,
+        graph: &mut StateGraph,
+        at: &Position,
+        home: usize,
+        rng: &mut Rng,
+    ) -> Option<Move> {
+        if let Some(found) = self.here(&graph.states[at.state], at, rng) {
             return Some(found);
         }
         // What is still wanted here is not on the screen. Another visit may bring it back.
-        let state = &map.states[at.state];
+        let state = &graph.states[at.state];
         let absent: Vec<_> = (0..state.actions.len())
             .filter(|index| self.wants(state, &state.actions[*index]))
             .collect();
-        absent.into_iter().for_each(|index| map.states[at.state].actions[index].misses += 2);
+        absent.into_iter().for_each(|index| graph.states[at.state].actions[index].misses += 2);
         let is_present = |action: usize| at.present.iter().any(|(index, _)| *index == action);
-        let onward = map.route(at.state, is_present, |state| self.has_work(state));
+        let onward = graph.route(at.state, is_present, |state| self.has_work(state));
         let from_home =
-            || map.route(home, |_| true, |state| self.has_work(state)).map(|(length, _)| length);
-        let afresh = if self.has_work(&map.states[home]) { Some(0) } else { from_home() };
+            || graph.route(home, |_| true, |state| self.has_work(state)).map(|(length, _)| length);
+        let afresh = if self.has_work(&graph.states[home]) { Some(0) } else { from_home() };
         match (onward, afresh) {
             (Some((length, first)), _)
                 if afresh.is_none_or(|afresh| length <= afresh + RESTART_COST) =>
@@ -127,10 +137,10 @@ impl Pass<'_> {
             }
             (None, Some(_)) if at.state == home => {
                 // A start brings back the controls that are missing, or shows that it does not.
-                let first = map.route(home, |_| true, |state| self.has_work(state));
+                let first = graph.route(home, |_| true, |state| self.has_work(state));
                 first
                     .into_iter()
-                    .for_each(|(_, first)| map.states[home].actions[first].misses += 1);
+                    .for_each(|(_, first)| graph.states[home].actions[first].misses += 1);
                 Some(Move::Restart)
             }
             _ => afresh.map(|_| Move::Restart),
@@ -140,21 +150,22 @@ impl Pass<'_> {
 
 impl Strategy {
     /// `None` when nothing untried is in reach.
-    pub fn next(&mut self, map: &mut Map, at: &Position, home: usize) -> Option<Move> {
+    pub fn next(&mut self, graph: &mut StateGraph, at: &Position, home: usize) -> Option<Move> {
         let is_random = self.injection == Injection::Random;
         if is_random && self.rng.bool() {
             return self.rng.choice(self.interruptions.iter().copied()).map(Move::Inject);
         }
-        let odds = (!is_random).then_some(&self.odds);
+        let bug_rates = (!is_random).then_some(&self.bug_rates);
         let passes: &[bool] =
             if self.injection == Injection::Likely { &[true, false] } else { &[false] };
-        let mut passes = passes.iter().map(|only_likely| Pass { odds, only_likely: *only_likely });
+        let mut passes =
+            passes.iter().map(|only_likely| Pass { bug_rates, only_likely: *only_likely });
         let planned = match self.walks_at_random {
-            true => passes.next().and_then(|pass| pass.injection(&map.states[at.state], at)),
-            false => passes.find_map(|pass| pass.next(map, at, home, &mut self.rng)),
+            true => passes.next().and_then(|pass| pass.injection(&graph.states[at.state], at)),
+            false => passes.find_map(|pass| pass.next(graph, at, home, &mut self.rng)),
         };
         match planned {
-            Some(Move::Act(index)) => Some(Move::Act(map.first_step(at, index))),
+            Some(Move::Act(index)) => Some(Move::Act(graph.first_step(at, index))),
             None if is_random || self.walks_at_random => {
                 self.rng.choice(&at.present).map(|(index, _)| Move::Act(*index))
             }

@@ -5,53 +5,62 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use throng_model::{Finding, FindingStatus, KnownFinding, Severity, shell_quote};
 
 use super::Exploration;
-use super::hand::{Hand, Outcome};
-use super::scout::Expedition;
-use super::suspect::{Footstep, Replay, Suspect, replay};
+use super::candidate::{Candidate, PathStep, Replay, replay};
+use super::device::{Device, Outcome};
+use super::explorer::RunContext;
 use crate::driver::Result;
 use crate::step::Step;
 
-/// Takes suspects until none is left. `next` is shared with the other devices.
-pub fn confirm(trip: Expedition, hand: &mut Hand, next: &AtomicUsize) -> Result<()> {
+/// Takes candidates until none is left. `next` is shared with the other devices.
+pub fn confirm(context: RunContext, device: &mut Device, next: &AtomicUsize) -> Result<()> {
     loop {
         let index = next.fetch_add(1, Ordering::Relaxed);
-        let Some(mut suspect) = trip.camp().journal.suspects.get(index).cloned() else {
+        let Some(mut candidate) = context.shared().journal.candidates.get(index).cloned() else {
             return Ok(());
         };
-        let mut replays = 0..trip.settings.replays;
-        if !trip.settings.is_dismissed(&suspect.symptom.id) {
-            let shortcut = suspect.shortcut(&trip.camp().map);
-            let confirmed = suspect.confirm(hand, shortcut, trip.settings, || {
-                !trip.is_stopped() && replays.next().is_some()
+        let mut replays = 0..context.settings.replays;
+        if !context.settings.is_dismissed(&candidate.symptom.id) {
+            let shortcut = candidate.shortcut(&context.shared().graph);
+            let confirmed = candidate.confirm(device, shortcut, context.settings, || {
+                !context.is_stopped() && replays.next().is_some()
             });
-            trip.camp().journal.suspects[index] = suspect;
+            context.shared().journal.candidates[index] = candidate;
             confirmed?;
         }
     }
 }
 
 /// Replays the open findings that this run has not met. It gives the ids of those that are fixed.
-pub fn recheck(trip: Expedition, hand: &mut Hand) -> Result<Vec<String>> {
-    let settings = trip.settings;
+pub fn recheck(context: RunContext, device: &mut Device) -> Result<Vec<String>> {
+    let settings = context.settings;
     let mut fixed = Vec::new();
     for known in settings.known.iter().filter(|known| known.standing == FindingStatus::Open) {
-        let is_met =
-            trip.camp().journal.suspects.iter().any(|suspect| suspect.symptom.id == known.id);
+        let is_met = context
+            .shared()
+            .journal
+            .candidates
+            .iter()
+            .any(|candidate| candidate.symptom.id == known.id);
         let steps = known.steps.iter().map(|step| step.parse().ok()).collect::<Option<Vec<Step>>>();
-        let Some(steps) = steps.filter(|_| !is_met && !trip.is_stopped()) else { continue };
-        match replay(hand, &steps, &known.id, true, settings)? {
+        let Some(steps) = steps.filter(|_| !is_met && !context.is_stopped()) else { continue };
+        match replay(device, &steps, &known.id, true, settings)? {
             Replay::Harmless => fixed.push(known.id.clone()),
             Replay::Blocked => {}
             Replay::Shown(shown) => {
                 let path: Vec<_> =
-                    steps.into_iter().map(|step| Footstep { step, from: None }).collect();
-                let journal = &mut trip.camp().journal;
-                let suspect =
-                    Suspect::new(shown.0, &Outcome::default(), &path, journal.events, settings);
-                journal.suspects.push(Suspect {
-                    exhibit: shown.1,
+                    steps.into_iter().map(|step| PathStep { step, from: None }).collect();
+                let journal = &mut context.shared().journal;
+                let candidate = Candidate::new(
+                    shown.symptom,
+                    &Outcome::default(),
+                    &path,
+                    journal.events,
+                    settings,
+                );
+                journal.candidates.push(Candidate {
+                    exhibit: shown.exhibit,
                     is_confirmed: Some(true),
-                    ..suspect
+                    ..candidate
                 });
             }
         }
@@ -78,19 +87,19 @@ fn with_facts(
 
 /// The findings to report, and those to store.
 pub fn conclude(
-    suspects: &[Suspect],
+    candidates: &[Candidate],
     fixed: &[String],
     settings: &Exploration,
 ) -> (Vec<Finding>, Vec<KnownFinding>) {
     let mut findings = Vec::new();
     let mut stored = Vec::new();
-    for suspect in suspects {
-        let symptom = &suspect.symptom;
-        let finding = suspect.symptom.finding.clone();
+    for candidate in candidates {
+        let symptom = &candidate.symptom;
+        let finding = candidate.symptom.finding.clone();
         let earlier =
             settings.known.iter().find(|known| known.id == symptom.id).map(|known| known.standing);
         // A crash's log is its proof.
-        let is_doubtful = suspect.is_confirmed == Some(false) && symptom.widget.is_some();
+        let is_doubtful = candidate.is_confirmed == Some(false) && symptom.widget.is_some();
         let (status, severity) = match earlier {
             Some(FindingStatus::Dismissed) => ("dismissed", Severity::Info),
             _ if is_doubtful => ("unconfirmed", Severity::Warning),
@@ -103,16 +112,16 @@ pub fn conclude(
             rule: finding.rule.to_string(),
             subject: finding.subject.clone(),
             place: symptom.place.clone(),
-            steps: suspect.steps().iter().map(|step| settings.show(step)).collect(),
+            steps: candidate.steps().iter().map(|step| settings.show(step)).collect(),
             standing: FindingStatus::Open,
         };
         let finding = with_facts(Finding { severity, ..finding }, &known, status, settings)
-            .with("confirmed", suspect.is_confirmed == Some(true))
-            .with("event", suspect.event)
+            .with("confirmed", candidate.is_confirmed == Some(true))
+            .with("event", candidate.event)
             .with(
                 "interruptions",
                 Vec::from_iter(
-                    suspect.interruptions.iter().map(|interruption| interruption.as_str()),
+                    candidate.interruptions.iter().map(|interruption| interruption.as_str()),
                 ),
             );
         findings.push(finding);
@@ -120,7 +129,7 @@ pub fn conclude(
         stored.extend((!is_doubtful || earlier.is_none()).then_some(known));
     }
     let is_unmet =
-        |known: &&KnownFinding| suspects.iter().all(|suspect| suspect.symptom.id != known.id);
+        |known: &&KnownFinding| candidates.iter().all(|candidate| candidate.symptom.id != known.id);
     for known in settings
         .known
         .iter()

@@ -10,6 +10,7 @@ use crate::screen::{Bounds, Kind, Screen, Widget};
 /// A widget by its id, or else by where it starts.
 type Slot = Result<String, (i32, i32)>;
 
+/// The parts of a screen that change by themselves.
 #[derive(Default)]
 pub struct Idle {
     slots: HashSet<Slot>,

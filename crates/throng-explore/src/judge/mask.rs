@@ -18,6 +18,7 @@ struct Cell {
     peak: u8,
 }
 
+/// A grid that marks the cells in which two pictures differ.
 pub struct Mask {
     bounds: Bounds,
     columns: i32,

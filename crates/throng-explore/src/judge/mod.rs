@@ -19,6 +19,7 @@ use pairing::Pairing;
 
 use crate::screen::{Bounds, Kind, Picture, Screen, Tree};
 
+/// A kind of difference between two screens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     ChangedSize,
@@ -56,6 +57,7 @@ impl Rule {
     }
 }
 
+/// One difference between two screens, and where it is.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Difference {
     pub rule: Rule,

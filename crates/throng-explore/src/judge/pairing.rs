@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use crate::screen::{Kind, Tree};
 
+/// The matches between the widgets of two trees.
 pub struct Pairing<'a> {
     pub before: &'a Tree,
     pub after: &'a Tree,

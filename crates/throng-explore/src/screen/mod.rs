@@ -15,6 +15,7 @@ pub use tree::{Kind, Tree, Widget};
 
 const LARGEST_FILE: u64 = 128 << 20;
 
+/// A screenshot with its widget tree.
 #[derive(Clone, Debug)]
 pub struct Screen {
     pub picture: Picture,

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Bounds;
 
+/// What a widget is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -57,6 +58,7 @@ impl Kind {
     }
 }
 
+/// One element of a screen.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Widget {

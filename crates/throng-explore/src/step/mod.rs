@@ -62,6 +62,7 @@ impl std::str::FromStr for Interruption {
     }
 }
 
+/// What is done to a widget.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Gesture {
     Tap,
@@ -100,6 +101,7 @@ impl Gesture {
     }
 }
 
+/// One thing that is done to an app.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Touch(Gesture, Selector),

@@ -83,7 +83,7 @@ impl Page {
 
     /// With the back-forward cache off, the page is built anew and the browser refills its forms.
     fn leave(&self) -> Result<()> {
-        proven(!self.watch.lock().was_posted, "going back would post a form again")?;
+        proven(!self.monitor.lock().was_posted, "going back would post a form again")?;
         let birth = || self.evaluate("throngProbe.born");
         let before = birth()?;
         self.call("Page.navigate", json!({"url": "about:blank"}))?;

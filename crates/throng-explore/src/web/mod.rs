@@ -1,9 +1,9 @@
 //! Web apps, in Chromium with a phone's screen.
 
 mod interrupt;
+mod monitor;
 mod page;
 mod request_guard;
-mod watch;
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use throng_browser::Browser;
 use throng_model::{Diagnostic, Exit, Severity};
 use url::{Origin, Url};
 
-use crate::driver::{Driver, Error, Result, Trouble, View};
+use crate::driver::{AppFault, Driver, Error, Result, View};
 use crate::judge::Rule;
 use crate::screen::{Picture, Tree, Widget};
 use crate::step::{Gesture, Interruption};
@@ -41,7 +41,7 @@ pub struct WebApp {
     pub allowed: Vec<String>,
 }
 
-struct Surfer {
+struct ChromiumDriver {
     app: WebApp,
     name: String,
     /// That of the address, and the one to which it redirects.
@@ -80,7 +80,7 @@ impl WebApp {
                 .then(|| RequestGuard::start(&browser, &self.url, allowed.clone()))
                 .transpose()?;
             let name = format!("Chromium {number}");
-            Ok(Box::new(Surfer {
+            Ok(Box::new(ChromiumDriver {
                 app: self.clone(),
                 name,
                 origins: vec![self.url.origin()],
@@ -111,7 +111,7 @@ pub fn route(address: &str) -> String {
     starred(path) + &fragment.map(|fragment| format!("#{}", starred(fragment))).unwrap_or_default()
 }
 
-impl Surfer {
+impl ChromiumDriver {
     /// Marks the links that the guard refuses, so that they are not tapped.
     fn view_of(&self, mut seen: Seen) -> View {
         if let Some(mut guard) = self.guard.as_ref().map(RequestGuard::lock) {
@@ -139,7 +139,7 @@ impl Surfer {
     }
 }
 
-impl Driver for Surfer {
+impl Driver for ChromiumDriver {
     fn name(&self) -> &str {
         &self.name
     }
@@ -207,7 +207,7 @@ impl Driver for Surfer {
             here.map(|url| url.origin())
                 .filter(|origin| !are_allowed && origin.is_tuple() && self.origins.len() < 2),
         );
-        self.page.watch.lock().origins = (!are_allowed).then(|| self.origins.clone());
+        self.page.monitor.lock().origins = (!are_allowed).then(|| self.origins.clone());
     }
 
     fn look(&mut self) -> Result<View> {
@@ -257,8 +257,8 @@ impl Driver for Surfer {
         Ok(())
     }
 
-    fn troubles(&mut self) -> Result<Vec<Trouble>> {
-        Ok(std::mem::take(&mut self.page.watch.lock().troubles))
+    fn faults(&mut self) -> Result<Vec<AppFault>> {
+        Ok(std::mem::take(&mut self.page.monitor.lock().faults))
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use throng_browser::{Browser, Session};
 
-use super::watch::Watch;
+use super::monitor::TabMonitor;
 use crate::driver::{Error, Result, obstacle};
 use crate::screen::{Bounds, Widget};
 use crate::step::Gesture;
@@ -16,9 +16,10 @@ const LONGEST_LOAD: Duration = Duration::from_secs(15);
 /// Fields of these types open a picker, and take no keys.
 const PICKERS: [&str; 6] = ["date", "time", "datetime-local", "month", "week", "color"];
 
+/// One browser tab, with the probe script installed in each of its documents.
 pub struct Page {
     tab: Arc<Session>,
-    pub watch: Watch,
+    pub monitor: TabMonitor,
     viewport: (u32, u32),
 }
 
@@ -35,12 +36,12 @@ impl From<throng_browser::Error> for Error {
 impl Page {
     pub fn open(browser: &Browser, viewport: (u32, u32)) -> Result<Self> {
         let tab = Arc::new(browser.open()?);
-        let page = Self { watch: Watch::start(Arc::downgrade(&tab)), tab, viewport };
+        let page = Self { monitor: TabMonitor::start(Arc::downgrade(&tab)), tab, viewport };
         let frames = page.call("Page.getFrameTree", json!({}))?;
         frames["frameTree"]["frame"]["id"]
             .as_str()
             .unwrap_or_default()
-            .clone_into(&mut page.watch.lock().main_frame);
+            .clone_into(&mut page.monitor.lock().main_frame);
         for domain in ["Page", "Runtime", "Network", "Inspector"] {
             page.call(&format!("{domain}.enable"), json!({}))?;
         }
@@ -84,14 +85,14 @@ impl Page {
     pub fn settle(&self) -> Result<()> {
         let since = Instant::now();
         while since.elapsed() < LONGEST_LOAD && !self.has_crashed() {
-            if self.watch.lock().is_busy() {
+            if self.monitor.lock().is_busy() {
                 std::thread::sleep(Duration::from_millis(10));
                 continue;
             }
             // A page that is left while it is asked gives no answer.
             match self.evaluate("globalThis.throngProbe?.settle()") {
                 // A page that polls is never idle, so requests are waited for only at first.
-                Ok(_) if !self.watch.lock().is_busy() || since.elapsed() > LONGEST_LOAD / 5 => {
+                Ok(_) if !self.monitor.lock().is_busy() || since.elapsed() > LONGEST_LOAD / 5 => {
                     break;
                 }
                 Ok(_) | Err(Error::Obstacle(_)) => {}
@@ -102,7 +103,7 @@ impl Page {
     }
 
     pub fn has_crashed(&self) -> bool {
-        self.watch.lock().troubles.iter().any(|trouble| trouble.is_fatal)
+        self.monitor.lock().faults.iter().any(|fault| fault.is_fatal)
     }
 
     /// A script's own `history.back()` would skip the entries that were made without a tap.
@@ -164,7 +165,7 @@ impl Page {
         }
         Ok(self
             .tab
-            .tell("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": -1, "y": -1}))?)
+            .send("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": -1, "y": -1}))?)
     }
 
     fn stroke(&self, points: &[(i32, i32)], rest: Duration) -> Result<()> {

@@ -45,18 +45,18 @@ impl RequestGuard {
         let own = guard.clone();
         std::thread::spawn(move || {
             // This ends when the browser does.
-            while let Ok(notice) = session.next_notice(Duration::from_secs(60)) {
-                let Some(paused) = notice.filter(|notice| notice.method == "Fetch.requestPaused")
+            while let Ok(event) = session.next_event(Duration::from_secs(60)) {
+                let Some(paused) = event.filter(|event| event.method == "Fetch.requestPaused")
                 else {
                     continue;
                 };
                 let id = &paused.parameters["requestId"];
                 let _ = if own.lock().admit(&paused.parameters) {
-                    session.tell("Fetch.continueRequest", json!({"requestId": id}))
+                    session.send("Fetch.continueRequest", json!({"requestId": id}))
                 } else {
                     // An aborted navigation leaves the page as it is.
                     let parameters = json!({"requestId": id, "errorReason": "Aborted"});
-                    session.tell("Fetch.failRequest", parameters)
+                    session.send("Fetch.failRequest", parameters)
                 };
             }
         });

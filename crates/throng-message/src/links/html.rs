@@ -34,7 +34,7 @@ enum Awaited {
     Heading,
 }
 
-struct Reader<'a> {
+struct PageParser<'a> {
     page: Page<'a>,
     tags: Tags<'a>,
     is_xml: bool,
@@ -64,7 +64,7 @@ impl<'a> Page<'a> {
         depth: u8,
         open_elements: Option<OpenElements>,
     ) -> Self {
-        let mut reader = Reader {
+        let mut parser = PageParser {
             page: Page::default(),
             tags: Tags::new(html),
             is_xml,
@@ -75,16 +75,16 @@ impl<'a> Page<'a> {
             in_noscript: false,
             open_elements,
         };
-        while let Some(token) = reader.tags.next() {
-            if reader.awaited != Awaited::Nothing {
-                reader.take_words();
+        while let Some(token) = parser.tags.next() {
+            if parser.awaited != Awaited::Nothing {
+                parser.take_words();
             }
             match token {
-                Token::Start(name) => reader.start(&lower(name)),
-                Token::End(name) => reader.end(&lower(name)),
+                Token::Start(name) => parser.start(&lower(name)),
+                Token::End(name) => parser.end(&lower(name)),
             }
         }
-        reader.page
+        parser.page
     }
 }
 
@@ -97,7 +97,7 @@ fn lower(name: &str) -> Cow<'_, str> {
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> PageParser<'a> {
     fn take_words(&mut self) {
         let words = self.tags.text_before().trim_ascii();
         if words.contains(char::is_alphanumeric) {
@@ -194,8 +194,8 @@ impl<'a> Reader<'a> {
             let (key, value) = self.tags.attributes[index];
             let key = lower(key);
             // Of two attributes with one name, the first counts. No real element has the 64 that bound the search.
-            let is_first = |reader: &Self| {
-                !reader.tags.attributes[..index.min(64)]
+            let is_first = |parser: &Self| {
+                !parser.tags.attributes[..index.min(64)]
                     .iter()
                     .any(|(other, _)| other.eq_ignore_ascii_case(&key))
             };

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
+/// A start or end tag, with its name as written.
 #[derive(Debug, PartialEq)]
 pub enum Token<'a> {
     /// Its attributes are in [`Tags::attributes`].
@@ -13,6 +14,7 @@ pub enum Token<'a> {
     End(&'a str),
 }
 
+/// A tokenizer over one HTML document.
 pub struct Tags<'a> {
     html: &'a str,
     at: usize,

@@ -100,7 +100,7 @@ fn a_site_that_went_blank_fails_its_baseline_and_nothing_is_called_fixed() {
     let project = project!();
     crawl_in(&project, &site, &[]).exits(4);
     is_blank.store(true, SeqCst);
-    let outcome = crawl_in(&project, &site, &["--baseline"]).exits(4);
+    let outcome = crawl_in(&project, &site, &["--baseline=last"]).exits(4);
     let rules = |severity| Vec::from_iter(outcome.findings(severity).iter().map(|found| found.0));
     assert_eq!(rules("error"), ["blank-page", "lost-reach"]);
     assert!(!rules("info").contains(&"fixed"));
@@ -181,4 +181,20 @@ fn a_link_that_names_each_page_as_its_way_back_is_not_followed_from_all_of_them(
     });
     crawl(&site, &SESSION).exits(0);
     assert_eq!(requested(&site).len(), 1 + 40 + 20);
+}
+
+#[test]
+fn a_crawl_that_loses_its_session_does_not_pass() {
+    let is_signed_out = AtomicBool::new(false);
+    let site = site(move |request| match request.path() {
+        "/kirjaudu" => Some(page("<input type=password>")),
+        "/" | "/a" | "/b" if is_signed_out.load(SeqCst) => Some(redirect("/kirjaudu")),
+        "/" => Some(page(links(["/ulos"]))),
+        "/ulos" => {
+            is_signed_out.store(true, SeqCst);
+            Some(page(links(["/a", "/b"])))
+        }
+        _ => None,
+    });
+    crawl(&site, &SESSION).exits(3).says("the session ended");
 }

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use throng_message::{Headers, Response};
 
-use crate::walk::reading::time_until;
+use crate::walk::summary::time_until;
 
 /// Longer than any run, and short enough to add to an instant.
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
+/// How long a cached copy may be used, and how to revalidate it.
 #[derive(Clone, Debug)]
 pub struct Freshness {
     pub until: Instant,

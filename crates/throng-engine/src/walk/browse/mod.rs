@@ -1,8 +1,8 @@
 //! Emulated visitors: each loads a page as a browser would, thinks, and follows a random link.
 
 mod cache;
-mod map;
 mod page;
+mod site_map;
 mod visitor;
 
 use std::rc::Rc;
@@ -17,56 +17,55 @@ use throng_wire::Transport;
 use throng_wire::runtime::{block_on, sleep};
 use url::Url;
 
-use self::map::Map;
-use self::visitor::{Crowd, Visitor};
-use super::agent::{Agent, Errand, Manners, robots_in};
+use self::site_map::SiteMap;
+use self::visitor::{ThreadState, Visitor};
+use super::agent::{Agent, Fetch, RequestDefaults, robots_in};
 use super::findings::Findings;
-use super::reading::{Reading, Wanted};
 use super::scope::Origins;
-use super::{Setting, left_out, log_in};
+use super::summary::{ReadOptions, ResponseSummary};
+use super::{WalkContext, left_out, log_in};
 use crate::pacing::{drive, on_threads, thread_count};
 
-const TELL_COVERAGE: Duration = Duration::from_millis(500);
+const COVERAGE_INTERVAL: Duration = Duration::from_millis(500);
 const MOST_REDIRECTS: usize = 20;
 
 pub(super) fn run<T: Transport + 'static>(
-    setting: &Setting,
+    context: &WalkContext,
     browse: &Browse,
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
-    let Setting { plan, walk, control, .. } = *setting;
+    let WalkContext { plan, walk, control, .. } = *context;
     let (map, is_public) = block_on(async {
-        let agent = Agent::new(connect(), Rc::new(Manners::new(plan, walk)?));
-        let map = first_visit(setting, &agent).await?;
-        Ok::<_, Diagnostic>((map, agent.manners.is_public.get()))
+        let agent = Agent::new(connect(), Rc::new(RequestDefaults::new(plan, walk)?));
+        let map = first_visit(context, &agent).await?;
+        Ok::<_, Diagnostic>((map, agent.defaults.is_public.get()))
     })?;
     let map = Arc::new(Mutex::new(map));
     let outcome = on_threads(plan, control, thread_count(plan), |worker| {
         let map = Arc::clone(&map);
         async move {
-            let manners = Rc::new(Manners::new(plan, walk)?);
-            manners.is_public.set(is_public);
-            let crowd = Rc::new(Crowd::new(setting, browse, Rc::clone(&worker), map));
+            let defaults = Rc::new(RequestDefaults::new(plan, walk)?);
+            defaults.is_public.set(is_public);
+            let thread = Rc::new(ThreadState::new(context, browse, Rc::clone(&worker), map));
             let visitor =
-                |_| Visitor::new(Rc::clone(&crowd), Agent::new(connect(), Rc::clone(&manners)));
-            let tell_coverage = async {
+                |_| Visitor::new(Rc::clone(&thread), Agent::new(connect(), Rc::clone(&defaults)));
+            let report_coverage = async {
                 loop {
-                    sleep(TELL_COVERAGE).await;
-                    worker.emit(Event::Site(SiteEvent::Coverage(crowd.map().atlas.coverage)));
+                    sleep(COVERAGE_INTERVAL).await;
+                    worker.emit(Event::Site(SiteEvent::Coverage(thread.map().inventory.coverage)));
                 }
             };
-            or(drive(&worker, &plan.pace, visitor), tell_coverage).await;
+            or(drive(&worker, &plan.pace, visitor), report_coverage).await;
             Ok(())
         }
     });
     let mut map = map.lock().unwrap_or_else(PoisonError::into_inner);
-    let atlas = std::mem::take(&mut map.atlas);
+    let inventory = std::mem::take(&mut map.inventory);
     // Visitors are judged by how often each step fails, so what is broken is only pointed out.
-    let mut findings = Findings::new(&atlas, &setting.masker);
-    (0..atlas.resources.count())
-        .for_each(|place| findings.if_broken(place, Severity::Warning, false));
-    let mut left_out =
-        left_out::findings(&findings, |place| map.assessments.get(&place)?.refusal());
+    let mut findings = Findings::new(&inventory, &context.masker);
+    (0..inventory.resources.count())
+        .for_each(|id| findings.if_broken(id, Severity::Warning, false));
+    let mut left_out = left_out::findings(&findings, |id| map.assessments.get(&id)?.refusal());
     // Visitors are not meant to reach everything, so only the guard's refusals are news.
     left_out.retain(|finding| finding.subject == Omission::Dangerous.label());
     findings
@@ -74,35 +73,35 @@ pub(super) fn run<T: Transport + 'static>(
         .into_iter()
         .chain(left_out)
         .for_each(|finding| control.emit(Event::Found(finding)));
-    setting.publish(atlas);
+    context.publish(inventory);
     outcome
 }
 
 /// One visit ahead of the others, which is not counted: where the site is, what it allows, and whether the login works.
 async fn first_visit(
-    setting: &Setting<'_>,
+    context: &WalkContext<'_>,
     agent: &Agent<impl Transport>,
-) -> Result<Map, Diagnostic> {
-    let Setting { plan, walk, secrets, .. } = *setting;
-    let fail = |message: String| Diagnostic::new(Exit::Incomplete, setting.masker.text(&message));
+) -> Result<SiteMap, Diagnostic> {
+    let WalkContext { plan, walk, secrets, .. } = *context;
+    let fail = |message: String| Diagnostic::new(Exit::Incomplete, context.masker.text(&message));
     agent.cookies.replace(log_in(plan, walk, secrets, &agent.transport).await?);
     let mut origins = Origins::of(walk);
     let mut url = walk.start.clone();
     let mut redirects = Vec::new();
     for _ in 0..MOST_REDIRECTS {
-        let mut reading = Reading::of(
-            &agent.get(&Errand::new(url.clone(), Role::Page, false)).await,
-            Wanted { has_session: setting.has_session, ..Wanted::default() },
+        let mut summary = ResponseSummary::of(
+            &agent.get(&Fetch::new(url.clone(), Role::Page, false)).await,
+            ReadOptions { has_session: context.has_session, ..ReadOptions::default() },
         );
-        reading.status.map_err(|fault| fail(format!("{url} gave no answer: {fault}")))?;
-        let Some(next) = reading.links.found.pop().filter(|_| reading.redirects) else { break };
+        summary.status.map_err(|fault| fail(format!("{url} gave no answer: {fault}")))?;
+        let Some(next) = summary.links.found.pop().filter(|_| summary.redirects) else { break };
         origins.follow_start(&identity(&url), &next.identity);
         if !origins.contain(&next.identity) {
             let message = format!("the start redirects to another site, {}", next.identity);
             return Err(fail(message).help("browse that URL itself, or add it with --site"));
         }
         if let Some(reason) = next.assessment.firm_evidence_only().refusal()
-            && !setting.patterns.vouch_for(&next.identity)
+            && !context.patterns.allows(&next.identity)
         {
             let message = format!(
                 "the start redirects to {}, which {}",
@@ -115,12 +114,12 @@ async fn first_visit(
         url = next.url().unwrap_or(url);
         redirects.push(next.identity);
     }
-    let robots = robots_of(setting, agent, &origins, &url).await?;
-    let mut map = Map::new(origins, robots, setting.patterns.clone());
+    let robots = robots_of(context, agent, &origins, &url).await?;
+    let mut map = SiteMap::new(origins, robots, context.patterns.clone());
     // The user chose the start, so visitors follow it to where it leads.
     for redirect in redirects {
-        if let Some(place) = map.place(&redirect) {
-            map.assessments.insert(place, Assessment::Navigation);
+        if let Some(id) = map.id(&redirect) {
+            map.assessments.insert(id, Assessment::Navigation);
         }
     }
     Ok(map)
@@ -128,13 +127,13 @@ async fn first_visit(
 
 /// The rules that apply to visitors. It is an error if they disallow the start, which is at `url`.
 async fn robots_of(
-    setting: &Setting<'_>,
+    context: &WalkContext<'_>,
     agent: &Agent<impl Transport>,
     origins: &Origins,
     url: &Url,
 ) -> Result<Robots, Diagnostic> {
-    let fail = |message: String| Diagnostic::new(Exit::Incomplete, setting.masker.text(&message));
-    let Some(address) = url.join("/robots.txt").ok().filter(|_| setting.walk.obey_robots) else {
+    let fail = |message: String| Diagnostic::new(Exit::Incomplete, context.masker.text(&message));
+    let Some(address) = url.join("/robots.txt").ok().filter(|_| context.walk.obey_robots) else {
         return Ok(Robots::default());
     };
     let robots = robots_in(&agent.get_robots(address, |url| origins.contain(url)).await);

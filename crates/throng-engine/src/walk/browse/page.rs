@@ -16,12 +16,12 @@ use throng_wire::runtime::yield_now;
 
 use super::MOST_REDIRECTS;
 use super::cache::Freshness;
-use super::map::{Document, Way};
-use super::visitor::Crowd;
+use super::site_map::{Destination, Document};
+use super::visitor::ThreadState;
 use crate::pacing::Sample;
-use crate::walk::agent::{Agent, Errand};
-use crate::walk::gist::hash;
-use crate::walk::reading::{Reading, Wanted};
+use crate::walk::agent::{Agent, Fetch};
+use crate::walk::digest::hash;
+use crate::walk::summary::{ReadOptions, ResponseSummary};
 use crate::walk::{count, failure_kind};
 
 /// Frames and imports could go on for ever.
@@ -29,11 +29,11 @@ const MOST_ASSETS: usize = 1000;
 const MOST_CACHED: usize = 5000;
 
 /// Where a chain of redirects ended, or the kind of its failure.
-type Loaded = Result<(Way, Rc<Document>), String>;
+type Loaded = Result<(Destination, Rc<Document>), String>;
 
 /// One visit's view of the site.
 pub struct Tab<'a, T> {
-    crowd: &'a Crowd,
+    thread: &'a ThreadState,
     agent: &'a Agent<T>,
     cache: RefCell<HashMap<u32, (Freshness, Rc<Document>)>>,
     keeps_trail: bool,
@@ -41,8 +41,8 @@ pub struct Tab<'a, T> {
 }
 
 impl<'a, T: Transport> Tab<'a, T> {
-    pub fn new(crowd: &'a Crowd, agent: &'a Agent<T>, keeps_trail: bool) -> Self {
-        Self { crowd, agent, cache: RefCell::default(), keeps_trail, requests: RefCell::default() }
+    pub fn new(thread: &'a ThreadState, agent: &'a Agent<T>, keeps_trail: bool) -> Self {
+        Self { thread, agent, cache: RefCell::default(), keeps_trail, requests: RefCell::default() }
     }
 
     pub fn take_requests(&self) -> Vec<(String, Option<u16>)> {
@@ -52,14 +52,14 @@ impl<'a, T: Transport> Tab<'a, T> {
     /// Times the whole page. It fails if the document does; an asset's failure counts in the asset's own step.
     pub async fn load(
         &self,
-        way: &Way,
-        from: Option<&Way>,
+        destination: &Destination,
+        from: Option<&Destination>,
         due: Option<Instant>,
-    ) -> Option<(Way, Rc<Document>)> {
+    ) -> Option<(Destination, Rc<Document>)> {
         // A page from the cache takes no time, and must not keep the thread to itself.
         yield_now().await;
         let started = Timings::starting(Instant::now());
-        let loaded = self.follow(way.clone(), from).await;
+        let loaded = self.follow(destination.clone(), from).await;
         if let Ok((page, document)) = &loaded {
             self.load_assets(page, document).await;
         }
@@ -69,19 +69,19 @@ impl<'a, T: Transport> Tab<'a, T> {
             error: loaded.as_ref().err().map(String::as_str),
             ..Sample::timed(&timings)
         };
-        self.crowd.worker.record(self.crowd.step(way.place, StepKind::Group).0, &sample);
+        self.thread.worker.record(self.thread.step(destination.id, StepKind::Group).0, &sample);
         loaded.ok()
     }
 
-    async fn load_assets(&self, page: &Way, document: &Document) {
+    async fn load_assets(&self, page: &Destination, document: &Document) {
         let mut waiting = VecDeque::from(document.assets.clone());
         let mut running = FuturesUnordered::new();
-        let mut seen = HashSet::from_iter([page.place]);
+        let mut seen = HashSet::from_iter([page.id]);
         loop {
             while running.len() < Browse::CONNECTIONS
                 && let Some(asset) = waiting.pop_front().filter(|_| seen.len() <= MOST_ASSETS)
             {
-                running.extend(seen.insert(asset.place).then(|| self.follow(asset, Some(page))));
+                running.extend(seen.insert(asset.id).then(|| self.follow(asset, Some(page))));
             }
             match running.next().await {
                 Some(Ok((_, nested))) => waiting.extend(nested.assets.iter().cloned()),
@@ -91,21 +91,25 @@ impl<'a, T: Transport> Tab<'a, T> {
         }
     }
 
-    async fn follow(&self, mut way: Way, from: Option<&Way>) -> Loaded {
-        let linked = way.place;
+    async fn follow(&self, mut destination: Destination, from: Option<&Destination>) -> Loaded {
+        let linked = destination.id;
         for _ in 0..=MOST_REDIRECTS {
-            let document = self.fetch(&way, from).await?;
+            let document = self.fetch(&destination, from).await?;
             match &document.redirect {
-                Some(next) => way = next.clone(),
-                None => return Ok((way, document)),
+                Some(next) => destination = next.clone(),
+                None => return Ok((destination, document)),
             }
         }
-        self.crowd.map().atlas.resources[linked].fate = ResourceOutcome::RedirectLoop;
+        self.thread.map().inventory.resources[linked].fate = ResourceOutcome::RedirectLoop;
         Err("redirect loop".to_owned())
     }
 
-    async fn fetch(&self, way: &Way, from: Option<&Way>) -> Result<Rc<Document>, String> {
-        let (validators, copy) = match self.cache.borrow().get(&way.place) {
+    async fn fetch(
+        &self,
+        destination: &Destination,
+        from: Option<&Destination>,
+    ) -> Result<Rc<Document>, String> {
+        let (validators, copy) = match self.cache.borrow().get(&destination.id) {
             Some((freshness, copy)) if Instant::now() < freshness.until => {
                 return Ok(Rc::clone(copy));
             }
@@ -115,34 +119,34 @@ impl<'a, T: Transport> Tab<'a, T> {
         let referrer = from.map(|page| page.url.as_str());
         let exchange = self
             .agent
-            .get(&Errand {
+            .get(&Fetch {
                 referrer,
                 headers: validators,
-                ..Errand::new(Arc::clone(&way.url), way.role, false)
+                ..Fetch::new(Arc::clone(&destination.url), destination.role, false)
             })
             .await;
-        let (reading, document) = self.read(way, &exchange, copy);
-        self.count(way, &exchange, &reading);
-        if let Some(kind) = failure_kind(&reading.status) {
+        let (summary, document) = self.read(destination, &exchange, copy);
+        self.count(destination, &exchange, &summary);
+        if let Some(kind) = failure_kind(&summary.status) {
             return Err(kind);
         }
         let mut cache = self.cache.borrow_mut();
         match exchange.response.ok().and_then(|response| Freshness::of(&response, Instant::now())) {
             Some(freshness) if cache.len() < MOST_CACHED => {
-                drop(cache.insert(way.place, (freshness, Rc::clone(&document))))
+                drop(cache.insert(destination.id, (freshness, Rc::clone(&document))))
             }
-            _ if reading.status == Ok(304) => {}
-            _ => drop(cache.remove(&way.place)),
+            _ if summary.status == Ok(304) => {}
+            _ => drop(cache.remove(&destination.id)),
         }
         Ok(document)
     }
 
     fn read(
         &self,
-        way: &Way,
+        destination: &Destination,
         exchange: &Exchange,
         copy: Option<Rc<Document>>,
-    ) -> (Reading, Rc<Document>) {
+    ) -> (ResponseSummary, Rc<Document>) {
         let response = exchange.response.as_ref().ok();
         let fingerprint =
             hash(response.map(|response| {
@@ -150,42 +154,42 @@ impl<'a, T: Transport> Tab<'a, T> {
             }));
         let unchanged = copy.filter(|_| response.is_some_and(|response| response.status == 304));
         if let Some(document) =
-            unchanged.or_else(|| self.crowd.known_document(way.place, fingerprint))
+            unchanged.or_else(|| self.thread.known_document(destination.id, fingerprint))
         {
-            return (Reading::unread(exchange), document);
+            return (ResponseSummary::measurements_of(exchange), document);
         }
-        let reading = Reading::of(
+        let summary = ResponseSummary::of(
             exchange,
-            Wanted {
-                role: way.role,
+            ReadOptions {
+                role: destination.role,
                 links: true,
-                has_session: self.crowd.has_session,
-                ..Wanted::default()
+                has_session: self.thread.has_session,
+                ..ReadOptions::default()
             },
         );
-        let document = self.crowd.map().chart(way.place, &reading);
-        let document = if reading.status.is_ok() {
-            self.crowd.remember(way.place, fingerprint, document)
+        let document = self.thread.map().add_links(destination.id, &summary);
+        let document = if summary.status.is_ok() {
+            self.thread.remember(destination.id, fingerprint, document)
         } else {
             document.into()
         };
-        (reading, document)
+        (summary, document)
     }
 
-    fn count(&self, way: &Way, exchange: &Exchange, reading: &Reading) {
-        let crowd = self.crowd;
-        let (step, name) = self.crowd.step(way.place, StepKind::Request);
-        let mut map = crowd.map();
-        map.record(way.place, reading);
+    fn count(&self, destination: &Destination, exchange: &Exchange, summary: &ResponseSummary) {
+        let thread = self.thread;
+        let (step, name) = self.thread.step(destination.id, StepKind::Request);
+        let mut map = thread.map();
+        map.record(destination.id, summary);
         if self.keeps_trail {
-            let url = crowd.masker.text(&map.atlas.resources[way.place].url).into_owned();
-            self.requests.borrow_mut().push((url, reading.status.as_ref().ok().copied()));
+            let url = thread.masker.text(&map.inventory.resources[destination.id].url).into_owned();
+            self.requests.borrow_mut().push((url, summary.status.as_ref().ok().copied()));
         }
         drop(map);
-        if let Some(kind) = count(&crowd.worker, step, exchange, &reading.status) {
-            let trace = Trace::of(exchange, &crowd.masker);
+        if let Some(kind) = count(&thread.worker, step, exchange, &summary.status) {
+            let trace = Trace::of(exchange, &thread.masker);
             let diagnostic = Diagnostic::new(Exit::Failed, format!("{}: {kind}", trace.url));
-            crowd.tell_failure(&name, kind, diagnostic, Some(trace));
+            thread.report_failure(&name, kind, diagnostic, Some(trace));
         }
     }
 }

@@ -14,24 +14,24 @@ use throng_model::{
 };
 use throng_wire::Transport;
 
-use super::map::{Document, Map, Way};
 use super::page::Tab;
+use super::site_map::{Destination, Document, SiteMap};
 use crate::pacing::{Flow, Sample, StepId, Turn, User, Worker};
 use crate::walk::agent::Agent;
-use crate::walk::gist::hash;
-use crate::walk::{Setting, log_in};
+use crate::walk::digest::hash;
+use crate::walk::{WalkContext, log_in};
 
-/// The first so many visits are told as trails, each up to so many pages.
+/// How many visits are reported as trails, and how many pages of each.
 const MOST_TRAILS: u64 = 100;
 const LONGEST_TRAIL: usize = 1000;
 /// What a thread remembers is forgotten at this size.
 const MEMORY: usize = 20_000;
 
-/// With its name.
+/// A step of the tally, and its name.
 type Step = (StepId, Rc<str>);
 
 /// What the visitors of one thread share.
-pub struct Crowd {
+pub struct ThreadState {
     pub worker: Rc<Worker>,
     pub masker: Masker,
     pub has_session: bool,
@@ -39,26 +39,26 @@ pub struct Crowd {
     walk: Walk,
     secrets: Secrets,
     browse: Browse,
-    map: Arc<Mutex<Map>>,
+    map: Arc<Mutex<SiteMap>>,
     steps: RefCell<HashMap<(u32, StepKind), Step>>,
     /// For each resource, the hash of its last response and where that leads, so an unchanged one is read once.
     documents: RefCell<HashMap<u32, (u64, Rc<Document>)>>,
 }
 
-impl Crowd {
+impl ThreadState {
     pub fn new(
-        setting: &Setting,
+        context: &WalkContext,
         browse: &Browse,
         worker: Rc<Worker>,
-        map: Arc<Mutex<Map>>,
+        map: Arc<Mutex<SiteMap>>,
     ) -> Self {
         Self {
             worker,
-            masker: setting.masker.clone(),
-            has_session: setting.has_session,
-            plan: setting.plan.clone(),
-            walk: setting.walk.clone(),
-            secrets: setting.secrets.clone(),
+            masker: context.masker.clone(),
+            has_session: context.has_session,
+            plan: context.plan.clone(),
+            walk: context.walk.clone(),
+            secrets: context.secrets.clone(),
             browse: browse.clone(),
             map,
             steps: RefCell::default(),
@@ -66,43 +66,43 @@ impl Crowd {
         }
     }
 
-    pub fn map(&self) -> MutexGuard<'_, Map> {
+    pub fn map(&self) -> MutexGuard<'_, SiteMap> {
         self.map.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The step for a request for a resource or for the whole page.
-    pub fn step(&self, place: u32, kind: StepKind) -> Step {
+    pub fn step(&self, id: u32, kind: StepKind) -> Step {
         let mut steps = self.steps.borrow_mut();
         if steps.len() > MEMORY {
             steps.clear();
         }
         let new = || {
             let (verb, order) = if kind == StepKind::Group { ("page", 0) } else { ("GET", 1) };
-            let name = format!("{verb} {}", self.masker.text(&self.map().template(place)));
+            let name = format!("{verb} {}", self.masker.text(&self.map().template(id)));
             (self.worker.step(&name, kind, order), name.into())
         };
-        steps.entry((place, kind)).or_insert_with(new).clone()
+        steps.entry((id, kind)).or_insert_with(new).clone()
     }
 
-    pub fn known_document(&self, place: u32, response: u64) -> Option<Rc<Document>> {
+    pub fn known_document(&self, id: u32, response: u64) -> Option<Rc<Document>> {
         self.documents
             .borrow()
-            .get(&place)
+            .get(&id)
             .filter(|(known, _)| *known == response)
             .map(|(_, document)| Rc::clone(document))
     }
 
-    pub fn remember(&self, place: u32, response: u64, document: Document) -> Rc<Document> {
+    pub fn remember(&self, id: u32, response: u64, document: Document) -> Rc<Document> {
         let mut documents = self.documents.borrow_mut();
         let document = Rc::new(document);
         if documents.len() > MEMORY {
             documents.clear();
         }
-        documents.insert(place, (response, Rc::clone(&document)));
+        documents.insert(id, (response, Rc::clone(&document)));
         document
     }
 
-    pub fn tell_failure(
+    pub fn report_failure(
         &self,
         step: &str,
         kind: String,
@@ -118,19 +118,20 @@ impl Crowd {
     }
 }
 
+/// One emulated visitor. Each iteration is a visit.
 pub struct Visitor<T> {
-    crowd: Rc<Crowd>,
+    thread: Rc<ThreadState>,
     agent: Agent<T>,
 }
 
 impl<T: Transport> Visitor<T> {
-    pub fn new(crowd: Rc<Crowd>, agent: Agent<T>) -> Self {
-        Self { crowd, agent }
+    pub fn new(thread: Rc<ThreadState>, agent: Agent<T>) -> Self {
+        Self { thread, agent }
     }
 
     /// Every visit has a session of its own. Returns whether it may go on.
     async fn start_session(&self) -> bool {
-        let Crowd { plan, walk, secrets, worker, .. } = &*self.crowd;
+        let ThreadState { plan, walk, secrets, worker, .. } = &*self.thread;
         let started = Timings::starting(Instant::now());
         let outcome = Box::pin(log_in(plan, walk, secrets, &self.agent.transport)).await;
         if walk.login.is_some() {
@@ -141,7 +142,7 @@ impl<T: Transport> Visitor<T> {
                 &Sample { error, ..Sample::timed(&timings) },
             );
             if let (true, Some(kind), Err(diagnostic)) = (is_first, error, &outcome) {
-                self.crowd.tell_failure("login", kind.to_owned(), diagnostic.clone(), None);
+                self.thread.report_failure("login", kind.to_owned(), diagnostic.clone(), None);
             }
         }
         outcome.map(|cookies| self.agent.cookies.replace(cookies)).is_ok()
@@ -150,28 +151,30 @@ impl<T: Transport> Visitor<T> {
 
 impl<T: Transport + 'static> User for Visitor<T> {
     async fn iterate(&mut self, turn: Turn) -> Flow {
-        let crowd = &*self.crowd;
-        let Some(place) = crowd.map().place(&identity(&crowd.walk.start)) else {
+        let thread = &*self.thread;
+        let Some(id) = thread.map().id(&identity(&thread.walk.start)) else {
             return Flow::Exhausted;
         };
         // By the visit's number alone, so a seed gives the same walks on any number of threads and machines.
-        let mut random = fastrand::Rng::with_seed(hash((crowd.plan.seed, turn.number)));
+        let mut random = fastrand::Rng::with_seed(hash((thread.plan.seed, turn.number)));
         let think = |random: &mut fastrand::Rng| {
-            crowd.plan.think.map_or(Duration::ZERO, |think| think.draw(random))
+            thread.plan.think.map_or(Duration::ZERO, |think| think.draw(random))
         };
         if !self.start_session().await {
-            crowd.worker.pause(think(&mut random)).await;
+            thread.worker.pause(think(&mut random)).await;
             return Flow::Continue;
         }
-        let keeps_trail = crowd.browse.keep_trails && turn.number < MOST_TRAILS;
-        let tab = Tab::new(crowd, &self.agent, keeps_trail);
+        let keeps_trail = thread.browse.keep_trails && turn.number < MOST_TRAILS;
+        let tab = Tab::new(thread, &self.agent, keeps_trail);
         let mut pages = Vec::new();
-        let mut way = Way { place, url: crowd.walk.start.clone().into(), role: Role::Page };
-        let mut shown = None::<(Way, Rc<Document>)>;
+        let mut destination =
+            Destination { id, url: thread.walk.start.clone().into(), role: Role::Page };
+        let mut shown = None::<(Destination, Rc<Document>)>;
         let mut thought = Duration::ZERO;
         let mut due = turn.due;
         for hop in 0.. {
-            let loaded = tab.load(&way, shown.as_ref().map(|(page, _)| page), due.take()).await;
+            let loaded =
+                tab.load(&destination, shown.as_ref().map(|(page, _)| page), due.take()).await;
             pages.extend(
                 (keeps_trail && pages.len() < LONGEST_TRAIL)
                     .then(|| TrailPage { think: thought, requests: tab.take_requests() }),
@@ -179,24 +182,28 @@ impl<T: Transport + 'static> User for Visitor<T> {
             // From a dead end, the visitor goes back.
             shown = loaded.filter(|(_, document)| !document.links.is_empty()).or(shown);
             thought = think(&mut random);
-            let is_last = crowd.browse.hops.is_some_and(|hops| hop >= hops);
+            let is_last = thread.browse.hops.is_some_and(|hops| hop >= hops);
             // With fixed users the next visit starts at once, so the last page is thought about too.
             let is_followed = turn.due.is_none()
-                && crowd.plan.pace.iterations.is_none_or(|all| all as f64 > crowd.plan.pace.peak());
+                && thread
+                    .plan
+                    .pace
+                    .iterations
+                    .is_none_or(|all| all as f64 > thread.plan.pace.peak());
             let pause =
                 if (is_last || shown.is_none()) && !is_followed { Duration::ZERO } else { thought };
             let goes_on = if pause.is_zero() {
-                !crowd.worker.is_over()
+                !thread.worker.is_over()
             } else {
-                crowd.worker.pause(pause).await
+                thread.worker.pause(pause).await
             };
             match shown.as_ref().and_then(|(_, document)| random.choice(&document.links)) {
-                Some(next) if goes_on && !is_last => way = next.clone(),
+                Some(next) if goes_on && !is_last => destination = next.clone(),
                 _ => break,
             }
         }
         if keeps_trail {
-            crowd.worker.emit(Event::Site(SiteEvent::Trail(Trail { visit: turn.number, pages })));
+            thread.worker.emit(Event::Site(SiteEvent::Trail(Trail { visit: turn.number, pages })));
         }
         Flow::Continue
     }

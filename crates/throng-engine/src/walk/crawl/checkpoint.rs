@@ -31,6 +31,6 @@ pub fn load(path: &Path) -> Result<Option<State>, Diagnostic> {
     if version != VERSION {
         return Err(unusable(&"another version of throng wrote it"));
     }
-    state.atlas.reindex();
+    state.inventory.reindex();
     Ok(Some(state))
 }

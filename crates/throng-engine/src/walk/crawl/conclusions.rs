@@ -13,13 +13,13 @@ use crate::walk::links::Flaw;
 
 pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Finding> {
     let doubts = settle(state);
-    let mut findings = Findings::new(&state.atlas, masker);
-    for place in doubts {
+    let mut findings = Findings::new(&state.inventory, masker);
+    for id in doubts {
         let message = "its heading says that it is missing, but its status says that it is not";
-        findings.about(place, "possible-soft-404", Severity::Warning, message);
+        findings.about(id, "possible-soft-404", Severity::Warning, message);
     }
-    for (resource, place) in state.atlas.resources.iter().zip(0..) {
-        let node = state.node(place);
+    for (resource, id) in state.inventory.resources.iter().zip(0..) {
+        let node = state.node(id);
         match resource.fate {
             // A page that a script opens must still exist.
             ResourceOutcome::Answered(status @ 400..500)
@@ -29,24 +29,24 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
                 let message = format!(
                     "could not be checked: only a script uses it, and a plain request got status {status}"
                 );
-                findings.about(place, "unverified-link", Severity::Warning, message);
+                findings.about(id, "unverified-link", Severity::Warning, message);
             }
-            _ => findings.if_broken(place, Severity::Error, node.had_credentials),
+            _ => findings.if_broken(id, Severity::Error, node.had_credentials),
         }
         if resource.fate == ResourceOutcome::LeftOut(Omission::Private) {
             findings.about(
-                place,
+                id,
                 "private-link",
                 Severity::Warning,
                 "a public page links to a private address",
             );
         }
         if !resource.external && !resource.fate.is_broken() {
-            judge_cost(&mut findings, place, crawl, state.node(place).is_linked);
+            judge_cost(&mut findings, id, crawl, state.node(id).is_linked);
         }
     }
     add_flaws(&mut findings, state);
-    let left_out = left_out::findings(&findings, |place| state.node(place).assessment?.refusal());
+    let left_out = left_out::findings(&findings, |id| state.node(id).assessment?.refusal());
     let mut all = findings.finish(state.url(START));
     all.extend(left_out);
     all
@@ -54,31 +54,29 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
 
 /// Decides what had to wait for the end. Returns the pages that may be missing.
 fn settle(state: &mut State) -> Vec<u32> {
-    let verdicts: Vec<_> =
-        state.probes.verdicts(|place| &state.atlas.resources[place].url).collect();
-    for (place, _) in verdicts.iter().filter(|(_, is_missing)| *is_missing) {
-        let resource = &mut state.atlas.resources[*place];
+    let verdicts: Vec<_> = state.probes.verdicts(|id| &state.inventory.resources[id].url).collect();
+    for (id, _) in verdicts.iter().filter(|(_, is_missing)| *is_missing) {
+        let resource = &mut state.inventory.resources[*id];
         resource.fate = ResourceOutcome::SoftMissing(resource.fate.status().unwrap_or_default());
     }
-    for place in 0..state.atlas.resources.count() {
-        if state.node(place).is_linked && state.atlas.chain(place).nth(MOST_REDIRECTS + 1).is_some()
-        {
-            state.atlas.resources[place].fate = ResourceOutcome::RedirectLoop;
+    for id in 0..state.inventory.resources.count() {
+        if state.node(id).is_linked && state.inventory.chain(id).nth(MOST_REDIRECTS + 1).is_some() {
+            state.inventory.resources[id].fate = ResourceOutcome::RedirectLoop;
         }
     }
     let mut awaited: Vec<_> = state.awaited_fragments.keys().copied().collect();
     awaited.sort_unstable();
     awaited.into_iter().for_each(|target| state.check_awaited_fragments(target));
-    verdicts.into_iter().filter(|(_, is_missing)| !is_missing).map(|(place, _)| place).collect()
+    verdicts.into_iter().filter(|(_, is_missing)| !is_missing).map(|(id, _)| id).collect()
 }
 
-fn judge_cost(findings: &mut Findings, place: u32, crawl: &Crawl, is_linked: bool) {
-    let atlas = findings.atlas;
-    let resource = &atlas.resources[place];
-    let [_, total, _] = atlas.resources[place].times.spreads();
+fn judge_cost(findings: &mut Findings, id: u32, crawl: &Crawl, is_linked: bool) {
+    let inventory = findings.inventory;
+    let resource = &inventory.resources[id];
+    let [_, total, _] = inventory.resources[id].times.spreads();
     if total.min() > crawl.slow {
         findings.about(
-            place,
+            id,
             "slow-resource",
             Severity::Warning,
             format!("took {}", show_duration(total.min())),
@@ -86,23 +84,23 @@ fn judge_cost(findings: &mut Findings, place: u32, crawl: &Crawl, is_linked: boo
     }
     if resource.size > crawl.heavy {
         findings.about(
-            place,
+            id,
             "heavy-resource",
             Severity::Warning,
             format!("weighs {}", show_size(resource.size)),
         );
     }
     // Only the site's own hops are its owner's to shorten.
-    let hops = atlas.chain(place).take(MOST_REDIRECTS + 1).map(|hop| &atlas.resources[hop]);
+    let hops = inventory.chain(id).take(MOST_REDIRECTS + 1).map(|hop| &inventory.resources[hop]);
     let own = hops.take_while(|hop| !hop.external && hop.redirects_to.is_some()).count();
-    if let Some(end) = atlas.chain(place).nth(own).filter(|_| own >= 2 && is_linked) {
-        let message = format!("{own} redirects before {}", atlas.resources[end].url);
-        findings.about(place, "redirect-chain", Severity::Warning, message);
+    if let Some(end) = inventory.chain(id).nth(own).filter(|_| own >= 2 && is_linked) {
+        let message = format!("{own} redirects before {}", inventory.resources[end].url);
+        findings.about(id, "redirect-chain", Severity::Warning, message);
     }
 }
 
 fn add_flaws(findings: &mut Findings, state: &State) {
-    for (flaw, subject, sightings) in
+    for (flaw, subject, occurrences) in
         state.flaws.iter().flat_map(|(flaw, all)| all.iter().map(move |(a, b)| (flaw, a, b)))
     {
         let (rule, severity, message) = match flaw {
@@ -151,12 +149,12 @@ fn add_flaws(findings: &mut Findings, state: &State) {
             if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered | Flaw::RoutesNotFound) {
                 &[][..]
             } else {
-                &sightings.pages
+                &occurrences.pages
             };
         findings.add(
             Finding::new(rule, severity, subject, message),
             pages,
-            if pages.is_empty() { 0 } else { sightings.count },
+            if pages.is_empty() { 0 } else { occurrences.count },
         );
     }
     if state.further_flaws > 0 {

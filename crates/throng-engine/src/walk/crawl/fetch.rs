@@ -15,14 +15,14 @@ use url::{Position, Url};
 
 use super::frontier::Job;
 use super::hosts::Task;
-use super::missing::SHELL_WORDS;
 use super::render::Renderer;
+use super::soft_404::SHELL_WORDS;
 use crate::pacing::{Sample, Worker};
-use crate::walk::agent::{Agent, Errand, robots_in};
-use crate::walk::links::{Flaw, Found};
-use crate::walk::reading::{LARGEST_BODY, Reading, Wanted};
+use crate::walk::agent::{Agent, Fetch, robots_in};
+use crate::walk::links::{Flaw, ResolvedLink};
 use crate::walk::scope::Origins;
-use crate::walk::{Setting, count};
+use crate::walk::summary::{LARGEST_BODY, ReadOptions, ResponseSummary};
+use crate::walk::{WalkContext, count};
 
 /// A larger page is read on another thread, while this one goes on receiving.
 const READ_IN_PLACE: usize = 32 << 10;
@@ -30,58 +30,61 @@ const STEPS: [&str; 7] =
     ["pages", "styles", "scripts", "images", "other files", "other sites", "robots.txt and probes"];
 
 /// What a job needs to know of the site, if it makes requests of its own.
-pub struct Clearance {
+pub struct SiteRules {
     pub origins: Origins,
     pub robots: Robots,
 }
 
+/// Sends the request of a job, reads the response and renders it if asked to.
 pub struct Fetcher<'a, T> {
-    pub setting: &'a Setting<'a>,
+    pub context: &'a WalkContext<'a>,
     pub crawl: &'a Crawl,
     pub worker: &'a Worker,
     pub agent: Agent<T>,
     pub renderer: Option<Renderer>,
 }
 
-pub type Fetched = (Job, Reading, Option<Result<Robots, String>>);
+/// A job that has been carried out.
+pub struct Fetched {
+    pub job: Job,
+    pub summary: ResponseSummary,
+    /// For a [`Task::Robots`]: the rules, or why they cannot be had.
+    pub robots: Option<Result<Robots, String>>,
+}
 
 impl<T: Transport> Fetcher<'_, T> {
-    pub async fn fetch(
-        &self,
-        clearance: Option<Clearance>,
-        job: Job,
-    ) -> Result<Fetched, Diagnostic> {
+    pub async fn fetch(&self, rules: Option<SiteRules>, job: Job) -> Result<Fetched, Diagnostic> {
         let _active = self.worker.activate();
         let url = Url::parse(&job.url).map_err(|error| {
             Diagnostic::new(Exit::Incomplete, format!("a URL was damaged: {error}"))
         })?;
         let is_robots = matches!(job.task, Task::Robots(_));
-        let exchange = Arc::new(match &clearance {
-            Some(clearance) if is_robots => {
-                self.agent.get_robots(url, |url| clearance.origins.contain(url)).await
+        let exchange = Arc::new(match &rules {
+            Some(rules) if is_robots => {
+                self.agent.get_robots(url, |url| rules.origins.contain(url)).await
             }
             _ => {
-                let errand = Errand {
+                let fetch = Fetch {
                     referrer: job.referrer.as_deref(),
-                    ..Errand::new(url, job.wanted.role, job.is_external)
+                    ..Fetch::new(url, job.options.role, job.is_external)
                 };
-                self.agent.get(&errand).await
+                self.agent.get(&fetch).await
             }
         });
-        let mut reading = read(&exchange, job.wanted).await;
-        self.count(&job, &exchange, &reading);
-        if let (Some(renderer), Some(clearance), Task::Resource(_)) =
-            (&self.renderer, &clearance, &job.task)
-            && reading.anchors.is_some()
+        let mut summary = read(&exchange, job.options).await;
+        self.count(&job, &exchange, &summary);
+        if let (Some(renderer), Some(rules), Task::Resource(_)) =
+            (&self.renderer, &rules, &job.task)
+            && summary.anchors.is_some()
             && exchange.response.as_ref().is_ok_and(has_scripts)
         {
-            self.render(renderer, clearance, &exchange, &mut reading, job.wanted).await?;
+            self.render(renderer, rules, &exchange, &mut summary, job.options).await?;
         }
-        Ok((job, reading, is_robots.then(|| robots_in(&exchange))))
+        Ok(Fetched { job, summary, robots: is_robots.then(|| robots_in(&exchange)) })
     }
 
-    fn count(&self, job: &Job, exchange: &Exchange, reading: &Reading) {
-        let order = match (&job.task, job.wanted.role, &*reading.media_type) {
+    fn count(&self, job: &Job, exchange: &Exchange, summary: &ResponseSummary) {
+        let order = match (&job.task, job.options.role, &*summary.media_type) {
             (Task::Resource(_), _, _) if job.is_external => 5,
             (Task::Resource(_), Role::Style, _) => 1,
             (Task::Resource(_), Role::Script, _) => 2,
@@ -99,7 +102,7 @@ impl<T: Transport> Fetcher<'_, T> {
             _ => 6,
         };
         let step = self.worker.step(STEPS[order], StepKind::Request, order as u32);
-        match (&job.task, &reading.status) {
+        match (&job.task, &summary.status) {
             (_, Err(fault)) if fault.kind == throng_message::FaultKind::NotSent => {}
             (Task::Resource(_), status) => drop(count(self.worker, step, exchange, status)),
             // These are not expected to exist.
@@ -110,56 +113,58 @@ impl<T: Transport> Fetcher<'_, T> {
     async fn render(
         &self,
         renderer: &Renderer,
-        clearance: &Clearance,
+        rules: &SiteRules,
         page: &Exchange,
-        reading: &mut Reading,
-        wanted: Wanted,
+        summary: &mut ResponseSummary,
+        options: ReadOptions,
     ) -> Result<(), Diagnostic> {
-        let patterns = &self.setting.patterns;
+        let patterns = &self.context.patterns;
         let page_url = identity(&page.request.url);
         let refused = RefCell::new(Vec::new());
         let admit = |url: &Url, role: Role| {
             let plain = identity(url);
             let is_web = matches!(url.scheme(), "http" | "https");
-            let is_external = !clearance.origins.contain(&plain);
+            let is_external = !rules.origins.contain(&plain);
             let is_allowed = if is_external {
                 self.crawl.check_external
             } else {
-                clearance.robots.allows(&url[Position::BeforePath..])
+                rules.robots.allows(&url[Position::BeforePath..])
             };
-            let assessment = if self.setting.has_session && !is_external {
+            let assessment = if self.context.has_session && !is_external {
                 assess_address(&page_url, &plain, role, false)
             } else {
                 assess_anonymous(&Link::new("", role), &plain)
             };
-            let is_safe = patterns.vouch_for(&plain) || assessment.refusal().is_none();
+            let is_safe = patterns.allows(&plain) || assessment.refusal().is_none();
             if is_web && !is_safe {
-                refused.borrow_mut().push(Found { assessment, ..Found::plain(&*plain, role) });
+                refused
+                    .borrow_mut()
+                    .push(ResolvedLink { assessment, ..ResolvedLink::plain(&*plain, role) });
             }
             (is_web && is_allowed && is_safe && !patterns.exclude(&plain)).then_some(is_external)
         };
         let url = &*page.request.url;
         match renderer.render(page, &self.agent, admit).await {
             Ok(rendered) => {
-                reading.read_page(url, &rendered.html, UTF_8, wanted);
-                reading.links.gather(&rendered.requested, url, url, UTF_8);
+                summary.read_page(url, &rendered.html, UTF_8, options);
+                summary.links.gather(&rendered.requested, url, url, UTF_8);
                 let loads_scripts = rendered.requested.iter().any(|link| link.role == Role::Script);
-                if loads_scripts && is_shell(page) && !has_page_links(reading, &page_url) {
-                    reading.links.flaws.push((Flaw::RoutesNotFound, page_url.to_string()));
+                if loads_scripts && is_shell(page) && !has_page_links(summary, &page_url) {
+                    summary.links.flaws.push((Flaw::RoutesNotFound, page_url.to_string()));
                 }
                 // The crawl refuses them again, and so lists them as left out.
-                reading.links.found.extend(refused.take());
+                summary.links.found.extend(refused.take());
             }
             Err(error @ throng_browser::Error::Gone) => {
                 return Err(Diagnostic::new(Exit::Incomplete, format!("--render: {error}")));
             }
-            Err(_) => reading.links.flaws.push((Flaw::NotRendered, identity(url).into_owned())),
+            Err(_) => summary.links.flaws.push((Flaw::NotRendered, identity(url).into_owned())),
         }
         Ok(())
     }
 }
 
-async fn read(exchange: &Arc<Exchange>, wanted: Wanted) -> Reading {
+async fn read(exchange: &Arc<Exchange>, options: ReadOptions) -> ResponseSummary {
     let is_long = |response: &Response| {
         let packing = if response.headers.contains("Content-Encoding") { 4 } else { 1 };
         response.body.len() * packing > READ_IN_PLACE
@@ -167,15 +172,15 @@ async fn read(exchange: &Arc<Exchange>, wanted: Wanted) -> Reading {
     };
     if exchange.response.as_ref().is_ok_and(is_long) {
         let exchange = Arc::clone(exchange);
-        return unblock(move || Reading::of(&exchange, wanted)).await;
+        return unblock(move || ResponseSummary::of(&exchange, options)).await;
     }
-    Reading::of(exchange, wanted)
+    ResponseSummary::of(exchange, options)
 }
 
 /// Whether a page links to another page of its own origin.
-fn has_page_links(reading: &Reading, page: &str) -> bool {
-    let is_other_page = |link: &Found| link.role == Role::Page && link.identity != page;
-    let mut links = reading.links.found.iter();
+fn has_page_links(summary: &ResponseSummary, page: &str) -> bool {
+    let is_other_page = |link: &ResolvedLink| link.role == Role::Page && link.identity != page;
+    let mut links = summary.links.found.iter();
     links.any(|link| is_other_page(link) && origin_of(&link.identity) == origin_of(page))
 }
 

@@ -1,4 +1,4 @@
-//! What a crawl requests next. No I/O and no clock: jobs go out, and readings come back in.
+//! What a crawl requests next. No I/O and no clock: jobs go out, and summaries come back in.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
@@ -8,15 +8,15 @@ use throng_message::links::guard::Assessment;
 use throng_message::links::{Role, identity};
 use throng_model::{Crawl, Omission, ResourceOutcome, Share, Walk};
 
-use super::fetch::Clearance;
+use super::fetch::SiteRules;
 use super::hosts::{Hosts, Task};
-use super::missing::Probed;
-use super::state::{Node, Stage, State};
-use crate::walk::links::Found;
-use crate::walk::reading::{Wanted, When};
+use super::soft_404::Probed;
+use super::state::{Node, Progress, State};
+use crate::walk::links::ResolvedLink;
 use crate::walk::scope::Patterns;
+use crate::walk::summary::{DigestWhen, ReadOptions};
 
-/// The place of the resource that the crawl starts from.
+/// The id of the resource that the crawl starts from.
 pub const START: u32 = 0;
 
 /// A link is site-wide if it stands on this share of the pages, and on at least so many.
@@ -31,18 +31,19 @@ pub struct Job {
     pub url: String,
     pub referrer: Option<String>,
     pub is_external: bool,
-    pub wanted: Wanted,
+    pub options: ReadOptions,
 }
 
+/// The crawl's queue: it hands out jobs, and takes in their responses.
 pub struct Frontier<'a> {
     pub walk: &'a Walk,
     pub crawl: &'a Crawl,
     pub state: State,
     pub hosts: Hosts,
     /// Resources that wait for the probe of their section.
-    pub parked: HashMap<String, Vec<u32>>,
+    pub awaiting_probe: HashMap<String, Vec<u32>>,
     /// How often a task other than a resource has been repeated, by its URL.
-    pub errand_tries: HashMap<String, u8>,
+    pub task_tries: HashMap<String, u8>,
     pub running: usize,
     pub patterns: Patterns,
     pub share: Share,
@@ -62,14 +63,14 @@ impl<'a> Frontier<'a> {
         this_year: u64,
     ) -> Self {
         let hosts = Hosts::new(crawl, walk.obey_robots);
-        let (parked, errand_tries) = Default::default();
+
         let mut frontier = Self {
             walk,
             crawl,
             state,
             hosts,
-            parked,
-            errand_tries,
+            awaiting_probe: HashMap::default(),
+            task_tries: HashMap::default(),
             running: 0,
             share: Share::WHOLE,
             has_session: false,
@@ -78,9 +79,9 @@ impl<'a> Frontier<'a> {
             this_year,
         };
         frontier.state.probes.awaited().into_iter().for_each(|probe| frontier.send_probe(probe));
-        for place in 0..frontier.state.atlas.resources.count() {
-            if frontier.state.node(place).stage == Stage::Due {
-                frontier.enqueue(place, false);
+        for id in 0..frontier.state.inventory.resources.count() {
+            if frontier.state.node(id).progress == Progress::Due {
+                frontier.enqueue(id, false);
             }
         }
         if frontier.state.nodes.is_empty() {
@@ -89,8 +90,8 @@ impl<'a> Frontier<'a> {
                 .iter()
                 .any(|end| walk.start.path().ends_with(end));
             let spelling = walk.start[..url::Position::AfterQuery].to_owned();
-            let found = Found::plain(start, if is_map { Role::Sitemap } else { Role::Page });
-            frontier.add(&Found { spelling: Some(spelling), ..found });
+            let found = ResolvedLink::plain(start, if is_map { Role::Sitemap } else { Role::Page });
+            frontier.add(&ResolvedLink { spelling: Some(spelling), ..found });
             frontier.state.node_mut(START).is_linked = true;
             frontier.enqueue(START, false);
         }
@@ -102,20 +103,22 @@ impl<'a> Frontier<'a> {
     }
 
     /// For a link that is not known yet.
-    pub fn add(&mut self, link: &Found) -> Option<u32> {
-        let place =
-            self.state.atlas.add(&link.identity, !self.state.origins.contain(&link.identity))?;
+    pub fn add(&mut self, link: &ResolvedLink) -> Option<u32> {
+        let id = self
+            .state
+            .inventory
+            .add(&link.identity, !self.state.origins.contain(&link.identity))?;
         self.state.nodes.push(Node {
             role: link.role,
             is_only_scripted: link.is_only_scripted,
             ..Default::default()
         });
-        self.state.spellings.extend(link.spelling.clone().map(|spelling| (place, spelling)));
-        Some(place)
+        self.state.spellings.extend(link.spelling.clone().map(|spelling| (id, spelling)));
+        Some(id)
     }
 
-    pub fn enqueue(&mut self, place: u32, is_urgent: bool) {
-        let resource = &mut self.state.atlas.resources[place];
+    pub fn enqueue(&mut self, id: u32, is_urgent: bool) {
+        let resource = &mut self.state.inventory.resources[id];
         if resource.external && !self.crawl.check_external {
             return resource.fate = ResourceOutcome::LeftOut(Omission::External);
         }
@@ -123,8 +126,8 @@ impl<'a> Frontier<'a> {
             resource.fate = ResourceOutcome::LeftOut(Omission::NotReached);
         }
         let host = self.hosts.of(&resource.url, resource.external);
-        self.state.node_mut(place).stage = Stage::Due;
-        self.hosts.push(host, Task::Resource(place), is_urgent);
+        self.state.node_mut(id).progress = Progress::Due;
+        self.hosts.push(host, Task::Resource(id), is_urgent);
     }
 
     pub fn send_probe(&mut self, probe: String) {
@@ -150,14 +153,13 @@ impl<'a> Frontier<'a> {
     }
 
     /// Only robots.txt, by its redirects, and a rendered page make requests of their own.
-    pub fn clearance(&self, job: &Job) -> Option<Clearance> {
+    pub fn rules(&self, job: &Job) -> Option<SiteRules> {
         let robots = self.hosts.all[job.host].robots.as_ref().filter(|_| self.walk.obey_robots);
-        let clearance = || Clearance {
+        let rules = || SiteRules {
             origins: self.state.origins.clone(),
             robots: robots.cloned().unwrap_or_default(),
         };
-        (matches!(job.task, Task::Robots(_)) || (self.crawl.render && !job.is_external))
-            .then(clearance)
+        (matches!(job.task, Task::Robots(_)) || (self.crawl.render && !job.is_external)).then(rules)
     }
 
     /// Nothing is under way, and nothing waits for its time.
@@ -166,54 +168,61 @@ impl<'a> Frontier<'a> {
     }
 
     fn job_for(&mut self, host: usize, task: Task) -> Option<Job> {
-        let (url, wanted) = match &task {
-            Task::Resource(place) => return self.job_for_resource(host, *place),
+        let (url, options) = match &task {
+            Task::Resource(id) => return self.job_for_resource(host, *id),
             Task::Probe(url) if self.hosts.forbids(url) => {
-                self.settle_probe(url.clone(), super::missing::Answer::Other);
+                self.settle_probe(url.clone(), super::soft_404::Answer::Other);
                 return None;
             }
-            Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.leave_out(url) => {
+            Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.filter_out(url) => {
                 return None;
             }
-            Task::Robots(url) => (url, Wanted::default()),
-            Task::Probe(url) => {
-                (url, Wanted { links: true, gist: Some(When::Always), ..Wanted::default() })
-            }
+            Task::Robots(url) => (url, ReadOptions::default()),
+            Task::Probe(url) => (
+                url,
+                ReadOptions {
+                    links: true,
+                    digest: Some(DigestWhen::Always),
+                    ..ReadOptions::default()
+                },
+            ),
             Task::UsualSitemap(url) => {
-                (url, Wanted { role: Role::Sitemap, links: true, ..Wanted::default() })
+                (url, ReadOptions { role: Role::Sitemap, links: true, ..ReadOptions::default() })
             }
         };
-        let wanted = Wanted { has_session: self.has_session, ..wanted };
-        Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, wanted })
+        let options = ReadOptions { has_session: self.has_session, ..options };
+        Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, options })
     }
 
-    fn job_for_resource(&mut self, host: usize, place: u32) -> Option<Job> {
-        if self.leaves_out(place) {
+    fn job_for_resource(&mut self, host: usize, id: u32) -> Option<Job> {
+        if self.leaves_out(id) {
             return None;
         }
-        if self.is_for_another_share(place) {
-            self.state.node_mut(place).stage = Stage::Done;
-            self.state.atlas.resources[place].fate = ResourceOutcome::LeftOut(Omission::OtherShare);
+        if self.is_for_another_share(id) {
+            self.state.node_mut(id).progress = Progress::Done;
+            self.state.inventory.resources[id].fate =
+                ResourceOutcome::LeftOut(Omission::OtherShare);
             return None;
         }
         let is_whole = !self.is_sampling();
-        let State { atlas, nodes, probes, spellings, .. } = &mut self.state;
-        let resource = &atlas.resources[place];
-        let role = nodes[place as usize].role;
-        let mut wanted = Wanted {
+        let State { inventory, nodes, probes, spellings, .. } = &mut self.state;
+        let resource = &inventory.resources[id];
+        let role = nodes[id as usize].role;
+        let mut options = ReadOptions {
             role,
             links: !resource.external,
             sitemaps: is_whole && !resource.external,
-            gist: None,
+            digest: None,
             has_session: self.has_session && !resource.external,
         };
         if !resource.external {
             match probes.before(&resource.url, role == Role::Page) {
-                Probed::Done { needs_gist } => {
-                    wanted.gist = Some(if needs_gist { When::Always } else { When::InDoubt })
+                Probed::Done { needs_digest } => {
+                    options.digest =
+                        Some(if needs_digest { DigestWhen::Always } else { DigestWhen::InDoubt })
                 }
                 Probed::Awaited { probe, is_new } => {
-                    self.parked.entry(probe.clone()).or_default().push(place);
+                    self.awaiting_probe.entry(probe.clone()).or_default().push(id);
                     if is_new {
                         self.send_probe(probe);
                     }
@@ -221,67 +230,64 @@ impl<'a> Frontier<'a> {
                 }
             }
         }
-        let url = spellings.get(&place).map_or(&*resource.url, String::as_str).to_owned();
+        let url = spellings.get(&id).map_or(&*resource.url, String::as_str).to_owned();
         let referrer =
-            resource.linked_from.first().map(|from| atlas.resources[*from].url.to_string());
+            resource.linked_from.first().map(|from| inventory.resources[*from].url.to_string());
         Some(Job {
-            task: Task::Resource(place),
+            task: Task::Resource(id),
             host,
             url,
             referrer,
             is_external: resource.external,
-            wanted,
+            options,
         })
     }
 
     /// Every share reads the pages, to find the links. What leads no further is divided by its URL.
-    fn is_for_another_share(&self, place: u32) -> bool {
-        let is_leaf = |place: u32| {
-            self.state.atlas.resources[place].external
-                || matches!(
-                    self.state.node(place).role,
-                    Role::Image | Role::Script | Role::Optional
-                )
+    fn is_for_another_share(&self, id: u32) -> bool {
+        let is_leaf = |id: u32| {
+            self.state.inventory.resources[id].external
+                || matches!(self.state.node(id).role, Role::Image | Role::Script | Role::Optional)
         };
-        let resource = &self.state.atlas.resources[place];
+        let resource = &self.state.inventory.resources[id];
         let owner = || {
             BuildHasherDefault::<DefaultHasher>::default().hash_one(&resource.url) % self.share.of()
         };
         // Where a leaf redirects to is known only to the share that asked for it.
         let all_know = || resource.linked_from.first().is_some_and(|from| !is_leaf(*from));
-        self.share != Share::WHOLE && is_leaf(place) && all_know() && owner() != self.share.index()
+        self.share != Share::WHOLE && is_leaf(id) && all_know() && owner() != self.share.index()
     }
 
     /// Decided as late as can be, when most is known. If it is left out, the reason is noted.
-    fn leaves_out(&mut self, place: u32) -> bool {
-        let Some(omission) = self.objection(place) else { return false };
-        let is_repeat = self.state.atlas.resources[place].fate.omission().is_none();
-        self.state.node_mut(place).stage = if is_repeat { Stage::Done } else { Stage::Idle };
+    fn leaves_out(&mut self, id: u32) -> bool {
+        let Some(omission) = self.omission_of(id) else { return false };
+        let is_repeat = self.state.inventory.resources[id].fate.omission().is_none();
+        self.state.node_mut(id).progress = if is_repeat { Progress::Done } else { Progress::Idle };
         if !is_repeat {
-            self.state.atlas.resources[place].fate = ResourceOutcome::LeftOut(omission);
-            self.state.awaited_fragments.remove(&place);
+            self.state.inventory.resources[id].fate = ResourceOutcome::LeftOut(omission);
+            self.state.awaited_fragments.remove(&id);
         }
         true
     }
 
-    fn objection(&mut self, place: u32) -> Option<Omission> {
-        let resource = &self.state.atlas.resources[place];
-        let node = self.state.node(place);
+    fn omission_of(&mut self, id: u32) -> Option<Omission> {
+        let resource = &self.state.inventory.resources[id];
+        let node = self.state.node(id);
         let is_start =
-            self.state.atlas.chain(START).take(1 + usize::from(node.hops)).any(|hop| hop == place);
+            self.state.inventory.chain(START).take(1 + usize::from(node.hops)).any(|hop| hop == id);
         if resource.external && !self.crawl.check_external {
             Some(Omission::External)
         } else if self.hosts.forbids(&resource.url) {
             Some(Omission::Robots)
-        } else if !is_start && self.patterns.leave_out(&resource.url) {
+        } else if !is_start && self.patterns.filter_out(&resource.url) {
             Some(Omission::Excluded)
-        } else if place == START || self.patterns.vouch_for(&resource.url) {
+        } else if id == START || self.patterns.allows(&resource.url) {
             None
-        } else if self.may_act(place, is_start) {
+        } else if self.may_act(id, is_start) {
             Some(Omission::Dangerous)
         } else {
             let referrer = *resource.linked_from.first().filter(|_| !resource.external)?;
-            let referrer = &*self.state.atlas.resources[referrer].url;
+            let referrer = &*self.state.inventory.resources[referrer].url;
             let staleness = node.staleness;
             let traps = &mut self.state.traps;
             if self.has_session && traps.is_repeated_with_return_address(&resource.url, referrer) {
@@ -291,10 +297,10 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    fn may_act(&self, place: u32, is_start: bool) -> bool {
-        let Some(assessment) = self.state.node(place).assessment else { return false };
+    fn may_act(&self, id: u32, is_start: bool) -> bool {
+        let Some(assessment) = self.state.node(id).assessment else { return false };
         // The user chose the start, so where it redirects to is refused only on firm evidence.
-        let is_lenient = is_start || self.state.atlas.resources[place].external;
+        let is_lenient = is_start || self.state.inventory.resources[id].external;
         let assessment = if is_lenient { assessment.firm_evidence_only() } else { assessment };
         assessment.refusal().is_some()
     }
@@ -305,7 +311,7 @@ impl<'a> Frontier<'a> {
         if !self.has_session || self.is_sampling() {
             return false;
         }
-        let resources = || self.state.atlas.resources.iter().zip(&self.state.nodes);
+        let resources = || self.state.inventory.resources.iter().zip(&self.state.nodes);
         let pages =
             resources().filter(|(resource, node)| !resource.external && node.anchors.is_some());
         let least_links = (pages.count() as f64 * SITE_WIDE_SHARE).max(SITE_WIDE_PAGES);
@@ -314,10 +320,10 @@ impl<'a> Frontier<'a> {
                 && node.assessment.is_some_and(Assessment::is_cleared_if_site_wide)
                 && f64::from(resource.links) >= least_links
         });
-        let site_wide: Vec<u32> = site_wide.map(|(_, place)| place).collect();
-        for place in &site_wide {
-            self.state.node_mut(*place).assessment = Some(Assessment::Navigation);
-            self.enqueue(*place, false);
+        let site_wide: Vec<u32> = site_wide.map(|(_, id)| id).collect();
+        for id in &site_wide {
+            self.state.node_mut(*id).assessment = Some(Assessment::Navigation);
+            self.enqueue(*id, false);
         }
         !site_wide.is_empty()
     }
@@ -326,11 +332,9 @@ impl<'a> Frontier<'a> {
     fn draw_level(&mut self) -> bool {
         let mut pool = std::mem::take(&mut self.state.pool);
         // By URL, so that the draw depends on the seed and not on the order of the answers.
-        pool.sort_unstable_by_key(|place| self.state.url(*place));
+        pool.sort_unstable_by_key(|id| self.state.url(*id));
         pool.dedup();
-        pool.retain(|place| {
-            self.state.node(*place).stage == Stage::Idle && !self.leaves_out(*place)
-        });
+        pool.retain(|id| self.state.node(*id).progress == Progress::Idle && !self.leaves_out(*id));
         if pool.is_empty() || self.crawl.depth.is_some_and(|depth| self.state.level >= depth) {
             return false;
         }
@@ -340,7 +344,7 @@ impl<'a> Frontier<'a> {
                 .shuffle(&mut pool);
             pool.truncate(leaves);
         }
-        pool.into_iter().for_each(|place| self.enqueue(place, false));
+        pool.into_iter().for_each(|id| self.enqueue(id, false));
         true
     }
 }

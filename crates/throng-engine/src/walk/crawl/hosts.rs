@@ -10,21 +10,22 @@ use throng_message::links::target::origin_of;
 use throng_model::Crawl;
 
 use super::throttle::Throttle;
-use crate::walk::reading::Reading;
+use crate::walk::summary::ResponseSummary;
 
 const EXTERNAL_PER_HOST: usize = 2;
 const EXTERNAL_IN_ALL: usize = 16;
 /// A host that asks for a longer wait is taken to have refused.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
-/// How often a request is repeated: if the host says when, if it only says that it is busy, and after a mishap.
-const TRIES_IF_TOLD: u8 = 5;
+/// How often a request is repeated: if the host says when, if it only says that it is busy, and after a connection error.
+const TRIES_WITH_RETRY_AFTER: u8 = 5;
 const TRIES_IF_BUSY: u8 = 3;
-const TRIES_AFTER_MISHAP: u8 = 1;
-const PAUSE_AFTER_MISHAP: Duration = Duration::from_millis(250);
+const TRIES_AFTER_ERROR: u8 = 1;
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// After so many requests in a row that were refused or not answered, a host is left alone.
-const STRIKES: u32 = 24;
-const STRIKES_IF_EXTERNAL: u32 = 5;
+const MOST_FAILURES_IN_A_ROW: u32 = 24;
+const MOST_EXTERNAL_FAILURES_IN_A_ROW: u32 = 5;
 
+/// What a request is for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
     Resource(u32),
@@ -35,6 +36,7 @@ pub enum Task {
     UsualSitemap(String),
 }
 
+/// One origin's queue, rate limit and robots.txt.
 #[derive(Debug)]
 pub struct Host {
     pub origin: String,
@@ -45,7 +47,7 @@ pub struct Host {
     pub given_up: Option<String>,
     tasks: VecDeque<Task>,
     throttle: Throttle,
-    strikes: u32,
+    failures_in_a_row: u32,
 }
 
 impl Host {
@@ -55,7 +57,7 @@ impl Host {
         self.throttle.opens_at().filter(|_| is_ready && !self.tasks.is_empty())
     }
 
-    pub fn keep_apart(&mut self, gap: Duration, now: Duration) {
+    pub fn set_crawl_delay(&mut self, gap: Duration, now: Duration) {
         self.throttle.gap = self.throttle.gap.max(gap.min(LONGEST_WAIT));
         self.throttle.pause(now + self.throttle.gap);
     }
@@ -66,27 +68,27 @@ impl Host {
     }
 
     /// How long to wait before asking again, if at all.
-    fn wait_after(&self, reading: &Reading, tries: u8) -> Option<Duration> {
-        let (wait, most) = match (&reading.status, reading.retry_after) {
-            (Ok(429 | 503), Some(wait)) => (wait, TRIES_IF_TOLD),
+    fn wait_after(&self, summary: &ResponseSummary, tries: u8) -> Option<Duration> {
+        let (wait, most) = match (&summary.status, summary.retry_after) {
+            (Ok(429 | 503), Some(wait)) => (wait, TRIES_WITH_RETRY_AFTER),
             (Ok(429), None) => (Duration::from_secs(1 << tries.min(6)), TRIES_IF_BUSY),
-            (Ok(408 | 502..=504), _) => (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP),
+            (Ok(408 | 502..=504), _) => (PAUSE_AFTER_ERROR, TRIES_AFTER_ERROR),
             (Err(fault), _)
                 if matches!(fault.kind, FaultKind::Reset | FaultKind::Closed)
                     || fault.kind.is_ours() =>
             {
-                (PAUSE_AFTER_MISHAP, TRIES_AFTER_MISHAP)
+                (PAUSE_AFTER_ERROR, TRIES_AFTER_ERROR)
             }
             _ => return None,
         };
         // Once a few resources in a row have used up their tries, the others get one.
-        (tries < most && wait <= LONGEST_WAIT && self.strikes < 3).then_some(wait)
+        (tries < most && wait <= LONGEST_WAIT && self.failures_in_a_row < 3).then_some(wait)
     }
 
-    fn note_outcome(&mut self, reading: &Reading) {
-        let trouble = match &reading.status {
+    fn note_outcome(&mut self, summary: &ResponseSummary) {
+        let trouble = match &summary.status {
             Ok(429) => Some("status 429, too many requests"),
-            Ok(503) if reading.retry_after.is_some() => Some("status 503, unavailable"),
+            Ok(503) if summary.retry_after.is_some() => Some("status 503, unavailable"),
             Err(fault) if fault.kind == FaultKind::Timeout => Some(fault.kind.label()),
             // These cost a dead host nothing, and each of its links is broken.
             Err(fault)
@@ -97,14 +99,16 @@ impl Host {
             }
             _ => None,
         };
-        self.strikes = trouble.map_or(0, |_| self.strikes + 1);
-        let most = if self.is_external { STRIKES_IF_EXTERNAL } else { STRIKES };
-        if let Some(trouble) = trouble.filter(|_| self.strikes >= most) {
+        self.failures_in_a_row = trouble.map_or(0, |_| self.failures_in_a_row + 1);
+        let most =
+            if self.is_external { MOST_EXTERNAL_FAILURES_IN_A_ROW } else { MOST_FAILURES_IN_A_ROW };
+        if let Some(trouble) = trouble.filter(|_| self.failures_in_a_row >= most) {
             self.give_up(format!("{most} requests in a row failed ({trouble})"));
         }
     }
 }
 
+/// Every host that the crawl has met, and whose turn it is.
 #[derive(Debug)]
 pub struct Hosts {
     pub all: Vec<Host>,
@@ -157,7 +161,7 @@ impl Hosts {
             given_up: None,
             tasks: VecDeque::new(),
             throttle: Throttle::new(most, gap),
-            strikes: 0,
+            failures_in_a_row: 0,
         });
         if !is_external {
             self.push(host, Task::Robots(format!("{origin}/robots.txt")), false);
@@ -213,26 +217,32 @@ impl Hosts {
     }
 
     /// Returns whether to ask again. `tries` is how often that has been done.
-    pub fn end(&mut self, index: usize, reading: &Reading, tries: u8, now: Duration) -> bool {
+    pub fn end(
+        &mut self,
+        index: usize,
+        summary: &ResponseSummary,
+        tries: u8,
+        now: Duration,
+    ) -> bool {
         let host = &mut self.all[index];
         self.external_running -= usize::from(host.is_external);
-        let is_telling = reading
+        let shows_speed = summary
             .status
             .as_ref()
             .map_or_else(|fault| fault.kind == FaultKind::Timeout, |status| *status < 400);
-        host.throttle.end(is_telling.then_some(reading.first_byte));
-        if matches!(reading.status, Ok(429 | 503)) {
+        host.throttle.end(shows_speed.then_some(summary.first_byte));
+        if matches!(summary.status, Ok(429 | 503)) {
             host.throttle.back_off();
         }
-        let wait = host.wait_after(reading, tries);
+        let wait = host.wait_after(summary, tries);
         match wait {
             Some(wait) => host.throttle.pause(now + wait),
             None => {
-                let asked = reading
+                let asked = summary
                     .retry_after
-                    .filter(|asked| *asked <= LONGEST_WAIT && reading.status == Ok(429));
+                    .filter(|asked| *asked <= LONGEST_WAIT && summary.status == Ok(429));
                 host.throttle.pause(now + asked.unwrap_or_default());
-                host.note_outcome(reading);
+                host.note_outcome(summary);
             }
         }
         wait.is_some()

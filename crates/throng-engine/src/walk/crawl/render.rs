@@ -18,8 +18,8 @@ use throng_wire::Transport;
 use throng_wire::runtime::unblock;
 use url::Url;
 
-use crate::walk::agent::{Agent, Errand};
-use crate::walk::reading::LARGEST_BODY;
+use crate::walk::agent::{Agent, Fetch};
+use crate::walk::summary::LARGEST_BODY;
 
 pub const MOST_TABS: usize = 4;
 const OFFLINE: [&str; 3] = [
@@ -44,12 +44,14 @@ const SERIALISE: &str = "(() => {
     return document.documentElement.getHTML?.({shadowRoots}) ?? document.documentElement.innerHTML;
 })()";
 
+/// A browser without network, and a cache of the scripts and styles that it was given.
 pub struct Renderer {
     browser: Arc<Browser>,
     cache: RefCell<HashMap<String, Value>>,
     cached_bytes: Cell<usize>,
 }
 
+/// A page after its scripts have run.
 pub struct Rendered {
     pub html: String,
     /// What the page asked for, or tried to go to.
@@ -74,7 +76,7 @@ fn open(browser: &Browser, url: &str) -> Result<Arc<Session>, Error> {
     let tab = browser.open()?;
     tab.call("Fetch.enable", json!({}))?;
     tab.call("Page.enable", json!({}))?;
-    tab.tell("Page.navigate", json!({"url": url}))?;
+    tab.send("Page.navigate", json!({"url": url}))?;
     Ok(Arc::new(tab))
 }
 
@@ -103,19 +105,19 @@ impl Renderer {
         let deadline = Instant::now() + LONGEST;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             let listener = Arc::clone(&tab);
-            let Some(notice) = unblock(move || listener.next_notice(left)).await? else { break };
-            match notice.method.as_str() {
+            let Some(event) = unblock(move || listener.next_event(left)).await? else { break };
+            match event.method.as_str() {
                 "Emulation.virtualTimeBudgetExpired" => break,
                 "Page.loadEventFired" if document.is_none() => {
                     let policy =
                         json!({"policy": "pauseIfNetworkFetchesPending", "budget": PAGE_TIME_MS});
-                    tab.tell("Emulation.setVirtualTimePolicy", policy)?;
+                    tab.send("Emulation.setVirtualTimePolicy", policy)?;
                 }
                 "Page.javascriptDialogOpening" => {
-                    tab.tell("Page.handleJavaScriptDialog", json!({"accept": false}))?
+                    tab.send("Page.handleJavaScriptDialog", json!({"accept": false}))?
                 }
                 "Fetch.requestPaused" => {
-                    let paused = &notice.parameters;
+                    let paused = &event.parameters;
                     let admit =
                         |url: &Url, role| admit(url, role).filter(|_| fetched < MOST_REQUESTS);
                     let answer = match document.take() {
@@ -129,7 +131,7 @@ impl Renderer {
                         None => ("Fetch.failRequest", json!({"errorReason": "Aborted"})),
                     };
                     parameters["requestId"] = paused["requestId"].clone();
-                    tab.tell(method, parameters)?;
+                    tab.send(method, parameters)?;
                 }
                 _ => {}
             }
@@ -167,16 +169,16 @@ impl Renderer {
         if let Some(cached) = self.cache.borrow().get(address) {
             return Some(cached.clone());
         }
-        let mut errand = Errand::new(url, role.unwrap_or(Role::Reference), is_external);
-        errand.referrer = Some(page.request.url.as_str());
+        let mut fetch = Fetch::new(url, role.unwrap_or(Role::Reference), is_external);
+        fetch.referrer = Some(page.request.url.as_str());
         for (name, value) in request["headers"]
             .as_object()?
             .iter()
             .filter(|(name, _)| *name != "Cookie" && *name != "Referer")
         {
-            errand.headers.push(name, value.as_str()?).ok()?;
+            fetch.headers.push(name, value.as_str()?).ok()?;
         }
-        let response = agent.get(&errand).await.response.ok()?;
+        let response = agent.get(&fetch).await.response.ok()?;
         let answer = fulfilment(&response)?;
         let size = self.cached_bytes.get() + answer["body"].as_str().map_or(0, str::len);
         if role.is_some() && response.status == 200 && size <= CACHE_SIZE {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use throng_message::links::Role;
 use throng_message::links::guard::Assessment;
 
-use super::missing::Probes;
+use super::soft_404::Probes;
 use super::traps::{Staleness, Traps};
-use crate::walk::atlas::{Atlas, MOST_REFERRERS};
 use crate::walk::fragments::Anchors;
-use crate::walk::links::{Flaw, Found};
+use crate::walk::inventory::{Inventory, MOST_REFERRERS};
+use crate::walk::links::{Flaw, ResolvedLink};
 use crate::walk::scope::Origins;
 
 /// Browsers give up after so many redirects.
@@ -19,8 +19,9 @@ pub const MOST_REDIRECTS: usize = 20;
 /// Further flaws are counted.
 const MOST_FLAWS: usize = 50_000;
 
+/// How far the crawl has got with one resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stage {
+pub enum Progress {
     /// Known, and not to be requested as things stand.
     #[default]
     Idle,
@@ -32,7 +33,7 @@ pub enum Stage {
 /// What the crawl knows of a resource beyond what is reported.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Node {
-    pub stage: Stage,
+    pub progress: Progress,
     pub role: Role,
     pub staleness: Staleness,
     pub tries: u8,
@@ -53,7 +54,7 @@ pub struct Node {
 
 impl Node {
     /// Adds what one more link says. Returns whether that link is the first to let it be requested.
-    pub fn add_link(&mut self, link: &Found) -> bool {
+    pub fn add_link(&mut self, link: &ResolvedLink) -> bool {
         let was_refused = self.assessment.and_then(Assessment::refusal).is_some();
         self.assessment = self.assessment.max(Some(link.assessment));
         self.is_only_scripted &= link.is_only_scripted;
@@ -63,23 +64,24 @@ impl Node {
 
 /// Where a flaw stands.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sightings {
+pub struct Occurrences {
     pub pages: Vec<u32>,
     pub count: u32,
     last: Option<u32>,
 }
 
+/// What a checkpoint saves.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct State {
     pub origins: Origins,
-    pub atlas: Atlas,
+    pub inventory: Inventory,
     /// One for each resource.
     pub nodes: Vec<Node>,
     /// What to request, where it is not the plain spelling.
     pub spellings: HashMap<u32, String>,
     /// For a resource that has not answered: each page that links to it, and the fragments that it names.
     pub awaited_fragments: HashMap<u32, Vec<(u32, String)>>,
-    pub flaws: BTreeMap<Flaw, BTreeMap<String, Sightings>>,
+    pub flaws: BTreeMap<Flaw, BTreeMap<String, Occurrences>>,
     pub further_flaws: u64,
     pub traps: Traps,
     pub probes: Probes,
@@ -94,7 +96,7 @@ impl State {
     pub fn new(origins: Origins) -> Self {
         Self {
             origins,
-            atlas: Atlas::default(),
+            inventory: Inventory::default(),
             nodes: Vec::new(),
             spellings: HashMap::default(),
             awaited_fragments: HashMap::default(),
@@ -108,16 +110,16 @@ impl State {
         }
     }
 
-    pub fn url(&self, place: u32) -> &str {
-        &self.atlas.resources[place].url
+    pub fn url(&self, id: u32) -> &str {
+        &self.inventory.resources[id].url
     }
 
-    pub fn node(&self, place: u32) -> &Node {
-        &self.nodes[place as usize]
+    pub fn node(&self, id: u32) -> &Node {
+        &self.nodes[id as usize]
     }
 
-    pub fn node_mut(&mut self, place: u32) -> &mut Node {
-        &mut self.nodes[place as usize]
+    pub fn node_mut(&mut self, id: u32) -> &mut Node {
+        &mut self.nodes[id as usize]
     }
 
     pub fn flag(&mut self, flaw: Flaw, subject: String, page: u32) {
@@ -126,21 +128,23 @@ impl State {
             self.further_flaws += 1;
             return;
         }
-        let sightings = alike.entry(subject).or_default();
-        if sightings.last.replace(page) != Some(page) {
-            sightings.count += 1;
-            sightings.pages.extend((sightings.pages.len() < MOST_REFERRERS).then_some(page));
+        let occurrences = alike.entry(subject).or_default();
+        if occurrences.last.replace(page) != Some(page) {
+            occurrences.count += 1;
+            occurrences.pages.extend((occurrences.pages.len() < MOST_REFERRERS).then_some(page));
         }
     }
 
     /// Checks the fragments that `page` names in `target`, now or once it has answered.
     pub fn check_fragments(&mut self, page: u32, target: u32, fragments: String) {
-        let is_end = |place: &u32| {
-            self.atlas.resources[*place].redirects_to.is_none() || self.node(*place).sets_fragment
+        let is_end = |id: &u32| {
+            self.inventory.resources[*id].redirects_to.is_none() || self.node(*id).sets_fragment
         };
-        let Some(end) = self.atlas.chain(target).take(MOST_REDIRECTS).find(is_end) else { return };
+        let Some(end) = self.inventory.chain(target).take(MOST_REDIRECTS).find(is_end) else {
+            return;
+        };
         match self.node(end) {
-            Node { stage: Stage::Done, anchors: Some(anchors), .. } => {
+            Node { progress: Progress::Done, anchors: Some(anchors), .. } => {
                 let missing: Vec<_> =
                     fragments.lines().filter(|fragment| !anchors.accept(fragment)).collect();
                 for fragment in missing {
@@ -151,7 +155,7 @@ impl State {
                     );
                 }
             }
-            Node { stage: Stage::Done, .. } => {}
+            Node { progress: Progress::Done, .. } => {}
             // Those behind a redirect wait for the end of the crawl, so they keep the address that was linked.
             _ => self.awaited_fragments.entry(target).or_default().push((page, fragments)),
         }

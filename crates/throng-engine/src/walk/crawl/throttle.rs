@@ -7,6 +7,7 @@ const SAMPLE: usize = 8;
 /// The host has slowed when it takes twice its usual time and this much more.
 const NOTICEABLE: Duration = Duration::from_millis(50);
 
+/// Limits the requests to one host, and lowers the limit when the host slows down.
 #[derive(Debug)]
 pub struct Throttle {
     most: usize,

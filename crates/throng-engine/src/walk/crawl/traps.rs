@@ -10,8 +10,8 @@ use throng_message::links::target::{Target, is_among, is_selector, origin_of};
 use throng_message::links::url_template;
 use throng_model::Omission;
 
-use crate::walk::gist::{Gist, hash};
-use crate::walk::links::Found;
+use crate::walk::digest::{TextDigest, hash};
+use crate::walk::links::ResolvedLink;
 
 // How many pages in a row, each linked from the last, may bring nothing.
 const EMPTY_PAGES: u16 = 20;
@@ -48,7 +48,7 @@ pub struct Staleness {
 impl Staleness {
     pub fn passed_on(self, page: &str, link: &str, is_mirror: bool) -> Self {
         let grows = self.wording > 0 && link.len() > page.len();
-        let is_reflection = is_mirror && way_down(folder_of(page), link).is_some();
+        let is_reflection = is_mirror && subfolder_of(folder_of(page), link).is_some();
         Self {
             longer: if grows { self.longer.saturating_add(1) } else { 0 },
             is_reflection,
@@ -57,6 +57,7 @@ impl Staleness {
     }
 }
 
+/// Hashes of the pages seen so far, by which endless sites are recognised.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Traps {
     seen: HashSet<u64>,
@@ -71,7 +72,7 @@ fn folder_of(url: &str) -> &str {
 }
 
 /// The subfolder of `folder` that a link leads into, unless that is a number.
-fn way_down<'a>(folder: &str, link: &'a str) -> Option<&'a str> {
+fn subfolder_of<'a>(folder: &str, link: &'a str) -> Option<&'a str> {
     let (name, _) = link.strip_prefix(folder)?.split_once('/')?;
     (!name.contains('?') && !name.bytes().all(|byte| byte.is_ascii_digit())).then_some(name)
 }
@@ -94,8 +95,8 @@ impl Traps {
         &mut self,
         url: &str,
         before: Staleness,
-        gist: &Gist,
-        links: &[Found],
+        digest: &TextDigest,
+        links: &[ResolvedLink],
         new: &[&str],
     ) -> Staleness {
         self.make_room();
@@ -110,10 +111,12 @@ impl Traps {
         let mut is_old = |hash| !self.seen.insert(hash);
         let families: Vec<_> =
             links.iter().map(|link| name_family(Target::of(&link.identity))).collect();
-        let is_copy =
-            is_old(hash((if page.carries_token() { gist.wording } else { gist.exact }, families)));
-        let is_redated = gist.undated.is_some_and(&mut is_old) && !leads_elsewhere;
-        let [wording, content, exact] = [gist.wording, gist.content, gist.exact].map(is_old);
+        let is_copy = is_old(hash((
+            if page.carries_token() { digest.wording } else { digest.exact },
+            families,
+        )));
+        let is_redated = digest.undated.is_some_and(&mut is_old) && !leads_elsewhere;
+        let [wording, content, exact] = [digest.wording, digest.content, digest.exact].map(is_old);
         let [wording, content, exact] =
             [wording, content, exact].map(|is_old| is_old && (is_copy || !leads_elsewhere));
         self.count(name_family(page), is_copy);
@@ -128,7 +131,7 @@ impl Traps {
             wording: further(before.wording, wording),
             content: further(before.content, content),
             exact: further(before.exact, exact || is_copy),
-            empty: further(before.empty, wording && gist.says_empty),
+            empty: further(before.empty, wording && digest.says_empty),
             dates: further(before.dates, is_redated && !content),
             ..before
         }
@@ -136,10 +139,10 @@ impl Traps {
 
     /// Whether a page offers the same several subfolders as two folders above it. So does a menu of relative links on
     /// a server that answers every path, and such a site multiplies long before any one name has been repeated.
-    pub fn mirrors_ancestors(&mut self, url: &str, links: &[Found]) -> bool {
+    pub fn mirrors_ancestors(&mut self, url: &str, links: &[ResolvedLink]) -> bool {
         let folder = folder_of(url);
         let mut names: Vec<_> =
-            links.iter().filter_map(|link| way_down(folder, &link.identity)).collect();
+            links.iter().filter_map(|link| subfolder_of(folder, &link.identity)).collect();
         names.sort_unstable();
         names.dedup();
         if names.len() < 2 {

@@ -103,11 +103,6 @@ impl Parameter<'_> {
     }
 }
 
-/// Whether a name is that of a screen: a known one, or a collection.
-fn is_screen(name: &[String]) -> bool {
-    is_collection(name) || matches!(name, [word] if READS.has(word))
-}
-
 impl<'a> Address<'a> {
     pub fn of(url: &'a str) -> Self {
         let target = Target::of(url);
@@ -182,7 +177,7 @@ impl<'a> Address<'a> {
         self.parameters.iter().any(|parameter| {
             let value = &parameter.value_words;
             let is_word = parameter.value.contains(char::is_alphabetic);
-            parameter.is_action() && is_word && !is_collection(value) && !READS.has_any(value)
+            parameter.is_action() && is_word && !is_screen(value)
         })
     }
 
@@ -233,7 +228,7 @@ impl<'a> Address<'a> {
     pub fn only_displays(&self, page: &Self) -> bool {
         let mut others = self.parameters.iter().filter(|parameter| !parameter.is_view());
         let is_known_action =
-            |parameter: &Parameter| parameter.is_action() && READS.has_any(&parameter.value_words);
+            |parameter: &Parameter| parameter.is_action() && is_screen(&parameter.value_words);
         if others.clone().any(is_known_action) {
             return true;
         }
@@ -249,7 +244,6 @@ impl<'a> Address<'a> {
                 self.record().is_some() && self.parameters.iter().any(picks_another_view);
             return !routes_record && others.all(Parameter::is_named_id);
         }
-        (is_item_of_page || is_collection(name) || READS.has_any(name))
-            && others.all(Parameter::is_named_id)
+        (is_item_of_page || is_screen(name)) && others.all(Parameter::is_named_id)
     }
 }

@@ -29,6 +29,7 @@ proptest! {
             format!("<a href='/user.php?id={id}&was={verb}'>Text</a>"),
             format!("<a href='/user.php?id={id}&{verb}=1'>Text</a>"),
             format!("<a href='/user.php?id={id}&paid=1'>Text</a>"),
+format!("<a href='/?id={id}&action=change_{verb}'>Text</a>"),
 format!("<a href='/?do={verb}'>Text</a>"),
             format!("<a href=/users/{verb}/{id}>{verb}</a>"),
             format!("<a href=/{verb}/{id}><i class=x></i></a>"),

@@ -66,12 +66,17 @@ pub static ACTIONS: Words = Words::new(
 );
 
 /// What a screen that only shows something, or only offers a form, is called.
-pub static READS: Words = Words::new(
+static READS: Words = Words::new(
     "about activity attachment avatar browse change compare create dashboard detail details diff \
      display download edit editcomment embed feed filter find form get help history home icon \
      image index info list log logo new overview page pdf photo picture preview print profile raw \
      report rss search settings show stats summary thumb thumbnail timeline view",
 );
+
+/// Those of them that still only show something beside another word, unlike `change` in
+/// `change_status`.
+static VIEWS: Words =
+    Words::new("browse detail details display edit list preview search show view");
 
 /// Parameters that choose how something is shown.
 pub static VIEW_PARAMETERS: Words = Words::new(
@@ -135,6 +140,11 @@ pub fn names_destruction(label: &str) -> bool {
     // "del" is a Spanish and Italian article, and "drop" is also a kind of menu.
     let destroys = |word: &String| DESTRUCTIONS.has(word) && word != "del" && word != "drop";
     is_sign_out(&name) || name.iter().any(destroys)
+}
+
+/// Whether a name is known to be that of a screen: `history`, `orders` or `edit_item`.
+pub fn is_screen(name: &[String]) -> bool {
+    is_collection(name) || matches!(name, [word] if READS.has(word)) || VIEWS.has_any(name)
 }
 
 /// Whether a name is an English plural, as that of a collection is and that of an action is not.

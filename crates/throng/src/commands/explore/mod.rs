@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use target::{DeviceFlags, Target, WebOptions};
 use throng_explore::step::{Interruption, Step, parse_steps};
-use throng_explore::{Evidence, Exploration, Injection, Lessons, Manners};
+use throng_explore::{Evidence, Exploration, ExplorationRecord, Injection, TouchPolicy};
 use throng_message::is_secret_name;
 use throng_model::units::parse_duration;
 use throng_model::{
@@ -185,7 +185,10 @@ impl Explore {
             steps,
             values,
             evidence,
-            manners: Manners { forbidden: self.avoid.clone(), takes_risks: self.allow_risky },
+            touch_policy: TouchPolicy {
+                forbidden: self.avoid.clone(),
+                allows_risky: self.allow_risky,
+            },
             interruptions: self.interrupt.clone(),
             injection: self.injection(),
             walks_at_random: self.random_walk,
@@ -197,18 +200,18 @@ impl Explore {
             known,
             records,
         };
-        let mut lessons = Lessons::default();
+        let mut record = ExplorationRecord::default();
         let copy = |run: &_| self.hub.place.copy(run);
         let exit = throng_session::execute_and_copy(outline.clone(), &options, &copy, |control| {
             self.hub.start(outline, control)?;
             let drivers =
                 self.devices.open(&target, &self.web_options(project.is_insecure(environment)))?;
-            lessons = exploration.run(drivers, control);
+            record = exploration.run(drivers, control);
             Ok(())
         });
-        if options.is_stored && !(lessons.findings.is_empty() && lessons.records.is_empty()) {
+        if options.is_stored && !(record.findings.is_empty() && record.records.is_empty()) {
             let saved = options.history.with(async |store| {
-                store.save_exploration(&exploration.app, &lessons.findings, &lessons.records).await
+                store.save_exploration(&exploration.app, &record.findings, &record.records).await
             });
             saved.unwrap_or_else(|error| warn("the findings were not stored", &error));
         }

@@ -9,10 +9,10 @@ use throng_message::links::{Robots, Role, url_template};
 use throng_model::{Omission, ResourceOutcome};
 use url::Url;
 
-use crate::walk::atlas::Atlas;
-use crate::walk::links::Found;
-use crate::walk::reading::Reading;
+use crate::walk::inventory::Inventory;
+use crate::walk::links::ResolvedLink;
 use crate::walk::scope::{Origins, Patterns};
+use crate::walk::summary::ResponseSummary;
 
 /// Beyond so many templates, URLs are grouped by their top folder, and beyond twice as many, all together.
 const MOST_TEMPLATES: usize = 80;
@@ -24,8 +24,8 @@ const STATIC_FILES: [&str; 19] = [
 
 /// A link that visitors may follow or load.
 #[derive(Clone, Debug)]
-pub struct Way {
-    pub place: u32,
+pub struct Destination {
+    pub id: u32,
     pub url: Arc<Url>,
     pub role: Role,
 }
@@ -33,92 +33,94 @@ pub struct Way {
 /// Where a response leads.
 #[derive(Debug, Default)]
 pub struct Document {
-    pub redirect: Option<Way>,
-    pub assets: Vec<Way>,
-    pub links: Vec<Way>,
+    pub redirect: Option<Destination>,
+    pub assets: Vec<Destination>,
+    pub links: Vec<Destination>,
 }
 
-pub struct Map {
-    pub atlas: Atlas,
+/// The inventory that all visitors share, with the rules for which links they may follow.
+pub struct SiteMap {
+    pub inventory: Inventory,
     origins: Origins,
     robots: Robots,
     patterns: Patterns,
     templates: HashSet<String>,
-    /// Resources whose links are in the atlas.
-    charted: HashSet<u32>,
+    /// Resources whose links are in the inventory.
+    linked_pages: HashSet<u32>,
     /// What all links so far say about whether each resource acts.
     pub assessments: HashMap<u32, Assessment>,
 }
 
-impl Map {
+impl SiteMap {
     pub fn new(origins: Origins, robots: Robots, patterns: Patterns) -> Self {
         Self {
-            atlas: Atlas::default(),
+            inventory: Inventory::default(),
             origins,
             robots,
             patterns,
             templates: HashSet::default(),
-            charted: HashSet::default(),
+            linked_pages: HashSet::default(),
             assessments: HashMap::default(),
         }
     }
 
-    pub fn place(&mut self, url: &str) -> Option<u32> {
-        self.atlas.find(url).or_else(|| self.atlas.add(url, !self.origins.contain(url)))
+    pub fn id(&mut self, url: &str) -> Option<u32> {
+        self.inventory.find(url).or_else(|| self.inventory.add(url, !self.origins.contain(url)))
     }
 
     /// Records an answer. The first failure stands, so that the report shows it.
-    pub fn record(&mut self, place: u32, reading: &Reading) {
-        let before = self.atlas.resources[place].fate;
-        self.atlas.record(place, reading);
+    pub fn record(&mut self, id: u32, summary: &ResponseSummary) {
+        let before = self.inventory.resources[id].fate;
+        self.inventory.record(id, summary);
         if before.is_broken() {
-            self.atlas.resources[place].fate = before;
+            self.inventory.resources[id].fate = before;
         }
     }
 
     /// Takes in the links of the resource at `from`.
-    pub fn chart(&mut self, from: u32, reading: &Reading) -> Document {
+    pub fn add_links(&mut self, from: u32, summary: &ResponseSummary) -> Document {
         let mut document = Document::default();
-        let mut places = Vec::new();
-        for link in &reading.links.found {
-            let Some(place) = self.place(&link.identity) else { continue };
-            places.push(place);
-            let way = self.admit(place, link).then(|| link.url()).flatten().map(|url| Way {
-                place,
-                url: url.into(),
-                role: link.role,
-            });
+        let mut ids = Vec::new();
+        for link in &summary.links.found {
+            let Some(id) = self.id(&link.identity) else { continue };
+            ids.push(id);
+            let destination = self
+                .admit(id, link)
+                .then(|| link.url())
+                .flatten()
+                .map(|url| Destination { id, url: url.into(), role: link.role });
             match link.role {
-                _ if reading.redirects => {
-                    (document.redirect, self.atlas.resources[from].redirects_to) =
-                        (way, Some(place))
+                _ if summary.redirects => {
+                    document.redirect = destination;
+                    self.inventory.resources[from].redirects_to = Some(id);
                 }
-                Role::Page if place != from => document.links.extend(way),
-                role if role.loads_with_page() => document.assets.extend(way),
+                Role::Page if id != from => document.links.extend(destination),
+                role if role.loads_with_page() => document.assets.extend(destination),
                 _ => {}
             }
         }
-        if !places.is_empty() && self.charted.insert(from) {
-            self.atlas.link(from, places);
+        if !ids.is_empty() && self.linked_pages.insert(from) {
+            self.inventory.link(from, ids);
         }
         document
     }
 
-    /// Other sites did not ask for load. robots.txt is for where to go, not for what a page needs.
-    fn admit(&mut self, place: u32, link: &Found) -> bool {
+    /// Whether visitors may request a resource. Other sites get no load, and robots.txt applies to
+    /// pages but not to their assets.
+    fn admit(&mut self, id: u32, link: &ResolvedLink) -> bool {
         let url = link.identity.as_str();
-        let assessment = self.assessments.entry(place).or_insert(link.assessment);
+        let assessment = self.assessments.entry(id).or_insert(link.assessment);
         *assessment = link.assessment.max(*assessment);
         // A visitor does not click a link that sends another method, even if the address is a page.
         let may_act = assessment.refusal().is_some()
             || link.assessment == Assessment::Doubtful(Reason::Method);
-        let resource = &mut self.atlas.resources[place];
+        let resource = &mut self.inventory.resources[id];
         let omission = match link.role {
             _ if resource.external => Omission::External,
-            Role::Page if self.patterns.leave_out(url) => Omission::Excluded,
+            Role::Page if self.patterns.filter_out(url) => Omission::Excluded,
             Role::Page if !self.robots.allows(&url[origin_of(url).len()..]) => Omission::Robots,
             _ if self.patterns.exclude(url) => Omission::Excluded,
-            _ if self.patterns.vouch_for(url) => return true,
+            _ if self.patterns.allows(url) => return true,
             _ if may_act => Omission::Dangerous,
             _ => return true,
         };
@@ -129,8 +131,8 @@ impl Map {
     }
 
     /// The template under which a resource is counted.
-    pub fn template(&mut self, place: u32) -> String {
-        let url = &*self.atlas.resources[place].url;
+    pub fn template(&mut self, id: u32) -> String {
+        let url = &*self.inventory.resources[id].url;
         let target = Target::of(url);
         let exact = match (target.file(), target.path.rsplit_once('/')) {
             ((stem, extension), Some((folder, _)))

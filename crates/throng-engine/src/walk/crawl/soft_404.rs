@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use throng_message::links::target::{Target, is_among, origin_of, words};
 
-use crate::walk::gist::Gist;
-use crate::walk::reading::Reading;
+use crate::walk::digest::TextDigest;
+use crate::walk::summary::ResponseSummary;
 
 /// The most made-up addresses for sections of the site, and as many again for pages that look missing.
 const MOST_PROBES: usize = 100;
@@ -20,16 +20,18 @@ const NUMBER: &str = "918273645";
 /// How an address was answered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Answer {
-    Page { gist: Gist, is_headed_missing: bool },
+    Page { digest: TextDigest, is_headed_missing: bool },
     Redirect(String),
     Other,
 }
 
 impl Answer {
-    pub fn of(reading: &Reading) -> Self {
-        match (reading.gist, reading.links.found.first()) {
-            (_, Some(target)) if reading.redirects => Self::Redirect(target.identity.clone()),
-            (Some(gist), _) => Self::Page { gist, is_headed_missing: reading.is_headed_missing },
+    pub fn of(summary: &ResponseSummary) -> Self {
+        match (summary.digest, summary.links.found.first()) {
+            (_, Some(target)) if summary.redirects => Self::Redirect(target.identity.clone()),
+            (Some(digest), _) => {
+                Self::Page { digest, is_headed_missing: summary.is_headed_missing }
+            }
             _ => Self::Other,
         }
     }
@@ -37,8 +39,8 @@ impl Answer {
     /// Whether this answer for `url` is worth a made-up address of its own.
     fn is_suspect(&self, url: &str) -> bool {
         match self {
-            Self::Page { gist, is_headed_missing } => {
-                (*is_headed_missing || (gist.says_missing && gist.words < NOTICE_WORDS))
+            Self::Page { digest, is_headed_missing } => {
+                (*is_headed_missing || (digest.says_missing && digest.words < NOTICE_WORDS))
                     && !is_error_page(url)
             }
             Self::Redirect(to) => {
@@ -59,21 +61,22 @@ impl Answer {
             (Self::Redirect(ours), Self::Redirect(theirs)) => {
                 Target::of(ours).path == Target::of(theirs).path && self.is_suspect(url)
             }
-            (Self::Page { gist, is_headed_missing }, Self::Page { gist: theirs, .. })
+            (Self::Page { digest, is_headed_missing }, Self::Page { digest: theirs, .. })
                 if !is_error_page(url) =>
             {
                 let same_words =
-                    gist.wording == theirs.wording && gist.says_missing && theirs.says_missing;
+                    digest.wording == theirs.wording && digest.says_missing && theirs.says_missing;
                 // In words that we do not know, only an exact copy counts. Some pages rightly are one.
-                let is_shell = gist.words == 0 || (gist.has_scripts && gist.words < SHELL_WORDS);
+                let is_shell =
+                    digest.words == 0 || (digest.has_scripts && digest.words < SHELL_WORDS);
                 let target = Target::of(url);
                 let is_excused =
                     is_shell || brings_links || target.is_index() || !target.query.is_empty();
                 same_words
                     || (*is_headed_missing
-                        && gist.heading == theirs.heading
-                        && gist.words.abs_diff(theirs.words) < 50)
-                    || (gist.exact == theirs.exact && !is_excused)
+                        && digest.heading == theirs.heading
+                        && digest.words.abs_diff(theirs.words) < 50)
+                    || (digest.exact == theirs.exact && !is_excused)
             }
             _ => false,
         }
@@ -113,17 +116,28 @@ fn sibling_probe(url: &str) -> String {
     [folder, NAME, if extension.is_empty() { "" } else { "." }, extension].concat()
 }
 
+/// The made-up addresses that were requested, and how each was answered.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Probes {
     /// `None` while it is awaited.
     answers: BTreeMap<String, Option<Answer>>,
     /// Resources to judge once their sibling has answered.
-    suspects: Vec<(u32, String, Answer)>,
+    suspects: Vec<Suspect>,
 }
 
+/// A resource that looks missing.
+#[derive(Debug, Serialize, Deserialize)]
+struct Suspect {
+    id: u32,
+    /// The made-up address beside it.
+    probe: String,
+    answer: Answer,
+}
+
+/// Whether a resource can be requested yet, or must wait for the probe of its section.
 pub enum Probed {
-    /// A page's gist is needed if the section answers made-up addresses with a page.
-    Done { needs_gist: bool },
+    /// A page's digest is needed if the section answers made-up addresses with a page.
+    Done { needs_digest: bool },
     /// Wait for this address, and request it if it is new.
     Awaited { probe: String, is_new: bool },
 }
@@ -134,14 +148,14 @@ impl Probes {
         let probe = section_probe(url);
         match self.answers.get(&probe) {
             Some(Some(answer)) => {
-                Probed::Done { needs_gist: matches!(answer, Answer::Page { .. }) }
+                Probed::Done { needs_digest: matches!(answer, Answer::Page { .. }) }
             }
             Some(None) => Probed::Awaited { probe, is_new: false },
             None if is_page && self.answers.len() < MOST_PROBES => {
                 self.answers.insert(probe.clone(), None);
                 Probed::Awaited { probe, is_new: true }
             }
-            None => Probed::Done { needs_gist: false },
+            None => Probed::Done { needs_digest: false },
         }
     }
 
@@ -165,9 +179,9 @@ impl Probes {
     }
 
     /// Remembers a resource that looks missing. Returns an address to request, if its sibling is new.
-    pub fn suspect(&mut self, place: u32, url: &str, answer: Answer) -> Option<String> {
+    pub fn suspect(&mut self, id: u32, url: &str, answer: Answer) -> Option<String> {
         let probe = answer.is_suspect(url).then(|| sibling_probe(url))?;
-        self.suspects.push((place, probe.clone(), answer));
+        self.suspects.push(Suspect { id, probe: probe.clone(), answer });
         let is_new = !self.answers.contains_key(&probe) && self.answers.len() < 2 * MOST_PROBES;
         is_new.then(|| self.answers.insert(probe.clone(), None)).map(|_| probe)
     }
@@ -177,11 +191,11 @@ impl Probes {
         &'a self,
         url_of: impl Fn(u32) -> &'a str,
     ) -> impl Iterator<Item = (u32, bool)> {
-        self.suspects.iter().filter_map(move |(place, probe, answer)| {
+        self.suspects.iter().filter_map(move |Suspect { id, probe, answer }| {
             let sibling = self.answers.get(probe).and_then(Option::as_ref);
-            let is_missing = sibling.is_some_and(|sibling| answer.is_like(sibling, url_of(*place), true));
-            (is_missing || matches!(answer, Answer::Page { gist, is_headed_missing: true } if gist.words < 300))
-                .then_some((*place, is_missing))
+            let is_missing = sibling.is_some_and(|sibling| answer.is_like(sibling, url_of(*id), true));
+            (is_missing || matches!(answer, Answer::Page { digest, is_headed_missing: true } if digest.words < 300))
+                .then_some((*id, is_missing))
         })
     }
 }

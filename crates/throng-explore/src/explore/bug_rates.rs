@@ -15,7 +15,8 @@ const WEIGHT: f64 = 4.0;
 /// An interruption is likely if its odds are at least this share of the best for that kind of widget.
 const LIKELY: f64 = 0.4;
 
-pub struct Odds {
+/// For each kind of widget, the interruptions ranked by how often they have shown a bug.
+pub struct BugRates {
     /// The likeliest first.
     ranks: HashMap<Kind, Vec<(Interruption, f64)>>,
 }
@@ -24,13 +25,13 @@ pub fn record_name(platform: &str, kind: Kind) -> String {
     format!("{platform} {}", kind.as_str())
 }
 
-impl Odds {
+impl BugRates {
     pub fn new(
         driver: &dyn Driver,
         wanted: &[Interruption],
         records: &[InterruptionHistory],
     ) -> Self {
-        let odds = |kind: Kind, interruption: Interruption| {
+        let bug_rates = |kind: Kind, interruption: Interruption| {
             let widget = record_name(driver.platform(), kind);
             let record = records.iter().find(|record| {
                 record.widget == widget && record.interruption == interruption.as_str()
@@ -41,7 +42,7 @@ impl Odds {
         };
         let rank = |(kind, _): (Kind, &str)| {
             let mut ranked: Vec<_> =
-                wanted.iter().map(|interruption| odds(kind, *interruption)).collect();
+                wanted.iter().map(|interruption| bug_rates(kind, *interruption)).collect();
             ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
             (kind, ranked)
         };
@@ -57,6 +58,6 @@ impl Odds {
         ranked
             .iter()
             .copied()
-            .filter(move |(_, odds)| !only_likely || *odds >= ranked[0].1 * LIKELY)
+            .filter(move |(_, bug_rates)| !only_likely || *bug_rates >= ranked[0].1 * LIKELY)
     }
 }

@@ -5,16 +5,17 @@ use serde::{Deserialize, Serialize};
 use throng_message::{Fault, Masker};
 use throng_model::{Coverage, Resource, ResourceOutcome, Resources, SiteEvent};
 
-use super::gist::hash;
-use super::reading::Reading;
+use super::digest::hash;
+use super::summary::ResponseSummary;
 
 pub const MOST_RESOURCES: u32 = 10_000_000;
 /// How many of the pages that link to a resource are named, while it may be broken and once it is known to be sound.
 pub const MOST_REFERRERS: usize = 1000;
 const MOST_REFERRERS_IF_SOUND: usize = 10;
 
+/// The resources of a site, each with an id that is its index.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Atlas {
+pub struct Inventory {
     pub resources: Resources,
     pub coverage: Coverage,
     /// The detail of each exception.
@@ -31,24 +32,24 @@ fn room_for_referrers(resource: &Resource) -> usize {
     }
 }
 
-impl Atlas {
+impl Inventory {
     /// After it was read from a file.
     pub fn reindex(&mut self) {
-        let hash_at = |place: &u32| hash(&*self.resources[*place].url);
+        let hash_at = |id: &u32| hash(&*self.resources[*id].url);
         (0..self.resources.count())
-            .for_each(|place| _ = self.index.insert_unique(hash_at(&place), place, hash_at));
+            .for_each(|id| _ = self.index.insert_unique(hash_at(&id), id, hash_at));
     }
 
     pub fn find(&self, url: &str) -> Option<u32> {
-        self.index.find(hash(url), |place| &*self.resources[*place].url == url).copied()
+        self.index.find(hash(url), |id| &*self.resources[*id].url == url).copied()
     }
 
     /// For a URL that is not known yet. `None` if there is no more room.
     pub fn add(&mut self, url: &str, external: bool) -> Option<u32> {
-        let place = (!self.is_full()).then(|| self.resources.push(Resource::new(url, external)))?;
-        self.index.insert_unique(hash(url), place, |place| hash(&*self.resources[*place].url));
+        let id = (!self.is_full()).then(|| self.resources.push(Resource::new(url, external)))?;
+        self.index.insert_unique(hash(url), id, |id| hash(&*self.resources[*id].url));
         *if external { &mut self.coverage.external_known } else { &mut self.coverage.known } += 1;
-        Some(place)
+        Some(id)
     }
 
     pub fn is_full(&self) -> bool {
@@ -68,8 +69,8 @@ impl Atlas {
     }
 
     /// Sets the fate of a resource, and adds the times of its answer.
-    pub fn record(&mut self, place: u32, reading: &Reading) {
-        let resource = &mut self.resources[place];
+    pub fn record(&mut self, id: u32, summary: &ResponseSummary) {
+        let resource = &mut self.resources[id];
         if resource.times.count() == 0 && resource.exceptions == 0 {
             *if resource.external {
                 &mut self.coverage.external_reached
@@ -77,27 +78,27 @@ impl Atlas {
                 &mut self.coverage.reached
             } += 1;
         }
-        match &reading.status {
+        match &summary.status {
             Ok(status) => {
-                resource.times.record(reading.first_byte, reading.total);
+                resource.times.record(summary.first_byte, summary.total);
                 // "Not modified" says nothing new about the resource.
                 if *status != 304 || resource.fate.status().is_none() {
                     resource.fate = ResourceOutcome::Answered(*status);
-                    resource.size = reading.size;
-                    resource.media_type.clone_from(&reading.media_type);
+                    resource.size = summary.size;
+                    resource.media_type.clone_from(&summary.media_type);
                 }
             }
             Err(fault) => {
                 resource.exceptions += 1;
                 resource.fate = ResourceOutcome::Exception(fault.kind);
-                self.faults.entry(place).or_insert_with(|| fault.clone());
+                self.faults.entry(id).or_insert_with(|| fault.clone());
             }
         }
     }
 
     /// Frees the room that was kept in case the resource was broken.
-    pub fn trim_referrers(&mut self, place: u32) {
-        let resource = &mut self.resources[place];
+    pub fn trim_referrers(&mut self, id: u32) {
+        let resource = &mut self.resources[id];
         if let Some(kept) = resource.linked_from.get(..room_for_referrers(resource)) {
             resource.linked_from = kept.into();
         }
@@ -105,7 +106,7 @@ impl Atlas {
 
     /// The resource, then each that it redirects to. In a loop, this does not end.
     pub fn chain(&self, start: u32) -> impl Iterator<Item = u32> {
-        std::iter::successors(Some(start), |place| self.resources[*place].redirects_to)
+        std::iter::successors(Some(start), |id| self.resources[*id].redirects_to)
     }
 
     pub fn into_events(

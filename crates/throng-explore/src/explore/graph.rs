@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::survey::{Offer, Signature, Survey};
-use super::suspect::Footstep;
+use super::candidate::PathStep;
+use super::controls::{AvailableAction, ScreenControls, Signature};
 use crate::screen::Kind;
 use crate::step::{Gesture, Interruption, Step};
 
@@ -13,10 +13,12 @@ const MOST_MISSES: u32 = 4;
 /// So many rows of a list that lead to one state stand for all.
 const ENOUGH_ROWS: usize = 2;
 
+/// The interruptions that have been applied to a state or an input.
 pub type Tested = BTreeSet<Interruption>;
 
+/// Something that can be done in a state, and what is known of its effect.
 pub struct Action {
-    pub offer: Offer,
+    pub offer: AvailableAction,
     pub is_tried: bool,
     /// `None` before it is tried, and if it left the app or crashed it.
     pub outcome: Option<usize>,
@@ -24,20 +26,22 @@ pub struct Action {
     /// It does nothing unless the screen's fields are filled.
     pub needs_form: bool,
     /// It changes the screen within its state, so that there is something to lose.
-    pub is_stake: bool,
+    pub leaves_input: bool,
     pub tested: Tested,
     /// How often it was done again, for further interruptions.
     pub repeats: usize,
 }
 
+/// A screen of the app, told from others by its controls.
 pub struct State {
     pub signature: Signature,
     pub actions: Vec<Action>,
     pub tested: Tested,
 }
 
+/// The states found so far, joined by the actions that lead from one to another.
 #[derive(Default)]
-pub struct Map {
+pub struct StateGraph {
     pub states: Vec<State>,
     pub avoided: BTreeSet<String>,
     numbers: HashMap<Signature, usize>,
@@ -51,7 +55,7 @@ pub struct Position {
     /// The actions that the screen offers now, and whether each is done already.
     pub present: Vec<(usize, bool)>,
     /// The actions whose effect is on the screen.
-    pub stakes: BTreeSet<usize>,
+    pub pending_inputs: BTreeSet<usize>,
     pub has_just_typed: bool,
 }
 
@@ -95,25 +99,28 @@ fn is_same(known: &Step, offered: &Step) -> bool {
         || known == offered
 }
 
-impl Map {
-    /// Adds what is new in the survey. Stakes last as long as the state does.
-    pub fn locate(&mut self, survey: Survey, previous: Option<&Position>) -> Position {
-        self.avoided.extend(survey.avoided);
-        let number = *self.numbers.entry(survey.signature.clone()).or_insert(self.states.len());
+impl StateGraph {
+    /// Adds what is new in the survey. Pending inputs last as long as the state does.
+    pub fn locate(&mut self, controls: ScreenControls, previous: Option<&Position>) -> Position {
+        self.avoided.extend(controls.avoided);
+        let number = *self.numbers.entry(controls.signature.clone()).or_insert(self.states.len());
         if number == self.states.len() {
             self.states.push(State {
-                signature: survey.signature,
+                signature: controls.signature,
                 actions: Vec::new(),
                 tested: Tested::new(),
             });
         }
-        let stakes = previous
+        let pending_inputs = previous
             .filter(|previous| previous.state == number)
-            .map(|previous| previous.stakes.clone());
-        let mut position =
-            Position { state: number, stakes: stakes.unwrap_or_default(), ..Position::default() };
+            .map(|previous| previous.pending_inputs.clone());
+        let mut position = Position {
+            state: number,
+            pending_inputs: pending_inputs.unwrap_or_default(),
+            ..Position::default()
+        };
         let actions = &mut self.states[number].actions;
-        for mut offer in survey.offers {
+        for mut offer in controls.offers {
             let index = actions
                 .iter()
                 .position(|known| is_same(&known.offer.step, &offer.step))
@@ -132,7 +139,7 @@ impl Map {
                     outcome: known.flatten(),
                     misses: 0,
                     needs_form: matches!(offer.step, Step::Touch(Gesture::Enter, _)),
-                    is_stake: false,
+                    leaves_input: false,
                     tested: Tested::new(),
                     repeats: 0,
                     offer,
@@ -140,8 +147,9 @@ impl Map {
             }
             let action = &mut actions[index];
             if is_done && action.offer.is_input {
-                (action.is_tried, action.is_stake) = (true, true);
-                position.stakes.insert(index);
+                action.is_tried = true;
+                action.leaves_input = true;
+                position.pending_inputs.insert(index);
             }
             position.present.push((index, is_done));
         }
@@ -173,7 +181,7 @@ impl Map {
             action.is_of_form()
                 && action.is_reliable()
                 && action.offer.shape.is_none()
-                && !at.stakes.contains(index)
+                && !at.pending_inputs.contains(index)
         };
         at.present.iter().map(|(index, _)| *index).find(is_gap)
     }
@@ -194,17 +202,18 @@ impl Map {
             && action.offer.route.is_none()
             && action.offer.step != Step::Back;
         if stays && has_gap && may_need_form && !action.needs_form {
-            (action.needs_form, action.is_tried) = (true, action.outcome.is_some());
+            action.needs_form = true;
+            action.is_tried = action.outcome.is_some();
             return;
         }
         action.misses += u32::from(action.outcome.is_some() && action.outcome != outcome);
         // An input that takes the screen elsewhere is no part of a form.
         action.offer.is_input &= stays;
         let is_input = action.offer.is_input;
-        (action.outcome, action.is_stake) =
-            (outcome, stays && (is_input || (has_changed && action.offer.route.is_none())));
-        if let Some(to) = to.filter(|_| action.is_stake) {
-            to.stakes.insert(index);
+        action.outcome = outcome;
+        action.leaves_input = stays && (is_input || (has_changed && action.offer.route.is_none()));
+        if let Some(to) = to.filter(|_| action.leaves_input) {
+            to.pending_inputs.insert(index);
             to.has_just_typed = action.is_typing();
         }
         if let Some(route) = action.offer.route.clone() {
@@ -212,14 +221,15 @@ impl Map {
             for twin in
                 all.filter(|twin| !twin.is_tried && twin.offer.route.as_ref() == Some(&route))
             {
-                (twin.is_tried, twin.outcome) = (true, outcome);
+                twin.is_tried = true;
+                twin.outcome = outcome;
             }
             self.routes.insert(route, outcome);
         }
     }
 
     /// The shortest known way between two states, with the forms that it must fill.
-    pub fn path(&self, mut from: usize, to: usize) -> Option<Vec<Footstep>> {
+    pub fn path(&self, mut from: usize, to: usize) -> Option<Vec<PathStep>> {
         let mut path = Vec::new();
         while from != to {
             let (_, index) =
@@ -228,7 +238,7 @@ impl Map {
             let form =
                 actions.iter().filter(|action| action.is_of_form() && actions[index].needs_form);
             let steps = form.chain([&actions[index]]).map(|action| action.offer.step.clone());
-            path.extend(steps.map(|step| Footstep { step, from: Some(from) }));
+            path.extend(steps.map(|step| PathStep { step, from: Some(from) }));
             from = actions[index].outcome?;
         }
         Some(path)

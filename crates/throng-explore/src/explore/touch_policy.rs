@@ -43,11 +43,11 @@ const REFUSALS: [&str; 6] = ["cancel", "no", "close", "dismiss", "keep", "not no
 
 /// Which controls an exploration may touch.
 #[derive(Clone, Debug, Default)]
-pub struct Manners {
+pub struct TouchPolicy {
     /// Parts of the labels, ids and links of what is never touched.
     pub forbidden: Vec<String>,
     /// Touch what pays, sends or deletes too.
-    pub takes_risks: bool,
+    pub allows_risky: bool,
 }
 
 /// `btnPay_now` as ` btn pay now `.
@@ -71,7 +71,7 @@ pub fn mentions(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| words.contains(&format!(" {phrase} ")))
 }
 
-impl Manners {
+impl TouchPolicy {
     /// The first that is safe to choose, since a drop-down may act at once.
     pub fn option<'a>(&self, options: &'a [String]) -> Option<&'a String> {
         let is_forbidden = |option: &str| {
@@ -79,7 +79,7 @@ impl Manners {
         };
         options
             .iter()
-            .find(|option| !is_forbidden(option) && (self.takes_risks || !is_risky_name(option)))
+            .find(|option| !is_forbidden(option) && (self.allows_risky || !is_risky_name(option)))
     }
 
     pub fn avoids(&self, tree: &Tree, index: usize) -> bool {
@@ -88,7 +88,7 @@ impl Manners {
         let is_pressed = !matches!(widget.kind, Kind::Field | Kind::List | Kind::Choice);
         widget.leaves
             || self.forbids(tree, index)
-            || (is_pressed && !self.takes_risks && is_risky(tree, index))
+            || (is_pressed && !self.allows_risky && is_risky(tree, index))
     }
 
     fn forbids(&self, tree: &Tree, index: usize) -> bool {
@@ -144,7 +144,7 @@ mod tests {
     use super::*;
     use crate::screen::Widget;
 
-    fn avoided(manners: &Manners, root: Kind, labels: &[&str]) -> Vec<bool> {
+    fn avoided(touch_policy: &TouchPolicy, root: Kind, labels: &[&str]) -> Vec<bool> {
         let button = |label: &&str| Widget {
             kind: Kind::Button,
             text: (*label).into(),
@@ -157,7 +157,7 @@ mod tests {
                 .chain(labels.iter().map(button))
                 .collect(),
         );
-        (1..tree.len()).map(|index| manners.avoids(&tree, index)).collect()
+        (1..tree.len()).map(|index| touch_policy.avoids(&tree, index)).collect()
     }
 
     #[test]
@@ -178,13 +178,13 @@ mod tests {
             widget("android.widget.Button", "android:id/button2", Some(0)),
         ]);
         let avoided: Vec<_> =
-            (1..tree.len()).map(|at| Manners::default().avoids(&tree, at)).collect();
+            (1..tree.len()).map(|at| TouchPolicy::default().avoids(&tree, at)).collect();
         assert_eq!(avoided, [false, true, false, true, false]);
     }
 
     #[test]
     fn whole_words_are_risky_and_so_is_agreeing_to_them() {
-        let careful = Manners::default();
+        let careful = TouchPolicy::default();
         assert_eq!(
             avoided(&careful, Kind::Group, &["PAY NOW", "btnDelete", "Log-out", "Payload", "OK"]),
             [true, true, true, false, false]
@@ -194,7 +194,7 @@ mod tests {
             [true, true, false]
         );
         assert_eq!(careful.option(&["Delete selected".into(), "Export".into()]).unwrap(), "Export");
-        let bold = Manners { forbidden: vec!["löschen".into()], takes_risks: true };
+        let bold = TouchPolicy { forbidden: vec!["löschen".into()], allows_risky: true };
         assert_eq!(avoided(&bold, Kind::Group, &["Pay", "Alles LÖSCHEN"]), [false, true]);
     }
 }

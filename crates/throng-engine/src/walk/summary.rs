@@ -13,8 +13,8 @@ use throng_message::links::{
 use throng_message::{Exchange, Fault, FaultKind, Headers, Request, Response, parse_cookie_date};
 use url::Url;
 
+use super::digest::{TextDigest, is_headed_missing};
 use super::fragments::Anchors;
-use super::gist::{Gist, is_headed_missing};
 use super::links::{Flaw, Links};
 
 /// The most that is read of one body, before or after decompression. A sitemap may have 50 MB.
@@ -38,26 +38,29 @@ const COMMON_TYPES: [&str; 10] = [
     "image/svg+xml",
 ];
 
+/// What to take from a response.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wanted {
+pub struct ReadOptions {
     pub role: Role,
     pub links: bool,
     /// Whether links are assessed for a visitor with a session.
     pub has_session: bool,
     /// Whether a sitemap is read even if it is linked as something else.
     pub sitemaps: bool,
-    pub gist: Option<When>,
+    pub digest: Option<DigestWhen>,
 }
 
+/// When to compute the digest of a page's text.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum When {
+pub enum DigestWhen {
     /// If the page's URL, heading or shortness gives cause.
     InDoubt,
     Always,
 }
 
+/// The status, timings, links and anchors of one response, without its body.
 #[derive(Clone, Debug)]
-pub struct Reading {
+pub struct ResponseSummary {
     pub status: Result<u16, Fault>,
     pub first_byte: Duration,
     pub total: Duration,
@@ -70,24 +73,24 @@ pub struct Reading {
     pub links: Links,
     /// Only a page has them.
     pub anchors: Option<Anchors>,
-    pub gist: Option<Gist>,
+    pub digest: Option<TextDigest>,
     pub is_headed_missing: bool,
 }
 
-impl Reading {
-    pub fn of(exchange: &Exchange, wanted: Wanted) -> Self {
-        let mut reading = Self::unread(exchange);
-        reading.links.has_session = wanted.has_session;
+impl ResponseSummary {
+    pub fn of(exchange: &Exchange, options: ReadOptions) -> Self {
+        let mut summary = Self::measurements_of(exchange);
+        summary.links.has_session = options.has_session;
         if let Ok(response) = &exchange.response
-            && let Err(fault) = reading.read(&exchange.request, response, wanted)
+            && let Err(fault) = summary.read(&exchange.request, response, options)
         {
-            reading.status = Err(fault);
+            summary.status = Err(fault);
         }
-        reading
+        summary
     }
 
     /// The measurements alone.
-    pub fn unread(exchange: &Exchange) -> Self {
+    pub fn measurements_of(exchange: &Exchange) -> Self {
         let total = exchange.timings.total();
         let response = exchange.response.as_ref().ok();
         let size = |response: &Response| {
@@ -112,7 +115,7 @@ impl Reading {
             redirects: false,
             links: Links::default(),
             anchors: None,
-            gist: None,
+            digest: None,
             is_headed_missing: false,
         }
     }
@@ -121,26 +124,26 @@ impl Reading {
         &mut self,
         request: &Request,
         response: &Response,
-        wanted: Wanted,
+        options: ReadOptions,
     ) -> Result<(), Fault> {
         let url = &*request.url;
         let headers = &response.headers;
         self.sets_cookie = headers.contains("Set-Cookie");
         match response.status {
-            301..=303 | 307 | 308 => return self.read_redirect(url, headers, wanted.role),
+            301..=303 | 307 | 308 => return self.read_redirect(url, headers, options.role),
             429 | 503 => self.retry_after = retry_after(headers),
             200..=299 if request.method == "GET" => {
-                if wanted.links {
+                if options.links {
                     self.links.gather(&header_links(headers), url, url, UTF_8);
                 }
                 let may_link = LINKING_TYPES.contains(&&*self.media_type);
-                if may_link || wanted.role == Role::Sitemap {
+                if may_link || options.role == Role::Sitemap {
                     let content_type = headers.get("Content-Type").unwrap_or_default();
                     self.read_body(
                         url,
                         content_type,
                         &response.shown_content(LARGEST_BODY)?,
-                        wanted,
+                        options,
                     );
                 }
             }
@@ -160,15 +163,15 @@ impl Reading {
         Ok(())
     }
 
-    fn read_body(&mut self, url: &Url, content_type: &str, body: &[u8], wanted: Wanted) {
+    fn read_body(&mut self, url: &Url, content_type: &str, body: &[u8], options: ReadOptions) {
         let opening = body[..body.len().min(1024)].trim_ascii_start().to_ascii_lowercase();
         let has = |tag: &str| memchr::memmem::find(&opening, tag.as_bytes()).is_some();
         let is_xml_map = || has("<urlset") || has("<sitemapindex");
         let is_page = self.media_type.contains("html")
             || (self.media_type.is_empty() && opening.starts_with(b"<"));
-        let is_sitemap = match wanted.role {
+        let is_sitemap = match options.role {
             Role::Sitemap => !is_page || is_xml_map(),
-            _ => !is_page && wanted.sitemaps && is_xml_map(),
+            _ => !is_page && options.sitemaps && is_xml_map(),
         };
         if is_sitemap {
             self.read_sitemap(url, body);
@@ -177,8 +180,8 @@ impl Reading {
             let guess = || if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 };
             let (html, encoding, _) =
                 declared_encoding(content_type, body).unwrap_or_else(guess).decode(body);
-            self.read_page(url, &html, encoding, wanted);
-        } else if wanted.links && (self.media_type == "text/css" || wanted.role == Role::Style) {
+            self.read_page(url, &html, encoding, options);
+        } else if options.links && (self.media_type == "text/css" || options.role == Role::Style) {
             let rule = opening
                 .strip_prefix(b"@charset \"")
                 .and_then(|rest| rest.split(|byte| *byte == b'"').next());
@@ -199,28 +202,28 @@ impl Reading {
         url: &Url,
         html: &str,
         encoding: &'static Encoding,
-        wanted: Wanted,
+        options: ReadOptions,
     ) {
         let is_xml = self.media_type == "application/xhtml+xml";
-        let page = if wanted.has_session {
+        let page = if options.has_session {
             Page::read_with_regions(html, is_xml)
         } else {
             Page::read(html, is_xml)
         };
         self.anchors = Some(Anchors::new(&page.anchors));
-        if wanted.links {
+        if options.links {
             let base = page.base.as_ref().and_then(|base| resolve(url, base, encoding).ok());
             let base = base.as_ref().filter(|base| !base.cannot_be_a_base()).unwrap_or(url);
             self.links.gather(&page.links, url, base, encoding.output_encoding());
         }
-        if let Some(when) = wanted.gist {
+        if let Some(when) = options.digest {
             let target = Target::of(url.as_str());
             self.is_headed_missing = is_headed_missing(&page, target);
-            let has_cause = when == When::Always
+            let has_cause = when == DigestWhen::Always
                 || self.is_headed_missing
                 || html.len() < SHORT_PAGE
                 || target.looks_generated();
-            self.gist = has_cause.then(|| Gist::of(html, &page, target));
+            self.digest = has_cause.then(|| TextDigest::of(html, &page, target));
         }
     }
 

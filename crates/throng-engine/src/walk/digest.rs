@@ -79,8 +79,9 @@ pub fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
+/// Hashes of a page's visible text, each blind to a different kind of variation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Gist {
+pub struct TextDigest {
     /// All of the text.
     pub exact: u64,
     /// Without what follows from the URL: its words, the numbers near its own, and the days of a calendar.
@@ -133,7 +134,7 @@ fn opens_with_date(opening: &str) -> bool {
     })
 }
 
-impl Gist {
+impl TextDigest {
     pub fn of(html: &str, page: &Page, target: Target) -> Self {
         let own_words: Vec<_> = target.words().take(32).collect();
         let own_numbers: Vec<_> =

@@ -3,15 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::filling::text_for;
-use super::manners::{Manners, mentions};
+use super::touch_policy::{TouchPolicy, mentions};
 use crate::screen::{Kind, Tree, Widget};
 use crate::step::{Gesture, Selector, Step};
 
 /// Of the controls of one shape in a list's rows.
 const MOST_ALIKE: usize = 20;
 
+/// A step that a control on the screen allows.
 #[derive(Clone, Debug)]
-pub struct Offer {
+pub struct AvailableAction {
     pub step: Step,
     pub kind: Kind,
     /// It gives the screen something to lose, where another offer may lead elsewhere.
@@ -32,9 +33,10 @@ pub struct Signature {
     controls: BTreeSet<String>,
 }
 
-pub struct Survey {
+/// The actions that a screen allows, and the controls on it that are left alone.
+pub struct ScreenControls {
     pub signature: Signature,
-    pub offers: Vec<Offer>,
+    pub offers: Vec<AvailableAction>,
     pub avoided: Vec<String>,
 }
 
@@ -42,14 +44,14 @@ fn is_filter(field: &Widget) -> bool {
     [field.short_id(), &field.description].into_iter().any(|name| mentions(name, &["filter"]))
 }
 
-fn gestures(widget: &Widget, manners: &Manners) -> Vec<(Gesture, bool)> {
+fn gestures(widget: &Widget, touch_policy: &TouchPolicy) -> Vec<(Gesture, bool)> {
     let own = match widget.kind {
         // A filter hides what other controls act on, so it waits for them.
         Kind::Field => Some((Gesture::Type(text_for(widget).into()), !is_filter(widget))),
         Kind::Toggle => Some((Gesture::Tap, true)),
-        Kind::Choice if !widget.options.is_empty() => {
-            manners.option(&widget.options).map(|option| (Gesture::Choose(option.clone()), true))
-        }
+        Kind::Choice if !widget.options.is_empty() => touch_policy
+            .option(&widget.options)
+            .map(|option| (Gesture::Choose(option.clone()), true)),
         Kind::Slider => Some((Gesture::Slide, true)),
         Kind::Canvas if !widget.is_clickable => Some((Gesture::Draw, true)),
         Kind::List => widget.is_scrollable.then_some((Gesture::Scroll, true)),
@@ -69,8 +71,8 @@ fn route(widget: &Widget) -> Option<String> {
     Some(if link.contains('#') { without_numbers(link) } else { crate::web::route(link) })
 }
 
-impl Survey {
-    pub fn of(place: &str, tree: &Tree, manners: &Manners) -> Self {
+impl ScreenControls {
+    pub fn of(place: &str, tree: &Tree, touch_policy: &TouchPolicy) -> Self {
         let is_row = |index: usize| {
             let is_in_list = tree[index]
                 .parent
@@ -78,7 +80,7 @@ impl Survey {
             is_in_list && tree[index].is_row
         };
         // The rows of an Android ListView take taps that the list itself claims.
-        let gestures_of = |index: usize| match gestures(&tree[index], manners) {
+        let gestures_of = |index: usize| match gestures(&tree[index], touch_policy) {
             none if none.is_empty() && is_row(index) => vec![(Gesture::Tap, false)],
             gestures => gestures,
         };
@@ -88,7 +90,7 @@ impl Survey {
         };
         let controls: Vec<_> = tree.foreground().filter(is_control).collect();
         let avoided: Vec<_> =
-            controls.iter().copied().filter(|index| manners.avoids(tree, *index)).collect();
+            controls.iter().copied().filter(|index| touch_policy.avoids(tree, *index)).collect();
         // A tap on the middle of a row lands on whatever is there.
         let is_safe = |index: usize| {
             let covers = |other: &usize| {
@@ -131,8 +133,9 @@ impl Survey {
             if count >= MOST_ALIKE || widget.is_disabled || !is_safe(index) {
                 continue;
             }
-            let enters =
-                widget.kind == Kind::Field && may_enter && (!widget.sends || manners.takes_risks);
+            let enters = widget.kind == Kind::Field
+                && may_enter
+                && (!widget.sends || touch_policy.allows_risky);
             for (gesture, is_input) in
                 gestures_of(index).into_iter().chain(enters.then_some((Gesture::Enter, false)))
             {
@@ -145,12 +148,19 @@ impl Survey {
                 let step = Step::Touch(gesture, Selector::of(tree, index));
                 let route = route(widget);
                 let shape = shape.clone().filter(|_| route.is_none());
-                offers.push(Offer { step, kind: widget.kind, is_input, is_done, shape, route });
+                offers.push(AvailableAction {
+                    step,
+                    kind: widget.kind,
+                    is_input,
+                    is_done,
+                    shape,
+                    route,
+                });
             }
         }
         // Scrolling hides the others.
         offers.sort_by_key(|offer| offer.kind == Kind::List);
-        offers.push(Offer {
+        offers.push(AvailableAction {
             step: Step::Back,
             kind: Kind::Button,
             is_input: false,
@@ -179,7 +189,7 @@ mod tests {
 
     use super::*;
 
-    fn feed(rows: &[String], button: &str) -> Survey {
+    fn feed(rows: &[String], button: &str) -> ScreenControls {
         let widget = |kind, text: &str, parent| Widget {
             kind,
             text: text.into(),
@@ -195,7 +205,11 @@ mod tests {
         ];
         let rows =
             rows.iter().map(|row| Widget { is_row: true, ..widget(Kind::Button, row, Some(2)) });
-        Survey::of("Feed", &Tree::new(frame.into_iter().chain(rows).collect()), &Manners::default())
+        ScreenControls::of(
+            "Feed",
+            &Tree::new(frame.into_iter().chain(rows).collect()),
+            &TouchPolicy::default(),
+        )
     }
 
     proptest! {

@@ -5,66 +5,67 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use throng_browser::{Notice, Session};
+use throng_browser::{ProtocolEvent, Session};
 use throng_model::Severity;
 use url::{Origin, Url};
 
-use crate::driver::Trouble;
+use crate::driver::AppFault;
 
 /// An older request is a long poll or a stream, which nobody waits for.
 const LONGEST_REQUEST: Duration = Duration::from_secs(2);
-const MOST_TROUBLES: usize = 20;
+const MOST_FAULTS: usize = 20;
 
+/// What a tab's events have said so far.
 #[derive(Default)]
-pub struct Watched {
+pub struct TabState {
     pub main_frame: String,
     /// Where the main frame may go. `None` lets it go anywhere.
     pub origins: Option<Vec<Origin>>,
     pub is_loading: bool,
     /// The page is the answer to a form, and going back to it would send that again.
     pub was_posted: bool,
-    pub troubles: Vec<Trouble>,
+    pub faults: Vec<AppFault>,
     /// The origin of the page in the main frame.
     page_origin: Option<Origin>,
     has_aborted_request: bool,
     requests: HashMap<String, Instant>,
 }
 
+/// A handle on a tab's state, which a thread keeps up to date.
 #[derive(Clone, Default)]
-pub struct Watch(Arc<Mutex<Watched>>);
+pub struct TabMonitor(Arc<Mutex<TabState>>);
 
-impl Watch {
+impl TabMonitor {
     /// Follows the tab until it is dropped. A dialog or a paused request blocks the page until it is answered here.
     pub fn start(tab: Weak<Session>) -> Self {
-        let watch = Self::default();
-        let own = watch.clone();
+        let monitor = Self::default();
+        let own = monitor.clone();
         std::thread::spawn(move || {
             while let Some(tab) = tab.upgrade()
-                && let Ok(notice) = tab.next_notice(Duration::from_millis(50))
+                && let Ok(event) = tab.next_event(Duration::from_millis(50))
             {
-                if let Some((method, parameters)) =
-                    notice.and_then(|notice| own.lock().accept(notice))
+                if let Some((method, parameters)) = event.and_then(|event| own.lock().accept(event))
                 {
-                    let _ = tab.tell(method, parameters);
+                    let _ = tab.send(method, parameters);
                 }
             }
         });
-        watch
+        monitor
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Watched> {
+    pub fn lock(&self) -> MutexGuard<'_, TabState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Watched {
+impl TabState {
     pub fn is_busy(&mut self) -> bool {
         self.requests.retain(|_, since| since.elapsed() < LONGEST_REQUEST);
         self.is_loading || !self.requests.is_empty()
     }
 
     /// A page with an error status, or a 5xx to one of the page's own requests for data.
-    fn error_status(&self, received: &Value, is_main: bool) -> Option<Trouble> {
+    fn error_status(&self, received: &Value, is_main: bool) -> Option<AppFault> {
         let response = &received["response"];
         let status = response["status"].as_u64()?;
         let url = Url::parse(response["url"].as_str()?).ok()?;
@@ -78,7 +79,7 @@ impl Watched {
             500.. if is_data => Severity::Error,
             _ => return None,
         };
-        Some(Trouble {
+        Some(AppFault {
             rule: "http-error",
             subject: super::route(url.path()),
             message: format!("answered with status {status}"),
@@ -88,8 +89,11 @@ impl Watched {
         })
     }
 
-    /// The command that answers the notice, if it needs one.
-    fn accept(&mut self, Notice { method, parameters }: Notice) -> Option<(&'static str, Value)> {
+    /// The command that answers the event, if it needs one.
+    fn accept(
+        &mut self,
+        ProtocolEvent { method, parameters }: ProtocolEvent,
+    ) -> Option<(&'static str, Value)> {
         let request = parameters["requestId"].as_str().unwrap_or_default();
         let is_main = parameters["frameId"] == self.main_frame.as_str();
         match method.as_str() {
@@ -105,15 +109,15 @@ impl Watched {
             "Page.frameNavigated" if parameters["frame"]["id"] == self.main_frame.as_str() => {
                 self.has_aborted_request = false
             }
-            "Network.responseReceived" if self.troubles.len() < MOST_TROUBLES => {
-                self.troubles.extend(self.error_status(&parameters, is_main));
+            "Network.responseReceived" if self.faults.len() < MOST_FAULTS => {
+                self.faults.extend(self.error_status(&parameters, is_main));
             }
             // The app's reaction to a request that the guard stopped is no fault of the app.
             "Runtime.exceptionThrown" if self.has_aborted_request => {}
-            "Runtime.exceptionThrown" if self.troubles.len() < MOST_TROUBLES => {
-                self.troubles.push(uncaught(&parameters["exceptionDetails"]));
+            "Runtime.exceptionThrown" if self.faults.len() < MOST_FAULTS => {
+                self.faults.push(uncaught(&parameters["exceptionDetails"]));
             }
-            "Inspector.targetCrashed" => self.troubles.push(crash()),
+            "Inspector.targetCrashed" => self.faults.push(crash()),
             // No is the safe answer to "Are you sure?".
             "Page.javascriptDialogOpening" => {
                 return Some(("Page.handleJavaScriptDialog", json!({"accept": false})));
@@ -144,7 +148,7 @@ impl Watched {
     }
 }
 
-fn uncaught(details: &Value) -> Trouble {
+fn uncaught(details: &Value) -> AppFault {
     let told =
         [&details["exception"]["description"], &details["exception"]["value"], &details["text"]];
     let log = told.into_iter().find_map(Value::as_str).unwrap_or_default();
@@ -155,7 +159,7 @@ fn uncaught(details: &Value) -> Trouble {
         .filter(|file| !file.is_empty());
     let class = details["exception"]["className"].as_str().unwrap_or("an exception");
     let subject = format!("{class} in {}", file.unwrap_or("the page"));
-    Trouble {
+    AppFault {
         rule: "script-error",
         subject,
         message: format!("threw {first_line}"),
@@ -165,8 +169,8 @@ fn uncaught(details: &Value) -> Trouble {
     }
 }
 
-fn crash() -> Trouble {
-    Trouble {
+fn crash() -> AppFault {
+    AppFault {
         rule: "crash",
         subject: "the page".into(),
         message: "crashed its tab".into(),

@@ -5,23 +5,25 @@ use std::collections::BTreeSet;
 use throng_model::FindingImages;
 
 use super::Exploration;
-use super::hand::{Hand, Outcome, Symptom};
-use super::map::Map;
+use super::device::{Device, Outcome, Symptom};
+use super::graph::StateGraph;
 use crate::driver::Result;
 use crate::screen::Screen;
 use crate::step::{Interruption, Step};
 
+/// One step on the way to a finding.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Footstep {
+pub struct PathStep {
     pub step: Step,
     /// The state in which it was taken. `None` outside the app.
     pub from: Option<usize>,
 }
 
+/// A finding that is still to be confirmed, with the steps that led to it.
 #[derive(Clone)]
-pub struct Suspect {
+pub struct Candidate {
     pub symptom: Symptom,
-    pub path: Vec<Footstep>,
+    pub path: Vec<PathStep>,
     pub exhibit: Option<FindingImages>,
     pub state: Option<usize>,
     /// The event at which it was first seen.
@@ -31,11 +33,18 @@ pub struct Suspect {
     pub is_confirmed: Option<bool>,
 }
 
+/// The result of replaying a finding's steps.
 pub enum Replay {
-    Shown(Box<(Symptom, Option<FindingImages>)>),
+    Shown(Box<Reproduction>),
     /// Every step was done, and nothing came of them.
     Harmless,
     Blocked,
+}
+
+/// A finding as a replay showed it, with its pictures.
+pub struct Reproduction {
+    pub symptom: Symptom,
+    pub exhibit: Option<FindingImages>,
 }
 
 fn exhibit(
@@ -54,29 +63,30 @@ fn exhibit(
 
 /// Whether the steps, from a fresh start, show the finding with this id.
 pub fn replay(
-    hand: &mut Hand,
+    device: &mut Device,
     steps: &[Step],
     id: &str,
     is_patient: bool,
     settings: &Exploration,
 ) -> Result<Replay> {
-    let mut outcome = hand.start()?;
+    let mut outcome = device.start()?;
     let mut last_seen = None;
     for (index, step) in steps.iter().enumerate() {
-        let is_offered = if is_patient { hand.awaits(step)? } else { hand.offers(step) };
+        let is_offered = if is_patient { device.awaits(step)? } else { device.offers(step) };
         if !is_offered {
             return Ok(Replay::Blocked);
         }
-        if index + 1 == steps.len() && hand.view.place.is_some() {
-            last_seen = Some(hand.screen()?);
+        if index + 1 == steps.len() && device.view.place.is_some() {
+            last_seen = Some(device.screen()?);
         }
-        outcome = hand.perform(step)?;
+        outcome = device.perform(step)?;
         if outcome.obstacle.is_some() {
             return Ok(Replay::Blocked);
         }
     }
     let shown = |symptom: &Symptom| {
-        Box::new((symptom.clone(), exhibit(symptom, &outcome, last_seen.as_ref(), settings)))
+        let exhibit = exhibit(symptom, &outcome, last_seen.as_ref(), settings);
+        Box::new(Reproduction { symptom: symptom.clone(), exhibit })
     };
     Ok(outcome
         .symptoms
@@ -88,30 +98,30 @@ pub fn replay(
 
 /// Without the excursions that came back to where they began, and without interruptions but the last step.
 /// `forgets` also drops what was done in a state before an excursion from it.
-fn straightened(path: &[Footstep], forgets: bool) -> Vec<Footstep> {
-    let mut kept: Vec<Footstep> = Vec::new();
-    for (index, footstep) in path.iter().enumerate() {
-        if kept.last().is_some_and(|last| last.from != footstep.from)
-            && let Some(left) = kept.iter().rposition(|earlier| earlier.from == footstep.from)
+fn without_loops(path: &[PathStep], forgets: bool) -> Vec<PathStep> {
+    let mut kept: Vec<PathStep> = Vec::new();
+    for (index, path_step) in path.iter().enumerate() {
+        if kept.last().is_some_and(|last| last.from != path_step.from)
+            && let Some(left) = kept.iter().rposition(|earlier| earlier.from == path_step.from)
         {
-            let entered = kept.iter().position(|earlier| earlier.from == footstep.from);
+            let entered = kept.iter().position(|earlier| earlier.from == path_step.from);
             kept.truncate(entered.filter(|_| forgets).unwrap_or(left));
         }
         // An interruption that changed the state stays until the excursion that it began is cut.
-        let is_idle = footstep.step.interruption().is_some()
-            && path.get(index + 1).is_some_and(|next| next.from == footstep.from);
+        let is_idle = path_step.step.interruption().is_some()
+            && path.get(index + 1).is_some_and(|next| next.from == path_step.from);
         if !is_idle {
-            kept.push(footstep.clone());
+            kept.push(path_step.clone());
         }
     }
     kept
 }
 
-impl Suspect {
+impl Candidate {
     pub fn new(
         symptom: Symptom,
         outcome: &Outcome,
-        path: &[Footstep],
+        path: &[PathStep],
         event: u64,
         settings: &Exploration,
     ) -> Self {
@@ -130,8 +140,8 @@ impl Suspect {
         }
     }
 
-    pub fn see_again(&mut self, path: &[Footstep]) {
-        let cause = |path: &[Footstep]| path.last().and_then(|last| last.step.interruption());
+    pub fn see_again(&mut self, path: &[PathStep]) {
+        let cause = |path: &[PathStep]| path.last().and_then(|last| last.step.interruption());
         self.interruptions.extend(cause(path));
         if path.len() < self.path.len() && cause(path) == cause(&self.path) {
             self.path = path.to_vec();
@@ -139,62 +149,65 @@ impl Suspect {
     }
 
     pub fn steps(&self) -> Vec<Step> {
-        self.path.iter().map(|footstep| footstep.step.clone()).collect()
+        self.path.iter().map(|path_step| path_step.step.clone()).collect()
     }
 
     /// Adopts the path if it shows the finding.
     fn attempt(
         &mut self,
-        hand: &mut Hand,
-        path: Vec<Footstep>,
+        device: &mut Device,
+        path: Vec<PathStep>,
         settings: &Exploration,
     ) -> Result<bool> {
-        let steps: Vec<_> = path.iter().map(|footstep| footstep.step.clone()).collect();
+        let steps: Vec<_> = path.iter().map(|path_step| path_step.step.clone()).collect();
         let is_patient = self.is_confirmed.is_none() && path == self.path;
-        let Replay::Shown(shown) = replay(hand, &steps, &self.symptom.id, is_patient, settings)?
+        let Replay::Shown(shown) = replay(device, &steps, &self.symptom.id, is_patient, settings)?
         else {
             return Ok(false);
         };
-        ((self.symptom, self.exhibit), self.path, self.is_confirmed) = (*shown, path, Some(true));
+        self.symptom = shown.symptom;
+        self.exhibit = shown.exhibit;
+        self.path = path;
+        self.is_confirmed = Some(true);
         Ok(true)
     }
 
     /// The steps that change the state, that name the widget, or that come last.
-    fn bare(&self, path: &[Footstep]) -> Vec<Footstep> {
+    fn bare(&self, path: &[PathStep]) -> Vec<PathStep> {
         let subject = &self.symptom.finding.subject;
-        let is_needed = |(index, footstep): &(usize, &Footstep)| {
-            let names_it = matches!(&footstep.step, Step::Touch(_, selector)
+        let is_needed = |(index, path_step): &(usize, &PathStep)| {
+            let names_it = matches!(&path_step.step, Step::Touch(_, selector)
                 if [&selector.id, &selector.label].iter().any(|name| !name.is_empty() && subject.trim_end_matches('"').ends_with(*name)));
-            names_it || path.get(index + 1).is_none_or(|next| next.from != footstep.from)
+            names_it || path.get(index + 1).is_none_or(|next| next.from != path_step.from)
         };
-        path.iter().enumerate().filter(is_needed).map(|(_, footstep)| footstep.clone()).collect()
+        path.iter().enumerate().filter(is_needed).map(|(_, path_step)| path_step.clone()).collect()
     }
 
-    /// The map's shortest way to the last state, and what was last done there.
-    pub fn shortcut(&self, map: &Map) -> Option<Vec<Footstep>> {
+    /// The graph's shortest way to the last state, and what was last done there.
+    pub fn shortcut(&self, graph: &StateGraph) -> Option<Vec<PathStep>> {
         let first = self.path.first()?.from?;
         let last = self.path.last()?.from?;
-        let there = straightened(&self.path, true)
+        let there = without_loops(&self.path, true)
             .into_iter()
-            .skip_while(|footstep| footstep.from != Some(last));
-        Some(map.path(first, last)?.into_iter().chain(there).collect())
+            .skip_while(|path_step| path_step.from != Some(last));
+        Some(graph.path(first, last)?.into_iter().chain(there).collect())
     }
 
     /// Replays it, and then shorter and shorter paths, for as long as `may_replay` allows.
     pub fn confirm(
         &mut self,
-        hand: &mut Hand,
-        shortcut: Option<Vec<Footstep>>,
+        device: &mut Device,
+        shortcut: Option<Vec<PathStep>>,
         settings: &Exploration,
         mut may_replay: impl FnMut() -> bool,
     ) -> Result<()> {
-        let straight = straightened(&self.path, true);
+        let straight = without_loops(&self.path, true);
         let short = shortcut.unwrap_or_else(|| straight.clone());
         let mut guesses = vec![
             self.bare(&short),
             short,
             straight,
-            straightened(&self.path, false),
+            without_loops(&self.path, false),
             self.path.clone(),
         ];
         guesses.dedup();
@@ -204,7 +217,7 @@ impl Suspect {
             if !may_replay() {
                 return Ok(());
             }
-            if self.attempt(hand, guess, settings)? {
+            if self.attempt(device, guess, settings)? {
                 break;
             }
         }
@@ -221,7 +234,7 @@ impl Suspect {
                     return Ok(());
                 }
                 let shorter = [&self.path[..start], &self.path[start + size..]].concat();
-                if !(is_detour && self.attempt(hand, shorter, settings)?) {
+                if !(is_detour && self.attempt(device, shorter, settings)?) {
                     start += size;
                 }
             }
@@ -240,8 +253,8 @@ mod tests {
     proptest! {
         #[test]
         fn a_straightened_path_keeps_its_ends_and_enters_no_state_twice(states in prop::collection::vec(0..5usize, 1..30), forgets: bool) {
-            let path: Vec<_> = states.iter().map(|state| Footstep { step: Step::Back, from: Some(*state) }).collect();
-            let mut visited: Vec<_> = straightened(&path, forgets).iter().map(|footstep| footstep.from.unwrap()).collect();
+            let path: Vec<_> = states.iter().map(|state| PathStep { step: Step::Back, from: Some(*state) }).collect();
+            let mut visited: Vec<_> = without_loops(&path, forgets).iter().map(|path_step| path_step.from.unwrap()).collect();
             visited.dedup();
             prop_assert_eq!((visited.first(), visited.last()), (states.first(), states.last()));
             prop_assert_eq!(BTreeSet::from_iter(&visited).len(), visited.len());

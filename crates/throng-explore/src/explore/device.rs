@@ -3,7 +3,7 @@
 use throng_model::{Control, Event, Finding, Severity};
 
 use super::Exploration;
-use crate::driver::{Driver, Error, Result, Trouble, View};
+use crate::driver::{AppFault, Driver, Error, Result, View};
 use crate::judge::{Idle, Judgement, judge};
 use crate::screen::{Bounds, Kind, Screen, Tree, Widget};
 use crate::step::{Gesture, Interruption, Step};
@@ -12,7 +12,8 @@ const MOST_SYMPTOMS: usize = 5;
 /// Looks for a widget that a written step names, while its screen may still be loading.
 const MOST_LOOKS: usize = 4;
 
-pub struct Hand<'a> {
+/// One phone or browser, with what it showed last.
+pub struct Device<'a> {
     pub driver: Box<dyn Driver>,
     pub view: View,
     settings: &'a Exploration,
@@ -20,6 +21,7 @@ pub struct Hand<'a> {
     has_logged_in: bool,
 }
 
+/// A fault as one step showed it, before a replay has confirmed it.
 #[derive(Clone)]
 pub struct Symptom {
     /// The same in every run, whatever path and interruption show it.
@@ -30,6 +32,7 @@ pub struct Symptom {
     pub widget: Option<(Kind, Bounds)>,
 }
 
+/// What came of one step.
 #[derive(Default)]
 pub struct Outcome {
     /// Why the step was not done.
@@ -57,7 +60,7 @@ fn was_committed(before: &Tree, after: &Tree) -> bool {
     })
 }
 
-impl<'a> Hand<'a> {
+impl<'a> Device<'a> {
     pub fn new(driver: Box<dyn Driver>, settings: &'a Exploration, control: &'a Control) -> Self {
         Self { driver, view: View::default(), settings, control, has_logged_in: false }
     }
@@ -104,8 +107,8 @@ impl<'a> Hand<'a> {
             }
             self.view = self.driver.look()?;
         }
-        let asks_again = |hand: &Self| {
-            hand.view.tree.iter().any(|widget| widget.is_password) && hand.offers(first)
+        let asks_again = |device: &Self| {
+            device.view.tree.iter().any(|widget| widget.is_password) && device.offers(first)
         };
         for _ in 0..2 * MOST_LOOKS {
             if !asks_again(self) {
@@ -197,10 +200,10 @@ impl<'a> Hand<'a> {
 
     /// Whether the app lives on.
     fn check_health(&mut self, place: &str, cause: &str, outcome: &mut Outcome) -> Result<bool> {
-        let troubles = self.driver.troubles()?;
+        let faults = self.driver.faults()?;
         let evidence = &self.settings.evidence;
-        let is_alive = !troubles.iter().any(|trouble| trouble.is_fatal);
-        for Trouble { rule, subject, message, log, severity, .. } in troubles {
+        let is_alive = !faults.iter().any(|fault| fault.is_fatal);
+        for AppFault { rule, subject, message, log, severity, .. } in faults {
             let finding = Finding::new(
                 rule,
                 severity,
@@ -263,7 +266,8 @@ impl<'a> Hand<'a> {
         if !was_committed(&before.tree, &after.tree) {
             outcome.symptoms.extend(self.symptoms(interruption, &judgement, place));
         }
-        (outcome.similarity, outcome.screens) = (Some(judgement.similarity), Some((before, after)));
+        outcome.similarity = Some(judgement.similarity);
+        outcome.screens = Some((before, after));
         Ok(())
     }
 
@@ -284,7 +288,7 @@ impl<'a> Hand<'a> {
             .differences
             .iter()
             .filter_map(|found| Some((self.driver.severity(interruption, found.rule)?, found)));
-        // What else differs on a screen that has lost something is mostly the echo of that.
+        // Milder differences mostly follow from the gravest, so only those are reported.
         let gravest = graded.clone().map(|(severity, _)| severity).min();
         let told = graded.filter(|(severity, _)| Some(*severity) == gravest).take(MOST_SYMPTOMS);
         told.map(|(severity, difference)| {
