@@ -23,7 +23,7 @@ pub struct SiteChange<'a> {
 }
 
 fn by_url(run: &Run) -> HashMap<&str, &Resource> {
-    run.site.resources.iter().map(|resource| (&*resource.url, resource)).collect()
+    run.site().resources.iter().map(|resource| (&*resource.url, resource)).collect()
 }
 
 fn was_requested(resource: &Resource) -> bool {
@@ -41,7 +41,7 @@ impl<'a> SiteChange<'a> {
 
     /// Errors for pages that went blank, and for a reach far below the baseline's.
     pub fn findings(&self) -> Vec<Finding> {
-        let resources = self.run.site.resources.iter();
+        let resources = self.run.site().resources.iter();
         resources
             .filter_map(|resource| self.blank_page(resource))
             .chain(self.lost_reach())
@@ -65,7 +65,7 @@ impl<'a> SiteChange<'a> {
     }
 
     fn lost_reach(&self) -> Option<Finding> {
-        let own = self.baseline.site.resources.iter().filter(|resource| !resource.external);
+        let own = self.baseline.site().resources.iter().filter(|resource| !resource.external);
         let reached_before: Vec<_> = own.filter(|resource| was_requested(resource)).collect();
         let omission = |resource: &&Resource| self.now.get(&*resource.url)?.fate.omission();
         let omissions: Vec<_> = reached_before.iter().filter_map(omission).collect();
@@ -76,8 +76,8 @@ impl<'a> SiteChange<'a> {
         if omissions.iter().any(is_narrowed) {
             return None;
         }
-        let before = self.baseline.site.coverage.reached;
-        let reached = self.run.site.coverage.reached;
+        let before = self.baseline.site().coverage.reached;
+        let reached = self.run.site().coverage.reached;
         if reached + LEAST_LOSS > before || reached as f64 >= before as f64 * LEAST_REACH {
             return None;
         }
