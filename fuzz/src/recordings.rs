@@ -1,7 +1,7 @@
 //! HAR, Postman and curl, into a scenario.
 
-use throng_sources::Kind;
-use throng_sources::recording::{Journey, Settings, import_postman, read_curl, read_har, write};
+use throng_sources::recording::Settings;
+use throng_sources::{Import, ImportOptions, Kind, import};
 
 use crate::{Target, assert_parses, examples, shown, source};
 
@@ -35,15 +35,13 @@ curl -X PUT "http://a/c" -F a=b -b 'c=d' ^
 fn feed(input: &[u8]) -> bool {
     let source = source(input);
     let settings = Settings { folder: "files".into(), ..Settings::default() };
-    let imported = match Kind::of(&source.text) {
-        Some(Kind::Har) => {
-            read_har(&source).map(|entries| write(&Journey::new(entries, &[]), &settings))
-        }
-        Some(Kind::Curl) => {
-            read_curl(&source).map(|entries| write(&Journey::of_requests(entries), &settings))
-        }
-        Some(Kind::Postman) => import_postman(&source, None, &settings),
-        None => return false,
-    };
-    shown(imported).inspect(|imported| assert_parses(&imported.text)).is_some()
+    // Specs have a target of their own.
+    if matches!(Kind::of(&source.text), None | Some(Kind::Spec | Kind::SpecRecord)) {
+        return false;
+    }
+    let imported =
+        import(&source, ImportOptions { scenario: settings, ..ImportOptions::default() });
+    let Some(Import::Scenario { scenario, .. }) = shown(imported) else { return false };
+    assert_parses(&scenario.text);
+    true
 }

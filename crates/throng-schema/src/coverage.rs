@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use throng_model::{Covered, Measure};
 
-use crate::{Fill, Language, Node, Operation, Reading, Spec, wsdl};
+use crate::{CheckedMessage, Fill, Language, Node, Operation, Spec, wsdl};
 
+/// The operations, outcomes and fields that a run has exercised.
 #[derive(Debug, Default)]
-pub struct Seen {
+pub struct ObservedCalls {
     /// By the number of the operation.
     operations: BTreeMap<usize, Calls>,
 }
@@ -19,8 +20,8 @@ struct Calls {
     fields: BTreeSet<String>,
 }
 
-impl Seen {
-    pub fn add(&mut self, operation: usize, request: &Reading, reply: &Reading) {
+impl ObservedCalls {
+    pub fn add(&mut self, operation: usize, request: &CheckedMessage, reply: &CheckedMessage) {
         let calls = self.operations.entry(operation).or_default();
         calls.has_succeeded |= reply.refusal.is_none();
         calls.outcomes.extend(reply.outcome.clone());
@@ -56,12 +57,16 @@ impl Spec {
                 .and_modify(|list: &mut String| *list = format!("a list of {rules}"))
                 .or_insert(rules);
         };
-        each_field("request", &self.sample_request(operation, Fill::Census.into()).0, &mut add);
-        each_field("reply", &self.sample_reply(operation, Fill::Census.into()), &mut add);
+        each_field(
+            "request",
+            &self.sample_request(operation, Fill::AllBranches.into()).tree,
+            &mut add,
+        );
+        each_field("reply", &self.sample_reply(operation, Fill::AllBranches.into()), &mut add);
         fields
     }
 
-    pub fn coverage(&self, seen: &Seen) -> Covered {
+    pub fn coverage(&self, seen: &ObservedCalls) -> Covered {
         let outcomes = if self.language == Language::Wsdl { "faults" } else { "statuses" };
         let [mut called, mut succeeded, mut outcomes, mut fields] =
             ["operations", "successes", outcomes, "fields"].map(Measure::new);

@@ -12,15 +12,21 @@ use throng_model::{Diagnostic, Exit, Source, Span};
 use crate::wsdl::namespace::WSDL;
 use crate::xsd::{XSD, is_built_in};
 
+/// The format of the record that an import leaves in its folder. From format 1 on, the folder's
+/// tests change only what their run created.
+pub const RECORD_FORMAT: u32 = 1;
+
 const MOST_YAML_NODES: usize = 20_000_000;
 const YAML_LIMITS: &str = "it may nest 127 deep and hold 20,000,000 values and 64 MB of text, and its aliases may repeat 1,000,000 values";
 
+/// The language that a spec is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Wsdl,
     OpenApi,
 }
 
+/// One text of a spec, and where its imports lead.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Document {
     pub source: Source,
@@ -32,6 +38,23 @@ pub struct Document {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Documents {
     pub documents: Vec<Document>,
+}
+
+/// Whether a file is the record of an import whose tests may change other people's data, although
+/// nobody asked for that with `--destructive`.
+pub fn is_outdated_record(bytes: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Record {
+        #[serde(default)]
+        format: u32,
+        options: Options,
+    }
+    #[derive(Deserialize)]
+    struct Options {
+        destructive: bool,
+    }
+    serde_json::from_slice(bytes)
+        .is_ok_and(|record: Record| record.format < RECORD_FORMAT && !record.options.destructive)
 }
 
 impl Language {

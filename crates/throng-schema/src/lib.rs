@@ -2,8 +2,8 @@
 
 mod coverage;
 mod documents;
+mod echo;
 mod json;
-mod meaning;
 mod mime;
 pub mod openapi;
 mod scalar;
@@ -14,9 +14,9 @@ mod tree;
 pub mod wsdl;
 mod xsd;
 
-pub use coverage::Seen;
-pub use documents::{Document, Documents, Language};
-pub use meaning::echo_difference;
-pub use scalar::{Edge, Kind, Scalar, words};
-pub use spec::{Detail, Operation, Problem, Reading, Spec};
-pub use tree::{Content, Fill, Leaf, Name, Node, Wishes, Written};
+pub use coverage::ObservedCalls;
+pub use documents::{Document, Documents, Language, RECORD_FORMAT, is_outdated_record};
+pub use echo::echo_difference;
+pub use scalar::{Edge, Kind, Scalar, is_descriptive, words};
+pub use spec::{CheckedMessage, Detail, Operation, Problem, SampleRequest, Spec};
+pub use tree::{Content, Fill, Leaf, Name, Node, Sampling, TextWithVariables};

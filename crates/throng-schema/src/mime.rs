@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::Written;
+use crate::TextWithVariables;
 
 pub(crate) const BOUNDARY: &str = "part-boundary";
 pub(crate) const ROOT_ID: &str = "root@example.test";
@@ -13,13 +13,17 @@ pub(crate) struct Attachment {
     pub content: String,
 }
 
-pub(crate) fn pack(root_type: &str, root: Written, attachments: &[Attachment]) -> Written {
+pub(crate) fn pack(
+    root_type: &str,
+    root: TextWithVariables,
+    attachments: &[Attachment],
+) -> TextWithVariables {
     let head = |id: &str, kind: &str| {
         format!(
             "--{BOUNDARY}\r\nContent-Type: {kind}\r\nContent-Transfer-Encoding: binary\r\nContent-ID: <{id}>\r\n\r\n"
         )
     };
-    let mut out = Written { text: head(ROOT_ID, root_type), variables: Vec::new() };
+    let mut out = TextWithVariables { text: head(ROOT_ID, root_type), variables: Vec::new() };
     out.append(root);
     for Attachment { id, media_type, content } in attachments {
         out.text += &format!("\r\n{}{content}", head(id, media_type));

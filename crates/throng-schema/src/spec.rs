@@ -5,11 +5,14 @@ use throng_model::{Diagnostic, Exit};
 
 use crate::openapi::Route;
 use crate::wsdl::Soap;
-use crate::{Documents, Language, Name, Node, Wishes, Written, json, openapi, wsdl, xsd};
+use crate::{
+    Documents, Language, Name, Node, Sampling, TextWithVariables, json, openapi, wsdl, xsd,
+};
 
 const MOST_PROBLEMS: usize = 10;
 const MOST_DECOMPRESSED: u64 = 128 << 20;
 
+/// A WSDL or an OpenAPI description that has been read: its operations and their schemas.
 #[derive(Debug)]
 pub struct Spec {
     pub title: String,
@@ -26,6 +29,7 @@ pub struct Spec {
     by_keyword: foldhash::HashMap<String, Vec<usize>>,
 }
 
+/// One thing that a service can be asked to do.
 #[derive(Debug)]
 pub struct Operation {
     /// Unique in its spec: `GET /pets/{id}`, or a SOAP operation's name, after its binding's if there are several.
@@ -43,10 +47,20 @@ pub struct Operation {
     pub detail: Detail,
 }
 
+/// What is particular to an operation in each language.
 #[derive(Debug)]
 pub enum Detail {
     Soap(Box<Soap>),
     Rest(Route),
+}
+
+/// A request that was made from an operation's schemas.
+#[derive(Debug)]
+pub struct SampleRequest {
+    /// A SOAP envelope; or else the fields `path`, `query`, `header`, `cookie` and `body`.
+    pub tree: Node,
+    /// The types and elements that it needs, and that no schema declares.
+    pub undeclared: Vec<Name>,
 }
 
 /// Where a message departs from its spec. It never quotes a value.
@@ -56,9 +70,9 @@ pub struct Problem {
     pub message: String,
 }
 
-/// A message, as its spec sees it.
+/// A request or a reply that has been parsed and checked against its operation.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct CheckedMessage {
     /// In the shape of the operation's samples.
     pub tree: Node,
     pub problems: Vec<Problem>,
@@ -103,7 +117,8 @@ impl Operation {
         }
     }
 
-    /// What every request for it has as a segment of its path, or as the name of its payload. It may be empty.
+    /// A word that every request for it has, to look it up by: the last fixed segment of its path, or the
+    /// name of its SOAP payload. It may be empty.
     fn keyword(&self) -> &str {
         match &self.detail {
             Detail::Soap(soap) => soap.input.payload().map(|name| &*name.local),
@@ -135,17 +150,16 @@ impl Spec {
                 format!("{name} is neither a WSDL nor an OpenAPI description"),
             ));
         };
-        let (title, operations, address, remarks, xsd, json, by_keyword) = Default::default();
         let mut spec = Self {
-            title,
+            title: String::new(),
             language,
-            operations,
-            address,
-            remarks,
+            operations: Vec::new(),
+            address: None,
+            remarks: Vec::new(),
             documents: Documents::default(),
-            xsd,
-            json,
-            by_keyword,
+            xsd: xsd::Schemas::default(),
+            json: json::Schemas::default(),
+            by_keyword: foldhash::HashMap::default(),
         };
         match language {
             Language::Wsdl => wsdl::read(&documents, &mut spec)?,
@@ -173,24 +187,24 @@ impl Spec {
         }
     }
 
-    /// A SOAP envelope; or else the fields `path`, `query`, `header`, `cookie` and `body`.
-    /// Beside it are the types and elements that it needs, and that no schema declares.
-    pub fn sample_request(&self, operation: &Operation, wishes: Wishes) -> (Node, Vec<Name>) {
-        match &operation.detail {
-            Detail::Soap(soap) => soap.sample(&soap.input, &self.xsd, wishes),
-            Detail::Rest(route) => (route.sample_request(&self.json, wishes), Vec::new()),
-        }
+    /// A valid request for an operation.
+    pub fn sample_request(&self, operation: &Operation, sampling: Sampling) -> SampleRequest {
+        let (tree, undeclared) = match &operation.detail {
+            Detail::Soap(soap) => soap.sample(&soap.input, &self.xsd, sampling),
+            Detail::Rest(route) => (route.sample_request(&self.json, sampling), Vec::new()),
+        };
+        SampleRequest { tree, undeclared }
     }
 
     /// The normal reply: a SOAP envelope, or else the field `body`.
-    pub fn sample_reply(&self, operation: &Operation, wishes: Wishes) -> Node {
+    pub fn sample_reply(&self, operation: &Operation, sampling: Sampling) -> Node {
         match &operation.detail {
             Detail::Soap(soap) => soap
                 .output
                 .as_ref()
-                .map(|output| soap.sample(output, &self.xsd, wishes).0)
+                .map(|output| soap.sample(output, &self.xsd, sampling).0)
                 .unwrap_or_default(),
-            Detail::Rest(route) => route.sample_reply(&self.json, wishes),
+            Detail::Rest(route) => route.sample_reply(&self.json, sampling),
         }
     }
 
@@ -216,10 +230,10 @@ impl Spec {
                 (400, "application/json", serde_json::json!({ "message": reason }).to_string())
             }
         };
-        response(status, Some((kind.to_owned(), Written { text, variables: Vec::new() })))
+        response(status, Some((kind.to_owned(), TextWithVariables { text, variables: Vec::new() })))
     }
 
-    /// The documents as a stand-in at `origin` serves them: each after the first is found at `?document=N`.
+    /// The documents as a mock at `origin` serves them: each after the first is found at `?document=N`.
     pub fn served_at(&self, origin: &str) -> Vec<String> {
         let origin = origin.trim_end_matches('/');
         match self.language {
@@ -233,14 +247,14 @@ impl Spec {
         }
     }
 
-    pub fn read_request(&self, operation: &Operation, request: &Request) -> Reading {
+    pub fn read_request(&self, operation: &Operation, request: &Request) -> CheckedMessage {
         match &operation.detail {
             Detail::Soap(soap) => soap.read_request(&self.xsd, request),
             Detail::Rest(route) => route.read_request(&self.json, request),
         }
     }
 
-    pub fn read_reply(&self, operation: &Operation, response: &Response) -> Reading {
+    pub fn read_reply(&self, operation: &Operation, response: &Response) -> CheckedMessage {
         let body = response.content(MOST_DECOMPRESSED).unwrap_or_default();
         match &operation.detail {
             Detail::Soap(soap) => soap.read_reply(&self.xsd, response, &body),
@@ -253,7 +267,7 @@ impl Spec {
     }
 }
 
-fn response(status: u16, content: Option<(String, Written)>) -> Response {
+fn response(status: u16, content: Option<(String, TextWithVariables)>) -> Response {
     let mut headers = Headers::default();
     let mut body = Vec::new();
     if let Some((kind, written)) = content {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use throng_message::{Request, Response};
 use throng_model::Source;
 
-use crate::{Documents, Fill, Spec, Wishes, wsdl};
+use crate::{Documents, Fill, Sampling, Spec, wsdl};
 
 fn read(text: &str) -> Result<Spec, throng_model::Diagnostic> {
     Spec::read(Documents::single(Source { name: "spec".into(), text: text.into() }))
@@ -83,8 +83,8 @@ fn specs() -> impl Strategy<Value = String> {
     ]
 }
 
-fn reply(spec: &Spec, wishes: Wishes) -> Response {
-    spec.respond(&spec.operations[0], spec.sample_reply(&spec.operations[0], wishes))
+fn reply(spec: &Spec, sampling: Sampling) -> Response {
+    spec.respond(&spec.operations[0], spec.sample_reply(&spec.operations[0], sampling))
 }
 
 proptest! {
@@ -93,7 +93,7 @@ proptest! {
     #[test]
     fn a_sample_fits_its_schema_and_a_cut_one_does_not(text in specs(), seed: u64, is_full: bool) {
         let spec = read(&text).unwrap();
-        let mut reply = reply(&spec, Wishes { seed, ..if is_full { Fill::Full } else { Fill::Typical }.into() });
+        let mut reply = reply(&spec, Sampling { seed, ..if is_full { Fill::Full } else { Fill::Typical }.into() });
         prop_assert_eq!(spec.read_reply(&spec.operations[0], &reply).problems, []);
         if reply.body.pop().is_some_and(|last| !last.is_ascii_digit()) {
             prop_assert!(!spec.read_reply(&spec.operations[0], &reply).problems.is_empty());

@@ -1,6 +1,7 @@
 //! Turn recordings, logs and specs into scenarios.
 
 mod cores;
+mod import;
 mod kind;
 pub mod library;
 pub mod logs;
@@ -8,4 +9,5 @@ pub mod recording;
 pub mod spec;
 pub mod writer;
 
+pub use import::{Import, ImportOptions, import};
 pub use kind::Kind;

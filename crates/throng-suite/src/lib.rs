@@ -77,8 +77,10 @@ impl<'a> Suite<'a> {
         }
         for Listing { tags, needs, .. } in tests.iter_mut().map(|test| &mut test.listing) {
             // A test that needs a tag can be selected by it.
-            tags.extend(needs.iter().filter_map(|need| {
-                if let Need::Tag(tag) = need { Some(tag.clone()) } else { None }
+            tags.extend(needs.iter().filter_map(|need| match need {
+                Need::Tag(tag) => Some(tag.clone()),
+                Need::Destructive(_) => Some(syntax::DESTRUCTIVE.to_owned()),
+                _ => None,
             }));
             tags.sort();
             tags.dedup();

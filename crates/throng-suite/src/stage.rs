@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use throng_message::{Masker, is_secret_name};
-use throng_model::syntax::{Listing, Need};
+use throng_model::syntax::{DESTRUCTIVE, Listing, Need};
 use throng_model::{
     Case, CaseState, Control, Diagnostic, Event, Exit, Failure, Plan, RunProblem, Span, Stop,
 };
@@ -140,7 +140,7 @@ impl<'a> Stage<'a> {
         let mut conditions = Conditions::new(self);
         let always = self.required_services();
         let cost = |need: &&Need| match need {
-            Need::Tag(_) | Need::Variable(_) => 0,
+            Need::Tag(_) | Need::Variable(_) | Need::Destructive(_) => 0,
             Need::Service(_) => 1,
             Need::Url(_) => 2,
         };
@@ -183,6 +183,11 @@ impl<'a> Conditions<'a> {
                     enabled.any(|on| on.eq_ignore_ascii_case(tag)),
                     format!("needs the tag {tag} (--enable {tag})"),
                 )
+            }
+            Need::Destructive(reason) => {
+                let colon = if reason.is_empty() { "" } else { ": " };
+                let is_allowed = self.meet(&Need::Tag(DESTRUCTIVE.into())).is_ok();
+                unless(is_allowed, format!("needs --destructive{colon}{reason}"))
             }
             Need::Variable(name) => unless(
                 stage.values.get(name).is_some_and(|value| !value.is_empty()),

@@ -80,6 +80,11 @@ impl Shared {
         Ok(Arc::clone(&known[name]))
     }
 
+    /// Whether no scenario has named this spec yet.
+    pub fn is_new_spec(&self, name: &str) -> bool {
+        !lock(&self.specs).contains_key(name)
+    }
+
     pub fn coverage(&self) -> Vec<Covered> {
         lock(&self.specs).values().map(|watched| watched.coverage()).collect()
     }

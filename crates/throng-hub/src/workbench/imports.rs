@@ -10,11 +10,11 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use throng_model::{Diagnostic, Source};
 use throng_report::text::counted;
-use throng_schema::{Documents, Language, Spec};
+use throng_schema::Spec;
 use throng_sources::library::{Harvest, Masking, PRIVATE};
 use throng_sources::logs::{Dialect, Positions, Reader};
-use throng_sources::recording::{self, Journey, Settings};
-use throng_sources::{Kind, spec};
+use throng_sources::recording::{self, Settings};
+use throng_sources::{Import, ImportOptions, Kind, spec};
 use utoipa::ToSchema;
 
 use super::files::{self, File};
@@ -96,16 +96,7 @@ async fn upload(
     let project = &access.project.name;
     let stem = name.split('.').next().unwrap_or_default().to_owned();
     let is_as_is = [".hurl", ".csv"].iter().any(|ending| name.ends_with(ending));
-    let kind = Kind::of(&String::from_utf8_lossy(&content[..content.len().min(1 << 20)]))
-        .filter(|_| !name.contains(".log"));
-    let is_spec = || {
-        content.len() < LARGEST_SPEC && Language::of(&String::from_utf8_lossy(&content)).is_some()
-    };
-    let is_spec = kind.is_none_or(|kind| kind == Kind::Curl)
-        && !is_as_is
-        && !name.contains(".log")
-        && is_spec();
-    if kind.is_none() && !is_as_is && !is_spec {
+    if !is_as_is && is_log(&name, &content) {
         let told =
             harvest(&hub, project, &access.caller.name, stem, move |reader, positions, scratch| {
                 std::fs::write(scratch.join(&name), content)
@@ -115,18 +106,15 @@ async fn upload(
         return Ok(Json(Outcome { told: told.await?, next: access.at("interfaces") }));
     }
     let source = Source::decode(name.clone(), &content)?;
-    let id = crate::new_id();
-    if kind == Some(Kind::Har) {
+    let work = move || {
+        let converted =
+            if is_as_is { Ok(Converted::as_is(&source)) } else { convert(&source, &stem) };
+        converted.map(|converted| (converted, source))
+    };
+    let (Converted { texts, told, recording_id }, source) = aside(work).await??;
+    if let Some(id) = recording_id {
         values::keep_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
     }
-    let (texts, told) = aside(move || {
-        if is_spec {
-            from_spec(source, &stem)
-        } else {
-            converted(source, kind.filter(|_| !is_as_is), &stem, id)
-        }
-    })
-    .await??;
     let known = files::listing(&hub, project).await?;
     if let Some(taken) = texts.keys().find(|path| known.contains_key(*path)) {
         return Err(Problem::conflict(format!("the project has {taken} already"))
@@ -147,61 +135,82 @@ async fn upload(
     Ok(Json(Outcome { told, next }))
 }
 
-/// The files by their paths, and what to tell.
-type Converted = (BTreeMap<String, String>, Vec<String>);
-
-fn from_spec(source: Source, folder: &str) -> Result<Converted, Diagnostic> {
-    let (spec, options) = (Spec::read(Documents::single(source))?, spec::Options::default());
-    let mut files = spec::generate(&spec, &options).files;
-    let told = [format!(
-        "Made {}. A suite runs them as the folder {folder}.",
-        counted(files.len() as u64, "file")
-    )];
-    let told = told.into_iter().chain(spec.remarks.iter().cloned()).collect();
-    let record = spec::Record::new(options, &files, spec.documents.documents);
-    files.insert(spec::RECORD.into(), crate::json(&record));
-    Ok((files.into_iter().map(|(name, text)| (format!("{folder}/{name}"), text)).collect(), told))
+/// Whatever is no other kind of source is taken for a log. Only the start of a large file is looked at.
+fn is_log(name: &str, content: &[u8]) -> bool {
+    let is_large = content.len() >= LARGEST_SPEC;
+    let start = if is_large { &content[..1 << 20] } else { content };
+    match Kind::of(&String::from_utf8_lossy(start)) {
+        _ if name.contains(".log") => true,
+        Some(Kind::Spec | Kind::SpecRecord) => is_large,
+        kind => kind.is_none(),
+    }
 }
-fn converted(
-    source: Source,
-    kind: Option<Kind>,
-    stem: &str,
-    id: String,
-) -> Result<Converted, Diagnostic> {
-    let settings = Settings {
-        recording: (kind == Some(Kind::Har)).then_some(id),
+
+/// An upload as files of a project.
+struct Converted {
+    /// By their paths.
+    texts: BTreeMap<String, String>,
+    /// What to tell the person.
+    told: Vec<String>,
+    /// The id under which the upload itself is kept, if it is a recording.
+    recording_id: Option<String>,
+}
+
+fn convert(source: &Source, stem: &str) -> Result<Converted, Diagnostic> {
+    let scenario = Settings {
+        recording: Some(crate::new_id()),
         folder: format!("{stem}-files"),
         ..Settings::default()
     };
-    let imported = match kind {
-        None => {
-            return Ok((
-                [(format!("flows/{}", source.name), source.text)].into(),
-                vec!["Added as it is.".into()],
+    let options = ImportOptions { scenario, ..ImportOptions::default() };
+    Ok(match throng_sources::import(source, options)? {
+        Import::Scenario { scenario, recording_id } => {
+            Converted { recording_id, ..Converted::flow(scenario, stem) }
+        }
+        Import::Spec(spec) => Converted::tests(*spec, stem),
+    })
+}
+
+impl Converted {
+    fn as_is(source: &Source) -> Self {
+        let texts = [(format!("flows/{}", source.name), source.text.clone())].into();
+        Self { texts, told: vec!["Added as it is.".into()], recording_id: None }
+    }
+
+    fn tests(spec: Spec, folder: &str) -> Self {
+        let options = spec::Options::default();
+        let spec::Generated { mut files, held_back, .. } = spec::generate(&spec, &options);
+        let made = counted(files.len() as u64, "file");
+        let mut told = vec![format!("Made {made}. A suite runs them as the folder {folder}.")];
+        if !held_back.is_empty() {
+            told.push(format!(
+                "{} may change what a run did not create, and will be skipped without --destructive.",
+                counted(held_back.len() as u64, "operation")
             ));
         }
-        Some(Kind::Har) => {
-            recording::write(&Journey::new(recording::read_har(&source)?, &[]), &settings)
-        }
-        Some(Kind::Curl) => {
-            recording::write(&Journey::of_requests(recording::read_curl(&source)?), &settings)
-        }
-        Some(Kind::Postman) => recording::import_postman(&source, None, &settings)?,
-    };
-    let mut told = vec![format!("Made a flow of {}.", counted(imported.steps as u64, "step"))];
-    told.extend(imported.notes.into_iter().chain(
-        imported.secrets.iter().map(|name| format!("Set the secret {name} under Settings.")),
-    ));
-    let mut texts = BTreeMap::from([(editing::flow_path(stem), imported.text)]);
-    for (path, content) in imported.files {
-        match String::from_utf8(content) {
-            Ok(text) => drop(texts.insert(format!("flows/{path}"), text)),
-            Err(_) => {
-                told.push(format!("Its upload {path} is not text, and a project holds only text."))
+        told.extend(spec.remarks);
+        let record = spec::Record::new(options, &files, spec.documents.documents);
+        files.insert(spec::RECORD.into(), crate::json(&record));
+        let texts = files.into_iter().map(|(name, text)| (format!("{folder}/{name}"), text));
+        Self { texts: texts.collect(), told, recording_id: None }
+    }
+
+    fn flow(imported: recording::Imported, stem: &str) -> Self {
+        let mut told = vec![format!("Made a flow of {}.", counted(imported.steps as u64, "step"))];
+        told.extend(imported.notes);
+        told.extend(
+            imported.secrets.iter().map(|name| format!("Set the secret {name} under Settings.")),
+        );
+        let mut texts = BTreeMap::from([(editing::flow_path(stem), imported.text)]);
+        for (path, content) in imported.files {
+            match String::from_utf8(content) {
+                Ok(text) => drop(texts.insert(format!("flows/{path}"), text)),
+                Err(_) => told
+                    .push(format!("Its upload {path} is not text, and a project holds only text.")),
             }
         }
+        Self { texts, told, recording_id: None }
     }
-    Ok((texts, told))
 }
 
 /// Lays the project out as a library in a scratch folder, harvests into it, and saves what has changed.

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::keywords::{Keyword, keywords};
-use super::{Conformance, Expression, Literal, Name, Need, Ownership, Template};
+use super::{Conformance, DESTRUCTIVE, Expression, Literal, Name, Need, Ownership, Template};
 use crate::{Framing, Span, Think};
 
 keywords! { Word, "directive":
@@ -328,8 +328,15 @@ impl Cursor<'_> {
             ("url", Need::Url),
             ("variable", Need::Variable),
             ("service", Need::Service),
+            (DESTRUCTIVE, Need::Destructive),
         ];
+        let takes_reason = self.sees(DESTRUCTIVE);
         let kind = self.choose(&kinds)?;
+        if takes_reason && self.at_line_end() {
+            return Ok(kind(String::new()));
+        } else if takes_reason {
+            return Ok(kind(self.label("the reason")?));
+        }
         let name = if self.at_line_end() {
             return Err(self.expected("what is needed"));
         } else {

@@ -22,7 +22,13 @@ pub enum Need {
     Url(String),
     Variable(String),
     Service(String),
+    /// The case may change what the run did not create, for this reason. It needs `--destructive`,
+    /// which enables the tag [`DESTRUCTIVE`].
+    Destructive(String),
 }
+
+/// The tag of the cases that may change what their run did not create.
+pub const DESTRUCTIVE: &str = "destructive";
 
 impl Listing {
     /// A case that has nothing but its id.

@@ -27,7 +27,7 @@ pub use keywords::{
     CertificateField, CookieAttribute, FilterKind, OptionKind, PredicateKind, QueryKind,
     SectionKind, closest,
 };
-pub use listing::{Listing, Need, cases, sibling};
+pub use listing::{DESTRUCTIVE, Listing, Need, cases, sibling};
 pub use ownership::{Ownership, RecordName};
 pub use references::Reference;
 pub use script::{CaseText, Script, Statement, parse};

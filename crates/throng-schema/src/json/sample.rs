@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Direction, MOST_STEPS, Schemas, last_name, list, members, plain, strings, type_of};
 use crate::scalar::is_descriptive;
 use crate::tree::MOST_NODES;
-use crate::{Content, Fill, Name, Node, Wishes};
+use crate::{Content, Fill, Name, Node, Sampling};
 
 const MOST_DEPTH: usize = 48;
 /// How many combinations of alternatives are tried for one value.
@@ -16,25 +16,26 @@ const MOST_TRIES: usize = 12;
 
 pub(crate) struct Sampler<'s> {
     schemas: &'s Schemas,
-    wishes: Wishes<'s>,
+    sampling: Sampling<'s>,
     direction: Direction,
     /// The objects being filled in, each by the schemas that declare its fields.
     open: Vec<Vec<&'s Value>>,
-    made: usize,
+    node_count: usize,
 }
 
 /// All the schemas that one value has to satisfy, once an alternative has been taken wherever there are several.
 #[derive(Default)]
-struct Facts<'s> {
+struct Constraints<'s> {
     parts: Vec<&'s Value>,
     /// The names of the schemas that were referred to.
     names: Vec<&'s str>,
-    /// The number of the combination to take, and how many there are.
+    /// The number of the combination of alternatives to take.
     pick: usize,
+    /// How many combinations there are.
     combinations: usize,
 }
 
-impl<'s> Facts<'s> {
+impl<'s> Constraints<'s> {
     fn each(&self, keyword: &'static str) -> impl Iterator<Item = &'s Value> {
         self.parts.iter().filter_map(move |part| part.get(keyword))
     }
@@ -93,8 +94,8 @@ impl<'s> Facts<'s> {
 }
 
 impl<'s> Sampler<'s> {
-    pub fn new(schemas: &'s Schemas, wishes: Wishes<'s>, direction: Direction) -> Self {
-        Self { schemas, wishes, direction, open: Vec::new(), made: 0 }
+    pub fn new(schemas: &'s Schemas, sampling: Sampling<'s>, direction: Direction) -> Self {
+        Self { schemas, sampling, direction, open: Vec::new(), node_count: 0 }
     }
 
     /// If no instance is finite, it is an empty object.
@@ -102,69 +103,72 @@ impl<'s> Sampler<'s> {
         self.node(name, &[schema]).unwrap_or_else(|| Node::group(Name::plain(name), Vec::new()))
     }
 
-    fn facts(&self, schemas: &[&'s Value], pick: usize) -> Facts<'s> {
-        let mut facts = Facts { pick, combinations: 1, ..Facts::default() };
-        schemas.iter().for_each(|schema| self.gather(schema, &mut facts, MOST_STEPS));
-        facts
+    fn constraints(&self, schemas: &[&'s Value], pick: usize) -> Constraints<'s> {
+        let mut constraints = Constraints { pick, combinations: 1, ..Constraints::default() };
+        schemas.iter().for_each(|schema| self.gather(schema, &mut constraints, MOST_STEPS));
+        constraints
     }
 
-    fn gather(&self, schema: &'s Value, facts: &mut Facts<'s>, steps: usize) {
-        if steps == 0 || facts.parts.iter().any(|known| std::ptr::eq(*known, schema)) {
+    fn gather(&self, schema: &'s Value, constraints: &mut Constraints<'s>, steps: usize) {
+        if steps == 0 || constraints.parts.iter().any(|known| std::ptr::eq(*known, schema)) {
             return;
         }
-        facts.parts.push(schema);
+        constraints.parts.push(schema);
         let reference = schema["$ref"].as_str();
-        facts.names.extend(reference.map(last_name));
+        constraints.names.extend(reference.map(last_name));
         let referred = reference.and_then(|reference| self.schemas.target(reference));
         referred
             .into_iter()
             .chain(list(&schema["allOf"]))
-            .for_each(|part| self.gather(part, facts, steps - 1));
+            .for_each(|part| self.gather(part, constraints, steps - 1));
         for keyword in ["oneOf", "anyOf"] {
             let mut branches: Vec<_> = list(&schema[keyword]).collect();
             branches.sort_by_key(|branch| branch["type"] == "null");
-            if self.wishes.fill != Fill::Census && !branches.is_empty() {
+            if self.sampling.fill != Fill::AllBranches && !branches.is_empty() {
                 let count = branches.len();
-                branches = vec![branches[facts.pick % count]];
-                (facts.pick, facts.combinations) =
-                    (facts.pick / count, facts.combinations.saturating_mul(count));
+                branches = vec![branches[constraints.pick % count]];
+                constraints.pick /= count;
+                constraints.combinations = constraints.combinations.saturating_mul(count);
             }
-            branches.into_iter().for_each(|branch| self.gather(branch, facts, steps - 1));
+            branches.into_iter().for_each(|branch| self.gather(branch, constraints, steps - 1));
         }
     }
 
-    /// `None` if it would have to hold itself.
+    /// `None` if the value would have to contain itself without end.
     fn node(&mut self, name: &str, schemas: &[&'s Value]) -> Option<Node> {
-        let facts = self.facts(schemas, 0);
-        let first = self.attempt(name, &facts);
-        let is_intricate =
-            facts.combinations > 1 || facts.each("not").chain(facts.each("if")).next().is_some();
-        if !is_intricate
-            || self.wishes.fill == Fill::Census
+        let constraints = self.constraints(schemas, 0);
+        let first = self.attempt(name, &constraints);
+        let needs_validation = constraints.combinations > 1
+            || constraints.each("not").chain(constraints.each("if")).next().is_some();
+        if !needs_validation
+            || self.sampling.fill == Fill::AllBranches
             || first.as_ref().is_some_and(|node| self.is_valid(node, schemas))
         {
             return first;
         }
         // Another branch may end where this one does not, and more fields may tell alike branches apart.
-        let wished = self.wishes.fill;
+        let fill_wanted = self.sampling.fill;
         let mut fallback = first;
-        for (fill, pick) in [wished, Fill::Full]
+        for (fill, pick) in [fill_wanted, Fill::Full]
             .into_iter()
-            .flat_map(|fill| (0..facts.combinations.min(MOST_TRIES)).map(move |pick| (fill, pick)))
+            .flat_map(|fill| {
+                (0..constraints.combinations.min(MOST_TRIES)).map(move |pick| (fill, pick))
+            })
             .skip(1)
         {
-            let mut facts = self.facts(schemas, pick);
-            let made = self.made;
-            facts
-                .parts
-                .extend(facts.each("then").filter(|_| fill == Fill::Full).collect::<Vec<_>>());
-            self.wishes.fill = fill;
-            let node = self.attempt(name, &facts);
-            self.wishes.fill = wished;
+            let mut constraints = self.constraints(schemas, pick);
+            let count_before = self.node_count;
+            constraints.parts.extend(
+                constraints.each("then").filter(|_| fill == Fill::Full).collect::<Vec<_>>(),
+            );
+            self.sampling.fill = fill;
+            let node = self.attempt(name, &constraints);
+            self.sampling.fill = fill_wanted;
             if node.as_ref().is_some_and(|node| self.is_valid(node, schemas)) {
                 return node;
             }
-            (fallback, self.made) = (fallback.or(node), self.made.max(made + 1));
+            fallback = fallback.or(node);
+            self.node_count = self.node_count.max(count_before + 1);
         }
         fallback
     }
@@ -178,44 +182,51 @@ impl<'s> Sampler<'s> {
         serde_json::from_str(&node.to_json().text).is_ok_and(fits)
     }
 
-    fn attempt(&mut self, name: &str, facts: &Facts<'s>) -> Option<Node> {
-        self.made += 1;
-        if self.made > MOST_NODES || self.open.len() > MOST_DEPTH {
+    fn attempt(&mut self, name: &str, constraints: &Constraints<'s>) -> Option<Node> {
+        self.node_count += 1;
+        if self.node_count > MOST_NODES || self.open.len() > MOST_DEPTH {
             return None;
         }
-        let fixed = facts
+        let fixed = constraints
             .each("const")
-            .chain(facts.each("enum").flat_map(list))
+            .chain(constraints.each("enum").flat_map(list))
             .find(|value| value.is_array() || value.is_object());
-        let content = match (fixed, facts.kind()) {
+        let content = match (fixed, constraints.kind()) {
             (Some(value), _) => Some(Content::from_json(value)),
             (_, "null") => Some(Content::Nil),
-            (_, "object") => self.inside(facts, "properties", |sampler| sampler.object(facts)),
-            (_, "array") => self.inside(facts, "items", |sampler| sampler.array(name, facts)),
+            (_, "object") => {
+                self.inside(constraints, "properties", |sampler| sampler.object(constraints))
+            }
+            (_, "array") => {
+                self.inside(constraints, "items", |sampler| sampler.array(name, constraints))
+            }
             (_, kind) => {
-                let scalar = Arc::new(self.schemas.scalar(&facts.parts, kind));
-                let text = scalar.sample(name, self.wishes.seed);
-                self.made += scalar.cost_in_nodes(&text);
+                let scalar = Arc::new(self.schemas.scalar(&constraints.parts, kind));
+                let text = scalar.sample(name, self.sampling.seed);
+                self.node_count += scalar.cost_in_nodes(&text);
                 Some(Content::value(text, &scalar))
             }
         };
-        let content = content.or(facts.is_nullable().then_some(Content::Nil))?;
+        let content = content.or(constraints.is_nullable().then_some(Content::Nil))?;
         let mut node =
-            Node { nillable: facts.is_nullable(), ..Node::new(Name::plain(name), content) };
-        if self.direction == Direction::Request && self.wishes.fill != Fill::Census {
-            self.set_apart(&mut node, facts);
+            Node { nillable: constraints.is_nullable(), ..Node::new(Name::plain(name), content) };
+        if self.direction == Direction::Request && self.sampling.fill != Fill::AllBranches {
+            self.exclude_other_branches(&mut node, constraints);
         }
         Some(node)
     }
 
     /// Open branches of a `oneOf` often overlap. A null in a field that only the other declares rules that one out.
-    fn set_apart(&self, node: &mut Node, facts: &Facts<'s>) {
-        let is_taken = |branch: &Value| facts.parts.iter().any(|part| std::ptr::eq(*part, branch));
-        for other in facts.each("oneOf").flat_map(list).filter(|branch| !is_taken(branch)) {
-            let theirs = self.facts(&[other], 0);
+    fn exclude_other_branches(&self, node: &mut Node, constraints: &Constraints<'s>) {
+        let is_taken =
+            |branch: &Value| constraints.parts.iter().any(|part| std::ptr::eq(*part, branch));
+        for other in constraints.each("oneOf").flat_map(list).filter(|branch| !is_taken(branch)) {
+            let theirs = self.constraints(&[other], 0);
             let is_theirs_alone = |(name, schema): &(&String, &'s Value)| {
-                let is_ours = facts.each("properties").any(|ours| ours.get(name).is_some());
-                !is_ours && node.child(name).is_none() && !self.facts(&[schema], 0).is_nullable()
+                let is_ours = constraints.each("properties").any(|ours| ours.get(name).is_some());
+                !is_ours
+                    && node.child(name).is_none()
+                    && !self.constraints(&[schema], 0).is_nullable()
             };
             let telling = theirs.each("properties").flat_map(members).find(is_theirs_alone);
             let telling = telling.filter(|_| self.is_valid(node, &[other]));
@@ -227,20 +238,20 @@ impl<'s> Sampler<'s> {
 
     fn inside(
         &mut self,
-        facts: &Facts<'s>,
+        constraints: &Constraints<'s>,
         keyword: &'static str,
         fill: impl FnOnce(&mut Self) -> Option<Content>,
     ) -> Option<Content> {
-        let own: Vec<_> = facts.each(keyword).collect();
+        let own: Vec<_> = constraints.each(keyword).collect();
         let is_own = |open: &&Vec<&Value>| {
             open.len() == own.len() && open.iter().zip(&own).all(|(a, b)| std::ptr::eq(*a, *b))
         };
         // An object may stand inside itself once, with its required fields alone.
         if !own.is_empty()
             && self.open.iter().filter(is_own).count()
-                > usize::from(self.wishes.fill == Fill::Typical)
+                > usize::from(self.sampling.fill == Fill::Typical)
         {
-            return (keyword == "items" && facts.counts("minItems").all(|least| least == 0))
+            return (keyword == "items" && constraints.counts("minItems").all(|least| least == 0))
                 .then(|| Content::List(Vec::new()));
         }
         self.open.push(own);
@@ -249,28 +260,33 @@ impl<'s> Sampler<'s> {
         content
     }
 
-    fn object(&mut self, facts: &Facts<'s>) -> Option<Content> {
+    fn object(&mut self, constraints: &Constraints<'s>) -> Option<Content> {
         let mut fields: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
-        facts
+        constraints
             .each("properties")
             .flat_map(members)
             .for_each(|(name, schema)| fields.entry(name).or_default().push(schema));
-        let discriminator = facts.discriminator();
-        let mut required: Vec<_> = facts
+        let discriminator = constraints.discriminator();
+        let mut required: Vec<_> = constraints
             .each("required")
             .flat_map(strings)
             .chain(discriminator.map(|(field, _)| field))
             .collect();
         required.extend(
-            facts.each("dependentRequired").flat_map(members).flat_map(|(_, names)| strings(names)),
+            constraints
+                .each("dependentRequired")
+                .flat_map(members)
+                .flat_map(|(_, names)| strings(names)),
         );
         for name in &required {
-            fields.entry(name).or_insert_with(|| facts.each("additionalProperties").collect());
+            fields
+                .entry(name)
+                .or_insert_with(|| constraints.each("additionalProperties").collect());
         }
         let mut nodes = Vec::new();
         let mut passed_over = Vec::new();
         for (name, schemas) in &fields {
-            let own = self.facts(schemas, 0);
+            let own = self.constraints(schemas, 0);
             if own.parts.iter().any(|part| self.direction.excludes(part)) {
                 continue;
             } else if required.contains(name) {
@@ -284,7 +300,7 @@ impl<'s> Sampler<'s> {
             }
         }
         // An empty body tests little.
-        let least = facts
+        let least = constraints
             .counts("minProperties")
             .max()
             .unwrap_or(0)
@@ -293,10 +309,10 @@ impl<'s> Sampler<'s> {
         for (_, name) in passed_over.into_iter().take(least.saturating_sub(nodes.len())) {
             nodes.extend(self.node(name, &fields[name]));
         }
-        for number in nodes.len()..facts.counts("minProperties").max().unwrap_or(0) {
+        for number in nodes.len()..constraints.counts("minProperties").max().unwrap_or(0) {
             nodes.extend(self.node(
                 &format!("key{number}"),
-                &facts.each("additionalProperties").collect::<Vec<_>>(),
+                &constraints.each("additionalProperties").collect::<Vec<_>>(),
             ));
         }
         if let Some((field, value)) = discriminator {
@@ -307,38 +323,41 @@ impl<'s> Sampler<'s> {
                 .for_each(|leaf| leaf.text = value.to_owned());
         }
         nodes.sort_by_key(|node| !node.required);
-        nodes.truncate(facts.counts("maxProperties").min().unwrap_or(usize::MAX));
+        nodes.truncate(constraints.counts("maxProperties").min().unwrap_or(usize::MAX));
         Some(Content::Fields(nodes))
     }
 
     /// A made-up value in an optional field is the commonest reason for a refusal, so a typical request has few.
-    fn wants(&self, name: &str, facts: &Facts) -> bool {
-        let (deepest, most) = self.wishes.fill.limits();
+    fn wants(&self, name: &str, constraints: &Constraints) -> bool {
         let is_asked_for =
-            self.open.len() <= 2 && self.wishes.also.iter().any(|wanted| wanted == name);
+            self.open.len() <= 2 && self.sampling.also.iter().any(|wanted| wanted == name);
         let is_harmless = || {
             is_descriptive(name)
-                && !matches!(facts.kind(), "object" | "array")
-                && facts.each("deprecated").all(|flag| *flag != true)
+                && !matches!(constraints.kind(), "object" | "array")
+                && constraints.each("deprecated").all(|flag| *flag != true)
         };
         is_asked_for
-            || self.open.len() <= deepest
-                && self.made < most
-                && (self.wishes.fill != Fill::Typical || is_harmless())
+            || self.sampling.fill.has_room(self.open.len(), self.node_count)
+                && (self.sampling.fill != Fill::Typical || is_harmless())
     }
 
-    fn array(&mut self, name: &str, facts: &Facts<'s>) -> Option<Content> {
-        let least = facts.counts("minItems").max().unwrap_or(0);
-        let fixed: Vec<_> =
-            facts.each("prefixItems").chain(facts.each("items")).flat_map(list).collect();
-        let others: Vec<_> = facts
+    fn array(&mut self, name: &str, constraints: &Constraints<'s>) -> Option<Content> {
+        let least = constraints.counts("minItems").max().unwrap_or(0);
+        let fixed: Vec<_> = constraints
+            .each("prefixItems")
+            .chain(constraints.each("items"))
+            .flat_map(list)
+            .collect();
+        let others: Vec<_> = constraints
             .each("items")
-            .chain(facts.each("contains"))
+            .chain(constraints.each("contains"))
             .filter(|items| items.is_object())
             .collect();
-        let count =
-            least.max(fixed.len()).max(1).min(facts.counts("maxItems").min().unwrap_or(usize::MAX));
-        let examples: Vec<_> = facts.each("example").flat_map(list).map(plain).collect();
+        let count = least
+            .max(fixed.len())
+            .max(1)
+            .min(constraints.counts("maxItems").min().unwrap_or(usize::MAX));
+        let examples: Vec<_> = constraints.each("example").flat_map(list).map(plain).collect();
         let mut items: Vec<Node> = Vec::new();
         for index in 0..count {
             let Some(mut item) =
@@ -346,7 +365,7 @@ impl<'s> Sampler<'s> {
             else {
                 return (index >= least).then_some(Content::List(items));
             };
-            let is_unique = facts.each("uniqueItems").any(|flag| *flag == true);
+            let is_unique = constraints.each("uniqueItems").any(|flag| *flag == true);
             vary(&mut item, examples.get(index), if is_unique { index } else { 0 });
             items.push(Node { name: Name::default(), ..item });
         }

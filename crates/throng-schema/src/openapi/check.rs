@@ -6,7 +6,7 @@ use throng_message::{Request, Response, decode_text};
 
 use super::{Media, PLACES, Parameter, Piece, Route};
 use crate::json::{Direction, Schemas};
-use crate::{Content, Name, Node, Problem, Reading, Spec};
+use crate::{CheckedMessage, Content, Name, Node, Problem, Spec};
 
 /// A template is matched against the end of the path, since a service may be mounted elsewhere than its spec says.
 pub(crate) fn recognise(spec: &Spec, request: &Request) -> Option<usize> {
@@ -86,10 +86,12 @@ impl Route {
         }
     }
 
-    pub(crate) fn read_request(&self, schemas: &Schemas, request: &Request) -> Reading {
+    pub(crate) fn read_request(&self, schemas: &Schemas, request: &Request) -> CheckedMessage {
         let places = PLACES.map(|place| Node::group(Name::plain(place), Vec::new()));
-        let mut reading =
-            Reading { tree: Node::group(Name::default(), places.into()), ..Reading::default() };
+        let mut reading = CheckedMessage {
+            tree: Node::group(Name::default(), places.into()),
+            ..CheckedMessage::default()
+        };
         for parameter in &self.parameters {
             let schema = schemas.resolved(&parameter.schema);
             let given = self.given(parameter, request);
@@ -139,18 +141,18 @@ impl Route {
         schemas: &Schemas,
         response: &Response,
         content: Option<&[u8]>,
-    ) -> Reading {
+    ) -> CheckedMessage {
         let status = response.status;
         let keys = [status.to_string(), format!("{}XX", status / 100), "default".to_owned()];
         let declared =
             keys.iter().find_map(|key| self.replies.iter().find(|reply| reply.status == *key));
-        let mut reading = Reading {
+        let mut reading = CheckedMessage {
             tree: Node::group(Name::default(), Vec::new()),
             // Many specs list only an operation's errors.
             outcome: (declared.map(|reply| reply.status.clone()))
                 .or_else(|| (status < 300 && self.success().is_none()).then(|| status.to_string())),
             refusal: (status >= 400).then(|| format!("status {status}")),
-            ..Reading::default()
+            ..CheckedMessage::default()
         };
         let media = declared.map_or(&[][..], |reply| &reply.media);
         let Some(content) = content.filter(|_| !media.is_empty() && !matches!(status, 204 | 304))
@@ -190,7 +192,7 @@ impl Media {
         kind: &str,
         body: &[u8],
         direction: Direction,
-        reading: &mut Reading,
+        reading: &mut CheckedMessage,
     ) {
         let content = if kind.contains("json")
             && self.is_json()

@@ -5,28 +5,29 @@ use serde_json::Value;
 use super::styles::value;
 use super::{Media, PLACES, Route};
 use crate::json::{Direction, Sampler, Schemas, last_name};
-use crate::{Content, Fill, Kind, Name, Node, Wishes, Written};
+use crate::{Content, Fill, Kind, Name, Node, Sampling, TextWithVariables};
 
+/// A body that is ready to be written into a step.
 pub enum Payload {
-    Json(Written),
-    Xml(Written),
-    Text(Written),
-    Form(Vec<(String, Written)>),
+    Json(TextWithVariables),
+    Xml(TextWithVariables),
+    Text(TextWithVariables),
+    Form(Vec<(String, TextWithVariables)>),
     /// A field with no value is a file.
-    Multipart(Vec<(String, Option<Written>)>),
+    Multipart(Vec<(String, Option<TextWithVariables>)>),
 }
 
 impl Route {
-    pub(crate) fn sample_request(&self, schemas: &Schemas, wishes: Wishes) -> Node {
+    pub(crate) fn sample_request(&self, schemas: &Schemas, sampling: Sampling) -> Node {
         let place = |place: &str| {
             let own = self.parameters.iter().filter(|parameter| parameter.place == place);
             let wanted = own.filter(|parameter| {
                 parameter.required
-                    || wishes.fill != Fill::Typical
-                    || wishes.also.contains(&parameter.name)
+                    || sampling.fill != Fill::Typical
+                    || sampling.also.contains(&parameter.name)
             });
             let sample = wanted.map(|parameter| {
-                let node = Sampler::new(schemas, wishes, Direction::Request)
+                let node = Sampler::new(schemas, sampling, Direction::Request)
                     .sample(&parameter.name, &parameter.schema);
                 Node { required: parameter.required, ..node }
             });
@@ -34,23 +35,23 @@ impl Route {
         };
         let body = self.body.as_ref().map(|media| Node {
             required: self.needs_body,
-            ..media.sample(schemas, wishes, Direction::Request)
+            ..media.sample(schemas, sampling, Direction::Request)
         });
         Node::group(Name::default(), PLACES.into_iter().map(place).chain(body).collect())
     }
 
-    pub(crate) fn sample_reply(&self, schemas: &Schemas, wishes: Wishes) -> Node {
+    pub(crate) fn sample_reply(&self, schemas: &Schemas, sampling: Sampling) -> Node {
         let media = self.success().and_then(|reply| reply.media.first());
         Node::group(
             Name::default(),
             media
-                .map(|media| media.sample(schemas, wishes, Direction::Reply))
+                .map(|media| media.sample(schemas, sampling, Direction::Reply))
                 .into_iter()
                 .collect(),
         )
     }
 
-    pub(crate) fn pack_reply(&self, reply: &Node) -> (u16, Option<(String, Written)>) {
+    pub(crate) fn pack_reply(&self, reply: &Node) -> (u16, Option<(String, TextWithVariables)>) {
         let status = self.success().and_then(|reply| reply.status.parse().ok()).unwrap_or(200);
         let content =
             self.success().and_then(|reply| reply.media.first()).zip(reply.child("body")).map(
@@ -70,23 +71,25 @@ impl Route {
 
 impl Media {
     /// The spec's own example, where that is valid.
-    fn sample(&self, schemas: &Schemas, wishes: Wishes, direction: Direction) -> Node {
-        let made = |wishes| Sampler::new(schemas, wishes, direction).sample("body", &self.schema);
+    fn sample(&self, schemas: &Schemas, sampling: Sampling, direction: Direction) -> Node {
+        let made =
+            |sampling| Sampler::new(schemas, sampling, direction).sample("body", &self.schema);
         let is_valid = |example: &&Value| {
             example.is_object() && schemas.check(&self.schema, example, direction).is_empty()
         };
         let examples = self.example.iter().chain(schemas.resolved(&self.schema).get("example"));
-        let Some(example) = examples.filter(|_| wishes.fill != Fill::Census).find(is_valid) else {
-            return made(wishes);
+        let Some(example) = examples.filter(|_| sampling.fill != Fill::AllBranches).find(is_valid)
+        else {
+            return made(sampling);
         };
         let mut given = Node::new(Name::plain("body"), Content::from_json(example));
         let names: Vec<_> = given
             .children()
             .iter()
             .map(|field| field.name.local.to_string())
-            .chain(wishes.also.to_vec())
+            .chain(sampling.also.to_vec())
             .collect();
-        adopt_rules(&mut given, &made(Wishes { also: &names, ..wishes }), wishes.also);
+        adopt_rules(&mut given, &made(Sampling { also: &names, ..sampling }), sampling.also);
         given
     }
 

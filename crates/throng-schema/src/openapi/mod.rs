@@ -11,6 +11,7 @@ pub(crate) use self::check::recognise;
 pub use self::message::Payload;
 pub(crate) use self::read::{read, relocated};
 
+/// What a REST operation takes and gives.
 #[derive(Debug, Default)]
 pub struct Route {
     pub segments: Vec<Segment>,
@@ -26,12 +27,14 @@ pub struct Route {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Segment(pub Vec<Piece>);
 
+/// A part of a segment.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
     Fixed(String),
     Parameter(String),
 }
 
+/// A value that a request has in its path, query, headers or cookies.
 #[derive(Debug)]
 pub struct Parameter {
     pub name: String,
@@ -43,6 +46,7 @@ pub struct Parameter {
     explodes: bool,
 }
 
+/// A body of one media type.
 #[derive(Debug)]
 pub struct Media {
     pub media_type: String,
@@ -51,6 +55,7 @@ pub struct Media {
     example: Option<Value>,
 }
 
+/// A response that an operation declares.
 #[derive(Debug)]
 pub struct Reply {
     /// `200`, `4XX` or `default`.
@@ -61,6 +66,7 @@ pub struct Reply {
     pub links: Vec<Link>,
 }
 
+/// Says that a field of a reply is the value for a parameter of another operation.
 #[derive(Debug)]
 pub struct Link {
     pub operation: String,
@@ -69,6 +75,7 @@ pub struct Link {
     pub pointer: String,
 }
 
+/// A way to authenticate that an operation accepts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Credential {
     Basic,
@@ -76,11 +83,24 @@ pub enum Credential {
     Key { place: String, name: String },
 }
 
+/// Where a parameter can be.
 pub const PLACES: [&str; 4] = ["path", "query", "header", "cookie"];
 
 impl Media {
     fn is_json(&self) -> bool {
         self.media_type.contains("json") || self.media_type == "*/*"
+    }
+}
+
+impl Reply {
+    /// Whether it has a body, described or not.
+    pub fn has_body(&self) -> bool {
+        !self.media.is_empty()
+    }
+
+    /// Whether it is a page, an image or a file, which has content even if it has no schema.
+    pub fn is_document(&self) -> bool {
+        self.media.first().is_some_and(|media| !media.is_json() && media.media_type != "text/plain")
     }
 }
 

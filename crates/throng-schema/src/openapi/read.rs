@@ -14,7 +14,7 @@ const METHODS: [&str; 8] = ["post", "get", "head", "options", "trace", "put", "p
 const IMPORTS: &str = "x-imports";
 
 pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnostic> {
-    let schemas = Schemas::new(united(documents)?);
+    let schemas = Schemas::new(merged_document(documents)?);
     let root = &schemas.root;
     if !root["paths"].is_object()
         && root.get("webhooks").is_none()
@@ -78,7 +78,7 @@ pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnos
 }
 
 /// One value, in which every reference is a pointer from the top.
-fn united(documents: &Documents) -> Result<Value, Diagnostic> {
+fn merged_document(documents: &Documents) -> Result<Value, Diagnostic> {
     let mut values = Vec::new();
     for (index, document) in documents.documents.iter().enumerate() {
         let mut value = document.json()?;

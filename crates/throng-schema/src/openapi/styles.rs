@@ -3,13 +3,13 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Parameter;
-use crate::{Content, Node, Written};
+use crate::{Content, Node, TextWithVariables};
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 impl Parameter {
     /// Names and values. In a path there is one, and its value is already percent-encoded.
-    pub fn write(&self, node: &Node) -> Vec<(String, Written)> {
+    pub fn write(&self, node: &Node) -> Vec<(String, TextWithVariables)> {
         let name = self.name.as_str();
         let is_path = self.place == "path";
         let joined = |lead: &str, between: &str| {
@@ -44,7 +44,7 @@ impl Parameter {
 }
 
 /// A pair for each item or field.
-fn exploded(name: &str, node: &Node) -> Vec<(String, Written)> {
+fn exploded(name: &str, node: &Node) -> Vec<(String, TextWithVariables)> {
     match &node.content {
         Content::List(items) => {
             items.iter().map(|item| (name.to_owned(), value(item, false))).collect()
@@ -56,8 +56,8 @@ fn exploded(name: &str, node: &Node) -> Vec<(String, Written)> {
     }
 }
 
-fn join(node: &Node, lead: &str, between: &str, assign: &str, is_path: bool) -> Written {
-    let mut out = Written { text: lead.to_owned(), variables: Vec::new() };
+fn join(node: &Node, lead: &str, between: &str, assign: &str, is_path: bool) -> TextWithVariables {
+    let mut out = TextWithVariables { text: lead.to_owned(), variables: Vec::new() };
     let parts = if node.leaf().is_some() { std::slice::from_ref(node) } else { node.children() };
     for (index, part) in parts.iter().enumerate() {
         out.text += if index == 0 { "" } else { between };
@@ -70,9 +70,9 @@ fn join(node: &Node, lead: &str, between: &str, assign: &str, is_path: bool) -> 
 }
 
 /// What is nested deeper than a style can say is JSON.
-pub(super) fn value(node: &Node, is_path: bool) -> Written {
+pub(super) fn value(node: &Node, is_path: bool) -> TextWithVariables {
     let Some(leaf) = node.leaf() else { return node.to_json() };
-    let mut out = Written::default();
+    let mut out = TextWithVariables::default();
     out.push_leaf(leaf, |text, out| {
         if is_path { out.extend(utf8_percent_encode(text, IN_PATH)) } else { *out += text }
     });

@@ -3,6 +3,7 @@
 use super::sample::{LONGEST, random_for};
 use super::{Kind, Scalar};
 
+/// A value that is worth a test of its own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edge {
     /// What is special about it, to follow a field's name.
@@ -30,9 +31,9 @@ impl Scalar {
             add(outside, false, self.step(bound, first - inward));
         }
         let mut sized = |length: usize| {
-            let spelt =
-                self.spelt(&mut random, |text| self.length(text) == length && self.accepts(text));
-            (length <= LONGEST).then(|| spelt.unwrap_or_else(|| self.of_length(length)))
+            let by_pattern = self
+                .by_pattern(&mut random, |text| self.length(text) == length && self.accepts(text));
+            (length <= LONGEST).then(|| by_pattern.unwrap_or_else(|| self.of_length(length)))
         };
         if self.min_length > 0 {
             add("at its shortest", true, sized(self.min_length));
@@ -58,7 +59,7 @@ impl Scalar {
     }
 
     /// Valid values that implementations are known to damage on the way through.
-    pub fn awkward(&self) -> Vec<Edge> {
+    pub fn error_prone_values(&self) -> Vec<Edge> {
         let values: &[(&str, &str)] = match self.kind {
             Kind::Text => &[
                 ("in several scripts", "Grüße, Ωμέγα, 日本語, עברית"),

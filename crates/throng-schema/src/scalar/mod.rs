@@ -13,9 +13,9 @@ pub use edges::Edge;
 pub use kind::Kind;
 pub(crate) use kind::{instant, seconds};
 pub(crate) use pattern::Pattern;
-pub(crate) use vocabulary::is_descriptive;
-pub use vocabulary::words;
+pub use vocabulary::{is_descriptive, words};
 
+/// The rules for a simple value: its type, and the limits that the schema sets.
 #[derive(Clone, Debug, Default)]
 pub struct Scalar {
     pub kind: Kind,

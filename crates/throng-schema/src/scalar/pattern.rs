@@ -40,7 +40,7 @@ impl Pattern {
 
     /// Whatever repeats does so about `stretch` times. Unless `is_wild`, letters and digits are preferred.
     pub fn sample(&self, stretch: u32, is_wild: bool, random: &mut Rng) -> Option<String> {
-        let mut speller = Speller { out: String::new(), stretch, is_wild, random, turns: 0 };
+        let mut speller = Speller { out: String::new(), stretch, is_wild, random, repetitions: 0 };
         speller.spell(&self.compiled()?.tree);
         Some(speller.out)
     }
@@ -103,14 +103,14 @@ struct Speller<'a> {
     stretch: u32,
     is_wild: bool,
     random: &'a mut Rng,
-    turns: usize,
+    repetitions: usize,
 }
 
 impl Speller<'_> {
     fn spell(&mut self, tree: &Hir) {
-        self.turns += 1;
+        self.repetitions += 1;
         match tree.kind() {
-            _ if self.turns > LONGEST_SAMPLE => {}
+            _ if self.repetitions > LONGEST_SAMPLE => {}
             HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
             HirKind::Literal(literal) => self.out += &String::from_utf8_lossy(&literal.0),
             HirKind::Class(Class::Unicode(class)) => {

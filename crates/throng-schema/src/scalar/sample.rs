@@ -27,12 +27,22 @@ impl Scalar {
                     .chain([self.of_length(self.min_length.max(1))])
                     .find(valid)
             };
-            let spelt = || self.spelt(&mut random_for(name, seed), valid);
+            let by_pattern = || self.by_pattern(&mut random_for(name, seed), valid);
             let from_members =
                 || self.members.iter().map(|member| member.sample(name, seed)).find(valid);
-            plain().or_else(from_members).or_else(spelt).or_else(near)
+            plain().or_else(from_members).or_else(by_pattern).or_else(near)
         };
         given.cloned().or_else(made).or(self.choices.first().cloned()).unwrap_or_default()
+    }
+
+    /// Whether a field's value is one that throng made up, and not the spec's example or default.
+    pub fn is_made_up(&self, text: &str, name: &str, seed: u64) -> bool {
+        self.examples.iter().all(|example| example != text) && self.sample(name, seed) == text
+    }
+
+    /// Whether a field's name calls for a certain form of value, as `currency` and `url` do.
+    pub fn has_usual_value(&self, name: &str) -> bool {
+        vocabulary::suggestion(name, self.kind).is_some()
     }
 
     /// How much of a sample's budget of nodes `sample` used up. The length that the rules ask for counts even when
@@ -95,7 +105,7 @@ impl Scalar {
     }
 
     /// From the patterns: short and plain at first, then of the length asked for, then anything.
-    pub(super) fn spelt(
+    pub(super) fn by_pattern(
         &self,
         random: &mut Rng,
         is_wanted: impl Fn(&String) -> bool,

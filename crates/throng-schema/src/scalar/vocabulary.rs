@@ -67,7 +67,7 @@ pub(super) fn suggestion(name: &str, kind: Kind) -> Option<&'static str> {
 }
 
 /// Whether a field only says what its thing is, and so cannot point at something that does not exist.
-pub(crate) fn is_descriptive(name: &str) -> bool {
+pub fn is_descriptive(name: &str) -> bool {
     const ALONE: [&str; 12] = [
         "name",
         "title",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-use super::{Content, Leaf, Name, Node, Written};
+use super::{Content, Leaf, Name, Node, TextWithVariables};
 use crate::{Kind, Scalar};
 
 impl Leaf {
@@ -44,13 +44,13 @@ impl Content {
 }
 
 impl Node {
-    pub fn to_json(&self) -> Written {
-        let mut out = Written::default();
+    pub fn to_json(&self) -> TextWithVariables {
+        let mut out = TextWithVariables::default();
         self.write_json(&mut out, 0);
         out
     }
 
-    fn write_json(&self, out: &mut Written, depth: usize) {
+    fn write_json(&self, out: &mut TextWithVariables, depth: usize) {
         let (children, brackets) = match &self.content {
             Content::Nil => return out.text += "null",
             Content::Value(leaf) if leaf.is_bare() => {

@@ -9,10 +9,11 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use self::xml::escape;
 use crate::{Kind, Scalar};
 
-/// Of a sample, however many a schema requires. A long text counts as several.
+/// The most nodes in a sample, however many its schema requires. A long text counts as several.
 pub(crate) const MOST_NODES: usize = 20_000;
 pub(crate) const BYTES_A_NODE: usize = 100;
 
+/// The name of a field. In JSON it has no namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Name {
     /// Empty for none.
@@ -59,6 +60,7 @@ impl std::fmt::Display for Name {
     }
 }
 
+/// A field of a message, or the whole message.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     /// An item of a JSON list has none.
@@ -76,6 +78,7 @@ pub struct Node {
     pub(crate) array_of: Option<Name>,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug, Default)]
 pub enum Content {
     #[default]
@@ -85,6 +88,7 @@ pub enum Content {
     List(Vec<Node>),
 }
 
+/// A simple value, with the rules that it should keep.
 #[derive(Clone, Debug)]
 pub struct Leaf {
     pub text: String,
@@ -95,7 +99,7 @@ pub struct Leaf {
 
 /// Text, and the places in it where variables go.
 #[derive(Clone, Debug, Default)]
-pub struct Written {
+pub struct TextWithVariables {
     pub text: String,
     pub variables: Vec<(Range<usize>, String)>,
 }
@@ -103,17 +107,18 @@ pub struct Written {
 /// How many of the optional fields a sample holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fill {
-    /// Those that make it a useful request without making it a wrong one.
+    /// Only those that describe the record, such as a name, and so are unlikely to be refused.
     #[default]
     Typical,
     /// All that can stand together, to a depth that keeps it readable.
     Full,
     /// Every branch of every choice too: a list of what can occur, and not a valid message.
-    Census,
+    AllBranches,
 }
 
+/// How a sample is made.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wishes<'a> {
+pub struct Sampling<'a> {
     pub fill: Fill,
     pub seed: u64,
     /// Optional fields near the top of a JSON body that are wanted in any case.
@@ -121,17 +126,17 @@ pub struct Wishes<'a> {
 }
 
 impl Fill {
-    /// How deep optional fields go, and the number of fields after which no more are added.
-    pub(crate) fn limits(self) -> (usize, usize) {
+    /// Whether a sample that has so many nodes takes another optional field at this depth.
+    pub(crate) fn has_room(self, depth: usize, nodes: usize) -> bool {
         match self {
-            Self::Typical => (4, 60),
-            Self::Full => (5, 150),
-            Self::Census => (6, 600),
+            Self::Typical => depth <= 4 && nodes < 60,
+            Self::Full => depth <= 5 && nodes < 150,
+            Self::AllBranches => depth <= 6 && nodes < 600,
         }
     }
 }
 
-impl From<Fill> for Wishes<'_> {
+impl From<Fill> for Sampling<'_> {
     fn from(fill: Fill) -> Self {
         Self { fill, ..Self::default() }
     }
@@ -193,7 +198,8 @@ impl Node {
         if let Content::Value(leaf) = &mut self.content { Some(leaf) } else { None }
     }
 
-    /// Calls `see` with the way down to each node below this one: the nodes, and their positions for [`Self::at_mut`].
+    /// Calls `see` for each node below this one. It gets the trail of nodes that leads there, and the
+    /// route: their positions, as [`Self::at_mut`] takes them.
     pub fn visit<'a>(&'a self, see: &mut dyn FnMut(&[&'a Self], &[usize])) {
         self.descend(&mut Vec::new(), &mut Vec::new(), see);
     }
@@ -232,7 +238,7 @@ impl Node {
         })
     }
 
-    /// `order.lines.sku`. Lists leave no mark.
+    /// The names on a trail, as in `order.lines.sku`. The items of a list add nothing.
     pub fn path(trail: &[&Self]) -> String {
         let is_item =
             |index: usize| index > 0 && matches!(trail[index - 1].content, Content::List(_));
@@ -244,7 +250,7 @@ impl Node {
     }
 }
 
-impl Written {
+impl TextWithVariables {
     /// Adds the leaf's variable, or else its text as `escape` writes it.
     pub fn push_leaf(&mut self, leaf: &Leaf, escape: impl FnOnce(&str, &mut String)) {
         match &leaf.variable {

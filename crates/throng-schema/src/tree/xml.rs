@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Content, Name, Node, Written};
+use super::{Content, Name, Node, TextWithVariables};
 use crate::wsdl::namespace::{ADDRESSING, ENCODING_11, ENVELOPE_11, ENVELOPE_12, XOP};
 use crate::xsd::{XSD, XSI};
 
@@ -18,12 +18,12 @@ const KNOWN_PREFIXES: [(&str, &str); 7] = [
 
 #[derive(Default)]
 struct Writer {
-    out: Written,
+    out: TextWithVariables,
     prefixes: Vec<(Arc<str>, String)>,
 }
 
 impl Node {
-    pub fn to_xml(&self) -> Written {
+    pub fn to_xml(&self) -> TextWithVariables {
         let mut writer = Writer::default();
         writer.element(self, 0);
         let Writer { mut out, prefixes } = writer;

@@ -8,7 +8,7 @@ use throng_message::{Headers, Request, Response, decode_text, parse_xml};
 use super::namespace::{ENVELOPE_11, ENVELOPE_12};
 use super::{Breach, Message, NORMAL, Part, Soap};
 use crate::xsd::{Schemas, Validator, children, named, text_of};
-use crate::{Name, Node, Problem, Reading, Spec, mime};
+use crate::{CheckedMessage, Name, Node, Problem, Spec, mime};
 
 pub(super) fn envelope_text<'a>(headers: &Headers, body: &'a [u8]) -> Cow<'a, str> {
     let kind = headers.get("Content-Type");
@@ -50,7 +50,7 @@ pub(crate) fn recognise(spec: &Spec, request: &Request) -> Option<usize> {
 }
 
 impl Soap {
-    pub(crate) fn read_request(&self, schemas: &Schemas, request: &Request) -> Reading {
+    pub(crate) fn read_request(&self, schemas: &Schemas, request: &Request) -> CheckedMessage {
         let mut reading = self.read(&request.headers, &request.body, |envelope, body, reading| {
             self.read_parts(&self.input, schemas, envelope, body, reading);
         });
@@ -67,11 +67,11 @@ impl Soap {
         schemas: &Schemas,
         response: &Response,
         content: &[u8],
-    ) -> Reading {
+    ) -> CheckedMessage {
         let status = response.status;
         let is_empty = content.trim_ascii().is_empty();
         if is_empty && self.output.is_none() && status < 300 {
-            return Reading { outcome: Some(NORMAL.into()), ..Reading::default() };
+            return CheckedMessage { outcome: Some(NORMAL.into()), ..CheckedMessage::default() };
         }
         let mut reading = self.read(&response.headers, content, |envelope, body, reading| {
             let fault = children(body).find(|child| {
@@ -103,18 +103,22 @@ impl Soap {
         self.within_profile(reading)
     }
 
-    fn within_profile(&self, reading: Reading) -> Reading {
-        if self.is_profiled() { reading } else { Reading { breaches: Vec::new(), ..reading } }
+    fn within_profile(&self, reading: CheckedMessage) -> CheckedMessage {
+        if self.is_profiled() {
+            reading
+        } else {
+            CheckedMessage { breaches: Vec::new(), ..reading }
+        }
     }
 
     fn read(
         &self,
         headers: &Headers,
         content: &[u8],
-        inside: impl for<'a, 'x> FnOnce(Xml<'a, 'x>, Xml<'a, 'x>, &mut Reading),
-    ) -> Reading {
+        inside: impl for<'a, 'x> FnOnce(Xml<'a, 'x>, Xml<'a, 'x>, &mut CheckedMessage),
+    ) -> CheckedMessage {
         let text = envelope_text(headers, content);
-        let mut reading = Reading::default();
+        let mut reading = CheckedMessage::default();
         let parsed = parse_xml(&text);
         let found =
             parsed.as_ref().map(|parsed| (parsed.root_element(), body_of(parsed.root_element())));
@@ -141,7 +145,7 @@ impl Soap {
         schemas: &Schemas,
         envelope: Xml<'a, 'x>,
         body: Xml<'a, 'x>,
-        reading: &mut Reading,
+        reading: &mut CheckedMessage,
     ) {
         let mut validator = Validator::new(schemas);
         validator.is_encoded = message.is_encoded;
@@ -193,7 +197,7 @@ impl Soap {
         );
     }
 
-    fn read_fault(&self, schemas: &Schemas, fault: Xml, reading: &mut Reading) {
+    fn read_fault(&self, schemas: &Schemas, fault: Xml, reading: &mut CheckedMessage) {
         let code = named(fault, "faultcode")
             .chain(named(fault, "Code").flat_map(|code| named(code, "Value")))
             .next();
@@ -259,7 +263,7 @@ fn read_each<'a, 'x>(
 }
 
 /// The rules that hold for any envelope.
-fn check_form(envelope: Xml, body: Xml, reading: &mut Reading) {
+fn check_form(envelope: Xml, body: Xml, reading: &mut CheckedMessage) {
     if envelope.document().input_text()[..envelope.range().start].contains("<!DOCTYPE") {
         reading.breach("R1008", "the message has a DOCTYPE");
     }
@@ -281,7 +285,7 @@ fn check_form(envelope: Xml, body: Xml, reading: &mut Reading) {
     }
 }
 
-impl Reading {
+impl CheckedMessage {
     fn breach(&mut self, rule: &'static str, message: impl Into<String>) {
         self.breaches.push(Breach { rule, message: message.into(), place: None });
     }

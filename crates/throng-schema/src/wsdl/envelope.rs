@@ -11,7 +11,7 @@ use crate::documents::import_of;
 use crate::mime::{self, Attachment, BOUNDARY, ROOT_ID};
 use crate::tree::escape;
 use crate::xsd::{Sampler, Schemas};
-use crate::{Content, Document, Kind, Name, Node, Wishes, Written};
+use crate::{Content, Document, Kind, Name, Node, Sampling, TextWithVariables};
 
 const TYPE_11: &str = "text/xml; charset=utf-8";
 const TYPE_12: &str = "application/soap+xml; charset=utf-8";
@@ -21,12 +21,12 @@ impl Soap {
         &self,
         message: &'s Message,
         schemas: &'s Schemas,
-        wishes: Wishes<'s>,
+        sampling: Sampling<'s>,
     ) -> (Node, Vec<Name>) {
         let own = |local| Name::new(self.envelope_namespace(), local);
         let mut undeclared = Vec::new();
         let mut fill = |parts: &'s [Part], is_encoded| {
-            let mut sampler = Sampler::new(schemas, wishes);
+            let mut sampler = Sampler::new(schemas, sampling);
             sampler.is_encoded = is_encoded;
             let nodes = parts.iter().map(|part| match part {
                 Part::Element(name) => sampler.global(name),
@@ -83,7 +83,7 @@ impl Soap {
     }
 
     /// The content type and the body: the envelope alone, or in parts with its attachments.
-    pub fn pack(&self, message: &Message, mut envelope: Node) -> (String, Written) {
+    pub fn pack(&self, message: &Message, mut envelope: Node) -> (String, TextWithVariables) {
         let declared = message.attachments.iter().map(|(part, media_type)| Attachment {
             id: format!("{part}=1@example.test"),
             media_type: if media_type.contains('*') {

@@ -31,6 +31,7 @@ pub mod namespace {
 /// The outcome that is not a fault.
 pub const NORMAL: &str = "reply";
 
+/// A SOAP operation, as its binding describes it.
 #[derive(Debug)]
 pub struct Soap {
     pub is_12: bool,
@@ -45,6 +46,7 @@ pub struct Soap {
     uses_mtom: bool,
 }
 
+/// The parts of a SOAP request or reply.
 #[derive(Debug, Default)]
 pub struct Message {
     /// The element around the parts, in the rpc style.

@@ -15,6 +15,7 @@ const NOT_COVERED: &str = "not-covered";
 const HTTP: &str = "http://schemas.xmlsoap.org/soap/http";
 const MOST_BREACHES: usize = 10_000;
 
+/// A rule of WS-I's Basic Profile that a WSDL or a message breaks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breach {
     /// Such as `R2706`.

@@ -5,34 +5,34 @@ use std::sync::Arc;
 use super::shape::Shape;
 use super::{Element, MOST_STEPS, Particle, Schemas, Term, TypeRef, Wildcard, XSD};
 use crate::tree::MOST_NODES;
-use crate::{Content, Fill, Kind, Name, Node, Scalar, Wishes};
+use crate::{Content, Fill, Kind, Name, Node, Sampling, Scalar};
 
 /// Groups that hold nothing make no nodes, however often they must be repeated.
 const MOST_TURNS: usize = 1_000_000;
 
 pub(crate) struct Sampler<'s> {
     schemas: &'s Schemas,
-    wishes: Wishes<'s>,
+    sampling: Sampling<'s>,
     /// SOAP encoding: no namespaces on fields, and a type on each.
     pub is_encoded: bool,
     /// The content models that are being filled in, and which must therefore not be entered again.
     open: Vec<&'s Particle>,
-    made: usize,
-    turns: usize,
+    node_count: usize,
+    repetitions: usize,
     ids: usize,
-    /// What the sample could not do without, and no schema declares.
+    /// The types and elements that the sample needs, and that no schema declares.
     pub undeclared: Vec<Name>,
 }
 
 impl<'s> Sampler<'s> {
-    pub fn new(schemas: &'s Schemas, wishes: Wishes<'s>) -> Self {
+    pub fn new(schemas: &'s Schemas, sampling: Sampling<'s>) -> Self {
         Self {
             schemas,
-            wishes,
+            sampling,
             is_encoded: false,
             open: Vec::new(),
-            made: 0,
-            turns: 0,
+            node_count: 0,
+            repetitions: 0,
             ids: 0,
             undeclared: Vec::new(),
         }
@@ -48,18 +48,17 @@ impl<'s> Sampler<'s> {
     }
 
     fn wants_optional(&self) -> bool {
-        let (deepest, most) = self.wishes.fill.limits();
-        self.open.len() <= deepest && self.made < most
+        self.sampling.fill.has_room(self.open.len(), self.node_count)
     }
 
     fn reference(&mut self, name: &'s Name) -> Option<Node> {
         if !self.schemas.elements.contains_key(name) {
             self.undeclared.push(name.clone());
         }
-        self.schemas.stand_ins(name).find_map(|element| self.element(element))
+        self.schemas.substitutes(name).find_map(|element| self.element(element))
     }
 
-    /// `None` if it would have to hold itself.
+    /// `None` if the element would have to contain itself without end.
     fn element(&mut self, element: &'s Element) -> Option<Node> {
         let declared = if let TypeRef::Named(name) = &element.kind { Some(name) } else { None };
         let concrete = declared.map(|name| self.schemas.concrete(name));
@@ -92,10 +91,13 @@ impl<'s> Sampler<'s> {
     }
 
     fn fill(&mut self, name: Name, shape: &Shape<'s>) -> Option<Node> {
-        self.made += 1;
+        self.node_count += 1;
         let model = shape.particles.last().copied();
         let is_open = |model: &Particle| self.open.iter().any(|open| std::ptr::eq(*open, model));
-        if self.made > MOST_NODES || self.open.len() > MOST_STEPS || model.is_some_and(is_open) {
+        if self.node_count > MOST_NODES
+            || self.open.len() > MOST_STEPS
+            || model.is_some_and(is_open)
+        {
             return None;
         }
         self.undeclared.extend(shape.unknown.cloned());
@@ -144,13 +146,13 @@ impl<'s> Sampler<'s> {
         let unique = (scalar.kind == Kind::Id)
             .then(|| format!("id{}", self.ids))
             .filter(|id| scalar.accepts(id));
-        let text = unique.unwrap_or_else(|| scalar.sample(&name.local, self.wishes.seed));
-        self.made += scalar.cost_in_nodes(&text);
+        let text = unique.unwrap_or_else(|| scalar.sample(&name.local, self.sampling.seed));
+        self.node_count += scalar.cost_in_nodes(&text);
         Content::value(text, scalar)
     }
 
     fn attributes(&mut self, shape: &Shape<'s>) -> Vec<Node> {
-        let takes_all = self.wishes.fill != Fill::Typical;
+        let takes_all = self.sampling.fill != Fill::Typical;
         let wanted = shape.attributes.iter().filter(|attribute| attribute.required || takes_all);
         let sample = wanted.map(|attribute| {
             let (scalar, fixed) = self.schemas.attribute_type(attribute);
@@ -177,7 +179,7 @@ impl<'s> Sampler<'s> {
         steps: usize,
     ) -> bool {
         let is_wildcard = matches!(particle.term, Term::Any(_));
-        let turns = if particle.min == 0 {
+        let repetitions = if particle.min == 0 {
             usize::from(self.wants_optional() && !is_wildcard)
         } else {
             particle.min
@@ -186,7 +188,7 @@ impl<'s> Sampler<'s> {
         let undeclared = self.undeclared.len();
         let is_needed = is_needed && particle.min > 0;
         let is_whole = steps > 0
-            && (0..turns.min(MOST_NODES))
+            && (0..repetitions.min(MOST_NODES))
                 .all(|_| self.term(&particle.term, is_needed, out, steps - 1));
         if particle.min == 0 && (!is_whole || self.undeclared.len() > undeclared) {
             out.truncate(start);
@@ -197,8 +199,8 @@ impl<'s> Sampler<'s> {
     }
 
     fn term(&mut self, term: &'s Term, is_needed: bool, out: &mut Vec<Node>, steps: usize) -> bool {
-        self.turns += 1;
-        if self.turns > MOST_TURNS {
+        self.repetitions += 1;
+        if self.repetitions > MOST_TURNS {
             return false;
         }
         let node = match term {
@@ -209,7 +211,7 @@ impl<'s> Sampler<'s> {
             Term::Reference(name) => {
                 self.reference(name).or_else(|| nil(&self.schemas.elements[name]))
             }
-            Term::Any(wildcard) => self.stranger(wildcard),
+            Term::Any(wildcard) => self.wildcard_element(wildcard),
             Term::Group(name) => {
                 return self
                     .schemas
@@ -221,11 +223,11 @@ impl<'s> Sampler<'s> {
                 return parts.iter().all(|part| self.particle(part, is_needed, out, steps));
             }
             Term::Choice(parts) => {
-                let is_census = self.wishes.fill == Fill::Census;
+                let takes_all_branches = self.sampling.fill == Fill::AllBranches;
                 let mut has_one = parts.is_empty();
                 for part in parts {
                     let start = out.len();
-                    if !has_one || is_census {
+                    if !has_one || takes_all_branches {
                         let is_whole = self.particle(part, false, out, steps);
                         out.truncate(if is_whole { out.len() } else { start });
                         has_one |= is_whole;
@@ -237,8 +239,8 @@ impl<'s> Sampler<'s> {
         node.map(|node| out.push(Node { required: is_needed, ..node })).is_some()
     }
 
-    /// What stands for a required wildcard. A strict one needs an element that is declared.
-    fn stranger(&mut self, wildcard: &Wildcard) -> Option<Node> {
+    /// An element to fill a required wildcard. A strict one needs an element that is declared.
+    fn wildcard_element(&mut self, wildcard: &Wildcard) -> Option<Node> {
         let is_plain = |element: &&Element| {
             !element.is_abstract && self.schemas.shape(&element.kind).particles.is_empty()
         };

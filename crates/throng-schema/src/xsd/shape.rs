@@ -175,7 +175,7 @@ impl Schemas {
     }
 
     /// The element, and those that can stand for it.
-    pub(super) fn stand_ins<'s>(&'s self, head: &'s Name) -> impl Iterator<Item = &'s Element> {
+    pub(super) fn substitutes<'s>(&'s self, head: &'s Name) -> impl Iterator<Item = &'s Element> {
         family(head, &self.substitutes)
             .filter_map(|name| self.elements.get(name))
             .filter(|element| !element.is_abstract)

@@ -54,7 +54,7 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
 
     /// Whether it is this global element, or one that can stand for it.
     pub fn is(&self, name: &Name, xml: Xml) -> bool {
-        name.names(xml) || self.schemas.stand_ins(name).any(|element| element.name.names(xml))
+        name.names(xml) || self.schemas.substitutes(name).any(|element| element.name.names(xml))
     }
 
     pub fn global(&mut self, xml: Xml<'a, 'x>) -> Node {
@@ -264,17 +264,17 @@ impl<'s, 'a, 'x> Validator<'s, 'a, 'x> {
         cursor: &mut Cursor<'_, 'a, 'x>,
         steps: usize,
     ) -> bool {
-        let mut turns = 0;
-        while turns < particle.max
+        let mut repetitions = 0;
+        while repetitions < particle.max
             && cursor.rest.first().is_some_and(|next| self.starts(particle, *next, steps))
         {
             let left = cursor.rest.len();
             if !self.term(particle, cursor, steps - 1) {
                 return false;
             }
-            turns = if cursor.rest.len() < left { turns + 1 } else { particle.max };
+            repetitions = if cursor.rest.len() < left { repetitions + 1 } else { particle.max };
         }
-        let is_met = turns >= particle.min || self.schemas.can_be_empty(particle, MOST_STEPS);
+        let is_met = repetitions >= particle.min || self.schemas.can_be_empty(particle, MOST_STEPS);
         if !is_met {
             let mut expected = Vec::new();
             self.declared_in(particle, &mut expected, MOST_STEPS);

@@ -2,51 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use throng_message::field::quoted;
-use throng_schema::{Fill, Leaf, Name, Node, Spec, Wishes, words};
+use throng_schema::{Fill, SampleRequest, Spec};
 
-use super::chain::{Chains, Effect, LIKE_UNIQUE, UNIQUE};
-use super::{DESTRUCTIVE, Options, request, wishes};
+use super::Options;
+use super::call::{Call, OWN};
+use super::chain::Chains;
+use super::effect::Effect;
+use super::risk::Risk;
 use crate::writer::{Scenario, Step};
 
-/// Starts the variables of what a case makes for itself.
-const OWN: &str = "new_";
 const LONGEST_SUMMARY: usize = 110;
+/// Starts the directive that keeps a case from running without `--destructive`.
+pub const NEEDS_DESTRUCTIVE: &str = "needs destructive";
+/// A load takes no notice of `needs`, so such a case has no weight either.
+pub const NO_WEIGHT: &str = "weight 0";
 
+/// Writes the cases of one spec.
 pub struct Author<'a> {
     pub spec: &'a Spec,
     pub options: &'a Options,
     pub chains: &'a Chains,
-    pub requests: &'a [(Node, Vec<Name>)],
+    pub requests: &'a [SampleRequest],
     /// The operations whose shared set-up some case includes.
     included: BTreeSet<usize>,
-}
-
-/// A request whose ids and names are variables.
-#[derive(Clone)]
-pub struct Call {
-    pub index: usize,
-    pub tree: Node,
-    /// What a case that is not an operation's plain one is tagged with, which is also its folder.
-    pub tag: Option<&'static str>,
-    /// Each variable that another operation gives, with the sample that it replaced.
-    taken: Vec<(String, String)>,
-    settings: Vec<String>,
-}
-
-/// Whether a server is likely to refuse a second thing with the same value in this field.
-pub fn is_unique_field(name: &str) -> bool {
-    let words = words(name);
-    let is_personal =
-        matches!(words.first().map(String::as_str), Some("first" | "last" | "full" | "display"));
-    !is_personal
-        && words.last().is_some_and(|last| {
-            ["name", "username", "login", "slug", "title", "email"].contains(&last.as_str())
-        })
-}
-
-fn leaf_at<'n>(tree: &'n mut Node, way: &[impl AsRef<str>]) -> Option<&'n mut Leaf> {
-    way.iter().try_fold(tree, |node, name| node.child_mut(name.as_ref()))?.leaf_mut()
 }
 
 impl<'a> Author<'a> {
@@ -54,141 +32,43 @@ impl<'a> Author<'a> {
         spec: &'a Spec,
         options: &'a Options,
         chains: &'a Chains,
-        requests: &'a [(Node, Vec<Name>)],
+        requests: &'a [SampleRequest],
     ) -> Self {
         Self { spec, options, chains, requests, included: BTreeSet::new() }
     }
 
-    /// `fill` is for more than the typical fields.
-    pub fn main_call(&self, index: usize, fill: Option<Fill>) -> Call {
-        let chain = &self.chains.of[index];
-        self.call(index, fill, chain.target.map(|target| (chain.needs[target].supplier, OWN)))
-    }
-
-    /// `own` is a supplier whose variables have a prefix.
-    fn call(&self, index: usize, fill: Option<Fill>, own: Option<(usize, &str)>) -> Call {
-        let chain = &self.chains.of[index];
-        let operation = &self.spec.operations[index];
-        let bindings = || {
-            chain
-                .needs
-                .iter()
-                .flat_map(|need| need.bindings.iter().map(move |binding| (need.supplier, binding)))
-        };
-        let bound = bindings()
-            .filter(|(_, binding)| binding.field[0] == "body")
-            .map(|(_, binding)| &binding.field[1]);
-        // A thing that others find by its name has to be given one.
-        let names =
-            self.chains.supplies.get(&index).into_iter().flat_map(|supply| supply.captures.keys());
-        let also: Vec<_> = bound.chain(names.filter(|key| is_unique_field(key))).cloned().collect();
-        let tree = match fill {
-            None if also.is_empty() => self.requests[index].0.clone(),
-            _ => {
-                self.spec
-                    .sample_request(
-                        operation,
-                        Wishes {
-                            fill: fill.unwrap_or_default(),
-                            also: &also,
-                            ..wishes(self.options)
-                        },
-                    )
-                    .0
-            }
-        };
-        let mut call = Call { index, tree, tag: None, taken: Vec::new(), settings: Vec::new() };
-        for (supplier, binding) in bindings() {
-            let prefix = own.filter(|(own, _)| *own == supplier).map(|(_, prefix)| prefix);
-            let variable = format!(
-                "{}{}_{}",
-                prefix.unwrap_or_default(),
-                self.chains.supplies[&supplier].name,
-                binding.key
-            );
-            if let Some(leaf) = leaf_at(&mut call.tree, &binding.field) {
-                let sample = if leaf.scalar.kind.is_number() && leaf.text.parse::<u32>().is_ok() {
-                    leaf.text.clone()
-                } else {
-                    quoted(&leaf.text)
-                };
-                leaf.variable = Some(variable.clone());
-                call.taken.push((variable.clone(), sample));
-            }
-            // An update keeps the name, by which the thing is deleted afterwards.
-            if let Some(leaf) = leaf_at(&mut call.tree, &["body", &binding.key])
-                .filter(|_| prefix.is_some() && operation.method != "POST")
-            {
-                leaf.variable = Some(variable);
-            }
-        }
-        if operation.method == "POST" || chain.chosen.is_some() {
-            call.make_names_unique(chain.chosen.as_deref());
-        }
-        call
-    }
-
-    pub fn step(&self, call: &Call) -> Step {
-        let mut step = request::step(&self.spec.operations[call.index], &call.tree, self.options);
-        step.directives.splice(..0, call.settings.iter().cloned());
-        step
-    }
-
-    pub fn case(
-        &mut self,
-        out: &mut Scenario,
-        title: &str,
-        call: &Call,
-        adjust: impl FnOnce(&mut Step),
-    ) {
-        let chains = self.chains;
-        let operation = &self.spec.operations[call.index];
-        let chain = &chains.of[call.index];
+    /// Writes the case for a call. `directive` is one more for its step, such as `echo`.
+    pub fn case(&mut self, out: &mut Scenario, title: &str, call: &Call, directive: Option<&str>) {
+        let chain = &self.chains.of[call.index];
         self.heading(out, title, call);
-        let target = chain.target.map(|target| chain.needs[target].supplier);
-        let before =
-            chain.needs.iter().chain(target.iter().flat_map(|target| &chains.of[*target].needs));
-        let shared: BTreeSet<_> =
-            before.map(|need| need.supplier).filter(|supplier| Some(*supplier) != target).collect();
-        for supplier in shared {
-            let up = if call.tag.is_some() { "../" } else { "" };
-            out.directive(&format!("include {up}setup/{}.hurl", chains.supplies[&supplier].name));
-            self.included.insert(supplier);
-        }
-        if let Some(target) = target {
+        self.include_shared(out, call);
+        if let Some(target) = chain.target {
             out.step(&self.supplying(target, OWN));
         }
         if let Some(preparation) = chain.preparation {
-            out.step(&self.aside(
+            out.step(&self.helper(
                 "before",
-                &self.call(preparation, None, target.map(|target| (target, OWN))),
+                &self.call(preparation, Fill::Typical, chain.target),
+                OWN,
             ));
         }
-        // A sample id may be somebody else's, so only a request that changes nothing makes do with one.
-        let is_harmless = chain.effect == Effect::Reads
-            || operation.soap().is_some() && chain.effect == Effect::Creates;
-        for (variable, sample) in &call.taken {
-            out.directive(&if is_harmless {
-                format!("without {variable} use {sample}")
-            } else {
-                format!("without {variable} skip")
-            });
-        }
-        let mut step = Step { name: Some(title.to_owned()), ..self.step(call) };
-        let is_cleaned_up = chain.effect == Effect::Creates
-            && chains.supplies.get(&call.index).is_some_and(|supply| supply.remover.is_some());
-        if is_cleaned_up {
-            step.directives.push("optional captures".into());
+        self.require_values(out, call);
+        let mut step = Step { name: Some(title.to_owned()), ..self.judged(call) };
+        step.directives.extend(directive.map(str::to_owned));
+        out.step(&step);
+        // After the case's own DELETE the ledger passes over this, unless that DELETE failed.
+        let created = if chain.effect == Effect::Creates { Some(call.index) } else { chain.target };
+        write_block(out, "teardown", created.and_then(|created| self.removing(created, OWN)));
+    }
+
+    /// The step of a call that is judged. If it creates a record, it captures that for the tear-down.
+    pub fn judged(&self, call: &Call) -> Step {
+        let mut step = self.step(call, OWN);
+        if self.chains.of[call.index].effect == Effect::Creates {
             step.captures = self.captures(call.index, OWN);
         }
-        adjust(&mut step);
-        out.step(&step);
-        let is_left = |target: &usize| {
-            chains.supplies[target].remover != Some(call.index) || call.tag.is_some()
-        };
-        if let Some(made) = is_cleaned_up.then_some(call.index).or(target.filter(is_left)) {
-            self.clean_up(out, "teardown", made, OWN);
-        }
+        step.directives.extend((!step.captures.is_empty()).then(|| "optional captures".to_owned()));
+        step
     }
 
     fn heading(&self, out: &mut Scenario, title: &str, call: &Call) {
@@ -196,62 +76,80 @@ impl<'a> Author<'a> {
         match call.tag {
             Some(tag) => out.directive(&format!("tags {tag}")),
             None => {
-                let summary = self.spec.operations[call.index]
-                    .summary
-                    .trim()
-                    .lines()
-                    .next()
-                    .unwrap_or_default();
+                let summary = &self.spec.operations[call.index].summary;
+                let summary = summary.trim().lines().next().unwrap_or_default();
                 out.comment(&summary[..summary.floor_char_boundary(LONGEST_SUMMARY)]);
             }
         }
-        if self.chains.of[call.index].is_destructive && !self.options.destructive {
-            out.directive(&format!("needs tag {DESTRUCTIVE}"));
-            // A load takes no notice of `needs`.
-            out.directive("weight 0");
+        if let Some(risk) = self.held_back_for(call) {
+            out.directive(&format!("{NEEDS_DESTRUCTIVE} {risk}"));
+            out.directive(NO_WEIGHT);
         }
-        if let Some(name) = self.requests[call.index].1.first()
+        if let Some(name) = self.requests[call.index].undeclared.first()
             && let Some(reason) = self.spec.documents.missing().first()
         {
             out.directive(&format!("skip {} is not declared, since {reason}", name.local));
         }
     }
 
-    /// A step that serves the case without being judged, since its operation has a case of its own.
-    fn aside(&self, when: &str, call: &Call) -> Step {
-        let mut step = Step {
-            name: Some(format!("{when}: {}", self.spec.operations[call.index].id)),
-            ..self.step(call)
-        };
-        step.directives.push("optional".into());
-        step
+    /// Why the case for a call will need `--destructive` when it is run.
+    pub fn held_back_for<'c>(&self, call: &'c Call) -> Option<&'c Risk> {
+        call.risk.as_ref().filter(|_| !self.options.destructive)
     }
 
-    fn captures(&self, supplier: usize, prefix: &str) -> Vec<(String, String)> {
-        let supply = &self.chains.supplies[&supplier];
-        supply
-            .captures
-            .iter()
-            .map(|(key, query)| (format!("{prefix}{}_{key}", supply.name), query.clone()))
-            .collect()
-    }
-
-    fn supplying(&self, supplier: usize, prefix: &str) -> Step {
-        Step {
-            captures: self.captures(supplier, prefix),
-            ..self.aside("before", &self.call(supplier, None, None))
+    /// Includes the set-up of each record that the case uses, but does not change.
+    fn include_shared(&mut self, out: &mut Scenario, call: &Call) {
+        let chains = self.chains;
+        let target = chains.of[call.index].target;
+        let users = [call.index].into_iter().chain(target);
+        let suppliers: BTreeSet<_> = users.flat_map(|user| chains.suppliers_of(user)).collect();
+        for supplier in suppliers.into_iter().filter(|supplier| Some(*supplier) != target) {
+            let up = if call.tag.is_some() { "../" } else { "" };
+            out.directive(&format!("include {up}setup/{}.hurl", chains.supplies[&supplier].name));
+            self.included.insert(supplier);
         }
     }
 
-    fn clean_up(&self, out: &mut Scenario, block: &str, supplier: usize, prefix: &str) {
-        let Some(remover) = self.chains.supplies[&supplier].remover else { return };
-        out.directive(block);
-        out.step(&self.aside("after", &self.call(remover, None, Some((supplier, prefix)))));
-        out.directive("end");
-        out.gap();
+    /// Says what happens if a supplier has failed. A sample id may be somebody else's, so only a read
+    /// makes do with one.
+    fn require_values(&self, out: &mut Scenario, call: &Call) {
+        let chain = &self.chains.of[call.index];
+        if chain.effect == Effect::Reads {
+            for supplied in &call.supplied {
+                out.directive(&format!("without {} use {}", supplied.variable, supplied.sample));
+            }
+            return;
+        }
+        let mut variables: BTreeSet<_> =
+            call.supplied.iter().map(|it| it.variable.clone()).collect();
+        variables.extend(chain.target.into_iter().flat_map(|target| self.identity(target, OWN)));
+        variables.extend(chain.parent.into_iter().flat_map(|parent| self.identity(parent, "")));
+        variables.iter().for_each(|variable| out.directive(&format!("without {variable} skip")));
     }
 
-    /// A file for each thing that cases share.
+    /// A step that serves the case without being judged, since its operation has a case of its own.
+    fn helper(&self, when: &str, call: &Call, prefix: &str) -> Step {
+        let name = format!("{when}: {}", self.spec.operations[call.index].id);
+        let mut step = Step { name: Some(name), ..self.step(call, prefix) };
+        step.directives.push("optional".into());
+        if self.chains.of[call.index].effect <= Effect::Reads {
+            step.captures = self.captures(call.index, prefix);
+        }
+        step
+    }
+
+    fn supplying(&self, supplier: usize, prefix: &str) -> Step {
+        self.helper("before", &self.call(supplier, Fill::Typical, None), prefix)
+    }
+
+    /// The step that deletes what a supplier created, if the spec has a way to.
+    pub fn removing(&self, supplier: usize, prefix: &str) -> Option<Step> {
+        let remover = self.chains.supplies.get(&supplier)?.remover?;
+        let own_supplier = (prefix == OWN).then_some(supplier);
+        Some(self.helper("after", &self.call(remover, Fill::Typical, own_supplier), prefix))
+    }
+
+    /// A file for each record that cases share.
     pub fn setups(&self) -> BTreeMap<String, String> {
         let mut pending = Vec::from_iter(self.included.iter().copied());
         let mut files = BTreeMap::new();
@@ -261,54 +159,25 @@ impl<'a> Author<'a> {
                 continue;
             }
             let mut out = Scenario::default();
-            for earlier in self.chains.of[supplier]
-                .needs
-                .iter()
-                .map(|need| need.supplier)
-                .collect::<BTreeSet<_>>()
-            {
+            for earlier in self.chains.suppliers_of(supplier).collect::<BTreeSet<_>>() {
                 out.directive(&format!("include {}.hurl", self.chains.supplies[&earlier].name));
                 pending.push(earlier);
             }
-            out.directive("setup per run");
-            out.step(&self.supplying(supplier, ""));
-            out.directive("end");
-            out.gap();
-            self.clean_up(&mut out, "teardown per run", supplier, "");
+            write_block(&mut out, "setup per run", [self.supplying(supplier, "")]);
+            write_block(&mut out, "teardown per run", self.removing(supplier, ""));
             files.insert(name, out.finish());
         }
         files
     }
 }
 
-impl Call {
-    fn make_names_unique(&mut self, chosen: Option<&str>) {
-        let email = format!("{UNIQUE}_email");
-        let forms =
-            [(UNIQUE, LIKE_UNIQUE), (email.as_str(), &format!("{LIKE_UNIQUE}@example.test"))];
-        let mut used = BTreeSet::new();
-        for field in self.tree.child_mut("body").and_then(Node::children_mut).into_iter().flatten()
-        {
-            let is_wanted = is_unique_field(&field.name.local);
-            let form = usize::from(field.name.local.to_lowercase().ends_with("email"));
-            if let Some(leaf) = field.leaf_mut().filter(|leaf| {
-                is_wanted && leaf.variable.is_none() && leaf.scalar.accepts(forms[form].1)
-            }) {
-                leaf.variable = Some(forms[form].0.to_owned());
-                used.insert(form);
-            }
-        }
-        if let Some(leaf) = chosen.and_then(|name| leaf_at(&mut self.tree, &["path", name])) {
-            leaf.variable = Some(UNIQUE.to_owned());
-            used.insert(0);
-        }
-        // Not from the seed, or two runs with one seed would take each other's things for their own.
-        self.settings.extend(
-            (!used.is_empty())
-                .then(|| format!("set {UNIQUE} = substring(\"t{{{{newUuid}}}}\", 0, 9)")),
-        );
-        self.settings.extend(
-            used.contains(&1).then(|| format!("set {email} = {UNIQUE} + \"@example.test\"")),
-        );
+/// Writes steps between a directive such as `teardown` and its `end`, if there are any.
+pub fn write_block(out: &mut Scenario, opening: &str, steps: impl IntoIterator<Item = Step>) {
+    let steps: Vec<_> = steps.into_iter().collect();
+    if !steps.is_empty() {
+        out.directive(opening);
+        steps.iter().for_each(|step| out.step(step));
+        out.directive("end");
+        out.gap();
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use throng_schema::{Content, Fill, Node, Operation, words};
 
 use super::author::Author;
-use super::robustness::harmless;
+use super::robustness::plain_read;
 use crate::writer::Scenario;
 
 pub fn is_echo(operation: &Operation) -> bool {
@@ -14,8 +14,9 @@ pub fn is_echo(operation: &Operation) -> bool {
         .any(|name| words(name).iter().any(|word| word == "echo"))
 }
 
+/// Sends each awkward value to an operation that should give it back.
 pub fn write_echoes(author: &mut Author, index: usize, out: &mut Scenario) {
-    let mut call = author.main_call(index, Some(Fill::Full));
+    let mut call = author.main_call(index, Fill::Full);
     call.tag = Some("interop");
     let mut variants = vec![("plain values".to_owned(), call.tree.clone())];
     call.tree.visit(&mut |trail, route| {
@@ -32,7 +33,7 @@ pub fn write_echoes(author: &mut Author, index: usize, out: &mut Scenario) {
         for edge in node
             .leaf()
             .filter(|leaf| leaf.variable.is_none())
-            .map(|leaf| leaf.scalar.awkward())
+            .map(|leaf| leaf.scalar.error_prone_values())
             .unwrap_or_default()
         {
             add(edge.label, &|node| {
@@ -57,12 +58,13 @@ pub fn write_echoes(author: &mut Author, index: usize, out: &mut Scenario) {
     for (label, tree) in variants.into_iter().filter(|(label, _)| titles.insert(label.clone())) {
         call.tree = tree;
         let title = format!("{}: {label}", author.spec.operations[index].id);
-        author.case(out, &title, &call, |step| step.directives.push("echo".into()));
+        author.case(out, &title, &call, Some("echo"));
     }
 }
 
+/// Calls a read twice, to see that the server keeps the session which it opened.
 pub fn write_sessions(author: &Author, files: &mut BTreeMap<String, Scenario>) {
-    let Some(index) = harmless(author, |_| true) else { return };
+    let Some(index) = plain_read(author, |_| true) else { return };
     let carriers = if author.spec.operations[index].soap().is_some() {
         &["cookie", "header"][..]
     } else {
@@ -70,7 +72,7 @@ pub fn write_sessions(author: &Author, files: &mut BTreeMap<String, Scenario>) {
     };
     let out = super::file(files, "interop/sessions.hurl".into());
     for carrier in carriers {
-        let mut step = author.step(&author.main_call(index, None));
+        let mut step = author.judged(&author.main_call(index, Fill::Typical));
         [
             format!("case a session by {carrier}"),
             "tags interop".into(),

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::author::{NEEDS_DESTRUCTIVE, NO_WEIGHT};
+
 const CASE: &str = "# throng: case ";
 
 /// Of each case as it was generated, by name. What stands before the first case has no name.
 pub type Fingerprints = BTreeMap<String, String>;
 
+/// A file that has the user's edits and the spec's changes.
 #[derive(Debug, Default, PartialEq)]
 pub struct Merged {
     pub text: String,
@@ -16,6 +19,7 @@ pub struct Merged {
     pub outdated: Vec<String>,
 }
 
+/// The name and the text of each case.
 fn cases(text: &str) -> Vec<(&str, &str)> {
     let starts = memchr::memmem::find_iter(text.as_bytes(), CASE)
         .filter(|at| *at == 0 || text[..*at].ends_with('\n'));
@@ -88,6 +92,29 @@ pub fn merge(generated_before: &Fingerprints, present: &str, generated: &str) ->
         _ => parts.iter().map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n") + "\n",
     };
     merged
+}
+
+/// The file, in which each case needs `--destructive` if its namesake in `generated` does. This is
+/// for edited cases from a release that let more run.
+pub fn with_guards(present: &str, generated: &str) -> String {
+    let directive = format!("# throng: {NEEDS_DESTRUCTIVE}");
+    let guard_of = |case| str::lines(case).find(|line| line.starts_with(&directive));
+    let guards: HashMap<_, _> = cases(generated)
+        .into_iter()
+        .filter_map(|(name, case)| Some((name, guard_of(case)?)))
+        .collect();
+    let guarded = cases(present).into_iter().map(|(name, case)| {
+        match (guards.get(name).filter(|_| guard_of(case).is_none()), case.split_once('\n')) {
+            (Some(guard), Some((heading, rest))) if rest.contains("# throng: weight ") => {
+                format!("{heading}\n{guard}\n{rest}")
+            }
+            (Some(guard), Some((heading, rest))) => {
+                format!("{heading}\n{guard}\n# throng: {NO_WEIGHT}\n{rest}")
+            }
+            _ => case.to_owned(),
+        }
+    });
+    guarded.collect()
 }
 
 #[cfg(test)]

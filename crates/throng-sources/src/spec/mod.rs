@@ -1,37 +1,50 @@
 //! A folder of tests from a WSDL or an OpenAPI description.
+//!
+//! `effect` tells what each operation does, and `chain` which operation supplies the ids of another.
+//! A write that is not shown to be a create, or to act on the run's own record, gets a [`Risk`] and
+//! runs only with `--destructive`. `call` and `fields` make the requests, and `author` the cases.
 
 mod author;
+mod boundaries;
+mod call;
 mod chain;
 mod changes;
-mod edges;
+mod effect;
+mod fields;
 mod interop;
 mod merge;
+mod record;
 mod request;
+mod risk;
 mod robustness;
+mod routes;
 mod service;
+#[cfg(test)]
+mod tests;
+mod unique;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use throng_schema::{Fill, Spec, Wishes, words};
+use throng_schema::{Fill, Sampling, Spec, words};
 
 use self::author::Author;
 use self::chain::Chains;
 pub use self::changes::changes;
-pub use self::merge::{Fingerprints, Merged, fingerprints, merge};
+pub use self::merge::{Fingerprints, Merged, fingerprints, merge, with_guards};
+pub use self::record::{RECORD, Record};
+pub use self::risk::Risk;
 use crate::writer::Scenario;
 
-/// The file that holds the spec for runs, and what the next import needs to know of this one.
-pub const RECORD: &str = "imported.json";
-/// The tag that a case needs if it changes what the run did not create.
-pub const DESTRUCTIVE: &str = "destructive";
-
+/// What to generate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
     /// The origin that tests go to by default.
     pub origin: Option<String>,
     /// Where the service is below that origin, if not where the spec says.
     pub mount: Option<String>,
+    /// Write risky cases so that they run without `--destructive`.
     pub destructive: bool,
     pub boundaries: bool,
     pub robustness: bool,
@@ -39,20 +52,28 @@ pub struct Options {
     pub seed: u64,
 }
 
+/// The tests of a spec.
 pub struct Generated {
     /// By the path within the folder.
     pub files: BTreeMap<String, String>,
     /// How many operations are given a value by another.
     pub chained: usize,
-    /// How many run only with `--destructive`.
-    pub held_back: usize,
+    /// The operations that run only with `--destructive`.
+    pub held_back: Vec<HeldBack>,
+}
+
+/// An operation that runs only with `--destructive`, and why.
+pub struct HeldBack {
+    pub operation: String,
+    pub risk: Risk,
 }
 
 pub fn generate(spec: &Spec, options: &Options) -> Generated {
     let requests =
-        spec.operations.iter().map(|operation| spec.sample_request(operation, wishes(options)));
+        spec.operations.iter().map(|operation| spec.sample_request(operation, sampling(options)));
     let requests: Vec<_> = requests.collect();
-    let chains = Chains::find(spec, &requests);
+    let chains = Chains::find(spec, &requests, options);
+    let mut held_back = Vec::new();
     let mut author = Author::new(spec, options, &chains, &requests);
     let mut order: Vec<_> = (0..spec.operations.len()).collect();
     order.sort_by_key(|index| chains.of[*index].effect);
@@ -64,10 +85,13 @@ pub fn generate(spec: &Spec, options: &Options) -> Generated {
         let group =
             slug(if operation.group.is_empty() { first_word() } else { &operation.group }, "-");
         let group = throng_system::portable_name(&group);
-        let call = author.main_call(index, None);
-        author.case(file(&mut files, format!("{group}.hurl")), &operation.id, &call, |_| ());
+        let call = author.main_call(index, Fill::Typical);
+        if let Some(risk) = author.held_back_for(&call) {
+            held_back.push(HeldBack { operation: operation.id.clone(), risk: risk.clone() });
+        }
+        author.case(file(&mut files, format!("{group}.hurl")), &operation.id, &call, None);
         if options.boundaries {
-            edges::write(&mut author, index, &mut files, &format!("boundaries/{group}.hurl"));
+            boundaries::write(&mut author, index, &mut files, &format!("boundaries/{group}.hurl"));
         }
         if options.interop && interop::is_echo(operation) {
             interop::write_echoes(
@@ -91,15 +115,8 @@ pub fn generate(spec: &Spec, options: &Options) -> Generated {
     if !spec.operations.is_empty() {
         texts.insert(service::FILE.into(), service::text(spec, options));
     }
-    Generated {
-        files: texts,
-        chained: chains.of.iter().filter(|chain| !chain.needs.is_empty()).count(),
-        held_back: chains
-            .of
-            .iter()
-            .filter(|chain| chain.is_destructive && !options.destructive)
-            .count(),
-    }
+    let chained = chains.of.iter().filter(|chain| !chain.dependencies.is_empty()).count();
+    Generated { files: texts, chained, held_back }
 }
 
 /// A test that stands in for those of a spec that could not be had.
@@ -111,8 +128,8 @@ pub fn unavailable(reason: &str) -> String {
     out.finish()
 }
 
-fn wishes(options: &Options) -> Wishes<'static> {
-    Wishes { seed: options.seed, ..Fill::Typical.into() }
+fn sampling(options: &Options) -> Sampling<'static> {
+    Sampling { seed: options.seed, ..Fill::Typical.into() }
 }
 
 /// A file of cases, which is begun when it is first asked for.
@@ -135,25 +152,4 @@ fn slug(name: &str, between: &str) -> String {
     slug.retain(|c| c.is_ascii_alphanumeric() || between.contains(c));
     slug.truncate(80);
     if slug.starts_with(|c: char| c.is_ascii_alphabetic()) { slug } else { format!("api{slug}") }
-}
-
-/// What an import leaves for runs, which read `documents`, and for the next import.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Record {
-    pub version: String,
-    pub options: Options,
-    pub documents: Vec<throng_schema::Document>,
-    pub generated: BTreeMap<String, Fingerprints>,
-}
-
-impl Record {
-    pub fn new(
-        options: Options,
-        files: &BTreeMap<String, String>,
-        documents: Vec<throng_schema::Document>,
-    ) -> Self {
-        let generated =
-            files.iter().map(|(name, text)| (name.clone(), fingerprints(text))).collect();
-        Self { version: env!("CARGO_PKG_VERSION").into(), options, generated, documents }
-    }
 }

@@ -3,7 +3,7 @@
 use throng_message::field::quoted;
 use throng_schema::openapi::{Payload, Piece, Route};
 use throng_schema::wsdl::Soap;
-use throng_schema::{Detail, Node, Operation, Written};
+use throng_schema::{Detail, Node, Operation, TextWithVariables};
 
 use super::Options;
 use crate::writer::{Body, Step, Text, Upload};
@@ -25,7 +25,7 @@ pub fn step(operation: &Operation, tree: &Node, options: &Options) -> Step {
     }
 }
 
-fn text(written: &Written) -> Text {
+fn text(written: &TextWithVariables) -> Text {
     Text::with_variables(&written.text, written.variables.iter().cloned())
 }
 
@@ -80,7 +80,7 @@ fn rest_step(operation: &Operation, route: &Route, prefix: &str, tree: &Node) ->
         }
         Payload::Multipart(fields) => {
             let file = || Upload::File { path: UPLOAD.into(), content_type: None };
-            let upload = |value: Option<Written>| {
+            let upload = |value: Option<TextWithVariables>| {
                 value.map_or_else(file, |value| Upload::Field(text(&value)))
             };
             step.multipart =

@@ -1,20 +1,27 @@
 //! Messages that are not quite valid, each followed by one that is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use throng_model::syntax::Probe;
-use throng_schema::Operation;
 use throng_schema::wsdl::Soap;
+use throng_schema::{Fill, Operation};
 
-use super::author::Author;
-use super::chain::Effect;
+use super::author::{Author, NO_WEIGHT, write_block};
+use super::call::OWN;
+use super::effect::Effect;
+use super::unique::Unique;
 use super::{request, slug};
-use crate::writer::{Body, Piece, Scenario, Step};
+use crate::writer::{Body, Piece, Scenario, Step, Text};
 
 /// How long a server may take to refuse.
-const PATIENCE: &str = "5s";
+const MOST_WAIT: &str = "5s";
+/// Stands in for the id that WS-Addressing gives each message.
+const MESSAGE_ID: &str = "urn:uuid:7d1e5a90-2b6c-4f38-8c47-e0a9b3d6f512";
+/// The depth of the deepest message.
 const DEEP: usize = 50_000;
 
+/// One bad message.
 struct Attempt {
     title: &'static str,
     probe: Probe,
@@ -34,23 +41,49 @@ impl Attempt {
     }
 }
 
-/// An operation that needs no other and changes nothing. An echo is best, as it takes any text.
-pub fn harmless(author: &Author, fits: impl Fn(&Operation) -> bool) -> Option<usize> {
-    let operations =
-        author.spec.operations.iter().zip(&author.chains.of).zip(author.requests).enumerate();
-    let alone = operations.filter(|(_, ((operation, chain), (_, undeclared)))| {
-        chain.effect == Effect::Reads
-            && chain.needs.is_empty()
-            && undeclared.is_empty()
-            && fits(operation)
-    });
-    let preference = |operation: &Operation| {
-        let reads = ["ping", "get", "list", "find"]
-            .iter()
-            .any(|verb| operation.name.to_lowercase().starts_with(verb));
-        (!super::interop::is_echo(operation), operation.path.contains('{'), !reads)
+/// Whether an operation is sent by default, and needs no other before it.
+fn stands_alone(author: &Author, index: usize) -> bool {
+    let chain = &author.chains.of[index];
+    chain.risk.is_none()
+        && chain.dependencies.is_empty()
+        && author.requests[index].undeclared.is_empty()
+}
+
+/// A read that needs no other operation. An echo is best, as it takes any text.
+pub fn plain_read(author: &Author, fits: impl Fn(&Operation) -> bool) -> Option<usize> {
+    let operations = &author.spec.operations;
+    let is_usable = |index: &usize| {
+        author.chains.of[*index].effect == Effect::Reads
+            && stands_alone(author, *index)
+            && fits(&operations[*index])
     };
-    alone.min_by_key(|(_, ((operation, _), _))| preference(operation)).map(|(index, _)| index)
+    let preference = |index: &usize| {
+        let operation = &operations[*index];
+        let name = operation.name.to_lowercase();
+        let is_plain = ["ping", "get", "list", "find"].iter().any(|verb| name.starts_with(verb));
+        (!super::interop::is_echo(operation), operation.path.contains('{'), !is_plain)
+    };
+    (0..operations.len()).filter(is_usable).min_by_key(preference)
+}
+
+/// A POST of JSON that is harmless even if the server accepts a damaged body: a read, or else a
+/// create, best one whose record can be deleted.
+fn json_post(author: &Author) -> Option<usize> {
+    let operations = &author.spec.operations;
+    let is_usable = |index: &usize| {
+        let operation = &operations[*index];
+        let body = operation.route().and_then(|route| route.body.as_ref());
+        body.is_some_and(|media| media.concrete_type().contains("json"))
+            && operation.method == "POST"
+            && !operation.path.contains('{')
+            && !author.chains.of[*index].effect.alters()
+            && stands_alone(author, *index)
+    };
+    let preference = |index: &usize| {
+        let creates = author.chains.of[*index].effect == Effect::Creates;
+        (creates, creates && author.removing(*index, OWN).is_none())
+    };
+    (0..operations.len()).filter(is_usable).min_by_key(preference)
 }
 
 /// One file for each SOAP binding, or one for a REST service.
@@ -60,81 +93,62 @@ pub fn files(author: &Author) -> BTreeMap<String, String> {
     let bindings: BTreeSet<_> =
         operations.iter().map(|operation| operation.soap().map(|_| &operation.group)).collect();
     for binding in bindings {
-        let valid =
-            harmless(author, |operation| binding.is_none_or(|group| operation.group == *group));
-        let takes_json = |index: &usize| {
-            let operation = &operations[*index];
-            let chain = &author.chains.of[*index];
-            let is_json = operation
-                .route()
-                .and_then(|route| route.body.as_ref())
-                .is_some_and(|media| media.concrete_type().contains("json"));
-            is_json
-                && operation.method == "POST"
-                && chain.needs.is_empty()
-                && !operation.path.contains('{')
-        };
-        let Some(probed) = (0..operations.len()).find(takes_json).or(valid) else { continue };
-        let name =
-            throng_system::portable_name(&slug(binding.map_or("service", String::as_str), "-"));
-        let mut step =
-            request::step(&operations[probed], &author.requests[probed].0, author.options);
-        step.directives.clear();
+        let read =
+            plain_read(author, |operation| binding.is_none_or(|group| operation.group == *group));
+        let Some(probed) = json_post(author).or(read) else { continue };
+        let name = slug(binding.map_or("service", String::as_str), "-");
+        let name = throng_system::portable_name(&name);
+        let soap = operations[probed].soap();
+        let step = author.judged(&author.main_call(probed, Fill::Typical));
         let body = fixed_body(&step);
-        let mut attempts = framings(&body, operations[probed].soap().is_some());
-        attempts
-            .extend(operations[probed].soap().map_or_else(|| json(&body), |soap| xml(soap, &body)));
-        let afterwards = author.step(&author.main_call(valid.unwrap_or(probed), None));
+        let mut attempts = framings(&body, soap.is_some());
+        attempts.extend(soap.map_or_else(|| json(&body), |soap| xml(soap, &body)));
         let mut scenarios = BTreeMap::new();
         let out = super::file(&mut scenarios, format!("robustness/{name}.hurl"));
-        for mut attempt in attempts {
+        for attempt in attempts {
             let mut step = step.clone();
-            let body = std::mem::take(&mut attempt.body);
-            step.body = Some(if body.len() > DEEP {
-                files.insert(format!("robustness/{name}-nested.txt"), body);
+            let sends_unique = step.directives.iter().any(|line| line.starts_with("set unique"));
+            step.body = Some(if attempt.body.len() > DEEP {
+                files.insert(format!("robustness/{name}-nested.txt"), attempt.body.clone());
                 Body::File(format!("{name}-nested.txt"))
+            } else if sends_unique {
+                Body::Text(with_unique_values(&attempt.body))
             } else {
-                Body::Text(body.as_str().into())
+                Body::Text(attempt.body.as_str().into())
             });
-            write(
-                out,
-                binding.map_or(String::new(), |group| format!("{group}: ")),
-                attempt,
-                step,
-                &afterwards,
-            );
+            let title = binding.map_or(String::new(), |group| format!("{group}: ")) + attempt.title;
+            write_probe(out, &title, attempt, step);
+            // A tear-down is sent even if the probe failed.
+            let valid = read.unwrap_or(probed);
+            let mut afterwards = author.judged(&author.main_call(valid, Fill::Typical));
+            afterwards.name = Some(format!("{title}, then a valid call"));
+            afterwards.asserts.push("status < 500".into());
+            let clean_up = |index| author.removing(index, OWN);
+            let steps = [clean_up(probed), Some(afterwards), clean_up(valid)];
+            write_block(out, "teardown", steps.into_iter().flatten());
         }
         files.extend(scenarios.into_iter().map(|(name, scenario)| (name, scenario.finish())));
     }
     files
 }
 
-fn write(out: &mut Scenario, lead: String, attempt: Attempt, mut step: Step, afterwards: &Step) {
-    let title = lead + attempt.title;
-    [&format!("case {title}"), "tags robustness", "weight 0"]
-        .iter()
-        .for_each(|line| out.directive(line));
+fn write_probe(out: &mut Scenario, title: &str, attempt: Attempt, mut step: Step) {
+    out.directive(&format!("case {title}"));
+    out.directive("tags robustness");
+    out.directive(NO_WEIGHT);
     if let Some((name, value)) = attempt.header {
         step.headers.retain(|(known, _)| known != name);
         step.headers.extend(value.map(|value| (name.to_owned(), value.as_str().into())));
     }
     // What the server did not read must not become the start of the next request.
     step.headers.push(("Connection".into(), "close".into()));
-    step.options.push(("max-time".into(), PATIENCE.into()));
+    step.options.push(("max-time".into(), MOST_WAIT.into()));
     step.directives.push(format!("probe {}", attempt.probe));
     attempt.method.into_iter().for_each(|method| step.method = method.to_owned());
-    out.step(&Step { name: Some(title.clone()), ..step });
-    // A tear-down is sent even if the probe failed.
-    out.directive("teardown");
-    let mut afterwards =
-        Step { name: Some(format!("{title}, then a valid call")), ..afterwards.clone() };
-    afterwards.asserts.push("status < 500".into());
-    out.step(&afterwards);
-    out.directive("end");
-    out.gap();
+    out.step(&Step { name: Some(title.to_owned()), ..step });
 }
 
-/// Its length must be known, so WS-Addressing's variables get fixed values.
+/// The body's length must be known, so each variable gets a fixed value.
 fn fixed_body(step: &Step) -> String {
     let Some(Body::Json(text) | Body::Xml(text) | Body::Text(text)) = &step.body else {
         return String::new();
@@ -144,11 +158,27 @@ fn fixed_body(step: &Step) -> String {
         Piece::Variable(name) if name == request::ENDPOINT => {
             "http://www.w3.org/2005/08/addressing/anonymous"
         }
-        Piece::Variable(_) => "urn:uuid:3f2b8c1e-7a4d-4e6f-9b0a-5c8d2e1f4a37",
+        Piece::Variable(name) => Unique::of_variable(name).map_or(MESSAGE_ID, Unique::example),
     });
     pieces.chain(["\n"]).collect()
 }
 
+/// Puts back the variables that [`fixed_body`] replaced with examples of the same length.
+fn with_unique_values(body: &str) -> Text {
+    let mut places: Vec<(Range<usize>, String)> = Vec::new();
+    // The address comes before the plain text, which is a part of it.
+    for form in Unique::ALL.into_iter().rev() {
+        for (start, found) in body.match_indices(form.example()) {
+            if places.iter().all(|(taken, _)| !taken.contains(&start)) {
+                places.push((start..start + found.len(), form.variable().to_owned()));
+            }
+        }
+    }
+    places.sort_by_key(|(place, _)| place.start);
+    Text::with_variables(body, places)
+}
+
+/// Messages whose method, length or type is wrong.
 fn framings(body: &str, is_soap: bool) -> Vec<Attempt> {
     let length = |title, length: i64| {
         Attempt::new(title, Probe::Length, body).header("Content-Length", length)
@@ -178,6 +208,7 @@ fn framings(body: &str, is_soap: bool) -> Vec<Attempt> {
     all
 }
 
+/// The body without its last bytes.
 fn cut(body: &str, bytes: usize) -> String {
     format!("{}\n", &body[..body.floor_char_boundary(body.len().saturating_sub(bytes))])
 }

@@ -10,7 +10,7 @@ use throng_model::{Delivery, Diagnostic, Exit, Run, Source, Think};
 use throng_proxy::mock::{self, Mischief, Recorded, Replay, Reply, Script, Wiring};
 use throng_report::say;
 use throng_report::text::counted;
-use throng_schema::{Language, Spec};
+use throng_schema::Spec;
 use throng_sources::Kind;
 use throng_sources::library::Library;
 use throng_sources::recording::read_har;
@@ -158,8 +158,8 @@ impl Mock {
             };
             match Kind::of(&source.text) {
                 Some(Kind::Har) => recording(&source)?,
-                _ if !source.text.starts_with("{\"throng_run\"")
-                    && Language::of(&source.text).is_some() =>
+                Some(Kind::Spec | Kind::SpecRecord)
+                    if !source.text.starts_with("{\"throng_run\"") =>
                 {
                     return described(specs::read_local(path, &self.fetch)?);
                 }

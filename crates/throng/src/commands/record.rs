@@ -12,7 +12,7 @@ use throng_proxy::recorder::{Authority, Recorder, Tape};
 use throng_report::say;
 use throng_report::terminal::Progress;
 use throng_report::text::counted;
-use throng_sources::Kind;
+use throng_sources::Import;
 use url::Url;
 
 use super::import::recording::RecordingFlags;
@@ -111,7 +111,11 @@ impl Record {
         runtime.shutdown_timeout(Duration::from_secs(2));
         say!("Recorded {}.", counted(tape.count(), "request"));
         let source = Source { name: "the recording".into(), text: tape.text().map_err(cannot)? };
-        self.recording.import((&source, Kind::Har), None, (&self.output, None), Some(id))
+        match throng_sources::import(&source, self.recording.options(&self.output, None, id))? {
+            // The recording is beside the store already.
+            Import::Scenario { scenario, .. } => self.recording.save(&scenario, &self.output, None),
+            Import::Spec(_) => unreachable!("the recorder writes a HAR file"),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use super::{decode, shown, url_of, warn};
 
 const MOST_REDIRECTS: usize = 10;
 
+/// Fetches documents, and keeps a copy of each for when its server cannot be reached.
 pub struct Cache {
     /// `Name: value` lines, and who is sent them.
     pub headers: Option<(url::Origin, Vec<String>)>,

@@ -30,6 +30,7 @@ pub struct FetchFlags {
     pub force: bool,
 }
 
+/// Gets the documents of a spec from files, a catalog, the network or the cache.
 pub struct Loader {
     catalog: HashMap<Url, PathBuf>,
     cache: Cache,

@@ -120,7 +120,11 @@ fn only_what_the_run_made_is_deleted_unless_it_is_destructive() {
     let server = pets(201);
     let project = project!().file("pets.yaml", PETS);
     project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
-    project.run(&["run", "t", "--secret", "token=abcdef123"]).exits(0).says("1 skipped");
+    project
+        .run(&["run", "t", "--secret", "token=abcdef123"])
+        .exits(0)
+        .says("1 skipped")
+        .says("needs --destructive: the spec does not show");
     assert_eq!(deleted(&server), ["/v1/pets/500", "/v1/pets/501", "/v1/pets/502"]);
     assert!(
         server
@@ -141,6 +145,59 @@ fn an_id_in_a_refusal_is_not_taken_for_ones_own() {
     project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
     let outcome = project.report(&["run", "t"]).exits(0);
     assert_eq!((deleted(&server).len(), state(&outcome, "DELETE /pets/{petId}")), (0, "skipped"));
+}
+
+#[test]
+fn a_tear_down_deletes_for_good_where_the_spec_has_a_switch_for_that() {
+    let server = pets(201);
+    let switch =
+        "    delete:\n      parameters: [{name: force, in: query, schema: {type: boolean}}]\n";
+    let project = project!().file("pets.yaml", PETS.replacen("    delete:\n", switch, 1));
+    project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
+    project.run(&["run", "t", "--name", "POST /pets"]).exits(0);
+    assert_eq!(deleted(&server), ["/v1/pets/500?force=true"]);
+}
+
+#[test]
+fn a_tear_down_that_fails_is_tried_again_and_reported() {
+    let server = Server::http(|request| match request.method.as_str() {
+        "POST" => Reply::status(201)
+            .header("Content-Type", "application/json")
+            .body(r#"{"id": 500, "name": "Rex", "age": 4}"#),
+        _ => Reply::status(503),
+    });
+    let project = project!().file("pets.yaml", PETS);
+    project.run(&["import", "pets.yaml", "-o", "t", "--base", &server.url("")]).exits(0);
+    project.run(&["run", "t", "--name", "POST /pets"]).says("could not be deleted");
+    assert_eq!(deleted(&server), ["/v1/pets/500"; 3]);
+}
+
+#[test]
+fn a_folder_from_the_first_release_runs_only_after_a_new_import_which_guards_its_edits() {
+    let server = pets(201);
+    let project = project!().file("pets.yaml", PETS);
+    let base = server.url("");
+    project.run(&["import", "pets.yaml", "-o", "t", "--base", &base, "--boundaries"]).exits(0);
+    project.write(
+        "t/imported.json",
+        project.read("t/imported.json").replacen("\"format\": 1,", "", 1),
+    );
+    let unguarded = project.read("t/cache.hurl");
+    let unguarded = unguarded.lines().filter(|it| !it.contains("needs") && !it.contains("weight"));
+    project.write("t/cache.hurl", unguarded.collect::<Vec<_>>().join("\n") + "\nX-Mine: 1\n");
+    std::fs::remove_file(project.path("pets.yaml")).unwrap();
+    for command in [&["run", "t"][..], &["load", "t", "--iterations", "9"]] {
+        let outcome = project.run(command).says("throng import t/imported.json -o t");
+        outcome.exits(2);
+    }
+    assert!(server.requests().is_empty());
+    project.run(&["import", "t/imported.json", "-o", "t"]).exits(0);
+    assert!(
+        project.read("t/cache.hurl").contains("X-Mine")
+            && project.path("t/boundaries/pets.hurl").exists()
+    );
+    project.run(&["run", "t", "--name", "DELETE"]).exits(0).says("1 skipped");
+    assert_eq!(deleted(&server), ["/v1/pets/500"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use throng_model::syntax::{Carrier, Conformance, CredentialPlace, Entry, Pair, Part, Probe};
 use throng_model::{Diagnostic, Span};
+use throng_schema::is_outdated_record;
 
 use super::{GIVEN_SPEC, Watch, Watched};
 use crate::journey::compile::Compiler;
@@ -94,6 +95,14 @@ impl Compiler<'_> {
         step.settings.delivery.keep_body |= step.watch.is_some();
     }
 
+    fn outdated_import(&self, record: &str, span: &Span) -> Diagnostic {
+        let folder = record.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let message = "an older throng imported these tests, and they may change or delete data that they did not create";
+        self.error(span, message).help(format!(
+            "import them again, which keeps your edits: throng import {record} -o {folder}"
+        ))
+    }
+
     /// `None` for a directive that only tells the compiler something.
     pub fn tie(
         &mut self,
@@ -117,6 +126,9 @@ impl Compiler<'_> {
             Conformance::Spec(_) if has_given => {}
             Conformance::Spec(path) => {
                 let (name, bytes) = self.file(path)?;
+                if self.context.shared.is_new_spec(&name) && is_outdated_record(&bytes) {
+                    return Err(self.outdated_import(&name, span));
+                }
                 self.case.manner.ties.spec = Some(self.context.shared.spec(&name, &bytes)?);
             }
             Conformance::Credential(place, pair) => {

@@ -13,7 +13,7 @@ use throng_message::{Exchange, Response};
 use throng_model::syntax::{Carrier, Probe};
 use throng_model::{Covered, Event, Finding, Severity};
 use throng_schema::wsdl::Breach;
-use throng_schema::{Language, Operation, Reading, Seen, Spec, echo_difference};
+use throng_schema::{CheckedMessage, Language, ObservedCalls, Operation, Spec, echo_difference};
 use throng_wire::Transport;
 
 pub use self::compile::Ties;
@@ -29,7 +29,7 @@ pub const GIVEN_SPEC: &str = "/--spec";
 /// A spec, and what the run has seen of it.
 pub struct Watched {
     spec: Spec,
-    seen: Mutex<Seen>,
+    seen: Mutex<ObservedCalls>,
     /// Each rule is told once for an operation.
     told: Mutex<HashSet<(String, String)>>,
 }
@@ -179,7 +179,7 @@ fn never_right(spec: &Spec, status: u16) -> Option<(&'static str, String)> {
 /// Each with the kind that it is counted under.
 fn misfits(
     operation: &Operation,
-    reply: &Reading,
+    reply: &CheckedMessage,
     response: &Response,
     expects_it: bool,
 ) -> Vec<(&'static str, String)> {

@@ -1,120 +1,173 @@
 //! SOAP has no paths, so `placeOrder` is taken to give the `orderId` of `getOrder`.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use throng_message::field::{quoted, xpath_literal};
-use throng_schema::{Fill, Name, Node, Operation, Spec, words};
+use throng_schema::{Node, SampleRequest, Spec, words};
 
-use super::{Binding, Chains, Effect, Need, identified, singular};
+use super::{Binding, Capture, Chains, Dependency};
+use crate::spec::effect::Effect;
+use crate::spec::effect::soap::meanings;
+use crate::spec::risk::Risk;
 use crate::spec::slug;
+use crate::spec::vocabulary::{is_among, reaches_further, stem};
 
-const CREATING: [&str; 14] = [
-    "create", "add", "place", "new", "register", "submit", "open", "insert", "make", "book",
-    "start", "begin", "login", "logon",
-];
-const CHANGING: [&str; 9] =
-    ["update", "set", "change", "modify", "edit", "rename", "reset", "move", "put"];
-const ERASING: [&str; 5] = ["delete", "remove", "purge", "drop", "destroy"];
-const DELETING: [&str; 9] =
-    ["delete", "remove", "cancel", "close", "purge", "drop", "destroy", "clear", "logout"];
-
-/// An operation that makes something, and the fields of its reply.
-struct Maker {
+/// An operation that creates something.
+struct Creator {
     index: usize,
-    noun: String,
-    fields: Vec<(String, bool)>,
+    /// The values in its reply.
+    values: Vec<Value>,
 }
 
-pub fn link(spec: &Spec, requests: &[(Node, Vec<Name>)], chains: &mut Chains) {
-    let mut makers = HashMap::<&str, Vec<Maker>>::new();
-    for (index, operation) in spec.operations.iter().enumerate() {
-        let (effect, noun) = meaning(operation);
-        chains.of[index].effect = effect;
-        if effect == Effect::Creates {
-            let leaves = leaves(&spec.sample_reply(operation, Fill::Typical.into()));
-            let fields = leaves
-                .into_iter()
-                .filter_map(|(mut way, is_number)| Some((way.pop()?, is_number)))
-                .collect();
-            makers.entry(&operation.group).or_default().push(Maker { index, noun, fields });
+/// A value in an envelope.
+struct Value {
+    /// The names on the way to it.
+    field: Vec<String>,
+    is_number: bool,
+    is_required: bool,
+}
+
+/// A field of a creator's reply that seems to be the new record's id.
+struct GivenId<'a> {
+    name: &'a str,
+    /// False for a number with some other name, which may as well be a count or a status.
+    is_certain: bool,
+}
+
+/// The creators of one binding, by the stem of their noun.
+type Creators<'a> = HashMap<(&'a str, String), Vec<Creator>>;
+
+pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
+    let (meanings, nouns) = meanings(spec, requests);
+    chains.nouns = nouns;
+    let mut creators = Creators::default();
+    for (index, meaning) in meanings.into_iter().enumerate() {
+        // What `login` creates is a session.
+        let noun = if meaning.noun.is_empty() { "session".to_owned() } else { meaning.noun };
+        if meaning.effect == Effect::Creates {
+            let creator = Creator { index, values: values(&meaning.reply) };
+            creators.entry((&spec.operations[index].group, stem(&noun))).or_default().push(creator);
         }
+        chains.of[index].effect = meaning.effect;
+        chains.of[index].noun = noun;
     }
-    for (index, operation) in spec.operations.iter().enumerate() {
-        let Some(makers) = makers.get(operation.group.as_str()) else { continue };
-        let own_noun = meaning(operation).1;
-        for (field, is_number) in leaves(&requests[index].0) {
-            let name = &field[field.len() - 1];
-            let Some(noun) = identified(name) else { continue };
-            let noun = if noun.is_empty() { own_noun.clone() } else { noun };
-            let gives = |maker: &'_ Maker| {
-                Some((maker.index, maker.field_for(name, &noun, is_number)?.to_owned()))
+    // Writes come first, since a read may only count on a write that will be sent.
+    for reads in [false, true] {
+        let operations = chains.with_effect(reads);
+        for &index in &operations {
+            link_fields(spec, index, &requests[index].tree, &creators, chains);
+            check_target(spec, index, chains);
+            chains.check_fields(index, &requests[index].tree);
+        }
+        operations.iter().for_each(|index| chains.offer_remover(*index));
+        chains.spread_risks(spec);
+    }
+}
+
+fn link_fields(
+    spec: &Spec,
+    index: usize,
+    request: &Node,
+    creators: &Creators,
+    chains: &mut Chains,
+) {
+    let effect = chains.of[index].effect;
+    let own_noun = chains.of[index].noun.clone();
+    for wanted in values(request) {
+        let Some(noun) = identified(wanted.name(), &own_noun) else { continue };
+        let is_subject = stem(&noun) == stem(&own_noun);
+        if effect == Effect::Creates && is_subject {
+            continue;
+        }
+        let candidates = creators.get(&(spec.operations[index].group.as_str(), stem(&noun)));
+        let found = candidates.into_iter().flatten().find_map(|creator| {
+            let given = creator.id_for(&wanted, &noun)?;
+            let is_usable = match effect {
+                Effect::Reads => chains.will_run(creator.index),
+                _ => given.is_certain || chains.allows_risks,
             };
-            let Some((supplier, given)) = makers.iter().find_map(gives) else { continue };
-            let is_encoded = spec.operations[supplier].soap().is_some_and(|soap| soap.is_encoded());
-            let binding =
-                Binding { field, key: slug(&given, "_"), query: query(&given, is_encoded) };
-            let is_added = chains.add(index, Need { supplier, bindings: vec![binding] }, &noun);
-            let chain = &mut chains.of[index];
-            if is_added
-                && chain.effect >= Effect::Changes
-                && (chain.target.is_none() || noun == own_noun)
-            {
-                chain.target = Some(chain.needs.len() - 1);
-            }
+            is_usable.then_some((creator.index, given.name))
+        });
+        let Some((supplier, given)) = found else { continue };
+        let is_encoded = spec.operations[supplier].soap().is_some_and(|soap| soap.is_encoded());
+        let capture =
+            Capture { key: slug(given, "_"), query: query(given, is_encoded), sent_as: None };
+        let is_required = wanted.is_required;
+        let bindings = vec![Binding { field: wanted.field, capture }];
+        let is_added = chains.add(index, Dependency { supplier, bindings });
+        // `setDiscount(sessionId, …)` is given the run's own session, but does not act on that.
+        let is_named = stem(&own_noun).contains(&stem(&noun));
+        let chain = &mut chains.of[index];
+        if is_added && effect.alters() && is_named && (chain.target.is_none() || is_subject) {
+            chain.target = Some(supplier);
+            chain.removes_target = effect == Effect::Deletes && is_subject;
+            chain.selects_by_field = !is_required;
         }
     }
-    for (chain, operation) in chains.of.iter_mut().zip(&spec.operations) {
-        let erases = words(&operation.name).iter().any(|word| ERASING.contains(&word.as_str()));
-        chain.is_destructive = erases && chain.effect == Effect::Deletes && chain.target.is_none();
+}
+
+fn check_target(spec: &Spec, index: usize, chains: &mut Chains) {
+    let name = words(&spec.operations[index].name);
+    let chain = &chains.of[index];
+    if chain.effect.alters() && chain.target.is_none() {
+        chains.note_risk(index, Risk::UnknownEffect);
+    } else if chain.effect.alters() && (reaches_further(&name) || name.iter().any(|it| it == "all"))
+    {
+        chains.note_risk(index, Risk::ReachesFurther);
     }
 }
 
-/// What the verb in its name says, and the rest of the name.
-fn meaning(operation: &Operation) -> (Effect, String) {
-    let mut words = words(&operation.name);
-    let verbs = [
-        (Effect::Deletes, &DELETING[..]),
-        (Effect::Creates, &CREATING),
-        (Effect::Changes, &CHANGING),
-        (Effect::Reads, &["get", "find", "read", "fetch"]),
-    ];
-    let effect_of = |word: &String| {
-        verbs.iter().find(|(_, verbs)| verbs.contains(&word.as_str())).map(|(effect, _)| *effect)
-    };
-    let found = words.iter().enumerate().find_map(|(at, word)| Some((at, effect_of(word)?)));
-    found.iter().for_each(|(at, _)| drop(words.remove(*at)));
-    words.retain(|word| word != "by" && word != "id");
-    (found.map_or(Effect::Reads, |(_, effect)| effect), singular(&words.join("_")))
+/// What a field such as `orderId` is the id of. A bare `id` is of what the operation is about.
+fn identified(field: &str, own_noun: &str) -> Option<String> {
+    let is_marker = |word: &mut String| is_among(word, "id sid uuid guid number no nr key token");
+    let mut words = words(field);
+    if words.pop_if(is_marker).is_none() {
+        words.first().filter(|first| *first == "id")?;
+        words.remove(0);
+    }
+    let noun = words.join("_");
+    Some(match &*noun {
+        "" => own_noun.to_owned(),
+        "auth" | "access" => "session".to_owned(),
+        _ => noun,
+    })
 }
 
-/// The way to each value in an envelope, and whether it is a number.
-fn leaves(envelope: &Node) -> Vec<(Vec<String>, bool)> {
+fn values(envelope: &Node) -> Vec<Value> {
     let mut found = Vec::new();
     envelope.visit(&mut |trail, _| {
         let node = trail[trail.len() - 1];
-        if let Some(leaf) =
-            node.leaf().filter(|leaf| !node.is_attribute && leaf.scalar.choices.is_empty())
-        {
-            found.push((
-                trail.iter().map(|node| node.name.local.to_string()).collect(),
-                leaf.scalar.kind.is_number(),
-            ));
-        }
+        let leaf = node.leaf().filter(|leaf| !node.is_attribute && leaf.scalar.choices.is_empty());
+        found.extend(leaf.map(|leaf| Value {
+            field: trail.iter().map(|node| node.name.local.to_string()).collect(),
+            is_number: leaf.scalar.kind.is_number(),
+            is_required: node.required,
+        }));
     });
     found
 }
 
-impl Maker {
-    fn field_for(&self, name: &str, noun: &str, is_number: bool) -> Option<&str> {
-        let is_its_own = self.noun == noun
-            || self.noun.is_empty() && ["session", "auth", "access"].contains(&noun);
-        let fields = is_its_own.then_some(&self.fields)?;
-        let mut fit =
-            fields.iter().filter(|field| field.1 == is_number).map(|field| field.0.as_str());
-        let named = |wanted: &str| fit.clone().find(|field| field.eq_ignore_ascii_case(wanted));
-        named(name)
-            .or_else(|| named("id"))
-            .or_else(|| fit.next().filter(|_| self.fields.len() == 1))
+impl Value {
+    fn name(&self) -> &str {
+        &self.field[self.field.len() - 1]
+    }
+}
+
+impl Creator {
+    fn id_for(&self, wanted: &Value, noun: &str) -> Option<GivenId<'_>> {
+        let fitting = || self.values.iter().filter(|value| value.is_number == wanted.is_number);
+        let named = |name: &str| {
+            let same = || self.values.iter().filter(|it| it.name().eq_ignore_ascii_case(name));
+            let value = fitting().find(|value| value.name().eq_ignore_ascii_case(name))?;
+            // The query takes the first element of that name, which may be a nested record's.
+            let is_outermost = same().all(|other| other.field.len() >= value.field.len());
+            Some(GivenId { name: value.name(), is_certain: is_outermost })
+        };
+        let only = || {
+            let value = fitting().next().filter(|_| self.values.len() == 1)?;
+            Some(GivenId { name: value.name(), is_certain: !value.is_number })
+        };
+        let own_id = format!("{}id", noun.replace('_', ""));
+        named(wanted.name()).or_else(|| named("id")).or_else(|| named(&own_id)).or_else(only)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `throng import`: reads a source, tells its kind, and hands it to that kind's module.
+//! `throng import`: reads a source, has it imported, and saves the scenario or the folder of tests.
 
 pub mod recording;
 mod spec;
@@ -6,7 +6,7 @@ mod spec;
 use std::path::PathBuf;
 
 use throng_model::{Diagnostic, Exit, Source, input};
-use throng_sources::Kind;
+use throng_sources::{Import as Imported, ImportOptions, Kind};
 use url::Url;
 
 pub const EXAMPLES: &str = "\
@@ -39,31 +39,29 @@ pub struct Import {
 impl Import {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let url = crate::specs::url_of(&self.source);
-        let source =
-            url.map_or_else(|| read(&self.source), |url| self.spec.fetch(&url, &self.output))?;
-        let is_recording = matches!(Kind::of(&source.text), Some(Kind::Har | Kind::Postman));
-        if !is_recording && throng_schema::Language::of(&source.text).is_some() {
-            return self.spec.import(&self.source, source, &self.output, self.base.as_ref());
-        }
-        match Kind::of(&source.text) {
-            Some(kind @ (Kind::Har | Kind::Postman | Kind::Curl)) => {
-                let environment = self.environment.as_deref().map(read).transpose()?;
-                self.recording.import(
-                    (&source, kind),
-                    environment.as_ref(),
-                    (&self.output, self.base),
-                    None,
-                )
+        let source = url
+            .as_ref()
+            .map_or_else(|| read(&self.source), |url| self.spec.fetch(url, &self.output))?;
+        let environment = self.environment.as_deref().map(read).transpose()?;
+        let load_documents = |source: &Source| self.spec.load_documents(&self.source, source);
+        let options = ImportOptions {
+            environment: environment.as_ref(),
+            load_documents: Some(&load_documents),
+            ..self.recording.options(&self.output, self.base.clone(), throng_hub::new_id())
+        };
+        match throng_sources::import(&source, options)? {
+            Imported::Scenario { scenario, recording_id } => {
+                let raw = recording_id.as_deref().map(|id| (id, &source));
+                self.recording.save(&scenario, &self.output, raw)
             }
-            None => {
-                let message = format!("{} is not a kind of source that throng knows", source.name);
-                Err(Diagnostic::new(Exit::Unparsable, message)
-                    .help("give a HAR file, a Postman collection, curl commands, a WSDL or an OpenAPI spec"))
+            Imported::Spec(spec) => {
+                self.spec.save(*spec, &source, url, &self.output, self.base.as_ref())
             }
         }
     }
 }
 
+/// Reads a file, or the standard input if the name is `-`.
 pub fn read(name: &str) -> Result<Source, Diagnostic> {
     let bytes = if name == "-" {
         input::read_stream(std::io::stdin(), input::LARGEST_FILE)

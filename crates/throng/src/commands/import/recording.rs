@@ -5,10 +5,8 @@ use std::path::Path;
 use throng_model::{Diagnostic, Exit, Source};
 use throng_report::say;
 use throng_report::text::{counted, line};
-use throng_sources::Kind;
-use throng_sources::recording::{
-    Imported, Journey, Settings, import_postman, read_curl, read_har, write,
-};
+use throng_sources::ImportOptions;
+use throng_sources::recording::{Imported, Settings};
 use url::Url;
 
 use crate::flags::bad_options;
@@ -30,6 +28,7 @@ pub struct RecordingFlags {
 }
 
 impl RecordingFlags {
+    /// Refuses to replace a scenario without `--overwrite`.
     pub fn check(&self, output: &Path) -> Result<(), Diagnostic> {
         let refusal = bad_options(format!("{} exists", output.display()))
             .help("choose another name, or replace it with --overwrite");
@@ -40,50 +39,41 @@ impl RecordingFlags {
         }
     }
 
-    /// `kept_as` is the id of a recording that is beside the store already.
-    pub fn import(
+    /// How to import into the file `output`. A HAR file will be known by `recording_id`.
+    pub fn options(
         &self,
-        (source, kind): (&Source, Kind),
-        environment: Option<&Source>,
-        (output, base): (&Path, Option<Url>),
-        kept_as: Option<String>,
-    ) -> Result<Exit, Diagnostic> {
-        let recording =
-            (kind == Kind::Har).then(|| kept_as.clone().unwrap_or_else(throng_hub::new_id));
+        output: &Path,
+        base: Option<Url>,
+        recording_id: String,
+    ) -> ImportOptions<'_> {
         let folder = format!("{}-files", output.file_stem().unwrap_or_default().display());
-        let settings = Settings { base, assets: self.assets, recording, folder };
-        let imported = match kind {
-            Kind::Har => write(&Journey::new(read_har(source)?, &self.skipped_hosts), &settings),
-            Kind::Curl => write(&Journey::of_requests(read_curl(source)?), &settings),
-            _ => import_postman(source, environment, &settings)?,
-        };
-        if imported.steps == 0 {
-            return Err(Diagnostic::new(
-                Exit::Incomplete,
-                format!("{} holds no page or call", source.name),
-            )
-            .help("--assets keeps other requests too"));
+        ImportOptions {
+            scenario: Settings { base, assets: self.assets, recording: Some(recording_id), folder },
+            skipped_hosts: &self.skipped_hosts,
+            ..ImportOptions::default()
         }
+    }
+
+    /// Writes the scenario and its uploads. `raw` is a recording to keep beside the store, with its id.
+    pub fn save(
+        &self,
+        imported: &Imported,
+        output: &Path,
+        raw: Option<(&str, &Source)>,
+    ) -> Result<Exit, Diagnostic> {
         if !std::fs::read_to_string(output)
             .is_ok_and(|old| without_id(&old) == without_id(&imported.text))
         {
             self.check(output)?;
         }
-        let raw = settings
-            .recording
-            .filter(|_| kept_as.is_none())
-            .map(|id| Ok::<_, Diagnostic>(recordings::path(&recordings::folder()?, &id)));
-        let beside = imported
-            .files
-            .iter()
-            .map(|(path, content)| (output.with_file_name(path), &content[..]));
-        for (path, content) in
-            raw.transpose()?.map(|path| (path, source.text.as_bytes())).into_iter().chain(beside)
-        {
-            save(path, content)?;
+        if let Some((id, source)) = raw {
+            save(recordings::path(&recordings::folder()?, id), source.text.as_bytes())?;
+        }
+        for (path, content) in &imported.files {
+            save(output.with_file_name(path), content)?;
         }
         save(output, imported.text.as_bytes())?;
-        tell(&imported, output);
+        summarise(imported, output);
         if imported.text.contains('\u{fffd}') {
             throng_report::terminal::console::warn(
                 "a request has letters that were not saved in UTF-8; look for \u{fffd}",
@@ -97,7 +87,7 @@ fn without_id(text: &str) -> Vec<&str> {
     text.lines().filter(|line| !line.starts_with("# throng: recording ")).collect()
 }
 
-fn tell(imported: &Imported, output: &Path) {
+fn summarise(imported: &Imported, output: &Path) {
     say!(
         "Wrote {}: {}, {}",
         output.display(),

@@ -7,8 +7,9 @@ use throng_model::{Diagnostic, Exit, Source};
 use throng_report::say;
 use throng_report::terminal::console::warn;
 use throng_report::text::{counted, line};
-use throng_schema::{Documents, Spec};
-use throng_sources::spec::{self, Fingerprints, Options, RECORD, Record};
+use throng_schema::{Documents, RECORD_FORMAT, Spec};
+use throng_sources::Kind;
+use throng_sources::spec::{self, Fingerprints, HeldBack, Options, RECORD, Record};
 use throng_system::atomic::Batch;
 use url::Url;
 
@@ -18,8 +19,10 @@ use crate::flags::steps::HeaderFlag;
 use crate::output::{cannot_write, save};
 use crate::specs::{FetchFlags, Loader, url_of};
 
+/// Stands in for the tests of a spec that could not be fetched.
 const UNAVAILABLE: &str = "_unavailable.hurl";
 const MOST_CHANGES_SHOWN: usize = 200;
+const MOST_SKIPPED_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Specs")]
@@ -33,7 +36,7 @@ pub struct SpecFlags {
     /// Add awkward values for echo operations, and sessions, to compare implementations
     #[arg(long)]
     interop: bool,
-    /// Let DELETE, PUT and PATCH touch what the run did not create
+    /// Write every case so that it runs, even if it may change what the run did not create
     #[arg(long)]
     destructive: bool,
     /// Picks the made-up values
@@ -65,20 +68,24 @@ impl SpecFlags {
         })
     }
 
-    /// `name` is the file or the URL that `source` came from.
-    pub fn import(
+    /// The spec with all that it imports. `name` is the file or the URL that `source` came from.
+    pub fn load_documents(&self, name: &str, source: &Source) -> Result<Documents, Diagnostic> {
+        self.loader(url_of(name).as_ref())?.documents(name, source.clone())
+    }
+
+    /// Writes the tests of a spec that was read from `source`.
+    pub fn save(
         &self,
-        name: &str,
-        source: Source,
+        mut spec: Spec,
+        source: &Source,
+        fetched_from: Option<Url>,
         folder: &Path,
         base: Option<&Url>,
     ) -> Result<Exit, Diagnostic> {
-        let documents = self.loader(url_of(name).as_ref())?.documents(name, source)?;
-        let mut spec = Spec::read(documents)?;
-        if url_of(name).is_none() {
+        let root = &mut spec.documents.documents[0].source;
+        if url_of(&root.name).is_none() {
             // The record goes into git, where this machine's folders mean nothing.
-            spec.documents.documents[0].source.name =
-                Path::new(name).file_name().unwrap_or_default().to_string_lossy().into();
+            root.name = Path::new(&root.name).file_name().unwrap_or_default().display().to_string();
         }
         spec.documents
             .missing()
@@ -86,23 +93,23 @@ impl SpecFlags {
             .chain(spec.remarks.iter().map(String::as_str))
             .for_each(warn);
         let earlier = read_record(folder)?;
-        let options = self.options(base, url_of(name).as_ref(), &earlier.options)?;
+        let mut options = self.options(base, fetched_from.as_ref(), &earlier.options)?;
+        if Kind::of(&source.text) == Some(Kind::SpecRecord) {
+            options = with_earlier_flags(options, &earlier.options);
+        }
         let is_same_spec = earlier.documents == spec.documents.documents;
-        if is_same_spec
-            && earlier.options == options
-            && earlier.version == env!("CARGO_PKG_VERSION")
-            && !self.fetch.force
-        {
+        if is_same_spec && earlier.options == options && earlier.is_current() && !self.fetch.force {
             say!("The spec is unchanged, so {} is up to date.", folder.display());
             return Ok(Exit::Passed);
         }
-        if !is_same_spec && let Ok(before) = Spec::read(Documents { documents: earlier.documents })
+        if !is_same_spec
+            && let Ok(before) = Spec::read(Documents { documents: earlier.documents.clone() })
         {
             show_changes(&spec::changes(&before, &spec));
         }
         let generated = spec::generate(&spec, &options);
         let mut batch = Batch::default();
-        let kept = update(&mut batch, folder, &earlier.generated, &generated.files)?;
+        let kept = update(&mut batch, folder, &earlier, &generated.files)?;
         let documents = spec.documents.documents.clone();
         let record = Record::new(options.clone(), &generated.files, documents);
         let record = serde_json::to_string_pretty(&record)
@@ -139,6 +146,18 @@ impl SpecFlags {
     }
 }
 
+/// A folder that is imported again from its own record keeps the kinds of case that it has.
+fn with_earlier_flags(given: Options, earlier: &Options) -> Options {
+    Options {
+        destructive: given.destructive || earlier.destructive,
+        boundaries: given.boundaries || earlier.boundaries,
+        robustness: given.robustness || earlier.robustness,
+        interop: given.interop || earlier.interop,
+        seed: if given.seed == 0 { earlier.seed } else { given.seed },
+        ..given
+    }
+}
+
 fn read_record(folder: &Path) -> Result<Record, Diagnostic> {
     let Ok(bytes) = std::fs::read(folder.join(RECORD)) else { return Ok(Record::default()) };
     let damaged = |why: String| {
@@ -164,9 +183,10 @@ fn read_record(folder: &Path) -> Result<Record, Diagnostic> {
 fn update(
     batch: &mut Batch,
     folder: &Path,
-    before: &BTreeMap<String, Fingerprints>,
+    earlier: &Record,
     files: &BTreeMap<String, String>,
 ) -> Result<usize, Diagnostic> {
+    let before = &earlier.generated;
     let mut kept = 0;
     batch.remove(&folder.join(UNAVAILABLE));
     for name in before.keys().chain(files.keys()).collect::<BTreeSet<_>>() {
@@ -183,8 +203,11 @@ fn update(
                 continue;
             }
         };
-        let merged =
+        let mut merged =
             spec::merge(before.get(name).unwrap_or(&Fingerprints::new()), &present, generated);
+        if earlier.format < RECORD_FORMAT && before.contains_key(name) {
+            merged.text = spec::with_guards(&merged.text, generated);
+        }
         kept += merged.kept;
         for case in &merged.outdated {
             let what = if case.is_empty() { name.clone() } else { format!("`{case}` in {name}") };
@@ -209,6 +232,19 @@ fn show_changes(changes: &[String]) {
     }
 }
 
+fn show_skipped(held_back: &[HeldBack]) {
+    if held_back.is_empty() {
+        return;
+    }
+    say!("  {} skipped without --destructive:", held_back.len());
+    for HeldBack { operation, risk } in held_back.iter().take(MOST_SKIPPED_SHOWN) {
+        say!("    {}", line(&format!("{operation}: {risk}")));
+    }
+    if held_back.len() > MOST_SKIPPED_SHOWN {
+        say!("    and {} more, which a run lists", held_back.len() - MOST_SKIPPED_SHOWN);
+    }
+}
+
 fn summarise(
     spec: &Spec,
     generated: &spec::Generated,
@@ -219,18 +255,12 @@ fn summarise(
     let operations = counted(spec.operations.len() as u64, "operation");
     let folder = folder.display();
     say!("Imported {operations} into {folder}");
-    let counts = [
-        (generated.chained, "given ids by other operations"),
-        (
-            generated.held_back,
-            "skipped without --destructive, for changing what the run did not create",
-        ),
-        (kept, "kept as edited"),
-    ];
+    let counts = [(generated.chained, "given ids by other operations"), (kept, "kept as edited")];
     counts
         .iter()
         .filter(|(count, _)| *count > 0)
         .for_each(|(count, what)| say!("  {count} {what}"));
+    show_skipped(&generated.held_back);
     match &options.origin {
         _ if spec.operations.is_empty() => {}
         Some(origin) => say!("The tests go to {origin}. Next: throng run {folder}"),

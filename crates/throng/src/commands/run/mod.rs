@@ -177,7 +177,7 @@ impl Run {
                 .enable
                 .iter()
                 .cloned()
-                .chain(self.select.destructive.then(|| throng_sources::spec::DESTRUCTIVE.into()))
+                .chain(self.select.destructive.then(|| throng_model::syntax::DESTRUCTIVE.into()))
                 .collect(),
             coverage: self.coverage.clone(),
             no_skips: self.select.no_skips,

@@ -1,0 +1,71 @@
+//! Reads any source of tests, which it tells by its content. The command line and the hub both
+//! come here, and differ only in where they keep the result.
+
+use throng_model::{Diagnostic, Exit, Source};
+use throng_schema::{Documents, Spec};
+
+use crate::Kind;
+use crate::recording::{self, Journey, Settings};
+
+/// Gives a spec with all the documents that it refers to.
+pub type LoadDocuments<'a> = &'a dyn Fn(&Source) -> Result<Documents, Diagnostic>;
+
+/// What an import takes besides its source. Each kind of source uses its own part.
+#[derive(Default)]
+pub struct ImportOptions<'a> {
+    /// How a scenario is written. Only a HAR file keeps the id in `recording`.
+    pub scenario: Settings,
+    /// Domains whose requests are left out of a recording.
+    pub skipped_hosts: &'a [String],
+    /// A Postman environment.
+    pub environment: Option<&'a Source>,
+    /// Without it, a spec has to stand alone.
+    pub load_documents: Option<LoadDocuments<'a>>,
+}
+
+/// What a source turned out to be.
+pub enum Import {
+    /// A recording, a collection or curl commands, as one scenario.
+    Scenario {
+        scenario: recording::Imported,
+        /// The id under which the caller should keep the source, for `correlate`.
+        recording_id: Option<String>,
+    },
+    /// A service's description, from which [`crate::spec::generate`] makes a folder of tests.
+    Spec(Box<Spec>),
+}
+
+pub fn import(source: &Source, options: ImportOptions) -> Result<Import, Diagnostic> {
+    let Some(kind) = Kind::of(&source.text) else {
+        let message = format!("{} is not a kind of source that throng knows", source.name);
+        return Err(Diagnostic::new(Exit::Unparsable, message).help(
+            "give a HAR file, a Postman collection, curl commands, a WSDL or an OpenAPI spec",
+        ));
+    };
+    let mut settings = options.scenario;
+    settings.recording.take_if(|_| kind != Kind::Har);
+    let spec = |documents| Ok(Import::Spec(Box::new(Spec::read(documents)?)));
+    let scenario = match kind {
+        Kind::Spec => match options.load_documents {
+            Some(load) => return spec(load(source)?),
+            None => return spec(Documents::single(source.clone())),
+        },
+        Kind::SpecRecord => {
+            return spec(Documents::from_file(&source.name, source.text.as_bytes())?);
+        }
+        Kind::Har => {
+            let journey = Journey::new(recording::read_har(source)?, options.skipped_hosts);
+            recording::write(&journey, &settings)
+        }
+        Kind::Curl => {
+            recording::write(&Journey::of_requests(recording::read_curl(source)?), &settings)
+        }
+        Kind::Postman => recording::import_postman(source, options.environment, &settings)?,
+    };
+    if scenario.steps == 0 {
+        let message = format!("{} holds no page or call", source.name);
+        return Err(Diagnostic::new(Exit::Incomplete, message)
+            .help("`throng import --assets` keeps other requests too"));
+    }
+    Ok(Import::Scenario { scenario, recording_id: settings.recording })
+}

@@ -1,0 +1,346 @@
+//! Keeps the fields of a request from naming other people's records.
+//!
+//! A sample holds the spec's examples and defaults, and made-up values such as the id 1. In a write,
+//! each of those that could name a record is left out or made unique. If neither is possible, the
+//! request is a [`Risk`].
+
+use foldhash::HashSet;
+use throng_schema::{Content, Kind, Leaf, Node, is_descriptive, words};
+
+use super::effect::Effect;
+use super::risk::Risk;
+use super::unique::Unique;
+use super::vocabulary::{Verb, is_among, stem};
+
+const ID_WORDS: &str = "id ids sid uuid guid uid oid pk";
+/// These make an id only beside the name of a record: `orderNumber`, but not `houseNumber`.
+const KEY_WORDS: &str =
+    "number no nr num key code token ref name names slug nummer numero codigo cod codice";
+/// A server is likely to allow one record for each value of such a field.
+const NAME_WORDS: &str = "name username login slug title email handle alias nombre nome nom naam \
+    namn navn nazwa titel titulo titre titolo benutzername bezeichnung usuario";
+/// The same, if the field is called nothing else: `code`, but not `countryCode`.
+const BARE_NAME_WORDS: &str = "key code sku tag path identifier clave chave codigo codice kennung";
+/// Fields that point at a record by the part that it plays.
+const ROLES: &str = "user account owner author assignee member collaborator follower parent from \
+    to source target recipient sender";
+
+/// The kinds of record that a service has, by the [`stem`] of their names.
+#[derive(Clone, Debug, Default)]
+pub struct Nouns {
+    stems: HashSet<String>,
+    /// The last word of each: the `run` of `flow_run`.
+    heads: HashSet<String>,
+}
+
+impl Nouns {
+    pub fn add(&mut self, noun: &str) {
+        self.stems.extend(Some(stem(noun)).filter(|stem| stem.len() > 2));
+        self.heads.extend(words(noun).pop());
+    }
+
+    /// Whether the service uses this word for a record, though it could be a verb elsewhere.
+    pub fn has_head(&self, word: &str) -> bool {
+        self.heads.contains(word)
+    }
+
+    fn has(&self, noun: &str) -> bool {
+        self.stems.contains(&stem(noun))
+    }
+
+    /// What a field points at, if it may point at a record. The noun of a bare `id` is empty.
+    pub fn reference(&self, name: &str, leaf: &Leaf) -> Option<Reference> {
+        let kind = leaf.scalar.kind;
+        let can_be_key = matches!(
+            kind,
+            Kind::Text | Kind::Token | Kind::Name | Kind::Uuid | Kind::Uri | Kind::Email
+        ) || kind.is_number();
+        if !can_be_key || !leaf.scalar.choices.is_empty() {
+            return None;
+        }
+        if let Some(noun) = noun_beside(name, ID_WORDS).or_else(|| noun_joined_to_id(name)) {
+            return Some(Reference { noun, is_id: true });
+        }
+        let noun = noun_beside(name, KEY_WORDS).unwrap_or_else(|| words(name).join("_"));
+        let is_known = self.has(&noun) || is_among(&noun, ROLES);
+        let is_id = kind == Kind::Uuid || is_known && kind == Kind::Integer;
+        (is_id || is_known && !kind.is_number() && !is_descriptive(name))
+            .then_some(Reference { noun, is_id })
+    }
+}
+
+/// A field that may point at a record.
+pub struct Reference {
+    pub noun: String,
+    /// Even a made-up value may be somebody's. Otherwise it is a name, and only an example may.
+    pub is_id: bool,
+}
+
+/// The `order` of `orderId` or `id_order`, if `id` is among the markers.
+fn noun_beside(name: &str, markers: &str) -> Option<String> {
+    let mut words = words(name);
+    words.pop_if(|last| is_among(last, "list array set"));
+    let (last, before) = words.split_last()?;
+    let (first, after) = words.split_first()?;
+    let noun =
+        if is_among(last, markers) { before } else { is_among(first, markers).then_some(after)? };
+    Some(noun.join("_"))
+}
+
+/// The `user` of `userid`, or the `kunden` of `kundennummer`.
+fn noun_joined_to_id(name: &str) -> Option<String> {
+    let last = words(name).pop()?;
+    let noun = ["id", "ids", "nummer"].iter().find_map(|ending| last.strip_suffix(ending))?;
+    let is_ordinary =
+        is_among(&last, "valid invalid unpaid prepaid android hybrid liquid hausnummer");
+    (noun.len() >= 3 && !is_ordinary).then(|| noun.to_owned())
+}
+
+/// Whether a server is likely to allow only one record with each value of this field.
+pub fn is_name_field(name: &str) -> bool {
+    match &words(name)[..] {
+        [only] => is_among(only, NAME_WORDS) || is_among(only, BARE_NAME_WORDS),
+        [first, .., last] => {
+            is_among(last, NAME_WORDS) && !is_among(first, "first last full display")
+        }
+        [] => false,
+    }
+}
+
+/// Whether a value, such as `action=delete`, tells the server to change something.
+pub fn is_command(field: &str, value: &str) -> bool {
+    let verb = words(value).first().and_then(|word| Verb::of_word(word));
+    verb == Some(Verb::Delete) && !is_descriptive(field)
+        || selects_action(field) && verb.is_some_and(|verb| !verb.reads())
+}
+
+/// Whether a field chooses what an operation does.
+pub fn selects_action(field: &str) -> bool {
+    let names = "action op operation cmd command method do query sql accion acao aktion azione";
+    is_among(&words(field).join("_"), names)
+}
+
+/// Checks and repairs the request of one operation.
+pub struct Guard<'a> {
+    pub nouns: &'a Nouns,
+    pub effect: Effect,
+    /// What the operation is about.
+    pub noun: &'a str,
+    /// The fields by which other operations find what this one creates.
+    pub keys: &'a [String],
+    /// The seed of the samples, to tell their made-up values from the spec's examples.
+    pub seed: u64,
+}
+
+enum Repair {
+    LeaveOut { depth: usize },
+    MakeUnique(Unique),
+    Impossible(Risk),
+}
+
+impl Guard<'_> {
+    /// Repairs each field that has no variable yet. Returns the first that cannot be repaired.
+    ///
+    /// With `may_leave_out` false, optional fields stay. That is for a request which is sent
+    /// although it is a risk, because leaving out its filter could widen it.
+    pub fn protect(&self, request: &mut Node, may_leave_out: bool) -> Option<Risk> {
+        let mut repairs = Vec::new();
+        let mut is_named = false;
+        visit_open_fields(request, &mut |field| {
+            let repair = self.repair(field);
+            is_named |= matches!(repair, Some(Repair::MakeUnique(_))) && field.is_of_record();
+            repairs.extend(repair.map(|repair| (field.route.to_vec(), repair)));
+        });
+        if self.effect == Effect::Creates && !is_named {
+            visit_open_fields(request, &mut |field| {
+                let is_new = repairs.iter().all(|(route, _)| route != field.route);
+                let unique = self.possible_name(field).filter(|_| is_new);
+                repairs.extend(unique.map(|form| (field.route.to_vec(), Repair::MakeUnique(form))));
+            });
+        }
+        let mut risks = Vec::new();
+        let mut left_out = Vec::new();
+        for (route, repair) in repairs {
+            match repair {
+                Repair::LeaveOut { depth } => left_out.push(route[..=depth].to_vec()),
+                Repair::Impossible(risk) => risks.push(risk),
+                Repair::MakeUnique(form) => {
+                    if let Some(leaf) = request.at_mut(&route).and_then(Node::leaf_mut) {
+                        leaf.variable = Some(form.variable().to_owned());
+                    }
+                }
+            }
+        }
+        // From the last to the first, so that each route is still right when its turn comes.
+        left_out.sort();
+        left_out.dedup();
+        for route in left_out.iter().rev().filter(|_| may_leave_out) {
+            request.remove(route);
+        }
+        risks.into_iter().next()
+    }
+
+    fn repair(&self, field: &Field) -> Option<Repair> {
+        let name = field.name();
+        let leave_out = field.optional_depth().map(|depth| Repair::LeaveOut { depth });
+        let is_switch = words(name).iter().any(|word| {
+            word == "all" || word == "overwrite" || Verb::of_word(word).is_some_and(Verb::acts)
+        });
+        if is_switch && field.leaf.scalar.kind == Kind::Boolean {
+            return leave_out;
+        }
+        if self.effect <= Effect::Reads && is_command(name, &field.leaf.text) {
+            return leave_out.or(Some(Repair::Impossible(Risk::Command(name.to_owned()))));
+        }
+        if self.effect == Effect::Reads || field.is_in_path() {
+            return None;
+        }
+        let unique = Unique::for_field(field.leaf).map(Repair::MakeUnique);
+        let collision = || Some(Repair::Impossible(Risk::Collision(name.to_owned())));
+        let foreign = || Some(Repair::Impossible(Risk::ForeignRecord(name.to_owned())));
+        if field.is_of_record() && self.keys.iter().any(|key| key == name) && !is_bare_id(name) {
+            return unique.or(leave_out).or_else(collision);
+        }
+        let reference = self.nouns.reference(name, field.leaf);
+        let is_about_itself = |reference: &Reference| {
+            field.is_of_record()
+                && (reference.noun.is_empty() || stem(&reference.noun) == stem(self.noun))
+        };
+        match reference {
+            Some(own) if own.is_id && is_about_itself(&own) => {
+                leave_out.or(unique).or_else(collision)
+            }
+            // A unique value would be harmless here too, but the server could only refuse it.
+            Some(other)
+                if other.is_id
+                    && (self.nouns.has(&other.noun) || field.leaf.scalar.kind.is_number()) =>
+            {
+                leave_out.or_else(foreign)
+            }
+            Some(other) if other.is_id => leave_out.or(unique).or_else(foreign),
+            // The `number` of a room is its key, if the client gives it.
+            _ if self.effect == Effect::Creates
+                && field.is_of_record()
+                && field.leaf.scalar.kind == Kind::Integer
+                && is_among(&name.to_lowercase(), KEY_WORDS) =>
+            {
+                leave_out.or(unique).or_else(collision)
+            }
+            _ if field.is_of_record() && is_name_field(name) && field.is_text() => {
+                // One choice among few, such as the title "Dr", names no record, and neither does
+                // a value that was made up from a pattern.
+                let may_collide = self.effect == Effect::Creates
+                    && field.leaf.scalar.choices.is_empty()
+                    && field.is_from_spec(self.seed);
+                unique.or_else(|| may_collide.then(|| leave_out.or_else(collision)).flatten())
+            }
+            Some(_) if field.is_from_spec(self.seed) => leave_out.or(unique).or_else(foreign),
+            _ => None,
+        }
+    }
+
+    /// If no field is known to name the new record, any free text may.
+    fn possible_name(&self, field: &Field) -> Option<Unique> {
+        let name = field.name();
+        let is_free = matches!(field.leaf.scalar.kind, Kind::Text | Kind::Token)
+            && !is_descriptive(name)
+            && !field.leaf.scalar.has_usual_value(name);
+        Unique::for_field(field.leaf).filter(|_| is_free && field.is_of_record())
+    }
+}
+
+fn is_bare_id(name: &str) -> bool {
+    is_among(&name.to_lowercase(), ID_WORDS)
+}
+
+/// A value in a request.
+pub struct Field<'a> {
+    /// The nodes from the top of the request down to it.
+    pub trail: &'a [&'a Node],
+    pub route: &'a [usize],
+    pub leaf: &'a Leaf,
+}
+
+/// Visits each value that has no variable. A SOAP header carries credentials, and is left alone.
+pub fn visit_open_fields(request: &Node, see: &mut dyn FnMut(&Field)) {
+    request.visit(&mut |trail, route| {
+        let leaf = trail[trail.len() - 1].leaf().filter(|leaf| leaf.variable.is_none());
+        if let Some(leaf) = leaf.filter(|_| &*trail[0].name.local != "Header") {
+            see(&Field { trail, route, leaf });
+        }
+    });
+}
+
+impl Field<'_> {
+    /// An item of a list goes by the list's name.
+    pub fn name(&self) -> &str {
+        let mut depths = (0..self.trail.len()).rev();
+        let depth = depths.find(|depth| !self.is_item(*depth)).unwrap_or_default();
+        &self.trail[depth].name.local
+    }
+
+    /// The names on the way to it.
+    pub fn names(&self) -> Vec<String> {
+        self.trail.iter().map(|node| node.name.local.to_string()).collect()
+    }
+
+    pub fn is_in_path(&self) -> bool {
+        &*self.trail[0].name.local == "path"
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.optional_depth().is_none()
+    }
+
+    /// What the field is about. For the `id` in `{"customer": {"id": 1}}`, that is `customer`.
+    pub fn owner(&self) -> Option<&str> {
+        let named = (1..self.trail.len()).rev().filter(|depth| !self.is_item(*depth));
+        let parent = named.into_iter().nth(1).filter(|_| !self.is_of_record())?;
+        Some(&self.trail[parent].name.local)
+    }
+
+    fn is_item(&self, depth: usize) -> bool {
+        let Some(parent) = depth.checked_sub(1).map(|above| self.trail[above]) else {
+            return false;
+        };
+        // XML wraps a list of values, as in `<orderIds><int>1</int></orderIds>`.
+        let node = self.trail[depth];
+        let is_wrapped =
+            depth > 2 && node.repeats && node.leaf().is_some() && parent.children().len() == 1;
+        is_wrapped || matches!(parent.content, Content::List(_))
+    }
+
+    /// The depth of the innermost node around the value that may be left out.
+    fn optional_depth(&self) -> Option<usize> {
+        // The element that a SOAP body holds is never optional, whatever its flag says.
+        let first = if &*self.trail[0].name.local == "Body" { 2 } else { 1 };
+        (first..self.trail.len())
+            .rfind(|depth| !self.trail[*depth].required && !self.is_item(*depth))
+    }
+
+    /// Whether it belongs to the record that the request is about, and not to one nested in that.
+    /// Wrappers are looked through: they hold no value of their own.
+    fn is_of_record(&self) -> bool {
+        let place = &*self.trail[0].name.local;
+        let outer = &self.trail[..self.trail.len().saturating_sub(2)];
+        let is_value = |node: &Node| node.leaf().is_some_and(|leaf| leaf.scalar.choices.len() != 1);
+        matches!(place, "body" | "Body" | "query")
+            && !self.is_item(self.trail.len() - 1)
+            && outer
+                .iter()
+                .all(|node| !node.children().iter().any(is_value) || self.is_soap_call(node))
+    }
+
+    /// A SOAP call often has a session or a flag beside the record that it takes.
+    fn is_soap_call(&self, node: &Node) -> bool {
+        &*self.trail[0].name.local == "Body" && std::ptr::eq(node, self.trail[1])
+    }
+
+    fn is_text(&self) -> bool {
+        matches!(self.leaf.scalar.kind, Kind::Text | Kind::Token | Kind::Name | Kind::Email)
+    }
+
+    fn is_from_spec(&self, seed: u64) -> bool {
+        !self.leaf.scalar.is_made_up(&self.leaf.text, self.name(), seed)
+    }
+}

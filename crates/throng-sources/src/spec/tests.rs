@@ -1,0 +1,293 @@
+//! Which operations of a spec are sent by default, and with what.
+
+use proptest::prelude::*;
+use serde_json::{Map, Value, json};
+use throng_model::Source;
+use throng_schema::{Documents, Spec};
+
+use super::{Generated, Options, generate};
+
+fn generated(text: String) -> Generated {
+    let spec = Spec::read(Documents::single(Source { name: "spec".into(), text })).unwrap();
+    generate(&spec, &Options { boundaries: true, robustness: true, ..Options::default() })
+}
+
+/// The schema of a value in short: `{"id": 1}` is an object with an integer, `[…]` a list, and a
+/// name that ends in `?` is optional. Any value but 1 and "" is the spec's example.
+fn schema(short: &Value) -> Value {
+    match short {
+        Value::Object(fields) => {
+            let bare = |name: &String| name.trim_end_matches('?').to_owned();
+            let all: Map<_, _> = fields.iter().map(|(name, it)| (bare(name), schema(it))).collect();
+            let required: Vec<_> = fields.keys().filter(|name| !name.ends_with('?')).collect();
+            json!({"type": "object", "properties": all, "required": required})
+        }
+        Value::Array(items) => json!({"type": "array", "items": schema(&items[0])}),
+        Value::Bool(_) => json!({"type": "boolean"}),
+        Value::Number(_) => json!({"type": "integer", "format": "int32", "example": short}),
+        text if text == "" => json!({"type": "string"}),
+        _ => json!({"type": "string", "example": short}),
+    }
+}
+
+/// Each operation is its method and path, and its `takes`, `gives`, `status` and `name`.
+fn rest(operations: &Value) -> Generated {
+    let mut paths = json!({});
+    for (id, short) in operations.as_object().unwrap() {
+        let (method, path) = id.split_once(' ').unwrap();
+        let content = |it: &Value| json!({"content": {"application/json": {"schema": schema(it)}}});
+        let status = short["status"].as_u64().unwrap_or(200).to_string();
+        let parameters = path.split('{').skip(1).map(|rest| rest.split('}').next().unwrap());
+        let parameters = parameters.map(|name| {
+            let kind = if name.ends_with("id") { "integer" } else { "string" };
+            json!({"name": name, "in": "path", "required": true, "schema": {"type": kind}})
+        });
+        let mut operation = json!({
+            "operationId": short["name"],
+            "parameters": parameters.collect::<Vec<_>>(),
+            "responses": {status: short.get("gives").map_or(json!({}), content)},
+        });
+        if let Some(takes) = short.get("takes") {
+            operation["requestBody"] = content(takes);
+        }
+        paths[path][method.to_lowercase()] = operation;
+    }
+    generated(json!({"openapi": "3.0.3", "paths": paths}).to_string())
+}
+
+/// Each operation is its name, and what it `takes` and `gives`.
+fn soap(operations: &Value) -> Generated {
+    fn element(name: &str, short: &Value) -> String {
+        let fields = short.as_object().into_iter().flatten().map(|(name, it)| element(name, it));
+        match short {
+            Value::Number(_) => format!(r#"<x:element name="{name}" type="x:int"/>"#),
+            Value::String(_) => format!(r#"<x:element name="{name}" type="x:string"/>"#),
+            _ => format!(
+                r#"<x:element name="{name}"><x:complexType><x:sequence>{}</x:sequence></x:complexType></x:element>"#,
+                fields.collect::<String>()
+            ),
+        }
+    }
+    let operations = operations.as_object().unwrap();
+    let each =
+        |text: &str| operations.keys().map(|name| text.replace('@', name)).collect::<String>();
+    let elements = operations.iter().map(|(name, short)| {
+        element(name, &short["takes"]) + &element(&format!("{name}Response"), &short["gives"])
+    });
+    generated(format!(
+        r#"<definitions xmlns="http://schemas.xmlsoap.org/wsdl/" xmlns:t="urn:t" targetNamespace="urn:t"
+            xmlns:s="http://schemas.xmlsoap.org/wsdl/soap/" xmlns:x="http://www.w3.org/2001/XMLSchema">
+        <types><x:schema targetNamespace="urn:t">{}</x:schema></types>{}<portType name="p">{}</portType>
+        <binding name="b" type="t:p"><s:binding transport="http://schemas.xmlsoap.org/soap/http"/>{}</binding>
+        </definitions>"#,
+        elements.collect::<String>(),
+        each(concat!(
+            r#"<message name="@"><part name="p" element="t:@"/></message>"#,
+            r#"<message name="@R"><part name="p" element="t:@Response"/></message>"#
+        )),
+        each(r#"<operation name="@"><input message="t:@"/><output message="t:@R"/></operation>"#),
+        each(
+            r#"<operation name="@"><input><s:body/></input><output><s:body/></output></operation>"#
+        ),
+    ))
+}
+
+/// Asserts that exactly the operations marked `"held": true` need `--destructive`.
+#[track_caller]
+fn check(generate: fn(&Value) -> Generated, operations: &Value) -> Generated {
+    let tests = generate(operations);
+    let mut held: Vec<_> = tests.held_back.iter().map(|it| it.operation.as_str()).collect();
+    let marked = operations.as_object().unwrap().iter().filter(|(_, it)| it["held"] == true);
+    let mut marked: Vec<_> = marked.map(|(id, _)| id.as_str()).collect();
+    held.sort_unstable();
+    marked.sort_unstable();
+    assert_eq!(held, marked);
+    tests
+}
+
+fn all_text(tests: &Generated) -> String {
+    tests.files.values().map(String::as_str).collect()
+}
+
+#[test]
+fn structure_alone_tells_reads_creates_and_own_actions_from_the_rest() {
+    let record = json!({"id": 1, "nimi": "", "hinta": 1});
+    let tests = check(
+        rest,
+        &json!({
+            "POST /tuotteet": {"takes": {"nimi": "Kahvi"}, "gives": record},
+            "GET /tuotteet/{id}": {"gives": record},
+            "DELETE /tuotteet/{id}": {},
+            "POST /tuotteet/{id}/piilota": {},
+            "POST /tuotteet/hae": {"takes": {"offset?": 1, "nimi?": ""}, "gives": [record]},
+            "POST /tuotteet/poista": {"takes": {"limit?": 1, "nimi?": ""}, "gives": [record], "held": true},
+            "POST /sammuta": {"status": 201, "held": true},
+            "GET /asetukset": {"gives": {"kieli": "", "teema": ""}},
+            "POST /asetukset": {"takes": {"kieli": ""}, "status": 201, "held": true},
+            "GET /laskut": {"gives": [record]},
+            "GET /laskut/{id}": {"gives": record},
+            "GET /laskut/{id}/rivit": {"gives": [record]},
+            "GET /laskut/{id}/poista": {"held": true},
+            "GET /laskut/{id}/maksa": {"gives": record, "held": true},
+            "GET /nollaa": {"gives": {"onnistui": true}, "held": true},
+            "POST /laskut/{id}/rivit": {"takes": {"nimi": ""}, "status": 201, "gives": record, "held": true},
+        }),
+    );
+    assert!(!all_text(&tests).contains("Kahvi"));
+}
+
+#[test]
+fn a_word_lets_a_read_through_only_if_nothing_speaks_against_it() {
+    check(
+        rest,
+        &json!({
+            "POST /flows/count": {"takes": {"tags?": [""]}, "gives": 1},
+            "POST /flows/filter": {"takes": {"tags?": [""]}, "gives": [{"id": 1, "name": ""}]},
+            "POST /flows/bulk_delete": {"takes": {"tags?": [""]}, "gives": {"deleted": [1]}, "held": true},
+            "POST /messages/read": {"gives": {"ok": true}, "held": true},
+            "POST /tags/find": {"name": "findOrCreateTag", "held": true},
+            "POST /orders/{id}/validate": {"held": true},
+            "POST /estimates/convert": {"takes": 1, "held": true},
+            "POST /query": {"takes": {"sql": "DROP TABLE pets"}, "held": true},
+            "GET /cache/flush": {"name": "getCacheFlush", "held": true},
+        }),
+    );
+}
+
+#[test]
+fn where_gets_act_an_unknown_get_is_not_sent() {
+    let reply = json!({"code": 1, "data": {"text": ""}});
+    check(
+        rest,
+        &json!({
+            "GET /getText": {"gives": reply},
+            "GET /setText": {"gives": reply, "held": true},
+            "GET /deletePad": {"gives": reply, "held": true},
+            "GET /prependText": {"gives": reply, "held": true},
+        }),
+    );
+}
+
+#[test]
+fn a_records_noun_is_no_verb_and_an_ending_is_no_part_of_the_path() {
+    check(
+        rest,
+        &json!({
+            "POST /task_runs.json": {"takes": {"name": ""}, "gives": {"id": 1}},
+            "DELETE /task_runs/{id}.json": {},
+            "POST /ui/counts": {"name": "count_by_task_run", "gives": {"open": 1}},
+        }),
+    );
+}
+
+#[test]
+fn no_write_carries_an_id_or_a_name_from_the_spec() {
+    let pet = json!({"id": 4711, "name": "Rex4711", "owner_id?": 4711, "category?": {"id": 4711}});
+    let tests = check(
+        rest,
+        &json!({
+            "POST /pets": {"takes": pet, "gives": pet},
+            "PUT /pets": {"takes": pet},
+            "PUT /pets/{id}": {"takes": pet},
+            "DELETE /pets/{id}": {},
+            "POST /pets/delete": {"takes": {"ids": [4711], "species?": ""}},
+            "POST /rooms": {"takes": {"number": 4711}, "status": 201},
+            "POST /visits": {"takes": {"petId": 4711, "reason": "x"}, "status": 201},
+        }),
+    );
+    assert!(!all_text(&tests).contains("4711"), "{}", all_text(&tests));
+    assert!(tests.files["pets.hurl"].contains("# throng: deletes pet new_pet_id"));
+}
+
+#[test]
+fn a_record_that_the_run_cannot_create_holds_back_all_that_needs_it() {
+    check(
+        rest,
+        &json!({
+            "GET /accounts/{id}": {},
+            "POST /transfers": {"takes": {"account": 7, "note": ""}, "gives": {"id": 1}, "held": true},
+            "DELETE /transfers/{id}": {"held": true},
+            "GET /transfers/{id}": {},
+        }),
+    );
+}
+
+#[test]
+fn an_id_is_not_taken_from_another_collection_with_the_same_noun() {
+    check(
+        rest,
+        &json!({
+            "POST /blog/comments": {"takes": {"text": ""}, "gives": {"id": 1}},
+            "DELETE /blog/comments/{id}": {},
+            "DELETE /shop/comments/{id}": {"held": true},
+            "DELETE /blog/comments/{id}/replies/{reply_id}": {"held": true},
+            "PUT /defaults": {"takes": {"comment_id": 1}, "held": true},
+        }),
+    );
+}
+
+#[test]
+fn a_filter_beside_the_own_id_is_not_varied_by_default() {
+    let tests = rest(&json!({
+        "POST /pets": {"takes": {"name": ""}, "gives": {"id": 1}},
+        "DELETE /pets/{id}": {},
+        "POST /pets/delete": {"takes": {"id": 1, "older_than?": 1}},
+    }));
+    let cases = tests.files["boundaries/pets.hurl"].split("# throng: case ");
+    let varied: Vec<_> = cases.filter(|case| case.starts_with("POST /pets/delete")).collect();
+    assert!(!varied.is_empty() && varied.iter().all(|case| case.contains("needs destructive")));
+}
+
+#[test]
+fn robustness_probes_go_to_a_read_or_a_create_that_is_cleaned_up() {
+    let tests = rest(&json!({
+        "POST /aaa": {"takes": {"older_than?": 1}},
+        "POST /pets": {"takes": {"name": "Rex"}, "gives": {"id": 1}},
+        "DELETE /pets/{id}": {},
+    }));
+    let probes = &tests.files["robustness/service.hurl"];
+    assert!(!probes.contains("/aaa") && !probes.contains("Rex") && !probes.contains("t3f2b8c1e"));
+    assert_eq!(probes.matches("creates pet").count(), probes.matches("deletes pet").count());
+}
+
+#[test]
+fn a_soap_operation_is_sent_if_it_reads_creates_or_acts_on_the_runs_own() {
+    let order = json!({"tuote": "", "maara": 1});
+    let tests = check(
+        soap,
+        &json!({
+            "createOrder": {"takes": order, "gives": {"orderId": 1}},
+            "getOrder": {"takes": {"orderId": 1}, "gives": order},
+            "cancelOrder": {"takes": {"orderId": 1}},
+            "deleteOrder": {"takes": {"id": 1}},
+            "teeTilaus": {"takes": order, "gives": {"orderId": 1}},
+            "consultarSaldo": {"takes": {"cuentaId": 1}},
+            "doQueryStatus": {},
+            "addNoteToItems": {"takes": {"note": ""}, "held": true},
+            "poistaKaikki": {"held": true},
+            "closeAccount": {"takes": {"id": 1}, "held": true},
+            "addPayment": {"takes": {"accountId": 1}, "held": true},
+            "setDefaultOrder": {"takes": {"orderId": 1}, "held": true},
+            "addUser": {"takes": {"login": ""}, "gives": {"status": 1}},
+            "removeUser": {"takes": {"userId": 1}, "held": true},
+        }),
+    );
+    assert!(all_text(&tests).contains("name after: deleteOrder"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 16, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn an_operation_in_unknown_words_is_never_sent(word in "zq[a-z]{2,8}x", takes_id: bool) {
+        let takes = if takes_id { json!({"id": 1}) } else { json!({}) };
+        let below_record = format!("/items/{{id}}/{word}");
+        check(rest, &json!({format!("GET {below_record}"): {"held": true}}));
+        for method in ["POST", "PUT", "PATCH", "DELETE"] {
+            for path in [&format!("/{word}"), &format!("/items/{word}"), &below_record] {
+                check(rest, &json!({format!("{method} {path}"): {"takes": takes, "held": true}}));
+            }
+        }
+        check(soap, &json!({word: {"takes": takes, "held": true}}));
+    }
+}
