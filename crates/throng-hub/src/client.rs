@@ -1,23 +1,45 @@
-//! A terminal's end of a run on a hub.
+//! A terminal's end of `--hub`. The hub's end, and how the two share a run, is in `runs/terminal.rs`.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use throng_model::{Control, Diagnostic, Event, Run, Stop};
+use throng_model::{Control, Diagnostic, Event, Outline, PackedPlan, Plan, Run, Secrets, Stop};
+use throng_session::{Executor, Sink, SinkFailure};
 use tokio::runtime::{Builder, Runtime};
 
+use crate::fleet::protocol::RELEASE;
 use crate::link::Outbox;
-use crate::runs::{Account, Said, Submission, Told};
-use crate::{Address, cannot_start, incomplete};
+use crate::runs::{CliToHub, HubToCli, Order, Placement, Submission, check_size};
+use crate::{Address, cannot_start, incomplete, lock};
 
 const CHECK_FOR_STOP: Duration = Duration::from_millis(50);
 
-/// If this is dropped, or the process dies, the hub stops the run.
-#[derive(Debug)]
-pub struct HubRun {
-    outbox: Outbox,
+/// A hub, as the executor of a terminal's run and as the sink that keeps a copy of it.
+///
+/// It connects when it is first given work. If the process dies, the hub stops the run.
+#[derive(Clone)]
+pub struct HubConnection(Arc<Shared>);
+
+struct Shared {
+    address: Address,
+    project: String,
+    outline: Outline,
+    placement: Placement,
+    outgoing: Mutex<Outgoing>,
+    /// None before the hub has taken the run, and after it was lost.
+    incoming: Mutex<Option<Incoming>>,
+}
+
+enum Outgoing {
+    /// The events that came before the hub had the run.
+    Waiting(Vec<Event>),
+    Open(Outbox),
+}
+
+struct Incoming {
     /// It closes after the end, or after an error.
-    told: Receiver<Result<Told, String>>,
+    messages: Receiver<Result<HubToCli, String>>,
     /// Keeps the link alive, however long this end takes to judge.
     _runtime: Runtime,
 }
@@ -26,80 +48,147 @@ fn lost(cause: impl std::fmt::Display) -> Diagnostic {
     incomplete(format!("the hub was lost: {cause}"))
 }
 
-impl HubRun {
+impl HubConnection {
+    /// Sends nothing yet.
+    pub fn new(address: Address, project: &str, outline: Outline, placement: Placement) -> Self {
+        Self(Arc::new(Shared {
+            address,
+            project: project.to_owned(),
+            outline,
+            placement,
+            outgoing: Mutex::new(Outgoing::Waiting(Vec::new())),
+            incoming: Mutex::new(None),
+        }))
+    }
+
+    /// Has the hub show and keep a run whose work is done on this machine.
+    pub fn open_copy(&self, control: &Control) -> Result<(), Diagnostic> {
+        let incoming = self.submit(None, control)?;
+        *lock(&self.0.incoming) = Some(incoming);
+        control.emit(Event::Began(jiff::Timestamp::now()));
+        Ok(())
+    }
+
     /// Returns once the hub has taken the run.
-    pub fn start(
-        hub: &Address,
-        project: &str,
-        submission: &Submission,
-        control: &Control,
-    ) -> Result<Self, Diagnostic> {
-        let text = crate::json(submission);
-        crate::runs::check_size(text.len())?;
+    fn submit(&self, order: Option<Order>, control: &Control) -> Result<Incoming, Diagnostic> {
+        let Shared { address, project, outline, .. } = &*self.0;
+        let submission = Submission { release: RELEASE.into(), outline: outline.clone(), order };
+        let text = crate::json(&submission);
+        check_size(text.len())?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
             .build()
             .map_err(cannot_start)?;
         control.emit(Event::Held("waiting for the hub".into()));
-        let mut link = runtime.block_on(
-            hub.open(&format!("/api/projects/{}/terminal", crate::web::encoded(project))),
-        )?;
+        let path = format!("/api/projects/{}/terminal", crate::web::encoded(project));
+        let mut link = runtime.block_on(address.open(&path))?;
         link.outbox.send_text(text.into());
         match runtime.block_on(link.receive()).map_err(lost)? {
-            Told::Accepted { path } => {
-                control.emit(Event::Note(format!("On the hub: {}{path}", hub.origin())))
+            HubToCli::Accepted(page) => {
+                control.emit(Event::Note(format!("On the hub: {}{page}", address.origin())))
             }
-            Told::Ended(Err(refusal)) => return Err(refusal),
+            HubToCli::Refused(refusal) => return Err(refusal),
             _ => return Err(lost("it did not take the run")),
         }
-        let outbox = link.outbox.clone();
+        self.open_outgoing(&link.outbox);
         let stop_handle = control.stop_handle();
-        let (tell, told) = channel();
+        let (sender, messages) = channel();
         runtime.spawn(async move {
             loop {
-                let told = link.receive().await;
-                if let Ok(Told::Stop(stop)) = told {
+                let message = link.receive().await;
+                if let Ok(HubToCli::Stop(stop)) = message {
                     stop_handle.request_stop(stop);
                 }
-                let is_last = matches!(told, Ok(Told::Ended(_)) | Err(_));
-                if tell.send(told).is_err() || is_last {
+                let is_last = matches!(message, Ok(HubToCli::Ended) | Err(_));
+                if sender.send(message).is_err() || is_last {
                     return;
                 }
             }
         });
-        Ok(Self { outbox, told, _runtime: runtime })
+        Ok(Incoming { messages, _runtime: runtime })
     }
 
-    /// Emits the nodes' events as the engine would. Gives itself back if the hub then waits for the verdict.
-    pub fn follow(self, control: &Control) -> Result<Option<Self>, Diagnostic> {
+    fn open_outgoing(&self, outbox: &Outbox) {
+        let mut outgoing = lock(&self.0.outgoing);
+        if let Outgoing::Waiting(events) = &mut *outgoing {
+            events.drain(..).for_each(|event| outbox.send(&CliToHub::Event(event)));
+        }
+        *outgoing = Outgoing::Open(outbox.clone());
+    }
+
+    fn send(&self, message: &CliToHub) {
+        if let Outgoing::Open(outbox) = &*lock(&self.0.outgoing) {
+            outbox.send(message);
+        }
+    }
+
+    /// Emits the nodes' events as the engine would. The outer error means that the hub was lost.
+    fn follow(
+        &self,
+        incoming: &Incoming,
+        control: &Control,
+    ) -> Result<Result<(), Diagnostic>, Diagnostic> {
         let mut stop = Stop::No;
         loop {
             if control.stop() > stop {
                 stop = control.stop();
-                self.outbox.send(&Said::Stop(stop));
+                self.send(&CliToHub::Stop(stop));
             }
-            match self.told.recv_timeout(CHECK_FOR_STOP) {
-                Ok(Ok(Told::Event(event))) => control.emit(event),
-                Ok(Ok(Told::AwaitsVerdict)) => return Ok(Some(self)),
-                Ok(Ok(Told::Ended(outcome))) => return outcome.map(|()| None),
+            match incoming.messages.recv_timeout(CHECK_FOR_STOP) {
+                Ok(Ok(HubToCli::Event(event))) => control.emit(event),
+                Ok(Ok(HubToCli::Executed(outcome))) => return Ok(outcome),
                 Ok(Err(cause)) => return Err(lost(cause)),
                 Ok(Ok(_)) | Err(RecvTimeoutError::Timeout) => {}
                 Err(error) => return Err(lost(error)),
             }
         }
     }
+}
 
-    /// Brings the hub's copy up to date. Once the run has its verdict, this waits until the hub has stored it.
-    pub fn tell(&self, run: &Run) -> Result<(), Diagnostic> {
-        self.outbox.send(&Said::Account(Box::new(Account::of(run))));
-        if run.ending.is_none() {
+impl Executor for HubConnection {
+    fn execute(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+        let order =
+            Order { packed: PackedPlan::pack(plan, secrets), placement: self.0.placement.clone() };
+        let open = lock(&self.0.incoming).take();
+        let incoming = match open {
+            Some(incoming) => {
+                self.send(&CliToHub::Execute(Box::new(order)));
+                incoming
+            }
+            None => self.submit(Some(order), control)?,
+        };
+        let outcome = self.follow(&incoming, control)?;
+        *lock(&self.0.incoming) = Some(incoming);
+        outcome
+    }
+}
+
+impl Sink for HubConnection {
+    fn event(&mut self, event: &Event) {
+        let event = match event {
+            // A run does not keep these.
+            Event::Held(_) | Event::Note(_) | Event::Replayed(_) => return,
+            Event::Played(playback) => {
+                // Raw recordings stay on this machine.
+                let mut playback = playback.clone();
+                playback.steps.iter_mut().for_each(|step| step.recorded = None);
+                Event::Played(playback)
+            }
+            event => event.clone(),
+        };
+        match &mut *lock(&self.0.outgoing) {
+            Outgoing::Waiting(events) => events.push(event),
+            Outgoing::Open(outbox) => outbox.send(&CliToHub::Event(event)),
+        }
+    }
+
+    /// Waits until the hub has stored its copy.
+    fn finish(&mut self, _run: &Run) -> Result<(), SinkFailure> {
+        let Some(incoming) = lock(&self.0.incoming).take() else { return Ok(()) };
+        if incoming.messages.iter().any(|message| matches!(message, Ok(HubToCli::Ended))) {
             return Ok(());
         }
-        loop {
-            if let Told::Ended(outcome) = self.told.recv().map_err(lost)?.map_err(lost)? {
-                return outcome;
-            }
-        }
+        Err(SinkFailure::Warning("the hub was lost, so it has this run as incomplete".into()))
     }
 }

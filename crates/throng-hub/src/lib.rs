@@ -19,7 +19,7 @@ mod upkeep;
 pub mod web;
 pub mod workbench;
 
-pub use client::HubRun;
+pub use client::HubConnection;
 pub use dial::Address;
 pub use hub::{Hub, Settings};
 pub use problem::{Answer, Problem};

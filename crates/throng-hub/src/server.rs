@@ -67,7 +67,8 @@ pub fn serve(mut settings: Settings) -> Result<(), Diagnostic> {
         upkeep::leave(&hub).await;
         Ok(())
     });
-    runtime.shutdown_background();
+    // The process ends now. A session's thread that still waits for the store would panic if its runtime went first.
+    std::mem::forget(runtime);
     outcome
 }
 

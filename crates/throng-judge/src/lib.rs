@@ -9,7 +9,7 @@ mod requirements;
 pub mod smoke;
 
 pub use early::lost_cause;
-pub use history::{Baseline, compare};
+pub use history::{Baseline, compare, judge_by_default};
 pub use requirements::{Measured, measure};
 use throng_model::{Case, CaseState, Ending, Finding, Results, Rule, Run, Severity, Verdict};
 

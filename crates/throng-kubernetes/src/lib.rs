@@ -19,6 +19,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use throng_model::units::show_size;
 use throng_model::{Control, Diagnostic, Event, Outline, Plan, Secrets, Work};
+use throng_session::Executor;
 use throng_wire::runtime::block_on;
 
 use self::api::Api;
@@ -47,9 +48,8 @@ pub struct Kubernetes {
     pub start_at: Option<Timestamp>,
 }
 
-impl Kubernetes {
-    /// In place of [`throng_engine::run`].
-    pub fn run(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+impl Executor for Kubernetes {
+    fn execute(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
         if matches!(plan.work, Work::Load { .. }) {
             throng_engine::journey::check(plan, secrets).into_iter().next().map_or(Ok(()), Err)?;
         }
@@ -94,7 +94,9 @@ impl Kubernetes {
             outcome
         })
     }
+}
 
+impl Kubernetes {
     fn template(&self) -> Result<Value, Diagnostic> {
         let Some(path) = &self.pod_template else { return Ok(json!({})) };
         let Value::Object(mut template) = read_yaml(path)? else {

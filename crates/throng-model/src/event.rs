@@ -125,6 +125,9 @@ impl Outline {
     /// The label with which a hub names the terminal's own record of a run.
     pub const COPY_OF: &str = "copy-of";
 
+    /// The label that names the schedule which started a run.
+    pub const SCHEDULE: &str = "schedule";
+
     /// As much of the id as people see and type.
     pub fn short_id(&self) -> &str {
         self.id.get(..8).unwrap_or(&self.id)

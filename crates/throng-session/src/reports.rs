@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use same_file::is_same_file;
 use throng_model::{Diagnostic, Exit, Run};
 use throng_report::Format;
-pub use throng_report::terminal::console::warn;
+
 use throng_report::terminal::{Progress, console};
 
 use crate::History;
 
+/// The report files that a command was asked to write.
 #[derive(Debug, Default)]
 pub struct Reports {
     files: Vec<(Format, PathBuf)>,
@@ -67,26 +68,13 @@ impl Reports {
         Ok(())
     }
 
-    /// Prints the summary and writes every file. A report that is lost fails a run that had passed.
-    pub(crate) fn publish(
-        &self,
-        run: &Run,
-        summary: &str,
-        history: Option<&History>,
-    ) -> Result<Exit, Diagnostic> {
+    /// Writes every file, with the trend of earlier runs where a format shows one.
+    pub(crate) fn write_with_trend(&self, run: &Run, history: &History) -> Result<(), Diagnostic> {
         let _progress = Progress::start("Writing the reports");
-        let history =
-            history.filter(|_| self.files.iter().any(|(format, _)| *format == Format::Html));
+        let shows_trend = self.files.iter().any(|(format, _)| *format == Format::Html);
         // A report is worth having without its trend.
-        let earlier =
-            history.and_then(|history| history.earlier(&run.outline).ok()).unwrap_or_default();
-        let written = self.write(run, &earlier);
-        self.print(summary);
-        match (written, run.verdict().exit()) {
-            (Ok(()), exit) => Ok(exit),
-            (Err(error), Exit::Passed) => Err(error),
-            (Err(error), exit) => Err(Diagnostic { exit, ..error }),
-        }
+        let earlier = shows_trend.then(|| history.earlier(&run.outline).ok()).flatten();
+        self.write(run, &earlier.unwrap_or_default())
     }
 
     /// One file that fails does not stop the others.
@@ -97,7 +85,7 @@ impl Reports {
         each.fold(Ok(()), Result::and)
     }
 
-    fn print(&self, styled: &str) {
+    pub(crate) fn print(&self, styled: &str) {
         if self.stdout_is_taken { console::err(styled) } else { console::out(styled) }
     }
 }

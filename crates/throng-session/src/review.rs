@@ -5,7 +5,8 @@ use throng_report::terminal;
 use throng_store::Filter;
 
 use crate::history::merge;
-use crate::{History, Options, Wanted, conclude};
+use crate::session::lost_output;
+use crate::{BaselineChoice, BaselineUse, History, Options};
 
 /// Shows a run as it was shown when it ended. Shares, new requirements or a baseline have it judged anew.
 pub fn report(
@@ -31,12 +32,20 @@ pub fn report(
         [only] if only.outline.share == Share::WHOLE => runs.remove(0),
         _ => merge(runs)?,
     };
-    let baseline = options.baseline(&run.outline)?;
+    let judge = options.judge(&run.outline)?;
+    let has_baseline = matches!(options.baseline, BaselineUse::Strict(_));
     run.outline.requirements.extend_from_slice(requirements);
-    if run.ending.is_none() || baseline.is_some() || !requirements.is_empty() {
-        conclude(&mut run, baseline.as_ref());
+    if run.ending.is_none() || has_baseline || !requirements.is_empty() {
+        judge.judge_again(&mut run);
     }
-    options.reports.publish(&run, &terminal::summary(&run), Some(history))
+    publish(&run, &terminal::summary(&run), options)
+}
+
+fn publish(run: &Run, summary: &str, options: &Options) -> Result<Exit, Diagnostic> {
+    let written = options.reports.write_with_trend(run, &options.history);
+    options.reports.print(summary);
+    written.map_err(|error| lost_output(run, error))?;
+    Ok(run.verdict().exit())
 }
 
 /// Judges `after`, or else the latest run, against `before`, or else the last passing run before it.
@@ -47,9 +56,10 @@ pub fn compare(
 ) -> Result<Exit, Diagnostic> {
     let history = &options.history;
     let (wanted, mut after) = choose(history, before, after)?;
-    let against = |wanted: &Wanted| history.baseline(&after.outline, wanted, options.tolerance);
+    let against =
+        |wanted: &BaselineChoice| history.baseline(&after.outline, wanted, options.tolerance);
     let baseline = against(&wanted).or_else(|error| match previous_walk(history, &after) {
-        Some(id) if wanted == Wanted::LastPassing => against(&Wanted::Named(id)),
+        Some(id) if wanted == BaselineChoice::LastPassing => against(&BaselineChoice::Named(id)),
         _ => Err(error),
     })?;
     let before = baseline.runs.first().ok_or_else(|| {
@@ -70,20 +80,16 @@ pub fn compare(
     after.found.clear();
     after.outline.requirements.clear();
     after.ending = Some(ending);
-    options.reports.publish(
-        &after,
-        &terminal::comparison(pair, before, &after, has_verdict),
-        Some(history),
-    )
+    publish(&after, &terminal::comparison(pair, before, &after, has_verdict), options)
 }
 
 fn choose(
     history: &History,
     before: Option<&str>,
     after: Option<&str>,
-) -> Result<(Wanted, Run), Diagnostic> {
-    match (before.map(|name| Wanted::from(name.to_owned())), after) {
-        (Some(Wanted::Named(name)), None) => {
+) -> Result<(BaselineChoice, Run), Diagnostic> {
+    match (before.map(|name| BaselineChoice::from(name.to_owned())), after) {
+        (Some(BaselineChoice::Named(name)), None) => {
             let named = history.find(&name)?;
             let latest = history
                 .successor(&named.outline)?
@@ -91,13 +97,14 @@ fn choose(
                 .outline
                 .id;
             if latest == named.outline.id {
-                return Ok((Wanted::LastPassing, named));
+                return Ok((BaselineChoice::LastPassing, named));
             }
-            Ok((Wanted::Named(name), history.find(&latest)?))
+            Ok((BaselineChoice::Named(name), history.find(&latest)?))
         }
-        (wanted, after) => {
-            Ok((wanted.unwrap_or(Wanted::LastPassing), history.find(after.unwrap_or("latest"))?))
-        }
+        (wanted, after) => Ok((
+            wanted.unwrap_or(BaselineChoice::LastPassing),
+            history.find(after.unwrap_or("latest"))?,
+        )),
     }
 }
 

@@ -1,20 +1,23 @@
-//! A smoke test: a library's replay, with its history read before and written after.
+//! The history of a library's cases, which a smoke test reads before its verdict and writes after it.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use throng_judge::smoke::{Judging, Memory, judge};
 use throng_model::{
-    Control, DayResult, Diagnostic, Event, Exit, InterfaceCases, Replay, RunProblem, Stop,
+    DayResult, Diagnostic, Event, Exit, Failure, InterfaceCases, Replay, Smoke, SmokeOptions,
 };
 
-use crate::History;
+use crate::{History, cut_short};
 
 /// The name of the library's own record among those of its interfaces.
 const OWN: &str = "";
 const MOST_DAYS: usize = 90;
+/// Held from reading a history until it is saved, since a hub's sessions run side by side.
+static CHANGING: Mutex<()> = Mutex::new(());
 
 /// A library's history in one environment.
 pub struct CaseHistory {
@@ -52,7 +55,15 @@ impl CaseHistory {
         path: PathBuf,
         shelves: &[InterfaceCases],
     ) -> Result<Self, Diagnostic> {
-        let key = Self::key(id, environment);
+        Self::load_by_key(store, Self::key(id, environment), path, shelves)
+    }
+
+    fn load_by_key(
+        store: &History,
+        key: String,
+        path: PathBuf,
+        shelves: &[InterfaceCases],
+    ) -> Result<Self, Diagnostic> {
         let parts = if store.is_absent() {
             Vec::new()
         } else {
@@ -76,11 +87,20 @@ impl CaseHistory {
         json.map(|json| parse::<Record>(Some(&json)).map(|record| record.path)).transpose()
     }
 
-    /// The first of so many serial numbers that no stored run has used.
-    pub fn take_serials(&mut self, count: u64) -> u64 {
-        let next =
-            self.record.next_serial.get_or_insert(Timestamp::now().as_millisecond().unsigned_abs());
-        std::mem::replace(next, *next + count)
+    /// The first of so many serial numbers that no other run gets, even one that starts before this one ends.
+    fn reserve_serials(&mut self, store: &History, count: u64) -> u64 {
+        let _changing = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+        if store.is_shared()
+            && let Ok(newest) = Self::load_by_key(store, self.key.clone(), PathBuf::new(), &[])
+        {
+            self.record = newest.record;
+        }
+        let first =
+            self.record.next_serial.unwrap_or(Timestamp::now().as_millisecond().unsigned_abs());
+        self.record.next_serial = Some(first + count);
+        // A fault shows again when the history is saved after the run.
+        let _ = self.save(store, &[]);
+        first
     }
 
     pub fn save(&self, store: &History, shelves: &[InterfaceCases]) -> Result<(), Diagnostic> {
@@ -92,38 +112,8 @@ impl CaseHistory {
         store.with(async |store| store.save_case_history(&self.key, &parts).await)
     }
 
-    /// Passes on the events of `replay` and then the judge's, and returns what came back for each case.
-    pub fn follow(
-        &mut self,
-        shelves: &[InterfaceCases],
-        (accept, reproduce): (bool, &dyn Fn(&str) -> String),
-        control: &Control,
-        replay: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
-    ) -> Result<Vec<Replay>, Diagnostic> {
-        let mut replays = Vec::new();
-        let mut is_whole = true;
-        control.intercept(replay, |event| match event {
-            Event::Replayed(batch) => replays.extend(batch),
-            other => {
-                is_whole &= !matches!(&other, Event::Problem(problem) if problem.incomplete);
-                control.emit(other);
-            }
-        })?;
-        let is_silent = !replays.is_empty() && replays.iter().all(|replay| replay.fault.is_some());
-        if is_silent {
-            let message = "the target answered no case, so history stays as it was".into();
-            control.emit(Event::Problem(RunProblem {
-                rule: "outage".into(),
-                message,
-                incomplete: true,
-            }));
-        }
-        let judging = Judging {
-            accept,
-            reproduce,
-            is_whole: is_whole && !is_silent && control.stop() == Stop::No,
-        };
-        let (mut smoke, findings) = judge(shelves, &replays, &mut self.memories, &judging);
+    /// Counts the run among today's, and gives it the days to draw.
+    fn count_run(&mut self, smoke: &mut Smoke) {
         let total = smoke.total();
         let day = Timestamp::now().strftime("%F").to_string();
         let days = &mut self.record.days;
@@ -136,8 +126,97 @@ impl CaseHistory {
         });
         days.drain(..days.len().saturating_sub(MOST_DAYS));
         smoke.days.clone_from(days);
-        findings.into_iter().for_each(|finding| control.emit(Event::Found(finding)));
-        control.emit(Event::Smoked(Box::new(smoke)));
-        Ok(replays)
     }
+}
+
+/// What the judge of a smoke test needs besides the replays.
+pub struct SmokeTest {
+    shelves: Vec<InterfaceCases>,
+    cases: CaseHistory,
+    is_kept: bool,
+    keeps_failures: bool,
+    reproduce: Box<dyn Fn(&str) -> String + Send>,
+    /// The run becomes the baseline, even where it is worse.
+    pub accept: bool,
+}
+
+impl SmokeTest {
+    /// If the run `is_kept` in the cases' history, this reserves its serial numbers, and sets them in `options`.
+    ///
+    /// `reproduce` gives the command or the link that repeats one case.
+    pub fn begin(
+        store: &History,
+        shelves: Vec<InterfaceCases>,
+        mut cases: CaseHistory,
+        is_kept: bool,
+        options: &mut SmokeOptions,
+        reproduce: impl Fn(&str) -> String + Send + 'static,
+    ) -> Self {
+        let serials =
+            |shelf: &InterfaceCases| shelf.cases.len() * (1 + shelf.interface.fresh.len());
+        let count = shelves.iter().map(serials).sum::<usize>() as u64;
+        options.first_serial = is_kept.then(|| cases.reserve_serials(store, count));
+        let keeps_failures = options.trace_room > 0;
+        let reproduce = Box::new(reproduce);
+        Self { shelves, cases, is_kept, keeps_failures, reproduce, accept: false }
+    }
+
+    /// Judges the replays, stores what they teach, and returns the events that tell the result.
+    pub(crate) fn judge(
+        mut self,
+        store: &History,
+        replays: Vec<Replay>,
+        is_whole: bool,
+        warnings: &mut Vec<String>,
+    ) -> Vec<Event> {
+        let _changing = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+        if store.is_shared() {
+            // Somebody may have retired a case, or run another smoke test, since this one began.
+            let CaseHistory { key, record, .. } = self.cases;
+            match CaseHistory::load_by_key(store, key, record.path, &self.shelves) {
+                Ok(cases) => self.cases = cases,
+                Err(error) => {
+                    return vec![cut_short("stopped", format!("the run stopped: {error}"))];
+                }
+            }
+        }
+        let mut events = Vec::new();
+        let is_silent = !replays.is_empty() && replays.iter().all(|replay| replay.fault.is_some());
+        if is_silent {
+            let message = "the target answered no case, so history stays as it was";
+            events.push(cut_short("outage", message.into()));
+        }
+        let judging = Judging {
+            accept: self.accept,
+            reproduce: &self.reproduce,
+            is_whole: is_whole && !is_silent,
+        };
+        let (mut smoke, findings) =
+            judge(&self.shelves, &replays, &mut self.cases.memories, &judging);
+        self.cases.count_run(&mut smoke);
+        events.extend(findings.into_iter().map(Event::Found));
+        events.push(Event::Smoked(Box::new(smoke)));
+        if self.keeps_failures {
+            events.extend(failures(replays, &self.cases.memories));
+        }
+        if self.is_kept
+            && let Err(error) = self.cases.save(store, &self.shelves)
+        {
+            warnings.push(format!("the history of these cases was not stored: {error}"));
+        }
+        events
+    }
+}
+
+/// The failed cases' exchanges, under their ids. A run keeps only so many, so cases that once passed come first.
+fn failures(replays: Vec<Replay>, memories: &[Memory]) -> Vec<Event> {
+    let known: HashMap<_, _> = memories.iter().flat_map(|memory| &memory.cases).collect();
+    let failure = |replay: Replay| {
+        let kind = known.get(&replay.case)?.error.clone()?;
+        let diagnostic = Diagnostic::new(Exit::Failed, &kind);
+        Some(Failure { step: replay.case, kind, diagnostic, trace: Some(*replay.trace?) })
+    };
+    let mut failures: Vec<_> = replays.into_iter().filter_map(failure).collect();
+    failures.sort_by_key(|failure| known[&failure.step].passes == 0);
+    failures.into_iter().map(|failure| Event::Failed(Box::new(failure))).collect()
 }

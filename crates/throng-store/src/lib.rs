@@ -28,6 +28,7 @@ const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read commi
 const SQLITE_SERVER_SETTINGS: &str = "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384";
 
 /// A pool of connections to a store whose format is up to date.
+#[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
     is_sqlite: bool,

@@ -19,6 +19,7 @@ use std::path::PathBuf;
 
 use throng_model::syntax::{self, Listing, Need};
 use throng_model::{Control, Diagnostic, Plan, Secrets, Stop};
+use throng_session::Executor;
 use toml::Spanned;
 
 pub use self::config::Config;
@@ -49,11 +50,7 @@ pub struct Suite<'a> {
     pub no_skips: bool,
     /// Reports of code coverage, besides those that the project names.
     pub coverage: Vec<PathBuf>,
-    /// Runs the scenarios, here or elsewhere. Services and outside commands always run here.
-    pub engine: &'a Engine<'a>,
 }
-
-pub type Engine<'a> = dyn Fn(&Plan, &Secrets, &Control) -> Result<(), Diagnostic> + Sync + 'a;
 
 pub struct Test<'a> {
     /// With the tags and conditions of its groups.
@@ -117,8 +114,15 @@ impl<'a> Suite<'a> {
     }
 
     /// Emits a case for each test in each environment.
-    pub fn run(&self, tests: &[Test], control: &Control) -> Result<(), Diagnostic> {
-        let results = Results::new(self);
+    ///
+    /// The executor runs the scenarios. Services and outside commands always run here.
+    pub fn run(
+        &self,
+        tests: &[Test],
+        executor: &dyn Executor,
+        control: &Control,
+    ) -> Result<(), Diagnostic> {
+        let results = Results::new(self, executor);
         let started = std::time::SystemTime::now();
         let enabled = [&self.enabled[..], &self.selection.tags].concat();
         for Target { plan, secrets } in

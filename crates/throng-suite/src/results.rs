@@ -9,6 +9,7 @@ use std::time::Instant;
 use throng_model::{
     Case, CaseOptions, CaseQueue, CaseState, Diagnostic, Event, Exit, Holder, Stop, Window,
 };
+use throng_session::Executor;
 
 use super::stage::{Hindrance, Stage, failure};
 use super::{Suite, Test, outside};
@@ -17,15 +18,22 @@ use super::{Suite, Test, outside};
 pub struct Results<'a> {
     suite: &'a Suite<'a>,
     options: CaseOptions,
+    executor: &'a dyn Executor,
     started: Instant,
     has_failed: AtomicBool,
 }
 
 impl<'a> Results<'a> {
-    pub fn new(suite: &'a Suite) -> Self {
+    pub fn new(suite: &'a Suite, executor: &'a dyn Executor) -> Self {
         let options = suite.targets.first().and_then(|target| target.plan.work.case_options());
         let options = options.cloned().unwrap_or_default();
-        Self { suite, options, started: Instant::now(), has_failed: AtomicBool::new(false) }
+        Self {
+            suite,
+            executor,
+            options,
+            started: Instant::now(),
+            has_failed: AtomicBool::new(false),
+        }
     }
 
     /// Scenarios run first, and then outside commands.
@@ -125,9 +133,10 @@ impl<'a> Results<'a> {
             }
             other => stage.control.emit(other),
         };
-        stage
-            .control
-            .intercept(|control| (self.suite.engine)(&plan, &stage.values.secrets, control), accept)
+        stage.control.intercept(
+            |control| self.executor.execute(&plan, &stage.values.secrets, control),
+            accept,
+        )
     }
 
     fn run_outside(&self, stage: &Stage, tests: &[&Test], hindered: &BTreeMap<String, Hindrance>) {

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use throng_message::Masker;
 use throng_model::{Control, Diagnostic, Event, Plan, Playback, Secrets, ShownResponse, Source};
+use throng_session::Executor;
 use throng_sources::recording::{Journey, correlate, read_har};
 use throng_store::Location;
 
-use crate::flags::{bad_options, machines::MachineFlags};
+use crate::flags::bad_options;
 
 fn place() -> Option<PathBuf> {
     let named = std::env::var("THRONG_STORE")
@@ -38,24 +39,23 @@ pub fn of(scenario: &str) -> Option<Source> {
     Some(Source { name: path.display().to_string(), text: std::fs::read_to_string(path).ok()? })
 }
 
-/// Runs the plan, and keeps its pages for the report's viewer.
-pub fn play_back(
-    plan: &Plan,
-    secrets: &Secrets,
-    control: &Control,
-    machines: &MachineFlags,
-) -> Result<(), Diagnostic> {
-    let mut plan = plan.clone();
-    if let Some(options) = plan.work.case_options_mut() {
-        options.playback = true;
-    }
-    let accept = |mut event| {
-        if let Event::Played(playback) = &mut event {
-            add_recorded(playback, &plan, secrets);
+/// Has another executor keep each step's page for the report's viewer, and puts the recorded page beside it.
+pub struct WithPlayback<'a>(pub &'a dyn Executor);
+
+impl Executor for WithPlayback<'_> {
+    fn execute(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
+        let mut plan = plan.clone();
+        if let Some(options) = plan.work.case_options_mut() {
+            options.playback = true;
         }
-        control.emit(event);
-    };
-    control.intercept(|control| machines.run(&plan, secrets, control), accept)
+        let accept = |mut event| {
+            if let Event::Played(playback) = &mut event {
+                add_recorded(playback, &plan, secrets);
+            }
+            control.emit(event);
+        };
+        control.intercept(|control| self.0.execute(&plan, secrets, control), accept)
+    }
 }
 
 /// Puts beside each step what the recording has for it.

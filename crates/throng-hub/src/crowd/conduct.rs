@@ -78,7 +78,7 @@ fn permit_check(
     delivery: &Delivery,
 ) -> impl FnOnce() -> Result<(Permit, Form), Diagnostic> + use<> {
     let accounts =
-        [stage.run.outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
+        [stage.run.read().outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
     let hub = stage.hub.clone();
     let origin = origin.to_owned();
     let delivery = delivery.clone();
@@ -87,8 +87,8 @@ fn permit_check(
 
 pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     let hub = stage.hub.clone();
-    let by = stage.run.outline.labels["by"].clone();
-    let site = fitness::site_of(job, hub.settings.is_private)?;
+    let by = stage.run.read().outline.labels["by"].clone();
+    let site = fitness::site_of(&job.plan, &job.secrets, &job.wanted, hub.settings.is_private)?;
     let origin = site.origin().ascii_serialization();
     let delivery = own_delivery(stage, job);
     let (permit, form) = crate::web::aside(permit_check(stage, &origin, &delivery)).await??;
@@ -98,7 +98,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
             site.path()
         )));
     }
-    if !hub.store.claim_permit(&origin, &stage.run.outline.id).await.map_err(Problem::from)? {
+    if !hub.store.claim_permit(&origin, &stage.run_id).await.map_err(Problem::from)? {
         return Err(incomplete(format!(
             "volunteers are testing {origin} already, and its permit's rate is for all runs together"
         )));
@@ -137,10 +137,8 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     if let Some((had, left)) = credits.zip(left) {
         credits::charge(&hub, &by, had - left).await?;
     }
-    claims
-        .into_events(&stage.crew, &job.outline.reproduce)
-        .into_iter()
-        .for_each(|event| stage.emit(event));
+    let reproduce = stage.run.read().outline.reproduce.clone();
+    claims.into_events(&stage.crew, &reproduce).into_iter().for_each(|event| stage.emit(event));
     outcome
 }
 

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use throng_model::Diagnostic;
+use throng_model::{Diagnostic, Plan, Secrets};
 use url::Url;
 
-use crate::runs::Job;
+use crate::fleet::Wanted;
 
 const CANNOT: [(&str, &str); 3] = [
     (
@@ -31,8 +31,12 @@ pub fn unfit(why: impl std::fmt::Display) -> Diagnostic {
 }
 
 /// Where a walk starts, or else a URL on the scenarios' origin.
-pub fn site_of(job: &Job, is_private: bool) -> Result<Url, Diagnostic> {
-    let Job { plan, secrets, wanted, .. } = job;
+pub fn site_of(
+    plan: &Plan,
+    secrets: &Secrets,
+    wanted: &Wanted,
+    is_private: bool,
+) -> Result<Url, Diagnostic> {
     let has_login = plan.work.walk().is_some_and(|walk| walk.login.is_some());
     if has_login
         || !secrets.0.is_empty()

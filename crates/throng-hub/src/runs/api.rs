@@ -7,20 +7,20 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use throng_judge::Baseline;
-use throng_model::{Run, Stop, Verdict};
+use throng_model::{Run, Stop};
 use throng_report::Format;
+use throng_session::{BaselineChoice, BaselineUse, DEFAULT_TOLERANCE, Judge};
 use throng_store::{Entry, Filter};
 use utoipa::ToSchema;
 
-use super::{Phase, Recipe, conducted, limits};
+use super::{NewRun, Phase, conducted, history_of, limits};
 use crate::accounts::{Access, Keeper, Tester};
 use crate::web::{Body, Query, Routes, aside, download};
 use crate::{Answer, Hub, Problem};
 
 pub const PAGE: u32 = 100;
-const EARLIER: usize = 20;
-const TOLERANCE: f64 = 0.25;
+const ENDING: std::time::Duration = std::time::Duration::from_millis(500);
+
 pub const FORMATS: [(&str, Format, &str); 6] = [
     ("html", Format::Html, "text/html"),
     ("json", Format::Json, "application/json"),
@@ -89,7 +89,7 @@ pub fn routes() -> Routes {
         .query(&["test", "before"])
         .lists::<Summary>()
         .upload("POST /api/projects/{project}/runs", "Start a run", limits::LARGEST_PLAN, start)
-        .takes::<Recipe>()
+        .takes::<NewRun>()
         .gives::<Summary>()
         .api("GET /api/projects/{project}/runs/{run}", "A run", async |State(hub), access: Access| {
             find(&hub, &access, access.part("run")).await.map(Json)
@@ -161,57 +161,51 @@ pub async fn with_history(
     baseline: Option<&str>,
 ) -> Answer<(Run, Vec<Run>)> {
     let mut run = hub.store.load(&find(hub, access, access.part("run")).await?.id).await?;
-    let filter = Filter {
-        before: Some(run.outline.started_at),
-        ..Filter::like(&run.outline, &access.project.name)
+    let baseline = match baseline {
+        Some(id) if id != "auto" => Some(find(hub, access, id).await?.id),
+        other => other.map(str::to_owned),
     };
-    let mut entries = hub.store.list(&filter, PAGE).await?;
-    entries.retain(|entry| entry.outline.has_same_load(&run.outline));
-    let mut earlier = Vec::new();
-    for entry in entries.iter().take(EARLIER) {
-        earlier.push(hub.store.load_brief(&entry.outline.id).await?);
-    }
-    let before = match baseline {
-        None => return Ok((run, earlier)),
-        Some("auto") => {
-            let usual = entries
-                .iter()
-                .find(|entry| entry.pinned)
-                .or(entries.iter().find(|entry| entry.verdict == Verdict::Passed));
-            let none = || {
-                Problem::conflict(
-                    "no earlier run of this test under this load is pinned or has passed",
-                )
-            };
-            usual.ok_or_else(none)?.outline.id.clone()
+    let history = history_of(hub, &access.project.name);
+    let judge = move || {
+        let earlier = history.earlier(&run.outline).map_err(Problem::unavailable)?;
+        let Some(mut id) = baseline else { return Ok((run, earlier)) };
+        if id == "auto" {
+            let none = "no earlier run of this test under this load is pinned or has passed";
+            let usual =
+                history.pinned_or_last_passing(&run.outline).map_err(Problem::unavailable)?;
+            id = usual.ok_or_else(|| Problem::conflict(none))?;
         }
-        Some(id) => find(hub, access, id).await?.id,
+        let baseline = BaselineUse::Strict(BaselineChoice::Named(id));
+        let judge = Judge::new(&history, &run.outline, &baseline, DEFAULT_TOLERANCE);
+        judge.map_err(Problem::unavailable)?.judge_again(&mut run);
+        Ok((run, earlier))
     };
-    let baseline = Baseline {
-        runs: vec![hub.store.load_brief(&before).await?],
-        earlier,
-        tolerance: TOLERANCE,
-    };
-    run.ending = None;
-    run.ending = Some(throng_judge::judge_against(&run, &baseline));
-    Ok((run, baseline.earlier))
+    aside(judge).await?
 }
 
 async fn start(
     State(hub): State<Hub>,
     Tester(access): Tester,
-    Body(recipe): Body<Recipe>,
+    Body(new_run): Body<NewRun>,
 ) -> Answer<Json<Summary>> {
-    let id = recipe.start(&hub, &access.project, &access.caller.name).await?;
+    let id = new_run.start(&hub, &access.project, &access.caller.name, None).await?;
     access.audit(&hub, "run started", &id).await?;
     find(&hub, &access, &id).await.map(Json)
 }
 
 pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<conducted::Progress>>> {
     let Some(conductor) = hub.store.hub_of_job(&summary.id).await? else { return Ok(None) };
-    let silent =
-        || Problem::conflict("the run's hub does not answer").help("ask again in a moment");
-    conducted::progress(hub, &conductor, &summary.id).await.map(Some).ok_or_else(silent)
+    if let Some(progress) = conducted::progress(hub, &conductor, &summary.id).await {
+        return Ok(Some(progress));
+    }
+    // A run whose work is over answers no more, and is stored in a moment.
+    tokio::time::sleep(ENDING).await;
+    match hub.store.hub_of_job(&summary.id).await? {
+        None => Ok(None),
+        Some(_) => {
+            Err(Problem::conflict("the run's hub does not answer").help("ask again in a moment"))
+        }
+    }
 }
 
 async fn live(State(hub): State<Hub>, access: Access) -> Answer<Json<Live>> {

@@ -27,15 +27,15 @@ pub fn routes() -> Routes {
         let secrets = field(Kind::Pairs, "secrets", "Secrets")
             .example("password=…")
             .hint("Hidden in reports, and never stored");
-        let fields = recipe_fields("", (&start, "load"), html! { (secrets) });
+        let fields = new_run_fields("", (&start, "load"), html! { (secrets) });
         let form =
             form(&access.call("POST", "runs"), Then::Go(&access.at("runs/{id}")), "Start", fields);
         access.page("runs", "New run", html! { (heading("New run", html! {})) (form) })
     })
 }
 
-/// The fields of a [`super::Recipe`], with `prefix` before their names.
-pub fn recipe_fields(prefix: &str, (start, for_a_flow): (&Start, &str), more: Markup) -> Markup {
+/// The fields of a [`super::NewRun`], with `prefix` before their names.
+pub fn new_run_fields(prefix: &str, (start, for_a_flow): (&Start, &str), more: Markup) -> Markup {
     let chosen =
         start.command.as_deref().or(start.flow.as_ref().map(|_| for_a_flow)).unwrap_or("crawl");
     let field = |kind, name: &str, label| field(kind, format!("{prefix}{name}"), label);

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use throng_model::units::show_count;
-use throng_model::{Load, Outline, Plan, Work};
+use throng_model::{Load, Outline, Plan, Secrets, Work};
 
-use super::Job;
 use crate::accounts::Project;
+use crate::fleet::Wanted;
 use crate::{Answer, Hub, Problem};
 
 pub const LARGEST_PLAN: usize = 64 << 20;
@@ -43,11 +43,17 @@ pub fn check_room(hub: &Hub, outline: &Outline) -> Answer<()> {
     Ok(())
 }
 
-pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
-    let Job { plan, wanted, .. } = job;
+/// Refuses work that the project, the hub or its machines may not do.
+pub fn check(
+    hub: &Hub,
+    project: &Project,
+    plan: &Plan,
+    secrets: &Secrets,
+    wanted: &Wanted,
+) -> Answer<()> {
     crate::node::check(plan)?;
     if wanted.volunteers > 0 {
-        crate::crowd::site_of(job, hub.settings.is_private)?;
+        crate::crowd::site_of(plan, secrets, wanted, hub.settings.is_private)?;
     } else if wanted.each_node {
         return Err(Problem::invalid("a walk for each node needs volunteers"));
     }
@@ -63,7 +69,7 @@ pub fn check(hub: &Hub, project: &Project, job: &Job) -> Answer<()> {
             Problem::invalid("this hub sends nothing by itself").help("ask for at least one node")
         );
     }
-    check_room(hub, &job.outline)?;
+
     let room = if wanted.nodes == 0 || wanted.volunteers > 0 {
         MOST_USERS_ON_THE_HUB
     } else {

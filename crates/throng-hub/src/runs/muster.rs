@@ -57,7 +57,7 @@ impl Stage {
                 Ok(nodes) => nodes,
                 Err(lack) => return Ok(Err(lack)),
             };
-            if fleet::claim(&self.hub, &self.run.outline.id, &nodes).await? {
+            if fleet::claim(&self.hub, &self.run_id, &nodes).await? {
                 nodes.into_iter().for_each(|Node { profile, hub, .. }| self.enlist(profile, hub));
                 return Ok(Ok(()));
             }
@@ -67,7 +67,7 @@ impl Stage {
 
     /// For a run whose whole crew is lost. Returns the new member's place.
     pub async fn find_stand_in(&mut self, wanted: &Wanted) -> Result<usize, Diagnostic> {
-        let _ = fleet::release(&self.hub, &self.run.outline.id, Duration::ZERO).await;
+        let _ = fleet::release(&self.hub, &self.run_id, Duration::ZERO).await;
         let one = Wanted { nodes: 1, wait: wanted.wait.max(WAIT_FOR_A_STAND_IN), ..wanted.clone() };
         self.muster(&one)
             .await

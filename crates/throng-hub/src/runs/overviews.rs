@@ -61,7 +61,12 @@ async fn trends(hub: &Hub, access: &Access) -> Answer<Vec<Trend>> {
         .filter(|run| !run.is_running)
     {
         let is_same = |trend: &Trend| {
-            (&trend.runs[0].test, &trend.runs[0].command) == (&run.test, &run.command)
+            let known = &trend.runs[0].entry.outline;
+            let new = &run.entry.outline;
+            known.test == new.test
+                && known.command == new.command
+                && known.environment == new.environment
+                && throng_session::share_a_history(known, new)
         };
         match trends.iter().position(is_same) {
             Some(known) if trends[known].runs.len() < MOST_RUNS => trends[known].runs.push(run),

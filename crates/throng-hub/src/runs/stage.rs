@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use throng_model::units::show_duration;
 use throng_model::{
-    App, Event, NodeState, NodeTally, PackedPlan, Plan, Run, RunProblem, Secrets, Stop,
+    App, Control, Event, NodeState, NodeTally, PackedPlan, Plan, Run, RunProblem, Secrets, Stop,
 };
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use throng_session::LiveRun;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
-use super::ending::Keeper;
-use super::{Heard, Phase, Progress, Told};
+use super::{Heard, Phase, Progress};
 use crate::Hub;
 use crate::accounts::Project;
 use crate::clock::timestamp;
@@ -58,20 +58,24 @@ pub enum News {
 pub struct Stage {
     pub hub: Hub,
     pub project: Project,
-    pub run: Run,
+    pub run_id: String,
+    /// The session adds the events to it.
+    pub run: LiveRun,
     pub crew: Vec<Member>,
     pub stop: Stop,
-    /// Gathered here if the hub is to judge them.
-    pub(super) replays: Option<Vec<throng_model::Replay>>,
+
     pub(super) phase: Phase,
     pub(super) places: HashMap<String, usize>,
     pub(super) active: usize,
     /// Of the active members.
     pub(super) unready: usize,
-    pub(super) watcher: UnboundedSender<Told>,
-    pub(super) keeper: Keeper,
+    /// Where the events of the job under way go.
+    control: Option<Control>,
+    /// Tells the session that the run was stopped.
+    stop_handle: Control,
     pub(super) since: Instant,
     note: String,
+    has_reported_late_start: bool,
     round_trip: Duration,
     inbox: UnboundedReceiver<Heard>,
     found_lost: VecDeque<usize>,
@@ -82,31 +86,46 @@ impl Stage {
     pub(super) fn new(
         hub: &Hub,
         project: &Project,
-        run: Run,
-        watcher: UnboundedSender<Told>,
+        run: LiveRun,
+        stop_handle: Control,
+        inbox: UnboundedReceiver<Heard>,
     ) -> Self {
         let mut tick = interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let run_id = run.read().outline.id.clone();
         Self {
-            inbox: hub.conducted.add(&run.outline.id),
+            inbox,
+            run_id,
             hub: hub.clone(),
             project: project.clone(),
             run,
             crew: Vec::new(),
             stop: Stop::No,
-            replays: None,
+
             phase: Phase::Waiting,
             places: HashMap::new(),
             active: 0,
             unready: 0,
-            watcher,
-            keeper: Keeper::default(),
+            control: None,
+            stop_handle,
             since: Instant::now(),
             note: String::new(),
+            has_reported_late_start: false,
             round_trip: Duration::ZERO,
             found_lost: VecDeque::new(),
             tick,
         }
+    }
+
+    /// From now on, events go to `control`.
+    pub(super) fn begin_job(&mut self, control: &Control) {
+        self.control = Some(control.clone());
+        self.phase = Phase::Waiting;
+    }
+
+    /// Whoever reads the job's events sees them end.
+    pub(super) fn end_job(&mut self) {
+        self.control = None;
     }
 
     pub fn active(&self) -> impl Iterator<Item = usize> {
@@ -125,15 +144,11 @@ impl Stage {
         match &event {
             Event::Note(note) | Event::Held(note) => self.note.clone_from(note),
             Event::Began(_) => self.note.clear(),
-            Event::Replayed(batch) if let Some(replays) = &mut self.replays => {
-                return replays.extend_from_slice(batch);
-            }
             _ => {}
         }
-        if !self.watcher.is_closed() {
-            let _ = self.watcher.send(Told::Event(event.clone()));
+        if let Some(control) = &self.control {
+            control.emit(event);
         }
-        self.run.accept(event);
     }
 
     pub fn problem(&mut self, rule: &str, message: String, incomplete: bool) {
@@ -143,7 +158,7 @@ impl Stage {
 
     /// Written once, however many get it.
     pub fn cue(&self, places: impl IntoIterator<Item = usize>, cue: Cue) {
-        let run = &self.run.outline.id;
+        let run = &self.run_id;
         let is_new = matches!(cue, Cue::Plan { .. } | Cue::Site(_));
         let text = crate::json(&ToNode::Cue { run: run.clone(), cue });
         let mut by_hub = BTreeMap::<&str, Vec<String>>::new();
@@ -188,7 +203,7 @@ impl Stage {
                 Some(heard) = self.inbox.recv() => heard,
                 _ = self.tick.tick() => {
                     self.found_lost = self.active().filter(|place| self.is_cut_off(*place)).collect();
-                    self.keeper.update(&self.hub, &self.project.name, &self.run);
+
                     return News::Tick;
                 }
             };
@@ -204,6 +219,7 @@ impl Stage {
             Heard::Lost { node } => self.lose(*self.places.get(&node)?),
             Heard::Stop(stop) => {
                 self.stop = self.stop.max(stop);
+                self.stop_handle.request_stop(stop);
                 self.cue(self.active(), Cue::Stop(self.stop));
                 Some(News::Stop)
             }
@@ -242,12 +258,7 @@ impl Stage {
                     member.tally.name,
                     show_duration(*late)
                 );
-                if !self
-                    .run
-                    .problems
-                    .iter()
-                    .any(|problem| problem.rule == throng_model::Rule::LateStart)
-                {
+                if !std::mem::replace(&mut self.has_reported_late_start, true) {
                     self.problem("late-start", message, false);
                 }
             }
@@ -316,10 +327,11 @@ impl Stage {
             .for_each(|member| *node_counts.entry(member.tally.state).or_default() += 1);
         let mut nodes: Vec<_> = self.crew.iter().map(|member| &member.tally).collect();
         nodes.sort_by_key(|node| node.state != NodeState::Lost);
+        let whole = self.run.read();
         let mut run = Run {
-            timeline: self.run.timeline.clone(),
-            problems: self.run.problems.clone(),
-            ..self.run.brief()
+            timeline: whole.timeline.clone(),
+            problems: whole.problems.clone(),
+            ..whole.brief()
         };
         run.found.clear();
         let counts = |app: &App| App {
@@ -327,7 +339,7 @@ impl Stage {
             coverage: app.coverage.clone(),
             ..App::default()
         };
-        if let Some(app) = self.run.app() {
+        if let Some(app) = whole.app() {
             run.results = throng_model::Results::App(Some(Box::new(counts(app))));
         }
         Progress {
@@ -337,11 +349,5 @@ impl Stage {
             nodes: nodes.into_iter().take(MOST_SHOWN).cloned().collect(),
             node_counts,
         }
-    }
-}
-
-impl Drop for Stage {
-    fn drop(&mut self) {
-        self.hub.conducted.remove(&self.run.outline.id);
     }
 }

@@ -1,91 +1,82 @@
-//! A run that `--hub` starts and follows over one WebSocket.
+//! The hub's end of `--hub`: one WebSocket for one run.
+//!
+//! The terminal owns the run, since it has the history, and a suite's services and outside commands.
+//! The hub is its executor, and passes on the nodes' events. The hub is also one of its sinks: the
+//! terminal sends every event of the run, and last its verdict, and these add up to the hub's copy.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
-use throng_model::{
-    App, Case, Covered, Ending, Event, Finding, Outline, PackedPlan, Run, RunProblem, Smoke, Stop,
-};
+use throng_model::{Control, Diagnostic, Event, Outline, PackedPlan, Plan, Secrets, Stop};
+use throng_session::{Executor, Sink, cut_short};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{Heard, Job, News, Phase, Stage, Started, Told, ending, limits, path_of};
-use crate::accounts::{Access, Tester};
-use crate::fleet::Wanted;
+use super::executor::HubExecutor;
+use super::session::{self, OpenRun, Owner};
+use super::{Heard, News, Phase, Placement, Stage, limits, path_of};
+use crate::accounts::{Access, Project, Tester};
 use crate::fleet::protocol::RELEASE;
-use crate::link::{LARGEST_MESSAGE, Link, Upgrade};
+use crate::link::{LARGEST_MESSAGE, Link, Outbox, Upgrade};
 use crate::web::Routes;
-use crate::{Answer, Hub, Problem};
+use crate::{Answer, Hub, Problem, lock};
 
+/// The terminal hears that its run has ended after this at the latest, stored or not.
+const STORING: Duration = Duration::from_secs(4);
+
+/// A terminal's first message.
 #[derive(Serialize, Deserialize)]
 pub struct Submission {
     pub release: String,
-    /// None for a run that goes on in the terminal, and that the hub only shows and keeps.
-    #[serde(rename = "parcel")]
-    pub packed: Option<PackedPlan>,
     pub outline: Outline,
-    pub wanted: Wanted,
-    pub repeat_writes: bool,
-    /// The terminal knows more than the nodes will tell, so its verdict is the hub's too.
-    pub is_judged_in_terminal: bool,
+    /// None for a run that goes on in the terminal, and that the hub only shows and keeps.
+    pub order: Option<Order>,
 }
 
-/// What a terminal says after its submission.
+/// Work for the hub's nodes. A suite has one for each environment.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub packed: PackedPlan,
+    pub placement: Placement,
+}
+
+/// What a terminal sends after its submission.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Said {
+pub enum CliToHub {
+    Execute(Box<Order>),
     Stop(Stop),
-    Account(Box<Account>),
+    /// For the hub's copy of the run. The verdict is the last.
+    Event(Event),
 }
 
-/// The parts of a run that a terminal adds to. Each account replaces the last, and one with an ending is final.
-#[derive(Serialize, Deserialize)]
-pub struct Account {
-    found: Vec<Finding>,
-    #[serde(rename = "strains")]
-    problems: Vec<RunProblem>,
-    cases: Vec<Case>,
-    covered: Vec<Covered>,
-    smoke: Option<Box<Smoke>>,
-    app: Option<Box<App>>,
-    ending: Option<Ending>,
+/// What a hub sends to a terminal.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HubToCli {
+    Refused(Diagnostic),
+    /// With the path of the run's page.
+    Accepted(String),
+    /// From the nodes.
+    Event(Event),
+    /// Somebody has asked the hub to stop the run.
+    Stop(Stop),
+    /// The order's work has ended.
+    Executed(Result<(), Diagnostic>),
+    /// The copy is stored by now, unless the store is out of reach.
+    Ended,
 }
 
-impl Account {
-    pub fn of(run: &Run) -> Self {
-        Self {
-            found: run.found.clone(),
-            problems: run.problems.clone(),
-            // Only nodes make traces, and the hub has those.
-            cases: run
-                .cases()
-                .iter()
-                .map(|case| Case { traces: Vec::new(), ..case.clone() })
-                .collect(),
-            covered: run.covered.clone(),
-            smoke: run.smoke().cloned().map(Box::new),
-            app: run.app().cloned().map(Box::new),
-            ending: run.ending.clone(),
-        }
-    }
-
-    fn add_to(mut self, run: &mut Run) {
-        let traces = run.take_cases().into_iter().map(|case| (case.id, case.traces));
-        let mut traces: std::collections::HashMap<_, _> = traces.collect();
-        self.cases
-            .iter_mut()
-            .for_each(|case| case.traces = traces.remove(&case.id).unwrap_or_default());
-        run.found = self.found;
-        run.problems = self.problems;
-        run.covered = self.covered;
-        run.set_cases(self.cases);
-        let events = [
-            self.smoke.map(Event::Smoked),
-            self.app.map(Event::App),
-            self.ending.map(Event::Finished),
-        ];
-        events.into_iter().flatten().for_each(|event| run.accept(event));
-    }
+/// An order, unpacked.
+struct Task {
+    plan: Plan,
+    secrets: Secrets,
+    placement: Placement,
 }
 
 pub fn routes() -> Routes {
@@ -93,88 +84,172 @@ pub fn routes() -> Routes {
 }
 
 async fn connect(State(hub): State<Hub>, Tester(access): Tester, upgrade: Upgrade) -> Response {
-    let (accounts, heard) = unbounded_channel();
-    upgrade.accept(LARGEST_MESSAGE, async move |mut link| {
-        match accept(&hub, &access, &mut link, heard).await {
-            Ok(started) => follow(&hub, link, started, &access, accounts).await,
-            Err(problem) => link.outbox.send(&Told::Ended(Err(problem.into()))),
+    upgrade.accept(LARGEST_MESSAGE, async move |link| {
+        let outbox = link.outbox.clone();
+        if let Err(problem) = accept(&hub, &access, link).await {
+            outbox.send(&HubToCli::Refused(problem.into()));
         }
     })
 }
 
-async fn accept(
-    hub: &Hub,
-    access: &Access,
-    link: &mut Link,
-    accounts: UnboundedReceiver<Account>,
-) -> Answer<Started> {
+async fn accept(hub: &Hub, access: &Access, mut link: Link) -> Answer<()> {
     let other_release = |cause: &str| {
         Problem::invalid(format!("the hub cannot take this plan: {cause}"))
             .help(format!("use throng {RELEASE}, as the hub does"))
     };
-    let submission: Submission = link.receive().await.map_err(|cause| other_release(&cause))?;
-    let Submission { release, packed, mut outline, wanted, repeat_writes, is_judged_in_terminal } =
-        submission;
-    outline.labels.insert(Outline::COPY_OF.into(), outline.short_id().into());
+    let Submission { release, mut outline, order } =
+        link.receive().await.map_err(|cause| other_release(&cause))?;
     if release != RELEASE {
         return Err(other_release("it is from another release"));
     }
-    let project = &access.project;
-    let by = &access.caller.name;
-    let started = match packed.map(PackedPlan::unpack) {
-        Some((plan, secrets)) => {
-            let accounts = is_judged_in_terminal.then_some(accounts);
-            let job =
-                Job { plan, secrets, outline, wanted, repeat_writes, smoking: None, accounts };
-            super::start(hub, project, by, job).await?
-        }
-        None => {
-            limits::check_room(hub, &outline)?;
-            super::open(hub, project, by, outline, |stage| look_on(stage, accounts)).await?
-        }
-    };
-    let _ = access.audit(hub, "run started", &started.id).await;
-    Ok(started)
+    outline.labels.insert(Outline::COPY_OF.into(), outline.short_id().into());
+    limits::check_room(hub, &outline)?;
+    let first = order.map(|order| unpack(hub, &access.project, order)).transpose()?;
+    if let Some(Task { plan, .. }) = &first {
+        outline.command = plan.work.command();
+        outline.pace = plan.pace.clone();
+    }
+    let body = move |run| keep_copy(run, link, first);
+    let id = session::open(hub, &access.project, &access.caller.name, outline, body).await?;
+    let _ = access.audit(hub, "run started", &id).await;
+    Ok(())
 }
 
-async fn follow(
-    hub: &Hub,
-    mut link: Link,
-    started: Started,
-    access: &Access,
-    accounts: UnboundedSender<Account>,
-) {
-    let Started { id, mut told } = started;
-    link.outbox.send(&Told::Accepted { path: path_of(&access.project.name, &id) });
-    loop {
-        tokio::select! {
-            Some(told) = told.recv() => link.outbox.send(&told),
-            // The terminal closes the link when it has heard the end, so nothing on its way there is cut off.
-            said = link.receive() => match said {
-                Ok(Said::Stop(stop)) => hub.conducted.tell(&id, Heard::Stop(stop)),
-                Ok(Said::Account(account)) => drop(accounts.send(*account)),
-                Err(_) => return hub.conducted.tell(&id, Heard::Stop(Stop::Soon)),
+fn unpack(hub: &Hub, project: &Project, order: Order) -> Answer<Task> {
+    let (plan, secrets) = order.packed.unpack();
+    limits::check(hub, project, &plan, &secrets, &order.placement.wanted)?;
+    Ok(Task { plan, secrets, placement: order.placement })
+}
+
+fn keep_copy(run: OpenRun, link: Link, first: Option<Task>) {
+    let outbox = link.outbox.clone();
+    outbox.send(&HubToCli::Accepted(path_of(&run.project.name, &run.outline.id)));
+    let terminal = Terminal {
+        hub: run.hub.clone(),
+        project: run.project.clone(),
+        run_id: run.outline.id.clone(),
+        runtime: run.runtime.clone(),
+        outbox: outbox.clone(),
+        is_lost: Arc::default(),
+    };
+    run.run_session(Owner::Terminal(EndNotice(outbox.clone())), |stage, control| {
+        let (sender, orders) = unbounded_channel();
+        terminal.runtime.spawn(terminal.clone().listen(link, sender, control.clone()));
+        terminal.serve(first, orders, stage, control)
+    });
+    outbox.send(&HubToCli::Ended);
+}
+
+/// The terminal that owns a run, as the hub sees it.
+#[derive(Clone)]
+struct Terminal {
+    hub: Hub,
+    project: Project,
+    run_id: String,
+    runtime: Handle,
+    outbox: Outbox,
+    /// It went away before it gave its verdict.
+    is_lost: Arc<AtomicBool>,
+}
+
+impl Terminal {
+    /// Passes on the terminal's orders and events, until its verdict has come or it is lost.
+    async fn listen(self, mut link: Link, orders: UnboundedSender<Order>, copy: Control) {
+        loop {
+            match link.receive().await {
+                Ok(CliToHub::Execute(order)) => drop(orders.send(*order)),
+                Ok(CliToHub::Stop(stop)) => {
+                    self.hub.conducted.tell(&self.run_id, Heard::Stop(stop))
+                }
+                // A copy only grows: nothing replaces what it has.
+                Ok(CliToHub::Event(Event::Started(_))) => {}
+                Ok(CliToHub::Event(verdict @ Event::Finished(_))) => break copy.emit(verdict),
+                Ok(CliToHub::Event(event)) => copy.emit(event),
+                Err(_) => {
+                    self.is_lost.store(true, Ordering::SeqCst);
+                    break;
+                }
             }
         }
+        // No node may work on for a run that has no owner or has ended.
+        self.hub.conducted.tell(&self.run_id, Heard::Stop(Stop::Soon));
+        drop(orders);
+        drop(copy);
+        // The terminal closes the link when it has heard the end, so nothing on its way there is cut off.
+        while link.receive::<CliToHub>().await.is_ok() {}
+    }
+
+    /// Executes each order in turn.
+    fn serve(
+        &self,
+        first: Option<Task>,
+        mut orders: UnboundedReceiver<Order>,
+        stage: &Mutex<Stage>,
+        copy: &Control,
+    ) -> Result<(), Diagnostic> {
+        let mut outcome = first.map_or(Ok(()), |task| self.execute(Ok(task), stage, copy));
+        while let Some(order) = self.next_order(&mut orders, stage) {
+            outcome = self.execute(unpack(&self.hub, &self.project, order), stage, copy);
+        }
+        if outcome.is_ok() && self.is_lost.load(Ordering::SeqCst) {
+            let message = "the command ended before it gave its verdict";
+            copy.emit(cut_short("terminal-lost", message.into()));
+        }
+        outcome
+    }
+
+    fn execute(
+        &self,
+        task: Answer<Task>,
+        stage: &Mutex<Stage>,
+        copy: &Control,
+    ) -> Result<(), Diagnostic> {
+        let outcome = task.map_err(Diagnostic::from).and_then(|task| {
+            let executor = HubExecutor { stage, placement: task.placement, runtime: &self.runtime };
+            let work = |control: &Control| executor.execute(&task.plan, &task.secrets, control);
+            copy.intercept(work, |event| {
+                if self.is_lost.load(Ordering::SeqCst) {
+                    copy.emit(event);
+                } else {
+                    self.outbox.send(&HubToCli::Event(event));
+                }
+            })
+        });
+        self.outbox.send(&HubToCli::Stop(copy.stop()));
+        self.outbox.send(&HubToCli::Executed(outcome.clone()));
+        outcome
+    }
+
+    /// Meanwhile the run's page is answered, and a request to stop reaches the terminal.
+    fn next_order(
+        &self,
+        orders: &mut UnboundedReceiver<Order>,
+        stage: &Mutex<Stage>,
+    ) -> Option<Order> {
+        let mut stage = lock(stage);
+        stage.phase = Phase::Running;
+        self.runtime.block_on(async {
+            loop {
+                tokio::select! {
+                    order = orders.recv() => return order,
+                    news = stage.next() => if let News::Stop = news {
+                        self.outbox.send(&HubToCli::Stop(stage.stop));
+                    },
+                }
+            }
+        })
     }
 }
 
-async fn look_on(mut stage: Stage, accounts: UnboundedReceiver<Account>) {
-    stage.phase = Phase::Running;
-    await_verdict(&mut stage, accounts).await;
-    ending::close(stage, Ok(())).await;
-}
+/// Lets the terminal go if the store takes too long over the copy.
+pub struct EndNotice(Outbox);
 
-pub async fn await_verdict(stage: &mut Stage, mut accounts: UnboundedReceiver<Account>) {
-    while stage.run.ending.is_none() {
-        tokio::select! {
-            account = accounts.recv() => match account {
-                Some(account) => account.add_to(&mut stage.run),
-                None => return stage.problem("terminal-lost", "the command ended before it gave its verdict".into(), true),
-            },
-            news = stage.next() => if let News::Stop = news {
-                let _ = stage.watcher.send(Told::Stop(stage.stop));
-            },
-        }
+impl Sink for EndNotice {
+    fn work_ended(&mut self) {
+        let outbox = self.0.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(STORING).await;
+            outbox.send(&HubToCli::Ended);
+        });
     }
 }

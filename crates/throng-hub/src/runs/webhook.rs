@@ -7,20 +7,41 @@ use serde_json::json;
 use throng_message::Request;
 use throng_model::{AllowList, Delivery, Run, Verdict};
 use throng_report::text;
+use throng_session::{Sink, SinkFailure, share_a_history};
 use throng_store::Filter;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use url::Url;
 
 use super::{api, headers_of, path_of};
-use crate::accounts::{Project, record};
+use crate::accounts::{self, record};
 use crate::{Answer, Hub};
 
 const PAUSES: [u64; 4] = [0, 2, 10, 60];
 const MOST_FINDINGS: usize = 10;
 
+/// Calls a project's webhook, in the background, if a run's verdict is not that of the run before it.
+pub struct WebhookSink {
+    hub: Hub,
+    project: String,
+}
+
+impl WebhookSink {
+    pub fn new(hub: &Hub, project: &str) -> Self {
+        Self { hub: hub.clone(), project: project.to_owned() }
+    }
+}
+
+impl Sink for WebhookSink {
+    fn finish(&mut self, run: &Run) -> Result<(), SinkFailure> {
+        tokio::spawn(announce_change(self.hub.clone(), self.project.clone(), run.brief()));
+        Ok(())
+    }
+}
+
 /// A test's first run is a change unless it passes.
-pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()> {
+async fn announce_change(hub: Hub, project: String, run: Run) -> Answer<()> {
+    let Some(project) = accounts::project(&hub, &project).await? else { return Ok(()) };
     let Some(url) = project.webhook else { return Ok(()) };
     let outline = &run.outline;
     let verdict = run.verdict();
@@ -29,6 +50,7 @@ pub async fn announce_change(hub: Hub, project: Project, run: Run) -> Answer<()>
     let earlier = api::summaries(&hub, &earlier, 20).await?;
     let previous = earlier
         .into_iter()
+        .filter(|summary| share_a_history(&summary.entry.outline, outline))
         .find(|summary| !summary.is_running && summary.id != outline.id)
         .map(|it| it.verdict);
     if previous.as_deref().unwrap_or(Verdict::Passed.as_str()) == verdict.as_str() {

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::{PAUSED, fire, next_after};
 use crate::accounts::{Access, Tester};
 use crate::clock::{if_ever, timestamp};
-use crate::runs::{self, Recipe, Summary};
+use crate::runs::{self, NewRun, Summary};
 use crate::web::form::{Kind, Then, action, field, form};
 use crate::web::page::{empty, heading, table_or, when};
 use crate::web::{Body, Routes};
@@ -32,7 +32,7 @@ struct NewSchedule {
     /// UTC by default.
     #[schema(example = "Europe/Berlin")]
     zone: Option<String>,
-    run: Recipe,
+    run: NewRun,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -127,7 +127,7 @@ async fn create(
     }
     // Its first harvest may be what brings the cases.
     if new.run.harvest.is_none() {
-        new.run.clone().checked_job(&hub, &access.project).await?;
+        new.run.clone().prepare(&hub, &access.project).await?;
     }
     let schedule = ScheduleRow {
         id: id.clone(),
@@ -204,7 +204,7 @@ async fn page(
             (field(Kind::Text, "cron", "When").value("0 6 * * *").hint("Minute, hour, day, month, weekday").required())
             (field(Kind::Text, "zone", "Time zone"))
         }
-        (runs::recipe_fields("run.", (&start, "run"), html! {}))
+        (runs::new_run_fields("run.", (&start, "run"), html! {}))
     };
     let content = html! {
         (heading("Schedules", html! {}))

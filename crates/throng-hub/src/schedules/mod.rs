@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use throng_store::hub::{NEVER, ScheduleRow};
 
 use crate::clock::{SECOND, timestamp};
-use crate::runs::Recipe;
+use crate::runs::NewRun;
 use crate::{Answer, Hub, Problem, accounts};
 pub(crate) use api::routes;
 
@@ -67,8 +67,8 @@ async fn fire(hub: &Hub, id: &str, due_at: i64) -> Answer<String> {
         }
         let project =
             accounts::project(hub, &project).await?.ok_or_else(|| Problem::missing("project"))?;
-        let recipe: Recipe = serde_json::from_str(&task).map_err(Problem::invalid)?;
-        recipe.start(hub, &project, &format!("schedule {name}")).await
+        let new_run: NewRun = serde_json::from_str(&task).map_err(Problem::invalid)?;
+        new_run.start(hub, &project, &format!("schedule {name}"), Some(&name)).await
     };
     let started = started.await;
     let (run, problem) =

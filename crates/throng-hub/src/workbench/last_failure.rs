@@ -1,10 +1,8 @@
 //! What a case sent and got when it last failed, as its run has stored it.
 
-use std::collections::HashMap;
-
 use maud::{Markup, html};
-use throng_judge::smoke::Memory;
-use throng_model::{Command, Diagnostic, Event, Exit, Failure, Replay, Run};
+
+use throng_model::{Command, Failure, Run};
 use throng_report::html::failures::{cause, exchange};
 use throng_report::text;
 use throng_store::Filter;
@@ -17,24 +15,6 @@ use crate::{Answer, Hub};
 /// Of each command.
 const RUNS_SEARCHED: u32 = 10;
 const MOST_FAILURES: usize = 5;
-
-/// A smoke test's failures, under their cases' ids. A run keeps only so many, so cases that once passed come first.
-pub fn to_keep(replays: Vec<Replay>, memories: &[Memory]) -> impl Iterator<Item = Event> {
-    let known: HashMap<_, _> = memories.iter().flat_map(|memory| &memory.cases).collect();
-    let failure = |replay: Replay| {
-        let known = known.get(&replay.case)?;
-        let kind = known.error.clone()?;
-        let trace = *replay.trace?;
-        let diagnostic = Diagnostic::new(Exit::Failed, &kind);
-        Some((
-            known.passes == 0,
-            Failure { step: replay.case, kind, diagnostic, trace: Some(trace) },
-        ))
-    };
-    let mut failures: Vec<_> = replays.into_iter().filter_map(failure).collect();
-    failures.sort_by_key(|(has_never_passed, _)| *has_never_passed);
-    failures.into_iter().map(|(_, failure)| Event::Failed(Box::new(failure)))
-}
 
 /// Nothing, if the case passed when it last ran.
 pub async fn section(

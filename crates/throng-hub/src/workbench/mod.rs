@@ -18,7 +18,7 @@ mod sending;
 mod values;
 
 pub(crate) use catalog::Catalogs;
-pub(crate) use running::{Smoking, complete, harvest_first, judge};
+pub(crate) use running::{SmokeLibrary, add_project_files, harvest_first, refresh_catalog};
 pub use values::Seal;
 pub(crate) use values::section as values_section;
 

@@ -1,59 +1,83 @@
-//! Runs of a project's own files, with its variables and secrets; and smoke tests, which are judged against its history.
+//! Runs of a project's own files, with its variables and secrets.
 
 use std::collections::BTreeSet;
 
 use throng_model::InterfaceCases;
-use throng_model::Replay;
+
 use throng_model::syntax::{self, Reference, sibling};
-use throng_model::{Control, Diagnostic, Event, RunProblem, Source, Stop};
-use throng_session::{CaseHistory, History};
+use throng_model::{Diagnostic, SmokeOptions, Source};
+use throng_session::{CaseHistory, History, SmokeTest};
 use throng_sources::logs::Search;
 
 use super::{catalog, files, imports, values};
 use crate::accounts::Project;
-use crate::runs::{Recipe, RunKind, Stage};
-use crate::web::aside;
+use crate::runs::{NewRun, RunKind};
+
 use crate::{Answer, Hub, Problem};
 
-/// What the judge of a smoke test needs besides the replies.
-pub struct Smoking {
+/// The cases of a project that a smoke test is to replay.
+pub struct SmokeLibrary {
+    id: String,
     shelves: Vec<InterfaceCases>,
-    pub cases: Vec<String>,
+    /// The ids of those that are not retired.
+    active: Vec<String>,
     accept: bool,
+    /// A case's id completes it to a link.
+    search_link: String,
 }
 
-/// Gives the recipe the project's files and values, if it asks for them.
-pub async fn complete(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<Option<Smoking>> {
-    let is_smoke = recipe.command == RunKind::Smoke;
-    if recipe.paths.is_empty() && !is_smoke && !recipe.use_project {
+impl SmokeLibrary {
+    /// Blocks. Gives the plan its cases and its serial numbers.
+    pub fn begin_test(
+        self,
+        store: &History,
+        options: &mut SmokeOptions,
+    ) -> Result<SmokeTest, Diagnostic> {
+        let Self { id, shelves, active, accept, search_link } = self;
+        options.only = Some(active);
+        // The cases' own history is read when the run is judged, since others may change it until then.
+        let history = CaseHistory::load(store, &id, None, Default::default(), &[])?;
+        let reproduce = move |case: &str| format!("{search_link}{}", crate::web::encoded(case));
+        let mut test = SmokeTest::begin(store, shelves, history, true, options, reproduce);
+        test.accept = accept;
+        Ok(test)
+    }
+}
+
+/// Gives the run the project's files and values, if it asks for them.
+pub async fn add_project_files(
+    hub: &Hub,
+    project: &str,
+    run: &mut NewRun,
+) -> Answer<Option<SmokeLibrary>> {
+    let is_smoke = run.command == RunKind::Smoke;
+    if run.paths.is_empty() && !is_smoke && !run.use_project {
         return Ok(None);
     }
     let [mut variables, mut secrets] = values::all(hub, project).await?;
-    variables.retain(|name, _| name != "base" || recipe.url.is_none());
-    variables.append(&mut recipe.variables);
-    secrets.append(&mut recipe.secrets);
-    (recipe.variables, recipe.secrets) = (variables, secrets);
+    variables.retain(|name, _| name != "base" || run.url.is_none());
+    variables.append(&mut run.variables);
+    secrets.append(&mut run.secrets);
+    (run.variables, run.secrets) = (variables, secrets);
     let mut catalog = catalog::of(hub, project).await?;
     let is_named = |path: &str| {
-        recipe.paths.iter().any(|named| {
+        run.paths.iter().any(|named| {
             path == named || path.starts_with(&format!("{}/", named.trim_end_matches('/')))
         })
     };
     catalog.retain(|book| {
-        is_named(&book.source.name) || (is_smoke && recipe.paths.is_empty() && book.is_registered)
+        is_named(&book.source.name) || (is_smoke && run.paths.is_empty() && book.is_registered)
     });
-    if catalog.is_empty() && recipe.files.is_empty() {
+    if catalog.is_empty() && run.files.is_empty() {
         return Err(
             Problem::invalid("the project has no such cases or flows").help("import some first")
         );
     }
-    recipe
-        .files
+    run.files
         .extend(catalog.iter().map(|book| (book.source.name.clone(), book.source.text.clone())));
-    add_named_files(hub, project, recipe).await?;
-    recipe.name = recipe.name.take().or(is_smoke.then(|| {
-        if recipe.paths.is_empty() { "all cases".into() } else { recipe.paths.join(" ") }
-    }));
+    add_named_files(hub, project, run).await?;
+    run.name = run.name.take().or(is_smoke
+        .then(|| if run.paths.is_empty() { "all cases".into() } else { run.paths.join(" ") }));
     let active = |book: &std::sync::Arc<catalog::Book>| {
         let cases = (0..book.spans.len())
             .filter(|case| book.known(*case).is_none_or(|known| !known.is_retired));
@@ -61,22 +85,24 @@ pub async fn complete(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<O
     };
     let shelves = catalog.iter().map(|book| book.shelf.clone());
     let cases = catalog.iter().flat_map(active);
-    Ok(is_smoke.then(|| Smoking {
+    Ok(is_smoke.then(|| SmokeLibrary {
+        id: catalog::library_id(project),
+        search_link: format!("{}/p/{project}/cases?words=", hub.url),
         shelves: shelves.collect(),
-        cases: cases.collect(),
-        accept: recipe.accept,
+        active: cases.collect(),
+        accept: run.accept,
     }))
 }
 
 /// Data, bodies and included scenarios.
-async fn add_named_files(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answer<()> {
+async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> Answer<()> {
     let mut read = BTreeSet::new();
     let may_name = |text: &str| {
         ["file,", "throng: include", "throng: data", "throng: spec", "each row of"]
             .iter()
             .any(|word| text.contains(word))
     };
-    while let Some((name, text)) = recipe.files.iter().find(|(name, text)| {
+    while let Some((name, text)) = run.files.iter().find(|(name, text)| {
         name.ends_with(".hurl") && read.insert((*name).clone()) && may_name(text)
     }) {
         let script = syntax::parse(&Source { name: name.clone(), text: text.clone() })?;
@@ -90,7 +116,7 @@ async fn add_named_files(hub: &Hub, project: &str, recipe: &mut Recipe) -> Answe
             if let Some(text) =
                 files::read(hub, project, &path, None).await?.and_then(|file| file.text)
             {
-                recipe.files.entry(path).or_insert(text);
+                run.files.entry(path).or_insert(text);
             }
         }
     }
@@ -120,43 +146,7 @@ pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) ->
     read.await.map(drop)
 }
 
-pub async fn judge(
-    stage: &mut Stage,
-    smoking: Smoking,
-    replays: Vec<Replay>,
-) -> Result<(), Diagnostic> {
-    let hub = stage.hub.clone();
-    let project = stage.project.name.clone();
-    let cut_short = stage.run.problems.iter().find(|problem| problem.incomplete).cloned();
-    let is_stopped = stage.stop != Stop::No;
-    let location = hub.settings.store.clone();
-    let id = catalog::library_id(&project);
-    let link = format!("{}/p/{project}/cases?words=", hub.url);
-    let events = aside(move || {
-        let store = History::new(Some(location));
-        let (control, events) = Control::new();
-        let Smoking { shelves, accept, .. } = smoking;
-        let mut history = CaseHistory::load(&store, &id, None, Default::default(), &shelves)?;
-        control.request_stop(if is_stopped { Stop::Soon } else { Stop::No });
-        let replays = history.follow(
-            &shelves,
-            (accept, &|case| format!("{link}{}", crate::web::encoded(case))),
-            &control,
-            |control| {
-                cut_short
-                    .into_iter()
-                    .for_each(|problem: RunProblem| control.emit(Event::Problem(problem)));
-                control.emit(Event::Replayed(replays));
-                Ok(())
-            },
-        )?;
-        super::last_failure::to_keep(replays, &history.memories)
-            .for_each(|event| control.emit(event));
-        drop(control);
-        history.save(&store, &shelves).map(|()| events.into_iter().collect::<Vec<_>>())
-    });
-    events.await??.into_iter().for_each(|event| stage.emit(event));
-    // So that the next search need not wait for it.
-    catalog::of(&hub, &project).await?;
-    Ok(())
+/// Reads the project's cases anew, if they or their history have changed.
+pub async fn refresh_catalog(hub: &Hub, project: &str) -> Answer<()> {
+    catalog::of(hub, project).await.map(drop)
 }

@@ -9,15 +9,19 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use throng_message::field::body_fields;
-use throng_model::{Case, Control, Event, Source, Stop, Trace, Work};
+use throng_model::{
+    Case, CaseOptions, Diagnostic, Plan, Run, Secrets, Source, Stop, Trace, Verdict, Work,
+};
 use throng_report::html::parts::badge;
 use throng_report::text;
+use throng_session::{Executor, Judge, Outcome, Session, ThisMachine, masked, outline_of};
 use throng_sources::recording::{Journey, correlate, read_har};
 use utoipa::ToSchema;
 
-use super::{catalog, editor, values};
+use super::{add_project_files, catalog, editor, values};
 use crate::accounts::Tester;
-use crate::runs::{Recipe, RunKind, with_engine};
+use crate::fleet::Wanted;
+use crate::runs::{NewRun, RunKind, check_limits, checked_plan};
 use crate::web::{Body, Routes, aside};
 use crate::{Answer, Hub, Problem};
 
@@ -40,6 +44,8 @@ struct Send {
 
 #[derive(Serialize, ToSchema)]
 struct Sent {
+    /// `passed`, `failed` or `incomplete`, as for a run.
+    verdict: &'static str,
     /// The result, with its failures and masked exchanges.
     #[schema(value_type = Object)]
     case: Case,
@@ -100,47 +106,59 @@ async fn send(
         Vec::new()
     };
     let (tried, lines) = correlate::trial(&[book.head(), own].concat(), &parameters);
-    let recipe = Recipe {
+    let mut new_run = NewRun {
         command: RunKind::Run,
         files: [(wish.path.clone(), tried)].into(),
         use_project: true,
-        ..Recipe::default()
+        ..NewRun::default()
     };
-    let mut job = recipe.checked_job(&hub, &access.project).await?;
-    Arc::make_mut(&mut job.plan.delivery.route).allow =
-        Some(Arc::new(access.project.allow.clone()));
-    if let Work::Run { scenarios, options } = &mut job.plan.work {
-        options.keep_traces = true;
-        options.to_entry = wish.steps;
-        options.continue_on_error = wish.correlate;
-        options.no_think = true;
-        scenarios.retain(|source| source.name == wish.path);
-    }
+    add_project_files(&hub, &access.project.name, &mut new_run).await?;
+    let options = CaseOptions {
+        keep_traces: true,
+        to_entry: wish.steps,
+        continue_on_error: wish.correlate,
+        no_think: true,
+        ..CaseOptions::default()
+    };
+    let secrets = Secrets(std::mem::take(&mut new_run.secrets));
+    let path = wish.path.clone();
+    let allow = Arc::new(access.project.allow.clone());
+    let prepare = move || {
+        let mut request = new_run.request()?;
+        let scenarios = request.work.scenarios().iter().filter(|source| source.name == path);
+        request.work = Work::Run { scenarios: scenarios.cloned().collect(), options };
+        Arc::make_mut(&mut request.delivery.route).allow = Some(allow);
+        checked_plan(request, &secrets).map(|plan| (plan, secrets))
+    };
+    let (plan, secrets) = aside(prepare).await??;
+    check_limits(&hub, &access.project, &plan, &secrets, &Wanted::default())?;
     access.audit(&hub, "case sent", &format!("{} {}", wish.path, wish.id)).await?;
-    let control = Control::new().0;
-    let stop_handle = control.clone();
-    let watch = tokio::spawn(async move {
-        tokio::time::sleep(LONGEST_SEND).await;
-        stop_handle.request_stop(Stop::Now);
-    });
-    let ran = aside(move || {
-        let mut result = None;
-        with_engine(&job.plan, &job.secrets, &control, |event| {
-            if let Event::Case(case) = event {
-                result = result.take().or(Some(*case))
-            }
-        })
-        .map(|()| result)
-    });
-    let case = ran.await??.ok_or_else(|| Problem::invalid("there is nothing to send"));
-    watch.abort();
-    let case = case?;
+    let outcome = aside(move || run_once(&plan, &secrets)).await??;
+    let run = outcome.run.read();
+    let verdict = run.verdict();
+    let case = run.cases().first().cloned().ok_or_else(|| {
+        outcome.error.map_or_else(|| Problem::invalid("there is nothing to send"), Problem::from)
+    })?;
     let markup = if wish.correlate {
         suggestions(&parameters, &correlate::changed(&lines, &case.failures))
     } else {
-        result(&case, &editor::read(own)?)
+        result(&case, verdict, &editor::read(own)?)
     };
-    Ok(Json(Sent { case, markup: markup.0 }))
+    Ok(Json(Sent { verdict: verdict.as_str(), case, markup: markup.0 }))
+}
+
+/// Blocks. The run is judged like any other, but it is not stored.
+fn run_once(plan: &Plan, secrets: &Secrets) -> Result<Outcome, Diagnostic> {
+    let outline = masked(outline_of(plan, "send"), secrets, &[]);
+    let session = Session::new(Run::new(outline), Judge::without_history());
+    let stop = session.stop_handle();
+    let timer = tokio::spawn(async move {
+        tokio::time::sleep(LONGEST_SEND).await;
+        stop.request_stop(Stop::Now);
+    });
+    let outcome = session.run(|control| ThisMachine.execute(plan, secrets, control));
+    timer.abort();
+    outcome
 }
 
 fn suggestions(parameters: &[correlate::Parameter], changed: &[bool]) -> Markup {
@@ -157,7 +175,7 @@ fn suggestions(parameters: &[correlate::Parameter], changed: &[bool]) -> Markup 
     }
 }
 
-fn result(case: &Case, steps: &[editor::Step]) -> Markup {
+fn result(case: &Case, verdict: Verdict, steps: &[editor::Step]) -> Markup {
     // After a loop, a condition or a redirect, the order no longer tells which step made an exchange.
     let plain_steps = steps
         .iter()
@@ -167,7 +185,7 @@ fn result(case: &Case, steps: &[editor::Step]) -> Markup {
         |trace: &Trace| trace.reply.as_ref().is_ok_and(|reply| (301..=308).contains(&reply.status));
     let mut next = 0;
     html! {
-        div.actions { h2 { "Response" } (badge(if case.state.has_failed() { "bad" } else { "good" }, case.state.as_str())) }
+        div.actions { h2 { "Response" } (badge(if verdict == Verdict::Passed { "good" } else { "bad" }, verdict.as_str())) }
         @for failure in &case.failures { pre.failure tabindex="0" { (text::block(&failure.diagnostic.render(false))) } }
         @for trace in case.traces.iter().take(MOST_EXCHANGES) {
             (exchange(trace, (next < plain_steps && !is_redirect(trace)).then(|| { next += 1; next - 1 })))

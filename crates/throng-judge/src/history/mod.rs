@@ -1,5 +1,6 @@
 //! A run against the runs before it.
 
+mod by_default;
 mod changes;
 mod latency;
 mod metrics;
@@ -11,6 +12,7 @@ mod tests;
 use throng_model::units::show_duration;
 use throng_model::{BaselineComparison, Ending, Finding, Outline, Run, Severity, Share, Verdict};
 
+pub use self::by_default::judge_by_default;
 use crate::is_error;
 
 const NOT_COMPARABLE: &str = "not-comparable";

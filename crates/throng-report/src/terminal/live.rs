@@ -65,7 +65,8 @@ impl Live {
         }
     }
 
-    fn show_ended(&mut self) {
+    /// Shows the tests that have ended since the last update.
+    pub fn show_ended(&mut self) {
         if !self.ended.is_empty() {
             console::err(&std::mem::take(&mut self.ended));
         }

@@ -4,12 +4,22 @@ use throng_judge::Baseline;
 use throng_model::{Command, Diagnostic, Exit, Outline, Run, Verdict};
 use throng_store::Entry;
 
-use super::{History, precedes};
+use super::{EARLIER, History, precedes};
 
 const RECENT: usize = 10;
 
+/// How much slower than its baseline a step may be, unless somebody says otherwise.
+pub const DEFAULT_TOLERANCE: f64 = 0.25;
+
+/// What a run is compared with when nobody has named a baseline.
+pub(crate) struct UsualBaseline {
+    pub baseline: Baseline,
+    pub is_pinned: bool,
+}
+
+/// The earlier runs that somebody has asked to compare with.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wanted {
+pub enum BaselineChoice {
     /// The last passing runs under the same load, back to the newest pinned one.
     Recent,
     LastPassing,
@@ -19,7 +29,7 @@ pub enum Wanted {
     Named(String),
 }
 
-impl From<String> for Wanted {
+impl From<String> for BaselineChoice {
     fn from(name: String) -> Self {
         match name.as_str() {
             "recent" => Self::Recent,
@@ -35,7 +45,7 @@ impl History {
     pub fn baseline(
         &self,
         outline: &Outline,
-        wanted: &Wanted,
+        wanted: &BaselineChoice,
         tolerance: f64,
     ) -> Result<Baseline, Diagnostic> {
         let runs = self.baseline_runs(outline, wanted).map_err(|error| Diagnostic {
@@ -47,7 +57,43 @@ impl History {
         Ok(Baseline { runs, earlier: self.earlier(outline).unwrap_or_default(), tolerance })
     }
 
-    fn baseline_runs(&self, outline: &Outline, wanted: &Wanted) -> Result<Vec<Run>, Diagnostic> {
+    /// The newest pinned run under the same load, or else the recent runs that passed.
+    pub(crate) fn usual_baseline(
+        &self,
+        outline: &Outline,
+        tolerance: f64,
+    ) -> Result<UsualBaseline, Diagnostic> {
+        let series = self.series(outline)?;
+        let before = || series.iter().filter(|entry| precedes(entry, outline));
+        let pinned = before().find(|entry| entry.pinned);
+        let chosen = pinned.map_or_else(|| recent(&series, outline), |pinned| vec![pinned]);
+        let earlier = self.briefs(before().take(EARLIER))?;
+        let load =
+            |entry: &Entry| match earlier.iter().find(|run| run.outline.id == entry.outline.id) {
+                Some(run) => Ok(run.clone()),
+                None => self.with(async |store| store.load_brief(&entry.outline.id).await),
+            };
+        let runs = chosen.into_iter().map(load).collect::<Result<_, _>>()?;
+        Ok(UsualBaseline {
+            baseline: Baseline { runs, earlier, tolerance },
+            is_pinned: pinned.is_some(),
+        })
+    }
+
+    /// The id of the newest earlier run under the same load that is pinned, or else that passed.
+    pub fn pinned_or_last_passing(&self, outline: &Outline) -> Result<Option<String>, Diagnostic> {
+        let mut series = self.series(outline)?;
+        series.retain(|entry| {
+            precedes(entry, outline) && (entry.pinned || entry.verdict == Verdict::Passed)
+        });
+        Ok(series.into_iter().min_by_key(|entry| !entry.pinned).map(|entry| entry.outline.id))
+    }
+
+    fn baseline_runs(
+        &self,
+        outline: &Outline,
+        wanted: &BaselineChoice,
+    ) -> Result<Vec<Run>, Diagnostic> {
         let missing = |what: &str, help: &str| {
             let environment =
                 outline.environment.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
@@ -58,18 +104,17 @@ impl History {
             .help(help)
         };
         let chosen = match wanted {
-            Wanted::Named(name) => return Ok(vec![self.find(name)?]),
-            Wanted::Recent => return self.briefs(recent(&self.series(outline)?, outline)),
-            Wanted::Pinned => {
+            BaselineChoice::Named(name) => return Ok(vec![self.find(name)?]),
+            BaselineChoice::Recent => return self.briefs(recent(&self.series(outline)?, outline)),
+            BaselineChoice::Pinned => {
                 let pinned = self.series(outline)?.into_iter().filter(|entry| entry.pinned);
                 let best = pinned.min_by_key(|entry| !entry.outline.has_same_load(outline));
                 best.ok_or_else(|| missing("no pinned run", "pin one with `throng runs pin RUN`"))?
             }
-            Wanted::LastPassing => {
-                last_passing(self.series(outline)?, outline).ok_or_else(|| {
+            BaselineChoice::LastPassing => last_passing(self.series(outline)?, outline)
+                .ok_or_else(|| {
                     missing("no earlier passing run", "name two runs; `throng runs` lists them")
-                })?
-            }
+                })?,
         };
         Ok(vec![self.with(async |store| store.load(&chosen.outline.id).await)?])
     }

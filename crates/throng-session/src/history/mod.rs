@@ -1,37 +1,64 @@
 //! The store as commands use it: opened when it is first needed, and with runs named as people name them.
 
 mod baseline;
-mod keeper;
+
 mod shares;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::Path;
 
-pub use baseline::Wanted;
-pub use keeper::Keeper;
+pub use baseline::{BaselineChoice, DEFAULT_TOLERANCE};
 pub use shares::merge;
 use throng_model::{Case, Command, Diagnostic, Event, Exit, Outline, Run, Verdict};
 use throng_store::{Entry, Error, Filter, Location, Record, Store};
-use tokio::runtime::{self, Runtime};
+use tokio::runtime::{self, Handle, Runtime};
 
 /// How many earlier runs a trend shows, and the noise between runs is taken from.
 const EARLIER: usize = 20;
 /// How far back runs with the same load are looked for.
 const SEARCHED: u32 = 1000;
 
+/// The earlier runs that a session can see, and where it stores its own. Its calls block.
 pub struct History {
-    /// `None` for a user with no home folder.
+    /// `None` for a user with no home folder, and on a hub.
     location: Option<Location>,
     opened: OnceCell<(Store, Runtime)>,
+    hub: Option<HubProject>,
+}
+
+/// One project in a store that a hub holds open.
+struct HubProject {
+    store: Store,
+    runtime: Handle,
+    name: String,
 }
 
 impl History {
+    /// One project's runs in a hub's store. It must not be used on one of the runtime's own threads.
+    pub fn on_hub(store: Store, runtime: Handle, project: &str) -> Self {
+        let hub = HubProject { store, runtime, name: project.to_owned() };
+        Self { location: None, opened: OnceCell::new(), hub: Some(hub) }
+    }
+
+    /// Whether others change the store while a run lasts, as they do a hub's.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.hub.is_some()
+    }
+
+    /// Opens a store that is a file. A server is left until it is needed, since it may be slow to answer.
+    pub(crate) fn open_if_local(&self) {
+        if self.file().is_some() {
+            let _ = self.with(async |_| Ok(()));
+        }
+    }
+
     /// Without a location, the nearest store.
     pub fn new(location: Option<Location>) -> Self {
         Self {
             location: location.or_else(|| Location::nearest(&std::env::current_dir().ok()?)),
             opened: OnceCell::new(),
+            hub: None,
         }
     }
 
@@ -51,6 +78,11 @@ impl History {
         &self,
         action: impl AsyncFnOnce(&Store) -> Result<T, Error>,
     ) -> Result<T, Diagnostic> {
+        if let Some(hub) = &self.hub {
+            // The cause may name the database, and this message may reach any tester.
+            let unusable = |_| Diagnostic::new(Exit::Incomplete, "the hub cannot use its store");
+            return hub.runtime.block_on(action(&hub.store)).map_err(unusable);
+        }
         let Some(location) = &self.location else {
             return Err(Diagnostic::new(Exit::Incomplete, "there is no home folder for the store")
                 .help("name one with --store"));
@@ -85,6 +117,8 @@ impl History {
         if self.is_absent() {
             return Ok(Vec::new());
         }
+        let project = self.hub.as_ref().map(|hub| hub.name.clone()).or(filter.project.clone());
+        let filter = &Filter { project, ..filter.clone() };
         // A hub on this machine may share the store, and then holds each of its runs a second time.
         let wanted = if filter.project.is_some() { most } else { most.saturating_mul(2) };
         let mut found = self.with(async |store| store.list(filter, wanted).await)?;
@@ -115,6 +149,9 @@ impl History {
 
     /// In the personal store, `tests` in one folder is not `tests` in another. A URL is the same everywhere.
     fn project(&self, outline: &Outline) -> String {
+        if let Some(hub) = &self.hub {
+            return hub.name.clone();
+        }
         let is_local =
             matches!(self.location, Some(Location::Personal(_))) && !outline.test.contains("://");
         let folder = std::env::current_dir().ok().filter(|_| is_local);
@@ -151,7 +188,8 @@ impl History {
 
     /// An exported file, or as [`Self::entry`]. One that was cut off is judged as it stands.
     pub fn find(&self, name: &str) -> Result<Run, Diagnostic> {
-        let mut run = if Path::new(name).exists() && !Path::new(name).is_dir() {
+        let is_file = self.hub.is_none() && Path::new(name).exists() && !Path::new(name).is_dir();
+        let mut run = if is_file {
             read_run(Path::new(name))?
         } else {
             let id = self.entry(name)?.outline.id;
@@ -183,7 +221,9 @@ impl History {
         let project =
             stored.into_iter().next().map_or_else(|| self.project(outline), |entry| entry.project);
         let mut series = self.list(&Filter::like(outline, &project), SEARCHED)?;
-        series.retain(|entry| entry.outline.id != outline.id);
+        series.retain(|entry| {
+            entry.outline.id != outline.id && share_a_history(&entry.outline, outline)
+        });
         Ok(series)
     }
 
@@ -241,6 +281,12 @@ impl Drop for History {
             drop(store);
         }
     }
+}
+
+/// Whether two runs of one test and environment may be compared. Those of two schedules may not.
+pub fn share_a_history(one: &Outline, other: &Outline) -> bool {
+    let schedules = one.labels.get(Outline::SCHEDULE).zip(other.labels.get(Outline::SCHEDULE));
+    schedules.is_none_or(|(one, other)| one == other)
 }
 
 fn precedes(entry: &Entry, outline: &Outline) -> bool {

@@ -86,9 +86,10 @@ impl Crawl {
         request.share = self.machines.share();
         let plan = request.into_plan()?;
         let test = self.site.start()?.to_string();
-        let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
+        let (outline, options) = self.reports.outline_and_options(&plan, &secrets, &test)?;
+        let session = options.session(outline, None)?;
         self.machines
-            .execute(outline, &options, |control| self.machines.run(&plan, &secrets, control))
+            .run_session(session, |executor, control| executor.execute(&plan, &secrets, control))
     }
 
     /// Named after what decides which resources are requested, so a crawl may resume at another speed.

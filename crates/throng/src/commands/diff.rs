@@ -53,7 +53,7 @@ impl Diff {
             has_pictures: self.reports.shows_pictures(),
             reproduce: outline.reproduce.clone(),
         };
-        throng_session::execute(outline, &options, |control| diff.run(control))
+        options.session(outline, None)?.run_in_terminal(|control| diff.run(control))
     }
 
     /// These inputs are not named on the command line.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 use throng_model::{
-    Diagnostic, Exit, InterfaceCases, Plan, Secrets, SmokeOptions, Source, Work, shell_quote,
+    Diagnostic, Event, Exit, InterfaceCases, Plan, Secrets, SmokeOptions, Source, Work, shell_quote,
 };
 use throng_report::say;
 use throng_report::text;
-use throng_session::CaseHistory;
+use throng_session::{CaseHistory, Sink, SmokeTest};
 use throng_sources::library::Library;
 
 use crate::flags::machines::MachineFlags;
@@ -76,9 +76,12 @@ impl Smoke {
         request.steps = self.headers.options()?;
         request.share = self.machines.share();
         let mut plan = request.into_plan()?;
-        let (outline, options) =
-            self.reports.session(&plan, &secrets, &scenarios::test_name(&root, paths))?;
-        let mut history = CaseHistory::load(
+        let (outline, options) = self.reports.outline_and_options(
+            &plan,
+            &secrets,
+            &scenarios::test_name(&root, paths),
+        )?;
+        let history = CaseHistory::load(
             &options.history,
             &library.id,
             plan.environment.as_deref(),
@@ -92,44 +95,23 @@ impl Smoke {
         require_target(&sources, &plan, &secrets)?;
 
         let is_kept = options.is_stored && self.case.is_empty();
-        let serials = shelves
-            .iter()
-            .map(|shelf| shelf.cases.len() * (1 + shelf.interface.fresh.len()))
-            .sum::<usize>();
-        let smoke = SmokeOptions {
+        let mut replay = SmokeOptions {
             only: Some(chosen.concat()),
             users: self.users,
             keep_traces: !self.case.is_empty(),
-            trace_room: 0,
-            first_serial: is_kept.then(|| history.take_serials(serials as u64)),
+            ..SmokeOptions::default()
         };
-        plan.work = Work::Smoke { scenarios: sources, options: smoke };
-
         let command = self.command_for_one(&outline);
-        let reproduce = |case: &str| format!("{command} --case {}", shell_quote(case));
-        let mut has_run = false;
-        let exit = self.machines.execute(outline, &options, |control| {
-            let replays =
-                history.follow(&shelves, (self.accept, &reproduce), control, |control| {
-                    self.machines.run(&plan, &secrets, control)
-                })?;
-            has_run = true;
-            for replay in replays {
-                replay.trace.iter().for_each(|trace| {
-                    say!("{}\n{}", text::line(&replay.case), text::trace(trace, MOST_BODY_SHOWN))
-                });
-            }
-            Ok(())
-        });
-        if has_run
-            && is_kept
-            && let Err(error) = history.save(&options.history, &shelves)
-        {
-            throng_report::terminal::console::warn(&format!(
-                "the history of these cases was not stored: {error}"
-            ));
-        }
-        exit
+        let reproduce = move |case: &str| format!("{command} --case {}", shell_quote(case));
+        let mut smoke =
+            SmokeTest::begin(&options.history, shelves, history, is_kept, &mut replay, reproduce);
+        smoke.accept = self.accept;
+        plan.work = Work::Smoke { scenarios: sources, options: replay };
+
+        let mut session = options.session(outline, Some(smoke))?;
+        session.add_sink(ExchangeSink);
+        self.machines
+            .run_session(session, |executor, control| executor.execute(&plan, &secrets, control))
     }
 
     /// The ids of the cases to run, for each shelf.
@@ -180,6 +162,20 @@ impl Smoke {
         words.extend(variables.map(|(name, value)| format!("--variable={name}={value}")));
         let words = words.iter().map(|word| shell_quote(word).into_owned());
         words.chain(self.headers.without_values()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Shows the exchanges of the cases that `--case` names. No others are kept.
+struct ExchangeSink;
+
+impl Sink for ExchangeSink {
+    fn event(&mut self, event: &Event) {
+        let Event::Replayed(replays) = event else { return };
+        for replay in replays {
+            if let Some(trace) = &replay.trace {
+                say!("{}\n{}", text::line(&replay.case), text::trace(trace, MOST_BODY_SHOWN));
+            }
+        }
     }
 }
 

@@ -1,15 +1,14 @@
 //! Reaching a hub, and choosing among its nodes.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
+
 use std::time::Duration;
 
 use clap::Args;
 use throng_hub::fleet::Wanted;
-use throng_hub::fleet::protocol::RELEASE;
-use throng_hub::runs::Submission;
-use throng_hub::{Address, HubRun};
-use throng_model::{Control, Diagnostic, Event, Outline, Run};
+use throng_hub::runs::Placement;
+use throng_hub::{Address, HubConnection};
+use throng_model::{Diagnostic, Outline};
 use url::Url;
 
 use super::reports::label;
@@ -30,9 +29,6 @@ pub struct HubProject {
     project: String,
     #[command(flatten)]
     trust: HubTrust,
-    /// The run whose verdict the hub waits for.
-    #[arg(skip)]
-    awaiting: Mutex<Option<HubRun>>,
 }
 
 // For a command that can only run on this machine.
@@ -43,7 +39,7 @@ pub struct HubCopyFlags {
     #[arg(long, value_name = "URL", value_parser = hub_url)]
     hub: Option<Url>,
     #[command(flatten)]
-    pub place: HubProject,
+    place: HubProject,
 }
 
 #[derive(Args, Debug, Default)]
@@ -53,7 +49,7 @@ pub struct HubFlags {
     #[arg(long, value_name = "URL", group = "elsewhere", conflicts_with = "start_at", value_parser = hub_url)]
     pub hub: Option<Url>,
     #[command(flatten)]
-    pub place: HubProject,
+    place: HubProject,
     /// Send through so many volunteers' browsers; the site needs a permit
     #[arg(long, value_name = "N", requires = "hub", value_parser = clap::value_parser!(u32).range(1..))]
     volunteers: Option<u32>,
@@ -68,60 +64,43 @@ pub struct HubFlags {
     countries: Vec<String>,
     /// Give a lost node's test to another even if it may have changed data
     #[arg(long, requires = "hub")]
-    pub repeat_writes: bool,
+    repeat_writes: bool,
 }
 
 impl HubProject {
-    fn start(
+    fn connect(
         &self,
         hub: &Url,
-        submission: &Submission,
-        control: &Control,
-    ) -> Result<HubRun, Diagnostic> {
-        HubRun::start(&self.trust.address(hub)?, &self.project, submission, control)
-    }
-
-    fn awaiting(&self) -> MutexGuard<'_, Option<HubRun>> {
-        self.awaiting.lock().expect("no panic while it is held")
-    }
-
-    /// As [`throng_engine::run`], on the hub's nodes.
-    pub fn run(
-        &self,
-        hub: &Url,
-        submission: &Submission,
-        control: &Control,
-    ) -> Result<(), Diagnostic> {
-        let awaiting = self.start(hub, submission, control)?.follow(control)?;
-        *self.awaiting() = awaiting;
-        Ok(())
-    }
-
-    pub fn copy(&self, run: &Run) -> Result<(), Diagnostic> {
-        self.awaiting().as_ref().map_or(Ok(()), |awaiting| awaiting.tell(run))
+        outline: Outline,
+        placement: Placement,
+    ) -> Result<HubConnection, Diagnostic> {
+        Ok(HubConnection::new(self.trust.address(hub)?, &self.project, outline, placement))
     }
 }
 
 impl HubCopyFlags {
-    /// Opens the hub's copy of the run, if one is wanted.
-    pub fn start(&self, outline: Outline, control: &Control) -> Result<(), Diagnostic> {
-        let Some(hub) = &self.hub else { return Ok(()) };
-        let submission = Submission {
-            release: RELEASE.into(),
-            packed: None,
-            outline,
-            wanted: Wanted::default(),
-            repeat_writes: false,
-            is_judged_in_terminal: true,
-        };
-        let started = self.place.start(hub, &submission, control)?;
-        *self.place.awaiting() = Some(started);
-        control.emit(Event::Began(jiff::Timestamp::now()));
-        Ok(())
+    /// The hub that is to keep a copy of the run, if one is named.
+    pub fn connect(&self, outline: Outline) -> Result<Option<HubConnection>, Diagnostic> {
+        self.hub
+            .as_ref()
+            .map(|hub| self.place.connect(hub, outline, Placement::default()))
+            .transpose()
     }
 }
 
 impl HubFlags {
+    /// The hub whose nodes are to do the work, if one is named.
+    pub fn connect(
+        &self,
+        outline: Outline,
+        nodes: Option<u32>,
+        wait: Option<Duration>,
+    ) -> Result<Option<HubConnection>, Diagnostic> {
+        let placement =
+            Placement { wanted: self.wanted(nodes, wait), repeat_writes: self.repeat_writes };
+        self.hub.as_ref().map(|hub| self.place.connect(hub, outline, placement)).transpose()
+    }
+
     pub fn wanted(&self, nodes: Option<u32>, wait: Option<Duration>) -> Wanted {
         Wanted {
             nodes: nodes.unwrap_or(self.volunteers.is_none().into()),

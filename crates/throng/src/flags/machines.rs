@@ -8,9 +8,9 @@ use clap::{ArgGroup, Args, ValueEnum, value_parser};
 use jiff::Timestamp;
 use throng_kubernetes::Kubernetes;
 use throng_model::units::parse_duration;
-use throng_model::{Control, Diagnostic, Exit, Outline, Plan, Secrets, Share};
-use throng_session::Options;
-use throng_session::{StartAt, parse_start};
+use throng_model::{Control, Diagnostic, Exit, Share};
+
+use throng_session::{Executor, Session, StartAt, ThisMachine, parse_start};
 
 use super::bad_options;
 
@@ -45,9 +45,6 @@ pub struct MachineFlags {
     hub: super::hub::HubFlags,
     #[command(flatten)]
     kubernetes: KubernetesFlags,
-    /// The run that is being executed, which a hub stores too, and whether it has a baseline.
-    #[arg(skip)]
-    executed: std::sync::OnceLock<(Outline, bool)>,
 }
 
 #[derive(Args, Debug, Default)]
@@ -91,49 +88,29 @@ impl MachineFlags {
         self.on.is_none() && self.hub.hub.is_none()
     }
 
-    /// As [`throng_session::execute`], with the start held back if that was asked for.
-    pub fn execute(
+    /// Runs a session whose `work` gets the executor that the flags ask for.
+    pub fn run_session(
         &self,
-        outline: Outline,
-        options: &Options,
-        produce: impl FnOnce(&Control) -> Result<(), Diagnostic> + Send,
+        mut session: Session,
+        work: impl FnOnce(&dyn Executor, &Control) -> Result<(), Diagnostic> + Send,
     ) -> Result<Exit, Diagnostic> {
-        let start = self
+        let outline = session.live_run().read().outline.clone();
+        let start_at = self
             .start_at
             .map(|time| StartAt::new(time, outline.command, &outline.pace))
             .transpose()?;
-        self.executed.get_or_init(|| (outline.clone(), options.baseline.is_some()));
-        let copy = |run: &_| self.hub.place.copy(run);
-        throng_session::execute_and_copy(outline, options, &copy, |control| {
-            match start.filter(|_| self.is_here()) {
-                Some(start) => produce(&control.with_start_barrier(Arc::new(start))),
-                None => produce(control),
-            }
-        })
-    }
-
-    /// As [`throng_engine::run`], wherever the flags say.
-    pub fn run(&self, plan: &Plan, secrets: &Secrets, control: &Control) -> Result<(), Diagnostic> {
-        match (self.on, &self.hub.hub) {
-            (Some(Scheduler::Kubernetes), _) => self.kubernetes()?.run(plan, secrets, control),
-            (None, Some(url)) => {
-                let (outline, has_baseline) =
-                    self.executed.get().cloned().expect("a plan runs within `execute`");
-                // Each environment of a matrix is a run of its own on the hub, and none has the whole's verdict.
-                let is_whole = outline.environment == plan.environment;
-                let knows_more = has_baseline || plan.work.is_functional();
-                let submission = throng_hub::runs::Submission {
-                    release: throng_hub::fleet::protocol::RELEASE.into(),
-                    packed: Some(throng_model::PackedPlan::pack(plan, secrets)),
-                    outline: Outline { environment: plan.environment.clone(), ..outline },
-                    wanted: self.hub.wanted(self.nodes, self.wait),
-                    repeat_writes: self.hub.repeat_writes,
-                    is_judged_in_terminal: is_whole && knows_more,
-                };
-                self.hub.place.run(url, &submission, control)
-            }
-            (None, None) => throng_engine::run(plan, secrets, control),
+        if let Some(Scheduler::Kubernetes) = self.on {
+            let cluster = self.kubernetes()?;
+            return session.run_in_terminal(|control| work(&cluster, control));
         }
+        if let Some(hub) = self.hub.connect(outline, self.nodes, self.wait)? {
+            session.add_sink(hub.clone());
+            return session.run_in_terminal(|control| work(&hub, control));
+        }
+        session.run_in_terminal(|control| match start_at {
+            Some(start_at) => work(&ThisMachine, &control.with_start_barrier(Arc::new(start_at))),
+            None => work(&ThisMachine, control),
+        })
     }
 
     fn kubernetes(&self) -> Result<Kubernetes, Diagnostic> {

@@ -7,9 +7,7 @@ use clap::Args;
 use same_file::is_same_file;
 use throng_model::{Diagnostic, Exit, Outline, Plan, Secrets};
 use throng_report::Format;
-use throng_session::{History, Options, Reports, Wanted};
-
-const TOLERANCE: f64 = 0.25;
+use throng_session::{BaselineUse, DEFAULT_TOLERANCE, History, Options, Reports};
 
 // For every command that runs tests.
 #[derive(Args, Debug, Default)]
@@ -20,6 +18,9 @@ pub struct ReportFlags {
     /// Judge against earlier runs: `recent` (if nothing follows), `last`, `pinned`, a run's id or an exported file
     #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "recent")]
     baseline: Option<String>,
+    /// Do not compare with earlier runs
+    #[arg(long, conflicts_with = "baseline")]
+    no_baseline: bool,
     /// Do not store this run
     #[arg(long)]
     no_store: bool,
@@ -95,7 +96,7 @@ impl ReportFlags {
     }
 
     /// `test` is what is tested: a URL, or paths within the project. Runs of one test form a history.
-    pub fn session(
+    pub fn outline_and_options(
         &self,
         plan: &Plan,
         secrets: &Secrets,
@@ -114,14 +115,17 @@ impl ReportFlags {
 
     /// `is_input` tells the files that no report may replace.
     pub fn options(&self, is_input: impl Fn(&Path) -> bool) -> Result<Options, Diagnostic> {
+        let is_input = |path: &Path| path.ends_with("throng.toml") || is_input(path);
+        let mut options = self.review.options(self.baseline.as_deref(), is_input)?;
+        if self.no_baseline {
+            options.baseline = BaselineUse::Off;
+        }
         Ok(Options {
             is_stored: !self.no_store,
             metrics: self.prometheus,
             quiet: self.quiet,
             abort_early: self.abort_early,
-            ..self.review.options(self.baseline.as_deref(), |path| {
-                path.ends_with("throng.toml") || is_input(path)
-            })?
+            ..options
         })
     }
 }
@@ -156,8 +160,9 @@ impl ReviewFlags {
         Ok(Options {
             history,
             is_stored: false,
-            baseline: baseline.map(|name| Wanted::from(name.to_owned())),
-            tolerance: self.tolerance.unwrap_or(TOLERANCE),
+            baseline: baseline
+                .map_or(BaselineUse::Default, |name| BaselineUse::Strict(name.to_owned().into())),
+            tolerance: self.tolerance.unwrap_or(DEFAULT_TOLERANCE),
             metrics: None,
             reports,
             quiet: false,
@@ -182,15 +187,14 @@ fn is_named_twice(path: &Path) -> bool {
 
 /// For the files that a command writes beside these reports.
 pub fn is_input(path: &Path, plan: &Plan) -> bool {
-    is_named_twice(path) || is_in_plan(path, plan)
+    is_named_twice(path) || path.ends_with("throng.toml") || is_in_plan(path, plan)
 }
 
 /// By content, since a plan knows its files only by their place in the project.
 fn is_in_plan(path: &Path, plan: &Plan) -> bool {
     let size = path.metadata().map_or(0, |metadata| metadata.len());
     let mut alike = plan.files.values().filter(|content| size > 0 && content.len() as u64 == size);
-    path.ends_with("throng.toml")
-        || alike.any(|content| std::fs::read(path).is_ok_and(|read| read == *content))
+    alike.any(|content| std::fs::read(path).is_ok_and(|read| read == *content))
 }
 
 pub fn label(text: &str) -> Result<(String, String), &'static str> {

@@ -20,6 +20,7 @@ mod init;
 mod ledger;
 mod load;
 mod mock;
+mod one_way_to_run;
 mod record;
 mod reports;
 mod run;

@@ -57,16 +57,15 @@ impl Browse {
             .transpose()?;
         let test = start.to_string();
 
-        let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
-        let machines = &self.machines;
-        machines.execute(outline, &options, |control| {
-            let Some(saver) = saver else { return machines.run(&plan, &secrets, control) };
+        let (outline, options) = self.reports.outline_and_options(&plan, &secrets, &test)?;
+        self.machines.run_session(options.session(outline, None)?, |executor, control| {
+            let Some(saver) = saver else { return executor.execute(&plan, &secrets, control) };
             let mut trails = Vec::new();
             let accept = |event| match event {
                 Event::Site(SiteEvent::Trail(trail)) => trails.push(trail),
                 event => control.emit(event),
             };
-            control.intercept(|control| machines.run(&plan, &secrets, control), accept)?;
+            control.intercept(|control| executor.execute(&plan, &secrets, control), accept)?;
             control.emit(Event::Note(saver.write(trails)?));
             Ok(())
         })

@@ -14,6 +14,7 @@ use clap::Args;
 use throng_model::{Diagnostic, Exit, Proxy, Source, Work};
 use throng_report::remark;
 use throng_report::terminal::console;
+use throng_session::{Executor, ThisMachine};
 
 use self::shop::Shop;
 use crate::flags::pace::{PaceFlags, paced_plan};
@@ -121,10 +122,11 @@ impl Demo {
         request.pace.suggest_users(Some(USERS));
         request.pace.suggest_duration(DURATION);
         let plan = paced_plan(request, &Default::default())?;
-        let (outline, options) = self.reports.session(&plan, &secrets, "the demo shop")?;
-        let exit = throng_session::execute(outline, &options, |control| {
-            throng_engine::run(&plan, &secrets, control)
-        })?;
+        let (outline, options) =
+            self.reports.outline_and_options(&plan, &secrets, "the demo shop")?;
+        let exit = options
+            .session(outline, None)?
+            .run_in_terminal(|control| ThisMachine.execute(&plan, &secrets, control))?;
         remark!(
             "\nNext: `throng load URL` loads your own service. `throng demo JOB` shows another job on this shop:\n      \
              site, record, spec, logs, ci or hub."

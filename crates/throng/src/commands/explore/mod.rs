@@ -201,9 +201,11 @@ impl Explore {
             records,
         };
         let mut record = ExplorationRecord::default();
-        let copy = |run: &_| self.hub.place.copy(run);
-        let exit = throng_session::execute_and_copy(outline.clone(), &options, &copy, |control| {
-            self.hub.start(outline, control)?;
+        let hub = self.hub.connect(outline.clone())?;
+        let mut session = options.session(outline, None)?;
+        session.add_sink(hub.clone());
+        let exit = session.run_in_terminal(|control| {
+            hub.iter().try_for_each(|hub| hub.open_copy(control))?;
             let drivers =
                 self.devices.open(&target, &self.web_options(project.is_insecure(environment)))?;
             record = exploration.run(drivers, control);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use throng_model::{Diagnostic, Exit, Work};
+use throng_session::BaselineUse;
 use throng_suite::Project;
 
 use crate::flags::machines::MachineFlags;
@@ -87,15 +88,19 @@ impl Load {
             }
         };
         let plan = paced_plan(request, &self.machines)?;
-        let (outline, options) = self.reports.session(&plan, &secrets, &test)?;
+        let (outline, mut options) = self.reports.outline_and_options(&plan, &secrets, &test)?;
         // A URL that is written out has nothing to do with the project.
         let has_services = !url::is_meant(&self.targets[0]) || self.targets[0].starts_with("{{");
-        self.machines.execute(outline.clone(), &options, |control| {
+        if self.find_capacity && options.baseline == BaselineUse::Default {
+            // A probe near the limit is meant to be slow.
+            options.baseline = BaselineUse::Off;
+        }
+        self.machines.run_session(options.session(outline.clone(), None)?, |executor, control| {
             let load = || {
                 if self.find_capacity {
                     return throng_session::find_capacity(&plan, &secrets, &outline, control);
                 }
-                self.machines.run(&plan, &secrets, control)
+                executor.execute(&plan, &secrets, control)
             };
             if has_services { project.serving(&plan, &secrets, control, load) } else { load() }
         })

@@ -12,7 +12,7 @@ use throng_model::{Diagnostic, Exit, HttpVersion, Outline, Secrets, Work};
 use throng_report::say;
 use throng_report::text;
 use throng_session::Options;
-use throng_suite::{Engine, FILE_NAME, Project, Suite, Target, Test, files_like};
+use throng_suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
 
 use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};
@@ -21,6 +21,7 @@ use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::StepFlags;
 use crate::flags::{PlanFlags, bad_options};
+use crate::recordings::WithPlayback;
 use crate::scenarios;
 
 pub const EXAMPLES: &str = "\
@@ -75,12 +76,8 @@ impl Run {
             )
             .help(help));
         }
-        let engine = |plan: &_, secrets: &_, control: &_| match self.reports.has_html() {
-            true => crate::recordings::play_back(plan, secrets, control, &self.machines),
-            false => self.machines.run(plan, secrets, control),
-        };
-        let mut suite = self.suite(&project, &named, &engine)?;
-        let (outline, options) = self.session(&suite, &named)?;
+        let mut suite = self.suite(&project, &named)?;
+        let (outline, options) = self.outline_and_options(&suite, &named)?;
         if self.select.failed {
             let failed = options.history.failed_last_time(&outline, named.is_empty())?;
             if failed.is_empty() {
@@ -96,10 +93,21 @@ impl Run {
             list(&tests);
             return Ok(Exit::Passed);
         }
-        self.machines.execute(outline, &options, |control| suite.run(&tests, control))
+        let has_html = self.reports.has_html();
+        self.machines.run_session(options.session(outline, None)?, |executor, control| {
+            if has_html {
+                suite.run(&tests, &WithPlayback(executor), control)
+            } else {
+                suite.run(&tests, executor, control)
+            }
+        })
     }
 
-    fn session(&self, suite: &Suite, named: &[PathBuf]) -> Result<(Outline, Options), Diagnostic> {
+    fn outline_and_options(
+        &self,
+        suite: &Suite,
+        named: &[PathBuf],
+    ) -> Result<(Outline, Options), Diagnostic> {
         // The outline is masked with the secrets of every environment, whose names may be the same.
         let secrets = suite.targets.iter().flat_map(|target| target.secrets.0.values()).cloned();
         let secrets = Secrets(
@@ -111,7 +119,7 @@ impl Run {
             scenarios::test_name(&suite.root, named)
         };
         let plan = &suite.targets[0].plan;
-        let (mut outline, mut options) = self.reports.session(plan, &secrets, &test)?;
+        let (mut outline, mut options) = self.reports.outline_and_options(plan, &secrets, &test)?;
         let environments =
             suite.targets.iter().filter_map(|target| target.plan.environment.clone());
         outline.environment = environments.reduce(|all, next| format!("{all},{next}"));
@@ -136,12 +144,7 @@ impl Run {
         Ok(paths)
     }
 
-    fn suite<'a>(
-        &self,
-        project: &'a Project,
-        named: &[PathBuf],
-        engine: &'a Engine,
-    ) -> Result<Suite<'a>, Diagnostic> {
+    fn suite<'a>(&self, project: &'a Project, named: &[PathBuf]) -> Result<Suite<'a>, Diagnostic> {
         let paths = if named.is_empty() { project.tests()? } else { named.to_vec() };
         let mut targets = Vec::new();
         let mut root = PathBuf::new();
@@ -181,7 +184,6 @@ impl Run {
                 .collect(),
             coverage: self.coverage.clone(),
             no_skips: self.select.no_skips,
-            engine,
         })
     }
 }

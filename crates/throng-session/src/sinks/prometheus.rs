@@ -5,24 +5,30 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use throng_model::{Diagnostic, Exit, Run};
+use throng_model::{Diagnostic, Event, Exit, Run};
 use throng_report::prometheus;
+
+use super::Sink;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const LONGEST_REQUEST: usize = 8 << 10;
 
-pub struct Metrics {
+/// Serves the run so far at `/metrics`.
+pub struct PrometheusSink {
+    /// A window has come since the page was made.
+    is_stale: bool,
     page: Arc<Mutex<Arc<str>>>,
 }
 
-impl Metrics {
+impl PrometheusSink {
     /// Serves until the process ends.
     pub fn serve(address: SocketAddr, run: &Run) -> Result<Self, Diagnostic> {
         let refusal = |error| {
             Diagnostic::new(Exit::BadOptions, format!("cannot serve metrics at {address}: {error}"))
         };
         let listener = TcpListener::bind(address).map_err(refusal)?;
-        let metrics = Self { page: Arc::new(Mutex::new(prometheus::page(run).into())) };
+        let metrics =
+            Self { is_stale: false, page: Arc::new(Mutex::new(prometheus::page(run).into())) };
         let page = Arc::clone(&metrics.page);
         let serve = move || {
             for stream in listener.incoming() {
@@ -36,10 +42,18 @@ impl Metrics {
         std::thread::Builder::new().spawn(serve).map_err(refusal)?;
         Ok(metrics)
     }
+}
 
-    pub fn update(&self, run: &Run) {
-        let page = prometheus::page(run).into();
-        *self.page.lock().unwrap_or_else(PoisonError::into_inner) = page;
+impl Sink for PrometheusSink {
+    fn event(&mut self, event: &Event) {
+        self.is_stale |= matches!(event, Event::Window(_));
+    }
+
+    fn progress(&mut self, run: &Run) {
+        if std::mem::take(&mut self.is_stale) {
+            let page = prometheus::page(run).into();
+            *self.page.lock().unwrap_or_else(PoisonError::into_inner) = page;
+        }
     }
 }
 

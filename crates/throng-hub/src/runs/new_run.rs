@@ -1,4 +1,4 @@
-//! A run as a form or an API call describes it.
+//! The body of a form, an API call or a schedule that starts a run. It fills in a `RunRequest`, as flags do.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,18 +7,21 @@ use serde::{Deserialize, Serialize};
 use throng_model::syntax::{self, Reference, sibling, write};
 use throng_model::units::{parse_duration, parse_rate};
 use throng_model::{
-    Browse, CaseOptions, Crawl, Requirement, Secrets, SmokeOptions, Source, Walk, Work,
+    Browse, CaseOptions, Crawl, Outline, Plan, Requirement, Secrets, SmokeOptions, Source, Walk,
+    Work,
 };
 use throng_session::{PaceRequest, RunRequest, masked, outline_of, site_url};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::Job;
+use super::{Placement, PreparedRun, limits};
+use crate::accounts::Project;
 use crate::fleet::Wanted;
-use crate::{Answer, Problem};
+use crate::{Answer, Hub, Problem, workbench};
 
 const SMOKE_TRACE_ROOM: u64 = 8 << 20;
 
+/// The commands that a hub can start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunKind {
@@ -33,8 +36,9 @@ pub enum RunKind {
 /// The fields are named after the flags of `throng crawl`, `browse`, `load` and `run`.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schema(as = Recipe)]
 #[schema(example = json!({"command": "load", "url": "http://localhost:8080/", "users": 5, "duration": "10s"}))]
-pub struct Recipe {
+pub struct NewRun {
     #[schema(required)]
     pub command: RunKind,
     /// Where a crawl or visitors start, or what a load requests. With files, it is the variable `base`.
@@ -92,67 +96,66 @@ fn read<T>(
     .transpose()
 }
 
-impl Recipe {
-    /// Gives the run's id.
+/// The request's plan, unless one of its scenarios could not run.
+pub fn checked_plan(request: RunRequest, secrets: &Secrets) -> Answer<Plan> {
+    let plan = request.into_plan()?;
+    match throng_engine::journey::check(&plan, secrets).into_iter().next() {
+        Some(problem) => Err(problem.into()),
+        None => Ok(plan),
+    }
+}
+
+impl NewRun {
+    /// Gives the run's id. `by` is who or what asked for it.
     pub async fn start(
         self,
-        hub: &crate::Hub,
-        project: &crate::accounts::Project,
+        hub: &Hub,
+        project: &Project,
         by: &str,
+        schedule: Option<&str>,
     ) -> Answer<String> {
         if let Some(url) = &self.harvest {
-            crate::workbench::harvest_first(hub, project, by, url).await?;
+            workbench::harvest_first(hub, project, by, url).await?;
         }
-        Ok(super::start(hub, project, by, self.checked_job(hub, project).await?).await?.id)
+        let mut run = self.prepare(hub, project).await?;
+        run.outline.labels.extend(schedule.map(|name| (Outline::SCHEDULE.into(), name.into())));
+        run.start(hub, project, by).await
     }
 
     /// Checks all that can be checked without sending anything.
-    pub async fn checked_job(
-        mut self,
-        hub: &crate::Hub,
-        project: &crate::accounts::Project,
-    ) -> Answer<Job> {
-        let smoking = crate::workbench::complete(hub, &project.name, &mut self).await?;
-        let mut job = crate::web::aside(move || self.job()).await??;
-        if let (Some(mut smoking), Work::Smoke { options, .. }) = (smoking, &mut job.plan.work) {
-            options.only = Some(std::mem::take(&mut smoking.cases));
-            job.smoking = Some(smoking);
-        }
-        super::limits::check(hub, project, &job).map(|()| job)
+    pub(crate) async fn prepare(mut self, hub: &Hub, project: &Project) -> Answer<PreparedRun> {
+        let library = workbench::add_project_files(hub, &project.name, &mut self).await?;
+        let mut run = crate::web::aside(move || self.plan()).await??;
+        run.library = library;
+        limits::check(hub, project, &run.plan, &run.secrets, &run.placement.wanted)?;
+        limits::check_room(hub, &run.outline)?;
+        Ok(run)
     }
 
-    fn job(&self) -> Answer<Job> {
-        let work = self.work()?;
-        let test = self.test(&work)?;
-        let plan = self.request(work)?.into_plan()?;
+    fn plan(&self) -> Answer<PreparedRun> {
+        let request = self.request()?;
+        let test = self.test(&request.work)?;
         let secrets = Secrets(self.secrets.clone());
-        if let Some(problem) = throng_engine::journey::check(&plan, &secrets).into_iter().next() {
-            return Err(problem.into());
-        }
+        let plan = checked_plan(request, &secrets)?;
         let outline = outline_of(&plan, self.name.as_ref().unwrap_or(&test));
         let outline = masked(outline, &secrets, &self.arguments(&test));
-        let wait = read("wait", self.wait.as_ref(), parse_duration)?.unwrap_or_default();
+        Ok(PreparedRun { plan, secrets, outline, placement: self.placement()?, library: None })
+    }
+
+    fn placement(&self) -> Answer<Placement> {
         let wanted = Wanted {
             nodes: self.nodes,
             volunteers: self.volunteers,
             each_node: self.each_node,
             labels: self.node_labels.clone(),
             countries: self.countries.clone(),
-            wait,
+            wait: read("wait", self.wait.as_ref(), parse_duration)?.unwrap_or_default(),
         };
-        Ok(Job {
-            plan,
-            secrets,
-            outline,
-            wanted,
-            repeat_writes: self.repeat_writes,
-            smoking: None,
-            accounts: None,
-        })
+        Ok(Placement { wanted, repeat_writes: self.repeat_writes })
     }
 
-    fn request(&self, work: Work) -> Answer<RunRequest> {
-        let mut request = RunRequest::new(work);
+    pub(crate) fn request(&self) -> Answer<RunRequest> {
+        let mut request = RunRequest::new(self.work()?);
         let files = self.files.iter();
         request.files =
             files.map(|(name, text)| (sibling("", name), text.clone().into())).collect();
@@ -160,6 +163,9 @@ impl Recipe {
         if let Some(url) = self.url()?.filter(|_| !self.files.is_empty()) {
             let base = url.as_str().trim_end_matches('/').to_owned();
             request.variables.entry("base".into()).or_insert(base);
+            // A hub has no named environments, so the target keeps one scenario's histories apart.
+            let is_scenarios = matches!(request.work, Work::Load { .. } | Work::Run { .. });
+            request.environment = is_scenarios.then(|| url.origin().ascii_serialization());
         }
         request.pace = PaceRequest {
             users: self.users.map(u64::from),

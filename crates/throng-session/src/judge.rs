@@ -1,0 +1,126 @@
+//! Brings a run and its history to `throng-judge`, which does no I/O of its own.
+
+use throng_judge::Baseline;
+use throng_model::{Covered, Diagnostic, Ending, Event, Measure, Outline, Replay, Run};
+
+use crate::{BaselineChoice, DEFAULT_TOLERANCE, History, SmokeTest};
+
+/// How a run is compared with earlier runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum BaselineUse {
+    /// Not at all.
+    Off,
+    /// A load that is clearly slower than its history gets a warning.
+    /// It fails if a run is pinned, or if the slowdown is gross.
+    #[default]
+    Default,
+    /// Whatever is worse than this baseline fails the run.
+    Strict(BaselineChoice),
+}
+
+enum Comparison {
+    Off,
+    Default { tolerance: f64 },
+    Strict(Baseline),
+}
+
+/// All that the verdict on a run depends on, besides the run's own events.
+pub struct Judge<'a> {
+    history: Option<&'a History>,
+    comparison: Comparison,
+    smoke: Option<SmokeTest>,
+    replays: Vec<Replay>,
+}
+
+impl<'a> Judge<'a> {
+    /// For a run that is judged by its own events alone.
+    pub fn without_history() -> Self {
+        Self { history: None, comparison: Comparison::Off, smoke: None, replays: Vec::new() }
+    }
+
+    /// As [`Self::new`], with [`BaselineUse::Default`] and the default tolerance.
+    pub fn by_default(history: &'a History) -> Self {
+        let comparison = Comparison::Default { tolerance: DEFAULT_TOLERANCE };
+        Self { history: Some(history), comparison, ..Self::without_history() }
+    }
+
+    /// A strict baseline is read now, so that nothing is sent if it is missing.
+    ///
+    /// A step that is slower by the share `tolerance` counts as slower.
+    pub fn new(
+        history: &'a History,
+        outline: &Outline,
+        baseline: &BaselineUse,
+        tolerance: f64,
+    ) -> Result<Self, Diagnostic> {
+        let comparison = match baseline {
+            BaselineUse::Off => Comparison::Off,
+            BaselineUse::Default => Comparison::Default { tolerance },
+            BaselineUse::Strict(choice) => {
+                Comparison::Strict(history.baseline(outline, choice, tolerance)?)
+            }
+        };
+        Ok(Self { history: Some(history), comparison, ..Self::without_history() })
+    }
+
+    /// Has the run's replays judged against the history of their cases.
+    pub fn with_smoke_test(self, smoke: Option<SmokeTest>) -> Self {
+        Self { smoke, ..self }
+    }
+
+    pub(crate) fn add_replays(&mut self, replays: Vec<Replay>) {
+        if self.smoke.is_some() {
+            self.replays.extend(replays);
+        }
+    }
+
+    /// The events that tell what a smoke test's replays mean. Other runs have none.
+    pub(crate) fn judge_replays(
+        &mut self,
+        is_whole: bool,
+        warnings: &mut Vec<String>,
+    ) -> Vec<Event> {
+        let Some((smoke, history)) = self.smoke.take().zip(self.history) else {
+            return Vec::new();
+        };
+        smoke.judge(history, std::mem::take(&mut self.replays), is_whole, warnings)
+    }
+
+    /// Replaces the verdict of a run that has ended, for a report of it.
+    pub fn judge_again(&self, run: &mut Run) {
+        run.ending = None;
+        run.ending = Some(self.verdict(run));
+    }
+
+    /// The verdict on a run that has none yet.
+    pub(crate) fn verdict(&self, run: &Run) -> Ending {
+        match &self.comparison {
+            Comparison::Off => throng_judge::judge(run),
+            Comparison::Strict(baseline) => throng_judge::judge_against(run, baseline),
+            Comparison::Default { tolerance } => {
+                self.verdict_by_default(run, *tolerance).unwrap_or_else(|| throng_judge::judge(run))
+            }
+        }
+    }
+
+    /// A store that cannot be read gives no baseline, and is reported when the run is saved.
+    fn verdict_by_default(&self, run: &Run, tolerance: f64) -> Option<Ending> {
+        let history = self.history.filter(|_| run.outline.is_paced())?;
+        let usual = history.usual_baseline(&run.outline, tolerance).ok()?;
+        Some(throng_judge::judge_by_default(run, &usual.baseline, usual.is_pinned))
+    }
+
+    pub(crate) fn add_coverage_trend(&self, run: &mut Run) {
+        let Some(history) = self.history.filter(|_| !run.covered.is_empty()) else { return };
+        let earlier = history.earlier(&run.outline).unwrap_or_default();
+        for Covered { subject, measures } in &mut run.covered {
+            for measure in measures {
+                let before = earlier
+                    .iter()
+                    .rev()
+                    .filter_map(|run| Covered::measure(&run.covered, subject, &measure.name));
+                measure.trend = before.map(Measure::share).collect();
+            }
+        }
+    }
+}
