@@ -1,5 +1,6 @@
 //! Which record of a list a text belongs to.
 
+use regex::Regex;
 use xpath_eval::NodeKind;
 
 use super::Document;
@@ -8,14 +9,34 @@ impl Document {
     /// For each place where `text` stands alone, the number that follows `link` in the links nearest to it.
     /// A place that is as near to several numbers, as a notice above the list is, gives none.
     pub fn numbers_beside(&self, link: &str, text: &str) -> Vec<u64> {
-        let of_kind =
-            |kind| (0..self.nodes.len()).filter(move |&index| self.nodes[index].kind == kind);
         let number = |index: usize| {
             let rest = self.value(index).split_once(link)?.1;
-            Some((index, rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()?))
+            rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()
         };
-        let links: Vec<_> = of_kind(NodeKind::Attribute).filter_map(number).collect();
-        // Links with one number count once, so that a row is told from a list at a glance.
+        self.ids_beside(number, Some(text))
+    }
+
+    /// The ids that the pattern's first group finds in attributes, each read as `name=value`: those
+    /// nearest to each place where `text` stands alone, or without a text all.
+    pub fn ids_in_rows(&self, pattern: &Regex, text: Option<&str>) -> Vec<String> {
+        let id = |index: usize| {
+            let attribute = format!("{}={}", self.name(index), self.value(index));
+            Some(pattern.captures(&attribute)?.get(1)?.as_str().to_owned())
+        };
+        self.ids_beside(id, text)
+    }
+
+    /// `id_in` is given the index of each attribute.
+    fn ids_beside<Id: Ord + Clone>(
+        &self,
+        id_in: impl Fn(usize) -> Option<Id>,
+        text: Option<&str>,
+    ) -> Vec<Id> {
+        let of_kind =
+            |kind| (0..self.nodes.len()).filter(move |&index| self.nodes[index].kind == kind);
+        let links: Vec<_> =
+            of_kind(NodeKind::Attribute).filter_map(|index| Some((index, id_in(index)?))).collect();
+        // Links with one id count once, so that a row is told from a list at a glance.
         let runs: Vec<_> = links.chunk_by(|one, next| one.1 == next.1).collect();
         let nearest = |mut index: usize| loop {
             index = self.nodes[index].parent;
@@ -23,18 +44,24 @@ impl Document {
             let end = links.partition_point(|link| link.0 < self.nodes[index].end);
             if first < end {
                 let run_of = |link: usize| runs.partition_point(|run| run[0].0 <= links[link].0);
-                return (run_of(first) == run_of(end - 1)).then_some(links[first].1);
+                return (run_of(first) == run_of(end - 1)).then(|| links[first].1.clone());
             } else if index == 0 {
                 return None;
             }
         };
-        let is_text =
-            |index: &usize| self.value(*index).split_whitespace().eq(text.split_whitespace());
-        let places = of_kind(NodeKind::Text).filter(|_| !text.trim().is_empty()).filter(is_text);
-        let mut numbers: Vec<_> = places.filter_map(nearest).collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers
+        let mut ids: Vec<_> = match text {
+            Some(text) => {
+                let is_text = |index: &usize| {
+                    self.value(*index).split_whitespace().eq(text.split_whitespace())
+                };
+                let places = of_kind(NodeKind::Text).filter(|_| !text.trim().is_empty());
+                places.filter(is_text).filter_map(nearest).collect()
+            }
+            None => links.iter().map(|(_, id)| id.clone()).collect(),
+        };
+        ids.sort_unstable();
+        ids.dedup();
+        ids
     }
 }
 

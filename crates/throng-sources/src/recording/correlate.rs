@@ -148,7 +148,7 @@ pub fn parameters(text: &str, journey: &Journey) -> Vec<Parameter> {
             let source = prefilled
                 .or_else(|| tracer.source(at, sent))
                 .or_else(fitting)
-                .filter(|_| !is_typed)
+                .filter(|_| !is_typed && !tracer.is_chosen(sent))
                 .and_then(|origin| {
                     let (step, ..) = &steps[visits
                         .iter()

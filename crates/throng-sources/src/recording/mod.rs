@@ -10,6 +10,7 @@ mod noise;
 mod origins;
 mod page;
 mod postman;
+mod records;
 mod scribe;
 mod tracer;
 mod uses;

@@ -7,6 +7,7 @@ use throng_message::field::{Field, FieldKind, Key, body_fields, quoted};
 use super::journey::Journey;
 use super::noise::{Sort, among};
 use super::page::Page;
+use super::records::{Mention, Sightings};
 use super::{Entry, is_distinctive, uses};
 
 const PLAIN_HEADERS: &str = "date server content-type content-length set-cookie cache-control vary expires last-modified \
@@ -22,8 +23,6 @@ pub enum Place {
     Cookie,
     Header,
     Location,
-    /// The highest number among links of one shape.
-    NewestLink,
     Text,
 }
 
@@ -45,8 +44,8 @@ pub struct Origins {
     /// In a script that is the same for everybody.
     pub constants: HashSet<String>,
     pub pages: HashMap<usize, Page>,
-    /// For the query of a [`Place::NewestLink`], what stands before the number.
-    pub link_starts: HashMap<String, String>,
+    /// For each entry, the ids in its response that some request sends.
+    pub mentions: HashMap<usize, Vec<Mention>>,
     /// For the longest run of letters and digits in a spelling of a value: the value, the spelling and the filter that undoes it.
     spellings: HashMap<String, Vec<(String, String, &'static str)>>,
 }
@@ -162,15 +161,24 @@ impl Origins {
             self.read_location(at, location);
         }
         let text = entry.text();
+        let mut ids = Sightings::default();
         if entry.is_html() && !text.starts_with(['{', '[']) {
-            self.read_page(at, &text);
+            let page = Page::read(&text, |attribute| {
+                ids.attribute(&attribute, entry);
+                self.add(attribute.value, at, Place::Body, || {
+                    attribute.query().filter(|_| is_distinctive(attribute.value))
+                });
+            });
+            self.pages.insert(at, page);
         } else {
             body_fields(&text, None, |field| {
+                ids.field(field, entry);
                 self.add(&field.value(), at, Place::Body, || {
                     Some((owner_and_name(field), field.query()))
                 })
             });
         }
+        self.mentions.insert(at, ids.mentions(at, |value| self.first_sent.contains_key(value)));
         self.read_text(at, &text);
     }
 
@@ -196,49 +204,6 @@ impl Origins {
                 Some((found.name.clone(), format!(" {} urlDecode", regex_query(&pattern))))
             });
         }
-    }
-
-    fn read_page(&mut self, at: usize, html: &str) {
-        let mut highest = HashMap::<(String, String), (u64, String)>::default();
-        let page = Page::read(html, |attribute| {
-            self.add(attribute.value, at, Place::Body, || {
-                attribute.query().filter(|_| is_distinctive(attribute.value))
-            });
-            let is_link = matches!(attribute.name, "href" | "action")
-                && attribute.value.contains(|c: char| c.is_ascii_digit());
-            for found in if is_link { uses::in_url(attribute.value) } else { Vec::new() } {
-                if let Ok(number) = found.value.parse::<u64>() {
-                    let before = &attribute.value[..found.span.start];
-                    let after = &attribute.value[found.span.end..];
-                    let before = &before[before.rfind('&').map_or(0, |sign| sign + 1)..];
-                    let known = highest
-                        .entry((
-                            before.into(),
-                            after.split(['?', '&', '#']).next().unwrap_or_default().into(),
-                        ))
-                        .or_default();
-                    *known = (number, found.name).max(std::mem::take(known));
-                }
-            }
-        });
-        highest.retain(|(before, _), (number, _)| {
-            !before.is_empty() && self.first_sent.contains_key(&number.to_string())
-        });
-        let mut highest: Vec<_> = highest.into_iter().collect();
-        highest.sort();
-        for ((before, after), (number, name)) in highest {
-            let pattern = quoted(&format!(
-                r"(?s).*?{}(\d+){}|.+",
-                regex::escape(&before),
-                regex::escape(&after)
-            ));
-            // The 0 stands for a page without such links.
-            let query =
-                format!(r#"body replaceRegex {pattern} ",$1" replaceRegex "^" "0" split ",""#);
-            self.link_starts.insert(query.clone(), before);
-            self.add(&number.to_string(), at, Place::NewestLink, || Some((name, query)));
-        }
-        self.pages.insert(at, page);
     }
 
     /// Where a spelling starts, with the value, the spelling and its filter.

@@ -154,6 +154,8 @@ impl Scribe<'_> {
         self.payload(at, entry, &mut step);
         step.options
             .extend(entry.options.iter().map(|(name, value)| (name.clone(), Text::from(&**value))));
+        self.tracer.describe_write(at);
+        step.comments = std::mem::take(&mut self.tracer.ownership.comments);
         step.directives = std::mem::take(&mut self.tracer.directives);
         step
     }
@@ -259,7 +261,14 @@ impl Scribe<'_> {
                     && !text.starts_with(['{', '[', '<'])
                     && text.contains('=') =>
             {
-                step.form = self.tracer.submit(at, &fields)
+                for (name, value) in self.tracer.submit(at, &fields) {
+                    match self.tracer.field_name(at, &name) {
+                        varying if has_variables(&varying) => {
+                            step.varying_form.push((varying, value))
+                        }
+                        _ => step.form.push((name, value)),
+                    }
+                }
             }
             Payload::Text(text) => {
                 if kind.contains("urlencoded") {
@@ -337,6 +346,8 @@ impl Scribe<'_> {
             taken.iter().any(|(_, origin)| origin.entry < last && origin.place != Place::Location);
         let mut steps = Vec::new();
         for at in visit.entries.clone() {
+            step.ownership.extend(self.tracer.ownership.directives.remove(&at).unwrap_or_default());
+            step.asserts.extend(self.tracer.ownership.asserts.remove(&at).unwrap_or_default());
             for (name, origin) in taken.iter().filter(|(_, origin)| origin.entry == at) {
                 let own = if is_split {
                     Visit { entries: at..at + 1, ..visit.clone() }
@@ -468,6 +479,7 @@ impl Scribe<'_> {
             (streams > 0)
                 .then(|| format!("Left out: {streams} WebSockets, event streams or long polls.")),
         );
+        notes.extend(self.tracer.ownership.notes);
         let untraced: Vec<_> = self.tracer.untraced.into_iter().take(20).collect();
         notes.extend((!untraced.is_empty()).then(|| {
             format!("Sent as recorded, since no response gave them: {}.", untraced.join(", "))
@@ -484,7 +496,6 @@ impl Origin {
                 Some(format!("redirects nth {} location{}", self.entry - visit.first(), self.query))
             }
             Place::Location => Some(format!("header \"Location\"{}", self.query)),
-            Place::NewestLink => None,
             _ => (self.entry == visit.last()).then(|| self.query.clone()),
         }
     }

@@ -1,9 +1,11 @@
 //! The values that a request sends.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use regex::Regex;
 use throng_message::field::{
     Field, FieldKind, body_fields, cookie_fields, form_fields, json_fields, url_fields,
 };
@@ -19,7 +21,7 @@ const BROWSERS_OWN: &str = "host connection keep-alive content-length cookie use
 const SETTINGS: &str =
     "off yes true false null nil none undefined include omit same-origin fetch required bearer";
 /// `/contacts/edit/4` and `/contacts/delete/4` speak of the same thing.
-const VERBS: &str = "show view detail details read get edit update change modify save delete remove destroy del copy clone \
+pub const VERBS: &str = "show view detail details read get edit update change modify save delete remove destroy del copy clone \
     archive restore cancel approve reject publish unpublish open close toggle download print preview";
 pub const DEEPEST: usize = 3;
 
@@ -129,6 +131,9 @@ pub fn inside(outer: &Use) -> Vec<Use> {
         return uses;
     }
     uses.clear();
+    if let Some(ids) = ids_inside(outer) {
+        return ids;
+    }
     let is_one_word = !text.contains(char::is_whitespace);
     if is_one_word && (text.starts_with('/') || text.contains("://")) {
         uses = in_url(text);
@@ -147,6 +152,37 @@ pub fn inside(outer: &Use) -> Vec<Use> {
         }));
     }
     uses
+}
+
+/// The numbers in `post-13`, named by the word before them, and in `13,14`.
+fn ids_inside(outer: &Use) -> Option<Vec<Use>> {
+    static PREFIXED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:#|gid://[\w/]+/)?([A-Za-z][A-Za-z_-]*)[-_:/](\d+)$").expect("it is valid")
+    });
+    let text = outer.value.as_str();
+    let part = |name: &str, start: usize, digits: &str| Use {
+        span: start..start + digits.len(),
+        ..Use::new(FieldKind::Header, name, digits)
+    };
+    if let Some(found) = PREFIXED.captures(text) {
+        let digits = found.get(2)?;
+        return Some(vec![part(&found[1], digits.start(), digits.as_str())]);
+    }
+    let is_list = text.contains([',', ':', ';', '|'])
+        && text.bytes().all(|byte| byte.is_ascii_digit() || b",:;|".contains(&byte));
+    let numbers = text.split([',', ':', ';', '|']).filter(|digits| !digits.is_empty());
+    let start = |digits: &str| digits.as_ptr().addr() - text.as_ptr().addr();
+    is_list.then(|| numbers.map(|digits| part(&outer.name, start(digits), digits)).collect())
+}
+
+/// The ids in a form field's name, such as `lines[13][quantity]`, named by the word before them.
+pub fn in_field_name(name: &str) -> Vec<Use> {
+    let inside = |(open, _): (usize, &str)| {
+        let value = name[open + 1..].split(']').next()?;
+        let span = open + 1..open + 1 + value.len();
+        Some(Use { span, ..Use::new(FieldKind::Header, &name[..open], value) })
+    };
+    name.match_indices('[').filter_map(inside).collect()
 }
 
 /// The text that a value is the Base64 of, and the filter that encodes it again.

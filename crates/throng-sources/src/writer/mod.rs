@@ -23,6 +23,8 @@ pub struct Step {
     pub comments: Vec<String>,
     /// Written before the step, each after `# throng: `.
     pub directives: Vec<String>,
+    /// Directives such as `creates order id`, which must stand just above the request.
+    pub ownership: Vec<String>,
     pub method: String,
     pub url: Text,
     pub headers: Pairs,
@@ -157,7 +159,7 @@ fn upload(out: &mut fmt::Formatter, (name, upload): &(String, Upload)) -> fmt::R
 impl Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.comments.iter().try_for_each(|text| comment(out, text))?;
-        self.directives.iter().try_for_each(|text| directive(out, text))?;
+        self.directives.iter().chain(&self.ownership).try_for_each(|text| directive(out, text))?;
         if let Some(name) = self.name.as_ref().filter(|name| !one_line(name).trim().is_empty()) {
             directive(out, &format!("name {name}"))?;
         }

@@ -22,6 +22,7 @@ mod load;
 mod mock;
 mod one_way_to_run;
 mod record;
+mod recorded_records;
 mod reports;
 mod run;
 mod scenario_safety;

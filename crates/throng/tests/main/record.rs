@@ -98,40 +98,6 @@ fn correlate_proposes_only_what_changed_and_keeps_edits() {
 }
 
 #[test]
-fn a_replay_changes_only_the_record_that_it_made() {
-    fn list(ids: &[u32]) -> String {
-        ids.iter().take(3).map(|id| format!("<a href='/contacts/edit/{id}'>Edit</a>")).collect()
-    }
-    let entry = |method: &str, path: &str, ids: &[u32]| {
-        let content = json!({"mimeType": "text/html", "text": list(ids)});
-        let request = json!({"method": method, "url": format!("http://localhost/contacts/{path}"), "headers": []});
-        json!({"request": request, "response": {"status": 200, "headers": [], "content": content}})
-    };
-    let entries = [
-        entry("GET", "", &[1]),
-        entry("POST", "?next=http://localhost/a", &[1, 4]),
-        entry("POST", "delete/4", &[1]),
-    ];
-    let project = project!().file("a.har", json!({"log": {"entries": entries}}).to_string());
-    project.run(&["import", "a.har", "-o", "a.hurl"]).exits(0);
-    assert!(project.read("a.hurl").contains("next: {{base}}/a"));
-    for (before, exit, last) in
-        [(vec![1, 4], 0, "/contacts/delete/9"), (vec![1, 4, 5], 3, "/contacts/")]
-    {
-        let server = Server::http(move |request| {
-            Reply::ok(
-                "text/html",
-                list(&[&before[..], if request.method == "POST" { &[9] } else { &[] }].concat()),
-            )
-        });
-        project
-            .run(&["run", "a.hurl", "--variable", &format!("base={}", server.url(""))])
-            .exits(exit);
-        assert_eq!(server.requests().last().unwrap().path(), last);
-    }
-}
-
-#[test]
 fn braces_and_control_characters_beside_a_secret_are_sent_as_they_were() {
     let server = Server::http(|_| Reply::status(200));
     let query = "next=%2Fa%3Fb%3D%7B%7B%01%26password%3Dhunter2";
@@ -145,76 +111,6 @@ fn braces_and_control_characters_beside_a_secret_are_sent_as_they_were() {
             .iter()
             .any(|request| request.header("X-Back").is_some_and(|it| it.contains("%7B%7B%01")))
     );
-}
-
-#[test]
-fn a_record_is_known_by_what_was_typed_while_others_add_theirs() {
-    fn list(rows: &[(u32, &str)]) -> String {
-        let row = |(id, name): &(u32, &str)| {
-            format!("<li><a href='/contacts/edit/{id}'>Edit</a><b>{name}</b></li>")
-        };
-        format!(
-            "<form method=post><input name=who></form><ul>{}</ul>",
-            rows.iter().map(row).collect::<String>()
-        )
-    }
-    let entry = |method: &str, path: &str, form: &str, rows: &[(u32, &str)]| {
-        let mut request = json!({"method": method, "url": format!("http://localhost/contacts/{path}"), "headers": []});
-        if !form.is_empty() {
-            request["postData"] =
-                json!({"mimeType": "application/x-www-form-urlencoded", "text": form});
-        }
-        let content = json!({"mimeType": "text/html", "text": list(rows)});
-        json!({"request": request, "response": {"status": 200, "headers": [], "content": content}})
-    };
-    let ann = (1, "Ann");
-    let zed = (4, "Zed");
-    let entries = [
-        entry("GET", "", "", &[ann]),
-        entry("POST", "", "who=Zed", &[ann, zed]),
-        entry("POST", "delete/4", "", &[ann]),
-    ];
-    let project = project!().file("a.har", json!({"log": {"entries": entries}}).to_string());
-    project.run(&["import", "a.har", "-o", "a.hurl"]).exits(0);
-    let replay = |added: &'static [(u32, &'static str)], exit| {
-        let server = Server::http(move |request| {
-            Reply::ok(
-                "text/html",
-                list(
-                    &[&[ann, zed][..], if request.method == "POST" { added } else { &[] }].concat(),
-                ),
-            )
-        });
-        project
-            .run(&["run", "a.hurl", "--variable", &format!("base={}", server.url(""))])
-            .exits(exit);
-        server
-            .requests()
-            .last()
-            .unwrap()
-            .path()
-            .strip_prefix("/contacts/delete/")
-            .map(str::to_owned)
-    };
-    assert_eq!(replay(&[(7, "Zed"), (8, "Bo")], 0).as_deref(), Some("7"));
-    assert_eq!(replay(&[(8, "Bo")], 3), None);
-    assert_eq!(replay(&[(7, "Zed"), (8, "Zed")], 3), None);
-
-    project
-        .run(&[
-            "correlate",
-            "a.hurl",
-            "--recording",
-            "a.har",
-            "--second",
-            "a.har",
-            "--apply",
-            "--data",
-            "who.csv",
-        ])
-        .exits(0);
-    project.write("who.csv", "who\nBo\n");
-    assert_eq!(replay(&[(7, "Bo"), (8, "Zed")], 0).as_deref(), Some("7"));
 }
 
 #[test]

@@ -82,6 +82,7 @@ impl Call<'_> {
             }
             Function::Newest => self.newest()?,
             Function::Linked => self.linked()?,
+            Function::Row => self.row()?,
             Function::Date => Value::text(self.date()?),
             Function::Unix => Value::Integer(self.time(0)?.as_second()),
             Function::Round => self.round()?,
@@ -156,6 +157,19 @@ impl Call<'_> {
             ));
         }
         Ok(Value::List(numbers.into_iter().map(|number| Value::text(number.to_string())).collect()))
+    }
+
+    fn row(&self) -> Outcome<Value> {
+        let page = Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?;
+        let pattern = regex::Regex::new(&self.text(1)?).map_err(|_| self.unfit(1, "a regex"))?;
+        let text = (self.arguments.len() > 2).then(|| self.text(2)).transpose()?;
+        let (kind, message) = match &page.ids_in_rows(&pattern, text.as_deref())[..] {
+            [id] => return Ok(Value::text(id)),
+            [] => ("not listed", "no row of the page is that of the record"),
+            _ => ("several rows", "several rows match, so any may be somebody else's"),
+        };
+        Err(Flaw::new(kind, self.span, message)
+            .help("the page must show the record, with a text that only this iteration typed"))
     }
 
     fn unfit(&self, index: usize, wanted: &str) -> Box<Flaw> {

@@ -14,6 +14,7 @@ use super::journey::Journey;
 use super::noise::among;
 use super::origins::{Origin, Origins, Place};
 use super::page::{Form, Page};
+use super::records::Records;
 use super::uses::{self, DEEPEST, Use};
 use super::{is_distinctive, is_password_name, variable_name};
 use crate::writer::{Piece, Text};
@@ -22,7 +23,7 @@ use crate::writer::{Piece, Text};
 const NEAR: usize = 40;
 const IDENTIFYING: &str =
     "id name path slug key number ref reference code uuid uid pk handle version rev revision";
-const RESERVED: &str = "base newUuid newDate and or not true false null max newest linked date unix random choice serial json length round";
+const RESERVED: &str = "base newUuid newDate and or not true false null max newest linked row fresh in date unix random choice serial json length round";
 
 pub struct Tracer<'a> {
     pub journey: &'a Journey<'a>,
@@ -33,13 +34,11 @@ pub struct Tracer<'a> {
     pub directives: Vec<String>,
     pub secrets: BTreeSet<String>,
     pub untraced: BTreeSet<String>,
+    pub records: Records,
+    pub ownership: records::Ownership,
     names: HashMap<String, usize>,
     /// Passwords and what the client made, by value.
     own: HashMap<String, Text>,
-    /// Numbers that were taken from links, by their name and value.
-    newest: HashMap<(String, String), Text>,
-    /// In the order of the entries.
-    typed: Vec<records::Typed>,
     /// PKCE verifiers, by their challenges.
     verifiers: HashMap<String, String>,
 }
@@ -66,21 +65,21 @@ impl<'a> Tracer<'a> {
         let verifiers = possible
             .map(|value| (URL_SAFE_NO_PAD.encode(Sha256::digest(value)), value.clone()))
             .collect();
-        let (captures, directives, secrets, untraced, own, newest, typed) = Default::default();
-        let names = RESERVED.split(' ').map(|name| (name.to_owned(), 1)).collect();
-        Self {
+        let mut tracer = Self {
             journey,
             origins,
-            captures,
-            directives,
-            secrets,
-            untraced,
-            names,
-            own,
-            newest,
-            typed,
+            captures: BTreeMap::new(),
+            directives: Vec::new(),
+            secrets: BTreeSet::new(),
+            untraced: BTreeSet::new(),
+            records: Records::default(),
+            ownership: records::Ownership::default(),
+            names: RESERVED.split(' ').map(|name| (name.to_owned(), 1)).collect(),
+            own: HashMap::default(),
             verifiers,
-        }
+        };
+        tracer.records = Records::find(&tracer, is_kept);
+        tracer
     }
 
     pub fn fresh_name(&mut self, wish: &str) -> String {
@@ -114,9 +113,8 @@ impl<'a> Tracer<'a> {
             .get(&origin.entry)
             .and_then(|all| all.iter().find(|(_, known)| known.query == origin.query));
         taken.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            let is_segment = matches!(origin.place, Place::Location | Place::NewestLink)
-                && !origin.query.contains("=(");
-            let name = self.fresh_name(&if is_segment {
+            let is_segment = origin.place == Place::Location && !origin.query.contains("=(");
+            let name = self.fresh_name(&if is_segment && !origin.name.ends_with("_id") {
                 format!("{}_id", stem(&origin.name))
             } else {
                 origin.name.clone()
@@ -188,13 +186,25 @@ impl<'a> Tracer<'a> {
                 _ if kind == "password" && !field.value.is_empty() => {
                     self.secret("password", &field.value)
                 }
-                Some(origin) => self.capture(origin),
-                None => self.express(at, field, 0),
+                _ if let Some(own) = self.own_record(at, field) => own,
+                Some(origin) if !self.is_chosen(field) => self.capture(origin),
+                _ => self.express(at, field, 0),
             };
-            self.note_typed(at, field, &text);
+            self.note_sent(at, field, &text);
             (field.name.clone(), text)
         };
         fields.iter().zip(controls).map(each).collect()
+    }
+
+    fn note_sent(&mut self, at: usize, sent: &Use, text: &Text) {
+        self.ownership.sent.insert((at, sent.value.clone()), text.clone());
+    }
+
+    /// Whether the value is the id of an existing record that the person picked from a list. The
+    /// same place in the list may hold another record when the journey is replayed.
+    pub fn is_chosen(&self, sent: &Use) -> bool {
+        self.records.chosen.contains(&sent.value)
+            && (is_distinctive(&sent.value) || super::records::is_id_place(sent))
     }
 
     /// The responses before this entry that have the value, the latest first.
@@ -238,7 +248,7 @@ impl<'a> Tracer<'a> {
             return earlier
                 .max_by_key(|origin| {
                     (
-                        origin.place < Place::NewestLink,
+                        origin.place < Place::Text,
                         origin.entry,
                         self.fits(origin, sent),
                         std::cmp::Reverse(origin.place),
@@ -252,7 +262,6 @@ impl<'a> Tracer<'a> {
             let name = origin.name.to_ascii_lowercase();
             let identifies = among(IDENTIFYING, &name) || name.ends_with("id");
             match origin.place {
-                Place::NewestLink => self.is_new_link(origin, value) && self.fits(origin, sent),
                 _ if !cause.acts() => false,
                 Place::Location if is_number => {
                     self.fits(origin, sent)
@@ -280,9 +289,7 @@ impl<'a> Tracer<'a> {
         };
         earlier
             .filter(is_made)
-            .min_by_key(|origin| {
-                (origin.place == Place::NewestLink, std::cmp::Reverse(origin.entry), origin.place)
-            })
+            .min_by_key(|origin| (std::cmp::Reverse(origin.entry), origin.place))
             .cloned()
     }
 
@@ -295,6 +302,20 @@ impl<'a> Tracer<'a> {
 
     /// `depth` is how deep the value is nested in others.
     pub fn express(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
+        let text = match self.own_record(at, sent) {
+            Some(own) => own,
+            None if self.is_unique(at, sent) => self.unique_text(at, sent, depth),
+            None if self.is_chosen(sent) => Text::from(&*sent.value),
+            None => self.trace(at, sent, depth),
+        };
+        if sent.kind == FieldKind::Query {
+            self.note_sent(at, sent, &text);
+        }
+        text
+    }
+
+    /// What stands for a value that names no record.
+    fn trace(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
         let value = &sent.value;
         if let Some(own) =
             self.own.get(value).filter(|_| value.len() >= 6 || is_password_name(&sent.name))
@@ -307,8 +328,9 @@ impl<'a> Tracer<'a> {
             return Text::from(&**value);
         }
         match self.source(at, sent) {
-            Some(origin) if origin.place == Place::NewestLink => {
-                return self.newest_link(origin, value);
+            Some(origin) if origin.place == Place::Text => {
+                let query = self.in_row_of_request(at, sent, &origin);
+                return self.capture(Origin { query: query.unwrap_or(origin.query), ..origin });
             }
             Some(origin) => return self.capture(origin),
             None => {}
@@ -331,10 +353,7 @@ impl<'a> Tracer<'a> {
                 value,
             );
         }
-        let changes_by_number = sent.kind == FieldKind::Segment
-            && self.journey.entries[at].acts()
-            && self.newest.keys().any(|(_, made)| made == value);
-        if (is_distinctive(value) || changes_by_number)
+        if is_distinctive(value)
             && depth == 0
             && sent.kind != FieldKind::Header
             && !self.origins.constants.contains(value)
@@ -354,7 +373,7 @@ impl<'a> Tracer<'a> {
         let mut done = 0;
         for sent in values {
             let mut inner = self.express(at, sent, depth);
-            self.note_typed(at, sent, &inner);
+            self.note_sent(at, sent, &inner);
             if sent.span.start < done || !has_variables(&inner) {
                 continue;
             }
@@ -378,6 +397,23 @@ impl<'a> Tracer<'a> {
             (out, done) = (out.plain(&text[done..sent.span.start]).then(&inner), sent.span.end);
         }
         out.plain(&text[done..])
+    }
+
+    /// A form field's name, with a variable for the id of a record that the journey created.
+    pub fn field_name(&mut self, at: usize, name: &str) -> Text {
+        let mut text = Text::default();
+        let mut done = 0;
+        for id in uses::in_field_name(name) {
+            // Small numbers in brackets count a form's rows far more often than they are ids.
+            if id.span.start >= done
+                && id.value.len() > 1
+                && let Some(own) = self.own_record(at, &id)
+            {
+                text = text.plain(&name[done..id.span.start]).then(&own);
+                done = id.span.end;
+            }
+        }
+        text.plain(&name[done..])
     }
 
     fn nested(&mut self, at: usize, sent: &Use, depth: usize) -> Option<Text> {

@@ -1,0 +1,443 @@
+//! Finds the records that a journey created, by walking through it once.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+use throng_message::field::{FieldKind, Key, body_fields, xpath_literal};
+
+use super::mentions::{LONGEST_ID, Mention, Spot, noun_of_field, place_in_list};
+use super::names::{
+    has_word, is_id_name, is_key_name, is_number, is_own_id_name, is_same_noun, noun, noun_of_path,
+};
+use super::requests::{deletes, is_write, method};
+use super::{KeySource, Record, Records, Reference, UniqueText, is_id_place, noun_of_use};
+use crate::recording::journey::Visit;
+use crate::recording::noise::among;
+use crate::recording::origins::{Origin, Place};
+use crate::recording::page::xpath;
+use crate::recording::tracer::Tracer;
+use crate::recording::uses::{self, Use};
+use crate::recording::{Entry, is_password_name, personal_name};
+
+/// How many writes before a list are tried as the cause of a new row in it.
+const RECENT_WRITES: usize = 5;
+/// Fields whose value a server may want to be unique, or may look an existing record up by.
+const NAMING: &str = "name slug key username login label handle identifier";
+
+/// The state of the walk.
+pub(super) struct Finder<'a> {
+    pub tracer: &'a Tracer<'a>,
+    pub records: Records,
+    /// The latest POSTs that may have created something, the newest last.
+    pub recent: VecDeque<usize>,
+    /// The record that each entry created.
+    pub created_by: HashMap<usize, usize>,
+    /// For each request that was answered, by its address and body, the latest entry with it.
+    pub asked: HashMap<String, usize>,
+    /// The ids that stood in lists and that the journey did not create.
+    pub listed: HashSet<String>,
+    /// The texts to make unique, if the key with this index turns out to be used.
+    pub texts_of_keys: Vec<(usize, Use)>,
+    has_logged_in: bool,
+}
+
+/// A field of a reply that may be the key of what the request created.
+struct Candidate {
+    /// The JSONPath of the object that holds it.
+    owner: String,
+    depth: usize,
+    name: String,
+    value: String,
+    noun: Option<String>,
+    query: String,
+}
+
+impl Records {
+    pub fn find(tracer: &Tracer, is_kept: &[bool]) -> Self {
+        let mut finder = Finder {
+            tracer,
+            records: Self::default(),
+            recent: VecDeque::new(),
+            created_by: HashMap::default(),
+            asked: HashMap::default(),
+            listed: HashSet::default(),
+            texts_of_keys: Vec::new(),
+            has_logged_in: false,
+        };
+        let visits = tracer.journey.visits.iter().zip(is_kept);
+        visits.filter(|(_, is_kept)| **is_kept).for_each(|(visit, _)| finder.visit(visit));
+        finder.finish()
+    }
+}
+
+/// All values of a request but its headers and cookies, with those nested in them.
+fn sent_values(entry: &Entry) -> Vec<Use> {
+    let mut values = Vec::new();
+    for outer in [uses::in_url(entry.target()), uses::payload(entry)].concat() {
+        uses::with_nested(outer, 0, &mut |found| values.push(found));
+    }
+    values.retain(|sent| !sent.value.is_empty() && sent.value.len() <= LONGEST_ID);
+    values
+}
+
+/// What makes two requests the same question.
+pub(super) fn question(entry: &Entry) -> String {
+    let body = uses::payload(entry).into_iter().map(|field| field.value);
+    [entry.url.to_string()].into_iter().chain(body).collect::<Vec<_>>().join("\n")
+}
+
+impl Finder<'_> {
+    fn visit(&mut self, visit: &Visit) {
+        let at = visit.first();
+        let journey = self.tracer.journey;
+        let entry = &journey.entries[at];
+        let sent = sent_values(entry);
+        let names_own_record = self.note_references(at, &sent);
+        let has_succeeded = (200..400).contains(&journey.entries[visit.last()].status);
+        if has_succeeded && self.may_create(entry, &sent) {
+            self.by_reply(visit, &sent);
+            self.by_location(visit, &sent);
+            self.by_written_key(visit);
+            self.recent.push_back(at);
+            if self.recent.len() > RECENT_WRITES {
+                self.recent.pop_front();
+            }
+        }
+        for sent in sent.iter().filter(|sent| is_id_place(sent)) {
+            self.records.note_sighting(&sent.value, noun_of_use(sent, entry), at);
+        }
+        for answer in visit.entries.clone() {
+            let mentions = self.tracer.origins.mentions.get(&answer).map_or(&[][..], Vec::as_slice);
+            for mention in mentions {
+                self.consider(visit, mention, names_own_record);
+            }
+            for mention in mentions {
+                self.records.note_sighting(&mention.value, mention.noun.clone(), answer);
+            }
+            self.asked.insert(question(&journey.entries[answer]), answer);
+        }
+    }
+
+    /// Notes the keys that the request uses. Returns whether its address has one.
+    fn note_references(&mut self, at: usize, sent: &[Use]) -> bool {
+        let journey = self.tracer.journey;
+        let writes = is_write(&journey.entries[at]);
+        let mut is_in_address = false;
+        for sent in sent {
+            if let Some(Reference::Own(key)) = self.records.referred_to(journey, at, sent) {
+                let key = &mut self.records.keys[key];
+                key.is_used = true;
+                let record = &mut self.records.all[key.record];
+                record.last_write = writes.then_some(at).or(record.last_write);
+                is_in_address |= matches!(sent.kind, FieldKind::Segment | FieldKind::Query);
+            } else if writes && self.listed.contains(&sent.value) {
+                self.records.chosen.insert(sent.value.clone());
+            }
+        }
+        is_in_address
+    }
+
+    fn may_create(&mut self, entry: &Entry, sent: &[Use]) -> bool {
+        if entry.status == 201 {
+            return entry.acts();
+        }
+        let has_password = sent.iter().any(|it| is_password_name(&it.name));
+        let is_login = has_password && !std::mem::replace(&mut self.has_logged_in, true);
+        !is_login && method(entry) == "POST" && is_write(entry) && !deletes(entry)
+    }
+
+    /// The record that the entry created. `nouns` are added to what it is called.
+    pub fn record_of(&mut self, create: usize, nouns: &[Option<String>], is_new: bool) -> usize {
+        let records = &mut self.records.all;
+        let index = *self.created_by.entry(create).or_insert_with(|| {
+            records.push(Record { create, nouns: Vec::new(), is_new, last_write: None });
+            records.len() - 1
+        });
+        let of_path = noun_of_path(&self.tracer.journey.entries[create].url);
+        records[index].nouns.extend(nouns.iter().chain([&of_path]).flatten().cloned());
+        index
+    }
+
+    /// Whether the server made the value up, as far as the recording before this entry shows.
+    fn is_fresh(&self, value: &str, noun: &Option<String>, at: usize) -> bool {
+        let origins = &self.tracer.origins;
+        let is_first = is_number(value)
+            || origins.first_sent.get(value).is_some_and(|first| *first > at)
+                && self.tracer.before(at, value).next().is_none();
+        is_first && !(noun.is_some() && self.records.was_seen(value, noun, at))
+    }
+
+    /// The id in the body of the reply, and the other keys beside it.
+    fn by_reply(&mut self, visit: &Visit, sent: &[Use]) {
+        let at = visit.first();
+        let entry = &self.tracer.journey.entries[at];
+        let mut fields = candidates(entry);
+        let is_echo = |field: &Candidate| {
+            let is_last_segment =
+                entry.url.path().trim_end_matches('/').rsplit('/').next() == Some(&field.value);
+            let is_sent = |it: &Use| {
+                it.value == field.value
+                    && it.kind != FieldKind::Segment
+                    && is_id_name(&it.name)
+                    && noun(&it.name).is_none_or(|own| {
+                        field.noun.as_ref().is_some_and(|other| is_same_noun(&own, other))
+                    })
+            };
+            is_last_segment || sent.iter().any(is_sent)
+        };
+        if sent.iter().any(|it| it.name == "jsonrpc") {
+            fields.retain(|field| field.depth > 1);
+        }
+        let rank = |field: &Candidate| match &field.name {
+            name if is_own_id_name(name) => (0, field.depth),
+            name if is_id_name(name) && !is_echo(field) => (1, field.depth),
+            _ => (2, field.depth),
+        };
+        let Some(best) = fields.iter().map(rank).min() else { return };
+        let mut owners = HashSet::default();
+        for id in fields.iter().filter(|field| rank(field) == best && owners.insert(&field.owner)) {
+            let is_known = self.records.was_seen(&id.value, &id.noun, at) && id.noun.is_some();
+            if entry.status != 201 && (is_echo(id) || is_known) {
+                continue;
+            }
+            // Each item of a reply to a create of several is a record of its own.
+            self.created_by.remove(&at);
+            let record = self.record_of(at, &[id.noun.clone().filter(|_| best.0 < 2)], true);
+            let is_key = |field: &&Candidate| {
+                let is_fresh = self.is_fresh(&field.value, &field.noun, at) && !is_echo(field);
+                let is_own = best.0 > 0 || is_own_id_name(&field.name) || is_key_name(&field.name);
+                let is_status = field.name == "code" && is_number(&field.value);
+                let is_created_id = std::ptr::eq(*field, id) && entry.status == 201 && !is_echo(id);
+                let is_new_number = is_created_id && is_number(&field.value);
+                field.owner == id.owner && is_own && !is_status && (is_fresh || is_new_number)
+            };
+            let keys: Vec<_> = fields.iter().filter(is_key).collect();
+            for key in keys {
+                let name = key.name.clone();
+                let origin =
+                    Origin { entry: at, place: Place::Body, name, query: key.query.clone() };
+                self.records.add_key(record, &key.value, KeySource::Reply(origin));
+            }
+        }
+    }
+
+    /// The last new id in the address that the reply leads to.
+    fn by_location(&mut self, visit: &Visit, sent: &[Use]) {
+        let at = visit.first();
+        let entry = &self.tracer.journey.entries[at];
+        let own_noun = noun_of_path(&entry.url);
+        let Some(location) = entry.reply.get("Location") else { return };
+        let is_new_id = |found: &Use| {
+            let noun = noun(&found.name);
+            let is_called =
+                noun.as_ref().zip(own_noun.as_ref()).is_some_and(|(a, b)| is_same_noun(a, b));
+            let is_sent = |it: &Use| {
+                let is_same_kind = noun_of_use(it, entry).zip(noun.as_ref());
+                it.value == found.value
+                    && (is_id_place(it) || it.name == found.name)
+                    && is_same_kind.is_none_or(|(one, other)| is_same_noun(&one, other))
+            };
+            let has_digit = found.value.contains(|c: char| c.is_ascii_digit());
+            (is_id_place(found) || is_called)
+                && (has_digit || entry.status == 201 || is_called)
+                && !among(uses::VERBS, &found.value)
+                && !sent.iter().any(is_sent)
+                && self.is_fresh(&found.value, &noun.or(own_noun.clone()), at)
+        };
+        let address = location.split('#').next().unwrap_or_default();
+        let Some(found) = uses::in_url(address).into_iter().rfind(is_new_id) else { return };
+        let is_there = |origin: &&Origin| {
+            origin.entry == at && origin.place == Place::Location && origin.name == found.name
+        };
+        if let Some(origin) = self.tracer.before(at + 1, &found.value).find(is_there) {
+            let record = self.record_of(at, &[noun(&found.name)], true);
+            self.records.add_key(record, &found.value, KeySource::Reply(origin.clone()));
+        }
+    }
+
+    /// A key that the client chose: the name in a create's body, or the end of a PUT's path.
+    fn by_written_key(&mut self, visit: &Visit) {
+        let at = visit.first();
+        let entry = &self.tracer.journey.entries[at];
+        let is_created = entry.status == 201 || self.created_by.contains_key(&at);
+        let written = if entry.method == "PUT" {
+            uses::in_url(entry.url.path()).pop().filter(|last| !is_number(&last.value))
+        } else {
+            let typed = self.typed_texts(at).into_iter();
+            typed.filter(|text| among(NAMING, &text.name)).min_by_key(|text| text.span.start)
+        };
+        let is_own_choice = |text: &Use| self.tracer.before(at, &text.value).next().is_none();
+        // A form that is answered with a redirect shows no more than that it was accepted.
+        let is_accepted = is_created
+            || entry.redirect().is_some()
+                && !sent_values(entry).iter().any(|it| is_id_place(it) && is_number(&it.value));
+        let Some(written) = written.filter(|text| is_accepted && is_own_choice(text)) else {
+            return;
+        };
+        let record = self.record_of(at, &[], true);
+        if is_created
+            && !written.value.contains(char::is_whitespace)
+            && !written.value.starts_with(char::is_uppercase)
+        {
+            self.make_unique(at, &written);
+        }
+        self.texts_of_keys.push((self.records.keys.len(), written.clone()));
+        self.records.add_key(record, &written.value, KeySource::Written);
+    }
+
+    /// The free texts that a write sends, which may be made longer without changing their meaning.
+    pub fn typed_texts(&self, at: usize) -> Vec<Use> {
+        let fields = uses::payload(&self.tracer.journey.entries[at]);
+        let controls = self.tracer.controls(at, &fields);
+        let is_free = |(field, (prefilled, control)): &(Use, (Option<Origin>, String))| {
+            let text = field.value.as_str();
+            let is_prose = field.kind != FieldKind::Header
+                && (has_word(&field.name, NAMING)
+                    || has_word(&field.name, "title subject summary text")
+                    || text.contains(' '));
+            let is_typed = among("text textarea search", control) || control.is_empty() && is_prose;
+            is_typed
+                && prefilled.is_none()
+                && (2..=200).contains(&text.len())
+                && text.contains(char::is_alphabetic)
+                && !text.contains(['@', '<', '{', '\n'])
+                && !text.contains("://")
+                && field.kind != FieldKind::JsonOther
+                && !is_password_name(&field.name)
+                && personal_name(text).is_none()
+        };
+        fields.into_iter().zip(controls).filter(is_free).map(|(field, _)| field).collect()
+    }
+
+    fn make_unique(&mut self, at: usize, text: &Use) {
+        // What a PUT creates may have been looked for before.
+        let first_sent = self.tracer.origins.first_sent.get(&text.value).copied();
+        let from = first_sent.filter(|_| text.kind == FieldKind::Segment).unwrap_or(at);
+        let unique = UniqueText { from, field: text.name.clone() };
+        self.records.unique.entry(text.value.clone()).or_insert(unique);
+    }
+
+    /// Decides what an id in a response is the first time that it is seen.
+    fn consider(&mut self, visit: &Visit, mention: &Mention, names_own_record: bool) {
+        if self.records.is_own(mention) {
+            return;
+        }
+        let is_first = self.is_fresh(&mention.value, &mention.noun, visit.first())
+            && !self.records.was_seen(&mention.value, &mention.noun, mention.entry + 1);
+        let is_explained = is_first
+            && match &mention.spot {
+                Spot::Field => false,
+                Spot::Input { name } if mention.rows == 1 => {
+                    self.by_row(visit, mention) || self.by_input(visit, mention, name)
+                }
+                Spot::Item { .. }
+                    if self.is_part_of_own_record(visit, mention, names_own_record) =>
+                {
+                    self.by_position(mention)
+                }
+                _ => self.by_row(visit, mention) || self.by_novelty(visit, mention),
+            };
+        if !is_explained && mention.is_in_list() && mention.looks_like_id() {
+            self.listed.insert(mention.value.clone());
+        }
+    }
+
+    /// A list in the reply to a create, or the only item of a list below a created record.
+    fn is_part_of_own_record(&self, visit: &Visit, mention: &Mention, is_below: bool) -> bool {
+        let is_in_reply = mention.entry == visit.first()
+            && self.created_by.contains_key(&mention.entry)
+            && self
+                .records
+                .keys
+                .last()
+                .is_some_and(|key| key.source.entry() == Some(mention.entry));
+        is_in_reply || is_below && mention.rows == 1
+    }
+
+    fn by_position(&mut self, mention: &Mention) -> bool {
+        let is_there = |it: &&Origin| it.entry == mention.entry && it.place == Place::Body;
+        let origin = self.tracer.before(mention.entry + 1, &mention.value).find(is_there);
+        origin.map(|origin| self.add_given(mention, origin.clone())).is_some()
+    }
+
+    /// A record that is not known to be new, whose id the replay takes from the same place.
+    fn add_given(&mut self, mention: &Mention, origin: Origin) {
+        let nouns = mention.noun.iter().cloned().collect();
+        let create = mention.entry;
+        self.records.all.push(Record { create, nouns, is_new: false, last_write: None });
+        self.records.add_key(self.records.all.len() - 1, &mention.value, KeySource::Reply(origin));
+    }
+
+    /// The id in a hidden input of a page that was asked for without it, such as an editor that
+    /// opens with a new draft.
+    fn by_input(&mut self, visit: &Visit, mention: &Mention, name: &str) -> bool {
+        let at = visit.first();
+        let entry = &self.tracer.journey.entries[at];
+        let input = format!("//input[@name={}]", xpath_literal(name));
+        // If the live page is a list of several, this finds nothing.
+        let query = xpath(&format!("{input}[not(@value != {input}/@value)]/@value"));
+        let origin = Origin { entry: mention.entry, place: Place::Body, name: name.into(), query };
+        let is_about_it = noun(name).zip(noun_of_path(&entry.url));
+        let is_about_it = is_about_it.is_none_or(|(one, other)| is_same_noun(&one, &other));
+        let creates = self.recent.back() == Some(&at)
+            || has_word(entry.target(), "new add create draft compose");
+        if is_about_it && creates && mention.looks_like_id() && mention.value != "0" {
+            let record = self.record_of(at, std::slice::from_ref(&mention.noun), true);
+            self.records.add_key(record, &mention.value, KeySource::Reply(origin));
+        } else if is_number(&mention.value) && mention.value != "0" {
+            self.add_given(mention, origin);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Makes unique the texts that a used key depends on.
+    fn finish(mut self) -> Records {
+        for (key, text) in std::mem::take(&mut self.texts_of_keys) {
+            let Some(key) = self.records.keys.get(key) else { continue };
+            let record = &self.records.all[key.record];
+            // A create with a name that is taken may answer with the record that has it.
+            let is_at_risk =
+                matches!(key.source, KeySource::Written) && record.last_write.is_some();
+            if key.is_used || is_at_risk {
+                self.make_unique(record.create, &text);
+            }
+        }
+        let entries = &self.tracer.journey.entries;
+        let used = self.records.keys.iter().filter(|key| key.is_used);
+        let used = used.map(|key| &self.records.all[key.record]).filter(|record| record.is_new);
+        let answered = (0..entries.len()).filter(|at| entries[*at].status == 201);
+        self.records.creates = used.map(|record| record.create).chain(answered).collect();
+        self.records
+    }
+}
+
+/// The fields of a reply that may hold a key. A list is a search's result, unless the status is 201.
+fn candidates(entry: &Entry) -> Vec<Candidate> {
+    let mut found = Vec::new();
+    if entry.is_html() && !entry.text().starts_with(['{', '[']) {
+        return found;
+    }
+    body_fields(&entry.text(), None, |field| {
+        let name = field.name();
+        let value = field.value();
+        let is_listed = place_in_list(field).is_some()
+            || field.path.iter().any(|key| matches!(key, Key::Element(_, 1..)));
+        let is_value = !value.is_empty() && !among("null true false 0 [] {}", &value);
+        if (is_id_name(&name) || is_key_name(&name))
+            && is_value
+            && (!is_listed || entry.status == 201)
+        {
+            found.push(Candidate {
+                owner: Key::jsonpath(&field.path[..field.path.len().saturating_sub(1)]),
+                depth: field.path.len(),
+                name: name.into(),
+                value: value.into(),
+                noun: noun_of_field(field, entry),
+                query: field.query(),
+            });
+        }
+    });
+    found
+}

@@ -1,0 +1,212 @@
+//! The records that a journey created, and the values in its requests that name them.
+//!
+//! A replay knows its own record by the reply to its create, or by a unique text that it wrote.
+//! Where the recording shows neither, the replay stops. It never takes a row by its position.
+
+mod creations;
+mod mentions;
+mod names;
+mod requests;
+mod rows;
+
+use foldhash::{HashMap, HashSet};
+use throng_message::field::FieldKind;
+
+pub use self::mentions::{Mention, Sightings};
+pub use self::names::is_id_name;
+use self::names::{is_number, is_same_noun, noun, noun_of_path};
+pub use self::requests::{deletes, is_write, only_reads};
+use super::journey::Journey;
+use super::origins::Origin;
+use super::uses::Use;
+use super::{Entry, is_distinctive};
+
+/// How many records with one id, and how many kinds that had it before, are compared.
+const NEAR: usize = 40;
+
+/// A record that the journey created, or whose id the server gave it on a page of its own.
+pub struct Record {
+    /// The entry of the request that created it.
+    pub create: usize,
+    /// What it is called in paths and fields. The first is its name in the scenario.
+    pub nouns: Vec<String>,
+    /// False if the recording does not show that the record is new. It then stays out of the ledger.
+    pub is_new: bool,
+    /// The last write that names it.
+    pub last_write: Option<usize>,
+}
+
+/// A value by which requests name a record: its id, or another such as its slug.
+pub struct RecordKey {
+    /// An index into the records.
+    pub record: usize,
+    pub value: String,
+    pub source: KeySource,
+    /// Some request after the create sends it.
+    pub is_used: bool,
+}
+
+/// How a replay learns a key.
+#[derive(Clone)]
+pub enum KeySource {
+    /// The reply to the create holds it.
+    Reply(Origin),
+    /// The create sends it.
+    Written,
+    /// In the row of a page that shows `text`, or else the only such id on the page.
+    PageRow { entry: usize, pattern: String, text: Option<String> },
+    /// In the item of a JSON list whose field `by` holds what the create sent.
+    ListItem { entry: usize, list: String, field: String, by: String, sent: Use, is_alone: bool },
+    /// Nothing tells it from the id of somebody else's record.
+    Unknown { list: usize },
+}
+
+/// A text that each replay makes unique.
+pub struct UniqueText {
+    /// The first entry that sends it.
+    pub from: usize,
+    /// The name of its field there.
+    pub field: String,
+}
+
+/// What a value in a request refers to.
+pub enum Reference {
+    /// An index into the keys.
+    Own(usize),
+    /// The number of a record that the journey created, in a place that may be about another kind.
+    Doubtful(usize),
+}
+
+/// All that is known of a journey's records before its steps are written.
+#[derive(Default)]
+pub struct Records {
+    pub all: Vec<Record>,
+    pub keys: Vec<RecordKey>,
+    /// By their recorded values.
+    pub unique: HashMap<String, UniqueText>,
+    /// The ids of records that were there before, which the person picked from a list to write to.
+    pub chosen: HashSet<String>,
+    /// The entries that created a record that is used later, or that were answered with 201.
+    pub creates: HashSet<usize>,
+    keys_by_value: HashMap<String, Vec<usize>>,
+    /// For each id, the kinds of record that it was seen as, each with the first entry that did.
+    sightings: HashMap<String, Vec<(Option<String>, usize)>>,
+}
+
+impl Record {
+    pub fn kind(&self) -> &str {
+        let is_plain = |noun: &&String| noun.is_ascii() && !noun.is_empty() && *noun != "in";
+        self.nouns.iter().find(is_plain).map_or("record", String::as_str)
+    }
+
+    fn is_called(&self, noun: &str) -> bool {
+        self.nouns.iter().any(|own| is_same_noun(own, noun))
+    }
+}
+
+/// Whether the place is one for an id, whatever it is the id of.
+pub fn is_id_place(sent: &Use) -> bool {
+    sent.kind == FieldKind::Segment || is_id_name(&sent.name)
+}
+
+/// A field called just `id` is about what the request's path is about.
+fn noun_of_use(sent: &Use, entry: &Entry) -> Option<String> {
+    let is_plain_id = sent.kind != FieldKind::Segment && is_id_name(&sent.name);
+    noun(&sent.name).or_else(|| noun_of_path(&entry.url).filter(|_| is_plain_id))
+}
+
+impl Records {
+    /// The record that a value in the request of entry `at` names, if the journey created it.
+    pub fn referred_to(&self, journey: &Journey, at: usize, sent: &Use) -> Option<Reference> {
+        let candidates = self.keys_by_value.get(&sent.value)?;
+        let record = |key: &usize| &self.all[self.keys[*key].record];
+        let made_before = candidates.partition_point(|key| record(key).create < at);
+        let mut earlier =
+            candidates[..made_before].iter().rev().take(NEAR).copied().filter(|key| {
+                // A list's own address cannot depend on what is found in it.
+                self.keys[*key].source.entry().is_none_or(|entry| entry < at)
+            });
+        let latest = earlier.clone().next()?;
+        if !is_number(&sent.value) {
+            let is_key_place =
+                is_id_place(sent) || names::has_word(&sent.name, "name slug path key");
+            let is_plain_word = sent.value.bytes().all(|byte| byte.is_ascii_alphabetic());
+            let is_own_name = matches!(self.keys[latest].source, KeySource::Written)
+                && sent.kind == FieldKind::Form;
+            return (is_key_place || is_own_name || !is_plain_word)
+                .then_some(Reference::Own(latest));
+        }
+        let entry = &journey.entries[at];
+        let noun = noun_of_use(sent, entry);
+        let is_called = |key: &usize| noun.as_ref().is_some_and(|noun| record(key).is_called(noun));
+        if let Some(key) = earlier.find(is_called) {
+            return Some(Reference::Own(key));
+        }
+        let created = record(&latest);
+        if is_distinctive(&sent.value) {
+            return Some(Reference::Own(latest));
+        }
+        let is_other_kind = noun.is_some() && self.was_seen(&sent.value, &noun, created.create);
+        if !is_id_place(sent) || !created.is_new || is_other_kind {
+            return None;
+        }
+        // On a new installation the first record of every kind is number 1.
+        let is_rare = sent.value.len() > 1 && !self.was_seen(&sent.value, &None, created.create);
+        if is_rare || noun.is_none() || created.nouns.is_empty() {
+            return Some(Reference::Own(latest));
+        }
+        let is_target = sent.kind == FieldKind::Segment || names::is_own_id_name(&sent.name);
+        (is_target && is_write(entry)).then_some(Reference::Doubtful(latest))
+    }
+
+    /// Whether an id in a response is that of a record which is known already.
+    fn is_own(&self, mention: &Mention) -> bool {
+        let keys = self.keys_by_value.get(&mention.value).into_iter().flatten();
+        keys.rev().take(NEAR).any(|key| {
+            let record = &self.all[self.keys[*key].record];
+            let is_called = mention.noun.as_ref().is_none_or(|noun| record.is_called(noun));
+            is_called || !is_number(&mention.value)
+        })
+    }
+
+    /// Whether the value was seen as an id before this entry: of this kind, or with `None` of any.
+    fn was_seen(&self, value: &str, noun: &Option<String>, before: usize) -> bool {
+        let is_of_kind = |seen: &Option<String>| match (noun, seen) {
+            (Some(noun), Some(seen)) => is_same_noun(noun, seen) || !is_number(value),
+            (Some(_), None) => !is_number(value),
+            (None, _) => true,
+        };
+        let mut sightings = self.sightings.get(value).into_iter().flatten();
+        sightings.any(|(seen, entry)| *entry < before && is_of_kind(seen))
+    }
+
+    fn note_sighting(&mut self, value: &str, noun: Option<String>, entry: usize) {
+        let known = self.sightings.entry(value.to_owned()).or_default();
+        if known.len() < NEAR && known.iter().all(|(seen, _)| *seen != noun) {
+            known.push((noun, entry));
+        }
+    }
+
+    fn add_key(&mut self, record: usize, value: &str, source: KeySource) {
+        let known = self.keys_by_value.entry(value.to_owned()).or_default();
+        if known.last().is_some_and(|key| self.keys[*key].record == record) {
+            return;
+        }
+        let create = self.all[record].create;
+        let place = known.partition_point(|key| self.all[self.keys[*key].record].create <= create);
+        known.insert(place, self.keys.len());
+        self.keys.push(RecordKey { record, value: value.into(), source, is_used: false });
+    }
+}
+
+impl KeySource {
+    /// The entry whose response tells the key.
+    fn entry(&self) -> Option<usize> {
+        match self {
+            Self::Reply(Origin { entry, .. })
+            | Self::PageRow { entry, .. }
+            | Self::ListItem { entry, .. } => Some(*entry),
+            Self::Written | Self::Unknown { .. } => None,
+        }
+    }
+}

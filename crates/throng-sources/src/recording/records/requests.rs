@@ -1,0 +1,52 @@
+//! What a recorded request does, as far as the request itself shows.
+
+use super::names::has_word;
+use crate::recording::noise::among;
+use crate::recording::{Entry, uses};
+
+const DELETING: &str = "delete remove destroy trash del";
+
+/// The method that the server acts on, which a header or a field may override.
+pub fn method(entry: &Entry) -> String {
+    let in_form = || uses::payload(entry).into_iter().find(|field| field.name == "_method");
+    let in_header = entry.headers.get("X-HTTP-Method-Override").map(str::to_owned);
+    let overriding = in_header.or_else(|| Some(in_form()?.value)).filter(|_| entry.acts());
+    overriding.map_or_else(|| entry.method.clone(), |method| method.to_ascii_uppercase())
+}
+
+/// Whether this is a POST that only asks: a GraphQL query, or a search that is answered with JSON.
+pub fn only_reads(entry: &Entry) -> bool {
+    if entry.method != "POST" || entry.status != 200 || !entry.content_type.contains("json") {
+        return false;
+    }
+    let last_segment = entry.url.path().trim_end_matches('/').rsplit('/').next();
+    if let Some(query) = uses::payload(entry).iter().find(|field| field.name == "query") {
+        let text = query.value.trim_start();
+        if text.contains('{') {
+            return (text.starts_with('{') || text.starts_with("query"))
+                && !text.contains("mutation");
+        }
+    }
+    last_segment.is_some_and(|last| among("filter count search _search paginate", last))
+}
+
+/// Whether it may change data. A link does if it carries a token against forgery.
+pub fn is_write(entry: &Entry) -> bool {
+    if entry.acts() {
+        return !only_reads(entry);
+    }
+    let is_token = |name: &str| {
+        ["nonce", "csrf", "xsrf", "sesskey"]
+            .iter()
+            .any(|word| name.to_ascii_lowercase().contains(word))
+    };
+    entry.url.query_pairs().any(|(name, _)| is_token(&name)) || has_word(entry.target(), DELETING)
+}
+
+/// Whether its method, its address or its `action` says that it deletes.
+pub fn deletes(entry: &Entry) -> bool {
+    let is_action = |field: &uses::Use| field.name == "action" && has_word(&field.value, DELETING);
+    method(entry) == "DELETE"
+        || has_word(entry.target(), DELETING)
+        || uses::payload(entry).iter().any(is_action)
+}

@@ -1,0 +1,149 @@
+//! A new record whose id only a list tells. Others add rows to that list too.
+
+use regex::Regex;
+use throng_message::Document;
+use throng_message::field::{FieldKind, json_fields};
+
+use super::KeySource;
+use super::creations::{Finder, question};
+use super::mentions::{Mention, Spot, place_in_list};
+use super::names::{is_same_noun, noun_of_path};
+use crate::recording::journey::Visit;
+use crate::recording::uses::{self, Use};
+
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Finder<'_> {
+    /// Takes the id for a new record's if its row shows a text that a recent write sent.
+    pub(super) fn by_row(&mut self, visit: &Visit, mention: &Mention) -> bool {
+        for write in self.recent.clone().into_iter().rev() {
+            let found = match &mention.spot {
+                Spot::Item { list, field } => self.list_item(write, mention, list, field),
+                _ => self.page_row(write, mention),
+            };
+            let Some((source, text)) = found else { continue };
+            let may_be_search = write == visit.first() && self.may_be_search(write, mention, &text);
+            let is_free = self.typed_texts(write).iter().any(|typed| typed.value == text.value);
+            let record = self.record_of(write, std::slice::from_ref(&mention.noun), !may_be_search);
+            if is_free && !may_be_search {
+                self.texts_of_keys.push((self.records.keys.len(), text));
+            }
+            self.records.add_key(record, &mention.value, source);
+            return true;
+        }
+        false
+    }
+
+    /// Whether the list that answers the write may hold only what matches its text.
+    fn may_be_search(&self, write: usize, mention: &Mention, text: &Use) -> bool {
+        let entries = &self.tracer.journey.entries;
+        if entries[write].status == 201 {
+            return false;
+        }
+        if mention.entry > write {
+            return entries[mention.entry].url.query_pairs().any(|(_, value)| value == text.value);
+        }
+        let body = entries[write].text().to_lowercase();
+        body.matches(&text.value.to_lowercase()).count() >= mention.rows
+    }
+
+    fn page_row(&self, write: usize, mention: &Mention) -> Option<(KeySource, Use)> {
+        let mut texts = self.typed_texts(write);
+        // A word in a link is the record's key only if it was made from the text.
+        texts.retain(|text| {
+            mention.looks_like_id() || letters(&mention.value).contains(&letters(&text.value))
+        });
+        texts.first()?;
+        let page = Document::html(&self.tracer.journey.entries[mention.entry].text()).ok()?;
+        let pattern = mention.pattern();
+        let regex = Regex::new(&pattern).ok()?;
+        let rows = |text: Use| {
+            let ids = page.ids_in_rows(&regex, Some(&text.value));
+            // Of several rows with the text, an older one would be in the recording before.
+            let is_own = ids.contains(&mention.value) && (ids.len() == 1 || mention.is_highest);
+            is_own.then_some((ids.len(), text))
+        };
+        let (_, text) = texts.into_iter().filter_map(rows).min_by_key(|(rows, _)| *rows)?;
+        let entry = mention.entry;
+        Some((KeySource::PageRow { entry, pattern, text: Some(text.value.clone()) }, text))
+    }
+
+    fn list_item(
+        &self,
+        write: usize,
+        mention: &Mention,
+        list: &str,
+        id_field: &str,
+    ) -> Option<(KeySource, Use)> {
+        let entries = &self.tracer.journey.entries;
+        let mut fields = Vec::new();
+        json_fields(&entries[mention.entry].text(), |field| {
+            if let Some((_, index, within)) = place_in_list(field).filter(|it| it.0 == list) {
+                fields.push((index, within, field.value().into_owned()));
+            }
+        });
+        let is_id = |(_, within, value): &&(usize, String, String)| {
+            within == id_field && *value == mention.value
+        };
+        let (row, ..) = fields.iter().find(is_id)?;
+        // A value that cannot be made unique will do if the list holds nothing but this item.
+        let is_alone = mention.rows == 1;
+        let others = uses::payload(&entries[write]).into_iter().filter(|sent| {
+            let is_text = sent.kind == FieldKind::JsonString && sent.value.len() >= 3;
+            is_alone && (is_text || super::is_id_name(&sent.name))
+        });
+        let typed = self.typed_texts(write);
+        let free_texts = typed.len();
+        typed.into_iter().chain(others).enumerate().find_map(|(place, sent)| {
+            let is_quotable = !sent.value.contains(['\'', '\\']);
+            let shows_it = |(index, within, value): &&(usize, String, String)| {
+                index == row && within != id_field && *value == sent.value && is_quotable
+            };
+            let source = KeySource::ListItem {
+                entry: mention.entry,
+                list: list.into(),
+                field: id_field.into(),
+                by: fields.iter().find(shows_it)?.1.clone(),
+                sent: sent.clone(),
+                is_alone: place >= free_texts,
+            };
+            Some((source, sent))
+        })
+    }
+
+    /// Whether the server has told an id for what this write created.
+    fn has_found_id(&self, write: usize) -> bool {
+        let mut latest = self.records.keys.iter().rev().take(super::NEAR);
+        latest.any(|key| {
+            self.records.all[key.record].create == write
+                && !matches!(key.source, KeySource::Written)
+        })
+    }
+
+    /// Notes an id that seems to come of the latest write, though no text ties it to that.
+    pub(super) fn by_novelty(&mut self, visit: &Visit, mention: &Mention) -> bool {
+        let entries = &self.tracer.journey.entries;
+        let is_id = !matches!(mention.spot, Spot::Attribute { is_named_id: false, .. });
+        let Some(&write) = self.recent.back() else { return false };
+        if !is_id || !mention.looks_like_id() || self.has_found_id(write) {
+            return false;
+        }
+        let is_reply = write == visit.first();
+        let is_about_it = noun_of_path(&entries[write].url).zip(mention.noun.as_ref());
+        let is_about_it = is_about_it.is_none_or(|(one, other)| is_same_noun(&one, other));
+        let was_absent = self.asked.contains_key(&question(&entries[mention.entry]));
+        let is_on_page = !matches!(mention.spot, Spot::Item { .. });
+        let source = if is_reply && is_on_page && mention.rows == 1 {
+            KeySource::PageRow { entry: mention.entry, pattern: mention.pattern(), text: None }
+        } else if was_absent || mention.is_highest && (is_reply || is_about_it) {
+            KeySource::Unknown { list: mention.entry }
+        } else {
+            return false;
+        };
+        let record = self.record_of(write, std::slice::from_ref(&mention.noun), true);
+        self.records.add_key(record, &mention.value, source);
+        true
+    }
+}

@@ -1,0 +1,237 @@
+//! A replayed recording changes the records that it created, and no others.
+
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+use testkit::{Outcome, Project, Received, Reply, Server, project};
+
+use crate::directives::{json, play};
+
+/// One recorded exchange. `request` is a method, a path and perhaps a body, a space apart.
+fn entry(request: &str, status: u16, reply: &str) -> Value {
+    let mut words = request.splitn(3, ' ');
+    let method = words.next().unwrap();
+    let url = format!("http://localhost{}", words.next().unwrap());
+    let mut request = json!({"method": method, "url": url, "headers": []});
+    if let Some(body) = words.next() {
+        let is_json = body.starts_with('{');
+        let kind = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
+        request["postData"] = json!({"mimeType": kind, "text": body});
+    }
+    let kind = if reply.starts_with('<') { "text/html" } else { "application/json" };
+    let mut response =
+        json!({"status": status, "headers": [], "content": {"mimeType": kind, "text": reply}});
+    if status == 302 {
+        response["headers"] = json!([{"name": "Location", "value": reply}]);
+    }
+    json!({"request": request, "response": response})
+}
+
+/// A project with the recording imported as `a.hurl`.
+fn import(entries: &[Value]) -> Project {
+    let project = project!().file("a.har", json!({"log": {"entries": entries}}).to_string());
+    project.run(&["import", "a.har", "-o", "a.hurl"]).exits(0);
+    project
+}
+
+fn replay(project: &Project, server: &Server) -> Outcome {
+    play(project, server, "run")
+}
+
+fn html(body: String) -> Reply {
+    Reply::ok("text/html", body)
+}
+
+fn last_call(server: &Server) -> String {
+    let last = server.requests().pop().unwrap();
+    format!("{} {} {}", last.method, last.target, last.text()).trim_end().to_owned()
+}
+
+const RECORDED: &str = "3c67e345-7c9d-4e74-bd93-f805daef2342";
+const OWN: &str = "11111111-7c9d-4e74-bd93-f805daef2342";
+const OTHER: &str = "594f2cbf-802e-454f-955a-be2670448d0d";
+
+fn variables(rows: &[(&str, &str)]) -> String {
+    Value::from_iter(rows.iter().map(|(id, name)| json!({"id": id, "name": name}))).to_string()
+}
+
+/// A server that lists somebody else's variable first, and after it the one that was posted.
+fn variable_server(tells_id: bool) -> Server {
+    let name = Mutex::new(String::new());
+    Server::http(move |request: &Received| {
+        let mut name = name.lock().unwrap();
+        if (&*request.method, request.path()) != ("POST", "/variables") {
+            return json(variables(&[(OTHER, "batch_size"), (OWN, &name)]));
+        }
+        let sent: Value = serde_json::from_str(&request.text()).unwrap();
+        *name = sent["name"].as_str().unwrap().to_owned();
+        let reply = if tells_id { json!({"id": OWN}) } else { json!({}) };
+        Reply::status(201).header("Content-Type", "application/json").body(reply.to_string())
+    })
+}
+
+#[test]
+fn an_id_comes_from_the_reply_to_the_create_or_else_from_the_item_with_a_unique_name() {
+    for tells_id in [true, false] {
+        let created = if tells_id { json!({"id": RECORDED}) } else { json!({}) };
+        let project = import(&[
+            entry(r#"POST /variables {"name": "batch_size"}"#, 201, &created.to_string()),
+            entry("GET /variables", 200, &variables(&[(RECORDED, "batch_size"), (OTHER, "x")])),
+            entry(&format!("DELETE /variables/{RECORDED}"), 200, "{}"),
+        ]);
+        let server = variable_server(tells_id);
+        let outcome = replay(&project, &server).exits(0);
+        assert_eq!(last_call(&server), format!("DELETE /variables/{OWN}"));
+        assert_eq!(outcome.json["writes"][1]["effect"], "deleted");
+        assert_eq!(outcome.json["writes"][1]["subject"], "variable");
+    }
+}
+
+#[test]
+fn a_record_that_was_picked_from_a_list_is_replayed_as_recorded_and_named() {
+    let project = import(&[
+        entry("GET /variables", 200, &variables(&[(RECORDED, "old"), (OTHER, "x")])),
+        entry(&format!("DELETE /variables/{RECORDED}"), 200, "{}"),
+    ]);
+    let named = format!("did not create, as recorded: variables {RECORDED}");
+    assert!(project.read("a.hurl").contains(&named), "{}", project.read("a.hurl"));
+    let server = variable_server(true);
+    replay(&project, &server).exits(0);
+    assert_eq!(last_call(&server), format!("DELETE /variables/{RECORDED}"));
+}
+
+#[test]
+fn a_drafts_id_is_replaced_in_every_place_and_equal_numbers_stay() {
+    let editor = |id| format!("<form><input type=hidden name=post_ID value={id}></form>");
+    let list = |id| {
+        format!(
+            "<a href='/post.php?post=2&amp;action=trash&amp;_wpnonce=77aa88bb99'>x</a><a href='/post.php?post={id}&amp;action=trash&amp;_wpnonce=a1b2c3d4{id}'>x</a>"
+        )
+    };
+    let project = import(&[
+        entry("GET /post-new.php", 200, &editor(13)),
+        entry(r#"POST /api/posts/13 {"id": 13, "limit": 13}"#, 200, r#"{"id": 13}"#),
+        entry("POST /ajax.php locked=post-13&post_ID=13&hour=13&lines[13][a]=1", 200, "{}"),
+        entry("GET /edit.php", 200, &list(13)),
+        entry("GET /post.php?post=13&action=trash&_wpnonce=a1b2c3d413", 200, "<p>Done"),
+    ]);
+    let server = Server::http(move |request| match request.path() {
+        "/post-new.php" => html(editor(40)),
+        "/edit.php" => html(list(40)),
+        _ => json("{}"),
+    });
+    replay(&project, &server).exits(0);
+    let sent = server.requests();
+    assert_eq!((sent[1].path(), &*sent[1].text()), ("/api/posts/40", r#"{"id": 40, "limit": 13}"#));
+    let form = sent[2].text().replace("%5B", "[").replace("%5D", "]");
+    assert_eq!(form, "locked=post-40&post_ID=40&hour=13&lines[40][a]=1");
+    assert_eq!(last_call(&server), "GET /post.php?post=40&action=trash&_wpnonce=a1b2c3d440");
+}
+
+#[test]
+fn records_of_two_kinds_with_one_number_are_told_apart() {
+    let project = import(&[
+        entry(r#"POST /orders {"book": 1}"#, 201, r#"{"id": 1}"#),
+        entry(r#"POST /orders/1/notes {"user_id": 1}"#, 201, r#"{"id": 1}"#),
+        entry("DELETE /orders/1/notes/1", 200, "{}"),
+    ]);
+    let server = Server::http(|request| match (&*request.method, request.path()) {
+        ("POST", "/orders") => Reply::status(201).body(r#"{"id": 5}"#),
+        ("POST", _) => Reply::status(201).body(r#"{"id": 8}"#),
+        _ => json("{}"),
+    });
+    replay(&project, &server).exits(0);
+    assert_eq!(server.requests()[1].text(), r#"{"user_id": 1}"#);
+    assert_eq!(last_call(&server), "DELETE /orders/5/notes/8");
+}
+
+fn contacts(rows: &[(u32, &str)]) -> String {
+    let row = |(id, name): &(u32, &str)| {
+        format!("<li><a href='/contacts/edit/{id}'>Edit</a><b>{name}</b></li>")
+    };
+    let rows: String = rows.iter().map(row).collect();
+    format!("<form method=post><input name=who></form><ul>{rows}</ul>")
+}
+
+/// The recording of a contact that is added, and is listed with this name.
+fn contact_journey(listed_as: &str) -> Project {
+    import(&[
+        entry("GET /contacts/", 200, &contacts(&[(1, "Ann")])),
+        entry(
+            "POST /contacts/?next=http://localhost/a who=Zed",
+            200,
+            &contacts(&[(1, "Ann"), (4, listed_as)]),
+        ),
+        entry("POST /contacts/delete/4", 200, &contacts(&[(1, "Ann")])),
+    ])
+}
+
+/// Lists these rows after a POST, with what was typed in place of `?`.
+fn contact_server(rows: &'static [(u32, &'static str)]) -> Server {
+    Server::http(move |request| {
+        let body = request.text();
+        let Some(typed) = body.strip_prefix("who=") else { return html(contacts(&[(1, "Ann")])) };
+        html(contacts(rows).replace('?', typed))
+    })
+}
+
+#[test]
+fn a_row_is_known_by_a_unique_text_while_others_add_the_same_text() {
+    let project = contact_journey("Zed");
+    assert!(project.read("a.hurl").contains("next: {{base}}/a"));
+    let server = contact_server(&[(4, "Zed"), (7, "?"), (8, "Zed")]);
+    replay(&project, &server).exits(0);
+    assert_eq!(last_call(&server), "POST /contacts/delete/7");
+    for rows in [&[(8, "Zed")][..], &[(7, "?"), (8, "?")]] {
+        let server = contact_server(rows);
+        replay(&project, &server).exits(3);
+        assert!(!last_call(&server).contains("delete"));
+    }
+}
+
+#[test]
+fn a_replay_stops_before_a_write_to_a_row_that_nothing_ties_to_its_create() {
+    let project = contact_journey("New contact");
+    assert!(project.read("a.hurl").contains("The replay stops where it needs contact_id"));
+    let server = contact_server(&[(1, "Ann"), (9, "New contact")]);
+    replay(&project, &server).exits(3);
+    assert!(last_call(&server).ends_with("who=Zed"));
+}
+
+#[test]
+fn a_redirect_names_the_new_record_and_one_after_an_edit_does_not() {
+    let project = import(&[
+        entry("POST /tickets/new title=Broken", 302, "/tickets/3"),
+        entry("GET /tickets/3", 200, "<p>Broken"),
+        entry("POST /users/21/edit city=Oslo", 302, "/users/21"),
+        entry("GET /users/21", 200, "<p>Oslo"),
+        entry("POST /tickets/3/assign user_id=21", 200, "<p>Done"),
+    ]);
+    let server = Server::http(|request| match request.path() {
+        "/tickets/new" => Reply::status(302).header("Location", "/tickets/6"),
+        "/users/21/edit" => Reply::status(302).header("Location", "/users/21"),
+        _ => html("<p>Done".into()),
+    });
+    replay(&project, &server).exits(0);
+    assert_eq!(last_call(&server), "POST /tickets/6/assign user_id=21");
+    assert!(!project.read("a.hurl").contains("creates user"));
+}
+
+#[test]
+fn a_record_that_is_addressed_by_its_name_gets_a_name_of_its_own() {
+    let form = "<form method=post><input name=name></form>";
+    let project = import(&[
+        entry("GET /parts", 200, form),
+        entry("POST /parts name=printing", 302, "/parts"),
+        entry("GET /parts", 200, form),
+        entry("POST /parts sel=printing&remove=1", 200, "<a href='/parts/5'>Another</a>"),
+    ]);
+    let server = Server::http(move |request| match request.text().starts_with("name=") {
+        true => Reply::status(302).header("Location", "/parts"),
+        false => html(form.into()),
+    });
+    replay(&project, &server).exits(0);
+    let name = server.requests()[1].text().replace("name=", "");
+    assert_ne!(name, "printing");
+    assert_eq!(last_call(&server), format!("POST /parts sel={name}&remove=1"));
+}
