@@ -46,6 +46,8 @@ CONSTANTS = {
     "Fetches of a crowd in the JSON report": at("hub/crowd/claims", "MOST_FETCHES"),
     "A body in a trace, HAR included": at("model/event/trace", "SHOWN"),
     "Failing exchanges of a run, besides those of its tests": at("model/run", "MOST_FAILURES"),
+    "Records in the ledger of one user": at("engine/journey/ledger/records", "MAX_RECORDS"),
+    "Writes of a run": at("model/writes", "MAX_EXAMPLES") + at("engine/journey/ledger/counts", "MAX_HOSTS"),
     "The timeline": at("model/timeline", "MOST_MOMENTS", "MOST_STEPS"),
     "Runs that are searched for baselines and trends": at("session/history/mod", "SEARCHED"),
     "Steps in a report": at("report/terminal/steps", "MOST_STEPS")

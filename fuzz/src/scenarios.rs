@@ -17,6 +17,7 @@ const EXAMPLES: [&str; 3] = [
 
 pub fn plan(scenario: Source) -> Plan {
     Plan {
+        named_variables: Vec::new(),
         work: Work::Load { scenarios: vec![scenario] },
         files: Default::default(),
         variables: [("base".into(), "http://localhost".into())].into(),

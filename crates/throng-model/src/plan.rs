@@ -41,6 +41,9 @@ pub struct Plan {
     /// Bodies, data and included scenarios, by their path within the project.
     pub files: BTreeMap<String, Bytes>,
     pub variables: BTreeMap<String, String>,
+    /// The variables that were given by name for this run alone, so that a scenario should use each.
+    #[serde(default)]
+    pub named_variables: Vec<String>,
     /// The part of `throng.toml` that the variables came from.
     pub environment: Option<String>,
     pub pace: Pace,

@@ -46,6 +46,8 @@ struct Report<'a> {
     timeline: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     covered: Vec<Value>,
+    #[serde(skip_serializing_if = "throng_model::Writes::is_empty")]
+    writes: &'a throng_model::Writes,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,6 +91,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         crowd: run.crowd.as_deref().map(crate::crowd_json::crowd),
         timeline: run.timeline.moments().map(moment).collect(),
         covered: crate::covered::json(run),
+        writes: &run.writes,
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),
         export: (run.outline.share.of() > 1).then(|| to_raw_value(&run.archive())).transpose()?,

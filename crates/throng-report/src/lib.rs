@@ -18,6 +18,7 @@ mod site_json;
 mod smoke;
 pub mod terminal;
 pub mod text;
+mod writes;
 
 pub use self::csv::CSV_HEADINGS;
 use std::io::{self, Write};

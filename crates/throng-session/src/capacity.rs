@@ -34,9 +34,12 @@ pub fn find_capacity(
 ) -> Result<(), Diagnostic> {
     let (mut passed, mut failed): (Option<Probe>, Option<Probe>) = (None, None);
     let mut next = Some(plan.pace.start);
+    let mut writes = Vec::new();
     for _ in 0..MOST_PROBES {
         let Some(rate) = next else { break };
-        let probe = probe(plan, secrets, outline, rate, control)?;
+        let mut probe = probe(plan, secrets, outline, rate, control)?;
+        // What every probe wrote is reported, though only one probe's figures are.
+        writes.extend(probe.events.extract_if(.., |event| matches!(event, Event::Wrote(_))));
         if control.stop() != Stop::No {
             break;
         }
@@ -61,6 +64,7 @@ pub fn find_capacity(
         .or(failed)
         .into_iter()
         .flat_map(|probe| probe.events)
+        .chain(writes)
         .for_each(|event| control.emit(event));
     control.emit(Event::Found(conclusion));
     Ok(())

@@ -3,6 +3,7 @@
 mod code_coverage;
 mod config;
 mod doubts;
+mod dry_run;
 mod junit;
 mod outside;
 mod probe;
@@ -24,6 +25,7 @@ use toml::Spanned;
 
 pub use self::config::Config;
 use self::config::{Condition, OutsideTest, in_order};
+pub use self::dry_run::DryRun;
 pub use self::project::{FILE_NAME, Project, files_like};
 use self::results::Results;
 pub use self::selection::Selection;

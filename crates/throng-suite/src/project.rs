@@ -19,6 +19,13 @@ pub struct Project {
 }
 
 impl Project {
+    /// Whether `throng.toml` has a placeholder for this variable, or a condition that needs it.
+    pub fn uses(&self, variable: &str) -> bool {
+        let text = self.source.as_ref().map_or("", |source| &source.text);
+        crate::values::pieces(text).any(|(_, name)| name == Some(variable))
+            || text.contains(&format!("variable {variable}"))
+    }
+
     /// The project that holds `path`, or else the working folder.
     pub fn find(path: Option<&Path>) -> Result<Self, Diagnostic> {
         let unreadable =

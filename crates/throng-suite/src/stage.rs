@@ -125,6 +125,13 @@ impl<'a> Stage<'a> {
         required.map(|(name, _)| Need::Service(name.get_ref().clone())).collect()
     }
 
+    /// Whether the test needs a tag or a variable that it lacks. Finding out starts and sends nothing.
+    pub fn always_skips(&'a self, test: &Test) -> bool {
+        let mut conditions = Conditions::new(self);
+        let is_local = |need: &&Need| matches!(need, Need::Tag(_) | Need::Variable(_));
+        test.listing.needs.iter().filter(is_local).any(|need| conditions.hindrance(need).is_some())
+    }
+
     /// Starts the services that are not optional, for work that cannot be skipped.
     pub fn serve(&'a self) -> Result<Conditions<'a>, Diagnostic> {
         let mut conditions = Conditions::new(self);

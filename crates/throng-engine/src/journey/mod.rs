@@ -22,6 +22,7 @@ mod shared;
 mod stage;
 mod statements;
 mod step;
+mod unused;
 mod visitor;
 
 use std::sync::Arc;
@@ -36,9 +37,11 @@ use throng_wire::Transport;
 use self::compile::compile;
 pub use self::conformance::GIVEN_SPEC;
 use self::journal::Journal;
+pub use self::ledger::{PlannedWrite, planned_writes};
 pub use self::playback::Played;
 use self::shared::Shared;
 use self::stage::Stage;
+pub use self::unused::unused_variables;
 use self::visitor::Visitor;
 
 /// The names among a plan's files of what `--netrc` and `--cookie` give to every case.
@@ -55,6 +58,7 @@ pub fn run<T: Transport + 'static>(
     let shared = Shared::new(plan);
     let compile = || compile(plan.work.scenarios(), plan, secrets, &shared);
     let program = Arc::new(compile()?);
+    unused_variables(plan).into_iter().for_each(|finding| control.emit(Event::Found(finding)));
     for warning in &program.warnings {
         let subject = warning
             .place

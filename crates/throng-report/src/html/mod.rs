@@ -86,6 +86,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("steps", "Steps", steps::table(run)),
         ("metrics", "Metrics", crate::metrics::MetricTable::of(run).html()),
         ("covered", "Coverage", crate::covered::html(run)),
+        ("writes", "Writes", crate::writes::html(run)),
         ("crowd", "The crowd", crowd::section(run)),
         ("nodes", "Nodes", nodes::section(run).filter(|_| run.crowd.is_none())),
         ("failures", "Failing exchanges", failures::section(run)),

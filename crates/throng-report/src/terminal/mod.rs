@@ -39,6 +39,7 @@ pub fn summary(run: &Run) -> String {
         ],
     };
     sections.push(crate::covered::terminal(run));
+    sections.push(crate::writes::terminal(run));
     sections.extend([nodes::section(run), history::comparison(run), verdict::section(run)]);
     join(sections)
 }

@@ -27,6 +27,9 @@ pub struct RunRequest {
     /// Bodies, data and included scenarios, by their path within the project.
     pub files: BTreeMap<String, Bytes>,
     pub variables: BTreeMap<String, String>,
+    /// The variables that were given by name for this run alone, so that a scenario should use each.
+    #[serde(default)]
+    pub named_variables: Vec<String>,
     /// The part of `throng.toml` that the variables came from.
     pub environment: Option<String>,
     /// Only a load and visitors have a pace.
@@ -47,6 +50,7 @@ impl RunRequest {
             work,
             files: BTreeMap::new(),
             variables: BTreeMap::new(),
+            named_variables: Vec::new(),
             environment: None,
             pace: PaceRequest::default(),
             think: None,
@@ -86,6 +90,7 @@ impl RunRequest {
             work: self.work,
             files: self.files,
             variables: self.variables,
+            named_variables: self.named_variables,
             environment: self.environment,
             pace,
             think: self.think,

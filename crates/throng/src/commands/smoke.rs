@@ -12,6 +12,7 @@ use throng_report::text;
 use throng_session::{CaseHistory, Sink, SmokeTest};
 use throng_sources::library::Library;
 
+use crate::flags::dry_run::{self, DryRunFlag};
 use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::HeaderFlag;
@@ -45,6 +46,8 @@ pub struct Smoke {
     /// Make this run the baseline, even where it is worse
     #[arg(long)]
     accept: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
     #[command(flatten)]
     headers: HeaderFlag,
     #[command(flatten)]
@@ -101,6 +104,10 @@ impl Smoke {
             keep_traces: !self.case.is_empty(),
             ..SmokeOptions::default()
         };
+        if self.dry_run.is_given {
+            plan.work = Work::Smoke { scenarios: sources, options: replay };
+            return dry_run::list_plan(&plan, &secrets);
+        }
         let command = self.command_for_one(&outline);
         let reproduce = move |case: &str| format!("{command} --case {}", shell_quote(case));
         let mut smoke =

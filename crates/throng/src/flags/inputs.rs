@@ -43,6 +43,14 @@ impl InputFlags {
         Ok(suite::Values { variables, secrets: Secrets(secrets) })
     }
 
+    /// The names given with `--variable`, but for those that `throng.toml` may use itself.
+    pub fn named_variables(&self, project: &Project) -> Vec<String> {
+        let names = self.variable.iter().filter_map(|flag| assignment(flag)).map(|(name, _)| name);
+        let names: std::collections::BTreeSet<_> =
+            names.filter(|name| !project.uses(name)).collect();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
     pub fn environment<'a>(&'a self, project: &'a Project) -> Result<Option<&'a str>, Diagnostic> {
         match &self.env[..] {
             [] => Ok(project.default_environment()),

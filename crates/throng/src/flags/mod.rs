@@ -1,6 +1,7 @@
 //! Flags that several commands share.
 
 pub mod connection;
+pub mod dry_run;
 pub mod hub;
 pub mod inputs;
 pub mod machines;
@@ -55,6 +56,7 @@ impl PlanFlags {
         Arc::make_mut(&mut delivery.route).tls.insecure |= project.is_insecure(environment);
         let request = RunRequest {
             variables,
+            named_variables: self.inputs.named_variables(project),
             environment: environment.map(str::to_owned),
             delivery,
             requirements: self.require.clone(),

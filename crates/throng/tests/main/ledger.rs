@@ -86,3 +86,76 @@ fn what_a_setup_created_can_be_changed_by_every_iteration_and_deleted_at_the_end
         assert_eq!(calls(&server), ["POST /orders", put, put, "DELETE /orders/7"]);
     }
 }
+
+/// Each line of the JSON report's `writes`, without its host.
+fn writes(outcome: &testkit::Outcome) -> Vec<String> {
+    let line = |it: &serde_json::Value| {
+        let text = |key: &str| it[key].as_str().unwrap();
+        format!("{} {} {}", text("effect"), it["count"], text("subject"))
+    };
+    outcome.json["writes"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn a_run_ends_with_its_writes_and_their_host() {
+    let by_hand = "PUT {{base}}/settings\n# throng: reads\nPOST {{base}}/search\n";
+    let clean_up = in_teardown(&format!("# throng: optional\n{DELETE}"));
+    let project = project!().file("a.hurl", format!("{CREATE}{by_hand}{clean_up}"));
+    let server = shop(403);
+    let outcome = play(&project, &server, "run --html=a.html").exits(0);
+    let expected = [
+        "created 1 order",
+        "changed 1 PUT /settings",
+        "refused 1 DELETE /orders/{{id}}",
+        "not-cleaned-up 1 order",
+    ];
+    assert_eq!(writes(&outcome), expected);
+    outcome.says(&format!("Writes to {}", server.url(""))).says("7 (status 403)");
+    assert!(project.read("a.html").contains("could not clean up"));
+    project.run(&["report"]).says("7 (status 403)");
+}
+
+#[test]
+fn the_writes_of_shares_add_up_and_keep_few_ids() {
+    let project = project!().file("a.hurl", CREATE);
+    let server = shop(204);
+    let base = format!("--variable=base={}", server.url(""));
+    for share in ["0", "1"] {
+        let flags = [format!("--share={share}/2"), format!("--json={share}.json")];
+        project.run(&["load", "a.hurl", "-c4", "-n100", &base, &flags[0], &flags[1]]).exits(0);
+    }
+    let outcome = project.report(&["report", "0.json", "1.json"]).exits(0);
+    assert_eq!(writes(&outcome), ["created 100 order", "left 100 order"]);
+    assert_eq!(outcome.json["writes"][0]["examples"].as_array().unwrap().len(), 20);
+}
+
+#[test]
+fn a_dry_run_lists_the_writes_and_sends_and_starts_nothing() {
+    let suite = "[service.db]\ncommand = \"echo x > started\"\n[test.other]\ncommand = \"echo x > started\"\n";
+    let project = project!()
+        .file("throng.toml", format!("tests = [\"*.hurl\"]\n{suite}"))
+        .file("a.hurl", format!("GET {{{{base}}}}/read\n{CREATE}{}", in_teardown(DELETE)))
+        .file("b.hurl", "# throng: needs tag destructive\nDELETE {{base}}/everything\n");
+    let server = shop(204);
+    let base = format!("--variable=base={}", server.url(""));
+    for command in [&["run"][..], &["load", "a.hurl"]] {
+        let outcome = project.run(&[command, &["--dry-run", &base]].concat()).exits(0);
+        let outcome = outcome
+            .says(&format!("2 requests that may change data to {}", server.url("")))
+            .says("POST {{base}}/orders  (creates order)")
+            .says("DELETE {{base}}/orders/{{id}}  (deletes its own order)");
+        assert!(!outcome.output().contains("/read") && !outcome.output().contains("/everything"));
+    }
+    project.run(&["run", "--dry-run", "--destructive", &base]).says("/everything").says("of other");
+    assert_eq!((server.connections(), project.path("started").exists()), (0, false));
+}
+
+#[test]
+fn a_variable_that_nothing_uses_is_named() {
+    let scenario =
+        "# base_url is only a remark\n# throng: set path = folder\nGET {{base}}/{{path}}\n";
+    let words = "run --variable=base_url=x --variable=folder=a --variable=bas=x";
+    let outcome = play(&project!().file("a.hurl", scenario), &shop(204), words).exits(0);
+    let unused = [("unused-variable", "bas"), ("unused-variable", "base_url")];
+    assert_eq!(outcome.findings("warning"), unused);
+}

@@ -10,6 +10,7 @@ use throng_wire::Transport;
 use url::Position;
 
 use super::counts::Write;
+use super::planned::host_of;
 use super::records::{Record, RecordId, Records};
 use super::{Claim, RecordSlots, StepWrites, UserLedger};
 use crate::journey::context::Secrecy;
@@ -117,8 +118,7 @@ impl<T: Transport> Visitor<T> {
         let host = if url.username().is_empty() && url.password().is_none() {
             self.stage.writes.host(&url[..Position::BeforePath])
         } else {
-            let address = &url[Position::BeforeHost..Position::BeforePath];
-            self.stage.writes.host(&format!("{}://{address}", url.scheme()))
+            self.stage.writes.host(&host_of(url))
         };
         let ended = Ended { step, host, answer: Answer::of(exchange), passed };
         if writes.claims.is_empty() || !matches!(ended.answer, Answer::Accepted(_)) {

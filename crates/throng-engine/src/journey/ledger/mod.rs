@@ -8,6 +8,7 @@
 mod compile;
 mod counts;
 mod enforce;
+mod planned;
 mod records;
 
 use std::sync::Mutex;
@@ -17,6 +18,7 @@ use throng_model::{Control, Effect, Event, Finding, Severity, Writes};
 pub use self::compile::{Claim, RecordSlots, StepWrites};
 pub use self::counts::ThreadCounts;
 pub use self::enforce::{clean_up_pauses, is_busy};
+pub use self::planned::{PlannedWrite, planned_writes};
 pub use self::records::UserLedger;
 use self::records::{Record, Records};
 use super::shared::lock;

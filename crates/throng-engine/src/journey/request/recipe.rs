@@ -79,6 +79,18 @@ impl Recipe {
         self.address.start().split_once("://").map_or("", |(scheme, _)| scheme)
     }
 
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    /// The URL up to its path, if that much is known before the run.
+    pub fn fixed_origin(&self) -> Option<&str> {
+        let start = self.address.start();
+        let host = start.find("://")? + "://".len();
+        let path = start[host..].find(['/', '?']).map(|length| host + length);
+        path.map(|path| &start[..path]).or(self.address.fixed())
+    }
+
     /// The fixed start of a header's value.
     pub fn header(&self, name: &str) -> Option<&str> {
         let is_named = |header: &&Header| {

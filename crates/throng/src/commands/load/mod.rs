@@ -10,6 +10,7 @@ use throng_model::{Diagnostic, Exit, Work};
 use throng_session::BaselineUse;
 use throng_suite::Project;
 
+use crate::flags::dry_run::{self, DryRunFlag};
 use crate::flags::machines::MachineFlags;
 use crate::flags::pace::{PaceFlags, paced_plan};
 use crate::flags::reports::ReportFlags;
@@ -33,6 +34,8 @@ pub struct Load {
     /// A URL, or Hurl scenarios and folders of them
     #[arg(required = true, value_name = "URL|PATH")]
     targets: Vec<String>,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
     #[command(flatten)]
     pace: PaceFlags,
     /// Search for the highest rate that meets the requirements, from --rate, with probes of --duration [default: 5s]
@@ -88,6 +91,9 @@ impl Load {
             }
         };
         let plan = paced_plan(request, &self.machines)?;
+        if self.dry_run.is_given {
+            return dry_run::list_plan(&plan, &secrets);
+        }
         let (outline, mut options) = self.reports.outline_and_options(&plan, &secrets, &test)?;
         // A URL that is written out has nothing to do with the project.
         let has_services = !url::is_meant(&self.targets[0]) || self.targets[0].starts_with("{{");

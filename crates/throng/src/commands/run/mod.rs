@@ -17,6 +17,7 @@ use throng_suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
 use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};
 use self::refused::Refused;
+use crate::flags::dry_run::{self, DryRunFlag};
 use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
 use crate::flags::steps::StepFlags;
@@ -44,6 +45,8 @@ pub struct Run {
     /// Report the server's own coverage from this LCOV, Cobertura or JaCoCo file, read when the run ends
     #[arg(long, value_name = "FILE")]
     coverage: Vec<PathBuf>,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
     #[command(flatten)]
     select: SelectFlags,
     #[command(flatten)]
@@ -92,6 +95,9 @@ impl Run {
         if self.select.list {
             list(&tests);
             return Ok(Exit::Passed);
+        }
+        if self.dry_run.is_given {
+            return dry_run::list_suite(&suite, &tests);
         }
         let has_html = self.reports.has_html();
         self.machines.run_session(options.session(outline, None)?, |executor, control| {

@@ -1,0 +1,32 @@
+//! Variables that were given and that no scenario reads. A misspelt `base` would otherwise send a
+//! recording's writes to the recorded host without a word.
+
+use throng_model::{Finding, Plan, Severity};
+
+/// A warning for each. It looks at the text of all files, so that every share of a run agrees.
+pub fn unused_variables(plan: &Plan) -> Vec<Finding> {
+    let scenarios = plan.work.scenarios().iter().map(|source| source.text.as_bytes());
+    let texts = scenarios.chain(plan.files.values().map(|file| &file[..]));
+    let is_unused = |name: &&String| !texts.clone().any(|text| reads(text, name));
+    let warning = |name: &String| {
+        let message = "this variable was given, and no scenario uses it; check its spelling";
+        Finding::new("unused-variable", Severity::Warning, name, message)
+    };
+    plan.named_variables.iter().filter(is_unused).map(warning).collect()
+}
+
+/// Whether the name stands in a placeholder or in a directive.
+fn reads(text: &[u8], name: &str) -> bool {
+    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    memchr::memmem::find_iter(text, name).any(|start| {
+        let before = &text[..start];
+        let is_whole_word = !before.last().is_some_and(is_in_name)
+            && !text.get(start + name.len()).is_some_and(is_in_name);
+        let is_in_directive = || {
+            let line = &before[memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..];
+            line.trim_ascii_start().starts_with(b"#")
+                && memchr::memmem::find(line, b"throng").is_some()
+        };
+        is_whole_word && (before.trim_ascii_end().ends_with(b"{{") || is_in_directive())
+    })
+}

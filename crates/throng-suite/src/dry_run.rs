@@ -1,0 +1,40 @@
+//! What a suite would do, found without starting or asking anything.
+
+use throng_model::{Control, Plan};
+
+use crate::stage::Stage;
+use crate::{Suite, Target, Test, Values};
+
+/// What a suite would do in one environment.
+pub struct DryRun {
+    /// With only the cases that would be tried.
+    pub plan: Plan,
+    /// The names of the tests that run an outside command.
+    pub commands: Vec<String>,
+    /// How many tests need a tag or a variable that they lack.
+    pub skipped: usize,
+}
+
+impl Suite<'_> {
+    /// A test that needs a service or a URL counts as one that would run.
+    pub fn dry_run(&self, target: &Target, tests: &[Test]) -> DryRun {
+        let enabled = [&self.enabled[..], &self.selection.tags].concat();
+        let variables = target.plan.variables.clone();
+        let values = Values { variables, secrets: target.secrets.clone() };
+        let (control, _events) = Control::new();
+        let stage = Stage {
+            enabled: &enabled,
+            ..Stage::new(self.project, &target.plan, &values, &control)
+        };
+        let tried: Vec<_> = tests.iter().filter(|test| !stage.always_skips(test)).collect();
+        let ids = |is_outside: bool| {
+            let of_kind = tried.iter().filter(|test| test.outside.is_some() == is_outside);
+            of_kind.map(|test| test.listing.id.clone()).collect()
+        };
+        let mut plan = target.plan.clone();
+        if let Some(options) = plan.work.case_options_mut() {
+            options.only = Some(ids(false));
+        }
+        DryRun { plan, commands: ids(true), skipped: tests.len() - tried.len() }
+    }
+}
