@@ -1,52 +1,41 @@
-//! Scenarios: compiled once, and then run by one interpreter under `load` and `run`.
+//! Scenarios: compiled once, and then run by one interpreter in every mode.
+//!
+//! The modules are layers, and each uses only those above it in this list:
+//!
+//! 1. `eval`: values, expressions, queries and checks.
+//! 2. `request`: building a request from its template and options.
+//! 3. `program`: scenarios in compiled form, and the state that all threads share.
+//! 4. `compile`: from the text of scenarios to a program.
+//! 5. `interpreter`: one virtual user running a program.
+//! 6. `modes`: many users, as a load, as functional tests or as a replay.
 
-mod cells;
 mod compile;
-mod conformance;
-mod context;
 mod eval;
-mod flaw;
-mod functional;
-mod guarded;
-mod hooks;
-mod journal;
-mod ledger;
-mod load;
-mod output;
-mod playback;
+mod given;
+mod interpreter;
+mod modes;
 mod program;
-mod replay;
 mod request;
-mod sending;
-mod shared;
-mod stage;
-mod statements;
-mod step;
-mod unused;
-mod visitor;
 
 use std::sync::Arc;
 
 use throng_message::CookieJar;
-pub use throng_model::HOME_NETRC;
 use throng_model::{
     Control, Diagnostic, Event, Exit, Finding, Plan, Secrets, Severity, Source, Work,
 };
 use throng_wire::Transport;
 
-use self::compile::compile;
-pub use self::conformance::GIVEN_SPEC;
-use self::journal::Journal;
-pub use self::ledger::{PlannedWrite, planned_writes};
-pub use self::playback::Played;
-use self::shared::Shared;
-use self::stage::Stage;
-pub use self::unused::unused_variables;
-use self::visitor::Visitor;
+use crate::journey::compile::compile;
+use crate::journey::interpreter::journal::Journal;
+use crate::journey::interpreter::thread::ThreadState;
+use crate::journey::interpreter::unused::unused_variables;
+use crate::journey::interpreter::user::VirtualUser;
+use crate::journey::program::run_state::RunState;
 
-/// The names among a plan's files of what `--netrc` and `--cookie` give to every case.
-pub const GIVEN_NETRC: &str = "/--netrc";
-pub const GIVEN_COOKIES: &str = "/--cookies";
+pub use self::given::{GIVEN_COOKIES, GIVEN_NETRC, GIVEN_SPEC};
+pub use self::interpreter::journal::Played;
+
+pub use throng_model::HOME_NETRC;
 
 /// Runs a plan's scenarios. `connect` makes the transport of a user.
 pub fn run<T: Transport + 'static>(
@@ -55,7 +44,7 @@ pub fn run<T: Transport + 'static>(
     control: &Control,
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
-    let shared = Shared::new(plan);
+    let shared = RunState::new(plan);
     let compile = || compile(plan.work.scenarios(), plan, secrets, &shared);
     let program = Arc::new(compile()?);
     unused_variables(plan).into_iter().for_each(|finding| control.emit(Event::Found(finding)));
@@ -78,9 +67,13 @@ pub fn run<T: Transport + 'static>(
         )));
     }
     let ran = match &plan.work {
-        Work::Run { options, .. } => functional::run(plan, options, control, &program, connect),
-        Work::Smoke { options, .. } => replay::run(plan, options, control, &program, connect),
-        _ => load::run(plan, control, &shared, program, compile, connect),
+        Work::Run { options, .. } => {
+            modes::functional::run(plan, options, control, &program, connect)
+        }
+        Work::Smoke { options, .. } => {
+            modes::replay::run(plan, options, control, &program, connect)
+        }
+        _ => modes::load::run(plan, control, &shared, program, compile, connect),
     };
     shared.coverage().into_iter().for_each(|covered| control.emit(Event::Covered(covered)));
     shared.ledger.report(control);
@@ -89,7 +82,7 @@ pub fn run<T: Transport + 'static>(
 
 /// What would fail, as far as can be known without sending anything.
 pub fn check(plan: &Plan, secrets: &Secrets) -> Vec<Diagnostic> {
-    let shared = Shared::new(plan);
+    let shared = RunState::new(plan);
     let check = |source| {
         compile(std::slice::from_ref(source), plan, secrets, &shared)
             .map(|program| program.problems)
@@ -114,7 +107,7 @@ pub async fn login(
     transport: &impl Transport,
 ) -> Result<CookieJar, Diagnostic> {
     let program =
-        Arc::new(compile(std::slice::from_ref(source), plan, secrets, &Shared::new(plan))?);
+        Arc::new(compile(std::slice::from_ref(source), plan, secrets, &RunState::new(plan))?);
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let [case] = &program.cases[..] else {
         return Err(Diagnostic::new(
@@ -122,18 +115,18 @@ pub async fn login(
             format!("{} has several cases, and a login is one", source.name),
         ));
     };
-    let mut visitor =
-        Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "login");
-    visitor.journal = Some(Box::default());
+    let mut user =
+        VirtualUser::new(ThreadState::new(Arc::clone(&program), plan, None), transport, "login");
+    user.journal = Some(Box::default());
     // Its failures are in the journal.
-    let _ = visitor.run(&case.body).await;
-    match visitor.close_journal().0.into_iter().next().map(|failure| failure.diagnostic) {
+    let _ = user.run(&case.body).await;
+    match user.close_journal().failures.into_iter().next().map(|failure| failure.diagnostic) {
         Some(cause) => Err(Diagnostic {
             exit: Exit::Incomplete,
             message: format!("the login failed: {}", cause.message),
             ..cause
         }),
-        None => Ok(visitor.jar),
+        None => Ok(user.jar),
     }
 }
 
@@ -143,16 +136,45 @@ pub async fn rehearse(
     secrets: &Secrets,
     transport: &impl Transport,
 ) -> Result<Vec<Played>, Diagnostic> {
-    let program = Arc::new(compile(plan.work.scenarios(), plan, secrets, &Shared::new(plan))?);
+    let program = Arc::new(compile(plan.work.scenarios(), plan, secrets, &RunState::new(plan))?);
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut played = Vec::new();
     for case in &program.cases {
-        let mut visitor =
-            Visitor::new(Stage::new(Arc::clone(&program), plan, None), transport, "rehearsal");
-        (visitor.journal, visitor.scope.forgives) = (Some(Journal::new(true)), true);
+        let mut user = VirtualUser::new(
+            ThreadState::new(Arc::clone(&program), plan, None),
+            transport,
+            "rehearsal",
+        );
+        (user.journal, user.scope.forgives) = (Some(Journal::new(true)), true);
         // Its failures show in its steps.
-        let _ = visitor.visit(case).await;
-        played.extend(visitor.journal.and_then(|journal| journal.played).unwrap_or_default());
+        let _ = user.visit(case).await;
+        played.extend(user.journal.and_then(|journal| journal.played).unwrap_or_default());
     }
     Ok(played)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    const LAYERS: [&str; 6] = ["eval", "request", "program", "compile", "interpreter", "modes"];
+
+    fn assert_uses_none_of(path: &Path, later: &[&str]) {
+        if path.is_dir() {
+            let entries = path.read_dir().unwrap();
+            return entries.for_each(|entry| assert_uses_none_of(&entry.unwrap().path(), later));
+        }
+        let text = std::fs::read_to_string(path).unwrap();
+        for layer in later {
+            assert!(!text.contains(&format!("journey::{layer}")), "{path:?} uses {layer}");
+        }
+    }
+
+    #[test]
+    fn no_layer_uses_a_later_one() {
+        for (index, layer) in LAYERS.iter().enumerate() {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/journey").join(layer);
+            assert_uses_none_of(&folder, &LAYERS[index + 1..]);
+        }
+    }
 }

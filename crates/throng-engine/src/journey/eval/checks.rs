@@ -3,10 +3,10 @@
 use throng_model::Span;
 use throng_model::syntax::{self, Content, Expectation, FilterKind, PredicateKind, QueryKind};
 
+use super::context::{Context, Secrecy};
+use super::error::{StepError, StepResult};
 use super::query::{Query, fixed_name};
 use super::{Operand, Reply, Scope, Text, Value, predicate};
-use crate::journey::context::{Context, Secrecy};
-use crate::journey::flaw::{Flaw, Outcome};
 
 const LONGEST_KIND: usize = 60;
 
@@ -83,9 +83,9 @@ impl Capture {
         }
     }
 
-    fn take(&self, reply: &Reply, scope: &mut Scope) -> Outcome<()> {
+    fn take(&self, reply: &Reply, scope: &mut Scope) -> StepResult<()> {
         let span = &self.query.span;
-        let nothing = || Flaw::new(self.kind.clone(), span, "nothing was found to capture");
+        let nothing = || StepError::new(self.kind.clone(), span, "nothing was found to capture");
         let found = self.query.evaluate(reply, scope);
         let is_found = |value: &Value| !matches!(value, Value::Text(text) if text.is_empty());
         if scope.forgives
@@ -96,7 +96,7 @@ impl Capture {
         }
         let value = found?.ok_or_else(nothing)?;
         if self.redact && !matches!(value, Value::Text(_)) {
-            return Err(Flaw::new(self.kind.clone(), span, "only text can be redacted")
+            return Err(StepError::new(self.kind.clone(), span, "only text can be redacted")
                 .help("add the filter `toString`"));
         }
         scope.variables[self.slot] = Some(value);
@@ -158,7 +158,7 @@ impl Assert {
         }
     }
 
-    fn judge(&self, reply: &Reply, scope: &Scope) -> Outcome<()> {
+    fn judge(&self, reply: &Reply, scope: &Scope) -> StepResult<()> {
         let actual = self.query.evaluate(reply, scope)?;
         let expected = self.operand.as_ref().map(|operand| operand.value(scope)).transpose()?;
         let among = self.any_of && matches!(actual, Some(Value::List(_)));
@@ -172,13 +172,13 @@ impl Assert {
             (false, other) => format!("expected `{other}`"),
             (true, other) => format!("expected `not {other}`"),
         };
-        let flaw = Flaw::new(self.kind.clone(), &self.span, wanted)
+        let error = StepError::new(self.kind.clone(), &self.span, wanted)
             .expecting(expected.map(|value| value.into_owned()));
-        let flaw = flaw.got(actual.unwrap_or(Value::Nodes(0)));
+        let error = error.got(actual.unwrap_or(Value::Nodes(0)));
         Err(if holds.is_none() {
-            flaw.help("the predicate does not apply to values of these types")
+            error.help("the predicate does not apply to values of these types")
         } else {
-            flaw
+            error
         })
     }
 }
@@ -233,13 +233,17 @@ impl Checks {
     }
 
     /// Points at `request` if the step names no status.
-    pub fn wrong_status(&self, status: u16, request: &Span) -> Box<Flaw> {
+    pub fn wrong_status(&self, status: u16, request: &Span) -> Box<StepError> {
         let kind = format!("status {status}");
         match self.status {
-            Some(expected) => {
-                Flaw::new(kind, &self.span, format!("expected status {expected}, got {status}"))
+            Some(expected) => StepError::new(
+                kind,
+                &self.span,
+                format!("expected status {expected}, got {status}"),
+            ),
+            None => {
+                StepError::new(kind, request, format!("expected a status below 400, got {status}"))
             }
-            None => Flaw::new(kind, request, format!("expected a status below 400, got {status}")),
         }
         .in_check()
     }
@@ -254,14 +258,14 @@ impl Checks {
     }
 
     /// Takes the captures, and adds every failure to `flaws`.
-    pub fn judge(&self, reply: &Reply, scope: &mut Scope, flaws: &mut Vec<Flaw>) {
+    pub fn judge(&self, reply: &Reply, scope: &mut Scope, errors: &mut Vec<StepError>) {
         let version = reply.response.version.as_str();
         let status = reply.response.status;
         if let Some(expected) =
             self.version.filter(|expected| version.strip_prefix("HTTP/") != Some(expected))
         {
-            flaws.push(
-                *Flaw::new(
+            errors.push(
+                *StepError::new(
                     "version",
                     &self.span,
                     format!("expected HTTP/{expected}, got {version}"),
@@ -270,21 +274,21 @@ impl Checks {
             );
         }
         if self.status.is_some_and(|expected| expected != u64::from(status)) {
-            flaws.push(*self.wrong_status(status, &self.span));
+            errors.push(*self.wrong_status(status, &self.span));
         }
-        if !flaws.is_empty() {
+        if !errors.is_empty() {
             return;
         }
         let wanted = self.captures.iter().filter(|_| !self.has_optional_captures || status < 300);
         let mut taken = wanted.map(|capture| capture.take(reply, scope));
         let failed = taken.find(|taken| taken.is_err() && !self.has_optional_captures);
         match failed.unwrap_or(Ok(())) {
-            Ok(()) => flaws.extend(
+            Ok(()) => errors.extend(
                 self.asserts
                     .iter()
                     .filter_map(|assert| Some(*assert.judge(reply, scope).err()?.in_check())),
             ),
-            Err(flaw) => flaws.push(*flaw),
+            Err(error) => errors.push(*error),
         }
     }
 }

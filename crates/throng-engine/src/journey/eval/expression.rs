@@ -5,11 +5,11 @@ use jiff::SignedDuration;
 use throng_model::Span;
 use throng_model::syntax::{self, Function, Literal, Operator, PredicateKind, Term};
 
+use super::context::Context;
+use super::error::{StepError, StepResult};
 use super::filter::{Filter, nth};
 use super::function::{Call, Serials};
 use super::{Operand, Scope, Value, predicate};
-use crate::journey::context::Context;
-use crate::journey::flaw::{Flaw, Outcome};
 
 /// Far above any field, and low enough that a loop which doubles a text stops.
 pub const LONGEST_TEXT: usize = 64 << 20;
@@ -58,7 +58,7 @@ impl Expression {
             Term::List => Node::List,
             Term::Object => Node::Object,
             Term::Index => Node::Index,
-            Term::Call(function) => Node::Call(*function, context.shared.serials.clone()),
+            Term::Call(function) => Node::Call(*function, context.serials.clone()),
             Term::Filter(filter) => Node::Filter(Filter::compile(filter, context)),
             Term::Operator(operator) => Node::Operator(*operator),
             Term::Test(kind) => Node::Test(*kind),
@@ -68,17 +68,17 @@ impl Expression {
         Self { node, operands, span: expression.span.clone() }
     }
 
-    pub fn value(&self, scope: &Scope, random: &mut Rng) -> Outcome<Value> {
+    pub fn value(&self, scope: &Scope, random: &mut Rng) -> StepResult<Value> {
         let value = self.find(scope, random)?;
-        let value =
-            value.ok_or_else(|| Flaw::new("nothing found", &self.span, "this gives no value"))?;
+        let value = value
+            .ok_or_else(|| StepError::new("nothing found", &self.span, "this gives no value"))?;
         // A loop can put a value into itself. What a reply gave has its own limits.
         let is_given = match &self.node {
             Node::Operand(operand) => operand.held(scope).is_some(),
             node => matches!(node, Node::Index),
         };
         if !is_given && room_after(&value, LONGEST_TEXT, DEEPEST).is_none() {
-            return Err(Flaw::new(
+            return Err(StepError::new(
                 "too large",
                 &self.span,
                 "this value is larger than 64 MB, or nests over 127 deep",
@@ -87,27 +87,28 @@ impl Expression {
         Ok(value)
     }
 
-    pub fn condition(&self, scope: &Scope, random: &mut Rng) -> Outcome<bool> {
+    pub fn condition(&self, scope: &Scope, random: &mut Rng) -> StepResult<bool> {
         match self.value(scope, random)? {
             Value::Bool(value) => Ok(value),
-            other => {
-                Err(Flaw::unfit(&self.span, "true or false", &other)
-                    .help("compare it, as in `n > 0`"))
-            }
+            other => Err(StepError::unfit(&self.span, "true or false", &other)
+                .help("compare it, as in `n > 0`")),
         }
     }
 
     /// A number that is not negative, which may be written as text.
-    pub fn amount(&self, scope: &Scope, random: &mut Rng) -> Outcome<f64> {
+    pub fn amount(&self, scope: &Scope, random: &mut Rng) -> StepResult<f64> {
         let value = self.value(scope, random)?;
         let number = numeric(&value).as_float().filter(|number| *number >= 0.0);
-        number.ok_or_else(|| Flaw::unfit(&self.span, "a number that is not negative", &value))
+        number.ok_or_else(|| StepError::unfit(&self.span, "a number that is not negative", &value))
     }
 
-    fn find(&self, scope: &Scope, random: &mut Rng) -> Outcome<Option<Value>> {
+    fn find(&self, scope: &Scope, random: &mut Rng) -> StepResult<Option<Value>> {
         let operands = &self.operands;
         let mut all = || {
-            operands.iter().map(|operand| operand.value(scope, random)).collect::<Outcome<Vec<_>>>()
+            operands
+                .iter()
+                .map(|operand| operand.value(scope, random))
+                .collect::<StepResult<Vec<_>>>()
         };
         Ok(Some(match &self.node {
             Node::Operand(operand) => operand.value(scope)?.into_owned(),
@@ -139,7 +140,7 @@ impl Expression {
             Node::Operator(operator) => {
                 let pair = all()?;
                 let unfit = || {
-                    Flaw::unfit(
+                    StepError::unfit(
                         &self.span,
                         &format!("values that `{operator}` has a result for"),
                         &Value::List(pair[..].into()),
@@ -151,7 +152,7 @@ impl Expression {
         }))
     }
 
-    fn test(&self, kind: PredicateKind, scope: &Scope, random: &mut Rng) -> Outcome<bool> {
+    fn test(&self, kind: PredicateKind, scope: &Scope, random: &mut Rng) -> StepResult<bool> {
         let actual = self.operands[0].find(scope, random)?;
         let expected =
             self.operands.get(1).map(|operand| operand.value(scope, random)).transpose()?;
@@ -167,7 +168,7 @@ impl Expression {
         };
         predicate::holds(kind, actual.as_ref(), expected.as_ref()).ok_or_else(|| {
             let both = Value::List(actual.into_iter().chain(expected).collect());
-            Flaw::unfit(&self.span, &format!("values that `{kind}` applies to"), &both)
+            StepError::unfit(&self.span, &format!("values that `{kind}` applies to"), &both)
         })
     }
 }

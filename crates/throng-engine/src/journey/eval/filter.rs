@@ -12,10 +12,10 @@ use throng_model::syntax::{self, FilterKind};
 use url::Url;
 
 use super::Trees;
+use super::context::Context;
+use super::error::{StepError, StepResult};
 use super::operand::Compiled;
 use super::{Escape, Operand, Scope, UNRESERVED, Value, dates};
-use crate::journey::context::Context;
-use crate::journey::flaw::{Flaw, Outcome};
 
 const IN_PATH: &AsciiSet = &UNRESERVED.remove(b'/');
 const SECONDS_A_DAY: i64 = 86_400;
@@ -54,9 +54,9 @@ impl Filter {
     }
 
     /// `None` is what a search gives when it finds nothing.
-    pub fn apply(&self, input: Option<Value>, scope: &Scope) -> Outcome<Option<Value>> {
+    pub fn apply(&self, input: Option<Value>, scope: &Scope) -> StepResult<Option<Value>> {
         let nothing = || {
-            Flaw::new(
+            StepError::new(
                 "nothing found",
                 &self.span,
                 format!("nothing was found for `{}` to take", self.kind),
@@ -91,7 +91,7 @@ impl Filter {
         scope: &Scope,
         trees: &Trees,
         is_html: impl FnOnce() -> bool,
-    ) -> Outcome<Option<Value>> {
+    ) -> StepResult<Option<Value>> {
         Ok(match &self.action {
             Action::Regex(regex) => {
                 let regex = regex.get(scope)?;
@@ -104,14 +104,15 @@ impl Filter {
                 Some(Value::text(regex.get(scope)?.replace_all(text, &*new.text(scope)?)))
             }
             Action::JsonPath(path) => {
-                let not_json =
-                    |error| Flaw::new("not JSON", &self.span, format!("this is not JSON: {error}"));
+                let not_json = |error| {
+                    StepError::new("not JSON", &self.span, format!("this is not JSON: {error}"))
+                };
                 let found =
                     path.get(scope)?.select(text.as_bytes(), &trees.json).map_err(not_json)?;
                 let read =
                     |one: &JsonMatch| one.value().map(|json| Value::from(&*json)).map_err(not_json);
                 if found.len() > 1 || scope.json_lists {
-                    Some(Value::List(found.iter().map(read).collect::<Outcome<_>>()?))
+                    Some(Value::List(found.iter().map(read).collect::<StepResult<_>>()?))
                 } else {
                     found.first().map(read).transpose()?
                 }
@@ -119,11 +120,11 @@ impl Filter {
             Action::XPath(path) => {
                 let document = trees.document(text, is_html);
                 let document = document
-                    .map_err(|error| Flaw::new("not XML", &self.span, error.to_string()))?;
+                    .map_err(|error| StepError::new("not XML", &self.span, error.to_string()))?;
                 let found = path.get(scope)?.evaluate_in(document);
                 Some(
                     match found.map_err(|error| {
-                        Flaw::new("invalid query", &self.span, error.to_string())
+                        StepError::new("invalid query", &self.span, error.to_string())
                     })? {
                         XPathValue::Nodes(count) => Value::Nodes(count),
                         XPathValue::Bool(value) => Value::Bool(value),
@@ -141,7 +142,7 @@ impl Filter {
         value: &Value,
         arguments: &[Operand],
         scope: &Scope,
-    ) -> Outcome<Option<Value>> {
+    ) -> StepResult<Option<Value>> {
         use FilterKind::*;
         let argument = |index: usize| arguments[index].text(scope);
         let days = |seconds: i64| Some(Value::Integer(seconds / SECONDS_A_DAY));
@@ -221,7 +222,7 @@ impl Filter {
         converted.map(Some).ok_or_else(|| self.unfit(value))
     }
 
-    fn unfit(&self, value: &Value) -> Box<Flaw> {
+    fn unfit(&self, value: &Value) -> Box<StepError> {
         use FilterKind::*;
         let wanted = match self.kind {
             Base64Decode => "base64 text",
@@ -242,7 +243,7 @@ impl Filter {
             UrlQueryParam => "a URL",
             _ => "text",
         };
-        Flaw::unfit(&self.span, &format!("{wanted} for `{}`", self.kind), value)
+        StepError::unfit(&self.span, &format!("{wanted} for `{}`", self.kind), value)
     }
 }
 

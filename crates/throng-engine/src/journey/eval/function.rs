@@ -10,9 +10,9 @@ use throng_message::Document;
 use throng_model::syntax::Function;
 use throng_model::{Share, Span};
 
+use super::error::{StepError, StepResult};
 use super::expression::{LONGEST_TEXT, numeric};
 use super::{Hash, Value, dates, predicate, signing};
-use crate::journey::flaw::{Flaw, Outcome};
 
 /// A function that takes several values takes a list of them too.
 fn items(arguments: &[Value]) -> &[Value] {
@@ -67,7 +67,7 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub fn evaluate(&self, serials: &Serials, random: &mut Rng) -> Outcome<Value> {
+    pub fn evaluate(&self, serials: &Serials, random: &mut Rng) -> StepResult<Value> {
         let first = &self.arguments[0];
         Ok(match self.function {
             Function::Serial => Value::text(self.serial(serials)?),
@@ -122,32 +122,32 @@ impl Call<'_> {
             Function::Jwt => {
                 let header = (self.arguments.len() > 3).then(|| self.json(3)).transpose()?;
                 let token = signing::jwt(&self.text(0)?, &self.bytes(1)?, &self.json(2)?, header);
-                Value::text(token.map_err(|problem| Flaw::new("signing", self.span, problem))?)
+                Value::text(token.map_err(|problem| StepError::new("signing", self.span, problem))?)
             }
         })
     }
 
-    fn newest(&self) -> Outcome<Value> {
+    fn newest(&self) -> StepResult<Value> {
         let (newest, item) =
             greatest(&self.arguments[..1]).ok_or_else(|| self.unfit(0, "numbers"))?;
         let earlier = greatest(&self.arguments[1..]).map_or(f64::MIN, |(earlier, _)| earlier);
         if newest <= earlier {
-            return Err(Flaw::new("nothing new", self.span, "no number is greater than all the earlier ones")
+            return Err(StepError::new("nothing new", self.span, "no number is greater than all the earlier ones")
                 .help("what this journey made may be on another page of the list; capture its id in a surer way"));
         }
         if numbers(&self.arguments[..1]).any(|(other, _)| earlier < other && other < newest) {
-            return Err(Flaw::new("several new", self.span, "several numbers are new, so any may be somebody else's")
+            return Err(StepError::new("several new", self.span, "several numbers are new, so any may be somebody else's")
                 .help("have each iteration type a text of its own, as from `fresh`, and give that to `linked`"));
         }
         Ok(item.clone())
     }
 
-    fn linked(&self) -> Outcome<Value> {
+    fn linked(&self) -> StepResult<Value> {
         let page = Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?;
         let link = self.text(1)?;
         let numbers = page.numbers_beside(&link, &self.text(2)?);
         if numbers.is_empty() {
-            return Err(Flaw::new(
+            return Err(StepError::new(
                 "not listed",
                 self.span,
                 format!("no link to {link} stands beside that text"),
@@ -159,7 +159,7 @@ impl Call<'_> {
         Ok(Value::List(numbers.into_iter().map(|number| Value::text(number.to_string())).collect()))
     }
 
-    fn row(&self) -> Outcome<Value> {
+    fn row(&self) -> StepResult<Value> {
         let page = Document::html(&self.text(0)?).map_err(|_| self.unfit(0, "a page"))?;
         let pattern = regex::Regex::new(&self.text(1)?).map_err(|_| self.unfit(1, "a regex"))?;
         let text = (self.arguments.len() > 2).then(|| self.text(2)).transpose()?;
@@ -168,19 +168,23 @@ impl Call<'_> {
             [] => ("not listed", "no row of the page is that of the record"),
             _ => ("several rows", "several rows match, so any may be somebody else's"),
         };
-        Err(Flaw::new(kind, self.span, message)
+        Err(StepError::new(kind, self.span, message)
             .help("the page must show the record, with a text that only this iteration typed"))
     }
 
-    fn unfit(&self, index: usize, wanted: &str) -> Box<Flaw> {
-        Flaw::unfit(self.span, &format!("{wanted} for `{}`", self.function), &self.arguments[index])
+    fn unfit(&self, index: usize, wanted: &str) -> Box<StepError> {
+        StepError::unfit(
+            self.span,
+            &format!("{wanted} for `{}`", self.function),
+            &self.arguments[index],
+        )
     }
 
-    fn text(&self, index: usize) -> Outcome<String> {
+    fn text(&self, index: usize) -> StepResult<String> {
         self.arguments[index].written().ok_or_else(|| self.unfit(index, "text"))
     }
 
-    fn bytes(&self, index: usize) -> Outcome<Vec<u8>> {
+    fn bytes(&self, index: usize) -> StepResult<Vec<u8>> {
         if let Value::Bytes(bytes) = &self.arguments[index] {
             Ok(bytes.to_vec())
         } else {
@@ -188,13 +192,13 @@ impl Call<'_> {
         }
     }
 
-    fn json(&self, index: usize) -> Outcome<serde_json::Value> {
+    fn json(&self, index: usize) -> StepResult<serde_json::Value> {
         self.arguments[index]
             .to_json()
             .ok_or_else(|| self.unfit(index, "a value that JSON can hold"))
     }
 
-    fn count(&self, index: usize, default: usize) -> Outcome<usize> {
+    fn count(&self, index: usize, default: usize) -> StepResult<usize> {
         match self.arguments.get(index).map(numeric) {
             None => Ok(default),
             Some(Value::Integer(count)) if count >= 0 => Ok(count as usize),
@@ -202,7 +206,7 @@ impl Call<'_> {
         }
     }
 
-    fn time(&self, index: usize) -> Outcome<Timestamp> {
+    fn time(&self, index: usize) -> StepResult<Timestamp> {
         match self.arguments.get(index) {
             None => Ok(Timestamp::now()),
             Some(Value::Date(date)) => Ok(*date),
@@ -210,7 +214,7 @@ impl Call<'_> {
         }
     }
 
-    fn serial(&self, serials: &Serials) -> Outcome<String> {
+    fn serial(&self, serials: &Serials) -> StepResult<String> {
         let shape = self.text(0)?;
         let number = serials.next(&shape) + self.count(1, 1)? as u64;
         let width = shape.matches('#').count();
@@ -222,7 +226,7 @@ impl Call<'_> {
         Ok(shape.chars().filter_map(|c| if c == '#' { digits.next() } else { Some(c) }).collect())
     }
 
-    fn random(&self, random: &mut Rng) -> Outcome<Value> {
+    fn random(&self, random: &mut Rng) -> StepResult<Value> {
         let [least, most] = self.arguments else {
             let fill = |c| match c {
                 '#' => random.digit(10),
@@ -250,7 +254,7 @@ impl Call<'_> {
         }
     }
 
-    fn fresh(&self, serials: &Serials) -> Outcome<String> {
+    fn fresh(&self, serials: &Serials) -> StepResult<String> {
         let shape = self.formatted(Timestamp::now(), 1)?;
         let mut digits = serials.fresh(shape.matches('#').count());
         let backwards: Vec<_> = shape
@@ -261,12 +265,12 @@ impl Call<'_> {
         Ok(backwards.into_iter().rev().collect())
     }
 
-    fn date(&self) -> Outcome<String> {
+    fn date(&self) -> StepResult<String> {
         self.formatted(self.time(1)?, 2)
     }
 
     /// In the format of the first argument, and the time zone of the argument at `zone`.
-    fn formatted(&self, time: Timestamp, zone: usize) -> Outcome<String> {
+    fn formatted(&self, time: Timestamp, zone: usize) -> StepResult<String> {
         let zone = if self.arguments.len() > zone {
             let named =
                 jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(self.text(zone)?);
@@ -278,7 +282,7 @@ impl Call<'_> {
             .map_err(|_| self.unfit(0, "a format, such as %Y-%m-%d,"))
     }
 
-    fn round(&self) -> Outcome<Value> {
+    fn round(&self) -> StepResult<Value> {
         let number =
             numeric(&self.arguments[0]).as_float().ok_or_else(|| self.unfit(0, "a number"))?;
         let decimals = self.count(1, 0)?.min(15);
@@ -293,7 +297,7 @@ impl Call<'_> {
     }
 
     /// A negative width pads on the right.
-    fn pad(&self) -> Outcome<String> {
+    fn pad(&self) -> StepResult<String> {
         let text = self.text(0)?;
         let width = match numeric(&self.arguments[1]) {
             Value::Integer(width) if width.unsigned_abs() <= LONGEST_TEXT as u64 => width,

@@ -1,8 +1,11 @@
 //! Values, and everything that makes or tests one. Each piece is compiled once and evaluated in a [`Scope`].
 
+pub mod cells;
 mod certificate;
 mod checks;
+pub mod context;
 mod dates;
+pub mod error;
 mod expression;
 mod filter;
 mod function;

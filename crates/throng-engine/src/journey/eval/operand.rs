@@ -11,9 +11,9 @@ use regex::Regex;
 use throng_model::syntax::{self, Literal, Name, Template, sibling};
 use throng_model::{Source, Span};
 
+use super::context::{Context, undefined};
+use super::error::{StepError, StepResult};
 use super::{Text, Value};
-use crate::journey::context::{Context, undefined};
-use crate::journey::flaw::{Flaw, Outcome};
 
 /// What one user's placeholders and file names refer to.
 #[derive(Clone)]
@@ -134,7 +134,7 @@ impl Operand {
         if let Value::Text(text) = self.held(scope)? { Some(text) } else { None }
     }
 
-    pub fn value<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, Value>> {
+    pub fn value<'a>(&'a self, scope: &'a Scope) -> StepResult<Cow<'a, Value>> {
         if let Some(value) = self.held(scope) {
             return Ok(Cow::Borrowed(value));
         }
@@ -148,12 +148,12 @@ impl Operand {
         }))
     }
 
-    pub fn text<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, str>> {
+    pub fn text<'a>(&'a self, scope: &'a Scope) -> StepResult<Cow<'a, str>> {
         if let Some(text) = self.held_text(scope) {
             return Ok(text.into());
         }
         let value = self.value(scope)?;
-        value.written().map(Cow::Owned).ok_or_else(|| Flaw::unfit(&self.span, "text", &value))
+        value.written().map(Cow::Owned).ok_or_else(|| StepError::unfit(&self.span, "text", &value))
     }
 }
 
@@ -182,23 +182,27 @@ impl FileName {
     }
 
     /// Its name among the plan's files.
-    pub fn key(&self, scope: &Scope) -> Outcome<String> {
+    pub fn key(&self, scope: &Scope) -> StepResult<String> {
         Ok(sibling(&self.source.name, &self.path.render(scope)?))
     }
 
-    pub fn read(&self, scope: &Scope) -> Outcome<Bytes> {
+    pub fn read(&self, scope: &Scope) -> StepResult<Bytes> {
         let key = self.key(scope)?;
         scope.files.get(&key).cloned().ok_or_else(|| {
-            Flaw::new("missing file", &self.span, format!("there is no file {key} in the project"))
-                .help("a path starts from the scenario's folder, and stays within the project")
+            StepError::new(
+                "missing file",
+                &self.span,
+                format!("there is no file {key} in the project"),
+            )
+            .help("a path starts from the scenario's folder, and stays within the project")
         })
     }
 }
 
-pub fn compile<T: FromStr<Err: Display>>(text: &str, span: &Span) -> Outcome<Arc<T>> {
+pub fn compile<T: FromStr<Err: Display>>(text: &str, span: &Span) -> StepResult<Arc<T>> {
     text.parse()
         .map(Arc::new)
-        .map_err(|error| Flaw::new("invalid query", span, format!("invalid query: {error}")))
+        .map_err(|error| StepError::new("invalid query", span, format!("invalid query: {error}")))
 }
 
 /// A regex, JSONPath or XPath: compiled once if it is fixed, and else each time.
@@ -215,7 +219,7 @@ impl<T: FromStr<Err: Display> + Send + Sync + 'static> Compiled<T> {
         Self { fixed: compiled.and_then(|compiled| context.note(compiled)), operand }
     }
 
-    pub fn get(&self, scope: &Scope) -> Outcome<Cow<'_, Arc<T>>> {
+    pub fn get(&self, scope: &Scope) -> StepResult<Cow<'_, Arc<T>>> {
         match &self.fixed {
             Some(fixed) => Ok(Cow::Borrowed(fixed)),
             None => compile(&self.operand.text(scope)?, &self.operand.span).map(Cow::Owned),

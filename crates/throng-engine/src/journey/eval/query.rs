@@ -12,10 +12,10 @@ use throng_model::syntax::{self, CertificateField, CookieAttribute, FilterKind, 
 use url::Url;
 
 use super::Trees;
+use super::context::Context;
+use super::error::{StepError, StepResult};
 use super::filter::Filter;
 use super::{Hash, Operand, Scope, Value, certificate};
-use crate::journey::context::Context;
-use crate::journey::flaw::{Flaw, Outcome};
 
 /// A step's last response. Its body is decompressed and parsed at most once.
 pub struct Reply<'a> {
@@ -31,12 +31,12 @@ pub struct Reply<'a> {
 }
 
 impl Reply<'_> {
-    pub fn content(&self, span: &Span) -> Outcome<&[u8]> {
+    pub fn content(&self, span: &Span) -> StepResult<&[u8]> {
         let content = self.content.get_or_init(|| self.response.content(self.max_body));
-        content.as_deref().map_err(|fault| Flaw::of_fault(fault, span))
+        content.as_deref().map_err(|fault| StepError::of_fault(fault, span))
     }
 
-    fn text(&self, span: &Span) -> Outcome<Cow<'_, str>> {
+    fn text(&self, span: &Span) -> StepResult<Cow<'_, str>> {
         let content = self.content(span)?;
         let kind = self.response.headers.get("Content-Type");
         let names_none = |_: &_| kind.and_then(charset).is_none();
@@ -117,7 +117,7 @@ impl Query {
         )
     }
 
-    pub fn evaluate(&self, reply: &Reply, scope: &Scope) -> Outcome<Option<Value>> {
+    pub fn evaluate(&self, reply: &Reply, scope: &Scope) -> StepResult<Option<Value>> {
         let headers = &reply.response.headers;
         let mut filters = &self.filters[..];
         let found = match &self.subject {
@@ -152,7 +152,7 @@ impl Query {
         filters.iter().try_fold(found, |value, filter| filter.apply(value, scope))
     }
 
-    fn read(&self, kind: QueryKind, reply: &Reply) -> Outcome<Option<Value>> {
+    fn read(&self, kind: QueryKind, reply: &Reply) -> StepResult<Option<Value>> {
         let response = reply.response;
         Ok(Some(match kind {
             QueryKind::Status => Value::Integer(response.status.into()),
@@ -179,7 +179,7 @@ impl Query {
 /// Variables live in slots, so their names are settled before a run.
 pub fn fixed_name(name: Operand, context: &mut Context) -> String {
     let varies = || {
-        Flaw::new(
+        StepError::new(
             "variable name",
             &name.span,
             "a variable's name cannot depend on a captured value",

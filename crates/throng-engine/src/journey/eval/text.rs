@@ -6,9 +6,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use throng_model::Span;
 use throng_model::syntax::{Language, Part, Quoting, Template};
 
+use super::context::Context;
+use super::error::{StepError, StepResult};
 use super::{Operand, Scope, Value};
-use crate::journey::context::Context;
-use crate::journey::flaw::{Flaw, Outcome};
 
 pub const UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -122,7 +122,7 @@ impl Text {
         }
     }
 
-    pub fn render<'a>(&'a self, scope: &'a Scope) -> Outcome<Cow<'a, str>> {
+    pub fn render<'a>(&'a self, scope: &'a Scope) -> StepResult<Cow<'a, str>> {
         if let Some(text) = self.fixed().or_else(|| self.lone()?.held_text(scope)) {
             return Ok(text.into());
         }
@@ -161,11 +161,11 @@ impl Escape {
         }
     }
 
-    fn write(self, value: &Value, span: &Span, out: &mut String) -> Outcome<()> {
+    fn write(self, value: &Value, span: &Span, out: &mut String) -> StepResult<()> {
         let unfit = || {
             let help =
                 "turn it into text first, with a filter such as `nth`, `toHex` or `base64Encode`";
-            Flaw::unfit(span, "text, a number, a boolean or a date", value).help(help)
+            StepError::unfit(span, "text, a number, a boolean or a date", value).help(help)
         };
         match (self, value) {
             (Self::JsonValue, Value::List(_) | Value::Object(_)) => {
@@ -177,7 +177,7 @@ impl Escape {
                 };
                 let scalar = value.written().filter(|text| text.parse().is_ok_and(is_scalar));
                 let quote = || {
-                    Flaw::unfit(span, "a JSON number, boolean or null", value)
+                    StepError::unfit(span, "a JSON number, boolean or null", value)
                         .help("put it in double quotes")
                 };
                 out.push_str(&scalar.ok_or_else(quote)?);

@@ -6,9 +6,9 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use throng_model::Span;
 use throng_model::syntax::{Content, Entry, Language, Pair, Upload};
 
-use crate::journey::context::Context;
+use crate::journey::eval::context::Context;
+use crate::journey::eval::error::{StepError, StepResult};
 use crate::journey::eval::{Escape, FileName, Scope, Text, UNRESERVED};
-use crate::journey::flaw::{Flaw, Outcome};
 
 /// Hurl sends a parameter's name as it is written, so only what would break the query is escaped.
 const IN_NAME: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'&').add(b'=');
@@ -21,11 +21,11 @@ pub enum Body {
     File(FileName),
     Multipart {
         boundary: String,
-        parts: Vec<(Text, Part)>,
+        parts: Vec<(Text, MultipartField)>,
     },
 }
 
-pub enum Part {
+pub enum MultipartField {
     Field(Text),
     File(FileName, Option<Text>),
 }
@@ -96,9 +96,11 @@ impl Body {
 
     pub fn is_fixed(&self, context: &Context) -> bool {
         let file = |name: &FileName| name.path.fixed().is_some() && !context.writes_files;
-        let part = |part: &Part| match part {
-            Part::Field(value) => value.fixed().is_some(),
-            Part::File(name, kind) => file(name) && kind.iter().all(|kind| kind.fixed().is_some()),
+        let part = |part: &MultipartField| match part {
+            MultipartField::Field(value) => value.fixed().is_some(),
+            MultipartField::File(name, kind) => {
+                file(name) && kind.iter().all(|kind| kind.fixed().is_some())
+            }
         };
         match self {
             Self::Bytes(_) => true,
@@ -110,7 +112,7 @@ impl Body {
         }
     }
 
-    pub fn render(&self, scope: &Scope) -> Outcome<Bytes> {
+    pub fn render(&self, scope: &Scope) -> StepResult<Bytes> {
         Ok(match self {
             Self::Bytes(bytes) => bytes.clone(),
             Self::Text(text, None, _) => text.render(scope)?.into_owned().into(),
@@ -134,10 +136,10 @@ impl Body {
     }
 }
 
-fn encode(text: &str, charset: &'static Encoding, span: &Span) -> Outcome<Vec<u8>> {
+fn encode(text: &str, charset: &'static Encoding, span: &Span) -> StepResult<Vec<u8>> {
     match charset.encode(text) {
         (bytes, _, false) => Ok(bytes.into_owned()),
-        _ => Err(Flaw::new(
+        _ => Err(StepError::new(
             "character set",
             span,
             format!("this body has a character that {} lacks", charset.name()),
@@ -145,7 +147,7 @@ fn encode(text: &str, charset: &'static Encoding, span: &Span) -> Outcome<Vec<u8
     }
 }
 
-fn recode_form(form: &str, charset: &'static Encoding, span: &Span) -> Outcome<String> {
+fn recode_form(form: &str, charset: &'static Encoding, span: &Span) -> StepResult<String> {
     let recode = |piece: &str| {
         let (field, separator) = piece.split_at(piece.find(['&', '=']).unwrap_or(piece.len()));
         let bytes = encode(
@@ -158,28 +160,36 @@ fn recode_form(form: &str, charset: &'static Encoding, span: &Span) -> Outcome<S
     form.split_inclusive(['&', '=']).map(recode).collect()
 }
 
-fn compile_part(upload: &Upload, context: &mut Context) -> (Text, Part) {
+fn compile_part(upload: &Upload, context: &mut Context) -> (Text, MultipartField) {
     match upload {
-        Upload::Field(pair) => {
-            (Text::compile(&pair.key, context), Part::Field(Text::compile(&pair.value, context)))
-        }
+        Upload::Field(pair) => (
+            Text::compile(&pair.key, context),
+            MultipartField::Field(Text::compile(&pair.value, context)),
+        ),
         Upload::File { key, path, content_type } => {
             let content_type = content_type.as_ref().map(|kind| Text::compile(kind, context));
             (
                 Text::compile(key, context),
-                Part::File(FileName::compile(path, context), content_type),
+                MultipartField::File(FileName::compile(path, context), content_type),
             )
         }
     }
 }
 
-fn write_part(name: &str, part: &Part, scope: &Scope, out: &mut Vec<u8>) -> Outcome<()> {
+fn write_part(
+    name: &str,
+    part: &MultipartField,
+    scope: &Scope,
+    out: &mut Vec<u8>,
+) -> StepResult<()> {
     let one_line = |text: &str| text.replace('\r', "%0D").replace('\n', "%0A");
     let quoted = |text: &str| one_line(text).replace('"', "%22");
     out.extend(format!("Content-Disposition: form-data; name=\"{}\"", quoted(name)).bytes());
     match part {
-        Part::Field(value) => out.extend(format!("\r\n\r\n{}", value.render(scope)?).bytes()),
-        Part::File(file, kind) => {
+        MultipartField::Field(value) => {
+            out.extend(format!("\r\n\r\n{}", value.render(scope)?).bytes())
+        }
+        MultipartField::File(file, kind) => {
             let path = file.path.render(scope)?;
             let kind = kind
                 .as_ref()

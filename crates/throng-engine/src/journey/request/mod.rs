@@ -7,6 +7,6 @@ mod redirect;
 mod settings;
 
 pub use auth::{answer_digest, sign_for_aws};
-pub use recipe::Recipe;
+pub use recipe::RequestTemplate;
 pub use redirect::{redirect_target, redirected};
-pub use settings::{Choice, Settings};
+pub use settings::{DynamicOption, Settings};

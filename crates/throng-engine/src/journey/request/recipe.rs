@@ -11,15 +11,15 @@ use url::{Position, Url};
 
 use super::body::{Body, parameters};
 use super::{Settings, auth};
-use crate::journey::context::Context;
+use crate::journey::eval::context::Context;
+use crate::journey::eval::error::{StepError, StepResult};
 use crate::journey::eval::{Escape, Scope, Text};
-use crate::journey::flaw::{Flaw, Outcome};
 
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"];
 /// Room for the headers that vary and for cookies, so that adding them seldom moves the rest.
 const SPARE_ROOM: usize = 256;
 
-pub struct Recipe {
+pub struct RequestTemplate {
     method: Cow<'static, str>,
     address: Text,
     query: Text,
@@ -47,7 +47,7 @@ struct Target {
     user: Option<String>,
 }
 
-impl Recipe {
+impl RequestTemplate {
     pub fn compile(
         entry: &Entry,
         charset: Option<&'static Encoding>,
@@ -105,7 +105,11 @@ impl Recipe {
     }
 
     /// The request, and the credentials that are left for a digest or a signature.
-    pub fn build(&self, settings: &Settings, scope: &Scope) -> Outcome<(Request, Option<String>)> {
+    pub fn build(
+        &self,
+        settings: &Settings,
+        scope: &Scope,
+    ) -> StepResult<(Request, Option<String>)> {
         let Target { url, written, user } =
             self.target.clone().map_or_else(|| self.resolve(scope), Ok)?;
         let mut headers = Headers::with_capacity(settings.headers.as_wire().len() + SPARE_ROOM);
@@ -134,7 +138,7 @@ impl Recipe {
         Ok((Request { method, url, raw_target, headers, body: self.body.render(scope)? }, user))
     }
 
-    fn resolve(&self, scope: &Scope) -> Outcome<Target> {
+    fn resolve(&self, scope: &Scope) -> StepResult<Target> {
         let mut text = self.address.render(scope)?;
         let query = self.query.render(scope)?;
         if !query.is_empty() {
@@ -144,7 +148,7 @@ impl Recipe {
             text = [bare, separator, &query].concat().into();
         }
         let invalid = |problem: &str| {
-            Flaw::new("invalid URL", &self.span, format!("{text:?} is not a URL: {problem}"))
+            StepError::new("invalid URL", &self.span, format!("{text:?} is not a URL: {problem}"))
         };
         let Some(("http" | "https" | "ws" | "wss" | "tcp" | "tls", rest)) = text.split_once("://")
         else {
@@ -190,8 +194,8 @@ fn cookie_header(entry: &Entry, context: &mut Context) -> Option<Header> {
     Some(Header { name, value, span })
 }
 
-pub fn bad_header(bad: BadHeader, span: &Span) -> Box<Flaw> {
-    Flaw::new("invalid header", span, bad.to_string())
+pub fn bad_header(bad: BadHeader, span: &Span) -> Box<StepError> {
+    StepError::new("invalid header", span, bad.to_string())
 }
 
 fn has_dot_segments(target: &str) -> bool {

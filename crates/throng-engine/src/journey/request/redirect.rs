@@ -5,15 +5,19 @@ use throng_message::{Headers, Masker, Protocol, Request, Response, is_secret_nam
 use throng_model::Span;
 use url::Url;
 
-use crate::journey::flaw::{Flaw, Outcome};
+use crate::journey::eval::error::{StepError, StepResult};
 
-pub fn redirect_target(from: &Url, response: &Response, span: &Span) -> Outcome<Option<Url>> {
+pub fn redirect_target(from: &Url, response: &Response, span: &Span) -> StepResult<Option<Url>> {
     let location =
         response.headers.get("Location").filter(|_| (300..400).contains(&response.status));
     let resolve = |location: &str| {
         let url = from.join(location).ok().filter(|url| Protocol::Http.serves(url));
         url.ok_or_else(|| {
-            Flaw::new("invalid redirect", span, format!("cannot follow a redirect to {location:?}"))
+            StepError::new(
+                "invalid redirect",
+                span,
+                format!("cannot follow a redirect to {location:?}"),
+            )
         })
     };
     location.map(resolve).transpose()
@@ -26,7 +30,7 @@ pub fn redirected(
     to: Url,
     secrets: Option<&Masker>,
     span: &Span,
-) -> Outcome<Request> {
+) -> StepResult<Request> {
     // Hurl turns every method into GET here, even HEAD and PUT, which a browser would keep.
     let keeps_body = !(301..=303).contains(&status) || request.method == "GET";
     let leaves = to.origin() != request.url.origin();
@@ -56,7 +60,7 @@ pub fn redirected(
             "a redirect would send a secret in the body to {}",
             to.origin().ascii_serialization()
         );
-        return Err(Flaw::new("unsafe redirect", span, message)
+        return Err(StepError::new("unsafe redirect", span, message)
             .help("if that is meant, set `location-trusted: true`"));
     }
     Ok(Request { headers, body, ..Request::new(method, to) })

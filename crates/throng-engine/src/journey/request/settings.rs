@@ -11,12 +11,13 @@ use throng_model::{
     Delivery, HttpVersion, IpFamily, Plan, ReadMode, Route, StepOptions, TlsVersion,
 };
 
-use super::Recipe;
+use super::RequestTemplate;
 use super::recipe::bad_header;
-use crate::journey::context::Context;
+use crate::journey::HOME_NETRC;
+use crate::journey::eval::context::Context;
+use crate::journey::eval::error::{StepError, StepResult};
 use crate::journey::eval::{FileName, Hash, Operand, Scope, Value};
-use crate::journey::flaw::{Flaw, Outcome};
-use crate::journey::{GIVEN_NETRC, HOME_NETRC};
+use crate::journey::given::GIVEN_NETRC;
 
 const USER_AGENT: &str = concat!("throng/", env!("CARGO_PKG_VERSION"));
 const NO_LIMIT: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -40,14 +41,14 @@ pub struct Settings {
 }
 
 /// One line of `[Options]`.
-pub struct Choice {
+pub struct DynamicOption {
     kind: OptionKind,
     value: Operand,
     /// The value again, for an option that names a file.
     file: Option<FileName>,
 }
 
-impl Choice {
+impl DynamicOption {
     pub fn compile(option: &syntax::StepOption, context: &mut Context) -> Self {
         let file = match &option.value.literal {
             Literal::Text(path) if option.kind.names_file() => {
@@ -67,8 +68,8 @@ impl Choice {
         self.value.fixed().is_some()
     }
 
-    fn invalid(&self, problem: impl std::fmt::Display) -> Box<Flaw> {
-        Flaw::new("invalid option", &self.value.span, format!("{}: {problem}", self.kind))
+    fn invalid(&self, problem: impl std::fmt::Display) -> Box<StepError> {
+        StepError::new("invalid option", &self.value.span, format!("{}: {problem}", self.kind))
     }
 
     fn read<T>(
@@ -76,27 +77,27 @@ impl Choice {
         scope: &Scope,
         wanted: &str,
         pick: impl Fn(&Value) -> Option<T>,
-    ) -> Outcome<T> {
+    ) -> StepResult<T> {
         let value = self.value.value(scope)?;
         pick(&value).ok_or_else(|| {
-            Flaw::unfit(&self.value.span, &format!("{wanted} for `{}`", self.kind), &value)
+            StepError::unfit(&self.value.span, &format!("{wanted} for `{}`", self.kind), &value)
         })
     }
 
-    fn flag(&self, scope: &Scope) -> Outcome<bool> {
+    fn flag(&self, scope: &Scope) -> StepResult<bool> {
         self.read(scope, "true or false", |value| {
             if let Value::Bool(flag) = value { Some(*flag) } else { None }
         })
     }
 
     /// -1 is no limit.
-    fn count(&self, scope: &Scope) -> Outcome<u64> {
+    fn count(&self, scope: &Scope) -> StepResult<u64> {
         self.read(scope, "an integer", |value| {
             if let Value::Integer(n @ -1..) = value { Some(*n as u64) } else { None }
         })
     }
 
-    fn time(&self, scope: &Scope) -> Outcome<Duration> {
+    fn time(&self, scope: &Scope) -> StepResult<Duration> {
         let time = |value: &Value| {
             if let Value::Integer(n @ 0..) = value {
                 Some(Duration::from_millis(*n as u64))
@@ -107,11 +108,11 @@ impl Choice {
         self.read(scope, "a number of milliseconds", time).map(|time| time.min(NO_LIMIT))
     }
 
-    fn text(&self, scope: &Scope) -> Outcome<String> {
+    fn text(&self, scope: &Scope) -> StepResult<String> {
         self.value.text(scope).map(Into::into)
     }
 
-    fn parse<T: std::str::FromStr<Err = String>>(&self, scope: &Scope) -> Outcome<T> {
+    fn parse<T: std::str::FromStr<Err = String>>(&self, scope: &Scope) -> StepResult<T> {
         self.text(scope)?.parse().map_err(|problem| self.invalid(problem))
     }
 
@@ -119,7 +120,7 @@ impl Choice {
         self.file.as_ref().expect("the option names a file")
     }
 
-    fn pinned_keys(&self, scope: &Scope) -> Outcome<Vec<[u8; 32]>> {
+    fn pinned_keys(&self, scope: &Scope) -> StepResult<Vec<[u8; 32]>> {
         let text = self.text(scope)?;
         let digests = if text.starts_with("sha256//") {
             let decode = |pin: &str| {
@@ -137,7 +138,7 @@ impl Choice {
             .collect()
     }
 
-    fn tls_version(&self, scope: &Scope) -> Outcome<TlsVersion> {
+    fn tls_version(&self, scope: &Scope) -> StepResult<TlsVersion> {
         match (self.text(scope)?.as_str(), self.kind) {
             ("1.3", _) => Ok(TlsVersion::V1_3),
             ("1.2", _) | ("1.0" | "1.1", OptionKind::TlsMin) => Ok(TlsVersion::V1_2),
@@ -172,7 +173,7 @@ impl Settings {
             || self.options.aws_sigv4.is_some()
     }
 
-    pub fn apply(&mut self, choice: &Choice, scope: &Scope) -> Outcome<()> {
+    pub fn apply(&mut self, choice: &DynamicOption, scope: &Scope) -> StepResult<()> {
         use OptionKind::*;
         let options = &mut self.options;
         match choice.kind {
@@ -229,7 +230,7 @@ impl Settings {
     }
 
     /// Works out what follows from all the options together.
-    pub fn seal(&mut self, recipe: &Recipe) -> Outcome<()> {
+    pub fn seal(&mut self, recipe: &RequestTemplate) -> StepResult<()> {
         if self.certificate.is_some() || self.key.is_some() {
             let tls = &mut Arc::make_mut(&mut self.delivery.route).tls;
             let parts = [self.key.as_ref(), self.certificate.as_ref().or(tls.identity.as_ref())];
@@ -239,7 +240,7 @@ impl Settings {
         let mut headers = Headers::default();
         for line in &self.options.headers {
             let (name, value) = line.split_once(':').ok_or_else(|| {
-                Flaw::new(
+                StepError::new(
                     "invalid header",
                     &recipe.span,
                     format!("the header {line:?} is not NAME: VALUE"),
@@ -276,9 +277,9 @@ impl Settings {
     }
 }
 
-fn apply_to_route(route: &mut Route, choice: &Choice, scope: &Scope) -> Outcome<()> {
+fn apply_to_route(route: &mut Route, choice: &DynamicOption, scope: &Scope) -> StepResult<()> {
     use OptionKind::*;
-    let either = |on, off| Ok::<_, Box<Flaw>>(if choice.flag(scope)? { on } else { off });
+    let either = |on, off| Ok::<_, Box<StepError>>(if choice.flag(scope)? { on } else { off });
     match choice.kind {
         CaCert => route.tls.ca = Some(choice.file().read(scope)?),
         Insecure => route.tls.insecure = choice.flag(scope)?,

@@ -1,0 +1,103 @@
+//! The directives about a spec, gathered until the step that they speak of.
+
+use throng_model::syntax::{Conformance, Part};
+use throng_model::{Diagnostic, Span};
+use throng_schema::is_outdated_record;
+
+use crate::journey::compile::Compiler;
+use crate::journey::eval::Expression;
+use crate::journey::eval::context::Secrecy;
+use crate::journey::given::GIVEN_SPEC;
+use crate::journey::program::Action;
+use crate::journey::program::step::Step;
+
+impl Compiler<'_> {
+    pub fn watch(&mut self, step: &mut Step) {
+        let given = self
+            .context
+            .plan
+            .files
+            .get(GIVEN_SPEC)
+            .map(|bytes| self.shared.spec(GIVEN_SPEC, bytes));
+        let given = given.transpose().unwrap_or_else(|error| {
+            self.context.refusal.get_or_insert(error);
+            None
+        });
+        step.watch = self.case.directives.spec_directives.watch(given);
+        step.checks.has_optional_captures =
+            std::mem::take(&mut self.case.directives.spec_directives.has_optional_captures)
+                || step.is_optional();
+        step.settings.delivery.keep_body |= step.watch.is_some();
+    }
+
+    fn outdated_import(&self, record: &str, span: &Span) -> Diagnostic {
+        let folder = record.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let message = "an older throng imported these tests, and they may change or delete data that they did not create";
+        self.error(span, message).help(format!(
+            "import them again, which keeps your edits: throng import {record} -o {folder}"
+        ))
+    }
+
+    /// `None` for a directive that only tells the compiler something.
+    pub fn tie(
+        &mut self,
+        directive: &Conformance,
+        span: &Span,
+    ) -> Result<Option<Action>, Diagnostic> {
+        let spec_directives = &self.case.directives.spec_directives;
+        let has_given = self.context.plan.files.contains_key(GIVEN_SPEC);
+        match directive {
+            Conformance::Skip(reason) => return Ok(Some(Action::Skip(reason.clone()))),
+            Conformance::Without(name, fallback) => {
+                let fallback =
+                    fallback.as_ref().map(|value| Expression::compile(value, &mut self.context));
+                return Ok(Some(Action::Without(
+                    self.context.assign(&name.text, Secrecy::None, true),
+                    fallback,
+                )));
+            }
+            Conformance::OptionalCaptures => {
+                self.case.directives.spec_directives.has_optional_captures = true
+            }
+            Conformance::Optional => self.case.directives.spec_directives.is_optional = true,
+            Conformance::Spec(_) if has_given => {}
+            Conformance::Spec(path) => {
+                let (name, bytes) = self.file(path)?;
+                if self.shared.is_new_spec(&name) && is_outdated_record(&bytes) {
+                    return Err(self.outdated_import(&name, span));
+                }
+                self.case.directives.spec_directives.spec = Some(self.shared.spec(&name, &bytes)?);
+            }
+            Conformance::Credential(place, pair) => {
+                let mut parts = pair.key.parts.iter().chain(&pair.value.parts);
+                if parts.all(|part| !matches!(part, Part::Placeholder(name, _) if !self.context.knows(&name.text))) {
+                    self.case.directives.spec_directives.credentials.push((*place, pair.clone()));
+                }
+            }
+            Conformance::Session(carrier) => {
+                self.case.directives.spec_directives.carrier = Some(*carrier)
+            }
+            Conformance::Echo if spec_directives.spec.is_none() && !has_given => {
+                return Err(self
+                    .error(span, "`echo` needs a `spec` above it, to know what the values mean"));
+            }
+            Conformance::SameSession if spec_directives.carrier.is_none() => {
+                return Err(self.error(span, "this needs a `session` above it"));
+            }
+            Conformance::Echo => self.case.directives.spec_directives.is_echo = true,
+            Conformance::SameSession => self.case.directives.spec_directives.keeps_session = true,
+            Conformance::Probe(probe) => self.case.directives.spec_directives.probe = Some(*probe),
+        }
+        if matches!(
+            directive,
+            Conformance::Echo
+                | Conformance::SameSession
+                | Conformance::Probe(_)
+                | Conformance::Optional
+                | Conformance::OptionalCaptures
+        ) {
+            self.case.pending = Some(span.clone());
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,84 @@
+//! What the directives above a step have said so far.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use throng_model::Framing;
+use throng_model::syntax::{Carrier, CredentialPlace, Entry, Pair, Probe};
+
+use crate::journey::program::spec::{SpecChecks, SpecUnderTest};
+
+/// What the directives above a step say about it.
+#[derive(Clone, Default)]
+pub struct StepDirectives {
+    pub spec_directives: SpecDirectives,
+    /// The name that steps are counted under.
+    pub interface: Option<usize>,
+    pub event: bool,
+    pub framing: Option<Framing>,
+    pub charset: Option<&'static Encoding>,
+}
+
+#[derive(Clone, Default)]
+pub struct SpecDirectives {
+    pub spec: Option<Arc<SpecUnderTest>>,
+    pub credentials: Vec<(CredentialPlace, Pair)>,
+    pub carrier: Option<Carrier>,
+    pub probe: Option<Probe>,
+    pub is_echo: bool,
+    pub keeps_session: bool,
+    pub is_optional: bool,
+    pub has_optional_captures: bool,
+}
+
+impl SpecDirectives {
+    /// Uses up those that speak of one step.
+    pub fn watch(&mut self, given: Option<Arc<SpecUnderTest>>) -> Option<Box<SpecChecks>> {
+        let watch = SpecChecks {
+            spec: given.or_else(|| self.spec.clone()),
+            probe: self.probe.take(),
+            is_echo: std::mem::take(&mut self.is_echo),
+            carrier: self.carrier,
+            keeps_session: std::mem::take(&mut self.keeps_session),
+            is_optional: std::mem::take(&mut self.is_optional),
+            sampled: 0.into(),
+        };
+        (watch.spec.is_some()
+            || watch.probe.is_some()
+            || watch.carrier.is_some()
+            || watch.is_optional)
+            .then(|| Box::new(watch))
+    }
+
+    /// The step with each credential that it does not set itself.
+    pub fn signed<'a>(&self, entry: &'a Entry) -> Cow<'a, Entry> {
+        let mut entry = Cow::Borrowed(entry);
+        let has = |pairs: &[Pair], name: &str| {
+            pairs.iter().any(|pair| pair.key.to_string().eq_ignore_ascii_case(name))
+        };
+        for (place, pair) in &self.credentials {
+            let entry = entry.to_mut();
+            let name = pair.key.to_string();
+            let is_authorised = has(&entry.headers, "Authorization") || entry.basic_auth.is_some();
+            let pairs = match place {
+                CredentialPlace::Basic if !is_authorised => {
+                    entry.basic_auth = Some(pair.clone());
+                    continue;
+                }
+                CredentialPlace::Header
+                    if !(is_authorised && name.eq_ignore_ascii_case("Authorization")) =>
+                {
+                    &mut entry.headers
+                }
+                CredentialPlace::Query => &mut entry.query,
+                CredentialPlace::Cookie => &mut entry.cookies,
+                CredentialPlace::Basic | CredentialPlace::Header => continue,
+            };
+            if !has(pairs, &name) {
+                pairs.push(pair.clone());
+            }
+        }
+        entry
+    }
+}

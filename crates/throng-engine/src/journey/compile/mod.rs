@@ -1,0 +1,225 @@
+//! From a plan's sources to a [`Program`].
+
+pub mod conformance;
+pub mod directives;
+pub mod ownership;
+pub mod statements;
+pub mod step;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use throng_model::syntax::{self, Listing, Ownership, Script, Statement};
+use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span, StepKind};
+
+use crate::journey::compile::directives::StepDirectives;
+use crate::journey::eval::Scope;
+use crate::journey::eval::context::Context;
+use crate::journey::eval::error::masked;
+use crate::journey::program::run_state::RunState;
+use crate::journey::program::{Case, Program, Routine, Setup, Teardowns};
+
+const MOST_PROBLEMS: usize = 200;
+
+/// A statement's file and offset. One that several cases share is compiled to one name, set-up or tear-down.
+pub type StatementKey = (String, usize);
+
+pub struct Compiler<'a> {
+    pub context: Context<'a>,
+    pub shared: &'a RunState,
+    pub setups: Vec<Setup>,
+    pub teardowns: Vec<Routine>,
+    pub hooks_by_site: HashMap<StatementKey, usize>,
+    pub case: CasePosition,
+    /// How many statements were compiled, which includes can multiply.
+    pub statements: usize,
+    names: Vec<(String, StepKind)>,
+    names_by_site: HashMap<StatementKey, usize>,
+    uses_of_name: HashMap<String, usize>,
+    scripts: HashMap<String, (Arc<Source>, Rc<Script>)>,
+}
+
+/// Where the compiler is within a case.
+#[derive(Default)]
+pub struct CasePosition {
+    pub directives: StepDirectives,
+    /// For the next step, with the directive that said so.
+    pub name: Option<String>,
+    pub pending: Option<Span>,
+    /// For the next step, each with the place of its directive.
+    pub ownership: Vec<(Ownership, Span)>,
+    pub deferred_teardowns: Vec<DeferredTeardown>,
+    pub teardowns: Teardowns,
+    /// The statuses of the set-up being compiled.
+    pub refresh_on: Option<Vec<u16>>,
+    pub in_hook: bool,
+    pub in_branch: bool,
+    pub depth: usize,
+    pub including: Vec<String>,
+    /// The steps of its own file so far.
+    pub entries: usize,
+}
+
+pub fn compile(
+    sources: &[Source],
+    plan: &Plan,
+    secrets: &Secrets,
+    shared: &RunState,
+) -> Result<Program, Diagnostic> {
+    let mut changed = BTreeSet::new();
+    loop {
+        let files = Arc::clone(&shared.files);
+        let context = Context::new(plan, secrets, files, shared.serials.clone(), changed.clone());
+        let mut compiler = Compiler::new(context, shared);
+        let cases =
+            compiler.cases(sources).map_err(|error| masked(error, &compiler.context.masker))?;
+        if compiler.context.changed == changed {
+            return Ok(compiler.finish(cases));
+        }
+        // Some of the plan's variables were folded before it turned out that a scenario changes them.
+        changed = compiler.context.changed;
+    }
+}
+
+impl<'a> Compiler<'a> {
+    fn new(context: Context<'a>, shared: &'a RunState) -> Self {
+        Self {
+            context,
+            shared,
+            setups: Vec::new(),
+            teardowns: Vec::new(),
+            hooks_by_site: HashMap::new(),
+            case: CasePosition::default(),
+            statements: 0,
+            names: Vec::new(),
+            names_by_site: HashMap::new(),
+            uses_of_name: HashMap::new(),
+            scripts: HashMap::new(),
+        }
+    }
+
+    fn cases(&mut self, sources: &[Source]) -> Result<Vec<Case>, Diagnostic> {
+        let only: Option<HashSet<_>> =
+            self.context.plan.work.selected_cases().map(|ids| ids.iter().collect());
+        let mut cases = Vec::new();
+        let mut ids = HashSet::new();
+        for source in sources {
+            let script = self.parse(source)?;
+            self.context.source = Arc::new(source.clone());
+            if script.cases.is_empty() && script.common.statements.is_empty() {
+                self.context
+                    .warnings
+                    .push(self.error(&(0..0), "this file has no steps, so it tests nothing"));
+            }
+            for (index, listing) in script.listings(&source.name).into_iter().enumerate() {
+                if !ids.insert(listing.id.clone()) {
+                    let message =
+                        format!("{}: two cases have the id `{}`", source.name, listing.id);
+                    return Err(Diagnostic::new(Exit::Unparsable, message)
+                        .help("give each its own name or id"));
+                }
+                if only.as_ref().is_none_or(|only| only.contains(&listing.id)) {
+                    let own = script.cases.get(index).map_or(&[][..], |case| &case.statements);
+                    cases.push(self.case(listing, [&script.common.statements, own])?);
+                }
+            }
+        }
+        Ok(cases)
+    }
+
+    fn case(&mut self, listing: Listing, parts: [&[Statement]; 2]) -> Result<Case, Diagnostic> {
+        self.context.start_case();
+        self.case =
+            CasePosition { including: vec![listing.file.clone()], ..CasePosition::default() };
+        let mut body = Routine::new();
+        parts.into_iter().try_for_each(|statements| self.block(statements, &mut body))?;
+        self.compile_deferred_teardowns()?;
+        self.context.refusal.take().map_or(Ok(()), Err)?;
+        Ok(Case { listing, body, teardowns: std::mem::take(&mut self.case.teardowns) })
+    }
+
+    fn parse(&mut self, source: &Source) -> Result<Script, Diagnostic> {
+        let mut script = syntax::parse(source)?;
+        self.context.warnings.append(&mut script.warnings);
+        Ok(script)
+    }
+
+    pub fn included(
+        &mut self,
+        name: String,
+        bytes: &[u8],
+    ) -> Result<(Arc<Source>, Rc<Script>), Diagnostic> {
+        if !self.scripts.contains_key(&name) {
+            let source = Source::decode(name.clone(), bytes)?;
+            let script = self.parse(&source)?;
+            self.scripts.insert(name.clone(), (Arc::new(source), Rc::new(script)));
+        }
+        Ok(self.scripts[&name].clone())
+    }
+
+    pub fn site(&self, span: &Span) -> StatementKey {
+        (self.context.source.name.clone(), span.start)
+    }
+
+    pub fn error(&self, span: &Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Exit::Unparsable, message).at(&self.context.source, span.clone())
+    }
+
+    /// A second step that wants the same name gets `NAME (2)`.
+    pub fn name(&mut self, wanted: &str, kind: StepKind, span: &Span) -> usize {
+        let site = self.site(span);
+        if let Some(known) = self.names_by_site.get(&site) {
+            return *known;
+        }
+        let mut name = self.context.masker.text(wanted).into_owned();
+        while let Some(uses) = self.uses_of_name.get_mut(&name) {
+            *uses += 1;
+            name = format!("{name} ({uses})");
+        }
+        self.uses_of_name.insert(name.clone(), 1);
+        self.names.push((name, kind));
+        self.names_by_site.insert(site, self.names.len() - 1);
+        self.names.len() - 1
+    }
+
+    fn finish(self, cases: Vec<Case>) -> Program {
+        let Context { slots, masker, problems, warnings, blank, .. } = self.context;
+        let mut seen = HashSet::new();
+        let problems = problems
+            .iter()
+            .filter(|(source, step_error)| seen.insert((&source.name, step_error.span.start)));
+        let mut warnings: Vec<_> =
+            warnings.into_iter().map(|warning| masked(warning, &masker)).collect();
+        let mut said = HashSet::new();
+        warnings.retain(|warning| said.insert(warning.to_string()));
+        Program {
+            cases,
+            setups: self.setups,
+            teardowns: self.teardowns,
+            names: self.names,
+            variables: slots.iter().map(|slot| slot.name.clone()).collect(),
+            secrecy: slots.iter().map(|slot| slot.secrecy).collect(),
+            scope: Scope {
+                variables: slots.into_iter().map(|slot| slot.initial).collect(),
+                ..blank
+            },
+            problems: problems
+                .take(MOST_PROBLEMS)
+                .map(|(source, step_error)| step_error.explain(source, &masker))
+                .collect(),
+            warnings,
+            masker,
+            ledger: Arc::clone(&self.shared.ledger),
+        }
+    }
+}
+
+/// A tear-down waits for the end of its case, where every variable that it may use is known.
+pub struct DeferredTeardown {
+    pub scope: syntax::Scope,
+    pub body: Vec<Statement>,
+    pub source: Arc<Source>,
+    pub span: Span,
+    pub directives: StepDirectives,
+}

@@ -1,0 +1,63 @@
+//! The ownership directives, gathered until the step that they describe.
+
+use throng_model::Span;
+use throng_model::syntax::{Entry, Ownership, RecordName};
+
+use crate::journey::compile::Compiler;
+use crate::journey::program::Action;
+use crate::journey::program::ownership::{Claim, RecordSlots, StepWrites};
+use crate::journey::program::step::Step;
+
+impl Compiler<'_> {
+    /// `None` for a directive that describes the next step.
+    pub fn ownership(&mut self, directive: &Ownership, span: &Span) -> Option<Action> {
+        if let Ownership::Identifies(record) = directive {
+            return Some(Action::Identify(self.known_record(record, span)));
+        }
+        self.case.ownership.push((directive.clone(), span.clone()));
+        self.case.pending = Some(span.clone());
+        None
+    }
+
+    /// Gives the step the directives above it. Its captures must have been compiled.
+    pub fn describe_writes(&mut self, entry: &Entry, step: &mut Step) {
+        let directives = std::mem::take(&mut self.case.ownership);
+        let only_reads = directives.iter().any(|(directive, _)| *directive == Ownership::Reads);
+        let claims: Vec<_> =
+            directives.iter().filter_map(|(directive, span)| self.claim(directive, span)).collect();
+        let is_safe = matches!(&*entry.method, "GET" | "HEAD" | "OPTIONS" | "TRACE" | "RECEIVE");
+        if claims.is_empty() && (is_safe || only_reads) {
+            return;
+        }
+        let is_in_new_key = |slot: &usize| {
+            claims.iter().any(
+                |claim| matches!(claim, Claim::Creates { record, .. } if record.slots.contains(slot)),
+            )
+        };
+        let captured_keys = step.checks.slots().filter(is_in_new_key).collect();
+        step.is_plain &= claims.is_empty();
+        step.writes = Some(Box::new(StepWrites { claims, captured_keys }));
+    }
+
+    fn claim(&mut self, directive: &Ownership, span: &Span) -> Option<Claim> {
+        Some(match directive {
+            Ownership::Creates { record, parent } => Claim::Creates {
+                record: self.known_record(record, span),
+                parent: parent.as_ref().map(|parent| self.known_record(parent, span)),
+            },
+            Ownership::Changes(record) => Claim::Changes(self.known_record(record, span)),
+            Ownership::Deletes(record) => Claim::Deletes(self.known_record(record, span)),
+            Ownership::Identifies(_) | Ownership::Reads => return None,
+        })
+    }
+
+    fn known_record(&mut self, record: &RecordName, span: &Span) -> RecordSlots {
+        let mut slots = Vec::new();
+        for name in &record.key {
+            let slot = self.context.read(&name.text);
+            self.context.require(slot, &name.span);
+            slots.push(slot);
+        }
+        RecordSlots { kind: record.kind.as_str().into(), slots, span: span.clone() }
+    }
+}

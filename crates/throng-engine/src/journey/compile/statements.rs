@@ -1,0 +1,394 @@
+//! Compiles steps, directives and blocks into operations.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use encoding_rs::Encoding;
+use throng_message::CookieJar;
+use throng_model::syntax::{
+    self, Block, Directive, Entry, FilterKind, Scope, Statement, Template, Term,
+};
+use throng_model::{Diagnostic, Span, StepKind, Work};
+
+use crate::journey::compile::directives::StepDirectives;
+use crate::journey::compile::step::default_name;
+use crate::journey::compile::{Compiler, DeferredTeardown};
+use crate::journey::eval::context::Secrecy;
+use crate::journey::eval::{Expression, FileName, Value};
+use crate::journey::program::step::Step;
+use crate::journey::program::{Action, DataFeed, Items, Op, Routine, Setup};
+
+const MOST_DEPTH: usize = 101;
+const MOST_STATEMENTS: usize = 1_000_000;
+
+type Compiled<T = ()> = Result<T, Diagnostic>;
+
+impl Compiler<'_> {
+    pub fn block(&mut self, statements: &[Statement], out: &mut Routine) -> Compiled {
+        self.case.depth += 1;
+        for statement in statements {
+            self.statements += 1;
+            match statement {
+                Statement::Entry(entry) if self.statements > MOST_STATEMENTS => {
+                    return Err(self.error(
+                        &entry.span,
+                        "with those that cases share, these make over a million steps",
+                    ));
+                }
+                Statement::Entry(entry) => self.step(entry, out),
+                Statement::Directive(_, span) | Statement::Block { span, .. }
+                    if self.case.depth > MOST_DEPTH || self.statements > MOST_STATEMENTS =>
+                {
+                    return Err(self.error(
+                        span,
+                        "includes and blocks go more than 100 deep, or make over a million steps",
+                    ));
+                }
+                Statement::Directive(directive, span) => self.directive(directive, span, out)?,
+                Statement::Block { head, span, body, otherwise } => {
+                    self.nest(head, span, body, otherwise.as_deref(), out)?
+                }
+            }
+        }
+        self.case.depth -= 1;
+        self.no_pending()
+    }
+
+    fn no_pending(&self) -> Compiled {
+        self.case
+            .pending
+            .as_ref()
+            .map_or(Ok(()), |span| Err(self.error(span, "this belongs just above a step")))
+    }
+
+    /// Returns where the operation stands.
+    fn emit(&self, action: Action, span: &Span, out: &mut Routine) -> usize {
+        out.push(Op { action, source: Arc::clone(&self.context.source), span: span.clone() });
+        out.len() - 1
+    }
+
+    fn step(&mut self, entry: &Entry, out: &mut Routine) {
+        let name = match (self.case.name.take(), self.case.directives.interface) {
+            (None, Some(interface)) => interface,
+            (wanted, _) => self.name(
+                &wanted.unwrap_or_else(|| default_name(entry)),
+                StepKind::Request,
+                &entry.span,
+            ),
+        };
+        let mut step = Step::compile(
+            &self.case.directives.spec_directives.signed(entry),
+            name,
+            &self.case.directives,
+            &mut self.context,
+        );
+        self.watch(&mut step);
+        self.describe_writes(entry, &mut step);
+        (self.case.directives.event, self.case.pending) = (false, None);
+        let is_own = self.case.including.len() == 1;
+        let options = self.context.plan.work.case_options();
+        let first = options.and_then(|options| options.from_entry).unwrap_or(1);
+        let last = options.and_then(|options| options.to_entry).unwrap_or(usize::MAX);
+        self.case.entries += usize::from(is_own);
+        if !is_own || (first..=last).contains(&self.case.entries) {
+            self.emit(Action::Step(Box::new(step)), &entry.url.span, out);
+        }
+    }
+
+    fn expression(&mut self, expression: &syntax::Expression) -> Expression {
+        Expression::compile(expression, &mut self.context)
+    }
+
+    fn directive(&mut self, directive: &Directive, span: &Span, out: &mut Routine) -> Compiled {
+        if let Some(action) = self.action(directive, span)? {
+            self.emit(action, span, out);
+        }
+        if let Directive::Include(path) = directive { self.include(path, out) } else { Ok(()) }
+    }
+
+    /// `None` for a directive that only tells the compiler something.
+    fn action(&mut self, directive: &Directive, span: &Span) -> Compiled<Option<Action>> {
+        match directive {
+            Directive::Name(name) => {
+                (self.case.name, self.case.pending) = (Some(name.clone()), Some(span.clone()))
+            }
+            Directive::Interface(name) => {
+                self.case.directives.interface = Some(self.name(name, StepKind::Request, span))
+            }
+            Directive::Event => {
+                (self.case.directives.event, self.case.pending) = (true, Some(span.clone()))
+            }
+            Directive::Frame(framing) => self.case.directives.framing = Some(framing.clone()),
+            Directive::Charset(name) => {
+                let charset = Encoding::for_label(name.text.as_bytes())
+                    .filter(|set| set.output_encoding() == *set);
+                let unknown = || {
+                    self.error(&name.span, "unknown character set")
+                        .help("GBK, Shift_JIS and latin1 are some")
+                };
+                self.case.directives.charset =
+                    Some(charset.ok_or_else(unknown)?).filter(|set| *set != encoding_rs::UTF_8);
+            }
+            Directive::Include(_) => self.no_pending()?,
+            Directive::RefreshOn(_) | Directive::RefreshAfter(_)
+                if self.case.refresh_on.is_none() =>
+            {
+                return Err(
+                    self.error(span, "`refresh` goes inside the `setup` that it runs again")
+                );
+            }
+            Directive::RefreshOn(status) => {
+                self.case.refresh_on.get_or_insert_default().push(*status)
+            }
+            Directive::RefreshAfter(time) => {
+                return Ok(Some(Action::RefreshAfter(self.expression(time))));
+            }
+            Directive::Think(think) => {
+                let options = self.context.plan.work.case_options();
+                return Ok(options
+                    .is_none_or(|options| !options.no_think)
+                    .then_some(Action::Think(*think)));
+            }
+            Directive::RecordedThink(think) => {
+                let plan = self.context.plan;
+                return Ok((matches!(plan.work, Work::Load { .. }) && plan.think.is_none())
+                    .then_some(Action::Think(*think)));
+            }
+            Directive::Default { name, value } => {
+                return Ok(self
+                    .context
+                    .default(&name.text, value)
+                    .map(|slot| Action::Assign(slot, Value::text(value))));
+            }
+            Directive::Recording(_) => {}
+            Directive::Conformance(directive) => return self.tie(directive, span),
+            Directive::Ownership(directive) => return Ok(self.ownership(directive, span)),
+            Directive::Set { name, value, secret } => {
+                return Ok(Some(self.set(&name.text, value, *secret)));
+            }
+            Directive::Data { path, order } => {
+                return Ok(Some(Action::Data(self.feed(path)?, *order)));
+            }
+            Directive::ClearCookies => return Ok(Some(Action::ClearCookies)),
+            Directive::SetCookie(line) => {
+                let invalid = |_| self.error(span, "expected a line of a Netscape cookie file");
+                return Ok(Some(Action::SetCookie(
+                    CookieJar::from_netscape(line).map_err(invalid)?,
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    fn set(&mut self, name: &str, value: &syntax::Expression, declared: bool) -> Action {
+        self.context.read_secret = false;
+        let compiled = self.expression(value);
+        let derived = if self.context.read_secret { Secrecy::Likely } else { Secrecy::None };
+        let is_markup =
+            matches!(&value.term, Term::Filter(filter) if filter.kind == FilterKind::HtmlEscape);
+        Action::Set(
+            self.context.assign(
+                name,
+                if declared { Secrecy::Declared } else { derived },
+                !is_markup,
+            ),
+            compiled,
+        )
+    }
+
+    pub fn file(&mut self, path: &Template) -> Compiled<(String, Bytes)> {
+        let name = FileName::compile(path, &mut self.context);
+        if name.path.fixed().is_none() {
+            return Err(self.error(
+                &path.span,
+                "this path is read before the run, so its variables need --variable",
+            ));
+        }
+        let context = &self.context;
+        let read = name.key(&context.blank).and_then(|key| Ok((key, name.read(&context.blank)?)));
+        read.map_err(|step_error| step_error.explain(&context.source, &context.masker))
+    }
+
+    fn feed(&mut self, path: &Template) -> Compiled<DataFeed> {
+        let (name, bytes) = self.file(path)?;
+        let data = self.shared.data(&name, &bytes)?;
+        let slots =
+            data.table.columns.iter().map(|column| self.context.assign_column(column)).collect();
+        Ok(DataFeed {
+            data,
+            slots,
+            own_count: matches!(self.context.plan.work, Work::Run { .. }).then(Default::default),
+        })
+    }
+
+    fn include(&mut self, path: &Template, out: &mut Routine) -> Compiled {
+        let (name, bytes) = self.file(path)?;
+        if self.case.including.contains(&name) {
+            return Err(self.error(&path.span, format!("{name} includes itself")));
+        }
+        let (source, script) = self.included(name.clone(), &bytes)?;
+        if !script.cases.is_empty() {
+            return Err(self.error(
+                &path.span,
+                format!("{name} has cases of its own, so it cannot be included"),
+            ));
+        }
+        self.case.including.push(name);
+        let outer = (
+            std::mem::replace(&mut self.context.source, source),
+            std::mem::take(&mut self.case.directives),
+        );
+        // A spec and its credentials hold on both sides of an include.
+        self.case.directives.spec_directives = outer.1.spec_directives.clone();
+        self.block(&script.common.statements, out)?;
+        let spec_directives = std::mem::take(&mut self.case.directives.spec_directives);
+        (self.context.source, self.case.directives) =
+            (outer.0, StepDirectives { spec_directives, ..outer.1 });
+        self.case.including.pop();
+        Ok(())
+    }
+
+    fn nest(
+        &mut self,
+        head: &Block,
+        span: &Span,
+        body: &[Statement],
+        otherwise: Option<&[Statement]>,
+        out: &mut Routine,
+    ) -> Compiled {
+        self.no_pending()?;
+        let items = match head {
+            Block::Group(name) => {
+                let name = self.name(name, StepKind::Group, span);
+                self.emit(Action::Group(name), span, out);
+                self.block(body, out)?;
+                self.emit(Action::EndGroup, span, out);
+                return Ok(());
+            }
+            Block::Setup(_) | Block::Teardown(_) if self.case.in_hook => {
+                return Err(self.error(span, "a set-up or tear-down cannot stand inside another"));
+            }
+            Block::Setup(scope) => return self.setup(*scope, span, body, out),
+            Block::Teardown(_) if self.case.in_branch => {
+                return Err(self.error(
+                    span,
+                    "a tear-down always runs, so put the `if` or the loop inside it",
+                ));
+            }
+            Block::Teardown(scope) => {
+                let source = Arc::clone(&self.context.source);
+                let directives = self.case.directives.clone();
+                self.case.deferred_teardowns.push(DeferredTeardown {
+                    scope: *scope,
+                    body: body.to_vec(),
+                    source,
+                    span: span.clone(),
+                    directives,
+                });
+                return Ok(());
+            }
+            Block::If(condition) | Block::While(condition) => {
+                let test = Action::Unless(self.expression(condition), 0);
+                return self.branch(
+                    test,
+                    matches!(head, Block::While(_)),
+                    span,
+                    [body, otherwise.unwrap_or_default()],
+                    out,
+                );
+            }
+            Block::Repeat(times) => Items::Times(self.expression(times)),
+            Block::Each { name, list } => Items::List(
+                self.expression(list),
+                self.context.assign(&name.text, Secrecy::None, true),
+            ),
+            Block::EachRow(path) => Items::Rows(self.feed(path)?),
+        };
+        self.emit(Action::Loop(items), span, out);
+        self.branch(Action::Next(0), true, span, [body, &[]], out)
+    }
+
+    /// A test, what runs while or if it holds, and what runs otherwise.
+    fn branch(
+        &mut self,
+        test: Action,
+        loops: bool,
+        span: &Span,
+        bodies: [&[Statement]; 2],
+        out: &mut Routine,
+    ) -> Compiled {
+        let outer = std::mem::replace(&mut self.case.in_branch, true);
+        let test = self.emit(test, span, out);
+        self.block(bodies[0], out)?;
+        let jump = self.emit(Action::Jump(test), span, out);
+        self.block(bodies[1], out)?;
+        if let Action::Unless(_, exit) | Action::Next(exit) = &mut out[test].action {
+            *exit = jump + 1;
+        }
+        if !loops {
+            out[jump].action = Action::Jump(out.len());
+        }
+        self.case.in_branch = outer;
+        Ok(())
+    }
+
+    fn hook(&mut self, body: &[Statement]) -> Compiled<Routine> {
+        let mut routine = Routine::new();
+        self.case.in_hook = true;
+        self.block(body, &mut routine)?;
+        self.case.in_hook = false;
+        Ok(routine)
+    }
+
+    fn setup(
+        &mut self,
+        scope: Scope,
+        span: &Span,
+        body: &[Statement],
+        out: &mut Routine,
+    ) -> Compiled {
+        let site = self.site(span);
+        if !self.hooks_by_site.contains_key(&site) {
+            let before = self.context.assigned.len();
+            self.case.refresh_on = Some(Vec::new());
+            let routine = self.hook(body)?;
+            self.hooks_by_site.insert(site.clone(), self.setups.len());
+            self.setups.push(Setup {
+                routine,
+                slots: self.context.assigned[before..].to_vec(),
+                refresh_on: self.case.refresh_on.take().unwrap_or_default(),
+                shared: (scope == Scope::Run).then(|| self.shared.setup(format!("{site:?}"))),
+            });
+        }
+        let index = self.hooks_by_site[&site];
+        self.setups[index].slots.iter().for_each(|slot| self.context.mark_assigned(*slot));
+        self.emit(Action::Setup(index), span, out);
+        Ok(())
+    }
+
+    /// What was set up last is torn down first.
+    pub fn compile_deferred_teardowns(&mut self) -> Compiled {
+        let outer = Arc::clone(&self.context.source);
+        while let Some(DeferredTeardown { scope, body, source, span, directives }) =
+            self.case.deferred_teardowns.pop()
+        {
+            (self.context.source, self.case.directives) = (source, directives);
+            let site = self.site(&span);
+            if scope == Scope::Iteration {
+                let routine = self.hook(&body)?;
+                self.case.teardowns.iteration.push(routine);
+                continue;
+            }
+            if !self.hooks_by_site.contains_key(&site) {
+                let routine = self.hook(&body)?;
+                self.hooks_by_site.insert(site.clone(), self.teardowns.len());
+                self.teardowns.push(routine);
+            }
+            let teardowns = &mut self.case.teardowns;
+            if scope == Scope::Run { &mut teardowns.run } else { &mut teardowns.user }
+                .push(self.hooks_by_site[&site]);
+        }
+        self.context.source = outer;
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Compiles one step.
+
+use std::sync::Arc;
+
+use throng_message::Protocol;
+use throng_model::syntax::{Entry, Part, Template};
+use throng_model::{Framing, ReadMode};
+
+use crate::journey::compile::directives::StepDirectives;
+use crate::journey::eval::context::{Context, Secrecy};
+use crate::journey::eval::{Checks, Escape, Operand, Text};
+use crate::journey::program::step::Step;
+use crate::journey::request::{DynamicOption, RequestTemplate, Settings};
+
+const LONGEST_NAME: usize = 100;
+
+impl Step {
+    pub fn compile(
+        entry: &Entry,
+        name: usize,
+        directives: &StepDirectives,
+        context: &mut Context,
+    ) -> Self {
+        let (assignments, mut choices) = options(entry, context);
+        let recipe = RequestTemplate::compile(entry, directives.charset, context);
+        let mut settings = Settings::new(context.plan, reading(entry, &recipe, directives));
+        // An option that fails now is kept, so that it fails again when the step is reached.
+        choices.retain(|choice| {
+            !choice.is_fixed() || context.note(settings.apply(choice, &context.blank)).is_none()
+        });
+        let sealed = choices.is_empty() && context.note(settings.seal(&recipe)).is_some();
+        let is_fixed = sealed && !settings.converses() && recipe.is_fixed(context);
+        let prebuilt =
+            is_fixed.then(|| context.note(recipe.build(&settings, &context.blank))).flatten();
+        let checks = entry
+            .response
+            .as_ref()
+            .map(|response| Checks::compile(response, context))
+            .unwrap_or_default();
+        let is_load = !context.plan.work.is_functional();
+        let fears_fault = is_load && !checks.judges_faults && may_be_soap(&recipe, &settings);
+        let has_output = settings.output.is_some() || !choices.is_empty();
+        settings.delivery.keep_body = !is_load || fears_fault || has_output || checks.reads_body();
+        if is_load && (settings.verbose || settings.output.is_some()) {
+            context.warn(
+                &entry.url.span,
+                "under load, `verbose` shows nothing and `output` writes nothing to disk",
+            );
+        }
+        let is_once = !settings.skip && settings.repeat == 1 && settings.options.retry == 0;
+        Self {
+            name,
+            span: entry.span.clone(),
+            is_plain: sealed
+                && is_once
+                && assignments.is_empty()
+                && settings.options.delay.is_zero(),
+            watch: None,
+            writes: None,
+            assignments,
+            recipe,
+            settings,
+            choices,
+            prebuilt: prebuilt.map(|(request, _)| Arc::new(request)),
+            checks,
+            charset: directives.charset,
+            is_sealed: sealed,
+        }
+    }
+}
+
+fn options(entry: &Entry, context: &mut Context) -> (Vec<(usize, Operand)>, Vec<DynamicOption>) {
+    let mut assignments = Vec::new();
+    let mut choices = Vec::new();
+    for option in &entry.options {
+        match &option.name {
+            Some(name) => {
+                context.read_secret = false;
+                let value = Operand::compile(&option.value, context);
+                let secrecy = if context.read_secret { Secrecy::Likely } else { Secrecy::None };
+                assignments.push((context.assign(&name.text, secrecy, false), value));
+            }
+            None => choices.push(DynamicOption::compile(option, context)),
+        }
+    }
+    if let Some(pair) = &entry.basic_auth {
+        let mut user = Text::compile(&pair.key, context);
+        user.push_fixed(":");
+        user.push(&pair.value, str::to_owned, Escape::None, context);
+        choices.push(DynamicOption::user(Operand::of_text(user, &pair.key.span)));
+    }
+    (assignments, choices)
+}
+
+fn reading(entry: &Entry, recipe: &RequestTemplate, directives: &StepDirectives) -> ReadMode {
+    let is_message = matches!(entry.method.as_str(), "SEND" | "RECEIVE");
+    // A URL that starts with a placeholder does not name its protocol yet.
+    let is_unknown = recipe.scheme().is_empty();
+    let protocol = Protocol::of_scheme(recipe.scheme());
+    let may_be_websocket = is_unknown || protocol == Some(Protocol::WebSocket);
+    match (protocol, &directives.framing) {
+        _ if directives.event => ReadMode::Event,
+        (Some(Protocol::Socket), framing) => {
+            ReadMode::Framed(framing.clone().unwrap_or(Framing::UntilClose))
+        }
+        (_, Some(framing)) if is_unknown && is_message => ReadMode::Framed(framing.clone()),
+        _ if may_be_websocket && entry.method == "SEND" && entry.response.is_none() => {
+            ReadMode::Nothing
+        }
+        _ => ReadMode::Whole,
+    }
+}
+
+fn may_be_soap(recipe: &RequestTemplate, settings: &Settings) -> bool {
+    let header = |name| recipe.header(name).or_else(|| settings.headers.get(name));
+    let kind = header("Content-Type").or(recipe.content_type.as_deref());
+    header("SOAPAction").is_some() || kind.is_some_and(|kind| kind.contains("xml"))
+}
+
+/// `METHOD /path`, with placeholders as written and without the origin or the query, where secrets are.
+pub fn default_name(entry: &Entry) -> String {
+    let written = entry.url.to_string();
+    let address = written.split(['?', '#']).next().unwrap_or_default();
+    let has_origin = address.contains("://") || starts_with_placeholder(&entry.url);
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let path = match rest.find('/').filter(|_| has_origin) {
+        Some(start) => &rest[start..],
+        None if address.starts_with("http") => "/",
+        None => rest.rsplit('@').next().unwrap_or(rest),
+    };
+    format!("{} {}", entry.method, &path[..path.floor_char_boundary(LONGEST_NAME)])
+}
+
+fn starts_with_placeholder(url: &Template) -> bool {
+    matches!(url.parts.first(), Some(Part::Placeholder(..)))
+}

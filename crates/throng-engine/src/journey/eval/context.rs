@@ -1,0 +1,312 @@
+//! What compiling knows about variables: their slots, which are constant, and which have a value so far.
+
+use std::any::{Any, TypeId};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use throng_message::{Masker, is_secret_name};
+use throng_model::syntax::closest;
+use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span, Work};
+use url::{Host, Url};
+
+use super::error::{StepError, StepResult, UNDEFINED};
+use super::{Scope, Serials, Value};
+
+/// A shorter value that only seems secret would be hidden in too many other places.
+pub const SHORTEST_LIKELY_SECRET: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Secrecy {
+    None,
+    /// By its name, or because it was computed from a secret.
+    Likely,
+    Declared,
+}
+
+#[derive(Clone)]
+pub struct Slot {
+    pub name: String,
+    pub initial: Option<Value>,
+    pub secrecy: Secrecy,
+    /// It holds decoded text, which must be escaped in a fenced XML or JSON body.
+    pub plain_text: bool,
+    /// The number of the last case in which it was given a value.
+    assigned_in: Option<usize>,
+}
+
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub serials: Serials,
+    pub masker: Masker,
+    pub source: Arc<Source>,
+    /// Has no variables, so only constants can be evaluated in it.
+    pub blank: Scope,
+    pub slots: Vec<Slot>,
+    /// The slots that have been given a value so far in this case, in that order.
+    pub assigned: Vec<usize>,
+    /// A step so far has the `output` option, so files are not constant.
+    pub writes_files: bool,
+    /// Variables of the plan that a scenario changes, and that therefore cannot be folded.
+    pub changed: BTreeSet<String>,
+    /// Set when a secret is read.
+    pub read_secret: bool,
+    /// What is certain to fail when it is reached.
+    pub problems: Vec<(Arc<Source>, Box<StepError>)>,
+    pub warnings: Vec<Diagnostic>,
+    /// What cannot be run at all.
+    pub refusal: Option<Diagnostic>,
+    case: usize,
+    columns: Vec<usize>,
+    given: HashMap<&'a str, (Value, Secrecy)>,
+    /// Those of this case, each with its value or the reason why it is not used.
+    defaults: HashMap<String, Result<Value, &'static str>>,
+    by_name: HashMap<String, usize>,
+    queries: HashMap<(TypeId, String), Arc<dyn Any + Send + Sync>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        secrets: &'a Secrets,
+        files: Arc<BTreeMap<String, Bytes>>,
+        serials: Serials,
+        changed: BTreeSet<String>,
+    ) -> Self {
+        let mut masker = Masker::new(secrets.0.values());
+        let mut given = HashMap::new();
+        for (name, text) in &plan.variables {
+            let likely = is_secret_name(name) && text.len() >= SHORTEST_LIKELY_SECRET;
+            let value = super::cells::as_given(text);
+            masker.add(&value.written().filter(|_| likely).unwrap_or_default());
+            given.insert(
+                name.as_str(),
+                (value, if likely { Secrecy::Likely } else { Secrecy::None }),
+            );
+        }
+        given.extend(
+            secrets
+                .0
+                .iter()
+                .map(|(name, text)| (name.as_str(), (Value::text(text), Secrecy::Declared))),
+        );
+        masker.add(
+            plan.steps
+                .user
+                .as_ref()
+                .and_then(|user| user.split_once(':'))
+                .map_or("", |(_, password)| password),
+        );
+        Self {
+            plan,
+            serials,
+            masker,
+            source: Arc::new(Source { name: String::new(), text: String::new() }),
+            blank: Scope::new(files),
+            slots: Vec::new(),
+            assigned: Vec::new(),
+            changed,
+            read_secret: false,
+            problems: Vec::new(),
+            writes_files: false,
+            warnings: Vec::new(),
+            refusal: None,
+            case: 0,
+            columns: Vec::new(),
+            given,
+            defaults: HashMap::new(),
+            by_name: HashMap::new(),
+            queries: HashMap::new(),
+        }
+    }
+
+    pub fn constant(&mut self, name: &str) -> Option<Value> {
+        if let Some(Ok(default)) = self.defaults.get(name).filter(|_| !self.changed.contains(name))
+        {
+            return Some(default.clone());
+        }
+        let (value, secrecy) = self.given.get(name).filter(|_| !self.changed.contains(name))?;
+        self.read_secret |= *secrecy != Secrecy::None;
+        Some(value.clone())
+    }
+
+    /// Whether the run, or a step so far, gives the variable a value.
+    pub fn knows(&self, name: &str) -> bool {
+        self.given.contains_key(name)
+            || self.by_name.get(name).is_some_and(|slot| self.has_value(*slot))
+    }
+
+    pub fn start_case(&mut self) {
+        self.case += 1;
+        self.assigned.clear();
+        self.defaults.clear();
+    }
+
+    /// The slot that takes a default, unless it has a value already or the default is an address that must not be used.
+    pub fn default(&mut self, name: &str, text: &str) -> Option<usize> {
+        let slot = self.read(name);
+        if self.has_value(slot) {
+            return None;
+        }
+        if let Some(reason) = self.objection_to(text) {
+            self.defaults.insert(name.to_owned(), Err(reason));
+            return None;
+        }
+        let slot = self.assign(name, Secrecy::None, true);
+        self.defaults.insert(name.to_owned(), Ok(Value::text(text)));
+        Some(slot)
+    }
+
+    /// Nobody should load production, or reach a third party from a test system, by accident.
+    fn objection_to(&self, default: &str) -> Option<&'static str> {
+        let is_local = match Url::parse(default).ok()?.host()? {
+            Host::Domain(name) => {
+                name == "localhost" || name.ends_with(".localhost") || name == "127.0.0.1"
+            }
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        };
+        if self.given.contains_key("base") {
+            return Some("giving `base` switches the other recorded addresses off");
+        }
+        (!is_local && !matches!(self.plan.work, Work::Run { .. }))
+            .then_some("only `run` uses a default that is not on loopback")
+    }
+
+    fn slot(&mut self, name: &str) -> usize {
+        self.by_name.get(name).copied().unwrap_or_else(|| {
+            let (initial, secrecy) = self.given.get(name).cloned().unzip();
+            let secrecy = secrecy.unwrap_or(if is_secret_name(name) {
+                Secrecy::Likely
+            } else {
+                Secrecy::None
+            });
+            self.slots.push(Slot {
+                name: name.into(),
+                initial,
+                secrecy,
+                plain_text: false,
+                assigned_in: None,
+            });
+            self.by_name.insert(name.to_owned(), self.slots.len() - 1);
+            self.slots.len() - 1
+        })
+    }
+
+    fn has_value(&self, slot: usize) -> bool {
+        self.slots[slot].initial.is_some() || self.slots[slot].assigned_in == Some(self.case)
+    }
+
+    /// The slot that a placeholder reads. A column called `First Name` answers to `first_name` and `firstName`.
+    pub fn read(&mut self, name: &str) -> usize {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let own = self.slot(name);
+        let mut columns = self
+            .columns
+            .iter()
+            .rev()
+            .copied()
+            .filter(|column| !self.has_value(own) && self.has_value(*column));
+        let slot = columns
+            .find(|column| letters(&self.slots[*column].name) == letters(name))
+            .unwrap_or(own);
+        self.read_secret |= self.slots[slot].secrecy != Secrecy::None;
+        slot
+    }
+
+    pub fn assign(&mut self, name: &str, secrecy: Secrecy, plain_text: bool) -> usize {
+        if self.given.contains_key(name) || self.defaults.contains_key(name) {
+            self.changed.insert(name.to_owned());
+        }
+        let slot = self.slot(name);
+        self.slots[slot].secrecy = self.slots[slot].secrecy.max(secrecy);
+        self.slots[slot].plain_text = plain_text;
+        self.mark_assigned(slot);
+        slot
+    }
+
+    pub fn assign_column(&mut self, name: &str) -> usize {
+        let slot = self.assign(name, Secrecy::None, true);
+        if !self.columns.contains(&slot) {
+            self.columns.push(slot);
+        }
+        slot
+    }
+
+    pub fn mark_assigned(&mut self, slot: usize) {
+        self.slots[slot].assigned_in = Some(self.case);
+        self.assigned.push(slot);
+    }
+
+    /// Notes a problem if the slot cannot have a value here.
+    pub fn require(&mut self, slot: usize, span: &Span) {
+        if self.has_value(slot) {
+            return;
+        }
+        let name = &self.slots[slot].name;
+        let known = self
+            .given
+            .keys()
+            .copied()
+            .chain(self.assigned.iter().map(|slot| self.slots[*slot].name.as_str()));
+        let error = match (self.defaults.get(name), closest(name, known.take(1000))) {
+            (Some(Err(reason)), _) => {
+                undefined(name, span).help(format!("{reason}; pass --variable {name}=URL"))
+            }
+            (_, Some(near)) => undefined(name, span).help(format!("did you mean `{near}`?")),
+            _ if !self.columns.is_empty() => undefined(name, span).help(format!(
+                "{}; if it is a column, check that the data starts with its header",
+                ways_to_give(name)
+            )),
+            _ => undefined(name, span),
+        };
+        self.note::<()>(Err(error));
+    }
+
+    /// Keeps a failure as a problem. The same failure happens again at run time, which is when Hurl reports it.
+    pub fn note<T>(&mut self, outcome: StepResult<T>) -> Option<T> {
+        outcome.map_err(|error| self.problems.push((Arc::clone(&self.source), error))).ok()
+    }
+
+    pub fn warn(&mut self, span: &Span, message: &str) {
+        self.warnings.push(Diagnostic::new(Exit::Passed, message).at(&self.source, span.clone()));
+    }
+
+    /// Keeps the first failure that rules out the whole run.
+    pub fn refuse<T>(&mut self, outcome: StepResult<T>) -> Option<T> {
+        let explain = |error: &StepError| Diagnostic {
+            exit: Exit::Unparsable,
+            ..error.explain(&self.source, &self.masker)
+        };
+        self.refusal =
+            self.refusal.take().or_else(|| outcome.as_ref().err().map(|error| explain(error)));
+        outcome.ok()
+    }
+
+    /// One compiled form for all uses of a regex, a JSONPath or an XPath.
+    pub fn query<T: FromStr<Err: Display> + Any + Send + Sync>(
+        &mut self,
+        text: &str,
+        span: &Span,
+    ) -> StepResult<Arc<T>> {
+        let key = (TypeId::of::<T>(), text.to_owned());
+        if let Some(known) =
+            self.queries.get(&key).and_then(|known| Arc::clone(known).downcast().ok())
+        {
+            return Ok(known);
+        }
+        super::compile::<T>(text, span)
+            .inspect(|query| drop(self.queries.insert(key, query.clone())))
+    }
+}
+
+pub fn undefined(name: &str, span: &Span) -> Box<StepError> {
+    StepError::new(UNDEFINED, span, format!("`{name}` has no value here")).help(ways_to_give(name))
+}
+
+fn ways_to_give(name: &str) -> String {
+    let flag = if throng_message::is_secret_name(name) { "--secret" } else { "--variable" };
+    format!("capture it in an earlier step, or pass {flag} {name}=VALUE")
+}

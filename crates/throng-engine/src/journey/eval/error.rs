@@ -1,0 +1,108 @@
+//! Why a step failed. Values are put into words only when the failure is shown.
+
+use std::borrow::Cow;
+
+use throng_message::{Fault, Masker};
+use throng_model::{Diagnostic, Exit, Source, Span};
+
+use super::Value;
+
+pub type StepResult<T> = Result<T, Box<StepError>>;
+
+pub const UNDEFINED: &str = "undefined variable";
+const LONGEST_MESSAGE: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct StepError {
+    /// What failures are counted under. It never holds a value from a reply.
+    pub kind: Cow<'static, str>,
+    pub span: Span,
+    pub exit: Exit,
+    message: String,
+    help: Option<String>,
+    expected: Option<Value>,
+    actual: Option<Value>,
+}
+
+impl StepError {
+    pub fn new(
+        kind: impl Into<Cow<'static, str>>,
+        span: &Span,
+        message: impl Into<String>,
+    ) -> Box<Self> {
+        let kind = kind.into();
+        let span = span.clone();
+        let message = message.into();
+        Box::new(Self {
+            kind,
+            span,
+            exit: Exit::Incomplete,
+            message,
+            help: None,
+            expected: None,
+            actual: None,
+        })
+    }
+
+    pub fn of_fault(fault: &Fault, span: &Span) -> Box<Self> {
+        Self::new(fault.kind.label(), span, fault.to_string())
+    }
+
+    /// A value is not what a filter, function or option can work with.
+    pub fn unfit(span: &Span, wanted: &str, actual: &Value) -> Box<Self> {
+        Self::new("unfit value", span, format!("expected {wanted}")).got(actual.clone())
+    }
+
+    pub fn help(mut self: Box<Self>, help: impl Into<String>) -> Box<Self> {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub fn expecting(mut self: Box<Self>, expected: Option<Value>) -> Box<Self> {
+        self.expected = expected;
+        self
+    }
+
+    pub fn got(mut self: Box<Self>, actual: Value) -> Box<Self> {
+        self.actual = Some(actual);
+        self
+    }
+
+    /// Whatever goes wrong inside a check is a failed check, as in Hurl.
+    pub fn in_check(mut self: Box<Self>) -> Box<Self> {
+        self.exit = Exit::Failed;
+        self
+    }
+
+    pub fn explain(&self, source: &Source, masker: &Masker) -> Diagnostic {
+        let mut message = masker.start_of(&self.message, LONGEST_MESSAGE).into_owned();
+        let (expected, actual) =
+            Value::describe_pair(self.expected.as_ref(), self.actual.as_ref(), masker);
+        message.extend(expected.map(|value| format!(" {value}")));
+        message.extend(actual.map(|value| format!(", got {value}")));
+        let mut diagnostic = Diagnostic::new(self.exit, message).at(source, self.span.clone());
+        diagnostic.help = self.help.clone();
+        masked(diagnostic, masker)
+    }
+}
+
+/// The quoted line can hold a secret that was written into the file.
+pub fn masked(mut diagnostic: Diagnostic, masker: &Masker) -> Diagnostic {
+    if let Some(place) = &mut diagnostic.place {
+        let shown = masker.start_of(&place.text, LONGEST_MESSAGE).into_owned();
+        if shown != place.text {
+            let same = shown
+                .bytes()
+                .zip(place.text.bytes())
+                .take_while(|(ours, theirs)| ours == theirs)
+                .count();
+            place.span = place.span.start.min(same)..if place.span.end <= same {
+                place.span.end
+            } else {
+                shown.len()
+            };
+            place.text = shown;
+        }
+    }
+    diagnostic
+}

@@ -1,0 +1,8 @@
+//! The names among a plan's files of those that the command line gave.
+
+/// The name among a plan's files of the spec that the command line gave, which holds for every step.
+pub const GIVEN_SPEC: &str = "/--spec";
+/// What `--netrc` gives to every case.
+pub const GIVEN_NETRC: &str = "/--netrc";
+/// What `--cookie` gives to every case.
+pub const GIVEN_COOKIES: &str = "/--cookies";

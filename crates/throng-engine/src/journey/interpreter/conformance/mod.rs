@@ -1,0 +1,162 @@
+//! Steps judged against a service's description.
+
+pub mod probe;
+pub mod session;
+pub mod skipping;
+
+use std::sync::Arc;
+
+use throng_message::{Exchange, Response};
+use throng_model::{Event, Finding, Severity};
+use throng_schema::wsdl::Breach;
+use throng_schema::{CheckedMessage, Language, Operation, Spec, echo_difference};
+use throng_wire::Transport;
+
+use crate::journey::eval::error::StepError;
+use crate::journey::interpreter::user::{Phase, StepAttempt, VirtualUser};
+use crate::journey::program::lock::lock;
+use crate::journey::program::spec::{SpecChecks, SpecUnderTest};
+
+impl<T: Transport> VirtualUser<T> {
+    pub fn conform(
+        &mut self,
+        this: StepAttempt,
+        watch: &SpecChecks,
+        exchange: &Exchange,
+        errors: &mut Vec<StepError>,
+    ) {
+        if watch.is_optional {
+            errors.clear();
+        }
+        if let Some(probe) = watch.probe {
+            self.judge_probe(this, watch, probe, exchange, errors);
+        }
+        let Ok(response) = &exchange.response else { return };
+        self.follow_session(this, watch, response, errors);
+        let is_looked_at =
+            |_: &&Arc<SpecUnderTest>| !self.thread.strict || watch.is_first_with(response.status);
+        let Some(watched) = watch.spec.as_ref().filter(is_looked_at) else { return };
+        let Some(index) = watched.spec.recognise(&exchange.request) else {
+            if watch.probe.is_none() {
+                let message = format!(
+                    "{} has no operation for this request, so its reply was not checked",
+                    watched.spec.title
+                );
+                self.report_finding(
+                    this,
+                    watch,
+                    "not-in-spec",
+                    if watch.is_echo { Severity::Error } else { Severity::Warning },
+                    message,
+                );
+            }
+            return;
+        };
+        let spec = &watched.spec;
+        let operation = &watched.spec.operations[index];
+        let request = spec.read_request(operation, &exchange.request);
+        let reply = spec.read_reply(operation, response);
+        lock(&watched.seen).add(index, &request, &reply);
+        // What others wait for, or what cleans up, is not held back by a misfit that has a test of its own.
+        if watch.probe.is_some() || watch.is_optional || self.phase != Phase::Main {
+            return;
+        }
+        let expects_it = this.step.checks.allows(response.status) && reply.refusal.is_some();
+        let mut misfits = misfits(operation, &reply, response, expects_it);
+        if misfits.is_empty() && !expects_it {
+            misfits.extend(never_right(spec, response.status));
+        }
+        if watch.is_echo && reply.refusal.is_none() {
+            misfits.extend(
+                echo_difference(&request.tree, &reply.tree).map(|difference| ("echo", difference)),
+            );
+        }
+        if let Some(refusal) = reply
+            .refusal
+            .as_ref()
+            .filter(|_| misfits.is_empty() && errors.is_empty() && !expects_it)
+        {
+            let message =
+                format!("the request was refused with {refusal}, which the spec declares");
+            self.report_finding(this, watch, "refused", Severity::Warning, message);
+        }
+        let own =
+            request.breaches.iter().filter(|_| !expects_it).map(|breach| ("the request", breach));
+        own.chain(reply.breaches.iter().map(|breach| ("the reply", breach)))
+            .for_each(|(side, breach)| self.report_breach(this, watch, side, breach));
+        for (kind, message) in misfits {
+            match self.thread.strict {
+                true => self.report_finding(this, watch, kind, Severity::Warning, message),
+                false => {
+                    errors.push(*StepError::new(kind, &this.step.recipe.span, message).in_check())
+                }
+            }
+        }
+    }
+
+    fn report_breach(&self, this: StepAttempt, watch: &SpecChecks, side: &str, breach: &Breach) {
+        let severity = if self.thread.strict { Severity::Warning } else { breach.severity() };
+        self.report_finding(
+            this,
+            watch,
+            breach.rule,
+            severity,
+            format!("WS-I {}: in {side}, {}", breach.rule, breach.message),
+        );
+    }
+
+    fn report_finding(
+        &self,
+        this: StepAttempt,
+        watch: &SpecChecks,
+        rule: &str,
+        severity: Severity,
+        message: String,
+    ) {
+        let subject = &self.thread.program.names[this.step.name].0;
+        let is_new = watch.spec.as_ref().is_none_or(|watched| {
+            lock(&watched.reported).insert((rule.to_owned(), subject.clone()))
+        });
+        if let Some(worker) = self.thread.worker.as_ref().filter(|_| is_new) {
+            let place = this.op.source.place(this.op.span.clone());
+            let finding = Finding::new(rule, severity, subject, self.masker().text(&message));
+            worker.emit(Event::Found(finding.with("file", place.file).with("line", place.line)));
+        }
+    }
+}
+
+/// A spec may declare these, but they are no answer to a valid request. SOAP sends every fault as 500.
+fn never_right(spec: &Spec, status: u16) -> Option<(&'static str, String)> {
+    match status {
+        401 => Some((
+            "not logged in",
+            "status 401: give the credentials that _service.hurl names, or --user".into(),
+        )),
+        500.. if spec.language != Language::Wsdl => {
+            Some(("server error", format!("the server failed with status {status}")))
+        }
+        _ => None,
+    }
+}
+
+/// Each with the kind that it is counted under.
+fn misfits(
+    operation: &Operation,
+    reply: &CheckedMessage,
+    response: &Response,
+    expects_it: bool,
+) -> Vec<(&'static str, String)> {
+    let problems = reply
+        .problems
+        .iter()
+        .map(|problem| ("misfit", format!("the reply does not fit the spec: {problem}")));
+    let mut found: Vec<_> = problems.collect();
+    if found.is_empty() && reply.outcome.is_none() && !expects_it {
+        let what = reply.refusal.clone().unwrap_or_else(|| format!("status {}", response.status));
+        found.push((
+            "undeclared",
+            format!("{} answered with {what}, which the spec does not declare", operation.id),
+        ));
+    }
+    found
+}

@@ -1,0 +1,36 @@
+//! Cases that go on without a value, or end as skipped.
+
+use throng_wire::Transport;
+
+use crate::journey::eval::error::StepError;
+use crate::journey::eval::{Expression, Value};
+use crate::journey::interpreter::user::{Done, Halt, VirtualUser};
+use crate::journey::program::Op;
+
+impl<T: Transport> VirtualUser<T> {
+    pub fn do_without(&mut self, op: &Op, slot: usize, fallback: Option<&Expression>) -> Done {
+        let value =
+            self.scope.variables[slot].as_ref().filter(|value| !matches!(value, Value::Null));
+        if value.and_then(Value::written).is_some_and(|text| !text.is_empty()) {
+            return Ok(());
+        }
+        let Some(fallback) = fallback else {
+            let reason =
+                format!("no earlier step gave `{}` a value", self.thread.program.variables[slot]);
+            return Err(self.skip(op, reason));
+        };
+        let value = fallback.value(&self.scope, &mut self.random);
+        self.scope.variables[slot] =
+            Some(value.map_err(|error| self.fail_between_steps(op, *error))?);
+        Ok(())
+    }
+
+    /// Under load nothing is skipped in silence: the iteration fails.
+    pub fn skip(&mut self, op: &Op, reason: String) -> Halt {
+        let Some(journal) = &mut self.journal else {
+            return self.fail_between_steps(op, *StepError::new("skipped", &op.span, reason));
+        };
+        journal.skipped = Some(reason);
+        Halt::Stopped
+    }
+}

@@ -1,0 +1,225 @@
+//! Set-up, its refreshing, and tear-down.
+
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use throng_wire::Transport;
+
+use crate::journey::eval::error::StepError;
+use crate::journey::interpreter::user::{ActiveSetup, Done, Halt, Phase, VirtualUser};
+use crate::journey::program::lock::lock;
+use crate::journey::program::setup::{RunSetup, SetupResult};
+use crate::journey::program::{Action, Case, Op, Routine, Setup};
+
+/// How often a user looks whether another has finished a shared set-up.
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+impl<T: Transport> VirtualUser<T> {
+    /// Runs a case once as a user of its own: its steps, and then the user's tear-downs.
+    pub async fn run_to_end(&mut self, case: &Case) -> Done {
+        let done = self.visit(case).await;
+        if case.teardowns.user.is_empty() {
+            return done;
+        }
+        Box::pin(self.depart(&case.teardowns.user, done)).await
+    }
+
+    pub async fn set_up(&mut self, op: &Op, index: usize) -> Done {
+        match self.held.iter().position(|held| held.setup == index && !held.prepared.has_expired())
+        {
+            Some(position) => {
+                self.apply(position);
+                Ok(())
+            }
+            None => Box::pin(self.renew(op, index)).await,
+        }
+    }
+
+    fn apply(&mut self, position: usize) {
+        let thread = Rc::clone(&self.thread);
+        let held = &mut self.held[position];
+        let slots = &thread.program.setups[held.setup].slots;
+        held.in_use = true;
+        slots
+            .iter()
+            .zip(&held.prepared.values)
+            .for_each(|(slot, value)| self.scope.variables[*slot].clone_from(value));
+        self.jar.merge(&held.prepared.jar);
+        self.expires = self
+            .held
+            .iter()
+            .filter(|held| held.in_use)
+            .filter_map(|held| held.prepared.expires)
+            .min();
+        self.note_secrets(slots.iter().copied());
+    }
+
+    async fn renew(&mut self, op: &Op, index: usize) -> Done {
+        let thread = Rc::clone(&self.thread);
+        let setup = &thread.program.setups[index];
+        let position = self.held.iter().position(|held| held.setup == index);
+        let stale = position.map(|position| Arc::clone(&self.held[position].prepared));
+        if let Some(position) = position.filter(|position| !self.held[*position].in_use) {
+            self.apply(position);
+        }
+        let prepared = match &setup.shared {
+            Some(shared) => self.prepare_for_all(op, setup, shared, stale).await?,
+            None => self.prepare(setup, stale.as_deref()).await?,
+        };
+        self.held.retain(|held| held.setup != index);
+        self.held.push(ActiveSetup { setup: index, prepared, in_use: true });
+        self.apply(self.held.len() - 1);
+        Ok(())
+    }
+
+    async fn prepare(
+        &mut self,
+        setup: &Setup,
+        earlier: Option<&SetupResult>,
+    ) -> Result<Arc<SetupResult>, Halt> {
+        let phase = Phase::Setup { again: earlier.is_some() };
+        let outer = (std::mem::replace(&mut self.phase, phase), self.expires.take());
+        let before = self.jar.clone();
+        let done = Box::pin(self.run(&setup.routine)).await;
+        let expires = std::mem::replace(&mut self.expires, outer.1);
+        self.phase = outer.0;
+        let values = setup.slots.iter().map(|slot| self.scope.variables[*slot].clone()).collect();
+        // Cookies that other steps were given are not the set-up's to keep.
+        let mut jar = earlier.map(|earlier| earlier.jar.clone()).unwrap_or_default();
+        jar.update_from(&self.jar);
+        jar.merge(&self.jar.changed_since(&before));
+        done.map(|()| Arc::new(SetupResult { values, jar, expires }))
+    }
+
+    /// Takes what another user has prepared since `stale`, or else prepares it while the others wait.
+    async fn prepare_for_all(
+        &mut self,
+        op: &Op,
+        setup: &Setup,
+        shared: &Mutex<RunSetup>,
+        stale: Option<Arc<SetupResult>>,
+    ) -> Result<Arc<SetupResult>, Halt> {
+        let earlier = loop {
+            {
+                let mut state = lock(shared);
+                let is_new = |prepared: &Arc<SetupResult>| {
+                    !stale.as_ref().is_some_and(|stale| Arc::ptr_eq(stale, prepared))
+                };
+                if let Some(prepared) = state
+                    .prepared
+                    .clone()
+                    .filter(|prepared| is_new(prepared) && !prepared.has_expired())
+                {
+                    return Ok(prepared);
+                }
+                if state.failed {
+                    return Err(self.fail_between_steps(
+                        op,
+                        *StepError::new("set-up", &op.span, "this set-up has failed"),
+                    ));
+                }
+                if !std::mem::replace(&mut state.under_way, true) {
+                    break state.prepared.clone();
+                }
+            }
+            self.pause(POLL_INTERVAL).await?;
+        };
+        let known = earlier.iter().flat_map(|earlier| setup.slots.iter().zip(&earlier.values));
+        known.for_each(|(slot, value)| self.scope.variables[*slot].clone_from(value));
+        self.in_run_setup = true;
+        let prepared = self.prepare(setup, earlier.as_deref()).await;
+        self.in_run_setup = false;
+        let latest = prepared.clone().ok().or(earlier);
+        *lock(shared) = RunSetup {
+            failed: latest.is_none() && !self.thread.is_over(),
+            prepared: latest,
+            under_way: false,
+        };
+        prepared
+    }
+
+    pub fn refreshes_on(&self, status: u16) -> bool {
+        let asks = |held: &ActiveSetup| {
+            held.in_use && self.thread.program.setups[held.setup].refresh_on.contains(&status)
+        };
+        self.held.iter().any(asks) && self.phase.may_refresh() && !self.just_refreshed
+    }
+
+    /// Runs again the set-ups that this status asks for, or without one those that have expired.
+    pub async fn refresh(&mut self, op: &Op, status: Option<u16>) -> Done {
+        let setups = &self.thread.program.setups;
+        let is_due = |held: &&ActiveSetup| match status {
+            Some(status) => setups[held.setup].refresh_on.contains(&status),
+            None => held.prepared.has_expired(),
+        };
+        let due: Vec<_> = self
+            .held
+            .iter()
+            .filter(|held| held.in_use)
+            .filter(is_due)
+            .map(|held| held.setup)
+            .collect();
+        for index in due {
+            self.renew(op, index).await?;
+        }
+        Ok(())
+    }
+
+    /// A server may rotate the session cookie that a user's set-up was given.
+    pub fn keep_sessions(&mut self) {
+        let setups = &self.thread.program.setups;
+        for held in
+            self.held.iter_mut().filter(|held| held.in_use && setups[held.setup].shared.is_none())
+        {
+            Arc::make_mut(&mut held.prepared).jar.update_from(&self.jar);
+        }
+    }
+
+    /// Runs every routine, whatever became of the steps before it.
+    pub async fn tear_down(
+        &mut self,
+        routines: impl Iterator<Item = &Routine>,
+        mut done: Done,
+    ) -> Done {
+        for routine in routines {
+            self.phase = Phase::Teardown { after_failure: done.is_err() };
+            done = done.and(self.run(routine).await);
+        }
+        self.phase = Phase::Main;
+        done
+    }
+
+    /// Runs tear-downs of the user or the run, with everything that was set up.
+    pub async fn depart(&mut self, teardowns: &[usize], done: Done) -> Done {
+        let thread = Rc::clone(&self.thread);
+        (0..self.held.len()).for_each(|position| self.apply(position));
+        let done = self
+            .tear_down(teardowns.iter().map(|index| &thread.program.teardowns[*index]), done)
+            .await;
+        self.client.end_visit();
+        done
+    }
+
+    /// Passes through a case's `set` lines and shared set-ups, up to its first condition or loop.
+    pub async fn rehearse(&mut self, case: &Case) -> Done {
+        let thread = Rc::clone(&self.thread);
+        for op in case
+            .body
+            .iter()
+            .take_while(|op| !matches!(op.action, Action::Unless(..) | Action::Loop(_)))
+        {
+            match &op.action {
+                // One that depends on a step has no value, which matters only if a set-up reads it.
+                Action::Set(slot, value) => {
+                    self.scope.variables[*slot] = value.value(&self.scope, &mut self.random).ok()
+                }
+                Action::Setup(index) if thread.program.setups[*index].shared.is_some() => {
+                    self.set_up(op, *index).await?
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

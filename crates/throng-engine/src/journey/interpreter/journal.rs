@@ -1,0 +1,88 @@
+//!
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use throng_message::{Exchange, Masker};
+use throng_model::{Captured, Failure, Source, Span, Trace};
+
+use crate::journey::eval::error::StepError;
+
+/// What a journal holds, masked and ready to be reported.
+#[derive(Default)]
+pub struct ClosedJournal {
+    pub failures: Vec<Failure>,
+    pub traces: Vec<Trace>,
+}
+
+/// One step as it went, with nothing masked.
+pub struct Played {
+    pub name: String,
+    pub source: Arc<Source>,
+    /// Of the whole step.
+    pub span: Span,
+    /// Redirects and challenges, and then the step's own reply.
+    pub exchanges: Vec<Exchange>,
+    pub captured: Vec<Captured>,
+    pub has_failed: bool,
+    pub is_over: bool,
+}
+
+/// What one functional test did. It is masked at its end, because a later capture can make an earlier reply secret.
+#[derive(Default)]
+pub struct Journal {
+    pub requests: u64,
+    /// Why the case could not be tried.
+    pub skipped: Option<String>,
+    pub last: Option<Exchange>,
+    /// Present where every step is wanted.
+    pub played: Option<Vec<Played>>,
+    /// That of the last step.
+    pub charset: Option<&'static encoding_rs::Encoding>,
+    pub failed_steps: Vec<FailedStep>,
+    /// With whether the step asked to be shown.
+    pub exchanges: Vec<(Exchange, bool)>,
+    pub secrets: BTreeSet<String>,
+}
+
+impl Journal {
+    pub fn new(keeps_steps: bool) -> Box<Self> {
+        Box::new(Self { played: keeps_steps.then(Vec::new), ..Self::default() })
+    }
+
+    pub fn first_error_kind(&self) -> Option<String> {
+        Some(self.failed_steps.first()?.step_errors.first()?.kind.to_string())
+    }
+}
+
+pub struct FailedStep {
+    pub step: String,
+    pub source: Arc<Source>,
+    pub step_errors: Vec<StepError>,
+    pub exchange: Option<Exchange>,
+}
+
+impl FailedStep {
+    /// The exchange is shown once, with the last failure in it.
+    pub fn explain(self, masker: &Masker) -> impl Iterator<Item = Failure> + use<> {
+        let mut masker = masker.clone();
+        if let Some(Exchange { request, response, .. }) = &self.exchange {
+            masker.learn(&request.headers, &String::from_utf8_lossy(&request.body));
+            if let Ok(response) = response {
+                let body = response.content(1 << 20).unwrap_or_default();
+                masker.learn(&response.headers, &String::from_utf8_lossy(&body));
+            }
+        }
+        let count = self.step_errors.len();
+        self.step_errors.into_iter().enumerate().map(move |(index, step_error)| Failure {
+            step: self.step.clone(),
+            diagnostic: step_error.explain(&self.source, &masker),
+            kind: step_error.kind.into(),
+            trace: self
+                .exchange
+                .as_ref()
+                .filter(|_| index + 1 == count)
+                .map(|exchange| Trace::of(exchange, &masker)),
+        })
+    }
+}

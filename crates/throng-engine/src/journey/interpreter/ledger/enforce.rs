@@ -1,0 +1,277 @@
+//! A user's steps against the ledger: the check before one is sent, and the entry after its reply.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use throng_message::{Exchange, Request, is_soap_fault};
+use throng_model::Effect;
+use throng_wire::Transport;
+use url::Position;
+
+use crate::journey::eval::Value;
+use crate::journey::eval::context::Secrecy;
+use crate::journey::eval::error::StepError;
+use crate::journey::interpreter::ledger::counts::Write;
+use crate::journey::interpreter::ledger::planned::host_of;
+use crate::journey::interpreter::ledger::records::UserLedger;
+use crate::journey::interpreter::user::{Done, Halt, Phase, VirtualUser};
+use crate::journey::program::Op;
+use crate::journey::program::ledger::{Record, RecordId, Records};
+use crate::journey::program::lock::lock;
+use crate::journey::program::ownership::{Claim, RecordSlots, StepWrites};
+use crate::journey::program::step::Step;
+
+const CLEAN_UP_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const NOT_OWNED: &str = "not created by this run";
+const LONGEST_LABEL: usize = 100;
+const MOST_DECOMPRESSED: u64 = 1 << 24;
+
+/// How the server answered a request that may change data.
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Accepted(u16),
+    Refused(u16),
+    Missing,
+    NeverSent,
+}
+
+impl Answer {
+    fn of(exchange: &Exchange) -> Self {
+        let response = match &exchange.response {
+            Ok(response) => response,
+            Err(_) if exchange.timings.bytes_sent == 0 => return Self::NeverSent,
+            Err(_) => return Self::Missing,
+        };
+        let is_fault = || {
+            response.headers.get("Content-Type").is_some_and(|kind| kind.contains("xml"))
+                && response
+                    .content(MOST_DECOMPRESSED)
+                    .is_ok_and(|body| is_soap_fault(&response.headers, &body))
+        };
+        if response.status >= 400 || is_fault() {
+            Self::Refused(response.status)
+        } else {
+            Self::Accepted(response.status)
+        }
+    }
+}
+
+/// The pauses before each further try of a tear-down's step. Only a delete is tried again.
+pub fn clean_up_pauses(step: &Step) -> &'static [Duration] {
+    let mut claims = step.writes.iter().flat_map(|writes| &writes.claims);
+    if claims.any(|claim| matches!(claim, Claim::Deletes(_))) { &CLEAN_UP_PAUSES } else { &[] }
+}
+
+/// Whether the server refused for a reason that may pass.
+pub fn is_busy(exchange: &Exchange) -> bool {
+    matches!(Answer::of(exchange), Answer::Refused(429 | 500..))
+}
+
+/// A write that has ended.
+struct Ended<'a> {
+    step: &'a Step,
+    host: Arc<str>,
+    answer: Answer,
+    /// The reply passed the step's checks.
+    passed: bool,
+}
+
+impl<T: Transport> VirtualUser<T> {
+    /// Whether the step may be sent. One that only cleans up is passed over if its record is not
+    /// in the ledger, and any other fails.
+    pub fn owns_records_of(&mut self, op: &Op, step: &Step) -> Result<bool, Halt> {
+        let claims = step.writes.iter().flat_map(|writes| &writes.claims);
+        let Some(foreign) = claims.filter_map(Claim::required).find(|record| !self.owns(record))
+        else {
+            return Ok(true);
+        };
+        if step.is_optional() || matches!(self.phase, Phase::Teardown { .. }) {
+            return Ok(false);
+        }
+        let message = format!(
+            "the step was not sent, because this run did not create that {}, or has deleted it",
+            foreign.kind
+        );
+        let error = StepError::new(NOT_OWNED, &foreign.span, message)
+            .help("to change a record that was there before, remove this line");
+        Err(self.fail_unsent(op, step, *error))
+    }
+
+    /// Empties the variables that the reply should fill with a new record's id, so that an older
+    /// value cannot pass for it. Returns those values.
+    pub fn take_captured_keys(&mut self, writes: &StepWrites) -> Vec<Option<Value>> {
+        writes.captured_keys.iter().map(|slot| self.scope.variables[*slot].take()).collect()
+    }
+
+    /// Counts a write and enters it in the ledger. `request` is the step's first, before redirects.
+    pub fn enter_write(
+        &mut self,
+        step: &Step,
+        request: &Request,
+        exchange: &Exchange,
+        passed: bool,
+        older_keys: Vec<Option<Value>>,
+    ) {
+        let Some(writes) = &step.writes else { return };
+        let url = &request.url;
+        let host = if url.username().is_empty() && url.password().is_none() {
+            self.thread.writes.host(&url[..Position::BeforePath])
+        } else {
+            self.thread.writes.host(&host_of(url))
+        };
+        let ended = Ended { step, host, answer: Answer::of(exchange), passed };
+        if writes.claims.is_empty() || !matches!(ended.answer, Answer::Accepted(_)) {
+            self.count_request(&ended, request, exchange);
+        }
+        writes.claims.iter().for_each(|claim| self.enter_claim(&ended, writes, claim));
+        for (slot, older) in writes.captured_keys.iter().zip(older_keys) {
+            let variable = &mut self.scope.variables[*slot];
+            *variable = variable.take().or(older);
+        }
+    }
+
+    /// Gives the latest record of this kind that has no id yet the one that the variables hold.
+    pub fn identify(&mut self, op: &Op, record: &RecordSlots) -> Done {
+        let unknown = RecordId { kind: Arc::clone(&record.kind), key: Vec::new() };
+        let id = self.id_of(record);
+        let label = self.label_of(record);
+        let found = id.and_then(|id| {
+            self.with_record(&unknown, |created| {
+                created.id = id;
+                created.label = label;
+            })
+        });
+        found.ok_or_else(|| {
+            let message = format!("no step before this created a {} without an id", record.kind);
+            self.fail_between_steps(op, *StepError::new(NOT_OWNED, &record.span, message))
+        })
+    }
+
+    /// Counts a request by its method and status, for lack of anything better.
+    fn count_request(&self, ended: &Ended, request: &Request, exchange: &Exchange) {
+        let effect = match (ended.answer, &*request.method) {
+            (Answer::NeverSent, _) => return,
+            (Answer::Missing, _) => Effect::Unanswered,
+            (Answer::Refused(_), _) => Effect::Refused,
+            (Answer::Accepted(201), _) => Effect::Created,
+            (Answer::Accepted(_), "PUT" | "PATCH") => Effect::Changed,
+            (Answer::Accepted(_), "DELETE") => Effect::Deleted,
+            (Answer::Accepted(_), _) => Effect::Sent,
+        };
+        let example = || {
+            let path = match effect {
+                Effect::Created => exchange.response.as_ref().ok()?.headers.get("Location")?,
+                Effect::Refused | Effect::Sent => return None,
+                _ => request.url.path(),
+            };
+            let path = path.split(['?', '#']).next()?;
+            Some(self.masker().start_of(path, LONGEST_LABEL).into_owned())
+        };
+        let step = ended.step.name;
+        let subject = &self.thread.program.names[step].0;
+        self.thread.writes.count(Write { step, host: &ended.host, effect, subject }, example);
+    }
+
+    fn enter_claim(&mut self, ended: &Ended, writes: &StepWrites, claim: &Claim) {
+        match (claim, ended.answer) {
+            (Claim::Creates { record, parent }, Answer::Accepted(_)) => {
+                // Only the checks can tell whether a value that we chose was stored.
+                let is_from_reply = record.slots.iter().any(|it| writes.captured_keys.contains(it));
+                if is_from_reply || ended.passed {
+                    self.count_record(ended, Effect::Created, record);
+                    self.add_record(ended, record, parent.as_ref());
+                } else {
+                    self.count_record(ended, Effect::Sent, record);
+                }
+            }
+            (Claim::Changes(record), Answer::Accepted(_)) => {
+                self.count_record(ended, Effect::Changed, record);
+            }
+            (Claim::Deletes(record), Answer::Accepted(_)) => {
+                self.count_record(ended, Effect::Deleted, record);
+                self.remove_record(record);
+            }
+            (Claim::Deletes(record), Answer::Refused(404 | 410)) => self.remove_record(record),
+            (Claim::Deletes(record), failed) => {
+                let failure = match failed {
+                    Answer::Refused(status @ 400..) => format!("status {status}"),
+                    Answer::Refused(_) => "SOAP Fault".into(),
+                    _ => "no answer".into(),
+                };
+                if let Some(id) = self.id_of(record) {
+                    self.with_record(&id, |record| record.delete_failure = Some(failure));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn count_record(&self, ended: &Ended, effect: Effect, record: &RecordSlots) {
+        let write =
+            Write { step: ended.step.name, host: &ended.host, effect, subject: &record.kind };
+        self.thread.writes.count(write, || self.label_of(record));
+    }
+
+    fn add_record(&mut self, ended: &Ended, slots: &RecordSlots, parent: Option<&RecordSlots>) {
+        let unknown = || RecordId { kind: Arc::clone(&slots.kind), key: Vec::new() };
+        let record = Record {
+            id: self.id_of(slots).unwrap_or_else(unknown),
+            parent: parent.and_then(|parent| self.id_of(parent)),
+            host: Arc::clone(&ended.host),
+            step: ended.step.name,
+            label: self.label_of(slots),
+            is_from_setup: matches!(self.phase, Phase::Setup { .. }),
+            delete_failure: None,
+        };
+        let oldest = if self.in_run_setup {
+            lock(&self.thread.writes.run.records).add(record)
+        } else {
+            self.own_records().add(record)
+        };
+        oldest.iter().for_each(|record| record.retire(&self.thread));
+    }
+
+    fn remove_record(&mut self, record: &RecordSlots) {
+        let Some(id) = self.id_of(record) else { return };
+        if self.own_records().find(&id).is_none() {
+            lock(&self.thread.writes.run.records).remove(&id);
+        }
+        self.own_records().remove(&id);
+    }
+
+    fn own_records(&mut self) -> &mut Records {
+        let new = || Box::new(UserLedger::new(Rc::clone(&self.thread)));
+        &mut self.ledger.get_or_insert_with(new).records
+    }
+
+    /// `None` if neither this user nor a set-up per run created the record.
+    fn with_record<R>(&mut self, id: &RecordId, work: impl FnOnce(&mut Record) -> R) -> Option<R> {
+        match self.own_records().find(id) {
+            Some(record) => Some(work(record)),
+            None => lock(&self.thread.writes.run.records).find(id).map(work),
+        }
+    }
+
+    fn owns(&mut self, record: &RecordSlots) -> bool {
+        self.id_of(record).is_some_and(|id| self.with_record(&id, |_| ()).is_some())
+    }
+
+    /// `None` if a part of the key has no value. An empty part would name the whole collection.
+    fn id_of(&self, record: &RecordSlots) -> Option<RecordId> {
+        let part = |slot: &usize| match self.scope.variables[*slot].as_ref()? {
+            Value::Null => None,
+            value => value.written().filter(|text| !text.is_empty()),
+        };
+        let key = record.slots.iter().map(part).collect::<Option<_>>()?;
+        Some(RecordId { kind: Arc::clone(&record.kind), key })
+    }
+
+    /// A key that is a secret, as that of an API token may be, is not shown.
+    fn label_of(&self, record: &RecordSlots) -> Option<String> {
+        let program = &self.thread.program;
+        let is_plain = record.slots.iter().all(|slot| program.secrecy[*slot] == Secrecy::None);
+        let id = self.id_of(record).filter(|id| is_plain && !id.key.is_empty())?;
+        Some(program.masker.start_of(&id.key.join("/"), LONGEST_LABEL).into_owned())
+    }
+}

@@ -1,0 +1,17 @@
+//! Runs a compiled program as one virtual user.
+//!
+//! `thread`, `journal` and `user` hold the state. Each other module adds the methods for one job to
+//! [`user::VirtualUser`].
+
+pub mod conformance;
+pub mod failures;
+pub mod hooks;
+pub mod journal;
+pub mod ledger;
+pub mod operations;
+pub mod output;
+pub mod playback;
+pub mod sending;
+pub mod thread;
+pub mod unused;
+pub mod user;

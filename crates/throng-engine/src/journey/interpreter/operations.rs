@@ -1,0 +1,265 @@
+//! The loop that runs a list of operations, in every mode.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use throng_message::{CookieJar, Timings};
+use throng_model::syntax::Order;
+use throng_wire::Transport;
+use throng_wire::runtime::sleep;
+
+use crate::journey::eval::error::{StepError, StepResult};
+use crate::journey::eval::{Scope, Value};
+use crate::journey::interpreter::thread::{Counted, ThreadState};
+use crate::journey::interpreter::user::{Done, Halt, Phase, VirtualUser};
+use crate::journey::program::{Action, Case, DataFeed, Items, Op};
+use crate::pacing::Sample;
+
+/// A loop that turns this often without sending anything will not end.
+const MOST_IDLE_TURNS: u32 = 1_000_000;
+const LONGEST_WAIT: Duration = Duration::from_secs(366 * 24 * 3600);
+
+enum Frame {
+    Group { name: usize, began: Instant, spent: Duration },
+    Loop { at: usize, next: u64, count: u64, items: Option<Arc<[Value]>> },
+}
+
+impl<T: Transport> VirtualUser<T> {
+    pub fn new(thread: Rc<ThreadState>, client: T, identity: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (thread.seed, identity).hash(&mut hasher);
+        Self {
+            scope: thread.program.scope.clone(),
+            thread,
+            client,
+            jar: CookieJar::default(),
+            session: None,
+            random: Rng::with_seed(hasher.finish()),
+            due: None,
+            owes_pause: false,
+            has_sent: false,
+            spent: Duration::ZERO,
+            idle_turns: 0,
+            phase: Phase::Main,
+            just_refreshed: false,
+            held: Vec::new(),
+            expires: None,
+            journal: None,
+            ledger: None,
+            in_run_setup: false,
+        }
+    }
+
+    /// One iteration, as a new visitor.
+    pub async fn visit(&mut self, case: &Case) -> Done {
+        self.scope.variables.clone_from(&self.thread.program.scope.variables);
+        self.session = None;
+        self.ledger.iter_mut().for_each(|ledger| ledger.start_iteration());
+        self.jar.clear();
+        self.jar.merge(&self.thread.cookies);
+        self.held.iter_mut().for_each(|held| held.in_use = false);
+        (self.has_sent, self.expires, self.idle_turns) = (false, None, 0);
+        let mut done = self.run(&case.body).await;
+        if !case.teardowns.iteration.is_empty() && (self.has_sent || done != Err(Halt::OutOfData)) {
+            done = Box::pin(self.tear_down(case.teardowns.iteration.iter(), done)).await;
+        }
+        self.keep_sessions();
+        self.client.end_visit();
+        done
+    }
+
+    pub async fn run(&mut self, routine: &[Op]) -> Done {
+        let mut next = 0;
+        let mut frames = Vec::new();
+        let mut result = Ok(());
+        while let Some(op) = routine.get(next) {
+            next += 1;
+            let done = match &op.action {
+                Action::Step(step) => self.step(op, step).await,
+                Action::Think(think) => {
+                    let time = think.draw(&mut self.random);
+                    self.owes_pause = false;
+                    self.pause(time).await
+                }
+                Action::Setup(index) => self.set_up(op, *index).await,
+                Action::Without(slot, fallback) => self.do_without(op, *slot, fallback.as_ref()),
+                Action::Identify(record) => self.identify(op, record),
+                Action::Skip(reason) => Err(self.skip(op, reason.clone())),
+                _ => self.compute(routine, &mut next, &mut frames),
+            };
+            if done == Err(Halt::Failed) {
+                result = done;
+                let goes_on =
+                    self.thread.continue_on_error && !matches!(self.phase, Phase::Setup { .. });
+                if matches!(op.action, Action::Step(_))
+                    && (goes_on || matches!(self.phase, Phase::Teardown { .. }))
+                {
+                    continue;
+                }
+                frames.iter().for_each(|frame| self.end_group(frame, Some("a step failed")));
+            }
+            done?;
+        }
+        result
+    }
+
+    /// A tear-down waits out its pauses even when the run is over.
+    pub async fn pause(&mut self, time: Duration) -> Done {
+        let time = time.min(LONGEST_WAIT);
+        self.due = self.due.map(|due| due + time);
+        match self.thread.worker.as_ref().filter(|_| !matches!(self.phase, Phase::Teardown { .. }))
+        {
+            Some(worker) => worker.pause(time).await.then_some(()).ok_or(Halt::Stopped),
+            None => {
+                sleep(time).await;
+                Ok(())
+            }
+        }
+    }
+
+    /// Runs the operation before `next`, which is one that waits for nothing.
+    fn compute(&mut self, routine: &[Op], next: &mut usize, frames: &mut Vec<Frame>) -> Done {
+        let op = &routine[*next - 1];
+        if let Action::Data(feed, order) = &op.action {
+            return self.take_row(op, feed, *order);
+        }
+        self.try_compute(routine, next, frames)
+            .map_err(|step_error| self.fail_between_steps(op, *step_error))
+    }
+
+    fn try_compute(
+        &mut self,
+        routine: &[Op],
+        next: &mut usize,
+        frames: &mut Vec<Frame>,
+    ) -> StepResult<()> {
+        let op = &routine[*next - 1];
+        let scope = &mut self.scope;
+        let random = &mut self.random;
+        match &op.action {
+            Action::Set(slot, value) => {
+                scope.variables[*slot] = Some(value.value(scope, random)?);
+                self.note_secrets([*slot]);
+            }
+            Action::Assign(slot, value) => scope.variables[*slot] = Some(value.clone()),
+            Action::RefreshAfter(seconds) => {
+                let time = Duration::from_secs_f64(
+                    seconds.amount(scope, random)?.min(LONGEST_WAIT.as_secs_f64()),
+                );
+                self.expires = Some(Instant::now() + time);
+            }
+            Action::ClearCookies => self.jar.clear(),
+            Action::SetCookie(cookie) => self.jar.merge(cookie),
+            Action::Unless(condition, target) if !condition.condition(scope, random)? => {
+                *next = *target
+            }
+            Action::Jump(_) if self.idle_turns == MOST_IDLE_TURNS => {
+                return Err(StepError::new(
+                    "endless loop",
+                    &op.span,
+                    "this loop turned a million times and sent nothing",
+                ));
+            }
+            Action::Jump(target) => (*next, self.idle_turns) = (*target, self.idle_turns + 1),
+            Action::Loop(items) => frames.push(start_loop(items, *next - 1, scope, random)?),
+            Action::Next(_) if self.next_item(routine, frames.last_mut()) => {}
+            Action::Next(exit) => {
+                frames.pop();
+                *next = *exit;
+            }
+            Action::Group(name) => {
+                frames.push(Frame::Group { name: *name, began: Instant::now(), spent: self.spent })
+            }
+            Action::EndGroup => frames.pop().iter().for_each(|frame| self.end_group(frame, None)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn next_item(&mut self, routine: &[Op], frame: Option<&mut Frame>) -> bool {
+        let Some(Frame::Loop { at, next, count, items }) = frame else { return false };
+        if next == count {
+            return false;
+        }
+        match (&routine[*at].action, items) {
+            (Action::Loop(Items::List(_, slot)), Some(items)) => {
+                self.scope.variables[*slot] = Some(items[*next as usize].clone());
+                self.note_secrets([*slot]);
+            }
+            (Action::Loop(Items::Rows(feed)), _) => self.load_row(feed, *next),
+            _ => {}
+        }
+        *next += 1;
+        true
+    }
+
+    /// A group's time is the sum of its steps' latencies, so think time is left out.
+    fn end_group(&self, frame: &Frame, error: Option<&str>) {
+        if let Frame::Group { name, began, spent } = *frame
+            && (self.spent > spent || error.is_some())
+        {
+            let timings =
+                Timings { ended: began + (self.spent - spent), ..Timings::starting(began) };
+            self.thread.record(name, Counted::Step, &Sample { error, ..Sample::timed(&timings) });
+        }
+    }
+
+    fn take_row(&mut self, op: &Op, feed: &DataFeed, order: Order) -> Done {
+        // A user who logs in again is still the same user.
+        if self.phase == (Phase::Setup { again: true }) {
+            return Ok(());
+        }
+        let rows = feed.data.table.rows();
+        let taken = || self.thread.share.nth(feed.taken(order).fetch_add(1, Ordering::Relaxed));
+        let row = match order {
+            Order::Random => self.random.u64(..rows),
+            Order::InOrder => taken() % rows,
+            Order::Unique => taken(),
+        };
+        if row < rows {
+            self.load_row(feed, row);
+            return Ok(());
+        }
+        feed.data.ran_out.store(true, Ordering::Relaxed);
+        let step_error = || {
+            StepError::new(
+                "out of data",
+                &op.span,
+                format!("all rows of {} are used", feed.data.name),
+            )
+        };
+        Err(if self.journal.is_some() {
+            self.fail_between_steps(op, *step_error())
+        } else {
+            Halt::OutOfData
+        })
+    }
+
+    fn load_row(&mut self, feed: &DataFeed, row: u64) {
+        feed.slots
+            .iter()
+            .zip(crate::journey::eval::cells::values(&feed.data.table, row))
+            .for_each(|(slot, value)| self.scope.variables[*slot] = value);
+        self.note_secrets(feed.slots.iter().copied());
+    }
+}
+
+fn start_loop(items: &Items, at: usize, scope: &Scope, random: &mut Rng) -> StepResult<Frame> {
+    let (count, items) = match items {
+        Items::Times(times) => (times.amount(scope, random)? as u64, None),
+        Items::Rows(feed) => (feed.data.table.rows(), None),
+        Items::List(list, _) => {
+            let items = match list.value(scope, random)? {
+                Value::List(items) => items,
+                // A JSONPath with one match gives that value, not a list of one.
+                single => [single].into(),
+            };
+            (items.len() as u64, Some(items))
+        }
+    };
+    Ok(Frame::Loop { at, next: 0, count, items })
+}

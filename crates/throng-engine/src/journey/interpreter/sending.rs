@@ -1,0 +1,410 @@
+//! Running one step: options, repeats and retries, redirects and challenges, and the verdict.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use throng_message::{Exchange, Headers, Protocol, Request, Timings, Version, is_soap_fault};
+use throng_model::Span;
+use throng_wire::Transport;
+use throng_wire::runtime::recently;
+use url::Url;
+
+use crate::journey::eval::Reply;
+use crate::journey::eval::error::{StepError, StepResult, UNDEFINED};
+use crate::journey::interpreter::ledger::enforce::{clean_up_pauses, is_busy};
+use crate::journey::interpreter::thread::Counted;
+use crate::journey::interpreter::user::{Done, Halt, Phase, StepAttempt, VirtualUser};
+use crate::journey::program::Op;
+use crate::journey::program::step::Step;
+use crate::journey::request::{Settings, answer_digest, redirect_target, redirected, sign_for_aws};
+use crate::pacing::Sample;
+
+/// What came before a step's last exchange.
+#[derive(Default)]
+struct RedirectChain {
+    began: Option<Instant>,
+    first_request: Option<Arc<Request>>,
+    redirects: Vec<Arc<Url>>,
+    /// Why the exchange could not be followed up.
+    step_error: Option<Box<StepError>>,
+}
+
+// Whatever is rare is boxed, so that it takes no room in the future that every user holds.
+impl<T: Transport> VirtualUser<T> {
+    pub async fn step(&mut self, op: &Op, step: &Step) -> Done {
+        if let Some(think) = self
+            .thread
+            .think
+            .filter(|_| self.owes_pause && !matches!(self.phase, Phase::Teardown { .. }))
+        {
+            let time = think.draw(&mut self.random);
+            self.owes_pause = false;
+            self.pause(time).await?;
+        }
+        self.go_on()?;
+        if !step.is_plain || self.expires.is_some() {
+            return Box::pin(self.step_with_refresh(op, step)).await;
+        }
+        match self.attempt(StepAttempt { op, step, settings: &step.settings, is_last: true }).await
+        {
+            Err(Halt::Expired(status)) => Box::pin(self.refresh_and_repeat(op, step, status)).await,
+            done => done,
+        }
+    }
+
+    fn go_on(&self) -> Done {
+        let stops =
+            self.has_sent && self.thread.is_over() && !matches!(self.phase, Phase::Teardown { .. });
+        if stops { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    async fn step_with_refresh(&mut self, op: &Op, step: &Step) -> Done {
+        if self.expires.is_some_and(|expires| recently() >= expires) && self.phase.may_refresh() {
+            self.refresh(op, None).await?;
+        }
+        match self.repeat(op, step).await {
+            Err(Halt::Expired(status)) => self.refresh_and_repeat(op, step, status).await,
+            done => done,
+        }
+    }
+
+    async fn refresh_and_repeat(&mut self, op: &Op, step: &Step, status: u16) -> Done {
+        self.refresh(op, Some(status)).await?;
+        self.just_refreshed = true;
+        let done = self.repeat(op, step).await;
+        self.just_refreshed = false;
+        done
+    }
+
+    /// The options are read again each time, as in Hurl.
+    async fn repeat(&mut self, op: &Op, step: &Step) -> Done {
+        for turn in 0.. {
+            let varied =
+                self.vary(step).map_err(|step_error| self.fail_unsent(op, step, *step_error))?;
+            let settings = varied.as_ref().unwrap_or(&step.settings);
+            if settings.skip || turn >= settings.repeat {
+                break;
+            }
+            if !settings.options.delay.is_zero() {
+                self.pause(settings.options.delay).await?;
+            }
+            self.retry(op, step, settings).await?;
+            if turn + 1 >= settings.repeat {
+                break;
+            }
+            self.go_on()?;
+        }
+        Ok(())
+    }
+
+    async fn retry(&mut self, op: &Op, step: &Step, settings: &Settings) -> Done {
+        let mut retries = 0;
+        loop {
+            if !self.owns_records_of(op, step)? {
+                return Ok(());
+            }
+            let is_last = retries >= settings.options.retry;
+            match self.attempt(StepAttempt { op, step, settings, is_last }).await {
+                Err(Halt::Failed) if !is_last => {
+                    self.pause(settings.options.retry_interval).await?
+                }
+                done => return done,
+            }
+            retries += 1;
+        }
+    }
+
+    /// Sets the step's variables, and gives its settings if they depend on any.
+    fn vary(&mut self, step: &Step) -> StepResult<Option<Settings>> {
+        for (slot, value) in &step.assignments {
+            self.scope.variables[*slot] = Some(value.value(&self.scope)?.into_owned());
+            self.note_secrets([*slot]);
+        }
+        if step.is_sealed {
+            return Ok(None);
+        }
+        let mut settings = step.settings.clone();
+        step.choices.iter().try_for_each(|choice| settings.apply(choice, &self.scope))?;
+        settings.seal(&step.recipe)?;
+        Ok(Some(settings))
+    }
+
+    async fn attempt(&mut self, this: StepAttempt<'_>) -> Done {
+        if this.settings.converses() {
+            return Box::pin(self.converse(this)).await;
+        }
+        let request = match (self.request(this), &this.step.watch) {
+            (Ok(request), None) => request,
+            (Ok(request), Some(watch)) => self.in_session(watch, request),
+            (Err(step_error), _) if step_error.kind == UNDEFINED && this.step.is_optional() => {
+                return Ok(());
+            }
+            (Err(step_error), _) => return Err(self.fail_to_build(this, *step_error)),
+        };
+        let exchange = self.client.send(request, &this.settings.delivery).await;
+        if matches!(self.phase, Phase::Teardown { .. }) {
+            return Box::pin(self.conclude_clean_up(this, exchange)).await;
+        }
+        self.conclude(this, exchange, RedirectChain::default())
+    }
+
+    /// Sends a delete again while the server is too busy for it.
+    async fn conclude_clean_up(&mut self, this: StepAttempt<'_>, mut exchange: Exchange) -> Done {
+        for pause in clean_up_pauses(this.step) {
+            if !is_busy(&exchange) {
+                break;
+            }
+            let request = Arc::clone(&exchange.request);
+            self.thread.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
+            self.note_exchange(this, exchange);
+            self.pause(*pause).await?;
+            exchange = self.client.send(request, &this.settings.delivery).await;
+        }
+        self.conclude(this, exchange, RedirectChain::default())
+    }
+
+    fn fail_to_build(&mut self, this: StepAttempt, step_error: StepError) -> Halt {
+        if this.is_last { self.fail_unsent(this.op, this.step, step_error) } else { Halt::Failed }
+    }
+
+    fn request(&self, this: StepAttempt) -> StepResult<Arc<Request>> {
+        let Some(prebuilt) = &this.step.prebuilt else {
+            return Ok(Arc::new(
+                self.with_cookies(this.step.recipe.build(this.settings, &self.scope)?.0, this),
+            ));
+        };
+        Ok(match self.cookies_for(&prebuilt.url, this) {
+            None => Arc::clone(prebuilt),
+            Some(cookies) => {
+                let mut headers =
+                    Headers::with_capacity(prebuilt.headers.as_wire().len() + cookies.len() + 16);
+                headers.append(&prebuilt.headers);
+                add_cookies(&mut headers, cookies);
+                let Request { method, url, raw_target, body, .. } = &**prebuilt;
+                let method = method.clone();
+                let raw_target = raw_target.clone();
+                Arc::new(Request {
+                    method,
+                    url: Arc::clone(url),
+                    raw_target,
+                    headers,
+                    body: body.clone(),
+                })
+            }
+        })
+    }
+
+    fn cookies_for(&self, url: &Url, this: StepAttempt) -> Option<String> {
+        let is_barred = || {
+            this.settings.options.no_headers.iter().any(|name| name.eq_ignore_ascii_case("Cookie"))
+        };
+        if self.jar.is_empty() || Protocol::Socket.serves(url) || is_barred() {
+            None
+        } else {
+            self.jar.header_for(url)
+        }
+    }
+
+    fn with_cookies(&self, mut request: Request, this: StepAttempt) -> Request {
+        if let Some(cookies) = self.cookies_for(&request.url, this) {
+            add_cookies(&mut request.headers, cookies);
+        }
+        request
+    }
+
+    /// Follows redirects and answers challenges.
+    async fn converse(&mut self, this: StepAttempt<'_>) -> Done {
+        let options = &this.settings.options;
+        let span = &this.step.recipe.span;
+        let built = this.step.recipe.build(this.settings, &self.scope);
+        let (mut request, mut user) =
+            built.map_err(|step_error| self.fail_to_build(this, *step_error))?;
+        let home = request.url.origin();
+        let mut trail = RedirectChain::default();
+        let mut answer = None;
+        loop {
+            let is_answer = answer.is_some();
+            let mut sent =
+                self.with_cookies(answer.take().unwrap_or_else(|| request.clone()), this);
+            if let Some((provider, user)) = options.aws_sigv4.as_ref().zip(user.as_ref())
+                && sign_for_aws(&mut sent, provider, user, jiff::Timestamp::now()).is_none()
+            {
+                let message =
+                    "aws-sigv4 takes PROVIDER:PROVIDER:REGION:SERVICE, and a user KEY:SECRET";
+                return Err(
+                    self.fail_to_build(this, *StepError::new("invalid option", span, message))
+                );
+            }
+            let exchange = self.client.send(Arc::new(sent), &this.settings.delivery).await;
+            let Ok(response) = &exchange.response else {
+                return self.conclude(this, exchange, trail);
+            };
+            if let Some(user) =
+                user.as_ref().filter(|_| options.digest && response.status == 401 && !is_answer)
+            {
+                answer = answer_digest(&request, &response.headers, user);
+            }
+            if answer.is_none() {
+                let follows = options.location || options.location_trusted;
+                let target =
+                    if follows { redirect_target(&request.url, response, span) } else { Ok(None) };
+                let Some(next) = target.transpose() else {
+                    return self.conclude(this, exchange, trail);
+                };
+                let next = next.and_then(|to| {
+                    within_limit(trail.redirects.len(), options.max_redirects, span)?;
+                    let is_trusted = options.location_trusted || to.origin() == home;
+                    user.take_if(|_| !is_trusted);
+                    let secrets = (!is_trusted).then(|| self.masker());
+                    redirected(&request, response.status, to, secrets.as_ref(), span)
+                });
+                match next {
+                    Ok(next) => request = next,
+                    Err(step_error) => {
+                        return self.conclude(
+                            this,
+                            exchange,
+                            RedirectChain { step_error: Some(step_error), ..trail },
+                        );
+                    }
+                }
+                trail.redirects.push(Arc::clone(&request.url));
+            }
+            self.jar.store(&exchange.request.url, &response.headers);
+            self.thread.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
+            trail.began.get_or_insert(exchange.timings.started);
+            trail.first_request.get_or_insert_with(|| Arc::clone(&exchange.request));
+            self.note_exchange(this, exchange);
+        }
+    }
+
+    fn conclude(
+        &mut self,
+        this: StepAttempt,
+        exchange: Exchange,
+        mut trail: RedirectChain,
+    ) -> Done {
+        let began = trail.began.unwrap_or(exchange.timings.started);
+        let due = self.due.take().unwrap_or(began);
+        (self.has_sent, self.owes_pause, self.idle_turns) = (true, true, 0);
+        self.spent += exchange.timings.ended.saturating_duration_since(due);
+        let mut step_errors = Vec::from_iter(trail.step_error.take().map(|step_error| *step_error));
+        let older_keys = this.step.writes.as_ref().map(|writes| self.take_captured_keys(writes));
+        let expired = self.judge(this, &exchange, (began, &trail.redirects), &mut step_errors);
+        if let Some(older_keys) = older_keys {
+            let request = trail.first_request.as_ref().unwrap_or(&exchange.request);
+            self.enter_write(this.step, request, &exchange, step_errors.is_empty(), older_keys);
+        }
+        if let Some(watch) = &this.step.watch {
+            self.conform(this, watch, &exchange, &mut step_errors);
+        }
+        let counts = !step_errors.is_empty() && this.is_last && expired.is_none();
+        let mut sample = Sample { due: Some(due), ..Sample::of(&exchange) };
+        if counts {
+            sample.error = Some(&step_errors[0].kind);
+        } else {
+            sample.fault.take_if(|fault| !fault.is_ours());
+        }
+        let is_first = self.thread.record(this.step.name, Counted::Step, &sample);
+        let done = expired
+            .map_or(if step_errors.is_empty() { Ok(()) } else { Err(Halt::Failed) }, |status| {
+                Err(Halt::Expired(status))
+            });
+        if counts {
+            self.fail(this.op, Some(this.step.name), step_errors, Some(&exchange), is_first);
+        }
+        self.note_exchange(this, exchange);
+        self.end_played(this, done.is_err());
+        done
+    }
+
+    /// Returns the status, if it asks for a refresh.
+    fn judge(
+        &mut self,
+        this: StepAttempt,
+        exchange: &Exchange,
+        trail: (Instant, &[Arc<Url>]),
+        step_errors: &mut Vec<StepError>,
+    ) -> Option<u16> {
+        let StepAttempt { step, settings, .. } = this;
+        let span = &step.recipe.span;
+        let response = exchange
+            .response
+            .as_ref()
+            .map_err(|fault| step_errors.push(*StepError::of_fault(fault, span)))
+            .ok()?;
+        self.jar.store(&exchange.request.url, &response.headers);
+        let document = OnceCell::new();
+        let reply = Reply {
+            response,
+            url: &exchange.request.url,
+            redirects: trail.1,
+            duration: Timings { started: trail.0, ..exchange.timings }.total(),
+            max_body: settings.delivery.max_body,
+            charset: step.charset,
+            content: OnceCell::new(),
+            trees: crate::journey::eval::Trees::new(&document),
+        };
+        let status = response.status;
+        let is_expected = step.checks.allows(response.status);
+        if self.thread.strict && step_errors.is_empty() && response.version != Version::Socket {
+            let body = || {
+                if settings.delivery.keep_body {
+                    reply.content(span).unwrap_or_default()
+                } else {
+                    &response.body
+                }
+            };
+            if status >= 400 && !is_expected {
+                step_errors.push(*step.checks.wrong_status(status, span));
+            } else if status < 400
+                && !step.checks.judges_faults
+                && is_soap_fault(&response.headers, body())
+            {
+                step_errors.push(
+                    *StepError::new("SOAP Fault", span, "the reply is a SOAP Fault").in_check(),
+                );
+            }
+        }
+        if step_errors.is_empty() {
+            self.scope.json_lists = settings.json_lists;
+            step.checks.judge(&reply, &mut self.scope, step_errors);
+            self.scope.json_lists = false;
+            self.note_secrets(step.checks.slots());
+        }
+        if let Some(name) = settings
+            .output
+            .as_ref()
+            .filter(|_| step_errors.is_empty() || settings.output_on_failure)
+        {
+            step_errors.extend(
+                reply
+                    .content(span)
+                    .and_then(|body| self.output(this.op, name, body))
+                    .err()
+                    .map(|step_error| *step_error),
+            );
+        }
+        Some(status).filter(|status| {
+            (!is_expected || !step_errors.is_empty()) && self.refreshes_on(*status)
+        })
+    }
+}
+
+fn within_limit(redirects: usize, most: u64, span: &Span) -> StepResult<()> {
+    let step_error = || {
+        StepError::new("too many redirects", span, format!("there were more than {most} redirects"))
+    };
+    if (redirects as u64) < most { Ok(()) } else { Err(step_error()) }
+}
+
+/// One header holds the jar's cookies and the step's own.
+fn add_cookies(headers: &mut Headers, mut cookies: String) {
+    if headers.contains("Cookie") {
+        cookies.extend(headers.all("Cookie").flat_map(|own| ["; ", own]));
+        headers.remove("Cookie");
+    }
+    // A jar holds only what came in a header.
+    let _ = headers.push("Cookie", &cookies);
+}

@@ -1,0 +1,92 @@
+//! One virtual user's state. The other files of the interpreter each add methods to it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use throng_message::CookieJar;
+
+use crate::journey::eval::Scope;
+use crate::journey::interpreter::journal::Journal;
+use crate::journey::interpreter::ledger::records::UserLedger;
+use crate::journey::interpreter::thread::ThreadState;
+use crate::journey::program::Op;
+use crate::journey::program::setup::SetupResult;
+use crate::journey::program::step::Step;
+use crate::journey::request::Settings;
+
+/// Why a list of operations was not run to its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Halt {
+    /// The failure has been recorded.
+    Failed,
+    Stopped,
+    OutOfData,
+    /// This status asks for a set-up to be run again.
+    Expired(u16),
+}
+
+pub type Done = Result<(), Halt>;
+
+/// One user of a scenario, with its variables, cookies and transport.
+pub struct VirtualUser<T> {
+    pub thread: Rc<ThreadState>,
+    pub client: T,
+    pub scope: Scope,
+    pub jar: CookieJar,
+    /// The cookies or SOAP headers by which the server knows this visit.
+    pub session: Option<Box<str>>,
+    pub random: Rng,
+    /// When the next request should have been sent.
+    pub due: Option<Instant>,
+    /// The plan's think time is still to be spent.
+    pub owes_pause: bool,
+    /// In this iteration.
+    pub has_sent: bool,
+    /// The latencies of all steps so far, of which a group's time is a stretch.
+    pub spent: Duration,
+    pub idle_turns: u32,
+    pub phase: Phase,
+    /// The step under way is being sent again after a refresh.
+    pub just_refreshed: bool,
+    pub held: Vec<ActiveSetup>,
+    /// When the first set-up in use expires.
+    pub expires: Option<Instant>,
+    /// Present where every failure is wanted, and not only the first of its kind.
+    pub journal: Option<Box<Journal>>,
+    /// Present once the user has created a record.
+    pub ledger: Option<Box<UserLedger>>,
+    /// The user is running a set-up for all users.
+    pub in_run_setup: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Main,
+    Setup { again: bool },
+    Teardown { after_failure: bool },
+}
+
+impl Phase {
+    pub fn may_refresh(self) -> bool {
+        !matches!(self, Self::Setup { .. })
+    }
+}
+
+pub struct ActiveSetup {
+    pub setup: usize,
+    pub prepared: Arc<SetupResult>,
+    /// This iteration has passed the set-up.
+    pub in_use: bool,
+}
+
+/// One try of a step.
+#[derive(Clone, Copy)]
+pub struct StepAttempt<'a> {
+    pub op: &'a Op,
+    pub step: &'a Step,
+    pub settings: &'a Settings,
+    /// A failure counts only if no retry follows.
+    pub is_last: bool,
+}

@@ -1,0 +1,213 @@
+//! Scenarios under load.
+
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use throng_model::{
+    Control, Diagnostic, Event, Exit, Failure, Finding, Load, Plan, RunProblem, Severity,
+};
+use throng_wire::Transport;
+use throng_wire::runtime::block_on;
+
+use crate::journey::interpreter::thread::ThreadState;
+use crate::journey::interpreter::user::{Done, Halt, VirtualUser};
+use crate::journey::program::lock::lock;
+use crate::journey::program::run_state::RunState;
+use crate::journey::program::{Action, Case, Program};
+use crate::pacing::{Flow, Turn, User, drive, on_threads, thread_count};
+
+/// 2^64 divided by the golden ratio. Its multiples spread evenly, so weights hold over any stretch of iterations.
+const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+pub fn run<T: Transport + 'static>(
+    plan: &Plan,
+    control: &Control,
+    shared: &RunState,
+    program: Arc<Program>,
+    compile: impl Fn() -> Result<Program, Diagnostic>,
+    connect: &(impl Fn() -> T + Sync),
+) -> Result<(), Diagnostic> {
+    program.problems.first().cloned().map_or(Ok(()), Err)?;
+    let mix = Mix::of(&program)?;
+    let threads = thread_count(plan);
+    let programs = (1..threads).map(|_| compile().map(Arc::new)).chain([Ok(Arc::clone(&program))]);
+    let programs = Mutex::new(programs.collect::<Result<Vec<_>, _>>()?);
+    let cases: Vec<_> = program.cases.iter().filter(|case| case.listing.weight > 0.0).collect();
+    let prepared = set_up_run(plan, &program, &cases, connect);
+    let loaded = prepared.is_empty().then(|| {
+        on_threads(plan, control, threads, async |worker| {
+            let program = lock(&programs).pop().expect("one was compiled for each thread");
+            let thread = ThreadState::new(program, plan, Some(Rc::clone(&worker)));
+            let mix = Rc::new(mix.clone());
+            let is_closed = plan.pace.load == Load::Users;
+            let user = |number| LoadUser {
+                user: VirtualUser::new(Rc::clone(&thread), connect(), number),
+                mix: Rc::clone(&mix),
+                is_closed,
+                teardowns: Vec::new(),
+                last: Ok(()),
+            };
+            drive(&worker, &plan.pace, user).await;
+            Ok(())
+        })
+    });
+    for failure in tear_down_run(plan, &program, &cases, prepared.is_empty(), connect) {
+        let message = format!("the run's tear-down failed: {}", failure.diagnostic);
+        control.emit(Event::Found(Finding::new(
+            "teardown-failed",
+            Severity::Error,
+            &failure.step,
+            message,
+        )));
+    }
+    warn_of_used_up_data(shared, control);
+    loaded.unwrap_or_else(|| {
+        let Failure { diagnostic, .. } = prepared.into_iter().next().expect("there was a failure");
+        let message =
+            format!("the run's set-up failed, so no load was sent: {}", diagnostic.message);
+        Err(Diagnostic { exit: Exit::Incomplete, message, ..diagnostic })
+    })
+}
+
+/// Before the clock starts, so that it is neither timed nor counted.
+fn set_up_run<T: Transport>(
+    plan: &Plan,
+    program: &Arc<Program>,
+    cases: &[&Case],
+    connect: &impl Fn() -> T,
+) -> Vec<Failure> {
+    let is_shared = |action: &Action| matches!(action, Action::Setup(index) if program.setups[*index].shared.is_some());
+    let mut with_setup =
+        cases.iter().filter(|case| case.body.iter().any(|op| is_shared(&op.action)));
+    let failures = |case: &&Case| {
+        block_on(untimed(plan, program, connect(), async |user| user.rehearse(case).await))
+    };
+    with_setup
+        .find_map(|case| Some(failures(case)).filter(|failures| !failures.is_empty()))
+        .unwrap_or_default()
+}
+
+/// Runs each tear-down of the run that these cases have, once.
+pub fn tear_down_run<T: Transport>(
+    plan: &Plan,
+    program: &Arc<Program>,
+    cases: &[&Case],
+    went_well: bool,
+    connect: &impl Fn() -> T,
+) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    let mut finished = Vec::new();
+    for case in cases {
+        let own: Vec<_> =
+            case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
+        if !own.is_empty() {
+            failures.extend(block_on(untimed(plan, program, connect(), async |user| {
+                let rehearsed =
+                    user.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
+                // A set-up's failure has been told already.
+                user.journal = Some(Box::default());
+                user.depart(&own, rehearsed).await
+            })));
+        }
+        finished.extend(own);
+    }
+    failures
+}
+
+/// Work outside the timed part of a run, by a user of its own.
+async fn untimed<T: Transport>(
+    plan: &Plan,
+    program: &Arc<Program>,
+    transport: T,
+    work: impl AsyncFnOnce(&mut VirtualUser<T>) -> Done,
+) -> Vec<Failure> {
+    let mut user =
+        VirtualUser::new(ThreadState::new(Arc::clone(program), plan, None), transport, "aside");
+    user.journal = Some(Box::default());
+    // Its failures are in the journal.
+    let _ = work(&mut user).await;
+    user.close_journal().failures
+}
+
+fn warn_of_used_up_data(shared: &RunState, control: &Control) {
+    for data in shared.all_data().iter().filter(|data| data.ran_out.load(Ordering::Relaxed)) {
+        let message = format!(
+            "users stopped because all {} rows of {} were used",
+            data.table.rows(),
+            data.name
+        );
+        control.emit(Event::Problem(RunProblem {
+            rule: "out-of-data".into(),
+            message,
+            incomplete: false,
+        }));
+    }
+}
+
+/// Where each case's part of the range of `u64` ends, and the case's index.
+#[derive(Clone)]
+struct Mix(Vec<(u64, usize)>);
+
+impl Mix {
+    fn of(program: &Program) -> Result<Self, Diagnostic> {
+        let takes_part =
+            |(_, case): &(usize, &Case)| case.listing.weight > 0.0 && !case.body.is_empty();
+        let cases: Vec<_> = program.cases.iter().enumerate().filter(takes_part).collect();
+        if cases.is_empty() {
+            return Err(Diagnostic::new(
+                Exit::Incomplete,
+                "there is nothing to send: no case has a step and a weight",
+            ));
+        }
+        let total = cases.iter().map(|(_, case)| case.listing.weight).sum::<f64>();
+        let mut sum = 0.0;
+        let end = |(index, case): (usize, &Case)| {
+            sum += case.listing.weight;
+            ((sum / total * u64::MAX as f64) as u64, index)
+        };
+        Ok(Self(cases.into_iter().map(end).collect()))
+    }
+
+    fn pick(&self, iteration: u64) -> usize {
+        let point = iteration.wrapping_mul(GOLDEN_STEP);
+        self.0[self.0.partition_point(|(end, _)| *end < point).min(self.0.len() - 1)].1
+    }
+}
+
+/// A user under load, who picks a case for each iteration.
+struct LoadUser<T> {
+    user: VirtualUser<T>,
+    mix: Rc<Mix>,
+    /// Think time also parts one iteration from the next. At a rate, the pace does that.
+    is_closed: bool,
+    teardowns: Vec<usize>,
+    last: Done,
+}
+
+impl<T: Transport + 'static> User for LoadUser<T> {
+    async fn iterate(&mut self, turn: Turn) -> Flow {
+        let thread = Rc::clone(&self.user.thread);
+        let case = &thread.program.cases[self.mix.pick(turn.number)];
+        self.user.due = turn.due;
+        self.user.owes_pause &= self.is_closed;
+        self.last = self.user.visit(case).await;
+        for teardown in &case.teardowns.user {
+            if !self.teardowns.contains(teardown) {
+                self.teardowns.push(*teardown);
+            }
+        }
+        if matches!(self.last, Err(Halt::Stopped | Halt::OutOfData)) {
+            Flow::Exhausted
+        } else {
+            Flow::Continue
+        }
+    }
+
+    async fn leave(&mut self) {
+        if !self.teardowns.is_empty() {
+            // Its failures have been counted.
+            let _ = self.user.depart(&self.teardowns, self.last).await;
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A plan's scenarios, compiled: lists of operations with jumps, so that running them needs no recursion.
+
+pub mod ledger;
+pub mod lock;
+pub mod ownership;
+pub mod run_state;
+pub mod setup;
+pub mod spec;
+pub mod step;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use throng_message::{CookieJar, Masker};
+use throng_model::syntax::{Listing, Order};
+use throng_model::{Diagnostic, Source, Span, StepKind, Think};
+
+use crate::journey::eval::context::Secrecy;
+use crate::journey::eval::{Expression, Scope, Value};
+use crate::journey::program::ledger::RunLedger;
+use crate::journey::program::ownership::RecordSlots;
+use crate::journey::program::run_state::Data;
+use crate::journey::program::setup::RunSetup;
+use crate::journey::program::step::Step;
+
+pub struct Program {
+    pub cases: Vec<Case>,
+    pub setups: Vec<Setup>,
+    /// Those of a user or of the run, which cases refer to by index.
+    pub teardowns: Vec<Routine>,
+    /// Of steps and groups, each unique.
+    pub names: Vec<(String, StepKind)>,
+    /// What every iteration starts with.
+    pub scope: Scope,
+    pub secrecy: Vec<Secrecy>,
+    /// The name of each slot.
+    pub variables: Vec<String>,
+    pub masker: Masker,
+    pub ledger: Arc<RunLedger>,
+    /// What is certain to fail when it is reached.
+    pub problems: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct Case {
+    pub listing: Listing,
+    pub body: Routine,
+    pub teardowns: Teardowns,
+}
+
+#[derive(Default)]
+pub struct Teardowns {
+    pub iteration: Vec<Routine>,
+    pub user: Vec<usize>,
+    pub run: Vec<usize>,
+}
+
+pub struct Setup {
+    pub routine: Routine,
+    /// The variables that it leaves behind.
+    pub slots: Vec<usize>,
+    pub refresh_on: Vec<u16>,
+    /// Set if it is run once for all users.
+    pub shared: Option<Arc<Mutex<RunSetup>>>,
+}
+
+pub type Routine = Vec<Op>;
+
+pub struct Op {
+    pub action: Action,
+    pub source: Arc<Source>,
+    pub span: Span,
+}
+
+pub enum Action {
+    Step(Box<Step>),
+    Think(Think),
+    Setup(usize),
+    Set(usize, Expression),
+    Assign(usize, Value),
+    Data(DataFeed, Order),
+    RefreshAfter(Expression),
+    /// Gives a variable a value if it has none, or else skips the case.
+    Without(usize, Option<Expression>),
+    Skip(String),
+    /// Gives its id to a record that was created without one.
+    Identify(RecordSlots),
+    ClearCookies,
+    SetCookie(CookieJar),
+    Jump(usize),
+    /// Jumps if the condition is false.
+    Unless(Expression, usize),
+    /// Starts a loop. The `Next` after it takes each item, and jumps when there is none left.
+    Loop(Items),
+    Next(usize),
+    /// Starts the group with this name.
+    Group(usize),
+    EndGroup,
+}
+
+pub enum Items {
+    Times(Expression),
+    List(Expression, usize),
+    Rows(DataFeed),
+}
+
+/// A data file, and the slots of its columns.
+pub struct DataFeed {
+    pub data: Arc<Data>,
+    /// Functional tests each start at the first row, so that their order does not matter.
+    pub own_count: Option<AtomicU64>,
+    pub slots: Vec<usize>,
+}
+
+impl DataFeed {
+    /// How many rows have been taken in this order.
+    pub fn taken(&self, order: Order) -> &AtomicU64 {
+        match (&self.own_count, order) {
+            (_, Order::Unique) => &self.data.unique,
+            (own, _) => own.as_ref().unwrap_or(&self.data.in_order),
+        }
+    }
+}

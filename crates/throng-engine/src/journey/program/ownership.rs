@@ -1,0 +1,38 @@
+//! What a step says that it creates, changes or deletes.
+
+use std::sync::Arc;
+
+use throng_model::Span;
+
+/// A kind of record, and the variables that hold one record's key.
+pub struct RecordSlots {
+    pub kind: Arc<str>,
+    pub slots: Vec<usize>,
+    /// Of the directive.
+    pub span: Span,
+}
+
+/// What a step says that it does to one record.
+pub enum Claim {
+    Creates { record: RecordSlots, parent: Option<RecordSlots> },
+    Changes(RecordSlots),
+    Deletes(RecordSlots),
+}
+
+impl Claim {
+    /// The record that must be in the ledger before the step is sent.
+    pub fn required(&self) -> Option<&RecordSlots> {
+        match self {
+            Self::Creates { parent, .. } => parent.as_ref(),
+            Self::Changes(record) | Self::Deletes(record) => Some(record),
+        }
+    }
+}
+
+/// Present on a step that may change data.
+pub struct StepWrites {
+    /// Empty if the step does not say what it writes.
+    pub claims: Vec<Claim>,
+    /// The variables in the keys of new records that the step itself captures.
+    pub captured_keys: Vec<usize>,
+}

@@ -1,0 +1,96 @@
+//! What all threads of a run have in common. Everything else is compiled for each thread, so that they share no cache line.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use throng_model::{Covered, Diagnostic, Plan, Table, Work};
+use throng_schema::{Documents, Spec};
+
+use crate::journey::eval::Serials;
+use crate::journey::program::ledger::RunLedger;
+use crate::journey::program::lock::lock;
+use crate::journey::program::setup::RunSetup;
+use crate::journey::program::spec::SpecUnderTest;
+
+pub struct RunState {
+    pub files: Arc<BTreeMap<String, Bytes>>,
+    pub serials: Serials,
+    pub ledger: Arc<RunLedger>,
+    specs: Mutex<BTreeMap<String, Arc<SpecUnderTest>>>,
+    data: Mutex<HashMap<String, Arc<Data>>>,
+    setups: Mutex<HashMap<String, Arc<Mutex<RunSetup>>>>,
+}
+
+/// A data file, and how far this machine has come in it.
+pub struct Data {
+    pub name: String,
+    pub table: Table,
+    pub ran_out: AtomicBool,
+    pub in_order: AtomicU64,
+    pub unique: AtomicU64,
+}
+
+impl RunState {
+    pub fn new(plan: &Plan) -> Self {
+        let files = Arc::new(plan.files.clone());
+        let first_serial = match &plan.work {
+            Work::Smoke { options, .. } => options.first_serial,
+            _ => None,
+        };
+        let serials = Serials::new(plan.share, first_serial);
+        Self {
+            specs: Mutex::default(),
+            files,
+            serials,
+            ledger: Arc::default(),
+            data: Mutex::default(),
+            setups: Mutex::default(),
+        }
+    }
+
+    pub fn data(&self, name: &str, bytes: &[u8]) -> Result<Arc<Data>, Diagnostic> {
+        let mut known = lock(&self.data);
+        if !known.contains_key(name) {
+            let table = Table::read(name, bytes)?;
+            let data = Data {
+                name: name.into(),
+                table,
+                ran_out: false.into(),
+                in_order: 0.into(),
+                unique: 0.into(),
+            };
+            known.insert(name.into(), Arc::new(data));
+        }
+        Ok(Arc::clone(&known[name]))
+    }
+
+    pub fn spec(&self, name: &str, bytes: &[u8]) -> Result<Arc<SpecUnderTest>, Diagnostic> {
+        let mut known = lock(&self.specs);
+        if !known.contains_key(name) {
+            known.insert(
+                name.into(),
+                Arc::new(SpecUnderTest::new(Spec::read(Documents::from_file(name, bytes)?)?)),
+            );
+        }
+        Ok(Arc::clone(&known[name]))
+    }
+
+    /// Whether no scenario has named this spec yet.
+    pub fn is_new_spec(&self, name: &str) -> bool {
+        !lock(&self.specs).contains_key(name)
+    }
+
+    pub fn coverage(&self) -> Vec<Covered> {
+        lock(&self.specs).values().map(|watched| watched.coverage()).collect()
+    }
+
+    pub fn all_data(&self) -> Vec<Arc<Data>> {
+        lock(&self.data).values().cloned().collect()
+    }
+
+    pub fn setup(&self, key: String) -> Arc<Mutex<RunSetup>> {
+        Arc::clone(lock(&self.setups).entry(key).or_default())
+    }
+}

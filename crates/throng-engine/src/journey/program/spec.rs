@@ -1,0 +1,49 @@
+//! The specs that steps are checked against.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use throng_model::Covered;
+use throng_model::syntax::{Carrier, Probe};
+use throng_schema::{ObservedCalls, Spec};
+
+use crate::journey::program::lock::lock;
+
+/// A spec, and what the run has seen of it.
+pub struct SpecUnderTest {
+    pub spec: Spec,
+    pub seen: Mutex<ObservedCalls>,
+    /// Each rule is reported once for an operation.
+    pub reported: Mutex<HashSet<(String, String)>>,
+}
+
+impl SpecUnderTest {
+    pub fn new(spec: Spec) -> Self {
+        Self { spec, seen: Mutex::default(), reported: Mutex::default() }
+    }
+
+    pub fn coverage(&self) -> Covered {
+        self.spec.coverage(&lock(&self.seen))
+    }
+}
+
+/// What the directives ask of one step.
+pub struct SpecChecks {
+    pub spec: Option<Arc<SpecUnderTest>>,
+    pub probe: Option<Probe>,
+    pub is_echo: bool,
+    pub carrier: Option<Carrier>,
+    pub keeps_session: bool,
+    pub is_optional: bool,
+    /// A bit for each status that was looked at. Under load, only a thread's first reply with a status is.
+    pub sampled: AtomicU64,
+}
+
+impl SpecChecks {
+    pub fn is_first_with(&self, status: u16) -> bool {
+        let bit = 1 << (status % 61);
+        self.sampled.load(Ordering::Relaxed) & bit == 0
+            && self.sampled.fetch_or(bit, Ordering::Relaxed) & bit == 0
+    }
+}

@@ -1,0 +1,41 @@
+//! One step, compiled.
+
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use throng_message::Request;
+use throng_model::Span;
+
+use crate::journey::eval::{Checks, Operand};
+use crate::journey::program::ownership::StepWrites;
+use crate::journey::program::spec::SpecChecks;
+use crate::journey::request::{DynamicOption, RequestTemplate, Settings};
+
+pub struct Step {
+    /// An index into the program's names.
+    pub name: usize,
+    pub span: Span,
+    /// The `variable` options.
+    pub assignments: Vec<(usize, Operand)>,
+    pub recipe: RequestTemplate,
+    /// With every option that is known before the run.
+    pub settings: Settings,
+    /// The other options.
+    pub choices: Vec<DynamicOption>,
+    /// The request, if nothing in it varies.
+    pub prebuilt: Option<Arc<Request>>,
+    pub checks: Checks,
+    pub watch: Option<Box<SpecChecks>>,
+    pub writes: Option<Box<StepWrites>>,
+    pub charset: Option<&'static Encoding>,
+    /// The settings are complete as they are.
+    pub is_sealed: bool,
+    /// It is sent once, at once, with the settings as they are.
+    pub is_plain: bool,
+}
+
+impl Step {
+    pub fn is_optional(&self) -> bool {
+        self.watch.as_ref().is_some_and(|watch| watch.is_optional)
+    }
+}
