@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use throng_engine::journey;
-use throng_hub::fleet::protocol::{Cue, FromNode, Part, Report, ToNode};
+use throng_hub::fleet::protocol::{Assignment, FromNode, NodeCommand, Report, ToNode};
 use throng_model::{
     AllowList, Command, Event, EventMerger, Finding, Outline, PackedPlan, Run, Secrets, Severity,
     Share, StepTally, Window,
@@ -36,12 +36,14 @@ fn examples() -> Vec<Vec<u8>> {
         events.map(|event| FromNode::Report { run: "a".into(), report: Report::Event(event) });
     let packed =
         Box::new(PackedPlan::pack(&scenarios::plan(source(b"GET {{base}}/")), &Secrets::default()));
-    let part = Part::Shares { shares: vec![Share::WHOLE], threads: 2 };
-    let cues = [Cue::Plan { packed, allow: AllowList::default() }, Cue::Prepare(part)];
-    let cues =
-        cues.map(|cue| serde_json::to_string(&ToNode::Cue { run: "a".into(), cue }).unwrap());
+    let part = Assignment::Shares { shares: vec![Share::WHOLE], threads: 2 };
+    let commands =
+        [NodeCommand::Plan { packed, allow: AllowList::default() }, NodeCommand::Prepare(part)];
+    let commands = commands.map(|command| {
+        serde_json::to_string(&ToNode::Command { run: "a".into(), command }).unwrap()
+    });
     let reports = reports.map(|report| serde_json::to_string(&report).unwrap());
-    vec![exported, reports.join("\n").into(), cues.join("\n").into()]
+    vec![exported, reports.join("\n").into(), commands.join("\n").into()]
 }
 
 fn feed(input: &[u8]) -> bool {
@@ -53,8 +55,8 @@ fn feed(input: &[u8]) -> bool {
             serde_json::from_slice(line)
         {
             merger.accept(number % 2, event).into_iter().for_each(|event| run.accept(event));
-        } else if let Ok(ToNode::Cue { cue, .. }) = serde_json::from_slice(line) {
-            follow(cue);
+        } else if let Ok(ToNode::Command { command, .. }) = serde_json::from_slice(line) {
+            follow(command);
         } else if let Some(exported) = shown(Run::import("input", || line)) {
             let earlier = std::mem::replace(&mut run, exported.clone());
             [earlier, exported].into_iter().for_each(|other| run.merge(other));
@@ -70,15 +72,15 @@ fn feed(input: &[u8]) -> bool {
     is_understood
 }
 
-fn follow(cue: Cue) {
-    match cue {
-        Cue::Plan { packed, .. } => {
+fn follow(command: NodeCommand) {
+    match command {
+        NodeCommand::Plan { packed, .. } => {
             let (plan, secrets) = packed.unpack();
             plan.share_of_work().count(100);
             assert!(!plan.pace.to_string().is_empty());
             journey::check(&plan, &secrets);
         }
-        Cue::Prepare(Part::Shares { shares, .. }) => {
+        NodeCommand::Prepare(Assignment::Shares { shares, .. }) => {
             shares
                 .iter()
                 .for_each(|share| assert_eq!(share.pick(0..100).count() as u64, share.count(100)));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use throng_hub::Address;
-use throng_hub::fleet::protocol::{Cue, FromNode, Profile, RELEASE, Report, ToNode};
+use throng_hub::fleet::protocol::{FromNode, NodeCommand, Profile, RELEASE, Report, ToNode};
 use throng_model::{Event, Tally, Window};
 use tokio::time::{Instant, sleep_until};
 
@@ -41,13 +41,13 @@ async fn simulate(hub: Address) -> Result<(), String> {
             .map_or(Instant::now() + SECOND, |(_, start, sent)| *start + SECOND * (sent + 1));
         let (run, report) = tokio::select! {
             message = link.receive() => match message? {
-                ToNode::Cue { run, cue: Cue::Prepare(_) } => (run, Report::Ready { round_trip: Duration::ZERO }),
-                ToNode::Cue { run, cue: Cue::Start { at } } => {
+                ToNode::Command { run, command: NodeCommand::Prepare(_) } => (run, Report::Ready { round_trip: Duration::ZERO }),
+                ToNode::Command { run, command: NodeCommand::Start { at } } => {
                     let wait = (at - jiff::Timestamp::now().as_microsecond()).max(0).unsigned_abs();
                     running = Some((run, Instant::now() + Duration::from_micros(wait), 0));
                     continue;
                 }
-                ToNode::Cue { run, cue: Cue::Stop(_) } if running.take().is_some() => (run, Report::Ended(Ok(()))),
+                ToNode::Command { run, command: NodeCommand::Stop(_) } if running.take().is_some() => (run, Report::Ended(Ok(()))),
                 _ => continue,
             },
             () = sleep_until(due) => {

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::clock::Clock;
-use crate::fleet::{Relay, Seats};
+use crate::fleet::{Connections, Relay};
 use crate::runs::Conducted;
 use crate::web::Counters;
 
@@ -27,7 +27,7 @@ pub struct Settings {
     pub is_behind_proxy: bool,
     /// Volunteers may reach plain HTTP and private addresses.
     pub is_private: bool,
-    pub atlas: Option<crate::crowd::Atlas>,
+    pub atlas: Option<crate::crowd::CountryDatabase>,
     /// A request by a volunteer costs the tester a credit.
     pub charges_credits: bool,
     /// A run that asks for no nodes is sent by the hub itself.
@@ -51,7 +51,7 @@ pub struct Parts {
     pub url: String,
     pub store: Store,
     pub clock: Clock,
-    pub seats: Seats,
+    pub connections: Connections,
     pub(crate) relay: Relay,
     pub(crate) conducted: Conducted,
     pub(crate) hashing: Semaphore,
@@ -79,7 +79,7 @@ impl Hub {
             settings,
             store,
             clock: Clock::default(),
-            seats: Seats::default(),
+            connections: Connections::default(),
             relay,
             conducted: Conducted::default(),
             hashing: Semaphore::new(HASHES_AT_ONCE),

@@ -68,7 +68,7 @@ async fn beat(hub: &Hub) -> Answer<()> {
             sqlx::query("INSERT INTO throng_hubs VALUES ($1, $2)").bind(&hub.id).bind(hub.now());
         new.execute(&mut *connection).await?;
         // If it was taken for dead, its nodes were struck off.
-        hub.seats.register_again();
+        hub.connections.register_again();
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! What volunteers claim, what the hub sees when it looks for itself, and which of the two the engine is told.
+//! Checks the results that volunteers report against the hub's own requests, and picks which of the
+//! two the engine gets.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -14,24 +15,31 @@ const MOST_FETCHES: usize = 1_000_000;
 const SPOT_CHECK_ONE_IN: u32 = 50;
 const HIDDEN_REDIRECT: u16 = 0;
 
-pub type Sight = Result<Response, Fault>;
+pub type Observation = Result<Response, Fault>;
 
 pub struct Claims {
     began: Instant,
     fetches: Vec<Fetch>,
     urls: HashMap<String, u32>,
     /// What the hub saw of the redirects and failures that it has looked at.
-    pub sights: HashMap<String, Sight>,
-    /// For each member: claims that the hub bore out, and those that it did not.
-    scores: HashMap<usize, (u64, u64)>,
+    pub observations: HashMap<String, Observation>,
+    /// By member.
+    scores: HashMap<usize, Score>,
 }
 
-fn is_sound(reply: &Sight) -> bool {
+/// How many of a member's claims the hub found to be right, and how many wrong.
+#[derive(Clone, Copy, Default)]
+struct Score {
+    upheld: u64,
+    refuted: u64,
+}
+
+fn is_sound(reply: &Observation) -> bool {
     reply.as_ref().is_ok_and(|response| response.status < 400)
 }
 
 /// A walk's failures are always confirmed. A scenario may expect one, and only its redirects are looked at.
-pub fn needs_a_look(claim: &Exchange, is_walk: bool) -> bool {
+pub fn needs_verifying(claim: &Exchange, is_walk: bool) -> bool {
     let is_redirect =
         claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
     claim.request.is_safe()
@@ -41,8 +49,13 @@ pub fn needs_a_look(claim: &Exchange, is_walk: bool) -> bool {
 
 impl Claims {
     pub fn new() -> Self {
-        let (fetches, urls, sights, scores) = Default::default();
-        Self { began: Instant::now(), fetches, urls, sights, scores }
+        Self {
+            began: Instant::now(),
+            fetches: Vec::new(),
+            urls: HashMap::new(),
+            observations: HashMap::new(),
+            scores: HashMap::new(),
+        }
     }
 
     /// Notes the claim, and gives the exchange for the engine.
@@ -51,25 +64,25 @@ impl Claims {
         place: usize,
         member: &mut Member,
         mut claim: Exchange,
-        sight: Option<Sight>,
+        observation: Option<Observation>,
     ) -> Exchange {
-        if let Some(sight) = sight.as_ref().filter(|sight| {
-            sight.as_ref().is_ok_and(|seen| seen.status >= 300 && seen.body.len() < 20_000)
+        if let Some(observation) = observation.as_ref().filter(|observation| {
+            observation.as_ref().is_ok_and(|seen| seen.status >= 300 && seen.body.len() < 20_000)
         }) {
-            self.sights.insert(claim.request.url.to_string(), sight.clone());
+            self.observations.insert(claim.request.url.to_string(), observation.clone());
         }
         let is_redirect =
             claim.response.as_ref().is_ok_and(|response| response.status == HIDDEN_REDIRECT);
         let mut verdict = None;
-        match sight {
-            sight if is_redirect => claim.response = redirect(&claim, sight),
+        match observation {
+            observation if is_redirect => claim.response = redirect(&claim, observation),
             // That the hub got no answer says nothing against one who did.
             Some(Err(_)) if is_sound(&claim.response) => {}
-            Some(sight) => {
-                let agrees = is_sound(&sight) == is_sound(&claim.response);
-                let (upheld, refuted) = self.scores.entry(place).or_default();
+            Some(observation) => {
+                let agrees = is_sound(&observation) == is_sound(&claim.response);
+                let Score { upheld, refuted } = self.scores.entry(place).or_default();
                 *(if agrees { upheld } else { refuted }) += 1;
-                verdict = (!agrees).then_some(sight);
+                verdict = (!agrees).then_some(observation);
             }
             None => {}
         }
@@ -100,9 +113,9 @@ impl Claims {
         });
     }
 
-    /// Nothing for one who was more often wrong than right.
+    /// The credits that a member has earned. None for one that was more often wrong than right.
     pub fn earnings(&self, place: usize, member: &Member) -> u64 {
-        let (upheld, refuted) = self.scores.get(&place).copied().unwrap_or_default();
+        let Score { upheld, refuted } = self.scores.get(&place).copied().unwrap_or_default();
         if member.profile.kind == Kind::Volunteer && refuted <= upheld {
             member.tally.requests - refuted
         } else {
@@ -112,7 +125,7 @@ impl Claims {
 
     pub fn into_events(self, crew: &[Member], reproduce: &str) -> Vec<Event> {
         let mut sources = HashMap::new();
-        let witness = |Member { profile, .. }: &Member| {
+        let volunteer = |Member { profile, .. }: &Member| {
             let next = sources.len() as u32;
             Volunteer {
                 name: profile.name.clone(),
@@ -133,7 +146,7 @@ impl Claims {
             .iter()
             .for_each(|(url, place)| urls[*place as usize] = masker.text(url).into_owned());
         let crowd =
-            Crowd { nodes: crew.iter().map(witness).collect(), urls, fetches: self.fetches };
+            Crowd { nodes: crew.iter().map(volunteer).collect(), urls, fetches: self.fetches };
         let differing = crowd
             .urls
             .iter()
@@ -159,9 +172,9 @@ impl Claims {
 }
 
 /// A browser hides where a redirect leads, so only the hub's own look can say.
-fn redirect(claim: &Exchange, sight: Option<Sight>) -> Sight {
+fn redirect(claim: &Exchange, observation: Option<Observation>) -> Observation {
     let url = &claim.request.url;
-    let seen = sight.and_then(Result::ok).filter(|seen| (300..400).contains(&seen.status));
+    let seen = observation.and_then(Result::ok).filter(|seen| (300..400).contains(&seen.status));
     let target = seen.as_ref().and_then(|seen| url.join(seen.headers.get("Location")?).ok());
     match seen.zip(target) {
         Some((seen, target)) if target.origin() == url.origin() => Ok(seen),

@@ -11,11 +11,11 @@ use throng_model::{Delivery, Diagnostic, Event, EventMerger, NodeState, Plan, Sh
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::claims::{Claims, needs_a_look};
+use super::claims::{Claims, needs_verifying};
 use super::dispatch::Dispatch;
 use super::permit::{self, Form, Permit};
 use super::{credits, fitness};
-use crate::fleet::protocol::{Cue, Fetched, Kind, Part, Report};
+use crate::fleet::protocol::{Assignment, Kind, NodeCommand, RemoteResult, Report};
 use crate::fleet::{Wanted, protocol};
 use crate::runs::{Call, Deskbound, Job, Lease, News, Stage};
 use crate::{Hub, Problem, incomplete};
@@ -26,15 +26,19 @@ const TIME_TO_GET_READY: Duration = Duration::from_secs(20);
 const LONGEST_LEASE: Duration = Duration::from_secs(40);
 const SEEK_STAND_INS: Duration = Duration::from_secs(2);
 
-/// A request that the hub makes itself, and the claim that it is to check.
-struct Look(Lease, Option<(usize, Exchange)>);
+/// A request that the hub sends itself.
+struct Verification {
+    lease: Lease,
+    /// The member whose result this checks, and that result.
+    claim: Option<(usize, Exchange)>,
+}
 
-enum Done {
-    Looked(Box<Look>, Box<Exchange>),
+enum TaskResult {
+    Verified(Box<Verification>, Box<Exchange>),
     Checked(Result<(Permit, Form), Diagnostic>),
 }
 
-struct Conductor<'a> {
+struct CrowdCoordinator<'a> {
     stage: &'a mut Stage,
     job: &'a Job,
     permit: Permit,
@@ -43,8 +47,8 @@ struct Conductor<'a> {
     delivery: Delivery,
     dispatch: Dispatch,
     claims: Claims,
-    looks: VecDeque<Look>,
-    tasks: JoinSet<Done>,
+    verifications: VecDeque<Verification>,
+    tasks: JoinSet<TaskResult>,
     /// When each member joined, and when the last one did or was sought.
     joined: Vec<Instant>,
     sought: Instant,
@@ -108,8 +112,8 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     stage.muster(&job.wanted).await?;
     let dispatch = Dispatch::new();
     let claims = Claims::new();
-    let (looks, tasks, joined) = Default::default();
-    let mut conductor = Conductor {
+    let (verifications, tasks, joined) = Default::default();
+    let mut coordinator = CrowdCoordinator {
         stage,
         job,
         permit,
@@ -117,7 +121,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         delivery,
         dispatch,
         claims,
-        looks,
+        verifications,
         tasks,
         joined,
         sought: now,
@@ -125,8 +129,8 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         checked: now,
         credits,
     };
-    let outcome = conductor.run().await;
-    let Conductor { claims, credits: left, .. } = conductor;
+    let outcome = coordinator.run().await;
+    let CrowdCoordinator { claims, credits: left, .. } = coordinator;
     for place in 0..stage.crew.len() {
         stage.retire(place, NodeState::Done);
         let earned = claims.earnings(place, &stage.crew[place]);
@@ -155,9 +159,9 @@ fn own_delivery(stage: &Stage, job: &Job) -> Delivery {
     delivery
 }
 
-impl Conductor<'_> {
+impl CrowdCoordinator<'_> {
     /// The plan of each engine, and the member that sends for it unless all do.
-    fn lanes(&self) -> Vec<(Plan, Option<usize>)> {
+    fn engine_plans(&self) -> Vec<(Plan, Option<usize>)> {
         let Job { plan, wanted, .. } = self.job;
         let members = self.stage.crew.len();
         let mut plan = Plan { threads: Some(1), ..plan.clone() };
@@ -193,43 +197,44 @@ impl Conductor<'_> {
         self.engage_newcomers();
         while !self.stage.has_started() {
             let news = self.stage.next().await;
-            self.hear(news).await?;
+            self.handle(news).await?;
             if self.stage.stop != Stop::No {
                 return Ok(());
             }
         }
         let mut streams = Vec::new();
         let mut controls = Vec::new();
-        let mut homes = Vec::new();
-        for (lane, (plan, home)) in self.lanes().into_iter().enumerate() {
+        let mut senders = Vec::new();
+        for (engine_index, (plan, sender)) in self.engine_plans().into_iter().enumerate() {
             let mut engine = Deskbound::start(plan, Default::default())?;
             controls.push(engine.control.clone());
-            homes.push(home);
+            senders.push(sender);
             streams.push(
-                poll_fn(move |context| engine.poll_call(context)).map(move |call| (lane, call)),
+                poll_fn(move |context| engine.poll_call(context))
+                    .map(move |call| (engine_index, call)),
             );
         }
-        let mut merger = EventMerger::new(homes.len());
-        let mut running = homes.len();
+        let mut merger = EventMerger::new(senders.len());
+        let mut running = senders.len();
         let mut calls = select_all(streams);
         let mut outcome = Ok(());
         let mut ending = Ok(());
         let mut failed_at = None;
         while running > 0 {
-            let is_waiting = self.dispatch.is_waiting() || !self.looks.is_empty();
+            let is_waiting = self.dispatch.is_waiting() || !self.verifications.is_empty();
             let step = tokio::select! {
-                Some((lane, call)) = calls.next() => {
+                Some((engine_index, call)) = calls.next() => {
                     let events = match call {
-                        Call::Send(lease) => self.take(homes[lane], *lease).map(|()| Vec::new()),
-                        Call::Event(event) => Ok(merger.accept(lane, event)),
+                        Call::Send(lease) => self.take(senders[engine_index], *lease).map(|()| Vec::new()),
+                        Call::Event(event) => Ok(merger.accept(engine_index, event)),
                         Call::Ended(own) => {
                             (running, ending) = (running - 1, ending.and(own));
-                            Ok(merger.end(lane))
+                            Ok(merger.end(engine_index))
                         }
                     };
                     events.map(|events| events.into_iter().for_each(|event| self.stage.emit(event)))
                 }
-                news = self.stage.next() => self.hear(news).await,
+                news = self.stage.next() => self.handle(news).await,
                 Some(Ok(done)) = self.tasks.join_next() => self.finish(done),
                 () = sleep(Duration::from_millis(1)), if is_waiting => Ok(()),
             };
@@ -253,29 +258,29 @@ impl Conductor<'_> {
     fn abandon(&mut self) {
         (0..self.stage.crew.len()).for_each(|place| drop(self.dispatch.release(place)));
         self.dispatch.abandon();
-        self.looks.clear();
+        self.verifications.clear();
     }
 
     fn engage_newcomers(&mut self) {
         for place in self.joined.len()..self.stage.crew.len() {
             self.joined.push(Instant::now());
             if self.stage.crew[place].profile.kind == Kind::Volunteer {
-                self.stage.cue(
+                self.stage.command(
                     [place],
-                    Cue::Site(protocol::Site {
+                    NodeCommand::Site(protocol::Site {
                         origin: self.permit.origin.clone(),
                         form: self.form,
                     }),
                 );
             } else {
                 self.stage.hand_out([place], &self.job.plan, &self.job.secrets);
-                self.stage.cue([place], Cue::Prepare(Part::Errands));
+                self.stage.command([place], NodeCommand::Prepare(Assignment::Requests));
             }
         }
     }
 
     /// A request that is dropped here counts as not sent.
-    fn take(&mut self, home: Option<usize>, mut lease: Lease) -> Result<(), Diagnostic> {
+    fn take(&mut self, sender: Option<usize>, mut lease: Lease) -> Result<(), Diagnostic> {
         let request = Arc::clone(&lease.request);
         let is_walk = self.job.plan.work.walk().is_some();
         if !self.permit.covers(&request.method, &request.url) {
@@ -288,7 +293,7 @@ impl Conductor<'_> {
                     )));
                 }
                 true if request.url.path() == "/robots.txt" => {
-                    self.looks.push_back(Look(lease, None))
+                    self.verifications.push_back(Verification { lease, claim: None })
                 }
                 true => {}
                 false => self.dispatch.outside.push_back(lease),
@@ -311,63 +316,78 @@ impl Conductor<'_> {
                     .help("volunteer while signed in to earn more")
             })?;
         }
-        self.dispatch.add(self.stage, home, lease);
+        self.dispatch.add(self.stage, sender, lease);
         Ok(())
     }
 
     fn send_what_is_due(&mut self) {
-        while !self.looks.is_empty() && self.dispatch.take_slot(&self.permit) {
-            let look = Box::new(self.looks.pop_front().expect("there is one"));
+        while !self.verifications.is_empty() && self.dispatch.take_slot(&self.permit) {
+            let verification = Box::new(self.verifications.pop_front().expect("there is one"));
             let delivery = self.delivery.clone();
-            let request = Request::clone(&look.0.request);
+            let request = Request::clone(&verification.lease.request);
             self.tasks.spawn_blocking(move || {
-                Done::Looked(look, Box::new(throng_wire::Client::send_alone(request, &delivery)))
+                TaskResult::Verified(
+                    verification,
+                    Box::new(throng_wire::Client::send_alone(request, &delivery)),
+                )
             });
         }
         self.dispatch.deal(self.stage, &self.permit);
     }
 
-    fn finish(&mut self, done: Done) -> Result<(), Diagnostic> {
+    fn finish(&mut self, done: TaskResult) -> Result<(), Diagnostic> {
         match done {
-            Done::Looked(look, seen) => match *look {
-                Look(lease, Some((place, claim))) => lease.answer(self.claims.settle(
-                    place,
-                    &mut self.stage.crew[place],
-                    claim,
-                    Some(seen.response),
-                )),
-                Look(lease, None) => lease.answer(*seen),
+            TaskResult::Verified(verification, seen) => match *verification {
+                Verification { lease, claim: Some((place, claim)) } => {
+                    lease.answer(self.claims.settle(
+                        place,
+                        &mut self.stage.crew[place],
+                        claim,
+                        Some(seen.response),
+                    ))
+                }
+                Verification { lease, claim: None } => lease.answer(*seen),
             },
-            Done::Checked(checked) if checked.clone()? != (self.permit.clone(), self.form) => {
+            TaskResult::Checked(checked)
+                if checked.clone()? != (self.permit.clone(), self.form) =>
+            {
                 return Err(incomplete("the site's permit was changed"));
             }
-            Done::Checked(_) => {}
+            TaskResult::Checked(_) => {}
         }
         Ok(())
     }
 
-    async fn hear(&mut self, news: News) -> Result<(), Diagnostic> {
+    async fn handle(&mut self, news: News) -> Result<(), Diagnostic> {
         match news {
-            News::Report(place, Report::Fetched(fetched)) => self.weigh(place, *fetched),
-            News::Lost(place) | News::Report(place, Report::Ended(_)) => self.let_go(place),
-            News::Tick => return self.keep_house().await,
+            News::Report(place, Report::Fetched(fetched)) => self.accept_claim(place, *fetched),
+            News::Lost(place) | News::Report(place, Report::Ended(_)) => self.drop_member(place),
+            News::Tick => return self.check_periodically().await,
             _ => {}
         }
         Ok(())
     }
 
-    fn weigh(&mut self, place: usize, fetched: Fetched) {
+    fn accept_claim(&mut self, place: usize, fetched: RemoteResult) {
         let Some((lease, claim)) = self.dispatch.leases.redeem(place, fetched) else { return };
         let member = &mut self.stage.crew[place];
         let is_doubted = member.profile.kind == Kind::Volunteer
-            && needs_a_look(&claim, self.job.plan.work.walk().is_some());
-        match self.claims.sights.get(claim.request.url.as_str()).filter(|_| is_doubted).cloned() {
-            None if is_doubted => self.looks.push_back(Look(lease, Some((place, claim)))),
-            sight => lease.answer(self.claims.settle(place, member, claim, sight)),
+            && needs_verifying(&claim, self.job.plan.work.walk().is_some());
+        match self
+            .claims
+            .observations
+            .get(claim.request.url.as_str())
+            .filter(|_| is_doubted)
+            .cloned()
+        {
+            None if is_doubted => {
+                self.verifications.push_back(Verification { lease, claim: Some((place, claim)) })
+            }
+            observation => lease.answer(self.claims.settle(place, member, claim, observation)),
         }
     }
 
-    fn let_go(&mut self, place: usize) {
+    fn drop_member(&mut self, place: usize) {
         self.stage.lose(place);
         self.stage.emit(Event::Note(format!(
             "{} has left, and its work goes to others",
@@ -383,10 +403,10 @@ impl Conductor<'_> {
         }
     }
 
-    async fn keep_house(&mut self) -> Result<(), Diagnostic> {
+    async fn check_periodically(&mut self) -> Result<(), Diagnostic> {
         if self.checked.elapsed() >= CHECK_PERMIT {
             let check = permit_check(self.stage, &self.permit.origin, &self.delivery);
-            self.tasks.spawn_blocking(move || Done::Checked(check()));
+            self.tasks.spawn_blocking(move || TaskResult::Checked(check()));
             self.checked = Instant::now();
         }
         let is_late = |place: &usize| {
@@ -398,7 +418,7 @@ impl Conductor<'_> {
             .filter(is_late)
             .chain(self.dispatch.leases.overdue(LONGEST_LEASE))
             .collect();
-        late.into_iter().for_each(|place| self.let_go(place));
+        late.into_iter().for_each(|place| self.drop_member(place));
         let volunteers = self
             .stage
             .active()

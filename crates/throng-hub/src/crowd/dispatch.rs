@@ -13,9 +13,11 @@ const HEADROOM: f64 = 0.9;
 
 pub struct Dispatch {
     pub leases: Leases,
-    /// For any node, for one node's own walk, and for native nodes because it leaves the site.
+    /// For any node.
     pub common: VecDeque<Lease>,
+    /// For the node whose own walk made them.
     own: HashMap<usize, VecDeque<Lease>>,
+    /// For native nodes only, because they leave the site.
     pub outside: VecDeque<Lease>,
     next_slot: Instant,
     last_sent: HashMap<usize, Instant>,
@@ -23,8 +25,14 @@ pub struct Dispatch {
 
 impl Dispatch {
     pub fn new() -> Self {
-        let (leases, common, own, outside, last_sent) = Default::default();
-        Self { leases, common, own, outside, next_slot: Instant::now(), last_sent }
+        Self {
+            leases: Leases::default(),
+            common: VecDeque::new(),
+            own: HashMap::new(),
+            outside: VecDeque::new(),
+            next_slot: Instant::now(),
+            last_sent: HashMap::new(),
+        }
     }
 
     pub fn add(&mut self, stage: &Stage, home: Option<usize>, lease: Lease) {

@@ -13,7 +13,9 @@ use axum::routing::get;
 use serde::Deserialize;
 use throng_message::{Fault, FaultKind};
 
-use crate::fleet::protocol::{Fetched, FromNode, Kind, Profile, RELEASE, Reply, Report, Times};
+use crate::fleet::protocol::{
+    FromNode, Kind, Profile, RELEASE, RemoteResult, Reply, Report, Times,
+};
 use crate::link::Upgrade;
 use crate::web::{Routes, Visitor};
 use crate::{Answer, Hub, Problem, accounts, lock};
@@ -40,9 +42,9 @@ const SYSTEMS: [(&str, &str); 6] = [
 ];
 
 /// Countries by address.
-pub struct Atlas(maxminddb::Reader<Vec<u8>>);
+pub struct CountryDatabase(maxminddb::Reader<Vec<u8>>);
 
-impl Atlas {
+impl CountryDatabase {
     pub fn read(mmdb: Vec<u8>) -> Result<Self, String> {
         maxminddb::Reader::from_source(mmdb).map(Self).map_err(|error| error.to_string())
     }
@@ -61,9 +63,9 @@ impl Atlas {
 #[derive(Default)]
 pub struct Sources(Mutex<HashMap<IpAddr, (String, usize)>>);
 
-struct Place(Hub, IpAddr);
+struct AddressSlot(Hub, IpAddr);
 
-impl Drop for Place {
+impl Drop for AddressSlot {
     fn drop(&mut self) {
         let mut sources = lock(&self.0.sources.0);
         sources.entry(self.1).and_modify(|(_, count)| *count -= 1);
@@ -83,7 +85,7 @@ struct Hello {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Word {
+enum VolunteerMessage {
     Time,
     Ready(String),
     Declined(String),
@@ -110,7 +112,7 @@ pub fn routes() -> Routes {
     Routes::new().route("/api/volunteer", get(connect))
 }
 
-fn take_place(hub: &Hub, address: IpAddr) -> Answer<(Place, String)> {
+fn take_place(hub: &Hub, address: IpAddr) -> Answer<(AddressSlot, String)> {
     // One household has a whole network of IPv6 addresses.
     let address = match address {
         IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
@@ -119,7 +121,7 @@ fn take_place(hub: &Hub, address: IpAddr) -> Answer<(Place, String)> {
     let mut sources = lock(&hub.sources.0);
     let is_crowded = !hub.settings.is_private
         && sources.get(&address).is_some_and(|(_, count)| *count >= MOST_AT_AN_ADDRESS);
-    if is_crowded || hub.seats.count() >= MOST_VOLUNTEERS {
+    if is_crowded || hub.connections.count() >= MOST_VOLUNTEERS {
         return Err(Problem::new(
             StatusCode::TOO_MANY_REQUESTS,
             "there are enough volunteers here",
@@ -128,7 +130,7 @@ fn take_place(hub: &Hub, address: IpAddr) -> Answer<(Place, String)> {
     let (source, count) = sources.entry(address).or_insert_with(|| (crate::new_id(), 0));
     *count += 1;
     Ok((
-        Place(hub.clone(), address),
+        AddressSlot(hub.clone(), address),
         if hub.settings.is_private { crate::new_id() } else { source.clone() },
     ))
 }
@@ -176,12 +178,12 @@ async fn connect(
     }))
 }
 
-fn translate(word: Word) -> FromNode {
+fn translate(word: VolunteerMessage) -> FromNode {
     let (run, report) = match word {
-        Word::Time => return FromNode::Time,
-        Word::Ready(run) => (run, Report::Ready { round_trip: Duration::ZERO }),
-        Word::Declined(run) => (run, Report::Ended(Ok(()))),
-        Word::Claim(mut claim) => {
+        VolunteerMessage::Time => return FromNode::Time,
+        VolunteerMessage::Ready(run) => (run, Report::Ready { round_trip: Duration::ZERO }),
+        VolunteerMessage::Declined(run) => (run, Report::Ended(Ok(()))),
+        VolunteerMessage::Claim(mut claim) => {
             (std::mem::take(&mut claim.run), Report::Fetched(Box::new(bounded(claim))))
         }
     };
@@ -190,7 +192,7 @@ fn translate(word: Word) -> FromNode {
 
 fn bounded(
     Claim { number, status, mut headers, body, size, first_byte, total, .. }: Claim,
-) -> Fetched {
+) -> RemoteResult {
     let time = |millis: f64| Duration::from_secs_f64(millis.clamp(0.0, LONGEST_FETCH_MS) / 1e3);
     // The browser has decoded the body, and sees no cookies.
     let is_possible = |name: &str| {
@@ -211,5 +213,5 @@ fn bounded(
         bytes_received: size.into(),
         ..Times::default()
     };
-    Fetched { number, reply, times }
+    RemoteResult { number, reply, times }
 }

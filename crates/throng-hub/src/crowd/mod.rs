@@ -11,7 +11,7 @@ pub mod permit;
 
 pub(crate) use conduct::conduct;
 pub(crate) use fitness::site_of;
-pub use gate::Atlas;
+pub use gate::CountryDatabase;
 pub(crate) use gate::Sources;
 
 pub(crate) fn routes() -> crate::web::Routes {

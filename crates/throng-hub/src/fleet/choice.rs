@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use throng_model::Share;
 use throng_report::text::counted;
 
-use super::protocol::{Kind, Part, Profile};
-use super::{Node, Standing};
+use super::protocol::{Assignment, Kind, Profile};
+use super::{Availability, Node};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,11 +57,11 @@ impl Wanted {
     }
 
     fn among(&self, mut nodes: Vec<Node>, wanted: u32, noun: &str) -> Result<Vec<Node>, String> {
-        nodes.retain(|node| node.state != Standing::Gone);
+        nodes.retain(|node| node.state != Availability::Gone);
         let connected = nodes.len();
         nodes.retain(|node| self.admits(&node.profile));
         let matching = nodes.len();
-        nodes.retain(|node| node.state == Standing::Free);
+        nodes.retain(|node| node.state == Availability::Free);
         if nodes.len() < wanted as usize {
             let free = nodes.len();
             let busy = matching - nodes.len();
@@ -93,7 +93,7 @@ impl Wanted {
 }
 
 /// Parts in proportion to the nodes' threads. Shares are dealt in rounds, so that a few users reach every node.
-pub fn divide(threads: &[u64]) -> Vec<Part> {
+pub fn divide(threads: &[u64]) -> Vec<Assignment> {
     let unit = threads.iter().copied().reduce(common_divisor).unwrap_or(1).max(1);
     let total = threads.iter().sum::<u64>() / unit;
     let mut shares = vec![Vec::new(); threads.len()];
@@ -103,7 +103,7 @@ pub fn divide(threads: &[u64]) -> Vec<Part> {
     for (node, share) in takers.zip(Share::WHOLE.split(total)) {
         shares[node].push(share);
     }
-    shares.into_iter().map(|shares| Part::Shares { shares, threads: unit }).collect()
+    shares.into_iter().map(|shares| Assignment::Shares { shares, threads: unit }).collect()
 }
 
 fn common_divisor(one: u64, other: u64) -> u64 {
@@ -116,7 +116,7 @@ mod tests {
 
     use super::*;
 
-    fn node(name: &str, country: &str, state: Standing, busy_seconds: f64) -> Node {
+    fn node(name: &str, country: &str, state: Availability, busy_seconds: f64) -> Node {
         let profile =
             Profile { name: name.into(), country: Some(country.into()), ..Profile::default() };
         Node {
@@ -132,11 +132,11 @@ mod tests {
     #[test]
     fn the_least_used_that_match_are_chosen_or_the_lack_is_explained() {
         let fleet = vec![
-            node("worn", "DE", Standing::Free, 90.0),
-            node("fresh", "DE", Standing::Free, 1.0),
-            node("abroad", "JP", Standing::Free, 0.0),
-            node("busy", "DE", Standing::Busy, 0.0),
-            node("gone", "DE", Standing::Gone, 0.0),
+            node("worn", "DE", Availability::Free, 90.0),
+            node("fresh", "DE", Availability::Free, 1.0),
+            node("abroad", "JP", Availability::Free, 0.0),
+            node("busy", "DE", Availability::Busy, 0.0),
+            node("gone", "DE", Availability::Gone, 0.0),
         ];
         let choose = |nodes| {
             Wanted { nodes, countries: vec!["de".into()], ..Wanted::default() }
@@ -153,7 +153,7 @@ mod tests {
     let items = threads.iter().sum::<u64>() * 3;
     let mut owned = Vec::new();
                 for (part, its) in divide(&threads).into_iter().zip(&threads) {
-                    let Part::Shares { shares, threads: each } = part else { unreachable!() };
+                    let Assignment::Shares { shares, threads: each } = part else { unreachable!() };
                     let own: Vec<_> = shares.iter().flat_map(|share| share.pick(0..items)).collect();
                     prop_assert_eq!((own.len() as u64, shares.len() as u64 * each), (its * 3, *its));
                     owned.extend(own);

@@ -84,28 +84,28 @@ pub async fn attend<Word: serde::de::DeserializeOwned>(
     translate: fn(Word) -> FromNode,
 ) {
     let id = profile.id.clone();
-    let (sitting, mut unseated) =
-        hub.seats.take(hub, &id, link.outbox.clone(), Some(profile), token);
+    let (serial, mut closed) =
+        hub.connections.take(hub, &id, link.outbox.clone(), Some(profile), token);
     link.outbox.send(&ToNode::Welcome);
     loop {
         let message = tokio::select! {
             word = link.receive() => word.map(translate),
-            _ = &mut unseated => return,
+            _ = &mut closed => return,
         };
         match message {
-            Ok(FromNode::Report { run, report }) => hub.seats.pass_on(hub, &id, run, report),
+            Ok(FromNode::Report { run, report }) => hub.connections.pass_on(hub, &id, run, report),
             Ok(FromNode::Time) => link.outbox.send(&ToNode::Time(hub.now())),
             Ok(FromNode::Probe(_) | FromNode::Hello(_)) | Err(_) => {
-                return hub.seats.leave(hub, &id, sitting);
+                return hub.connections.leave(hub, &id, serial);
             }
         }
     }
 }
 
 pub async fn drop_revoked(hub: &Hub) -> Answer<()> {
-    for token in hub.seats.tokens() {
+    for token in hub.connections.tokens() {
         if !hub.store.is_administrators_token(&token, hub.now()).await? {
-            hub.seats.evict(hub, &token);
+            hub.connections.evict(hub, &token);
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use serde_json::json;
 use throng_report::html::parts::{badge, count, figure, left_out, name};
 use throng_report::text;
 
-use super::{Node, Standing, all};
+use super::{Availability, Node, all};
 use crate::accounts::Caller;
 use crate::web::Routes;
 use crate::web::form::action;
@@ -73,7 +73,7 @@ async fn nodes(hub: &Hub) -> Answer<Markup> {
     );
     Ok(html! {
         p.counts {
-            @for state in [Standing::Free, Standing::Busy, Standing::Gone] {
+            @for state in [Availability::Free, Availability::Busy, Availability::Gone] {
                 @let (tone, word) = look(state);
                 (badge(tone, &format!("{} {word}", nodes.iter().filter(|node| node.state == state).count())))
             }
@@ -83,11 +83,11 @@ async fn nodes(hub: &Hub) -> Answer<Markup> {
     })
 }
 
-fn look(state: Standing) -> (&'static str, &'static str) {
+fn look(state: Availability) -> (&'static str, &'static str) {
     match state {
-        Standing::Free => ("good", "free"),
-        Standing::Busy => ("blue", "busy"),
-        Standing::Gone => ("plain", "gone"),
+        Availability::Free => ("good", "free"),
+        Availability::Busy => ("blue", "busy"),
+        Availability::Gone => ("plain", "gone"),
     }
 }
 

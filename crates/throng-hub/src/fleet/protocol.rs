@@ -75,22 +75,27 @@ pub enum ToNode {
     Probe(String),
     Welcome,
     Refused(String),
-    Cue { run: String, cue: Cue },
+    #[serde(rename = "cue")]
+    Command {
+        run: String,
+        #[serde(rename = "cue")]
+        command: NodeCommand,
+    },
 }
 
-/// From a run's conductor to a node.
+/// From a run's coordinator to a node.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cue {
+pub enum NodeCommand {
     /// The same for all nodes, and the first.
     Plan {
         #[serde(rename = "parcel")]
         packed: Box<PackedPlan>,
         allow: AllowList,
     },
-    /// A volunteer's first cue, in place of the plan.
+    /// A volunteer's first command, in place of the plan.
     Site(Site),
-    Prepare(Part),
+    Prepare(Assignment),
     Start {
         at: i64,
     },
@@ -99,26 +104,28 @@ pub enum Cue {
     MayWrite {
         case: String,
     },
-    Errand(Box<Errand>),
-    /// No more cases or errands will come.
+    #[serde(rename = "errand")]
+    Request(Box<RemoteRequest>),
+    /// No more cases or requests will come.
     Finish,
     Stop(Stop),
-    /// Stop at once, and tell nothing more.
+    /// Stop at once, and report nothing more.
     Dismiss,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Part {
+pub enum Assignment {
     /// Each share runs on so many threads.
     Shares { shares: Vec<Share>, threads: u64 },
     /// The share only keeps data rows and serial numbers apart.
     Cases { share: Share, jobs: u64 },
     /// Single requests, for an engine that runs on the hub.
-    Errands,
+    #[serde(rename = "errands")]
+    Requests,
 }
 
-/// From a node to a run's conductor.
+/// From a node to a run's coordinator.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Report {
@@ -131,12 +138,12 @@ pub enum Report {
     WantsToWrite {
         case: String,
     },
-    Fetched(Box<Fetched>),
+    Fetched(Box<RemoteResult>),
     Ended(Result<(), Diagnostic>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Errand {
+pub struct RemoteRequest {
     pub number: u64,
     pub method: String,
     pub url: Url,
@@ -148,7 +155,7 @@ pub struct Errand {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Fetched {
+pub struct RemoteResult {
     pub number: u64,
     pub reply: Result<Reply, Fault>,
     pub times: Times,

@@ -1,4 +1,4 @@
-//! Mail between hubs, as batches of PostgreSQL notifications. It touches no table, so secrets in it are never stored.
+//! Messages between hubs, as batches of PostgreSQL notifications. It touches no table, so secrets in it are never stored.
 //!
 //! Mail is never sent twice. If some may have been lost, the epoch changes, and both ends give up what relied on it.
 
@@ -26,9 +26,10 @@ const PIECE: usize = 7900;
 const MOST_AT_ONCE: usize = 2000;
 
 #[derive(Serialize, Deserialize)]
-pub enum Mail {
+pub enum HubMessage {
     /// `is_new` engages the nodes for the run.
-    Cue {
+    #[serde(rename = "Cue")]
+    Command {
         run: String,
         nodes: Vec<String>,
         text: String,
@@ -57,7 +58,7 @@ pub enum Mail {
     },
 }
 
-/// While it stays the same, all mail between two hubs has arrived.
+/// While it stays the same, every message between two hubs has arrived.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epoch {
     our_failures: u64,
@@ -65,10 +66,10 @@ pub struct Epoch {
     silences: u64,
 }
 
-type Letter = (String, Mail);
+type AddressedMessage = (String, HubMessage);
 
 pub struct Relay {
-    outgoing: UnboundedSender<Letter>,
+    outgoing: UnboundedSender<AddressedMessage>,
     failures: AtomicU64,
     peers: Mutex<HashMap<String, Peer>>,
 }
@@ -81,11 +82,11 @@ struct Peer {
 }
 
 impl Hub {
-    pub(crate) fn post(&self, to: &str, mail: Mail) {
+    pub(crate) fn post(&self, to: &str, message: HubMessage) {
         if to == self.id {
-            self.deliver(to, mail);
+            self.deliver(to, message);
         } else {
-            let _ = self.relay.outgoing.send((to.to_owned(), mail));
+            let _ = self.relay.outgoing.send((to.to_owned(), message));
         }
     }
 
@@ -99,24 +100,26 @@ impl Hub {
         Some(Epoch { our_failures: self.relay.failures.load(Ordering::SeqCst), ..peer.epoch })
     }
 
-    fn deliver(&self, from: &str, mail: Mail) {
-        match mail {
-            Mail::Cue { run, nodes, text, is_new } => {
-                self.seats.cue(self, from, &run, nodes, text.into(), is_new)
+    fn deliver(&self, from: &str, message: HubMessage) {
+        match message {
+            HubMessage::Command { run, nodes, text, is_new } => {
+                self.connections.command(self, from, &run, nodes, text.into(), is_new)
             }
-            Mail::Report { run, node, report } => {
+            HubMessage::Report { run, node, report } => {
                 self.conducted.tell(&run, Heard::Report { node, report })
             }
-            Mail::Lost { run, node } => self.conducted.tell(&run, Heard::Lost { node }),
-            Mail::Stop { run, stop } => self.conducted.tell(&run, Heard::Stop(stop)),
-            Mail::Ask { run, question } => self.conducted.ask(self, &run, from, question),
-            Mail::Answer { question, progress } => self.conducted.answered(question, progress),
+            HubMessage::Lost { run, node } => self.conducted.tell(&run, Heard::Lost { node }),
+            HubMessage::Stop { run, stop } => self.conducted.tell(&run, Heard::Stop(stop)),
+            HubMessage::Ask { run, question } => self.conducted.ask(self, &run, from, question),
+            HubMessage::Answer { question, progress } => {
+                self.conducted.answered(question, progress)
+            }
         }
     }
 }
 
 impl Relay {
-    pub fn new() -> (Self, UnboundedReceiver<Letter>) {
+    pub fn new() -> (Self, UnboundedReceiver<AddressedMessage>) {
         let (outgoing, queue) = unbounded_channel();
         (Self { outgoing, failures: 0.into(), peers: Mutex::default() }, queue)
     }
@@ -124,7 +127,7 @@ impl Relay {
     pub async fn connect(
         hub: &Hub,
         url: &Url,
-        queue: UnboundedReceiver<Letter>,
+        queue: UnboundedReceiver<AddressedMessage>,
     ) -> Result<(), throng_store::Error> {
         let notifier = Notifier::connect(url, SILENCE).await?;
         tokio::spawn(listen(hub.clone(), notifier.clone()));
@@ -133,7 +136,7 @@ impl Relay {
         tokio::spawn(async move {
             loop {
                 sleep(BEAT).await;
-                hub.seats.dismiss_forsaken(&hub);
+                hub.connections.dismiss_orphans(&hub);
                 lock(&hub.relay.peers).retain(|_, peer| peer.heard.elapsed() < SILENCE * 100);
             }
         });
@@ -163,15 +166,15 @@ fn channel(hub: &str) -> String {
 }
 
 /// What has gathered while one batch was being sent makes the next.
-async fn send(hub: Hub, notifier: Notifier, mut queue: UnboundedReceiver<Letter>) {
+async fn send(hub: Hub, notifier: Notifier, mut queue: UnboundedReceiver<AddressedMessage>) {
     let mut next_beat = Instant::now();
     loop {
         let mut letters = Vec::new();
-        let mut batches = HashMap::<String, Vec<Mail>>::new();
+        let mut batches = HashMap::<String, Vec<HubMessage>>::new();
         let _ =
             tokio::time::timeout_at(next_beat.into(), queue.recv_many(&mut letters, MOST_AT_ONCE))
                 .await;
-        letters.into_iter().for_each(|(to, mail)| batches.entry(to).or_default().push(mail));
+        letters.into_iter().for_each(|(to, message)| batches.entry(to).or_default().push(message));
         if Instant::now() >= next_beat {
             next_beat = Instant::now() + BEAT;
             batches.insert(EVERYBODY.to_owned(), Vec::new());
@@ -218,10 +221,10 @@ async fn hear(hub: &Hub, notifier: &Notifier) -> Option<()> {
     loop {
         let notification = timeout(SILENCE, listener.receive()).await.ok()??;
         if let Some((from, batch)) = hub.relay.accept(&notification) {
-            serde_json::from_str::<Vec<Mail>>(&batch)
+            serde_json::from_str::<Vec<HubMessage>>(&batch)
                 .ok()?
                 .into_iter()
-                .for_each(|mail| hub.deliver(from, mail));
+                .for_each(|message| hub.deliver(from, message));
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::{Answer, Hub};
 pub struct Node {
     #[serde(flatten)]
     pub profile: Profile,
-    pub state: Standing,
+    pub state: Availability,
     /// When it last connected or left.
     pub since: Timestamp,
     /// How many runs it has worked for, and for how many seconds.
@@ -28,7 +28,8 @@ pub struct Node {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+#[schema(as = Standing)]
+pub enum Availability {
     Busy,
     Free,
     Gone,
@@ -37,9 +38,9 @@ pub enum Standing {
 pub async fn all(hub: &Hub) -> Answer<Vec<Node>> {
     let nodes = hub.store.nodes().await?.into_iter().filter_map(|row| {
         let state = match hub.epoch(&row.hub) {
-            None => Standing::Gone,
-            Some(_) if row.run.is_empty() => Standing::Free,
-            Some(_) => Standing::Busy,
+            None => Availability::Gone,
+            Some(_) if row.run.is_empty() => Availability::Free,
+            Some(_) => Availability::Busy,
         };
         Some(Node {
             profile: serde_json::from_str(&row.profile).ok()?,
@@ -71,10 +72,10 @@ pub async fn release(hub: &Hub, run: &str, busy_for: Duration) -> Answer<()> {
 /// Writes down who comes and goes, many at a time.
 pub async fn register(hub: Hub) {
     loop {
-        hub.seats.has_changed.notified().await;
-        let changes = hub.seats.take_changes();
+        hub.connections.has_changed.notified().await;
+        let changes = hub.connections.take_changes();
         if hub.store.record_node_changes(&hub.id, &changes, hub.now()).await.is_err() {
-            hub.seats.mark(changes.into_iter().map(|change| change.id));
+            hub.connections.mark(changes.into_iter().map(|change| change.id));
             sleep(Duration::from_secs(1)).await;
         }
     }

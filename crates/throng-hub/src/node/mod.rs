@@ -1,17 +1,17 @@
-//! A worker, which dials out to its hub and does what it is told.
+//! A worker, which dials out to its hub and carries out its commands.
 
-mod errands;
-mod gate;
-mod hands;
+mod requests;
+mod run_link;
 mod shares;
+mod worker;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use hands::{Hands, check};
 use throng_model::{Diagnostic, Exit};
 use tokio::time::{interval, sleep};
+pub(crate) use worker::{NodeWorker, check};
 
 use crate::clock::Clock;
 use crate::fleet::protocol::{FromNode, Kind, LARGEST_PROBE, Profile, RELEASE, ToNode};
@@ -112,7 +112,7 @@ async fn serve(
     }
     link.outbox.send(&FromNode::Hello(profile.clone()));
     let outbox = link.outbox.clone();
-    let mut hands = Hands::new(
+    let mut worker = NodeWorker::new(
         clock.clone(),
         Arc::new(move |run, report| outbox.send(&FromNode::Report { run, report })),
     );
@@ -121,7 +121,7 @@ async fn serve(
     loop {
         tokio::select! {
             message = link.receive() => match message? {
-                ToNode::Cue { run, cue } => hands.accept(run, cue),
+                ToNode::Command { run, command } => worker.accept(run, command),
                 ToNode::Time(time) => asked.pop_front().into_iter().for_each(|at| clock.learn(at, time, Instant::now())),
                 ToNode::Refused(reason) => return Ok(reason),
                 ToNode::Welcome => {

@@ -9,7 +9,7 @@ use throng_model::{
 };
 
 use super::{Job, News, Stage};
-use crate::fleet::protocol::{Cue, Part, Report};
+use crate::fleet::protocol::{Assignment, NodeCommand, Report};
 use crate::incomplete;
 
 /// A node holds so many times the cases that it runs at once, so that it need not wait for the next.
@@ -102,7 +102,10 @@ async fn round(
     };
     stage.hand_out(places.clone(), plan, &job.secrets);
     for (place, share) in places.iter().zip(Share::WHOLE.split(places.len() as u64)) {
-        stage.cue([*place], Cue::Prepare(Part::Cases { share, jobs: jobs_of(stage, *place) }));
+        stage.command(
+            [*place],
+            NodeCommand::Prepare(Assignment::Cases { share, jobs: jobs_of(stage, *place) }),
+        );
     }
     let mut merger = EventMerger::new(places.len());
     let mut is_finishing = false;
@@ -124,7 +127,7 @@ async fn round(
             News::Report(place, Report::WantsToWrite { case })
                 if cases.confirm_lease(place, &case) =>
             {
-                stage.cue([place], Cue::MayWrite { case });
+                stage.command([place], NodeCommand::MayWrite { case });
             }
             News::Report(place, Report::Ended(ending)) => {
                 ending?;
@@ -155,11 +158,11 @@ async fn round(
             for (place, ids) in
                 cases.queue.distribute(&capacities, at_once.unwrap_or(u64::MAX).max(1))
             {
-                stage.cue([place], Cue::Cases(ids));
+                stage.command([place], NodeCommand::Cases(ids));
             }
         }
         if cases.queue.is_done() && !std::mem::replace(&mut is_finishing, true) {
-            stage.cue(stage.active(), Cue::Finish);
+            stage.command(stage.active(), NodeCommand::Finish);
         }
     }
     merger.finish().into_iter().for_each(|event| emit(stage, event));

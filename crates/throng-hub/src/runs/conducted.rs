@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use utoipa::ToSchema;
 
-use crate::fleet::Mail;
+use crate::fleet::HubMessage;
 use crate::fleet::protocol::Report;
 use crate::{Answer, Hub, lock};
 
@@ -76,7 +76,7 @@ impl Conducted {
         let ask = Heard::Ask { hub: from.to_owned(), question };
         let is_asked = lock(&self.runs).get(run).is_some_and(|inbox| inbox.send(ask).is_ok());
         if !is_asked {
-            hub.post(from, Mail::Answer { question, progress: None });
+            hub.post(from, HubMessage::Answer { question, progress: None });
         }
     }
 
@@ -95,14 +95,14 @@ pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progr
         questions.retain(|_, asker| !asker.is_closed());
         questions.insert(question, asker);
     }
-    hub.post(conductor, Mail::Ask { run: run.to_owned(), question });
+    hub.post(conductor, HubMessage::Ask { run: run.to_owned(), question });
     timeout(ANSWERING, answer).await.ok()?.ok()?
 }
 
 /// Returns whether the run was still going.
 pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> Answer<bool> {
     let Some(conductor) = hub.store.hub_of_job(run).await? else { return Ok(false) };
-    hub.post(&conductor, Mail::Stop { run: run.to_owned(), stop });
+    hub.post(&conductor, HubMessage::Stop { run: run.to_owned(), stop });
     Ok(true)
 }
 

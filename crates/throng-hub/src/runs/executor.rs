@@ -74,7 +74,7 @@ async fn divide(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     }
     stage.muster(&job.wanted).await?;
     match job.plan.work {
-        Work::Crawl { .. } => errands::conduct(stage, job).await,
+        Work::Crawl { .. } => remote::conduct(stage, job).await,
         Work::Run { .. } => cases::conduct(stage, job).await,
         Work::Load { .. } | Work::Smoke { .. } | Work::Browse { .. } => {
             shares::conduct(stage, job).await

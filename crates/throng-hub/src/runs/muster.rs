@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use throng_model::{Diagnostic, Event, NodeTally, Stop};
 
 use super::{Member, News, Phase, Stage};
-use crate::fleet::protocol::{Cue, Profile, ToNode};
+use crate::fleet::protocol::{NodeCommand, Profile, ToNode};
 use crate::fleet::{self, Node, Wanted};
 use crate::link::Outbox;
-use crate::node::{Hands, cores};
+use crate::node::{NodeWorker, cores};
 use crate::{Answer, incomplete};
 
 /// Long enough for a lost node to come back.
@@ -95,7 +95,7 @@ impl Stage {
     fn lend_own_hands(&mut self) {
         let hub = self.hub.clone();
         let id = crate::new_id();
-        let (outbox, mut cues) = Outbox::new();
+        let (outbox, mut commands) = Outbox::new();
         let profile = Profile {
             id: id.clone(),
             name: "the hub".into(),
@@ -103,21 +103,21 @@ impl Stage {
             ..Profile::default()
         };
         self.enlist(profile, hub.id.clone());
-        let (sitting, _) = hub.seats.take(&hub, &id, outbox, None, None);
+        let (serial, _) = hub.connections.take(&hub, &id, outbox, None, None);
         let teller = hub.clone();
         let name = id.clone();
-        let tell = move |run, report| teller.seats.pass_on(&teller, &name, run, report);
-        let mut hands = Hands::new(hub.clock.clone(), Arc::new(tell));
+        let tell = move |run, report| teller.connections.pass_on(&teller, &name, run, report);
+        let mut worker = NodeWorker::new(hub.clock.clone(), Arc::new(tell));
         tokio::spawn(async move {
-            while let Some(Ok(ToNode::Cue { run, cue })) =
-                cues.recv().await.map(|text| serde_json::from_str(&text))
+            while let Some(Ok(ToNode::Command { run, command })) =
+                commands.recv().await.map(|text| serde_json::from_str(&text))
             {
-                if matches!(cue, Cue::Dismiss) {
+                if matches!(command, NodeCommand::Dismiss) {
                     break;
                 }
-                hands.accept(run, cue);
+                worker.accept(run, command);
             }
-            hub.seats.leave(&hub, &id, sitting);
+            hub.connections.leave(&hub, &id, serial);
         });
     }
 }

@@ -4,7 +4,7 @@ use throng_model::{Diagnostic, EventMerger, Stop};
 
 use super::{Job, News, Stage};
 use crate::fleet::divide;
-use crate::fleet::protocol::{Cue, Report};
+use crate::fleet::protocol::{NodeCommand, Report};
 use crate::incomplete;
 
 /// Further lost nodes are only counted.
@@ -18,7 +18,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     divide(&threads)
         .into_iter()
         .enumerate()
-        .for_each(|(place, part)| stage.cue([place], Cue::Prepare(part)));
+        .for_each(|(place, part)| stage.command([place], NodeCommand::Prepare(part)));
     let mut merger = EventMerger::new(threads.len());
     let mut outcome = Ok(());
     let mut lost = Vec::new();
@@ -30,7 +30,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
             }
             News::Report(place, Report::Ended(ending)) => {
                 if ending.is_err() {
-                    stage.cue(stage.active(), Cue::Stop(Stop::Soon));
+                    stage.command(stage.active(), NodeCommand::Stop(Stop::Soon));
                 }
                 outcome = outcome.and(ending);
                 merger.end(place)

@@ -15,8 +15,8 @@ use super::{Heard, Phase, Progress};
 use crate::Hub;
 use crate::accounts::Project;
 use crate::clock::timestamp;
-use crate::fleet::protocol::{Cue, Profile, Report, ToNode};
-use crate::fleet::{Epoch, Mail};
+use crate::fleet::protocol::{NodeCommand, Profile, Report, ToNode};
+use crate::fleet::{Epoch, HubMessage};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The start is announced so long ahead, and longer for a large or a distant crew.
@@ -157,16 +157,19 @@ impl Stage {
     }
 
     /// Written once, however many get it.
-    pub fn cue(&self, places: impl IntoIterator<Item = usize>, cue: Cue) {
+    pub fn command(&self, places: impl IntoIterator<Item = usize>, command: NodeCommand) {
         let run = &self.run_id;
-        let is_new = matches!(cue, Cue::Plan { .. } | Cue::Site(_));
-        let text = crate::json(&ToNode::Cue { run: run.clone(), cue });
+        let is_new = matches!(command, NodeCommand::Plan { .. } | NodeCommand::Site(_));
+        let text = crate::json(&ToNode::Command { run: run.clone(), command });
         let mut by_hub = BTreeMap::<&str, Vec<String>>::new();
         for member in places.into_iter().map(|place| &self.crew[place]) {
             by_hub.entry(&member.hub).or_default().push(member.profile.id.clone());
         }
         for (hub, nodes) in by_hub {
-            self.hub.post(hub, Mail::Cue { run: run.clone(), nodes, text: text.clone(), is_new });
+            self.hub.post(
+                hub,
+                HubMessage::Command { run: run.clone(), nodes, text: text.clone(), is_new },
+            );
         }
     }
 
@@ -177,9 +180,9 @@ impl Stage {
         plan: &Plan,
         secrets: &Secrets,
     ) {
-        self.cue(
+        self.command(
             places,
-            Cue::Plan {
+            NodeCommand::Plan {
                 packed: Box::new(PackedPlan::pack(plan, secrets)),
                 allow: self.project.allow.clone(),
             },
@@ -220,13 +223,13 @@ impl Stage {
             Heard::Stop(stop) => {
                 self.stop = self.stop.max(stop);
                 self.stop_handle.request_stop(stop);
-                self.cue(self.active(), Cue::Stop(self.stop));
+                self.command(self.active(), NodeCommand::Stop(self.stop));
                 Some(News::Stop)
             }
             Heard::Ask { hub, question } => {
                 self.hub.post(
                     &hub,
-                    Mail::Answer { question, progress: Some(Box::new(self.progress())) },
+                    HubMessage::Answer { question, progress: Some(Box::new(self.progress())) },
                 );
                 None
             }
@@ -249,7 +252,7 @@ impl Stage {
                 self.round_trip = self.round_trip.max(*round_trip).min(LONGEST_ROUND_TRIP);
                 if self.phase == Phase::Running {
                     member.tally.state = NodeState::Running;
-                    self.cue([place], Cue::Start { at: self.hub.now() });
+                    self.command([place], NodeCommand::Start { at: self.hub.now() });
                 }
             }
             Report::Late(late) => {
@@ -292,14 +295,14 @@ impl Stage {
         self.crew[place].is_active().then(|| {
             self.retire(place, NodeState::Lost);
             // It may still be there, with only its reports cut off.
-            self.cue([place], Cue::Dismiss);
+            self.command([place], NodeCommand::Dismiss);
             News::Lost(place)
         })
     }
 
     /// Returns what each member has done.
     pub(super) fn dismiss(&mut self) -> Vec<NodeTally> {
-        self.cue(0..self.crew.len(), Cue::Dismiss);
+        self.command(0..self.crew.len(), NodeCommand::Dismiss);
         self.places.clear();
         self.found_lost.clear();
         self.active = 0;
@@ -312,7 +315,7 @@ impl Stage {
         let notice = NOTICE + self.round_trip * 2 + NOTICE_FOR_EACH * self.crew.len() as u32;
         let notice = (notice + NOTICE_THROUGH_THE_STORE * is_scattered.into()) * (!is_alone).into();
         let at = self.hub.now() + notice.as_micros() as i64;
-        self.cue(self.active(), Cue::Start { at });
+        self.command(self.active(), NodeCommand::Start { at });
         for member in self.crew.iter_mut().filter(|member| member.is_active()) {
             member.tally.state = NodeState::Running;
         }

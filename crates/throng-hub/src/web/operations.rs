@@ -37,7 +37,7 @@ async fn ready(State(hub): State<Hub>) -> Answer<&'static str> {
 async fn metrics(State(hub): State<Hub>, _: Caller) -> String {
     let mut text = String::new();
     let gauges = [
-        ("nodes", "Nodes connected to", hub.seats.count()),
+        ("nodes", "Nodes connected to", hub.connections.count()),
         ("runs", "Runs conducted by", hub.conducted.count()),
     ];
     for (name, help, value) in gauges {

@@ -69,7 +69,7 @@ impl Hub {
             let unreadable = |error| {
                 bad_options(format!("--geoip: {} is no MMDB file: {error}", path.display()))
             };
-            throng_hub::crowd::Atlas::read(read("--geoip", &path)?).map_err(unreadable)
+            throng_hub::crowd::CountryDatabase::read(read("--geoip", &path)?).map_err(unreadable)
         };
         let key = std::env::var("THRONG_HUB_KEY");
         if key.as_ref().is_ok_and(|key| key.len() < 32) {

@@ -11,20 +11,21 @@ use throng_wire::runtime::block_on;
 use throng_wire::{Client, Transport};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::gate::Gate;
-use crate::fleet::protocol::{Errand, Fetched, Reply, Report, Times};
+use super::run_link::RunLink;
+use crate::fleet::protocol::{RemoteRequest, RemoteResult, Reply, Report, Times};
 use crate::runs::{headers_of, pairs_of};
 
 /// Their bodies hold no links, so they need not travel.
 const OPAQUE: [&str; 6] =
     ["image/", "video/", "audio/", "font/", "application/pdf", "application/zip"];
 
-pub fn run(plan: &Plan, mut queue: UnboundedReceiver<Errand>, gate: &Gate) {
+pub fn run(plan: &Plan, mut queue: UnboundedReceiver<RemoteRequest>, run_link: &RunLink) {
     let client = Client::default();
-    let errands = futures_util::stream::poll_fn(|context| queue.poll_recv(context));
-    gate.tell_ready();
-    block_on(errands.for_each_concurrent(None, async |errand| {
-        let Errand { number, method, url, raw_target, headers, body, delivery } = errand;
+    let requests = futures_util::stream::poll_fn(|context| queue.poll_recv(context));
+    run_link.report_ready();
+    block_on(requests.for_each_concurrent(None, async |remote_request| {
+        let RemoteRequest { number, method, url, raw_target, headers, body, delivery } =
+            remote_request;
         let body = STANDARD.decode(body).unwrap_or_default().into();
         let request = Request {
             raw_target,
@@ -34,11 +35,11 @@ pub fn run(plan: &Plan, mut queue: UnboundedReceiver<Errand>, gate: &Gate) {
         };
         let exchange =
             client.send(Arc::new(request), &confined(delivery, &plan.delivery.route)).await;
-        gate.tell(Report::Fetched(Box::new(fetched(number, exchange))));
+        run_link.report(Report::Fetched(Box::new(fetched(number, exchange))));
     }));
 }
 
-/// Adds what does not travel with an errand.
+/// Adds what does not travel with a request.
 fn confined(mut delivery: Delivery, own: &Route) -> Delivery {
     let route = Arc::make_mut(&mut delivery.route);
     route.allow.clone_from(&own.allow);
@@ -46,7 +47,7 @@ fn confined(mut delivery: Delivery, own: &Route) -> Delivery {
     delivery
 }
 
-fn fetched(number: u64, exchange: Exchange) -> Fetched {
+fn fetched(number: u64, exchange: Exchange) -> RemoteResult {
     let reply = |response: Response| {
         let media_type = response.media_type().unwrap_or_default().to_ascii_lowercase();
         let is_opaque = OPAQUE.iter().any(|start| media_type.starts_with(start));
@@ -66,5 +67,5 @@ fn fetched(number: u64, exchange: Exchange) -> Fetched {
         bytes_sent,
         bytes_received,
     };
-    Fetched { number, reply: exchange.response.map(reply), times }
+    RemoteResult { number, reply: exchange.response.map(reply), times }
 }

@@ -1,4 +1,5 @@
-//! A crawl: the engine runs here and decides what to request, and each request is leased to a node.
+//! The remote transport: the engine runs on the hub, and each of its requests is leased to a node or
+//! a volunteer. Crawls on nodes and all runs with volunteers work this way.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -13,10 +14,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::{Job, News, Stage};
-use crate::fleet::protocol::{Cue, Errand, Fetched, Part, Reply, Report, Times};
+use crate::fleet::protocol::{
+    Assignment, NodeCommand, RemoteRequest, RemoteResult, Reply, Report, Times,
+};
 use crate::incomplete;
 
-/// What an engine on the hub asks of its conductor.
+/// What an engine on the hub asks of its coordinator.
 pub enum Call {
     Send(Box<Lease>),
     Event(Event),
@@ -89,7 +92,7 @@ impl Drop for Deskbound {
 pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     let engage = |stage: &Stage| {
         stage.hand_out(stage.active(), &job.plan, &job.secrets);
-        stage.cue(stage.active(), Cue::Prepare(Part::Errands));
+        stage.command(stage.active(), NodeCommand::Prepare(Assignment::Requests));
     };
     engage(stage);
     let mut engine = Deskbound::start(job.plan.clone(), job.secrets.clone())?;
@@ -132,10 +135,17 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
 
 #[derive(Default)]
 pub struct Leases {
-    /// By number, with the holder's place.
-    out: HashMap<u64, (usize, Instant, Lease)>,
+    /// By the number that they were sent under.
+    out: HashMap<u64, Granted>,
     held: HashMap<usize, u64>,
     granted: u64,
+}
+
+/// A lease that a node holds.
+struct Granted {
+    holder: usize,
+    at: Instant,
+    lease: Lease,
 }
 
 impl Leases {
@@ -151,7 +161,7 @@ impl Leases {
     pub fn grant(&mut self, stage: &Stage, place: usize, lease: Lease) {
         self.granted += 1;
         let Request { method, url, raw_target, headers, body } = &*lease.request;
-        let errand = Errand {
+        let remote_request = RemoteRequest {
             number: self.granted,
             method: method.to_string(),
             url: (**url).clone(),
@@ -164,15 +174,15 @@ impl Leases {
                 lease.delivery.clone()
             },
         };
-        stage.cue([place], Cue::Errand(Box::new(errand)));
+        stage.command([place], NodeCommand::Request(Box::new(remote_request)));
         *self.held.entry(place).or_default() += 1;
-        self.out.insert(self.granted, (place, Instant::now(), lease));
+        self.out.insert(self.granted, Granted { holder: place, at: Instant::now(), lease });
     }
 
     /// The lease and its exchange, if this member holds it.
-    pub fn redeem(&mut self, place: usize, fetched: Fetched) -> Option<(Lease, Exchange)> {
-        self.out.get(&fetched.number).filter(|(holder, ..)| *holder == place)?;
-        let (_, started, lease) = self.out.remove(&fetched.number)?;
+    pub fn redeem(&mut self, place: usize, fetched: RemoteResult) -> Option<(Lease, Exchange)> {
+        self.out.get(&fetched.number).filter(|granted| granted.holder == place)?;
+        let Granted { at: started, lease, .. } = self.out.remove(&fetched.number)?;
         self.held.entry(place).and_modify(|held| *held -= 1);
         let Times { total, dns, connect, tls, first_byte, bytes_sent, bytes_received } =
             fetched.times;
@@ -199,7 +209,7 @@ impl Leases {
         Some((lease, exchange))
     }
 
-    fn settle(&mut self, stage: &mut Stage, place: usize, fetched: Fetched) {
+    fn settle(&mut self, stage: &mut Stage, place: usize, fetched: RemoteResult) {
         let Some((lease, exchange)) = self.redeem(place, fetched) else { return };
         if !exchange.response.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent) {
             stage.crew[place].count(&exchange);
@@ -211,16 +221,16 @@ impl Leases {
     pub fn overdue(&self, longest: std::time::Duration) -> std::collections::BTreeSet<usize> {
         self.out
             .values()
-            .filter(|(_, granted, _)| granted.elapsed() > longest)
-            .map(|(place, ..)| *place)
+            .filter(|granted| granted.at.elapsed() > longest)
+            .map(|granted| granted.holder)
             .collect()
     }
 
     pub fn take_back(&mut self, place: usize) -> Vec<Lease> {
         self.held.remove(&place);
         self.out
-            .extract_if(|_, (holder, ..)| *holder == place)
-            .map(|(_, (.., lease))| lease)
+            .extract_if(|_, granted| granted.holder == place)
+            .map(|(_, granted)| granted.lease)
             .collect()
     }
 }

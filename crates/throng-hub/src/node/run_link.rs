@@ -1,4 +1,4 @@
-//! Where a node's engine waits for the conductor: to start, for a case, and for leave to change data.
+//! Where a node's engine waits for the coordinator: to start, for its next case, and to confirm a lease.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -14,51 +14,55 @@ use crate::fleet::protocol::Report;
 use crate::lock;
 
 const CHECK_FOR_START: Duration = Duration::from_millis(5);
-/// A later start is worth telling.
+/// A later start is worth reporting.
 const LATE: Duration = Duration::from_millis(50);
 
-pub type Tell = Arc<dyn Fn(String, Report) + Send + Sync>;
+pub type SendReport = Arc<dyn Fn(String, Report) + Send + Sync>;
 
-pub struct Gate {
+pub struct RunLink {
     pub run: String,
     clock: Clock,
-    tell: Tell,
+    send_report: SendReport,
     is_silent: AtomicBool,
-    /// Shares that have yet to come to the gate.
+    /// Shares that have yet to be ready.
     unready: AtomicUsize,
     start: OnceLock<Instant>,
-    is_dealing: AtomicBool,
+    takes_cases: AtomicBool,
     cases: tokio::sync::Mutex<UnboundedReceiver<String>>,
-    would_write: Mutex<HashMap<String, oneshot::Sender<()>>>,
+    awaiting_confirmation: Mutex<HashMap<String, oneshot::Sender<()>>>,
 }
 
-impl Gate {
-    pub fn new(run: String, clock: Clock, tell: Tell, cases: UnboundedReceiver<String>) -> Self {
-        let (is_silent, unready, start, is_dealing, would_write) = Default::default();
+impl RunLink {
+    pub fn new(
+        run: String,
+        clock: Clock,
+        report: SendReport,
+        cases: UnboundedReceiver<String>,
+    ) -> Self {
         Self {
             run,
             clock,
-            tell,
-            is_silent,
-            unready,
-            start,
-            is_dealing,
+            send_report: report,
+            is_silent: false.into(),
+            unready: 0.into(),
+            start: OnceLock::new(),
+            takes_cases: false.into(),
             cases: cases.into(),
-            would_write,
+            awaiting_confirmation: Mutex::default(),
         }
     }
 
-    pub fn tell(&self, report: Report) {
+    pub fn report(&self, report: Report) {
         if !self.is_silent.load(Ordering::SeqCst) {
-            (self.tell)(self.run.clone(), report);
+            (self.send_report)(self.run.clone(), report);
         }
     }
 
-    pub fn tell_ready(&self) {
-        self.tell(Report::Ready { round_trip: self.clock.round_trip() });
+    pub fn report_ready(&self) {
+        self.report(Report::Ready { round_trip: self.clock.round_trip() });
     }
 
-    pub fn fall_silent(&self) {
+    pub fn stop_reporting(&self) {
         self.is_silent.store(true, Ordering::SeqCst);
     }
 
@@ -70,19 +74,19 @@ impl Gate {
         let _ = self.start.set(start);
     }
 
-    pub fn deal(&self) {
-        self.is_dealing.store(true, Ordering::SeqCst);
+    pub fn take_cases(&self) {
+        self.takes_cases.store(true, Ordering::SeqCst);
     }
 
-    pub fn let_write(&self, case: &str) {
-        lock(&self.would_write).remove(case).map(|waiting| waiting.send(()));
+    pub fn lease_confirmed(&self, case: &str) {
+        lock(&self.awaiting_confirmation).remove(case).map(|waiting| waiting.send(()));
     }
 }
 
-impl StartBarrier for Gate {
+impl StartBarrier for RunLink {
     fn await_start(&self, control: &Control) {
         if self.unready.fetch_sub(1, Ordering::SeqCst) == 1 {
-            self.tell_ready();
+            self.report_ready();
         }
         while control.stop() == Stop::No {
             let left = self.start.get().map_or(Some(CHECK_FOR_START), |start| {
@@ -92,24 +96,24 @@ impl StartBarrier for Gate {
             std::thread::sleep(left.min(CHECK_FOR_START));
         }
         if let Some(late) = self.start.get().map(Instant::elapsed).filter(|late| *late > LATE) {
-            self.tell(Report::Late(late));
+            self.report(Report::Late(late));
         }
     }
 
     fn case_source(&self) -> Option<&dyn CaseSource> {
-        self.is_dealing.load(Ordering::SeqCst).then_some(self)
+        self.takes_cases.load(Ordering::SeqCst).then_some(self)
     }
 }
 
-impl CaseSource for Gate {
+impl CaseSource for RunLink {
     fn next_case(&self) -> BoxFuture<'_, Option<String>> {
         Box::pin(async { self.cases.lock().await.recv().await })
     }
 
     fn confirm_lease(&self, case: &str) -> BoxFuture<'_, ()> {
         let (give, given) = oneshot::channel();
-        lock(&self.would_write).insert(case.to_owned(), give);
-        self.tell(Report::WantsToWrite { case: case.to_owned() });
+        lock(&self.awaiting_confirmation).insert(case.to_owned(), give);
+        self.report(Report::WantsToWrite { case: case.to_owned() });
         Box::pin(async {
             if given.await.is_err() {
                 std::future::pending::<()>().await;
@@ -118,8 +122,8 @@ impl CaseSource for Gate {
     }
 }
 
-impl std::fmt::Debug for Gate {
+impl std::fmt::Debug for RunLink {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "the gate of run {}", self.run)
+        write!(out, "the link of run {}", self.run)
     }
 }
