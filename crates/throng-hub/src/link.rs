@@ -33,12 +33,14 @@ pub const HUB_PATIENCE: Duration = Duration::from_secs(9);
 /// Room for a page of 64 MB in Base64.
 pub const LARGEST_MESSAGE: usize = 96 << 20;
 
+/// A connection, with or without TLS.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 type Socket = WebSocketStream<Box<dyn Stream>>;
 
+/// The sending end of a [`Link`]. Sending never waits.
 #[derive(Clone, Debug)]
 pub struct Outbox(UnboundedSender<Utf8Bytes>);
 

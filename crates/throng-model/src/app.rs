@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// The states, findings' pictures and coverage of an exploration, or the result of a screen diff.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct App {
@@ -19,6 +20,7 @@ pub struct App {
     pub similarity: Option<Similarity>,
 }
 
+/// How much of an app an exploration reached.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AppCoverage {
@@ -38,6 +40,7 @@ pub struct AppCoverage {
     pub ending: String,
 }
 
+/// How often one kind of interruption, such as a rotation, was tried.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InterruptionCount {
@@ -59,6 +62,7 @@ pub struct AppState {
     pub has_findings: bool,
 }
 
+/// A step that led from one state to another. Both are indices into [`App::states`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AppMove {
     pub from: usize,
@@ -84,6 +88,7 @@ pub struct Sequence {
     pub steps: Vec<SequenceStep>,
 }
 
+/// One gesture or interruption in a [`Sequence`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SequenceStep {
     pub step: String,
@@ -114,6 +119,7 @@ pub struct KnownFinding {
     pub standing: FindingStatus,
 }
 
+/// Whether a finding of an earlier exploration still needs attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingStatus {

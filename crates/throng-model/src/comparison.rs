@@ -34,7 +34,7 @@ pub struct StepComparison {
     pub shift: LatencyChange,
 }
 
-/// Of several runs, each figure is the median.
+/// A step's figures in one run. For several runs, each figure is their median.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepFigures {
     pub requests: u64,

@@ -1,4 +1,4 @@
-//! The two lines between a run and whoever watches it: events out, a request to stop in.
+//! How the engine is connected to whoever runs it: events go out, and requests to stop come in.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Diagnostic, Event, Exit};
 
+/// How urgently a run has been asked to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stop {
@@ -19,9 +20,10 @@ pub enum Stop {
     Now,
 }
 
+/// A future that a trait object can return.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
-/// Holds back a run that is one part of a larger one.
+/// Delays the start of a run that is one part of a larger one, so that all parts start together.
 pub trait StartBarrier: std::fmt::Debug + Send + Sync {
     /// Everything is prepared. This blocks, and the clock starts when it returns.
     fn await_start(&self, control: &Control);
@@ -37,10 +39,12 @@ pub trait CaseSource: Send + Sync {
     /// The id of the next case to run, or `None` when all have been.
     fn next_case(&self) -> BoxFuture<'_, Option<String>>;
 
-    /// The case is about to send its first request that may change data. If it is another's by now, this never ends.
+    /// Waits until the hub confirms our lease on the case, before its first request that may change
+    /// data. Never completes if the lease has gone to another node.
     fn confirm_lease(&self, case: &str) -> BoxFuture<'_, ()>;
 }
 
+/// The engine's handle on a run: it emits events through this, and reads requests to stop.
 #[derive(Clone, Debug)]
 pub struct Control {
     events: Sender<Event>,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 const MOST_NAMED: usize = 1000;
 
+/// The coverage of one spec, or of the server's code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Covered {
     /// A spec's title, or `code`.
@@ -13,6 +14,7 @@ pub struct Covered {
     pub measures: Vec<Measure>,
 }
 
+/// The coverage of one kind of thing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measure {
     /// What is counted, such as `operations` or `lines`.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// Every request that volunteers made in a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Crowd {
     pub nodes: Vec<Volunteer>,
@@ -12,6 +13,7 @@ pub struct Crowd {
     pub fetches: Vec<Fetch>,
 }
 
+/// A browser, or a native node, that took part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Volunteer {
     pub name: String,
@@ -21,6 +23,7 @@ pub struct Volunteer {
     pub source: u32,
 }
 
+/// One request by one volunteer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fetch {
     /// From the start of the run.
@@ -33,6 +36,7 @@ pub struct Fetch {
     pub total_us: u32,
 }
 
+/// How a volunteer's request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -52,12 +56,13 @@ pub struct Group {
     /// No usable answer, timeouts included.
     pub exceptions: u64,
     pub timeouts: u64,
-    /// The most weight goes with this one.
+    /// The commonest outcome, by weight.
     pub usual: Option<Outcome>,
     /// In the order of [`crate::Times::NAMES`].
     pub times: [Summary; 3],
 }
 
+/// The weighted statistics of some times.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Summary {
     pub min: Duration,

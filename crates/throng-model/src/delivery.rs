@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use url::Url;
 
+/// The connection, timeouts and limits that a request is sent with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     pub route: Arc<Route>,
@@ -56,6 +57,7 @@ pub enum ReadMode {
     Nothing,
 }
 
+/// How messages on a raw socket are told apart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Framing {
     /// A binary length of `width` bytes comes first. `inclusive` lengths count themselves.
@@ -102,6 +104,7 @@ pub enum HttpVersion {
     Http2,
 }
 
+/// Which servers to trust, and how to prove who we are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tls {
     pub insecure: bool,
@@ -116,12 +119,14 @@ pub struct Tls {
     pub max: Option<TlsVersion>,
 }
 
+/// A version of TLS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TlsVersion {
     V1_2,
     V1_3,
 }
 
+/// The HTTP proxy to connect through.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Proxy {
     /// As `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy` say.
@@ -131,6 +136,7 @@ pub enum Proxy {
     Via(Url),
 }
 
+/// The only kind of address to connect to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IpFamily {
     V4,

@@ -51,6 +51,7 @@ impl Source {
     }
 }
 
+/// An error or warning for the user, with its place in a file and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub exit: Exit,

@@ -1,4 +1,4 @@
-//! What a run tells its readers. Every text in an event is already masked.
+//! The events of a run. Every text in an event is already masked.
 
 mod trace;
 
@@ -15,6 +15,7 @@ use crate::{
     Tally, Think,
 };
 
+/// One thing that happened in a run. A [`Run`](crate::Run) is the sum of its events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
@@ -40,7 +41,7 @@ pub enum Event {
     /// What a share of the run created, changed and deleted, sent when it ends.
     Wrote(crate::Writes),
     Site(crate::SiteEvent),
-    /// What the machines of a divided run did, told when it ends.
+    /// What the machines of a divided run did. It is emitted when the run ends.
     Nodes(Vec<crate::NodeTally>),
     Crowd(Box<crate::crowd::Crowd>),
     Played(Box<crate::Playback>),
@@ -93,7 +94,7 @@ impl Outline {
         }
     }
 
-    /// Whether both press equally hard. A steady load may have lasted longer in one.
+    /// Whether both put the same load on the target. A steady load may have lasted longer in one.
     pub fn has_same_load(&self, other: &Self) -> bool {
         let load = |outline: &Self| {
             let pace = &outline.pace;
@@ -145,6 +146,7 @@ pub struct Window {
     pub tally: Tally,
 }
 
+/// One example of a step that failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub step: String,
@@ -170,6 +172,7 @@ pub struct Trace {
     pub curl: String,
 }
 
+/// The response in a [`Trace`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TracedReply {
     pub version: Version,
@@ -200,6 +203,7 @@ pub struct Case {
     pub log: String,
 }
 
+/// How a functional test ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CaseState {
@@ -227,7 +231,7 @@ pub struct RunProblem {
     pub incomplete: bool,
 }
 
-/// Of two, the later one prevails.
+/// Whether a run passed. Verdicts are ordered, so that the worse of two is their maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -254,6 +258,7 @@ impl Verdict {
     }
 }
 
+/// The judge's conclusion about a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub verdict: Verdict,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::Rule;
 
-/// Only an error fails a run.
+/// How serious a finding is. Only an error fails a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {

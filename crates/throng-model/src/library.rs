@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use throng_message::Digest;
 
+/// One operation of a service, which a library's cases are grouped by.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Interface {
@@ -37,6 +38,7 @@ pub struct Interface {
     pub rules: BTreeMap<String, Vec<FieldRule>>,
 }
 
+/// What an interface is reached over.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Channel {
@@ -45,6 +47,7 @@ pub enum Channel {
     Socket,
 }
 
+/// What a field of an interface's responses must keep to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FieldRule {

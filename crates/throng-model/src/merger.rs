@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use crate::{Coverage, Event, Site, SiteEvent, StepTally, Window};
 
-/// Each method returns the events that may be told now.
+/// Joins the events of several shares. Each method returns the events that can be emitted now.
 pub struct EventMerger {
-    parts: Vec<Part>,
+    parts: Vec<ShareProgress>,
     /// Seconds that some part has yet to report.
     open: BTreeMap<Duration, Window>,
     /// How many of the running parts have come how far.
     progress: BTreeMap<Option<Duration>, usize>,
     coverage: Coverage,
     /// Every share may come upon the same finding, problem or note.
-    told: HashSet<(String, String)>,
+    emitted: HashSet<(String, String)>,
 }
 
 #[derive(Clone, Default)]
-struct Part {
+struct ShareProgress {
     /// The start of its latest window.
     reached: Option<Duration>,
     has_ended: bool,
@@ -29,11 +29,11 @@ struct Part {
 impl EventMerger {
     pub fn new(parts: usize) -> Self {
         Self {
-            parts: vec![Part::default(); parts],
+            parts: vec![ShareProgress::default(); parts],
             open: BTreeMap::new(),
             progress: [(None, parts)].into(),
             coverage: Coverage::default(),
-            told: HashSet::new(),
+            emitted: HashSet::new(),
         }
     }
 
@@ -56,7 +56,7 @@ impl EventMerger {
             Event::Note(ref note) => (String::new(), note.clone()),
             other => return vec![other],
         };
-        self.told.insert(key).then_some(event).into_iter().collect()
+        self.emitted.insert(key).then_some(event).into_iter().collect()
     }
 
     /// The part has ended or is lost, so nothing waits for it any more.
@@ -123,7 +123,7 @@ impl EventMerger {
         whole.map(Event::Window).collect()
     }
 
-    /// Until the parts' resources can be united, the one that has come farthest speaks for all.
+    /// Until the parts' resources can be united, the coverage of the farthest part stands for the whole.
     fn add_coverage(&mut self, part: usize, coverage: Coverage) -> Vec<Event> {
         self.parts[part].site.coverage = coverage;
         if coverage.reached <= self.coverage.reached {
@@ -155,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn a_second_waits_for_every_running_part_and_a_finding_is_told_once() {
+    fn a_second_waits_for_every_running_part_and_a_finding_is_emitted_once() {
         let mut merger = EventMerger::new(2);
         assert!(merger.accept(0, Event::Window(window(0, 5))).is_empty());
         assert_eq!(merger.end(1), [Event::Window(window(0, 5))]);
@@ -170,7 +170,7 @@ mod tests {
             ) {
     let mut merger = EventMerger::new(4);
     let mut seconds = [0; 4];
-    let mut told = Vec::new();
+    let mut emitted = Vec::new();
                 let mut pooled = Vec::<Window>::new();
                 for (part, millis) in reports {
                     let window = window(seconds[part], millis);
@@ -182,10 +182,10 @@ mod tests {
                         None => pooled.push(window.clone()),
                     }
                     seconds[part] += 1;
-                    told.extend(merger.accept(part, Event::Window(window)));
+                    emitted.extend(merger.accept(part, Event::Window(window)));
                 }
-                told.extend(merger.finish());
-                prop_assert_eq!(told, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
+                emitted.extend(merger.finish());
+                prop_assert_eq!(emitted, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
                 prop_assert_eq!([0, 1, 2, 3].map(|part| merger.total(part).requests), seconds);
             }
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Histogram, Run};
 
+/// The requests of one machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NodeTally {
@@ -19,6 +20,7 @@ pub struct NodeTally {
     pub latency: Histogram,
 }
 
+/// How far a machine has come with its part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NodeState {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::{parse_duration, show_duration, show_number};
 
+/// The load over time, and what ends it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
     pub load: Load,
@@ -20,6 +21,7 @@ pub struct Pace {
     pub warm_up: Duration,
 }
 
+/// Whether the level of a pace is a number of users or a rate.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Load {
@@ -29,6 +31,7 @@ pub enum Load {
     Rate { arrival: Arrival, max_users: u64 },
 }
 
+/// How iterations at a rate are spaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Arrival {
@@ -36,6 +39,7 @@ pub enum Arrival {
     Poisson,
 }
 
+/// A ramp to a level.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stage {
     pub duration: Duration,

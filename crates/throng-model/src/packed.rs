@@ -13,6 +13,7 @@ use crate::{Plan, Secrets};
 /// The name among a plan's files of the user's own `.netrc`.
 pub const HOME_NETRC: &str = "~/.netrc";
 
+/// A plan with its files and secrets, in a form that can be sent as JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PackedPlan {
     /// Without its files.

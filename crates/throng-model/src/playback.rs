@@ -8,6 +8,7 @@ use throng_message::{Masker, decode_text};
 /// A longer reply is cut.
 const LONGEST_PAGE: usize = 1 << 20;
 
+/// The pages that one test saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Playback {
     pub case: String,
@@ -17,6 +18,7 @@ pub struct Playback {
     pub assets: BTreeMap<String, String>,
 }
 
+/// One step of a [`Playback`], with its live response beside the recorded one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlayedStep {
     pub name: String,
@@ -31,6 +33,7 @@ pub struct PlayedStep {
     pub uses: Vec<String>,
 }
 
+/// A value that a step captured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Captured {
     pub name: String,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::StepTally;
 use crate::units::{parse_duration, parse_rate, show_duration, show_number};
 
+/// The figure of a step that a requirement limits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Metric {
     /// Latencies are in seconds.
@@ -23,6 +24,7 @@ pub enum Metric {
     Rate,
 }
 
+/// How a requirement compares its figure with its limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
     Below,
@@ -32,6 +34,7 @@ pub enum Comparison {
     Above,
 }
 
+/// A limit that a run must keep, such as `checkout: p95<800ms`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Requirement {

@@ -1,4 +1,4 @@
-//! A run's events, folded. The judge, the store and every report read this, so they cannot disagree.
+//! The sum of a run's events. The judge, the store and every report read this, so they cannot disagree.
 
 mod stored;
 #[cfg(test)]
@@ -78,7 +78,7 @@ impl Run {
             | Event::Site(_)
             | Event::App(_) => self.accept_result(event),
             Event::Replayed(_) => {}
-            Event::Problem(problem) => self.keep_gravest(problem),
+            Event::Problem(problem) => self.keep_worst(problem),
             Event::Covered(covered) => covered.add_to(&mut self.covered),
             Event::Found(finding) => self.found.push(finding),
             Event::Nodes(nodes) => self.nodes.extend(nodes),
@@ -139,7 +139,7 @@ impl Run {
         self.timeline.merge(timeline);
         failures.into_iter().for_each(|failure| self.keep_if_first(failure));
         self.results.merge(results);
-        problems.into_iter().for_each(|problem| self.keep_gravest(problem));
+        problems.into_iter().for_each(|problem| self.keep_worst(problem));
         covered.into_iter().for_each(|covered| covered.add_to(&mut self.covered));
         let known: HashSet<_> = self.found.iter().map(Finding::fingerprint).collect();
         found.retain(|finding| !known.contains(&finding.fingerprint()));
@@ -206,7 +206,7 @@ impl Run {
         }
     }
 
-    fn keep_gravest(&mut self, problem: RunProblem) {
+    fn keep_worst(&mut self, problem: RunProblem) {
         match self.problems.iter_mut().find(|kept| kept.rule == problem.rule) {
             Some(kept) if problem.incomplete && !kept.incomplete => *kept = problem,
             Some(_) => {}

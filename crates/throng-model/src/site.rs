@@ -8,12 +8,13 @@ use throng_message::FaultKind;
 
 use crate::{Omission, Resource, ResourceOutcome, Resources, Times};
 
+/// What a crawl or its visitors report while they run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SiteEvent {
     /// How far the walk has come; the last one stands.
     Coverage(Coverage),
-    /// The next resources. Each is told once, when the walk ends.
+    /// The next resources. Each is emitted once, when the walk ends.
     Resources(Vec<Resource>),
     Trail(Trail),
 }
@@ -41,6 +42,7 @@ pub struct Trail {
     pub pages: Vec<TrailPage>,
 }
 
+/// One page of a visit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrailPage {
     /// The pause before it.
@@ -49,7 +51,7 @@ pub struct TrailPage {
     pub requests: Vec<(String, Option<u16>)>,
 }
 
-/// A walk's events, folded.
+/// The sum of a walk's events.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Site {
     pub coverage: Coverage,

@@ -1,4 +1,4 @@
-//! The replay of a library of cases: what the engine tells of each, and what is concluded from all.
+//! The replay of a library of cases: what the engine reports for each, and what the judge concludes.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -8,7 +8,7 @@ use throng_message::{Digest, FaultKind};
 
 use crate::Trace;
 
-/// One case, sent once. Of several steps, the last that was sent speaks for it.
+/// One case, sent once. If it has several steps, this describes the last that was sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Replay {
     /// Its id as a scenario.
@@ -28,6 +28,7 @@ pub struct Replay {
     pub trace: Option<Box<Trace>>,
 }
 
+/// Why a replayed case failed or got worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
@@ -53,6 +54,7 @@ impl Cause {
     }
 }
 
+/// The judged results of a smoke test.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Smoke {
     pub interfaces: Vec<InterfaceResult>,
@@ -62,6 +64,7 @@ pub struct Smoke {
     pub days: Vec<DayResult>,
 }
 
+/// How the cases of one interface did, beside its baseline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InterfaceResult {
     pub name: String,
@@ -78,6 +81,7 @@ pub struct InterfaceResult {
     pub failures: BTreeMap<String, u64>,
 }
 
+/// How many cases an interface, an application or a library has, and how they did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CaseCounts {
     /// In the library, retired or not.
@@ -107,6 +111,7 @@ impl CaseCounts {
     }
 }
 
+/// How many cases failed with one error.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ErrorCount {
     pub cause: Cause,
@@ -117,6 +122,7 @@ pub struct ErrorCount {
     pub interfaces: u64,
 }
 
+/// The smoke tests of one day, added up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DayResult {
     /// In UTC, as `2024-03-11`.

@@ -89,6 +89,7 @@ impl Phases {
     }
 }
 
+/// Whether a step is one request or several.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StepKind {

@@ -87,7 +87,7 @@ impl Default for Crawl {
 pub struct Browse {
     /// How many links a visitor follows; `None` is until the run ends.
     pub hops: Option<u32>,
-    /// Whether each visit is told as a [`Trail`](crate::Trail).
+    /// Whether each visit is emitted as a [`Trail`](crate::Trail).
     pub keep_trails: bool,
 }
 

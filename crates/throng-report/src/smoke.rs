@@ -6,6 +6,7 @@ use throng_model::{CaseCounts, Smoke};
 
 use crate::text::percent;
 
+/// One table of a smoke test's statistics.
 pub struct Statistic {
     pub title: &'static str,
     /// One that starts with `>` is over figures.

@@ -93,7 +93,7 @@ pub fn check(plan: &Plan, secrets: &Secrets) -> Vec<Diagnostic> {
         .iter()
         .flat_map(|source| check(source).unwrap_or_else(|error| vec![error]))
         .collect();
-    // A file that several include has its problems told once.
+    // A file that several include has its problems reported once.
     let mut seen = std::collections::HashSet::new();
     problems.retain(|problem| seen.insert(problem.to_string()));
     problems

@@ -15,8 +15,10 @@ const MOST_FETCHES: usize = 1_000_000;
 const SPOT_CHECK_ONE_IN: u32 = 50;
 const HIDDEN_REDIRECT: u16 = 0;
 
+/// What the hub got when it sent a volunteer's request itself.
 pub type Observation = Result<Response, Fault>;
 
+/// The results that volunteers have reported in a run, and how many of them held up.
 pub struct Claims {
     began: Instant,
     fetches: Vec<Fetch>,

@@ -9,6 +9,7 @@ use crate::fleet::protocol::Profile;
 use crate::web::Routes;
 use crate::{Answer, Hub};
 
+/// One row of the leaderboard.
 #[derive(Serialize, ToSchema)]
 pub struct Leader {
     pub name: String,

@@ -11,6 +11,7 @@ const MOST_IN_FLIGHT: u64 = 6;
 /// Requests that leave evenly arrive in bunches, so a tenth of the rate is left unused.
 const HEADROOM: f64 = 0.9;
 
+/// The requests that wait for a node, and those that are leased to one.
 pub struct Dispatch {
     pub leases: Leases,
     /// For any node.

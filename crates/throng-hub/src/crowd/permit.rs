@@ -12,6 +12,7 @@ const OPENING: &str = r#"<script type="application/json" id="permit">"#;
 const PAGE_POLICY: &str =
     "default-src 'none'; script-src 'unsafe-inline'; worker-src blob:; connect-src 'self'";
 
+/// Who may test a site, on which paths, how fast and until when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Permit {
     pub origin: String,
@@ -27,6 +28,7 @@ pub struct Permit {
     pub node_rate: f64,
 }
 
+/// The kind of file that a permit is published as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
@@ -45,6 +47,7 @@ impl Form {
     }
 }
 
+/// A permit as it was fetched from its site.
 pub struct Published {
     pub permit: Permit,
     pub form: Form,

@@ -10,6 +10,7 @@ use throng_report::text::counted;
 use super::protocol::{Assignment, Kind, Profile};
 use super::{Availability, Node};
 
+/// How many nodes and volunteers a run asks for, and which.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Wanted {

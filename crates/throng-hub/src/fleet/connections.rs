@@ -13,6 +13,7 @@ use super::relay::Epoch;
 use crate::link::Outbox;
 use crate::{Hub, lock};
 
+/// The nodes that are connected to this hub.
 #[derive(Default)]
 pub struct Connections {
     taken: Mutex<HashMap<String, Connection>>,

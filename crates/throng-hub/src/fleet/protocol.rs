@@ -40,6 +40,7 @@ pub struct Profile {
     pub alias: String,
 }
 
+/// Whether a node is `throng node` or a volunteer's browser.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -48,12 +49,14 @@ pub enum Kind {
     Volunteer,
 }
 
+/// The site that a volunteer is to test.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Site {
     pub origin: String,
     pub form: crate::crowd::permit::Form,
 }
 
+/// A message from a node to its hub.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FromNode {
@@ -68,6 +71,7 @@ pub enum FromNode {
     },
 }
 
+/// A message from a hub to a node.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ToNode {
@@ -113,6 +117,7 @@ pub enum NodeCommand {
     Dismiss,
 }
 
+/// The part of a run that a node is to do.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Assignment {
@@ -142,6 +147,7 @@ pub enum Report {
     Ended(Result<(), Diagnostic>),
 }
 
+/// One request that a node sends for an engine on the hub.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RemoteRequest {
     pub number: u64,
@@ -154,6 +160,7 @@ pub struct RemoteRequest {
     pub delivery: Delivery,
 }
 
+/// What came of a [`RemoteRequest`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RemoteResult {
     pub number: u64,
@@ -161,6 +168,7 @@ pub struct RemoteResult {
     pub times: Times,
 }
 
+/// The response in a [`RemoteResult`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {

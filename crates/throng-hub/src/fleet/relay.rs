@@ -25,6 +25,7 @@ const SILENCE: Duration = Duration::from_secs(6);
 const PIECE: usize = 7900;
 const MOST_AT_ONCE: usize = 2000;
 
+/// A message from one hub to another, or to itself.
 #[derive(Serialize, Deserialize)]
 pub enum HubMessage {
     /// `is_new` engages the nodes for the run.
@@ -68,6 +69,7 @@ pub struct Epoch {
 
 type AddressedMessage = (String, HubMessage);
 
+/// Sends messages to other hubs, and knows which of them are alive.
 pub struct Relay {
     outgoing: UnboundedSender<AddressedMessage>,
     failures: AtomicU64,

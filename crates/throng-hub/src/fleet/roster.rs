@@ -12,6 +12,7 @@ use super::protocol::Profile;
 use crate::clock::timestamp;
 use crate::{Answer, Hub};
 
+/// A node of the fleet, connected or not.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Node {
     #[serde(flatten)]
@@ -26,6 +27,7 @@ pub struct Node {
     pub hub: String,
 }
 
+/// Whether a node can take a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[schema(as = Standing)]

@@ -24,6 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// A probe that takes less says little, and a larger one follows.
 const TELLING_PROBE: Duration = Duration::from_millis(150);
 
+/// The options of `throng node`.
 pub struct Settings {
     /// Tried in turn.
     pub hubs: Vec<Address>,

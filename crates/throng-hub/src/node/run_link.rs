@@ -17,8 +17,10 @@ const CHECK_FOR_START: Duration = Duration::from_millis(5);
 /// A later start is worth reporting.
 const LATE: Duration = Duration::from_millis(50);
 
+/// Sends a report about the run with this id to the hub.
 pub type SendReport = Arc<dyn Fn(String, Report) + Send + Sync>;
 
+/// A node's end of its exchange with the coordinator of one run.
 pub struct RunLink {
     pub run: String,
     clock: Clock,

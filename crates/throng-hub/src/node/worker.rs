@@ -12,6 +12,7 @@ use crate::clock::Clock;
 use crate::fleet::protocol::{Assignment, NodeCommand, RemoteRequest, Report};
 use crate::incomplete;
 
+/// Does the work of one run at a time.
 pub struct NodeWorker {
     clock: Clock,
     report: SendReport,

@@ -133,6 +133,7 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
     }
 }
 
+/// The requests that nodes are sending now.
 #[derive(Default)]
 pub struct Leases {
     /// By the number that they were sent under.

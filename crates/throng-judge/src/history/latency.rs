@@ -10,6 +10,7 @@ const NOISE_SCORE: f64 = 2.5;
 /// With fewer earlier runs, nothing is known of the noise between them.
 const FEWEST_RUNS: usize = 4;
 
+/// A percentile by which latency is compared with the baseline's.
 pub struct Gauge {
     pub percent: f64,
     pub severity: Severity,

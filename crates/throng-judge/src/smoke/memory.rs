@@ -13,6 +13,7 @@ use super::{Judging, Trial, rules};
 const CHANCES: u32 = 3;
 const MOST_ERRORS: usize = 100;
 
+/// What earlier smoke tests have shown about one interface.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
@@ -26,6 +27,7 @@ pub struct Memory {
     pub(super) steady: BTreeMap<String, bool>,
 }
 
+/// What earlier smoke tests have shown about one case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CaseMemory {

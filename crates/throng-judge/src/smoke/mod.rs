@@ -38,6 +38,7 @@ impl Trial<'_> {
     }
 }
 
+/// The options with which a smoke test is judged.
 pub struct Judging<'a> {
     /// What came back becomes the baseline, whatever it is.
     pub accept: bool,

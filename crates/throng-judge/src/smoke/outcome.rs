@@ -7,6 +7,7 @@ use throng_model::{Cause, Evidence, Interface, InterfaceCases, Replay};
 
 use super::{CaseMemory, Memory};
 
+/// Why a replayed case failed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Error {
     pub cause: Cause,

@@ -19,6 +19,7 @@ const TIME_WORDS: [&str; 8] = ["time", "date", "stamp", "zeit", "datum", "fecha"
 /// A field's first value in each response that has it, with that response's place.
 type Column<'a> = Vec<(usize, Leaf<'a>)>;
 
+/// The rules that hold for one field of an interface's responses.
 pub struct FieldRules<'a> {
     pub rules: Vec<FieldRule>,
     /// The registry gave them.

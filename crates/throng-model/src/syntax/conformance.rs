@@ -4,6 +4,7 @@ use super::cursor::{Cursor, Parsed};
 use super::keywords::keywords;
 use super::{Expression, Name, Pair, Template};
 
+/// A directive about the spec that steps are checked against.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conformance {
     /// The replies of the steps after it must fit this spec.

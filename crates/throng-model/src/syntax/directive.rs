@@ -21,6 +21,7 @@ pub fn directive_words() -> std::collections::BTreeSet<String> {
     Word::SPELLINGS.iter().map(|(_, word)| word.to_string()).collect()
 }
 
+/// One `# throng:` comment.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Directive {
     /// Of the next step.
@@ -76,6 +77,7 @@ pub enum Block {
     Teardown(Scope),
 }
 
+/// The order in which the rows of a data file are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     /// Starting again after the last row.
@@ -85,6 +87,7 @@ pub enum Order {
     Unique,
 }
 
+/// How often a set-up or tear-down runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Run,

@@ -10,6 +10,7 @@ use crate::units::parse_duration;
 
 const MAX_BRACKETS: usize = 20;
 
+/// A computed value, with its place in the file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expression {
     pub term: Term,
@@ -18,6 +19,7 @@ pub struct Expression {
     height: usize,
 }
 
+/// The kind of an [`Expression`], with its operands.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
     Literal(Operand),

@@ -3,6 +3,7 @@
 use super::{CaseText, Script, parse};
 use crate::{Case, CaseState, Diagnostic, Source};
 
+/// A case's id, tags and conditions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
     /// Given in a comment, or else the file's path and the case's name.

@@ -5,6 +5,7 @@ use super::{
     Script, Statement, Template, Term, Upload,
 };
 
+/// A file that a scenario names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reference<'a> {
     File(&'a Template),

@@ -5,6 +5,7 @@ use super::directive::Line;
 use super::{Block, Directive, Entry, Need};
 use crate::{Diagnostic, Source, Span};
 
+/// A parsed scenario file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Script {
     /// What stands before the first `case`. It holds for every case, or is itself the only one.
@@ -15,6 +16,7 @@ pub struct Script {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// The statements of one case, or those that all cases of a file share.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CaseText {
     pub name: Option<String>,
@@ -25,6 +27,7 @@ pub struct CaseText {
     pub statements: Vec<Statement>,
 }
 
+/// A step, a directive or a block of further statements.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     Entry(Box<Entry>),

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::Span;
 
+/// The name of a variable, with its place in the file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Name {
     pub text: String,
@@ -19,6 +20,7 @@ pub struct Template {
     pub span: Span,
 }
 
+/// A piece of a [`Template`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
     Text(String),
@@ -62,12 +64,14 @@ impl std::fmt::Display for Template {
     }
 }
 
+/// A `key: value` line.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pair {
     pub key: Template,
     pub value: Template,
 }
 
+/// A request, and what is expected of its response.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     /// From the method to the end of the response.
@@ -100,6 +104,7 @@ pub enum Upload {
     File { key: Template, path: Template, content_type: Option<Template> },
 }
 
+/// A line of an `[Options]` section.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StepOption {
     pub kind: OptionKind,
@@ -109,12 +114,14 @@ pub struct StepOption {
     pub value: Operand,
 }
 
+/// The body of a request, or the expected body of a response.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
     pub content: Content,
     pub span: Span,
 }
 
+/// The form in which a [`Body`] is written.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     Text(Template, Language),
@@ -122,6 +129,7 @@ pub enum Content {
     File(Template),
 }
 
+/// The label of a fenced body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Plain,
@@ -129,6 +137,7 @@ pub enum Language {
     Xml,
 }
 
+/// The response part of an [`Entry`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Expectation {
     /// The line that starts with `HTTP`.
@@ -143,6 +152,7 @@ pub struct Expectation {
     pub body: Option<Body>,
 }
 
+/// A line of a `[Captures]` section.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Capture {
     pub name: Template,
@@ -150,6 +160,7 @@ pub struct Capture {
     pub redact: bool,
 }
 
+/// A line of an `[Asserts]` section.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assert {
     pub query: Query,
@@ -157,6 +168,7 @@ pub struct Assert {
     pub span: Span,
 }
 
+/// The part of a response that a capture or an assert reads.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
     pub kind: QueryKind,
@@ -168,6 +180,7 @@ pub struct Query {
     pub span: Span,
 }
 
+/// A change to a value, such as `count` or `urlDecode`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
     pub kind: FilterKind,
@@ -175,6 +188,7 @@ pub struct Filter {
     pub span: Span,
 }
 
+/// The test that an assert makes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Predicate {
     pub negated: bool,
@@ -182,12 +196,14 @@ pub struct Predicate {
     pub operand: Option<Operand>,
 }
 
+/// An argument of a query, filter, predicate or option.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operand {
     pub literal: Literal,
     pub span: Span,
 }
 
+/// The value of an [`Operand`], as it is written.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Null,

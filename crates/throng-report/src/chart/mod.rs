@@ -16,6 +16,7 @@ const BOX: f64 = 1000.0;
 /// Up to so many points, a line has a dot at each.
 const FEW: usize = 24;
 
+/// A chart, which renders as SVG.
 pub struct Chart {
     pub title: String,
     pub unit: Unit,
@@ -28,12 +29,14 @@ pub struct Chart {
     pub series: Vec<Series>,
 }
 
+/// A labelled place on the horizontal axis.
 pub struct Mark {
     /// From 0 at the left to 1.
     pub at: f64,
     pub label: String,
 }
 
+/// One line, area or set of bars.
 pub struct Series {
     pub name: &'static str,
     /// A class of the style sheet: `blue`, `violet`, `amber`, `green` or `red`.
@@ -43,6 +46,7 @@ pub struct Series {
     pub values: Vec<Option<f64>>,
 }
 
+/// How a series is drawn.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     Line,

@@ -6,6 +6,7 @@ use throng_model::units::{show_count, show_duration, show_number};
 
 use crate::text;
 
+/// What a chart's values are, which decides how they are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Count,
@@ -40,6 +41,7 @@ impl Unit {
     }
 }
 
+/// An axis and its ticks.
 #[derive(Clone, Debug)]
 pub struct Scale {
     low: f64,

@@ -16,7 +16,7 @@ const MOST_IN_FULL: usize = 20;
 const MOST_FAILURES: usize = 10;
 const MOST_ROWS: usize = 100;
 
-/// How much a test's line is told with.
+/// How much detail is printed with each test's line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
     #[default]

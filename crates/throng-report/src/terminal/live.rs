@@ -16,6 +16,7 @@ const FIRST_DRAW: Duration = Duration::from_millis(900);
 /// More would not fit a small terminal.
 const MOST_STEPS: usize = 12;
 
+/// The terminal's view of a run while it lasts.
 pub struct Live {
     verbosity: Verbosity,
     is_terminal: bool,

@@ -20,6 +20,7 @@ pub struct StepDirectives {
     pub charset: Option<&'static Encoding>,
 }
 
+/// What the directives so far say about the spec of the next step.
 #[derive(Clone, Default)]
 pub struct SpecDirectives {
     pub spec: Option<Arc<SpecUnderTest>>,

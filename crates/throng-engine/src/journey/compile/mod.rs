@@ -25,6 +25,7 @@ const MOST_PROBLEMS: usize = 200;
 /// A statement's file and offset. One that several cases share is compiled to one name, set-up or tear-down.
 pub type StatementKey = (String, usize);
 
+/// The state of compiling a plan's scenarios.
 pub struct Compiler<'a> {
     pub context: Context<'a>,
     pub shared: &'a RunState,

@@ -10,6 +10,7 @@ use super::{Operand, Reply, Scope, Text, Value, predicate};
 
 const LONGEST_KIND: usize = 60;
 
+/// The captures and asserts of one step.
 #[derive(Default)]
 pub struct Checks {
     span: Span,

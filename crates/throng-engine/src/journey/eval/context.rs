@@ -18,6 +18,7 @@ use super::{Scope, Serials, Value};
 /// A shorter value that only seems secret would be hidden in too many other places.
 pub const SHORTEST_LIKELY_SECRET: usize = 6;
 
+/// Whether a variable's value must be masked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Secrecy {
     None,
@@ -26,6 +27,7 @@ pub enum Secrecy {
     Declared,
 }
 
+/// A variable, which compiled code refers to by its index.
 #[derive(Clone)]
 pub struct Slot {
     pub name: String,
@@ -37,6 +39,7 @@ pub struct Slot {
     assigned_in: Option<usize>,
 }
 
+/// The variables, constants and problems that compiling has met so far.
 pub struct Context<'a> {
     pub plan: &'a Plan,
     pub serials: Serials,

@@ -7,11 +7,13 @@ use throng_model::{Diagnostic, Exit, Source, Span};
 
 use super::Value;
 
+/// The result of some part of a step.
 pub type StepResult<T> = Result<T, Box<StepError>>;
 
 pub const UNDEFINED: &str = "undefined variable";
 const LONGEST_MESSAGE: usize = 2000;
 
+/// One thing that went wrong in a step, at a place in its file.
 #[derive(Clone, Debug)]
 pub struct StepError {
     /// What failures are counted under. It never holds a value from a reply.

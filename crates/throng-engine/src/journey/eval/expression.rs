@@ -15,6 +15,7 @@ use super::{Operand, Scope, Value, predicate};
 pub const LONGEST_TEXT: usize = 64 << 20;
 const DEEPEST: usize = 127;
 
+/// A computed value, compiled.
 pub struct Expression {
     node: Node,
     operands: Vec<Expression>,

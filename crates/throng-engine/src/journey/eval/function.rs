@@ -60,6 +60,7 @@ impl Serials {
     }
 }
 
+/// One call of a built-in function.
 pub struct Call<'a> {
     pub function: Function,
     pub arguments: &'a [Value],

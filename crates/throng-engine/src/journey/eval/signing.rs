@@ -8,6 +8,7 @@ use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, RsaEncoding, RsaKeyPair};
 use serde_json::Value as Json;
 
+/// A hash function for digests and signatures.
 #[derive(Clone, Copy)]
 pub enum Hash {
     Md5,

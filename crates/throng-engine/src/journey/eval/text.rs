@@ -13,6 +13,7 @@ use super::{Operand, Scope, Value};
 pub const UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// How a placeholder's value is escaped for the text around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Escape {
     None,
@@ -23,6 +24,7 @@ pub enum Escape {
     Cdata,
 }
 
+/// A template, compiled: fixed text and placeholders.
 #[derive(Clone, Debug, Default)]
 pub struct Text {
     pieces: Vec<Piece>,

@@ -14,6 +14,7 @@ const SHOWN: usize = 200;
 /// How much of two texts is searched for their first difference.
 const COMPARED: usize = 1 << 20;
 
+/// The value of a variable, a query or an expression.
 #[derive(Clone, Debug)]
 pub enum Value {
     Null,

@@ -21,6 +21,7 @@ pub enum Counted {
     Hop,
 }
 
+/// What the users of one thread share.
 pub struct ThreadState {
     pub program: Arc<Program>,
     /// Absent before and after the timed part of a run, when nothing is counted.

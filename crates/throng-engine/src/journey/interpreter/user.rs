@@ -27,6 +27,7 @@ pub enum Halt {
     Expired(u16),
 }
 
+/// Whether a list of operations was run to its end.
 pub type Done = Result<(), Halt>;
 
 /// One user of a scenario, with its variables, cookies and transport.
@@ -61,6 +62,7 @@ pub struct VirtualUser<T> {
     pub in_run_setup: bool,
 }
 
+/// Whether a user is in a set-up, a tear-down or the steps between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Main,
@@ -74,6 +76,7 @@ impl Phase {
     }
 }
 
+/// The result of a set-up that a user holds until it expires.
 pub struct ActiveSetup {
     pub setup: usize,
     pub prepared: Arc<SetupResult>,

@@ -105,7 +105,7 @@ pub fn tear_down_run<T: Transport>(
             failures.extend(block_on(untimed(plan, program, connect(), async |user| {
                 let rehearsed =
                     user.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
-                // A set-up's failure has been told already.
+                // A set-up's failure has been reported already.
                 user.journal = Some(Box::default());
                 user.depart(&own, rehearsed).await
             })));

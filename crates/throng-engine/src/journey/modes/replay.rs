@@ -1,4 +1,5 @@
-//! A library's cases, each once, by many users. The engine only tells what came back: history decides what it means.
+//! A library's cases, each once, by many users. The engine only reports what came back.
+//! The judge decides from history what it means.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
@@ -17,7 +18,7 @@ use crate::journey::modes::load::tear_down_run;
 use crate::journey::program::{Case, Program};
 use crate::pacing::on_threads;
 
-/// Results are told in batches, so that the reader is not woken for each.
+/// Results are emitted in batches, so that the reader is not woken for each.
 const BATCH: usize = 256;
 const MOST_DECOMPRESSED: u64 = 64 << 20;
 

@@ -23,6 +23,7 @@ use crate::journey::program::run_state::Data;
 use crate::journey::program::setup::RunSetup;
 use crate::journey::program::step::Step;
 
+/// The compiled scenarios of a plan.
 pub struct Program {
     pub cases: Vec<Case>,
     pub setups: Vec<Setup>,
@@ -42,12 +43,14 @@ pub struct Program {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// One test, or one kind of iteration under load.
 pub struct Case {
     pub listing: Listing,
     pub body: Routine,
     pub teardowns: Teardowns,
 }
 
+/// What a case runs after each iteration, after its user's last, and after the run.
 #[derive(Default)]
 pub struct Teardowns {
     pub iteration: Vec<Routine>,
@@ -55,6 +58,7 @@ pub struct Teardowns {
     pub run: Vec<usize>,
 }
 
+/// A set-up block, which runs once for a user or for the run.
 pub struct Setup {
     pub routine: Routine,
     /// The variables that it leaves behind.
@@ -64,8 +68,10 @@ pub struct Setup {
     pub shared: Option<Arc<Mutex<RunSetup>>>,
 }
 
+/// A list of operations. Jumps are indices into it.
 pub type Routine = Vec<Op>;
 
+/// One operation, and the statement that it was compiled from.
 pub struct Op {
     pub action: Action,
     pub source: Arc<Source>,
@@ -98,6 +104,7 @@ pub enum Action {
     EndGroup,
 }
 
+/// What a loop goes through.
 pub enum Items {
     Times(Expression),
     List(Expression, usize),

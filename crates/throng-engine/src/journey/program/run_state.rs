@@ -14,6 +14,7 @@ use crate::journey::program::lock::lock;
 use crate::journey::program::setup::RunSetup;
 use crate::journey::program::spec::SpecUnderTest;
 
+/// The files, data rows, specs and set-ups that all threads of a run share.
 pub struct RunState {
     pub files: Arc<BTreeMap<String, Bytes>>,
     pub serials: Serials,

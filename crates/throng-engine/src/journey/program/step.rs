@@ -11,6 +11,7 @@ use crate::journey::program::ownership::StepWrites;
 use crate::journey::program::spec::SpecChecks;
 use crate::journey::request::{DynamicOption, RequestTemplate, Settings};
 
+/// A request and its checks.
 pub struct Step {
     /// An index into the program's names.
     pub name: usize,

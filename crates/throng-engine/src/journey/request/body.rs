@@ -13,6 +13,7 @@ use crate::journey::eval::{Escape, FileName, Scope, Text, UNRESERVED};
 /// Hurl sends a parameter's name as it is written, so only what would break the query is escaped.
 const IN_NAME: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'&').add(b'=');
 
+/// A request's body, compiled.
 pub enum Body {
     Bytes(Bytes),
     Text(Text, Option<&'static Encoding>, Span),
@@ -25,6 +26,7 @@ pub enum Body {
     },
 }
 
+/// One field or file of a multipart body.
 pub enum MultipartField {
     Field(Text),
     File(FileName, Option<Text>),

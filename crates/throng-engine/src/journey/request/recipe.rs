@@ -19,6 +19,7 @@ const METHODS: [&str; 7] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OP
 /// Room for the headers that vary and for cookies, so that adding them seldom moves the rest.
 const SPARE_ROOM: usize = 256;
 
+/// A step's request, with placeholders that are filled in each time it is sent.
 pub struct RequestTemplate {
     method: Cow<'static, str>,
     address: Text,

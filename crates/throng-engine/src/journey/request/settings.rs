@@ -22,6 +22,7 @@ use crate::journey::given::GIVEN_NETRC;
 const USER_AGENT: &str = concat!("throng/", env!("CARGO_PKG_VERSION"));
 const NO_LIMIT: Duration = Duration::from_secs(366 * 24 * 3600);
 
+/// The options that a step is sent with.
 #[derive(Clone)]
 pub struct Settings {
     pub options: StepOptions,
