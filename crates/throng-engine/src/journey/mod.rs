@@ -28,12 +28,13 @@ use throng_wire::Transport;
 use crate::journey::compile::compile;
 use crate::journey::interpreter::journal::Journal;
 use crate::journey::interpreter::thread::ThreadState;
-use crate::journey::interpreter::unused::unused_variables;
 use crate::journey::interpreter::user::VirtualUser;
 use crate::journey::program::run_state::RunState;
 
+pub use self::compile::unused::unused_variables;
 pub use self::given::{GIVEN_COOKIES, GIVEN_NETRC, GIVEN_SPEC};
 pub use self::interpreter::journal::Played;
+pub use self::modes::dry_run::{PlannedWrite, planned_writes};
 
 pub use throng_model::HOME_NETRC;
 

@@ -9,7 +9,7 @@ use throng_session::Executor;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Stage, cases, errands, shares};
+use super::{Stage, cases, remote, shares};
 use crate::fleet::{self, Wanted};
 use crate::lock;
 

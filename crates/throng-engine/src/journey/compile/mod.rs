@@ -5,6 +5,7 @@ pub mod directives;
 pub mod ownership;
 pub mod statements;
 pub mod step;
+pub mod unused;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;

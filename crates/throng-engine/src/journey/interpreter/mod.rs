@@ -13,5 +13,4 @@ pub mod output;
 pub mod playback;
 pub mod sending;
 pub mod thread;
-pub mod unused;
 pub mod user;

@@ -1,5 +1,6 @@
-//! The ways to run a program: as a load, as functional tests, or as the replay of a library.
+//! The ways to run a program: as a load, as functional tests, as a replay, or as a dry run.
 
+pub mod dry_run;
 pub mod functional;
 pub mod guarded;
 pub mod load;

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use throng_model::{Control, Effect, Event, Finding, Severity, WriteCount, Writes};
+use url::{Position, Url};
 
 use crate::journey::program::lock::lock;
 
@@ -119,4 +120,9 @@ impl RunLedger {
             control.emit(Event::Wrote(writes));
         }
     }
+}
+
+/// The scheme, host and port, without a user and password.
+pub fn host_of(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::BeforePath])
 }

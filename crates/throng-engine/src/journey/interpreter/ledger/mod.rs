@@ -7,5 +7,4 @@
 
 pub mod counts;
 pub mod enforce;
-pub mod planned;
 pub mod records;

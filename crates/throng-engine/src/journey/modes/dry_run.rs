@@ -1,9 +1,10 @@
 //! The writes that a plan would send, found without sending anything.
 
 use throng_model::{Diagnostic, Plan, Secrets};
-use url::{Position, Url};
+use url::Url;
 
 use crate::journey::compile::compile;
+use crate::journey::program::ledger::host_of;
 use crate::journey::program::ownership::Claim;
 use crate::journey::program::run_state::RunState;
 use crate::journey::program::step::Step;
@@ -71,9 +72,4 @@ fn describe(program: &Program, op: &Op, step: &Step) -> Option<PlannedWrite> {
         file: op.source.name.clone(),
         offset: op.span.start,
     })
-}
-
-/// The scheme, host and port, without a user and password.
-pub fn host_of(url: &Url) -> String {
-    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::BeforePath])
 }
