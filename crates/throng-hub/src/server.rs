@@ -88,7 +88,8 @@ async fn open(settings: Settings) -> Result<Hub, Diagnostic> {
     let (relay, outgoing) = Relay::new();
     let hub = Hub::new(settings, store, relay);
     if let Location::Postgres(url) = &hub.settings.store {
-        Relay::connect(&hub, url, outgoing).await.map_err(cannot_start)?;
+        let url = throng_store::with_default_sslmode(url).await.map_err(cannot_start)?;
+        Relay::connect(&hub, &url, outgoing).await.map_err(cannot_start)?;
     }
     Ok(hub)
 }

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::field::{Field, FieldKind, Key, body_fields};
+use crate::mask::{PathSecrecy, any_overlaps, find_secrets};
 use crate::personal::{Personal, could_name_people, is_persons_name};
 
 /// Of each list, so that a long one does not make a long digest.
@@ -146,7 +147,15 @@ pub fn names_path(name: &str, path: &str) -> bool {
 #[derive(Default)]
 pub struct Digester {
     /// What a field holds, and whether it could be people's names. `None` if the path itself must not be told.
-    by_path: HashMap<String, Option<(Option<Personal>, bool)>, foldhash::fast::RandomState>,
+    by_path: HashMap<String, Option<PathFacts>, foldhash::fast::RandomState>,
+}
+
+/// What the names in a path say about its values.
+#[derive(Clone, Copy)]
+struct PathFacts {
+    named: Option<Personal>,
+    could_be_name: bool,
+    secrecy: PathSecrecy,
 }
 
 impl Digester {
@@ -154,10 +163,17 @@ impl Digester {
     pub fn digest(&mut self, body: &str, is_secret: impl Fn(&str) -> bool) -> Digest {
         let mut out = String::with_capacity(body.len().min(MOST_BYTES));
         let mut paths = PathWriter::default();
+        let secrets = std::cell::LazyCell::new(|| find_secrets(body));
         let is_read = body_fields(body, None, |field| {
             let is_late = |key: &Key| matches!(*key, Key::Index(at) | Key::Element(_, at) if at >= MOST_ITEMS);
             if out.len() < MOST_BYTES && !field.path.iter().any(is_late) {
-                self.add(paths.write(field.path), field, &is_secret, &mut out);
+                self.add(
+                    paths.write(field.path),
+                    field,
+                    &is_secret,
+                    || any_overlaps(&secrets, &field.span),
+                    &mut out,
+                );
             }
         });
         if !is_read {
@@ -165,7 +181,10 @@ impl Digester {
             let text = body.trim();
             if !text.is_empty() {
                 out.extend([Digest::WHOLE, "\tt"]);
-                add_value(text, is_secret(text) || text.contains(['{', '<', '=']), &mut out);
+                let is_hidden = is_secret(text)
+                    || text.contains(['{', '<', '='])
+                    || text.len() <= LONGEST_VALUE && !secrets.is_empty();
+                add_value(text, is_hidden, &mut out);
             }
         }
         Digest(out)
@@ -176,16 +195,21 @@ impl Digester {
         path: &str,
         field: &Field,
         is_secret: &impl Fn(&str) -> bool,
+        is_found_in_body: impl FnOnce() -> bool,
         out: &mut String,
     ) {
         let told = self.by_path.get(path).copied().unwrap_or_else(|| {
             let name = field.name();
             let is_safe = !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path);
-            let told = is_safe.then(|| (Personal::of_name(&name), could_name_people(&name)));
+            let told = is_safe.then(|| PathFacts {
+                named: Personal::of_name(&name),
+                could_be_name: could_name_people(&name),
+                secrecy: PathSecrecy::of(field),
+            });
             self.by_path.insert(path.to_owned(), told);
             told
         });
-        let Some((named, could_be_name)) = told else { return };
+        let Some(PathFacts { named, could_be_name, secrecy }) = told else { return };
         out.push_str(path);
         let value: Cow<str> = field.value();
         let value = if field.kind == FieldKind::Xml { value.trim_ascii() } else { &value };
@@ -200,7 +224,12 @@ impl Digester {
         out.extend(['\t', char::from(kind as u8)]);
         let is_personal =
             named.is_some_and(|kind| kind.fits(value)) || could_be_name && is_persons_name(value);
-        add_value(value, is_personal || is_secret(value), out);
+        let is_credential = || {
+            kind == ValueType::Text
+                && value.len() <= LONGEST_VALUE
+                && secrecy.hides(value, is_found_in_body)
+        };
+        add_value(value, is_personal || is_secret(value) || is_credential(), out);
     }
 }
 

@@ -27,5 +27,7 @@ pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};
 pub use headers::{BadHeader, Headers};
 pub use jsonpath::{JsonMatch, JsonPath, JsonTree};
-pub use mask::{Masker, is_secret_name};
+pub use mask::{
+    Masker, find_secrets, find_secrets_in_header, is_secret_field, is_secret_name, looks_random,
+};
 pub use protocol::{Protocol, Status};

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use entry::{Entry, Filter};
 pub use error::Error;
-pub use location::Location;
+pub use location::{Location, with_default_sslmode};
 pub use runs::Record;
 use sqlx::any::{AnyPoolOptions, AnyRow};
 use sqlx::{AnyPool, Row};
@@ -82,7 +82,7 @@ impl Store {
                 Ok(())
             })
         });
-        let store = Self { pool: options.connect(&location.prepare()?).await?, is_sqlite };
+        let store = Self { pool: options.connect(&location.prepare().await?).await?, is_sqlite };
         store.migrate().await?;
         Ok(store)
     }

@@ -1,16 +1,21 @@
 //! Where a store is.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fs, io};
 
 use etcetera::BaseStrategy;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::any::AnyPoolOptions;
 use url::Url;
 
 const FILE: &str = "runs.db";
 const PROJECT_FOLDER: &str = ".throng";
+/// How sqlx says that a server offers none.
+const NO_TLS: &str = "server does not support TLS";
 
+/// A SQLite file or a PostgreSQL database.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Location {
     File(PathBuf),
@@ -38,10 +43,10 @@ impl Location {
     }
 
     /// Makes the folder for a file, and gives the URL to connect to.
-    pub(crate) fn prepare(&self) -> io::Result<String> {
+    pub(crate) async fn prepare(&self) -> io::Result<String> {
         let path = match self {
             Self::File(path) | Self::Personal(path) => std::path::absolute(path)?,
-            Self::Postgres(url) => return Ok(url.to_string()),
+            Self::Postgres(url) => return Ok(with_default_sslmode(url).await?.into()),
         };
         if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
             fs::create_dir_all(folder)?;
@@ -64,21 +69,71 @@ impl Location {
     }
 }
 
+/// A setting as libpq takes it: from the URL, or else from the environment.
+fn setting(url: &Url, name: &str) -> Option<String> {
+    let given = url.query_pairs().filter(|(key, _)| key.replace('-', "") == name).last();
+    let given = given.map(|(_, value)| value.into_owned());
+    given.or_else(|| std::env::var(format!("PG{}", name.to_uppercase())).ok())
+}
+
+fn with_sslmode(mut url: Url, mode: &str) -> Url {
+    url.query_pairs_mut().append_pair("sslmode", mode);
+    url
+}
+
 /// Given a root certificate, libpq's `sslmode=require` checks the server against it. sqlx would accept any server.
-fn with_checked_certificate(mut url: Url) -> Url {
-    let setting = |name: &str| {
-        let given = url
-            .query_pairs()
-            .filter(|(key, _)| key == name)
-            .last()
-            .map(|(_, value)| value.into_owned());
-        given.or_else(|| std::env::var(format!("PG{}", name.to_uppercase())).ok())
-    };
-    if setting("sslmode").is_some_and(|mode| mode == "require") && setting("sslrootcert").is_some()
-    {
-        url.query_pairs_mut().append_pair("sslmode", "verify-ca");
+fn with_checked_certificate(url: Url) -> Url {
+    let requires_tls = setting(&url, "sslmode").is_some_and(|mode| mode == "require");
+    if requires_tls && setting(&url, "sslrootcert").is_some() {
+        return with_sslmode(url, "verify-ca");
     }
     url
+}
+
+fn is_on_this_machine(url: &Url) -> bool {
+    let in_query = url.query_pairs().filter(|(key, _)| key == "host" || key == "hostaddr").last();
+    let host = in_query
+        .map(|(_, host)| host.into_owned())
+        .or(url.host_str().filter(|host| !host.is_empty()).map(str::to_owned))
+        .or_else(|| setting(url, "hostaddr").or_else(|| setting(url, "host")));
+    let Some(host) = host.map(|host| host.to_lowercase()) else { return true };
+    let is_socket = host.starts_with('/') || host.starts_with("%2f");
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    is_socket || host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+}
+
+/// The URL with an `sslmode` under which the certificate is checked, if the server offers TLS at all.
+///
+/// sqlx has no such mode, so a first connection finds out.
+pub async fn with_default_sslmode(url: &Url) -> io::Result<Url> {
+    if is_on_this_machine(url) || setting(url, "sslmode").is_some() {
+        return Ok(url.clone());
+    }
+    sqlx::any::install_default_drivers();
+    let checked = with_sslmode(url.clone(), "verify-full");
+    let options = AnyPoolOptions::new().acquire_timeout(crate::CONNECT_TIMEOUT);
+    let refused = |cause: &dyn std::fmt::Display| {
+        io::Error::other(format!(
+            "the server's certificate was not accepted ({cause}); add ?sslrootcert=FILE to the URL \
+             for your own CA, or ?sslmode=require to encrypt without checking"
+        ))
+    };
+    match options.connect(checked.as_str()).await {
+        Ok(pool) => pool.close().await,
+        Err(sqlx::Error::Tls(cause)) if cause.to_string() == NO_TLS => {
+            return Ok(with_sslmode(url.clone(), "disable"));
+        }
+        Err(sqlx::Error::Tls(cause)) => return Err(refused(&cause)),
+        Err(sqlx::Error::Io(cause)) if cause.kind() == io::ErrorKind::InvalidData => {
+            return Err(refused(&cause));
+        }
+        Err(sqlx::Error::PoolTimedOut) => {
+            return Err(io::Error::other("the server does not answer"));
+        }
+        // The real connection meets the same error, and reports it.
+        Err(_) => {}
+    }
+    Ok(checked)
 }
 
 impl FromStr for Location {
@@ -117,5 +172,21 @@ impl std::fmt::Display for Location {
 impl std::fmt::Debug for Location {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         std::fmt::Display::fmt(self, out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_and_sockets_are_on_this_machine() {
+        let is_local = |rest| is_on_this_machine(&format!("postgres://{rest}").parse().unwrap());
+        for local in ["u@localhost/d", "127.0.0.2:1/d", "[::1]/d", "%2Frun/d", "db/d?host=/run"] {
+            assert!(is_local(local), "{local}");
+        }
+        for remote in ["u@db/d", "10.0.0.1/d", "localhost.example/d", "localhost/d?host=db"] {
+            assert!(!is_local(remote), "{remote}");
+        }
     }
 }

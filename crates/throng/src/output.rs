@@ -4,13 +4,24 @@ use std::io;
 use std::path::Path;
 
 use throng_model::Diagnostic;
+use throng_sources::recording::PRIVATE_FILE;
+use throng_system::{atomic, private};
 
 use crate::flags::bad_options;
 
 /// Writes the file whole or not at all, and makes its folder if need be.
 pub fn save(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
     let path = path.as_ref();
-    throng_system::atomic::write(path, content).map_err(|error| cannot_write(path, &error))
+    let written = match path.parent().filter(|_| is_private(path)) {
+        Some(folder) => private::folder(folder).and_then(|()| private::write(path, content)),
+        None => atomic::write(path, content),
+    };
+    written.map_err(|error| cannot_write(path, &error))
+}
+
+/// Whether this is where a recording's personal data is kept, for its owner alone and out of git.
+pub fn is_private(path: &Path) -> bool {
+    path.ends_with(PRIVATE_FILE)
 }
 
 pub fn cannot_write(path: &Path, error: &io::Error) -> Diagnostic {

@@ -1,45 +1,106 @@
-//! Hiding secrets and personal data in whatever is shown or stored.
+//! Finding secrets and personal data, and hiding them in whatever is shown or stored.
+//!
+//! This is the one detector of secrets. Reports put `***` in their place, libraries and the mock
+//! stand-ins, and imports variables. A value is judged by its name (`names`), by what stands around it
+//! (`fields`, `nested`), by how it looks (`values`, `shapes`), and by whether it was declared (`known`).
 
 mod escapes;
 mod fields;
+mod judge;
+mod known;
+mod names;
+mod nested;
 pub(crate) mod shapes;
+mod values;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use memchr::memmem;
-
 use self::escapes::{Escape, Unescaped};
-pub use self::fields::is_secret_name;
+use self::judge::Scope;
+use self::known::KnownSecrets;
+pub use self::names::is_secret_name;
+use self::names::{Hint, Role};
+pub use self::values::looks_random;
 use crate::Headers;
+use crate::field::{Field, Key};
 
 const MASK: &str = "***";
 /// How far past a cut the text is read, so that a secret which straddles the cut is still recognised.
 const LOOK_AHEAD: usize = 16 << 10;
-/// A message with more secret-looking values than this is a list, and searching for each would be quadratic.
+/// A message with more secret-looking values than this is a list of them, each in its named place.
 const MAX_LEARNED: usize = 64;
 /// Layers of escaping that are looked through, as for a URL within JSON.
 const LAYERS: usize = 2;
 
 type Spans = Vec<Range<usize>>;
 
+/// Whether any of the spans that [`find_secrets`] gave reaches into `span`.
+pub(crate) fn any_overlaps(found: &[Range<usize>], span: &Range<usize>) -> bool {
+    let next = found.partition_point(|secret| secret.end <= span.start);
+    found.get(next).is_some_and(|secret| secret.start < span.end)
+}
+
+/// Where the credentials in a text are, in order and without overlap. The text may be of any kind.
+pub fn find_secrets(text: &str) -> Vec<Range<usize>> {
+    let find = |text: &str| [named(text, Scope::Secrets), shapes::credentials(text)].concat();
+    merged(through_escapes(text, LAYERS, &find))
+}
+
+/// As [`find_secrets`], for the value of a header.
+pub fn find_secrets_in_header(name: &str, value: &str) -> Vec<Range<usize>> {
+    let named = fields::in_header(name, value, Scope::Secrets);
+    merged([named, find_secrets(value)].concat())
+}
+
+/// Whether the whole value of a field with this name is a credential.
+pub fn is_secret_field(name: &str, value: &str) -> bool {
+    values::is_secret(Hint::of(name), value)
+}
+
+/// What a field's path says about its values, for a caller that meets the same path in many bodies.
+#[derive(Clone, Copy)]
+pub(crate) struct PathSecrecy {
+    hint: Hint,
+    depends_on_neighbours: bool,
+}
+
+impl PathSecrecy {
+    pub(crate) fn of(field: &Field) -> Self {
+        let name = field.name();
+        let is_suspect = |key: &Key| match *key {
+            Key::Name(name) | Key::Element(name, _) | Key::Attribute(name) => {
+                Hint::of(name) >= Hint::Likely
+            }
+            Key::Index(_) => false,
+        };
+        let is_item = matches!(field.path.last(), Some(Key::Index(_)));
+        let depends_on_neighbours =
+            is_item || Role::of(&name) == Role::Value || field.path.iter().any(is_suspect);
+        Self { hint: Hint::of(&name), depends_on_neighbours }
+    }
+
+    /// `is_found_in_body` asks [`find_secrets`] about the whole body, which costs more.
+    pub(crate) fn hides(self, value: &str, is_found_in_body: impl FnOnce() -> bool) -> bool {
+        let could_be_secret =
+            self.depends_on_neighbours || value.contains(['=', '{', '<']) || value.contains(": ");
+        values::is_secret(self.hint, value)
+            || !shapes::credentials(value).is_empty()
+            || could_be_secret && is_found_in_body()
+    }
+}
+
+fn named(text: &str, scope: Scope) -> Spans {
+    let mut spans = fields::in_text(text, scope);
+    spans.extend(nested::find(text, scope));
+    spans
+}
+
 /// Hides the secrets that it was told, and whatever looks like a credential or is surely personal data.
 #[derive(Clone, Default)]
 pub struct Masker {
-    forms: BTreeSet<Form>,
+    known: KnownSecrets,
     is_published: bool,
-}
-
-/// One way in which a secret is written.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Form {
-    text: String,
-    /// In base64, the characters at the edges hold bits of the secret and of its neighbours.
-    before: usize,
-    after: usize,
 }
 
 impl Masker {
@@ -54,6 +115,7 @@ impl Masker {
         Self { is_published: true, ..self }
     }
 
+    /// Declares a secret, which is then hidden in every encoding.
     pub fn add(&mut self, secret: &str) {
         let secret = secret.trim();
         if secret.is_empty() {
@@ -63,41 +125,25 @@ impl Masker {
         if secret.contains('\n') {
             secret.lines().filter(|line| line.len() >= 16).for_each(|line| self.add(line));
         }
-        let hex = hex::encode(secret);
-        let long_hex = [hex.to_uppercase(), hex].into_iter().filter(|hex| hex.len() >= 8);
-        let plain = [secret.to_owned(), secret.replace(' ', "+")].into_iter().chain(long_hex);
-        self.forms.extend(plain.map(|text| Form { text, before: 0, after: 0 }));
-        for (alphabet, offset) in
-            [STANDARD_NO_PAD, URL_SAFE_NO_PAD].iter().flat_map(|a| [(a, 0), (a, 1), (a, 2)])
-        {
-            let encoded = alphabet.encode([&[0; 2][..offset], secret.as_bytes()].concat());
-            let own = &encoded
-                [(offset * 8).div_ceil(6)..((offset + secret.len()) * 8 / 6).max(offset + 1)];
-            if own.len() >= 4 {
-                let before = offset.min(1);
-                let after = ((offset + secret.len()) % 3).min(1);
-                self.forms.insert(Form { text: own.to_owned(), before, after });
-            }
-        }
+        self.known.add(secret);
     }
 
     /// Takes the credentials in a message as secrets, so that they are also hidden where nothing names them.
     pub fn learn(&mut self, headers: &Headers, text: &str) {
         let text = &text[..text.floor_char_boundary(LOOK_AHEAD * 4)];
+        // What only its randomness speaks against may be an id, and is hidden only where it was found.
+        let scope = Scope::Published;
         let in_headers = headers.iter().flat_map(|(name, value)| {
-            let spans = fields::in_header(name, value).into_iter();
-            spans.map(move |span| &value[span])
+            fields::in_header(name, value, scope).into_iter().map(move |span| &value[span])
         });
-        let found = in_headers.chain(fields::in_text(text).into_iter().map(|span| &text[span]));
+        let in_text = merged(named(text, Scope::Published)).into_iter().map(|span| &text[span]);
         // A plain word or a short value would be hidden in too many other places.
-        let distinctive = found
-            .filter(|value| value.len() >= 8 && !value.bytes().all(|c| c.is_ascii_alphabetic()));
-        for value in distinctive.take(MAX_LEARNED) {
+        let is_distinctive =
+            |value: &&str| value.len() >= 8 && !value.bytes().all(|c| c.is_ascii_alphabetic());
+        for value in in_headers.chain(in_text).filter(is_distinctive).take(MAX_LEARNED) {
             self.add(value);
-            for unescaped in
-                Escape::ALL.into_iter().filter_map(|escape| Unescaped::of(value, escape))
-            {
-                self.add(&unescaped.text);
+            for escape in Escape::ALL {
+                Unescaped::of(value, escape).iter().for_each(|view| self.add(&view.text));
             }
         }
     }
@@ -109,125 +155,115 @@ impl Masker {
 
     /// The first `limit` bytes of a text, masked as they would be in the whole.
     pub fn start_of<'a>(&self, text: &'a str, limit: usize) -> Cow<'a, str> {
-        let longest = self.forms.iter().map(|form| form.text.len()).max().unwrap_or(0);
-        let read =
-            &text[..text.floor_char_boundary(limit.saturating_add(LOOK_AHEAD + 4 * longest))];
+        let reach = limit.saturating_add(LOOK_AHEAD + 4 * self.known.longest);
+        let read = &text[..text.floor_char_boundary(reach)];
         hide(&text[..text.floor_char_boundary(limit)], self.spans(read))
     }
 
     pub fn header<'a>(&self, name: &str, value: &'a str) -> Cow<'a, str> {
-        hide(value, [fields::in_header(name, value), self.spans(value)].concat())
+        let scope = if self.is_published { Scope::Published } else { Scope::Secrets };
+        let named = fields::in_header(name, value, scope);
+        hide(value, [named, self.spans(value)].concat())
     }
 
     pub fn headers(&self, headers: &Headers) -> Vec<(String, String)> {
         let masked = |(name, value)| {
-            (hide(name, self.declared(name)).into(), self.header(name, value).into())
+            (hide(name, self.known_in(name)).into(), self.header(name, value).into())
         };
         headers.iter().map(masked).collect()
     }
 
-    /// Whether the text holds a secret that was declared or learned, in any form.
+    /// Where the text holds secrets that were declared or learned, in any encoding.
+    pub fn find_known(&self, text: &str) -> Vec<Range<usize>> {
+        if self.known.is_empty() {
+            return Spans::new();
+        }
+        merged(through_escapes(text, LAYERS, &|text| self.known_in(text)))
+    }
+
+    /// Whether [`Self::find_known`] finds any.
     pub fn holds_secret(&self, text: &str) -> bool {
-        !self.forms.is_empty()
-            && !through_escapes(text, LAYERS, &|text| self.declared(text)).is_empty()
+        !self.find_known(text).is_empty()
     }
 
     /// As [`Self::holds_secret`], but quick, since it does not look through escapes.
     pub fn holds_plainly(&self, text: &str) -> bool {
-        self.forms.iter().any(|form| text.contains(&form.text))
+        !self.known.find(text).is_empty()
     }
 
     /// Whether a body has a value under a name such as `password`, declared or not.
     pub fn names_secret(text: &str) -> bool {
-        fields::in_text(text).iter().any(|span| !span.is_empty())
+        named(text, Scope::Published).iter().any(|span| !span.is_empty())
     }
 
-    /// Hides only those secrets, for a body that the user asked to see.
+    /// Hides only the declared and learned secrets, for a body that the user asked to see.
     pub fn secrets_in<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        hide(text, through_escapes(text, LAYERS, &|text| self.declared(text)))
+        hide(text, self.find_known(text))
     }
 
     fn spans(&self, text: &str) -> Spans {
         let find = |text: &str| {
-            let personal =
-                if self.is_published { Spans::new() } else { shapes::personal_data(text) };
-            let named = if self.is_published {
-                fields::in_text(text)
-            } else {
-                fields::with_personal(text, !personal.is_empty())
-            };
-            [self.declared(text), named, shapes::credentials(text), personal].concat()
+            let mut personal = Spans::new();
+            let mut scope = Scope::Published;
+            if !self.is_published {
+                personal = shapes::personal_data(text);
+                scope = Scope::Personal { has_people: !personal.is_empty() };
+            }
+            [self.known_in(text), named(text, scope), shapes::credentials(text), personal].concat()
         };
         through_escapes(text, LAYERS, &find)
     }
 
-    fn declared(&self, text: &str) -> Spans {
-        let mut spans = self.forms_in(text);
+    fn known_in(&self, text: &str) -> Spans {
+        if self.known.is_empty() {
+            return Spans::new();
+        }
+        let mut spans = self.known.find(text);
         // Base64 is often wrapped into lines.
-        if let Some(view) = self.forms.first().and_then(|_| Unescaped::of(text, Escape::LineBreak))
-        {
-            let before_line_end = |span: Range<usize>| {
-                span.start..text[..span.end].trim_end_matches(['\r', '\n']).len()
-            };
-            spans.extend(
-                self.forms_in(&view.text)
-                    .into_iter()
-                    .map(|span| before_line_end(view.original(span))),
-            );
+        if let Some(view) = Unescaped::of(text, Escape::LineBreak) {
+            for span in self.known.find(&view.text) {
+                let span = view.original(span);
+                spans.push(span.start..text[..span.end].trim_end_matches(['\r', '\n']).len());
+            }
         }
         spans
     }
-
-    fn forms_in(&self, text: &str) -> Spans {
-        let edge = |at: Option<usize>, width: usize| {
-            let byte = at.and_then(|at| text.as_bytes().get(at));
-            width
-                * usize::from(
-                    byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)),
-                )
-        };
-        let found = self.forms.iter().flat_map(|form| {
-            memmem::find_iter(text.as_bytes(), &form.text).map(move |start| {
-                let end = start + form.text.len();
-                start - edge(start.checked_sub(1), form.before)..end + edge(Some(end), form.after)
-            })
-        });
-        found.collect()
-    }
 }
 
+/// What `find` finds in the text as it is, and with up to `layers` of escaping undone.
 fn through_escapes(text: &str, layers: usize, find: &impl Fn(&str) -> Spans) -> Spans {
     let mut spans = find(text);
-    for view in Escape::ALL
-        .into_iter()
-        .filter(|_| layers > 0)
-        .filter_map(|escape| Unescaped::of(text, escape))
-    {
-        spans.extend(
-            through_escapes(&view.text, layers - 1, find)
-                .into_iter()
-                .map(|span| view.original(span)),
-        );
+    if layers > 0 {
+        for view in Escape::ALL.into_iter().filter_map(|escape| Unescaped::of(text, escape)) {
+            let inner = through_escapes(&view.text, layers - 1, find);
+            spans.extend(inner.into_iter().map(|span| view.original(span)));
+        }
     }
     spans
 }
 
+/// In order, with those that touch joined and the empty ones left out.
+fn merged(mut spans: Spans) -> Spans {
+    spans.retain(|span| !span.is_empty());
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    spans
+}
+
 /// Spans may overlap, and may reach past the text.
-fn hide(text: &str, mut spans: Spans) -> Cow<'_, str> {
-    spans.retain(|span| !span.is_empty() && span.start < text.len());
+fn hide(text: &str, spans: Spans) -> Cow<'_, str> {
+    let within = spans.into_iter().map(|span| span.start..span.end.min(text.len()));
+    let spans = merged(within.collect());
     if spans.is_empty() {
         return text.into();
     }
-    spans.sort_unstable_by_key(|span| span.start);
-    let mut shown = String::with_capacity(text.len());
-    let mut done = 0;
-    for span in spans {
-        if span.start > done || shown.is_empty() {
-            shown.extend([&text[done..span.start], MASK]);
-        }
-        done = done.max(span.end.min(text.len()));
-    }
-    (shown + &text[done..]).into()
+    crate::field::rewrite(text, spans.into_iter().map(|span| (span, MASK))).into()
 }
 
 #[cfg(test)]

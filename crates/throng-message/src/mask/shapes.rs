@@ -2,29 +2,31 @@
 
 use std::ops::Range;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
 
-use super::Spans;
+use super::{Spans, values};
 use crate::personal::Personal;
 
 /// How the keys of widely used services start.
-const KEY_PREFIXES: [&str; 15] = [
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "sk_live_",
-    "sk_test_",
-    "rk_live_",
-    "xoxb-",
-    "xoxp-",
-    "npm_",
+#[rustfmt::skip]
+const KEY_PREFIXES: &[&str] = &[
+    "AKIA", "ASIA", "AIza", "GOCSPX-", "LTAI", "AKID", "ghp_", "gho_", "ghs_", "ghu_", "ghr_",
+    "github_pat_", "glpat-", "glrt-", "glsa_", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_",
+    "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "npm_", "shpat_", "shpss_", "dckr_pat_", "dop_v1_",
+    "pypi-AgE", "ATATT", "PMAK-", "NRAK-", "AGE-SECRET-KEY-",
 ];
+/// These also start ordinary words and names, so the rest must look random.
+#[rustfmt::skip]
+const SHORT_KEY_PREFIXES: &[&str] = &[
+    "sk-", "sk_", "hf_", "gsk_", "pat-", "pat_", "key-", "secret_", "SG.", "ya29.", "hvs.", "dapi",
+];
+/// Password hashes in the modular crypt format.
+const HASH_PREFIXES: [&str; 7] = ["$2a$", "$2b$", "$2y$", "$argon2", "$6$", "$5$", "$P$"];
+/// What follows these in a URL is all that is needed to post to it.
+const WEBHOOK_PATHS: [&str; 4] =
+    ["hooks.slack.com/services/", "/api/webhooks/", "api.telegram.org/bot", "/bot/v2/hook/"];
 const SHORTEST_KEY: usize = 20;
 
 pub fn personal_data(text: &str) -> Spans {
@@ -38,24 +40,88 @@ pub fn personal_data(text: &str) -> Spans {
 
 pub fn credentials(text: &str) -> Spans {
     let bytes = text.as_bytes();
-    let mut spans: Spans =
-        memmem::find_iter(bytes, "://").filter_map(|at| user_in_url(bytes, at + 3)).collect();
-    spans.extend(memmem::find_iter(bytes, "Bearer ").filter_map(|at| bearer_token(bytes, at + 7)));
-    spans.extend(web_tokens(bytes));
-    spans.extend(private_keys(text));
-    spans.extend(service_keys(bytes));
+    let mut spans = Spans::new();
+    if bytes.len() < 8 {
+        return spans;
+    }
+    for at in memchr::memchr_iter(b':', bytes).filter(|&at| bytes[at..].starts_with(b"://")) {
+        spans.extend(user_in_url(bytes, at + 3));
+        spans.extend(webhook_secret(text, at + 3));
+    }
+    spans.extend(memchr::memchr_iter(b'@', bytes).filter_map(|at| password_before(text, at)));
+    spans.extend(memchr::memchr_iter(b'$', bytes).filter_map(|at| password_hash(bytes, at)));
+    for at in memchr::memchr_iter(b'B', bytes) {
+        if bytes[at..].starts_with(b"Bearer ") {
+            spans.extend(bearer_token(bytes, at + 7));
+        } else if bytes[at..].starts_with(b"Basic ") {
+            spans.extend(basic_credentials(text, at + 6));
+        }
+    }
+    if bytes.len() >= SHORTEST_KEY {
+        spans.extend(web_tokens(bytes));
+        spans.extend(private_keys(text));
+        spans.extend(service_keys(text));
+    }
     spans
 }
 
-pub fn service_keys(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let words = bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"-_".contains(byte));
-    let is_key = |word: &&[u8]| {
-        word.len() >= SHORTEST_KEY
-            && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix.as_bytes()))
-            && word.iter().any(u8::is_ascii_digit)
+pub fn service_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_key = |word: &&str| {
+        let is_random_after =
+            |prefix: &&str| word.strip_prefix(prefix).is_some_and(values::looks_random);
+        KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+            && (word.contains(|c: char| c.is_ascii_digit()) || !word.contains(char::is_lowercase))
+            || word.len() >= 28 && SHORT_KEY_PREFIXES.iter().any(is_random_after)
     };
-    let start = |word: &[u8]| word.as_ptr().addr() - bytes.as_ptr().addr();
-    words.filter(is_key).map(move |word| start(word)..start(word) + word.len())
+    let words =
+        text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"-_.".contains(byte));
+    let long = words.filter(|word| word.len() >= SHORTEST_KEY);
+    let keys = long.filter_map(|word| str::from_utf8(word).ok()).filter_map(move |word| {
+        let whole = word.trim_end_matches('.');
+        let parts = whole.split('.').filter(|part| part.len() >= SHORTEST_KEY);
+        let has_dotted_prefix = whole.find('.').is_some_and(|dot| dot <= 4);
+        has_dotted_prefix.then_some(whole).into_iter().chain(parts).find(is_key)
+    });
+    keys.map(move |key| {
+        let start = key.as_ptr().addr() - text.as_ptr().addr();
+        start..start + key.len()
+    })
+}
+
+fn webhook_secret(text: &str, host: usize) -> Option<Range<usize>> {
+    let start_of_url = &text[host..text.floor_char_boundary(host + 48)];
+    let start_of_url = start_of_url.split([' ', '"', '?']).next()?;
+    let path = WEBHOOK_PATHS.iter().find_map(|path| Some(start_of_url.find(path)? + path.len()))?;
+    let rest = run(text.as_bytes(), host + path, b"/:_-");
+    let is_secret = |part: &str| part.len() >= 20 && values::looks_random(part);
+    text[rest.clone()].split('/').any(is_secret).then_some(rest)
+}
+
+/// In connection strings that are no URL: Go's `user:password@tcp(host)` and Oracle's `thin:user/password@host`.
+fn password_before(text: &str, at: usize) -> Option<Range<usize>> {
+    let near = &text[text.ceil_char_boundary(at.saturating_sub(128))..at];
+    let word = near.rsplit([' ', '"', '\'', '=', '>', '\n']).next()?;
+    let (_, password) = if text[at..].starts_with("@tcp(") || text[at..].starts_with("@unix(") {
+        word.split_once(':')?
+    } else {
+        word.split_once(":thin:")?.1.split_once('/')?
+    };
+    Some(at - password.len()..at)
+}
+
+fn password_hash(bytes: &[u8], start: usize) -> Option<Range<usize>> {
+    let is_inside =
+        start > 0 && (bytes[start - 1].is_ascii_alphanumeric() || bytes[start - 1] == b'$');
+    let has_prefix =
+        HASH_PREFIXES.iter().any(|prefix| bytes[start..].starts_with(prefix.as_bytes()));
+    let near = &bytes[..bytes.len().min(start + 256)];
+    (has_prefix && !is_inside).then(|| run(near, start, b"$./+=,")).filter(|hash| hash.len() >= 30)
+}
+
+fn basic_credentials(text: &str, start: usize) -> Option<Range<usize>> {
+    let span = run(text.as_bytes(), start, b"+/=");
+    let decoded = String::from_utf8(STANDARD.decode(&text[span.clone()]).ok()?).ok()?;
+    (decoded.contains(':') && !decoded.contains(char::is_control)).then_some(span)
 }
 
 /// Letters, digits and the given others, from `start` on.

@@ -1,3 +1,4 @@
+use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
@@ -80,7 +81,92 @@ fn a_learned_credential_is_hidden_where_nothing_names_it() {
     assert_eq!(masker.text("0123abcd, open sesame, en"), "***, ***, en");
 }
 
+/// Each text is shown as it is, but for what stands between « and ».
+fn assert_hidden(cases: &[&str]) {
+    let wrong: Vec<_> = cases
+        .iter()
+        .filter_map(|case| {
+            let parts = case.split(['«', '»']).enumerate();
+            let expected: String =
+                parts.map(|(index, part)| if index % 2 == 1 { MASK } else { part }).collect();
+            let shown = Masker::default().text(&case.replace(['«', '»'], "")).into_owned();
+            (shown != expected).then(|| format!("{shown} is not {expected}"))
+        })
+        .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_sibling_a_parent_or_a_list_names_a_secret() {
+    assert_hidden(&[
+        r#"{"env":[{"name":"DB_PASSWORD","value":"«open»"},{"name":"DB_HOST","value":"db1"}]}"#,
+        r#"[{"ParameterValue":"«open»","ParameterKey":"AdminPassword"}]"#,
+        r#"{"feld":"Kennwort","inhalt":"«Sommer2024»"}"#,
+        r#"{"credentials":{"user":"ann2024","value":"«open»","prod":"«Hunter2ddd»"},"n":"Hunter2"}"#,
+        r#"{"tokens":["«Hunter2eee»","«Hunter2fff»"],"password":["«one»","«two»"]}"#,
+        r#"{"args":["--password","«open»","--host","db1"]}"#,
+        r#"{"data":{"db":"«b3Blbg==»"},"kind":"Secret"}"#,
+        r#"INFO it's sent: {'name': 'api_key', 'value': '«open»"#,
+        r#"<add key="SmtpPassword" value="«open»"/><add key="Port" value="25"/>"#,
+        r#"<entry key="db.password">«open»</entry><entry key="db.user">ann</entry>"#,
+        "<p><name>password</name><value>«open»</value></p><p><name>user</name><value>ann</value></p>",
+        "<Tokens><string>«Hunter2eee»</string></Tokens><string>Hunter2</string>",
+        "- name: DB_PASSWORD\n  value: «Open»\n- name: MODE\n  value: Fast",
+        "env[0][name]=SECRET&env[0][value]=«open»&user[password][first]=«open»&tokens[]=«Hunter2e»",
+    ]);
+}
+
+#[test]
+fn a_value_is_judged_by_its_looks_and_its_place() {
+    assert_hidden(&[
+        "/feed?key=«Zq8vLm3Tx9RbA»&sig=«Hd4nWc7Ky2PeB»&zugang=«Jf6sGu5Mv8QaCx71LpZe»&key=colour",
+        "Server=db;User Id=sa;Password=«Hunter2»;Pwd={«a;b»};Timeout=30",
+        "app:«open»@tcp(db:3306)/shop jdbc:oracle:thin:scott/«tiger»@db",
+        concat!("«sk-", "proj-Ab3dEf6hAb3dEf6hAb3dEf6hAb3dEf6h» was refused"),
+        "login failed, password: «Hunter2x», token: expired, sent Basic «YW5uOm9wZW4=»",
+        "User(name=ann, password=«open», age=3) --api-key «Hunter2x» --verbose",
+        r#"{"密码":"«open»","contraseña":"«open»","пароль":"«open»"} 用户密码：«abc12345»，请"#,
+        r#"{"SECRET_KEY_BASE":"«9f8e7d6c5b4a39281706»","x":"«Jf6sGu5Mv8QaCx71LpZeJf6sGu5Mv8Qa»"}"#,
+        r#"{"dateOfBirth":"«1984-03-17»","passportNumber":"«C01X00T47»","date":"1984-03-17"}"#,
+    ]);
+    assert_eq!(Masker::default().header("X-Auth", "Jf6sGu5Mv8QaC"), MASK);
+}
+
+#[test]
+fn ordinary_data_near_credentials_stays() {
+    assert_hidden(&[
+        r#"{"errors":{"password":["is too short"]},"required":["password","address_line1"]}"#,
+        r#"{"field":"password","code":"too_short"} {"tokens":["Hello","world"]}"#,
+        r#"{"Key":"photos/2024/img001.jpg","key":"PROJ-1234","nextPageToken":"Zq8vLm3Tx9RbA"}"#,
+        r#"{"id":"Jf6sGu5Mv8QaCx71LpZeJf6sGu5Mv8Qa","commit":"9f8e7d6c5b4a392817069f8e7d6c5b4a39281706"}"#,
+        r#"{"token":{"id":"a1b2c3d4e5","expires_at":"2024-01-15T10:00:00Z","scopes":["read:user"]}}"#,
+        r#"<label for="password">Password</label><input type="submit" name="reset_password" value="Go">"#,
+        "arn:aws:secretsmanager:eu:1:secret:MyDb-a1B2c3 ?userid=woAJ2GCAAAXtWyujaWJHDDGi0mAC",
+        "sk-learn-is-a-library-for-machine-learning Basic auth",
+    ]);
+}
+
+#[test]
+fn many_secrets_are_found_like_few_and_a_clone_learns_alone() {
+    let secrets: Vec<_> = (0..200).map(|n| format!("word {n}!")).chain(["zz".into()]).collect();
+    let masker = Masker::new(&secrets);
+    let mut clone = masker.clone();
+    clone.add("later");
+    let text = format!("word+7! zz later word 1999! {}", STANDARD.encode("word 199!"));
+    assert_eq!(masker.text(&text), "*** *** later word 1999! ***");
+    assert_eq!(clone.text(&text), "*** *** *** word 1999! ***");
+}
+
 proptest! {
+    #[test]
+    fn found_secrets_are_in_order_and_within_the_text(
+        text in r#"(token|tokens|name|value|--pwd |[<>/{}\[\],:="' ;&@$é：\\\n]|<!\[CDATA\[|\]\]>|</a>|<a |Ab1x2Y3z){0,40}"#,
+    ) {
+        let spans = find_secrets(&text);
+        prop_assert!(spans.iter().all(|span| text.get(span.clone()).is_some()));
+        prop_assert!(spans.windows(2).all(|pair| pair[0].end < pair[1].start));
+    }
+
     #[test]
     fn a_declared_secret_is_hidden_in_every_escaping(secret in "Q[a-c &<\"/+%é😀\\\\]{0,12}Z") {
         let json = |text: &str| serde_json::to_string(text).unwrap();

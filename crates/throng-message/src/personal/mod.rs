@@ -10,7 +10,7 @@ mod tests;
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub use names::{could_name_people, is_persons_name};
+pub use names::{could_name_people, is_bare_name, is_persons_name};
 pub use pseudonym::Pseudonyms;
 use serde::Deserialize;
 
@@ -34,6 +34,7 @@ const TEST_CARDS: [&str; 5] = [
     "378282246310005",
 ];
 
+/// A kind of data that belongs to a person. `Token` is any credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Personal {
@@ -44,6 +45,7 @@ pub enum Personal {
     Email,
     Name,
     Address,
+    BirthDate,
     Token,
 }
 
@@ -70,7 +72,7 @@ impl Personal {
     /// What the whole value surely is, unless it is one of those that are set aside for tests and so are nobody's.
     pub fn of_real_value(value: &str) -> Option<Self> {
         let is_whole = |span: &Range<usize>| span.len() == value.len();
-        if shapes::service_keys(value.as_bytes()).any(|span| is_whole(&span)) {
+        if shapes::service_keys(value).any(|span| is_whole(&span)) {
             return Some(Self::Token);
         }
         let (_, kind) = Self::surely_in(value).find(|(span, _)| is_whole(span))?;
@@ -93,7 +95,9 @@ impl Personal {
     pub fn fits(self, value: &str) -> bool {
         let digits = || value.bytes().filter(u8::is_ascii_digit).count();
         match self {
-            Self::Card | Self::Account | Self::NationalId | Self::Phone => digits() >= 5,
+            Self::Card | Self::Account | Self::Phone => digits() >= 5 && !value.contains("://"),
+            Self::NationalId => digits() >= 5 || digits() >= 2 && is_document_number(value),
+            Self::BirthDate => digits() >= 4,
             Self::Email => value.contains('@'),
             Self::Name => {
                 value.contains(char::is_alphabetic) && !matches!(value, "null" | "true" | "false")
@@ -104,6 +108,12 @@ impl Personal {
             Self::Token => !matches!(value, "" | "null" | "true" | "false" | "[]" | "{}"),
         }
     }
+}
+
+/// Capitals and digits, as in a passport.
+fn is_document_number(value: &str) -> bool {
+    (6..=20).contains(&value.len())
+        && value.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }
 
 /// Values that one field showed to be personal, so that they are found where nothing names them.

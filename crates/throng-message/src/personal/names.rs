@@ -13,6 +13,7 @@ const ENDINGS: [(Personal, &[&str]); 7] = [
     (Personal::NationalId, &[
         "^id#", "cert#", "idcard", "identity", "nationalid", "ssn", "passport", "taxid", "license#", "licence#", "证件", "身份证",
         "护照", "sfz", "sfzh", "zjhm", "cpf", "^dni", "nino", "ausweis", "steuerid", "паспорт",
+        "reisepass", "passeport", "pasaporte", "passaporte", "passaporto", "socialsecurity", "pesel", "codicefiscale",
     ]),
     (Personal::Phone, &[
         "phone", "mobile", "^tel", "tel#", "msisdn", "^cell", "fax", "手机", "电话", "電話", "sjhm", "shouji", "telefon", "telefono",
@@ -23,10 +24,17 @@ const ENDINGS: [(Personal, &[&str]); 7] = [
         "customername", "clientname", "payeename", "payername", "holdername", "username", "realname", "acctname", "accountname",
         "contactname", "sendername", "receivername", "recipientname", "beneficiaryname", "ownername", "patientname", "holder",
         "payee", "payer", "beneficiary", "姓名", "户名", "客户名称", "收款人", "付款人", "持卡人", "联系人", "xingming", "khxm", "^xm",
-        "vorname", "nachname", "inhaber", "apellido", "prenom", "氏名", "名前", "фио", "фамилия", "имя",
+        "vorname", "nachname", "inhaber", "apellido", "apellidos", "prenom", "prénom", "nomdefamille", "cognome", "sobrenome",
+        "nomecompleto", "nombrecompleto", "voornaam", "achternaam", "nazwisko", "familienname", "^fname", "^lname", "성명",
+        "氏名", "名前", "фио", "фамилия", "имя",
     ]),
-    (Personal::Address, &["address", "addr", "addressline", "street", "地址", "住址", "住所", "adresse", "strasse", "direccion", "адрес"]),
-    (Personal::Token, &["密码", "口令", "令牌", "mima", "passwort", "pinblock", "пароль"]),
+    (Personal::Address, &["address", "addr", "addressline", "street", "地址", "住址", "住所", "adresse", "strasse", "direccion", "адрес",
+        "streetandnumber", "straße", "anschrift", "dirección", "endereco", "endereço", "indirizzo", "adres", "straat", "ulica", "^rue", "^calle", "улица", "주소",
+    ]),
+    (Personal::BirthDate, &[
+        "birthdate", "birthday", "ofbirth", "dob", "bday", "^born", "geburtsdatum", "geburtstag", "naissance", "nacimiento",
+        "nascimento", "nascita", "geboortedatum", "urodzenia", "narozeni", "рождения", "出生日期", "生日", "生年月日", "생년월일", "csrq",
+    ]),
 ];
 const NUMBER_WORDS: [&str; 9] =
     ["number", "nummer", "num", "nbr", "no", "nr", "号码", "号", "番号"];
@@ -51,18 +59,37 @@ impl Personal {
             .min_by_key(|stem| stem.len());
         // A `#` stands for a word for "number", which any other ending may have too.
         let numbered = stem.map(|stem| format!("{stem}#"));
-        let forms = [Some(plain.as_str()), stem, numbered.as_deref()];
+        let forms = [Some(plain.as_str()), plain.strip_suffix('s'), stem, numbered.as_deref()];
         let is_like = |ending: &&str| {
             forms.iter().flatten().any(|form| {
-                ending
-                    .strip_prefix('^')
-                    .map_or_else(|| form.ends_with(ending), |whole| *form == whole)
+                form.as_bytes().last() == ending.as_bytes().last()
+                    && ending
+                        .strip_prefix('^')
+                        .map_or_else(|| form.ends_with(ending), |whole| *form == whole)
             })
         };
         let named =
             ENDINGS.iter().find(|(_, endings)| endings.iter().any(is_like)).map(|(kind, _)| *kind);
         named.or_else(|| is_secret_name(name).then_some(Self::Token))
     }
+
+    /// As [`Self::of_name`], without credentials, and without what a failure is traced by: the name of
+    /// the account that was used, and a machine's address.
+    pub fn of_private_field(name: &str) -> Option<Self> {
+        let kind = Self::of_name(name).filter(|kind| *kind != Self::Token)?;
+        let letters = name.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+        let is_technical = ["username", "ipaddress", "macaddress", "remoteaddress"]
+            .iter()
+            .any(|ending| letters.ends_with(ending));
+        (!is_technical).then_some(kind)
+    }
+}
+
+/// Whether a field is called just `name`, which may be a person's or a thing's.
+pub fn is_bare_name(field: &str) -> bool {
+    ["name", "nome", "nombre", "nom", "naam", "namn", "navn"]
+        .iter()
+        .any(|word| field.eq_ignore_ascii_case(word))
 }
 
 /// False for a field such as `city` or `productName`, whose values only look like people's names.

@@ -1,5 +1,7 @@
 //! Stand-ins that depend only on a key and the value, keep its shape and check digits, and reach nobody.
 
+use std::ops::Range;
+
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
@@ -15,6 +17,7 @@ const IDEOGRAPHS: [char; 40] = [
 const UNASSIGNED: [(&str, &str); 5] =
     [("44", "7700900"), ("86", "154"), ("33", "63998"), ("49", "17139200"), ("46", "70174061")];
 
+/// Makes the stand-ins of one key.
 #[derive(Clone)]
 pub struct Pseudonyms {
     keyed: Hmac<Sha256>,
@@ -60,11 +63,12 @@ impl Pseudonyms {
 
     /// The value with all personal data in it replaced, or `None` if it has none. `named` is what its field holds.
     ///
-    /// `stand_in` is usually [`Self::of`].
+    /// `secrets` are the places of credentials in it. `stand_in` is usually [`Self::of`].
     pub fn replace(
         value: &str,
         named: Option<Personal>,
         known: &Known,
+        secrets: &[Range<usize>],
         mut stand_in: impl FnMut(Personal, &str) -> String,
     ) -> Option<String> {
         let mut found = scan::find(value);
@@ -75,6 +79,7 @@ impl Pseudonyms {
             return Some(stand_in(kind, value));
         }
         known.find(value, &mut found);
+        found.extend(secrets.iter().map(|span| (span.clone(), Personal::Token)));
         found.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
         let edits =
             found.iter().map(|(span, kind)| (span.clone(), stand_in(*kind, &value[span.clone()])));
@@ -91,6 +96,7 @@ impl Pseudonyms {
                     ["org", "net"].into_iter().find(|top| domain.ends_with(top)).unwrap_or("com");
                 format!("{}@example.{top}", self.letters(mailbox, &mut self.draw(value)))
             }
+            Personal::BirthDate => birth_date(value, &mut self.draw(value)),
             Personal::Token if !value.is_ascii() => self.words(value),
             _ => {
                 // Separators stay where they are, and do not change the stand-in.
@@ -137,6 +143,40 @@ impl Pseudonyms {
         };
         word.chars().enumerate().map(letter).collect()
     }
+}
+
+/// The year stays. The day and the month become at most 12, which is valid in either order.
+fn birth_date(value: &str, draw: &mut Draw) -> String {
+    let mut bytes = value.as_bytes().to_vec();
+    let mut changed = 0;
+    for number in bytes.chunk_by_mut(|one, next| one.is_ascii_digit() == next.is_ascii_digit()) {
+        let day_and_month = match number.len() {
+            _ if changed >= 2 || !number[0].is_ascii_digit() => continue,
+            1 | 2 => number,
+            6 => &mut number[2..],
+            8 if matches!(
+                number,
+                [b'1', b'9', ..] | [b'2', b'0', _, _, b'0' | b'1', _, b'0'..=b'3', _]
+            ) =>
+            {
+                &mut number[4..]
+            }
+            8 => &mut number[..4],
+            // A timestamp moves by up to some months.
+            9.. => {
+                draw.fill(&mut number[3..]);
+                break;
+            }
+            _ => continue,
+        };
+        for part in day_and_month.chunks_mut(2) {
+            let highest = if part.len() == 2 { 12 } else { 9 };
+            let drawn = format!("{:01$}", 1 + draw.below(highest), part.len());
+            part.copy_from_slice(drawn.as_bytes());
+            changed += 1;
+        }
+    }
+    String::from_utf8(bytes).expect("only digits were replaced")
 }
 
 fn token(bare: &mut [u8], draw: &mut Draw) {

@@ -4,7 +4,7 @@ use super::*;
 
 fn masked(key: &str, text: &str, known: &Known) -> String {
     let pseudonyms = Pseudonyms::new(key.as_bytes());
-    Pseudonyms::replace(text, None, known, |kind, value| pseudonyms.of(kind, value))
+    Pseudonyms::replace(text, None, known, &[], |kind, value| pseudonyms.of(kind, value))
         .unwrap_or_else(|| text.into())
 }
 

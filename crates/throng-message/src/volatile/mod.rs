@@ -15,6 +15,7 @@ pub use serial::is_id;
 
 use crate::field::quoted;
 
+/// How a field is made afresh for each message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Volatile {
     /// The time of sending, moved by some minutes, in a `strftime` format.

@@ -15,17 +15,17 @@ use super::{Recorded, Reply};
 
 /// How messages travel on a raw socket.
 #[derive(Clone, Debug, Default)]
-pub struct Wiring {
+pub struct SocketFormat {
     pub framing: Option<Framing>,
     pub charset: Option<&'static Encoding>,
 }
 
 /// Each step that states its reply, or whose case has one in `logged`. A placeholder matches anything.
-/// `wiring` takes what it does not know yet.
+/// `socket_format` takes what it does not know yet.
 pub fn read_scenario(
     source: &Source,
     logged: &[Evidence],
-    wiring: &mut Wiring,
+    socket_format: &mut SocketFormat,
 ) -> Result<Vec<Recorded>, Diagnostic> {
     let script = syntax::parse(source)?;
     let mut recorded = Vec::new();
@@ -52,10 +52,11 @@ pub fn read_scenario(
         match statement {
             Statement::Entry(entry) => recorded.extend(exchange(entry)),
             Statement::Directive(Directive::Frame(framing), _) => {
-                wiring.framing = wiring.framing.take().or(Some(framing.clone()))
+                socket_format.framing = socket_format.framing.take().or(Some(framing.clone()))
             }
             Statement::Directive(Directive::Charset(name), _) => {
-                wiring.charset = wiring.charset.or(Encoding::for_label(name.text.as_bytes()))
+                socket_format.charset =
+                    socket_format.charset.or(Encoding::for_label(name.text.as_bytes()))
             }
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! Answers like a recorded or specified service.
 
+mod credentials;
 mod described;
 mod fields;
 mod http;
@@ -19,7 +20,7 @@ use throng_model::Think;
 use throng_schema::Spec;
 
 pub use self::http::serve_http;
-pub use self::library::{Wiring, read_scenario};
+pub use self::library::{SocketFormat, read_scenario};
 pub use self::replay::{Recorded, Replay};
 pub use self::socket::serve_socket;
 
@@ -27,14 +28,15 @@ const LARGEST_REQUEST: usize = 16 << 20;
 const MOST_LISTED: usize = 1000;
 const LONGEST_LISTED_BODY: usize = 16 << 10;
 
-pub enum Script {
+/// Where the mock takes its replies from.
+pub enum Replies {
     Described(Box<Spec>),
-    Recorded(Replay),
+    Recorded(Box<Replay>),
 }
 
 /// Trouble made on purpose, to see how a client takes it. Shares are from 0 to 1.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Mischief {
+pub struct Faults {
     pub delay: Option<Think>,
     pub errors: f64,
     pub error_status: u16,
@@ -42,12 +44,13 @@ pub struct Mischief {
     pub seed: u64,
 }
 
+/// A stand-in for a service, shared by all of its connections.
 pub struct Mock {
-    script: Script,
+    replies: Replies,
     samples: described::Samples,
-    mischief: Mischief,
+    faults: Faults,
     /// Is told why a request was not answered as a service would.
-    tell: Box<dyn Fn(&str) + Send + Sync>,
+    report_miss: Box<dyn Fn(&str) + Send + Sync>,
     log: Mutex<Log>,
 }
 
@@ -64,6 +67,7 @@ struct Received {
     miss: Option<String>,
 }
 
+/// A response that is ready to be sent.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub status: u16,
@@ -115,22 +119,22 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Mock {
     pub fn new(
-        script: Script,
-        mischief: Mischief,
-        tell: impl Fn(&str) + Send + Sync + 'static,
+        replies: Replies,
+        faults: Faults,
+        report_miss: impl Fn(&str) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
-            script,
+            replies,
             samples: Default::default(),
-            mischief,
-            tell: Box::new(tell),
+            faults,
+            report_miss: Box::new(report_miss),
             log: Mutex::default(),
         })
     }
 
     /// `None` hangs up.
     async fn answer(&self, mut request: Request) -> Option<Reply> {
-        let Mischief { delay, errors, error_status, malformed, seed } = self.mischief;
+        let Faults { delay, errors, error_status, malformed, seed } = self.faults;
         let number = {
             let mut log = lock(&self.log);
             log.count += 1;
@@ -139,17 +143,17 @@ impl Mock {
         let mut random =
             fastrand::Rng::with_seed(seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
         let draw = random.f64();
-        let answered = match &self.script {
+        let answered = match &self.replies {
             _ if draw < errors => {
                 Ok(Reply::text(error_status, "text/plain", "The mock was asked to fail.\n".into()))
             }
-            Script::Described(spec) => described::answer(spec, &self.samples, &request),
-            Script::Recorded(replay) => replay.answer(&request),
+            Replies::Described(spec) => described::answer(spec, &self.samples, &request),
+            Replies::Recorded(replay) => replay.answer(&request),
         };
         let (reply, miss) = answered
             .map_or_else(|Miss { reason, reply }| (reply, Some(reason)), |reply| (reply, None));
         if let Some(reason) = &miss {
-            (self.tell)(&Masker::default().text(&format!(
+            (self.report_miss)(&Masker::default().text(&format!(
                 "{} {}: {reason}",
                 request.method,
                 request.url.path()
@@ -189,7 +193,7 @@ impl Mock {
 
     fn reset(&self) {
         *lock(&self.log) = Log::default();
-        if let Script::Recorded(replay) = &self.script {
+        if let Replies::Recorded(replay) = &self.replies {
             replay.rewind();
         }
     }

@@ -5,20 +5,25 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use serde_json::json;
-use throng_message::{Protocol, Request, is_secret_name};
+use throng_message::personal::Pseudonyms;
+use throng_message::{Masker, Protocol, Request, is_secret_field};
 
+use super::credentials::StandIns;
 use super::fields::{Change, Fields, echoed, fields, fits_pattern, is_volatile, name};
 use super::{Miss, Reply};
 
 const MOST_DIFFERENCES_SHOWN: usize = 10;
 
+/// A request, and the reply that it got.
 pub struct Recorded {
     pub request: Request,
     pub reply: Reply,
 }
 
+/// Recorded exchanges, and how far each series of them has been served.
 pub struct Replay {
-    exchanges: Vec<Known>,
+    stand_ins: Option<StandIns>,
+    exchanges: Vec<Exchange>,
     series: Vec<Series>,
     /// By target, for requests that come again exactly as they were recorded.
     exact: HashMap<String, Vec<usize>>,
@@ -26,7 +31,7 @@ pub struct Replay {
     last_write: AtomicUsize,
 }
 
-struct Known {
+struct Exchange {
     request: Request,
     reply: Reply,
     fields: Fields,
@@ -44,7 +49,7 @@ struct Series {
 
 impl Replay {
     pub fn new(recorded: Vec<Recorded>) -> Self {
-        let mut exchanges: Vec<_> = recorded.into_iter().map(Known::new).collect();
+        let mut exchanges: Vec<_> = recorded.into_iter().map(Exchange::new).collect();
         let mut values = HashMap::<_, Vec<&str>>::default();
         for known in &exchanges {
             known.fields.iter().for_each(|(path, value)| {
@@ -54,7 +59,7 @@ impl Replay {
         values.retain(|(_, path), values| is_volatile(path, values));
         let mut series = Vec::<Series>::new();
         let mut by_content = BTreeMap::new();
-        for (index, Known { request, fields, .. }) in exchanges.iter().enumerate() {
+        for (index, Exchange { request, fields, .. }) in exchanges.iter().enumerate() {
             let is_volatile = |path: &&String| values.contains_key(&(request.url.path(), *path));
             let stable: Vec<_> = fields
                 .iter()
@@ -79,7 +84,14 @@ impl Replay {
             exchanges[index].series = number;
             exact.entry(exchanges[index].request.target().to_owned()).or_default().push(index);
         }
-        Self { exchanges, series, exact, last_write: 0.into() }
+        Self { stand_ins: None, exchanges, series, exact, last_write: 0.into() }
+    }
+
+    /// As [`Self::new`], but the replies hold stand-ins for the credentials that were recorded.
+    pub fn without_credentials(mut recorded: Vec<Recorded>, key: Pseudonyms) -> Self {
+        let stand_ins = StandIns::new(&recorded, key);
+        recorded.iter_mut().for_each(|exchange| stand_ins.put_into(&mut exchange.reply));
+        Self { stand_ins: Some(stand_ins), ..Self::new(recorded) }
     }
 
     pub fn count(&self, on_sockets: bool) -> usize {
@@ -94,8 +106,10 @@ impl Replay {
         self.series.iter().for_each(|series| series.served.store(0, Relaxed));
     }
 
-    pub(super) fn answer(&self, request: &Request) -> Result<Reply, Miss> {
-        let is_same = |known: &Known| {
+    pub(super) fn answer(&self, sent: &Request) -> Result<Reply, Miss> {
+        let restored = self.stand_ins.as_ref().and_then(|stand_ins| stand_ins.restore(sent));
+        let request = restored.as_ref().unwrap_or(sent);
+        let is_same = |known: &Exchange| {
             known.request.method == request.method
                 && known.request.body == request.body
                 && known.request.target() == request.target()
@@ -130,7 +144,7 @@ impl Replay {
                 now: now.into(),
             }));
         }
-        for (path, now) in if is_same(known) { Fields::new() } else { fields(request) } {
+        for (path, now) in if is_same(known) { Fields::new() } else { fields(sent) } {
             let recorded = known.fields.get(&path).filter(|recorded| **recorded != now).cloned();
             changes.extend(recorded.map(|recorded| Change {
                 name: name(&path).into(),
@@ -193,7 +207,7 @@ impl Replay {
                 reason: "nothing was recorded".into(),
                 reply: Reply { status: 404, ..Reply::default() },
             },
-            |series| series.explain(first(series), request, &now),
+            |series| series.explain(first(series), request, &now, self.stand_ins.as_ref()),
         ))
     }
 }
@@ -203,7 +217,7 @@ impl Series {
     /// A lenient look, which is slow, also takes the new value as evidence that a field is volatile.
     fn differences<'a>(
         &'a self,
-        known: &'a Known,
+        known: &'a Exchange,
         now: &'a Fields,
         is_lenient: bool,
     ) -> impl Iterator<Item = &'a String> {
@@ -225,10 +239,23 @@ impl Series {
             .chain(now.keys().filter(|path| !known.fields.contains_key(*path)))
     }
 
-    fn explain(&self, known: &Known, request: &Request, now: &Fields) -> Miss {
+    fn explain(
+        &self,
+        known: &Exchange,
+        request: &Request,
+        now: &Fields,
+        stand_ins: Option<&StandIns>,
+    ) -> Miss {
+        let hide = |text: &str| {
+            let text = stand_ins.map_or_else(|| text.to_owned(), |stand_ins| stand_ins.hide(text));
+            Masker::default().for_published_text().text(&text).into_owned()
+        };
         let show = |fields: &Fields, path: &str| match fields.get(path) {
-            Some(_) if is_secret_name(name(path)) => "a secret".to_owned(),
-            Some(value) => format!("{:?}", &value[..value.floor_char_boundary(100)]),
+            Some(value) if is_secret_field(name(path), value) => "a secret".to_owned(),
+            Some(value) => {
+                let value = hide(value);
+                format!("{:?}", &value[..value.floor_char_boundary(100)])
+            }
             None => "absent".to_owned(),
         };
         let method = (known.request.method != request.method)
@@ -238,7 +265,7 @@ impl Series {
         });
         let differences: Vec<_> =
             method.into_iter().chain(values).take(MOST_DIFFERENCES_SHOWN).collect();
-        let nearest = format!("{} {}", known.request.method, known.request.url.path());
+        let nearest = format!("{} {}", known.request.method, hide(known.request.url.path()));
         let body = json!({ "error": "no recorded request matches", "nearest": nearest, "differences": differences });
         Miss {
             reason: format!(
@@ -250,7 +277,7 @@ impl Series {
     }
 }
 
-impl Known {
+impl Exchange {
     fn new(Recorded { request, mut reply }: Recorded) -> Self {
         let origin = request.url.origin().ascii_serialization();
         // A client that follows a redirect must stay with the mock.

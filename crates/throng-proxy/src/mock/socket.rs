@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use super::{LARGEST_REQUEST, Mock, Wiring};
+use super::{LARGEST_REQUEST, Mock, SocketFormat};
 
 /// Without framing, a message ends when the client has been silent for this long.
 const SILENCE: Duration = Duration::from_millis(50);
@@ -29,29 +29,29 @@ pub(super) async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-pub async fn serve_socket(mock: Arc<Mock>, listener: TcpListener, wiring: Wiring) {
+pub async fn serve_socket(mock: Arc<Mock>, listener: TcpListener, socket_format: SocketFormat) {
     loop {
         let stream = accept(&listener).await;
         let mock = Arc::clone(&mock);
-        let wiring = wiring.clone();
-        tokio::spawn(async move { converse(&mock, stream, &wiring).await });
+        let socket_format = socket_format.clone();
+        tokio::spawn(async move { converse(&mock, stream, &socket_format).await });
     }
 }
 
-async fn converse(mock: &Mock, mut stream: TcpStream, wiring: &Wiring) -> Option<()> {
-    let framing = wiring.framing.as_ref().unwrap_or(&Framing::UntilClose);
+async fn converse(mock: &Mock, mut stream: TcpStream, socket_format: &SocketFormat) -> Option<()> {
+    let framing = socket_format.framing.as_ref().unwrap_or(&Framing::UntilClose);
     let mut frames = Frames::default();
     let url = Arc::new(Url::parse("tcp://mock").ok()?);
     loop {
         let mut message = receive(&mut stream, &mut frames, framing).await?;
-        if let Some(charset) = wiring.charset {
+        if let Some(charset) = socket_format.charset {
             message = charset.decode(&message).0.into_owned().into();
         }
         let mut reply = mock
             .answer(Request { body: message.into(), ..Request::new("SEND", Arc::clone(&url)) })
             .await?
             .body;
-        if let Some(charset) = wiring.charset {
+        if let Some(charset) = socket_format.charset {
             reply = charset.encode(&String::from_utf8_lossy(&reply)).0.into_owned().into();
         }
         stream.write_all(&frame(&reply, framing).ok()?).await.ok()?;

@@ -13,6 +13,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::Failure;
 
+/// Signs a certificate for each site that a recorded client visits.
 pub struct Authority {
     /// The certificate that a client must trust.
     pub path: PathBuf,
@@ -22,7 +23,7 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// `folder` is for its owner's eyes only.
+    /// `folder` holds the private key, so only its owner may read it.
     pub fn open(folder: &Path) -> Result<Self, Failure> {
         let path = folder.join("ca.pem");
         let key_path = folder.join("ca-key.pem");

@@ -31,6 +31,7 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+/// The proxy, with what it needs to open TLS and where it writes.
 pub struct Recorder {
     pub authority: Authority,
     pub tape: Arc<Tape>,
@@ -39,11 +40,11 @@ pub struct Recorder {
 }
 
 /// One connection from the client, and its last one to a server.
-struct Passage {
+struct Connection {
     recorder: Arc<Recorder>,
     /// The origin that a tunnel leads to.
     tunnel: String,
-    onward: Mutex<Option<(url::Origin, SendRequest<Body>)>>,
+    upstream: Mutex<Option<(url::Origin, SendRequest<Body>)>>,
 }
 
 fn plain(status: StatusCode, text: String) -> Response<Body> {
@@ -66,20 +67,21 @@ impl Recorder {
             loop {
                 if let Ok((stream, _)) = listener.accept().await {
                     let _ = stream.set_nodelay(true);
-                    Arc::clone(&recorder).attend(Box::new(stream), String::new());
+                    Arc::clone(&recorder).serve(Box::new(stream), String::new());
                 }
             }
         });
         Ok(runtime)
     }
 
-    fn attend(self: Arc<Self>, stream: Box<dyn Stream>, tunnel: String) {
-        let passage = Arc::new(Passage { recorder: self, tunnel, onward: Mutex::default() });
+    fn serve(self: Arc<Self>, stream: Box<dyn Stream>, tunnel: String) {
+        let connection =
+            Arc::new(Connection { recorder: self, tunnel, upstream: Mutex::default() });
         let service = service_fn(move |request| {
-            let passage = Arc::clone(&passage);
+            let connection = Arc::clone(&connection);
             let refusal =
                 |error| plain(StatusCode::BAD_GATEWAY, format!("throng record: {error}\n"));
-            async move { Ok::<_, Failure>(passage.pass(request).await.unwrap_or_else(refusal)) }
+            async move { Ok::<_, Failure>(connection.forward(request).await.unwrap_or_else(refusal)) }
         });
         let mut server = hyper::server::conn::http1::Builder::new();
         server.preserve_header_case(true).auto_date_header(false);
@@ -97,9 +99,9 @@ impl Recorder {
                 .acceptor(target.host().trim_matches(['[', ']']))?
                 .accept(stream)
                 .await?;
-            self.attend(Box::new(secure), format!("https://{target}"));
+            self.serve(Box::new(secure), format!("https://{target}"));
         } else {
-            self.attend(Box::new(stream), format!("http://{target}"));
+            self.serve(Box::new(stream), format!("http://{target}"));
         }
         Ok(())
     }
@@ -129,8 +131,8 @@ impl Recorder {
     }
 }
 
-impl Passage {
-    async fn pass(&self, mut request: Request<Incoming>) -> Result<Response<Body>, Failure> {
+impl Connection {
+    async fn forward(&self, mut request: Request<Incoming>) -> Result<Response<Body>, Failure> {
         if request.method() == Method::CONNECT {
             tokio::spawn(Arc::clone(&self.recorder).open_tunnel(request));
             return Ok(plain(StatusCode::OK, String::new()));
@@ -146,30 +148,33 @@ impl Passage {
             .headers_mut()
             .entry(header::HOST)
             .or_insert(url[Position::BeforeHost..Position::AfterPort].parse()?);
-        let near = hyper::upgrade::on(&mut request);
-        let take = self.recorder.tape.begin(&url, &request);
-        let mut kept = self
-            .onward
+        let client = hyper::upgrade::on(&mut request);
+        let exchange = self.recorder.tape.begin(&url, &request);
+        let mut previous = self
+            .upstream
             .lock()
             .expect("no panic while it is held")
             .take()
             .filter(|(origin, _)| *origin == url.origin());
-        let is_usable =
-            if let Some((_, sender)) = &mut kept { sender.ready().await.is_ok() } else { false };
-        let mut sender = match kept.filter(|_| is_usable) {
+        let is_usable = if let Some((_, sender)) = &mut previous {
+            sender.ready().await.is_ok()
+        } else {
+            false
+        };
+        let mut sender = match previous.filter(|_| is_usable) {
             Some((_, sender)) => sender,
             None => self.recorder.dial(&url).await?,
         };
-        let mut response = sender.send_request(request.map(|body| take.sent(body))).await?;
-        *self.onward.lock().expect("no panic while it is held") = Some((url.origin(), sender));
+        let mut response = sender.send_request(request.map(|body| exchange.sent(body))).await?;
+        *self.upstream.lock().expect("no panic while it is held") = Some((url.origin(), sender));
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            let far = hyper::upgrade::on(&mut response);
+            let server = hyper::upgrade::on(&mut response);
             tokio::spawn(async move {
-                let mut near = TokioIo::new(near.await.ok()?);
-                let mut far = TokioIo::new(far.await.ok()?);
-                tokio::io::copy_bidirectional(&mut near, &mut far).await.ok()
+                let mut client = TokioIo::new(client.await.ok()?);
+                let mut server = TokioIo::new(server.await.ok()?);
+                tokio::io::copy_bidirectional(&mut client, &mut server).await.ok()
             });
         }
-        Ok(take.received(response))
+        Ok(exchange.received(response))
     }
 }

@@ -1,6 +1,6 @@
 //! One case as Hurl text, and the file that holds it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -20,15 +20,15 @@ const WEIGHT: &str = "# throng: weight ";
 
 /// The starts of headers that describe the connection, the client or the trace, rather than the request.
 #[rustfmt::skip]
-const PASSING: [&str; 25] = [
+const TRANSPORT_HEADERS: [&str; 25] = [
     "host", "content-length", "content-encoding", "connection", "keep-alive", "transfer-encoding", "accept-encoding", "user-agent",
     "cookie", "expect", "date", "via", "forwarded", "x-forwarded-", "x-real-ip", "proxy-", "trace", "x-b3-", "sec-", "referer",
     "origin", "if-", "upgrade", "baggage", "x-envoy-",
 ];
 
 pub fn own_headers(logged: &Logged) -> impl Iterator<Item = (&str, &str)> {
-    let is_passing = |name: &str| {
-        PASSING
+    let is_transport = |name: &str| {
+        TRANSPORT_HEADERS
             .iter()
             .any(|start| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
     };
@@ -36,16 +36,22 @@ pub fn own_headers(logged: &Logged) -> impl Iterator<Item = (&str, &str)> {
         .headers
         .iter()
         .map(|(name, value)| (name.as_str(), value.as_str()))
-        .filter(move |(name, _)| !is_passing(name))
+        .filter(move |(name, _)| !is_transport(name))
 }
 
 /// The fields of an interface that are made afresh, each with its variable.
 #[derive(Default)]
-pub struct Fresh(Vec<(String, (Volatile, String))>);
+pub struct Fresh(Vec<FreshField>);
+
+struct FreshField {
+    path: String,
+    how: Volatile,
+    variable: String,
+}
 
 impl Fresh {
     pub fn of(interface: &Interface) -> Self {
-        let mut fields = BTreeMap::new();
+        let mut fields = Vec::new();
         let mut taken = BTreeSet::new();
         for (path, how) in interface
             .fresh
@@ -63,14 +69,15 @@ impl Fresh {
                         .fold(0u16, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()))
                 );
             }
-            fields.insert(path.clone(), (how, name));
+            fields.push(FreshField { path: path.clone(), how, variable: name });
         }
-        Self(fields.into_iter().collect())
+        fields.sort_by(|one, other| one.path.cmp(&other.path));
+        Self(fields)
     }
 
     pub fn variable(&self, path: &str, value: &str, at: Option<i64>) -> Option<&str> {
-        let (_, (how, name)) = self.0.iter().find(|(own, _)| own == path)?;
-        how.covers(Sighting { value: value.trim(), at }).then_some(name)
+        let field = self.0.iter().find(|field| field.path == path)?;
+        field.how.covers(Sighting { value: value.trim(), at }).then_some(&field.variable)
     }
 }
 
@@ -170,7 +177,7 @@ fn header(name: &str, value: &str, at: Option<i64>, fresh: &Fresh, masks: &Masks
     } else if let Some(variable) = fresh.variable(&path, value, at) {
         Text::of(variable)
     } else {
-        masks.value(&path, value).as_deref().unwrap_or(value).into()
+        masks.header(name, value).as_deref().unwrap_or(value).into()
     }
 }
 
@@ -194,8 +201,8 @@ pub fn extend_file(
         .iter()
         .any(|case| case.contains(" {{base}}{{path}}\n"))
         .then(|| ("path".to_owned(), path.to_string()));
-    let values = Fresh::of(interface).0.into_iter().map(|(path, (how, name))| {
-        (name, how.expression(zone) + if path.starts_with('?') { " urlEncode" } else { "" })
+    let values = Fresh::of(interface).0.into_iter().map(|FreshField { path, how, variable }| {
+        (variable, how.expression(zone) + if path.starts_with('?') { " urlEncode" } else { "" })
     });
     for (name, value) in values.chain(path).filter(|(name, _)| {
         !cases.is_empty() && old.is_none_or(|old| !old.contains(&format!("set {name} ")))

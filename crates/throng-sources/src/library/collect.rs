@@ -23,6 +23,7 @@ const MOST_REPEATS: usize = 40;
 const MOST_INTERFACES: usize = 5000;
 const CHUNK: usize = 256;
 
+/// Collects the exchanges of one pass, and commits them to a library together.
 pub struct Harvest<'a> {
     folder: Folder,
     registry: Registry,
@@ -32,23 +33,25 @@ pub struct Harvest<'a> {
     masks: Masks<'a>,
     application: String,
     zone: Option<String>,
-    routes: HashMap<Route, Junction>,
+    routes: HashMap<Route, RouteState>,
     /// One for each interface of the registry.
-    piles: Vec<Pile>,
+    states: Vec<InterfaceState>,
     counts: Counts,
     failure: Option<Diagnostic>,
 }
 
+/// What this pass has learned about one route, which leads to one or more interfaces.
 #[derive(Default)]
-struct Junction {
+struct RouteState {
     sample: Vec<Logged>,
     /// Once it is learned: the field that names the transaction, if there is one.
     code_field: Option<Option<String>>,
     by_code: HashMap<Option<String>, usize>,
 }
 
+/// What this pass has collected for one interface.
 #[derive(Default)]
-struct Pile {
+struct InterfaceState {
     sample: Vec<Logged>,
     /// Present once the interface is learned.
     fresh: Option<Fresh>,
@@ -68,6 +71,7 @@ struct Case {
     again: Option<String>,
 }
 
+/// What a pass added to the library.
 #[derive(Debug, Default)]
 pub struct Added {
     pub cases: u64,
@@ -91,7 +95,7 @@ impl<'a> Harvest<'a> {
             registry_text.insert_str(0, &registry.head());
         }
         Ok(Self {
-            piles: registry.interface.iter().map(|_| Pile::default()).collect(),
+            states: registry.interface.iter().map(|_| InterfaceState::default()).collect(),
             registered: registry.interface.len(),
             masks: Masks::new(key, masking),
             application: application.into(),
@@ -142,7 +146,7 @@ impl<'a> Harvest<'a> {
         if interface.application.is_empty() {
             interface.application.clone_from(&self.application);
         }
-        self.piles.push(Pile::default());
+        self.states.push(InterfaceState::default());
         self.registry.add(interface, |file| self.folder.path.join(file).exists())
     }
 
@@ -161,7 +165,7 @@ impl<'a> Harvest<'a> {
         let known = &self.registry.interface[..];
         let routes = in_chunks(&exchanges, |logged| {
             let route = Route::of(logged, known);
-            let field = self.routes.get(&route).and_then(|junction| junction.code_field.as_ref());
+            let field = self.routes.get(&route).and_then(|state| state.code_field.as_ref());
             let code = field.map(|field| route::code(logged, field.as_ref()?));
             (route, code)
         });
@@ -180,10 +184,9 @@ impl<'a> Harvest<'a> {
 
     /// Learns the routes and interfaces that have at least so many exchanges, and counts all that is then ready.
     fn learn(&mut self, least: usize, mut ready: Vec<(usize, Logged)>) {
-        let full = self.routes.iter_mut().filter(|(_, junction)| junction.sample.len() >= least);
-        let mut full: Vec<_> = full
-            .map(|(route, junction)| (route.clone(), std::mem::take(&mut junction.sample)))
-            .collect();
+        let full = self.routes.iter_mut().filter(|(_, state)| state.sample.len() >= least);
+        let mut full: Vec<_> =
+            full.map(|(route, state)| (route.clone(), std::mem::take(&mut state.sample))).collect();
         full.sort_by_cached_key(|(route, _)| format!("{route:?}"));
         for (route, sample) in full {
             let known: Vec<_> = self
@@ -212,19 +215,19 @@ impl<'a> Harvest<'a> {
             }
         }
         // The large ones first, since the small ones learn from them.
-        let mut full: Vec<_> = (0..self.piles.len())
-            .filter(|index| self.piles[*index].sample.len() >= least)
+        let mut full: Vec<_> = (0..self.states.len())
+            .filter(|index| self.states[*index].sample.len() >= least)
             .collect();
-        full.sort_by_key(|index| std::cmp::Reverse(self.piles[*index].sample.len()));
+        full.sort_by_key(|index| std::cmp::Reverse(self.states[*index].sample.len()));
         for index in full {
-            let sample = std::mem::take(&mut self.piles[index].sample);
+            let sample = std::mem::take(&mut self.states[index].sample);
             self.learn_interface(index, &sample[..sample.len().min(SAMPLE)]);
             ready.extend(sample.into_iter().map(|logged| (index, logged)));
         }
         let ids = in_chunks(&ready, |(index, logged)| self.id(*index, logged));
         for ((index, logged), id) in ready.into_iter().zip(ids) {
             match id {
-                Some(id) => self.piles[index].count(id, logged),
+                Some(id) => self.states[index].count(id, logged),
                 None => self.counts.skip(CUT),
             }
         }
@@ -244,7 +247,7 @@ impl<'a> Harvest<'a> {
                 .interface
                 .iter()
                 .position(|interface| route.leads_to(interface) && interface.code == code);
-            if index.is_none() && self.piles.len() < MOST_INTERFACES {
+            if index.is_none() && self.states.len() < MOST_INTERFACES {
                 let field = self.routes[route].code_field.clone().flatten();
                 index = Some(
                     self.register(route.interface(&logged, field.as_deref().zip(code.as_deref()))),
@@ -257,18 +260,18 @@ impl<'a> Harvest<'a> {
                 .extend(index.map(|index| (code, index)));
         }
         match index {
-            Some(index) if self.piles[index].fresh.is_some() => ready.push((index, logged)),
-            Some(index) => self.piles[index].sample.push(logged),
+            Some(index) if self.states[index].fresh.is_some() => ready.push((index, logged)),
+            Some(index) => self.states[index].sample.push(logged),
             None => self.counts.skip(TOO_MANY),
         }
     }
 
-    /// What the registry's file says is a person's word, and is not learned again.
+    /// An interface that is in the registry's file may have been edited, so it is not learned again.
     fn learn_interface(&mut self, index: usize, sample: &[Logged]) {
         let is_new = index >= self.registered;
         let fresh = is_new.then(|| volatile::learn(sample, &self.registry.interface));
         let interface = &mut self.registry.interface[index];
-        let pile = &mut self.piles[index];
+        let state = &mut self.states[index];
         if let Some(fresh) = fresh {
             interface.fresh = fresh;
             interface.frame = interface.frame.take().or_else(|| sample[0].frame.clone());
@@ -282,23 +285,23 @@ impl<'a> Harvest<'a> {
                 (interface.success_field, interface.success) = (Some(field), vec![value]);
             }
         }
-        pile.fresh = Some(Fresh::of(interface));
+        state.fresh = Some(Fresh::of(interface));
         match shelves::read_evidence(&self.folder.path, interface) {
-            Ok(old) => pile.old = old,
+            Ok(old) => state.old = old,
             Err(error) => self.failure = Some(error),
         }
         let answered =
-            pile.old.iter().filter(|case| case.response.is_some() || case.status.is_some());
-        pile.answered =
+            state.old.iter().filter(|case| case.response.is_some() || case.status.is_some());
+        state.answered =
             answered.filter_map(|case| u64::from_str_radix(&case.case, 16).ok()).collect();
     }
 
     /// The same for requests that differ only in layout and in what is made afresh. `None` for a broken document.
     fn id(&self, index: usize, logged: &Logged) -> Option<u64> {
-        let fresh = self.piles[index].fresh.as_ref()?;
+        let fresh = self.states[index].fresh.as_ref()?;
         let body = logged.body.as_deref().unwrap_or_default();
-        let mut essence = String::with_capacity(body.len() + 128);
-        essence.extend([
+        let mut identity = String::with_capacity(body.len() + 128);
+        identity.extend([
             logged.method.as_deref().unwrap_or_default(),
             " ",
             route::operation(body).or_else(|| route::root(body)).unwrap_or_default(),
@@ -308,16 +311,16 @@ impl<'a> Harvest<'a> {
             let value = if field.kind == FieldKind::Xml { value.trim() } else { &value };
             let value =
                 if fresh.variable(path, value, logged.at).is_some() { "\u{1}" } else { value };
-            essence.push('\0');
-            essence += place::last_name(path);
-            essence.push('=');
-            essence += value;
+            identity.push('\0');
+            identity += place::last_name(path);
+            identity.push('=');
+            identity += value;
         });
         if !has_fields && crate::logs::starts_document(body) {
             return None;
         }
-        essence.push_str(if has_fields { "" } else { body });
-        Some(self.masks.key.number(essence.as_bytes()))
+        identity.push_str(if has_fields { "" } else { body });
+        Some(self.masks.key.number(identity.as_bytes()))
     }
 
     /// Writes the library and the positions together. What was left out is added to `counts`.
@@ -331,8 +334,11 @@ impl<'a> Harvest<'a> {
         std::mem::take(&mut self.counts.skipped)
             .into_iter()
             .for_each(|(reason, count)| *counts.skipped.entry(reason).or_default() += count);
-        for logged in
-            self.piles.iter().flat_map(|pile| &pile.cases).filter_map(|case| case.logged.as_ref())
+        for logged in self
+            .states
+            .iter()
+            .flat_map(|state| &state.cases)
+            .filter_map(|case| case.logged.as_ref())
         {
             self.masks.learn(logged);
         }
@@ -342,10 +348,10 @@ impl<'a> Harvest<'a> {
             .registry
             .interface
             .iter()
-            .zip(&self.piles)
-            .filter(|(_, pile)| !pile.cases.is_empty())
+            .zip(&self.states)
+            .filter(|(_, state)| !state.cases.is_empty())
             .collect();
-        for written in on_all_cores(&touched, |(interface, pile)| self.files(interface, pile)) {
+        for written in on_all_cores(&touched, |(interface, state)| self.files(interface, state)) {
             let (count, own) = written?;
             added.cases += count;
             files.extend(own);
@@ -379,7 +385,7 @@ impl<'a> Harvest<'a> {
     fn files(
         &self,
         interface: &Interface,
-        pile: &Pile,
+        state: &InterfaceState,
     ) -> Result<(u64, [(String, String); 2]), Diagnostic> {
         let old = self.folder.read(&interface.file)?;
         let mut digester = Digester::default();
@@ -389,17 +395,17 @@ impl<'a> Harvest<'a> {
             .filter_map(|line| line.strip_prefix(case::ID))
             .collect();
         let places: HashMap<_, _> =
-            pile.old.iter().enumerate().map(|(place, case)| (case.case.as_str(), place)).collect();
-        let mut evidence = pile.old.clone();
+            state.old.iter().enumerate().map(|(place, case)| (case.case.as_str(), place)).collect();
+        let mut evidence = state.old.clone();
         let mut weights = HashMap::default();
         let mut texts = Vec::new();
         let mut digest = |response: &Option<String>| {
             Some(digester.digest(response.as_ref()?, |value| self.masks.known.is_in(value)))
         };
-        for (case, fresh) in pile.cases.iter().zip(pile.fresh.iter().cycle()) {
+        for (case, fresh) in state.cases.iter().zip(state.fresh.iter().cycle()) {
             let id = format!("{:016x}", case.id);
             let place = places.get(id.as_str()).copied().unwrap_or(evidence.len());
-            if let Some(known) = pile.old.get(place) {
+            if let Some(known) = state.old.get(place) {
                 weights.insert(known.case.as_str(), (known.seen, known.seen + case.seen));
                 evidence[place].seen += case.seen;
             } else {
@@ -438,7 +444,7 @@ fn in_chunks<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Ve
         .collect()
 }
 
-impl Pile {
+impl InterfaceState {
     fn count(&mut self, id: u64, logged: Logged) {
         let place = *self.places.entry(id).or_insert(self.cases.len());
         self.cases.extend((place == self.cases.len()).then_some(Case {

@@ -13,6 +13,7 @@ pub const PRIVATE: &str = ".harvest";
 /// The names of files that are written in full, and only wait to be moved into place.
 const JOURNAL: &str = "journal";
 
+/// A library's folder, locked against a second harvest.
 pub struct Folder {
     pub path: PathBuf,
     _lock: File,

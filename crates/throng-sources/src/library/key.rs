@@ -26,7 +26,7 @@ fn given() -> Result<Option<String>, Diagnostic> {
 }
 
 /// For masks that no library keeps.
-pub fn passing_key() -> Result<Pseudonyms, Diagnostic> {
+pub fn temporary_key() -> Result<Pseudonyms, Diagnostic> {
     Ok(Pseudonyms::new(given()?.unwrap_or_else(random).trim().as_bytes()))
 }
 

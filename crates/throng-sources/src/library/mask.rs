@@ -1,4 +1,4 @@
-//! Personal data out of logged messages.
+//! Putting stand-ins in place of the personal data and credentials in logged messages.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,8 +6,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 use serde::Deserialize;
 use throng_message::field::{Field, FieldKind, rewrite};
-use throng_message::names_path;
 use throng_message::personal::{Known, Personal, Pseudonyms, could_name_people, is_persons_name};
+use throng_message::{find_secrets, find_secrets_in_header, names_path};
 
 use super::place;
 use crate::logs::Logged;
@@ -24,13 +24,28 @@ pub struct Masking {
     pub map: BTreeMap<String, Vec<String>>,
 }
 
+/// Masks the messages of one library, with its key.
 pub struct Masks<'a> {
     pub(super) key: Pseudonyms,
     masking: &'a Masking,
     pub(super) known: Known,
-    /// By path: what the name says that it holds, and whether that could be a person's name.
-    names: HashMap<String, (Option<Personal>, bool)>,
+    facts: HashMap<String, PathFacts>,
     mapped: HashMap<String, String>,
+}
+
+/// What the name at the end of a path says about its values.
+#[derive(Clone, Copy)]
+struct PathFacts {
+    named: Option<Personal>,
+    could_be_name: bool,
+}
+
+/// `secrets` were found in the text that holds the field.
+fn is_wholly_secret(field: &Field, secrets: &[Range<usize>]) -> bool {
+    let next = secrets.partition_point(|secret| secret.end <= field.span.start);
+    secrets
+        .get(next)
+        .is_some_and(|secret| secret.start <= field.span.start && field.span.end <= secret.end)
 }
 
 /// Whether what lies between two fields has a digit, a comment, a foreign letter or words apart.
@@ -50,30 +65,28 @@ impl<'a> Masks<'a> {
             key,
             masking,
             known: Known::default(),
-            names: HashMap::default(),
+            facts: HashMap::default(),
             mapped: HashMap::default(),
         }
     }
 
-    fn about(&self, path: &str) -> (Option<Personal>, bool) {
-        self.names.get(path).copied().unwrap_or_else(|| {
-            let told = self
-                .masking
-                .mask
-                .iter()
-                .find(|(name, _)| names_path(name, path))
-                .map(|(_, kind)| *kind);
-            (
-                told.or_else(|| Personal::of_name(place::last_name(path))),
-                could_name_people(place::last_name(path)),
-            )
+    fn facts(&self, path: &str) -> PathFacts {
+        self.facts.get(path).copied().unwrap_or_else(|| {
+            let name = place::last_name(path);
+            let configured = self.masking.mask.iter().find(|(name, _)| names_path(name, path));
+            PathFacts {
+                named: configured.map(|(_, kind)| *kind).or_else(|| Personal::of_name(name)),
+                could_be_name: could_name_people(name),
+            }
         })
     }
 
-    fn kind(&self, path: &str, value: &str) -> Option<Personal> {
-        let (named, could_be_name) = self.about(path);
+    /// What the whole value is. `is_secret` is what the detector made of it in its message.
+    fn kind(&self, path: &str, value: &str, is_secret: bool) -> Option<Personal> {
+        let PathFacts { named, could_be_name } = self.facts(path);
         named
             .filter(|kind| kind.fits(value))
+            .or(is_secret.then_some(Personal::Token))
             .or((could_be_name && is_persons_name(value)).then_some(Personal::Name))
     }
 
@@ -83,37 +96,49 @@ impl<'a> Masks<'a> {
 
     /// Remembers what its fields show to be personal, so that it is also found in free text.
     pub fn learn(&mut self, logged: &Logged) {
-        let mut learn = |path: &str, field: &Field| {
-            if !self.names.contains_key(path) {
-                self.names.insert(path.into(), self.about(path));
-            }
-            let value = field.value();
-            let mut kind = self.kind(path, value.trim());
-            if let Some((_, choices)) = self
-                .masking
-                .map
-                .iter()
-                .find(|(name, choices)| names_path(name, path) && !choices.is_empty())
-            {
-                let choice = &choices
-                    [(self.key.number(value.trim().as_bytes()) % choices.len() as u64) as usize];
-                self.mapped.insert(value.trim().into(), choice.clone());
-                kind = kind.or(Some(Personal::Account));
-            }
-            kind.filter(|_| !self.is_kept(path))
-                .into_iter()
-                .for_each(|kind| self.known.add(value.trim(), kind));
-        };
-        place::in_request(logged, |_, path, field| learn(path, field));
-        place::in_body(logged.response.as_deref().unwrap_or_default(), learn);
+        if let Some(target) = &logged.target {
+            let secrets = find_secrets(target);
+            place::in_target(target, |path, field| self.learn_field(path, field, &secrets));
+        }
+        for body in [&logged.body, &logged.response].into_iter().flatten() {
+            let secrets = find_secrets(body);
+            place::in_body(body, |path, field| self.learn_field(path, field, &secrets));
+        }
     }
 
-    /// `None` if there is nothing personal in it.
-    pub(super) fn value(&self, path: &str, value: &str) -> Option<String> {
-        self.value_within(path, value.trim(), 0)
+    fn learn_field(&mut self, path: &str, field: &Field, secrets: &[Range<usize>]) {
+        if !self.facts.contains_key(path) {
+            self.facts.insert(path.into(), self.facts(path));
+        }
+        let value = field.value();
+        let value = value.trim();
+        let mut kind = self.kind(path, value, is_wholly_secret(field, secrets));
+        let mut maps = self.masking.map.iter().filter(|(_, choices)| !choices.is_empty());
+        if let Some((_, choices)) = maps.find(|(name, _)| names_path(name, path)) {
+            let index = self.key.number(value.as_bytes()) % choices.len() as u64;
+            self.mapped.insert(value.into(), choices[index as usize].clone());
+            kind = kind.or(Some(Personal::Account));
+        }
+        if let Some(kind) = kind.filter(|_| !self.is_kept(path)) {
+            self.known.add(value, kind);
+        }
     }
 
-    fn value_within(&self, path: &str, value: &str, depth: usize) -> Option<String> {
+    /// `None` if there is nothing to hide in it.
+    pub(super) fn header(&self, name: &str, value: &str) -> Option<String> {
+        let value = value.trim();
+        let is_secret =
+            find_secrets_in_header(name, value).iter().any(|span| span.len() == value.len());
+        self.value_within(&format!("header:{name}"), value, is_secret, 0)
+    }
+
+    fn value_within(
+        &self,
+        path: &str,
+        value: &str,
+        is_secret: bool,
+        depth: usize,
+    ) -> Option<String> {
         if self.is_kept(path) {
             return None;
         }
@@ -122,21 +147,28 @@ impl<'a> Masks<'a> {
         {
             return self.mapped.get(value).cloned();
         }
-        if depth < DEEPEST && value.starts_with(['{', '[', '<']) {
+        if !is_secret && depth < DEEPEST && value.starts_with(['{', '[', '<']) {
             let edits = self.body_edits(value, depth + 1);
             return (!edits.is_empty()).then(|| rewrite(value, edits));
         }
-        self.text(value, self.kind(path, value))
+        self.text(value, self.kind(path, value, is_secret))
     }
 
     fn text(&self, text: &str, named: Option<Personal>) -> Option<String> {
-        Pseudonyms::replace(text, named, &self.known, |kind, value| {
+        Pseudonyms::replace(text, named, &self.known, &find_secrets(text), |kind, value| {
             self.mapped.get(value).cloned().unwrap_or_else(|| self.key.of(kind, value))
         })
     }
 
-    fn edit(&self, path: &str, field: &Field, depth: usize) -> Option<(Range<usize>, String)> {
-        let masked = self.value_within(path, field.value().trim(), depth)?;
+    fn edit(
+        &self,
+        path: &str,
+        field: &Field,
+        secrets: &[Range<usize>],
+        depth: usize,
+    ) -> Option<(Range<usize>, String)> {
+        let is_secret = is_wholly_secret(field, secrets);
+        let masked = self.value_within(path, field.value().trim(), is_secret, depth)?;
         let is_broken = field.kind == FieldKind::JsonOther
             && (masked.starts_with('0') || masked.parse::<f64>().is_err());
         let written = if is_broken {
@@ -150,13 +182,14 @@ impl<'a> Masks<'a> {
     pub(super) fn body_edits(&self, body: &str, depth: usize) -> Edits {
         let mut edits = Edits::new();
         let mut at = 0;
+        let secrets = find_secrets(body);
         // Between the fields are names, comments, and all of a body that has no fields.
         let between = |span: Range<usize>| Some((span.clone(), self.text(body.get(span)?, None)?));
         place::in_body(body, |path, field| {
             if body.get(at..field.span.start).is_some_and(is_more_than_markup) {
                 edits.extend(between(at..field.span.start));
             }
-            edits.extend(self.edit(path, field, depth));
+            edits.extend(self.edit(path, field, &secrets, depth));
             at = field.span.end;
         });
         edits.extend(between(at..body.len()));
@@ -165,6 +198,7 @@ impl<'a> Masks<'a> {
 
     pub(super) fn target_edits(&self, target: &str) -> Edits {
         let mut edits = Edits::new();
+        let secrets = find_secrets(target);
         place::in_target(target, |path, field| {
             // A segment is named by the one before it, as in `/accounts/123456`.
             let before = target[..field.span.start]
@@ -177,6 +211,7 @@ impl<'a> Masks<'a> {
             edits.extend(self.edit(
                 if is_id { before.trim_end_matches('s') } else { path },
                 field,
+                &secrets,
                 0,
             ));
         });

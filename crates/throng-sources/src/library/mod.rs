@@ -20,7 +20,7 @@ use throng_model::{Diagnostic, Exit};
 
 pub use collect::{Added, Harvest};
 pub use folder::PRIVATE;
-pub use key::passing_key;
+pub use key::temporary_key;
 pub use mask::{Masking, Masks};
 pub use registry::{FILE as REGISTRY, Registry, entry as registry_entry, read_export};
 pub(crate) use route::{operation, root};

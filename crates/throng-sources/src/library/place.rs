@@ -5,6 +5,7 @@ use throng_message::field::{Field, FieldKind, Key, body_fields, form_fields, url
 
 use crate::logs::Logged;
 
+/// Where in a request a field stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Target,

@@ -102,6 +102,27 @@ fn personal_data_is_masked_wherever_it_stands_unless_kept_or_mapped() {
 }
 
 #[test]
+fn what_reports_hide_stays_out_of_cases_and_of_logged_replies() {
+    let folder = tempfile::tempdir().unwrap();
+    let fields = r#""dsn":"postgres://app:Hunter2aaa@db/x","connection":"User Id=sa;Password=Hunter2bbb;",
+        "env":[{"name":"DB_PASSWORD","value":"Hunter2ccc"},{"name":"MODE","value":"fast7up"}],
+        "credentials":{"value":"Hunter2ddd"},"tokens":["Hunter2eee"],"dob":"1984-03-17""#;
+    let logged = Logged {
+        target: Some("/pay?key=Zq8vLm3Tx9RbA".into()),
+        response: Some(format!("{{{}}}", fields.replace("Hunter2", "Hunter3"))),
+        ..exchange(0, fields)
+    };
+    harvest(folder.path(), &Masking::default(), vec![logged]);
+    let all = text(folder.path(), FILE) + &text(folder.path(), "logged/post-pay.jsonl");
+    for real in ["Hunter", "Zq8vLm3Tx9RbA", "1984-03-17"] {
+        assert!(!all.contains(real), "{real} in {all}");
+    }
+    for kept in ["@db/x", "User Id=sa;Password=", "DB_PASSWORD", "fast7up", "1984-"] {
+        assert!(all.contains(kept), "{kept} is not in {all}");
+    }
+}
+
+#[test]
 fn an_export_names_interfaces_and_their_templates() {
     let folder = tempfile::tempdir().unwrap();
     let masking = Masking::default();

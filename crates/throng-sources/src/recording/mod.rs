@@ -10,6 +10,7 @@ mod noise;
 mod origins;
 mod page;
 mod postman;
+mod private;
 mod records;
 mod scribe;
 mod tracer;
@@ -20,6 +21,7 @@ pub use entry::{Entry, Payload};
 pub use har::{RECORDER_OPENING, read_har};
 pub use journey::Journey;
 pub use postman::import_postman;
+pub use private::PRIVATE_FILE;
 pub use scribe::{Imported, Settings, write};
 
 /// A variable's name, from a field's.
@@ -62,7 +64,7 @@ fn personal_name(value: &str) -> Option<&'static str> {
         Personal::Account => "iban",
         Personal::Phone => "phone",
         Personal::NationalId => "national_id",
-        Personal::Name | Personal::Address | Personal::Token => "token",
+        Personal::Name | Personal::Address | Personal::BirthDate | Personal::Token => "token",
     })
 }
 

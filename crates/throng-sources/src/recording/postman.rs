@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 use throng_message::field::FieldKind;
-use throng_message::is_secret_name;
+use throng_message::{find_secrets, is_secret_field, is_secret_name};
 use throng_model::{Diagnostic, Exit, Source};
 
 use super::{Imported, Settings, is_password_name, uses, variable_name};
@@ -62,6 +62,10 @@ fn parse(source: &Source) -> Result<Value, Diagnostic> {
     })
 }
 
+fn holds_secret(name: &str, value: &str) -> bool {
+    !value.contains("{{") && (is_secret_field(name, value) || !find_secrets(value).is_empty())
+}
+
 pub fn import_postman(
     collection: &Source,
     environment: Option<&Source>,
@@ -73,15 +77,16 @@ pub fn import_postman(
     let mut reader = Reader::default();
     for variable in enabled(&collection["variable"]).chain(enabled(&environment["values"])) {
         let name = text(&variable["key"]);
-        let is_personal = super::personal_name(&text(&variable["value"])).is_some();
-        if is_personal
+        let value = text(&variable["value"]);
+        if super::personal_name(&value).is_some()
+            || holds_secret(&name, &value)
             || variable["type"] == "secret"
             || is_secret_name(&name)
             || is_password_name(&name)
         {
             reader.imported.secrets.insert(variable_name(&name));
         } else {
-            reader.defaults.insert(name, text(&variable["value"]));
+            reader.defaults.insert(name, value);
         }
     }
     reader.folder(collection, &Value::Null);
@@ -138,6 +143,7 @@ impl Reader {
             _ if written.is_empty() || written.contains("{{") => return written.into(),
             _ if is_secret_name(name) || is_password_name(name) => name,
             Some(kind) => kind,
+            None if holds_secret(name, written) => name,
             None => return written.into(),
         };
         let name = if is_password_name(name) { "password".into() } else { variable_name(name) };

@@ -421,6 +421,15 @@ impl Scribe<'_> {
                 .map(|base| base.as_str().trim_end_matches('/'));
             file.default_value(name, given.unwrap_or(origin));
         }
+        if let Some(content) = self.tracer.private.file() {
+            let path = format!("{}/{}", self.settings.folder, super::PRIVATE_FILE);
+            file.directive(&format!("data {}", throng_message::field::quoted(&path)));
+            self.imported.notes.push(format!(
+                "Personal data and keys are in {path}, which git ignores: {}.",
+                self.tracer.private.variables().join(", ")
+            ));
+            self.imported.files.insert(path, content);
+        }
         file.gap();
         let mut titles = HashMap::<String, usize>::default();
         let has_pages = visits.iter().any(|(visit, _)| visit.sort == Sort::Page);
@@ -435,6 +444,7 @@ impl Scribe<'_> {
             let words = title
                 .split(' ')
                 .filter(|word| !is_distinctive(word) && !word.contains(['@', '{', ':']))
+                .filter(|word| !self.tracer.private.mention(word))
                 .take(8);
             let mut steps: Vec<_> = page.iter().flat_map(|(_, steps)| steps.clone()).collect();
             let title = Some(words.collect::<Vec<_>>().join(" "))

@@ -136,7 +136,8 @@ pub fn inside(outer: &Use) -> Vec<Use> {
     }
     let is_one_word = !text.contains(char::is_whitespace);
     if is_one_word && (text.starts_with('/') || text.contains("://")) {
-        uses = in_url(text);
+        uses.extend(super::private::password_in_url(text));
+        uses.extend(in_url(text));
     } else if is_one_word && text.trim_end_matches('=').contains('=') {
         form_fields(text, |field| uses.push(Use::of(field)));
     } else if text.len() < 100_000 {

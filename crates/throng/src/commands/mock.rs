@@ -7,12 +7,12 @@ use std::sync::Arc;
 use clap::Args;
 use throng_message::decode_text;
 use throng_model::{Delivery, Diagnostic, Exit, Run, Source, Think};
-use throng_proxy::mock::{self, Mischief, Recorded, Replay, Reply, Script, Wiring};
+use throng_proxy::mock::{self, Faults, Recorded, Replay, Replies, Reply, SocketFormat};
 use throng_report::say;
 use throng_report::text::counted;
 use throng_schema::Spec;
 use throng_sources::Kind;
-use throng_sources::library::Library;
+use throng_sources::library::{Library, temporary_key};
 use throng_sources::recording::read_har;
 use throng_sources::spec::RECORD;
 use tokio::net::TcpListener;
@@ -57,6 +57,9 @@ pub struct Mock {
     /// Answer this share with half a body, with noise, or by hanging up
     #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0%")]
     malformed: f64,
+    /// Serve the tokens, cookies and passwords in a HAR file's replies [default: stand-ins of the same shape]
+    #[arg(long)]
+    serve_credentials: bool,
     /// Picks the requests that meet trouble
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -79,7 +82,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 
 impl Mock {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let mut wiring = Wiring::default();
+        let mut socket_format = SocketFormat::default();
         let given = [("frame", &self.frame), ("charset", &self.charset)];
         for (word, value) in given.iter().filter_map(|(word, value)| Some((word, value.as_ref()?)))
         {
@@ -87,16 +90,16 @@ impl Mock {
                 name: format!("--{word}"),
                 text: format!("# throng: {word} {value}\nSEND tcp://mock\n"),
             };
-            mock::read_scenario(&source, &[], &mut wiring)
+            mock::read_scenario(&source, &[], &mut socket_format)
                 .map_err(|error| bad_options(format!("--{word}: {}", error.message)))?;
         }
-        if self.charset.is_some() && wiring.charset.is_none() {
+        if self.charset.is_some() && socket_format.charset.is_none() {
             return Err(bad_options("--charset: unknown character set"));
         }
-        let script = self.script(&mut wiring)?;
-        let (over_http, on_sockets) = match &script {
-            Script::Described(spec) => (spec.operations.len(), 0),
-            Script::Recorded(replay) => (replay.count(false), replay.count(true)),
+        let replies = self.replies(&mut socket_format)?;
+        let (over_http, on_sockets) = match &replies {
+            Replies::Described(spec) => (spec.operations.len(), 0),
+            Replies::Recorded(replay) => (replay.count(false), replay.count(true)),
         };
         if over_http + on_sockets == 0 {
             let error = Diagnostic::new(
@@ -105,11 +108,11 @@ impl Mock {
             );
             return Err(error.help("a run keeps its exchanges only with --verbose or --har"));
         }
-        let noun = if let Script::Described(_) = script { "operation" } else { "exchange" };
+        let noun = if let Replies::Described(_) = replies { "operation" } else { "exchange" };
         let Self { delay, errors, error_status, malformed, seed, .. } = self;
         let mock = mock::Mock::new(
-            script,
-            Mischief { delay, errors, error_status, malformed, seed },
+            replies,
+            Faults { delay, errors, error_status, malformed, seed },
             throng_report::terminal::console::warn,
         );
         let _serving = throng_report::terminal::Progress::pause();
@@ -128,7 +131,7 @@ impl Mock {
                 )
                 .await?;
                 say!("Answering {} at tcp://{address}", counted(on_sockets as u64, noun));
-                tokio::spawn(mock::serve_socket(Arc::clone(&mock), listener, wiring));
+                tokio::spawn(mock::serve_socket(Arc::clone(&mock), listener, socket_format));
             }
             let (listener, address) =
                 listen(if takes_listen { beside } else { self.listen }, "--listen").await?;
@@ -139,10 +142,10 @@ impl Mock {
         })
     }
 
-    fn script(&self, wiring: &mut Wiring) -> Result<Script, Diagnostic> {
+    fn replies(&self, socket_format: &mut SocketFormat) -> Result<Replies, Diagnostic> {
         let path = Path::new(&self.source);
         let loader = self.fetch.loader(Delivery::default())?;
-        let described = |documents| Ok(Script::Described(Box::new(Spec::read(documents)?)));
+        let described = |documents| Ok(Replies::Described(Box::new(Spec::read(documents)?)));
         let recorded = if let Some(url) = specs::url_of(&self.source) {
             let root =
                 loader.fetch(&url).map_err(|reason| Diagnostic::new(Exit::Incomplete, reason))?;
@@ -150,14 +153,18 @@ impl Mock {
         } else if path.join(RECORD).is_file() {
             return described(specs::read_local(&path.join(RECORD), &self.fetch)?);
         } else if path.is_dir() || path.extension().is_some_and(|extension| extension == "hurl") {
-            scenarios(path, wiring)?
+            scenarios(path, socket_format)?
         } else if path.exists() {
             let source = Source {
                 name: self.source.clone(),
                 text: decode_text(&read("mock", path)?, None).into(),
             };
             match Kind::of(&source.text) {
-                Some(Kind::Har) => recording(&source)?,
+                Some(Kind::Har) if self.serve_credentials => recording(&source)?,
+                Some(Kind::Har) => {
+                    let replay = Replay::without_credentials(recording(&source)?, temporary_key()?);
+                    return Ok(Replies::Recorded(Box::new(replay)));
+                }
                 Some(Kind::Spec | Kind::SpecRecord)
                     if !source.text.starts_with("{\"throng_run\"") =>
                 {
@@ -168,11 +175,11 @@ impl Mock {
         } else {
             traces(&self.store.history()?.find(&self.source)?)
         };
-        Ok(Script::Recorded(Replay::new(recorded)))
+        Ok(Replies::Recorded(Box::new(Replay::new(recorded))))
     }
 }
 
-fn scenarios(path: &Path, wiring: &mut Wiring) -> Result<Vec<Recorded>, Diagnostic> {
+fn scenarios(path: &Path, socket_format: &mut SocketFormat) -> Result<Vec<Recorded>, Diagnostic> {
     let gathered = crate::scenarios::gather(&[PathBuf::from(path)], &Default::default(), None)?;
     let library = path.is_dir().then(|| Library::open(path)).transpose()?;
     let mut recorded = Vec::new();
@@ -182,7 +189,7 @@ fn scenarios(path: &Path, wiring: &mut Wiring) -> Result<Vec<Recorded>, Diagnost
         recorded.extend(mock::read_scenario(
             source,
             shelf.as_ref().map_or(&[], |shelf| &shelf.cases),
-            wiring,
+            socket_format,
         )?);
     }
     Ok(recorded)

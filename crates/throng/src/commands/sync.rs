@@ -19,7 +19,7 @@ use url::Url;
 
 use crate::flags::bad_options;
 use crate::flags::hub::{HubTrust, hub_url};
-use crate::output::save;
+use crate::output::{is_private, save};
 
 pub const EXAMPLES: &str = "Examples:
   THRONG_TOKEN=... throng pull cases/ --hub https://hub.example --project bank
@@ -137,7 +137,12 @@ impl Sync {
         let within = |path: PathBuf| {
             Some(files::slashed(files::real(&path).ok()?.strip_prefix(&folder).ok()?).into())
         };
-        Ok(paths.filter_map(within).filter(|path: &String| is_shared(path)).collect())
+        let mut tests: BTreeSet<String> = paths.filter_map(within).collect();
+        tests.retain(|path| is_shared(path));
+        for path in tests.extract_if(.., |path| is_private(path.as_ref())) {
+            say!("left out  {}, which holds personal data", line(&path));
+        }
+        Ok(tests)
     }
 
     fn text(&self, path: &str) -> Result<Option<String>, Diagnostic> {

@@ -21,6 +21,7 @@ mod ledger;
 mod load;
 mod mock;
 mod one_way_to_run;
+mod private_values;
 mod record;
 mod recorded_records;
 mod reports;

@@ -177,3 +177,43 @@ fn a_harvested_library_is_answered_as_its_logs_were() {
     ))
     .exits(0);
 }
+
+#[test]
+fn recorded_credentials_are_served_only_when_asked_for() {
+    const TOKEN: &str = "Zq8vLm3Tx9RbA7c";
+    let entry = |path: &str, cookie: &str, body: Value| {
+        let headers = [("Content-Type", "application/json"), ("Set-Cookie", cookie)]
+            .map(|(name, value)| json!({"name": name, "value": value}));
+        json!({
+            "request": {"method": "GET", "url": format!("http://shop.example{path}"), "headers": []},
+            "response": {"status": 200, "headers": headers, "content": {"text": body.to_string()}},
+        })
+    };
+    let entries = [
+        entry("/login", "sid=Hd4nWc7Ky2PeB", json!({"access_token": TOKEN, "user": "ann"})),
+        entry(&format!("/feed/{TOKEN}"), "a=b", json!({"self": format!("/feed/{TOKEN}")})),
+    ];
+    let journey = |comparison: &str| {
+        format!(
+            r#"GET {{{{base}}}}/login
+            HTTP 200
+            [Captures]
+            got: jsonpath "$.access_token"
+            [Asserts]
+            jsonpath "$.user" == "ann"
+            jsonpath "$.access_token" {comparison} "{TOKEN}"
+            cookie "sid" {comparison} "Hd4nWc7Ky2PeB"
+            GET {{{{base}}}}/feed/{{{{got}}}}
+            HTTP 200
+            [Asserts]
+            jsonpath "$.self" == "/feed/{{{{got}}}}"
+            "#
+        )
+    };
+    for (flags, comparison) in [(&["a.har"][..], "!="), (&["a.har", "--serve-credentials"], "==")] {
+        let project = project!()
+            .file("a.har", json!({"log": {"entries": entries}}).to_string())
+            .file("a.hurl", journey(comparison));
+        Mock::start(project, flags).run("run", "a.hurl").exits(0);
+    }
+}

@@ -14,6 +14,7 @@ use super::journey::Journey;
 use super::noise::among;
 use super::origins::{Origin, Origins, Place};
 use super::page::{Form, Page};
+use super::private::PrivateValues;
 use super::records::Records;
 use super::uses::{self, DEEPEST, Use};
 use super::{is_distinctive, is_password_name, variable_name};
@@ -33,6 +34,7 @@ pub struct Tracer<'a> {
     /// For the step that is being written.
     pub directives: Vec<String>,
     pub secrets: BTreeSet<String>,
+    pub private: PrivateValues,
     pub untraced: BTreeSet<String>,
     pub records: Records,
     pub ownership: records::Ownership,
@@ -76,6 +78,7 @@ impl<'a> Tracer<'a> {
             ownership: records::Ownership::default(),
             names: RESERVED.split(' ').map(|name| (name.to_owned(), 1)).collect(),
             own: HashMap::default(),
+            private: PrivateValues::default(),
             verifiers,
         };
         tracer.records = Records::find(&tracer, is_kept);
@@ -101,6 +104,18 @@ impl<'a> Tracer<'a> {
             self.secrets.insert(name);
         }
         self.own[value].clone()
+    }
+
+    /// A variable from the private data file, if the value belongs there.
+    fn private_value(&mut self, at: usize, sent: &Use) -> Option<Text> {
+        let wish = self.private.name_for(at, &self.journey.entries[at], sent)?;
+        if let Some(variable) = self.private.variable_of(sent) {
+            return Some(Text::of(variable));
+        }
+        let variable = self.fresh_name(&wish);
+        self.private.add(&variable, sent);
+        self.own.insert(sent.value.clone(), Text::of(&variable));
+        Some(Text::of(&variable))
     }
 
     pub fn capture(&mut self, origin: Origin) -> Text {
@@ -352,6 +367,9 @@ impl<'a> Tracer<'a> {
                 if sent.name.eq_ignore_ascii_case("authorization") { "token" } else { &sent.name },
                 value,
             );
+        }
+        if let Some(text) = self.private_value(at, sent) {
+            return text;
         }
         if is_distinctive(value)
             && depth == 0

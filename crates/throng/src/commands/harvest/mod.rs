@@ -106,7 +106,7 @@ impl Harvest {
                 format!("there is no log in {}", self.logs.join(" or ")),
             ));
         }
-        let mut masks = Masks::new(library::passing_key()?, &settings.masking);
+        let mut masks = Masks::new(library::temporary_key()?, &settings.masking);
         let mut positions = Positions::default();
         let mut is_first = true;
         loop {
