@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::clock::Clock;
 use crate::fleet::{Connections, Relay};
-use crate::runs::Conducted;
+use crate::runs::ActiveRuns;
 use crate::web::Counters;
 
 /// Argon2 takes 19 MB for each.
@@ -53,7 +53,7 @@ pub struct Parts {
     pub clock: Clock,
     pub connections: Connections,
     pub(crate) relay: Relay,
-    pub(crate) conducted: Conducted,
+    pub(crate) active_runs: ActiveRuns,
     pub(crate) hashing: Semaphore,
     pub(crate) counters: Counters,
     pub(crate) sources: crate::crowd::Sources,
@@ -81,7 +81,7 @@ impl Hub {
             clock: Clock::default(),
             connections: Connections::default(),
             relay,
-            conducted: Conducted::default(),
+            active_runs: ActiveRuns::default(),
             hashing: Semaphore::new(HASHES_AT_ONCE),
             counters: Counters::default(),
             sources: Default::default(),

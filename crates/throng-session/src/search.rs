@@ -12,6 +12,7 @@ fn bad_options(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(throng_model::Exit::BadOptions, message)
 }
 
+/// An Elasticsearch or OpenSearch index that logs are read from.
 pub struct SearchServer {
     /// Of the index, without credentials.
     pub url: String,

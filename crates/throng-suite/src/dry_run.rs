@@ -2,7 +2,7 @@
 
 use throng_model::{Control, Plan};
 
-use crate::stage::Stage;
+use crate::context::SuiteContext;
 use crate::{Suite, Target, Test, Values};
 
 /// What a suite would do in one environment.
@@ -22,11 +22,11 @@ impl Suite<'_> {
         let variables = target.plan.variables.clone();
         let values = Values { variables, secrets: target.secrets.clone() };
         let (control, _events) = Control::new();
-        let stage = Stage {
+        let context = SuiteContext {
             enabled: &enabled,
-            ..Stage::new(self.project, &target.plan, &values, &control)
+            ..SuiteContext::new(self.project, &target.plan, &values, &control)
         };
-        let tried: Vec<_> = tests.iter().filter(|test| !stage.always_skips(test)).collect();
+        let tried: Vec<_> = tests.iter().filter(|test| !context.always_skips(test)).collect();
         let ids = |is_outside: bool| {
             let of_kind = tried.iter().filter(|test| test.outside.is_some() == is_outside);
             of_kind.map(|test| test.listing.id.clone()).collect()

@@ -6,6 +6,7 @@ use encoding_rs::UTF_8;
 use roxmltree::Node;
 use throng_model::CaseState;
 
+/// One test case of another tool's report.
 #[derive(Debug, PartialEq)]
 pub struct Reported {
     pub name: String,

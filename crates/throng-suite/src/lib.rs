@@ -2,9 +2,10 @@
 
 mod code_coverage;
 mod config;
-mod doubts;
+mod context;
 mod dry_run;
 mod junit;
+mod lint;
 mod outside;
 mod probe;
 mod process;
@@ -13,7 +14,6 @@ mod results;
 mod selection;
 mod service;
 mod shell;
-mod stage;
 mod values;
 
 use std::path::PathBuf;
@@ -25,11 +25,11 @@ use toml::Spanned;
 
 pub use self::config::Config;
 use self::config::{Condition, OutsideTest, in_order};
+use self::context::SuiteContext;
 pub use self::dry_run::DryRun;
 pub use self::project::{FILE_NAME, Project, files_like};
 use self::results::Results;
 pub use self::selection::Selection;
-use self::stage::Stage;
 pub use self::values::Values;
 
 /// The scenarios, as they run in one environment.
@@ -38,6 +38,7 @@ pub struct Target {
     pub secrets: Secrets,
 }
 
+/// The tests to run, and the environments to run them in.
 pub struct Suite<'a> {
     pub project: &'a Project,
     /// Several make a matrix. They run one after the other, so their services may share a port.
@@ -54,6 +55,7 @@ pub struct Suite<'a> {
     pub coverage: Vec<PathBuf>,
 }
 
+/// A case of a scenario, or an outside command.
 pub struct Test<'a> {
     /// With the tags and conditions of its groups.
     pub listing: Listing,
@@ -131,9 +133,11 @@ impl<'a> Suite<'a> {
             self.targets.iter().take_while(|_| control.stop() == Stop::No)
         {
             let values = &Values { variables: plan.variables.clone(), secrets: secrets.clone() };
-            let stage =
-                Stage { enabled: &enabled, ..Stage::new(self.project, plan, values, control) };
-            results.run(&stage, tests)?;
+            let context = SuiteContext {
+                enabled: &enabled,
+                ..SuiteContext::new(self.project, plan, values, control)
+            };
+            results.run(&context, tests)?;
         }
         let own =
             self.project.config.coverage.iter().map(|pattern| self.project.root().join(pattern));
@@ -153,8 +157,8 @@ impl Project {
         work: impl FnOnce() -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let values = Values { variables: plan.variables.clone(), secrets: secrets.clone() };
-        let stage = Stage::new(self, plan, &values, control);
-        let _services = stage.serve()?;
+        let context = SuiteContext::new(self, plan, &values, control);
+        let _services = context.serve()?;
         work()
     }
 }

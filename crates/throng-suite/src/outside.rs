@@ -8,19 +8,19 @@ use throng_model::syntax::Listing;
 use throng_model::{Case, CaseState, Diagnostic, Exit};
 
 use super::config::{OutsideTest, Text};
+use super::context::{Obstacle, SuiteContext, failure};
 use super::junit::{self, Reported};
 use super::project::files_like;
 use super::shell::Shell;
-use super::stage::{Hindrance, Stage, failure};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_DETAIL: usize = 8 << 10;
 
 /// Runs the command once. It gives one case, or one for each test in its JUnit report.
-pub fn run(stage: &Stage, listing: &Listing, test: &OutsideTest) -> Vec<Case> {
-    let shell = Shell { stage, dir: test.dir.as_ref(), environ: &test.environ };
+pub fn run(context: &SuiteContext, listing: &Listing, test: &OutsideTest) -> Vec<Case> {
+    let shell = Shell { context, dir: test.dir.as_ref(), environ: &test.environ };
     let attempt = Attempt { shell, listing, test };
-    attempt.run().unwrap_or_else(|hindrance| vec![hindrance.case(listing)])
+    attempt.run().unwrap_or_else(|obstacle| vec![obstacle.case(listing)])
 }
 
 struct Attempt<'a> {
@@ -30,18 +30,18 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    fn run(&self) -> Result<Vec<Case>, Hindrance> {
+    fn run(&self) -> Result<Vec<Case>, Obstacle> {
         let shell = &self.shell;
         let test = self.test;
         if let Some(reason) = shell.missing(&test.command, test.installed.as_ref())? {
-            return Err(Hindrance::Skip(reason));
+            return Err(Obstacle::Skip(reason));
         }
         let stale = self.reports()?;
         let started = Instant::now();
         let (log, log_path) = shell.log(&self.listing.id, None);
         let with_log =
             |error: Diagnostic| error.help(format!("all that it printed is in {log_path}"));
-        let broken = |error| Hindrance::Broken(with_log(error), log.tail());
+        let broken = |error| Obstacle::Broken(with_log(error), log.tail());
         let timeout = test.timeout.map_or(TIMEOUT, |time| time.0);
         let (process, succeeded, status) =
             shell.run(&test.command, &log, timeout).map_err(broken)?;
@@ -76,7 +76,7 @@ impl Attempt<'_> {
         let Some(pattern) = &self.test.junit else { return Ok(Vec::new()) };
         let files = files_like(
             &self.shell.folder()?,
-            &self.shell.stage.fill(pattern.get_ref(), pattern.span())?,
+            &self.shell.context.fill(pattern.get_ref(), pattern.span())?,
         );
         Ok(files
             .into_iter()
@@ -114,7 +114,8 @@ impl Attempt<'_> {
     }
 
     fn case(&self, reported: Reported) -> Case {
-        let masked = |text: &str| self.shell.stage.masker.start_of(text, MOST_DETAIL).into_owned();
+        let masked =
+            |text: &str| self.shell.context.masker.start_of(text, MOST_DETAIL).into_owned();
         let name = masked(&reported.name);
         let id = format!("{}::{name}", self.listing.id);
         let (state, failures) = match reported.state {

@@ -10,6 +10,7 @@ use url::{Host, Url};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What came back from a URL.
 pub enum Answer {
     Connected,
     Status(u16),

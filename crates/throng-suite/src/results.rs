@@ -1,4 +1,4 @@
-//! Running a stage's tests, and passing their results on in a stable order.
+//! Running one environment's tests, and passing their results on in a stable order.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
@@ -11,10 +11,10 @@ use throng_model::{
 };
 use throng_session::Executor;
 
-use super::stage::{Hindrance, Stage, failure};
+use super::context::{Obstacle, SuiteContext, failure};
 use super::{Suite, Test, outside};
 
-/// What is common to all stages of a suite's run.
+/// What is common to all environments of a suite's run.
 pub struct Results<'a> {
     suite: &'a Suite<'a>,
     options: CaseOptions,
@@ -37,19 +37,19 @@ impl<'a> Results<'a> {
     }
 
     /// Scenarios run first, and then outside commands.
-    pub fn run(&self, stage: &Stage, tests: &[Test]) -> Result<(), Diagnostic> {
+    pub fn run(&self, context: &SuiteContext, tests: &[Test]) -> Result<(), Diagnostic> {
         let has_work = self.queue(tests).has_waiting();
-        let (services, hindered) = stage.prepare(if has_work { tests } else { &[] });
-        stage.control.await_start();
+        let (services, obstacles) = context.prepare(if has_work { tests } else { &[] });
+        context.control.await_start();
         let (outside, scenarios): (Vec<_>, Vec<_>) =
             tests.iter().partition(|test| test.outside.is_some());
         let (held_back, ready): (Vec<_>, Vec<_>) =
-            scenarios.into_iter().partition(|test| hindered.contains_key(&test.listing.id));
-        self.report_hindered(stage, &held_back, &hindered);
-        self.run_scenarios(stage, &ready)?;
-        self.run_outside(stage, &outside, &hindered);
+            scenarios.into_iter().partition(|test| obstacles.contains_key(&test.listing.id));
+        self.report_hindered(context, &held_back, &obstacles);
+        self.run_scenarios(context, &ready)?;
+        self.run_outside(context, &outside, &obstacles);
         drop(services);
-        stage
+        context
             .control
             .emit(Event::Window(Window { start: self.started.elapsed(), ..Window::default() }));
         Ok(())
@@ -77,45 +77,46 @@ impl<'a> Results<'a> {
         case
     }
 
-    fn emit(&self, stage: &Stage, mut case: Case) {
+    fn emit(&self, context: &SuiteContext, mut case: Case) {
         self.has_failed.fetch_or(case.state.has_failed(), Ordering::SeqCst);
-        case.server = stage.environment.filter(|_| self.suite.targets.len() > 1).map(str::to_owned);
-        stage.control.emit(Event::Case(Box::new(case)));
+        case.server =
+            context.environment.filter(|_| self.suite.targets.len() > 1).map(str::to_owned);
+        context.control.emit(Event::Case(Box::new(case)));
     }
 
-    fn emit_ready(&self, stage: &Stage, queue: &mut CaseQueue) {
-        queue.take_ready().into_iter().for_each(|case| self.emit(stage, case));
+    fn emit_ready(&self, context: &SuiteContext, queue: &mut CaseQueue) {
+        queue.take_ready().into_iter().for_each(|case| self.emit(context, case));
     }
 
     /// Reports the scenarios whose conditions are not met.
     fn report_hindered(
         &self,
-        stage: &Stage,
+        context: &SuiteContext,
         tests: &[&Test],
-        hindered: &BTreeMap<String, Hindrance>,
+        obstacles: &BTreeMap<String, Obstacle>,
     ) {
         let mut queue = self.queue(tests.iter().copied());
         let mut shown_logs = HashSet::new();
         while let Some(position) = queue.lease_next(0) {
             let listing = queue.listing(position);
-            let mut case = hindered[&listing.id].case(listing);
+            let mut case = obstacles[&listing.id].case(listing);
             // A broken service's log is shown once, not for each of its tests.
             if !shown_logs.insert(case.log.clone()) {
                 case.log.clear();
             }
             queue.finish(0, position, vec![self.forbid_skip(case)]);
         }
-        self.emit_ready(stage, &mut queue);
+        self.emit_ready(context, &mut queue);
     }
 
     /// The engine queues the scenarios itself, unless an earlier failure has ruled them all out.
-    fn run_scenarios(&self, stage: &Stage, tests: &[&Test]) -> Result<(), Diagnostic> {
+    fn run_scenarios(&self, context: &SuiteContext, tests: &[&Test]) -> Result<(), Diagnostic> {
         let mut queue = self.queue(tests.iter().copied());
-        self.emit_ready(stage, &mut queue);
-        if queue.is_done() || stage.control.stop() != Stop::No {
+        self.emit_ready(context, &mut queue);
+        if queue.is_done() || context.control.stop() != Stop::No {
             return Ok(());
         }
-        let mut plan = stage.plan.clone();
+        let mut plan = context.plan.clone();
         if let Some(options) = plan.work.case_options_mut() {
             options.only = Some(tests.iter().map(|test| test.listing.id.clone()).collect());
         }
@@ -126,40 +127,45 @@ impl<'a> Results<'a> {
             Event::Case(case) => {
                 let tags =
                     tags.get(&case.id).map_or_else(|| case.tags.clone(), |tags| tags.to_vec());
-                self.emit(stage, Case { tags, ..*case });
+                self.emit(context, Case { tags, ..*case });
             }
             Event::Window(it) => {
-                stage.control.emit(Event::Window(Window { start: it.start + offset, ..it }))
+                context.control.emit(Event::Window(Window { start: it.start + offset, ..it }))
             }
-            other => stage.control.emit(other),
+            other => context.control.emit(other),
         };
-        stage.control.intercept(
-            |control| self.executor.execute(&plan, &stage.values.secrets, control),
+        context.control.intercept(
+            |control| self.executor.execute(&plan, &context.values.secrets, control),
             accept,
         )
     }
 
-    fn run_outside(&self, stage: &Stage, tests: &[&Test], hindered: &BTreeMap<String, Hindrance>) {
+    fn run_outside(
+        &self,
+        context: &SuiteContext,
+        tests: &[&Test],
+        obstacles: &BTreeMap<String, Obstacle>,
+    ) {
         let queue = Mutex::new(self.queue(tests.iter().copied()));
         let lock = || queue.lock().expect("no holder panics");
-        let goes_on = || stage.control.stop() == Stop::No;
+        let goes_on = || context.control.stop() == Stop::No;
         let lease = |job| lock().lease_next(job).filter(|_| goes_on());
         let work = |job: Holder| {
             while let Some(position) = lease(job)
                 && let Some(command) = tests[position].outside
             {
                 let listing = &tests[position].listing;
-                let cases = if let Some(hindrance) = hindered.get(&listing.id) {
-                    vec![hindrance.case(listing)]
+                let cases = if let Some(obstacle) = obstacles.get(&listing.id) {
+                    vec![obstacle.case(listing)]
                 } else {
                     let mut attempts = lock().attempts(position);
-                    while attempts.add(outside::run(stage, listing, command)) && goes_on() {}
+                    while attempts.add(outside::run(context, listing, command)) && goes_on() {}
                     attempts.into_results()
                 };
                 let cases = cases.into_iter().map(|case| self.forbid_skip(case)).collect();
                 let mut queue = lock();
                 queue.finish(job, position, cases);
-                self.emit_ready(stage, &mut queue);
+                self.emit_ready(context, &mut queue);
             }
         };
         let cores = || thread::available_parallelism().map_or(1, usize::from);
@@ -169,6 +175,6 @@ impl<'a> Results<'a> {
                 scope.spawn(move || work(job));
             }
         });
-        self.emit_ready(stage, &mut lock());
+        self.emit_ready(context, &mut lock());
     }
 }

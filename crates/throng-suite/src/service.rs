@@ -7,10 +7,10 @@ use throng_model::units::show_duration;
 use throng_model::{Diagnostic, Stop, Work};
 
 use super::config::{Service, Text};
+use super::context::{Obstacle, SuiteContext};
 use super::probe::{self, Answer};
 use super::process::{Log, POLL, Process};
 use super::shell::Shell;
-use super::stage::{Hindrance, Stage};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -27,17 +27,17 @@ pub struct Running<'a> {
 
 /// `None` if a server that was already there is used.
 pub fn start<'a>(
-    stage: &'a Stage,
+    context: &'a SuiteContext,
     name: &'a str,
     service: &'a Service,
-) -> Result<Option<Running<'a>>, Hindrance> {
-    let shell = Shell { stage, dir: service.dir.as_ref(), environ: &service.environ };
+) -> Result<Option<Running<'a>>, Obstacle> {
+    let shell = Shell { context, dir: service.dir.as_ref(), environ: &service.environ };
     if let Some(ready) = &service.ready
-        && probe::is_local_and_taken(&stage.fill(ready.get_ref(), ready.span())?)
+        && probe::is_local_and_taken(&context.fill(ready.get_ref(), ready.span())?)
     {
         // A server under load is often started by hand, with a profiler or other settings.
-        if service.reuse || matches!(stage.plan.work, Work::Load { .. }) {
-            stage.note(format!("service {name} is already running, and is used as it is"));
+        if service.reuse || matches!(context.plan.work, Work::Load { .. }) {
+            context.note(format!("service {name} is already running, and is used as it is"));
             return Ok(None);
         }
         let taken = shell
@@ -45,7 +45,7 @@ pub fn start<'a>(
         return Err(taken.help("stop it, or add `reuse = true` to test it as it is").into());
     }
     if let Some(reason) = shell.missing(&service.command, service.installed.as_ref())? {
-        return Err(Hindrance::Skip(format!("needs service {name}: {reason}")));
+        return Err(Obstacle::Skip(format!("needs service {name}: {reason}")));
     }
     let started = Instant::now();
     let (log, log_path) = shell.log(name, service.ready_log.clone());
@@ -55,9 +55,9 @@ pub fn start<'a>(
         let log = running.log.clone();
         let path = running.log_path.clone();
         drop(running);
-        return Err(Hindrance::Broken(error.help(format!("its log is {path}")), log.tail()));
+        return Err(Obstacle::Broken(error.help(format!("its log is {path}")), log.tail()));
     }
-    stage.note(format!(
+    context.note(format!(
         "service {name} is ready after {}; its log is {}",
         show_duration(started.elapsed()),
         running.log_path
@@ -106,10 +106,10 @@ impl Running<'_> {
         below: u16,
         within: Duration,
     ) -> Result<Result<(), String>, Diagnostic> {
-        let stage = self.shell.stage;
-        let address = probe::address(&stage.fill(url.get_ref(), url.span())?)
+        let context = self.shell.context;
+        let address = probe::address(&context.fill(url.get_ref(), url.span())?)
             .map_err(|why| self.shell.error(url, why))?;
-        Ok(match probe::ask(&address, &stage.plan.delivery, within) {
+        Ok(match probe::ask(&address, &context.plan.delivery, within) {
             Answer::Status(status) if status >= below => {
                 Err(format!("it answers with status {status}"))
             }
@@ -134,7 +134,7 @@ impl Running<'_> {
                 Some(status) => {
                     (&self.service.command, format!("ended before it was {state}: {status}"))
                 }
-                None if self.shell.stage.control.stop() != Stop::No => {
+                None if self.shell.context.control.stop() != Stop::No => {
                     (at, "was interrupted".to_owned())
                 }
                 None if started.elapsed() > self.timeout() => {
@@ -162,7 +162,7 @@ impl Running<'_> {
                 "service {} ended during the tests ({status}); see {}",
                 self.name, self.log_path
             );
-            self.shell.stage.problem("service-ended", message, true);
+            self.shell.context.problem("service-ended", message, true);
         }
     }
 }
@@ -171,7 +171,7 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         let Some(hook) = &self.service.stop else { return };
         let started = Instant::now();
-        let control = self.shell.stage.control;
+        let control = self.shell.context.control;
         // The first Ctrl-C must not keep it from running.
         let give_up = || control.stop() == Stop::Now || started.elapsed() > self.timeout();
         let status =
@@ -179,7 +179,7 @@ impl Drop for Running<'_> {
         if !status.is_some_and(|status| status.success()) {
             let message =
                 format!("the stop hook of service {} failed; see {}", self.name, self.log_path);
-            self.shell.stage.problem("service-not-stopped", message, false);
+            self.shell.context.problem("service-not-stopped", message, false);
         }
     }
 }

@@ -12,8 +12,8 @@ use throng_model::{Diagnostic, Stop};
 use toml::Spanned;
 
 use super::config::{Scalar, Table, Text};
+use super::context::SuiteContext;
 use super::process::{Log, Process};
-use super::stage::Stage;
 use super::values::pieces;
 
 const LOGS: &str = ".throng/logs";
@@ -21,21 +21,21 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Where, and with which environment, the commands of one service or outside test run.
 pub struct Shell<'a> {
-    pub stage: &'a Stage<'a>,
+    pub context: &'a SuiteContext<'a>,
     pub dir: Option<&'a Text>,
     pub environ: &'a Table<Spanned<Scalar>>,
 }
 
 impl Shell<'_> {
     pub fn folder(&self) -> Result<PathBuf, Diagnostic> {
-        let root = self.stage.project.root();
+        let root = self.context.project.root();
         let Some(dir) = self.dir else { return Ok(root.to_owned()) };
-        let folder = root.join(self.stage.fill(dir.get_ref(), dir.span())?);
+        let folder = root.join(self.context.fill(dir.get_ref(), dir.span())?);
         if folder.is_dir() { Ok(folder) } else { Err(self.error(dir, "there is no such folder")) }
     }
 
     pub fn error(&self, at: &Text, message: impl Into<String>) -> Diagnostic {
-        self.stage.error(at.span(), message)
+        self.context.error(at.span(), message)
     }
 
     /// A value reaches the shell in a variable of its own, so that it is never read as a command.
@@ -49,12 +49,12 @@ impl Shell<'_> {
             script += literal;
             if let Some(name) = name {
                 let variable = format!("THRONG_VALUE_{number}");
-                command.env(&variable, self.stage.fill(&format!("{{{{{name}}}}}"), text.span())?);
+                command.env(&variable, self.context.fill(&format!("{{{{{name}}}}}"), text.span())?);
                 script += &quoting.reference(&variable);
             }
         }
         for (name, value) in self.environ {
-            command.env(name.get_ref(), self.stage.fill(&value.get_ref().text, value.span())?);
+            command.env(name.get_ref(), self.context.fill(&value.get_ref().text, value.span())?);
         }
         command.envs(
             search_path().map(|path| ("PATH", path)).filter(|_| !self.environ.contains_key("PATH")),
@@ -77,7 +77,7 @@ impl Shell<'_> {
     ) -> Result<(Process, bool, String), Diagnostic> {
         let mut process = self.start(text, log)?;
         let started = Instant::now();
-        let is_stopped = || self.stage.control.stop() != Stop::No;
+        let is_stopped = || self.context.control.stop() != Stop::No;
         match process.wait(|| is_stopped() || started.elapsed() > timeout) {
             Some(status) => Ok((process, status.success(), status.to_string().replace(':', ""))),
             None if is_stopped() => Err(self.error(text, "it was interrupted")),
@@ -88,7 +88,7 @@ impl Shell<'_> {
     }
 
     pub fn succeeds(&self, text: &Text, timeout: Duration) -> Result<bool, Diagnostic> {
-        Ok(self.run(text, &Log::new(None, &self.stage.masker, None), timeout)?.1)
+        Ok(self.run(text, &Log::new(None, &self.context.masker, None), timeout)?.1)
     }
 
     /// Why the command cannot run on this machine, if it cannot.
@@ -115,20 +115,20 @@ impl Shell<'_> {
     /// A log that is also kept in a file, and that file's path within the project.
     pub fn log(&self, name: &str, awaited: Option<String>) -> (Log, String) {
         let name = self
-            .stage
+            .context
             .environment
             .map_or_else(|| name.to_owned(), |environment| format!("{name}.{environment}"));
         let path = format!(
             "{LOGS}/{}.log",
             name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-")
         );
-        let root = self.stage.project.root();
+        let root = self.context.project.root();
         let ignored = fs::create_dir_all(root.join(LOGS))
             .and_then(|()| fs::write(root.join(LOGS).join(".gitignore"), "*\n"));
         let file = ignored.and_then(|()| File::create(root.join(&path)));
         let file =
-            file.map_err(|error| self.stage.note(format!("cannot keep {path}: {error}"))).ok();
-        (Log::new(file, &self.stage.masker, awaited), path)
+            file.map_err(|error| self.context.note(format!("cannot keep {path}: {error}"))).ok();
+        (Log::new(file, &self.context.masker, awaited), path)
     }
 }
 

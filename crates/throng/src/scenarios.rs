@@ -22,6 +22,7 @@ const MOST_BYTES: u64 = 1 << 30;
 /// Stands for a placeholder whose value is not known before the run.
 const ANYTHING: char = '\0';
 
+/// Scenarios, and the files that they name.
 pub struct Gathered {
     /// The folder that names start from.
     pub root: PathBuf,
@@ -56,7 +57,7 @@ pub fn gather(
     let paths = paths.iter().map(locate).collect::<Result<Vec<_>, _>>()?;
     let root = paths.first().and_then(|path| declared_project(path)).unwrap_or(&here).to_owned();
     let file_root = file_root.map(real).transpose()?;
-    let mut reader = Reader {
+    let mut collector = FileCollector {
         root,
         file_root,
         variables,
@@ -71,24 +72,24 @@ pub fn gather(
         let mut found = Vec::new();
         find_scenarios(path, &mut found).map_err(|error| unreadable(path, &error))?;
         for file in found.into_iter().filter(|file| seen.insert(file.clone())) {
-            let name = slashed(file.strip_prefix(&reader.root).unwrap_or(&file)).into_owned();
+            let name = slashed(file.strip_prefix(&collector.root).unwrap_or(&file)).into_owned();
             let bytes = if file == here.join(STANDARD_INPUT) {
                 read_standard_input()
             } else {
-                reader.read(&file)
+                collector.read(&file)
             };
             let source = Source::decode(name, &bytes?)?;
             if !is_plain_library(&source.text) {
-                reader.follow(source.clone(), project)?;
+                collector.follow(source.clone(), project)?;
             }
             sources.push((source, paths.contains(&file)));
         }
     }
-    sources.retain(|(source, is_named)| *is_named || !reader.included.contains(&source.name));
+    sources.retain(|(source, is_named)| *is_named || !collector.included.contains(&source.name));
     Ok(Gathered {
-        root: reader.root,
+        root: collector.root,
         sources: sources.into_iter().map(|(source, _)| source).collect(),
-        files: reader.files,
+        files: collector.files,
     })
 }
 
@@ -166,7 +167,7 @@ fn find_scenarios(path: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-struct Reader<'a> {
+struct FileCollector<'a> {
     root: PathBuf,
     /// Hurl's `--file-root`: where a named file is looked for first.
     file_root: Option<PathBuf>,
@@ -176,7 +177,7 @@ struct Reader<'a> {
     size: u64,
 }
 
-impl Reader<'_> {
+impl FileCollector<'_> {
     fn read(&mut self, path: &Path) -> Result<Vec<u8>, Diagnostic> {
         self.size += path.metadata().map_err(|error| unreadable(path, &error))?.len();
         if self.size > MOST_BYTES {

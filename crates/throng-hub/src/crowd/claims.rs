@@ -9,7 +9,7 @@ use throng_model::crowd::{Crowd, Fetch, Outcome, Volunteer, differs};
 use throng_model::{Event, Finding, Severity};
 
 use crate::fleet::protocol::Kind;
-use crate::runs::Member;
+use crate::runs::Participant;
 
 const MOST_FETCHES: usize = 1_000_000;
 const SPOT_CHECK_ONE_IN: u32 = 50;
@@ -64,7 +64,7 @@ impl Claims {
     pub fn settle(
         &mut self,
         place: usize,
-        member: &mut Member,
+        member: &mut Participant,
         mut claim: Exchange,
         observation: Option<Observation>,
     ) -> Exchange {
@@ -116,7 +116,7 @@ impl Claims {
     }
 
     /// The credits that a member has earned. None for one that was more often wrong than right.
-    pub fn earnings(&self, place: usize, member: &Member) -> u64 {
+    pub fn earnings(&self, place: usize, member: &Participant) -> u64 {
         let Score { upheld, refuted } = self.scores.get(&place).copied().unwrap_or_default();
         if member.profile.kind == Kind::Volunteer && refuted <= upheld {
             member.tally.requests - refuted
@@ -125,9 +125,9 @@ impl Claims {
         }
     }
 
-    pub fn into_events(self, crew: &[Member], reproduce: &str) -> Vec<Event> {
+    pub fn into_events(self, participants: &[Participant], reproduce: &str) -> Vec<Event> {
         let mut sources = HashMap::new();
-        let volunteer = |Member { profile, .. }: &Member| {
+        let volunteer = |Participant { profile, .. }: &Participant| {
             let next = sources.len() as u32;
             Volunteer {
                 name: profile.name.clone(),
@@ -147,8 +147,11 @@ impl Claims {
         self.urls
             .iter()
             .for_each(|(url, place)| urls[*place as usize] = masker.text(url).into_owned());
-        let crowd =
-            Crowd { nodes: crew.iter().map(volunteer).collect(), urls, fetches: self.fetches };
+        let crowd = Crowd {
+            nodes: participants.iter().map(volunteer).collect(),
+            urls,
+            fetches: self.fetches,
+        };
         let differing = crowd
             .urls
             .iter()

@@ -17,7 +17,7 @@ use super::permit::{self, Form, Permit};
 use super::{credits, fitness};
 use crate::fleet::protocol::{Assignment, Kind, NodeCommand, RemoteResult, Report};
 use crate::fleet::{Wanted, protocol};
-use crate::runs::{Call, Deskbound, Job, Lease, News, Stage};
+use crate::runs::{Coordinator, EngineMessage, Job, Lease, RemoteEngine, Update};
 use crate::{Hub, Problem, incomplete};
 
 const CHECK_PERMIT: Duration = Duration::from_secs(20);
@@ -39,7 +39,7 @@ enum TaskResult {
 }
 
 struct CrowdCoordinator<'a> {
-    stage: &'a mut Stage,
+    coordinator: &'a mut Coordinator,
     job: &'a Job,
     permit: Permit,
     form: Form,
@@ -77,44 +77,46 @@ fn check_permit(
 }
 
 fn permit_check(
-    stage: &Stage,
+    coordinator: &Coordinator,
     origin: &str,
     delivery: &Delivery,
 ) -> impl FnOnce() -> Result<(Permit, Form), Diagnostic> + use<> {
-    let accounts =
-        [stage.run.read().outline.labels["by"].clone(), format!("project:{}", stage.project.name)];
-    let hub = stage.hub.clone();
+    let accounts = [
+        coordinator.run.read().outline.labels["by"].clone(),
+        format!("project:{}", coordinator.project.name),
+    ];
+    let hub = coordinator.hub.clone();
     let origin = origin.to_owned();
     let delivery = delivery.clone();
     move || check_permit(&hub, &origin, &accounts, &delivery)
 }
 
-pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
-    let hub = stage.hub.clone();
-    let by = stage.run.read().outline.labels["by"].clone();
+pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+    let hub = coordinator.hub.clone();
+    let by = coordinator.run.read().outline.labels["by"].clone();
     let site = fitness::site_of(&job.plan, &job.secrets, &job.wanted, hub.settings.is_private)?;
     let origin = site.origin().ascii_serialization();
-    let delivery = own_delivery(stage, job);
-    let (permit, form) = crate::web::aside(permit_check(stage, &origin, &delivery)).await??;
+    let delivery = own_delivery(coordinator, job);
+    let (permit, form) = crate::web::aside(permit_check(coordinator, &origin, &delivery)).await??;
     if job.plan.work.walk().is_some() && !permit.covers("GET", &site) {
         return Err(incomplete(format!(
             "the permit of {origin} does not cover GET {}",
             site.path()
         )));
     }
-    if !hub.store.claim_permit(&origin, &stage.run_id).await.map_err(Problem::from)? {
+    if !hub.store.claim_permit(&origin, &coordinator.run_id).await.map_err(Problem::from)? {
         return Err(incomplete(format!(
             "volunteers are testing {origin} already, and its permit's rate is for all runs together"
         )));
     }
     let credits = credits::balance(&hub, &by).await?;
     let now = Instant::now();
-    stage.muster(&job.wanted).await?;
+    coordinator.wait_for_nodes(&job.wanted).await?;
     let dispatch = Dispatch::new();
     let claims = Claims::new();
     let (verifications, tasks, joined) = Default::default();
-    let mut coordinator = CrowdCoordinator {
-        stage,
+    let mut crowd = CrowdCoordinator {
+        coordinator,
         job,
         permit,
         form,
@@ -129,30 +131,33 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         checked: now,
         credits,
     };
-    let outcome = coordinator.run().await;
-    let CrowdCoordinator { claims, credits: left, .. } = coordinator;
-    for place in 0..stage.crew.len() {
-        stage.retire(place, NodeState::Done);
-        let earned = claims.earnings(place, &stage.crew[place]);
+    let outcome = crowd.run().await;
+    let CrowdCoordinator { claims, credits: left, .. } = crowd;
+    for place in 0..coordinator.participants.len() {
+        coordinator.retire(place, NodeState::Done);
+        let earned = claims.earnings(place, &coordinator.participants[place]);
         if earned > 0 {
-            credits::award(&hub, &stage.crew[place].profile, earned).await?;
+            credits::award(&hub, &coordinator.participants[place].profile, earned).await?;
         }
     }
     if let Some((had, left)) = credits.zip(left) {
         credits::charge(&hub, &by, had - left).await?;
     }
-    let reproduce = stage.run.read().outline.reproduce.clone();
-    claims.into_events(&stage.crew, &reproduce).into_iter().for_each(|event| stage.emit(event));
+    let reproduce = coordinator.run.read().outline.reproduce.clone();
+    claims
+        .into_events(&coordinator.participants, &reproduce)
+        .into_iter()
+        .for_each(|event| coordinator.emit(event));
     outcome
 }
 
 /// The tester's settings could make the hub believe a false permit, so a public hub takes none of them.
-fn own_delivery(stage: &Stage, job: &Job) -> Delivery {
-    let settings = &stage.hub.settings;
+fn own_delivery(coordinator: &Coordinator, job: &Job) -> Delivery {
+    let settings = &coordinator.hub.settings;
     let mut delivery = Delivery { max_body: 4 << 20, ..Delivery::default() };
     let route = Arc::make_mut(&mut delivery.route);
     (route.allow, route.public_only) =
-        (Some(Arc::new(stage.project.allow.clone())), !settings.is_private);
+        (Some(Arc::new(coordinator.project.allow.clone())), !settings.is_private);
     if settings.is_private {
         route.tls = job.plan.delivery.route.tls.clone();
     }
@@ -163,7 +168,7 @@ impl CrowdCoordinator<'_> {
     /// The plan of each engine, and the member that sends for it unless all do.
     fn engine_plans(&self) -> Vec<(Plan, Option<usize>)> {
         let Job { plan, wanted, .. } = self.job;
-        let members = self.stage.crew.len();
+        let members = self.coordinator.participants.len();
         let mut plan = Plan { threads: Some(1), ..plan.clone() };
         if let Some(options) = plan.work.case_options_mut() {
             options.jobs.get_or_insert(members as u64);
@@ -195,10 +200,10 @@ impl CrowdCoordinator<'_> {
 
     async fn run(&mut self) -> Result<(), Diagnostic> {
         self.engage_newcomers();
-        while !self.stage.has_started() {
-            let news = self.stage.next().await;
-            self.handle(news).await?;
-            if self.stage.stop != Stop::No {
+        while !self.coordinator.has_started() {
+            let update = self.coordinator.next().await;
+            self.handle(update).await?;
+            if self.coordinator.stop != Stop::No {
                 return Ok(());
             }
         }
@@ -206,11 +211,11 @@ impl CrowdCoordinator<'_> {
         let mut controls = Vec::new();
         let mut senders = Vec::new();
         for (engine_index, (plan, sender)) in self.engine_plans().into_iter().enumerate() {
-            let mut engine = Deskbound::start(plan, Default::default())?;
+            let mut engine = RemoteEngine::start(plan, Default::default())?;
             controls.push(engine.control.clone());
             senders.push(sender);
             streams.push(
-                poll_fn(move |context| engine.poll_call(context))
+                poll_fn(move |context| engine.poll_message(context))
                     .map(move |call| (engine_index, call)),
             );
         }
@@ -225,21 +230,21 @@ impl CrowdCoordinator<'_> {
             let step = tokio::select! {
                 Some((engine_index, call)) = calls.next() => {
                     let events = match call {
-                        Call::Send(lease) => self.take(senders[engine_index], *lease).map(|()| Vec::new()),
-                        Call::Event(event) => Ok(merger.accept(engine_index, event)),
-                        Call::Ended(own) => {
+                        EngineMessage::Send(lease) => self.take(senders[engine_index], *lease).map(|()| Vec::new()),
+                        EngineMessage::Event(event) => Ok(merger.accept(engine_index, event)),
+                        EngineMessage::Ended(own) => {
                             (running, ending) = (running - 1, ending.and(own));
                             Ok(merger.end(engine_index))
                         }
                     };
-                    events.map(|events| events.into_iter().for_each(|event| self.stage.emit(event)))
+                    events.map(|events| events.into_iter().for_each(|event| self.coordinator.emit(event)))
                 }
-                news = self.stage.next() => self.handle(news).await,
+                update = self.coordinator.next() => self.handle(update).await,
                 Some(Ok(done)) = self.tasks.join_next() => self.finish(done),
                 () = sleep(Duration::from_millis(1)), if is_waiting => Ok(()),
             };
             outcome = outcome.and(step);
-            let stop = if outcome.is_err() { Stop::Now } else { self.stage.stop };
+            let stop = if outcome.is_err() { Stop::Now } else { self.coordinator.stop };
             if stop > controls[0].stop() {
                 controls.iter().for_each(|control| control.request_stop(stop));
             }
@@ -251,21 +256,22 @@ impl CrowdCoordinator<'_> {
                 self.abandon();
             }
         }
-        merger.finish().into_iter().for_each(|event| self.stage.emit(event));
+        merger.finish().into_iter().for_each(|event| self.coordinator.emit(event));
         outcome.and(ending)
     }
 
     fn abandon(&mut self) {
-        (0..self.stage.crew.len()).for_each(|place| drop(self.dispatch.release(place)));
+        (0..self.coordinator.participants.len())
+            .for_each(|place| drop(self.dispatch.release(place)));
         self.dispatch.abandon();
         self.verifications.clear();
     }
 
     fn engage_newcomers(&mut self) {
-        for place in self.joined.len()..self.stage.crew.len() {
+        for place in self.joined.len()..self.coordinator.participants.len() {
             self.joined.push(Instant::now());
-            if self.stage.crew[place].profile.kind == Kind::Volunteer {
-                self.stage.command(
+            if self.coordinator.participants[place].profile.kind == Kind::Volunteer {
+                self.coordinator.command(
                     [place],
                     NodeCommand::Site(protocol::Site {
                         origin: self.permit.origin.clone(),
@@ -273,8 +279,8 @@ impl CrowdCoordinator<'_> {
                     }),
                 );
             } else {
-                self.stage.hand_out([place], &self.job.plan, &self.job.secrets);
-                self.stage.command([place], NodeCommand::Prepare(Assignment::Requests));
+                self.coordinator.send_plan([place], &self.job.plan, &self.job.secrets);
+                self.coordinator.command([place], NodeCommand::Prepare(Assignment::Requests));
             }
         }
     }
@@ -316,7 +322,7 @@ impl CrowdCoordinator<'_> {
                     .help("volunteer while signed in to earn more")
             })?;
         }
-        self.dispatch.add(self.stage, sender, lease);
+        self.dispatch.add(self.coordinator, sender, lease);
         Ok(())
     }
 
@@ -332,7 +338,7 @@ impl CrowdCoordinator<'_> {
                 )
             });
         }
-        self.dispatch.deal(self.stage, &self.permit);
+        self.dispatch.deal(self.coordinator, &self.permit);
     }
 
     fn finish(&mut self, done: TaskResult) -> Result<(), Diagnostic> {
@@ -341,7 +347,7 @@ impl CrowdCoordinator<'_> {
                 Verification { lease, claim: Some((place, claim)) } => {
                     lease.answer(self.claims.settle(
                         place,
-                        &mut self.stage.crew[place],
+                        &mut self.coordinator.participants[place],
                         claim,
                         Some(seen.response),
                     ))
@@ -358,11 +364,13 @@ impl CrowdCoordinator<'_> {
         Ok(())
     }
 
-    async fn handle(&mut self, news: News) -> Result<(), Diagnostic> {
-        match news {
-            News::Report(place, Report::Fetched(fetched)) => self.accept_claim(place, *fetched),
-            News::Lost(place) | News::Report(place, Report::Ended(_)) => self.drop_member(place),
-            News::Tick => return self.check_periodically().await,
+    async fn handle(&mut self, update: Update) -> Result<(), Diagnostic> {
+        match update {
+            Update::Report(place, Report::Fetched(fetched)) => self.accept_claim(place, *fetched),
+            Update::Lost(place) | Update::Report(place, Report::Ended(_)) => {
+                self.drop_member(place)
+            }
+            Update::Tick => return self.check_periodically().await,
             _ => {}
         }
         Ok(())
@@ -370,7 +378,7 @@ impl CrowdCoordinator<'_> {
 
     fn accept_claim(&mut self, place: usize, fetched: RemoteResult) {
         let Some((lease, claim)) = self.dispatch.leases.redeem(place, fetched) else { return };
-        let member = &mut self.stage.crew[place];
+        let member = &mut self.coordinator.participants[place];
         let is_doubted = member.profile.kind == Kind::Volunteer
             && needs_verifying(&claim, self.job.plan.work.walk().is_some());
         match self
@@ -388,10 +396,10 @@ impl CrowdCoordinator<'_> {
     }
 
     fn drop_member(&mut self, place: usize) {
-        self.stage.lose(place);
-        self.stage.emit(Event::Note(format!(
+        self.coordinator.lose(place);
+        self.coordinator.emit(Event::Note(format!(
             "{} has left, and its work goes to others",
-            self.stage.crew[place].tally.name
+            self.coordinator.participants[place].tally.name
         )));
         for lease in self.dispatch.release(place) {
             match lease.unless_unsafe(self.job.repeat_writes) {
@@ -405,36 +413,37 @@ impl CrowdCoordinator<'_> {
 
     async fn check_periodically(&mut self) -> Result<(), Diagnostic> {
         if self.checked.elapsed() >= CHECK_PERMIT {
-            let check = permit_check(self.stage, &self.permit.origin, &self.delivery);
+            let check = permit_check(self.coordinator, &self.permit.origin, &self.delivery);
             self.tasks.spawn_blocking(move || TaskResult::Checked(check()));
             self.checked = Instant::now();
         }
         let is_late = |place: &usize| {
-            !self.stage.crew[*place].is_ready && self.joined[*place].elapsed() > TIME_TO_GET_READY
+            !self.coordinator.participants[*place].is_ready
+                && self.joined[*place].elapsed() > TIME_TO_GET_READY
         };
         let late: Vec<_> = self
-            .stage
+            .coordinator
             .active()
             .filter(is_late)
             .chain(self.dispatch.leases.overdue(LONGEST_LEASE))
             .collect();
         late.into_iter().for_each(|place| self.drop_member(place));
         let volunteers = self
-            .stage
+            .coordinator
             .active()
-            .filter(|place| self.stage.crew[*place].profile.kind == Kind::Volunteer)
+            .filter(|place| self.coordinator.participants[*place].profile.kind == Kind::Volunteer)
             .count();
         if volunteers < self.job.wanted.volunteers as usize
             && self.sought.elapsed() >= SEEK_STAND_INS
         {
             self.sought = Instant::now();
             let _ = self
-                .stage
+                .coordinator
                 .recruit(&Wanted { nodes: 0, volunteers: 1, ..self.job.wanted.clone() })
                 .await;
             self.engage_newcomers();
         }
-        if self.stage.has_crew() {
+        if self.coordinator.has_active_nodes() {
             self.staffed = Instant::now();
         } else if self.staffed.elapsed() > self.job.wanted.wait.max(Duration::from_secs(10)) {
             return Err(incomplete(

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::permit::Permit;
 use crate::fleet::protocol::Kind;
-use crate::runs::{Lease, Leases, Stage};
+use crate::runs::{Coordinator, Lease, Leases};
 
 const MOST_IN_FLIGHT: u64 = 6;
 /// Requests that leave evenly arrive in bunches, so a tenth of the rate is left unused.
@@ -36,8 +36,8 @@ impl Dispatch {
         }
     }
 
-    pub fn add(&mut self, stage: &Stage, home: Option<usize>, lease: Lease) {
-        match home.filter(|place| stage.crew[*place].is_active()) {
+    pub fn add(&mut self, coordinator: &Coordinator, home: Option<usize>, lease: Lease) {
+        match home.filter(|place| coordinator.participants[*place].is_active()) {
             Some(place) => self.own.entry(place).or_default().push_back(lease),
             None => self.common.push_back(lease),
         }
@@ -70,15 +70,15 @@ impl Dispatch {
     }
 
     /// The node that has waited longest goes first.
-    pub fn deal(&mut self, stage: &Stage, permit: &Permit) {
+    pub fn deal(&mut self, coordinator: &Coordinator, permit: &Permit) {
         let native = |leases: &Leases| {
-            stage
+            coordinator
                 .active()
-                .filter(|place| stage.crew[*place].profile.kind == Kind::Native)
+                .filter(|place| coordinator.participants[*place].profile.kind == Kind::Native)
                 .min_by_key(|place| leases.held_by(*place))
         };
         while let Some((lease, place)) = self.outside.pop_front().zip(native(&self.leases)) {
-            self.leases.grant(stage, place, lease);
+            self.leases.grant(coordinator, place, lease);
         }
         let gap = Duration::from_secs_f64(1.0 / permit.node_rate);
         loop {
@@ -88,18 +88,18 @@ impl Dispatch {
             };
             let is_able = |place: &usize| {
                 let is_rested = self.last_sent.get(place).is_none_or(|sent| sent.elapsed() >= gap);
-                stage.crew[*place].is_ready
+                coordinator.participants[*place].is_ready
                     && is_rested
                     && self.leases.held_by(*place) < MOST_IN_FLIGHT
             };
-            let next = stage
+            let next = coordinator
                 .active()
                 .filter(has_work)
                 .filter(is_able)
                 .min_by_key(|place| self.last_sent.get(place).copied());
             let Some(place) = next.filter(|_| self.take_slot(permit)) else { return };
             let lease = self.common.pop_front().or_else(|| self.own.get_mut(&place)?.pop_front());
-            self.leases.grant(stage, place, lease.expect("it has work"));
+            self.leases.grant(coordinator, place, lease.expect("it has work"));
             self.last_sent.insert(place, Instant::now());
         }
     }

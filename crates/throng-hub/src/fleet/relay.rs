@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::protocol::Report;
-use crate::runs::{Heard, Progress};
+use crate::runs::{Progress, RunMessage};
 use crate::{Hub, lock};
 
 const EVERYBODY: &str = "all";
@@ -108,13 +108,15 @@ impl Hub {
                 self.connections.command(self, from, &run, nodes, text.into(), is_new)
             }
             HubMessage::Report { run, node, report } => {
-                self.conducted.tell(&run, Heard::Report { node, report })
+                self.active_runs.tell(&run, RunMessage::Report { node, report })
             }
-            HubMessage::Lost { run, node } => self.conducted.tell(&run, Heard::Lost { node }),
-            HubMessage::Stop { run, stop } => self.conducted.tell(&run, Heard::Stop(stop)),
-            HubMessage::Ask { run, question } => self.conducted.ask(self, &run, from, question),
+            HubMessage::Lost { run, node } => {
+                self.active_runs.tell(&run, RunMessage::Lost { node })
+            }
+            HubMessage::Stop { run, stop } => self.active_runs.tell(&run, RunMessage::Stop(stop)),
+            HubMessage::Ask { run, question } => self.active_runs.ask(self, &run, from, question),
             HubMessage::Answer { question, progress } => {
-                self.conducted.answered(question, progress)
+                self.active_runs.answered(question, progress)
             }
         }
     }

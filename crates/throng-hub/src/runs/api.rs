@@ -13,7 +13,7 @@ use throng_session::{BaselineChoice, BaselineUse, DEFAULT_TOLERANCE, Judge};
 use throng_store::{Entry, Filter};
 use utoipa::ToSchema;
 
-use super::{NewRun, Phase, conducted, history_of, limits};
+use super::{NewRun, Phase, active, history_of, limits};
 use crate::accounts::{Access, Keeper, Tester};
 use crate::web::{Body, Query, Routes, aside, download};
 use crate::{Answer, Hub, Problem};
@@ -30,6 +30,7 @@ pub const FORMATS: [(&str, Format, &str); 6] = [
     ("throng", Format::Export, "application/json"),
 ];
 
+/// A run as a list shows it.
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Summary {
     pub id: String,
@@ -62,12 +63,14 @@ struct Live {
     nodes: Vec<throng_model::NodeTally>,
 }
 
+/// The query that narrows a list of runs.
 #[derive(Default, Deserialize)]
 pub struct Search {
     pub test: Option<String>,
     pub before: Option<Timestamp>,
 }
 
+/// The query that names a baseline for a report.
 #[derive(Deserialize)]
 pub struct Against {
     pub baseline: Option<String>,
@@ -193,9 +196,9 @@ async fn start(
     find(&hub, &access, &id).await.map(Json)
 }
 
-pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<conducted::Progress>>> {
+pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<active::Progress>>> {
     let Some(conductor) = hub.store.hub_of_job(&summary.id).await? else { return Ok(None) };
-    if let Some(progress) = conducted::progress(hub, &conductor, &summary.id).await {
+    if let Some(progress) = active::progress(hub, &conductor, &summary.id).await {
         return Ok(Some(progress));
     }
     // A run whose work is over answers no more, and is stored in a moment.
@@ -224,7 +227,7 @@ async fn live(State(hub): State<Hub>, access: Access) -> Answer<Json<Live>> {
 
 async fn stop(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
     let id = find(&hub, &access, access.part("run")).await?.id;
-    if !conducted::stop(&hub, &id, Stop::Soon).await? {
+    if !active::stop(&hub, &id, Stop::Soon).await? {
         return Err(Problem::conflict("the run has ended"));
     }
     access.audit(&hub, "run stopped", &id).await

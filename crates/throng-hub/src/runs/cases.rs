@@ -8,7 +8,7 @@ use throng_model::{
     Case, CaseQueue, CaseState, Diagnostic, Event, EventMerger, Failure, Plan, Share, Stop, Window,
 };
 
-use super::{Job, News, Stage};
+use super::{Coordinator, Job, Update};
 use crate::fleet::protocol::{Assignment, NodeCommand, Report};
 use crate::incomplete;
 
@@ -38,7 +38,7 @@ impl Cases<'_> {
     }
 }
 
-pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
+pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     let listings = listings(&job.plan)?;
     let options = job.plan.work.case_options().cloned().unwrap_or_default();
     let mut cases = Cases { queue: CaseQueue::new(&listings, &options), teardowns: Vec::new() };
@@ -47,23 +47,23 @@ pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
         options.only = Some(listings.iter().map(|listing| listing.id.clone()).collect());
     }
     let began = Instant::now();
-    let mut outcome = round(stage, job, &plan, &mut cases, Duration::ZERO).await;
+    let mut outcome = round(coordinator, job, &plan, &mut cases, Duration::ZERO).await;
     // A new node would start again from the first data row and serial number, which is harmless
     // only before a write.
-    while outcome.is_ok() && cases.queue.has_waiting() && stage.stop == Stop::No {
+    while outcome.is_ok() && cases.queue.has_waiting() && coordinator.stop == Stop::No {
         outcome = if cases.queue.has_written() && !job.repeat_writes {
             Err(incomplete("every node was lost, after data had been changed"))
         } else {
-            stage.find_stand_in(&job.wanted).await.map(drop)
+            coordinator.find_replacement(&job.wanted).await.map(drop)
         };
         if outcome.is_ok() {
-            outcome = round(stage, job, &plan, &mut cases, began.elapsed()).await;
+            outcome = round(coordinator, job, &plan, &mut cases, began.elapsed()).await;
         }
     }
-    if stage.has_started() {
+    if coordinator.has_started() {
         cases.queue.interrupt();
         for result in cases.queue.take_ready().into_iter().chain(cases.teardowns) {
-            stage.emit(Event::Case(Box::new(result)));
+            coordinator.emit(Event::Case(Box::new(result)));
         }
     }
     outcome
@@ -86,60 +86,60 @@ fn listings(plan: &Plan) -> Result<Vec<Listing>, Diagnostic> {
 
 /// Until every member that is active now has ended or is lost.
 async fn round(
-    stage: &mut Stage,
+    coordinator: &mut Coordinator,
     job: &Job,
     plan: &Plan,
     cases: &mut Cases<'_>,
     offset: Duration,
 ) -> Result<(), Diagnostic> {
-    let places: Vec<_> = stage.active().collect();
+    let places: Vec<_> = coordinator.active().collect();
     let first = places.first().copied().unwrap_or_default();
     let options = plan.work.case_options();
     let at_once = options.and_then(|options| options.jobs);
     let fail_fast = options.is_some_and(|options| options.fail_fast);
-    let jobs_of = |stage: &Stage, place: usize| {
-        at_once.unwrap_or(stage.crew[place].profile.cores.into()).clamp(1, MOST_JOBS)
+    let jobs_of = |coordinator: &Coordinator, place: usize| {
+        at_once.unwrap_or(coordinator.participants[place].profile.cores.into()).clamp(1, MOST_JOBS)
     };
-    stage.hand_out(places.clone(), plan, &job.secrets);
+    coordinator.send_plan(places.clone(), plan, &job.secrets);
     for (place, share) in places.iter().zip(Share::WHOLE.split(places.len() as u64)) {
-        stage.command(
+        coordinator.command(
             [*place],
-            NodeCommand::Prepare(Assignment::Cases { share, jobs: jobs_of(stage, *place) }),
+            NodeCommand::Prepare(Assignment::Cases { share, jobs: jobs_of(coordinator, *place) }),
         );
     }
     let mut merger = EventMerger::new(places.len());
     let mut is_finishing = false;
-    let emit = |stage: &mut Stage, event| match event {
+    let emit = |coordinator: &mut Coordinator, event| match event {
         Event::Window(window) => {
-            stage.emit(Event::Window(Window { start: window.start + offset, ..window }))
+            coordinator.emit(Event::Window(Window { start: window.start + offset, ..window }))
         }
-        other => stage.emit(other),
+        other => coordinator.emit(other),
     };
-    while stage.has_crew() {
+    while coordinator.has_active_nodes() {
         let mut events = Vec::new();
-        match stage.next().await {
-            News::Report(place, Report::Event(Event::Case(case))) => {
+        match coordinator.next().await {
+            Update::Report(place, Report::Event(Event::Case(case))) => {
                 cases.accept(place, *case);
             }
-            News::Report(place, Report::Event(event)) => {
+            Update::Report(place, Report::Event(event)) => {
                 events = merger.accept(place - first, event)
             }
-            News::Report(place, Report::WantsToWrite { case })
+            Update::Report(place, Report::WantsToWrite { case })
                 if cases.confirm_lease(place, &case) =>
             {
-                stage.command([place], NodeCommand::MayWrite { case });
+                coordinator.command([place], NodeCommand::MayWrite { case });
             }
-            News::Report(place, Report::Ended(ending)) => {
+            Update::Report(place, Report::Ended(ending)) => {
                 ending?;
                 cases.queue.interrupt_holder(place);
                 events = merger.end(place - first);
             }
-            News::Lost(place) => {
-                let name = stage.crew[place].tally.name.clone();
+            Update::Lost(place) => {
+                let name = coordinator.participants[place].tally.name.clone();
                 cases.queue.revoke(place, |listing| {
                     (!job.repeat_writes).then(|| not_repeated(listing, &name))
                 });
-                stage.problem(
+                coordinator.problem(
                     "node-lost",
                     format!("{name} was lost, and its unfinished tests went to other nodes"),
                     false,
@@ -149,25 +149,26 @@ async fn round(
             _ => {}
         }
         events.extend(cases.queue.take_ready().into_iter().map(|case| Event::Case(Box::new(case))));
-        events.into_iter().for_each(|event| emit(stage, event));
-        if stage.stop == Stop::No {
+        events.into_iter().for_each(|event| emit(coordinator, event));
+        if coordinator.stop == Stop::No {
             let capacity = |place| {
-                jobs_of(stage, place) * if at_once.is_some() || fail_fast { 1 } else { AHEAD }
+                jobs_of(coordinator, place) * if at_once.is_some() || fail_fast { 1 } else { AHEAD }
             };
-            let capacities: Vec<_> = stage.active().map(|place| (place, capacity(place))).collect();
+            let capacities: Vec<_> =
+                coordinator.active().map(|place| (place, capacity(place))).collect();
             for (place, ids) in
                 cases.queue.distribute(&capacities, at_once.unwrap_or(u64::MAX).max(1))
             {
-                stage.command([place], NodeCommand::Cases(ids));
+                coordinator.command([place], NodeCommand::Cases(ids));
             }
         }
         if cases.queue.is_done() && !std::mem::replace(&mut is_finishing, true) {
-            stage.command(stage.active(), NodeCommand::Finish);
+            coordinator.command(coordinator.active(), NodeCommand::Finish);
         }
     }
-    merger.finish().into_iter().for_each(|event| emit(stage, event));
+    merger.finish().into_iter().for_each(|event| emit(coordinator, event));
     places.into_iter().for_each(|place| {
-        stage.crew[place].tally.latency = merger.total(place - first).latency.clone()
+        coordinator.participants[place].tally.latency = merger.total(place - first).latency.clone()
     });
     Ok(())
 }

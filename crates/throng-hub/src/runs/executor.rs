@@ -9,7 +9,7 @@ use throng_session::Executor;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Stage, cases, remote, shares};
+use super::{Coordinator, cases, remote, shares};
 use crate::fleet::{self, Wanted};
 use crate::lock;
 
@@ -35,7 +35,7 @@ pub struct Job {
 
 /// Does a plan's work on the machines of its placement. With none, the hub itself is the one node.
 pub struct HubExecutor<'a> {
-    pub stage: &'a Mutex<Stage>,
+    pub coordinator: &'a Mutex<Coordinator>,
     pub placement: Placement,
     pub runtime: &'a Handle,
 }
@@ -48,36 +48,37 @@ impl Executor for HubExecutor<'_> {
             wanted: self.placement.wanted.clone(),
             repeat_writes: self.placement.repeat_writes,
         };
-        let mut stage = lock(self.stage);
-        stage.begin_job(control);
-        let outcome = self.runtime.block_on(run_job(&mut stage, &job));
-        stage.end_job();
+        let mut coordinator = lock(self.coordinator);
+        coordinator.begin_job(control);
+        let outcome = self.runtime.block_on(run_job(&mut coordinator, &job));
+        coordinator.end_job();
         outcome
     }
 }
 
-async fn run_job(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
-    let outcome = divide(stage, job).await;
-    let nodes = stage.dismiss();
-    if stage.has_started() {
-        stage.emit(Event::Nodes(nodes));
+async fn run_job(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+    let outcome = divide(coordinator, job).await;
+    let nodes = coordinator.dismiss();
+    if coordinator.has_started() {
+        coordinator.emit(Event::Nodes(nodes));
     }
-    let release = fleet::release(&stage.hub, &stage.run_id, stage.since.elapsed());
+    let release =
+        fleet::release(&coordinator.hub, &coordinator.run_id, coordinator.since.elapsed());
     let _ = timeout(RELEASE_TIMEOUT, release).await;
     outcome
 }
 
 /// Each kind of work is divided among machines in its own way.
-async fn divide(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
+async fn divide(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     if job.wanted.volunteers > 0 || job.wanted.each_node {
-        return crate::crowd::conduct(stage, job).await;
+        return crate::crowd::conduct(coordinator, job).await;
     }
-    stage.muster(&job.wanted).await?;
+    coordinator.wait_for_nodes(&job.wanted).await?;
     match job.plan.work {
-        Work::Crawl { .. } => remote::conduct(stage, job).await,
-        Work::Run { .. } => cases::conduct(stage, job).await,
+        Work::Crawl { .. } => remote::conduct(coordinator, job).await,
+        Work::Run { .. } => cases::conduct(coordinator, job).await,
         Work::Load { .. } | Work::Smoke { .. } | Work::Browse { .. } => {
-            shares::conduct(stage, job).await
+            shares::conduct(coordinator, job).await
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn check_size(bytes: usize) -> Answer<()> {
 
 /// What holds even for a run that goes on elsewhere.
 pub fn check_room(hub: &Hub, outline: &Outline) -> Answer<()> {
-    if hub.conducted.count() >= MOST_RUNS {
+    if hub.active_runs.count() >= MOST_RUNS {
         return Err(Problem::new(
             StatusCode::TOO_MANY_REQUESTS,
             format!("this hub has {MOST_RUNS} runs going"),

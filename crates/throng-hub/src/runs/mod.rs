@@ -1,34 +1,34 @@
 //! Runs on a hub: accepting one, running its session on the nodes, and showing it.
 
+mod active;
 mod api;
 mod cases;
-mod conducted;
+mod coordinator;
 mod executor;
 mod form;
 mod limits;
-mod muster;
 mod new_run;
 mod overviews;
 mod pages;
+mod recruiting;
 mod remote;
 mod session;
 mod shares;
-mod stage;
 mod terminal;
 mod webhook;
 
+pub(crate) use active::{ActiveRuns, stop_all};
+pub use active::{Phase, Progress, RunMessage};
 pub use api::{Summary, find};
-pub(crate) use conducted::{Conducted, stop_all};
-pub use conducted::{Heard, Phase, Progress};
 pub use executor::{Job, Placement};
 pub use form::{Start, new_run_fields};
 pub(crate) use limits::{check as check_limits, check_size};
 pub use new_run::{NewRun, RunKind, checked_plan};
 pub use pages::{path_of, verdict_badge};
-pub use remote::{Call, Deskbound, Lease, Leases, headers_of, pairs_of};
+pub use remote::{EngineMessage, Lease, Leases, RemoteEngine, headers_of, pairs_of};
 pub(crate) use session::{PreparedRun, close_orphans, history_of};
 
-pub use stage::{Member, News, Stage};
+pub use coordinator::{Coordinator, Participant, Update};
 pub use terminal::{CliToHub, HubToCli, Order, Submission};
 use throng_model::{Control, Diagnostic, Event, Plan, Secrets};
 

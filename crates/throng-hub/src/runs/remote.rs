@@ -13,14 +13,14 @@ use throng_wire::Transport;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::{Job, News, Stage};
+use super::{Coordinator, Job, Update};
 use crate::fleet::protocol::{
     Assignment, NodeCommand, RemoteRequest, RemoteResult, Reply, Report, Times,
 };
 use crate::incomplete;
 
-/// What an engine on the hub asks of its coordinator.
-pub enum Call {
+/// What an engine on the hub sends to its run's coordinator.
+pub enum EngineMessage {
     Send(Box<Lease>),
     Event(Event),
     Ended(Result<(), Diagnostic>),
@@ -34,14 +34,14 @@ pub struct Lease {
 }
 
 /// Has each request sent by a node or a volunteer, whichever the run's coordinator leases it to.
-struct RemoteTransport(UnboundedSender<Call>);
+struct RemoteTransport(UnboundedSender<EngineMessage>);
 
 impl Transport for RemoteTransport {
     async fn send(&self, request: Arc<Request>, delivery: &Delivery) -> Exchange {
         let (answer, answered) = oneshot::channel();
         let lease = Lease { request: Arc::clone(&request), delivery: delivery.clone(), answer };
         // If nobody is left to take the lease, it is dropped, which ends the wait below.
-        let _ = self.0.send(Call::Send(Box::new(lease)));
+        let _ = self.0.send(EngineMessage::Send(Box::new(lease)));
         answered.await.unwrap_or_else(|_| {
             unanswered(request, Fault::new(FaultKind::NotSent, "no node was left to send it"))
         })
@@ -52,14 +52,17 @@ fn unanswered(request: Arc<Request>, fault: Fault) -> Exchange {
     Exchange { request, response: Err(fault), timings: Timings::starting(Instant::now()) }
 }
 
-/// An engine that opens no connection of its own. It stops when this is dropped.
-pub struct Deskbound {
-    pub calls: UnboundedReceiver<Call>,
+/// An engine on the hub whose requests are sent by nodes or volunteers. It stops when this is dropped.
+pub struct RemoteEngine {
+    pub calls: UnboundedReceiver<EngineMessage>,
     pub control: Control,
 }
 
-impl Deskbound {
-    pub fn poll_call(&mut self, context: &mut std::task::Context) -> std::task::Poll<Option<Call>> {
+impl RemoteEngine {
+    pub fn poll_message(
+        &mut self,
+        context: &mut std::task::Context,
+    ) -> std::task::Poll<Option<EngineMessage>> {
         self.calls.poll_recv(context)
     }
     pub fn start(mut plan: Plan, secrets: Secrets) -> Result<Self, Diagnostic> {
@@ -72,9 +75,9 @@ impl Deskbound {
             let connect = || RemoteTransport(caller.clone());
             let outcome = control.intercept(
                 |control| throng_engine::run_over(&plan, &secrets, control, &connect),
-                |event| drop(caller.send(Call::Event(event))),
+                |event| drop(caller.send(EngineMessage::Event(event))),
             );
-            let _ = caller.send(Call::Ended(outcome));
+            let _ = caller.send(EngineMessage::Ended(outcome));
         };
         std::thread::Builder::new()
             .spawn(run)
@@ -83,57 +86,57 @@ impl Deskbound {
     }
 }
 
-impl Drop for Deskbound {
+impl Drop for RemoteEngine {
     fn drop(&mut self) {
         self.control.request_stop(Stop::Now);
     }
 }
 
-pub async fn conduct(stage: &mut Stage, job: &Job) -> Result<(), Diagnostic> {
-    let engage = |stage: &Stage| {
-        stage.hand_out(stage.active(), &job.plan, &job.secrets);
-        stage.command(stage.active(), NodeCommand::Prepare(Assignment::Requests));
+pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+    let engage = |coordinator: &Coordinator| {
+        coordinator.send_plan(coordinator.active(), &job.plan, &job.secrets);
+        coordinator.command(coordinator.active(), NodeCommand::Prepare(Assignment::Requests));
     };
-    engage(stage);
-    let mut engine = Deskbound::start(job.plan.clone(), job.secrets.clone())?;
+    engage(coordinator);
+    let mut engine = RemoteEngine::start(job.plan.clone(), job.secrets.clone())?;
     let mut waiting = VecDeque::new();
     let mut leases = Leases::default();
     let mut outcome = Ok(());
     loop {
         tokio::select! {
             Some(call) = engine.calls.recv() => match call {
-                Call::Send(lease) => waiting.push_back(*lease),
-                Call::Event(event) => stage.emit(event),
-                Call::Ended(ending) => {
-                    stage.active().collect::<Vec<_>>().into_iter().for_each(|place| stage.retire(place, NodeState::Done));
+                EngineMessage::Send(lease) => waiting.push_back(*lease),
+                EngineMessage::Event(event) => coordinator.emit(event),
+                EngineMessage::Ended(ending) => {
+                    coordinator.active().collect::<Vec<_>>().into_iter().for_each(|place| coordinator.retire(place, NodeState::Done));
                     return outcome.and(ending);
                 }
             },
-            news = stage.next() => match news {
-                News::Report(place, Report::Fetched(fetched)) => leases.settle(stage, place, *fetched),
-                News::Report(_, Report::Ended(ending)) => return ending.and(Err(incomplete("a node ended too soon"))),
-                News::Lost(place) => {
-                    let name = &stage.crew[place].tally.name;
-                    stage.problem("node-lost", format!("{name} was lost, and its requests went to other nodes"), false);
+            update = coordinator.next() => match update {
+                Update::Report(place, Report::Fetched(fetched)) => leases.settle(coordinator, place, *fetched),
+                Update::Report(_, Report::Ended(ending)) => return ending.and(Err(incomplete("a node ended too soon"))),
+                Update::Lost(place) => {
+                    let name = &coordinator.participants[place].tally.name;
+                    coordinator.problem("node-lost", format!("{name} was lost, and its requests went to other nodes"), false);
                     waiting.extend(leases.take_back(place).into_iter().filter_map(|lease| lease.unless_unsafe(job.repeat_writes)));
                 }
-                News::Stop => engine.control.request_stop(stage.stop),
+                Update::Stop => engine.control.request_stop(coordinator.stop),
                 _ => {}
             },
         }
-        if !stage.has_crew() && outcome.is_ok() {
-            outcome = stage.find_stand_in(&job.wanted).await.map(|_| engage(stage));
-            engine.control.request_stop(if outcome.is_ok() { stage.stop } else { Stop::Now });
+        if !coordinator.has_active_nodes() && outcome.is_ok() {
+            outcome = coordinator.find_replacement(&job.wanted).await.map(|_| engage(coordinator));
+            engine.control.request_stop(if outcome.is_ok() { coordinator.stop } else { Stop::Now });
         }
-        while let Some(place) = leases.least_busy(stage).filter(|_| stage.has_started())
+        while let Some(place) = leases.least_busy(coordinator).filter(|_| coordinator.has_started())
             && let Some(lease) = waiting.pop_front()
         {
-            leases.grant(stage, place, lease);
+            leases.grant(coordinator, place, lease);
         }
     }
 }
 
-/// The requests that nodes are sending now.
+/// Which node is sending which request.
 #[derive(Default)]
 pub struct Leases {
     /// By the number that they were sent under.
@@ -154,12 +157,14 @@ impl Leases {
         self.held.get(&place).copied().unwrap_or_default()
     }
 
-    fn least_busy(&self, stage: &Stage) -> Option<usize> {
-        let ready = stage.active().filter(|place| stage.crew[*place].is_ready);
-        ready.min_by_key(|place| (self.held_by(*place), stage.crew[*place].tally.requests))
+    fn least_busy(&self, coordinator: &Coordinator) -> Option<usize> {
+        let ready = coordinator.active().filter(|place| coordinator.participants[*place].is_ready);
+        ready.min_by_key(|place| {
+            (self.held_by(*place), coordinator.participants[*place].tally.requests)
+        })
     }
 
-    pub fn grant(&mut self, stage: &Stage, place: usize, lease: Lease) {
+    pub fn grant(&mut self, coordinator: &Coordinator, place: usize, lease: Lease) {
         self.granted += 1;
         let Request { method, url, raw_target, headers, body } = &*lease.request;
         let remote_request = RemoteRequest {
@@ -169,13 +174,13 @@ impl Leases {
             raw_target: raw_target.clone(),
             headers: pairs_of(headers),
             body: STANDARD.encode(body),
-            delivery: if stage.crew[place].profile.browser.is_some() {
+            delivery: if coordinator.participants[place].profile.browser.is_some() {
                 Delivery::default()
             } else {
                 lease.delivery.clone()
             },
         };
-        stage.command([place], NodeCommand::Request(Box::new(remote_request)));
+        coordinator.command([place], NodeCommand::Request(Box::new(remote_request)));
         *self.held.entry(place).or_default() += 1;
         self.out.insert(self.granted, Granted { holder: place, at: Instant::now(), lease });
     }
@@ -210,10 +215,10 @@ impl Leases {
         Some((lease, exchange))
     }
 
-    fn settle(&mut self, stage: &mut Stage, place: usize, fetched: RemoteResult) {
+    fn settle(&mut self, coordinator: &mut Coordinator, place: usize, fetched: RemoteResult) {
         let Some((lease, exchange)) = self.redeem(place, fetched) else { return };
         if !exchange.response.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotSent) {
-            stage.crew[place].count(&exchange);
+            coordinator.participants[place].count(&exchange);
         }
         lease.answer(exchange);
     }

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::executor::HubExecutor;
 use super::terminal::EndNotice;
 use super::webhook::WebhookSink;
-use super::{Heard, Placement, Stage};
+use super::{Coordinator, Placement, RunMessage};
 use crate::accounts::Project;
 use crate::web::aside;
 use crate::workbench::SmokeLibrary;
@@ -38,7 +38,7 @@ pub struct OpenRun {
     pub project: Project,
     pub outline: Outline,
     pub runtime: Handle,
-    inbox: UnboundedReceiver<Heard>,
+    inbox: UnboundedReceiver<RunMessage>,
 }
 
 /// A project's runs. Its calls block, so they belong on a session's thread or in `aside`.
@@ -71,8 +71,9 @@ impl PreparedRun {
         let project = run.project.name.clone();
         let runtime = run.runtime.clone();
         let is_smoke = smoke.is_some();
-        run.run_session(Owner::Hub(smoke.map(Box::new)), |stage, control| {
-            HubExecutor { stage, placement, runtime: &runtime }.execute(&plan, &secrets, control)
+        run.run_session(Owner::Hub(smoke.map(Box::new)), |coordinator, control| {
+            HubExecutor { coordinator, placement, runtime: &runtime }
+                .execute(&plan, &secrets, control)
         });
         if is_smoke {
             // So that the next search of the cases need not wait for their new history.
@@ -106,11 +107,11 @@ pub async fn open(
     // In a task, so that a caller who goes away cannot leave the run half begun.
     let opened = tokio::spawn(async move {
         let id = outline.id.clone();
-        let inbox = hub.conducted.add(&id);
+        let inbox = hub.active_runs.add(&id);
         let run = OpenRun { hub: hub.clone(), project, outline, runtime: Handle::current(), inbox };
         let started = run.store_first_record().await.and_then(|()| on_thread(move || body(run)));
         if started.is_err() {
-            hub.conducted.remove(&id);
+            hub.active_runs.remove(&id);
             let _ = hub.store.delete_job(&id).await;
         }
         started.map(|()| id)
@@ -140,7 +141,7 @@ impl OpenRun {
     pub fn run_session(
         self,
         owner: Owner,
-        work: impl FnOnce(&Mutex<Stage>, &Control) -> Result<(), Diagnostic> + Send,
+        work: impl FnOnce(&Mutex<Coordinator>, &Control) -> Result<(), Diagnostic> + Send,
     ) {
         let Self { hub, project, outline, runtime, inbox } = self;
         let id = outline.id.clone();
@@ -157,16 +158,17 @@ impl OpenRun {
             }
         };
         add_hub_sinks(&mut session, &hub, &project.name, &history);
-        let stage = Stage::new(&hub, &project, session.live_run(), session.stop_handle(), inbox);
+        let coordinator =
+            Coordinator::new(&hub, &project, session.live_run(), session.stop_handle(), inbox);
         // The run is in the store already, so even work that is refused must end it.
         let incomplete = |error| Diagnostic { exit: Exit::Incomplete, ..error };
         if let Err(error) =
-            session.run(|control| work(&Mutex::new(stage), control).map_err(incomplete))
+            session.run(|control| work(&Mutex::new(coordinator), control).map_err(incomplete))
         {
             log(format_args!("run {id} could not start: {error}"));
         }
         runtime.block_on(close(&hub, &id));
-        hub.conducted.remove(&id);
+        hub.active_runs.remove(&id);
     }
 }
 

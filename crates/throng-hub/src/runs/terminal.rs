@@ -19,7 +19,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::executor::HubExecutor;
 use super::session::{self, OpenRun, Owner};
-use super::{Heard, News, Phase, Placement, Stage, limits, path_of};
+use super::{Coordinator, Phase, Placement, RunMessage, Update, limits, path_of};
 use crate::accounts::{Access, Project, Tester};
 use crate::fleet::protocol::RELEASE;
 use crate::link::{LARGEST_MESSAGE, Link, Outbox, Upgrade};
@@ -132,10 +132,10 @@ fn keep_copy(run: OpenRun, link: Link, first: Option<Task>) {
         outbox: outbox.clone(),
         is_lost: Arc::default(),
     };
-    run.run_session(Owner::Terminal(EndNotice(outbox.clone())), |stage, control| {
+    run.run_session(Owner::Terminal(EndNotice(outbox.clone())), |coordinator, control| {
         let (sender, orders) = unbounded_channel();
         terminal.runtime.spawn(terminal.clone().listen(link, sender, control.clone()));
-        terminal.serve(first, orders, stage, control)
+        terminal.serve(first, orders, coordinator, control)
     });
     outbox.send(&HubToCli::Ended);
 }
@@ -159,7 +159,7 @@ impl Terminal {
             match link.receive().await {
                 Ok(CliToHub::Execute(order)) => drop(orders.send(*order)),
                 Ok(CliToHub::Stop(stop)) => {
-                    self.hub.conducted.tell(&self.run_id, Heard::Stop(stop))
+                    self.hub.active_runs.tell(&self.run_id, RunMessage::Stop(stop))
                 }
                 // A copy only grows: nothing replaces what it has.
                 Ok(CliToHub::Event(Event::Started(_))) => {}
@@ -172,7 +172,7 @@ impl Terminal {
             }
         }
         // No node may work on for a run that has no owner or has ended.
-        self.hub.conducted.tell(&self.run_id, Heard::Stop(Stop::Soon));
+        self.hub.active_runs.tell(&self.run_id, RunMessage::Stop(Stop::Soon));
         drop(orders);
         drop(copy);
         // The terminal closes the link when it has heard the end, so nothing on its way there is cut off.
@@ -184,12 +184,12 @@ impl Terminal {
         &self,
         first: Option<Task>,
         mut orders: UnboundedReceiver<Order>,
-        stage: &Mutex<Stage>,
+        coordinator: &Mutex<Coordinator>,
         copy: &Control,
     ) -> Result<(), Diagnostic> {
-        let mut outcome = first.map_or(Ok(()), |task| self.execute(Ok(task), stage, copy));
-        while let Some(order) = self.next_order(&mut orders, stage) {
-            outcome = self.execute(unpack(&self.hub, &self.project, order), stage, copy);
+        let mut outcome = first.map_or(Ok(()), |task| self.execute(Ok(task), coordinator, copy));
+        while let Some(order) = self.next_order(&mut orders, coordinator) {
+            outcome = self.execute(unpack(&self.hub, &self.project, order), coordinator, copy);
         }
         if outcome.is_ok() && self.is_lost.load(Ordering::SeqCst) {
             let message = "the command ended before it gave its verdict";
@@ -201,11 +201,12 @@ impl Terminal {
     fn execute(
         &self,
         task: Answer<Task>,
-        stage: &Mutex<Stage>,
+        coordinator: &Mutex<Coordinator>,
         copy: &Control,
     ) -> Result<(), Diagnostic> {
         let outcome = task.map_err(Diagnostic::from).and_then(|task| {
-            let executor = HubExecutor { stage, placement: task.placement, runtime: &self.runtime };
+            let executor =
+                HubExecutor { coordinator, placement: task.placement, runtime: &self.runtime };
             let work = |control: &Control| executor.execute(&task.plan, &task.secrets, control);
             copy.intercept(work, |event| {
                 if self.is_lost.load(Ordering::SeqCst) {
@@ -224,16 +225,16 @@ impl Terminal {
     fn next_order(
         &self,
         orders: &mut UnboundedReceiver<Order>,
-        stage: &Mutex<Stage>,
+        coordinator: &Mutex<Coordinator>,
     ) -> Option<Order> {
-        let mut stage = lock(stage);
-        stage.phase = Phase::Running;
+        let mut coordinator = lock(coordinator);
+        coordinator.phase = Phase::Running;
         self.runtime.block_on(async {
             loop {
                 tokio::select! {
                     order = orders.recv() => return order,
-                    news = stage.next() => if let News::Stop = news {
-                        self.outbox.send(&HubToCli::Stop(stage.stop));
+                    update = coordinator.next() => if let Update::Stop = update {
+                        self.outbox.send(&HubToCli::Stop(coordinator.stop));
                     },
                 }
             }

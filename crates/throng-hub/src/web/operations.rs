@@ -38,7 +38,7 @@ async fn metrics(State(hub): State<Hub>, _: Caller) -> String {
     let mut text = String::new();
     let gauges = [
         ("nodes", "Nodes connected to", hub.connections.count()),
-        ("runs", "Runs conducted by", hub.conducted.count()),
+        ("runs", "Runs conducted by", hub.active_runs.count()),
     ];
     for (name, help, value) in gauges {
         let name = format!("throng_hub_{name}");

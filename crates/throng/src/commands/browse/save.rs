@@ -14,6 +14,7 @@ use crate::flags::bad_options;
 /// The first line of our files. No other file is overwritten.
 const HEADING: &str = "# Walked by `throng browse`.";
 
+/// Writes visitors' walks as scenarios, for `--save`.
 pub struct Saver {
     path: PathBuf,
     is_one_file: bool,

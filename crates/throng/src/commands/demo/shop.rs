@@ -20,6 +20,7 @@ use serde_json::json;
 pub const PASSWORD: &str = "open-sesame";
 const LARGEST_LOGGED_BODY: usize = 1 << 20;
 
+/// The web shop that the demos test.
 pub struct Shop {
     pub is_faulty: bool,
     pub log: Option<File>,

@@ -18,6 +18,7 @@ use throng_system::process::Group;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Runs and shows the commands of one demo job.
 pub struct Tour {
     servers: Vec<Server>,
     exported: BTreeMap<&'static str, String>,

@@ -16,6 +16,7 @@ const REFUSED: [(&str, bool, &str); 10] = [
     ("ssl-no-revoke", false, "throng does not check revocation, so leave it out"),
 ];
 
+/// The flags of Hurl that are parsed only to be refused.
 #[derive(Debug)]
 pub struct Refused;
 

@@ -1,4 +1,4 @@
-//! Reaching a run that is under way, on whichever hub it is conducted.
+//! Reaching a run that is under way, on whichever hub coordinates it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
@@ -18,14 +18,15 @@ use crate::{Answer, Hub, lock};
 const ANSWERING: Duration = Duration::from_secs(3);
 const WINDING_DOWN: Duration = Duration::from_secs(8);
 
-/// What reaches a run's conductor.
-pub enum Heard {
+/// A message for a run's coordinator.
+pub enum RunMessage {
     Report { node: String, report: Report },
     Lost { node: String },
     Stop(Stop),
     Ask { hub: String, question: u64 },
 }
 
+/// How far a run has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
@@ -35,6 +36,7 @@ pub enum Phase {
     Stopping,
 }
 
+/// A run that is under way, as its page shows it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Progress {
     pub phase: Phase,
@@ -47,14 +49,15 @@ pub struct Progress {
     pub node_counts: BTreeMap<NodeState, u64>,
 }
 
+/// The inboxes of the runs that this hub coordinates, and its open questions about other runs.
 #[derive(Default)]
-pub struct Conducted {
-    runs: Mutex<HashMap<String, UnboundedSender<Heard>>>,
+pub struct ActiveRuns {
+    runs: Mutex<HashMap<String, UnboundedSender<RunMessage>>>,
     questions: Mutex<HashMap<u64, oneshot::Sender<Option<Box<Progress>>>>>,
 }
 
-impl Conducted {
-    pub fn add(&self, run: &str) -> UnboundedReceiver<Heard> {
+impl ActiveRuns {
+    pub fn add(&self, run: &str) -> UnboundedReceiver<RunMessage> {
         let (sender, inbox) = unbounded_channel();
         lock(&self.runs).insert(run.to_owned(), sender);
         inbox
@@ -68,12 +71,12 @@ impl Conducted {
         lock(&self.runs).len()
     }
 
-    pub fn tell(&self, run: &str, heard: Heard) {
+    pub fn tell(&self, run: &str, heard: RunMessage) {
         lock(&self.runs).get(run).map(|inbox| inbox.send(heard).is_ok());
     }
 
     pub fn ask(&self, hub: &Hub, run: &str, from: &str, question: u64) {
-        let ask = Heard::Ask { hub: from.to_owned(), question };
+        let ask = RunMessage::Ask { hub: from.to_owned(), question };
         let is_asked = lock(&self.runs).get(run).is_some_and(|inbox| inbox.send(ask).is_ok());
         if !is_asked {
             hub.post(from, HubMessage::Answer { question, progress: None });
@@ -91,7 +94,7 @@ pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progr
     let question = fastrand::u64(..);
     let (asker, answer) = oneshot::channel();
     {
-        let mut questions = lock(&hub.conducted.questions);
+        let mut questions = lock(&hub.active_runs.questions);
         questions.retain(|_, asker| !asker.is_closed());
         questions.insert(question, asker);
     }
@@ -108,9 +111,11 @@ pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> Answer<bool> {
 
 /// Gives this hub's runs a moment to end and be stored.
 pub async fn stop_all(hub: &Hub) {
-    lock(&hub.conducted.runs).values().for_each(|inbox| drop(inbox.send(Heard::Stop(Stop::Soon))));
+    lock(&hub.active_runs.runs)
+        .values()
+        .for_each(|inbox| drop(inbox.send(RunMessage::Stop(Stop::Soon))));
     let ended = async {
-        while hub.conducted.count() > 0 {
+        while hub.active_runs.count() > 0 {
             sleep(Duration::from_millis(50)).await;
         }
         sleep(Duration::from_millis(50)).await;

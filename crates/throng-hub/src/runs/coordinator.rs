@@ -1,4 +1,4 @@
-//! What every way of conducting a run has in common: its crew, its record, and the one start.
+//! The nodes of one run: sending them commands, receiving their reports, and starting them together.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use throng_session::LiveRun;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
-use super::{Heard, Phase, Progress};
+use super::{Phase, Progress, RunMessage};
 use crate::Hub;
 use crate::accounts::Project;
 use crate::clock::timestamp;
@@ -19,14 +19,15 @@ use crate::fleet::protocol::{NodeCommand, Profile, Report, ToNode};
 use crate::fleet::{Epoch, HubMessage};
 
 const TICK: Duration = Duration::from_millis(250);
-/// The start is announced so long ahead, and longer for a large or a distant crew.
+/// The start is announced so long ahead, and longer if the nodes are many or far away.
 const NOTICE: Duration = Duration::from_millis(200);
 const NOTICE_FOR_EACH: Duration = Duration::from_micros(200);
 const NOTICE_THROUGH_THE_STORE: Duration = Duration::from_millis(200);
 const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(2);
 const MOST_SHOWN: usize = 200;
 
-pub struct Member {
+/// A node or a volunteer that takes part in a run.
+pub struct Participant {
     pub profile: Profile,
     pub tally: NodeTally,
     pub is_ready: bool,
@@ -34,7 +35,7 @@ pub struct Member {
     pub(super) epoch: Option<Epoch>,
 }
 
-impl Member {
+impl Participant {
     pub fn count(&mut self, exchange: &throng_message::Exchange) {
         self.tally.requests += 1;
         self.tally.failed +=
@@ -46,28 +47,31 @@ impl Member {
     }
 }
 
-/// A number is a place in the crew. After `Lost` or `Report::Ended`, nothing more comes from that member.
-pub enum News {
+/// What has happened among a run's nodes. A number is an index into [`Coordinator::participants`].
+///
+/// After `Lost` or `Report::Ended`, nothing more comes from that participant.
+pub enum Update {
     Report(usize, Report),
     Lost(usize),
-    /// The crew has been told.
+    /// Somebody asked to stop the run, and the nodes have been told.
     Stop,
     Tick,
 }
 
-pub struct Stage {
+/// Directs the nodes of one run. It emits their events, and neither judges nor stores them.
+pub struct Coordinator {
     pub hub: Hub,
     pub project: Project,
     pub run_id: String,
     /// The session adds the events to it.
     pub run: LiveRun,
-    pub crew: Vec<Member>,
+    pub participants: Vec<Participant>,
     pub stop: Stop,
 
     pub(super) phase: Phase,
     pub(super) places: HashMap<String, usize>,
     pub(super) active: usize,
-    /// Of the active members.
+    /// How many of the active participants are not ready yet.
     pub(super) unready: usize,
     /// Where the events of the job under way go.
     control: Option<Control>,
@@ -77,18 +81,18 @@ pub struct Stage {
     note: String,
     has_reported_late_start: bool,
     round_trip: Duration,
-    inbox: UnboundedReceiver<Heard>,
+    inbox: UnboundedReceiver<RunMessage>,
     found_lost: VecDeque<usize>,
     tick: Interval,
 }
 
-impl Stage {
+impl Coordinator {
     pub(super) fn new(
         hub: &Hub,
         project: &Project,
         run: LiveRun,
         stop_handle: Control,
-        inbox: UnboundedReceiver<Heard>,
+        inbox: UnboundedReceiver<RunMessage>,
     ) -> Self {
         let mut tick = interval(TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -99,7 +103,7 @@ impl Stage {
             hub: hub.clone(),
             project: project.clone(),
             run,
-            crew: Vec::new(),
+            participants: Vec::new(),
             stop: Stop::No,
 
             phase: Phase::Waiting,
@@ -129,10 +133,10 @@ impl Stage {
     }
 
     pub fn active(&self) -> impl Iterator<Item = usize> {
-        (0..self.crew.len()).filter(|place| self.crew[*place].is_active())
+        (0..self.participants.len()).filter(|place| self.participants[*place].is_active())
     }
 
-    pub fn has_crew(&self) -> bool {
+    pub fn has_active_nodes(&self) -> bool {
         self.active > 0
     }
 
@@ -156,13 +160,13 @@ impl Stage {
         self.emit(Event::Problem(RunProblem { rule: rule.into(), message, incomplete }));
     }
 
-    /// Written once, however many get it.
+    /// Sends a command to these participants. It is serialised once, however many they are.
     pub fn command(&self, places: impl IntoIterator<Item = usize>, command: NodeCommand) {
         let run = &self.run_id;
         let is_new = matches!(command, NodeCommand::Plan { .. } | NodeCommand::Site(_));
         let text = crate::json(&ToNode::Command { run: run.clone(), command });
         let mut by_hub = BTreeMap::<&str, Vec<String>>::new();
-        for member in places.into_iter().map(|place| &self.crew[place]) {
+        for member in places.into_iter().map(|place| &self.participants[place]) {
             by_hub.entry(&member.hub).or_default().push(member.profile.id.clone());
         }
         for (hub, nodes) in by_hub {
@@ -173,8 +177,8 @@ impl Stage {
         }
     }
 
-    /// The first cue, which engages the nodes.
-    pub fn hand_out(
+    /// This is the first command that a node gets for a run.
+    pub fn send_plan(
         &self,
         places: impl IntoIterator<Item = usize>,
         plan: &Plan,
@@ -189,15 +193,16 @@ impl Stage {
         );
     }
 
-    /// Starts the crew once all are ready, and answers those who watch. Nothing is lost if this is cancelled.
-    pub async fn next(&mut self) -> News {
+    /// Waits for the next update. Meanwhile it starts the nodes once all are ready, and answers requests for progress.
+    /// Nothing is lost if this is cancelled.
+    pub async fn next(&mut self) -> Update {
         loop {
-            if let Some(news) = self.found_lost.pop_front().and_then(|place| self.lose(place)) {
-                return news;
+            if let Some(update) = self.found_lost.pop_front().and_then(|place| self.lose(place)) {
+                return update;
             }
             if self.phase == Phase::Preparing
                 && self.unready == 0
-                && self.has_crew()
+                && self.has_active_nodes()
                 && self.stop == Stop::No
             {
                 self.start();
@@ -207,26 +212,28 @@ impl Stage {
                 _ = self.tick.tick() => {
                     self.found_lost = self.active().filter(|place| self.is_cut_off(*place)).collect();
 
-                    return News::Tick;
+                    return Update::Tick;
                 }
             };
-            if let Some(news) = self.hear(heard) {
-                return news;
+            if let Some(update) = self.hear(heard) {
+                return update;
             }
         }
     }
 
-    fn hear(&mut self, heard: Heard) -> Option<News> {
+    fn hear(&mut self, heard: RunMessage) -> Option<Update> {
         match heard {
-            Heard::Report { node, report } => self.take_report(*self.places.get(&node)?, report),
-            Heard::Lost { node } => self.lose(*self.places.get(&node)?),
-            Heard::Stop(stop) => {
+            RunMessage::Report { node, report } => {
+                self.take_report(*self.places.get(&node)?, report)
+            }
+            RunMessage::Lost { node } => self.lose(*self.places.get(&node)?),
+            RunMessage::Stop(stop) => {
                 self.stop = self.stop.max(stop);
                 self.stop_handle.request_stop(stop);
                 self.command(self.active(), NodeCommand::Stop(self.stop));
-                Some(News::Stop)
+                Some(Update::Stop)
             }
-            Heard::Ask { hub, question } => {
+            RunMessage::Ask { hub, question } => {
                 self.hub.post(
                     &hub,
                     HubMessage::Answer { question, progress: Some(Box::new(self.progress())) },
@@ -237,15 +244,15 @@ impl Stage {
     }
 
     fn is_cut_off(&self, place: usize) -> bool {
-        let member = &self.crew[place];
+        let member = &self.participants[place];
         member.epoch.is_none() || self.hub.epoch(&member.hub) != member.epoch
     }
 
-    fn take_report(&mut self, place: usize, report: Report) -> Option<News> {
-        if !self.crew[place].is_active() || self.is_cut_off(place) {
+    fn take_report(&mut self, place: usize, report: Report) -> Option<Update> {
+        if !self.participants[place].is_active() || self.is_cut_off(place) {
             return self.lose(place);
         }
-        let member = &mut self.crew[place];
+        let member = &mut self.participants[place];
         match &report {
             Report::Ready { round_trip } if !member.is_ready => {
                 (member.is_ready, self.unready) = (true, self.unready - 1);
@@ -279,11 +286,11 @@ impl Stage {
             Report::Ended(_) => self.retire(place, NodeState::Done),
             _ => {}
         }
-        Some(News::Report(place, report))
+        Some(Update::Report(place, report))
     }
 
     pub fn retire(&mut self, place: usize, state: NodeState) {
-        let member = &mut self.crew[place];
+        let member = &mut self.participants[place];
         if member.is_active() {
             member.tally.state = state;
             self.active -= 1;
@@ -291,32 +298,33 @@ impl Stage {
         }
     }
 
-    pub fn lose(&mut self, place: usize) -> Option<News> {
-        self.crew[place].is_active().then(|| {
+    pub fn lose(&mut self, place: usize) -> Option<Update> {
+        self.participants[place].is_active().then(|| {
             self.retire(place, NodeState::Lost);
             // It may still be there, with only its reports cut off.
             self.command([place], NodeCommand::Dismiss);
-            News::Lost(place)
+            Update::Lost(place)
         })
     }
 
-    /// Returns what each member has done.
+    /// Lets every node go, and returns what each has done.
     pub(super) fn dismiss(&mut self) -> Vec<NodeTally> {
-        self.command(0..self.crew.len(), NodeCommand::Dismiss);
+        self.command(0..self.participants.len(), NodeCommand::Dismiss);
         self.places.clear();
         self.found_lost.clear();
         self.active = 0;
-        self.crew.drain(..).map(|member| member.tally).collect()
+        self.participants.drain(..).map(|member| member.tally).collect()
     }
 
     fn start(&mut self) {
-        let is_scattered = self.crew.iter().any(|member| member.hub != self.hub.id);
-        let is_alone = self.crew.len() == 1;
-        let notice = NOTICE + self.round_trip * 2 + NOTICE_FOR_EACH * self.crew.len() as u32;
+        let is_scattered = self.participants.iter().any(|member| member.hub != self.hub.id);
+        let is_alone = self.participants.len() == 1;
+        let notice =
+            NOTICE + self.round_trip * 2 + NOTICE_FOR_EACH * self.participants.len() as u32;
         let notice = (notice + NOTICE_THROUGH_THE_STORE * is_scattered.into()) * (!is_alone).into();
         let at = self.hub.now() + notice.as_micros() as i64;
         self.command(self.active(), NodeCommand::Start { at });
-        for member in self.crew.iter_mut().filter(|member| member.is_active()) {
+        for member in self.participants.iter_mut().filter(|member| member.is_active()) {
             member.tally.state = NodeState::Running;
         }
         self.phase = Phase::Running;
@@ -325,10 +333,10 @@ impl Stage {
 
     fn progress(&self) -> Progress {
         let mut node_counts = BTreeMap::new();
-        self.crew
+        self.participants
             .iter()
             .for_each(|member| *node_counts.entry(member.tally.state).or_default() += 1);
-        let mut nodes: Vec<_> = self.crew.iter().map(|member| &member.tally).collect();
+        let mut nodes: Vec<_> = self.participants.iter().map(|member| &member.tally).collect();
         nodes.sort_by_key(|node| node.state != NodeState::Lost);
         let whole = self.run.read();
         let mut run = Run {

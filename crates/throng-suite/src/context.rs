@@ -1,4 +1,4 @@
-//! One environment's turn in a suite: its services, its conditions and its tests.
+//! One environment of a suite: its values, its services, and the conditions of its tests.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,7 +15,8 @@ use super::probe::{self, Answer};
 use super::service::{self, Running};
 use super::{Project, Test, Values};
 
-pub struct Stage<'a> {
+/// What a suite's services and tests need while they run in one environment.
+pub struct SuiteContext<'a> {
     pub project: &'a Project,
     pub environment: Option<&'a str>,
     pub plan: &'a Plan,
@@ -28,19 +29,19 @@ pub struct Stage<'a> {
 
 /// Why a test does not run.
 #[derive(Clone)]
-pub enum Hindrance {
+pub enum Obstacle {
     Skip(String),
     /// With the end of a log.
     Broken(Diagnostic, String),
 }
 
-impl From<Diagnostic> for Hindrance {
+impl From<Diagnostic> for Obstacle {
     fn from(error: Diagnostic) -> Self {
         Self::Broken(error, String::new())
     }
 }
 
-impl Hindrance {
+impl Obstacle {
     pub fn case(&self, test: &Listing) -> Case {
         match self {
             Self::Skip(reason) => test.case(CaseState::Skipped { reason: reason.clone() }),
@@ -58,12 +59,12 @@ pub fn failure(step: &str, kind: &str, diagnostic: Diagnostic) -> Failure {
 
 /// The services that run, and what was found out about each condition.
 pub struct Conditions<'a> {
-    stage: &'a Stage<'a>,
+    context: &'a SuiteContext<'a>,
     running: Vec<Running<'a>>,
-    known: HashMap<Need, Option<Hindrance>>,
+    known: HashMap<Need, Option<Obstacle>>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> SuiteContext<'a> {
     pub fn new(
         project: &'a Project,
         plan: &'a Plan,
@@ -129,21 +130,21 @@ impl<'a> Stage<'a> {
     pub fn always_skips(&'a self, test: &Test) -> bool {
         let mut conditions = Conditions::new(self);
         let is_local = |need: &&Need| matches!(need, Need::Tag(_) | Need::Variable(_));
-        test.listing.needs.iter().filter(is_local).any(|need| conditions.hindrance(need).is_some())
+        test.listing.needs.iter().filter(is_local).any(|need| conditions.obstacle(need).is_some())
     }
 
     /// Starts the services that are not optional, for work that cannot be skipped.
     pub fn serve(&'a self) -> Result<Conditions<'a>, Diagnostic> {
         let mut conditions = Conditions::new(self);
-        match self.required_services().iter().find_map(|need| conditions.hindrance(need)) {
+        match self.required_services().iter().find_map(|need| conditions.obstacle(need)) {
             None => Ok(conditions),
-            Some(Hindrance::Broken(error, _)) => Err(error),
-            Some(Hindrance::Skip(reason)) => Err(Diagnostic::new(Exit::Incomplete, reason)),
+            Some(Obstacle::Broken(error, _)) => Err(error),
+            Some(Obstacle::Skip(reason)) => Err(Diagnostic::new(Exit::Incomplete, reason)),
         }
     }
 
     /// What hinders each test, by its id. Services start only if a test is left to use them.
-    pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, Hindrance>) {
+    pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, Obstacle>) {
         let mut conditions = Conditions::new(self);
         let always = self.required_services();
         let cost = |need: &&Need| match need {
@@ -151,41 +152,42 @@ impl<'a> Stage<'a> {
             Need::Service(_) => 1,
             Need::Url(_) => 2,
         };
-        let hindered = tests.iter().filter_map(|test| {
+        let obstacles = tests.iter().filter_map(|test| {
             let mut needs: Vec<_> = always.iter().chain(&test.listing.needs).collect();
             needs.sort_by_key(cost);
             Some((
                 test.listing.id.clone(),
-                needs.into_iter().find_map(|need| conditions.hindrance(need))?,
+                needs.into_iter().find_map(|need| conditions.obstacle(need))?,
             ))
         });
-        let hindered = hindered.collect();
-        (conditions, hindered)
+        let obstacles = obstacles.collect();
+        (conditions, obstacles)
     }
 }
 
 impl<'a> Conditions<'a> {
-    fn new(stage: &'a Stage<'a>) -> Self {
-        Self { stage, running: Vec::new(), known: HashMap::new() }
+    fn new(context: &'a SuiteContext<'a>) -> Self {
+        Self { context, running: Vec::new(), known: HashMap::new() }
     }
 
-    fn hindrance(&mut self, need: &Need) -> Option<Hindrance> {
+    fn obstacle(&mut self, need: &Need) -> Option<Obstacle> {
         if !self.known.contains_key(need) {
-            let hindrance = self.meet(need).err();
-            self.known.insert(need.clone(), hindrance);
+            let obstacle = self.meet(need).err();
+            self.known.insert(need.clone(), obstacle);
         }
         self.known[need].clone()
     }
 
-    fn meet(&mut self, need: &Need) -> Result<(), Hindrance> {
-        let stage = self.stage;
-        let unless = |met: bool, reason| if met { Ok(()) } else { Err(Hindrance::Skip(reason)) };
-        unless(stage.control.stop() == Stop::No, "the run was stopped".to_owned())?;
+    fn meet(&mut self, need: &Need) -> Result<(), Obstacle> {
+        let context = self.context;
+        let unless = |met: bool, reason| if met { Ok(()) } else { Err(Obstacle::Skip(reason)) };
+        unless(context.control.stop() == Stop::No, "the run was stopped".to_owned())?;
         match need {
             Need::Tag(tag) => {
-                let configured = stage.settings().into_iter().flat_map(|settings| &settings.enable);
+                let configured =
+                    context.settings().into_iter().flat_map(|settings| &settings.enable);
                 let mut enabled =
-                    stage.enabled.iter().chain(&stage.project.config.enable).chain(configured);
+                    context.enabled.iter().chain(&context.project.config.enable).chain(configured);
                 unless(
                     enabled.any(|on| on.eq_ignore_ascii_case(tag)),
                     format!("needs the tag {tag} (--enable {tag})"),
@@ -197,13 +199,13 @@ impl<'a> Conditions<'a> {
                 unless(is_allowed, format!("needs --destructive{colon}{reason}"))
             }
             Need::Variable(name) => unless(
-                stage.values.get(name).is_some_and(|value| !value.is_empty()),
+                context.values.get(name).is_some_and(|value| !value.is_empty()),
                 format!("needs the variable {name}"),
             ),
             Need::Url(url) => self.reach(url),
             Need::Service(name) => {
-                match stage.project.config.service.get_key_value(name.as_str()) {
-                    Some((name, service)) if stage.has_service(name.get_ref()) => {
+                match context.project.config.service.get_key_value(name.as_str()) {
+                    Some((name, service)) if context.has_service(name.get_ref()) => {
                         self.start(name.get_ref(), service)
                     }
                     Some(_) => unless(
@@ -219,22 +221,23 @@ impl<'a> Conditions<'a> {
         }
     }
 
-    fn reach(&self, written: &str) -> Result<(), Hindrance> {
-        let stage = self.stage;
+    fn reach(&self, written: &str) -> Result<(), Obstacle> {
+        let context = self.context;
         let skip = |url: &str, why: String| {
-            Hindrance::Skip(format!("needs {}: {why}", stage.masker.text(url)))
+            Obstacle::Skip(format!("needs {}: {why}", context.masker.text(url)))
         };
-        let url = stage
+        let url = context
             .values
             .fill(written)
             .map_err(|name| skip(written, format!("`{name}` has no value")))?;
         let bad = |why| {
             Diagnostic::new(
                 Exit::Incomplete,
-                format!("needs url {}: {why}", stage.masker.text(&url)),
+                format!("needs url {}: {why}", context.masker.text(&url)),
             )
         };
-        match probe::ask(&probe::address(&url).map_err(bad)?, &stage.plan.delivery, Duration::MAX) {
+        match probe::ask(&probe::address(&url).map_err(bad)?, &context.plan.delivery, Duration::MAX)
+        {
             Answer::None(fault) => Err(skip(&url, fault)),
             // A proxy that answers for a server which it cannot reach.
             Answer::Status(status @ 502..=504) => Err(skip(&url, format!("status {status}"))),
@@ -242,10 +245,10 @@ impl<'a> Conditions<'a> {
         }
     }
 
-    fn start(&mut self, name: &'a str, service: &'a Service) -> Result<(), Hindrance> {
-        match service::start(self.stage, name, service) {
-            Err(Hindrance::Broken(error, _)) if service.optional => {
-                Err(Hindrance::Skip(error.message))
+    fn start(&mut self, name: &'a str, service: &'a Service) -> Result<(), Obstacle> {
+        match service::start(self.context, name, service) {
+            Err(Obstacle::Broken(error, _)) if service.optional => {
+                Err(Obstacle::Skip(error.message))
             }
             started => started.map(|running| self.running.extend(running)),
         }

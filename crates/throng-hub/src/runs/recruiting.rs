@@ -1,11 +1,11 @@
-//! Finding a run its crew.
+//! Claiming free nodes for a run.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use throng_model::{Diagnostic, Event, NodeTally, Stop};
 
-use super::{Member, News, Phase, Stage};
+use super::{Coordinator, Participant, Phase, Update};
 use crate::fleet::protocol::{NodeCommand, Profile, ToNode};
 use crate::fleet::{self, Node, Wanted};
 use crate::link::Outbox;
@@ -13,15 +13,15 @@ use crate::node::{NodeWorker, cores};
 use crate::{Answer, incomplete};
 
 /// Long enough for a lost node to come back.
-const WAIT_FOR_A_STAND_IN: Duration = Duration::from_secs(10);
+const WAIT_FOR_A_REPLACEMENT: Duration = Duration::from_secs(10);
 
-impl Stage {
-    /// Adds to the crew, and waits for that as long as is wanted. What the crew reports meanwhile is not heard.
-    pub async fn muster(&mut self, wanted: &Wanted) -> Result<(), Diagnostic> {
+impl Coordinator {
+    /// Claims the wanted nodes, waiting for them as long as is allowed. Reports that come meanwhile are dropped.
+    pub async fn wait_for_nodes(&mut self, wanted: &Wanted) -> Result<(), Diagnostic> {
         let began = Instant::now();
         let mut told = String::new();
         if wanted.is_the_hub_itself() {
-            self.lend_own_hands();
+            self.add_the_hub_as_a_node();
         }
         while !wanted.is_the_hub_itself() {
             let lack = match self.recruit(wanted).await {
@@ -37,7 +37,7 @@ impl Stage {
                 self.emit(Event::Held(format!("waiting: {lack}")));
                 told = lack;
             }
-            while !matches!(self.next().await, News::Tick) {}
+            while !matches!(self.next().await, Update::Tick) {}
             if self.stop != Stop::No {
                 return Err(incomplete("it was stopped while it waited for nodes"));
             }
@@ -65,22 +65,23 @@ impl Stage {
         Ok(Err("other runs took the free nodes".into()))
     }
 
-    /// For a run whose whole crew is lost. Returns the new member's place.
-    pub async fn find_stand_in(&mut self, wanted: &Wanted) -> Result<usize, Diagnostic> {
+    /// For a run that has lost every node. Returns the index of the new one.
+    pub async fn find_replacement(&mut self, wanted: &Wanted) -> Result<usize, Diagnostic> {
         let _ = fleet::release(&self.hub, &self.run_id, Duration::ZERO).await;
-        let one = Wanted { nodes: 1, wait: wanted.wait.max(WAIT_FOR_A_STAND_IN), ..wanted.clone() };
-        self.muster(&one)
+        let one =
+            Wanted { nodes: 1, wait: wanted.wait.max(WAIT_FOR_A_REPLACEMENT), ..wanted.clone() };
+        self.wait_for_nodes(&one)
             .await
             .map_err(|_| incomplete("every node was lost, and no other was free"))?;
-        Ok(self.crew.len() - 1)
+        Ok(self.participants.len() - 1)
     }
 
     fn enlist(&mut self, profile: Profile, hub: String) {
         let id = profile.id.clone();
         let name = profile.name.clone();
-        self.places.insert(id.clone(), self.crew.len());
+        self.places.insert(id.clone(), self.participants.len());
         let tally = NodeTally { id, name, labels: profile.all_labels(), ..NodeTally::default() };
-        self.crew.push(Member {
+        self.participants.push(Participant {
             profile,
             tally,
             is_ready: false,
@@ -91,8 +92,8 @@ impl Stage {
         self.unready += 1;
     }
 
-    /// They sit among the nodes until the run dismisses them, so the conductor knows no difference.
-    fn lend_own_hands(&mut self) {
+    /// Starts a node inside the hub, so that the rest of the code need not tell the two apart.
+    fn add_the_hub_as_a_node(&mut self) {
         let hub = self.hub.clone();
         let id = crate::new_id();
         let (outbox, mut commands) = Outbox::new();
