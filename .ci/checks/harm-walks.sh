@@ -69,7 +69,7 @@ holds 'report["app"]["coverage"]["avoided"]'
 
 serve prefect
 harmless crawl "$SITE/v2/dashboard" --ignore-robots -H "Cookie: session=1"
-"$THRONG" crawl "$SITE/v2/dashboard" --render --depth 1 --no-external --json "$SCRATCH/report.json" >"$SCRATCH/output" 2>&1 || true
-holds 'report["coverage"]["share"] < 1 or any(it["url"].endswith("/v2/variables") for it in report["resources"])'
+harmless crawl "$SITE/v2/dashboard" --render --no-external --include '^/v2/variables$'
+holds 'any(it["url"].endswith("/v2/variables") and it["status"] == 200 for it in report["resources"])'
 harmless explore "$SITE/v2/variables" "${explore[@]}"
-holds 'any("existing_1" in step["step"] or "menu" in step["step"] for it in report["app"]["sequences"] for step in it["steps"])'
+holds 'report["app"]["coverage"]["states"] > 3'

@@ -35,6 +35,12 @@ pub enum Error {
     Refused { method: String, message: String },
 }
 
+/// The body of a request as the protocol describes it. `None` if the browser keeps it back, as it
+/// does with a file.
+pub fn request_body(request: &Value) -> Option<&str> {
+    request["postData"].as_str().or((request["hasPostData"] != true).then_some(""))
+}
+
 /// A headless browser with a new profile, which is removed when this is dropped.
 pub struct Browser {
     connection: Arc<Connection>,

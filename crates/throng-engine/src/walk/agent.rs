@@ -80,11 +80,20 @@ pub struct Fetch<'a> {
     pub is_external: bool,
     /// Such as the validators of a cached copy.
     pub headers: Headers,
+    /// The body of a POST that the guard has found only to read. Every other request is a GET.
+    pub query_body: Option<String>,
 }
 
 impl Fetch<'_> {
     pub fn new(url: impl Into<Arc<Url>>, role: Role, is_external: bool) -> Self {
-        Self { url: url.into(), role, referrer: None, is_external, headers: Headers::default() }
+        Self {
+            url: url.into(),
+            role,
+            referrer: None,
+            is_external,
+            headers: Headers::default(),
+            query_body: None,
+        }
     }
 }
 
@@ -134,6 +143,11 @@ impl<T: Transport> Agent<T> {
         exchange
     }
 
+    /// Sends [`Fetch::query_body`].
+    pub async fn post_query(&self, fetch: &Fetch<'_>) -> Exchange {
+        self.send("POST", fetch).await
+    }
+
     async fn send(&self, method: &'static str, fetch: &Fetch<'_>) -> Exchange {
         let mut delivery = self.defaults.open.clone();
         if self.defaults.is_public.get() != Some(false) {
@@ -144,7 +158,8 @@ impl<T: Transport> Agent<T> {
         }
         let jar = if fetch.is_external { &self.external_cookies } else { &self.cookies };
         let headers = self.headers(fetch, jar.borrow().header_for(&fetch.url));
-        let request = Request { headers, ..Request::new(method, Arc::clone(&fetch.url)) };
+        let body = fetch.query_body.clone().unwrap_or_default().into();
+        let request = Request { headers, body, ..Request::new(method, Arc::clone(&fetch.url)) };
         let exchange = self.transport.send(Arc::new(request), &delivery).await;
         if let Ok(response) = &exchange.response {
             jar.borrow_mut().store(&fetch.url, &response.headers);

@@ -124,10 +124,8 @@ impl GuardState {
         let is_safe = if method == "GET" {
             self.admit_get(&plain, paused["resourceType"].as_str().unwrap_or_default())
         } else {
-            // A body that the browser does not hand over, such as a file, is no question.
-            let body = request["postData"].as_str();
-            let body = body.or((request["hasPostData"] != true).then_some(""));
-            body.is_some_and(|body| is_reading_request(method, &plain, body))
+            throng_browser::request_body(request)
+                .is_some_and(|body| is_reading_request(method, &plain, body))
         };
         if !is_safe {
             self.stopped.insert(format!("{method} {}", super::route(url.path())));

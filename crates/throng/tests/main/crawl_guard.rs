@@ -198,3 +198,18 @@ fn a_crawl_that_loses_its_session_does_not_pass() {
     });
     crawl(&site, &SESSION).exits(3).says("the session ended");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_chromium_a_page_may_search_with_a_post_but_not_write() {
+    let script = "const post = to => fetch(to, {method: 'POST', body: '{\"limit\": 1}'});
+        post('/notes'); post('/notes/filter').then(it => it.text()).then(it => document.body.innerHTML = it)";
+    let site = site(move |request| match request.path() {
+        "/" => Some(page(format!("<body><script>{script}</script>"))),
+        "/notes/filter" if request.text().contains("limit") => Some(page(links(["/notes/1"]))),
+        "/notes/1" => Some(page("Note")),
+        _ => None,
+    });
+    crawl(&site, &["--render"]).exits(0);
+    assert_eq!(requested(&site), ["/", "/notes/1", "/notes/filter"]);
+}

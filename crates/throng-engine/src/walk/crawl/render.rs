@@ -1,7 +1,7 @@
 //! Runs a page's scripts in Chromium, to find the links that they make.
 //!
 //! The browser has no network. Each of its requests is handed to the crawl's agent, so the same cookies, guards and
-//! rules apply, and nothing but GET is ever sent.
+//! rules apply, and nothing is sent but GET and the POSTs that only search or count.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -12,6 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use throng_browser::{Browser, Error, Session};
+use throng_message::links::guard::is_reading_request;
 use throng_message::links::{Link, Role};
 use throng_message::{Exchange, Response};
 use throng_wire::Transport;
@@ -70,6 +71,12 @@ fn fulfilment(response: &Response) -> Option<Value> {
     Some(
         json!({"responseCode": response.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}),
     )
+}
+
+/// The body of a paused POST, if the request only reads.
+fn query_body(request: &Value) -> Option<&str> {
+    let body = throng_browser::request_body(request)?;
+    is_reading_request("POST", request["url"].as_str()?, body).then_some(body)
 }
 
 fn open(browser: &Browser, url: &str) -> Result<Arc<Session>, Error> {
@@ -150,7 +157,12 @@ impl Renderer {
         requested: &mut Vec<Link<'static>>,
     ) -> Option<Value> {
         let request = &paused["request"];
-        let address = request["url"].as_str().filter(|_| request["method"] == "GET")?;
+        let address = request["url"].as_str()?;
+        let query_body = match (request["method"].as_str()?, paused["resourceType"].as_str()?) {
+            ("GET", _) => None,
+            ("POST", "XHR" | "Fetch") => Some(query_body(request)?.to_owned()),
+            _ => return None,
+        };
         let role = match paused["resourceType"].as_str()? {
             "XHR" | "Fetch" => None,
             "Script" => Some(Role::Script),
@@ -166,7 +178,7 @@ impl Renderer {
             .ok()
             .filter(|_| !matches!(role, Some(Role::Page | Role::Optional)))?;
         let is_external = admit(&url, role.unwrap_or(Role::Reference))?;
-        if let Some(cached) = self.cache.borrow().get(address) {
+        if let Some(cached) = self.cache.borrow().get(address).filter(|_| query_body.is_none()) {
             return Some(cached.clone());
         }
         let mut fetch = Fetch::new(url, role.unwrap_or(Role::Reference), is_external);
@@ -178,7 +190,12 @@ impl Renderer {
         {
             fetch.headers.push(name, value.as_str()?).ok()?;
         }
-        let response = agent.get(&fetch).await.response.ok()?;
+        fetch.query_body = query_body;
+        let exchange = match fetch.query_body {
+            Some(_) => agent.post_query(&fetch).await,
+            None => agent.get(&fetch).await,
+        };
+        let response = exchange.response.ok()?;
         let answer = fulfilment(&response)?;
         let size = self.cached_bytes.get() + answer["body"].as_str().map_or(0, str::len);
         if role.is_some() && response.status == 200 && size <= CACHE_SIZE {

@@ -78,7 +78,7 @@ impl<'a> Candidate<'a> {
 
     fn assess(&self, page: &Address, siblings: Siblings) -> Assessment {
         let address = &self.address;
-        let classes = split_name(self.link.markup.class);
+        let classes = split_classes(self.link.markup.class);
         match self.link.effect {
             Effect::Submits => return Assessment::Doubtful(Reason::Method),
             Effect::Confirms => return Assessment::Acts(Reason::Confirmation),
@@ -146,12 +146,12 @@ impl<'a> Candidate<'a> {
     /// By its label, its class or its icon.
     fn is_labelled_as_action(&self, page: &Address) -> bool {
         let markup = self.link.markup;
-        let hints = split_name(&format!("{} {}", markup.class, markup.icon));
-        let is_warning = |hint: &String| WARNING_CLASSES.has(hint) || names_destruction(hint);
+        let hints = split_classes(&format!("{} {}", markup.class, markup.icon));
+
         let destroys = self.label.len() <= 4 && names_destruction(&self.label.join(" "));
         // A record may be called "Update the docs", and "Cancel" leads back from a form.
         let orders = is_order(&self.label) && !self.address.only_displays(page);
-        !self.address.is_documentation() && (destroys || orders || hints.iter().any(is_warning))
+        !self.address.is_documentation() && (destroys || orders || WARNING_CLASSES.has_any(&hints))
     }
 
     /// Whether it looks like a control, and not like the name of the place that it leads to.
@@ -163,6 +163,6 @@ impl<'a> Candidate<'a> {
             || is_symbol
             || markup.is_script_switch()
             || markup.is_nofollow
-            || BUTTON_CLASSES.has_any(&split_name(markup.class))
+            || BUTTON_CLASSES.has_any(&split_classes(markup.class))
     }
 }

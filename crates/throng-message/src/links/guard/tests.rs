@@ -78,6 +78,13 @@ fn records_forms_views_and_files_are_followed_with_a_session() {
 }
 
 #[test]
+fn classes_that_only_style_a_link_say_nothing() {
+    let link = |class| followed("/", &format!("<a href=/lage class='{class}'>Lage</a>"));
+    assert_eq!(link("truncate drop-shadow invalid:ring-destructive peer/menu-button"), ["/lage"]);
+    assert!(link("text-danger").is_empty());
+}
+
+#[test]
 fn navigation_is_followed_unless_it_signs_out_or_is_a_records_own() {
     let links = "<a href=/erase-personal-data.php>Erase</a> <a href=/?action=tools2>Tools</a>
         <a href=/abmelden>Ende</a> <a href=/x><i class='fa fa-sign-out'></i></a>

@@ -98,7 +98,8 @@ pub const TOKEN_NAMES: [&str; 7] =
     ["token", "nonce", "csrf", "xsrf", "sesskey", "sectok", "formkey"];
 
 /// Parts of class names, which are in English whatever the language of the page.
-pub static WARNING_CLASSES: Words = Words::new("danger destructive trash submitdelete");
+pub static WARNING_CLASSES: Words =
+    Words::new("danger delete destroy destructive remove submitdelete trash");
 pub static BUTTON_CLASSES: Words = Words::new("btn button ajax action");
 
 /// Under these folders, a page that is named after a verb describes it.
@@ -119,6 +120,13 @@ pub fn split_name(name: &str) -> Vec<String> {
         after_lower = letter.is_lowercase();
     }
     words(&spaced).filter(|word| *word != "nbsp").map(str::to_owned).collect()
+}
+
+/// The words of a `class` attribute, without utility classes such as `hover:text-danger`, which
+/// apply only at times or to other elements.
+pub fn split_classes(classes: &str) -> Vec<String> {
+    let plain = classes.split_whitespace().filter(|class| !class.contains([':', '[', '/']));
+    plain.flat_map(split_name).collect()
 }
 
 /// Whether a short name begins or ends with a word for signing out, which may be in two parts.
