@@ -4,13 +4,14 @@ use percent_encoding::percent_decode_str;
 
 use super::vocabulary::*;
 use crate::links::is_token;
-use crate::links::target::{Target, is_among};
+use crate::links::target::Target;
 
-/// Extensions behind which a program may stand, besides none at all.
-const PROGRAMS: [&str; 14] = [
-    "php", "asp", "aspx", "ashx", "jsp", "jsf", "do", "action", "cgi", "cfm", "pl", "py", "json",
-    "xml",
-];
+/// Extensions of files that a server only hands out. Any other ending may be a program's, or part of
+/// a record's name, as in `ann.smith`.
+static FILES: Words = Words::new(
+    "avif bmp css csv doc docx eot epub gif gz htm html ico jpeg jpg js map md mjs mp3 mp4 odt ogg \
+     otf pdf png pptx rst svg tar tgz ttf txt wasm wav webm webmanifest webp woff woff2 xlsx xz zip",
+);
 /// A name with more words is the title of an article.
 const LONGEST_ACTION: usize = 3;
 
@@ -130,13 +131,19 @@ impl<'a> Address<'a> {
     pub fn is_file(&self) -> bool {
         let extension = self.target.file().1;
         let is_page = extension.starts_with("htm");
-        let is_extension =
-            (1..=5).contains(&extension.len()) && extension.starts_with(char::is_alphabetic);
+
         let has_arguments = self.parameters.iter().any(|parameter| {
             parameter.is_action() || parameter.is_named_id() || (is_page && !parameter.is_view())
         });
         let is_record_page = is_page && self.record().is_some();
-        is_extension && !is_among(extension, &PROGRAMS) && !has_arguments && !is_record_page
+        FILES.has(&extension.to_ascii_lowercase()) && !has_arguments && !is_record_page
+    }
+
+    /// `/files/delete/report.pdf`, where the file is what a verb acts on.
+    pub fn is_file_after_verb(&self) -> bool {
+        let folder = self.segments.iter().nth_back(1);
+        !self.target.file().1.starts_with("htm")
+            && folder.is_some_and(|folder| is_order(&folder.name))
     }
 
     pub fn has_token(&self) -> bool {

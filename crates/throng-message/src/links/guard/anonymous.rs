@@ -70,7 +70,7 @@ fn is_dangerous(link: &Link, target: Target) -> bool {
             && extension.starts_with("htm");
         let is_bare = || vocabulary::SIGN_OUTS.has(&words(stem).collect::<String>().to_lowercase());
         let logs_out = (extension.starts_with("htm") && is_bare())
-            || (is_logout(stem) && is_labelled_logout());
+            || (is_labelled_logout() && is_logout(stem));
         return deletes || (logs_out && !is_reading());
     }
     let has_id = !target.query.is_empty()

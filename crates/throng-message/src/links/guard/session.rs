@@ -85,7 +85,9 @@ impl<'a> Candidate<'a> {
             Effect::Reads if classes.iter().any(|class| class.contains("confirm")) => {
                 return Assessment::Acts(Reason::Confirmation);
             }
-            Effect::Reads if address.is_file() => return assess_anonymous(self.link, self.url),
+            Effect::Reads if self.is_plain_file(siblings) => {
+                return assess_anonymous(self.link, self.url);
+            }
             Effect::Reads => {}
         }
         if self.signs_out() {
@@ -131,6 +133,16 @@ impl<'a> Candidate<'a> {
         } else {
             Assessment::Plain
         }
+    }
+
+    /// Whether it leads to a file, and is not a control for one, as in the rows of a file manager.
+    fn is_plain_file(&self, siblings: Siblings) -> bool {
+        let is_in_row = matches!(self.link.markup.region, Region::Row(_));
+        let is_page = self.address.target.file().1.starts_with("htm");
+        let is_row_control = is_in_row && !is_page && (siblings.share_label || self.is_button());
+        let is_control =
+            self.link.role == Role::Page && (is_row_control || self.address.is_file_after_verb());
+        self.address.is_file() && !is_control
     }
 
     fn signs_out(&self) -> bool {
