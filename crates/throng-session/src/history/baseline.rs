@@ -105,7 +105,15 @@ impl History {
         };
         let chosen = match wanted {
             BaselineChoice::Named(name) => return Ok(vec![self.find(name)?]),
-            BaselineChoice::Recent => return self.briefs(recent(&self.series(outline)?, outline)),
+            BaselineChoice::Recent => {
+                let mut runs = self.briefs(recent(&self.series(outline)?, outline))?;
+                // A crawl is compared resource by resource, and a brief has no resources.
+                if let Some(newest) = runs.first_mut().filter(|_| outline.command == Command::Crawl)
+                {
+                    *newest = self.with(async |store| store.load(&newest.outline.id).await)?;
+                }
+                return Ok(runs);
+            }
             BaselineChoice::Pinned => {
                 let pinned = self.series(outline)?.into_iter().filter(|entry| entry.pinned);
                 let best = pinned.min_by_key(|entry| !entry.outline.has_same_load(outline));

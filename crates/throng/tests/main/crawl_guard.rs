@@ -100,7 +100,7 @@ fn a_site_that_went_blank_fails_its_baseline_and_nothing_is_called_fixed() {
     let project = project!();
     crawl_in(&project, &site, &[]).exits(4);
     is_blank.store(true, SeqCst);
-    let outcome = crawl_in(&project, &site, &["--baseline=last"]).exits(4);
+    let outcome = crawl_in(&project, &site, &["--baseline"]).exits(4);
     let rules = |severity| Vec::from_iter(outcome.findings(severity).iter().map(|found| found.0));
     assert_eq!(rules("error"), ["blank-page", "lost-reach"]);
     assert!(!rules("info").contains(&"fixed"));
