@@ -135,7 +135,8 @@ fn in_chromium_an_application_whose_routes_were_not_found_is_not_covered() {
     };
     let site = application("document.body.innerHTML = '<button>Go</button>'; fetch('/n/7/luettu')");
     crawl(&site, &["--render", SESSION[0], SESSION[1]]).exits(3).says("no route").says("2 of 4");
-    assert_eq!(requested(&site), ["/", "/app.js"]);
+    // The script is fetched once for the browser, and once to be measured.
+    assert_eq!(requested(&site), ["/", "/app.js", "/app.js"]);
     let site = application("document.body.innerHTML = '<a href=#/a>A</a><a href=#/b>B</a>'");
     crawl(&site, &["--render"]).exits(3).says("#/b");
 }

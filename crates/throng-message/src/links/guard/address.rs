@@ -221,6 +221,11 @@ impl<'a> Address<'a> {
         parent.eq(page.segments.iter().rev().map(|segment| segment.text))
     }
 
+    /// `/orders/7/items`, which is taken for a list only because its last word ends like a plural.
+    pub fn ends_in_plural_after_id(&self) -> bool {
+        matches!(&self.segments[..], [.., id, last] if id.is_id && is_collection(&last.name))
+    }
+
     /// The last name in the path that is not an id.
     pub fn last_name(&self) -> &[String] {
         self.segments.iter().rfind(|segment| !segment.is_id).map_or(&[], |segment| &segment.name)
@@ -233,6 +238,9 @@ impl<'a> Address<'a> {
 
     /// Whether its shape shows that it only displays something, whatever control leads to it.
     pub fn only_displays(&self, page: &Self) -> bool {
+        if self.is_file() {
+            return false;
+        }
         let mut others = self.parameters.iter().filter(|parameter| !parameter.is_view());
         let is_known_action =
             |parameter: &Parameter| parameter.is_action() && is_screen(&parameter.value_words);

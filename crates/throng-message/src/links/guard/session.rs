@@ -117,6 +117,10 @@ impl<'a> Candidate<'a> {
             let reason = if has_record { Reason::RecordAction } else { Reason::NamedAction };
             return Assessment::Suspect(reason);
         }
+        // Verbs of other languages end in "s" too, so that is not enough for a button.
+        if self.is_button() && address.ends_in_plural_after_id() {
+            return Assessment::Doubtful(Reason::RecordControl);
+        }
         if address.only_displays(page) {
             return Assessment::Plain;
         }
