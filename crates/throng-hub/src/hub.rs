@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use sqlx::AnyPool;
 use throng_store::{Location, Store};
 use tokio::sync::Semaphore;
 use url::Url;
@@ -16,6 +15,7 @@ use crate::web::Counters;
 /// Argon2 takes 19 MB for each.
 const HASHES_AT_ONCE: usize = 2;
 
+/// How a hub was asked to run.
 pub struct Settings {
     pub listen: SocketAddr,
     pub store: Location,
@@ -40,10 +40,12 @@ pub struct Settings {
     pub first_allowed: Vec<throng_model::Allowed>,
 }
 
+/// A handle to the running hub, which every handler gets.
 #[derive(Clone)]
-pub struct Hub(Arc<Parts>);
+pub struct Hub(Arc<HubState>);
 
-pub struct Parts {
+/// What the handles to one hub share.
+pub struct HubState {
     /// New at each start.
     pub id: String,
     pub settings: Settings,
@@ -69,7 +71,7 @@ impl Hub {
             if settings.tls.is_some() { "https" } else { "http" },
             settings.listen
         );
-        Self(Arc::new(Parts {
+        Self(Arc::new(HubState {
             id: crate::new_id(),
             url: settings
                 .url
@@ -101,10 +103,6 @@ impl Hub {
         origin == self.url || (url.is_none() && origin.parse().is_ok_and(fits))
     }
 
-    pub fn db(&self) -> &AnyPool {
-        self.store.pool()
-    }
-
     /// Microseconds since 1970, on which all hubs and nodes agree.
     pub fn now(&self) -> i64 {
         self.clock.now()
@@ -112,9 +110,9 @@ impl Hub {
 }
 
 impl std::ops::Deref for Hub {
-    type Target = Parts;
+    type Target = HubState;
 
-    fn deref(&self) -> &Parts {
+    fn deref(&self) -> &HubState {
         &self.0
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use throng_model::Diagnostic;
 use utoipa::ToSchema;
 
+/// What a handler returns.
 pub type Answer<T> = Result<T, Problem>;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -36,14 +37,14 @@ impl Problem {
         Self::new(StatusCode::CONFLICT, error)
     }
 
-    /// Also for what the caller may not know of.
+    /// Also used for what exists but is hidden from the caller.
     pub fn missing(what: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
     }
 
-    /// For a change that was to touch one row.
-    pub fn unless_found(change: sqlx::any::AnyQueryResult, what: &str) -> Answer<()> {
-        (change.rows_affected() > 0).then_some(()).ok_or_else(|| Self::missing(what))
+    /// For a change to something that may not exist.
+    pub fn unless_found(was_found: bool, what: &str) -> Answer<()> {
+        was_found.then_some(()).ok_or_else(|| Self::missing(what))
     }
 
     pub fn help(self, help: impl ToString) -> Self {
@@ -61,12 +62,6 @@ impl Problem {
 impl std::fmt::Display for Problem {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         out.write_str(&self.error)
-    }
-}
-
-impl From<sqlx::Error> for Problem {
-    fn from(error: sqlx::Error) -> Self {
-        throng_store::Error::from(error).into()
     }
 }
 

@@ -1,5 +1,7 @@
 //! The history of libraries of cases.
 
+use std::collections::HashMap;
+
 use crate::{Error, Store};
 
 const SAVE: &str =
@@ -14,6 +16,25 @@ impl Store {
         let query =
             sqlx::query_as("SELECT part, memory FROM throng_case_history WHERE library = $1");
         Ok(query.bind(library).fetch_all(&self.pool).await?)
+    }
+
+    /// When each part was last saved, by the part's name.
+    pub async fn case_history_times(&self, library: &str) -> Result<HashMap<String, i64>, Error> {
+        let query =
+            sqlx::query_as("SELECT part, saved_at FROM throng_case_history WHERE library = $1");
+        Ok(query.bind(library).fetch_all(&self.pool).await?.into_iter().collect())
+    }
+
+    /// One part's JSON.
+    pub async fn case_history_part(
+        &self,
+        library: &str,
+        part: &str,
+    ) -> Result<Option<String>, Error> {
+        let query = sqlx::query_scalar(
+            "SELECT memory FROM throng_case_history WHERE library = $1 AND part = $2",
+        );
+        Ok(query.bind(library).bind(part).fetch_optional(&self.pool).await?)
     }
 
     /// That part of the library that was saved last.

@@ -45,22 +45,13 @@ impl Store {
         Self::connect(location, 8, SQLITE_SERVER_SETTINGS).await
     }
 
-    /// For the tables that other crates query.
-    pub fn pool(&self) -> &AnyPool {
-        &self.pool
-    }
-
     pub fn is_sqlite(&self) -> bool {
         self.is_sqlite
     }
 
     /// A transaction that will write. In SQLite it waits its turn at once, rather than failing halfway.
-    pub async fn begin(&self) -> Result<sqlx::Transaction<'static, sqlx::Any>, sqlx::Error> {
+    async fn begin_write(&self) -> Result<sqlx::Transaction<'static, sqlx::Any>, sqlx::Error> {
         self.pool.begin_with(if self.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
-    }
-
-    async fn begin_write(&self) -> sqlx::Result<sqlx::Transaction<'static, sqlx::Any>> {
-        self.begin().await
     }
 
     async fn connect(

@@ -37,7 +37,7 @@ impl Store {
             sqlx::raw_sql(AssertSqlSafe(migration)).execute(&mut *change).await?;
         }
         sqlx::raw_sql("DELETE FROM throng_format").execute(&mut *change).await?;
-        sqlx::query("INSERT INTO throng_format VALUES ($1)")
+        sqlx::query("INSERT INTO throng_format (version) VALUES ($1)")
             .bind(MIGRATIONS.len() as i64)
             .execute(&mut *change)
             .await?;

@@ -1,5 +1,8 @@
 //! The same tests for both databases: SQLite, or the PostgreSQL that `TEST_POSTGRES_URL` names.
 
+#[path = "store/hub.rs"]
+mod hub;
+
 use std::time::Duration;
 
 use jiff::Timestamp;

@@ -55,7 +55,9 @@ pub struct Access {
 
 /// The holder of a token of any kind.
 pub struct Bearer(pub Caller);
+/// An administrator of the whole hub.
 pub struct Administrator(pub Caller);
+/// A member who may edit and run tests.
 pub struct Tester(pub Access);
 /// An administrator of the project.
 pub struct Keeper(pub Access);
@@ -134,15 +136,7 @@ impl FromRequestParts<Hub> for Access {
         let path = Path::<HashMap<String, String>>::from_request_parts(parts, hub).await;
         let Path(path) = path.map_err(|error| Problem::invalid(error.body_text()))?;
         let name = path.get("project").map_or("", String::as_str);
-        let query = sqlx::query_scalar(
-            "SELECT role FROM throng_members WHERE project = $1 AND member = $2",
-        );
-        let role = query
-            .bind(name)
-            .bind(&caller.name)
-            .fetch_optional(hub.db())
-            .await?
-            .and_then(Role::named);
+        let role = hub.store.member_role(name, &caller.name).await?.and_then(Role::named);
         let role = if caller.is_administrator { Some(Role::Administrator) } else { role };
         let (project, role) = super::project(hub, name)
             .await?

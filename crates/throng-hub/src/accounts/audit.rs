@@ -1,25 +1,27 @@
-//! Who did what.
+//! The audit log: who did what.
 
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
-use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
+use throng_store::hub::{AuditRow, NEVER};
 use utoipa::ToSchema;
 
 use super::{Administrator, Keeper};
 use crate::clock::timestamp;
-use crate::web::{Query, Routes, page};
+use crate::web::{Query, Routes};
 use crate::{Answer, Hub};
 
+/// An entry in the audit log.
 #[derive(Serialize, ToSchema)]
-pub struct Deed {
-    done_at: Timestamp,
-    actor: String,
-    address: String,
-    project: String,
-    action: String,
-    subject: String,
+#[schema(as = Deed)]
+pub struct AuditEntry {
+    pub done_at: Timestamp,
+    pub actor: String,
+    pub address: String,
+    pub project: String,
+    pub action: String,
+    pub subject: String,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +39,7 @@ pub fn routes() -> Routes {
             },
         )
         .query(&["before"])
-        .lists::<Deed>()
+        .lists::<AuditEntry>()
         .api(
             "GET /api/projects/{project}/audit",
             "The same for a project",
@@ -46,7 +48,7 @@ pub fn routes() -> Routes {
             },
         )
         .query(&["before"])
-        .lists::<Deed>()
+        .lists::<AuditEntry>()
 }
 
 pub async fn record(
@@ -56,48 +58,31 @@ pub async fn record(
     action: &str,
     subject: &str,
 ) -> Answer<()> {
-    let query = sqlx::query("INSERT INTO throng_audit VALUES ($1, $2, $3, $4, $5, $6)")
-        .bind(hub.now())
-        .bind(actor)
-        .bind(address);
-    query
-        .bind(project)
-        .bind(action)
-        .bind(&subject[..subject.floor_char_boundary(1000)])
-        .execute(hub.db())
-        .await?;
-    Ok(())
+    let entry = AuditRow {
+        done_at: hub.now(),
+        actor: actor.into(),
+        address: address.into(),
+        project: project.into(),
+        action: action.into(),
+        subject: subject[..subject.floor_char_boundary(1000)].into(),
+    };
+    Ok(hub.store.add_audit_entry(&entry).await?)
 }
 
-async fn latest(hub: &Hub, project: Option<&str>, before: Option<Timestamp>) -> Answer<Vec<Deed>> {
-    const LATEST: &str =
-        "SELECT done_at, actor, address, project, action, subject FROM throng_audit
-        WHERE ($1 IS NULL OR project = $1) AND done_at < $2 ORDER BY done_at DESC LIMIT 200";
-    let query = sqlx::query_as(LATEST)
-        .bind(project)
-        .bind(before.map_or(i64::MAX, Timestamp::as_microsecond));
-    let rows = query.fetch_all(hub.db()).await?.into_iter();
-    let deeds = rows.map(|(time, actor, address, project, action, subject)| Deed {
-        done_at: timestamp(time),
-        actor,
-        address,
-        project,
-        action,
-        subject,
+pub async fn latest(
+    hub: &Hub,
+    project: Option<&str>,
+    before: Option<Timestamp>,
+) -> Answer<Vec<AuditEntry>> {
+    let before = before.map_or(NEVER, Timestamp::as_microsecond);
+    let rows = hub.store.audit_entries(project, before, 200).await?;
+    let entries = rows.into_iter().map(|row| AuditEntry {
+        done_at: timestamp(row.done_at),
+        actor: row.actor,
+        address: row.address,
+        project: row.project,
+        action: row.action,
+        subject: row.subject,
     });
-    Ok(deeds.collect())
-}
-
-pub async fn section(hub: &Hub, project: Option<&str>) -> Answer<Markup> {
-    let rows = latest(hub, project, None).await?.into_iter().map(|deed| {
-        html! { (page::when(deed.done_at)) td { (deed.actor) } td { (deed.action) } td.wraps { (deed.subject) } td { (deed.project) } td { (deed.address) } }
-    });
-    let headings = ["When", "Who", "What", "Subject", "Project", "From"];
-    let table = page::table_or(
-        "Audit log",
-        &headings,
-        rows,
-        html! { p.note { "Nothing has been done yet." } },
-    );
-    Ok(html! { section { h2 { "Audit log" } (table) } })
+    Ok(entries.collect())
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use throng_report::html::parts::name;
 
+use super::audit::AuditEntry;
 use super::{Administrator, Caller, TokenKind, audit, people, tokens};
 use crate::web::form::{Kind, Then, action, field, form};
 use crate::web::page::{bare, heading, table_or, when};
@@ -113,7 +114,17 @@ let is_administrator = person.is_administrator;
             (table_or("People", &["Name", "Actions"], rows, html! {}))
             (form("POST /api/users", Then::Show("link"), "Invite", fields))
         }
-        (audit::section(&hub, None).await?)
+        (audit_section(audit::latest(&hub, None, None).await?))
     };
     Ok(caller.page("People", content))
+}
+
+pub(super) fn audit_section(entries: Vec<AuditEntry>) -> Markup {
+    let rows = entries.into_iter().map(|entry| {
+        html! { (when(entry.done_at)) td { (entry.actor) } td { (entry.action) } td.wraps { (entry.subject) } td { (entry.project) } td { (entry.address) } }
+    });
+    let headings = ["When", "Who", "What", "Subject", "Project", "From"];
+    let table =
+        table_or("Audit log", &headings, rows, html! { p.note { "Nothing has been done yet." } });
+    html! { section { h2 { "Audit log" } (table) } }
 }

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use serde::{Deserialize, Serialize};
+use throng_store::hub::UserRow;
 use utoipa::ToSchema;
 
 use super::{Administrator, TokenKind, plain_name, projects, tokens};
@@ -55,19 +56,15 @@ pub fn routes() -> Routes {
 
 /// Makes the first person and project. Gives an invitation for as long as nobody has a password.
 pub async fn found(hub: &Hub) -> Answer<Option<String>> {
-    const FIRST: &str =
-        "INSERT INTO throng_users SELECT $1, '', 1 WHERE NOT EXISTS (SELECT 1 FROM throng_users)
-        ON CONFLICT DO NOTHING";
-    if sqlx::query(FIRST).bind(FIRST_USER).execute(hub.db()).await?.rows_affected() > 0 {
-        projects::found(hub).await?;
+    if hub.store.add_first_user(FIRST_USER).await? {
+        projects::create_first(hub).await?;
         if let Some(token) = hub.settings.first_token.clone() {
-            tokens::keep(hub, token, FIRST_USER, TokenKind::Api, "THRONG_TOKEN", tokens::FOREVER)
+            tokens::save(hub, token, FIRST_USER, TokenKind::Api, "THRONG_TOKEN", tokens::FOREVER)
                 .await?;
         }
     }
-    let able = sqlx::query_scalar("SELECT COUNT(*) FROM throng_users WHERE password <> ''");
-    let able: i64 = able.fetch_one(hub.db()).await?;
-    Ok(if able == 0 { invitation(hub, FIRST_USER).await.ok() } else { None })
+    let needs_invitation = !hub.store.has_user_with_password().await?;
+    Ok(if needs_invitation { invitation(hub, FIRST_USER).await.ok() } else { None })
 }
 
 pub async fn invitation(hub: &Hub, name: &str) -> Answer<String> {
@@ -76,9 +73,8 @@ pub async fn invitation(hub: &Hub, name: &str) -> Answer<String> {
 }
 
 pub async fn all(hub: &Hub) -> Answer<Vec<Person>> {
-    let query = sqlx::query_as("SELECT name, is_administrator FROM throng_users ORDER BY name");
-    let rows: Vec<(String, i64)> = query.fetch_all(hub.db()).await?;
-    Ok(rows.into_iter().map(|(name, rank)| Person { name, is_administrator: rank == 1 }).collect())
+    let rows = hub.store.users().await?.into_iter();
+    Ok(rows.map(|row| Person { name: row.name, is_administrator: row.is_administrator }).collect())
 }
 
 async fn add(
@@ -87,10 +83,9 @@ async fn add(
     Body(new): Body<Person>,
 ) -> Answer<Json<Invitation>> {
     let name = plain_name(&new.name)?;
-    let query = sqlx::query("INSERT INTO throng_users VALUES ($1, '', $2)")
-        .bind(&name)
-        .bind(i64::from(new.is_administrator));
-    query.execute(hub.db()).await?;
+    hub.store
+        .add_user(&UserRow { name: name.clone(), is_administrator: new.is_administrator })
+        .await?;
     invite(State(hub), Administrator(caller), Path(name)).await
 }
 
@@ -118,12 +113,8 @@ async fn rank(
     Body(rank): Body<Rank>,
 ) -> Answer<()> {
     check_other(&caller, &name)?;
-    let query =
-        sqlx::query("UPDATE throng_users SET is_administrator = $2 WHERE name = $1").bind(&name);
-    Problem::unless_found(
-        query.bind(i64::from(rank.is_administrator)).execute(hub.db()).await?,
-        "user",
-    )?;
+    let user = UserRow { name: name.clone(), is_administrator: rank.is_administrator };
+    Problem::unless_found(hub.store.set_administrator(&user).await?, "user")?;
     caller
         .audit(
             &hub,
@@ -139,12 +130,6 @@ async fn remove(
     Path(name): Path<String>,
 ) -> Answer<()> {
     check_other(&caller, &name)?;
-    Problem::unless_found(
-        sqlx::query("DELETE FROM throng_users WHERE name = $1")
-            .bind(&name)
-            .execute(hub.db())
-            .await?,
-        "user",
-    )?;
+    Problem::unless_found(hub.store.delete_user(&name).await?, "user")?;
     caller.audit(&hub, "user removed", &name).await
 }

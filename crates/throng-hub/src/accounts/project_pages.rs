@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use serde_json::json;
 use throng_report::html::parts::name;
 
+use super::pages::audit_section;
 use super::{Access, Caller, Project, Role, audit, projects};
 use crate::web::Routes;
 use crate::web::form::{Field, Kind, Then, action, field, form};
@@ -52,11 +53,11 @@ async fn list(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
 
 async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let project = &access.project;
-    let is_keeper = access.role == Role::Administrator;
+    let is_administrator = access.role == Role::Administrator;
     let change = access.call("PATCH", "");
     let members = projects::members(&hub, &access).await?.into_iter().map(|member| {
         let remove = action(access.call("DELETE", &format!("members/{}", member.name)), "Remove");
-        html! { (name(&member.name, None)) td { (member.role.as_str()) } td { @if is_keeper { div.actions { (remove) } } } }
+        html! { (name(&member.name, None)) td { (member.role.as_str()) } td { @if is_administrator { div.actions { (remove) } } } }
     });
     let new_member = html! {
         div.fields {
@@ -68,7 +69,7 @@ async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
         .hint("It gets a POST when a test's verdict changes. Its host must be on the allow-list.");
     let content = html! {
         (heading("Settings", html! {}))
-        (crate::workbench::values_section(&hub, &access).await?)
+        (crate::workbench::values_section(&access, crate::workbench::list_values(&hub, &access).await?))
         section {
             h2 { "Allow-list" }
             @if access.caller.is_administrator {
@@ -81,9 +82,9 @@ async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
         section {
             h2 { "Members" }
             (table_or("Members", &["Name", "Role", "Actions"], members, html! { p.note { "Only the hub's administrators can see this project." } }))
-            @if is_keeper { (form(&access.call("POST", "members"), Then::Reload, "Add or change", new_member)) }
+            @if is_administrator { (form(&access.call("POST", "members"), Then::Reload, "Add or change", new_member)) }
         }
-        @if is_keeper {
+        @if is_administrator {
             section {
                 h2 { "Webhook" }
                 @if let Some(url) = &project.webhook {
@@ -91,7 +92,7 @@ async fn settings(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
                 }
                 (form(&change, Then::Reload, "Save the webhook", html! { (webhook.required()) }))
             }
-            (audit::section(&hub, Some(&project.name)).await?)
+            (audit_section(audit::latest(&hub, Some(&project.name), None).await?))
             section {
                 h2 { "Delete" }
                 (action(access.call("DELETE", ""), "Delete this project").ask("Delete the project with all its runs and files?").go("/projects"))

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use throng_model::AllowList;
+use throng_store::hub::{MemberRow, ProjectDeletion, ProjectRow, UserRow};
 use url::Url;
 use utoipa::ToSchema;
 
@@ -75,13 +76,17 @@ pub fn routes() -> Routes {
             async |State(hub), access: Access| members(&hub, &access).await.map(Json),
         )
         .lists::<Membership>()
-        .api("POST /api/projects/{project}/members", "Add a member, or change their role", admit)
+        .api(
+            "POST /api/projects/{project}/members",
+            "Add a member, or change their role",
+            set_member,
+        )
         .takes::<Membership>()
-        .api("DELETE /api/projects/{project}/members/{user}", "Remove a member", dismiss)
+        .api("DELETE /api/projects/{project}/members/{user}", "Remove a member", remove_member)
 }
 
 /// The first project may reach what the hub's own settings show to be meant, and nothing else.
-pub async fn found(hub: &Hub) -> Answer<()> {
+pub async fn create_first(hub: &Hub) -> Answer<()> {
     let settings = &hub.settings;
     let near =
         LOOPBACK.iter().filter(|_| settings.is_private || settings.listen.ip().is_loopback());
@@ -93,43 +98,31 @@ pub async fn found(hub: &Hub) -> Answer<()> {
 }
 
 async fn insert(hub: &Hub, name: &str, allow: &AllowList) -> Answer<()> {
-    sqlx::query("INSERT INTO throng_projects VALUES ($1, $2, '')")
-        .bind(name)
-        .bind(crate::json(allow))
-        .execute(hub.db())
-        .await?;
-    Ok(())
+    Ok(hub.store.add_project(name, &crate::json(allow)).await?)
 }
 
-fn from_row((name, allow, webhook): (String, String, String)) -> Project {
+fn from_row(ProjectRow { name, allow_list, webhook }: ProjectRow) -> Project {
     Project {
         name,
-        allow: serde_json::from_str(&allow).unwrap_or_default(),
+        allow: serde_json::from_str(&allow_list).unwrap_or_default(),
         webhook: webhook.parse().ok(),
     }
 }
 
 pub async fn project(hub: &Hub, name: &str) -> Answer<Option<Project>> {
-    let query =
-        sqlx::query_as("SELECT name, allow_list, webhook FROM throng_projects WHERE name = $1");
-    Ok(query.bind(name).fetch_optional(hub.db()).await?.map(from_row))
+    Ok(hub.store.project(name).await?.map(from_row))
 }
 
 pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Project>> {
-    const ALL: &str = "SELECT name, allow_list, webhook FROM throng_projects
-        WHERE $2 = 1 OR name IN (SELECT project FROM throng_members WHERE member = $1) ORDER BY name";
-    let query = sqlx::query_as(ALL).bind(&caller.name).bind(i64::from(caller.is_administrator));
-    Ok(query.fetch_all(hub.db()).await?.into_iter().map(from_row).collect())
+    let user = UserRow { name: caller.name.clone(), is_administrator: caller.is_administrator };
+    Ok(hub.store.projects_of(&user).await?.into_iter().map(from_row).collect())
 }
 
 pub async fn members(hub: &Hub, access: &Access) -> Answer<Vec<Membership>> {
-    let query = sqlx::query_as(
-        "SELECT member, role FROM throng_members WHERE project = $1 ORDER BY member",
-    );
-    let rows: Vec<(String, String)> = query.bind(&access.project.name).fetch_all(hub.db()).await?;
+    let rows = hub.store.members(&access.project.name).await?;
     Ok(rows
         .into_iter()
-        .filter_map(|(name, role)| Some(Membership { name, role: Role::named(role)? }))
+        .filter_map(|MemberRow { name, role }| Some(Membership { name, role: Role::named(role)? }))
         .collect())
 }
 
@@ -149,9 +142,6 @@ async fn change(
     Keeper(access): Keeper,
     Body(change): Body<ProjectChange>,
 ) -> Answer<()> {
-    let set = |query: &'static str, value: String| {
-        sqlx::query(query).bind(&access.project.name).bind(value).execute(hub.db())
-    };
     let is_web =
         |text: &str| Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     if change.webhook.as_deref().is_some_and(|webhook| !webhook.is_empty() && !is_web(webhook)) {
@@ -160,12 +150,11 @@ async fn change(
     if let Some(allow) = change.allow {
         // The list protects the nodes' networks, which are not the project's.
         access.caller.check_administrator()?;
-        set("UPDATE throng_projects SET allow_list = $2 WHERE name = $1", crate::json(&allow))
-            .await?;
+        hub.store.set_allow_list(&access.project.name, &crate::json(&allow)).await?;
         access.audit(&hub, "allow-list changed", &crate::json(&allow)).await?;
     }
     if let Some(webhook) = change.webhook {
-        set("UPDATE throng_projects SET webhook = $2 WHERE name = $1", webhook).await?;
+        hub.store.set_webhook(&access.project.name, &webhook).await?;
         access.audit(&hub, "webhook changed", "").await?;
     }
     Ok(())
@@ -173,42 +162,28 @@ async fn change(
 
 async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
     let name = &access.project.name;
-    let mut change = hub.store.begin().await?;
-    let going =
-        sqlx::query_scalar("SELECT COUNT(*) FROM throng_jobs WHERE project = $1").bind(name);
-    if going.fetch_one(&mut *change).await.is_ok_and(|count: i64| count > 0) {
+    let library = crate::workbench::history_key(name);
+    if hub.store.delete_project(name, &library).await? == ProjectDeletion::HasJob {
         return Err(Problem::conflict("the project has a run going").help("stop it first"));
     }
-    // A later project of this name must inherit nothing.
-    let queries = [
-        "DELETE FROM throng_runs WHERE project = $1",
-        "DELETE FROM throng_case_history WHERE library = 'project:' || $1 || ' '",
-        "UPDATE throng_audit SET project = project || ' (deleted)' WHERE project = $1",
-        "DELETE FROM throng_projects WHERE name = $1",
-    ];
-    for query in queries {
-        sqlx::query(query).bind(name).execute(&mut *change).await?;
-    }
-    change.commit().await?;
     hub.catalogs.forget(name).await;
     access.caller.audit(&hub, "project deleted", name).await
 }
 
-async fn admit(
+async fn set_member(
     State(hub): State<Hub>,
     Keeper(access): Keeper,
     Body(member): Body<Membership>,
 ) -> Answer<()> {
-    const ADMIT: &str = "INSERT INTO throng_members VALUES ($1, $2, $3) ON CONFLICT (project, member) DO UPDATE SET role = $3";
     let name = plain_name(&member.name)?;
     let role = member.role.as_str();
-    sqlx::query(ADMIT).bind(&access.project.name).bind(&name).bind(role).execute(hub.db()).await?;
+    let row = MemberRow { name: name.clone(), role: role.into() };
+    hub.store.set_member(&access.project.name, &row).await?;
     access.audit(&hub, "member set", &format!("{name} as {role}")).await
 }
 
-async fn dismiss(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
-    let query = sqlx::query("DELETE FROM throng_members WHERE project = $1 AND member = $2")
-        .bind(&access.project.name);
-    Problem::unless_found(query.bind(access.part("user")).execute(hub.db()).await?, "member")?;
+async fn remove_member(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
+    let was_member = hub.store.delete_member(&access.project.name, access.part("user")).await?;
+    Problem::unless_found(was_member, "member")?;
     access.audit(&hub, "member removed", access.part("user")).await
 }

@@ -68,7 +68,7 @@ pub fn cookie(headers: &HeaderMap) -> Option<String> {
     pairs.find_map(|pair| Some(pair.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.to_owned()))
 }
 
-/// Whose session the browser has. It is no authority to act.
+/// The user whose session cookie the browser sent. This does not authorize a change.
 pub async fn signed_in(hub: &Hub, headers: &HeaderMap) -> Answer<Option<String>> {
     let Some(token) = cookie(headers) else { return Ok(None) };
     Ok(tokens::holder(hub, &token, String::new()).await?.map(|caller| caller.name))
@@ -89,26 +89,17 @@ async fn open_session(hub: &Hub, visitor: Visitor, name: &str, action: &str) -> 
     Ok(with_cookie(visitor, &session.token, SESSION_LASTS))
 }
 
-/// An attempt is written down before it is judged, so that many at once gain nothing.
+/// Checks a password. The attempt is counted first, so that parallel guesses cannot pass the limit.
 async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> Answer<()> {
-    const COUNT: &str = "SELECT COUNT(CASE WHEN name = $1 AND address = $2 THEN 1 END),
-        COUNT(CASE WHEN address = $2 THEN 1 END), COUNT(CASE WHEN name = $1 THEN 1 END) FROM throng_attempts WHERE made_at > $3";
     let name = &name[..name.floor_char_boundary(80)];
     let address = visitor.address.to_string();
-    let with = |query: &'static str, time: i64| {
-        sqlx::query(query).bind(name).bind(&address).bind(time).execute(hub.db())
-    };
-    with("INSERT INTO throng_attempts VALUES ($1, $2, $3)", hub.now()).await?;
-    let count =
-        sqlx::query_as(COUNT).bind(name).bind(&address).bind(hub.now() - ATTEMPTS_COUNT_FOR);
-    let (both, by_address, by_name): (i64, i64, i64) = count.fetch_one(hub.db()).await?;
-    if both > 10 || by_address > 50 || by_name > 200 {
+    hub.store.add_attempt(name, &address, hub.now()).await?;
+    let attempts = hub.store.count_attempts(name, &address, hub.now() - ATTEMPTS_COUNT_FOR).await?;
+    if attempts.by_name_and_address > 10 || attempts.by_address > 50 || attempts.by_name > 200 {
         return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many attempts")
             .help("wait 15 minutes"));
     }
-    let stored =
-        sqlx::query_scalar("SELECT password FROM throng_users WHERE name = $1 AND password <> ''");
-    let stored: Option<String> = stored.bind(name).fetch_optional(hub.db()).await?;
+    let stored = hub.store.password_hash(name).await?;
     let _turn = hub.hashing.acquire().await;
     let is_right = aside(move || match stored {
         Some(stored) => {
@@ -122,9 +113,7 @@ async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> An
         record(hub, ("", &address), "", "sign-in failed", "").await?;
         return Err(Problem::forbidden("the name or the password is wrong"));
     }
-    with("DELETE FROM throng_attempts WHERE name = $1 AND address = $2 AND made_at > $3", 0)
-        .await?;
-    Ok(())
+    Ok(hub.store.delete_attempts(name, &address).await?)
 }
 
 fn hash(password: &str) -> String {
@@ -141,16 +130,7 @@ async fn set_password(hub: &Hub, name: &str, password: String) -> Answer<()> {
     let turn = hub.hashing.acquire().await;
     let hash = aside(move || hash(&password)).await?;
     drop(turn);
-    sqlx::query("UPDATE throng_users SET password = $2 WHERE name = $1")
-        .bind(name)
-        .bind(hash)
-        .execute(hub.db())
-        .await?;
-    let ending = sqlx::query(
-        "DELETE FROM throng_tokens WHERE owner = $1 AND kind IN ('session', 'invitation')",
-    );
-    ending.bind(name).execute(hub.db()).await?;
-    Ok(())
+    Ok(hub.store.set_password_hash(name, &hash).await?)
 }
 
 async fn sign_in(
@@ -169,7 +149,7 @@ async fn sign_out(
     caller: Caller,
 ) -> Answer<Response> {
     if caller.kind == TokenKind::Session {
-        tokens::remove(&hub, &caller.name, &caller.token).await?;
+        hub.store.delete_token(&caller.name, &caller.token).await?;
     }
     Ok(with_cookie(visitor, "", 0))
 }

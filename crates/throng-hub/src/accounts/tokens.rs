@@ -5,6 +5,7 @@ use axum::extract::{Path, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use throng_store::hub::{TokenHolder, TokenRow};
 use utoipa::ToSchema;
 
 use super::Caller;
@@ -87,10 +88,10 @@ pub async fn issue(
     name: &str,
     lasts: i64,
 ) -> Answer<Issued> {
-    keep(hub, format!("thr_{}", hex::encode(crate::random::<24>())), owner, kind, name, lasts).await
+    save(hub, format!("thr_{}", hex::encode(crate::random::<24>())), owner, kind, name, lasts).await
 }
 
-pub async fn keep(
+pub async fn save(
     hub: &Hub,
     token: String,
     owner: &str,
@@ -99,68 +100,46 @@ pub async fn keep(
     lasts: i64,
 ) -> Answer<Issued> {
     let id = crate::new_id();
-    let query = sqlx::query("INSERT INTO throng_tokens VALUES ($1, $2, $3, $4, $5, $6, $7, 0)")
-        .bind(&id)
-        .bind(digest(&token));
-    let query = query
-        .bind(owner)
-        .bind(kind.as_str())
-        .bind(name)
-        .bind(hub.now())
-        .bind(hub.now().saturating_add(lasts));
-    query.execute(hub.db()).await?;
+    let now = hub.now();
+    let row = TokenRow {
+        id: id.clone(),
+        owner: owner.into(),
+        kind: kind.as_str().into(),
+        name: name.into(),
+        created_at: now,
+        expires_at: now.saturating_add(lasts),
+        used_at: 0,
+    };
+    hub.store.add_token(&row, &digest(&token)).await?;
     Ok(Issued { id, token })
 }
 
 pub async fn holder(hub: &Hub, token: &str, address: String) -> Answer<Option<Caller>> {
-    const FIND: &str = "SELECT id, owner, kind, is_administrator, used_at
-        FROM throng_tokens JOIN throng_users ON owner = throng_users.name WHERE digest = $1 AND expires_at > $2";
-    let found =
-        sqlx::query_as(FIND).bind(digest(token)).bind(hub.now()).fetch_optional(hub.db()).await?;
-    let Some::<(String, String, String, i64, i64)>((token, name, kind, rank, used_at)) = found
-    else {
-        return Ok(None);
-    };
-    if hub.now() - used_at > 600 * SECOND {
-        let used = sqlx::query("UPDATE throng_tokens SET used_at = $2 WHERE id = $1")
-            .bind(&token)
-            .bind(hub.now());
-        used.execute(hub.db()).await?;
+    let holder = hub.store.token_holder(&digest(token), hub.now()).await?;
+    let Some(TokenHolder { token, is_administrator }) = holder else { return Ok(None) };
+    if hub.now() - token.used_at > 600 * SECOND {
+        hub.store.record_token_use(&token.id, hub.now()).await?;
     }
-    Ok(TokenKind::named(kind).map(|kind| Caller {
-        name,
-        is_administrator: rank == 1,
+    Ok(TokenKind::named(token.kind).map(|kind| Caller {
+        name: token.owner,
+        is_administrator,
         kind,
-        token,
+        token: token.id,
         address,
     }))
 }
 
-/// Whether the owner had such a token.
-pub async fn remove(hub: &Hub, owner: &str, id: &str) -> Answer<bool> {
-    let query =
-        sqlx::query("DELETE FROM throng_tokens WHERE id = $1 AND owner = $2").bind(id).bind(owner);
-    Ok(query.execute(hub.db()).await?.rows_affected() > 0)
-}
-
 pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Token>> {
-    const ALL: &str = "SELECT id, name, kind, created_at, expires_at, used_at FROM throng_tokens
-        WHERE owner = $1 AND kind IN ('api', 'node') ORDER BY created_at";
-    let rows: Vec<(String, String, String, i64, i64, i64)> =
-        sqlx::query_as(ALL).bind(&caller.name).fetch_all(hub.db()).await?;
-    let tokens =
-        rows.into_iter().filter_map(|(id, name, kind, created_at, expires_at, used_at)| {
-            let expires_at = if_ever(expires_at);
-            let used_at = if_ever(used_at);
-            Some(Token {
-                id,
-                name,
-                kind: TokenKind::named(kind)?,
-                created_at: timestamp(created_at),
-                expires_at,
-                used_at,
-            })
-        });
+    let tokens = hub.store.tokens(&caller.name).await?.into_iter().filter_map(|row| {
+        Some(Token {
+            id: row.id,
+            name: row.name,
+            kind: TokenKind::named(row.kind)?,
+            created_at: timestamp(row.created_at),
+            expires_at: if_ever(row.expires_at),
+            used_at: if_ever(row.used_at),
+        })
+    });
     Ok(tokens.collect())
 }
 
@@ -192,8 +171,6 @@ async fn create(
 }
 
 async fn revoke(State(hub): State<Hub>, caller: Caller, Path(id): Path<String>) -> Answer<()> {
-    if !remove(&hub, &caller.name, &id).await? {
-        return Err(Problem::missing("token"));
-    }
+    Problem::unless_found(hub.store.delete_token(&caller.name, &id).await?, "token")?;
     caller.audit(&hub, "token revoked", &id).await
 }

@@ -13,6 +13,7 @@ use super::files;
 use crate::web::aside;
 use crate::{Answer, Hub, Problem};
 
+/// One file of cases, with what the logs and earlier runs have shown of them.
 pub struct Book {
     pub source: Source,
     pub shelf: InterfaceCases,
@@ -23,14 +24,23 @@ pub struct Book {
     /// What a search looks in, and where each case's part of it ends.
     pub words: String,
     pub ends: Vec<usize>,
-    /// The versions of the file and of what the logs answered, and when its history was saved.
-    stamps: [i64; 3],
+    revision: Revision,
 }
 
+/// While this stays the same, a file need not be read again.
+#[derive(Clone, Copy, PartialEq)]
+struct Revision {
+    file_version: i64,
+    evidence_version: i64,
+    history_saved_at: i64,
+}
+
+/// A project's files of cases, by path.
 pub type Catalog = Vec<Arc<Book>>;
 
 type Books = tokio::sync::Mutex<BTreeMap<String, Arc<Book>>>;
 
+/// The cached catalog of each project.
 #[derive(Default)]
 pub struct Catalogs(tokio::sync::Mutex<HashMap<String, Arc<Books>>>);
 
@@ -43,47 +53,45 @@ pub fn history_key(project: &str) -> String {
     throng_session::CaseHistory::key(&library_id(project), None)
 }
 
-pub async fn registry(hub: &Hub, project: &str) -> Answer<(i64, String, Registry)> {
+/// A project's registry of interfaces, with the file that it was read from.
+pub struct RegistryFile {
+    pub version: i64,
+    pub text: String,
+    pub registry: Registry,
+}
+
+pub async fn registry(hub: &Hub, project: &str) -> Answer<RegistryFile> {
     let (version, text) = files::text(hub, project, REGISTRY).await?;
     let source = Source { name: REGISTRY.into(), text };
-    Ok((version, source.text.clone(), Registry::parse(&source)?))
+    Ok(RegistryFile { version, registry: Registry::parse(&source)?, text: source.text })
 }
 
 pub async fn of(hub: &Hub, project: &str) -> Answer<Catalog> {
     let own = Arc::clone(hub.catalogs.0.lock().await.entry(project.to_owned()).or_default());
     let mut books = own.lock().await;
     let listing = files::listing(hub, project).await?;
-    let (.., registry) = registry(hub, project).await?;
+    let registry = registry(hub, project).await?.registry;
     let key = history_key(project);
-    let saved = sqlx::query_as("SELECT part, saved_at FROM throng_case_history WHERE library = $1")
-        .bind(&key);
-    let saved: HashMap<String, i64> = saved.fetch_all(hub.db()).await?.into_iter().collect();
+    let saved = hub.store.case_history_times(&key).await?;
     books.retain(|path, _| listing.contains_key(path));
     for (path, version) in listing.iter().filter(|(path, _)| path.ends_with(".hurl")) {
-        let (interface, is_registered) = (
-            registry.of_file(path),
-            registry.interface.iter().any(|interface| interface.file == *path),
-        );
+        let interface = registry.of_file(path);
+        let is_registered = registry.interface.iter().any(|interface| interface.file == *path);
         let logged = evidence_file(&interface);
-        let stamps = [
-            *version,
-            listing.get(&logged).copied().unwrap_or_default(),
-            saved.get(path).copied().unwrap_or_default(),
-        ];
+        let revision = Revision {
+            file_version: *version,
+            evidence_version: listing.get(&logged).copied().unwrap_or_default(),
+            history_saved_at: saved.get(path).copied().unwrap_or_default(),
+        };
         if books
             .get(path)
-            .is_some_and(|book| book.stamps == stamps && book.shelf.interface == interface)
+            .is_some_and(|book| book.revision == revision && book.shelf.interface == interface)
         {
             continue;
         }
         let source = Source { name: path.clone(), text: files::text(hub, project, path).await?.1 };
         let evidence = files::text(hub, project, &logged).await?.1;
-        let memory = sqlx::query_scalar(
-            "SELECT memory FROM throng_case_history WHERE library = $1 AND part = $2",
-        )
-        .bind(&key)
-        .bind(path);
-        let memory: Option<String> = memory.fetch_optional(hub.db()).await?;
+        let memory = hub.store.case_history_part(&key, path).await?;
         let read = move || {
             let shelf = throng_sources::library::shelf(
                 interface,
@@ -94,7 +102,7 @@ pub async fn of(hub: &Hub, project: &str) -> Answer<Catalog> {
                 .map(|json| serde_json::from_str(&json))
                 .transpose()
                 .map_err(Problem::unavailable)?;
-            Book::new(source, shelf, memory.unwrap_or_default(), is_registered, stamps)
+            Book::new(source, shelf, memory.unwrap_or_default(), is_registered, revision)
         };
         books.insert(path.clone(), Arc::new(aside(read).await??));
     }
@@ -114,7 +122,7 @@ impl Book {
         shelf: InterfaceCases,
         memory: Memory,
         is_registered: bool,
-        stamps: [i64; 3],
+        revision: Revision,
     ) -> Answer<Self> {
         let mut spans = Vec::new();
         let mut words = String::new();
@@ -130,7 +138,7 @@ impl Book {
             );
             ends.push(words.len());
         }
-        Ok(Self { source, shelf, memory, is_registered, spans, words, ends, stamps })
+        Ok(Self { source, shelf, memory, is_registered, spans, words, ends, revision })
     }
 
     pub fn text(&self, case: usize) -> &str {
@@ -142,7 +150,7 @@ impl Book {
     }
 
     pub fn version(&self) -> i64 {
-        self.stamps[0]
+        self.revision.file_version
     }
 
     /// What holds for all of the file's cases.

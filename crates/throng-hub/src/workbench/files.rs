@@ -1,13 +1,13 @@
 //! A project's files. Every save is a version, and one that starts from an old version is refused.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
 
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use throng_model::{Source, syntax};
+use throng_store::hub::{FileSave, SaveOutcome};
 use utoipa::ToSchema;
 
 use crate::accounts::{Access, Tester};
@@ -99,10 +99,7 @@ pub fn is_plain(path: &str) -> bool {
 }
 
 pub async fn listing(hub: &Hub, project: &str) -> Answer<BTreeMap<String, i64>> {
-    let query = sqlx::query_as(
-        "SELECT path, version FROM throng_files WHERE project = $1 AND is_deleted = 0",
-    );
-    Ok(query.bind(project).fetch_all(hub.db()).await?.into_iter().collect())
+    Ok(hub.store.files(project).await?)
 }
 
 /// The current version, unless another is named.
@@ -112,20 +109,12 @@ pub async fn read(
     path: &str,
     version: Option<i64>,
 ) -> Answer<Option<File>> {
-    const READ: &str = "SELECT version, content FROM throng_file_versions WHERE project = $1 AND path = $2 AND version =
-        COALESCE(NULLIF($3, 0), (SELECT version FROM throng_files WHERE project = $1 AND path = $2 AND is_deleted = 0))";
-    let found = sqlx::query_as(READ)
-        .bind(project)
-        .bind(path)
-        .bind(version.unwrap_or_default())
-        .fetch_optional(hub.db())
-        .await?;
-    let Some::<(i64, Vec<u8>)>((version, content)) = found else { return Ok(None) };
-    let mut text = String::new();
-    flate2::read::GzDecoder::new(&content[..])
-        .read_to_string(&mut text)
-        .map_err(Problem::unavailable)?;
-    Ok(Some(File { path: path.into(), version, text: Some(text) }))
+    let content = hub.store.file(project, path, version).await?;
+    Ok(content.map(|content| File {
+        path: path.into(),
+        version: content.version,
+        text: Some(content.text),
+    }))
 }
 
 /// The current version and its text, which are 0 and empty if there is no such file.
@@ -137,19 +126,18 @@ pub async fn text(hub: &Hub, project: &str, path: &str) -> Answer<(i64, String)>
 }
 
 pub async fn versions(hub: &Hub, project: &str, path: &str) -> Answer<Vec<Version>> {
-    const ALL: &str = "SELECT version, author, saved_at FROM throng_file_versions WHERE project = $1 AND path = $2 ORDER BY version DESC LIMIT 200";
-    let rows = sqlx::query_as(ALL).bind(project).bind(path).fetch_all(hub.db()).await?.into_iter();
+    let rows = hub.store.file_versions(project, path, 200).await?.into_iter();
     Ok(rows
-        .map(|(version, author, time)| Version {
-            version,
-            author,
-            saved_at: crate::clock::timestamp(time),
+        .map(|row| Version {
+            version: row.version,
+            author: row.author,
+            saved_at: crate::clock::timestamp(row.saved_at),
         })
         .collect())
 }
 
-/// Gzipped, if it is a sound file.
-fn packed(file: &File) -> Answer<Vec<u8>> {
+/// Checks a file's path and syntax, and compresses it.
+fn prepare(file: &File) -> Answer<FileSave> {
     if !is_plain(&file.path) {
         return Err(Problem::invalid(
             "a path is like flows/order.hurl, and no part of it starts with a dot",
@@ -161,47 +149,24 @@ fn packed(file: &File) -> Answer<Vec<u8>> {
     } else if file.path == throng_sources::library::REGISTRY {
         throng_sources::library::Registry::parse(&source)?;
     }
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packer
-        .write_all(source.text.as_bytes())
-        .and_then(|()| packer.finish())
-        .map_err(Problem::unavailable)
+    FileSave::new(source.name, file.version, file.text.as_deref()).map_err(Problem::unavailable)
 }
 
 /// All of them or none. Gives the last one's new version.
 pub async fn save(hub: &Hub, project: &str, author: &str, files: Vec<File>) -> Answer<i64> {
-    const NEXT: &str = "INSERT INTO throng_files SELECT $1, $2, 1, $4 WHERE true ON CONFLICT (project, path) DO UPDATE
-        SET version = throng_files.version + 1, is_deleted = $4
-        WHERE CASE throng_files.is_deleted WHEN 1 THEN 0 ELSE throng_files.version END = $3 RETURNING version";
     if listing(hub, project).await?.len() + files.iter().filter(|file| file.version == 0).count()
         > MOST_FILES
     {
         return Err(Problem::invalid(format!("a project has at most {MOST_FILES} files")));
     }
-    let files: Answer<Vec<_>> =
-        aside(move || files.into_iter().map(|file| Ok((packed(&file)?, file))).collect()).await?;
-    let files = files?;
-    let mut change = hub.store.begin().await?;
-    let mut last = 0;
-    for (content, File { path, version, text }) in files {
-        let next = sqlx::query_scalar(NEXT)
-            .bind(project)
-            .bind(&path)
-            .bind(version)
-            .bind(i64::from(text.is_none()));
-        let conflict = || {
-            Problem::conflict(format!("somebody else has changed {path}"))
-                .help("open it in a new tab, and make your change there")
-        };
-        last = next.fetch_optional(&mut *change).await?.ok_or_else(conflict)?;
-        let kept = sqlx::query("INSERT INTO throng_file_versions VALUES ($1, $2, $3, $4, $5, $6)")
-            .bind(project)
-            .bind(&path)
-            .bind(last);
-        kept.bind(author).bind(hub.now()).bind(content).execute(&mut *change).await?;
+    let files = aside(move || files.iter().map(prepare).collect::<Answer<Vec<_>>>()).await??;
+    match hub.store.save_files(project, author, files, hub.now()).await? {
+        SaveOutcome::Saved { version } => Ok(version),
+        SaveOutcome::Conflict { path } => {
+            Err(Problem::conflict(format!("somebody else has changed {path}"))
+                .help("open it in a new tab, and make your change there"))
+        }
     }
-    change.commit().await?;
-    Ok(last)
 }
 
 impl Access {

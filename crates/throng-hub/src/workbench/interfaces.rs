@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 
 use super::assembly::Message;
 use super::catalog;
+use super::catalog::RegistryFile;
 use super::files::{self, File, Which};
 use crate::accounts::{Access, Tester};
 use crate::web::form::{Kind, Then, action, field, form};
@@ -52,9 +53,11 @@ pub fn routes() -> Routes {
             "GET /api/projects/{project}/interfaces",
             "The registry",
             async |State(hub), access: Access| {
-                catalog::registry(&hub, &access.project.name).await.map(|(version, _, registry)| {
-                    Json(json!({"version": version, "interfaces": registry.interface}))
-                })
+                catalog::registry(&hub, &access.project.name).await.map(
+                    |RegistryFile { version, registry, .. }| {
+                        Json(json!({"version": version, "interfaces": registry.interface}))
+                    },
+                )
             },
         )
         .api(
@@ -78,7 +81,8 @@ async fn define(
     Tester(access): Tester,
     Body(new): Body<Definition>,
 ) -> Answer<Json<File>> {
-    let (version, text, mut registry) = catalog::registry(&hub, &access.project.name).await?;
+    let RegistryFile { version, text, mut registry } =
+        catalog::registry(&hub, &access.project.name).await?;
     let taken = files::listing(&hub, &access.project.name).await?;
     let place = registry.add(new.interface, |file| taken.contains_key(file));
     let interface = &registry.interface[place];
@@ -97,7 +101,7 @@ async fn amend(
     Tester(access): Tester,
     Body(change): Body<Amendment>,
 ) -> Answer<()> {
-    let (_, text, registry) = catalog::registry(&hub, &access.project.name).await?;
+    let RegistryFile { text, registry, .. } = catalog::registry(&hub, &access.project.name).await?;
     let place = registry
         .interface
         .iter()
@@ -153,7 +157,7 @@ async fn one(
 ) -> Answer<Markup> {
     let (book, _) = catalog::find(&catalog::of(&hub, &access.project.name).await?, &path, "")?;
     let interface = &book.shelf.interface;
-    let (version, ..) = catalog::registry(&hub, &access.project.name).await?;
+    let RegistryFile { version, .. } = catalog::registry(&hub, &access.project.name).await?;
     let amend = access.call("PATCH", "interfaces");
     let rules = rules_of(&book.shelf, &book.memory).into_iter().take(500).map(|(field, own)| {
         html! {

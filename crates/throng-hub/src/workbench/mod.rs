@@ -16,11 +16,14 @@ mod overview;
 mod running;
 mod sending;
 mod values;
+mod values_view;
 
 pub(crate) use catalog::Catalogs;
+pub(crate) use catalog::history_key;
 pub(crate) use running::{SmokeLibrary, add_project_files, harvest_first, refresh_catalog};
 pub use values::Seal;
-pub(crate) use values::section as values_section;
+pub(crate) use values::list as list_values;
+pub(crate) use values_view::section as values_section;
 
 use crate::web::{JAVASCRIPT, Routes};
 

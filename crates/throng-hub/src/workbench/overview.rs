@@ -82,7 +82,7 @@ fn causes(access: &Access, smoke: &Smoke) -> Markup {
 async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let runs = smoke_tests(&hub, &access).await?;
     let has_cases =
-        !super::catalog::registry(&hub, &access.project.name).await?.2.interface.is_empty();
+        !super::catalog::registry(&hub, &access.project.name).await?.registry.interface.is_empty();
     let actions = html! {
         @if access.may_test() && has_cases {
             a.button href=(access.at("schedules?command=smoke")) { "Test every morning" }
