@@ -171,15 +171,17 @@ const NOISES: [(&str, Noise); 3] = [
 
 #[test]
 fn five_percent_of_noise_raises_no_alarm_and_half_slower_is_caught() {
-    let (alarms, caught) = trial(NOISES[0].1, 1, 100);
-    assert!(alarms <= 1 && caught >= 99, "{alarms} false alarms, {caught} caught");
+    for (name, noise) in NOISES {
+        let (alarms, caught) = trial(noise, 1, 100);
+        assert!(alarms <= 1 && caught >= 99, "{name}: {alarms} false alarms, {caught} caught");
+    }
 }
 
 #[test]
-#[ignore = "needs a release build; prints the figures in docs/performance.md"]
+#[ignore = "needs a release build; .ci/checks/regressions.sh runs it"]
 fn rates_of_false_alarms_and_catches() {
-    for (name, noise) in NOISES {
-        for baseline_runs in [1, 5, 10] {
+    for baseline_runs in [1, 5, 10] {
+        for (name, noise) in NOISES {
             let (alarms, caught) = trial(noise, baseline_runs, 2000);
             println!(
                 "{name}; {baseline_runs} in the baseline: {alarms} false alarms and {caught} caught of 2000"
