@@ -16,10 +16,10 @@ score() {
     : >"$SCRATCH/log"
     "$THRONG" crawl "http://127.0.0.1:$1/" --json "$SCRATCH/report.json" "${@:2}" >"$SCRATCH/output" 2>&1 ||
         [[ $? == 4 ]] || fail "$(cat "$SCRATCH/output")"
-    python3 - "http://127.0.0.1:$1" "$SCRATCH/report.json" "${IGNORED:-}" >"$SCRATCH/result.json" <<'PYTHON'
+    python3 - "http://127.0.0.1:$1" "$SCRATCH/report.json" "${CHECKED_APART:-}" >"$SCRATCH/result.json" <<'PYTHON'
 import json, sys
-origin, report, ignored = sys.argv[1:]
-errors = [f for f in json.load(open(report))["findings"] if f["severity"] == "error" and f["rule"] not in ignored.split()]
+origin, report, apart = sys.argv[1:]
+errors = [f for f in json.load(open(report))["findings"] if f["severity"] == "error" and f["rule"] not in apart.split()]
 print(json.dumps({"broken": [finding["subject"].removeprefix(origin) for finding in errors]}))
 PYTHON
     python3 "$SITES/score.py" "$SCRATCH/truth.json" "$SCRATCH/log" "$SCRATCH/result.json" || fail "the crawl of port $1"
@@ -46,14 +46,15 @@ python3 "$SITES/quirks.py" --truth >"$SCRATCH/truth.json"
 start python3 "$SITES/quirks.py" --port 8110 --log "$SCRATCH/log"
 score 8110
 
-# truth.py knows neither fragments nor links that cannot be requested.
+# truth.py knows neither fragments nor links that cannot be requested, so anchors.py checks those two rules.
 port=8120
 for folder in python3.11/html postgresql-doc-15/html git-doc sqlite3; do
     port=$((port + 1))
     start env DOCSITE_CACHE="$SCRATCH" sh "$SITES/docsite.sh" - "/usr/share/doc/$folder" $port "$SCRATCH/log"
     wait_for_port $port
     python3 "$SITES/truth.py" "http://127.0.0.1:$port" >"$SCRATCH/truth.json"
-    IGNORED="broken-fragment malformed-link" score $port --no-external
+    CHECKED_APART="broken-fragment malformed-link" score $port --no-external
+    python3 .ci/checks/anchors.py "/usr/share/doc/$folder" "http://127.0.0.1:$port" "$SCRATCH/log" "$SCRATCH/report.json"
 done
 
 # A site at a public address, which here is one more address of this namespace, links to a private one.
