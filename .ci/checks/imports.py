@@ -15,6 +15,19 @@ from typing import Any
 
 etree, jsonschema, yaml = (importlib.import_module(name) for name in ("lxml.etree", "jsonschema", "yaml"))
 THRONG = os.environ["THRONG"]
+# The requests that libxml2 cannot validate, by WSDL. Any other must be valid.
+UNJUDGED = {
+    # libxml2 refuses the schema.
+    "builtin-types-builtin_types.wsdl": 2,
+    "onvif-devicemgmt.wsdl": 82,
+    # The WSDL uses an element that it never declares.
+    "amazon-fps-amazon.wsdl": 1,
+    # The wrapper of the rpc style is in no schema.
+    "axis-marshall2-marshall2.wsdl": 27,
+    "cxf-header-rpc-header_rpc_lit.wsdl": 4,
+    "cxf-rpc-lit-hello_world_rpc_lit.wsdl": 4,
+    "telefonkatalogen-telefonkatalogen.wsdl": 1,
+}
 XSD = "{http://www.w3.org/2001/XMLSchema}"
 XML_LANG = f"""<schema xmlns="{XSD[1:-1]}" targetNamespace="http://www.w3.org/XML/1998/namespace">
 <attribute name="lang" type="string"/></schema>"""
@@ -72,9 +85,9 @@ def judge_envelopes(folder: Path, counts: Counter[str]) -> None:
         for element in root[-1] if schema else ():
             if not schema.validate(etree.fromstring(etree.tostring(element))):
                 errors.append(schema.error_log[0].message)
-        # The wrapper of the rpc style is in no schema.
+        # `UNJUDGED` lists how many of these each WSDL has, and why.
         if not schema or any("No matching global declaration" in error for error in errors):
-            counts["unjudged"] += 1
+            counts[f"unjudged in {folder.name}"] += 1
         else:
             counts["invalid" if errors else "valid"] += 1
             print(*(f"{folder.name}: {error[:200]}\n" for error in errors), end="")
@@ -155,7 +168,9 @@ def corpus(specs: Path, scratch: Path) -> None:
         assert is_hurl(scratch / file.name), file
     print(f"{operations} SOAP operations; literal requests {dict(xml)}; JSON bodies {dict(bodies)}")
     assert operations >= 3750 and xml["valid"] > 3000 and bodies["valid"] > 20
-    assert all(counts["invalid"] * 99 <= counts["valid"] for counts in (xml, bodies))
+    assert xml["invalid"] == bodies["invalid"] == 0 and bodies["impossible"] <= 1
+    unjudged = {key.removeprefix("unjudged in "): count for key, count in xml.items() if key.startswith("unjudged")}
+    assert unjudged == UNJUDGED, unjudged
 
 
 def mocks(specs: Path, scratch: Path) -> None:
