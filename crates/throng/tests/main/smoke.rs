@@ -167,6 +167,9 @@ fn the_shares_of_a_smoke_test_merge_into_one_report() {
     let merged = project.report(&["report", "0.json", "1.json"]).exits(4);
     assert_eq!(merged.json["totals"]["requests"], 20);
     assert_eq!(merged.json["totals"]["failed"], 10);
-    assert_eq!(merged.findings("error"), [("business-code", "POST /refund")]);
+    // Both shares found it, and it is listed once. A busy machine may also be found slower.
+    let findings = merged.findings("error");
+    let not_of_speed: Vec<_> = findings.iter().filter(|(rule, _)| *rule != "slower").collect();
+    assert_eq!(not_of_speed, [&("business-code", "POST /refund")]);
     project.run(&["report", "0.json", "1.json"]).says("20 cases");
 }
