@@ -15,6 +15,7 @@ pub mod links;
 mod mask;
 pub mod personal;
 mod protocol;
+mod search;
 pub mod volatile;
 
 pub use bad_query::BadQuery;
@@ -22,11 +23,14 @@ pub use body::{charset, decode_text, xml_encoding};
 pub use cookies::{CookieJar, SetCookie, parse_cookie_date};
 pub use diff::{Difference, Pair, diff_bodies, diff_trees, pair_up};
 pub use digest::{Digest, Digester, Leaf, PathWriter, ValueType, names_path, write_path};
-pub use document::{BadDocument, Document, Indexed, XPath, XPathValue, is_soap_fault, parse_xml};
+pub use document::{
+    BadDocument, Document, DocumentCell, Markup, XPath, XPathBatch, XPathError, XPathValue,
+    is_soap_fault, parse_xml, unescape_html,
+};
 pub use exchange::{Certificate, Exchange, Request, Response, Timings, Version};
 pub use fault::{Fault, FaultKind};
 pub use headers::{BadHeader, Headers};
-pub use jsonpath::{JsonMatch, JsonPath, JsonTree};
+pub use jsonpath::{JsonMatch, JsonPath, JsonText};
 pub use mask::{
     Masker, find_secrets, find_secrets_in_header, is_secret_field, is_secret_name, looks_random,
 };

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use throng_message::{Document, XPath, XPathValue};
+use throng_message::{Document, DocumentCell, Markup, XPath, XPathBatch, XPathValue};
+
+const MANUALS: [&str; 2] =
+    ["/usr/share/doc/python3.11/html", "/usr/share/doc/postgresql-doc-15/html"];
 
 const QUERIES: &[&str] = &[
     "count(//*)",
@@ -83,9 +86,8 @@ fn xpath_agrees_on_service_descriptions() {
 #[test]
 #[ignore = "needs xmllint, python3.11-doc and postgresql-doc-15"]
 fn xpath_agrees_on_manuals() {
-    let manuals = ["/usr/share/doc/python3.11/html", "/usr/share/doc/postgresql-doc-15/html"];
     agree(
-        manuals.iter().flat_map(|manual| files(Path::new(manual), "html")).step_by(30).collect(),
+        MANUALS.iter().flat_map(|manual| files(Path::new(manual), "html")).step_by(30).collect(),
         true,
     );
 }
@@ -108,4 +110,56 @@ fn careless_html_gives_the_same_tree() {
         path
     });
     agree(pages.collect(), true);
+}
+
+/// Queries of the shapes that a scan answers.
+const SCANNED: &[&str] = &[
+    "//*",
+    "count(//text())",
+    "string(/*)",
+    "string((//text())[40])",
+    "normalize-space((//*)[30])",
+    "string((//*[@name or @href]/@name)[3])",
+    "string(//input[@type='hidden'][2]/@value)",
+    "count(//*[contains(@class, 'a')]//*[1][not(@id)])",
+    "count(//table/tr/td[2])",
+    "string(//*[local-name()='element'][2]/following-sibling::*[2]/@type)",
+    "count(//li/following-sibling::li/a/@href)",
+    "string((//a/@href)[25])",
+    "boolean(//*[local-name()='message']/*[starts-with(@element, 'tns')])",
+];
+
+/// Returns whether the scan answered everything, so that no tree was built for it.
+fn scan_agrees_with_tree(text: &str, is_html: bool) -> bool {
+    let queries: Vec<XPath> = SCANNED.iter().map(|query| query.parse().unwrap()).collect();
+    let batch = XPathBatch::new(&queries);
+    let cell = DocumentCell::new();
+    let markup = Markup::new(text, is_html, batch.as_ref(), &cell);
+    let tree = if is_html { Document::html(text) } else { Document::xml(text) };
+    for (query, written) in queries.iter().zip(SCANNED) {
+        let expected = tree.as_ref().ok().map(|tree| query.evaluate(tree).unwrap());
+        assert_eq!(markup.evaluate(query).ok(), expected, "{written} on {text:.300}");
+    }
+    cell.get().is_none()
+}
+
+#[test]
+#[ignore = "needs ../shared, python3.11-doc and postgresql-doc-15"]
+fn scans_agree_with_trees_on_real_documents() {
+    let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
+    let read = |path: &PathBuf| std::fs::read_to_string(path).ok();
+    let manuals = MANUALS.iter().flat_map(|manual| files(Path::new(manual), "html")).step_by(30);
+    let mut pages: Vec<_> = manuals.filter_map(|path| read(&path)).collect();
+    for har in files(&shared.join("apps"), "har").iter().filter_map(read) {
+        let har: serde_json::Value = har.trim_start_matches('\u{feff}').parse().unwrap();
+        let entries = har["log"]["entries"].as_array().unwrap().iter();
+        let bodies = entries.filter_map(|entry| entry["response"]["content"]["text"].as_str());
+        pages.extend(bodies.filter(|body| body.contains("<html")).map(str::to_owned));
+    }
+    assert!(pages.len() > 50 && pages.iter().all(|page| scan_agrees_with_tree(page, true)));
+
+    let specs = ["wsdl", "xsd"].iter().flat_map(|kind| files(&shared.join("specs"), kind));
+    let specs: Vec<_> = specs.filter_map(|path| read(&path)).collect();
+    let scanned = specs.iter().filter(|spec| scan_agrees_with_tree(spec, false)).count();
+    assert!(scanned >= 20, "only {scanned} of {} were scanned", specs.len());
 }

@@ -1,190 +1,110 @@
-//! HTML into the tree that libxml2 builds, which is not a browser's: no `tbody` is added, for one.
+//! HTML into a tree.
 
-use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, State, Tokenizer};
+use std::borrow::Cow;
+
+use html5gum::{State, Token, Tokenizer};
 use xpath_eval::NodeKind;
 
-use super::html_rules::{closes, is_flag, is_void, rank};
-use super::{BadDocument, Builder, Document, MAX_DEPTH};
+use super::html_rules::is_flag;
+use super::html_structure::{Sink, read_html};
+use super::name::Name;
+use super::{BadDocument, Builder, Document};
+use crate::links::tags::unescape;
 
 /// Repeated names are looked for among an element's first attributes only, which keeps the work linear.
-const ATTRIBUTES_COMPARED: usize = 64;
+pub(super) const ATTRIBUTES_COMPARED: usize = 64;
 
 impl Document {
     pub fn html(text: &str) -> Result<Self, BadDocument> {
-        let mut tree =
-            Tree { builder: Builder::new(true, text.len()), tag: Tag::None, seen: Seen::default() };
-        let emitter =
-            CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| tree.accept(event));
-        let mut tokenizer =
-            Tokenizer::new_with_emitter(text.trim_start_matches('\u{feff}'), emitter);
-        while let Some(Ok(next)) = tokenizer.next() {
-            tokenizer.set_state(next?);
-        }
-        drop(tokenizer);
-        tree.builder.finish()
+        let mut builder = Builder::new(true, text.len());
+        read_html(text, &mut builder)?;
+        builder.finish()
     }
 }
 
-struct Tree {
-    builder: Builder,
-    tag: Tag,
-    seen: Seen,
+impl Sink for Builder {
+    fn open(&mut self, name: Name, attributes: &[(&str, &str)]) {
+        Builder::open(self, &in_lower_case(name.text));
+        for (index, (name, value)) in attributes.iter().enumerate() {
+            let mut earlier = attributes[..index].iter().take(ATTRIBUTES_COMPARED);
+            if !earlier.any(|(other, _)| other.eq_ignore_ascii_case(name)) {
+                let name = in_lower_case(name);
+                self.add(NodeKind::Attribute, &name, &attribute_value(&name, value));
+            }
+        }
+    }
+
+    fn close(&mut self) {
+        Builder::close(self);
+    }
+
+    fn text(&mut self, written: &str, is_raw: bool) {
+        self.add_text(&text_value(written, is_raw));
+    }
+
+    fn other_markup(&mut self, markup: &str) {
+        if let Some(node) = OtherNode::read(markup) {
+            self.add(node.kind, &node.name, &node.value);
+        }
+    }
 }
 
-/// The start tag that is being read.
-#[derive(Clone, Copy, PartialEq)]
-enum Tag {
-    None,
-    Open,
-    /// Its last attribute awaits a value.
-    Named,
+/// A comment or a processing instruction.
+pub(super) struct OtherNode {
+    kind: NodeKind,
+    name: String,
+    value: String,
 }
 
-#[derive(Default)]
-struct Seen {
-    head: bool,
-    body: bool,
-    /// Misplaced `html`, `head` and `body` tags, whose end tags are dropped too.
-    misplaced: usize,
+impl OtherNode {
+    /// A doctype and an XML declaration make no node.
+    pub fn read(markup: &str) -> Option<Self> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Tokenizer::new(markup).flatten().find_map(|token| match token {
+            Token::Comment(comment) if !comment.starts_with(b"?xml ") => {
+                Some(Self { kind: NodeKind::Comment, name: String::new(), value: text(&comment) })
+            }
+            Token::ProcessingInstruction(instruction) => Some(Self {
+                kind: NodeKind::ProcessingInstruction,
+                name: text(&instruction.target),
+                value: text(&instruction.data),
+            }),
+            _ => None,
+        })
+    }
 }
 
-impl Tree {
-    /// Returns the tokenizer's next state, if that must change.
-    fn accept(&mut self, event: CallbackEvent) -> Option<Result<State, BadDocument>> {
-        let text = |bytes| str::from_utf8(bytes).unwrap_or_default();
-        match event {
-            CallbackEvent::OpenStartTag { name } => self.start(text(name)),
-            CallbackEvent::AttributeName { name } if self.tag != Tag::None => {
-                self.attribute(text(name))
-            }
-            CallbackEvent::AttributeValue { value } if self.tag == Tag::Named => {
-                self.attribute_value(text(value))
-            }
-            CallbackEvent::CloseStartTag { self_closing } => return self.started(self_closing),
-            CallbackEvent::EndTag { name } => self.end(text(name)),
-            CallbackEvent::String { value } => self.text(text(value)),
-            CallbackEvent::Comment { value } if value.starts_with(b"?xml ") => {}
-            CallbackEvent::Comment { value } => {
-                self.builder.add(NodeKind::Comment, "", text(value));
-            }
-            CallbackEvent::ProcessingInstruction { target, data } => {
-                self.builder.add(NodeKind::ProcessingInstruction, text(target), text(data));
-            }
-            _ => {}
-        }
-        None
-    }
+fn in_lower_case(name: &str) -> Cow<'_, str> {
+    let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
+    if has_capitals { name.to_ascii_lowercase().into() } else { name.into() }
+}
 
-    /// The innermost comes first.
-    fn open_names(&self) -> impl Iterator<Item = &str> {
-        self.builder.open.iter().rev().map(|&index| self.builder.document.name(index))
+/// `name` is in lower case.
+pub(super) fn attribute_value<'a>(name: &'a str, written: &'a str) -> Cow<'a, str> {
+    if written.is_empty() && is_flag(name) {
+        return name.into();
     }
+    match super::with_line_feeds(written) {
+        Cow::Borrowed(value) => unescape(value),
+        Cow::Owned(value) => unescape(&value).into_owned().into(),
+    }
+}
 
-    fn innermost(&self) -> &str {
-        self.open_names().next().unwrap_or_default()
+/// Raw text, as in a script, has no character references.
+pub(super) fn text_value(written: &str, is_raw: bool) -> Cow<'_, str> {
+    if is_raw || !written.contains('&') {
+        super::with_line_feeds(written)
+    } else {
+        unescape_html(written).into()
     }
+}
 
-    fn open(&mut self, name: &str) {
-        self.seen.head |= name == "head";
-        self.seen.body |= name == "body";
-        self.builder.open(name);
-    }
-
-    /// Closes and opens what a start tag implies.
-    fn make_room_for(&mut self, name: &str) {
-        while closes(name, self.innermost()) {
-            self.builder.close();
-        }
-        if self.builder.open.is_empty() && name != "html" {
-            self.open("html");
-        }
-        match name {
-            "html" | "head" | "body" | "frame" | "frameset" | "noframes" => {}
-            "base" | "link" | "meta" | "script" | "style" | "title"
-                if self.builder.open.len() == 1 =>
-            {
-                if !self.seen.head && !self.seen.body {
-                    self.open("head");
-                }
-            }
-            _ if self.seen.body || self.open_names().any(|open| open == "head") => {}
-            _ => self.open("body"),
-        }
-    }
-
-    fn start(&mut self, name: &str) {
-        self.make_room_for(name);
-        let misplaced = match name {
-            "html" => !self.builder.open.is_empty(),
-            "head" => self.builder.open.len() != 1,
-            "body" => self.open_names().any(|open| open == "body"),
-            _ => false,
-        };
-        if misplaced {
-            self.seen.misplaced += 1;
-        } else {
-            self.open(name);
-            self.tag = Tag::Open;
-        }
-    }
-
-    fn attribute(&mut self, name: &str) {
-        let document = &self.builder.document;
-        let earlier = self.builder.current() + 1..document.nodes.len();
-        if earlier.take(ATTRIBUTES_COMPARED).any(|index| document.name(index) == name) {
-            self.tag = Tag::Open;
-        } else {
-            self.builder.add(NodeKind::Attribute, name, if is_flag(name) { name } else { "" });
-            self.tag = Tag::Named;
-        }
-    }
-
-    fn attribute_value(&mut self, value: &str) {
-        let Document { nodes, text, .. } = &mut self.builder.document;
-        if let Some(attribute) = nodes.last_mut() {
-            attribute.value = text.len()..text.len() + value.len();
-            text.push_str(value);
-        }
-    }
-
-    fn started(&mut self, self_closing: bool) -> Option<Result<State, BadDocument>> {
-        if std::mem::replace(&mut self.tag, Tag::None) == Tag::None {
-            return None;
-        }
-        if self_closing || is_void(self.innermost()) {
-            self.builder.close();
-            return None;
-        }
-        if self.builder.open.len() > MAX_DEPTH {
-            return Some(Err(BadDocument::TooDeep));
-        }
-        matches!(self.innermost(), "script" | "style").then_some(Ok(State::RawText))
-    }
-
-    fn end(&mut self, name: &str) {
-        if self.seen.misplaced > 0 && matches!(name, "html" | "head" | "body") {
-            self.seen.misplaced -= 1;
-            return;
-        }
-        let reachable = self
-            .open_names()
-            .take_while(|open| rank(open) <= rank(name))
-            .position(|open| open == name);
-        for _ in 0..reachable.map_or(0, |inside| inside + 1) {
-            self.builder.close();
-        }
-    }
-
-    fn text(&mut self, text: &str) {
-        if matches!(self.innermost(), "" | "html" | "head") && !text.trim_ascii().is_empty() {
-            self.make_room_for("p");
-            self.open("p");
-        }
-        if !self.builder.open.is_empty() {
-            self.builder.add_text(text);
-        }
-    }
+/// Undoes character references by the rules for text.
+pub fn unescape_html(text: &str) -> String {
+    let mut tokenizer = Tokenizer::new(text);
+    tokenizer.set_state(State::RcData);
+    let text_of = |token| if let Token::String(text) = token { text.value.0 } else { Vec::new() };
+    String::from_utf8_lossy(&tokenizer.flatten().flat_map(text_of).collect::<Vec<_>>()).into_owned()
 }
 
 #[cfg(test)]

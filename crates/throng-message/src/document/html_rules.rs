@@ -1,6 +1,90 @@
 //! What libxml2 2.9 knows of HTML elements, as observed with xmllint. Hurl's XPath queries see the trees it builds.
 
-pub fn is_void(name: &str) -> bool {
+use std::sync::LazyLock;
+
+use super::name::Name;
+
+/// Every element that a rule below names.
+const KNOWN: &str = "\
+    a abbr acronym address area b base basefont bdo big blockquote body br caption center cite \
+    code col colgroup dd dfn dir div dl dt em fieldset font form frame frameset h1 h2 h3 h4 h5 \
+    h6 head hr html i iframe img input isindex kbd legend li link listing map menu meta noframes \
+    ol optgroup option p param pre q s samp script small span strike strong style sub sup table \
+    tbody td tfoot th thead title tr tt u ul var xmp";
+
+const SLOT_BITS: u32 = 9;
+
+/// The rules for one element, worked out once so that no tag is matched against lists of names.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// In lower case. It is empty for an element that no rule names.
+    pub name: &'static str,
+    pub is_void: bool,
+    pub holds_raw_text: bool,
+    pub rank: u8,
+    /// A bit for each known element.
+    own_bit: u128,
+    closed_bits: u128,
+}
+
+impl Rules {
+    /// Whether this is `html`, `head` or `body`.
+    pub fn is_frame(&self) -> bool {
+        self.rank >= rank("body")
+    }
+
+    /// Text that stands directly in `html` or `head` is given a paragraph.
+    pub fn takes_text(&self) -> bool {
+        !self.is_frame() || self.name == "body"
+    }
+
+    /// Whether this element's start tag closes the innermost open element.
+    pub fn closes(&self, open: &Self) -> bool {
+        self.closed_bits & open.own_bit != 0
+    }
+}
+
+/// The rules of all elements by name: a hash table with open addressing.
+pub struct RuleTable([(Name<'static>, Rules); 1 << SLOT_BITS]);
+
+pub static RULES: LazyLock<RuleTable> = LazyLock::new(|| {
+    let mut table = RuleTable([(Name::lowered(""), Rules::default()); _]);
+    let known = || KNOWN.split(' ').zip((0..).map(|index| 1 << index));
+    for (name, own_bit) in known() {
+        let closed = known().filter(|(open, _)| closes(name, open));
+        let closed_bits = closed.map(|(_, bit): (_, u128)| bit).sum();
+        let rules = Rules {
+            name,
+            is_void: is_void(name),
+            holds_raw_text: matches!(name, "script" | "style"),
+            rank: rank(name),
+            own_bit,
+            closed_bits,
+        };
+        let name = Name::lowered(name);
+        table.0[table.slot(name)] = (name, rules);
+    }
+    table
+});
+
+impl RuleTable {
+    #[inline(always)]
+    pub fn get(&self, name: Name) -> &Rules {
+        &self.0[self.slot(name)].1
+    }
+
+    /// The name's own slot, or else an empty one.
+    #[inline(always)]
+    fn slot(&self, name: Name) -> usize {
+        let mut slot = name.slot::<SLOT_BITS>();
+        while !self.0[slot].0.equals_in_any_case(name) && !self.0[slot].0.text.is_empty() {
+            slot = (slot + 1) % self.0.len();
+        }
+        slot
+    }
+}
+
+fn is_void(name: &str) -> bool {
     matches!(
         name,
         "area" | "base" | "basefont" | "br" | "col" | "frame" | "hr" | "img" | "input" | "isindex"
@@ -16,7 +100,7 @@ pub fn is_flag(attribute: &str) -> bool {
 }
 
 /// An end tag is ignored if it would close an element of a higher rank.
-pub fn rank(name: &str) -> u8 {
+fn rank(name: &str) -> u8 {
     match name {
         "div" => 1,
         "td" | "th" => 2,
@@ -30,7 +114,7 @@ pub fn rank(name: &str) -> u8 {
 }
 
 /// Whether a start tag closes the innermost open element.
-pub fn closes(starting: &str, open: &str) -> bool {
+fn closes(starting: &str, open: &str) -> bool {
     let is_heading = matches!(open, "h1" | "h2" | "h3" | "h4" | "h5" | "h6");
     let is_block = matches!(open, "head" | "listing" | "p" | "pre" | "xmp");
     let is_table_top = matches!(open, "caption" | "col" | "colgroup");

@@ -2,17 +2,25 @@
 
 mod html;
 mod html_rules;
+mod html_structure;
+mod markup;
+mod name;
 mod node;
 mod rows;
+mod scan;
 mod xml;
 mod xpath;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use xpath_eval::NodeKind;
 
+pub use html::unescape_html;
+pub use markup::{DocumentCell, Markup, XPathError};
+pub use scan::XPathBatch;
 pub use xml::{is_soap_fault, parse_xml};
-pub use xpath::{Indexed, XPath, XPathValue};
+pub use xpath::{XPath, XPathValue};
 
 /// libxml2's limit too.
 const MAX_DEPTH: usize = 256;
@@ -141,5 +149,14 @@ impl Document {
             matches!(self.nodes[index].kind, NodeKind::Namespace | NodeKind::Attribute)
         };
         (element + 1..self.nodes[element].end).take_while(is_part)
+    }
+}
+
+/// HTML and XML both read CR LF and a lone CR as LF.
+fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
     }
 }

@@ -2,11 +2,13 @@
 
 use std::cell::OnceCell;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use xpath_eval::{DocumentCache, EvaluationContext, NodeKind, Value};
 
 use super::Document;
 use super::node::Node;
+use super::scan::Pattern;
 use crate::BadQuery;
 
 const MAX_NESTING: usize = 24;
@@ -15,7 +17,11 @@ const MAX_OPERATORS: usize = 200;
 
 /// An expression, compiled once.
 #[derive(Clone, Debug, PartialEq)]
-pub struct XPath(xpath_eval::Expr);
+pub struct XPath {
+    expression: xpath_eval::Expr,
+    /// Set if a scan can answer it.
+    pub(super) pattern: Option<Arc<Pattern>>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum XPathValue {
@@ -38,12 +44,13 @@ impl FromStr for XPath {
         if words + text.matches(['-', '+', '*', '|', '=', '<', '>']).count() > MAX_OPERATORS {
             return Err(BadQuery(format!("it has more than {MAX_OPERATORS} operators")));
         }
-        xpath_eval::parse(text).map(Self).map_err(|error| BadQuery(error.to_string()))
+        let expression = xpath_eval::parse(text).map_err(|error| BadQuery(error.to_string()))?;
+        Ok(Self { pattern: Pattern::compile(&expression).map(Arc::new), expression })
     }
 }
 
 /// A document with what its queries have learned of it, so that `//name` walks the tree only once.
-pub struct Indexed<'a> {
+pub(super) struct Indexed<'a> {
     document: &'a Document,
     cache: DocumentCache<Node<'a>>,
     declarations: OnceCell<Vec<usize>>,
@@ -71,8 +78,9 @@ impl XPath {
     pub fn evaluate(&self, document: &Document) -> Result<XPathValue, BadQuery> {
         self.evaluate_in(&Indexed::new(document))
     }
+
     /// Every prefix that the document declares can be used, and `_` is its first default namespace.
-    pub fn evaluate_in(&self, indexed: &Indexed) -> Result<XPathValue, BadQuery> {
+    pub(super) fn evaluate_in(&self, indexed: &Indexed) -> Result<XPathValue, BadQuery> {
         let undeclared = OnceCell::new();
         let look_up = |prefix: &str| {
             let uri = indexed.namespace_of(prefix).map(str::to_owned);
@@ -81,8 +89,8 @@ impl XPath {
         let mut context = EvaluationContext::new(Node::root(indexed.document));
         context.namespaces = Some(&look_up);
         context.cache = Some(&indexed.cache);
-        let value =
-            xpath_eval::evaluate(&self.0, &context).map_err(|error| BadQuery(error.to_string()))?;
+        let value = xpath_eval::evaluate(&self.expression, &context)
+            .map_err(|error| BadQuery(error.to_string()))?;
         if let Some(prefix) = undeclared.get() {
             return Err(BadQuery(format!("the document does not declare the prefix `{prefix}`")));
         }

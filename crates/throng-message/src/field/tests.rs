@@ -91,8 +91,8 @@ let mut strings = Vec::new();
         prop_assert!(whole);
         for (span, path) in strings {
             let changed = rewrite(&text, [(span, FieldKind::JsonString.escape(&new))]);
-            let tree = Default::default();
-            let found = path.parse::<JsonPath>().unwrap().select(changed.as_bytes(), &tree).unwrap();
+            let tree = crate::JsonText::new(&changed);
+            let found = path.parse::<JsonPath>().unwrap().select(&tree).unwrap();
             prop_assert_eq!(found.iter().map(|it| it.value().unwrap().into_owned()).collect::<Vec<_>>(), [json!(new)]);
         }
     }

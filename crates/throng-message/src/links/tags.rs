@@ -1,10 +1,12 @@
 //! Splits HTML into tags and text, as the standard's tokenizer does, but without copying.
 //!
-//! A crawl spends most of its time here. A property test holds it equal to html5gum, which is several times slower.
+//! A crawl, and a load that checks pages, spend most of their time here. A property test holds it equal to html5gum, which is several times slower.
 
 use std::borrow::Cow;
 
 use memchr::memmem;
+
+use crate::search::find;
 
 /// A start or end tag, with its name as written.
 #[derive(Debug, PartialEq)]
@@ -12,6 +14,13 @@ pub enum Token<'a> {
     /// Its attributes are in [`Tags::attributes`].
     Start(&'a str),
     End(&'a str),
+}
+
+/// What a `<` can start.
+pub enum Markup<'a> {
+    Tag(Token<'a>),
+    /// A comment, a doctype or a processing instruction, as written.
+    Other(&'a str),
 }
 
 /// A tokenizer over one HTML document.
@@ -62,21 +71,6 @@ fn after_spaces(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// In markup the next mark is usually a few bytes away, nearer than a call to `memchr` is worth.
-#[inline(always)]
-fn find(bytes: &[u8], at: usize, mark: u8) -> Option<usize> {
-    const ONES: u128 = u128::MAX / 255;
-    let rest = bytes.get(at..)?;
-    if let Some(near) = rest.first_chunk() {
-        let difference = u128::from_le_bytes(*near) ^ (ONES * u128::from(mark));
-        let equal = difference.wrapping_sub(ONES) & !difference & (ONES << 7);
-        if equal != 0 {
-            return Some(at + equal.trailing_zeros() as usize / 8);
-        }
-    }
-    memchr::memchr(mark, rest).map(|found| at + found)
-}
-
 impl<'a> Tags<'a> {
     pub fn new(html: &'a str) -> Self {
         Self { html, at: 0, attributes: Vec::new(), self_closing: false, text: (0, 0) }
@@ -101,6 +95,21 @@ impl<'a> Tags<'a> {
         reason = "a token is read together with the attributes that it leaves here"
     )]
     pub fn next(&mut self) -> Option<Token<'a>> {
+        let mut text_start = None;
+        loop {
+            let markup = self.next_markup();
+            self.text.0 = text_start.unwrap_or(self.text.0);
+            match markup? {
+                Markup::Tag(token) => return Some(token),
+                Markup::Other(_) if self.text_before().trim_ascii().is_empty() => {}
+                Markup::Other(_) => text_start = Some(self.text.0),
+            }
+        }
+    }
+
+    /// As [`Self::next`], without passing over comments.
+    #[inline(always)]
+    pub fn next_markup(&mut self) -> Option<Markup<'a>> {
         let bytes = self.html.as_bytes();
         self.text = (self.at, bytes.len());
         loop {
@@ -108,17 +117,16 @@ impl<'a> Tags<'a> {
             match bytes[open + 1..] {
                 [letter, ..] if letter.is_ascii_alphabetic() => {
                     self.text.1 = open;
-                    return self.tag(open + 1).map(Token::Start);
+                    return self.tag(open + 1).map(Token::Start).map(Markup::Tag);
                 }
                 [b'/', letter, ..] if letter.is_ascii_alphabetic() => {
                     self.text.1 = open;
-                    return self.tag(open + 2).map(Token::End);
+                    return self.tag(open + 2).map(Token::End).map(Markup::Tag);
                 }
-                [b'!' | b'?' | b'/', ..] => {
+                [b'!' | b'?', ..] | [b'/', _, ..] => {
+                    self.text.1 = open;
                     self.at = comment_end(bytes, open);
-                    if self.html[self.text.0..open].trim_ascii().is_empty() {
-                        self.text.0 = self.at;
-                    }
+                    return Some(Markup::Other(&self.html[open..self.at]));
                 }
                 _ => self.at = open + 1,
             }
@@ -174,19 +182,29 @@ impl<'a> Tags<'a> {
     /// `name` is in lower case.
     #[inline(always)]
     pub fn raw_content(&mut self, name: &str) -> Option<&'a str> {
-        let rest = &self.html[self.at..];
-        let length = match name {
-            "script" => script_length(rest),
+        match name {
+            "script" => Some(self.skip(script_length(&self.html[self.at..]))),
             "style" | "title" | "textarea" | "xmp" | "iframe" | "noembed" | "noframes" => {
-                memmem::find_iter(rest.as_bytes(), "</")
-                    .find(|at| starts_with_name(&rest[at + 2..], name))
+                Some(self.text_until_end_tag(name))
             }
-            "plaintext" => None,
-            _ => return None,
-        };
-        let content = &rest[..length.unwrap_or(rest.len())];
-        self.at += content.len();
-        Some(content)
+            "plaintext" => Some(self.skip(None)),
+            _ => None,
+        }
+    }
+
+    /// Skips everything before the next end tag of this name, and returns it.
+    pub fn text_until_end_tag(&mut self, name: &str) -> &'a str {
+        let rest = &self.html[self.at..];
+        let mut end_tags = memmem::find_iter(rest.as_bytes(), "</");
+        self.skip(end_tags.find(|at| starts_with_name(&rest[at + 2..], name)))
+    }
+
+    /// `None` skips to the end of the document.
+    fn skip(&mut self, length: Option<usize>) -> &'a str {
+        let rest = &self.html[self.at..];
+        let skipped = &rest[..length.unwrap_or(rest.len())];
+        self.at += skipped.len();
+        skipped
     }
 }
 

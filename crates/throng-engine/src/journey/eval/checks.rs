@@ -1,11 +1,13 @@
 //! What a step expects of its reply, judged in Hurl's order: version and status, captures, then the rest.
 
+use throng_message::{DocumentCell, XPathBatch};
 use throng_model::Span;
 use throng_model::syntax::{self, Content, Expectation, FilterKind, PredicateKind, QueryKind};
 
 use super::context::{Context, Secrecy};
 use super::error::{StepError, StepResult};
 use super::query::{Query, fixed_name};
+use super::searchable::Searchable;
 use super::{Operand, Reply, Scope, Text, Value, predicate};
 
 const LONGEST_KIND: usize = 60;
@@ -18,6 +20,8 @@ pub struct Checks {
     status: Option<u64>,
     captures: Vec<Capture>,
     asserts: Vec<Assert>,
+    /// The XPath queries that one pass over the body answers together.
+    xpaths: Option<XPathBatch>,
     /// The step says which statuses it takes.
     judges_status: bool,
     /// The step looks for a SOAP Fault itself.
@@ -84,10 +88,10 @@ impl Capture {
         }
     }
 
-    fn take(&self, reply: &Reply, scope: &mut Scope) -> StepResult<()> {
+    fn take(&self, reply: &Reply, body: &Searchable, scope: &mut Scope) -> StepResult<()> {
         let span = &self.query.span;
         let nothing = || StepError::new(self.kind.clone(), span, "nothing was found to capture");
-        let found = self.query.evaluate(reply, scope);
+        let found = self.query.evaluate(reply, body, scope);
         let is_found = |value: &Value| !matches!(value, Value::Text(text) if text.is_empty());
         if scope.forgives
             && scope.variables[self.slot].is_some()
@@ -159,8 +163,8 @@ impl Assert {
         }
     }
 
-    fn judge(&self, reply: &Reply, scope: &Scope) -> StepResult<()> {
-        let actual = self.query.evaluate(reply, scope)?;
+    fn judge(&self, reply: &Reply, body: &Searchable, scope: &Scope) -> StepResult<()> {
+        let actual = self.query.evaluate(reply, body, scope)?;
         let expected = self.operand.as_ref().map(|operand| operand.value(scope)).transpose()?;
         let among = self.any_of && matches!(actual, Some(Value::List(_)));
         let predicate = if among { PredicateKind::Contains } else { self.predicate };
@@ -189,7 +193,7 @@ impl Checks {
         let captures =
             response.captures.iter().map(|capture| Capture::compile(capture, context)).collect();
         if context.plan.work.case_options().is_some_and(|options| options.no_assert) {
-            return Self { span: response.span.clone(), captures, ..Self::default() };
+            return Self { span: response.span.clone(), captures, ..Self::default() }.batched();
         }
         let mut asserts: Vec<_> =
             response.headers.iter().map(|header| Assert::of_header(header, context)).collect();
@@ -215,17 +219,23 @@ impl Checks {
             asserts,
             judges_status: response.status.is_some() || asserts_status,
             judges_faults: spans.any(names_fault),
-            has_optional_captures: false,
+            ..Self::default()
         }
+        .batched()
+    }
+
+    fn batched(self) -> Self {
+        let xpaths = self.queries().filter_map(|query| query.search()?.fixed_xpath());
+        Self { xpaths: XPathBatch::new(xpaths), ..self }
+    }
+
+    fn queries(&self) -> impl Iterator<Item = &Query> {
+        let captures = self.captures.iter().map(|capture| &capture.query);
+        captures.chain(self.asserts.iter().map(|assert| &assert.query))
     }
 
     pub fn reads_body(&self) -> bool {
-        let mut queries = self
-            .captures
-            .iter()
-            .map(|capture| &capture.query)
-            .chain(self.asserts.iter().map(|assert| &assert.query));
-        queries.any(Query::reads_body)
+        self.queries().any(Query::reads_body)
     }
 
     /// Whether an error status could be what this step is looking for.
@@ -277,18 +287,23 @@ impl Checks {
         if self.status.is_some_and(|expected| expected != u64::from(status)) {
             errors.push(*self.wrong_status(status, &self.span));
         }
-        if !errors.is_empty() {
+        if !errors.is_empty() || self.queries().next().is_none() {
             return;
         }
+        let is_searched = self.queries().any(|query| query.search().is_some());
+        let text = is_searched.then(|| reply.text(&self.span).ok()).flatten().unwrap_or_default();
+        let document = DocumentCell::new();
+        let is_html = is_searched && reply.is_html();
+        let body = Searchable::new(&text, is_html, self.xpaths.as_ref(), &document);
         let wanted = self.captures.iter().filter(|_| !self.has_optional_captures || status < 300);
-        let mut taken = wanted.map(|capture| capture.take(reply, scope));
+        let mut taken = wanted.map(|capture| capture.take(reply, &body, scope));
         let failed = taken.find(|taken| taken.is_err() && !self.has_optional_captures);
         match failed.unwrap_or(Ok(())) {
-            Ok(()) => errors.extend(
-                self.asserts
-                    .iter()
-                    .filter_map(|assert| Some(*assert.judge(reply, scope).err()?.in_check())),
-            ),
+            Ok(()) => {
+                errors.extend(self.asserts.iter().filter_map(|assert| {
+                    Some(*assert.judge(reply, &body, scope).err()?.in_check())
+                }))
+            }
             Err(error) => errors.push(*error),
         }
     }

@@ -6,15 +6,17 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
-use throng_message::{JsonMatch, JsonPath, XPath, XPathValue};
+use throng_message::{
+    DocumentCell, JsonMatch, JsonPath, XPath, XPathError, XPathValue, unescape_html,
+};
 use throng_model::Span;
 use throng_model::syntax::{self, FilterKind};
 use url::Url;
 
-use super::Trees;
 use super::context::Context;
 use super::error::{StepError, StepResult};
 use super::operand::Compiled;
+use super::searchable::Searchable;
 use super::{Escape, Operand, Scope, UNRESERVED, Value, dates};
 
 const IN_PATH: &AsciiSet = &UNRESERVED.remove(b'/');
@@ -65,18 +67,18 @@ impl Filter {
         match (&self.action, input.ok_or_else(nothing)?) {
             (Action::Plain(arguments), value) => self.convert(&value, arguments, scope),
             (_, Value::Text(text)) => {
-                self.search(&text, scope, &Trees::new(&Default::default()), || true)
+                self.search(&Searchable::new(&text, true, None, &DocumentCell::new()), scope)
             }
             (_, other) => Err(self.unfit(&other)),
         }
     }
 
     /// What a JSONPath followed by `count` gives, without making the values. `None` leaves it to [`Self::search`].
-    pub fn counted(&self, next: &Self, text: &str, scope: &Scope, trees: &Trees) -> Option<usize> {
+    pub fn counted(&self, next: &Self, body: &Searchable, scope: &Scope) -> Option<usize> {
         let (Action::JsonPath(path), FilterKind::Count) = (&self.action, next.kind) else {
             return None;
         };
-        let found = path.get(scope).ok()?.select(text.as_bytes(), &trees.json).ok()?;
+        let found = path.get(scope).ok()?.select(&body.json).ok()?;
         if found.len() > 1 || scope.json_lists {
             Some(found.len())
         } else {
@@ -84,14 +86,15 @@ impl Filter {
         }
     }
 
+    /// The XPath query that this is, unless it depends on a variable.
+    pub fn fixed_xpath(&self) -> Option<&XPath> {
+        let Action::XPath(path) = &self.action else { return None };
+        path.fixed()
+    }
+
     /// The filters that are also queries on a body.
-    pub fn search(
-        &self,
-        text: &str,
-        scope: &Scope,
-        trees: &Trees,
-        is_html: impl FnOnce() -> bool,
-    ) -> StepResult<Option<Value>> {
+    pub fn search(&self, body: &Searchable, scope: &Scope) -> StepResult<Option<Value>> {
+        let text = body.text;
         Ok(match &self.action {
             Action::Regex(regex) => {
                 let regex = regex.get(scope)?;
@@ -107,8 +110,7 @@ impl Filter {
                 let not_json = |error| {
                     StepError::new("not JSON", &self.span, format!("this is not JSON: {error}"))
                 };
-                let found =
-                    path.get(scope)?.select(text.as_bytes(), &trees.json).map_err(not_json)?;
+                let found = path.get(scope)?.select(&body.json).map_err(not_json)?;
                 let read =
                     |one: &JsonMatch| one.value().map(|json| Value::from(&*json)).map_err(not_json);
                 if found.len() > 1 || scope.json_lists {
@@ -118,20 +120,21 @@ impl Filter {
                 }
             }
             Action::XPath(path) => {
-                let document = trees.document(text, is_html);
-                let document = document
-                    .map_err(|error| StepError::new("not XML", &self.span, error.to_string()))?;
-                let found = path.get(scope)?.evaluate_in(document);
-                Some(
-                    match found.map_err(|error| {
-                        StepError::new("invalid query", &self.span, error.to_string())
-                    })? {
-                        XPathValue::Nodes(count) => Value::Nodes(count),
-                        XPathValue::Bool(value) => Value::Bool(value),
-                        XPathValue::Number(number) => Value::Float(number),
-                        XPathValue::String(text) => Value::text(text),
-                    },
-                )
+                let found =
+                    body.markup.evaluate(&**path.get(scope)?).map_err(|error| match error {
+                        XPathError::Document(error) => {
+                            StepError::new("not XML", &self.span, error.to_string())
+                        }
+                        XPathError::Query(error) => {
+                            StepError::new("invalid query", &self.span, error.to_string())
+                        }
+                    })?;
+                Some(match found {
+                    XPathValue::Nodes(count) => Value::Nodes(count),
+                    XPathValue::Bool(value) => Value::Bool(value),
+                    XPathValue::Number(number) => Value::Float(number),
+                    XPathValue::String(text) => Value::text(text),
+                })
             }
             Action::Plain(_) => None,
         })
@@ -187,7 +190,7 @@ impl Filter {
                 Escape::Xml.write_text(text, &mut escaped);
                 Some(Value::text(escaped))
             }
-            (HtmlUnescape, Value::Text(text)) => Some(Value::text(html_unescape(text))),
+            (HtmlUnescape, Value::Text(text)) => Some(Value::text(unescape_html(text))),
             (Replace, Value::Text(text)) => {
                 Some(Value::text(text.replace(&*argument(0)?, &argument(1)?)))
             }
@@ -252,12 +255,4 @@ pub fn nth(items: &[Value], index: &Value) -> Option<Value> {
     let Value::Integer(index) = *index else { return None };
     let index = if index < 0 { items.len() as i64 + index } else { index };
     items.get(usize::try_from(index).ok()?).cloned()
-}
-
-fn html_unescape(text: &str) -> String {
-    let mut tokenizer = html5gum::Tokenizer::new(text);
-    tokenizer.set_state(html5gum::State::RcData);
-    let text_of =
-        |token| if let html5gum::Token::String(text) = token { text.value.0 } else { Vec::new() };
-    String::from_utf8_lossy(&tokenizer.flatten().flat_map(text_of).collect::<Vec<_>>()).into_owned()
 }

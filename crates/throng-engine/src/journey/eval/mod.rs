@@ -12,12 +12,10 @@ mod function;
 mod operand;
 mod predicate;
 mod query;
+mod searchable;
 mod signing;
 mod text;
-mod trees;
 mod value;
-
-pub use trees::Trees;
 
 pub use checks::Checks;
 pub use expression::Expression;

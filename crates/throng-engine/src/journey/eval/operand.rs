@@ -219,6 +219,10 @@ impl<T: FromStr<Err: Display> + Send + Sync + 'static> Compiled<T> {
         Self { fixed: compiled.and_then(|compiled| context.note(compiled)), operand }
     }
 
+    pub fn fixed(&self) -> Option<&T> {
+        self.fixed.as_deref()
+    }
+
     pub fn get(&self, scope: &Scope) -> StepResult<Cow<'_, Arc<T>>> {
         match &self.fixed {
             Some(fixed) => Ok(Cow::Borrowed(fixed)),

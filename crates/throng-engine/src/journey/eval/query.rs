@@ -11,13 +11,13 @@ use throng_model::Span;
 use throng_model::syntax::{self, CertificateField, CookieAttribute, FilterKind, Name, QueryKind};
 use url::Url;
 
-use super::Trees;
 use super::context::Context;
 use super::error::{StepError, StepResult};
 use super::filter::Filter;
+use super::searchable::Searchable;
 use super::{Hash, Operand, Scope, Value, certificate};
 
-/// A step's last response. Its body is decompressed and parsed at most once.
+/// A step's last response. Its body is decompressed at most once.
 pub struct Reply<'a> {
     pub response: &'a Response,
     pub url: &'a Url,
@@ -27,7 +27,6 @@ pub struct Reply<'a> {
     /// For a body that names no character set of its own.
     pub charset: Option<&'static Encoding>,
     pub content: OnceCell<Result<Cow<'a, [u8]>, Fault>>,
-    pub trees: Trees<'a>,
 }
 
 impl Reply<'_> {
@@ -36,7 +35,7 @@ impl Reply<'_> {
         content.as_deref().map_err(|fault| StepError::of_fault(fault, span))
     }
 
-    fn text(&self, span: &Span) -> StepResult<Cow<'_, str>> {
+    pub(super) fn text(&self, span: &Span) -> StepResult<Cow<'_, str>> {
         let content = self.content(span)?;
         let kind = self.response.headers.get("Content-Type");
         let names_none = |_: &_| kind.and_then(charset).is_none();
@@ -46,7 +45,7 @@ impl Reply<'_> {
             .map_or_else(|| decode_text(content, kind), |set| set.decode(content).0))
     }
 
-    fn is_html(&self) -> bool {
+    pub(super) fn is_html(&self) -> bool {
         self.response.media_type().is_some_and(|kind| kind.eq_ignore_ascii_case("text/html"))
     }
 }
@@ -117,7 +116,18 @@ impl Query {
         )
     }
 
-    pub fn evaluate(&self, reply: &Reply, scope: &Scope) -> StepResult<Option<Value>> {
+    /// The regular expression, JSONPath or XPath with which it searches the body.
+    pub fn search(&self) -> Option<&Filter> {
+        let Subject::Search(filter) = &self.subject else { return None };
+        Some(filter)
+    }
+
+    pub fn evaluate(
+        &self,
+        reply: &Reply,
+        body: &Searchable,
+        scope: &Scope,
+    ) -> StepResult<Option<Value>> {
         let headers = &reply.response.headers;
         let mut filters = &self.filters[..];
         let found = match &self.subject {
@@ -139,13 +149,11 @@ impl Query {
                 reply.response.certificate.as_ref().and_then(|der| certificate::field(der, *field))
             }
             Subject::Search(filter) => {
-                let text = reply.text(&self.span)?;
-                match filters
-                    .split_first()
-                    .and_then(|(next, _)| filter.counted(next, &text, scope, &reply.trees))
-                {
+                // A body that cannot be decompressed fails each query on it.
+                reply.content(&self.span)?;
+                match filters.first().and_then(|next| filter.counted(next, body, scope)) {
                     Some(count) => filters.split_off_first().map(|_| Value::Integer(count as i64)),
-                    None => filter.search(&text, scope, &reply.trees, || reply.is_html())?,
+                    None => filter.search(body, scope)?,
                 }
             }
         };

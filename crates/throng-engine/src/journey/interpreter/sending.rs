@@ -335,7 +335,6 @@ impl<T: Transport> VirtualUser<T> {
             .map_err(|fault| step_errors.push(*StepError::of_fault(fault, span)))
             .ok()?;
         self.jar.store(&exchange.request.url, &response.headers);
-        let document = OnceCell::new();
         let reply = Reply {
             response,
             url: &exchange.request.url,
@@ -344,7 +343,6 @@ impl<T: Transport> VirtualUser<T> {
             max_body: settings.delivery.max_body,
             charset: step.charset,
             content: OnceCell::new(),
-            trees: crate::journey::eval::Trees::new(&document),
         };
         let status = response.status;
         let is_expected = step.checks.allows(response.status);

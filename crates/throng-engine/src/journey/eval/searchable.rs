@@ -1,0 +1,25 @@
+//! A text as the queries on it share it, so that it is scanned or parsed at most once.
+
+use throng_message::{DocumentCell, JsonText, Markup, XPathBatch};
+
+pub struct Searchable<'a> {
+    pub text: &'a str,
+    pub json: JsonText<'a>,
+    pub markup: Markup<'a>,
+}
+
+impl<'a> Searchable<'a> {
+    /// Nothing is read until a query asks.
+    pub fn new(
+        text: &'a str,
+        is_html: bool,
+        xpaths: Option<&'a XPathBatch>,
+        document: &'a DocumentCell,
+    ) -> Self {
+        Self {
+            text,
+            json: JsonText::new(text),
+            markup: Markup::new(text, is_html, xpaths, document),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! An HTML or XML text as its queries share it: scanned if that can answer them, and otherwise parsed once.
+
+use std::cell::OnceCell;
+
+use super::xpath::Indexed;
+use super::{BadDocument, Document, XPath, XPathBatch, XPathValue};
+use crate::BadQuery;
+
+/// Where a [`Markup`] keeps its tree. It stands outside, since the tree's index borrows from it.
+pub type DocumentCell = OnceCell<Result<Document, BadDocument>>;
+
+pub struct Markup<'a> {
+    text: &'a str,
+    is_html: bool,
+    batch: Option<&'a XPathBatch>,
+    /// One for each query of the batch, unless the scan left the text to the parser.
+    answers: OnceCell<Option<Vec<XPathValue>>>,
+    document: &'a DocumentCell,
+    index: OnceCell<Indexed<'a>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum XPathError {
+    Document(BadDocument),
+    Query(BadQuery),
+}
+
+impl<'a> Markup<'a> {
+    /// The queries of `batch` are answered together when the first of them is asked.
+    pub fn new(
+        text: &'a str,
+        is_html: bool,
+        batch: Option<&'a XPathBatch>,
+        document: &'a DocumentCell,
+    ) -> Self {
+        Self { text, is_html, batch, answers: OnceCell::new(), document, index: OnceCell::new() }
+    }
+
+    pub fn evaluate(&self, query: &XPath) -> Result<XPathValue, XPathError> {
+        if let Some(answer) = self.scanned(query) {
+            return Ok(answer);
+        }
+        let parse = if self.is_html { Document::html } else { Document::xml };
+        let document = self.document.get_or_init(|| parse(self.text)).as_ref();
+        let document = document.map_err(|error| XPathError::Document(error.clone()))?;
+        let index = self.index.get_or_init(|| Indexed::new(document));
+        query.evaluate_in(index).map_err(XPathError::Query)
+    }
+
+    fn scanned(&self, query: &XPath) -> Option<XPathValue> {
+        let scan = |batch: &XPathBatch| batch.scan(self.text, self.is_html);
+        match self.batch.and_then(|batch| Some((batch, batch.position(query)?))) {
+            Some((batch, position)) => {
+                Some(self.answers.get_or_init(|| scan(batch)).as_ref()?[position].clone())
+            }
+            None => scan(&XPathBatch::new([query])?)?.pop(),
+        }
+    }
+}
