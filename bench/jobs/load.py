@@ -10,12 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from .. import replies
 from ..lab import INPUTS, ROOT, SERVER_CORE, TOOL_CORE, Command, Lab, free_port, job
 from ..table import Cost
 from ..target import Target
 
 COUNTS = {"wrk": r"(\d+) requests in", "h2load": r"(\d+) succeeded", "k6": r"(?m)^requests (\d+)"}
 JOURNEY = INPUTS / "journey.hurl"
+STEPS = {"journey": ("form", "login", "account"), "real": ("page.html", "items.json", "order.xml")}
 
 
 def reported(lab: Lab, name: str = "run.json") -> int:
@@ -28,16 +30,16 @@ class Load:
     target: Target
     users: int = 64
     think: int = 0
-    is_journey: bool = False
+    journey: str = ""
     keeps_connections: bool = True
 
     @property
     def seconds(self) -> int:
         return max(self.lab.options.seconds, self.think * 3)
 
-    def throng(self, *what: object, threads: int = 1) -> Callable[[], Cost]:
+    def throng(self, *what: object, threads: int = 1, base: str = "") -> Callable[[], Cost]:
         pace = f"--users {self.users} --duration {self.seconds}s --think {self.think}s --threads {threads}"
-        flags = [*pace.split(), "--insecure", "--json=run.json", f"--variable=base={self.target.plain}"]
+        flags = [*pace.split(), "--insecure", "--json=run.json", f"--variable=base={base or self.target.plain}"]
         return partial(self.measure, [self.lab.throng, "load", *what, *flags])
 
     def wrk(self, *what: object, threads: int = 1) -> Callable[[], Cost]:
@@ -49,7 +51,7 @@ class Load:
         return partial(self.measure, ["h2load", "-t1", f"-c{self.users}", "-m1", f"-D{self.seconds}", *what])
 
     def k6(self, url: str) -> Callable[[], Cost]:
-        pace = {"USERS": self.users, "SECONDS": self.seconds, "THINK": self.think, "JOURNEY": int(self.is_journey)}
+        pace = {"USERS": self.users, "SECONDS": self.seconds, "THINK": self.think, "JOURNEY": self.journey}
         return partial(self.measure, k6("k6.js", URL=url, **pace))
 
     def measure(self, command: Command) -> Cost:
@@ -64,12 +66,12 @@ class Load:
             claimed, tolerance = sum(map(int, re.findall(COUNTS[tool], cost.output))), 2 * self.users + requests // 1000
         else:
             claimed, tolerance = reported(self.lab), 0
-        steps = [tally[f"200. /journey/{step}"] for step in ("form", "login", "account")]
+        steps = [tally[f"200. /{self.journey}/{step}"] for step in STEPS.get(self.journey, ())]
         for invalid, why in [
             (not requests or abs(claimed - requests) > tolerance, f"counted {claimed} requests, nginx {requests}"),
             (self.keeps_connections and connections < 0.95 * self.users, f"held {connections} connections"),
             (any(not line.startswith("200. ") for line in tally), f"failed or pipelined: {tally}"),
-            (self.is_journey and (not min(steps) or max(steps) - min(steps) > self.users), f"skipped steps: {steps}"),
+            (steps and (not min(steps) or max(steps) - min(steps) > self.users), f"skipped steps: {steps}"),
         ]:
             if invalid:
                 sys.exit(f"{tool} {why}")
@@ -100,9 +102,21 @@ def one_url(lab: Lab, users: int) -> None:
 
 @job("load-journey", 64, 640)
 def journey(lab: Lab, users: int) -> None:
-    load = Load(lab, Target(lab), users, is_journey=True)
+    load = Load(lab, Target(lab), users, journey="journey")
     peers = {"wrk": load.wrk("-s", INPUTS / "journey.lua", load.target.plain), "k6": load.k6(load.target.plain)}
     lab.race(f"A form, a capture, a cookie and a JSON check, {users} users", load.throng(JOURNEY), peers)
+
+
+@job("load-real", 64)
+def real_replies(lab: Lab, users: int) -> None:
+    """wrk receives the same replies and reads none of them, so it is the floor."""
+    load = Load(lab, Target(lab), users, journey="real")
+    for name, reply in zip(STEPS["real"], (replies.page(), replies.items(), replies.order()), strict=True):
+        lab.write(f"real/{name}", reply)
+    base = load.target.tls
+    peers = {"wrk": load.wrk("-s", INPUTS / "real.lua", base), "k6": load.k6(base)}
+    ours = load.throng(INPUTS / "real.hurl", base=base)
+    lab.race("58 KB of HTML, 29 KB of JSON and 12 KB of SOAP over TLS, with nine captures and checks", ours, peers)
 
 
 @job("load-tls", 64)
@@ -220,7 +234,7 @@ def threads(lab: Lab, count: int) -> None:
 
 @job("load-users", 10_000)
 def many_users(lab: Lab, users: int) -> None:
-    load = Load(lab, Target(lab), users, think=5, is_journey=True)
+    load = Load(lab, Target(lab), users, think=5, journey="journey")
     peers = {"wrk": load.wrk("-s", INPUTS / "journey.lua", load.target.plain)}
     lab.race(f"The journey, {users:,} users who think", load.throng(JOURNEY), peers, most_rounds=1)
 
