@@ -15,7 +15,7 @@ use url::{Position, Url};
 
 use crate::body::Gatherer;
 use crate::conversation::Conversations;
-use crate::dial::{Link, dial};
+use crate::dial::{Link, Resolved, dial};
 use crate::failure::{Attempt, not_sent};
 use crate::http1::{Call, Decoder, encode_body, encode_head};
 use crate::runtime::{Alarm, yield_now};
@@ -24,14 +24,21 @@ use crate::{Transport, http2};
 /// Beyond this the longest-unused connection is closed, so a crawl of many hosts cannot hoard sockets.
 const MOST_IDLE: usize = 256;
 
+/// Sends one user's requests over sockets of this machine, and keeps its connections open.
 #[derive(Default)]
 pub struct Client {
     idle: RefCell<Vec<Pooled<Box<Link>>>>,
-    sessions: RefCell<Vec<Pooled<Rc<http2::Session>>>>,
+    sessions: RefCell<Vec<Pooled<Http2Link>>>,
     conversations: Conversations,
     alarm: Cell<Alarm>,
 }
 
+struct Http2Link {
+    session: Rc<http2::Session>,
+    resolved: Option<Box<Resolved>>,
+}
+
+/// An open connection, with what decides which requests it may carry.
 struct Pooled<T> {
     url: Arc<Url>,
     route: Arc<Route>,
@@ -88,6 +95,7 @@ impl Client {
     pub fn send_alone(request: Request, delivery: &Delivery) -> Exchange {
         crate::runtime::block_on(async { Self::default().send(request.into(), delivery).await })
     }
+
     // Rare paths are boxed, so that they take no room in the future that every user holds.
     async fn exchange(
         &self,
@@ -120,7 +128,8 @@ impl Client {
             while let Some(found) = idle.iter().rposition(|pooled| pooled.serves(request, delivery))
             {
                 let mut pooled = idle.remove(found);
-                if !pooled.connection.stream.is_spoilt(context) {
+                let link = &mut pooled.connection;
+                if !link.stream.is_spoilt(context) && !has_moved(&mut link.resolved) {
                     return Poll::Ready(Some(pooled));
                 }
             }
@@ -134,15 +143,37 @@ impl Client {
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Response, Fault> {
-        if let Some(session) = self.open_session(request, delivery) {
-            match session.exchange(request, delivery, timings).await? {
-                Attempt::Done(response) => return Ok(response),
-                Attempt::NeverArrived => {
-                    self.sessions.borrow_mut().retain(|old| !Rc::ptr_eq(&old.connection, &session))
+        let mut version = delivery.route.protocol;
+        loop {
+            match self.exchange_in(version, request, delivery, timings).await {
+                // The choice of HTTP/2 was ours, and the server has not acted on the request.
+                Err(fault) if version == HttpVersion::Negotiated && http2::wants_http1(&fault) => {
+                    version = HttpVersion::Http11
                 }
+                outcome => return outcome,
             }
         }
-        match Box::pin(self.exchange_afresh(request, delivery, timings)).await? {
+    }
+
+    async fn exchange_in(
+        &self,
+        version: HttpVersion,
+        request: &Request,
+        delivery: &Delivery,
+        timings: &mut Timings,
+    ) -> Result<Response, Fault> {
+        if version != HttpVersion::Http11
+            && let Some(session) = self.open_session(request, delivery)
+        {
+            match session.exchange(request, delivery, timings).await? {
+                Attempt::Done(response) => return Ok(response),
+                Attempt::NeverArrived => self
+                    .sessions
+                    .borrow_mut()
+                    .retain(|old| !Rc::ptr_eq(&old.connection.session, &session)),
+            }
+        }
+        match Box::pin(self.exchange_afresh(version, request, delivery, timings)).await? {
             Attempt::Done(response) => Ok(response),
             Attempt::NeverArrived => {
                 Err(Fault::new(FaultKind::Closed, "the server gave up a new connection at once"))
@@ -152,31 +183,34 @@ impl Client {
 
     fn open_session(&self, request: &Request, delivery: &Delivery) -> Option<Rc<http2::Session>> {
         let mut sessions = self.sessions.borrow_mut();
-        sessions.retain(|pooled| pooled.connection.is_open());
+        sessions.retain_mut(|Pooled { connection, .. }| {
+            connection.session.is_open() && !has_moved(&mut connection.resolved)
+        });
         sessions
             .iter()
             .find(|pooled| pooled.serves(request, delivery))
-            .map(|pooled| Rc::clone(&pooled.connection))
+            .map(|pooled| Rc::clone(&pooled.connection.session))
     }
 
     async fn exchange_afresh(
         &self,
+        version: HttpVersion,
         request: &Request,
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Attempt<Response>, Fault> {
-        let protocol = delivery.route.protocol;
-        let mut link = Box::new(Box::pin(dial(&request.url, delivery, protocol, timings)).await?);
+        let mut link = Box::new(Box::pin(dial(&request.url, delivery, version, timings)).await?);
         if link.stream.chose_http2()
-            || protocol == HttpVersion::Http2 && request.url.scheme() == "http"
+            || version == HttpVersion::Http2 && request.url.scheme() == "http"
         {
             let session = Rc::new(http2::Session::start(link.stream));
             if delivery.keep_alive && self.open_session(request, delivery).is_none() {
-                Pooled::new(request, delivery, Rc::clone(&session)).keep_in(&self.sessions);
+                let kept = Http2Link { session: Rc::clone(&session), resolved: link.resolved };
+                Pooled::new(request, delivery, kept).keep_in(&self.sessions);
             }
             return session.exchange(request, delivery, timings).await;
         }
-        if protocol == HttpVersion::Http2 {
+        if version == HttpVersion::Http2 {
             return Err(not_sent("the server does not offer HTTP/2"));
         }
         let Attempt::Done((response, usable)) = call(&mut link, request, delivery, timings).await?
@@ -215,6 +249,10 @@ async fn call(
         }
         Attempt::NeverArrived => Attempt::NeverArrived,
     })
+}
+
+fn has_moved(resolved: &mut Option<Box<Resolved>>) -> bool {
+    resolved.as_mut().is_some_and(|resolved| resolved.has_moved())
 }
 
 fn timed_out(timings: &Timings, delivery: &Delivery) -> Fault {

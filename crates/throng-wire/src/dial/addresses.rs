@@ -1,30 +1,17 @@
 //! The addresses behind a name, and which of them may be used.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
-use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use ipnet::{Ipv4Net, Ipv6Net};
 use socket2::SockAddr;
 use throng_message::{Fault, FaultKind, Timings};
 use throng_model::{ConnectTo, IpFamily, Resolve, Route};
-use tokio::sync::OnceCell;
 
+use super::names::lookup;
 use crate::failure::not_sent;
-use crate::runtime::unblock;
-
-const ANSWER_LIFE: Duration = Duration::from_secs(60);
-const FAILURE_LIFE: Duration = Duration::from_secs(1);
-const MOST_NAMES: usize = 10_000;
-
-type Answer = OnceCell<(Result<Vec<IpAddr>, Fault>, Instant)>;
-
-thread_local! {
-    /// Users that want one name at once share one question, so that a load test does not test the resolver.
-    static ANSWERS: RefCell<HashMap<String, Rc<Answer>>> = RefCell::default();
-}
 
 /// The host and port to connect to, after `connect-to`.
 pub fn redirected<'a>(host: &'a str, port: u16, route: &'a Route) -> (&'a str, u16) {
@@ -42,14 +29,20 @@ pub fn literal(host: &str) -> Option<IpAddr> {
     host.trim_matches(['[', ']']).parse().ok()
 }
 
+/// The `resolve` rule that gives a name's addresses in place of the resolver.
+pub fn given<'a>(host: &str, port: u16, route: &'a Route) -> Option<&'a Resolve> {
+    route.resolve.iter().find(|rule| rule.port == port && (rule.host == host || rule.host == "*"))
+}
+
+/// The addresses to connect to, in the order in which to try them.
 pub async fn find(
     host: &str,
     port: u16,
     route: &Route,
     timings: &mut Timings,
 ) -> Result<Vec<SockAddr>, Fault> {
-    let applies = |rule: &&Resolve| rule.port == port && (rule.host == host || rule.host == "*");
-    let mut addresses = match route.resolve.iter().find(applies) {
+    let rule = given(host, port, route);
+    let mut addresses = match rule {
         Some(rule) => rule.addresses.clone(),
         None => {
             let asked = Instant::now();
@@ -59,12 +52,7 @@ pub async fn find(
         }
     };
     if let Some(list) = &route.allow {
-        super::fence::sift(
-            list,
-            (host, port),
-            !route.resolve.iter().any(|rule| applies(&rule)),
-            &mut addresses,
-        )?;
+        super::fence::sift(list, (host, port), rule.is_none(), &mut addresses)?;
     }
     if route.public_only && !addresses.iter().all(|&address| is_public(address)) {
         return Err(not_sent(format!("{host} is a private address")));
@@ -78,43 +66,24 @@ pub async fn find(
             format!("{host} has no address of the IP version that was asked for"),
         ));
     }
+    take_turns(host, &mut addresses);
     Ok(addresses.into_iter().map(|address| SocketAddr::new(address, port).into()).collect())
 }
 
-pub async fn lookup(host: &str) -> Result<Vec<IpAddr>, Fault> {
-    if let Some(address) = literal(host) {
-        return Ok(vec![address]);
-    }
-    if host == "localhost" || host.ends_with(".localhost") {
-        return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
-    }
-    let answer = ANSWERS.with_borrow_mut(|answers| {
-        if answers.len() >= MOST_NAMES {
-            answers.clear();
-        }
-        let answer = answers.entry(host.to_owned()).or_default();
-        if answer.get().is_some_and(|(_, expires)| *expires <= Instant::now()) {
-            *answer = Rc::default();
-        }
-        Rc::clone(answer)
-    });
-    let host = host.to_owned();
-    answer.get_or_init(|| unblock(move || ask_the_system(&host))).await.0.clone()
-}
-
-fn ask_the_system(host: &str) -> (Result<Vec<IpAddr>, Fault>, Instant) {
-    match (host, 0).to_socket_addrs() {
-        Ok(found) => {
-            (Ok(found.map(|address| address.ip()).collect()), Instant::now() + ANSWER_LIFE)
-        }
-        Err(error) => {
-            let kind = if throng_system::socket::is_out_of_files(&error) {
-                FaultKind::OutOfFiles
-            } else {
-                FaultKind::Dns
-            };
-            (Err(Fault::new(kind, format!("{host}: {error}"))), Instant::now() + FAILURE_LIFE)
-        }
+/// Gives each new connection to a name the next of its addresses to try first, on all threads.
+/// Only those of the preferred IP version take turns, so the others stay the fallback.
+fn take_turns(host: &str, addresses: &mut [IpAddr]) {
+    // Names that share a counter only make each other's turns less even.
+    static TURNS: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
+    let Some(prefers_v4) = addresses.first().map(IpAddr::is_ipv4) else { return };
+    let is_preferred = |address: &IpAddr| address.is_ipv4() == prefers_v4;
+    let preferred = addresses.iter().copied().filter(is_preferred).collect::<Vec<_>>();
+    if preferred.len() > 1 {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(host);
+        let turn = TURNS[hash as usize % TURNS.len()].fetch_add(1, Ordering::Relaxed);
+        let rotated = preferred.iter().cycle().skip(turn % preferred.len());
+        let places = addresses.iter_mut().filter(|address| is_preferred(address));
+        places.zip(rotated).for_each(|(place, address)| *place = *address);
     }
 }
 
@@ -159,6 +128,20 @@ pub fn is_public(address: IpAddr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_addresses_of_the_preferred_version_take_turns() {
+        let all = ["10.0.0.1", "::1", "10.0.0.2", "10.0.0.3"].map(|text| text.parse().unwrap());
+        let order = || {
+            let mut order = all;
+            take_turns("turns.test", &mut order);
+            assert!(order[1] == all[1] && all.iter().all(|address| order.contains(address)));
+            order[0]
+        };
+        let mut firsts = [order(), order(), order()];
+        firsts.sort();
+        assert_eq!(firsts, [all[0], all[2], all[3]]);
+    }
 
     #[test]
     fn private_addresses_are_known_in_every_wrapping() {

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod fence;
+mod names;
 mod proxy;
 mod tls;
 
@@ -11,7 +12,8 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-pub use addresses::{is_public, lookup};
+pub use addresses::is_public;
+pub use names::{Resolved, lookup};
 use socket2::SockAddr;
 use throng_message::{Fault, FaultKind, Timings};
 use throng_model::units::show_duration;
@@ -28,9 +30,12 @@ use crate::stream::Stream;
 /// How long one address has before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 
+/// An open connection to a server, or to a proxy on the way.
 pub struct Link {
     pub stream: Stream,
     pub via: Via,
+    /// Present if the resolver gave the server's address.
+    pub resolved: Option<Box<Resolved>>,
 }
 
 /// Finds what is wrong with a route's certificates and keys before anything is sent.
@@ -80,11 +85,11 @@ async fn establish(
         (None, None) => addresses::find(host, port, route, timings).await?,
     };
     let connecting = Instant::now();
-    let socket = connect(&addresses).await;
-    let mut link = Link {
-        stream: Stream::plain(socket.map_err(|fault| proxy::blame(&proxy, fault))?),
-        via: Via::Server,
-    };
+    let socket = connect(&addresses).await.map_err(|fault| proxy::blame(&proxy, fault))?;
+    let is_looked_up = proxy.is_none() && addresses::given(host, port, route).is_none();
+    let peer = socket.peer.filter(|_| is_looked_up);
+    let resolved = peer.and_then(|peer| Resolved::new(host, peer.ip()));
+    let mut link = Link { stream: Stream::plain(socket), via: Via::Server, resolved };
     match proxy {
         Some(proxy) if url.scheme() == "http" && protocol != HttpVersion::Http2 => {
             link.via = proxy.forwarding()

@@ -11,8 +11,9 @@ use crate::body::Gatherer;
 use crate::failure::{Attempt, malformed};
 use crate::http1::{host_and_port, needs_length};
 
-const NOT_IN_HTTP2: [&str; 6] =
-    ["host", "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
+/// These headers are about an HTTP/1 connection, and HTTP/2 forbids them (RFC 9113, 8.2.2).
+pub const CONNECTION_HEADERS: [&str; 5] =
+    ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
 
 pub struct Call {
     pub id: u32,
@@ -26,12 +27,14 @@ pub struct Call {
     pub last_byte: Option<Instant>,
     pub outcome: Option<Result<Attempt<()>, Fault>>,
     pub waker: Option<Waker>,
+    /// The connection's count of reads when the request was sent.
+    pub reads_before: u64,
     is_head: bool,
     promised: Option<u64>,
 }
 
 impl Call {
-    pub fn new(id: u32, request: &Request, body: Gatherer, window: i64) -> Self {
+    pub fn new(id: u32, request: &Request, body: Gatherer, window: i64, reads_before: u64) -> Self {
         Self {
             id,
             upload: request.body.clone(),
@@ -42,6 +45,7 @@ impl Call {
             last_byte: None,
             outcome: None,
             waker: None,
+            reads_before,
             is_head: request.method == "HEAD",
             promised: None,
         }
@@ -99,7 +103,11 @@ pub fn put_head(block: &mut Vec<u8>, request: &Request) {
     hpack::put_pseudo(block, hpack::AUTHORITY, authority);
     hpack::put_pseudo(block, hpack::PATH, request.target());
     for (name, value) in request.headers.iter() {
-        if !NOT_IN_HTTP2.iter().any(|banned| name.eq_ignore_ascii_case(banned)) {
+        if !CONNECTION_HEADERS
+            .iter()
+            .chain(&["host"])
+            .any(|banned| name.eq_ignore_ascii_case(banned))
+        {
             hpack::put(block, name, value);
         }
     }

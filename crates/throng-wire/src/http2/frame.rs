@@ -19,6 +19,7 @@ const PRIORITY: u8 = 0x20;
 pub const NO_ERROR: u32 = 0;
 pub const REFUSED_STREAM: u32 = 7;
 pub const CANCEL: u32 = 8;
+pub const HTTP_1_1_REQUIRED: u32 = 13;
 
 /// The size that every peer accepts, and the only one that we use or allow.
 pub const LARGEST: usize = 16_384;

@@ -19,11 +19,13 @@ use throng_message::{Fault, Request, Response, Timings, Version};
 use throng_model::Delivery;
 
 use self::protocol::Protocol;
+pub use self::protocol::wants_http1;
 use crate::body::Gatherer;
 use crate::failure::{Attempt, closed_early, fault};
 use crate::runtime::{Task, spawn};
 use crate::stream::{Flow, Stream};
 
+/// One HTTP/2 connection, which any number of exchanges may share.
 pub struct Session {
     connection: Rc<RefCell<Connection>>,
     _driver: Task<()>,

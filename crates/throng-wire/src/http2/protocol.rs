@@ -6,7 +6,7 @@ use std::time::Instant;
 use bytes::Buf;
 use throng_message::{Fault, FaultKind, Request};
 
-use super::call::{Call, put_head};
+use super::call::{CONNECTION_HEADERS, Call, put_head};
 use super::frame::{self, Frame};
 use super::hpack;
 use crate::body::Gatherer;
@@ -46,6 +46,8 @@ pub struct Protocol {
     stream_window: i64,
     window: i64,
     unreleased: u32,
+    /// How often bytes have come, which shows whether the server is still there.
+    reads: u64,
 }
 
 impl Default for Protocol {
@@ -80,6 +82,7 @@ impl Protocol {
             stream_window: FIRST_WINDOW.into(),
             window: FIRST_WINDOW.into(),
             unreleased: 0,
+            reads: 0,
         }
     }
 
@@ -103,7 +106,7 @@ impl Protocol {
             frame::put(&mut self.unsent, kind, flags, id, piece);
             (kind, flags) = (frame::CONTINUATION, 0);
         }
-        self.calls.push(Call::new(id, request, body, self.stream_window));
+        self.calls.push(Call::new(id, request, body, self.stream_window, self.reads));
         id
     }
 
@@ -135,6 +138,8 @@ impl Protocol {
     /// Forgets a stream, and tells the server if that is still open.
     pub fn remove(&mut self, id: u32) -> Option<Call> {
         let call = self.calls.swap_remove(self.calls.iter().position(|call| call.id == id)?);
+        // A connection that was silent for as long as a request waited may be dead, so no other should wait on it.
+        self.is_retired |= call.outcome.is_none() && call.reads_before == self.reads;
         let was_reset = matches!(&call.outcome, Some(Err(fault)) if fault.kind == FaultKind::Reset);
         let is_closed = was_reset || matches!(call.outcome, Some(Ok(_))) && call.upload.is_empty();
         if !is_closed {
@@ -151,6 +156,7 @@ impl Protocol {
     }
 
     pub fn receive(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        self.reads += 1;
         let mut joined = std::mem::take(&mut self.partial);
         let mut rest = bytes;
         if !joined.is_empty() {
@@ -263,6 +269,7 @@ impl Protocol {
             return Ok(());
         }
         let mut status = None;
+        let mut forbidden = None;
         let mut lines = Vec::with_capacity(512);
         let decoded = self.decoder.decode(block, |name, value| {
             if name == b":status" {
@@ -275,6 +282,11 @@ impl Protocol {
             }
             let is_name = !name.is_empty()
                 && name.iter().all(|byte| byte.is_ascii_graphic() && *byte != b':');
+            if name.iter().any(u8::is_ascii_uppercase)
+                || CONNECTION_HEADERS.iter().any(|banned| banned.as_bytes() == name)
+            {
+                forbidden = Some(name.escape_ascii().to_string());
+            }
             [name, b": ", value, b"\r\n"].iter().for_each(|part| lines.extend_from_slice(part));
             (is_name
                 && memchr::memchr3(b'\r', b'\n', 0, value).is_none()
@@ -282,7 +294,10 @@ impl Protocol {
                 .then_some(())
         });
         decoded.ok_or("the reply's headers cannot be read, or are over 300 KB")?;
-        self.advance(id, flags, |call| call.take_head(status, &lines));
+        self.advance(id, flags, |call| match forbidden {
+            Some(name) => Err(malformed(format!("HTTP/2 forbids a header named {name}"))),
+            None => call.take_head(status, &lines),
+        });
         Ok(())
     }
 
@@ -322,6 +337,11 @@ impl Protocol {
     }
 }
 
+/// Whether the server has refused a request because it came over HTTP/2.
+pub fn wants_http1(fault: &Fault) -> bool {
+    *fault == reset(frame::HTTP_1_1_REQUIRED)
+}
+
 fn reset(code: u32) -> Fault {
     Fault::new(FaultKind::Reset, format!("HTTP/2: the server sent {}", frame::error_name(code)))
 }
@@ -338,6 +358,39 @@ mod tests {
         let request = Request::new("GET", url::Url::parse("http://a/").unwrap());
         protocol.start(&request, Gatherer::new(Default::default(), &Delivery::default()));
         protocol
+    }
+
+    #[test]
+    fn upper_case_and_connection_headers_make_only_their_reply_malformed() {
+        for (name, is_valid) in [("x-lower", true), ("X-Upper", false), ("connection", false)] {
+            let block = [&[0x88, 0, name.len() as u8], name.as_bytes(), b"\x05close"].concat();
+            let mut wire = Vec::new();
+            frame::put(
+                &mut wire,
+                frame::HEADERS,
+                frame::END_HEADERS | frame::END_STREAM,
+                1,
+                &block,
+            );
+            let mut protocol = started();
+            protocol.receive(&wire).unwrap();
+            let outcome = protocol.remove(1).unwrap().outcome.unwrap();
+            assert_eq!((outcome.is_ok(), protocol.is_retired), (is_valid, false), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_timeout_retires_a_connection_only_if_nothing_came_meanwhile() {
+        for has_spoken in [false, true] {
+            let mut protocol = started();
+            if has_spoken {
+                let mut wire = Vec::new();
+                frame::put(&mut wire, frame::PING, 0, 0, &[0; 8]);
+                protocol.receive(&wire).unwrap();
+            }
+            protocol.remove(1);
+            assert_eq!(protocol.is_retired, !has_spoken);
+        }
     }
 
     proptest! {

@@ -90,3 +90,29 @@ fn a_server_without_http2_is_a_fault_unless_the_protocol_is_negotiated() {
     assert_eq!(fault(&over(HttpVersion::Http2)), FaultKind::NotSent);
     assert_eq!(over(HttpVersion::Negotiated).response.unwrap().version, Version::Http11);
 }
+
+#[test]
+fn a_server_that_requires_http_1_1_is_asked_again_only_if_the_version_was_negotiated() {
+    let connections = AtomicUsize::new(0);
+    let mut tls = testkit::Authority::default().server_config(false);
+    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    let server = testkit::Server::raw(Some(tls), move |stream| {
+        if connections.fetch_add(1, Ordering::SeqCst) == 2 {
+            testkit::read_request(stream);
+            return stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+        }
+        stream.read_exact(&mut [0; 24]).unwrap();
+        // Empty settings, and then a reset of stream 1 with the code HTTP_1_1_REQUIRED.
+        stream.write_all(b"\0\0\0\x04\0\0\0\0\0\0\0\x04\x03\0\0\0\0\x01\0\0\0\x0d").unwrap();
+        drop(std::io::copy(stream, &mut std::io::sink()));
+    });
+    let over = |version| {
+        let delivery = by(|route| {
+            route.protocol = version;
+            route.tls.insecure = true;
+        });
+        send(get(&server.url("/")), &delivery)
+    };
+    assert_eq!(fault(&over(HttpVersion::Http2)), FaultKind::Reset);
+    assert_eq!(over(HttpVersion::Negotiated).response.unwrap().status, 204);
+}

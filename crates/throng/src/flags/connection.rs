@@ -24,10 +24,11 @@ pub struct ConnectionFlags {
     /// Count a larger reply as a failure, before or after decompression [default: 128MB]
     #[arg(long, alias = "max-filesize", value_name = "SIZE", value_parser = parse_size)]
     max_body: Option<u64>,
-    /// Use HTTP/2; on an http:// URL, without asking first
+    /// Use HTTP/2. On an http:// URL, `run` takes --http2-prior-knowledge for that, as Hurl does
     #[arg(long, group = "protocol")]
     pub http2: bool,
-    #[arg(long, hide = true, group = "protocol")]
+    /// Use HTTP/2 from the first byte, also on an http:// URL
+    #[arg(long, group = "protocol")]
     http2_prior_knowledge: bool,
     /// Use HTTP/1.1
     #[arg(long = "http1.1", group = "protocol")]
