@@ -6,12 +6,22 @@ use throng_model::{Run, StepKind, StepTally};
 
 use crate::text;
 
-/// Upper bounds in microseconds. A time may fall on the wrong side of one by the histogram's 0.2%.
-const BOUNDS: [u32; 17] = [
-    250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000, 1_000_000,
-    2_500_000, 5_000_000, 10_000_000, 30_000_000, 60_000_000,
+/// The buckets of each power of ten. Prometheus draws a straight line through a bucket to find a
+/// quantile, so the step from one bound to the next, at most an eighth, is the largest error.
+const DECADE: [u32; 23] = [
+    100, 110, 120, 135, 150, 165, 180, 200, 225, 250, 275, 300, 330, 360, 400, 450, 500, 550, 600,
+    660, 730, 800, 900,
 ];
+const LAST_BOUND_US: u32 = 60_000_000;
 
+/// The upper bounds in microseconds, from 0.1 ms. They are the same for every step and share, so
+/// that series can be summed. A time may fall on the wrong side of one by the histogram's 0.2%.
+fn bounds() -> impl Iterator<Item = u32> {
+    let all = (0..6).flat_map(|power| DECADE.map(|bound| bound * 10u32.pow(power)));
+    all.take_while(|bound| *bound <= LAST_BOUND_US)
+}
+
+/// The text of a scrape, as it is being written.
 #[derive(Default)]
 struct Page {
     text: String,
@@ -36,7 +46,7 @@ impl Page {
     fn histogram(&mut self, label: (&str, &str), step: &StepTally) {
         let mut buckets = step.latency.iter().peekable();
         let mut below = 0;
-        for bound in BOUNDS {
+        for bound in bounds() {
             let within = std::iter::from_fn(|| {
                 buckets.next_if(|(time, _)| time.as_micros() <= bound.into())
             });
@@ -59,6 +69,7 @@ const COUNTERS: [(&str, &str, Count); 4] = [
     ("received_bytes_total", "Bytes received.", |step| step.bytes_received),
 ];
 
+/// The metrics of a run so far.
 pub fn page(run: &Run) -> String {
     let outline = &run.outline;
     let mut page = Page::default();
@@ -104,4 +115,52 @@ pub fn page(run: &Run) -> String {
     page.family("group_duration_seconds", "histogram", "The time of a group of requests.");
     groups.iter().for_each(|(name, group)| page.histogram(("group", name), group));
     page.text
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// What Prometheus's `histogram_quantile` makes of the buckets.
+    fn quantile(step: &StepTally, share: f64) -> f64 {
+        let mut page = Page::default();
+        page.histogram(("step", "a"), step);
+        let rank = share * step.latency.spread().count as f64;
+        let mut lower_bound = 0.0;
+        let mut lower_count = 0.0;
+        for line in page.text.lines() {
+            let (bound, count) = line.split_once("le=\"").unwrap().1.split_once("\"} ").unwrap();
+            let bound: f64 = bound.parse().unwrap();
+            let count: f64 = count.parse().unwrap();
+            if count >= rank {
+                let part = (rank - lower_count) / (count - lower_count);
+                return lower_bound + (bound - lower_bound) * part;
+            }
+            lower_bound = bound;
+            lower_count = count;
+        }
+        unreachable!("the last bucket holds every sample")
+    }
+
+    #[test]
+    fn quantiles_from_the_buckets_are_near_the_truth() {
+        for typical in (0..100).map(|power| 2e-4 * 1.125f64.powi(power)) {
+            // The worst case is a latency that never varies.
+            for (spread, tolerance) in [(0.0, 0.125), (0.5, 0.05)] {
+                let mut step = StepTally::default();
+                for n in 0..200 {
+                    let seconds = typical * (1.0 + spread * f64::from(n) / 200.0);
+                    step.latency.record(Duration::from_secs_f64(seconds));
+                }
+                for share in [0.5, 0.95] {
+                    let truth = step.latency.percentile(share * 100.0).as_secs_f64();
+                    let found = quantile(&step, share);
+                    let tolerance = if share > 0.9 { 0.125 } else { tolerance };
+                    assert!((found / truth - 1.0).abs() <= tolerance, "{found} for {truth}");
+                }
+            }
+        }
+    }
 }
