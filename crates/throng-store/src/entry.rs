@@ -92,8 +92,15 @@ impl Store {
 fn entry(row: &AnyRow) -> Result<Entry, Error> {
     let number = |column| row.try_get::<i64, _>(column).map(i64::unsigned_abs);
     let damaged = |error| Error::Damaged(format!("a run in it is damaged: {error}"));
+    let mut outline: Outline =
+        serde_json::from_str(&row.try_get::<String, _>("outline")?).map_err(damaged)?;
+    // The two differ for a run that was dated in the future, which is listed by when it was stored.
+    let listed_at = row.try_get("started_at")?;
+    if listed_at < outline.started_at.as_microsecond() {
+        outline.started_at = Timestamp::from_microsecond(listed_at).unwrap_or_default();
+    }
     Ok(Entry {
-        outline: serde_json::from_str(&row.try_get::<String, _>("outline")?).map_err(damaged)?,
+        outline,
         project: row.try_get("project")?,
         verdict: serde_json::from_value(row.try_get::<String, _>("verdict")?.into())
             .map_err(damaged)?,

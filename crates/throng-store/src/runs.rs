@@ -5,7 +5,7 @@ use std::io::{self, BufReader, BufWriter};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use throng_model::{Outline, Run, Verdict};
 
 use crate::{Error, Store};
@@ -56,6 +56,10 @@ const SAVE_ENTRY: &str = "INSERT INTO throng_runs (id, project, command, test, e
     VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9, $10, $11, $12, $13, $14, $15, $16)
     ON CONFLICT (id) DO UPDATE SET command = $3, test = $4, environment = $5, started_at = $6, verdict = $7, elapsed = $8,
         requests = $9, failed = $10, p50 = $11, p95 = $12, tests = $13, tests_failed = $14, labels = $15, outline = $16";
+/// A run that is dated after the present had a wrong clock. All that is known is that it came before this one.
+const DATE_BACK: &str = "UPDATE throng_runs SET started_at = $1 WHERE started_at > $2";
+/// The clocks of machines that share a store may differ by this much.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 const SAVE_DOCUMENTS: &str =
     "INSERT INTO throng_run_documents (id, brief, whole) VALUES ($1, $2, $3)
     ON CONFLICT (id) DO UPDATE SET brief = $2, whole = $3";
@@ -70,19 +74,26 @@ impl Store {
     /// Adds the run, or replaces an earlier state of it, wholly or not at all.
     pub async fn save(&self, record: Record, project: &str) -> Result<(), Error> {
         let Record { outline, verdict, figures, brief, whole } = record;
+        let now = Timestamp::now();
+        let started_at = outline.started_at.min(now).as_microsecond();
         let entry = sqlx::query(SAVE_ENTRY)
             .bind(&outline.id)
             .bind(project)
             .bind(outline.command.as_str())
             .bind(&outline.test)
             .bind(outline.environment.as_deref().unwrap_or_default())
-            .bind(outline.started_at.as_microsecond())
+            .bind(started_at)
             .bind(verdict.as_str());
         let entry =
             figures.into_iter().fold(entry, |entry, figure| entry.bind(figure.cast_signed()));
         let entry = entry.bind(serde_json::to_string(&outline.labels).map_err(io::Error::from)?);
         let entry = entry.bind(serde_json::to_string(&outline).map_err(io::Error::from)?);
         let mut change = self.pool.begin().await?;
+        sqlx::query(DATE_BACK)
+            .bind(started_at - 1)
+            .bind((now + CLOCK_SKEW).as_microsecond())
+            .execute(&mut *change)
+            .await?;
         entry.execute(&mut *change).await?;
         sqlx::query(SAVE_DOCUMENTS)
             .bind(&outline.id)

@@ -66,6 +66,20 @@ async fn ids(store: &Store, filter: Filter) -> Vec<String> {
 }
 
 #[test]
+fn a_run_that_is_dated_in_the_future_comes_before_the_runs_that_are_stored_after_it() {
+    block_on(async {
+        let scratch = scratch().await;
+        let store = Store::open(&scratch.location).await.unwrap();
+        let next_year = Timestamp::now().as_second() + 365 * 86_400;
+        let misdated = save(&store, &run("shop", next_year, None)).await;
+        let after = save(&store, &Run::new(Outline::new(Command::Load, "shop"))).await;
+        assert_eq!(ids(&store, Filter::default()).await, [after, misdated]);
+        let listed = store.list(&Filter::default(), 9).await.unwrap();
+        assert!(listed[1].outline.started_at < listed[0].outline.started_at);
+    });
+}
+
+#[test]
 fn a_run_is_incomplete_until_its_last_state_replaces_it() {
     block_on(async {
         let scratch = scratch().await;
