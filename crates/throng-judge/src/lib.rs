@@ -7,6 +7,7 @@ mod example;
 mod history;
 mod requirements;
 pub mod smoke;
+mod work;
 
 pub use early::lost_cause;
 pub use history::{Baseline, compare, judge_by_default};
@@ -17,6 +18,13 @@ use throng_model::{Case, CaseState, Ending, Finding, Results, Rule, Run, Severit
 pub fn judge(run: &Run) -> Ending {
     let mut findings = shortfalls(run);
     let mut complete = !findings.iter().any(is_error);
+    // A run that is known to be incomplete has said why.
+    if complete {
+        for (finding, verdict) in work::findings(run) {
+            complete &= verdict != Verdict::Incomplete;
+            findings.push(finding);
+        }
+    }
     complete &= !run.cases().iter().any(|case| case.state == CaseState::Error);
     findings.extend(run.cases().iter().filter_map(cases::finding));
     findings.extend(requirements::findings(run));

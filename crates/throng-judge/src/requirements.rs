@@ -82,7 +82,8 @@ fn apply<'a>(
         |name| run.tally.steps.get(name).map(Cow::Borrowed),
     );
     let tally = tally.filter(|tally| tally.requests > 0);
-    let value = tally.as_ref().map(|tally| requirement.metric.measure(tally, run.elapsed));
+    let value =
+        tally.as_ref().map(|tally| requirement.metric.measure(tally, run.throughput_time()));
     Measured { requirement, by_default: false, step, value, tally }
 }
 

@@ -3,6 +3,7 @@
 mod allow_list;
 mod app;
 mod archive;
+mod capacity;
 mod case_queue;
 mod comparison;
 mod control;
@@ -39,6 +40,7 @@ mod timeline;
 pub mod units;
 mod walk;
 mod work;
+mod work_done;
 mod writes;
 
 pub use allow_list::{AllowList, Allowed};
@@ -46,6 +48,7 @@ pub use app::{
     App, AppCoverage, AppMove, AppState, FindingImages, FindingStatus, InterruptionCount,
     InterruptionHistory, KnownFinding, Sequence, SequenceStep, Similarity,
 };
+pub use capacity::CapacityProbe;
 pub use case_queue::{Attempts, CaseQueue, Holder};
 pub use comparison::{
     BaselineComparison, LatencyChange, MetricComparison, StepComparison, StepFigures,
@@ -86,4 +89,5 @@ pub use tally::{DurationStats, Phases, StepKind, StepTally, Tally};
 pub use timeline::{StepPoint, Timeline, TimelinePoint};
 pub use walk::{Browse, Crawl, Walk};
 pub use work::Work;
+pub use work_done::WorkDone;
 pub use writes::{Effect, WriteCount, Writes};

@@ -38,10 +38,14 @@ macro_rules! rules {
 
 rules! {
     Aborted = "aborted",
+    Capacity = "capacity",
     Environment = "environment",
     GeneratorBehind = "generator-behind",
+    GeneratorPaused = "generator-paused",
+    GeneratorSaturated = "generator-saturated",
     LateStart = "late-start",
     NothingRan = "nothing-ran",
+    OutOfData = "out-of-data",
     OutOfFiles = "out-of-files",
     OutOfPorts = "out-of-ports",
     OutOfUsers = "out-of-users",
@@ -61,11 +65,6 @@ impl Rule {
     /// Whether a finding of this rule says no more than the result of its test case does.
     pub fn repeats_a_case(&self) -> bool {
         matches!(self, Self::TestFailed | Self::TestError | Self::TestFlaky)
-    }
-
-    /// Whether throng or its machine, and not the target, held the load back.
-    pub fn is_generator_limit(&self) -> bool {
-        matches!(self, Self::GeneratorBehind | Self::OutOfFiles | Self::OutOfPorts)
     }
 }
 

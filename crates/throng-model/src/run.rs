@@ -240,7 +240,7 @@ impl Run {
     }
 
     pub fn per_second(&self, count: u64) -> f64 {
-        count as f64 / self.elapsed.as_secs_f64().max(1e-6)
+        count as f64 / self.throughput_time().as_secs_f64().max(1e-6)
     }
 }
 

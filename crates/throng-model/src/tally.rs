@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize, Serializer};
 use throng_message::Timings;
 
-use crate::{Histogram, Metrics};
+use crate::{Histogram, Metrics, WorkDone};
 
 /// The count, minimum, mean and maximum of some durations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,6 +146,7 @@ fn add_counts<K: Ord + Clone>(counts: &mut BTreeMap<K, u64>, more: &BTreeMap<K, 
 #[serde(from = "StoredTally")]
 pub struct Tally {
     pub steps: BTreeMap<String, StepTally>,
+    pub work: Box<WorkDone>,
     pub metrics: Metrics,
 }
 
@@ -156,20 +157,23 @@ struct StoredTally<'a> {
     steps: Cow<'a, BTreeMap<String, StepTally>>,
     #[serde(default, skip_serializing_if = "Metrics::is_empty")]
     metrics: Metrics,
+    #[serde(default, skip_serializing_if = "WorkDone::is_empty")]
+    work: Box<WorkDone>,
 }
 
 impl Serialize for Tally {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let mut metrics = self.metrics.clone();
         let iterations = metrics.remove_counter(Metrics::ITERATIONS);
-        StoredTally { iterations, steps: Cow::Borrowed(&self.steps), metrics }.serialize(out)
+        let work = self.work.clone();
+        StoredTally { iterations, steps: Cow::Borrowed(&self.steps), metrics, work }.serialize(out)
     }
 }
 
 impl From<StoredTally<'_>> for Tally {
-    fn from(StoredTally { iterations, steps, mut metrics }: StoredTally) -> Self {
+    fn from(StoredTally { iterations, steps, mut metrics, work }: StoredTally) -> Self {
         metrics.count(Metrics::ITERATIONS, iterations);
-        Self { steps: steps.into_owned(), metrics }
+        Self { steps: steps.into_owned(), metrics, work }
     }
 }
 
@@ -180,6 +184,7 @@ impl Tally {
     }
 
     pub fn merge(&mut self, other: &Self) {
+        self.work.merge(&other.work);
         self.metrics.merge(&other.metrics);
         for (name, theirs) in &other.steps {
             if let Some(ours) = self.steps.get_mut(name) {

@@ -13,6 +13,8 @@ mod review;
 mod search;
 mod session;
 mod signals;
+#[cfg(test)]
+mod simulation;
 mod sinks;
 mod smoke;
 mod start_at;

@@ -4,53 +4,62 @@ use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use throng_model::{Arrival, Pace};
-use throng_wire::runtime::{spawn, yield_now};
+use throng_wire::runtime::{self, Task, spawn, yield_now};
 
 use super::arrivals::Arrivals;
-use super::problem::Punctuality;
+use super::problem::{LATE, Punctuality};
+use super::worker::PAUSE;
 use super::{Flow, Turn, User, Worker};
 
 /// When behind, replies are read after this many starts, or ever more users would be made while others are done.
 const STARTING_TOGETHER: u32 = 32;
 /// How long after the end a start that was due in time may still be made.
-const LAST_CALL: Duration = Duration::from_millis(100);
+const GRACE: Duration = Duration::from_millis(100);
 
-/// The place where one side waits for the other's news.
-struct Slot<T> {
+/// A channel for one value at a time, between two tasks of a thread.
+struct Mailbox<T> {
     value: Cell<Option<T>>,
-    waiting: RefCell<Waker>,
+    receiver: RefCell<Waker>,
 }
 
-impl<T> Slot<T> {
-    fn new() -> Self {
-        Self { value: Cell::new(None), waiting: RefCell::new(Waker::noop().clone()) }
+impl<T> Mailbox<T> {
+    fn new() -> Rc<Self> {
+        Rc::new(Self { value: Cell::new(None), receiver: RefCell::new(Waker::noop().clone()) })
     }
 
-    fn put(&self, value: T) {
+    fn send(&self, value: T) {
         self.value.set(Some(value));
-        self.waiting.borrow().wake_by_ref();
+        self.receiver.borrow().wake_by_ref();
     }
 
-    fn take(&self) -> impl Future<Output = T> {
+    fn receive(&self) -> impl Future<Output = T> {
         poll_fn(|context| {
-            self.waiting.borrow_mut().clone_from(context.waker());
+            self.receiver.borrow_mut().clone_from(context.waker());
             self.value.take().map_or(Poll::Pending, Poll::Ready)
         })
     }
 }
 
-/// A user's next turn, or `None` to send it home.
-type Seat = Rc<Slot<Option<Turn>>>;
+/// Gives a user its next turn, or `None` when there are no more.
+type Turns = Rc<Mailbox<Option<Turn>>>;
 
+/// The users that have been made so far.
+#[derive(Default)]
 struct Pool {
     /// The last to be free goes first, so that few connections are needed and those stay warm.
-    free: RefCell<Vec<Seat>>,
-    /// Present while every user is busy and no more may be made.
-    wanted: RefCell<Option<Rc<Slot<()>>>>,
+    free: RefCell<Vec<Turns>>,
+    /// Is told when a user gets free. Present while every user is busy and no more may be made.
+    on_free: RefCell<Option<Rc<Mailbox<()>>>>,
+    /// A user has run out of data.
     exhausted: Cell<bool>,
+}
+
+struct RunningUser {
+    turns: Turns,
+    task: Task<()>,
 }
 
 pub async fn drive<U: User>(
@@ -60,89 +69,99 @@ pub async fn drive<U: User>(
     max_users: u64,
     mut new_user: impl FnMut(u64) -> U,
 ) {
-    let pool = Rc::new(Pool {
-        free: RefCell::default(),
-        wanted: RefCell::default(),
-        exhausted: Cell::new(false),
-    });
+    let pool = Rc::new(Pool::default());
     let most_users = worker.share.count(max_users).max(1) as usize;
     let mut arrivals = Arrivals::new(pace, arrival, worker.share, worker.random("arrivals"));
-    let last_call = pace.duration().map(|duration| worker.origin + duration + LAST_CALL);
-    let mut users = Vec::new();
+    let last_start = worker.deadline.map(|deadline| deadline + GRACE);
+    let mut users = Vec::<RunningUser>::new();
     let mut punctuality = Punctuality::default();
     let mut in_a_row = 0;
     // Until when the wait for a free user, not this thread's slowness, explains a late start.
     let mut blocked_until = worker.origin;
+    // After a pause the schedule moves. To catch up would flood the target, and blame it for the queue.
+    let mut postponed = Duration::ZERO;
+    let mut not_started = 0;
     worker.hold_the_end();
     while let Some((number, offset)) = arrivals.next() {
-        let due = worker.origin + offset;
-        let mut now = Instant::now();
-        if due > now || in_a_row == STARTING_TOGETHER {
+        let mut due = worker.origin + offset + postponed;
+        let mut now = runtime::now();
+        let is_past_the_end = worker.deadline.is_some_and(|deadline| due > deadline);
+        if !is_past_the_end && (due > now || in_a_row == STARTING_TOGETHER) {
             if due > now {
                 worker.pause_until(due).await;
             } else {
                 yield_now().await
             }
-            (now, in_a_row) = (Instant::now(), 0);
+            now = runtime::now();
+            in_a_row = 0;
         }
         if users.len() == most_users && pool.free.borrow().is_empty() {
-            let freed = Rc::new(Slot::new());
-            pool.wanted.replace(Some(Rc::clone(&freed)));
-            worker.unless_over(last_call, freed.take()).await;
-            now = Instant::now();
+            let freed = Mailbox::new();
+            pool.on_free.replace(Some(Rc::clone(&freed)));
+            worker.unless_over(last_start, freed.receive()).await;
+            now = runtime::now();
             blocked_until = now;
         }
-        if worker.is_over() || pool.exhausted.get() {
+        if worker.is_over() {
             break;
         }
-        if last_call.is_some_and(|last_call| now >= last_call) {
-            punctuality.unsent = 1 + arrivals.left();
+        if pool.exhausted.get() || is_past_the_end || last_start.is_some_and(|last| now >= last) {
+            let has_an_end = worker.deadline.is_some() || pace.iterations.is_some();
+            not_started = if has_an_end { 1 + arrivals.left() } else { 0 };
             break;
         }
-        let seat = pool.free.borrow_mut().pop().unwrap_or_else(|| {
-            let seat = Rc::new(Slot::new());
-            let user = new_user(worker.share.nth(users.len() as u64));
-            users.push((
-                Rc::clone(&seat),
-                spawn(Box::pin(work(Rc::clone(worker), user, Rc::clone(&seat), Rc::clone(&pool)))),
-            ));
-            seat
-        });
-        seat.put(Some(Turn { number, due: Some(due) }));
-        in_a_row += 1;
+        let own_lag = now.saturating_duration_since(due.max(blocked_until));
         if offset >= pace.warm_up {
-            punctuality.started(
-                now.saturating_duration_since(due.max(blocked_until)),
-                blocked_until > due,
-            );
+            punctuality.started(own_lag, blocked_until > due);
         }
+        // A latency includes the wait for a free user, which the target caused, but not throng's own lag.
+        if own_lag > LATE {
+            due += own_lag;
+        }
+        if own_lag >= PAUSE {
+            postponed += own_lag;
+        }
+        let turns = pool.free.borrow_mut().pop().unwrap_or_else(|| {
+            let turns = Mailbox::new();
+            let user = new_user(worker.share.nth(users.len() as u64));
+            let work = work(Rc::clone(worker), user, Rc::clone(&turns), Rc::clone(&pool));
+            users.push(RunningUser { turns: Rc::clone(&turns), task: spawn(Box::pin(work)) });
+            turns
+        });
+        turns.send(Some(Turn { number, due: Some(due) }));
+        in_a_row += 1;
     }
     // The last users take their turns before the end is announced.
     yield_now().await;
     if !pool.exhausted.get()
-        && let Some(duration) = pace.duration().filter(|_| pace.iterations.is_none())
+        && let Some(deadline) = worker.deadline.filter(|_| pace.iterations.is_none())
     {
-        worker.pause_until(worker.origin + duration).await;
+        worker.pause_until(deadline).await;
     }
     worker.release_the_end();
-    punctuality
-        .problems(max_users, blocked_until > worker.origin)
-        .for_each(|problem| worker.problem(problem));
-    users.iter().for_each(|(seat, _)| seat.put(None));
-    for (_, task) in users {
-        task.await;
+    worker.record_work(|work| work.not_started += not_started);
+    // A lack of data and a pause are reported as what they are.
+    if !pool.exhausted.get() && !worker.was_paused() {
+        punctuality.not_started = not_started;
+    }
+    let ran_out_of_users = blocked_until > worker.origin;
+    punctuality.problems(max_users, ran_out_of_users).for_each(|problem| worker.problem(problem));
+    users.iter().for_each(|user| user.turns.send(None));
+    for user in users {
+        user.task.await;
     }
 }
 
-async fn work(worker: Rc<Worker>, mut user: impl User, seat: Seat, pool: Rc<Pool>) {
-    while let Some(turn) = seat.take().await {
+async fn work(worker: Rc<Worker>, mut user: impl User, turns: Turns, pool: Rc<Pool>) {
+    while let Some(turn) = turns.receive().await {
         let _active = worker.activate();
         if worker.iterate(&mut user, turn).await == Flow::Exhausted {
             pool.exhausted.set(true);
+            worker.record_work(|work| work.not_started += 1);
         }
-        pool.free.borrow_mut().push(Rc::clone(&seat));
-        if let Some(wanted) = pool.wanted.take() {
-            wanted.put(());
+        pool.free.borrow_mut().push(Rc::clone(&turns));
+        if let Some(on_free) = pool.on_free.take() {
+            on_free.send(());
         }
     }
     Box::pin(user.leave()).await;

@@ -7,13 +7,14 @@ mod problem;
 mod recorder;
 mod threads;
 mod users;
+mod windows;
 mod worker;
 
 use std::rc::Rc;
 use std::time::Instant;
 
 pub use recorder::{Sample, StepId};
-pub use threads::{on_threads, thread_count};
+pub use threads::{on_threads, simulate, thread_count};
 use throng_model::{Load, Pace};
 pub use worker::Worker;
 
@@ -27,6 +28,7 @@ pub trait User: 'static {
     }
 }
 
+/// An iteration that a user is to run.
 #[derive(Clone, Copy, Debug)]
 pub struct Turn {
     /// No other iteration of the run has this number, on any thread or machine.
@@ -35,10 +37,16 @@ pub struct Turn {
     pub due: Option<Instant>,
 }
 
+/// How an iteration ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
+    /// It ran to its end or to a failure, and the user can run another.
     Continue,
-    /// The iteration was not run, and this user can run no more, as when its data has run out.
+    /// The end of the run cut it off before its last step.
+    Abandoned,
+    /// The run ended before it had sent anything.
+    NotBegun,
+    /// It was not run, and this user can run no more, as when its data has run out.
     Exhausted,
 }
 

@@ -7,7 +7,7 @@ use throng_model::RunProblem;
 use throng_model::units::{show_count, show_duration, show_number};
 
 /// A start later than this is more than the jitter of an ordinary machine.
-const LATE: Duration = Duration::from_millis(10);
+pub const LATE: Duration = Duration::from_millis(10);
 const MORE_POWER: &str = "give throng more cores, or divide the run among machines with --share";
 
 fn problem(rule: &str, incomplete: bool, message: String) -> RunProblem {
@@ -25,6 +25,16 @@ pub fn saturated(elapsed: Duration, idle: Duration) -> Option<RunProblem> {
     })
 }
 
+pub fn paused(length: Duration) -> RunProblem {
+    let message = format!(
+        "throng itself did not run for {}: it was stopped or suspended, or got no processor time. \
+         No load was sent meanwhile, and the latencies leave that time out",
+        show_duration(length)
+    );
+    problem("generator-paused", false, message)
+}
+
+/// This machine had no port or no file descriptor to give.
 pub fn out_of(kind: FaultKind) -> RunProblem {
     let (rule, advice) = match kind {
         FaultKind::OutOfPorts => (
@@ -47,7 +57,7 @@ pub struct Punctuality {
     late: u64,
     latest: Duration,
     queued: u64,
-    pub unsent: u64,
+    pub not_started: u64,
 }
 
 impl Punctuality {
@@ -65,18 +75,18 @@ impl Punctuality {
         ran_out_of_users: bool,
     ) -> impl Iterator<Item = RunProblem> {
         let percent =
-            |count: u64| 100.0 * count as f64 / (self.started + self.unsent).max(1) as f64;
+            |count: u64| 100.0 * count as f64 / (self.started + self.not_started).max(1) as f64;
         let late = percent(self.late);
-        let unsent = percent(self.unsent);
-        let never = format!("{}% were never started", show_number(unsent));
-        let behind = (late > 1.0 && self.late > 5 || self.unsent > 0 && !ran_out_of_users).then(|| {
-let share = show_number(late);
-let latest = show_duration(self.latest);
+        let not_started = percent(self.not_started);
+        let never = format!("{}% were never started", show_number(not_started));
+        let behind = (late > 1.0 && self.late > 5 || self.not_started > 0 && !ran_out_of_users).then(|| {
+            let share = show_number(late);
+            let latest = show_duration(self.latest);
             let message = format!(
                 "throng fell behind the rate: {share}% of iterations started late, by up to {latest}, and {never}. \
-                 The latencies include that wait; {MORE_POWER}"
+                 The latencies leave that wait out; {MORE_POWER}"
             );
-            problem("generator-behind", late > 10.0 || unsent > 0.5, message)
+            problem("generator-behind", late > 10.0 || not_started > 0.5, message)
         });
         let crowded = ran_out_of_users.then(|| {
             let users = show_count(max_users);
@@ -85,7 +95,7 @@ let latest = show_duration(self.latest);
                 "all {users} users were busy: {share}% of iterations waited for one, and {never}. \
                  The latencies include that wait; raise --max-users, or lower the rate"
             );
-            problem("out-of-users", unsent > 0.5, message)
+            problem("out-of-users", not_started > 0.5, message)
         });
         behind.into_iter().chain(crowded)
     }
@@ -95,8 +105,8 @@ let latest = show_duration(self.latest);
 mod tests {
     use super::*;
 
-    fn verdicts(late: u64, unsent: u64) -> Vec<bool> {
-        let mut punctuality = Punctuality { unsent, ..Punctuality::default() };
+    fn verdicts(late: u64, not_started: u64) -> Vec<bool> {
+        let mut punctuality = Punctuality { not_started, ..Punctuality::default() };
         (0..1000)
             .for_each(|n| punctuality.started(if n < late { LATE * 2 } else { LATE / 2 }, false));
         punctuality.problems(10, false).map(|problem| problem.incomplete).collect()

@@ -1,10 +1,12 @@
 //! One thread's counts, by step.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use throng_message::{Exchange, FaultKind, Status, Timings};
-use throng_model::{Metrics, StepKind, StepTally, Tally};
+use throng_model::{Metrics, StepKind, StepTally, Tally, WorkDone};
+
+use super::windows::ReplyTimes;
 
 /// Stands for a step on the thread that gave it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,15 +40,21 @@ impl<'a> Sample<'a> {
     pub(super) fn start(&self) -> Instant {
         self.due.unwrap_or(self.timings.started)
     }
+
+    fn reply_times(&self) -> ReplyTimes {
+        let ended = self.timings.ended;
+        ReplyTimes { waiting_since: self.start(), first: ended, last: ended }
+    }
 }
 
+/// What a thread has counted in the current window.
 #[derive(Default)]
 pub(super) struct Recorder {
     ids: HashMap<String, StepId>,
     steps: Vec<StepTally>,
     errors_seen: HashSet<(StepId, String)>,
-    /// Kept apart from `metrics` until the window closes, to spare each iteration a look-up by name.
-    pub iterations: u64,
+    pub work: WorkDone,
+    pub replies: Option<ReplyTimes>,
     pub metrics: Metrics,
 }
 
@@ -62,20 +70,33 @@ impl Recorder {
     }
 
     /// Returns whether this is the step's first failure of its kind.
-    pub fn record(&mut self, id: StepId, sample: &Sample) -> bool {
+    ///
+    /// `is_late` tells that it ended after the planned end of the run.
+    pub fn record(&mut self, id: StepId, sample: &Sample, is_late: bool) -> bool {
         let step = &mut self.steps[id.0 as usize];
         let timings = sample.timings;
         step.requests += 1;
         step.bytes_sent += timings.bytes_sent;
         step.bytes_received += timings.bytes_received;
         // Counting from when it was sent would hide the time that a request queued behind a stalled server.
-        step.latency.record(timings.ended.saturating_duration_since(sample.start()));
+        let latency = timings.ended.saturating_duration_since(sample.start());
+        step.latency.record(latency);
         step.phases.record(timings);
         if let Some(status) = sample.status {
             *step.statuses.entry(status).or_default() += 1;
         }
+        let is_request = step.kind == StepKind::Request;
+        if is_request && sample.fault == Some(FaultKind::Timeout) {
+            self.work.timed_out += 1;
+        } else if is_request {
+            sample.reply_times().add_to(&mut self.replies);
+            self.work.answered_late += u64::from(is_late);
+        }
         let Some(error) = sample.error.or(sample.fault.map(FaultKind::label)) else { return false };
         step.failed += 1;
+        if is_request {
+            self.work.failing_time += latency;
+        }
         if let Some(count) = step.errors.get_mut(error) {
             *count += 1;
             return false;
@@ -84,10 +105,32 @@ impl Recorder {
         self.errors_seen.insert((id, error.to_owned()))
     }
 
+    /// Notes a request of the warm-up that ended after it. The target was busy with it then.
+    pub fn record_carried_over(&mut self, id: StepId, sample: &Sample, is_late: bool) {
+        let is_request = self.steps[id.0 as usize].kind == StepKind::Request;
+        if is_request && sample.fault != Some(FaultKind::Timeout) {
+            sample.reply_times().add_to(&mut self.replies);
+            self.work.carried_over += u64::from(!is_late);
+        }
+    }
+
+    pub fn record_bytes(&mut self, id: StepId, sample: &Sample) {
+        let step = &mut self.steps[id.0 as usize];
+        step.bytes_sent += sample.timings.bytes_sent;
+        step.bytes_received += sample.timings.bytes_received;
+    }
+
+    /// Counts an iteration that ran to its end or to a failure.
+    pub fn finish(&mut self, took: Duration) {
+        self.work.finished.record(took);
+    }
+
     /// What was recorded since the last call.
-    pub fn take(&mut self) -> Tally {
-        let mut tally = Tally { metrics: std::mem::take(&mut self.metrics), ..Tally::default() };
-        tally.metrics.count(Metrics::ITERATIONS, std::mem::take(&mut self.iterations));
+    pub fn take_tally(&mut self) -> Tally {
+        let work = Box::new(std::mem::take(&mut self.work));
+        let mut tally =
+            Tally { metrics: std::mem::take(&mut self.metrics), work, ..Tally::default() };
+        tally.metrics.count(Metrics::ITERATIONS, tally.work.finished.count);
         for (name, id) in &self.ids {
             let step = &mut self.steps[id.0 as usize];
             if step.requests > 0 {

@@ -1,20 +1,21 @@
-//! One share on each thread, and their tallies merged into one stream of windows.
+//! Runs one share of a plan on each thread, and ends them on time.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures_lite::future::or;
-use throng_model::{Control, Diagnostic, Event, Load, Plan, Stop, Tally, Window};
-use throng_wire::runtime::{block_on, sleep_until};
+use throng_model::{Control, Diagnostic, Event, Load, Pace, Plan, Share, Stop};
+use throng_wire::runtime::{self, block_on, sleep_until};
 
-use super::Worker;
+use super::windows::{ThreadWindow, WINDOW, WindowMerger};
+use super::worker::{PAUSE, WorkerSettings};
+use super::{User, Worker, drive};
 
-const WINDOW: Duration = Duration::from_secs(1);
 const CHECK_FOR_STOP: Duration = Duration::from_millis(50);
 /// How long requests under way are awaited after Ctrl-C. At the deadline they have their whole timeout.
 const GRACE: Duration = Duration::from_secs(2);
@@ -39,25 +40,22 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
     control.await_start();
     let ready = AtomicU64::new(0);
     let origin = OnceLock::new();
-    let reported = Reported::default();
+    let settings = WorkerSettings {
+        pace: &plan.pace,
+        machine: plan.share_of_work(),
+        seed: plan.seed,
+        control,
+        reported: Reported::default(),
+    };
     let (sender, parts) = channel();
-    let run_share = |thread, share, sender: std::sync::mpsc::Sender<Part>| {
+    let run_share = |thread, share, sender: Sender<(usize, ThreadWindow)>| {
         block_on(async {
             // A `Barrier` lets threads go one by one, and the last would wait for the first to stop being busy.
             let is_last = ready.fetch_add(1, Ordering::Relaxed) + 1 == threads;
             let origin = *if is_last { origin.get_or_init(Instant::now) } else { origin.wait() };
-            let worker =
-                Rc::new(Worker::new(plan, share, origin, control.clone(), reported.clone()));
-            let report = |last: bool| {
-                let (tally, users) = worker.take_window();
-                let end = worker
-                    .deadline
-                    .map_or_else(Instant::now, |deadline| deadline.min(Instant::now()));
-                let end = last.then(|| end.saturating_duration_since(worker.counted_from));
-                let _ = sender.send(Part { thread, tally, users, end });
-            };
-            let outcome = or(work(Rc::clone(&worker)), keep_time(&worker, || report(false))).await;
-            report(true);
+            let worker = Rc::new(Worker::new(&settings, share, origin));
+            let report = |part| drop(sender.send((thread, part)));
+            let outcome = supervise(&worker, work(Rc::clone(&worker)), report).await;
             outcome.inspect_err(|_| control.request_stop(Stop::Now))
         })
     };
@@ -67,24 +65,68 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
         let running: Vec<_> = shares
             .map(|(thread, (share, sender))| scope.spawn(move || run_share(thread, share, sender)))
             .collect();
-        merge_windows(threads as usize, &parts, control);
+        let mut merger = WindowMerger::new(threads as usize);
+        for window in parts.iter().flat_map(|(thread, part)| merger.add(thread, &part)) {
+            control.emit(Event::Window(window));
+        }
         running
             .into_iter()
             .try_for_each(|thread| thread.join().expect("an engine thread does not panic"))
     })
 }
 
+/// Runs `pace` on this thread with a simulated clock, and returns its events. It is for tests:
+/// the users may wait for timers, but not for sockets.
+pub fn simulate<U: User>(
+    pace: &Pace,
+    seed: u64,
+    mut new_user: impl FnMut(Rc<Worker>) -> U,
+) -> Vec<Event> {
+    let (control, events) = Control::new();
+    let reported = Reported::default();
+    let settings =
+        WorkerSettings { pace, machine: Share::WHOLE, seed, control: &control, reported };
+    let mut merger = WindowMerger::new(1);
+    let report = |part| {
+        merger.add(0, &part).into_iter().for_each(|window| control.emit(Event::Window(window)));
+    };
+    runtime::simulate(async {
+        let worker = Rc::new(Worker::new(&settings, Share::WHOLE, runtime::now()));
+        let work = async {
+            drive(&worker, pace, |_| new_user(Rc::clone(&worker))).await;
+            Ok(())
+        };
+        supervise(&worker, work, report).await.expect("the work has no error to give");
+    });
+    events.try_iter().collect()
+}
+
+/// Runs a thread's work until it ends or is given up, and reports what it counts.
+async fn supervise(
+    worker: &Worker,
+    work: impl Future<Output = Result<(), Diagnostic>>,
+    mut report: impl FnMut(ThreadWindow),
+) -> Result<(), Diagnostic> {
+    let outcome = or(work, keep_time(worker, &mut report)).await;
+    report(worker.take_last_window());
+    outcome
+}
+
 /// Closes a window each second and ends the run on time. Returns when what is under way is to be abandoned.
-async fn keep_time(worker: &Worker, close_window: impl Fn()) -> Result<(), Diagnostic> {
+async fn keep_time(
+    worker: &Worker,
+    report: &mut impl FnMut(ThreadWindow),
+) -> Result<(), Diagnostic> {
     let mut window_end = worker.counted_from + WINDOW;
     let mut give_up = None;
+    let mut wake_at = runtime::now();
     loop {
-        let now = Instant::now();
-        // Replies that come after the deadline join the last window, so that waiting does not dilute the rate.
-        let before_deadline =
-            |time: Instant| worker.deadline.is_none_or(|deadline| time < deadline);
-        while window_end <= now && before_deadline(window_end) {
-            close_window();
+        let now = runtime::now();
+        if now >= wake_at + PAUSE {
+            worker.note_pause(wake_at, now);
+        }
+        while window_end <= now {
+            report(worker.take_window());
             window_end += WINDOW;
         }
         match worker.check_for_the_end(now) {
@@ -92,49 +134,21 @@ async fn keep_time(worker: &Worker, close_window: impl Fn()) -> Result<(), Diagn
             Stop::Soon if now < *give_up.get_or_insert(now + GRACE) => {}
             Stop::Soon | Stop::Now => return Ok(()),
         }
-        let ahead =
-            [Some(window_end), worker.deadline].into_iter().flatten().filter(|&time| time > now);
-        sleep_until(ahead.fold(now + CHECK_FOR_STOP, Instant::min)).await;
-    }
-}
-
-/// One thread's part of its next window.
-struct Part {
-    thread: usize,
-    tally: Tally,
-    users: u64,
-    /// Set in a thread's last part: when it ended, from the end of the warm-up.
-    end: Option<Duration>,
-}
-
-fn merge_windows(threads: usize, parts: &Receiver<Part>, control: &Control) {
-    // For each thread that is still running, how many windows it has reported.
-    let mut reported = vec![Some(0); threads];
-    let mut open = VecDeque::<Window>::new();
-    let mut emitted = 0;
-    for part in parts {
-        let Some(index) = reported[part.thread] else { continue };
-        reported[part.thread] = part.end.is_none().then_some(index + 1);
-        if index - emitted == open.len() {
-            open.push_back(Window { start: WINDOW * index as u32, ..Window::default() });
+        wake_at = window_end.min(now + CHECK_FOR_STOP);
+        if let Some(deadline) = worker.deadline.filter(|&deadline| deadline > now) {
+            wake_at = wake_at.min(deadline);
         }
-        let window = &mut open[index - emitted];
-        window.tally.merge(&part.tally);
-        window.users += part.users;
-        window.length =
-            window.length.max(part.end.map_or(WINDOW, |end| end.saturating_sub(window.start)));
-        let whole = reported.iter().flatten().min().map_or(open.len(), |slowest| slowest - emitted);
-        open.drain(..whole).for_each(|window| control.emit(Event::Window(window)));
-        emitted += whole;
+        sleep_until(wake_at).await;
     }
 }
 
-/// The failures and problems that some thread has told of.
+/// The failures and problems that some thread has already reported.
 #[derive(Clone, Default)]
 pub struct Reported(Arc<Mutex<HashSet<(String, String)>>>);
 
 impl Reported {
-    pub fn is_news(&self, event: &Event) -> bool {
+    /// Whether no thread has reported the like of this event. From now on, one has.
+    pub fn is_first(&self, event: &Event) -> bool {
         let key = match event {
             Event::Failed(failure) => (failure.step.clone(), failure.kind.clone()),
             Event::Problem(problem) => (problem.incomplete.to_string(), problem.rule.to_string()),

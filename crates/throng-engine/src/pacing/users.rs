@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use throng_model::{Pace, Share};
-use throng_wire::runtime::{idle_time, recently, spawn, yield_now};
+use throng_wire::runtime::{self, idle_time, recently, spawn, yield_now};
 
 use super::levels::{Piece, next_shift, pieces};
 use super::{Flow, Turn, User, Worker, problem};
@@ -12,25 +12,33 @@ use super::{Flow, Turn, User, Worker, problem};
 /// Users start in groups of this size, so that the first are not kept waiting, and timed, while the rest connect.
 const STARTING_TOGETHER: u64 = 64;
 
+/// What one user is to do.
+struct Assignment {
+    /// The level of users over time, which gives this user's shifts: the times when it is active.
+    levels: Rc<[Piece]>,
+    /// This user's part of the run's iterations.
+    turns: Share,
+    /// How many that are, if the run ends with a count.
+    iterations: Option<u64>,
+}
+
 pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl FnMut(u64) -> U) {
-    let began = Instant::now();
+    let began = runtime::now();
     let idle_before = idle_time();
     let everyone = pace.peak().ceil() as u64;
-    let pieces = Rc::<[Piece]>::from(pieces(pace));
+    let levels = Rc::<[Piece]>::from(pieces(pace));
     let mut tasks = Vec::new();
     for n in 0..worker.share.count(everyone) {
         let number = worker.share.nth(n);
         // Iterations are divided among machines as data rows are, and then among the machine's users.
         let turns = Share::new(number, worker.machine.of() * worker.machine.count(everyone));
         let turns = turns.expect("a share counts only users that exist");
-        let most = pace.iterations.map_or(u64::MAX, |total| turns.count(total));
+        let iterations = pace.iterations.map(|total| turns.count(total));
+        let assignment = Assignment { levels: Rc::clone(&levels), turns, iterations };
         let worker = Rc::clone(worker);
         let mut user = new_user(number);
-        let pieces = Rc::clone(&pieces);
         // Lent, not moved: an async function would hold a second copy of the user.
-        tasks.push(spawn(Box::pin(
-            async move { work(&worker, &mut user, &pieces, turns, most).await },
-        )));
+        tasks.push(spawn(Box::pin(async move { work(&worker, &mut user, &assignment).await })));
         if (n + 1) % STARTING_TOGETHER == 0 {
             yield_now().await;
         }
@@ -38,35 +46,62 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
     for task in tasks {
         task.await;
     }
-    if let Some(problem) = problem::saturated(began.elapsed(), idle_time() - idle_before) {
+    if let Some(problem) = problem::saturated(runtime::now() - began, idle_time() - idle_before) {
         worker.problem(problem);
     }
 }
 
-async fn work(worker: &Worker, user: &mut impl User, pieces: &[Piece], turns: Share, most: u64) {
-    let instant =
-        |seconds| Duration::try_from_secs_f64(seconds).ok().map(|offset| worker.origin + offset);
+async fn work(worker: &Worker, user: &mut impl User, assignment: &Assignment) {
+    let Assignment { levels, turns, iterations } = assignment;
+    let has_more = |done| iterations.is_none_or(|all| done < all);
     let mut done = 0;
-    let mut now = 0.0;
-    'shifts: while let Some(shift) = next_shift(pieces, turns.index(), now).filter(|_| done < most)
+    let mut seconds = 0.0;
+    let mut flow = Flow::Continue;
+    while flow == Flow::Continue
+        && has_more(done)
+        && let Some(shift) = next_shift(levels, turns.index(), seconds)
     {
-        if let Some(start) = instant(shift.start).filter(|_| shift.start > now) {
+        if let Some(start) = instant(worker, shift.start).filter(|_| shift.start > seconds) {
             worker.pause_until(start).await;
         }
-        let end = instant(shift.end);
+        let began = recently();
+        let end = instant(worker, shift.end);
         let _active = worker.activate();
-        while done < most && end.is_none_or(|end| recently() < end) {
-            if worker.is_over()
-                || worker.iterate(user, Turn { number: turns.nth(done), due: None }).await
-                    == Flow::Exhausted
-            {
-                break 'shifts;
+        while !worker.is_over() && has_more(done) && end.is_none_or(|end| recently() < end) {
+            flow = worker.iterate(user, Turn { number: turns.nth(done), due: None }).await;
+            if flow == Flow::Exhausted {
+                record_missed(worker, assignment, done);
+                break;
             }
             done += 1;
         }
-        now = shift.end;
+        worker.record_work(|work| work.user_time += worker.counted_time(began, recently()));
+        seconds = shift.end;
     }
     if done > 0 {
         Box::pin(user.leave()).await;
     }
+}
+
+/// Counts the iterations and the shifts that a user leaves undone when it stops now.
+fn record_missed(worker: &Worker, assignment: &Assignment, done: u64) {
+    let now = recently();
+    let mut seconds = now.saturating_duration_since(worker.origin).as_secs_f64();
+    let mut missed = Duration::ZERO;
+    while let Some(shift) = next_shift(&assignment.levels, assignment.turns.index(), seconds) {
+        if let Some((start, end)) = instant(worker, shift.start).zip(instant(worker, shift.end)) {
+            missed += worker.counted_time(start.max(now), end);
+        }
+        seconds = shift.end;
+    }
+    worker.record_work(|work| {
+        work.not_started += assignment.iterations.map_or(0, |all| all - done);
+        work.user_time += missed;
+        work.user_time_missed += missed;
+    });
+}
+
+/// `None` for a time that never comes.
+fn instant(worker: &Worker, seconds: f64) -> Option<Instant> {
+    Duration::try_from_secs_f64(seconds).ok().map(|offset| worker.origin + offset)
 }

@@ -1,21 +1,36 @@
-//! What the users of one thread share.
+//! What the users of one thread share: the run's clock, its end, and the thread's counts.
 
 use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use futures_lite::future::{or, pending};
-use throng_model::{Control, Event, Plan, RunProblem, Share, StepKind, Stop, Tally};
-use throng_wire::runtime::{recently, sleep, sleep_until};
+use throng_message::FaultKind;
+use throng_model::{Control, Event, Load, Pace, RunProblem, Share, StepKind, Stop, WorkDone};
+use throng_wire::runtime::{self, recently, sleep, sleep_until};
 use tokio::sync::Notify;
 
 use super::recorder::Recorder;
 use super::threads::Reported;
+use super::windows::ThreadWindow;
 use super::{Flow, Sample, StepId, Turn, User, problem};
 
 /// Keeps a user whose iterations send nothing from spinning.
 const AFTER_NOTHING: Duration = Duration::from_millis(1);
+/// A thread that runs this much later than it should was paused: stopped, suspended or starved.
+pub(super) const PAUSE: Duration = Duration::from_millis(500);
 
+/// What is the same for all workers of a run on one machine.
+pub(super) struct WorkerSettings<'a> {
+    pub pace: &'a Pace,
+    /// This machine's share of the iterations.
+    pub machine: Share,
+    pub seed: u64,
+    pub control: &'a Control,
+    pub reported: Reported,
+}
+
+/// One engine thread's part of a run.
 pub struct Worker {
     pub share: Share,
     /// When the run started, the same on every thread.
@@ -30,11 +45,22 @@ pub struct Worker {
     reported: Reported,
     recorder: RefCell<Recorder>,
     samples: Cell<u64>,
+    /// A request that starts after this is neither in the warm-up nor touched by a pause.
+    undisturbed_from: Cell<Instant>,
+    last_pause: Cell<Option<Pause>>,
+    has_fixed_users: bool,
     over: Cell<bool>,
     end_held: Cell<bool>,
     ending: Notify,
     active: Cell<u64>,
     most_active: Cell<u64>,
+}
+
+/// A time in which the thread did not run.
+#[derive(Clone, Copy)]
+struct Pause {
+    start: Instant,
+    end: Instant,
 }
 
 /// Counts as one active user until it is dropped.
@@ -47,24 +73,22 @@ impl Drop for Active<'_> {
 }
 
 impl Worker {
-    pub(super) fn new(
-        plan: &Plan,
-        share: Share,
-        origin: Instant,
-        control: Control,
-        reported: Reported,
-    ) -> Self {
+    pub(super) fn new(settings: &WorkerSettings, share: Share, origin: Instant) -> Self {
+        let counted_from = origin + settings.pace.warm_up;
         Self {
             share,
             origin,
-            counted_from: origin + plan.pace.warm_up,
-            deadline: plan.pace.duration().map(|duration| origin + duration),
-            machine: plan.share_of_work(),
-            seed: plan.seed,
-            control,
-            reported,
+            counted_from,
+            deadline: settings.pace.duration().map(|duration| origin + duration),
+            machine: settings.machine,
+            seed: settings.seed,
+            control: settings.control.clone(),
+            reported: settings.reported.clone(),
             recorder: RefCell::default(),
             samples: Cell::new(0),
+            undisturbed_from: Cell::new(counted_from),
+            last_pause: Cell::new(None),
+            has_fixed_users: settings.pace.load == Load::Users,
             over: Cell::new(false),
             end_held: Cell::new(false),
             ending: Notify::new(),
@@ -87,19 +111,87 @@ impl Worker {
             return false;
         }
         self.samples.update(|samples| samples + 1);
-        sample.start() >= self.counted_from && self.recorder.borrow_mut().record(step, sample)
+        if sample.start() < self.undisturbed_from.get() {
+            return self.record_disturbed(step, sample);
+        }
+        self.recorder.borrow_mut().record(step, sample, self.is_late(sample))
+    }
+
+    /// Records a request that started in the warm-up, or before the end of a pause.
+    #[cold]
+    fn record_disturbed(&self, step: StepId, sample: &Sample) -> bool {
+        let mut recorder = self.recorder.borrow_mut();
+        let ended = sample.timings.ended;
+        if sample.start() < self.counted_from {
+            if ended >= self.counted_from {
+                let sample = Sample { due: Some(self.counted_from), ..*sample };
+                recorder.record_carried_over(step, &sample, self.is_late(&sample));
+            }
+            return false;
+        }
+        // A reply that the kernel stamped during the pause has its true time.
+        let Some(pause) = self.last_pause.get().filter(|pause| ended >= pause.end) else {
+            return recorder.record(step, sample, self.is_late(sample));
+        };
+        if sample.fault == Some(FaultKind::Timeout) && ended < pause.end + PAUSE {
+            // Its time ran out while nobody was sending or reading.
+            return false;
+        }
+        let paused = pause.end - pause.start.max(sample.start());
+        let sample = Sample { due: Some(sample.start() + paused), ..*sample };
+        recorder.record(step, &sample, self.is_late(&sample))
+    }
+
+    fn is_late(&self, sample: &Sample) -> bool {
+        self.is_over() && self.deadline.is_some_and(|deadline| sample.timings.ended > deadline)
+    }
+
+    /// Counts the bytes of a message that a step passed over while it waited for another.
+    pub fn record_skipped(&self, step: StepId, sample: &Sample) {
+        if sample.start() >= self.counted_from {
+            self.recorder.borrow_mut().record_bytes(step, sample);
+        }
+    }
+
+    pub(super) fn record_work(&self, change: impl FnOnce(&mut WorkDone)) {
+        change(&mut self.recorder.borrow_mut().work);
+    }
+
+    /// The part of a stretch of time that lies after the warm-up.
+    pub(super) fn counted_time(&self, start: Instant, end: Instant) -> Duration {
+        end.saturating_duration_since(start.max(self.counted_from))
+    }
+
+    /// The thread did not run from `start` to `end`, which is not the target's doing.
+    pub(super) fn note_pause(&self, start: Instant, end: Instant) {
+        self.last_pause.set(Some(Pause { start, end }));
+        self.undisturbed_from.update(|from| from.max(end));
+        if self.has_fixed_users {
+            let lost = self.counted_time(start, self.deadline.map_or(end, |last| last.min(end)));
+            self.record_work(|work| {
+                work.user_time_missed += lost.mul_f64(self.active.get() as f64)
+            });
+        }
+        // A crawl or a smoke test keeps no pace, so a pause only makes it longer.
+        if self.deadline.is_some() || !self.has_fixed_users {
+            self.problem(problem::paused(end - start));
+        }
+    }
+
+    pub(super) fn was_paused(&self) -> bool {
+        self.last_pause.get().is_some()
     }
 
     /// Adds a value to the distribution of this name. Nothing is recorded during the warm-up.
     pub fn record_metric(&self, name: &str, value: f64) {
-        if Instant::now() >= self.counted_from {
+        if runtime::now() >= self.counted_from {
             self.recorder.borrow_mut().metrics.record(name, value);
         }
     }
 
-    /// Passes an event on, unless another thread has already told of the same failure.
+    /// Passes an event on, unless another thread has already reported the same failure.
     pub fn emit(&self, event: Event) {
-        if self.reported.is_news(&event) {
+        if self.reported.is_first(&event) {
             self.control.emit(event);
         }
     }
@@ -122,7 +214,7 @@ impl Worker {
 
     /// Waits, and returns false if the run has ended.
     pub async fn pause(&self, duration: Duration) -> bool {
-        self.pause_until(Instant::now() + duration).await
+        self.pause_until(runtime::now() + duration).await
     }
 
     pub async fn pause_until(&self, until: Instant) -> bool {
@@ -152,13 +244,21 @@ impl Worker {
         Active(self)
     }
 
+    /// Runs one iteration, and counts how it ended.
     pub(super) async fn iterate(&self, user: &mut impl User, turn: Turn) -> Flow {
         let samples = self.samples.get();
+        let began = recently();
         let flow = user.iterate(turn).await;
-        if self.samples.get() == samples {
-            sleep(AFTER_NOTHING).await;
-        } else if flow == Flow::Continue && recently() >= self.counted_from {
-            self.recorder.borrow_mut().iterations += 1;
+        let ended = recently();
+        let took = ended.saturating_duration_since(began);
+        match flow {
+            Flow::Continue if self.samples.get() == samples => sleep(AFTER_NOTHING).await,
+            Flow::Continue if ended >= self.counted_from => self.recorder.borrow_mut().finish(took),
+            // Whoever stops a run early knows that its iterations are cut off.
+            Flow::Abandoned if self.control.stop() == Stop::No => {
+                self.record_work(|work| work.abandoned.record(took));
+            }
+            _ => {}
         }
         flow
     }
@@ -170,7 +270,7 @@ impl Worker {
 
     pub(super) fn release_the_end(&self) {
         self.end_held.set(false);
-        self.check_for_the_end(Instant::now());
+        self.check_for_the_end(runtime::now());
     }
 
     /// Ends the run if it is time, and returns how urgently the user wants it stopped.
@@ -184,8 +284,24 @@ impl Worker {
         stop
     }
 
-    /// The tally and the most active users since the last call.
-    pub(super) fn take_window(&self) -> (Tally, u64) {
-        (self.recorder.borrow_mut().take(), self.most_active.replace(self.active.get()))
+    /// What was counted since the last call.
+    pub(super) fn take_window(&self) -> ThreadWindow {
+        let mut recorder = self.recorder.borrow_mut();
+        if let Some(deadline) = self.deadline {
+            recorder.work.overtime = runtime::now().saturating_duration_since(deadline);
+        }
+        ThreadWindow {
+            tally: recorder.take_tally(),
+            users: self.most_active.replace(self.active.get()),
+            replies: recorder.replies.take(),
+            end: None,
+        }
+    }
+
+    pub(super) fn take_last_window(&self) -> ThreadWindow {
+        let window = self.take_window();
+        let now = runtime::now();
+        let end = self.deadline.map_or(now, |last| now.min(last + window.tally.work.overtime));
+        ThreadWindow { end: Some(self.counted_time(self.origin, end)), ..window }
     }
 }

@@ -11,6 +11,7 @@ use throng_model::{Delivery, Diagnostic, Event, EventMerger, NodeState, Plan, Sh
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
+use super::backlog::Backlog;
 use super::claims::{Claims, needs_verifying};
 use super::dispatch::Dispatch;
 use super::permit::{self, Form, Permit};
@@ -46,6 +47,7 @@ struct CrowdCoordinator<'a> {
     /// For the hub's own requests.
     delivery: Delivery,
     dispatch: Dispatch,
+    backlog: Backlog,
     claims: Claims,
     verifications: VecDeque<Verification>,
     tasks: JoinSet<TaskResult>,
@@ -122,6 +124,7 @@ pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Dia
         form,
         delivery,
         dispatch,
+        backlog: Backlog::default(),
         claims,
         verifications,
         tasks,
@@ -231,6 +234,7 @@ impl CrowdCoordinator<'_> {
                 Some((engine_index, call)) = calls.next() => {
                     let events = match call {
                         EngineMessage::Send(lease) => self.take(senders[engine_index], *lease).map(|()| Vec::new()),
+                        EngineMessage::Event(event) if self.backlog.explains(&event) => Ok(Vec::new()),
                         EngineMessage::Event(event) => Ok(merger.accept(engine_index, event)),
                         EngineMessage::Ended(own) => {
                             (running, ending) = (running - 1, ending.and(own));
@@ -339,6 +343,13 @@ impl CrowdCoordinator<'_> {
             });
         }
         self.dispatch.deal(self.coordinator, &self.permit);
+        let plan = &self.job.plan;
+        let is_waiting = plan.work.is_paced() && self.dispatch.is_waiting();
+        if let Some(problem) =
+            self.backlog.watch(is_waiting, Instant::now(), plan.pace.load, &self.permit)
+        {
+            self.coordinator.emit(problem);
+        }
     }
 
     fn finish(&mut self, done: TaskResult) -> Result<(), Diagnostic> {

@@ -1,5 +1,6 @@
 //! Volunteers' browsers as nodes. The engine runs on the hub; a browser only fetches and times.
 
+mod backlog;
 mod claims;
 mod conduct;
 mod credits;

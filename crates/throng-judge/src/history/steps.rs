@@ -74,7 +74,7 @@ fn tallies<'a>(
 
 fn figures(tallies: &Tallies) -> Option<StepFigures> {
     let middle = |metric: Metric| {
-        median(tallies.iter().map(|(run, step)| metric.measure(step, run.elapsed)))
+        median(tallies.iter().map(|(run, step)| metric.measure(step, run.throughput_time())))
     };
     let time = |percent| middle(Metric::Percentile(percent)).map(Duration::from_secs_f64);
     Some(StepFigures {

@@ -1,6 +1,7 @@
 //! The HTML report: one file that opens offline.
 
 mod app;
+mod capacity;
 mod crowd;
 pub mod failures;
 mod history;
@@ -81,6 +82,7 @@ pub fn content(run: &Run, earlier: &[Run]) -> Markup {
         ("states", "Map", app::map(run)),
         ("interruptions", "Coverage", app::coverage(run)),
         ("sequences", "Sequences", app::sequences(run)),
+        ("capacity", "Capacity", capacity::section(run)),
         ("over-time", "Over time", timeline::charts(run)),
         ("latency", "Latency", steps::latency(run)),
         ("steps", "Steps", steps::table(run)),

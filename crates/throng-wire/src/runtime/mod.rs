@@ -5,6 +5,7 @@
 
 mod batching;
 mod reactor;
+mod simulated;
 mod timers;
 
 use std::cell::{Cell, RefCell};
@@ -24,6 +25,7 @@ pub use futures_lite::future::yield_now;
 use futures_lite::future::{or, poll_fn};
 use reactor::Reactor;
 pub(crate) use reactor::Registration;
+pub use simulated::{freeze, simulate};
 pub use timers::{Alarm, sleep, sleep_until};
 
 thread_local! {
@@ -43,6 +45,8 @@ struct Runtime {
     /// Both clocks, read together when the thread last looked for events.
     clocks: Cell<(Instant, SystemTime)>,
     idle: Cell<Duration>,
+    /// The clock moves only when every task waits, and then straight to the next timer.
+    is_simulated: Cell<bool>,
 }
 
 /// What other threads may touch.
@@ -97,6 +101,7 @@ impl Runtime {
             timers: RefCell::default(),
             clocks: Cell::new((Instant::now(), SystemTime::now())),
             idle: Cell::default(),
+            is_simulated: Cell::new(false),
         }
     }
 
@@ -111,13 +116,17 @@ impl Runtime {
     }
 
     fn wait_for_events(&self) {
+        let has_work =
+            self.inbox.main_woken.load(Ordering::Acquire) || !self.ready.borrow().is_empty();
+        if self.is_simulated.get() {
+            return self.advance_simulated_clock(has_work);
+        }
         let before = Instant::now();
-        let timeout =
-            if self.inbox.main_woken.load(Ordering::Acquire) || !self.ready.borrow().is_empty() {
-                Some(Duration::ZERO)
-            } else {
-                self.timers.borrow().next().map(|due| due.saturating_duration_since(before))
-            };
+        let timeout = if has_work {
+            Some(Duration::ZERO)
+        } else {
+            self.timers.borrow().next().map(|due| due.saturating_duration_since(before))
+        };
         let mut reactor = self.reactor.borrow_mut();
         reactor.wait(before, timeout);
         let now = Instant::now();
@@ -168,6 +177,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
         let waker = Waker::from(Arc::clone(&runtime.inbox));
         waker.wake_by_ref();
         let _sweep = Sweep(runtime);
+        runtime.clocks.set((Instant::now(), SystemTime::now()));
         let mut future = pin!(future);
         loop {
             if runtime.inbox.main_woken.swap(false, Ordering::Acquire)
@@ -199,6 +209,15 @@ pub fn spawn<T: 'static>(future: impl Future<Output = T> + 'static) -> Task<T> {
         runnable.schedule();
         task
     })
+}
+
+/// The time by this thread's clock, which is the system's except under [`simulate`].
+pub fn now() -> Instant {
+    RUNTIME.with(
+        |runtime| {
+            if runtime.is_simulated.get() { runtime.clocks.get().0 } else { Instant::now() }
+        },
+    )
 }
 
 /// The time when this thread last looked for events: a little behind the clock, and free to read.

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{RUNTIME, recently};
+use super::{RUNTIME, now, recently};
 
 type Key = (Instant, u64);
 
@@ -87,5 +87,5 @@ pub fn sleep_until(deadline: Instant) -> impl Future<Output = ()> {
 }
 
 pub fn sleep(duration: Duration) -> impl Future<Output = ()> {
-    sleep_until(Instant::now() + duration)
+    sleep_until(now() + duration)
 }

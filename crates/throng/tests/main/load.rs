@@ -231,24 +231,6 @@ fn ctrl_c_stops_the_run_and_still_reports() {
 }
 
 #[test]
-fn the_capacity_search_finds_where_the_server_starts_refusing() {
-    // The probes at 2/s and 4/s send three requests between them.
-    let calls = AtomicUsize::new(0);
-    let server = Server::http(move |_| {
-        Reply::status(if calls.fetch_add(1, Ordering::SeqCst) < 3 { 200 } else { 503 })
-    });
-    let outcome =
-        load(&server, "--find-capacity --rate 2/s --duration 500ms").exits(0).says("too much");
-    let capacity = outcome.json["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|finding| finding["rule"] == "capacity")
-        .unwrap();
-    assert_eq!((capacity["evidence"]["rate"].as_f64(), requests(&outcome)), (Some(4.0), 2));
-}
-
-#[test]
 fn the_demo_runs_with_nothing_else() {
     let outcome = project!().report(&["demo", "--iterations", "20"]).exits(0);
     assert_eq!((requests(&outcome), outcome.json["steps"].as_array().unwrap().len()), (100, 5));

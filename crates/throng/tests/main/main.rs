@@ -19,6 +19,7 @@ mod hub_accounts;
 mod init;
 mod ledger;
 mod load;
+mod load_figures;
 mod mock;
 mod one_way_to_run;
 mod private_values;

@@ -12,5 +12,6 @@ pub mod operations;
 pub mod output;
 pub mod playback;
 pub mod sending;
+pub mod think;
 pub mod thread;
 pub mod user;

@@ -14,6 +14,7 @@ use throng_wire::runtime::sleep;
 
 use crate::journey::eval::error::{StepError, StepResult};
 use crate::journey::eval::{Scope, Value};
+use crate::journey::interpreter::think::{is_only_waiting, think_time};
 use crate::journey::interpreter::thread::{Counted, ThreadState};
 use crate::journey::interpreter::user::{Done, Halt, Phase, VirtualUser};
 use crate::journey::program::{Action, Case, DataFeed, Items, Op};
@@ -43,6 +44,7 @@ impl<T: Transport> VirtualUser<T> {
             owes_pause: false,
             has_sent: false,
             spent: Duration::ZERO,
+            skipped_think: Duration::ZERO,
             idle_turns: 0,
             phase: Phase::Main,
             just_refreshed: false,
@@ -83,7 +85,13 @@ impl<T: Transport> VirtualUser<T> {
                 Action::Think(think) => {
                     let time = think.draw(&mut self.random);
                     self.owes_pause = false;
-                    self.pause(time).await
+                    let paused = self.pause(time).await;
+                    // The end of the run does not undo an iteration that has sent all its steps.
+                    if self.phase == Phase::Main && is_only_waiting(&routine[next..]) {
+                        Ok(())
+                    } else {
+                        paused
+                    }
                 }
                 Action::Setup(index) => self.set_up(op, *index).await,
                 Action::Without(slot, fallback) => self.do_without(op, *slot, fallback.as_ref()),
@@ -101,6 +109,7 @@ impl<T: Transport> VirtualUser<T> {
                     continue;
                 }
                 frames.iter().for_each(|frame| self.end_group(frame, Some("a step failed")));
+                self.skipped_think += think_time(routine, next, &mut self.random);
             }
             done?;
         }
@@ -197,7 +206,7 @@ impl<T: Transport> VirtualUser<T> {
         true
     }
 
-    /// A group's time is the sum of its steps' latencies, so think time is left out.
+    /// A group's time is its steps' latencies and their waits, so only think time is left out.
     fn end_group(&self, frame: &Frame, error: Option<&str>) {
         if let Frame::Group { name, began, spent } = *frame
             && (self.spent > spent || error.is_some())

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use throng_message::{Exchange, Headers, Protocol, Request, Timings, Version, is_soap_fault};
 use throng_model::Span;
@@ -88,6 +88,7 @@ impl<T: Transport> VirtualUser<T> {
             }
             if !settings.options.delay.is_zero() {
                 self.pause(settings.options.delay).await?;
+                self.spent += settings.options.delay;
             }
             self.retry(op, step, settings).await?;
             if turn + 1 >= settings.repeat {
@@ -107,12 +108,24 @@ impl<T: Transport> VirtualUser<T> {
             let is_last = retries >= settings.options.retry;
             match self.attempt(StepAttempt { op, step, settings, is_last }).await {
                 Err(Halt::Failed) if !is_last => {
-                    self.pause(settings.options.retry_interval).await?
+                    self.wait_to_retry(settings.options.retry_interval).await?
                 }
                 done => return done,
             }
             retries += 1;
         }
+    }
+
+    /// Unlike think time, this wait is part of a group's time.
+    async fn wait_to_retry(&mut self, interval: Duration) -> Done {
+        let waiting_since = self.due;
+        self.pause(interval).await?;
+        match waiting_since {
+            // The step's own latency goes on, and will be added.
+            Some(_) => self.due = waiting_since,
+            None => self.spent += interval,
+        }
+        Ok(())
     }
 
     /// Sets the step's variables, and gives its settings if they depend on any.
@@ -288,7 +301,6 @@ impl<T: Transport> VirtualUser<T> {
         let began = trail.began.unwrap_or(exchange.timings.started);
         let due = self.due.take().unwrap_or(began);
         (self.has_sent, self.owes_pause, self.idle_turns) = (true, true, 0);
-        self.spent += exchange.timings.ended.saturating_duration_since(due);
         let mut step_errors = Vec::from_iter(trail.step_error.take().map(|step_error| *step_error));
         let older_keys = this.step.writes.as_ref().map(|writes| self.take_captured_keys(writes));
         let expired = self.judge(this, &exchange, (began, &trail.redirects), &mut step_errors);
@@ -306,7 +318,15 @@ impl<T: Transport> VirtualUser<T> {
         } else {
             sample.fault.take_if(|fault| !fault.is_ours());
         }
-        let is_first = self.thread.record(this.step.name, Counted::Step, &sample);
+        let is_first = if !step_errors.is_empty() && !this.is_last && is_unasked_message(&exchange)
+        {
+            self.due = Some(due);
+            self.thread.record_skipped(this.step.name, &sample);
+            false
+        } else {
+            self.spent += exchange.timings.ended.saturating_duration_since(due);
+            self.thread.record(this.step.name, Counted::Step, &sample)
+        };
         let done = expired
             .map_or(if step_errors.is_empty() { Ok(()) } else { Err(Halt::Failed) }, |status| {
                 Err(Halt::Expired(status))
@@ -387,6 +407,17 @@ impl<T: Transport> VirtualUser<T> {
         Some(status).filter(|status| {
             (!is_expected || !step_errors.is_empty()) && self.refreshes_on(*status)
         })
+    }
+}
+
+/// Whether it only read the next message of a socket or an event stream, so that a retry sends nothing.
+fn is_unasked_message(exchange: &Exchange) -> bool {
+    let Ok(response) = &exchange.response else { return false };
+    let is_socket = response.version == Version::Socket || response.status == 101;
+    if is_socket {
+        exchange.request.body.is_empty()
+    } else {
+        response.headers.contains("SSE-Event")
     }
 }
 

@@ -83,7 +83,18 @@ impl ThreadState {
     /// Returns whether this is the step's first failure of its kind.
     pub fn record(&self, name: usize, counted: Counted, sample: &Sample) -> bool {
         let Some(worker) = &self.worker else { return false };
-        let id = self.ids[name][counted as usize].get_or_init(|| {
+        worker.record(self.step_id(worker, name, counted), sample)
+    }
+
+    /// A message that a step passed over is neither a request nor a sample of its latency.
+    pub fn record_skipped(&self, name: usize, sample: &Sample) {
+        if let Some(worker) = &self.worker {
+            worker.record_skipped(self.step_id(worker, name, Counted::Step), sample);
+        }
+    }
+
+    fn step_id(&self, worker: &Worker, name: usize, counted: Counted) -> StepId {
+        *self.ids[name][counted as usize].get_or_init(|| {
             let (text, kind) = &self.program.names[name];
             match counted {
                 Counted::Step => worker.step(text, *kind, 2 * name as u32 + 1),
@@ -91,7 +102,6 @@ impl ThreadState {
                     worker.step(&format!("{text} (on the way)"), *kind, 2 * name as u32)
                 }
             }
-        });
-        worker.record(*id, sample)
+        })
     }
 }

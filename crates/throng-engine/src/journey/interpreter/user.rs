@@ -45,8 +45,10 @@ pub struct VirtualUser<T> {
     pub owes_pause: bool,
     /// In this iteration.
     pub has_sent: bool,
-    /// The latencies of all steps so far, of which a group's time is a stretch.
+    /// The latencies, delays and retry intervals of all steps so far, of which a group's time is a stretch.
     pub spent: Duration,
+    /// The think time of the operations that a failure has skipped.
+    pub skipped_think: Duration,
     pub idle_turns: u32,
     pub phase: Phase,
     /// The step under way is being sent again after a refresh.

@@ -185,6 +185,18 @@ struct LoadUser<T> {
     last: Done,
 }
 
+impl<T: Transport> LoadUser<T> {
+    /// Without this, a target that starts to fail would get many times the load.
+    async fn think_after_failure(&mut self) {
+        let time = std::mem::take(&mut self.user.skipped_think);
+        if !time.is_zero() {
+            self.user.owes_pause = false;
+            // The iteration has ended, whether or not the run ends meanwhile.
+            let _ = self.user.pause(time).await;
+        }
+    }
+}
+
 impl<T: Transport + 'static> User for LoadUser<T> {
     async fn iterate(&mut self, turn: Turn) -> Flow {
         let thread = Rc::clone(&self.user.thread);
@@ -197,10 +209,17 @@ impl<T: Transport + 'static> User for LoadUser<T> {
                 self.teardowns.push(*teardown);
             }
         }
-        if matches!(self.last, Err(Halt::Stopped | Halt::OutOfData)) {
-            Flow::Exhausted
-        } else {
-            Flow::Continue
+        match self.last {
+            Err(Halt::OutOfData) => Flow::Exhausted,
+            // The case has skipped itself.
+            Err(Halt::Stopped) if !thread.is_over() => Flow::Continue,
+            Err(Halt::Stopped) if self.user.has_sent => Flow::Abandoned,
+            Err(Halt::Stopped) => Flow::NotBegun,
+            Err(_) if self.is_closed => {
+                Box::pin(self.think_after_failure()).await;
+                Flow::Continue
+            }
+            _ => Flow::Continue,
         }
     }
 

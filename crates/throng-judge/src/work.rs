@@ -1,0 +1,235 @@
+//! The judge's first question: was the work that was asked for done?
+//!
+//! There is one rule. Each way of losing work is measured as a share of the work or of the time,
+//! and a share over [`MOST_LOST`] is an error. To judge another kind of loss, add it to [`LOSSES`].
+
+use std::time::Duration;
+
+use throng_model::units::{show_count, show_duration, show_number};
+use throng_model::{
+    Finding, Histogram, Load, Metric, Requirement, Run, Severity, StepKind, StepTally, Verdict,
+};
+
+use crate::requirements::is_ceiling;
+
+/// Clearly under a twentieth, so that a fault of that size is caught wherever it falls in a run.
+const MOST_LOST: f64 = 0.03;
+
+/// Work that was not done.
+struct Loss {
+    /// Of the work or of the time, from 0 to 1.
+    share: f64,
+    cause: Cause,
+    message: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    /// The load was not delivered, so the run is incomplete.
+    Undelivered,
+    /// The target held the work up, so the run has failed.
+    Stalled,
+}
+
+const LOSSES: [fn(&Run) -> Option<Loss>; 5] =
+    [never_started, never_finished, silent_target, users_on_failures, users_stuck];
+
+/// The findings about lost work, at most one for each cause, and the verdict that each leads to.
+pub fn findings(run: &Run) -> Vec<(Finding, Verdict)> {
+    let mut losses: Vec<_> = LOSSES.iter().filter_map(|measure| measure(run)).collect();
+    losses.retain(|loss| loss.share > allowance(run, loss.cause));
+    let largest = |cause| {
+        let of_cause = losses.iter().filter(|loss| loss.cause == cause);
+        of_cause.max_by(|a, b| a.share.total_cmp(&b.share))
+    };
+    let finding = |loss: &Loss| {
+        let (rule, verdict) = match loss.cause {
+            Cause::Undelivered => ("work-not-done", Verdict::Incomplete),
+            Cause::Stalled => ("stalled", Verdict::Failed),
+        };
+        let finding = Finding::new(rule, Severity::Error, &run.outline.test, &loss.message);
+        (finding.with("share", loss.share), verdict)
+    };
+    [Cause::Undelivered, Cause::Stalled].into_iter().filter_map(largest).map(finding).collect()
+}
+
+/// A user who allows a larger share of failures allows the same share of stalled time.
+fn allowance(run: &Run, cause: Cause) -> f64 {
+    ceilings(run)
+        .filter(|ceiling| cause == Cause::Stalled && ceiling.metric == Metric::FailedShare)
+        .map(|ceiling| ceiling.limit)
+        .fold(MOST_LOST, f64::max)
+}
+
+/// The upper limits that the user has set for the whole run or for every step.
+fn ceilings(run: &Run) -> impl Iterator<Item = &Requirement> {
+    run.outline.requirements.iter().filter(|requirement| {
+        is_ceiling(requirement) && requirement.step.as_deref().is_none_or(|step| step == "*")
+    })
+}
+
+/// A wait that the user's own limit on latency allows is no stall.
+fn accepted_wait(run: &Run) -> Duration {
+    ceilings(run)
+        .filter(|ceiling| matches!(ceiling.metric, Metric::Max | Metric::Percentile(_)))
+        .filter_map(|ceiling| Duration::try_from_secs_f64(ceiling.limit).ok())
+        .max()
+        .unwrap_or_default()
+}
+
+fn never_started(run: &Run) -> Option<Loss> {
+    let work = &run.tally.work;
+    let pace = &run.outline.pace;
+    let by_count = (pace.load != Load::Users || pace.iterations.is_some()).then(|| Loss {
+        share: work.not_started as f64 / work.asked().max(1) as f64,
+        cause: Cause::Undelivered,
+        message: format!(
+            "{} of the {} iterations that were asked for never started",
+            show_count(work.not_started),
+            show_count(work.asked())
+        ),
+    });
+    let missed = share_of(work.user_time_missed, work.user_time);
+    let by_time = (pace.load == Load::Users && pace.duration().is_some()).then(|| Loss {
+        share: missed,
+        cause: Cause::Undelivered,
+        message: format!("users could not work for {} of the planned time", percent(missed)),
+    });
+    // A run with both a count and a duration has done its work when it reaches either.
+    by_count.into_iter().chain(by_time).min_by(|a, b| a.share.total_cmp(&b.share))
+}
+
+/// The end of every run cuts off the iterations that are under way. They are lost only if they
+/// should have finished by then, or if none finished at all.
+fn never_finished(run: &Run) -> Option<Loss> {
+    /// Fewer finished iterations show only roughly how long one may take.
+    const ENOUGH_FINISHED: u64 = 10;
+    let work = &run.tally.work;
+    if work.finished.count == 0 && work.started() > 0 {
+        let message = format!(
+            "none of the {} iterations finished, and the oldest had run for {}; \
+             if an iteration needs longer, raise --duration",
+            show_count(work.started()),
+            show_duration(work.abandoned.spread().max())
+        );
+        return Some(Loss { share: 1.0, cause: Cause::Undelivered, message });
+    }
+    let longest = work.finished.max();
+    let margin = if work.finished.count >= ENOUGH_FINISHED { 2 } else { 5 };
+    let limit = longest.saturating_mul(margin).saturating_add(Duration::from_secs(1));
+    let overdue = Excess::of(&work.abandoned, limit);
+    let share = match run.outline.pace.load {
+        Load::Users => share_of(overdue.time, work.user_time),
+        Load::Rate { .. } => {
+            // Only the iterations that started early enough can be overdue.
+            let early_enough = 1.0 - share_of(limit, run.elapsed).min(0.75);
+            (overdue.count as f64 / (work.started().max(1) as f64 * early_enough)).min(1.0)
+        }
+    };
+    let message = format!(
+        "{} iterations never finished, though the slowest of the others took only {}",
+        show_count(overdue.count),
+        show_duration(longest)
+    );
+    Some(Loss { share, cause: Cause::Undelivered, message })
+}
+
+/// A target that freezes and recovers fails no request, and holds up only one of each fixed user.
+fn silent_target(run: &Run) -> Option<Loss> {
+    /// A silence in which fewer replies were to be expected may be one slow request.
+    const MISSING_REPLIES: f64 = 15.0;
+    /// Users who move in step all wait for their slowest step at once, which is no stall.
+    const TIMES_THE_SLOWEST_STEP: u32 = 5;
+    let work = &run.tally.work;
+    let requests = request_steps(run).map(|step| step.requests as f64).sum::<f64>();
+    let usual_gap = work.watched.as_secs_f64() / requests;
+    // A low percentile, because a long freeze slows most of the requests at a rate.
+    let slowest_step = request_steps(run).map(|step| step.latency.percentile(10.0)).max()?;
+    let shortest = Duration::try_from_secs_f64(usual_gap * MISSING_REPLIES)
+        .ok()?
+        .max(slowest_step * TIMES_THE_SLOWEST_STEP)
+        .max(accepted_wait(run));
+    let share = share_of(Excess::of(&work.silences, shortest).time, work.watched);
+    let message = format!(
+        "the target answered nothing for {} of the run, once for {}; \
+         a limit such as --require 'max<10s' allows shorter pauses",
+        percent(share),
+        show_duration(work.silences.spread().max())
+    );
+    (work.started() > 0).then_some(Loss { share, cause: Cause::Stalled, message })
+}
+
+/// A fixed user who waits for a timeout counts as one failed request, and sends no other meanwhile.
+fn users_on_failures(run: &Run) -> Option<Loss> {
+    let work = &run.tally.work;
+    let total = run.tally.total();
+    let share = share_of(work.failing_time, work.user_time);
+    let message = format!(
+        "users spent {} of their time on the {} that failed",
+        percent(share),
+        requests(total.failed)
+    );
+    // Otherwise the count of failures shows the loss, and the limit on failures judges it.
+    let is_hidden = share > 2.0 * total.failure_rate();
+    is_hidden.then_some(Loss { share, cause: Cause::Stalled, message })
+}
+
+/// Some fixed users may hang while the others go on, with too few requests to move a percentile.
+fn users_stuck(run: &Run) -> Option<Loss> {
+    /// Longer than the three seconds that two lost packets cost a new connection.
+    const SHORTEST_HANG: Duration = Duration::from_secs(4);
+    const TIMES_THE_P99: u32 = 20;
+    let at_least = SHORTEST_HANG.max(accepted_wait(run));
+    let mut stuck = Excess::default();
+    for step in request_steps(run) {
+        let shortest = at_least.max(step.latency.percentile(99.0) * TIMES_THE_P99);
+        stuck.add(&step.latency, shortest);
+    }
+    let share = share_of(stuck.time, run.tally.work.user_time);
+    let message = format!(
+        "users spent {} of their time stuck on {}, each over {TIMES_THE_P99} times slower than the p99",
+        percent(share),
+        requests(stuck.count)
+    );
+    Some(Loss { share, cause: Cause::Stalled, message })
+}
+
+/// The durations in histograms that are over a limit.
+#[derive(Default)]
+struct Excess {
+    count: u64,
+    time: Duration,
+}
+
+impl Excess {
+    fn of(histogram: &Histogram, limit: Duration) -> Self {
+        let mut excess = Self::default();
+        excess.add(histogram, limit);
+        excess
+    }
+
+    fn add(&mut self, histogram: &Histogram, limit: Duration) {
+        for (duration, count) in histogram.iter().filter(|(duration, _)| *duration > limit) {
+            let time = duration.saturating_mul(count.try_into().unwrap_or(u32::MAX));
+            self.count = self.count.saturating_add(count);
+            self.time = self.time.saturating_add(time);
+        }
+    }
+}
+
+fn request_steps(run: &Run) -> impl Iterator<Item = &StepTally> {
+    run.tally.steps.values().filter(|step| step.kind == StepKind::Request)
+}
+
+/// Zero if there is no whole, as in a run without fixed users.
+fn share_of(part: Duration, whole: Duration) -> f64 {
+    if whole.is_zero() { 0.0 } else { part.div_duration_f64(whole).min(1.0) }
+}
+
+fn percent(share: f64) -> String {
+    format!("{}%", show_number(share * 100.0))
+}
+
+fn requests(count: u64) -> String {
+    format!("{} {}", show_count(count), if count == 1 { "request" } else { "requests" })
+}

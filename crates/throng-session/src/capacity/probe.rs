@@ -1,0 +1,189 @@
+//! One probe of a search for capacity: a short load, and whether the target stood it.
+
+use std::time::Duration;
+
+use throng_model::units::show_duration;
+use throng_model::{
+    CapacityProbe, Event, Finding, Histogram, Metric, Outline, Rule, Run, Severity, StepKind,
+    Tally, Verdict, Window,
+};
+
+/// Seconds of latency gained each second. A queue that grows so would break any limit in a longer run.
+const GROWING_QUEUE: f64 = 0.015;
+/// Growth that no noise explains, and that is not worth waiting out.
+const RUNAWAY_QUEUE: f64 = 0.15;
+/// By so many standard errors a median must rise for that to be no chance.
+const SIGNIFICANT: f64 = 4.0;
+const FEWEST_SAMPLES: u64 = 10;
+/// More failures than this share are no chance either.
+const CLEARLY_FAILING: f64 = 0.1;
+
+/// A load at one rate, and what came of it.
+pub struct Probe {
+    pub run: Run,
+    /// Kept so that the best probe can be reported as the run.
+    pub events: Vec<Event>,
+    /// What showed, before its end, that the probe would fail.
+    lost: Option<Finding>,
+}
+
+/// Why a rate does not count as one that the target stands.
+pub struct Objection {
+    pub reason: String,
+    pub kind: ObjectionKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectionKind {
+    /// The target clearly could not stand it.
+    Overload,
+    /// It may have been chance, so a second probe decides.
+    Doubtful,
+    /// Iterations outlasted the probe, so it must be longer.
+    TooShort,
+    /// throng did not deliver the load, so the probe says nothing about the target.
+    Undelivered,
+}
+
+impl Probe {
+    pub fn new(outline: Outline) -> Self {
+        let started = Event::Started(Box::new(outline.clone()));
+        Self { run: Run::new(outline), events: vec![started], lost: None }
+    }
+
+    pub fn rate(&self) -> f64 {
+        self.run.outline.pace.start
+    }
+
+    pub fn accept(&mut self, event: Event) {
+        self.events.push(event.clone());
+        self.run.accept(event);
+        if self.lost.is_none() && self.run.tally.work.overtime.is_zero() {
+            self.lost = throng_judge::lost_cause(&self.run).or_else(|| self.runaway_queue());
+        }
+    }
+
+    /// Whether it is sure to fail, so that it may be stopped.
+    pub fn is_lost(&self) -> bool {
+        self.lost.is_some()
+    }
+
+    pub fn objection(&self) -> Option<Objection> {
+        let object = |kind, reason| Some(Objection { reason, kind });
+        let told = |finding: &Finding| format!("{}: {}", finding.subject, finding.message);
+        let problem =
+            |rules: &[Rule]| self.run.problems.iter().find(|problem| rules.contains(&problem.rule));
+        let ending = throng_judge::judge(&self.run);
+        let error = ending
+            .findings
+            .iter()
+            .chain(&self.run.found)
+            .find(|finding| finding.severity == Severity::Error);
+        let runaway = self.runaway_queue();
+        if ending.verdict == Verdict::Incomplete {
+            if problem(&[Rule::OutOfUsers]).is_some() {
+                let reason = "more iterations were under way than --max-users allows";
+                return object(ObjectionKind::Overload, reason.to_owned());
+            }
+            if problem(&[Rule::GeneratorBehind]).is_some_and(|problem| problem.incomplete) {
+                let reason = "throng itself could not go that fast";
+                return object(ObjectionKind::Undelivered, reason.to_owned());
+            }
+            if let Some(shortage) = problem(&[Rule::OutOfData, Rule::OutOfFiles, Rule::OutOfPorts])
+            {
+                return object(ObjectionKind::Undelivered, shortage.message.clone());
+            }
+            if self.lost.is_none() && runaway.is_none() {
+                let kind = match problem(&[Rule::GeneratorPaused]) {
+                    Some(_) => ObjectionKind::Undelivered,
+                    None => ObjectionKind::TooShort,
+                };
+                return object(kind, error.map(|error| error.message.clone()).unwrap_or_default());
+            }
+        }
+        let growth = self.growing_queue(GROWING_QUEUE);
+        let finding = error.or(self.lost.as_ref()).or(growth.as_ref())?;
+        let is_clear = runaway.is_some() || self.clearly_misses_a_requirement();
+        let kind = if is_clear { ObjectionKind::Overload } else { ObjectionKind::Doubtful };
+        object(kind, told(finding))
+    }
+
+    /// A high percentile, a maximum or a small share of failures rests on a few requests.
+    fn clearly_misses_a_requirement(&self) -> bool {
+        let total = self.run.tally.total();
+        let median = total.latency.percentile(50.0).as_secs_f64();
+        let measured = throng_judge::measure(&self.run);
+        measured.iter().filter(|measured| !measured.holds()).any(|measured| {
+            match measured.requirement.metric {
+                Metric::Percentile(_) | Metric::Max | Metric::Mean => {
+                    !measured.requirement.allows(median)
+                }
+                Metric::FailedShare | Metric::FailedCount => total.failure_rate() > CLEARLY_FAILING,
+                _ => true,
+            }
+        })
+    }
+
+    fn runaway_queue(&self) -> Option<Finding> {
+        self.growing_queue(RUNAWAY_QUEUE)
+    }
+
+    /// A short probe can meet a limit on latency while the target falls ever further behind. This
+    /// holds each step's median in the second half of the probe against that in the first.
+    fn growing_queue(&self, least_growth: f64) -> Option<Finding> {
+        let windows = self.events.iter().filter_map(|event| match event {
+            Event::Window(window) => Some(window),
+            _ => None,
+        });
+        let windows: Vec<&Window> =
+            windows.filter(|window| window.length >= Duration::from_millis(500)).collect();
+        let (first, second) = windows.split_at(windows.len() / 2);
+        let (early, late) = (merged(first), merged(second));
+        // The middles of the halves lie half of the whole apart.
+        let seconds = windows.len() as f64 / 2.0;
+        let mut steps = late.steps.iter().filter(|(_, step)| step.kind == StepKind::Request);
+        steps.find_map(|(name, late)| {
+            let early = &early.steps.get(name)?.latency;
+            let late = &late.latency;
+            let before = early.percentile(50.0);
+            let after = late.percentile(50.0);
+            let rise = after.saturating_sub(before).as_secs_f64();
+            let chance = SIGNIFICANT * median_error(early)?.hypot(median_error(late)?);
+            (rise > chance && rise > least_growth * seconds).then(|| {
+                let (before, after) = (show_duration(before), show_duration(after));
+                let message = format!("the median grew from {before} to {after}");
+                Finding::new("growing-queue", Severity::Error, name, message)
+            })
+        })
+    }
+
+    /// The probe as a point of the curve of latency against load.
+    pub fn point(&self, objection: Option<&Objection>) -> CapacityProbe {
+        let total = self.run.tally.total();
+        let milliseconds = |percent| total.latency.percentile(percent).as_secs_f64() * 1e3;
+        CapacityProbe {
+            rate: self.rate(),
+            requests: total.requests,
+            failed: total.failed,
+            throughput: self.run.per_second(total.requests),
+            p50_ms: milliseconds(50.0),
+            p95_ms: milliseconds(95.0),
+            p99_ms: milliseconds(99.0),
+            objection: objection.map(|objection| objection.reason.clone()),
+        }
+    }
+}
+
+fn merged(windows: &[&Window]) -> Tally {
+    let mut tally = Tally::default();
+    windows.iter().for_each(|window| tally.merge(&window.tally));
+    tally
+}
+
+/// The standard error of the median in seconds, which is about the spread of the middle half over
+/// the root of the count. `None` if there are too few samples to tell.
+fn median_error(latency: &Histogram) -> Option<f64> {
+    let count = latency.spread().count;
+    let middle_half = latency.percentile(75.0) - latency.percentile(25.0);
+    (count >= FEWEST_SAMPLES).then(|| middle_half.as_secs_f64() / (count as f64).sqrt())
+}

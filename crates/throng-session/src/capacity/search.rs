@@ -1,0 +1,262 @@
+//! Which rates to probe, for how long, and what the probes add up to. No I/O.
+
+use std::time::Duration;
+
+use throng_model::units::show_number;
+use throng_model::{
+    CapacityProbe, Diagnostic, Event, Finding, Load, Metric, Outline, Pace, Severity, Stage,
+};
+
+use super::probe::{Objection, ObjectionKind, Probe};
+
+/// The search ends when the lowest failing rate is this close to the highest passing one.
+const PRECISION: f64 = 1.04;
+/// Where the limit is throng's own, its exact place tells nothing about the target.
+const ROUGH_PRECISION: f64 = 1.3;
+const LOWEST_RATE: f64 = 1.0;
+const MOST_PROBES: usize = 40;
+/// So many requests show a queue that grows by a twentieth of the rate.
+const SAMPLES: f64 = 300.0;
+/// So many requests should lie beyond a percentile that is required.
+const TAIL_SAMPLES: f64 = 3.0;
+/// A probe is not made longer than this to gather samples.
+const LONGEST_FOR_SAMPLES: Duration = Duration::from_secs(20);
+/// The trial is several iterations, so that it meets the longer scenarios of a mix.
+const TRIAL_USERS: u64 = 8;
+const LONGEST_TRIAL: Duration = Duration::from_secs(30 * 60);
+
+/// Sends the probes of a search.
+pub trait Prober {
+    /// Runs the probe's pace, and gives the probe every event.
+    fn send(&mut self, probe: &mut Probe) -> Result<(), Diagnostic>;
+
+    /// Waits a moment after a probe that was too much.
+    fn rest(&mut self);
+
+    /// Whether the user has asked for the search to end.
+    fn is_stopped(&self) -> bool;
+
+    fn tell(&mut self, progress: String);
+}
+
+struct Search<'a, P> {
+    outline: &'a Outline,
+    prober: &'a mut P,
+    /// How long an iteration takes on an idle target.
+    iteration_time: Duration,
+    requests_per_iteration: f64,
+}
+
+/// A rate that was too high.
+struct Limit {
+    probe: Probe,
+    objection: Objection,
+}
+
+/// Returns the events of the best probe, or of the last if none passed, and then the conclusion.
+///
+/// The outline's pace gives the first rate, and the least length and warm-up of a probe.
+pub fn search(outline: &Outline, prober: &mut impl Prober) -> Result<Vec<Event>, Diagnostic> {
+    let mut search =
+        Search { outline, prober, iteration_time: Duration::ZERO, requests_per_iteration: 1.0 };
+    let trial = search.trial()?;
+    let work = &trial.run.tally.work;
+    if work.finished.count == 0 {
+        // Its verdict says why there is nothing to search with.
+        return Ok(trial.events);
+    }
+    search.iteration_time = work.finished.max();
+    let requests = trial.run.tally.total().requests as f64;
+    search.requests_per_iteration = (requests / work.finished.count as f64).max(1.0);
+
+    let mut best = None::<Probe>;
+    let mut limit = None::<Limit>;
+    let mut curve = Vec::new();
+    let mut next = Some(outline.pace.start);
+    while let Some(rate) = next.filter(|_| curve.len() < MOST_PROBES) {
+        let Some((probe, objection)) = search.try_rate(rate)? else { break };
+        curve.push(probe.point(objection.as_ref()));
+        match objection {
+            Some(objection) => limit = Some(Limit { probe, objection }),
+            None => best = Some(probe),
+        }
+        let is_ours = limit.as_ref().is_some_and(|limit| !limit.is_the_targets());
+        next = next_rate(
+            best.as_ref().map(Probe::rate),
+            limit.as_ref().map(|limit| limit.probe.rate()),
+            if is_ours { ROUGH_PRECISION } else { PRECISION },
+        );
+    }
+    curve.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+    let conclusion = conclude(best.as_ref(), limit.as_ref(), &curve, outline);
+    let shown = best.or(limit.map(|limit| limit.probe)).unwrap_or(trial);
+    Ok(shown.events.into_iter().chain([Event::Found(conclusion)]).collect())
+}
+
+impl<P: Prober> Search<'_, P> {
+    /// A few users run one iteration each, however long that takes.
+    fn trial(&mut self) -> Result<Probe, Diagnostic> {
+        let users = match self.outline.pace.load {
+            Load::Rate { max_users, .. } => max_users.clamp(1, TRIAL_USERS),
+            Load::Users => TRIAL_USERS,
+        };
+        let pace = Pace {
+            start: users as f64,
+            stages: vec![Stage { duration: LONGEST_TRIAL, to: users as f64 }],
+            iterations: Some(users),
+            ..Pace::once()
+        };
+        let mut probe =
+            Probe::new(Outline { pace, requirements: Vec::new(), ..self.outline.clone() });
+        self.prober.send(&mut probe)?;
+        Ok(probe)
+    }
+
+    /// Probes once, and once more if the outcome is in doubt. `None` if the search was stopped.
+    fn try_rate(&mut self, rate: f64) -> Result<Option<(Probe, Option<Objection>)>, Diagnostic> {
+        let mut is_second_try = false;
+        while !self.prober.is_stopped() {
+            let mut probe = Probe::new(Outline { pace: self.pace(rate), ..self.outline.clone() });
+            self.prober.send(&mut probe)?;
+            if self.prober.is_stopped() {
+                break;
+            }
+            let Some(objection) = probe.objection() else {
+                self.tell(rate, "holds");
+                return Ok(Some((probe, None)));
+            };
+            let tries_again = !is_second_try
+                && matches!(objection.kind, ObjectionKind::Doubtful | ObjectionKind::TooShort);
+            let outcome = match objection.kind {
+                _ if tries_again => "to be tried again",
+                ObjectionKind::Overload | ObjectionKind::Doubtful => "too much",
+                ObjectionKind::TooShort | ObjectionKind::Undelivered => "not delivered",
+            };
+            self.tell(rate, &format!("{outcome}: {}", objection.reason));
+            self.recover(&probe)?;
+            if !tries_again {
+                return Ok(Some((probe, Some(objection))));
+            }
+            if objection.kind == ObjectionKind::TooShort {
+                let oldest = probe.run.tally.work.abandoned.spread().max();
+                self.iteration_time = self.iteration_time.max(oldest * 2);
+            }
+            is_second_try = true;
+        }
+        Ok(None)
+    }
+
+    fn tell(&mut self, rate: f64, outcome: &str) {
+        self.prober.tell(format!("{:>9}/s  {outcome}", show_number(rate)));
+    }
+
+    /// The target may still be working on requests that the probe gave up. A trial queues behind
+    /// them, so the next probe does not.
+    fn recover(&mut self, probe: &Probe) -> Result<(), Diagnostic> {
+        if probe.is_lost() || probe.run.tally.work.timed_out > 0 {
+            self.trial()?;
+        }
+        self.prober.rest();
+        Ok(())
+    }
+
+    /// The target has the full load only once the first iterations have reached their last step,
+    /// so that time is a warm-up. Then the probe lasts until it has its samples.
+    fn pace(&self, rate: f64) -> Pace {
+        let given = &self.outline.pace;
+        let least = given.duration().unwrap_or_default().saturating_sub(given.warm_up);
+        let for_samples = self.samples_needed() / (rate * self.requests_per_iteration);
+        let for_samples = for_samples.min(LONGEST_FOR_SAMPLES.as_secs_f64());
+        let length = if for_samples > least.as_secs_f64() {
+            Duration::from_secs_f64(for_samples.ceil())
+        } else {
+            least
+        };
+        let tenths = if self.iteration_time > length / 50 {
+            self.iteration_time.as_millis().div_ceil(100) as u64
+        } else {
+            0
+        };
+        let warm_up = given.warm_up.max(Duration::from_millis(100 * tenths));
+        let stages = vec![Stage { duration: warm_up + length, to: rate }];
+        Pace { start: rate, stages, warm_up, ..given.clone() }
+    }
+
+    fn samples_needed(&self) -> f64 {
+        let needed = self.outline.requirements.iter().map(|requirement| match requirement.metric {
+            Metric::Percentile(percent) => TAIL_SAMPLES * 100.0 / (100.0 - percent),
+            _ => 0.0,
+        });
+        needed.fold(SAMPLES, f64::max)
+    }
+}
+
+impl Limit {
+    fn is_the_targets(&self) -> bool {
+        matches!(self.objection.kind, ObjectionKind::Overload | ObjectionKind::Doubtful)
+    }
+}
+
+/// Doubles until a rate fails, halves until one passes, and then narrows the gap.
+fn next_rate(passed: Option<f64>, failed: Option<f64>, precision: f64) -> Option<f64> {
+    match (passed, failed) {
+        (Some(passed), Some(failed)) => {
+            let middle = show_number((passed + failed) / 2.0).parse().ok();
+            middle.filter(|_| failed > passed * precision)
+        }
+        (Some(passed), None) => Some(passed * 2.0),
+        (None, failed) => failed
+            .filter(|&failed| failed > LOWEST_RATE)
+            .map(|failed| (failed / 2.0).floor().max(LOWEST_RATE)),
+    }
+}
+
+fn conclude(
+    best: Option<&Probe>,
+    limit: Option<&Limit>,
+    curve: &[CapacityProbe],
+    outline: &Outline,
+) -> Finding {
+    let (severity, opening) = match best.map(|probe| show_number(probe.rate())) {
+        None => (Severity::Error, "no rate met the requirements".to_owned()),
+        Some(rate) if limit.is_some_and(Limit::is_the_targets) => {
+            (Severity::Info, format!("the capacity is {rate} iterations a second"))
+        }
+        Some(rate) => {
+            (Severity::Warning, format!("the capacity is at least {rate} iterations a second"))
+        }
+    };
+    let closing = limit.map_or(String::new(), |Limit { probe, objection }| {
+        format!("; at {}/s, {}", show_number(probe.rate()), objection.reason)
+    });
+    let finding = Finding::new("capacity", severity, &outline.test, opening + &closing);
+    Finding { reproduce: outline.reproduce.clone(), ..finding }
+        .with("rate", best.map(Probe::rate))
+        .with("failed_at", limit.map(|limit| limit.probe.rate()))
+        .with(CapacityProbe::EVIDENCE, serde_json::json!(curve))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_ends_just_under_the_capacity_from_either_side() {
+        for capacity in [1.0, 3.0, 49.0, 50.0, 777.0, 123_456.0] {
+            let mut passed = None;
+            let mut failed = None;
+            let mut next = Some(50.0);
+            let mut probes = 0;
+            while let Some(rate) = next {
+                *if rate <= capacity { &mut passed } else { &mut failed } = Some(rate);
+                next = next_rate(passed, failed, PRECISION);
+                probes += 1;
+            }
+            assert!(
+                passed.is_some_and(|found| found * PRECISION >= capacity) && probes < 20,
+                "{capacity}: {passed:?}"
+            );
+        }
+        assert_eq!(next_rate(None, Some(LOWEST_RATE), PRECISION), None);
+    }
+}

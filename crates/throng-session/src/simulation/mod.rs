@@ -1,0 +1,39 @@
+//! Tests throng's verdicts and figures against servers whose truth is known.
+//!
+//! A [`server::Server`] is a seeded model that keeps its own log. Users of a [`journey::Journey`]
+//! call it through the real pacing and tally, on a simulated clock, and the real judge gives the
+//! verdict. To test another kind of work, give it a file here that drives the same server. To test
+//! another fault, add a [`server::Fault`].
+
+mod capacity;
+mod figures;
+mod journey;
+mod server;
+mod verdicts;
+
+use std::time::Duration;
+
+use throng_model::{Arrival, Command, Load, Outline, Pace, Stage};
+
+fn seconds(seconds: f64) -> Duration {
+    Duration::from_secs_f64(seconds)
+}
+
+/// A number between `low` and `high`, as likely in one doubling as in another.
+fn between(random: &mut fastrand::Rng, low: f64, high: f64) -> f64 {
+    low * (high / low).powf(random.f64())
+}
+
+fn at_rate(arrival: Arrival) -> Load {
+    Load::Rate { arrival, max_users: 10_000 }
+}
+
+/// A load that holds its level, in users or iterations a second.
+fn steady(load: Load, level: f64, duration: Duration, requirements: &[&str]) -> Outline {
+    let stages = vec![Stage { duration, to: level }];
+    Outline {
+        pace: Pace { load, start: level, stages, iterations: None, warm_up: Duration::ZERO },
+        requirements: requirements.iter().map(|text| text.parse().unwrap()).collect(),
+        ..Outline::new(Command::Load, "simulation")
+    }
+}

@@ -1,0 +1,190 @@
+//! A thousand loads, of which half meet a fault that breaks a twentieth or more of the work or time.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use throng_model::{Arrival, Ending, Load, Outline, Run, Verdict};
+
+use super::journey::{Journey, Suspension};
+use super::server::{Behaviour, Fault, Server};
+use super::{at_rate, between, seconds, steady};
+
+/// A load with no requirement, on a healthy but noisy server.
+#[derive(Debug)]
+struct Trial {
+    outline: Outline,
+    journey: Journey,
+    behaviour: Behaviour,
+    duration: Duration,
+}
+
+impl Trial {
+    fn draw(random: &mut Rng) -> Self {
+        let duration = seconds(between(random, 24.0, 40.0).round());
+        let requests_a_second = between(random, 500.0, 700.0) / duration.as_secs_f64();
+        let steps = random.u32(1..=3);
+        let latency = between(random, 0.005, 0.15);
+        let noise = random.f64();
+        let hiccup = seconds(if random.bool() { between(random, 0.02, 0.3) } else { 0.0 });
+        let behaviour =
+            Behaviour { latency: seconds(latency), noise, hiccup, ..Behaviour::default() };
+        let (load, level, think) = if random.bool() {
+            let mean_latency = latency * (noise * noise / 2.0).exp();
+            let users =
+                between(random, 1.0, 20.0).max(requests_a_second * mean_latency).round().max(1.0);
+            (Load::Users, users, (users / requests_a_second - mean_latency).max(0.0))
+        } else {
+            let arrival = if random.bool() { Arrival::Even } else { Arrival::Poisson };
+            (at_rate(arrival), requests_a_second / f64::from(steps), random.f64() / 2.0)
+        };
+        let timeout = seconds(if random.bool() { 30.0 } else { 5.0 });
+        let journey = Journey { steps, think: seconds(think), timeout, ..Journey::default() };
+        let outline = Outline { seed: random.u64(..), ..steady(load, level, duration, &[]) };
+        Self { outline, journey, behaviour, duration }
+    }
+
+    /// Adds one kind of fault, which breaks `share` of the work or of the run's time.
+    fn break_it(&mut self, kind: u64, share: f64, random: &mut Rng) {
+        let length = self.duration.mul_f64(share);
+        let start = (self.duration - length).mul_f64(0.9 * random.f64());
+        let during = start..start + length;
+        let one_in = (1.0 / share) as usize;
+        self.behaviour.fault = match kind {
+            0 => Fault::Hang(self.duration - length),
+            1 => Fault::Freeze(during),
+            2 => Fault::Outage { during, latency: seconds(between(random, 0.001, 2.0)) },
+            3 => Fault::Errors { one_in },
+            4 => Fault::LostRequests { one_in },
+            5 => Fault::StuckJobs { one_in: one_in as u64 },
+            6 => {
+                let iterations = self.run().tally.work.asked() as f64;
+                self.journey.rows = Some((iterations * (1.0 - share)) as u64 - self.users());
+                Fault::None
+            }
+            _ => {
+                self.journey.suspension = Some(Suspension { at: start, length });
+                Fault::None
+            }
+        };
+    }
+
+    /// Fixed users each have an iteration under way at the end, which needs a row but is little work.
+    fn users(&self) -> u64 {
+        if self.outline.pace.load == Load::Users { self.outline.pace.start as u64 } else { 0 }
+    }
+
+    fn run(&self) -> Run {
+        let server = Server::new(self.behaviour.clone(), self.outline.seed);
+        self.journey.run(&self.outline, &Rc::new(RefCell::new(server)))
+    }
+
+    fn ending(&self) -> Ending {
+        throng_judge::judge(&self.run())
+    }
+}
+
+const KINDS_OF_FAULT: u64 = 8;
+const RUNS_OF_EACH: u64 = 500;
+
+#[test]
+fn no_fault_of_a_twentieth_or_more_passes() {
+    let mut wrong_passes = Vec::new();
+    for seed in 0..RUNS_OF_EACH {
+        let random = &mut Rng::with_seed(seed);
+        let mut trial = Trial::draw(random);
+        // Half of them are as small as a fault may be.
+        let share = if random.bool() { 0.05 } else { between(random, 0.05, 0.6) };
+        trial.break_it(seed % KINDS_OF_FAULT, share, random);
+        if trial.ending().verdict == Verdict::Passed {
+            wrong_passes.push(format!(
+                "seed {seed}: {:?} {:?} {}",
+                trial.behaviour, trial.journey, trial.outline.pace
+            ));
+        }
+    }
+    assert!(wrong_passes.is_empty(), "{} passed: {wrong_passes:#?}", wrong_passes.len());
+}
+
+#[test]
+fn under_one_healthy_run_in_a_hundred_raises_an_alarm() {
+    let mut alarms = Vec::new();
+    for seed in RUNS_OF_EACH..2 * RUNS_OF_EACH {
+        let trial = Trial::draw(&mut Rng::with_seed(seed));
+        let findings = trial.ending().findings;
+        alarms.extend(findings.first().map(|finding| format!("seed {seed}: {}", finding.message)));
+    }
+    println!("{} false alarms in {RUNS_OF_EACH} runs", alarms.len());
+    assert!((alarms.len() as u64) < RUNS_OF_EACH / 100, "{alarms:#?}");
+}
+
+/// Ten users without think time, for twenty seconds, on a server that takes 50 ms.
+fn busy_users(fault: Fault, requirements: &[&str]) -> Trial {
+    let duration = seconds(20.0);
+    Trial {
+        outline: steady(Load::Users, 10.0, duration, requirements),
+        journey: Journey::default(),
+        behaviour: Behaviour { latency: seconds(0.05), noise: 0.2, fault, ..Behaviour::default() },
+        duration,
+    }
+}
+
+fn errors(trial: &Trial) -> (Verdict, Vec<String>) {
+    let ending = trial.ending();
+    (
+        ending.verdict,
+        ending.findings.iter().map(|finding| finding.rule.as_str().to_owned()).collect(),
+    )
+}
+
+#[test]
+fn users_who_hang_count_by_their_time_though_few_requests_fail() {
+    let stalled = (Verdict::Failed, vec!["stalled".to_owned()]);
+    let during = seconds(5.0)..seconds(11.0);
+    for fault in [
+        Fault::Hang(seconds(19.0)),
+        Fault::Freeze(during.clone()),
+        Fault::BackendFreeze { backends: 5, during },
+        Fault::LostRequests { one_in: 1000 },
+    ] {
+        assert_eq!(errors(&busy_users(fault.clone(), &[])), stalled, "{fault:?}");
+    }
+}
+
+#[test]
+fn a_limit_of_the_users_own_allows_a_pause_but_not_a_hang() {
+    let verdict = |fault, requirement| busy_users(fault, &[requirement]).ending().verdict;
+    let freeze = || Fault::Freeze(seconds(5.0)..seconds(8.0));
+    assert_eq!(verdict(freeze(), "max<5s"), Verdict::Passed);
+    assert_eq!(verdict(freeze(), "p99<1s"), Verdict::Failed);
+    assert_eq!(verdict(Fault::Hang(seconds(10.0)), "failed<5%"), Verdict::Failed);
+}
+
+#[test]
+fn slow_creep_fails_the_requirement_that_it_breaks() {
+    assert_eq!(busy_users(Fault::Creep(0.2), &["p95<150ms"]).ending().verdict, Verdict::Failed);
+    assert_eq!(busy_users(Fault::Creep(0.01), &["p95<150ms"]).ending().verdict, Verdict::Passed);
+}
+
+#[test]
+fn a_pause_of_throng_is_incomplete_and_slows_no_request() {
+    for (load, level) in [(Load::Users, 10.0), (at_rate(Arrival::Even), 80.0)] {
+        let mut trial = busy_users(Fault::None, &[]);
+        trial.outline = steady(load, level, trial.duration, &["max<250ms"]);
+        trial.behaviour.capacity = Some(100.0);
+        trial.journey.timeout = seconds(2.0);
+        trial.journey.suspension = Some(Suspension { at: seconds(5.0), length: seconds(4.0) });
+        let rules = ["generator-paused", "work-not-done"].map(str::to_owned).to_vec();
+        assert_eq!(errors(&trial), (Verdict::Incomplete, rules), "{load:?}");
+    }
+}
+
+#[test]
+fn a_run_shorter_than_its_journey_is_incomplete() {
+    let mut trial = busy_users(Fault::None, &[]);
+    trial.journey = Journey { steps: 4, think: seconds(8.0), ..Journey::default() };
+    assert_eq!(errors(&trial), (Verdict::Incomplete, vec!["work-not-done".to_owned()]));
+    trial.journey.steps = 3;
+    assert_eq!(errors(&trial), (Verdict::Passed, Vec::new()));
+}
