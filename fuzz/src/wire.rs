@@ -2,7 +2,7 @@
 
 use throng_message::{CookieJar, Request, Response};
 use throng_model::{Delivery, Framing};
-use throng_wire::parsers::{EventStream, Gatherer, Http1, Http2};
+use throng_wire::parsers::{BodyBuffer, EventStream, Http1, Http2};
 use throng_wire::{Frames, frame};
 use url::Url;
 
@@ -43,8 +43,8 @@ fn url() -> Url {
     Url::parse("http://shop.example/a/b").unwrap()
 }
 
-fn gatherer() -> Gatherer {
-    Gatherer::new(
+fn gatherer() -> BodyBuffer {
+    BodyBuffer::new(
         Response::default(),
         &Delivery { keep_body: true, max_body: LIMIT, ..Delivery::default() },
     )

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Histogram, MetricTotals, Window};
 
-const MOST_MOMENTS: usize = 2000;
-/// Further steps are in a moment's totals only, and further metrics only in the run's tally.
+const MOST_POINTS: usize = 2000;
+/// Further steps are in a point's totals only, and further metrics only in the run's tally.
 const MOST_STEPS: usize = 100;
 /// A window shorter than this, such as the last, would give a wild rate if it stood alone.
 const SHORTEST: Duration = Duration::from_millis(500);
@@ -15,18 +15,20 @@ const SHORTEST: Duration = Duration::from_millis(500);
 /// Windows, without what only the total needs. When there are too many, neighbours merge.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timeline {
-    /// A moment lasts two to the power of this, in seconds.
+    /// A point lasts two to the power of this, in seconds.
     halvings: u8,
     steps: Vec<String>,
-    moments: Vec<Packed>,
+    #[serde(rename = "moments")]
+    points: Vec<Packed>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     metrics: Vec<String>,
-    /// For each moment, the totals of each metric. Runs stored by earlier releases have none.
+    /// For each point, the totals of each metric. Runs stored by earlier releases have none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     metric_totals: Vec<Vec<MetricTotals>>,
 }
 
 /// One stretch of a timeline, a second or longer.
+/// What ended within one stretch of a run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TimelinePoint {
     pub start: Duration,
@@ -44,6 +46,7 @@ pub struct TimelinePoint {
 }
 
 /// One step within a [`TimelinePoint`].
+/// One step's part of a [`TimelinePoint`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct StepPoint {
     pub requests: u64,
@@ -59,7 +62,7 @@ impl Timeline {
             (name, StepPoint { requests: step.requests, failed: step.failed, latency_sum_us })
         });
         let metrics = window.tally.metrics.iter().map(|(name, metric)| (name, metric.totals()));
-        let moment = TimelinePoint {
+        let point = TimelinePoint {
             start: window.start,
             length: window.length,
             users: window.users,
@@ -70,8 +73,8 @@ impl Timeline {
             metrics: in_order_of(&mut self.metrics, metrics),
             latency: total.latency.rough(),
         };
-        self.push(moment);
-        if self.moments.len() > MOST_MOMENTS {
+        self.push(point);
+        if self.points.len() > MOST_POINTS {
             self.coarsen(self.halvings + 1);
         }
     }
@@ -81,8 +84,8 @@ impl Timeline {
         let halvings = self.halvings.max(other.halvings);
         self.coarsen(halvings);
         other.coarsen(halvings);
-        let mut merged: Vec<_> = self.moments().collect();
-        for mut theirs in other.moments() {
+        let mut merged: Vec<_> = self.points().collect();
+        for mut theirs in other.points() {
             theirs.steps = in_order_of(&mut self.steps, other.steps.iter().zip(theirs.steps));
             theirs.metrics =
                 in_order_of(&mut self.metrics, other.metrics.iter().zip(theirs.metrics));
@@ -95,8 +98,8 @@ impl Timeline {
                 Err(gap) => merged.insert(gap, theirs),
             }
         }
-        self.moments = merged.iter().map(TimelinePoint::pack).collect();
-        self.metric_totals = merged.into_iter().map(|moment| moment.metrics).collect();
+        self.points = merged.iter().map(TimelinePoint::pack).collect();
+        self.metric_totals = merged.into_iter().map(|point| point.metrics).collect();
     }
 
     pub fn steps(&self) -> &[String] {
@@ -107,36 +110,37 @@ impl Timeline {
         &self.metrics
     }
 
-    pub fn moments(&self) -> impl DoubleEndedIterator<Item = TimelinePoint> + ExactSizeIterator {
-        self.moments.iter().enumerate().map(|(index, packed)| TimelinePoint {
+    pub fn points(&self) -> impl DoubleEndedIterator<Item = TimelinePoint> + ExactSizeIterator {
+        self.points.iter().enumerate().map(|(index, packed)| TimelinePoint {
             metrics: self.metric_totals.get(index).cloned().unwrap_or_default(),
             ..TimelinePoint::unpack(packed)
         })
     }
 
-    fn slot(&self, moment: &TimelinePoint) -> u64 {
-        let middle = moment.start + moment.length.min(Duration::from_secs(1)) / 2;
+    /// Points with the same slot are merged into one.
+    fn slot(&self, point: &TimelinePoint) -> u64 {
+        let middle = point.start + point.length.min(Duration::from_secs(1)) / 2;
         middle.as_secs().unbounded_shr(self.halvings.into())
     }
 
-    fn push(&mut self, mut moment: TimelinePoint) {
-        let last = self.moments().next_back();
+    fn push(&mut self, mut point: TimelinePoint) {
+        let last = self.points().next_back();
         if let Some(mut last) =
-            last.filter(|last| self.slot(last) >= self.slot(&moment) || moment.length < SHORTEST)
+            last.filter(|last| self.slot(last) >= self.slot(&point) || point.length < SHORTEST)
         {
-            self.moments.pop();
-            last.absorb(&moment);
-            moment = last;
+            self.points.pop();
+            last.absorb(&point);
+            point = last;
         }
-        self.metric_totals.resize(self.moments.len(), Vec::new());
-        self.moments.push(moment.pack());
-        self.metric_totals.push(moment.metrics);
+        self.metric_totals.resize(self.points.len(), Vec::new());
+        self.points.push(point.pack());
+        self.metric_totals.push(point.metrics);
     }
 
     fn coarsen(&mut self, halvings: u8) {
         self.halvings = halvings;
         let mut metric_totals = std::mem::take(&mut self.metric_totals).into_iter();
-        for packed in std::mem::take(&mut self.moments) {
+        for packed in std::mem::take(&mut self.points) {
             let metrics = metric_totals.next().unwrap_or_default();
             self.push(TimelinePoint { metrics, ..TimelinePoint::unpack(&packed) });
         }
@@ -282,21 +286,23 @@ mod tests {
     }
 
     #[test]
-    fn a_long_run_keeps_every_request_in_at_most_two_thousand_equal_moments() {
+    fn a_long_run_keeps_every_request_in_at_most_two_thousand_equal_points() {
         let long = timeline("a", 8400);
-        assert_eq!(long.moments().len(), 1050);
-        assert!(long.moments().all(|moment| moment.length.as_secs() == 8
-            && moment.requests == 8
-            && moment.users == 2));
+        assert_eq!(long.points().len(), 1050);
+        assert!(
+            long.points().all(|point| point.length.as_secs() == 8
+                && point.requests == 8
+                && point.users == 2)
+        );
     }
 
     #[test]
     fn shares_of_unequal_resolution_merge() {
         let mut merged = timeline("a", 10);
         merged.merge(timeline("b", 2100));
-        let first = merged.moments().next().unwrap();
+        let first = merged.points().next().unwrap();
         assert_eq!(
-            (first.users, first.requests, first.length.as_secs(), merged.moments().len()),
+            (first.users, first.requests, first.length.as_secs(), merged.points().len()),
             (4, 4, 2, 1050)
         );
     }
@@ -311,8 +317,8 @@ mod tests {
         fn merged_shares_keep_each_steps_requests(first in 1..40u64, second in 1..40u64) {
             let mut merged = timeline("a", first);
             merged.merge(timeline("b", second));
-            let sum = |step| merged.moments().filter_map(|moment| moment.steps.get(step).map(|step: &StepPoint| step.requests)).sum();
-            prop_assert_eq!((sum(0), sum(1), merged.moments().len() as u64), (first, second, first.max(second)));
+            let sum = |step| merged.points().filter_map(|point| point.steps.get(step).map(|step: &StepPoint| step.requests)).sum();
+            prop_assert_eq!((sum(0), sum(1), merged.points().len() as u64), (first, second, first.max(second)));
         }
     }
 }

@@ -89,7 +89,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         node_labels: run.by_label().iter().map(|(count, sum)| node(*count, sum)).collect(),
         smoke: run.smoke().map(crate::smoke::json),
         crowd: run.crowd.as_deref().map(crate::crowd_json::crowd),
-        timeline: run.timeline.moments().map(moment).collect(),
+        timeline: run.timeline.points().map(moment).collect(),
         covered: crate::covered::json(run),
         writes: &run.writes,
         coverage: site.map(site_json::coverage),

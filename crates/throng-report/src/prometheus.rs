@@ -87,7 +87,7 @@ pub fn page(run: &Run) -> String {
     ];
     page.sample("", &about, 1);
     page.family("users", "gauge", "Users that are active.");
-    page.sample("", &[], run.timeline.moments().next_back().map_or(0, |now| now.users));
+    page.sample("", &[], run.timeline.points().next_back().map_or(0, |now| now.users));
     page.family("iterations_total", "counter", "Iterations that have ended.");
     page.sample("", &[], run.tally.iterations());
     for (name, help, count) in COUNTERS {

@@ -14,18 +14,20 @@ const LARGE: usize = 256 << 10;
 const MOST_HELD: usize = 2 << 30;
 static HELD: AtomicUsize = AtomicUsize::new(0);
 
-pub struct Gatherer {
+/// A response whose body is still arriving.
+pub struct BodyBuffer {
     pub response: Response,
     limit: u64,
     keep_all: bool,
     /// Nobody else will decompress this body, so whether it can be is tested here.
     test_coding: bool,
-    held: Held,
+    held: HeldBytes,
 }
 
-struct Held(usize);
+/// This body's part of `HELD`, given back when it is dropped.
+struct HeldBytes(usize);
 
-impl Drop for Held {
+impl Drop for HeldBytes {
     fn drop(&mut self) {
         if self.0 > 0 {
             HELD.fetch_sub(self.0, Ordering::Relaxed);
@@ -33,14 +35,14 @@ impl Drop for Held {
     }
 }
 
-impl Gatherer {
+impl BodyBuffer {
     pub fn new(response: Response, delivery: &Delivery) -> Self {
         Self {
             response,
             limit: delivery.max_body,
             keep_all: delivery.keep_body,
             test_coding: false,
-            held: Held(0),
+            held: HeldBytes(0),
         }
     }
 
@@ -84,7 +86,8 @@ impl Gatherer {
 
     /// Gives up the body so far, for a stream that is read piece by piece.
     pub fn drain(&mut self) -> Vec<u8> {
-        (self.response.body_size, self.held) = (0, Held(0));
+        self.response.body_size = 0;
+        self.held = HeldBytes(0);
         std::mem::take(&mut self.response.body)
     }
 

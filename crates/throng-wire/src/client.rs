@@ -13,7 +13,7 @@ use throng_model::units::show_duration;
 use throng_model::{Delivery, HttpVersion, ReadMode, Route};
 use url::{Position, Url};
 
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::conversation::Conversations;
 use crate::dial::{Link, Resolved, dial};
 use crate::failure::{Attempt, not_sent};
@@ -33,6 +33,7 @@ pub struct Client {
     alarm: Cell<Alarm>,
 }
 
+/// An HTTP/2 connection, which stays in the pool while it is used.
 struct Http2Link {
     session: Rc<http2::Session>,
     resolved: Option<Box<Resolved>>,
@@ -129,7 +130,7 @@ impl Client {
             {
                 let mut pooled = idle.remove(found);
                 let link = &mut pooled.connection;
-                if !link.stream.is_spoilt(context) && !has_moved(&mut link.resolved) {
+                if !link.stream.is_unusable(context) && !has_moved(&mut link.resolved) {
                     return Poll::Ready(Some(pooled));
                 }
             }
@@ -233,7 +234,7 @@ async fn call(
 ) -> Result<Attempt<(Response, bool)>, Fault> {
     let stream = &mut link.stream;
     stream.socket.limit_rate(delivery.limit_rate);
-    let decoder = Decoder::new(Gatherer::new(stream.blank_response(), delivery), &request.method);
+    let decoder = Decoder::new(BodyBuffer::new(stream.blank_response(), delivery), &request.method);
     let body = encode_body(request);
     let mut call = Call::new(encode_head(request, delivery, &link.via), &body, decoder);
     let outcome = poll_fn(|context| call.poll(context, stream, timings, |_| false)).await;

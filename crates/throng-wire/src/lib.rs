@@ -22,7 +22,7 @@ use throng_model::Delivery;
 /// The readers of what servers send, without their sockets, for fuzzing.
 #[doc(hidden)]
 pub mod parsers {
-    pub use crate::body::Gatherer;
+    pub use crate::body::BodyBuffer;
     pub use crate::conversation::events::Parser as EventStream;
     pub use crate::http1::Decoder as Http1;
     pub use crate::http2::protocol::Protocol as Http2;

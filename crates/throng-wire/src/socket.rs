@@ -25,6 +25,7 @@ pub struct Traffic {
     pub arrived: Option<Instant>,
 }
 
+/// A TCP or Unix socket on this thread's runtime.
 pub struct Socket {
     stream: mio::net::TcpStream,
     readiness: Registration,
@@ -64,7 +65,7 @@ impl Socket {
     }
 
     /// Whether something has come, or the other side has closed, since the last read.
-    pub fn has_news(&self) -> bool {
+    pub fn is_readable(&self) -> bool {
         self.readiness.readable.get()
     }
 
@@ -175,6 +176,7 @@ impl Socket {
     }
 }
 
+/// Keeps a socket to a number of bytes a second.
 struct Throttle {
     bytes_a_second: u64,
     free_at: Instant,

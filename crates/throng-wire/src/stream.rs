@@ -10,6 +10,7 @@ use throng_message::{Certificate, Fault, Response, Timings};
 use crate::failure::fault;
 use crate::socket::{Socket, Traffic};
 
+/// A socket, with TLS if the URL asks for it.
 pub struct Stream {
     pub socket: Socket,
     tls: Option<Box<ClientConnection>>,
@@ -18,7 +19,7 @@ pub struct Stream {
 
 /// Whether more can come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
+pub enum StreamState {
     Open,
     Closed,
 }
@@ -75,38 +76,38 @@ impl Stream {
         &mut self,
         context: &mut Context,
         mut take: impl FnMut(&[u8]),
-    ) -> Poll<io::Result<Flow>> {
+    ) -> Poll<io::Result<StreamState>> {
         let Some(tls) = &mut self.tls else {
             return self.socket.poll_receive(context, |bytes| {
                 if bytes.is_empty() {
-                    return Flow::Closed;
+                    return StreamState::Closed;
                 }
                 take(bytes);
-                Flow::Open
+                StreamState::Open
             });
         };
         if !tls.wants_read() {
-            return Poll::Ready(Ok(hand_over(tls, &mut take)));
+            return Poll::Ready(Ok(read_plaintext(tls, &mut take)));
         }
         Poll::Ready(ready!(self.socket.poll_receive(context, |mut bytes| {
             // Many servers close without saying so in TLS; each protocol's framing shows whether a reply was cut.
-            let mut flow = if bytes.is_empty() { Flow::Closed } else { Flow::Open };
-            while !bytes.is_empty() && flow == Flow::Open {
+            let mut flow = if bytes.is_empty() { StreamState::Closed } else { StreamState::Open };
+            while !bytes.is_empty() && flow == StreamState::Open {
                 decrypt_some(tls, &mut bytes)?;
-                flow = hand_over(tls, &mut take);
+                flow = read_plaintext(tls, &mut take);
             }
             Ok(flow)
         }))?)
     }
 
     /// Whether the server has closed an idle connection, or said something that nobody asked for.
-    pub fn is_spoilt(&mut self, context: &mut Context) -> bool {
+    pub fn is_unusable(&mut self, context: &mut Context) -> bool {
         let mut spoke = false;
-        while self.socket.has_news() && !spoke {
+        while self.socket.is_readable() && !spoke {
             if self.poll_receive(context, |_| spoke = true).map(Result::ok)
-                != Poll::Ready(Some(Flow::Open))
+                != Poll::Ready(Some(StreamState::Open))
             {
-                return self.socket.has_news()
+                return self.socket.is_readable()
                     || self.tls.as_ref().is_some_and(|tls| !tls.wants_read());
             }
         }
@@ -195,16 +196,16 @@ fn decrypt_some(tls: &mut ClientConnection, bytes: &mut &[u8]) -> io::Result<()>
         .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
-fn hand_over(tls: &mut ClientConnection, take: &mut impl FnMut(&[u8])) -> Flow {
+fn read_plaintext(tls: &mut ClientConnection, take: &mut impl FnMut(&[u8])) -> StreamState {
     let mut reader = tls.reader();
     loop {
         let count = match reader.fill_buf() {
-            Ok([]) => return Flow::Closed,
+            Ok([]) => return StreamState::Closed,
             Ok(content) => {
                 take(content);
                 content.len()
             }
-            Err(_would_block) => return Flow::Open,
+            Err(_would_block) => return StreamState::Open,
         };
         reader.consume(count);
     }

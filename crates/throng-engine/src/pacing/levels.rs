@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use throng_model::Pace;
 
+/// A stretch of time in which the level changes at one speed.
 #[derive(Clone, Copy, Debug)]
 pub struct Piece {
     pub start: f64,
@@ -25,12 +26,13 @@ pub fn pieces(pace: &Pace) -> Vec<Piece> {
         if length > 0.0 {
             pieces.push(Piece { start, length, from, slope: (stage.to - from) / length });
         }
-        (start, from) = (start + length, stage.to);
+        start += length;
+        from = stage.to;
     }
     pieces
 }
 
-/// The first stretch of time that ends after `now` and in which the level is above `user`.
+/// A user's next shift: the first stretch of time that ends after `now` and in which the level is above `user`.
 pub fn next_shift(pieces: &[Piece], user: u64, now: f64) -> Option<Range<f64>> {
     let mut stretches = pieces
         .iter()

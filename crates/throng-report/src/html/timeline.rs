@@ -13,7 +13,7 @@ const MOST_POINTS: usize = 400;
 
 /// The run's moments, merged until there are at most so many.
 pub fn thinned(run: &Run, most: usize) -> Vec<TimelinePoint> {
-    let mut moments = run.timeline.moments();
+    let mut moments = run.timeline.points();
     let together = moments.len().div_ceil(most);
     let merged = std::iter::from_fn(|| {
         let mut first = moments.next()?;

@@ -131,7 +131,7 @@ fn figures(run: &Run, age: Duration) -> String {
     if let Some(app) = run.app() {
         return paint(PLAIN, crate::app::progress(&app.coverage));
     }
-    let Some(now) = run.timeline.moments().next_back() else {
+    let Some(now) = run.timeline.points().next_back() else {
         return paint(DIM, if age < run.outline.pace.warm_up { "warming up" } else { "starting" });
     };
     let total = run.tally.total();

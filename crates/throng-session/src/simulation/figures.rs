@@ -55,7 +55,7 @@ fn each_second_of_the_timeline_has_the_replies_of_that_second() {
     let outline = steady(at_rate(Arrival::Even), CAPACITY * 2.0, DURATION, &[]);
     let (run, log) = run(&outline, queueing(), seconds(30.0));
     assert_near(run.elapsed.as_secs_f64(), 20.0, 0.03, "the elapsed time");
-    for point in run.timeline.moments() {
+    for point in run.timeline.points() {
         let served = log.iter().filter(|it| (point.start..=point.end()).contains(&it.answered));
         assert!(point.requests.abs_diff(served.count() as u64) <= 1, "{point:?}");
     }

@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use throng_message::{Fault, Request, Response, Timings};
 use throng_model::{Delivery, ReadMode};
 
-use super::{Line, ask};
+use super::{OpenStream, send_opening_request};
 use crate::dial::Link;
 use crate::failure::{closed_early, malformed, too_large};
 use crate::http1::Decoder;
 
+/// An open stream of server-sent events.
 pub struct Events {
     decoder: Decoder,
     parser: Parser,
@@ -25,7 +26,7 @@ pub async fn open(
         ReadMode::Piece => head.status == 200,
         _ => head.media_type().is_some_and(|name| name.eq_ignore_ascii_case("text/event-stream")),
     };
-    let decoder = ask(link, request, delivery, timings, is_stream).await?;
+    let decoder = send_opening_request(link, request, delivery, timings, is_stream).await?;
     match &decoder.body.response {
         head if is_stream(head) => Ok(Ok(Box::new(Events { decoder, parser: Parser::default() }))),
         Response { status: 200..300, .. } => {
@@ -39,7 +40,7 @@ impl Events {
     /// The next event's data as the body, with its name and id as the headers `SSE-Event` and `SSE-Id`.
     pub(super) async fn next(
         &mut self,
-        line: &mut Line,
+        open: &mut OpenStream,
         delivery: &Delivery,
     ) -> Result<Response, Fault> {
         loop {
@@ -67,12 +68,13 @@ impl Events {
                 return Err(closed_early());
             }
             let mut received = Vec::new();
-            line.receive(&mut received, delivery).await?;
+            open.receive(&mut received, delivery).await?;
             self.decoder.push(&received)?;
         }
     }
 }
 
+/// One server-sent event.
 #[derive(Debug, Default, PartialEq)]
 pub struct Event {
     name: String,
@@ -80,6 +82,7 @@ pub struct Event {
     data: Vec<u8>,
 }
 
+/// Cuts the bytes of an event stream into events.
 #[derive(Default)]
 pub struct Parser {
     line: Vec<u8>,

@@ -3,10 +3,11 @@
 use throng_message::{Fault, Response, Version};
 use throng_model::{Delivery, Framing, ReadMode};
 
-use super::Line;
+use super::OpenStream;
 use crate::failure::{malformed, not_sent, too_large};
-use crate::stream::Flow;
+use crate::stream::StreamState;
 
+/// Cuts what a raw socket receives into messages.
 #[derive(Default)]
 pub struct Frames {
     inbox: Vec<u8>,
@@ -35,27 +36,27 @@ impl Frames {
     /// Sends `message` unless it is empty, and returns the next one.
     pub(super) async fn exchange(
         &mut self,
-        line: &mut Line,
+        open: &mut OpenStream,
         message: &[u8],
         framing: &Framing,
         delivery: &Delivery,
     ) -> Result<Response, Fault> {
         if !message.is_empty() {
-            line.stream.send_all(&frame(message, framing)?).await?;
+            open.stream.send_all(&frame(message, framing)?).await?;
         }
         let body = loop {
             if delivery.reading == ReadMode::Nothing {
                 break Vec::new();
             }
-            if line.flow == Flow::Closed && *framing == Framing::UntilClose {
+            if open.flow == StreamState::Closed && *framing == Framing::UntilClose {
                 break self.take();
             }
             if let Some(body) = self.split_off(framing, delivery.max_body)? {
                 break body;
             }
-            line.receive(&mut self.inbox, delivery).await?;
+            open.receive(&mut self.inbox, delivery).await?;
         };
-        Ok(Response { version: Version::Socket, body, ..line.stream.blank_response() })
+        Ok(Response { version: Version::Socket, body, ..open.stream.blank_response() })
     }
 
     /// The first message, once all of it has arrived.

@@ -13,23 +13,25 @@ use throng_message::{Fault, Protocol, Request, Response, Timings};
 use throng_model::{Delivery, Framing, HttpVersion, ReadMode};
 use url::Url;
 
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::dial::{Link, dial};
 use crate::failure::{Attempt, closed_early, fault, not_sent, too_large};
 use crate::http1::{Call, Decoder, encode_head};
 use crate::runtime::yield_now;
-use crate::stream::{Flow, Stream};
+use crate::stream::{Stream, StreamState};
 
 /// One user's open conversations, by URL.
 #[derive(Default)]
 pub struct Conversations(RefCell<Vec<(Arc<Url>, Box<Conversation>)>>);
 
+/// A connection that stays open from step to step.
 struct Conversation {
-    line: Line,
-    speech: Speech,
+    open: OpenStream,
+    messages: Messages,
 }
 
-enum Speech {
+/// How a conversation's bytes are cut into messages.
+enum Messages {
     Frames(frames::Frames),
     WebSocket(Box<websocket::WebSocket>),
     Events(Box<events::Events>),
@@ -38,8 +40,8 @@ enum Speech {
 impl Conversations {
     pub fn close(&self) {
         for (_, mut conversation) in self.0.borrow_mut().drain(..) {
-            if let Speech::WebSocket(socket) = &mut conversation.speech {
-                socket.say_goodbye(&mut conversation.line);
+            if let Messages::WebSocket(socket) = &mut conversation.messages {
+                socket.send_close(&mut conversation.open);
             }
         }
     }
@@ -50,29 +52,29 @@ impl Conversations {
         delivery: &Delivery,
         timings: &mut Timings,
     ) -> Result<Response, Fault> {
-        let open = self.0.borrow_mut().extract_if(.., |(url, _)| *url == request.url).next();
-        let mut conversation = match open {
-            Some((_, conversation)) if !conversation.is_used_up() => conversation,
+        let known = self.0.borrow_mut().extract_if(.., |(url, _)| *url == request.url).next();
+        let mut conversation = match known {
+            Some((_, conversation)) if !conversation.is_finished() => conversation,
             _ => match Conversation::open(request, delivery, timings).await? {
                 Ok(conversation) => Box::new(conversation),
                 Err(refusal) => return Ok(refusal),
             },
         };
-        let Conversation { line, speech } = &mut *conversation;
-        line.stream.socket.limit_rate(delivery.limit_rate);
-        let response = match speech {
-            Speech::Frames(frames) => {
+        let Conversation { open, messages } = &mut *conversation;
+        open.stream.socket.limit_rate(delivery.limit_rate);
+        let response = match messages {
+            Messages::Frames(frames) => {
                 let framing = if let ReadMode::Framed(framing) = &delivery.reading {
                     framing
                 } else {
                     &Framing::UntilClose
                 };
-                frames.exchange(line, &request.body, framing, delivery).await
+                frames.exchange(open, &request.body, framing, delivery).await
             }
-            Speech::WebSocket(socket) => socket.exchange(line, &request.body, delivery).await,
-            Speech::Events(events) => events.next(line, delivery).await,
+            Messages::WebSocket(socket) => socket.exchange(open, &request.body, delivery).await,
+            Messages::Events(events) => events.next(open, delivery).await,
         };
-        line.stream.account(timings);
+        open.stream.account(timings);
         if timings.bytes_received == 0 || delivery.reading == ReadMode::Nothing {
             timings.ended = Instant::now();
         }
@@ -98,28 +100,30 @@ impl Conversation {
             Protocol::WebSocket | Protocol::Http => HttpVersion::Http11,
         };
         let mut link = dial(&request.url, delivery, version, timings).await?;
-        let speech = match protocol {
-            Protocol::Socket => Ok(Speech::Frames(frames::Frames::default())),
-            Protocol::WebSocket => {
-                websocket::open(&mut link, request, delivery, timings).await?.map(Speech::WebSocket)
-            }
+        let messages = match protocol {
+            Protocol::Socket => Ok(Messages::Frames(frames::Frames::default())),
+            Protocol::WebSocket => websocket::open(&mut link, request, delivery, timings)
+                .await?
+                .map(Messages::WebSocket),
             Protocol::Http => {
-                events::open(&mut link, request, delivery, timings).await?.map(Speech::Events)
+                events::open(&mut link, request, delivery, timings).await?.map(Messages::Events)
             }
         };
-        Ok(speech
-            .map(|speech| Self { line: Line { stream: link.stream, flow: Flow::Open }, speech }))
+        Ok(messages.map(|messages| Self {
+            open: OpenStream { stream: link.stream, flow: StreamState::Open },
+            messages,
+        }))
     }
 
     /// Many socket services answer once and hang up; the next message then needs a new connection.
-    fn is_used_up(&self) -> bool {
-        matches!(&self.speech, Speech::Frames(frames) if frames.is_empty())
-            && (self.line.flow == Flow::Closed || self.line.stream.socket.has_ended())
+    fn is_finished(&self) -> bool {
+        matches!(&self.messages, Messages::Frames(frames) if frames.is_empty())
+            && (self.open.flow == StreamState::Closed || self.open.stream.socket.has_ended())
     }
 }
 
 /// Sends the request that opens a stream, and reads until the stream begins or the reply ends.
-async fn ask(
+async fn send_opening_request(
     link: &mut Link,
     request: &Request,
     delivery: &Delivery,
@@ -128,7 +132,7 @@ async fn ask(
 ) -> Result<Decoder, Fault> {
     let delivery = Delivery { keep_alive: true, keep_body: true, ..delivery.clone() };
     let decoder =
-        Decoder::new(Gatherer::new(link.stream.blank_response(), &delivery), &request.method);
+        Decoder::new(BodyBuffer::new(link.stream.blank_response(), &delivery), &request.method);
     let mut call = Call::new(encode_head(request, &delivery, &link.via), &request.body, decoder);
     let enough = |decoder: &Decoder| decoder.has_head() && begins(&decoder.body.response);
     let outcome = poll_fn(|context| call.poll(context, &mut link.stream, timings, enough)).await;
@@ -139,21 +143,22 @@ async fn ask(
     }
 }
 
-struct Line {
+/// A stream, and whether the server has closed it.
+struct OpenStream {
     stream: Stream,
-    flow: Flow,
+    flow: StreamState,
 }
 
-impl Line {
+impl OpenStream {
     /// Waits for more bytes, and adds them to `inbox`, which holds less than one message.
     async fn receive(&mut self, inbox: &mut Vec<u8>, delivery: &Delivery) -> Result<(), Fault> {
-        if self.flow == Flow::Closed {
+        if self.flow == StreamState::Closed {
             return Err(closed_early());
         }
         if inbox.len() as u64 > delivery.max_body {
             return Err(too_large(delivery.max_body));
         }
-        if self.stream.socket.has_news() {
+        if self.stream.socket.is_readable() {
             // An endless stream must not starve other users or its own timeout.
             yield_now().await;
         }

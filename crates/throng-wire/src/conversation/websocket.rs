@@ -11,10 +11,11 @@ use tungstenite::handshake::derive_accept_key;
 use tungstenite::protocol::{Role, WebSocketConfig};
 use tungstenite::{Error, Message, Utf8Bytes};
 
-use super::{Line, ask};
+use super::{OpenStream, send_opening_request};
 use crate::dial::Link;
 use crate::failure::{malformed, not_sent, too_large};
 
+/// An open WebSocket.
 pub struct WebSocket {
     protocol: tungstenite::WebSocket<Buffers>,
     /// The handshake's reply, whose status and headers each message carries.
@@ -42,7 +43,7 @@ pub async fn open(
         upgrade.headers.remove(name);
         upgrade.headers.push(name, value).map_err(not_sent)?;
     }
-    let mut decoder = ask(link, &upgrade, delivery, timings, |_| false).await?;
+    let mut decoder = send_opening_request(link, &upgrade, delivery, timings, |_| false).await?;
     let buffers = Buffers { inbox: decoder.take_surplus(), outbox: Vec::new() };
     let head = decoder.body.finish()?;
     match head.status {
@@ -91,7 +92,7 @@ impl WebSocket {
     /// Sends `message` unless it is empty, as text if it is UTF-8, and returns the next one.
     pub(super) async fn exchange(
         &mut self,
-        line: &mut Line,
+        open: &mut OpenStream,
         message: &Bytes,
         delivery: &Delivery,
     ) -> Result<Response, Fault> {
@@ -106,7 +107,7 @@ impl WebSocket {
         }
         let body = loop {
             // This also carries the answers to pings.
-            line.stream.send_all(&std::mem::take(&mut self.protocol.get_mut().outbox)).await?;
+            open.stream.send_all(&std::mem::take(&mut self.protocol.get_mut().outbox)).await?;
             if delivery.reading == ReadMode::Nothing {
                 break Vec::new();
             }
@@ -115,7 +116,7 @@ impl WebSocket {
                     break message.into_data().into();
                 }
                 Ok(Message::Close(reason)) => {
-                    self.say_goodbye(line);
+                    self.send_close(open);
                     let reason = reason.map_or(String::new(), |reason| format!(": {reason}"));
                     return Err(Fault::new(
                         FaultKind::Closed,
@@ -125,7 +126,7 @@ impl WebSocket {
                 Ok(_) => {}
                 Err(Error::Io(_)) if !self.protocol.get_ref().outbox.is_empty() => {}
                 Err(Error::Io(_)) => {
-                    line.receive(&mut self.protocol.get_mut().inbox, delivery).await?
+                    open.receive(&mut self.protocol.get_mut().inbox, delivery).await?
                 }
                 Err(error) => return Err(fault(error)),
             }
@@ -134,10 +135,11 @@ impl WebSocket {
     }
 
     /// Sends a close frame if that takes no waiting, so that the server logs no broken connection.
-    pub(super) fn say_goodbye(&mut self, line: &mut Line) {
+    pub(super) fn send_close(&mut self, open: &mut OpenStream) {
         let _ = self.protocol.close(None);
-        let goodbye = (&self.protocol.get_ref().outbox[..], &[][..]);
-        let _ = line.stream.poll_send_all(&mut Context::from_waker(Waker::noop()), goodbye, &mut 0);
+        let close_frame = (&self.protocol.get_ref().outbox[..], &[][..]);
+        let _ =
+            open.stream.poll_send_all(&mut Context::from_waker(Waker::noop()), close_frame, &mut 0);
     }
 }
 

@@ -52,7 +52,7 @@ pub async fn find(
         }
     };
     if let Some(list) = &route.allow {
-        super::fence::sift(list, (host, port), rule.is_none(), &mut addresses)?;
+        super::fence::retain_allowed(list, (host, port), rule.is_none(), &mut addresses)?;
     }
     if route.public_only && !addresses.iter().all(|&address| is_public(address)) {
         return Err(not_sent(format!("{host} is a private address")));

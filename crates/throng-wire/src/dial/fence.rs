@@ -12,7 +12,7 @@ use crate::failure::not_sent;
 const METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 
 /// Refuses what needs no look-up to be judged. A proxy or a socket file would hide where the request goes.
-pub fn check_way(route: &Route, host: &str, port: u16) -> Result<(), Fault> {
+pub fn check_allowed(route: &Route, host: &str, port: u16) -> Result<(), Fault> {
     match &route.allow {
         Some(_) if route.unix_socket.is_some() => {
             Err(not_sent("a Unix socket cannot be used under an allow-list"))
@@ -29,7 +29,7 @@ pub fn check_way(route: &Route, host: &str, port: u16) -> Result<(), Fault> {
 
 /// Keeps the allowed addresses. A listed name vouches for those that the resolver gave, but never for a link-local
 /// one, where clouds hand out a machine's credentials.
-pub fn sift(
+pub fn retain_allowed(
     list: &AllowList,
     (host, port): (&str, u16),
     is_looked_up: bool,
@@ -59,8 +59,13 @@ mod tests {
     fn a_name_vouches_only_for_what_the_resolver_gave_and_never_for_link_local() {
         let list = AllowList(vec!["shop.test".parse().unwrap()]);
         let allows = |address: &str, is_looked_up| {
-            sift(&list, ("shop.test", 80), is_looked_up, &mut vec![address.parse().unwrap()])
-                .is_ok()
+            retain_allowed(
+                &list,
+                ("shop.test", 80),
+                is_looked_up,
+                &mut vec![address.parse().unwrap()],
+            )
+            .is_ok()
         };
         assert!(allows("10.0.0.1", true));
         assert!(

@@ -70,7 +70,7 @@ async fn establish(
     let named_host = url.host_str().ok_or_else(|| not_sent("the URL has no host"))?;
     let named_port = url.port_or_known_default().ok_or_else(|| not_sent("the URL has no port"))?;
     let (host, port) = addresses::redirected(named_host, named_port, route);
-    fence::check_way(route, host, port)?;
+    fence::check_allowed(route, host, port)?;
     let secure = matches!(url.scheme(), "https" | "wss" | "tls");
     let preparing = Instant::now();
     let handshake =
@@ -85,7 +85,8 @@ async fn establish(
         (None, None) => addresses::find(host, port, route, timings).await?,
     };
     let connecting = Instant::now();
-    let socket = connect(&addresses).await.map_err(|fault| proxy::blame(&proxy, fault))?;
+    let socket =
+        connect(&addresses).await.map_err(|fault| proxy::attribute_fault(&proxy, fault))?;
     let is_looked_up = proxy.is_none() && addresses::given(host, port, route).is_none();
     let peer = socket.peer.filter(|_| is_looked_up);
     let resolved = peer.and_then(|peer| Resolved::new(host, peer.ip()));

@@ -12,10 +12,11 @@ use throng_model::{Delivery, Proxy, Route};
 use url::Url;
 
 use super::addresses;
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::http1::{Call, Decoder, Via, host_and_port};
 use crate::stream::Stream;
 
+/// The proxy through which a request goes.
 pub struct HttpProxy(Url);
 
 pub fn choose(url: &Url, route: &Route) -> Result<Option<HttpProxy>, Fault> {
@@ -64,7 +65,7 @@ fn is_exempt(url: &Url, list: &str) -> bool {
 }
 
 /// A failure to reach a proxy says nothing about the target.
-pub fn blame(proxy: &Option<HttpProxy>, fault: Fault) -> Fault {
+pub fn attribute_fault(proxy: &Option<HttpProxy>, fault: Fault) -> Fault {
     if proxy.is_none() || fault.kind.is_ours() {
         fault
     } else {
@@ -105,7 +106,7 @@ impl HttpProxy {
             self.authorization()
         );
         let decoder =
-            Decoder::new(Gatherer::new(Response::default(), &Delivery::default()), "CONNECT");
+            Decoder::new(BodyBuffer::new(Response::default(), &Delivery::default()), "CONNECT");
         let mut call = Call::new(head.into_bytes(), &[], decoder);
         let mut timings = Timings::starting(Instant::now());
         let outcome = poll_fn(|context| call.poll(context, stream, &mut timings, |_| false)).await;

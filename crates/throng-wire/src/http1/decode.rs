@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use httparse::{Header, ParserConfig, Status};
 use throng_message::{Fault, FaultKind, Headers, Response, Version};
 
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::failure::{closed_early, malformed};
 
 /// For the head, interim replies and trailers together.
@@ -25,8 +25,9 @@ enum State {
     Done,
 }
 
+/// Reads one HTTP/1 response from bytes that come in any pieces.
 pub struct Decoder {
-    pub body: Gatherer,
+    pub body: BodyBuffer,
     state: State,
     /// An unfinished head or line; at the end, the bytes that followed the reply.
     pending: Vec<u8>,
@@ -37,7 +38,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(body: Gatherer, method: &str) -> Self {
+    pub fn new(body: BodyBuffer, method: &str) -> Self {
         let bodiless = matches!(method, "HEAD" | "CONNECT");
         Self {
             body,
@@ -320,7 +321,7 @@ mod tests {
 
     fn decode(wire: &[u8], piece: usize) -> Result<(Response, bool), Fault> {
         let delivery = Delivery { max_body: 1000, ..Delivery::default() };
-        let mut decoder = Decoder::new(Gatherer::new(Response::default(), &delivery), "GET");
+        let mut decoder = Decoder::new(BodyBuffer::new(Response::default(), &delivery), "GET");
         wire.chunks(piece).try_for_each(|piece| decoder.push(piece))?;
         let keeps_alive = decoder.keeps_alive();
         decoder.close()?;

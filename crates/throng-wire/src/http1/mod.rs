@@ -10,7 +10,7 @@ pub use encode::{Via, encode_body, encode_head, host_and_port, needs_length};
 use throng_message::{Fault, FaultKind, Timings};
 
 use crate::failure::{Attempt, fault};
-use crate::stream::{Flow, Stream};
+use crate::stream::{Stream, StreamState};
 
 /// A request on its way out, and its reply on the way in.
 pub struct Call<'a> {
@@ -62,7 +62,7 @@ impl<'a> Call<'a> {
                 .map(|at| at.saturating_duration_since(timings.started));
         }
         decoded?;
-        if flow.map_err(fault)? == Flow::Closed {
+        if flow.map_err(fault)? == StreamState::Closed {
             if !self.decoder.has_begun() {
                 return Poll::Ready(match stream.socket.nothing_was_delivered() {
                     true => Ok(Attempt::NeverArrived),
@@ -77,7 +77,7 @@ impl<'a> Call<'a> {
         if self.decoder.is_done() || enough(&self.decoder) {
             return Poll::Ready(Ok(Attempt::Done(())));
         }
-        if stream.socket.has_news() {
+        if stream.socket.is_readable() {
             // One read a turn, so that a fast endless reply cannot starve other users or its own timeout.
             context.waker().wake_by_ref();
         }

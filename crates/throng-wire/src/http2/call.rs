@@ -7,7 +7,7 @@ use bytes::Bytes;
 use throng_message::{Fault, Headers, Request};
 
 use super::hpack;
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::failure::{Attempt, malformed};
 use crate::http1::{host_and_port, needs_length};
 
@@ -15,14 +15,15 @@ use crate::http1::{host_and_port, needs_length};
 pub const CONNECTION_HEADERS: [&str; 5] =
     ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
 
+/// The state of one stream.
 pub struct Call {
     pub id: u32,
     pub upload: Bytes,
     /// How much more of the upload the server takes.
     pub window: i64,
     /// Bytes received that the server has not yet been told of.
-    pub unreleased: u32,
-    pub body: Gatherer,
+    pub unacknowledged: u32,
+    pub body: BodyBuffer,
     pub first_byte: Option<Instant>,
     pub last_byte: Option<Instant>,
     pub outcome: Option<Result<Attempt<()>, Fault>>,
@@ -34,12 +35,18 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(id: u32, request: &Request, body: Gatherer, window: i64, reads_before: u64) -> Self {
+    pub fn new(
+        id: u32,
+        request: &Request,
+        body: BodyBuffer,
+        window: i64,
+        reads_before: u64,
+    ) -> Self {
         Self {
             id,
             upload: request.body.clone(),
             window,
-            unreleased: 0,
+            unacknowledged: 0,
             body,
             first_byte: None,
             last_byte: None,
@@ -73,7 +80,8 @@ impl Call {
             .filter(|_| has_body)
             .and_then(|length| length.parse().ok());
         self.body.expect(self.promised, has_body && headers.contains("content-encoding"))?;
-        (self.body.response.status, self.body.response.headers) = (status, headers);
+        self.body.response.status = status;
+        self.body.response.headers = headers;
         Ok(())
     }
 

@@ -25,6 +25,7 @@ pub const HTTP_1_1_REQUIRED: u32 = 13;
 pub const LARGEST: usize = 16_384;
 const HEAD: usize = 9;
 
+/// One frame, borrowed from the bytes that were read.
 pub struct Frame<'a> {
     pub kind: u8,
     pub flags: u8,

@@ -55,6 +55,7 @@ fn put_text(block: &mut Vec<u8>, text: &str) {
     block.extend_from_slice(text.as_bytes());
 }
 
+/// Reads the header blocks of one connection, and keeps its dynamic table.
 pub struct Decoder {
     /// The lengths of each entry's name and value, the newest first.
     entries: VecDeque<(u16, u16)>,

@@ -20,10 +20,10 @@ use throng_model::Delivery;
 
 use self::protocol::Protocol;
 pub use self::protocol::wants_http1;
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::failure::{Attempt, closed_early, fault};
 use crate::runtime::{Task, spawn};
-use crate::stream::{Flow, Stream};
+use crate::stream::{Stream, StreamState};
 
 /// One HTTP/2 connection, which any number of exchanges may share.
 pub struct Session {
@@ -31,6 +31,7 @@ pub struct Session {
     _driver: Task<()>,
 }
 
+/// What a session's exchanges share with the task that drives it.
 struct Connection {
     stream: Stream,
     protocol: Protocol,
@@ -39,12 +40,15 @@ struct Connection {
 }
 
 /// Cancels its stream if the exchange is abandoned.
-struct Open<'a>(&'a RefCell<Connection>, u32);
+struct StreamGuard<'a> {
+    connection: &'a RefCell<Connection>,
+    id: u32,
+}
 
-impl Drop for Open<'_> {
+impl Drop for StreamGuard<'_> {
     fn drop(&mut self) {
-        let connection = &mut *self.0.borrow_mut();
-        connection.protocol.remove(self.1);
+        let connection = &mut *self.connection.borrow_mut();
+        connection.protocol.remove(self.id);
         if !connection.protocol.unsent.is_empty() {
             connection.driver.wake_by_ref();
         }
@@ -64,7 +68,7 @@ impl Session {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.connection.borrow().protocol.is_retired
+        !self.connection.borrow().protocol.is_closing
     }
 
     pub async fn exchange(
@@ -79,7 +83,7 @@ impl Session {
         else {
             return Ok(Attempt::NeverArrived);
         };
-        let _open = Open(&self.connection, id);
+        let _guard = StreamGuard { connection: &self.connection, id };
         poll_fn(|context| self.connection.borrow_mut().poll_reply(context, id, timings)).await
     }
 }
@@ -91,7 +95,7 @@ impl Connection {
         request: &Request,
         delivery: &Delivery,
     ) -> Poll<Option<u32>> {
-        if self.protocol.is_retired {
+        if self.protocol.is_closing {
             return Poll::Ready(None);
         }
         if self.protocol.is_full() {
@@ -100,9 +104,9 @@ impl Connection {
         }
         self.stream.socket.limit_rate(delivery.limit_rate);
         let blank = Response { version: Version::Http2, ..self.stream.blank_response() };
-        let id = self.protocol.start(request, Gatherer::new(blank, delivery));
+        let id = self.protocol.start(request, BodyBuffer::new(blank, delivery));
         let driver = std::mem::replace(&mut self.driver, Waker::noop().clone());
-        // After a failure to write, the driver reads either the server's last words or the same error.
+        // After a failure to write, the driver reads either the server's last frames or the same error.
         let _ = self.poll_write(&mut Context::from_waker(&driver));
         self.driver = driver;
         Poll::Ready(Some(id))
@@ -152,12 +156,12 @@ impl Connection {
         });
         if let Poll::Ready(flow) = flow {
             self.protocol.stamp(self.stream.socket.traffic.arrived.unwrap_or_else(Instant::now));
-            let is_open = taken.and(flow.map_err(fault)).map(|flow| flow == Flow::Open);
+            let is_open = taken.and(flow.map_err(fault)).map(|flow| flow == StreamState::Open);
             if !matches!(is_open, Ok(true)) {
                 self.protocol.fail(&is_open.err().unwrap_or_else(closed_early));
                 return Poll::Ready(());
             }
-            if self.stream.socket.has_news() {
+            if self.stream.socket.is_readable() {
                 // One read a turn, so that a fast endless reply cannot starve other users or its own timeout.
                 context.waker().wake_by_ref();
             }

@@ -9,7 +9,7 @@ use throng_message::{Fault, FaultKind, Request};
 use super::call::{CONNECTION_HEADERS, Call, put_head};
 use super::frame::{self, Frame};
 use super::hpack;
-use crate::body::Gatherer;
+use crate::body::BodyBuffer;
 use crate::failure::{Attempt, malformed};
 
 /// Chrome's windows, so that flow control does not slow a download more than it would a browser's.
@@ -27,27 +27,34 @@ const ENABLE_PUSH: u16 = 2;
 const MAX_STREAMS: u16 = 3;
 const INITIAL_WINDOW: u16 = 4;
 
-type Taken = Result<(), &'static str>;
+type FrameResult = Result<(), &'static str>;
 
+/// The state of one connection and its streams.
 pub struct Protocol {
     pub unsent: Vec<u8>,
     /// No further stream may start.
-    pub is_retired: bool,
-    /// Those who wait for a free stream.
+    pub is_closing: bool,
+    /// The exchanges that wait for a free stream.
     pub queue: Vec<Waker>,
     calls: Vec<Call>,
     /// The start of a frame.
     partial: Vec<u8>,
-    /// The stream, flags and start of a header block that goes on in the next frame.
-    block: Option<(u32, u8, Vec<u8>)>,
+    block: Option<PartialBlock>,
     decoder: hpack::Decoder,
     next_id: u32,
     most_streams: usize,
     stream_window: i64,
     window: i64,
-    unreleased: u32,
+    unacknowledged: u32,
     /// How often bytes have come, which shows whether the server is still there.
     reads: u64,
+}
+
+/// The start of a header block that goes on in the next frame.
+struct PartialBlock {
+    id: u32,
+    flags: u8,
+    block: Vec<u8>,
 }
 
 impl Default for Protocol {
@@ -71,7 +78,7 @@ impl Protocol {
         );
         Self {
             unsent,
-            is_retired: false,
+            is_closing: false,
             queue: Vec::new(),
             calls: Vec::with_capacity(1),
             partial: Vec::new(),
@@ -81,7 +88,7 @@ impl Protocol {
             most_streams: 100,
             stream_window: FIRST_WINDOW.into(),
             window: FIRST_WINDOW.into(),
-            unreleased: 0,
+            unacknowledged: 0,
             reads: 0,
         }
     }
@@ -90,10 +97,10 @@ impl Protocol {
         self.calls.len() >= self.most_streams
     }
 
-    pub fn start(&mut self, request: &Request, body: Gatherer) -> u32 {
+    pub fn start(&mut self, request: &Request, body: BodyBuffer) -> u32 {
         let id = self.next_id;
         self.next_id += 2;
-        self.is_retired |= self.next_id > LAST_STREAM;
+        self.is_closing |= self.next_id > LAST_STREAM;
         let mut block =
             Vec::with_capacity(request.url.as_str().len() + request.headers.as_wire().len() + 48);
         block.extend((id == 1).then_some(hpack::NO_TABLE));
@@ -139,7 +146,7 @@ impl Protocol {
     pub fn remove(&mut self, id: u32) -> Option<Call> {
         let call = self.calls.swap_remove(self.calls.iter().position(|call| call.id == id)?);
         // A connection that was silent for as long as a request waited may be dead, so no other should wait on it.
-        self.is_retired |= call.outcome.is_none() && call.reads_before == self.reads;
+        self.is_closing |= call.outcome.is_none() && call.reads_before == self.reads;
         let was_reset = matches!(&call.outcome, Some(Err(fault)) if fault.kind == FaultKind::Reset);
         let is_closed = was_reset || matches!(call.outcome, Some(Ok(_))) && call.upload.is_empty();
         if !is_closed {
@@ -150,7 +157,7 @@ impl Protocol {
     }
 
     pub fn fail(&mut self, fault: &Fault) {
-        self.is_retired = true;
+        self.is_closing = true;
         self.calls.iter_mut().for_each(|call| call.end(Err(fault.clone())));
         self.queue.drain(..).for_each(Waker::wake);
     }
@@ -184,9 +191,11 @@ impl Protocol {
         }
     }
 
-    fn take(&mut self, frame: &Frame) -> Taken {
+    fn take(&mut self, frame: &Frame) -> FrameResult {
         match (frame.kind, self.block.take()) {
-            (frame::CONTINUATION, Some((id, flags, mut block))) if id == frame.stream => {
+            (frame::CONTINUATION, Some(PartialBlock { id, flags, mut block }))
+                if id == frame.stream =>
+            {
                 block.extend_from_slice(frame.payload);
                 self.take_block(id, flags | frame.flags & frame::END_HEADERS, &block)?;
             }
@@ -232,7 +241,7 @@ impl Protocol {
         if code != frame::NO_ERROR {
             return self.fail(&reset(code));
         }
-        self.is_retired = true;
+        self.is_closing = true;
         self.calls
             .iter_mut()
             .filter(|call| call.id > last_taken)
@@ -240,7 +249,7 @@ impl Protocol {
         self.queue.drain(..).for_each(Waker::wake);
     }
 
-    fn take_settings(&mut self, frame: &Frame) -> Taken {
+    fn take_settings(&mut self, frame: &Frame) -> FrameResult {
         for (index, setting) in frame.payload.chunks(6).enumerate() {
             let value = frame.number(index * 6 + 2)?;
             match u16::from_be_bytes([setting[0], setting[1]]) {
@@ -260,12 +269,12 @@ impl Protocol {
         Ok(())
     }
 
-    fn take_block(&mut self, id: u32, flags: u8, block: &[u8]) -> Taken {
+    fn take_block(&mut self, id: u32, flags: u8, block: &[u8]) -> FrameResult {
         if block.len() > LARGEST_HEAD {
             return Err("the reply's head is over 300 KB");
         }
         if flags & frame::END_HEADERS == 0 {
-            self.block = Some((id, flags, block.to_vec()));
+            self.block = Some(PartialBlock { id, flags, block: block.to_vec() });
             return Ok(());
         }
         let mut status = None;
@@ -301,24 +310,24 @@ impl Protocol {
         Ok(())
     }
 
-    fn take_data(&mut self, frame: &Frame) -> Taken {
+    fn take_data(&mut self, frame: &Frame) -> FrameResult {
         let content = frame.content()?;
         let length = frame.payload.len() as u32;
         self.advance(frame.stream, frame.flags, |call| call.take_data(content));
         let open =
             self.calls.iter_mut().find(|call| call.id == frame.stream && call.outcome.is_none());
-        let own = open.map(|call| (call.id, &mut call.unreleased, STREAM_WINDOW));
-        for (id, unreleased, window) in
-            own.into_iter().chain([(0, &mut self.unreleased, CONNECTION_WINDOW)])
+        let own = open.map(|call| (call.id, &mut call.unacknowledged, STREAM_WINDOW));
+        for (id, unacknowledged, window) in
+            own.into_iter().chain([(0, &mut self.unacknowledged, CONNECTION_WINDOW)])
         {
-            *unreleased += length;
-            if *unreleased > window / 2 {
+            *unacknowledged += length;
+            if *unacknowledged > window / 2 {
                 frame::put(
                     &mut self.unsent,
                     frame::WINDOW_UPDATE,
                     0,
                     id,
-                    &std::mem::take(unreleased).to_be_bytes(),
+                    &std::mem::take(unacknowledged).to_be_bytes(),
                 );
             }
         }
@@ -356,7 +365,7 @@ mod tests {
     fn started() -> Protocol {
         let mut protocol = Protocol::new();
         let request = Request::new("GET", url::Url::parse("http://a/").unwrap());
-        protocol.start(&request, Gatherer::new(Default::default(), &Delivery::default()));
+        protocol.start(&request, BodyBuffer::new(Default::default(), &Delivery::default()));
         protocol
     }
 
@@ -375,7 +384,7 @@ mod tests {
             let mut protocol = started();
             protocol.receive(&wire).unwrap();
             let outcome = protocol.remove(1).unwrap().outcome.unwrap();
-            assert_eq!((outcome.is_ok(), protocol.is_retired), (is_valid, false), "{name}");
+            assert_eq!((outcome.is_ok(), protocol.is_closing), (is_valid, false), "{name}");
         }
     }
 
@@ -389,7 +398,7 @@ mod tests {
                 protocol.receive(&wire).unwrap();
             }
             protocol.remove(1);
-            assert_eq!(protocol.is_retired, !has_spoken);
+            assert_eq!(protocol.is_closing, !has_spoken);
         }
     }
 

@@ -10,6 +10,7 @@ const LONGEST_NAP: Duration = Duration::from_micros(100);
 /// A nap waits for one in so many sockets, so that the server still has the others to work on.
 const ONE_IN: usize = 4;
 
+/// Measures how often events come, to choose the length of a nap.
 pub(super) struct Batching {
     period_start: Instant,
     events_in_period: u32,

@@ -34,6 +34,7 @@ thread_local! {
     static OWN_INBOX: Cell<*const Inbox> = const { Cell::new(std::ptr::null()) };
 }
 
+/// One thread's tasks, sockets and timers.
 struct Runtime {
     ready: RefCell<VecDeque<Runnable>>,
     /// Every task whose future has not been dropped yet, by its number.
@@ -53,7 +54,7 @@ struct Runtime {
 struct Inbox {
     woken: Mutex<Vec<Runnable>>,
     main_woken: AtomicBool,
-    bell: mio::Waker,
+    waker_for_threads: mio::Waker,
 }
 
 impl Inbox {
@@ -66,7 +67,7 @@ impl Inbox {
             RUNTIME.with(|runtime| runtime.ready.borrow_mut().push_back(task));
         } else {
             self.woken.lock().expect("no panic while it is held").push(task);
-            let _ = self.bell.wake();
+            let _ = self.waker_for_threads.wake();
         }
     }
 }
@@ -79,14 +80,14 @@ impl Wake for Inbox {
     fn wake_by_ref(self: &Arc<Self>) {
         self.main_woken.store(true, Ordering::Release);
         if !self.is_local() {
-            let _ = self.bell.wake();
+            let _ = self.waker_for_threads.wake();
         }
     }
 }
 
 impl Runtime {
     fn new() -> Self {
-        let (reactor, bell) = Reactor::new().expect("two file descriptors are free");
+        let (reactor, waker_for_threads) = Reactor::new().expect("two file descriptors are free");
         throng_system::socket::sharpen_timers();
         Self {
             ready: RefCell::default(),
@@ -95,7 +96,7 @@ impl Runtime {
             inbox: Arc::new(Inbox {
                 woken: Mutex::default(),
                 main_woken: AtomicBool::new(true),
-                bell,
+                waker_for_threads,
             }),
             reactor: RefCell::new(reactor),
             timers: RefCell::default(),
@@ -144,9 +145,9 @@ impl Runtime {
 }
 
 /// Drops the tasks that are left when `block_on` ends, and with them their sockets and senders.
-struct Sweep<'a>(&'a Runtime);
+struct TaskCleanup<'a>(&'a Runtime);
 
-impl Drop for Sweep<'_> {
+impl Drop for TaskCleanup<'_> {
     fn drop(&mut self) {
         let Runtime { ready, alive, inbox, .. } = self.0;
         // Another thread may have claimed a task's waking and not yet handed it in, so this goes on until all are gone.
@@ -162,9 +163,9 @@ impl Drop for Sweep<'_> {
 }
 
 /// Is dropped with a task's future, and then takes the task off the list.
-struct Alive(u64);
+struct TaskEntry(u64);
 
-impl Drop for Alive {
+impl Drop for TaskEntry {
     fn drop(&mut self) {
         RUNTIME.with(|runtime| runtime.alive.borrow_mut().remove(&self.0));
     }
@@ -176,7 +177,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
         OWN_INBOX.set(Arc::as_ptr(&runtime.inbox));
         let waker = Waker::from(Arc::clone(&runtime.inbox));
         waker.wake_by_ref();
-        let _sweep = Sweep(runtime);
+        let _cleanup = TaskCleanup(runtime);
         runtime.clocks.set((Instant::now(), SystemTime::now()));
         let mut future = pin!(future);
         loop {
@@ -195,7 +196,7 @@ pub fn spawn<T: 'static>(future: impl Future<Output = T> + 'static) -> Task<T> {
     RUNTIME.with(|runtime| {
         let inbox = Arc::clone(&runtime.inbox);
         let number = runtime.spawned.replace(runtime.spawned.get() + 1);
-        let alive = Alive(number);
+        let alive = TaskEntry(number);
         // An async block around the future would hold it twice, and so double the memory of each user.
         let future = or(
             future,

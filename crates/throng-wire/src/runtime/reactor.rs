@@ -12,7 +12,7 @@ use slab::Slab;
 use super::RUNTIME;
 use super::batching::Batching;
 
-const BELL: Token = Token(usize::MAX);
+const WOKEN_BY_THREAD: Token = Token(usize::MAX);
 /// Waking a sleeping core can take as long as a nearby server's whole answer.
 const LONGEST_SPIN: Duration = Duration::from_micros(150);
 
@@ -37,6 +37,7 @@ impl Readiness {
     }
 }
 
+/// Waits for the sockets of one thread.
 pub(super) struct Reactor {
     poll: mio::Poll,
     events: Events,
@@ -48,11 +49,11 @@ pub(super) struct Reactor {
 impl Reactor {
     pub fn new() -> io::Result<(Self, mio::Waker)> {
         let poll = mio::Poll::new()?;
-        let bell = mio::Waker::new(poll.registry(), BELL)?;
+        let waker_for_threads = mio::Waker::new(poll.registry(), WOKEN_BY_THREAD)?;
         let events = Events::with_capacity(128);
         Ok((
             Self { poll, events, sockets: Slab::new(), batching: Batching::new(), spins: false },
-            bell,
+            waker_for_threads,
         ))
     }
 
@@ -78,13 +79,13 @@ impl Reactor {
         }
     }
 
-    /// Returns whether another thread rang the bell.
+    /// Returns whether another thread has woken this one.
     pub fn wake_sockets(&mut self) -> bool {
-        let mut rang = false;
+        let mut was_woken = false;
         let mut count = 0;
         for event in &self.events {
             let Some(socket) = self.sockets.get(event.token().0) else {
-                rang = true;
+                was_woken = true;
                 continue;
             };
             count += 1;
@@ -100,7 +101,7 @@ impl Reactor {
             }
         }
         self.batching.saw(count);
-        rang
+        was_woken
     }
 }
 

@@ -10,6 +10,7 @@ use super::{RUNTIME, now, recently};
 
 type Key = (Instant, u64);
 
+/// A thread's armed timers.
 #[derive(Default)]
 pub(super) struct Timers {
     armed: BTreeMap<Key, Waker>,
