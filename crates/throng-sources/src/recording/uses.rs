@@ -181,7 +181,7 @@ pub fn in_field_name(name: &str) -> Vec<Use> {
     let inside = |(open, _): (usize, &str)| {
         let value = name[open + 1..].split(']').next()?;
         let span = open + 1..open + 1 + value.len();
-        Some(Use { span, ..Use::new(FieldKind::Header, &name[..open], value) })
+        Some(Use { span, ..Use::new(FieldKind::Segment, &name[..open], value) })
     };
     name.match_indices('[').filter_map(inside).collect()
 }

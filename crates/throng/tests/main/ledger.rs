@@ -131,7 +131,7 @@ fn the_writes_of_shares_add_up_and_keep_few_ids() {
 
 #[test]
 fn a_dry_run_lists_the_writes_and_sends_and_starts_nothing() {
-    let suite = "[service.db]\ncommand = \"echo x > started\"\n[test.other]\ncommand = \"echo x > started\"\n";
+    let suite = "[service.db]\nready_log = \"up\"\ncommand = \"echo x > started\"\n[test.other]\ncommand = \"echo x > started\"\n";
     let project = project!()
         .file("throng.toml", format!("tests = [\"*.hurl\"]\n{suite}"))
         .file("a.hurl", format!("GET {{{{base}}}}/read\n{CREATE}{}", in_teardown(DELETE)))
