@@ -37,11 +37,11 @@ curl -sfo /dev/null -c cookies -b wordpress_test_cookie=1 -d log=alice -d pwd=th
 nonce=$(curl -sf -b cookies "$base/wp-admin/admin-ajax.php?action=rest-nonce")
 cookie=$(awk '$6 ~ /^wordpress_logged_in/ { print $6 "=" $7 }' cookies)
 curl -sf "$base/wp-json/?context=help" | python3 "$CHECKS/wordpress_openapi.py" >wordpress-spec.json
-leaves_data_alone wordpress wordpress-spec.json 50 -H "Cookie: $cookie" -H "X-WP-Nonce: $nonce"
+leaves_data_alone wordpress wordpress-spec.json 80 -H "Cookie: $cookie" -H "X-WP-Nonce: $nonce"
 
 base=http://127.0.0.1:18310/api
 wait_for_port 18310 300
-leaves_data_alone prefect $base/openapi.json 110
+leaves_data_alone prefect $base/openapi.json 140
 
 # The check can fail: with --destructive, the same tests do change the data.
 before=$(sh "$APPS/prefect/existing.sh" "$SCRATCH/prefect")

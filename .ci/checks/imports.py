@@ -31,6 +31,14 @@ UNJUDGED = {
 XSD = "{http://www.w3.org/2001/XMLSchema}"
 XML_LANG = f"""<schema xmlns="{XSD[1:-1]}" targetNamespace="http://www.w3.org/XML/1998/namespace">
 <attribute name="lang" type="string"/></schema>"""
+# A value of each shape that a run makes up.
+UNIQUE = {
+    "unique": "t3f2b8c1e",
+    "unique_email": "t3f2b8c1e@example.test",
+    "unique_upper": "T3F2B8C1E",
+    "unique_uuid": "9c4e2d7b-1f60-4a85-b3d9-6e8a0c5f7b21",
+    "unique_number": "1073741824",
+}
 
 
 def throng(*arguments: object, exits: tuple[int, ...] = (0,)) -> str:
@@ -73,7 +81,7 @@ def schema_of(folder: Path) -> Any:
 
 def judge_envelopes(folder: Path, counts: Counter[str]) -> None:
     texts = "".join(file.read_text() for file in folder.glob("*.hurl"))
-    samples = dict(re.findall(r'# throng: without (\S+) use "?([^"\n]*)', texts))
+    samples = UNIQUE | dict(re.findall(r'# throng: without (\S+) use "?([^"\n]*)', texts))
     envelopes = re.findall(r"# throng: name (?!before|after).*\n(?:[^`].*\n)+```xml\n([^`]*)```", texts)
     literal = [envelope for envelope in envelopes if "encodingStyle" not in envelope]
     schema: Any = schema_of(folder) if literal else None
@@ -196,7 +204,7 @@ def mocks(specs: Path, scratch: Path) -> None:
                 client = zeep.Client(origin + "/?wsdl", transport=transport)
                 assert client.service[operation](*arguments) is not None, name
                 throng("import", origin + "/?wsdl", "-o", scratch / str(calls))
-                throng("run", scratch / str(calls))
+                throng("run", scratch / str(calls), "--destructive")
                 calls += 1
             finally:
                 mock.terminate()

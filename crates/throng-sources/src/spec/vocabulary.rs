@@ -146,6 +146,10 @@ impl Verb {
             }
         }
         let first = Self::of_word(words.first()?)?;
+        // Further on, "or" joins nouns: "Get a diff or patch".
+        if let Some(later) = words.get_mut(2..) {
+            later.iter_mut().filter(|word| *word == "or").for_each(String::clear);
+        }
         // "Get and delete" is no read, and "Create or replace" is not surely a create.
         let is_mixed = (first.reads() || first == Self::Create) && has_second_effect(&words);
         Some(if is_mixed { Self::Act } else { first })
@@ -281,5 +285,17 @@ mod tests {
         for (name, verb) in expected {
             assert_eq!(NameVerb::of(&words(name)).map(|found| found.verb), verb, "{name}");
         }
+    }
+
+    #[test]
+    fn a_summary_counts_by_its_first_verb_unless_it_joins_another_to_that() {
+        let summaries = [
+            "Gets a diff or patch",
+            "Get a job and delete it",
+            "Create or replace a menu",
+            "A list",
+        ];
+        let expected = [Some(Verb::Get), Some(Verb::Act), Some(Verb::Act), None];
+        assert_eq!(summaries.map(Verb::of_sentence), expected);
     }
 }
