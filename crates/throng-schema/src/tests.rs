@@ -135,6 +135,13 @@ fn what_a_spec_misspells_is_named() {
 }
 
 #[test]
+fn an_operation_may_be_a_reference() {
+    let paths = json!({"/a": {"post": {"$ref": "#/x-add"}}});
+    let spec = json!({"openapi": "3.1.0", "paths": paths, "x-add": {"operationId": "addBook"}});
+    assert_eq!(read(&spec.to_string()).unwrap().operations[0].name, "addBook");
+}
+
+#[test]
 fn a_schema_that_asks_for_too_much_gets_a_small_sample() {
     let own =
         json!({"$ref": "#/paths/~1a~1{id}/get/responses/200/content/application~1json/schema"});

@@ -47,6 +47,7 @@ pub(crate) fn read(documents: &Documents, spec: &mut Spec) -> Result<(), Diagnos
         for (method, own) in
             METHODS.iter().filter_map(|method| Some((method.to_uppercase(), item.get(method)?)))
         {
+            let own = schemas.resolved(own);
             let declared = list(&item["parameters"])
                 .chain(list(&own["parameters"]))
                 .map(|it| schemas.resolved(it));
