@@ -135,7 +135,7 @@ fn each_row_and_serial_is_used_once_across_users_threads_and_shares() {
             &server,
             &format!("load --users 8 --threads 2 --duration 1m --share {share}"),
         );
-        assert_eq!(outcome.exits(0).findings("warning")[0].0, "out-of-data");
+        assert_eq!(outcome.exits(3).findings("warning")[0].0, "out-of-data");
     }
     let targets = targets(&server);
     let (rows, serials): (BTreeSet<_>, BTreeSet<_>) =

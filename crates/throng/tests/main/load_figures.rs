@@ -58,7 +58,8 @@ fn a_load_whose_data_runs_out_early_is_incomplete() {
     let server = answering(200);
     let scenario = "# throng: data users.csv unique\nGET {{base}}/{{user}}";
     for flags in ["--users 2 --duration 10m", "--rate 50/s --duration 10m", "--users 1 -n 4"] {
-        load(scenario, &server, flags).exits(3).says("work-not-done").says("users.csv");
+        let outcome = load(scenario, &server, flags).exits(3).says("users.csv");
+        assert_eq!(outcome.findings("error")[0].0, "work-not-done");
     }
     load(scenario, &server, "--users 1 -n 3").exits(0);
 }

@@ -121,7 +121,7 @@ fn the_mock_of_a_spec_passes_the_tests_made_from_what_it_serves() {
                 "--interop",
             ])
             .exits(0);
-        let outcome = mock.run("run", "t").exits(0);
+        let outcome = mock.project.report(&["run", "t", "--variable", &mock.base]).exits(0);
         assert!(
             outcome.json["cases"]
                 .as_array()

@@ -58,7 +58,8 @@ fn a_websocket_step_sends_and_awaits_a_message() {
 SEND ws://{{socket}}/chat\n{\"n\": 1}\n\
 RECEIVE ws://{{socket}}/chat\n[Options]\nretry: 3\nretry-interval: 0\nHTTP *\n[Asserts]\njsonpath \"$.n\" == 1\n\
 SEND ws://{{socket}}/chat\n`again`\nHTTP *\n`noise`";
-    passes(scenario, &server, 4);
+    // The message that the second step passes over is no request.
+    passes(scenario, &server, 3);
 }
 
 #[test]
