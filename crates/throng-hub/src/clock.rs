@@ -12,6 +12,7 @@ const KEPT: usize = 8;
 pub const SECOND: i64 = 1_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
 
+/// An estimate of another machine's clock, in microseconds since 1970.
 #[derive(Clone, Debug, Default)]
 pub struct Clock(Arc<Mutex<VecDeque<Sample>>>);
 

@@ -12,7 +12,7 @@ use crate::fleet::{Connections, Relay};
 use crate::runs::ActiveRuns;
 use crate::web::Counters;
 
-/// Argon2 takes 19 MB for each.
+/// Each password hash takes 19 MB while it is computed.
 const HASHES_AT_ONCE: usize = 2;
 
 /// How a hub was asked to run.
@@ -34,7 +34,7 @@ pub struct Settings {
     pub may_send: bool,
     /// For the projects' secrets. With SQLite, one is made and kept beside the store.
     pub key: Option<String>,
-    /// The first administrator's, at the first start.
+    /// The API token that the first administrator gets at the first start.
     pub first_token: Option<String>,
     /// For the first project's allow-list, at the first start.
     pub first_allowed: Vec<throng_model::Allowed>,
@@ -61,7 +61,7 @@ pub struct HubState {
     pub(crate) sources: crate::crowd::Sources,
     pub(crate) catalogs: crate::workbench::Catalogs,
     /// Absent if a hub on PostgreSQL was given no key.
-    pub(crate) seal: std::sync::OnceLock<crate::workbench::Seal>,
+    pub(crate) secret_key: std::sync::OnceLock<crate::workbench::SecretKey>,
 }
 
 impl Hub {
@@ -88,11 +88,11 @@ impl Hub {
             counters: Counters::default(),
             sources: Default::default(),
             catalogs: Default::default(),
-            seal: Default::default(),
+            secret_key: Default::default(),
         }))
     }
 
-    /// Without `--url`, any name can be its own if it listens everywhere.
+    /// Whether `origin` can be this hub. Without `--url`, any name can if it listens on all addresses.
     pub fn may_be(&self, origin: &str) -> bool {
         let Settings { listen, url, .. } = &self.settings;
         let fits = |named: Url| {

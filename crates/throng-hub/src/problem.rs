@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 /// What a handler returns.
 pub type Answer<T> = Result<T, Problem>;
 
+/// An error response, with what went wrong and what to do about it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     #[serde(skip)]

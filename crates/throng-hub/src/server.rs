@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::net::SocketAddr;
-
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,7 +27,7 @@ use crate::link::Stream;
 use crate::{Hub, Settings, accounts, cannot_start, log, runs, schedules, upkeep, web};
 
 /// For a TLS handshake, and for the head of a request.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A whole fleet may reconnect at once.
 const BACKLOG: u32 = 8192;
 
@@ -47,18 +46,20 @@ pub fn serve(mut settings: Settings) -> Result<(), Diagnostic> {
             .help("choose another address with --listen")
         })?;
         settings.listen = listener.local_addr().map_err(cannot_start)?;
-        let _only_hub = settings.store.file().map(claim).transpose()?;
+        let _only_hub = settings.store.file().map(lock_store).transpose()?;
         let hub = open(settings).await?;
-        let key =
-            hub.settings.key.clone().map(Ok).or_else(|| hub.settings.store.file().map(key_beside));
-        key.transpose()
-            .map_err(cannot_start)?
-            .iter()
-            .for_each(|key| drop(hub.seal.set(crate::workbench::Seal::new(key))));
-        let invitation = accounts::found(&hub).await?;
+        let key = match (&hub.settings.key, hub.settings.store.file()) {
+            (Some(key), _) => Some(key.clone()),
+            (None, Some(store)) => Some(key_beside(store).map_err(cannot_start)?),
+            (None, None) => None,
+        };
+        if let Some(key) = key {
+            hub.secret_key.get_or_init(|| crate::workbench::SecretKey::new(&key));
+        }
+        let invitation = accounts::set_up_first_user(&hub).await?;
         upkeep::begin(&hub).await?;
         tokio::spawn(schedules::keep(hub.clone()));
-        greet(&hub, invitation);
+        print_address(&hub, invitation);
         tokio::select! {
             () = accept(listener, tls, web::router(&hub)) => {}
             () = signal => {}
@@ -77,7 +78,7 @@ pub fn invite(settings: Settings, user: &str) -> Result<String, Diagnostic> {
     Runtime::new().map_err(cannot_start)?.block_on(async {
         let hub = open(settings).await?;
         let link = accounts::invitation(&hub, user).await?;
-        accounts::record(&hub, ("hub", ""), "", "user invited", user).await?;
+        accounts::record(&hub, accounts::Actor::named("hub"), "", "user invited", user).await?;
         Ok(link)
     })
 }
@@ -94,8 +95,8 @@ async fn open(settings: Settings) -> Result<Hub, Diagnostic> {
     Ok(hub)
 }
 
-/// Makes the store, for its owner's eyes only, and keeps a second hub from it.
-fn claim(store: &Path) -> Result<File, Diagnostic> {
+/// Creates the store, readable by its owner only, and locks it against a second hub.
+fn lock_store(store: &Path) -> Result<File, Diagnostic> {
     let create = |path: &Path| {
         path.parent().map(std::fs::create_dir_all).transpose()?;
         private::open(path, File::options().create(true).write(true))
@@ -116,7 +117,7 @@ fn key_beside(store: &Path) -> std::io::Result<String> {
     std::fs::read_to_string(path)
 }
 
-fn greet(hub: &Hub, invitation: Option<String>) {
+fn print_address(hub: &Hub, invitation: Option<String>) {
     say!("The hub is at {}, and keeps its data in {}", hub.url, hub.settings.store);
     if let Some(link) = invitation {
         say!("Choose a password for `{}` at {link}", accounts::FIRST_USER);
@@ -168,11 +169,13 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router)
         });
         tokio::spawn(async move {
             let stream: Box<dyn Stream> = match tls {
-                Some(tls) => Box::new(timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?),
+                Some(tls) => {
+                    Box::new(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await.ok()?.ok()?)
+                }
                 None => Box::new(stream),
             };
             let mut http = hyper::server::conn::http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+            http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT);
             http.serve_connection(TokioIo::new(stream), service).with_upgrades().await.ok()
         });
     }

@@ -66,7 +66,7 @@ async fn clean_up(hub: &Hub) -> Answer<()> {
     hub.store.delete_hubs_seen_before(now - DEAD_AFTER.as_secs().cast_signed() * SECOND).await?;
     hub.store.delete_nodes_gone_before(now - DAY).await?;
     hub.store.delete_tokens_expired_before(now).await?;
-    hub.store.delete_attempts_before(now - accounts::ATTEMPTS_COUNT_FOR).await?;
+    hub.store.delete_attempts_before(now - accounts::SIGN_IN_WINDOW).await?;
     hub.store.delete_audit_entries_before(now - AUDIT_KEPT).await?;
     hub.store.disconnect_nodes_of_dead_hubs(now).await?;
     runs::close_orphans(hub).await

@@ -7,14 +7,15 @@ use axum::http::{StatusCode, header, request::Parts};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Project, TokenKind, sessions, tokens};
+use super::{Actor, Project, TokenKind, sessions, tokens};
 use crate::web::Visitor;
 use crate::{Answer, Hub, Problem};
 
+/// The person whose token or session made the request.
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Caller {
     pub name: String,
-    /// Of the whole hub, and so of every project.
+    /// An administrator of the hub is also one of every project.
     pub is_administrator: bool,
     #[serde(skip)]
     pub kind: TokenKind,
@@ -25,6 +26,7 @@ pub struct Caller {
     pub address: String,
 }
 
+/// What a member may do in a project. Each role includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -62,7 +64,7 @@ pub struct Tester(pub Access);
 /// An administrator of the project.
 pub struct Keeper(pub Access);
 
-async fn holder(parts: &Parts, hub: &Hub, token: Option<&str>) -> Answer<Caller> {
+async fn authenticate(parts: &Parts, hub: &Hub, token: Option<&str>) -> Answer<Caller> {
     let address = parts
         .extensions
         .get::<Visitor>()
@@ -91,7 +93,7 @@ impl FromRequestParts<Hub> for Bearer {
         let token = given
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| token.trim());
-        holder(parts, hub, token).await.map(Self)
+        authenticate(parts, hub, token).await.map(Self)
     }
 }
 
@@ -102,12 +104,13 @@ impl FromRequestParts<Hub> for Caller {
         let has_bearer = parts.headers.contains_key(header::AUTHORIZATION);
         let cookie = sessions::cookie(&parts.headers);
         let caller = match cookie {
-            Some(cookie) if !has_bearer => holder(parts, hub, Some(&cookie)).await?,
+            Some(cookie) if !has_bearer => authenticate(parts, hub, Some(&cookie)).await?,
             _ => Bearer::from_request_parts(parts, hub).await?.0,
         };
         // Another site can make a browser send the cookie, but not this header.
-        let acts = !parts.method.is_safe() || parts.headers.contains_key(header::UPGRADE);
-        if !has_bearer && acts && !parts.headers.contains_key("x-requested-with") {
+        let may_change_data =
+            !parts.method.is_safe() || parts.headers.contains_key(header::UPGRADE);
+        if !has_bearer && may_change_data && !parts.headers.contains_key("x-requested-with") {
             return Err(Problem::forbidden(
                 "a request with a cookie must come from the hub's own pages",
             ));
@@ -163,6 +166,10 @@ impl FromRequestParts<Hub> for Keeper {
 }
 
 impl Caller {
+    fn actor(&self) -> Actor<'_> {
+        Actor { name: &self.name, address: &self.address }
+    }
+
     pub fn check_administrator(&self) -> Answer<()> {
         self.is_administrator
             .then_some(())
@@ -170,7 +177,7 @@ impl Caller {
     }
 
     pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
-        super::record(hub, (&self.name, &self.address), "", action, subject).await
+        super::record(hub, self.actor(), "", action, subject).await
     }
 }
 
@@ -187,13 +194,6 @@ impl Access {
     }
 
     pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
-        super::record(
-            hub,
-            (&self.caller.name, &self.caller.address),
-            &self.project.name,
-            action,
-            subject,
-        )
-        .await
+        super::record(hub, self.caller.actor(), &self.project.name, action, subject).await
     }
 }

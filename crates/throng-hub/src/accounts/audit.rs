@@ -25,7 +25,7 @@ pub struct AuditEntry {
 }
 
 #[derive(Deserialize)]
-struct Earlier {
+struct AuditQuery {
     before: Option<Timestamp>,
 }
 
@@ -33,8 +33,8 @@ pub fn routes() -> Routes {
     Routes::new()
         .api(
             "GET /api/audit",
-            "The last 200 deeds before a time",
-            async |State(hub), _: Administrator, Query::<Earlier>(page)| {
+            "The last 200 entries before a time",
+            async |State(hub), _: Administrator, Query::<AuditQuery>(page)| {
                 latest(&hub, None, page.before).await.map(Json)
             },
         )
@@ -43,7 +43,7 @@ pub fn routes() -> Routes {
         .api(
             "GET /api/projects/{project}/audit",
             "The same for a project",
-            async |State(hub), Keeper(access), Query::<Earlier>(page)| {
+            async |State(hub), Keeper(access), Query::<AuditQuery>(page)| {
                 latest(&hub, Some(&access.project.name), page.before).await.map(Json)
             },
         )
@@ -51,17 +51,32 @@ pub fn routes() -> Routes {
         .lists::<AuditEntry>()
 }
 
+/// Who did something, and from which address.
+#[derive(Clone, Copy)]
+pub struct Actor<'a> {
+    pub name: &'a str,
+    pub address: &'a str,
+}
+
+impl<'a> Actor<'a> {
+    /// An actor with no address, such as a schedule.
+    pub fn named(name: &'a str) -> Self {
+        Self { name, address: "" }
+    }
+}
+
+/// Adds an entry to the log. `project` is empty for what concerns the whole hub.
 pub async fn record(
     hub: &Hub,
-    (actor, address): (&str, &str),
+    actor: Actor<'_>,
     project: &str,
     action: &str,
     subject: &str,
 ) -> Answer<()> {
     let entry = AuditRow {
         done_at: hub.now(),
-        actor: actor.into(),
-        address: address.into(),
+        actor: actor.name.into(),
+        address: actor.address.into(),
         project: project.into(),
         action: action.into(),
         subject: subject[..subject.floor_char_boundary(1000)].into(),

@@ -8,12 +8,13 @@ mod project_pages;
 mod projects;
 mod sessions;
 mod tokens;
+mod views;
 
 pub use access::{Access, Administrator, Bearer, Caller, Keeper, Role, Tester};
-pub use audit::record;
-pub use people::{FIRST_USER, found, invitation};
+pub use audit::{Actor, record};
+pub use people::{FIRST_USER, invitation, set_up_first_user};
 pub use projects::{FIRST_PROJECT, Project, project};
-pub use sessions::{ATTEMPTS_COUNT_FOR, signed_in};
+pub use sessions::{SIGN_IN_WINDOW, signed_in};
 pub use tokens::{TokenKind, digest};
 
 use crate::web::Routes;
@@ -31,8 +32,8 @@ pub(crate) fn routes() -> Routes {
     all.into_iter().fold(sessions::routes(), Routes::merge)
 }
 
-/// The name of a person or a project, which can stand in a path.
-fn plain_name(text: &str) -> Answer<String> {
+/// The name of a person or a project in lower case, if it is fit for a URL path.
+fn checked_name(text: &str) -> Answer<String> {
     let name = text.trim().to_ascii_lowercase();
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.len() <= 64

@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 use throng_store::hub::UserRow;
 use utoipa::ToSchema;
 
-use super::{Administrator, TokenKind, plain_name, projects, tokens};
+use super::{Administrator, TokenKind, checked_name, projects, tokens};
 use crate::clock::DAY;
 use crate::web::{Body, Routes};
 use crate::{Answer, Hub, Problem};
 
 pub const FIRST_USER: &str = "admin";
-const INVITATION_LASTS: i64 = 3 * DAY;
+const INVITATION_LIFETIME: i64 = 3 * DAY;
 
+/// A user of the hub.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {
@@ -24,7 +25,8 @@ pub struct Person {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Rank {
+#[schema(as = Rank)]
+struct AdministratorChange {
     is_administrator: bool,
 }
 
@@ -46,16 +48,16 @@ pub fn routes() -> Routes {
         .api(
             "PUT /api/users/{user}",
             "Make a person an administrator of the hub, or no longer",
-            rank,
+            set_administrator,
         )
-        .takes::<Rank>()
+        .takes::<AdministratorChange>()
         .api("DELETE /api/users/{user}", "Remove a person, with their tokens", remove)
         .api("POST /api/users/{user}/invitation", "Let a person choose a new password", invite)
         .gives::<Invitation>()
 }
 
-/// Makes the first person and project. Gives an invitation for as long as nobody has a password.
-pub async fn found(hub: &Hub) -> Answer<Option<String>> {
+/// Makes the first user and project. Returns an invitation for as long as nobody has a password.
+pub async fn set_up_first_user(hub: &Hub) -> Answer<Option<String>> {
     if hub.store.add_first_user(FIRST_USER).await? {
         projects::create_first(hub).await?;
         if let Some(token) = hub.settings.first_token.clone() {
@@ -67,8 +69,9 @@ pub async fn found(hub: &Hub) -> Answer<Option<String>> {
     Ok(if needs_invitation { invitation(hub, FIRST_USER).await.ok() } else { None })
 }
 
+/// A link with which the user can choose a password.
 pub async fn invitation(hub: &Hub, name: &str) -> Answer<String> {
-    let issued = tokens::issue(hub, name, TokenKind::Invitation, "", INVITATION_LASTS).await?;
+    let issued = tokens::issue(hub, name, TokenKind::Invitation, "", INVITATION_LIFETIME).await?;
     Ok(format!("{}/welcome#{}", hub.url, issued.token))
 }
 
@@ -82,7 +85,7 @@ async fn add(
     Administrator(caller): Administrator,
     Body(new): Body<Person>,
 ) -> Answer<Json<Invitation>> {
-    let name = plain_name(&new.name)?;
+    let name = checked_name(&new.name)?;
     hub.store
         .add_user(&UserRow { name: name.clone(), is_administrator: new.is_administrator })
         .await?;
@@ -99,26 +102,26 @@ async fn invite(
     Ok(Json(Invitation { link }))
 }
 
-/// So the hub always keeps an administrator.
-fn check_other(caller: &super::Caller, name: &str) -> Answer<()> {
+/// Nobody may demote or remove themselves, so the hub always keeps an administrator.
+fn refuse_own_account(caller: &super::Caller, name: &str) -> Answer<()> {
     (caller.name != name)
         .then_some(())
         .ok_or_else(|| Problem::conflict("another administrator must do this for you"))
 }
 
-async fn rank(
+async fn set_administrator(
     State(hub): State<Hub>,
     Administrator(caller): Administrator,
     Path(name): Path<String>,
-    Body(rank): Body<Rank>,
+    Body(change): Body<AdministratorChange>,
 ) -> Answer<()> {
-    check_other(&caller, &name)?;
-    let user = UserRow { name: name.clone(), is_administrator: rank.is_administrator };
+    refuse_own_account(&caller, &name)?;
+    let user = UserRow { name: name.clone(), is_administrator: change.is_administrator };
     Problem::unless_found(hub.store.set_administrator(&user).await?, "user")?;
     caller
         .audit(
             &hub,
-            if rank.is_administrator { "administrator made" } else { "administrator unmade" },
+            if change.is_administrator { "administrator made" } else { "administrator unmade" },
             &name,
         )
         .await
@@ -129,7 +132,7 @@ async fn remove(
     Administrator(caller): Administrator,
     Path(name): Path<String>,
 ) -> Answer<()> {
-    check_other(&caller, &name)?;
+    refuse_own_account(&caller, &name)?;
     Problem::unless_found(hub.store.delete_user(&name).await?, "user")?;
     caller.audit(&hub, "user removed", &name).await
 }

@@ -8,7 +8,7 @@ use throng_store::hub::{MemberRow, ProjectDeletion, ProjectRow, UserRow};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::{Access, Administrator, Caller, Keeper, Role, plain_name};
+use super::{Access, Administrator, Caller, Keeper, Role, checked_name};
 use crate::web::{Body, Routes};
 use crate::{Answer, Hub, Problem};
 
@@ -16,6 +16,7 @@ pub const FIRST_PROJECT: &str = "default";
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1"];
 const PRIVATE: [&str; 4] = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"];
 
+/// A set of files and runs, with its own members and allow-list.
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Project {
     pub name: String,
@@ -47,6 +48,7 @@ struct ProjectChange {
     webhook: Option<String>,
 }
 
+/// A person's role in a project.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Membership {
@@ -85,15 +87,16 @@ pub fn routes() -> Routes {
         .api("DELETE /api/projects/{project}/members/{user}", "Remove a member", remove_member)
 }
 
-/// The first project may reach what the hub's own settings show to be meant, and nothing else.
+/// Makes the first project. It may reach loopback if the hub is private or listens there, private
+/// networks if the hub is private, and the hosts that were allowed at the first start.
 pub async fn create_first(hub: &Hub) -> Answer<()> {
     let settings = &hub.settings;
-    let near =
+    let networks =
         LOOPBACK.iter().filter(|_| settings.is_private || settings.listen.ip().is_loopback());
-    let near = near
+    let networks = networks
         .chain(PRIVATE.iter().filter(|_| settings.is_private))
         .filter_map(|network| network.parse().ok());
-    insert(hub, FIRST_PROJECT, &AllowList(near.chain(settings.first_allowed.clone()).collect()))
+    insert(hub, FIRST_PROJECT, &AllowList(networks.chain(settings.first_allowed.clone()).collect()))
         .await
 }
 
@@ -131,7 +134,7 @@ async fn create(
     Administrator(caller): Administrator,
     Body(new): Body<NewProject>,
 ) -> Answer<Json<Project>> {
-    let name = plain_name(&new.name)?;
+    let name = checked_name(&new.name)?;
     insert(&hub, &name, &new.allow).await?;
     caller.audit(&hub, "project made", &name).await?;
     Ok(Json(Project { name, allow: new.allow, webhook: None }))
@@ -175,7 +178,7 @@ async fn set_member(
     Keeper(access): Keeper,
     Body(member): Body<Membership>,
 ) -> Answer<()> {
-    let name = plain_name(&member.name)?;
+    let name = checked_name(&member.name)?;
     let role = member.role.as_str();
     let row = MemberRow { name: name.clone(), role: role.into() };
     hub.store.set_member(&access.project.name, &row).await?;

@@ -8,13 +8,14 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Caller, TokenKind, record, tokens};
+use super::{Actor, Caller, TokenKind, record, tokens};
 use crate::clock::{DAY, SECOND};
 use crate::web::{Body, Routes, Visitor, aside};
 use crate::{Answer, Hub, Problem};
 
-pub const ATTEMPTS_COUNT_FOR: i64 = 900 * SECOND;
-const SESSION_LASTS: i64 = 14 * DAY;
+/// How long a failed sign-in counts towards the limits.
+pub const SIGN_IN_WINDOW: i64 = 900 * SECOND;
+const SESSION_LIFETIME: i64 = 14 * DAY;
 const COOKIE: &str = "throng_session";
 const PASSWORD_LENGTHS: std::ops::RangeInclusive<usize> = 10..=256;
 
@@ -74,19 +75,19 @@ pub async fn signed_in(hub: &Hub, headers: &HeaderMap) -> Answer<Option<String>>
     Ok(tokens::holder(hub, &token, String::new()).await?.map(|caller| caller.name))
 }
 
-fn with_cookie(visitor: Visitor, token: &str, lasts: i64) -> Response {
+fn with_cookie(visitor: Visitor, token: &str, lifetime: i64) -> Response {
     let secure = if visitor.is_secure { "; Secure" } else { "" };
     let cookie = format!(
         "{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
-        lasts / SECOND
+        lifetime / SECOND
     );
     [(header::SET_COOKIE, cookie)].into_response()
 }
 
 async fn open_session(hub: &Hub, visitor: Visitor, name: &str, action: &str) -> Answer<Response> {
-    let session = tokens::issue(hub, name, TokenKind::Session, "", SESSION_LASTS).await?;
-    record(hub, (name, &visitor.address.to_string()), "", action, "").await?;
-    Ok(with_cookie(visitor, &session.token, SESSION_LASTS))
+    let session = tokens::issue(hub, name, TokenKind::Session, "", SESSION_LIFETIME).await?;
+    record(hub, Actor { name, address: &visitor.address.to_string() }, "", action, "").await?;
+    Ok(with_cookie(visitor, &session.token, SESSION_LIFETIME))
 }
 
 /// Checks a password. The attempt is counted first, so that parallel guesses cannot pass the limit.
@@ -94,7 +95,7 @@ async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> An
     let name = &name[..name.floor_char_boundary(80)];
     let address = visitor.address.to_string();
     hub.store.add_attempt(name, &address, hub.now()).await?;
-    let attempts = hub.store.count_attempts(name, &address, hub.now() - ATTEMPTS_COUNT_FOR).await?;
+    let attempts = hub.store.count_attempts(name, &address, hub.now() - SIGN_IN_WINDOW).await?;
     if attempts.by_name_and_address > 10 || attempts.by_address > 50 || attempts.by_name > 200 {
         return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "too many attempts")
             .help("wait 15 minutes"));
@@ -110,7 +111,7 @@ async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> An
     });
     if !is_right.await? {
         // What was typed as a name may be a password.
-        record(hub, ("", &address), "", "sign-in failed", "").await?;
+        record(hub, Actor { name: "", address: &address }, "", "sign-in failed", "").await?;
         return Err(Problem::forbidden("the name or the password is wrong"));
     }
     Ok(hub.store.delete_attempts(name, &address).await?)
@@ -122,7 +123,7 @@ fn hash(password: &str) -> String {
     hash.expect("the usual parameters take any password").to_string()
 }
 
-/// It ends the person's sessions and invitations.
+/// Stores the password's hash, which ends the person's sessions and invitations.
 async fn set_password(hub: &Hub, name: &str, password: String) -> Answer<()> {
     if !PASSWORD_LENGTHS.contains(&password.chars().count()) {
         return Err(Problem::invalid("a password has from 10 to 256 characters"));

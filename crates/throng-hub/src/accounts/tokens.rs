@@ -16,6 +16,7 @@ use crate::{Answer, Hub, Problem};
 pub const FOREVER: i64 = i64::MAX;
 const MOST_TOKENS: usize = 100;
 
+/// What a token may be used for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum TokenKind {
@@ -37,6 +38,7 @@ impl TokenKind {
     }
 }
 
+/// A token as a list shows it, without its secret.
 #[derive(Serialize, ToSchema)]
 pub struct Token {
     pub id: String,
@@ -54,12 +56,14 @@ struct NewToken {
     /// `api` or `node`.
     #[serde(default)]
     kind: TokenKind,
-    /// Without it, the token lasts until it is revoked.
+    /// Without it, the token lifetime until it is revoked.
     days: Option<u16>,
 }
 
+/// A token that was just made, with its secret.
 #[derive(Serialize, ToSchema)]
-pub struct Issued {
+#[schema(as = Issued)]
+pub struct IssuedToken {
     pub id: String,
     /// It cannot be asked for again.
     pub token: String,
@@ -73,7 +77,7 @@ pub fn routes() -> Routes {
         .lists::<Token>()
         .api("POST /api/tokens", "Make a token", create)
         .takes::<NewToken>()
-        .gives::<Issued>()
+        .gives::<IssuedToken>()
         .api("DELETE /api/tokens/{id}", "Revoke a token", revoke)
 }
 
@@ -86,9 +90,10 @@ pub async fn issue(
     owner: &str,
     kind: TokenKind,
     name: &str,
-    lasts: i64,
-) -> Answer<Issued> {
-    save(hub, format!("thr_{}", hex::encode(crate::random::<24>())), owner, kind, name, lasts).await
+    lifetime: i64,
+) -> Answer<IssuedToken> {
+    save(hub, format!("thr_{}", hex::encode(crate::random::<24>())), owner, kind, name, lifetime)
+        .await
 }
 
 pub async fn save(
@@ -97,8 +102,8 @@ pub async fn save(
     owner: &str,
     kind: TokenKind,
     name: &str,
-    lasts: i64,
-) -> Answer<Issued> {
+    lifetime: i64,
+) -> Answer<IssuedToken> {
     let id = crate::new_id();
     let now = hub.now();
     let row = TokenRow {
@@ -107,13 +112,14 @@ pub async fn save(
         kind: kind.as_str().into(),
         name: name.into(),
         created_at: now,
-        expires_at: now.saturating_add(lasts),
+        expires_at: now.saturating_add(lifetime),
         used_at: 0,
     };
     hub.store.add_token(&row, &digest(&token)).await?;
-    Ok(Issued { id, token })
+    Ok(IssuedToken { id, token })
 }
 
+/// Whose token this is, if it is valid.
 pub async fn holder(hub: &Hub, token: &str, address: String) -> Answer<Option<Caller>> {
     let holder = hub.store.token_holder(&digest(token), hub.now()).await?;
     let Some(TokenHolder { token, is_administrator }) = holder else { return Ok(None) };
@@ -147,7 +153,7 @@ async fn create(
     State(hub): State<Hub>,
     caller: Caller,
     Body(new): Body<NewToken>,
-) -> Answer<Json<Issued>> {
+) -> Answer<Json<IssuedToken>> {
     match new.kind {
         TokenKind::Api => {}
         TokenKind::Node => caller.check_administrator()?,

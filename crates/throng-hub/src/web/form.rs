@@ -2,7 +2,7 @@
 
 use maud::{Markup, Render, html};
 
-/// What the script makes of a field. An empty one is left out.
+/// The type of an input, which decides its JSON value. An empty input is left out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Text,
@@ -21,9 +21,10 @@ pub enum Kind {
     Choice(&'static [&'static str]),
 }
 
+/// A labelled input of a form.
 pub struct Field<'a> {
     kind: Kind,
-    /// Dots nest.
+    /// The key in the JSON body. A dot leads into an object.
     name: String,
     label: &'a str,
     value: String,
@@ -139,7 +140,7 @@ impl<'a> Action<'a> {
         Self { body: Some(body.to_string()), ..self }
     }
 
-    /// For what cannot be undone.
+    /// Asks for confirmation first, as an action that cannot be undone should.
     pub fn ask(self, question: impl Into<String>) -> Self {
         Self { question: Some(question.into()), ..self }
     }

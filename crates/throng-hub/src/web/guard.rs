@@ -1,4 +1,4 @@
-//! What is done around every request: who asks, protective headers, and problems as pages.
+//! The middleware of every request: it finds the peer, adds security headers and renders errors.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -13,7 +13,7 @@ use crate::{Hub, Problem};
 pub const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// Where a request came from, as far as a proxy is believed.
+/// The client of a request. Behind a trusted proxy, it is the one that the proxy names.
 #[derive(Clone, Copy)]
 pub struct Visitor {
     pub address: IpAddr,
@@ -41,7 +41,7 @@ fn visitor(hub: &Hub, request: &Request) -> Option<Visitor> {
     })
 }
 
-pub async fn around(State(hub): State<Hub>, mut request: Request, next: Next) -> Response {
+pub async fn middleware(State(hub): State<Hub>, mut request: Request, next: Next) -> Response {
     let visitor = visitor(&hub, &request).expect("the server gives each request its peer");
     request.extensions_mut().insert(visitor);
     let target = request.uri().path_and_query().map_or("/", |target| target.as_str()).to_owned();

@@ -46,7 +46,7 @@ pub fn router(hub: &Hub) -> Router {
         .into_router()
         .fallback(async || Problem::missing("page"))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .layer(middleware::from_fn_with_state(hub.clone(), guard::around))
+        .layer(middleware::from_fn_with_state(hub.clone(), guard::middleware))
         .with_state(hub.clone())
 }
 
@@ -63,6 +63,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     }
 }
 
+/// A query string. A wrong one is answered with a [`Problem`].
 pub struct Query<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -87,12 +88,12 @@ pub fn download(
     )
 }
 
-/// As one part of a path or a query.
+/// Percent-encodes text for use in a path or a query.
 pub fn encoded(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
-/// Work for the processor, which must not hold up the nodes' messages.
+/// Runs blocking work on another thread, so that it does not hold up the nodes' messages.
 pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Answer<T> {
     tokio::task::spawn_blocking(work).await.map_err(Problem::unavailable)
 }

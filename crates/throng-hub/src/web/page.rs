@@ -41,8 +41,8 @@ pub fn document(title: &str, script: &str, body: Markup) -> Markup {
     }
 }
 
-/// For somebody who has not signed in.
-pub fn bare(title: &str, content: Markup) -> Markup {
+/// A page without navigation, for somebody who has not signed in.
+pub fn signed_out_page(title: &str, content: Markup) -> Markup {
     let body = html! { main.narrow { p.brand { a href="/" { b { "throng" } } } h1 { (title) } (content) } };
     document(title, "/assets/hub.js", body)
 }
@@ -52,7 +52,7 @@ pub fn problem(problem: &Problem) -> Markup {
         p { (sentence(&problem.error)) " " (problem.help.as_deref().map(sentence).unwrap_or_default()) }
         p { a href="/" { "Go to the start page" } }
     };
-    bare(problem.status.canonical_reason().unwrap_or("Problem"), content)
+    signed_out_page(problem.status.canonical_reason().unwrap_or("Problem"), content)
 }
 
 fn sentence(text: &str) -> String {
@@ -124,12 +124,12 @@ pub fn heading(title: &str, actions: Markup) -> Markup {
     html! { div.heading { h1 { (title) } div.actions { (actions) } } }
 }
 
-/// What stands in place of a list with nothing in it.
+/// The card that is shown instead of an empty list.
 pub fn empty(title: &str, advice: impl Render) -> Markup {
     html! { div.empty.card { h2 { (title) } p { (advice) } } }
 }
 
-/// A table, or else `otherwise`.
+/// A table, or `otherwise` if there are no rows.
 pub fn table_or(
     name: &str,
     headings: &[&str],
@@ -144,7 +144,7 @@ pub fn table_or(
     }
 }
 
-/// A cell. The script writes it in the reader's time zone.
+/// A table cell with a time. The page's script shows it in the reader's time zone.
 pub fn when(time: impl Into<Option<Timestamp>>) -> Markup {
     html! {
         @match time.into() {

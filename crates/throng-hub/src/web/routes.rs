@@ -11,12 +11,18 @@ use utoipa::ToSchema;
 
 use crate::{Hub, Problem};
 
+/// A router, with the OpenAPI description of its API calls.
 #[derive(Default)]
 pub struct Routes {
     router: Router<Hub>,
-    /// Method, path and OpenAPI operation.
-    operations: Vec<(String, &'static str, Value)>,
+    operations: Vec<Operation>,
     schemas: Map<String, Value>,
+}
+
+struct Operation {
+    method: String,
+    path: &'static str,
+    description: Value,
 }
 
 impl Routes {
@@ -38,7 +44,8 @@ impl Routes {
         self.page(path, async || response)
     }
 
-    /// `call` is a method and a path. The methods below say more of the last one added.
+    /// `call` is a method and a path. `takes`, `gives`, `lists`, `query` and `open`
+    /// then describe this call.
     pub fn api<T: 'static>(
         mut self,
         call: &'static str,
@@ -54,7 +61,11 @@ impl Routes {
             "parameters": names.map(parameter).collect::<Vec<_>>(),
             "responses": {"200": {"description": "Done"}, "default": content("Why it was not done", problem)},
         });
-        self.operations.push((method.to_lowercase(), path, operation));
+        self.operations.push(Operation {
+            method: method.to_lowercase(),
+            path,
+            description: operation,
+        });
         let filter = method.parse::<Method>().ok().and_then(|method| method.try_into().ok());
         self.route(path, on(filter.expect("a common method"), handler))
     }
@@ -95,7 +106,7 @@ impl Routes {
         self
     }
 
-    /// It needs no token.
+    /// Marks the call as needing no token.
     pub fn open(mut self) -> Self {
         self.last()["security"] = json!([]);
         self
@@ -110,8 +121,8 @@ impl Routes {
 
     pub fn description(&self) -> Value {
         let mut paths = json!({});
-        for (method, path, operation) in &self.operations {
-            paths[path][method] = operation.clone();
+        for Operation { method, path, description } in &self.operations {
+            paths[path][method] = description.clone();
         }
         json!({
             "openapi": "3.1.0",
@@ -127,7 +138,7 @@ impl Routes {
     }
 
     fn last(&mut self) -> &mut Value {
-        &mut self.operations.last_mut().expect("an operation was added").2
+        &mut self.operations.last_mut().expect("an operation was added").description
     }
 
     fn reference<T: ToSchema>(&mut self) -> Value {

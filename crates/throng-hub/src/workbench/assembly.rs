@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use crate::{Answer, Problem};
 
+/// A request message, as its documentation describes it.
 #[derive(Default, serde::Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Message {
@@ -19,15 +20,16 @@ pub struct Message {
     /// XML's outermost element.
     root: Option<String>,
     /// In the order of their keys.
-    fields: BTreeMap<String, Part>,
-    /// In place of the fields.
+    fields: BTreeMap<String, MessageField>,
+    /// A whole message, which is used instead of the fields.
     sample: Option<String>,
 }
 
 #[derive(Default, serde::Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Part {
-    /// Dots nest.
+#[schema(as = Part)]
+struct MessageField {
+    /// A dot leads into an object, as in `account.number`.
     name: Option<String>,
     /// `text`, `number`, `yes/no` or `today`.
     kind: String,
@@ -35,9 +37,10 @@ struct Part {
     example: Option<String>,
 }
 
-const TODAY: &str = "\u{e000}";
+/// A private-use character that marks where today's date goes.
+const TODAY_MARK: &str = "\u{e000}";
 
-impl Part {
+impl MessageField {
     fn value(&self) -> Answer<Value> {
         let example = self.example.as_deref();
         Ok(match self.kind.as_str() {
@@ -45,7 +48,7 @@ impl Part {
                 Problem::invalid(format!("{} is not a number", example.unwrap_or_default()))
             })?),
             "yes/no" => json!(!matches!(example, Some("no" | "false" | "0"))),
-            "today" => json!(TODAY),
+            "today" => json!(TODAY_MARK),
             _ => json!(example.unwrap_or("text")),
         })
     }
@@ -61,15 +64,15 @@ fn xml(name: &str, value: &Value) -> String {
 }
 
 impl Message {
-    fn assembled(&self, only_required: bool) -> Answer<String> {
-        let parts = self
+    fn assemble(&self, only_required: bool) -> Answer<String> {
+        let fields = self
             .fields
             .values()
-            .filter(|part| part.name.is_some() && (part.required || !only_required));
+            .filter(|field| field.name.is_some() && (field.required || !only_required));
         let mut whole = Value::Object(Map::new());
         let root = self.root.as_deref().unwrap_or("request");
-        for part in parts {
-            let name = part.name.as_deref().unwrap_or_default();
+        for field in fields {
+            let name = field.name.as_deref().unwrap_or_default();
             let is_name = |name: &str| {
                 name.starts_with(char::is_alphabetic)
                     && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
@@ -84,7 +87,7 @@ impl Message {
             });
             *place.ok_or_else(|| {
                 Problem::invalid(format!("{name} is not a name, or lies within another field"))
-            })? = part.value()?;
+            })? = field.value()?;
         }
         Ok(match self.format.as_str() {
             _ if whole == json!({}) => String::new(),
@@ -97,7 +100,7 @@ impl Message {
     pub fn cases(&self, interface: &Interface) -> Answer<String> {
         let mut messages =
             self.sample.clone().filter(|sample| !sample.trim().is_empty()).map_or_else(
-                || Answer::Ok(vec![self.assembled(false)?, self.assembled(true)?]),
+                || Answer::Ok(vec![self.assemble(false)?, self.assemble(true)?]),
                 |sample| Ok(vec![sample.trim().to_owned()]),
             )?;
         messages.dedup();
@@ -106,14 +109,14 @@ impl Message {
         file.directive(&format!("interface {}", interface.name));
         interface.frame.iter().for_each(|frame| file.directive(&format!("frame {frame}")));
         interface.charset.iter().for_each(|charset| file.directive(&format!("charset {charset}")));
-        if messages[0].contains(TODAY) {
+        if messages[0].contains(TODAY_MARK) {
             file.directive(r#"set today = date("%Y-%m-%d")"#);
         }
         for message in &messages {
             let id = crate::new_id();
             let text = Text::with_variables(
                 message,
-                message.match_indices(TODAY).map(|(at, mark)| (at..at + mark.len(), "today")),
+                message.match_indices(TODAY_MARK).map(|(at, mark)| (at..at + mark.len(), "today")),
             );
             file.gap();
             file.directive(&format!("case {id}"));

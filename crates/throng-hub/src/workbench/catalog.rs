@@ -14,16 +14,19 @@ use crate::web::aside;
 use crate::{Answer, Hub, Problem};
 
 /// One file of cases, with what the logs and earlier runs have shown of them.
-pub struct Book {
+pub struct CaseFile {
     pub source: Source,
-    pub shelf: InterfaceCases,
-    pub memory: Memory,
+    /// Its interface, and what the logs showed of each case.
+    pub listing: InterfaceCases,
+    pub history: Memory,
+    /// Whether the registry of interfaces names it. Flows and imported specs are not named.
     pub is_registered: bool,
     /// Each case's place in the file.
     pub spans: Vec<Range<usize>>,
-    /// What a search looks in, and where each case's part of it ends.
-    pub words: String,
-    pub ends: Vec<usize>,
+    /// The lower-case text of all cases, which a search scans in one pass.
+    search_text: String,
+    /// Where each case's part of `search_text` ends.
+    search_ends: Vec<usize>,
     revision: Revision,
 }
 
@@ -36,19 +39,20 @@ struct Revision {
 }
 
 /// A project's files of cases, by path.
-pub type Catalog = Vec<Arc<Book>>;
+pub type Catalog = Vec<Arc<CaseFile>>;
 
-type Books = tokio::sync::Mutex<BTreeMap<String, Arc<Book>>>;
+type FilesByPath = tokio::sync::Mutex<BTreeMap<String, Arc<CaseFile>>>;
 
 /// The cached catalog of each project.
 #[derive(Default)]
-pub struct Catalogs(tokio::sync::Mutex<HashMap<String, Arc<Books>>>);
+pub struct Catalogs(tokio::sync::Mutex<HashMap<String, Arc<FilesByPath>>>);
 
-/// As the store names the history of a project's cases.
+/// The id of a project's cases as a library.
 pub fn library_id(project: &str) -> String {
     format!("project:{project}")
 }
 
+/// The key under which the store keeps the history of a project's cases.
 pub fn history_key(project: &str) -> String {
     throng_session::CaseHistory::key(&library_id(project), None)
 }
@@ -61,115 +65,151 @@ pub struct RegistryFile {
 }
 
 pub async fn registry(hub: &Hub, project: &str) -> Answer<RegistryFile> {
-    let (version, text) = files::text(hub, project, REGISTRY).await?;
+    let files::CurrentText { version, text } = files::text(hub, project, REGISTRY).await?;
     let source = Source { name: REGISTRY.into(), text };
     Ok(RegistryFile { version, registry: Registry::parse(&source)?, text: source.text })
 }
 
-pub async fn of(hub: &Hub, project: &str) -> Answer<Catalog> {
-    let own = Arc::clone(hub.catalogs.0.lock().await.entry(project.to_owned()).or_default());
-    let mut books = own.lock().await;
+/// The project's files of cases. Those that have changed since the last call are read again.
+pub async fn load(hub: &Hub, project: &str) -> Answer<Catalog> {
+    let cached = Arc::clone(hub.catalogs.0.lock().await.entry(project.to_owned()).or_default());
+    let mut files_by_path = cached.lock().await;
     let listing = files::listing(hub, project).await?;
     let registry = registry(hub, project).await?.registry;
     let key = history_key(project);
     let saved = hub.store.case_history_times(&key).await?;
-    books.retain(|path, _| listing.contains_key(path));
+    files_by_path.retain(|path, _| listing.contains_key(path));
     for (path, version) in listing.iter().filter(|(path, _)| path.ends_with(".hurl")) {
         let interface = registry.of_file(path);
         let is_registered = registry.interface.iter().any(|interface| interface.file == *path);
-        let logged = evidence_file(&interface);
+        let evidence_path = evidence_file(&interface);
         let revision = Revision {
             file_version: *version,
-            evidence_version: listing.get(&logged).copied().unwrap_or_default(),
+            evidence_version: listing.get(&evidence_path).copied().unwrap_or_default(),
             history_saved_at: saved.get(path).copied().unwrap_or_default(),
         };
-        if books
+        if files_by_path
             .get(path)
-            .is_some_and(|book| book.revision == revision && book.shelf.interface == interface)
+            .is_some_and(|file| file.revision == revision && file.listing.interface == interface)
         {
             continue;
         }
-        let source = Source { name: path.clone(), text: files::text(hub, project, path).await?.1 };
-        let evidence = files::text(hub, project, &logged).await?.1;
+        let source =
+            Source { name: path.clone(), text: files::text(hub, project, path).await?.text };
+        let evidence = files::text(hub, project, &evidence_path).await?.text;
         let memory = hub.store.case_history_part(&key, path).await?;
         let read = move || {
             let shelf = throng_sources::library::shelf(
                 interface,
                 &source,
-                &Source { name: logged, text: evidence },
+                &Source { name: evidence_path, text: evidence },
             )?;
             let memory = memory
                 .map(|json| serde_json::from_str(&json))
                 .transpose()
                 .map_err(Problem::unavailable)?;
-            Book::new(source, shelf, memory.unwrap_or_default(), is_registered, revision)
+            CaseFile::new(source, shelf, memory.unwrap_or_default(), is_registered, revision)
         };
-        books.insert(path.clone(), Arc::new(aside(read).await??));
+        files_by_path.insert(path.clone(), Arc::new(aside(read).await??));
     }
-    Ok(books.values().cloned().collect())
+    Ok(files_by_path.values().cloned().collect())
 }
 
-/// For a project that was deleted, since a later one could have its name and its version numbers.
 impl Catalogs {
+    /// Drops a deleted project, since a later one could have its name and its version numbers.
     pub async fn forget(&self, project: &str) {
         self.0.lock().await.remove(project);
     }
 }
 
-impl Book {
+impl CaseFile {
     fn new(
         source: Source,
-        shelf: InterfaceCases,
-        memory: Memory,
+        listing: InterfaceCases,
+        history: Memory,
         is_registered: bool,
         revision: Revision,
     ) -> Answer<Self> {
         let mut spans = Vec::new();
-        let mut words = String::new();
-        let mut ends = Vec::new();
-        for ((id, text), logged) in case_texts(&source)?.into_iter().zip(&shelf.cases) {
+        let mut search_text = String::new();
+        let mut search_ends = Vec::new();
+        for ((id, text), logged) in case_texts(&source)?.into_iter().zip(&listing.cases) {
             let start = text.as_ptr().addr() - source.text.as_ptr().addr();
             spans.push(start..start + text.len());
-            words += &throng_judge::smoke::searchable(
-                &shelf.interface,
+            search_text += &throng_judge::smoke::searchable(
+                &listing.interface,
                 text,
                 logged,
-                memory.cases.get(&id),
+                history.cases.get(&id),
             );
-            ends.push(words.len());
+            search_ends.push(search_text.len());
         }
-        Ok(Self { source, shelf, memory, is_registered, spans, words, ends, revision })
+        Ok(Self {
+            source,
+            listing,
+            history,
+            is_registered,
+            spans,
+            search_text,
+            search_ends,
+            revision,
+        })
     }
 
     pub fn text(&self, case: usize) -> &str {
         &self.source.text[self.spans[case].clone()]
     }
 
-    pub fn known(&self, case: usize) -> Option<&CaseMemory> {
-        self.memory.cases.get(&self.shelf.cases[case].case)
+    /// What earlier smoke tests have shown of the case.
+    pub fn history_of(&self, case: usize) -> Option<&CaseMemory> {
+        self.history.cases.get(self.id(case))
+    }
+
+    pub fn id(&self, case: usize) -> &str {
+        &self.listing.cases[case].case
+    }
+
+    /// The cases that contain all of these lower-case words.
+    pub fn cases_containing(&self, words: &[&str]) -> Vec<usize> {
+        let Some(longest) = words.iter().max_by_key(|word| word.len()) else {
+            return (0..self.spans.len()).collect();
+        };
+        let finder = memchr::memmem::Finder::new(longest);
+        let mut from = 0;
+        let mut found = Vec::new();
+        while let Some(offset) = finder.find(&self.search_text.as_bytes()[from..]) {
+            let case = self.search_ends.partition_point(|end| *end <= from + offset);
+            let start = case.checked_sub(1).map_or(0, |previous| self.search_ends[previous]);
+            let text = &self.search_text[start..self.search_ends[case]];
+            if words.len() == 1 || words.iter().all(|word| text.contains(word)) {
+                found.push(case);
+            }
+            from = self.search_ends[case];
+        }
+        found
     }
 
     pub fn version(&self) -> i64 {
         self.revision.file_version
     }
 
-    /// What holds for all of the file's cases.
+    /// The text before the first case, whose directives apply to all of them.
     pub fn head(&self) -> &str {
         &self.source.text[..self.spans.first().map_or(0, |first| first.start)]
     }
 }
 
 /// The case with this id, or the file's first if the id is empty.
-pub fn find(catalog: &Catalog, path: &str, id: &str) -> Answer<(Arc<Book>, usize)> {
-    let book = catalog
+pub fn find(catalog: &Catalog, path: &str, id: &str) -> Answer<(Arc<CaseFile>, usize)> {
+    let file = catalog
         .iter()
-        .find(|book| book.source.name == path)
+        .find(|file| file.source.name == path)
         .ok_or_else(|| Problem::missing("file"))?;
-    let case = book
-        .shelf
+    let case = file
+        .listing
         .cases
         .iter()
         .position(|case| id.is_empty() || case.case == id)
         .ok_or_else(|| Problem::missing("case"))?;
-    Ok((Arc::clone(book), case))
+    Ok((Arc::clone(file), case))
 }

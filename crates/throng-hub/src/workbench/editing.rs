@@ -80,25 +80,32 @@ async fn change(
     Body(change): Body<Change>,
 ) -> Answer<()> {
     let project = &access.project.name;
-    let catalog = catalog::of(&hub, &access.project.name).await?;
-    let (book, case) = catalog::find(&catalog, &change.path, &change.id)?;
-    let old = book.text(case);
-    let mut others = Vec::new();
+    let catalog = catalog::load(&hub, &access.project.name).await?;
+    let (file, case) = catalog::find(&catalog, &change.path, &change.id)?;
+    let old = file.text(case);
+    let mut new_files = Vec::new();
     if editor::revision(old) != change.revision {
         return Err(changed_meanwhile());
     }
     let new = match (change.edit, change.add_call, change.table, change.correlate) {
         (Some(edit), ..) => editor::apply(old, edit)?,
         (_, Some((path, id)), ..) => {
-            let (theirs, call) = catalog::find(&catalog, &path, &id)?;
-            [old, &editor::as_call(&theirs.shelf.interface.name, theirs.head(), theirs.text(call))]
-                .concat()
+            let (other_file, call) = catalog::find(&catalog, &path, &id)?;
+            [
+                old,
+                &editor::as_call(
+                    &other_file.listing.interface.name,
+                    other_file.head(),
+                    other_file.text(call),
+                ),
+            ]
+            .concat()
         }
         (.., Some(Table { step, csv }), _) => {
             let path =
                 format!("{}-{}.csv", change.path.trim_end_matches(".hurl"), &crate::new_id()[..4]);
             let block = format!("for each row of {}", path.rsplit('/').next().unwrap_or_default());
-            others.push(File { path, version: 0, text: Some(csv) });
+            new_files.push(File { path, version: 0, text: Some(csv) });
             editor::apply(old, Edit::Wrap { step, block })?
         }
         (.., Some((line, name))) => {
@@ -106,7 +113,12 @@ async fn change(
         }
         _ => return Err(Problem::invalid("there is nothing to change")),
     };
-    save_case(&hub, &access, (&change.path, &change.id), (old, &new), others).await
+    save_case(
+        &hub,
+        &access,
+        CaseEdit { path: &change.path, id: &change.id, old, new: &new, new_files },
+    )
+    .await
 }
 
 fn changed_meanwhile() -> Problem {
@@ -114,25 +126,34 @@ fn changed_meanwhile() -> Problem {
         .help("open it in a new tab, and make your change there")
 }
 
+/// A case's text before and after an edit.
+struct CaseEdit<'a> {
+    path: &'a str,
+    id: &'a str,
+    old: &'a str,
+    new: &'a str,
+    /// Files that the new text refers to, such as a table.
+    new_files: Vec<File>,
+}
+
 /// Tries again if only another case of the file was saved meanwhile.
-async fn save_case(
-    hub: &Hub,
-    access: &Access,
-    (path, id): (&str, &str),
-    (old, new): (&str, &str),
-    others: Vec<File>,
-) -> Answer<()> {
+async fn save_case(hub: &Hub, access: &Access, edit: CaseEdit<'_>) -> Answer<()> {
+    let CaseEdit { path, id, old, new, new_files } = edit;
     for _ in 0..5 {
-        let (book, case) = catalog::find(&catalog::of(hub, &access.project.name).await?, path, id)?;
-        if book.text(case) != old {
+        let (file, case) =
+            catalog::find(&catalog::load(hub, &access.project.name).await?, path, id)?;
+        if file.text(case) != old {
             break;
         }
-        let text = Some(rewrite(&book.source.text, [(book.spans[case].clone(), new)]));
+        let text = Some(rewrite(&file.source.text, [(file.spans[case].clone(), new)]));
         match access
             .save(
                 hub,
-                [others.clone(), vec![File { path: path.into(), version: book.version(), text }]]
-                    .concat(),
+                [
+                    new_files.clone(),
+                    vec![File { path: path.into(), version: file.version(), text }],
+                ]
+                .concat(),
             )
             .await
         {

@@ -12,9 +12,10 @@ use utoipa::ToSchema;
 use crate::{Answer, Problem};
 
 const DIRECTIVE: &str = "# throng: ";
-const OF_THE_CASE: [&str; 6] = ["case", "id", "weight", "tags", "recording", "default"];
+const CASE_DIRECTIVES: [&str; 6] = ["case", "id", "weight", "tags", "recording", "default"];
 const BLOCKS: [&str; 7] = ["group", "if", "repeat", "while", "for", "setup", "teardown"];
 
+/// One request of a case, as the form shows it.
 pub struct Step {
     pub title: String,
     pub fields: Vec<Field>,
@@ -28,6 +29,7 @@ pub struct Step {
     span: Range<usize>,
 }
 
+/// A value in a request that the form can change.
 pub struct Field {
     pub name: String,
     pub value: String,
@@ -100,7 +102,11 @@ fn head_end(text: &str) -> usize {
         .take_while(|line| line.trim().is_empty() || line.starts_with('#'))
     {
         at += line.len();
-        end = if word_of(line).is_some_and(|word| OF_THE_CASE.contains(&word)) { at } else { end };
+        end = if word_of(line).is_some_and(|word| CASE_DIRECTIVES.contains(&word)) {
+            at
+        } else {
+            end
+        };
     }
     end
 }

@@ -17,6 +17,7 @@ use crate::{Answer, Hub, Problem};
 const LARGEST_FILE: usize = 64 << 20;
 const MOST_FILES: usize = 20_000;
 
+/// One version of a project's file.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct File {
@@ -27,6 +28,7 @@ pub struct File {
     pub text: Option<String>,
 }
 
+/// Who saved a version of a file, and when.
 #[derive(Serialize, ToSchema)]
 pub struct Version {
     pub version: i64,
@@ -34,18 +36,21 @@ pub struct Version {
     pub saved_at: Timestamp,
 }
 
+/// The query string that names a file, and perhaps one of its versions.
 #[derive(Deserialize)]
-pub struct Which {
+pub struct FileQuery {
     pub path: String,
     pub version: Option<i64>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Restoration {
+#[schema(as = Restoration)]
+struct RestoreRequest {
     path: String,
-    /// The current version, and the one whose text is to be saved as the next.
+    /// The current version.
     version: i64,
+    /// The version whose text is saved as the next one.
     restore: i64,
 }
 
@@ -59,8 +64,8 @@ pub fn routes() -> Routes {
         .api(
             "GET /api/projects/{project}/file",
             "A file",
-            async |State(hub), access: Access, Query::<Which>(which)| {
-                read(&hub, &access.project.name, &which.path, which.version)
+            async |State(hub), access: Access, Query::<FileQuery>(query)| {
+                read(&hub, &access.project.name, &query.path, query.version)
                     .await?
                     .map(Json)
                     .ok_or_else(|| Problem::missing("file"))
@@ -71,8 +76,8 @@ pub fn routes() -> Routes {
         .api(
             "GET /api/projects/{project}/file/versions",
             "A file's last 200 versions",
-            async |State(hub), access: Access, Query::<Which>(which)| {
-                versions(&hub, &access.project.name, &which.path).await.map(Json)
+            async |State(hub), access: Access, Query::<FileQuery>(query)| {
+                versions(&hub, &access.project.name, &query.path).await.map(Json)
             },
         )
         .query(&["path"])
@@ -85,7 +90,7 @@ pub fn routes() -> Routes {
             "Make an old version the current one",
             restore,
         )
-        .takes::<Restoration>()
+        .takes::<RestoreRequest>()
 }
 
 /// Whether a path stays within a folder on any system, and is not hidden.
@@ -98,6 +103,7 @@ pub fn is_plain(path: &str) -> bool {
     path.len() <= 240 && path.split('/').all(is_part)
 }
 
+/// Each file's current version, by its path.
 pub async fn listing(hub: &Hub, project: &str) -> Answer<BTreeMap<String, i64>> {
     Ok(hub.store.files(project).await?)
 }
@@ -117,12 +123,17 @@ pub async fn read(
     }))
 }
 
-/// The current version and its text, which are 0 and empty if there is no such file.
-pub async fn text(hub: &Hub, project: &str, path: &str) -> Answer<(i64, String)> {
-    Ok(read(hub, project, path, None)
-        .await?
-        .map(|file| (file.version, file.text.unwrap_or_default()))
-        .unwrap_or_default())
+/// A file as it is now. A missing file has version 0 and no text.
+#[derive(Default)]
+pub struct CurrentText {
+    pub version: i64,
+    pub text: String,
+}
+
+pub async fn text(hub: &Hub, project: &str, path: &str) -> Answer<CurrentText> {
+    let content = hub.store.file(project, path, None).await?;
+    let current = content.map(|file| CurrentText { version: file.version, text: file.text });
+    Ok(current.unwrap_or_default())
 }
 
 pub async fn versions(hub: &Hub, project: &str, path: &str) -> Answer<Vec<Version>> {
@@ -152,7 +163,7 @@ fn prepare(file: &File) -> Answer<FileSave> {
     FileSave::new(source.name, file.version, file.text.as_deref()).map_err(Problem::unavailable)
 }
 
-/// All of them or none. Gives the last one's new version.
+/// Saves all of the files or none. Returns the new version of the last one.
 pub async fn save(hub: &Hub, project: &str, author: &str, files: Vec<File>) -> Answer<i64> {
     if listing(hub, project).await?.len() + files.iter().filter(|file| file.version == 0).count()
         > MOST_FILES
@@ -190,10 +201,10 @@ async fn put(
 async fn restore(
     State(hub): State<Hub>,
     Tester(access): Tester,
-    Body(wish): Body<Restoration>,
+    Body(request): Body<RestoreRequest>,
 ) -> Answer<()> {
-    let old = read(&hub, &access.project.name, &wish.path, Some(wish.restore))
+    let old = read(&hub, &access.project.name, &request.path, Some(request.restore))
         .await?
         .ok_or_else(|| Problem::missing("version"))?;
-    access.save(&hub, vec![File { version: wish.version, ..old }]).await.map(drop)
+    access.save(&hub, vec![File { version: request.version, ..old }]).await.map(drop)
 }

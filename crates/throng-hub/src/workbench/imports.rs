@@ -6,7 +6,6 @@ use std::path::Path;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
-use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use throng_model::{Diagnostic, Source};
 use throng_report::text::counted;
@@ -18,9 +17,8 @@ use throng_sources::{Import, ImportOptions, Kind, spec};
 use utoipa::ToSchema;
 
 use super::files::{self, File};
-use super::{editing, sending, values};
-use crate::accounts::{Access, Tester};
-use crate::web::page::{empty, heading};
+use super::{editing, sending, values, views};
+use crate::accounts::{Actor, Tester};
 use crate::web::{Query, Routes, aside};
 use crate::{Answer, Hub, Problem};
 
@@ -34,9 +32,13 @@ struct Upload {
     name: String,
 }
 
+/// What an upload has added to the project.
 #[derive(Serialize, ToSchema)]
-pub struct Outcome {
-    pub told: Vec<String>,
+#[schema(as = Outcome)]
+pub struct ImportResult {
+    /// Sentences about what was made and what was skipped.
+    #[serde(rename = "told")]
+    pub notes: Vec<String>,
     /// The page that shows it.
     next: String,
 }
@@ -50,38 +52,8 @@ pub fn routes() -> Routes {
             upload,
         )
         .query(&["name"])
-        .gives::<Outcome>()
-        .page("/p/{project}/import", page)
-}
-
-pub fn nothing_yet(access: &Access) -> Markup {
-    let advice = html! { a href=(access.at("import")) { "Import" } " a log, a recording or a spec, or " a href=(access.at("define")) { "define an interface" } " from its documentation." };
-    empty(
-        "This project has no cases yet",
-        if access.may_test() {
-            advice
-        } else {
-            html! { "A tester can import some." }
-        },
-    )
-}
-
-async fn page(Tester(access): Tester) -> Markup {
-    let content = html! {
-        (heading("Import", html! {}))
-        form.card.form data-upload=(access.call("POST", "imports")) {
-            label.field { span { "File" } input type="file" name="file" required; small { "Up to 512 MB" } }
-            dl.about {
-                dt { "An application's log" } dd { "Its messages become cases, with personal data masked. The log itself is not kept." }
-                dt { "A recording" } dd { "A HAR file, a Postman collection or curl commands become a flow." }
-                dt { "A spec" } dd { "A WSDL or an OpenAPI file that refers to no other becomes a case for each operation." }
-                dt { "A scenario or a table" } dd { "A .hurl or .csv file is added as it is." }
-            }
-            div.actions { button.primary { "Import" } }
-            output role="alert" {}
-        }
-    };
-    access.page("import", "Import", content)
+        .gives::<ImportResult>()
+        .page("/p/{project}/import", async |Tester(access)| views::imports::page(&access))
 }
 
 async fn upload(
@@ -89,7 +61,7 @@ async fn upload(
     Tester(access): Tester,
     Query(Upload { name }): Query<Upload>,
     content: Bytes,
-) -> Answer<Json<Outcome>> {
+) -> Answer<Json<ImportResult>> {
     if !files::is_plain(&name) || name.contains('/') {
         return Err(Problem::invalid("give the file's own name"));
     }
@@ -97,13 +69,13 @@ async fn upload(
     let stem = name.split('.').next().unwrap_or_default().to_owned();
     let is_as_is = [".hurl", ".csv"].iter().any(|ending| name.ends_with(ending));
     if !is_as_is && is_log(&name, &content) {
-        let told =
+        let harvesting =
             harvest(&hub, project, &access.caller.name, stem, move |reader, positions, scratch| {
                 std::fs::write(scratch.join(&name), content)
                     .map_err(|error| crate::incomplete(error.to_string()))?;
                 reader.read_file(&scratch.join(name), positions)
             });
-        return Ok(Json(Outcome { told: told.await?, next: access.at("interfaces") }));
+        return Ok(Json(ImportResult { notes: harvesting.await?, next: access.at("interfaces") }));
     }
     let source = Source::decode(name.clone(), &content)?;
     let work = move || {
@@ -111,9 +83,9 @@ async fn upload(
             if is_as_is { Ok(Converted::as_is(&source)) } else { convert(&source, &stem) };
         converted.map(|converted| (converted, source))
     };
-    let (Converted { texts, told, recording_id }, source) = aside(work).await??;
+    let (Converted { texts, notes, recording_id }, source) = aside(work).await??;
     if let Some(id) = recording_id {
-        values::keep_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
+        values::save_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
     }
     let known = files::listing(&hub, project).await?;
     if let Some(taken) = texts.keys().find(|path| known.contains_key(*path)) {
@@ -121,8 +93,7 @@ async fn upload(
             .help("delete that under Files, or rename your file"));
     }
     let flow = texts.keys().find(|path| path.starts_with("flows/") && path.ends_with(".hurl"));
-    let next = flow
-        .map_or_else(|| access.at("cases"), |path| super::case_page::case_path(&access, path, ""));
+    let next = flow.map_or_else(|| access.at("cases"), |path| views::case_path(&access, path, ""));
     access
         .save(
             &hub,
@@ -132,7 +103,7 @@ async fn upload(
                 .collect(),
         )
         .await?;
-    Ok(Json(Outcome { told, next }))
+    Ok(Json(ImportResult { notes, next }))
 }
 
 /// Whatever is no other kind of source is taken for a log. Only the start of a large file is looked at.
@@ -151,7 +122,7 @@ struct Converted {
     /// By their paths.
     texts: BTreeMap<String, String>,
     /// What to tell the person.
-    told: Vec<String>,
+    notes: Vec<String>,
     /// The id under which the upload itself is kept, if it is a recording.
     recording_id: Option<String>,
 }
@@ -174,42 +145,42 @@ fn convert(source: &Source, stem: &str) -> Result<Converted, Diagnostic> {
 impl Converted {
     fn as_is(source: &Source) -> Self {
         let texts = [(format!("flows/{}", source.name), source.text.clone())].into();
-        Self { texts, told: vec!["Added as it is.".into()], recording_id: None }
+        Self { texts, notes: vec!["Added as it is.".into()], recording_id: None }
     }
 
     fn tests(spec: Spec, folder: &str) -> Self {
         let options = spec::Options::default();
         let spec::Generated { mut files, held_back, .. } = spec::generate(&spec, &options);
         let made = counted(files.len() as u64, "file");
-        let mut told = vec![format!("Made {made}. A suite runs them as the folder {folder}.")];
+        let mut notes = vec![format!("Made {made}. A suite runs them as the folder {folder}.")];
         if !held_back.is_empty() {
-            told.push(format!(
+            notes.push(format!(
                 "{} may change what a run did not create, and will be skipped without --destructive.",
                 counted(held_back.len() as u64, "operation")
             ));
         }
-        told.extend(spec.remarks);
+        notes.extend(spec.remarks);
         let record = spec::Record::new(options, &files, spec.documents.documents);
         files.insert(spec::RECORD.into(), crate::json(&record));
         let texts = files.into_iter().map(|(name, text)| (format!("{folder}/{name}"), text));
-        Self { texts: texts.collect(), told, recording_id: None }
+        Self { texts: texts.collect(), notes, recording_id: None }
     }
 
     fn flow(imported: recording::Imported, stem: &str) -> Self {
-        let mut told = vec![format!("Made a flow of {}.", counted(imported.steps as u64, "step"))];
-        told.extend(imported.notes);
-        told.extend(
+        let mut notes = vec![format!("Made a flow of {}.", counted(imported.steps as u64, "step"))];
+        notes.extend(imported.notes);
+        notes.extend(
             imported.secrets.iter().map(|name| format!("Set the secret {name} under Settings.")),
         );
         let mut texts = BTreeMap::from([(editing::flow_path(stem), imported.text)]);
         for (path, content) in imported.files {
             match String::from_utf8(content) {
                 Ok(text) => drop(texts.insert(format!("flows/{path}"), text)),
-                Err(_) => told
+                Err(_) => notes
                     .push(format!("Its upload {path} is not text, and a project holds only text.")),
             }
         }
-        Self { texts, told, recording_id: None }
+        Self { texts, notes, recording_id: None }
     }
 }
 
@@ -227,7 +198,7 @@ pub async fn harvest(
     let mut before: BTreeMap<String, String> =
         state.and_then(|state| serde_json::from_str(&state).ok()).unwrap_or_default();
     for path in versions.keys() {
-        before.insert(path.clone(), files::text(hub, project, path).await?.1);
+        before.insert(path.clone(), files::text(hub, project, path).await?.text);
     }
     let work = move || {
         let broken = |error: std::io::Error| Problem::unavailable(error);
@@ -247,13 +218,13 @@ pub async fn harvest(
         read(&mut reader, &mut positions, scratch.path())?;
         let mut counts = reader.finish();
         let added = harvest.commit(&positions, &mut counts)?;
-        let mut told = vec![format!(
+        let mut notes = vec![format!(
             "Found {}, and added {} in {}.",
             counted(counts.exchanges, "request"),
             counted(added.cases, "case"),
             counted(added.interfaces, "new interface")
         )];
-        told.extend(
+        notes.extend(
             counts
                 .skipped
                 .iter()
@@ -265,13 +236,13 @@ pub async fn harvest(
         let state: BTreeMap<_, _> =
             after.extract_if(.., |path, _| path.starts_with(PRIVATE)).collect();
         after.retain(|path, text| files::is_plain(path) && before.get(path) != Some(text));
-        Answer::Ok((after, state, told))
+        Answer::Ok((after, state, notes))
     };
-    let (changed, mut state, told) = aside(work).await??;
+    let (changed, mut state, notes) = aside(work).await??;
     // The key must be kept before any file that needs it, and the positions only once the cases are.
     let positions: BTreeMap<_, _> =
         state.extract_if(.., |path, _| !path.ends_with("/key")).collect();
-    values::keep_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
+    values::save_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
     let changed = changed.into_iter().map(|(path, text)| File {
         version: versions.get(&path).copied().unwrap_or_default(),
         path,
@@ -279,7 +250,7 @@ pub async fn harvest(
     });
     files::save(hub, project, author, changed.collect()).await?;
     state.extend(positions);
-    values::keep_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
-    crate::accounts::record(hub, (author, ""), project, "harvested", &told[0]).await?;
-    Ok(told)
+    values::save_private(hub, project, HARVEST_STATE, &crate::json(&state)).await?;
+    crate::accounts::record(hub, Actor::named(author), project, "harvested", &notes[0]).await?;
+    Ok(notes)
 }

@@ -16,14 +16,14 @@ mod overview;
 mod running;
 mod sending;
 mod values;
-mod values_view;
+mod views;
 
 pub(crate) use catalog::Catalogs;
 pub(crate) use catalog::history_key;
 pub(crate) use running::{SmokeLibrary, add_project_files, harvest_first, refresh_catalog};
-pub use values::Seal;
-pub(crate) use values::list as list_values;
-pub(crate) use values_view::section as values_section;
+pub use values::SecretKey;
+pub(crate) use values::{Value, list as list_values};
+pub(crate) use views::values::section as values_section;
 
 use crate::web::{JAVASCRIPT, Routes};
 

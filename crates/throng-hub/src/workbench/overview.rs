@@ -2,28 +2,24 @@
 
 use axum::Json;
 use axum::extract::State;
-use maud::{Markup, html};
-use serde_json::json;
-use throng_model::Smoke;
+use maud::Markup;
+use serde_json::{Value, json};
 use throng_model::{Command, Run};
-use throng_report::html::parts::{badge, count, figure, table, time};
-use throng_report::{chart, text};
 use throng_store::Filter;
 
 use crate::accounts::Access;
-use crate::web::form::action;
-use crate::web::page::{empty, heading};
-use crate::web::{Routes, encoded};
+use crate::web::Routes;
 use crate::{Answer, Hub};
 
 const RUNS: u32 = 30;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .api("GET /api/projects/{project}/overview", "The last 30 smoke tests of all cases, the newest first", async |State(hub), access| {
-            let runs = smoke_tests(&hub, &access).await?;
-            Answer::Ok(Json(runs.iter().map(|run| json!({"run": run.outline.id, "started_at": run.outline.started_at, "smoke": run.smoke()})).collect::<Vec<_>>()))
-        })
+        .api(
+            "GET /api/projects/{project}/overview",
+            "The last 30 smoke tests of all cases, the newest first",
+            list,
+        )
         .page("/p/{project}/overview", page)
 }
 
@@ -44,70 +40,14 @@ async fn smoke_tests(hub: &Hub, access: &Access) -> Answer<Vec<Run>> {
     Ok(runs)
 }
 
-fn interfaces(access: &Access, latest: &Smoke, runs: &[Run]) -> Markup {
-    let mut all: Vec<_> = latest.interfaces.iter().collect();
-    all.sort_by_key(|interface| !interface.is_worse);
-    let rows = all.into_iter().take(300).map(|interface| {
-        let earlier = || runs.iter().rev().map(|run| run.smoke()?.interfaces.iter().find(|other| other.name == interface.name));
-        let success = interface.counts.success();
-        html! {
-            th scope="row" { a href=(access.at(&format!("cases?words={}", encoded(&interface.name)))) { (interface.name) } }
-            td { (if interface.is_worse { badge("bad", "worse") } else { badge("good", "steady") }) }
-            (figure(success, text::percent(success)))
-            td { (chart::sparkline("Success over time", earlier().map(|own| Some(own?.counts.success())).collect())) }
-            (time(interface.median))
-            td { (chart::sparkline("Response time over time", earlier().map(|own| Some(own?.median.as_secs_f64())).collect())) }
-        }
-    });
-    table(
-        "Interfaces",
-        &["Interface", "Health", ">Success", "Over time", ">Median", "Over time"],
-        rows.collect(),
-        None,
-    )
-}
-
-fn causes(access: &Access, smoke: &Smoke) -> Markup {
-    let mut errors: Vec<_> = smoke.errors.iter().collect();
-    errors.sort_by_key(|error| std::cmp::Reverse(error.new));
-    let rows = errors.into_iter().take(100).map(|error| {
-        html! {
-            th scope="row" { a href=(access.at(&format!("cases?state=failing&words={}", encoded(&error.error)))) { (text::shorten(&text::line(&error.error), 80)) } }
-            td { (badge(if error.new > 0 { "bad" } else { "plain" }, error.cause.as_str())) } (count(error.cases)) (count(error.new))
-        }
-    });
-    html! { @if !smoke.errors.is_empty() { section { h2 { "Failures by cause" } (table("Failures", &["Error", "Cause", ">Cases", ">New"], rows.collect(), None)) } } }
-}
-
 async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let runs = smoke_tests(&hub, &access).await?;
     let has_cases =
         !super::catalog::registry(&hub, &access.project.name).await?.registry.interface.is_empty();
-    let actions = html! {
-        @if access.may_test() && has_cases {
-            a.button href=(access.at("schedules?command=smoke")) { "Test every morning" }
-            (action(access.call("POST", "runs"), "Smoke-test now").body(json!({"command": "smoke"})).go(access.at("runs/{id}")))
-        }
-    };
-    let content = html! {
-        (heading("Overview", actions))
-        @match runs.first().and_then(|run| Some((run, run.smoke()?))) {
-            None if has_cases => (empty("No smoke test yet", html! { "Say where to send the cases under " a href=(access.at("settings")) { "Settings" } ", and then run one." })),
-            None => (super::imports::nothing_yet(&access)),
-            Some((run, smoke)) => {
-                p.note { "From " a href=(crate::runs::path_of(&access.project.name, &run.outline.id)) { "the latest smoke test" } ", " time datetime=(run.outline.started_at) { (text::date(run.outline.started_at)) } }
-                div.healths {
-                    @for (name, counts, worse) in smoke.applications() {
-                        div.card {
-                            div.actions { h2 { (name) } (if worse > 0 { badge("bad", &format!("{} worse", text::counted(worse, "interface"))) } else { badge("good", "healthy") }) }
-                            p { b { (text::percent(counts.success())) } " " span.note { "of " (text::counted(counts.ran, "case")) " succeeded" } }
-                        }
-                    }
-                }
-                (causes(&access, smoke))
-                section { h2 { "Interfaces" } (interfaces(&access, smoke, &runs)) }
-            },
-        }
-    };
-    Ok(access.page("overview", "Overview", content))
+    Ok(super::views::overview::page(&access, &runs, has_cases))
+}
+
+async fn list(State(hub): State<Hub>, access: Access) -> Answer<Json<Vec<Value>>> {
+    let summary = |run: &Run| json!({"run": run.outline.id, "started_at": run.outline.started_at, "smoke": run.smoke()});
+    Ok(Json(smoke_tests(&hub, &access).await?.iter().map(summary).collect()))
 }

@@ -22,7 +22,7 @@ pub struct SmokeLibrary {
     /// The ids of those that are not retired.
     active: Vec<String>,
     accept: bool,
-    /// A case's id completes it to a link.
+    /// The URL of the search page, to which a case's id is appended.
     search_link: String,
 }
 
@@ -54,19 +54,20 @@ pub async fn add_project_files(
     if run.paths.is_empty() && !is_smoke && !run.use_project {
         return Ok(None);
     }
-    let [mut variables, mut secrets] = values::all(hub, project).await?;
+    let values::ProjectValues { mut variables, mut secrets } = values::all(hub, project).await?;
     variables.retain(|name, _| name != "base" || run.url.is_none());
     variables.append(&mut run.variables);
     secrets.append(&mut run.secrets);
-    (run.variables, run.secrets) = (variables, secrets);
-    let mut catalog = catalog::of(hub, project).await?;
+    run.variables = variables;
+    run.secrets = secrets;
+    let mut catalog = catalog::load(hub, project).await?;
     let is_named = |path: &str| {
         run.paths.iter().any(|named| {
             path == named || path.starts_with(&format!("{}/", named.trim_end_matches('/')))
         })
     };
-    catalog.retain(|book| {
-        is_named(&book.source.name) || (is_smoke && run.paths.is_empty() && book.is_registered)
+    catalog.retain(|file| {
+        is_named(&file.source.name) || (is_smoke && run.paths.is_empty() && file.is_registered)
     });
     if catalog.is_empty() && run.files.is_empty() {
         return Err(
@@ -74,16 +75,16 @@ pub async fn add_project_files(
         );
     }
     run.files
-        .extend(catalog.iter().map(|book| (book.source.name.clone(), book.source.text.clone())));
+        .extend(catalog.iter().map(|file| (file.source.name.clone(), file.source.text.clone())));
     add_named_files(hub, project, run).await?;
     run.name = run.name.take().or(is_smoke
         .then(|| if run.paths.is_empty() { "all cases".into() } else { run.paths.join(" ") }));
-    let active = |book: &std::sync::Arc<catalog::Book>| {
-        let cases = (0..book.spans.len())
-            .filter(|case| book.known(*case).is_none_or(|known| !known.is_retired));
-        cases.map(|case| book.shelf.cases[case].case.clone()).collect::<Vec<_>>()
+    let active = |file: &std::sync::Arc<catalog::CaseFile>| {
+        let cases = (0..file.spans.len())
+            .filter(|case| file.history_of(*case).is_none_or(|known| !known.is_retired));
+        cases.map(|case| file.id(case).to_owned()).collect::<Vec<_>>()
     };
-    let shelves = catalog.iter().map(|book| book.shelf.clone());
+    let shelves = catalog.iter().map(|file| file.listing.clone());
     let cases = catalog.iter().flat_map(active);
     Ok(is_smoke.then(|| SmokeLibrary {
         id: catalog::library_id(project),
@@ -94,7 +95,7 @@ pub async fn add_project_files(
     }))
 }
 
-/// Data, bodies and included scenarios.
+/// Adds the files that the scenarios refer to: data, bodies, specs and includes.
 async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> Answer<()> {
     let mut read = BTreeSet::new();
     let may_name = |text: &str| {
@@ -125,7 +126,7 @@ async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> Answer<(
 
 /// Reads what is new on a search server, under the project's allow-list.
 pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) -> Answer<()> {
-    let [_, secrets] = values::all(hub, &project.name).await?;
+    let secrets = values::all(hub, &project.name).await?.secrets;
     let mut delivery = throng_model::Delivery::default();
     std::sync::Arc::make_mut(&mut delivery.route).allow = Some(project.allow.clone().into());
     let server = throng_session::SearchServer::new(
@@ -148,5 +149,5 @@ pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) ->
 
 /// Reads the project's cases anew, if they or their history have changed.
 pub async fn refresh_catalog(hub: &Hub, project: &str) -> Answer<()> {
-    catalog::of(hub, project).await.map(drop)
+    catalog::load(hub, project).await.map(drop)
 }

@@ -1,4 +1,4 @@
-//! A project's variables, and what it keeps sealed: secrets, the key of its masks, and raw recordings.
+//! A project's variables, and what it keeps encrypted: secrets, the key of its masks, and raw recordings.
 
 use std::collections::BTreeMap;
 
@@ -15,9 +15,9 @@ use crate::web::{Body, Routes};
 use crate::{Answer, Hub, Problem};
 
 /// The key that encrypts the projects' secrets.
-pub struct Seal(LessSafeKey);
+pub struct SecretKey(LessSafeKey);
 
-impl Seal {
+impl SecretKey {
     /// `key` is long and random, so it needs no stretching.
     pub fn new(key: &str) -> Self {
         Self(LessSafeKey::new(
@@ -27,11 +27,12 @@ impl Seal {
     }
 }
 
+/// A variable or a secret of a project.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Value {
     pub name: String,
-    /// A secret's is never given out.
+    /// Absent for a secret, whose value is never given out.
     pub value: Option<String>,
     #[serde(default)]
     pub is_secret: bool,
@@ -50,12 +51,12 @@ pub fn routes() -> Routes {
         .api("DELETE /api/projects/{project}/values/{name}", "Remove one", remove)
 }
 
-fn seal(hub: &Hub) -> Answer<&LessSafeKey> {
+fn secret_key(hub: &Hub) -> Answer<&LessSafeKey> {
     let none = || {
         Problem::conflict("this hub has no key for secrets")
             .help("start every hub with the same long, random THRONG_HUB_KEY")
     };
-    hub.seal.get().map(|seal| &seal.0).ok_or_else(none)
+    hub.secret_key.get().map(|key| &key.0).ok_or_else(none)
 }
 
 fn decrypt(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> Answer<String> {
@@ -63,7 +64,7 @@ fn decrypt(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> Answer
         Problem::conflict(format!("{name} was sealed with another key"))
             .help("restore the hub's key, or set it again")
     };
-    let key = seal(hub)?;
+    let key = secret_key(hub)?;
     let (nonce, sealed) = content.split_first_chunk_mut::<NONCE_LEN>().ok_or_else(wrong)?;
     let plain = key.open_in_place(
         Nonce::assume_unique_for_key(*nonce),
@@ -78,7 +79,7 @@ async fn save(hub: &Hub, project: &str, name: &str, kind: ValueKind, value: &str
     if kind != ValueKind::Variable {
         let nonce = crate::random::<NONCE_LEN>();
         let place = Aad::from(format!("{project}/{name}"));
-        seal(hub)?
+        secret_key(hub)?
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), place, &mut content)
             .map_err(Problem::unavailable)?;
         content.splice(..0, nonce);
@@ -86,8 +87,8 @@ async fn save(hub: &Hub, project: &str, name: &str, kind: ValueKind, value: &str
     Ok(hub.store.set_value(project, &ValueRow { name: name.into(), kind, content }).await?)
 }
 
-/// Its name starts with a dot, which no variable's does.
-pub async fn keep_private(hub: &Hub, project: &str, name: &str, value: &str) -> Answer<()> {
+/// Encrypts something that the hub keeps for itself. `name` starts with a dot, unlike a variable's.
+pub async fn save_private(hub: &Hub, project: &str, name: &str, value: &str) -> Answer<()> {
     save(hub, project, name, ValueKind::Private, value).await
 }
 
@@ -96,16 +97,22 @@ pub async fn private(hub: &Hub, project: &str, name: &str) -> Answer<Option<Stri
     content.map(|content| decrypt(hub, project, name, content)).transpose()
 }
 
-/// The variables and the secrets.
-pub async fn all(hub: &Hub, project: &str) -> Answer<[BTreeMap<String, String>; 2]> {
-    let [mut variables, mut secrets] = [BTreeMap::new(), BTreeMap::new()];
+/// A project's values, with the secrets decrypted.
+pub struct ProjectValues {
+    pub variables: BTreeMap<String, String>,
+    pub secrets: BTreeMap<String, String>,
+}
+
+pub async fn all(hub: &Hub, project: &str) -> Answer<ProjectValues> {
+    let mut variables = BTreeMap::new();
+    let mut secrets = BTreeMap::new();
     for ValueRow { name, kind, content } in hub.store.values(project).await? {
         match kind {
             ValueKind::Variable => variables.insert(name, String::from_utf8_lossy(&content).into()),
             _ => secrets.insert(name.clone(), decrypt(hub, project, &name, content)?),
         };
     }
-    Ok([variables, secrets])
+    Ok(ProjectValues { variables, secrets })
 }
 
 pub async fn list(hub: &Hub, access: &Access) -> Answer<Vec<Value>> {

@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 use throng_report::html::parts::name;
 
-use super::values::Value;
 use crate::accounts::Access;
 use crate::web::form::{Kind, Then, action, field, form};
 use crate::web::page::table_or;
+use crate::workbench::values::Value;
 
 pub fn section(access: &Access, values: Vec<Value>) -> Markup {
     let rows = values.into_iter().map(|value| {
