@@ -1,4 +1,5 @@
-//! The program that `run.sh` builds. `FUZZ_TARGET` names the target, and `FUZZ_SEEDS` a folder for its examples.
+//! The program that `run.sh` builds. `FUZZ_TARGET` names the target, and `FUZZ_SEEDS` a folder for
+//! its examples.
 #![no_main]
 
 use std::sync::LazyLock;

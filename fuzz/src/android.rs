@@ -1,4 +1,4 @@
-//! What adb prints, UI dumps, an APK's manifest, and files of steps.
+//! Fuzzes the parsers of adb's output, UI dumps, APK manifests and step files.
 
 use testkit::phone::manifest;
 use throng_explore::android::apk::Manifest;
@@ -7,7 +7,7 @@ use throng_explore::judge::{Idle, judge};
 use throng_explore::screen::{Picture, Screen, Tree, fit};
 use throng_explore::step::{Selector, parse_steps};
 
-use crate::{Target, examples, shown, source};
+use crate::{Target, examples, ok_or_render, source};
 
 pub const TARGET: Target = Target {
     name: "android",
@@ -50,14 +50,14 @@ fn feed(input: &[u8]) -> bool {
         Focus::parse(text).is_on(PACKAGE),
         !output::faults(&entries, PACKAGE).is_empty(),
         Manifest::parse(input).is_some(),
-        shown(parse_steps(&source)).is_some(),
+        ok_or_render(parse_steps(&source)).is_some(),
         !screens.is_empty(),
     ];
     understood.contains(&true)
 }
 
 fn screen(dump: &str) -> Option<Screen> {
-    let mut tree = shown(Tree::from_dump(&source(dump.as_bytes())))?;
+    let mut tree = ok_or_render(Tree::from_dump(&source(dump.as_bytes())))?;
     let picture = Picture::filled(40, 60, [dump.len() as u8; 3]);
     fit::fit(&mut tree, &picture);
     tree.outline();

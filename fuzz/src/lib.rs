@@ -1,4 +1,5 @@
-//! Each target gives any bytes to a family of parsers, and uses the result as a command would. None opens a socket.
+//! Fuzz targets. Each gives arbitrary bytes to a family of parsers, and uses the result as a
+//! command would. None opens a socket.
 
 mod android;
 mod links;
@@ -11,11 +12,12 @@ mod wire;
 
 use throng_model::{Diagnostic, Source, syntax};
 
+/// One fuzz target, with its seed inputs.
 pub struct Target {
     pub name: &'static str,
-    /// Panics at a fault. Says whether the input was understood.
+    /// Runs one input, and returns whether it was valid. It panics if it finds a bug.
     pub feed: fn(&[u8]) -> bool,
-    /// Inputs that it understands.
+    /// Valid inputs, which seed the fuzzer.
     pub examples: fn() -> Vec<Vec<u8>>,
 }
 
@@ -35,12 +37,13 @@ fn source(input: &[u8]) -> Source {
     Source { name: "input".into(), text: String::from_utf8_lossy(input).into_owned() }
 }
 
-/// Rendering panics if the error's place is wrong.
+/// Rendering panics if the error's span is wrong.
 fn assert_renders(error: &Diagnostic) {
     assert!(!error.render(false).is_empty());
 }
 
-fn shown<T>(result: Result<T, Diagnostic>) -> Option<T> {
+/// The value of a success. An error must render.
+fn ok_or_render<T>(result: Result<T, Diagnostic>) -> Option<T> {
     result.inspect_err(assert_renders).ok()
 }
 
@@ -58,7 +61,7 @@ fn examples(texts: &[&str]) -> Vec<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn each_target_understands_its_examples_and_bears_their_halves() {
+    fn each_target_accepts_its_examples_and_survives_truncated_ones() {
         for target in super::TARGETS {
             for (number, example) in (target.examples)().iter().enumerate() {
                 assert!((target.feed)(example), "example {number} of {}", target.name);

@@ -1,4 +1,4 @@
-//! Pages, style sheets, robots.txt and sitemaps.
+//! Fuzzes the parsers of pages, style sheets, robots.txt and sitemaps.
 
 use throng_message::links::{self, Page, Robots};
 use throng_message::{Document, Headers};
@@ -41,6 +41,7 @@ fn feed(input: &[u8]) -> bool {
     links::visible_text(text, |_| ());
     let is_allowed =
         Robots::parse(text, "throng").allows(text.lines().next_back().unwrap_or_default());
-    let _ = (Document::html(text), Document::xml(text));
+    let _ = Document::html(text);
+    let _ = Document::xml(text);
     !is_allowed || found.iter().any(|links| !links.is_empty())
 }

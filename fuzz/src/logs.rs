@@ -1,9 +1,9 @@
-//! Logs in any layout, through masking and into a library.
+//! Fuzzes the reading of logs, their masking, and the writing of a case library.
 
 use throng_sources::library::{Harvest, Masking};
-use throng_sources::logs::{Counts, Dialect, Positions, Reader};
+use throng_sources::logs::{Counts, Dialect, LogReader, Positions};
 
-use crate::{Target, assert_parses, examples, shown};
+use crate::{Target, assert_parses, examples, ok_or_render};
 
 pub const TARGET: Target = Target { name: "logs", feed, examples: || examples(&[EXAMPLE]) };
 
@@ -15,8 +15,8 @@ fn feed(input: &[u8]) -> bool {
     let dialect = Dialect::default();
     let mut found = Vec::new();
     let mut sink = |more| found.extend(more);
-    let mut reader = Reader::new(&dialect, &mut sink);
-    shown(reader.read_stream("input", input));
+    let mut reader = LogReader::new(&dialect, &mut sink);
+    ok_or_render(reader.read_stream("input", input));
     if reader.finish().exchanges == 0 {
         return false;
     }

@@ -1,4 +1,5 @@
-//! What hubs and nodes tell each other, one message a line, and exported runs: decoded, merged, judged and reported.
+//! Fuzzes the messages between hubs and nodes, one a line, and exported runs. They are decoded,
+//! merged, judged and reported.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use throng_model::{
 };
 use throng_report::Format;
 
-use crate::{Target, scenarios, shown, source};
+use crate::{Target, ok_or_render, scenarios, source};
 
 pub const TARGET: Target = Target { name: "node", feed, examples };
 
@@ -56,8 +57,8 @@ fn feed(input: &[u8]) -> bool {
         {
             merger.accept(number % 2, event).into_iter().for_each(|event| run.accept(event));
         } else if let Ok(ToNode::Command { command, .. }) = serde_json::from_slice(line) {
-            follow(command);
-        } else if let Some(exported) = shown(Run::import("input", || line)) {
+            apply_command(command);
+        } else if let Some(exported) = ok_or_render(Run::import("input", || line)) {
             let earlier = std::mem::replace(&mut run, exported.clone());
             [earlier, exported].into_iter().for_each(|other| run.merge(other));
         } else {
@@ -72,7 +73,7 @@ fn feed(input: &[u8]) -> bool {
     is_understood
 }
 
-fn follow(command: NodeCommand) {
+fn apply_command(command: NodeCommand) {
     match command {
         NodeCommand::Plan { packed, .. } => {
             let (plan, secrets) = packed.unpack();

@@ -1,9 +1,9 @@
-//! HAR, Postman and curl, into a scenario.
+//! Fuzzes the import of HAR files, Postman collections and curl commands.
 
 use throng_sources::recording::Settings;
 use throng_sources::{Import, ImportOptions, Kind, import};
 
-use crate::{Target, assert_parses, examples, shown, source};
+use crate::{Target, assert_parses, examples, ok_or_render, source};
 
 pub const TARGET: Target =
     Target { name: "recordings", feed, examples: || examples(&[HAR, POSTMAN, CURL]) };
@@ -41,7 +41,7 @@ fn feed(input: &[u8]) -> bool {
     }
     let imported =
         import(&source, ImportOptions { scenario: settings, ..ImportOptions::default() });
-    let Some(Import::Scenario { scenario, .. }) = shown(imported) else { return false };
+    let Some(Import::Scenario { scenario, .. }) = ok_or_render(imported) else { return false };
     assert_parses(&scenario.text);
     true
 }

@@ -1,10 +1,11 @@
-//! Hurl files and directives, the data that they read, and text written back into them.
+//! Fuzzes Hurl files and directives, the data that they read, and the escaping of text written to
+//! them.
 
 use throng_engine::journey::{self, GIVEN_COOKIES, GIVEN_NETRC};
 use throng_model::syntax::{self, Statement, write};
 use throng_model::{Pace, Plan, Secrets, Share, Source, Work};
 
-use crate::{Target, assert_renders, examples, shown, source};
+use crate::{Target, assert_renders, examples, ok_or_render, source};
 
 pub const TARGET: Target = Target { name: "scenarios", feed, examples: || examples(&EXAMPLES) };
 
@@ -26,7 +27,6 @@ pub fn plan(scenario: Source) -> Plan {
         think: None,
         delivery: Default::default(),
         steps: Default::default(),
-
         requirements: Vec::new(),
         seed: 1,
         share: Share::WHOLE,
@@ -38,7 +38,7 @@ fn feed(input: &[u8]) -> bool {
     let mut parts = input.splitn(2, |byte| *byte == 0);
     let scenario = source(parts.next().unwrap_or_default());
     reads_back(&scenario.text[..scenario.text.floor_char_boundary(64)]);
-    if shown(syntax::cases(&scenario)).is_none() {
+    if ok_or_render(syntax::cases(&scenario)).is_none() {
         return false;
     }
     let mut plan = plan(scenario);

@@ -1,9 +1,9 @@
-//! WSDL, XSD and OpenAPI: read, made into tests, sampled and validated.
+//! Fuzzes WSDL, XSD and OpenAPI: parsing, generating tests, sampling and validating.
 
 use throng_schema::{Documents, Fill, Language, Spec, wsdl};
 use throng_sources::spec::{Options, generate};
 
-use crate::{Target, assert_parses, examples, shown, source};
+use crate::{Target, assert_parses, examples, ok_or_render, source};
 
 pub const TARGET: Target = Target { name: "specs", feed, examples: || examples(&EXAMPLES) };
 
@@ -13,10 +13,12 @@ const EXAMPLES: [&str; 2] = [
 ];
 
 fn feed(input: &[u8]) -> bool {
-    let Some(spec) = shown(Spec::read(Documents::single(source(input)))) else { return false };
-    shown(spec.documents.documents[0].locations(spec.language));
+    let Some(spec) = ok_or_render(Spec::read(Documents::single(source(input)))) else {
+        return false;
+    };
+    ok_or_render(spec.documents.documents[0].locations(spec.language));
     if spec.language == Language::Wsdl {
-        shown(wsdl::lint(&spec.documents));
+        ok_or_render(wsdl::lint(&spec.documents));
     }
     spec.served_at("http://localhost");
     for operation in &spec.operations {

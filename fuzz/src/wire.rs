@@ -1,4 +1,5 @@
-//! What servers send. The first byte says where the rest is split, and no split may change the result.
+//! Fuzzes the parsers of what servers send. The first byte is the size of the chunks in which the
+//! rest arrives, and no size may change the result.
 
 use throng_message::{CookieJar, Request, Response};
 use throng_model::{Delivery, Framing};
@@ -43,7 +44,7 @@ fn url() -> Url {
     Url::parse("http://shop.example/a/b").unwrap()
 }
 
-fn gatherer() -> BodyBuffer {
+fn body_buffer() -> BodyBuffer {
     BodyBuffer::new(
         Response::default(),
         &Delivery { keep_body: true, max_body: LIMIT, ..Delivery::default() },
@@ -70,29 +71,41 @@ fn http(input: &[u8]) -> bool {
     !replies.is_empty()
 }
 
-/// What a caller can see of a reply, once it has been used as a step would.
-fn seen(response: &Response) -> (u16, Vec<u8>, Vec<u8>) {
+/// What a caller can see of a response.
+#[derive(Clone, Debug, PartialEq)]
+struct VisibleResponse {
+    status: u16,
+    headers: Vec<u8>,
+    body: Vec<u8>,
+}
+
+/// Reads the response's cookies and text, as a step would.
+fn use_response(response: &Response) -> VisibleResponse {
     let mut jar = CookieJar::default();
     jar.store(&url(), &response.headers);
     jar.header_for(&url());
     if let Ok(content) = response.content(LIMIT) {
         throng_message::decode_text(&content, response.headers.get("content-type"));
     }
-    (response.status, response.headers.as_wire().to_vec(), response.body.clone())
+    VisibleResponse {
+        status: response.status,
+        headers: response.headers.as_wire().to_vec(),
+        body: response.body.clone(),
+    }
 }
 
-fn http1(pieces: Vec<&[u8]>) -> Vec<(u16, Vec<u8>, Vec<u8>)> {
-    let mut decoder = Http1::new(gatherer(), "GET");
+fn http1(pieces: Vec<&[u8]>) -> Vec<VisibleResponse> {
+    let mut decoder = Http1::new(body_buffer(), "GET");
     let read =
         pieces.iter().try_for_each(|piece| decoder.push(piece)).and_then(|()| decoder.close());
-    read.and_then(|()| decoder.body.finish()).iter().map(seen).collect()
+    read.and_then(|()| decoder.body.finish()).iter().map(use_response).collect()
 }
 
-fn http2(pieces: Vec<&[u8]>) -> Vec<(u16, Vec<u8>, Vec<u8>)> {
+fn http2(pieces: Vec<&[u8]>) -> Vec<VisibleResponse> {
     let mut protocol = Http2::new();
     let upload = Request { body: vec![0; 100].into(), ..Request::new("PUT", url()) };
     let ids =
-        [Request::new("GET", url()), upload].map(|request| protocol.start(&request, gatherer()));
+        [Request::new("GET", url()), upload].map(|request| protocol.start(&request, body_buffer()));
     if let Err(fault) = pieces.iter().try_for_each(|piece| protocol.receive(piece)) {
         protocol.fail(&fault);
     }
@@ -100,7 +113,7 @@ fn http2(pieces: Vec<&[u8]>) -> Vec<(u16, Vec<u8>, Vec<u8>)> {
     let calls = ids.into_iter().filter_map(|id| protocol.remove(id));
     calls
         .filter(|call| matches!(call.outcome, Some(Ok(_))))
-        .map(|call| seen(&call.body.response))
+        .map(|call| use_response(&call.body.response))
         .collect()
 }
 

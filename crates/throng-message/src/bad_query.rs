@@ -2,12 +2,14 @@
 
 const MAX_LENGTH: usize = 4096;
 
+/// A query that is invalid or exceeds a limit. The text says why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct BadQuery(pub(crate) String);
 
 impl BadQuery {
-    /// Queries are parsed by recursion, and a captured value can become part of one.
+    /// Limits a query's length and nesting. Its parser is recursive, and a value captured from a
+    /// response can become part of a query.
     pub(crate) fn check_limits(query: &str, max_nesting: usize) -> Result<(), Self> {
         if query.len() > MAX_LENGTH {
             return Err(Self(format!("it is longer than {MAX_LENGTH} bytes")));

@@ -1,4 +1,4 @@
-//! From a body as received to its content and its text.
+//! Decompresses a response body and decodes its text.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -8,7 +8,8 @@ use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 
 use crate::{Fault, FaultKind, Response};
 
-/// Real servers use one; each further layer multiplies the work.
+/// The limit on content encodings in one response. Real servers use one, and each further layer
+/// multiplies the work.
 const MOST_CODINGS: usize = 4;
 const CODINGS: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
 
@@ -18,15 +19,16 @@ impl Response {
         self.decoded(limit, |coding| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity"))
     }
 
-    /// The content as a browser takes it, which passes over a label that names no coding, such as `UTF-8`.
+    /// Like [`Self::content`], but ignores an unknown `Content-Encoding` such as `UTF-8`, as
+    /// browsers do.
     pub fn shown_content(&self, limit: u64) -> Result<Cow<'_, [u8]>, Fault> {
         self.decoded(limit, |coding| CODINGS.iter().any(|known| coding.eq_ignore_ascii_case(known)))
     }
 
-    fn decoded(&self, limit: u64, counts: impl Fn(&str) -> bool) -> Result<Cow<'_, [u8]>, Fault> {
+    fn decoded(&self, limit: u64, applies: impl Fn(&str) -> bool) -> Result<Cow<'_, [u8]>, Fault> {
         let codings =
             self.headers.all("content-encoding").flat_map(|value| value.split(',')).map(str::trim);
-        let codings: Vec<_> = codings.filter(|coding| counts(coding)).collect();
+        let codings: Vec<_> = codings.filter(|coding| applies(coding)).collect();
         if codings.len() > MOST_CODINGS {
             return Err(Fault::new(
                 FaultKind::Malformed,
@@ -66,7 +68,7 @@ impl Response {
 
 fn decoder<'a>(coding: &str, bytes: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match (coding.to_ascii_lowercase().as_str(), bytes) {
-        // Browsers too stop at the end of the stream, whatever a script has printed after it.
+        // Like browsers, ignore whatever a server's script printed after the end of the stream.
         ("gzip" | "x-gzip", _) => Box::new(GzDecoder::new(bytes)),
         // Servers disagree on whether `deflate` has zlib's header (RFC 9110, 8.4.1.2).
         ("deflate", [method, ..]) if method & 0x0f == 8 => Box::new(ZlibDecoder::new(bytes)),

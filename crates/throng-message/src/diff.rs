@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use crate::field::{FieldKind, Key, body_fields};
 
+/// An item that is only in the old version, only in the new one, or in both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pair<T> {
     Removed(T),
@@ -12,7 +13,8 @@ pub enum Pair<T> {
     Both(T, T),
 }
 
-/// Pairs the items that have the same key, the first with the first. What is left of `after` comes last.
+/// Pairs the items that have the same key, in their order. Items that are only in `after` come
+/// last.
 pub fn pair_up<T, K: Eq + Hash>(
     before: impl IntoIterator<Item = T>,
     after: impl IntoIterator<Item = T>,
@@ -20,11 +22,9 @@ pub fn pair_up<T, K: Eq + Hash>(
 ) -> Vec<Pair<T>> {
     let mut after: Vec<_> = after.into_iter().map(Some).collect();
     let mut places = HashMap::<K, VecDeque<usize>>::new();
-    after
-        .iter()
-        .flatten()
-        .enumerate()
-        .for_each(|(place, item)| places.entry(key(item)).or_default().push_back(place));
+    for (place, item) in after.iter().flatten().enumerate() {
+        places.entry(key(item)).or_default().push_back(place);
+    }
     let pair = |item: T| match places
         .get_mut(&key(&item))
         .and_then(|places| after[places.pop_front()?].take())
@@ -37,7 +37,8 @@ pub fn pair_up<T, K: Eq + Hash>(
     pairs
 }
 
-/// Pairs two roots, and then the children of each pair by [`pair_up`]. A subtree without a partner is named by its root.
+/// Pairs two roots, and then the children of each pair by [`pair_up`]. Of an added or removed
+/// subtree, only the root is listed.
 pub fn diff_trees<T: Copy, K: Eq + Hash, C: IntoIterator<Item = T>>(
     before: T,
     after: T,
@@ -55,6 +56,7 @@ pub fn diff_trees<T: Copy, K: Eq + Hash, C: IntoIterator<Item = T>>(
     pairs
 }
 
+/// One value that differs between two bodies. `None` means that the body lacks it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     /// Such as `items[2].price` or `Envelope.Body.Quote.@currency`.
@@ -63,8 +65,9 @@ pub struct Difference {
     pub after: Option<String>,
 }
 
-/// The values that differ between two JSON or XML bodies. Layout, the order of names and XML prefixes do not count.
-/// A JSON string is shown in quotes, so that a change of type shows. Any other body is compared whole.
+/// The values that differ between two JSON or XML bodies. Layout, the order of names and XML
+/// prefixes do not count. A JSON string is shown in quotes, so that a change of type shows. Any
+/// other body is compared whole.
 pub fn diff_bodies(before: &str, after: &str) -> Vec<Difference> {
     let pairs = pair_up(values(before), values(after), |(path, _)| path.clone());
     let difference = |pair| match pair {
@@ -79,6 +82,7 @@ pub fn diff_bodies(before: &str, after: &str) -> Vec<Difference> {
     pairs.into_iter().filter_map(difference).collect()
 }
 
+/// The path and value of each field in the body.
 fn values(body: &str) -> Vec<(String, String)> {
     let mut values = Vec::new();
     let is_read = body_fields(body, None, |field| {
@@ -93,14 +97,11 @@ fn values(body: &str) -> Vec<(String, String)> {
             }
         }
         let value = field.value();
-        values.push((
-            path,
-            if field.kind == FieldKind::JsonString {
-                format!("\"{value}\"")
-            } else {
-                value.trim().into()
-            },
-        ));
+        let shown = match field.kind {
+            FieldKind::JsonString => format!("\"{value}\""),
+            _ => value.trim().into(),
+        };
+        values.push((path, shown));
     });
     if is_read { values } else { vec![(crate::Digest::WHOLE.into(), body.into())] }
 }

@@ -1,4 +1,5 @@
-//! A body as a flat list of values that is safe to pass on: personal data and long texts are only hashes.
+//! A body as a flat list of values that is safe to pass on: personal data and long texts are only
+//! hashes.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -10,18 +11,19 @@ use crate::field::{Field, FieldKind, Key, body_fields};
 use crate::mask::{PathSecrecy, any_overlaps, find_secrets};
 use crate::personal::{Personal, could_name_people, is_persons_name};
 
-/// Of each list, so that a long one does not make a long digest.
+/// How many items of each list are kept, so that a long list does not make a long digest.
 const MOST_ITEMS: usize = 20;
 const MOST_BYTES: usize = 64 << 10;
 const LONGEST_VALUE: usize = 120;
 /// Starts a value that is only a hash.
 const HIDDEN: char = '\u{1}';
 
-/// Lines of a path, a tab, a letter for the type, and the value.
+/// The values of a body. Each line holds a path, a tab, a letter for the type, and the value.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Digest(String);
 
+/// The type of a value in a digest. The discriminant is the letter that stands for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[repr(u8)]
@@ -36,9 +38,11 @@ pub enum ValueType {
     Empty = b'e',
 }
 
+/// One value in a digest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leaf<'a> {
-    /// As [`write_path`] writes it. A body that is neither JSON nor XML is one leaf, [`Digest::WHOLE`].
+    /// As [`write_path`] writes it. A body that is neither JSON nor XML is one leaf,
+    /// [`Digest::WHOLE`].
     pub path: &'a str,
     pub kind: ValueType,
     pub value: &'a str,
@@ -81,8 +85,8 @@ impl Digest {
     }
 }
 
-/// `head.retCode`, `items[].price` or `Envelope.Body.Quote.@currency`: the same for every item of a list, and without
-/// XML prefixes.
+/// Writes a path such as `head.retCode`, `items[].price` or `Envelope.Body.Quote.@currency`. It is
+/// the same for every item of a list, and has no XML prefixes.
 pub fn write_path(path: &[Key], out: &mut String) {
     path.iter().enumerate().for_each(|(depth, key)| write_key(*key, depth == 0, out));
 }
@@ -101,9 +105,10 @@ fn write_key(key: Key, is_first: bool, out: &mut String) {
     out.push_str(name);
 }
 
-/// As [`write_path`] for the fields of one document, of which each shares most of its path with the last.
+/// A faster [`write_path`] for the fields of one document. It reuses the part that a path shares
+/// with the previous one.
 pub struct PathWriter<'a> {
-    /// With the length of the text before each.
+    /// The keys of the previous path, each with the length of `text` before it.
     keys: Vec<(Key<'a>, usize)>,
     text: String,
 }
@@ -116,7 +121,8 @@ impl Default for PathWriter<'_> {
 
 impl<'a> PathWriter<'a> {
     pub fn write(&mut self, path: &[Key<'a>]) -> &str {
-        // By where a name stands, which is quicker than by its letters. An equal one elsewhere is only written again.
+        // Comparing addresses is quicker than comparing text. An equal name at another address is
+        // merely written again.
         let is_same = |last: &Key, key: &Key| match (*last, *key) {
             (Key::Name(last), Key::Name(name)) | (Key::Element(last, _), Key::Element(name, _)) => {
                 std::ptr::eq(last, name)
@@ -143,30 +149,30 @@ pub fn names_path(name: &str, path: &str) -> bool {
         .is_some_and(|before| before.is_empty() || before.ends_with(['.', '@', '?']))
 }
 
-/// Makes digests, and remembers what each field's name says.
+/// Makes digests, and caches what each path says about its values.
 #[derive(Default)]
 pub struct Digester {
-    /// What a field holds, and whether it could be people's names. `None` if the path itself must not be told.
-    by_path: HashMap<String, Option<PathFacts>, foldhash::fast::RandomState>,
+    /// `None` if the path itself holds personal data or a control character, and is left out.
+    by_path: HashMap<String, Option<PathSensitivity>, foldhash::fast::RandomState>,
 }
 
 /// What the names in a path say about its values.
 #[derive(Clone, Copy)]
-struct PathFacts {
+struct PathSensitivity {
     named: Option<Personal>,
     could_be_name: bool,
     secrecy: PathSecrecy,
 }
 
 impl Digester {
-    /// `is_secret` tells a value that holds one of the run's secrets.
+    /// `is_secret` says whether a value holds one of the run's secrets.
     pub fn digest(&mut self, body: &str, is_secret: impl Fn(&str) -> bool) -> Digest {
         let mut out = String::with_capacity(body.len().min(MOST_BYTES));
         let mut paths = PathWriter::default();
         let secrets = std::cell::LazyCell::new(|| find_secrets(body));
         let is_read = body_fields(body, None, |field| {
-            let is_late = |key: &Key| matches!(*key, Key::Index(at) | Key::Element(_, at) if at >= MOST_ITEMS);
-            if out.len() < MOST_BYTES && !field.path.iter().any(is_late) {
+            let is_past_limit = |key: &Key| matches!(*key, Key::Index(at) | Key::Element(_, at) if at >= MOST_ITEMS);
+            if out.len() < MOST_BYTES && !field.path.iter().any(is_past_limit) {
                 self.add(
                     paths.write(field.path),
                     field,
@@ -198,18 +204,18 @@ impl Digester {
         is_found_in_body: impl FnOnce() -> bool,
         out: &mut String,
     ) {
-        let told = self.by_path.get(path).copied().unwrap_or_else(|| {
+        let facts = self.by_path.get(path).copied().unwrap_or_else(|| {
             let name = field.name();
             let is_safe = !path.bytes().any(|byte| byte < b' ') && !Personal::is_in(path);
-            let told = is_safe.then(|| PathFacts {
+            let facts = is_safe.then(|| PathSensitivity {
                 named: Personal::of_name(&name),
                 could_be_name: could_name_people(&name),
                 secrecy: PathSecrecy::of(field),
             });
-            self.by_path.insert(path.to_owned(), told);
-            told
+            self.by_path.insert(path.to_owned(), facts);
+            facts
         });
-        let Some(PathFacts { named, could_be_name, secrecy }) = told else { return };
+        let Some(PathSensitivity { named, could_be_name, secrecy }) = facts else { return };
         out.push_str(path);
         let value: Cow<str> = field.value();
         let value = if field.kind == FieldKind::Xml { value.trim_ascii() } else { &value };

@@ -11,7 +11,8 @@ use url::Url;
 
 use crate::{Fault, Headers, Protocol, Status};
 
-/// A message to send. The transport adds `Host` and `Content-Length` where they are missing, and nothing else.
+/// A message to send. The transport adds `Host` and `Content-Length` where they are missing, and
+/// nothing else.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     pub method: Cow<'static, str>,
@@ -38,7 +39,8 @@ impl Request {
         Protocol::of(&self.url)
     }
 
-    /// Whether sending it changes nothing, by RFC 9110. A message on a socket may always do so.
+    /// Whether it is a safe method by RFC 9110. A socket message never is, since it may change
+    /// anything.
     pub fn is_safe(&self) -> bool {
         Protocol::Http.serves(&self.url)
             && matches!(&*self.method, "GET" | "HEAD" | "OPTIONS" | "TRACE")
@@ -87,7 +89,8 @@ pub struct Response {
     pub headers: Headers,
     /// The header fields that followed the body. Few responses have any, so they are boxed.
     pub trailers: Option<Box<Headers>>,
-    /// As received, still compressed if it was sent so. Only its start, if the body was not to be kept.
+    /// As received, still compressed if it was sent so. Only its start, if the body was not to be
+    /// kept.
     pub body: Vec<u8>,
     /// The length of the body as received, kept or not.
     pub body_size: u64,
@@ -149,7 +152,7 @@ impl Exchange {
     /// `None` if no response came.
     pub fn status(&self) -> Option<Status> {
         let response = self.response.as_ref().ok()?;
-        // The response is asked first, so that plain HTTP does not read the URL again.
+        // The status is checked first, so that plain HTTP does not pay for reading the scheme.
         Some(match (response.version, response.status) {
             (Version::Socket, _) => Status::Socket,
             (_, 101) if self.protocol() == Some(Protocol::WebSocket) => Status::WebSocket,

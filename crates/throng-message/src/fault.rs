@@ -1,7 +1,8 @@
-//! Why an exchange has no usable answer.
+//! Why an exchange has no usable response.
 
 use serde::{Deserialize, Serialize};
 
+/// A failure to get a response, such as a timeout or a refused connection.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{}: {detail}", kind.label())]
 pub struct Fault {
@@ -15,6 +16,7 @@ impl Fault {
     }
 }
 
+/// The categories under which faults are counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
@@ -58,7 +60,7 @@ impl FaultKind {
         }
     }
 
-    /// This machine ran out of something, which says nothing about the target.
+    /// Whether this machine ran out of a resource, which says nothing about the target.
     pub fn is_ours(self) -> bool {
         matches!(self, Self::OutOfFiles | Self::OutOfPorts)
     }

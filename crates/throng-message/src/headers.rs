@@ -26,7 +26,7 @@ impl Headers {
             return Self { lines: lines.to_owned() };
         }
         let text = |line: &[u8]| match line.get(..9) {
-            // The bytes of an address go back to the server as they came, whatever their encoding.
+            // Percent-encoding lets a redirect send the same bytes back, whatever their encoding.
             Some(name) if name.eq_ignore_ascii_case(b"Location:") => {
                 percent_encode(line, &AsciiSet::EMPTY).to_string()
             }

@@ -1,8 +1,10 @@
-//! Finds the next of a few bytes in markup, where it is usually nearer than a call to `memchr` is worth.
+//! Finds the next of a few bytes with inlined SIMD. In markup it is usually too near to repay a
+//! call to `memchr`.
 
 use wide::u8x16;
 
-/// The index of the first byte that `mask` selects, 16 bytes at a time. `is_wanted` judges the last few bytes.
+/// The index of the first byte that `mask` selects, 16 bytes at a time. `is_wanted` judges the last
+/// few bytes.
 #[inline(always)]
 fn first(
     bytes: &[u8],
@@ -35,7 +37,8 @@ pub fn find_either(bytes: &[u8], at: usize, one: u8, other: u8) -> Option<usize>
     first(bytes, at, mask, |byte| byte == one || byte == other)
 }
 
-/// The next quote, backslash or control character, which is where the plain part of a JSON string ends.
+/// The next quote, backslash or control character, which is where the plain part of a JSON string
+/// ends.
 #[inline(always)]
 pub fn find_json_special(bytes: &[u8], at: usize) -> Option<usize> {
     let is_control = |block: u8x16| block.min(u8x16::splat(0x1f)).simd_eq(block);

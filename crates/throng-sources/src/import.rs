@@ -1,5 +1,5 @@
-//! Reads any source of tests, which it tells by its content. The command line and the hub both
-//! come here, and differ only in where they keep the result.
+//! Imports any source of tests, and detects its kind from its content. The command line and the hub
+//! both call this, and differ only in where they keep the result.
 
 use throng_model::{Diagnostic, Exit, Source};
 use throng_schema::{Documents, Spec};
@@ -7,7 +7,7 @@ use throng_schema::{Documents, Spec};
 use crate::Kind;
 use crate::recording::{self, Journey, Settings};
 
-/// Gives a spec with all the documents that it refers to.
+/// Loads a spec together with all the documents that it refers to.
 pub type LoadDocuments<'a> = &'a dyn Fn(&Source) -> Result<Documents, Diagnostic>;
 
 /// What an import takes besides its source. Each kind of source uses its own part.
@@ -19,11 +19,11 @@ pub struct ImportOptions<'a> {
     pub skipped_hosts: &'a [String],
     /// A Postman environment.
     pub environment: Option<&'a Source>,
-    /// Without it, a spec has to stand alone.
+    /// Without it, a spec cannot refer to other documents.
     pub load_documents: Option<LoadDocuments<'a>>,
 }
 
-/// What a source turned out to be.
+/// The result of an import.
 pub enum Import {
     /// A recording, a collection or curl commands, as one scenario.
     Scenario {
@@ -35,6 +35,7 @@ pub enum Import {
     Spec(Box<Spec>),
 }
 
+/// Converts a recording, a collection or curl commands to a scenario, or parses a spec.
 pub fn import(source: &Source, options: ImportOptions) -> Result<Import, Diagnostic> {
     let Some(kind) = Kind::of(&source.text) else {
         let message = format!("{} is not a kind of source that throng knows", source.name);

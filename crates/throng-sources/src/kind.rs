@@ -1,9 +1,9 @@
-//! What a source is, told from its content.
+//! Detects the kind of a source from its content.
 
 use memchr::memmem;
 use throng_schema::Language;
 
-/// Enough to hold the members that name a format, which exporters write first.
+/// How many bytes count as the start. Exporters write the members that name a format first.
 const START: usize = 64 * 1024;
 
 /// The kinds of source that [`crate::import`] reads.
@@ -19,7 +19,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// It looks at little more than the start, so that a cut file is still known, and its reader can say that it is cut.
+    /// Detects the kind without parsing, so that a truncated file is still recognized and its
+    /// parser can report the truncation.
     pub fn of(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('\u{feff}').trim_start();
         let start = &text[..text.floor_char_boundary(START)];

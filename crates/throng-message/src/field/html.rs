@@ -3,7 +3,7 @@
 use super::{Field, FieldKind, Key};
 use crate::links::tags::{Tags, Token};
 
-/// Each `<input>` that has a name and a value.
+/// Visits each `<input>` that has a name and a value.
 pub fn html_fields<'a>(html: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     let mut tags = Tags::new(html);
     while let Some(token) = tags.next() {
@@ -13,7 +13,7 @@ pub fn html_fields<'a>(html: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
         };
         if element.eq_ignore_ascii_case("input")
             && let (Some((_, name)), Some((_, value))) = (written("name"), written("value"))
-            // An attribute with no `=` has a value that stands nowhere.
+// The empty value of an attribute without `=` is not a slice of the page, so it has no span.
             && html.as_bytes().as_ptr_range().contains(&value.as_ptr())
         {
             visit(&Field::within(html, FieldKind::HtmlInput, &[Key::Name(name)], value));

@@ -4,21 +4,23 @@ use std::borrow::Cow;
 
 use super::{Field, FieldKind, Key, MAX_DEPTH};
 
-/// False if the text is not one whole JSON value; fields before the fault have been shown by then.
+/// Visits each leaf. Returns false if the text is not one whole JSON value, after visiting the
+/// fields before the error.
 pub fn json_fields<'a>(text: &'a str, visit: impl FnMut(&Field<'a, '_>)) -> bool {
     let at = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-    let mut walk = Walk { text, at, path: Vec::with_capacity(8), visit };
-    walk.value().is_some() && walk.peek().is_none()
+    let mut scanner = JsonScanner { text, at, path: Vec::with_capacity(8), visit };
+    scanner.value().is_some() && scanner.peek().is_none()
 }
 
-struct Walk<'a, F> {
+/// A recursive descent parser that visits each leaf and builds no tree.
+struct JsonScanner<'a, F> {
     text: &'a str,
     at: usize,
     path: Vec<Key<'a>>,
     visit: F,
 }
 
-impl<'a, F: FnMut(&Field<'a, '_>)> Walk<'a, F> {
+impl<'a, F: FnMut(&Field<'a, '_>)> JsonScanner<'a, F> {
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
         loop {
@@ -103,7 +105,8 @@ impl<'a, F: FnMut(&Field<'a, '_>)> Walk<'a, F> {
     }
 }
 
-/// Most strings end sooner than a call to `memchr` is worth.
+/// Finds the first `"` or `\`. Most strings are too short to repay a call to `memchr`, so the first
+/// 16 bytes are tested as one integer.
 #[inline(always)]
 fn quote_or_backslash(bytes: &[u8]) -> Option<usize> {
     const ONES: u128 = u128::MAX / 255;

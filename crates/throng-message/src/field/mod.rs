@@ -1,6 +1,7 @@
 //! Every place in a message that holds a value, with its span.
 //!
-//! Each walker takes the text of one part of a message, and shows its fields in order without copying them.
+//! Each `*_fields` function takes the text of one part of a message, and visits its fields in order
+//! without copying them.
 
 mod html;
 mod json;
@@ -42,22 +43,23 @@ pub enum FieldKind {
     HtmlInput,
 }
 
-/// One step of the way to a field. Names are as written.
+/// One step of the path to a field. Names are as written, still escaped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Key<'a> {
     Name(&'a str),
-    /// In an array or a path, from 0.
+    /// The position in an array or in a URL's path, from 0.
     Index(usize),
-    /// With the number of earlier siblings of that name.
+    /// An XML element, with the number of earlier siblings of that name.
     Element(&'a str, usize),
     Attribute(&'a str),
 }
 
+/// One value in a message, and where it is.
 #[derive(Clone, Debug)]
 pub struct Field<'a, 'path> {
     pub kind: FieldKind,
     pub path: &'path [Key<'a>],
-    /// Of `raw`, in the text that was walked.
+    /// The position of `raw` in the text that was scanned.
     pub span: Range<usize>,
     /// The value as written.
     pub raw: &'a str,
@@ -75,7 +77,7 @@ impl<'a, 'path> Field<'a, 'path> {
         self.kind.unescape(self.raw)
     }
 
-    /// The nearest name on the way to it, without an XML prefix. A path segment has none.
+    /// The last name in its path, without an XML prefix. It is empty for a URL's path segment.
     pub fn name(&self) -> Cow<'a, str> {
         let name = self.path.iter().rev().find_map(|key| match *key {
             Key::Name(name) if self.kind == FieldKind::JsonOther => Some(json::unescape(name)),
@@ -117,9 +119,10 @@ impl FieldKind {
     }
 }
 
-/// The fields of a body, whose format is told from its first character or else its content type.
+/// Visits the fields of a body. The first character decides the format, or else the content type.
 ///
-/// False if it is none of JSON, XML, HTML and a form, or is broken; fields before the fault have been shown by then.
+/// Returns false if the body is not JSON, XML, HTML or a form, or if it is broken. The fields
+/// before an error are still visited.
 pub fn body_fields<'a>(
     text: &'a str,
     content_type: Option<&str>,
@@ -137,7 +140,8 @@ pub fn body_fields<'a>(
     true
 }
 
-/// The text with each span replaced. Spans come in order; one that overlaps an earlier one is left out.
+/// The text with each span replaced. Spans come in order; one that overlaps an earlier one is left
+/// out.
 pub fn rewrite(
     text: &str,
     edits: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,

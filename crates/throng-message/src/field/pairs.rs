@@ -2,14 +2,14 @@
 
 use super::{Field, FieldKind, Key};
 
-/// Of lines such as [`crate::Headers::as_wire`] gives.
+/// Visits the headers in lines such as [`crate::Headers::as_wire`] gives.
 pub fn header_fields<'a>(lines: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     for (name, value) in lines.lines().filter_map(|line| line.split_once(':')) {
         visit(&Field::within(lines, FieldKind::Header, &[Key::Name(name)], value.trim_ascii()));
     }
 }
 
-/// Of the value of a `Cookie` header.
+/// Visits the cookies in the value of a `Cookie` header.
 pub fn cookie_fields<'a>(header: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     for (name, value) in header.split(';').filter_map(|pair| pair.split_once('=')) {
         visit(&Field::within(
@@ -21,11 +21,12 @@ pub fn cookie_fields<'a>(header: &'a str, mut visit: impl FnMut(&Field<'a, '_>))
     }
 }
 
+/// Visits the fields of a URL-encoded form.
 pub fn form_fields<'a>(body: &'a str, visit: impl FnMut(&Field<'a, '_>)) {
     parameters(body, body, FieldKind::Form, visit);
 }
 
-/// The path segments and then the query parameters of a URL or a request target.
+/// Visits the path segments and then the query parameters of a URL or a request target.
 pub fn url_fields<'a>(url: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) {
     let address = url.split_once('#').map_or(url, |(address, _)| address);
     let (address, query) = address.split_once('?').unwrap_or((address, ""));

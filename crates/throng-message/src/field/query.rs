@@ -1,4 +1,4 @@
-//! A field's address, as a scenario writes it.
+//! Writes the Hurl query, JSONPath or XPath that selects a field.
 
 use std::fmt::Write;
 
@@ -59,7 +59,7 @@ impl Key<'_> {
         out
     }
 
-    /// By local names, since a server may choose other prefixes.
+    /// The XPath of a field. It uses local names, since a server may choose other prefixes.
     pub fn xpath(path: &[Self]) -> String {
         let mut out = String::new();
         for key in path {

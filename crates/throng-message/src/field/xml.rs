@@ -7,14 +7,15 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::{Field, FieldKind, Key, MAX_DEPTH};
 
-/// False if the text is not one whole document; fields before the fault have been shown by then.
+/// Visits each field. Returns false if the text is not one whole document, after visiting the
+/// fields before the error.
 ///
 /// Namespace declarations are not fields. Nor is `<a/>`, which has no place for a value.
 pub fn xml_fields<'a>(text: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) -> bool {
     let document = text.trim_start_matches('\u{feff}');
     let mut reader = quick_xml::Reader::from_str(document);
     let mut path = Vec::with_capacity(8);
-    let mut siblings = Siblings::default();
+    let mut siblings = SiblingCounts::default();
     let mut content = None;
     let mut has_root = false;
     loop {
@@ -37,14 +38,16 @@ pub fn xml_fields<'a>(text: &'a str, mut visit: impl FnMut(&Field<'a, '_>)) -> b
         let name = slice(text, tag.name().0.as_ptr(), tag.name().0.len());
         path.push(Key::Element(name, siblings.count(path.len(), name)));
         attributes(text, &tag, &mut path, &mut visit);
-        (content, has_root) = (is_open.then_some(reader.buffer_position() as usize), true);
+        content = is_open.then_some(reader.buffer_position() as usize);
+        has_root = true;
         if !is_open {
             path.pop();
         }
     }
 }
 
-/// The reader's slices are of `text`, but do not say that they live as long.
+/// Borrows a slice again from `text`. quick-xml's slices point into it, but have a shorter
+/// lifetime.
 fn slice(text: &str, start: *const u8, length: usize) -> &str {
     let start = start.addr() - text.as_ptr().addr();
     &text[start..start + length]
@@ -67,29 +70,36 @@ fn attributes<'a>(
     }
 }
 
-/// How often each name has stood among the children of the open elements.
+/// How often each name has occurred among the children of the open elements.
 #[derive(Default)]
-struct Siblings<'a> {
-    /// Depth, name and count, the deepest last.
-    few: Vec<(usize, &'a str, usize)>,
-    /// By depth, for the rare element with too many names to search.
+struct SiblingCounts<'a> {
+    /// The first names of each depth, the deepest last. A short list is quicker than a map.
+    few: Vec<NameCount<'a>>,
+    /// Further names by depth, for the rare element with too many to search.
     many: Vec<HashMap<&'a str, usize>>,
 }
 
-impl<'a> Siblings<'a> {
+struct NameCount<'a> {
+    depth: usize,
+    name: &'a str,
+    repeats: usize,
+}
+
+impl<'a> SiblingCounts<'a> {
     const FEW: usize = 64;
 
+    /// Counts an element, and returns the number of earlier siblings with its name.
     fn count(&mut self, depth: usize, name: &'a str) -> usize {
         let mut searched = 0;
-        for (_, seen, count) in self.few.iter_mut().rev().take_while(|entry| entry.0 == depth) {
-            if *seen == name {
-                *count += 1;
-                return *count;
+        for entry in self.few.iter_mut().rev().take_while(|entry| entry.depth == depth) {
+            if entry.name == name {
+                entry.repeats += 1;
+                return entry.repeats;
             }
             searched += 1;
         }
         if searched < Self::FEW {
-            self.few.push((depth, name, 0));
+            self.few.push(NameCount { depth, name, repeats: 0 });
             return 0;
         }
         self.many.resize_with(depth + 1, HashMap::new);
@@ -97,7 +107,7 @@ impl<'a> Siblings<'a> {
     }
 
     fn close(&mut self, depth: usize) {
-        while self.few.pop_if(|entry| entry.0 == depth).is_some() {}
+        while self.few.pop_if(|entry| entry.depth == depth).is_some() {}
         self.many.truncate(depth);
     }
 }
@@ -115,10 +125,10 @@ pub(super) fn unescape(raw: &str) -> Cow<'_, str> {
     while let Some((before, markup)) = rest.split_once('<') {
         out += &plain(before);
         let data = markup.strip_prefix("![CDATA[");
-        let close = if data.is_some() {
-            "]]>"
-        } else {
-            ["?>", "-->"][usize::from(markup.starts_with('!'))]
+        let close = match data {
+            Some(_) => "]]>",
+            None if markup.starts_with('!') => "-->",
+            None => "?>",
         };
         let (inside, after) = data.unwrap_or(markup).split_once(close).unwrap_or_default();
         out.extend(data.map(|_| inside));

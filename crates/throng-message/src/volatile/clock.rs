@@ -1,11 +1,12 @@
-//! Dates and times in any common spelling, and whether they follow the clock.
+//! Recognizes dates and times in common formats, and whether a field follows the time of sending.
 
-use super::{Sighting, Volatile, has_any, most};
+use super::{FieldSample, Volatile, has_any, most};
 
 const MINUTE: i64 = 60_000;
+/// A day in milliseconds.
 pub const DAY: i64 = 1440 * MINUTE;
 /// The most that two time zones differ by, between a log and the messages in it.
-const ZONES: i64 = 15 * 60 * MINUTE;
+const MAX_ZONE_OFFSET: i64 = 15 * 60 * MINUTE;
 const MONTHS: [&[u8; 3]; 12] = [
     b"jan", b"feb", b"mar", b"apr", b"may", b"jun", b"jul", b"aug", b"sep", b"oct", b"nov", b"dec",
 ];
@@ -15,19 +16,20 @@ const DATES: [&str; 19] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d%m%Y",
     "%m%d%Y", "%y%m%d", "%y-%m-%d", "%Y年%m月%d日", "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%a, %d %b %Y", "",
 ];
-const GAPS: [&str; 6] = ["T", " ", "", "-", "_", ":"];
+const SEPARATORS: [&str; 6] = ["T", " ", "", "-", "_", ":"];
 /// The ends of a day come first, so that a range of dates keeps them.
 const TIMES: [&str; 7] =
     ["00:00:00", "23:59:59", "%H:%M:%S", "%H%M%S", "%H.%M.%S", "%H:%M", "%H时%M分%S秒"];
 const FRACTIONS: [&str; 7] = ["", ".%3f", ",%3f", "%3f", ".%6f", ".%7f", ".%9f"];
 const OFFSETS: [&str; 6] = ["", "Z", "%:z", "%z", " %z", " GMT"];
-const WHOLES: [&str; 5] = ["%s", "%s%3f", "%s%6f", "%s.%3f", "%m%d%H%M%S"];
+const COMPLETE_FORMATS: [&str; 5] = ["%s", "%s%3f", "%s%6f", "%s.%3f", "%m%d%H%M%S"];
 
-struct Reader<'a> {
+/// The text that is still to be parsed.
+struct TimeCursor<'a> {
     rest: &'a [u8],
 }
 
-impl Reader<'_> {
+impl TimeCursor<'_> {
     fn number(&mut self, width: usize, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
         let (digits, rest) = self.rest.split_at_checked(width)?;
         self.rest = rest;
@@ -42,10 +44,11 @@ impl Reader<'_> {
     }
 }
 
-/// The time at the start of `text` in milliseconds, and the length read. An offset is passed over, so a time is read as
-/// its clock showed it. A format without a year gives a time in 1970.
+/// Parses the time at the start of `text`. Returns it in milliseconds from 1970, with the number of
+/// bytes read. A UTC offset is skipped, so the result is local time. A format without a year gives
+/// a time in 1970.
 pub fn read_time(format: &str, text: &str) -> Option<(i64, usize)> {
-    let mut reader = Reader { rest: text.as_bytes() };
+    let mut cursor = TimeCursor { rest: text.as_bytes() };
     let mut format = format.bytes();
     let mut year = 1970;
     let mut month = 1;
@@ -53,39 +56,39 @@ pub fn read_time(format: &str, text: &str) -> Option<(i64, usize)> {
     let mut time = 0;
     while let Some(byte) = format.next() {
         if byte != b'%' {
-            reader.rest = reader.rest.strip_prefix(&[byte])?;
+            cursor.rest = cursor.rest.strip_prefix(&[byte])?;
             continue;
         }
         match format.next()? {
-            b'Y' => year = reader.number(4, 1900..=2199)?,
-            b'y' => year = 2000 + reader.number(2, 0..=99)?,
-            b'm' => month = reader.number(2, 1..=12)?,
-            b'd' => day = reader.number(2, 1..=31)?,
-            b'H' => time += reader.number(2, 0..=23)? * 60 * MINUTE,
-            b'M' => time += reader.number(2, 0..=59)? * MINUTE,
-            b'S' => time += reader.number(2, 0..=60)? * 1000,
-            b's' => time += reader.number(10, 1_000_000_000..=3_999_999_999)? * 1000,
-            b'a' => drop(reader.take(3)?),
+            b'Y' => year = cursor.number(4, 1900..=2199)?,
+            b'y' => year = 2000 + cursor.number(2, 0..=99)?,
+            b'm' => month = cursor.number(2, 1..=12)?,
+            b'd' => day = cursor.number(2, 1..=31)?,
+            b'H' => time += cursor.number(2, 0..=23)? * 60 * MINUTE,
+            b'M' => time += cursor.number(2, 0..=59)? * MINUTE,
+            b'S' => time += cursor.number(2, 0..=60)? * 1000,
+            b's' => time += cursor.number(10, 1_000_000_000..=3_999_999_999)? * 1000,
+            b'a' => drop(cursor.take(3)?),
             b'b' => {
-                let name = reader.take(3)?;
+                let name = cursor.take(3)?;
                 month =
                     1 + MONTHS.iter().position(|known| known.eq_ignore_ascii_case(name))? as i64;
             }
             mark @ (b'z' | b':') => {
                 let offset =
-                    reader.take(if mark == b':' { format.next().map(|_| 6)? } else { 5 })?;
+                    cursor.take(if mark == b':' { format.next().map(|_| 6)? } else { 5 })?;
                 (matches!(offset[0], b'+' | b'-') && (offset[3] == b':') == (mark == b':'))
                     .then_some(())?;
             }
             width @ b'3'..=b'9' => {
                 format.next()?;
-                time += reader.number(usize::from(width - b'0'), 0..=i64::MAX)?
+                time += cursor.number(usize::from(width - b'0'), 0..=i64::MAX)?
                     / 10i64.pow(u32::from(width - b'3'));
             }
             _ => return None,
         }
     }
-    Some((days_from_1970(year, month, day) * DAY + time, text.len() - reader.rest.len()))
+    Some((days_from_1970(year, month, day) * DAY + time, text.len() - cursor.rest.len()))
 }
 
 fn days_from_1970(year: i64, month: i64, day: i64) -> i64 {
@@ -94,7 +97,8 @@ fn days_from_1970(year: i64, month: i64, day: i64) -> i64 {
     year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469
 }
 
-/// A fraction may be longer, shorter or missing, since some programs leave out its zeros.
+/// Parses a text that is exactly one time. Its fraction may be longer or shorter than the format's,
+/// or missing, since some programs leave out trailing zeros.
 fn read_whole(format: &str, text: &str) -> Option<i64> {
     let whole = |format| read_time(format, text).filter(|(_, length)| *length == text.len());
     let loosely = || {
@@ -110,7 +114,7 @@ fn read_whole(format: &str, text: &str) -> Option<i64> {
     whole(format).map(|(time, _)| time).or_else(loosely)
 }
 
-/// Every format that spells exactly this value.
+/// Every known format that matches the whole value.
 fn formats(value: &str) -> Vec<String> {
     let starts = |format: &String| read_time(format, value).is_some();
     let extend = |formats: &[String], parts: &[&str]| -> Vec<String> {
@@ -121,8 +125,11 @@ fn formats(value: &str) -> Vec<String> {
             .collect()
     };
     let dates = extend(&[String::new()], &DATES);
-    let times = extend(&extend(&extend(&extend(&dates, &GAPS), &TIMES), &FRACTIONS), &OFFSETS);
-    let mut all = [dates, times, WHOLES.map(String::from).into()].concat();
+    let mut times = extend(&dates, &SEPARATORS);
+    for parts in [&TIMES[..], &FRACTIONS, &OFFSETS] {
+        times = extend(&times, parts);
+    }
+    let mut all = [dates, times, COMPLETE_FORMATS.map(String::from).into()].concat();
     all.retain(|format| {
         format.contains('%')
             && read_time(format, value).is_some_and(|(_, read)| read == value.len())
@@ -130,7 +137,7 @@ fn formats(value: &str) -> Vec<String> {
     all
 }
 
-/// Whether this alone is clearly a date or a timestamp.
+/// Whether the value is clearly a date or a timestamp, without knowing when it was sent.
 pub fn is_time(value: &str) -> bool {
     let is_candidate =
         (8..=40).contains(&value.len()) && value.bytes().filter(u8::is_ascii_digit).count() >= 6;
@@ -147,10 +154,11 @@ fn has_time(format: &str) -> bool {
     format.contains("%H") || format.contains("%s")
 }
 
-/// How far the value is ahead of its sending. Without a year only the time of day counts.
-fn lead(format: &str, seen: &Sighting) -> Option<i64> {
-    let value = read_whole(format, seen.value)?;
-    let at = seen.at?;
+/// How many milliseconds the value is ahead of the time of sending. Without a year only the time of
+/// day counts.
+fn lead(format: &str, sample: &FieldSample) -> Option<i64> {
+    let value = read_whole(format, sample.value)?;
+    let at = sample.at?;
     Some(match (has_year(format), has_time(format)) {
         (true, true) => value - at,
         (true, false) => (value.div_euclid(DAY) - at.div_euclid(DAY)) * DAY,
@@ -158,50 +166,51 @@ fn lead(format: &str, seen: &Sighting) -> Option<i64> {
     })
 }
 
-pub fn is_current(format: &str, minutes: i64, seen: Sighting) -> bool {
-    match seen.at {
-        Some(_) => lead(format, &seen).is_some_and(|lead| (lead - minutes * MINUTE).abs() <= DAY),
-        None => read_whole(format, seen.value).is_some(),
+/// Whether the value is within a day of the time of sending plus `minutes`. If that time is
+/// unknown, any value in the format counts.
+pub fn is_current(format: &str, minutes: i64, sample: FieldSample) -> bool {
+    match sample.at {
+        Some(_) => lead(format, &sample).is_some_and(|lead| (lead - minutes * MINUTE).abs() <= DAY),
+        None => read_whole(format, sample.value).is_some(),
     }
 }
 
-pub fn learn(name: &str, sightings: &[Sighting]) -> Option<Volatile> {
-    let sightings: Vec<_> =
-        sightings.iter().copied().step_by(sightings.len().div_ceil(64)).collect();
-    let examples =
-        [0, sightings.len() / 2, sightings.len() - 1].map(|index| sightings[index].value);
-    let has_clock = most(&sightings, 5, |seen| seen.at.is_some());
+/// Finds the format and offset of a field that follows the time of sending.
+pub fn learn(name: &str, samples: &[FieldSample]) -> Option<Volatile> {
+    let samples: Vec<_> = samples.iter().copied().step_by(samples.len().div_ceil(64)).collect();
+    let examples = [0, samples.len() / 2, samples.len() - 1].map(|index| samples[index].value);
+    let has_clock = most(&samples, 5, |sample| sample.at.is_some());
     let mut fits =
         examples.into_iter().filter(|value| value.len() <= 40).flat_map(formats).filter_map(
             |format| {
                 let minutes = if has_clock {
-                    against_clock(name, &format, &sightings)
+                    offset_from_clock(name, &format, &samples)
                 } else {
-                    by_order(name, &format, &sightings)
+                    offset_from_order(name, &format, &samples)
                 };
                 Some((minutes?, format))
             },
         );
     let first = fits.next()?;
-    // 03/04 is the day of sending in one order of day and month, and a month off in the other.
+    // 03/04 fits both orders of day and month. The one nearest to the time of sending is right.
     let (minutes, format) =
         fits.fold(first, |best, next| if next.0.abs() < best.0.abs() { next } else { best });
     Some(Volatile::Time { format, minutes })
 }
 
 /// The minutes by which the field runs ahead of the clock, if it follows it.
-fn against_clock(name: &str, format: &str, sightings: &[Sighting]) -> Option<i64> {
-    let mut leads: Vec<_> = sightings.iter().filter_map(|seen| lead(format, seen)).collect();
+fn offset_from_clock(name: &str, format: &str, samples: &[FieldSample]) -> Option<i64> {
+    let mut leads: Vec<_> = samples.iter().filter_map(|sample| lead(format, sample)).collect();
     leads.sort_unstable();
-    let usual = *leads.get(leads.len() / 2).filter(|_| leads.len() * 10 >= sightings.len() * 8)?;
+    let usual = *leads.get(leads.len() / 2).filter(|_| leads.len() * 10 >= samples.len() * 8)?;
     let steady = |within: i64| most(&leads, 8, |lead| (lead - usual).abs() <= within);
-    let moves = sightings.iter().any(|seen| seen.value != sightings[0].value);
+    let moves = samples.iter().any(|sample| sample.value != samples[0].value);
     let is_zone = (usual + MINUTE).rem_euclid(30 * MINUTE) <= 2 * MINUTE;
     match (has_year(format), has_time(format)) {
         (false, _) => {
             (steady(2 * MINUTE) && (usual.abs() <= MINUTE || is_zone && moves)).then_some(0)
         }
-        (true, true) if most(&leads, 6, |lead| lead.abs() <= ZONES) => {
+        (true, true) if most(&leads, 6, |lead| lead.abs() <= MAX_ZONE_OFFSET) => {
             Some(if has_any(name, &["expir", "until", "deadline", "失效", "过期"]) {
                 60
             } else {
@@ -216,10 +225,12 @@ fn against_clock(name: &str, format: &str, sightings: &[Sighting]) -> Option<i64
     }
 }
 
-/// With no clock to hold it against, a time is current if it hardly ever goes back.
-fn by_order(name: &str, format: &str, sightings: &[Sighting]) -> Option<i64> {
-    let times =
-        sightings.iter().map(|seen| read_whole(format, seen.value)).collect::<Option<Vec<_>>>()?;
+/// For a log without times: a field follows the clock if its values hardly ever go back.
+fn offset_from_order(name: &str, format: &str, samples: &[FieldSample]) -> Option<i64> {
+    let times = samples
+        .iter()
+        .map(|sample| read_whole(format, sample.value))
+        .collect::<Option<Vec<_>>>()?;
     let span = times.last()? - times[0];
     let is_named =
         has_any(name, &["date", "time", "stamp", "datum", "zeit", "fecha", "日期", "时间"]);

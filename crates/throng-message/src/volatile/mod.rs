@@ -1,6 +1,7 @@
 //! Dates, timestamps and serial numbers: the fields that differ each time the same message is sent.
 //!
-//! They are told by their values and by how those behave. A field's name only tips a close decision.
+//! They are recognized by their values and by how those change. A field's name only decides a close
+//! case.
 
 mod clock;
 mod serial;
@@ -20,13 +21,14 @@ use crate::field::quoted;
 pub enum Volatile {
     /// The time of sending, moved by some minutes, in a `strftime` format.
     Time { format: String, minutes: i64 },
-    /// Never the same twice. The shape is a `strftime` format with a `#` for each digit that counts.
+    /// Never the same twice. The shape is a `strftime` format with a `#` for each digit that
+    /// counts.
     Serial { shape: String },
 }
 
-/// One value of a field. A field's sightings are in the order of sending.
+/// One value of a field. A field's samples are passed in the order of sending.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting<'a> {
+pub struct FieldSample<'a> {
     pub value: &'a str,
     /// When it was sent, in milliseconds from 1970, in any time zone.
     pub at: Option<i64>,
@@ -34,21 +36,22 @@ pub struct Sighting<'a> {
 
 /// What the rest of the traffic says about a field whose values never repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Context {
+pub enum FieldUsage {
     #[default]
-    Silent,
-    /// Its values stood in earlier messages, so they name something that exists.
-    Refers,
+    Unknown,
     /// It changes while the rest of the message repeats, or it is a serial in other messages.
-    Counts,
+    Serial,
+    /// Its values appeared in earlier messages, so they refer to something that exists.
+    Reference,
 }
 
 impl Volatile {
-    pub fn of(name: &str, sightings: &[Sighting], context: Context) -> Option<Self> {
+    /// Decides from a field's name and values whether it is a time or a serial.
+    pub fn of(name: &str, samples: &[FieldSample], usage: FieldUsage) -> Option<Self> {
         let name = name.to_lowercase();
-        let sightings: Vec<_> =
-            sightings.iter().copied().filter(|seen| !seen.value.is_empty()).collect();
-        if sightings.is_empty()
+        let samples: Vec<_> =
+            samples.iter().copied().filter(|sample| !sample.value.is_empty()).collect();
+        if samples.is_empty()
             || has_any(
                 &name,
                 &["birth", "dob", "生日", "出生", "geburt", "naissance", "nacimiento"],
@@ -56,18 +59,20 @@ impl Volatile {
         {
             return None;
         }
-        clock::learn(&name, &sightings).or_else(|| serial::learn(&name, &sightings, context))
+        clock::learn(&name, &samples).or_else(|| serial::learn(&name, &samples, usage))
     }
 
-    /// Whether this value is one to make afresh. A field that mostly holds today's date may also hold a chosen one.
-    pub fn covers(&self, seen: Sighting) -> bool {
+    /// Whether this value should be generated anew. A field that mostly holds today's date may also
+    /// hold one that a user chose.
+    pub fn covers(&self, sample: FieldSample) -> bool {
         match self {
-            Self::Time { format, minutes } => clock::is_current(format, *minutes, seen),
-            Self::Serial { .. } => !seen.value.is_empty(),
+            Self::Time { format, minutes } => clock::is_current(format, *minutes, sample),
+            Self::Serial { .. } => !sample.value.is_empty(),
         }
     }
 
-    /// A scenario's computed value that makes one. `zone` is for a time that does not name its own.
+    /// The scenario expression that generates a value. `zone` is used if the format has no time
+    /// zone.
     pub fn expression(&self, zone: Option<&str>) -> String {
         let zone = |format: &str| {
             let is_universal =
@@ -100,12 +105,16 @@ fn has_any(name: &str, parts: &[&str]) -> bool {
 
 /// Whether at least `tenths` tenths of the items pass.
 fn most<T>(items: impl IntoIterator<Item = T>, tenths: usize, test: impl Fn(T) -> bool) -> bool {
-    let (passed, all) = items
-        .into_iter()
-        .fold((0, 0), |(passed, all), item| (passed + usize::from(test(item)), all + 1));
+    let mut passed = 0;
+    let mut all = 0;
+    for item in items {
+        passed += usize::from(test(item));
+        all += 1;
+    }
     all > 0 && passed * 10 >= all * tenths
 }
 
+/// The sign and size of an offset, such as `+` and `1d`.
 fn shift(minutes: i64) -> (char, String) {
     let amount = if minutes % 1440 == 0 {
         format!("{}d", minutes.abs() / 1440)

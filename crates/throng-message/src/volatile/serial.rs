@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::clock::{DAY, read_time};
-use super::{Context, Sighting, Volatile, has_any, most};
+use super::{FieldSample, FieldUsage, Volatile, has_any, most};
 use crate::personal::Personal;
 
 /// A version 4 UUID that happens to have no letters.
 const UUID: &str = "########-####-4###-8###-############";
-/// Fewer counting digits would repeat within one run.
+/// With fewer counter digits, serials would repeat within one run.
 const FEWEST_DIGITS: usize = 6;
 const STAMPS: [&str; 8] = [
     "%Y%m%d%H%M%S%3f",
@@ -21,6 +21,7 @@ const STAMPS: [&str; 8] = [
     "%Y%m%d",
     "%y%m%d",
 ];
+/// Parts of field names that suggest a serial.
 #[rustfmt::skip]
 const NAMES: [&str; 22] = [
     "serialno", "seqno", "seqnum", "sequence", "trace", "nonce", "requestid", "request_id", "request-id", "reqid", "req_id",
@@ -35,74 +36,82 @@ pub fn is_id(value: &str) -> bool {
 }
 
 fn is_uuid(value: &str) -> bool {
-    let fits = |(byte, shape): (u8, u8)| {
-        if shape == b'-' { byte == b'-' } else { byte.is_ascii_hexdigit() }
-    };
-    value.len() == UUID.len() && value.bytes().zip(UUID.bytes()).all(fits)
+    let mut pairs = value.bytes().zip(UUID.bytes());
+    value.len() == UUID.len()
+        && pairs.all(
+            |(byte, shape)| if shape == b'-' { byte == b'-' } else { byte.is_ascii_hexdigit() },
+        )
 }
 
-pub fn learn(name: &str, sightings: &[Sighting], context: Context) -> Option<Volatile> {
-    let count = sightings.len();
-    let values = || sightings.iter().map(|seen| seen.value);
+/// Finds the shape of a field whose values are serials.
+pub fn learn(name: &str, samples: &[FieldSample], usage: FieldUsage) -> Option<Volatile> {
+    let count = samples.len();
+    let values = || samples.iter().map(|sample| sample.value);
     // A few repeat, because senders retry.
     let is_unique = || values().collect::<HashSet<_>>().len() * 100 >= count * 93;
     let is_personal = || most(values().take(40), 6, |value| Personal::of_value(value).is_some());
-    if context == Context::Refers || !most(values(), 9, is_id) || !is_unique() || is_personal() {
+    if usage == FieldUsage::Reference || !most(values(), 9, is_id) || !is_unique() || is_personal()
+    {
         return None;
     }
     let longest = values().map(str::len).max()?;
     let example = values().rev().find(|value| value.len() == longest && is_id(value))?;
-    let alike: Vec<_> =
-        sightings.iter().copied().filter(|seen| seen.value.len() == longest).collect();
-    let stamp = stamp(&alike[..alike.len().min(64)]);
-    let rises = most(sightings.windows(2), 9, |pair| {
+    let same_length: Vec<_> =
+        samples.iter().copied().filter(|sample| sample.value.len() == longest).collect();
+    let stamp = stamp(&same_length[..same_length.len().min(64)]);
+    let rises = most(samples.windows(2), 9, |pair| {
         (pair[0].value.len(), pair[0].value) < (pair[1].value.len(), pair[1].value)
     });
     let is_random = longest >= 16
         && most(values(), 9, |value| {
             value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
         });
-    let counts = context == Context::Counts
+    let is_serial = usage == FieldUsage::Serial
         || stamp.is_some()
         || longest >= 6 && has_any(name, &NAMES)
         || rises && count >= if longest >= 6 { 8 } else { 100 }
         || is_random && count >= 50 && !example.bytes().all(|byte| byte.is_ascii_digit());
-    counts.then(|| Volatile::Serial {
-        shape: if is_uuid(example) { UUID.into() } else { shape(example, &alike, stamp) },
+    is_serial.then(|| Volatile::Serial {
+        shape: if is_uuid(example) { UUID.into() } else { shape(example, &same_length, stamp) },
     })
 }
 
-/// Where the values spell the time of their sending, and how.
-fn stamp(alike: &[Sighting]) -> Option<(Range<usize>, &'static str)> {
-    let length = alike.first()?.value.len();
+/// The position and format of the time of sending within values of equal length.
+fn stamp(same_length: &[FieldSample]) -> Option<(Range<usize>, &'static str)> {
+    let length = same_length.first()?.value.len();
     let mut places =
         STAMPS.into_iter().flat_map(|format| (0..length).map(move |start| (start, format)));
     places.find_map(|(start, format)| {
-        let read = |seen: &Sighting| {
-            let (time, width) = read_time(format, seen.value.get(start..)?)?;
-            let is_near = seen
+        let read = |sample: &FieldSample| {
+            let (time, width) = read_time(format, sample.value.get(start..)?)?;
+            let is_near = sample
                 .at
                 .map_or(format.starts_with("%Y%m%d") && time > 18_000 * DAY && start <= 4, |at| {
                     (time - at).abs() < 2 * DAY
                 });
             (is_near && width < length).then_some(width)
         };
-        let width = alike.iter().take(3).find_map(read)?;
-        // The zeros before a counter also spell midnight.
-        let is_midnight = |seen: &Sighting| {
+        let width = same_length.iter().take(3).find_map(read)?;
+        // A counter's leading zeros would also parse as midnight.
+        let is_midnight = |sample: &FieldSample| {
             format.contains("%H")
-                && seen.value.get(start..start + width).is_some_and(|own| own.contains("000000"))
+                && sample.value.get(start..start + width).is_some_and(|own| own.contains("000000"))
         };
-        if most(alike, 9, is_midnight) {
+        if most(same_length, 9, is_midnight) {
             return None;
         }
-        most(alike, 9, |seen| read(seen).is_some()).then_some((start..start + width, format))
+        most(same_length, 9, |sample| read(sample).is_some())
+            .then_some((start..start + width, format))
     })
 }
 
-/// What never changes at the start stays, and so does every letter. The other digits count.
-fn shape(example: &str, alike: &[Sighting], stamp: Option<(Range<usize>, &str)>) -> String {
-    let column = |at: usize| alike.iter().map(move |seen| seen.value.as_bytes()[at]);
+/// The serial's shape: letters and the constant prefix stay, and the other digits become `#`.
+fn shape(
+    example: &str,
+    same_length: &[FieldSample],
+    stamp: Option<(Range<usize>, &str)>,
+) -> String {
+    let column = |at: usize| same_length.iter().map(move |sample| sample.value.as_bytes()[at]);
     let bytes = example.as_bytes();
     if bytes.len() < FEWEST_DIGITS && bytes[0] != b'0' && bytes.iter().all(u8::is_ascii_digit) {
         return "1########".into();
@@ -113,11 +122,11 @@ fn shape(example: &str, alike: &[Sighting], stamp: Option<(Range<usize>, &str)>)
         .filter(|at| !dated.contains(at) && column(*at).any(|byte| byte.is_ascii_digit()))
         .collect();
     let mut first = places.iter().position(changes).unwrap_or(places.len());
-    // The zeros before a counter are room for it.
-    let is_room = |index: usize| {
+    // A counter's leading zeros are part of it.
+    let is_leading_zero = |index: usize| {
         bytes[places[index]] == b'0' && places.get(index + 1) == Some(&(places[index] + 1))
     };
-    while first > 0 && (places.len() - first < FEWEST_DIGITS || is_room(first - 1)) {
+    while first > 0 && (places.len() - first < FEWEST_DIGITS || is_leading_zero(first - 1)) {
         first -= 1;
     }
     let mut shape = bytes.to_vec();

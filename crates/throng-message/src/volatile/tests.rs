@@ -10,9 +10,9 @@ fn learned(name: &str, value: impl Fn(i64, Timestamp) -> String) -> Option<Strin
     let times = (0..40).map(|n| (n, START + n * 5_400_123));
     let values: Vec<_> =
         times.map(|(n, at)| (value(n, Timestamp::from_millisecond(at).unwrap()), at)).collect();
-    let sightings: Vec<_> =
-        values.iter().map(|(value, at)| Sighting { value, at: Some(*at) }).collect();
-    Volatile::of(name, &sightings, Context::Silent).map(|volatile| volatile.to_string())
+    let samples: Vec<_> =
+        values.iter().map(|(value, at)| FieldSample { value, at: Some(*at) }).collect();
+    Volatile::of(name, &samples, FieldUsage::Unknown).map(|volatile| volatile.to_string())
 }
 
 #[test]
@@ -65,8 +65,8 @@ proptest! {
 
     #[test]
     fn whatever_is_learned_reads_back(values in prop::collection::vec("[0-9]{0,14}[-:T é0-9a-f]{0,9}", 1..12)) {
-        let sightings: Vec<_> = values.iter().map(|value| Sighting { value, at: Some(START) }).collect();
-        if let Some(volatile) = Volatile::of("f", &sightings, Context::Counts) {
+        let samples: Vec<_> = values.iter().map(|value| FieldSample { value, at: Some(START) }).collect();
+        if let Some(volatile) = Volatile::of("f", &samples, FieldUsage::Serial) {
             prop_assert_eq!(volatile.to_string().parse(), Ok(volatile));
         }
     }

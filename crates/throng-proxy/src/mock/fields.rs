@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use throng_message::field::{Field, FieldKind, Key, body_fields, rewrite, url_fields};
-use throng_message::volatile::{Context, Sighting, Volatile, is_time};
+use throng_message::volatile::{FieldSample, FieldUsage, Volatile, is_time};
 use throng_message::{Request, decode_text, is_secret_name};
 
 /// Stands in a recorded value for what was masked or left to a variable, and matches anything.
@@ -74,11 +74,11 @@ pub fn name(path: &str) -> &str {
 
 /// Whether a field with these values, in this order, is one that differs each time the same message is sent.
 pub fn is_volatile(path: &str, values: &[&str]) -> bool {
-    let sightings: Vec<_> = values.iter().map(|value| Sighting { value, at: None }).collect();
+    let sightings: Vec<_> = values.iter().map(|value| FieldSample { value, at: None }).collect();
     !path.starts_with("path[")
         && (is_secret_name(name(path))
             || values.iter().all(|value| is_time(value))
-            || Volatile::of(name(path), &sightings, Context::Silent).is_some())
+            || Volatile::of(name(path), &sightings, FieldUsage::Unknown).is_some())
 }
 
 pub fn fits_pattern(recorded: &str, now: &str) -> bool {

@@ -6,12 +6,12 @@ use std::ops::Range;
 use foldhash::HashMap;
 use throng_message::field::{Field, FieldKind};
 use throng_message::is_secret_name;
-use throng_message::volatile::{Sighting, Volatile};
+use throng_message::volatile::{FieldSample, Volatile};
 use throng_model::{Channel, Interface};
 
 use super::mask::{Edits, Masks};
 use super::place::{self, Part};
-use crate::logs::Logged;
+use crate::logs::LoggedExchange;
 use crate::writer::{Body, Scenario, Step, Text};
 
 pub const CASE: &str = "# throng: case ";
@@ -26,7 +26,7 @@ const TRANSPORT_HEADERS: [&str; 25] = [
     "origin", "if-", "upgrade", "baggage", "x-envoy-",
 ];
 
-pub fn own_headers(logged: &Logged) -> impl Iterator<Item = (&str, &str)> {
+pub fn own_headers(logged: &LoggedExchange) -> impl Iterator<Item = (&str, &str)> {
     let is_transport = |name: &str| {
         TRANSPORT_HEADERS
             .iter()
@@ -77,7 +77,7 @@ impl Fresh {
 
     pub fn variable(&self, path: &str, value: &str, at: Option<i64>) -> Option<&str> {
         let field = self.0.iter().find(|field| field.path == path)?;
-        field.how.covers(Sighting { value: value.trim(), at }).then_some(&field.variable)
+        field.how.covers(FieldSample { value: value.trim(), at }).then_some(&field.variable)
     }
 }
 
@@ -105,7 +105,7 @@ fn text(plain: &str, masks: Edits, fresh: &[(Range<usize>, &str)]) -> Text {
 pub fn write(
     id: &str,
     weight: u64,
-    logged: &Logged,
+    logged: &LoggedExchange,
     interface: &Interface,
     fresh: &Fresh,
     masks: &Masks,

@@ -14,7 +14,7 @@ use super::registry::{self, Registry};
 use super::route::{self, Route};
 use super::{cannot, key, place, shelves, success, volatile};
 use crate::cores::on_all_cores;
-use crate::logs::{Counts, Logged, Positions};
+use crate::logs::{Counts, LoggedExchange, Positions};
 
 /// How many exchanges a route or an interface is learned from.
 const SAMPLE: usize = 300;
@@ -43,7 +43,7 @@ pub struct Harvest<'a> {
 /// What this pass has learned about one route, which leads to one or more interfaces.
 #[derive(Default)]
 struct RouteState {
-    sample: Vec<Logged>,
+    sample: Vec<LoggedExchange>,
     /// Once it is learned: the field that names the transaction, if there is one.
     code_field: Option<Option<String>>,
     by_code: HashMap<Option<String>, usize>,
@@ -52,7 +52,7 @@ struct RouteState {
 /// What this pass has collected for one interface.
 #[derive(Default)]
 struct InterfaceState {
-    sample: Vec<Logged>,
+    sample: Vec<LoggedExchange>,
     /// Present once the interface is learned.
     fresh: Option<Fresh>,
     old: Vec<Evidence>,
@@ -67,7 +67,7 @@ struct InterfaceState {
 struct Case {
     id: u64,
     seen: u64,
-    logged: Option<Box<Logged>>,
+    logged: Option<Box<LoggedExchange>>,
     again: Option<String>,
 }
 
@@ -150,7 +150,7 @@ impl<'a> Harvest<'a> {
         self.registry.add(interface, |file| self.folder.path.join(file).exists())
     }
 
-    pub fn add(&mut self, mut exchanges: Vec<Logged>) {
+    pub fn add(&mut self, mut exchanges: Vec<LoggedExchange>) {
         exchanges.retain(|logged| {
             let is_garbled = [&logged.body, &logged.target]
                 .into_iter()
@@ -183,7 +183,7 @@ impl<'a> Harvest<'a> {
     }
 
     /// Learns the routes and interfaces that have at least so many exchanges, and counts all that is then ready.
-    fn learn(&mut self, least: usize, mut ready: Vec<(usize, Logged)>) {
+    fn learn(&mut self, least: usize, mut ready: Vec<(usize, LoggedExchange)>) {
         let full = self.routes.iter_mut().filter(|(_, state)| state.sample.len() >= least);
         let mut full: Vec<_> =
             full.map(|(route, state)| (route.clone(), std::mem::take(&mut state.sample))).collect();
@@ -237,8 +237,8 @@ impl<'a> Harvest<'a> {
         &mut self,
         route: &Route,
         code: Option<String>,
-        logged: Logged,
-        ready: &mut Vec<(usize, Logged)>,
+        logged: LoggedExchange,
+        ready: &mut Vec<(usize, LoggedExchange)>,
     ) {
         let mut index = self.routes[route].by_code.get(&code).copied();
         if index.is_none() {
@@ -267,7 +267,7 @@ impl<'a> Harvest<'a> {
     }
 
     /// An interface that is in the registry's file may have been edited, so it is not learned again.
-    fn learn_interface(&mut self, index: usize, sample: &[Logged]) {
+    fn learn_interface(&mut self, index: usize, sample: &[LoggedExchange]) {
         let is_new = index >= self.registered;
         let fresh = is_new.then(|| volatile::learn(sample, &self.registry.interface));
         let interface = &mut self.registry.interface[index];
@@ -297,7 +297,7 @@ impl<'a> Harvest<'a> {
     }
 
     /// The same for requests that differ only in layout and in what is made afresh. `None` for a broken document.
-    fn id(&self, index: usize, logged: &Logged) -> Option<u64> {
+    fn id(&self, index: usize, logged: &LoggedExchange) -> Option<u64> {
         let fresh = self.states[index].fresh.as_ref()?;
         let body = logged.body.as_deref().unwrap_or_default();
         let mut identity = String::with_capacity(body.len() + 128);
@@ -445,7 +445,7 @@ fn in_chunks<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Ve
 }
 
 impl InterfaceState {
-    fn count(&mut self, id: u64, logged: Logged) {
+    fn count(&mut self, id: u64, logged: LoggedExchange) {
         let place = *self.places.entry(id).or_insert(self.cases.len());
         self.cases.extend((place == self.cases.len()).then_some(Case {
             id,
@@ -455,7 +455,8 @@ impl InterfaceState {
         }));
         let case = &mut self.cases[place];
         case.seen += u64::from(!logged.is_repeat);
-        let is_answered = |logged: &Logged| logged.response.is_some() || logged.status.is_some();
+        let is_answered =
+            |logged: &LoggedExchange| logged.response.is_some() || logged.status.is_some();
         if self.answered.contains(&id) {
         } else if !case.logged.as_deref().is_some_and(is_answered) {
             case.logged = Some(Box::new(logged));

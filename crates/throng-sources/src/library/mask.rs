@@ -10,7 +10,7 @@ use throng_message::personal::{Known, Personal, Pseudonyms, could_name_people, i
 use throng_message::{find_secrets, find_secrets_in_header, names_path};
 
 use super::place;
-use crate::logs::Logged;
+use crate::logs::LoggedExchange;
 
 /// Documents within a document's strings are opened this deep.
 const DEEPEST: usize = 4;
@@ -95,7 +95,7 @@ impl<'a> Masks<'a> {
     }
 
     /// Remembers what its fields show to be personal, so that it is also found in free text.
-    pub fn learn(&mut self, logged: &Logged) {
+    pub fn learn(&mut self, logged: &LoggedExchange) {
         if let Some(target) = &logged.target {
             let secrets = find_secrets(target);
             place::in_target(target, |path, field| self.learn_field(path, field, &secrets));
@@ -219,7 +219,7 @@ impl<'a> Masks<'a> {
     }
 
     /// Masks the target, the body and the response.
-    pub fn apply(&self, logged: &mut Logged) {
+    pub fn apply(&self, logged: &mut LoggedExchange) {
         logged
             .target
             .iter_mut()

@@ -3,7 +3,7 @@
 use throng_message::PathWriter;
 use throng_message::field::{Field, FieldKind, Key, body_fields, form_fields, url_fields};
 
-use crate::logs::Logged;
+use crate::logs::LoggedExchange;
 
 /// Where in a request a field stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub fn in_target(target: &str, mut visit: impl FnMut(&str, &Field)) {
 }
 
 /// As [`in_body`].
-pub fn in_request(logged: &Logged, mut visit: impl FnMut(Part, &str, &Field)) -> bool {
+pub fn in_request(logged: &LoggedExchange, mut visit: impl FnMut(Part, &str, &Field)) -> bool {
     logged
         .target
         .iter()

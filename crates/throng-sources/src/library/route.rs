@@ -8,7 +8,7 @@ use throng_message::personal::Personal;
 use throng_model::{Channel, Interface};
 
 use super::place;
-use crate::logs::Logged;
+use crate::logs::LoggedExchange;
 
 #[rustfmt::skip]
 const CODE_NAMES: [&str; 20] = [
@@ -81,7 +81,7 @@ fn fits(template: &str, target: &str) -> bool {
 
 impl Route {
     /// A path template in the registry outranks a guess.
-    pub fn of(logged: &Logged, known: &[Interface]) -> Self {
+    pub fn of(logged: &LoggedExchange, known: &[Interface]) -> Self {
         let body = logged.body.as_deref().unwrap_or_default();
         let operation = operation(body).map(str::to_owned);
         let is_socket = logged.target.is_none()
@@ -140,7 +140,7 @@ impl Route {
             && interface.operation.as_ref().map_or(self.operation.is_none(), is_operation)
     }
 
-    pub fn interface(&self, example: &Logged, code: Option<(&str, &str)>) -> Interface {
+    pub fn interface(&self, example: &LoggedExchange, code: Option<(&str, &str)>) -> Interface {
         let named = |(template, own): (&str, &str)| match Personal::of_value(
             &FieldKind::Segment.unescape(own),
         ) {
@@ -176,7 +176,7 @@ impl Route {
     }
 
     /// The field that tells this route's interfaces apart: one named so, or one that decides which fields there are.
-    pub fn code_field(&self, sample: &[Logged], codes: &[&str]) -> Option<String> {
+    pub fn code_field(&self, sample: &[LoggedExchange], codes: &[&str]) -> Option<String> {
         let mut columns = BTreeMap::<String, Column>::new();
         let mut shapes = Vec::new();
         for logged in sample.iter().filter(|_| self.operation.is_none()) {
@@ -221,7 +221,7 @@ fn is_code(value: &str) -> bool {
         && !Personal::is_in(value)
 }
 
-pub fn code(logged: &Logged, field: &str) -> Option<String> {
+pub fn code(logged: &LoggedExchange, field: &str) -> Option<String> {
     let mut code = None;
     place::in_request(logged, |_, path, own| {
         if code.is_none() && names_path(field, path) {

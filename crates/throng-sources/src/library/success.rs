@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use throng_message::{Digest, Digester};
 
 use super::place::plain_name;
-use crate::logs::Logged;
+use crate::logs::LoggedExchange;
 
 #[rustfmt::skip]
 const NAMES: [&str; 22] = [
@@ -37,7 +37,7 @@ fn sounds_good(value: &str) -> bool {
 }
 
 /// The field, and its value on success.
-pub fn learn(sample: &[Logged]) -> Option<(String, String)> {
+pub fn learn(sample: &[LoggedExchange]) -> Option<(String, String)> {
     let mut digester = Digester::default();
     let answered = sample.iter().filter(|logged| logged.status.is_none_or(|status| status < 400));
     let digests: Vec<Digest> = answered

@@ -4,23 +4,23 @@ use proptest::prelude::*;
 use throng_model::{Source, syntax};
 
 use super::{Added, Harvest, Masking, read_export};
-use crate::logs::{Counts, Logged, Positions};
+use crate::logs::{Counts, LoggedExchange, Positions};
 
 const FILE: &str = "post-pay.hurl";
 
-fn exchange(number: usize, fields: &str) -> Logged {
-    Logged {
+fn exchange(number: usize, fields: &str) -> LoggedExchange {
+    LoggedExchange {
         at: Some(1_710_147_600_000 + number as i64),
         method: Some("POST".into()),
         target: Some("/pay".into()),
         body: Some(format!(r#"{{"流水号":"A{:012}","tag":"2024-03-11",{fields}}}"#, number + 1)),
         status: Some(200),
         response: Some(r#"{"返回码":"0000"}"#.into()),
-        ..Logged::default()
+        ..LoggedExchange::default()
     }
 }
 
-fn harvest(folder: &Path, masking: &Masking, exchanges: Vec<Logged>) -> Added {
+fn harvest(folder: &Path, masking: &Masking, exchanges: Vec<LoggedExchange>) -> Added {
     let mut harvest = Harvest::open(folder, masking, "bank", None).unwrap();
     harvest.add(exchanges);
     harvest.commit(&Positions::default(), &mut Counts::default()).unwrap()
@@ -89,7 +89,7 @@ fn personal_data_is_masked_wherever_it_stands_unless_kept_or_mapped() {
     harvest(
         folder.path(),
         &masking,
-        vec![Logged {
+        vec![LoggedExchange {
             response: Some(r#"{"text":"Dear Mara Olsen!"}"#.into()),
             ..exchange(0, fields)
         }],
@@ -107,7 +107,7 @@ fn what_reports_hide_stays_out_of_cases_and_of_logged_replies() {
     let fields = r#""dsn":"postgres://app:Hunter2aaa@db/x","connection":"User Id=sa;Password=Hunter2bbb;",
         "env":[{"name":"DB_PASSWORD","value":"Hunter2ccc"},{"name":"MODE","value":"fast7up"}],
         "credentials":{"value":"Hunter2ddd"},"tokens":["Hunter2eee"],"dob":"1984-03-17""#;
-    let logged = Logged {
+    let logged = LoggedExchange {
         target: Some("/pay?key=Zq8vLm3Tx9RbA".into()),
         response: Some(format!("{{{}}}", fields.replace("Hunter2", "Hunter3"))),
         ..exchange(0, fields)
@@ -132,7 +132,7 @@ fn an_export_names_interfaces_and_their_templates() {
     harvest.import_interfaces(read_export(&export).unwrap());
     harvest.add(
         ["ann", "bob"]
-            .map(|login| Logged {
+            .map(|login| LoggedExchange {
                 target: Some(format!("/users/{login}")),
                 ..exchange(0, "\"n\":1")
             })

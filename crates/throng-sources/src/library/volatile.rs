@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use throng_message::volatile::{Context, Sighting, Volatile};
+use throng_message::volatile::{FieldSample, FieldUsage, Volatile};
 use throng_model::Interface;
 
 use super::place;
-use crate::logs::Logged;
+use crate::logs::LoggedExchange;
 
 /// A shorter number that differs while all else repeats may as well be an amount.
 const SHORTEST_UNNAMED: usize = 12;
@@ -15,7 +15,7 @@ const SHORTEST_UNNAMED: usize = 12;
 type Columns = BTreeMap<String, Vec<(usize, String)>>;
 
 /// `others` tell what a field of the same name is, where this interface's sample is small.
-pub fn learn(sample: &[Logged], others: &[Interface]) -> BTreeMap<String, String> {
+pub fn learn(sample: &[LoggedExchange], others: &[Interface]) -> BTreeMap<String, String> {
     let mut columns = Columns::new();
     let mut order = Vec::from_iter(sample);
     order.sort_by_key(|logged| logged.at);
@@ -33,14 +33,18 @@ pub fn learn(sample: &[Logged], others: &[Interface]) -> BTreeMap<String, String
     let judge = |path: &String, context| {
         let sightings: Vec<_> = columns[path]
             .iter()
-            .map(|(index, value)| Sighting { value, at: order[*index].at })
+            .map(|(index, value)| FieldSample { value, at: order[*index].at })
             .collect();
         Volatile::of(place::last_name(path), &sightings, context)
             .filter(|_| !path.starts_with('/'))
             .map(|how| (path.clone(), how.to_string()))
     };
     let context = |path: &str| {
-        if serials.contains(&place::plain_name(path)) { Context::Counts } else { Context::Silent }
+        if serials.contains(&place::plain_name(path)) {
+            FieldUsage::Serial
+        } else {
+            FieldUsage::Unknown
+        }
     };
     let mut found: BTreeMap<_, _> =
         columns.keys().filter_map(|path| judge(path, context(path))).collect();
@@ -51,7 +55,7 @@ pub fn learn(sample: &[Logged], others: &[Interface]) -> BTreeMap<String, String
         let candidates = columns.keys().filter(is_long).filter(|path| !found.contains_key(*path));
         let serial = candidates
             .filter(|path| rest_repeats(&columns, path, &found, sample.len()))
-            .find_map(|path| judge(path, Context::Counts));
+            .find_map(|path| judge(path, FieldUsage::Serial));
         found.extend(serial);
     }
     found

@@ -1,5 +1,5 @@
-//! Log files, and how far each has been read. A file is known by its first bytes, so renaming or compressing it
-//! changes nothing.
+//! Reads log files, and remembers how far each has been read. A file is identified by its first
+//! bytes, so it is still recognized after it is renamed or compressed.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -10,37 +10,42 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use throng_model::{Diagnostic, Exit};
 
-use super::Reader;
+use super::LogReader;
 use super::reader::unreadable;
 
-const HEAD: u64 = 4096;
-/// How much before the last position is read again, for requests that were waiting there.
+const HEAD_LENGTH: u64 = 4096;
+/// How many bytes before the last position are read again, to find requests that had no response
+/// yet.
 const OVERLAP: u64 = 1 << 20;
 const MOST_FILES: usize = 10_000;
 
+/// How far each file and search has been read. A library stores this between passes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions {
-    files: Vec<Position>,
-    pub(super) searches: BTreeMap<String, super::search::Position>,
+    files: Vec<FilePosition>,
+    pub(super) searches: BTreeMap<String, super::search::SearchPosition>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Position {
+struct FilePosition {
     head_length: usize,
+    /// The fingerprint of the file's encoding and its first `head_length` bytes.
     head: String,
     size_on_disk: u64,
+    /// How many bytes have been read, after decompression.
     read: u64,
 }
 
-/// The files themselves and all in the folders, the oldest first.
+/// Lists the given files and all files in the given folders, the oldest first. The folder `except`
+/// is skipped.
 pub fn find_files(paths: &[PathBuf], except: Option<&Path>) -> Result<Vec<PathBuf>, Diagnostic> {
     let mut pending = paths.to_vec();
     let mut found = Vec::new();
     while let Some(path) = pending.pop() {
         let failed = |error| unreadable(&path.display().to_string(), &error);
-        let about = path.metadata().map_err(failed)?;
-        if !about.is_dir() {
-            found.push((about.modified().ok(), std::cmp::Reverse(path)));
+        let metadata = path.metadata().map_err(failed)?;
+        if !metadata.is_dir() {
+            found.push((metadata.modified().ok(), std::cmp::Reverse(path)));
         } else if except.is_none_or(|except| {
             throng_system::files::real(except).ok() != throng_system::files::real(&path).ok()
         }) {
@@ -59,16 +64,16 @@ pub fn find_files(paths: &[PathBuf], except: Option<&Path>) -> Result<Vec<PathBu
     Ok(found.into_iter().map(|(_, path)| path.0).collect())
 }
 
-pub(super) fn print_of(bytes: &[u8]) -> String {
+pub(super) fn fingerprint(bytes: &[u8]) -> String {
     hex::encode(&Sha256::digest(bytes)[..12])
 }
 
 fn head_of(input: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
-    input.take(HEAD).read_to_end(&mut head).map(|_| head)
+    input.take(HEAD_LENGTH).read_to_end(&mut head).map(|_| head)
 }
 
-/// With whether it was compressed.
+/// Wraps the input in a decoder if it is gzip or zstd. Also returns whether it was compressed.
 fn decompressed<'a>(mut input: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>, bool)> {
     let head = head_of(&mut input)?;
     let whole = io::Cursor::new(head.clone()).chain(input);
@@ -87,77 +92,81 @@ fn decompressed<'a>(mut input: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>
     })
 }
 
-/// Tells how far into the file each read has come.
+/// Reports the position in the file after each read.
 #[derive(Clone, Copy)]
-struct Watched<'a>(&'a File, &'a dyn Fn(u64));
+struct ProgressFile<'a> {
+    file: &'a File,
+    on_progress: &'a dyn Fn(u64),
+}
 
-impl Read for Watched<'_> {
+impl Read for ProgressFile<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read(buffer)?;
-        (self.1)(self.0.stream_position()?);
+        let read = self.file.read(buffer)?;
+        (self.on_progress)(self.file.stream_position()?);
         Ok(read)
     }
 }
 
-impl Reader<'_> {
-    /// All of a pipe.
+impl LogReader<'_> {
+    /// Reads a pipe or another stream to its end.
     pub fn read_stream(&mut self, name: &str, input: impl Read) -> Result<(), Diagnostic> {
-        self.read(name, decompressed(input).map_err(|error| unreadable(name, &error))?.0, 0)
-            .map(drop)
+        let (input, _) = decompressed(input).map_err(|error| unreadable(name, &error))?;
+        self.read(name, input, 0).map(drop)
     }
 
-    /// What is new in a file.
+    /// Reads what has been added to a file since the last pass.
     pub fn read_file(&mut self, path: &Path, positions: &mut Positions) -> Result<(), Diagnostic> {
-        self.read_watched(path, positions, &|_| {})
+        self.read_file_with_progress(path, positions, &|_| {})
     }
 
-    /// As [`Self::read_file`]. `watch` is told how many of the bytes on disk have been passed.
-    pub fn read_watched(
+    /// Like [`Self::read_file`], and calls `on_progress` with the number of bytes read from disk.
+    pub fn read_file_with_progress(
         &mut self,
         path: &Path,
         positions: &mut Positions,
-        watch: &dyn Fn(u64),
+        on_progress: &dyn Fn(u64),
     ) -> Result<(), Diagnostic> {
         let name = path.display().to_string();
         let failed = |error| Diagnostic { exit: Exit::Unparsable, ..unreadable(&name, &error) };
         let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
-        let about = file.metadata().map_err(failed)?;
-        if !about.is_file() {
+        let metadata = file.metadata().map_err(failed)?;
+        if !metadata.is_file() {
             return self.read_stream(&name, file);
         }
-        let (mut input, is_compressed) = decompressed(Watched(&file, watch)).map_err(failed)?;
+        let source = ProgressFile { file: &file, on_progress };
+        let (mut input, is_compressed) = decompressed(source).map_err(failed)?;
         let head = head_of(&mut input).map_err(failed)?;
         let encoding = self.encoding_name();
-        let print = |head: &[u8]| print_of(&[encoding.as_bytes(), head].concat());
-        let own = print(&head);
-        let is_same = |known: &Position| match head.get(..known.head_length) {
-            Some(start) if start.len() < head.len() => print(start) == known.head,
+        let fingerprint_of_head = |head: &[u8]| fingerprint(&[encoding.as_bytes(), head].concat());
+        let own = fingerprint_of_head(&head);
+        let is_same = |known: &FilePosition| match head.get(..known.head_length) {
+            Some(start) if start.len() < head.len() => fingerprint_of_head(start) == known.head,
             start => start.is_some() && own == known.head,
         };
         let known = positions
             .files
             .iter()
-            .rposition(|known| is_same(known) && (is_compressed || known.read <= about.len()));
+            .rposition(|known| is_same(known) && (is_compressed || known.read <= metadata.len()));
         if head.is_empty()
-            || known.is_some_and(|at| positions.files[at].size_on_disk == about.len())
+            || known.is_some_and(|at| positions.files[at].size_on_disk == metadata.len())
         {
             return Ok(());
         }
         let done = known.map_or(0, |at| positions.files.remove(at).read);
-        // An even start keeps UTF-16 in step.
+        // An even offset does not split a UTF-16 code unit.
         let start = done.saturating_sub(OVERLAP) & !1;
         let mut input: Box<dyn Read> = Box::new(io::Cursor::new(&head).chain(input));
         if is_compressed {
             io::copy(&mut input.by_ref().take(start), &mut io::sink()).map_err(failed)?;
         } else {
             (&file).seek(SeekFrom::Start(start)).map_err(failed)?;
-            input = Box::new(Watched(&file, watch).take(about.len() - start));
+            input = Box::new(source.take(metadata.len() - start));
         }
         let read = start + self.read(&name, input, done - start)?;
-        positions.files.push(Position {
+        positions.files.push(FilePosition {
             head_length: head.len(),
             head: own,
-            size_on_disk: about.len(),
+            size_on_disk: metadata.len(),
             read,
         });
         positions.files.drain(..positions.files.len().saturating_sub(MOST_FILES));

@@ -1,49 +1,65 @@
-//! Records in the formats of well-known libraries and servers, and in the user's own patterns.
+//! Parses records in the formats of well-known libraries and servers, and in the user's own
+//! patterns.
 
 use std::borrow::Cow;
 
 use super::layout::{self, Prefix};
 use super::{
-    Author, Dialect, Entry, Logged, Message, Side, hash, http, payload, prose, structured, wire,
+    Dialect, LoggedExchange, Message, ParsedRecord, RecordSource, Side, hash, http, payload, prose,
+    structured, wire,
 };
 
 pub const GOREPLAY_SEPARATOR: &str = "\n🐵🙈🙉";
 
-pub fn text_record<'a>(record: &'a str, dialect: &Dialect) -> Entry<'a> {
-    if let Some(found) = own_pattern(record, dialect) {
+/// Parses one record of a text log.
+pub fn text_record<'a>(record: &'a str, dialect: &Dialect) -> ParsedRecord<'a> {
+    if let Some(found) = match_user_pattern(record, dialect) {
         entry(layout::prefix(record), found)
     } else if let Some(logged) = access_line(record) {
-        // It is whole, so nothing in its prefix but the time matters.
-        let logged = Logged { at: layout::time_of(record).0, ..logged };
-        Entry::Message(Box::new(Message { side: Side::Both, author: Author::default(), logged }))
+        // An access line holds a whole exchange, so only the time is needed from its prefix.
+        let logged = LoggedExchange { at: layout::time_of(record).0, ..logged };
+        ParsedRecord::Message(Box::new(Message {
+            side: Side::Both,
+            source: RecordSource::default(),
+            logged,
+        }))
     } else {
         message(layout::prefix(record))
     }
 }
 
-/// A side, what was logged, and the id that the format itself pairs by.
-type Found = (Side, Logged, Option<u64>);
+/// A message as its format gives it, before the record's prefix is applied.
+pub struct ParsedMessage {
+    pub side: Side,
+    pub logged: LoggedExchange,
+    /// The hash of the id by which the format pairs a request with its response.
+    pub id: Option<u64>,
+}
 
-pub fn entry<'a>(prefix: Prefix, (side, logged, id): Found) -> Entry<'a> {
-    let author = id.map_or(prefix.author, |thread| Author { thread, ..Author::default() });
-    Entry::Message(Box::new(Message {
+/// Completes a message with the time, thread and logger of its record.
+pub fn entry<'a>(prefix: Prefix, parsed: ParsedMessage) -> ParsedRecord<'a> {
+    let ParsedMessage { side, logged, id } = parsed;
+    let source =
+        id.map_or(prefix.source, |thread| RecordSource { thread, ..RecordSource::default() });
+    ParsedRecord::Message(Box::new(Message {
         side,
-        author,
-        logged: Logged { at: logged.at.or(prefix.at), ..logged },
+        source,
+        logged: LoggedExchange { at: logged.at.or(prefix.at), ..logged },
     }))
 }
 
-pub fn message(mut prefix: Prefix<'_>) -> Entry<'_> {
+/// Parses the text after a record's prefix.
+pub fn message(mut prefix: Prefix<'_>) -> ParsedRecord<'_> {
     let text = prefix.message;
     let at = prefix.at;
-    let line = Entry::Line {
-        thread: prefix.author.thread,
-        logger: prefix.author.logger,
+    let line = ParsedRecord::Line {
+        thread: prefix.source.thread,
+        logger: prefix.source.logger,
         text: Cow::Borrowed(text),
         at,
     };
     if let Some(rest) = text.strip_prefix("http-outgoing-") {
-        return wire::piece(rest, at).unwrap_or(line);
+        return wire::wire_record(rest, at).unwrap_or(line);
     }
     // These only announce a request that is logged in full elsewhere.
     if text.starts_with("Before request [")
@@ -53,16 +69,23 @@ pub fn message(mut prefix: Prefix<'_>) -> Entry<'_> {
         return line;
     }
     let known = cxf(text).or_else(|| spring(text)).or_else(|| logbook(text));
-    let found =
-        known.or_else(|| prose::message(&mut prefix).map(|(side, logged)| (side, logged, None)));
+    let found = known.or_else(|| {
+        prose::message(&mut prefix).map(|(side, logged)| ParsedMessage { side, logged, id: None })
+    });
     found.map_or(line, |found| entry(prefix, found))
 }
 
-pub fn own_pattern(record: &str, dialect: &Dialect) -> Option<Found> {
+/// Matches the record against the user's `patterns`.
+pub fn match_user_pattern(record: &str, dialect: &Dialect) -> Option<ParsedMessage> {
     let groups = dialect.patterns.iter().find_map(|pattern| pattern.captures(record))?;
     let group = |name| groups.name(name).map(|found| found.as_str());
-    let mut logged = Logged { method: group("method").map(str::to_uppercase), ..Logged::default() };
-    group("path").into_iter().for_each(|url| logged.set_url(url));
+    let mut logged = LoggedExchange {
+        method: group("method").map(str::to_uppercase),
+        ..LoggedExchange::default()
+    };
+    if let Some(url) = group("path") {
+        logged.set_url(url);
+    }
     logged.status = group("status").and_then(http::status);
     logged.set_response(group("response"));
     let side = match (group("request").or(group("path")), group("response").or(group("status"))) {
@@ -71,25 +94,26 @@ pub fn own_pattern(record: &str, dialect: &Dialect) -> Option<Found> {
         _ => Side::Both,
     };
     logged.set_body(group("request"));
-    Some((side, logged, group("id").map(hash)))
+    Some(ParsedMessage { side, logged, id: group("id").map(hash) })
 }
 
-pub fn goreplay(record: &str) -> Option<Entry<'static>> {
+pub fn goreplay(record: &str) -> Option<ParsedRecord<'static>> {
     let (meta, text) = record.split_once('\n')?;
     let [kind, id, nanos, ..] = meta.split(' ').collect::<Vec<_>>()[..] else { return None };
-    // The third kind is the answer to a replay.
+    // GoReplay's kind 3 is the response to a replay, not to the original request.
     let (side, logged) =
         http::message(text.split(GOREPLAY_SEPARATOR).next().filter(|_| kind != "3")?)?;
-    let logged = Logged { at: nanos.parse::<i64>().ok().map(|nanos| nanos / 1_000_000), ..logged };
-    Some(Entry::Message(Box::new(Message {
+    let logged =
+        LoggedExchange { at: nanos.parse::<i64>().ok().map(|nanos| nanos / 1_000_000), ..logged };
+    Some(ParsedRecord::Message(Box::new(Message {
         side,
-        author: Author { thread: hash(id), ..Author::default() },
+        source: RecordSource { thread: hash(id), ..RecordSource::default() },
         logged,
     })))
 }
 
 /// nginx's and Apache's combined format, perhaps with the body as a further field.
-fn access_line(record: &str) -> Option<Logged> {
+fn access_line(record: &str) -> Option<LoggedExchange> {
     let quote = memchr::memchr(b'"', &record.as_bytes()[..record.len().min(160)])?;
     let rest = record[..quote].ends_with("] ").then(|| &record[quote + 1..])?;
     let end =
@@ -98,10 +122,10 @@ fn access_line(record: &str) -> Option<Logged> {
     let rest = &rest[end + 2..];
     let (method, rest_of_request) =
         request.split_once(' ').filter(|(method, _)| http::METHODS.contains(method))?;
-    let mut logged = Logged {
+    let mut logged = LoggedExchange {
         method: Some(method.into()),
         status: Some(http::status(rest.get(..3)?)?),
-        ..Logged::default()
+        ..LoggedExchange::default()
     };
     logged.set_url(&unescape(
         rest_of_request.rsplit_once([' ']).filter(|(_, version)| version.starts_with("HTTP/"))?.0,
@@ -132,7 +156,8 @@ fn unescape(text: &str) -> Cow<'_, str> {
     String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
-fn cxf(text: &str) -> Option<Found> {
+/// Parses a message of Apache CXF's logging interceptors.
+fn cxf(text: &str) -> Option<ParsedMessage> {
     ["REQ_", "RESP_", "FAULT_", "Inbound Message", "Outbound Message"]
         .iter()
         .find(|start| text.starts_with(**start))?;
@@ -147,9 +172,9 @@ fn cxf(text: &str) -> Option<Found> {
         .rsplit_once("\n------")
         .filter(|(_, rule)| rule.bytes().all(|byte| byte == b'-'))
         .map_or(body, |(body, _)| body);
-    let mut logged = Logged {
+    let mut logged = LoggedExchange {
         status: value(&["Response-Code", "ResponseCode"]).and_then(http::status),
-        ..Logged::default()
+        ..LoggedExchange::default()
     };
     if logged.status.is_some()
         || text.starts_with("RESP_")
@@ -157,21 +182,21 @@ fn cxf(text: &str) -> Option<Found> {
         || value(&["Address"]).is_none()
     {
         logged.set_response(Some(body));
-        return Some((Side::Response, logged, Some(hash(id))));
+        return Some(ParsedMessage { side: Side::Response, logged, id: Some(hash(id)) });
     }
     logged.method = Some(value(&["Http-Method", "HttpMethod"]).unwrap_or("POST").into());
     logged.set_url(value(&["Address"])?);
     logged.headers = value(&["Headers"]).map(http::header_map).unwrap_or_default();
     logged.is_incomplete = head.contains("truncated");
     logged.set_body(Some(body).filter(|body| !body.is_empty()));
-    Some((Side::Request, logged, Some(hash(id))))
+    Some(ParsedMessage { side: Side::Request, logged, id: Some(hash(id)) })
 }
 
-/// The request filter, which logs no response.
-fn spring(text: &str) -> Option<Found> {
+/// Parses a line of Spring's request logging filter, which logs no response.
+fn spring(text: &str) -> Option<ParsedMessage> {
     let inner = text.strip_prefix("After request [")?.trim_ascii_end();
     let (inner, is_closed) = inner.strip_suffix(']').map_or((inner, false), |inner| (inner, true));
-    let mut logged = Logged { is_incomplete: !is_closed, ..Logged::default() };
+    let mut logged = LoggedExchange { is_incomplete: !is_closed, ..LoggedExchange::default() };
     let (inner, gap) = match inner.strip_prefix("uri=") {
         Some(inner) => (inner, ";"),
         None => {
@@ -187,22 +212,24 @@ fn spring(text: &str) -> Option<Found> {
     logged.headers =
         head.split_once("headers=").map(|(_, map)| http::header_map(map)).unwrap_or_default();
     logged.set_body(body);
-    Some((Side::Both, logged, None))
+    Some(ParsedMessage { side: Side::Both, logged, id: None })
 }
 
-fn logbook(text: &str) -> Option<Found> {
+/// Parses Zalando Logbook's JSON, HTTP and curl formats.
+fn logbook(text: &str) -> Option<ParsedMessage> {
     if text.starts_with("{\"")
         && (text.contains("ethod\"") || text.contains("\"correlation\""))
         && payload::length(text) == Some(text.len())
     {
-        return structured::exchange(&structured::Object::parse(text)?);
+        return structured::exchange(&structured::FlatObject::parse(text)?);
     }
     if text.starts_with("Incoming Re") || text.starts_with("Outgoing Re") {
         let (title, rest) = text.split_once('\n')?;
         let (side, mut logged) = http::message(rest)?;
         logged.millis =
             rest.strip_prefix("Duration: ").and_then(|rest| rest.split(' ').next()?.parse().ok());
-        return Some((side, logged, Some(hash(title.trim_end().rsplit(' ').next()?))));
+        let id = hash(title.trim_end().rsplit(' ').next()?);
+        return Some(ParsedMessage { side, logged, id: Some(id) });
     }
     let (id, command) = text.get(..text.len().min(60))?.split_once(' ')?;
     let command = command.starts_with("curl -v -X ").then(|| &text[id.len() + 12..])?;
@@ -210,7 +237,7 @@ fn logbook(text: &str) -> Option<Found> {
         .split_once(" --data-binary '")
         .map_or((command, None), |(head, body)| (head, Some(body)));
     let (method, rest) = head.split_once(" '")?;
-    let mut logged = Logged { method: Some(method.into()), ..Logged::default() };
+    let mut logged = LoggedExchange { method: Some(method.into()), ..LoggedExchange::default() };
     let rest = rest.replace("\\'", "'");
     let mut parts = rest.strip_suffix('\'')?.split("' -H '");
     logged.set_url(parts.next()?);
@@ -221,5 +248,5 @@ fn logbook(text: &str) -> Option<Found> {
             .map(|body| body.replace("\\'", "'"))
             .as_deref(),
     );
-    Some((Side::Request, logged, Some(hash(id))))
+    Some(ParsedMessage { side: Side::Request, logged, id: Some(hash(id)) })
 }

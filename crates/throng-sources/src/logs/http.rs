@@ -1,6 +1,6 @@
-//! HTTP as logs spell it: start lines, header lines and maps of headers.
+//! Parses HTTP as logs write it: start lines, header lines and maps of headers.
 
-use super::{Logged, Side};
+use super::{LoggedExchange, Side};
 
 pub const METHODS: [&str; 8] =
     ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "TRACE"];
@@ -20,7 +20,8 @@ pub fn header_line(line: &str) -> Option<(String, String)> {
     is_name.then(|| (name.into(), value.trim().into()))
 }
 
-/// Takes the header lines off the text, with the empty line after them.
+/// Adds the leading header lines to `headers`, and returns the text after them and their empty
+/// line.
 pub fn take_headers<'a>(mut text: &'a str, headers: &mut Vec<(String, String)>) -> &'a str {
     loop {
         let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
@@ -32,13 +33,13 @@ pub fn take_headers<'a>(mut text: &'a str, headers: &mut Vec<(String, String)>) 
     }
 }
 
-/// A whole message, whose start line is one of the first few.
-pub fn message(text: &str) -> Option<(Side, Logged)> {
+/// Parses a whole HTTP message, whose start line is among the first four lines.
+pub fn message(text: &str) -> Option<(Side, LoggedExchange)> {
     let mut rest = text;
     for _ in 0..4 {
         let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
         let mut words = line.trim_end().split(' ');
-        let mut logged = Logged::default();
+        let mut logged = LoggedExchange::default();
         match (words.next()?, words.next(), words.next()) {
             (method, Some(url), Some(version))
                 if METHODS.contains(&method) && version.starts_with("HTTP/") =>
@@ -62,7 +63,7 @@ pub fn message(text: &str) -> Option<(Side, Logged)> {
     None
 }
 
-/// `{A=b, C=[d]}`, `[a:"b", c:"d"]` or `{"A":["b"]}` at the start of the text.
+/// Parses `{A=b, C=[d]}`, `[a:"b", c:"d"]` or `{"A":["b"]}` at the start of the text.
 pub fn header_map(text: &str) -> Vec<(String, String)> {
     let mut headers = Vec::new();
     let mut depth = 0;

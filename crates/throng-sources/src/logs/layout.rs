@@ -4,20 +4,21 @@ use std::ops::Range;
 
 use throng_message::volatile::read_time;
 
-use super::{Author, hash};
+use super::{RecordSource, hash};
 
 /// How far into a line its time or level is looked for.
 const REACH: usize = 96;
 const LONGEST_PREFIX: usize = 300;
 const LEVELS: [&str; 9] =
     ["INFO", "DEBUG", "WARN", "WARNING", "ERROR", "TRACE", "FATAL", "FINE", "SEVERE"];
+/// Date formats, each with its length in bytes.
 #[rustfmt::skip]
 const DATES: [(&str, usize); 11] = [
     ("%Y-%m-%d", 10), ("%Y/%m/%d", 10), ("%Y.%m.%d", 10), ("%d/%b/%Y", 11), ("%d %b %Y", 11), ("%d-%b-%Y", 11),
     ("%d.%m.%Y", 10), ("%d/%m/%Y", 10), ("%b %d, %Y", 12), ("%Y%m%d", 8), ("%Y年%m月%d日", 17),
 ];
 
-/// The span of `HH:MM:SS`, if no message has begun before it.
+/// The span of `HH:MM:SS`, unless it is inside the record's message.
 fn clock(line: &[u8]) -> Option<Range<usize>> {
     let line = &line[..line.len().min(REACH)];
     let is_clock = |at: &usize| {
@@ -32,6 +33,7 @@ fn clock(line: &[u8]) -> Option<Range<usize>> {
     (!line[..start].iter().any(|byte| b"{<\"?&>".contains(byte))).then_some(start..start + 8)
 }
 
+/// Whether the line starts a record, judged by a time or a level near its start.
 pub fn starts_record(line: &str) -> bool {
     let bytes = line.as_bytes();
     if bytes.first().is_none_or(|first| b"\t<\"{}]\r\n".contains(first)) || line.starts_with("  ") {
@@ -50,7 +52,7 @@ pub fn starts_record(line: &str) -> bool {
             .any(|word| LEVELS.contains(&word))
 }
 
-/// The time in a line, and where it ends.
+/// The time in a line, if it has a date too, and the span of the timestamp.
 pub fn time_of(line: &str) -> (Option<i64>, Range<usize>) {
     let Some(clock) = clock(line.as_bytes()) else { return (None, 0..0) };
     let after = &line[clock.end..];
@@ -74,18 +76,21 @@ pub fn time_of(line: &str) -> (Option<i64>, Range<usize>) {
     )
 }
 
+/// What the start of a record says, and the message that follows it.
 pub struct Prefix<'a> {
     pub at: Option<i64>,
-    pub author: Author,
-    pub is_complaint: bool,
+    pub source: RecordSource,
+    pub is_warning_or_error: bool,
     pub message: &'a str,
 }
 
+/// Splits a record into its prefix and its message.
 pub fn prefix(record: &str) -> Prefix<'_> {
     let line = &record[..record.floor_char_boundary(LONGEST_PREFIX)];
     let line = &line[..memchr::memchr(b'\n', line.as_bytes()).unwrap_or(line.len())];
     let (at, time) = time_of(line);
-    let mut prefix = Prefix { at, author: Author::default(), is_complaint: false, message: record };
+    let mut prefix =
+        Prefix { at, source: RecordSource::default(), is_warning_or_error: false, message: record };
     let mut start = 0;
     let mut depth = 0;
     let mut end_of_known = time.end;
@@ -118,7 +123,7 @@ pub fn prefix(record: &str) -> Prefix<'_> {
             || byte == b'{' && bytes.get(place + 1).is_none_or(|next| *next == b'"');
         let is_separator =
             depth == 0 && matches!(word, "-" | ":" | "--" | "=>" | "::") && place > time.end;
-        if is_separator && prefix.author.logger != 0 {
+        if is_separator && prefix.source.logger != 0 {
             end_of_known = place;
             break;
         }
@@ -130,29 +135,31 @@ pub fn prefix(record: &str) -> Prefix<'_> {
         } else if is_separator {
             end_of_known = place;
         } else if LEVELS.contains(&word) {
-            (has_level, prefix.is_complaint) = (true, word.starts_with(['W', 'E', 'S']));
+            has_level = true;
+            prefix.is_warning_or_error = word.starts_with(['W', 'E', 'S']);
             end_of_known = end_of_known.max(place);
         } else if !is_named_thread && is_thread(word) {
-            (prefix.author.thread, is_named_thread, end_of_known) =
-                (hash(word), true, end_of_known.max(place));
-        } else if prefix.author.logger == 0 && is_logger(word) {
-            (prefix.author.logger, end_of_known) =
-                (hash(word.split(':').next().unwrap_or(word)), place);
+            prefix.source.thread = hash(word);
+            is_named_thread = true;
+            end_of_known = end_of_known.max(place);
+        } else if prefix.source.logger == 0 && is_logger(word) {
+            prefix.source.logger = hash(word.split(':').next().unwrap_or(word));
+            end_of_known = place;
             if word.ends_with(':') {
                 break;
             }
         } else if depth > 0
-            && prefix.author.thread == 0
+            && prefix.source.thread == 0
             && byte != b'='
-            && (!has_level || prefix.author.logger == 0)
+            && (!has_level || prefix.source.logger == 0)
         {
-            prefix.author.thread = hash(word);
-            prefix.author.ids.extend(has_digit().then(|| hash(word)));
+            prefix.source.thread = hash(word);
+            prefix.source.ids.extend(has_digit().then(|| hash(word)));
         } else if has_digit()
             && !word.ends_with("ms")
-            && (prefix.author.logger == 0 || depth > 0 || word.len() >= 8)
+            && (prefix.source.logger == 0 || depth > 0 || word.len() >= 8)
         {
-            prefix.author.ids.push(hash(word));
+            prefix.source.ids.push(hash(word));
         }
         depth += i32::from(byte == b'[') - i32::from(byte == b']');
         start = place + 1;
@@ -163,9 +170,9 @@ pub fn prefix(record: &str) -> Prefix<'_> {
     prefix
 }
 
-/// `http-nio-8080-exec-1`, `Thread-7`, `main`
+/// Whether the word is a thread name, such as `http-nio-8080-exec-1`, `Thread-7` or `main`.
 fn is_thread(word: &str) -> bool {
-    let is_numbered = |(name, number): (&str, &str)| {
+    let is_numbered = |name: &str, number: &str| {
         (1..=5).contains(&number.len())
             && number.bytes().all(|byte| byte.is_ascii_digit())
             && name.bytes().any(|byte| matches!(byte | 0x20, b'g'..=b'z') || !byte.is_ascii())
@@ -173,12 +180,14 @@ fn is_thread(word: &str) -> bool {
     };
     word == "main"
         || word.as_bytes().last().is_some_and(u8::is_ascii_digit)
-            && word.rsplit_once(['-', '#', '_']).is_some_and(is_numbered)
+            && word
+                .rsplit_once(['-', '#', '_'])
+                .is_some_and(|(name, number)| is_numbered(name, number))
 }
 
-/// `c.b.gateway.ApiLogFilter`, `ApiLogFilter`
+/// Whether the word is a logger name, such as `c.b.gateway.ApiLogFilter` or `ApiLogFilter`.
 fn is_logger(word: &str) -> bool {
-    let has_humps = || {
+    let is_camel_case = || {
         word.starts_with(|c: char| c.is_ascii_uppercase())
             && word
                 .as_bytes()
@@ -187,5 +196,5 @@ fn is_logger(word: &str) -> bool {
     };
     let is_dotted =
         || word.as_bytes().array_windows().any(|[a, b]| *a == b'.' && b.is_ascii_alphabetic());
-    !word.contains('/') && (is_dotted() || has_humps())
+    !word.contains('/') && (is_dotted() || is_camel_case())
 }

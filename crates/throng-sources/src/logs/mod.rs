@@ -1,7 +1,8 @@
-//! Logs in, exchanges out.
+//! Finds requests and their responses in logs.
 //!
-//! `files` and `search` give bytes to a [`Reader`], which takes off container wrappers and cuts records. Each record is
-//! understood alone, on any core, and `pairing` then joins them in order.
+//! `files` and `search` give bytes to a [`LogReader`], which removes container wrappers and splits
+//! the text into records. The records are parsed in parallel, and `pairing` then matches responses
+//! to requests in the order of the log.
 
 mod files;
 mod formats;
@@ -27,12 +28,12 @@ use regex::Regex;
 
 pub use files::{Positions, find_files};
 pub(crate) use payload::starts_document;
-pub use reader::Reader;
+pub use reader::LogReader;
 pub use search::Search;
 
 /// A request and its response. What the log does not hold is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Logged {
+pub struct LoggedExchange {
     /// In milliseconds from 1970, as the log's clock showed it.
     pub at: Option<i64>,
     pub method: Option<String>,
@@ -44,7 +45,7 @@ pub struct Logged {
     pub status: Option<u16>,
     pub response: Option<String>,
     pub millis: Option<u32>,
-    /// As after `# throng: frame`, for a message on a raw socket.
+    /// The framing of a message on a raw socket, as written after `# throng: frame`.
     pub frame: Option<String>,
     pub charset: Option<&'static Encoding>,
     /// The request's body is missing or cut.
@@ -53,7 +54,7 @@ pub struct Logged {
     pub is_repeat: bool,
 }
 
-impl Logged {
+impl LoggedExchange {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers
             .iter()
@@ -70,18 +71,19 @@ impl Logged {
             (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
             self.origin = authority.rsplit('@').next().map(|host| format!("{scheme}://{host}"));
         }
-        // Anything else after `{{base}}` would be read as more of its host.
+        // Without a leading slash, the target would become part of the host in `{{base}}`.
         self.target =
             Some(if target.starts_with('/') { target.into() } else { format!("/{target}") });
     }
 
-    /// Takes the request's body, where `None` means that none was logged, and decides whether it is whole.
+    /// Sets the request's body, or marks the request as incomplete. `None` means that no body was
+    /// logged.
     fn set_body(&mut self, body: Option<&str>) {
         let length = self.header("content-length").and_then(|length| length.parse::<usize>().ok());
         let is_expected = matches!(self.method.as_deref(), Some("POST" | "PUT" | "PATCH"));
         self.is_incomplete |= match body {
             None => length.map_or(is_expected, |length| length > 0),
-            // A logger may reformat a document, so its length says nothing.
+            // A logger may reformat a document, so `Content-Length` cannot be compared with it.
             Some(body) if payload::starts_document(body.trim_start()) => {
                 payload::length(body.trim_start()).is_none()
             }
@@ -92,7 +94,7 @@ impl Logged {
         self.body = (!self.is_incomplete).then(|| body.unwrap_or_default().into());
     }
 
-    /// A cut response is as good as none.
+    /// Sets the response's body, unless it is a truncated document.
     fn set_response(&mut self, body: Option<&str>) {
         let is_whole =
             |body: &&str| !payload::starts_document(body) || payload::length(body).is_some();
@@ -100,16 +102,18 @@ impl Logged {
     }
 }
 
-/// What the user has said about the logs.
+/// The user's settings for reading logs: their encoding and custom formats.
 #[derive(Clone, Debug, Default)]
 pub struct Dialect {
     pub encoding: Option<&'static Encoding>,
     /// A line that matches starts a record.
     pub record_start: Option<Regex>,
-    /// With the groups `request`, `response`, `method`, `path`, `status` and `id`.
+    /// Regexes for messages, with the groups `request`, `response`, `method`, `path`, `status` and
+    /// `id`.
     pub patterns: Vec<Regex>,
 }
 
+/// What one pass over the logs read and skipped, for its summary.
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
     /// No earlier pass had read anything.
@@ -119,7 +123,7 @@ pub struct Counts {
     pub records: u64,
     pub exchanges: u64,
     pub unanswered: u64,
-    /// By reason.
+    /// How many records were skipped for each reason.
     pub skipped: BTreeMap<&'static str, u64>,
     pub warnings: Vec<String>,
 }
@@ -130,36 +134,39 @@ impl Counts {
     }
 }
 
+/// Which part of an exchange a logged message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Side {
     Request,
     Response,
+    /// The whole exchange, so there is nothing to pair.
     Both,
     /// "Received" or "sent": a request in a server's log, and a response in a client's.
-    Inward,
-    Outward,
+    Inbound,
+    Outbound,
     /// A document with no word about what it is.
     Unknown,
 }
 
-/// Who wrote a record, as hashes.
+/// The thread and logger that wrote a record, as hashes. Zero means unknown.
 #[derive(Clone, Debug, Default)]
-struct Author {
+struct RecordSource {
     thread: u64,
     logger: u64,
     /// Words that may be the id of an exchange.
     ids: Vec<u64>,
 }
 
+/// A request or response that has not been paired yet.
 #[derive(Debug)]
 struct Message {
     side: Side,
-    author: Author,
-    logged: Logged,
+    source: RecordSource,
+    logged: LoggedExchange,
 }
 
-/// What one record means.
-enum Entry<'a> {
+/// The result of parsing one record.
+enum ParsedRecord<'a> {
     Message(Box<Message>),
     BrokenJson,
     /// Bytes that passed on a connection.
@@ -169,7 +176,7 @@ enum Entry<'a> {
         bytes: Vec<u8>,
         at: Option<i64>,
     },
-    /// It means nothing alone, but may be part of a message that is logged line by line.
+    /// Any other line. It may be part of a message that is logged line by line.
     Line {
         thread: u64,
         logger: u64,

@@ -17,16 +17,17 @@ pub fn starts_document(text: &str) -> bool {
     }
 }
 
-/// That of the document at the start of the text, or `None` if it does not end.
+/// The length of the document at the start of the text, or `None` if it is truncated.
 pub fn length(text: &str) -> Option<usize> {
     if text.starts_with('<') { xml_length(text.as_bytes()) } else { json_length(text.as_bytes()) }
 }
 
-/// The first document that starts within `reach`. `Err` holds the start of one that does not end.
+/// The span of the first document that starts within `reach` bytes, other than a map of headers.
+/// `Err` holds the start of a truncated one.
 pub fn find(text: &str, reach: usize) -> Option<Result<Range<usize>, usize>> {
     let mut starts =
         memchr::memchr3_iter(b'{', b'[', b'<', &text.as_bytes()[..reach.min(text.len())]);
-    let is_aside = |start: usize| {
+    let is_header_map = |start: usize| {
         let label = text[..start].trim_end_matches(['=', ':', ' ', '[']);
         label.ends_with("eaders") || label.ends_with("eader")
     };
@@ -41,12 +42,13 @@ pub fn find(text: &str, reach: usize) -> Option<Result<Range<usize>, usize>> {
             continue;
         }
         match length(&text[start..]) {
-            Some(length) if is_aside(start) => passed = start + length,
+            Some(length) if is_header_map(start) => passed = start + length,
             length => return Some(length.map(|length| start..start + length).ok_or(start)),
         }
     }
 }
 
+/// Whether the logger marked the body as truncated.
 pub fn says_it_is_cut(body: &str) -> bool {
     body.ends_with("...")
         || body.ends_with('…')

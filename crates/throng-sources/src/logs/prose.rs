@@ -1,18 +1,19 @@
-//! A message among an application's own words.
+//! Finds a request or response in a free-form log message, by the words around it.
 
 use encoding_rs::{Encoding, GBK, UTF_8};
 
 use super::layout::Prefix;
-use super::{Logged, Side, hash, http, payload};
+use super::{LoggedExchange, Side, hash, http, payload};
 
 /// How far into a message its document may start.
 const REACH: usize = 4096;
+/// Keywords that are matched anywhere in a word that is not ASCII.
 #[rustfmt::skip]
 const PARTS_OF_WORDS: [(Side, &[&str]); 4] = [
     (Side::Response, &["响应", "应答", "返回", "出参", "回复", "响應", "回應", "レスポンス", "応答", "응답", "ответ", "Ответ", "éponse"]),
     (Side::Request, &["请求", "入参", "請求", "リクエスト", "要求", "요청", "апрос", "equête", "equisição", "etición"]),
-    (Side::Inward, &["收到", "接收", "受信", "수신", "олучен"]),
-    (Side::Outward, &["发送", "发出", "發送", "送信", "송신", "тправ"]),
+    (Side::Inbound, &["收到", "接收", "受信", "수신", "олучен"]),
+    (Side::Outbound, &["发送", "发出", "發送", "送信", "송신", "тправ"]),
 ];
 
 fn side_of_word(word: &str) -> Option<Side> {
@@ -33,15 +34,15 @@ fn side_of_word(word: &str) -> Option<Side> {
         | "antwort" => Side::Response,
         "respuesta" | "resposta" | "risposta" | "responded" | "replied" => Side::Response,
         "recv" | "received" | "receive" | "inbound" | "incoming" | "rx" | "empfangen"
-        | "recibido" => Side::Inward,
+        | "recibido" => Side::Inbound,
         "send" | "sent" | "sending" | "outbound" | "outgoing" | "tx" | "gesendet" | "enviado" => {
-            Side::Outward
+            Side::Outbound
         }
         _ => match word {
             ">>>" | ">>" | "-->" | "--->" | "->" => Side::Request,
             "<<<" | "<<" | "<--" | "<---" | "<-" => Side::Response,
-            "IN" => Side::Inward,
-            "OUT" => Side::Outward,
+            "IN" => Side::Inbound,
+            "OUT" => Side::Outbound,
             _ => return None,
         },
     })
@@ -49,7 +50,7 @@ fn side_of_word(word: &str) -> Option<Side> {
 
 /// What the words around a document say.
 #[derive(Default)]
-struct Words<'a> {
+struct MessageHints<'a> {
     side: Option<Side>,
     direction: Option<Side>,
     method: Option<&'a str>,
@@ -59,7 +60,7 @@ struct Words<'a> {
     action: Option<&'a str>,
 }
 
-impl<'a> Words<'a> {
+impl<'a> MessageHints<'a> {
     fn read(&mut self, text: &'a str, ids: &mut Vec<u64>) {
         let mut rest = text;
         let mut previous = "";
@@ -131,7 +132,7 @@ impl<'a> Words<'a> {
                 }
             } else {
                 match side_of_word(word) {
-                    Some(side @ (Side::Inward | Side::Outward)) => {
+                    Some(side @ (Side::Inbound | Side::Outbound)) => {
                         self.direction = self.direction.or(Some(side))
                     }
                     side => self.side = self.side.or(side),
@@ -154,8 +155,9 @@ fn after_label(line: &str) -> Option<usize> {
     Some(sign + 1 + usize::from(line[sign..].starts_with(": ")))
 }
 
-/// Most records have neither a document, a path nor a status, which is quicker to see than what their words mean.
-fn is_idle_talk(line: &str) -> bool {
+/// A quick test for a line with no document, path or status. Most lines are such, and need no
+/// further parsing.
+fn has_no_message(line: &str) -> bool {
     let mut words = line
         .as_bytes()
         .split(|byte| matches!(byte, b' ' | b'=' | b':' | b',' | b'[' | b']' | b'|' | 0x80..));
@@ -171,10 +173,11 @@ fn is_idle_talk(line: &str) -> bool {
         })
 }
 
-pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
+/// Parses a free-form message. Adds the ids that it mentions to the prefix.
+pub fn message(prefix: &mut Prefix) -> Option<(Side, LoggedExchange)> {
     let text = prefix.message;
     let line_end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
-    if line_end == text.len() && is_idle_talk(text) {
+    if line_end == text.len() && has_no_message(text) {
         return None;
     }
     let below = text.get(line_end + 1..).unwrap_or_default();
@@ -194,7 +197,7 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
         .map_or(line_end, |found| found.map_or_else(|start| start, |span| span.start));
     let label = after_label(&text[..start.min(line_end)]);
     let lead = &text[..label.unwrap_or(start).min(line_end)];
-    // Digits that touch the document are its length.
+    // Digits right before the document are its length prefix, not a status.
     let lead =
         if start < line_end { lead.trim_end_matches(|c: char| c.is_ascii_digit()) } else { lead };
     let map = lead
@@ -205,14 +208,14 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
                 .find_map(|name| Some(lead.find(name)? + name.len()))
         })
         .flatten();
-    let mut words = Words::default();
-    words.read(&lead[..map.unwrap_or(lead.len())], &mut prefix.author.ids);
+    let mut words = MessageHints::default();
+    words.read(&lead[..map.unwrap_or(lead.len())], &mut prefix.source.ids);
     let span = document.clone().and_then(Result::ok);
     let tail = span.as_ref().map_or("", |span| text[span.end..].lines().next().unwrap_or_default());
     let second =
         payload::find(tail, 200).and_then(Result::ok).filter(|_| words.side == Some(Side::Request));
-    let mut after = Words::default();
-    after.read(&tail[..tail.find(['{', '<']).unwrap_or(tail.len())], &mut prefix.author.ids);
+    let mut after = MessageHints::default();
+    after.read(&tail[..tail.find(['{', '<']).unwrap_or(tail.len())], &mut prefix.source.ids);
 
     let is_addressed = words.method.is_some() && words.url.is_some();
     if !is_addressed
@@ -224,11 +227,13 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
     }
     let has_label = label.is_some() || document.is_some();
     let side = match (words.side, words.direction) {
-        (None, _) if prefix.is_complaint && words.direction.is_none() => return None,
+        (None, _) if prefix.is_warning_or_error && words.direction.is_none() => return None,
         (Some(Side::Response), _) if has_label || words.status.is_some() => Side::Response,
         _ if is_addressed && words.status.is_some() && words.side.is_none() => Side::Response,
         _ if is_addressed => Side::Request,
-        (Some(Side::Request), _) if document.is_some() && !prefix.is_complaint => Side::Request,
+        (Some(Side::Request), _) if document.is_some() && !prefix.is_warning_or_error => {
+            Side::Request
+        }
         (None, Some(_)) if words.status.is_some() && (has_label || words.millis.is_some()) => {
             Side::Response
         }
@@ -237,7 +242,8 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
         }
         _ => return None,
     };
-    let mut logged = Logged { millis: words.millis.or(after.millis), ..Logged::default() };
+    let mut logged =
+        LoggedExchange { millis: words.millis.or(after.millis), ..LoggedExchange::default() };
     let is_plain = |label: &usize| {
         !text[*label..start.max(*label)].trim_matches([' ', '[', '\r', '\n']).is_empty()
             || document.is_none()
@@ -254,11 +260,14 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
         _ => None,
     };
     if side == Side::Response {
-        (logged.status, logged.response) = (words.status.or(after.status), body.map(str::to_owned));
+        logged.status = words.status.or(after.status);
+        logged.response = body.map(str::to_owned);
         return Some((side, logged));
     }
     logged.method = words.method.map(str::to_owned);
-    words.url.into_iter().for_each(|url| logged.set_url(url));
+    if let Some(url) = words.url {
+        logged.set_url(url);
+    }
     logged.headers.extend(map.map(|map| http::header_map(&text[map..])).unwrap_or_default());
     logged
         .headers
@@ -275,14 +284,15 @@ pub fn message(prefix: &mut Prefix) -> Option<(Side, Logged)> {
         None => logged.set_body(body),
     }
     if let Some(second) = second.filter(|_| after.side == Some(Side::Response)) {
-        (logged.status, logged.response) = (after.status, Some(tail[second].into()));
+        logged.status = after.status;
+        logged.response = Some(tail[second].into());
         return Some((Side::Both, logged));
     }
     logged.status = words.status.filter(|_| side != Side::Request);
     Some((side, logged))
 }
 
-/// By the name of its root or its SOAP operation.
+/// Tells a request from a response by the name of its SOAP operation or root element.
 fn side_of_document(document: &str) -> Option<Side> {
     let name = crate::library::operation(document).or_else(|| crate::library::root(document))?;
     let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
@@ -292,8 +302,9 @@ fn side_of_document(document: &str) -> Option<Side> {
         .or(ends(&["Request", "request", "Req"]).then_some(Side::Request))
 }
 
-/// Digits right before a document give its length on a socket.
-fn read_frame(before: &str, document: &str, logged: &mut Logged) {
+/// Sets the character set and framing. Digits right before a document are its length prefix on a
+/// socket.
+fn read_frame(before: &str, document: &str, logged: &mut LoggedExchange) {
     let declaration = document
         .strip_prefix("<?xml")
         .and_then(|rest| rest.split_once('>')?.0.split_once("encoding="));

@@ -1,4 +1,4 @@
-//! Bytes in, exchanges out, a block at a time.
+//! Decodes a log a block at a time, splits it into records, and passes on their exchanges.
 
 use std::io::Read;
 
@@ -7,17 +7,18 @@ use throng_model::{Diagnostic, Exit};
 
 use super::pairing::Pairing;
 use super::wrapper::Wrapper;
-use super::{Counts, Dialect, Entry, Logged, formats, layout, structured};
+use super::{Counts, Dialect, LoggedExchange, ParsedRecord, formats, layout, structured};
 use crate::cores::on_all_cores;
 
-/// Small enough for what is made of it to stay in the processor's cache.
+/// The block size. It is small enough for the parsed records to stay in the processor's cache.
 const BLOCK: u64 = 1 << 20;
 pub const LONGEST_RECORD: usize = 32 << 20;
-/// With more undecodable places in one block, the log is in another encoding. Fewer are damage.
-const MOST_DAMAGE: usize = 50;
+/// More invalid sequences than this in one block mean a wrong encoding. Fewer only cause a warning.
+const MOST_INVALID_SEQUENCES: usize = 50;
 
+/// How a log is divided into records.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layout {
+enum LogFormat {
     Text,
     JsonLines,
     GoReplay,
@@ -25,25 +26,29 @@ enum Layout {
     Bare,
 }
 
-pub struct Reader<'a> {
+/// Reads logs, and hands the exchanges in them to a callback in batches.
+pub struct LogReader<'a> {
     dialect: &'a Dialect,
-    sink: &'a mut dyn FnMut(Vec<Logged>),
+    sink: &'a mut dyn FnMut(Vec<LoggedExchange>),
     pairing: Pairing,
     pub counts: Counts,
 }
 
 /// One source's text that is not yet cut into records.
 #[derive(Default)]
-struct Unread {
+struct PendingText {
+    /// `None` until it is detected, and `Some(None)` if the log has no wrapper.
     wrapper: Option<Option<Wrapper>>,
-    layout: Option<Layout>,
+    layout: Option<LogFormat>,
+    /// Text whose wrapper is not yet removed.
     wrapped: String,
+    /// The unfinished lines of standard output and standard error.
     partial: [String; 2],
     text: String,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(dialect: &'a Dialect, sink: &'a mut dyn FnMut(Vec<Logged>)) -> Self {
+impl<'a> LogReader<'a> {
+    pub fn new(dialect: &'a Dialect, sink: &'a mut dyn FnMut(Vec<LoggedExchange>)) -> Self {
         Self { dialect, sink, pairing: Pairing::default(), counts: Counts::default() }
     }
 
@@ -51,8 +56,8 @@ impl<'a> Reader<'a> {
         self.dialect.encoding.unwrap_or(UTF_8).name()
     }
 
-    /// Reads to the end, and returns the number of bytes. The first `reread` were counted by an earlier pass, and only
-    /// serve to find the requests that were waiting then.
+    /// Reads to the end, and returns the number of bytes. The first `reread` bytes were counted by
+    /// an earlier pass. They are only read to find the requests that had no response then.
     pub fn read(
         &mut self,
         name: &str,
@@ -60,7 +65,7 @@ impl<'a> Reader<'a> {
         mut reread: u64,
     ) -> Result<u64, Diagnostic> {
         let mut decoder = self.dialect.encoding.unwrap_or(UTF_8).new_decoder();
-        let mut unread = Unread::default();
+        let mut pending = PendingText::default();
         let mut bytes = Vec::with_capacity(BLOCK as usize);
         let mut total = 0;
         let mut lines = 1;
@@ -82,11 +87,15 @@ impl<'a> Reader<'a> {
             let is_last = outcome.is_err() || (bytes.len() as u64) < wanted;
             total += bytes.len() as u64;
             self.counts.bytes += if self.pairing.is_rereading { 0 } else { bytes.len() as u64 };
-            let text =
-                if unread.wrapper == Some(None) { &mut unread.text } else { &mut unread.wrapped };
+            let text = if pending.wrapper == Some(None) {
+                &mut pending.text
+            } else {
+                &mut pending.wrapped
+            };
             let before = text.len();
             text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
-            if decoder.decode_to_string(&bytes, text, false).2 && !self.pairing.is_rereading {
+            let (_, _, has_invalid_bytes) = decoder.decode_to_string(&bytes, text, false);
+            if has_invalid_bytes && !self.pairing.is_rereading {
                 let good = text[before..].split('\u{fffd}').next().unwrap_or_default();
                 let line = if starts_late {
                     String::new()
@@ -94,7 +103,7 @@ impl<'a> Reader<'a> {
                     format!(":{}", lines + good.matches('\n').count())
                 };
                 let problem = format!("{name}{line}: this is not {}", decoder.encoding().name());
-                if text[before..].matches('\u{fffd}').count() > MOST_DAMAGE {
+                if text[before..].matches('\u{fffd}').count() > MOST_INVALID_SEQUENCES {
                     return Err(Diagnostic::new(Exit::Unparsable, problem)
                         .help("name the encoding, as in --encoding GBK"));
                 }
@@ -107,21 +116,21 @@ impl<'a> Reader<'a> {
                 // Its lines end in a bare CR.
                 *text = text.replace('\r', "\n");
             }
-            unread.unwrap(is_last);
-            self.take_records(&mut unread, is_last);
+            pending.remove_wrapper(is_last);
+            self.take_records(&mut pending, is_last);
             if is_last {
                 return Ok(total);
             }
         }
     }
 
-    fn take_records(&mut self, unread: &mut Unread, is_last: bool) {
-        if unread.text.is_empty() {
+    fn take_records(&mut self, pending: &mut PendingText, is_last: bool) {
+        if pending.text.is_empty() {
             return;
         }
-        let text = &unread.text;
+        let text = &pending.text;
         let dialect = self.dialect;
-        let layout = *unread.layout.get_or_insert_with(|| Layout::of(text, dialect));
+        let layout = *pending.layout.get_or_insert_with(|| LogFormat::of(text, dialect));
         let last_start = || {
             line_starts(text)
                 .rev()
@@ -129,8 +138,7 @@ impl<'a> Reader<'a> {
                 .unwrap_or(0)
         };
         let is_whole = |record: &str| {
-            let is_cut =
-                |entry| matches!(entry, Entry::Message(message) if message.logged.is_incomplete);
+            let is_cut = |entry| matches!(entry, ParsedRecord::Message(message) if message.logged.is_incomplete);
             record.ends_with('\n') && !layout.entries(record, dialect).into_iter().any(is_cut)
         };
         let end = match last_start() {
@@ -161,11 +169,11 @@ impl<'a> Reader<'a> {
             counts.records += 1;
             self.pairing.add(entry, counts);
         }
-        unread.text.drain(..end);
-        self.pass_on();
+        pending.text.drain(..end);
+        self.flush();
     }
 
-    fn pass_on(&mut self) {
+    fn flush(&mut self) {
         let mut done = std::mem::take(&mut self.pairing.done);
         let is_word = |method: &str| {
             !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic())
@@ -185,7 +193,7 @@ impl<'a> Reader<'a> {
     pub fn finish(mut self) -> Counts {
         self.pairing.is_rereading = false;
         self.pairing.finish(&mut self.counts);
-        self.pass_on();
+        self.flush();
         self.counts
     }
 }
@@ -194,13 +202,13 @@ pub(super) fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
     Diagnostic::new(Exit::BadOptions, format!("cannot read {name}: {error}"))
 }
 
-/// Of every line but the first.
+/// The offset of every line but the first.
 fn line_starts(text: &str) -> impl DoubleEndedIterator<Item = usize> {
     memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1)
 }
 
-impl Unread {
-    fn unwrap(&mut self, is_last: bool) {
+impl PendingText {
+    fn remove_wrapper(&mut self, is_last: bool) {
         let Some(wrapper) = *self.wrapper.get_or_insert_with(|| Wrapper::of(&self.wrapped)) else {
             return self.text.push_str(&std::mem::take(&mut self.wrapped));
         };
@@ -210,12 +218,12 @@ impl Unread {
         } else {
             line_starts(&self.wrapped).next_back().unwrap_or(0)
         };
-        wrapper.unwrap(&self.wrapped[..end], &mut self.partial, &mut self.text);
+        wrapper.remove_wrapper(&self.wrapped[..end], &mut self.partial, &mut self.text);
         self.wrapped.drain(..end);
     }
 }
 
-impl Layout {
+impl LogFormat {
     fn of(text: &str, dialect: &Dialect) -> Self {
         let count =
             |test: fn(&str) -> bool| text.lines().take(500).filter(|line| test(line)).count();
@@ -232,7 +240,7 @@ impl Layout {
         }
     }
 
-    /// `rest` starts with the line, and may go on past it.
+    /// Whether the first line of `rest` starts a record.
     fn starts_record(self, rest: &str, dialect: &Dialect) -> bool {
         let line = || &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
         match (self, &dialect.record_start) {
@@ -248,7 +256,7 @@ impl Layout {
         }
     }
 
-    fn entries<'a>(self, text: &'a str, dialect: &Dialect) -> Vec<Entry<'a>> {
+    fn entries<'a>(self, text: &'a str, dialect: &Dialect) -> Vec<ParsedRecord<'a>> {
         let ends = line_starts(text)
             .filter(|start| *start < text.len() && self.starts_record(&text[*start..], dialect));
         let mut start = 0;
@@ -260,7 +268,7 @@ impl Layout {
             match self {
                 Self::Text | Self::Bare => Some(formats::text_record(record, dialect)),
                 Self::JsonLines => structured::record(record, dialect)
-                    .or(record.starts_with('{').then_some(Entry::BrokenJson)),
+                    .or(record.starts_with('{').then_some(ParsedRecord::BrokenJson)),
                 Self::GoReplay => formats::goreplay(record),
             }
         };

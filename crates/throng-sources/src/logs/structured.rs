@@ -1,4 +1,5 @@
-//! Records that are JSON objects: a logger's own fields around a message, or the parts of an exchange as fields.
+//! Parses records that are JSON objects. They hold either a logger's fields and a message, or the
+//! parts of an exchange.
 
 use std::borrow::Cow;
 
@@ -6,8 +7,9 @@ use foldhash::{HashMap, HashMapExt};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::formats::ParsedMessage;
 use super::layout::{self, Prefix};
-use super::{Author, Dialect, Entry, Logged, Side, formats, hash, http};
+use super::{Dialect, LoggedExchange, ParsedRecord, RecordSource, Side, formats, hash, http};
 
 const MESSAGES: [&str; 5] = ["message", "msg", "log", "@message", "logmessage"];
 const THREADS: [&str; 5] = ["thread", "threadname", "processthreadname", "threadid", "tid"];
@@ -25,20 +27,21 @@ const REQUEST_BODIES: [&str; 5] =
 const RESPONSE_BODIES: [&str; 5] =
     ["responsebody", "respbody", "httpresponsebodycontent", "response", "resp"];
 
-/// Fields by their whole path, in lower case and without separators.
-pub struct Object<'a>(HashMap<Cow<'a, str>, &'a RawValue>);
+/// A flattened JSON object. Each key is a field's whole path, in lower case and without separators.
+pub struct FlatObject<'a>(HashMap<Cow<'a, str>, &'a RawValue>);
 
+/// A JSON string, borrowed unless it has escapes.
 #[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Adds an object's members under the path that leads to it.
-struct Members<'a, 'b> {
-    object: &'b mut Object<'a>,
+struct FlatteningVisitor<'a, 'b> {
+    object: &'b mut FlatObject<'a>,
     start: &'b str,
     depth: usize,
 }
 
-impl<'a> Visitor<'a> for Members<'a, '_> {
+impl<'a> Visitor<'a> for FlatteningVisitor<'a, '_> {
     type Value = ();
 
     fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -46,7 +49,9 @@ impl<'a> Visitor<'a> for Members<'a, '_> {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
-        while let Some((Text(mut name), value)) = members.next_entry::<Text, &RawValue>()? {
+        while let Some((JsonString(mut name), value)) =
+            members.next_entry::<JsonString, &RawValue>()?
+        {
             if !self.start.is_empty() || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
                 let mut path = String::with_capacity(self.start.len() + name.len()) + self.start;
                 path.extend(
@@ -66,7 +71,7 @@ impl<'a> Visitor<'a> for Members<'a, '_> {
     }
 }
 
-impl<'a> Object<'a> {
+impl<'a> FlatObject<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let mut object = Self(HashMap::with_capacity(14));
         object.add("", text, 0).map(|()| object)
@@ -74,14 +79,16 @@ impl<'a> Object<'a> {
 
     fn add(&mut self, start: &str, text: &'a str, depth: usize) -> Option<()> {
         let mut json = serde_json::Deserializer::from_str(text);
-        json.deserialize_map(Members { object: self, start, depth }).and_then(|()| json.end()).ok()
+        json.deserialize_map(FlatteningVisitor { object: self, start, depth })
+            .and_then(|()| json.end())
+            .ok()
     }
 
     /// A string's value, or any other JSON as it is written.
     fn get(&self, names: &[&str]) -> Option<Cow<'a, str>> {
         let raw = names.iter().find_map(|name| self.0.get(*name))?.get();
         if raw.starts_with('"') {
-            serde_json::from_str(raw).ok().map(|Text(text)| text)
+            serde_json::from_str(raw).ok().map(|JsonString(text)| text)
         } else {
             (raw != "null").then(|| raw.into())
         }
@@ -113,20 +120,21 @@ impl<'a> Object<'a> {
     }
 }
 
-pub fn record(line: &str, dialect: &Dialect) -> Option<Entry<'static>> {
-    let object = Object::parse(line)?;
+/// Parses one record of a log in JSON Lines.
+pub fn record(line: &str, dialect: &Dialect) -> Option<ParsedRecord<'static>> {
+    let object = FlatObject::parse(line)?;
     let hashed = |names| object.get(names).map(|text| hash(&text));
-    let author = Author {
+    let source = RecordSource {
         thread: hashed(&THREADS).unwrap_or(0),
         logger: hashed(&["logger", "loggername", "loglogger"]).unwrap_or(0),
         ids: hashed(&IDS).into_iter().collect(),
     };
-    let is_complaint = object
+    let is_warning_or_error = object
         .get(&["level", "loglevel"])
         .is_some_and(|level| level.starts_with(['W', 'E', 'w', 'e']));
     let message = object.message().unwrap_or_default();
-    let prefix = Prefix { at: object.time(), author, is_complaint, message: &message };
-    let entry = match formats::own_pattern(&message, dialect).or_else(|| exchange(&object)) {
+    let prefix = Prefix { at: object.time(), source, is_warning_or_error, message: &message };
+    let entry = match formats::match_user_pattern(&message, dialect).or_else(|| exchange(&object)) {
         Some(found) => formats::entry(prefix, found),
         None if !object.has_thread() && layout::starts_record(&message) => {
             formats::text_record(&message, dialect)
@@ -134,27 +142,29 @@ pub fn record(line: &str, dialect: &Dialect) -> Option<Entry<'static>> {
         None => formats::message(prefix),
     };
     Some(match entry {
-        Entry::Line { thread, logger, text, at } => {
-            Entry::Line { thread, logger, text: text.into_owned().into(), at }
+        ParsedRecord::Line { thread, logger, text, at } => {
+            ParsedRecord::Line { thread, logger, text: text.into_owned().into(), at }
         }
-        Entry::Message(message) => Entry::Message(message),
-        Entry::BrokenJson => Entry::BrokenJson,
-        Entry::Wire { connection, is_request, bytes, at } => {
-            Entry::Wire { connection, is_request, bytes, at }
+        ParsedRecord::Message(message) => ParsedRecord::Message(message),
+        ParsedRecord::BrokenJson => ParsedRecord::BrokenJson,
+        ParsedRecord::Wire { connection, is_request, bytes, at } => {
+            ParsedRecord::Wire { connection, is_request, bytes, at }
         }
     })
 }
 
-/// Logbook's JSON, nginx's, and others that name the parts of an exchange.
-pub fn exchange(object: &Object) -> Option<(Side, Logged, Option<u64>)> {
+/// Reads an object whose fields name the parts of an exchange, as Logbook and nginx write them.
+pub fn exchange(object: &FlatObject) -> Option<ParsedMessage> {
     let status = object.get(&["status", "statuscode", "httpresponsestatuscode", "responsestatus"]);
-    let mut logged =
-        Logged { status: status.and_then(|status| http::status(&status)), ..Logged::default() };
+    let mut logged = LoggedExchange {
+        status: status.and_then(|status| http::status(&status)),
+        ..LoggedExchange::default()
+    };
     let id = object.get(&["correlation"]).map(|id| hash(&id));
     if id.is_some() && object.get(&["type"]).is_some_and(|kind| kind == "response") {
         logged.millis = object.get(&["duration"]).and_then(|millis| millis.parse().ok());
         logged.set_response(Some(&object.get(&["body"]).unwrap_or_default()));
-        return Some((Side::Response, logged, id));
+        return Some(ParsedMessage { side: Side::Response, logged, id });
     }
     let method = object.get(&["method", "requestmethod", "httprequestmethod", "httpmethod"])?;
     logged.method =
@@ -184,13 +194,7 @@ pub fn exchange(object: &Object) -> Option<(Side, Logged, Option<u64>)> {
         body.as_deref().filter(|body| !matches!(*body, "" | "-") && !body.contains(" HTTP/1.")),
     );
     logged.set_response(object.get(&RESPONSE_BODIES).as_deref());
-    Some((
-        if logged.status.is_some() || logged.response.is_some() {
-            Side::Both
-        } else {
-            Side::Request
-        },
-        logged,
-        id,
-    ))
+    let has_response = logged.status.is_some() || logged.response.is_some();
+    let side = if has_response { Side::Both } else { Side::Request };
+    Some(ParsedMessage { side, logged, id })
 }

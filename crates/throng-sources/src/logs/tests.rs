@@ -1,22 +1,25 @@
 use proptest::prelude::*;
 
-use super::{Counts, Dialect, Logged, Positions, Reader};
+use super::{Counts, Dialect, LogReader, LoggedExchange, Positions};
 
-fn read_with(dialect: &Dialect, action: impl FnOnce(&mut Reader)) -> (Vec<Logged>, Counts) {
+fn read_with(
+    dialect: &Dialect,
+    action: impl FnOnce(&mut LogReader),
+) -> (Vec<LoggedExchange>, Counts) {
     let mut found = Vec::new();
     let mut sink = |more| found.extend(more);
-    let mut reader = Reader::new(dialect, &mut sink);
+    let mut reader = LogReader::new(dialect, &mut sink);
     action(&mut reader);
     let counts = reader.finish();
     (found, counts)
 }
 
-fn read(log: &str) -> Vec<Logged> {
+fn read(log: &str) -> Vec<LoggedExchange> {
     read_with(&Dialect::default(), |reader| reader.read_stream("log", log.as_bytes()).unwrap()).0
 }
 
-fn pairs(found: &[Logged]) -> Vec<(String, String)> {
-    let pair = |logged: &Logged| {
+fn pairs(found: &[LoggedExchange]) -> Vec<(String, String)> {
+    let pair = |logged: &LoggedExchange| {
         (logged.body.clone().unwrap_or_default(), logged.response.clone().unwrap_or_default())
     };
     let mut pairs: Vec<_> = found.iter().map(pair).collect();
@@ -24,7 +27,8 @@ fn pairs(found: &[Logged]) -> Vec<(String, String)> {
     pairs
 }
 
-/// With `THREAD` and `ID`, and whether a response may come on another thread.
+/// Prefixes with the placeholders `THREAD` and `ID`, and whether a response may come on another
+/// thread.
 const LAYOUTS: [(&str, bool); 10] = [
     ("2024-03-11 09:00:00,123 [THREAD] INFO  c.b.Gate - ", false),
     ("[INFO ] 2024/03/11 09:00:00.123 THREAD c.b.Gate.log(Gate.java:41): ", false),
@@ -56,8 +60,8 @@ proptest! {
         note in "[a-z }\\]中<]{0,8}",
         is_xml: bool,
     ) {
-let (layout, is_asynchronous) = LAYOUTS[layout];
-let (asks, answers) = WORDINGS[wording];
+        let (layout, is_asynchronous) = LAYOUTS[layout];
+        let (asks, answers) = WORDINGS[wording];
         let prefix = |thread: usize, id: usize| layout.replace("THREAD", &format!("exec-{thread}")).replace("ID", &format!("9f3a77c0e1{id}"));
         let body = |name: &str, n: usize| match is_xml {
             true => format!("<m>\n  <{name}>{n}</{name}>\n\n<![CDATA[{}]]></m>", note.replace(']', "")),
@@ -74,7 +78,7 @@ let (asks, answers) = WORDINGS[wording];
     #[test]
     fn a_cut_request_is_incomplete(body in prop::sample::select(&[r#"{"a":["}",{"b":"\""}]}"#, "<a x=\">\"><b/><c>1</c></a>"][..]), kept in 2..20usize) {
         let found = read(&format!("2024-03-11 09:00:00 INFO a.B - request POST /pay body={}\n", &body[..kept]));
-        prop_assert!(matches!(&found[..], [Logged { is_incomplete: true, body: None, .. }]), "{found:?}");
+        prop_assert!(matches!(&found[..], [LoggedExchange { is_incomplete: true, body: None, .. }]), "{found:?}");
     }
 
     #[test]
@@ -152,10 +156,9 @@ fn a_damaged_line_of_json_is_counted_and_a_method_may_be_in_lower_case() {
     let log = [line, line, &line[..30], "\n", line].concat();
     let (found, counts) =
         read_with(&Dialect::default(), |reader| reader.read_stream("log", log.as_bytes()).unwrap());
-    assert_eq!(
-        (found.len(), found[0].method.as_deref(), counts.skipped.values().sum()),
-        (3, Some("GET"), 1u64)
-    );
+    assert_eq!(found.len(), 3);
+    assert_eq!(found[0].method.as_deref(), Some("GET"));
+    assert_eq!(counts.skipped.values().sum::<u64>(), 1);
 }
 
 #[test]

@@ -1,17 +1,18 @@
-//! Messages that are logged in pieces: HttpClient's wire log, and the lines of Feign and OkHttp.
+//! Reassembles messages that are logged over many records: HttpClient's wire log, and the lines of
+//! Feign and OkHttp.
 
 use std::io::Read;
 
 use foldhash::HashMap;
 
-use super::{Author, Entry, Logged, Message, Side, hash, http};
+use super::{LoggedExchange, Message, ParsedRecord, RecordSource, Side, hash, http};
 
-/// What is held of one unfinished message, and how many are held.
+/// Limits on the size of one unfinished message, and on their number.
 const MOST_BYTES: usize = 16 << 20;
 const MOST_OPEN: usize = 10_000;
 
-/// What follows `http-outgoing-`.
-pub fn piece(text: &str, at: Option<i64>) -> Option<Entry<'static>> {
+/// Parses a record of HttpClient's wire log. `text` is what follows `http-outgoing-`.
+pub fn wire_record(text: &str, at: Option<i64>) -> Option<ParsedRecord<'static>> {
     let (connection, rest) = text.split_once(' ')?;
     let (arrow, rest) = rest.split_once(' ')?;
     let mut rest = rest
@@ -36,10 +37,10 @@ pub fn piece(text: &str, at: Option<i64>) -> Option<Entry<'static>> {
         rest = if byte.is_some() { &after[code.len() + 1..] } else { after };
     }
     bytes.extend(rest.bytes());
-    Some(Entry::Wire { connection: hash(connection), is_request: arrow == ">>", bytes, at })
+    Some(ParsedRecord::Wire { connection: hash(connection), is_request: arrow == ">>", bytes, at })
 }
 
-/// Without Feign's `[Client#method] `.
+/// The text without Feign's `[Client#method] ` prefix.
 fn untagged(text: &str) -> &str {
     let tagged = text
         .strip_prefix('[')
@@ -76,10 +77,31 @@ fn opening(line: &str) -> Option<String> {
     }
 }
 
+/// Collects the fragments of messages until each is complete.
 #[derive(Default)]
-pub struct Pieces {
-    streams: HashMap<(u64, bool), (Vec<u8>, Option<i64>)>,
-    lines: HashMap<(u64, u64), (String, Option<i64>)>,
+pub struct MessageAssembler {
+    streams: HashMap<StreamKey, Unfinished<Vec<u8>>>,
+    lines: HashMap<LineKey, Unfinished<String>>,
+}
+
+/// One direction of a connection in a wire log.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct StreamKey {
+    connection: u64,
+    is_request: bool,
+}
+
+/// The writer of a message that is logged line by line.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct LineKey {
+    thread: u64,
+    logger: u64,
+}
+
+/// The start of a message, and the time of its first record.
+struct Unfinished<T> {
+    content: T,
+    at: Option<i64>,
 }
 
 fn message(thread: u64, text: &str, at: Option<i64>) -> Option<Message> {
@@ -87,14 +109,14 @@ fn message(thread: u64, text: &str, at: Option<i64>) -> Option<Message> {
     let is_interim = side == Side::Response && logged.status < Some(200);
     (!is_interim).then(|| Message {
         side,
-        author: Author { thread, ..Author::default() },
-        logged: Logged { at, ..logged },
+        source: RecordSource { thread, ..RecordSource::default() },
+        logged: LoggedExchange { at, ..logged },
     })
 }
 
-impl Pieces {
-    pub fn is_open(&self, author: &Author) -> bool {
-        self.lines.contains_key(&(author.thread, author.logger))
+impl MessageAssembler {
+    pub fn is_open(&self, source: &RecordSource) -> bool {
+        self.lines.contains_key(&LineKey { thread: source.thread, logger: source.logger })
     }
 
     pub fn add_line(
@@ -105,22 +127,21 @@ impl Pieces {
         at: Option<i64>,
     ) -> Option<Message> {
         let line = untagged(text);
+        let key = LineKey { thread, logger };
         let closed = match opening(line) {
             Some(start) if self.lines.len() < MOST_OPEN => {
-                self.lines.insert((thread, logger), (start, at))
+                self.lines.insert(key, Unfinished { content: start, at })
             }
             _ if self.lines.is_empty() => None,
-            _ if is_end(line) => self.lines.remove(&(thread, logger)),
+            _ if is_end(line) => self.lines.remove(&key),
             _ => {
-                let (open, _) = self
-                    .lines
-                    .get_mut(&(thread, logger))
-                    .filter(|(open, _)| open.len() < MOST_BYTES)?;
-                open.extend(["\n", line]);
+                let open =
+                    self.lines.get_mut(&key).filter(|open| open.content.len() < MOST_BYTES)?;
+                open.content.extend(["\n", line]);
                 None
             }
         };
-        closed.and_then(|(text, at)| message(thread ^ logger, &text, at))
+        closed.and_then(|closed| message(thread ^ logger, &closed.content, closed.at))
     }
 
     pub fn add_bytes(
@@ -130,32 +151,32 @@ impl Pieces {
         bytes: &[u8],
         at: Option<i64>,
     ) -> Option<Message> {
-        let key = (connection, is_request);
+        let key = StreamKey { connection, is_request };
         let line = str::from_utf8(bytes)
             .ok()
             .filter(|line| line.ends_with("\r\n") && line.contains("HTTP/1."));
         if line.and_then(http::message).is_some() && self.streams.len() < MOST_OPEN {
-            let (unfinished, at) = self.streams.insert(key, (bytes.into(), at))?;
-            return message(connection, &String::from_utf8_lossy(&unfinished), at);
+            let previous = self.streams.insert(key, Unfinished { content: bytes.into(), at })?;
+            return message(connection, &String::from_utf8_lossy(&previous.content), previous.at);
         }
-        let (stream, at) =
-            self.streams.get_mut(&key).filter(|(stream, _)| stream.len() < MOST_BYTES)?;
-        stream.extend(bytes);
-        let text = finished(stream, is_request)?;
-        let at = *at;
+        let open = self.streams.get_mut(&key).filter(|open| open.content.len() < MOST_BYTES)?;
+        open.content.extend(bytes);
+        let text = finished(&open.content, is_request)?;
+        let at = open.at;
         self.streams.remove(&key);
         message(connection, &text, at)
     }
 
-    /// The messages that never ended.
+    /// Takes the messages that never ended.
     pub fn drain(&mut self) -> Vec<Message> {
-        let streams = self
-            .streams
+        let streams = self.streams.drain().filter_map(|(key, open)| {
+            message(key.connection, &String::from_utf8_lossy(&open.content), open.at)
+        });
+        let lines = self
+            .lines
             .drain()
-            .map(|((id, _), (bytes, at))| (id, String::from_utf8_lossy(&bytes).into_owned(), at));
-        let lines =
-            self.lines.drain().map(|((thread, logger), (text, at))| (thread ^ logger, text, at));
-        streams.chain(lines).filter_map(|(id, text, at)| message(id, &text, at)).collect()
+            .filter_map(|(key, open)| message(key.thread ^ key.logger, &open.content, open.at));
+        streams.chain(lines).collect()
     }
 }
 
@@ -163,7 +184,7 @@ impl Pieces {
 fn finished(stream: &[u8], is_request: bool) -> Option<String> {
     let (head, rest) = stream.split_at(memchr::memmem::find(stream, b"\r\n\r\n")? + 4);
     let head = String::from_utf8_lossy(head);
-    let mut about = Logged::default();
+    let mut about = LoggedExchange::default();
     http::take_headers(head.split_once('\n')?.1, &mut about.headers);
     let mut body = match (about.header("transfer-encoding"), about.header("content-length")) {
         (Some(_), _) => unchunked(rest.ends_with(b"\r\n\r\n").then_some(rest)?)?,

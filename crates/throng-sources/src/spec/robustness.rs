@@ -12,7 +12,7 @@ use super::call::OWN;
 use super::effect::Effect;
 use super::unique::Unique;
 use super::{request, slug};
-use crate::writer::{Body, Piece, Scenario, Step, Text};
+use crate::writer::{Body, Scenario, Step, Text, TextSegment};
 
 /// How long a server may take to refuse.
 const MOST_WAIT: &str = "5s";
@@ -153,12 +153,14 @@ fn fixed_body(step: &Step) -> String {
     let Some(Body::Json(text) | Body::Xml(text) | Body::Text(text)) = &step.body else {
         return String::new();
     };
-    let pieces = text.pieces().iter().map(|piece| match piece {
-        Piece::Plain(plain) => plain,
-        Piece::Variable(name) if name == request::ENDPOINT => {
+    let pieces = text.segments().iter().map(|piece| match piece {
+        TextSegment::Plain(plain) => plain,
+        TextSegment::Variable(name) if name == request::ENDPOINT => {
             "http://www.w3.org/2005/08/addressing/anonymous"
         }
-        Piece::Variable(name) => Unique::of_variable(name).map_or(MESSAGE_ID, Unique::example),
+        TextSegment::Variable(name) => {
+            Unique::of_variable(name).map_or(MESSAGE_ID, Unique::example)
+        }
     });
     pieces.chain(["\n"]).collect()
 }

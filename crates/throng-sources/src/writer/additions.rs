@@ -1,8 +1,9 @@
-//! Lines added to a scenario that somebody else may have edited.
+//! Adds lines to a scenario that somebody else may have edited.
 
 use std::ops::Range;
 
-/// The edits that add each line to a section of its step's response.
+/// The edits that add each line to a section of its step's response. Each line comes with the span
+/// of its step.
 pub fn additions(
     text: &str,
     section: &str,
@@ -14,20 +15,20 @@ pub fn additions(
         let step = &own[0].0;
         let lines = own.iter().map(|(_, line)| format!("{line}\n")).collect::<String>();
         let written = &text[step.clone()];
-        let (at, head) = match (written.find(&format!("\n{section}")), written.find("\n[Asserts]"))
-        {
-            (Some(at), _) => (
-                written[at + 1..].find('\n').map_or(written.len(), |end| at + end + 2),
-                String::new(),
-            ),
-            (None, Some(at)) => (at + 1, format!("{section}\n")),
-            (None, None) => (
-                written.len(),
-                format!("{}{section}\n", if written.contains("\nHTTP") { "" } else { "HTTP *\n" }),
-            ),
+        let mut head = String::new();
+        let at = if let Some(at) = written.find(&format!("\n{section}")) {
+            written[at + 1..].find('\n').map_or(written.len(), |end| at + end + 2)
+        } else if let Some(at) = written.find("\n[Asserts]") {
+            head = format!("{section}\n");
+            at + 1
+        } else {
+            let status = if written.contains("\nHTTP") { "" } else { "HTTP *\n" };
+            head = format!("{status}{section}\n");
+            written.len()
         };
         let gap = if written[..at].ends_with('\n') { "" } else { "\n" };
-        (step.start + at..step.start + at, format!("{gap}{head}{lines}").replace('\n', end_of_line))
+        let inserted = format!("{gap}{head}{lines}").replace('\n', end_of_line);
+        (step.start + at..step.start + at, inserted)
     };
     lines.chunk_by(|one, other| one.0 == other.0).map(add).collect()
 }

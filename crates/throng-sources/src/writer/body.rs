@@ -1,20 +1,23 @@
-//! A body, in the most readable form that keeps its meaning.
+//! Writes a request body in the most readable form that keeps its meaning.
 
 use std::fmt::{self, Display};
 
 use throng_message::field::json_fields;
 use throng_model::syntax::write;
 
-use super::{Piece, Text};
+use super::{Text, TextSegment};
 
-/// Deeper JSON is more than the scenario's parser takes.
+/// The scenario parser does not accept much deeper JSON, so it is written as a string.
 const MAX_JSON_DEPTH: usize = 90;
 
+/// The body of a request in a scenario.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
-    /// Implies `application/json`, unless it is not valid. A variable stands in a string, or for a whole value.
+    /// Implies `application/json`, unless it is not valid. A variable stands in a string, or for a
+    /// whole value.
     Json(Text),
-    /// Implies `application/xml` if it can stand between fences, where it gains a final line end.
+    /// Implies `application/xml` if it can be written as a fenced block, which adds a final line
+    /// end.
     Xml(Text),
     /// Exactly this text, with no content type implied.
     Text(Text),
@@ -55,11 +58,11 @@ impl Display for Body {
     }
 }
 
-/// With `1` for each variable.
+/// The text with `1` in place of each variable.
 fn sample(text: &Text) -> String {
-    text.pieces()
+    text.segments()
         .iter()
-        .map(|piece| if let Piece::Plain(plain) = piece { plain } else { "1" })
+        .map(|segment| if let TextSegment::Plain(plain) = segment { plain } else { "1" })
         .collect()
 }
 
@@ -79,5 +82,7 @@ fn fits_fences(text: &Text) -> bool {
             || plain.contains("{{")
             || plain.ends_with(['{', '`']))
     };
-    text.pieces().iter().all(|piece| !matches!(piece, Piece::Plain(plain) if !fits(plain)))
+    text.segments()
+        .iter()
+        .all(|segment| !matches!(segment, TextSegment::Plain(plain) if !fits(plain)))
 }

@@ -1,4 +1,4 @@
-//! The one writer of scenario text. Whatever it is given stays text, and what it writes is valid Hurl.
+//! Writes scenario files for every importer. All input is escaped, so the result is valid Hurl.
 
 mod additions;
 mod body;
@@ -12,8 +12,9 @@ use throng_model::syntax::write::key;
 
 pub use additions::additions;
 pub use body::Body;
-pub use text::{Piece, Text};
+pub use text::{Text, TextSegment};
 
+/// Names and values, such as headers or query parameters.
 pub type Pairs = Vec<(String, Text)>;
 
 /// One request, with what is taken from its response and what is checked there.
@@ -33,11 +34,11 @@ pub struct Step {
     pub query: Pairs,
     pub cookies: Pairs,
     pub form: Pairs,
-    /// Further fields of the form, whose names vary.
+    /// Further form fields, whose names hold variables.
     pub varying_form: Vec<(Text, Text)>,
     pub multipart: Vec<(String, Upload)>,
     pub body: Option<Body>,
-    /// `None` is any.
+    /// The expected status. `None` accepts any.
     pub status: Option<u16>,
     /// Names, and queries such as `Field::query` gives.
     pub captures: Vec<(String, String)>,
@@ -45,6 +46,7 @@ pub struct Step {
     pub asserts: Vec<String>,
 }
 
+/// One part of a multipart form.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Upload {
     Field(Text),
@@ -57,7 +59,7 @@ impl Step {
     }
 }
 
-/// A file being written.
+/// A scenario file that is being written.
 #[derive(Clone, Debug, Default)]
 pub struct Scenario {
     text: String,
@@ -68,17 +70,17 @@ impl Scenario {
         let _ = comment(&mut self.text, text);
     }
 
-    /// What follows `# throng: `, such as `case Create an order`.
+    /// Writes a directive. `text` is what follows `# throng: `, such as `case Create an order`.
     pub fn directive(&mut self, text: &str) {
         let _ = directive(&mut self.text, text);
     }
 
-    /// The value that a variable has unless a run gives it one.
+    /// Writes the value that a variable has unless a run gives it one.
     pub fn default_value(&mut self, name: &str, value: &str) {
         self.directive(&format!("default {name} = {}", throng_message::field::quoted(value)));
     }
 
-    /// An empty line, unless there is one already.
+    /// Writes an empty line, unless there is one already.
     pub fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
@@ -102,7 +104,7 @@ fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// A line whose first word could be read as a directive is set in quotes.
+/// Writes a comment. A line that could be read as a directive is put in quotes.
 fn comment(out: &mut impl Write, text: &str) -> fmt::Result {
     for line in text.lines().map(one_line) {
         let words = line.trim_start_matches([' ', '#']);
@@ -136,7 +138,7 @@ fn section<T>(
     items.iter().try_for_each(|item| write(out, item))
 }
 
-fn upload(out: &mut fmt::Formatter, (name, upload): &(String, Upload)) -> fmt::Result {
+fn upload(out: &mut fmt::Formatter, name: &str, upload: &Upload) -> fmt::Result {
     match upload {
         Upload::Field(value) => match value.as_value().strip_prefix("file,") {
             Some(rest) => writeln!(out, r"{}: file\u{{2c}}{rest}", key(name)),
@@ -178,7 +180,7 @@ impl Display for Step {
             .chain(self.varying_form.iter().map(|(name, value)| (name.as_key(), value)))
             .collect();
         section(out, "Form", &form, |out, (key, value)| pair(out, key, value))?;
-        section(out, "Multipart", &self.multipart, upload)?;
+        section(out, "Multipart", &self.multipart, |out, (name, part)| upload(out, name, part))?;
         self.body.iter().try_for_each(|body| writeln!(out, "{body}"))?;
         match self.status {
             Some(status) => writeln!(out, "HTTP {status}")?,

@@ -47,7 +47,7 @@ proptest! {
         let json = serde_json::json!({"a": {"b": value}});
         let step = Step { body: Some(Body::Json(Text::from(&*json.to_string()))), ..Step::new("PUT", Text::of("base")) };
         let body = body_of(&read_back(&step));
-        let [Piece::Plain(sent)] = body.pieces() else { panic!("{step}") };
+        let [TextSegment::Plain(sent)] = body.segments() else { panic!("{step}") };
         prop_assert_eq!(serde_json::from_str::<serde_json::Value>(sent).unwrap(), json);
     }
 }

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use throng_model::syntax::write;
 
+/// A template: literal text and `{{variable}}` placeholders, not yet escaped.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Text {
-    pieces: Vec<Piece>,
+    segments: Vec<TextSegment>,
 }
 
+/// A run of literal text in a [`Text`], or one variable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Piece {
+pub enum TextSegment {
     Plain(String),
     Variable(String),
 }
@@ -42,35 +44,36 @@ impl Text {
     }
 
     pub fn plain(mut self, text: &str) -> Self {
-        match self.pieces.last_mut() {
-            Some(Piece::Plain(last)) => last.push_str(text),
+        match self.segments.last_mut() {
+            Some(TextSegment::Plain(last)) => last.push_str(text),
             _ if text.is_empty() => {}
-            _ => self.pieces.push(Piece::Plain(text.to_owned())),
+            _ => self.segments.push(TextSegment::Plain(text.to_owned())),
         }
         self
     }
 
     pub fn variable(mut self, name: &str) -> Self {
-        self.pieces.push(Piece::Variable(name.to_owned()));
+        self.segments.push(TextSegment::Variable(name.to_owned()));
         self
     }
 
+    /// Appends another text.
     pub fn then(self, other: &Self) -> Self {
-        other.pieces.iter().fold(self, |text, piece| match piece {
-            Piece::Plain(plain) => text.plain(plain),
-            Piece::Variable(name) => text.variable(name),
+        other.segments.iter().fold(self, |text, segment| match segment {
+            TextSegment::Plain(plain) => text.plain(plain),
+            TextSegment::Variable(name) => text.variable(name),
         })
     }
 
-    pub fn pieces(&self) -> &[Piece] {
-        &self.pieces
+    pub fn segments(&self) -> &[TextSegment] {
+        &self.segments
     }
 
     pub fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
+        self.segments.is_empty()
     }
 
-    /// As a URL, or after a colon.
+    /// Escaped for use as a URL, or as the value after a colon.
     pub fn as_value(&self) -> String {
         // Only at the ends of the whole value does a space need its escape.
         let padded = |plain: &str| {
@@ -87,7 +90,7 @@ impl Text {
         value
     }
 
-    /// In quotes, as in a computed value.
+    /// Escaped and quoted, for use in an expression.
     pub fn as_string(&self) -> String {
         let inside = |plain: &str| {
             let quoted = throng_message::field::quoted(plain);
@@ -100,13 +103,14 @@ impl Text {
         self.written(r"\u{7b}", write::key)
     }
 
-    /// `brace` stands for a `{` that would run into a placeholder.
+    /// Renders the text, escaping literals with `escape`. `brace` replaces a `{` right before a
+    /// placeholder, which would otherwise read as `{{{`.
     pub(super) fn written(&self, brace: &str, escape: impl Fn(&str) -> String) -> String {
         let mut out = String::new();
-        for piece in &self.pieces {
-            match piece {
-                Piece::Plain(plain) => out += &escape(plain),
-                Piece::Variable(name) => {
+        for segment in &self.segments {
+            match segment {
+                TextSegment::Plain(plain) => out += &escape(plain),
+                TextSegment::Variable(name) => {
                     if out.ends_with('{') {
                         out.replace_range(out.len() - 1.., brace);
                     }

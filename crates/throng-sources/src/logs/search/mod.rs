@@ -1,4 +1,5 @@
-//! Elasticsearch and OpenSearch. A scroll is the one way of paging that both have and that loses no hit.
+//! Reads logs from Elasticsearch and OpenSearch. It pages with a scroll, the only method that both
+//! have and that loses no hit.
 
 mod position;
 
@@ -6,28 +7,29 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
 
-pub use position::Position;
+pub use position::SearchPosition;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use throng_model::{Diagnostic, Exit};
 
-use super::{Positions, Reader};
+use super::{LogReader, Positions};
 
-const PAGE: usize = 2000;
-/// Shippers' names for the order of lines, which decides among equal times.
+const PAGE_SIZE: usize = 2000;
+/// The fields in which log shippers record the order of lines. They sort hits with equal times.
 const SEQUENCES: [&str; 5] = ["log.offset", "offset", "event.sequence", "sequence", "seq"];
 
 /// Sends JSON with a method to a URL, and returns the body of a successful answer.
-type Call<'a> = &'a dyn Fn(&'static str, &str, &Value) -> Result<Vec<u8>, String>;
+type SendRequest<'a> = &'a dyn Fn(&'static str, &str, &Value) -> Result<Vec<u8>, String>;
 
+/// Which hits to read from a search server, and how to reach it.
 pub struct Search<'a> {
-    /// That of an index, without credentials.
+    /// The URL of an index, without credentials.
     pub url: &'a str,
     /// A query string, or a query in JSON.
     pub query: Option<&'a str>,
     pub time_field: &'a str,
-    pub call: Call<'a>,
+    pub call: SendRequest<'a>,
 }
 
 #[derive(Deserialize)]
@@ -63,20 +65,21 @@ struct Hit {
     sort: Vec<Value>,
 }
 
-/// The hits as lines of JSON.
+/// Reads the pages of a scroll as lines of JSON.
 struct Scroll<'a> {
     search: &'a Search<'a>,
     scroll_url: String,
     id: Option<String>,
-    position: Position,
+    position: SearchPosition,
     lines: VecDeque<u8>,
     has_ended: bool,
     failure: Option<String>,
 }
 
 impl Search<'_> {
-    /// Servers answer 200 with whatever part of the hits they could get.
-    fn whole_page(&self, url: &str, body: &Value) -> Result<Page, String> {
+    /// Fetches a page, and fails if it is partial. Servers answer 200 even when some shards are
+    /// missing.
+    fn fetch_page(&self, url: &str, body: &Value) -> Result<Page, String> {
         let answer = (self.call)("POST", url, body)?;
         let page: Page = serde_json::from_slice(&answer)
             .map_err(|_| "the answer is not that of a search server")?;
@@ -90,7 +93,7 @@ impl Search<'_> {
         Ok(page)
     }
 
-    /// The user's query, within any of these times.
+    /// The user's query, limited to hits that match any of the time clauses.
     fn query(&self, times: Vec<Value>) -> Result<Value, String> {
         let own = match self.query {
             Some(query) if query.starts_with('{') => {
@@ -102,19 +105,21 @@ impl Search<'_> {
         Ok(json!({"bool": {"filter": Vec::from_iter(own.into_iter().chain(times))}}))
     }
 
-    fn within(&self, from: i64, until: Option<i64>) -> Value {
+    fn time_range(&self, from: i64, until: Option<i64>) -> Value {
         let mut range = json!({"format": "epoch_millis"});
         for (bound, time) in [("gte", Some(from).filter(|from| *from > i64::MIN)), ("lt", until)] {
-            time.into_iter().for_each(|time| range[bound] = time.into());
+            if let Some(time) = time {
+                range[bound] = time.into();
+            }
         }
         json!({"range": {self.time_field: range}})
     }
 
     fn counts_by_minute(&self, times: Range<i64>) -> Result<Vec<(i64, usize)>, String> {
         let minutes = json!({"date_histogram": {"field": self.time_field, "fixed_interval": "1m", "min_doc_count": 1}});
-        let query = self.query(vec![self.within(times.start, Some(times.end))])?;
+        let query = self.query(vec![self.time_range(times.start, Some(times.end))])?;
         let body = json!({"size": 0, "query": query, "aggs": {"minutes": minutes}});
-        let page = self.whole_page(&format!("{}/_search", self.url), &body)?;
+        let page = self.fetch_page(&format!("{}/_search", self.url), &body)?;
         let buckets = page.aggregations["minutes"]["buckets"].as_array().into_iter().flatten();
         Ok(buckets
             .filter_map(|bucket| {
@@ -127,29 +132,34 @@ impl Search<'_> {
 impl Scroll<'_> {
     fn first_page(&mut self) -> Result<Page, String> {
         let search = self.search;
-        let counts =
-            self.position.watched().map(|times| search.counts_by_minute(times)).transpose()?;
-        let again = self.position.reopen(counts.unwrap_or_default());
-        let mut times: Vec<_> =
-            again.into_iter().map(|times| search.within(times.start, Some(times.end))).collect();
+        let counts = self
+            .position
+            .late_hit_range()
+            .map(|times| search.counts_by_minute(times))
+            .transpose()?;
+        let again = self.position.ranges_to_reread(counts.unwrap_or_default());
+        let mut times: Vec<_> = again
+            .into_iter()
+            .map(|times| search.time_range(times.start, Some(times.end)))
+            .collect();
         if let Some(latest) = self.position.time {
             let timeless = json!({"bool": {"must_not": {"exists": {"field": search.time_field}}}});
-            times.extend([search.within(latest, None), timeless]);
+            times.extend([search.time_range(latest, None), timeless]);
         }
         let mut sort =
             vec![json!({search.time_field: {"unmapped_type": "date", "numeric_type": "date"}})];
         sort.extend(SEQUENCES.map(|field| json!({field: {"unmapped_type": "long"}})));
         sort.push("_doc".into());
-        let body = json!({"size": PAGE, "sort": sort, "query": search.query(times)?});
-        let page = search.whole_page(&format!("{}/_search?scroll=5m", search.url), &body)?;
+        let body = json!({"size": PAGE_SIZE, "sort": sort, "query": search.query(times)?});
+        let page = search.fetch_page(&format!("{}/_search?scroll=5m", search.url), &body)?;
         if page.shards["total"] == 0 { Err("no index has such a name".into()) } else { Ok(page) }
     }
 
-    fn turn_page(&mut self) -> Result<(), String> {
+    fn read_next_page(&mut self) -> Result<(), String> {
         let page = match &self.id {
             Some(id) => self
                 .search
-                .whole_page(&self.scroll_url, &json!({"scroll": "5m", "scroll_id": id}))?,
+                .fetch_page(&self.scroll_url, &json!({"scroll": "5m", "scroll_id": id}))?,
             None => self.first_page()?,
         };
         self.has_ended = page.hits.hits.is_empty() || page.scroll.is_none();
@@ -171,14 +181,14 @@ impl Scroll<'_> {
 impl Read for Scroll<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.lines.is_empty() && !self.has_ended && self.failure.is_none() {
-            self.failure = self.turn_page().err();
+            self.failure = self.read_next_page().err();
         }
         self.lines.read(buffer)
     }
 }
 
-impl Reader<'_> {
-    /// The hits that no earlier pass has read.
+impl LogReader<'_> {
+    /// Reads the hits that no earlier pass has read.
     pub fn read_search(
         &mut self,
         search: &Search,
@@ -193,7 +203,8 @@ impl Reader<'_> {
             )
             .help("add one, as in /logs-*"));
         };
-        let key = super::files::print_of(format!("{} {:?}", search.url, search.query).as_bytes());
+        let key =
+            super::files::fingerprint(format!("{} {:?}", search.url, search.query).as_bytes());
         let mut scroll = Scroll {
             search,
             scroll_url: format!("{server}/_search/scroll"),
@@ -205,7 +216,7 @@ impl Reader<'_> {
         };
         let outcome = self.read(search.url, &mut scroll, 0);
         if let Some(id) = &scroll.id {
-            // It also ends by itself.
+            // A failure is harmless, since the scroll also expires.
             let _ = (search.call)("DELETE", &scroll.scroll_url, &json!({"scroll_id": id}));
         }
         if let Some(failure) = scroll.failure {

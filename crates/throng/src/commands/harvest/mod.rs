@@ -1,4 +1,4 @@
-//! `throng harvest`
+//! `throng harvest`: finds requests in logs, and prints them or adds them to a case library.
 
 pub(super) mod settings;
 
@@ -15,7 +15,7 @@ use throng_report::remark;
 use throng_report::terminal::{Progress, console};
 use throng_report::text::counted;
 use throng_sources::library::{self, Masks};
-use throng_sources::logs::{Counts, Logged, Positions, Reader, Search, find_files};
+use throng_sources::logs::{Counts, LogReader, LoggedExchange, Positions, Search, find_files};
 
 use self::settings::Settings;
 use crate::flags::bad_options;
@@ -29,7 +29,7 @@ Examples:
   throng harvest https://search.example:9200/logs-* --query 'service.name:bank' -o cases/ --follow";
 
 const STANDARD_INPUT: &str = "-";
-const PAUSE: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Args, Debug)]
 pub struct Harvest {
@@ -95,7 +95,7 @@ impl Harvest {
         if self.follow && self.logs.iter().any(|log| log == STANDARD_INPUT) {
             return Err(bad_options("--follow reads files and search servers, not standard input"));
         }
-        // Before a library is made for it, so that a misspelt name leaves nothing behind.
+        // Check this before a library is created, so that a misspelt name leaves nothing behind.
         if self.files()?.is_empty()
             && !self.follow
             && !self.logs.is_empty()
@@ -114,10 +114,11 @@ impl Harvest {
                 Some(folder) => self.collect(folder, &settings, is_first),
                 None => self
                     .read(&settings, &mut positions, &mut |found| self.print(found, &mut masks))
-                    .inspect(|counts| tell(counts, is_first)),
+                    .inspect(|counts| print_counts(counts, is_first)),
             };
             match pass {
-                // A file may be away while it is rotated, and a server while it restarts.
+                // With --follow, a file may be missing during rotation, or a server may be
+                // restarting.
                 Err(error) if !is_first => console::warn(&error.to_string()),
                 Err(error) => return Err(error),
                 Ok(counts)
@@ -143,7 +144,7 @@ impl Harvest {
             }
             is_first = false;
             let _idle = Progress::pause();
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 
@@ -153,15 +154,19 @@ impl Harvest {
         find_files(&paths, self.output.as_deref())
     }
 
-    fn read_files(&self, reader: &mut Reader, positions: &mut Positions) -> Result<(), Diagnostic> {
-        let size = |file: &PathBuf| file.metadata().map_or(0, |about| about.len());
+    fn read_files(
+        &self,
+        reader: &mut LogReader,
+        positions: &mut Positions,
+    ) -> Result<(), Diagnostic> {
+        let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
         let files = self.files()?;
         let progress = Progress::start("Reading the logs");
         let all = files.iter().map(size).sum::<u64>();
         let mut done = 0;
         for file in &files {
             let activity = format!("Reading {}", file.display());
-            reader.read_watched(file, positions, &|at| {
+            reader.read_file_with_progress(file, positions, &|at| {
                 progress.update(&activity, Some((done + at) as f64 / all.max(1) as f64))
             })?;
             done += size(file);
@@ -173,10 +178,10 @@ impl Harvest {
         &self,
         settings: &Settings,
         positions: &mut Positions,
-        sink: &mut dyn FnMut(Vec<Logged>),
+        sink: &mut dyn FnMut(Vec<LoggedExchange>),
     ) -> Result<Counts, Diagnostic> {
         let is_all_new = *positions == Positions::default();
-        let mut reader = Reader::new(&settings.dialect, sink);
+        let mut reader = LogReader::new(&settings.dialect, sink);
         self.read_files(&mut reader, positions)?;
         for log in &self.logs {
             if log == STANDARD_INPUT {
@@ -209,13 +214,20 @@ impl Harvest {
         Ok(Counts { is_all_new, ..reader.finish() })
     }
 
-    fn print(&self, mut found: Vec<Logged>, masks: &mut Masks) {
+    fn print(&self, mut found: Vec<LoggedExchange>, masks: &mut Masks) {
         if !self.keep_personal_data {
             found.iter().for_each(|logged| masks.learn(logged));
             found.iter_mut().for_each(|logged| masks.apply(logged));
         }
-        let mut lines = found.into_iter().map(|Logged { method, target, body, status, response, is_incomplete, .. }| {
-            json!({"method": method, "path": target, "body": body, "status": status, "response": response, "incomplete": is_incomplete})
+        let mut lines = found.into_iter().map(|logged| {
+            json!({
+                "method": logged.method,
+                "path": logged.target,
+                "body": logged.body,
+                "status": logged.status,
+                "response": logged.response,
+                "incomplete": logged.is_incomplete,
+            })
         });
         match console::stream(|out| lines.try_for_each(|line| writeln!(out, "{line}"))) {
             Ok(true) => {}
@@ -263,13 +275,13 @@ impl Harvest {
         let mut positions = harvest.positions()?;
         let mut counts = self.read(settings, &mut positions, &mut |found| harvest.add(found))?;
         if counts.exchanges == 0 && counts.is_all_new {
-            // They are to be read again once a pattern describes them.
+            // Forget the positions, so that the logs are read again once a pattern describes them.
             positions = Positions::default();
         }
         let _progress = Progress::start("Writing the library");
         let added = harvest.commit(&positions, &mut counts)?;
         counts.warnings.extend(added.warnings);
-        tell(&counts, is_first);
+        print_counts(&counts, is_first);
         if is_first || counts.bytes > 0 {
             remark!(
                 "Added    {} and {} to {}",
@@ -282,7 +294,7 @@ impl Harvest {
     }
 }
 
-fn tell(counts: &Counts, is_first: bool) {
+fn print_counts(counts: &Counts, is_first: bool) {
     if is_first || counts.bytes > 0 {
         remark!(
             "Read     {} that were new, in {} of {}",

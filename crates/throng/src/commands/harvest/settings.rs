@@ -1,4 +1,4 @@
-//! `[harvest]` in `throng.toml`.
+//! Reads the `[harvest]` table of `throng.toml`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,6 +14,7 @@ use toml::Spanned;
 
 const GROUPS: [&str; 4] = ["request", "response", "path", "status"];
 
+/// The part of `throng.toml` that `harvest` reads.
 #[derive(Default, Deserialize)]
 pub struct File {
     #[serde(default)]
@@ -31,6 +32,7 @@ struct Table {
     map: BTreeMap<String, Vec<String>>,
 }
 
+/// The checked settings for a harvest.
 #[derive(Default)]
 pub struct Settings {
     pub dialect: Dialect,
@@ -39,7 +41,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Those of the project that holds the library, or else the working folder.
+    /// Loads the settings of the project that holds the library, or else of the working folder.
     pub fn near(library: Option<&Path>) -> Result<Self, Diagnostic> {
         let library =
             library.and_then(|library| library.ancestors().find(|folder| folder.is_dir()));
