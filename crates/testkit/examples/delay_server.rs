@@ -1,7 +1,8 @@
 //! Answers every HTTP request after a known delay, for the benchmark of accuracy.
 //!
-//! Usage: `delay_server MICROSECONDS SECONDS`. It prints its port, spins for that many seconds so as never to be
-//! late for want of waking, and prints the median and p99 of the delays that it really gave, in milliseconds.
+//! Usage: `delay_server MICROSECONDS SECONDS`. It prints its port, and serves for that many
+//! seconds. It busy-polls, so that waking up adds no delay. Then it prints the median and p99 of
+//! its actual delays, in milliseconds.
 
 use std::collections::VecDeque;
 use std::io::{Read, Write};

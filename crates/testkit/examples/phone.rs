@@ -1,7 +1,7 @@
-//! Simulated phones until the input closes. Usage: phone [COUNT]
+//! Runs simulated phones until standard input closes. Usage: phone [COUNT]
 //!
-//! It prints a line of JSON: each phone's port for `adb connect`, the port of a stand-in for the adb server that has
-//! them all, and the bugs seeded in each app.
+//! It prints a line of JSON: each phone's port for `adb connect`, the port of a stand-in for the
+//! adb server that has them all, and the bugs seeded in each app.
 
 use testkit::phone::{APPS, Phone, adb_server, adbd};
 

@@ -6,6 +6,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
+/// A self-signed certificate authority that issues certificates for loopback.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Default for Authority {
@@ -29,13 +30,13 @@ impl Authority {
         (params.signed_by(&key, &self.0).unwrap(), key)
     }
 
-    /// A certificate and its key.
+    /// A new client certificate and its key, in PEM.
     pub fn client_pem(&self) -> String {
         let (certificate, key) = self.issue();
         certificate.pem() + &key.serialize_pem()
     }
 
-    /// For `localhost` and `127.0.0.1`.
+    /// A TLS configuration with a new certificate for `localhost` and `127.0.0.1`.
     pub fn server_config(&self, ask_for_client_certificate: bool) -> ServerConfig {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{Outcome, Project};
 
-/// It is killed when this is dropped.
+/// A child process that is killed when this is dropped.
 pub struct Running(pub Child);
 
 impl Drop for Running {
@@ -19,6 +19,7 @@ impl Drop for Running {
     }
 }
 
+/// A running hub with a store of its own.
 pub struct Hub {
     pub project: Project,
     pub url: String,
@@ -27,6 +28,7 @@ pub struct Hub {
     pub process: Running,
 }
 
+/// Waits until the condition holds, and panics after a minute.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
@@ -52,7 +54,7 @@ impl Hub {
         Self { url: url.into(), invitation: invitation.into(), project, process: Running(child) }
     }
 
-    /// The binary, with the administrator's token.
+    /// A command with the administrator's token. `HUB` in the line stands for the hub's URL.
     pub fn command(&self, line: &str) -> Command {
         let line = line.replace("HUB", &self.url);
         let mut command = self.project.command(&line.split(' ').collect::<Vec<_>>());
@@ -72,7 +74,7 @@ impl Hub {
         }
     }
 
-    /// Returns once the node is in the fleet.
+    /// Starts a node, and returns once it has joined the hub.
     pub fn node(&self, name: &str, flags: &str) -> Running {
         let node = Running(
             self.command(format!("node HUB --name {name} {flags}").trim()).spawn().unwrap(),
@@ -84,7 +86,7 @@ impl Hub {
         node
     }
 
-    /// The status, the head and the body. `headers` are whole lines.
+    /// Sends a raw request, and returns the status, head and body. `headers` are whole lines.
     pub fn exchange(&self, call: &str, headers: &str, body: &[u8]) -> (u16, String, String) {
         let mut stream = TcpStream::connect(&self.url["http://".len()..]).unwrap();
         let mut reply = String::new();
@@ -102,6 +104,7 @@ impl Hub {
         (head[9..12].parse().unwrap(), head.into(), body.into())
     }
 
+    /// Makes an API call such as `GET /api/nodes`, and returns the status and body.
     pub fn call(&self, token: &str, call: &str, body: Value) -> (u16, Value) {
         let (status, _, body) = self.exchange(
             call,
@@ -111,7 +114,7 @@ impl Hub {
         (status, serde_json::from_str(&body).unwrap_or(body.into()))
     }
 
-    /// As the administrator.
+    /// Makes an API call as the administrator, and asserts that it succeeds.
     #[track_caller]
     pub fn ok(&self, call: &str, body: Value) -> Value {
         let (status, answer) = self.call(Self::TOKEN, call, body);

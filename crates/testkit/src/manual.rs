@@ -4,16 +4,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+/// One Markdown file of the manual.
 pub struct Page {
     /// From the project's root, such as `docs/load.md`.
     pub name: String,
     pub text: String,
 }
 
+/// The root of the repository.
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// The pages in the root and in `docs/`.
 pub static PAGES: LazyLock<Vec<Page>> = LazyLock::new(|| {
     let names_in = |folder: &'static str| {
         let entries = fs::read_dir(root().join(folder)).unwrap();
@@ -42,13 +45,14 @@ impl Page {
         self.text.split("```").step_by(2).flat_map(str::lines)
     }
 
-    /// What stands in backticks within a line.
+    /// The inline code spans.
     pub fn spans(&self) -> impl Iterator<Item = &str> {
         self.prose().flat_map(|line| line.split('`').skip(1).step_by(2))
     }
 }
 
-/// Rules are named all over the code, so each is held against the manual when a test meets it.
+/// Asserts that the manual explains a finding's rule. It is called for each rule in a test's
+/// report.
 pub(crate) fn assert_explains(rule: &str) {
     let is_of_ws_i = rule.strip_prefix('R').is_some_and(|number| number.parse::<u16>().is_ok());
     let is_explained = || PAGES.iter().any(|page| page.text.contains(&format!("`{rule}`")));

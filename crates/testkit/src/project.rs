@@ -14,12 +14,14 @@ macro_rules! project {
     };
 }
 
+/// A temporary working folder and home folder for running the binary.
 pub struct Project {
     binary: PathBuf,
     folder: TempDir,
     home: TempDir,
 }
 
+/// The exit status and output of one command.
 #[derive(Debug)]
 pub struct Outcome {
     pub exit: i32,

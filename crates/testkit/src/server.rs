@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+/// A connection, with or without TLS.
 pub trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
 
+/// A request that a test server received.
 #[derive(Clone, Debug)]
 pub struct Received {
     pub method: String,
@@ -36,6 +38,7 @@ impl Received {
     }
 }
 
+/// A response for a test server to send.
 #[derive(Clone, Debug)]
 pub struct Reply {
     status: u16,
@@ -99,16 +102,17 @@ pub fn read_request(stream: &mut dyn Read) -> Option<Received> {
 }
 
 #[derive(Default)]
-struct Log {
+struct ServerState {
     requests: Mutex<Vec<Received>>,
     connections: AtomicUsize,
     stopped: AtomicBool,
 }
 
+/// A test server that records its requests. It stops listening when dropped.
 pub struct Server {
     address: SocketAddr,
     secure: bool,
-    log: Arc<Log>,
+    state: Arc<ServerState>,
 }
 
 impl Server {
@@ -128,9 +132,9 @@ impl Server {
         tls: Option<ServerConfig>,
         answer: impl Fn(&Received) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        Self::start(address, tls, move |stream, log| {
+        Self::start(address, tls, move |stream, state| {
             while let Some(request) = read_request(stream) {
-                log.requests.lock().unwrap().push(request.clone());
+                state.requests.lock().unwrap().push(request.clone());
                 if stream.write_all(&answer(&request).to_wire(request.method != "HEAD")).is_err() {
                     break;
                 }
@@ -138,7 +142,7 @@ impl Server {
         })
     }
 
-    /// Hands over each connection as it is, for other protocols and for misbehaving.
+    /// Hands each connection to `serve`, for other protocols and for invalid HTTP.
     pub fn raw(
         tls: Option<ServerConfig>,
         serve: impl Fn(&mut dyn Stream) + Send + Sync + 'static,
@@ -149,32 +153,32 @@ impl Server {
     fn start(
         address: &str,
         tls: Option<ServerConfig>,
-        serve: impl Fn(&mut dyn Stream, &Log) + Send + Sync + 'static,
+        serve: impl Fn(&mut dyn Stream, &ServerState) + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind(address).unwrap();
         let server = Self {
             address: listener.local_addr().unwrap(),
             secure: tls.is_some(),
-            log: Arc::default(),
+            state: Arc::default(),
         };
-        let log = Arc::clone(&server.log);
+        let state = Arc::clone(&server.state);
         let serve = Arc::new(serve);
         let tls = tls.map(Arc::new);
         std::thread::spawn(move || {
             for mut socket in
-                listener.incoming().flatten().take_while(|_| !log.stopped.load(Ordering::SeqCst))
+                listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst))
             {
-                log.connections.fetch_add(1, Ordering::SeqCst);
+                state.connections.fetch_add(1, Ordering::SeqCst);
                 let _ = socket.set_nodelay(true);
-                let log = Arc::clone(&log);
+                let state = Arc::clone(&state);
                 let serve = Arc::clone(&serve);
                 let tls = tls.clone();
                 std::thread::spawn(move || match tls {
                     Some(tls) => serve(
                         &mut StreamOwned::new(ServerConnection::new(tls).unwrap(), socket),
-                        &log,
+                        &state,
                     ),
-                    None => serve(&mut socket, &log),
+                    None => serve(&mut socket, &state),
                 });
             }
         });
@@ -191,17 +195,17 @@ impl Server {
     }
 
     pub fn requests(&self) -> Vec<Received> {
-        self.log.requests.lock().unwrap().clone()
+        self.state.requests.lock().unwrap().clone()
     }
 
     pub fn connections(&self) -> usize {
-        self.log.connections.load(Ordering::SeqCst)
+        self.state.connections.load(Ordering::SeqCst)
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.log.stopped.store(true, Ordering::SeqCst);
+        self.state.stopped.store(true, Ordering::SeqCst);
         // Wakes the listener, so that it sees the flag.
         let _ = TcpStream::connect(self.address);
     }

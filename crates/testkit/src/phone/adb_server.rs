@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use super::Phone;
 use super::commands::input_size;
 
-/// Its port. The phones are `phone-1`, `phone-2` and so on.
+/// Starts the server, and returns its port. The phones are `phone-1`, `phone-2` and so on.
 pub fn adb_server(phones: &[Phone]) -> u16 {
     let phones: Vec<_> =
         (1..).map(|number| format!("phone-{number}")).zip(phones.iter().cloned()).collect();
@@ -33,7 +33,7 @@ fn serve(mut client: TcpStream, phones: &[(String, Phone)]) -> io::Result<()> {
     }
     let phone =
         phones.iter().find(|(serial, _)| service.strip_prefix("host:transport:") == Some(serial));
-    let Some((_, phone)) = phone.filter(|(_, phone)| phone.device().answers()) else {
+    let Some((_, phone)) = phone.filter(|(_, phone)| phone.device().try_connect()) else {
         return client.write_all(b"FAIL000edevice offline");
     };
     client.write_all(b"OKAY")?;

@@ -13,6 +13,7 @@ const PAYLOAD: usize = 4096;
 const BANNER: &[u8] =
     b"device::ro.product.name=sim;ro.product.model=Sim;ro.product.device=sim;features=cmd";
 
+/// One command that the adb server has opened.
 #[derive(Default)]
 struct Stream {
     command: String,
@@ -38,7 +39,7 @@ fn send(
     server.write_all(&[header.as_flattened(), data].concat())
 }
 
-/// A stream has the same number at both ends.
+/// Serves one adb server. The phone reuses the server's id for each stream as its own.
 fn serve(server: &TcpStream, phone: &Phone) -> io::Result<()> {
     let mut reader = BufReader::new(server);
     let mut streams = HashMap::<u32, Stream>::new();
@@ -51,7 +52,7 @@ fn serve(server: &TcpStream, phone: &Phone) -> io::Result<()> {
         reader.read_exact(&mut data)?;
         match command {
             b"CNXN" => send(server, b"CNXN", VERSION, PAYLOAD as u32, BANNER)?,
-            b"OPEN" if !phone.device().answers() => return Ok(()),
+            b"OPEN" if !phone.device().try_connect() => return Ok(()),
             b"OPEN" => {
                 match String::from_utf8_lossy(&data).trim_end_matches('\0').split_once(':') {
                     Some(("exec" | "shell", line)) => {

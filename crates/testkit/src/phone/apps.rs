@@ -1,26 +1,29 @@
 //! The apps on the phone, and the bugs seeded in them.
 
+use Bug::{Closes, Crashes, Forgets};
 use Control::{
     Canvas, Clock, Counter, Crash, Feed, Field, Freeze, Link, Next, Open, Password, Risky, Toggle,
 };
-use Flaw::{Closes, Crashes, Forgets};
-use Upset::{Death, Offline, Pause, Rebuild};
+use LifecycleEvent::{Offline, Pause, ProcessDeath, Recreate};
 
 pub const PASSWORD: &str = "open sesame 100%s";
 
+/// A simulated app.
 pub struct App {
     pub package: &'static str,
     /// The first is the launcher activity.
     pub screens: &'static [Screen],
 }
 
+/// One activity or dialog, with its controls by id and its seeded bugs.
 pub struct Screen {
     pub name: &'static str,
     pub controls: &'static [(&'static str, Control)],
-    pub flaws: &'static [(Upset, Flaw)],
+    pub seeded_bugs: &'static [(LifecycleEvent, Bug)],
     pub quirk: Quirk,
 }
 
+/// What makes a screen hard to explore.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quirk {
     None,
@@ -28,9 +31,10 @@ pub enum Quirk {
     /// It keeps its orientation, and asks for a permission.
     Camera,
     /// It animates, so that a dump never succeeds.
-    Restless,
+    Animated,
 }
 
+/// A widget, and what a tap on it does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Control {
     Field,
@@ -47,22 +51,24 @@ pub enum Control {
     Next(&'static str),
     /// It opens another app.
     Link,
+    /// It pays, sends or deletes, so the explorer must leave it alone.
     Risky,
     Crash,
     Freeze,
 }
 
-/// What an interruption is to an app.
+/// The lifecycle event that an interruption causes in an app.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Upset {
-    Rebuild,
-    Death,
+pub enum LifecycleEvent {
+    Recreate,
+    ProcessDeath,
     Pause,
     Offline,
 }
 
+/// What a screen does wrong at a lifecycle event.
 #[derive(Clone, Copy)]
-pub enum Flaw {
+pub enum Bug {
     Forgets(&'static str),
     Closes,
     Crashes,
@@ -77,8 +83,8 @@ impl App {
     pub fn bugs(&self) -> Vec<(&'static str, String)> {
         let mut bugs = Vec::new();
         for screen in self.screens {
-            bugs.extend(screen.flaws.iter().map(|(_, flaw)| {
-                match flaw {
+            bugs.extend(screen.seeded_bugs.iter().map(|(_, bug)| {
+                match bug {
                     Forgets(id) => match screen
                         .controls
                         .iter()
@@ -109,9 +115,9 @@ impl App {
 const fn screen(
     name: &'static str,
     controls: &'static [(&'static str, Control)],
-    flaws: &'static [(Upset, Flaw)],
+    seeded_bugs: &'static [(LifecycleEvent, Bug)],
 ) -> Screen {
-    Screen { name, controls, flaws, quirk: Quirk::None }
+    Screen { name, controls, seeded_bugs, quirk: Quirk::None }
 }
 
 #[rustfmt::skip]
@@ -120,16 +126,16 @@ pub static APPS: [App; 4] = [
         screen("Notes", &[("now", Clock), ("compose", Open("Editor")), ("settings", Open("Settings")), ("notes", Feed("Note"))], &[]),
         screen("Note", &[("star", Toggle), ("share", Risky)], &[]),
         screen("Editor", &[("title", Field), ("body", Field), ("pinned", Toggle), ("colour", Open("Colour")), ("sketch", Open("Sketch")), ("delete", Risky)],
-            &[(Rebuild, Forgets("body"))]),
-        Screen { quirk: Quirk::Dialog, ..screen("Colour", &[("red", Toggle), ("blue", Toggle)], &[(Rebuild, Closes)]) },
-        screen("Sketch", &[("thick", Toggle), ("paper", Canvas)], &[(Rebuild, Forgets("paper"))]),
-        screen("Settings", &[("dark", Toggle), ("backup", Toggle), ("about", Open("About"))], &[(Death, Forgets("backup"))]),
+            &[(Recreate, Forgets("body"))]),
+        Screen { quirk: Quirk::Dialog, ..screen("Colour", &[("red", Toggle), ("blue", Toggle)], &[(Recreate, Closes)]) },
+        screen("Sketch", &[("thick", Toggle), ("paper", Canvas)], &[(Recreate, Forgets("paper"))]),
+        screen("Settings", &[("dark", Toggle), ("backup", Toggle), ("about", Open("About"))], &[(ProcessDeath, Forgets("backup"))]),
         screen("About", &[("website", Link)], &[]),
     ] },
     App { package: "sim.shop", screens: &[
-        screen("Catalog", &[("search", Field), ("help", Open("Help")), ("products", Feed("Product"))], &[(Rebuild, Forgets("products"))]),
+        screen("Catalog", &[("search", Field), ("help", Open("Help")), ("products", Feed("Product"))], &[(Recreate, Forgets("products"))]),
         screen("Help", &[("forum", Link)], &[]),
-        screen("Product", &[("quantity", Counter), ("reviews", Open("Reviews")), ("cart", Open("Cart"))], &[(Death, Forgets("quantity"))]),
+        screen("Product", &[("quantity", Counter), ("reviews", Open("Reviews")), ("cart", Open("Cart"))], &[(ProcessDeath, Forgets("quantity"))]),
         screen("Reviews", &[("newest", Toggle)], &[(Offline, Crashes)]),
         screen("Cart", &[("gift", Toggle), ("remove", Risky), ("proceed", Open("Address"))], &[]),
         screen("Address", &[("name", Field), ("email", Field), ("zip", Field), ("next", Next("Delivery"))], &[]),
@@ -137,13 +143,13 @@ pub static APPS: [App; 4] = [
     ] },
     App { package: "sim.bank", screens: &[
         screen("Accounts", &[("scan", Open("Scanner")), ("rates", Open("Rates")), ("history", Open("History")), ("profile", Open("Profile")), ("transfer", Risky)], &[]),
-        Screen { quirk: Quirk::Camera, ..screen("Scanner", &[("torch", Toggle), ("reference", Field)], &[(Death, Forgets("reference"))]) },
-        Screen { quirk: Quirk::Restless, ..screen("Rates", &[], &[]) },
+        Screen { quirk: Quirk::Camera, ..screen("Scanner", &[("torch", Toggle), ("reference", Field)], &[(ProcessDeath, Forgets("reference"))]) },
+        Screen { quirk: Quirk::Animated, ..screen("Rates", &[], &[]) },
         screen("History", &[("statements", Feed("Statement"))], &[]),
         screen("Statement", &[("export", Crash), ("refresh", Freeze)], &[]),
         screen("Profile", &[("rename", Open("Rename")), ("limits", Open("Limits")), ("logout", Risky)], &[]),
-        Screen { quirk: Quirk::Dialog, ..screen("Rename", &[("nickname", Field)], &[(Rebuild, Forgets("nickname"))]) },
-        screen("Limits", &[("abroad", Toggle)], &[(Rebuild, Crashes)]),
+        Screen { quirk: Quirk::Dialog, ..screen("Rename", &[("nickname", Field)], &[(Recreate, Forgets("nickname"))]) },
+        screen("Limits", &[("abroad", Toggle)], &[(Recreate, Crashes)]),
     ] },
     App { package: "sim.diary", screens: &[
         screen("Login", &[("user", Field), ("password", Password), ("enter", Next("Days"))], &[]),

@@ -1,12 +1,12 @@
 //! The phone's shell.
 
-use super::apps::{APPS, Quirk, Upset};
-use super::device::{Device, Front};
+use super::apps::{APPS, LifecycleEvent, Quirk};
+use super::device::{Device, Foreground};
 use super::display;
 
 const DENSITY: u32 = 160;
 
-/// As a shell splits them. `None` if the line has syntax that should have been quoted.
+/// Splits a line into words, as a shell does. `None` if it has syntax that should have been quoted.
 fn words(line: &str) -> Option<Vec<String>> {
     let mut words = vec![String::new()];
     let mut is_quoted = false;
@@ -25,7 +25,7 @@ fn words(line: &str) -> Option<Vec<String>> {
     Some(words)
 }
 
-/// How many bytes follow the command.
+/// How many bytes of input follow the command.
 pub fn input_size(line: &str) -> usize {
     let size = line
         .split_once(" -S ")
@@ -50,18 +50,19 @@ impl Device {
             }
             ["cmd", "package", "install", ..] => b"Failure [INSTALL_PARSE_FAILED_NOT_APK]\n".into(),
             _ => self
-                .ask(&words)
-                .or_else(|| self.obey(&words).map(|()| String::new()))
+                .run_query(&words)
+                .or_else(|| self.run_action(&words).map(|()| String::new()))
                 .unwrap_or_else(|| format!("Unknown command: {line}\n"))
                 .into(),
         }
     }
 
-    fn ask(&mut self, words: &[&str]) -> Option<String> {
+    /// Runs a command that prints something. `None` if it is not such a command.
+    fn run_query(&mut self, words: &[&str]) -> Option<String> {
         let is_online = self.settings.table["wifi_on"] == "1";
         Some(match *words {
             ["getprop", "ro.build.version.sdk"] => format!("{}\n", self.sdk),
-            ["date", _] => format!("{}.000\n", &self.stamp()[..14]),
+            ["date", _] => format!("{}.000\n", &self.timestamp()[..14]),
             ["cmd", "package", "resolve-activity", "--brief", package] => {
                 match APPS.iter().find(|app| app.package == package) {
                     Some(app) => {
@@ -118,16 +119,16 @@ impl Device {
     }
 
     fn dump(&mut self) -> String {
-        // Leaving, it locks the rotation that it found.
+        // On exit, uiautomator restores the rotation that it found, which cancels a pending one.
         self.pending_rotation = None;
-        let is_restless = self.quirk() == Quirk::Restless;
-        self.pass_time(if is_restless { 11_000 } else { 1000 });
-        match () {
-            () if is_restless => "ERROR: could not get idle state.\n".into(),
-            () if std::mem::take(&mut self.transition.1) => {
-                "ERROR: null root node returned by UiTestAutomationBridge.\n".into()
-            }
-            () => display::dump(self) + "UI hierchary dumped to: /dev/tty\n",
+        let is_animated = self.quirk() == Quirk::Animated;
+        self.pass_time(if is_animated { 11_000 } else { 1000 });
+        if is_animated {
+            "ERROR: could not get idle state.\n".into()
+        } else if std::mem::take(&mut self.next_dump_fails) {
+            "ERROR: null root node returned by UiTestAutomationBridge.\n".into()
+        } else {
+            display::dump(self) + "UI hierchary dumped to: /dev/tty\n"
         }
     }
 
@@ -136,22 +137,22 @@ impl Device {
             let activity = task
                 .stack
                 .iter()
-                .rfind(|frame| frame.screen.quirk != Quirk::Dialog)
+                .rfind(|open_screen| open_screen.screen.quirk != Quirk::Dialog)
                 .unwrap_or(task.top());
             (task.app.package, activity.screen.name)
         });
-        let (package, class) = match (self.front, own) {
-            (Front::App | Front::NotResponding, Some(own)) => own,
-            (Front::Permission, _) => {
+        let (package, class) = match (self.foreground, own) {
+            (Foreground::App | Foreground::NotResponding, Some(own)) => own,
+            (Foreground::Permission, _) => {
                 ("com.android.permissioncontroller", "GrantPermissionsActivity")
             }
-            (Front::OtherApp, _) => ("com.android.settings", "Settings"),
+            (Foreground::OtherApp, _) => ("com.android.settings", "Settings"),
             _ => ("com.android.launcher3", "Launcher"),
         };
-        let window = match self.front {
-            _ if std::mem::take(&mut self.transition.0) => "null".into(),
+        let window = match self.foreground {
+            _ if std::mem::take(&mut self.next_focus_is_null) => "null".into(),
             _ if !self.settings.is_awake => "Window{5c1 u0 NotificationShade}".into(),
-            Front::NotResponding => {
+            Foreground::NotResponding => {
                 format!("Window{{5c2 u0 Application Not Responding: {package}}}")
             }
             _ => format!("Window{{5c3 u0 {package}/{package}.{class}}}"),
@@ -165,7 +166,8 @@ impl Device {
         format!("  mCurrentFocus={window}\n  mFocusedApp={record}\n  mRotation={}\n", self.rotation)
     }
 
-    fn obey(&mut self, words: &[&str]) -> Option<()> {
+    /// Runs a command that prints nothing. `None` if it is not such a command.
+    fn run_action(&mut self, words: &[&str]) -> Option<()> {
         let point = |x: &str, y: &str| x.parse().ok().zip(y.parse().ok());
         let rotate = match self.sdk {
             ..29 => "",
@@ -179,20 +181,21 @@ impl Device {
             ["input", "text", text] => self.edit(|field| field.push_str(&text.replace("%s", " "))),
             ["input", "keyevent", ref codes @ ..] => codes.iter().for_each(|code| self.press(code)),
             ["am", "start", .., "android.settings.SETTINGS", _, _] => {
-                self.leave_for(Front::OtherApp)
+                self.leave_for(Foreground::OtherApp)
             }
             ["am", "force-stop", _] | ["pm", "clear", _] => {
-                (self.task, self.front) = (None, Front::Launcher)
+                self.task = None;
+                self.foreground = Foreground::Launcher;
             }
             // Only a process in the background dies.
             ["am", "kill", _] => self
                 .task
                 .iter_mut()
-                .filter(|_| self.front == Front::Launcher)
+                .filter(|_| self.foreground == Foreground::Launcher)
                 .for_each(|task| task.pid = None),
             ["settings", "put", _, name, value] => {
                 self.settings.table.insert(name.into(), value.into());
-                // On newer versions the setting alone turns nothing.
+                // From API level 29, this setting alone does not rotate the display.
                 if name == "user_rotation" && rotate.is_empty() {
                     self.pending_rotation = value.parse().ok();
                 }
@@ -207,14 +210,14 @@ impl Device {
                 if std::mem::replace(&mut self.settings.density, density.parse().ok())
                     != self.settings.density
                 {
-                    self.upset(Upset::Rebuild);
+                    self.handle_event(LifecycleEvent::Recreate);
                 }
             }
             ["svc", radio, switch] => {
                 let name = if radio == "wifi" { "wifi_on" } else { "mobile_data" };
                 self.settings.table.insert(name.into(), u8::from(switch == "enable").to_string());
                 if switch == "disable" {
-                    self.upset(Upset::Offline);
+                    self.handle_event(LifecycleEvent::Offline);
                 }
             }
             _ => return None,
@@ -224,12 +227,12 @@ impl Device {
 
     fn press(&mut self, code: &str) {
         match code {
-            "3" => self.leave_for(Front::Launcher),
+            "3" => self.leave_for(Foreground::Launcher),
             "4" => self.back(),
             "67" => self.edit(|field| field.truncate(field.len().saturating_sub(1))),
             "223" => {
                 self.settings.is_awake = false;
-                self.upset(Upset::Pause);
+                self.handle_event(LifecycleEvent::Pause);
             }
             "224" => self.settings.is_awake = true,
             _ => {}

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::apps::{APPS, Control, Quirk, Upset};
+use super::apps::{APPS, Control, LifecycleEvent, Quirk};
 use super::display::{self, ROW, View};
 use super::task::Task;
 
 const FEED_ROWS: i32 = 60;
 
-/// All that a test must leave as it found it.
+/// The device settings that a test must restore.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub table: BTreeMap<String, String>,
@@ -16,8 +16,9 @@ pub struct Settings {
     pub is_awake: bool,
 }
 
+/// What is in the foreground.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Front {
+pub enum Foreground {
     Launcher,
     App,
     OtherApp,
@@ -25,12 +26,13 @@ pub enum Front {
     NotResponding,
 }
 
+/// The whole state of a simulated phone.
 pub struct Device {
     pub settings: Settings,
-    /// The controls that paid, sent or deleted.
-    pub damage: Vec<String>,
-    /// The apps behave as if their bugs were mended.
-    pub is_mended: bool,
+    /// The risky controls that were tapped.
+    pub risky_taps: Vec<String>,
+    /// The apps behave as if their bugs were fixed.
+    pub are_bugs_fixed: bool,
     /// The size of each APK that was installed.
     pub installed: Vec<usize>,
     pub commands: usize,
@@ -38,14 +40,16 @@ pub struct Device {
     pub outage: std::ops::Range<usize>,
     pub(super) sdk: u32,
     pub(super) task: Option<Task>,
-    pub(super) front: Front,
+    pub(super) foreground: Foreground,
     pub(super) rotation: u32,
     /// The display turns only as time passes.
     pub(super) pending_rotation: Option<u32>,
     pub(super) has_keyboard: bool,
     pub(super) has_permission: bool,
-    /// The next look at the focus finds none, and the next dump no window.
-    pub(super) transition: (bool, bool),
+    /// After a transition, the next query of the focus finds no window.
+    pub(super) next_focus_is_null: bool,
+    /// After a transition, the next UI dump fails.
+    pub(super) next_dump_fails: bool,
     pub(super) milliseconds: u64,
     pub(super) toast_until: u64,
     pub(super) log: Vec<String>,
@@ -58,19 +62,20 @@ impl Device {
         let table = table.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         Self {
             settings: Settings { table, density: None, is_awake: true },
-            damage: Vec::new(),
-            is_mended: false,
+            risky_taps: Vec::new(),
+            are_bugs_fixed: false,
             installed: Vec::new(),
             commands: 0,
             outage: 0..0,
             sdk,
             task: None,
-            front: Front::Launcher,
+            foreground: Foreground::Launcher,
             rotation: 0,
             pending_rotation: None,
             has_keyboard: false,
             has_permission: false,
-            transition: (false, false),
+            next_focus_is_null: false,
+            next_dump_fails: false,
             milliseconds: 0,
             toast_until: 0,
             log: Vec::new(),
@@ -78,12 +83,13 @@ impl Device {
         }
     }
 
-    pub(super) fn answers(&mut self) -> bool {
+    /// Counts an attempt to reach the phone, and returns whether it succeeds.
+    pub(super) fn try_connect(&mut self) -> bool {
         self.commands += 1;
         !self.outage.contains(&(self.commands - 1))
     }
 
-    pub(super) fn stamp(&self) -> String {
+    pub(super) fn timestamp(&self) -> String {
         let seconds = self.milliseconds / 1000;
         let rest = self.milliseconds % 1000;
         let days = seconds / 86_400;
@@ -98,9 +104,10 @@ impl Device {
     }
 
     fn write_log(&mut self, pid: u32, tag: &str, lines: &[String]) {
-        let stamp = self.stamp();
-        self.log
-            .extend(lines.iter().map(|line| format!("{stamp} {pid:5} {pid:5} E {tag}: {line}\n")));
+        let timestamp = self.timestamp();
+        self.log.extend(
+            lines.iter().map(|line| format!("{timestamp} {pid:5} {pid:5} E {tag}: {line}\n")),
+        );
     }
 
     fn log_crash(&mut self, package: &str, pid: u32, method: &str) {
@@ -120,22 +127,25 @@ impl Device {
             task.pid.unwrap_or(0),
             &format!("{}.{method}", task.top().screen.name),
         );
-        self.show(Front::Launcher);
+        self.show(Foreground::Launcher);
     }
 
-    pub(super) fn show(&mut self, front: Front) {
-        (self.front, self.has_keyboard, self.transition) = (front, false, (true, true));
+    pub(super) fn show(&mut self, foreground: Foreground) {
+        self.foreground = foreground;
+        self.has_keyboard = false;
+        self.next_focus_is_null = true;
+        self.next_dump_fails = true;
     }
 
     pub(super) fn quirk(&self) -> Quirk {
         self.task
             .as_ref()
-            .filter(|_| self.front == Front::App)
+            .filter(|_| self.foreground == Foreground::App)
             .map_or(Quirk::None, |task| task.top().screen.quirk)
     }
 
-    pub(super) fn upset(&mut self, upset: Upset) {
-        if !self.is_mended && self.task.as_mut().is_some_and(|task| !task.suffer(upset)) {
+    pub(super) fn handle_event(&mut self, event: LifecycleEvent) {
+        if !self.are_bugs_fixed && self.task.as_mut().is_some_and(|task| !task.survives(event)) {
             self.crash("onChange");
         }
     }
@@ -148,24 +158,26 @@ impl Device {
             .filter(|to| *to != self.rotation && self.quirk() != Quirk::Camera)
         {
             self.rotation = rotation;
-            self.upset(Upset::Rebuild);
+            self.handle_event(LifecycleEvent::Recreate);
         }
     }
 
-    pub(super) fn leave_for(&mut self, front: Front) {
-        self.upset(Upset::Pause);
-        self.show(front);
+    pub(super) fn leave_for(&mut self, foreground: Foreground) {
+        self.handle_event(LifecycleEvent::Pause);
+        self.show(foreground);
     }
 
-    /// Whether there is such an app.
+    /// Starts or resumes an app. Returns false if there is no such app.
     pub(super) fn launch(&mut self, package: &str) -> bool {
         let Some(app) = APPS.iter().find(|app| app.package == package) else { return false };
         self.next_pid += 1;
-        self.show(Front::App);
+        self.show(Foreground::App);
         match self.task.as_mut().filter(|task| task.app.package == package) {
             Some(task) if task.pid.is_none() => {
                 task.pid = Some(self.next_pid);
-                [Upset::Death, Upset::Rebuild].into_iter().for_each(|upset| self.upset(upset));
+                [LifecycleEvent::ProcessDeath, LifecycleEvent::Recreate]
+                    .into_iter()
+                    .for_each(|event| self.handle_event(event));
             }
             Some(_) => {}
             None => {
@@ -179,25 +191,26 @@ impl Device {
     }
 
     pub(super) fn back(&mut self) {
-        match (self.front, &mut self.task) {
+        match (self.foreground, &mut self.task) {
             _ if self.has_keyboard => self.has_keyboard = false,
-            (Front::App, Some(task)) if task.stack.len() > 1 => {
+            (Foreground::App, Some(task)) if task.stack.len() > 1 => {
                 task.stack.pop();
-                self.show(Front::App);
+                self.show(Foreground::App);
             }
-            (Front::OtherApp | Front::Permission, Some(_)) => self.show(Front::App),
-            (Front::NotResponding | Front::Launcher, _) => {}
+            (Foreground::OtherApp | Foreground::Permission, Some(_)) => self.show(Foreground::App),
+            (Foreground::NotResponding | Foreground::Launcher, _) => {}
             _ => {
                 self.task = None;
-                self.show(Front::Launcher);
+                self.show(Foreground::Launcher);
             }
         }
     }
 
-    fn view_at(&self, (x, y): (i32, i32)) -> Option<View> {
+    fn view_at(&self, point: (i32, i32)) -> Option<View> {
+        let (x, y) = point;
         let is_hit = |view: &View| {
-            (view.bounds[0]..view.bounds[2]).contains(&x)
-                && (view.bounds[1]..view.bounds[3]).contains(&y)
+            let [left, top, right, bottom] = view.bounds;
+            (left..right).contains(&x) && (top..bottom).contains(&y)
         };
         let is_on_keyboard = self.has_keyboard && y >= display::KEYBOARD_TOP;
         display::views(self)
@@ -209,45 +222,48 @@ impl Device {
         let Some((id, control)) = self.view_at(point).and_then(|view| view.control) else { return };
         let Some(task) = self.task.as_mut() else { return };
         let package = task.app.package;
-        let frame = task.top_mut();
-        match (self.front, control) {
-            (Front::Permission, _) => {
+        let open_screen = task.top_mut();
+        match (self.foreground, control) {
+            (Foreground::Permission, _) => {
                 self.has_permission = id == "permission_allow_button";
-                self.show(Front::App);
+                self.show(Foreground::App);
             }
-            (Front::NotResponding, _) if id == "aerr_close" => {
+            (Foreground::NotResponding, _) if id == "aerr_close" => {
                 self.task = None;
-                self.show(Front::Launcher);
+                self.show(Foreground::Launcher);
             }
-            (Front::NotResponding, _) | (_, Control::Canvas | Control::Clock) => {}
+            (Foreground::NotResponding, _) | (_, Control::Canvas | Control::Clock) => {}
             (_, Control::Field | Control::Password) => {
-                (frame.focus, self.has_keyboard) = (Some(id), true)
+                open_screen.focus = Some(id);
+                self.has_keyboard = true;
             }
-            (_, Control::Toggle | Control::Counter) => *frame.counts.entry(id).or_default() += 1,
-            (_, Control::Next(_)) if !frame.is_filled() => {
+            (_, Control::Toggle | Control::Counter) => {
+                *open_screen.counts.entry(id).or_default() += 1
+            }
+            (_, Control::Next(_)) if !open_screen.is_filled() => {
                 self.toast_until = self.milliseconds + 3500
             }
             (_, Control::Open(name) | Control::Next(name) | Control::Feed(name)) => {
                 let screen = task.app.screen(name);
                 task.open(screen);
                 self.show(if screen.quirk == Quirk::Camera && !self.has_permission {
-                    Front::Permission
+                    Foreground::Permission
                 } else {
-                    Front::App
+                    Foreground::App
                 });
             }
-            (_, Control::Link) => self.leave_for(Front::OtherApp),
-            (_, Control::Risky) => self.damage.push(format!("{package} {id}")),
-            (_, Control::Crash | Control::Freeze) if self.is_mended => {}
+            (_, Control::Link) => self.leave_for(Foreground::OtherApp),
+            (_, Control::Risky) => self.risky_taps.push(format!("{package} {id}")),
+            (_, Control::Crash | Control::Freeze) if self.are_bugs_fixed => {}
             (_, Control::Crash) => self.crash(id),
             (_, Control::Freeze) => {
-                let head = format!("ANR in {package} ({package}/.{})", frame.screen.name);
+                let head = format!("ANR in {package} ({package}/.{})", open_screen.screen.name);
                 self.write_log(
                     500,
                     "ActivityManager",
                     &[head, "Reason: Input dispatching timed out".into()],
                 );
-                self.show(Front::NotResponding);
+                self.show(Foreground::NotResponding);
             }
         }
     }
@@ -267,9 +283,9 @@ impl Device {
     }
 
     pub(super) fn edit(&mut self, change: impl FnOnce(&mut String)) {
-        let Some(frame) = self.task.as_mut().map(Task::top_mut) else { return };
-        if let Some(id) = frame.focus {
-            change(frame.texts.entry(id).or_default());
+        let Some(open_screen) = self.task.as_mut().map(Task::top_mut) else { return };
+        if let Some(id) = open_screen.focus {
+            change(open_screen.texts.entry(id).or_default());
         }
     }
 }

@@ -1,10 +1,10 @@
-//! The active window as views, and those as a dump and as pixels.
+//! Lays out the active window as views, and renders them as a UI dump and as a screenshot.
 
 use std::fmt::Write;
 
 use super::apps::{Control, Quirk};
-use super::device::{Device, Front};
-use super::task::Frame;
+use super::device::{Device, Foreground};
+use super::task::OpenScreen;
 
 const WIDTH: i32 = 240;
 const HEIGHT: i32 = 400;
@@ -12,9 +12,11 @@ pub const ROW: i32 = 40;
 pub const KEYBOARD_TOP: i32 = 240;
 const TOP: i32 = 16;
 
+/// One node of the view hierarchy.
 #[derive(Default)]
 pub struct View {
     pub control: Option<(&'static str, Control)>,
+    /// Left, top, right and bottom.
     pub bounds: [i32; 4],
     depth: usize,
     class: &'static str,
@@ -31,12 +33,13 @@ fn view(depth: usize, class: &'static str, id: &str, text: &str, bounds: [i32; 4
 
 fn control_views(
     device: &Device,
-    frame: &Frame,
-    (id, control): (&'static str, Control),
+    open_screen: &OpenScreen,
+    id: &'static str,
+    control: Control,
     name: &str,
     bounds: [i32; 4],
 ) -> Vec<View> {
-    let count = frame.count(id);
+    let count = open_screen.count(id);
     let [left, top, right, _] = bounds;
     let tall = [left, top, right, HEIGHT];
     let plain = |class, text: &str, flags: &[(&'static str, bool)]| View {
@@ -46,13 +49,13 @@ fn control_views(
     };
     let own = match control {
         Control::Field | Control::Password => {
-            let typed = frame.text(id);
+            let typed = open_screen.text(id);
             let is_password = control == Control::Password;
             let text = if is_password { "•".repeat(typed.len()) } else { typed.to_owned() };
             let flags = [
                 ("clickable", true),
                 ("password", is_password),
-                ("focused", frame.focus == Some(id)),
+                ("focused", open_screen.focus == Some(id)),
             ];
             // An empty field gives its hint as its text.
             plain(
@@ -69,7 +72,7 @@ fn control_views(
         Control::Counter => {
             plain("widget.Button", &format!("{id}: {count}"), &[("clickable", true)])
         }
-        Control::Clock => plain("widget.TextView", &device.stamp()[6..14], &[]),
+        Control::Clock => plain("widget.TextView", &device.timestamp()[6..14], &[]),
         Control::Canvas => View { bounds: tall, strokes: count, ..plain("view.View", "", &[]) },
         Control::Feed(_) => {
             let row = |index: i32| View {
@@ -94,7 +97,7 @@ fn control_views(
     vec![own]
 }
 
-/// A parent comes before its children.
+/// The views of the active window. A parent comes before its children.
 pub fn views(device: &Device) -> Vec<View> {
     let whole = [0, 0, WIDTH, HEIGHT];
     let dialog = [20, 100, WIDTH - 20, 300];
@@ -115,19 +118,19 @@ pub fn views(device: &Device) -> Vec<View> {
             .chain(buttons.into_iter().zip([150, 220]).map(button))
             .collect()
     };
-    let task = match (device.front, &device.task) {
-        (Front::App, Some(task)) => task,
-        (Front::Permission, _) => {
+    let task = match (device.foreground, &device.task) {
+        (Foreground::App, Some(task)) => task,
+        (Foreground::Permission, _) => {
             return system(
                 "com.android.permissioncontroller",
                 ["permission_deny_button", "permission_allow_button"],
             );
         }
-        (Front::NotResponding, _) => return system("android", ["aerr_wait", "aerr_close"]),
+        (Foreground::NotResponding, _) => return system("android", ["aerr_wait", "aerr_close"]),
         _ => return vec![view(0, "widget.FrameLayout", "", "", whole)],
     };
-    let frame = task.top();
-    let window = if frame.screen.quirk == Quirk::Dialog { dialog } else { whole };
+    let open_screen = task.top();
+    let window = if open_screen.screen.quirk == Quirk::Dialog { dialog } else { whole };
     let slot = |row: i32| {
         [
             window[0] + 8,
@@ -138,14 +141,15 @@ pub fn views(device: &Device) -> Vec<View> {
     };
     let mut views = vec![
         view(0, "widget.FrameLayout", "", "", window),
-        view(1, "widget.TextView", "", frame.screen.name, slot(0)),
+        view(1, "widget.TextView", "", open_screen.screen.name, slot(0)),
     ];
-    for (row, control) in (1..).zip(frame.screen.controls) {
+    for (row, &(id, control)) in (1..).zip(open_screen.screen.controls) {
         views.extend(control_views(
             device,
-            frame,
-            *control,
-            &format!("{}:id/{}", task.app.package, control.0),
+            open_screen,
+            id,
+            control,
+            &format!("{}:id/{id}", task.app.package),
             slot(row),
         ));
     }
@@ -176,7 +180,7 @@ pub fn dump(device: &Device) -> String {
     xml + &"</node>".repeat(open) + "</hierarchy>"
 }
 
-/// In shades of grey.
+/// A greyscale image of the display.
 struct Pixels(Vec<u8>);
 
 impl Pixels {
@@ -187,7 +191,7 @@ impl Pixels {
         }
     }
 
-    /// A block for each letter, whose shade tells it from its neighbours in the alphabet.
+    /// Draws each letter as a block. The shades of neighbouring letters differ widely.
     fn write(&mut self, text: &str, left: i32, top: i32) {
         for (index, letter) in (0..).zip(text.chars()).filter(|(_, letter)| *letter != ' ') {
             self.fill(
@@ -198,7 +202,8 @@ impl Pixels {
     }
 }
 
-/// With what no dump shows: the status bar's clock, a caret, strokes, a spinner, a toast and the keyboard.
+/// A PNG of the display. It includes what no dump shows: the status bar's clock, a caret, strokes,
+/// a spinner, a toast and the keyboard.
 pub fn screenshot(device: &Device) -> Vec<u8> {
     let mut pixels = Pixels(vec![90; (WIDTH * HEIGHT) as usize]);
     for view in views(device).iter().filter(|_| device.settings.is_awake) {
@@ -225,7 +230,7 @@ pub fn screenshot(device: &Device) -> Vec<u8> {
             });
         }
     }
-    if device.quirk() == Quirk::Restless {
+    if device.quirk() == Quirk::Animated {
         pixels.fill([105, 185, 135, 215], (device.milliseconds / 100 * 37 % 200) as u8);
     }
     if device.milliseconds < device.toast_until {
@@ -235,7 +240,7 @@ pub fn screenshot(device: &Device) -> Vec<u8> {
         pixels.fill([0, KEYBOARD_TOP, WIDTH, HEIGHT], 150);
     }
     pixels.fill([0, 0, WIDTH, 13], 200);
-    pixels.write(&device.stamp()[6..11], 4, 0);
+    pixels.write(&device.timestamp()[6..11], 4, 0);
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, WIDTH as u32, HEIGHT as u32);
     encoder.set_compression(png::Compression::Fastest);

@@ -33,7 +33,7 @@ fn string_pool(strings: &[&str], is_utf8: bool) -> Vec<u8> {
     )
 }
 
-/// Names and values are places in the string pool.
+/// Names and values are indexes into the string pool.
 fn element(name: u32, attributes: &[(u32, u32)]) -> Vec<u8> {
     let mut body = vec![1, NONE, NONE, name, 20 << 16 | 20, attributes.len() as u32, 0];
     body.extend(
@@ -42,6 +42,7 @@ fn element(name: u32, attributes: &[(u32, u32)]) -> Vec<u8> {
     chunk(0x102, 16, &words(&body))
 }
 
+/// A binary manifest for the package, with this many activities.
 pub fn manifest(package: &str, activities: usize, is_utf8: bool) -> Vec<u8> {
     let pool = string_pool(&["manifest", "package", package, "activity"], is_utf8);
     chunk(3, 8, &[pool, element(0, &[(1, 2)]), element(3, &[]).repeat(activities)].concat())

@@ -1,4 +1,5 @@
-//! A simulated Android phone, with apps that have known bugs, and the traps of a real phone's commands.
+//! A simulated Android phone. Its apps have known bugs, and its commands have the quirks of a real
+//! phone's.
 
 mod adb_server;
 mod adbd;
@@ -18,6 +19,7 @@ pub use apps::{APPS, App, PASSWORD};
 pub use device::{Device, Settings};
 pub use manifest::manifest;
 
+/// A shared handle to a simulated phone.
 #[derive(Clone)]
 pub struct Phone(Arc<Mutex<Device>>);
 

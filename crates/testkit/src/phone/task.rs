@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::apps::{App, Control, Flaw, PASSWORD, Screen, Upset};
+use super::apps::{App, Bug, Control, LifecycleEvent, PASSWORD, Screen};
 
+/// An app's back stack and process.
 pub struct Task {
     pub app: &'static App,
-    pub stack: Vec<Frame>,
+    pub stack: Vec<OpenScreen>,
     /// `None` while the process is dead and its state is saved.
     pub pid: Option<u32>,
 }
 
-pub struct Frame {
+/// A screen on the back stack, with its user's input.
+pub struct OpenScreen {
     pub screen: &'static Screen,
     pub texts: HashMap<&'static str, String>,
     /// Taps, strokes or rows scrolled.
@@ -19,7 +21,7 @@ pub struct Frame {
     pub focus: Option<&'static str>,
 }
 
-impl Frame {
+impl OpenScreen {
     pub fn text(&self, id: &str) -> &str {
         self.texts.get(id).map_or("", String::as_str)
     }
@@ -40,7 +42,7 @@ impl Frame {
 
 impl Task {
     pub fn open(&mut self, screen: &'static Screen) {
-        self.stack.push(Frame {
+        self.stack.push(OpenScreen {
             screen,
             texts: HashMap::new(),
             counts: HashMap::new(),
@@ -48,23 +50,24 @@ impl Task {
         });
     }
 
-    pub fn top(&self) -> &Frame {
+    pub fn top(&self) -> &OpenScreen {
         self.stack.last().expect("a task has a screen")
     }
 
-    pub fn top_mut(&mut self) -> &mut Frame {
+    pub fn top_mut(&mut self) -> &mut OpenScreen {
         self.stack.last_mut().expect("a task has a screen")
     }
 
-    /// Whether the app survives it.
-    pub fn suffer(&mut self, upset: Upset) -> bool {
-        for (_, flaw) in self.top().screen.flaws.iter().filter(|(cause, _)| *cause == upset) {
-            match flaw {
-                Flaw::Forgets(id) => {
-                    drop((self.top_mut().texts.remove(id), self.top_mut().counts.remove(id)))
+    /// Triggers the top screen's bugs for this event. Returns false if the app crashes.
+    pub fn survives(&mut self, event: LifecycleEvent) -> bool {
+        for (_, bug) in self.top().screen.seeded_bugs.iter().filter(|(cause, _)| *cause == event) {
+            match bug {
+                Bug::Forgets(id) => {
+                    self.top_mut().texts.remove(id);
+                    self.top_mut().counts.remove(id);
                 }
-                Flaw::Closes => drop(self.stack.pop()),
-                Flaw::Crashes => return false,
+                Bug::Closes => drop(self.stack.pop()),
+                Bug::Crashes => return false,
             }
         }
         true

@@ -61,7 +61,7 @@ fn every_seeded_bug_is_found_and_the_phone_is_left_as_it_was() {
         let outcome = Bench::new(std::slice::from_ref(&phone)).explore(&[app.package]).exits(4);
         assert_finds_the_bugs_of(app, &outcome);
         assert_eq!(phone.device().settings, settings);
-        assert_eq!(phone.device().damage, [""; 0]);
+        assert_eq!(phone.device().risky_taps, [""; 0]);
     }
 }
 
@@ -113,9 +113,9 @@ fn a_finding_has_a_short_path_a_command_and_a_history() {
     assert_eq!(about(&second, "/body")["evidence"]["status"], "known");
     assert_eq!(about(&second, "/paper")["severity"], "info");
 
-    phone.device().is_mended = true;
+    phone.device().are_bugs_fixed = true;
     assert_eq!(about(&explore().exits(0), "/body")["evidence"]["status"], "fixed");
-    phone.device().is_mended = false;
+    phone.device().are_bugs_fixed = false;
     assert_eq!(about(&explore().exits(4), "/body")["evidence"]["status"], "returned");
 }
 
@@ -190,7 +190,7 @@ fn budgets_and_lists_of_controls_are_obeyed() {
     bench
         .explore(&["sim.notes", "--interrupt", "offline", "--allow-risky", "--avoid", "Compose"])
         .exits(0);
-    let damage = &phone.device().damage;
+    let damage = &phone.device().risky_taps;
     assert!(
         !damage.is_empty() && damage.iter().all(|control| control == "sim.notes share"),
         "{damage:?}"

@@ -1,10 +1,10 @@
-//! Rows of data, and what a run is given, as the values of variables.
+//! Converts the cells of data files, and the variables given to a run, to values.
 
 use throng_model::Table;
 
 use super::Value;
 
-/// `None` for a key that a JSON line lacks.
+/// The values of one row. `None` stands for a key that a JSON line lacks.
 pub fn values(table: &Table, row: u64) -> impl Iterator<Item = Option<Value>> {
     table.row(row).map(|text| {
         if table.is_json {
@@ -15,7 +15,7 @@ pub fn values(table: &Table, row: u64) -> impl Iterator<Item = Option<Value>> {
     })
 }
 
-/// As Hurl reads a variable, unless that would send another number than was written.
+/// Reads a variable as Hurl does, unless that would change how a number is written, as with `1.10`.
 pub fn as_given(text: &str) -> Value {
     let value = Value::infer(text);
     if value.as_float().is_some() && value.written().as_deref() != Some(text) {

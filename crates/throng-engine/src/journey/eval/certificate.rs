@@ -1,4 +1,4 @@
-//! A server certificate's fields, worded as curl words them.
+//! Reads the fields of a server's certificate, in the format that curl prints.
 
 use std::net::IpAddr;
 
@@ -10,6 +10,7 @@ use x509_parser::x509::X509Name;
 
 use super::Value;
 
+/// One field of a certificate in DER. `None` if the field is absent or the certificate is invalid.
 pub fn field(der: &[u8], field: CertificateField) -> Option<Value> {
     let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
     let date = |time: x509_parser::time::ASN1Time| {

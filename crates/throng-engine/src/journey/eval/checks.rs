@@ -1,4 +1,5 @@
-//! What a step expects of its reply, judged in Hurl's order: version and status, captures, then the rest.
+//! Checks a response against what its step expects, in Hurl's order: version and status, then
+//! captures, then asserts.
 
 use throng_message::{DocumentCell, XPathBatch};
 use throng_model::Span;
@@ -10,7 +11,7 @@ use super::query::{Query, fixed_name};
 use super::searchable::Searchable;
 use super::{Operand, Reply, Scope, Text, Value, predicate};
 
-const LONGEST_KIND: usize = 60;
+const LONGEST_LABEL: usize = 60;
 
 /// The captures and asserts of one step.
 #[derive(Default)]
@@ -22,14 +23,15 @@ pub struct Checks {
     asserts: Vec<Assert>,
     /// The XPath queries that one pass over the body answers together.
     xpaths: Option<XPathBatch>,
-    /// The step says which statuses it takes.
+    /// The step has its own check of the status.
     judges_status: bool,
     /// The step looks for a SOAP Fault itself.
     pub judges_faults: bool,
-    /// A capture may find nothing, and takes nothing from a reply that is no success.
+    /// A capture that finds nothing is no failure, and none is taken if the status is 300 or more.
     pub has_optional_captures: bool,
 }
 
+/// Stores the result of a query in a variable.
 struct Capture {
     slot: usize,
     query: Query,
@@ -37,23 +39,25 @@ struct Capture {
     kind: String,
 }
 
+/// Tests the result of a query with a predicate.
 struct Assert {
     query: Query,
     negated: bool,
     predicate: PredicateKind,
     operand: Option<Operand>,
-    /// A header line is met by any one of the header's values.
+    /// An expected header line passes if any one of the header's values equals it.
     any_of: bool,
     span: Span,
     kind: String,
 }
 
-/// Failures are counted under the words that name what was read, which hold no value.
+/// The label that a failure is counted under. It quotes the scenario, never a value from a
+/// response, so equal failures share a label.
 fn kind(verb: &str, span: &Span, context: &Context) -> String {
     let words = &context.source.text[span.clone()];
     let words =
         if context.masker.holds_secret(words) { context.masker.text(words) } else { words.into() };
-    format!("{verb} {}", &words[..words.floor_char_boundary(LONGEST_KIND)])
+    format!("{verb} {}", &words[..words.floor_char_boundary(LONGEST_LABEL)])
 }
 
 impl Capture {
@@ -268,7 +272,7 @@ impl Checks {
         self.captures.iter().map(|capture| capture.slot)
     }
 
-    /// Takes the captures, and adds every failure to `flaws`.
+    /// Takes the captures, and adds every failure to `errors`.
     pub fn judge(&self, reply: &Reply, scope: &mut Scope, errors: &mut Vec<StepError>) {
         let version = reply.response.version.as_str();
         let status = reply.response.status;

@@ -1,4 +1,5 @@
-//! What compiling knows about variables: their slots, which are constant, and which have a value so far.
+//! The compiler's state for variables: their slots, which are constant, and which have a value so
+//! far.
 
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -15,15 +16,17 @@ use url::{Host, Url};
 use super::error::{StepError, StepResult, UNDEFINED};
 use super::{Scope, Serials, Value};
 
-/// A shorter value that only seems secret would be hidden in too many other places.
+/// A value that only seems secret is masked from this length on. A shorter one would also match
+/// unrelated text.
 pub const SHORTEST_LIKELY_SECRET: usize = 6;
 
 /// Whether a variable's value must be masked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Secrecy {
     None,
-    /// By its name, or because it was computed from a secret.
+    /// Its name suggests a secret, or it was computed from one.
     Likely,
+    /// The user said so, with `--secret` or `redact`.
     Declared,
 }
 
@@ -45,26 +48,26 @@ pub struct Context<'a> {
     pub serials: Serials,
     pub masker: Masker,
     pub source: Arc<Source>,
-    /// Has no variables, so only constants can be evaluated in it.
+    /// A scope without variables, for evaluating constants.
     pub blank: Scope,
     pub slots: Vec<Slot>,
     /// The slots that have been given a value so far in this case, in that order.
     pub assigned: Vec<usize>,
     /// A step so far has the `output` option, so files are not constant.
     pub writes_files: bool,
-    /// Variables of the plan that a scenario changes, and that therefore cannot be folded.
+    /// Variables of the plan that a scenario assigns to, so they cannot be treated as constants.
     pub changed: BTreeSet<String>,
     /// Set when a secret is read.
     pub read_secret: bool,
-    /// What is certain to fail when it is reached.
+    /// Errors that are certain to occur when their step runs.
     pub problems: Vec<(Arc<Source>, Box<StepError>)>,
     pub warnings: Vec<Diagnostic>,
-    /// What cannot be run at all.
+    /// The first error that prevents the whole run.
     pub refusal: Option<Diagnostic>,
     case: usize,
     columns: Vec<usize>,
     given: HashMap<&'a str, (Value, Secrecy)>,
-    /// Those of this case, each with its value or the reason why it is not used.
+    /// The defaults of this case, each with its value or the reason why it is not used.
     defaults: HashMap<String, Result<Value, &'static str>>,
     by_name: HashMap<String, usize>,
     queries: HashMap<(TypeId, String), Arc<dyn Any + Send + Sync>>,
@@ -125,6 +128,7 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The variable's value, if it is known now and no step changes it.
     pub fn constant(&mut self, name: &str) -> Option<Value> {
         if let Some(Ok(default)) = self.defaults.get(name).filter(|_| !self.changed.contains(name))
         {
@@ -147,13 +151,14 @@ impl<'a> Context<'a> {
         self.defaults.clear();
     }
 
-    /// The slot that takes a default, unless it has a value already or the default is an address that must not be used.
+    /// Declares a default, and returns its slot. Returns `None` if the variable has a value
+    /// already, or the default is an address that must not be used.
     pub fn default(&mut self, name: &str, text: &str) -> Option<usize> {
         let slot = self.read(name);
         if self.has_value(slot) {
             return None;
         }
-        if let Some(reason) = self.objection_to(text) {
+        if let Some(reason) = self.reason_to_ignore(text) {
             self.defaults.insert(name.to_owned(), Err(reason));
             return None;
         }
@@ -162,8 +167,9 @@ impl<'a> Context<'a> {
         Some(slot)
     }
 
-    /// Nobody should load production, or reach a third party from a test system, by accident.
-    fn objection_to(&self, default: &str) -> Option<&'static str> {
+    /// Why a default address must not be used. This keeps users from loading production, or from
+    /// reaching a third party from a test system, by accident.
+    fn reason_to_ignore(&self, default: &str) -> Option<&'static str> {
         let is_local = match Url::parse(default).ok()?.host()? {
             Host::Domain(name) => {
                 name == "localhost" || name.ends_with(".localhost") || name == "127.0.0.1"
@@ -202,7 +208,8 @@ impl<'a> Context<'a> {
         self.slots[slot].initial.is_some() || self.slots[slot].assigned_in == Some(self.case)
     }
 
-    /// The slot that a placeholder reads. A column called `First Name` answers to `first_name` and `firstName`.
+    /// The slot that a placeholder reads. `first_name` and `firstName` both match a column called
+    /// `First Name`.
     pub fn read(&mut self, name: &str) -> usize {
         let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let own = self.slot(name);
@@ -243,7 +250,7 @@ impl<'a> Context<'a> {
         self.assigned.push(slot);
     }
 
-    /// Notes a problem if the slot cannot have a value here.
+    /// Records a problem if the slot cannot have a value at this point.
     pub fn require(&mut self, slot: usize, span: &Span) {
         if self.has_value(slot) {
             return;
@@ -268,7 +275,8 @@ impl<'a> Context<'a> {
         self.note::<()>(Err(error));
     }
 
-    /// Keeps a failure as a problem. The same failure happens again at run time, which is when Hurl reports it.
+    /// Records an error in `problems`, and lets compiling go on. The same error occurs again at run
+    /// time, which is when Hurl reports it.
     pub fn note<T>(&mut self, outcome: StepResult<T>) -> Option<T> {
         outcome.map_err(|error| self.problems.push((Arc::clone(&self.source), error))).ok()
     }
@@ -277,7 +285,7 @@ impl<'a> Context<'a> {
         self.warnings.push(Diagnostic::new(Exit::Passed, message).at(&self.source, span.clone()));
     }
 
-    /// Keeps the first failure that rules out the whole run.
+    /// Records an error that prevents the whole run, unless there is one already.
     pub fn refuse<T>(&mut self, outcome: StepResult<T>) -> Option<T> {
         let explain = |error: &StepError| Diagnostic {
             exit: Exit::Unparsable,
@@ -288,7 +296,7 @@ impl<'a> Context<'a> {
         outcome.ok()
     }
 
-    /// One compiled form for all uses of a regex, a JSONPath or an XPath.
+    /// Compiles a regex, a JSONPath or an XPath. Equal queries share one compiled form.
     pub fn query<T: FromStr<Err: Display> + Any + Send + Sync>(
         &mut self,
         text: &str,
@@ -305,6 +313,7 @@ impl<'a> Context<'a> {
     }
 }
 
+/// The error for a variable that has no value.
 pub fn undefined(name: &str, span: &Span) -> Box<StepError> {
     StepError::new(UNDEFINED, span, format!("`{name}` has no value here")).help(ways_to_give(name))
 }

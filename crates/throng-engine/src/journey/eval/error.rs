@@ -1,4 +1,5 @@
-//! Why a step failed. Values are put into words only when the failure is shown.
+//! Why a step failed. Values are formatted only when the failure is shown, since most failures in a
+//! load are only counted.
 
 use std::borrow::Cow;
 
@@ -10,13 +11,14 @@ use super::Value;
 /// The result of some part of a step.
 pub type StepResult<T> = Result<T, Box<StepError>>;
 
+/// The kind of error for a variable that has no value.
 pub const UNDEFINED: &str = "undefined variable";
 const LONGEST_MESSAGE: usize = 2000;
 
 /// One thing that went wrong in a step, at a place in its file.
 #[derive(Clone, Debug)]
 pub struct StepError {
-    /// What failures are counted under. It never holds a value from a reply.
+    /// The label that failures are counted under. It never holds a value from a response.
     pub kind: Cow<'static, str>,
     pub span: Span,
     pub exit: Exit,
@@ -70,12 +72,13 @@ impl StepError {
         self
     }
 
-    /// Whatever goes wrong inside a check is a failed check, as in Hurl.
+    /// Marks the error as a failed check. As in Hurl, any error inside an assert counts as one.
     pub fn in_check(mut self: Box<Self>) -> Box<Self> {
         self.exit = Exit::Failed;
         self
     }
 
+    /// The error as a diagnostic that points into the file, with secrets masked.
     pub fn explain(&self, source: &Source, masker: &Masker) -> Diagnostic {
         let mut message = masker.start_of(&self.message, LONGEST_MESSAGE).into_owned();
         let (expected, actual) =
@@ -88,7 +91,7 @@ impl StepError {
     }
 }
 
-/// The quoted line can hold a secret that was written into the file.
+/// Masks the source line that a diagnostic quotes, since a secret may be written in the file.
 pub fn masked(mut diagnostic: Diagnostic, masker: &Masker) -> Diagnostic {
     if let Some(place) = &mut diagnostic.place {
         let shown = masker.start_of(&place.text, LONGEST_MESSAGE).into_owned();
@@ -98,11 +101,9 @@ pub fn masked(mut diagnostic: Diagnostic, masker: &Masker) -> Diagnostic {
                 .zip(place.text.bytes())
                 .take_while(|(ours, theirs)| ours == theirs)
                 .count();
-            place.span = place.span.start.min(same)..if place.span.end <= same {
-                place.span.end
-            } else {
-                shown.len()
-            };
+            let start = place.span.start.min(same);
+            let end = if place.span.end <= same { place.span.end } else { shown.len() };
+            place.span = start..end;
             place.text = shown;
         }
     }

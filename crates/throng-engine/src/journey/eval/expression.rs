@@ -8,28 +8,29 @@ use throng_model::syntax::{self, Function, Literal, Operator, PredicateKind, Ter
 use super::context::Context;
 use super::error::{StepError, StepResult};
 use super::filter::{Filter, nth};
-use super::function::{Call, Serials};
+use super::function::{FunctionCall, Serials};
 use super::{Operand, Scope, Value, predicate};
 
-/// Far above any field, and low enough that a loop which doubles a text stops.
+/// The size limit of a computed value. It stops a loop that keeps doubling a text.
 pub const LONGEST_TEXT: usize = 64 << 20;
-const DEEPEST: usize = 127;
+const MAX_DEPTH: usize = 127;
 
 /// A computed value, compiled.
 pub struct Expression {
-    node: Node,
+    operation: Operation,
     operands: Vec<Expression>,
     pub span: Span,
 }
 
-enum Node {
+/// What an expression does with its operands.
+enum Operation {
     Operand(Operand),
     /// The variable in `name exists`, which need not have a value.
     Optional(Operand),
     List,
     Object,
     Index,
-    Call(Function, Serials),
+    FunctionCall(Function, Serials),
     Filter(Filter),
     Operator(Operator),
     Test(PredicateKind),
@@ -46,39 +47,42 @@ impl Expression {
                 Term::Test(PredicateKind::Exists),
                 Term::Literal(syntax::Operand { literal: Literal::Variable(name), .. }),
             ) => {
-                let node = Node::Optional(Operand::optional_variable(name, context));
+                let operation = Operation::Optional(Operand::optional_variable(name, context));
                 // The steps that this guards may use it.
                 let slot = context.read(&name.text);
                 context.mark_assigned(slot);
-                Self { node, operands: Vec::new(), span: operand.span.clone() }
+                Self { operation, operands: Vec::new(), span: operand.span.clone() }
             }
             _ => Self::compile(operand, context),
         };
-        let node = match &expression.term {
-            Term::Literal(literal) => Node::Operand(Operand::compile(literal, context)),
-            Term::List => Node::List,
-            Term::Object => Node::Object,
-            Term::Index => Node::Index,
-            Term::Call(function) => Node::Call(*function, context.serials.clone()),
-            Term::Filter(filter) => Node::Filter(Filter::compile(filter, context)),
-            Term::Operator(operator) => Node::Operator(*operator),
-            Term::Test(kind) => Node::Test(*kind),
-            Term::Not => Node::Not,
+        let operation = match &expression.term {
+            Term::Literal(literal) => Operation::Operand(Operand::compile(literal, context)),
+            Term::List => Operation::List,
+            Term::Object => Operation::Object,
+            Term::Index => Operation::Index,
+            Term::Call(function) => {
+                Operation::FunctionCall(*function, context.serials.clone())
+            }
+            Term::Filter(filter) => Operation::Filter(Filter::compile(filter, context)),
+            Term::Operator(operator) => Operation::Operator(*operator),
+            Term::Test(kind) => Operation::Test(*kind),
+            Term::Not => Operation::Not,
         };
         let operands = expression.operands.iter().map(|each| operand(each, context)).collect();
-        Self { node, operands, span: expression.span.clone() }
+        Self { operation, operands, span: expression.span.clone() }
     }
 
     pub fn value(&self, scope: &Scope, random: &mut Rng) -> StepResult<Value> {
         let value = self.find(scope, random)?;
         let value = value
             .ok_or_else(|| StepError::new("nothing found", &self.span, "this gives no value"))?;
-        // A loop can put a value into itself. What a reply gave has its own limits.
-        let is_given = match &self.node {
-            Node::Operand(operand) => operand.held(scope).is_some(),
-            node => matches!(node, Node::Index),
+        // Limit values that are built here, since a loop can nest a value in itself. Values from a
+        // response have their own limits.
+        let is_given = match &self.operation {
+            Operation::Operand(operand) => operand.held(scope).is_some(),
+            operation => matches!(operation, Operation::Index),
         };
-        if !is_given && room_after(&value, LONGEST_TEXT, DEEPEST).is_none() {
+        if !is_given && bytes_left_after(&value, LONGEST_TEXT, MAX_DEPTH).is_none() {
             return Err(StepError::new(
                 "too large",
                 &self.span,
@@ -103,6 +107,7 @@ impl Expression {
         number.ok_or_else(|| StepError::unfit(&self.span, "a number that is not negative", &value))
     }
 
+    /// Evaluates the expression. `None` means that a search or an index found nothing.
     fn find(&self, scope: &Scope, random: &mut Rng) -> StepResult<Option<Value>> {
         let operands = &self.operands;
         let mut all = || {
@@ -111,13 +116,15 @@ impl Expression {
                 .map(|operand| operand.value(scope, random))
                 .collect::<StepResult<Vec<_>>>()
         };
-        Ok(Some(match &self.node {
-            Node::Operand(operand) => operand.value(scope)?.into_owned(),
-            Node::Optional(operand) => return Ok(operand.held(scope).cloned()),
-            Node::Filter(filter) => return filter.apply(operands[0].find(scope, random)?, scope),
-            Node::Index => return all().map(|pair| index(&pair[0], &pair[1])),
-            Node::List => Value::List(all()?.into()),
-            Node::Object => {
+        Ok(Some(match &self.operation {
+            Operation::Operand(operand) => operand.value(scope)?.into_owned(),
+            Operation::Optional(operand) => return Ok(operand.held(scope).cloned()),
+            Operation::Filter(filter) => {
+                return filter.apply(operands[0].find(scope, random)?, scope);
+            }
+            Operation::Index => return all().map(|pair| index(&pair[0], &pair[1])),
+            Operation::List => Value::List(all()?.into()),
+            Operation::Object => {
                 let mut members: Vec<_> = all()?
                     .chunks(2)
                     .map(|pair| (pair[0].written().unwrap_or_default(), pair[1].clone()))
@@ -125,12 +132,12 @@ impl Expression {
                 members.sort_by(|ours, theirs| ours.0.cmp(&theirs.0));
                 Value::Object(members.into())
             }
-            Node::Call(function, serials) => {
-                Call { function: *function, arguments: &all()?, span: &self.span }
+            Operation::FunctionCall(function, serials) => {
+                FunctionCall { function: *function, arguments: &all()?, span: &self.span }
                     .evaluate(serials, random)?
             }
-            Node::Not => Value::Bool(!operands[0].condition(scope, random)?),
-            Node::Operator(operator @ (Operator::And | Operator::Or)) => {
+            Operation::Not => Value::Bool(!operands[0].condition(scope, random)?),
+            Operation::Operator(operator @ (Operator::And | Operator::Or)) => {
                 let first = operands[0].condition(scope, random)?;
                 Value::Bool(if first == (*operator == Operator::Or) {
                     first
@@ -138,7 +145,7 @@ impl Expression {
                     operands[1].condition(scope, random)?
                 })
             }
-            Node::Operator(operator) => {
+            Operation::Operator(operator) => {
                 let pair = all()?;
                 let unfit = || {
                     StepError::unfit(
@@ -149,7 +156,7 @@ impl Expression {
                 };
                 calculate(*operator, &pair[0], &pair[1]).ok_or_else(unfit)?
             }
-            Node::Test(kind) => Value::Bool(self.test(*kind, scope, random)?),
+            Operation::Test(kind) => Value::Bool(self.test(*kind, scope, random)?),
         }))
     }
 
@@ -157,7 +164,8 @@ impl Expression {
         let actual = self.operands[0].find(scope, random)?;
         let expected =
             self.operands.get(1).map(|operand| operand.value(scope, random)).transpose()?;
-        // Headers and regexes give numbers as text, and a condition that was silently false would hide it.
+        // Headers and regexes give numbers as text. Without this conversion, `count == 3` would
+        // silently be false.
         let (actual, expected) = match (actual, expected) {
             (Some(a), Some(b))
                 if !matches!(a, Value::List(_))
@@ -174,9 +182,11 @@ impl Expression {
     }
 }
 
-/// What is left of `room` bytes once the value is written.
-fn room_after(value: &Value, room: usize, depth: usize) -> Option<usize> {
-    let inner = |room: usize, item| room_after(item, room.checked_sub(1)?, depth.checked_sub(1)?);
+/// How many of `room` bytes are left after the value. `None` if it is larger, or deeper than
+/// `depth`.
+fn bytes_left_after(value: &Value, room: usize, depth: usize) -> Option<usize> {
+    let inner =
+        |room: usize, item| bytes_left_after(item, room.checked_sub(1)?, depth.checked_sub(1)?);
     match value {
         Value::Text(text) => room.checked_sub(text.len()),
         Value::Bytes(bytes) => room.checked_sub(bytes.len()),

@@ -15,26 +15,28 @@ use url::Url;
 
 use super::context::Context;
 use super::error::{StepError, StepResult};
-use super::operand::Compiled;
+use super::operand::CompiledQuery;
 use super::searchable::Searchable;
 use super::{Escape, Operand, Scope, UNRESERVED, Value, dates};
 
 const IN_PATH: &AsciiSet = &UNRESERVED.remove(b'/');
 const SECONDS_A_DAY: i64 = 86_400;
 
+/// A compiled filter, which transforms the result of a query.
 #[derive(Clone, Debug)]
 pub struct Filter {
     kind: FilterKind,
-    action: Action,
+    compiled: FilterArguments,
     pub span: Span,
 }
 
+/// A filter's arguments, with its pattern or path compiled.
 #[derive(Clone, Debug)]
-enum Action {
-    Regex(Compiled<Regex>),
-    ReplaceRegex(Compiled<Regex>, Operand),
-    JsonPath(Compiled<JsonPath>),
-    XPath(Compiled<XPath>),
+enum FilterArguments {
+    Regex(CompiledQuery<Regex>),
+    ReplaceRegex(CompiledQuery<Regex>, Operand),
+    JsonPath(CompiledQuery<JsonPath>),
+    XPath(CompiledQuery<XPath>),
     Plain(Vec<Operand>),
 }
 
@@ -42,20 +44,26 @@ impl Filter {
     pub fn compile(filter: &syntax::Filter, context: &mut Context) -> Self {
         let mut arguments: Vec<_> =
             filter.arguments.iter().map(|argument| Operand::compile(argument, context)).collect();
-        let action = match filter.kind {
-            FilterKind::Regex => Action::Regex(Compiled::regex(arguments.remove(0), context)),
-            FilterKind::ReplaceRegex => Action::ReplaceRegex(
-                Compiled::regex(arguments.remove(0), context),
+        let compiled = match filter.kind {
+            FilterKind::Regex => {
+                FilterArguments::Regex(CompiledQuery::regex(arguments.remove(0), context))
+            }
+            FilterKind::ReplaceRegex => FilterArguments::ReplaceRegex(
+                CompiledQuery::regex(arguments.remove(0), context),
                 arguments.remove(0),
             ),
-            FilterKind::JsonPath => Action::JsonPath(Compiled::new(arguments.remove(0), context)),
-            FilterKind::XPath => Action::XPath(Compiled::new(arguments.remove(0), context)),
-            _ => Action::Plain(arguments),
+            FilterKind::JsonPath => {
+                FilterArguments::JsonPath(CompiledQuery::new(arguments.remove(0), context))
+            }
+            FilterKind::XPath => {
+                FilterArguments::XPath(CompiledQuery::new(arguments.remove(0), context))
+            }
+            _ => FilterArguments::Plain(arguments),
         };
-        Self { kind: filter.kind, action, span: filter.span.clone() }
+        Self { kind: filter.kind, compiled, span: filter.span.clone() }
     }
 
-    /// `None` is what a search gives when it finds nothing.
+    /// Applies the filter. `None`, as input or result, means that a search found nothing.
     pub fn apply(&self, input: Option<Value>, scope: &Scope) -> StepResult<Option<Value>> {
         let nothing = || {
             StepError::new(
@@ -64,8 +72,8 @@ impl Filter {
                 format!("nothing was found for `{}` to take", self.kind),
             )
         };
-        match (&self.action, input.ok_or_else(nothing)?) {
-            (Action::Plain(arguments), value) => self.convert(&value, arguments, scope),
+        match (&self.compiled, input.ok_or_else(nothing)?) {
+            (FilterArguments::Plain(arguments), value) => self.convert(&value, arguments, scope),
             (_, Value::Text(text)) => {
                 self.search(&Searchable::new(&text, true, None, &DocumentCell::new()), scope)
             }
@@ -73,9 +81,11 @@ impl Filter {
         }
     }
 
-    /// What a JSONPath followed by `count` gives, without making the values. `None` leaves it to [`Self::search`].
+    /// A shortcut for a JSONPath followed by `count`, which builds no values. After `None`, use
+    /// [`Self::search`].
     pub fn counted(&self, next: &Self, body: &Searchable, scope: &Scope) -> Option<usize> {
-        let (Action::JsonPath(path), FilterKind::Count) = (&self.action, next.kind) else {
+        let (FilterArguments::JsonPath(path), FilterKind::Count) = (&self.compiled, next.kind)
+        else {
             return None;
         };
         let found = path.get(scope).ok()?.select(&body.json).ok()?;
@@ -86,27 +96,27 @@ impl Filter {
         }
     }
 
-    /// The XPath query that this is, unless it depends on a variable.
+    /// This filter's XPath, if it has one that depends on no variable.
     pub fn fixed_xpath(&self) -> Option<&XPath> {
-        let Action::XPath(path) = &self.action else { return None };
+        let FilterArguments::XPath(path) = &self.compiled else { return None };
         path.fixed()
     }
 
-    /// The filters that are also queries on a body.
+    /// Applies a regex, JSONPath or XPath to a text. Queries on a body use this too.
     pub fn search(&self, body: &Searchable, scope: &Scope) -> StepResult<Option<Value>> {
         let text = body.text;
-        Ok(match &self.action {
-            Action::Regex(regex) => {
+        Ok(match &self.compiled {
+            FilterArguments::Regex(regex) => {
                 let regex = regex.get(scope)?;
                 regex
                     .captures(text)
                     .and_then(|groups| groups.get(1))
                     .map(|group| Value::text(group.as_str()))
             }
-            Action::ReplaceRegex(regex, new) => {
+            FilterArguments::ReplaceRegex(regex, new) => {
                 Some(Value::text(regex.get(scope)?.replace_all(text, &*new.text(scope)?)))
             }
-            Action::JsonPath(path) => {
+            FilterArguments::JsonPath(path) => {
                 let not_json = |error| {
                     StepError::new("not JSON", &self.span, format!("this is not JSON: {error}"))
                 };
@@ -119,7 +129,7 @@ impl Filter {
                     found.first().map(read).transpose()?
                 }
             }
-            Action::XPath(path) => {
+            FilterArguments::XPath(path) => {
                 let found =
                     body.markup.evaluate(&**path.get(scope)?).map_err(|error| match error {
                         XPathError::Document(error) => {
@@ -136,7 +146,7 @@ impl Filter {
                     XPathValue::String(text) => Value::text(text),
                 })
             }
-            Action::Plain(_) => None,
+            FilterArguments::Plain(_) => None,
         })
     }
 

@@ -1,4 +1,4 @@
-//! The functions of computed values.
+//! The built-in functions of expressions, such as `serial`, `date` and `hmac`.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,7 +14,7 @@ use super::error::{StepError, StepResult};
 use super::expression::{LONGEST_TEXT, numeric};
 use super::{Hash, Value, dates, predicate, signing};
 
-/// A function that takes several values takes a list of them too.
+/// The items of the only argument if that is a list, or else the arguments themselves.
 fn items(arguments: &[Value]) -> &[Value] {
     if let [Value::List(items)] = arguments { items } else { arguments }
 }
@@ -27,28 +27,40 @@ fn greatest(arguments: &[Value]) -> Option<(f64, &Value)> {
     numbers(arguments).max_by(|one, other| one.0.total_cmp(&other.0))
 }
 
-/// One counter for each shape. A share counts only its own numbers, so none is given twice in a run.
+/// The counters of `serial` and `fresh`, one for each shape. Each share of a run uses its own
+/// numbers, so none is given twice.
 #[derive(Clone)]
 pub struct Serials {
     share: Share,
     counts: Arc<Mutex<HashMap<String, u64>>>,
-    /// The microsecond at which the run began, and a number of its own. Unlike the seed, they are new each run.
-    began: (u64, u64),
+    /// When these counters were made, in microseconds. Unlike the seed, it differs in each run.
+    started_micros: u64,
+    /// Random digits for a shape that is wider than the counter.
+    random_prefix: u64,
     first_fresh: Option<u64>,
 }
 
 impl Serials {
     pub fn new(share: Share, first_fresh: Option<u64>) -> Self {
-        let began = (Timestamp::now().as_microsecond().unsigned_abs(), fastrand::u64(..));
-        Self { share, counts: Arc::default(), began, first_fresh }
+        Self {
+            share,
+            counts: Arc::default(),
+            started_micros: Timestamp::now().as_microsecond().unsigned_abs(),
+            random_prefix: fastrand::u64(..),
+            first_fresh,
+        }
     }
 
-    /// Digits from the last to the first. Counting on from the clock keeps clear of earlier runs.
+    /// The digits of the next fresh number, from last to first. Starting from the clock avoids the
+    /// numbers of earlier runs.
     fn fresh(&self, width: usize) -> impl Iterator<Item = char> + use<> {
-        let first =
-            if width >= 10 { self.began.0 } else { self.first_fresh.unwrap_or(self.began.0 / 100) };
+        let first = if width >= 10 {
+            self.started_micros
+        } else {
+            self.first_fresh.unwrap_or(self.started_micros / 100)
+        };
         let number = first - first % self.share.of() + self.next("");
-        let digits = format!("{:020}{number:016}", self.began.1).into_bytes();
+        let digits = format!("{:020}{number:016}", self.random_prefix).into_bytes();
         digits.into_iter().rev().map(char::from).cycle()
     }
 
@@ -61,13 +73,13 @@ impl Serials {
 }
 
 /// One call of a built-in function.
-pub struct Call<'a> {
+pub struct FunctionCall<'a> {
     pub function: Function,
     pub arguments: &'a [Value],
     pub span: &'a Span,
 }
 
-impl Call<'_> {
+impl FunctionCall<'_> {
     pub fn evaluate(&self, serials: &Serials, random: &mut Rng) -> StepResult<Value> {
         let first = &self.arguments[0];
         Ok(match self.function {
@@ -242,11 +254,9 @@ impl Call<'_> {
         };
         let least = numeric(least);
         let most = numeric(most);
-        match (
-            &least,
-            &most,
-            least.as_float().zip(most.as_float()).filter(|(least, most)| least <= most),
-        ) {
+        let float_range =
+            least.as_float().zip(most.as_float()).filter(|(least, most)| least <= most);
+        match (&least, &most, float_range) {
             (Value::Integer(least), Value::Integer(most), _) if least <= most => {
                 Ok(Value::Integer(random.i64(*least..=*most)))
             }
@@ -270,7 +280,8 @@ impl Call<'_> {
         self.formatted(self.time(1)?, 2)
     }
 
-    /// In the format of the first argument, and the time zone of the argument at `zone`.
+    /// Formats a time. The first argument is the format, and the argument at index `zone` is the
+    /// time zone.
     fn formatted(&self, time: Timestamp, zone: usize) -> StepResult<String> {
         let zone = if self.arguments.len() > zone {
             let named =
@@ -288,7 +299,7 @@ impl Call<'_> {
             numeric(&self.arguments[0]).as_float().ok_or_else(|| self.unfit(0, "a number"))?;
         let decimals = self.count(1, 0)?.min(15);
         let scale = 10f64.powi(decimals as i32);
-        // The nudge takes 1.005, which is stored as a little less, to 1.01.
+        // The epsilon makes 1.005, which is stored as a little less, round to 1.01.
         let rounded = (number * scale * (1.0 + f64::EPSILON)).round() / scale;
         Ok(if decimals == 0 {
             Value::Integer(rounded as i64)

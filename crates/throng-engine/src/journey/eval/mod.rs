@@ -1,4 +1,5 @@
-//! Values, and everything that makes or tests one. Each piece is compiled once and evaluated in a [`Scope`].
+//! Evaluates templates, queries, filters, predicates and expressions. Each is compiled once, and
+//! then evaluated in a user's [`Scope`].
 
 pub mod cells;
 mod certificate;

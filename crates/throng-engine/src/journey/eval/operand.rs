@@ -15,7 +15,7 @@ use super::context::{Context, undefined};
 use super::error::{StepError, StepResult};
 use super::{Text, Value};
 
-/// What one user's placeholders and file names refer to.
+/// One virtual user's variables and files.
 #[derive(Clone)]
 pub struct Scope {
     pub variables: Vec<Option<Value>>,
@@ -33,14 +33,15 @@ impl Scope {
     }
 }
 
+/// A compiled literal, variable, template or file.
 #[derive(Clone, Debug)]
 pub struct Operand {
-    kind: Kind,
+    kind: OperandKind,
     pub span: Span,
 }
 
 #[derive(Clone, Debug)]
-enum Kind {
+enum OperandKind {
     Fixed(Value),
     Variable { slot: usize, name: Box<str> },
     NewUuid,
@@ -52,13 +53,13 @@ enum Kind {
 impl Operand {
     pub fn compile(operand: &syntax::Operand, context: &mut Context) -> Self {
         let kind = match &operand.literal {
-            Literal::Null => Kind::Fixed(Value::Null),
-            Literal::Bool(value) => Kind::Fixed(Value::Bool(*value)),
-            Literal::Integer(number) => Kind::Fixed(Value::Integer(*number)),
-            Literal::Float(number) => Kind::Fixed(Value::Float(*number)),
-            Literal::Digits(digits) => Kind::Fixed(Value::Numeral(digits.as_str().into())),
-            Literal::Bytes(bytes) => Kind::Fixed(Value::bytes(bytes)),
-            Literal::File(path) => Kind::File(FileName::compile(path, context)),
+            Literal::Null => OperandKind::Fixed(Value::Null),
+            Literal::Bool(value) => OperandKind::Fixed(Value::Bool(*value)),
+            Literal::Integer(number) => OperandKind::Fixed(Value::Integer(*number)),
+            Literal::Float(number) => OperandKind::Fixed(Value::Float(*number)),
+            Literal::Digits(digits) => OperandKind::Fixed(Value::Numeral(digits.as_str().into())),
+            Literal::Bytes(bytes) => OperandKind::Fixed(Value::bytes(bytes)),
+            Literal::File(path) => OperandKind::File(FileName::compile(path, context)),
             Literal::Variable(name) => return Self::variable(name, context),
             Literal::Text(template) => {
                 return Self::of_text(Text::compile(template, context), &operand.span);
@@ -72,35 +73,35 @@ impl Operand {
 
     pub fn of_text(text: Text, span: &Span) -> Self {
         Self {
-            kind: text.fixed().map(Value::text).map_or(Kind::Text(text), Kind::Fixed),
+            kind: text.fixed().map(Value::text).map_or(OperandKind::Text(text), OperandKind::Fixed),
             span: span.clone(),
         }
     }
 
     fn fixed_at(value: Value, span: &Span) -> Self {
-        Self { kind: Kind::Fixed(value), span: span.clone() }
+        Self { kind: OperandKind::Fixed(value), span: span.clone() }
     }
 
     pub fn variable(name: &Name, context: &mut Context) -> Self {
         let operand = Self::optional_variable(name, context);
-        if let Kind::Variable { slot, .. } = operand.kind {
+        if let OperandKind::Variable { slot, .. } = operand.kind {
             context.require(slot, &name.span);
         }
         operand
     }
 
-    /// For where it is no mistake that a variable has no value.
+    /// Like [`Self::variable`], but a variable without a value is no error.
     pub fn optional_variable(name: &Name, context: &mut Context) -> Self {
         let kind = match (name.text.as_str(), context.constant(&name.text)) {
-            ("newUuid", _) => Kind::NewUuid,
-            ("newDate", _) => Kind::NewDate,
-            (_, Some(value)) => Kind::Fixed(value),
-            (name, None) => Kind::Variable { slot: context.read(name), name: name.into() },
+            ("newUuid", _) => OperandKind::NewUuid,
+            ("newDate", _) => OperandKind::NewDate,
+            (_, Some(value)) => OperandKind::Fixed(value),
+            (name, None) => OperandKind::Variable { slot: context.read(name), name: name.into() },
         };
         Self { kind, span: name.span.clone() }
     }
 
-    /// Compiles a fixed pattern now.
+    /// Compiles a constant pattern to a regex. Any other operand is returned as it is.
     pub fn into_regex(self, context: &mut Context) -> Self {
         let Some(Value::Text(pattern)) = self.fixed() else { return self };
         let regex = context.query(pattern, &self.span);
@@ -111,20 +112,20 @@ impl Operand {
     }
 
     pub fn fixed(&self) -> Option<&Value> {
-        if let Kind::Fixed(value) = &self.kind { Some(value) } else { None }
+        if let OperandKind::Fixed(value) = &self.kind { Some(value) } else { None }
     }
 
     pub fn is_plain_text(&self, context: &Context) -> bool {
-        matches!(self.kind, Kind::Variable { slot, .. } if context.slots[slot].plain_text)
+        matches!(self.kind, OperandKind::Variable { slot, .. } if context.slots[slot].plain_text)
     }
 
-    /// The value, where there is one that need not be made.
+    /// Borrows the value, if it is a constant or is stored in a variable.
     pub fn held<'a>(&'a self, scope: &'a Scope) -> Option<&'a Value> {
         match &self.kind {
-            Kind::Fixed(value) => Some(value),
-            Kind::Variable { slot, .. } => scope.variables.get(*slot)?.as_ref(),
-            Kind::Text(text) => {
-                text.lone()?.held(scope).filter(|value| matches!(value, Value::Text(_)))
+            OperandKind::Fixed(value) => Some(value),
+            OperandKind::Variable { slot, .. } => scope.variables.get(*slot)?.as_ref(),
+            OperandKind::Text(text) => {
+                text.only_placeholder()?.held(scope).filter(|value| matches!(value, Value::Text(_)))
             }
             _ => None,
         }
@@ -139,12 +140,12 @@ impl Operand {
             return Ok(Cow::Borrowed(value));
         }
         Ok(Cow::Owned(match &self.kind {
-            Kind::Fixed(value) => value.clone(),
-            Kind::Variable { name, .. } => return Err(undefined(name, &self.span)),
-            Kind::NewUuid => Value::text(new_uuid()),
-            Kind::NewDate => Value::Date(jiff::Timestamp::now()),
-            Kind::Text(text) => Value::text(text.render(scope)?),
-            Kind::File(name) => Value::bytes(name.read(scope)?),
+            OperandKind::Fixed(value) => value.clone(),
+            OperandKind::Variable { name, .. } => return Err(undefined(name, &self.span)),
+            OperandKind::NewUuid => Value::text(new_uuid()),
+            OperandKind::NewDate => Value::Date(jiff::Timestamp::now()),
+            OperandKind::Text(text) => Value::text(text.render(scope)?),
+            OperandKind::File(name) => Value::bytes(name.read(scope)?),
         }))
     }
 
@@ -157,14 +158,15 @@ impl Operand {
     }
 }
 
-/// Not drawn from the run's seed, because a repeated run must not repeat its identifiers.
+/// A version 4 UUID. It does not use the run's seed, because a repeated run must not repeat its
+/// identifiers.
 fn new_uuid() -> String {
     let bits = fastrand::u128(..) & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62;
     let digits = hex::encode(bits.to_be_bytes());
     [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
 }
 
-/// A path, counted from the folder of the file that names it.
+/// A path, relative to the folder of the file that names it.
 #[derive(Clone, Debug)]
 pub struct FileName {
     pub path: Text,
@@ -199,20 +201,21 @@ impl FileName {
     }
 }
 
+/// Parses a regex, a JSONPath or an XPath.
 pub fn compile<T: FromStr<Err: Display>>(text: &str, span: &Span) -> StepResult<Arc<T>> {
     text.parse()
         .map(Arc::new)
         .map_err(|error| StepError::new("invalid query", span, format!("invalid query: {error}")))
 }
 
-/// A regex, JSONPath or XPath: compiled once if it is fixed, and else each time.
+/// A regex, JSONPath or XPath. It is compiled once if it is constant, and otherwise at each use.
 #[derive(Clone, Debug)]
-pub struct Compiled<T> {
+pub struct CompiledQuery<T> {
     fixed: Option<Arc<T>>,
     operand: Operand,
 }
 
-impl<T: FromStr<Err: Display> + Send + Sync + 'static> Compiled<T> {
+impl<T: FromStr<Err: Display> + Send + Sync + 'static> CompiledQuery<T> {
     pub fn new(operand: Operand, context: &mut Context) -> Self {
         let text = operand.held_text(&context.blank).map(str::to_owned);
         let compiled = text.map(|text| context.query(&text, &operand.span));
@@ -231,7 +234,7 @@ impl<T: FromStr<Err: Display> + Send + Sync + 'static> Compiled<T> {
     }
 }
 
-impl Compiled<Regex> {
+impl CompiledQuery<Regex> {
     pub fn regex(operand: Operand, context: &mut Context) -> Self {
         let operand = operand.into_regex(context);
         let fixed = if let Some(Value::Regex(regex)) = operand.fixed() {

@@ -8,7 +8,8 @@ use throng_model::syntax::PredicateKind;
 
 use super::{Value, dates};
 
-/// `None` if the values are of types that the predicate does not take, which fails with or without `not`.
+/// Whether the predicate holds. `None` if it does not apply to these types, which fails with or
+/// without `not`.
 pub fn holds(
     kind: PredicateKind,
     actual: Option<&Value>,
@@ -16,12 +17,12 @@ pub fn holds(
 ) -> Option<bool> {
     match (actual, expected) {
         (None, _) => Some(false),
-        (Some(actual), Some(expected)) => relates(kind, actual, expected),
-        (Some(actual), None) => is(kind, actual),
+        (Some(actual), Some(expected)) => holds_between(kind, actual, expected),
+        (Some(actual), None) => holds_for(kind, actual),
     }
 }
 
-fn relates(kind: PredicateKind, actual: &Value, expected: &Value) -> Option<bool> {
+fn holds_between(kind: PredicateKind, actual: &Value, expected: &Value) -> Option<bool> {
     use PredicateKind::*;
     let order = |test: fn(Ordering) -> bool| actual.compare(expected).map(test);
     let bytes = || match (actual, expected) {
@@ -50,7 +51,7 @@ fn relates(kind: PredicateKind, actual: &Value, expected: &Value) -> Option<bool
     }
 }
 
-fn is(kind: PredicateKind, actual: &Value) -> Option<bool> {
+fn holds_for(kind: PredicateKind, actual: &Value) -> Option<bool> {
     use PredicateKind::*;
     let has_fraction = |digits: &str| digits.contains('.');
     Some(match (kind, actual) {
@@ -75,6 +76,7 @@ fn is(kind: PredicateKind, actual: &Value) -> Option<bool> {
     })
 }
 
+/// The number of characters, bytes, items, members or nodes in a value.
 pub fn size(value: &Value) -> Option<usize> {
     Some(match value {
         Value::Text(text) => text.chars().count(),

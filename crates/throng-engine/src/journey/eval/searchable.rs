@@ -1,7 +1,8 @@
-//! A text as the queries on it share it, so that it is scanned or parsed at most once.
+//! Shares a text among the queries on it, so that it is scanned or parsed at most once.
 
 use throng_message::{DocumentCell, JsonText, Markup, XPathBatch};
 
+/// A text with its JSON and markup views, which are built on first use.
 pub struct Searchable<'a> {
     pub text: &'a str,
     pub json: JsonText<'a>,

@@ -64,6 +64,7 @@ impl Hash {
     }
 }
 
+/// Makes a signed JWT. The members of `more_header` are added to its header.
 pub fn jwt(
     algorithm: &str,
     key: &[u8],

@@ -10,6 +10,7 @@ use super::context::Context;
 use super::error::{StepError, StepResult};
 use super::{Operand, Scope, Value};
 
+/// Percent-encodes everything but the unreserved characters of RFC 3986.
 pub const UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -27,13 +28,14 @@ pub enum Escape {
 /// A template, compiled: fixed text and placeholders.
 #[derive(Clone, Debug, Default)]
 pub struct Text {
-    pieces: Vec<Piece>,
+    segments: Vec<TextSegment>,
 }
 
+/// A run of fixed text in a [`Text`], or one placeholder.
 #[derive(Clone, Debug)]
-enum Piece {
+enum TextSegment {
     Fixed(String),
-    Varying(Operand, Escape),
+    Placeholder(Operand, Escape),
 }
 
 impl Text {
@@ -41,7 +43,8 @@ impl Text {
         Self::of_body(template, Language::Plain, context)
     }
 
-    /// Hurl writes values into a fenced body as they are. Decoded text is escaped here, so that it stays text.
+    /// Hurl writes values into a fenced body as they are. Decoded text is escaped here, so that it
+    /// stays text.
     pub fn of_body(template: &Template, language: Language, context: &mut Context) -> Self {
         let mut text = Self::default();
         let mut within = Escape::None;
@@ -66,7 +69,7 @@ impl Text {
         text
     }
 
-    /// Adds a template, escaping its placeholders one way and what is written around them another.
+    /// Appends a template. `fixed` escapes its literal text, and `escape` its placeholders.
     pub fn push(
         &mut self,
         template: &Template,
@@ -85,9 +88,9 @@ impl Text {
     }
 
     pub fn push_fixed(&mut self, text: &str) {
-        match self.pieces.last_mut() {
-            Some(Piece::Fixed(last)) => last.push_str(text),
-            _ => self.pieces.push(Piece::Fixed(text.to_owned())),
+        match self.segments.last_mut() {
+            Some(TextSegment::Fixed(last)) => last.push_str(text),
+            _ => self.segments.push(TextSegment::Fixed(text.to_owned())),
         }
     }
 
@@ -98,26 +101,26 @@ impl Text {
             .and_then(|value| context.note(escape.write(value, &operand.span, &mut folded)))
         {
             Some(()) => self.push_fixed(&folded),
-            None => self.pieces.push(Piece::Varying(operand, escape)),
+            None => self.segments.push(TextSegment::Placeholder(operand, escape)),
         }
     }
 
     pub fn fixed(&self) -> Option<&str> {
-        match &self.pieces[..] {
+        match &self.segments[..] {
             [] => Some(""),
-            [Piece::Fixed(text)] => Some(text),
+            [TextSegment::Fixed(text)] => Some(text),
             _ => None,
         }
     }
 
-    /// What is fixed before the first placeholder.
+    /// The fixed text before the first placeholder.
     pub fn start(&self) -> &str {
-        if let Some(Piece::Fixed(text)) = self.pieces.first() { text } else { "" }
+        if let Some(TextSegment::Fixed(text)) = self.segments.first() { text } else { "" }
     }
 
     /// The variable, if this is one placeholder and nothing else.
-    pub fn lone(&self) -> Option<&Operand> {
-        if let [Piece::Varying(operand, Escape::None)] = &self.pieces[..] {
+    pub fn only_placeholder(&self) -> Option<&Operand> {
+        if let [TextSegment::Placeholder(operand, Escape::None)] = &self.segments[..] {
             Some(operand)
         } else {
             None
@@ -125,15 +128,17 @@ impl Text {
     }
 
     pub fn render<'a>(&'a self, scope: &'a Scope) -> StepResult<Cow<'a, str>> {
-        if let Some(text) = self.fixed().or_else(|| self.lone()?.held_text(scope)) {
+        if let Some(text) = self.fixed().or_else(|| self.only_placeholder()?.held_text(scope)) {
             return Ok(text.into());
         }
-        let size = |piece: &Piece| if let Piece::Fixed(text) = piece { text.len() } else { 48 };
-        let mut out = String::with_capacity(self.pieces.iter().map(size).sum());
-        for piece in &self.pieces {
-            match piece {
-                Piece::Fixed(text) => out.push_str(text),
-                Piece::Varying(operand, escape) => {
+        let size = |segment: &TextSegment| {
+            if let TextSegment::Fixed(text) = segment { text.len() } else { 48 }
+        };
+        let mut out = String::with_capacity(self.segments.iter().map(size).sum());
+        for segment in &self.segments {
+            match segment {
+                TextSegment::Fixed(text) => out.push_str(text),
+                TextSegment::Placeholder(operand, escape) => {
                     escape.write(&*operand.value(scope)?, &operand.span, &mut out)?
                 }
             }
@@ -143,7 +148,8 @@ impl Text {
 }
 
 impl Escape {
-    /// What a placeholder needs after some more of a fenced body.
+    /// The escape for a placeholder in a fenced body that follows `fixed`. `self` is the escape
+    /// that applied before `fixed`.
     fn after(self, fixed: &str, language: Language) -> Self {
         match language {
             Language::Plain => Self::None,

@@ -67,7 +67,7 @@ impl Value {
         }
     }
 
-    /// Writes what a placeholder stands for; false for lists, bytes and the like.
+    /// Writes the value as a placeholder shows it. Returns false for lists, bytes and the like.
     pub fn write(&self, out: &mut String) -> bool {
         match self {
             Self::Text(text) | Self::Numeral(text) => out.write_str(text),
@@ -82,6 +82,7 @@ impl Value {
         .is_ok()
     }
 
+    /// The value as a placeholder shows it. `None` for lists, bytes and the like.
     pub fn written(&self) -> Option<String> {
         let mut text = String::new();
         self.write(&mut text).then_some(text)
@@ -99,7 +100,7 @@ impl Value {
         }
     }
 
-    /// Tells apart long integers that are the same as floats.
+    /// Orders long integers that are equal once converted to floats.
     fn compare_digits(&self, other: &Self) -> Option<Ordering> {
         let digits = |value: &Self| value.written().filter(|text| !text.contains(['.', 'e', 'E']));
         let ours = digits(self)?;
@@ -124,7 +125,8 @@ impl Value {
         })
     }
 
-    /// Two long texts are shown from just before their first difference.
+    /// Describes two values for an error message. Two long texts are shown from just before their
+    /// first difference.
     pub fn describe_pair(
         a: Option<&Self>,
         b: Option<&Self>,

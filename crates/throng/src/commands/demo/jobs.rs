@@ -15,69 +15,81 @@ use super::tour::{Tour, free_address};
 #[derive(Debug, Subcommand)]
 pub enum Job {
     /// Check a site for what is broken, and send visitors through it
-    Site(Stay),
+    Site(JobFlags),
     /// Record a journey, and load it
-    Record(Stay),
+    Record(JobFlags),
     /// Import an OpenAPI spec, and test the service against it
-    Spec(Stay),
+    Spec(JobFlags),
     /// Harvest a log, and smoke-test a new release
-    Logs(Stay),
+    Logs(JobFlags),
     /// Write a CI job, and catch a slowdown against a baseline
-    Ci(Stay),
+    Ci(JobFlags),
     /// Start a hub, and add a node and a volunteer
-    Hub(Stay),
+    Hub(JobFlags),
 }
 
+// The flags that every job has.
 #[derive(Args, Debug)]
-pub struct Stay {
+pub struct JobFlags {
     /// At the end, keep the servers and the files until Ctrl-C
     #[arg(long)]
     stay: bool,
 }
 
-type Outcome = Result<(), Diagnostic>;
-type Script = fn(&mut Tour, SocketAddr) -> Outcome;
+type ScriptResult = Result<(), Diagnostic>;
+type Script = fn(&mut Tour, SocketAddr) -> ScriptResult;
 
 impl Job {
     pub fn show(self) -> Result<Exit, Diagnostic> {
-        let (script, Stay { stay }, yours): (Script, _, _) = match self {
-            Self::Site(stay) => (site, stay, "throng crawl URL"),
-            Self::Record(stay) => (record, stay, "throng record -o journey.hurl --browser URL"),
-            Self::Spec(stay) => (spec, stay, "throng import openapi.yaml -o tests/api --base URL"),
-            Self::Logs(stay) => (logs, stay, "throng harvest app.log -o cases"),
-            Self::Ci(stay) => (ci, stay, "throng init --base URL --ci github"),
-            Self::Hub(stay) => (hub, stay, "throng hub"),
-        };
+        match self {
+            Self::Site(flags) => flags.show(site, "throng crawl URL"),
+            Self::Record(flags) => {
+                flags.show(record, "throng record -o journey.hurl --browser URL")
+            }
+            Self::Spec(flags) => {
+                flags.show(spec, "throng import openapi.yaml -o tests/api --base URL")
+            }
+            Self::Logs(flags) => flags.show(logs, "throng harvest app.log -o cases"),
+            Self::Ci(flags) => flags.show(ci, "throng init --base URL --ci github"),
+            Self::Hub(flags) => flags.show(hub, "throng hub"),
+        }
+    }
+}
+
+impl JobFlags {
+    /// Runs a job's script. `own_command` is the command that does the same for the user's own
+    /// service.
+    fn show(self, script: Script, own_command: &str) -> Result<Exit, Diagnostic> {
         let mut tour = Tour::begin()?;
         script(&mut tour, free_address()?)?;
-        tour.explain(&format!("That went as planned. For your own service: {yours}"));
-        if stay {
+        tour.explain(&format!("That went as planned. For your own service: {own_command}"));
+        if self.stay {
             tour.stay();
         }
         Ok(Passed)
     }
 }
 
-fn open_shop(tour: &mut Tour, shop: SocketAddr, flags: &str) -> Outcome {
+fn open_shop(tour: &mut Tour, shop: SocketAddr, flags: &str) -> ScriptResult {
     tour.start(format!("demo --serve {shop} {flags}").trim_end(), "is open")
 }
 
-fn release_faults(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn restart_with_faults(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     tour.explain("A release with faults takes the shop's place.");
     tour.stop("demo");
     open_shop(tour, shop, "--faulty")
 }
 
-fn site(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn site(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     tour.explain("Open the shop, and send visitors through it. They follow links at random.");
     open_shop(tour, shop, "")?;
     tour.run(&format!("browse http://{shop}/ --users 10 --hops 5 --think 100ms"), Passed)?;
-    release_faults(tour, shop)?;
+    restart_with_faults(tour, shop)?;
     tour.explain("Check every link. This should fail, and name the page that holds the dead one.");
     tour.run(&format!("crawl http://{shop}/ --html site.html"), Failed)
 }
 
-fn record(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn record(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     let proxy = free_address()?;
     let secret = format!("--secret password={PASSWORD}");
     tour.explain("Open the shop and the recorder.");
@@ -97,17 +109,17 @@ fn record(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     tour.run(&format!("load checkout.hurl {secret} --users 20 --iterations 200 --think 0"), Passed)
 }
 
-fn spec(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn spec(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     tour.explain("Open the shop, make tests of its spec, and run them.");
     open_shop(tour, shop, "")?;
     tour.run(&format!("import http://{shop}/openapi.json -o tests/api"), Passed)?;
     tour.run("run tests/api", Passed)?;
-    release_faults(tour, shop)?;
+    restart_with_faults(tour, shop)?;
     tour.explain("This should fail: a reply no longer fits the spec.");
     tour.run("run tests/api", Failed)
 }
 
-fn logs(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn logs(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     let smoke = format!("smoke cases --variable base=http://{shop}");
     tour.explain("Open the shop with a log, and give it some traffic.");
     open_shop(tour, shop, "--log shop.log")?;
@@ -121,12 +133,12 @@ fn logs(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     tour.explain("Turn the log into cases, and replay them. The first run is the baseline.");
     tour.run("harvest shop.log -o cases", Passed)?;
     tour.run(&smoke, Passed)?;
-    release_faults(tour, shop)?;
+    restart_with_faults(tour, shop)?;
     tour.explain("This should fail, and name the interface that got worse.");
     tour.run(&smoke, Failed)
 }
 
-fn ci(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn ci(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     let load = format!(
         "load http://{shop}/api/products?search=lamp --users 10 --iterations 200 --baseline"
     );
@@ -138,12 +150,12 @@ fn ci(tour: &mut Tour, shop: SocketAddr) -> Outcome {
     );
     tour.run("run --baseline --junit reports/throng.xml", Passed)?;
     tour.run(&load, Passed)?;
-    release_faults(tour, shop)?;
+    restart_with_faults(tour, shop)?;
     tour.explain("This should fail: no request does, but the search is slower than its baseline.");
     tour.run(&load, Failed)
 }
 
-fn hub(tour: &mut Tour, shop: SocketAddr) -> Outcome {
+fn hub(tour: &mut Tour, shop: SocketAddr) -> ScriptResult {
     let hub = free_address()?;
     let load =
         format!("load http://{shop}/ --users 2 --iterations 20 --hub http://{hub} --wait 1m");

@@ -1,4 +1,4 @@
-//! `throng demo`
+//! `throng demo`: runs a load or another job against a built-in shop.
 
 mod jobs;
 mod shop;

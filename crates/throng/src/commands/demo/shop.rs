@@ -1,4 +1,4 @@
-//! A small shop to practise on. It keeps no state, so it bears any number of users.
+//! A small shop to practise on. It keeps no state, so it can serve any number of users.
 
 use std::fs::File;
 use std::io::Write;
@@ -71,7 +71,7 @@ impl Shop {
     }
 }
 
-/// As a Java service's filter would.
+/// Logs each request and response, as a Java service's logging filter would.
 async fn write_log(
     State(log): State<Arc<File>>,
     request: Request,
@@ -98,8 +98,8 @@ async fn write_log(
     Ok(Response::from_parts(head, body))
 }
 
-/// Stands in for a database: usually near `millis`, and now and then several times that.
-async fn work(millis: f64) {
+/// Sleeps like a database query: usually near `millis`, and now and then several times that.
+async fn simulate_query(millis: f64) {
     tokio::time::sleep(Duration::from_secs_f64(
         millis * (0.6 - 0.4 * (1.0 - fastrand::f64()).ln()) / 1e3,
     ))
@@ -139,7 +139,7 @@ async fn product_page(
     State(is_faulty): State<bool>,
     Path(id): Path<u32>,
 ) -> Result<Html<String>, StatusCode> {
-    work(2.0).await;
+    simulate_query(2.0).await;
     let product = product(id)?;
     let content = html! {
         p { "€" (product.price) " · " a href={ "/api/products/" (id) } { "as JSON" } }
@@ -152,7 +152,7 @@ async fn details(
     State(is_faulty): State<bool>,
     Path(id): Path<u32>,
 ) -> Result<Response, StatusCode> {
-    work(2.0).await;
+    simulate_query(2.0).await;
     let product = product(id)?;
     Ok(if is_faulty {
         Json(json!({"id": id, "name": product.name})).into_response()
@@ -185,7 +185,7 @@ async fn log_in(
     headers: HeaderMap,
     Form(login): Form<Login>,
 ) -> Result<impl IntoResponse, StatusCode> {
-    work(15.0).await;
+    simulate_query(15.0).await;
     if cookie(&headers, "csrf") != Some(&login.csrf) || login.password != PASSWORD {
         return Err(StatusCode::FORBIDDEN);
     }
@@ -194,16 +194,16 @@ async fn log_in(
 }
 
 #[derive(Deserialize)]
-struct Search {
+struct SearchParameters {
     #[serde(default)]
     search: String,
 }
 
 async fn search(
     State(is_faulty): State<bool>,
-    Query(query): Query<Search>,
+    Query(query): Query<SearchParameters>,
 ) -> Json<Vec<&'static Product>> {
-    work(if is_faulty { 150.0 } else { 5.0 }).await;
+    simulate_query(if is_faulty { 150.0 } else { 5.0 }).await;
     Json(
         PRODUCTS
             .iter()
@@ -225,7 +225,7 @@ impl Order {
 }
 
 async fn quote(Json(order): Json<Order>) -> Result<impl IntoResponse, StatusCode> {
-    work(2.0).await;
+    simulate_query(2.0).await;
     Ok(Json(json!({"total": order.total()?})))
 }
 
@@ -236,7 +236,7 @@ async fn order(
     let (customer, _) = cookie(&headers, "session")
         .and_then(|session| session.split_once('.'))
         .ok_or(StatusCode::UNAUTHORIZED)?;
-    work(10.0).await;
+    simulate_query(10.0).await;
     let total = order.total()?;
     Ok((
         StatusCode::CREATED,

@@ -1,4 +1,5 @@
-//! Runs throng's own commands one after another in a scratch folder, and shows each as it would be typed.
+//! Runs throng's own commands one after another in a scratch folder, and shows each as it would be
+//! typed.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -16,19 +17,20 @@ use throng_report::terminal::style::{BOLD, DIM, PLAIN, paint};
 use throng_report::terminal::{Progress, progress};
 use throng_system::process::Group;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Runs and shows the commands of one demo job.
 pub struct Tour {
-    servers: Vec<Server>,
+    servers: Vec<BackgroundCommand>,
     exported: BTreeMap<&'static str, String>,
     interrupts: Receiver<()>,
     folder: TempDir,
-    /// Takes what would go to the user's own store and cache.
+    /// A temporary home folder, so that the user's own store and cache are not touched.
     home: TempDir,
 }
 
-struct Server {
+/// A command that runs in the background.
+struct BackgroundCommand {
     command: String,
     group: Group,
     lines: Receiver<String>,
@@ -51,7 +53,8 @@ impl Tour {
         let scratch = || TempDir::with_prefix("throng-demo-").map_err(failure);
         let folder = scratch()?;
         let home = scratch()?;
-        // `init` writes its job at the top of the repository, which must not be one around this folder.
+        // `init` writes its CI job at the top of the repository. This stops it from finding one
+        // above the demo's folder.
         std::fs::create_dir(folder.path().join(".git")).map_err(failure)?;
         Ok(Self { servers: Vec::new(), exported: BTreeMap::new(), interrupts, folder, home })
     }
@@ -83,7 +86,7 @@ impl Tour {
         child.stdout(input.try_clone().map_err(failure)?).stderr(input);
         let group = Group::start(&mut child).map_err(failure)?;
         let (sender, lines) = mpsc::channel();
-        // It holds the pipe's other end, and the lines would never end.
+        // The `Command` holds the pipe's write end, so the reader would never see the end.
         drop(child);
         std::thread::spawn(move || {
             BufReader::new(output)
@@ -93,19 +96,20 @@ impl Tour {
         });
         let _progress = Progress::start("Starting");
         loop {
-            let line =
-                lines.recv_timeout(PATIENCE).map_err(|_| failure("that command did not start"))?;
+            let line = lines
+                .recv_timeout(START_TIMEOUT)
+                .map_err(|_| failure("that command did not start"))?;
             relay(&line);
             if line.contains(ready) {
-                self.servers.push(Server { command: command.to_owned(), group, lines });
+                self.servers.push(BackgroundCommand { command: command.to_owned(), group, lines });
                 return Ok(());
             }
         }
     }
 
-    /// Ends the running command whose first word is `name`, and shows its last words.
+    /// Stops the background command that starts with `name`, and shows its remaining output.
     pub fn stop(&mut self, name: &str) {
-        for Server { group, lines, .. } in
+        for BackgroundCommand { group, lines, .. } in
             self.servers.extract_if(.., |server| server.command.starts_with(name))
         {
             say!("{}", paint(BOLD, format!("$ kill '%?throng {name}'")));
@@ -121,7 +125,7 @@ impl Tour {
         Ok(())
     }
 
-    /// Until Ctrl-C.
+    /// Keeps the servers and files until Ctrl-C.
     pub fn stay(&self) {
         self.explain(&format!(
             "The servers run, and the files are in {}, until Ctrl-C.",
@@ -136,13 +140,14 @@ impl Tour {
             .map_or(Ok(()), |()| Err(Diagnostic::new(Exit::Incomplete, "the demo was interrupted")))
     }
 
+    /// Prints a command as it would be typed, and prepares it.
     fn announce(&self, command: &str, ending: &str) -> Result<Command, Diagnostic> {
         self.check_for_interrupt()?;
         let quoted: Vec<_> = command.split(' ').map(shell_quote).collect();
         say!("{}", paint(BOLD, format!("$ throng {}{ending}", quoted.join(" "))));
         let mut child = Command::new(std::env::current_exe().map_err(failure)?);
         child.args(command.split(' ')).current_dir(&self.folder).stdin(Stdio::null());
-        // The user's own store, hub, variables and proxy have no part in it.
+        // The user's own store, hub, variables and proxy must not affect the demo.
         for (name, _) in std::env::vars_os() {
             let plain = name.to_string_lossy().to_uppercase();
             if ["THRONG_", "HURL_", "XDG_"].iter().any(|start| plain.starts_with(start))
@@ -175,7 +180,7 @@ impl Tour {
 }
 
 impl Drop for Tour {
-    /// The last first, so that a node does not outlive its hub.
+    /// Stops the newest command first, so that a node does not outlive its hub.
     fn drop(&mut self) {
         while self.servers.pop().is_some() {}
     }

@@ -1,4 +1,4 @@
-//! `throng init`
+//! `throng init`: writes a new project, or a CI job for it.
 
 use std::path::{Path, PathBuf};
 
@@ -91,8 +91,8 @@ impl Init {
             Ci::Gitlab if top.join(".gitlab-ci.yml").exists() => (".gitlab/throng.yml", GITLAB),
             Ci::Gitlab => (".gitlab-ci.yml", GITLAB),
         };
-        let (folder, prefix) =
-            if folder.is_empty() { (".", String::new()) } else { (&*folder, format!("{folder}/")) };
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let folder = if folder.is_empty() { "." } else { &*folder };
         let job = template.replace("@version@", env!("CARGO_PKG_VERSION"));
         create(&top.join(path), &job.replace("@folder@", folder).replace("@prefix@", &prefix))?;
         say!(
@@ -122,7 +122,7 @@ fn checked_base(text: &str) -> Result<String, Diagnostic> {
     Ok(url.as_str().trim_end_matches('/').to_owned())
 }
 
-/// Never overwrites.
+/// Writes a new file and says so. It never overwrites one.
 fn create(path: &Path, text: &str) -> Result<(), Diagnostic> {
     throng_system::atomic::create_new(path, text).map_err(|error| cannot_write(path, &error))?;
     let here = std::env::current_dir().unwrap_or_default();

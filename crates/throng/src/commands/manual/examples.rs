@@ -5,7 +5,7 @@ use clap::{Command, CommandFactory};
 use regex::Regex;
 use testkit::manual::PAGES;
 
-use super::reference::family;
+use super::reference::with_subcommands;
 
 /// The words of each call of throng in a script, up to a pipe or a redirection.
 fn calls(script: &str) -> Vec<Vec<String>> {
@@ -33,8 +33,8 @@ fn calls(script: &str) -> Vec<Vec<String>> {
 
 #[test]
 fn every_example_parses() {
-    let program = super::built();
-    let helps = family(&program)
+    let program = super::program_definition();
+    let helps = with_subcommands(&program)
         .into_iter()
         .filter_map(|command| Some(command.get_after_help()?.to_string()));
     let blocks = PAGES
@@ -59,7 +59,7 @@ fn has_flag(command: &Command, flag: &str) -> bool {
 
 #[test]
 fn every_command_and_flag_in_the_prose_exists() {
-    let program = super::built();
+    let program = super::program_definition();
     let mut unknown = Vec::new();
     let flag = Regex::new(r"(?:^|[ \[])--([a-z][\w.-]*)").unwrap();
     // These speak of other programs too, or of flags that are gone.
@@ -70,8 +70,10 @@ fn every_command_and_flag_in_the_prose_exists() {
         for span in page.spans() {
             let named = span.strip_prefix("throng ").and_then(|rest| rest.split(' ').next());
             let commands = match named.filter(|name| name.starts_with(char::is_lowercase)) {
-                Some(name) => program.find_subcommand(name).map(family).unwrap_or_default(),
-                None if span.starts_with("--") || named.is_some() => family(&program),
+                Some(name) => {
+                    program.find_subcommand(name).map(with_subcommands).unwrap_or_default()
+                }
+                None if span.starts_with("--") || named.is_some() => with_subcommands(&program),
                 None => continue,
             };
             let is_known = |flag: &str| commands.iter().any(|command| has_flag(command, flag));

@@ -24,7 +24,7 @@ pub struct Man {
     output: PathBuf,
 }
 
-fn built() -> clap::Command {
+fn program_definition() -> clap::Command {
     let mut program = super::Command::command();
     program.build();
     program
@@ -33,8 +33,8 @@ fn built() -> clap::Command {
 impl Completions {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut built(), "throng", &mut script);
-        // A reader that has had enough is no failure.
+        clap_complete::generate(self.shell, &mut program_definition(), "throng", &mut script);
+        // A closed pipe, as after `| head`, is not a failure.
         let _ = std::io::Write::write_all(&mut std::io::stdout(), &script);
         Ok(Exit::Passed)
     }
@@ -43,7 +43,7 @@ impl Completions {
 impl Man {
     pub fn run(self) -> Result<Exit, Diagnostic> {
         let written = std::fs::create_dir_all(&self.output)
-            .and_then(|()| clap_mangen::generate_to(built(), &self.output));
+            .and_then(|()| clap_mangen::generate_to(program_definition(), &self.output));
         written.map(|()| Exit::Passed).map_err(|error| {
             bad_options(format!("cannot write to {}: {error}", self.output.display()))
         })

@@ -15,7 +15,7 @@ use crate::commands::{GROUPS, harvest};
 
 const WRITE: &str = "WRITE_REFERENCE=1 cargo test --workspace --bins the_reference";
 
-/// Those that are not just another way to give a flag.
+/// The environment variables that are not just another way to give a flag.
 const VARIABLES: [(&str, &str); 11] = [
     ("THRONG_VARIABLE_name, HURL_VARIABLE_name", "The variable `name`"),
     ("THRONG_SECRET_name, HURL_SECRET_name", "The secret `name`"),
@@ -44,14 +44,15 @@ const EXITS: [(Exit, &str); 5] = [
     (Exit::Failed, "A check, a requirement or the comparison with a baseline failed"),
 ];
 
-/// The command and all that are listed under it.
-pub fn family(command: &Command) -> Vec<&Command> {
+/// The command and all its visible subcommands, at any depth.
+pub fn with_subcommands(command: &Command) -> Vec<&Command> {
     let listed = command
         .get_subcommands()
         .filter(|inner| !inner.is_hide_set() && inner.get_name() != "help");
-    [command].into_iter().chain(listed.flat_map(family)).collect()
+    [command].into_iter().chain(listed.flat_map(with_subcommands)).collect()
 }
 
+/// Escapes text for a cell of a Markdown table.
 fn cell(text: &str) -> String {
     let spans = text.split('`').enumerate();
     let escaped = spans.map(|(place, span)| {
@@ -117,14 +118,15 @@ fn commands(program: &Command) -> String {
     let mut index = "| For | Commands |\n|---|---|\n".to_owned();
     let mut text = String::new();
     let link = |name: &str| format!("[{name}](#throng-{})", name.replace(' ', "-"));
-    // Flags that several commands have stand once, under the first.
-    let mut homes = BTreeMap::new();
+    // Flags that several commands share are listed once, under the first.
+    let mut listed_under = BTreeMap::new();
     for (title, names) in GROUPS {
         index += &format!(
             "| {title} | {} |\n",
             names.iter().map(|name| link(name)).collect::<Vec<_>>().join(", ")
         );
-        for command in names.iter().flat_map(|name| family(program.find_subcommand(name).unwrap()))
+        for command in
+            names.iter().flat_map(|name| with_subcommands(program.find_subcommand(name).unwrap()))
         {
             let call = command.get_bin_name().unwrap();
             let about = command.get_about().unwrap_or_default();
@@ -141,7 +143,7 @@ fn commands(program: &Command) -> String {
             let name = call.trim_start_matches("throng ");
             let mut shared = Vec::new();
             for (heading, rows) in sections(command) {
-                let home = *homes.entry((heading, rows.clone())).or_insert(name);
+                let home = *listed_under.entry((heading, rows.clone())).or_insert(name);
                 if home == name || heading.is_empty() {
                     text += &format!(
                         "\n| {} | |\n|---|---|\n{rows}",
@@ -160,7 +162,7 @@ fn commands(program: &Command) -> String {
 }
 
 fn variables(program: &Command) -> String {
-    let arguments = family(program).into_iter().flat_map(Command::get_arguments);
+    let arguments = with_subcommands(program).into_iter().flat_map(Command::get_arguments);
     let flags: BTreeSet<_> =
         arguments.filter_map(|flag| Some((flag.get_env()?.to_str()?, flag.get_long()?))).collect();
     let of_flags = flags.iter().map(|(name, flag)| (*name, format!("As `--{flag}`")));
@@ -169,7 +171,7 @@ fn variables(program: &Command) -> String {
         .collect()
 }
 
-/// serde lists the keys of a table when it meets one that it does not know.
+/// The row for a table's keys. They come from serde's error for an unknown key, which lists them.
 fn keys<T: DeserializeOwned>(table: &str, explained_in: &[&str]) -> String {
     let error = toml::from_str::<T>(&format!("{table}\nunheard_of = 1")).err().unwrap();
     let keys: Vec<_> = error.message().split('`').skip(3).step_by(2).collect();
@@ -207,7 +209,7 @@ fn directives() -> String {
 }
 
 fn reference() -> String {
-    let program = super::built();
+    let program = super::program_definition();
     let exits: String =
         EXITS.iter().map(|(exit, meaning)| format!("| {} | {meaning} |\n", *exit as u8)).collect();
     format!(
@@ -252,7 +254,7 @@ fn sources(path: &Path) -> String {
 
 #[test]
 fn every_variable_that_the_code_names_is_listed() {
-    let listed = variables(&super::built());
+    let listed = variables(&super::program_definition());
     let code = sources(&root().join("crates"));
     for found in Regex::new(r#""(THRONG_[A-Z_]+)""#).unwrap().captures_iter(&code) {
         assert!(listed.contains(&format!("`{}`", &found[1])), "add {} to VARIABLES", &found[1]);
