@@ -155,7 +155,7 @@ pub fn settings(
         section {
             h2 { "Members" }
             (table_or("Members", &["Name", "Role", "Actions"], members, html! { p.note { "Only the hub's administrators can see this project." } }))
-            @if is_administrator { (form(access.call("POST", "members"), Then::Reload, "Add or change", new_member)) }
+            @if is_administrator { (form(&access.call("POST", "members"), Then::Reload, "Add or change", new_member)) }
         }
         @if is_administrator {
             section {

@@ -175,7 +175,7 @@ fn history(file: &CaseFile, case: usize) -> Markup {
 fn failure_section(access: &Access, LastFailure { run, failures }: &LastFailure) -> Markup {
     html! {
         h2 { "When it failed" }
-        p { "In " a href=(path_of(access.project.name, &run.id)) { "the run of " (text::date(run.started_at)) } }
+        p { "In " a href=(path_of(&access.project.name, &run.id)) { "the run of " (text::date(run.started_at)) } }
         @for failure in failures.iter().take(MOST_FAILURES) {
             div.card.form { (cause(failure)) @if let Some(trace) = &failure.trace { (exchange(trace)) } }
         }

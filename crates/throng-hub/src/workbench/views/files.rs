@@ -31,7 +31,7 @@ pub fn flows(access: &Access, all: &BTreeMap<String, i64>) -> Markup {
             (table_or("Flows", &["Flow", ">Version"], rows, none))
             @if access.may_test() {
                 @let name = field(Kind::Text, "name", "Name").example("Open an account and pay in").required();
-                (form(access.call("POST", "flows"), Then::Go(access.at("case?path={path}")), "Make the flow", html! { (name) }))
+                (form(&access.call("POST", "flows"), Then::Go(&access.at("case?path={path}")), "Make the flow", html! { (name) }))
             }
         }
     };
@@ -80,7 +80,7 @@ pub fn file(access: &Access, page: FilePage) -> Markup {
         (field(Kind::Code, "text", "Text").value(if text.len() <= LARGEST_EDITED { &text } else { "" }))
     };
     let editor = (access.may_test() && text.len() <= LARGEST_EDITED)
-        .then(|| form(access.call("PUT", "file"), Then::Reload, "Save", fields));
+        .then(|| form(&access.call("PUT", "file"), Then::Reload, "Save", fields));
     let difference = compared_text.map(|old| changes(&old, &text));
     let delete = action(access.call("PUT", "file"), "Delete")
         .body(json!({"path": path, "version": current}))

@@ -106,5 +106,5 @@ pub fn definition_form(access: &Access) -> Markup {
         div.stack.rows { @for number in 0..FIELD_ROWS { (row(number)) } }
         details { summary { "Or paste a sample message" } div { (field(Kind::Code, "message.sample", "Sample message")) } }
     };
-    html! { (heading("New interface", html! {})) (form(access.call("POST", "interfaces"), Then::Go(access.at("case?path={path}")), "Make the interface", fields)) }
+    html! { (heading("New interface", html! {})) (form(&access.call("POST", "interfaces"), Then::Go(&access.at("case?path={path}")), "Make the interface", fields)) }
 }

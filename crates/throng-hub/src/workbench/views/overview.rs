@@ -25,7 +25,7 @@ pub fn page(access: &Access, runs: &[Run], has_cases: bool) -> Markup {
             None if has_cases => (empty("No smoke test yet", html! { "Say where to send the cases under " a href=(access.at("settings")) { "Settings" } ", and then run one." })),
             None => (super::no_cases(access)),
             Some((run, smoke)) => {
-                p.note { "From " a href=(crate::runs::path_of(access.project.name, &run.outline.id)) { "the latest smoke test" } ", " time datetime=(run.outline.started_at) { (text::date(run.outline.started_at)) } }
+                p.note { "From " a href=(crate::runs::path_of(&access.project.name, &run.outline.id)) { "the latest smoke test" } ", " time datetime=(run.outline.started_at) { (text::date(run.outline.started_at)) } }
                 div.healths {
                     @for (name, counts, worse) in smoke.applications() {
                         div.card {
