@@ -100,7 +100,7 @@ impl HubConnection {
                 if let Ok(HubToCli::Stop(stop)) = message {
                     stop_handle.request_stop(stop);
                 }
-                let is_last = matches!(message, Ok(HubToCli::Ended) | Err(_));
+                let is_last = matches!(message, Ok(HubToCli::Ended { .. }) | Err(_));
                 if sender.send(message).is_err() || is_last {
                     return;
                 }
@@ -183,12 +183,18 @@ impl Sink for HubConnection {
         }
     }
 
-    /// Waits until the hub has stored its copy.
+    /// Waits until the hub has stored its copy, or says after a few seconds that it has not.
     fn finish(&mut self, _run: &Run) -> Result<(), SinkFailure> {
         let Some(incoming) = lock(&self.0.incoming).take() else { return Ok(()) };
-        if incoming.messages.iter().any(|message| matches!(message, Ok(HubToCli::Ended))) {
-            return Ok(());
-        }
-        Err(SinkFailure::Warning("the hub was lost, so it has this run as incomplete".into()))
+        let is_stored = incoming.messages.iter().find_map(|message| match message {
+            Ok(HubToCli::Ended { is_stored }) => Some(is_stored),
+            _ => None,
+        });
+        let warning = match is_stored {
+            Some(true) => return Ok(()),
+            Some(false) => "the hub has not stored its copy of this run yet, and goes on trying",
+            None => "the hub was lost, so it has this run as incomplete",
+        };
+        Err(SinkFailure::Warning(warning.into()))
     }
 }

@@ -16,7 +16,7 @@ pub struct App {
     pub sequences: Vec<Sequence>,
     /// Each distinct GUI tree as an outline, a widget to a line.
     pub trees: Vec<String>,
-    /// Of the two screens that `diff` was given.
+    /// How alike the two screens are that `diff` was given.
     pub similarity: Option<Similarity>,
 }
 

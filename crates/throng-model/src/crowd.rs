@@ -28,7 +28,7 @@ pub struct Volunteer {
 pub struct Fetch {
     /// From the start of the run.
     pub at_ms: u64,
-    /// Places in the crowd's lists.
+    /// Indices into the crowd's lists.
     pub url: u32,
     pub node: u32,
     pub outcome: Outcome,
@@ -146,7 +146,7 @@ pub fn differs(countries: &BTreeMap<&String, Group>) -> bool {
 }
 
 impl Group {
-    /// No address weighs more than the median one, however much it reported.
+    /// Weights the fetches so that no IP address counts for more than the median one.
     fn of(fetches: &[(u32, &Fetch)]) -> Self {
         let mut counts = BTreeMap::<u32, u64>::new();
         fetches.iter().for_each(|(source, _)| *counts.entry(*source).or_default() += 1);

@@ -19,7 +19,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
-    /// What came before is forgotten, so a search for capacity can end by replaying its best probe.
+    /// Restarts the run and drops what came before. A search for capacity ends with its best probe so.
     Started(Box<Outline>),
     /// The clock does not run yet. The text says what it waits for.
     Held(String),
@@ -29,7 +29,7 @@ pub enum Event {
     /// The first failure of its kind in a step.
     Failed(Box<Failure>),
     Case(Box<Case>),
-    /// For the judge of a smoke test, which passes on what it concludes. These are not kept.
+    /// Responses for the judge of a smoke test. The run keeps only the judge's results.
     Replayed(Vec<crate::Replay>),
     Smoked(Box<crate::Smoke>),
     #[serde(rename = "strained")]
@@ -103,11 +103,15 @@ impl Outline {
             let ramps =
                 pace.stages.iter().any(|stage| stage.to != pace.start).then(|| pace.stages.clone());
             let think = outline.think.filter(|think| !think.max.is_zero());
-
+            // Users beyond the number of iterations get no work.
+            let level = match pace.iterations {
+                Some(iterations) if pace.load == Load::Users => pace.start.min(iterations as f64),
+                _ => pace.start,
+            };
             (
                 outline.command,
                 outline.share,
-                outline.is_paced().then_some((arrival, pace.start, ramps, think)),
+                outline.is_paced().then_some((arrival, level, ramps, think)),
             )
         };
         load(self) == load(other)
@@ -126,8 +130,16 @@ impl Outline {
     /// The label with which a hub names the terminal's own record of a run.
     pub const COPY_OF: &str = "copy-of";
 
-    /// The label that names the schedule which started a run.
-    pub const SCHEDULE: &str = "schedule";
+    /// The label with which a hub names who or what started a run.
+    pub const BY: &str = "by";
+
+    /// How the label [`Self::BY`] begins for a scheduled run. The schedule's name follows.
+    pub const BY_SCHEDULE: &str = "schedule ";
+
+    /// The name of the schedule that started the run, if one did.
+    pub fn schedule(&self) -> Option<&str> {
+        self.labels.get(Self::BY)?.strip_prefix(Self::BY_SCHEDULE)
+    }
 
     /// As much of the id as people see and type.
     pub fn short_id(&self) -> &str {

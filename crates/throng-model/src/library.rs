@@ -11,7 +11,7 @@ use throng_message::Digest;
 pub struct Interface {
     pub name: String,
     pub application: String,
-    /// Its cases, within the library.
+    /// The path, within the library, of the Hurl file that holds its cases.
     pub file: String,
     pub protocol: Channel,
     /// Where the logs saw it. Nothing is ever sent there.
@@ -33,7 +33,7 @@ pub struct Interface {
     /// The request's fields that are made afresh, and how.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fresh: BTreeMap<String, String>,
-    /// By the response's field. They stand in place of what is learned about it.
+    /// Rules by the response's field. They replace the rules that would be learned for it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rules: BTreeMap<String, Vec<FieldRule>>,
 }
@@ -86,7 +86,7 @@ pub struct Evidence {
     pub millis: Option<u32>,
     pub status: Option<u16>,
     pub response: Option<Digest>,
-    /// The response to a later sending, which shows the fields that wander. Only some cases keep one.
+    /// The response to a repeat of the request, which shows the fields that vary. Only some cases keep one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub again: Option<Digest>,
 }

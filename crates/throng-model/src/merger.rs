@@ -164,29 +164,29 @@ mod tests {
     }
 
     proptest! {
-            #[test]
-            fn any_interleaving_gives_each_second_once_and_in_order(
-                reports in prop::collection::vec((0..4usize, any::<u16>()), 0..60),
-            ) {
-    let mut merger = EventMerger::new(4);
-    let mut seconds = [0; 4];
-    let mut emitted = Vec::new();
-                let mut pooled = Vec::<Window>::new();
-                for (part, millis) in reports {
-                    let window = window(seconds[part], millis);
-                    match pooled.get_mut(seconds[part] as usize) {
-                        Some(sum) => {
-                            sum.users += 1;
-                            sum.tally.merge(&window.tally);
-                        }
-                        None => pooled.push(window.clone()),
+        #[test]
+        fn any_interleaving_gives_each_second_once_and_in_order(
+            reports in prop::collection::vec((0..4usize, any::<u16>()), 0..60),
+        ) {
+            let mut merger = EventMerger::new(4);
+            let mut seconds = [0; 4];
+            let mut emitted = Vec::new();
+            let mut pooled = Vec::<Window>::new();
+            for (part, millis) in reports {
+                let window = window(seconds[part], millis);
+                match pooled.get_mut(seconds[part] as usize) {
+                    Some(sum) => {
+                        sum.users += 1;
+                        sum.tally.merge(&window.tally);
                     }
-                    seconds[part] += 1;
-                    emitted.extend(merger.accept(part, Event::Window(window)));
+                    None => pooled.push(window.clone()),
                 }
-                emitted.extend(merger.finish());
-                prop_assert_eq!(emitted, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
-                prop_assert_eq!([0, 1, 2, 3].map(|part| merger.total(part).requests), seconds);
+                seconds[part] += 1;
+                emitted.extend(merger.accept(part, Event::Window(window)));
             }
+            emitted.extend(merger.finish());
+            prop_assert_eq!(emitted, pooled.into_iter().map(Event::Window).collect::<Vec<_>>());
+            prop_assert_eq!([0, 1, 2, 3].map(|part| merger.total(part).requests), seconds);
         }
+    }
 }

@@ -1,6 +1,6 @@
 //! What each machine did in a run that had several.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,16 @@ pub struct NodeTally {
     pub failed: u64,
     /// Empty until the node has ended, so a lost node may have none.
     pub latency: Histogram,
+}
+
+impl NodeTally {
+    /// Adds another's requests, and takes its state if that is worse.
+    fn add(&mut self, other: &Self) {
+        self.state = self.state.max(other.state);
+        self.requests += other.requests;
+        self.failed += other.failed;
+        self.latency.merge(&other.latency);
+    }
 }
 
 /// How far a machine has come with its part.
@@ -43,6 +53,18 @@ impl NodeState {
 }
 
 impl Run {
+    /// A node that served several environments of a matrix has one row for all of them.
+    pub(crate) fn add_nodes(&mut self, nodes: Vec<NodeTally>) {
+        let ids = self.nodes.iter().map(|node| node.id.clone());
+        let positions: HashMap<String, usize> = ids.zip(0..).collect();
+        for node in nodes {
+            match positions.get(&node.id).filter(|_| !node.id.is_empty()) {
+                Some(position) => self.nodes[*position].add(&node),
+                None => self.nodes.push(node),
+            }
+        }
+    }
+
     /// For each `name=value` among the nodes' labels, how many nodes have it, and their sum.
     pub fn by_label(&self) -> Vec<(u64, NodeTally)> {
         let mut sums = BTreeMap::new();
@@ -54,10 +76,7 @@ impl Run {
                 );
                 let (count, sum) = sums.entry(label).or_insert(first);
                 *count += 1;
-                sum.state = sum.state.max(node.state);
-                sum.requests += node.requests;
-                sum.failed += node.failed;
-                sum.latency.merge(&node.latency);
+                sum.add(node);
             }
         }
         sums.into_values().collect()

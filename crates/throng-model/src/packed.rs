@@ -19,7 +19,7 @@ pub struct PackedPlan {
     /// Without its files.
     pub plan: Plan,
     files: BTreeMap<String, Blob>,
-    /// Apart, so that whoever keeps the plan need not keep these.
+    /// Apart from the plan, so that the plan can be stored without them.
     #[serde(default)]
     pub secrets: SealedSecrets,
 }

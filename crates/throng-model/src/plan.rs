@@ -70,6 +70,15 @@ impl Plan {
         }
     }
 
+    /// A copy of a suite's plan that runs only these cases.
+    pub fn for_cases(&self, ids: Vec<String>) -> Self {
+        let mut plan = self.clone();
+        if let Some(options) = plan.work.case_options_mut() {
+            options.only = Some(ids);
+        }
+        plan
+    }
+
     /// The share of the iterations and data rows. With fewer users than shares, those with a user have them all.
     pub fn share_of_work(&self) -> Share {
         let has_fixed_users =

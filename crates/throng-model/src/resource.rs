@@ -186,8 +186,9 @@ impl Resource {
             && (other.fate != ResourceOutcome::LeftOut(Omission::OtherShare)
                 || self.fate == ResourceOutcome::LeftOut(Omission::NotReached));
         if knows_less || (other.fate.is_broken() && !self.fate.is_broken()) {
-            (self.fate, self.size, self.media_type) =
-                (other.fate, other.size, other.media_type.clone());
+            self.fate = other.fate;
+            self.size = other.size;
+            self.media_type.clone_from(&other.media_type);
             self.redirects_to = other.redirects_to.and_then(&moved);
         }
         self.times.merge(&other.times);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Declares [`Rule`] from one list, so that a variant and its name cannot part.
+/// Declares [`Rule`] from one list, so that every variant has exactly one name.
 macro_rules! rules {
     ($($variant:ident = $name:literal,)*) => {
         /// The kind of a finding. Stores and reports hold it by its name, such as `nothing-ran`.

@@ -81,7 +81,7 @@ impl Run {
             Event::Problem(problem) => self.keep_worst(problem),
             Event::Covered(covered) => covered.add_to(&mut self.covered),
             Event::Found(finding) => self.found.push(finding),
-            Event::Nodes(nodes) => self.nodes.extend(nodes),
+            Event::Nodes(nodes) => self.add_nodes(nodes),
             Event::Crowd(crowd) => self.crowd = Some(crowd),
             Event::Wrote(writes) => self.writes.merge(writes),
             Event::Note(_) => {}

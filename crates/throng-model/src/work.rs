@@ -77,7 +77,7 @@ impl Work {
         }
     }
 
-    /// The options of a functional run, if this is one.
+    /// The options of [`Self::Run`]. A smoke test has its own.
     pub fn case_options(&self) -> Option<&CaseOptions> {
         if let Self::Run { options, .. } = self { Some(options) } else { None }
     }

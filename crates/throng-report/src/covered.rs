@@ -20,7 +20,7 @@ fn each(run: &Run) -> impl Iterator<Item = (&Covered, &Measure)> {
         .flat_map(|covered| covered.measures.iter().map(move |measure| (covered, measure)))
 }
 
-/// In points, since the run before.
+/// The change since the run before, in percentage points.
 fn change(measure: &Measure) -> Option<f64> {
     measure.trend.last().map(|before| (measure.share() - before) * 100.0)
 }

@@ -19,7 +19,7 @@ pub fn outcome(resource: &Resource) -> &'static str {
     }
 }
 
-/// What a status does not tell.
+/// Why a resource counts as it does, where its status does not show that.
 pub fn reason(resource: &Resource) -> Option<&'static str> {
     match resource.fate {
         ResourceOutcome::Answered(_) => None,

@@ -11,7 +11,7 @@ pub struct Statistic {
     pub title: &'static str,
     /// One that starts with `>` is over figures.
     pub headings: &'static [&'static str],
-    /// With whether the row got worse.
+    /// Each row's cells, and whether it got worse.
     pub rows: Vec<(bool, Vec<String>)>,
 }
 

@@ -10,7 +10,7 @@ use throng_model::{
     Command, DurationStats, Finding, Outline, Phases, Results, Rule, Run, Share, StepTally, Trace,
 };
 
-/// Moves the cursor, or reorders the text around it.
+/// Whether a character could move the cursor or reorder the text around it.
 fn is_unsafe(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
@@ -78,7 +78,7 @@ pub fn commit(outline: &Outline) -> &str {
     outline.git_commit.as_deref().map_or("", |commit| &commit[..commit.floor_char_boundary(8)])
 }
 
-/// A share from 0 to 1. One that is neither is never shown as either.
+/// A share from 0 to 1, as a percentage. Rounding never makes it 0% or 100%.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {
         tiny if tiny > 0.0 && tiny < 0.001 => "<0.001%".to_owned(),

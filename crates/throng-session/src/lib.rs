@@ -25,9 +25,11 @@ use throng_model::{Diagnostic, Event, Exit, RunProblem};
 pub use capacity::find_capacity;
 pub use executor::{Executor, ThisMachine};
 pub use git::git_commit;
-pub use history::{BaselineChoice, DEFAULT_TOLERANCE, History, read_run, share_a_history};
+pub use history::{
+    BaselineChoice, DEFAULT_TOLERANCE, History, history_qualifier, read_run, share_a_history,
+};
 pub use judge::{BaselineUse, Judge};
-pub use outline::{masked, outline_of};
+pub use outline::{masked, masked_variables, outline_of};
 pub use reports::Reports;
 pub use request::{PaceRequest, RunRequest, StageRequest, seed_or_random, site_url};
 pub use review::{compare, report};

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use throng_message::{Masker, is_secret_name};
 use throng_model::{Outline, Plan, Secrets, shell_quote};
 
+type Pairs = BTreeMap<String, String>;
+
 const MASK: &str = "***";
 /// A body or a key given on the command line is not kept in full.
 const LONGEST_ARGUMENT: usize = 4096;
@@ -27,20 +29,30 @@ pub fn outline_of(plan: &Plan, test: &str) -> Outline {
 ///
 /// `arguments` are those of the command line, without the program's name.
 pub fn masked(outline: Outline, secrets: &Secrets, arguments: &[String]) -> Outline {
-    let hidden =
-        outline.variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
-    let masker = Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value)));
-    let mask = |pairs: &BTreeMap<String, String>| {
-        let masked = pairs.iter().map(|(name, value)| (name, masker.header(name, value)));
-        masked.map(|(name, value)| (name.clone(), value.into_owned())).collect()
-    };
+    let masker = masker_for(&outline.variables, secrets);
     Outline {
         test: masker.text(&outline.test).into_owned(),
-        labels: mask(&outline.labels),
-        variables: mask(&outline.variables),
+        labels: mask_pairs(&masker, &outline.labels),
+        variables: mask_pairs(&masker, &outline.variables),
         reproduce: command_line(&masker, arguments, outline.seed),
         ..outline
     }
+}
+
+/// The variables as [`masked`] shows them.
+pub fn masked_variables(variables: &Pairs, secrets: &Secrets) -> Pairs {
+    mask_pairs(&masker_for(variables, secrets), variables)
+}
+
+/// It hides the secrets, and the values of variables that are named like secrets.
+fn masker_for(variables: &Pairs, secrets: &Secrets) -> Masker {
+    let hidden = variables.iter().filter(|(name, value)| is_secret_name(name) && value.len() >= 6);
+    Masker::new(secrets.0.values().chain(hidden.map(|(_, value)| value)))
+}
+
+fn mask_pairs(masker: &Masker, pairs: &Pairs) -> Pairs {
+    let masked = pairs.iter().map(|(name, value)| (name, masker.header(name, value)));
+    masked.map(|(name, value)| (name.clone(), value.into_owned())).collect()
 }
 
 fn command_line(masker: &Masker, arguments: &[String], seed: u64) -> String {
@@ -84,7 +96,7 @@ fn flag_name(flag: &str) -> &str {
     }
 }
 
-/// What only the flag tells to be secret. The masker sees to the rest.
+/// Hides a value that is secret because of its flag, such as `--user`. The masker finds the others.
 fn hide(masker: &Masker, flag: &str, value: &str) -> String {
     let after = |sign: char, hide: &dyn Fn(&str, &str) -> String| {
         value

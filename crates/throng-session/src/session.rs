@@ -160,7 +160,7 @@ impl<'a> Session<'a> {
         match &mut event {
             // An executor decides nothing.
             Event::Finished(_) if !self.is_copy => return,
-            // The run starts afresh, but replaces what is stored of it.
+            // A restarted run keeps its id, so that it replaces its earlier state in the store.
             Event::Started(outline) => outline.id.clone_from(&self.run.read().outline.id),
             _ => {}
         }
@@ -207,7 +207,8 @@ impl<'a> Session<'a> {
             }
             let is_cut_short = self.run.read().problems.iter().any(|problem| problem.incomplete);
             let is_whole = !is_cut_short && !self.has_aborted;
-            for event in self.judge.judge_replays(is_whole, warnings) {
+            let events = self.judge.judge_replays(&self.run.read(), is_whole, warnings);
+            for event in events {
                 self.accept(event);
             }
         }

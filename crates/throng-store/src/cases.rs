@@ -7,6 +7,10 @@ use crate::{Error, Store};
 const SAVE: &str =
     "INSERT INTO throng_case_history (library, part, memory, saved_at) VALUES ($1, $2, $3, $4)
     ON CONFLICT (library, part) DO UPDATE SET memory = $3, saved_at = $4";
+/// Locks the part's row, which it first creates, empty, if there is none.
+const LOCK: &str =
+    "INSERT INTO throng_case_history (library, part, memory, saved_at) VALUES ($1, $2, '{}', $3)
+    ON CONFLICT (library, part) DO UPDATE SET saved_at = $3 RETURNING memory";
 const LATEST: &str =
     "SELECT memory FROM throng_case_history WHERE part = $1 ORDER BY saved_at DESC LIMIT 1";
 
@@ -42,6 +46,24 @@ impl Store {
         Ok(sqlx::query_scalar(LATEST).bind(part).fetch_optional(&self.pool).await?)
     }
 
+    /// Replaces one part's JSON with what `change` makes of it. Others who change the same part,
+    /// in any process, wait their turn. A new part starts as `{}`.
+    pub async fn update_case_history_part(
+        &self,
+        library: &str,
+        part: &str,
+        change: impl FnOnce(&str) -> Result<String, Error>,
+    ) -> Result<(), Error> {
+        let mut transaction = self.begin_write().await?;
+        let now = jiff::Timestamp::now().as_microsecond();
+        let lock = sqlx::query_scalar(LOCK).bind(library).bind(part).bind(now);
+        let json: String = lock.fetch_one(&mut *transaction).await?;
+        let save = sqlx::query(SAVE).bind(library).bind(part).bind(change(&json)?).bind(now);
+        save.execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Replaces these parts, all or none. Each is a name and its JSON.
     pub async fn save_case_history(
         &self,
         library: &str,

@@ -37,6 +37,8 @@ pub struct Filter {
     pub test_part: Option<String>,
     /// Empty for runs that have none.
     pub environment: Option<String>,
+    /// The schedule that started the run. Empty for runs that none started.
+    pub schedule: Option<String>,
     pub label: Option<(String, String)>,
     pub verdict: Option<Verdict>,
     pub only_pinned: bool,
@@ -44,7 +46,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// The runs of the same test and environment, which form its history.
+    /// The runs of the same test and environment, whoever started them.
     pub fn like(outline: &Outline, project: &str) -> Self {
         Self {
             project: Some(project.to_owned()),
@@ -62,12 +64,22 @@ const LIST: &str = "SELECT * FROM throng_runs
         AND ($3 IS NULL OR command = $3) AND ($4 IS NULL OR test = $4) AND ($5 IS NULL OR replace(test, $5, '') <> test)
         AND ($6 IS NULL OR environment = $6) AND ($7 IS NULL OR replace(labels, $7, '') <> labels)
         AND ($8 IS NULL OR verdict = $8) AND pinned >= $9 AND started_at < $10
+        AND ($12 IS NULL OR replace(labels, $12, '') <> labels) AND ($13 IS NULL OR replace(labels, $13, '') = labels)
     ORDER BY started_at DESC LIMIT $11";
 
 impl Store {
     /// The newest first.
     pub async fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Error> {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let by_schedule = |name: &str| {
+            format!("{}:{}", quoted(Outline::BY), quoted(&[Outline::BY_SCHEDULE, name].concat()))
+        };
+        let (wanted_label, unwanted_label) = match filter.schedule.as_deref() {
+            None => (None, None),
+            // Without its closing quote, it matches every schedule.
+            Some("") => (None, by_schedule("").strip_suffix('"').map(str::to_owned)),
+            Some(name) => (Some(by_schedule(name)), None),
+        };
         let query = sqlx::query(LIST)
             .bind(filter.id_start.as_deref())
             .bind(filter.project.as_deref())
@@ -84,7 +96,9 @@ impl Store {
             .bind(filter.verdict.map(Verdict::as_str))
             .bind(i64::from(filter.only_pinned))
             .bind(filter.before.map_or(i64::MAX, Timestamp::as_microsecond))
-            .bind(i64::from(most));
+            .bind(i64::from(most))
+            .bind(wanted_label)
+            .bind(unwanted_label);
         query.fetch_all(&self.pool).await?.iter().map(entry).collect()
     }
 }

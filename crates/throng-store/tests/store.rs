@@ -80,6 +80,41 @@ fn a_run_that_is_dated_in_the_future_comes_before_the_runs_that_are_stored_after
 }
 
 #[test]
+fn runs_are_listed_by_their_schedule() {
+    block_on(async {
+        let scratch = scratch().await;
+        let store = Store::open(&scratch.location).await.unwrap();
+        let mut saved = Vec::new();
+        for by in ["ann", "schedule night", "schedule nightly \"é\""] {
+            let mut run = run("shop", 1, None);
+            run.outline.labels.insert(Outline::BY.into(), by.into());
+            saved.push(save(&store, &run).await);
+        }
+        for (schedule, id) in ["", "night", "nightly \"é\""].into_iter().zip(saved) {
+            let filter = Filter { schedule: Some(schedule.into()), ..Filter::default() };
+            assert_eq!(ids(&store, filter).await, [id]);
+        }
+    });
+}
+
+#[test]
+fn updates_of_a_case_history_from_many_connections_take_turns() {
+    let scratch = block_on(scratch());
+    let count_ten = || {
+        block_on(async {
+            let store = Store::open(&scratch.location).await.unwrap();
+            for _ in 0..10 {
+                let add_one = |json: &str| Ok((json.parse().unwrap_or(0) + 1).to_string());
+                store.update_case_history_part("library", "", add_one).await.unwrap();
+            }
+            store.case_history_part("library", "").await.unwrap().unwrap()
+        })
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(count_ten))));
+    assert_eq!(count_ten(), "50");
+}
+
+#[test]
 fn a_run_is_incomplete_until_its_last_state_replaces_it() {
     block_on(async {
         let scratch = scratch().await;

@@ -11,8 +11,10 @@ use toml::{Spanned, Value};
 
 /// A text that errors can point at.
 pub type Text = Spanned<String>;
+/// A TOML table whose keys errors can point at.
 pub type Table<T> = BTreeMap<Text, T>;
 
+/// The whole file.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -35,6 +37,7 @@ pub struct Config {
     _harvest: serde::de::IgnoredAny,
 }
 
+/// An `[env.NAME]` table: the values and services of one place to test.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
@@ -45,6 +48,7 @@ pub struct Environment {
     pub insecure: bool,
 }
 
+/// A `[service.NAME]` table: a server that runs for as long as the tests do.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
@@ -69,6 +73,7 @@ pub struct Service {
     pub reuse: bool,
 }
 
+/// A `[group.NAME]` table: tags and conditions for the scenarios that its paths match.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
@@ -79,6 +84,7 @@ pub struct Group {
     pub needs: Vec<Spanned<Condition>>,
 }
 
+/// A `[test.NAME]` table: a test that is another program.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OutsideTest {
@@ -95,12 +101,14 @@ pub struct OutsideTest {
     pub needs: Vec<Spanned<Condition>>,
 }
 
+/// A string, number or boolean, as its text.
 #[derive(Debug)]
 pub struct Scalar {
     pub text: String,
     pub is_string: bool,
 }
 
+/// A secret, or the environment variable or file that holds it.
 #[derive(Debug)]
 pub enum Secret {
     Plain(String),
@@ -108,10 +116,11 @@ pub enum Secret {
     File(String),
 }
 
+/// A duration such as `30s`.
 #[derive(Clone, Copy, Debug)]
 pub struct Time(pub Duration);
 
-/// In the words of a `# throng: needs` comment.
+/// What a test needs, written as in a `# throng: needs` comment.
 #[derive(Debug)]
 pub struct Condition(pub Need);
 

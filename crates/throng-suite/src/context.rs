@@ -11,8 +11,8 @@ use throng_model::{
 };
 
 use super::config::{Environment, Service, in_order};
-use super::probe::{self, Answer};
-use super::service::{self, Running};
+use super::probe::{self, ProbeResult};
+use super::service::{self, RunningService};
 use super::{Project, Test, Values};
 
 /// What a suite's services and tests need while they run in one environment.
@@ -60,7 +60,7 @@ pub fn failure(step: &str, kind: &str, diagnostic: Diagnostic) -> Failure {
 /// The services that run, and what was found out about each condition.
 pub struct Conditions<'a> {
     context: &'a SuiteContext<'a>,
-    running: Vec<Running<'a>>,
+    running: Vec<RunningService<'a>>,
     known: HashMap<Need, Option<Obstacle>>,
 }
 
@@ -238,9 +238,9 @@ impl<'a> Conditions<'a> {
         };
         match probe::ask(&probe::address(&url).map_err(bad)?, &context.plan.delivery, Duration::MAX)
         {
-            Answer::None(fault) => Err(skip(&url, fault)),
+            ProbeResult::None(fault) => Err(skip(&url, fault)),
             // A proxy that answers for a server which it cannot reach.
-            Answer::Status(status @ 502..=504) => Err(skip(&url, format!("status {status}"))),
+            ProbeResult::Status(status @ 502..=504) => Err(skip(&url, format!("status {status}"))),
             _ => Ok(()),
         }
     }
@@ -258,7 +258,7 @@ impl<'a> Conditions<'a> {
 impl Drop for Conditions<'_> {
     /// The last to start is the first to stop.
     fn drop(&mut self) {
-        self.running.iter_mut().for_each(Running::report_crash);
+        self.running.iter_mut().for_each(RunningService::report_crash);
         while self.running.pop().is_some() {}
     }
 }

@@ -31,10 +31,7 @@ impl Suite<'_> {
             let of_kind = tried.iter().filter(|test| test.outside.is_some() == is_outside);
             of_kind.map(|test| test.listing.id.clone()).collect()
         };
-        let mut plan = target.plan.clone();
-        if let Some(options) = plan.work.case_options_mut() {
-            options.only = Some(ids(false));
-        }
+        let plan = target.plan.for_cases(ids(false));
         DryRun { plan, commands: ids(true), skipped: tests.len() - tried.len() }
     }
 }

@@ -8,7 +8,7 @@ use throng_model::CaseState;
 
 /// One test case of another tool's report.
 #[derive(Debug, PartialEq)]
-pub struct Reported {
+pub struct JunitCase {
     pub name: String,
     pub state: CaseState,
     pub duration: Duration,
@@ -16,7 +16,7 @@ pub struct Reported {
     pub detail: String,
 }
 
-pub fn read(bytes: &[u8]) -> Result<Vec<Reported>, String> {
+pub fn read(bytes: &[u8]) -> Result<Vec<JunitCase>, String> {
     let (text, ..) = throng_message::xml_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
     let document = throng_message::parse_xml(&text).map_err(|error| error.to_string())?;
     let root = document.root_element();
@@ -42,7 +42,7 @@ fn child<'a, 'input>(node: Node<'a, 'input>, names: &[&str]) -> Option<Node<'a, 
     names.iter().find_map(|name| node.children().find(|child| is(*child, name)))
 }
 
-fn test(node: Node) -> Reported {
+fn test(node: Node) -> JunitCase {
     let suite = || node.ancestors().skip(1).find_map(|suite| suite.attribute("name"));
     let class = node.attribute("classname").filter(|class| !class.is_empty()).or_else(suite);
     let name = node.attribute("name").unwrap_or("unnamed");
@@ -63,7 +63,7 @@ fn test(node: Node) -> Reported {
         }
         _ => CaseState::Skipped { reason: message.clone() },
     };
-    Reported {
+    JunitCase {
         name: class
             .filter(|class| !name.starts_with(class))
             .map_or_else(|| name.into(), |class| format!("{class}.{name}")),

@@ -28,7 +28,7 @@ use self::config::{Condition, OutsideTest, in_order};
 use self::context::SuiteContext;
 pub use self::dry_run::DryRun;
 pub use self::project::{FILE_NAME, Project, files_like};
-use self::results::Results;
+use self::results::SuiteRun;
 pub use self::selection::Selection;
 pub use self::values::Values;
 
@@ -126,7 +126,7 @@ impl<'a> Suite<'a> {
         executor: &dyn Executor,
         control: &Control,
     ) -> Result<(), Diagnostic> {
-        let results = Results::new(self, executor);
+        let suite_run = SuiteRun::new(self, executor);
         let started = std::time::SystemTime::now();
         let enabled = [&self.enabled[..], &self.selection.tags].concat();
         for Target { plan, secrets } in
@@ -137,7 +137,7 @@ impl<'a> Suite<'a> {
                 enabled: &enabled,
                 ..SuiteContext::new(self.project, plan, values, control)
             };
-            results.run(&context, tests)?;
+            suite_run.run(&context, tests)?;
         }
         let own =
             self.project.config.coverage.iter().map(|pattern| self.project.root().join(pattern));

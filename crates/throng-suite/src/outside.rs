@@ -9,7 +9,7 @@ use throng_model::{Case, CaseState, Diagnostic, Exit};
 
 use super::config::{OutsideTest, Text};
 use super::context::{Obstacle, SuiteContext, failure};
-use super::junit::{self, Reported};
+use super::junit::{self, JunitCase};
 use super::project::files_like;
 use super::shell::Shell;
 
@@ -113,7 +113,7 @@ impl Attempt<'_> {
         }
     }
 
-    fn case(&self, reported: Reported) -> Case {
+    fn case(&self, reported: JunitCase) -> Case {
         let masked =
             |text: &str| self.shell.context.masker.start_of(text, MOST_DETAIL).into_owned();
         let name = masked(&reported.name);

@@ -11,7 +11,7 @@ use url::{Host, Url};
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What came back from a URL.
-pub enum Answer {
+pub enum ProbeResult {
     Connected,
     Status(u16),
     None(String),
@@ -25,16 +25,18 @@ pub fn address(text: &str) -> Result<Url, String> {
     })
 }
 
-pub fn ask(url: &Url, delivery: &Delivery, within: Duration) -> Answer {
+pub fn ask(url: &Url, delivery: &Delivery, within: Duration) -> ProbeResult {
     let timeout = within.min(TIMEOUT);
     if !Protocol::Http.serves(url) {
-        return connect(url, timeout)
-            .map_or_else(|error| Answer::None(error.to_string()), |()| Answer::Connected);
+        return connect(url, timeout).map_or_else(
+            |error| ProbeResult::None(error.to_string()),
+            |()| ProbeResult::Connected,
+        );
     }
     let delivery = Delivery { timeout, keep_body: false, keep_alive: false, ..delivery.clone() };
     match Client::send_alone(Request::new("GET", url.clone()), &delivery).response {
-        Ok(response) => Answer::Status(response.status),
-        Err(fault) => Answer::None(fault.kind.label().to_owned()),
+        Ok(response) => ProbeResult::Status(response.status),
+        Err(fault) => ProbeResult::None(fault.kind.label().to_owned()),
     }
 }
 

@@ -72,7 +72,7 @@ impl Log {
     }
 }
 
-/// Dropping it stops the whole group, and then waits for the last of its output.
+/// A running command. Dropping it stops its process group, and waits for the last of its output.
 pub struct Process {
     group: Group,
     _output: Output,

@@ -10,7 +10,7 @@ use super::config::{Config, Environment, Table, Text};
 
 pub const FILE_NAME: &str = "throng.toml";
 
-/// Without a `throng.toml`, it is the working folder and has no settings.
+/// A folder and the settings of its `throng.toml`. Without one, it is the working folder.
 #[derive(Debug)]
 pub struct Project {
     pub(super) root: PathBuf,

@@ -15,7 +15,7 @@ use super::context::{Obstacle, SuiteContext, failure};
 use super::{Suite, Test, outside};
 
 /// What is common to all environments of a suite's run.
-pub struct Results<'a> {
+pub struct SuiteRun<'a> {
     suite: &'a Suite<'a>,
     options: CaseOptions,
     executor: &'a dyn Executor,
@@ -23,7 +23,7 @@ pub struct Results<'a> {
     has_failed: AtomicBool,
 }
 
-impl<'a> Results<'a> {
+impl<'a> SuiteRun<'a> {
     pub fn new(suite: &'a Suite, executor: &'a dyn Executor) -> Self {
         let options = suite.targets.first().and_then(|target| target.plan.work.case_options());
         let options = options.cloned().unwrap_or_default();
@@ -116,10 +116,8 @@ impl<'a> Results<'a> {
         if queue.is_done() || context.control.stop() != Stop::No {
             return Ok(());
         }
-        let mut plan = context.plan.clone();
-        if let Some(options) = plan.work.case_options_mut() {
-            options.only = Some(tests.iter().map(|test| test.listing.id.clone()).collect());
-        }
+        let plan =
+            context.plan.for_cases(tests.iter().map(|test| test.listing.id.clone()).collect());
         let tags: HashMap<_, _> =
             tests.iter().map(|test| (&test.listing.id, &test.listing.tags)).collect();
         let offset = self.started.elapsed();

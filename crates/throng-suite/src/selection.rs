@@ -6,7 +6,7 @@ use glob::{MatchOptions, Pattern};
 use throng_model::syntax::{Listing, closest};
 use throng_model::{Diagnostic, Exit};
 
-/// A test runs if it passes each part that is given.
+/// Filters by name, tag and id. A test runs if it passes each one that is given.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Any of these is in the test's file, name or id. `*` stands for any text.

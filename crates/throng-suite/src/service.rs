@@ -8,14 +8,14 @@ use throng_model::{Diagnostic, Stop, Work};
 
 use super::config::{Service, Text};
 use super::context::{Obstacle, SuiteContext};
-use super::probe::{self, Answer};
+use super::probe::{self, ProbeResult};
 use super::process::{Log, POLL, Process};
 use super::shell::Shell;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Dropping it runs the `stop` hook, and ends whatever is left.
-pub struct Running<'a> {
+/// A service that was started. Dropping it runs the `stop` hook, and ends whatever is left.
+pub struct RunningService<'a> {
     name: &'a str,
     service: &'a Service,
     shell: Shell<'a>,
@@ -30,7 +30,7 @@ pub fn start<'a>(
     context: &'a SuiteContext,
     name: &'a str,
     service: &'a Service,
-) -> Result<Option<Running<'a>>, Obstacle> {
+) -> Result<Option<RunningService<'a>>, Obstacle> {
     let shell = Shell { context, dir: service.dir.as_ref(), environ: &service.environ };
     if let Some(ready) = &service.ready
         && probe::is_local_and_taken(&context.fill(ready.get_ref(), ready.span())?)
@@ -50,7 +50,7 @@ pub fn start<'a>(
     let started = Instant::now();
     let (log, log_path) = shell.log(name, service.ready_log.clone());
     let processes = vec![shell.start(&service.command, &log)?];
-    let mut running = Running { name, service, shell, log, log_path, processes };
+    let mut running = RunningService { name, service, shell, log, log_path, processes };
     if let Err(error) = running.prepare() {
         let log = running.log.clone();
         let path = running.log_path.clone();
@@ -65,7 +65,7 @@ pub fn start<'a>(
     Ok(Some(running))
 }
 
-impl Running<'_> {
+impl RunningService<'_> {
     fn timeout(&self) -> Duration {
         self.service.timeout.map_or(TIMEOUT, |time| time.0)
     }
@@ -110,10 +110,10 @@ impl Running<'_> {
         let address = probe::address(&context.fill(url.get_ref(), url.span())?)
             .map_err(|why| self.shell.error(url, why))?;
         Ok(match probe::ask(&address, &context.plan.delivery, within) {
-            Answer::Status(status) if status >= below => {
+            ProbeResult::Status(status) if status >= below => {
                 Err(format!("it answers with status {status}"))
             }
-            Answer::None(fault) => Err(fault),
+            ProbeResult::None(fault) => Err(fault),
             _ => Ok(()),
         })
     }
@@ -167,7 +167,7 @@ impl Running<'_> {
     }
 }
 
-impl Drop for Running<'_> {
+impl Drop for RunningService<'_> {
     fn drop(&mut self) {
         let Some(hook) = &self.service.stop else { return };
         let started = Instant::now();

@@ -11,7 +11,8 @@ use super::config::{Secret, in_order};
 /// Values that each hold another twice would fill the memory.
 const LONGEST_VALUE: usize = 16 << 20;
 
-/// Variables are written as on the command line: `1` is a number, and `"1"` a string.
+/// Variables and secrets. Variables are written as on the command line:
+/// `1` is a number, and `"1"` a string.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
     pub variables: BTreeMap<String, String>,

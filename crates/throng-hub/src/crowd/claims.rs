@@ -78,7 +78,7 @@ impl Claims {
         let mut verdict = None;
         match observation {
             observation if is_redirect => claim.response = redirect(&claim, observation),
-            // That the hub got no answer says nothing against one who did.
+            // The hub's own failure to connect does not disprove the volunteer's result.
             Some(Err(_)) if is_sound(&claim.response) => {}
             Some(observation) => {
                 let agrees = is_sound(&observation) == is_sound(&claim.response);
@@ -176,7 +176,7 @@ impl Claims {
     }
 }
 
-/// A browser hides where a redirect leads, so only the hub's own look can say.
+/// A browser hides where a redirect leads, so that is taken from the hub's own request.
 fn redirect(claim: &Exchange, observation: Option<Observation>) -> Observation {
     let url = &claim.request.url;
     let seen = observation.and_then(Result::ok).filter(|seen| (300..400).contains(&seen.status));

@@ -50,7 +50,9 @@ impl Dispatch {
     }
 
     pub fn abandon(&mut self) {
-        (self.common, self.own, self.outside) = Default::default();
+        self.common.clear();
+        self.own.clear();
+        self.outside.clear();
     }
 
     pub fn is_waiting(&self) -> bool {

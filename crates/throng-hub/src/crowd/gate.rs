@@ -77,7 +77,7 @@ impl Drop for AddressSlot {
 
 #[derive(Deserialize)]
 struct Hello {
-    /// Random, and kept by the browser. It holds the credits.
+    /// A random key that the browser keeps. The volunteer's credits are stored under it.
     key: String,
     name: String,
     bandwidth: f64,

@@ -2,15 +2,15 @@
 
 mod backlog;
 mod claims;
-mod conduct;
 mod credits;
 mod dispatch;
+mod executor;
 mod fitness;
 mod gate;
 mod pages;
 pub mod permit;
 
-pub(crate) use conduct::conduct;
+pub(crate) use executor::execute;
 pub(crate) use fitness::site_of;
 pub use gate::CountryDatabase;
 pub(crate) use gate::Sources;

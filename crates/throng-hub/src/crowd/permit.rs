@@ -69,7 +69,7 @@ impl Permit {
         }
     }
 
-    /// What keeps it from holding here and now. `accounts` are those that the tester may act as.
+    /// Why the permit is not valid for this hub, site and time. `accounts` are those that the tester may act as.
     pub fn fault(
         &self,
         origin: &str,

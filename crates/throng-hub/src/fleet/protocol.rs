@@ -31,11 +31,13 @@ pub struct Profile {
     /// Bits a second from the hub, as last measured.
     pub bandwidth: Option<u64>,
     pub browser: Option<String>,
-    /// Of a volunteer: a random name for its address, whose credits it earns, and what the leaderboard calls that.
+    /// For a volunteer: a random name that stands for its IP address.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub source: String,
+    /// For a volunteer: whose credits it earns.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub holder: String,
+    /// For a volunteer: the holder's name on the leaderboard.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub alias: String,
 }
@@ -91,7 +93,7 @@ pub enum ToNode {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NodeCommand {
-    /// The same for all nodes, and the first.
+    /// A native node's first command. All nodes get the same one.
     Plan {
         #[serde(rename = "parcel")]
         packed: Box<PackedPlan>,
@@ -181,7 +183,7 @@ pub struct Reply {
     pub body_size: u64,
 }
 
-/// As the node measured them.
+/// The timings and sizes of a remote request, as the node measured them.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Times {

@@ -59,7 +59,7 @@ pub enum HubMessage {
     },
 }
 
-/// While it stays the same, every message between two hubs has arrived.
+/// Counts the breaks in the link to another hub. While it stays the same, no message was lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epoch {
     our_failures: u64,
@@ -77,7 +77,7 @@ pub struct Relay {
 }
 
 struct Peer {
-    heard: Instant,
+    last_received: Instant,
     epoch: Epoch,
     /// Of a batch that is still arriving.
     pieces: String,
@@ -98,7 +98,7 @@ impl Hub {
             return Some(Epoch::default());
         }
         let peers = lock(&self.relay.peers);
-        let peer = peers.get(other).filter(|peer| peer.heard.elapsed() < SILENCE)?;
+        let peer = peers.get(other).filter(|peer| peer.last_received.elapsed() < SILENCE)?;
         Some(Epoch { our_failures: self.relay.failures.load(Ordering::SeqCst), ..peer.epoch })
     }
 
@@ -108,12 +108,12 @@ impl Hub {
                 self.connections.command(self, from, &run, nodes, text.into(), is_new)
             }
             HubMessage::Report { run, node, report } => {
-                self.active_runs.tell(&run, RunMessage::Report { node, report })
+                self.active_runs.send(&run, RunMessage::Report { node, report })
             }
             HubMessage::Lost { run, node } => {
-                self.active_runs.tell(&run, RunMessage::Lost { node })
+                self.active_runs.send(&run, RunMessage::Lost { node })
             }
-            HubMessage::Stop { run, stop } => self.active_runs.tell(&run, RunMessage::Stop(stop)),
+            HubMessage::Stop { run, stop } => self.active_runs.send(&run, RunMessage::Stop(stop)),
             HubMessage::Ask { run, question } => self.active_runs.ask(self, &run, from, question),
             HubMessage::Answer { question, progress } => {
                 self.active_runs.answered(question, progress)
@@ -141,7 +141,8 @@ impl Relay {
             loop {
                 sleep(BEAT).await;
                 hub.connections.dismiss_orphans(&hub);
-                lock(&hub.relay.peers).retain(|_, peer| peer.heard.elapsed() < SILENCE * 100);
+                lock(&hub.relay.peers)
+                    .retain(|_, peer| peer.last_received.elapsed() < SILENCE * 100);
             }
         });
         Ok(())
@@ -156,10 +157,15 @@ impl Relay {
         let [from, failures, left, piece] =
             notification.splitn(4, ' ').collect::<Vec<_>>().try_into().ok()?;
         let mut peers = lock(&self.peers);
-        let new = || Peer { heard: Instant::now(), epoch: Epoch::default(), pieces: String::new() };
+        let new = || Peer {
+            last_received: Instant::now(),
+            epoch: Epoch::default(),
+            pieces: String::new(),
+        };
         let peer = peers.entry(from.to_owned()).or_insert_with(new);
-        peer.epoch.silences += u64::from(peer.heard.elapsed() >= SILENCE);
-        (peer.heard, peer.epoch.their_failures) = (Instant::now(), failures.parse().ok()?);
+        peer.epoch.silences += u64::from(peer.last_received.elapsed() >= SILENCE);
+        peer.epoch.their_failures = failures.parse().ok()?;
+        peer.last_received = Instant::now();
         peer.pieces.push_str(piece);
         (left == "0").then(|| (from, std::mem::take(&mut peer.pieces)))
     }
@@ -169,7 +175,7 @@ fn channel(hub: &str) -> String {
     format!("throng_{hub}")
 }
 
-/// What has gathered while one batch was being sent makes the next.
+/// Sends messages in batches: those that queue while one batch is sent form the next.
 async fn send(hub: Hub, notifier: Notifier, mut queue: UnboundedReceiver<AddressedMessage>) {
     let mut next_beat = Instant::now();
     loop {
@@ -194,7 +200,8 @@ async fn send(hub: Hub, notifier: Notifier, mut queue: UnboundedReceiver<Address
     }
 }
 
-/// Each says how many follow it, which also keeps PostgreSQL from folding equal ones into one.
+/// Cuts a batch into notifications. Each says how many follow it, which also keeps PostgreSQL
+/// from folding equal ones into one.
 fn pieces(from: &str, failures: u64, mut text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
@@ -211,15 +218,16 @@ fn pieces(from: &str, failures: u64, mut text: &str) -> Vec<String> {
 
 async fn listen(hub: Hub, notifier: Notifier) {
     loop {
-        hear(&hub, &notifier).await;
+        receive_notifications(&hub, &notifier).await;
         hub.relay.fail();
         lock(&hub.relay.peers).values_mut().for_each(|peer| peer.pieces.clear());
         sleep(BEAT / 4).await;
     }
 }
 
-/// Returns when the connection is lost. A hub hears its own beats, so silence means that too.
-async fn hear(hub: &Hub, notifier: &Notifier) -> Option<()> {
+/// Receives notifications until the connection is lost. A hub receives its own heartbeats, so
+/// silence counts as a loss.
+async fn receive_notifications(hub: &Hub, notifier: &Notifier) -> Option<()> {
     let channels = [channel(&hub.id), channel(EVERYBODY)];
     let mut listener = timeout(SILENCE, notifier.listen(&channels)).await.ok()?.ok()?;
     loop {

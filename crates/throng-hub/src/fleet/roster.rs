@@ -71,7 +71,7 @@ pub async fn release(hub: &Hub, run: &str, busy_for: Duration) -> Answer<()> {
     Ok(hub.store.release_nodes(run, busy_for).await?)
 }
 
-/// Writes down who comes and goes, many at a time.
+/// Records in the store which nodes have connected or left, in batches.
 pub async fn register(hub: Hub) {
     loop {
         hub.connections.has_changed.notified().await;

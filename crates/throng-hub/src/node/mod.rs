@@ -21,7 +21,7 @@ use crate::{Address, cannot_start, log};
 const ASK_THE_TIME: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-/// A probe that takes less says little, and a larger one follows.
+/// A faster probe cannot measure the bandwidth, so a larger one follows.
 const TELLING_PROBE: Duration = Duration::from_millis(150);
 
 /// The options of `throng node`.

@@ -15,7 +15,7 @@ use super::run_link::RunLink;
 use crate::fleet::protocol::{RemoteRequest, RemoteResult, Reply, Report, Times};
 use crate::runs::{headers_of, pairs_of};
 
-/// Their bodies hold no links, so they need not travel.
+/// Media types that hold no links, so that their bodies need not be sent to the hub.
 const OPAQUE: [&str; 6] =
     ["image/", "video/", "audio/", "font/", "application/pdf", "application/zip"];
 
@@ -39,7 +39,7 @@ pub fn run(plan: &Plan, mut queue: UnboundedReceiver<RemoteRequest>, run_link: &
     }));
 }
 
-/// Adds what does not travel with a request.
+/// Adds the plan's allow-list and client certificate, which do not travel with each request.
 fn confined(mut delivery: Delivery, own: &Route) -> Delivery {
     let route = Arc::make_mut(&mut delivery.route);
     route.allow.clone_from(&own.allow);

@@ -64,7 +64,10 @@ impl NodeWorker {
             NodeCommand::Request(remote_request) => {
                 job.requests.as_ref().map(|requests| requests.send(*remote_request).is_ok());
             }
-            NodeCommand::Finish => (job.cases, job.requests) = (None, None),
+            NodeCommand::Finish => {
+                job.cases = None;
+                job.requests = None;
+            }
             NodeCommand::Stop(stop) => {
                 job.control.request_stop(stop);
                 job.cases = None;

@@ -71,8 +71,9 @@ impl ActiveRuns {
         lock(&self.runs).len()
     }
 
-    pub fn tell(&self, run: &str, heard: RunMessage) {
-        lock(&self.runs).get(run).map(|inbox| inbox.send(heard).is_ok());
+    /// Passes a message to a run's coordinator, if the run is still going.
+    pub fn send(&self, run: &str, message: RunMessage) {
+        lock(&self.runs).get(run).map(|inbox| inbox.send(message).is_ok());
     }
 
     pub fn ask(&self, hub: &Hub, run: &str, from: &str, question: u64) {
@@ -89,8 +90,8 @@ impl ActiveRuns {
 }
 
 /// None if the run is ending, or its hub does not answer.
-pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progress>> {
-    hub.epoch(conductor)?;
+pub async fn progress(hub: &Hub, owner: &str, run: &str) -> Option<Box<Progress>> {
+    hub.epoch(owner)?;
     let question = fastrand::u64(..);
     let (asker, answer) = oneshot::channel();
     {
@@ -98,14 +99,14 @@ pub async fn progress(hub: &Hub, conductor: &str, run: &str) -> Option<Box<Progr
         questions.retain(|_, asker| !asker.is_closed());
         questions.insert(question, asker);
     }
-    hub.post(conductor, HubMessage::Ask { run: run.to_owned(), question });
+    hub.post(owner, HubMessage::Ask { run: run.to_owned(), question });
     timeout(ANSWERING, answer).await.ok()?.ok()?
 }
 
 /// Returns whether the run was still going.
 pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> Answer<bool> {
-    let Some(conductor) = hub.store.hub_of_job(run).await? else { return Ok(false) };
-    hub.post(&conductor, HubMessage::Stop { run: run.to_owned(), stop });
+    let Some(owner) = hub.store.hub_of_job(run).await? else { return Ok(false) };
+    hub.post(&owner, HubMessage::Stop { run: run.to_owned(), stop });
     Ok(true)
 }
 

@@ -191,14 +191,14 @@ async fn start(
     Tester(access): Tester,
     Body(new_run): Body<NewRun>,
 ) -> Answer<Json<Summary>> {
-    let id = new_run.start(&hub, &access.project, &access.caller.name, None).await?;
+    let id = new_run.start(&hub, &access.project, &access.caller.name).await?;
     access.audit(&hub, "run started", &id).await?;
     find(&hub, &access, &id).await.map(Json)
 }
 
 pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<active::Progress>>> {
-    let Some(conductor) = hub.store.hub_of_job(&summary.id).await? else { return Ok(None) };
-    if let Some(progress) = active::progress(hub, &conductor, &summary.id).await {
+    let Some(owner) = hub.store.hub_of_job(&summary.id).await? else { return Ok(None) };
+    if let Some(progress) = active::progress(hub, &owner, &summary.id).await {
         return Ok(Some(progress));
     }
     // A run whose work is over answers no more, and is stored in a moment.

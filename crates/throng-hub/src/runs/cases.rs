@@ -38,7 +38,7 @@ impl Cases<'_> {
     }
 }
 
-pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+pub async fn execute(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     let listings = listings(&job.plan)?;
     let options = job.plan.work.case_options().cloned().unwrap_or_default();
     let mut cases = Cases { queue: CaseQueue::new(&listings, &options), teardowns: Vec::new() };

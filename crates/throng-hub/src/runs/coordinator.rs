@@ -36,6 +36,7 @@ pub struct Participant {
 }
 
 impl Participant {
+    /// Counts a request that it sent for an engine on the hub. Only HTTP travels that way.
     pub fn count(&mut self, exchange: &throng_message::Exchange) {
         self.tally.requests += 1;
         self.tally.failed +=
@@ -127,7 +128,7 @@ impl Coordinator {
         self.phase = Phase::Waiting;
     }
 
-    /// Whoever reads the job's events sees them end.
+    /// Drops the job's `control`, which closes its channel of events.
     pub(super) fn end_job(&mut self) {
         self.control = None;
     }
@@ -207,22 +208,22 @@ impl Coordinator {
             {
                 self.start();
             }
-            let heard = tokio::select! {
-                Some(heard) = self.inbox.recv() => heard,
+            let message = tokio::select! {
+                Some(message) = self.inbox.recv() => message,
                 _ = self.tick.tick() => {
                     self.found_lost = self.active().filter(|place| self.is_cut_off(*place)).collect();
 
                     return Update::Tick;
                 }
             };
-            if let Some(update) = self.hear(heard) {
+            if let Some(update) = self.handle(message) {
                 return update;
             }
         }
     }
 
-    fn hear(&mut self, heard: RunMessage) -> Option<Update> {
-        match heard {
+    fn handle(&mut self, message: RunMessage) -> Option<Update> {
+        match message {
             RunMessage::Report { node, report } => {
                 self.take_report(*self.places.get(&node)?, report)
             }
@@ -255,7 +256,8 @@ impl Coordinator {
         let member = &mut self.participants[place];
         match &report {
             Report::Ready { round_trip } if !member.is_ready => {
-                (member.is_ready, self.unready) = (true, self.unready - 1);
+                member.is_ready = true;
+                self.unready -= 1;
                 self.round_trip = self.round_trip.max(*round_trip).min(LONGEST_ROUND_TRIP);
                 if self.phase == Phase::Running {
                     member.tally.state = NodeState::Running;

@@ -13,7 +13,8 @@ use super::{Coordinator, cases, remote, shares};
 use crate::fleet::{self, Wanted};
 use crate::lock;
 
-/// If the store takes longer to free the nodes, that is left until the run is closed.
+/// If the store takes longer to free the nodes, that is left until the run is closed,
+/// and their time on this job may not be counted.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Which machines do a run's work.
@@ -71,14 +72,14 @@ async fn run_job(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnos
 /// Each kind of work is divided among machines in its own way.
 async fn divide(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     if job.wanted.volunteers > 0 || job.wanted.each_node {
-        return crate::crowd::conduct(coordinator, job).await;
+        return crate::crowd::execute(coordinator, job).await;
     }
     coordinator.wait_for_nodes(&job.wanted).await?;
     match job.plan.work {
-        Work::Crawl { .. } => remote::conduct(coordinator, job).await,
-        Work::Run { .. } => cases::conduct(coordinator, job).await,
+        Work::Crawl { .. } => remote::execute(coordinator, job).await,
+        Work::Run { .. } => cases::execute(coordinator, job).await,
         Work::Load { .. } | Work::Smoke { .. } | Work::Browse { .. } => {
-            shares::conduct(coordinator, job).await
+            shares::execute(coordinator, job).await
         }
     }
 }

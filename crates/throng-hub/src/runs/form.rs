@@ -73,6 +73,7 @@ pub fn new_run_fields(prefix: &str, (start, for_a_flow): (&Start, &str), more: M
                 div.fields {
                     (field(Kind::Lines, "require", "Requirements").example("p95<300ms"))
                     (field(Kind::Pairs, "variables", "Variables").example("name=value"))
+                    (field(Kind::Text, "environment", "Environment").example("preview").hint("Its runs keep their history when the URL changes"))
                     (more)
                 }
                 div.fields {

@@ -29,7 +29,7 @@ pub fn check_size(bytes: usize) -> Answer<()> {
     if bytes > LARGEST_PLAN { Err(refusal()) } else { Ok(()) }
 }
 
-/// What holds even for a run that goes on elsewhere.
+/// Refuses a run if the hub has too many, or its outline is too large. This holds for copies too.
 pub fn check_room(hub: &Hub, outline: &Outline) -> Answer<()> {
     if hub.active_runs.count() >= MOST_RUNS {
         return Err(Problem::new(

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 use throng_model::syntax::{self, Reference, sibling, write};
 use throng_model::units::{parse_duration, parse_rate};
 use throng_model::{
-    Browse, CaseOptions, Crawl, Outline, Plan, Requirement, Secrets, SmokeOptions, Source, Walk,
-    Work,
+    Browse, CaseOptions, Crawl, Plan, Requirement, Secrets, SmokeOptions, Source, Walk, Work,
 };
-use throng_session::{PaceRequest, RunRequest, masked, outline_of, site_url};
+use throng_session::{History, PaceRequest, RunRequest, masked, outline_of, site_url};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::{Placement, PreparedRun, limits};
+use super::{Placement, PreparedRun, history_of, limits};
 use crate::accounts::Project;
 use crate::fleet::Wanted;
+use crate::workbench::SmokeLibrary;
 use crate::{Answer, Hub, Problem, workbench};
 
 const SMOKE_TRACE_ROOM: u64 = 8 << 20;
@@ -53,8 +53,11 @@ pub struct NewRun {
     pub harvest: Option<String>,
     /// The smoke test becomes the baseline, even where it is worse.
     pub accept: bool,
-    /// Runs of one name form a history. By default it is the URL or the scenarios' paths.
+    /// Runs of one name and environment form a history. By default it is the URL or the scenarios' paths.
     pub name: Option<String>,
+    /// Such as `preview`: its runs keep their history when `url` changes. Without one, each origin of `base` has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     pub users: Option<u32>,
     /// Such as `200/s`.
     pub rate: Option<String>,
@@ -107,39 +110,38 @@ pub fn checked_plan(request: RunRequest, secrets: &Secrets) -> Answer<Plan> {
 
 impl NewRun {
     /// Gives the run's id. `by` is who or what asked for it.
-    pub async fn start(
-        self,
-        hub: &Hub,
-        project: &Project,
-        by: &str,
-        schedule: Option<&str>,
-    ) -> Answer<String> {
+    pub async fn start(self, hub: &Hub, project: &Project, by: &str) -> Answer<String> {
         if let Some(url) = &self.harvest {
             workbench::harvest_first(hub, project, by, url).await?;
         }
-        let mut run = self.prepare(hub, project).await?;
-        run.outline.labels.extend(schedule.map(|name| (Outline::SCHEDULE.into(), name.into())));
-        run.start(hub, project, by).await
+        self.prepare(hub, project).await?.start(hub, project, by).await
     }
 
     /// Checks all that can be checked without sending anything.
     pub(crate) async fn prepare(mut self, hub: &Hub, project: &Project) -> Answer<PreparedRun> {
         let library = workbench::add_project_files(hub, &project.name, &mut self).await?;
-        let mut run = crate::web::aside(move || self.plan()).await??;
-        run.library = library;
+        let history = history_of(hub, &project.name);
+        let run = crate::web::aside(move || self.plan(library, &history)).await??;
         limits::check(hub, project, &run.plan, &run.secrets, &run.placement.wanted)?;
         limits::check_room(hub, &run.outline)?;
         Ok(run)
     }
 
-    fn plan(&self) -> Answer<PreparedRun> {
-        let request = self.request()?;
+    /// Blocks, since a smoke test reserves its serial numbers in the store.
+    fn plan(&self, library: Option<SmokeLibrary>, history: &History) -> Answer<PreparedRun> {
+        let mut request = self.request()?;
+        let smoke = match (library, &mut request.work) {
+            (Some(library), Work::Smoke { options, .. }) => {
+                Some(library.begin_test(history, options).map_err(Problem::unavailable)?)
+            }
+            _ => None,
+        };
         let test = self.test(&request.work)?;
         let secrets = Secrets(self.secrets.clone());
         let plan = checked_plan(request, &secrets)?;
         let outline = outline_of(&plan, self.name.as_ref().unwrap_or(&test));
         let outline = masked(outline, &secrets, &self.arguments(&test));
-        Ok(PreparedRun { plan, secrets, outline, placement: self.placement()?, library: None })
+        Ok(PreparedRun { plan, secrets, outline, placement: self.placement()?, smoke })
     }
 
     fn placement(&self) -> Answer<Placement> {
@@ -163,10 +165,8 @@ impl NewRun {
         if let Some(url) = self.url()?.filter(|_| !self.files.is_empty()) {
             let base = url.as_str().trim_end_matches('/').to_owned();
             request.variables.entry("base".into()).or_insert(base);
-            // A hub has no named environments, so the target keeps one scenario's histories apart.
-            let is_scenarios = matches!(request.work, Work::Load { .. } | Work::Run { .. });
-            request.environment = is_scenarios.then(|| url.origin().ascii_serialization());
         }
+        request.environment = self.environment.clone().filter(|name| !name.is_empty());
         request.pace = PaceRequest {
             users: self.users.map(u64::from),
             rate: read("rate", self.rate.as_ref(), parse_rate)?,

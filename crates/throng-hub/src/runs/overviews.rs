@@ -66,7 +66,7 @@ async fn trends(hub: &Hub, access: &Access) -> Answer<Vec<Trend>> {
             known.test == new.test
                 && known.command == new.command
                 && known.environment == new.environment
-                && throng_session::share_a_history(known, new)
+                && throng_session::share_a_history(new, known)
         };
         match trends.iter().position(is_same) {
             Some(known) if trends[known].runs.len() < MOST_RUNS => trends[known].runs.push(run),
@@ -98,17 +98,26 @@ async fn findings(hub: &Hub, access: &Access) -> Answer<Vec<Found>> {
 
 async fn trends_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
     let rows = trends(&hub, &access).await?.into_iter().map(|Trend { runs }| {
-let latest = &runs[0];
-let passed = runs.iter().filter(|run| run.verdict == "passed").count();
+        let latest = &runs[0];
+        let history = throng_session::history_qualifier(&latest.entry.outline);
+        let passed = runs.iter().filter(|run| run.verdict == "passed").count();
         let over_time: Vec<_> = runs.iter().rev().map(|run| Some(run.p95_ms)).collect();
         html! {
-            (test_cell(&access, latest)) td { (verdict_badge(latest)) } (when(latest.started_at))
+            (test_cell(&access, latest)) td.wraps { (text::line(&history)) } td { (verdict_badge(latest)) } (when(latest.started_at))
             td.figure { (passed) " of " (runs.len()) } (count(latest.failed)) (time(latest.entry.p95))
             td { (chart::sparkline("p95 over time", over_time)) }
         }
     });
-    let headings =
-        ["Test", "Latest", "When", ">Passed", ">Failed requests", ">p95", "p95 over time"];
+    let headings = [
+        "Test",
+        "History",
+        "Latest",
+        "When",
+        ">Passed",
+        ">Failed requests",
+        ">p95",
+        "p95 over time",
+    ];
     Ok(access.page(
         "trends",
         "Trends",

@@ -19,7 +19,7 @@ impl Coordinator {
     /// Claims the wanted nodes, waiting for them as long as is allowed. Reports that come meanwhile are dropped.
     pub async fn wait_for_nodes(&mut self, wanted: &Wanted) -> Result<(), Diagnostic> {
         let began = Instant::now();
-        let mut told = String::new();
+        let mut last_reported = String::new();
         if wanted.is_the_hub_itself() {
             self.add_the_hub_as_a_node();
         }
@@ -33,9 +33,9 @@ impl Coordinator {
                 return Err(incomplete(lack)
                     .help("start more with `throng node`, ask for fewer, or wait longer"));
             }
-            if lack != told {
+            if lack != last_reported {
                 self.emit(Event::Held(format!("waiting: {lack}")));
-                told = lack;
+                last_reported = lack;
             }
             while !matches!(self.next().await, Update::Tick) {}
             if self.stop != Stop::No {
@@ -43,7 +43,8 @@ impl Coordinator {
             }
         }
         if self.phase == Phase::Waiting {
-            (self.phase, self.since) = (Phase::Preparing, Instant::now());
+            self.phase = Phase::Preparing;
+            self.since = Instant::now();
             self.emit(Event::Held("the nodes are preparing".into()));
         }
         Ok(())
@@ -105,10 +106,11 @@ impl Coordinator {
         };
         self.enlist(profile, hub.id.clone());
         let (serial, _) = hub.connections.take(&hub, &id, outbox, None, None);
-        let teller = hub.clone();
+        let own_hub = hub.clone();
         let name = id.clone();
-        let tell = move |run, report| teller.connections.pass_on(&teller, &name, run, report);
-        let mut worker = NodeWorker::new(hub.clock.clone(), Arc::new(tell));
+        let send_report =
+            move |run, report| own_hub.connections.pass_on(&own_hub, &name, run, report);
+        let mut worker = NodeWorker::new(hub.clock.clone(), Arc::new(send_report));
         tokio::spawn(async move {
             while let Some(Ok(ToNode::Command { run, command })) =
                 commands.recv().await.map(|text| serde_json::from_str(&text))

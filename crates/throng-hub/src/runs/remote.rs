@@ -92,7 +92,7 @@ impl Drop for RemoteEngine {
     }
 }
 
-pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+pub async fn execute(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     let engage = |coordinator: &Coordinator| {
         coordinator.send_plan(coordinator.active(), &job.plan, &job.secrets);
         coordinator.command(coordinator.active(), NodeCommand::Prepare(Assignment::Requests));

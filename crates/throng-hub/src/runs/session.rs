@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use throng_model::{Control, Diagnostic, Exit, Outline, Plan, Run, Secrets, Share, Work};
+use throng_model::{Control, Diagnostic, Exit, Outline, Plan, Run, Secrets, Share};
 use throng_session::{Executor, History, Judge, Session, SmokeTest, StoreSink, cut_short};
 use throng_store::Record;
 use throng_store::hub::JobRow;
@@ -17,7 +17,6 @@ use super::webhook::WebhookSink;
 use super::{Coordinator, Placement, RunMessage};
 use crate::accounts::Project;
 use crate::web::aside;
-use crate::workbench::SmokeLibrary;
 use crate::{Answer, Hub, Problem, fleet, log};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
@@ -29,7 +28,7 @@ pub struct PreparedRun {
     pub outline: Outline,
     pub placement: Placement,
     /// For a smoke test.
-    pub library: Option<SmokeLibrary>,
+    pub smoke: Option<SmokeTest>,
 }
 
 /// A run that is in the store and can be reached, and whose session is yet to run.
@@ -48,30 +47,17 @@ pub fn history_of(hub: &Hub, project: &str) -> History {
 
 impl PreparedRun {
     /// Starts the run in the background, and gives its id. `by` is who or what asked for it.
-    pub async fn start(mut self, hub: &Hub, project: &Project, by: &str) -> Answer<String> {
-        let history = history_of(hub, &project.name);
-        let library = self.library.take();
-        let reserve = move || {
-            let smoke = match (library, &mut self.plan.work) {
-                (Some(library), Work::Smoke { options, .. }) => {
-                    Some(library.begin_test(&history, options)?)
-                }
-                _ => None,
-            };
-            Ok::<_, Diagnostic>((self, smoke))
-        };
-        let (prepared, smoke) = aside(reserve).await?.map_err(Problem::unavailable)?;
-        let outline = prepared.outline.clone();
-        open(hub, project, by, outline, move |run| prepared.run(run, smoke)).await
+    pub async fn start(self, hub: &Hub, project: &Project, by: &str) -> Answer<String> {
+        open(hub, project, by, self.outline.clone(), move |run| self.run(run)).await
     }
 
-    fn run(self, run: OpenRun, smoke: Option<SmokeTest>) {
-        let Self { plan, secrets, placement, .. } = self;
+    fn run(self, run: OpenRun) {
+        let Self { plan, secrets, placement, smoke, .. } = self;
         let hub = run.hub.clone();
         let project = run.project.name.clone();
         let runtime = run.runtime.clone();
         let is_smoke = smoke.is_some();
-        run.run_session(Owner::Hub(smoke.map(Box::new)), |coordinator, control| {
+        run.run_to_end(Owner::Hub(smoke.map(Box::new)), |coordinator, control| {
             HubExecutor { coordinator, placement, runtime: &runtime }
                 .execute(&plan, &secrets, control)
         });
@@ -101,7 +87,7 @@ pub async fn open(
     outline.id = crate::new_id();
     outline.started_at = crate::clock::timestamp(hub.now());
     outline.share = Share::WHOLE;
-    outline.labels.insert("by".into(), by.into());
+    outline.labels.insert(Outline::BY.into(), by.into());
     let hub = hub.clone();
     let project = project.clone();
     // In a task, so that a caller who goes away cannot leave the run half begun.
@@ -138,7 +124,7 @@ impl OpenRun {
     }
 
     /// Runs the session to its end.
-    pub fn run_session(
+    pub fn run_to_end(
         self,
         owner: Owner,
         work: impl FnOnce(&Mutex<Coordinator>, &Control) -> Result<(), Diagnostic> + Send,
@@ -162,16 +148,22 @@ impl OpenRun {
             Coordinator::new(&hub, &project, session.live_run(), session.stop_handle(), inbox);
         // The run is in the store already, so even work that is refused must end it.
         let incomplete = |error| Diagnostic { exit: Exit::Incomplete, ..error };
-        if let Err(error) =
-            session.run(|control| work(&Mutex::new(coordinator), control).map_err(incomplete))
-        {
-            log(format_args!("run {id} could not start: {error}"));
+        match session.run(|control| work(&Mutex::new(coordinator), control).map_err(incomplete)) {
+            // The error that cut a run short is among its findings.
+            Ok(outcome) => {
+                outcome
+                    .warnings
+                    .iter()
+                    .for_each(|warning| log(format_args!("run {id}: {warning}")));
+            }
+            Err(error) => log(format_args!("run {id} could not start: {error}")),
         }
         runtime.block_on(close(&hub, &id));
         hub.active_runs.remove(&id);
     }
 }
 
+/// A sink's warning goes to the hub's log.
 fn add_hub_sinks<'a>(session: &mut Session<'a>, hub: &Hub, project: &str, history: &'a History) {
     session.add_sink(StoreSink::retrying(history));
     session.add_sink(WebhookSink::new(hub, project));
@@ -216,7 +208,7 @@ async fn end_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
         let has_verdict = run.ending.is_some();
         let mut session = Session::new(run, Judge::without_history());
         add_hub_sinks(&mut session, &hub, &project, &history);
-        let message = "the hub that conducted the run died; the figures cover what it had stored";
+        let message = "the hub that coordinated the run died; the figures cover what it had stored";
         let ended = session.run(|control| {
             if !has_verdict {
                 control.emit(cut_short("hub-lost", message.into()));

@@ -10,7 +10,7 @@ use crate::incomplete;
 /// Further lost nodes are only counted.
 const MOST_NAMED: usize = 5;
 
-pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+pub async fn execute(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     let most = job.plan.threads.unwrap_or(u64::MAX).max(1);
     let threads: Vec<_> = coordinator
         .participants

@@ -4,7 +4,8 @@
 //! The hub is its executor, and passes on the nodes' events. The hub is also one of its sinks: the
 //! terminal sends every event of the run, and last its verdict, and these add up to the hub's copy.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::VecDeque;
+use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -68,12 +69,14 @@ pub enum HubToCli {
     Stop(Stop),
     /// The order's work has ended.
     Executed(Result<(), Diagnostic>),
-    /// The copy is stored by now, unless the store is out of reach.
-    Ended,
+    /// The hub needs nothing more. It goes on trying to store a copy that is not stored yet.
+    Ended {
+        is_stored: bool,
+    },
 }
 
-/// An order, unpacked.
-struct Task {
+/// An order that is unpacked, and within the hub's limits.
+struct CheckedOrder {
     plan: Plan,
     secrets: Secrets,
     placement: Placement,
@@ -105,7 +108,7 @@ async fn accept(hub: &Hub, access: &Access, mut link: Link) -> Answer<()> {
     outline.labels.insert(Outline::COPY_OF.into(), outline.short_id().into());
     limits::check_room(hub, &outline)?;
     let first = order.map(|order| unpack(hub, &access.project, order)).transpose()?;
-    if let Some(Task { plan, .. }) = &first {
+    if let Some(CheckedOrder { plan, .. }) = &first {
         outline.command = plan.work.command();
         outline.pace = plan.pace.clone();
     }
@@ -115,13 +118,13 @@ async fn accept(hub: &Hub, access: &Access, mut link: Link) -> Answer<()> {
     Ok(())
 }
 
-fn unpack(hub: &Hub, project: &Project, order: Order) -> Answer<Task> {
+fn unpack(hub: &Hub, project: &Project, order: Order) -> Answer<CheckedOrder> {
     let (plan, secrets) = order.packed.unpack();
     limits::check(hub, project, &plan, &secrets, &order.placement.wanted)?;
-    Ok(Task { plan, secrets, placement: order.placement })
+    Ok(CheckedOrder { plan, secrets, placement: order.placement })
 }
 
-fn keep_copy(run: OpenRun, link: Link, first: Option<Task>) {
+fn keep_copy(run: OpenRun, link: Link, first: Option<CheckedOrder>) {
     let outbox = link.outbox.clone();
     outbox.send(&HubToCli::Accepted(path_of(&run.project.name, &run.outline.id)));
     let terminal = Terminal {
@@ -130,14 +133,14 @@ fn keep_copy(run: OpenRun, link: Link, first: Option<Task>) {
         run_id: run.outline.id.clone(),
         runtime: run.runtime.clone(),
         outbox: outbox.clone(),
-        is_lost: Arc::default(),
+        echoes: Arc::default(),
     };
-    run.run_session(Owner::Terminal(EndNotice(outbox.clone())), |coordinator, control| {
+    run.run_to_end(Owner::Terminal(EndNotice(outbox.clone())), |coordinator, control| {
         let (sender, orders) = unbounded_channel();
         terminal.runtime.spawn(terminal.clone().listen(link, sender, control.clone()));
         terminal.serve(first, orders, coordinator, control)
     });
-    outbox.send(&HubToCli::Ended);
+    outbox.send(&HubToCli::Ended { is_stored: true });
 }
 
 /// The terminal that owns a run, as the hub sees it.
@@ -148,8 +151,39 @@ struct Terminal {
     run_id: String,
     runtime: Handle,
     outbox: Outbox,
-    /// It went away before it gave its verdict.
-    is_lost: Arc<AtomicBool>,
+    echoes: Arc<Mutex<Echoes>>,
+}
+
+/// The nodes' events that went to the terminal and have not come back for the copy yet.
+///
+/// A terminal that falls silent is noticed only after some seconds. The copy then takes these.
+#[derive(Default)]
+struct Echoes {
+    awaited: VecDeque<Event>,
+    /// The terminal went away before it gave its verdict.
+    is_lost: bool,
+}
+
+impl Echoes {
+    fn expect(&mut self, event: &Event) {
+        let is_kept = !matches!(
+            event,
+            Event::Started(_)
+                | Event::Held(_)
+                | Event::Note(_)
+                | Event::Replayed(_)
+                | Event::Finished(_)
+        );
+        self.awaited.extend(is_kept.then(|| event.clone()));
+    }
+
+    /// Events come back in order, but a suite changes them and adds its own. So only the kind is compared.
+    fn receive(&mut self, echo: &Event) {
+        let is_same_kind = |event: &Event| discriminant(event) == discriminant(echo);
+        if let Some(position) = self.awaited.iter().position(is_same_kind) {
+            self.awaited.remove(position);
+        }
+    }
 }
 
 impl Terminal {
@@ -159,20 +193,25 @@ impl Terminal {
             match link.receive().await {
                 Ok(CliToHub::Execute(order)) => drop(orders.send(*order)),
                 Ok(CliToHub::Stop(stop)) => {
-                    self.hub.active_runs.tell(&self.run_id, RunMessage::Stop(stop))
+                    self.hub.active_runs.send(&self.run_id, RunMessage::Stop(stop))
                 }
                 // A copy only grows: nothing replaces what it has.
                 Ok(CliToHub::Event(Event::Started(_))) => {}
                 Ok(CliToHub::Event(verdict @ Event::Finished(_))) => break copy.emit(verdict),
-                Ok(CliToHub::Event(event)) => copy.emit(event),
+                Ok(CliToHub::Event(event)) => {
+                    lock(&self.echoes).receive(&event);
+                    copy.emit(event);
+                }
                 Err(_) => {
-                    self.is_lost.store(true, Ordering::SeqCst);
+                    let mut echoes = lock(&self.echoes);
+                    echoes.is_lost = true;
+                    echoes.awaited.drain(..).for_each(|event| copy.emit(event));
                     break;
                 }
             }
         }
         // No node may work on for a run that has no owner or has ended.
-        self.hub.active_runs.tell(&self.run_id, RunMessage::Stop(Stop::Soon));
+        self.hub.active_runs.send(&self.run_id, RunMessage::Stop(Stop::Soon));
         drop(orders);
         drop(copy);
         // The terminal closes the link when it has heard the end, so nothing on its way there is cut off.
@@ -182,16 +221,16 @@ impl Terminal {
     /// Executes each order in turn.
     fn serve(
         &self,
-        first: Option<Task>,
+        first: Option<CheckedOrder>,
         mut orders: UnboundedReceiver<Order>,
         coordinator: &Mutex<Coordinator>,
         copy: &Control,
     ) -> Result<(), Diagnostic> {
-        let mut outcome = first.map_or(Ok(()), |task| self.execute(Ok(task), coordinator, copy));
+        let mut outcome = first.map_or(Ok(()), |order| self.execute(Ok(order), coordinator, copy));
         while let Some(order) = self.next_order(&mut orders, coordinator) {
             outcome = self.execute(unpack(&self.hub, &self.project, order), coordinator, copy);
         }
-        if outcome.is_ok() && self.is_lost.load(Ordering::SeqCst) {
+        if outcome.is_ok() && lock(&self.echoes).is_lost {
             let message = "the command ended before it gave its verdict";
             copy.emit(cut_short("terminal-lost", message.into()));
         }
@@ -200,18 +239,20 @@ impl Terminal {
 
     fn execute(
         &self,
-        task: Answer<Task>,
+        order: Answer<CheckedOrder>,
         coordinator: &Mutex<Coordinator>,
         copy: &Control,
     ) -> Result<(), Diagnostic> {
-        let outcome = task.map_err(Diagnostic::from).and_then(|task| {
+        let outcome = order.map_err(Diagnostic::from).and_then(|order| {
             let executor =
-                HubExecutor { coordinator, placement: task.placement, runtime: &self.runtime };
-            let work = |control: &Control| executor.execute(&task.plan, &task.secrets, control);
+                HubExecutor { coordinator, placement: order.placement, runtime: &self.runtime };
+            let work = |control: &Control| executor.execute(&order.plan, &order.secrets, control);
             copy.intercept(work, |event| {
-                if self.is_lost.load(Ordering::SeqCst) {
+                let mut echoes = lock(&self.echoes);
+                if echoes.is_lost {
                     copy.emit(event);
                 } else {
+                    echoes.expect(&event);
                     self.outbox.send(&HubToCli::Event(event));
                 }
             })
@@ -250,7 +291,7 @@ impl Sink for EndNotice {
         let outbox = self.0.clone();
         tokio::spawn(async move {
             tokio::time::sleep(STORING).await;
-            outbox.send(&HubToCli::Ended);
+            outbox.send(&HubToCli::Ended { is_stored: false });
         });
     }
 }

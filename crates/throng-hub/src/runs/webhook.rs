@@ -14,10 +14,13 @@ use tokio::time::sleep;
 use url::Url;
 
 use super::{api, headers_of, path_of};
-use crate::accounts::{self, record};
+use crate::accounts::{self, Actor, record};
 use crate::{Answer, Hub};
 
+/// The seconds before each try.
 const PAUSES: [u64; 4] = [0, 2, 10, 60];
+/// How far back the previous run is looked for, among runs against other origins.
+const SEARCHED: u32 = 1000;
 const MOST_FINDINGS: usize = 10;
 
 /// Calls a project's webhook, in the background, if a run's verdict is not that of the run before it.
@@ -45,9 +48,12 @@ async fn announce_change(hub: Hub, project: String, run: Run) -> Answer<()> {
     let Some(url) = project.webhook else { return Ok(()) };
     let outline = &run.outline;
     let verdict = run.verdict();
-    let earlier =
-        Filter { before: Some(outline.started_at), ..Filter::like(outline, &project.name) };
-    let earlier = api::summaries(&hub, &earlier, 20).await?;
+    let earlier = Filter {
+        before: Some(outline.started_at),
+        schedule: Some(outline.schedule().unwrap_or_default().to_owned()),
+        ..Filter::like(outline, &project.name)
+    };
+    let earlier = api::summaries(&hub, &earlier, SEARCHED).await?;
     let previous = earlier
         .into_iter()
         .filter(|summary| share_a_history(&summary.entry.outline, outline))
@@ -83,14 +89,21 @@ async fn announce_change(hub: Hub, project: String, run: Run) -> Answer<()> {
             .unwrap_or_else(|error| Err(error.to_string()))
         {
             Ok(()) => {
-                return record(&hub, ("hub", ""), &project.name, "webhook sent", &outline.id).await;
+                return record(
+                    &hub,
+                    Actor::named("hub"),
+                    &project.name,
+                    "webhook sent",
+                    &outline.id,
+                )
+                .await;
             }
             Err(cause) => failure = cause,
         }
     }
     record(
         &hub,
-        ("hub", ""),
+        Actor::named("hub"),
         &project.name,
         "webhook failed",
         &format!("{}: {failure}", outline.id),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use croner::Cron;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use throng_model::Outline;
 use throng_store::hub::{NEVER, ScheduleRow};
 
 use crate::clock::{SECOND, timestamp};
@@ -68,7 +69,7 @@ async fn fire(hub: &Hub, id: &str, due_at: i64) -> Answer<String> {
         let project =
             accounts::project(hub, &project).await?.ok_or_else(|| Problem::missing("project"))?;
         let new_run: NewRun = serde_json::from_str(&task).map_err(Problem::invalid)?;
-        new_run.start(hub, &project, &format!("schedule {name}"), Some(&name)).await
+        new_run.start(hub, &project, &format!("{}{name}", Outline::BY_SCHEDULE)).await
     };
     let started = started.await;
     let (run, problem) =

@@ -43,7 +43,8 @@ impl Test {
     }
 }
 
-/// Some test fails exactly if the run did not pass. Names are unique, since GitLab keeps one test of each.
+/// The run as CI tests, of which one or more fail exactly if the run did not pass.
+/// Names are unique, since GitLab keeps one test of each.
 fn tests(run: &Run) -> Vec<Test> {
     let measured = measure(run);
     let mut tests: Vec<_> = run.cases().iter().map(of_case).collect();

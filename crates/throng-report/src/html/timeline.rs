@@ -8,10 +8,10 @@ use throng_model::{MetricValue, Run, TimelinePoint};
 use crate::chart::{Chart, Mark, Scale, Series, Shape, Unit};
 use crate::text::clock;
 
-/// More would only blur.
+/// A chart is too narrow to show more points.
 const MOST_POINTS: usize = 400;
 
-/// The run's moments, merged until there are at most so many.
+/// The timeline's points, with neighbours merged until there are at most `most`.
 pub fn thinned(run: &Run, most: usize) -> Vec<TimelinePoint> {
     let mut moments = run.timeline.points();
     let together = moments.len().div_ceil(most);

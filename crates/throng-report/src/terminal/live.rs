@@ -54,7 +54,8 @@ impl Live {
         match event {
             Event::Started(_) => self.started = Instant::now(),
             Event::Held(reason) => {
-                (self.is_held, self.progress) = (true, Progress::start("Waiting"));
+                self.is_held = true;
+                self.progress = Progress::start("Waiting");
                 remark!("{}", text::block(reason));
             }
             Event::Began(_) => *self = Self::start(self.verbosity),
@@ -126,7 +127,7 @@ fn how_far(run: &Run, age: Duration) -> String {
     format!("{}  {}{end}", progress::bar(done), clock(age))
 }
 
-/// The latest moment, and the count so far.
+/// The figures of the latest second, and the number of requests so far.
 fn figures(run: &Run, age: Duration) -> String {
     if let Some(app) = run.app() {
         return paint(PLAIN, crate::app::progress(&app.coverage));

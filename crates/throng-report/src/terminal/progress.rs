@@ -112,7 +112,8 @@ impl Drop for Progress {
 /// No progress is shown from now on.
 pub fn silence() {
     let mut screen = screen();
-    (screen.is_shown, screen.is_silenced) = (false, true);
+    screen.is_shown = false;
+    screen.is_silenced = true;
 }
 
 pub fn is_silenced() -> bool {

@@ -6,7 +6,7 @@ use throng_model::{Finding, Run, Severity};
 use super::style::{self, BOLD, DIM, GOOD, PLAIN, indent, paint};
 use crate::{site, text};
 
-/// Of each rule.
+/// The most findings that are shown for one rule.
 const MOST_FINDINGS: usize = 20;
 /// A site can have hundreds, which would push its errors off the screen.
 const MOST_SITE_WARNINGS: usize = 3;

@@ -33,6 +33,7 @@ pub struct Objection {
     pub kind: ObjectionKind,
 }
 
+/// Why a probe's rate does not count as sustained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectionKind {
     /// The target clearly could not stand it.

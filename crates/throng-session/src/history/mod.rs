@@ -1,7 +1,7 @@
 //! The store as commands use it: opened when it is first needed, and with runs named as people name them.
 
 mod baseline;
-
+mod key;
 mod shares;
 
 use std::cell::OnceCell;
@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 pub use baseline::{BaselineChoice, DEFAULT_TOLERANCE};
+pub use key::{history_qualifier, share_a_history};
 pub use shares::merge;
 use throng_model::{Case, Command, Diagnostic, Event, Exit, Outline, Run, Verdict};
 use throng_store::{Entry, Error, Filter, Location, Record, Store};
@@ -214,16 +215,21 @@ impl History {
             .filter(|entry| entry.outline.started_at > outline.started_at))
     }
 
-    /// The other runs of the same test and environment, the newest first.
+    /// The other runs of this one's history, the newest first. It has the pinned runs that may
+    /// serve as its baseline too, however old they are.
     fn series(&self, outline: &Outline) -> Result<Vec<Entry>, Diagnostic> {
         let stored =
             self.list(&Filter { id_start: Some(outline.id.clone()), ..Filter::default() }, 1)?;
         let project =
             stored.into_iter().next().map_or_else(|| self.project(outline), |entry| entry.project);
-        let mut series = self.list(&Filter::like(outline, &project), SEARCHED)?;
-        series.retain(|entry| {
-            entry.outline.id != outline.id && share_a_history(&entry.outline, outline)
-        });
+        let like = Filter::like(outline, &project);
+        let schedule = Some(outline.schedule().unwrap_or_default().to_owned());
+        let mut series = self.list(&Filter { schedule, ..like.clone() }, SEARCHED)?;
+        series.retain(|entry| !entry.pinned && share_a_history(&entry.outline, outline));
+        let pinned = self.list(&Filter { only_pinned: true, ..like }, SEARCHED)?;
+        series.extend(pinned.into_iter().filter(|pin| key::pin_applies(&pin.outline, outline)));
+        series.retain(|entry| entry.outline.id != outline.id);
+        series.sort_by_key(|entry| std::cmp::Reverse(entry.outline.started_at));
         Ok(series)
     }
 
@@ -283,12 +289,6 @@ impl Drop for History {
     }
 }
 
-/// Whether two runs of one test and environment may be compared. Those of two schedules may not.
-pub fn share_a_history(one: &Outline, other: &Outline) -> bool {
-    let schedules = one.labels.get(Outline::SCHEDULE).zip(other.labels.get(Outline::SCHEDULE));
-    schedules.is_none_or(|(one, other)| one == other)
-}
-
 fn precedes(entry: &Entry, outline: &Outline) -> bool {
     entry.outline.started_at < outline.started_at && entry.outline.has_same_load(outline)
 }
@@ -301,4 +301,30 @@ pub fn read_run(path: &Path) -> Result<Run, Diagnostic> {
     let bytes = throng_model::input::read(path).map_err(|error| unreadable(error.to_string()))?;
     let text = throng_message::decode_text(&bytes, None);
     Run::import(&path.display().to_string(), || text.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    #[test]
+    fn a_pin_is_found_behind_any_number_of_newer_runs() {
+        let folder = std::env::temp_dir().join(Outline::new(Command::Load, "").id);
+        let history = History::new(folder.join("runs.db").display().to_string().parse().ok());
+        let save = |second: u32| {
+            let mut outline = Outline::new(Command::Load, "http://shop/");
+            outline.started_at = Timestamp::from_second(second.into()).unwrap();
+            history.save(&Run::new(outline.clone())).unwrap();
+            outline
+        };
+        let pinned = save(0);
+        history.with(async |store| store.pin(&pinned.id, true).await).unwrap();
+        let outlines: Vec<_> = (1..=SEARCHED + 1).map(save).collect();
+        let found = history.pinned_or_last_passing(outlines.last().unwrap()).unwrap();
+        drop(history);
+        std::fs::remove_dir_all(folder).unwrap();
+        assert_eq!(found, Some(pinned.id));
+    }
 }

@@ -20,7 +20,8 @@ pub trait Sink {
     /// Every event in order, before it is added to the run. The last is the verdict.
     fn event(&mut self, _event: &Event) {}
 
-    /// The run so far: after each batch of events, and at least twice a second.
+    /// The run so far: after each batch of events, or half a second without any.
+    /// The session waits for this call, and events queue meanwhile.
     fn progress(&mut self, _run: &Run) {}
 
     /// The work is over. The events that follow are the judge's.

@@ -56,7 +56,7 @@ pub struct Cases {
     store: StoreFlag,
 }
 
-/// A case that was found: its shelf's place, its id and its text.
+/// A case that was found: its interface's index, its id and its text.
 type Hit<'a> = (usize, String, &'a str);
 
 impl Cases {
@@ -75,19 +75,19 @@ impl Cases {
         let project = Project::find(Some(&path))?;
         let scenarios::Gathered { root, sources, .. } =
             scenarios::gather(&[path], &Default::default(), None)?;
-        let shelves = super::smoke::shelves(&library, &root, &sources)?;
+        let interfaces = super::smoke::logged_cases(&library, &root, &sources)?;
         let environment = self.env.as_deref().or(project.default_environment());
         let mut history =
-            CaseHistory::load(&store, &library.id, environment, library.path.clone(), &shelves)?;
+            CaseHistory::load(&store, &library.id, environment, library.path.clone(), &interfaces)?;
         self.words.iter_mut().for_each(|word| *word = word.to_lowercase());
 
         let mut hits = Vec::new();
-        for (place, (source, shelf)) in
-            sources.iter().zip(&shelves).enumerate().filter(|_| !self.rules)
+        for (place, (source, cases)) in
+            sources.iter().zip(&interfaces).enumerate().filter(|_| !self.rules)
         {
-            for ((id, text), logged) in case_texts(source)?.into_iter().zip(&shelf.cases) {
+            for ((id, text), logged) in case_texts(source)?.into_iter().zip(&cases.cases) {
                 let known = history.memories[place].cases.get(&id);
-                let all = searchable(&shelf.interface, text, logged, known);
+                let all = searchable(&cases.interface, text, logged, known);
                 if self.words.iter().all(|word| all.contains(word))
                     && self.state.as_ref().is_none_or(|wanted| wanted == state_of(known))
                 {
@@ -96,12 +96,12 @@ impl Cases {
             }
         }
         let out = if self.rules {
-            self.rules(&shelves, &history.memories)
+            self.rules(&interfaces, &history.memories)
         } else if self.retire || self.restore {
             let out = self.change(&hits, &mut history.memories)?;
-            history.save(&store, &shelves).map(|()| out)?
+            history.save(&store, &interfaces).map(|()| out)?
         } else {
-            self.list(&hits, &shelves, &history.memories)
+            self.list(&hits, &interfaces, &history.memories)
         };
         // A reader such as `head` may have left.
         throng_report::terminal::console::out(&out);
@@ -134,7 +134,7 @@ impl Cases {
         ))
     }
 
-    fn list(&self, hits: &[Hit], shelves: &[InterfaceCases], memories: &[Memory]) -> String {
+    fn list(&self, hits: &[Hit], interfaces: &[InterfaceCases], memories: &[Memory]) -> String {
         let mut table =
             Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4);
         let mut out = String::new();
@@ -144,7 +144,7 @@ impl Cases {
             let own = known.cloned().unwrap_or_default();
             let cells = [
                 id.clone(),
-                shelves[*place].interface.name.clone(),
+                interfaces[*place].interface.name.clone(),
                 word,
                 own.error.unwrap_or_default(),
                 own.passes.to_string(),
@@ -168,19 +168,19 @@ impl Cases {
         format!("{out}{table}{} found{more}\n", text::counted(hits.len() as u64, "case"))
     }
 
-    fn rules(&self, shelves: &[InterfaceCases], memories: &[Memory]) -> String {
+    fn rules(&self, interfaces: &[InterfaceCases], memories: &[Memory]) -> String {
         let mut table = Table::new(&["Interface", "Field", "Rules", "From", "Example"], 5);
-        for (shelf, memory) in shelves
+        for (cases, memory) in interfaces
             .iter()
             .zip(memories)
-            .filter(|(shelf, _)| self.holds_words(&shelf.interface.name))
+            .filter(|(cases, _)| self.holds_words(&cases.interface.name))
         {
-            for (path, field) in rules_of(shelf, memory) {
+            for (path, field) in rules_of(cases, memory) {
                 let rules =
                     field.rules.iter().map(|rule| rule.as_str()).collect::<Vec<_>>().join(", ");
                 let origin = if field.is_given { "registry" } else { "learned" };
                 table.row(
-                    [&shelf.interface.name, path, &rules, origin, field.example.shown()]
+                    [&cases.interface.name, path, &rules, origin, field.example.shown()]
                         .map(|cell| (PLAIN, cell)),
                 );
             }

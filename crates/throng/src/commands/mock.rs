@@ -184,11 +184,11 @@ fn scenarios(path: &Path, socket_format: &mut SocketFormat) -> Result<Vec<Record
     let library = path.is_dir().then(|| Library::open(path)).transpose()?;
     let mut recorded = Vec::new();
     for source in &gathered.sources {
-        let shelf =
+        let logged =
             library.as_ref().map(|library| library.shelf(&gathered.root, source)).transpose()?;
         recorded.extend(mock::read_scenario(
             source,
-            shelf.as_ref().map_or(&[], |shelf| &shelf.cases),
+            logged.as_ref().map_or(&[], |logged| &logged.cases),
             socket_format,
         )?);
     }

@@ -91,10 +91,9 @@ impl Record {
         }
         say!("After a crash, import {}", path.display());
         let mut route = throng_model::Route::default();
-        (route.tls.insecure, route.tls.ca) = (
-            self.insecure,
-            self.cacert.as_deref().map(|path| read("--cacert", path)).transpose()?.map(Into::into),
-        );
+        route.tls.insecure = self.insecure;
+        let ca = self.cacert.as_deref().map(|path| read("--cacert", path)).transpose()?;
+        route.tls.ca = ca.map(Into::into);
         let tls = throng_wire::http1_tls_config(&route.tls).map_err(cannot)?.into();
         let runtime =
             Recorder { authority, tape: Arc::clone(&tape), tls }.start(listener).map_err(cannot)?;

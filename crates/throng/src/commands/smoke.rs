@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 use throng_model::{
-    Diagnostic, Event, Exit, InterfaceCases, Plan, Secrets, SmokeOptions, Source, Work, shell_quote,
+    Diagnostic, Event, Exit, InterfaceCases, Secrets, SmokeOptions, Source, Work, shell_quote,
 };
 use throng_report::say;
 use throng_report::text;
-use throng_session::{CaseHistory, Sink, SmokeTest};
+use throng_session::{CaseHistory, RunRequest, Sink, SmokeTest, masked_variables, outline_of};
 use throng_sources::library::Library;
 
 use crate::flags::dry_run::{self, DryRunFlag};
 use crate::flags::machines::MachineFlags;
-use crate::flags::reports::ReportFlags;
+use crate::flags::reports::{ReportFlags, is_among};
 use crate::flags::steps::HeaderFlag;
 use crate::flags::{PlanFlags, bad_options};
 use crate::scenarios;
@@ -58,7 +58,8 @@ pub struct Smoke {
     reports: ReportFlags,
 }
 
-pub fn shelves(
+/// The logged cases of each source, in the same order.
+pub fn logged_cases(
     library: &Library,
     root: &Path,
     sources: &[Source],
@@ -74,62 +75,56 @@ impl Smoke {
         let (mut request, secrets) = self.common.request(Some(&self.library), work)?;
         let scenarios::Gathered { root, mut sources, files } =
             scenarios::gather(paths, &request.variables, None)?;
-        let shelves = shelves(&library, &root, &sources)?;
+        let interfaces = logged_cases(&library, &root, &sources)?;
         request.files = files;
         request.steps = self.headers.options()?;
         request.share = self.machines.share();
-        let mut plan = request.into_plan()?;
-        let (outline, options) = self.reports.outline_and_options(
-            &plan,
-            &secrets,
-            &scenarios::test_name(&root, paths),
-        )?;
-        let history = CaseHistory::load(
-            &options.history,
-            &library.id,
-            plan.environment.as_deref(),
-            library.path.clone(),
-            &shelves,
-        )?;
+        let options = self.reports.options(|path| is_among(path, &request.files))?;
+        let store = &options.history;
+        let environment = request.environment.as_deref();
+        let history =
+            CaseHistory::load(store, &library.id, environment, library.path.clone(), &interfaces)?;
 
-        let chosen = self.choose(&shelves, &history)?;
+        let chosen = self.choose(&interfaces, &history)?;
         let mut wanted = chosen.iter().map(|cases| !cases.is_empty());
         sources.retain(|_| wanted.next() == Some(true));
-        require_target(&sources, &plan, &secrets)?;
+        require_target(&sources, &request, &secrets)?;
 
-        let is_kept = options.is_stored && self.case.is_empty();
+        let is_kept = options.is_stored && self.case.is_empty() && !self.dry_run.is_given;
         let mut replay = SmokeOptions {
             only: Some(chosen.concat()),
             users: self.users,
             keep_traces: !self.case.is_empty(),
             ..SmokeOptions::default()
         };
-        if self.dry_run.is_given {
-            plan.work = Work::Smoke { scenarios: sources, options: replay };
-            return dry_run::list_plan(&plan, &secrets);
-        }
-        let command = self.command_for_one(&outline);
+        let command = self.command_for_one(&request, &secrets);
         let reproduce = move |case: &str| format!("{command} --case {}", shell_quote(case));
         let mut smoke =
-            SmokeTest::begin(&options.history, shelves, history, is_kept, &mut replay, reproduce);
+            SmokeTest::begin(store, interfaces, history, is_kept, &mut replay, reproduce);
         smoke.accept = self.accept;
-        plan.work = Work::Smoke { scenarios: sources, options: replay };
+        request.work = Work::Smoke { scenarios: sources, options: replay };
+        let plan = request.into_plan()?;
+        if self.dry_run.is_given {
+            return dry_run::list_plan(&plan, &secrets);
+        }
 
+        let outline = outline_of(&plan, &scenarios::test_name(&root, paths));
+        let outline = self.reports.outline(outline, &secrets);
         let mut session = options.session(outline, Some(smoke))?;
         session.add_sink(ExchangeSink);
         self.machines
             .run_session(session, |executor, control| executor.execute(&plan, &secrets, control))
     }
 
-    /// The ids of the cases to run, for each shelf.
+    /// The ids of the cases to run, for each interface.
     fn choose(
         &self,
-        shelves: &[InterfaceCases],
+        interfaces: &[InterfaceCases],
         history: &CaseHistory,
     ) -> Result<Vec<Vec<String>>, Diagnostic> {
         let mut ids = HashSet::new();
         if let Some(twin) =
-            shelves.iter().flat_map(|shelf| &shelf.cases).find(|case| !ids.insert(&case.case))
+            interfaces.iter().flat_map(|cases| &cases.cases).find(|case| !ids.insert(&case.case))
         {
             return Err(Diagnostic::new(
                 Exit::Unparsable,
@@ -140,16 +135,16 @@ impl Smoke {
             return Err(bad_options(format!("the library has no case {unknown}"))
                 .help("`throng cases` lists them"));
         }
-        let chosen = shelves.iter().zip(&history.memories).map(|(shelf, memory)| {
+        let chosen = interfaces.iter().zip(&history.memories).map(|(cases, memory)| {
             let is_asked = self.interface.is_empty()
-                || self.interface.iter().any(|part| shelf.interface.name.contains(part));
+                || self.interface.iter().any(|part| cases.interface.name.contains(part));
             let is_active =
                 |id: &String| memory.cases.get(id).is_none_or(|known| !known.is_retired);
             let is_wanted = |id: &&String| {
                 is_asked
                     && if self.case.is_empty() { is_active(id) } else { self.case.contains(id) }
             };
-            shelf.cases.iter().map(|case| &case.case).filter(is_wanted).cloned().collect()
+            cases.cases.iter().map(|case| &case.case).filter(is_wanted).cloned().collect()
         });
         let chosen: Vec<Vec<_>> = chosen.collect();
         match chosen.iter().all(Vec::is_empty) {
@@ -162,10 +157,11 @@ impl Smoke {
     }
 
     /// Secrets and the values of headers are left out, and come from the environment.
-    fn command_for_one(&self, outline: &throng_model::Outline) -> String {
+    fn command_for_one(&self, request: &RunRequest, secrets: &Secrets) -> String {
         let mut words = vec!["throng".into(), "smoke".into(), self.library.display().to_string()];
-        words.extend(outline.environment.iter().map(|name| format!("--env={name}")));
-        let variables = outline.variables.iter().filter(|(_, value)| !value.contains("***"));
+        words.extend(request.environment.iter().map(|name| format!("--env={name}")));
+        let variables = masked_variables(&request.variables, secrets);
+        let variables = variables.iter().filter(|(_, value)| !value.contains("***"));
         words.extend(variables.map(|(name, value)| format!("--variable={name}={value}")));
         let words = words.iter().map(|word| shell_quote(word).into_owned());
         words.chain(self.headers.without_values()).collect::<Vec<_>>().join(" ")
@@ -186,7 +182,11 @@ impl Sink for ExchangeSink {
     }
 }
 
-fn require_target(sources: &[Source], plan: &Plan, secrets: &Secrets) -> Result<(), Diagnostic> {
+fn require_target(
+    sources: &[Source],
+    request: &RunRequest,
+    secrets: &Secrets,
+) -> Result<(), Diagnostic> {
     let needs = [
         ("base", "--variable base=URL"),
         ("socket", "--variable socket=HOST:PORT"),
@@ -200,7 +200,7 @@ fn require_target(sources: &[Source], plan: &Plan, secrets: &Secrets) -> Result<
                 && source.text.starts_with("# throng: interface")
                 && !source.text.contains(&definition)
         };
-        !plan.variables.contains_key(name)
+        !request.variables.contains_key(name)
             && !secrets.0.contains_key(name)
             && sources.iter().any(is_used)
     };

@@ -68,7 +68,7 @@ pub struct HubFlags {
 }
 
 impl HubProject {
-    fn connect(
+    fn connection(
         &self,
         hub: &Url,
         outline: Outline,
@@ -80,17 +80,17 @@ impl HubProject {
 
 impl HubCopyFlags {
     /// The hub that is to keep a copy of the run, if one is named.
-    pub fn connect(&self, outline: Outline) -> Result<Option<HubConnection>, Diagnostic> {
+    pub fn connection(&self, outline: Outline) -> Result<Option<HubConnection>, Diagnostic> {
         self.hub
             .as_ref()
-            .map(|hub| self.place.connect(hub, outline, Placement::default()))
+            .map(|hub| self.place.connection(hub, outline, Placement::default()))
             .transpose()
     }
 }
 
 impl HubFlags {
     /// The hub whose nodes are to do the work, if one is named.
-    pub fn connect(
+    pub fn connection(
         &self,
         outline: Outline,
         nodes: Option<u32>,
@@ -98,7 +98,7 @@ impl HubFlags {
     ) -> Result<Option<HubConnection>, Diagnostic> {
         let placement =
             Placement { wanted: self.wanted(nodes, wait), repeat_writes: self.repeat_writes };
-        self.hub.as_ref().map(|hub| self.place.connect(hub, outline, placement)).transpose()
+        self.hub.as_ref().map(|hub| self.place.connection(hub, outline, placement)).transpose()
     }
 
     pub fn wanted(&self, nodes: Option<u32>, wait: Option<Duration>) -> Wanted {

@@ -103,7 +103,7 @@ impl MachineFlags {
             let cluster = self.kubernetes()?;
             return session.run_in_terminal(|control| work(&cluster, control));
         }
-        if let Some(hub) = self.hub.connect(outline, self.nodes, self.wait)? {
+        if let Some(hub) = self.hub.connection(outline, self.nodes, self.wait)? {
             session.add_sink(hub.clone());
             return session.run_in_terminal(|control| work(&hub, control));
         }

@@ -1,8 +1,10 @@
 //! The flags that say where a run's results go.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use clap::Args;
 use same_file::is_same_file;
 use throng_model::{Diagnostic, Exit, Outline, Plan, Secrets};
@@ -103,7 +105,7 @@ impl ReportFlags {
         test: &str,
     ) -> Result<(Outline, Options), Diagnostic> {
         let outline = self.outline(throng_session::outline_of(plan, test), secrets);
-        Ok((outline, self.options(|path| is_in_plan(path, plan))?))
+        Ok((outline, self.options(|path| is_among(path, &plan.files))?))
     }
 
     /// Adds the labels, the commit and the command line, and masks the secrets.
@@ -187,13 +189,13 @@ fn is_named_twice(path: &Path) -> bool {
 
 /// For the files that a command writes beside these reports.
 pub fn is_input(path: &Path, plan: &Plan) -> bool {
-    is_named_twice(path) || path.ends_with("throng.toml") || is_in_plan(path, plan)
+    is_named_twice(path) || path.ends_with("throng.toml") || is_among(path, &plan.files)
 }
 
 /// By content, since a plan knows its files only by their place in the project.
-fn is_in_plan(path: &Path, plan: &Plan) -> bool {
+pub fn is_among(path: &Path, files: &BTreeMap<String, Bytes>) -> bool {
     let size = path.metadata().map_or(0, |metadata| metadata.len());
-    let mut alike = plan.files.values().filter(|content| size > 0 && content.len() as u64 == size);
+    let mut alike = files.values().filter(|content| size > 0 && content.len() as u64 == size);
     alike.any(|content| std::fs::read(path).is_ok_and(|read| read == *content))
 }
 

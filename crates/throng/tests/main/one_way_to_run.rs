@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use testkit::{Hub, Reply, Server, project};
+use testkit::{Hub, Reply, Server, eventually, project};
 
 const PROJECT: &str = "/api/projects/default";
 const SCENARIO: &str = "GET {{base}}/pay\nHTTP 200\n";
@@ -164,6 +164,45 @@ fn a_smoke_test_has_one_verdict() {
 }
 
 #[test]
+fn a_logged_case_has_one_verdict_in_send_and_in_a_terminal() {
+    let shop = Shop::open();
+    let hub = hub_with_library(&shop);
+    let base = format!("--variable=base={}", shop.server.url(""));
+    for (is_broken, verdict) in [(false, "passed"), (true, "failed")] {
+        shop.is_broken.store(is_broken, Ordering::SeqCst);
+        let sent = hub.ok(&format!("POST {PROJECT}/case/send"), json!({"path": "post-pay.hurl"}));
+        assert_eq!(sent["verdict"], verdict, "{sent}");
+        assert_eq!(hub.project.report(&["run", "cases", &base]).json["verdict"], verdict);
+    }
+}
+
+#[test]
+fn a_smoke_test_that_ends_late_does_not_hand_out_used_serial_numbers() {
+    let shop = Shop::open();
+    let hub = hub_with_library(&shop);
+    let is_held = Arc::new(AtomicBool::new(true));
+    let held = Arc::clone(&is_held);
+    let slow = Server::http(move |_| {
+        eventually("the reply is let go", || !held.load(Ordering::SeqCst));
+        Reply::ok("application/json", r#"{"code":"0"}"#)
+    });
+    let smoke = |server: &Server| {
+        hub.project.run(&["smoke", "cases", &format!("--variable=base={}", server.url(""))]);
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| smoke(&slow));
+        eventually("the first run sends", || !slow.requests().is_empty());
+        smoke(&shop.server);
+        is_held.store(false, Ordering::SeqCst);
+    });
+    smoke(&shop.server);
+    let serial =
+        |text: String| serde_json::from_str::<Value>(&text).unwrap()["serialNo"].to_string();
+    let requests = slow.requests().into_iter().chain(shop.server.requests());
+    assert_eq!(requests.map(|request| serial(request.text())).collect::<HashSet<_>>().len(), 60);
+}
+
+#[test]
 fn smoke_tests_on_a_hub_count_on_from_each_others_serial_numbers() {
     let shop = Shop::open();
     let hub = hub_with_library(&shop);
@@ -201,6 +240,46 @@ fn a_scheduled_load_far_slower_than_its_pinned_run_fails_and_another_schedule_do
 }
 
 #[test]
+fn a_scenario_on_a_hub_has_a_history_for_each_origin_unless_its_environment_is_named() {
+    let staging = Shop::open();
+    let slow = Shop::open();
+    slow.delay_ms.store(800, Ordering::SeqCst);
+    let hub = Hub::start(project!(), &[]);
+    for (environment, verdict) in [(None, "passed"), (Some("preview"), "failed")] {
+        let start = |shop: &Shop| {
+            let body = json!({
+                "command": "load", "files": {"pay.hurl": SCENARIO}, "iterations": 20,
+                "url": shop.server.url(""), "environment": environment,
+            });
+            hub.ok(&format!("POST {PROJECT}/runs"), body)
+        };
+        let first = start(&staging);
+        assert_eq!(hub.ended(&first)["verdict"], "passed");
+        let id = first["id"].as_str().unwrap();
+        hub.ok(&format!("PUT {PROJECT}/runs/{id}/pin"), json!({"pinned": true}));
+        assert_eq!(hub.ended(&start(&slow))["verdict"], verdict);
+    }
+    assert_eq!(hub.ok(&format!("GET {PROJECT}/trends"), Value::Null).as_array().unwrap().len(), 3);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_hubs_copy_keeps_what_a_silent_terminal_never_sent_back() {
+    let shop = Shop::open();
+    shop.delay_ms.store(500, Ordering::SeqCst);
+    let hub = Hub::start(project!(), &[]);
+    let _node = hub.node("only", "");
+    let line = format!("load {} -u 1 -n 6 --hub HUB", shop.server.url("/pay"));
+    let terminal = testkit::Running(hub.command(&line).spawn().unwrap());
+    eventually("the load is under way", || shop.server.requests().len() >= 4);
+    let id = terminal.0.id().to_string();
+    assert!(std::process::Command::new("kill").args(["-STOP", &id]).status().unwrap().success());
+    let copy = hub.ended(&hub.ok(&format!("GET {PROJECT}/runs"), Value::Null)[0]);
+    assert_eq!(copy["verdict"], "incomplete");
+    assert_eq!(copy["totals"]["requests"], 6);
+}
+
+#[test]
 fn a_load_is_compared_with_its_history_unless_that_is_switched_off() {
     let shop = Shop::open();
     let project = project!();
@@ -228,6 +307,8 @@ fn a_matrix_is_one_run_on_the_hub() {
     let runs = hub.ok(&format!("GET {PROJECT}/runs"), Value::Null);
     assert_eq!(runs.as_array().unwrap().len(), 1);
     assert_eq!(hub.ended(&runs[0])["cases"], here["cases"]);
+    let [node] = &here["nodes"].as_array().unwrap()[..] else { panic!("{}", here["nodes"]) };
+    assert_eq!(node["requests"], 2);
 }
 
 #[test]

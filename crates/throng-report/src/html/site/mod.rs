@@ -13,7 +13,7 @@ use super::parts::{self, badge, count, figure, time};
 use crate::site::{outcome, reason, short};
 use crate::text::{self, line};
 
-/// A browser gets slow with more.
+/// More rows than this make a browser slow.
 const MOST_SHOWN: usize = 5000;
 
 /// The resources that get a row and a page.

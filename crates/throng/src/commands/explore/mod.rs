@@ -201,7 +201,7 @@ impl Explore {
             records,
         };
         let mut record = ExplorationRecord::default();
-        let hub = self.hub.connect(outline.clone())?;
+        let hub = self.hub.connection(outline.clone())?;
         let mut session = options.session(outline, None)?;
         session.add_sink(hub.clone());
         let exit = session.run_in_terminal(|control| {

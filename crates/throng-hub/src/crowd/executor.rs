@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::{poll_fn, select_all};
 use throng_message::{Exchange, Headers, Request};
-use throng_model::{Delivery, Diagnostic, Event, EventMerger, NodeState, Plan, Share, Stop, Work};
+use throng_model::{
+    Delivery, Diagnostic, Event, EventMerger, NodeState, Outline, Plan, Share, Stop, Work,
+};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -84,7 +86,7 @@ fn permit_check(
     delivery: &Delivery,
 ) -> impl FnOnce() -> Result<(Permit, Form), Diagnostic> + use<> {
     let accounts = [
-        coordinator.run.read().outline.labels["by"].clone(),
+        coordinator.run.read().outline.labels[Outline::BY].clone(),
         format!("project:{}", coordinator.project.name),
     ];
     let hub = coordinator.hub.clone();
@@ -93,9 +95,9 @@ fn permit_check(
     move || check_permit(&hub, &origin, &accounts, &delivery)
 }
 
-pub async fn conduct(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
+pub async fn execute(coordinator: &mut Coordinator, job: &Job) -> Result<(), Diagnostic> {
     let hub = coordinator.hub.clone();
-    let by = coordinator.run.read().outline.labels["by"].clone();
+    let by = coordinator.run.read().outline.labels[Outline::BY].clone();
     let site = fitness::site_of(&job.plan, &job.secrets, &job.wanted, hub.settings.is_private)?;
     let origin = site.origin().ascii_serialization();
     let delivery = own_delivery(coordinator, job);
@@ -159,8 +161,8 @@ fn own_delivery(coordinator: &Coordinator, job: &Job) -> Delivery {
     let settings = &coordinator.hub.settings;
     let mut delivery = Delivery { max_body: 4 << 20, ..Delivery::default() };
     let route = Arc::make_mut(&mut delivery.route);
-    (route.allow, route.public_only) =
-        (Some(Arc::new(coordinator.project.allow.clone())), !settings.is_private);
+    route.allow = Some(Arc::new(coordinator.project.allow.clone()));
+    route.public_only = !settings.is_private;
     if settings.is_private {
         route.tls = job.plan.delivery.route.tls.clone();
     }
@@ -237,7 +239,8 @@ impl CrowdCoordinator<'_> {
                         EngineMessage::Event(event) if self.backlog.explains(&event) => Ok(Vec::new()),
                         EngineMessage::Event(event) => Ok(merger.accept(engine_index, event)),
                         EngineMessage::Ended(own) => {
-                            (running, ending) = (running - 1, ending.and(own));
+                            running -= 1;
+                            ending = ending.and(own);
                             Ok(merger.end(engine_index))
                         }
                     };
