@@ -56,7 +56,7 @@ says '1 of 4 nodes were lost'
 echo "A node's link to the hub is cut, while it can still reach the target"
 start unshare --net sleep 600
 far=$!
-is_apart() { [[ $(readlink /proc/$far/ns/net) != $(readlink /proc/self/ns/net) ]]; }
+is_apart() { [[ $(readlink /proc/$far/ns/net) != "$(readlink /proc/self/ns/net)" ]]; }
 eventually is_apart
 for net in 1 2; do
     ip link add near$net type veth peer name far$net netns $far
