@@ -43,8 +43,10 @@ pub fn run<T: Transport + 'static>(
     control: &Control,
     connect: &(impl Fn() -> T + Sync),
 ) -> Result<(), Diagnostic> {
-    let has_session =
-        walk.login.is_some() || plan.steps.user.is_some() || !plan.steps.headers.is_empty();
+    let has_session = walk.login.is_some()
+        || plan.steps.user.is_some()
+        || !plan.steps.headers.is_empty()
+        || plan.delivery.route.tls.identity.is_some();
     let masker = Masker::new(secrets.0.values());
     let masker = if has_session { masker } else { masker.for_published_text() };
     let context = WalkContext {

@@ -2,14 +2,14 @@
 //!
 //! It intercepts for the whole browser, so it also sees workers, frames and pages that are closing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use regex::RegexSet;
 use serde_json::{Value, json};
 use throng_browser::Browser;
-use throng_message::links::guard::{Assessment, assess_address, assess_links, is_reading_request};
+use throng_message::links::guard::{Assessment, Read, assess_address, assess_links, classify_read};
 use throng_message::links::target::origin_of;
 use throng_message::links::{Page, Role, identity};
 use url::Url;
@@ -33,6 +33,8 @@ pub struct GuardState {
     allowed: RegexSet,
     /// What links have said about each address, and which addresses the app loads by itself.
     assessments: HashMap<String, Assessment>,
+    /// The endpoints that the app has searched with a POST by itself, without their queries.
+    own_searches: HashSet<String>,
 }
 
 impl RequestGuard {
@@ -76,6 +78,7 @@ impl GuardState {
             is_after_button: false,
             stopped: BTreeSet::new(),
             assessments: HashMap::from([(page.clone(), Assessment::Navigation)]),
+            own_searches: HashSet::new(),
             page,
             allowed,
         }
@@ -125,12 +128,26 @@ impl GuardState {
             self.admit_get(&plain, paused["resourceType"].as_str().unwrap_or_default())
         } else {
             throng_browser::request_body(request)
-                .is_some_and(|body| is_reading_request(method, &plain, body))
+                .is_some_and(|body| self.admit_other(method, &plain, body))
         };
         if !is_safe {
             self.stopped.insert(format!("{method} {}", super::route(url.path())));
         }
         is_safe
+    }
+
+    /// A button may save with a request that looks like a search, so it may only repeat the app's own.
+    fn admit_other(&mut self, method: &str, url: &str, body: &str) -> bool {
+        let endpoint = url.split('?').next().unwrap_or_default();
+        match classify_read(method, url, body) {
+            None => false,
+            Some(Read::Certain) => true,
+            Some(Read::Likely) if self.is_after_button => self.own_searches.contains(endpoint),
+            Some(Read::Likely) => {
+                self.own_searches.insert(endpoint.to_owned());
+                true
+            }
+        }
     }
 
     fn admit_get(&mut self, url: &str, resource_type: &str) -> bool {
@@ -172,12 +189,15 @@ mod tests {
         }
         guard.is_after_button = true;
         assert!(admits(&mut guard, "GET", "/api/lage") && admits(&mut guard, "GET", "/notes/7"));
-        for (method, path) in [("GET", "/weg/7"), ("GET", "/api/raus"), ("PATCH", "/notes/7")] {
+        assert!(admits(&mut guard, "POST", "/a/count?page=2"));
+        for (method, path) in
+            [("GET", "/weg/7"), ("GET", "/api/raus"), ("PATCH", "/notes/7"), ("POST", "/b/list")]
+        {
             assert!(!admits(&mut guard, method, path), "{method} {path}");
         }
         assert_eq!(
             Vec::from_iter(&guard.stopped),
-            ["GET /api/raus", "GET /weg/*", "PATCH /notes/*"]
+            ["GET /api/raus", "GET /weg/*", "PATCH /notes/*", "POST /b/list"]
         );
     }
 }

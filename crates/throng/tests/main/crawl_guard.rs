@@ -1,9 +1,9 @@
 //! What `crawl`, `browse` and `explore` leave alone, and when they do not pass.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
-use testkit::{Reply, Server, project};
+use testkit::{Authority, Hub, Reply, Server, project};
 
 use crate::crawl_site::*;
 
@@ -43,6 +43,19 @@ fn a_crawl_with_a_session_follows_only_what_does_not_act_and_lists_the_rest() {
     let site = administration();
     crawl(&site, &[]).exits(4);
     assert_eq!(requested(&site).len(), SCREENS.len() + 7);
+}
+
+#[test]
+fn a_client_certificate_is_a_session() {
+    let authority = Authority::default();
+    let site = Server::https(authority.server_config(true), |request| match request.path() {
+        "/" => page("<a href=/users/7>Ann</a> <a href=/users/7/jaadyta>Jäädytä</a>"),
+        "/users/7" => page("Ann"),
+        _ => Reply::status(404),
+    });
+    let project = project!().file("ca.pem", authority.pem()).file("me.pem", authority.client_pem());
+    crawl_in(&project, &site, &["--cacert", "ca.pem", "--cert", "me.pem"]).exits(0);
+    assert_eq!(requested(&site), ["/", "/users/7"]);
 }
 
 #[test]
@@ -104,6 +117,34 @@ fn a_site_that_went_blank_fails_its_baseline_and_nothing_is_called_fixed() {
     let rules = |severity| Vec::from_iter(outcome.findings(severity).iter().map(|found| found.0));
     assert_eq!(rules("error"), ["blank-page", "lost-reach"]);
     assert!(!rules("info").contains(&"fixed"));
+}
+
+#[test]
+fn a_hub_that_compares_two_crawls_finds_the_page_that_went_blank() {
+    let is_blank = Arc::new(AtomicBool::new(false));
+    let blank = Arc::clone(&is_blank);
+    let site = site(move |request| match request.path() {
+        "/" => Some(page(links(["a"]))),
+        "/a" if blank.load(SeqCst) => Some(Reply::ok("text/html", "")),
+        "/a" => Some(page("Text")),
+        _ => None,
+    });
+    let hub = Hub::start(project!(), &[]);
+    let _node = hub.node("one", "");
+    let crawl_on_hub = || {
+        let outcome = hub.report(&format!("crawl {}", site.url("/"))).exits(0);
+        hub.ended(&outcome.json["run"]);
+        outcome.json["run"]["id"].as_str().unwrap().to_owned()
+    };
+    let before = crawl_on_hub();
+    is_blank.store(true, SeqCst);
+    let after = crawl_on_hub();
+    for baseline in [&before, "auto"] {
+        let call =
+            format!("GET /api/projects/default/runs/{after}/report/json?baseline={baseline}");
+        let report = hub.ok(&call, serde_json::Value::Null);
+        assert_eq!(report["findings"][0]["rule"], "blank-page", "{baseline}: {report}");
+    }
 }
 
 #[test]
@@ -170,6 +211,40 @@ fn in_chromium_an_exploration_changes_nothing_and_fails_on_error_pages() {
     errors.sort_unstable();
     assert_eq!(errors, [("http-error", "/poissa"), ("http-error", "/rikki")]);
     assert!(explore(&["--step", "tap \"Yksi\""]).1.contains(&"/n/7".to_owned()));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_chromium_a_control_sends_no_websocket_message_unless_it_may_write() {
+    let explore = |flags: &[&str]| {
+        let messages = Arc::new(Mutex::new(Vec::new()));
+        let received = Arc::clone(&messages);
+        let socket = Server::raw(None, move |stream| {
+            let Ok(mut socket) = tungstenite::accept(stream) else { return };
+            while let Ok(tungstenite::Message::Text(text)) = socket.read() {
+                received.lock().unwrap().push(text.to_string());
+            }
+        });
+        let home = format!(
+            "<meta name=viewport content='width=device-width'>
+            <a href=# onclick=\"socket.send('link'); return false\">Yksi</a>
+            <button onclick=\"socket.send('button')\">Kaksi</button>
+            <script>const socket = new WebSocket('ws://{}/');
+            socket.onopen = () => socket.send('hello')</script>",
+            socket.address()
+        );
+        let site = site(move |request| (request.path() == "/").then(|| page(&home)));
+        let command = ["explore", &site.url("/"), "--interrupt", "rotate", "--replays", "0"];
+        let outcome = project!().run(&[&command[..], &["--events", "12"], flags].concat());
+        let mut messages = messages.lock().unwrap().clone();
+        messages.sort();
+        messages.dedup();
+        (outcome, messages)
+    };
+    let (outcome, messages) = explore(&[]);
+    outcome.says("WebSocket messages");
+    assert_eq!(messages, ["hello"]);
+    assert_eq!(explore(&["--allow-risky"]).1, ["button", "hello", "link"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use throng_browser::{Browser, Error, Session};
-use throng_message::links::guard::is_reading_request;
+use throng_message::links::guard::classify_read;
 use throng_message::links::{Link, Role};
 use throng_message::{Exchange, Response};
 use throng_wire::Transport;
@@ -76,7 +76,7 @@ fn fulfilment(response: &Response) -> Option<Value> {
 /// The body of a paused POST, if the request only reads.
 fn query_body(request: &Value) -> Option<&str> {
     let body = throng_browser::request_body(request)?;
-    is_reading_request("POST", request["url"].as_str()?, body).then_some(body)
+    classify_read("POST", request["url"].as_str()?, body).map(|_| body)
 }
 
 fn open(browser: &Browser, url: &str) -> Result<Arc<Session>, Error> {

@@ -26,6 +26,8 @@ struct Segment<'a> {
 /// One pair of a query.
 struct Parameter<'a> {
     name: Vec<String>,
+    /// The name without the `id` at its end: `del` for both `del_id` and `delid`.
+    subject: Vec<String>,
     value: &'a str,
     value_words: Vec<String>,
 }
@@ -65,7 +67,14 @@ fn looks_random(value: &str) -> bool {
     !is_uuid(&value) && (is_token(&value) || runs.any(|run| is_token(run) || is_mixed(run)))
 }
 
-impl Parameter<'_> {
+impl<'a> Parameter<'a> {
+    fn new(name: &str, value: &'a str) -> Self {
+        let name = split_name(name);
+        let joined = name.join(" ");
+        let subject = split_name(joined.strip_suffix("id").unwrap_or(&joined));
+        Self { name, subject, value, value_words: split_name(value) }
+    }
+
     fn is_named_id(&self) -> bool {
         self.name.last().is_some_and(|last| last.ends_with("id") || last == "ids" || last == "pk")
     }
@@ -113,11 +122,7 @@ impl<'a> Address<'a> {
             let is_date = is_dated && stem.len() <= 4;
             Segment { text: stem, name: split_name(stem), is_id: is_id(stem) && !is_date }
         };
-        let parameter = |(name, value): (&str, &'a str)| Parameter {
-            name: split_name(name),
-            value,
-            value_words: split_name(value),
-        };
+        let parameter = |(name, value): (&str, &'a str)| Parameter::new(name, value);
         let pairs = target.query.split(['&', ';']).filter(|pair| !pair.is_empty());
         let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         Self {
@@ -130,8 +135,7 @@ impl<'a> Address<'a> {
     /// Whether it names a file that a server only hands out.
     pub fn is_file(&self) -> bool {
         let extension = self.target.file().1;
-        let is_page = extension.starts_with("htm");
-
+        let is_page = self.is_html();
         let has_arguments = self.parameters.iter().any(|parameter| {
             parameter.is_action() || parameter.is_named_id() || (is_page && !parameter.is_view())
         });
@@ -139,11 +143,43 @@ impl<'a> Address<'a> {
         FILES.has(&extension.to_ascii_lowercase()) && !has_arguments && !is_record_page
     }
 
-    /// `/files/delete/report.pdf`, where the file is what a verb acts on.
+    /// Whether it ends like a page that a server only hands out.
+    pub fn is_html(&self) -> bool {
+        self.target.file().1.starts_with("htm")
+    }
+
+    /// `/files/delete/report.pdf`, where the file is what a verb acts on. The folders of static
+    /// pages have names such as `install`, so for those only a verb that destroys counts.
     pub fn is_file_after_verb(&self) -> bool {
-        let folder = self.segments.iter().nth_back(1);
-        !self.target.file().1.starts_with("htm")
-            && folder.is_some_and(|folder| is_order(&folder.name))
+        let mut folders = self.segments.iter().rev().skip(1).map(|folder| &folder.name[..]);
+        let destroys = folders.clone().any(|name| matches!(name, [it] if DESTRUCTIONS.has(it)));
+        destroys || (!self.is_html() && folders.next().is_some_and(is_order))
+    }
+
+    /// `?delid=7`, where a verb that destroys is written together with `id`.
+    pub fn has_id_to_destroy(&self) -> bool {
+        let mut ids = self.parameters.iter().filter(|parameter| parameter.holds_id());
+        ids.any(|parameter| DESTRUCTIONS.has_any(&parameter.subject))
+    }
+
+    /// The names that stand where a verb can: the last two of the path, and those of parameters.
+    pub fn possible_verbs(&self) -> impl Iterator<Item = &[String]> {
+        let in_path = self.segments.iter().rev().take(2).map(|segment| &segment.name[..]);
+        let switches = self.parameters.iter().filter(|parameter| !parameter.is_view());
+        let in_query = switches.map(|parameter| &parameter.subject[..]);
+        in_path.chain(in_query).filter(|name| !is_screen(name))
+    }
+
+    /// The last segment of a path such as `/users/bob`, which may be a record's name.
+    pub fn record_name(&self) -> Option<&'a str> {
+        let [_, .., last] = &self.segments[..] else { return None };
+        (!is_screen(&last.name) && self.parameters.is_empty()).then_some(last.text)
+    }
+
+    /// `/anything/bob` or `/anything?user=bob`, which hands the name of a record to something else.
+    pub fn takes_as_argument(&self, name: &str) -> bool {
+        let mut arguments = self.parameters.iter().filter(|parameter| !parameter.is_view());
+        self.record_name() == Some(name) || arguments.any(|parameter| parameter.value == name)
     }
 
     pub fn has_token(&self) -> bool {
@@ -207,13 +243,34 @@ impl<'a> Address<'a> {
 
     /// `/users/bob/anything` on the page `/users/bob`, where the record has a name for an id.
     pub fn acts_on_page(&self, page: &Self) -> bool {
+        self.is_directly_below(page) && self.may_act_on_named_record()
+    }
+
+    /// `/users/bob/anything` on `/users/bob` or on any page below that, such as `/users/bob/edit`.
+    pub fn acts_on_record_of(&self, page: &Self) -> bool {
+        let own = self.segments.iter().map(|segment| segment.text);
+        let depth = self.segments.len().saturating_sub(1);
+        self.may_act_on_named_record()
+            && own.take(depth).eq(page.segments.iter().take(depth).map(|segment| segment.text))
+    }
+
+    fn may_act_on_named_record(&self) -> bool {
         let [.., collection, _, last] = &self.segments[..] else { return false };
-        self.is_directly_below(page)
-            && is_collection(&collection.name)
+        is_collection(&collection.name)
             && !last.is_id
             && last.name.len() <= LONGEST_ACTION
             && !is_screen(&last.name)
             && !self.is_documentation()
+    }
+
+    /// Whether it lies below a page that may be a record's, which `/` and `/admin` are not.
+    pub fn is_below_record(&self, page: &Self) -> bool {
+        page.record_name().is_some() && self.is_directly_below(page)
+    }
+
+    /// The path without its last segment.
+    pub fn folder(&self) -> &'a str {
+        self.target.path.trim_end_matches('/').rsplit_once('/').unwrap_or_default().0
     }
 
     fn is_directly_below(&self, page: &Self) -> bool {
@@ -224,6 +281,34 @@ impl<'a> Address<'a> {
     /// `/orders/7/items`, which is taken for a list only because its last word ends like a plural.
     pub fn ends_in_plural_after_id(&self) -> bool {
         matches!(&self.segments[..], [.., id, last] if id.is_id && is_collection(&last.name))
+    }
+
+    /// Whether a plural stands before the id too, so that the site is seen to name lists that way.
+    pub fn has_plural_before_id(&self) -> bool {
+        matches!(&self.segments[..], [.., list, id, _] if id.is_id && is_collection(&list.name))
+    }
+
+    /// `users.php?anything_id=7`: a list or the page itself, with an id that the page does not have.
+    /// It may show that record, but a program that lists records often deletes them too.
+    pub fn hands_id_to_list(&self, page: &Self) -> bool {
+        let name = self.last_name();
+        let is_list = name.is_empty()
+            || name == ["index"]
+            || name.iter().any(|word| word == "list")
+            || is_collection(name)
+            || self.target.path == page.target.path;
+        let is_new_id = |parameter: &Parameter| {
+            let is_same = |it: &Parameter| it.name == parameter.name && it.value == parameter.value;
+            parameter.is_named_id() && parameter.holds_id() && !page.parameters.iter().any(is_same)
+        };
+        is_list && self.parameters.iter().any(is_new_id) && !self.asks_for_screen()
+    }
+
+    /// `?action=edit`
+    pub fn asks_for_screen(&self) -> bool {
+        self.parameters.iter().any(|parameter| {
+            parameter.is_action() && !parameter.is_view() && is_screen(&parameter.value_words)
+        })
     }
 
     /// The last name in the path that is not an id.
@@ -241,12 +326,10 @@ impl<'a> Address<'a> {
         if self.is_file() {
             return false;
         }
-        let mut others = self.parameters.iter().filter(|parameter| !parameter.is_view());
-        let is_known_action =
-            |parameter: &Parameter| parameter.is_action() && is_screen(&parameter.value_words);
-        if others.clone().any(is_known_action) {
+        if self.asks_for_screen() {
             return true;
         }
+        let mut others = self.parameters.iter().filter(|parameter| !parameter.is_view());
         let name = self.last_name();
         let ends_in_id = self.segments.last().is_some_and(|segment| segment.is_id);
         let is_item_of_page = ends_in_id && self.is_directly_below(page);

@@ -1,6 +1,7 @@
 //! The guard for a visitor without a session, who can change little. It refuses links that plainly
 //! delete or sign out, and not pages that only talk about it. It runs for each link, so it is quick.
 
+use super::address::Address;
 use super::vocabulary::{self, split_name};
 use super::{Assessment, Reason};
 use crate::links::target::{Target, is_among, words};
@@ -34,6 +35,9 @@ pub fn assess_anonymous(link: &Link, url: &str) -> Assessment {
         Effect::Reads => {}
     }
     let target = Target::of(url);
+    if link.role == Role::Page && is_action_with_token(url, target) {
+        return Assessment::Acts(Reason::Token);
+    }
     if !is_dangerous(link, target) {
         return Assessment::Plain;
     }
@@ -46,6 +50,20 @@ pub fn assess_anonymous(link: &Link, url: &str) -> Assessment {
             Assessment::Plain
         }
         _ => Assessment::Acts(Reason::NamedAction),
+    }
+}
+
+/// `/users/7/ban?_token=…`. A tool on a private network may have no login, and still guard its actions.
+fn is_action_with_token(url: &str, target: Target) -> bool {
+    let names_token = |(name, _): (&str, &str)| {
+        let name = name.to_ascii_lowercase();
+        vocabulary::TOKEN_NAMES.iter().any(|part| name.contains(part))
+    };
+    // Few links get as far as being taken apart.
+    target.pairs().any(names_token) && {
+        let address = Address::of(url);
+        address.has_token()
+            && (address.names().any(vocabulary::is_order) || address.has_action_parameter())
     }
 }
 

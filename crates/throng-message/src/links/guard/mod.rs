@@ -8,12 +8,13 @@ mod address;
 mod anonymous;
 mod request;
 mod session;
+mod siblings;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
 
 pub use anonymous::assess_anonymous;
-pub use request::is_reading_request;
+pub use request::{Read, classify_read};
 use serde::{Deserialize, Serialize};
 pub use session::{assess_address, assess_links};
 pub use vocabulary::names_destruction;

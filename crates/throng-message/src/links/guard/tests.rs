@@ -29,11 +29,11 @@ proptest! {
             format!("<a href='/user.php?id={id}&was={verb}'>Text</a>"),
             format!("<a href='/user.php?id={id}&{verb}=1'>Text</a>"),
             format!("<a href='/user.php?id={id}&paid=1'>Text</a>"),
-format!("<a href='/?id={id}&action=change_{verb}'>Text</a>"),
-format!("<li><a href=/{verb}/ann.smith>Text</a><li><a href=/{verb}/bob.jones>Text</a>"),
-format!("<tr><td><a href=/{verb}/report.pdf><i></i></a>"),
-format!("<a href=/files/delete/{verb}.pdf>Text</a>"),
-format!("<a href='/?do={verb}'>Text</a>"),
+            format!("<a href='/?id={id}&action=change_{verb}'>Text</a>"),
+            format!("<li><a href=/{verb}/ann.smith>Text</a><li><a href=/{verb}/bob.jones>Text</a>"),
+            format!("<tr><td><a href=/{verb}/report.pdf><i></i></a>"),
+            format!("<a href=/files/delete/{verb}.pdf>Text</a>"),
+            format!("<a href='/?do={verb}'>Text</a>"),
             format!("<a href=/users/{verb}/{id}>{verb}</a>"),
             format!("<a href=/{verb}/{id}><i class=x></i></a>"),
             format!("<a href=/{verb} class='btn big'>Text</a>"),
@@ -80,6 +80,114 @@ fn records_forms_views_and_files_are_followed_with_a_session() {
     }
 }
 
+/// Each case is a page, its HTML, and the targets that are followed, with spaces between them.
+#[track_caller]
+fn assert_followed(cases: &[(&str, &str, &str)]) {
+    for (page, html, expected) in cases {
+        assert_eq!(followed(page, html).join(" "), *expected, "{html} on {page}");
+    }
+}
+
+#[test]
+fn an_address_that_ends_like_a_file_may_still_act() {
+    for link in [
+        "<a href=/files/delete/report.pdf?_token=9f3a77c1b2>Delete</a>",
+        "<a href=/f/x/report.pdf?_token=9f3a77c1b2>Text</a>",
+        "<a href=/f/x/report.pdf>Delete</a>",
+        "<a href=/f/x/report.pdf class=text-danger>Text</a>",
+        "<a href=/f/jaadyta/report.pdf>Jäädytä</a>",
+        "<a href=/files/delete/old/report.pdf>Text</a>",
+        "<a href=/pages/delete/about.html>Text</a>",
+        "<a href=/domains/remove/example.com?csrf=1>Text</a>",
+        "<a href=/users/delete/ann@corp.com>Text</a>",
+        "<a href=/users/ban/bob.smith>Text</a>",
+        "<li><a href=/piilota/a.html>Piilota</a><li><a href=/piilota/b.html>Piilota</a>",
+    ] {
+        assert_followed(&[("/", link, "")]);
+    }
+    assert_followed(&[
+        ("/", "<a href=/files/install.pdf>Install</a>", "/files/install.pdf"),
+        ("/", "<a href=/archive/old/report.pdf>Report</a>", "/archive/old/report.pdf"),
+        ("/", "<a href=/install/linux.html>Install</a>", "/install/linux.html"),
+        ("/", "<a href=/sql-delete.html>DELETE</a>", "/sql-delete.html"),
+        ("/", "<img src=/a.png?token=9f3a77c1b2>", "/a.png?token=9f3a77c1b2"),
+    ]);
+}
+
+#[test]
+fn a_control_that_hands_an_id_to_a_list_is_not_followed() {
+    for name in ["id", "delid", "killid", "loesch_id", "poistaid"] {
+        for (page, list) in [("/u.php", "/u.php"), ("/", "/index.php"), ("/", "/users")] {
+            let row = |id, label| format!("<tr><td><a href={list}?{name}={id}>{label}</a>");
+            assert_followed(&[
+                (page, &row(7, "<i class='fa fa-times'></i>"), ""),
+                (page, &row(7, "Ban"), ""),
+                (page, &(row(7, "Weg") + &row(8, "Weg")), ""),
+            ]);
+        }
+    }
+    assert_followed(&[
+        ("/u.php", "<a href=/u.php?deleteid=7>Ann</a>", ""),
+        ("/u.php", "<a href=/u.php?poista_id=7>Poista</a>", ""),
+        ("/u.php?id=7", "<a href=/u.php?weg_id=7>Text</a>", ""),
+        ("/u.php", "<tr><a href=/u.php?id=7>Ann</a><a href=/u.php?xid=7>Ja</a>", "/u.php?id=7"),
+        ("/", "<li><a href=/?catid=1>Hats</a><li><a href=/?catid=2>Tea</a>", "/?catid=1 /?catid=2"),
+        ("/", "<li><a href=/?id=1>View</a><li><a href=/?id=2>View</a>", "/?id=1 /?id=2"),
+        ("/u.php?cat_id=3", "<a href='/u.php?cat_id=3&page=2'>»</a>", "/u.php?cat_id=3&page=2"),
+    ]);
+}
+
+#[test]
+fn the_navigation_of_a_record_with_a_name_is_not_the_sites() {
+    let nav = |targets: &[&str]| {
+        let links = targets.iter().map(|target| format!("<a href={target}>Text</a>"));
+        format!("<nav>{}</nav>", String::from_iter(links))
+    };
+    let menu = ["/cms/admin/a", "/cms/admin/b", "/cms/admin/c", "/cms/admin/d", "/cms/admin/e"];
+    assert_followed(&[
+        ("/users/bob", &nav(&["/users/bob/ban", "/users/bob/edit"]), "/users/bob/edit"),
+        ("/users/bob", &nav(&["/users/bob/jaadyta", "/ban/bob", "/ban?user=bob"]), ""),
+        ("/users/bob/edit", &nav(&["/users/bob/ban", "/users/bob/jaadyta"]), ""),
+        ("/projekt/apollo", &nav(&["/projekt/apollo/delete-project"]), ""),
+        ("/users/bob", "<nav><a href=/jaadyta/bob>Jäädytä</a></nav>", ""),
+        ("/", "<nav><a href=/ulos class='nav-link text-danger'>Ulos</a></nav>", ""),
+        ("/users/bob", &nav(&["/import", "/users/ann"]), "/import /users/ann"),
+        ("/admin/", &nav(&["/admin/import"]), "/admin/import"),
+        ("/cms/admin/", &nav(&menu), &menu.join(" ")),
+    ]);
+}
+
+#[test]
+fn a_word_that_ends_like_a_plural_needs_more_to_be_a_list() {
+    assert_followed(&[
+        ("/", "<a href=/gebruikers/7/wis>Wis</a>", ""),
+        ("/", "<a href=/users/7/tiltas>Tiltás</a>", ""),
+        ("/", "<a href=/tag/7/tiltas>Tiltas</a>", ""),
+        ("/", "<a href=/users/7/tiltas>Tiltas</a><a href=/users/8/tiltas>Tiltas</a>", ""),
+        ("/", "<tr><a href=/u/7>Ann</a><a href=/tiltas/7>Tiltás</a>", "/u/7"),
+        ("/", "<tr><a href=/tiltas/7><i></i></a>", ""),
+        ("/", "<a href=/teams/7/sprints>All sprints</a>", "/teams/7/sprints"),
+        ("/", "<a href=/user/7/comments>Kommentare</a>", "/user/7/comments"),
+        ("/", "<a href=/sprints>Alle</a><a href=/t/7/sprints>Eigene</a>", "/sprints /t/7/sprints"),
+        ("/", "<a href=/sprints/7>Spring</a>", "/sprints/7"),
+        ("/sprints", "<tr><a href=/sprints/7><i></i></a>", "/sprints/7"),
+    ]);
+}
+
+#[test]
+fn a_verb_for_a_record_without_an_id_is_known_by_its_label_or_its_row() {
+    assert_followed(&[
+        ("/", "<p><a href=/jaadyta/ann>Jäädytä</a><p><a href=/jaadyta/bob>Jäädytä</a>", ""),
+        ("/", "<p><a href=/u/ann/estä>Estä</a><p><a href=/u/bob/estä>Estä</a>", ""),
+        ("/", "<tr><a href=/u/ann>Ann</a><a href=/x/ann>Text</a>", "/u/ann"),
+        ("/", "<tr><a href=/u/ann>Ann</a><a href=/x?nimi=ann>Text</a>", "/u/ann"),
+        ("/u/ann", "<a href=/poistu?nimi=ann>Poistu</a>", ""),
+        ("/", "<p><a href=/n/eins>Mehr</a><p><a href=/n/zwei>Mehr</a>", "/n/eins /n/zwei"),
+        ("/", "<a href=/kunden/liste>Kunden</a>", "/kunden/liste"),
+        ("/en/about/team", "<a href=/de/about/team>Deutsch</a>", "/de/about/team"),
+    ]);
+}
+
 #[test]
 fn classes_that_only_style_a_link_say_nothing() {
     let link = |class| followed("/", &format!("<a href=/lage class='{class}'>Lage</a>"));
@@ -102,7 +210,8 @@ fn navigation_is_followed_unless_it_signs_out_or_is_a_records_own() {
 
 #[test]
 fn a_post_passes_only_if_it_is_shown_to_read() {
-    let reads = |method, path, body| is_reading_request(method, &format!("{SITE}{path}"), body);
+    let reads =
+        |method, path, body| classify_read(method, &format!("{SITE}{path}"), body).is_some();
     assert!(reads("POST", "/api/flows/filter", r#"{"limit": 5}"#));
     assert!(reads("POST", "/graphql", r#"{"query": "query A { a }"}"#));
     assert!(!reads("POST", "/graphql", r#"[{"query": "{ a }"}, {"query": "mutation { b }"}]"#));
@@ -110,6 +219,20 @@ fn a_post_passes_only_if_it_is_shown_to_read() {
     assert!(!reads("POST", "/api/flows/delete/filter", "{}"));
     assert!(!reads("POST", "/list", "checked=7") && !reads("POST", "/api/flows", "{}"));
     assert!(!reads("DELETE", "/api/history", ""));
+    assert!(reads("POST", "/api/runs/history", r#"{"history_start": "2024", "sort": "ID"}"#));
+    assert!(reads("POST", "/gql", r#"{"query": "query($a: ID = 1) { b: c(id: $a) { d } }"}"#));
+    for (path, body) in [
+        ("/api/alerts/delete", r#"{"query": "{ a }"}"#),
+        ("/api/alerts/vaienna", r#"{"query": "{app=\"web\"}"}"#),
+        ("/api/alerts/vaienna", r#"{"query": "{\"app\": 1}"}"#),
+        ("/api/alerts/vaienna", r#"{"query": "{}"}"#),
+        ("/api/notes", r#"{"query": "query the supplier"}"#),
+        ("/api/saved-searches", r#"{"name": "x", "query": "{ a }"}"#),
+        ("/api/todo/list", r#"{"title": "x"}"#),
+        ("/api/todo/list", r#"{"otsikko": "x"}"#),
+    ] {
+        assert!(!reads("POST", path, body), "{path} {body}");
+    }
 }
 
 #[test]
@@ -134,6 +257,7 @@ fn without_a_session_links_that_delete_or_sign_out_are_refused() {
         ("/item/7/x", "Delete"),
         ("/account/delete-account", "Delete my account"),
         ("/shop/?add-to-cart=7", ""),
+        ("/users/7/ban?_token=9f3a77c1b2", ""),
     ] {
         assert!(anonymous(target, label).is_some(), "{target}");
     }
@@ -157,6 +281,7 @@ fn without_a_session_pages_that_talk_about_it_are_followed() {
         ("/posts/7", "Cancel"),
         ("/item/7", "Trash can"),
         ("/users/7/ban", "Ban"),
+        ("/feed?token=9f3a77c1b2", "Feed"),
     ] {
         assert_eq!(anonymous(target, label), None, "{target}");
     }

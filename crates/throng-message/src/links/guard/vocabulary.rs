@@ -78,6 +78,18 @@ static READS: Words = Words::new(
 static VIEWS: Words =
     Words::new("browse detail details display edit list preview search show view");
 
+/// Plurals that are known to name a list, where a verb of another language may only end like one.
+static LISTS: Words = Words::new(
+    "accounts activities addresses albums alerts answers articles assets attachments authors boards \
+     bookings books branches builds categories changes children comments commits companies contacts \
+     courses customers deployments devices documents employees entries events files followers groups \
+     images invoices issues items jobs labels lines links lists logs members messages metrics \
+     milestones news notes notifications options orders pages payments permissions photos posts \
+     preferences products projects questions records releases replies reports results reviews \
+     revisions roles runs shipments statistics students subscriptions tags tasks teams tickets topics \
+     transactions users variants versions videos",
+);
+
 /// Parameters that choose how something is shown.
 pub static VIEW_PARAMETERS: Words = Words::new(
     "after asc back before cursor date day desc dir direction filter format from height highlight \
@@ -100,6 +112,8 @@ pub const TOKEN_NAMES: [&str; 7] =
 /// Parts of class names, which are in English whatever the language of the page.
 pub static WARNING_CLASSES: Words =
     Words::new("danger delete destroy destructive remove submitdelete trash");
+/// Those of them that no item of a menu has for its subject alone, as a "Trash" folder has.
+pub static DANGER_CLASSES: Words = Words::new("danger destructive");
 pub static BUTTON_CLASSES: Words = Words::new("btn button ajax action");
 
 /// Under these folders, a page that is named after a verb describes it.
@@ -153,6 +167,24 @@ pub fn names_destruction(label: &str) -> bool {
 /// Whether a name is known to be that of a screen: `history`, `orders` or `edit_item`.
 pub fn is_screen(name: &[String]) -> bool {
     is_collection(name) || matches!(name, [word] if READS.has(word)) || VIEWS.has_any(name)
+}
+
+/// Whether only its ending suggests that a name is that of a list.
+pub fn is_unknown_plural(name: &[String]) -> bool {
+    is_collection(name) && !LISTS.has_any(name) && !READS.has_any(name)
+}
+
+/// Whether a label says what a name in an address does. Addresses leave out accents.
+pub fn is_same_name(label: &[String], name: &[String]) -> bool {
+    let is_same_word = |(said, written): (&String, &String)| {
+        let is_same_letter = |(a, b): (char, char)| a == b || (a.is_alphabetic() && !a.is_ascii());
+        said.contains(|letter: char| letter.is_ascii())
+            && said.chars().count() == written.chars().count()
+            && said.chars().zip(written.chars()).all(is_same_letter)
+    };
+    !label.is_empty()
+        && label.len() == name.len()
+        && (label == name || label.iter().zip(name).all(is_same_word))
 }
 
 /// Whether a name is an English plural, as that of a collection is and that of an action is not.

@@ -1,0 +1,76 @@
+//! What the other links of a page say about one of them.
+
+use foldhash::{HashMap, HashSet};
+
+use super::session::Candidate;
+use crate::links::{Region, Role};
+
+/// So many links of the navigation in one folder are the menu of a section, and not of a record.
+const SMALLEST_MENU: usize = 5;
+
+/// The evidence about one link that comes from the others.
+#[derive(Clone, Copy, Default)]
+pub struct Siblings {
+    /// Its label also leads elsewhere, so it names an operation and not a record.
+    pub share_label: bool,
+    /// An earlier link leads to the same record under another address.
+    pub share_record: bool,
+    /// Its last name is also that of a page without an id, as a list's is and a verb's is not.
+    pub show_list: bool,
+    /// The navigation has many links to its folder.
+    pub form_menu: bool,
+}
+
+/// The links of one page, indexed by what they may have in common.
+#[derive(Default)]
+pub struct PageIndex<'a> {
+    by_label: HashMap<&'a [String], HashSet<&'a str>>,
+    /// By the number of the row, or 0 outside rows, and the record's id.
+    first_of_record: HashMap<(u32, &'a str), &'a str>,
+    first_of_row: HashMap<u32, &'a Candidate<'a>>,
+    lists: HashSet<&'a [String]>,
+    navigation_by_folder: HashMap<&'a str, HashSet<&'a str>>,
+}
+
+impl<'a> PageIndex<'a> {
+    /// `page_name` is the last name in the path of the page itself, if that has no id.
+    pub fn new(candidates: &'a [Candidate<'a>], page_name: Option<&'a [String]>) -> Self {
+        let mut index = Self::default();
+        index.lists.extend(page_name);
+        for candidate in candidates.iter().filter(|candidate| candidate.link.role == Role::Page) {
+            let Candidate { link, url, address, label } = candidate;
+            index.by_label.entry(label).or_default().insert(url);
+            if let Some(record) = address.record() {
+                index.first_of_record.entry((row_of(candidate), record)).or_insert(url);
+            } else if address.target.query.is_empty() {
+                index.lists.insert(address.last_name());
+            }
+            if let Region::Row(row) = link.markup.region {
+                index.first_of_row.entry(row).or_insert(candidate);
+            } else if link.markup.region == Region::Navigation {
+                index.navigation_by_folder.entry(address.folder()).or_default().insert(url);
+            }
+        }
+        index
+    }
+
+    pub fn siblings_of(&self, candidate: &Candidate<'a>) -> Siblings {
+        let Candidate { url, address, label, .. } = candidate;
+        let row = row_of(candidate);
+        let first_with_id = address.record().and_then(|id| self.first_of_record.get(&(row, id)));
+        let first_of_row = self.first_of_row.get(&row).filter(|first| first.url != *url);
+        let name_of_row = first_of_row.and_then(|first| first.address.record_name());
+        let menu = self.navigation_by_folder.get(address.folder());
+        Siblings {
+            share_label: self.by_label.get(&label[..]).is_some_and(|urls| urls.len() > 1),
+            share_record: first_with_id.is_some_and(|first| first != url)
+                || name_of_row.is_some_and(|name| address.takes_as_argument(name)),
+            show_list: self.lists.contains(address.last_name()),
+            form_menu: menu.is_some_and(|urls| urls.len() >= SMALLEST_MENU),
+        }
+    }
+}
+
+fn row_of(candidate: &Candidate) -> u32 {
+    if let Region::Row(row) = candidate.link.markup.region { row } else { 0 }
+}
