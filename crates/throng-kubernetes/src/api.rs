@@ -11,29 +11,38 @@ use throng_wire::runtime::sleep;
 use throng_wire::{Client, Transport};
 use url::Url;
 
-use crate::config::{Context, wrong};
+use crate::config::{Context, bad_options};
 
 const TRIES: u32 = 4;
 const PAUSE: Duration = Duration::from_millis(500);
 
+/// A client of the cluster's API server.
 pub struct Api {
     context: Context,
     server: Url,
     client: Client,
-    login: RefCell<(Headers, Arc<Route>)>,
+    login: RefCell<Login>,
 }
 
+/// What a request needs to be authenticated. It is renewed after a 401.
+#[derive(Clone)]
+struct Login {
+    headers: Headers,
+    route: Arc<Route>,
+}
+
+/// A request that the API server refused or did not answer.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct ApiError {
     /// Absent if no answer came.
     pub status: Option<u16>,
     pub message: String,
 }
 
-impl From<Refusal> for Diagnostic {
-    fn from(refusal: Refusal) -> Self {
-        let error = Self::new(Exit::Incomplete, format!("Kubernetes: {}", refusal.message));
-        match refusal.status {
+impl From<ApiError> for Diagnostic {
+    fn from(failure: ApiError) -> Self {
+        let error = Self::new(Exit::Incomplete, format!("Kubernetes: {}", failure.message));
+        match failure.status {
             Some(403) => {
                 error.help("deploy/kubernetes/runner.yaml has the rights that a run needs")
             }
@@ -46,8 +55,8 @@ impl Api {
     pub fn new(context: Context) -> Result<Self, Diagnostic> {
         let cluster = &context.cluster;
         let server = cluster.text("server").and_then(|server| Url::parse(server).ok());
-        let mut server =
-            server.ok_or_else(|| wrong("the kubeconfig's cluster has no URL as its server"))?;
+        let mut server = server
+            .ok_or_else(|| bad_options("the kubeconfig's cluster has no URL as its server"))?;
         let ca = cluster.pem("certificate-authority")?.map(Into::into);
         let tls =
             Tls { insecure: cluster.is_set("insecure-skip-tls-verify"), ca, ..Tls::default() };
@@ -55,20 +64,20 @@ impl Api {
         if let Some(proxy) = cluster.text("proxy-url") {
             route.proxy = proxy
                 .parse()
-                .map_err(|reason| wrong(format!("the kubeconfig's proxy-url: {reason}")))?;
+                .map_err(|reason| bad_options(format!("the kubeconfig's proxy-url: {reason}")))?;
         }
         if let Some(name) = cluster.text("tls-server-name") {
             let to_host = server.host_str().map(str::to_owned);
             route.connect_to.push(ConnectTo { host: None, port: None, to_host, to_port: None });
             server
                 .set_host(Some(name))
-                .map_err(|_| wrong("the kubeconfig's tls-server-name is no host"))?;
+                .map_err(|_| bad_options("the kubeconfig's tls-server-name is no host"))?;
         }
         let api = Self {
             context,
             server,
             client: Client::default(),
-            login: (Headers::default(), route.into()).into(),
+            login: Login { headers: Headers::default(), route: route.into() }.into(),
         };
         api.log_in().map(|()| api)
     }
@@ -84,11 +93,11 @@ impl Api {
         let own = [("User-Agent".to_owned(), "throng")].into_iter();
         let own = own.chain(bearer.as_deref().map(|bearer| ("Authorization".to_owned(), bearer)));
         for (name, value) in own.chain(self.context.impersonation()) {
-            headers.push(&name, value).map_err(|error| wrong(error.to_string()))?;
+            headers.push(&name, value).map_err(|error| bad_options(error.to_string()))?;
         }
         let login = &mut *self.login.borrow_mut();
-        login.0 = headers;
-        Arc::make_mut(&mut login.1).tls.identity = credentials.identity.map(Into::into);
+        login.headers = headers;
+        Arc::make_mut(&mut login.route).tls.identity = credentials.identity.map(Into::into);
         Ok(())
     }
 
@@ -98,21 +107,21 @@ impl Api {
         method: &'static str,
         path: &str,
         body: Option<&Value>,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, ApiError> {
         let mut tries = 1;
         loop {
             match self.send(&self.client, method, path, body, ReadMode::Whole).await {
                 // An earlier try had arrived after all. The runner has no right to read a secret, and no need.
-                Err(Refusal { status: Some(409), .. }) if tries > 1 && path == "secrets" => {
+                Err(ApiError { status: Some(409), .. }) if tries > 1 && path == "secrets" => {
                     return Ok(Value::Null);
                 }
-                Err(Refusal { status: Some(409), .. }) if tries > 1 && method == "POST" => {
+                Err(ApiError { status: Some(409), .. }) if tries > 1 && method == "POST" => {
                     let name =
                         body.and_then(|body| body["metadata"]["name"].as_str()).unwrap_or_default();
                     let kind = path.split('?').next().unwrap_or(path);
                     return Box::pin(self.call("GET", &format!("{kind}/{name}"), None)).await;
                 }
-                Err(Refusal { status: None | Some(401 | 429 | 500..), .. }) if tries < TRIES => {
+                Err(ApiError { status: None | Some(401 | 429 | 500..), .. }) if tries < TRIES => {
                     sleep(PAUSE * tries).await
                 }
                 outcome => {
@@ -126,7 +135,7 @@ impl Api {
     }
 
     /// What the pod has written since the last call with this client, or from its start.
-    pub async fn log(&self, client: &Client, pod: &str) -> Result<Vec<u8>, Refusal> {
+    pub async fn log(&self, client: &Client, pod: &str) -> Result<Vec<u8>, ApiError> {
         let path = format!("pods/{pod}/log?container={}&follow=true", crate::manifest::CONTAINER);
         Ok(self.send(client, "GET", &path, None, ReadMode::Piece).await?.body)
     }
@@ -138,12 +147,12 @@ impl Api {
         path: &str,
         body: Option<&Value>,
         reading: ReadMode,
-    ) -> Result<Response, Refusal> {
-        let unanswered = |message| Refusal { status: None, message };
+    ) -> Result<Response, ApiError> {
+        let unanswered = |message| ApiError { status: None, message };
         let group = if path.starts_with("jobs") { "apis/batch/v1" } else { "api/v1" };
         let server = self.server.as_str().trim_end_matches('/');
         let url = Url::parse(&format!("{server}/{group}/namespaces/{}/{path}", self.namespace()));
-        let (mut headers, route) = self.login.borrow().clone();
+        let Login { mut headers, route } = self.login.borrow().clone();
         let kind =
             if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         headers.push("Content-Type", kind).expect("a fixed header");
@@ -172,6 +181,6 @@ impl Api {
         let message = answer["message"]
             .as_str()
             .map_or_else(|| format!("status {}", response.status), str::to_owned);
-        Err(Refusal { status: Some(response.status), message })
+        Err(ApiError { status: Some(response.status), message })
     }
 }

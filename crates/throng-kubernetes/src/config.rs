@@ -15,17 +15,19 @@ const IN_CLUSTER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// An entry of a kubeconfig, and the folder that its paths start from.
 #[derive(Default)]
-pub struct Entry {
+pub struct ConfigEntry {
     settings: Value,
     folder: PathBuf,
 }
 
+/// The cluster, the user and the namespace that a kubeconfig selects.
 pub struct Context {
-    pub cluster: Entry,
-    pub user: Entry,
+    pub cluster: ConfigEntry,
+    pub user: ConfigEntry,
     pub namespace: String,
 }
 
+/// What the user authenticates with.
 #[derive(Default)]
 pub struct Credentials {
     pub token: Option<String>,
@@ -33,13 +35,13 @@ pub struct Credentials {
     pub identity: Option<Vec<u8>>,
 }
 
-pub fn wrong(message: impl Into<String>) -> Diagnostic {
+pub fn bad_options(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(Exit::BadOptions, message)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     throng_model::input::read(path)
-        .map_err(|error| wrong(format!("cannot read {}: {error}", path.display())))
+        .map_err(|error| bad_options(format!("cannot read {}: {error}", path.display())))
 }
 
 /// An error gives only the line, since the text holds keys.
@@ -66,12 +68,12 @@ impl Context {
             None => std::env::split_paths(&usual).filter(|path| path.is_file()).collect(),
         };
         if paths.is_empty() {
-            let missing = wrong(format!("there is no kubeconfig at {}", usual.display()));
+            let missing = bad_options(format!("there is no kubeconfig at {}", usual.display()));
             return Self::in_cluster()
                 .ok_or(missing.help("name one with --kubeconfig or KUBECONFIG"));
         }
         let files = paths.iter().map(|path| {
-            Ok(Entry {
+            Ok(ConfigEntry {
                 settings: read_yaml(path)?,
                 folder: path.parent().map(Path::to_owned).unwrap_or_default(),
             })
@@ -80,20 +82,20 @@ impl Context {
     }
 
     /// The first file that has a setting decides it.
-    fn among(files: &[Entry], name: Option<&str>) -> Result<Self, Diagnostic> {
+    fn among(files: &[ConfigEntry], name: Option<&str>) -> Result<Self, Diagnostic> {
         let entry = |kind: &str, name: &str| {
             let found = files.iter().find_map(|file| {
                 let named = file.settings[format!("{kind}s")]
                     .as_array()?
                     .iter()
                     .find(|entry| entry["name"] == name)?;
-                Some(Entry { settings: named[kind].clone(), folder: file.folder.clone() })
+                Some(ConfigEntry { settings: named[kind].clone(), folder: file.folder.clone() })
             });
-            found.ok_or_else(|| wrong(format!("the kubeconfig has no {kind} `{name}`")))
+            found.ok_or_else(|| bad_options(format!("the kubeconfig has no {kind} `{name}`")))
         };
         let name = name.or_else(|| files.iter().find_map(|file| file.text("current-context")));
         let name = name.ok_or_else(|| {
-            wrong("the kubeconfig has no current context").help("name one with --context")
+            bad_options("the kubeconfig has no current context").help("name one with --context")
         })?;
         let context = entry("context", name)?;
         Ok(Self {
@@ -111,7 +113,7 @@ impl Context {
         let [host, port] =
             ["HOST", "PORT"].map(|part| std::env::var(format!("KUBERNETES_SERVICE_{part}")).ok());
         let host = host.map(|host| if host.contains(':') { format!("[{host}]") } else { host });
-        let entry = |settings| Entry { settings, folder: IN_CLUSTER.into() };
+        let entry = |settings| ConfigEntry { settings, folder: IN_CLUSTER.into() };
         Some(Self {
             cluster: entry(
                 json!({"server": format!("https://{}:{}", host?, port?), "certificate-authority": "ca.crt"}),
@@ -160,7 +162,7 @@ impl Context {
         all.map(|(name, value)| (format!("Impersonate-{name}"), value)).collect()
     }
 
-    /// As `aws eks get-token` and `gke-gcloud-auth-plugin` are asked.
+    /// Runs a credential plugin, such as `aws eks get-token` or `gke-gcloud-auth-plugin`.
     fn ask_plugin(&self, plugin: &Value) -> Result<Credentials, Diagnostic> {
         let name = plugin["command"].as_str().unwrap_or_default();
         let program = if name.contains('/') { self.user.folder.join(name) } else { name.into() };
@@ -183,13 +185,16 @@ impl Context {
                 .stderr(Stdio::inherit())
                 .output()
                 .map_err(|error| {
-                    wrong(format!("cannot run {name}, which the kubeconfig logs in with: {error}"))
+                    bad_options(format!(
+                        "cannot run {name}, which the kubeconfig logs in with: {error}"
+                    ))
                 })?;
         let answer = serde_json::from_slice::<Value>(&output.stdout)
             .ok()
             .filter(|_| output.status.success());
-        let answer = answer
-            .ok_or_else(|| wrong(format!("{name} gave no credentials ({})", output.status)))?;
+        let answer = answer.ok_or_else(|| {
+            bad_options(format!("{name} gave no credentials ({})", output.status))
+        })?;
         let [token, certificate, key] = ["token", "clientCertificateData", "clientKeyData"]
             .map(|key| answer["status"][key].as_str());
         let identity =
@@ -198,7 +203,7 @@ impl Context {
     }
 }
 
-impl Entry {
+impl ConfigEntry {
     pub fn text(&self, key: &str) -> Option<&str> {
         self.settings[key].as_str().filter(|text| !text.is_empty())
     }
@@ -213,7 +218,9 @@ impl Entry {
             return self.text(key).map(|path| read(&self.folder.join(path))).transpose();
         };
         let decoded = STANDARD.decode(data.split_whitespace().collect::<String>());
-        decoded.map(Some).map_err(|_| wrong(format!("the kubeconfig's {key}-data is not Base64")))
+        decoded
+            .map(Some)
+            .map_err(|_| bad_options(format!("the kubeconfig's {key}-data is not Base64")))
     }
 }
 
@@ -222,7 +229,7 @@ mod tests {
     use super::*;
 
     fn context(files: &[&str], name: Option<&str>) -> Result<Context, Diagnostic> {
-        let file = |text: &&str| Entry {
+        let file = |text: &&str| ConfigEntry {
             settings: serde_saphyr::from_str(text).unwrap(),
             folder: PathBuf::new(),
         };

@@ -15,22 +15,22 @@ use throng_wire::runtime::{Task, sleep, spawn};
 
 use crate::Kubernetes;
 use crate::api::Api;
-use crate::listener::{cause_of_death, container, explain, listen};
-use crate::log::News;
+use crate::listener::{ShareMessage, container, exit_reason, explain, listen};
+use crate::log::PodMessage;
 use crate::manifest::{JOB_LABEL, order};
 use crate::pod::STOP;
 
 const TICK: Duration = Duration::from_millis(50);
-const LOOK_AT_PODS: Duration = Duration::from_millis(500);
+const POD_POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// For an order to reach a pod through its kubelet, and for each order to be sent.
 const DELIVERY: Duration = Duration::from_secs(3);
 const DELIVERY_EACH: Duration = Duration::from_millis(10);
 const ORDERS_AT_ONCE: usize = 16;
-/// How long stopped pods have to tell their last results.
+/// How long stopped pods have to send their last results.
 const GRACE: Duration = Duration::from_secs(30);
 const MOST_NAMED: usize = 5;
 /// A pod that waits for one of these would wait for ever.
-const HOPELESS: [&str; 3] = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+const FATAL_WAIT_REASONS: [&str; 3] = ["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 
 #[derive(Default)]
 struct Pod {
@@ -38,18 +38,17 @@ struct Pod {
     listener: Option<Task<()>>,
     is_ready: bool,
     /// What it waits for, or why it was lost.
-    trouble: Option<Diagnostic>,
+    problem: Option<Diagnostic>,
 }
 
-/// With the index of the pod that it is about.
-type Letter = (usize, News);
-
-pub struct Fleet<'a> {
+/// Starts a Job's pods together, and merges their events into the run's.
+pub struct JobFollower<'a> {
     api: Rc<Api>,
     job: &'a str,
     control: &'a Control,
     pods: Vec<Pod>,
-    inbox: (Sender<Letter>, Receiver<Letter>),
+    sender: Sender<ShareMessage>,
+    receiver: Receiver<ShareMessage>,
     merger: EventMerger,
     /// The most that a pod's clock is known to be ahead of ours.
     ahead: Duration,
@@ -60,16 +59,18 @@ fn incomplete(message: String) -> Diagnostic {
     Diagnostic::new(Exit::Incomplete, message)
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> JobFollower<'a> {
     pub fn new(api: Rc<Api>, job: &'a str, nodes: usize, control: &'a Control) -> Self {
         let pods = (0..nodes).map(|_| Pod::default()).collect();
+        let (sender, receiver) = channel();
         let merger = EventMerger::new(nodes);
         Self {
             api,
             job,
             control,
             pods,
-            inbox: channel(),
+            sender,
+            receiver,
             merger,
             ahead: Duration::ZERO,
             has_begun: false,
@@ -77,7 +78,7 @@ impl<'a> Fleet<'a> {
     }
 
     pub async fn follow(mut self, settings: &Kubernetes) -> Result<(), Diagnostic> {
-        self.assemble(settings.wait).await?;
+        self.wait_until_ready(settings.wait).await?;
         if self.control.stop() != Stop::No {
             return Ok(());
         }
@@ -87,7 +88,7 @@ impl<'a> Fleet<'a> {
         self.control.emit(Event::Held(format!("All pods are ready, and start at {start:.0}.")));
         self.give_order(&start.to_string()).await?;
         let mut stopped = None;
-        while self.hear()
+        while self.forward_messages()
             && self.control.stop() != Stop::Now
             && stopped.is_none_or(|at: Instant| at.elapsed() < GRACE)
         {
@@ -98,33 +99,33 @@ impl<'a> Fleet<'a> {
             }
             sleep(TICK).await;
         }
-        self.conclude();
+        self.report_totals();
         Ok(())
     }
 
     /// Nothing is sent unless every share can run.
-    async fn assemble(&mut self, wait: Duration) -> Result<(), Diagnostic> {
+    async fn wait_until_ready(&mut self, wait: Duration) -> Result<(), Diagnostic> {
         let began = Instant::now();
-        let mut next_look = Instant::now();
+        let mut next_poll = Instant::now();
         while !self.pods.iter().all(|pod| pod.is_ready) && self.control.stop() == Stop::No {
-            if Instant::now() >= next_look {
-                self.look().await?;
-                next_look = Instant::now() + LOOK_AT_PODS;
+            if Instant::now() >= next_poll {
+                self.poll_pods().await?;
+                next_poll = Instant::now() + POD_POLL_INTERVAL;
             }
             if began.elapsed() > wait {
-                return Err(self.overdue(wait).await);
+                return Err(self.timeout_error(wait).await);
             }
             sleep(TICK).await;
-            self.hear();
+            self.forward_messages();
             if let Some(lost) = self.pods.iter_mut().find(|pod| pod.tally.state == NodeState::Lost)
             {
-                return Err(lost.trouble.take().expect("a loss has a reason"));
+                return Err(lost.problem.take().expect("a loss has a reason"));
             }
         }
         Ok(())
     }
 
-    async fn look(&mut self) -> Result<(), Diagnostic> {
+    async fn poll_pods(&mut self) -> Result<(), Diagnostic> {
         let list = self
             .api
             .call("GET", &format!("pods?labelSelector={JOB_LABEL}%3D{}", self.job), None)
@@ -140,15 +141,15 @@ impl<'a> Fleet<'a> {
             };
             let name = found["metadata"]["name"].as_str().unwrap_or_default();
             let waiting = &container(found)["waiting"];
-            if HOPELESS.iter().any(|reason| waiting["reason"] == *reason) {
+            if FATAL_WAIT_REASONS.iter().any(|reason| waiting["reason"] == *reason) {
                 let help = "build the Dockerfile, push it where the cluster can pull it, and name it with --image";
                 return Err(
                     incomplete(format!("pod {name} cannot start: {}", explain(waiting))).help(help)
                 );
             }
-            pod.trouble =
-                hindrance(found).map(|reason| incomplete(format!("pod {name}: {reason}")));
-            if container(found)["running"].is_object() || cause_of_death(found).is_some() {
+            pod.problem =
+                pending_reason(found).map(|reason| incomplete(format!("pod {name}: {reason}")));
+            if container(found)["running"].is_object() || exit_reason(found).is_some() {
                 let node = found["spec"]["nodeName"]
                     .as_str()
                     .map(|node| ("node".to_owned(), node.to_owned()));
@@ -158,7 +159,7 @@ impl<'a> Fleet<'a> {
                     Rc::clone(&self.api),
                     name.clone(),
                     share,
-                    self.inbox.0.clone(),
+                    self.sender.clone(),
                 )));
                 pod.tally = NodeTally {
                     id,
@@ -171,12 +172,12 @@ impl<'a> Fleet<'a> {
         Ok(())
     }
 
-    async fn overdue(&self, wait: Duration) -> Diagnostic {
+    async fn timeout_error(&self, wait: Duration) -> Diagnostic {
         let late = self.pods.iter().filter(|pod| !pod.is_ready);
         let mut reason = late
             .clone()
-            .find_map(|pod| pod.trouble.as_ref())
-            .map(|trouble| trouble.message.clone());
+            .find_map(|pod| pod.problem.as_ref())
+            .map(|problem| problem.message.clone());
         if reason.is_none() {
             // Pods that a quota or a policy forbids are never made, and only an event says so.
             let path =
@@ -208,26 +209,26 @@ impl<'a> Fleet<'a> {
         answers.into_iter().try_for_each(|answer| answer.map(drop)).map_err(Into::into)
     }
 
-    /// Passes on what has come. Returns whether any pod is still at work.
-    fn hear(&mut self) -> bool {
-        while let Ok((share, news)) = self.inbox.1.try_recv() {
-            let events = match news {
-                News::Ready(time) => {
+    /// Emits the pods' events that have arrived. Returns whether any pod is still at work.
+    fn forward_messages(&mut self) -> bool {
+        while let Ok(ShareMessage { share, message }) = self.receiver.try_recv() {
+            let events = match message {
+                PodMessage::Ready(time) => {
                     self.ahead = self
                         .ahead
                         .max(time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-                    (self.pods[share].is_ready, self.pods[share].tally.state) =
-                        (true, NodeState::Running);
+                    self.pods[share].is_ready = true;
+                    self.pods[share].tally.state = NodeState::Running;
                     continue;
                 }
-                News::Event(began @ Event::Began(_))
+                PodMessage::Event(began @ Event::Began(_))
                     if !std::mem::replace(&mut self.has_begun, true) =>
                 {
                     vec![began]
                 }
-                News::Event(event) => self.merger.accept(share, event),
-                News::Alive => continue,
-                News::Ended(ending) => self.end(share, ending),
+                PodMessage::Event(event) => self.merger.accept(share, event),
+                PodMessage::Alive => continue,
+                PodMessage::Ended(ending) => self.end(share, ending),
             };
             events.into_iter().for_each(|event| self.control.emit(event));
         }
@@ -238,23 +239,24 @@ impl<'a> Fleet<'a> {
         let pod = &mut self.pods[share];
         pod.tally.state = if ending.is_ok() { NodeState::Done } else { NodeState::Lost };
         pod.is_ready |= ending.is_ok();
-        pod.trouble = ending.err();
-        let loss = pod.trouble.as_ref().filter(|_| self.has_begun);
+        pod.problem = ending.err();
+        let loss = pod.problem.as_ref().filter(|_| self.has_begun);
         let note =
             loss.map(|reason| Event::Note(format!("Pod {} is lost: {reason}", pod.tally.name)));
         self.merger.end(share).into_iter().chain(note).collect()
     }
 
-    fn conclude(mut self) {
+    fn report_totals(mut self) {
         self.merger.finish().into_iter().for_each(|event| self.control.emit(event));
         let of = self.pods.len();
         let mut losses = Vec::new();
-        for (share, Pod { tally, trouble, .. }) in self.pods.iter_mut().enumerate() {
+        for (share, Pod { tally, problem, .. }) in self.pods.iter_mut().enumerate() {
             let total = self.merger.total(share);
-            (tally.requests, tally.failed, tally.latency) =
-                (total.requests, total.failed, total.latency.clone());
+            tally.requests = total.requests;
+            tally.failed = total.failed;
+            tally.latency = total.latency.clone();
             if tally.state != NodeState::Done {
-                let reason = trouble.as_ref().filter(|_| tally.state == NodeState::Lost);
+                let reason = problem.as_ref().filter(|_| tally.state == NodeState::Lost);
                 losses.push(format!(
                     "{share}/{of}, since {}",
                     reason.map_or("it was cut off", |reason| &reason.message)
@@ -276,7 +278,7 @@ impl<'a> Fleet<'a> {
 }
 
 /// Why a pod is not running yet.
-fn hindrance(pod: &Value) -> Option<String> {
+fn pending_reason(pod: &Value) -> Option<String> {
     let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
     let unscheduled = conditions
         .find(|condition| condition["type"] == "PodScheduled" && condition["status"] == "False");

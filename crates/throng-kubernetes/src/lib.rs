@@ -23,17 +23,18 @@ use throng_session::Executor;
 use throng_wire::runtime::block_on;
 
 use self::api::Api;
-use self::config::{Context, read_yaml, wrong};
-use self::follow::Fleet;
+use self::config::{Context, bad_options, read_yaml};
+use self::follow::JobFollower;
 use self::manifest::Job;
 pub use self::pod::serve_as_pod;
 
 /// A Secret holds at most 1 MiB.
-const PART: usize = 1000 << 10;
+const PART_SIZE: usize = 1000 << 10;
 const MOST_PARTS: usize = 32;
 /// Pods wait a little longer for their order than we wait for them.
 const MARGIN: Duration = Duration::from_secs(60);
 
+/// The executor that runs a plan on a cluster, with its options.
 #[derive(Debug)]
 pub struct Kubernetes {
     pub nodes: usize,
@@ -55,10 +56,10 @@ impl Executor for Kubernetes {
         }
         let template = self.template()?;
         let packed = pod::pack(plan, secrets).map_err(throng_session::cannot_start)?;
-        if packed.len() > PART * MOST_PARTS {
+        if packed.len() > PART_SIZE * MOST_PARTS {
             let [size, most] =
-                [packed.len(), PART * MOST_PARTS].map(|bytes| show_size(bytes as u64));
-            return Err(wrong(format!(
+                [packed.len(), PART_SIZE * MOST_PARTS].map(|bytes| show_size(bytes as u64));
+            return Err(bad_options(format!(
                 "the plan and its files compress to {size}, and Secrets carry at most {most}"
             ))
             .help("put the files in an image, and run that with --share"));
@@ -71,8 +72,8 @@ impl Executor for Kubernetes {
         let job = Job {
             name: &format!("throng-{}", Outline::new(plan.work.command(), "").short_id()),
             settings: self,
-            parts: packed.len().div_ceil(PART),
-            patience: self.wait + until_start.unwrap_or_default() + MARGIN,
+            parts: packed.len().div_ceil(PART_SIZE),
+            order_timeout: self.wait + until_start.unwrap_or_default() + MARGIN,
             duration: plan.pace.duration(),
         };
         block_on(async {
@@ -86,8 +87,17 @@ impl Executor for Kubernetes {
             control.emit(Event::Held(format!(
                 "Job {name} in namespace {namespace}: waiting for {nodes} pods."
             )));
-            let outcome = match release(&api, &job, &packed, &created["metadata"]["uid"]).await {
-                Ok(()) => Fleet::new(Rc::clone(&api), name, nodes, control).follow(self).await,
+            let outcome = match upload_plan_and_resume(
+                &api,
+                &job,
+                &packed,
+                &created["metadata"]["uid"],
+            )
+            .await
+            {
+                Ok(()) => {
+                    JobFollower::new(Rc::clone(&api), name, nodes, control).follow(self).await
+                }
                 refused => refused,
             };
             clean_up(&api, &job, control).await;
@@ -100,12 +110,12 @@ impl Kubernetes {
     fn template(&self) -> Result<Value, Diagnostic> {
         let Some(path) = &self.pod_template else { return Ok(json!({})) };
         let Value::Object(mut template) = read_yaml(path)? else {
-            return Err(wrong(format!("{} is not a pod template", path.display())));
+            return Err(bad_options(format!("{} is not a pod template", path.display())));
         };
         // So that a whole Pod can serve as one.
         template.retain(|key, _| key != "apiVersion" && key != "kind");
         match template.keys().find(|key| *key != "metadata" && *key != "spec") {
-            Some(key) => Err(wrong(format!(
+            Some(key) => Err(bad_options(format!(
                 "{}: `{key}` belongs under `spec:` or `metadata:`",
                 path.display()
             ))),
@@ -114,13 +124,13 @@ impl Kubernetes {
     }
 }
 
-async fn release(
+async fn upload_plan_and_resume(
     api: &Api,
     job: &Job<'_>,
     packed: &[u8],
     job_uid: &Value,
 ) -> Result<(), Diagnostic> {
-    for (part, content) in packed.chunks(PART).enumerate() {
+    for (part, content) in packed.chunks(PART_SIZE).enumerate() {
         api.call("POST", "secrets", Some(&job.secret(part, content, job_uid))).await?;
     }
     api.call("PATCH", &format!("jobs/{}", job.name), Some(&json!({"spec": {"suspend": false}})))
@@ -131,11 +141,11 @@ async fn release(
 async fn clean_up(api: &Api, job: &Job<'_>, control: &Control) {
     let deleted =
         api.call("DELETE", &format!("jobs/{}?propagationPolicy=Background", job.name), None).await;
-    if let Some(refusal) = deleted.err().filter(|refusal| refusal.status != Some(404)) {
+    if let Some(failure) = deleted.err().filter(|failure| failure.status != Some(404)) {
         let command = format!("kubectl delete job {} -n {}", job.name, api.namespace());
         return control.emit(Event::Note(format!(
             "The Job was left behind ({}); run `{command}`.",
-            refusal.message
+            failure.message
         )));
     }
     for part in 0..job.parts {

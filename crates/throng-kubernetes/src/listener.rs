@@ -9,62 +9,68 @@ use throng_model::{Diagnostic, Exit};
 use throng_wire::Client;
 use throng_wire::runtime::sleep;
 
-use crate::api::{Api, Refusal};
-use crate::log::{News, Reader};
+use crate::api::{Api, ApiError};
+use crate::log::{PodLogParser, PodMessage};
 
-/// A pod shows a sign of life every few seconds.
+/// A pod writes a heartbeat every few seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(500);
 
-/// The last that it sends is always [`News::Ended`].
-pub async fn listen(api: Rc<Api>, pod: String, share: usize, inbox: Sender<(usize, News)>) {
-    let tell = |news| drop(inbox.send((share, news)));
-    let mut reader = Reader::default();
-    let ending = match read(&api, &pod, &mut reader, tell).await {
+/// A message from the pod that runs this share.
+pub struct ShareMessage {
+    pub share: usize,
+    pub message: PodMessage,
+}
+
+/// Forwards the messages in a pod's log. The last one is always [`PodMessage::Ended`].
+pub async fn listen(api: Rc<Api>, pod: String, share: usize, inbox: Sender<ShareMessage>) {
+    let send = |message| drop(inbox.send(ShareMessage { share, message }));
+    let mut reader = PodLogParser::default();
+    let ending = match read(&api, &pod, &mut reader, send).await {
         Ok(Ok(())) if reader.has_gap => {
             Err("lines of its log were lost, as when a log is rotated".to_owned())
         }
-        Ok(ending) => return tell(News::Ended(ending)),
-        Err(reason) if reader.last_words.is_empty() => Err(reason),
-        Err(reason) => Err(format!("{reason}; its last line was: {}", reader.last_words)),
+        Ok(ending) => return send(PodMessage::Ended(ending)),
+        Err(reason) if reader.last_other_line.is_empty() => Err(reason),
+        Err(reason) => Err(format!("{reason}; its last line was: {}", reader.last_other_line)),
     };
-    tell(News::Ended(ending.map_err(|reason| Diagnostic::new(Exit::Incomplete, reason))));
+    send(PodMessage::Ended(ending.map_err(|reason| Diagnostic::new(Exit::Incomplete, reason))));
 }
 
-/// How the pod says that it ended, or else why it never said.
+/// Returns the result that the pod reported, or else the reason why it reported none.
 async fn read(
     api: &Api,
     pod: &str,
-    reader: &mut Reader,
-    tell: impl Fn(News),
+    reader: &mut PodLogParser,
+    send: impl Fn(PodMessage),
 ) -> Result<Result<(), Diagnostic>, String> {
-    let mut heard = Instant::now();
-    let mut death = None;
+    let mut last_message = Instant::now();
+    let mut exit = None;
     loop {
         let client = Client::default();
         reader.rewind();
-        let refusal = loop {
+        let failure = loop {
             let piece = match api.log(&client, pod).await {
                 Ok(piece) => piece,
-                Err(refusal) => break refusal,
+                Err(failure) => break failure,
             };
-            for news in reader.push(&piece) {
-                heard = Instant::now();
-                match news {
-                    News::Ended(ending) => return Ok(ending),
-                    news => tell(news),
+            for message in reader.push(&piece) {
+                last_message = Instant::now();
+                match message {
+                    PodMessage::Ended(ending) => return Ok(ending),
+                    message => send(message),
                 }
             }
         };
         // Its log has been read once more since it died.
-        death.map_or(Ok(()), Err)?;
-        if refusal.status == Some(403) || heard.elapsed() > LONGEST_SILENCE {
-            return Err(format!("its log cannot be read: {}", refusal.message));
+        exit.map_or(Ok(()), Err)?;
+        if failure.status == Some(403) || last_message.elapsed() > LONGEST_SILENCE {
+            return Err(format!("its log cannot be read: {}", failure.message));
         }
         sleep(PAUSE).await;
-        death = match api.call("GET", &format!("pods/{pod}"), None).await {
-            Ok(found) => cause_of_death(&found),
-            Err(Refusal { status: Some(404), .. }) => Some("its pod was deleted".to_owned()),
+        exit = match api.call("GET", &format!("pods/{pod}"), None).await {
+            Ok(found) => exit_reason(&found),
+            Err(ApiError { status: Some(404), .. }) => Some("its pod was deleted".to_owned()),
             Err(_) => None,
         };
     }
@@ -76,7 +82,7 @@ pub fn container(pod: &Value) -> &Value {
         .map_or(&Value::Null, |status| &status["state"])
 }
 
-pub fn cause_of_death(pod: &Value) -> Option<String> {
+pub fn exit_reason(pod: &Value) -> Option<String> {
     let end = &container(pod)["terminated"];
     let status = &pod["status"];
     if end.is_object() {

@@ -5,41 +5,43 @@ use serde::{Deserialize, Serialize};
 use throng_model::{Diagnostic, Event};
 
 const MARK: &str = "throng#";
-const LONGEST_LAST_WORDS: usize = 300;
+const LONGEST_OTHER_LINE: usize = 300;
 
+/// What a pod writes to its log for the terminal that started it.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum News {
-    /// It waits for the order to start, and its clock shows this.
+pub enum PodMessage {
+    /// The pod waits for the order to start. The time is its own clock's.
     Ready(Timestamp),
     Alive,
     Event(Event),
     Ended(Result<(), Diagnostic>),
 }
 
-pub fn line(number: u64, news: &News) -> String {
+pub fn line(number: u64, message: &PodMessage) -> String {
     format!(
         "{MARK}{number} {}\n",
-        serde_json::to_string(news).expect("events have only plain keys")
+        serde_json::to_string(message).expect("events have only plain keys")
     )
 }
 
+/// Turns the bytes of a pod's log into messages, each of them once.
 #[derive(Default)]
-pub struct Reader {
+pub struct PodLogParser {
     unfinished: Vec<u8>,
     next: u64,
     pub has_gap: bool,
-    /// The last line that was no news, such as a panic's.
-    pub last_words: String,
+    /// The last line that was no message, such as a panic's.
+    pub last_other_line: String,
 }
 
-impl Reader {
+impl PodLogParser {
     /// The log is about to be read again from its start.
     pub fn rewind(&mut self) {
         self.unfinished.clear();
     }
 
-    pub fn push(&mut self, bytes: &[u8]) -> Vec<News> {
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<PodMessage> {
         let mut all = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.unfinished.extend_from_slice(piece);
@@ -51,17 +53,17 @@ impl Reader {
         all
     }
 
-    fn read(&mut self, line: &str) -> Option<News> {
+    fn read(&mut self, line: &str) -> Option<PodMessage> {
         let Some(numbered) = line.strip_prefix(MARK) else {
-            self.last_words = line[..line.floor_char_boundary(LONGEST_LAST_WORDS)].to_owned();
+            self.last_other_line = line[..line.floor_char_boundary(LONGEST_OTHER_LINE)].to_owned();
             return None;
         };
         let (number, json) = numbered.split_once(' ')?;
         let number = number.parse::<u64>().ok().filter(|number| *number >= self.next)?;
-        let news = serde_json::from_str(json).ok()?;
+        let message = serde_json::from_str(json).ok()?;
         self.has_gap |= number > self.next;
         self.next = number.saturating_add(1);
-        Some(news)
+        Some(message)
     }
 }
 
@@ -73,10 +75,10 @@ mod tests {
 
     #[test]
     fn a_lost_line_is_noticed_and_other_output_is_kept() {
-        let mut reader = Reader::default();
-        let log = line(0, &News::Alive) + "out of memory\n" + &line(2, &News::Alive);
+        let mut reader = PodLogParser::default();
+        let log = line(0, &PodMessage::Alive) + "out of memory\n" + &line(2, &PodMessage::Alive);
         assert_eq!(reader.push(log.as_bytes()).len(), 2);
-        assert_eq!((reader.has_gap, reader.last_words.as_str()), (true, "out of memory"));
+        assert_eq!((reader.has_gap, reader.last_other_line.as_str()), (true, "out of memory"));
     }
 
     proptest! {
@@ -86,9 +88,9 @@ mod tests {
             cut in any::<prop::sample::Index>(),
             piece in 1..50usize,
         ) {
-            let sent: Vec<_> = notes.into_iter().map(|note| News::Event(Event::Note(note))).collect();
-            let log: String = sent.iter().zip(0..).map(|(news, number)| line(number, news)).collect();
-            let mut reader = Reader::default();
+            let sent: Vec<_> = notes.into_iter().map(|note| PodMessage::Event(Event::Note(note))).collect();
+            let log: String = sent.iter().zip(0..).map(|(message, number)| line(number, message)).collect();
+            let mut reader = PodLogParser::default();
             let mut read = reader.push(&log.as_bytes()[..cut.index(log.len())]);
             reader.rewind();
             read.extend(log.as_bytes().chunks(piece).flat_map(|piece| reader.push(piece)));

@@ -18,13 +18,14 @@ const OVERTIME: Duration = Duration::from_secs(600);
 /// If whoever made the Job is killed, the cluster removes it this long after its end.
 const KEPT_SECONDS: u32 = 300;
 
+/// What the manifests of a Job and its Secrets are made from.
 pub struct Job<'a> {
     pub name: &'a str,
     pub settings: &'a Kubernetes,
     /// How many Secrets hold the plan.
     pub parts: usize,
     /// How long the pods wait for the order to start.
-    pub patience: Duration,
+    pub order_timeout: Duration,
     pub duration: Option<Duration>,
 }
 
@@ -44,7 +45,7 @@ impl Job<'_> {
                 "parallelism": self.settings.nodes,
                 // A share that is lost is not run again, and does not take the others with it.
                 "backoffLimitPerIndex": 0,
-                "activeDeadlineSeconds": self.duration.map(|duration| (self.patience + duration + OVERTIME).as_secs()),
+                "activeDeadlineSeconds": self.duration.map(|duration| (self.order_timeout + duration + OVERTIME).as_secs()),
                 "ttlSecondsAfterFinished": KEPT_SECONDS,
                 "template": pod,
             },
@@ -62,7 +63,7 @@ impl Job<'_> {
             (0..self.parts).map(|part| json!({"secret": {"name": self.secret_name(part)}}));
         let sources: Vec<_> = secrets.chain([json!({"downwardAPI": {"items": [order]}})]).collect();
         let nodes = self.settings.nodes.to_string();
-        let patience = format!("{}s", self.patience.as_secs());
+        let order_timeout = format!("{}s", self.order_timeout.as_secs());
         json!({
             "metadata": {"labels": self.labels(), "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}},
             "spec": {
@@ -80,7 +81,7 @@ impl Job<'_> {
                 "containers": [{
                     "name": CONTAINER,
                     "image": self.settings.image,
-                    "command": ["throng", "pod", FOLDER, "--nodes", nodes, "--wait", patience],
+                    "command": ["throng", "pod", FOLDER, "--nodes", nodes, "--wait", order_timeout],
                     // A limit on CPU would throttle the generator, which shows as latency.
                     "resources": {"requests": {"cpu": "1", "memory": "256Mi"}},
                     "volumeMounts": [{"name": "plan", "mountPath": FOLDER, "readOnly": true}],

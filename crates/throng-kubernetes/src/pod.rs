@@ -15,15 +15,15 @@ use throng_model::{
     StartBarrier, Stop,
 };
 
-use crate::log::{self, News};
+use crate::log::{self, PodMessage};
 use throng_session::{Interrupts, StartAt, cannot_start};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The file that comes to hold the time of the start, or [`STOP`].
 pub const ORDER: &str = "order";
 pub const STOP: &str = "stop";
-const LOOK_FOR_ORDERS: Duration = Duration::from_millis(100);
-const SIGN_OF_LIFE: Duration = Duration::from_secs(5);
+const ORDER_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const HEARTBEAT: Duration = Duration::from_secs(5);
 
 pub fn part_name(number: usize) -> String {
     format!("plan-{number}")
@@ -54,21 +54,22 @@ fn unpack(folder: &Path) -> Result<PackedPlan, Diagnostic> {
     }
 }
 
-/// Counts the lines that it has written.
+/// This pod's standard output, with the count of the lines written.
 #[derive(Debug, Default)]
 struct Log(Mutex<u64>);
 
 impl Log {
-    fn tell(&self, news: &News) {
+    fn send(&self, message: &PodMessage) {
         let mut lines = self.0.lock().expect("no panic while it is held");
         // Whoever reads the log sees from the numbers that a line is missing.
-        let _ = std::io::stdout().write_all(log::line(*lines, news).as_bytes());
+        let _ = std::io::stdout().write_all(log::line(*lines, message).as_bytes());
         *lines += 1;
     }
 }
 
+/// The file through which the order to start or stop reaches this pod.
 #[derive(Debug)]
-struct Orders {
+struct OrderFile {
     file: PathBuf,
     command: Command,
     pace: Pace,
@@ -77,41 +78,46 @@ struct Orders {
     log: Arc<Log>,
 }
 
-impl Orders {
+impl OrderFile {
     fn read(&self) -> String {
         std::fs::read_to_string(&self.file).unwrap_or_default()
     }
 }
 
-impl StartBarrier for Orders {
+impl StartBarrier for OrderFile {
     fn await_start(&self, control: &Control) {
-        self.log.tell(&News::Ready(Timestamp::now()));
+        self.log.send(&PodMessage::Ready(Timestamp::now()));
         while control.stop() == Stop::No && Instant::now() < self.give_up {
             match self.read().parse().map(|time| StartAt::new(time, self.command, &self.pace)) {
                 Ok(Ok(start)) => return start.await_start(control),
                 Ok(Err(_)) => break,
-                Err(_) => std::thread::sleep(LOOK_FOR_ORDERS),
+                Err(_) => std::thread::sleep(ORDER_POLL_INTERVAL),
             }
         }
         control.request_stop(Stop::Now);
     }
 }
 
-/// The pod succeeds whenever it has told how its share ended. `patience` is how long it waits for an order.
-pub fn serve_as_pod(folder: &Path, share: Share, patience: Duration) {
+/// Runs one share. The pod itself succeeds even if the share fails, which its log then says.
+pub fn serve_as_pod(folder: &Path, share: Share, order_timeout: Duration) {
     let log = Arc::new(Log::default());
-    log.tell(&News::Ended(run(folder, share, patience, &log)));
+    log.send(&PodMessage::Ended(run(folder, share, order_timeout, &log)));
 }
 
-fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Result<(), Diagnostic> {
+fn run(
+    folder: &Path,
+    share: Share,
+    order_timeout: Duration,
+    log: &Arc<Log>,
+) -> Result<(), Diagnostic> {
     let (mut plan, secrets) = unpack(folder)?.unpack();
     plan.take_share(share);
     throng_system::raise_open_file_limit();
-    let orders = Arc::new(Orders {
+    let orders = Arc::new(OrderFile {
         file: folder.join(ORDER),
         command: plan.work.command(),
         pace: plan.pace.clone(),
-        give_up: Instant::now() + patience,
+        give_up: Instant::now() + order_timeout,
         log: Arc::clone(log),
     });
     let (control, events) = Control::new();
@@ -120,21 +126,21 @@ fn run(folder: &Path, share: Share, patience: Duration, log: &Arc<Log>) -> Resul
     let barrier = Arc::clone(&orders);
     let engine = move || throng_engine::run(&plan, &secrets, &control.with_start_barrier(barrier));
     let engine = Control::thread().spawn(engine).map_err(cannot_start)?;
-    let mut looked = Instant::now();
-    let mut told = Instant::now();
+    let mut last_poll = Instant::now();
+    let mut last_heartbeat = Instant::now();
     loop {
-        match events.recv_timeout(LOOK_FOR_ORDERS) {
+        match events.recv_timeout(ORDER_POLL_INTERVAL) {
             Ok(Event::Held(_)) | Err(RecvTimeoutError::Timeout) => {}
-            Ok(event) => log.tell(&News::Event(event)),
+            Ok(event) => log.send(&PodMessage::Event(event)),
             Err(RecvTimeoutError::Disconnected) => break,
         }
-        if looked.elapsed() >= LOOK_FOR_ORDERS {
-            looked = Instant::now();
+        if last_poll.elapsed() >= ORDER_POLL_INTERVAL {
+            last_poll = Instant::now();
             stop_handle.request_stop(if orders.read() == STOP { Stop::Soon } else { Stop::No });
         }
-        if told.elapsed() >= SIGN_OF_LIFE {
-            told = Instant::now();
-            log.tell(&News::Alive);
+        if last_heartbeat.elapsed() >= HEARTBEAT {
+            last_heartbeat = Instant::now();
+            log.send(&PodMessage::Alive);
         }
     }
     engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;

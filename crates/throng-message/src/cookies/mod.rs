@@ -1,5 +1,7 @@
 //! Cookies, kept and sent as a browser does (RFC 6265bis). As in curl, one without a name is ignored, and so is
 //! `SameSite`, since no request of ours is made by another site's page.
+//!
+//! docs/performance.md compares this jar with the `cookie_store` crate.
 
 mod netscape;
 
@@ -27,14 +29,14 @@ pub struct SetCookie<'a> {
 }
 
 /// Splits at an ASCII character, faster than `str::split_once` does on short text.
-fn cut(text: &str, at: u8) -> Option<(&str, &str)> {
+fn split_once_ascii(text: &str, at: u8) -> Option<(&str, &str)> {
     text.bytes().position(|byte| byte == at).map(|found| (&text[..found], &text[found + 1..]))
 }
 
 impl<'a> SetCookie<'a> {
     pub fn parse(header: &'a str) -> Option<Self> {
-        let (pair, attributes) = cut(header, b';').unwrap_or((header, ""));
-        let (name, value) = cut(pair, b'=')?;
+        let (pair, attributes) = split_once_ascii(header, b';').unwrap_or((header, ""));
+        let (name, value) = split_once_ascii(pair, b'=')?;
         let name = name.trim_ascii();
         (!name.is_empty()).then_some(Self { name, value: value.trim_ascii(), attributes })
     }
@@ -44,9 +46,9 @@ impl<'a> SetCookie<'a> {
         let mut rest = self.attributes;
         std::iter::from_fn(move || {
             let attribute;
-            (attribute, rest) =
-                cut(rest, b';').or_else(|| (!rest.is_empty()).then_some((rest, "")))?;
-            let (name, value) = cut(attribute, b'=').unwrap_or((attribute, ""));
+            (attribute, rest) = split_once_ascii(rest, b';')
+                .or_else(|| (!rest.is_empty()).then_some((rest, "")))?;
+            let (name, value) = split_once_ascii(attribute, b'=').unwrap_or((attribute, ""));
             Some((name.trim_ascii(), value.trim_ascii()))
         })
     }
@@ -94,7 +96,7 @@ pub fn parse_cookie_date(text: &str) -> Option<Timestamp> {
     Some(TimeZone::UTC.to_timestamp(date).unwrap_or(Timestamp::MAX))
 }
 
-/// With what follows it.
+/// The number that `text` starts with, and the text after it.
 fn leading_number<T: std::str::FromStr>(
     text: &str,
     digits: RangeInclusive<usize>,
@@ -152,10 +154,10 @@ impl Cookie {
             }
         }
         let host = url.host_str()?;
-        let foreign = |domain: &str| {
+        let is_foreign = |domain: &str| {
             domain != host && (!is_subdomain(host, domain) || psl::domain_str(domain).is_none())
         };
-        if domain.as_deref().is_some_and(foreign)
+        if domain.as_deref().is_some_and(is_foreign)
             || set.name.len() + set.value.len() > LARGEST_COOKIE
         {
             return None;
@@ -206,34 +208,38 @@ impl Cookie {
         &self.text[..self.name_end]
     }
 
-    fn identity(&self) -> (&str, &str, bool, &str) {
-        (self.name(), self.domain(), self.subdomains, self.path())
+    /// Whether storing one of the two replaces the other.
+    fn has_same_key(&self, other: &Self) -> bool {
+        self.name() == other.name()
+            && self.domain() == other.domain()
+            && self.subdomains == other.subdomains
+            && self.path() == other.path()
     }
 
-    fn covers(&self, path: &str) -> bool {
+    fn matches_path(&self, path: &str) -> bool {
         let within =
             |rest: &str| rest.is_empty() || rest.starts_with('/') || self.path().ends_with('/');
         path.strip_prefix(self.path()).is_some_and(within)
     }
 
     /// Plain HTTP may neither replace a secure cookie nor put one in front of it.
-    fn is_overlaid_by(&self, new: &Self) -> bool {
+    fn is_shadowed_by(&self, new: &Self) -> bool {
         let own = self.domain();
         let other = new.domain();
         self.secure
             && self.name() == new.name()
             && (own == other || is_subdomain(own, other) || is_subdomain(other, own))
-            && self.covers(new.path())
+            && self.matches_path(new.path())
     }
 
     fn is_live(&self) -> bool {
         self.expires.is_none_or(|expires| expires > Timestamp::now())
     }
 
-    fn goes_to(&self, url: &Url) -> bool {
+    fn applies_to(&self, url: &Url) -> bool {
         let host = url.host_str().unwrap_or_default();
         (host == self.domain() || self.subdomains && is_subdomain(host, self.domain()))
-            && self.covers(url.path())
+            && self.matches_path(url.path())
             && (!self.secure || is_trustworthy(url))
             && self.is_live()
     }
@@ -269,7 +275,7 @@ impl CookieJar {
             .all("set-cookie")
             .filter_map(|header| Cookie::new(SetCookie::parse(header)?, url))
         {
-            if !self.cookies.iter().any(|old| old.is_overlaid_by(&cookie)) || is_trustworthy(url) {
+            if !self.cookies.iter().any(|old| old.is_shadowed_by(&cookie)) || is_trustworthy(url) {
                 self.insert(cookie);
             }
         }
@@ -283,7 +289,7 @@ impl CookieJar {
     /// Gives each cookie the value that it has in `newer`, and drops those that `newer` has lost.
     pub fn update_from(&mut self, newer: &Self) {
         self.cookies.retain_mut(|cookie| {
-            let same = newer.cookies.iter().find(|new| new.identity() == cookie.identity());
+            let same = newer.cookies.iter().find(|new| new.has_same_key(cookie));
             same.map(|new| cookie.clone_from(new)).is_some()
         });
     }
@@ -295,7 +301,7 @@ impl CookieJar {
     }
 
     fn insert(&mut self, cookie: Cookie) {
-        match self.cookies.iter().position(|old| old.identity() == cookie.identity()) {
+        match self.cookies.iter().position(|old| old.has_same_key(&cookie)) {
             Some(old) if cookie.is_live() => self.cookies[old] = cookie,
             Some(old) => drop(self.cookies.remove(old)),
             None if cookie.is_live() => {
@@ -315,7 +321,7 @@ impl CookieJar {
 
     /// The value of the `Cookie` header for a request to `url`.
     pub fn header_for(&self, url: &Url) -> Option<String> {
-        let sent = self.cookies.iter().filter(|cookie| cookie.goes_to(url));
+        let sent = self.cookies.iter().filter(|cookie| cookie.applies_to(url));
         let mut pairs = sent.map(|cookie| &cookie.text[..cookie.value_end]);
         let first = pairs.next()?.to_owned();
         Some(pairs.fold(first, |header, pair| header + "; " + pair))

@@ -20,7 +20,9 @@ impl CookieJar {
     pub fn to_netscape(&self) -> String {
         let flag = |is_so| if is_so { "TRUE" } else { "FALSE" };
         let line = |cookie: &Cookie| {
-            let (name, domain, _, path) = cookie.identity();
+            let name = cookie.name();
+            let domain = cookie.domain();
+            let path = cookie.path();
             let dot = if cookie.subdomains { "." } else { "" };
             let value = cookie.value();
             let subdomains = flag(cookie.subdomains);
@@ -83,17 +85,17 @@ mod tests {
     }
 
     proptest! {
-            #[test]
-            fn a_written_jar_reads_back(
-                cookies in prop::collection::vec("[a-c]=[a-z =é]{0,4}(; Secure)?(; Domain=a\\.test)?(; Path=/x)?(; Max-Age=99)?", 0..5),
-            ) {
-    let url = "https://a.test/x".parse().unwrap();
-    let mut headers = Headers::default();
-    let mut jar = CookieJar::default();
-                cookies.iter().for_each(|cookie| headers.push("Set-Cookie", cookie).unwrap());
-                jar.store(&url, &headers);
-                let read = CookieJar::from_netscape(&jar.to_netscape()).unwrap();
-                prop_assert_eq!((read.header_for(&url), read.to_netscape()), (jar.header_for(&url), jar.to_netscape()));
-            }
+        #[test]
+        fn a_written_jar_reads_back(
+            cookies in prop::collection::vec("[a-c]=[a-z =é]{0,4}(; Secure)?(; Domain=a\\.test)?(; Path=/x)?(; Max-Age=99)?", 0..5),
+        ) {
+            let url = "https://a.test/x".parse().unwrap();
+            let mut headers = Headers::default();
+            let mut jar = CookieJar::default();
+            cookies.iter().for_each(|cookie| headers.push("Set-Cookie", cookie).unwrap());
+            jar.store(&url, &headers);
+            let read = CookieJar::from_netscape(&jar.to_netscape()).unwrap();
+            prop_assert_eq!((read.header_for(&url), read.to_netscape()), (jar.header_for(&url), jar.to_netscape()));
         }
+    }
 }
