@@ -194,3 +194,62 @@ fn credits_add_up_and_never_fall_below_zero() {
         Ok(())
     });
 }
+
+#[test]
+fn each_change_and_removal_reaches_only_its_own_row() {
+    with_store(async |store| {
+        store.ping().await?;
+        store.set_allow_list("shop", r#"["a.test"]"#).await?;
+        assert_eq!(store.project("shop").await?.unwrap().allow_list, r#"["a.test"]"#);
+        store.set_member("shop", &MemberRow { name: "ann".into(), role: "tester".into() }).await?;
+        assert!(!store.delete_member("other", "ann").await?);
+        assert!(store.delete_member("shop", "ann").await?);
+        for (name, kind) in [("base", ValueKind::Variable), (".key", ValueKind::Private)] {
+            store
+                .set_value("shop", &ValueRow { name: name.into(), kind, content: vec![1] })
+                .await?;
+            assert_eq!(store.delete_value("shop", name).await?, kind == ValueKind::Variable);
+        }
+
+        let schedule = ScheduleRow { id: "s".into(), project: "shop".into(), ..Default::default() };
+        store.add_schedule(&schedule).await?;
+        store.set_schedule_time("s", NEVER).await?;
+        assert_eq!(store.schedule("s").await?, Some(ScheduleRow { next_at: NEVER, ..schedule }));
+        store.delete_schedule("s").await?;
+        assert_eq!(store.schedule("s").await?, None);
+
+        store.award_credits("user:ann", "Ann", 3).await?;
+        store.rename_credit_holder("user:ann", "Anna").await?;
+        assert_eq!(store.leaders(9).await?[0].name, "Anna");
+
+        store.record_heartbeat("hub", 1).await?;
+        store.add_job("run", "shop", "hub").await?;
+        assert_eq!(store.job_ids().await?, ["run".to_owned()].into());
+        store.delete_hub("hub").await?;
+        assert_eq!(store.dead_hubs_with_jobs().await?, ["hub"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn tokens_and_audit_entries_are_deleted_only_once_they_are_old() {
+    with_store(async |store| {
+        store.add_token(&token("a", "api"), "digest").await?;
+        let entry = AuditRow {
+            done_at: 100,
+            actor: "ann".into(),
+            address: "x".into(),
+            project: String::new(),
+            action: "signed in".into(),
+            subject: String::new(),
+        };
+        store.add_audit_entry(&entry).await?;
+        for (now, left) in [(100, 1), (101, 0)] {
+            store.delete_tokens_expired_before(now).await?;
+            store.delete_audit_entries_before(now).await?;
+            assert_eq!(store.tokens("ann").await?.len(), left);
+            assert_eq!(store.audit_entries(None, NEVER, 9).await?.len(), left);
+        }
+        Ok(())
+    });
+}
