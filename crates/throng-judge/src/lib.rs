@@ -13,6 +13,7 @@ pub use early::lost_cause;
 pub use history::{Baseline, compare, judge_by_default};
 pub use requirements::{Measured, measure};
 use throng_model::{Case, CaseState, Ending, Finding, Results, Rule, Run, Severity, Verdict};
+pub use work::allowed_failures;
 
 /// The verdict on a run as it stands, and the findings behind it.
 pub fn judge(run: &Run) -> Ending {
@@ -27,6 +28,7 @@ pub fn judge(run: &Run) -> Ending {
     }
     complete &= !run.cases().iter().any(|case| case.state == CaseState::Error);
     findings.extend(run.cases().iter().filter_map(cases::finding));
+    findings.extend(work::only_redirects(run));
     findings.extend(requirements::findings(run));
     for finding in findings.iter_mut().filter(|finding| finding.reproduce.is_empty()) {
         finding.reproduce.clone_from(&run.outline.reproduce);

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use throng_model::units::{show_count, show_number};
 use throng_model::{
-    Comparison, Finding, Metric, Requirement, Rule, Run, Severity, Share, StepKind, StepTally,
+    Comparison, Finding, Metric, Requirement, Results, Rule, Run, Severity, Share, StepKind,
+    StepTally,
 };
 
 /// One requirement applied to one step, or to the whole run.
@@ -52,7 +53,7 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
         };
         all.extend(names.into_iter().map(|name| apply(run, Cow::Borrowed(requirement), name)));
     }
-    if run.outline.is_paced() {
+    if matches!(run.results, Results::Load | Results::Browse(_)) {
         let limits =
             ran.iter().filter_map(|name| Some((default_limit(run, name, ran.len() == 1)?, *name)));
         all.extend(limits.map(|(limit, name)| Measured {

@@ -1,13 +1,15 @@
-//! The judge's first question: was the work that was asked for done?
+//! The judge's first question: was the work that was asked for done, and right?
 //!
 //! There is one rule. Each way of losing work is measured as a share of the work or of the time,
 //! and a share over [`MOST_LOST`] is an error. To judge another kind of loss, add it to [`LOSSES`].
+//! A smoke test asks the same in `smoke/library.rs`, before its history learns from the run.
 
 use std::time::Duration;
 
 use throng_model::units::{show_count, show_duration, show_number};
 use throng_model::{
-    Finding, Histogram, Load, Metric, Requirement, Run, Severity, StepKind, StepTally, Verdict,
+    Covered, Finding, Histogram, Load, Metric, Requirement, Results, Run, Severity, StepKind,
+    StepTally, Verdict,
 };
 
 use crate::requirements::is_ceiling;
@@ -19,20 +21,28 @@ const MOST_LOST: f64 = 0.03;
 struct Loss {
     /// Of the work or of the time, from 0 to 1.
     share: f64,
-    cause: Cause,
+    cause: LossKind,
     message: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cause {
+enum LossKind {
     /// The load was not delivered, so the run is incomplete.
     Undelivered,
     /// The target held the work up, so the run has failed.
     Stalled,
+    /// The target answered, but did not do the work, so the run has failed.
+    Refused,
 }
 
-const LOSSES: [fn(&Run) -> Option<Loss>; 5] =
-    [never_started, never_finished, silent_target, users_on_failures, users_stuck];
+const LOSSES: [fn(&Run) -> Option<Loss>; 6] = [
+    operations_refused,
+    never_started,
+    never_finished,
+    silent_target,
+    users_on_failures,
+    users_stuck,
+];
 
 /// The findings about lost work, at most one for each cause, and the verdict that each leads to.
 pub fn findings(run: &Run) -> Vec<(Finding, Verdict)> {
@@ -44,19 +54,32 @@ pub fn findings(run: &Run) -> Vec<(Finding, Verdict)> {
     };
     let finding = |loss: &Loss| {
         let (rule, verdict) = match loss.cause {
-            Cause::Undelivered => ("work-not-done", Verdict::Incomplete),
-            Cause::Stalled => ("stalled", Verdict::Failed),
+            LossKind::Undelivered => ("work-not-done", Verdict::Incomplete),
+            LossKind::Stalled => ("stalled", Verdict::Failed),
+            LossKind::Refused => ("few-successes", Verdict::Failed),
         };
         let finding = Finding::new(rule, Severity::Error, &run.outline.test, &loss.message);
         (finding.with("share", loss.share), verdict)
     };
-    [Cause::Undelivered, Cause::Stalled].into_iter().filter_map(largest).map(finding).collect()
+    let causes = [LossKind::Undelivered, LossKind::Stalled, LossKind::Refused];
+    causes.into_iter().filter_map(largest).map(finding).collect()
 }
 
-/// A user who allows a larger share of failures allows the same share of stalled time.
-fn allowance(run: &Run, cause: Cause) -> f64 {
+fn allowance(run: &Run, cause: LossKind) -> f64 {
+    /// A healthy service refuses many requests whose ids and values were made up.
+    const MOST_REFUSED: f64 = 0.75;
+    match cause {
+        LossKind::Undelivered => MOST_LOST,
+        // A user who allows a larger share of failures allows the same share of stalled time.
+        LossKind::Stalled => allowed_failures(run),
+        LossKind::Refused => MOST_REFUSED,
+    }
+}
+
+/// The share of its work that may fail: 3%, unless a requirement such as `failed<10%` allows more.
+pub fn allowed_failures(run: &Run) -> f64 {
     ceilings(run)
-        .filter(|ceiling| cause == Cause::Stalled && ceiling.metric == Metric::FailedShare)
+        .filter(|ceiling| ceiling.metric == Metric::FailedShare)
         .map(|ceiling| ceiling.limit)
         .fold(MOST_LOST, f64::max)
 }
@@ -77,12 +100,48 @@ fn accepted_wait(run: &Run) -> Duration {
         .unwrap_or_default()
 }
 
+/// A refusal that the spec declares fails no test, but it shows nothing of what the operation does.
+fn operations_refused(run: &Run) -> Option<Loss> {
+    // A refusal that a step expects is not reported, and is the work that was asked for.
+    let unexpected = run.found.iter().filter(|finding| finding.rule.as_str() == "refused").count();
+    let loss = |spec: &Covered| {
+        let covered = |name| Some(spec.measures.iter().find(|it| it.name == name)?.covered);
+        let called = covered("operations")?;
+        let succeeded = covered("successes")?;
+        let refused = called.saturating_sub(succeeded).min(unexpected as u64);
+        let message = format!(
+            "only {succeeded} of the {called} operations of {} that were called succeeded; \
+             check the base URL, the credentials and the sample values",
+            spec.subject
+        );
+        Some(Loss {
+            share: refused as f64 / called.max(1) as f64,
+            cause: LossKind::Refused,
+            message,
+        })
+    };
+    let specs = run.covered.iter().filter(|_| run.results.is_tests());
+    specs.filter_map(loss).max_by(|a, b| a.share.total_cmp(&b.share))
+}
+
+/// A load that gets only redirects has measured the way to the work, and not the work.
+pub fn only_redirects(run: &Run) -> Option<Finding> {
+    let mut statuses = request_steps(run).flat_map(|step| step.statuses.keys()).peekable();
+    let is_all = statuses.peek().is_some()
+        && statuses.all(|status| matches!(status, 301..=303 | 307 | 308))
+        && request_steps(run).all(|step| step.failed == 0);
+    let message = "every reply was a redirect; to load the page behind it, name its URL, \
+                   or give the step `location: true`";
+    (is_all && run.results == Results::Load)
+        .then(|| Finding::new("only-redirects", Severity::Warning, &run.outline.test, message))
+}
+
 fn never_started(run: &Run) -> Option<Loss> {
     let work = &run.tally.work;
     let pace = &run.outline.pace;
     let by_count = (pace.load != Load::Users || pace.iterations.is_some()).then(|| Loss {
         share: work.not_started as f64 / work.asked().max(1) as f64,
-        cause: Cause::Undelivered,
+        cause: LossKind::Undelivered,
         message: format!(
             "{} of the {} iterations that were asked for never started",
             show_count(work.not_started),
@@ -92,7 +151,7 @@ fn never_started(run: &Run) -> Option<Loss> {
     let missed = share_of(work.user_time_missed, work.user_time);
     let by_time = (pace.load == Load::Users && pace.duration().is_some()).then(|| Loss {
         share: missed,
-        cause: Cause::Undelivered,
+        cause: LossKind::Undelivered,
         message: format!("users could not work for {} of the planned time", percent(missed)),
     });
     // A run with both a count and a duration has done its work when it reaches either.
@@ -112,7 +171,7 @@ fn never_finished(run: &Run) -> Option<Loss> {
             show_count(work.started()),
             show_duration(work.abandoned.spread().max())
         );
-        return Some(Loss { share: 1.0, cause: Cause::Undelivered, message });
+        return Some(Loss { share: 1.0, cause: LossKind::Undelivered, message });
     }
     let longest = work.finished.max();
     let margin = if work.finished.count >= ENOUGH_FINISHED { 2 } else { 5 };
@@ -131,7 +190,7 @@ fn never_finished(run: &Run) -> Option<Loss> {
         show_count(overdue.count),
         show_duration(longest)
     );
-    Some(Loss { share, cause: Cause::Undelivered, message })
+    Some(Loss { share, cause: LossKind::Undelivered, message })
 }
 
 /// A target that freezes and recovers fails no request, and holds up only one of each fixed user.
@@ -156,7 +215,7 @@ fn silent_target(run: &Run) -> Option<Loss> {
         percent(share),
         show_duration(work.silences.spread().max())
     );
-    (work.started() > 0).then_some(Loss { share, cause: Cause::Stalled, message })
+    (work.started() > 0).then_some(Loss { share, cause: LossKind::Stalled, message })
 }
 
 /// A fixed user who waits for a timeout counts as one failed request, and sends no other meanwhile.
@@ -171,7 +230,7 @@ fn users_on_failures(run: &Run) -> Option<Loss> {
     );
     // Otherwise the count of failures shows the loss, and the limit on failures judges it.
     let is_hidden = share > 2.0 * total.failure_rate();
-    is_hidden.then_some(Loss { share, cause: Cause::Stalled, message })
+    is_hidden.then_some(Loss { share, cause: LossKind::Stalled, message })
 }
 
 /// Some fixed users may hang while the others go on, with too few requests to move a percentile.
@@ -191,7 +250,7 @@ fn users_stuck(run: &Run) -> Option<Loss> {
         percent(share),
         requests(stuck.count)
     );
-    Some(Loss { share, cause: Cause::Stalled, message })
+    Some(Loss { share, cause: LossKind::Stalled, message })
 }
 
 /// The durations in histograms that are over a limit.

@@ -16,6 +16,7 @@ mod finding;
 mod histogram;
 pub mod input;
 mod library;
+mod logged_outcomes;
 mod merger;
 mod metrics;
 mod node;
@@ -67,6 +68,7 @@ pub use event::{
 pub use finding::{Finding, Severity};
 pub use histogram::Histogram;
 pub use library::{Channel, Evidence, FieldRule, Interface, InterfaceCases};
+pub use logged_outcomes::{LoggedOutcome, LoggedOutcomes};
 pub use merger::EventMerger;
 pub use metrics::{Distribution, MetricTotals, MetricValue, Metrics};
 pub use node::{NodeState, NodeTally};

@@ -18,10 +18,10 @@ const FORMAT: u32 = 1;
 
 /// A struct and not a map, so that the verdict comes first.
 #[derive(Serialize)]
-struct Report<'a> {
+pub(crate) struct Report<'a> {
     format: u32,
     command: Command,
-    verdict: Verdict,
+    pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     similarity: Option<f64>,
     run: Value,
@@ -32,7 +32,7 @@ struct Report<'a> {
     requirements: Vec<Value>,
     failures: Vec<Value>,
     cases: Vec<Value>,
-    comparison: Option<Value>,
+    pub comparison: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     nodes: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -57,7 +57,14 @@ struct Report<'a> {
     export: Option<Box<RawValue>>,
 }
 
-pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+impl Report<'_> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut *out, self)?;
+        writeln!(out)
+    }
+}
+
+pub(crate) fn report(run: &Run) -> io::Result<Report<'_>> {
     let mut totals = counts(run, &run.tally.total());
     totals["iterations"] = run.tally.iterations().into();
     let step = |(name, step): (&str, &StepTally)| {
@@ -66,7 +73,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         row
     };
     let site = Some(run.site()).filter(|site| !site.is_empty());
-    let report = Report {
+    Ok(Report {
         format: FORMAT,
         command: run.outline.command,
         verdict: run.verdict(),
@@ -95,9 +102,7 @@ pub(crate) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         coverage: site.map(site_json::coverage),
         resources: site.map(site_json::Resources),
         export: (run.outline.share.of() > 1).then(|| to_raw_value(&run.archive())).transpose()?,
-    };
-    serde_json::to_writer_pretty(&mut *out, &report)?;
-    writeln!(out)
+    })
 }
 
 pub fn millis(duration: Duration) -> f64 {

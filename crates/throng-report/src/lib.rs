@@ -18,9 +18,11 @@ mod site_json;
 mod smoke;
 pub mod terminal;
 pub mod text;
+mod two_runs;
 mod writes;
 
 pub use self::csv::CSV_HEADINGS;
+pub use self::two_runs::{ComparisonOutcome, TwoRuns};
 use std::io::{self, Write};
 
 use throng_model::Run;
@@ -44,7 +46,7 @@ impl Format {
     /// `earlier` holds the runs before this one, the newest first. Only HTML shows them.
     pub fn write(self, run: &Run, earlier: &[Run], out: &mut dyn Write) -> io::Result<()> {
         match self {
-            Self::Json => json::write(run, out),
+            Self::Json => json::report(run)?.write(out),
             Self::Junit => ci::junit::write(run, out),
             Self::Tap => ci::tap::write(run, out),
             Self::Har => har::write(run, out),

@@ -15,15 +15,20 @@ const MOST_ROWS: usize = 50;
 const LONGEST_TEXT: usize = 200;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let outline = &run.outline;
     let verdict = match run.verdict() {
         Verdict::Passed => "✅ Passed",
         Verdict::Failed => "❌ Failed",
         Verdict::Incomplete => "⚠️ Incomplete",
     };
+    write_titled(run, verdict, out)
+}
+
+/// The report under another conclusion than the run's verdict.
+pub fn write_titled(run: &Run, conclusion: &str, out: &mut dyn Write) -> io::Result<()> {
+    let outline = &run.outline;
     writeln!(
         out,
-        "### {verdict}: throng {} {}\n",
+        "### {conclusion}: throng {} {}\n",
         outline.command.as_str(),
         escape(&outline.test)
     )?;

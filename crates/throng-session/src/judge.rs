@@ -1,7 +1,9 @@
 //! Brings a run and its history to `throng-judge`, which does no I/O of its own.
 
 use throng_judge::Baseline;
-use throng_model::{Covered, Diagnostic, Ending, Event, Measure, Outline, Replay, Run};
+use throng_model::{
+    Covered, Diagnostic, Ending, Event, Finding, Measure, Outline, Replay, Results, Run, Severity,
+};
 
 use crate::{BaselineChoice, DEFAULT_TOLERANCE, History, SmokeTest};
 
@@ -10,8 +12,8 @@ use crate::{BaselineChoice, DEFAULT_TOLERANCE, History, SmokeTest};
 pub enum BaselineUse {
     /// Not at all.
     Off,
-    /// A load that is clearly slower than its history gets a warning.
-    /// It fails if a run is pinned, or if the slowdown is gross.
+    /// What is worse than the run's history gets a warning. A load or a crawl fails for it if a run
+    /// is pinned, and a load also if its slowdown is gross.
     #[default]
     Default,
     /// Whatever is worse than this baseline fails the run.
@@ -77,12 +79,14 @@ impl<'a> Judge<'a> {
     /// The events that tell what a smoke test's replays mean. Other runs have none.
     pub(crate) fn judge_replays(
         &mut self,
+        run: &Run,
         is_whole: bool,
         warnings: &mut Vec<String>,
     ) -> Vec<Event> {
-        let Some((smoke, history)) = self.smoke.take().zip(self.history) else {
+        let Some((mut smoke, history)) = self.smoke.take().zip(self.history) else {
             return Vec::new();
         };
+        smoke.allowed_failures = throng_judge::allowed_failures(run);
         smoke.judge(history, std::mem::take(&mut self.replays), is_whole, warnings)
     }
 
@@ -97,17 +101,25 @@ impl<'a> Judge<'a> {
         match &self.comparison {
             Comparison::Off => throng_judge::judge(run),
             Comparison::Strict(baseline) => throng_judge::judge_against(run, baseline),
-            Comparison::Default { tolerance } => {
-                self.verdict_by_default(run, *tolerance).unwrap_or_else(|| throng_judge::judge(run))
-            }
+            Comparison::Default { tolerance } => self.verdict_by_default(run, *tolerance),
         }
     }
 
-    /// A store that cannot be read gives no baseline, and is reported when the run is saved.
-    fn verdict_by_default(&self, run: &Run, tolerance: f64) -> Option<Ending> {
-        let history = self.history.filter(|_| run.outline.is_paced())?;
-        let usual = history.usual_baseline(&run.outline, tolerance).ok()?;
-        Some(throng_judge::judge_by_default(run, &usual.baseline, usual.is_pinned))
+    fn verdict_by_default(&self, run: &Run, tolerance: f64) -> Ending {
+        // A smoke test has the history of its cases, and an exploration takes another way each time.
+        let has_series = !matches!(run.results, Results::Smoke(_) | Results::App(_));
+        let Some(history) = self.history.filter(|_| has_series) else {
+            return throng_judge::judge(run);
+        };
+        match history.usual_baseline(&run.outline, tolerance) {
+            Ok(usual) => throng_judge::judge_by_default(run, &usual.baseline, usual.is_pinned),
+            Err(error) => {
+                let mut ending = throng_judge::judge(run);
+                let message = format!("it was not compared with earlier runs: {}", error.message);
+                ending.findings.push(Finding::new("no-baseline", Severity::Warning, "", message));
+                ending
+            }
+        }
     }
 
     pub(crate) fn add_coverage_trend(&self, run: &mut Run) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use same_file::is_same_file;
 use throng_model::{Diagnostic, Exit, Run};
-use throng_report::Format;
+use throng_report::{Format, TwoRuns};
 
 use throng_report::terminal::{Progress, console};
 
@@ -71,16 +71,37 @@ impl Reports {
     /// Writes every file, with the trend of earlier runs where a format shows one.
     pub(crate) fn write_with_trend(&self, run: &Run, history: &History) -> Result<(), Diagnostic> {
         let _progress = Progress::start("Writing the reports");
+        self.write(run, &self.trend(run, history))
+    }
+
+    /// As [`Self::write_with_trend`], for a comparison of two runs.
+    pub(crate) fn write_comparison(
+        &self,
+        runs: &TwoRuns,
+        history: &History,
+    ) -> Result<(), Diagnostic> {
+        let _progress = Progress::start("Writing the reports");
+        let earlier = self.trend(runs.after, history);
+        self.write_each(|format, out| runs.write(format, &earlier, out))
+    }
+
+    /// A report is worth having without its trend.
+    fn trend(&self, run: &Run, history: &History) -> Vec<Run> {
         let shows_trend = self.files.iter().any(|(format, _)| *format == Format::Html);
-        // A report is worth having without its trend.
-        let earlier = shows_trend.then(|| history.earlier(&run.outline).ok()).flatten();
-        self.write(run, &earlier.unwrap_or_default())
+        shows_trend.then(|| history.earlier(&run.outline).ok()).flatten().unwrap_or_default()
+    }
+
+    pub fn write(&self, run: &Run, earlier: &[Run]) -> Result<(), Diagnostic> {
+        self.write_each(|format, out| format.write(run, earlier, out))
     }
 
     /// One file that fails does not stop the others.
-    pub fn write(&self, run: &Run, earlier: &[Run]) -> Result<(), Diagnostic> {
+    fn write_each(
+        &self,
+        render: impl Fn(Format, &mut dyn io::Write) -> io::Result<()>,
+    ) -> Result<(), Diagnostic> {
         let each = self.files.iter().map(|(format, path)| {
-            write(*format, run, earlier, path).map_err(|error| refusal(path, error))
+            write(path, |out| render(*format, out)).map_err(|error| refusal(path, error))
         });
         each.fold(Ok(()), Result::and)
     }
@@ -143,9 +164,9 @@ fn probe(path: &Path) -> io::Result<()> {
     fs::remove_file(throng_system::files::real(path)?)
 }
 
-fn write(format: Format, run: &Run, earlier: &[Run], path: &Path) -> io::Result<()> {
+fn write(path: &Path, render: impl Fn(&mut dyn io::Write) -> io::Result<()>) -> io::Result<()> {
     if is_stdout(path) {
-        return console::stream(|out| format.write(run, earlier, out)).map(drop);
+        return console::stream(|out| render(out)).map(drop);
     }
-    throng_system::atomic::write_with(path, |out| format.write(run, earlier, out))
+    throng_system::atomic::write_with(path, |out| render(out))
 }

@@ -1,7 +1,9 @@
 //! Reporting and comparing runs that have ended.
 
-use throng_model::{Command, Diagnostic, Exit, Requirement, Run, Severity, Share, Verdict};
-use throng_report::terminal;
+use throng_model::{
+    Command, Diagnostic, Exit, Requirement, Results, Run, Severity, Share, Verdict,
+};
+use throng_report::{ComparisonOutcome, TwoRuns, terminal};
 use throng_store::Filter;
 
 use crate::history::merge;
@@ -38,13 +40,9 @@ pub fn report(
     if run.ending.is_none() || has_baseline || !requirements.is_empty() {
         judge.judge_again(&mut run);
     }
-    publish(&run, &terminal::summary(&run), options)
-}
-
-fn publish(run: &Run, summary: &str, options: &Options) -> Result<Exit, Diagnostic> {
-    let written = options.reports.write_with_trend(run, &options.history);
-    options.reports.print(summary);
-    written.map_err(|error| lost_output(run, error))?;
+    let written = options.reports.write_with_trend(&run, history);
+    options.reports.print(&terminal::summary(&run));
+    written.map_err(|error| lost_output(&run, error))?;
     Ok(run.verdict().exit())
 }
 
@@ -65,22 +63,40 @@ pub fn compare(
     let before = baseline.runs.first().ok_or_else(|| {
         Diagnostic::new(Exit::Incomplete, "no baseline: no recent run has passed")
     })?;
-    let pair = terminal::pair(before, &after);
+    let after_verdict = after.verdict();
     let mut ending = throng_judge::compare(&after, &baseline);
-    let has_verdict = !are_only_shown(before, &after);
-    if !has_verdict {
+    let is_walk = |run: &Run| matches!(run.results, Results::Crawl(_) | Results::Browse(_));
+    let are_walks = is_walk(before) && is_walk(&after);
+    let outcome = match ending.verdict {
+        Verdict::Passed => ComparisonOutcome::NoWorse,
+        Verdict::Failed => ComparisonOutcome::Worse,
+        Verdict::Incomplete if are_walks => ComparisonOutcome::SideBySide,
+        Verdict::Incomplete => ComparisonOutcome::NotComparable,
+    };
+    if outcome == ComparisonOutcome::SideBySide {
         ending.verdict = Verdict::Passed;
         ending.findings.retain(|finding| !finding.subject.is_empty());
-        ending
-            .findings
-            .iter_mut()
-            .for_each(|finding| finding.severity = finding.severity.max(Severity::Warning));
+        for finding in &mut ending.findings {
+            finding.severity = finding.severity.max(Severity::Warning);
+        }
+    }
+    let is_crawl = matches!(after.results, Results::Crawl(_));
+    if let Some(comparison) = &mut ending.comparison
+        && (is_crawl || outcome == ComparisonOutcome::SideBySide)
+    {
+        // Their latency is not judged, and the site's figures stand in its place.
+        comparison.steps.clear();
     }
     // What the run found by itself is not a change.
     after.found.clear();
     after.outline.requirements.clear();
     after.ending = Some(ending);
-    publish(&after, &terminal::comparison(pair, before, &after, has_verdict), options)
+    let runs = TwoRuns { before, after: &after, after_verdict, outcome };
+    let written = options.reports.write_comparison(&runs, history);
+    options.reports.print(&terminal::comparison(&runs));
+    written.map_err(|error| lost_output(&after, error))?;
+    // A change between two crawls is only shown. `crawl --baseline` is what fails for it.
+    Ok(if is_crawl && are_walks { Exit::Passed } else { after.verdict().exit() })
 }
 
 fn choose(
@@ -117,13 +133,4 @@ fn previous_walk(history: &History, run: &Run) -> Option<String> {
     let walk =
         earlier.into_iter().map(|entry| entry.outline).find(|outline| is_walk(outline.command));
     walk.filter(|_| is_walk(run.outline.command)).map(|outline| outline.id)
-}
-
-/// Walks are only put side by side, unless both are visitors under one load.
-fn are_only_shown(before: &Run, after: &Run) -> bool {
-    match (before.outline.command, after.outline.command) {
-        (Command::Browse, Command::Browse) => !before.outline.has_same_load(&after.outline),
-        (Command::Crawl | Command::Browse, Command::Crawl | Command::Browse) => true,
-        _ => false,
-    }
 }

@@ -7,7 +7,10 @@ use throng_report::terminal::Verbosity;
 use throng_report::terminal::console::warn;
 
 use crate::sinks::{FileSink, PrometheusSink, StoreSink, TerminalSink};
-use crate::{BaselineUse, History, Interrupts, Judge, Reports, Session, SmokeTest, cannot_start};
+use crate::{
+    BaselineChoice, BaselineUse, History, Interrupts, Judge, Reports, Session, SmokeTest,
+    cannot_start,
+};
 
 /// What the command line says about a run's history and outputs.
 pub struct Options {
@@ -33,6 +36,10 @@ impl Options {
         outline: Outline,
         smoke: Option<SmokeTest>,
     ) -> Result<Session<'_>, Diagnostic> {
+        if self.is_stored && self.baseline == BaselineUse::Strict(BaselineChoice::Recent) {
+            // A store that cannot be made would be empty every time, and every run would pass.
+            self.history.with(async |_| Ok(()))?;
+        }
         let judge = self.judge(&outline)?.with_smoke_test(smoke);
         let run = Run::new(outline);
         let prometheus = self.metrics.map(|at| PrometheusSink::serve(at, &run)).transpose()?;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use regex::Regex;
 use throng_engine::journey::HOME_NETRC;
 use throng_model::syntax::{self, Part, Reference, Template, sibling};
-use throng_model::{Diagnostic, Source, input};
+use throng_model::{Diagnostic, LoggedOutcomes, Source, input};
 use throng_session::RunRequest;
 use throng_system::files::{self, slashed};
 
@@ -38,6 +38,11 @@ pub fn gather_into(
 ) -> Result<PathBuf, Diagnostic> {
     let Gathered { root, sources, files } = gather(paths, &request.variables, file_root)?;
     request.files = files;
+    for source in &sources {
+        if let Some(text) = throng_sources::library::logged_outcomes(&root, source)? {
+            request.files.insert(LoggedOutcomes::file_name(&source.name), text.into());
+        }
+    }
     if let Some(scenarios) = request.work.scenarios_mut() {
         *scenarios = sources;
     }

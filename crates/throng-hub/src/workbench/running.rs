@@ -66,6 +66,14 @@ pub async fn add_project_files(
             path == named || path.starts_with(&format!("{}/", named.trim_end_matches('/')))
         })
     };
+    for file in catalog.iter().filter(|_| !is_smoke) {
+        let name = &file.source.name;
+        if (is_named(name) || run.files.contains_key(name))
+            && let Some(text) = throng_model::LoggedOutcomes::file_text(&file.listing)
+        {
+            run.files.insert(throng_model::LoggedOutcomes::file_name(name), text);
+        }
+    }
     catalog.retain(|file| {
         is_named(&file.source.name) || (is_smoke && run.paths.is_empty() && file.is_registered)
     });
@@ -114,9 +122,11 @@ async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> Answer<(
             .map(|path| sibling(name, path))
             .collect();
         for path in named {
-            if let Some(text) =
-                files::read(hub, project, &path, None).await?.and_then(|file| file.text)
-            {
+            let mut text = files::read(hub, project, &path, None).await?.and_then(|file| file.text);
+            if text.is_none() {
+                text = values::private(hub, project, &imports::private_file_name(&path)).await?;
+            }
+            if let Some(text) = text {
                 run.files.entry(path).or_insert(text);
             }
         }

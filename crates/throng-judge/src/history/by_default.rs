@@ -1,9 +1,12 @@
-//! The comparison that every load gets without asking for a baseline.
+//! The comparison that every run gets without asking for a baseline.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use throng_model::units::show_duration;
-use throng_model::{Ending, Finding, Rule, Run, Severity, StepTally, Verdict};
+use throng_model::{
+    BaselineComparison, Ending, Finding, Results, Rule, Run, Severity, StepTally, Verdict,
+};
 
 use super::{Baseline, compare};
 use crate::{is_error, judge};
@@ -16,15 +19,53 @@ const FEWEST_RUNS: usize = 3;
 /// The median of fewer requests may be one cold start.
 const FEWEST_REQUESTS: u64 = 5;
 
-/// As [`judge`], with the steps that became clearly slower.
-///
-/// That is an error if the baseline is a pinned run or the slowdown is gross, and otherwise a warning.
+/// As [`judge`], with what has changed since the baseline.
 pub fn judge_by_default(run: &Run, baseline: &Baseline, is_pinned: bool) -> Ending {
     let mut ending = judge(run);
     let Some(newest) = baseline.runs.first().filter(|_| ending.verdict != Verdict::Incomplete)
     else {
         return ending;
     };
+    match run.results {
+        Results::Load | Results::Browse(_) => add_slowdowns(&mut ending, run, baseline, is_pinned),
+        // Tests are judged as Hurl judges them, whatever came before.
+        Results::Tests(_) => add_changes(&mut ending, run, baseline, newest, false),
+        Results::Crawl(_) => add_changes(&mut ending, run, baseline, newest, is_pinned),
+        Results::Smoke(_) | Results::App(_) => {}
+    }
+    ending
+}
+
+/// Says what is new and what was fixed. What only history shows is a warning, unless it `may_fail`.
+fn add_changes(ending: &mut Ending, run: &Run, baseline: &Baseline, newest: &Run, may_fail: bool) {
+    let change = compare(run, baseline);
+    if change.verdict == Verdict::Incomplete {
+        return;
+    }
+    let retried = ending.findings.iter().filter(|finding| finding.rule == Rule::TestFlaky);
+    let retried: BTreeSet<_> = retried.map(|finding| finding.subject.clone()).collect();
+    for mut finding in change.findings {
+        match finding.rule.as_str() {
+            // The run reports these itself, so history only adds that they are new.
+            "newly-failing" | "newly-broken" => finding.severity = Severity::Info,
+            "flaky" if retried.contains(&finding.subject) => continue,
+            _ if !may_fail => finding.severity = finding.severity.max(Severity::Warning),
+            _ => {}
+        }
+        if is_error(&finding) {
+            ending.verdict = Verdict::Failed;
+        }
+        ending.findings.push(finding);
+    }
+    let baseline = vec![newest.outline.id.clone()];
+    ending.comparison =
+        Some(BaselineComparison { baseline, steps: Vec::new(), metrics: Vec::new() });
+}
+
+/// Adds the steps that became clearly slower. That is an error if the baseline is a pinned run or the
+/// slowdown is gross, and otherwise a warning.
+fn add_slowdowns(ending: &mut Ending, run: &Run, baseline: &Baseline, is_pinned: bool) {
+    let newest = &baseline.runs[0];
     let change = compare(run, baseline);
     let mut slower = change.findings;
     slower.retain(|finding| finding.rule == Rule::Slower);
@@ -47,7 +88,6 @@ pub fn judge_by_default(run: &Run, baseline: &Baseline, is_pinned: bool) -> Endi
         ending.comparison = change.comparison;
         ending.findings.extend(slower);
     }
-    ending
 }
 
 fn gross_slowdown(name: &str, step: &StepTally, earlier: &[Run]) -> Option<Finding> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use throng_model::{Case, CaseState, Command, Finding, Rule, Run, Severity};
+use throng_model::{Case, CaseState, Finding, Results, Rule, Run, Severity};
 
 use super::Baseline;
 use super::site::SiteChange;
@@ -71,6 +71,24 @@ pub fn cases(run: &Run, baseline: &Baseline) -> Vec<Finding> {
     findings
 }
 
+/// The operations of a spec that are refused now, and were not in the baseline.
+pub fn operations(run: &Run, baseline: &Run) -> Vec<Finding> {
+    let is_refusal = |finding: &&Finding| finding.rule.as_str() == "refused";
+    let refused_before: BTreeSet<_> =
+        baseline.found.iter().filter(is_refusal).map(|finding| &finding.subject).collect();
+    let succeeded_before = |name: &String| {
+        let step = baseline.tally.steps.get(name);
+        !refused_before.contains(name)
+            && step.is_some_and(|step| step.requests > 0 && step.failed == 0)
+    };
+    let refusals = run.found.iter().filter(is_refusal).filter(|_| run.results.is_tests());
+    let finding = |refusal: &Finding| {
+        let message = "is refused, and succeeded in the baseline";
+        Finding::new("newly-refused", Severity::Error, &refusal.subject, message)
+    };
+    refusals.filter(|refusal| succeeded_before(&refusal.subject)).map(finding).collect()
+}
+
 /// The engine's errors, such as broken links, that only one of the two has.
 pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
     fn only_in<'a>(one: &'a Run, other: &'a Run) -> impl Iterator<Item = &'a Finding> {
@@ -91,7 +109,8 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
         .filter(|finding| site.was_rechecked(finding))
         .map(|finding| (finding.subject.as_str(), finding))
         .collect();
-    let losses = if run.outline.command == Command::Crawl { site.findings() } else { Vec::new() };
+    let losses =
+        if matches!(run.results, Results::Crawl(_)) { site.findings() } else { Vec::new() };
     let new = only_in(run, baseline)
         .map(|finding| changed("newly-broken", Severity::Error, finding, "new since the baseline"));
     new.chain(losses)

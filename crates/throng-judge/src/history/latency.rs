@@ -11,7 +11,7 @@ const NOISE_SCORE: f64 = 2.5;
 const FEWEST_RUNS: usize = 4;
 
 /// A percentile by which latency is compared with the baseline's.
-pub struct Gauge {
+pub struct ComparedPercentile {
     pub percent: f64,
     pub severity: Severity,
     fewest_samples: u64,
@@ -21,22 +21,22 @@ pub struct Gauge {
     widening: f64,
 }
 
-pub const GAUGES: [Gauge; 3] = [
-    Gauge {
+pub const PERCENTILES: [ComparedPercentile; 3] = [
+    ComparedPercentile {
         percent: 50.0,
         severity: Severity::Error,
         fewest_samples: 20,
         floor: Duration::from_millis(1),
         widening: 1.0,
     },
-    Gauge {
+    ComparedPercentile {
         percent: 95.0,
         severity: Severity::Error,
         fewest_samples: 100,
         floor: Duration::from_millis(5),
         widening: 2.0,
     },
-    Gauge {
+    ComparedPercentile {
         percent: 99.0,
         severity: Severity::Warning,
         fewest_samples: 500,
@@ -47,31 +47,31 @@ pub const GAUGES: [Gauge; 3] = [
 
 /// A percentile, and the range that it would stay in if the samples were drawn again. In seconds.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct Estimate {
     pub value: f64,
     low: f64,
     high: f64,
 }
 
-impl Gauge {
-    /// The median reading of the runs that have samples enough.
-    pub fn read(&self, runs: &[&Histogram]) -> Option<Reading> {
-        let readings = self.read_each(runs);
-        let middle = |part: fn(&Reading) -> f64| median(readings.iter().map(part));
-        Some(Reading {
+impl ComparedPercentile {
+    /// The median estimate of the runs that have samples enough.
+    pub fn read(&self, runs: &[&Histogram]) -> Option<Estimate> {
+        let estimates = self.read_each(runs);
+        let middle = |part: fn(&Estimate) -> f64| median(estimates.iter().map(part));
+        Some(Estimate {
             value: middle(|r| r.value)?,
             low: middle(|r| r.low)?,
             high: middle(|r| r.high)?,
         })
     }
 
-    fn read_each(&self, runs: &[&Histogram]) -> Vec<Reading> {
+    fn read_each(&self, runs: &[&Histogram]) -> Vec<Estimate> {
         let read = |latency: &&Histogram| {
             let count = latency.spread().count as f64;
             // The rank of a percentile among new samples is binomial, whatever their distribution.
             let margin = SAMPLING_SCORE * (self.percent * (100.0 - self.percent) / count).sqrt();
             let at = |percent: f64| latency.percentile(percent).as_secs_f64().max(1e-6);
-            Reading {
+            Estimate {
                 value: at(self.percent),
                 low: at(self.percent - margin),
                 high: at(self.percent + margin),
@@ -86,7 +86,7 @@ impl Gauge {
     /// The ratio by which this percentile may differ between equal runs. One odd run does not widen it.
     pub fn noise(&self, earlier: &[&Histogram]) -> f64 {
         let logs: Vec<_> =
-            self.read_each(earlier).iter().map(|reading| reading.value.ln()).collect();
+            self.read_each(earlier).iter().map(|estimate| estimate.value.ln()).collect();
         let Some(centre) = median(logs.iter().copied()).filter(|_| logs.len() >= FEWEST_RUNS)
         else {
             return 1.0;
@@ -98,8 +98,8 @@ impl Gauge {
 
     pub fn is_clearly_above(
         &self,
-        upper: Reading,
-        lower: Reading,
+        upper: Estimate,
+        lower: Estimate,
         tolerance: f64,
         noise: f64,
     ) -> bool {

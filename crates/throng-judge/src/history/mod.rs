@@ -9,6 +9,8 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+use std::mem::discriminant;
+
 use throng_model::units::show_duration;
 use throng_model::{BaselineComparison, Ending, Finding, Outline, Run, Severity, Share, Verdict};
 
@@ -36,18 +38,19 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
         let findings = vec![Finding::new("no-baseline", Severity::Warning, "", message)];
         return Ending { verdict: Verdict::Passed, findings, comparison: None };
     };
-    let obstacle = obstacle(run, newest);
-    let (steps, mut findings) = steps::compare(run, baseline, obstacle.is_none());
-    if run.outline.command == newest.outline.command {
+    let reason = why_not_comparable(run, newest);
+    let (steps, mut findings) = steps::compare(run, baseline, reason.is_none());
+    if discriminant(&run.results) == discriminant(&newest.results) {
         findings.extend(changes::cases(run, baseline));
         findings.extend(changes::found(run, newest));
+        findings.extend(changes::operations(run, newest));
     }
-    let verdict = match (&obstacle, findings.iter().any(is_error)) {
+    let verdict = match (&reason, findings.iter().any(is_error)) {
         (Some(_), _) => Verdict::Incomplete,
         (None, true) => Verdict::Failed,
         (None, false) => Verdict::Passed,
     };
-    findings.extend(obstacle.map(|reason| {
+    findings.extend(reason.map(|reason| {
         Finding::new(NOT_COMPARABLE, Severity::Error, "", format!("not comparable: {reason}"))
     }));
     for finding in &mut findings {
@@ -60,7 +63,7 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
     Ending { verdict, findings, comparison: Some(BaselineComparison { baseline, steps, metrics }) }
 }
 
-fn obstacle(run: &Run, baseline: &Run) -> Option<String> {
+fn why_not_comparable(run: &Run, baseline: &Run) -> Option<String> {
     if !run.outline.has_same_load(&baseline.outline) {
         return Some(format!(
             "this run was {}, and the baseline {}",

@@ -10,7 +10,7 @@ use throng_model::{
 };
 
 use super::Baseline;
-use super::latency::{GAUGES, median};
+use super::latency::{PERCENTILES, median};
 
 /// A failure rate must rise by this much, and by more than chance explains.
 const FAILURE_FLOOR: f64 = 0.005;
@@ -112,28 +112,29 @@ fn latency(
     let [before, earlier]: [Vec<&Histogram>; 2] =
         runs.map(|runs| runs.iter().map(|(_, step)| &step.latency).collect());
     let mut shift = LatencyChange::TooFewSamples;
-    for gauge in &GAUGES {
-        let Some((now, then)) = gauge.read(&[&step.latency]).zip(gauge.read(&before)) else {
+    for percentile in &PERCENTILES {
+        let Some((now, then)) = percentile.read(&[&step.latency]).zip(percentile.read(&before))
+        else {
             break;
         };
-        let noise = gauge.noise(&earlier);
-        if gauge.is_clearly_above(now, then, tolerance, noise) {
+        let noise = percentile.noise(&earlier);
+        if percentile.is_clearly_above(now, then, tolerance, noise) {
             let [shown_then, shown_now] =
-                [then, now].map(|reading| show_duration(Duration::from_secs_f64(reading.value)));
+                [then, now].map(|estimate| show_duration(Duration::from_secs_f64(estimate.value)));
             let rise = (now.value / then.value - 1.0) * 100.0;
             let message = format!(
                 "is {rise:.0}% slower: p{} went from {shown_then} to {shown_now}",
-                gauge.percent
+                percentile.percent
             );
-            let finding = Finding::new("slower", gauge.severity, name, message)
-                .with("percentile", gauge.percent);
+            let finding = Finding::new("slower", percentile.severity, name, message)
+                .with("percentile", percentile.percent);
             findings.push(
                 finding.with("before_ms", then.value * 1e3).with("after_ms", now.value * 1e3),
             );
             return LatencyChange::Slower;
         }
         if shift == LatencyChange::TooFewSamples {
-            shift = if gauge.is_clearly_above(then, now, tolerance, noise) {
+            shift = if percentile.is_clearly_above(then, now, tolerance, noise) {
                 LatencyChange::Faster
             } else {
                 LatencyChange::Steady

@@ -1,22 +1,22 @@
-//! Whether more cases fail than chance explains.
+//! Whether more cases of one interface fail than chance explains.
 
 use std::collections::BTreeMap;
 
 use throng_model::{Finding, Severity};
 
-use super::outcome::Error;
-use super::{Memory, Trial};
+use super::outcome::CaseError;
+use super::{Memory, ReplayedCase};
 
 /// The chance of a false alarm, for one interface and kind of error.
 const ALARM: f64 = 1e-6;
 /// The share of failures that any test system has, and that of an error which it has never shown.
-const FLAKY: f64 = 0.005;
+pub const FLAKY: f64 = 0.005;
 const UNHEARD_OF: f64 = 0.001;
 /// The share of cases that succeeded in production and may lack their data in a test system.
-const STALE: f64 = 0.08;
+pub const STALE: f64 = 0.08;
 
 /// The chance of at least `failed` failures in `count` trials.
-pub fn tail(failed: usize, count: usize, chance: f64) -> f64 {
+pub fn chance_of_at_least(failed: usize, count: usize, chance: f64) -> f64 {
     if failed as f64 <= count as f64 * chance {
         return 1.0;
     }
@@ -30,26 +30,26 @@ pub fn tail(failed: usize, count: usize, chance: f64) -> f64 {
         .0
 }
 
-pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
+pub fn findings(name: &str, replayed: &[ReplayedCase], memory: &Memory) -> Vec<Finding> {
     let mut found = Vec::new();
     for has_history in [true, false] {
-        let expected: Vec<_> = trials
+        let expected: Vec<_> = replayed
             .iter()
-            .filter(|trial| trial.is_expected && trial.has_history() == has_history)
+            .filter(|case| case.is_expected && case.has_history() == has_history)
             .collect();
-        let mut groups = BTreeMap::<&Error, Vec<&Trial>>::new();
-        expected.iter().for_each(|trial| {
-            trial.error.iter().for_each(|error| groups.entry(error).or_default().push(trial))
+        let mut groups = BTreeMap::<&CaseError, Vec<&ReplayedCase>>::new();
+        expected.iter().for_each(|case| {
+            case.error.iter().for_each(|error| groups.entry(error).or_default().push(case))
         });
         let count = expected.len();
         let failed = groups.values().map(Vec::len).sum::<usize>();
         let usual = FLAKY.max(1.5 * memory.flakiness()).min(0.5);
-        let chance = |error: &Error| match error.may_be_stale {
+        let chance = |error: &CaseError| match error.may_be_stale {
             true if !has_history => STALE,
             false if !memory.errors.contains(&error.text) => UNHEARD_OF,
             _ => usual,
         };
-        let is_total = |error: &Error, failed| {
+        let is_total = |error: &CaseError, failed| {
             failed == count
                 && count
                     >= if !error.may_be_stale {
@@ -60,17 +60,17 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
                         4
                     }
         };
-        let is_clear = |error: &Error, failed| {
-            is_total(error, failed) || tail(failed, count, chance(error)) < ALARM
+        let is_clear = |error: &CaseError, failed| {
+            is_total(error, failed) || chance_of_at_least(failed, count, chance(error)) < ALARM
         };
         // Many kinds of error, each too rare to count, may add up.
         let add_up = !groups.iter().any(|(error, group)| is_clear(error, group.len()))
-            && tail(failed, count, if has_history { usual } else { STALE }) < ALARM;
+            && chance_of_at_least(failed, count, if has_history { usual } else { STALE }) < ALARM;
         let largest = groups.iter().max_by_key(|(_, group)| group.len()).map(|(error, _)| *error);
         for (error, group) in &groups {
-            let is_lasting = |trial: &&&Trial| {
+            let is_lasting = |case: &&&ReplayedCase| {
                 has_history
-                    && trial.known.is_some_and(|known| known.error.as_ref() == Some(&error.text))
+                    && case.known.is_some_and(|known| known.error.as_ref() == Some(&error.text))
             };
             let (severity, example) = match group.iter().find(is_lasting) {
                 _ if is_clear(error, group.len()) || add_up && largest == Some(error) => {
@@ -85,13 +85,7 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
             } else {
                 format!("{} of the {count} cases", group.len())
             };
-            let may_need_login =
-                ["HTTP 302", "HTTP 303", "HTTP 401"].contains(&error.text.as_str());
-            let advice = if may_need_login {
-                "; if they depend on a login, check the cookie or token in --header"
-            } else {
-                ""
-            };
+            let advice = error.advice();
             let message = format!("{} in {share} that succeeded in {baseline}{advice}", error.text);
             let finding = Finding::new(error.cause.as_str(), severity, name, message)
                 .with("error", error.text.as_str());
@@ -103,10 +97,10 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
         }
     }
     // The logs may hold only failures, or history only an outage. Neither makes silence a success.
-    if let Some(error) = trials
+    if let Some(error) = replayed
         .first()
-        .and_then(|trial| trial.error.as_ref())
-        .filter(|_| found.is_empty() && trials.iter().all(|trial| trial.replay.fault.is_some()))
+        .and_then(|case| case.error.as_ref())
+        .filter(|_| found.is_empty() && replayed.iter().all(|case| case.replay.fault.is_some()))
     {
         let finding = Finding::new(
             error.cause.as_str(),
@@ -115,7 +109,7 @@ pub fn findings(name: &str, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
             format!("{}, and no case was answered", error.text),
         );
         found.push(
-            finding.with("cases", trials.len()).with("example", trials[0].logged.case.as_str()),
+            finding.with("cases", replayed.len()).with("example", replayed[0].logged.case.as_str()),
         );
     }
     found

@@ -1,16 +1,16 @@
 //! What earlier runs have shown of one interface.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use throng_message::Digest;
 use throng_model::InterfaceCases;
 
-use super::outcome::Standard;
-use super::{Judging, Trial, rules};
+use super::outcome::SuccessCriteria;
+use super::{Judging, ReplayedCase, rules};
 
 /// A case that has run more often than this, and always failed, is retired.
-const CHANCES: u32 = 3;
+const RUNS_BEFORE_RETIRING: u32 = 3;
 const MOST_ERRORS: usize = 100;
 
 /// What earlier smoke tests have shown about one interface.
@@ -18,7 +18,7 @@ const MOST_ERRORS: usize = 100;
 #[serde(default)]
 pub struct Memory {
     pub cases: BTreeMap<String, CaseMemory>,
-    /// Those that good runs had.
+    /// The errors that runs which passed have had.
     pub(super) errors: BTreeSet<String>,
     /// Of the cases that should have succeeded in good runs, how many there were and how many failed. Old runs fade.
     expected: f64,
@@ -44,8 +44,8 @@ pub struct CaseMemory {
     pub millis: Option<f32>,
 }
 
-/// What one run has to teach.
-pub struct Lesson {
+/// What one run would change in an interface's history.
+pub struct HistoryUpdate {
     /// By case: the error, and what it is to be if the run is learned from.
     cases: Vec<(String, Option<String>, CaseMemory)>,
     steady: BTreeMap<String, bool>,
@@ -55,7 +55,7 @@ pub struct Lesson {
 }
 
 impl CaseMemory {
-    /// One that is restored gets all its chances again.
+    /// A case that is restored starts its count of failed runs again.
     pub fn set_retired(&mut self, is_retired: bool) {
         (self.is_retired, self.runs) =
             (is_retired, if is_retired { self.runs } else { self.passes });
@@ -71,7 +71,7 @@ impl Memory {
     pub(super) fn responses<'a>(
         &'a self,
         shelf: &'a InterfaceCases,
-        standard: &Standard,
+        criteria: &SuccessCriteria,
     ) -> (Vec<&'a Digest>, Vec<(i64, i64)>, bool) {
         let known = shelf.cases.iter().filter_map(|case| self.cases.get(&case.case));
         let (digests, spans): (Vec<_>, _) =
@@ -80,7 +80,7 @@ impl Memory {
             return (digests, spans, true);
         }
         let logged =
-            shelf.cases.iter().filter(|case| standard.succeeded(case)).filter_map(|case| {
+            shelf.cases.iter().filter(|case| criteria.succeeded(case)).filter_map(|case| {
                 let at = case.at.unwrap_or(0);
                 Some((
                     case.response.as_ref()?,
@@ -91,49 +91,55 @@ impl Memory {
         (digests, spans, false)
     }
 
-    pub(super) fn lesson(
+    pub(super) fn update(
         &self,
         shelf: &InterfaceCases,
-        trials: &[Trial],
+        replayed: &[ReplayedCase],
+        misshapen: &HashSet<&str>,
         is_worse: bool,
         judging: &Judging,
-    ) -> Lesson {
-        let has_life = trials.iter().any(|trial| trial.error.is_none());
-        let case = |trial: &Trial| {
-            let old = trial.known;
-            let replay = trial.replay;
+    ) -> HistoryUpdate {
+        let has_success = replayed.iter().any(|case| case.error.is_none());
+        let updated = |case: &ReplayedCase| {
+            let old = case.known;
+            let replay = case.replay;
             let (runs, passes) = old.map_or((0, 0), |old| (old.runs, old.passes));
             let mut new =
                 CaseMemory { runs, passes, is_in_baseline: true, ..CaseMemory::default() };
             let millis = replay.latency.as_secs_f32() * 1e3;
             let before = old.and_then(|old| old.millis).filter(|_| !judging.accept);
-            if let Some(error) = &trial.error {
+            if let Some(error) = &case.error {
                 // Only the target's own refusal counts against a case, and only while others succeed.
                 new.runs +=
-                    u32::from(has_life && (error.may_be_stale || trial.replay.fault.is_none()));
+                    u32::from(has_success && (error.may_be_stale || case.replay.fault.is_none()));
                 if let Some(old) = old.filter(|_| !judging.accept) {
                     (new.response, new.span, new.millis) =
                         (old.response.clone(), old.span, old.millis);
                 }
+            } else if let Some(old) =
+                old.filter(|_| !judging.accept && misshapen.contains(case.logged.case.as_str()))
+            {
+                // Otherwise a field could be lost from one more case in each run, unnoticed.
+                new = CaseMemory { runs: runs + 1, passes: passes + 1, ..old.clone() };
             } else {
                 (new.runs, new.passes, new.response) =
                     (runs + 1, passes + 1, Some(replay.digest.clone()));
                 new.span = (replay.started, replay.started + replay.latency.as_micros() as i64);
                 new.millis = Some(before.map_or(millis, |before| before + (millis - before) / 4.0));
             }
-            new.is_retired =
-                new.runs > CHANCES && new.passes == 0 || old.is_some_and(|old| old.is_retired);
-            (trial.logged.case.clone(), trial.error.as_ref().map(|error| error.text.clone()), new)
+            new.is_retired = new.runs > RUNS_BEFORE_RETIRING && new.passes == 0
+                || old.is_some_and(|old| old.is_retired);
+            (case.logged.case.clone(), case.error.as_ref().map(|error| error.text.clone()), new)
         };
         let expected =
-            || trials.iter().filter(|trial| trial.is_expected && trial.has_history() && !is_worse);
-        Lesson {
-            cases: trials.iter().map(case).collect(),
-            steady: rules::steadiness(shelf, trials, self, judging.accept),
+            || replayed.iter().filter(|case| case.is_expected && case.has_history() && !is_worse);
+        HistoryUpdate {
+            cases: replayed.iter().map(updated).collect(),
+            steady: rules::steadiness(shelf, replayed, self, judging.accept),
             expected: expected().count(),
             surprises: expected()
-                .filter(|trial| {
-                    trial.error.is_some() && trial.known.is_some_and(|known| known.error.is_none())
+                .filter(|case| {
+                    case.error.is_some() && case.known.is_some_and(|known| known.error.is_none())
                 })
                 .count(),
             is_good: !is_worse || judging.accept,
@@ -141,10 +147,10 @@ impl Memory {
     }
 
     /// Returns how many cases it retired.
-    pub(super) fn learn(&mut self, lesson: Lesson, is_trusted: bool) -> u64 {
-        let is_learned = lesson.is_good && is_trusted;
+    pub(super) fn learn(&mut self, update: HistoryUpdate, is_trusted: bool) -> u64 {
+        let is_learned = update.is_good && is_trusted;
         let mut retired = 0;
-        for (id, error, new) in lesson.cases {
+        for (id, error, new) in update.cases {
             let known = self.cases.entry(id).or_default();
             if is_learned {
                 retired += u64::from(new.is_retired && !known.is_retired);
@@ -154,9 +160,9 @@ impl Memory {
             known.error = error;
         }
         if is_learned {
-            self.steady = lesson.steady;
-            self.expected = self.expected * 0.8 + lesson.expected as f64;
-            self.surprises = self.surprises * 0.8 + lesson.surprises as f64;
+            self.steady = update.steady;
+            self.expected = self.expected * 0.8 + update.expected as f64;
+            self.surprises = self.surprises * 0.8 + update.surprises as f64;
         }
         retired
     }

@@ -1,6 +1,7 @@
 //! A library's replay, judged one interface at a time against that interface's own history.
 
 mod failures;
+mod library;
 mod memory;
 mod outcome;
 mod rules;
@@ -9,7 +10,7 @@ mod speed;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use throng_model::{
@@ -17,22 +18,23 @@ use throng_model::{
     Severity, Smoke,
 };
 
+use crate::is_error;
 pub use memory::{CaseMemory, Memory};
-use outcome::{Error, Standard};
+use outcome::{CaseError, SuccessCriteria};
 pub use rules::{FieldRules, rules_of};
 pub use search::{STATES, searchable, state_of};
 
 /// One case in this run.
-struct Trial<'a> {
+struct ReplayedCase<'a> {
     logged: &'a Evidence,
     replay: &'a Replay,
     known: Option<&'a CaseMemory>,
-    error: Option<Error>,
+    error: Option<CaseError>,
     /// It succeeds in its baseline: the last good run that it was in, or else the logs.
     is_expected: bool,
 }
 
-impl Trial<'_> {
+impl ReplayedCase<'_> {
     fn has_history(&self) -> bool {
         self.known.is_some_and(|known| known.is_in_baseline)
     }
@@ -44,6 +46,8 @@ pub struct Judging<'a> {
     pub accept: bool,
     /// The run was not cut short.
     pub is_whole: bool,
+    /// The share of the cases that may fail: see [`allowed_failures`](crate::allowed_failures).
+    pub allowed_failures: f64,
     /// The command that replays one case.
     pub reproduce: &'a dyn Fn(&str) -> String,
 }
@@ -57,61 +61,63 @@ pub fn judge(
 ) -> (Smoke, Vec<Finding>) {
     let by_case: HashMap<_, _> =
         replays.iter().map(|replay| (replay.case.as_str(), replay)).collect();
-    let standards: Vec<_> = shelves
+    let all_criteria: Vec<_> = shelves
         .iter()
         .zip(&*memories)
-        .map(|(shelf, memory)| Standard::new(shelf, memory, shelves))
+        .map(|(shelf, memory)| SuccessCriteria::new(shelf, memory, shelves))
         .collect();
-    let trials = |index: usize| -> Vec<Trial> {
-        let standard = &standards[index];
+    let replayed_of = |index: usize| -> Vec<ReplayedCase> {
+        let criteria = &all_criteria[index];
         let memory = &memories[index];
-        let trial = |place: usize| {
+        let replayed = |place: usize| {
             let logged = &shelves[index].cases[place];
-            let case = &logged.case;
-            let replay = *by_case.get(case.as_str())?;
-            let known = memory.cases.get(case);
+            let replay = *by_case.get(logged.case.as_str())?;
+            let known = memory.cases.get(&logged.case);
             let baseline = known.filter(|known| known.is_in_baseline);
             let is_expected = baseline
-                .map_or_else(|| standard.succeeded(logged), |known| known.response.is_some());
-            Some(Trial {
-                logged,
-                replay,
-                known,
-                error: standard.error(replay, logged, known),
-                is_expected,
-            })
+                .map_or_else(|| criteria.succeeded(logged), |known| known.response.is_some());
+            let error = criteria.error(replay, logged, known);
+            Some(ReplayedCase { logged, replay, known, error, is_expected })
         };
-        (0..shelves[index].cases.len()).filter_map(trial).collect()
+        (0..shelves[index].cases.len()).filter_map(replayed).collect()
     };
-    let trials: Vec<_> = (0..shelves.len()).map(trials).collect();
-    let paces: Vec<_> = trials
+    let replayed: Vec<_> = (0..shelves.len()).map(replayed_of).collect();
+    let latencies: Vec<_> = replayed
         .iter()
         .zip(shelves)
-        .map(|(trials, shelf)| speed::Pace::of(trials, shelf.interface.protocol))
+        .map(|(replayed, shelf)| speed::Latencies::of(replayed, shelf.interface.protocol))
         .collect();
-    let mut findings = Vec::new();
-    let mut lessons = Vec::new();
-    let mut smoke = Smoke::default();
-    for (index, (shelf, trials)) in shelves.iter().zip(&trials).enumerate() {
+    let mut by_interface = Vec::new();
+    let mut misshapen = HashSet::new();
+    for (index, (shelf, replayed)) in shelves.iter().zip(&replayed).enumerate() {
         let name = &shelf.interface.name;
         let memory = &memories[index];
-        let mut own = failures::findings(name, trials, memory);
-        own.extend(rules::findings(shelf, trials, memory));
-        own.extend(speed::finding(name, index, &paces));
-        let is_worse = own.iter().any(|finding| finding.severity == Severity::Error);
-        smoke.interfaces.push(result(shelf, trials, &paces[index], is_worse));
-        lessons.push(memory.lesson(shelf, trials, is_worse, judging));
+        let mut own = failures::findings(name, replayed, memory);
+        own.extend(rules::findings(shelf, replayed, memory, &mut misshapen));
+        own.extend(speed::finding(name, index, &latencies));
+        by_interface.push(own);
+    }
+    library::add_findings(shelves, &replayed, judging.allowed_failures, &mut by_interface);
+    let mut findings = Vec::new();
+    let mut updates = Vec::new();
+    let mut smoke = Smoke::default();
+    for (index, own) in by_interface.into_iter().enumerate() {
+        let shelf = &shelves[index];
+        let is_worse = own.iter().any(is_error);
+        smoke.interfaces.push(result(shelf, &replayed[index], &latencies[index], is_worse));
+        let memory = &memories[index];
+        updates.push(memory.update(shelf, &replayed[index], &misshapen, is_worse, judging));
         findings.extend(own);
     }
-    findings.extend(speed::overall(&paces));
-    smoke.errors = errors(&trials);
-    // What harms all interfaces may have marked the answers of those that seem well.
+    findings.extend(speed::overall(&latencies));
+    smoke.errors = errors(&replayed);
+    // A fault of the environment may also have changed the responses of the interfaces that passed.
     let is_disturbed = findings
         .iter()
         .any(|finding| finding.severity == Severity::Error && finding.rule == Rule::Environment);
-    for (index, lesson) in lessons.into_iter().enumerate() {
+    for (index, update) in updates.into_iter().enumerate() {
         let retired =
-            memories[index].learn(lesson, judging.is_whole && (judging.accept || !is_disturbed));
+            memories[index].learn(update, judging.is_whole && (judging.accept || !is_disturbed));
         let result = &mut smoke.interfaces[index];
         let memory = &memories[index];
         count(&shelves[index], memory, &mut result.counts);
@@ -139,18 +145,18 @@ pub fn judge(
 
 fn result(
     shelf: &InterfaceCases,
-    trials: &[Trial],
-    pace: &speed::Pace,
+    replayed: &[ReplayedCase],
+    timed: &speed::Latencies,
     is_worse: bool,
 ) -> InterfaceResult {
     let mut failures = BTreeMap::new();
-    let ran = trials.len() as u64;
-    trials
+    let ran = replayed.len() as u64;
+    replayed
         .iter()
-        .filter_map(|trial| trial.error.as_ref())
+        .filter_map(|case| case.error.as_ref())
         .for_each(|error| *failures.entry(error.text.clone()).or_default() += 1);
     let passed = ran - failures.values().sum::<u64>();
-    let expected = trials.iter().filter(|trial| trial.is_expected).count();
+    let expected = replayed.iter().filter(|case| case.is_expected).count();
     InterfaceResult {
         name: shelf.interface.name.clone(),
         application: shelf.interface.application.clone(),
@@ -162,11 +168,11 @@ fn result(
         },
         baseline_success: (ran > 0).then(|| expected as f64 / ran as f64),
         median: Duration::from_secs_f64(
-            speed::median(trials.iter().map(|trial| trial.replay.latency.as_secs_f64()))
+            speed::median(replayed.iter().map(|case| case.replay.latency.as_secs_f64()))
                 .unwrap_or(0.0),
         ),
-        baseline_median: pace.before().map(|millis| Duration::from_secs_f64(millis / 1e3)),
-        is_first: !trials.iter().any(Trial::has_history),
+        baseline_median: timed.before().map(|millis| Duration::from_secs_f64(millis / 1e3)),
+        is_first: !replayed.iter().any(ReplayedCase::has_history),
         is_worse,
         failures,
     }
@@ -180,14 +186,14 @@ fn count(shelf: &InterfaceCases, memory: &Memory, counts: &mut CaseCounts) {
     }
 }
 
-fn errors(trials: &[Vec<Trial>]) -> Vec<ErrorCount> {
-    let mut all = BTreeMap::<&Error, (ErrorCount, usize)>::new();
-    for (index, trial) in trials
+fn errors(replayed: &[Vec<ReplayedCase>]) -> Vec<ErrorCount> {
+    let mut all = BTreeMap::<&CaseError, (ErrorCount, usize)>::new();
+    for (index, case) in replayed
         .iter()
         .enumerate()
-        .flat_map(|(index, trials)| trials.iter().map(move |trial| (index, trial)))
+        .flat_map(|(index, replayed)| replayed.iter().map(move |case| (index, case)))
     {
-        let Some(error) = &trial.error else { continue };
+        let Some(error) = &case.error else { continue };
         let new = || {
             (
                 ErrorCount {
@@ -202,7 +208,7 @@ fn errors(trials: &[Vec<Trial>]) -> Vec<ErrorCount> {
         };
         let (count, last) = all.entry(error).or_insert_with(new);
         count.cases += 1;
-        count.new += u64::from(trial.is_expected);
+        count.new += u64::from(case.is_expected);
         count.interfaces += u64::from(std::mem::replace(last, index) != index);
     }
     let mut all: Vec<_> = all.into_values().map(|(count, _)| count).collect();

@@ -9,15 +9,27 @@ use super::{CaseMemory, Memory};
 
 /// Why a replayed case failed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Error {
+pub struct CaseError {
     pub cause: Cause,
     pub text: String,
     /// A case whose data the target lacks would fail like this.
     pub may_be_stale: bool,
 }
 
+impl CaseError {
+    /// What to add to a finding's message, if anything.
+    pub fn advice(&self) -> &'static str {
+        match self.text.as_str() {
+            "HTTP 302" | "HTTP 303" | "HTTP 401" => {
+                "; if they depend on a login, check the cookie or token in --header"
+            }
+            _ => "",
+        }
+    }
+}
+
 /// What success looks like for one interface.
-pub struct Standard<'a> {
+pub struct SuccessCriteria<'a> {
     interface: &'a Interface,
     /// The success fields of other interfaces, which one without its own may still show when it fails.
     elsewhere: BTreeMap<&'a str, Vec<&'a String>>,
@@ -34,27 +46,27 @@ fn shape(digest: &Digest) -> BTreeSet<&str> {
     digest.leaves().map(|leaf| leaf.path.split("[]").next().unwrap_or_default()).collect()
 }
 
-impl<'a> Standard<'a> {
+impl<'a> SuccessCriteria<'a> {
     pub fn new(shelf: &'a InterfaceCases, memory: &Memory, all: &'a [InterfaceCases]) -> Self {
-        let mut standard =
+        let mut criteria =
             Self { interface: &shelf.interface, elsewhere: BTreeMap::new(), core: BTreeSet::new() };
         if shelf.interface.success_field.is_none() {
             for (name, other) in all.iter().filter_map(|other| {
                 Some((other.interface.success_field.as_deref()?, &other.interface))
             }) {
-                standard.elsewhere.entry(name).or_default().extend(&other.success);
+                criteria.elsewhere.entry(name).or_default().extend(&other.success);
             }
             let core = memory
-                .responses(shelf, &standard)
+                .responses(shelf, &criteria)
                 .0
                 .into_iter()
                 .map(shape)
                 .reduce(|all, own| &all & &own);
             let is_free =
                 |path: &&str| !shelf.interface.rules.keys().any(|name| names_path(name, path));
-            standard.core = core.into_iter().flatten().filter(is_free).map(str::to_owned).collect();
+            criteria.core = core.into_iter().flatten().filter(is_free).map(str::to_owned).collect();
         }
-        standard
+        criteria
     }
 
     /// A case whose answer the logs lack is taken to have succeeded.
@@ -63,12 +75,12 @@ impl<'a> Standard<'a> {
             && logged.response.as_ref().is_none_or(|response| self.refusal(response).is_none())
     }
 
-    fn refusal(&self, digest: &Digest) -> Option<Error> {
-        let error = |cause, text| Some(Error { cause, text, may_be_stale: true });
+    fn refusal(&self, digest: &Digest) -> Option<CaseError> {
+        let error = |cause, text| Some(CaseError { cause, text, may_be_stale: true });
         if let Some(code) =
             digest.leaves().find(|leaf| leaf.path.starts_with("Envelope.Body.Fault."))
         {
-            return Some(Error {
+            return Some(CaseError {
                 cause: Cause::Protocol,
                 text: format!("SOAP fault {}", code.shown()),
                 may_be_stale: !code.value.ends_with("Server"),
@@ -105,8 +117,8 @@ impl<'a> Standard<'a> {
         replay: &Replay,
         logged: &Evidence,
         known: Option<&CaseMemory>,
-    ) -> Option<Error> {
-        let error = |cause, text: String| Some(Error { cause, text, may_be_stale: false });
+    ) -> Option<CaseError> {
+        let error = |cause, text: String| Some(CaseError { cause, text, may_be_stale: false });
         if let Some(fault) = replay.fault {
             let cause = match fault {
                 FaultKind::Reset | FaultKind::Closed | FaultKind::Timeout => Cause::Network,
@@ -130,7 +142,7 @@ impl<'a> Standard<'a> {
             }
             // A case that was written by hand may ask for such a status.
             Some(400..500) if logged.seen == 0 => None,
-            Some(status @ 400..) => Some(Error {
+            Some(status @ 400..) => Some(CaseError {
                 cause: Cause::Protocol,
                 text: format!("HTTP {status}"),
                 may_be_stale: status < 500,
@@ -143,7 +155,7 @@ impl<'a> Standard<'a> {
                 let own = shape(&replay.digest);
                 let missing = self.core.iter().find(|path| !own.contains(path.as_str()))?;
                 let may_be_stale = known.is_none_or(|known| !known.is_in_baseline);
-                Some(Error {
+                Some(CaseError {
                     cause: Cause::ChangedField,
                     text: format!("no {missing} in the response"),
                     may_be_stale,

@@ -1,14 +1,14 @@
 //! What each field of a good response is like, and whether it still is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use foldhash::HashMap;
 use throng_message::volatile::is_time;
 use throng_message::{Digest, Leaf, ValueType, names_path};
 use throng_model::{Cause, FieldRule, Finding, InterfaceCases, Severity};
 
-use super::outcome::Standard;
-use super::{Memory, Trial};
+use super::outcome::SuccessCriteria;
+use super::{Memory, ReplayedCase};
 
 /// Fewer responses make no rule about values.
 const FEWEST: usize = 4;
@@ -17,7 +17,7 @@ const NOTICED: f64 = 0.05;
 const TIME_WORDS: [&str; 8] = ["time", "date", "stamp", "zeit", "datum", "fecha", "日期", "时间"];
 
 /// A field's first value in each response that has it, with that response's place.
-type Column<'a> = Vec<(usize, Leaf<'a>)>;
+type FieldValues<'a> = Vec<(usize, Leaf<'a>)>;
 
 /// The rules that hold for one field of an interface's responses.
 pub struct FieldRules<'a> {
@@ -31,8 +31,8 @@ pub struct FieldRules<'a> {
     refutes: (bool, bool),
 }
 
-fn columns<'a>(digests: impl IntoIterator<Item = &'a Digest>) -> HashMap<&'a str, Column<'a>> {
-    let mut columns = HashMap::<_, Column>::default();
+fn columns<'a>(digests: impl IntoIterator<Item = &'a Digest>) -> HashMap<&'a str, FieldValues<'a>> {
+    let mut columns = HashMap::<_, FieldValues>::default();
     for (place, digest) in digests.into_iter().enumerate() {
         for leaf in digest.leaves() {
             let column = columns.entry(leaf.path).or_default();
@@ -68,7 +68,7 @@ fn follows_the_clock(shelf: &InterfaceCases, leaf: &Leaf) -> bool {
 }
 
 /// The numbers of responses that did not overlap, in order, with their places.
-fn course(column: &Column, spans: &[(i64, i64)]) -> Vec<(usize, f64)> {
+fn series(column: &FieldValues, spans: &[(i64, i64)]) -> Vec<(usize, f64)> {
     let numbers = column.iter().map(|(place, leaf)| Some((*place, leaf.value.parse().ok()?)));
     let mut numbers: Vec<(usize, f64)> = numbers.collect::<Option<_>>().unwrap_or_default();
     numbers.sort_by_key(|(place, _)| spans[*place].1);
@@ -100,24 +100,24 @@ fn agreement<'a>(
 /// What is known of steadiness after this run. A field that has wandered once is left alone for good.
 pub(super) fn steadiness(
     shelf: &InterfaceCases,
-    trials: &[Trial],
+    replayed: &[ReplayedCase],
     memory: &Memory,
     accept: bool,
 ) -> BTreeMap<String, bool> {
     let mut steady = memory.steady.clone();
-    let passed = || trials.iter().filter(|trial| trial.error.is_none());
+    let passed = || replayed.iter().filter(|case| case.error.is_none());
     let in_logs = agreement(
         shelf.cases.iter().filter_map(|case| case.response.as_ref().zip(case.again.as_ref())),
     );
     let with_logs = agreement(
-        passed().filter_map(|trial| Some((trial.logged.response.as_ref()?, &trial.replay.digest))),
+        passed().filter_map(|case| Some((case.logged.response.as_ref()?, &case.replay.digest))),
     );
     for (path, _) in with_logs.into_iter().filter(|(_, (same, all))| same == all && *all >= FEWEST)
     {
         steady.entry(path.into()).or_insert(true);
     }
     let between_runs = agreement(
-        passed().filter_map(|trial| Some((trial.known?.response.as_ref()?, &trial.replay.digest))),
+        passed().filter_map(|case| Some((case.known?.response.as_ref()?, &case.replay.digest))),
     );
     for (path, (same, all)) in between_runs.into_iter().filter(|(_, (same, all))| {
         *all >= FEWEST.min(shelf.cases.len()) && (same == all || !accept)
@@ -138,14 +138,15 @@ pub fn rules_of<'a>(
     shelf: &'a InterfaceCases,
     memory: &'a Memory,
 ) -> BTreeMap<&'a str, FieldRules<'a>> {
-    let (digests, spans, is_run) = memory.responses(shelf, &Standard::new(shelf, memory, &[]));
+    let (digests, spans, is_run) =
+        memory.responses(shelf, &SuccessCriteria::new(shelf, memory, &[]));
     // Without a success field, the values themselves are all that tells a right answer.
     let repeats = shelf.cases.iter().filter(|_| !is_run && shelf.interface.success_field.is_none());
     let in_logs =
         agreement(repeats.filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
-    let learn = |(path, column): (&'a str, Column<'a>)| {
+    let learn = |(path, column): (&'a str, FieldValues<'a>)| {
         let example = column[0].1;
-        let course = course(&column, &spans);
+        let series = series(&column, &spans);
         let all = |test: &dyn Fn(&Leaf) -> bool| column.iter().all(|(_, leaf)| test(leaf));
         let is_timeless = !follows_the_clock(shelf, &example);
         // A test system has other people in it than production.
@@ -163,8 +164,8 @@ pub fn rules_of<'a>(
         let moves = |test: fn(&f64, &f64) -> bool| {
             is_timeless
                 && is_steady != Some(true)
-                && course.len() >= 10
-                && course.windows(2).all(|pair| test(&pair[0].1, &pair[1].1))
+                && series.len() >= 10
+                && series.windows(2).all(|pair| test(&pair[0].1, &pair[1].1))
         };
         let learned = [
             (FieldRule::Present, is_everywhere),
@@ -189,7 +190,7 @@ pub fn rules_of<'a>(
             learned.into_iter().filter(|(_, holds)| *holds).map(|(rule, _)| rule).collect()
         });
         let refutes = |test: fn(&f64, &f64) -> bool| {
-            course.is_empty() || course.windows(2).any(|pair| !test(&pair[0].1, &pair[1].1))
+            series.is_empty() || series.windows(2).any(|pair| !test(&pair[0].1, &pair[1].1))
         };
         (
             path,
@@ -198,66 +199,82 @@ pub fn rules_of<'a>(
                 rules,
                 is_given,
                 example,
-                last: course.last().filter(|_| is_run).map(|(_, number)| *number),
+                last: series.last().filter(|_| is_run).map(|(_, number)| *number),
             },
         )
     };
     let mut rules: BTreeMap<_, _> =
         columns(digests.iter().copied()).into_iter().map(learn).collect();
     if is_run {
-        keep_courses(shelf, &mut rules);
+        keep_trends(shelf, &mut rules);
     }
     rules
 }
 
-/// A quick run has too few responses in a row to show a course, so the logs' word on it holds.
-fn keep_courses(shelf: &InterfaceCases, rules: &mut BTreeMap<&str, FieldRules>) {
+/// A quick run has too few responses in a row to show that a field rises or falls, so the logs decide.
+fn keep_trends(shelf: &InterfaceCases, rules: &mut BTreeMap<&str, FieldRules>) {
     let none = Memory::default();
     let some = InterfaceCases {
         interface: shelf.interface.clone(),
         cases: shelf.cases.iter().take(100).cloned().collect(),
     };
     for (path, logged) in rules_of(&some, &none) {
-        let course = logged
+        let series = logged
             .rules
             .into_iter()
             .find(|rule| matches!(rule, FieldRule::Rising | FieldRule::Falling));
         let is_open = |own: &&mut FieldRules| {
             !own.is_given
                 && !own.rules.iter().any(|rule| *rule >= FieldRule::Constant)
-                && !if course == Some(FieldRule::Rising) { own.refutes.0 } else { own.refutes.1 }
+                && !if series == Some(FieldRule::Rising) { own.refutes.0 } else { own.refutes.1 }
         };
-        rules.get_mut(path).filter(is_open).into_iter().for_each(|own| own.rules.extend(course));
+        rules.get_mut(path).filter(is_open).into_iter().for_each(|own| own.rules.extend(series));
     }
 }
 
 /// The places of the responses that break a rule, of how many, and what the first of them has.
-struct Breach {
+struct RuleViolation {
     places: Vec<usize>,
     of: usize,
     change: String,
 }
 
-pub(super) fn findings(shelf: &InterfaceCases, trials: &[Trial], memory: &Memory) -> Vec<Finding> {
+/// Adds to `misshapen` every case that has lost a field or changed its type, noticed or not.
+pub(super) fn findings<'a>(
+    shelf: &InterfaceCases,
+    replayed: &[ReplayedCase<'a>],
+    memory: &Memory,
+    misshapen: &mut HashSet<&'a str>,
+) -> Vec<Finding> {
     let passed: Vec<_> =
-        trials.iter().filter(|trial| trial.error.is_none() && trial.is_expected).collect();
-    let now = columns(passed.iter().map(|trial| &trial.replay.digest));
-    let none = Column::new();
+        replayed.iter().filter(|case| case.error.is_none() && case.is_expected).collect();
+    let now = columns(passed.iter().map(|case| &case.replay.digest));
+    let none = FieldValues::new();
     let mut found = Vec::<Finding>::new();
-    let is_first = !passed.iter().any(|trial| trial.has_history());
+    let is_first = !passed.iter().any(|case| case.has_history());
     for (path, field) in rules_of(shelf, memory) {
         let column = now.get(path).unwrap_or(&none);
-        let is_noticed = |breach: &Breach| {
+        let is_noticed = |violation: &RuleViolation| {
             // Against the logs, a test system's own data explains a good part.
             let share = if is_first && !field.is_given { 0.5 } else { NOTICED };
-            !breach.places.is_empty()
-                && breach.places.len() as f64
-                    >= (breach.of as f64 * share).max(2.0).min(breach.of as f64)
+            !violation.places.is_empty()
+                && violation.places.len() as f64
+                    >= (violation.of as f64 * share).max(2.0).min(violation.of as f64)
         };
-        let mut breaches =
-            field.rules.iter().map(|rule| (rule, breach(*rule, path, &field, column, &passed)));
-        if let Some((rule, Breach { places, of, change })) =
-            breaches.find(|(_, breach)| is_noticed(breach))
+        let violations: Vec<_> = field
+            .rules
+            .iter()
+            .map(|rule| (rule, violation(*rule, path, &field, column, &passed)))
+            .collect();
+        for (rule, violation) in &violations {
+            if matches!(rule, FieldRule::Present | FieldRule::Type) {
+                let cases = violation.places.iter().map(|place| passed[*place]);
+                let known = cases.filter(|case| case.has_history());
+                misshapen.extend(known.map(|case| case.logged.case.as_str()));
+            }
+        }
+        if let Some((rule, RuleViolation { places, of, change })) =
+            violations.into_iter().find(|(_, violation)| is_noticed(violation))
         {
             let message = format!("{path} {change}, in {} of {of} responses", places.len());
             let finding = Finding::new(
@@ -276,20 +293,20 @@ pub(super) fn findings(shelf: &InterfaceCases, trials: &[Trial], memory: &Memory
     found
 }
 
-fn breach(
+fn violation(
     rule: FieldRule,
     path: &str,
     field: &FieldRules,
-    column: &Column,
-    passed: &[&Trial],
-) -> Breach {
+    column: &FieldValues,
+    passed: &[&ReplayedCase],
+) -> RuleViolation {
     let each = |change: &dyn Fn(usize, &Leaf) -> Option<String>| {
         let changes: Vec<_> = column
             .iter()
             .filter_map(|(place, leaf)| Some((*place, change(*place, leaf)?)))
             .collect();
         let change = changes.first().map(|(_, change)| change.clone()).unwrap_or_default();
-        Breach {
+        RuleViolation {
             places: changes.into_iter().map(|(place, _)| place).collect(),
             of: column.len(),
             change,
@@ -304,7 +321,11 @@ fn breach(
         FieldRule::Present => {
             let places = (0..passed.len())
                 .filter(|place| column.binary_search_by_key(place, |(own, _)| *own).is_err());
-            Breach { places: places.collect(), of: passed.len(), change: "is missing".into() }
+            RuleViolation {
+                places: places.collect(),
+                of: passed.len(),
+                change: "is missing".into(),
+            }
         }
         FieldRule::Type => each(&|_, leaf| {
             (kind(leaf) != kind(&field.example))
@@ -313,28 +334,25 @@ fn breach(
         FieldRule::NotEmpty => each(&|_, leaf| is_empty(leaf).then(|| "is empty".into())),
         FieldRule::Constant => each(&|_, leaf| changed(field.example, leaf)),
         FieldRule::Steady => each(&|place, leaf| {
-            let trial = passed[place];
-            let logged = trial
+            let case = passed[place];
+            let logged = case
                 .logged
                 .response
                 .as_ref()
                 .filter(|_| field.last.is_none() && !passed[0].has_history());
             changed(
-                trial.known.and_then(|known| known.response.as_ref()).or(logged)?.get(path)?,
+                case.known.and_then(|known| known.response.as_ref()).or(logged)?.get(path)?,
                 leaf,
             )
         }),
         FieldRule::Rising | FieldRule::Falling => {
-            let span = |trial: &&Trial| {
-                (
-                    trial.replay.started,
-                    trial.replay.started + trial.replay.latency.as_micros() as i64,
-                )
+            let span = |case: &&ReplayedCase| {
+                (case.replay.started, case.replay.started + case.replay.latency.as_micros() as i64)
             };
-            let mut course = course(column, &passed.iter().map(span).collect::<Vec<_>>());
-            // A counter may start again with its server, so the last run only counts where this one shows no course.
-            if let (Some(last), [(place, _)]) = (field.last, &course[..]) {
-                course.insert(0, (*place, last));
+            let mut series = series(column, &passed.iter().map(span).collect::<Vec<_>>());
+            // A counter may start again with its server, so the last run only counts where this one shows no series.
+            if let (Some(last), [(place, _)]) = (field.last, &series[..]) {
+                series.insert(0, (*place, last));
             }
             let is_wrong = |pair: &&[(usize, f64)]| {
                 if rule == FieldRule::Rising {
@@ -343,10 +361,10 @@ fn breach(
                     pair[1].1 >= pair[0].1
                 }
             };
-            let places = course.windows(2).filter(is_wrong).map(|pair| pair[1].0).collect();
-            Breach {
+            let places = series.windows(2).filter(is_wrong).map(|pair| pair[1].0).collect();
+            RuleViolation {
                 places,
-                of: course.len().saturating_sub(1),
+                of: series.len().saturating_sub(1),
                 change: format!("is no longer {}", rule.as_str()),
             }
         }

@@ -3,7 +3,7 @@
 
 use throng_model::{Cause, Channel, Finding, Severity};
 
-use super::Trial;
+use super::ReplayedCase;
 
 /// How many times its baseline, and how many milliseconds more, count as slower: than a run, and than the logs.
 const THAN_A_RUN: (f64, f64) = (1.4, 8.0);
@@ -12,7 +12,7 @@ const ALL_AT_ONCE: (f64, f64) = (4.0, 50.0);
 const FEWEST: usize = 3;
 
 /// The milliseconds of each case that succeeded, before and now.
-pub struct Pace {
+pub struct Latencies {
     cases: Vec<(f64, f64)>,
     slowest: String,
     has_history: bool,
@@ -27,26 +27,26 @@ pub fn median(numbers: impl Iterator<Item = f64>) -> Option<f64> {
     Some(*numbers.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
-impl Pace {
-    pub(super) fn of(trials: &[Trial], channel: Channel) -> Self {
+impl Latencies {
+    pub(super) fn of(replayed: &[ReplayedCase], channel: Channel) -> Self {
         let has_history =
-            trials.iter().any(|trial| trial.known.is_some_and(|known| known.millis.is_some()));
-        let before = |trial: &Trial| {
+            replayed.iter().any(|case| case.known.is_some_and(|known| known.millis.is_some()));
+        let before = |case: &ReplayedCase| {
             if has_history {
-                trial.known?.millis.map(f64::from)
+                case.known?.millis.map(f64::from)
             } else {
-                trial.logged.millis.map(f64::from)
+                case.logged.millis.map(f64::from)
             }
         };
-        let passed = || trials.iter().filter(|trial| trial.error.is_none());
+        let passed = || replayed.iter().filter(|case| case.error.is_none());
         let cases: Vec<_> = passed()
-            .filter_map(|trial| {
-                Some((before(trial)?.max(0.1), trial.replay.latency.as_secs_f64() * 1e3))
+            .filter_map(|case| {
+                Some((before(case)?.max(0.1), case.replay.latency.as_secs_f64() * 1e3))
             })
             .collect();
         let slowest = passed()
-            .max_by_key(|trial| trial.replay.latency)
-            .map(|trial| trial.logged.case.clone())
+            .max_by_key(|case| case.replay.latency)
+            .map(|case| case.logged.case.clone())
             .unwrap_or_default();
         let change = median(cases.iter().map(|(before, now)| now - before))
             .zip(median(cases.iter().map(|(before, now)| now / before)));
@@ -64,54 +64,54 @@ impl Pace {
     }
 }
 
-fn common_change<'a>(paces: impl Iterator<Item = &'a Pace> + Clone) -> Option<(f64, f64)> {
-    let changes = || paces.clone().filter_map(|pace| pace.change);
+fn common_change<'a>(latencies: impl Iterator<Item = &'a Latencies> + Clone) -> Option<(f64, f64)> {
+    let changes = || latencies.clone().filter_map(|timed| timed.change);
     median(changes().map(|change| change.0)).zip(median(changes().map(|change| change.1)))
 }
 
-pub fn finding(name: &str, index: usize, paces: &[Pace]) -> Option<Finding> {
-    let pace = paces.get(index).filter(|pace| pace.change.is_some())?;
-    let others = paces
+pub fn finding(name: &str, index: usize, latencies: &[Latencies]) -> Option<Finding> {
+    let timed = latencies.get(index).filter(|timed| timed.change.is_some())?;
+    let others = latencies
         .iter()
         .enumerate()
-        .filter(|(other, own)| *other != index && own.has_history == pace.has_history);
+        .filter(|(other, own)| *other != index && own.has_history == timed.has_history);
     // A socket's cases connect each time, and so wait in other queues than HTTP's.
-    let others = others.map(|(_, pace)| pace);
-    let alike = common_change(others.clone().filter(|other| other.channel == pace.channel));
+    let others = others.map(|(_, timed)| timed);
+    let alike = common_change(others.clone().filter(|other| other.channel == timed.channel));
     let (shift, scale) = alike.or_else(|| common_change(others)).unwrap_or((0.0, 1.0));
-    let (times, more) = if pace.has_history { THAN_A_RUN } else { THAN_THE_LOGS };
+    let (times, more) = if timed.has_history { THAN_A_RUN } else { THAN_THE_LOGS };
     // The more all have lost, the less exactly it is known.
-    let doubt = if pace.has_history { 0.5 } else { 1.0 };
+    let doubt = if timed.has_history { 0.5 } else { 1.0 };
     // A queue adds the same to every interface, and a slower machine multiplies. Neither may explain it.
     let is_slower = |(before, now): &&(f64, f64)| {
         now - shift.max(0.0) > (before * times).max(before + more + shift.max(0.0) * doubt)
             && *now > before * scale.min(2.0) * 1.1
     };
-    let slower = pace.cases.iter().filter(is_slower).count();
-    let is_clear = slower * 3 >= pace.cases.len() * 2
-        && (slower == pace.cases.len()
-            || super::failures::tail(slower, pace.cases.len(), 0.3) < 1e-4);
-    let before = pace.before()?;
-    let now = median(pace.cases.iter().map(|(_, now)| *now))?;
-    let baseline = if pace.has_history { "earlier runs" } else { "the logs" };
+    let slower = timed.cases.iter().filter(is_slower).count();
+    let is_clear = slower * 3 >= timed.cases.len() * 2
+        && (slower == timed.cases.len()
+            || super::failures::chance_of_at_least(slower, timed.cases.len(), 0.3) < 1e-4);
+    let before = timed.before()?;
+    let now = median(timed.cases.iter().map(|(_, now)| *now))?;
+    let baseline = if timed.has_history { "earlier runs" } else { "the logs" };
     let message = format!(
         "the median is {now:.1} ms, and was {before:.1} ms in {baseline}; {slower} of {} cases are slower",
-        pace.cases.len()
+        timed.cases.len()
     );
-    let severity = if pace.cases.len() >= 5 { Severity::Error } else { Severity::Warning };
+    let severity = if timed.cases.len() >= 5 { Severity::Error } else { Severity::Warning };
     let finding =
         Finding::new(Cause::Slower.as_str(), severity, name, message).with("cases", slower);
     is_clear.then(|| {
         finding
             .with("median_ms", now)
             .with("baseline_median_ms", before)
-            .with("example", pace.slowest.as_str())
+            .with("example", timed.slowest.as_str())
     })
 }
 
-pub fn overall(paces: &[Pace]) -> Option<Finding> {
+pub fn overall(latencies: &[Latencies]) -> Option<Finding> {
     let (shift, scale) =
-        common_change(paces.iter().filter(|pace| pace.has_history && paces.len() > 1))?;
+        common_change(latencies.iter().filter(|timed| timed.has_history && latencies.len() > 1))?;
     let is_beyond = |(times, more)| scale > times && shift > more;
     let severity = if is_beyond(ALL_AT_ONCE) { Severity::Error } else { Severity::Warning };
     let message = format!("most interfaces take {scale:.1} times as long as before");

@@ -23,9 +23,9 @@ fn good(case: usize) -> Replay {
     answer(case, if case < 4 { "2004" } else { "0" }, r#","unit":"CNY""#)
 }
 
-struct Bench([InterfaceCases; 1], [Memory; 1]);
+struct Fixture([InterfaceCases; 1], [Memory; 1]);
 
-impl Bench {
+impl Fixture {
     fn new() -> Self {
         fastrand::seed(1);
         let interface = Interface {
@@ -48,7 +48,8 @@ impl Bench {
 
     /// The rules of the errors.
     fn run(&mut self, accept: bool, replay: impl Fn(usize) -> Replay) -> Vec<String> {
-        let judging = Judging { accept, is_whole: true, reproduce: &str::to_owned };
+        let judging =
+            Judging { accept, is_whole: true, allowed_failures: 0.03, reproduce: &str::to_owned };
         let (_, findings) =
             judge(&self.0, &(0..CASES).map(replay).collect::<Vec<_>>(), &mut self.1, &judging);
         findings
@@ -65,49 +66,49 @@ impl Bench {
 
 #[test]
 fn each_change_has_its_cause_and_no_bad_run_becomes_the_baseline() {
-    let mut bench = Bench::new();
-    assert!(bench.run(false, good).is_empty());
+    let mut fixture = Fixture::new();
+    assert!(fixture.run(false, good).is_empty());
     for _ in 0..2 {
-        assert_eq!(bench.run(false, |case| answer(case, "5001", "")), ["business-code"]);
+        assert_eq!(fixture.run(false, |case| answer(case, "5001", "")), ["business-code"]);
         assert_eq!(
-            bench.run(false, |case| if case < 4 { good(case) } else { answer(case, "0", "") }),
+            fixture.run(false, |case| if case < 4 { good(case) } else { answer(case, "0", "") }),
             ["changed-field"]
         );
         assert_eq!(
-            bench.run(false, |case| Replay {
+            fixture.run(false, |case| Replay {
                 status: Some(if case % 5 == 0 { 500 } else { 200 }),
                 ..good(case)
             }),
             ["protocol"]
         );
         assert_eq!(
-            bench.run(false, |case| Replay { fault: Some(FaultKind::Closed), ..good(case) }),
+            fixture.run(false, |case| Replay { fault: Some(FaultKind::Closed), ..good(case) }),
             ["network"]
         );
         assert_eq!(
-            bench.run(false, |case| Replay { latency: Duration::from_millis(60), ..good(case) }),
+            fixture.run(false, |case| Replay { latency: Duration::from_millis(60), ..good(case) }),
             ["slower"]
         );
     }
     let newer = |case| answer(case, "0", r#","unit":"EUR","added":1"#);
-    assert_eq!(bench.run(false, newer), ["changed-field"]);
-    assert!(bench.run(true, newer).is_empty());
-    assert!(bench.run(false, newer).is_empty());
+    assert_eq!(fixture.run(false, newer), ["changed-field"]);
+    assert!(fixture.run(true, newer).is_empty());
+    assert!(fixture.run(false, newer).is_empty());
 }
 
 #[test]
 fn only_cases_that_always_fail_are_retired_and_never_by_an_outage() {
-    let mut bench = Bench::new();
+    let mut fixture = Fixture::new();
     for _ in 0..6 {
         assert_eq!(
-            bench.run(false, |case| Replay { status: Some(503), ..good(case) }),
+            fixture.run(false, |case| Replay { status: Some(503), ..good(case) }),
             ["environment"]
         );
     }
     for _ in 0..4 {
-        assert_eq!(bench.retired(), 0);
+        assert_eq!(fixture.retired(), 0);
         assert!(
-            bench
+            fixture
                 .run(false, |case| if fastrand::f64() < 0.002 {
                     answer(case, "9999", "")
                 } else {
@@ -116,12 +117,40 @@ fn only_cases_that_always_fail_are_retired_and_never_by_an_outage() {
                 .is_empty()
         );
     }
-    assert_eq!(bench.retired(), 4);
+    assert_eq!(fixture.retired(), 4);
 }
 
 #[test]
 fn a_given_rule_stands_in_place_of_the_learned_ones() {
-    let mut bench = Bench::new();
-    bench.0[0].interface.rules.insert("unit".into(), Vec::new());
-    assert!(bench.run(false, |case| answer(case, "0", r#","unit":7"#)).is_empty());
+    let mut fixture = Fixture::new();
+    fixture.0[0].interface.rules.insert("unit".into(), Vec::new());
+    assert!(fixture.run(false, |case| answer(case, "0", r#","unit":7"#)).is_empty());
+}
+
+#[test]
+fn one_more_broken_case_in_each_run_fails_while_few_are_broken() {
+    let mut fixture = Fixture::new();
+    let creeping = |broken: usize| {
+        move |case| if case + broken >= CASES { answer(case, "9", "") } else { good(case) }
+    };
+    for broken in 0..=2 {
+        assert!(fixture.run(false, creeping(broken)).is_empty());
+    }
+    for broken in 3..8 {
+        assert_eq!(fixture.run(false, creeping(broken)), ["business-code"]);
+    }
+    assert!(fixture.run(true, creeping(8)).is_empty());
+    assert!(fixture.run(false, creeping(8)).is_empty());
+}
+
+#[test]
+fn a_field_that_one_more_case_loses_in_each_run_is_missed() {
+    let mut fixture = Fixture::new();
+    let failed = (0..=CASES / 20).map(|lost| {
+        fixture.run(
+            false,
+            |case| if case + lost >= CASES { answer(case, "0", "") } else { good(case) },
+        )
+    });
+    assert_eq!(failed.flatten().collect::<Vec<_>>(), ["changed-field"]);
 }

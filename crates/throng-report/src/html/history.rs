@@ -1,7 +1,7 @@
 //! The run beside its baseline, and among the runs before it.
 
 use maud::{Markup, html};
-use throng_model::{LatencyChange, Results, Run, StepComparison, StepTally};
+use throng_model::{LatencyChange, Results, Run, StepComparison, StepTally, Verdict};
 
 use super::overview::verdict_tone;
 use super::parts::{self, badge, count, figure, time};
@@ -39,6 +39,13 @@ pub fn baseline(run: &Run) -> Option<Markup> {
 }
 
 pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
+    trend_until(run, run.verdict(), earlier)
+}
+
+/// The trend up to a run that has this verdict.
+pub fn trend_until(run: &Run, verdict: Verdict, earlier: &[Run]) -> Option<Markup> {
+    let verdict_of =
+        |other: &Run| if other.outline.id == run.outline.id { verdict } else { other.verdict() };
     earlier.first().filter(|_| run.app().is_none())?;
     let runs: Vec<_> =
         earlier.iter().rev().chain([run]).map(|run| (run, run.tally.total())).collect();
@@ -46,7 +53,7 @@ pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
     let chart = |title: &str, unit, series| {
         let point = |(index, (run, _)): (usize, &(&Run, _))| Mark {
             at: at(index),
-            label: format!("{}, {}", text::date(run.outline.started_at), run.verdict().as_str()),
+            label: format!("{}, {}", text::date(run.outline.started_at), verdict_of(run).as_str()),
         };
         let ends = [
             (0, runs[0].0.outline.started_at.strftime("%b %-d").to_string()),
@@ -92,17 +99,17 @@ pub fn trend(run: &Run, earlier: &[Run]) -> Option<Markup> {
         div.charts { (chart("Latency by run", Unit::Seconds, percentiles.into())) (second) }
         details.bare {
             summary { "The " (runs.len()) " runs" }
-            (parts::table("Runs", &headings, runs.iter().rev().map(|(run, total)| row(run, total)).collect(), None))
+            (parts::table("Runs", &headings, runs.iter().rev().map(|(run, total)| row(run, verdict_of(run), total)).collect(), None))
         }
     })
 }
 
-fn row(run: &Run, total: &StepTally) -> Markup {
+fn row(run: &Run, verdict: Verdict, total: &StepTally) -> Markup {
     html! {
         (parts::name(&text::date(run.outline.started_at), None))
         td { code { (run.outline.short_id()) } }
         td { code { (text::line(text::commit(&run.outline))) } }
-        td { (badge(verdict_tone(run.verdict()), run.verdict().as_str())) }
+        td { (badge(verdict_tone(verdict), verdict.as_str())) }
         (count(total.requests))
         (figure(total.failure_rate(), text::failures(total)))
         (time(total.latency.percentile(50.0))) (time(total.latency.percentile(95.0)))

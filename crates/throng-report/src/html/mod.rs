@@ -14,6 +14,7 @@ mod smoke;
 mod steps;
 mod suite;
 mod timeline;
+pub(crate) mod two_runs;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -36,6 +37,11 @@ pub const SCRIPT: &str = concat!(
 
 /// `earlier` holds the runs before this one, the newest first.
 pub fn page(run: &Run, earlier: &[Run]) -> Markup {
+    document(overview::verdict_word(run.verdict()), run, &content(run, earlier))
+}
+
+/// A whole page around its content. Its title starts with the conclusion.
+fn document(conclusion: &str, run: &Run, content: &Markup) -> Markup {
     // Even if markup got through, it could load nothing and run nothing.
     let digest = STANDARD.encode(Sha256::digest(SCRIPT));
     let policy = format!(
@@ -49,11 +55,11 @@ pub fn page(run: &Run, earlier: &[Run]) -> Markup {
                 meta http-equiv="Content-Security-Policy" content=(policy);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
-                title { (overview::verdict_word(run.verdict())) ": " (crate::text::line(&run.outline.test)) " – throng" }
+                title { (conclusion) ": " (crate::text::line(&run.outline.test)) " – throng" }
                 style { (PreEscaped(STYLE)) }
             }
             body {
-                main { (content(run, earlier)) }
+                main { (content) }
                 script type="module" { (PreEscaped(SCRIPT)) }
             }
         }

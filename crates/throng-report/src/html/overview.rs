@@ -57,6 +57,11 @@ pub fn heading(run: &Run) -> Markup {
 }
 
 pub fn verdict(run: &Run) -> Markup {
+    card(run, run.verdict(), verdict_word(run.verdict()), &text::headline(run))
+}
+
+/// A conclusion in the colour of a verdict, with the run's first findings as its reasons.
+pub fn card(run: &Run, tone: Verdict, conclusion: &str, summary: &str) -> Markup {
     let findings = run.findings();
     let met: Vec<_> = measure(run)
         .into_iter()
@@ -64,8 +69,8 @@ pub fn verdict(run: &Run) -> Markup {
         .collect();
     let mark = |(tone, word, sign): (&str, &str, &str)| html! { span.mark.(tone) role="img" aria-label=(word) { (sign) } };
     html! {
-        section #verdict .card.(verdict_tone(run.verdict())) {
-            div.headline { h2 { (verdict_word(run.verdict())) } p { (text::headline(run)) } }
+        section #verdict .card.(verdict_tone(tone)) {
+            div.headline { h2 { (conclusion) } p { (summary) } }
             @if !findings.is_empty() || !met.is_empty() {
                 ul {
                     @for finding in findings.iter().take(MOST_REASONS) {

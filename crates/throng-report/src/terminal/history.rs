@@ -1,12 +1,12 @@
 //! Runs beside one another.
 
-use throng_model::units::{show_count, show_duration};
-use throng_model::{DurationStats, LatencyChange, Run, Times, Verdict};
+use throng_model::{LatencyChange, Run};
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use super::table::Table;
 use crate::comparison::{self, COLUMNS};
 use crate::text;
+use crate::two_runs::{Side, SiteFigure, TwoRuns};
 
 const MOST_STEPS: usize = 40;
 
@@ -42,60 +42,37 @@ pub fn comparison(run: &Run) -> String {
 }
 
 /// Which two runs are compared, each with its own verdict.
-pub fn pair(before: &Run, after: &Run) -> String {
+pub fn sides(runs: &TwoRuns) -> String {
     let mut table =
         Table::new(&["", "Run", "Started", "Verdict", "Commit", "Test", "Load"], usize::MAX);
-    for (role, run) in [("Before", before), ("After", after)] {
+    for Side { role, run, verdict } in runs.sides() {
         let outline = &run.outline;
         table.row([
             (BOLD, role.to_owned()),
             (PLAIN, outline.short_id().to_owned()),
             (PLAIN, text::date(outline.started_at)),
-            (style::of_verdict(run.verdict()), run.verdict().as_str().to_owned()),
+            (style::of_verdict(verdict), verdict.as_str().to_owned()),
             (PLAIN, text::commit(outline).to_owned()),
             (PLAIN, format!("{} {}", outline.command.as_str(), outline.test)),
-            (PLAIN, text::setting(&run.outline)),
+            (PLAIN, text::setting(outline)),
         ]);
     }
     table.to_string()
 }
 
-pub fn verdict(run: &Run) -> String {
-    let words = match run.verdict() {
-        Verdict::Passed => "nothing is clearly worse than before",
-        Verdict::Failed => "worse than before",
-        Verdict::Incomplete => "the runs cannot be judged against each other",
-    };
-    format!("{}  {words}\n", style::verdict(run.verdict()))
+pub fn outcome(runs: &TwoRuns) -> String {
+    let title = paint(style::of_verdict(runs.tone()).bold(), runs.outcome.title().to_uppercase());
+    format!("{title}  {}\n", runs.explanation())
 }
 
 /// Crawls and visitors, side by side.
-pub fn walks(before: &Run, after: &Run) -> String {
-    if before.site().is_empty() || after.site().is_empty() {
+pub fn site_figures(runs: &TwoRuns) -> String {
+    let figures = runs.site_figures();
+    if figures.is_empty() {
         return String::new();
     }
-    let [before_figures, after_figures] = [before, after].map(|run| {
-        let coverage = run.site().coverage;
-        let survey = &run.site().survey;
-        let reached = format!(
-            "{} of {} ({})",
-            show_count(coverage.reached),
-            show_count(coverage.known),
-            text::percent(coverage.share())
-        );
-        let times = |spread: DurationStats| {
-            [spread.min(), spread.mean(), spread.max()].map(show_duration).join(" / ")
-        };
-        let counts = [survey.timeouts, survey.errors, survey.exceptions].map(show_count);
-        [reached].into_iter().chain(survey.times.spreads().map(times)).chain(counts)
-    });
-    let times = Times::NAMES.map(|name| format!("{name}, min / mean / max"));
-    let names = ["coverage".to_owned()]
-        .into_iter()
-        .chain(times)
-        .chain(["timeouts", "errors", "exceptions"].map(str::to_owned));
     let mut table = Table::new(&["", "Before", "After"], 1);
-    for (name, (before, after)) in names.zip(before_figures.zip(after_figures)) {
+    for SiteFigure { name, before, after } in figures {
         table.row([name, before, after].map(|cell| (PLAIN, cell)));
     }
     table.to_string()

@@ -18,11 +18,12 @@ mod table;
 mod verdict;
 
 pub use cases::Verbosity;
-pub use history::pair;
 pub use live::Live;
 pub use progress::Progress;
 pub use table::Table;
 use throng_model::{Results, Run};
+
+use crate::TwoRuns;
 
 /// Sections, a blank line apart. The verdict is last, where the eye is when the run ends.
 pub fn summary(run: &Run) -> String {
@@ -44,17 +45,14 @@ pub fn summary(run: &Run) -> String {
     join(sections)
 }
 
-/// `after` has the comparison's ending, and `pair` is from before that. Walks are shown without a verdict.
-pub fn comparison(pair: String, before: &Run, after: &Run, has_verdict: bool) -> String {
-    let (changes, verdict) = match has_verdict {
-        true => (history::comparison(after), history::verdict(after)),
-        false => (String::new(), String::new()),
-    };
+/// The two runs, their figures, and last the outcome with its reasons.
+pub fn comparison(runs: &TwoRuns) -> String {
+    let has_steps = crate::comparison::of(runs.after).is_some();
     join(vec![
-        pair,
-        history::walks(before, after),
-        changes,
-        verdict + &style::indent(&verdict::findings(after)),
+        history::sides(runs),
+        history::site_figures(runs),
+        if has_steps { history::comparison(runs.after) } else { String::new() },
+        history::outcome(runs) + &style::indent(&verdict::findings(runs.after)),
     ])
 }
 

@@ -1,7 +1,7 @@
 //! Choosing the runs to compare with.
 
 use throng_judge::Baseline;
-use throng_model::{Command, Diagnostic, Exit, Outline, Run, Verdict};
+use throng_model::{Command, Diagnostic, Exit, Outline, Results, Run, Verdict};
 use throng_store::Entry;
 
 use super::{EARLIER, History, precedes};
@@ -67,17 +67,29 @@ impl History {
         let before = || series.iter().filter(|entry| precedes(entry, outline));
         let pinned = before().find(|entry| entry.pinned);
         let chosen = pinned.map_or_else(|| recent(&series, outline), |pinned| vec![pinned]);
-        let earlier = self.briefs(before().take(EARLIER))?;
+        // These only tell the noise between runs, so one that cannot be read must not cost the pin.
+        let earlier = before().take(EARLIER).filter_map(|entry| self.briefs([entry]).ok());
+        let earlier: Vec<_> = earlier.flatten().collect();
         let load =
             |entry: &Entry| match earlier.iter().find(|run| run.outline.id == entry.outline.id) {
                 Some(run) => Ok(run.clone()),
                 None => self.with(async |store| store.load_brief(&entry.outline.id).await),
             };
-        let runs = chosen.into_iter().map(load).collect::<Result<_, _>>()?;
+        let runs = self.with_resources(chosen.into_iter().map(load).collect::<Result<_, _>>()?)?;
         Ok(UsualBaseline {
             baseline: Baseline { runs, earlier, tolerance },
             is_pinned: pinned.is_some(),
         })
+    }
+
+    /// A crawl is compared with the newest run resource by resource, and a brief has no resources.
+    fn with_resources(&self, mut briefs: Vec<Run>) -> Result<Vec<Run>, Diagnostic> {
+        if let Some(newest) = briefs.first_mut()
+            && matches!(newest.results, Results::Crawl(_))
+        {
+            *newest = self.with(async |store| store.load(&newest.outline.id).await)?;
+        }
+        Ok(briefs)
     }
 
     /// The id of the newest earlier run under the same load that is pinned, or else that passed.
@@ -106,13 +118,7 @@ impl History {
         let chosen = match wanted {
             BaselineChoice::Named(name) => return Ok(vec![self.find(name)?]),
             BaselineChoice::Recent => {
-                let mut runs = self.briefs(recent(&self.series(outline)?, outline))?;
-                // A crawl is compared resource by resource, and a brief has no resources.
-                if let Some(newest) = runs.first_mut().filter(|_| outline.command == Command::Crawl)
-                {
-                    *newest = self.with(async |store| store.load(&newest.outline.id).await)?;
-                }
-                return Ok(runs);
+                return self.with_resources(self.briefs(recent(&self.series(outline)?, outline))?);
             }
             BaselineChoice::Pinned => {
                 let pinned = self.series(outline)?.into_iter().filter(|entry| entry.pinned);

@@ -1,13 +1,19 @@
 //! Tests throng's verdicts and figures against servers whose truth is known.
 //!
-//! A [`server::Server`] is a seeded model that keeps its own log. Users of a [`journey::Journey`]
-//! call it through the real pacing and tally, on a simulated clock, and the real judge gives the
-//! verdict. To test another kind of work, give it a file here that drives the same server. To test
-//! another fault, add a [`server::Fault`].
+//! Faults of time: a [`server::Server`] is a seeded model that keeps its own log. Users of a
+//! [`journey::Journey`] call it through the real pacing and tally, on a simulated clock. To test
+//! another, add a [`server::Fault`].
+//!
+//! Faults of content: an [`application::Application`] answers the whole engine in place of the
+//! network, for every kind of work. To test another, add an [`application::Symptom`].
+//!
+//! In both, the real judge gives the verdict.
 
+mod application;
 mod capacity;
 mod figures;
 mod journey;
+mod kinds_of_work;
 mod server;
 mod verdicts;
 

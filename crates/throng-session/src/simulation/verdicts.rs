@@ -13,14 +13,14 @@ use super::{at_rate, between, seconds, steady};
 
 /// A load with no requirement, on a healthy but noisy server.
 #[derive(Debug)]
-struct Trial {
+struct SimulatedLoad {
     outline: Outline,
     journey: Journey,
     behaviour: Behaviour,
     duration: Duration,
 }
 
-impl Trial {
+impl SimulatedLoad {
     fn draw(random: &mut Rng) -> Self {
         let duration = seconds(between(random, 24.0, 40.0).round());
         let requests_a_second = between(random, 500.0, 700.0) / duration.as_secs_f64();
@@ -93,14 +93,14 @@ fn no_fault_of_a_twentieth_or_more_passes() {
     let mut wrong_passes = Vec::new();
     for seed in 0..RUNS_OF_EACH {
         let random = &mut Rng::with_seed(seed);
-        let mut trial = Trial::draw(random);
+        let mut simulated = SimulatedLoad::draw(random);
         // Half of them are as small as a fault may be.
         let share = if random.bool() { 0.05 } else { between(random, 0.05, 0.6) };
-        trial.break_it(seed % KINDS_OF_FAULT, share, random);
-        if trial.ending().verdict == Verdict::Passed {
+        simulated.break_it(seed % KINDS_OF_FAULT, share, random);
+        if simulated.ending().verdict == Verdict::Passed {
             wrong_passes.push(format!(
                 "seed {seed}: {:?} {:?} {}",
-                trial.behaviour, trial.journey, trial.outline.pace
+                simulated.behaviour, simulated.journey, simulated.outline.pace
             ));
         }
     }
@@ -111,8 +111,8 @@ fn no_fault_of_a_twentieth_or_more_passes() {
 fn under_one_healthy_run_in_a_hundred_raises_an_alarm() {
     let mut alarms = Vec::new();
     for seed in RUNS_OF_EACH..2 * RUNS_OF_EACH {
-        let trial = Trial::draw(&mut Rng::with_seed(seed));
-        let findings = trial.ending().findings;
+        let simulated = SimulatedLoad::draw(&mut Rng::with_seed(seed));
+        let findings = simulated.ending().findings;
         alarms.extend(findings.first().map(|finding| format!("seed {seed}: {}", finding.message)));
     }
     println!("{} false alarms in {RUNS_OF_EACH} runs", alarms.len());
@@ -120,9 +120,9 @@ fn under_one_healthy_run_in_a_hundred_raises_an_alarm() {
 }
 
 /// Ten users without think time, for twenty seconds, on a server that takes 50 ms.
-fn busy_users(fault: Fault, requirements: &[&str]) -> Trial {
+fn busy_users(fault: Fault, requirements: &[&str]) -> SimulatedLoad {
     let duration = seconds(20.0);
-    Trial {
+    SimulatedLoad {
         outline: steady(Load::Users, 10.0, duration, requirements),
         journey: Journey::default(),
         behaviour: Behaviour { latency: seconds(0.05), noise: 0.2, fault, ..Behaviour::default() },
@@ -130,8 +130,8 @@ fn busy_users(fault: Fault, requirements: &[&str]) -> Trial {
     }
 }
 
-fn errors(trial: &Trial) -> (Verdict, Vec<String>) {
-    let ending = trial.ending();
+fn errors(simulated: &SimulatedLoad) -> (Verdict, Vec<String>) {
+    let ending = simulated.ending();
     (
         ending.verdict,
         ending.findings.iter().map(|finding| finding.rule.as_str().to_owned()).collect(),
@@ -170,21 +170,21 @@ fn slow_creep_fails_the_requirement_that_it_breaks() {
 #[test]
 fn a_pause_of_throng_is_incomplete_and_slows_no_request() {
     for (load, level) in [(Load::Users, 10.0), (at_rate(Arrival::Even), 80.0)] {
-        let mut trial = busy_users(Fault::None, &[]);
-        trial.outline = steady(load, level, trial.duration, &["max<250ms"]);
-        trial.behaviour.capacity = Some(100.0);
-        trial.journey.timeout = seconds(2.0);
-        trial.journey.suspension = Some(Suspension { at: seconds(5.0), length: seconds(4.0) });
+        let mut simulated = busy_users(Fault::None, &[]);
+        simulated.outline = steady(load, level, simulated.duration, &["max<250ms"]);
+        simulated.behaviour.capacity = Some(100.0);
+        simulated.journey.timeout = seconds(2.0);
+        simulated.journey.suspension = Some(Suspension { at: seconds(5.0), length: seconds(4.0) });
         let rules = ["generator-paused", "work-not-done"].map(str::to_owned).to_vec();
-        assert_eq!(errors(&trial), (Verdict::Incomplete, rules), "{load:?}");
+        assert_eq!(errors(&simulated), (Verdict::Incomplete, rules), "{load:?}");
     }
 }
 
 #[test]
 fn a_run_shorter_than_its_journey_is_incomplete() {
-    let mut trial = busy_users(Fault::None, &[]);
-    trial.journey = Journey { steps: 4, think: seconds(8.0), ..Journey::default() };
-    assert_eq!(errors(&trial), (Verdict::Incomplete, vec!["work-not-done".to_owned()]));
-    trial.journey.steps = 3;
-    assert_eq!(errors(&trial), (Verdict::Passed, Vec::new()));
+    let mut simulated = busy_users(Fault::None, &[]);
+    simulated.journey = Journey { steps: 4, think: seconds(8.0), ..Journey::default() };
+    assert_eq!(errors(&simulated), (Verdict::Incomplete, vec!["work-not-done".to_owned()]));
+    simulated.journey.steps = 3;
+    assert_eq!(errors(&simulated), (Verdict::Passed, Vec::new()));
 }

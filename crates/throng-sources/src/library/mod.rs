@@ -24,7 +24,7 @@ pub use key::temporary_key;
 pub use mask::{Masking, Masks};
 pub use registry::{FILE as REGISTRY, Registry, entry as registry_entry, read_export};
 pub(crate) use route::{operation, root};
-pub use shelves::{Library, case_texts, evidence_file, shelf};
+pub use shelves::{Library, case_texts, evidence_file, logged_outcomes, shelf};
 
 fn cannot(action: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(Exit::BadOptions, format!("cannot {action} {}: {error}", path.display()))

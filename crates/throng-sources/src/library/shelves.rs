@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use throng_model::{Diagnostic, Evidence, Exit, Interface, InterfaceCases, Source, syntax};
+use throng_model::{
+    Diagnostic, Evidence, Exit, Interface, InterfaceCases, LoggedOutcomes, Source, syntax,
+};
 
 use super::case::{CASE, ID};
-use super::registry::Registry;
+use super::registry::{FILE, Registry};
 use super::{cannot, folder};
 
+/// A folder of cases that `throng harvest` made.
 pub struct Library {
     pub path: PathBuf,
     /// Names its history.
@@ -49,6 +52,18 @@ pub fn shelf(
     let evidence =
         |(case, _)| logged.remove(&case).unwrap_or(Evidence { case, ..Evidence::default() });
     Ok(InterfaceCases { interface, cases: case_texts(cases)?.into_iter().map(evidence).collect() })
+}
+
+/// The text of the [`LoggedOutcomes`] of a scenario file, if it is a library's. Its name starts from `root`.
+pub fn logged_outcomes(root: &Path, source: &Source) -> Result<Option<String>, Diagnostic> {
+    if !source.text.contains(ID) {
+        return Ok(None);
+    }
+    let path = root.join(&source.name);
+    let Some(folder) = path.ancestors().skip(1).find(|folder| folder.join(FILE).is_file()) else {
+        return Ok(None);
+    };
+    Ok(LoggedOutcomes::file_text(&Library::open(folder)?.shelf(root, source)?))
 }
 
 /// Each case's id and text.

@@ -1,5 +1,6 @@
 //! Checks that notice a refusal which comes with status 200.
 
+use serde_json::Value;
 use throng_message::field::{FieldKind, json_fields, quoted, xpath_literal};
 
 use super::journey::Visit;
@@ -58,6 +59,27 @@ pub fn of(tracer: &Tracer, visit: &Visit, follows_redirects: bool) -> Vec<String
         if is_graphql && !text.contains("\"errors\"") {
             checks.push(r#"jsonpath "$.errors" not exists"#.to_owned());
         }
+        if sent.iter().any(|sent| sent.name == "method") {
+            checks.extend(json_rpc_check(&text));
+        }
     }
     checks
+}
+
+/// A JSON-RPC call that had a result must have one again. The replies of a batch come in any order.
+fn json_rpc_check(response: &str) -> Option<String> {
+    let has_result = |reply: &Value| {
+        let is_rpc = reply.get("jsonrpc").or(reply.get("id")).is_some();
+        is_rpc && reply.get("result").is_some() && reply["error"].is_null()
+    };
+    let check = match serde_json::from_str(response).ok()? {
+        Value::Array(batch) if !batch.is_empty() && batch.iter().all(has_result) => {
+            r#"jsonpath "$[*].error.code" not exists"#
+        }
+        // Version 1 has `"error": null`, which gets its check as any such field does.
+        reply if has_result(&reply) && reply.get("error").is_some() => return None,
+        reply if has_result(&reply) => r#"jsonpath "$.error" not exists"#,
+        _ => return None,
+    };
+    Some(check.to_owned())
 }

@@ -61,6 +61,8 @@ fn a_log_becomes_a_library_whose_replay_blames_the_broken_interface() {
     assert_eq!(project.report(&["smoke", "cases", &base]).exits(0).json["totals"]["requests"], 10);
     project.run(&["cases", "--restore"]).exits(0).says("Restored 10 cases");
     project.run(&["cases", "--rules"]).exits(0).says("constant");
+    project.run(&["load", "cases", &base, "--iterations", "30"]).exits(4).says("failure code");
+    is_broken.store(false, Ordering::Relaxed);
     assert_eq!(
         project.report(&["load", "cases", &base, "--iterations", "30"]).exits(0).json["totals"]["requests"],
         30

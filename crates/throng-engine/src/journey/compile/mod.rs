@@ -2,6 +2,8 @@
 
 pub mod conformance;
 pub mod directives;
+pub mod implied;
+pub mod old_recording;
 pub mod ownership;
 pub mod statements;
 pub mod step;
@@ -12,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use throng_model::syntax::{self, Listing, Ownership, Script, Statement};
-use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span, StepKind};
+use throng_model::{Diagnostic, Exit, Plan, Secrets, Source, Span, StepKind, Work};
 
 use crate::journey::compile::directives::StepDirectives;
 use crate::journey::eval::Scope;
@@ -109,11 +111,13 @@ impl<'a> Compiler<'a> {
         for source in sources {
             let script = self.parse(source)?;
             self.context.source = Arc::new(source.clone());
+            self.refuse_guessed_ids(&script)?;
             if script.cases.is_empty() && script.common.statements.is_empty() {
                 self.context
                     .warnings
                     .push(self.error(&(0..0), "this file has no steps, so it tests nothing"));
             }
+            let outcomes = implied::logged_outcomes(self.context.plan, source);
             for (index, listing) in script.listings(&source.name).into_iter().enumerate() {
                 if !ids.insert(listing.id.clone()) {
                     let message =
@@ -123,7 +127,14 @@ impl<'a> Compiler<'a> {
                 }
                 if only.as_ref().is_none_or(|only| only.contains(&listing.id)) {
                     let own = script.cases.get(index).map_or(&[][..], |case| &case.statements);
-                    cases.push(self.case(listing, [&script.common.statements, own])?);
+                    let mut case = self.case(listing, [&script.common.statements, own])?;
+                    if let Some(outcomes) = &outcomes {
+                        implied::imply_logged_outcome(&mut case.body, &case.listing.id, outcomes);
+                    }
+                    if matches!(self.context.plan.work, Work::Load { .. }) {
+                        implied::imply_session(&mut case.body);
+                    }
+                    cases.push(case);
                 }
             }
         }

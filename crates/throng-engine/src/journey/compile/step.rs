@@ -7,8 +7,10 @@ use throng_model::syntax::{Entry, Part, Template};
 use throng_model::{Framing, ReadMode};
 
 use crate::journey::compile::directives::StepDirectives;
+use crate::journey::compile::implied::{body_file, imply_failures};
 use crate::journey::eval::context::{Context, Secrecy};
 use crate::journey::eval::{Checks, Escape, Operand, Text};
+use crate::journey::program::implied::ImpliedChecks;
 use crate::journey::program::step::Step;
 use crate::journey::request::{DynamicOption, RequestTemplate, Settings};
 
@@ -48,9 +50,10 @@ impl Step {
             );
         }
         let is_once = !settings.skip && settings.repeat == 1 && settings.options.retry == 0;
-        Self {
+        let mut step = Self {
             name,
             span: entry.span.clone(),
+            checks_start: entry.response.as_ref().map_or(entry.span.end, |it| it.span.start),
             is_plain: sealed
                 && is_once
                 && assignments.is_empty()
@@ -65,7 +68,13 @@ impl Step {
             checks,
             charset: directives.charset,
             is_sealed: sealed,
+            implied: ImpliedChecks::default(),
+        };
+        if is_load {
+            let file = body_file(entry, &context.source, context.plan);
+            imply_failures(&mut step, &context.source, file);
         }
+        step
     }
 }
 

@@ -35,7 +35,7 @@ impl Reply<'_> {
         content.as_deref().map_err(|fault| StepError::of_fault(fault, span))
     }
 
-    pub(super) fn text(&self, span: &Span) -> StepResult<Cow<'_, str>> {
+    pub fn text(&self, span: &Span) -> StepResult<Cow<'_, str>> {
         let content = self.content(span)?;
         let kind = self.response.headers.get("Content-Type");
         let names_none = |_: &_| kind.and_then(charset).is_none();

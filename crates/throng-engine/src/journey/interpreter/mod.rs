@@ -6,6 +6,7 @@
 pub mod conformance;
 pub mod failures;
 pub mod hooks;
+pub mod implied;
 pub mod journal;
 pub mod ledger;
 pub mod operations;

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use throng_message::{Exchange, Headers, Protocol, Request, Timings, Version, is_soap_fault};
+use throng_message::{Exchange, Headers, Protocol, Request, Timings, Version};
 use throng_model::Span;
 use throng_wire::Transport;
 use throng_wire::runtime::recently;
@@ -12,6 +12,7 @@ use url::Url;
 
 use crate::journey::eval::Reply;
 use crate::journey::eval::error::{StepError, StepResult, UNDEFINED};
+use crate::journey::interpreter::implied;
 use crate::journey::interpreter::ledger::enforce::{clean_up_pauses, is_busy};
 use crate::journey::interpreter::thread::Counted;
 use crate::journey::interpreter::user::{Done, Halt, Phase, StepAttempt, VirtualUser};
@@ -303,7 +304,7 @@ impl<T: Transport> VirtualUser<T> {
         (self.has_sent, self.owes_pause, self.idle_turns) = (true, true, 0);
         let mut step_errors = Vec::from_iter(trail.step_error.take().map(|step_error| *step_error));
         let older_keys = this.step.writes.as_ref().map(|writes| self.take_captured_keys(writes));
-        let expired = self.judge(this, &exchange, (began, &trail.redirects), &mut step_errors);
+        let expired = self.judge(this, &exchange, &trail, &mut step_errors);
         if let Some(older_keys) = older_keys {
             let request = trail.first_request.as_ref().unwrap_or(&exchange.request);
             self.enter_write(this.step, request, &exchange, step_errors.is_empty(), older_keys);
@@ -344,7 +345,7 @@ impl<T: Transport> VirtualUser<T> {
         &mut self,
         this: StepAttempt,
         exchange: &Exchange,
-        trail: (Instant, &[Arc<Url>]),
+        trail: &RedirectChain,
         step_errors: &mut Vec<StepError>,
     ) -> Option<u16> {
         let StepAttempt { step, settings, .. } = this;
@@ -355,34 +356,22 @@ impl<T: Transport> VirtualUser<T> {
             .map_err(|fault| step_errors.push(*StepError::of_fault(fault, span)))
             .ok()?;
         self.jar.store(&exchange.request.url, &response.headers);
+        let started = trail.began.unwrap_or(exchange.timings.started);
         let reply = Reply {
             response,
             url: &exchange.request.url,
-            redirects: trail.1,
-            duration: Timings { started: trail.0, ..exchange.timings }.total(),
+            redirects: &trail.redirects,
+            duration: Timings { started, ..exchange.timings }.total(),
             max_body: settings.delivery.max_body,
             charset: step.charset,
             content: OnceCell::new(),
         };
         let status = response.status;
         let is_expected = step.checks.allows(response.status);
-        if self.thread.strict && step_errors.is_empty() && response.version != Version::Socket {
-            let body = || {
-                if settings.delivery.keep_body {
-                    reply.content(span).unwrap_or_default()
-                } else {
-                    &response.body
-                }
-            };
-            if status >= 400 && !is_expected {
-                step_errors.push(*step.checks.wrong_status(status, span));
-            } else if status < 400
-                && !step.checks.judges_faults
-                && is_soap_fault(&response.headers, body())
-            {
-                step_errors.push(
-                    *StepError::new("SOAP Fault", span, "the reply is a SOAP Fault").in_check(),
-                );
+        if step_errors.is_empty() {
+            let asked = &trail.first_request.as_ref().unwrap_or(&exchange.request).url;
+            if let Err(error) = implied::check(step, &reply, asked, settings.delivery.keep_body) {
+                step_errors.push(*error);
             }
         }
         if step_errors.is_empty() {

@@ -29,7 +29,7 @@ pub struct ThreadState {
     pub think: Option<Think>,
     pub share: Share,
     pub seed: u64,
-    /// An error status or a SOAP Fault fails a step that does not expect it.
+    /// It is under load, where a spec checks only a sample of the replies, and only warns.
     pub strict: bool,
     pub continue_on_error: bool,
     pub keep_traces: bool,

@@ -1,5 +1,6 @@
 //! A plan's scenarios, compiled: lists of operations with jumps, so that running them needs no recursion.
 
+pub mod implied;
 pub mod ledger;
 pub mod lock;
 pub mod ownership;

@@ -7,6 +7,7 @@ use throng_message::Request;
 use throng_model::Span;
 
 use crate::journey::eval::{Checks, Operand};
+use crate::journey::program::implied::ImpliedChecks;
 use crate::journey::program::ownership::StepWrites;
 use crate::journey::program::spec::SpecChecks;
 use crate::journey::request::{DynamicOption, RequestTemplate, Settings};
@@ -16,6 +17,8 @@ pub struct Step {
     /// An index into the program's names.
     pub name: usize,
     pub span: Span,
+    /// Where its request ends and its checks begin.
+    pub checks_start: usize,
     /// The `variable` options.
     pub assignments: Vec<(usize, Operand)>,
     pub recipe: RequestTemplate,
@@ -26,6 +29,7 @@ pub struct Step {
     /// The request, if nothing in it varies.
     pub prebuilt: Option<Arc<Request>>,
     pub checks: Checks,
+    pub implied: ImpliedChecks,
     pub watch: Option<Box<SpecChecks>>,
     pub writes: Option<Box<StepWrites>>,
     pub charset: Option<&'static Encoding>,

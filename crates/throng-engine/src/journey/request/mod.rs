@@ -2,6 +2,7 @@
 
 mod auth;
 mod body;
+pub mod login_page;
 mod recipe;
 mod redirect;
 mod settings;

@@ -1,0 +1,145 @@
+//! Decides which checks a step has without writing them.
+//!
+//! All is decided here, so a step that speaks no RPC protocol and is no logged case keeps no body.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use throng_model::syntax::{Content, Entry, sibling};
+use throng_model::{LoggedOutcomes, Plan, Source, Work};
+
+use crate::journey::program::implied::{ImpliedChecks, LoggedCheck, RpcProtocol};
+use crate::journey::program::step::Step;
+use crate::journey::program::{Action, Op};
+use crate::journey::request::login_page::{names_login, names_logout};
+
+/// A step as it is written, in its two parts.
+struct StepText<'a> {
+    request: &'a str,
+    checks: &'a str,
+}
+
+impl<'a> StepText<'a> {
+    fn of(step: &Step, source: &'a Source) -> Self {
+        Self {
+            request: &source.text[step.span.start..step.checks_start],
+            checks: &source.text[step.checks_start..step.span.end],
+        }
+    }
+
+    /// Whether the step looks at this top-level member of a JSON response itself.
+    fn checks_member(&self, name: &str) -> bool {
+        ["$.", "$..", "].", "$['", "\""]
+            .iter()
+            .any(|before| self.checks.contains(&format!("{before}{name}")))
+    }
+}
+
+/// The file that a step sends as its body, if its name is fixed.
+pub fn body_file<'a>(entry: &Entry, source: &Source, plan: &'a Plan) -> Option<&'a [u8]> {
+    let Content::File(path) = &entry.body.as_ref()?.content else { return None };
+    Some(plan.files.get(&sibling(&source.name, path.literal()?))?)
+}
+
+/// Turns on the checks of every step under load.
+pub fn imply_failures(step: &mut Step, source: &Source, body_file: Option<&[u8]>) {
+    let text = StepText::of(step, source);
+    let body = body_file.or(step.prebuilt.as_ref().map(|request| &request.body[..]));
+    let rpc_errors = rpc_protocol(text.request.as_bytes())
+        .or_else(|| rpc_protocol(body?))
+        .filter(|protocol| !text.checks_member(protocol.error_member()));
+    step.settings.delivery.keep_body |= rpc_errors.is_some();
+    step.implied = ImpliedChecks {
+        error_status: true,
+        soap_fault: !step.checks.judges_faults,
+        rpc_errors,
+        ..ImpliedChecks::default()
+    };
+}
+
+fn rpc_protocol(request: &[u8]) -> Option<RpcProtocol> {
+    // A quote may be escaped, as in a body that is written on one line.
+    static JSON_RPC: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s-u)"jsonrpc\\?"|"method\\?".*"params\\?"|"params\\?".*"method\\?""#)
+            .expect("it is valid")
+    });
+    static GRAPHQL: LazyLock<Regex> = LazyLock::new(|| {
+        let in_json = r#""query\\?"\s*:\s*\\?""#;
+        let in_parameter = r"\bquery\s*[:=]\s*(\{[^{]|%7B|query|mutation)";
+        Regex::new(&format!("(?i-u)graphql|persistedQuery|operationName|{in_json}|{in_parameter}"))
+            .expect("it is valid")
+    });
+    if JSON_RPC.is_match(request) {
+        Some(RpcProtocol::JsonRpc)
+    } else {
+        GRAPHQL.is_match(request).then_some(RpcProtocol::GraphQl)
+    }
+}
+
+/// Under load, fails a redirect to a login page wherever the user should be logged in: after the
+/// last step that logs in, and before the next that logs out.
+pub fn imply_session(body: &mut [Op]) {
+    let has_password = |text: &str| text.to_ascii_lowercase().contains("password");
+    let logs_in = |op: &Op| {
+        let Action::Step(step) = &op.action else { return false };
+        names_login(&op.source.text[op.span.clone()])
+            || has_password(StepText::of(step, &op.source).request)
+    };
+    let first = body.iter().rposition(logs_in).map_or(0, |last| last + 1);
+    for op in &mut body[first..] {
+        let Action::Step(step) = &mut op.action else { continue };
+        if names_logout(&op.source.text[op.span.clone()]) {
+            break;
+        }
+        let checks = StepText::of(step, &op.source).checks;
+        step.implied.login_redirect = !names_login(checks) && !has_password(checks);
+    }
+}
+
+/// What the logs say of a file's cases. A smoke test's judge has the logs and more, so it needs none.
+pub fn logged_outcomes(plan: &Plan, source: &Source) -> Option<LoggedOutcomes> {
+    let is_unchecked = plan.work.case_options().is_some_and(|options| options.no_assert);
+    if is_unchecked || matches!(plan.work, Work::Smoke { .. }) {
+        return None;
+    }
+    serde_json::from_slice(plan.files.get(&LoggedOutcomes::file_name(&source.name))?).ok()
+}
+
+/// Gives a logged case its check. As in a smoke test, its last step is the one that is judged.
+pub fn imply_logged_outcome(body: &mut [Op], id: &str, outcomes: &LoggedOutcomes) {
+    let Some(outcome) = outcomes.cases.get(id) else { return };
+    for op in body.iter_mut().rev() {
+        let Action::Step(step) = &mut op.action else { continue };
+        imply_failures(step, &op.source, None);
+        let text = StepText::of(step, &op.source);
+        let is_left_to_us =
+            |field: &String| !text.checks.contains(field.rsplit('.').next().unwrap_or(field));
+        let success_field = outcomes.success_field.clone().filter(is_left_to_us);
+        step.settings.delivery.keep_body |= success_field.is_some();
+        let success = outcomes.success.clone();
+        let check = LoggedCheck { outcome: outcome.clone(), success_field, success };
+        step.implied.logged = Some(Box::new(check));
+        return;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_protocol_is_told_by_the_request() {
+        for (request, protocol) in [
+            (r#"{"query": "{ books { id } }"}"#, Some(RpcProtocol::GraphQl)),
+            ("GET /api?extensions={persistedQuery}", Some(RpcProtocol::GraphQl)),
+            (r#"[{"jsonrpc":"2.0","method":"ping"}]"#, Some(RpcProtocol::JsonRpc)),
+            (r#"{"method":"getblock","params":[1],"id":1}"#, Some(RpcProtocol::JsonRpc)),
+            ("GET /q?query=%7Bbooks%7D", Some(RpcProtocol::GraphQl)),
+            ("GET /search?query={{word}}", None),
+            (r#"{"query": {"match_all": {}}}"#, None),
+            (r#"{"method":"card","amount":5}"#, None),
+        ] {
+            assert_eq!(rpc_protocol(request.as_bytes()), protocol, "{request}");
+        }
+    }
+}

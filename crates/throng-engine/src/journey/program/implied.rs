@@ -1,0 +1,41 @@
+//! The checks that a step has without writing them: under load, and as a logged case.
+
+use throng_model::LoggedOutcome;
+
+/// What fails a step besides its own checks. The default is nothing, as in Hurl.
+#[derive(Default)]
+pub struct ImpliedChecks {
+    /// A status of 400 or more that the step does not expect.
+    pub error_status: bool,
+    pub soap_fault: bool,
+    /// A redirect to a login page, followed or not.
+    pub login_redirect: bool,
+    /// The errors that this protocol reports under status 200.
+    pub rpc_errors: Option<RpcProtocol>,
+    pub logged: Option<Box<LoggedCheck>>,
+}
+
+/// A protocol that reports its errors in the body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RpcProtocol {
+    GraphQl,
+    JsonRpc,
+}
+
+impl RpcProtocol {
+    /// The member of a response that holds its errors.
+    pub fn error_member(self) -> &'static str {
+        match self {
+            Self::GraphQl => "errors",
+            Self::JsonRpc => "error",
+        }
+    }
+}
+
+/// A logged case must succeed, or else be refused as it was in the logs.
+pub struct LoggedCheck {
+    pub outcome: LoggedOutcome,
+    pub success_field: Option<String>,
+    /// If there are none, any value means success.
+    pub success: Vec<String>,
+}

@@ -1,0 +1,82 @@
+//! Tells the address of a login page.
+
+use url::Url;
+
+fn words(text: &str) -> Vec<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(str::to_lowercase).collect()
+}
+
+/// Whether the text has a word such as `login`, or two such as `sign_in`, for one of the directions.
+fn has_verb(words: &[String], directions: &[&str]) -> bool {
+    let is_verb = |text: &str| {
+        let direction = text.strip_prefix("log").or_else(|| text.strip_prefix("sign"));
+        direction.is_some_and(|direction| directions.contains(&direction))
+    };
+    words.iter().any(|word| is_verb(word)) || words.windows(2).any(|pair| is_verb(&pair.concat()))
+}
+
+/// Whether an address, or a step's checks, speak of logging in.
+pub fn names_login(text: &str) -> bool {
+    const OTHER_WORDS: [&str; 4] = ["sso", "auth", "authorize", "authenticate"];
+    let words = words(text);
+    let is_login = |word: &String| {
+        word.starts_with("login") || word.ends_with("login") || OTHER_WORDS.contains(&word.as_str())
+    };
+    has_verb(&words, &["in", "on"]) || words.iter().any(is_login)
+}
+
+/// Whether an address speaks of logging out.
+pub fn names_logout(text: &str) -> bool {
+    has_verb(&words(text), &["out", "off"])
+}
+
+/// Whether a request for `asked` that was sent on to `target` has been turned away to log in.
+///
+/// In any language, a login page is told where to return to, or is given the parameters of OAuth or
+/// SAML. One that has neither is known by its name.
+pub fn is_login_redirect(asked: &Url, target: &Url) -> bool {
+    let is_same_host = target.host() == asked.host();
+    if is_same_host && target.path().trim_end_matches('/') == asked.path().trim_end_matches('/') {
+        return false;
+    }
+    let leads_back = |value: &str| {
+        (value.starts_with('/') || value.starts_with("http"))
+            && asked.join(value).is_ok_and(|back| back.path() == asked.path())
+    };
+    let is_new = |name: &str| asked.query_pairs().all(|(own, _)| own != name);
+    let has_evidence = target.query_pairs().any(|(name, value)| {
+        is_new(&name) && (leads_back(&value) || matches!(&*name, "response_type" | "SAMLRequest"))
+    });
+    has_evidence
+        || names_login(target.path())
+        || !is_same_host && target.host_str().is_some_and(names_login)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_page_is_told_by_its_way_back_or_its_name() {
+        let asked = Url::parse("https://shop.example/orders?page=2").unwrap();
+        let is_login = |target: &str| is_login_redirect(&asked, &asked.join(target).unwrap());
+        for target in [
+            "/login",
+            "/users/sign_in",
+            "/wp-login.php",
+            "/Account/LogOn",
+            "/anmelden?weiter=%2Forders%3Fpage%3D2",
+            "/entrar?volver=https%3A%2F%2Fshop.example%2Forders",
+            "https://id.example/x?client_id=shop&response_type=code",
+            "https://sso.example/",
+        ] {
+            assert!(is_login(target), "{target}");
+        }
+        for target in
+            ["/orders/", "/orders/7", "/blog-index", "/signing", "/authors", "/en/orders?page=2"]
+        {
+            assert!(!is_login(target), "{target}");
+        }
+    }
+}
