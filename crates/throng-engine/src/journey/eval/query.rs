@@ -24,7 +24,7 @@ pub struct Reply<'a> {
     pub redirects: &'a [Arc<Url>],
     pub duration: Duration,
     pub max_body: u64,
-    /// For a body that names no character set of its own.
+    /// The character set to use if the response names none.
     pub charset: Option<&'static Encoding>,
     pub content: OnceCell<Result<Cow<'a, [u8]>, Fault>>,
 }
@@ -50,6 +50,7 @@ impl Reply<'_> {
     }
 }
 
+/// A compiled query with its filters.
 #[derive(Clone, Debug)]
 pub struct Query {
     subject: Subject,
@@ -57,6 +58,7 @@ pub struct Query {
     pub span: Span,
 }
 
+/// The part of the response that a query reads.
 #[derive(Clone, Debug)]
 enum Subject {
     Plain(QueryKind),
@@ -184,7 +186,7 @@ impl Query {
     }
 }
 
-/// Variables live in slots, so their names are settled before a run.
+/// The name of a variable, which must be constant because slots are assigned at compile time.
 pub fn fixed_name(name: Operand, context: &mut Context) -> String {
     let varies = || {
         StepError::new(
