@@ -9,6 +9,7 @@ mod fitness;
 mod gate;
 mod pages;
 pub mod permit;
+mod views;
 
 pub(crate) use executor::execute;
 pub(crate) use fitness::site_of;

@@ -7,6 +7,7 @@ mod pages;
 pub mod protocol;
 mod relay;
 mod roster;
+mod views;
 
 pub use choice::{Wanted, divide};
 pub use connections::Connections;

@@ -2,26 +2,19 @@
 
 use axum::Json;
 use axum::extract::State;
-use maud::{Markup, html};
-use serde_json::json;
-use throng_report::html::parts::{badge, count, figure, left_out, name};
-use throng_report::text;
+use maud::Markup;
 
-use super::{Availability, Node, all};
+use super::{Node, all, views};
 use crate::accounts::Caller;
 use crate::web::Routes;
-use crate::web::form::action;
-use crate::web::page::{empty, heading, table_or, when};
 use crate::{Answer, Hub};
-
-const MOST_SHOWN: usize = 300;
 
 pub fn routes() -> Routes {
     Routes::new()
         .api("GET /api/nodes", "The nodes that are or lately were connected", list)
         .lists::<Node>()
         .page("/fleet", page)
-        .page("/fleet/live", async |State(hub), _: Caller| nodes(&hub).await)
+        .page("/fleet/live", async |State(hub), _: Caller| all(&hub).await.map(views::node_list))
 }
 
 async fn list(State(hub): State<Hub>, _: Caller) -> Answer<Json<Vec<Node>>> {
@@ -33,78 +26,5 @@ async fn list(State(hub): State<Hub>, _: Caller) -> Answer<Json<Vec<Node>>> {
 }
 
 async fn page(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
-    let token = action("POST /api/tokens", "Make a token for nodes")
-        .body(json!({"name": "Nodes", "kind": "node"}));
-    let content = html! {
-        (heading("Fleet", html! { a.button href="/volunteer" { "Volunteer page" } }))
-        div.stack data-live="/fleet/live" { (nodes(&hub).await?) }
-        @if caller.is_administrator {
-            section {
-                h2 { "Add a node" }
-                p { "Run this on any machine that can reach the hub. It needs no open port." }
-                pre { "THRONG_TOKEN=… throng node " (hub.url) " --label region=eu" }
-                (token.show("token"))
-            }
-        }
-    };
-    Ok(caller.page("Fleet", content))
-}
-
-async fn nodes(hub: &Hub) -> Answer<Markup> {
-    let mut nodes = all(hub).await?;
-    nodes.sort_by(|one, other| {
-        (one.state, &one.profile.name).cmp(&(other.state, &other.profile.name))
-    });
-    let headings = [
-        "Node",
-        "State",
-        "Id",
-        "System",
-        ">Threads",
-        "Labels",
-        ">Bandwidth",
-        ">Runs",
-        ">Busy for",
-        "Since",
-    ];
-    let none = empty(
-        "No node is connected",
-        "Until one is, runs that ask for no node are sent by the hub itself.",
-    );
-    Ok(html! {
-        p.counts {
-            @for state in [Availability::Free, Availability::Busy, Availability::Gone] {
-                @let (tone, word) = look(state);
-                (badge(tone, &format!("{} {word}", nodes.iter().filter(|node| node.state == state).count())))
-            }
-        }
-        (table_or("Nodes", &headings, nodes.iter().take(MOST_SHOWN).map(row), none))
-        (left_out(nodes.len(), MOST_SHOWN, "node"))
-    })
-}
-
-fn look(state: Availability) -> (&'static str, &'static str) {
-    match state {
-        Availability::Free => ("good", "free"),
-        Availability::Busy => ("blue", "busy"),
-        Availability::Gone => ("plain", "gone"),
-    }
-}
-
-fn row(node: &Node) -> Markup {
-    let profile = &node.profile;
-    let (tone, word) = look(node.state);
-    let megabits = profile.bandwidth.map(|bits| bits as f64 / 1e6);
-    html! {
-        (name(&profile.name, None))
-        td { (badge(tone, word)) }
-        td { code { (profile.id.get(..8).unwrap_or_default()) } }
-        td { (profile.os) @if let Some(browser) = &profile.browser { ", " (browser) } }
-        (count(profile.cores.into()))
-        td { @for (label, value) in profile.all_labels() { span.tag { (label) "=" (value) } " " } }
-        (figure(megabits.unwrap_or_default(), megabits.map(|megabits| format!("{megabits:.0} Mbit/s")).unwrap_or_default()))
-        (count(node.runs.unsigned_abs()))
-        (figure(node.busy_seconds, text::clock(std::time::Duration::from_secs_f64(node.busy_seconds))))
-        (when(node.since))
-    }
+    Ok(views::page(&caller, &hub.url, all(&hub).await?))
 }

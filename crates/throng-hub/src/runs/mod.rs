@@ -15,6 +15,7 @@ mod remote;
 mod session;
 mod shares;
 mod terminal;
+mod views;
 mod webhook;
 
 pub(crate) use active::{ActiveRuns, stop_all};
@@ -24,9 +25,9 @@ pub use executor::{Job, Placement};
 pub use form::{Start, new_run_fields};
 pub(crate) use limits::{check as check_limits, check_size};
 pub use new_run::{NewRun, RunKind, checked_plan};
-pub use pages::{path_of, verdict_badge};
 pub use remote::{EngineMessage, Lease, Leases, RemoteEngine, headers_of, pairs_of};
 pub(crate) use session::{PreparedRun, close_orphans, history_of};
+pub use views::{path_of, verdict_badge};
 
 pub use coordinator::{Coordinator, Participant, Update};
 pub use terminal::{CliToHub, HubToCli, Order, Submission};

@@ -2,18 +2,15 @@
 
 use axum::Json;
 use axum::extract::State;
-use maud::{Markup, html};
+use maud::Markup;
 use serde::Serialize;
 use throng_model::Finding;
-use throng_report::html::parts::{badge, count, time};
-use throng_report::{chart, html as report, text};
 use utoipa::ToSchema;
 
 use super::api::{self, Summary};
-use super::pages::{no_runs, test_cell, verdict_badge};
+use super::views;
 use crate::accounts::Access;
 use crate::web::Routes;
-use crate::web::page::{empty, heading, table_or, when};
 use crate::{Answer, Hub};
 
 const SEARCHED: u32 = 2000;
@@ -21,18 +18,20 @@ const MOST_TESTS: usize = 50;
 const MOST_RUNS: usize = 30;
 const MOST_FINDINGS: usize = 20;
 
+/// How one test has been going.
 #[derive(Serialize, ToSchema)]
-struct Trend {
+pub struct Trend {
     /// The test's last 30 runs that have ended, the newest first.
-    runs: Vec<Summary>,
+    pub runs: Vec<Summary>,
 }
 
+/// What a test's latest run found.
 #[derive(Serialize, ToSchema)]
-struct Found {
-    run: Summary,
+pub struct Found {
+    pub run: Summary,
     /// The 20 gravest, as in the JSON report.
     #[schema(value_type = Vec<Object>)]
-    findings: Vec<Finding>,
+    pub findings: Vec<Finding>,
 }
 
 pub fn routes() -> Routes {
@@ -97,53 +96,9 @@ async fn findings(hub: &Hub, access: &Access) -> Answer<Vec<Found>> {
 }
 
 async fn trends_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
-    let rows = trends(&hub, &access).await?.into_iter().map(|Trend { runs }| {
-        let latest = &runs[0];
-        let history = throng_session::history_qualifier(&latest.entry.outline);
-        let passed = runs.iter().filter(|run| run.verdict == "passed").count();
-        let over_time: Vec<_> = runs.iter().rev().map(|run| Some(run.p95_ms)).collect();
-        html! {
-            (test_cell(&access, latest)) td.wraps { (text::line(&history)) } td { (verdict_badge(latest)) } (when(latest.started_at))
-            td.figure { (passed) " of " (runs.len()) } (count(latest.failed)) (time(latest.entry.p95))
-            td { (chart::sparkline("p95 over time", over_time)) }
-        }
-    });
-    let headings = [
-        "Test",
-        "History",
-        "Latest",
-        "When",
-        ">Passed",
-        ">Failed requests",
-        ">p95",
-        "p95 over time",
-    ];
-    Ok(access.page(
-        "trends",
-        "Trends",
-        html! { (heading("Trends", html! {})) (table_or("Tests", &headings, rows, no_runs(&access))) },
-    ))
+    Ok(views::trends(&access, trends(&hub, &access).await?))
 }
 
 async fn findings_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
-    let found = findings(&hub, &access).await?;
-    let mut all: Vec<_> = found
-        .iter()
-        .flat_map(|found| found.findings.iter().map(|finding| (&found.run, finding)))
-        .collect();
-    all.sort_by_key(|(_, finding)| finding.severity);
-    let rows = all.into_iter().map(|(run, finding)| {
-        let (tone, word, _) = report::severity(finding.severity);
-        html! {
-            (test_cell(&access, run)) td { (badge(tone, word)) } td { (finding.rule.as_str()) }
-            td.wraps { b { (text::line(&finding.subject)) } " " (text::line(&finding.message)) }
-        }
-    });
-    let none = if found.is_empty() {
-        no_runs(&access)
-    } else {
-        empty("Nothing was found", "The latest run of every test is clean.")
-    };
-    let table = table_or("Findings", &["Test", "Severity", "Rule", "What"], rows, none);
-    Ok(access.page("findings", "Findings", html! { (heading("Findings", html! {})) (table) }))
+    Ok(views::findings(&access, &findings(&hub, &access).await?))
 }

@@ -3,11 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::Markup;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use throng_message::is_secret_name;
-use throng_report::html::parts::name;
 use throng_store::hub::ScheduleRow;
 use utoipa::ToSchema;
 
@@ -15,9 +13,7 @@ use super::{PAUSED, fire, next_after};
 use crate::accounts::{Access, Tester};
 use crate::clock::{if_ever, timestamp};
 use crate::runs::{self, NewRun, Summary};
-use crate::web::form::{Kind, Then, action, field, form};
-use crate::web::page::{empty, heading, table_or, when};
-use crate::web::{Body, Routes};
+use crate::web::{Body, Query, Routes};
 use crate::{Answer, Hub, Problem};
 
 const MOST_SCHEDULES: usize = 200;
@@ -35,18 +31,19 @@ struct NewSchedule {
     run: NewRun,
 }
 
+/// A schedule, with what happened when it was last due.
 #[derive(Serialize, ToSchema)]
-struct Schedule {
-    id: String,
-    name: String,
-    cron: String,
-    zone: String,
+pub struct Schedule {
+    pub id: String,
+    pub name: String,
+    pub cron: String,
+    pub zone: String,
     /// None while it is paused.
-    next_at: Option<Timestamp>,
-    last_at: Option<Timestamp>,
-    last_run: String,
+    pub next_at: Option<Timestamp>,
+    pub last_at: Option<Timestamp>,
+    pub last_run: String,
     /// Why it started no run the last time.
-    last_problem: String,
+    pub last_problem: String,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -169,49 +166,10 @@ async fn delete(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
     access.audit(&hub, "schedule deleted", &schedule.name).await
 }
 
-fn row(access: &Access, schedule: Schedule) -> Markup {
-    let call = |method, rest| access.call(method, &format!("schedules/{}{rest}", schedule.id));
-    let is_paused = schedule.next_at.is_none();
-    html! {
-        (name(&schedule.name, is_paused.then_some("paused")))
-        td { code { (schedule.cron) } " " span.note { (schedule.zone) } }
-        (when(schedule.next_at)) (when(schedule.last_at))
-        td.wraps[!schedule.last_problem.is_empty()] {
-            @if !schedule.last_problem.is_empty() { span.bad { (schedule.last_problem) } }
-            @else if !schedule.last_run.is_empty() { a href=(runs::path_of(&access.project.name, &schedule.last_run)) { "See the run" } }
-        }
-        td { @if access.may_test() { div.actions {
-            (action(call("POST", "/runs"), "Run now").go(access.at("runs/{id}")))
-            (action(call("PUT", "/pause"), if is_paused { "Resume" } else { "Pause" }).body(json!({"paused": !is_paused})))
-            (action(call("DELETE", ""), "Delete").ask("Delete this schedule?"))
-        } } }
-    }
-}
-
 async fn page(
     State(hub): State<Hub>,
     access: Access,
-    crate::web::Query(start): crate::web::Query<runs::Start>,
+    Query(start): Query<runs::Start>,
 ) -> Answer<Markup> {
-    let rows = all(&hub, &access).await?.into_iter().map(|schedule| row(&access, schedule));
-    let none = empty(
-        "Nothing is scheduled",
-        "A schedule starts a run by the clock, and the project's webhook tells when its verdict changes.",
-    );
-    let fields = html! {
-        div.fields {
-            (field(Kind::Text, "name", "Name").example("Morning check").required())
-            (field(Kind::Text, "cron", "When").value("0 6 * * *").hint("Minute, hour, day, month, weekday").required())
-            (field(Kind::Text, "zone", "Time zone"))
-        }
-        (runs::new_run_fields("run.", (&start, "run"), html! {}))
-    };
-    let content = html! {
-        (heading("Schedules", html! {}))
-        (table_or("Schedules", &["Name", "When", "Next", "Last", "Outcome", "Actions"], rows, none))
-        @if access.may_test() {
-            section { h2 { "New schedule" } (form(&access.call("POST", "schedules"), Then::Reload, "Add the schedule", fields)) }
-        }
-    };
-    Ok(access.page("schedules", "Schedules", content))
+    Ok(super::views::page(&access, all(&hub, &access).await?, &start))
 }

@@ -1,6 +1,7 @@
 //! Runs that start by the clock, once each time however many hubs there are.
 
 mod api;
+mod views;
 
 use std::time::Duration;
 
