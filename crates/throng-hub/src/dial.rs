@@ -20,6 +20,7 @@ use crate::link::{LARGEST_MESSAGE, Link, NODE_PATIENCE, Stream, config};
 
 const CONNECTING: Duration = Duration::from_secs(10);
 
+/// Where a hub is, and how to authenticate to it.
 #[derive(Clone)]
 pub struct Address {
     pub url: Url,

@@ -25,9 +25,10 @@ use tokio_tungstenite::tungstenite::{Bytes, Message, Utf8Bytes};
 use crate::Problem;
 
 const PIECE: usize = 32 << 10;
-/// An end that has had nothing to say for so long says that it lives.
+/// An end that has sent nothing for this long sends a heartbeat.
 const QUIET: Duration = Duration::from_secs(2);
-/// A node gives up first, so that it has stopped before its work goes to another.
+/// How long each end waits on a silent link. The node's timeout is the shorter, so that it has
+/// stopped before the hub gives its work to another node.
 pub const NODE_PATIENCE: Duration = Duration::from_secs(6);
 pub const HUB_PATIENCE: Duration = Duration::from_secs(9);
 /// Room for a page of 64 MB in Base64.
@@ -50,7 +51,7 @@ impl Outbox {
         (Self(sender), receiver)
     }
 
-    /// A broken link shows when receiving.
+    /// Queues the message. If the link is broken, [`Link::receive`] reports it.
     pub fn send(&self, message: &impl Serialize) {
         self.send_text(crate::json(message).into());
     }
@@ -60,6 +61,8 @@ impl Outbox {
     }
 }
 
+/// A WebSocket between a hub and a node or a terminal.
+///
 /// The socket closes when this and every clone of its outbox are gone, and all is sent.
 pub struct Link {
     pub outbox: Outbox,

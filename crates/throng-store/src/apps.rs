@@ -35,7 +35,7 @@ impl Store {
         known.collect()
     }
 
-    /// Summed over all apps.
+    /// What each kind of interruption has found, summed over all apps.
     pub async fn track_records(&self) -> Result<Vec<InterruptionHistory>, Error> {
         let rows: Vec<(String, String, i64, i64)> =
             sqlx::query_as(RECORDS).fetch_all(&self.pool).await?;
@@ -83,7 +83,7 @@ impl Store {
         Ok(change.commit().await?)
     }
 
-    /// Whether there is such a finding.
+    /// Sets a finding's status. Returns whether the finding exists.
     pub async fn set_standing(&self, id: &str, standing: FindingStatus) -> Result<bool, Error> {
         let query = sqlx::query("UPDATE throng_app_findings SET standing = $2 WHERE id = $1");
         Ok(query.bind(id).bind(standing.as_str()).execute(&self.pool).await?.rows_affected() > 0)

@@ -4,7 +4,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{Error, Store};
 
-/// A store's format is how many of these it has had. A released one never changes.
+/// A store's format number is how many of these were applied. A released migration never changes.
 const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/1-runs.sql"),
     include_str!("../migrations/2-apps.sql"),

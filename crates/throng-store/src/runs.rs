@@ -10,35 +10,43 @@ use throng_model::{Outline, Run, Verdict};
 
 use crate::{Error, Store};
 
-/// A run as it is written. Making one takes the processor's time, and saving it the database's.
+/// A run, serialized and compressed for saving. Making one is slow, so it is a step of its own.
 pub struct Record {
     outline: Outline,
     verdict: Verdict,
-    /// From `elapsed` to `tests_failed`.
-    figures: [u64; 7],
+    figures: Figures,
     brief: Vec<u8>,
     whole: Vec<u8>,
+}
+
+/// The columns that a list of runs shows. Times are in microseconds.
+struct Figures {
+    elapsed: i64,
+    requests: i64,
+    failed: i64,
+    p50: i64,
+    p95: i64,
+    tests: i64,
+    tests_failed: i64,
 }
 
 impl Record {
     pub fn of(run: &Run) -> io::Result<Self> {
         let total = run.tally.total();
-        let [elapsed, p50, p95] =
-            [run.elapsed, total.latency.percentile(50.0), total.latency.percentile(95.0)]
-                .map(|time| time.as_micros() as u64);
+        let micros = |time: std::time::Duration| time.as_micros() as i64;
         let failing = run.cases().iter().filter(|case| case.state.has_failed()).count();
         Ok(Self {
             outline: run.outline.clone(),
             verdict: run.verdict(),
-            figures: [
-                elapsed,
-                total.requests,
-                total.failed,
-                p50,
-                p95,
-                run.cases().len() as u64,
-                failing as u64,
-            ],
+            figures: Figures {
+                elapsed: micros(run.elapsed),
+                requests: total.requests.cast_signed(),
+                failed: total.failed.cast_signed(),
+                p50: micros(total.latency.percentile(50.0)),
+                p95: micros(total.latency.percentile(95.0)),
+                tests: run.cases().len() as i64,
+                tests_failed: failing as i64,
+            },
             brief: document(&run.brief())?,
             whole: document(run)?,
         })
@@ -56,8 +64,8 @@ const SAVE_ENTRY: &str = "INSERT INTO throng_runs (id, project, command, test, e
     VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9, $10, $11, $12, $13, $14, $15, $16)
     ON CONFLICT (id) DO UPDATE SET command = $3, test = $4, environment = $5, started_at = $6, verdict = $7, elapsed = $8,
         requests = $9, failed = $10, p50 = $11, p95 = $12, tests = $13, tests_failed = $14, labels = $15, outline = $16";
-/// A run that is dated after the present had a wrong clock. All that is known is that it came before this one.
-const DATE_BACK: &str = "UPDATE throng_runs SET started_at = $1 WHERE started_at > $2";
+/// A run dated in the future had a wrong clock. It is moved to just before the run being saved.
+const FIX_FUTURE_DATES: &str = "UPDATE throng_runs SET started_at = $1 WHERE started_at > $2";
 /// The clocks of machines that share a store may differ by this much.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 const SAVE_DOCUMENTS: &str =
@@ -83,25 +91,30 @@ impl Store {
             .bind(&outline.test)
             .bind(outline.environment.as_deref().unwrap_or_default())
             .bind(started_at)
-            .bind(verdict.as_str());
-        let entry =
-            figures.into_iter().fold(entry, |entry, figure| entry.bind(figure.cast_signed()));
+            .bind(verdict.as_str())
+            .bind(figures.elapsed)
+            .bind(figures.requests)
+            .bind(figures.failed)
+            .bind(figures.p50)
+            .bind(figures.p95)
+            .bind(figures.tests)
+            .bind(figures.tests_failed);
         let entry = entry.bind(serde_json::to_string(&outline.labels).map_err(io::Error::from)?);
         let entry = entry.bind(serde_json::to_string(&outline).map_err(io::Error::from)?);
-        let mut change = self.pool.begin().await?;
-        sqlx::query(DATE_BACK)
+        let mut transaction = self.pool.begin().await?;
+        sqlx::query(FIX_FUTURE_DATES)
             .bind(started_at - 1)
             .bind((now + CLOCK_SKEW).as_microsecond())
-            .execute(&mut *change)
+            .execute(&mut *transaction)
             .await?;
-        entry.execute(&mut *change).await?;
+        entry.execute(&mut *transaction).await?;
         sqlx::query(SAVE_DOCUMENTS)
             .bind(&outline.id)
             .bind(brief)
             .bind(whole)
-            .execute(&mut *change)
+            .execute(&mut *transaction)
             .await?;
-        Ok(change.commit().await?)
+        Ok(transaction.commit().await?)
     }
 
     pub async fn load(&self, id: &str) -> Result<Run, Error> {
@@ -145,11 +158,11 @@ impl Store {
 
     /// Deletes all of the runs or none, and shrinks the file.
     pub async fn delete(&self, ids: &[String]) -> Result<(), Error> {
-        let mut change = self.pool.begin().await?;
+        let mut transaction = self.pool.begin().await?;
         for id in ids {
-            sqlx::query(DELETE).bind(id).execute(&mut *change).await?;
+            sqlx::query(DELETE).bind(id).execute(&mut *transaction).await?;
         }
-        change.commit().await?;
+        transaction.commit().await?;
         if self.is_sqlite && !ids.is_empty() {
             // This gives the room back, but needs some itself. Without it, later runs reuse the room.
             let _ = sqlx::raw_sql("VACUUM").execute(&self.pool).await;

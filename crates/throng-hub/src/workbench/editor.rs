@@ -24,7 +24,7 @@ pub struct Step {
     pub captures: Vec<String>,
     /// The conditions and loops that it stands in.
     pub blocks: Vec<String>,
-    /// With its comments and the outermost block around it.
+    /// What moves with the step: its comments, and the outermost block around it.
     unit: Range<usize>,
     span: Range<usize>,
 }
@@ -40,7 +40,7 @@ pub struct Field {
     span: Range<usize>,
 }
 
-/// Steps and fields count from 0.
+/// A change to a case. Steps and fields count from 0.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Edit {
@@ -78,12 +78,12 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 
-/// Tells an edit that began from this very text from one that did not.
+/// A hash of the text, which shows whether an edit started from it.
 pub fn revision(text: &str) -> String {
     crate::accounts::digest(text)[..16].to_owned()
 }
 
-fn word_of(line: &str) -> Option<&str> {
+fn directive_name(line: &str) -> Option<&str> {
     line.trim_start().strip_prefix(DIRECTIVE)?.split_whitespace().next()
 }
 
@@ -102,7 +102,7 @@ fn head_end(text: &str) -> usize {
         .take_while(|line| line.trim().is_empty() || line.starts_with('#'))
     {
         at += line.len();
-        end = if word_of(line).is_some_and(|word| CASE_DIRECTIVES.contains(&word)) {
+        end = if directive_name(line).is_some_and(|word| CASE_DIRECTIVES.contains(&word)) {
             at
         } else {
             end
@@ -125,7 +125,7 @@ pub fn read(text: &str) -> Answer<Vec<Step>> {
         let mut name = None;
         for line in text.get(at..span.start).unwrap_or_default().split_inclusive('\n') {
             at += line.len();
-            match word_of(line) {
+            match directive_name(line) {
                 Some("name") => {
                     name = Some(line.trim()[DIRECTIVE.len() + "name".len()..].trim().to_owned())
                 }
@@ -233,8 +233,8 @@ fn fields(text: &str, entry: &Entry) -> Vec<Field> {
 }
 
 impl Field {
-    /// As it stands in the text. Placeholders stay placeholders.
-    fn written(&self, value: &str) -> String {
+    /// Escapes a value for the field's place in the text, and leaves placeholders as they are.
+    fn escaped(&self, value: &str) -> String {
         let value = value.replace(char::is_control, " ");
         let escape = |plain: &str| match self.kind {
             FieldKind::Header => plain.replace('#', r"\#").replace(r"\\#", r"\#"),
@@ -261,12 +261,12 @@ fn one_line(text: &str) -> Answer<&str> {
         .ok_or_else(|| Problem::invalid("that must be one line"))
 }
 
-fn ended(text: &str) -> String {
+fn with_final_newline(text: &str) -> String {
     format!("{}{}", text, if text.ends_with('\n') || text.is_empty() { "" } else { "\n" })
 }
 
 pub fn apply(text: &str, edit: Edit) -> Answer<String> {
-    let (text, steps) = (&ended(text), read(&ended(text))?);
+    let (text, steps) = (&with_final_newline(text), read(&with_final_newline(text))?);
     let step = |place: usize| steps.get(place).ok_or_else(|| Problem::missing("step"));
     let add = |place, section, line| {
         Ok::<_, Problem>(throng_sources::writer::additions(
@@ -276,7 +276,7 @@ pub fn apply(text: &str, edit: Edit) -> Answer<String> {
         ))
     };
     let mut edits = match edit {
-        Edit::Text(new) => return Ok(ended(&new)),
+        Edit::Text(new) => return Ok(with_final_newline(&new)),
         Edit::Values(values) => {
             let all = steps.iter().enumerate().flat_map(|(step, own)| {
                 own.fields
@@ -292,7 +292,7 @@ pub fn apply(text: &str, edit: Edit) -> Answer<String> {
                         .filter(|new| **new != field.value.replace(['\r', '\n'], ""))?,
                 ))
             });
-            changed.map(|(field, new)| (field.span.clone(), field.written(new))).collect()
+            changed.map(|(field, new)| (field.span.clone(), field.escaped(new))).collect()
         }
         Edit::Check { step, query, value: Some(value) } => {
             add(step, "[Asserts]", format!("{} toString == {}", one_line(&query)?, quoted(&value)))?
@@ -353,7 +353,8 @@ pub fn apply(text: &str, edit: Edit) -> Answer<String> {
 /// The steps of a case, with what its file sets up for them, for the end of a flow.
 pub fn as_call(name: &str, head: &str, case: &str) -> String {
     let needed = head.lines().filter(|line| {
-        word_of(line).is_some_and(|word| ["set", "secret", "frame", "charset"].contains(&word))
+        directive_name(line)
+            .is_some_and(|word| ["set", "secret", "frame", "charset"].contains(&word))
     });
     let needed: String = needed.map(|line| format!("{line}\n")).collect();
     format!(
@@ -376,7 +377,7 @@ pub fn tagged(case: &str, tag: &str) -> Answer<String> {
 
 /// The case, and then a copy with this id.
 pub fn with_copy(case: &str, id: &str) -> Answer<String> {
-    if word_of(case) != Some("case") {
+    if directive_name(case) != Some("case") {
         return Err(Problem::invalid(
             "only a case among others can be copied, and this one is a whole file",
         ));
