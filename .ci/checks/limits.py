@@ -1,4 +1,7 @@
-"""Holds docs/limits.md against the product. The arguments are a scratch folder, and a pattern for the rows to try."""
+"""Tries the rows of docs/limits.md that need a release build and much memory; `cargo test` has the others.
+
+The arguments are a scratch folder, and a pattern for the rows to try.
+"""
 
 import contextlib
 import http.client
@@ -12,13 +15,10 @@ import struct
 import subprocess
 import sys
 import threading
-import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-
-from limit_constants import CONSTANTS
 
 ROOT = Path.cwd()
 THRONG = os.environ["THRONG"]
@@ -123,11 +123,6 @@ def openapi(schema: object, **named: object) -> str:
     return json.dumps({"openapi": "3.1.0", "paths": {"/a": {"post": post}}, "x": named})
 
 
-def configured(settings: str) -> tuple[int, str]:
-    file("throng.toml", settings)
-    return lint(GET)
-
-
 @trial("A file or pipe that is read whole, such as a recording or an exported run")
 def whole_file(size: int) -> None:
     large = hollow("large", size + 1)
@@ -145,31 +140,6 @@ def scenario_files(size: int) -> None:
     refused("1 GB", lint(scenario))
 
 
-@trial("Nesting in JSON")
-def json_nesting(levels: int) -> None:
-    def nested(depth: int) -> str:
-        return '{"a":' * depth + "1" + "}" * depth
-
-    edge(levels, "127 deep", lambda depth: spec(openapi({})[:-1] + f',"y":{nested(depth - 1)}}}'))
-    edge(levels, "127 deep", lambda depth: lint(f"# throng: data {file('a.json', nested(depth))}\n{GET}"))
-    edge(levels, "JSON", lambda depth: check(nested(depth), "application/json", 'jsonpath "$.a" exists'))
-
-
-@trial("Nesting in XML and HTML")
-def xml_nesting(levels: int) -> None:
-    edge(levels, "256 deep", lambda depth: check("<b>" * depth + "</b>" * depth, "text/xml", 'xpath "//b" exists'))
-    refused("256 deep", check("<div>" * 100_000, "text/html", 'xpath "//div" exists'))
-    works(throng("crawl", URL, "--no-store"))
-    serve(b"<a>" * 100_000, "Content-Type: text/xml\r\n", "/sitemap.xml")
-    serve(f"Sitemap: {URL}sitemap.xml".encode(), path="/robots.txt")
-    refused("not well-formed XML", throng("crawl", URL, "--no-store"))
-
-
-@trial("Attributes of an XML element")
-def attributes(most: int) -> None:
-    edge(most, "10,000", lambda count: check("<a" + many(" a@=''", count) + "/>", "text/xml", 'xpath "/a" exists'))
-
-
 @trial("XML entities, expanded")
 def entities(size: int) -> None:
     def expand(count: int) -> tuple[int, str]:
@@ -179,24 +149,12 @@ def entities(size: int) -> None:
     edge(size // MB, "64 MB", expand)
 
 
-@trial("Nesting in YAML")
-def yaml_nesting(levels: int) -> None:
-    edge(levels, "127 deep", lambda depth: spec(YAML + "".join(" " * indent + "x:\n" for indent in range(depth))))
-
-
 @trial("What YAML's aliases repeat")
 def aliases(values: int, size: int) -> None:
     edge(values // 1000, "1,000,000", lambda count: spec(f"{YAML}a: &a [{'1,' * 998}]\nb: [{'*a,' * count}]"))
     edge(size // MB - 2, "64 MB", lambda count: spec(f"{YAML}a: &a {'x' * MB}\nb: [{'*a,' * count}]"))
     tripled = "".join(f"a{level + 1}: &a{level + 1} [*a{level}, *a{level}, *a{level}]\n" for level in range(40))
     refused("1,000,000", spec(f"{YAML}a0: &a0 x\n{tripled}"))
-
-
-@trial("Nesting in TOML")
-def toml_nesting(levels: int) -> None:
-    # No setting nests so deep, so at the limit the file is read and the name refused.
-    refused("no setting", configured("zzz = " + "[" * levels + "]" * levels))
-    refused("depth", configured("zzz = " + "[" * (levels + 1) + "]" * (levels + 1)))
 
 
 @trial("A variable in `throng.toml`, filled in")
@@ -215,33 +173,6 @@ def sparse_data(cells: int) -> None:
     scenario = f"# throng: data a.json\n{GET}"
     file("a.json", many('{"k@":1}\n', math.isqrt(cells) + 1))
     refused("100,000,000", lint(scenario))
-
-
-@trial("A report of code coverage")
-def coverage(size: int) -> None:
-    serve(b"")
-    report = hollow("lcov.info", size + 1)
-    os.utime(report, (time.time() + 600,) * 2)
-    says("larger than 512 MB", run(GET, "--coverage", report))
-
-
-@trial("Nesting of a JSON body, blocks and includes")
-def scenario_nesting(levels: int) -> None:
-    def included(depth: int) -> tuple[int, str]:
-        for level in range(depth):
-            file(f"{level}.hurl", f"# throng: include {level - 1}.hurl\n" if level else GET)
-        return lint(f"# throng: include {depth - 1}.hurl\n")
-
-    edge(levels, "100", lambda depth: lint(GET + "[" * depth + "]" * depth))
-    edge(levels, "100 deep", lambda depth: lint("# throng: if true\n" * depth + GET + "# throng: end\n" * depth))
-    works(included(levels))
-    refused("100 deep", included(2 * levels))
-
-
-@trial("A computed value")
-def computed_value(brackets: int, operations: int) -> None:
-    edge(brackets, "20", lambda depth: lint(f"# throng: set a = {'(' * (depth - 1)}1{')' * (depth - 1)}\n{GET}"))
-    edge(operations, "100", lambda count: lint(f"# throng: set a = 1{' + 1' * count}\n{GET}"))
 
 
 @trial("What a computation gives")
@@ -269,32 +200,6 @@ def idle_loop(most: int) -> None:
     edge(most, "million", lambda turns: run(loop.format(turns) + GET))
 
 
-def query(text: str) -> tuple[int, str]:
-    return lint(f"{GET}HTTP 200\n[Asserts]\n{text} exists\n")
-
-
-@trial("A query")
-def query_length(most: int) -> None:
-    edge(most, "4096", lambda length: query(f'jsonpath "$.{"a" * (length - 2)}"'))
-
-
-@trial("Brackets in a query")
-def query_brackets(in_json: int, in_xml: int) -> None:
-    edge(in_json, "12", lambda depth: query(f'jsonpath "$[?{"(" * (depth - 1)}@.a{")" * (depth - 1)}]"'))
-    edge(in_xml, "24", lambda depth: query(f'xpath "{"(" * depth}1{")" * depth}"'))
-
-
-@trial("Operators in an XPath")
-def operators(most: int) -> None:
-    edge(most, "200", lambda count: query(f'xpath "{"1+" * count}1"'))
-
-
-@trial("A regular expression")
-def regex(brackets: int, size: int) -> None:
-    edge(brackets, "250", lambda depth: query(f"regex /{'(' * depth}a{')' * depth}/"))
-    refused(str(size), query("regex /((a{999}){999}){999}/"))
-
-
 def zeros(size: int, packer: str) -> bytes:
     return subprocess.check_output(f"head -c {size} /dev/zero | {packer}", shell=True)
 
@@ -316,30 +221,6 @@ def body(size: int) -> None:
         refused("8 MB", run(f"{flags}{'GET' if address == URL else 'SEND'} {address}\n{message}", "--max-body", "8MB"))
 
 
-@trial("Layers of compression")
-def layers(most: int) -> None:
-    def layered(count: int) -> tuple[int, str]:
-        content = b"a"
-        for _ in range(count):
-            content = zlib.compress(content)
-        serve(content, "Content-Encoding: deflate\r\n" * count)
-        return run(f'{GET}HTTP 200\n[Asserts]\nbody == "a"')
-
-    edge(most, "more than 4", layered)
-
-
-@trial("A reply's head")
-def head(size: int, headers: int, _version: int) -> None:
-    def headed(lines: str) -> tuple[int, str]:
-        serve(b"", lines)
-        return run(GET)
-
-    edge(size, "300 KB", lambda length: headed(f"A: {'b' * (length - 24)}\r\n"))
-    edge(headers, "500 headers", lambda count: headed(many("A@: b\r\n", count)))
-    replies["/"] = itertools.chain([b"HTTP/1.1 200 OK\r\nA: "], itertools.repeat(b"b" * KB))
-    refused("300 KB", run(GET))
-
-
 def load(*flags: str) -> tuple[int, str]:
     serve(b"")
     return throng("load", URL, "--no-store", "--iterations", "1", *flags)
@@ -349,51 +230,6 @@ def load(*flags: str) -> tuple[int, str]:
 def users(most: int) -> None:
     refused("file descriptors", load("--users", str(most)))
     refused(str(most), load("--users", str(most + 1)))
-
-
-@trial("A rate")
-def rate(most: int) -> None:
-    edge(most, "billion", lambda count: load("--rate", f"{count}/s"))
-
-
-@trial("Any time")
-def times(days: int) -> None:
-    edge(days, "a year", lambda count: load("--duration", f"{count}d"))
-
-
-@trial("Threads")
-def threads(most: int) -> None:
-    edge(most, "1024", lambda count: load("--threads", str(count)))
-
-
-@trial("`--start-at`")
-def start_at(hours: int) -> None:
-    moment = time.strftime("%FT%TZ", time.gmtime(time.time() + hours * 3600 + 60))
-    refused("a day", load("--start-at", moment))
-
-
-@trial("Redirects")
-def redirects(most: int) -> None:
-    def chain(length: int) -> tuple[int, str]:
-        serve(b"<a href=/r0>a</a>", "Content-Type: text/html\r\n")
-        for hop in range(length):
-            replies[f"/r{hop}"] = [f"HTTP/1.0 302 On\r\nLocation: /r{hop + 1}\r\n\r\n".encode()]
-        serve(b"end", path=f"/r{length}")
-        return throng("crawl", URL, "--no-store")
-
-    edge(most, "redirects never end", chain)
-
-
-@trial("Documents of a spec")
-def documents(most: int) -> None:
-    for count in (most, most + 1):
-        parts = [{"$ref": file(f"{number}.json", "{}")} for number in range(count - 1)]
-        assert ("at most 1000 documents" in spec(openapi({"allOf": parts}))[1]) == (count > most)
-
-
-@trial("A document that is fetched or imported by another")
-def document(size: int) -> None:
-    says("128 MB", spec(openapi({"$ref": hollow("a.json", size + 1)})))
 
 
 @trial("A sample")
@@ -429,11 +265,6 @@ def diff(picture: str) -> tuple[int, str]:
     return throng("diff", picture, picture, memory=2 * GB)
 
 
-@trial("The file of a picture or a dump; one output of adb")
-def picture_file(size: int) -> None:
-    refused("larger than 128 MB", diff(hollow("a.png", size + 1)))
-
-
 @trial("A picture")
 def picture(pixels: int, side: int) -> None:
     edge(side, "65,536", lambda width: diff(png(width, 8)))
@@ -449,11 +280,6 @@ def widgets(most: int) -> None:
     edge(most, "20,000", dumped)
 
 
-@trial("Steps in a file")
-def app_steps(most: int) -> None:
-    refused("100,000", throng("explore", URL, "--replay", file("steps", "back\n" * (most + 1))))
-
-
 @trial("An APK's manifest, unpacked")
 def manifest(size: int) -> None:
     for length, message in ((size, "damaged"), (size + 1, "larger than 16 MB")):
@@ -462,24 +288,21 @@ def manifest(size: int) -> None:
         refused(message, throng("explore", "a.apk"))
 
 
-Call = Callable[[str, object], tuple[int, str]]
+Call = Callable[[str, str], tuple[int, str]]
 
 
 @contextlib.contextmanager
 def served(*arguments: str) -> Iterator[Call]:
     """Calls to a server of throng's, whose outcome is 0 for a success."""
-    token = "a-token-for-this-check"
-    environment = {**os.environ, "THRONG_TOKEN": token, "THRONG_STORE": "hub.sqlite"}
     command = [*CAPS, THRONG, *arguments, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         address = next(found[1] for line in server.stdout if (found := re.search(r"http://([\d.:]+)", line)))
 
-        def call(path: str, content: object) -> tuple[int, str]:
+        def call(path: str, content: str) -> tuple[int, str]:
             connection = http.client.HTTPConnection(address, timeout=60)
-            headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
             with contextlib.suppress(ConnectionError):
-                connection.request("POST", path, content if isinstance(content, str) else json.dumps(content), headers)
+                connection.request("POST", path, content, {"Content-Type": "application/json"})
             reply = connection.getresponse()
             return int(reply.status >= 400), reply.read().decode()
 
@@ -496,80 +319,14 @@ def mock_request(size: int) -> None:
         refused("16 MB", call("/b", "x" * (size + 1)))
 
 
-@trial("The body of a call")
-def call_body(size: int) -> None:
-    with served("hub") as call:
-        edge(size, "1 MB", lambda length: call("/api/tokens", '{"name": "a"}'.ljust(length)))
-
-
-def start(call: Call, **recipe: object) -> tuple[int, str]:
-    return call("/api/projects/default/runs", {"command": "load", "url": URL, "iterations": 1, **recipe})
-
-
-@trial("A run")
-def hub_run(nodes: int, days: int) -> None:
-    with served("hub") as call:
-        edge(nodes, "100,000 nodes", lambda count: start(call, nodes=count, wait="1s"))
-        edge(days, "31 days", lambda count: start(call, duration=f"{count}d"))
-
-
-@trial("Users of a run")
-def hub_users(on_a_node: int, on_the_hub: int) -> None:
-    with served("hub") as call:
-        edge(on_a_node, "1,000,000", lambda count: start(call, users=count, nodes=1, wait="1s"))
-        edge(on_the_hub, "10,000", lambda count: start(call, users=count))
-
-
-def fill(call: Call, path: str, content: dict[str, object], room: int, message: str) -> None:
-    for number in range(room):
-        works(call(path, {"name": f"n{number}", **content}))
-    refused(message, call(path, {"name": "last", **content}))
-
-
-@trial("Schedules in a project")
-def schedules(most: int) -> None:
-    with served("hub") as call:
-        yearly: dict[str, object] = {"cron": "0 0 29 2 *", "run": {"command": "load", "url": URL, "iterations": 1}}
-        fill(call, "/api/projects/default/schedules", yearly, most, "200 schedules")
-
-
-@trial("Tokens of a person")
-def tokens(most: int) -> None:
-    with served("hub") as call:
-        fill(call, "/api/tokens", {}, most - 1, "100 tokens")
-
-
-@trial("Failed sign-ins in 15 minutes")
-def sign_ins(for_both: int, from_an_address: int, _for_a_name: int) -> None:
-    with served("hub") as call:
-        for number in range(1, from_an_address + 2):
-            name = "ann" if number <= for_both + 1 else f"n{number}"
-            _, said = call("/api/session", {"name": name, "password": "not this one"})
-            assert ("too many" in said) == (number in (for_both + 1, from_an_address + 1)), (number, said)
-
-
 def figures(cell: str) -> list[int]:
     units = {"": 1, " KB": KB, " MB": MB, " GB": GB}
     return [int(count.replace(",", "")) * units[unit] for count, unit in re.findall(r"(\d[\d,]*)( [KMG]B|)", cell)]
 
 
-def constant(place: str) -> int:
-    """The value of `FILE NAME`, where that is a product, a shift or a number of seconds."""
-    path, name = place.split()
-    found = re.search(
-        rf"\b{name}\b(?:: \w+ =|:| =) (?:Duration::from_secs\()?([\d_ <*]+)", (ROOT / "crates" / path).read_text()
-    )
-    assert found, f"there is no {place}"
-    product, _, shift = found[1].partition("<<")
-    return math.prod(map(int, product.split("*"))) << int(shift or 0)
-
-
 def main(scratch: Path, only: str) -> None:
     page = (ROOT / "docs/limits.md").read_text()
     rows = {what: figures(limit) for what, limit in re.findall(r"^\| (?!What \|)(.+?) \| (.+?) \|", page, re.MULTILINE)}
-    assert set(rows) == {*TRIALS, *CONSTANTS}, set(rows) ^ {*TRIALS, *CONSTANTS}
-    for what, places in CONSTANTS.items():
-        assert rows[what] == (values := [constant(place) for place in places]), f"{what}: the code has {values}"
     threading.Thread(target=SERVER.serve_forever, daemon=True).start()
     failed = []
     for what, function in TRIALS.items():
@@ -581,7 +338,7 @@ def main(scratch: Path, only: str) -> None:
                 function(*rows[what])
             except AssertionError as error:
                 failed.append(f"{what}: {error!r}")
-    print(f"{len(TRIALS)} rows have a trial, and {len(CONSTANTS)} are compared with the code")
+    print(f"{len(TRIALS)} rows have a trial")
     sys.exit("\n".join(failed) or None)
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every figure in docs/limits.md, tried on the binary or compared with the code.
+# The largest limits in docs/limits.md, tried on the binary under a cap on time and memory.
 source .ci/lib.sh
 need brotli zstd
 python3 .ci/checks/limits.py "$SCRATCH" "${ONLY:-}"

@@ -116,7 +116,7 @@ impl Resolved {
 }
 
 // Other systems have only one loopback address.
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
@@ -138,6 +138,10 @@ mod tests {
 
     #[test]
     fn a_connection_is_left_once_its_name_has_lost_the_address() {
+        // macOS has only one loopback address.
+        if std::net::TcpListener::bind("127.0.0.2:0").is_err() {
+            return;
+        }
         let server = Server::http(|_| Reply::status(200));
         let second = format!("127.0.0.2:{}", server.address().port());
         let second = Server::answering(&second, None, |_| Reply::status(202));
