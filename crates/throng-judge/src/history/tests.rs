@@ -124,71 +124,107 @@ fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
 
-/// How a run's speed strays from the true one: for all steps, and for each.
-type Noise = fn(&mut Rng) -> (f64, f64);
+/// How far a run's speed strays from the true one, as fractions of it.
+struct Noise {
+    name: &'static str,
+    whole_run: fn(&mut Rng) -> f64,
+    each_step: fn(&mut Rng) -> f64,
+}
+
+const NOISES: [Noise; 3] = [
+    Noise {
+        name: "each step within 5%",
+        whole_run: |_| 0.0,
+        each_step: |random| 0.1 * random.f64() - 0.05,
+    },
+    Noise {
+        name: "the whole run, standard deviation 5%",
+        whole_run: |random| 0.05 * normal(random),
+        each_step: |_| 0.0,
+    },
+    Noise {
+        name: "each step, standard deviation 5%",
+        whole_run: |_| 0.0,
+        each_step: |random| 0.05 * normal(random),
+    },
+];
+
+/// How many runs each of the simulated baselines has.
+const BASELINE_SIZES: [usize; 3] = [1, 5, 10];
 
 /// Five steps of 500 log-normal samples. `slowing` applies to the third.
-fn simulated(random: &mut Rng, noise: Noise, slowing: f64) -> Run {
+fn simulated(random: &mut Rng, noise: &Noise, slowing: f64) -> Run {
     let mut run = load(&[], &[]);
-    let (all, _) = noise(random);
+    let run_noise = (noise.whole_run)(random);
     for (number, millis) in [8.0, 20.0, 45.0, 120.0, 300.0].into_iter().enumerate() {
-        let median =
-            millis * (1.0 + all + noise(random).1) * if number == 2 { slowing } else { 1.0 };
+        let slowing = if number == 2 { slowing } else { 1.0 };
+        let median = millis / 1e3 * (1.0 + run_noise + (noise.each_step)(random)) * slowing;
         let step = run.tally.steps.entry(format!("step {number}")).or_default();
         step.requests = 500;
-        (0..500).for_each(|_| {
-            step.latency
-                .record(Duration::from_secs_f64(median / 1e3 * (0.3 * normal(random)).exp()))
-        });
+        for _ in 0..step.requests {
+            step.latency.record(Duration::from_secs_f64(median * (0.3 * normal(random)).exp()));
+        }
     }
     judged(run)
 }
 
-/// False alarms among `trials` equal runs, and how many of as many slowed runs were caught by name.
-fn trial(noise: Noise, baseline_runs: usize, trials: usize) -> (usize, usize) {
-    let mut random = Rng::with_seed(1);
-    let mut alarms = 0;
-    let mut caught = 0;
-    for _ in 0..trials {
-        let runs: Vec<_> = (0..baseline_runs).map(|_| simulated(&mut random, noise, 1.0)).collect();
-        let baseline = Baseline { earlier: runs.clone(), runs, tolerance: 0.25 };
-        alarms += usize::from(
-            compare(&simulated(&mut random, noise, 1.0), &baseline).verdict != Verdict::Passed,
-        );
-        let slowed = compare(&simulated(&mut random, noise, 1.5), &baseline);
-        caught += usize::from(
-            slowed.findings.iter().any(|finding| is_error(finding) && finding.subject == "step 2"),
-        );
-    }
-    (alarms, caught)
+#[derive(Clone, Copy, Debug, Default)]
+struct Score {
+    /// Unchanged runs that did not pass.
+    false_alarms: usize,
+    /// Slowed runs in which the right step was named.
+    caught: usize,
 }
 
-const NOISES: [(&str, Noise); 3] = [
-    ("each step within 5%", |random| (0.0, 0.1 * random.f64() - 0.05)),
-    ("the whole run, standard deviation 5%", |random| (0.05 * normal(random), 0.0)),
-    ("each step, standard deviation 5%", |random| (0.0, 0.05 * normal(random))),
-];
+/// Judges `trials` unchanged runs and as many slowed ones, with a score for each size of baseline.
+/// As in a real history, each unchanged run then joins the baseline, which also saves making runs.
+fn scores(noise: &Noise, trials: usize) -> [Score; 3] {
+    let mut random = Rng::with_seed(1);
+    let mut baselines = BASELINE_SIZES.map(|size| {
+        let runs: Vec<_> = (0..size).map(|_| simulated(&mut random, noise, 1.0)).collect();
+        Baseline { earlier: runs.clone(), runs, tolerance: 0.25 }
+    });
+    let mut scores = [Score::default(); 3];
+    for _ in 0..trials {
+        let unchanged = simulated(&mut random, noise, 1.0);
+        let slowed = simulated(&mut random, noise, 1.5);
+        for (baseline, score) in baselines.iter_mut().zip(&mut scores) {
+            score.false_alarms +=
+                usize::from(compare(&unchanged, baseline).verdict != Verdict::Passed);
+            let findings = compare(&slowed, baseline).findings;
+            let names_the_step =
+                |finding: &Finding| is_error(finding) && finding.subject == "step 2";
+            score.caught += usize::from(findings.iter().any(names_the_step));
+            for runs in [&mut baseline.runs, &mut baseline.earlier] {
+                runs.pop();
+                runs.insert(0, unchanged.clone());
+            }
+        }
+    }
+    scores
+}
 
 #[test]
 fn five_percent_of_noise_raises_no_alarm_and_half_slower_is_caught() {
     // Noise without a bound hides about one slowed step in a hundred.
-    for ((name, noise), least_caught) in NOISES.into_iter().zip([99, 96, 96]) {
-        let (alarms, caught) = trial(noise, 1, 100);
-        assert!(alarms <= 1 && caught >= least_caught, "{name}: {alarms} alarms, {caught} caught");
+    for (noise, least_caught) in NOISES.iter().zip([99, 96, 96]) {
+        for score in scores(noise, 100) {
+            assert!(
+                score.false_alarms <= 1 && score.caught >= least_caught,
+                "{}: {score:?}",
+                noise.name
+            );
+        }
     }
 }
 
 #[test]
-#[ignore = "needs a release build; .ci/checks/regressions.sh runs it"]
+#[ignore = "the test above with 20 times the trials; .ci/checks/regressions.sh runs it"]
 fn rates_of_false_alarms_and_catches() {
-    for baseline_runs in [1, 5, 10] {
-        for (name, noise) in NOISES {
-            let (alarms, caught) = trial(noise, baseline_runs, 2000);
-            println!(
-                "{name}; {baseline_runs} in the baseline: {alarms} false alarms and {caught} caught of 2000"
-            );
-            // Unbounded noise in both runs of a pair takes about 1 in 100 slowed steps under the tolerance itself.
-            assert!(alarms <= 20 && caught >= 1960);
+    for noise in &NOISES {
+        for (size, score) in BASELINE_SIZES.into_iter().zip(scores(noise, 2000)) {
+            println!("{}; {size} in the baseline: {score:?} of 2000", noise.name);
+            assert!(score.false_alarms <= 20 && score.caught >= 1960);
         }
     }
 }
