@@ -8,15 +8,20 @@ use crate::html::parts;
 use crate::terminal::style::{BOLD, DIM, PLAIN, WARN, paint};
 use crate::text;
 
-/// In the terminal, of each effect on a host. What could not be cleaned up is always shown whole.
+/// In the terminal, of each effect on a host. Every kind of record that stays behind is shown.
 const MAX_LINES: usize = 8;
 const SHOWN_EXAMPLES: usize = 3;
 const LONGEST_SUBJECT: usize = 60;
 
+/// Whether more records were written than their ids are kept of.
+fn may_lack_examples(count: &WriteCount) -> bool {
+    count.examples.len() == WriteCount::MAX_EXAMPLES && count.count > count.examples.len() as u64
+}
+
 /// The first ids, and an ellipsis if there are more.
 fn examples(count: &WriteCount, most: usize) -> String {
     let mut shown: Vec<_> = count.examples.iter().take(most).map(String::as_str).collect();
-    let has_more = count.examples.len() > most || count.count > WriteCount::MAX_EXAMPLES as u64;
+    let has_more = count.examples.len() > most || may_lack_examples(count);
     shown.extend((has_more && !shown.is_empty()).then_some("…"));
     shown.join(", ")
 }
@@ -38,6 +43,7 @@ fn lines(alike: &[WriteCount], width: usize) -> String {
     let effect = alike[0].effect;
     let (style, max_lines, max_examples) = match effect {
         Effect::NotCleanedUp => (WARN, usize::MAX, WriteCount::MAX_EXAMPLES),
+        Effect::Left => (PLAIN, usize::MAX, SHOWN_EXAMPLES),
         // Tests of bad requests are refused by the hundred, and change nothing.
         Effect::Refused => (DIM, 1, 0),
         _ => (PLAIN, MAX_LINES, SHOWN_EXAMPLES),
@@ -73,10 +79,29 @@ pub(crate) fn html(run: &Run) -> Option<Markup> {
             td { (parts::badge(tone, count.effect.label())) }
             (parts::count(count.count))
             td { (text::line(&count.host)) }
-            td.wraps { (text::line(&examples(count, WriteCount::MAX_EXAMPLES))) }
+            td.words { (id_list(count)) }
         }
     };
-    let rows: Vec<_> = run.writes.counts().iter().map(row).collect();
+    let mut counts: Vec<_> = run.writes.counts().iter().collect();
+    counts.sort_by_key(|count| count.effect != Effect::NotCleanedUp);
+    let rows: Vec<_> = counts.into_iter().map(row).collect();
     let headings = ["Record or step", "Effect", ">Count", "Host", "Ids"];
     (!rows.is_empty()).then(|| parts::table("Writes", &headings, rows, None))
+}
+
+/// One id a line. Several are folded, so that the table stays short.
+fn id_list(count: &WriteCount) -> Markup {
+    let ids = html! { @for id in &count.examples { div { (text::line(id)) } } };
+    html! {
+        @if count.examples.len() > 1 {
+            details.bare {
+                summary {
+                    (count.examples.len())
+                    @if may_lack_examples(count) { " of " (show_count(count.count)) }
+                    " ids"
+                }
+                (ids)
+            }
+        } @else { (ids) }
+    }
 }

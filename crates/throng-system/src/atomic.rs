@@ -2,10 +2,11 @@
 //!
 //! The content goes into a temporary file in the same folder, which is then renamed. A file that is
 //! replaced keeps its permissions, and a symbolic link stays a link to the new content. A pipe or a
-//! device cannot be replaced, and is written to directly.
+//! device cannot be replaced, and is written to directly. A file that cannot be renamed over is
+//! overwritten from the finished temporary file, which a full disk does not harm but a kill can cut short.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -79,7 +80,16 @@ enum Change {
 
 impl Batch {
     pub fn write(&mut self, path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-        let staged = stage(path, Access::Usual, |out| out.write_all(content.as_ref()))?;
+        self.add(path, Access::Usual, content.as_ref())
+    }
+
+    /// As [`Self::write`], for a file that only its owner may read.
+    pub fn write_private(&mut self, path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+        self.add(path, Access::OwnerOnly, content.as_ref())
+    }
+
+    fn add(&mut self, path: &Path, access: Access, content: &[u8]) -> io::Result<()> {
+        let staged = stage(path, access, |out| out.write_all(content))?;
         self.changes.extend(staged.map(Change::Write));
         Ok(())
     }
@@ -104,19 +114,50 @@ impl Batch {
 pub(crate) struct Staged {
     temporary: TempPath,
     target: PathBuf,
+    /// The temporary file is in the target's folder, so it can be renamed.
+    is_beside: bool,
 }
 
 impl Staged {
     pub(crate) fn commit(self) -> io::Result<()> {
+        if !self.is_beside {
+            return copy_over(self.temporary, &self.target);
+        }
         match self.temporary.persist(&self.target) {
             // A single file that is mounted into a container cannot be renamed over.
             Err(failure) if failure.error.kind() == ErrorKind::ResourceBusy => {
-                io::copy(&mut File::open(&failure.path)?, &mut File::create(&self.target)?)
-                    .map(drop)
+                copy_over(failure.path, &self.target)
             }
             renamed => Ok(renamed?),
         }
     }
+}
+
+/// Gives the target the temporary file's content. If that fails, the temporary file is kept.
+fn copy_over(temporary: TempPath, target: &Path) -> io::Result<()> {
+    let copy = || {
+        let mut old = File::options().write(true).open(target)?;
+        overwrite(&mut old, &mut File::open(&temporary)?)
+    };
+    let Err(error) = copy() else { return Ok(()) };
+    let kept = temporary.keep()?;
+    Err(io::Error::new(error.kind(), format!("{error}; the new content is in {}", kept.display())))
+}
+
+/// Writes first what lies beyond the old end. Only that takes more room, and it can be taken back.
+fn overwrite(old: &mut File, new: &mut (impl Read + Seek)) -> io::Result<()> {
+    let old_length = old.seek(SeekFrom::End(0))?;
+    let new_length = new.seek(SeekFrom::End(0))?;
+    new.seek(SeekFrom::Start(old_length))?;
+    if let Err(error) = io::copy(new, old).and_then(|_| old.sync_data()) {
+        old.set_len(old_length)?;
+        return Err(error);
+    }
+    old.rewind()?;
+    new.rewind()?;
+    io::copy(&mut new.take(old_length), old)?;
+    old.set_len(new_length)?;
+    old.sync_data()
 }
 
 /// Returns `None` if the content had to go straight to its target.
@@ -126,9 +167,9 @@ pub(crate) fn stage(
     produce: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<Option<Staged>> {
     make_folder_of(path)?;
-    let open_directly = || access.open(path, File::options().write(true).truncate(true));
     let Some(target) = replaceable_target(path)? else {
-        return fill(open_directly()?, produce).map(|_| None);
+        let stream = access.open(path, File::options().write(true).truncate(true))?;
+        return fill(stream, produce).map(|_| None);
     };
     // Opening it refuses a read-only file, which a rename would not.
     let old = match File::options().append(true).open(&target) {
@@ -138,7 +179,9 @@ pub(crate) fn stage(
     let (file, temporary) = match temporary_beside(&target, access) {
         // The user may write to this file, but not to its folder.
         Err(error) if error.kind() == ErrorKind::PermissionDenied && old.is_some() => {
-            return fill(open_directly()?, produce).map(|_| None);
+            let (file, temporary) = tempfile::NamedTempFile::with_prefix("throng-")?.into_parts();
+            fill(file, produce)?;
+            return Ok(Some(Staged { temporary, target, is_beside: false }));
         }
         made => made?,
     };
@@ -150,7 +193,7 @@ pub(crate) fn stage(
     if old.is_some() {
         file.sync_data()?;
     }
-    Ok(Some(Staged { temporary, target }))
+    Ok(Some(Staged { temporary, target, is_beside: true }))
 }
 
 /// The path with its symbolic links followed, or `None` if it names a pipe, a device or an open stream.
@@ -219,6 +262,42 @@ mod tests {
         write_with(&root.path().join("new/other.json"), half).unwrap_err();
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(names_in(&root.path().join("new")), ["state.json"]);
+    }
+
+    /// Content whose end cannot be stored.
+    struct TooLong(io::Cursor<&'static str>);
+
+    impl Read for TooLong {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            let length = self.0.read(buffer)?;
+            if length == 0 { Err(ErrorKind::StorageFull.into()) } else { Ok(length) }
+        }
+    }
+
+    impl Seek for TooLong {
+        fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+            self.0.seek(position)
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_overwritten_in_place_stays_whole_if_the_new_content_does_not_fit() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        for content in ["first", "a longer one", "old"] {
+            overwrite(file.as_file_mut(), &mut io::Cursor::new(content)).unwrap();
+            assert_eq!(fs::read_to_string(file.path()).unwrap(), content);
+        }
+        overwrite(file.as_file_mut(), &mut TooLong(io::Cursor::new("new and long"))).unwrap_err();
+        assert_eq!(fs::read(file.path()).unwrap(), b"old");
+    }
+
+    #[test]
+    fn a_copy_that_fails_keeps_the_new_content_and_says_where() {
+        let root = tempfile::tempdir().unwrap();
+        let temporary = tempfile::NamedTempFile::new_in(&root).unwrap().into_temp_path();
+        let path = temporary.to_path_buf();
+        let error = copy_over(temporary, &root.path().join("missing")).unwrap_err();
+        assert!(path.exists() && error.to_string().ends_with(path.to_str().unwrap()), "{error}");
     }
 
     #[test]

@@ -11,8 +11,8 @@ use throng_model::{Diagnostic, Source};
 use throng_report::text::counted;
 use throng_schema::Spec;
 use throng_sources::library::{Harvest, Masking, PRIVATE};
-use throng_sources::logs::{Dialect, Positions, Reader};
-use throng_sources::recording::{self, Settings};
+use throng_sources::logs::{Dialect, LogReader, Positions};
+use throng_sources::recording::{self, PRIVATE_FILE, Settings};
 use throng_sources::{Import, ImportOptions, Kind, spec};
 use utoipa::ToSchema;
 
@@ -83,14 +83,21 @@ async fn upload(
             if is_as_is { Ok(Converted::as_is(&source)) } else { convert(&source, &stem) };
         converted.map(|converted| (converted, source))
     };
-    let (Converted { texts, notes, recording_id }, source) = aside(work).await??;
-    if let Some(id) = recording_id {
-        values::save_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
-    }
+    let (Converted { mut texts, mut notes, recording_id }, source) = aside(work).await??;
     let known = files::listing(&hub, project).await?;
     if let Some(taken) = texts.keys().find(|path| known.contains_key(*path)) {
         return Err(Problem::conflict(format!("the project has {taken} already"))
             .help("delete that under Files, or rename your file"));
+    }
+    if let Some(id) = recording_id {
+        values::save_private(&hub, project, &sending::recording_name(&id), &source.text).await?;
+    }
+    let private: Vec<_> = texts.extract_if(.., |path, _| path.ends_with(PRIVATE_FILE)).collect();
+    for (path, text) in private {
+        values::save_private(&hub, project, &private_file_name(&path), &text).await?;
+        notes.push(format!(
+            "The hub keeps {path} encrypted, for its own runs. To send other values, add a file of that name."
+        ));
     }
     let flow = texts.keys().find(|path| path.starts_with("flows/") && path.ends_with(".hurl"));
     let next = flow.map_or_else(|| access.at("cases"), |path| views::case_path(&access, path, ""));
@@ -104,6 +111,11 @@ async fn upload(
         )
         .await?;
     Ok(Json(ImportResult { notes, next }))
+}
+
+/// The name under which the hub keeps a recording's personal data, apart from the project's files.
+pub fn private_file_name(path: &str) -> String {
+    format!(".file/{path}")
 }
 
 /// Whatever is no other kind of source is taken for a log. Only the start of a large file is looked at.
@@ -191,7 +203,7 @@ pub async fn harvest(
     project: &str,
     author: &str,
     application: String,
-    read: impl FnOnce(&mut Reader, &mut Positions, &Path) -> Result<(), Diagnostic> + Send + 'static,
+    read: impl FnOnce(&mut LogReader, &mut Positions, &Path) -> Result<(), Diagnostic> + Send + 'static,
 ) -> Answer<Vec<String>> {
     let versions = files::listing(hub, project).await?;
     let state = values::private(hub, project, HARVEST_STATE).await?;
@@ -214,7 +226,7 @@ pub async fn harvest(
         let mut harvest = Harvest::open(library.path(), &masking, &application, None)?;
         let mut positions = harvest.positions()?;
         let mut sink = |found| harvest.add(found);
-        let mut reader = Reader::new(&dialect, &mut sink);
+        let mut reader = LogReader::new(&dialect, &mut sink);
         read(&mut reader, &mut positions, scratch.path())?;
         let mut counts = reader.finish();
         let added = harvest.commit(&positions, &mut counts)?;

@@ -14,6 +14,7 @@ keywords! { Word, "directive":
     Setup "setup", Teardown "teardown", End "end", Default "default", Recording "recording",
     Interface "interface",
     Creates "creates", Identifies "identifies", Changes "changes", Deletes "deletes", Reads "reads",
+    Writes "writes",
 }
 
 /// The first word of each directive, in its usual spelling.
@@ -246,6 +247,7 @@ impl Cursor<'_> {
             Word::Changes => Directive::Ownership(Ownership::Changes(self.keyed_record_name()?)),
             Word::Deletes => Directive::Ownership(Ownership::Deletes(self.keyed_record_name()?)),
             Word::Reads => Directive::Ownership(Ownership::Reads),
+            Word::Writes => Directive::Ownership(Ownership::Writes),
             Word::Frame => Directive::Frame(self.framing()?),
             Word::Charset => Directive::Charset(self.name("a character set, such as GBK")?),
             Word::Refresh if self.choose(&[("after", true), ("on", false)])? => {

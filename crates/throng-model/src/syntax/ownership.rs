@@ -24,6 +24,8 @@ pub enum Ownership {
     Deletes(RecordName),
     /// The next step changes nothing, whatever its method.
     Reads,
+    /// The next step may change data, whatever its method.
+    Writes,
 }
 
 impl Cursor<'_> {

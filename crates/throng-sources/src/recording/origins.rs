@@ -7,7 +7,7 @@ use throng_message::field::{Field, FieldKind, Key, body_fields, quoted};
 use super::journey::Journey;
 use super::noise::{Sort, among};
 use super::page::Page;
-use super::records::{Mention, Sightings};
+use super::records::{Mention, MentionCollector};
 use super::{Entry, is_distinctive, uses};
 
 const PLAIN_HEADERS: &str = "date server content-type content-length set-cookie cache-control vary expires last-modified \
@@ -78,7 +78,8 @@ impl Origins {
             .filter(|(_, is_kept)| **is_kept)
             .map(|(visit, _)| visit)
         {
-            for outer in uses::all(&journey.entries[visit.first()]) {
+            let entry = &journey.entries[visit.first()];
+            for outer in [uses::all(entry), uses::json_keys(entry)].concat() {
                 uses::with_nested(outer, 0, &mut |found| origins.want(found.value, visit.first()));
             }
         }
@@ -161,7 +162,7 @@ impl Origins {
             self.read_location(at, location);
         }
         let text = entry.text();
-        let mut ids = Sightings::default();
+        let mut ids = MentionCollector::default();
         if entry.is_html() && !text.starts_with(['{', '[']) {
             let page = Page::read(&text, |attribute| {
                 ids.attribute(&attribute, entry);

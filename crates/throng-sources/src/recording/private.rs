@@ -18,10 +18,10 @@ pub const PRIVATE_FILE: &str = "private/values.json";
 pub struct PrivateValues {
     columns: Map<String, Value>,
     /// The number of the request that is being written, and what was found in it.
-    current: Option<(usize, Findings)>,
+    current: Option<(usize, PrivateParts)>,
 }
 
-struct Findings {
+struct PrivateParts {
     credentials: HashSet<String>,
     /// A field called `name` is then taken for a person's.
     is_about_people: bool,
@@ -32,7 +32,7 @@ fn personal_kind(sent: &Use) -> Option<Personal> {
     Personal::of_private_field(&sent.name).filter(|kind| can_be_typed && kind.fits(&sent.value))
 }
 
-impl Findings {
+impl PrivateParts {
     fn of(entry: &Entry) -> Self {
         let mut written = Vec::new();
         let body = if let Payload::Text(text) = &entry.payload { text.as_ref() } else { "" };
@@ -61,7 +61,7 @@ impl PrivateValues {
     /// A name for the variable, if the value that request number `at` sent is private.
     pub fn name_for(&mut self, at: usize, entry: &Entry, sent: &Use) -> Option<String> {
         self.current.take_if(|(number, _)| *number != at);
-        let (_, findings) = self.current.get_or_insert_with(|| (at, Findings::of(entry)));
+        let (_, findings) = self.current.get_or_insert_with(|| (at, PrivateParts::of(entry)));
         let is_bare_name =
             findings.is_about_people && is_bare_name(&sent.name) && is_persons_name(&sent.value);
         let fallback = match personal_kind(sent) {

@@ -41,7 +41,7 @@ pub struct Imported {
     pub notes: Vec<String>,
 }
 
-struct Scribe<'a> {
+struct ScenarioWriter<'a> {
     tracer: Tracer<'a>,
     settings: &'a Settings,
     /// Origins and their variables.
@@ -69,8 +69,13 @@ pub fn kept(journey: &Journey, assets: bool) -> Vec<bool> {
 pub fn write(journey: &Journey, settings: &Settings) -> Imported {
     let is_kept = kept(journey, settings.assets);
     let (sites, known_cookies, imported) = Default::default();
-    let mut scribe =
-        Scribe { tracer: Tracer::new(journey, &is_kept), settings, sites, known_cookies, imported };
+    let mut scribe = ScenarioWriter {
+        tracer: Tracer::new(journey, &is_kept),
+        settings,
+        sites,
+        known_cookies,
+        imported,
+    };
     let mut steps = Vec::new();
     let mut pause = std::time::Duration::ZERO;
     for (visit, is_kept) in journey.visits.iter().zip(&is_kept) {
@@ -101,7 +106,7 @@ pub fn write(journey: &Journey, settings: &Settings) -> Imported {
     scribe.finish(steps)
 }
 
-impl Scribe<'_> {
+impl ScenarioWriter<'_> {
     fn site(&mut self, url: &Url) -> Text {
         let origin = url.origin().ascii_serialization();
         if !self.sites.iter().any(|(known, _)| *known == origin) {
@@ -274,13 +279,12 @@ impl Scribe<'_> {
                 if kind.contains("urlencoded") {
                     step.headers.push(("Content-Type".into(), Text::from(&*kind)));
                 }
-                let whole = [Use::new(FieldKind::Header, "body", text)];
-                let spliced = self.tracer.splice(
-                    at,
-                    text,
-                    if fields.is_empty() { &whole } else { &fields },
-                    0,
-                );
+                let values = if fields.is_empty() {
+                    vec![Use::new(FieldKind::Header, "body", text)]
+                } else {
+                    uses::with_json_keys(text, fields)
+                };
+                let spliced = self.tracer.splice(at, text, &values, 0);
                 step.body = Some(if kind.contains("json") {
                     Body::Json(spliced)
                 } else if kind.contains("xml") {

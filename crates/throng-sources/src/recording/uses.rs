@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use foldhash::HashSet;
 use regex::Regex;
 use throng_message::field::{
-    Field, FieldKind, body_fields, cookie_fields, form_fields, json_fields, url_fields,
+    Field, FieldKind, Key, body_fields, cookie_fields, form_fields, json_fields, url_fields,
 };
 use throng_message::is_secret_name;
 
 use super::entry::{Entry, Part, Payload};
+use super::is_distinctive;
 use super::noise::among;
 
 const BROWSERS_OWN: &str = "host connection keep-alive content-length cookie user-agent accept-encoding te dnt priority \
@@ -119,6 +121,57 @@ pub fn payload(entry: &Entry) -> Vec<Use> {
     }
 }
 
+/// The ids that are keys of a JSON text's objects, each named by the key above it.
+fn in_json_keys(text: &str) -> Vec<Use> {
+    let mut keys = Vec::new();
+    let mut read_to = 0;
+    let mut counts_rows = HashSet::default();
+    json_fields(text, |field| {
+        let mut above = "";
+        for (depth, key) in field.path.iter().enumerate() {
+            let Key::Name(name) = *key else { continue };
+            let owner = std::mem::replace(&mut above, name);
+            let start = name.as_ptr().addr() - text.as_ptr().addr();
+            if start < read_to || !name.contains(|c: char| c.is_ascii_digit()) {
+                continue;
+            }
+            let object = Key::jsonpath(&field.path[..depth]);
+            let key = Use {
+                span: start..start + name.len(),
+                ..Use::new(FieldKind::Segment, owner, name)
+            };
+            let is_id = if name == "0" {
+                counts_rows.insert(object);
+                false
+            } else if name.bytes().all(|byte| byte.is_ascii_digit()) {
+                !counts_rows.contains(&object)
+            } else {
+                !name.contains('\\') && (is_distinctive(name) || ids_inside(&key).is_some())
+            };
+            keys.extend(is_id.then_some(key));
+        }
+        read_to = field.span.end;
+    });
+    keys
+}
+
+/// The values of a text together with the ids in its JSON keys, in the order in which they stand.
+pub fn with_json_keys(text: &str, mut values: Vec<Use>) -> Vec<Use> {
+    values.extend(in_json_keys(text));
+    values.sort_by_key(|value| value.span.start);
+    values
+}
+
+/// The ids that are keys in the request's JSON body.
+pub fn json_keys(entry: &Entry) -> Vec<Use> {
+    if let Payload::Text(text) = &entry.payload { in_json_keys(text) } else { Vec::new() }
+}
+
+/// All that may name a record.
+pub fn in_url_and_body(entry: &Entry) -> Vec<Use> {
+    [in_url(entry.target()), payload(entry), json_keys(entry)].concat()
+}
+
 pub fn all(entry: &Entry) -> Vec<Use> {
     [in_url(entry.target()), headers(entry), cookies(entry), payload(entry)].concat()
 }
@@ -128,7 +181,7 @@ pub fn inside(outer: &Use) -> Vec<Use> {
     let text = outer.value.as_str();
     let mut uses = Vec::new();
     if text.starts_with(['{', '[']) && json_fields(text, |field| uses.push(Use::of(field))) {
-        return uses;
+        return with_json_keys(text, uses);
     }
     uses.clear();
     if let Some(ids) = ids_inside(outer) {

@@ -101,3 +101,12 @@ fn a_pull_that_was_cut_short_does_not_block_the_next() {
     assert_eq!(hub.project.read("here/a.hurl"), "GET http://a/2\n");
     assert_eq!(hub.project.read("here/b.hurl"), long);
 }
+
+#[test]
+fn a_body_without_room_leaves_the_last_one() {
+    let server = Server::http(|_| Reply::ok("text/plain", "x".repeat(10_000)));
+    let project = project!().file("a.hurl", format!("GET {}", server.url("/")));
+    project.write("body.txt", "the last body");
+    run_with_little_room(&project, &["run", "a.hurl", "-o", "body.txt"]).says("cannot write");
+    assert_eq!(project.read("body.txt"), "the last body");
+}

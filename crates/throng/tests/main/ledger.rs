@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use testkit::{Received, Reply, Server, project};
+use testkit::{Hub, Received, Reply, Server, project};
 
 use crate::directives::play;
 
@@ -127,6 +127,8 @@ fn the_writes_of_shares_add_up_and_keep_few_ids() {
     let outcome = project.report(&["report", "0.json", "1.json"]).exits(0);
     assert_eq!(writes(&outcome), ["created 100 order", "left 100 order"]);
     assert_eq!(outcome.json["writes"][0]["examples"].as_array().unwrap().len(), 20);
+    project.run(&["report", "0.json", "1.json", "--html=a.html"]).exits(0);
+    assert!(project.read("a.html").contains("<summary>20 of 100 ids</summary>"));
 }
 
 #[test]
@@ -158,4 +160,50 @@ fn a_variable_that_nothing_uses_is_named() {
     let outcome = play(&project!().file("a.hurl", scenario), &shop(204), words).exits(0);
     let unused = [("unused-variable", "bas"), ("unused-variable", "base_url")];
     assert_eq!(outcome.findings("warning"), unused);
+}
+
+#[test]
+fn a_delete_that_is_redirected_or_fails_its_checks_leaves_the_record() {
+    let check = "HTTP 200\n[Asserts]\nheader \"Deleted\" exists\n";
+    for (status, checks, exit, is_gone) in
+        [(302, "", 0, false), (200, check, 4, false), (302, "HTTP 302\n", 0, true)]
+    {
+        let scenario = format!("{CREATE}{}", in_teardown(&format!("{DELETE}{checks}")));
+        let outcome = play(&project!().file("a.hurl", scenario), &shop(status), "run").exits(exit);
+        let ending: &[_] = if is_gone {
+            &["deleted 1 order"]
+        } else {
+            &["sent 1 order", "not-cleaned-up 1 order"]
+        };
+        assert_eq!(writes(&outcome)[1..], *ending);
+    }
+}
+
+#[test]
+fn a_run_that_sends_nothing_leaves_the_output_file() {
+    let server = shop(204);
+    let project = project!().file("a.hurl", format!("GET {}\n", server.url("/")));
+    project.write("last.json", "old");
+    for flag in ["--dry-run", "--list"] {
+        project.run(&["run", "a.hurl", "-o", "last.json", flag]).exits(0);
+        assert_eq!(project.read("last.json"), "old");
+    }
+    project.run(&["run", "a.hurl", "-o", "last.json"]).exits(0);
+    assert_eq!(project.read("last.json"), r#"{"id": 3}"#);
+}
+
+#[test]
+fn the_writes_of_a_hubs_nodes_add_up() {
+    let server = shop(403);
+    let clean_up = in_teardown(&format!("# throng: optional\n{DELETE}"));
+    let hub = Hub::start(project!().file("a.hurl", format!("{CREATE}{clean_up}")), &[]);
+    let _nodes = [hub.node("one", "--threads 1"), hub.node("two", "--threads 1")];
+    let base = server.url("");
+    let outcome = hub.report(&format!("load a.hurl --variable base={base} -c2 -n10 --nodes 2"));
+    let expected =
+        ["created 10 order", "refused 10 DELETE /orders/{{id}}", "not-cleaned-up 10 order"];
+    assert_eq!(writes(&outcome), expected);
+    assert_eq!(outcome.json["writes"][0]["examples"].as_array().unwrap().len(), 10);
+    let runs = hub.ok("GET /api/projects/default/runs", serde_json::Value::Null);
+    assert_eq!(hub.ended(&runs[0])["writes"], outcome.json["writes"]);
 }

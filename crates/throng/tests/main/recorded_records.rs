@@ -235,3 +235,211 @@ fn a_record_that_is_addressed_by_its_name_gets_a_name_of_its_own() {
     assert_ne!(name, "printing");
     assert_eq!(last_call(&server), format!("POST /parts sel={name}&remove=1"));
 }
+
+fn created(body: &str) -> Reply {
+    Reply::status(201).header("Content-Type", "application/json").body(body.to_owned())
+}
+
+/// Answers a POST to `path` with status 201 and this body.
+fn creating_server(path: &'static str, body: &'static str) -> Server {
+    Server::http(move |request| match (&*request.method, request.path() == path) {
+        ("POST", true) => created(body),
+        _ => json("{}"),
+    })
+}
+
+#[test]
+fn a_create_that_answers_with_all_records_gives_no_id_by_position() {
+    let project = import(&[
+        entry(r#"POST /todos {"done": false}"#, 201, r#"[{"id": 1}, {"id": 2}, {"id": 3}]"#),
+        entry("DELETE /todos/3", 200, "{}"),
+    ]);
+    let server = creating_server("/todos", r#"[{"id": 1}, {"id": 2}, {"id": 8}, {"id": 9}]"#);
+    replay(&project, &server).exits(3);
+    assert_eq!(server.requests().len(), 1);
+
+    for recorded in [&[(RECORDED, "batch_size")][..], &[(RECORDED, "batch_size"), (OTHER, "x")]] {
+        let project = import(&[
+            entry(r#"POST /variables {"name": "batch_size"}"#, 201, &variables(recorded)),
+            entry(&format!("DELETE /variables/{RECORDED}"), 200, "{}"),
+        ]);
+        let server = Server::http(|request| match serde_json::from_str::<Value>(&request.text()) {
+            Ok(sent) => created(&variables(&[(OTHER, "x"), (OWN, sent["name"].as_str().unwrap())])),
+            Err(_) => json("{}"),
+        });
+        replay(&project, &server).exits(0);
+        assert_eq!(last_call(&server), format!("DELETE /variables/{OWN}"));
+    }
+}
+
+#[test]
+fn a_list_in_xml_gives_no_id_by_position() {
+    const LIVE: &str = "<all><todo><id>1</id></todo><todo><id>8</id></todo></all>";
+    for id in [31, 32] {
+        let mut create = entry(r#"POST /todos {"n": 5}"#, 201, "");
+        let list = "<all><todo><id>31</id></todo><todo><id>32</id></todo></all>";
+        create["response"]["content"] = json!({"mimeType": "application/xml", "text": list});
+        let delete = format!("DELETE /todos/{id}");
+        let project = import(&[create, entry(&delete, 200, "{}")]);
+        let server = creating_server("/todos", LIVE);
+        replay(&project, &server).exits(3);
+        assert_eq!(server.requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_create_of_several_gives_ids_by_position_while_its_list_is_as_long() {
+    let project = import(&[
+        entry(r#"POST /todos {"all": [{"n": 5}, {"n": 6}]}"#, 201, r#"[{"id": 1}, {"id": 2}]"#),
+        entry("DELETE /todos/2", 200, "{}"),
+    ]);
+    let server = creating_server("/todos", r#"[{"id": 8}, {"id": 9}]"#);
+    replay(&project, &server).exits(0);
+    assert_eq!(last_call(&server), "DELETE /todos/9");
+    let server = creating_server("/todos", r#"[{"id": 1}, {"id": 2}, {"id": 8}, {"id": 9}]"#);
+    replay(&project, &server).exits(4);
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn an_item_beside_a_new_record_is_changed_only_if_it_is_part_of_it() {
+    let live = r#"{"id": 60, "cards": [{"id": 81}, {"id": 82}]}"#;
+    for (cards, path, sent) in [
+        (r#"[{"id": 31}, {"id": 32}]"#, "/cards/32", None),
+        (r#"[{"id": 31}, {"id": 32}]"#, "/boards/50/cards/32", Some("/boards/60/cards/82")),
+        (r#"[{"id": 31}, {"id": 32, "board_id": 50}]"#, "/cards/32", Some("/cards/82")),
+    ] {
+        let project = import(&[
+            entry(r#"POST /boards {"n": 1}"#, 201, &format!(r#"{{"id": 50, "cards": {cards}}}"#)),
+            entry(&format!("DELETE {path}"), 200, "{}"),
+        ]);
+        let server = creating_server("/boards", live);
+        replay(&project, &server).exits(if sent.is_some() { 0 } else { 3 });
+        assert_eq!(server.requests().get(1).map(Received::path), sent);
+    }
+}
+
+#[test]
+fn the_only_row_of_a_page_is_replayed_as_recorded_and_named() {
+    fn page(id: &str) -> String {
+        let inputs = format!(
+            "<input type=hidden name=id value={id}><input type=hidden name=form_build_id value=f8x7k2{id}>"
+        );
+        format!("<form method=post>{inputs}</form>")
+    }
+    let addresses = ["GET /comments", "GET /comments?status=new", "POST /comments/approve id=5"];
+    for (recorded, live) in [("7", "9"), (RECORDED, OTHER)] {
+        for address in addresses {
+            let delete = format!("POST /comments/delete id={recorded}&form_build_id=f8x7k2");
+            let project = import(&[
+                entry(address, 200, &page(recorded)),
+                entry(&format!("{delete}{recorded}"), 200, "<p>Done"),
+            ]);
+            let scenario = project.read("a.hurl");
+            assert!(scenario.contains(&format!("as recorded: id {recorded}\n")), "{scenario}");
+            let server = Server::http(move |_| html(page(live)));
+            replay(&project, &server).exits(0);
+            assert_eq!(last_call(&server), format!("{delete}{live}"));
+        }
+    }
+}
+
+#[test]
+fn a_new_id_is_replaced_where_it_is_a_key_of_an_object() {
+    let body = |id: &str| {
+        format!(r#"{{"notes": {{"{id}": {{"x": 1, "y": 2}}}}, "rows": {{"0": 1, "13": 2}}}}"#)
+    };
+    for (recorded, own) in [("13", "40"), (RECORDED, OWN)] {
+        let project = import(&[
+            entry(r#"POST /notes {"n": 1}"#, 201, &json!({"id": recorded}).to_string()),
+            entry(&format!("PUT /layout {}", body(recorded)), 200, "{}"),
+        ]);
+        let server = Server::http(move |_| created(&json!({"id": own}).to_string()));
+        replay(&project, &server).exits(0);
+        assert_eq!(last_call(&server), format!("PUT /layout {}", body(own)));
+    }
+}
+
+#[test]
+fn an_offer_comes_from_the_live_list_and_a_stored_record_does_not() {
+    for (list, field, is_offer) in [
+        ("/flights/search?to=OSL", r#""price": 1"#, true),
+        ("/offers?to=OSL", r#""expires_at": "2030-01-01""#, true),
+        ("/offers?to=OSL", r#""price": 1"#, false),
+        ("/offers/search?to=OSL", r#""price": 1"#, false),
+    ] {
+        let offers = move |id| format!(r#"[{{"id": "x"}}, {{"id": "{id}", {field}}}]"#);
+        let booking = |id| format!(r#"POST /bookings {{"offer_id": "{id}"}}"#);
+        let search = entry(&format!("GET {list}"), 200, &offers(RECORDED));
+        let server = Server::http(move |request| match &*request.method {
+            "POST" => created(r#"{"id": 6}"#),
+            _ => json(offers(OTHER)),
+        });
+        let project = import(&[search.clone(), entry(&booking(RECORDED), 201, r#"{"id": 5}"#)]);
+        replay(&project, &server).exits(0);
+        assert_eq!(last_call(&server), booking(if is_offer { OTHER } else { RECORDED }), "{list}");
+
+        let delete = format!("DELETE /offers/{RECORDED}");
+        replay(&import(&[search, entry(&delete, 200, "{}")]), &server).exits(0);
+        assert_eq!(last_call(&server), delete);
+    }
+}
+
+#[test]
+fn a_link_that_acts_is_among_the_writes() {
+    let link = "/comment.php?action=trashcomment&c=7&_wpnonce=a1b2c3d4e5";
+    let page = format!("<a href='{link}'>x</a>");
+    let project =
+        import(&[entry("GET /comments", 200, &page), entry(&format!("GET {link}"), 200, "<p>")]);
+    project.run(&["run", "a.hurl", "--dry-run"]).exits(0).says("GET {{base}}/comment.php");
+    let outcome = replay(&project, &Server::http(move |_| html(page.clone()))).exits(0);
+    assert_eq!(outcome.json["writes"][0]["subject"], "GET /comment.php");
+}
+
+#[test]
+fn a_personal_name_with_a_dot_stays_private_when_it_is_made_unique() {
+    let project = import(&[
+        entry(r#"POST /people {"last_name": "St.Clair"}"#, 201, "{}"),
+        entry("GET /people", 200, &variables(&[(RECORDED, "St.Clair"), (OTHER, "x")])),
+        entry(&format!("DELETE /people/{RECORDED}"), 200, "{}"),
+    ]);
+    let scenario = project.read("a.hurl");
+    assert!(
+        scenario.contains("{{last_name}}{{unique}}") && !scenario.contains("Clair"),
+        "{scenario}"
+    );
+}
+
+#[test]
+fn importing_again_spares_edited_private_values() {
+    let project = import(&[entry(r#"POST /people {"last_name": "Lovelace"}"#, 201, "{}")]);
+    let again = ["import", "a.har", "-o", "a.hurl"];
+    project.run(&again).exits(0);
+    let values = "a-files/private/values.json";
+    project.write(values, r#"[{"last_name": "Mine"}]"#);
+    project.run(&again).exits(1).says("values.json exists");
+    assert!(project.read(values).contains("Mine"));
+    project.run(&[&again[..], &["--overwrite"]].concat()).exits(0);
+    assert!(project.read(values).contains("Lovelace"));
+}
+
+#[test]
+fn an_old_recording_that_guesses_an_id_is_refused() {
+    let server = Server::http(|_| json(r#"[{"id": 4}]"#));
+    let list = "GET {{base}}/all\nHTTP 200\n[Captures]\n";
+    for guess in
+        ["ids: jsonpath \"$[*].id\"\n# throng: set id = max(ids)", "id: jsonpath \"$[0].id\""]
+    {
+        let steps = format!("{list}{guess}\nDELETE {{{{base}}}}/all/{{{{id}}}}\n");
+        let project = project!().file("a.hurl", format!("# throng: recording abc\n{steps}"));
+        let before = server.requests().len();
+        let base = format!("--variable=base={}", server.url(""));
+        for command in [&["run", "a.hurl", &base][..], &["lint", "a.hurl"]] {
+            project.run(command).exits(2).says("`id` may be the id of somebody else's record");
+        }
+        assert_eq!(server.requests().len(), before);
+        project.write("a.hurl", steps);
+        replay(&project, &server).exits(0);
+        assert_eq!(last_call(&server), "DELETE /all/4");
+    }
+}

@@ -206,6 +206,21 @@ fn an_uploaded_recording_gets_suggestions_that_are_accepted_one_by_one() {
     assert_eq!(server.requests().last().unwrap().target, "/b?stage=two");
 }
 
+#[test]
+fn the_private_values_of_an_uploaded_recording_are_sent_and_not_given_out() {
+    let server = Server::http(|_| Reply::status(200));
+    let hub = Hub::start(project!(), &[]);
+    let body = json!({"mimeType": "application/json", "text": r#"{"last_name": "Lovelace"}"#});
+    let request = json!({"method": "POST", "url": server.url("/people"), "postData": body});
+    let entry = json!({"request": request, "response": {"status": 200, "content": {"text": ""}}});
+    upload(&hub, "join.har", json!({"log": {"entries": [entry]}}));
+    assert_eq!(hub.ok(&format!("GET {PROJECT}/files"), Value::Null), json!({"flows/join.hurl": 1}));
+    let flow = hub.ok(&format!("GET {PROJECT}/file?path=flows/join.hurl"), Value::Null);
+    assert!(!flow.to_string().contains("Lovelace"), "{flow}");
+    hub.ok(&format!("POST {PROJECT}/case/send"), json!({"path": "flows/join.hurl"}));
+    assert_eq!(server.requests()[0].text(), r#"{"last_name": "Lovelace"}"#);
+}
+
 /// With its head.
 fn page(hub: &Hub, path: &str) -> (String, String) {
     let (status, head, body) = hub.exchange(

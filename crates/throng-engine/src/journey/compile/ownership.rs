@@ -22,11 +22,11 @@ impl Compiler<'_> {
     /// Gives the step the directives above it. Its captures must have been compiled.
     pub fn describe_writes(&mut self, entry: &Entry, step: &mut Step) {
         let directives = std::mem::take(&mut self.case.ownership);
-        let only_reads = directives.iter().any(|(directive, _)| *directive == Ownership::Reads);
+        let says = |word: Ownership| directives.iter().any(|(directive, _)| *directive == word);
         let claims: Vec<_> =
             directives.iter().filter_map(|(directive, span)| self.claim(directive, span)).collect();
         let is_safe = matches!(&*entry.method, "GET" | "HEAD" | "OPTIONS" | "TRACE" | "RECEIVE");
-        if claims.is_empty() && (is_safe || only_reads) {
+        if claims.is_empty() && !says(Ownership::Writes) && (is_safe || says(Ownership::Reads)) {
             return;
         }
         let is_in_new_key = |slot: &usize| {
@@ -36,7 +36,9 @@ impl Compiler<'_> {
         };
         let captured_keys = step.checks.slots().filter(is_in_new_key).collect();
         step.is_plain &= claims.is_empty();
-        step.writes = Some(Box::new(StepWrites { claims, captured_keys }));
+        let status = entry.response.as_ref().and_then(|response| response.status);
+        let expects_redirect = matches!(status, Some(300..400));
+        step.writes = Some(Box::new(StepWrites { claims, captured_keys, expects_redirect }));
     }
 
     fn claim(&mut self, directive: &Ownership, span: &Span) -> Option<Claim> {
@@ -47,7 +49,7 @@ impl Compiler<'_> {
             },
             Ownership::Changes(record) => Claim::Changes(self.known_record(record, span)),
             Ownership::Deletes(record) => Claim::Deletes(self.known_record(record, span)),
-            Ownership::Identifies(_) | Ownership::Reads => return None,
+            Ownership::Identifies(_) | Ownership::Reads | Ownership::Writes => return None,
         })
     }
 

@@ -28,7 +28,16 @@ impl<T: Transport> VirtualUser<T> {
         })
     }
 
+    /// Adds the last response to a scratch file, which is removed if that fails halfway.
     pub fn output_last(&self, path: &Path, with_head: bool) -> io::Result<()> {
+        let written = self.append_last(path, with_head);
+        if written.is_err() && path != "-" {
+            drop(std::fs::remove_file(path));
+        }
+        written
+    }
+
+    fn append_last(&self, path: &Path, with_head: bool) -> io::Result<()> {
         let last =
             self.journal.as_ref().and_then(|journal| journal.last.as_ref()?.response.as_ref().ok());
         let Some(response) = last else { return Ok(()) };

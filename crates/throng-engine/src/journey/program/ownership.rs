@@ -35,4 +35,6 @@ pub struct StepWrites {
     pub claims: Vec<Claim>,
     /// The variables in the keys of new records that the step itself captures.
     pub captured_keys: Vec<usize>,
+    /// Its status line names a redirect.
+    pub expects_redirect: bool,
 }

@@ -5,12 +5,15 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 use throng_message::field::{FieldKind, Key, body_fields, xpath_literal};
 
-use super::mentions::{LONGEST_ID, Mention, Spot, noun_of_field, place_in_list};
+use super::lists::{JsonList, sent_lengths};
+use super::mentions::{IdLocation, LONGEST_ID, Mention, noun_of_field, place_in_list};
 use super::names::{
     has_word, is_id_name, is_key_name, is_number, is_own_id_name, is_same_noun, noun, noun_of_path,
 };
-use super::requests::{deletes, is_write, method};
-use super::{KeySource, Record, Records, Reference, UniqueText, is_id_place, noun_of_use};
+use super::requests::{deletes, is_write, method, opens_draft};
+use super::{
+    Evidence, KeySource, Record, Records, Reference, UniqueText, is_id_place, noun_of_use,
+};
 use crate::recording::journey::Visit;
 use crate::recording::noise::among;
 use crate::recording::origins::{Origin, Place};
@@ -25,7 +28,7 @@ const RECENT_WRITES: usize = 5;
 const NAMING: &str = "name slug key username login label handle identifier";
 
 /// The state of the walk.
-pub(super) struct Finder<'a> {
+pub(super) struct RecordFinder<'a> {
     pub tracer: &'a Tracer<'a>,
     pub records: Records,
     /// The latest POSTs that may have created something, the newest last.
@@ -35,7 +38,9 @@ pub(super) struct Finder<'a> {
     /// For each request that was answered, by its address and body, the latest entry with it.
     pub asked: HashMap<String, usize>,
     /// The ids that stood in lists and that the journey did not create.
-    pub listed: HashSet<String>,
+    pub listed: HashMap<String, Mention>,
+    /// The ids that stood alone on a page whose address names no record.
+    pub shown: HashSet<String>,
     /// The texts to make unique, if the key with this index turns out to be used.
     pub texts_of_keys: Vec<(usize, Use)>,
     has_logged_in: bool,
@@ -50,17 +55,21 @@ struct Candidate {
     value: String,
     noun: Option<String>,
     query: String,
+    /// The JSONPath of the list that it stands in.
+    list: Option<String>,
+    is_xml_row: bool,
 }
 
 impl Records {
     pub fn find(tracer: &Tracer, is_kept: &[bool]) -> Self {
-        let mut finder = Finder {
+        let mut finder = RecordFinder {
             tracer,
             records: Self::default(),
             recent: VecDeque::new(),
             created_by: HashMap::default(),
             asked: HashMap::default(),
-            listed: HashSet::default(),
+            listed: HashMap::default(),
+            shown: HashSet::default(),
             texts_of_keys: Vec::new(),
             has_logged_in: false,
         };
@@ -73,7 +82,7 @@ impl Records {
 /// All values of a request but its headers and cookies, with those nested in them.
 fn sent_values(entry: &Entry) -> Vec<Use> {
     let mut values = Vec::new();
-    for outer in [uses::in_url(entry.target()), uses::payload(entry)].concat() {
+    for outer in uses::in_url_and_body(entry) {
         uses::with_nested(outer, 0, &mut |found| values.push(found));
     }
     values.retain(|sent| !sent.value.is_empty() && sent.value.len() <= LONGEST_ID);
@@ -86,7 +95,7 @@ pub(super) fn question(entry: &Entry) -> String {
     [entry.url.to_string()].into_iter().chain(body).collect::<Vec<_>>().join("\n")
 }
 
-impl Finder<'_> {
+impl RecordFinder<'_> {
     fn visit(&mut self, visit: &Visit) {
         let at = visit.first();
         let journey = self.tracer.journey;
@@ -102,7 +111,11 @@ impl Finder<'_> {
             if self.recent.len() > RECENT_WRITES {
                 self.recent.pop_front();
             }
+            if entry.status == 201 || self.created_by.contains_key(&at) {
+                self.records.creating.insert(at);
+            }
         }
+        self.note_choices(at, &sent);
         for sent in sent.iter().filter(|sent| is_id_place(sent)) {
             self.records.note_sighting(&sent.value, noun_of_use(sent, entry), at);
         }
@@ -130,8 +143,6 @@ impl Finder<'_> {
                 let record = &mut self.records.all[key.record];
                 record.last_write = writes.then_some(at).or(record.last_write);
                 is_in_address |= matches!(sent.kind, FieldKind::Segment | FieldKind::Query);
-            } else if writes && self.listed.contains(&sent.value) {
-                self.records.chosen.insert(sent.value.clone());
             }
         }
         is_in_address
@@ -147,10 +158,15 @@ impl Finder<'_> {
     }
 
     /// The record that the entry created. `nouns` are added to what it is called.
-    pub fn record_of(&mut self, create: usize, nouns: &[Option<String>], is_new: bool) -> usize {
+    pub fn record_of(
+        &mut self,
+        create: usize,
+        nouns: &[Option<String>],
+        evidence: Evidence,
+    ) -> usize {
         let records = &mut self.records.all;
         let index = *self.created_by.entry(create).or_insert_with(|| {
-            records.push(Record { create, nouns: Vec::new(), is_new, last_write: None });
+            records.push(Record { create, nouns: Vec::new(), evidence, last_write: None });
             records.len() - 1
         });
         let of_path = noun_of_path(&self.tracer.journey.entries[create].url);
@@ -172,6 +188,11 @@ impl Finder<'_> {
         let at = visit.first();
         let entry = &self.tracer.journey.entries[at];
         let mut fields = candidates(entry);
+        let mut is_batch = HashMap::default();
+        fields.retain(|field| {
+            let Some(list) = &field.list else { return true };
+            *is_batch.entry(list.clone()).or_insert_with(|| self.is_batch(at, list))
+        });
         let is_echo = |field: &Candidate| {
             let is_last_segment =
                 entry.url.path().trim_end_matches('/').rsplit('/').next() == Some(&field.value);
@@ -195,21 +216,29 @@ impl Finder<'_> {
         };
         let Some(best) = fields.iter().map(rank).min() else { return };
         let mut owners = HashSet::default();
-        for id in fields.iter().filter(|field| rank(field) == best && owners.insert(&field.owner)) {
+        for id in fields.iter().filter(|field| {
+            rank(field) == best && (field.is_xml_row || owners.insert(&field.owner))
+        }) {
             let is_known = self.records.was_seen(&id.value, &id.noun, at) && id.noun.is_some();
             if entry.status != 201 && (is_echo(id) || is_known) {
                 continue;
             }
+            if let Some(list) = &id.list {
+                self.note_batch(at, list);
+            }
             // Each item of a reply to a create of several is a record of its own.
             self.created_by.remove(&at);
-            let record = self.record_of(at, &[id.noun.clone().filter(|_| best.0 < 2)], true);
+            let evidence = if id.is_xml_row { Evidence::Position } else { Evidence::New };
+            let record = self.record_of(at, &[id.noun.clone().filter(|_| best.0 < 2)], evidence);
             let is_key = |field: &&Candidate| {
                 let is_fresh = self.is_fresh(&field.value, &field.noun, at) && !is_echo(field);
                 let is_own = best.0 > 0 || is_own_id_name(&field.name) || is_key_name(&field.name);
                 let is_status = field.name == "code" && is_number(&field.value);
                 let is_created_id = std::ptr::eq(*field, id) && entry.status == 201 && !is_echo(id);
                 let is_new_number = is_created_id && is_number(&field.value);
-                field.owner == id.owner && is_own && !is_status && (is_fresh || is_new_number)
+                let is_beside =
+                    if id.is_xml_row { std::ptr::eq(*field, id) } else { field.owner == id.owner };
+                is_beside && is_own && !is_status && (is_fresh || is_new_number)
             };
             let keys: Vec<_> = fields.iter().filter(is_key).collect();
             for key in keys {
@@ -219,6 +248,27 @@ impl Finder<'_> {
                 self.records.add_key(record, &key.value, KeySource::Reply(origin));
             }
         }
+    }
+
+    /// Whether the list in a create's reply has one item for each that was sent. Some servers
+    /// answer with all their records.
+    fn is_batch(&self, at: usize, list: &str) -> bool {
+        let entry = &self.tracer.journey.entries[at];
+        let reply = entry.text();
+        match JsonList::of(&reply, list).length {
+            // It may be the first of all records. A text that it shows finds it among more.
+            1 => !self.typed_texts(at).iter().any(|text| {
+                !text.value.contains(['\'', '\\']) && reply.contains(&format!("\"{}\"", text.value))
+            }),
+            length => sent_lengths(entry).contains(&length),
+        }
+    }
+
+    /// Has the replay check the list's length, without which a position would prove nothing.
+    fn note_batch(&mut self, at: usize, list: &str) {
+        let reply = &self.tracer.journey.entries[at];
+        let with_length = || (list.to_owned(), JsonList::of(&reply.text(), list).length);
+        self.records.batches.entry(at).or_insert_with(with_length);
     }
 
     /// The last new id in the address that the reply leads to.
@@ -250,7 +300,7 @@ impl Finder<'_> {
             origin.entry == at && origin.place == Place::Location && origin.name == found.name
         };
         if let Some(origin) = self.tracer.before(at + 1, &found.value).find(is_there) {
-            let record = self.record_of(at, &[noun(&found.name)], true);
+            let record = self.record_of(at, &[noun(&found.name)], Evidence::New);
             self.records.add_key(record, &found.value, KeySource::Reply(origin.clone()));
         }
     }
@@ -274,7 +324,7 @@ impl Finder<'_> {
         let Some(written) = written.filter(|text| is_accepted && is_own_choice(text)) else {
             return;
         };
-        let record = self.record_of(at, &[], true);
+        let record = self.record_of(at, &[], Evidence::New);
         if is_created
             && !written.value.contains(char::is_whitespace)
             && !written.value.starts_with(char::is_uppercase)
@@ -325,46 +375,69 @@ impl Finder<'_> {
         let is_first = self.is_fresh(&mention.value, &mention.noun, visit.first())
             && !self.records.was_seen(&mention.value, &mention.noun, mention.entry + 1);
         let is_explained = is_first
-            && match &mention.spot {
-                Spot::Field => false,
-                Spot::Input { name } if mention.rows == 1 => {
+            && match &mention.location {
+                IdLocation::Field => false,
+                IdLocation::Input { name } if mention.rows == 1 => {
                     self.by_row(visit, mention) || self.by_input(visit, mention, name)
                 }
-                Spot::Item { .. }
-                    if self.is_part_of_own_record(visit, mention, names_own_record) =>
-                {
-                    self.by_position(mention)
+                IdLocation::Item { .. } if names_own_record && mention.rows == 1 => {
+                    self.by_position(mention, Evidence::Related)
+                }
+                IdLocation::Item { list, field } if self.is_beside_new_id(visit, mention) => {
+                    let evidence = self.evidence_of_item(mention, list, field);
+                    self.by_position(mention, evidence)
                 }
                 _ => self.by_row(visit, mention) || self.by_novelty(visit, mention),
             };
-        if !is_explained && mention.is_in_list() && mention.looks_like_id() {
-            self.listed.insert(mention.value.clone());
+        if !is_explained {
+            self.note_existing(visit, mention);
         }
     }
 
-    /// A list in the reply to a create, or the only item of a list below a created record.
-    fn is_part_of_own_record(&self, visit: &Visit, mention: &Mention, is_below: bool) -> bool {
-        let is_in_reply = mention.entry == visit.first()
-            && self.created_by.contains_key(&mention.entry)
-            && self
-                .records
-                .keys
-                .last()
-                .is_some_and(|key| key.source.entry() == Some(mention.entry));
-        is_in_reply || is_below && mention.rows == 1
+    /// Whether it stands in the reply that gave a new record's id.
+    fn is_beside_new_id(&self, visit: &Visit, mention: &Mention) -> bool {
+        let has_own_id = self.created_by.get(&mention.entry).is_some_and(|record| {
+            let mut latest = self.records.keys.iter().rev().take(super::NEAR);
+            latest.any(|key| {
+                key.record == *record
+                    && matches!(&key.source, KeySource::Reply(origin) if origin.place == Place::Body)
+            })
+        });
+        mention.entry == visit.first() && has_own_id
     }
 
-    fn by_position(&mut self, mention: &Mention) -> bool {
+    /// An item beside a new record is part of it if the request sent as many, or if it refers to it.
+    fn evidence_of_item(&mut self, mention: &Mention, list: &str, id_field: &str) -> Evidence {
+        let at = mention.entry;
+        let entry = &self.tracer.journey.entries[at];
+        let items = JsonList::of(&entry.text(), list);
+        let refers_to_it = items.item_with(id_field, &mention.value).any(|field| {
+            let sent = Use::new(FieldKind::JsonString, &field.name, &field.value);
+            is_id_name(&field.name)
+                && !is_own_id_name(&field.name)
+                && self.records.names_new_record(self.tracer.journey, at + 1, &[sent])
+        });
+        if refers_to_it {
+            Evidence::Related
+        } else if sent_lengths(entry).contains(&items.length) {
+            self.note_batch(at, list);
+            Evidence::Related
+        } else {
+            Evidence::Position
+        }
+    }
+
+    fn by_position(&mut self, mention: &Mention, evidence: Evidence) -> bool {
         let is_there = |it: &&Origin| it.entry == mention.entry && it.place == Place::Body;
         let origin = self.tracer.before(mention.entry + 1, &mention.value).find(is_there);
-        origin.map(|origin| self.add_given(mention, origin.clone())).is_some()
+        origin.map(|origin| self.add_given(mention, origin.clone(), evidence)).is_some()
     }
 
     /// A record that is not known to be new, whose id the replay takes from the same place.
-    fn add_given(&mut self, mention: &Mention, origin: Origin) {
+    fn add_given(&mut self, mention: &Mention, origin: Origin, evidence: Evidence) {
         let nouns = mention.noun.iter().cloned().collect();
         let create = mention.entry;
-        self.records.all.push(Record { create, nouns, is_new: false, last_write: None });
+        self.records.all.push(Record { create, nouns, evidence, last_write: None });
         self.records.add_key(self.records.all.len() - 1, &mention.value, KeySource::Reply(origin));
     }
 
@@ -379,13 +452,19 @@ impl Finder<'_> {
         let origin = Origin { entry: mention.entry, place: Place::Body, name: name.into(), query };
         let is_about_it = noun(name).zip(noun_of_path(&entry.url));
         let is_about_it = is_about_it.is_none_or(|(one, other)| is_same_noun(&one, &other));
-        let creates = self.recent.back() == Some(&at)
-            || has_word(entry.target(), "new add create draft compose");
+        // A queue answers the work on one record with the next.
+        let is_next_in_queue = uses::payload(entry)
+            .iter()
+            .any(|sent| sent.name == name && !sent.value.is_empty() && sent.value != "0");
+        let creates = self.recent.back() == Some(&at) && !is_next_in_queue || opens_draft(entry);
         if is_about_it && creates && mention.looks_like_id() && mention.value != "0" {
-            let record = self.record_of(at, std::slice::from_ref(&mention.noun), true);
+            let record = self.record_of(at, std::slice::from_ref(&mention.noun), Evidence::New);
             self.records.add_key(record, &mention.value, KeySource::Reply(origin));
         } else if is_number(&mention.value) && mention.value != "0" {
-            self.add_given(mention, origin);
+            self.add_given(mention, origin, Evidence::Shown);
+            if !creates {
+                self.note_existing(visit, mention);
+            }
         } else {
             return false;
         }
@@ -406,7 +485,7 @@ impl Finder<'_> {
         }
         let entries = &self.tracer.journey.entries;
         let used = self.records.keys.iter().filter(|key| key.is_used);
-        let used = used.map(|key| &self.records.all[key.record]).filter(|record| record.is_new);
+        let used = used.map(|key| &self.records.all[key.record]).filter(|record| record.is_new());
         let answered = (0..entries.len()).filter(|at| entries[*at].status == 201);
         self.records.creates = used.map(|record| record.create).chain(answered).collect();
         self.records
@@ -419,16 +498,15 @@ fn candidates(entry: &Entry) -> Vec<Candidate> {
     if entry.is_html() && !entry.text().starts_with(['{', '[']) {
         return found;
     }
+    let mut repeated = HashSet::default();
     body_fields(&entry.text(), None, |field| {
         let name = field.name();
         let value = field.value();
-        let is_listed = place_in_list(field).is_some()
-            || field.path.iter().any(|key| matches!(key, Key::Element(_, 1..)));
+        let list = place_in_list(field).map(|(list, ..)| list);
+        let is_repeated = field.path.iter().any(|key| matches!(key, Key::Element(_, 1..)));
+        repeated.extend(is_repeated.then(|| (name.to_string(), field.path.len())));
         let is_value = !value.is_empty() && !among("null true false 0 [] {}", &value);
-        if (is_id_name(&name) || is_key_name(&name))
-            && is_value
-            && (!is_listed || entry.status == 201)
-        {
+        if (is_id_name(&name) || is_key_name(&name)) && is_value {
             found.push(Candidate {
                 owner: Key::jsonpath(&field.path[..field.path.len().saturating_sub(1)]),
                 depth: field.path.len(),
@@ -436,8 +514,15 @@ fn candidates(entry: &Entry) -> Vec<Candidate> {
                 value: value.into(),
                 noun: noun_of_field(field, entry),
                 query: field.query(),
+                list,
+                is_xml_row: false,
             });
         }
     });
+    // The first of several XML elements is a row like the others.
+    for field in &mut found {
+        field.is_xml_row = repeated.contains(&(field.name.clone(), field.depth));
+    }
+    found.retain(|field| entry.status == 201 || !field.is_xml_row && field.list.is_none());
     found
 }

@@ -23,7 +23,7 @@ pub struct Mention {
     pub entry: usize,
     pub value: String,
     pub noun: Option<String>,
-    pub spot: Spot,
+    pub location: IdLocation,
     /// How many different ids stand in places like this one in the response.
     pub rows: usize,
     /// None of those is a greater number.
@@ -32,7 +32,7 @@ pub struct Mention {
 
 /// Where in its response an id stands.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Spot {
+pub enum IdLocation {
     /// A field of JSON or XML, outside any list.
     Field,
     /// A field of a JSON list's items: `$.items` and `.id` for `$.items[2].id`.
@@ -45,7 +45,7 @@ pub enum Spot {
 
 /// The ids of one response, as it is read.
 #[derive(Default)]
-pub struct Sightings(HashMap<Spot, Vec<(String, Option<String>)>>);
+pub struct MentionCollector(HashMap<IdLocation, Vec<(String, Option<String>)>>);
 
 /// The JSONPath of a field's list, the index of its item, and the path within the item.
 pub fn place_in_list(field: &Field) -> Option<(String, usize, String)> {
@@ -66,10 +66,10 @@ pub fn noun_of_field(field: &Field, entry: &Entry) -> Option<String> {
     field.path.iter().rev().take(3).find_map(named).or_else(|| noun_of_path(&entry.url))
 }
 
-impl Sightings {
-    fn add(&mut self, spot: Spot, value: &str, noun: Option<String>) {
+impl MentionCollector {
+    fn add(&mut self, location: IdLocation, value: &str, noun: Option<String>) {
         if !value.is_empty() && value.len() <= LONGEST_ID {
-            self.0.entry(spot).or_default().push((value.to_owned(), noun));
+            self.0.entry(location).or_default().push((value.to_owned(), noun));
         }
     }
 
@@ -79,9 +79,9 @@ impl Sightings {
         if !name.ends_with(['d', 'D', 's', 'k']) || !is_id_name(&name) {
             return;
         }
-        let spot =
-            place_in_list(field).map_or(Spot::Field, |(list, _, field)| Spot::Item { list, field });
-        self.add(spot, &field.value(), noun_of_field(field, entry));
+        let location = place_in_list(field)
+            .map_or(IdLocation::Field, |(list, _, field)| IdLocation::Item { list, field });
+        self.add(location, &field.value(), noun_of_field(field, entry));
     }
 
     pub fn attribute(&mut self, attribute: &Attribute, entry: &Entry) {
@@ -91,7 +91,11 @@ impl Sightings {
             name if name.starts_with("data-") && is_id_name(name) => {
                 let pattern = format!("^{}=(.+)", regex::escape(name));
                 let noun = noun(name).or_else(|| noun_of_path(&entry.url));
-                self.add(Spot::Attribute { pattern, is_named_id: true }, attribute.value, noun);
+                self.add(
+                    IdLocation::Attribute { pattern, is_named_id: true },
+                    attribute.value,
+                    noun,
+                );
             }
             _ => {}
         }
@@ -104,9 +108,9 @@ impl Sightings {
         let noun = noun(&name).or_else(|| noun_of_path(&entry.url));
         if is_row_choice {
             let pattern = r"^value=(\d+)$".to_owned();
-            self.add(Spot::Attribute { pattern, is_named_id: false }, attribute.value, noun);
+            self.add(IdLocation::Attribute { pattern, is_named_id: false }, attribute.value, noun);
         } else if among("hidden", &kind) && is_id_name(&name) {
-            self.add(Spot::Input { name: name.into() }, attribute.value, noun);
+            self.add(IdLocation::Input { name: name.into() }, attribute.value, noun);
         }
     }
 
@@ -127,15 +131,15 @@ impl Sightings {
             let id = if is_number(&found.value) { r"(\d+)(?:[/?#&]|$)" } else { "([^/?#&]+)" };
             let file = link.split('?').next().unwrap_or_default().rsplit('/').next();
             let noun = noun(&found.name).or_else(|| file.filter(|_| !is_segment).and_then(noun));
-            let spot = Spot::Attribute { pattern: format!("{before}{id}"), is_named_id };
-            self.add(spot, &found.value, noun);
+            let location = IdLocation::Attribute { pattern: format!("{before}{id}"), is_named_id };
+            self.add(location, &found.value, noun);
         }
     }
 
     /// Those whose value is wanted, in an order that does not vary.
     pub fn mentions(self, entry: usize, is_wanted: impl Fn(&str) -> bool) -> Vec<Mention> {
         let mut mentions = Vec::new();
-        for (spot, mut seen) in self.0 {
+        for (location, mut seen) in self.0 {
             let rows = seen.iter().map(|(value, _)| value).collect::<HashSet<_>>().len();
             let highest = seen.iter().filter_map(|(value, _)| value.parse::<u64>().ok()).max();
             seen.retain(|(value, _)| is_wanted(value));
@@ -143,7 +147,7 @@ impl Sightings {
             seen.dedup();
             mentions.extend(seen.into_iter().map(|(value, noun)| {
                 let is_highest = highest.is_some() && value.parse().ok() == highest;
-                Mention { entry, value, noun, spot: spot.clone(), rows, is_highest }
+                Mention { entry, value, noun, location: location.clone(), rows, is_highest }
             }));
         }
         mentions
@@ -155,12 +159,12 @@ impl Sightings {
 impl Mention {
     /// What finds the ids of its list: a pattern for `row`, or a JSONPath.
     pub fn pattern(&self) -> String {
-        match &self.spot {
-            Spot::Field => String::new(),
-            Spot::Item { list, field } => format!("{list}[*]{field}"),
-            Spot::Attribute { pattern, .. } => pattern.clone(),
-            Spot::Input { .. } if is_number(&self.value) => r"^value=(\d+)$".into(),
-            Spot::Input { .. } => format!(r"^value=([\w-]{{{}}})$", self.value.len()),
+        match &self.location {
+            IdLocation::Field => String::new(),
+            IdLocation::Item { list, field } => format!("{list}[*]{field}"),
+            IdLocation::Attribute { pattern, .. } => pattern.clone(),
+            IdLocation::Input { .. } if is_number(&self.value) => r"^value=(\d+)$".into(),
+            IdLocation::Input { .. } => format!(r"^value=([\w-]{{{}}})$", self.value.len()),
         }
     }
 
@@ -171,6 +175,7 @@ impl Mention {
 
     /// Whether it is one of several, so that its place says nothing of which it is.
     pub fn is_in_list(&self) -> bool {
-        matches!(self.spot, Spot::Item { .. }) || self.spot != Spot::Field && self.rows > 1
+        matches!(self.location, IdLocation::Item { .. })
+            || self.location != IdLocation::Field && self.rows > 1
     }
 }

@@ -1,9 +1,12 @@
 //! The records that a journey created, and the values in its requests that name them.
 //!
 //! A replay knows its own record by the reply to its create, or by a unique text that it wrote.
-//! Where the recording shows neither, the replay stops. It never takes a row by its position.
+//! Where the recording shows neither, the replay stops. It never changes a row that it knows
+//! only by its position.
 
+mod choices;
 mod creations;
+mod lists;
 mod mentions;
 mod names;
 mod requests;
@@ -12,13 +15,13 @@ mod rows;
 use foldhash::{HashMap, HashSet};
 use throng_message::field::FieldKind;
 
-pub use self::mentions::{Mention, Sightings};
+pub use self::mentions::{Mention, MentionCollector};
 pub use self::names::is_id_name;
 use self::names::{is_number, is_same_noun, noun, noun_of_path};
 pub use self::requests::{deletes, is_write, only_reads};
 use super::journey::Journey;
 use super::origins::Origin;
-use super::uses::Use;
+use super::uses::{self, Use};
 use super::{Entry, is_distinctive};
 
 /// How many records with one id, and how many kinds that had it before, are compared.
@@ -30,10 +33,22 @@ pub struct Record {
     pub create: usize,
     /// What it is called in paths and fields. The first is its name in the scenario.
     pub nouns: Vec<String>,
-    /// False if the recording does not show that the record is new. It then stays out of the ledger.
-    pub is_new: bool,
+    pub evidence: Evidence,
     /// The last write that names it.
     pub last_write: Option<usize>,
+}
+
+/// How the recording ties a record to the journey. Only a new record enters the ledger.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Evidence {
+    /// The journey created it.
+    New,
+    /// It is part of a record that the journey created, or a search found it by a typed text.
+    Related,
+    /// A page showed it in a hidden input. At a replay the page may show another.
+    Shown,
+    /// It stood in a list in the reply to a create, where others' records may stand too.
+    Position,
 }
 
 /// A value by which requests name a record: its id, or another such as its slug.
@@ -74,6 +89,7 @@ pub enum Reference {
     /// An index into the keys.
     Own(usize),
     /// The number of a record that the journey created, in a place that may be about another kind.
+    /// Or a record that is known by its position alone, in a request that may change it.
     Doubtful(usize),
 }
 
@@ -84,16 +100,26 @@ pub struct Records {
     pub keys: Vec<RecordKey>,
     /// By their recorded values.
     pub unique: HashMap<String, UniqueText>,
-    /// The ids of records that were there before, which the person picked from a list to write to.
+    /// The ids of records that were there before, which the person picked to write to.
     pub chosen: HashSet<String>,
     /// The entries that created a record that is used later, or that were answered with 201.
     pub creates: HashSet<usize>,
+    /// The ids from lists that are good for a short time only, which a replay takes from its own list.
+    pub offers: HashSet<String>,
+    /// For each create whose ids are taken by position, the JSONPath and the length of the list.
+    pub batches: HashMap<usize, (String, usize)>,
+    /// The entries whose reply shows that they created something.
+    creating: HashSet<usize>,
     keys_by_value: HashMap<String, Vec<usize>>,
     /// For each id, the kinds of record that it was seen as, each with the first entry that did.
     sightings: HashMap<String, Vec<(Option<String>, usize)>>,
 }
 
 impl Record {
+    pub fn is_new(&self) -> bool {
+        self.evidence == Evidence::New
+    }
+
     pub fn kind(&self) -> &str {
         let is_plain = |noun: &&String| noun.is_ascii() && !noun.is_empty() && *noun != "in";
         self.nouns.iter().find(is_plain).map_or("record", String::as_str)
@@ -118,13 +144,60 @@ fn noun_of_use(sent: &Use, entry: &Entry) -> Option<String> {
 impl Records {
     /// The record that a value in the request of entry `at` names, if the journey created it.
     pub fn referred_to(&self, journey: &Journey, at: usize, sent: &Use) -> Option<Reference> {
+        match self.key_named_by(journey, at, sent)? {
+            Reference::Own(key) if self.evidence_of(key) == Evidence::Position => {
+                let is_at_risk = self.may_alter(journey, at, sent)
+                    && !self.names_new_record(
+                        journey,
+                        at,
+                        &uses::in_url(journey.entries[at].target()),
+                    );
+                Some(if is_at_risk { Reference::Doubtful(key) } else { Reference::Own(key) })
+            }
+            reference => Some(reference),
+        }
+    }
+
+    /// For the key of a record that is not new, that of the new record which the same reply gave.
+    pub fn key_of_whole(&self, part: usize) -> Option<usize> {
+        let create = |key: usize| self.all[self.keys[key].record].create;
+        let of_same_reply = (0..part).rev().take_while(|key| create(*key) == create(part));
+        let is_new_id = |key: &usize| {
+            self.evidence_of(*key) == Evidence::New
+                && matches!(self.keys[*key].source, KeySource::Reply(_))
+        };
+        of_same_reply.filter(is_new_id).last().filter(|_| self.evidence_of(part) != Evidence::New)
+    }
+
+    fn evidence_of(&self, key: usize) -> Evidence {
+        self.all[self.keys[key].record].evidence
+    }
+
+    /// Whether one of these values of a request names a record that the journey created.
+    fn names_new_record(&self, journey: &Journey, at: usize, values: &[Use]) -> bool {
+        values.iter().any(|sent| {
+            matches!(self.key_named_by(journey, at, sent), Some(Reference::Own(key)) if self.evidence_of(key) == Evidence::New)
+        })
+    }
+
+    /// Whether the request may change or delete the record that this value names. One that creates
+    /// something only refers to it.
+    pub fn may_alter(&self, journey: &Journey, at: usize, sent: &Use) -> bool {
+        let entry = &journey.entries[at];
+        let is_create = self.creating.contains(&at) && requests::method(entry) == "POST";
+        is_id_place(sent) && is_write(entry) && !is_create
+    }
+
+    fn key_named_by(&self, journey: &Journey, at: usize, sent: &Use) -> Option<Reference> {
         let candidates = self.keys_by_value.get(&sent.value)?;
         let record = |key: &usize| &self.all[self.keys[*key].record];
         let made_before = candidates.partition_point(|key| record(key).create < at);
         let mut earlier =
             candidates[..made_before].iter().rev().take(NEAR).copied().filter(|key| {
+                let is_chosen =
+                    record(key).evidence == Evidence::Shown && self.chosen.contains(&sent.value);
                 // A list's own address cannot depend on what is found in it.
-                self.keys[*key].source.entry().is_none_or(|entry| entry < at)
+                !is_chosen && self.keys[*key].source.entry().is_none_or(|entry| entry < at)
             });
         let latest = earlier.clone().next()?;
         if !is_number(&sent.value) {
@@ -147,7 +220,7 @@ impl Records {
             return Some(Reference::Own(latest));
         }
         let is_other_kind = noun.is_some() && self.was_seen(&sent.value, &noun, created.create);
-        if !is_id_place(sent) || !created.is_new || is_other_kind {
+        if !is_id_place(sent) || !created.is_new() || is_other_kind {
             return None;
         }
         // On a new installation the first record of every kind is number 1.

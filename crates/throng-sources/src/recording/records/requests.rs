@@ -35,6 +35,10 @@ pub fn is_write(entry: &Entry) -> bool {
     if entry.acts() {
         return !only_reads(entry);
     }
+    // OpenID Connect's `nonce` belongs to signing in.
+    if entry.url.query_pairs().any(|(name, _)| name == "response_type") {
+        return false;
+    }
     let is_token = |name: &str| {
         ["nonce", "csrf", "xsrf", "sesskey"]
             .iter()
@@ -49,4 +53,13 @@ pub fn deletes(entry: &Entry) -> bool {
     method(entry) == "DELETE"
         || has_word(entry.target(), DELETING)
         || uses::payload(entry).iter().any(is_action)
+}
+
+/// Whether its address asks for the form of a new record. `?status=new` asks for a list.
+pub fn opens_draft(entry: &Entry) -> bool {
+    const DRAFTING: &str = "new add create draft compose";
+    let last_segment = entry.url.path().trim_end_matches('/').rsplit('/').next();
+    let mut actions = entry.url.query_pairs().filter(|(name, _)| among("action do op task", name));
+    last_segment.is_some_and(|last| has_word(last, DRAFTING))
+        || actions.any(|(_, action)| has_word(&action, DRAFTING))
 }

@@ -2,12 +2,13 @@
 
 use regex::Regex;
 use throng_message::Document;
-use throng_message::field::{FieldKind, json_fields};
+use throng_message::field::FieldKind;
 
-use super::KeySource;
-use super::creations::{Finder, question};
-use super::mentions::{Mention, Spot, place_in_list};
+use super::creations::{RecordFinder, question};
+use super::lists::{ItemField, JsonList};
+use super::mentions::{IdLocation, Mention};
 use super::names::{is_same_noun, noun_of_path};
+use super::{Evidence, KeySource};
 use crate::recording::journey::Visit;
 use crate::recording::uses::{self, Use};
 
@@ -15,18 +16,19 @@ fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-impl Finder<'_> {
+impl RecordFinder<'_> {
     /// Takes the id for a new record's if its row shows a text that a recent write sent.
     pub(super) fn by_row(&mut self, visit: &Visit, mention: &Mention) -> bool {
         for write in self.recent.clone().into_iter().rev() {
-            let found = match &mention.spot {
-                Spot::Item { list, field } => self.list_item(write, mention, list, field),
+            let found = match &mention.location {
+                IdLocation::Item { list, field } => self.list_item(write, mention, list, field),
                 _ => self.page_row(write, mention),
             };
             let Some((source, text)) = found else { continue };
             let may_be_search = write == visit.first() && self.may_be_search(write, mention, &text);
             let is_free = self.typed_texts(write).iter().any(|typed| typed.value == text.value);
-            let record = self.record_of(write, std::slice::from_ref(&mention.noun), !may_be_search);
+            let evidence = if may_be_search { Evidence::Related } else { Evidence::New };
+            let record = self.record_of(write, std::slice::from_ref(&mention.noun), evidence);
             if is_free && !may_be_search {
                 self.texts_of_keys.push((self.records.keys.len(), text));
             }
@@ -78,16 +80,7 @@ impl Finder<'_> {
         id_field: &str,
     ) -> Option<(KeySource, Use)> {
         let entries = &self.tracer.journey.entries;
-        let mut fields = Vec::new();
-        json_fields(&entries[mention.entry].text(), |field| {
-            if let Some((_, index, within)) = place_in_list(field).filter(|it| it.0 == list) {
-                fields.push((index, within, field.value().into_owned()));
-            }
-        });
-        let is_id = |(_, within, value): &&(usize, String, String)| {
-            within == id_field && *value == mention.value
-        };
-        let (row, ..) = fields.iter().find(is_id)?;
+        let items = JsonList::of(&entries[mention.entry].text(), list);
         // A value that cannot be made unique will do if the list holds nothing but this item.
         let is_alone = mention.rows == 1;
         let others = uses::payload(&entries[write]).into_iter().filter(|sent| {
@@ -98,14 +91,14 @@ impl Finder<'_> {
         let free_texts = typed.len();
         typed.into_iter().chain(others).enumerate().find_map(|(place, sent)| {
             let is_quotable = !sent.value.contains(['\'', '\\']);
-            let shows_it = |(index, within, value): &&(usize, String, String)| {
-                index == row && within != id_field && *value == sent.value && is_quotable
+            let shows_it = |field: &&ItemField| {
+                field.path != id_field && field.value == sent.value && is_quotable
             };
             let source = KeySource::ListItem {
                 entry: mention.entry,
                 list: list.into(),
                 field: id_field.into(),
-                by: fields.iter().find(shows_it)?.1.clone(),
+                by: items.item_with(id_field, &mention.value).find(shows_it)?.path.clone(),
                 sent: sent.clone(),
                 is_alone: place >= free_texts,
             };
@@ -125,7 +118,7 @@ impl Finder<'_> {
     /// Notes an id that seems to come of the latest write, though no text ties it to that.
     pub(super) fn by_novelty(&mut self, visit: &Visit, mention: &Mention) -> bool {
         let entries = &self.tracer.journey.entries;
-        let is_id = !matches!(mention.spot, Spot::Attribute { is_named_id: false, .. });
+        let is_id = !matches!(mention.location, IdLocation::Attribute { is_named_id: false, .. });
         let Some(&write) = self.recent.back() else { return false };
         if !is_id || !mention.looks_like_id() || self.has_found_id(write) {
             return false;
@@ -134,7 +127,7 @@ impl Finder<'_> {
         let is_about_it = noun_of_path(&entries[write].url).zip(mention.noun.as_ref());
         let is_about_it = is_about_it.is_none_or(|(one, other)| is_same_noun(&one, other));
         let was_absent = self.asked.contains_key(&question(&entries[mention.entry]));
-        let is_on_page = !matches!(mention.spot, Spot::Item { .. });
+        let is_on_page = !matches!(mention.location, IdLocation::Item { .. });
         let source = if is_reply && is_on_page && mention.rows == 1 {
             KeySource::PageRow { entry: mention.entry, pattern: mention.pattern(), text: None }
         } else if was_absent || mention.is_highest && (is_reply || is_about_it) {
@@ -142,7 +135,7 @@ impl Finder<'_> {
         } else {
             return false;
         };
-        let record = self.record_of(write, std::slice::from_ref(&mention.noun), true);
+        let record = self.record_of(write, std::slice::from_ref(&mention.noun), Evidence::New);
         self.records.add_key(record, &mention.value, source);
         true
     }

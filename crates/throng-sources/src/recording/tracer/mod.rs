@@ -18,7 +18,7 @@ use super::private::PrivateValues;
 use super::records::Records;
 use super::uses::{self, DEEPEST, Use};
 use super::{is_distinctive, is_password_name, variable_name};
-use crate::writer::{Piece, Text};
+use crate::writer::{Text, TextSegment};
 
 /// How many of a value's origins, and how many pages, are looked back over.
 const NEAR: usize = 40;
@@ -46,7 +46,7 @@ pub struct Tracer<'a> {
 }
 
 pub fn has_variables(text: &Text) -> bool {
-    text.pieces().iter().any(|piece| matches!(piece, Piece::Variable(_)))
+    text.segments().iter().any(|piece| matches!(piece, TextSegment::Variable(_)))
 }
 
 fn stem(name: &str) -> String {
@@ -215,8 +215,8 @@ impl<'a> Tracer<'a> {
         self.ownership.sent.insert((at, sent.value.clone()), text.clone());
     }
 
-    /// Whether the value is the id of an existing record that the person picked from a list. The
-    /// same place in the list may hold another record when the journey is replayed.
+    /// Whether the value is the id of an existing record that the person picked. The same place in a
+    /// list or a page may hold another record when the journey is replayed.
     pub fn is_chosen(&self, sent: &Use) -> bool {
         self.records.chosen.contains(&sent.value)
             && (is_distinctive(&sent.value) || super::records::is_id_place(sent))
@@ -329,6 +329,16 @@ impl<'a> Tracer<'a> {
         text
     }
 
+    /// Whether the path names a record to change by a key, such as a slug, that stood in a list.
+    fn is_row_to_alter(&self, at: usize, sent: &Use, origin: &Origin) -> bool {
+        let has_index = |after: &str| after.starts_with(|c: char| c.is_ascii_digit());
+        sent.kind == FieldKind::Segment
+            && origin.place == Place::Body
+            && !self.origins.pages.contains_key(&origin.entry)
+            && origin.query.split('[').any(has_index)
+            && self.records.may_alter(self.journey, at, sent)
+    }
+
     /// What stands for a value that names no record.
     fn trace(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
         let value = &sent.value;
@@ -346,6 +356,9 @@ impl<'a> Tracer<'a> {
             Some(origin) if origin.place == Place::Text => {
                 let query = self.in_row_of_request(at, sent, &origin);
                 return self.capture(Origin { query: query.unwrap_or(origin.query), ..origin });
+            }
+            Some(origin) if self.is_row_to_alter(at, sent, &origin) => {
+                return Text::from(&**value);
             }
             Some(origin) => return self.capture(origin),
             None => {}
@@ -399,7 +412,7 @@ impl<'a> Tracer<'a> {
                 || (sent.kind != FieldKind::Segment
                     && sent.value.len().is_multiple_of(4)
                     && sent.value.len() > 16);
-            let is_whole = matches!(inner.pieces(), [Piece::Variable(_)]);
+            let is_whole = matches!(inner.segments(), [TextSegment::Variable(_)]);
             match sent.kind {
                 FieldKind::Query | FieldKind::Form | FieldKind::Segment if is_escaped => {
                     inner = self.set(

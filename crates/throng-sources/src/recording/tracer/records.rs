@@ -11,7 +11,7 @@ use crate::recording::origins::{Origin, Place};
 use crate::recording::records::{self, KeySource, Reference};
 use crate::recording::uses::{self, Use};
 use crate::recording::{Entry, is_distinctive};
-use crate::writer::{Piece, Text};
+use crate::writer::{Text, TextSegment};
 
 /// How far before a token the id of its row may stand.
 const LONGEST_LINK: usize = 200;
@@ -82,10 +82,14 @@ impl Tracer<'_> {
                     origin.name = wish;
                 }
                 let entry = origin.entry;
+                if let Some((list, length)) = self.records.batches.remove(&entry) {
+                    let check = format!("jsonpath {} count == {length}", quoted(&list));
+                    self.ownership.asserts.entry(entry).or_default().push(check);
+                }
                 (self.captured_as(origin), Some(entry))
             }
-            KeySource::Written => match self.ownership.unique_texts.get(&key.value)?.pieces() {
-                [Piece::Variable(name)] => (name.clone(), Some(create)),
+            KeySource::Written => match self.ownership.unique_texts.get(&key.value)?.segments() {
+                [TextSegment::Variable(name)] => (name.clone(), Some(create)),
                 _ => return None,
             },
             KeySource::PageRow { entry, pattern, text } => {
@@ -108,6 +112,10 @@ impl Tracer<'_> {
             KeySource::Unknown { list } => (self.unknown_id(&wish, index, list), None),
         };
         self.enter_in_ledger(record_index, &name, captured_in);
+        // A part is not in the ledger, but the record that it came with is.
+        if let Some(whole) = self.records.key_of_whole(index) {
+            self.key_variable(whole);
+        }
         self.ownership.variables.insert(index, name.clone());
         Some(name)
     }
@@ -155,7 +163,7 @@ impl Tracer<'_> {
     /// Writes the record's `creates`. `known_in` is the entry whose step has the key at its end.
     fn enter_in_ledger(&mut self, index: usize, variable: &str, known_in: Option<usize>) {
         let record = &self.records.all[index];
-        if !record.is_new || self.ownership.ledger_keys.contains_key(&index) {
+        if !record.is_new() || self.ownership.ledger_keys.contains_key(&index) {
             return;
         }
         let kind = record.kind();
@@ -191,14 +199,13 @@ impl Tracer<'_> {
             let suffix = self.ownership.suffix.take();
             let suffix = suffix.unwrap_or_else(|| self.set("unique", "fresh(\"########\")"));
             self.ownership.suffix = Some(suffix.clone());
+            let typed = self.trace(at, sent, depth);
             let text = match sent.value.rsplit_once('.') {
-                Some((file, extension)) if !sent.value.contains(' ') => {
+                _ if sent.value.contains(' ') => typed.plain(" ").then(&suffix),
+                Some((file, extension)) if !super::has_variables(&typed) => {
                     Text::from(file).then(&suffix).plain(".").plain(extension)
                 }
-                _ if sent.value.contains(' ') => {
-                    self.trace(at, sent, depth).plain(" ").then(&suffix)
-                }
-                _ => self.trace(at, sent, depth).then(&suffix),
+                _ => typed.then(&suffix),
             };
             self.set(&format!("unique_{}", sent.name), &text.as_string())
         };
@@ -215,13 +222,21 @@ impl Tracer<'_> {
         if !records::is_write(entry) || entry.status == 0 {
             return;
         }
+        if !entry.acts() {
+            self.ownership.directives.entry(at).or_default().push("writes".into());
+        }
         let mut own = Vec::new();
         let mut existing = Vec::new();
-        for sent in [uses::in_url(entry.target()), uses::payload(entry)].concat() {
+        for sent in uses::in_url_and_body(entry) {
             match self.records.referred_to(self.journey, at, &sent) {
                 Some(Reference::Own(key)) => own.push(self.records.keys[key].record),
                 None if self.is_recorded_id(at, &sent) => {
                     existing.push(format!("{} {}", sent.name, sent.value));
+                }
+                None if self.records.offers.contains(&sent.value) => {
+                    let name = &sent.name;
+                    let comment = format!("Takes {name} from the same place in the live list");
+                    self.ownership.comments.push(comment);
                 }
                 _ => {}
             }
@@ -265,7 +280,7 @@ impl Tracer<'_> {
             && entry.url.path().trim_end_matches('/').ends_with(&sent.value);
         let is_id = records::is_id_place(sent) && (is_number || is_distinctive(&sent.value));
         let is_fixed = |text: &Text| !super::has_variables(text);
-        (is_id || is_last_segment)
+        (is_id || is_last_segment || self.is_chosen(sent))
             && !sent.is_credential()
             && self.ownership.sent.get(&(at, sent.value.clone())).is_some_and(is_fixed)
     }

@@ -6,11 +6,11 @@ use throng_model::{Diagnostic, Exit, Source};
 use throng_report::say;
 use throng_report::text::{counted, line};
 use throng_sources::ImportOptions;
-use throng_sources::recording::{Imported, Settings};
+use throng_sources::recording::{Imported, PRIVATE_FILE, Settings};
 use url::Url;
 
 use crate::flags::bad_options;
-use crate::output::save;
+use crate::output::{save, save_all};
 use crate::recordings;
 
 #[derive(clap::Args, Debug)]
@@ -22,21 +22,24 @@ pub struct RecordingFlags {
     /// Leave out the requests to this domain
     #[arg(long = "skip-host", value_name = "DOMAIN")]
     skipped_hosts: Vec<String>,
-    /// Replace the scenario if it exists, with any edits in it
+    /// Replace the scenario and its files if they exist, with any edits in them
     #[arg(long)]
     overwrite: bool,
 }
 
 impl RecordingFlags {
-    /// Refuses to replace a scenario without `--overwrite`.
+    /// Refuses to replace a scenario or its private values without `--overwrite`.
     pub fn check(&self, output: &Path) -> Result<(), Diagnostic> {
-        let refusal = bad_options(format!("{} exists", output.display()))
-            .help("choose another name, or replace it with --overwrite");
-        if output.metadata().is_ok_and(|file| file.len() > 0) && !self.overwrite {
-            Err(refusal)
-        } else {
-            Ok(())
+        self.spare(output)?;
+        self.spare(&output.with_file_name(folder_of(output)).join(PRIVATE_FILE))
+    }
+
+    fn spare(&self, file: &Path) -> Result<(), Diagnostic> {
+        if self.overwrite || !file.metadata().is_ok_and(|file| file.len() > 0) {
+            return Ok(());
         }
+        Err(bad_options(format!("{} exists", file.display()))
+            .help("choose another name, or replace it with --overwrite"))
     }
 
     /// How to import into the file `output`. A HAR file will be known by `recording_id`.
@@ -46,7 +49,7 @@ impl RecordingFlags {
         base: Option<Url>,
         recording_id: String,
     ) -> ImportOptions<'_> {
-        let folder = format!("{}-files", output.file_stem().unwrap_or_default().display());
+        let folder = folder_of(output);
         ImportOptions {
             scenario: Settings { base, assets: self.assets, recording: Some(recording_id), folder },
             skipped_hosts: &self.skipped_hosts,
@@ -64,15 +67,21 @@ impl RecordingFlags {
         if !std::fs::read_to_string(output)
             .is_ok_and(|old| without_id(&old) == without_id(&imported.text))
         {
-            self.check(output)?;
+            self.spare(output)?;
         }
+        let mut files = Vec::new();
+        for (name, content) in &imported.files {
+            let path = output.with_file_name(name);
+            if !std::fs::read(&path).is_ok_and(|old| old == *content) {
+                self.spare(&path)?;
+            }
+            files.push((path, &content[..]));
+        }
+        files.push((output.to_owned(), imported.text.as_bytes()));
         if let Some((id, source)) = raw {
             save(recordings::path(&recordings::folder()?, id), source.text.as_bytes())?;
         }
-        for (path, content) in &imported.files {
-            save(output.with_file_name(path), content)?;
-        }
-        save(output, imported.text.as_bytes())?;
+        save_all(&files)?;
         summarise(imported, output);
         if imported.text.contains('\u{fffd}') {
             throng_report::terminal::console::warn(
@@ -81,6 +90,11 @@ impl RecordingFlags {
         }
         Ok(Exit::Passed)
     }
+}
+
+/// The folder beside a scenario that holds its uploads and private values.
+fn folder_of(scenario: &Path) -> String {
+    format!("{}-files", scenario.file_stem().unwrap_or_default().display())
 }
 
 fn without_id(text: &str) -> Vec<&str> {

@@ -10,7 +10,7 @@ use throng_report::terminal::Verbosity;
 use throng_session::Options;
 use throng_suite::{Project, Selection};
 
-use crate::flags::bad_options;
+use super::bodies::PendingBodies;
 use crate::flags::reports::is_input;
 
 #[derive(Args, Debug)]
@@ -162,11 +162,17 @@ impl OutputFlags {
         self.output.as_deref().or(self.include.then_some(Path::new("-")))
     }
 
-    pub fn apply(&self, options: &mut CaseOptions, root: &Path) {
+    /// `None` unless the bodies go to a file.
+    pub fn pending_bodies(&self) -> Result<Option<PendingBodies>, Diagnostic> {
+        self.body_file().filter(|file| *file != "-").map(PendingBodies::new).transpose()
+    }
+
+    pub fn apply(&self, options: &mut CaseOptions, root: &Path, bodies: Option<&PendingBodies>) {
         options.keep_traces =
             self.verbosity() > Verbosity::Results || self.har.is_some() || self.curl.is_some();
         options.output_root = Some(root.to_owned());
-        options.last_response = self.body_file().map(|file| (file.to_owned(), self.include));
+        let body_file = bodies.map(PendingBodies::scratch_file).or(self.body_file());
+        options.last_response = body_file.map(|file| (file.to_owned(), self.include));
         if options.last_response.is_some() {
             // Bodies must come in the order of their tests.
             options.jobs = Some(1);
@@ -177,10 +183,6 @@ impl OutputFlags {
         options.verbosity = self.verbosity();
         if let Some(file) = self.body_file() {
             options.reports.reserve(file, |path| is_input(path, plan))?;
-            let emptied = (file != "-").then(|| std::fs::write(file, "")).transpose();
-            emptied.map_err(|error| {
-                bad_options(format!("cannot write to {}: {error}", file.display()))
-            })?;
         }
         let within = |folder: &Option<PathBuf>, name| {
             // A failure shows when the file is checked.

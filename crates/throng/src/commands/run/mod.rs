@@ -1,5 +1,6 @@
 //! `throng run`
 
+mod bodies;
 mod credentials;
 mod flags;
 mod refused;
@@ -14,6 +15,7 @@ use throng_report::text;
 use throng_session::Options;
 use throng_suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
 
+use self::bodies::PendingBodies;
 use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};
 use self::refused::Refused;
@@ -79,7 +81,8 @@ impl Run {
             )
             .help(help));
         }
-        let mut suite = self.suite(&project, &named)?;
+        let bodies = self.output.pending_bodies()?;
+        let mut suite = self.suite(&project, &named, bodies.as_ref())?;
         let (outline, options) = self.outline_and_options(&suite, &named)?;
         if self.select.failed {
             let failed = options.history.failed_last_time(&outline, named.is_empty())?;
@@ -102,10 +105,11 @@ impl Run {
         let has_html = self.reports.has_html();
         self.machines.run_session(options.session(outline, None)?, |executor, control| {
             if has_html {
-                suite.run(&tests, &WithPlayback(executor), control)
+                suite.run(&tests, &WithPlayback(executor), control)?;
             } else {
-                suite.run(&tests, executor, control)
+                suite.run(&tests, executor, control)?;
             }
+            bodies.as_ref().map_or(Ok(()), PendingBodies::save)
         })
     }
 
@@ -150,7 +154,12 @@ impl Run {
         Ok(paths)
     }
 
-    fn suite<'a>(&self, project: &'a Project, named: &[PathBuf]) -> Result<Suite<'a>, Diagnostic> {
+    fn suite<'a>(
+        &self,
+        project: &'a Project,
+        named: &[PathBuf],
+        bodies: Option<&PendingBodies>,
+    ) -> Result<Suite<'a>, Diagnostic> {
         let paths = if named.is_empty() { project.tests()? } else { named.to_vec() };
         let mut targets = Vec::new();
         let mut root = PathBuf::new();
@@ -171,7 +180,7 @@ impl Run {
             crate::specs::give(&mut request, self.spec.as_deref())?;
 
             if let Some(options) = request.work.case_options_mut() {
-                self.output.apply(options, &root);
+                self.output.apply(options, &root, bodies);
             }
             targets.push(Target { plan: request.into_plan()?, secrets });
         }

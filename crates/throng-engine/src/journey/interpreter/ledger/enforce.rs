@@ -28,14 +28,14 @@ const MOST_DECOMPRESSED: u64 = 1 << 24;
 
 /// How the server answered a request that may change data.
 #[derive(Clone, Copy, PartialEq)]
-enum Answer {
+enum WriteOutcome {
     Accepted(u16),
     Refused(u16),
     Missing,
     NeverSent,
 }
 
-impl Answer {
+impl WriteOutcome {
     fn of(exchange: &Exchange) -> Self {
         let response = match &exchange.response {
             Ok(response) => response,
@@ -64,16 +64,26 @@ pub fn clean_up_pauses(step: &Step) -> &'static [Duration] {
 
 /// Whether the server refused for a reason that may pass.
 pub fn is_busy(exchange: &Exchange) -> bool {
-    matches!(Answer::of(exchange), Answer::Refused(429 | 500..))
+    matches!(WriteOutcome::of(exchange), WriteOutcome::Refused(429 | 500..))
 }
 
 /// A write that has ended.
-struct Ended<'a> {
+struct FinishedWrite<'a> {
     step: &'a Step,
     host: Arc<str>,
-    answer: Answer,
+    answer: WriteOutcome,
     /// The reply passed the step's checks.
     passed: bool,
+}
+
+impl FinishedWrite<'_> {
+    /// Whether an accepted request did its job. A redirect that the step does not expect may well
+    /// lead to a login.
+    fn was_carried_out(&self) -> bool {
+        let is_redirect = matches!(self.answer, WriteOutcome::Accepted(301 | 302 | 307 | 308));
+        let is_expected = || self.step.writes.as_ref().is_some_and(|it| it.expects_redirect);
+        self.passed && (!is_redirect || is_expected())
+    }
 }
 
 impl<T: Transport> VirtualUser<T> {
@@ -119,8 +129,8 @@ impl<T: Transport> VirtualUser<T> {
         } else {
             self.thread.writes.host(&host_of(url))
         };
-        let ended = Ended { step, host, answer: Answer::of(exchange), passed };
-        if writes.claims.is_empty() || !matches!(ended.answer, Answer::Accepted(_)) {
+        let ended = FinishedWrite { step, host, answer: WriteOutcome::of(exchange), passed };
+        if writes.claims.is_empty() || !matches!(ended.answer, WriteOutcome::Accepted(_)) {
             self.count_request(&ended, request, exchange);
         }
         writes.claims.iter().for_each(|claim| self.enter_claim(&ended, writes, claim));
@@ -148,15 +158,16 @@ impl<T: Transport> VirtualUser<T> {
     }
 
     /// Counts a request by its method and status, for lack of anything better.
-    fn count_request(&self, ended: &Ended, request: &Request, exchange: &Exchange) {
+    fn count_request(&self, ended: &FinishedWrite, request: &Request, exchange: &Exchange) {
         let effect = match (ended.answer, &*request.method) {
-            (Answer::NeverSent, _) => return,
-            (Answer::Missing, _) => Effect::Unanswered,
-            (Answer::Refused(_), _) => Effect::Refused,
-            (Answer::Accepted(201), _) => Effect::Created,
-            (Answer::Accepted(_), "PUT" | "PATCH") => Effect::Changed,
-            (Answer::Accepted(_), "DELETE") => Effect::Deleted,
-            (Answer::Accepted(_), _) => Effect::Sent,
+            (WriteOutcome::NeverSent, _) => return,
+            (WriteOutcome::Missing, _) => Effect::Unanswered,
+            (WriteOutcome::Refused(_), _) => Effect::Refused,
+            (WriteOutcome::Accepted(201), _) => Effect::Created,
+            (WriteOutcome::Accepted(_), _) if !ended.was_carried_out() => Effect::Sent,
+            (WriteOutcome::Accepted(_), "PUT" | "PATCH") => Effect::Changed,
+            (WriteOutcome::Accepted(_), "DELETE") => Effect::Deleted,
+            (WriteOutcome::Accepted(_), _) => Effect::Sent,
         };
         let example = || {
             let path = match effect {
@@ -172,9 +183,9 @@ impl<T: Transport> VirtualUser<T> {
         self.thread.writes.count(Write { step, host: &ended.host, effect, subject }, example);
     }
 
-    fn enter_claim(&mut self, ended: &Ended, writes: &StepWrites, claim: &Claim) {
+    fn enter_claim(&mut self, ended: &FinishedWrite, writes: &StepWrites, claim: &Claim) {
         match (claim, ended.answer) {
-            (Claim::Creates { record, parent }, Answer::Accepted(_)) => {
+            (Claim::Creates { record, parent }, WriteOutcome::Accepted(_)) => {
                 // Only the checks can tell whether a value that we chose was stored.
                 let is_from_reply = record.slots.iter().any(|it| writes.captured_keys.contains(it));
                 if is_from_reply || ended.passed {
@@ -184,18 +195,26 @@ impl<T: Transport> VirtualUser<T> {
                     self.count_record(ended, Effect::Sent, record);
                 }
             }
-            (Claim::Changes(record), Answer::Accepted(_)) => {
-                self.count_record(ended, Effect::Changed, record);
+            (Claim::Changes(record), WriteOutcome::Accepted(_)) => {
+                let effect = if ended.was_carried_out() { Effect::Changed } else { Effect::Sent };
+                self.count_record(ended, effect, record);
             }
-            (Claim::Deletes(record), Answer::Accepted(_)) => {
+            (Claim::Deletes(record), WriteOutcome::Accepted(_)) if ended.was_carried_out() => {
                 self.count_record(ended, Effect::Deleted, record);
                 self.remove_record(record);
             }
-            (Claim::Deletes(record), Answer::Refused(404 | 410)) => self.remove_record(record),
+            (Claim::Deletes(record), WriteOutcome::Refused(404 | 410)) => {
+                self.remove_record(record)
+            }
             (Claim::Deletes(record), failed) => {
                 let failure = match failed {
-                    Answer::Refused(status @ 400..) => format!("status {status}"),
-                    Answer::Refused(_) => "SOAP Fault".into(),
+                    WriteOutcome::Refused(status @ 400..) => format!("status {status}"),
+                    WriteOutcome::Refused(_) => "SOAP Fault".into(),
+                    WriteOutcome::Accepted(status) => {
+                        self.count_record(ended, Effect::Sent, record);
+                        let checks = if ended.passed { "" } else { ", and a check failed" };
+                        format!("status {status}{checks}")
+                    }
                     _ => "no answer".into(),
                 };
                 if let Some(id) = self.id_of(record) {
@@ -206,13 +225,18 @@ impl<T: Transport> VirtualUser<T> {
         }
     }
 
-    fn count_record(&self, ended: &Ended, effect: Effect, record: &RecordSlots) {
+    fn count_record(&self, ended: &FinishedWrite, effect: Effect, record: &RecordSlots) {
         let write =
             Write { step: ended.step.name, host: &ended.host, effect, subject: &record.kind };
         self.thread.writes.count(write, || self.label_of(record));
     }
 
-    fn add_record(&mut self, ended: &Ended, slots: &RecordSlots, parent: Option<&RecordSlots>) {
+    fn add_record(
+        &mut self,
+        ended: &FinishedWrite,
+        slots: &RecordSlots,
+        parent: Option<&RecordSlots>,
+    ) {
         let unknown = || RecordId { kind: Arc::clone(&slots.kind), key: Vec::new() };
         let record = Record {
             id: self.id_of(slots).unwrap_or_else(unknown),
