@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use serde_json::{Value, json};
-use throng_model::units::{show_count, show_number};
+use throng_model::units::show_count;
 use throng_model::{Distribution, MetricComparison, MetricValue, Run};
 
 use crate::html::parts;
@@ -50,7 +50,7 @@ impl MetricTable {
             let mut cells =
                 vec![name.clone(), show_count(count), text::rate(run.per_second(count))];
             if let MetricValue::Distribution(values) = metric {
-                cells.extend(figures(values).map(show_number));
+                cells.extend(figures(values).map(text::metric_value));
             }
             cells
         };
@@ -61,7 +61,8 @@ impl MetricTable {
 
     pub fn of_comparison(metrics: &[MetricComparison]) -> Self {
         let row = |metric: &MetricComparison| {
-            let show = |value: Option<f64>| value.map_or_else(|| "–".to_owned(), show_number);
+            let show =
+                |value: Option<f64>| value.map_or_else(|| "–".to_owned(), text::metric_value);
             let name = format!("{}: {}", metric.name, metric.figure);
             vec![name, show(metric.before), show(metric.after)]
         };

@@ -51,6 +51,15 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// A value of a named metric, to three significant digits however small it is.
+pub fn metric_value(value: f64) -> String {
+    if value == 0.0 || value.abs() >= 0.1 {
+        return show_number(value);
+    }
+    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    if value.abs() < 1e-5 { format!("{rounded:e}") } else { rounded.to_string() }
+}
+
 /// `1 test`, `1,200 tests`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", show_count(count), if count == 1 { "" } else { "s" })

@@ -22,7 +22,7 @@ impl Unit {
     pub fn show(self, value: f64) -> String {
         match self {
             Self::Count => show_count(value.round() as u64),
-            Self::Number => show_number(value),
+            Self::Number => text::metric_value(value),
             Self::PerSecond => text::rate(value),
             Self::Seconds => show_duration(Duration::try_from_secs_f64(value).unwrap_or_default()),
             Self::Share => text::percent(value),
@@ -34,9 +34,9 @@ impl Unit {
         match self {
             _ if value == 0.0 => "0".to_owned(),
             Self::Seconds | Self::Share => self.show(value),
-            _ if value >= 1e6 => show_number(value / 1e6) + "M",
-            _ if value >= 1e3 => show_number(value / 1e3) + "k",
-            _ => show_number(value),
+            _ if value.abs() >= 1e6 => show_number(value / 1e6) + "M",
+            _ if value.abs() >= 1e3 => show_number(value / 1e3) + "k",
+            _ => text::metric_value(value),
         }
     }
 }
@@ -51,34 +51,39 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// From zero to a round number. Times that differ a hundredfold get a logarithmic scale.
+    /// From zero, or a round number below it, to a round number. Times that differ a
+    /// hundredfold get a logarithmic scale.
     pub fn covering(unit: Unit, values: impl Iterator<Item = f64>) -> Self {
-        let positive = values.filter(|value| *value > 0.0 && value.is_finite());
-        let (least, most) = positive
-            .fold((f64::MAX, 0.0_f64), |(least, most), value| (least.min(value), most.max(value)));
+        let values: Vec<_> = values.filter(|value| value.is_finite()).collect();
+        let lowest = values.iter().copied().fold(0.0, f64::min);
+        let most = values.iter().copied().fold(0.0, f64::max);
+        let least = values.iter().copied().filter(|value| *value > 0.0).fold(f64::MAX, f64::min);
         if unit == Unit::Seconds && most > least * 100.0 {
             return Self::logarithmic(
                 10f64.powf(least.log10().floor()),
                 10f64.powf(most.log10().ceil()),
             );
         }
-        let most = if most > 0.0 {
+        let most = if most > lowest {
             most
         } else if unit == Unit::Seconds {
             1e-3
         } else {
             1.0
         };
-        let power = 10f64.powf((most / 4.0).log10().floor());
+        let span = most - lowest;
+        let power = 10f64.powf((span / 4.0).log10().floor());
         let step = [1.0, 2.0, 5.0]
             .map(|times| times * power)
             .into_iter()
-            .find(|step| most <= step * 5.0)
+            .find(|step| span <= step * 5.0)
             .unwrap_or(power * 10.0);
         let step = if unit == Unit::Count { step.max(1.0) } else { step };
-        let steps = (most / step - 1e-9).ceil() as u32;
-        let ticks = (0..=steps).map(|count| f64::from(count) * step).collect();
-        Self { low: 0.0, high: f64::from(steps) * step, is_logarithmic: false, ticks }
+        let first = (lowest / step + 1e-9).floor() as i32;
+        let last = (most / step - 1e-9).ceil() as i32;
+        let at = |count: i32| f64::from(count) * step;
+        let ticks = (first..=last).map(at).collect();
+        Self { low: at(first), high: at(last), is_logarithmic: false, ticks }
     }
 
     pub fn logarithmic(low: f64, high: f64) -> Self {
@@ -123,6 +128,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn negative_and_tiny_metrics_get_ticks_that_differ() {
+        let labels = |values: [f64; 2]| {
+            let ticks = Scale::covering(Unit::Number, values.into_iter()).ticks;
+            ticks.into_iter().map(|tick| Unit::Number.tick(tick)).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(labels([-90.0, 50.0]), "-100 -50 0 50");
+        assert_eq!(labels([-3000.0, -1.0]), "-3k -2k -1k 0");
+        assert_eq!(labels([0.0001, 0.002]), "0 0.0005 0.001 0.0015 0.002");
+    }
 
     proptest! {
         #[test]

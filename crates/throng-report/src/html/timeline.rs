@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use throng_model::{MetricValue, Run, TimelinePoint};
+use throng_model::{MetricValue, Metrics, Run, TimelinePoint};
 
 use crate::chart::{Chart, Mark, Scale, Series, Shape, Unit};
 use crate::text::clock;
@@ -71,6 +71,7 @@ pub fn charts(run: &Run) -> Option<Markup> {
                 let rate = series("rate", "green", Shape::Area, &|moment| {
                     Some(moment.per_second(totals(moment).count))
                 });
+                let name = if name == Metrics::ITERATIONS { "Iterations" } else { name };
                 chart(&format!("{name} a second"), Unit::PerSecond, vec![rate])
             }
             MetricValue::Distribution(_) => {

@@ -139,10 +139,12 @@ fn a_suite_has_one_verdict_and_so_has_send() {
 fn hub_with_library(shop: &Shop) -> Hub {
     let exchange = |n: usize| {
         let start = format!("2024-03-11 09:00:{n:02},000 [exec-1] INFO a.Gate -");
+        // A reply that was slow in the logs, so that a busy machine does not make the replay slower.
+        let end = start.replace(",000", ",900");
         let body = json!({"serialNo": format!("S{:06}", 400_000 + n), "amount": n % 20});
         format!(
             "{start} request POST http://production.invalid/pay body={body}\n\
-             {start} response status=200 body={{\"code\":\"0\"}}\n"
+             {end} response status=200 body={{\"code\":\"0\"}}\n"
         )
     };
     let hub =
@@ -269,7 +271,7 @@ fn the_hubs_copy_keeps_what_a_silent_terminal_never_sent_back() {
     shop.delay_ms.store(500, Ordering::SeqCst);
     let hub = Hub::start(project!(), &[]);
     let _node = hub.node("only", "");
-    let line = format!("load {} -u 1 -n 6 --hub HUB", shop.server.url("/pay"));
+    let line = format!("load {} --users 1 -n 6 --hub HUB", shop.server.url("/pay"));
     let terminal = testkit::Running(hub.command(&line).spawn().unwrap());
     eventually("the load is under way", || shop.server.requests().len() >= 4);
     let id = terminal.0.id().to_string();
