@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use throng_judge::smoke::{CaseMemory, Memory};
+use throng_judge::smoke::{InterfaceHistory, PastResults};
 use throng_model::InterfaceCases;
 use throng_model::Source;
 use throng_sources::library::{REGISTRY, Registry, case_texts, evidence_file};
@@ -18,7 +18,7 @@ pub struct CaseFile {
     pub source: Source,
     /// Its interface, and what the logs showed of each case.
     pub listing: InterfaceCases,
-    pub history: Memory,
+    pub history: InterfaceHistory,
     /// Whether the registry of interfaces names it. Flows and imported specs are not named.
     pub is_registered: bool,
     /// Each case's place in the file.
@@ -126,7 +126,7 @@ impl CaseFile {
     fn new(
         source: Source,
         listing: InterfaceCases,
-        history: Memory,
+        history: InterfaceHistory,
         is_registered: bool,
         revision: Revision,
     ) -> Answer<Self> {
@@ -161,7 +161,7 @@ impl CaseFile {
     }
 
     /// What earlier smoke tests have shown of the case.
-    pub fn history_of(&self, case: usize) -> Option<&CaseMemory> {
+    pub fn history_of(&self, case: usize) -> Option<&PastResults> {
         self.history.cases.get(self.id(case))
     }
 
