@@ -8,7 +8,7 @@ use throng_schema::{Content, Edge, Fill, Leaf, Node};
 use super::author::Author;
 use super::call::Call;
 use super::effect::Effect;
-use super::fields::{is_command, selects_action};
+use super::fields::{is_command, is_switch, selects_action};
 use super::risk::Risk;
 use super::unique::Unique;
 use crate::writer::Scenario;
@@ -107,6 +107,10 @@ fn variations(call: &Call, seed: u64) -> Vec<Variation> {
         let node = trail[trail.len() - 1];
         let Some(leaf) = node.leaf() else { return };
         let name = &*node.name.local;
+        // A server may take any other value for "true".
+        if is_switch(name, leaf) {
+            return;
+        }
         let path = Node::path(trail);
         let mut add = |label: &str, change, is_valid| {
             let title = format!("{} {label}", path.trim_start_matches("Body."));

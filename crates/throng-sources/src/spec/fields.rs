@@ -10,7 +10,7 @@ use throng_schema::{Content, Kind, Leaf, Node, is_descriptive, words};
 use super::effect::Effect;
 use super::risk::Risk;
 use super::unique::Unique;
-use super::vocabulary::{Verb, is_among, stem};
+use super::vocabulary::{Verb, is_among, singular, stem};
 
 const ID_WORDS: &str = "id ids sid uuid guid uid oid pk";
 /// These make an id only beside the name of a record: `orderNumber`, but not `houseNumber`.
@@ -24,6 +24,16 @@ const BARE_NAME_WORDS: &str = "key code sku tag path identifier clave chave codi
 /// Fields that point at a record by the part that it plays.
 const ROLES: &str = "user account owner author assignee member collaborator follower parent from \
     to source target recipient sender";
+
+/// A whole number with one of these words in its name measures something, and is no id.
+const MEASURE_WORDS: &str = "count quantity qty amount total sum price cost fee balance rate percent \
+    percentage size length width height depth weight age year month week day hour minute second \
+    ms millisecond time timestamp at date duration timeout ttl interval delay period limit offset \
+    max min maximum minimum capacity stock slot seat guest night page priority rank rating score \
+    star level position index version port cent byte retry value occupancy threshold \
+    menge anzahl preis betrag alter jahr dauer bestand cantidad precio importe edad quantidade \
+    preco valor idade quantite prix montant nombre quantita prezzo importo aantal prijs bedrag \
+    antal pris ilosc cena maara hinta adet miktar fiyat";
 
 /// The kinds of record that a service has, by the [`stem`] of their names.
 #[derive(Clone, Debug, Default)]
@@ -114,6 +124,21 @@ pub fn is_command(field: &str, value: &str) -> bool {
         || selects_action(field) && verb.is_some_and(|verb| !verb.reads())
 }
 
+/// Whether a flag such as `replaceAll` makes an operation do more when it is set.
+pub fn is_switch(name: &str, leaf: &Leaf) -> bool {
+    let widens = |word: &String| word == "all" || Verb::of_word(word).is_some_and(Verb::acts);
+    leaf.scalar.kind == Kind::Boolean && words(name).iter().any(widens)
+}
+
+/// Whether a field is a whole number that neither its rules nor its name show to be a measure.
+fn may_be_numeric_id(name: &str, leaf: &Leaf) -> bool {
+    let scalar = &leaf.scalar;
+    // The highest id in the smallest column that is used for ids.
+    let has_range_of_id = scalar.accepts("32767") || scalar.accepts(Unique::Number.example());
+    let is_measure = || words(name).iter().any(|word| is_among(&singular(word), MEASURE_WORDS));
+    scalar.kind == Kind::Integer && scalar.choices.is_empty() && has_range_of_id && !is_measure()
+}
+
 /// Whether a field chooses what an operation does.
 pub fn selects_action(field: &str) -> bool {
     let names = "action op operation cmd command method do query sql accion acao aktion azione";
@@ -135,6 +160,7 @@ pub struct Guard<'a> {
 enum Repair {
     LeaveOut { depth: usize },
     MakeUnique(Unique),
+    Replace(&'static str),
     Impossible(Risk),
 }
 
@@ -164,6 +190,11 @@ impl Guard<'_> {
             match repair {
                 Repair::LeaveOut { depth } => left_out.push(route[..=depth].to_vec()),
                 Repair::Impossible(risk) => risks.push(risk),
+                Repair::Replace(text) => {
+                    if let Some(leaf) = request.at_mut(&route).and_then(Node::leaf_mut) {
+                        leaf.text = text.to_owned();
+                    }
+                }
                 Repair::MakeUnique(form) => {
                     if let Some(leaf) = request.at_mut(&route).and_then(Node::leaf_mut) {
                         leaf.variable = Some(form.variable().to_owned());
@@ -183,14 +214,13 @@ impl Guard<'_> {
     fn repair(&self, field: &Field) -> Option<Repair> {
         let name = field.name();
         let leave_out = field.optional_depth().map(|depth| Repair::LeaveOut { depth });
-        let is_switch = words(name).iter().any(|word| {
-            word == "all" || word == "overwrite" || Verb::of_word(word).is_some_and(Verb::acts)
-        });
-        if is_switch && field.leaf.scalar.kind == Kind::Boolean {
-            return leave_out;
+        let replace = |text| field.leaf.scalar.accepts(text).then_some(Repair::Replace(text));
+        let command = || Some(Repair::Impossible(Risk::Command(name.to_owned())));
+        if is_switch(name, field.leaf) {
+            return leave_out.or(replace("false")).or_else(command);
         }
         if self.effect <= Effect::Reads && is_command(name, &field.leaf.text) {
-            return leave_out.or(Some(Repair::Impossible(Risk::Command(name.to_owned()))));
+            return leave_out.or_else(command);
         }
         if self.effect == Effect::Reads || field.is_in_path() {
             return None;
@@ -235,6 +265,8 @@ impl Guard<'_> {
                 unique.or_else(|| may_collide.then(|| leave_out.or_else(collision)).flatten())
             }
             Some(_) if field.is_from_spec(self.seed) => leave_out.or(unique).or_else(foreign),
+            // Records are counted from 1, so 0 is nobody's.
+            _ if may_be_numeric_id(name, field.leaf) => leave_out.or(replace("0")).or_else(foreign),
             _ => None,
         }
     }

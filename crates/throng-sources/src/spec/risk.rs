@@ -9,6 +9,10 @@ pub enum Risk {
     UnknownEffect,
     /// It is sent with GET, but seems to do more than read.
     GetThatActs,
+    /// It seems to create, but the run has no way to find what it made.
+    NotFoundAgain,
+    /// It creates something that has an effect on others, as a mail or an access rule does.
+    SideEffect,
     /// This parameter or field would name a record that the run did not create.
     ForeignRecord(String),
     /// This field names the new record, and its rules allow no value that is sure to be unused.
@@ -30,6 +34,12 @@ impl fmt::Display for Risk {
                 "the spec does not show that it only reads, creates, or acts on the run's own record",
             ),
             Self::GetThatActs => out.write_str("this GET may change something"),
+            Self::NotFoundAgain => {
+                out.write_str("the run could not find what it creates again, so it may be a command")
+            }
+            Self::SideEffect => {
+                out.write_str("what it creates may send a message, start a job or affect others")
+            }
             Self::ForeignRecord(field) => {
                 write!(out, "`{field}` would name a record that the run did not create")
             }

@@ -23,14 +23,14 @@ fn schema(short: &Value) -> Value {
             json!({"type": "object", "properties": all, "required": required})
         }
         Value::Array(items) => json!({"type": "array", "items": schema(&items[0])}),
-        Value::Bool(_) => json!({"type": "boolean"}),
+        Value::Bool(_) => json!({"type": "boolean", "example": short}),
         Value::Number(_) => json!({"type": "integer", "format": "int32", "example": short}),
         text if text == "" => json!({"type": "string"}),
         _ => json!({"type": "string", "example": short}),
     }
 }
 
-/// Each operation is its method and path, and its `takes`, `gives`, `status` and `name`.
+/// Each operation is its method and path, and its `takes`, `gives`, `status`, `name` and `summary`.
 fn rest(operations: &Value) -> Generated {
     let mut paths = json!({});
     for (id, short) in operations.as_object().unwrap() {
@@ -44,6 +44,7 @@ fn rest(operations: &Value) -> Generated {
         });
         let mut operation = json!({
             "operationId": short["name"],
+            "summary": short["summary"],
             "parameters": parameters.collect::<Vec<_>>(),
             "responses": {status: short.get("gives").map_or(json!({}), content)},
         });
@@ -155,6 +156,86 @@ fn a_word_lets_a_read_through_only_if_nothing_speaks_against_it() {
 }
 
 #[test]
+fn a_word_that_can_also_act_reads_only_if_a_list_comes_back() {
+    let order = json!({"id": 1, "state": ""});
+    check(
+        rest,
+        &json!({
+            "GET /orders": {"gives": [order]},
+            "GET /orders/{id}": {"gives": order},
+            "POST /orders/{id}/return": {"name": "returnOrder", "held": true},
+            "POST /orders/{id}/settle": {"name": "getSettled", "gives": order, "held": true},
+            "POST /orders/{id}/lines": {"name": "listLines", "gives": [order]},
+            "POST /orders/get": {"takes": {"id": 1}, "gives": order},
+            "POST /notes/read-all": {"name": "readAllNotes", "gives": {"success": true}, "held": true},
+            "POST /queue/claim": {"summary": "Get the next job", "gives": order, "held": true},
+        }),
+    );
+    check(
+        soap,
+        &json!({
+            "ReturnBook": {"takes": {"bookId": 1}, "gives": {"fee": 1}, "held": true},
+            "IsValidIsbn": {"takes": {"isbn": ""}},
+        }),
+    );
+}
+
+#[test]
+fn a_create_is_sent_only_if_its_record_can_be_found_again() {
+    let note = json!({"id": 1, "text": ""});
+    check(
+        rest,
+        &json!({
+            "POST /evictions": {"takes": {"days": 1}, "held": true},
+            "POST /daten/bereinigen": {"status": 201, "gives": {"id": 1}, "held": true},
+            "POST /truncations": {"takes": {"days": 1}, "gives": note, "held": true},
+            "GET /truncations/{id}": {"gives": note},
+            "POST /rollbacks": {"takes": {"text": ""}, "gives": note, "held": true},
+            "GET /rollbacks": {"gives": [note]},
+            "POST /backups": {"takes": {"compressed": true}, "status": 201, "held": true},
+            "DELETE /backups/{name}": {"held": true},
+            "POST /notes/create": {"takes": {"text": ""}},
+            "POST /notes/list": {"gives": [note]},
+            "POST /shop/notes": {"takes": {"text": ""}, "status": 201, "held": true},
+        }),
+    );
+    check(
+        soap,
+        &json!({
+            "createNote": {"takes": {"text": ""}},
+            "getNotes": {},
+            "createOutage": {"takes": {"text": ""}, "held": true},
+        }),
+    );
+}
+
+#[test]
+fn a_create_that_reaches_other_people_is_held_back() {
+    for (path, create) in [
+        ("/kirjeet", json!({"takes": {"to": [{"email": ""}]}, "held": true})),
+        ("/saannot", json!({"takes": {"osoite": "10.0.0.0/8"}, "held": true})),
+        ("/ajot", json!({"takes": {"nimi": ""}, "status": 202, "held": true})),
+        ("/koukut", json!({"takes": {"callbackUrl": "https://example.com/"}, "held": true})),
+        ("/delegates", json!({"takes": {"nimi": ""}, "held": true})),
+        ("/tuotteet", json!({"takes": {"nimi": ""}})),
+    ] {
+        check(rest, &json!({format!("POST {path}"): create, format!("GET {path}/{{id}}"): {}}));
+    }
+}
+
+#[test]
+fn a_switch_is_off_and_a_number_that_may_be_an_id_names_nobody() {
+    let catalog =
+        json!({"name": "", "replaceAll": true, "asiakas": 4711, "myyja?": 4711, "quantity": 12});
+    let tests = check(rest, &json!({"POST /catalogs": {"takes": catalog}, "GET /catalogs": {}}));
+    for sent in [r#""replaceAll": false"#, r#""asiakas": 0"#, r#""quantity": 12"#] {
+        assert!(tests.files["catalogs.hurl"].contains(sent), "{}", tests.files["catalogs.hurl"]);
+    }
+    let all = all_text(&tests);
+    assert!(!all.contains("4711") && !all.contains("body.replaceAll"), "{all}");
+}
+
+#[test]
 fn where_gets_act_an_unknown_get_is_not_sent() {
     let reply = json!({"code": 1, "data": {"text": ""}});
     check(
@@ -191,7 +272,9 @@ fn no_write_carries_an_id_or_a_name_from_the_spec() {
             "PUT /pets/{id}": {"takes": pet},
             "DELETE /pets/{id}": {},
             "POST /pets/delete": {"takes": {"ids": [4711], "species?": ""}},
-            "POST /rooms": {"takes": {"number": 4711}, "status": 201},
+            "GET /rooms": {},
+            "GET /visits": {},
+            "POST /rooms": {"takes": {"number": 4711, "name": ""}, "status": 201},
             "POST /visits": {"takes": {"petId": 4711, "reason": "x"}, "status": 201},
         }),
     );
@@ -231,7 +314,7 @@ fn a_filter_beside_the_own_id_is_not_varied_by_default() {
     let tests = rest(&json!({
         "POST /pets": {"takes": {"name": ""}, "gives": {"id": 1}},
         "DELETE /pets/{id}": {},
-        "POST /pets/delete": {"takes": {"id": 1, "older_than?": 1}},
+        "POST /pets/delete": {"takes": {"id": 1, "older_than_days?": 1}},
     }));
     let cases = tests.files["boundaries/pets.hurl"].split("# throng: case ");
     let varied: Vec<_> = cases.filter(|case| case.starts_with("POST /pets/delete")).collect();

@@ -15,7 +15,7 @@ pub enum Verb {
     Get,
     /// Reads when it leads a name, and is often a noun elsewhere: `search`.
     Search,
-    /// Reads when it leads a name. Elsewhere, and alone in a path, it may not: `/messages/7/read`.
+    /// Reads only if the reply is a list, since it can also act: `readAll`, `returnBook`.
     List,
     /// Answers from its input, but may act if it is given a record: `validate`.
     Compute,
@@ -41,13 +41,13 @@ const VERBS: [(Verb, &str); 9] = [
     (Verb::Search, "search query count paginate autocomplete suggest geocode recherche"),
     (
         Verb::List,
-        "list filter read history show view return browse download is has can inspect \
+        "list filter read history show view return browse download inspect \
          lista liste elenco listado список 列表 一覧 목록",
     ),
     (
         Verb::Compute,
         "validate check calculate compute estimate quote sum average convert translate preview \
-         render parse compare say greet hello calcular calcula calculer berechnen berechne pruefen",
+         render parse compare is has can say greet hello calcular calcula calculer berechnen berechne pruefen",
     ),
     (
         Verb::Create,
@@ -145,7 +145,7 @@ impl Verb {
                 *word = bare.to_owned();
             }
         }
-        let first = Self::of_word(words.first()?)?;
+        let first = Self::of_word(words.first().filter(|word| !is_among(word, "is has can"))?)?;
         // Further on, "or" joins nouns: "Get a diff or patch".
         if let Some(later) = words.get_mut(2..) {
             later.iter_mut().filter(|word| *word == "or").for_each(String::clear);
@@ -153,6 +153,14 @@ impl Verb {
         // "Get and delete" is no read, and "Create or replace" is not surely a create.
         let is_mixed = (first.reads() || first == Self::Create) && has_second_effect(&words);
         Some(if is_mixed { Self::Act } else { first })
+    }
+
+    /// The verb that a noun is made from: `rollbacks`, `truncations`, `removals`.
+    pub fn of_noun(noun: &str) -> Option<Self> {
+        let noun = singular(noun);
+        let endings = ["", "ion", "ation", "lation", "al", "ure", "ment"];
+        let mut roots = endings.iter().filter_map(|ending| noun.strip_suffix(ending));
+        roots.find_map(|root| Self::of_word(root).or_else(|| Self::of_word(&format!("{root}e"))))
     }
 
     pub fn reads(self) -> bool {

@@ -1,15 +1,19 @@
 //! SOAP has no paths, so `placeOrder` is taken to give the `orderId` of `getOrder`.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use throng_message::field::{quoted, xpath_literal};
 use throng_schema::{Node, SampleRequest, Spec, words};
 
 use super::{Binding, Capture, Chains, Dependency};
 use crate::spec::effect::Effect;
+use crate::spec::effect::creation::{concerns_others, names_recipient};
 use crate::spec::effect::soap::meanings;
 use crate::spec::risk::Risk;
 use crate::spec::slug;
 use crate::spec::vocabulary::{is_among, reaches_further, stem};
+
+/// What `login` creates.
+const SESSION: &str = "session";
 
 /// An operation that creates something.
 struct Creator {
@@ -41,8 +45,7 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
     chains.nouns = nouns;
     let mut creators = Creators::default();
     for (index, meaning) in meanings.into_iter().enumerate() {
-        // What `login` creates is a session.
-        let noun = if meaning.noun.is_empty() { "session".to_owned() } else { meaning.noun };
+        let noun = if meaning.noun.is_empty() { SESSION.to_owned() } else { meaning.noun };
         if meaning.effect == Effect::Creates {
             let creator = Creator { index, values: values(&meaning.reply) };
             creators.entry((&spec.operations[index].group, stem(&noun))).or_default().push(creator);
@@ -57,6 +60,9 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
             link_fields(spec, index, &requests[index].tree, &creators, chains);
             check_target(spec, index, chains);
             chains.check_fields(index, &requests[index].tree);
+        }
+        if !reads {
+            check_creates(spec, requests, &creators, chains);
         }
         operations.iter().for_each(|index| chains.offer_remover(*index));
         chains.spread_risks(spec);
@@ -105,6 +111,45 @@ fn link_fields(
     }
 }
 
+/// A create is sent only if its reply gives an id that another operation takes, or if an operation
+/// reads or deletes records of its kind.
+fn check_creates(
+    spec: &Spec,
+    requests: &[SampleRequest],
+    creators: &Creators,
+    chains: &mut Chains,
+) {
+    let mut known_nouns = HashSet::default();
+    for (chain, request) in chains.of.iter().zip(requests) {
+        if matches!(chain.effect, Effect::Reads | Effect::Deletes) {
+            known_nouns.insert(stem(&chain.noun));
+            known_nouns.extend(words(&chain.noun).iter().map(|word| stem(word)));
+            let fields = values(&request.tree);
+            let nouns = fields.iter().filter_map(|field| identified(field.name(), &chain.noun));
+            known_nouns.extend(nouns.map(|noun| stem(&noun)));
+        }
+    }
+    for ((_, noun), creators) in creators {
+        for creator in creators {
+            let index = creator.index;
+            let mut given =
+                creator.values.iter().filter_map(|value| identified(value.name(), noun));
+            let request = &requests[index].tree;
+            let is_found_again = noun == SESSION
+                || known_nouns.contains(noun)
+                || given.any(|noun| known_nouns.contains(&stem(&noun)))
+                || chains.supplies.contains_key(&index);
+            if !is_found_again {
+                chains.note_risk(index, Risk::NotFoundAgain);
+            } else if names_recipient(request)
+                || concerns_others(&spec.operations[index], &chains.of[index].noun, request)
+            {
+                chains.note_risk(index, Risk::SideEffect);
+            }
+        }
+    }
+}
+
 fn check_target(spec: &Spec, index: usize, chains: &mut Chains) {
     let name = words(&spec.operations[index].name);
     let chain = &chains.of[index];
@@ -127,7 +172,7 @@ fn identified(field: &str, own_noun: &str) -> Option<String> {
     let noun = words.join("_");
     Some(match &*noun {
         "" => own_noun.to_owned(),
-        "auth" | "access" => "session".to_owned(),
+        "auth" | "access" => SESSION.to_owned(),
         _ => noun,
     })
 }

@@ -1,5 +1,6 @@
 //! What an operation does, as far as its spec shows.
 
+pub mod creation;
 pub mod rest;
 pub mod soap;
 
@@ -84,6 +85,13 @@ fn holds_records(node: &Node, depth: usize) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a reply is a list of any kind, or holds nothing but one.
+fn is_list(reply: &Node) -> bool {
+    reply.repeats
+        || matches!(reply.content, Content::List(_))
+        || matches!(reply.children(), [only] if is_list(only))
 }
 
 fn has_id(record: &Node) -> bool {

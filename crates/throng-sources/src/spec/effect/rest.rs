@@ -4,10 +4,10 @@
 use throng_schema::openapi::{Reply, Segment};
 use throng_schema::{Content, Kind, Node, Operation, words};
 
-use super::{Effect, ReplyShape, has_id, takes_page};
+use super::{Effect, ReplyShape, has_id, is_list, takes_page};
 use crate::spec::fields::visit_open_fields;
 use crate::spec::routes::Routes;
-use crate::spec::vocabulary::{NameVerb, Verb, is_among, is_plural, is_readable};
+use crate::spec::vocabulary::{NameVerb, Verb, is_among, is_plural, is_readable, singular};
 
 /// These look like collections, but a service has one set of each.
 const SINGLETONS: &str = "settings preferences prefs options configs credentials defaults \
@@ -225,16 +225,28 @@ impl<'a> Evidence<'a> {
         if is_queued || may_create && !lists || verbs.iter().any(|verb| !verb.reads()) {
             return false;
         }
-        if verbs.contains(&Verb::Compute) && verbs.iter().all(|verb| *verb == Verb::Compute) {
-            return !self.names_record();
+        let all_are = |class| !verbs.is_empty() && verbs.iter().all(|verb| *verb == class);
+        let is_named = self.name_verb.is_some() || self.path_verb.is_some();
+        if all_are(Verb::Compute) {
+            return !self.names_record() && (is_named || self.reply.has_data());
+        }
+        let gives_list = lists || self.routes.replies[self.index].as_ref().is_some_and(is_list);
+        let path_says_read =
+            self.path_verb.is_some_and(|found| found.clearly_reads() && found.verb != Verb::List);
+        // An action on a record gives nothing, or that record.
+        let looks_like_action =
+            self.names_record() && !self.reply.has_data() || self.returns_its_parent();
+        // "Get the next job" may stand above `/queue/claim`.
+        let has_only_summary = !is_named && !is_readable(self.last_word);
+        let is_in_doubt = all_are(Verb::List) || looks_like_action || has_only_summary;
+        if is_in_doubt && !gives_list && !path_says_read {
+            return false;
         }
         // Beside a GET, a POST's summary may have been copied from that.
         let has_get = self.routes.at("GET", self.path).is_some();
         let is_said = self.name_verb.is_some_and(NameVerb::clearly_reads)
             || self.summary_verb.is_some() && self.reply != ReplyShape::Acknowledgement && !has_get
-            || self
-                .path_verb
-                .is_some_and(|found| found.clearly_reads() && found.verb != Verb::List);
+            || path_says_read;
         let is_hinted = !verbs.is_empty() && (lists || self.reply == ReplyShape::Number);
         is_said || is_hinted || lists && takes_page(&self.routes.full_request(self.index))
     }
@@ -245,7 +257,7 @@ impl<'a> Evidence<'a> {
         let is_upload = self.is_upload();
         let is_action = path_verb.is_some_and(Verb::acts) && !is_upload
             || said.contains(&Verb::Change) && !said.contains(&Verb::Create);
-        if !self.ends_in_word() || is_action || self.is_singleton() || self.orders_deletion() {
+        if !self.ends_in_word() || is_action || self.is_singleton() || self.orders_action() {
             return false;
         }
         let is_said = path_verb == Some(Verb::Create) || said.contains(&Verb::Create);
@@ -298,11 +310,15 @@ impl<'a> Evidence<'a> {
         shows_one && !self.has_items() || is_named_so && !has_removable_items
     }
 
-    /// `/deletions` and `/purge-jobs` create something, but that is the least of what they do.
-    fn orders_deletion(&self) -> bool {
-        let starts =
-            ["delet", "purg", "erasur", "remov", "restor", "shutdown", "reboot", "cleanup"];
-        words(self.last_word).iter().any(|word| starts.iter().any(|start| word.starts_with(start)))
+    /// `/deletions` and `/restore-jobs` create something, but that is the least of what they do.
+    /// In `/task_runs`, the verb only ends the name of a record.
+    fn orders_action(&self) -> bool {
+        let words = words(self.last_word);
+        let leads_with_action = words.first().is_some_and(|first| {
+            Verb::of_noun(first) == Some(Verb::Act)
+                && !is_among(&singular(first), "upload assignment")
+        });
+        leads_with_action || words.iter().any(|word| Verb::of_noun(word) == Some(Verb::Delete))
     }
 
     /// `/upload` or `/files/upload`, but not `/firmware/upload`.

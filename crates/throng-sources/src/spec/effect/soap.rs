@@ -4,7 +4,7 @@
 use foldhash::{HashMap, HashSet};
 use throng_schema::{Fill, Node, SampleRequest, Spec, words};
 
-use super::{Effect, ReplyShape, takes_page};
+use super::{Effect, ReplyShape, is_list, takes_page};
 use crate::spec::fields::{Nouns, visit_open_fields};
 use crate::spec::vocabulary::{NameVerb, Verb, is_among, singular};
 
@@ -89,6 +89,9 @@ fn by_name(verb: Option<NameVerb>, request: &Node, reply: &Node, names_record: b
         Some(found) if found.verb == Verb::Delete => Effect::Deletes,
         Some(found) if found.verb == Verb::Create => Effect::Creates,
         Some(found) if found.verb == Verb::Compute && names_record => Effect::Changes,
+        Some(found) if found.verb == Verb::List && !lists && !payload.is_some_and(is_list) => {
+            Effect::Changes
+        }
         Some(found) if found.clearly_reads() || found.verb.reads() && lists => Effect::Reads,
         None if lists && takes_page(request) => Effect::Reads,
         _ => Effect::Changes,

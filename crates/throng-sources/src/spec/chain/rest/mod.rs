@@ -8,6 +8,9 @@ use throng_schema::{Node, SampleRequest, Spec, words};
 
 use self::suppliers::{Found, Slot, Suppliers};
 use super::{Binding, Chains, Dependency};
+use crate::spec::effect::creation::{
+    SearchableCollections, concerns_others, has_own_text, names_recipient,
+};
 use crate::spec::effect::{self, Effect};
 use crate::spec::fields::visit_open_fields;
 use crate::spec::risk::Risk;
@@ -33,6 +36,7 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
     writes.iter().for_each(|index| linker.link_path(*index));
     writes.iter().for_each(|index| linker.link_fields(*index));
     writes.iter().for_each(|index| linker.check_write(*index));
+    writes.iter().for_each(|index| linker.check_side_effects(*index));
     // The plainest way to delete a record is the best tear-down.
     writes.sort_by_key(|index| (routes.method(*index) != "DELETE", routes.paths[*index].len()));
     writes.iter().for_each(|index| linker.chains.offer_remover(*index));
@@ -41,6 +45,8 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
     reads.iter().for_each(|index| linker.chains.check_fields(*index, &requests[*index].tree));
     reads.iter().for_each(|index| linker.link_path(*index));
     reads.iter().for_each(|index| linker.link_fields(*index));
+    let searchable = SearchableCollections::new(&routes, &effects);
+    writes.iter().for_each(|index| linker.check_found_again(*index, &searchable));
     linker.chains.spread_risks(spec);
     for index in 0..chains.of.len() {
         let preparation = chains.of[index].preparation;
@@ -54,7 +60,7 @@ struct Linker<'a> {
     chains: &'a mut Chains,
 }
 
-impl Linker<'_> {
+impl<'a> Linker<'a> {
     /// Finds a supplier for each parameter of the path.
     fn link_path(&mut self, index: usize) {
         let path = self.routes.paths[index];
@@ -207,6 +213,36 @@ impl Linker<'_> {
         self.chains.of[index].removes_target = removes_target;
         risk.into_iter().for_each(|risk| self.chains.note_risk(index, risk));
         self.chains.check_fields(index, &self.routes.requests[index].tree);
+    }
+
+    /// Notes whether a create reaches others. Inside the run's own record, only a message does.
+    fn check_side_effects(&mut self, index: usize) {
+        let chain = &self.chains.of[index];
+        if chain.effect != Effect::Creates {
+            return;
+        }
+        let operation = &self.routes.spec.operations[index];
+        let request = &self.routes.requests[index].tree;
+        let success = operation.route().and_then(|route| route.success());
+        let is_queued = success.is_some_and(|reply| reply.status == "202");
+        let is_outward = is_queued || concerns_others(operation, &chain.noun, request);
+        if names_recipient(request) || is_outward && chain.parent.is_none() {
+            self.chains.note_risk(index, Risk::SideEffect);
+        }
+    }
+
+    /// A record is found again in the run's own parent, by its id, or by its text in its collection.
+    fn check_found_again(&mut self, index: usize, searchable: &SearchableCollections<'a>) {
+        let chain = &self.chains.of[index];
+        let is_found_by_text = || {
+            searchable.contains(self.routes.paths[index])
+                && has_own_text(&self.routes.requests[index].tree)
+        };
+        let is_found_by_id = self.chains.supplies.contains_key(&index);
+        let stands_alone = chain.effect == Effect::Creates && chain.parent.is_none();
+        if stands_alone && !is_found_by_id && !is_found_by_text() {
+            self.chains.note_risk(index, Risk::NotFoundAgain);
+        }
     }
 
     /// Whether an operation is about the record itself that a supplier creates, as
