@@ -84,6 +84,20 @@ pub fn in_text(text: &str, scope: Scope) -> Spans {
     spans
 }
 
+/// Each name in a text, with its value.
+pub fn pairs(text: &str) -> Vec<(&str, &str)> {
+    let mut pairs = Vec::new();
+    let mut at = 0;
+    while let Some(name) = next_name(text, at) {
+        at = name.end;
+        if let Some(value) = value_after(text, &text[..name.start], &text[name.clone()]) {
+            at = at.max(value.span.end);
+            pairs.push((&text[name], &text[value.span]));
+        }
+    }
+    pairs
+}
+
 fn is_hidden(scope: Scope, name: Meaning, before: &str, value: &str, is_in_prose: bool) -> bool {
     if is_in_prose {
         name.hint >= Hint::Possible && values::is_secret(name.hint.min(Hint::Likely), value)

@@ -81,11 +81,11 @@ impl Scope {
         }
     }
 
-    /// In a query or a header, where credentials usually travel, a shorter key counts too.
+    /// In a query or a header, where credentials usually travel, a shorter or hexadecimal key counts too.
     pub fn hides_in_request_head(self, name: Meaning, value: &str) -> bool {
         self.hides(name, value)
             || self != Scope::Published
                 && name.hint == Hint::Unknown
-                && values::looks_like_key(value, 20)
+                && (values::looks_like_key(value, 20) || values::looks_like_hex_key(value))
     }
 }

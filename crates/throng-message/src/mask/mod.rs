@@ -21,7 +21,7 @@ use self::judge::Scope;
 use self::known::KnownSecrets;
 pub use self::names::is_secret_name;
 use self::names::{Hint, Role};
-pub use self::values::looks_random;
+pub use self::values::{looks_like_password, looks_random};
 use crate::Headers;
 use crate::field::{Field, Key};
 
@@ -30,6 +30,9 @@ const MASK: &str = "***";
 const LOOK_AHEAD: usize = 16 << 10;
 /// A message with more secret-looking values than this is a list of them, each in its named place.
 const MAX_LEARNED: usize = 64;
+/// A request with a longer body, or with more fields, is no sign-in.
+const LONGEST_SIGN_IN: usize = 512;
+const MAX_SIGN_IN_FIELDS: usize = 4;
 /// Layers of escaping that are looked through, as for a URL within JSON.
 const LAYERS: usize = 2;
 
@@ -141,10 +144,39 @@ impl Masker {
         let is_distinctive =
             |value: &&str| value.len() >= 8 && !value.bytes().all(|c| c.is_ascii_alphabetic());
         for value in in_headers.chain(in_text).filter(is_distinctive).take(MAX_LEARNED) {
-            self.add(value);
-            for escape in Escape::ALL {
-                Unescaped::of(value, escape).iter().for_each(|view| self.add(&view.text));
-            }
+            self.add_as_written(value);
+        }
+    }
+
+    /// Learns the credentials in a reply. If it hands out one for a few fields, the request was a
+    /// sign-in, and what looks like a password in it is one, whatever its name.
+    pub fn learn_reply(&mut self, request_body: &str, headers: &Headers, text: &str) {
+        self.learn(headers, text);
+        if request_body.len() > LONGEST_SIGN_IN {
+            return;
+        }
+        let sent = fields::pairs(request_body);
+        let is_password = |(name, value): &&(&str, &str)| {
+            Hint::of(name) == Hint::Unknown
+                && !value.contains(['@', '/'])
+                && looks_like_password(value)
+        };
+        let passwords: Vec<_> = sent.iter().filter(is_password).collect();
+        let hands_out_credential = || {
+            headers.get("Set-Cookie").is_some()
+                || Self::names_secret(&text[..text.floor_char_boundary(LOOK_AHEAD)])
+        };
+        let is_short = (2..=MAX_SIGN_IN_FIELDS).contains(&sent.len());
+        if is_short && !passwords.is_empty() && hands_out_credential() {
+            passwords.iter().for_each(|(_, value)| self.add_as_written(value));
+        }
+    }
+
+    /// Adds a secret that may be escaped.
+    fn add_as_written(&mut self, value: &str) {
+        self.add(value);
+        for escape in Escape::ALL {
+            Unescaped::of(value, escape).iter().for_each(|view| self.add(&view.text));
         }
     }
 

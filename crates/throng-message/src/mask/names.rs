@@ -22,6 +22,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "sessionid", "sessid", "samlresponse", "cardnumber", "pinblock", "pincode", "securitycode",
     "recoverycode", "backupcode", "securityanswer", "mnemonic", "activationcode", "unlockcode",
     "authcode", "authorizationcode", "accesscode", "verificationcode", "resetcode", "tokencode", "smscode",
+    "cvv", "cvc", "otp", "cvvcode", "cvccode", "otpcode", "mfacode", "onetimecode", "twofactorcode",
+    "cvvnumber", "pinnumber",
     "passwort", "kennwort", "contraseña", "contrasena", "contrasenya", "senha", "motdepasse",
     "wachtwoord", "hasło", "haslo", "heslo", "lösenord", "losenord", "salasana", "adgangskode",
     "passord", "jelszó", "jelszo", "şifre", "sifre", "matkhau", "katasandi", "mima", "пароль", "токен",
@@ -35,7 +37,9 @@ const HARMLESS_TOKENS: &[&str] = &[
     "idempotencytoken", "clientrequesttoken",
 ];
 const SECRET_LAST_WORDS: &[&str] = &["pass", "pw", "mdp", "psk"];
-const SECRET_WHOLE_NAMES: &[&str] = &["pin", "otp", "totp", "cvv", "cvc", "sid", "parola"];
+const SECRET_WHOLE_NAMES: &[&str] = &["sid", "parola"];
+/// With one of these, a `pin` is on a map or a chip.
+const HARMLESS_PINS: &[&str] = &["map", "location", "gpio", "led", "input", "output"];
 /// After a secret's name, these still name the secret.
 #[rustfmt::skip]
 const QUALIFIERS: &[&str] = &[
@@ -67,6 +71,7 @@ const DESCRIPTIVE_WORDS: &[&str] = &[
     "after", "before", "page", "state", "status", "nonce", "challenge", "trace", "slug", "title", "label",
     "description", "message", "error", "class", "format", "algorithm", "alg", "method", "mode", "scope",
     "provider", "region", "arn", "kid", "image", "boundary", "policy", "prefix", "field",
+    "commit", "revision", "rev", "ver",
 ];
 const LABEL_WORDS: &[&str] = &[
     "name",
@@ -148,7 +153,11 @@ impl Hint {
         if ends_with_any(stem, HARMLESS_TOKENS) || name == "Sid" {
             return Self::Descriptive;
         }
-        if ends_with_any(stem, SECRET_ENDINGS)
+        let is_pin = stem.ends_with("pin")
+            && words.iter().any(|word| word == "pin")
+            && !words.iter().any(|word| HARMLESS_PINS.contains(&word));
+        if is_pin
+            || ends_with_any(stem, SECRET_ENDINGS)
             || SECRET_LAST_WORDS.contains(&last)
             || SECRET_WHOLE_NAMES.contains(&stem)
             || is_in_brackets && SECRET_WHOLE_NAMES.contains(&last)

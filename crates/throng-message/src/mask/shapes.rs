@@ -28,6 +28,7 @@ const HASH_PREFIXES: [&str; 7] = ["$2a$", "$2b$", "$2y$", "$argon2", "$6$", "$5$
 const WEBHOOK_PATHS: [&str; 4] =
     ["hooks.slack.com/services/", "/api/webhooks/", "api.telegram.org/bot", "/bot/v2/hook/"];
 const SHORTEST_KEY: usize = 20;
+const LONGEST_LOGIN: usize = 256;
 
 pub fn personal_data(text: &str) -> Spans {
     let bytes = text.as_bytes();
@@ -45,7 +46,7 @@ pub fn credentials(text: &str) -> Spans {
         return spans;
     }
     for at in memchr::memchr_iter(b':', bytes).filter(|&at| bytes[at..].starts_with(b"://")) {
-        spans.extend(user_in_url(bytes, at + 3));
+        spans.extend(user_with_raw_password(bytes, at).or_else(|| user_in_url(bytes, at + 3)));
         spans.extend(webhook_secret(text, at + 3));
     }
     spans.extend(memchr::memchr_iter(b'@', bytes).filter_map(|at| password_before(text, at)));
@@ -142,6 +143,22 @@ pub fn mailbox(bytes: &[u8], at: usize) -> Option<Range<usize>> {
     let length = bytes[..at].iter().rev().take_while(is_part).count();
     (top.len() >= 2 && top.bytes().all(|byte| byte.is_ascii_alphabetic()) && !is_image)
         .then_some(at - length..at)
+}
+
+/// Settings often hold a password whose `/`, `#` or `?` is not escaped. `colon` ends the scheme.
+fn user_with_raw_password(bytes: &[u8], colon: usize) -> Option<Range<usize>> {
+    let start = colon + 3;
+    let near = bytes[start..].iter().take(LONGEST_LOGIN);
+    let length = near.take_while(|byte| !b"\"'<> \t\r\n".contains(byte)).count();
+    let login = &bytes[start..start + memchr::memrchr(b'@', &bytes[start..start + length])?];
+    let authority = login.split(|byte| b"/?#".contains(byte)).next()?;
+    let after_user = &authority[memchr::memchr(b':', authority)? + 1..];
+    // A web address often has an `@` in its path or query, after a port or a proper login.
+    let is_web =
+        ["http", "https", "ws", "wss"].iter().any(|it| bytes[..colon].ends_with(it.as_bytes()));
+    let is_proper = after_user.iter().all(u8::is_ascii_digit)
+        || after_user.iter().any(|byte| b"@{]".contains(byte));
+    (!is_web || !is_proper).then_some(start..start + login.len())
 }
 
 fn user_in_url(bytes: &[u8], start: usize) -> Option<Range<usize>> {

@@ -133,6 +133,47 @@ fn a_value_is_judged_by_its_looks_and_its_place() {
 }
 
 #[test]
+fn a_card_code_a_one_time_code_or_a_pin_may_have_a_prefix() {
+    assert_hidden(&[
+        r#"{"cardCvc":"«737»","card_cvv2":"«123»","new_pin":"«4821»","otp_code":"«493021»"}"#,
+        "pinConfirmation=«4821»&smsOtp=«493021»&gpio_pin=17&spin=3&pin_count=2",
+    ]);
+}
+
+#[test]
+fn a_hexadecimal_key_and_a_strong_password_need_no_known_name() {
+    const HEX: &str = "9f8e7d6c5b4a392817069f8e7d6c5b4a";
+    assert_hidden(&[
+        &format!("/feed?t=«{HEX}»&commit={HEX}&order_id={HEX}"),
+        r##"{"lozinka":"«Tajna123!»","boja":"#FFaa0011","klasa":"Outer$Inner1","sku":"Ab-12345"}"##,
+    ]);
+    assert_eq!(Masker::default().header("X-Api", HEX), MASK);
+}
+
+#[test]
+fn the_reply_to_a_sign_in_gives_its_password_away() {
+    let sent = r#"{"korisnik":"ana","lozinka":"tajna123"}"#;
+    let shown = |headers: &[u8], reply| {
+        let mut masker = Masker::default();
+        masker.learn_reply(sent, &Headers::from_wire(headers), reply);
+        masker.text(sent).into_owned()
+    };
+    let hidden = sent.replace("tajna123", MASK);
+    assert_eq!(shown(b"Set-Cookie: s=1\n", ""), hidden);
+    assert_eq!(shown(b"", r#"{"token":"x"}"#), hidden);
+    assert_eq!(shown(b"", r#"{"id":7}"#), sent);
+}
+
+#[test]
+fn a_password_in_an_address_may_hold_what_ends_a_host() {
+    assert_hidden(&[
+        r#"{"dsn":"postgres://«app:Ab3/xYz9»@db/shop","b":"amqp://«u:12?p@s/s»@mq"}"#,
+        "redis://«:pa#ss1»@cache:6379 https://«ci:Ab3/xYz9»@git/repo",
+        "http://shop:8080/@ann http://[::1]/@ann http://«a:b»@shop/@ann s3://bucket/a@b",
+    ]);
+}
+
+#[test]
 fn ordinary_data_near_credentials_stays() {
     assert_hidden(&[
         r#"{"errors":{"password":["is too short"]},"required":["password","address_line1"]}"#,

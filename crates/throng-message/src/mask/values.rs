@@ -11,7 +11,7 @@ pub fn is_secret(hint: Hint, value: &str) -> bool {
         || value.starts_with("{{") || value.starts_with("${") && value.ends_with('}');
     let looks_the_part = match hint {
         Hint::Descriptive => false,
-        Hint::Unknown => looks_like_key(value, 32),
+        Hint::Unknown => looks_like_key(value, 32) || looks_like_strong_password(value),
         Hint::Possible => looks_random(value),
         Hint::Likely => looks_random(value) || looks_like_password(value),
         Hint::Certain => !SETTINGS.iter().any(|word| value.eq_ignore_ascii_case(word)),
@@ -63,6 +63,24 @@ pub fn looks_like_password(value: &str) -> bool {
     let has_sign = value.trim_end_matches(['!', '?']).contains(['!', '#', '$', '%', '^', '&', '*']);
     let is_identifier = value.contains(['_', '-', '.']) && !has_both_cases_and_digits(value);
     letters >= 3 && (has_sign || has_digit && !is_identifier)
+}
+
+/// What the usual rules for passwords ask for: both cases, a digit and a sign. Little else has all four.
+fn looks_like_strong_password(value: &str) -> bool {
+    let is_sign = |byte: u8| b"!#@*".contains(&byte);
+    (8..=32).contains(&value.len())
+        && value.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && (value.bytes().any(is_sign) || value.ends_with('$'))
+        && value.bytes().all(|c| c.is_ascii_alphanumeric() || is_sign(c) || b"$_-".contains(&c))
+        && has_both_cases_and_digits(value)
+}
+
+/// At least 128 bits in hexadecimal. In a body that is as often a hash or an id.
+pub fn looks_like_hex_key(value: &str) -> bool {
+    value.len() >= 32
+        && value.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && value.bytes().any(|byte| byte.is_ascii_alphabetic())
+        && looks_random(value)
 }
 
 fn has_both_cases_and_digits(value: &str) -> bool {

@@ -23,7 +23,7 @@ impl Trace {
         masker.learn(&request.headers, request.url.as_str());
         masker.learn(&Default::default(), sent.text());
         if let Ok((response, body)) = &received {
-            masker.learn(&response.headers, body.text());
+            masker.learn_reply(sent.text(), &response.headers, body.text());
         }
         let reply = received.map(|(response, body)| TracedReply {
             version: response.version,

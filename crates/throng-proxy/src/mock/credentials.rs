@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use hyper::header::HeaderValue;
 use throng_message::field::rewrite;
 use throng_message::personal::{Personal, Pseudonyms};
-use throng_message::{Masker, Request, find_secrets, find_secrets_in_header, looks_random};
+use throng_message::{
+    Masker, Request, find_secrets, find_secrets_in_header, looks_like_password, looks_random,
+};
 
 use super::{Recorded, Reply};
 
@@ -24,14 +26,26 @@ pub(super) struct StandIns {
     real_runs: HashMap<String, String>,
 }
 
-/// The credentials in a body. In a page or a script, `token=a.b` is code, so a value must also look random.
+/// The credentials in a body.
 fn secrets_in_body(text: &str, is_code: bool) -> Vec<Range<usize>> {
     let mut spans = find_secrets(text);
     let is_literal = |value: &str| matches!(value, "***" | "null" | "true" | "false");
-    spans.retain(|span| {
-        !is_literal(&text[span.clone()]) && (!is_code || looks_random(&text[span.clone()]))
-    });
+    spans.retain(|span| !is_literal(&text[span.clone()]) && (!is_code || is_data(text, span)));
     spans
+}
+
+/// In a page or a script, `token=a.b` is code and `password: "Required"` a label. A credential
+/// looks random, fills an input or a URL's login, or is a string or a text that looks like a password.
+fn is_data(text: &str, span: &Range<usize>) -> bool {
+    let (before, value, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+    let is_in_input = before.ends_with(" value=\"") || before.ends_with(" value='");
+    let is_login = before.ends_with("://") && after.starts_with('@');
+    let is_string_or_text = before.ends_with(['"', '\'']) || after.starts_with("</");
+    let is_selector_or_template = value.starts_with(['#', '.', '$', '%']);
+    looks_random(value)
+        || is_in_input
+        || is_login
+        || is_string_or_text && looks_like_password(value) && !is_selector_or_template
 }
 
 fn is_code(reply: &Reply) -> bool {
@@ -159,5 +173,21 @@ impl StandIns {
             body: body.map_or_else(|| request.body.clone(), Into::into),
             ..request.clone()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn in_a_page_a_password_is_found_and_code_is_not() {
+        let page = r##"<input type="password" value="letmein"><p>Password: Sommer24</p><script>
+            a = {password: "hunter22", db: "mysql://app:open@db"};
+            b = {password: "Required", pwd: "#pw-field"}; c.token=d2.e; </script>"##;
+        let mut found: Vec<_> =
+            secrets_in_body(page, true).into_iter().map(|it| &page[it]).collect();
+        found.sort_unstable();
+        assert_eq!(found, ["Sommer24", "app:open", "hunter22", "letmein"]);
     }
 }

@@ -1,6 +1,7 @@
 //! Postman collections, of version 2.0 and 2.1.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -36,6 +37,8 @@ struct Reader {
     base: Option<String>,
     defaults: BTreeMap<String, String>,
     captured: BTreeSet<String>,
+    /// The values that only their neighbours show to be secrets. Their place numbers their variables.
+    unnamed_secrets: Vec<String>,
     fresh: Vec<String>,
     steps: Scenario,
     imported: Imported,
@@ -64,6 +67,12 @@ fn parse(source: &Source) -> Result<Value, Diagnostic> {
 
 fn holds_secret(name: &str, value: &str) -> bool {
     !value.contains("{{") && (is_secret_field(name, value) || !find_secrets(value).is_empty())
+}
+
+/// Whether one of the spans that `find_secrets` gave reaches into a value.
+fn is_among_secrets(secrets: &[Range<usize>], value: &Range<usize>) -> bool {
+    let next = secrets.partition_point(|secret| secret.end <= value.start);
+    secrets.get(next).is_some_and(|secret| secret.start < value.end)
 }
 
 pub fn import_postman(
@@ -156,11 +165,53 @@ impl Reader {
         (name.into(), self.text(&value))
     }
 
+    /// As [`Self::value`], where a sibling or a parent may have shown the value to be a secret.
+    fn value_in_context(&mut self, name: &str, written: &str, is_secret: bool) -> String {
+        let value = self.value(name, written);
+        if !is_secret || value.is_empty() || value.contains("{{") {
+            return value;
+        }
+        let known = self.unnamed_secrets.iter().position(|known| *known == value);
+        let position = known.unwrap_or(self.unnamed_secrets.len());
+        self.unnamed_secrets.extend(known.is_none().then_some(value));
+        let variable = format!("secret_{}", position + 1);
+        self.imported.secrets.insert(variable.clone());
+        format!("{{{{{variable}}}}}")
+    }
+
     fn pairs(&mut self, list: &Value) -> Pairs {
-        enabled(list)
-            .filter(|item| !text(&item["key"]).is_empty())
-            .map(|item| self.pair(&text(&item["key"]), &text(&item["value"])))
-            .collect()
+        let named = enabled(list).map(|item| (text(&item["key"]), text(&item["value"])));
+        self.pairs_in_context(named.filter(|(name, _)| !name.is_empty()).collect())
+    }
+
+    /// The pairs are judged together, as the form that they make.
+    fn pairs_in_context(&mut self, pairs: Vec<(String, String)>) -> Pairs {
+        let mut form = String::new();
+        let mut spans = Vec::new();
+        for (name, value) in &pairs {
+            form += &format!("{name}={value}&");
+            spans.push(form.len() - 1 - value.len()..form.len() - 1);
+        }
+        let secrets = find_secrets(&form);
+        let judge = |((name, value), span): ((String, String), Range<usize>)| {
+            let value = self.value_in_context(&name, &value, is_among_secrets(&secrets, &span));
+            (name, self.text(&value))
+        };
+        pairs.into_iter().zip(spans).map(judge).collect()
+    }
+
+    /// A body with a variable in place of each secret.
+    fn without_secrets(&mut self, body: &str) -> String {
+        let secrets = find_secrets(body);
+        let mut edits = Vec::new();
+        for field in uses::in_body(body, "").unwrap_or_default() {
+            if field.kind != FieldKind::JsonOther {
+                let is_secret = is_among_secrets(&secrets, &field.span);
+                let written = &body[field.span.clone()];
+                edits.push((field.span, self.value_in_context(&field.name, written, is_secret)));
+            }
+        }
+        throng_message::field::rewrite(body, edits)
     }
 
     fn folder(&mut self, folder: &Value, auth: &Value) {
@@ -202,10 +253,9 @@ impl Reader {
             name: Some(text(&item["name"])),
             ..Step::new(method.as_deref().unwrap_or("GET"), self.text(&address))
         };
-        step.query = uses::in_url(&format!("?{query}"))
-            .iter()
-            .map(|field| self.pair(&field.name, &field.value))
-            .collect();
+        let query = uses::in_url(&format!("?{query}"));
+        let query = query.iter().map(|field| (field.name.to_string(), field.value.to_string()));
+        step.query = self.pairs_in_context(query.collect());
         step.headers = self.pairs(&request["header"]);
         self.authorize(request.get("auth").filter(|own| !own.is_null()).unwrap_or(auth), &mut step);
         self.body(&request["body"], &mut step);
@@ -254,8 +304,9 @@ impl Reader {
             "urlencoded" => step.form = self.pairs(&body["urlencoded"]),
             "file" => step.body = Some(Body::File(text(&body["file"]["src"]))),
             "formdata" => {
-                for part in enabled(&body["formdata"]) {
-                    let (name, value) = self.pair(&text(&part["key"]), &text(&part["value"]));
+                let parts = || enabled(&body["formdata"]);
+                let pairs = parts().map(|part| (text(&part["key"]), text(&part["value"])));
+                for (part, (name, value)) in parts().zip(self.pairs_in_context(pairs.collect())) {
                     let file = (part["type"] == "file")
                         .then(|| Upload::File { path: text(&part["src"]), content_type: None });
                     step.multipart.push((name, file.unwrap_or(Upload::Field(value))));
@@ -265,6 +316,7 @@ impl Reader {
                 let variables = Some(text(&body["graphql"]["variables"]))
                     .filter(|written| !written.trim().is_empty())
                     .unwrap_or("{}".into());
+                let variables = self.without_secrets(&variables);
                 step.body = Some(Body::Json(self.text(&format!(
                     r#"{{"query": {}, "variables": {variables} }}"#,
                     body["graphql"]["query"]
@@ -272,14 +324,8 @@ impl Reader {
             }
             "raw" if !text(&body["raw"]).is_empty() => {
                 let raw = text(&body["raw"]);
-                let fields = uses::in_body(&raw, "")
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter(|field| field.kind != FieldKind::JsonOther);
-                let hidden: Vec<_> = fields
-                    .map(|field| (field.span.clone(), self.value(&field.name, &raw[field.span])))
-                    .collect();
-                let content = self.text(&throng_message::field::rewrite(&raw, hidden));
+                let content = self.without_secrets(&raw);
+                let content = self.text(&content);
                 step.body = Some(match raw.trim_start().as_bytes().first() {
                     Some(b'{' | b'[') => Body::Json(content),
                     Some(b'<') => Body::Xml(content),
@@ -325,5 +371,31 @@ impl Reader {
                 )
             }));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_that_only_a_sibling_names_becomes_a_variable() {
+        let setting = |value| json!({"name": "DB_PASSWORD", "value": value}).to_string();
+        let form = |value| json!([{"key": "name", "value": "DB_PASSWORD"}, {"key": "value", "value": value}]);
+        let bodies = [
+            json!({"mode": "raw", "raw": setting("open1")}),
+            json!({"mode": "graphql", "graphql": {"query": "{a}", "variables": setting("open2")}}),
+            json!({"mode": "urlencoded", "urlencoded": form("open3")}),
+            json!({"mode": "formdata", "formdata": form("open1")}),
+        ];
+        let items = bodies
+            .map(|body| json!({"request": {"method": "POST", "url": "http://a/", "body": body}}));
+        let collection = Source { name: "a.json".into(), text: json!({"item": items}).to_string() };
+        let imported = import_postman(&collection, None, &Settings::default()).unwrap();
+        assert!(!imported.text.contains("open"), "{}", imported.text);
+        assert_eq!(imported.text.matches("DB_PASSWORD").count(), 4);
+        assert_eq!(Vec::from_iter(imported.secrets), ["secret_1", "secret_2", "secret_3"]);
     }
 }

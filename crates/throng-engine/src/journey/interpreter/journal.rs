@@ -67,10 +67,11 @@ impl FailedStep {
     pub fn explain(self, masker: &Masker) -> impl Iterator<Item = Failure> + use<> {
         let mut masker = masker.clone();
         if let Some(Exchange { request, response, .. }) = &self.exchange {
-            masker.learn(&request.headers, &String::from_utf8_lossy(&request.body));
+            let sent = String::from_utf8_lossy(&request.body);
+            masker.learn(&request.headers, &sent);
             if let Ok(response) = response {
                 let body = response.content(1 << 20).unwrap_or_default();
-                masker.learn(&response.headers, &String::from_utf8_lossy(&body));
+                masker.learn_reply(&sent, &response.headers, &String::from_utf8_lossy(&body));
             }
         }
         let count = self.step_errors.len();

@@ -67,10 +67,11 @@ impl<T: Transport> VirtualUser<T> {
         let mut masker = self.masker();
         for Exchange { request, response, .. } in played.iter().flat_map(|step| &step.exchanges) {
             masker.learn(&request.headers, request.url.as_str());
-            masker.learn(&Default::default(), &String::from_utf8_lossy(&request.body));
+            let sent = String::from_utf8_lossy(&request.body);
+            masker.learn(&Default::default(), &sent);
             if let Ok(response) = response {
                 let content = response.content(LARGEST_PAGE).unwrap_or_default();
-                masker.learn(&response.headers, &String::from_utf8_lossy(&content));
+                masker.learn_reply(&sent, &response.headers, &String::from_utf8_lossy(&content));
             }
         }
         let steps: Vec<_> = played.iter().map(|step| shown(step, &masker)).collect();
