@@ -103,12 +103,15 @@ fn is_on_this_machine(url: &Url) -> bool {
 }
 
 /// The URL with an `sslmode` under which the certificate is checked, if the server offers TLS at all.
-///
-/// sqlx has no such mode, so a first connection finds out.
 pub async fn with_default_sslmode(url: &Url) -> io::Result<Url> {
     if is_on_this_machine(url) || setting(url, "sslmode").is_some() {
         return Ok(url.clone());
     }
+    with_offered_sslmode(url).await
+}
+
+/// sqlx has no mode that checks a certificate only if there is one, so a first connection finds out.
+async fn with_offered_sslmode(url: &Url) -> io::Result<Url> {
     sqlx::any::install_default_drivers();
     let checked = with_sslmode(url.clone(), "verify-full");
     let options = AnyPoolOptions::new().acquire_timeout(crate::CONNECT_TIMEOUT);
@@ -121,6 +124,12 @@ pub async fn with_default_sslmode(url: &Url) -> io::Result<Url> {
     match options.connect(checked.as_str()).await {
         Ok(pool) => pool.close().await,
         Err(sqlx::Error::Tls(cause)) if cause.to_string() == NO_TLS => {
+            if setting(url, "sslrootcert").is_some() {
+                return Err(io::Error::other(
+                    "sslrootcert is set, but the server offers no TLS; add ?sslmode=disable to \
+                     the URL to connect without encryption",
+                ));
+            }
             return Ok(with_sslmode(url.clone(), "disable"));
         }
         Err(sqlx::Error::Tls(cause)) => return Err(refused(&cause)),
@@ -178,6 +187,24 @@ impl std::fmt::Debug for Location {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_root_certificate_rules_out_plain_text() {
+        use std::io::{Read, Write};
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let server = std::thread::spawn(move || {
+            for mut client in listener.incoming().take(2).flatten() {
+                client.read_exact(&mut [0; 8]).unwrap();
+                client.write_all(b"N").unwrap();
+            }
+        });
+        let url = |query| Url::parse(&format!("postgres://u@{address}/d{query}")).unwrap();
+        assert_eq!(with_offered_sslmode(&url("")).await.unwrap(), url("?sslmode=disable"));
+        let error = with_offered_sslmode(&url("?sslrootcert=ca.pem")).await.unwrap_err();
+        assert!(error.to_string().contains("offers no TLS"), "{error}");
+        server.join().unwrap();
+    }
 
     #[test]
     fn only_loopback_and_sockets_are_on_this_machine() {
