@@ -12,7 +12,7 @@ use crate::journey::program::Action;
 use crate::journey::program::step::Step;
 
 impl Compiler<'_> {
-    pub fn watch(&mut self, step: &mut Step) {
+    pub fn add_spec_checks(&mut self, step: &mut Step) {
         let given = self
             .context
             .plan
@@ -23,11 +23,11 @@ impl Compiler<'_> {
             self.context.refusal.get_or_insert(error);
             None
         });
-        step.watch = self.case.directives.spec_directives.watch(given);
+        step.spec_checks = self.case.directives.spec_directives.take_checks(given);
         step.checks.has_optional_captures =
             std::mem::take(&mut self.case.directives.spec_directives.has_optional_captures)
                 || step.is_optional();
-        step.settings.delivery.keep_body |= step.watch.is_some();
+        step.settings.delivery.keep_body |= step.spec_checks.is_some();
     }
 
     fn outdated_import(&self, record: &str, span: &Span) -> Diagnostic {

@@ -35,8 +35,8 @@ pub struct SpecDirectives {
 
 impl SpecDirectives {
     /// Uses up those that speak of one step.
-    pub fn watch(&mut self, given: Option<Arc<SpecUnderTest>>) -> Option<Box<SpecChecks>> {
-        let watch = SpecChecks {
+    pub fn take_checks(&mut self, given: Option<Arc<SpecUnderTest>>) -> Option<Box<SpecChecks>> {
+        let checks = SpecChecks {
             spec: given.or_else(|| self.spec.clone()),
             probe: self.probe.take(),
             is_echo: std::mem::take(&mut self.is_echo),
@@ -45,11 +45,11 @@ impl SpecDirectives {
             is_optional: std::mem::take(&mut self.is_optional),
             sampled: 0.into(),
         };
-        (watch.spec.is_some()
-            || watch.probe.is_some()
-            || watch.carrier.is_some()
-            || watch.is_optional)
-            .then(|| Box::new(watch))
+        (checks.spec.is_some()
+            || checks.probe.is_some()
+            || checks.carrier.is_some()
+            || checks.is_optional)
+            .then(|| Box::new(checks))
     }
 
     /// The step with each credential that it does not set itself.

@@ -82,7 +82,7 @@ impl Compiler<'_> {
             &self.case.directives,
             &mut self.context,
         );
-        self.watch(&mut step);
+        self.add_spec_checks(&mut step);
         self.describe_writes(entry, &mut step);
         (self.case.directives.event, self.case.pending) = (false, None);
         let is_own = self.case.including.len() == 1;

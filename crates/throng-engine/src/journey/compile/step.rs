@@ -58,7 +58,7 @@ impl Step {
                 && is_once
                 && assignments.is_empty()
                 && settings.options.delay.is_zero(),
-            watch: None,
+            spec_checks: None,
             writes: None,
             assignments,
             recipe,

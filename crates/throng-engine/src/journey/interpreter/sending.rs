@@ -148,9 +148,9 @@ impl<T: Transport> VirtualUser<T> {
         if this.settings.converses() {
             return Box::pin(self.converse(this)).await;
         }
-        let request = match (self.request(this), &this.step.watch) {
+        let request = match (self.request(this), &this.step.spec_checks) {
             (Ok(request), None) => request,
-            (Ok(request), Some(watch)) => self.in_session(watch, request),
+            (Ok(request), Some(checks)) => self.in_session(checks, request),
             (Err(step_error), _) if step_error.kind == UNDEFINED && this.step.is_optional() => {
                 return Ok(());
             }
@@ -309,8 +309,8 @@ impl<T: Transport> VirtualUser<T> {
             let request = trail.first_request.as_ref().unwrap_or(&exchange.request);
             self.enter_write(this.step, request, &exchange, step_errors.is_empty(), older_keys);
         }
-        if let Some(watch) = &this.step.watch {
-            self.conform(this, watch, &exchange, &mut step_errors);
+        if let Some(checks) = &this.step.spec_checks {
+            self.conform(this, checks, &exchange, &mut step_errors);
         }
         let counts = !step_errors.is_empty() && this.is_last && expired.is_none();
         let mut sample = Sample { due: Some(due), ..Sample::of(&exchange) };

@@ -84,7 +84,7 @@ impl RunState {
     }
 
     pub fn coverage(&self) -> Vec<Covered> {
-        lock(&self.specs).values().map(|watched| watched.coverage()).collect()
+        lock(&self.specs).values().map(|under_test| under_test.coverage()).collect()
     }
 
     pub fn all_data(&self) -> Vec<Arc<Data>> {

@@ -30,7 +30,7 @@ pub struct Step {
     pub prebuilt: Option<Arc<Request>>,
     pub checks: Checks,
     pub implied: ImpliedChecks,
-    pub watch: Option<Box<SpecChecks>>,
+    pub spec_checks: Option<Box<SpecChecks>>,
     pub writes: Option<Box<StepWrites>>,
     pub charset: Option<&'static Encoding>,
     /// The settings are complete as they are.
@@ -41,6 +41,6 @@ pub struct Step {
 
 impl Step {
     pub fn is_optional(&self) -> bool {
-        self.watch.as_ref().is_some_and(|watch| watch.is_optional)
+        self.spec_checks.as_ref().is_some_and(|checks| checks.is_optional)
     }
 }

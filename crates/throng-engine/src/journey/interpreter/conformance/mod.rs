@@ -21,44 +21,44 @@ impl<T: Transport> VirtualUser<T> {
     pub fn conform(
         &mut self,
         this: StepAttempt,
-        watch: &SpecChecks,
+        checks: &SpecChecks,
         exchange: &Exchange,
         errors: &mut Vec<StepError>,
     ) {
-        if watch.is_optional {
+        if checks.is_optional {
             errors.clear();
         }
-        if let Some(probe) = watch.probe {
-            self.judge_probe(this, watch, probe, exchange, errors);
+        if let Some(probe) = checks.probe {
+            self.judge_probe(this, checks, probe, exchange, errors);
         }
         let Ok(response) = &exchange.response else { return };
-        self.follow_session(this, watch, response, errors);
+        self.follow_session(this, checks, response, errors);
         let is_looked_at =
-            |_: &&Arc<SpecUnderTest>| !self.thread.strict || watch.is_first_with(response.status);
-        let Some(watched) = watch.spec.as_ref().filter(is_looked_at) else { return };
-        let Some(index) = watched.spec.recognise(&exchange.request) else {
-            if watch.probe.is_none() {
+            |_: &&Arc<SpecUnderTest>| !self.thread.strict || checks.is_first_with(response.status);
+        let Some(under_test) = checks.spec.as_ref().filter(is_looked_at) else { return };
+        let Some(index) = under_test.spec.recognise(&exchange.request) else {
+            if checks.probe.is_none() {
                 let message = format!(
                     "{} has no operation for this request, so its reply was not checked",
-                    watched.spec.title
+                    under_test.spec.title
                 );
                 self.report_finding(
                     this,
-                    watch,
+                    checks,
                     "not-in-spec",
-                    if watch.is_echo { Severity::Error } else { Severity::Warning },
+                    if checks.is_echo { Severity::Error } else { Severity::Warning },
                     message,
                 );
             }
             return;
         };
-        let spec = &watched.spec;
-        let operation = &watched.spec.operations[index];
+        let spec = &under_test.spec;
+        let operation = &under_test.spec.operations[index];
         let request = spec.read_request(operation, &exchange.request);
         let reply = spec.read_reply(operation, response);
-        lock(&watched.seen).add(index, &request, &reply);
+        lock(&under_test.seen).add(index, &request, &reply);
         // What others wait for, or what cleans up, is not held back by a misfit that has a test of its own.
-        if watch.probe.is_some() || watch.is_optional || self.phase != Phase::Main {
+        if checks.probe.is_some() || checks.is_optional || self.phase != Phase::Main {
             return;
         }
         let expects_it = this.step.checks.allows(response.status) && reply.refusal.is_some();
@@ -66,7 +66,7 @@ impl<T: Transport> VirtualUser<T> {
         if misfits.is_empty() && !expects_it {
             misfits.extend(never_right(spec, response.status));
         }
-        if watch.is_echo && reply.refusal.is_none() {
+        if checks.is_echo && reply.refusal.is_none() {
             misfits.extend(
                 echo_difference(&request.tree, &reply.tree).map(|difference| ("echo", difference)),
             );
@@ -78,15 +78,15 @@ impl<T: Transport> VirtualUser<T> {
         {
             let message =
                 format!("the request was refused with {refusal}, which the spec declares");
-            self.report_finding(this, watch, "refused", Severity::Warning, message);
+            self.report_finding(this, checks, "refused", Severity::Warning, message);
         }
         let own =
             request.breaches.iter().filter(|_| !expects_it).map(|breach| ("the request", breach));
         own.chain(reply.breaches.iter().map(|breach| ("the reply", breach)))
-            .for_each(|(side, breach)| self.report_breach(this, watch, side, breach));
+            .for_each(|(side, breach)| self.report_breach(this, checks, side, breach));
         for (kind, message) in misfits {
             match self.thread.strict {
-                true => self.report_finding(this, watch, kind, Severity::Warning, message),
+                true => self.report_finding(this, checks, kind, Severity::Warning, message),
                 false => {
                     errors.push(*StepError::new(kind, &this.step.recipe.span, message).in_check())
                 }
@@ -94,11 +94,11 @@ impl<T: Transport> VirtualUser<T> {
         }
     }
 
-    fn report_breach(&self, this: StepAttempt, watch: &SpecChecks, side: &str, breach: &Breach) {
+    fn report_breach(&self, this: StepAttempt, checks: &SpecChecks, side: &str, breach: &Breach) {
         let severity = if self.thread.strict { Severity::Warning } else { breach.severity() };
         self.report_finding(
             this,
-            watch,
+            checks,
             breach.rule,
             severity,
             format!("WS-I {}: in {side}, {}", breach.rule, breach.message),
@@ -108,14 +108,14 @@ impl<T: Transport> VirtualUser<T> {
     fn report_finding(
         &self,
         this: StepAttempt,
-        watch: &SpecChecks,
+        checks: &SpecChecks,
         rule: &str,
         severity: Severity,
         message: String,
     ) {
         let subject = &self.thread.program.names[this.step.name].0;
-        let is_new = watch.spec.as_ref().is_none_or(|watched| {
-            lock(&watched.reported).insert((rule.to_owned(), subject.clone()))
+        let is_new = checks.spec.as_ref().is_none_or(|under_test| {
+            lock(&under_test.reported).insert((rule.to_owned(), subject.clone()))
         });
         if let Some(worker) = self.thread.worker.as_ref().filter(|_| is_new) {
             let place = this.op.source.place(this.op.span.clone());

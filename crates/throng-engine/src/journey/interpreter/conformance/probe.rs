@@ -34,7 +34,7 @@ impl<T: Transport> VirtualUser<T> {
     pub(super) fn judge_probe(
         &self,
         this: StepAttempt,
-        watch: &SpecChecks,
+        checks: &SpecChecks,
         probe: Probe,
         exchange: &Exchange,
         errors: &mut Vec<StepError>,
@@ -87,7 +87,7 @@ impl<T: Transport> VirtualUser<T> {
             Probe::Length | Probe::Method | Probe::MediaType => {
                 self.report_finding(
                     this,
-                    watch,
+                    checks,
                     "accepted",
                     Severity::Warning,
                     format!("the server accepted this, with status {status}"),
@@ -104,12 +104,14 @@ impl<T: Transport> VirtualUser<T> {
                 ));
             }
         }
-        let is_soap =
-            watch.spec.as_ref().is_some_and(|watched| watched.spec.language == Language::Wsdl);
+        let is_soap = checks
+            .spec
+            .as_ref()
+            .is_some_and(|under_test| under_test.spec.language == Language::Wsdl);
         if is_soap && !holds(&exchange.request.body, ENVELOPE_12) {
             breach(probe, response, &content, is_fault)
                 .into_iter()
-                .for_each(|breach| self.report_breach(this, watch, "the reply", &breach));
+                .for_each(|breach| self.report_breach(this, checks, "the reply", &breach));
         }
     }
 }

@@ -13,8 +13,8 @@ use crate::journey::program::spec::SpecChecks;
 
 impl<T: Transport> VirtualUser<T> {
     /// The jar sends cookies back. A SOAP header has to be put into the envelope.
-    pub fn in_session(&self, watch: &SpecChecks, request: Arc<Request>) -> Arc<Request> {
-        let blocks = self.session.as_ref().filter(|_| watch.carrier == Some(Carrier::Header));
+    pub fn in_session(&self, checks: &SpecChecks, request: Arc<Request>) -> Arc<Request> {
+        let blocks = self.session.as_ref().filter(|_| checks.carrier == Some(Carrier::Header));
         match blocks.and_then(|blocks| with_headers(&request.body, blocks)) {
             Some(envelope) => {
                 Arc::new(Request { body: envelope.into(), ..Request::clone(&request) })
@@ -26,18 +26,18 @@ impl<T: Transport> VirtualUser<T> {
     pub(super) fn follow_session(
         &mut self,
         this: StepAttempt,
-        watch: &SpecChecks,
+        checks: &SpecChecks,
         response: &Response,
         errors: &mut Vec<StepError>,
     ) {
-        let Some(carrier) = watch.carrier else { return };
+        let Some(carrier) = checks.carrier else { return };
         let issued = if carrier == Carrier::Header {
             session_headers(response)
         } else {
             session_cookies(response)
         };
         match (&self.session, &mut self.journal) {
-            _ if !watch.keeps_session => {}
+            _ if !checks.keeps_session => {}
             (None, Some(journal)) => {
                 journal.skipped = Some(format!("the server opens no session by {carrier}"))
             }
