@@ -5,7 +5,7 @@ use std::time::Duration;
 use throng_model::{Comparison, Finding, Metric, Rule, Run, Severity};
 
 use crate::requirements::is_ceiling;
-use crate::{Measured, measure};
+use crate::{RequirementResult, measure};
 
 /// Before this, only what cannot be undone counts, such as the maximum.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -29,7 +29,7 @@ pub fn lost_cause(run: &Run) -> Option<Finding> {
 }
 
 /// Whether the whole run's allowance is spent already, so that a bad start alone aborts nothing.
-fn is_lost(measured: &Measured, run: &Run, done: f64) -> bool {
+fn is_lost(measured: &RequirementResult, run: &Run, done: f64) -> bool {
     let (Some(tally), Some(value)) = (&measured.tally, measured.value) else { return false };
     let requirement = &measured.requirement;
     let limit = requirement.limit;

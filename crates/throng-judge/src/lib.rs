@@ -11,7 +11,7 @@ mod work;
 
 pub use early::lost_cause;
 pub use history::{Baseline, compare, judge_by_default};
-pub use requirements::{Measured, measure};
+pub use requirements::{RequirementResult, measure};
 use throng_model::{Case, CaseState, Ending, Finding, Results, Rule, Run, Severity, Verdict};
 pub use work::allowed_failures;
 

@@ -10,7 +10,7 @@ use throng_model::{
 
 /// One requirement applied to one step, or to the whole run.
 #[derive(Clone, Debug)]
-pub struct Measured<'a> {
+pub struct RequirementResult<'a> {
     pub requirement: Cow<'a, Requirement>,
     /// Nobody asked for it: it is the limit on each step's failures.
     pub by_default: bool,
@@ -20,7 +20,7 @@ pub struct Measured<'a> {
     pub(crate) tally: Option<Cow<'a, StepTally>>,
 }
 
-impl Measured<'_> {
+impl RequirementResult<'_> {
     pub fn holds(&self) -> bool {
         self.value.is_some_and(|value| self.requirement.allows(value))
     }
@@ -39,7 +39,7 @@ impl Measured<'_> {
 }
 
 /// Every requirement that applies to the run, with what was measured for it.
-pub fn measure(run: &Run) -> Vec<Measured<'_>> {
+pub fn measure(run: &Run) -> Vec<RequirementResult<'_>> {
     let steps = run.tally.in_order();
     let ran = steps.iter().filter(|(_, step)| step.kind == StepKind::Request && step.requests > 0);
     let ran: Vec<_> = ran.map(|(name, _)| *name).collect();
@@ -56,7 +56,7 @@ pub fn measure(run: &Run) -> Vec<Measured<'_>> {
     if matches!(run.results, Results::Load | Results::Browse(_)) {
         let limits =
             ran.iter().filter_map(|name| Some((default_limit(run, name, ran.len() == 1)?, *name)));
-        all.extend(limits.map(|(limit, name)| Measured {
+        all.extend(limits.map(|(limit, name)| RequirementResult {
             by_default: true,
             ..apply(run, Cow::Owned(limit), Some(name))
         }));
@@ -77,7 +77,7 @@ fn apply<'a>(
     run: &'a Run,
     requirement: Cow<'a, Requirement>,
     step: Option<&'a str>,
-) -> Measured<'a> {
+) -> RequirementResult<'a> {
     let tally = step.map_or_else(
         || Some(Cow::Owned(run.tally.total())),
         |name| run.tally.steps.get(name).map(Cow::Borrowed),
@@ -85,7 +85,7 @@ fn apply<'a>(
     let tally = tally.filter(|tally| tally.requests > 0);
     let value =
         tally.as_ref().map(|tally| requirement.metric.measure(tally, run.throughput_time()));
-    Measured { requirement, by_default: false, step, value, tally }
+    RequirementResult { requirement, by_default: false, step, value, tally }
 }
 
 /// Under 1%, unless the step has a limit of its own. A looser share for the whole run loosens this as far, and no
@@ -140,7 +140,7 @@ pub fn findings(run: &Run) -> impl Iterator<Item = Finding> {
     broken.chain(deferred)
 }
 
-fn too_many_failures(measured: &Measured, tally: &StepTally) -> String {
+fn too_many_failures(measured: &RequirementResult, tally: &StepTally) -> String {
     let commonest = tally.errors.iter().max_by_key(|(_, count)| **count);
     let mostly = if tally.errors.len() > 1 { "mostly " } else { "" };
     format!(

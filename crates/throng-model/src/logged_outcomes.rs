@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use throng_message::names_path;
 
-use crate::{Evidence, InterfaceCases};
+use crate::{Evidence, Interface, InterfaceCases};
 
 /// An interface's success field, and how each of its logged cases ended.
 ///
@@ -49,7 +49,7 @@ impl LoggedOutcomes {
                 lacks_code: case.response.is_some() && code.is_none(),
             }
         };
-        let cases = logged.cases.iter().filter(|case| case.seen > 0);
+        let cases = logged.cases.iter().filter(|case| is_harvested(case, &logged.interface));
         let cases: BTreeMap<_, _> = cases.map(|case| (case.case.clone(), outcome(case))).collect();
         if cases.is_empty() {
             return None;
@@ -57,4 +57,15 @@ impl LoggedOutcomes {
         let success = logged.interface.success.clone();
         serde_json::to_string(&Self { success_field, success, cases }).ok()
     }
+}
+
+/// A library that was pushed to a hub comes without what the logs answered. A harvested case is then
+/// known by its id, which is a hash, and by an interface that the registry describes.
+fn is_harvested(case: &Evidence, interface: &Interface) -> bool {
+    let is_hash = case.case.len() == 16 && case.case.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_described = interface.path.is_some()
+        || interface.operation.is_some()
+        || interface.code.is_some()
+        || interface.success_field.is_some();
+    case.seen > 0 || is_hash && is_described
 }

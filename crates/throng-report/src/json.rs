@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
-use throng_judge::{Measured, measure};
+use throng_judge::{RequirementResult, measure};
 use throng_model::{
     BaselineComparison, Case, CaseState, Command, DurationStats, Failure, Finding, Outline, Run,
     StepFigures, StepTally, TimelinePoint, Trace, Verdict,
@@ -174,7 +174,7 @@ fn node(count: u64, node: &throng_model::NodeTally) -> Value {
     })
 }
 
-fn requirement(measured: &Measured) -> Value {
+fn requirement(measured: &RequirementResult) -> Value {
     json!({
         "requirement": measured.title(),
         "default": measured.by_default,

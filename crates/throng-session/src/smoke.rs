@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use throng_judge::smoke::{Judging, Memory, judge};
+use throng_judge::smoke::{InterfaceHistory, JudgeOptions, judge};
 use throng_model::{
     CaseCounts, DayResult, Diagnostic, Event, Exit, Failure, InterfaceCases, Replay, RunProblem,
     SmokeOptions,
@@ -26,7 +26,7 @@ pub struct CaseHistory {
     key: String,
     record: LibraryRecord,
     /// What earlier runs have shown, for each interface in the order in which they were given.
-    pub memories: Vec<Memory>,
+    pub memories: Vec<InterfaceHistory>,
 }
 
 /// What is stored of the library as a whole.
@@ -175,7 +175,15 @@ impl SmokeTest {
         options.first_serial = if is_kept { cases.reserve_serials(store, count) } else { None };
         let keeps_failures = options.trace_room > 0;
         let reproduce = Box::new(reproduce);
-        Self { interfaces, cases, is_kept, keeps_failures, reproduce, accept: false, allowed_failures: 0.0 }
+        Self {
+            interfaces,
+            cases,
+            is_kept,
+            keeps_failures,
+            reproduce,
+            accept: false,
+            allowed_failures: 0.0,
+        }
     }
 
     /// Judges the replays, updates the cases' history, and returns the results as events.
@@ -203,7 +211,7 @@ impl SmokeTest {
             let message = "the target answered no case, so history stays as it was";
             events.push(cut_short("outage", message.into()));
         }
-        let judging = Judging {
+        let judging = JudgeOptions {
             accept: self.accept,
             allowed_failures: self.allowed_failures,
             reproduce: &self.reproduce,
@@ -238,7 +246,7 @@ impl SmokeTest {
 }
 
 /// The failed cases' exchanges, under their ids. A run keeps only so many, so cases that once passed come first.
-fn failures(replays: Vec<Replay>, memories: &[Memory]) -> Vec<Event> {
+fn failures(replays: Vec<Replay>, memories: &[InterfaceHistory]) -> Vec<Event> {
     let known: HashMap<_, _> = memories.iter().flat_map(|memory| &memory.cases).collect();
     let failure = |replay: Replay| {
         let kind = known.get(&replay.case)?.error.clone()?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use throng_model::{Finding, Severity};
 
 use super::outcome::CaseError;
-use super::{Memory, ReplayedCase};
+use super::{InterfaceHistory, ReplayedCase};
 
 /// The chance of a false alarm, for one interface and kind of error.
 const ALARM: f64 = 1e-6;
@@ -30,7 +30,7 @@ pub fn chance_of_at_least(failed: usize, count: usize, chance: f64) -> f64 {
         .0
 }
 
-pub fn findings(name: &str, replayed: &[ReplayedCase], memory: &Memory) -> Vec<Finding> {
+pub fn findings(name: &str, replayed: &[ReplayedCase], memory: &InterfaceHistory) -> Vec<Finding> {
     let mut found = Vec::new();
     for has_history in [true, false] {
         let expected: Vec<_> = replayed

@@ -26,13 +26,13 @@ struct Excess {
 /// `findings` has a list for each interface. Interfaces that have an error already are left out, so
 /// that one which is broken does not put the blame on the flaky cases of the others.
 pub(super) fn add_findings(
-    shelves: &[InterfaceCases],
+    interfaces: &[InterfaceCases],
     replayed: &[Vec<ReplayedCase>],
     allowed: f64,
     findings: &mut [Vec<Finding>],
 ) {
     let unblamed: Vec<_> =
-        (0..shelves.len()).filter(|index| !findings[*index].iter().any(is_error)).collect();
+        (0..interfaces.len()).filter(|index| !findings[*index].iter().any(is_error)).collect();
     let cases: Vec<_> = unblamed.iter().flat_map(|index| &replayed[*index]).collect();
     let has_success = replayed.iter().flatten().any(|case| case.error.is_none());
     let excess = if has_success {
@@ -44,7 +44,7 @@ pub(super) fn add_findings(
     };
     let Some(excess) = excess else { return };
     for index in unblamed {
-        let errors = blame(&shelves[index].interface.name, &replayed[index], &excess);
+        let errors = blame(&interfaces[index].interface.name, &replayed[index], &excess);
         if !errors.is_empty() {
             // The warnings about the same cases would only repeat these.
             findings[index].retain(|finding| !finding.evidence.contains_key("error"));

@@ -7,7 +7,7 @@ use throng_message::Digest;
 use throng_model::InterfaceCases;
 
 use super::outcome::SuccessCriteria;
-use super::{Judging, ReplayedCase, rules};
+use super::{JudgeOptions, ReplayedCase, rules};
 
 /// A case that has run more often than this, and always failed, is retired.
 const RUNS_BEFORE_RETIRING: u32 = 3;
@@ -16,8 +16,8 @@ const MOST_ERRORS: usize = 100;
 /// What earlier smoke tests have shown about one interface.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
-    pub cases: BTreeMap<String, CaseMemory>,
+pub struct InterfaceHistory {
+    pub cases: BTreeMap<String, PastResults>,
     /// The errors that runs which passed have had.
     pub(super) errors: BTreeSet<String>,
     /// Of the cases that should have succeeded in good runs, how many there were and how many failed. Old runs fade.
@@ -30,7 +30,7 @@ pub struct Memory {
 /// What earlier smoke tests have shown about one case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct CaseMemory {
+pub struct PastResults {
     /// Only good runs count.
     pub runs: u32,
     pub passes: u32,
@@ -47,14 +47,14 @@ pub struct CaseMemory {
 /// What one run would change in an interface's history.
 pub struct HistoryUpdate {
     /// By case: the error, and what it is to be if the run is learned from.
-    cases: Vec<(String, Option<String>, CaseMemory)>,
+    cases: Vec<(String, Option<String>, PastResults)>,
     steady: BTreeMap<String, bool>,
     expected: usize,
     surprises: usize,
     is_good: bool,
 }
 
-impl CaseMemory {
+impl PastResults {
     /// A case that is restored starts its count of failed runs again.
     pub fn set_retired(&mut self, is_retired: bool) {
         (self.is_retired, self.runs) =
@@ -62,7 +62,7 @@ impl CaseMemory {
     }
 }
 
-impl Memory {
+impl InterfaceHistory {
     pub(super) fn flakiness(&self) -> f64 {
         self.surprises / self.expected.max(100.0)
     }
@@ -70,17 +70,17 @@ impl Memory {
     /// The good responses of the baseline, when each was asked for and came, and whether they are a run's.
     pub(super) fn responses<'a>(
         &'a self,
-        shelf: &'a InterfaceCases,
+        logged_cases: &'a InterfaceCases,
         criteria: &SuccessCriteria,
     ) -> (Vec<&'a Digest>, Vec<(i64, i64)>, bool) {
-        let known = shelf.cases.iter().filter_map(|case| self.cases.get(&case.case));
+        let known = logged_cases.cases.iter().filter_map(|case| self.cases.get(&case.case));
         let (digests, spans): (Vec<_>, _) =
             known.filter_map(|known| Some((known.response.as_ref()?, known.span))).unzip();
         if !digests.is_empty() {
             return (digests, spans, true);
         }
         let logged =
-            shelf.cases.iter().filter(|case| criteria.succeeded(case)).filter_map(|case| {
+            logged_cases.cases.iter().filter(|case| criteria.succeeded(case)).filter_map(|case| {
                 let at = case.at.unwrap_or(0);
                 Some((
                     case.response.as_ref()?,
@@ -93,11 +93,11 @@ impl Memory {
 
     pub(super) fn update(
         &self,
-        shelf: &InterfaceCases,
+        logged_cases: &InterfaceCases,
         replayed: &[ReplayedCase],
         misshapen: &HashSet<&str>,
         is_worse: bool,
-        judging: &Judging,
+        options: &JudgeOptions,
     ) -> HistoryUpdate {
         let has_success = replayed.iter().any(|case| case.error.is_none());
         let updated = |case: &ReplayedCase| {
@@ -105,22 +105,22 @@ impl Memory {
             let replay = case.replay;
             let (runs, passes) = old.map_or((0, 0), |old| (old.runs, old.passes));
             let mut new =
-                CaseMemory { runs, passes, is_in_baseline: true, ..CaseMemory::default() };
+                PastResults { runs, passes, is_in_baseline: true, ..PastResults::default() };
             let millis = replay.latency.as_secs_f32() * 1e3;
-            let before = old.and_then(|old| old.millis).filter(|_| !judging.accept);
+            let before = old.and_then(|old| old.millis).filter(|_| !options.accept);
             if let Some(error) = &case.error {
                 // Only the target's own refusal counts against a case, and only while others succeed.
                 new.runs +=
                     u32::from(has_success && (error.may_be_stale || case.replay.fault.is_none()));
-                if let Some(old) = old.filter(|_| !judging.accept) {
+                if let Some(old) = old.filter(|_| !options.accept) {
                     (new.response, new.span, new.millis) =
                         (old.response.clone(), old.span, old.millis);
                 }
             } else if let Some(old) =
-                old.filter(|_| !judging.accept && misshapen.contains(case.logged.case.as_str()))
+                old.filter(|_| !options.accept && misshapen.contains(case.logged.case.as_str()))
             {
                 // Otherwise a field could be lost from one more case in each run, unnoticed.
-                new = CaseMemory { runs: runs + 1, passes: passes + 1, ..old.clone() };
+                new = PastResults { runs: runs + 1, passes: passes + 1, ..old.clone() };
             } else {
                 (new.runs, new.passes, new.response) =
                     (runs + 1, passes + 1, Some(replay.digest.clone()));
@@ -135,14 +135,14 @@ impl Memory {
             || replayed.iter().filter(|case| case.is_expected && case.has_history() && !is_worse);
         HistoryUpdate {
             cases: replayed.iter().map(updated).collect(),
-            steady: rules::steadiness(shelf, replayed, self, judging.accept),
+            steady: rules::steadiness(logged_cases, replayed, self, options.accept),
             expected: expected().count(),
             surprises: expected()
                 .filter(|case| {
                     case.error.is_some() && case.known.is_some_and(|known| known.error.is_none())
                 })
                 .count(),
-            is_good: !is_worse || judging.accept,
+            is_good: !is_worse || options.accept,
         }
     }
 

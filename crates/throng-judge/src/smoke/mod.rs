@@ -19,7 +19,7 @@ use throng_model::{
 };
 
 use crate::is_error;
-pub use memory::{CaseMemory, Memory};
+pub use memory::{InterfaceHistory, PastResults};
 use outcome::{CaseError, SuccessCriteria};
 pub use rules::{FieldRules, rules_of};
 pub use search::{STATES, searchable, state_of};
@@ -28,7 +28,7 @@ pub use search::{STATES, searchable, state_of};
 struct ReplayedCase<'a> {
     logged: &'a Evidence,
     replay: &'a Replay,
-    known: Option<&'a CaseMemory>,
+    known: Option<&'a PastResults>,
     error: Option<CaseError>,
     /// It succeeds in its baseline: the last good run that it was in, or else the logs.
     is_expected: bool,
@@ -41,7 +41,7 @@ impl ReplayedCase<'_> {
 }
 
 /// The options with which a smoke test is judged.
-pub struct Judging<'a> {
+pub struct JudgeOptions<'a> {
     /// What came back becomes the baseline, whatever it is.
     pub accept: bool,
     /// The run was not cut short.
@@ -52,25 +52,25 @@ pub struct Judging<'a> {
     pub reproduce: &'a dyn Fn(&str) -> String,
 }
 
-/// `memories` has one for each shelf, and learns from the run.
+/// `histories` holds the history of each interface in `interfaces`, and is updated with this run.
 pub fn judge(
-    shelves: &[InterfaceCases],
+    interfaces: &[InterfaceCases],
     replays: &[Replay],
-    memories: &mut [Memory],
-    judging: &Judging,
+    histories: &mut [InterfaceHistory],
+    options: &JudgeOptions,
 ) -> (Smoke, Vec<Finding>) {
     let by_case: HashMap<_, _> =
         replays.iter().map(|replay| (replay.case.as_str(), replay)).collect();
-    let all_criteria: Vec<_> = shelves
+    let all_criteria: Vec<_> = interfaces
         .iter()
-        .zip(&*memories)
-        .map(|(shelf, memory)| SuccessCriteria::new(shelf, memory, shelves))
+        .zip(&*histories)
+        .map(|(logged_cases, memory)| SuccessCriteria::new(logged_cases, memory, interfaces))
         .collect();
     let replayed_of = |index: usize| -> Vec<ReplayedCase> {
         let criteria = &all_criteria[index];
-        let memory = &memories[index];
+        let memory = &histories[index];
         let replayed = |place: usize| {
-            let logged = &shelves[index].cases[place];
+            let logged = &interfaces[index].cases[place];
             let replay = *by_case.get(logged.case.as_str())?;
             let known = memory.cases.get(&logged.case);
             let baseline = known.filter(|known| known.is_in_baseline);
@@ -79,34 +79,36 @@ pub fn judge(
             let error = criteria.error(replay, logged, known);
             Some(ReplayedCase { logged, replay, known, error, is_expected })
         };
-        (0..shelves[index].cases.len()).filter_map(replayed).collect()
+        (0..interfaces[index].cases.len()).filter_map(replayed).collect()
     };
-    let replayed: Vec<_> = (0..shelves.len()).map(replayed_of).collect();
+    let replayed: Vec<_> = (0..interfaces.len()).map(replayed_of).collect();
     let latencies: Vec<_> = replayed
         .iter()
-        .zip(shelves)
-        .map(|(replayed, shelf)| speed::Latencies::of(replayed, shelf.interface.protocol))
+        .zip(interfaces)
+        .map(|(replayed, logged_cases)| {
+            speed::Latencies::of(replayed, logged_cases.interface.protocol)
+        })
         .collect();
     let mut by_interface = Vec::new();
     let mut misshapen = HashSet::new();
-    for (index, (shelf, replayed)) in shelves.iter().zip(&replayed).enumerate() {
-        let name = &shelf.interface.name;
-        let memory = &memories[index];
+    for (index, (logged_cases, replayed)) in interfaces.iter().zip(&replayed).enumerate() {
+        let name = &logged_cases.interface.name;
+        let memory = &histories[index];
         let mut own = failures::findings(name, replayed, memory);
-        own.extend(rules::findings(shelf, replayed, memory, &mut misshapen));
+        own.extend(rules::findings(logged_cases, replayed, memory, &mut misshapen));
         own.extend(speed::finding(name, index, &latencies));
         by_interface.push(own);
     }
-    library::add_findings(shelves, &replayed, judging.allowed_failures, &mut by_interface);
+    library::add_findings(interfaces, &replayed, options.allowed_failures, &mut by_interface);
     let mut findings = Vec::new();
     let mut updates = Vec::new();
     let mut smoke = Smoke::default();
     for (index, own) in by_interface.into_iter().enumerate() {
-        let shelf = &shelves[index];
+        let logged_cases = &interfaces[index];
         let is_worse = own.iter().any(is_error);
-        smoke.interfaces.push(result(shelf, &replayed[index], &latencies[index], is_worse));
-        let memory = &memories[index];
-        updates.push(memory.update(shelf, &replayed[index], &misshapen, is_worse, judging));
+        smoke.interfaces.push(result(logged_cases, &replayed[index], &latencies[index], is_worse));
+        let memory = &histories[index];
+        updates.push(memory.update(logged_cases, &replayed[index], &misshapen, is_worse, options));
         findings.extend(own);
     }
     findings.extend(speed::overall(&latencies));
@@ -117,10 +119,10 @@ pub fn judge(
         .any(|finding| finding.severity == Severity::Error && finding.rule == Rule::Environment);
     for (index, update) in updates.into_iter().enumerate() {
         let retired =
-            memories[index].learn(update, judging.is_whole && (judging.accept || !is_disturbed));
+            histories[index].learn(update, options.is_whole && (options.accept || !is_disturbed));
         let result = &mut smoke.interfaces[index];
-        let memory = &memories[index];
-        count(&shelves[index], memory, &mut result.counts);
+        let memory = &histories[index];
+        count(&interfaces[index], memory, &mut result.counts);
         if retired > 0 {
             let message =
                 format!("cases retired, having failed in each of more than three runs: {retired}");
@@ -135,16 +137,16 @@ pub fn judge(
             .evidence
             .get("example")
             .and_then(|case| case.as_str())
-            .map(judging.reproduce)
+            .map(options.reproduce)
             .unwrap_or_default();
         finding.severity =
-            if judging.accept { finding.severity.max(Severity::Warning) } else { finding.severity };
+            if options.accept { finding.severity.max(Severity::Warning) } else { finding.severity };
     }
     (smoke, findings)
 }
 
 fn result(
-    shelf: &InterfaceCases,
+    logged_cases: &InterfaceCases,
     replayed: &[ReplayedCase],
     timed: &speed::Latencies,
     is_worse: bool,
@@ -158,10 +160,10 @@ fn result(
     let passed = ran - failures.values().sum::<u64>();
     let expected = replayed.iter().filter(|case| case.is_expected).count();
     InterfaceResult {
-        name: shelf.interface.name.clone(),
-        application: shelf.interface.application.clone(),
+        name: logged_cases.interface.name.clone(),
+        application: logged_cases.interface.application.clone(),
         counts: CaseCounts {
-            cases: shelf.cases.len() as u64,
+            cases: logged_cases.cases.len() as u64,
             ran,
             passed,
             ..CaseCounts::default()
@@ -178,8 +180,8 @@ fn result(
     }
 }
 
-fn count(shelf: &InterfaceCases, memory: &Memory, counts: &mut CaseCounts) {
-    for known in shelf.cases.iter().filter_map(|case| memory.cases.get(&case.case)) {
+fn count(logged_cases: &InterfaceCases, memory: &InterfaceHistory, counts: &mut CaseCounts) {
+    for known in logged_cases.cases.iter().filter_map(|case| memory.cases.get(&case.case)) {
         counts.retired += u64::from(known.is_retired);
         counts.valid +=
             u64::from(!known.is_retired && (known.error.is_none() || known.response.is_some()));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use throng_message::{Digest, FaultKind, Leaf, names_path};
 use throng_model::{Cause, Evidence, Interface, InterfaceCases, Replay};
 
-use super::{CaseMemory, Memory};
+use super::{InterfaceHistory, PastResults};
 
 /// Why a replayed case failed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,23 +47,31 @@ fn shape(digest: &Digest) -> BTreeSet<&str> {
 }
 
 impl<'a> SuccessCriteria<'a> {
-    pub fn new(shelf: &'a InterfaceCases, memory: &Memory, all: &'a [InterfaceCases]) -> Self {
-        let mut criteria =
-            Self { interface: &shelf.interface, elsewhere: BTreeMap::new(), core: BTreeSet::new() };
-        if shelf.interface.success_field.is_none() {
+    pub fn new(
+        logged_cases: &'a InterfaceCases,
+        memory: &InterfaceHistory,
+        all: &'a [InterfaceCases],
+    ) -> Self {
+        let mut criteria = Self {
+            interface: &logged_cases.interface,
+            elsewhere: BTreeMap::new(),
+            core: BTreeSet::new(),
+        };
+        if logged_cases.interface.success_field.is_none() {
             for (name, other) in all.iter().filter_map(|other| {
                 Some((other.interface.success_field.as_deref()?, &other.interface))
             }) {
                 criteria.elsewhere.entry(name).or_default().extend(&other.success);
             }
             let core = memory
-                .responses(shelf, &criteria)
+                .responses(logged_cases, &criteria)
                 .0
                 .into_iter()
                 .map(shape)
                 .reduce(|all, own| &all & &own);
-            let is_free =
-                |path: &&str| !shelf.interface.rules.keys().any(|name| names_path(name, path));
+            let is_free = |path: &&str| {
+                !logged_cases.interface.rules.keys().any(|name| names_path(name, path))
+            };
             criteria.core = core.into_iter().flatten().filter(is_free).map(str::to_owned).collect();
         }
         criteria
@@ -116,7 +124,7 @@ impl<'a> SuccessCriteria<'a> {
         &self,
         replay: &Replay,
         logged: &Evidence,
-        known: Option<&CaseMemory>,
+        known: Option<&PastResults>,
     ) -> Option<CaseError> {
         let error = |cause, text: String| Some(CaseError { cause, text, may_be_stale: false });
         if let Some(fault) = replay.fault {

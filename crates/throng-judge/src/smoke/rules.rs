@@ -8,7 +8,7 @@ use throng_message::{Digest, Leaf, ValueType, names_path};
 use throng_model::{Cause, FieldRule, Finding, InterfaceCases, Severity};
 
 use super::outcome::SuccessCriteria;
-use super::{Memory, ReplayedCase};
+use super::{InterfaceHistory, ReplayedCase};
 
 /// Fewer responses make no rule about values.
 const FEWEST: usize = 4;
@@ -58,12 +58,12 @@ fn last_name(path: &str) -> String {
 }
 
 /// A time, or an echo of what the request made afresh.
-fn follows_the_clock(shelf: &InterfaceCases, leaf: &Leaf) -> bool {
+fn follows_the_clock(logged_cases: &InterfaceCases, leaf: &Leaf) -> bool {
     let name = last_name(leaf.path);
     let is_named = TIME_WORDS.iter().any(|word| name.contains(word))
         && leaf.value.contains(|c: char| c.is_ascii_digit());
     is_named
-        || shelf.interface.fresh.keys().any(|path| last_name(path) == name)
+        || logged_cases.interface.fresh.keys().any(|path| last_name(path) == name)
         || is_time(leaf.value) && leaf.value.len() != 16
 }
 
@@ -99,15 +99,18 @@ fn agreement<'a>(
 
 /// What is known of steadiness after this run. A field that has wandered once is left alone for good.
 pub(super) fn steadiness(
-    shelf: &InterfaceCases,
+    logged_cases: &InterfaceCases,
     replayed: &[ReplayedCase],
-    memory: &Memory,
+    memory: &InterfaceHistory,
     accept: bool,
 ) -> BTreeMap<String, bool> {
     let mut steady = memory.steady.clone();
     let passed = || replayed.iter().filter(|case| case.error.is_none());
     let in_logs = agreement(
-        shelf.cases.iter().filter_map(|case| case.response.as_ref().zip(case.again.as_ref())),
+        logged_cases
+            .cases
+            .iter()
+            .filter_map(|case| case.response.as_ref().zip(case.again.as_ref())),
     );
     let with_logs = agreement(
         passed().filter_map(|case| Some((case.logged.response.as_ref()?, &case.replay.digest))),
@@ -120,7 +123,7 @@ pub(super) fn steadiness(
         passed().filter_map(|case| Some((case.known?.response.as_ref()?, &case.replay.digest))),
     );
     for (path, (same, all)) in between_runs.into_iter().filter(|(_, (same, all))| {
-        *all >= FEWEST.min(shelf.cases.len()) && (same == all || !accept)
+        *all >= FEWEST.min(logged_cases.cases.len()) && (same == all || !accept)
     }) {
         *steady.entry(path.into()).or_insert(true) &= same == all;
     }
@@ -135,20 +138,23 @@ pub(super) fn steadiness(
 
 /// The rules that hold in the baseline, or that the registry gives in their place.
 pub fn rules_of<'a>(
-    shelf: &'a InterfaceCases,
-    memory: &'a Memory,
+    logged_cases: &'a InterfaceCases,
+    memory: &'a InterfaceHistory,
 ) -> BTreeMap<&'a str, FieldRules<'a>> {
     let (digests, spans, is_run) =
-        memory.responses(shelf, &SuccessCriteria::new(shelf, memory, &[]));
+        memory.responses(logged_cases, &SuccessCriteria::new(logged_cases, memory, &[]));
     // Without a success field, the values themselves are all that tells a right answer.
-    let repeats = shelf.cases.iter().filter(|_| !is_run && shelf.interface.success_field.is_none());
+    let repeats = logged_cases
+        .cases
+        .iter()
+        .filter(|_| !is_run && logged_cases.interface.success_field.is_none());
     let in_logs =
         agreement(repeats.filter_map(|case| case.response.as_ref().zip(case.again.as_ref())));
     let learn = |(path, column): (&'a str, FieldValues<'a>)| {
         let example = column[0].1;
         let series = series(&column, &spans);
         let all = |test: &dyn Fn(&Leaf) -> bool| column.iter().all(|(_, leaf)| test(leaf));
-        let is_timeless = !follows_the_clock(shelf, &example);
+        let is_timeless = !follows_the_clock(logged_cases, &example);
         // A test system has other people in it than production.
         let is_comparable = is_timeless && (is_run || all(&|leaf| !leaf.is_hidden()));
         let is_everywhere = column.len() == digests.len();
@@ -179,7 +185,7 @@ pub fn rules_of<'a>(
             (FieldRule::Rising, moves(f64::lt)),
             (FieldRule::Falling, moves(f64::gt)),
         ];
-        let given = shelf
+        let given = logged_cases
             .interface
             .rules
             .iter()
@@ -206,17 +212,17 @@ pub fn rules_of<'a>(
     let mut rules: BTreeMap<_, _> =
         columns(digests.iter().copied()).into_iter().map(learn).collect();
     if is_run {
-        keep_trends(shelf, &mut rules);
+        keep_trends(logged_cases, &mut rules);
     }
     rules
 }
 
 /// A quick run has too few responses in a row to show that a field rises or falls, so the logs decide.
-fn keep_trends(shelf: &InterfaceCases, rules: &mut BTreeMap<&str, FieldRules>) {
-    let none = Memory::default();
+fn keep_trends(logged_cases: &InterfaceCases, rules: &mut BTreeMap<&str, FieldRules>) {
+    let none = InterfaceHistory::default();
     let some = InterfaceCases {
-        interface: shelf.interface.clone(),
-        cases: shelf.cases.iter().take(100).cloned().collect(),
+        interface: logged_cases.interface.clone(),
+        cases: logged_cases.cases.iter().take(100).cloned().collect(),
     };
     for (path, logged) in rules_of(&some, &none) {
         let series = logged
@@ -241,9 +247,9 @@ struct RuleViolation {
 
 /// Adds to `misshapen` every case that has lost a field or changed its type, noticed or not.
 pub(super) fn findings<'a>(
-    shelf: &InterfaceCases,
+    logged_cases: &InterfaceCases,
     replayed: &[ReplayedCase<'a>],
-    memory: &Memory,
+    memory: &InterfaceHistory,
     misshapen: &mut HashSet<&'a str>,
 ) -> Vec<Finding> {
     let passed: Vec<_> =
@@ -252,7 +258,7 @@ pub(super) fn findings<'a>(
     let none = FieldValues::new();
     let mut found = Vec::<Finding>::new();
     let is_first = !passed.iter().any(|case| case.has_history());
-    for (path, field) in rules_of(shelf, memory) {
+    for (path, field) in rules_of(logged_cases, memory) {
         let column = now.get(path).unwrap_or(&none);
         let is_noticed = |violation: &RuleViolation| {
             // Against the logs, a test system's own data explains a good part.
@@ -280,7 +286,7 @@ pub(super) fn findings<'a>(
             let finding = Finding::new(
                 Cause::ChangedField.as_str(),
                 Severity::Error,
-                &shelf.interface.name,
+                &logged_cases.interface.name,
                 message,
             );
             let finding = finding

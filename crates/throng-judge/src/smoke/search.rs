@@ -2,11 +2,11 @@
 
 use throng_model::{Evidence, Interface};
 
-use super::CaseMemory;
+use super::PastResults;
 
 pub const STATES: [&str; 4] = ["new", "passing", "failing", "retired"];
 
-pub fn state_of(known: Option<&CaseMemory>) -> &'static str {
+pub fn state_of(known: Option<&PastResults>) -> &'static str {
     match known {
         Some(known) if known.is_retired => "retired",
         Some(known) if known.error.is_some() => "failing",
@@ -20,7 +20,7 @@ pub fn searchable(
     interface: &Interface,
     text: &str,
     logged: &Evidence,
-    known: Option<&CaseMemory>,
+    known: Option<&PastResults>,
 ) -> String {
     // In a query, Chinese is written with percent signs.
     let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();

@@ -3,7 +3,7 @@ use std::time::Duration;
 use throng_message::{Digester, FaultKind};
 use throng_model::{Evidence, Interface, InterfaceCases, Replay, Severity};
 
-use super::{Judging, Memory, judge};
+use super::{InterfaceHistory, JudgeOptions, judge};
 
 const CASES: usize = 200;
 
@@ -23,7 +23,7 @@ fn good(case: usize) -> Replay {
     answer(case, if case < 4 { "2004" } else { "0" }, r#","unit":"CNY""#)
 }
 
-struct Fixture([InterfaceCases; 1], [Memory; 1]);
+struct Fixture([InterfaceCases; 1], [InterfaceHistory; 1]);
 
 impl Fixture {
     fn new() -> Self {
@@ -42,16 +42,20 @@ impl Fixture {
         };
         Self(
             [InterfaceCases { interface, cases: (0..CASES).map(logged).collect() }],
-            [Memory::default()],
+            [InterfaceHistory::default()],
         )
     }
 
     /// The rules of the errors.
     fn run(&mut self, accept: bool, replay: impl Fn(usize) -> Replay) -> Vec<String> {
-        let judging =
-            Judging { accept, is_whole: true, allowed_failures: 0.03, reproduce: &str::to_owned };
+        let options = JudgeOptions {
+            accept,
+            is_whole: true,
+            allowed_failures: 0.03,
+            reproduce: &str::to_owned,
+        };
         let (_, findings) =
-            judge(&self.0, &(0..CASES).map(replay).collect::<Vec<_>>(), &mut self.1, &judging);
+            judge(&self.0, &(0..CASES).map(replay).collect::<Vec<_>>(), &mut self.1, &options);
         findings
             .into_iter()
             .filter(|finding| finding.severity == Severity::Error)

@@ -6,7 +6,7 @@ pub mod tap;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use throng_judge::{Measured, measure};
+use throng_judge::{RequirementResult, measure};
 use throng_model::{Case, CaseState, Failure, Finding, Rule, Run, Severity, StepTally};
 
 use crate::text;
@@ -113,7 +113,7 @@ fn of_step(run: &Run, name: &str, step: &StepTally, findings: &[&Finding]) -> Te
     }
 }
 
-fn of_requirement(measured: &Measured) -> Test {
+fn of_requirement(measured: &RequirementResult) -> Test {
     let state = if measured.holds() { CaseState::Passed } else { CaseState::Failed };
     let message = format!("measured: {}", measured.shown_value());
     Test { detail: message.clone(), message, ..Test::new("requirements", measured.title(), state) }

@@ -53,7 +53,7 @@ fn line(run: &Run, finding: &Finding) -> String {
 
 fn requirements_met(run: &Run) -> String {
     let met = measure(run).into_iter().filter(|measured| measured.holds() && !measured.by_default);
-    let line = |met: throng_judge::Measured| {
+    let line = |met: throng_judge::RequirementResult| {
         format!(
             "{} {}  {}\n",
             paint(GOOD, "✓"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::json;
-use throng_judge::smoke::{Judging, Memory};
+use throng_judge::smoke::{InterfaceHistory, JudgeOptions};
 use throng_message::Digester;
 use throng_model::{
     Browse, CaseOptions, Control, Crawl, Event, Evidence, Interface, InterfaceCases,
@@ -173,7 +173,7 @@ fn spec(items: usize) -> String {
 struct Test {
     plan: Plan,
     interfaces: Vec<InterfaceCases>,
-    history: Vec<Memory>,
+    history: Vec<InterfaceHistory>,
 }
 
 impl Test {
@@ -181,7 +181,7 @@ impl Test {
         let all: Vec<_> = (0..items).filter(|_| job == Job::Smoke).collect();
         let interfaces: Vec<_> =
             all.chunks(CASES_OF_AN_INTERFACE).map(|items| logged(items.iter().copied())).collect();
-        let history = vec![Memory::default(); interfaces.len()];
+        let history = vec![InterfaceHistory::default(); interfaces.len()];
         Self { plan: job.plan(items, seed), interfaces, history }
     }
 
@@ -201,8 +201,12 @@ impl Test {
             }
         }
         let allowed_failures = throng_judge::allowed_failures(&run);
-        let judging =
-            Judging { accept: false, is_whole: true, allowed_failures, reproduce: &str::to_owned };
+        let judging = JudgeOptions {
+            accept: false,
+            is_whole: true,
+            allowed_failures,
+            reproduce: &str::to_owned,
+        };
         let (_, findings) =
             throng_judge::smoke::judge(&self.interfaces, &replays, &mut self.history, &judging);
         run.found.extend(findings);

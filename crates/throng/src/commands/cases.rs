@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use throng_judge::smoke::{Memory, STATES, rules_of, searchable, state_of};
+use throng_judge::smoke::{InterfaceHistory, STATES, rules_of, searchable, state_of};
 use throng_model::{Diagnostic, Exit, InterfaceCases};
 use throng_report::terminal::Table;
 use throng_report::terminal::style::PLAIN;
@@ -113,7 +113,11 @@ impl Cases {
         self.words.iter().all(|word| text.contains(word))
     }
 
-    fn change(&self, hits: &[Hit], memories: &mut [Memory]) -> Result<String, Diagnostic> {
+    fn change(
+        &self,
+        hits: &[Hit],
+        memories: &mut [InterfaceHistory],
+    ) -> Result<String, Diagnostic> {
         if self.retire && self.words.is_empty() && self.state.is_none() {
             return Err(
                 bad_options("this would retire every case").help("give words, an id or --state")
@@ -134,7 +138,12 @@ impl Cases {
         ))
     }
 
-    fn list(&self, hits: &[Hit], interfaces: &[InterfaceCases], memories: &[Memory]) -> String {
+    fn list(
+        &self,
+        hits: &[Hit],
+        interfaces: &[InterfaceCases],
+        memories: &[InterfaceHistory],
+    ) -> String {
         let mut table =
             Table::new(&["Case", "Interface", "State", "Last error", "Passed", "Runs"], 4);
         let mut out = String::new();
@@ -168,7 +177,7 @@ impl Cases {
         format!("{out}{table}{} found{more}\n", text::counted(hits.len() as u64, "case"))
     }
 
-    fn rules(&self, interfaces: &[InterfaceCases], memories: &[Memory]) -> String {
+    fn rules(&self, interfaces: &[InterfaceCases], memories: &[InterfaceHistory]) -> String {
         let mut table = Table::new(&["Interface", "Field", "Rules", "From", "Example"], 5);
         for (cases, memory) in interfaces
             .iter()

@@ -51,7 +51,7 @@ fn check_redirect(step: &Step, reply: &Reply, asked: &Url) -> StepResult<()> {
     let logged_status = step.implied.logged.as_ref().and_then(|logged| logged.outcome.status);
     let expects_session = match logged_status {
         Some(logged) => logged < 300,
-        None => step.implied.login_redirect,
+        None => step.implied.login_redirect || step.implied.logged.is_some(),
     };
     let target = next.as_ref().unwrap_or(reply.url);
     if expects_session && is_login_redirect(asked, target) {
