@@ -25,7 +25,7 @@ struct Sample {
 
 impl Clock {
     /// The other machine said `micros` between `asked` and `answered`.
-    pub fn learn(&self, asked: Instant, micros: i64, answered: Instant) {
+    pub fn add_sample(&self, asked: Instant, micros: i64, answered: Instant) {
         let round_trip = answered - asked;
         let mut samples = lock(&self.0);
         samples.push_front(Sample { round_trip, midway: asked + round_trip / 2, micros });
@@ -58,7 +58,7 @@ pub fn timestamp(micros: i64) -> Timestamp {
 }
 
 /// For a column in which 0 and the largest number mean never.
-pub fn if_ever(micros: i64) -> Option<Timestamp> {
+pub fn timestamp_unless_never(micros: i64) -> Option<Timestamp> {
     (micros > 0 && micros < i64::MAX).then(|| timestamp(micros))
 }
 
@@ -71,8 +71,8 @@ mod tests {
         let clock = Clock::default();
         let now = Instant::now();
         let ms = Duration::from_millis;
-        clock.learn(now - ms(2), 500 * SECOND, now);
-        clock.learn(now - ms(900), 9000 * SECOND, now);
+        clock.add_sample(now - ms(2), 500 * SECOND, now);
+        clock.add_sample(now - ms(900), 9000 * SECOND, now);
         let passed =
             (500 * SECOND + 1000..=500 * SECOND + 1000 + 60 * SECOND).contains(&clock.now());
         assert!(passed && clock.round_trip() == ms(2));

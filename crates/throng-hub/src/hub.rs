@@ -93,7 +93,7 @@ impl Hub {
     }
 
     /// Whether `origin` can be this hub. Without `--url`, any name can if it listens on all addresses.
-    pub fn may_be(&self, origin: &str) -> bool {
+    pub fn is_own_origin(&self, origin: &str) -> bool {
         let Settings { listen, url, .. } = &self.settings;
         let fits = |named: Url| {
             let is_near = listen.ip().is_loopback() && named.host_str() == Some("localhost");

@@ -22,7 +22,7 @@ pub mod workbench;
 pub use client::HubConnection;
 pub use dial::Address;
 pub use hub::{Hub, Settings};
-pub use problem::{Answer, Problem};
+pub use problem::{ApiResult, Problem};
 pub use server::{invite, serve};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -7,7 +7,7 @@ use throng_model::Diagnostic;
 use utoipa::ToSchema;
 
 /// What a handler returns.
-pub type Answer<T> = Result<T, Problem>;
+pub type ApiResult<T> = Result<T, Problem>;
 
 /// An error response, with what went wrong and what to do about it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -44,7 +44,7 @@ impl Problem {
     }
 
     /// For a change to something that may not exist.
-    pub fn unless_found(was_found: bool, what: &str) -> Answer<()> {
+    pub fn unless_found(was_found: bool, what: &str) -> ApiResult<()> {
         was_found.then_some(()).ok_or_else(|| Self::missing(what))
     }
 

@@ -6,14 +6,14 @@ use throng_store::hub::NEVER;
 use tokio::time::{sleep, timeout};
 
 use crate::clock::{DAY, SECOND};
-use crate::{Answer, Hub, accounts, fleet, runs};
+use crate::{ApiResult, Hub, accounts, fleet, runs};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A hub that has not been seen for so long is dead.
 const DEAD_AFTER: Duration = Duration::from_secs(10);
 const AUDIT_KEPT: i64 = 400 * DAY;
 
-pub async fn begin(hub: &Hub) -> Answer<()> {
+pub async fn begin(hub: &Hub) -> ApiResult<()> {
     if hub.store.is_sqlite() {
         // No other hub can have this file.
         hub.store.delete_hubs_seen_before(NEVER).await?;
@@ -49,9 +49,9 @@ async fn maintain(hub: Hub) {
     }
 }
 
-async fn heartbeat(hub: &Hub) -> Answer<()> {
+async fn heartbeat(hub: &Hub) -> ApiResult<()> {
     if let Some(reading) = hub.store.read_clock().await? {
-        hub.clock.learn(reading.asked, reading.micros, reading.answered);
+        hub.clock.add_sample(reading.asked, reading.micros, reading.answered);
     }
     let was_listed = hub.store.record_heartbeat(&hub.id, hub.now()).await?;
     if !was_listed {
@@ -61,7 +61,7 @@ async fn heartbeat(hub: &Hub) -> Answer<()> {
     Ok(())
 }
 
-async fn clean_up(hub: &Hub) -> Answer<()> {
+async fn clean_up(hub: &Hub) -> ApiResult<()> {
     let now = hub.now();
     hub.store.delete_hubs_seen_before(now - DEAD_AFTER.as_secs().cast_signed() * SECOND).await?;
     hub.store.delete_nodes_gone_before(now - DAY).await?;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Actor, Project, TokenKind, sessions, tokens};
-use crate::web::Visitor;
-use crate::{Answer, Hub, Problem};
+use crate::web::ClientInfo;
+use crate::{ApiResult, Hub, Problem};
 
 /// The person whose token or session made the request.
 #[derive(Clone, Serialize, ToSchema)]
@@ -62,13 +62,13 @@ pub struct Administrator(pub Caller);
 /// A member who may edit and run tests.
 pub struct Tester(pub Access);
 /// An administrator of the project.
-pub struct Keeper(pub Access);
+pub struct ProjectAdministrator(pub Access);
 
-async fn authenticate(parts: &Parts, hub: &Hub, token: Option<&str>) -> Answer<Caller> {
+async fn authenticate(parts: &Parts, hub: &Hub, token: Option<&str>) -> ApiResult<Caller> {
     let address = parts
         .extensions
-        .get::<Visitor>()
-        .map(|visitor| visitor.address.to_string())
+        .get::<ClientInfo>()
+        .map(|client| client.address.to_string())
         .unwrap_or_default();
     let caller = tokens::holder(hub, token.unwrap_or_default(), address).await?;
     caller.ok_or_else(|| {
@@ -85,7 +85,7 @@ async fn authenticate(parts: &Parts, hub: &Hub, token: Option<&str>) -> Answer<C
 impl FromRequestParts<Hub> for Bearer {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> ApiResult<Self> {
         let given = parts
             .headers
             .get(header::AUTHORIZATION)
@@ -100,7 +100,7 @@ impl FromRequestParts<Hub> for Bearer {
 impl FromRequestParts<Hub> for Caller {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> ApiResult<Self> {
         let has_bearer = parts.headers.contains_key(header::AUTHORIZATION);
         let cookie = sessions::cookie(&parts.headers);
         let caller = match cookie {
@@ -125,7 +125,7 @@ impl FromRequestParts<Hub> for Caller {
 impl FromRequestParts<Hub> for Administrator {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> ApiResult<Self> {
         let caller = Caller::from_request_parts(parts, hub).await?;
         caller.check_administrator().map(|()| Self(caller))
     }
@@ -134,7 +134,7 @@ impl FromRequestParts<Hub> for Administrator {
 impl FromRequestParts<Hub> for Access {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> ApiResult<Self> {
         let caller = Caller::from_request_parts(parts, hub).await?;
         let path = Path::<HashMap<String, String>>::from_request_parts(parts, hub).await;
         let Path(path) = path.map_err(|error| Problem::invalid(error.body_text()))?;
@@ -152,15 +152,15 @@ impl FromRequestParts<Hub> for Access {
 impl FromRequestParts<Hub> for Tester {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> ApiResult<Self> {
         Access::from_request_parts(parts, hub).await?.at_least(Role::Tester).map(Self)
     }
 }
 
-impl FromRequestParts<Hub> for Keeper {
+impl FromRequestParts<Hub> for ProjectAdministrator {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, hub: &Hub) -> ApiResult<Self> {
         Access::from_request_parts(parts, hub).await?.at_least(Role::Administrator).map(Self)
     }
 }
@@ -170,19 +170,19 @@ impl Caller {
         Actor { name: &self.name, address: &self.address }
     }
 
-    pub fn check_administrator(&self) -> Answer<()> {
+    pub fn check_administrator(&self) -> ApiResult<()> {
         self.is_administrator
             .then_some(())
             .ok_or_else(|| Problem::forbidden("only an administrator of the hub may do this"))
     }
 
-    pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
+    pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> ApiResult<()> {
         super::record(hub, self.actor(), "", action, subject).await
     }
 }
 
 impl Access {
-    fn at_least(self, role: Role) -> Answer<Self> {
+    fn at_least(self, role: Role) -> ApiResult<Self> {
         let refusal =
             format!("this needs the role {}, and yours is {}", role.as_str(), self.role.as_str());
         (self.role >= role).then_some(self).ok_or_else(|| Problem::forbidden(refusal))
@@ -193,7 +193,7 @@ impl Access {
         self.path.get(name).map_or("", String::as_str)
     }
 
-    pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> Answer<()> {
+    pub async fn audit(&self, hub: &Hub, action: &str, subject: &str) -> ApiResult<()> {
         super::record(hub, self.caller.actor(), &self.project.name, action, subject).await
     }
 }

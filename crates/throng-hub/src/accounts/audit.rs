@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use throng_store::hub::{AuditRow, NEVER};
 use utoipa::ToSchema;
 
-use super::{Administrator, Keeper};
+use super::{Administrator, ProjectAdministrator};
 use crate::clock::timestamp;
 use crate::web::{Query, Routes};
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 /// An entry in the audit log.
 #[derive(Serialize, ToSchema)]
@@ -43,7 +43,7 @@ pub fn routes() -> Routes {
         .api(
             "GET /api/projects/{project}/audit",
             "The same for a project",
-            async |State(hub), Keeper(access), Query::<AuditQuery>(page)| {
+            async |State(hub), ProjectAdministrator(access), Query::<AuditQuery>(page)| {
                 latest(&hub, Some(&access.project.name), page.before).await.map(Json)
             },
         )
@@ -72,7 +72,7 @@ pub async fn record(
     project: &str,
     action: &str,
     subject: &str,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let entry = AuditRow {
         done_at: hub.now(),
         actor: actor.name.into(),
@@ -88,7 +88,7 @@ pub async fn latest(
     hub: &Hub,
     project: Option<&str>,
     before: Option<Timestamp>,
-) -> Answer<Vec<AuditEntry>> {
+) -> ApiResult<Vec<AuditEntry>> {
     let before = before.map_or(NEVER, Timestamp::as_microsecond);
     let rows = hub.store.audit_entries(project, before, 200).await?;
     let entries = rows.into_iter().map(|row| AuditEntry {

@@ -10,7 +10,7 @@ mod sessions;
 mod tokens;
 mod views;
 
-pub use access::{Access, Administrator, Bearer, Caller, Keeper, Role, Tester};
+pub use access::{Access, Administrator, Bearer, Caller, ProjectAdministrator, Role, Tester};
 pub use audit::{Actor, record};
 pub use people::{FIRST_USER, invitation, set_up_first_user};
 pub use projects::{FIRST_PROJECT, Project, project};
@@ -18,7 +18,7 @@ pub use sessions::{SIGN_IN_WINDOW, signed_in};
 pub use tokens::{TokenKind, digest};
 
 use crate::web::Routes;
-use crate::{Answer, Problem};
+use crate::{ApiResult, Problem};
 
 pub(crate) fn routes() -> Routes {
     let all = [
@@ -33,7 +33,7 @@ pub(crate) fn routes() -> Routes {
 }
 
 /// The name of a person or a project in lower case, if it is fit for a URL path.
-fn checked_name(text: &str) -> Answer<String> {
+fn checked_name(text: &str) -> ApiResult<String> {
     let name = text.trim().to_ascii_lowercase();
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.len() <= 64

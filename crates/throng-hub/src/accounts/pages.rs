@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Administrator, Caller, audit, people, tokens, views};
 use crate::web::{Query, Routes};
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -30,14 +30,14 @@ async fn sign_in(Query(query): Query<SignInQuery>) -> Markup {
     views::sign_in(&query.next.filter(is_on_this_hub).unwrap_or("/".into()))
 }
 
-async fn account(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
+async fn account(State(hub): State<Hub>, caller: Caller) -> ApiResult<Markup> {
     Ok(views::account(&caller, tokens::all(&hub, &caller).await?))
 }
 
 async fn people_page(
     State(hub): State<Hub>,
     Administrator(caller): Administrator,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     let people = people::all(&hub).await?;
     let audit_entries = audit::latest(&hub, None, None).await?;
     Ok(views::people(&caller, people, audit_entries))

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{Administrator, TokenKind, checked_name, projects, tokens};
 use crate::clock::DAY;
 use crate::web::{Body, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 pub const FIRST_USER: &str = "admin";
 const INVITATION_LIFETIME: i64 = 3 * DAY;
@@ -57,7 +57,7 @@ pub fn routes() -> Routes {
 }
 
 /// Makes the first user and project. Returns an invitation for as long as nobody has a password.
-pub async fn set_up_first_user(hub: &Hub) -> Answer<Option<String>> {
+pub async fn set_up_first_user(hub: &Hub) -> ApiResult<Option<String>> {
     if hub.store.add_first_user(FIRST_USER).await? {
         projects::create_first(hub).await?;
         if let Some(token) = hub.settings.first_token.clone() {
@@ -70,12 +70,12 @@ pub async fn set_up_first_user(hub: &Hub) -> Answer<Option<String>> {
 }
 
 /// A link with which the user can choose a password.
-pub async fn invitation(hub: &Hub, name: &str) -> Answer<String> {
+pub async fn invitation(hub: &Hub, name: &str) -> ApiResult<String> {
     let issued = tokens::issue(hub, name, TokenKind::Invitation, "", INVITATION_LIFETIME).await?;
     Ok(format!("{}/welcome#{}", hub.url, issued.token))
 }
 
-pub async fn all(hub: &Hub) -> Answer<Vec<Person>> {
+pub async fn all(hub: &Hub) -> ApiResult<Vec<Person>> {
     let rows = hub.store.users().await?.into_iter();
     Ok(rows.map(|row| Person { name: row.name, is_administrator: row.is_administrator }).collect())
 }
@@ -84,7 +84,7 @@ async fn add(
     State(hub): State<Hub>,
     Administrator(caller): Administrator,
     Body(new): Body<Person>,
-) -> Answer<Json<Invitation>> {
+) -> ApiResult<Json<Invitation>> {
     let name = checked_name(&new.name)?;
     hub.store
         .add_user(&UserRow { name: name.clone(), is_administrator: new.is_administrator })
@@ -96,14 +96,14 @@ async fn invite(
     State(hub): State<Hub>,
     Administrator(caller): Administrator,
     Path(name): Path<String>,
-) -> Answer<Json<Invitation>> {
+) -> ApiResult<Json<Invitation>> {
     let link = invitation(&hub, &name).await?;
     caller.audit(&hub, "user invited", &name).await?;
     Ok(Json(Invitation { link }))
 }
 
 /// Nobody may demote or remove themselves, so the hub always keeps an administrator.
-fn refuse_own_account(caller: &super::Caller, name: &str) -> Answer<()> {
+fn refuse_own_account(caller: &super::Caller, name: &str) -> ApiResult<()> {
     (caller.name != name)
         .then_some(())
         .ok_or_else(|| Problem::conflict("another administrator must do this for you"))
@@ -114,7 +114,7 @@ async fn set_administrator(
     Administrator(caller): Administrator,
     Path(name): Path<String>,
     Body(change): Body<AdministratorChange>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     refuse_own_account(&caller, &name)?;
     let user = UserRow { name: name.clone(), is_administrator: change.is_administrator };
     Problem::unless_found(hub.store.set_administrator(&user).await?, "user")?;
@@ -131,7 +131,7 @@ async fn remove(
     State(hub): State<Hub>,
     Administrator(caller): Administrator,
     Path(name): Path<String>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     refuse_own_account(&caller, &name)?;
     Problem::unless_found(hub.store.delete_user(&name).await?, "user")?;
     caller.audit(&hub, "user removed", &name).await

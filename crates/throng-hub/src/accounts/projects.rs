@@ -8,9 +8,9 @@ use throng_store::hub::{MemberRow, ProjectDeletion, ProjectRow, UserRow};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::{Access, Administrator, Caller, Keeper, Role, checked_name};
+use super::{Access, Administrator, Caller, ProjectAdministrator, Role, checked_name};
 use crate::web::{Body, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 pub const FIRST_PROJECT: &str = "default";
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1"];
@@ -89,7 +89,7 @@ pub fn routes() -> Routes {
 
 /// Makes the first project. It may reach loopback if the hub is private or listens there, private
 /// networks if the hub is private, and the hosts that were allowed at the first start.
-pub async fn create_first(hub: &Hub) -> Answer<()> {
+pub async fn create_first(hub: &Hub) -> ApiResult<()> {
     let settings = &hub.settings;
     let networks =
         LOOPBACK.iter().filter(|_| settings.is_private || settings.listen.ip().is_loopback());
@@ -100,7 +100,7 @@ pub async fn create_first(hub: &Hub) -> Answer<()> {
         .await
 }
 
-async fn insert(hub: &Hub, name: &str, allow: &AllowList) -> Answer<()> {
+async fn insert(hub: &Hub, name: &str, allow: &AllowList) -> ApiResult<()> {
     Ok(hub.store.add_project(name, &crate::json(allow)).await?)
 }
 
@@ -112,16 +112,16 @@ fn from_row(ProjectRow { name, allow_list, webhook }: ProjectRow) -> Project {
     }
 }
 
-pub async fn project(hub: &Hub, name: &str) -> Answer<Option<Project>> {
+pub async fn project(hub: &Hub, name: &str) -> ApiResult<Option<Project>> {
     Ok(hub.store.project(name).await?.map(from_row))
 }
 
-pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Project>> {
+pub async fn all(hub: &Hub, caller: &Caller) -> ApiResult<Vec<Project>> {
     let user = UserRow { name: caller.name.clone(), is_administrator: caller.is_administrator };
     Ok(hub.store.projects_of(&user).await?.into_iter().map(from_row).collect())
 }
 
-pub async fn members(hub: &Hub, access: &Access) -> Answer<Vec<Membership>> {
+pub async fn members(hub: &Hub, access: &Access) -> ApiResult<Vec<Membership>> {
     let rows = hub.store.members(&access.project.name).await?;
     Ok(rows
         .into_iter()
@@ -133,7 +133,7 @@ async fn create(
     State(hub): State<Hub>,
     Administrator(caller): Administrator,
     Body(new): Body<NewProject>,
-) -> Answer<Json<Project>> {
+) -> ApiResult<Json<Project>> {
     let name = checked_name(&new.name)?;
     insert(&hub, &name, &new.allow).await?;
     caller.audit(&hub, "project made", &name).await?;
@@ -142,9 +142,9 @@ async fn create(
 
 async fn change(
     State(hub): State<Hub>,
-    Keeper(access): Keeper,
+    ProjectAdministrator(access): ProjectAdministrator,
     Body(change): Body<ProjectChange>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let is_web =
         |text: &str| Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     if change.webhook.as_deref().is_some_and(|webhook| !webhook.is_empty() && !is_web(webhook)) {
@@ -163,7 +163,10 @@ async fn change(
     Ok(())
 }
 
-async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
+async fn delete(
+    State(hub): State<Hub>,
+    ProjectAdministrator(access): ProjectAdministrator,
+) -> ApiResult<()> {
     let name = &access.project.name;
     let library = crate::workbench::history_key(name);
     if hub.store.delete_project(name, &library).await? == ProjectDeletion::HasJob {
@@ -175,9 +178,9 @@ async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
 
 async fn set_member(
     State(hub): State<Hub>,
-    Keeper(access): Keeper,
+    ProjectAdministrator(access): ProjectAdministrator,
     Body(member): Body<Membership>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let name = checked_name(&member.name)?;
     let role = member.role.as_str();
     let row = MemberRow { name: name.clone(), role: role.into() };
@@ -185,7 +188,10 @@ async fn set_member(
     access.audit(&hub, "member set", &format!("{name} as {role}")).await
 }
 
-async fn remove_member(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
+async fn remove_member(
+    State(hub): State<Hub>,
+    ProjectAdministrator(access): ProjectAdministrator,
+) -> ApiResult<()> {
     let was_member = hub.store.delete_member(&access.project.name, access.part("user")).await?;
     Problem::unless_found(was_member, "member")?;
     access.audit(&hub, "member removed", access.part("user")).await

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::{Actor, Caller, TokenKind, record, tokens};
 use crate::clock::{DAY, SECOND};
-use crate::web::{Body, Routes, Visitor, aside};
-use crate::{Answer, Hub, Problem};
+use crate::web::{Body, ClientInfo, Routes, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 /// How long a failed sign-in counts towards the limits.
 pub const SIGN_IN_WINDOW: i64 = 900 * SECOND;
@@ -70,13 +70,13 @@ pub fn cookie(headers: &HeaderMap) -> Option<String> {
 }
 
 /// The user whose session cookie the browser sent. This does not authorize a change.
-pub async fn signed_in(hub: &Hub, headers: &HeaderMap) -> Answer<Option<String>> {
+pub async fn signed_in(hub: &Hub, headers: &HeaderMap) -> ApiResult<Option<String>> {
     let Some(token) = cookie(headers) else { return Ok(None) };
     Ok(tokens::holder(hub, &token, String::new()).await?.map(|caller| caller.name))
 }
 
-fn with_cookie(visitor: Visitor, token: &str, lifetime: i64) -> Response {
-    let secure = if visitor.is_secure { "; Secure" } else { "" };
+fn with_cookie(client: ClientInfo, token: &str, lifetime: i64) -> Response {
+    let secure = if client.is_secure { "; Secure" } else { "" };
     let cookie = format!(
         "{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
         lifetime / SECOND
@@ -84,16 +84,21 @@ fn with_cookie(visitor: Visitor, token: &str, lifetime: i64) -> Response {
     [(header::SET_COOKIE, cookie)].into_response()
 }
 
-async fn open_session(hub: &Hub, visitor: Visitor, name: &str, action: &str) -> Answer<Response> {
+async fn open_session(
+    hub: &Hub,
+    client: ClientInfo,
+    name: &str,
+    action: &str,
+) -> ApiResult<Response> {
     let session = tokens::issue(hub, name, TokenKind::Session, "", SESSION_LIFETIME).await?;
-    record(hub, Actor { name, address: &visitor.address.to_string() }, "", action, "").await?;
-    Ok(with_cookie(visitor, &session.token, SESSION_LIFETIME))
+    record(hub, Actor { name, address: &client.address.to_string() }, "", action, "").await?;
+    Ok(with_cookie(client, &session.token, SESSION_LIFETIME))
 }
 
 /// Checks a password. The attempt is counted first, so that parallel guesses cannot pass the limit.
-async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> Answer<()> {
+async fn verify(hub: &Hub, client: ClientInfo, name: &str, password: String) -> ApiResult<()> {
     let name = &name[..name.floor_char_boundary(80)];
-    let address = visitor.address.to_string();
+    let address = client.address.to_string();
     hub.store.add_attempt(name, &address, hub.now()).await?;
     let attempts = hub.store.count_attempts(name, &address, hub.now() - SIGN_IN_WINDOW).await?;
     if attempts.by_name_and_address > 10 || attempts.by_address > 50 || attempts.by_name > 200 {
@@ -102,7 +107,7 @@ async fn verify(hub: &Hub, visitor: Visitor, name: &str, password: String) -> An
     }
     let stored = hub.store.password_hash(name).await?;
     let _turn = hub.hashing.acquire().await;
-    let is_right = aside(move || match stored {
+    let is_right = run_blocking(move || match stored {
         Some(stored) => {
             Argon2::default().verify_password(password.as_bytes(), stored.as_str()).is_ok()
         }
@@ -124,58 +129,58 @@ fn hash(password: &str) -> String {
 }
 
 /// Stores the password's hash, which ends the person's sessions and invitations.
-async fn set_password(hub: &Hub, name: &str, password: String) -> Answer<()> {
+async fn set_password(hub: &Hub, name: &str, password: String) -> ApiResult<()> {
     if !PASSWORD_LENGTHS.contains(&password.chars().count()) {
         return Err(Problem::invalid("a password has from 10 to 256 characters"));
     }
     let turn = hub.hashing.acquire().await;
-    let hash = aside(move || hash(&password)).await?;
+    let hash = run_blocking(move || hash(&password)).await?;
     drop(turn);
     Ok(hub.store.set_password_hash(name, &hash).await?)
 }
 
 async fn sign_in(
     State(hub): State<Hub>,
-    Extension(visitor): Extension<Visitor>,
+    Extension(client): Extension<ClientInfo>,
     Body(given): Body<Credentials>,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     let name = given.name.trim().to_ascii_lowercase();
-    verify(&hub, visitor, &name, given.password).await?;
-    open_session(&hub, visitor, &name, "signed in").await
+    verify(&hub, client, &name, given.password).await?;
+    open_session(&hub, client, &name, "signed in").await
 }
 
 async fn sign_out(
     State(hub): State<Hub>,
-    Extension(visitor): Extension<Visitor>,
+    Extension(client): Extension<ClientInfo>,
     caller: Caller,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     if caller.kind == TokenKind::Session {
         hub.store.delete_token(&caller.name, &caller.token).await?;
     }
-    Ok(with_cookie(visitor, "", 0))
+    Ok(with_cookie(client, "", 0))
 }
 
 async fn change_password(
     State(hub): State<Hub>,
-    Extension(visitor): Extension<Visitor>,
+    Extension(client): Extension<ClientInfo>,
     caller: Caller,
     Body(change): Body<PasswordChange>,
-) -> Answer<Response> {
-    verify(&hub, visitor, &caller.name, change.current).await?;
+) -> ApiResult<Response> {
+    verify(&hub, client, &caller.name, change.current).await?;
     set_password(&hub, &caller.name, change.password).await?;
-    open_session(&hub, visitor, &caller.name, "password changed").await
+    open_session(&hub, client, &caller.name, "password changed").await
 }
 
 async fn accept(
     State(hub): State<Hub>,
-    Extension(visitor): Extension<Visitor>,
+    Extension(client): Extension<ClientInfo>,
     Body(given): Body<Acceptance>,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     let invited = tokens::holder(&hub, &given.invitation, String::new()).await?;
     let Some(invited) = invited.filter(|invited| invited.kind == TokenKind::Invitation) else {
         return Err(Problem::forbidden("this link was used or has expired")
             .help("ask an administrator for a new one"));
     };
     set_password(&hub, &invited.name, given.password).await?;
-    open_session(&hub, visitor, &invited.name, "invitation accepted").await
+    open_session(&hub, client, &invited.name, "invitation accepted").await
 }

@@ -9,9 +9,9 @@ use throng_store::hub::{TokenHolder, TokenRow};
 use utoipa::ToSchema;
 
 use super::Caller;
-use crate::clock::{DAY, SECOND, if_ever, timestamp};
+use crate::clock::{DAY, SECOND, timestamp, timestamp_unless_never};
 use crate::web::{Body, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 pub const FOREVER: i64 = i64::MAX;
 const MOST_TOKENS: usize = 100;
@@ -91,7 +91,7 @@ pub async fn issue(
     kind: TokenKind,
     name: &str,
     lifetime: i64,
-) -> Answer<IssuedToken> {
+) -> ApiResult<IssuedToken> {
     save(hub, format!("thr_{}", hex::encode(crate::random::<24>())), owner, kind, name, lifetime)
         .await
 }
@@ -103,7 +103,7 @@ pub async fn save(
     kind: TokenKind,
     name: &str,
     lifetime: i64,
-) -> Answer<IssuedToken> {
+) -> ApiResult<IssuedToken> {
     let id = crate::new_id();
     let now = hub.now();
     let row = TokenRow {
@@ -120,7 +120,7 @@ pub async fn save(
 }
 
 /// Whose token this is, if it is valid.
-pub async fn holder(hub: &Hub, token: &str, address: String) -> Answer<Option<Caller>> {
+pub async fn holder(hub: &Hub, token: &str, address: String) -> ApiResult<Option<Caller>> {
     let holder = hub.store.token_holder(&digest(token), hub.now()).await?;
     let Some(TokenHolder { token, is_administrator }) = holder else { return Ok(None) };
     if hub.now() - token.used_at > 600 * SECOND {
@@ -135,15 +135,15 @@ pub async fn holder(hub: &Hub, token: &str, address: String) -> Answer<Option<Ca
     }))
 }
 
-pub async fn all(hub: &Hub, caller: &Caller) -> Answer<Vec<Token>> {
+pub async fn all(hub: &Hub, caller: &Caller) -> ApiResult<Vec<Token>> {
     let tokens = hub.store.tokens(&caller.name).await?.into_iter().filter_map(|row| {
         Some(Token {
             id: row.id,
             name: row.name,
             kind: TokenKind::named(row.kind)?,
             created_at: timestamp(row.created_at),
-            expires_at: if_ever(row.expires_at),
-            used_at: if_ever(row.used_at),
+            expires_at: timestamp_unless_never(row.expires_at),
+            used_at: timestamp_unless_never(row.used_at),
         })
     });
     Ok(tokens.collect())
@@ -153,7 +153,7 @@ async fn create(
     State(hub): State<Hub>,
     caller: Caller,
     Body(new): Body<NewToken>,
-) -> Answer<Json<IssuedToken>> {
+) -> ApiResult<Json<IssuedToken>> {
     match new.kind {
         TokenKind::Api => {}
         TokenKind::Node => caller.check_administrator()?,
@@ -176,7 +176,7 @@ async fn create(
     Ok(Json(issued))
 }
 
-async fn revoke(State(hub): State<Hub>, caller: Caller, Path(id): Path<String>) -> Answer<()> {
+async fn revoke(State(hub): State<Hub>, caller: Caller, Path(id): Path<String>) -> ApiResult<()> {
     Problem::unless_found(hub.store.delete_token(&caller.name, &id).await?, "token")?;
     caller.audit(&hub, "token revoked", &id).await
 }

@@ -9,18 +9,18 @@ use super::people::Person;
 use super::projects::Membership;
 use super::tokens::Token;
 use super::{Access, Caller, Project, Role, TokenKind};
-use crate::web::form::{Field, Kind, Then, action, field, form};
+use crate::web::form::{Field, InputKind, OnSuccess, action, field, form};
 use crate::web::page::{empty, heading, signed_out_page, table_or, when};
 use crate::workbench::Value;
 
 /// `next` is the path to go to afterwards.
 pub fn sign_in(next: &str) -> Markup {
     let fields = html! {
-        (field(Kind::Text, "name", "Name").required())
-        (field(Kind::Password, "password", "Password").required())
+        (field(InputKind::Text, "name", "Name").required())
+        (field(InputKind::Password, "password", "Password").required())
     };
     let content = html! {
-        (form("POST /api/session", Then::Go(next), "Sign in", fields))
+        (form("POST /api/session", OnSuccess::Go(next), "Sign in", fields))
         p.note { "No password yet? Open the link that the hub printed when it started, or ask an administrator for one." }
     };
     signed_out_page("Sign in", content)
@@ -29,11 +29,11 @@ pub fn sign_in(next: &str) -> Markup {
 pub fn welcome() -> Markup {
     let fields = html! {
         input type="hidden" name="invitation";
-        (field(Kind::NewPassword, "password", "Password").hint("At least 10 characters").required())
+        (field(InputKind::NewPassword, "password", "Password").hint("At least 10 characters").required())
     };
     signed_out_page(
         "Choose your password",
-        form("POST /api/welcome", Then::Go("/"), "Save and sign in", fields),
+        form("POST /api/welcome", OnSuccess::Go("/"), "Save and sign in", fields),
     )
 }
 
@@ -48,14 +48,14 @@ pub fn account(caller: &Caller, tokens: Vec<Token>) -> Markup {
     });
     let new_token = html! {
         div.fields {
-            (field(Kind::Text, "name", "What it is for").example("Nightly CI").required())
-            (field(Kind::Number, "days", "Days until it expires").example("never"))
+            (field(InputKind::Text, "name", "What it is for").example("Nightly CI").required())
+            (field(InputKind::Number, "days", "Days until it expires").example("never"))
         }
     };
     let passwords = html! {
         div.fields {
-            (field(Kind::Password, "current", "Current password").required())
-            (field(Kind::NewPassword, "password", "New password").hint("At least 10 characters").required())
+            (field(InputKind::Password, "current", "Current password").required())
+            (field(InputKind::NewPassword, "password", "New password").hint("At least 10 characters").required())
         }
     };
     let content = html! {
@@ -64,9 +64,9 @@ pub fn account(caller: &Caller, tokens: Vec<Token>) -> Markup {
             h2 { "API tokens" }
             p.note { "A token acts as you. Put it in " code { "THRONG_TOKEN" } " for " code { "--hub" } ", or send it to " a href="/openapi.json" { "the API" } " as a bearer token." }
             (table_or("Tokens", &["Name", "Made", "Last used", "Expires", "Actions"], rows, html! {}))
-            (form("POST /api/tokens", Then::Show("token"), "Make a token", new_token))
+            (form("POST /api/tokens", OnSuccess::Show("token"), "Make a token", new_token))
         }
-        section { h2 { "Password" } (form("PUT /api/me/password", Then::Reload, "Change the password", passwords)) }
+        section { h2 { "Password" } (form("PUT /api/me/password", OnSuccess::Reload, "Change the password", passwords)) }
     };
     caller.page("Account", content)
 }
@@ -88,14 +88,14 @@ pub fn people(caller: &Caller, people: Vec<Person>, audit_entries: Vec<AuditEntr
         }
     });
     let fields = html! {
-        (field(Kind::Text, "name", "Name").hint("You get a link to pass on. Then add them to a project, under its Settings.").required())
-        (field(Kind::Switch, "is_administrator", "Administrator of the whole hub"))
+        (field(InputKind::Text, "name", "Name").hint("You get a link to pass on. Then add them to a project, under its Settings.").required())
+        (field(InputKind::Switch, "is_administrator", "Administrator of the whole hub"))
     };
     let content = html! {
         (heading("People", html! {}))
         div.stack {
             (table_or("People", &["Name", "Actions"], rows, html! {}))
-            (form("POST /api/users", Then::Show("link"), "Invite", fields))
+            (form("POST /api/users", OnSuccess::Show("link"), "Invite", fields))
         }
         (audit_section(audit_entries))
     };
@@ -107,13 +107,12 @@ pub fn projects(caller: &Caller, projects: Vec<Project>) -> Markup {
         html! { th scope="row" { a href={ "/p/" (project.name) "/runs" } { (project.name) } } td.wraps { (hosts(&project, ", ")) } }
     });
     let none = empty("You are in no project", "Ask an administrator to add you to one.");
-    let fields =
-        html! { (field(Kind::Text, "name", "Name").example("shop").required()) (allow_field()) };
+    let fields = html! { (field(InputKind::Text, "name", "Name").example("shop").required()) (allow_field()) };
     let content = html! {
         (heading("Projects", html! {}))
         (table_or("Projects", &["Project", "May connect to"], rows, none))
         @if caller.is_administrator {
-            section { h2 { "New project" } (form("POST /api/projects", Then::Go("/p/{name}/runs"), "Make the project", fields)) }
+            section { h2 { "New project" } (form("POST /api/projects", OnSuccess::Go("/p/{name}/runs"), "Make the project", fields)) }
         }
     };
     caller.page("Projects", content)
@@ -134,11 +133,11 @@ pub fn settings(
     });
     let new_member = html! {
         div.fields {
-            (field(Kind::Text, "name", "Person").required())
-            (field(Kind::Choice(&Role::NAMES), "role", "Role").value("tester").hint("Viewers read, testers also edit and send, administrators also manage."))
+            (field(InputKind::Text, "name", "Person").required())
+            (field(InputKind::Choice(&Role::NAMES), "role", "Role").value("tester").hint("Viewers read, testers also edit and send, administrators also manage."))
         }
     };
-    let webhook = field(Kind::Text, "webhook", "URL")
+    let webhook = field(InputKind::Text, "webhook", "URL")
         .hint("It gets a POST when a test's verdict changes. Its host must be on the allow-list.");
     let content = html! {
         (heading("Settings", html! {}))
@@ -146,7 +145,7 @@ pub fn settings(
         section {
             h2 { "Allow-list" }
             @if access.caller.is_administrator {
-                (form(&change, Then::Reload, "Save the list", html! { (allow_field().value(hosts(project, "\n"))) }))
+                (form(&change, OnSuccess::Reload, "Save the list", html! { (allow_field().value(hosts(project, "\n"))) }))
             } @else {
                 pre { (hosts(project, "\n")) }
                 p.note { "An administrator of the hub can change it." }
@@ -155,7 +154,7 @@ pub fn settings(
         section {
             h2 { "Members" }
             (table_or("Members", &["Name", "Role", "Actions"], members, html! { p.note { "Only the hub's administrators can see this project." } }))
-            @if is_administrator { (form(&access.call("POST", "members"), Then::Reload, "Add or change", new_member)) }
+            @if is_administrator { (form(&access.call("POST", "members"), OnSuccess::Reload, "Add or change", new_member)) }
         }
         @if is_administrator {
             section {
@@ -163,7 +162,7 @@ pub fn settings(
                 @if let Some(url) = &project.webhook {
                     div.actions { "Changes are sent to " (url.host_str().unwrap_or_default()) (action(&change, "Remove").body(json!({"webhook": ""}))) }
                 }
-                (form(&change, Then::Reload, "Save the webhook", html! { (webhook.required()) }))
+                (form(&change, OnSuccess::Reload, "Save the webhook", html! { (webhook.required()) }))
             }
             (audit_section(audit_entries))
             section {
@@ -180,7 +179,7 @@ fn hosts(project: &Project, separator: &str) -> String {
 }
 
 fn allow_field() -> Field<'static> {
-    field(Kind::Lines, "allow", "Hosts that it may connect to")
+    field(InputKind::Lines, "allow", "Hosts that it may connect to")
         .example("staging.shop.example\n*.test.example\n10.1.0.0/16")
         .hint("One on each line, with a port or without. * is every public address.")
 }

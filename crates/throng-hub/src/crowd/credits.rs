@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::fleet::protocol::Profile;
 use crate::web::Routes;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 /// One row of the leaderboard.
 #[derive(Serialize, ToSchema)]
@@ -27,7 +27,7 @@ pub fn routes() -> Routes {
         .open()
 }
 
-pub async fn leaders(hub: &Hub) -> Answer<Vec<Leader>> {
+pub async fn leaders(hub: &Hub) -> ApiResult<Vec<Leader>> {
     let rows = hub.store.leaders(20).await?;
     Ok(rows.into_iter().map(|row| Leader { name: row.name, credits: row.earned }).collect())
 }
@@ -37,20 +37,20 @@ pub fn shown_name(typed: &str) -> String {
 }
 
 /// An empty name takes the holder off the leaderboard.
-pub async fn rename(hub: &Hub, holder: &str, typed: &str) -> Answer<()> {
+pub async fn rename(hub: &Hub, holder: &str, typed: &str) -> ApiResult<()> {
     Ok(hub.store.rename_credit_holder(holder, &shown_name(typed)).await?)
 }
 
-pub async fn award(hub: &Hub, volunteer: &Profile, credits: u64) -> Answer<()> {
+pub async fn award(hub: &Hub, volunteer: &Profile, credits: u64) -> ApiResult<()> {
     Ok(hub.store.award_credits(&volunteer.holder, &volunteer.alias, credits).await?)
 }
 
 /// What this person's runs may still spend. None if they need not pay.
-pub async fn balance(hub: &Hub, person: &str) -> Answer<Option<u64>> {
+pub async fn balance(hub: &Hub, person: &str) -> ApiResult<Option<u64>> {
     let balance = hub.store.credit_balance(person).await?;
     Ok((hub.settings.charges_credits && !balance.is_administrator).then_some(balance.credits))
 }
 
-pub async fn charge(hub: &Hub, person: &str, credits: u64) -> Answer<()> {
+pub async fn charge(hub: &Hub, person: &str, credits: u64) -> ApiResult<()> {
     Ok(hub.store.charge_credits(person, credits).await?)
 }

@@ -73,7 +73,7 @@ fn check_permit(
     };
     let published = permit::fetch(origin, delivery).map_err(refusal)?;
     let obstacle = published.obstacles().first().map(|(what, _)| (*what).to_owned());
-    let other_hub = (!hub.may_be(&published.permit.hub)).then_some(&*hub.url);
+    let other_hub = (!hub.is_own_origin(&published.permit.hub)).then_some(&*hub.url);
     match published.permit.fault(origin, other_hub, Some(accounts)).or(obstacle) {
         Some(fault) => Err(refusal(format!("the permit of {origin} does not hold: {fault}"))),
         None => Ok((published.permit, published.form)),
@@ -101,7 +101,8 @@ pub async fn execute(coordinator: &mut Coordinator, job: &Job) -> Result<(), Dia
     let site = fitness::site_of(&job.plan, &job.secrets, &job.wanted, hub.settings.is_private)?;
     let origin = site.origin().ascii_serialization();
     let delivery = own_delivery(coordinator, job);
-    let (permit, form) = crate::web::aside(permit_check(coordinator, &origin, &delivery)).await??;
+    let (permit, form) =
+        crate::web::run_blocking(permit_check(coordinator, &origin, &delivery)).await??;
     if job.plan.work.walk().is_some() && !permit.covers("GET", &site) {
         return Err(incomplete(format!(
             "the permit of {origin} does not cover GET {}",

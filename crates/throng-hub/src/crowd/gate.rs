@@ -17,8 +17,8 @@ use crate::fleet::protocol::{
     FromNode, Kind, Profile, RELEASE, RemoteResult, Reply, Report, Times,
 };
 use crate::link::Upgrade;
-use crate::web::{Routes, Visitor};
-use crate::{Answer, Hub, Problem, accounts, lock};
+use crate::web::{ClientInfo, Routes};
+use crate::{ApiResult, Hub, Problem, accounts, lock};
 
 const MOST_AT_AN_ADDRESS: usize = 4;
 const MOST_VOLUNTEERS: usize = 20_000;
@@ -112,7 +112,7 @@ pub fn routes() -> Routes {
     Routes::new().route("/api/volunteer", get(connect))
 }
 
-fn take_place(hub: &Hub, address: IpAddr) -> Answer<(AddressSlot, String)> {
+fn take_place(hub: &Hub, address: IpAddr) -> ApiResult<(AddressSlot, String)> {
     // One household has a whole network of IPv6 addresses.
     let address = match address {
         IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
@@ -137,10 +137,10 @@ fn take_place(hub: &Hub, address: IpAddr) -> Answer<(AddressSlot, String)> {
 
 async fn connect(
     State(hub): State<Hub>,
-    Extension(visitor): Extension<Visitor>,
+    Extension(visitor): Extension<ClientInfo>,
     headers: HeaderMap,
     upgrade: Upgrade,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     let (place, source) = take_place(&hub, visitor.address)?;
     let agent =
         headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();

@@ -9,7 +9,7 @@ use url::Url;
 use super::permit::RUNNER;
 use super::views;
 use crate::web::{JAVASCRIPT, POLICY, Query, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 const NO_LOCAL_NETWORK: &str = "local-network-access=(), local-network=(), loopback-network=()";
 
@@ -40,7 +40,7 @@ fn confined(hub: &Hub, policy: String) -> [(&'static str, String); 2] {
 
 impl Site {
     /// As it may stand in a policy.
-    fn allowed(&self, hub: &Hub) -> Answer<String> {
+    fn allowed(&self, hub: &Hub) -> ApiResult<String> {
         let origin = self.origin.origin().ascii_serialization();
         let is_secure = origin.starts_with("https://")
             || (hub.settings.is_private && origin.starts_with("http://"));
@@ -52,7 +52,7 @@ impl Site {
     }
 }
 
-async fn frame(State(hub): State<Hub>, Query(site): Query<Site>) -> Answer<impl IntoResponse> {
+async fn frame(State(hub): State<Hub>, Query(site): Query<Site>) -> ApiResult<impl IntoResponse> {
     let policy = format!(
         "default-src 'none'; script-src 'self'; frame-src {}; frame-ancestors 'self'",
         site.allowed(&hub)?
@@ -60,12 +60,12 @@ async fn frame(State(hub): State<Hub>, Query(site): Query<Site>) -> Answer<impl 
     Ok((confined(&hub, policy), views::frame()))
 }
 
-async fn runner(State(hub): State<Hub>, Query(site): Query<Site>) -> Answer<impl IntoResponse> {
+async fn runner(State(hub): State<Hub>, Query(site): Query<Site>) -> ApiResult<impl IntoResponse> {
     let policy = format!("default-src 'none'; connect-src {}", site.allowed(&hub)?);
     Ok((confined(&hub, policy), [(header::CONTENT_TYPE, JAVASCRIPT)], RUNNER))
 }
 
-async fn page(State(hub): State<Hub>) -> Answer<impl IntoResponse> {
+async fn page(State(hub): State<Hub>) -> ApiResult<impl IntoResponse> {
     let leaders = super::credits::leaders(&hub).await?;
     Ok((
         confined(&hub, format!("{POLICY}; frame-src 'self'")),

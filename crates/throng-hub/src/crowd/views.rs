@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, html};
 use throng_report::html::parts::{count, name};
 
 use super::credits::Leader;
-use crate::web::form::{Kind, field};
+use crate::web::form::{InputKind, field};
 use crate::web::page::{document, table_or};
 
 pub fn volunteer_page(is_private: bool, leaders: Vec<Leader>) -> Markup {
@@ -29,8 +29,8 @@ pub fn volunteer_page(is_private: bool, leaders: Vec<Leader>) -> Markup {
             }
             form.card.form #consent {
                 div.fields {
-                    (field(Kind::Number, "cap", "Stop after this many MB").value(100).required())
-                    (field(Kind::Text, "alias", "Name on the leaderboard").example("optional"))
+                    (field(InputKind::Number, "cap", "Stop after this many MB").value(100).required())
+                    (field(InputKind::Text, "alias", "Name on the leaderboard").example("optional"))
                 }
                 div.actions { button.primary #toggle { "Start" } span #state role="status" { "Nothing is running." } }
                 dl.about {

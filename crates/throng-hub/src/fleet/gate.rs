@@ -8,7 +8,7 @@ use super::protocol::{FromNode, Kind, LARGEST_PROBE, Profile, RELEASE, ToNode};
 use crate::accounts::{Bearer, TokenKind};
 use crate::link::{LARGEST_MESSAGE, Link, Upgrade};
 use crate::web::Routes;
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 const LARGEST_PROFILE: usize = 4096;
 const MOST_CORES: u32 = 1024;
@@ -22,7 +22,7 @@ async fn connect(
     State(hub): State<Hub>,
     Bearer(caller): Bearer,
     upgrade: Upgrade,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     if !caller.is_administrator || !matches!(caller.kind, TokenKind::Api | TokenKind::Node) {
         return Err(Problem::forbidden("this token cannot admit a node")
             .help("make one on the hub's Fleet page"));
@@ -102,7 +102,7 @@ pub async fn attend<Word: serde::de::DeserializeOwned>(
     }
 }
 
-pub async fn drop_revoked(hub: &Hub) -> Answer<()> {
+pub async fn drop_revoked(hub: &Hub) -> ApiResult<()> {
     for token in hub.connections.tokens() {
         if !hub.store.is_administrators_token(&token, hub.now()).await? {
             hub.connections.evict(hub, &token);

@@ -7,7 +7,7 @@ use maud::Markup;
 use super::{Node, all, views};
 use crate::accounts::Caller;
 use crate::web::Routes;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -17,7 +17,7 @@ pub fn routes() -> Routes {
         .page("/fleet/live", async |State(hub), _: Caller| all(&hub).await.map(views::node_list))
 }
 
-async fn list(State(hub): State<Hub>, _: Caller) -> Answer<Json<Vec<Node>>> {
+async fn list(State(hub): State<Hub>, _: Caller) -> ApiResult<Json<Vec<Node>>> {
     let mut nodes = all(&hub).await?;
     nodes
         .iter_mut()
@@ -25,6 +25,6 @@ async fn list(State(hub): State<Hub>, _: Caller) -> Answer<Json<Vec<Node>>> {
     Ok(Json(nodes))
 }
 
-async fn page(State(hub): State<Hub>, caller: Caller) -> Answer<Markup> {
+async fn page(State(hub): State<Hub>, caller: Caller) -> ApiResult<Markup> {
     Ok(views::page(&caller, &hub.url, all(&hub).await?))
 }

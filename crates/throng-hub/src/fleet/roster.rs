@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::Wanted;
 use super::protocol::Profile;
 use crate::clock::timestamp;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 /// A node of the fleet, connected or not.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -37,7 +37,7 @@ pub enum Availability {
     Gone,
 }
 
-pub async fn all(hub: &Hub) -> Answer<Vec<Node>> {
+pub async fn all(hub: &Hub) -> ApiResult<Vec<Node>> {
     let nodes = hub.store.nodes().await?.into_iter().filter_map(|row| {
         let state = match hub.epoch(&row.hub) {
             None => Availability::Gone,
@@ -57,17 +57,17 @@ pub async fn all(hub: &Hub) -> Answer<Vec<Node>> {
 }
 
 /// The best nodes for a run. The error says what is lacking.
-pub async fn free(hub: &Hub, wanted: &Wanted) -> Answer<Result<Vec<Node>, String>> {
+pub async fn free(hub: &Hub, wanted: &Wanted) -> ApiResult<Result<Vec<Node>, String>> {
     Ok(wanted.choose(all(hub).await?))
 }
 
 /// All of the nodes or none, so that two runs that wait cannot each hold half of what the other needs.
-pub async fn claim(hub: &Hub, run: &str, nodes: &[Node]) -> Answer<bool> {
+pub async fn claim(hub: &Hub, run: &str, nodes: &[Node]) -> ApiResult<bool> {
     let ids: Vec<&str> = nodes.iter().map(|node| node.profile.id.as_str()).collect();
     Ok(hub.store.claim_nodes(run, &ids).await?)
 }
 
-pub async fn release(hub: &Hub, run: &str, busy_for: Duration) -> Answer<()> {
+pub async fn release(hub: &Hub, run: &str, busy_for: Duration) -> ApiResult<()> {
     Ok(hub.store.release_nodes(run, busy_for).await?)
 }
 

@@ -108,7 +108,7 @@ async fn serve(
     }
     for _ in 0..5 {
         if let (asked, ToNode::Time(time)) = ask(&mut link, &FromNode::Time).await? {
-            clock.learn(asked, time, Instant::now());
+            clock.add_sample(asked, time, Instant::now());
         }
     }
     link.outbox.send(&FromNode::Hello(profile.clone()));
@@ -123,7 +123,7 @@ async fn serve(
         tokio::select! {
             message = link.receive() => match message? {
                 ToNode::Command { run, command } => worker.accept(run, command),
-                ToNode::Time(time) => asked.pop_front().into_iter().for_each(|at| clock.learn(at, time, Instant::now())),
+                ToNode::Time(time) => asked.pop_front().into_iter().for_each(|at| clock.add_sample(at, time, Instant::now())),
                 ToNode::Refused(reason) => return Ok(reason),
                 ToNode::Welcome => {
                     *pause = FIRST_PAUSE;

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::fleet::HubMessage;
 use crate::fleet::protocol::Report;
-use crate::{Answer, Hub, lock};
+use crate::{ApiResult, Hub, lock};
 
 const ANSWERING: Duration = Duration::from_secs(3);
 const WINDING_DOWN: Duration = Duration::from_secs(8);
@@ -104,7 +104,7 @@ pub async fn progress(hub: &Hub, owner: &str, run: &str) -> Option<Box<Progress>
 }
 
 /// Returns whether the run was still going.
-pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> Answer<bool> {
+pub async fn stop(hub: &Hub, run: &str, stop: Stop) -> ApiResult<bool> {
     let Some(owner) = hub.store.hub_of_job(run).await? else { return Ok(false) };
     hub.post(&owner, HubMessage::Stop { run: run.to_owned(), stop });
     Ok(true)

@@ -14,9 +14,9 @@ use throng_store::{Entry, Filter};
 use utoipa::ToSchema;
 
 use super::{NewRun, Phase, active, history_of, limits};
-use crate::accounts::{Access, Keeper, Tester};
-use crate::web::{Body, Query, Routes, aside, download};
-use crate::{Answer, Hub, Problem};
+use crate::accounts::{Access, ProjectAdministrator, Tester};
+use crate::web::{Body, Query, Routes, download, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 pub const PAGE: u32 = 100;
 const ENDING: std::time::Duration = std::time::Duration::from_millis(500);
@@ -112,7 +112,7 @@ pub fn routes() -> Routes {
         .query(&["baseline"])
 }
 
-pub async fn summaries(hub: &Hub, filter: &Filter, most: u32) -> Answer<Vec<Summary>> {
+pub async fn summaries(hub: &Hub, filter: &Filter, most: u32) -> ApiResult<Vec<Summary>> {
     // In this order, a run that ends meanwhile shows as running, and never as incomplete.
     let going = hub.store.job_ids().await?;
     let summary = |entry: Entry| Summary {
@@ -142,7 +142,7 @@ pub async fn list(
     hub: &Hub,
     access: &Access,
     Search { test, before }: Search,
-) -> Answer<Vec<Summary>> {
+) -> ApiResult<Vec<Summary>> {
     summaries(
         hub,
         &Filter { test_part: test.filter(|test| !test.is_empty()), before, ..within(access) },
@@ -151,7 +151,7 @@ pub async fn list(
     .await
 }
 
-pub async fn find(hub: &Hub, access: &Access, id: &str) -> Answer<Summary> {
+pub async fn find(hub: &Hub, access: &Access, id: &str) -> ApiResult<Summary> {
     let found =
         summaries(hub, &Filter { id_start: Some(id.to_owned()), ..within(access) }, 1).await?;
     found.into_iter().find(|summary| summary.id == id).ok_or_else(|| Problem::missing("run"))
@@ -162,7 +162,7 @@ pub async fn with_history(
     hub: &Hub,
     access: &Access,
     baseline: Option<&str>,
-) -> Answer<(Run, Vec<Run>)> {
+) -> ApiResult<(Run, Vec<Run>)> {
     let mut run = hub.store.load(&find(hub, access, access.part("run")).await?.id).await?;
     let baseline = match baseline {
         Some(id) if id != "auto" => Some(find(hub, access, id).await?.id),
@@ -183,20 +183,20 @@ pub async fn with_history(
         judge.map_err(Problem::unavailable)?.judge_again(&mut run);
         Ok((run, earlier))
     };
-    aside(judge).await?
+    run_blocking(judge).await?
 }
 
 async fn start(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(new_run): Body<NewRun>,
-) -> Answer<Json<Summary>> {
+) -> ApiResult<Json<Summary>> {
     let id = new_run.start(&hub, &access.project, &access.caller.name).await?;
     access.audit(&hub, "run started", &id).await?;
     find(&hub, &access, &id).await.map(Json)
 }
 
-pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<active::Progress>>> {
+pub async fn progress_of(hub: &Hub, summary: &Summary) -> ApiResult<Option<Box<active::Progress>>> {
     let Some(owner) = hub.store.hub_of_job(&summary.id).await? else { return Ok(None) };
     if let Some(progress) = active::progress(hub, &owner, &summary.id).await {
         return Ok(Some(progress));
@@ -211,7 +211,7 @@ pub async fn progress_of(hub: &Hub, summary: &Summary) -> Answer<Option<Box<acti
     }
 }
 
-async fn live(State(hub): State<Hub>, access: Access) -> Answer<Json<Live>> {
+async fn live(State(hub): State<Hub>, access: Access) -> ApiResult<Json<Live>> {
     let summary = find(&hub, &access, access.part("run")).await?;
     let (phase, note, total, nodes) = match progress_of(&hub, &summary).await? {
         Some(progress) => {
@@ -225,7 +225,7 @@ async fn live(State(hub): State<Hub>, access: Access) -> Answer<Json<Live>> {
     Ok(Json(Live { phase, note, requests: total.requests, failed: total.failed, nodes }))
 }
 
-async fn stop(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
+async fn stop(State(hub): State<Hub>, Tester(access): Tester) -> ApiResult<()> {
     let id = find(&hub, &access, access.part("run")).await?.id;
     if !active::stop(&hub, &id, Stop::Soon).await? {
         return Err(Problem::conflict("the run has ended"));
@@ -237,13 +237,16 @@ async fn pin(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(Pin { pinned }): Body<Pin>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let id = find(&hub, &access, access.part("run")).await?.id;
     hub.store.pin(&id, pinned).await?;
     access.audit(&hub, if pinned { "run pinned" } else { "run unpinned" }, &id).await
 }
 
-async fn delete(State(hub): State<Hub>, Keeper(access): Keeper) -> Answer<()> {
+async fn delete(
+    State(hub): State<Hub>,
+    ProjectAdministrator(access): ProjectAdministrator,
+) -> ApiResult<()> {
     let summary = find(&hub, &access, access.part("run")).await?;
     if summary.is_running {
         return Err(Problem::conflict("the run is still going").help("stop it first"));
@@ -256,13 +259,13 @@ async fn report(
     State(hub): State<Hub>,
     access: Access,
     Query(against): Query<Against>,
-) -> Answer<impl IntoResponse> {
+) -> ApiResult<impl IntoResponse> {
     let known = FORMATS.into_iter().find(|(ending, ..)| *ending == access.part("format"));
     let (ending, format, media_type) = known.ok_or_else(|| Problem::missing("format"))?;
     let (run, earlier) = with_history(&hub, &access, against.baseline.as_deref()).await?;
     let name = format!("throng-{}.{ending}", run.outline.short_id());
     let mut content = Vec::new();
     let written =
-        aside(move || format.write(&run, &earlier, &mut content).map(|()| content)).await?;
+        run_blocking(move || format.write(&run, &earlier, &mut content).map(|()| content)).await?;
     Ok(download(&name, media_type, written.map_err(Problem::unavailable)?))
 }

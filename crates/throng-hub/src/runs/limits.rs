@@ -8,7 +8,7 @@ use throng_model::{Load, Outline, Plan, Secrets, Work};
 
 use crate::accounts::Project;
 use crate::fleet::Wanted;
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 pub const LARGEST_PLAN: usize = 64 << 20;
 const LONGEST: Duration = Duration::from_secs(31 * 86_400);
@@ -19,7 +19,7 @@ const HIGHEST_RATE: f64 = 1e9;
 const MOST_RUNS: usize = 200;
 const LONGEST_OUTLINE: usize = 256 << 10;
 
-pub fn check_size(bytes: usize) -> Answer<()> {
+pub fn check_size(bytes: usize) -> ApiResult<()> {
     let refusal = || {
         Problem::new(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -30,7 +30,7 @@ pub fn check_size(bytes: usize) -> Answer<()> {
 }
 
 /// Refuses a run if the hub has too many, or its outline is too large. This holds for copies too.
-pub fn check_room(hub: &Hub, outline: &Outline) -> Answer<()> {
+pub fn check_room(hub: &Hub, outline: &Outline) -> ApiResult<()> {
     if hub.active_runs.count() >= MOST_RUNS {
         return Err(Problem::new(
             StatusCode::TOO_MANY_REQUESTS,
@@ -50,7 +50,7 @@ pub fn check(
     plan: &Plan,
     secrets: &Secrets,
     wanted: &Wanted,
-) -> Answer<()> {
+) -> ApiResult<()> {
     crate::node::check(plan)?;
     if wanted.volunteers > 0 {
         crate::crowd::site_of(plan, secrets, wanted, hub.settings.is_private)?;

@@ -17,7 +17,7 @@ use super::{Placement, PreparedRun, history_of, limits};
 use crate::accounts::Project;
 use crate::fleet::Wanted;
 use crate::workbench::SmokeLibrary;
-use crate::{Answer, Hub, Problem, workbench};
+use crate::{ApiResult, Hub, Problem, workbench};
 
 const SMOKE_TRACE_ROOM: u64 = 8 << 20;
 
@@ -92,7 +92,7 @@ fn read<T>(
     field: &str,
     text: Option<&String>,
     parse: impl Fn(&str) -> Result<T, String>,
-) -> Answer<Option<T>> {
+) -> ApiResult<Option<T>> {
     text.map(|text| {
         parse(text.trim()).map_err(|error| Problem::invalid(format!("{field}: {error}")))
     })
@@ -100,7 +100,7 @@ fn read<T>(
 }
 
 /// The request's plan, unless one of its scenarios could not run.
-pub fn checked_plan(request: RunRequest, secrets: &Secrets) -> Answer<Plan> {
+pub fn checked_plan(request: RunRequest, secrets: &Secrets) -> ApiResult<Plan> {
     let plan = request.into_plan()?;
     match throng_engine::journey::check(&plan, secrets).into_iter().next() {
         Some(problem) => Err(problem.into()),
@@ -110,7 +110,7 @@ pub fn checked_plan(request: RunRequest, secrets: &Secrets) -> Answer<Plan> {
 
 impl NewRun {
     /// Gives the run's id. `by` is who or what asked for it.
-    pub async fn start(self, hub: &Hub, project: &Project, by: &str) -> Answer<String> {
+    pub async fn start(self, hub: &Hub, project: &Project, by: &str) -> ApiResult<String> {
         if let Some(url) = &self.harvest {
             workbench::harvest_first(hub, project, by, url).await?;
         }
@@ -118,17 +118,17 @@ impl NewRun {
     }
 
     /// Checks all that can be checked without sending anything.
-    pub(crate) async fn prepare(mut self, hub: &Hub, project: &Project) -> Answer<PreparedRun> {
+    pub(crate) async fn prepare(mut self, hub: &Hub, project: &Project) -> ApiResult<PreparedRun> {
         let library = workbench::add_project_files(hub, &project.name, &mut self).await?;
         let history = history_of(hub, &project.name);
-        let run = crate::web::aside(move || self.plan(library, &history)).await??;
+        let run = crate::web::run_blocking(move || self.plan(library, &history)).await??;
         limits::check(hub, project, &run.plan, &run.secrets, &run.placement.wanted)?;
         limits::check_room(hub, &run.outline)?;
         Ok(run)
     }
 
     /// Blocks, since a smoke test reserves its serial numbers in the store.
-    fn plan(&self, library: Option<SmokeLibrary>, history: &History) -> Answer<PreparedRun> {
+    fn plan(&self, library: Option<SmokeLibrary>, history: &History) -> ApiResult<PreparedRun> {
         let mut request = self.request()?;
         let smoke = match (library, &mut request.work) {
             (Some(library), Work::Smoke { options, .. }) => {
@@ -144,7 +144,7 @@ impl NewRun {
         Ok(PreparedRun { plan, secrets, outline, placement: self.placement()?, smoke })
     }
 
-    fn placement(&self) -> Answer<Placement> {
+    fn placement(&self) -> ApiResult<Placement> {
         let wanted = Wanted {
             nodes: self.nodes,
             volunteers: self.volunteers,
@@ -156,7 +156,7 @@ impl NewRun {
         Ok(Placement { wanted, repeat_writes: self.repeat_writes })
     }
 
-    pub(crate) fn request(&self) -> Answer<RunRequest> {
+    pub(crate) fn request(&self) -> ApiResult<RunRequest> {
         let mut request = RunRequest::new(self.work()?);
         let files = self.files.iter();
         request.files =
@@ -185,7 +185,7 @@ impl NewRun {
         Ok(request)
     }
 
-    fn url(&self) -> Answer<Option<Url>> {
+    fn url(&self) -> ApiResult<Option<Url>> {
         read("url", self.url.as_ref(), |text| match site_url(text) {
             Ok(url) if url.password().is_some() => {
                 Err("a password in it would be stored; use a secret".into())
@@ -194,12 +194,12 @@ impl NewRun {
         })
     }
 
-    fn required_url(&self) -> Answer<Url> {
+    fn required_url(&self) -> ApiResult<Url> {
         self.url()?
             .ok_or_else(|| Problem::invalid("give a URL, or for a load or a suite, scenario files"))
     }
 
-    fn work(&self) -> Answer<Work> {
+    fn work(&self) -> ApiResult<Work> {
         let walk = || self.required_url().map(|url| Box::new(Walk::new(url)));
         Ok(match self.command {
             RunKind::Load => Work::Load { scenarios: self.scenarios("")? },
@@ -229,7 +229,7 @@ impl NewRun {
     }
 
     /// What the work tests: its URL, or its scenarios' paths.
-    fn test(&self, work: &Work) -> Answer<String> {
+    fn test(&self, work: &Work) -> ApiResult<String> {
         if self.files.is_empty() || work.walk().is_some() {
             return Ok(self.required_url()?.into());
         }
@@ -242,7 +242,7 @@ impl NewRun {
 
     /// Every Hurl file, except those that another includes.
     /// With no files, it is one request for the URL, followed by `checks`.
-    fn scenarios(&self, checks: &str) -> Answer<Vec<Source>> {
+    fn scenarios(&self, checks: &str) -> ApiResult<Vec<Source>> {
         if self.files.is_empty() {
             let text = format!("GET {}\n{checks}", write::value(self.required_url()?.as_str()));
             return Ok(vec![Source { name: "form".into(), text }]);

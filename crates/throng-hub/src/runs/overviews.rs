@@ -11,7 +11,7 @@ use super::api::{self, Summary};
 use super::views;
 use crate::accounts::Access;
 use crate::web::Routes;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 const SEARCHED: u32 = 2000;
 const MOST_TESTS: usize = 50;
@@ -52,7 +52,7 @@ pub fn routes() -> Routes {
         .page("/p/{project}/findings", findings_page)
 }
 
-async fn trends(hub: &Hub, access: &Access) -> Answer<Vec<Trend>> {
+async fn trends(hub: &Hub, access: &Access) -> ApiResult<Vec<Trend>> {
     let mut trends = Vec::<Trend>::new();
     for run in api::summaries(hub, &api::within(access), SEARCHED)
         .await?
@@ -76,7 +76,7 @@ async fn trends(hub: &Hub, access: &Access) -> Answer<Vec<Trend>> {
     Ok(trends)
 }
 
-async fn findings(hub: &Hub, access: &Access) -> Answer<Vec<Found>> {
+async fn findings(hub: &Hub, access: &Access) -> ApiResult<Vec<Found>> {
     let mut found = Vec::new();
     for run in
         trends(hub, access).await?.into_iter().filter_map(|trend| trend.runs.into_iter().next())
@@ -95,10 +95,10 @@ async fn findings(hub: &Hub, access: &Access) -> Answer<Vec<Found>> {
     Ok(found)
 }
 
-async fn trends_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn trends_page(State(hub): State<Hub>, access: Access) -> ApiResult<Markup> {
     Ok(views::trends(&access, trends(&hub, &access).await?))
 }
 
-async fn findings_page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn findings_page(State(hub): State<Hub>, access: Access) -> ApiResult<Markup> {
     Ok(views::findings(&access, &findings(&hub, &access).await?))
 }

@@ -9,8 +9,8 @@ use maud::Markup;
 use super::api::{self, Against, Search};
 use super::views;
 use crate::accounts::Access;
-use crate::web::{Query, Routes, aside};
-use crate::{Answer, Hub};
+use crate::web::{Query, Routes, run_blocking};
+use crate::{ApiResult, Hub};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -23,7 +23,7 @@ async fn list(
     State(hub): State<Hub>,
     access: Access,
     Query(search): Query<Search>,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     let test = search.test.clone().unwrap_or_default();
     let runs = api::list(&hub, &access, search).await?;
     Ok(views::list(&access, &runs, &test))
@@ -33,7 +33,7 @@ async fn run(
     State(hub): State<Hub>,
     access: Access,
     Query(against): Query<Against>,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     let summary = api::find(&hub, &access, access.part("run")).await?;
     if summary.is_running {
         let progress = api::progress_of(&hub, &summary).await.ok().flatten();
@@ -46,11 +46,11 @@ async fn run(
         let styles = "style-src 'self' 'unsafe-inline' data:; font-src data:";
         [(CONTENT_SECURITY_POLICY, crate::web::POLICY.replace("style-src 'self'", styles))]
     });
-    let content = aside(move || views::ended(toolbar, &run, &earlier)).await?;
+    let content = run_blocking(move || views::ended(toolbar, &run, &earlier)).await?;
     Ok((policy, access.page("runs", &summary.test, content)).into_response())
 }
 
-async fn live(State(hub): State<Hub>, access: Access) -> Answer<Response> {
+async fn live(State(hub): State<Hub>, access: Access) -> ApiResult<Response> {
     let summary = api::find(&hub, &access, access.part("run")).await?;
     Ok(match api::progress_of(&hub, &summary).await? {
         Some(progress) => views::so_far(&progress).into_response(),

@@ -10,7 +10,7 @@ use crate::fleet::protocol::{NodeCommand, Profile, ToNode};
 use crate::fleet::{self, Node, Wanted};
 use crate::link::Outbox;
 use crate::node::{NodeWorker, cores};
-use crate::{Answer, incomplete};
+use crate::{ApiResult, incomplete};
 
 /// Long enough for a lost node to come back.
 const WAIT_FOR_A_REPLACEMENT: Duration = Duration::from_secs(10);
@@ -51,7 +51,7 @@ impl Coordinator {
     }
 
     /// One try. The error says what is lacking.
-    pub async fn recruit(&mut self, wanted: &Wanted) -> Answer<Result<(), String>> {
+    pub async fn recruit(&mut self, wanted: &Wanted) -> ApiResult<Result<(), String>> {
         // Another run may claim a chosen node first.
         for _ in 0..5 {
             let nodes = match fleet::free(&self.hub, wanted).await? {

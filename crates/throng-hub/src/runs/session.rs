@@ -16,8 +16,8 @@ use super::terminal::EndNotice;
 use super::webhook::WebhookSink;
 use super::{Coordinator, Placement, RunMessage};
 use crate::accounts::Project;
-use crate::web::aside;
-use crate::{Answer, Hub, Problem, fleet, log};
+use crate::web::run_blocking;
+use crate::{ApiResult, Hub, Problem, fleet, log};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
@@ -40,14 +40,14 @@ pub struct OpenRun {
     inbox: UnboundedReceiver<RunMessage>,
 }
 
-/// A project's runs. Its calls block, so they belong on a session's thread or in `aside`.
+/// A project's runs. Its calls block, so they belong on a session's thread or in `run_blocking`.
 pub fn history_of(hub: &Hub, project: &str) -> History {
     History::on_hub(hub.store.clone(), Handle::current(), project)
 }
 
 impl PreparedRun {
     /// Starts the run in the background, and gives its id. `by` is who or what asked for it.
-    pub async fn start(self, hub: &Hub, project: &Project, by: &str) -> Answer<String> {
+    pub async fn start(self, hub: &Hub, project: &Project, by: &str) -> ApiResult<String> {
         open(hub, project, by, self.outline.clone(), move |run| self.run(run)).await
     }
 
@@ -83,7 +83,7 @@ pub async fn open(
     by: &str,
     mut outline: Outline,
     body: impl FnOnce(OpenRun) + Send + 'static,
-) -> Answer<String> {
+) -> ApiResult<String> {
     outline.id = crate::new_id();
     outline.started_at = crate::clock::timestamp(hub.now());
     outline.share = Share::WHOLE;
@@ -106,7 +106,7 @@ pub async fn open(
 }
 
 /// The thread may start tasks on the hub's runtime, and wait for them.
-fn on_thread(body: impl FnOnce() + Send + 'static) -> Answer<()> {
+fn on_thread(body: impl FnOnce() + Send + 'static) -> ApiResult<()> {
     let runtime = Handle::current();
     let thread = Control::thread().spawn(move || {
         let _entered = runtime.enter();
@@ -116,7 +116,7 @@ fn on_thread(body: impl FnOnce() + Send + 'static) -> Answer<()> {
 }
 
 impl OpenRun {
-    async fn store_first_record(&self) -> Answer<()> {
+    async fn store_first_record(&self) -> ApiResult<()> {
         let Self { hub, project, outline, .. } = self;
         hub.store.add_job(&outline.id, &project.name, &hub.id).await?;
         let record = Record::of(&Run::new(outline.clone())).map_err(Problem::unavailable)?;
@@ -179,7 +179,7 @@ async fn close(hub: &Hub, run: &str) {
 }
 
 /// Ends the runs whose hub has died, with what was last stored of them.
-pub async fn close_orphans(hub: &Hub) -> Answer<()> {
+pub async fn close_orphans(hub: &Hub) -> ApiResult<()> {
     for dead_hub in hub.store.dead_hubs_with_jobs().await? {
         for JobRow { run: id, project } in hub.store.adopt_jobs(&hub.id, &dead_hub).await? {
             let hub = hub.clone();
@@ -195,7 +195,7 @@ pub async fn close_orphans(hub: &Hub) -> Answer<()> {
     Ok(())
 }
 
-async fn end_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
+async fn end_orphan(hub: &Hub, project: &str, id: &str) -> ApiResult<()> {
     let run = match hub.store.load(id).await {
         Err(throng_store::Error::NoSuchRun(_)) => return Ok(()),
         loaded => loaded?,
@@ -217,5 +217,5 @@ async fn end_orphan(hub: &Hub, project: &str, id: &str) -> Answer<()> {
         });
         ended.map(drop)
     };
-    Ok(aside(end).await??)
+    Ok(run_blocking(end).await??)
 }

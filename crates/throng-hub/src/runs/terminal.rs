@@ -25,7 +25,7 @@ use crate::accounts::{Access, Project, Tester};
 use crate::fleet::protocol::RELEASE;
 use crate::link::{LARGEST_MESSAGE, Link, Outbox, Upgrade};
 use crate::web::Routes;
-use crate::{Answer, Hub, Problem, lock};
+use crate::{ApiResult, Hub, Problem, lock};
 
 /// The terminal hears that its run has ended after this at the latest, stored or not.
 const STORING: Duration = Duration::from_secs(4);
@@ -95,7 +95,7 @@ async fn connect(State(hub): State<Hub>, Tester(access): Tester, upgrade: Upgrad
     })
 }
 
-async fn accept(hub: &Hub, access: &Access, mut link: Link) -> Answer<()> {
+async fn accept(hub: &Hub, access: &Access, mut link: Link) -> ApiResult<()> {
     let other_release = |cause: &str| {
         Problem::invalid(format!("the hub cannot take this plan: {cause}"))
             .help(format!("use throng {RELEASE}, as the hub does"))
@@ -118,7 +118,7 @@ async fn accept(hub: &Hub, access: &Access, mut link: Link) -> Answer<()> {
     Ok(())
 }
 
-fn unpack(hub: &Hub, project: &Project, order: Order) -> Answer<CheckedOrder> {
+fn unpack(hub: &Hub, project: &Project, order: Order) -> ApiResult<CheckedOrder> {
     let (plan, secrets) = order.packed.unpack();
     limits::check(hub, project, &plan, &secrets, &order.placement.wanted)?;
     Ok(CheckedOrder { plan, secrets, placement: order.placement })
@@ -239,7 +239,7 @@ impl Terminal {
 
     fn execute(
         &self,
-        order: Answer<CheckedOrder>,
+        order: ApiResult<CheckedOrder>,
         coordinator: &Mutex<Coordinator>,
         copy: &Control,
     ) -> Result<(), Diagnostic> {

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::{api, headers_of, path_of};
 use crate::accounts::{self, Actor, record};
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 /// The seconds before each try.
 const PAUSES: [u64; 4] = [0, 2, 10, 60];
@@ -43,7 +43,7 @@ impl Sink for WebhookSink {
 }
 
 /// A test's first run is a change unless it passes.
-async fn announce_change(hub: Hub, project: String, run: Run) -> Answer<()> {
+async fn announce_change(hub: Hub, project: String, run: Run) -> ApiResult<()> {
     let Some(project) = accounts::project(&hub, &project).await? else { return Ok(()) };
     let Some(url) = project.webhook else { return Ok(()) };
     let outline = &run.outline;

@@ -11,10 +11,10 @@ use utoipa::ToSchema;
 
 use super::{PAUSED, fire, next_after};
 use crate::accounts::{Access, Tester};
-use crate::clock::{if_ever, timestamp};
+use crate::clock::{timestamp, timestamp_unless_never};
 use crate::runs::{self, NewRun, Summary};
 use crate::web::{Body, Query, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 const MOST_SCHEDULES: usize = 200;
 
@@ -79,22 +79,22 @@ pub fn routes() -> Routes {
         .page("/p/{project}/schedules", page)
 }
 
-async fn all(hub: &Hub, access: &Access) -> Answer<Vec<Schedule>> {
+async fn all(hub: &Hub, access: &Access) -> ApiResult<Vec<Schedule>> {
     let rows = hub.store.schedules(&access.project.name).await?;
     let schedules = rows.into_iter().map(|row| Schedule {
         id: row.id,
         name: row.name,
         cron: row.cron,
         zone: row.zone,
-        next_at: if_ever(row.next_at),
-        last_at: if_ever(row.last_at),
+        next_at: timestamp_unless_never(row.next_at),
+        last_at: timestamp_unless_never(row.last_at),
         last_run: row.last_run,
         last_problem: row.last_problem,
     });
     Ok(schedules.collect())
 }
 
-async fn find(hub: &Hub, access: &Access, id: &str) -> Answer<Schedule> {
+async fn find(hub: &Hub, access: &Access, id: &str) -> ApiResult<Schedule> {
     all(hub, access)
         .await?
         .into_iter()
@@ -106,7 +106,7 @@ async fn create(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(new): Body<NewSchedule>,
-) -> Answer<Json<Schedule>> {
+) -> ApiResult<Json<Schedule>> {
     let id = crate::new_id();
     let zone = new.zone.unwrap_or_else(|| "UTC".into());
     if new.name.len().max(new.cron.len()) > 200 || all(&hub, &access).await?.len() >= MOST_SCHEDULES
@@ -145,7 +145,7 @@ async fn pause(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(Pause { paused }): Body<Pause>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let Schedule { id, name, cron, zone, .. } =
         find(&hub, &access, access.part("schedule")).await?;
     let next_at = if paused { PAUSED } else { next_after(&cron, &zone, timestamp(hub.now()))? };
@@ -153,14 +153,14 @@ async fn pause(
     access.audit(&hub, if paused { "schedule paused" } else { "schedule resumed" }, &name).await
 }
 
-async fn start_now(State(hub): State<Hub>, Tester(access): Tester) -> Answer<Json<Summary>> {
+async fn start_now(State(hub): State<Hub>, Tester(access): Tester) -> ApiResult<Json<Summary>> {
     let run =
         fire(&hub, &find(&hub, &access, access.part("schedule")).await?.id, hub.now()).await?;
     access.audit(&hub, "run started", &run).await?;
     runs::find(&hub, &access, &run).await.map(Json)
 }
 
-async fn delete(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
+async fn delete(State(hub): State<Hub>, Tester(access): Tester) -> ApiResult<()> {
     let schedule = find(&hub, &access, access.part("schedule")).await?;
     hub.store.delete_schedule(&schedule.id).await?;
     access.audit(&hub, "schedule deleted", &schedule.name).await
@@ -170,6 +170,6 @@ async fn page(
     State(hub): State<Hub>,
     access: Access,
     Query(start): Query<runs::Start>,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     Ok(super::views::page(&access, all(&hub, &access).await?, &start))
 }

@@ -13,14 +13,14 @@ use throng_store::hub::{NEVER, ScheduleRow};
 
 use crate::clock::{SECOND, timestamp};
 use crate::runs::NewRun;
-use crate::{Answer, Hub, Problem, accounts};
+use crate::{ApiResult, Hub, Problem, accounts};
 pub(crate) use api::routes;
 
 const PAUSED: i64 = NEVER;
 /// A nightly load must not start at noon because every hub was down at night.
 const LATEST_START: i64 = 900 * SECOND;
 
-fn next_after(cron: &str, zone: &str, time: Timestamp) -> Answer<i64> {
+fn next_after(cron: &str, zone: &str, time: Timestamp) -> ApiResult<i64> {
     let zone = TimeZone::get(zone).map_err(|_| {
         Problem::invalid(format!("{zone:?} is not a time zone such as Europe/Berlin"))
     })?;
@@ -43,7 +43,7 @@ pub async fn keep(hub: Hub) {
     }
 }
 
-async fn fire_due(hub: &Hub) -> Answer<()> {
+async fn fire_due(hub: &Hub) -> ApiResult<()> {
     for due in hub.store.due_schedules(hub.now()).await? {
         let next_at = next_after(&due.cron, &due.zone, timestamp(hub.now())).unwrap_or(PAUSED);
         if hub.store.claim_schedule(&due, next_at).await? {
@@ -55,7 +55,7 @@ async fn fire_due(hub: &Hub) -> Answer<()> {
 }
 
 /// Gives the run's id.
-async fn fire(hub: &Hub, id: &str, due_at: i64) -> Answer<String> {
+async fn fire(hub: &Hub, id: &str, due_at: i64) -> ApiResult<String> {
     let ScheduleRow { project, name, task, last_run, .. } =
         hub.store.schedule(id).await?.ok_or_else(|| Problem::missing("schedule"))?;
     let started = async {

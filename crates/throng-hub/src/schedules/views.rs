@@ -7,7 +7,7 @@ use throng_report::html::parts::name;
 use super::api::Schedule;
 use crate::accounts::Access;
 use crate::runs;
-use crate::web::form::{Kind, Then, action, field, form};
+use crate::web::form::{InputKind, OnSuccess, action, field, form};
 use crate::web::page::{empty, heading, table_or, when};
 
 pub fn page(access: &Access, schedules: Vec<Schedule>, start: &runs::Start) -> Markup {
@@ -18,9 +18,9 @@ pub fn page(access: &Access, schedules: Vec<Schedule>, start: &runs::Start) -> M
     );
     let fields = html! {
         div.fields {
-            (field(Kind::Text, "name", "Name").example("Morning check").required())
-            (field(Kind::Text, "cron", "When").value("0 6 * * *").hint("Minute, hour, day, month, weekday").required())
-            (field(Kind::Text, "zone", "Time zone"))
+            (field(InputKind::Text, "name", "Name").example("Morning check").required())
+            (field(InputKind::Text, "cron", "When").value("0 6 * * *").hint("Minute, hour, day, month, weekday").required())
+            (field(InputKind::Text, "zone", "Time zone"))
         }
         (runs::new_run_fields("run.", (start, "run"), html! {}))
     };
@@ -28,7 +28,7 @@ pub fn page(access: &Access, schedules: Vec<Schedule>, start: &runs::Start) -> M
         (heading("Schedules", html! {}))
         (table_or("Schedules", &["Name", "When", "Next", "Last", "Outcome", "Actions"], rows, none))
         @if access.may_test() {
-            section { h2 { "New schedule" } (form(&access.call("POST", "schedules"), Then::Reload, "Add the schedule", fields)) }
+            section { h2 { "New schedule" } (form(&access.call("POST", "schedules"), OnSuccess::Reload, "Add the schedule", fields)) }
         }
     };
     access.page("schedules", "Schedules", content)

@@ -4,7 +4,7 @@ use maud::{Markup, Render, html};
 
 /// The type of an input, which decides its JSON value. An empty input is left out.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum InputKind {
     Text,
     Password,
     NewPassword,
@@ -23,7 +23,7 @@ pub enum Kind {
 
 /// A labelled input of a form.
 pub struct Field<'a> {
-    kind: Kind,
+    kind: InputKind,
     /// The key in the JSON body. A dot leads into an object.
     name: String,
     label: &'a str,
@@ -33,7 +33,7 @@ pub struct Field<'a> {
     is_required: bool,
 }
 
-pub fn field(kind: Kind, name: impl Into<String>, label: &str) -> Field<'_> {
+pub fn field(kind: InputKind, name: impl Into<String>, label: &str) -> Field<'_> {
     Field {
         kind,
         name: name.into(),
@@ -76,19 +76,19 @@ impl Render for Field<'_> {
             html! { input type=(kind) name=(name) value=(value) min=[least] placeholder=[example] required[*is_required]; }
         };
         html! {
-            label.field.switch[*kind == Kind::Switch] {
+            label.field.switch[*kind == InputKind::Switch] {
                 span { (label) }
                 @match kind {
-                    Kind::Text => (input("text")),
-                    Kind::Password => input type="password" name=(name) autocomplete="current-password" required;,
-                    Kind::NewPassword => input type="password" name=(name) autocomplete="new-password" required;,
-                    Kind::Number => (input("number")),
-                    Kind::Switch => input type="checkbox" name=(name) checked[value == "true"];,
-                    Kind::Code => (area("code")),
-                    Kind::Lines => (area("lines")),
-                    Kind::Pairs => (area("pairs")),
-                    Kind::Files => input type="file" name=(name) multiple required[*is_required];,
-                    Kind::Choice(choices) => select name=(name) { @for choice in *choices { option selected[choice == value] { (choice) } } },
+                    InputKind::Text => (input("text")),
+                    InputKind::Password => input type="password" name=(name) autocomplete="current-password" required;,
+                    InputKind::NewPassword => input type="password" name=(name) autocomplete="new-password" required;,
+                    InputKind::Number => (input("number")),
+                    InputKind::Switch => input type="checkbox" name=(name) checked[value == "true"];,
+                    InputKind::Code => (area("code")),
+                    InputKind::Lines => (area("lines")),
+                    InputKind::Pairs => (area("pairs")),
+                    InputKind::Files => input type="file" name=(name) multiple required[*is_required];,
+                    InputKind::Choice(choices) => select name=(name) { @for choice in *choices { option selected[choice == value] { (choice) } } },
                 }
                 @if let Some(hint) = hint { small { (hint) } }
             }
@@ -97,7 +97,7 @@ impl Render for Field<'_> {
 }
 
 /// What the page does once the call has succeeded.
-pub enum Then<'a> {
+pub enum OnSuccess<'a> {
     Reload,
     /// `{name}` stands for a member of the answer.
     Go(&'a str),
@@ -106,11 +106,11 @@ pub enum Then<'a> {
 }
 
 /// `call` is a method and a path.
-pub fn form(call: &str, then: Then, verb: &str, fields: Markup) -> Markup {
-    let (go, show) = match then {
-        Then::Reload => (None, None),
-        Then::Go(path) => (Some(path), None),
-        Then::Show(member) => (None, Some(member)),
+pub fn form(call: &str, on_success: OnSuccess, verb: &str, fields: Markup) -> Markup {
+    let (go, show) = match on_success {
+        OnSuccess::Reload => (None, None),
+        OnSuccess::Go(path) => (Some(path), None),
+        OnSuccess::Show(member) => (None, Some(member)),
     };
     html! {
         form.card.form method="post" data-call=(call) data-go=[go] data-show=[show] {

@@ -15,12 +15,12 @@ pub const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self
 
 /// The client of a request. Behind a trusted proxy, it is the one that the proxy names.
 #[derive(Clone, Copy)]
-pub struct Visitor {
+pub struct ClientInfo {
     pub address: IpAddr,
     pub is_secure: bool,
 }
 
-fn visitor(hub: &Hub, request: &Request) -> Option<Visitor> {
+fn client(hub: &Hub, request: &Request) -> Option<ClientInfo> {
     // Only the last entry is the proxy's own.
     let forwarded = |name: &str| {
         let value = request
@@ -32,7 +32,7 @@ fn visitor(hub: &Hub, request: &Request) -> Option<Visitor> {
         value.to_str().ok()?.rsplit(',').next().map(str::trim)
     };
     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>()?.ip();
-    Some(Visitor {
+    Some(ClientInfo {
         address: forwarded("x-forwarded-for")
             .and_then(|text| text.parse().ok())
             .unwrap_or(peer)
@@ -42,8 +42,8 @@ fn visitor(hub: &Hub, request: &Request) -> Option<Visitor> {
 }
 
 pub async fn middleware(State(hub): State<Hub>, mut request: Request, next: Next) -> Response {
-    let visitor = visitor(&hub, &request).expect("the server gives each request its peer");
-    request.extensions_mut().insert(visitor);
+    let client = client(&hub, &request).expect("the server gives each request its peer");
+    request.extensions_mut().insert(client);
     let target = request.uri().path_and_query().map_or("/", |target| target.as_str()).to_owned();
     let is_page = !target.starts_with("/api/") && target != "/metrics";
     let mut response = next.run(request).await;

@@ -12,8 +12,8 @@ use axum::routing::get;
 use axum::{Json, Router, middleware};
 use serde::de::DeserializeOwned;
 
-use crate::{Answer, Hub, Problem};
-pub use guard::{POLICY, Visitor};
+use crate::{ApiResult, Hub, Problem};
+pub use guard::{ClientInfo, POLICY};
 pub use operations::Counters;
 pub use routes::Routes;
 
@@ -56,7 +56,7 @@ pub struct Body<T>(pub T);
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+    async fn from_request(request: Request, state: &S) -> ApiResult<Self> {
         let body = Json::from_request(request, state).await;
         body.map(|Json(body)| Self(body))
             .map_err(|error| Problem::new(error.status(), error.body_text()))
@@ -69,7 +69,7 @@ pub struct Query<T>(pub T);
 impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
         query.map(|query| Self(query.0)).map_err(|error| Problem::invalid(error.body_text()))
     }
@@ -94,6 +94,8 @@ pub fn encoded(text: &str) -> String {
 }
 
 /// Runs blocking work on another thread, so that it does not hold up the nodes' messages.
-pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Answer<T> {
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> ApiResult<T> {
     tokio::task::spawn_blocking(work).await.map_err(Problem::unavailable)
 }

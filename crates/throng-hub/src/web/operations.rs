@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 
 use super::Routes;
 use crate::accounts::Caller;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 /// Responses by the first digit of their status.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub fn routes() -> Routes {
         .api("GET /metrics", "This hub's figures, for Prometheus", metrics)
 }
 
-async fn ready(State(hub): State<Hub>) -> Answer<&'static str> {
+async fn ready(State(hub): State<Hub>) -> ApiResult<&'static str> {
     hub.store.ping().await?;
     Ok("ok\n")
 }

@@ -9,7 +9,7 @@ use throng_model::{Channel, Interface};
 use throng_sources::writer::{Body, Scenario, Step, Text};
 use utoipa::ToSchema;
 
-use crate::{Answer, Problem};
+use crate::{ApiResult, Problem};
 
 /// A request message, as its documentation describes it.
 #[derive(Default, serde::Serialize, Deserialize, ToSchema)]
@@ -41,7 +41,7 @@ struct MessageField {
 const TODAY_MARK: &str = "\u{e000}";
 
 impl MessageField {
-    fn value(&self) -> Answer<Value> {
+    fn value(&self) -> ApiResult<Value> {
         let example = self.example.as_deref();
         Ok(match self.kind.as_str() {
             "number" => Value::Number(example.unwrap_or("1").parse().map_err(|_| {
@@ -64,7 +64,7 @@ fn xml(name: &str, value: &Value) -> String {
 }
 
 impl Message {
-    fn assemble(&self, only_required: bool) -> Answer<String> {
+    fn assemble(&self, only_required: bool) -> ApiResult<String> {
         let fields = self
             .fields
             .values()
@@ -97,10 +97,10 @@ impl Message {
     }
 
     /// One case with every field, and one with only those that are required.
-    pub fn cases(&self, interface: &Interface) -> Answer<String> {
+    pub fn cases(&self, interface: &Interface) -> ApiResult<String> {
         let mut messages =
             self.sample.clone().filter(|sample| !sample.trim().is_empty()).map_or_else(
-                || Answer::Ok(vec![self.assemble(false)?, self.assemble(true)?]),
+                || ApiResult::Ok(vec![self.assemble(false)?, self.assemble(true)?]),
                 |sample| Ok(vec![sample.trim().to_owned()]),
             )?;
         messages.dedup();

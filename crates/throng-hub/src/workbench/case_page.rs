@@ -10,7 +10,7 @@ use super::views::case::CasePage;
 use super::{catalog, editor, last_failure};
 use crate::accounts::Access;
 use crate::web::{Query, Routes};
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 #[derive(Deserialize)]
 struct CaseQuery {
@@ -37,7 +37,7 @@ pub fn routes() -> Routes {
                     &query.path,
                     &query.id,
                 )?;
-                Answer::Ok(Json(CaseText {
+                ApiResult::Ok(Json(CaseText {
                     text: file.text(case).into(),
                     revision: editor::revision(file.text(case)),
                 }))
@@ -52,7 +52,7 @@ async fn page(
     State(hub): State<Hub>,
     access: Access,
     Query(query): Query<CaseQuery>,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     let catalog = catalog::load(&hub, &access.project.name).await?;
     let (file, case) = catalog::find(&catalog, &query.path, &query.id)?;
     let page = CasePage {

@@ -17,8 +17,8 @@ use super::catalog::{self, CaseFile, Catalog};
 use super::files::File;
 use super::{editor, views};
 use crate::accounts::{Access, Tester};
-use crate::web::{Body, Query, Routes, aside};
-use crate::{Answer, Hub, Problem};
+use crate::web::{Body, Query, Routes, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 pub const PAGE_SIZE: usize = 50;
 
@@ -96,14 +96,14 @@ pub fn routes() -> Routes {
         .page("/p/{project}/cases", page)
 }
 
-async fn search(catalog: Catalog, request: Search) -> Answer<Hits> {
+async fn search(catalog: Catalog, request: Search) -> ApiResult<Hits> {
     let day = (!request.since.is_empty())
         .then(|| request.since.parse::<Date>().and_then(|day| day.in_tz("UTC")))
         .transpose();
     let since = day
         .map_err(|_| Problem::invalid("a day is written like 2027-01-31"))?
         .map(|day| day.timestamp().as_millisecond());
-    aside(move || {
+    run_blocking(move || {
         let lower = request.words.to_lowercase();
         let mut hits = Hits { count: 0, cases: Vec::new() };
         let words: Vec<_> = lower.split_whitespace().take(20).collect();
@@ -164,7 +164,7 @@ async fn change_many(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(request): Body<BulkRequest>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let catalog = catalog::load(&hub, &access.project.name).await?;
     let mut chosen = BTreeMap::<_, (_, Vec<_>)>::new();
     if !(1..=1000).contains(&request.cases.len()) {
@@ -196,7 +196,7 @@ async fn change_many(
             }
             _ => editor::with_copy(file.text(*case), &crate::new_id()),
         };
-        let edits: Answer<Vec<_>> =
+        let edits: ApiResult<Vec<_>> =
             cases.iter().map(|case| Ok((file.spans[*case].clone(), changed(case)?))).collect();
         files.push(File {
             path,
@@ -221,7 +221,7 @@ async fn page(
     State(hub): State<Hub>,
     access: Access,
     Query(request): Query<Search>,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     let catalog = catalog::load(&hub, &access.project.name).await?;
     let hits = search(catalog.clone(), request.clone()).await?;
     Ok(views::cases::page(&access, &catalog, &request, &hits))

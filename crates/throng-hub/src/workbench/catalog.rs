@@ -10,8 +10,8 @@ use throng_model::Source;
 use throng_sources::library::{REGISTRY, Registry, case_texts, evidence_file};
 
 use super::files;
-use crate::web::aside;
-use crate::{Answer, Hub, Problem};
+use crate::web::run_blocking;
+use crate::{ApiResult, Hub, Problem};
 
 /// One file of cases, with what the logs and earlier runs have shown of them.
 pub struct CaseFile {
@@ -64,14 +64,14 @@ pub struct RegistryFile {
     pub registry: Registry,
 }
 
-pub async fn registry(hub: &Hub, project: &str) -> Answer<RegistryFile> {
+pub async fn registry(hub: &Hub, project: &str) -> ApiResult<RegistryFile> {
     let files::CurrentText { version, text } = files::text(hub, project, REGISTRY).await?;
     let source = Source { name: REGISTRY.into(), text };
     Ok(RegistryFile { version, registry: Registry::parse(&source)?, text: source.text })
 }
 
 /// The project's files of cases. Those that have changed since the last call are read again.
-pub async fn load(hub: &Hub, project: &str) -> Answer<Catalog> {
+pub async fn load(hub: &Hub, project: &str) -> ApiResult<Catalog> {
     let cached = Arc::clone(hub.catalogs.0.lock().await.entry(project.to_owned()).or_default());
     let mut files_by_path = cached.lock().await;
     let listing = files::listing(hub, project).await?;
@@ -110,7 +110,7 @@ pub async fn load(hub: &Hub, project: &str) -> Answer<Catalog> {
                 .map_err(Problem::unavailable)?;
             CaseFile::new(source, shelf, memory.unwrap_or_default(), is_registered, revision)
         };
-        files_by_path.insert(path.clone(), Arc::new(aside(read).await??));
+        files_by_path.insert(path.clone(), Arc::new(run_blocking(read).await??));
     }
     Ok(files_by_path.values().cloned().collect())
 }
@@ -129,7 +129,7 @@ impl CaseFile {
         history: InterfaceHistory,
         is_registered: bool,
         revision: Revision,
-    ) -> Answer<Self> {
+    ) -> ApiResult<Self> {
         let mut spans = Vec::new();
         let mut search_text = String::new();
         let mut search_ends = Vec::new();
@@ -200,7 +200,7 @@ impl CaseFile {
 }
 
 /// The case with this id, or the file's first if the id is empty.
-pub fn find(catalog: &Catalog, path: &str, id: &str) -> Answer<(Arc<CaseFile>, usize)> {
+pub fn find(catalog: &Catalog, path: &str, id: &str) -> ApiResult<(Arc<CaseFile>, usize)> {
     let file = catalog
         .iter()
         .find(|file| file.source.name == path)

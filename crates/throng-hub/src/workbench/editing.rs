@@ -12,7 +12,7 @@ use super::editor::{self, Edit};
 use super::files::{self, File};
 use crate::accounts::{Access, Tester};
 use crate::web::{Body, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 /// One of `edit`, `add_call`, `table` and `correlate`.
 #[derive(Deserialize, ToSchema)]
@@ -66,7 +66,7 @@ async fn new_flow(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(NewFlow { name }): Body<NewFlow>,
-) -> Answer<Json<File>> {
+) -> ApiResult<Json<File>> {
     let file = File { path: flow_path(&name), version: 0, text: Some(String::new()) };
     if files::listing(&hub, &access.project.name).await?.contains_key(&file.path) {
         return Err(Problem::conflict("there is a flow of that name"));
@@ -78,7 +78,7 @@ async fn change(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(change): Body<Change>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let project = &access.project.name;
     let catalog = catalog::load(&hub, &access.project.name).await?;
     let (file, case) = catalog::find(&catalog, &change.path, &change.id)?;
@@ -137,7 +137,7 @@ struct CaseEdit<'a> {
 }
 
 /// Tries again if only another case of the file was saved meanwhile.
-async fn save_case(hub: &Hub, access: &Access, edit: CaseEdit<'_>) -> Answer<()> {
+async fn save_case(hub: &Hub, access: &Access, edit: CaseEdit<'_>) -> ApiResult<()> {
     let CaseEdit { path, id, old, new, new_files } = edit;
     for _ in 0..5 {
         let (file, case) =

@@ -9,7 +9,7 @@ use throng_model::Source;
 use throng_model::syntax::{self, Entry, Statement};
 use utoipa::ToSchema;
 
-use crate::{Answer, Problem};
+use crate::{ApiResult, Problem};
 
 const DIRECTIVE: &str = "# throng: ";
 const CASE_DIRECTIVES: [&str; 6] = ["case", "id", "weight", "tags", "recording", "default"];
@@ -111,7 +111,7 @@ fn head_end(text: &str) -> usize {
     end
 }
 
-pub fn read(text: &str) -> Answer<Vec<Step>> {
+pub fn read(text: &str) -> ApiResult<Vec<Step>> {
     let script = syntax::parse(&Source { name: "the case".into(), text: text.into() })?;
     let entries = script.statements().filter_map(|statement| {
         if let Statement::Entry(entry) = statement { Some(entry) } else { None }
@@ -255,7 +255,7 @@ impl Field {
     }
 }
 
-fn one_line(text: &str) -> Answer<&str> {
+fn one_line(text: &str) -> ApiResult<&str> {
     Some(text.trim())
         .filter(|text| !text.contains(char::is_control))
         .ok_or_else(|| Problem::invalid("that must be one line"))
@@ -265,7 +265,7 @@ fn with_final_newline(text: &str) -> String {
     format!("{}{}", text, if text.ends_with('\n') || text.is_empty() { "" } else { "\n" })
 }
 
-pub fn apply(text: &str, edit: Edit) -> Answer<String> {
+pub fn apply(text: &str, edit: Edit) -> ApiResult<String> {
     let (text, steps) = (&with_final_newline(text), read(&with_final_newline(text))?);
     let step = |place: usize| steps.get(place).ok_or_else(|| Problem::missing("step"));
     let add = |place, section, line| {
@@ -364,7 +364,7 @@ pub fn as_call(name: &str, head: &str, case: &str) -> String {
     )
 }
 
-pub fn tagged(case: &str, tag: &str) -> Answer<String> {
+pub fn tagged(case: &str, tag: &str) -> ApiResult<String> {
     let line = is_variable_name(tag)
         .then(|| format!("{DIRECTIVE}tags {tag}\n"))
         .ok_or_else(|| Problem::invalid("a tag is one word"))?;
@@ -376,7 +376,7 @@ pub fn tagged(case: &str, tag: &str) -> Answer<String> {
 }
 
 /// The case, and then a copy with this id.
-pub fn with_copy(case: &str, id: &str) -> Answer<String> {
+pub fn with_copy(case: &str, id: &str) -> ApiResult<String> {
     if directive_name(case) != Some("case") {
         return Err(Problem::invalid(
             "only a case among others can be copied, and this one is a whole file",

@@ -6,8 +6,8 @@ use maud::Markup;
 use super::files::{self, FileQuery};
 use super::views::{self, files::FilePage};
 use crate::accounts::Access;
-use crate::web::{Query, Routes, aside};
-use crate::{Answer, Hub, Problem};
+use crate::web::{Query, Routes, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -16,12 +16,12 @@ pub fn routes() -> Routes {
         .page("/p/{project}/file", file)
 }
 
-async fn flows(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn flows(State(hub): State<Hub>, access: Access) -> ApiResult<Markup> {
     let all = files::listing(&hub, &access.project.name).await?;
     Ok(views::files::flows(&access, &all))
 }
 
-async fn list(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn list(State(hub): State<Hub>, access: Access) -> ApiResult<Markup> {
     let all = files::listing(&hub, &access.project.name).await?;
     Ok(views::files::list(&access, &hub.url, &all))
 }
@@ -30,7 +30,7 @@ async fn file(
     State(hub): State<Hub>,
     access: Access,
     Query(FileQuery { path, version }): Query<FileQuery>,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     let project = &access.project.name;
     let versions = files::versions(&hub, project, &path).await?;
     let current = files::text(&hub, project, &path).await?;
@@ -42,5 +42,5 @@ async fn file(
         .and_then(|file| file.text);
     let page = FilePage { path, versions, current, compared, compared_text };
     // Comparing two long texts takes the processor a while.
-    aside(move || views::files::file(&access, page)).await
+    run_blocking(move || views::files::file(&access, page)).await
 }

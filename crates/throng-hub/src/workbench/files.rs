@@ -11,8 +11,8 @@ use throng_store::hub::{FileSave, SaveOutcome};
 use utoipa::ToSchema;
 
 use crate::accounts::{Access, Tester};
-use crate::web::{Body, Query, Routes, aside};
-use crate::{Answer, Hub, Problem};
+use crate::web::{Body, Query, Routes, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 const LARGEST_FILE: usize = 64 << 20;
 const MOST_FILES: usize = 20_000;
@@ -104,7 +104,7 @@ pub fn is_plain(path: &str) -> bool {
 }
 
 /// Each file's current version, by its path.
-pub async fn listing(hub: &Hub, project: &str) -> Answer<BTreeMap<String, i64>> {
+pub async fn listing(hub: &Hub, project: &str) -> ApiResult<BTreeMap<String, i64>> {
     Ok(hub.store.files(project).await?)
 }
 
@@ -114,7 +114,7 @@ pub async fn read(
     project: &str,
     path: &str,
     version: Option<i64>,
-) -> Answer<Option<File>> {
+) -> ApiResult<Option<File>> {
     let content = hub.store.file(project, path, version).await?;
     Ok(content.map(|content| File {
         path: path.into(),
@@ -130,13 +130,13 @@ pub struct CurrentText {
     pub text: String,
 }
 
-pub async fn text(hub: &Hub, project: &str, path: &str) -> Answer<CurrentText> {
+pub async fn text(hub: &Hub, project: &str, path: &str) -> ApiResult<CurrentText> {
     let content = hub.store.file(project, path, None).await?;
     let current = content.map(|file| CurrentText { version: file.version, text: file.text });
     Ok(current.unwrap_or_default())
 }
 
-pub async fn versions(hub: &Hub, project: &str, path: &str) -> Answer<Vec<Version>> {
+pub async fn versions(hub: &Hub, project: &str, path: &str) -> ApiResult<Vec<Version>> {
     let rows = hub.store.file_versions(project, path, 200).await?.into_iter();
     Ok(rows
         .map(|row| Version {
@@ -148,7 +148,7 @@ pub async fn versions(hub: &Hub, project: &str, path: &str) -> Answer<Vec<Versio
 }
 
 /// Checks a file's path and syntax, and compresses it.
-fn prepare(file: &File) -> Answer<FileSave> {
+fn prepare(file: &File) -> ApiResult<FileSave> {
     if !is_plain(&file.path) {
         return Err(Problem::invalid(
             "a path is like flows/order.hurl, and no part of it starts with a dot",
@@ -164,13 +164,14 @@ fn prepare(file: &File) -> Answer<FileSave> {
 }
 
 /// Saves all of the files or none. Returns the new version of the last one.
-pub async fn save(hub: &Hub, project: &str, author: &str, files: Vec<File>) -> Answer<i64> {
+pub async fn save(hub: &Hub, project: &str, author: &str, files: Vec<File>) -> ApiResult<i64> {
     if listing(hub, project).await?.len() + files.iter().filter(|file| file.version == 0).count()
         > MOST_FILES
     {
         return Err(Problem::invalid(format!("a project has at most {MOST_FILES} files")));
     }
-    let files = aside(move || files.iter().map(prepare).collect::<Answer<Vec<_>>>()).await??;
+    let files =
+        run_blocking(move || files.iter().map(prepare).collect::<ApiResult<Vec<_>>>()).await??;
     match hub.store.save_files(project, author, files, hub.now()).await? {
         SaveOutcome::Saved { version } => Ok(version),
         SaveOutcome::Conflict { path } => {
@@ -181,7 +182,7 @@ pub async fn save(hub: &Hub, project: &str, author: &str, files: Vec<File>) -> A
 }
 
 impl Access {
-    pub async fn save(&self, hub: &Hub, files: Vec<File>) -> Answer<i64> {
+    pub async fn save(&self, hub: &Hub, files: Vec<File>) -> ApiResult<i64> {
         let paths =
             files.iter().take(10).map(|file| file.path.as_str()).collect::<Vec<_>>().join(", ");
         let version = save(hub, &self.project.name, &self.caller.name, files).await?;
@@ -193,7 +194,7 @@ async fn put(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(file): Body<File>,
-) -> Answer<Json<File>> {
+) -> ApiResult<Json<File>> {
     let path = file.path.clone();
     Ok(Json(File { version: access.save(&hub, vec![file]).await?, path, text: None }))
 }
@@ -202,7 +203,7 @@ async fn restore(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(request): Body<RestoreRequest>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let old = read(&hub, &access.project.name, &request.path, Some(request.restore))
         .await?
         .ok_or_else(|| Problem::missing("version"))?;

@@ -19,8 +19,8 @@ use utoipa::ToSchema;
 use super::files::{self, File};
 use super::{editing, sending, values, views};
 use crate::accounts::{Actor, Tester};
-use crate::web::{Query, Routes, aside};
-use crate::{Answer, Hub, Problem};
+use crate::web::{Query, Routes, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 const LARGEST_SPEC: usize = 32 << 20;
 const LARGEST_UPLOAD: usize = 512 << 20;
@@ -61,7 +61,7 @@ async fn upload(
     Tester(access): Tester,
     Query(Upload { name }): Query<Upload>,
     content: Bytes,
-) -> Answer<Json<ImportResult>> {
+) -> ApiResult<Json<ImportResult>> {
     if !files::is_plain(&name) || name.contains('/') {
         return Err(Problem::invalid("give the file's own name"));
     }
@@ -83,7 +83,7 @@ async fn upload(
             if is_as_is { Ok(Converted::as_is(&source)) } else { convert(&source, &stem) };
         converted.map(|converted| (converted, source))
     };
-    let (Converted { mut texts, mut notes, recording_id }, source) = aside(work).await??;
+    let (Converted { mut texts, mut notes, recording_id }, source) = run_blocking(work).await??;
     let known = files::listing(&hub, project).await?;
     if let Some(taken) = texts.keys().find(|path| known.contains_key(*path)) {
         return Err(Problem::conflict(format!("the project has {taken} already"))
@@ -204,7 +204,7 @@ pub async fn harvest(
     author: &str,
     application: String,
     read: impl FnOnce(&mut LogReader, &mut Positions, &Path) -> Result<(), Diagnostic> + Send + 'static,
-) -> Answer<Vec<String>> {
+) -> ApiResult<Vec<String>> {
     let versions = files::listing(hub, project).await?;
     let state = values::private(hub, project, HARVEST_STATE).await?;
     let mut before: BTreeMap<String, String> =
@@ -248,9 +248,9 @@ pub async fn harvest(
         let state: BTreeMap<_, _> =
             after.extract_if(.., |path, _| path.starts_with(PRIVATE)).collect();
         after.retain(|path, text| files::is_plain(path) && before.get(path) != Some(text));
-        Answer::Ok((after, state, notes))
+        ApiResult::Ok((after, state, notes))
     };
-    let (changed, mut state, notes) = aside(work).await??;
+    let (changed, mut state, notes) = run_blocking(work).await??;
     // The key must be kept before any file that needs it, and the positions only once the cases are.
     let positions: BTreeMap<_, _> =
         state.extract_if(.., |path, _| !path.ends_with("/key")).collect();

@@ -15,7 +15,7 @@ use super::files::{self, File, FileQuery};
 use super::{catalog, views};
 use crate::accounts::{Access, Tester};
 use crate::web::{Body, Query, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -74,7 +74,7 @@ async fn define(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(new): Body<Definition>,
-) -> Answer<Json<File>> {
+) -> ApiResult<Json<File>> {
     let RegistryFile { version, text, mut registry } =
         catalog::registry(&hub, &access.project.name).await?;
     let taken = files::listing(&hub, &access.project.name).await?;
@@ -94,7 +94,7 @@ async fn change_interface(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(change): Body<InterfaceChange>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let RegistryFile { text, registry, .. } = catalog::registry(&hub, &access.project.name).await?;
     let index = registry
         .interface
@@ -123,7 +123,7 @@ async fn change_interface(
         .map(drop)
 }
 
-async fn list(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn list(State(hub): State<Hub>, access: Access) -> ApiResult<Markup> {
     let catalog = catalog::load(&hub, &access.project.name).await?;
     Ok(views::interfaces::list(&access, &catalog))
 }
@@ -132,7 +132,7 @@ async fn one(
     State(hub): State<Hub>,
     access: Access,
     Query(FileQuery { path, .. }): Query<FileQuery>,
-) -> Answer<Markup> {
+) -> ApiResult<Markup> {
     let (file, _) = catalog::find(&catalog::load(&hub, &access.project.name).await?, &path, "")?;
     let RegistryFile { version, .. } = catalog::registry(&hub, &access.project.name).await?;
     Ok(views::interfaces::one(&access, &file, version))

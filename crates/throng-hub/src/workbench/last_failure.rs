@@ -4,7 +4,7 @@ use throng_model::{Command, Failure, Outline};
 use throng_store::Filter;
 
 use super::catalog::CaseFile;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 /// How many of the latest smoke tests are searched, and how many suites.
 const RUNS_SEARCHED: u32 = 10;
@@ -21,7 +21,7 @@ pub async fn find(
     project: &str,
     file: &CaseFile,
     case: usize,
-) -> Answer<Option<LastFailure>> {
+) -> ApiResult<Option<LastFailure>> {
     let id = file.id(case);
     let recent = async |command| {
         let filter =

@@ -9,7 +9,7 @@ use throng_store::Filter;
 
 use crate::accounts::Access;
 use crate::web::Routes;
-use crate::{Answer, Hub};
+use crate::{ApiResult, Hub};
 
 const RUNS: u32 = 30;
 
@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
         .page("/p/{project}/overview", page)
 }
 
-async fn smoke_tests(hub: &Hub, access: &Access) -> Answer<Vec<Run>> {
+async fn smoke_tests(hub: &Hub, access: &Access) -> ApiResult<Vec<Run>> {
     let filter = Filter {
         project: Some(access.project.name.clone()),
         command: Some(Command::Smoke),
@@ -40,14 +40,14 @@ async fn smoke_tests(hub: &Hub, access: &Access) -> Answer<Vec<Run>> {
     Ok(runs)
 }
 
-async fn page(State(hub): State<Hub>, access: Access) -> Answer<Markup> {
+async fn page(State(hub): State<Hub>, access: Access) -> ApiResult<Markup> {
     let runs = smoke_tests(&hub, &access).await?;
     let has_cases =
         !super::catalog::registry(&hub, &access.project.name).await?.registry.interface.is_empty();
     Ok(super::views::overview::page(&access, &runs, has_cases))
 }
 
-async fn list(State(hub): State<Hub>, access: Access) -> Answer<Json<Vec<Value>>> {
+async fn list(State(hub): State<Hub>, access: Access) -> ApiResult<Json<Vec<Value>>> {
     let summary = |run: &Run| json!({"run": run.outline.id, "started_at": run.outline.started_at, "smoke": run.smoke()});
     Ok(Json(smoke_tests(&hub, &access).await?.iter().map(summary).collect()))
 }

@@ -13,7 +13,7 @@ use super::{catalog, files, imports, values};
 use crate::accounts::Project;
 use crate::runs::{NewRun, RunKind};
 
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 /// The cases of a project that a smoke test is to replay.
 pub struct SmokeLibrary {
@@ -49,7 +49,7 @@ pub async fn add_project_files(
     hub: &Hub,
     project: &str,
     run: &mut NewRun,
-) -> Answer<Option<SmokeLibrary>> {
+) -> ApiResult<Option<SmokeLibrary>> {
     let is_smoke = run.command == RunKind::Smoke;
     if run.paths.is_empty() && !is_smoke && !run.use_project {
         return Ok(None);
@@ -104,7 +104,7 @@ pub async fn add_project_files(
 }
 
 /// Adds the files that the scenarios refer to: data, bodies, specs and includes.
-async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> Answer<()> {
+async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> ApiResult<()> {
     let mut read = BTreeSet::new();
     let may_name = |text: &str| {
         ["file,", "throng: include", "throng: data", "throng: spec", "each row of"]
@@ -135,7 +135,7 @@ async fn add_named_files(hub: &Hub, project: &str, run: &mut NewRun) -> Answer<(
 }
 
 /// Reads what is new on a search server, under the project's allow-list.
-pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) -> Answer<()> {
+pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) -> ApiResult<()> {
     let secrets = values::all(hub, &project.name).await?.secrets;
     let mut delivery = throng_model::Delivery::default();
     std::sync::Arc::make_mut(&mut delivery.route).allow = Some(project.allow.clone().into());
@@ -158,6 +158,6 @@ pub async fn harvest_first(hub: &Hub, project: &Project, by: &str, url: &str) ->
 }
 
 /// Reads the project's cases anew, if they or their history have changed.
-pub async fn refresh_catalog(hub: &Hub, project: &str) -> Answer<()> {
+pub async fn refresh_catalog(hub: &Hub, project: &str) -> ApiResult<()> {
     catalog::load(hub, project).await.map(drop)
 }

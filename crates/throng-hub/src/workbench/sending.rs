@@ -15,8 +15,8 @@ use super::{add_project_files, catalog, editor, values, views};
 use crate::accounts::Tester;
 use crate::fleet::Wanted;
 use crate::runs::{NewRun, RunKind, check_limits, checked_plan};
-use crate::web::{Body, Routes, aside};
-use crate::{Answer, Hub, Problem};
+use crate::web::{Body, Routes, run_blocking};
+use crate::{ApiResult, Hub, Problem};
 
 const LONGEST_SEND: Duration = Duration::from_secs(90);
 
@@ -57,7 +57,7 @@ pub fn recording_name(id: &str) -> String {
     format!(".recording/{id}")
 }
 
-async fn parameters(hub: &Hub, project: &str, text: &str) -> Answer<Vec<correlate::Parameter>> {
+async fn parameters(hub: &Hub, project: &str, text: &str) -> ApiResult<Vec<correlate::Parameter>> {
     let name = recording_name(correlate::recording_id(text).unwrap_or_default());
     let recording = Source {
         text: values::private(hub, project, &name)
@@ -66,8 +66,10 @@ async fn parameters(hub: &Hub, project: &str, text: &str) -> Answer<Vec<correlat
         name,
     };
     let text = text.to_owned();
-    aside(move || Ok(correlate::parameters(&text, &Journey::new(read_har(&recording)?, &[]))))
-        .await?
+    run_blocking(move || {
+        Ok(correlate::parameters(&text, &Journey::new(read_har(&recording)?, &[])))
+    })
+    .await?
 }
 
 pub async fn with_capture(
@@ -76,7 +78,7 @@ pub async fn with_capture(
     text: &str,
     line: usize,
     name: String,
-) -> Answer<String> {
+) -> ApiResult<String> {
     let all = parameters(hub, project, text).await?;
     let chosen = all
         .iter()
@@ -89,7 +91,7 @@ async fn send(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(request): Body<SendRequest>,
-) -> Answer<Json<SendResult>> {
+) -> ApiResult<Json<SendResult>> {
     let (file, case_index) = catalog::find(
         &catalog::load(&hub, &access.project.name).await?,
         &request.path,
@@ -126,10 +128,10 @@ async fn send(
         Arc::make_mut(&mut request.delivery.route).allow = Some(allow);
         checked_plan(request, &secrets).map(|plan| (plan, secrets))
     };
-    let (plan, secrets) = aside(prepare).await??;
+    let (plan, secrets) = run_blocking(prepare).await??;
     check_limits(&hub, &access.project, &plan, &secrets, &Wanted::default())?;
     access.audit(&hub, "case sent", &format!("{} {}", request.path, request.id)).await?;
-    let outcome = aside(move || run_once(&plan, &secrets)).await??;
+    let outcome = run_blocking(move || run_once(&plan, &secrets)).await??;
     let run = outcome.run.read();
     let verdict = run.verdict();
     let case = run.cases().first().cloned().ok_or_else(|| {

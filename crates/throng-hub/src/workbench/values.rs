@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::accounts::{Access, Tester};
 use crate::web::{Body, Routes};
-use crate::{Answer, Hub, Problem};
+use crate::{ApiResult, Hub, Problem};
 
 /// The key that encrypts the projects' secrets.
 pub struct SecretKey(LessSafeKey);
@@ -51,7 +51,7 @@ pub fn routes() -> Routes {
         .api("DELETE /api/projects/{project}/values/{name}", "Remove one", remove)
 }
 
-fn secret_key(hub: &Hub) -> Answer<&LessSafeKey> {
+fn secret_key(hub: &Hub) -> ApiResult<&LessSafeKey> {
     let none = || {
         Problem::conflict("this hub has no key for secrets")
             .help("start every hub with the same long, random THRONG_HUB_KEY")
@@ -59,7 +59,7 @@ fn secret_key(hub: &Hub) -> Answer<&LessSafeKey> {
     hub.secret_key.get().map(|key| &key.0).ok_or_else(none)
 }
 
-fn decrypt(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> Answer<String> {
+fn decrypt(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> ApiResult<String> {
     let wrong = || {
         Problem::conflict(format!("{name} was sealed with another key"))
             .help("restore the hub's key, or set it again")
@@ -74,7 +74,7 @@ fn decrypt(hub: &Hub, project: &str, name: &str, mut content: Vec<u8>) -> Answer
     Ok(String::from_utf8_lossy(plain.map_err(|_| wrong())?).into())
 }
 
-async fn save(hub: &Hub, project: &str, name: &str, kind: ValueKind, value: &str) -> Answer<()> {
+async fn save(hub: &Hub, project: &str, name: &str, kind: ValueKind, value: &str) -> ApiResult<()> {
     let mut content = value.as_bytes().to_vec();
     if kind != ValueKind::Variable {
         let nonce = crate::random::<NONCE_LEN>();
@@ -88,11 +88,11 @@ async fn save(hub: &Hub, project: &str, name: &str, kind: ValueKind, value: &str
 }
 
 /// Encrypts something that the hub keeps for itself. `name` starts with a dot, unlike a variable's.
-pub async fn save_private(hub: &Hub, project: &str, name: &str, value: &str) -> Answer<()> {
+pub async fn save_private(hub: &Hub, project: &str, name: &str, value: &str) -> ApiResult<()> {
     save(hub, project, name, ValueKind::Private, value).await
 }
 
-pub async fn private(hub: &Hub, project: &str, name: &str) -> Answer<Option<String>> {
+pub async fn private(hub: &Hub, project: &str, name: &str) -> ApiResult<Option<String>> {
     let content = hub.store.value_content(project, name).await?;
     content.map(|content| decrypt(hub, project, name, content)).transpose()
 }
@@ -103,7 +103,7 @@ pub struct ProjectValues {
     pub secrets: BTreeMap<String, String>,
 }
 
-pub async fn all(hub: &Hub, project: &str) -> Answer<ProjectValues> {
+pub async fn all(hub: &Hub, project: &str) -> ApiResult<ProjectValues> {
     let mut variables = BTreeMap::new();
     let mut secrets = BTreeMap::new();
     for ValueRow { name, kind, content } in hub.store.values(project).await? {
@@ -115,7 +115,7 @@ pub async fn all(hub: &Hub, project: &str) -> Answer<ProjectValues> {
     Ok(ProjectValues { variables, secrets })
 }
 
-pub async fn list(hub: &Hub, access: &Access) -> Answer<Vec<Value>> {
+pub async fn list(hub: &Hub, access: &Access) -> ApiResult<Vec<Value>> {
     let value = |ValueRow { name, kind, content }| {
         let is_secret = kind != ValueKind::Variable;
         Value {
@@ -131,7 +131,7 @@ async fn set(
     State(hub): State<Hub>,
     Tester(access): Tester,
     Body(Value { name, value, is_secret }): Body<Value>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     if !super::editor::is_variable_name(&name) {
         return Err(Problem::invalid(
             "a name starts with a letter, and has up to 64 letters, digits and the signs _ -",
@@ -146,7 +146,7 @@ async fn set(
     access.audit(&hub, &format!("{} set", kind.as_str()), &name).await
 }
 
-async fn remove(State(hub): State<Hub>, Tester(access): Tester) -> Answer<()> {
+async fn remove(State(hub): State<Hub>, Tester(access): Tester) -> ApiResult<()> {
     let was_found = hub.store.delete_value(&access.project.name, access.part("name")).await?;
     Problem::unless_found(was_found, "value")?;
     access.audit(&hub, "value removed", access.part("name")).await

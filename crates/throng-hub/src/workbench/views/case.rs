@@ -10,7 +10,7 @@ use super::{file_path, state_badge};
 use crate::accounts::Access;
 use crate::runs::path_of;
 use crate::web::encoded;
-use crate::web::form::{Kind, action, field};
+use crate::web::form::{InputKind, action, field};
 use crate::web::page::heading;
 use crate::workbench::catalog::{CaseFile, Catalog};
 use crate::workbench::editor::{self, Step};
@@ -64,7 +64,7 @@ pub fn page(access: &Access, page: CasePage) -> Markup {
                     @if is_flow { (add_call_form(catalog)) }
                     details.card.form {
                         summary { "Edit as text" }
-                        form.stack data-change="{}" { (field(Kind::Code, "edit.text", "Hurl text").value(case_text)) div.actions { button { "Save the text" } } output role="alert" {} }
+                        form.stack data-change="{}" { (field(InputKind::Code, "edit.text", "Hurl text").value(case_text)) div.actions { button { "Save the text" } } output role="alert" {} }
                     }
                 }
                 div.stack #response aria-live="polite" {
@@ -127,7 +127,7 @@ fn flow_tools(index: usize) -> Markup {
             div.stack.tools {
                 (wrap("if ", "Only if", "balance > 100", "Add the condition"))
                 (wrap("repeat ", "Repeat so many times", "3", "Add the loop"))
-                @let table = field(Kind::Code, "table.csv", "Once for each row").example("amount,payee\n10,Ada").hint("Paste from a spreadsheet. A column is then {{amount}}.");
+                @let table = field(InputKind::Code, "table.csv", "Once for each row").example("amount,payee\n10,Ada").hint("Paste from a spreadsheet. A column is then {{amount}}.");
                 (edit_form(json!({"table": {"step": index}}), "Add the table", html! { (table.required()) }))
             }
         }

@@ -9,7 +9,7 @@ use throng_report::html::parts::{count, left_out};
 
 use super::{case_path, file_path};
 use crate::accounts::Access;
-use crate::web::form::{Kind, Then, action, field, form};
+use crate::web::form::{InputKind, OnSuccess, action, field, form};
 use crate::web::page::{empty, heading, table_or, when};
 use crate::workbench::files::{CurrentText, Version};
 
@@ -30,8 +30,8 @@ pub fn flows(access: &Access, all: &BTreeMap<String, i64>) -> Markup {
         div.stack {
             (table_or("Flows", &["Flow", ">Version"], rows, none))
             @if access.may_test() {
-                @let name = field(Kind::Text, "name", "Name").example("Open an account and pay in").required();
-                (form(&access.call("POST", "flows"), Then::Go(&access.at("case?path={path}")), "Make the flow", html! { (name) }))
+                @let name = field(InputKind::Text, "name", "Name").example("Open an account and pay in").required();
+                (form(&access.call("POST", "flows"), OnSuccess::Go(&access.at("case?path={path}")), "Make the flow", html! { (name) }))
             }
         }
     };
@@ -77,10 +77,10 @@ pub fn file(access: &Access, page: FilePage) -> Markup {
     let fields = html! {
         input type="hidden" name="path" value=(path);
         input type="hidden" name="version" data-kind="json" value=(current);
-        (field(Kind::Code, "text", "Text").value(if text.len() <= LARGEST_EDITED { &text } else { "" }))
+        (field(InputKind::Code, "text", "Text").value(if text.len() <= LARGEST_EDITED { &text } else { "" }))
     };
     let editor = (access.may_test() && text.len() <= LARGEST_EDITED)
-        .then(|| form(&access.call("PUT", "file"), Then::Reload, "Save", fields));
+        .then(|| form(&access.call("PUT", "file"), OnSuccess::Reload, "Save", fields));
     let difference = compared_text.map(|old| changes(&old, &text));
     let delete = action(access.call("PUT", "file"), "Delete")
         .body(json!({"path": path, "version": current}))

@@ -7,7 +7,7 @@ use throng_report::html::parts::{count, name};
 
 use crate::accounts::Access;
 use crate::web::encoded;
-use crate::web::form::{Kind, Then, action, field, form};
+use crate::web::form::{InputKind, OnSuccess, action, field, form};
 use crate::web::page::{heading, table_or};
 use crate::workbench::catalog::{CaseFile, Catalog};
 
@@ -50,9 +50,9 @@ pub fn one(access: &Access, file: &CaseFile, version: i64) -> Markup {
         input type="hidden" name="path" value=(path);
         input type="hidden" name="version" data-kind="json" value=(version);
         div.fields {
-            (field(Kind::Text, "application", "Application").value(&interface.application))
-            (field(Kind::Text, "success_field", "Success field").value(interface.success_field.as_deref().unwrap_or_default()))
-            (field(Kind::Lines, "success", "Values that mean success").value(interface.success.join("\n")))
+            (field(InputKind::Text, "application", "Application").value(&interface.application))
+            (field(InputKind::Text, "success_field", "Success field").value(interface.success_field.as_deref().unwrap_or_default()))
+            (field(InputKind::Lines, "success", "Values that mean success").value(interface.success.join("\n")))
         }
     };
     let accept = action(access.call("POST", "runs"), "Accept as the new baseline")
@@ -63,7 +63,7 @@ pub fn one(access: &Access, file: &CaseFile, version: i64) -> Markup {
     };
     let content = html! {
         (heading(&interface.name, actions))
-        @if access.may_test() { (form(&change_interface, Then::Reload, "Save", fields)) }
+        @if access.may_test() { (form(&change_interface, OnSuccess::Reload, "Save", fields)) }
         section {
             h2 { "Rules for the response" }
             (table_or("Rules", &["Field", "Must be", "Actions"], rules, html! { p.note { "None is learned yet. They come from the logs and from smoke tests." } }))
@@ -77,34 +77,34 @@ pub fn definition_form(access: &Access) -> Markup {
         let key = |part: &str| format!("message.fields.n{number:02}.{part}");
         html! {
             fieldset.fields.row {
-                (field(Kind::Text, key("name"), "Field").example("account.number"))
-                (field(Kind::Choice(&["text", "number", "yes/no", "today"]), key("kind"), "Type"))
-                (field(Kind::Text, key("example"), "Example"))
-                (field(Kind::Switch, key("required"), "Required").value(true))
+                (field(InputKind::Text, key("name"), "Field").example("account.number"))
+                (field(InputKind::Choice(&["text", "number", "yes/no", "today"]), key("kind"), "Type"))
+                (field(InputKind::Text, key("example"), "Example"))
+                (field(InputKind::Switch, key("required"), "Required").value(true))
             }
         }
     };
     let fields = html! {
         div.fields {
-            (field(Kind::Text, "interface.name", "Name").example("Query a balance").required())
-            (field(Kind::Text, "interface.application", "Application").example("bank"))
-            (field(Kind::Choice(&["http", "socket"]), "interface.protocol", "Protocol"))
+            (field(InputKind::Text, "interface.name", "Name").example("Query a balance").required())
+            (field(InputKind::Text, "interface.application", "Application").example("bank"))
+            (field(InputKind::Choice(&["http", "socket"]), "interface.protocol", "Protocol"))
         }
         fieldset.fields data-for="interface.protocol http" {
-            (field(Kind::Choice(&["POST", "GET", "PUT", "PATCH", "DELETE"]), "interface.method", "Method"))
-            (field(Kind::Text, "interface.path", "Path").example("/api/balance"))
+            (field(InputKind::Choice(&["POST", "GET", "PUT", "PATCH", "DELETE"]), "interface.method", "Method"))
+            (field(InputKind::Text, "interface.path", "Path").example("/api/balance"))
         }
         fieldset.fields data-for="interface.protocol socket" {
-            (field(Kind::Text, "interface.frame", "Framing").value("digits 6").hint("digits 6: the length in six digits comes first"))
-            (field(Kind::Text, "interface.charset", "Character set").example("UTF-8"))
+            (field(InputKind::Text, "interface.frame", "Framing").value("digits 6").hint("digits 6: the length in six digits comes first"))
+            (field(InputKind::Text, "interface.charset", "Character set").example("UTF-8"))
         }
         div.fields {
-            (field(Kind::Choice(&["json", "xml"]), "message.format", "Format"))
-            fieldset data-for="message.format xml" { (field(Kind::Text, "message.root", "Outermost element").example("request")) }
+            (field(InputKind::Choice(&["json", "xml"]), "message.format", "Format"))
+            fieldset data-for="message.format xml" { (field(InputKind::Text, "message.root", "Outermost element").example("request")) }
         }
         h2 { "Its fields" }
         div.stack.rows { @for number in 0..FIELD_ROWS { (row(number)) } }
-        details { summary { "Or paste a sample message" } div { (field(Kind::Code, "message.sample", "Sample message")) } }
+        details { summary { "Or paste a sample message" } div { (field(InputKind::Code, "message.sample", "Sample message")) } }
     };
-    html! { (heading("New interface", html! {})) (form(&access.call("POST", "interfaces"), Then::Go(&access.at("case?path={path}")), "Make the interface", fields)) }
+    html! { (heading("New interface", html! {})) (form(&access.call("POST", "interfaces"), OnSuccess::Go(&access.at("case?path={path}")), "Make the interface", fields)) }
 }
