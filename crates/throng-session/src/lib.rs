@@ -39,7 +39,7 @@ pub use signals::Interrupts;
 pub use sinks::{Sink, SinkFailure, StoreSink};
 pub use smoke::{CaseHistory, SmokeTest};
 pub use start_at::{StartAt, parse_start};
-pub use terminal::Options;
+pub use terminal::TerminalOptions;
 
 /// The event that makes a run incomplete.
 pub fn cut_short(rule: &str, message: String) -> Event {

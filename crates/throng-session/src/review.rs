@@ -8,13 +8,13 @@ use throng_store::Filter;
 
 use crate::history::merge;
 use crate::session::lost_output;
-use crate::{BaselineChoice, BaselineUse, History, Options};
+use crate::{BaselineChoice, BaselineUse, History, TerminalOptions};
 
 /// Shows a run as it was shown when it ended. Shares, new requirements or a baseline have it judged anew.
 pub fn report(
     names: &[String],
     requirements: &[Requirement],
-    options: &Options,
+    options: &TerminalOptions,
 ) -> Result<Exit, Diagnostic> {
     let history = &options.history;
     let mut runs = match names {
@@ -50,7 +50,7 @@ pub fn report(
 pub fn compare(
     before: Option<&str>,
     after: Option<&str>,
-    options: &Options,
+    options: &TerminalOptions,
 ) -> Result<Exit, Diagnostic> {
     let history = &options.history;
     let (wanted, mut after) = choose(history, before, after)?;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// What the command line says about a run's history and outputs.
-pub struct Options {
+pub struct TerminalOptions {
     pub history: History,
     pub is_stored: bool,
     pub baseline: BaselineUse,
@@ -29,7 +29,7 @@ pub struct Options {
     pub abort_early: bool,
 }
 
-impl Options {
+impl TerminalOptions {
     /// A session with the outputs that were asked for.
     pub fn session(
         &self,

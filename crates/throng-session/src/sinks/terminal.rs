@@ -4,7 +4,7 @@ use throng_model::{Event, Run};
 use throng_report::terminal::{self, Live};
 
 use super::{Sink, SinkFailure};
-use crate::{Options, Reports};
+use crate::{Reports, TerminalOptions};
 
 /// Shows a run's progress while it lasts, and its summary at the end.
 pub struct TerminalSink<'a> {
@@ -13,7 +13,7 @@ pub struct TerminalSink<'a> {
 }
 
 impl<'a> TerminalSink<'a> {
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a TerminalOptions) -> Self {
         let live = (!options.quiet).then(|| Live::start(options.verbosity));
         Self { live, reports: &options.reports }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use same_file::is_same_file;
 use throng_model::{Command, Diagnostic, Exit, Outline, shell_quote};
-use throng_session::Options;
+use throng_session::TerminalOptions;
 
 use crate::flags::reports::ReviewFlags;
 
@@ -40,8 +40,10 @@ pub fn threshold(text: &str) -> Result<f64, &'static str> {
 
 impl Diff {
     pub fn run(self) -> Result<Exit, Diagnostic> {
-        let options =
-            Options { quiet: true, ..self.reports.options(None, |path| self.is_tree(path))? };
+        let options = TerminalOptions {
+            quiet: true,
+            ..self.reports.options(None, |path| self.is_tree(path))?
+        };
         let test = format!("{} and {}", self.before.display(), self.after.display());
         let outline =
             Outline { reproduce: self.command_line(), ..Outline::new(Command::Diff, test) };

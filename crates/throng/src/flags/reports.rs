@@ -9,7 +9,7 @@ use clap::Args;
 use same_file::is_same_file;
 use throng_model::{Diagnostic, Exit, Outline, Plan, Secrets};
 use throng_report::Format;
-use throng_session::{BaselineUse, DEFAULT_TOLERANCE, History, Options, Reports};
+use throng_session::{BaselineUse, DEFAULT_TOLERANCE, History, Reports, TerminalOptions};
 
 // For every command that runs tests.
 #[derive(Args, Debug, Default)]
@@ -103,7 +103,7 @@ impl ReportFlags {
         plan: &Plan,
         secrets: &Secrets,
         test: &str,
-    ) -> Result<(Outline, Options), Diagnostic> {
+    ) -> Result<(Outline, TerminalOptions), Diagnostic> {
         let outline = self.outline(throng_session::outline_of(plan, test), secrets);
         Ok((outline, self.options(|path| is_among(path, &plan.files))?))
     }
@@ -116,13 +116,13 @@ impl ReportFlags {
     }
 
     /// `is_input` tells the files that no report may replace.
-    pub fn options(&self, is_input: impl Fn(&Path) -> bool) -> Result<Options, Diagnostic> {
+    pub fn options(&self, is_input: impl Fn(&Path) -> bool) -> Result<TerminalOptions, Diagnostic> {
         let is_input = |path: &Path| path.ends_with("throng.toml") || is_input(path);
         let mut options = self.review.options(self.baseline.as_deref(), is_input)?;
         if self.no_baseline {
             options.baseline = BaselineUse::Off;
         }
-        Ok(Options {
+        Ok(TerminalOptions {
             is_stored: !self.no_store,
             metrics: self.prometheus,
             quiet: self.quiet,
@@ -140,7 +140,7 @@ impl ReviewFlags {
         &self,
         baseline: Option<&str>,
         is_input: impl Fn(&Path) -> bool,
-    ) -> Result<Options, Diagnostic> {
+    ) -> Result<TerminalOptions, Diagnostic> {
         let history = self.store.history()?;
         let mut reports = Reports::default();
         let asked = [
@@ -159,7 +159,7 @@ impl ReviewFlags {
                 is_named_twice(path) || history.is_kept_in(path) || is_input(path)
             })?;
         }
-        Ok(Options {
+        Ok(TerminalOptions {
             history,
             is_stored: false,
             baseline: baseline

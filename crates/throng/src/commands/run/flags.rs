@@ -7,7 +7,7 @@ use clap::{ArgAction, Args};
 use throng_model::{CaseOptions, Diagnostic, Plan};
 use throng_report::Format;
 use throng_report::terminal::Verbosity;
-use throng_session::Options;
+use throng_session::TerminalOptions;
 use throng_suite::{Project, Selection};
 
 use super::bodies::PendingBodies;
@@ -179,7 +179,11 @@ impl OutputFlags {
         }
     }
 
-    pub fn apply_to_reports(&self, options: &mut Options, plan: &Plan) -> Result<(), Diagnostic> {
+    pub fn apply_to_reports(
+        &self,
+        options: &mut TerminalOptions,
+        plan: &Plan,
+    ) -> Result<(), Diagnostic> {
         options.verbosity = self.verbosity();
         if let Some(file) = self.body_file() {
             options.reports.reserve(file, |path| is_input(path, plan))?;

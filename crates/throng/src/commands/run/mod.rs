@@ -12,7 +12,7 @@ use clap::Args;
 use throng_model::{Diagnostic, Exit, HttpVersion, Outline, Secrets, Work};
 use throng_report::say;
 use throng_report::text;
-use throng_session::Options;
+use throng_session::TerminalOptions;
 use throng_suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
 
 use self::bodies::PendingBodies;
@@ -117,7 +117,7 @@ impl Run {
         &self,
         suite: &Suite,
         named: &[PathBuf],
-    ) -> Result<(Outline, Options), Diagnostic> {
+    ) -> Result<(Outline, TerminalOptions), Diagnostic> {
         // The outline is masked with the secrets of every environment, whose names may be the same.
         let secrets = suite.targets.iter().flat_map(|target| target.secrets.0.values()).cloned();
         let secrets = Secrets(
