@@ -13,6 +13,7 @@ use throng_message::Request;
 use throng_model::{Delivery, Diagnostic, Exit, Source, input};
 use throng_report::say;
 use throng_report::text::line;
+use throng_sources::library::{Registry, evidence_file};
 use throng_system::files;
 use throng_wire::{Client, Transport};
 use url::Url;
@@ -126,7 +127,7 @@ impl Sync {
         outcome
     }
 
-    /// The scenarios, and what they name. Any other file beside them may hold secrets.
+    /// The scenarios, what they name, and a library's own files. Any other file may hold secrets.
     fn tests(&self) -> Result<BTreeSet<String>, Diagnostic> {
         let gathered =
             crate::scenarios::gather(std::slice::from_ref(&self.folder), &BTreeMap::new(), None)?;
@@ -138,6 +139,11 @@ impl Sync {
             Some(files::slashed(files::real(&path).ok()?.strip_prefix(&folder).ok()?).into())
         };
         let mut tests: BTreeSet<String> = paths.filter_map(within).collect();
+        if let Some(text) = self.text("interfaces.toml")? {
+            let registry = Registry::parse(&Source { name: "interfaces.toml".into(), text })?;
+            let logged = registry.interface.iter().map(|it| folder.join(evidence_file(it)));
+            tests.extend(logged.filter_map(within));
+        }
         tests.retain(|path| is_shared(path));
         for path in tests.extract_if(.., |path| is_private(path.as_ref())) {
             say!("left out  {}, which holds personal data", line(&path));

@@ -151,6 +151,7 @@ fn hub_with_library(shop: &Shop) -> Hub {
         Hub::start(project!().file("app.log", (0..40).map(exchange).collect::<String>()), &[]);
     hub.project.run(&["harvest", "app.log", "-o", "cases"]).exits(0);
     push(&hub, "cases");
+    assert_eq!(hub.ok(&format!("GET {PROJECT}/files"), Value::Null)["logged/post-pay.jsonl"], 1);
     hub.ok(
         &format!("POST {PROJECT}/values"),
         json!({"name": "base", "value": shop.server.url("")}),
