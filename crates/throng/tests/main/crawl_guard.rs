@@ -132,9 +132,10 @@ fn a_hub_that_compares_two_crawls_finds_the_page_that_went_blank() {
     let hub = Hub::start(project!(), &[]);
     let _node = hub.node("one", "");
     let crawl_on_hub = || {
-        let outcome = hub.report(&format!("crawl {}", site.url("/"))).exits(0);
-        hub.ended(&outcome.json["run"]);
-        outcome.json["run"]["id"].as_str().unwrap().to_owned()
+        hub.report(&format!("crawl {}", site.url("/"))).exits(0);
+        let runs = hub.ok("GET /api/projects/default/runs", serde_json::Value::Null);
+        hub.ended(&runs[0]);
+        runs[0]["id"].as_str().unwrap().to_owned()
     };
     let before = crawl_on_hub();
     is_blank.store(true, SeqCst);

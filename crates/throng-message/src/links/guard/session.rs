@@ -123,7 +123,7 @@ impl<'a> Candidate<'a> {
         let has_argument = has_record && address.has_room_for_verb();
         let takes_name_of_page = self.takes_name_of(page);
         let names_operation = self.is_labelled_by_verb()
-            && (has_argument || takes_name_of_page || siblings.share_label || address.is_file());
+            && (has_argument || takes_name_of_page || siblings.share_verb || address.is_file());
         let is_bare_order = hands_id_to_list && self.label.len() == 1 && is_order(&self.label);
         let is_of_record = has_record || matches!(self.link.markup.region, Region::Row(_));
         let is_one_of_several =
@@ -162,7 +162,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Whether its label repeats a part of its address where a verb can stand, in any language.
-    fn is_labelled_by_verb(&self) -> bool {
+    pub fn is_labelled_by_verb(&self) -> bool {
         self.address.possible_verbs().any(|verb| is_same_name(&self.label, verb))
     }
 

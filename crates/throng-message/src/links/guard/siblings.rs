@@ -13,6 +13,8 @@ const SMALLEST_MENU: usize = 5;
 pub struct Siblings {
     /// Its label also leads elsewhere, so it names an operation and not a record.
     pub share_label: bool,
+    /// Another link has its label too, and both repeat that label in their addresses.
+    pub share_verb: bool,
     /// An earlier link leads to the same record under another address.
     pub share_record: bool,
     /// Its last name is also that of a page without an id, as a list's is and a verb's is not.
@@ -25,6 +27,8 @@ pub struct Siblings {
 #[derive(Default)]
 pub struct PageIndex<'a> {
     by_label: HashMap<&'a [String], HashSet<&'a str>>,
+    /// The same, for the links whose label is a part of their address.
+    by_verb: HashMap<&'a [String], HashSet<&'a str>>,
     /// By the number of the row, or 0 outside rows, and the record's id.
     first_of_record: HashMap<(u32, &'a str), &'a str>,
     first_of_row: HashMap<u32, &'a Candidate<'a>>,
@@ -40,6 +44,9 @@ impl<'a> PageIndex<'a> {
         for candidate in candidates.iter().filter(|candidate| candidate.link.role == Role::Page) {
             let Candidate { link, url, address, label } = candidate;
             index.by_label.entry(label).or_default().insert(url);
+            if candidate.is_labelled_by_verb() {
+                index.by_verb.entry(label).or_default().insert(url);
+            }
             if let Some(record) = address.record() {
                 index.first_of_record.entry((row_of(candidate), record)).or_insert(url);
             } else if address.target.query.is_empty() {
@@ -63,6 +70,7 @@ impl<'a> PageIndex<'a> {
         let menu = self.navigation_by_folder.get(address.folder());
         Siblings {
             share_label: self.by_label.get(&label[..]).is_some_and(|urls| urls.len() > 1),
+            share_verb: self.by_verb.get(&label[..]).is_some_and(|urls| urls.len() > 1),
             share_record: first_with_id.is_some_and(|first| first != url)
                 || name_of_row.is_some_and(|name| address.takes_as_argument(name)),
             show_list: self.lists.contains(address.last_name()),

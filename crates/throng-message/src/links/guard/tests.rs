@@ -183,6 +183,7 @@ fn a_verb_for_a_record_without_an_id_is_known_by_its_label_or_its_row() {
         ("/", "<tr><a href=/u/ann>Ann</a><a href=/x?nimi=ann>Text</a>", "/u/ann"),
         ("/u/ann", "<a href=/poistu?nimi=ann>Poistu</a>", ""),
         ("/", "<p><a href=/n/eins>Mehr</a><p><a href=/n/zwei>Mehr</a>", "/n/eins /n/zwei"),
+        ("/", "<a href=/a/hilfe>Hilfe</a><a href=/a/faq>Hilfe</a>", "/a/hilfe /a/faq"),
         ("/", "<a href=/kunden/liste>Kunden</a>", "/kunden/liste"),
         ("/en/about/team", "<a href=/de/about/team>Deutsch</a>", "/de/about/team"),
     ]);
