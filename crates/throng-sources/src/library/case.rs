@@ -10,7 +10,7 @@ use throng_message::volatile::{FieldSample, Volatile};
 use throng_model::{Channel, Interface};
 
 use super::mask::{Edits, Masks};
-use super::place::{self, Part};
+use super::place::{self, MessagePart};
 use crate::logs::LoggedExchange;
 use crate::writer::{Body, Scenario, Step, Text};
 
@@ -41,7 +41,7 @@ pub fn own_headers(logged: &LoggedExchange) -> impl Iterator<Item = (&str, &str)
 
 /// The fields of an interface that are made afresh, each with its variable.
 #[derive(Default)]
-pub struct Fresh(Vec<FreshField>);
+pub struct FreshFields(Vec<FreshField>);
 
 struct FreshField {
     path: String,
@@ -49,7 +49,7 @@ struct FreshField {
     variable: String,
 }
 
-impl Fresh {
+impl FreshFields {
     pub fn of(interface: &Interface) -> Self {
         let mut fields = Vec::new();
         let mut taken = BTreeSet::new();
@@ -107,7 +107,7 @@ pub fn write(
     weight: u64,
     logged: &LoggedExchange,
     interface: &Interface,
-    fresh: &Fresh,
+    fresh: &FreshFields,
     masks: &Masks,
 ) -> String {
     let mut in_target = Vec::new();
@@ -116,7 +116,7 @@ pub fn write(
         let variable = fresh
             .variable(path, &field.value(), logged.at)
             .filter(|_| field.kind != FieldKind::Segment);
-        (if part == Part::Target { &mut in_target } else { &mut in_body })
+        (if part == MessagePart::Target { &mut in_target } else { &mut in_body })
             .extend(variable.map(|name| (field.span.clone(), name)));
     });
     let plain = logged.body.as_deref().unwrap_or_default();
@@ -166,7 +166,7 @@ pub fn write(
 }
 
 /// A credential becomes a secret that the run is given.
-fn header(name: &str, value: &str, at: Option<i64>, fresh: &Fresh, masks: &Masks) -> Text {
+fn header(name: &str, value: &str, at: Option<i64>, fresh: &FreshFields, masks: &Masks) -> Text {
     let path = format!("header:{name}");
     if name.eq_ignore_ascii_case("authorization")
         && value.get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer"))
@@ -201,9 +201,10 @@ pub fn extend_file(
         .iter()
         .any(|case| case.contains(" {{base}}{{path}}\n"))
         .then(|| ("path".to_owned(), path.to_string()));
-    let values = Fresh::of(interface).0.into_iter().map(|FreshField { path, how, variable }| {
-        (variable, how.expression(zone) + if path.starts_with('?') { " urlEncode" } else { "" })
-    });
+    let values =
+        FreshFields::of(interface).0.into_iter().map(|FreshField { path, how, variable }| {
+            (variable, how.expression(zone) + if path.starts_with('?') { " urlEncode" } else { "" })
+        });
     for (name, value) in values.chain(path).filter(|(name, _)| {
         !cases.is_empty() && old.is_none_or(|old| !old.contains(&format!("set {name} ")))
     }) {

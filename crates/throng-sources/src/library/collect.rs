@@ -7,7 +7,7 @@ use throng_message::Digester;
 use throng_message::field::FieldKind;
 use throng_model::{Channel, Diagnostic, Evidence, Interface, Source};
 
-use super::case::{self, Fresh};
+use super::case::{self, FreshFields};
 use super::folder::{Folder, PRIVATE};
 use super::mask::{Masking, Masks};
 use super::registry::{self, Registry};
@@ -54,7 +54,7 @@ struct RouteState {
 struct InterfaceState {
     sample: Vec<LoggedExchange>,
     /// Present once the interface is learned.
-    fresh: Option<Fresh>,
+    fresh: Option<FreshFields>,
     old: Vec<Evidence>,
     /// By id, with the place in `cases`.
     places: HashMap<u64, usize>,
@@ -285,7 +285,7 @@ impl<'a> Harvest<'a> {
                 (interface.success_field, interface.success) = (Some(field), vec![value]);
             }
         }
-        state.fresh = Some(Fresh::of(interface));
+        state.fresh = Some(FreshFields::of(interface));
         match shelves::read_evidence(&self.folder.path, interface) {
             Ok(old) => state.old = old,
             Err(error) => self.failure = Some(error),

@@ -7,7 +7,7 @@ use crate::logs::LoggedExchange;
 
 /// Where in a request a field stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum MessagePart {
     Target,
     Body,
 }
@@ -41,13 +41,15 @@ pub fn in_target(target: &str, mut visit: impl FnMut(&str, &Field)) {
 }
 
 /// As [`in_body`].
-pub fn in_request(logged: &LoggedExchange, mut visit: impl FnMut(Part, &str, &Field)) -> bool {
-    logged
-        .target
-        .iter()
-        .for_each(|target| in_target(target, |path, field| visit(Part::Target, path, field)));
+pub fn in_request(
+    logged: &LoggedExchange,
+    mut visit: impl FnMut(MessagePart, &str, &Field),
+) -> bool {
+    logged.target.iter().for_each(|target| {
+        in_target(target, |path, field| visit(MessagePart::Target, path, field))
+    });
     in_body(logged.body.as_deref().unwrap_or_default(), |path, field| {
-        visit(Part::Body, path, field)
+        visit(MessagePart::Body, path, field)
     })
 }
 

@@ -108,12 +108,12 @@ impl Registry {
 
 pub fn entry(interface: &Interface) -> String {
     #[derive(Serialize)]
-    struct One<'a> {
+    struct SingleEntry<'a> {
         interface: [&'a Interface; 1],
     }
     format!(
         "\n{}",
-        toml::to_string(&One { interface: [interface] })
+        toml::to_string(&SingleEntry { interface: [interface] })
             .expect("an interface has only texts, lists and tables")
     )
 }

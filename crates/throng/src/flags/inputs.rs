@@ -88,11 +88,25 @@ fn assignment(text: &str) -> Option<(&str, &str)> {
 
 /// As in a `.env` file. A variable keeps double quotes, which tell the engine that it is text.
 fn unquoted(kind: &str, value: &str) -> String {
+    let value = without_comment(value);
     match ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote)) {
         Some(inner) if kind == "secret" => inner.to_owned(),
         Some(inner) => format!("\"{inner}\""),
         None => value.to_owned(),
     }
+}
+
+/// A comment may follow a value in quotes. In a value without them, `#` is text, as in Hurl.
+fn without_comment(value: &str) -> &str {
+    let Some(quote) = value.chars().next().filter(|first| matches!(first, '"' | '\'')) else {
+        return value;
+    };
+    let is_before_comment = |end: &usize| {
+        let rest = &value[*end..];
+        rest.starts_with(char::is_whitespace) && rest.trim_start().starts_with('#')
+    };
+    let mut ends = value.match_indices(quote).skip(1).map(|(start, _)| start + 1);
+    ends.find(is_before_comment).map_or(value, |end| &value[..end])
 }
 
 fn read_values(kind: &str, path: &Path) -> Result<Vec<(String, String)>, Diagnostic> {
@@ -115,4 +129,21 @@ fn read_values(kind: &str, path: &Path) -> Result<Vec<(String, String)>, Diagnos
             ))),
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comment_is_dropped_only_after_a_quoted_value() {
+        for (written, value) in [
+            (r#""New York" # the "default""#, "New York"),
+            ("'a # b'  # c", "a # b"),
+            (r##""a"#b""##, r##"a"#b"##),
+            ("a #b", "a #b"),
+        ] {
+            assert_eq!(unquoted("secret", written), value);
+        }
+    }
 }
