@@ -210,6 +210,21 @@ fn a_create_is_sent_only_if_its_record_can_be_found_again() {
 }
 
 #[test]
+fn in_a_spec_with_only_ways_in_a_create_is_known_by_its_text_or_its_name() {
+    check(
+        rest,
+        &json!({
+            "POST /notes": {"takes": {"text": ""}},
+            "POST /readings": {"name": "addReading", "takes": {"value": 1}},
+            "POST /compactions": {"takes": {"days": 1}, "held": true},
+            "POST /wipes": {"takes": {"text": ""}, "held": true},
+            "POST /daten/bereinigen": {"status": 201, "gives": {"id": 1}, "held": true},
+        }),
+    );
+    check(soap, &json!({"createNote": {"takes": {"text": ""}}}));
+}
+
+#[test]
 fn a_create_that_reaches_other_people_is_held_back() {
     for (path, create) in [
         ("/kirjeet", json!({"takes": {"to": [{"email": ""}]}, "held": true})),

@@ -66,7 +66,7 @@ const VERBS: [(Verb, &str); 9] = [
     ),
     (
         Verb::Delete,
-        "delete del remove purge drop destroy erase wipe truncate clear flush prune expunge \
+        "delete del remove purge drop destroy erase wipe truncate clear flush prune expunge evict \
          eliminar borrar excluir apagar remover deletar supprimer effacer loeschen loesche \
          entfernen leeren elimina cancella rimuovi verwijder verwijderen slet slett radera usun \
          sil shanchu удалить удаление 删除 清空 削除 삭제",

@@ -112,7 +112,7 @@ fn link_fields(
 }
 
 /// A create is sent only if its reply gives an id that another operation takes, or if an operation
-/// reads or deletes records of its kind.
+/// reads or deletes records of its kind. In a service that has only ways in, its verb has to do.
 fn check_creates(
     spec: &Spec,
     requests: &[SampleRequest],
@@ -129,6 +129,8 @@ fn check_creates(
             known_nouns.extend(nouns.map(|noun| stem(&noun)));
         }
     }
+    let mut lost = Vec::new();
+    let mut is_any_found = false;
     for ((_, noun), creators) in creators {
         for creator in creators {
             let index = creator.index;
@@ -139,14 +141,18 @@ fn check_creates(
                 || known_nouns.contains(noun)
                 || given.any(|noun| known_nouns.contains(&stem(&noun)))
                 || chains.supplies.contains_key(&index);
-            if !is_found_again {
-                chains.note_risk(index, Risk::NotFoundAgain);
-            } else if names_recipient(request)
-                || concerns_others(&spec.operations[index], &chains.of[index].noun, request)
+            is_any_found |= is_found_again && noun != SESSION;
+            lost.extend((!is_found_again).then_some(index));
+            let operation = &spec.operations[index];
+            if names_recipient(request)
+                || concerns_others(operation, &chains.of[index].noun, request)
             {
                 chains.note_risk(index, Risk::SideEffect);
             }
         }
+    }
+    for index in lost.into_iter().filter(|_| is_any_found) {
+        chains.note_risk(index, Risk::NotFoundAgain);
     }
 }
 

@@ -46,7 +46,7 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
     reads.iter().for_each(|index| linker.link_path(*index));
     reads.iter().for_each(|index| linker.link_fields(*index));
     let searchable = SearchableCollections::new(&routes, &effects);
-    writes.iter().for_each(|index| linker.check_found_again(*index, &searchable));
+    linker.check_found_again(&writes, &searchable);
     linker.chains.spread_risks(spec);
     for index in 0..chains.of.len() {
         let preparation = chains.of[index].preparation;
@@ -231,17 +231,28 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// A record is found again in the run's own parent, by its id, or by its text in its collection.
-    fn check_found_again(&mut self, index: usize, searchable: &SearchableCollections<'a>) {
-        let chain = &self.chains.of[index];
-        let is_found_by_text = || {
-            searchable.contains(self.routes.paths[index])
-                && has_own_text(&self.routes.requests[index].tree)
+    /// Where a spec lets its records be found again, a create without that is likely a command. In
+    /// a spec that has only ways in, the create's text or name has to show what it is.
+    fn check_found_again(&mut self, writes: &[usize], searchable: &SearchableCollections<'a>) {
+        let routes = self.routes;
+        let has_text = |index: usize| has_own_text(&routes.requests[index].tree);
+        let stands_alone = |index: &usize| {
+            let chain = &self.chains.of[*index];
+            chain.effect == Effect::Creates && chain.parent.is_none()
         };
-        let is_found_by_id = self.chains.supplies.contains_key(&index);
-        let stands_alone = chain.effect == Effect::Creates && chain.parent.is_none();
-        if stands_alone && !is_found_by_id && !is_found_by_text() {
-            self.chains.note_risk(index, Risk::NotFoundAgain);
+        let is_found_again = |index: &usize| {
+            self.chains.supplies.contains_key(index)
+                || searchable.contains(routes.paths[*index]) && has_text(*index)
+        };
+        let (found, lost): (Vec<_>, Vec<_>) =
+            writes.iter().copied().filter(stands_alone).partition(is_found_again);
+        for index in lost {
+            let verb = NameVerb::of(&words(&routes.spec.operations[index].name));
+            let says_create = verb.is_some_and(|found| found.verb == Verb::Create);
+            let is_plain_create = has_text(index) || says_create;
+            if !found.is_empty() || !is_plain_create {
+                self.chains.note_risk(index, Risk::NotFoundAgain);
+            }
         }
     }
 
