@@ -176,6 +176,15 @@ struct Score {
     caught: usize,
 }
 
+impl Score {
+    fn add_trial(&mut self, unchanged: &Run, slowed: &Run, baseline: &Baseline) {
+        self.false_alarms += usize::from(compare(unchanged, baseline).verdict != Verdict::Passed);
+        let findings = compare(slowed, baseline).findings;
+        let names_the_step = |finding: &Finding| is_error(finding) && finding.subject == "step 2";
+        self.caught += usize::from(findings.iter().any(names_the_step));
+    }
+}
+
 /// Judges `trials` unchanged runs and as many slowed ones, with a score for each size of baseline.
 /// As in a real history, each unchanged run then joins the baseline, which also saves making runs.
 fn scores(noise: &Noise, trials: usize) -> [Score; 3] {
@@ -189,12 +198,7 @@ fn scores(noise: &Noise, trials: usize) -> [Score; 3] {
         let unchanged = simulated(&mut random, noise, 1.0);
         let slowed = simulated(&mut random, noise, 1.5);
         for (baseline, score) in baselines.iter_mut().zip(&mut scores) {
-            score.false_alarms +=
-                usize::from(compare(&unchanged, baseline).verdict != Verdict::Passed);
-            let findings = compare(&slowed, baseline).findings;
-            let names_the_step =
-                |finding: &Finding| is_error(finding) && finding.subject == "step 2";
-            score.caught += usize::from(findings.iter().any(names_the_step));
+            score.add_trial(&unchanged, &slowed, baseline);
             for runs in [&mut baseline.runs, &mut baseline.earlier] {
                 runs.pop();
                 runs.insert(0, unchanged.clone());
@@ -207,19 +211,27 @@ fn scores(noise: &Noise, trials: usize) -> [Score; 3] {
 #[test]
 fn five_percent_of_noise_raises_no_alarm_and_half_slower_is_caught() {
     // Noise without a bound hides about one slowed step in a hundred.
-    for (noise, least_caught) in NOISES.iter().zip([99, 96, 96]) {
-        for score in scores(noise, 100) {
-            assert!(
-                score.false_alarms <= 1 && score.caught >= least_caught,
-                "{}: {score:?}",
-                noise.name
-            );
+    for (noise, least_caught) in NOISES.iter().zip([396, 384, 384]) {
+        let mut random = Rng::with_seed(1);
+        let mut score = Score::default();
+        // Each trial has a baseline of its own. Fewer could not tell 0.4% of false alarms from 1%.
+        for _ in 0..400 {
+            let runs = vec![simulated(&mut random, noise, 1.0)];
+            let baseline = Baseline { earlier: runs.clone(), runs, tolerance: 0.25 };
+            let unchanged = simulated(&mut random, noise, 1.0);
+            let slowed = simulated(&mut random, noise, 1.5);
+            score.add_trial(&unchanged, &slowed, &baseline);
         }
+        assert!(
+            score.false_alarms <= 4 && score.caught >= least_caught,
+            "{}: {score:?}",
+            noise.name
+        );
     }
 }
 
 #[test]
-#[ignore = "the test above with 20 times the trials; .ci/checks/regressions.sh runs it"]
+#[ignore = "takes two minutes; .ci/checks/regressions.sh runs it"]
 fn rates_of_false_alarms_and_catches() {
     for noise in &NOISES {
         for (size, score) in BASELINE_SIZES.into_iter().zip(scores(noise, 2000)) {
