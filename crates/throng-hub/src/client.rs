@@ -19,9 +19,9 @@ const CHECK_FOR_STOP: Duration = Duration::from_millis(50);
 ///
 /// It connects when it is first given work. If the process dies, the hub stops the run.
 #[derive(Clone)]
-pub struct HubConnection(Arc<Shared>);
+pub struct HubConnection(Arc<ConnectionState>);
 
-struct Shared {
+struct ConnectionState {
     address: Address,
     project: String,
     outline: Outline,
@@ -51,7 +51,7 @@ fn lost(cause: impl std::fmt::Display) -> Diagnostic {
 impl HubConnection {
     /// Sends nothing yet.
     pub fn new(address: Address, project: &str, outline: Outline, placement: Placement) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(ConnectionState {
             address,
             project: project.to_owned(),
             outline,
@@ -71,7 +71,7 @@ impl HubConnection {
 
     /// Returns once the hub has taken the run.
     fn submit(&self, order: Option<Order>, control: &Control) -> Result<Incoming, Diagnostic> {
-        let Shared { address, project, outline, .. } = &*self.0;
+        let ConnectionState { address, project, outline, .. } = &*self.0;
         let submission = Submission { release: RELEASE.into(), outline: outline.clone(), order };
         let text = crate::json(&submission);
         check_size(text.len())?;

@@ -11,7 +11,7 @@ use crate::{Error, Store};
 
 /// A run as a list shows it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct RunEntry {
     pub outline: Outline,
     /// Keeps apart the tests of different owners that have the same name. Empty in a store with one owner.
     pub project: String,
@@ -69,7 +69,7 @@ const LIST: &str = "SELECT * FROM throng_runs
 
 impl Store {
     /// The newest first.
-    pub async fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Error> {
+    pub async fn list(&self, filter: &Filter, most: u32) -> Result<Vec<RunEntry>, Error> {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let by_schedule = |name: &str| {
             format!("{}:{}", quoted(Outline::BY), quoted(&[Outline::BY_SCHEDULE, name].concat()))
@@ -103,7 +103,7 @@ impl Store {
     }
 }
 
-fn entry(row: &AnyRow) -> Result<Entry, Error> {
+fn entry(row: &AnyRow) -> Result<RunEntry, Error> {
     let number = |column| row.try_get::<i64, _>(column).map(i64::unsigned_abs);
     let damaged = |error| Error::Damaged(format!("a run in it is damaged: {error}"));
     let mut outline: Outline =
@@ -113,7 +113,7 @@ fn entry(row: &AnyRow) -> Result<Entry, Error> {
     if listed_at < outline.started_at.as_microsecond() {
         outline.started_at = Timestamp::from_microsecond(listed_at).unwrap_or_default();
     }
-    Ok(Entry {
+    Ok(RunEntry {
         outline,
         project: row.try_get("project")?,
         verdict: serde_json::from_value(row.try_get::<String, _>("verdict")?.into())

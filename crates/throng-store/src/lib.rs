@@ -11,10 +11,10 @@ mod runs;
 
 use std::time::Duration;
 
-pub use entry::{Entry, Filter};
+pub use entry::{Filter, RunEntry};
 pub use error::Error;
 pub use location::{Location, with_default_sslmode};
-pub use runs::Record;
+pub use runs::CompressedRun;
 use sqlx::any::{AnyPoolOptions, AnyRow};
 use sqlx::{AnyPool, Row};
 

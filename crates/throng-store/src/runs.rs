@@ -11,7 +11,7 @@ use throng_model::{Outline, Run, Verdict};
 use crate::{Error, Store};
 
 /// A run, serialized and compressed for saving. Making one is slow, so it is a step of its own.
-pub struct Record {
+pub struct CompressedRun {
     outline: Outline,
     verdict: Verdict,
     figures: Figures,
@@ -30,7 +30,7 @@ struct Figures {
     tests_failed: i64,
 }
 
-impl Record {
+impl CompressedRun {
     pub fn of(run: &Run) -> io::Result<Self> {
         let total = run.tally.total();
         let micros = |time: std::time::Duration| time.as_micros() as i64;
@@ -80,8 +80,8 @@ const STALE: &str = "SELECT id FROM (
 
 impl Store {
     /// Adds the run, or replaces an earlier state of it, wholly or not at all.
-    pub async fn save(&self, record: Record, project: &str) -> Result<(), Error> {
-        let Record { outline, verdict, figures, brief, whole } = record;
+    pub async fn save(&self, record: CompressedRun, project: &str) -> Result<(), Error> {
+        let CompressedRun { outline, verdict, figures, brief, whole } = record;
         let now = Timestamp::now();
         let started_at = outline.started_at.min(now).as_microsecond();
         let entry = sqlx::query(SAVE_ENTRY)

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 use throng_model::{Command, Ending, Event, Outline, Run, Verdict, Window};
-use throng_store::{Error, Filter, Location, Record, Store};
+use throng_store::{CompressedRun, Error, Filter, Location, Store};
 
 struct Scratch {
     location: Location,
@@ -57,7 +57,7 @@ fn run(test: &str, second: i64, verdict: Option<Verdict>) -> Run {
 }
 
 async fn save(store: &Store, run: &Run) -> String {
-    store.save(Record::of(run).unwrap(), "").await.unwrap();
+    store.save(CompressedRun::of(run).unwrap(), "").await.unwrap();
     run.outline.id.clone()
 }
 

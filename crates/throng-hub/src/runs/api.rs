@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use throng_model::{Run, Stop};
 use throng_report::Format;
 use throng_session::{BaselineChoice, BaselineUse, DEFAULT_TOLERANCE, Judge};
-use throng_store::{Entry, Filter};
+use throng_store::{Filter, RunEntry};
 use utoipa::ToSchema;
 
 use super::{NewRun, Phase, active, history_of, limits};
@@ -48,7 +48,7 @@ pub struct Summary {
     pub p50_ms: f64,
     pub p95_ms: f64,
     #[serde(skip)]
-    pub entry: Entry,
+    pub entry: RunEntry,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -115,7 +115,7 @@ pub fn routes() -> Routes {
 pub async fn summaries(hub: &Hub, filter: &Filter, most: u32) -> ApiResult<Vec<Summary>> {
     // In this order, a run that ends meanwhile shows as running, and never as incomplete.
     let going = hub.store.job_ids().await?;
-    let summary = |entry: Entry| Summary {
+    let summary = |entry: RunEntry| Summary {
         id: entry.outline.id.clone(),
         command: entry.outline.command.as_str().into(),
         test: entry.outline.test.clone(),

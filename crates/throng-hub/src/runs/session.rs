@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use throng_model::{Control, Diagnostic, Exit, Outline, Plan, Run, Secrets, Share};
 use throng_session::{Executor, History, Judge, Session, SmokeTest, StoreSink, cut_short};
-use throng_store::Record;
+use throng_store::CompressedRun;
 use throng_store::hub::JobRow;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -119,7 +119,7 @@ impl OpenRun {
     async fn store_first_record(&self) -> ApiResult<()> {
         let Self { hub, project, outline, .. } = self;
         hub.store.add_job(&outline.id, &project.name, &hub.id).await?;
-        let record = Record::of(&Run::new(outline.clone())).map_err(Problem::unavailable)?;
+        let record = CompressedRun::of(&Run::new(outline.clone())).map_err(Problem::unavailable)?;
         Ok(hub.store.save(record, &project.name).await?)
     }
 

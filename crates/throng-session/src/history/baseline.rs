@@ -2,7 +2,7 @@
 
 use throng_judge::Baseline;
 use throng_model::{Command, Diagnostic, Exit, Outline, Results, Run, Verdict};
-use throng_store::Entry;
+use throng_store::RunEntry;
 
 use super::{EARLIER, History, precedes};
 
@@ -70,11 +70,13 @@ impl History {
         // These only tell the noise between runs, so one that cannot be read must not cost the pin.
         let earlier = before().take(EARLIER).filter_map(|entry| self.briefs([entry]).ok());
         let earlier: Vec<_> = earlier.flatten().collect();
-        let load =
-            |entry: &Entry| match earlier.iter().find(|run| run.outline.id == entry.outline.id) {
-                Some(run) => Ok(run.clone()),
-                None => self.with(async |store| store.load_brief(&entry.outline.id).await),
-            };
+        let load = |entry: &RunEntry| match earlier
+            .iter()
+            .find(|run| run.outline.id == entry.outline.id)
+        {
+            Some(run) => Ok(run.clone()),
+            None => self.with(async |store| store.load_brief(&entry.outline.id).await),
+        };
         let runs = self.with_resources(chosen.into_iter().map(load).collect::<Result<_, _>>()?)?;
         Ok(UsualBaseline {
             baseline: Baseline { runs, earlier, tolerance },
@@ -135,7 +137,7 @@ impl History {
 }
 
 /// A site or a suite may never have been without a fault, and its owner still wants to know what is new.
-fn is_usable(entry: &Entry) -> bool {
+fn is_usable(entry: &RunEntry) -> bool {
     match entry.outline.command {
         Command::Run => entry.tests > 0,
         Command::Crawl => entry.verdict != Verdict::Incomplete,
@@ -144,7 +146,7 @@ fn is_usable(entry: &Entry) -> bool {
 }
 
 /// Pinning a run accepts it as the new normal, so nothing before it counts.
-fn recent<'a>(series: &'a [Entry], outline: &Outline) -> Vec<&'a Entry> {
+fn recent<'a>(series: &'a [RunEntry], outline: &Outline) -> Vec<&'a RunEntry> {
     let usable = series
         .iter()
         .filter(|entry| precedes(entry, outline) && (entry.pinned || is_usable(entry)));
@@ -154,7 +156,7 @@ fn recent<'a>(series: &'a [Entry], outline: &Outline) -> Vec<&'a Entry> {
     recent
 }
 
-fn last_passing(series: Vec<Entry>, outline: &Outline) -> Option<Entry> {
+fn last_passing(series: Vec<RunEntry>, outline: &Outline) -> Option<RunEntry> {
     let before = series
         .into_iter()
         .filter(|entry| entry.outline.started_at < outline.started_at && is_usable(entry));

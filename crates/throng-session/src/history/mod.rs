@@ -12,7 +12,7 @@ pub use baseline::{BaselineChoice, DEFAULT_TOLERANCE};
 pub use key::{history_qualifier, share_a_history};
 pub use shares::merge;
 use throng_model::{Case, Command, Diagnostic, Event, Exit, Outline, Run, Verdict};
-use throng_store::{Entry, Error, Filter, Location, Record, Store};
+use throng_store::{CompressedRun, Error, Filter, Location, RunEntry, Store};
 use tokio::runtime::{self, Handle, Runtime};
 
 /// How many earlier runs a trend shows, and the noise between runs is taken from.
@@ -114,7 +114,7 @@ impl History {
     }
 
     /// Looking creates no store.
-    pub fn list(&self, filter: &Filter, most: u32) -> Result<Vec<Entry>, Diagnostic> {
+    pub fn list(&self, filter: &Filter, most: u32) -> Result<Vec<RunEntry>, Diagnostic> {
         if self.is_absent() {
             return Ok(Vec::new());
         }
@@ -137,7 +137,9 @@ impl History {
     }
 
     pub(crate) fn save(&self, run: &Run) -> Result<(), Diagnostic> {
-        self.with(async |store| store.save(Record::of(run)?, &self.project(&run.outline)).await)
+        self.with(async |store| {
+            store.save(CompressedRun::of(run)?, &self.project(&run.outline)).await
+        })
     }
 
     /// A run that the store has already stays as it is, unless it had not ended there.
@@ -160,7 +162,7 @@ impl History {
     }
 
     /// By the start of its id, or as `latest`, `latest~1` and so on.
-    pub fn entry(&self, name: &str) -> Result<Entry, Diagnostic> {
+    pub fn entry(&self, name: &str) -> Result<RunEntry, Diagnostic> {
         let missing = |message: String| {
             Diagnostic::new(Exit::Incomplete, message).help("`throng runs` lists the stored runs")
         };
@@ -207,7 +209,7 @@ impl History {
     }
 
     /// The latest run of the same test, if that is not this one.
-    pub(crate) fn successor(&self, outline: &Outline) -> Result<Option<Entry>, Diagnostic> {
+    pub(crate) fn successor(&self, outline: &Outline) -> Result<Option<RunEntry>, Diagnostic> {
         Ok(self
             .series(outline)?
             .into_iter()
@@ -217,7 +219,7 @@ impl History {
 
     /// The other runs of this one's history, the newest first. It has the pinned runs that may
     /// serve as its baseline too, however old they are.
-    fn series(&self, outline: &Outline) -> Result<Vec<Entry>, Diagnostic> {
+    fn series(&self, outline: &Outline) -> Result<Vec<RunEntry>, Diagnostic> {
         let stored =
             self.list(&Filter { id_start: Some(outline.id.clone()), ..Filter::default() }, 1)?;
         let project =
@@ -235,7 +237,7 @@ impl History {
 
     fn briefs<'a>(
         &self,
-        entries: impl IntoIterator<Item = &'a Entry>,
+        entries: impl IntoIterator<Item = &'a RunEntry>,
     ) -> Result<Vec<Run>, Diagnostic> {
         entries
             .into_iter()
@@ -289,7 +291,7 @@ impl Drop for History {
     }
 }
 
-fn precedes(entry: &Entry, outline: &Outline) -> bool {
+fn precedes(entry: &RunEntry, outline: &Outline) -> bool {
     entry.outline.started_at < outline.started_at && entry.outline.has_same_load(outline)
 }
 

@@ -9,7 +9,7 @@ use throng_report::terminal::Table;
 use throng_report::terminal::style::{self, DIM, PLAIN, paint};
 use throng_report::text;
 use throng_session::History;
-use throng_store::{Entry, Filter};
+use throng_store::{Filter, RunEntry};
 
 use crate::flags::reports::label;
 
@@ -71,7 +71,7 @@ impl List {
     }
 }
 
-fn table(entries: &[Entry]) -> String {
+fn table(entries: &[RunEntry]) -> String {
     let mut table = Table::new(
         &["Run", "Started", "Verdict", "Test", "Load", "Commit", "Requests", "Failed", "p95"],
         6,
@@ -102,7 +102,7 @@ fn table(entries: &[Entry]) -> String {
     table.to_string()
 }
 
-fn as_json(entry: &Entry) -> Value {
+fn as_json(entry: &RunEntry) -> Value {
     let mut run = throng_report::json::outline(&entry.outline, entry.elapsed);
     let millis = throng_report::json::millis;
     run["command"] = json!(entry.outline.command);
