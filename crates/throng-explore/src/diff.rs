@@ -6,7 +6,7 @@ use std::time::Instant;
 use throng_model::{App, Control, Diagnostic, Event, Finding, Severity, Similarity};
 
 use crate::evidence::Evidence;
-use crate::judge::{Idle, judge};
+use crate::judge::{VolatileRegions, judge};
 use crate::screen::Screen;
 
 /// The comparison of two screenshots that `throng diff` makes.
@@ -38,7 +38,9 @@ impl Diff {
         let after = after?;
         let before = at_size_of(before, &after);
         let after = at_size_of(after, &before);
-        let idle = idle.transpose()?.map(|idle| Idle::between(&at_size_of(idle, &before), &before));
+        let idle = idle
+            .transpose()?
+            .map(|idle| VolatileRegions::between(&at_size_of(idle, &before), &before));
         let judgement = judge(&before, &after, &idle.unwrap_or_default());
         let severity =
             if judgement.similarity < self.threshold { Severity::Error } else { Severity::Warning };

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use throng_model::{Case, CaseState, Command, Outline, Run, Stage};
+use throng_model::{Case, CaseState, Command, Outline, RampStage, Run};
 
 /// Ten seconds of a load of a hundred. Each step has its name, requests, failures and milliseconds.
 pub fn load(steps: &[(&str, u64, u64, u64)], requirements: &[&str]) -> Run {
     let mut run = Run::new(Outline::new(Command::Load, "shop"));
     run.outline.requirements = requirements.iter().map(|text| text.parse().unwrap()).collect();
     run.outline.pace.iterations = None;
-    run.outline.pace.stages = vec![Stage { duration: Duration::from_secs(100), to: 1.0 }];
+    run.outline.pace.stages = vec![RampStage { duration: Duration::from_secs(100), to: 1.0 }];
     run.elapsed = Duration::from_secs(10);
     for &(name, requests, failed, millis) in steps {
         let step = run.tally.steps.entry(name.to_owned()).or_default();

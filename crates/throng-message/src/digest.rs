@@ -15,7 +15,7 @@ use crate::personal::{Personal, could_name_people, is_persons_name};
 const MOST_ITEMS: usize = 20;
 const MOST_BYTES: usize = 64 << 10;
 const LONGEST_VALUE: usize = 120;
-/// Starts a value that is only a hash.
+/// The prefix that marks a value as replaced by its hash.
 const HIDDEN: char = '\u{1}';
 
 /// The values of a body. Each line holds a path, a tab, a letter for the type, and the value.

@@ -20,7 +20,7 @@ struct Archive<R> {
 
 /// Enough to tell what a document is, when it cannot be read as a run.
 #[derive(Deserialize)]
-struct Kind {
+struct ArchiveHeader {
     throng_run: Option<u32>,
 }
 
@@ -53,7 +53,7 @@ impl Run {
             Ok(archive) if archive.throng_run > FORMAT => Err(newer()),
             Ok(archive) if archive.run.is_possible() => Ok(archive.run),
             Ok(_) => Err(refusal("is damaged: its id, share or duration is impossible")),
-            Err(error) => Err(match serde_json::from_reader::<_, Kind>(open()).map(|kind| kind.throng_run) {
+            Err(error) => Err(match serde_json::from_reader::<_, ArchiveHeader>(open()).map(|kind| kind.throng_run) {
                 Ok(Some(format)) if format > FORMAT => newer(),
                 Ok(None) => refusal("is not an exported run")
                     .help("write one with --export FILE; only a share's --json report holds the histograms"),

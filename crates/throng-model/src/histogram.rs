@@ -93,7 +93,7 @@ impl Histogram {
         self.buckets.iter().map(move |&(bucket, count)| (duration(bucket), count))
     }
 
-    /// With an eighth of the buckets, for charts.
+    /// A copy with an eighth of the buckets, for charts.
     pub(crate) fn rough(&self) -> Self {
         let mut buckets: Vec<(u16, u64)> = Vec::new();
         for &(bucket, count) in &self.buckets {

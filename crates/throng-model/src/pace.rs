@@ -14,7 +14,7 @@ pub struct Pace {
     /// The level at the start: users, or iterations a second.
     pub start: f64,
     /// Straight lines from level to level. The run ends with the last; with none, the level holds.
-    pub stages: Vec<Stage>,
+    pub stages: Vec<RampStage>,
     /// The run ends after so many iterations of all users together.
     pub iterations: Option<u64>,
     /// Requests that start in this first part of the run are not counted.
@@ -41,7 +41,7 @@ pub enum Arrival {
 
 /// A ramp to a level.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stage {
+pub struct RampStage {
     pub duration: Duration,
     pub to: f64,
 }

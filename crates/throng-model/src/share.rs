@@ -6,22 +6,23 @@ use serde::{Deserialize, Serialize};
 
 /// Part `index` of `of`. It owns every `of`-th user, arrival and data row, so no coordination is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
+#[serde(try_from = "UncheckedShare")]
 pub struct Share {
     index: u64,
     of: u64,
 }
 
+/// A share as it was read, before its numbers are checked.
 #[derive(Deserialize)]
-struct Unchecked {
+struct UncheckedShare {
     index: u64,
     of: u64,
 }
 
-impl TryFrom<Unchecked> for Share {
+impl TryFrom<UncheckedShare> for Share {
     type Error = &'static str;
 
-    fn try_from(Unchecked { index, of }: Unchecked) -> Result<Self, Self::Error> {
+    fn try_from(UncheckedShare { index, of }: UncheckedShare) -> Result<Self, Self::Error> {
         Self::new(index, of).ok_or("a share's index must be below the number of shares")
     }
 }

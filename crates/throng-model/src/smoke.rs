@@ -31,7 +31,7 @@ pub struct Replay {
 /// Why a replayed case failed or got worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum FailureCause {
     Environment,
     Network,
     Protocol,
@@ -40,7 +40,7 @@ pub enum Cause {
     Slower,
 }
 
-impl Cause {
+impl FailureCause {
     /// The rule of its findings.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -114,7 +114,7 @@ impl CaseCounts {
 /// How many cases failed with one error.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ErrorCount {
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub error: String,
     pub cases: u64,
     /// Those that succeed in the baseline.

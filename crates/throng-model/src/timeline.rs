@@ -19,7 +19,7 @@ pub struct Timeline {
     halvings: u8,
     steps: Vec<String>,
     #[serde(rename = "moments")]
-    points: Vec<Packed>,
+    points: Vec<Varints>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     metrics: Vec<String>,
     /// For each point, the totals of each metric. Runs stored by earlier releases have none.
@@ -197,16 +197,16 @@ impl TimelinePoint {
     }
 
     /// This order is stored, so it cannot change.
-    fn pack(&self) -> Packed {
+    fn pack(&self) -> Varints {
         let times = [self.start, self.length].map(|time| time.as_micros() as u64);
         let counts =
             [self.users, self.requests, self.failed, self.bytes_received, self.steps.len() as u64];
         let steps =
             self.steps.iter().flat_map(|step| [step.requests, step.failed, step.latency_sum_us]);
-        Packed::of(times.into_iter().chain(counts).chain(steps).chain(self.latency.numbers()))
+        Varints::of(times.into_iter().chain(counts).chain(steps).chain(self.latency.numbers()))
     }
 
-    fn unpack(packed: &Packed) -> Self {
+    fn unpack(packed: &Varints) -> Self {
         let mut numbers = packed.numbers();
         let mut next = || numbers.next().unwrap_or_default();
         let [start, length] = [next(), next()].map(Duration::from_micros);
@@ -230,9 +230,9 @@ impl TimelinePoint {
 /// Numbers at seven bits a byte. Most are small, so this takes a fifth of the room.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<u64>", into = "Vec<u64>")]
-struct Packed(Box<[u8]>);
+struct Varints(Box<[u8]>);
 
-impl Packed {
+impl Varints {
     fn of(numbers: impl Iterator<Item = u64>) -> Self {
         let mut bytes = Vec::new();
         for mut number in numbers {
@@ -252,14 +252,14 @@ impl Packed {
     }
 }
 
-impl From<Vec<u64>> for Packed {
+impl From<Vec<u64>> for Varints {
     fn from(numbers: Vec<u64>) -> Self {
         Self::of(numbers.into_iter())
     }
 }
 
-impl From<Packed> for Vec<u64> {
-    fn from(packed: Packed) -> Self {
+impl From<Varints> for Vec<u64> {
+    fn from(packed: Varints) -> Self {
         packed.numbers().collect()
     }
 }
@@ -310,7 +310,7 @@ mod tests {
     proptest! {
         #[test]
         fn numbers_unpack(numbers in prop::collection::vec((0..64u32, any::<u64>()).prop_map(|(shift, n)| n >> shift), 0..40)) {
-            prop_assert_eq!(Vec::from(Packed::from(numbers.clone())), numbers);
+            prop_assert_eq!(Vec::from(Varints::from(numbers.clone())), numbers);
         }
 
         #[test]

@@ -99,7 +99,7 @@ pub fn show_size(bytes: u64) -> String {
     format!("{} {unit}", show_number(bytes as f64 / 1024f64.powi(power as i32)))
 }
 
-/// With commas between thousands.
+/// Formats a count with commas between thousands.
 pub fn show_count(count: u64) -> String {
     if count < 1000 {
         count.to_string()

@@ -27,7 +27,7 @@ pub struct Walk {
 }
 
 impl Walk {
-    /// Of one origin, with every guard on.
+    /// A walk of one origin, with every guard on.
     pub fn new(start: Url) -> Self {
         let (origins, include, exclude, allow) = Default::default();
         Self {

@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 use throng_judge::{RequirementResult, measure};
 use throng_model::{
-    BaselineComparison, Case, CaseState, Command, DurationStats, Failure, Finding, Outline, Run,
+    BaselineComparison, Case, CaseState, DurationStats, Failure, Finding, Outline, Run,
     StepFigures, StepTally, TimelinePoint, Trace, Verdict,
 };
 
@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 #[derive(Serialize)]
 pub(crate) struct Report<'a> {
     format: u32,
-    command: Command,
+    pub command: &'a str,
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     similarity: Option<f64>,
@@ -69,13 +69,14 @@ pub(crate) fn report(run: &Run) -> io::Result<Report<'_>> {
     totals["iterations"] = run.tally.iterations().into();
     let step = |(name, step): (&str, &StepTally)| {
         let mut row = counts(run, step);
-        (row["name"], row["kind"]) = (name.into(), json!(step.kind));
+        row["name"] = name.into();
+        row["kind"] = json!(step.kind);
         row
     };
     let site = Some(run.site()).filter(|site| !site.is_empty());
     Ok(Report {
         format: FORMAT,
-        command: run.outline.command,
+        command: run.outline.command.as_str(),
         verdict: run.verdict(),
         similarity: run.app().and_then(|app| Some(app.similarity?.judged)),
         run: outline(&run.outline, run.elapsed),

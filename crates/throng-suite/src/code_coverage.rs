@@ -18,7 +18,7 @@ type Counts = BTreeMap<String, BTreeMap<String, (u64, u64)>>;
 
 /// Several reports about the same code count a line once.
 #[derive(Default)]
-struct Code {
+struct CoverageCounts {
     lines: Counts,
     branches: Counts,
     functions: Counts,
@@ -26,7 +26,7 @@ struct Code {
 
 /// The coverage in the files that the patterns name, and a warning for each that cannot be used.
 pub fn events(patterns: &[PathBuf], started: SystemTime) -> Vec<Event> {
-    let mut code = Code::default();
+    let mut code = CoverageCounts::default();
     let mut troubles = Vec::new();
     for pattern in patterns {
         let files = files_like("".as_ref(), &pattern.to_string_lossy());
@@ -66,7 +66,7 @@ fn is_hit(count: &str) -> u64 {
     count.trim().parse::<f64>().is_ok_and(|count| count > 0.0).into()
 }
 
-impl Code {
+impl CoverageCounts {
     fn read_file(&mut self, path: &Path) -> Result<(), String> {
         let bytes = input::read_at_most(path, LARGEST_REPORT).map_err(|error| error.to_string())?;
         self.read(&Source::salvage(String::new(), bytes).0.text)
@@ -231,7 +231,7 @@ mod tests {
     use super::*;
 
     fn counts(reports: &[&str]) -> Vec<(u64, u64)> {
-        let mut code = Code::default();
+        let mut code = CoverageCounts::default();
         reports.iter().for_each(|report| code.read(report).unwrap());
         code.covered().measures.iter().map(|measure| (measure.covered, measure.total)).collect()
     }

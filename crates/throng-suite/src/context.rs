@@ -29,19 +29,19 @@ pub struct SuiteContext<'a> {
 
 /// Why a test does not run.
 #[derive(Clone)]
-pub enum Obstacle {
+pub enum NotRunReason {
     Skip(String),
     /// With the end of a log.
     Broken(Diagnostic, String),
 }
 
-impl From<Diagnostic> for Obstacle {
+impl From<Diagnostic> for NotRunReason {
     fn from(error: Diagnostic) -> Self {
         Self::Broken(error, String::new())
     }
 }
 
-impl Obstacle {
+impl NotRunReason {
     pub fn case(&self, test: &Listing) -> Case {
         match self {
             Self::Skip(reason) => test.case(CaseState::Skipped { reason: reason.clone() }),
@@ -61,7 +61,7 @@ pub fn failure(step: &str, kind: &str, diagnostic: Diagnostic) -> Failure {
 pub struct Conditions<'a> {
     context: &'a SuiteContext<'a>,
     running: Vec<RunningService<'a>>,
-    known: HashMap<Need, Option<Obstacle>>,
+    known: HashMap<Need, Option<NotRunReason>>,
 }
 
 impl<'a> SuiteContext<'a> {
@@ -138,13 +138,13 @@ impl<'a> SuiteContext<'a> {
         let mut conditions = Conditions::new(self);
         match self.required_services().iter().find_map(|need| conditions.obstacle(need)) {
             None => Ok(conditions),
-            Some(Obstacle::Broken(error, _)) => Err(error),
-            Some(Obstacle::Skip(reason)) => Err(Diagnostic::new(Exit::Incomplete, reason)),
+            Some(NotRunReason::Broken(error, _)) => Err(error),
+            Some(NotRunReason::Skip(reason)) => Err(Diagnostic::new(Exit::Incomplete, reason)),
         }
     }
 
     /// What hinders each test, by its id. Services start only if a test is left to use them.
-    pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, Obstacle>) {
+    pub fn prepare(&'a self, tests: &[Test]) -> (Conditions<'a>, BTreeMap<String, NotRunReason>) {
         let mut conditions = Conditions::new(self);
         let always = self.required_services();
         let cost = |need: &&Need| match need {
@@ -170,7 +170,7 @@ impl<'a> Conditions<'a> {
         Self { context, running: Vec::new(), known: HashMap::new() }
     }
 
-    fn obstacle(&mut self, need: &Need) -> Option<Obstacle> {
+    fn obstacle(&mut self, need: &Need) -> Option<NotRunReason> {
         if !self.known.contains_key(need) {
             let obstacle = self.meet(need).err();
             self.known.insert(need.clone(), obstacle);
@@ -178,9 +178,9 @@ impl<'a> Conditions<'a> {
         self.known[need].clone()
     }
 
-    fn meet(&mut self, need: &Need) -> Result<(), Obstacle> {
+    fn meet(&mut self, need: &Need) -> Result<(), NotRunReason> {
         let context = self.context;
-        let unless = |met: bool, reason| if met { Ok(()) } else { Err(Obstacle::Skip(reason)) };
+        let unless = |met: bool, reason| if met { Ok(()) } else { Err(NotRunReason::Skip(reason)) };
         unless(context.control.stop() == Stop::No, "the run was stopped".to_owned())?;
         match need {
             Need::Tag(tag) => {
@@ -221,10 +221,10 @@ impl<'a> Conditions<'a> {
         }
     }
 
-    fn reach(&self, written: &str) -> Result<(), Obstacle> {
+    fn reach(&self, written: &str) -> Result<(), NotRunReason> {
         let context = self.context;
         let skip = |url: &str, why: String| {
-            Obstacle::Skip(format!("needs {}: {why}", context.masker.text(url)))
+            NotRunReason::Skip(format!("needs {}: {why}", context.masker.text(url)))
         };
         let url = context
             .values
@@ -245,10 +245,10 @@ impl<'a> Conditions<'a> {
         }
     }
 
-    fn start(&mut self, name: &'a str, service: &'a Service) -> Result<(), Obstacle> {
+    fn start(&mut self, name: &'a str, service: &'a Service) -> Result<(), NotRunReason> {
         match service::start(self.context, name, service) {
-            Err(Obstacle::Broken(error, _)) if service.optional => {
-                Err(Obstacle::Skip(error.message))
+            Err(NotRunReason::Broken(error, _)) if service.optional => {
+                Err(NotRunReason::Skip(error.message))
             }
             started => started.map(|running| self.running.extend(running)),
         }

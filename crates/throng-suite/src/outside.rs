@@ -8,7 +8,7 @@ use throng_model::syntax::Listing;
 use throng_model::{Case, CaseState, Diagnostic, Exit};
 
 use super::config::{OutsideTest, Text};
-use super::context::{Obstacle, SuiteContext, failure};
+use super::context::{NotRunReason, SuiteContext, failure};
 use super::junit::{self, JunitCase};
 use super::project::files_like;
 use super::shell::Shell;
@@ -30,18 +30,18 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    fn run(&self) -> Result<Vec<Case>, Obstacle> {
+    fn run(&self) -> Result<Vec<Case>, NotRunReason> {
         let shell = &self.shell;
         let test = self.test;
         if let Some(reason) = shell.missing(&test.command, test.installed.as_ref())? {
-            return Err(Obstacle::Skip(reason));
+            return Err(NotRunReason::Skip(reason));
         }
         let stale = self.reports()?;
         let started = Instant::now();
         let (log, log_path) = shell.log(&self.listing.id, None);
         let with_log =
             |error: Diagnostic| error.help(format!("all that it printed is in {log_path}"));
-        let broken = |error| Obstacle::Broken(with_log(error), log.tail());
+        let broken = |error| NotRunReason::Broken(with_log(error), log.tail());
         let timeout = test.timeout.map_or(TIMEOUT, |time| time.0);
         let (process, succeeded, status) =
             shell.run(&test.command, &log, timeout).map_err(broken)?;

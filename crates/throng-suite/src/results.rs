@@ -11,7 +11,7 @@ use throng_model::{
 };
 use throng_session::Executor;
 
-use super::context::{Obstacle, SuiteContext, failure};
+use super::context::{NotRunReason, SuiteContext, failure};
 use super::{Suite, Test, outside};
 
 /// What is common to all environments of a suite's run.
@@ -93,7 +93,7 @@ impl<'a> SuiteRun<'a> {
         &self,
         context: &SuiteContext,
         tests: &[&Test],
-        obstacles: &BTreeMap<String, Obstacle>,
+        obstacles: &BTreeMap<String, NotRunReason>,
     ) {
         let mut queue = self.queue(tests.iter().copied());
         let mut shown_logs = HashSet::new();
@@ -130,6 +130,12 @@ impl<'a> SuiteRun<'a> {
             Event::Window(it) => {
                 context.control.emit(Event::Window(Window { start: it.start + offset, ..it }))
             }
+            Event::Found(mut finding) => {
+                if let Some(name) = context.environment.filter(|_| self.suite.targets.len() > 1) {
+                    finding = finding.with("environment", name);
+                }
+                context.control.emit(Event::Found(finding));
+            }
             other => context.control.emit(other),
         };
         context.control.intercept(
@@ -142,7 +148,7 @@ impl<'a> SuiteRun<'a> {
         &self,
         context: &SuiteContext,
         tests: &[&Test],
-        obstacles: &BTreeMap<String, Obstacle>,
+        obstacles: &BTreeMap<String, NotRunReason>,
     ) {
         let queue = Mutex::new(self.queue(tests.iter().copied()));
         let lock = || queue.lock().expect("no holder panics");

@@ -7,7 +7,7 @@ use throng_model::units::show_duration;
 use throng_model::{Diagnostic, Stop, Work};
 
 use super::config::{Service, Text};
-use super::context::{Obstacle, SuiteContext};
+use super::context::{NotRunReason, SuiteContext};
 use super::probe::{self, ProbeResult};
 use super::process::{Log, POLL, Process};
 use super::shell::Shell;
@@ -30,7 +30,7 @@ pub fn start<'a>(
     context: &'a SuiteContext,
     name: &'a str,
     service: &'a Service,
-) -> Result<Option<RunningService<'a>>, Obstacle> {
+) -> Result<Option<RunningService<'a>>, NotRunReason> {
     let shell = Shell { context, dir: service.dir.as_ref(), environ: &service.environ };
     if let Some(ready) = &service.ready
         && probe::is_local_and_taken(&context.fill(ready.get_ref(), ready.span())?)
@@ -45,7 +45,7 @@ pub fn start<'a>(
         return Err(taken.help("stop it, or add `reuse = true` to test it as it is").into());
     }
     if let Some(reason) = shell.missing(&service.command, service.installed.as_ref())? {
-        return Err(Obstacle::Skip(format!("needs service {name}: {reason}")));
+        return Err(NotRunReason::Skip(format!("needs service {name}: {reason}")));
     }
     let started = Instant::now();
     let (log, log_path) = shell.log(name, service.ready_log.clone());
@@ -55,7 +55,7 @@ pub fn start<'a>(
         let log = running.log.clone();
         let path = running.log_path.clone();
         drop(running);
-        return Err(Obstacle::Broken(error.help(format!("its log is {path}")), log.tail()));
+        return Err(NotRunReason::Broken(error.help(format!("its log is {path}")), log.tail()));
     }
     context.note(format!(
         "service {name} is ready after {}; its log is {}",

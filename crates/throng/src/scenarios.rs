@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use regex::Regex;
 use throng_engine::journey::HOME_NETRC;
-use throng_model::syntax::{self, Part, Reference, Template, sibling};
+use throng_model::syntax::{self, Reference, Template, TemplatePart, sibling};
 use throng_model::{Diagnostic, LoggedOutcomes, Source, input};
 use throng_session::RunRequest;
 use throng_system::files::{self, slashed};
@@ -23,7 +23,7 @@ const MOST_BYTES: u64 = 1 << 30;
 const ANYTHING: char = '\0';
 
 /// Scenarios, and the files that they name.
-pub struct Gathered {
+pub struct ScenarioFiles {
     /// The folder that names start from.
     pub root: PathBuf,
     pub sources: Vec<Source>,
@@ -36,7 +36,7 @@ pub fn gather_into(
     paths: &[PathBuf],
     file_root: Option<&Path>,
 ) -> Result<PathBuf, Diagnostic> {
-    let Gathered { root, sources, files } = gather(paths, &request.variables, file_root)?;
+    let ScenarioFiles { root, sources, files } = gather(paths, &request.variables, file_root)?;
     request.files = files;
     for source in &sources {
         if let Some(text) = throng_sources::library::logged_outcomes(&root, source)? {
@@ -54,7 +54,7 @@ pub fn gather(
     paths: &[PathBuf],
     variables: &BTreeMap<String, String>,
     file_root: Option<&Path>,
-) -> Result<Gathered, Diagnostic> {
+) -> Result<ScenarioFiles, Diagnostic> {
     let real = |path: &Path| files::real(path).map_err(|error| unreadable(path, &error));
     let here = real(".".as_ref())?;
     let locate =
@@ -91,7 +91,7 @@ pub fn gather(
         }
     }
     sources.retain(|(source, is_named)| *is_named || !collector.included.contains(&source.name));
-    Ok(Gathered {
+    Ok(ScenarioFiles {
         root: collector.root,
         sources: sources.into_iter().map(|(source, _)| source).collect(),
         files: collector.files,
@@ -233,9 +233,9 @@ impl FileCollector<'_> {
         path: &Template,
         project: &Path,
     ) -> Result<Vec<String>, Diagnostic> {
-        let filled = |part: &Part| match part {
-            Part::Text(text) => text.clone(),
-            Part::Placeholder(name, _) => {
+        let filled = |part: &TemplatePart| match part {
+            TemplatePart::Text(text) => text.clone(),
+            TemplatePart::Placeholder(name, _) => {
                 self.variables.get(&name.text).cloned().unwrap_or_else(|| ANYTHING.into())
             }
         };

@@ -33,7 +33,7 @@ use crate::journey::program::run_state::RunState;
 
 pub use self::compile::unused::unused_variables;
 pub use self::given::{GIVEN_COOKIES, GIVEN_NETRC, GIVEN_SPEC};
-pub use self::interpreter::journal::Played;
+pub use self::interpreter::journal::JournalStep;
 pub use self::modes::dry_run::{PlannedWrite, planned_writes};
 
 pub use throng_model::HOME_NETRC;
@@ -136,7 +136,7 @@ pub async fn rehearse(
     plan: &Plan,
     secrets: &Secrets,
     transport: &impl Transport,
-) -> Result<Vec<Played>, Diagnostic> {
+) -> Result<Vec<JournalStep>, Diagnostic> {
     let program = Arc::new(compile(plan.work.scenarios(), plan, secrets, &RunState::new(plan))?);
     program.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut played = Vec::new();
@@ -146,7 +146,8 @@ pub async fn rehearse(
             transport,
             "rehearsal",
         );
-        (user.journal, user.scope.forgives) = (Some(Journal::new(true)), true);
+        user.journal = Some(Journal::new(true));
+        user.scope.forgives = true;
         // Its failures show in its steps.
         let _ = user.visit(case).await;
         played.extend(user.journal.and_then(|journal| journal.played).unwrap_or_default());

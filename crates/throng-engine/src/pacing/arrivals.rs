@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use throng_model::{Arrival, Pace, Share};
 
-use super::levels::{Piece, pieces};
+use super::levels::{RampSegment, pieces};
 
 /// Yields each iteration's number in the whole run, and its time from the start.
 pub struct Arrivals {
-    pieces: std::iter::Peekable<std::vec::IntoIter<Piece>>,
+    pieces: std::iter::Peekable<std::vec::IntoIter<RampSegment>>,
     /// The area of the pieces that are behind.
     passed: f64,
     /// Where the last arrival lay, as an area.
@@ -70,12 +70,12 @@ impl Iterator for Arrivals {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use throng_model::Stage;
+    use throng_model::RampStage;
 
     use super::*;
 
     fn arrivals(start: f64, stages: &[(u64, u32)], arrival: Arrival, share: Share) -> Arrivals {
-        let stage = |&(seconds, to): &(u64, u32)| Stage {
+        let stage = |&(seconds, to): &(u64, u32)| RampStage {
             duration: Duration::from_secs(seconds),
             to: to.into(),
         };

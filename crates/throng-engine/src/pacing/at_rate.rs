@@ -10,7 +10,7 @@ use throng_model::{Arrival, Pace};
 use throng_wire::runtime::{self, Task, spawn, yield_now};
 
 use super::arrivals::Arrivals;
-use super::problem::{LATE, Punctuality};
+use super::problem::{LATE, ScheduleLag};
 use super::worker::PAUSE;
 use super::{Flow, Turn, User, Worker};
 
@@ -74,7 +74,7 @@ pub async fn drive<U: User>(
     let mut arrivals = Arrivals::new(pace, arrival, worker.share, worker.random("arrivals"));
     let last_start = worker.deadline.map(|deadline| deadline + GRACE);
     let mut users = Vec::<RunningUser>::new();
-    let mut punctuality = Punctuality::default();
+    let mut punctuality = ScheduleLag::default();
     let mut in_a_row = 0;
     // Until when the wait for a free user, not this thread's slowness, explains a late start.
     let mut blocked_until = worker.origin;

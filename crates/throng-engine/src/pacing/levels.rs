@@ -6,7 +6,7 @@ use throng_model::Pace;
 
 /// A stretch of time in which the level changes at one speed.
 #[derive(Clone, Copy, Debug)]
-pub struct Piece {
+pub struct RampSegment {
     pub start: f64,
     pub length: f64,
     pub from: f64,
@@ -14,9 +14,14 @@ pub struct Piece {
     pub slope: f64,
 }
 
-pub fn pieces(pace: &Pace) -> Vec<Piece> {
+pub fn pieces(pace: &Pace) -> Vec<RampSegment> {
     if pace.stages.is_empty() {
-        return vec![Piece { start: 0.0, length: f64::INFINITY, from: pace.start, slope: 0.0 }];
+        return vec![RampSegment {
+            start: 0.0,
+            length: f64::INFINITY,
+            from: pace.start,
+            slope: 0.0,
+        }];
     }
     let mut start = 0.0;
     let mut from = pace.start;
@@ -24,7 +29,7 @@ pub fn pieces(pace: &Pace) -> Vec<Piece> {
     for stage in &pace.stages {
         let length = stage.duration.as_secs_f64();
         if length > 0.0 {
-            pieces.push(Piece { start, length, from, slope: (stage.to - from) / length });
+            pieces.push(RampSegment { start, length, from, slope: (stage.to - from) / length });
         }
         start += length;
         from = stage.to;
@@ -33,7 +38,7 @@ pub fn pieces(pace: &Pace) -> Vec<Piece> {
 }
 
 /// A user's next shift: the first stretch of time that ends after `now` and in which the level is above `user`.
-pub fn next_shift(pieces: &[Piece], user: u64, now: f64) -> Option<Range<f64>> {
+pub fn next_shift(pieces: &[RampSegment], user: u64, now: f64) -> Option<Range<f64>> {
     let mut stretches = pieces
         .iter()
         .filter_map(|piece| piece.above(user as f64))
@@ -45,7 +50,7 @@ pub fn next_shift(pieces: &[Piece], user: u64, now: f64) -> Option<Range<f64>> {
     Some(shift)
 }
 
-impl Piece {
+impl RampSegment {
     fn above(&self, level: f64) -> Option<Range<f64>> {
         let crossing = ((level - self.from) / self.slope).clamp(0.0, self.length);
         let within = match self.slope {
@@ -77,13 +82,13 @@ impl Piece {
 mod tests {
     use std::time::Duration;
 
-    use throng_model::Stage;
+    use throng_model::RampStage;
 
     use super::*;
 
     #[test]
     fn users_join_and_leave_as_the_level_passes_them() {
-        let stage = |seconds, to| Stage { duration: Duration::from_secs(seconds), to };
+        let stage = |seconds, to| RampStage { duration: Duration::from_secs(seconds), to };
         let stages =
             vec![stage(10, 10.0), stage(5, 10.0), stage(5, 0.0), stage(0, 3.0), stage(1, 3.0)];
         let pieces = pieces(&Pace { start: 0.0, stages, ..Pace::once() });

@@ -50,9 +50,9 @@ pub fn out_of(kind: FaultKind) -> RunProblem {
     problem(rule, true, message)
 }
 
-/// How well a thread kept to its rate.
+/// How far a thread fell behind its rate.
 #[derive(Default)]
-pub struct Punctuality {
+pub struct ScheduleLag {
     started: u64,
     late: u64,
     latest: Duration,
@@ -60,7 +60,7 @@ pub struct Punctuality {
     pub not_started: u64,
 }
 
-impl Punctuality {
+impl ScheduleLag {
     /// `lag` is this thread's own; `queued` tells that the start had to wait for a free user.
     pub fn started(&mut self, lag: Duration, queued: bool) {
         self.started += 1;
@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     fn verdicts(late: u64, not_started: u64) -> Vec<bool> {
-        let mut punctuality = Punctuality { not_started, ..Punctuality::default() };
+        let mut punctuality = ScheduleLag { not_started, ..ScheduleLag::default() };
         (0..1000)
             .for_each(|n| punctuality.started(if n < late { LATE * 2 } else { LATE / 2 }, false));
         punctuality.problems(10, false).map(|problem| problem.incomplete).collect()

@@ -45,7 +45,7 @@ pub fn on_threads<F: Future<Output = Result<(), Diagnostic>>>(
         machine: plan.share_of_work(),
         seed: plan.seed,
         control,
-        reported: Reported::default(),
+        reported: ReportedFailures::default(),
     };
     let (sender, parts) = channel();
     let run_share = |thread, share, sender: Sender<(usize, ThreadWindow)>| {
@@ -83,7 +83,7 @@ pub fn simulate<U: User>(
     mut new_user: impl FnMut(Rc<Worker>) -> U,
 ) -> Vec<Event> {
     let (control, events) = Control::new();
-    let reported = Reported::default();
+    let reported = ReportedFailures::default();
     let settings =
         WorkerSettings { pace, machine: Share::WHOLE, seed, control: &control, reported };
     let mut merger = WindowMerger::new(1);
@@ -144,9 +144,9 @@ async fn keep_time(
 
 /// The failures and problems that some thread has already reported.
 #[derive(Clone, Default)]
-pub struct Reported(Arc<Mutex<HashSet<(String, String)>>>);
+pub struct ReportedFailures(Arc<Mutex<HashSet<(String, String)>>>);
 
-impl Reported {
+impl ReportedFailures {
     /// Whether no thread has reported the like of this event. From now on, one has.
     pub fn is_first(&self, event: &Event) -> bool {
         let key = match event {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use throng_model::{Pace, Share};
 use throng_wire::runtime::{self, idle_time, recently, spawn, yield_now};
 
-use super::levels::{Piece, next_shift, pieces};
+use super::levels::{RampSegment, next_shift, pieces};
 use super::{Flow, Turn, User, Worker, problem};
 
 /// Users start in groups of this size, so that the first are not kept waiting, and timed, while the rest connect.
@@ -15,7 +15,7 @@ const STARTING_TOGETHER: u64 = 64;
 /// What one user is to do.
 struct Assignment {
     /// The level of users over time, which gives this user's shifts: the times when it is active.
-    levels: Rc<[Piece]>,
+    levels: Rc<[RampSegment]>,
     /// This user's part of the run's iterations.
     turns: Share,
     /// How many that are, if the run ends with a count.
@@ -26,7 +26,7 @@ pub async fn drive<U: User>(worker: &Rc<Worker>, pace: &Pace, mut new_user: impl
     let began = runtime::now();
     let idle_before = idle_time();
     let everyone = pace.peak().ceil() as u64;
-    let levels = Rc::<[Piece]>::from(pieces(pace));
+    let levels = Rc::<[RampSegment]>::from(pieces(pace));
     let mut tasks = Vec::new();
     for n in 0..worker.share.count(everyone) {
         let number = worker.share.nth(n);

@@ -11,7 +11,7 @@ use throng_wire::runtime::{self, recently, sleep, sleep_until};
 use tokio::sync::Notify;
 
 use super::recorder::Recorder;
-use super::threads::Reported;
+use super::threads::ReportedFailures;
 use super::windows::ThreadWindow;
 use super::{Flow, Sample, StepId, Turn, User, problem};
 
@@ -27,7 +27,7 @@ pub(super) struct WorkerSettings<'a> {
     pub machine: Share,
     pub seed: u64,
     pub control: &'a Control,
-    pub reported: Reported,
+    pub reported: ReportedFailures,
 }
 
 /// One engine thread's part of a run.
@@ -42,7 +42,7 @@ pub struct Worker {
     pub(super) machine: Share,
     seed: u64,
     control: Control,
-    reported: Reported,
+    reported: ReportedFailures,
     recorder: RefCell<Recorder>,
     samples: Cell<u64>,
     /// A request that starts after this is neither in the warm-up nor touched by a pause.
@@ -64,9 +64,9 @@ struct Pause {
 }
 
 /// Counts as one active user until it is dropped.
-pub struct Active<'a>(&'a Worker);
+pub struct ActiveUserGuard<'a>(&'a Worker);
 
-impl Drop for Active<'_> {
+impl Drop for ActiveUserGuard<'_> {
     fn drop(&mut self) {
         self.0.active.update(|active| active - 1);
     }
@@ -238,10 +238,10 @@ impl Worker {
         }
     }
 
-    pub fn activate(&self) -> Active<'_> {
+    pub fn activate(&self) -> ActiveUserGuard<'_> {
         self.active.update(|active| active + 1);
         self.most_active.update(|most| most.max(self.active.get()));
-        Active(self)
+        ActiveUserGuard(self)
     }
 
     /// Runs one iteration, and counts how it ended.

@@ -133,7 +133,7 @@ impl Inventory {
     }
 }
 
-/// As long as a card's number.
+/// Whether the URL holds a number as long as a payment card's.
 fn has_long_number(url: &str) -> bool {
     url.split(|c: char| !c.is_ascii_digit() && c != '-').any(|digits| digits.len() >= 13)
 }

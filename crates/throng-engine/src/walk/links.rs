@@ -58,7 +58,7 @@ impl ResolvedLink {
 
 /// What can be wrong with a link, whatever it leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Flaw {
+pub enum LinkProblem {
     Malformed,
     /// Browsers refuse to load it over HTTP into a secure page.
     MixedBlocked,
@@ -72,8 +72,8 @@ pub enum Flaw {
     RoutesNotFound,
 }
 
-impl Flaw {
-    /// Of a link over HTTP in a secure page.
+impl LinkProblem {
+    /// The problem, if any, of an HTTP link with this role in an HTTPS page.
     fn of_mixed(role: Role) -> Option<Self> {
         match role {
             Role::Script | Role::Style | Role::Frame => Some(Self::MixedBlocked),
@@ -90,7 +90,7 @@ pub struct Links {
     pub has_session: bool,
     pub found: Vec<ResolvedLink>,
     /// Each with its subject.
-    pub flaws: Vec<(Flaw, String)>,
+    pub flaws: Vec<(LinkProblem, String)>,
 }
 
 impl Links {
@@ -121,8 +121,9 @@ impl Links {
                 found.assessment = found.assessment.max(assess_anonymous(link, &found.identity));
             }
             if page.scheme() == "https" && found.identity.starts_with("http:") {
-                self.flaws
-                    .extend(Flaw::of_mixed(link.role).map(|flaw| (flaw, found.identity.clone())));
+                self.flaws.extend(
+                    LinkProblem::of_mixed(link.role).map(|flaw| (flaw, found.identity.clone())),
+                );
             }
             if link.role.loads_with_page() && !found.role.loads_with_page() {
                 found.role = link.role;
@@ -158,20 +159,20 @@ impl Links {
             if scheme.is_none_or(|scheme| {
                 is_among(scheme, &["http", "https"]) || is_among(scheme, &MISSPELT_SCHEMES)
             }) {
-                flag(Flaw::Malformed, written);
+                flag(LinkProblem::Malformed, written);
             }
             return None;
         };
         let is_drive = url.scheme().len() == 1;
         if url.scheme() == "file" || is_drive || written.starts_with(r"\\") {
-            flag(Flaw::FilePath, written);
+            flag(LinkProblem::FilePath, written);
             return None;
         }
         let had_credentials =
             url.has_authority() && (!url.username().is_empty() || url.password().is_some());
         let is_web = matches!(url.scheme(), "http" | "https");
         if url.password().is_some() || (is_web && (had_credentials || holds_secret(&url))) {
-            flag(Flaw::Credentials, &url[..Position::AfterQuery]);
+            flag(LinkProblem::Credentials, &url[..Position::AfterQuery]);
         }
         if !is_web {
             return None;
@@ -182,7 +183,7 @@ impl Links {
         let identity = identity(&url).into_owned();
         let spelling = &url[..Position::AfterQuery];
         if HOME_FOLDERS.iter().any(|folder| written.starts_with(folder)) {
-            flag(Flaw::FilePath, &identity);
+            flag(LinkProblem::FilePath, &identity);
         }
 
         let spelling = (spelling != identity).then(|| spelling.to_owned());

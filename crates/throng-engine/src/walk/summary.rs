@@ -15,7 +15,7 @@ use url::Url;
 
 use super::digest::{TextDigest, is_headed_missing};
 use super::fragments::Anchors;
-use super::links::{Flaw, Links};
+use super::links::{LinkProblem, Links};
 
 /// The most that is read of one body, before or after decompression. A sitemap may have 50 MB.
 pub const LARGEST_BODY: u64 = 64 << 20;
@@ -235,7 +235,7 @@ impl ResponseSummary {
             .is_ok();
         match sitemap_links(&UTF_8.decode(if is_packed { &unpacked } else { body }).0) {
             Ok(links) => self.links.gather(&links, url, url, UTF_8),
-            Err(_) => self.links.flaws.push((Flaw::UnreadableSitemap, url.to_string())),
+            Err(_) => self.links.flaws.push((LinkProblem::UnreadableSitemap, url.to_string())),
         }
     }
 }

@@ -3,7 +3,7 @@
 use crate::driver::AppFault;
 
 const MOST_LOG_LINES: usize = 120;
-/// As in `08-11 20:22:45.100`.
+/// The length of a timestamp such as `08-11 20:22:45.100`.
 const STAMP: usize = 18;
 
 /// What is in front. Each part is empty during a transition.
@@ -96,14 +96,14 @@ pub fn component<'a>(text: &'a str, package: &str) -> Option<&'a str> {
 }
 
 /// A line of `logcat -v threadtime`.
-pub struct Entry<'a> {
+pub struct LogcatLine<'a> {
     pub stamp: &'a str,
     pid: &'a str,
     tag: &'a str,
     message: &'a str,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> LogcatLine<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let (stamp, rest) = line
             .split_at_checked(STAMP)
@@ -128,8 +128,8 @@ impl<'a> Entry<'a> {
 }
 
 /// The crashes and freezes of the package's processes.
-pub fn faults(entries: &[Entry], package: &str) -> Vec<AppFault> {
-    let report = |(at, first): (usize, &Entry)| {
+pub fn faults(entries: &[LogcatLine], package: &str) -> Vec<AppFault> {
+    let report = |(at, first): (usize, &LogcatLine)| {
         let own = entries[at + 1..]
             .iter()
             .filter(|entry| (entry.pid, entry.tag) == (first.pid, first.tag));
@@ -243,7 +243,7 @@ mod tests {
 01-02 03:04:07.000   950   950 F DEBUG   : signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0";
 
     fn subjects(log: &str, package: &str) -> Vec<String> {
-        let entries: Vec<_> = log.lines().filter_map(Entry::parse).collect();
+        let entries: Vec<_> = log.lines().filter_map(LogcatLine::parse).collect();
         faults(&entries, package).into_iter().map(|fault| fault.subject).collect()
     }
 
@@ -294,7 +294,7 @@ mod tests {
             format!("{package}/.MainActivity")
         );
         let log = read("logcat-threadtime.txt");
-        assert_eq!(log.lines().filter_map(Entry::parse).count(), log.lines().count());
+        assert_eq!(log.lines().filter_map(LogcatLine::parse).count(), log.lines().count());
         assert_eq!(subjects(&log, "com.yelp.android"), [""; 0]);
         for name in ["480x800-launcher", "api27-launcher", "flutter-drawer", "no-ids-launcher"] {
             let text = read(&format!("dump-{name}.xml"));

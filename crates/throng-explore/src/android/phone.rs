@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use throng_model::{Severity, shell_quote};
 
-use super::output::{self, Entry, Focus};
+use super::output::{self, Focus, LogcatLine};
 use super::settings::{Settings, lock_rotation};
 use super::shell::{BACK, DELETE, Dump, ENTER, MOVE_END, Shell, WAKE_UP};
 use crate::driver::{AppFault, Driver, Error, Result, View, obstacle};
@@ -15,7 +15,7 @@ use crate::step::{Gesture, Interruption};
 
 /// System dialogs and failed dumps in a row, before a look gives up.
 const MOST_LOOKS: usize = 8;
-/// The ends of their ids, since their texts are translated.
+/// Id suffixes of the buttons that grant a permission. Their labels vary with the language.
 const PERMITS: [&str; 3] = [
     "permission_allow_foreground_only_button",
     "permission_allow_button",
@@ -209,7 +209,7 @@ impl Driver for Phone {
         let log = self
             .shell
             .run(&format!("logcat -d -v threadtime -T {} {LOG_FILTER}", shell_quote(since)))?;
-        let entries: Vec<_> = log.lines().filter_map(Entry::parse).collect();
+        let entries: Vec<_> = log.lines().filter_map(LogcatLine::parse).collect();
         let old = entries.iter().take(*read).take_while(|entry| entry.stamp == since).count();
         let faults = output::faults(&entries[old..], &self.package);
         if let Some(last) = entries.last() {

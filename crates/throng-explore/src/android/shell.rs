@@ -101,7 +101,7 @@ impl Shell {
         Ok(focus)
     }
 
-    /// In quarter turns.
+    /// The display's rotation, in quarter turns.
     pub fn rotation(&self) -> Result<Option<u32>> {
         Ok(output::rotation(&self.windows()?))
     }

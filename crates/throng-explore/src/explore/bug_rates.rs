@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use throng_model::InterruptionHistory;
 
 use crate::driver::Driver;
-use crate::screen::Kind;
+use crate::screen::WidgetKind;
 use crate::step::Interruption;
 
 /// What is assumed without a record, and how many trials that assumption weighs.
@@ -18,10 +18,10 @@ const LIKELY: f64 = 0.4;
 /// For each kind of widget, the interruptions ranked by how often they have shown a bug.
 pub struct BugRates {
     /// The likeliest first.
-    ranks: HashMap<Kind, Vec<(Interruption, f64)>>,
+    ranks: HashMap<WidgetKind, Vec<(Interruption, f64)>>,
 }
 
-pub fn record_name(platform: &str, kind: Kind) -> String {
+pub fn record_name(platform: &str, kind: WidgetKind) -> String {
     format!("{platform} {}", kind.as_str())
 }
 
@@ -31,7 +31,7 @@ impl BugRates {
         wanted: &[Interruption],
         records: &[InterruptionHistory],
     ) -> Self {
-        let bug_rates = |kind: Kind, interruption: Interruption| {
+        let bug_rates = |kind: WidgetKind, interruption: Interruption| {
             let widget = record_name(driver.platform(), kind);
             let record = records.iter().find(|record| {
                 record.widget == widget && record.interruption == interruption.as_str()
@@ -40,18 +40,18 @@ impl BugRates {
             let assumed = if driver.rebuilds(interruption) { WHEN_REBUILT } else { OTHERWISE };
             (interruption, (bugs as f64 + assumed * WEIGHT) / (trials as f64 + WEIGHT))
         };
-        let rank = |(kind, _): (Kind, &str)| {
+        let rank = |(kind, _): (WidgetKind, &str)| {
             let mut ranked: Vec<_> =
                 wanted.iter().map(|interruption| bug_rates(kind, *interruption)).collect();
             ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
             (kind, ranked)
         };
-        Self { ranks: Kind::NAMES.into_iter().map(rank).collect() }
+        Self { ranks: WidgetKind::NAMES.into_iter().map(rank).collect() }
     }
 
     pub fn ranked(
         &self,
-        kind: Kind,
+        kind: WidgetKind,
         only_likely: bool,
     ) -> impl Iterator<Item = (Interruption, f64)> {
         let ranked = &self.ranks[&kind];

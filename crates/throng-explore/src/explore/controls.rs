@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::filling::text_for;
 use super::touch_policy::{TouchPolicy, mentions};
-use crate::screen::{Kind, Tree, Widget};
+use crate::screen::{Tree, Widget, WidgetKind};
 use crate::step::{Gesture, Selector, Step};
 
 /// Of the controls of one shape in a list's rows.
@@ -14,7 +14,7 @@ const MOST_ALIKE: usize = 20;
 #[derive(Clone, Debug)]
 pub struct AvailableAction {
     pub step: Step,
-    pub kind: Kind,
+    pub kind: WidgetKind,
     /// It gives the screen something to lose, where another offer may lead elsewhere.
     pub is_input: bool,
     /// The widget holds what the step would give it.
@@ -47,18 +47,19 @@ fn is_filter(field: &Widget) -> bool {
 fn gestures(widget: &Widget, touch_policy: &TouchPolicy) -> Vec<(Gesture, bool)> {
     let own = match widget.kind {
         // A filter hides what other controls act on, so it waits for them.
-        Kind::Field => Some((Gesture::Type(text_for(widget).into()), !is_filter(widget))),
-        Kind::Toggle => Some((Gesture::Tap, true)),
-        Kind::Choice if !widget.options.is_empty() => touch_policy
+        WidgetKind::Field => Some((Gesture::Type(text_for(widget).into()), !is_filter(widget))),
+        WidgetKind::Toggle => Some((Gesture::Tap, true)),
+        WidgetKind::Choice if !widget.options.is_empty() => touch_policy
             .option(&widget.options)
             .map(|option| (Gesture::Choose(option.clone()), true)),
-        Kind::Slider => Some((Gesture::Slide, true)),
-        Kind::Canvas if !widget.is_clickable => Some((Gesture::Draw, true)),
-        Kind::List => widget.is_scrollable.then_some((Gesture::Scroll, true)),
-        Kind::Passing | Kind::Dialog => None,
+        WidgetKind::Slider => Some((Gesture::Slide, true)),
+        WidgetKind::Canvas if !widget.is_clickable => Some((Gesture::Draw, true)),
+        WidgetKind::List => widget.is_scrollable.then_some((Gesture::Scroll, true)),
+        WidgetKind::Passing | WidgetKind::Dialog => None,
         _ => widget.is_clickable.then_some((Gesture::Tap, false)),
     };
-    let holds = widget.is_long_clickable && !matches!(widget.kind, Kind::Field | Kind::List);
+    let holds =
+        widget.is_long_clickable && !matches!(widget.kind, WidgetKind::Field | WidgetKind::List);
     own.into_iter().chain(holds.then_some((Gesture::Hold, false))).collect()
 }
 
@@ -76,7 +77,7 @@ impl ScreenControls {
         let is_row = |index: usize| {
             let is_in_list = tree[index]
                 .parent
-                .is_some_and(|list| tree[list].kind == Kind::List && tree[list].is_clickable);
+                .is_some_and(|list| tree[list].kind == WidgetKind::List && tree[list].is_clickable);
             is_in_list && tree[index].is_row
         };
         // The rows of an Android ListView take taps that the list itself claims.
@@ -86,7 +87,7 @@ impl ScreenControls {
         };
         let is_control = |index: &usize| {
             !tree[*index].bounds.is_empty()
-                && (tree[*index].kind == Kind::Choice || !gestures_of(*index).is_empty())
+                && (tree[*index].kind == WidgetKind::Choice || !gestures_of(*index).is_empty())
         };
         let controls: Vec<_> = tree.foreground().filter(is_control).collect();
         let avoided: Vec<_> =
@@ -98,10 +99,10 @@ impl ScreenControls {
                     && tree[*other].bounds.contains(tree[index].bounds.centre())
             };
             !avoided.contains(&index)
-                && (tree[index].kind == Kind::List || !avoided.iter().any(covers))
+                && (tree[index].kind == WidgetKind::List || !avoided.iter().any(covers))
         };
         let is_lone_field =
-            controls.iter().filter(|index| tree[**index].kind == Kind::Field).count() == 1;
+            controls.iter().filter(|index| tree[**index].kind == WidgetKind::Field).count() == 1;
         // Enter does what a form's button does.
         let may_enter = is_lone_field && avoided.iter().all(|index| tree[*index].leaves);
         let mut offers = Vec::new();
@@ -122,9 +123,9 @@ impl ScreenControls {
             let stem = tree.caption(index).split(['(', ':']).next().unwrap_or_default();
             let label = || route(widget).unwrap_or_else(|| without_numbers(stem));
             let is_labelled =
-                shape.is_none() && widget.id.is_empty() && widget.kind != Kind::Toggle;
+                shape.is_none() && widget.id.is_empty() && widget.kind != WidgetKind::Toggle;
             // Whether a list scrolls depends on how much it holds.
-            if widget.kind != Kind::List {
+            if widget.kind != WidgetKind::List {
                 names.insert(if is_labelled { format!("{name} {}", label()) } else { name });
             }
             let count = shape.clone().map_or(0, |shape| {
@@ -133,7 +134,7 @@ impl ScreenControls {
             if count >= MOST_ALIKE || widget.is_disabled || !is_safe(index) {
                 continue;
             }
-            let enters = widget.kind == Kind::Field
+            let enters = widget.kind == WidgetKind::Field
                 && may_enter
                 && (!widget.sends || touch_policy.allows_risky);
             for (gesture, is_input) in
@@ -159,16 +160,16 @@ impl ScreenControls {
             }
         }
         // Scrolling hides the others.
-        offers.sort_by_key(|offer| offer.kind == Kind::List);
+        offers.sort_by_key(|offer| offer.kind == WidgetKind::List);
         offers.push(AvailableAction {
             step: Step::Back,
-            kind: Kind::Button,
+            kind: WidgetKind::Button,
             is_input: false,
             is_done: false,
             shape: None,
             route: None,
         });
-        let dialog = tree.foreground().next().filter(|root| tree[*root].kind == Kind::Dialog);
+        let dialog = tree.foreground().next().filter(|root| tree[*root].kind == WidgetKind::Dialog);
         let dialog = dialog.map(|root| without_numbers(tree.caption(root)));
         let avoided = avoided
             .into_iter()
@@ -195,16 +196,17 @@ mod tests {
             text: text.into(),
             parent,
             bounds: [0, 0, 9, 9].into(),
-            is_clickable: kind == Kind::Button,
+            is_clickable: kind == WidgetKind::Button,
             ..Widget::default()
         };
         let frame = [
-            widget(Kind::Group, "", None),
-            widget(Kind::Button, button, Some(0)),
-            widget(Kind::List, "", Some(0)),
+            widget(WidgetKind::Group, "", None),
+            widget(WidgetKind::Button, button, Some(0)),
+            widget(WidgetKind::List, "", Some(0)),
         ];
-        let rows =
-            rows.iter().map(|row| Widget { is_row: true, ..widget(Kind::Button, row, Some(2)) });
+        let rows = rows
+            .iter()
+            .map(|row| Widget { is_row: true, ..widget(WidgetKind::Button, row, Some(2)) });
         ScreenControls::of(
             "Feed",
             &Tree::new(frame.into_iter().chain(rows).collect()),

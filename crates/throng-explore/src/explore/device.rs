@@ -4,8 +4,8 @@ use throng_model::{Control, Event, Finding, Severity};
 
 use super::Exploration;
 use crate::driver::{AppFault, Driver, Error, Result, View};
-use crate::judge::{Idle, Judgement, judge};
-use crate::screen::{Bounds, Kind, Screen, Tree, Widget};
+use crate::judge::{Judgement, VolatileRegions, judge};
+use crate::screen::{Bounds, Screen, Tree, Widget, WidgetKind};
 use crate::step::{Gesture, Interruption, Step};
 
 const MOST_SYMPTOMS: usize = 5;
@@ -29,7 +29,7 @@ pub struct Symptom {
     pub finding: Finding,
     pub place: String,
     /// The widget that differs. A crash has none.
-    pub widget: Option<(Kind, Bounds)>,
+    pub widget: Option<(WidgetKind, Bounds)>,
 }
 
 /// What came of one step.
@@ -46,13 +46,13 @@ pub struct Outcome {
 /// Many apps take what is in a field as soon as it loses the focus. The text has then moved, and is not lost.
 fn was_committed(before: &Tree, after: &Tree) -> bool {
     let is_being_filled = |widget: &&Widget| {
-        widget.kind == Kind::Field && widget.is_focused && !widget.text.is_empty()
+        widget.kind == WidgetKind::Field && widget.is_focused && !widget.text.is_empty()
     };
     before.iter().find(is_being_filled).is_some_and(|field| {
         let shown = |tree: &Tree, in_fields: bool| {
             tree.iter()
                 .filter(|widget| {
-                    (widget.kind == Kind::Field) == in_fields && widget.text == field.text
+                    (widget.kind == WidgetKind::Field) == in_fields && widget.text == field.text
                 })
                 .count()
         };
@@ -240,7 +240,7 @@ impl<'a> Device<'a> {
             return Ok(());
         }
         let mut after = self.screen()?;
-        let mut judgement = judge(&before, &after, &Idle::default());
+        let mut judgement = judge(&before, &after, &VolatileRegions::default());
         // The screen may still be filling, or have parts that change by themselves. Without a tree, an animation
         // that is caught twice in one pose would pass for a difference.
         for _ in 0..if after.tree.is_empty() { MOST_LOOKS } else { 1 } {
@@ -253,7 +253,11 @@ impl<'a> Device<'a> {
             judgement = judge(
                 &before,
                 &later,
-                &if is_comparable { Idle::between(&after, &later) } else { Idle::default() },
+                &if is_comparable {
+                    VolatileRegions::between(&after, &later)
+                } else {
+                    VolatileRegions::default()
+                },
             );
             after = later;
         }

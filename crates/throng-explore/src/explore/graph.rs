@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::candidate::PathStep;
 use super::controls::{AvailableAction, ScreenControls, Signature};
-use crate::screen::Kind;
+use crate::screen::WidgetKind;
 use crate::step::{Gesture, Interruption, Step};
 
 const MOST_ACTIONS: usize = 400;
@@ -14,7 +14,7 @@ const MOST_MISSES: u32 = 4;
 const ENOUGH_ROWS: usize = 2;
 
 /// The interruptions that have been applied to a state or an input.
-pub type Tested = BTreeSet<Interruption>;
+pub type TestedInterruptions = BTreeSet<Interruption>;
 
 /// Something that can be done in a state, and what is known of its effect.
 pub struct Action {
@@ -27,7 +27,7 @@ pub struct Action {
     pub needs_form: bool,
     /// It changes the screen within its state, so that there is something to lose.
     pub leaves_input: bool,
-    pub tested: Tested,
+    pub tested: TestedInterruptions,
     /// How often it was done again, for further interruptions.
     pub repeats: usize,
 }
@@ -36,7 +36,7 @@ pub struct Action {
 pub struct State {
     pub signature: Signature,
     pub actions: Vec<Action>,
-    pub tested: Tested,
+    pub tested: TestedInterruptions,
 }
 
 /// The states found so far, joined by the actions that lead from one to another.
@@ -75,8 +75,8 @@ impl Action {
 }
 
 impl State {
-    pub fn kind(&self) -> Kind {
-        if self.signature.dialog.is_some() { Kind::Dialog } else { Kind::Group }
+    pub fn kind(&self) -> WidgetKind {
+        if self.signature.dialog.is_some() { WidgetKind::Dialog } else { WidgetKind::Group }
     }
 
     /// Whether it is a row that will show nothing new.
@@ -108,7 +108,7 @@ impl StateGraph {
             self.states.push(State {
                 signature: controls.signature,
                 actions: Vec::new(),
-                tested: Tested::new(),
+                tested: TestedInterruptions::new(),
             });
         }
         let pending_inputs = previous
@@ -132,7 +132,7 @@ impl StateGraph {
                 actions[index].offer.step = offer.step;
             } else {
                 // Tapping what is checked from the start would undo the choices made beside it.
-                offer.is_input &= !(offer.kind == Kind::Toggle && is_done);
+                offer.is_input &= !(offer.kind == WidgetKind::Toggle && is_done);
                 let known = offer.route.as_ref().and_then(|route| self.routes.get(route)).copied();
                 actions.push(Action {
                     is_tried: known.is_some(),
@@ -140,7 +140,7 @@ impl StateGraph {
                     misses: 0,
                     needs_form: matches!(offer.step, Step::Touch(Gesture::Enter, _)),
                     leaves_input: false,
-                    tested: Tested::new(),
+                    tested: TestedInterruptions::new(),
                     repeats: 0,
                     offer,
                 });

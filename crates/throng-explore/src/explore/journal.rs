@@ -13,7 +13,7 @@ use super::candidate::{Candidate, PathStep};
 use super::device::{Outcome, Symptom};
 use super::graph::StateGraph;
 use crate::driver::View;
-use crate::screen::Kind;
+use crate::screen::WidgetKind;
 use crate::step::{Interruption, Step};
 
 const MOST_TREES: usize = 2000;
@@ -29,7 +29,7 @@ pub struct Journal {
     sequences: Vec<Sequence>,
     trees: HashMap<String, usize>,
     counts: BTreeMap<Interruption, InterruptionCount>,
-    records: BTreeMap<(Kind, Interruption), Score>,
+    records: BTreeMap<(WidgetKind, Interruption), Score>,
 }
 
 /// How often an interruption was applied to a kind of widget, and how often it showed a bug.
@@ -83,7 +83,12 @@ impl Journal {
     }
 
     /// `kinds` are those of the widgets that held input. A bug in any other counts for the last of them.
-    pub fn score(&mut self, interruption: Interruption, kinds: &[Kind], symptoms: &[&Symptom]) {
+    pub fn score(
+        &mut self,
+        interruption: Interruption,
+        kinds: &[WidgetKind],
+        symptoms: &[&Symptom],
+    ) {
         let own = |symptom: &&Symptom| {
             symptom.widget.map(|(kind, _)| kind).filter(|kind| kinds.contains(kind))
         };

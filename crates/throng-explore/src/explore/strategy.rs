@@ -4,8 +4,8 @@ use fastrand::Rng;
 
 use super::bug_rates::BugRates;
 use super::controls::AvailableAction;
-use super::graph::{Action, Position, State, StateGraph, Tested};
-use crate::screen::Kind;
+use super::graph::{Action, Position, State, StateGraph, TestedInterruptions};
+use crate::screen::WidgetKind;
 use crate::step::{Gesture, Interruption, Step};
 
 /// Starting the app again takes about as long as so many taps.
@@ -57,7 +57,11 @@ fn rank(offer: &AvailableAction) -> u8 {
 }
 
 impl Pass<'_> {
-    fn untested(&self, kind: Kind, tested: &Tested) -> Option<(Interruption, f64)> {
+    fn untested(
+        &self,
+        kind: WidgetKind,
+        tested: &TestedInterruptions,
+    ) -> Option<(Interruption, f64)> {
         self.bug_rates?
             .ranked(kind, self.only_likely)
             .find(|(interruption, _)| !tested.contains(interruption))

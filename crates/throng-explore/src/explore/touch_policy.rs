@@ -2,7 +2,7 @@
 
 use throng_message::links::guard::names_destruction;
 
-use crate::screen::{Kind, Tree};
+use crate::screen::{Tree, WidgetKind};
 
 const RISKY: [&str; 33] = [
     "buy",
@@ -85,7 +85,8 @@ impl TouchPolicy {
     pub fn avoids(&self, tree: &Tree, index: usize) -> bool {
         let widget = &tree[index];
         // A list takes only swipes, and a field only text.
-        let is_pressed = !matches!(widget.kind, Kind::Field | Kind::List | Kind::Choice);
+        let is_pressed =
+            !matches!(widget.kind, WidgetKind::Field | WidgetKind::List | WidgetKind::Choice);
         widget.leaves
             || self.forbids(tree, index)
             || (is_pressed && !self.allows_risky && is_risky(tree, index))
@@ -130,7 +131,7 @@ fn is_risky(tree: &Tree, index: usize) -> bool {
             .any(|text| text.label().contains('?') && is_risky_name(text.label()))
     };
     let agrees = || {
-        let dialog = tree.lineage(index).find(|at| tree[*at].kind == Kind::Dialog);
+        let dialog = tree.lineage(index).find(|at| tree[*at].kind == WidgetKind::Dialog);
         dialog.is_some_and(asks_of_risk) && !mentions(tree.caption(index), &REFUSALS)
     };
     widget.sends
@@ -144,9 +145,9 @@ mod tests {
     use super::*;
     use crate::screen::Widget;
 
-    fn avoided(touch_policy: &TouchPolicy, root: Kind, labels: &[&str]) -> Vec<bool> {
+    fn avoided(touch_policy: &TouchPolicy, root: WidgetKind, labels: &[&str]) -> Vec<bool> {
         let button = |label: &&str| Widget {
-            kind: Kind::Button,
+            kind: WidgetKind::Button,
             text: (*label).into(),
             parent: Some(0),
             ..Widget::default()
@@ -163,7 +164,7 @@ mod tests {
     #[test]
     fn icons_in_rows_and_confirmations_are_avoided_in_any_language() {
         let widget = |class: &str, id: &str, parent| Widget {
-            kind: Kind::Button,
+            kind: WidgetKind::Button,
             class: class.into(),
             id: id.into(),
             parent,
@@ -186,15 +187,19 @@ mod tests {
     fn whole_words_are_risky_and_so_is_agreeing_to_them() {
         let careful = TouchPolicy::default();
         assert_eq!(
-            avoided(&careful, Kind::Group, &["PAY NOW", "btnDelete", "Log-out", "Payload", "OK"]),
+            avoided(
+                &careful,
+                WidgetKind::Group,
+                &["PAY NOW", "btnDelete", "Log-out", "Payload", "OK"]
+            ),
             [true, true, true, false, false]
         );
         assert_eq!(
-            avoided(&careful, Kind::Dialog, &["Delete it all?", "OK", "Cancel"]),
+            avoided(&careful, WidgetKind::Dialog, &["Delete it all?", "OK", "Cancel"]),
             [true, true, false]
         );
         assert_eq!(careful.option(&["Delete selected".into(), "Export".into()]).unwrap(), "Export");
         let bold = TouchPolicy { forbidden: vec!["löschen".into()], allows_risky: true };
-        assert_eq!(avoided(&bold, Kind::Group, &["Pay", "Alles LÖSCHEN"]), [false, true]);
+        assert_eq!(avoided(&bold, WidgetKind::Group, &["Pay", "Alles LÖSCHEN"]), [false, true]);
     }
 }

@@ -1,15 +1,15 @@
 //! What only the pixels show.
 
 use super::mask::{CELL, Mask, Region};
-use super::scrolling::Scrolled;
-use super::{Difference, Rule, Scene, noise};
-use crate::screen::{Bounds, Kind, Widget};
+use super::scrolling::ScrolledLists;
+use super::{Difference, Rule, ScreenPair, noise};
+use crate::screen::{Bounds, Widget, WidgetKind};
 
 /// Without a tree, more regions than this are reported as one.
 const MOST_REGIONS: usize = 8;
 
-/// For screens without a tree.
-pub fn anywhere(scene: &Scene) -> Vec<Difference> {
+/// The visual differences of screens that have no widget tree.
+pub fn anywhere(scene: &ScreenPair) -> Vec<Difference> {
     let is_noise = |region: &Region| {
         let is_idle = scene.idle.areas.iter().any(|area| region.bounds.share_in(*area) > 0.7);
         is_idle
@@ -27,21 +27,25 @@ pub fn anywhere(scene: &Scene) -> Vec<Difference> {
     let difference = |bounds: Bounds| Difference {
         rule: Rule::ChangedImage,
         widget: format!("the area at {},{}", bounds.left, bounds.top),
-        kind: Kind::Canvas,
+        kind: WidgetKind::Canvas,
         bounds,
         change: "looks different".into(),
     };
     areas.into_iter().map(difference).collect()
 }
 
-/// For the widgets that draw their own content.
-pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> Vec<Difference> {
+/// The visual differences inside widgets that draw their own content.
+pub fn in_widgets(
+    scene: &ScreenPair,
+    scrolled: &ScrolledLists,
+    found: &[Difference],
+) -> Vec<Difference> {
     let before = scene.pairing.before;
     let after = scene.pairing.after;
     let is_opaque = |index: usize| match before[index].kind {
-        Kind::Canvas | Kind::Image | Kind::Slider => true,
+        WidgetKind::Canvas | WidgetKind::Image | WidgetKind::Slider => true,
         // A custom view goes by the name of the layout that it extends, and may describe itself.
-        Kind::Group | Kind::Text | Kind::Button => {
+        WidgetKind::Group | WidgetKind::Text | WidgetKind::Button => {
             before[index].text.is_empty()
                 && !before[index].class.ends_with("TextView")
                 && before[index].class.contains('.')
@@ -53,7 +57,7 @@ pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> V
         let is = after[*partner].bounds;
         let has_same_size =
             (was.width() - is.width()).abs().max((was.height() - is.height()).abs()) <= scene.slack;
-        let is_passing = || before.lineage(*index).any(|at| before[at].kind == Kind::Passing);
+        let is_passing = || before.lineage(*index).any(|at| before[at].kind == WidgetKind::Passing);
         before.is_leaf(*index)
             && after.is_leaf(*partner)
             && is_opaque(*index)
@@ -66,8 +70,8 @@ pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> V
     let overlays = if candidates.is_empty() { Vec::new() } else { scene.mask.regions() };
     let difference = |(index, partner): (usize, usize)| {
         let (rule, change) = match before[index].kind {
-            Kind::Slider => (Rule::LostChoice, "has moved"),
-            Kind::Canvas => (Rule::LostDrawing, "no longer shows what was drawn"),
+            WidgetKind::Slider => (Rule::LostChoice, "has moved"),
+            WidgetKind::Canvas => (Rule::LostDrawing, "no longer shows what was drawn"),
             _ => (Rule::ChangedImage, "looks different"),
         };
         is_redrawn(scene, (&before[index], &after[partner]), &overlays, found)
@@ -77,7 +81,7 @@ pub fn in_widgets(scene: &Scene, scrolled: &Scrolled, found: &[Difference]) -> V
 }
 
 fn is_redrawn(
-    scene: &Scene,
+    scene: &ScreenPair,
     (was, is): (&Widget, &Widget),
     regions: &[Region],
     found: &[Difference],
@@ -97,7 +101,8 @@ fn is_redrawn(
                 && region.bounds.share_in(own.grown(CELL)) < 0.9)
     };
     let is_over_it = |widget: &&Widget| {
-        let is_content = !matches!(widget.kind, Kind::Group | Kind::List | Kind::Dialog);
+        let is_content =
+            !matches!(widget.kind, WidgetKind::Group | WidgetKind::List | WidgetKind::Dialog);
         is_content
             && !std::ptr::eq(*widget, was)
             && !std::ptr::eq(*widget, is)

@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use super::mask::Mask;
 use super::noise;
 use super::pairing::Pairing;
-use crate::screen::{Bounds, Kind, Screen, Widget};
+use crate::screen::{Bounds, Screen, Widget, WidgetKind};
 
 /// A widget by its id, or else by where it starts.
-type Slot = Result<String, (i32, i32)>;
+type WidgetKey = Result<String, (i32, i32)>;
 
 /// The parts of a screen that change by themselves.
 #[derive(Default)]
-pub struct Idle {
-    slots: HashSet<Slot>,
+pub struct VolatileRegions {
+    slots: HashSet<WidgetKey>,
     pub areas: Vec<Bounds>,
 }
 
-fn slot(widget: &Widget) -> Slot {
+fn slot(widget: &Widget) -> WidgetKey {
     if widget.id.is_empty() {
         Err((widget.bounds.left, widget.bounds.top))
     } else {
@@ -25,7 +25,7 @@ fn slot(widget: &Widget) -> Slot {
     }
 }
 
-impl Idle {
+impl VolatileRegions {
     pub fn between(first: &Screen, second: &Screen) -> Self {
         let pairing = Pairing::of(&first.tree, &second.tree);
         let mut slots = HashSet::new();
@@ -46,7 +46,7 @@ impl Idle {
         let area = |bounds: Bounds| {
             // An animation moves on within its widget, and a clock's other digits have their turn.
             let is_holder = |widget: &&Widget| {
-                matches!(widget.kind, Kind::Canvas | Kind::Image)
+                matches!(widget.kind, WidgetKind::Canvas | WidgetKind::Image)
                     && bounds.share_in(widget.bounds) > 0.8
             };
             let reach = bounds.height().min(3 * noise::slack(display));

@@ -75,8 +75,8 @@ impl Mask {
                         peaks.iter_mut().zip(&mut counts).zip(first.iter().zip(second))
                     {
                         let difference = one.abs_diff(*other);
-                        (*peak, *count) =
-                            (difference.max(*peak), *count + u8::from(difference > SAME));
+                        *peak = difference.max(*peak);
+                        *count += u8::from(difference > SAME);
                     }
                 }
             }

@@ -13,11 +13,11 @@ mod scrolling;
 mod tests;
 mod values;
 
-pub use idle::Idle;
+pub use idle::VolatileRegions;
 use mask::Mask;
 use pairing::Pairing;
 
-use crate::screen::{Bounds, Kind, Picture, Screen, Tree};
+use crate::screen::{Bounds, Picture, Screen, Tree, WidgetKind};
 
 /// A kind of difference between two screens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +62,7 @@ impl Rule {
 pub struct Difference {
     pub rule: Rule,
     pub widget: String,
-    pub kind: Kind,
+    pub kind: WidgetKind,
     pub bounds: Bounds,
     /// What became of the widget, as in `was closed`.
     pub change: String,
@@ -91,7 +91,7 @@ pub struct Judgement {
 }
 
 /// Two screens, and what is known about them.
-struct Scene<'a> {
+struct ScreenPair<'a> {
     pictures: (&'a Picture, &'a Picture),
     display: Bounds,
     slack: i32,
@@ -99,10 +99,10 @@ struct Scene<'a> {
     /// Without what is under a keyboard.
     mask: Mask,
     keyboard: Option<Bounds>,
-    idle: &'a Idle,
+    idle: &'a VolatileRegions,
 }
 
-impl Scene<'_> {
+impl ScreenPair<'_> {
     /// Whether the pixels bear out a change that the trees tell of. They cannot deny what is off the picture.
     fn shows(&self, bounds: Bounds, exceptions: &[Bounds]) -> bool {
         !bounds.is_empty()
@@ -116,7 +116,7 @@ impl Scene<'_> {
         if let Some(whole) = presence::other_window(self) {
             return Vec::from_iter(Some(whole).filter(|whole| self.shows(whole.bounds, &[])));
         }
-        let scrolled = scrolling::Scrolled::of(self);
+        let scrolled = scrolling::ScrolledLists::of(self);
         let mut found = values::changes(self, &scrolled);
         found.extend(presence::changes(self, &scrolled));
         found.extend(scrolled.differences.iter().cloned());
@@ -126,7 +126,7 @@ impl Scene<'_> {
     }
 }
 
-pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
+pub fn judge(before: &Screen, after: &Screen, idle: &VolatileRegions) -> Judgement {
     let display = before.picture.bounds();
     let other = after.picture.bounds();
     if display != other {
@@ -137,7 +137,7 @@ pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
         let resized = Difference {
             rule: Rule::ChangedSize,
             widget: "the screen".into(),
-            kind: Kind::Group,
+            kind: WidgetKind::Group,
             bounds: display,
             change,
         };
@@ -150,9 +150,16 @@ pub fn judge(before: &Screen, after: &Screen, idle: &Idle) -> Judgement {
         .filter(|keyboard| !explains(&before.tree, &after.tree, *keyboard));
     keyboard.into_iter().for_each(|keyboard| mask.clear(keyboard));
     let pairing = Pairing::of(&before.tree, &after.tree);
-    let mut differences =
-        Scene { pictures, display, slack: noise::slack(display), pairing, mask, keyboard, idle }
-            .differences();
+    let mut differences = ScreenPair {
+        pictures,
+        display,
+        slack: noise::slack(display),
+        pairing,
+        mask,
+        keyboard,
+        idle,
+    }
+    .differences();
     differences.sort_by_key(|difference| difference.rule);
     let area = covered(&differences, display).max(differences.len() as f64);
     Judgement { differences, similarity: percent_left(area, display), same_pixels }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
-use crate::screen::{Kind, Tree};
+use crate::screen::{Tree, WidgetKind};
 
 /// The matches between the widgets of two trees.
 pub struct Pairing<'a> {
@@ -23,11 +23,11 @@ impl<'a> Pairing<'a> {
             forward: vec![None; before.len()],
             backward: vec![None; after.len()],
         };
-        // An option that has moved to another list box is lost to its own.
+        // An option is paired only within its list box, so one that moved counts as missing.
         let list_box = |tree: &'a Tree, index: usize| {
             tree[index]
                 .parent
-                .filter(|parent| tree[*parent].kind == Kind::Choice)
+                .filter(|parent| tree[*parent].kind == WidgetKind::Choice)
                 .map(|parent| &tree[parent].id)
         };
         let identity = |tree: &'a Tree, index: usize| {
@@ -49,7 +49,7 @@ impl<'a> Pairing<'a> {
             tree[index].kind.is_input().then(|| (place(tree, index), row(tree, index)))
         });
         pairing.pair_by(|tree, index| {
-            let label = if tree[index].kind == Kind::Field {
+            let label = if tree[index].kind == WidgetKind::Field {
                 tree[index].label()
             } else {
                 tree.caption(index)
@@ -78,7 +78,8 @@ impl<'a> Pairing<'a> {
                 && let Some(partner) =
                     key(self.before, index).and_then(|key| waiting.get_mut(&key)?.pop_front())
             {
-                (self.forward[index], self.backward[partner]) = (Some(partner), Some(index));
+                self.forward[index] = Some(partner);
+                self.backward[partner] = Some(index);
             }
         }
     }
@@ -110,9 +111,10 @@ mod tests {
 
     #[test]
     fn an_option_is_not_the_same_in_another_list_box() {
-        let list_box = |id: &str| Widget { kind: Kind::Choice, id: id.into(), ..Widget::default() };
+        let list_box =
+            |id: &str| Widget { kind: WidgetKind::Choice, id: id.into(), ..Widget::default() };
         let option = |parent| Widget {
-            kind: Kind::Text,
+            kind: WidgetKind::Text,
             text: "Edit".into(),
             parent: Some(parent),
             ..Widget::default()

@@ -1,17 +1,17 @@
 //! Widgets, dialogs and whole screens that went or came.
 
 use super::pairing::Pairing;
-use super::scrolling::Scrolled;
-use super::{Difference, Rule, Scene};
-use crate::screen::{Bounds, Kind, Tree};
+use super::scrolling::ScrolledLists;
+use super::{Difference, Rule, ScreenPair};
+use crate::screen::{Bounds, Tree, WidgetKind};
 
 /// With fewer of its names left than this, a screen is another screen.
 const LEAST_KEPT: f64 = 0.34;
 
 /// The one difference that there is if the second tree is of another window than the first.
-pub fn other_window(scene: &Scene) -> Option<Difference> {
+pub fn other_window(scene: &ScreenPair) -> Option<Difference> {
     let Pairing { before, after, .. } = scene.pairing;
-    let is_dialog = |tree: &Tree| tree[0].kind == Kind::Dialog;
+    let is_dialog = |tree: &Tree| tree[0].kind == WidgetKind::Dialog;
     let is_replaced =
         kept(&scene.pairing) < LEAST_KEPT && kept(&scene.pairing.reversed()) < LEAST_KEPT;
     let is_same = kept(&scene.pairing) > 0.9 && kept(&scene.pairing.reversed()) > 0.9;
@@ -35,7 +35,7 @@ pub fn other_window(scene: &Scene) -> Option<Difference> {
 fn kept(pairing: &Pairing) -> f64 {
     let tree = pairing.before;
     let is_own = |index: &usize| {
-        !tree.lineage(*index).any(|at| tree[at].is_row) || tree[0].kind == Kind::Dialog
+        !tree.lineage(*index).any(|at| tree[at].is_row) || tree[0].kind == WidgetKind::Dialog
     };
     let is_telling =
         |index: &usize| !tree[*index].label().is_empty() || tree[*index].kind.is_input();
@@ -47,7 +47,8 @@ fn kept(pairing: &Pairing) -> f64 {
         pairing.twin(**index).is_some() || (is_named(**index) && pairing.forward[**index].is_some())
     };
     let telling: Vec<_> = (0..tree.len()).filter(is_telling).filter(is_own).collect();
-    let is_too_bare = telling.is_empty() || (telling.len() < 2 && tree[0].kind != Kind::Dialog);
+    let is_too_bare =
+        telling.is_empty() || (telling.len() < 2 && tree[0].kind != WidgetKind::Dialog);
     if is_too_bare {
         0.5
     } else {
@@ -55,14 +56,15 @@ fn kept(pairing: &Pairing) -> f64 {
     }
 }
 
-pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
+pub fn changes(scene: &ScreenPair, scrolled: &ScrolledLists) -> Vec<Difference> {
     let forward = &scene.pairing;
     let backward = &scene.pairing.reversed();
     let gone =
         only_in(scene, forward, |index| scrolled.holds_before(index)).into_iter().map(|index| {
             let tree = forward.before;
-            let dialog = tree.family(index).find(|at| tree[*at].kind == Kind::Dialog);
-            let choice = tree[index].parent.filter(|parent| tree[*parent].kind == Kind::Choice);
+            let dialog = tree.family(index).find(|at| tree[*at].kind == WidgetKind::Dialog);
+            let choice =
+                tree[index].parent.filter(|parent| tree[*parent].kind == WidgetKind::Choice);
             match (dialog, choice) {
                 (Some(dialog), _) => Difference::at(Rule::ClosedDialog, tree, dialog, "was closed"),
                 (_, Some(choice)) => Difference::at(
@@ -77,7 +79,8 @@ pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
     let new =
         only_in(scene, backward, |index| scrolled.holds_after(index)).into_iter().map(|index| {
             let tree = backward.before;
-            let choice = tree[index].parent.filter(|parent| tree[*parent].kind == Kind::Choice);
+            let choice =
+                tree[index].parent.filter(|parent| tree[*parent].kind == WidgetKind::Choice);
             match (original(backward, index), choice) {
                 (Some(original), _) => Difference {
                     bounds: tree[index].bounds.union(tree[original].bounds),
@@ -97,7 +100,7 @@ pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
     found.dedup_by(|next, first| {
         let is_alike = next.rule == first.rule
             && next.kind == first.kind
-            && (next.widget == first.widget || next.kind == Kind::Text);
+            && (next.widget == first.widget || next.kind == WidgetKind::Text);
         let is_merged =
             is_alike && !next.bounds.grown(2 * scene.slack).within(first.bounds).is_empty();
         first.bounds = if is_merged { first.bounds.union(next.bounds) } else { first.bounds };
@@ -117,31 +120,40 @@ fn original(backward: &Pairing, index: usize) -> Option<usize> {
 }
 
 /// The outermost widgets that visibly are in the first tree alone.
-fn only_in(scene: &Scene, pairing: &Pairing, is_scrolled: impl Fn(usize) -> bool) -> Vec<usize> {
+fn only_in(
+    scene: &ScreenPair,
+    pairing: &Pairing,
+    is_scrolled: impl Fn(usize) -> bool,
+) -> Vec<usize> {
     let tree = pairing.before;
     let carets = tree
         .iter()
         .chain(pairing.after.iter())
-        .filter(|widget| widget.is_focused && widget.kind == Kind::Field);
+        .filter(|widget| widget.is_focused && widget.kind == WidgetKind::Field);
     let carets: Vec<_> = carets.map(|field| field.bounds).collect();
     let mut found = Vec::new();
     let mut next = 0;
     while next < tree.len() {
         let index = next;
         let family = tree.family(next);
-        let is_alone =
-            family.clone().all(|at| pairing.forward[at].is_none() || tree[at].kind == Kind::Group);
+        let is_alone = family
+            .clone()
+            .all(|at| pairing.forward[at].is_none() || tree[at].kind == WidgetKind::Group);
         let is_alone = is_alone && pairing.forward[index].is_none();
-        next = if is_alone || tree[index].kind == Kind::Passing { family.end } else { index + 1 };
+        next = if is_alone || tree[index].kind == WidgetKind::Passing {
+            family.end
+        } else {
+            index + 1
+        };
         let matters = |at: usize| match tree[at].kind {
-            Kind::Group | Kind::List | Kind::Passing => false,
-            Kind::Text => !tree[at].label().is_empty(),
+            WidgetKind::Group | WidgetKind::List | WidgetKind::Passing => false,
+            WidgetKind::Text => !tree[at].label().is_empty(),
             _ => true,
         };
         let is_passing = tree[family.clone()]
             .iter()
-            .find(|widget| widget.kind != Kind::Group)
-            .is_some_and(|first| first.kind == Kind::Passing);
+            .find(|widget| widget.kind != WidgetKind::Group)
+            .is_some_and(|first| first.kind == WidgetKind::Passing);
         if !is_alone
             || is_passing
             || is_scrolled(index)
@@ -150,7 +162,7 @@ fn only_in(scene: &Scene, pairing: &Pairing, is_scrolled: impl Fn(usize) -> bool
         {
             continue;
         }
-        let exceptions = if tree[index].kind == Kind::Text {
+        let exceptions = if tree[index].kind == WidgetKind::Text {
             [stacked(pairing, index), carets.clone()].concat()
         } else {
             Vec::new()
@@ -182,7 +194,7 @@ fn stacked(pairing: &Pairing, index: usize) -> Vec<Bounds> {
 }
 
 /// Whether a small shift or a keyboard has pushed the widget out of what holds it.
-fn is_clipped(scene: &Scene, pairing: &Pairing, index: usize, has_caret: bool) -> bool {
+fn is_clipped(scene: &ScreenPair, pairing: &Pairing, index: usize, has_caret: bool) -> bool {
     let tree = pairing.before;
     let own = pairing.before[index].bounds;
     tree.lineage(index)

@@ -2,24 +2,27 @@
 
 use std::ops::Range;
 
-use super::{Difference, Rule, Scene};
-use crate::screen::{Bounds, Kind};
+use super::{Difference, Rule, ScreenPair};
+use crate::screen::{Bounds, WidgetKind};
 
 /// The lists that have moved. What comes and goes in them is no difference of its own.
 #[derive(Default)]
-pub struct Scrolled {
+pub struct ScrolledLists {
     pub differences: Vec<Difference>,
     before: Vec<Range<usize>>,
     after: Vec<Range<usize>>,
 }
 
-impl Scrolled {
-    pub fn of(scene: &Scene) -> Self {
+impl ScrolledLists {
+    pub fn of(scene: &ScreenPair) -> Self {
         let before = scene.pairing.before;
         let after = scene.pairing.after;
         let mut scrolled = Self::default();
-        let lists: Vec<_> =
-            scene.pairing.pairs().filter(|(index, _)| before[*index].kind == Kind::List).collect();
+        let lists: Vec<_> = scene
+            .pairing
+            .pairs()
+            .filter(|(index, _)| before[*index].kind == WidgetKind::List)
+            .collect();
         // The innermost first, so that a list is blamed and not the pager that holds it.
         for (index, partner) in lists.into_iter().rev() {
             let was = &before[index];
@@ -40,7 +43,7 @@ impl Scrolled {
             let has_caret = before
                 .iter()
                 .chain(after.iter())
-                .any(|widget| widget.is_focused && widget.kind == Kind::Field);
+                .any(|widget| widget.is_focused && widget.kind == WidgetKind::Field);
             let follows_keyboard = is_resized && (has_caret || scene.keyboard.is_some());
             if !follows_keyboard && scene.shows(was.bounds, &[]) {
                 scrolled.differences.push(Difference::at(Rule::ScrollReset, before, index, change));
@@ -58,7 +61,7 @@ impl Scrolled {
     }
 
     /// Android tells no offset, so the labels in the list must.
-    fn movement(&self, scene: &Scene, list: usize, partner: usize) -> Option<String> {
+    fn movement(&self, scene: &ScreenPair, list: usize, partner: usize) -> Option<String> {
         let before = scene.pairing.before;
         let after = scene.pairing.after;
         let was = before[list].bounds;
@@ -105,7 +108,7 @@ impl Scrolled {
     }
 }
 
-impl Scene<'_> {
+impl ScreenPair<'_> {
     /// Whether other widgets have taken the place of most of these.
     fn is_refilled(&self, labels: &[usize]) -> bool {
         let stays = |index: &&usize| {

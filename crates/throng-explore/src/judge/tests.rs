@@ -5,7 +5,7 @@ use crate::screen::Widget;
 
 const INK: [u8; 3] = [20, 20, 20];
 
-fn widget(kind: Kind, id: &str, text: &str, edges: [i32; 4]) -> Widget {
+fn widget(kind: WidgetKind, id: &str, text: &str, edges: [i32; 4]) -> Widget {
     let class = format!("a.{kind:?}");
     Widget {
         kind,
@@ -24,20 +24,20 @@ fn form(first_row: i32) -> Vec<Widget> {
         parent: Some(6),
         is_row: true,
         ..widget(
-            Kind::Text,
+            WidgetKind::Text,
             "",
             &format!("row {}", first_row + at),
             [0, 160 + at * 40, 270, 200 + at * 40],
         )
     };
     let mut widgets = vec![
-        widget(Kind::Group, "", "", [0, 0, 270, 480]),
-        widget(Kind::Text, "clock", "9:41", [200, 24, 260, 44]),
-        widget(Kind::Field, "name", "Ada", [10, 50, 150, 80]),
-        widget(Kind::Toggle, "agree", "", [160, 50, 180, 70]),
-        widget(Kind::Canvas, "pad", "", [10, 90, 150, 150]),
-        widget(Kind::Button, "save", "Save", [160, 100, 210, 130]),
-        Widget { is_scrollable: true, ..widget(Kind::List, "rows", "", [0, 160, 270, 480]) },
+        widget(WidgetKind::Group, "", "", [0, 0, 270, 480]),
+        widget(WidgetKind::Text, "clock", "9:41", [200, 24, 260, 44]),
+        widget(WidgetKind::Field, "name", "Ada", [10, 50, 150, 80]),
+        widget(WidgetKind::Toggle, "agree", "", [160, 50, 180, 70]),
+        widget(WidgetKind::Canvas, "pad", "", [10, 90, 150, 150]),
+        widget(WidgetKind::Button, "save", "Save", [160, 100, 210, 130]),
+        Widget { is_scrollable: true, ..widget(WidgetKind::List, "rows", "", [0, 160, 270, 480]) },
     ];
     widgets.extend((0..8).map(row));
     widgets
@@ -79,7 +79,7 @@ fn scribbled() -> Screen {
 }
 
 fn blamed(before: &Screen, after: &Screen) -> Vec<String> {
-    let differences = judge(before, after, &Idle::default()).differences;
+    let differences = judge(before, after, &VolatileRegions::default()).differences;
     differences
         .iter()
         .map(|difference| format!("{} {}", difference.rule.as_str(), difference.widget))
@@ -90,8 +90,8 @@ fn blamed(before: &Screen, after: &Screen) -> Vec<String> {
 fn each_kind_of_loss_names_its_widget() {
     let plain = screen(form(0));
     let dialog = vec![
-        widget(Kind::Group, "ask", "", [30, 150, 240, 260]),
-        widget(Kind::Text, "", "Sure?", [40, 160, 200, 180]),
+        widget(WidgetKind::Group, "ask", "", [30, 150, 240, 260]),
+        widget(WidgetKind::Text, "", "Sure?", [40, 160, 200, 180]),
     ];
     let cases = [
         (plain.clone(), changed(|form| form[2].text.clear()), "lost-text name"),
@@ -102,12 +102,14 @@ fn each_kind_of_loss_names_its_widget() {
         (screen(dialog), plain.clone(), "closed-dialog ask"),
         (
             plain.clone(),
-            changed(|form| form[5] = widget(Kind::Group, "", "", [0; 4])),
+            changed(|form| form[5] = widget(WidgetKind::Group, "", "", [0; 4])),
             "missing-widget save",
         ),
         (
             plain.clone(),
-            changed(|form| form.push(widget(Kind::Button, "save", "Save", [215, 100, 265, 130]))),
+            changed(|form| {
+                form.push(widget(WidgetKind::Button, "save", "Save", [215, 100, 265, 130]))
+            }),
             "duplicated-widget save",
         ),
     ];
@@ -152,7 +154,7 @@ fn a_control_excuses_a_ticker_but_never_a_field() {
     let at = |price: &str, name: &str| {
         changed(|form| (form[1].text, form[2].text) = (price.into(), name.into()))
     };
-    let idle = Idle::between(&at("$17", "Ad"), &at("$23", "Ada"));
+    let idle = VolatileRegions::between(&at("$17", "Ad"), &at("$23", "Ada"));
     assert_eq!(blamed(&at("$23", "Ada"), &at("$19", "Ada")), ["changed-text clock"]);
     let differences = judge(&at("$23", "Ada"), &at("$19", ""), &idle).differences;
     assert_eq!(
@@ -162,11 +164,12 @@ fn a_control_excuses_a_ticker_but_never_a_field() {
 }
 
 fn any_widgets() -> impl Strategy<Value = Vec<Widget>> {
-    let one = (0..Kind::NAMES.len(), "[ab]?", "[xy]?", prop::array::uniform4(-40..520), 0..6usize);
+    let one =
+        (0..WidgetKind::NAMES.len(), "[ab]?", "[xy]?", prop::array::uniform4(-40..520), 0..6usize);
     let build = |(kind, id, text, edges, parent): (usize, String, String, _, _)| Widget {
         parent: Some(parent),
         is_scrollable: true,
-        ..widget(Kind::NAMES[kind].0, &id, &text, edges)
+        ..widget(WidgetKind::NAMES[kind].0, &id, &text, edges)
     };
     prop::collection::vec(one.prop_map(build), 0..10)
 }
@@ -178,8 +181,8 @@ proptest! {
     fn only_screens_without_differences_are_wholly_similar(before in any_widgets(), after in any_widgets()) {
 let before = screen(before);
 let after = screen(after);
-        prop_assert_eq!(judge(&before, &before, &Idle::default()).similarity, 100.0);
-        let judgement = judge(&before, &after, &Idle::default());
+        prop_assert_eq!(judge(&before, &before, &VolatileRegions::default()).similarity, 100.0);
+        let judgement = judge(&before, &after, &VolatileRegions::default());
         prop_assert_eq!(judgement.differences.is_empty(), judgement.similarity == 100.0);
     }
 }

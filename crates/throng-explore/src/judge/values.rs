@@ -1,17 +1,17 @@
 //! Widgets that are still there, but say something else.
 
-use super::scrolling::Scrolled;
-use super::{Difference, Rule, Scene, clocks};
-use crate::screen::{Kind, Widget};
+use super::scrolling::ScrolledLists;
+use super::{Difference, Rule, ScreenPair, clocks};
+use crate::screen::{Widget, WidgetKind};
 
-pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
+pub fn changes(scene: &ScreenPair, scrolled: &ScrolledLists) -> Vec<Difference> {
     let before = scene.pairing.before;
     let after = scene.pairing.after;
     let difference = |(index, partner): (usize, usize)| {
         let was = &before[index];
         let is = &after[partner];
         let (rule, change) = change(was, is)?;
-        let is_passing = before.lineage(index).any(|at| before[at].kind == Kind::Passing);
+        let is_passing = before.lineage(index).any(|at| before[at].kind == WidgetKind::Passing);
         // An input that was scrolled along is still the same input, unless it is one of many.
         let is_own = was.kind.is_input() && !before.lineage(index).any(|at| before[at].is_row);
         let is_forgiven =
@@ -20,7 +20,7 @@ pub fn changes(scene: &Scene, scrolled: &Scrolled) -> Vec<Difference> {
         let holder = before
             .lineage(index)
             .take(3)
-            .find(|at| before[*at].kind == Kind::Choice && *at != index);
+            .find(|at| before[*at].kind == WidgetKind::Choice && *at != index);
         let (rule, blamed) = holder.map_or((rule, index), |holder| (Rule::LostChoice, holder));
         let is_option = holder.is_some() && was.is_selected != is.is_selected;
         let change =
@@ -53,15 +53,15 @@ fn change(was: &Widget, is: &Widget) -> Option<(Rule, String)> {
     let chosen = flag(was.is_checked, is.is_checked, "checked")
         .or_else(|| flag(was.is_selected, is.is_selected, "selected"));
     let words = |before: &str, after: &str| (before != after).then(|| reworded(before, after));
-    if let Some(change) = chosen.filter(|_| was.kind != Kind::Field) {
+    if let Some(change) = chosen.filter(|_| was.kind != WidgetKind::Field) {
         return Some((Rule::LostChoice, change));
     }
     let reworded = match was.kind {
-        Kind::Field if was.is_password => {
+        WidgetKind::Field if was.is_password => {
             (was.text != is.text).then(|| (Rule::LostText, "no longer holds its password".into()))
         }
-        Kind::Field => words(&was.text, &is.text).map(|change| (Rule::LostText, change)),
-        Kind::Choice | Kind::Slider => {
+        WidgetKind::Field => words(&was.text, &is.text).map(|change| (Rule::LostText, change)),
+        WidgetKind::Choice | WidgetKind::Slider => {
             words(&was.text, &is.text).map(|change| (Rule::LostChoice, change))
         }
         _ if clocks::is_ticking(was.label(), is.label()) => None,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use roxmltree::Node;
 use throng_model::{Diagnostic, Exit, Source};
 
-use super::{Bounds, Kind, Tree, Widget};
+use super::{Bounds, Tree, Widget, WidgetKind};
 
 const END: &str = "</hierarchy>";
 const MOST_WIDGETS: usize = 20_000;
@@ -101,33 +101,35 @@ fn is_among(class: &str, names: &[&str]) -> bool {
     names.iter().any(|name| class.ends_with(name))
 }
 
-fn kind(widget: &Widget, is_checkable: bool, is_leaf: bool) -> Kind {
+fn kind(widget: &Widget, is_checkable: bool, is_leaf: bool) -> WidgetKind {
     let class = widget.class.as_str();
     let id = widget.short_id().to_lowercase();
     let is_blank = is_leaf && widget.text.is_empty();
     match () {
-        () if is_among(class, &FIELDS) => Kind::Field,
-        () if is_among(class, &PASSING_CLASSES) => Kind::Passing,
+        () if is_among(class, &FIELDS) => WidgetKind::Field,
+        () if is_among(class, &PASSING_CLASSES) => WidgetKind::Passing,
         () if PASSING_IDS.iter().any(|word| id.starts_with(word)) && !widget.is_clickable => {
-            Kind::Passing
+            WidgetKind::Passing
         }
-        () if id == "snackbar_action" => Kind::Passing,
-        () if is_checkable || is_among(class, &TOGGLES) => Kind::Toggle,
-        () if is_among(class, &["SeekBar", "RatingBar", "Slider"]) => Kind::Slider,
-        () if is_among(class, &["Spinner"]) => Kind::Choice,
+        () if id == "snackbar_action" => WidgetKind::Passing,
+        () if is_checkable || is_among(class, &TOGGLES) => WidgetKind::Toggle,
+        () if is_among(class, &["SeekBar", "RatingBar", "Slider"]) => WidgetKind::Slider,
+        () if is_among(class, &["Spinner"]) => WidgetKind::Choice,
         () if is_blank && is_among(class, &CANVASES) && widget.description.is_empty() => {
-            Kind::Canvas
+            WidgetKind::Canvas
         }
         () if widget.is_scrollable
             || is_among(class, &ADAPTERS)
             || class.ends_with("ScrollView") =>
         {
-            Kind::List
+            WidgetKind::List
         }
-        () if is_blank && is_among(class, &["ImageView", "ImageButton", ".Image"]) => Kind::Image,
-        () if widget.is_clickable || class.ends_with("Button") => Kind::Button,
-        () if !widget.label().is_empty() || class.ends_with("TextView") => Kind::Text,
-        () => Kind::Group,
+        () if is_blank && is_among(class, &["ImageView", "ImageButton", ".Image"]) => {
+            WidgetKind::Image
+        }
+        () if widget.is_clickable || class.ends_with("Button") => WidgetKind::Button,
+        () if !widget.label().is_empty() || class.ends_with("TextView") => WidgetKind::Text,
+        () => WidgetKind::Group,
     }
 }
 
@@ -136,7 +138,7 @@ fn mark_rows(widgets: &mut [Widget]) {
     for (index, widget) in widgets.iter().enumerate() {
         let holder = widget.parent.map(|parent| &widgets[parent]);
         let is_adapter = holder.is_some_and(|holder| is_among(&holder.class, &ADAPTERS));
-        if holder.is_some_and(|holder| holder.kind == Kind::List) {
+        if holder.is_some_and(|holder| holder.kind == WidgetKind::List) {
             alike
                 .entry((widget.parent, is_adapter, &widget.class, &widget.id))
                 .or_default()
@@ -172,7 +174,7 @@ mod tests {
             parse(&format!("WARNING: linker\n{DUMP}UI hierchary dumped to: /dev/tty\n")).unwrap();
         assert_eq!(
             tree.iter().map(|widget| widget.kind).collect::<Vec<_>>(),
-            [Kind::Group, Kind::Field, Kind::List, Kind::Text]
+            [WidgetKind::Group, WidgetKind::Field, WidgetKind::List, WidgetKind::Text]
         );
         assert_eq!(
             (tree[1].text.as_str(), tree[1].label(), tree[1].short_id()),

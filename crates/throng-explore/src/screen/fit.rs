@@ -1,6 +1,6 @@
 //! Laying a tree over a screenshot that was scaled, or had its status bar cropped, after the tree was dumped.
 
-use super::{Bounds, Kind, Picture, Tree};
+use super::{Bounds, Picture, Tree, WidgetKind};
 
 const MOST_LABELS: usize = 24;
 /// Neighbouring pixels that differ by more are the edge of a letter.
@@ -30,7 +30,7 @@ fn lift(tree: &Tree, picture: &Picture) -> i32 {
         !bounds.is_empty() && bounds.height() <= reach && bounds.share_in(picture.bounds()) == 1.0
     };
     let labels = tree.iter().filter(|widget| {
-        matches!(widget.kind, Kind::Text | Kind::Button) && !widget.text.is_empty()
+        matches!(widget.kind, WidgetKind::Text | WidgetKind::Button) && !widget.text.is_empty()
     });
     // For each lift, the sum over the labels of the share of their best ink that they cover.
     let mut scores = vec![0.0; reach as usize + 1];

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 pub use bounds::Bounds;
 pub use picture::Picture;
 use throng_model::{Diagnostic, Exit, Source};
-pub use tree::{Kind, Tree, Widget};
+pub use tree::{Tree, Widget, WidgetKind};
 
 const LARGEST_FILE: u64 = 128 << 20;
 

@@ -10,7 +10,7 @@ use super::Bounds;
 /// What a widget is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum WidgetKind {
     Field,
     /// A checkbox, a switch or a radio button.
     Toggle,
@@ -32,7 +32,7 @@ pub enum Kind {
     Group,
 }
 
-impl Kind {
+impl WidgetKind {
     pub const NAMES: [(Self, &str); 12] = [
         (Self::Field, "field"),
         (Self::Toggle, "toggle"),
@@ -62,7 +62,7 @@ impl Kind {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Widget {
-    pub kind: Kind,
+    pub kind: WidgetKind,
     pub class: String,
     pub id: String,
     /// For an input, its value.
@@ -101,7 +101,7 @@ impl Widget {
 
     /// What it says of itself. An input's value is no label.
     pub fn label(&self) -> &str {
-        let has_value = self.kind.is_input() && self.kind != Kind::Toggle;
+        let has_value = self.kind.is_input() && self.kind != WidgetKind::Toggle;
         if self.text.is_empty() || has_value { &self.description } else { &self.text }
     }
 }
@@ -151,7 +151,7 @@ impl Tree {
 
     /// Its label, or for a button or a dialog the first one inside it.
     pub fn caption(&self, index: usize) -> &str {
-        let has_own = self[index].kind.is_input() || self[index].kind == Kind::List;
+        let has_own = self[index].kind.is_input() || self[index].kind == WidgetKind::List;
         let family = self[self.family(index)].iter().take(if has_own { 1 } else { 40 });
         family.map(Widget::label).find(|label| !label.is_empty()).unwrap_or_default()
     }
@@ -170,7 +170,7 @@ impl Tree {
     /// The topmost dialog, or else the whole screen: what can be touched.
     pub fn foreground(&self) -> Range<usize> {
         self.iter()
-            .rposition(|widget| widget.kind == Kind::Dialog)
+            .rposition(|widget| widget.kind == WidgetKind::Dialog)
             .map_or(0..self.len(), |dialog| self.family(dialog))
     }
 
@@ -182,7 +182,7 @@ impl Tree {
         let least_width = if display.width() > display.height() { 0.85 } else { 0.985 };
         let is_narrow = f64::from(root.bounds.width()) < f64::from(display.width()) * least_width;
         if is_narrow || root.bounds.top > display.height() / 7 {
-            root.kind = Kind::Dialog;
+            root.kind = WidgetKind::Dialog;
         }
     }
 
@@ -195,7 +195,7 @@ impl Tree {
         let mut out = String::new();
         let mut depths = Vec::with_capacity(self.len());
         for widget in self.iter() {
-            let is_shown = widget.kind != Kind::Group || !widget.id.is_empty();
+            let is_shown = widget.kind != WidgetKind::Group || !widget.id.is_empty();
             let depth = widget.parent.map_or(0, |parent| depths[parent]);
             depths.push(depth + usize::from(is_shown));
             if !is_shown {

@@ -3,7 +3,7 @@
 use throng_model::{Diagnostic, Exit, Source};
 
 use super::{Gesture, Interruption, Selector, Step};
-use crate::screen::Kind;
+use crate::screen::WidgetKind;
 
 const MOST_STEPS: usize = 100_000;
 const WIDGET: &str = "expected a widget, such as #id, \"its label\" or button \"OK\" @2";
@@ -33,9 +33,9 @@ pub fn parse_steps(source: &Source) -> Result<Vec<Step>, Diagnostic> {
 }
 
 /// What is left of a line.
-struct Rest<'a>(&'a str);
+struct LineCursor<'a>(&'a str);
 
-impl<'a> Rest<'a> {
+impl<'a> LineCursor<'a> {
     fn word(&mut self) -> &'a str {
         let text = self.0.trim_start();
         let word;
@@ -73,7 +73,7 @@ impl<'a> Rest<'a> {
     fn selector(&mut self) -> Result<Selector, String> {
         let word = self.word();
         let (kind, id) = word.split_once('#').unwrap_or((word, ""));
-        let known = Kind::NAMES
+        let known = WidgetKind::NAMES
             .into_iter()
             .find(|(_, name)| name.eq_ignore_ascii_case(kind))
             .map(|(kind, _)| kind);
@@ -102,7 +102,7 @@ impl std::str::FromStr for Step {
     type Err = String;
 
     fn from_str(line: &str) -> Result<Self, String> {
-        let mut rest = Rest(line);
+        let mut rest = LineCursor(line);
         let verb = rest.word().to_lowercase();
         let step = match (
             verb.as_str(),
@@ -179,10 +179,10 @@ mod tests {
     proptest! {
         #[test]
         fn a_step_is_read_back_as_it_was_written(
-            texts in prop::array::uniform3("[a#@\"“”\\\\ \n:é]{0,5}"), kind in 0..Kind::NAMES.len(), nth in 0..3usize
+            texts in prop::array::uniform3("[a#@\"“”\\\\ \n:é]{0,5}"), kind in 0..WidgetKind::NAMES.len(), nth in 0..3usize
         ) {
             let [text, id, label] = texts;
-            let step = Step::Touch(Gesture::Type(text), Selector { kind: Some(Kind::NAMES[kind].0), id, label, nth });
+            let step = Step::Touch(Gesture::Type(text), Selector { kind: Some(WidgetKind::NAMES[kind].0), id, label, nth });
             prop_assert_eq!(parse(&step.to_string()).unwrap(), [step]);
         }
 

@@ -3,14 +3,14 @@
 use std::fmt;
 
 use super::quoted;
-use crate::screen::{Kind, Tree};
+use crate::screen::{Tree, WidgetKind};
 
 const LONGEST_LABEL: usize = 40;
 
 /// Whatever is given must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
-    pub kind: Option<Kind>,
+    pub kind: Option<WidgetKind>,
     pub id: String,
     pub label: String,
     /// Which of the matches, from 0.
@@ -43,10 +43,10 @@ impl Selector {
             let widget = &tree[*index];
             let has_label = || match widget.kind {
                 // Android gives an empty field's hint as its text.
-                Kind::Field => {
+                WidgetKind::Field => {
                     [widget.label(), &widget.text].into_iter().any(|label| plain(label) == wanted)
                 }
-                Kind::Group | Kind::Dialog if self.kind.is_none() => false,
+                WidgetKind::Group | WidgetKind::Dialog if self.kind.is_none() => false,
                 _ => plain(tree.caption(*index)) == wanted,
             };
             self.kind.is_none_or(|kind| kind == widget.kind)
@@ -60,7 +60,7 @@ impl Selector {
     pub fn find(&self, tree: &Tree, needs_field: bool) -> Option<usize> {
         let mut found: Vec<_> = self
             .matches(tree)
-            .filter(|index| !needs_field || tree[*index].kind == Kind::Field)
+            .filter(|index| !needs_field || tree[*index].kind == WidgetKind::Field)
             .collect();
         if self.kind.is_none() {
             found.sort_by_key(|index| !tree[*index].is_clickable && !tree[*index].kind.is_input());
@@ -79,7 +79,7 @@ impl fmt::Display for Selector {
             id => format!("#{}", quoted(id)),
         };
         let parts = [
-            format!("{}{id}", self.kind.map_or("", Kind::as_str)),
+            format!("{}{id}", self.kind.map_or("", WidgetKind::as_str)),
             if self.label.is_empty() { String::new() } else { quoted(&self.label).to_string() },
             if self.nth == 0 { String::new() } else { format!("@{}", self.nth + 1) },
         ];

@@ -52,9 +52,10 @@ struct ChromiumDriver {
     browser: Browser,
 }
 
+/// A page's address, HTML and widgets at one moment.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Seen {
+struct PageSnapshot {
     url: Url,
     html: String,
     widgets: Vec<Widget>,
@@ -113,7 +114,7 @@ pub fn route(address: &str) -> String {
 
 impl ChromiumDriver {
     /// Marks the links that the guard refuses, so that they are not tapped.
-    fn view_of(&self, mut seen: Seen) -> View {
+    fn view_of(&self, mut seen: PageSnapshot) -> View {
         if let Some(mut guard) = self.guard.as_ref().map(RequestGuard::lock) {
             guard.read_page(&seen.url, &seen.html);
             guard.stopped.extend(seen.was_socket_stopped.then(|| "WebSocket messages".to_owned()));
@@ -221,7 +222,7 @@ impl Driver for ChromiumDriver {
             }
             seen => seen,
         };
-        let seen = serde_json::from_value::<Seen>(seen?)
+        let seen = serde_json::from_value::<PageSnapshot>(seen?)
             .ok()
             .filter(|seen| matches!(seen.url.scheme(), "http" | "https"));
         Ok(seen.map(|seen| self.view_of(seen)).unwrap_or_default())

@@ -9,7 +9,9 @@ use std::time::Duration;
 use regex::RegexSet;
 use serde_json::{Value, json};
 use throng_browser::Browser;
-use throng_message::links::guard::{Assessment, Read, assess_address, assess_links, classify_read};
+use throng_message::links::guard::{
+    Assessment, ReadOnlyConfidence, assess_address, assess_links, classify_read,
+};
 use throng_message::links::target::origin_of;
 use throng_message::links::{Page, Role, identity};
 use url::Url;
@@ -141,9 +143,11 @@ impl GuardState {
         let endpoint = url.split('?').next().unwrap_or_default();
         match classify_read(method, url, body) {
             None => false,
-            Some(Read::Certain) => true,
-            Some(Read::Likely) if self.is_after_button => self.own_searches.contains(endpoint),
-            Some(Read::Likely) => {
+            Some(ReadOnlyConfidence::Certain) => true,
+            Some(ReadOnlyConfidence::Likely) if self.is_after_button => {
+                self.own_searches.contains(endpoint)
+            }
+            Some(ReadOnlyConfidence::Likely) => {
                 self.own_searches.insert(endpoint.to_owned());
                 true
             }

@@ -99,7 +99,7 @@ pub async fn load(hub: &Hub, project: &str) -> ApiResult<Catalog> {
         let evidence = files::text(hub, project, &evidence_path).await?.text;
         let memory = hub.store.case_history_part(&key, path).await?;
         let read = move || {
-            let shelf = throng_sources::library::shelf(
+            let listing = throng_sources::library::interface_cases(
                 interface,
                 &source,
                 &Source { name: evidence_path, text: evidence },
@@ -108,7 +108,7 @@ pub async fn load(hub: &Hub, project: &str) -> ApiResult<Catalog> {
                 .map(|json| serde_json::from_str(&json))
                 .transpose()
                 .map_err(Problem::unavailable)?;
-            CaseFile::new(source, shelf, memory.unwrap_or_default(), is_registered, revision)
+            CaseFile::new(source, listing, memory.unwrap_or_default(), is_registered, revision)
         };
         files_by_path.insert(path.clone(), Arc::new(run_blocking(read).await??));
     }

@@ -18,7 +18,7 @@ use crate::{ApiResult, Hub, Problem};
 /// The cases of a project that a smoke test is to replay.
 pub struct SmokeLibrary {
     id: String,
-    shelves: Vec<InterfaceCases>,
+    interfaces: Vec<InterfaceCases>,
     /// The ids of those that are not retired.
     active: Vec<String>,
     accept: bool,
@@ -33,12 +33,12 @@ impl SmokeLibrary {
         store: &History,
         options: &mut SmokeOptions,
     ) -> Result<SmokeTest, Diagnostic> {
-        let Self { id, shelves, active, accept, search_link } = self;
+        let Self { id, interfaces, active, accept, search_link } = self;
         options.only = Some(active);
         // The cases' own history is read when the run is judged, since others may change it until then.
         let history = CaseHistory::load(store, &id, None, Default::default(), &[])?;
         let reproduce = move |case: &str| format!("{search_link}{}", crate::web::encoded(case));
-        let mut test = SmokeTest::begin(store, shelves, history, true, options, reproduce);
+        let mut test = SmokeTest::begin(store, interfaces, history, true, options, reproduce);
         test.accept = accept;
         Ok(test)
     }
@@ -92,12 +92,12 @@ pub async fn add_project_files(
             .filter(|case| file.history_of(*case).is_none_or(|known| !known.is_retired));
         cases.map(|case| file.id(case).to_owned()).collect::<Vec<_>>()
     };
-    let shelves = catalog.iter().map(|file| file.listing.clone());
+    let interfaces = catalog.iter().map(|file| file.listing.clone());
     let cases = catalog.iter().flat_map(active);
     Ok(is_smoke.then(|| SmokeLibrary {
         id: catalog::library_id(project),
         search_link: format!("{}/p/{project}/cases?words=", hub.url),
-        shelves: shelves.collect(),
+        interfaces: interfaces.collect(),
         active: cases.collect(),
         accept: run.accept,
     }))

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use throng_message::{Digest, FaultKind, Leaf, names_path};
-use throng_model::{Cause, Evidence, Interface, InterfaceCases, Replay};
+use throng_model::{Evidence, FailureCause, Interface, InterfaceCases, Replay};
 
 use super::{InterfaceHistory, PastResults};
 
 /// Why a replayed case failed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CaseError {
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub text: String,
     /// A case whose data the target lacks would fail like this.
     pub may_be_stale: bool,
@@ -89,14 +89,14 @@ impl<'a> SuccessCriteria<'a> {
             digest.leaves().find(|leaf| leaf.path.starts_with("Envelope.Body.Fault."))
         {
             return Some(CaseError {
-                cause: Cause::Protocol,
+                cause: FailureCause::Protocol,
                 text: format!("SOAP fault {}", code.shown()),
                 may_be_stale: !code.value.ends_with("Server"),
             });
         }
         let refused = |leaf: Leaf| {
             error(
-                Cause::BusinessCode,
+                FailureCause::BusinessCode,
                 format!("{} {}", leaf.path.rsplit('.').next().unwrap_or_default(), leaf.shown()),
             )
         };
@@ -116,7 +116,7 @@ impl<'a> SuccessCriteria<'a> {
                 None
             }
             Some(leaf) => refused(leaf),
-            None => error(Cause::Protocol, format!("no {name} in the response")),
+            None => error(FailureCause::Protocol, format!("no {name} in the response")),
         }
     }
 
@@ -129,19 +129,19 @@ impl<'a> SuccessCriteria<'a> {
         let error = |cause, text: String| Some(CaseError { cause, text, may_be_stale: false });
         if let Some(fault) = replay.fault {
             let cause = match fault {
-                FaultKind::Reset | FaultKind::Closed | FaultKind::Timeout => Cause::Network,
-                FaultKind::Malformed | FaultKind::TooLarge => Cause::Protocol,
-                _ => Cause::Environment,
+                FaultKind::Reset | FaultKind::Closed | FaultKind::Timeout => FailureCause::Network,
+                FaultKind::Malformed | FaultKind::TooLarge => FailureCause::Protocol,
+                _ => FailureCause::Environment,
             };
             return error(cause, fault.label().into());
         }
         if let Some(check) = &replay.failed_check {
-            return error(Cause::ChangedField, format!("its own check failed: {check}"));
+            return error(FailureCause::ChangedField, format!("its own check failed: {check}"));
         }
         let refusal = self.refusal(&replay.digest);
         match replay.status {
             Some(status @ (401 | 403 | 407 | 429 | 502..=504)) => {
-                error(Cause::Environment, format!("HTTP {status}"))
+                error(FailureCause::Environment, format!("HTTP {status}"))
             }
             Some(400..)
                 if refusal.as_ref().is_some_and(|refusal| refusal.text.starts_with("SOAP")) =>
@@ -151,12 +151,12 @@ impl<'a> SuccessCriteria<'a> {
             // A case that was written by hand may ask for such a status.
             Some(400..500) if logged.seen == 0 => None,
             Some(status @ 400..) => Some(CaseError {
-                cause: Cause::Protocol,
+                cause: FailureCause::Protocol,
                 text: format!("HTTP {status}"),
                 may_be_stale: status < 500,
             }),
             Some(status @ 300..) if logged.status.is_some_and(|before| before < 300) => {
-                error(Cause::Protocol, format!("HTTP {status}"))
+                error(FailureCause::Protocol, format!("HTTP {status}"))
             }
             _ if refusal.is_some() || self.core.is_empty() => refusal,
             _ => {
@@ -164,7 +164,7 @@ impl<'a> SuccessCriteria<'a> {
                 let missing = self.core.iter().find(|path| !own.contains(path.as_str()))?;
                 let may_be_stale = known.is_none_or(|known| !known.is_in_baseline);
                 Some(CaseError {
-                    cause: Cause::ChangedField,
+                    cause: FailureCause::ChangedField,
                     text: format!("no {missing} in the response"),
                     may_be_stale,
                 })

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use foldhash::HashMap;
 use throng_message::volatile::is_time;
 use throng_message::{Digest, Leaf, ValueType, names_path};
-use throng_model::{Cause, FieldRule, Finding, InterfaceCases, Severity};
+use throng_model::{FailureCause, FieldRule, Finding, InterfaceCases, Severity};
 
 use super::outcome::SuccessCriteria;
 use super::{InterfaceHistory, ReplayedCase};
@@ -284,7 +284,7 @@ pub(super) fn findings<'a>(
         {
             let message = format!("{path} {change}, in {} of {of} responses", places.len());
             let finding = Finding::new(
-                Cause::ChangedField.as_str(),
+                FailureCause::ChangedField.as_str(),
                 Severity::Error,
                 &logged_cases.interface.name,
                 message,

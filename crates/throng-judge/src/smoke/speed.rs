@@ -1,7 +1,7 @@
 //! Whether an interface got slower. Each case is held against its own time, and what all other interfaces lost too is
 //! put down to the machine.
 
-use throng_model::{Cause, Channel, Finding, Severity};
+use throng_model::{Channel, FailureCause, Finding, Severity};
 
 use super::ReplayedCase;
 
@@ -100,7 +100,7 @@ pub fn finding(name: &str, index: usize, latencies: &[Latencies]) -> Option<Find
     );
     let severity = if timed.cases.len() >= 5 { Severity::Error } else { Severity::Warning };
     let finding =
-        Finding::new(Cause::Slower.as_str(), severity, name, message).with("cases", slower);
+        Finding::new(FailureCause::Slower.as_str(), severity, name, message).with("cases", slower);
     is_clear.then(|| {
         finding
             .with("median_ms", now)
@@ -116,7 +116,7 @@ pub fn overall(latencies: &[Latencies]) -> Option<Finding> {
     let severity = if is_beyond(ALL_AT_ONCE) { Severity::Error } else { Severity::Warning };
     let message = format!("most interfaces take {scale:.1} times as long as before");
     is_beyond(THAN_A_RUN).then(|| {
-        Finding::new(Cause::Environment.as_str(), severity, "all interfaces", message)
+        Finding::new(FailureCause::Environment.as_str(), severity, "all interfaces", message)
             .with("ratio", scale)
     })
 }

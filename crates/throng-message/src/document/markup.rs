@@ -2,13 +2,14 @@
 
 use std::cell::OnceCell;
 
-use super::xpath::Indexed;
+use super::xpath::IndexedDocument;
 use super::{BadDocument, Document, XPath, XPathBatch, XPathValue};
 use crate::BadQuery;
 
 /// Where a [`Markup`] keeps its tree. It stands outside, since the tree's index borrows from it.
 pub type DocumentCell = OnceCell<Result<Document, BadDocument>>;
 
+/// An HTML or XML text to query with XPath. Its tree is built only if a query needs it.
 pub struct Markup<'a> {
     text: &'a str,
     is_html: bool,
@@ -16,9 +17,10 @@ pub struct Markup<'a> {
     /// One for each query of the batch, unless the scan left the text to the parser.
     answers: OnceCell<Option<Vec<XPathValue>>>,
     document: &'a DocumentCell,
-    index: OnceCell<Indexed<'a>>,
+    index: OnceCell<IndexedDocument<'a>>,
 }
 
+/// Why an XPath query gave no value: the document or the query is at fault.
 #[derive(Debug, PartialEq)]
 pub enum XPathError {
     Document(BadDocument),
@@ -43,7 +45,7 @@ impl<'a> Markup<'a> {
         let parse = if self.is_html { Document::html } else { Document::xml };
         let document = self.document.get_or_init(|| parse(self.text)).as_ref();
         let document = document.map_err(|error| XPathError::Document(error.clone()))?;
-        let index = self.index.get_or_init(|| Indexed::new(document));
+        let index = self.index.get_or_init(|| IndexedDocument::new(document));
         query.evaluate_in(index).map_err(XPathError::Query)
     }
 

@@ -26,6 +26,7 @@ pub use xpath::{XPath, XPathValue};
 const MAX_DEPTH: usize = 256;
 const MAX_ATTRIBUTES: usize = 10_000;
 
+/// Why a text cannot be read as a document.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadDocument {
     #[error("{0}")]
@@ -43,14 +44,14 @@ pub enum BadDocument {
 /// Nodes in document order: an element, its namespace declarations, its attributes, and then its descendants.
 #[derive(Clone, Debug)]
 pub struct Document {
-    nodes: Vec<Stored>,
+    nodes: Vec<StoredNode>,
     /// Every name and value, end to end.
     text: String,
     is_html: bool,
 }
 
 #[derive(Clone, Debug)]
-struct Stored {
+struct StoredNode {
     kind: NodeKind,
     parent: usize,
     /// The index after its last descendant.
@@ -91,7 +92,7 @@ impl Builder {
             text.push_str(part);
             text.len() - part.len()..text.len()
         };
-        nodes.push(Stored {
+        nodes.push(StoredNode {
             kind,
             parent,
             end: nodes.len() + 1,

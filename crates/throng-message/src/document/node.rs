@@ -5,7 +5,7 @@ use std::iter::successors;
 
 use xpath_eval::{ExpandedName, NodeKind};
 
-use super::{Document, Stored};
+use super::{Document, StoredNode};
 
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
@@ -28,7 +28,7 @@ impl<'a> Node<'a> {
         if self.declaration == 0 { self.index } else { self.declaration }
     }
 
-    fn stored(self) -> &'a Stored {
+    fn stored(self) -> &'a StoredNode {
         &self.document.nodes[self.source()]
     }
 

@@ -23,6 +23,7 @@ pub struct XPath {
     pub(super) pattern: Option<Arc<Pattern>>,
 }
 
+/// The result of an XPath query. Of a node set, only the size is kept.
 #[derive(Clone, Debug, PartialEq)]
 pub enum XPathValue {
     /// How many nodes matched.
@@ -50,13 +51,13 @@ impl FromStr for XPath {
 }
 
 /// A document with what its queries have learned of it, so that `//name` walks the tree only once.
-pub(super) struct Indexed<'a> {
+pub(super) struct IndexedDocument<'a> {
     document: &'a Document,
     cache: DocumentCache<Node<'a>>,
     declarations: OnceCell<Vec<usize>>,
 }
 
-impl<'a> Indexed<'a> {
+impl<'a> IndexedDocument<'a> {
     pub fn new(document: &'a Document) -> Self {
         Self { document, cache: DocumentCache::new(), declarations: OnceCell::new() }
     }
@@ -76,11 +77,11 @@ impl<'a> Indexed<'a> {
 
 impl XPath {
     pub fn evaluate(&self, document: &Document) -> Result<XPathValue, BadQuery> {
-        self.evaluate_in(&Indexed::new(document))
+        self.evaluate_in(&IndexedDocument::new(document))
     }
 
     /// Every prefix that the document declares can be used, and `_` is its first default namespace.
-    pub(super) fn evaluate_in(&self, indexed: &Indexed) -> Result<XPathValue, BadQuery> {
+    pub(super) fn evaluate_in(&self, indexed: &IndexedDocument) -> Result<XPathValue, BadQuery> {
         let undeclared = OnceCell::new();
         let look_up = |prefix: &str| {
             let uri = indexed.namespace_of(prefix).map(str::to_owned);

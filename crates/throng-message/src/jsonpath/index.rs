@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::search::find_json_special;
 
-/// As serde_json's.
+/// The deepest nesting that is accepted, the same as in serde_json.
 const MAX_DEPTH: usize = 127;
 /// A smaller list or object is read again when a query passes it, which costs less than noting it.
 const LARGE: usize = 128;

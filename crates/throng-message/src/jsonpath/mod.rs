@@ -52,10 +52,10 @@ impl<'a> JsonText<'a> {
 
 /// A match, which costs nothing until it is read.
 #[derive(Clone, Copy)]
-pub struct JsonMatch<'a>(Found<'a>);
+pub struct JsonMatch<'a>(MatchedNode<'a>);
 
 #[derive(Clone, Copy)]
-enum Found<'a> {
+enum MatchedNode<'a> {
     InText(Node<'a>),
     InTree(&'a Value),
 }
@@ -63,16 +63,16 @@ enum Found<'a> {
 impl<'a> JsonMatch<'a> {
     pub fn value(self) -> Result<Cow<'a, Value>, serde_json::Error> {
         match self.0 {
-            Found::InText(node) => serde_json::from_str(node.text()).map(Cow::Owned),
-            Found::InTree(value) => Ok(Cow::Borrowed(value)),
+            MatchedNode::InText(node) => serde_json::from_str(node.text()).map(Cow::Owned),
+            MatchedNode::InTree(value) => Ok(Cow::Borrowed(value)),
         }
     }
 
     /// How many items it has, if it is a list.
     pub fn length(self) -> Option<usize> {
         match self.0 {
-            Found::InText(node) => node.is_list().then(|| node.length()),
-            Found::InTree(value) => value.as_array().map(Vec::len),
+            MatchedNode::InText(node) => node.is_list().then(|| node.length()),
+            MatchedNode::InTree(value) => value.as_array().map(Vec::len),
         }
     }
 }
@@ -97,10 +97,10 @@ impl JsonPath {
     pub fn select<'a>(&self, json: &'a JsonText) -> Result<Vec<JsonMatch<'a>>, serde_json::Error> {
         let in_text = self.simple.as_ref().and_then(|path| path.select(json.index()?.root()));
         Ok(match in_text {
-            Some(nodes) => nodes.into_iter().map(Found::InText).map(JsonMatch).collect(),
+            Some(nodes) => nodes.into_iter().map(MatchedNode::InText).map(JsonMatch).collect(),
             None => {
                 let values = self.query.query(json.tree()?);
-                values.into_iter().map(Found::InTree).map(JsonMatch).collect()
+                values.into_iter().map(MatchedNode::InTree).map(JsonMatch).collect()
             }
         })
     }

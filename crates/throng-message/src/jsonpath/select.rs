@@ -21,7 +21,7 @@ impl Path {
         accept: &mut dyn FnMut(Node<'a>),
     ) -> Option<()> {
         let start = if self.is_absolute { root } else { current };
-        Walk { root, accept }.follow(&self.segments, start)
+        Traversal { root, accept }.follow(&self.segments, start)
     }
 
     /// The outer `None` is for the tree, and the inner one says that nothing matched.
@@ -33,12 +33,12 @@ impl Path {
 }
 
 /// Each segment is a level of recursion, and the depth of the text bounds how many can match.
-struct Walk<'a, 'f> {
+struct Traversal<'a, 'f> {
     root: Node<'a>,
     accept: &'f mut dyn FnMut(Node<'a>),
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a> Traversal<'a, '_> {
     fn follow(&mut self, segments: &[Segment], node: Node<'a>) -> Option<()> {
         let Some((segment, rest)) = segments.split_first() else {
             (self.accept)(node);
@@ -124,7 +124,7 @@ impl Operand {
 }
 
 #[derive(PartialEq)]
-enum Type {
+enum JsonType {
     Missing,
     Null,
     Boolean,
@@ -133,14 +133,14 @@ enum Type {
     Container,
 }
 
-fn type_of(json: &str) -> Type {
+fn type_of(json: &str) -> JsonType {
     match json.as_bytes().first() {
-        None => Type::Missing,
-        Some(b'n') => Type::Null,
-        Some(b't' | b'f') => Type::Boolean,
-        Some(b'"') => Type::String,
-        Some(b'[' | b'{') => Type::Container,
-        Some(_) => Type::Number,
+        None => JsonType::Missing,
+        Some(b'n') => JsonType::Null,
+        Some(b't' | b'f') => JsonType::Boolean,
+        Some(b'"') => JsonType::String,
+        Some(b'[' | b'{') => JsonType::Container,
+        Some(_) => JsonType::Number,
     }
 }
 
@@ -148,9 +148,11 @@ fn compare(left: &str, how: Comparison, right: &str) -> Option<bool> {
     let asks_for_order = !matches!(how, Comparison::Equal | Comparison::NotEqual);
     let order = match type_of(left) {
         kind if kind != type_of(right) => return Some(how == Comparison::NotEqual),
-        Type::Number => compare_numbers(left, right)?,
-        Type::String => unquote(left)?.cmp(&unquote(right)?),
-        Type::Missing | Type::Null | Type::Boolean if !asks_for_order => left.cmp(right),
+        JsonType::Number => compare_numbers(left, right)?,
+        JsonType::String => unquote(left)?.cmp(&unquote(right)?),
+        JsonType::Missing | JsonType::Null | JsonType::Boolean if !asks_for_order => {
+            left.cmp(right)
+        }
         _ => return None,
     };
     Some(match how {

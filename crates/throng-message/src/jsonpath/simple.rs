@@ -1,6 +1,7 @@
 //! The queries that are answered without a tree: names, indices, wildcards, descendants, and filters that
 //! compare and combine them. Slices, unions and functions need the tree.
 
+/// One step of a path: a selector, applied to children or to all descendants.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Segment {
     /// It was written with `..`, so it applies at every depth.
@@ -8,6 +9,7 @@ pub struct Segment {
     pub selector: Selector,
 }
 
+/// Which members or items a segment selects.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Selector {
     Name(String),
@@ -16,6 +18,7 @@ pub enum Selector {
     Filter(Condition),
 }
 
+/// The logical expression of a filter.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Any(Vec<Self>),
@@ -25,6 +28,7 @@ pub enum Condition {
     Compare(Operand, Comparison, Operand),
 }
 
+/// A path inside a filter, from the root or from the current node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
     /// It starts with `$`, and not with `@`.
@@ -32,6 +36,7 @@ pub struct Path {
     pub segments: Vec<Segment>,
 }
 
+/// One side of a comparison.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operand {
     /// As JSON text.
@@ -39,6 +44,7 @@ pub enum Operand {
     Path(Path),
 }
 
+/// A comparison operator in a filter.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Comparison {
     Equal,

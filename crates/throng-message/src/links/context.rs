@@ -25,7 +25,7 @@ pub enum Region {
 
 /// What the markup in and around an `<a>` says about it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Markup<'a> {
+pub struct LinkMarkup<'a> {
     /// Known only in a page from [`super::Page::read_with_regions`].
     pub region: Region,
     /// It shows no text of its own, only an icon or an image.
@@ -39,7 +39,7 @@ pub struct Markup<'a> {
     pub icon: &'a str,
 }
 
-impl Markup<'_> {
+impl LinkMarkup<'_> {
     /// Whether its fragment is a switch for a script, and not the name of a place in a page.
     pub fn is_script_switch(&self) -> bool {
         let is_hook = |class: &str| {

@@ -74,7 +74,8 @@ impl Statement {
             b'(' => {
                 self.open_brackets += 1;
                 if opens_image_set {
-                    (self.image_set, self.offers_choice) = (Some(self.open_brackets), true);
+                    self.image_set = Some(self.open_brackets);
+                    self.offers_choice = true;
                 }
             }
             b')' => {

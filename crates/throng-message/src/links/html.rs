@@ -28,7 +28,7 @@ pub struct Page<'a> {
 
 /// Where the next words belong.
 #[derive(Clone, Copy, PartialEq)]
-enum Awaited {
+enum TextTarget {
     Nothing,
     Label(usize),
     Heading,
@@ -39,7 +39,7 @@ struct PageParser<'a> {
     tags: Tags<'a>,
     is_xml: bool,
     depth: u8,
-    awaited: Awaited,
+    awaited: TextTarget,
     open_templates: usize,
     open_svgs: usize,
     in_noscript: bool,
@@ -69,14 +69,14 @@ impl<'a> Page<'a> {
             tags: Tags::new(html),
             is_xml,
             depth,
-            awaited: Awaited::Nothing,
+            awaited: TextTarget::Nothing,
             open_templates: 0,
             open_svgs: 0,
             in_noscript: false,
             open_elements,
         };
         while let Some(token) = parser.tags.next() {
-            if parser.awaited != Awaited::Nothing {
+            if parser.awaited != TextTarget::Nothing {
                 parser.take_words();
             }
             match token {
@@ -101,8 +101,8 @@ impl<'a> PageParser<'a> {
     fn take_words(&mut self) {
         let words = self.tags.text_before().trim_ascii();
         if words.contains(char::is_alphanumeric) {
-            match std::mem::replace(&mut self.awaited, Awaited::Nothing) {
-                Awaited::Label(link) => {
+            match std::mem::replace(&mut self.awaited, TextTarget::Nothing) {
+                TextTarget::Label(link) => {
                     let link = &mut self.page.links[link];
                     link.label = words;
                     link.markup.is_icon = false;
@@ -118,8 +118,8 @@ impl<'a> PageParser<'a> {
             open.close(name);
         }
         match name {
-            "a" if self.awaited != Awaited::Heading => self.awaited = Awaited::Nothing,
-            "h1" => self.awaited = Awaited::Nothing,
+            "a" if self.awaited != TextTarget::Heading => self.awaited = TextTarget::Nothing,
+            "h1" => self.awaited = TextTarget::Nothing,
             "template" => self.open_templates = self.open_templates.saturating_sub(1),
             "svg" => self.open_svgs = self.open_svgs.saturating_sub(1),
             "noscript" => self.in_noscript = false,
@@ -142,7 +142,7 @@ impl<'a> PageParser<'a> {
             return;
         }
         match name {
-            "h1" if self.page.heading.is_empty() => self.awaited = Awaited::Heading,
+            "h1" if self.page.heading.is_empty() => self.awaited = TextTarget::Heading,
             "template" if !is_live || self.tags.get("shadowrootmode").is_none() => {
                 self.open_templates += 1
             }
@@ -158,7 +158,7 @@ impl<'a> PageParser<'a> {
 
     /// The first element inside a link that has a class or a file may be its icon.
     fn note_icon(&mut self) {
-        let Awaited::Label(link) = self.awaited else { return };
+        let TextTarget::Label(link) = self.awaited else { return };
         let named = |wanted: &str| self.tags.attributes.iter().find(|(key, _)| *key == wanted);
         let markup = &mut self.page.links[link].markup;
         if let Some((_, name)) = named("src").or_else(|| named("class"))
@@ -227,7 +227,7 @@ impl<'a> PageParser<'a> {
                 "img" | "source" | "iframe" | "video",
             ) => is_address(value).then_some(Role::Optional),
             ("alt", "img") if !value.is_empty() => {
-                if let Awaited::Label(link) = self.awaited {
+                if let TextTarget::Label(link) = self.awaited {
                     self.page.links[link].label = value;
                 }
                 return;
@@ -275,12 +275,12 @@ impl<'a> PageParser<'a> {
         link.markup.region =
             self.open_elements.as_ref().map(OpenElements::region).unwrap_or_default();
         // Until words turn up inside it. Those of a heading go to the page.
-        link.markup.is_icon = self.awaited != Awaited::Heading;
+        link.markup.is_icon = self.awaited != TextTarget::Heading;
         for &(key, value) in &self.tags.attributes {
             note_attribute(&mut link, &lower(key), value);
         }
-        if self.awaited != Awaited::Heading {
-            self.awaited = Awaited::Label(self.page.links.len());
+        if self.awaited != TextTarget::Heading {
+            self.awaited = TextTarget::Label(self.page.links.len());
         }
         self.page.links.push(link);
     }

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 pub use address::{identity, resolve, site_of};
-pub use context::{Markup, Region};
+pub use context::{LinkMarkup, Region};
 pub use css::css_links;
 pub use html::{Page, declared_encoding, header_links, visible_text};
 pub use robots::Robots;
@@ -59,7 +59,7 @@ pub struct Link<'a> {
     /// The first words inside an `<a>`, or else what its attributes or its image call it.
     pub label: &'a str,
     pub effect: Effect,
-    pub markup: Markup<'a>,
+    pub markup: LinkMarkup<'a>,
 }
 
 /// What the markup says about a click on a link.
@@ -79,12 +79,12 @@ impl<'a> Link<'a> {
             role,
             label: "",
             effect: Effect::Reads,
-            markup: Markup::default(),
+            markup: LinkMarkup::default(),
         }
     }
 
     fn detached<'b>(self) -> Link<'b> {
-        let markup = Markup { class: "", icon: "", ..self.markup };
+        let markup = LinkMarkup { class: "", icon: "", ..self.markup };
         Link { effect: self.effect, markup, ..Link::new(self.target.into_owned(), self.role) }
     }
 }

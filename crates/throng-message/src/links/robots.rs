@@ -50,7 +50,8 @@ impl Robots {
                 "sitemap" if !value.is_empty() => sitemaps.push(value.to_owned()),
                 "user-agent" => {
                     if std::mem::take(&mut in_rules) {
-                        (for_us, for_anyone) = (false, false);
+                        for_us = false;
+                        for_anyone = false;
                     }
                     let name = value
                         .split(|c: char| !c.is_ascii_alphabetic() && c != '-' && c != '_')

@@ -224,7 +224,8 @@ fn script_length(script: &str) -> Option<usize> {
         let rest = &script[at..];
         if rest.starts_with('>') {
             if script[..at].ends_with("--") {
-                (commented, nested) = (false, false);
+                commented = false;
+                nested = false;
             }
         } else if rest.starts_with("<!--") {
             commented = true;
@@ -278,9 +279,9 @@ mod tests {
 
     use super::*;
 
-    type Found = Vec<(String, BTreeMap<String, String>)>;
+    type TagList = Vec<(String, BTreeMap<String, String>)>;
 
-    fn ours(html: &str) -> Found {
+    fn ours(html: &str) -> TagList {
         let mut tags = Tags::new(html);
         let mut found = Vec::new();
         while let Some(token) = tags.next() {
@@ -296,7 +297,7 @@ mod tests {
         found
     }
 
-    fn reference(html: &str) -> Found {
+    fn reference(html: &str) -> TagList {
         let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
         let mut tokens = Tokenizer::new_with_emitter(html, DefaultEmitter::default());
         let mut found = Vec::new();

@@ -28,7 +28,7 @@ fn smoke_run(replayed: &[Replayed]) -> Run {
     }
     let failed = replayed.iter().filter(|(_, has_failed)| *has_failed).count() as u64;
     smoke.errors.extend((failed > 0).then(|| ErrorCount {
-        cause: Cause::Protocol,
+        cause: FailureCause::Protocol,
         error: "status 500".to_owned(),
         cases: failed,
         new: failed,

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use super::cursor::{Cursor, MAX_DEPTH, Parsed};
-use super::{Body, Content, Language, Part, Quoting, Template};
+use super::{Body, Content, Language, Quoting, Template, TemplatePart};
 
 const BYTES: [&str; 3] = ["base64,", "hex,", "file,"];
 const FENCE: &str = "```";
@@ -112,7 +112,7 @@ impl Cursor<'_> {
             self.at = placeholder.map_or(end, |offset| start + offset);
             self.copy(start, &mut text);
             if placeholder.is_some() {
-                text.parts.push(Part::Placeholder(self.placeholder()?, Quoting::None));
+                text.parts.push(TemplatePart::Placeholder(self.placeholder()?, Quoting::None));
             }
         }
         Ok(text)
@@ -138,10 +138,10 @@ impl Cursor<'_> {
         text.push_text(r#"{"query":""#);
         for part in self.fenced(query_end, true)?.parts {
             match part {
-                Part::Placeholder(name, _) => {
-                    text.parts.push(Part::Placeholder(name, Quoting::JsonString))
+                TemplatePart::Placeholder(name, _) => {
+                    text.parts.push(TemplatePart::Placeholder(name, Quoting::JsonString))
                 }
-                Part::Text(plain) => {
+                TemplatePart::Text(plain) => {
                     let quoted = serde_json::Value::from(plain).to_string();
                     text.push_text(&quoted[1..quoted.len() - 1]);
                 }
@@ -170,7 +170,7 @@ impl Cursor<'_> {
     fn json(&mut self, text: &mut Template, keep_space: bool) -> Parsed<()> {
         match self.peek() {
             Some('{') if self.sees("{{") => {
-                text.parts.push(Part::Placeholder(self.placeholder()?, Quoting::JsonValue))
+                text.parts.push(TemplatePart::Placeholder(self.placeholder()?, Quoting::JsonValue))
             }
             Some('{') => {
                 self.nested(MAX_DEPTH, |cursor| cursor.json_members(text, keep_space, "{", "}"))?
@@ -237,7 +237,8 @@ impl Cursor<'_> {
             self.take_while(|c| !matches!(c, '"' | '\\' | '{' | '\n' | '\r' | '\t'));
             if self.sees("{{") {
                 text.push_text(self.since(plain));
-                text.parts.push(Part::Placeholder(self.placeholder()?, Quoting::JsonString));
+                text.parts
+                    .push(TemplatePart::Placeholder(self.placeholder()?, Quoting::JsonString));
                 plain = self.at;
                 continue;
             }

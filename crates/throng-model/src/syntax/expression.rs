@@ -156,7 +156,8 @@ impl Cursor<'_> {
 
     fn key_name(&mut self) -> Parsed<Operand> {
         let name = self.name("a key")?;
-        Ok(super::Template { parts: vec![super::Part::Text(name.text)], span: name.span }.into())
+        Ok(super::Template { parts: vec![super::TemplatePart::Text(name.text)], span: name.span }
+            .into())
     }
 
     fn enclosed(&mut self, close: &str) -> Parsed<Expression> {

@@ -33,5 +33,5 @@ pub use references::Reference;
 pub use script::{CaseText, Script, Statement, parse};
 pub use tree::{
     Assert, Body, Capture, Content, Entry, Expectation, Filter, Language, Literal, Name, Operand,
-    Pair, Part, Predicate, Query, Quoting, Section, StepOption, Template, Upload,
+    Pair, Predicate, Query, Quoting, Section, StepOption, Template, TemplatePart, Upload,
 };

@@ -71,7 +71,8 @@ pub fn parse(source: &Source) -> Result<Script, Diagnostic> {
     Ok(Script { comments, warnings: builder.cursor.warnings, ..builder.script })
 }
 
-struct Open {
+/// A block whose end has not been read yet.
+struct OpenBlock {
     head: Block,
     span: Span,
     body: Vec<Statement>,
@@ -81,7 +82,7 @@ struct Open {
 struct Builder<'a> {
     cursor: Cursor<'a>,
     script: Script,
-    open: Vec<Open>,
+    open: Vec<OpenBlock>,
 }
 
 impl Builder<'_> {
@@ -138,16 +139,16 @@ impl Builder<'_> {
                 return Err("blocks are nested more than 100 deep");
             }
             Line::Open(head) => {
-                self.open.push(Open { head, span, body: Vec::new(), otherwise: None })
+                self.open.push(OpenBlock { head, span, body: Vec::new(), otherwise: None })
             }
             Line::Else => match self.open.last_mut() {
-                Some(Open { head: Block::If(_), otherwise: otherwise @ None, .. }) => {
+                Some(OpenBlock { head: Block::If(_), otherwise: otherwise @ None, .. }) => {
                     *otherwise = Some(Vec::new())
                 }
                 _ => return Err("this `else` has no `if`"),
             },
             Line::End => {
-                let Open { head, span, body, otherwise } =
+                let OpenBlock { head, span, body, otherwise } =
                     self.open.pop().ok_or("this `end` has no block to end")?;
                 self.statements().push(Statement::Block { head, span, body, otherwise });
             }

@@ -1,7 +1,7 @@
 //! Keys, values, strings and file names: text with escapes and placeholders.
 
 use super::cursor::{Cursor, Parsed};
-use super::{Name, Part, Quoting, Template};
+use super::{Name, Quoting, Template, TemplatePart};
 
 pub(super) fn is_key(c: char) -> bool {
     c.is_alphanumeric() || "_-.[]@$".contains(c)
@@ -75,7 +75,7 @@ impl Cursor<'_> {
             }
             template.push_text(self.since(plain));
             if placeholder {
-                template.parts.push(Part::Placeholder(self.placeholder()?, Quoting::None));
+                template.parts.push(TemplatePart::Placeholder(self.placeholder()?, Quoting::None));
             } else {
                 template.push_text(self.escape(escapable)?.encode_utf8(&mut [0; 4]));
             }

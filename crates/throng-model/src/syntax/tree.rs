@@ -16,13 +16,13 @@ pub struct Name {
 /// Text with `{{placeholders}}`, its escapes already undone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Template {
-    pub parts: Vec<Part>,
+    pub parts: Vec<TemplatePart>,
     pub span: Span,
 }
 
 /// A piece of a [`Template`].
 #[derive(Clone, Debug, PartialEq)]
-pub enum Part {
+pub enum TemplatePart {
     Text(String),
     Placeholder(Name, Quoting),
 }
@@ -40,16 +40,16 @@ impl Template {
     pub fn literal(&self) -> Option<&str> {
         match &self.parts[..] {
             [] => Some(""),
-            [Part::Text(text)] => Some(text),
+            [TemplatePart::Text(text)] => Some(text),
             _ => None,
         }
     }
 
     pub(super) fn push_text(&mut self, text: &str) {
         match self.parts.last_mut() {
-            Some(Part::Text(last)) => last.push_str(text),
+            Some(TemplatePart::Text(last)) => last.push_str(text),
             _ if text.is_empty() => {}
-            _ => self.parts.push(Part::Text(text.to_owned())),
+            _ => self.parts.push(TemplatePart::Text(text.to_owned())),
         }
     }
 }
@@ -58,8 +58,8 @@ impl Template {
 impl std::fmt::Display for Template {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.parts.iter().try_for_each(|part| match part {
-            Part::Text(text) => out.write_str(text),
-            Part::Placeholder(name, _) => write!(out, "{{{{{}}}}}", name.text),
+            TemplatePart::Text(text) => out.write_str(text),
+            TemplatePart::Placeholder(name, _) => write!(out, "{{{{{}}}}}", name.text),
         })
     }
 }

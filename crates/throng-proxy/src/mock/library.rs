@@ -4,7 +4,8 @@ use encoding_rs::Encoding;
 use throng_message::field::FieldKind;
 use throng_message::{Headers, Request};
 use throng_model::syntax::{
-    self, Body, Content, Directive, Entry, Language, Pair, Part, Quoting, Statement, Template,
+    self, Body, Content, Directive, Entry, Language, Pair, Quoting, Statement, Template,
+    TemplatePart,
 };
 use throng_model::{Diagnostic, Evidence, Framing, Source, Trace};
 use url::Url;
@@ -66,9 +67,9 @@ pub fn read_scenario(
 
 fn open(template: &Template) -> String {
     let parts = template.parts.iter().map(|part| match part {
-        Part::Text(text) => text.clone(),
-        Part::Placeholder(_, Quoting::JsonValue) => format!("\"{ANYTHING}\""),
-        Part::Placeholder(..) => ANYTHING.to_owned(),
+        TemplatePart::Text(text) => text.clone(),
+        TemplatePart::Placeholder(_, Quoting::JsonValue) => format!("\"{ANYTHING}\""),
+        TemplatePart::Placeholder(..) => ANYTHING.to_owned(),
     });
     parts.collect()
 }

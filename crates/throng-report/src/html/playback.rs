@@ -126,7 +126,8 @@ fn with_assets(playback: &Playback, shown: &ShownResponse, room: &mut usize) -> 
             .map(|written| format!("\"{written}\""))
         {
             if let Some(left) = room.checked_sub(asset.len() * html.matches(&written).count()) {
-                (*room, html) = (left, html.replace(&written, &format!("\"{asset}\"")));
+                *room = left;
+                html = html.replace(&written, &format!("\"{asset}\""));
             }
         }
     }

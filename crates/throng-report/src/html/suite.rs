@@ -25,7 +25,7 @@ fn tone(state: &CaseState) -> &'static str {
     }
 }
 
-/// Those with a problem come first.
+/// The sort key of a case: cases with a problem come first.
 fn rank(state: &CaseState) -> u8 {
     match state {
         CaseState::Failed | CaseState::Error => 0,

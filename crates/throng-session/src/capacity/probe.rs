@@ -27,15 +27,15 @@ pub struct Probe {
     lost: Option<Finding>,
 }
 
-/// Why a rate does not count as one that the target stands.
-pub struct Objection {
+/// Why the target did not sustain a probe's rate, in words and by kind.
+pub struct Rejection {
     pub reason: String,
-    pub kind: ObjectionKind,
+    pub kind: RejectionKind,
 }
 
-/// Why a probe's rate does not count as sustained.
+/// The kinds of [`Rejection`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ObjectionKind {
+pub enum RejectionKind {
     /// The target clearly could not stand it.
     Overload,
     /// It may have been chance, so a second probe decides.
@@ -69,8 +69,8 @@ impl Probe {
         self.lost.is_some()
     }
 
-    pub fn objection(&self) -> Option<Objection> {
-        let object = |kind, reason| Some(Objection { reason, kind });
+    pub fn objection(&self) -> Option<Rejection> {
+        let object = |kind, reason| Some(Rejection { reason, kind });
         let told = |finding: &Finding| format!("{}: {}", finding.subject, finding.message);
         let problem =
             |rules: &[Rule]| self.run.problems.iter().find(|problem| rules.contains(&problem.rule));
@@ -84,20 +84,20 @@ impl Probe {
         if ending.verdict == Verdict::Incomplete {
             if problem(&[Rule::OutOfUsers]).is_some() {
                 let reason = "more iterations were under way than --max-users allows";
-                return object(ObjectionKind::Overload, reason.to_owned());
+                return object(RejectionKind::Overload, reason.to_owned());
             }
             if problem(&[Rule::GeneratorBehind]).is_some_and(|problem| problem.incomplete) {
                 let reason = "throng itself could not go that fast";
-                return object(ObjectionKind::Undelivered, reason.to_owned());
+                return object(RejectionKind::Undelivered, reason.to_owned());
             }
             if let Some(shortage) = problem(&[Rule::OutOfData, Rule::OutOfFiles, Rule::OutOfPorts])
             {
-                return object(ObjectionKind::Undelivered, shortage.message.clone());
+                return object(RejectionKind::Undelivered, shortage.message.clone());
             }
             if self.lost.is_none() && runaway.is_none() {
                 let kind = match problem(&[Rule::GeneratorPaused]) {
-                    Some(_) => ObjectionKind::Undelivered,
-                    None => ObjectionKind::TooShort,
+                    Some(_) => RejectionKind::Undelivered,
+                    None => RejectionKind::TooShort,
                 };
                 return object(kind, error.map(|error| error.message.clone()).unwrap_or_default());
             }
@@ -105,7 +105,7 @@ impl Probe {
         let growth = self.growing_queue(GROWING_QUEUE);
         let finding = error.or(self.lost.as_ref()).or(growth.as_ref())?;
         let is_clear = runaway.is_some() || self.clearly_misses_a_requirement();
-        let kind = if is_clear { ObjectionKind::Overload } else { ObjectionKind::Doubtful };
+        let kind = if is_clear { RejectionKind::Overload } else { RejectionKind::Doubtful };
         object(kind, told(finding))
     }
 
@@ -139,7 +139,8 @@ impl Probe {
         let windows: Vec<&Window> =
             windows.filter(|window| window.length >= Duration::from_millis(500)).collect();
         let (first, second) = windows.split_at(windows.len() / 2);
-        let (early, late) = (merged(first), merged(second));
+        let early = merged(first);
+        let late = merged(second);
         // The middles of the halves lie half of the whole apart.
         let seconds = windows.len() as f64 / 2.0;
         let mut steps = late.steps.iter().filter(|(_, step)| step.kind == StepKind::Request);
@@ -151,7 +152,8 @@ impl Probe {
             let rise = after.saturating_sub(before).as_secs_f64();
             let chance = SIGNIFICANT * median_error(early)?.hypot(median_error(late)?);
             (rise > chance && rise > least_growth * seconds).then(|| {
-                let (before, after) = (show_duration(before), show_duration(after));
+                let before = show_duration(before);
+                let after = show_duration(after);
                 let message = format!("the median grew from {before} to {after}");
                 Finding::new("growing-queue", Severity::Error, name, message)
             })
@@ -159,7 +161,7 @@ impl Probe {
     }
 
     /// The probe as a point of the curve of latency against load.
-    pub fn point(&self, objection: Option<&Objection>) -> CapacityProbe {
+    pub fn point(&self, objection: Option<&Rejection>) -> CapacityProbe {
         let total = self.run.tally.total();
         let milliseconds = |percent| total.latency.percentile(percent).as_secs_f64() * 1e3;
         CapacityProbe {
@@ -170,6 +172,7 @@ impl Probe {
             p50_ms: milliseconds(50.0),
             p95_ms: milliseconds(95.0),
             p99_ms: milliseconds(99.0),
+            stopped_early: self.is_lost(),
             objection: objection.map(|objection| objection.reason.clone()),
         }
     }

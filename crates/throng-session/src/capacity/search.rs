@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use throng_model::units::show_number;
 use throng_model::{
-    CapacityProbe, Diagnostic, Event, Finding, Load, Metric, Outline, Pace, Severity, Stage,
+    CapacityProbe, Diagnostic, Event, Finding, Load, Metric, Outline, Pace, RampStage, Severity,
 };
 
-use super::probe::{Objection, ObjectionKind, Probe};
+use super::probe::{Probe, Rejection, RejectionKind};
 
 /// The search ends when the lowest failing rate is this close to the highest passing one.
 const PRECISION: f64 = 1.04;
@@ -50,7 +50,7 @@ struct Search<'a, P> {
 /// A rate that was too high.
 struct Limit {
     probe: Probe,
-    objection: Objection,
+    objection: Rejection,
 }
 
 /// Returns the events of the best probe, or of the last if none passed, and then the conclusion.
@@ -88,7 +88,7 @@ pub fn search(outline: &Outline, prober: &mut impl Prober) -> Result<Vec<Event>,
         );
     }
     curve.sort_by(|a, b| a.rate.total_cmp(&b.rate));
-    let conclusion = conclude(best.as_ref(), limit.as_ref(), &curve, outline);
+    let conclusion = conclude(best.as_ref(), limit.as_ref(), next.is_none(), &curve, outline);
     let shown = best.or(limit.map(|limit| limit.probe)).unwrap_or(trial);
     Ok(shown.events.into_iter().chain([Event::Found(conclusion)]).collect())
 }
@@ -102,7 +102,7 @@ impl<P: Prober> Search<'_, P> {
         };
         let pace = Pace {
             start: users as f64,
-            stages: vec![Stage { duration: LONGEST_TRIAL, to: users as f64 }],
+            stages: vec![RampStage { duration: LONGEST_TRIAL, to: users as f64 }],
             iterations: Some(users),
             ..Pace::once()
         };
@@ -113,7 +113,7 @@ impl<P: Prober> Search<'_, P> {
     }
 
     /// Probes once, and once more if the outcome is in doubt. `None` if the search was stopped.
-    fn try_rate(&mut self, rate: f64) -> Result<Option<(Probe, Option<Objection>)>, Diagnostic> {
+    fn try_rate(&mut self, rate: f64) -> Result<Option<(Probe, Option<Rejection>)>, Diagnostic> {
         let mut is_second_try = false;
         while !self.prober.is_stopped() {
             let mut probe = Probe::new(Outline { pace: self.pace(rate), ..self.outline.clone() });
@@ -126,18 +126,18 @@ impl<P: Prober> Search<'_, P> {
                 return Ok(Some((probe, None)));
             };
             let tries_again = !is_second_try
-                && matches!(objection.kind, ObjectionKind::Doubtful | ObjectionKind::TooShort);
+                && matches!(objection.kind, RejectionKind::Doubtful | RejectionKind::TooShort);
             let outcome = match objection.kind {
                 _ if tries_again => "to be tried again",
-                ObjectionKind::Overload | ObjectionKind::Doubtful => "too much",
-                ObjectionKind::TooShort | ObjectionKind::Undelivered => "not delivered",
+                RejectionKind::Overload | RejectionKind::Doubtful => "too much",
+                RejectionKind::TooShort | RejectionKind::Undelivered => "not delivered",
             };
             self.tell(rate, &format!("{outcome}: {}", objection.reason));
             self.recover(&probe)?;
             if !tries_again {
                 return Ok(Some((probe, Some(objection))));
             }
-            if objection.kind == ObjectionKind::TooShort {
+            if objection.kind == RejectionKind::TooShort {
                 let oldest = probe.run.tally.work.abandoned.spread().max();
                 self.iteration_time = self.iteration_time.max(oldest * 2);
             }
@@ -178,7 +178,7 @@ impl<P: Prober> Search<'_, P> {
             0
         };
         let warm_up = given.warm_up.max(Duration::from_millis(100 * tenths));
-        let stages = vec![Stage { duration: warm_up + length, to: rate }];
+        let stages = vec![RampStage { duration: warm_up + length, to: rate }];
         Pace { start: rate, stages, warm_up, ..given.clone() }
     }
 
@@ -193,7 +193,7 @@ impl<P: Prober> Search<'_, P> {
 
 impl Limit {
     fn is_the_targets(&self) -> bool {
-        matches!(self.objection.kind, ObjectionKind::Overload | ObjectionKind::Doubtful)
+        matches!(self.objection.kind, RejectionKind::Overload | RejectionKind::Doubtful)
     }
 }
 
@@ -214,17 +214,22 @@ fn next_rate(passed: Option<f64>, failed: Option<f64>, precision: f64) -> Option
 fn conclude(
     best: Option<&Probe>,
     limit: Option<&Limit>,
+    is_finished: bool,
     curve: &[CapacityProbe],
     outline: &Outline,
 ) -> Finding {
-    let (severity, opening) = match best.map(|probe| show_number(probe.rate())) {
-        None => (Severity::Error, "no rate met the requirements".to_owned()),
-        Some(rate) if limit.is_some_and(Limit::is_the_targets) => {
-            (Severity::Info, format!("the capacity is {rate} iterations a second"))
+    let too_much = limit.filter(|limit| limit.is_the_targets());
+    let [held, too_much] = [best, too_much.map(|limit| &limit.probe)]
+        .map(|probe| probe.map(|probe| show_number(probe.rate())));
+    let capacity = |rate: String| format!("the capacity is {rate} iterations a second");
+    let (severity, opening) = match (held, too_much) {
+        (None, _) if is_finished => (Severity::Error, "no rate met the requirements".to_owned()),
+        (None, _) => (Severity::Error, "the search ended before any rate held".to_owned()),
+        (Some(held), Some(_)) if is_finished => (Severity::Info, capacity(held)),
+        (Some(held), Some(too_much)) => {
+            (Severity::Warning, capacity(format!("between {held} and {too_much}")))
         }
-        Some(rate) => {
-            (Severity::Warning, format!("the capacity is at least {rate} iterations a second"))
-        }
+        (Some(held), None) => (Severity::Warning, capacity(format!("at least {held}"))),
     };
     let closing = limit.map_or(String::new(), |Limit { probe, objection }| {
         format!("; at {}/s, {}", show_number(probe.rate()), objection.reason)
@@ -239,6 +244,23 @@ fn conclude(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_search_that_was_cut_short_states_only_what_it_found() {
+        let outline = Outline::new(throng_model::Command::Load, "shop");
+        let probe =
+            |start| Probe::new(Outline { pace: Pace { start, ..Pace::once() }, ..outline.clone() });
+        let objection = Rejection { reason: "too slow".into(), kind: RejectionKind::Overload };
+        let limit = Limit { probe: probe(80.0), objection };
+        let found = conclude(Some(&probe(40.0)), Some(&limit), false, &[], &outline);
+        assert_eq!(
+            found.message,
+            "the capacity is between 40 and 80 iterations a second; at 80/s, too slow"
+        );
+        assert_eq!(found.severity, Severity::Warning);
+        let nothing = conclude(None, Some(&limit), false, &[], &outline);
+        assert_eq!(nothing.message, "the search ended before any rate held; at 80/s, too slow");
+    }
 
     #[test]
     fn the_search_ends_just_under_the_capacity_from_either_side() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use throng_model::{Arrival, Diagnostic, Load, Pace, Stage};
+use throng_model::{Arrival, Diagnostic, Load, Pace, RampStage};
 
 use super::bad_options;
 
@@ -30,7 +30,7 @@ pub struct PaceRequest {
 /// A stage whose level was written either as users or as a rate.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct StageRequest {
-    pub stage: Stage,
+    pub stage: RampStage,
     pub is_rate: bool,
 }
 
@@ -117,9 +117,9 @@ impl PaceRequest {
                 .help("--duration includes the ramp, so make it longer")
         })?;
         if !ramp.is_zero() {
-            pace.stages.push(Stage { duration: ramp, to: level });
+            pace.stages.push(RampStage { duration: ramp, to: level });
         }
-        pace.stages.push(Stage { duration: held, to: level });
+        pace.stages.push(RampStage { duration: held, to: level });
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ mod verdicts;
 
 use std::time::Duration;
 
-use throng_model::{Arrival, Command, Load, Outline, Pace, Stage};
+use throng_model::{Arrival, Command, Load, Outline, Pace, RampStage};
 
 fn seconds(seconds: f64) -> Duration {
     Duration::from_secs_f64(seconds)
@@ -36,7 +36,7 @@ fn at_rate(arrival: Arrival) -> Load {
 
 /// A load that holds its level, in users or iterations a second.
 fn steady(load: Load, level: f64, duration: Duration, requirements: &[&str]) -> Outline {
-    let stages = vec![Stage { duration, to: level }];
+    let stages = vec![RampStage { duration, to: level }];
     Outline {
         pace: Pace { load, start: level, stages, iterations: None, warm_up: Duration::ZERO },
         requirements: requirements.iter().map(|text| text.parse().unwrap()).collect(),

@@ -12,7 +12,7 @@ use super::folder::{Folder, PRIVATE};
 use super::mask::{Masking, Masks};
 use super::registry::{self, Registry};
 use super::route::{self, Route};
-use super::{cannot, key, place, shelves, success, volatile};
+use super::{cannot, key, place, read, success, volatile};
 use crate::cores::on_all_cores;
 use crate::logs::{Counts, LoggedExchange, Positions};
 
@@ -286,7 +286,7 @@ impl<'a> Harvest<'a> {
             }
         }
         state.fresh = Some(FreshFields::of(interface));
-        match shelves::read_evidence(&self.folder.path, interface) {
+        match read::read_evidence(&self.folder.path, interface) {
             Ok(old) => state.old = old,
             Err(error) => self.failure = Some(error),
         }
@@ -428,7 +428,7 @@ impl<'a> Harvest<'a> {
             .collect();
         Ok((
             texts.len() as u64,
-            [(interface.file.clone(), cases), (shelves::evidence_file(interface), lines)],
+            [(interface.file.clone(), cases), (read::evidence_file(interface), lines)],
         ))
     }
 }

@@ -6,9 +6,9 @@ mod folder;
 mod key;
 mod mask;
 mod place;
+mod read;
 mod registry;
 mod route;
-mod shelves;
 mod success;
 #[cfg(test)]
 mod tests;
@@ -22,9 +22,9 @@ pub use collect::{Added, Harvest};
 pub use folder::PRIVATE;
 pub use key::temporary_key;
 pub use mask::{Masking, Masks};
+pub use read::{Library, case_texts, evidence_file, interface_cases, logged_outcomes};
 pub use registry::{FILE as REGISTRY, Registry, entry as registry_entry, read_export};
 pub(crate) use route::{operation, root};
-pub use shelves::{Library, case_texts, evidence_file, logged_outcomes, shelf};
 
 fn cannot(action: &str, path: &Path, error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(Exit::BadOptions, format!("cannot {action} {}: {error}", path.display()))

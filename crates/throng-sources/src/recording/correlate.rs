@@ -9,7 +9,7 @@ use regex::Regex;
 use throng_message::field::{FieldKind, quoted, rewrite};
 
 use super::journey::{Journey, Visit};
-use super::scribe::kept;
+use super::scenario_writer::kept;
 use super::tracer::Tracer;
 use super::{Entry, is_distinctive, is_password_name, uses, variable_name};
 use crate::writer::additions;
@@ -30,6 +30,7 @@ pub struct Parameter {
     recorded_at: (usize, usize),
 }
 
+/// A capture to add to a step of the scenario.
 #[derive(Clone, PartialEq)]
 pub struct Capture {
     /// The line of its step.
@@ -92,7 +93,7 @@ pub fn align<'a>(
     requests.into_iter().map(find).collect()
 }
 
-fn values(journey: &Journey, visit: &Visit) -> Vec<uses::Use> {
+fn values(journey: &Journey, visit: &Visit) -> Vec<uses::SentValue> {
     let entry = &journey.entries[visit.first()];
     let headers = uses::headers(entry)
         .into_iter()
@@ -106,7 +107,7 @@ fn values(journey: &Journey, visit: &Visit) -> Vec<uses::Use> {
 }
 
 /// Where the value stands under its name, and nowhere that merely looks like it.
-fn locate(request: &str, sent: &uses::Use) -> Option<Range<usize>> {
+fn locate(request: &str, sent: &uses::SentValue) -> Option<Range<usize>> {
     let name = regex::escape(&sent.name);
     let value = regex::escape(&sent.value);
     let before = match sent.kind {
@@ -196,8 +197,9 @@ pub fn differ_in(parameters: &[Parameter], first: &Journey, second: &Journey) ->
         let (visit, place) = parameter.recorded_at;
         let ours = values(first, &first.visits[visit]);
         let theirs = values(second, &second.visits[twins[visits.binary_search(&visit).ok()?]?]);
-        let is_namesake =
-            |other: &&uses::Use| other.name == ours[place].name && other.kind == ours[place].kind;
+        let is_namesake = |other: &&uses::SentValue| {
+            other.name == ours[place].name && other.kind == ours[place].kind
+        };
         Some(
             theirs
                 .iter()

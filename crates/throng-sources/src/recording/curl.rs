@@ -5,7 +5,7 @@ use throng_message::field::FieldKind;
 use throng_model::{Diagnostic, Exit, Source};
 use url::Url;
 
-use super::entry::{Entry, Part, Payload};
+use super::entry::{Entry, MultipartField, Payload};
 use super::noise::among;
 
 const WITH_A_VALUE: &str = "--request --header --data --data-raw --data-binary --data-ascii --data-urlencode --json --form --user \
@@ -85,7 +85,8 @@ fn commands(text: &str) -> Result<Vec<(usize, Vec<String>)>, usize> {
             }
             // Web pages and word processors curl the quotes.
             (None, '‘' | '“') if word.is_none() => {
-                (word, quote) = (Some(String::new()), Some(letter));
+                word = Some(String::new());
+                quote = Some(letter);
                 None
             }
             (Some('‘'), '’') | (Some('“'), '”')
@@ -230,13 +231,16 @@ fn request(words: &[String]) -> Result<Entry<'static>, String> {
                     file.split_once(";type=")
                         .map_or((file, None), |(path, kind)| (path, Some(kind.into())))
                 }) {
-                    Some((path, content_type)) => Part::File {
+                    Some((path, content_type)) => MultipartField::File {
                         name: name.into(),
                         file_name: path.trim_matches('"').into(),
                         content_type,
                         content: None,
                     },
-                    None => Part::Field { name: name.into(), value: rest.trim_matches('"').into() },
+                    None => MultipartField::Field {
+                        name: name.into(),
+                        value: rest.trim_matches('"').into(),
+                    },
                 },
             ),
             "--location" | "--insecure" | "--compressed" => {

@@ -10,8 +10,9 @@ use throng_message::links::declared_encoding;
 use throng_message::{Exchange, Headers, Request, Response, Timings, decode_text};
 use url::Url;
 
-use super::har::Written;
+use super::har::RawField;
 
+/// One recorded request and its response.
 #[derive(Clone, Debug)]
 pub struct Entry<'a> {
     pub started: Timestamp,
@@ -34,20 +35,22 @@ pub struct Entry<'a> {
     pub options: Vec<(String, String)>,
 }
 
+/// The body of a recorded request.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Payload {
     #[default]
     None,
     Text(String),
     Bytes(Vec<u8>),
-    Parts(Vec<Part>),
+    Parts(Vec<MultipartField>),
     File(String),
     /// There was one, which the recording does not hold.
     Lost,
 }
 
+/// A text field or a file in a multipart form.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Part {
+pub enum MultipartField {
     Field {
         name: String,
         value: String,
@@ -64,7 +67,7 @@ pub enum Part {
 /// A reply's body. It is decoded only when it is asked for, since most of a recording is never read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Content<'a> {
-    pub(super) written: Written<'a>,
+    pub(super) written: RawField<'a>,
     pub(super) is_base64: bool,
     /// The reply had a body, which the recording does not hold.
     pub is_lost: bool,

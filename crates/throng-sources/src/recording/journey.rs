@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use url::{Position, Url};
 
 use super::entry::Entry;
-use super::noise::{Sort, sort_all};
+use super::noise::{EntryKind, classify_all};
 
 /// How many entries later the request that answers a redirect or a challenge is looked for.
 const NEAR: usize = 300;
@@ -26,7 +26,7 @@ pub struct Journey<'a> {
 #[derive(Clone, Debug)]
 pub struct Visit {
     pub entries: Range<usize>,
-    pub sort: Sort,
+    pub entry_kind: EntryKind,
     /// The quiet time before it.
     pub pause: Duration,
     /// The server asked for HTTP authentication, with this header.
@@ -50,9 +50,9 @@ pub fn same_address(one: &Url, other: &Url) -> bool {
 
 impl<'a> Journey<'a> {
     pub fn new(entries: Vec<Entry<'a>>, skipped_hosts: &[String]) -> Self {
-        let mut sorts = sort_all(&entries, skipped_hosts);
-        let challenges = answered_challenges(&entries, &mut sorts);
-        let chains = chains(&entries, &sorts);
+        let mut entry_kinds = classify_all(&entries, skipped_hosts);
+        let challenges = answered_challenges(&entries, &mut entry_kinds);
+        let chains = chains(&entries, &entry_kinds);
         let mut waiting: Vec<_> = entries.into_iter().zip(challenges).map(Some).collect();
         let mut journey = Self::empty();
         let mut busy_until = None::<Timestamp>;
@@ -61,22 +61,22 @@ impl<'a> Journey<'a> {
                 chain.iter().filter_map(|at| waiting[*at].take()).unzip();
             let first = &taken[0];
             let last = &taken[taken.len() - 1];
-            let mut sort = sorts[chain[0]];
-            if sort == Sort::Call
+            let mut entry_kind = entry_kinds[chain[0]];
+            if entry_kind == EntryKind::Call
                 && !first.acts()
                 && last.is_html()
-                && sorts[chain[chain.len() - 1]] == Sort::Page
+                && entry_kinds[chain[chain.len() - 1]] == EntryKind::Page
             {
-                sort = Sort::Page;
+                entry_kind = EntryKind::Page;
             }
             let pause =
                 busy_until.and_then(|end| first.started.duration_since(end).try_into().ok());
-            if sort <= Sort::Asset {
+            if entry_kind <= EntryKind::Asset {
                 busy_until = busy_until.max(last.started.checked_add(last.took).ok());
             }
             journey.add(
                 taken,
-                sort,
+                entry_kind,
                 pause.unwrap_or_default(),
                 challenges.into_iter().flatten().next(),
             );
@@ -89,7 +89,7 @@ impl<'a> Journey<'a> {
         let mut journey = Self::empty();
         entries
             .into_iter()
-            .for_each(|entry| journey.add(vec![entry], Sort::Call, Duration::ZERO, None));
+            .for_each(|entry| journey.add(vec![entry], EntryKind::Call, Duration::ZERO, None));
         journey
     }
 
@@ -100,14 +100,19 @@ impl<'a> Journey<'a> {
     fn add(
         &mut self,
         entries: Vec<Entry<'a>>,
-        sort: Sort,
+        entry_kind: EntryKind,
         pause: Duration,
         challenge: Option<String>,
     ) {
         let start = self.entries.len();
         self.entries.extend(entries);
         self.visit_of.resize(self.entries.len(), self.visits.len());
-        self.visits.push(Visit { entries: start..self.entries.len(), sort, pause, challenge });
+        self.visits.push(Visit {
+            entries: start..self.entries.len(),
+            entry_kind,
+            pause,
+            challenge,
+        });
     }
 
     pub fn visit(&self, entry: usize) -> &Visit {
@@ -125,12 +130,14 @@ impl<'a> Journey<'a> {
         let is_repeat = |visit: &Visit| {
             let first = &self.entries[visit.first()];
             let last = &self.entries[visit.last()];
-            if visit.sort == Sort::Page || visit.sort == Sort::Call && first.acts() {
+            if visit.entry_kind == EntryKind::Page
+                || visit.entry_kind == EntryKind::Call && first.acts()
+            {
                 asked.clear();
             }
             let query: Vec<_> = first.url.query_pairs().filter(|(name, _)| name != "_").collect();
             let question = (&first.url[..Position::AfterPath], query, first.headers.get("Accept"));
-            visit.sort == Sort::Call && !first.acts() && last.status != 0 && {
+            visit.entry_kind == EntryKind::Call && !first.acts() && last.status != 0 && {
                 !asked.insert((question, last.status, last.content.written.fingerprint()))
             }
         };
@@ -139,7 +146,7 @@ impl<'a> Journey<'a> {
 }
 
 /// A challenge that the browser answered is noise, and is noted on the answer.
-fn answered_challenges(entries: &[Entry], sorts: &mut [Sort]) -> Vec<Option<String>> {
+fn answered_challenges(entries: &[Entry], entry_kinds: &mut [EntryKind]) -> Vec<Option<String>> {
     let mut challenges = vec![None; entries.len()];
     for (at, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.status == 401) {
         let is_http = |header: &&str| {
@@ -148,13 +155,14 @@ fn answered_challenges(entries: &[Entry], sorts: &mut [Sort]) -> Vec<Option<Stri
         let Some(challenge) = entry.reply.all("WWW-Authenticate").find(is_http) else { continue };
         let is_retry = |later: &Entry| later.method == entry.method && later.url == entry.url;
         if let Some(offset) = entries[at + 1..].iter().take(NEAR).position(is_retry) {
-            (sorts[at], challenges[at + 1 + offset]) = (Sort::Noise, Some(challenge.to_owned()));
+            entry_kinds[at] = EntryKind::Noise;
+            challenges[at + 1 + offset] = Some(challenge.to_owned());
         }
     }
     challenges
 }
 
-fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
+fn chains(entries: &[Entry], entry_kinds: &[EntryKind]) -> Vec<Vec<usize>> {
     let mut chains = Vec::new();
     let mut is_taken = vec![false; entries.len()];
     for first in 0..entries.len() {
@@ -165,11 +173,11 @@ fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
         let mut at = first;
         while let Some(target) = entries[at]
             .redirect()
-            .filter(|_| sorts[first] != Sort::Noise && chain.len() < MOST_HOPS)
+            .filter(|_| entry_kinds[first] != EntryKind::Noise && chain.len() < MOST_HOPS)
         {
             let follows = |next: &usize| {
                 let entry = &entries[*next];
-                let is_detour = sorts[*next] == Sort::Noise
+                let is_detour = entry_kinds[*next] == EntryKind::Noise
                     && (entry.status == 401 || entry.redirect().is_some());
                 let keeps_method = entry.method == entries[at].method && entries[at].status >= 307;
                 !is_taken[*next]
@@ -178,7 +186,8 @@ fn chains(entries: &[Entry], sorts: &[Sort]) -> Vec<Vec<usize>> {
                     && same_address(&entry.url, &target)
             };
             let Some(next) = (at + 1..entries.len()).take(NEAR).find(follows) else { break };
-            (is_taken[next], at) = (true, next);
+            is_taken[next] = true;
+            at = next;
             chain.push(next);
         }
         chains.push(chain);

@@ -12,7 +12,7 @@ mod page;
 mod postman;
 mod private;
 mod records;
-mod scribe;
+mod scenario_writer;
 mod tracer;
 mod uses;
 
@@ -22,7 +22,7 @@ pub use har::{RECORDER_OPENING, read_har};
 pub use journey::Journey;
 pub use postman::import_postman;
 pub use private::PRIVATE_FILE;
-pub use scribe::{Imported, Settings, write};
+pub use scenario_writer::{Imported, Settings, write};
 
 /// A variable's name, from a field's.
 fn variable_name(name: &str) -> String {

@@ -5,8 +5,9 @@ use url::Url;
 
 use super::entry::Entry;
 
+/// What a recorded request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sort {
+pub enum EntryKind {
     Page,
     Call,
     Asset,
@@ -66,7 +67,7 @@ fn last_segment(url: &Url) -> &str {
 }
 
 /// Without regard to whose site it is.
-pub fn sort(entry: &Entry) -> Sort {
+pub fn classify(entry: &Entry) -> EntryKind {
     let header = |name| entry.headers.get(name).unwrap_or_default();
     let is_browsers_own = BROWSER_PATHS.iter().any(|path| entry.url.path().starts_with(path))
         || entry.headers.contains("Access-Control-Request-Method")
@@ -76,21 +77,21 @@ pub fn sort(entry: &Entry) -> Sort {
         || among("ping preflight report cspviolationreport", &entry.purpose)
         || entry.reply.contains("Non-Authoritative-Reason");
     if entry.status == 101 || entry.url.scheme().starts_with("ws") {
-        Sort::Socket
+        EntryKind::Socket
     } else if is_browsers_own || entry.status == 0 && !entry.acts() {
-        Sort::Noise
+        EntryKind::Noise
     } else if entry.content_type.contains("event-stream") || entry.purpose == "eventsource" {
-        Sort::Stream
+        EntryKind::Stream
     } else if among("document iframe frame", &entry.purpose) {
-        Sort::Page
+        EntryKind::Page
     } else if !entry.acts() && is_asset(entry) {
-        Sort::Asset
+        EntryKind::Asset
     } else if entry.purpose.is_empty() && is_navigation(entry) {
-        Sort::Page
+        EntryKind::Page
     } else if !entry.acts() && entry.took.as_secs() >= LONG_POLL_SECONDS {
-        Sort::Stream
+        EntryKind::Stream
     } else {
-        Sort::Call
+        EntryKind::Call
     }
 }
 
@@ -113,42 +114,47 @@ fn is_asset(entry: &Entry) -> bool {
             && !entry.is_html()
 }
 
-/// The sort of each entry. A site is the journey's own if a page of it was opened, or if none was.
-pub fn sort_all(entries: &[Entry], skipped_hosts: &[String]) -> Vec<Sort> {
-    let mut sorts: Vec<_> = entries.iter().map(sort).collect();
-    let is_top =
-        |(entry, sort): &(&Entry, &Sort)| **sort == Sort::Page && !entry.purpose.ends_with("frame");
-    let pages = entries.iter().zip(&sorts).filter(is_top).map(|(entry, _)| &entry.url);
+/// The kind of each entry. A site is the journey's own if a page of it was opened, or if none was.
+pub fn classify_all(entries: &[Entry], skipped_hosts: &[String]) -> Vec<EntryKind> {
+    let mut entry_kinds: Vec<_> = entries.iter().map(classify).collect();
+    let is_top = |(entry, entry_kind): &(&Entry, &EntryKind)| {
+        **entry_kind == EntryKind::Page && !entry.purpose.ends_with("frame")
+    };
+    let pages = entries.iter().zip(&entry_kinds).filter(is_top).map(|(entry, _)| &entry.url);
     let (tracked, own): (Vec<_>, Vec<_>) = pages.partition(|url| is_tracker(url));
     // Somebody may be testing the tracker's own site.
     let own = if own.is_empty() { tracked } else { own };
     let own: std::collections::HashSet<_> = own.into_iter().map(site_of).collect();
-    for (entry, sort) in entries.iter().zip(&mut sorts) {
+    for (entry, entry_kind) in entries.iter().zip(&mut entry_kinds) {
         let is_own = own.contains(site_of(&entry.url));
-        let is_needed = match *sort {
-            Sort::Page if is_own => true,
-            Sort::Call if is_own => {
+        let is_needed = match *entry_kind {
+            EntryKind::Page if is_own => true,
+            EntryKind::Call if is_own => {
                 !(entry.sent_type().contains("report")
                     || is_beacon(entry) && entry.content.written.is_empty())
             }
             _ if is_own => true,
             _ if is_tracker(&entry.url) => false,
             _ if own.is_empty() => true,
-            Sort::Call => {
+            EntryKind::Call => {
                 !is_beacon(entry) && (entry.acts() || entry.content_type.contains("json"))
             }
-            sort => sort == Sort::Socket || sort == Sort::Page && entry.acts(),
+            entry_kind => {
+                entry_kind == EntryKind::Socket || entry_kind == EntryKind::Page && entry.acts()
+            }
         };
         let host = entry.url.host_str().unwrap_or_default();
         if !is_needed || skipped_hosts.iter().any(|skipped| is_within(host, skipped)) {
-            *sort = Sort::Noise;
+            *entry_kind = EntryKind::Noise;
         }
     }
     // Then the noise is what somebody wants to test.
-    if skipped_hosts.is_empty() && sorts.iter().all(|sort| *sort == Sort::Noise) {
-        sorts.fill(Sort::Call);
+    if skipped_hosts.is_empty()
+        && entry_kinds.iter().all(|entry_kind| *entry_kind == EntryKind::Noise)
+    {
+        entry_kinds.fill(EntryKind::Call);
     }
-    sorts
+    entry_kinds
 }
 
 fn is_beacon(entry: &Entry) -> bool {

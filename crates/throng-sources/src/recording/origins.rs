@@ -5,20 +5,20 @@ use throng_message::SetCookie;
 use throng_message::field::{Field, FieldKind, Key, body_fields, quoted};
 
 use super::journey::Journey;
-use super::noise::{Sort, among};
+use super::noise::{EntryKind, among};
 use super::page::Page;
 use super::records::{Mention, MentionCollector};
 use super::{Entry, is_distinctive, uses};
 
 const PLAIN_HEADERS: &str = "date server content-type content-length set-cookie cache-control vary expires last-modified \
     connection content-security-policy content-encoding location";
-/// Of one value in one response.
+/// The most that are kept for one value in one response.
 const MOST_KEPT: usize = 12;
 const CONTEXT: usize = 28;
 
-/// From the surest way to capture a value to the least sure.
+/// Where in a response a value is captured, from the most reliable place to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum CaptureSource {
     Body,
     Cookie,
     Header,
@@ -26,16 +26,18 @@ pub enum Place {
     Text,
 }
 
+/// The response that supplied a value, and the query that captures it.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub entry: usize,
-    pub place: Place,
-    /// As [`uses::Use::name`].
+    pub place: CaptureSource,
+    /// As [`uses::SentValue::name`].
     pub name: String,
     /// For a Location, only the filters that follow the query for the URL.
     pub query: String,
 }
 
+/// An index from values to the responses that supplied them.
 #[derive(Default)]
 pub struct Origins {
     /// In the order of the entries.
@@ -84,7 +86,7 @@ impl Origins {
             }
         }
         for (at, entry) in journey.entries.iter().enumerate() {
-            if is_kept[journey.visit_of[at]] && journey.visit(at).sort != Sort::Asset {
+            if is_kept[journey.visit_of[at]] && journey.visit(at).entry_kind != EntryKind::Asset {
                 origins.read(at, entry);
             } else if entry.content_type.contains("script") {
                 let text = entry.text();
@@ -127,7 +129,7 @@ impl Origins {
         &mut self,
         value: &str,
         entry: usize,
-        place: Place,
+        place: CaptureSource,
         describe: impl FnOnce() -> Option<(String, String)>,
     ) {
         let is_full = |known: &Vec<Origin>| {
@@ -146,15 +148,18 @@ impl Origins {
             let describe = |filter: &str| {
                 Some((cookie.name.to_string(), format!("cookie {}{filter}", quoted(cookie.name))))
             };
-            self.add(cookie.value, at, Place::Cookie, || describe(""));
+            self.add(cookie.value, at, CaptureSource::Cookie, || describe(""));
             if cookie.value.contains('%') {
-                self.add(&FieldKind::Segment.unescape(cookie.value), at, Place::Cookie, || {
-                    describe(" urlDecode")
-                });
+                self.add(
+                    &FieldKind::Segment.unescape(cookie.value),
+                    at,
+                    CaptureSource::Cookie,
+                    || describe(" urlDecode"),
+                );
             }
         }
         for (name, value) in entry.reply.iter().filter(|(name, _)| !among(PLAIN_HEADERS, name)) {
-            self.add(value, at, Place::Header, || {
+            self.add(value, at, CaptureSource::Header, || {
                 Some((name.into(), format!("header {}", quoted(name))))
             });
         }
@@ -166,7 +171,7 @@ impl Origins {
         if entry.is_html() && !text.starts_with(['{', '[']) {
             let page = Page::read(&text, |attribute| {
                 ids.attribute(&attribute, entry);
-                self.add(attribute.value, at, Place::Body, || {
+                self.add(attribute.value, at, CaptureSource::Body, || {
                     attribute.query().filter(|_| is_distinctive(attribute.value))
                 });
             });
@@ -174,7 +179,7 @@ impl Origins {
         } else {
             body_fields(&text, None, |field| {
                 ids.field(field, entry);
-                self.add(&field.value(), at, Place::Body, || {
+                self.add(&field.value(), at, CaptureSource::Body, || {
                     Some((owner_and_name(field), field.query()))
                 })
             });
@@ -188,7 +193,7 @@ impl Origins {
         let found = uses::in_url(address).into_iter().map(|found| (found, address));
         let after_hash = uses::in_url(&format!("?{fragment}")).into_iter().map(|found| (found, ""));
         for (found, address) in found.chain(after_hash) {
-            self.add(&found.value, at, Place::Location, || {
+            self.add(&found.value, at, CaptureSource::Location, || {
                 let pattern = match found.kind {
                     FieldKind::Segment => {
                         let path = address.split('?').next()?;
@@ -229,7 +234,7 @@ impl Origins {
             self.of
                 .get(value)
                 .and_then(|known| known.last())
-                .is_some_and(|last| last.entry == at && last.place == Place::Body)
+                .is_some_and(|last| last.entry == at && last.place == CaptureSource::Body)
         };
         let found =
             self.in_text(text).filter(|(_, value, ..)| !is_placed(value) && seen.insert(*value));
@@ -238,9 +243,9 @@ impl Origins {
                 (value.clone(), by_context(text, start, spelling, filter))
             })
             .collect();
-        found
-            .into_iter()
-            .for_each(|(value, description)| self.add(&value, at, Place::Text, || description));
+        found.into_iter().for_each(|(value, description)| {
+            self.add(&value, at, CaptureSource::Text, || description)
+        });
     }
 }
 

@@ -3,12 +3,14 @@
 use throng_message::field::{quoted, xpath_literal};
 use throng_message::links::tags::{Tags, Token, unescape};
 
+/// The title and the forms of a recorded HTML page.
 #[derive(Default)]
 pub struct Page {
     pub title: String,
     pub forms: Vec<Form>,
 }
 
+/// An HTML form and its controls.
 #[derive(Default)]
 pub struct Form {
     pub action: String,
@@ -16,6 +18,7 @@ pub struct Form {
     pub controls: Vec<Control>,
 }
 
+/// A named field or button of a form.
 pub struct Control {
     pub name: String,
     pub value: String,
@@ -126,7 +129,7 @@ impl Control {
 }
 
 impl Attribute<'_> {
-    /// With the name that the value goes by.
+    /// A variable name for the attribute's value, and the query that captures it.
     pub fn query(&self) -> Option<(String, String)> {
         let label = ["name", "property", "id"]
             .into_iter()

@@ -31,8 +31,9 @@ static SET: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(pm\.test\(.*\{|\}\);?|//.*|)$"));
 
+/// Turns a Postman collection into a scenario.
 #[derive(Default)]
-struct Reader {
+struct CollectionParser {
     /// The collection's name for what becomes `base`.
     base: Option<String>,
     defaults: BTreeMap<String, String>,
@@ -83,7 +84,7 @@ pub fn import_postman(
     let collection = parse(collection)?;
     let environment = environment.map(parse).transpose()?.unwrap_or_default();
     let collection = collection.get("collection").unwrap_or(&collection);
-    let mut reader = Reader::default();
+    let mut reader = CollectionParser::default();
     for variable in enabled(&collection["variable"]).chain(enabled(&environment["values"])) {
         let name = text(&variable["key"]);
         let value = text(&variable["value"]);
@@ -100,7 +101,7 @@ pub fn import_postman(
     }
     reader.folder(collection, &Value::Null);
     let mut head = Scenario::default();
-    let Reader { base, mut defaults, captured, steps, mut imported, .. } = reader;
+    let CollectionParser { base, mut defaults, captured, steps, mut imported, .. } = reader;
     let address = base.and_then(|name| defaults.remove(&name));
     settings
         .base
@@ -119,7 +120,7 @@ pub fn import_postman(
     Ok(Imported { text: format!("{head}\n{steps}").trim_start().into(), ..imported })
 }
 
-impl Reader {
+impl CollectionParser {
     fn text(&mut self, written: &str) -> Text {
         let variable = |found: regex::Captures| {
             let name = if self.base.as_deref() == Some(&found[1]) {

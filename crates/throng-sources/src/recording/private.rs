@@ -8,7 +8,7 @@ use throng_message::personal::{Personal, is_bare_name, is_persons_name};
 use throng_message::{find_secrets, find_secrets_in_header};
 
 use super::entry::{Entry, Payload};
-use super::uses::{self, Use};
+use super::uses::{self, SentValue};
 
 /// The file's place within a scenario's folder of files. Git is told to ignore its folder.
 pub const PRIVATE_FILE: &str = "private/values.json";
@@ -27,7 +27,7 @@ struct PrivateParts {
     is_about_people: bool,
 }
 
-fn personal_kind(sent: &Use) -> Option<Personal> {
+fn personal_kind(sent: &SentValue) -> Option<Personal> {
     let can_be_typed = !matches!(sent.kind, FieldKind::Segment | FieldKind::Header);
     Personal::of_private_field(&sent.name).filter(|kind| can_be_typed && kind.fits(&sent.value))
 }
@@ -48,8 +48,9 @@ impl PrivateParts {
         let kinds = [FieldKind::Header, FieldKind::JsonString, FieldKind::Form, FieldKind::Xml];
         let decoded =
             written.iter().flat_map(|raw| kinds.map(|kind| kind.unescape(raw).into_owned()));
-        let is_personal =
-            |sent: &Use| personal_kind(sent).is_some() || Personal::of_value(&sent.value).is_some();
+        let is_personal = |sent: &SentValue| {
+            personal_kind(sent).is_some() || Personal::of_value(&sent.value).is_some()
+        };
         Self {
             credentials: decoded.collect(),
             is_about_people: uses::payload(entry).iter().any(is_personal),
@@ -59,7 +60,7 @@ impl PrivateParts {
 
 impl PrivateValues {
     /// A name for the variable, if the value that request number `at` sent is private.
-    pub fn name_for(&mut self, at: usize, entry: &Entry, sent: &Use) -> Option<String> {
+    pub fn name_for(&mut self, at: usize, entry: &Entry, sent: &SentValue) -> Option<String> {
         self.current.take_if(|(number, _)| *number != at);
         let (_, findings) = self.current.get_or_insert_with(|| (at, PrivateParts::of(entry)));
         let is_bare_name =
@@ -81,16 +82,16 @@ impl PrivateValues {
     }
 
     /// The variable that holds this value already.
-    pub fn variable_of(&self, sent: &Use) -> Option<&str> {
+    pub fn variable_of(&self, sent: &SentValue) -> Option<&str> {
         let value = Self::cell(sent);
         self.columns.iter().find(|(_, own)| **own == value).map(|(name, _)| name.as_str())
     }
 
-    pub fn add(&mut self, variable: &str, sent: &Use) {
+    pub fn add(&mut self, variable: &str, sent: &SentValue) {
         self.columns.insert(variable.into(), Self::cell(sent));
     }
 
-    fn cell(sent: &Use) -> Value {
+    fn cell(sent: &SentValue) -> Value {
         let number = sent.value.parse().ok().filter(|_| sent.kind == FieldKind::JsonOther);
         number.map_or_else(|| sent.value.as_str().into(), Value::Number)
     }
@@ -114,10 +115,10 @@ impl PrivateValues {
 }
 
 /// The password of a URL such as `postgres://app:password@db/shop`.
-pub fn password_in_url(url: &str) -> Option<Use> {
+pub fn password_in_url(url: &str) -> Option<SentValue> {
     let start = url.find("://")? + 3;
     let user = find_secrets(url).into_iter().find(|span| span.start == start)?;
     let span = start + url[user.clone()].find(':')? + 1..user.end;
     let password = FieldKind::Segment.unescape(&url[span.clone()]);
-    Some(Use { span, ..Use::new(FieldKind::Query, "password", &password) })
+    Some(SentValue { span, ..SentValue::new(FieldKind::Query, "password", &password) })
 }

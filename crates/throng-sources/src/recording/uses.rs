@@ -12,7 +12,7 @@ use throng_message::field::{
 };
 use throng_message::is_secret_name;
 
-use super::entry::{Entry, Part, Payload};
+use super::entry::{Entry, MultipartField, Payload};
 use super::is_distinctive;
 use super::noise::among;
 
@@ -27,9 +27,9 @@ pub const VERBS: &str = "show view detail details read get edit update change mo
     archive restore cancel approve reject publish unpublish open close toggle download print preview";
 pub const DEEPEST: usize = 3;
 
-/// A value, and where it stands in the text that was walked.
+/// A value that a request sends, and its position in the text that holds it.
 #[derive(Clone)]
-pub struct Use {
+pub struct SentValue {
     pub kind: FieldKind,
     /// Of a path segment, the last one before it that is no verb.
     pub name: String,
@@ -37,12 +37,12 @@ pub struct Use {
     pub span: Range<usize>,
 }
 
-impl Use {
+impl SentValue {
     pub fn new(kind: FieldKind, name: &str, value: &str) -> Self {
         Self { kind, name: name.into(), value: value.into(), span: 0..value.len() }
     }
 
-    /// By its name, however plain its value.
+    /// Whether the name marks this as a credential, whatever the value looks like.
     pub fn is_credential(&self) -> bool {
         let name = self.name.to_ascii_lowercase();
         let is_session =
@@ -61,11 +61,11 @@ impl Use {
     }
 }
 
-pub fn in_url(url: &str) -> Vec<Use> {
+pub fn in_url(url: &str) -> Vec<SentValue> {
     let mut uses = Vec::new();
     let mut previous = String::new();
     url_fields(url, |field| {
-        let mut found = Use::of(field);
+        let mut found = SentValue::of(field);
         if field.kind == FieldKind::Segment {
             found.name.clone_from(&previous);
             if previous.is_empty() || !among(VERBS, &found.value) {
@@ -78,21 +78,21 @@ pub fn in_url(url: &str) -> Vec<Use> {
 }
 
 /// None for a body in no known format.
-pub fn in_body(text: &str, content_type: &str) -> Option<Vec<Use>> {
+pub fn in_body(text: &str, content_type: &str) -> Option<Vec<SentValue>> {
     let mut uses = Vec::new();
-    body_fields(text, Some(content_type), |field| uses.push(Use::of(field))).then_some(uses)
+    body_fields(text, Some(content_type), |field| uses.push(SentValue::of(field))).then_some(uses)
 }
 
-pub fn cookies(entry: &Entry) -> Vec<Use> {
+pub fn cookies(entry: &Entry) -> Vec<SentValue> {
     let mut uses = Vec::new();
     entry
         .headers
         .all("Cookie")
-        .for_each(|header| cookie_fields(header, |field| uses.push(Use::of(field))));
+        .for_each(|header| cookie_fields(header, |field| uses.push(SentValue::of(field))));
     uses
 }
 
-pub fn headers(entry: &Entry) -> Vec<Use> {
+pub fn headers(entry: &Entry) -> Vec<SentValue> {
     let is_own = |name: &str| {
         !among(BROWSERS_OWN, name)
             && !["sec-", "proxy-"].iter().any(|start| name.to_ascii_lowercase().starts_with(start))
@@ -101,28 +101,28 @@ pub fn headers(entry: &Entry) -> Vec<Use> {
         .headers
         .iter()
         .filter(|(name, _)| is_own(name))
-        .map(|(name, value)| Use::new(FieldKind::Header, name, value))
+        .map(|(name, value)| SentValue::new(FieldKind::Header, name, value))
         .collect()
 }
 
-pub fn payload(entry: &Entry) -> Vec<Use> {
-    let field = |part: &Part| {
-        if let Part::Field { name, value } = part {
-            Some(Use::new(FieldKind::Form, name, value))
+pub fn payload(entry: &Entry) -> Vec<SentValue> {
+    let field = |part: &MultipartField| {
+        if let MultipartField::Field { name, value } = part {
+            Some(SentValue::new(FieldKind::Form, name, value))
         } else {
             None
         }
     };
     match &entry.payload {
         Payload::Text(text) => in_body(text, &entry.sent_type())
-            .unwrap_or_else(|| vec![Use::new(FieldKind::Header, "body", text)]),
+            .unwrap_or_else(|| vec![SentValue::new(FieldKind::Header, "body", text)]),
         Payload::Parts(parts) => parts.iter().filter_map(field).collect(),
         _ => Vec::new(),
     }
 }
 
 /// The ids that are keys of a JSON text's objects, each named by the key above it.
-fn in_json_keys(text: &str) -> Vec<Use> {
+fn in_json_keys(text: &str) -> Vec<SentValue> {
     let mut keys = Vec::new();
     let mut read_to = 0;
     let mut counts_rows = HashSet::default();
@@ -136,9 +136,9 @@ fn in_json_keys(text: &str) -> Vec<Use> {
                 continue;
             }
             let object = Key::jsonpath(&field.path[..depth]);
-            let key = Use {
+            let key = SentValue {
                 span: start..start + name.len(),
-                ..Use::new(FieldKind::Segment, owner, name)
+                ..SentValue::new(FieldKind::Segment, owner, name)
             };
             let is_id = if name == "0" {
                 counts_rows.insert(object);
@@ -156,31 +156,31 @@ fn in_json_keys(text: &str) -> Vec<Use> {
 }
 
 /// The values of a text together with the ids in its JSON keys, in the order in which they stand.
-pub fn with_json_keys(text: &str, mut values: Vec<Use>) -> Vec<Use> {
+pub fn with_json_keys(text: &str, mut values: Vec<SentValue>) -> Vec<SentValue> {
     values.extend(in_json_keys(text));
     values.sort_by_key(|value| value.span.start);
     values
 }
 
 /// The ids that are keys in the request's JSON body.
-pub fn json_keys(entry: &Entry) -> Vec<Use> {
+pub fn json_keys(entry: &Entry) -> Vec<SentValue> {
     if let Payload::Text(text) = &entry.payload { in_json_keys(text) } else { Vec::new() }
 }
 
 /// All that may name a record.
-pub fn in_url_and_body(entry: &Entry) -> Vec<Use> {
+pub fn in_url_and_body(entry: &Entry) -> Vec<SentValue> {
     [in_url(entry.target()), payload(entry), json_keys(entry)].concat()
 }
 
-pub fn all(entry: &Entry) -> Vec<Use> {
+pub fn all(entry: &Entry) -> Vec<SentValue> {
     [in_url(entry.target()), headers(entry), cookies(entry), payload(entry)].concat()
 }
 
 /// The values that stand inside another: in JSON, in a URL or a query, or as words.
-pub fn inside(outer: &Use) -> Vec<Use> {
+pub fn inside(outer: &SentValue) -> Vec<SentValue> {
     let text = outer.value.as_str();
     let mut uses = Vec::new();
-    if text.starts_with(['{', '[']) && json_fields(text, |field| uses.push(Use::of(field))) {
+    if text.starts_with(['{', '[']) && json_fields(text, |field| uses.push(SentValue::of(field))) {
         return with_json_keys(text, uses);
     }
     uses.clear();
@@ -192,7 +192,7 @@ pub fn inside(outer: &Use) -> Vec<Use> {
         uses.extend(super::private::password_in_url(text));
         uses.extend(in_url(text));
     } else if is_one_word && text.trim_end_matches('=').contains('=') {
-        form_fields(text, |field| uses.push(Use::of(field)));
+        form_fields(text, |field| uses.push(SentValue::of(field)));
     } else if text.len() < 100_000 {
         let words = text
             .split([' ', '\n', '"', ',', ';', ':', '|'])
@@ -200,23 +200,23 @@ pub fn inside(outer: &Use) -> Vec<Use> {
         let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
         let is_scheme =
             |word: &str| start(word) == 0 && outer.name.eq_ignore_ascii_case("authorization");
-        uses.extend(words.filter(|word| !is_scheme(word)).map(|word| Use {
+        uses.extend(words.filter(|word| !is_scheme(word)).map(|word| SentValue {
             span: start(word)..start(word) + word.len(),
-            ..Use::new(FieldKind::Header, &outer.name, word)
+            ..SentValue::new(FieldKind::Header, &outer.name, word)
         }));
     }
     uses
 }
 
 /// The numbers in `post-13`, named by the word before them, and in `13,14`.
-fn ids_inside(outer: &Use) -> Option<Vec<Use>> {
+fn ids_inside(outer: &SentValue) -> Option<Vec<SentValue>> {
     static PREFIXED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(?:#|gid://[\w/]+/)?([A-Za-z][A-Za-z_-]*)[-_:/](\d+)$").expect("it is valid")
     });
     let text = outer.value.as_str();
-    let part = |name: &str, start: usize, digits: &str| Use {
+    let part = |name: &str, start: usize, digits: &str| SentValue {
         span: start..start + digits.len(),
-        ..Use::new(FieldKind::Header, name, digits)
+        ..SentValue::new(FieldKind::Header, name, digits)
     };
     if let Some(found) = PREFIXED.captures(text) {
         let digits = found.get(2)?;
@@ -230,11 +230,11 @@ fn ids_inside(outer: &Use) -> Option<Vec<Use>> {
 }
 
 /// The ids in a form field's name, such as `lines[13][quantity]`, named by the word before them.
-pub fn in_field_name(name: &str) -> Vec<Use> {
+pub fn in_field_name(name: &str) -> Vec<SentValue> {
     let inside = |(open, _): (usize, &str)| {
         let value = name[open + 1..].split(']').next()?;
         let span = open + 1..open + 1 + value.len();
-        Some(Use { span, ..Use::new(FieldKind::Segment, &name[..open], value) })
+        Some(SentValue { span, ..SentValue::new(FieldKind::Segment, &name[..open], value) })
     };
     name.match_indices('[').filter_map(inside).collect()
 }
@@ -252,10 +252,10 @@ pub fn unwrapped(value: &str) -> Option<(String, &'static str)> {
 }
 
 /// The use itself, and all that is nested in it.
-pub fn with_nested(outer: Use, depth: usize, visit: &mut impl FnMut(Use)) {
+pub fn with_nested(outer: SentValue, depth: usize, visit: &mut impl FnMut(SentValue)) {
     if depth < DEEPEST {
         let decoded = unwrapped(&outer.value)
-            .map(|(text, _)| Use::new(FieldKind::Header, &outer.name, &text));
+            .map(|(text, _)| SentValue::new(FieldKind::Header, &outer.name, &text));
         inside(&outer)
             .into_iter()
             .chain(decoded)

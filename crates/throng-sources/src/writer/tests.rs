@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use throng_model::Source;
-use throng_model::syntax::{Content, Entry, Part, Statement, Template, parse};
+use throng_model::syntax::{Content, Entry, Statement, Template, TemplatePart, parse};
 
 use super::*;
 
@@ -15,8 +15,8 @@ fn read_back(step: &Step) -> Entry {
 
 fn text_of(template: &Template) -> Text {
     template.parts.iter().fold(Text::default(), |text, part| match part {
-        Part::Text(plain) => text.plain(plain),
-        Part::Placeholder(name, _) => text.variable(&name.text),
+        TemplatePart::Text(plain) => text.plain(plain),
+        TemplatePart::Placeholder(name, _) => text.variable(&name.text),
     })
 }
 

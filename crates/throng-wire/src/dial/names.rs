@@ -17,14 +17,15 @@ const ANSWER_LIFE: Duration = Duration::from_secs(10);
 const FAILURE_LIFE: Duration = Duration::from_secs(1);
 const MOST_NAMES: usize = 10_000;
 
-struct Answer {
+/// The result of resolving a name, and when it expires.
+struct CachedLookup {
     addresses: Result<Vec<IpAddr>, Fault>,
     expires: Instant,
 }
 
 thread_local! {
     /// Users that want one name at once share one question, so that a load test does not test the resolver.
-    static ANSWERS: RefCell<HashMap<String, Rc<OnceCell<Answer>>>> = RefCell::default();
+    static ANSWERS: RefCell<HashMap<String, Rc<OnceCell<CachedLookup>>>> = RefCell::default();
 }
 
 /// The addresses of a name, in the resolver's order.
@@ -45,7 +46,7 @@ fn without_resolver(host: &str) -> Option<Vec<IpAddr>> {
 }
 
 /// The place of the name's answer, which is empty if the last one has expired.
-fn cached(host: &str) -> Rc<OnceCell<Answer>> {
+fn cached(host: &str) -> Rc<OnceCell<CachedLookup>> {
     ANSWERS.with_borrow_mut(|answers| {
         if answers.len() >= MOST_NAMES {
             answers.clear();
@@ -58,16 +59,16 @@ fn cached(host: &str) -> Rc<OnceCell<Answer>> {
     })
 }
 
-fn ask_the_system(host: &str) -> Answer {
+fn ask_the_system(host: &str) -> CachedLookup {
     match (host, 0).to_socket_addrs() {
-        Ok(found) => Answer {
+        Ok(found) => CachedLookup {
             addresses: Ok(found.map(|address| address.ip()).collect()),
             expires: Instant::now() + ANSWER_LIFE,
         },
         Err(error) => {
             let is_ours = throng_system::socket::is_out_of_files(&error);
             let kind = if is_ours { FaultKind::OutOfFiles } else { FaultKind::Dns };
-            Answer {
+            CachedLookup {
                 addresses: Err(Fault::new(kind, format!("{host}: {error}"))),
                 expires: Instant::now() + FAILURE_LIFE,
             }
@@ -99,7 +100,7 @@ impl Resolved {
     #[cold]
     fn check(&mut self) -> bool {
         let answer = cached(&self.host);
-        let Some(Answer { addresses, expires }) = answer.get() else {
+        let Some(CachedLookup { addresses, expires }) = answer.get() else {
             // The map holds one reference and this function another. A third is a question under way.
             if Rc::strong_count(&answer) == 2 {
                 let host = String::from(&*self.host);
@@ -132,7 +133,7 @@ mod tests {
 
     fn answer_with(host: &str, addresses: &[Ipv4Addr]) {
         let addresses = Ok(addresses.iter().copied().map(IpAddr::from).collect());
-        let answer = OnceCell::from(Answer { addresses, expires: Instant::now() + LIFE });
+        let answer = OnceCell::from(CachedLookup { addresses, expires: Instant::now() + LIFE });
         ANSWERS.with_borrow_mut(|answers| answers.insert(host.to_owned(), Rc::new(answer)));
     }
 
@@ -150,7 +151,8 @@ mod tests {
         let request = Arc::new(Request::new("GET", url));
         let route = Arc::new(Route { proxy: Proxy::Direct, ..Route::default() });
         let delivery = Delivery { route, timeout: Duration::from_secs(5), ..Delivery::default() };
-        let (old, new) = (Ipv4Addr::LOCALHOST, Ipv4Addr::new(127, 0, 0, 2));
+        let old = Ipv4Addr::LOCALHOST;
+        let new = Ipv4Addr::new(127, 0, 0, 2);
         let answered = block_on(async {
             let client = Client::default();
             let mut answered = Vec::new();

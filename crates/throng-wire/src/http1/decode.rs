@@ -98,7 +98,8 @@ impl Decoder {
         if !matches!(self.state, State::UntilClose | State::Done) {
             return Err(closed_early());
         }
-        (self.state, self.keep_alive) = (State::Done, false);
+        self.state = State::Done;
+        self.keep_alive = false;
         Ok(())
     }
 

@@ -111,7 +111,8 @@ impl Protocol {
         while let Some(piece) = pieces.next() {
             flags |= if pieces.peek().is_none() { frame::END_HEADERS } else { 0 };
             frame::put(&mut self.unsent, kind, flags, id, piece);
-            (kind, flags) = (frame::CONTINUATION, 0);
+            kind = frame::CONTINUATION;
+            flags = 0;
         }
         self.calls.push(Call::new(id, request, body, self.stream_window, self.reads));
         id

@@ -24,6 +24,7 @@ Examples:
   throng cases 'account closed' --retire
   throng cases transfers --rules";
 
+// The arguments of `throng cases`.
 #[derive(Args, Debug)]
 pub struct Cases {
     /// What a case's id, interface, request, response or last error must all hold
@@ -73,7 +74,7 @@ impl Cases {
             .ok_or_else(|| bad_options("no library has run yet").help("name one with --library"))?;
         let library = Library::open(&path)?;
         let project = Project::find(Some(&path))?;
-        let scenarios::Gathered { root, sources, .. } =
+        let scenarios::ScenarioFiles { root, sources, .. } =
             scenarios::gather(&[path], &Default::default(), None)?;
         let interfaces = super::smoke::logged_cases(&library, &root, &sources)?;
         let environment = self.env.as_deref().or(project.default_environment());

@@ -11,6 +11,7 @@ Examples:
   throng compare 3fa85f64 9b1deb4d --html changes.html
   throng compare main.json --tolerance 10% --markdown comment.md";
 
+// The arguments of `throng compare`.
 #[derive(Args, Debug)]
 pub struct Compare {
     /// An id, `latest~N`, an exported file, `recent` or `pinned` [default: the last passing run of the same test]

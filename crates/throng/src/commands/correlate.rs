@@ -18,6 +18,7 @@ pub const EXAMPLES: &str = "Examples:
   throng correlate checkout.hurl --secret password=...
   throng correlate checkout.hurl --second again.har --apply --data users.csv";
 
+// The arguments of `throng correlate`.
 #[derive(clap::Args, Debug)]
 pub struct Correlate {
     /// A scenario that `record` or `import` wrote

@@ -22,6 +22,7 @@ Examples:
   throng crawl https://example.org/account --login login.hurl --secret password=...
   throng crawl http://localhost:3000/ --render --baseline";
 
+// The arguments of `throng crawl`.
 #[derive(Args, Debug)]
 pub struct Crawl {
     /// Go only N links from the start

@@ -15,6 +15,7 @@ Examples:
   throng diff before.png after.png --control earlier.png --html diff.html
   throng diff before.png after.png --threshold 98 --json -";
 
+// The arguments of `throng diff`.
 #[derive(Args, Debug)]
 pub struct Diff {
     /// A PNG screenshot; a uiautomator dump beside it, as before.xml, is used too

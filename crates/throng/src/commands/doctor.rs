@@ -15,6 +15,7 @@ pub const EXAMPLES: &str = "Examples:
   throng doctor
   throng doctor https://shop.example --hub https://hub.example";
 
+// The arguments of `throng doctor`.
 #[derive(Args, Debug)]
 pub struct Doctor {
     /// A site that volunteers are to test. Without one, this machine is checked

@@ -19,6 +19,7 @@ pub const EXAMPLES: &str = "Examples:
 
 THRONG_TOKEN, set at the first start, becomes the first administrator's API token.";
 
+// The arguments of `throng hub`.
 #[derive(Args, Debug)]
 pub struct Hub {
     /// Where to listen: a port of 127.0.0.1, or IP:PORT

@@ -23,6 +23,7 @@ Examples:
   throng lint orders.wsdl
   throng lint login.hurl --variable base=http://localhost:8080";
 
+// The arguments of `throng lint`.
 #[derive(Args, Debug)]
 pub struct Lint {
     /// Scenarios, folders of them, and WSDL or OpenAPI files [default: the suite in throng.toml, or this folder]

@@ -29,6 +29,7 @@ Examples:
   throng mock latest                          # a run made with --verbose or --har
   curl localhost:8080/__throng/requests";
 
+// The arguments of `throng mock`.
 #[derive(Args, Debug)]
 pub struct Mock {
     /// A HAR file, a WSDL or OpenAPI spec, a harvested library, scenarios that state their replies, or a stored run
@@ -184,8 +185,10 @@ fn scenarios(path: &Path, socket_format: &mut SocketFormat) -> Result<Vec<Record
     let library = path.is_dir().then(|| Library::open(path)).transpose()?;
     let mut recorded = Vec::new();
     for source in &gathered.sources {
-        let logged =
-            library.as_ref().map(|library| library.shelf(&gathered.root, source)).transpose()?;
+        let logged = library
+            .as_ref()
+            .map(|library| library.interface_cases(&gathered.root, source))
+            .transpose()?;
         recorded.extend(mock::read_scenario(
             source,
             logged.as_ref().map_or(&[], |logged| &logged.cases),

@@ -1,4 +1,6 @@
 //! The commands, and the groups in which `--help` lists them.
+//!
+//! A clap struct has a plain comment: a doc comment would replace the command's summary in `--help`.
 
 mod browse;
 mod cases;

@@ -12,6 +12,7 @@ pub const EXAMPLES: &str = "Examples:
   THRONG_TOKEN=... throng node https://hub.example
   THRONG_TOKEN=... throng node https://hub.example --label region=eu --country DE --threads 8";
 
+// The arguments of `throng node`.
 #[derive(Args, Debug)]
 pub struct Node {
     /// The hub. Of several that share a store, the next is tried when one is lost

@@ -17,6 +17,7 @@ pub const EXAMPLES: &str = "Examples:
   throng permit https://shop.example --hub https://hub.example -o /var/www/shop
   throng permit https://api.example --hub https://hub.example -o public --cors --account maria --path /v1/ --rate 10/s";
 
+// The arguments of `throng permit`.
 #[derive(Args, Debug)]
 pub struct Permission {
     /// The site, such as https://shop.example

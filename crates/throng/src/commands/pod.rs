@@ -9,6 +9,7 @@ use throng_model::{Diagnostic, Exit, Share};
 
 use crate::flags::bad_options;
 
+// The arguments of `throng pod`.
 #[derive(Args, Debug)]
 pub struct Pod {
     /// Where the plan and the orders are mounted

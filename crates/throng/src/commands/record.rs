@@ -32,6 +32,7 @@ const PREFERENCES: &str = r#"{
     "translate": {"enabled": false}
 }"#;
 
+// The arguments of `throng record`.
 #[derive(clap::Args, Debug)]
 pub struct Record {
     /// The scenario to write when the recording ends

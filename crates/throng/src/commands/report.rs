@@ -11,6 +11,7 @@ Examples:
   throng report 3fa85f64 --markdown - >> \"$GITHUB_STEP_SUMMARY\"
   throng report share-0.json share-1.json share-2.json --require 'p99<500ms'";
 
+// The arguments of `throng report`.
 #[derive(Args, Debug)]
 pub struct Report {
     /// An id, `latest~N` or an exported file; several, or their --json reports, are the shares of one run [default: latest]

@@ -28,6 +28,7 @@ Examples:
 
 const MOST_BODY_SHOWN: usize = 16 << 10;
 
+// The arguments of `throng smoke`.
 #[derive(Args, Debug)]
 pub struct Smoke {
     /// A folder that `throng harvest` made
@@ -64,7 +65,7 @@ pub fn logged_cases(
     root: &Path,
     sources: &[Source],
 ) -> Result<Vec<InterfaceCases>, Diagnostic> {
-    sources.iter().map(|source| library.shelf(root, source)).collect()
+    sources.iter().map(|source| library.interface_cases(root, source)).collect()
 }
 
 impl Smoke {
@@ -73,7 +74,7 @@ impl Smoke {
         let paths = std::slice::from_ref(&self.library);
         let work = Work::Smoke { scenarios: Vec::new(), options: SmokeOptions::default() };
         let (mut request, secrets) = self.common.request(Some(&self.library), work)?;
-        let scenarios::Gathered { root, mut sources, files } =
+        let scenarios::ScenarioFiles { root, mut sources, files } =
             scenarios::gather(paths, &request.variables, None)?;
         let interfaces = logged_cases(&library, &root, &sources)?;
         request.files = files;

@@ -31,10 +31,10 @@ const ENDINGS: [&str; 9] = ["hurl", "csv", "tsv", "json", "jsonl", "xml", "xsd",
 
 /// A file's version and digest when it was last the same on both sides. Version 0 is no file.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Synced(i64, String);
+struct SyncedVersion(i64, String);
 
 /// By the path of each file.
-type SyncState = BTreeMap<String, Synced>;
+type SyncState = BTreeMap<String, SyncedVersion>;
 
 /// What became of one file.
 enum Outcome {
@@ -47,6 +47,7 @@ enum Outcome {
     },
 }
 
+// The arguments of the commands that copy a project's files to and from a hub.
 #[derive(clap::Args, Debug)]
 pub struct Sync {
     /// The folder that holds the project's files here
@@ -231,7 +232,7 @@ impl Sync {
                 }
                 Outcome::Same { version, text: Some(text) } => {
                     say!("{}    {}", if is_push { "pushed" } else { "pulled" }, line(&path));
-                    known.insert(path, Synced(version, digest(&text)));
+                    known.insert(path, SyncedVersion(version, digest(&text)));
                 }
             }
         }
@@ -250,7 +251,7 @@ impl Sync {
         is_push: bool,
         path: &str,
         version: i64,
-        Synced(synced_version, synced_digest): Synced,
+        SyncedVersion(synced_version, synced_digest): SyncedVersion,
     ) -> Result<Outcome, Diagnostic> {
         let here = self.text(path)?;
         let changed_here = here.as_deref().map(digest).unwrap_or_default() != synced_digest;

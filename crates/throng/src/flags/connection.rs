@@ -12,6 +12,7 @@ use throng_model::{
 
 use super::{bad_options, read, time_in};
 
+// How connections are made: timeouts, HTTP version, TLS and the like.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Connections")]
 pub struct ConnectionFlags {

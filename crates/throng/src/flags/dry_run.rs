@@ -9,6 +9,7 @@ use throng_report::terminal::console;
 use throng_report::{say, text};
 use throng_suite::{Suite, Test};
 
+// The `--dry-run` flag.
 #[derive(Args, Debug, Default)]
 pub struct DryRunFlag {
     /// List the requests that may change data; send nothing, and start no service or command

@@ -14,6 +14,7 @@ use url::Url;
 use super::reports::label;
 use super::{bad_options, read};
 
+// The certificates to trust for a hub.
 #[derive(Args, Debug, Default)]
 pub struct HubTrust {
     /// Trust these certificates (PEM) for the hub
@@ -21,7 +22,7 @@ pub struct HubTrust {
     hub_cacert: Option<PathBuf>,
 }
 
-// Where on a hub a run goes. A doc comment would replace the summary of each command that takes it.
+// The project on a hub that a run goes to.
 #[derive(Args, Debug, Default)]
 pub struct HubProject {
     /// The hub's project
@@ -31,7 +32,7 @@ pub struct HubProject {
     trust: HubTrust,
 }
 
-// For a command that can only run on this machine.
+// The hub that keeps a copy of a run, for commands that run only on this machine.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Hub")]
 pub struct HubCopyFlags {
@@ -42,6 +43,7 @@ pub struct HubCopyFlags {
     place: HubProject,
 }
 
+// The hub to run on, and which of its nodes or volunteers to use.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Hub")]
 pub struct HubFlags {

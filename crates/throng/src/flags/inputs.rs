@@ -11,6 +11,7 @@ use super::{bad_options, read};
 
 type Values = BTreeMap<String, String>;
 
+// A run's environments, variables, secrets and seed.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Variables")]
 pub struct InputFlags {

@@ -23,6 +23,7 @@ enum Scheduler {
     Kubernetes,
 }
 
+// Where a run executes: here, as one share, on a hub or on Kubernetes.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Several machines", group(ArgGroup::new("elsewhere").conflicts_with("share")))]
 pub struct MachineFlags {

@@ -1,4 +1,6 @@
 //! Flags that several commands share.
+//!
+//! A clap struct has a plain comment: a doc comment would replace the command's summary in `--help`.
 
 pub mod connection;
 pub mod dry_run;
@@ -20,7 +22,7 @@ use throng_model::{Diagnostic, Exit, Requirement, Secrets, Source, Work, input};
 use throng_session::RunRequest;
 use throng_suite::{Project, Values};
 
-// What every command that runs tests takes.
+// The inputs, connection settings and requirements that go into a plan.
 #[derive(Args, Debug, Default)]
 pub struct PlanFlags {
     #[command(flatten)]

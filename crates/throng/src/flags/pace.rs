@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use throng_model::units::{parse_duration, parse_rate, show_count};
-use throng_model::{Arrival, Browse, Diagnostic, Load, Plan, Stage, Think, Work};
+use throng_model::{Arrival, Browse, Diagnostic, Load, Plan, RampStage, Think, Work};
 use throng_session::{PaceRequest, RunRequest, StageRequest};
 
 use super::bad_options;
@@ -15,6 +15,7 @@ const MOST_USERS: u64 = 10_000_000;
 /// For the store, reports, name lookups and each thread's event queue.
 const SPARE_FILES: u64 = 32;
 
+// How much load to send, and for how long.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Pace")]
 pub struct PaceFlags {
@@ -71,7 +72,7 @@ fn stage(text: &str) -> Result<StageRequest, String> {
     } else {
         users().ok_or("expected a number of users, or a rate such as 500/s")?
     };
-    Ok(StageRequest { stage: Stage { duration: parse_duration(duration)?, to }, is_rate })
+    Ok(StageRequest { stage: RampStage { duration: parse_duration(duration)?, to }, is_rate })
 }
 
 impl PaceFlags {

@@ -11,7 +11,7 @@ use throng_model::{Diagnostic, Exit, Outline, Plan, Secrets};
 use throng_report::Format;
 use throng_session::{BaselineUse, DEFAULT_TOLERANCE, History, Reports, TerminalOptions};
 
-// For every command that runs tests.
+// How a new run is shown, compared and stored.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Results")]
 pub struct ReportFlags {
@@ -39,7 +39,7 @@ pub struct ReportFlags {
     quiet: bool,
 }
 
-// For every command that has a result to write.
+// The report files, tolerance and store, for new and stored runs alike.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Results")]
 pub struct ReviewFlags {
@@ -71,6 +71,7 @@ pub struct ReviewFlags {
     store: StoreFlag,
 }
 
+// The `--store` flag.
 #[derive(Args, Debug, Default)]
 pub struct StoreFlag {
     /// A SQLite file or a postgres:// URL [default: .throng/ beside throng.toml, else your data folder]

@@ -11,6 +11,7 @@ use url::Url;
 use super::steps::IdentityFlags;
 use super::{PlanFlags, bad_options};
 
+// The site to crawl or browse, and which parts of it.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "The site")]
 pub struct SiteFlags {

@@ -8,6 +8,7 @@ use throng_model::{Diagnostic, StepOptions, shell_quote};
 
 use super::{bad_options, time_in};
 
+// The `--header` flag.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Requests")]
 pub struct HeaderFlag {
@@ -16,7 +17,7 @@ pub struct HeaderFlag {
     header: Vec<String>,
 }
 
-// Who the requests say that they are from.
+// The headers, user agent and credentials that requests carry.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Requests")]
 pub struct IdentityFlags {
@@ -30,6 +31,7 @@ pub struct IdentityFlags {
     user: Option<String>,
 }
 
+// The options that apply to every step.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Requests")]
 pub struct StepFlags {

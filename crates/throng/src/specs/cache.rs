@@ -27,8 +27,9 @@ pub struct Cache {
     is_forced: bool,
 }
 
+/// A fetched document, with the validators for asking whether it has changed.
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct CachedDocument {
     etag: Option<String>,
     last_modified: Option<String>,
     text: String,
@@ -48,7 +49,7 @@ impl Cache {
             .folder
             .as_ref()
             .map(|folder| folder.join(URL_SAFE_NO_PAD.encode(Sha256::digest(url.as_str()))));
-        let kept: Option<Kept> =
+        let kept: Option<CachedDocument> =
             file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
         if self.is_offline {
             return kept.map(|kept| kept.text).ok_or_else(|| {
@@ -63,8 +64,11 @@ impl Cache {
                     .content(self.delivery.max_body)
                     .map_err(|fault| format!("{}: {fault}", shown(url)))?;
                 let text = decode(content.into_owned(), response.headers.get("Content-Type"));
-                let fresh =
-                    Kept { etag: header("ETag"), last_modified: header("Last-Modified"), text };
+                let fresh = CachedDocument {
+                    etag: header("ETag"),
+                    last_modified: header("Last-Modified"),
+                    text,
+                };
                 if let Some(Err(error)) = file.map(|file| fresh.save(&file)) {
                     warn(&format!("{} was not cached: {error}", shown(url)));
                 }
@@ -93,7 +97,7 @@ impl Cache {
         }
     }
 
-    fn get(&self, url: &Url, kept: Option<&Kept>) -> Result<Response, String> {
+    fn get(&self, url: &Url, kept: Option<&CachedDocument>) -> Result<Response, String> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             let mut request = Request::new("GET", url.clone());
@@ -141,7 +145,7 @@ impl Cache {
     }
 }
 
-impl Kept {
+impl CachedDocument {
     /// Whole or not at all, and for its owner alone, since a spec may be private.
     fn save(&self, file: &std::path::Path) -> std::io::Result<()> {
         throng_system::private::replace(file, |out| Ok(serde_json::to_writer(out, self)?))

@@ -16,6 +16,7 @@ use crate::flags::{bad_options, read_text};
 const MOST_DOCUMENTS: usize = 1000;
 const LARGEST_DOCUMENT: u64 = 128 << 20;
 
+// How a spec, and the documents that it refers to, are fetched.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Fetching a spec")]
 pub struct FetchFlags {

@@ -1,6 +1,6 @@
 //! The directives about a spec, gathered until the step that they speak of.
 
-use throng_model::syntax::{Conformance, Part};
+use throng_model::syntax::{Conformance, TemplatePart};
 use throng_model::{Diagnostic, Span};
 use throng_schema::is_outdated_record;
 
@@ -70,7 +70,7 @@ impl Compiler<'_> {
             }
             Conformance::Credential(place, pair) => {
                 let mut parts = pair.key.parts.iter().chain(&pair.value.parts);
-                if parts.all(|part| !matches!(part, Part::Placeholder(name, _) if !self.context.knows(&name.text))) {
+                if parts.all(|part| !matches!(part, TemplatePart::Placeholder(name, _) if !self.context.knows(&name.text))) {
                     self.case.directives.spec_directives.credentials.push((*place, pair.clone()));
                 }
             }

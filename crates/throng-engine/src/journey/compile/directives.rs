@@ -34,7 +34,7 @@ pub struct SpecDirectives {
 }
 
 impl SpecDirectives {
-    /// Uses up those that speak of one step.
+    /// The spec checks for the next step. Directives that apply to only one step are reset.
     pub fn take_checks(&mut self, given: Option<Arc<SpecUnderTest>>) -> Option<Box<SpecChecks>> {
         let checks = SpecChecks {
             spec: given.or_else(|| self.spec.clone()),

@@ -84,7 +84,8 @@ impl Compiler<'_> {
         );
         self.add_spec_checks(&mut step);
         self.describe_writes(entry, &mut step);
-        (self.case.directives.event, self.case.pending) = (false, None);
+        self.case.directives.event = false;
+        self.case.pending = None;
         let is_own = self.case.including.len() == 1;
         let options = self.context.plan.work.case_options();
         let first = options.and_then(|options| options.from_entry).unwrap_or(1);
@@ -110,13 +111,15 @@ impl Compiler<'_> {
     fn action(&mut self, directive: &Directive, span: &Span) -> Compiled<Option<Action>> {
         match directive {
             Directive::Name(name) => {
-                (self.case.name, self.case.pending) = (Some(name.clone()), Some(span.clone()))
+                self.case.name = Some(name.clone());
+                self.case.pending = Some(span.clone());
             }
             Directive::Interface(name) => {
                 self.case.directives.interface = Some(self.name(name, StepKind::Request, span))
             }
             Directive::Event => {
-                (self.case.directives.event, self.case.pending) = (true, Some(span.clone()))
+                self.case.directives.event = true;
+                self.case.pending = Some(span.clone());
             }
             Directive::Frame(framing) => self.case.directives.framing = Some(framing.clone()),
             Directive::Charset(name) => {
@@ -234,16 +237,14 @@ impl Compiler<'_> {
             ));
         }
         self.case.including.push(name);
-        let outer = (
-            std::mem::replace(&mut self.context.source, source),
-            std::mem::take(&mut self.case.directives),
-        );
+        let outer_source = std::mem::replace(&mut self.context.source, source);
+        let outer_directives = std::mem::take(&mut self.case.directives);
         // A spec and its credentials hold on both sides of an include.
-        self.case.directives.spec_directives = outer.1.spec_directives.clone();
+        self.case.directives.spec_directives = outer_directives.spec_directives.clone();
         self.block(&script.common.statements, out)?;
         let spec_directives = std::mem::take(&mut self.case.directives.spec_directives);
-        (self.context.source, self.case.directives) =
-            (outer.0, StepDirectives { spec_directives, ..outer.1 });
+        self.context.source = outer_source;
+        self.case.directives = StepDirectives { spec_directives, ..outer_directives };
         self.case.including.pop();
         Ok(())
     }
@@ -372,7 +373,8 @@ impl Compiler<'_> {
         while let Some(DeferredTeardown { scope, body, source, span, directives }) =
             self.case.deferred_teardowns.pop()
         {
-            (self.context.source, self.case.directives) = (source, directives);
+            self.context.source = source;
+            self.case.directives = directives;
             let site = self.site(&span);
             if scope == Scope::Iteration {
                 let routine = self.hook(&body)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use throng_message::Protocol;
-use throng_model::syntax::{Entry, Part, Template};
+use throng_model::syntax::{Entry, Template, TemplatePart};
 use throng_model::{Framing, ReadMode};
 
 use crate::journey::compile::directives::StepDirectives;
@@ -141,5 +141,5 @@ pub fn default_name(entry: &Entry) -> String {
 }
 
 fn starts_with_placeholder(url: &Template) -> bool {
-    matches!(url.parts.first(), Some(Part::Placeholder(..)))
+    matches!(url.parts.first(), Some(TemplatePart::Placeholder(..)))
 }

@@ -32,7 +32,7 @@ pub enum Secrecy {
 
 /// A variable, which compiled code refers to by its index.
 #[derive(Clone)]
-pub struct Slot {
+pub struct VariableSlot {
     pub name: String,
     pub initial: Option<Value>,
     pub secrecy: Secrecy,
@@ -50,7 +50,7 @@ pub struct Context<'a> {
     pub source: Arc<Source>,
     /// A scope without variables, for evaluating constants.
     pub blank: Scope,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<VariableSlot>,
     /// The slots that have been given a value so far in this case, in that order.
     pub assigned: Vec<usize>,
     /// A step so far has the `output` option, so files are not constant.
@@ -192,7 +192,7 @@ impl<'a> Context<'a> {
             } else {
                 Secrecy::None
             });
-            self.slots.push(Slot {
+            self.slots.push(VariableSlot {
                 name: name.into(),
                 initial,
                 secrecy,

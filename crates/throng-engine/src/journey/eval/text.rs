@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use throng_model::Span;
-use throng_model::syntax::{Language, Part, Quoting, Template};
+use throng_model::syntax::{Language, Quoting, Template, TemplatePart};
 
 use super::context::Context;
 use super::error::{StepError, StepResult};
@@ -50,11 +50,11 @@ impl Text {
         let mut within = Escape::None;
         for part in &template.parts {
             match part {
-                Part::Text(fixed) => {
+                TemplatePart::Text(fixed) => {
                     within = within.after(fixed, language);
                     text.push_fixed(fixed);
                 }
-                Part::Placeholder(name, quoting) => {
+                TemplatePart::Placeholder(name, quoting) => {
                     let operand = Operand::variable(name, context);
                     let escape = match quoting {
                         Quoting::JsonString => Escape::JsonString,
@@ -79,8 +79,8 @@ impl Text {
     ) {
         for part in &template.parts {
             match part {
-                Part::Text(text) => self.push_fixed(&fixed(text)),
-                Part::Placeholder(name, _) => {
+                TemplatePart::Text(text) => self.push_fixed(&fixed(text)),
+                TemplatePart::Placeholder(name, _) => {
                     self.push_value(Operand::variable(name, context), escape, context)
                 }
             }

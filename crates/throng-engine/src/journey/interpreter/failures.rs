@@ -11,8 +11,8 @@ use crate::journey::eval::Value;
 use crate::journey::eval::context::{SHORTEST_LIKELY_SECRET, Secrecy};
 use crate::journey::eval::error::{StepError, UNDEFINED};
 use crate::journey::interpreter::journal::{ClosedJournal, FailedStep, Journal};
-use crate::journey::interpreter::thread::Counted;
-use crate::journey::interpreter::user::{Halt, Phase, StepAttempt, VirtualUser};
+use crate::journey::interpreter::thread::SampleKind;
+use crate::journey::interpreter::user::{Phase, StepAttempt, StopReason, VirtualUser};
 use crate::journey::program::Op;
 use crate::journey::program::step::Step;
 use crate::pacing::Sample;
@@ -62,7 +62,8 @@ impl<T: Transport> VirtualUser<T> {
             if self.thread.keep_traces || this.settings.verbose {
                 journal.exchanges.push((exchange.clone(), this.settings.verbose));
             }
-            (journal.last, journal.charset) = (Some(exchange), this.step.charset);
+            journal.last = Some(exchange);
+            journal.charset = this.step.charset;
         }
     }
 
@@ -103,18 +104,18 @@ impl<T: Transport> VirtualUser<T> {
         self.phase == (Phase::Teardown { after_failure: true }) && step_error.kind == UNDEFINED
     }
 
-    pub fn fail_unsent(&mut self, op: &Op, step: &Step, step_error: StepError) -> Halt {
+    pub fn fail_unsent(&mut self, op: &Op, step: &Step, step_error: StepError) -> StopReason {
         if !self.is_excused(&step_error) {
             let timings = Timings::starting(Instant::now());
             let sample = Sample { error: Some(&step_error.kind), ..Sample::timed(&timings) };
-            let is_first = self.thread.record(step.name, Counted::Step, &sample);
+            let is_first = self.thread.record(step.name, SampleKind::Step, &sample);
             self.fail(op, Some(step.name), vec![step_error], None, is_first);
         }
-        Halt::Failed
+        StopReason::Failed
     }
 
     /// A directive that fails is counted under its file and line, outside the totals of requests.
-    pub fn fail_between_steps(&mut self, op: &Op, step_error: StepError) -> Halt {
+    pub fn fail_between_steps(&mut self, op: &Op, step_error: StepError) -> StopReason {
         if !self.is_excused(&step_error) {
             let timings = Timings::starting(Instant::now());
             let sample = Sample { error: Some(&step_error.kind), ..Sample::timed(&timings) };
@@ -124,7 +125,7 @@ impl<T: Transport> VirtualUser<T> {
             let is_first = self.thread.worker.as_ref().is_some_and(record);
             self.fail(op, None, vec![step_error], None, is_first);
         }
-        Halt::Failed
+        StopReason::Failed
     }
 
     /// Empties the journal into its failures and traces.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use throng_wire::Transport;
 
 use crate::journey::eval::error::StepError;
-use crate::journey::interpreter::user::{ActiveSetup, Done, Halt, Phase, VirtualUser};
+use crate::journey::interpreter::user::{ActiveSetup, Done, Phase, StopReason, VirtualUser};
 use crate::journey::program::lock::lock;
 use crate::journey::program::setup::{RunSetup, SetupResult};
 use crate::journey::program::{Action, Case, Op, Routine, Setup};
@@ -77,7 +77,7 @@ impl<T: Transport> VirtualUser<T> {
         &mut self,
         setup: &Setup,
         earlier: Option<&SetupResult>,
-    ) -> Result<Arc<SetupResult>, Halt> {
+    ) -> Result<Arc<SetupResult>, StopReason> {
         let phase = Phase::Setup { again: earlier.is_some() };
         let outer = (std::mem::replace(&mut self.phase, phase), self.expires.take());
         let before = self.jar.clone();
@@ -99,7 +99,7 @@ impl<T: Transport> VirtualUser<T> {
         setup: &Setup,
         shared: &Mutex<RunSetup>,
         stale: Option<Arc<SetupResult>>,
-    ) -> Result<Arc<SetupResult>, Halt> {
+    ) -> Result<Arc<SetupResult>, StopReason> {
         let earlier = loop {
             {
                 let mut state = lock(shared);

@@ -16,7 +16,7 @@ pub struct ClosedJournal {
 }
 
 /// One step as it went, with nothing masked.
-pub struct Played {
+pub struct JournalStep {
     pub name: String,
     pub source: Arc<Source>,
     /// Of the whole step.
@@ -36,7 +36,7 @@ pub struct Journal {
     pub skipped: Option<String>,
     pub last: Option<Exchange>,
     /// Present where every step is wanted.
-    pub played: Option<Vec<Played>>,
+    pub played: Option<Vec<JournalStep>>,
     /// That of the last step.
     pub charset: Option<&'static encoding_rs::Encoding>,
     pub failed_steps: Vec<FailedStep>,
@@ -55,6 +55,7 @@ impl Journal {
     }
 }
 
+/// A step that failed, with its errors and its exchange, if it had one.
 pub struct FailedStep {
     pub step: String,
     pub source: Arc<Source>,

@@ -15,8 +15,8 @@ use throng_wire::runtime::sleep;
 use crate::journey::eval::error::{StepError, StepResult};
 use crate::journey::eval::{Scope, Value};
 use crate::journey::interpreter::think::{is_only_waiting, think_time};
-use crate::journey::interpreter::thread::{Counted, ThreadState};
-use crate::journey::interpreter::user::{Done, Halt, Phase, VirtualUser};
+use crate::journey::interpreter::thread::{SampleKind, ThreadState};
+use crate::journey::interpreter::user::{Done, Phase, StopReason, VirtualUser};
 use crate::journey::program::{Action, Case, DataFeed, Items, Op};
 use crate::pacing::Sample;
 
@@ -64,9 +64,13 @@ impl<T: Transport> VirtualUser<T> {
         self.jar.clear();
         self.jar.merge(&self.thread.cookies);
         self.held.iter_mut().for_each(|held| held.in_use = false);
-        (self.has_sent, self.expires, self.idle_turns) = (false, None, 0);
+        self.has_sent = false;
+        self.expires = None;
+        self.idle_turns = 0;
         let mut done = self.run(&case.body).await;
-        if !case.teardowns.iteration.is_empty() && (self.has_sent || done != Err(Halt::OutOfData)) {
+        if !case.teardowns.iteration.is_empty()
+            && (self.has_sent || done != Err(StopReason::OutOfData))
+        {
             done = Box::pin(self.tear_down(case.teardowns.iteration.iter(), done)).await;
         }
         self.keep_sessions();
@@ -99,7 +103,7 @@ impl<T: Transport> VirtualUser<T> {
                 Action::Skip(reason) => Err(self.skip(op, reason.clone())),
                 _ => self.compute(routine, &mut next, &mut frames),
             };
-            if done == Err(Halt::Failed) {
+            if done == Err(StopReason::Failed) {
                 result = done;
                 let goes_on =
                     self.thread.continue_on_error && !matches!(self.phase, Phase::Setup { .. });
@@ -122,7 +126,7 @@ impl<T: Transport> VirtualUser<T> {
         self.due = self.due.map(|due| due + time);
         match self.thread.worker.as_ref().filter(|_| !matches!(self.phase, Phase::Teardown { .. }))
         {
-            Some(worker) => worker.pause(time).await.then_some(()).ok_or(Halt::Stopped),
+            Some(worker) => worker.pause(time).await.then_some(()).ok_or(StopReason::Stopped),
             None => {
                 sleep(time).await;
                 Ok(())
@@ -213,7 +217,11 @@ impl<T: Transport> VirtualUser<T> {
         {
             let timings =
                 Timings { ended: began + (self.spent - spent), ..Timings::starting(began) };
-            self.thread.record(name, Counted::Step, &Sample { error, ..Sample::timed(&timings) });
+            self.thread.record(
+                name,
+                SampleKind::Step,
+                &Sample { error, ..Sample::timed(&timings) },
+            );
         }
     }
 
@@ -244,7 +252,7 @@ impl<T: Transport> VirtualUser<T> {
         Err(if self.journal.is_some() {
             self.fail_between_steps(op, *step_error())
         } else {
-            Halt::OutOfData
+            StopReason::OutOfData
         })
     }
 

@@ -11,7 +11,7 @@ use throng_model::{Captured, Delivery, Playback, PlayedStep, ShownResponse};
 use throng_wire::Transport;
 use url::Url;
 
-use crate::journey::interpreter::journal::Played;
+use crate::journey::interpreter::journal::JournalStep;
 use crate::journey::interpreter::user::{StepAttempt, VirtualUser};
 
 const MOST_STEPS: usize = 200;
@@ -22,7 +22,7 @@ const TIME_FOR_ASSETS: Duration = Duration::from_secs(10);
 const LARGEST_PAGE: u64 = 64 << 20;
 
 impl<T: Transport> VirtualUser<T> {
-    fn played(&mut self) -> Option<&mut Vec<Played>> {
+    fn played(&mut self) -> Option<&mut Vec<JournalStep>> {
         self.journal.as_mut()?.played.as_mut()
     }
 
@@ -32,7 +32,7 @@ impl<T: Transport> VirtualUser<T> {
         };
         match played.last_mut().filter(|last| !last.is_over) {
             Some(open) => open.exchanges.push(exchange.clone()),
-            None => played.push(Played {
+            None => played.push(JournalStep {
                 name: self.thread.program.names[this.step.name].0.clone(),
                 source: Arc::clone(&this.op.source),
                 span: this.step.span.clone(),
@@ -56,7 +56,9 @@ impl<T: Transport> VirtualUser<T> {
         });
         let captured = taken.collect();
         if let Some(last) = self.played().and_then(|played| played.last_mut()) {
-            (last.captured, last.has_failed, last.is_over) = (captured, has_failed, true);
+            last.captured = captured;
+            last.has_failed = has_failed;
+            last.is_over = true;
         }
     }
 
@@ -143,7 +145,7 @@ fn shown_links<'a>(base: &'a Url, links: Vec<Link<'a>>) -> impl Iterator<Item = 
     shown.filter_map(|link| base.join(link.target.split('#').next()?).ok())
 }
 
-fn shown(step: &Played, masker: &Masker) -> PlayedStep {
+fn shown(step: &JournalStep, masker: &Masker) -> PlayedStep {
     let first = &step.exchanges[0].request;
     let last = &step.exchanges[step.exchanges.len() - 1];
     let page = |response: &Response| {

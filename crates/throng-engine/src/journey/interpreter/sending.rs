@@ -14,8 +14,8 @@ use crate::journey::eval::Reply;
 use crate::journey::eval::error::{StepError, StepResult, UNDEFINED};
 use crate::journey::interpreter::implied;
 use crate::journey::interpreter::ledger::enforce::{clean_up_pauses, is_busy};
-use crate::journey::interpreter::thread::Counted;
-use crate::journey::interpreter::user::{Done, Halt, Phase, StepAttempt, VirtualUser};
+use crate::journey::interpreter::thread::SampleKind;
+use crate::journey::interpreter::user::{Done, Phase, StepAttempt, StopReason, VirtualUser};
 use crate::journey::program::Op;
 use crate::journey::program::step::Step;
 use crate::journey::request::{Settings, answer_digest, redirect_target, redirected, sign_for_aws};
@@ -49,7 +49,9 @@ impl<T: Transport> VirtualUser<T> {
         }
         match self.attempt(StepAttempt { op, step, settings: &step.settings, is_last: true }).await
         {
-            Err(Halt::Expired(status)) => Box::pin(self.refresh_and_repeat(op, step, status)).await,
+            Err(StopReason::Expired(status)) => {
+                Box::pin(self.refresh_and_repeat(op, step, status)).await
+            }
             done => done,
         }
     }
@@ -57,7 +59,7 @@ impl<T: Transport> VirtualUser<T> {
     fn go_on(&self) -> Done {
         let stops =
             self.has_sent && self.thread.is_over() && !matches!(self.phase, Phase::Teardown { .. });
-        if stops { Err(Halt::Stopped) } else { Ok(()) }
+        if stops { Err(StopReason::Stopped) } else { Ok(()) }
     }
 
     async fn step_with_refresh(&mut self, op: &Op, step: &Step) -> Done {
@@ -65,7 +67,7 @@ impl<T: Transport> VirtualUser<T> {
             self.refresh(op, None).await?;
         }
         match self.repeat(op, step).await {
-            Err(Halt::Expired(status)) => self.refresh_and_repeat(op, step, status).await,
+            Err(StopReason::Expired(status)) => self.refresh_and_repeat(op, step, status).await,
             done => done,
         }
     }
@@ -108,7 +110,7 @@ impl<T: Transport> VirtualUser<T> {
             }
             let is_last = retries >= settings.options.retry;
             match self.attempt(StepAttempt { op, step, settings, is_last }).await {
-                Err(Halt::Failed) if !is_last => {
+                Err(StopReason::Failed) if !is_last => {
                     self.wait_to_retry(settings.options.retry_interval).await?
                 }
                 done => return done,
@@ -170,7 +172,7 @@ impl<T: Transport> VirtualUser<T> {
                 break;
             }
             let request = Arc::clone(&exchange.request);
-            self.thread.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
+            self.thread.record(this.step.name, SampleKind::Hop, &Sample::of(&exchange));
             self.note_exchange(this, exchange);
             self.pause(*pause).await?;
             exchange = self.client.send(request, &this.settings.delivery).await;
@@ -178,8 +180,12 @@ impl<T: Transport> VirtualUser<T> {
         self.conclude(this, exchange, RedirectChain::default())
     }
 
-    fn fail_to_build(&mut self, this: StepAttempt, step_error: StepError) -> Halt {
-        if this.is_last { self.fail_unsent(this.op, this.step, step_error) } else { Halt::Failed }
+    fn fail_to_build(&mut self, this: StepAttempt, step_error: StepError) -> StopReason {
+        if this.is_last {
+            self.fail_unsent(this.op, this.step, step_error)
+        } else {
+            StopReason::Failed
+        }
     }
 
     fn request(&self, this: StepAttempt) -> StepResult<Arc<Request>> {
@@ -286,7 +292,7 @@ impl<T: Transport> VirtualUser<T> {
                 trail.redirects.push(Arc::clone(&request.url));
             }
             self.jar.store(&exchange.request.url, &response.headers);
-            self.thread.record(this.step.name, Counted::Hop, &Sample::of(&exchange));
+            self.thread.record(this.step.name, SampleKind::Hop, &Sample::of(&exchange));
             trail.began.get_or_insert(exchange.timings.started);
             trail.first_request.get_or_insert_with(|| Arc::clone(&exchange.request));
             self.note_exchange(this, exchange);
@@ -301,7 +307,9 @@ impl<T: Transport> VirtualUser<T> {
     ) -> Done {
         let began = trail.began.unwrap_or(exchange.timings.started);
         let due = self.due.take().unwrap_or(began);
-        (self.has_sent, self.owes_pause, self.idle_turns) = (true, true, 0);
+        self.has_sent = true;
+        self.owes_pause = true;
+        self.idle_turns = 0;
         let mut step_errors = Vec::from_iter(trail.step_error.take().map(|step_error| *step_error));
         let older_keys = this.step.writes.as_ref().map(|writes| self.take_captured_keys(writes));
         let expired = self.judge(this, &exchange, &trail, &mut step_errors);
@@ -326,12 +334,12 @@ impl<T: Transport> VirtualUser<T> {
             false
         } else {
             self.spent += exchange.timings.ended.saturating_duration_since(due);
-            self.thread.record(this.step.name, Counted::Step, &sample)
+            self.thread.record(this.step.name, SampleKind::Step, &sample)
         };
-        let done = expired
-            .map_or(if step_errors.is_empty() { Ok(()) } else { Err(Halt::Failed) }, |status| {
-                Err(Halt::Expired(status))
-            });
+        let done = expired.map_or(
+            if step_errors.is_empty() { Ok(()) } else { Err(StopReason::Failed) },
+            |status| Err(StopReason::Expired(status)),
+        );
         if counts {
             self.fail(this.op, Some(this.step.name), step_errors, Some(&exchange), is_first);
         }

@@ -15,7 +15,7 @@ use crate::pacing::{Sample, StepId, Worker};
 
 /// What is counted under a step's name.
 #[derive(Clone, Copy)]
-pub enum Counted {
+pub enum SampleKind {
     Step,
     /// A redirect or a challenge on the way to the step's own reply.
     Hop,
@@ -81,7 +81,7 @@ impl ThreadState {
     }
 
     /// Returns whether this is the step's first failure of its kind.
-    pub fn record(&self, name: usize, counted: Counted, sample: &Sample) -> bool {
+    pub fn record(&self, name: usize, counted: SampleKind, sample: &Sample) -> bool {
         let Some(worker) = &self.worker else { return false };
         worker.record(self.step_id(worker, name, counted), sample)
     }
@@ -89,16 +89,16 @@ impl ThreadState {
     /// A message that a step passed over is neither a request nor a sample of its latency.
     pub fn record_skipped(&self, name: usize, sample: &Sample) {
         if let Some(worker) = &self.worker {
-            worker.record_skipped(self.step_id(worker, name, Counted::Step), sample);
+            worker.record_skipped(self.step_id(worker, name, SampleKind::Step), sample);
         }
     }
 
-    fn step_id(&self, worker: &Worker, name: usize, counted: Counted) -> StepId {
+    fn step_id(&self, worker: &Worker, name: usize, counted: SampleKind) -> StepId {
         *self.ids[name][counted as usize].get_or_init(|| {
             let (text, kind) = &self.program.names[name];
             match counted {
-                Counted::Step => worker.step(text, *kind, 2 * name as u32 + 1),
-                Counted::Hop => {
+                SampleKind::Step => worker.step(text, *kind, 2 * name as u32 + 1),
+                SampleKind::Hop => {
                     worker.step(&format!("{text} (on the way)"), *kind, 2 * name as u32)
                 }
             }

@@ -18,7 +18,7 @@ use crate::journey::request::Settings;
 
 /// Why a list of operations was not run to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Halt {
+pub enum StopReason {
     /// The failure has been recorded.
     Failed,
     Stopped,
@@ -28,7 +28,7 @@ pub enum Halt {
 }
 
 /// Whether a list of operations was run to its end.
-pub type Done = Result<(), Halt>;
+pub type Done = Result<(), StopReason>;
 
 /// One user of a scenario, with its variables, cookies and transport.
 pub struct VirtualUser<T> {

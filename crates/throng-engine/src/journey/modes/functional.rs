@@ -17,8 +17,8 @@ use throng_wire::Transport;
 use crate::journey::interpreter::journal::{ClosedJournal, Journal};
 use crate::journey::interpreter::output::save_cookies;
 use crate::journey::interpreter::thread::ThreadState;
-use crate::journey::interpreter::user::{Halt, VirtualUser};
-use crate::journey::modes::guarded::Guarded;
+use crate::journey::interpreter::user::{StopReason, VirtualUser};
+use crate::journey::modes::guarded::GuardedTransport;
 use crate::journey::modes::load::tear_down_run;
 use crate::journey::program::lock::lock;
 use crate::journey::program::{Case, Program};
@@ -154,7 +154,7 @@ async fn attempt(
 ) -> CaseResult {
     let began = Instant::now();
     let options = tests.options;
-    let transport = Guarded::new(transport, tests.control, &case.listing.id);
+    let transport = GuardedTransport::new(transport, tests.control, &case.listing.id);
     let mut user = VirtualUser::new(Rc::clone(thread), transport, &case.listing.id);
     user.journal = Some(Journal::new(
         options.playback && tests.playbacks.load(Ordering::Relaxed) < MOST_PLAYBACKS,
@@ -186,7 +186,7 @@ async fn attempt(
     }));
     let state = match (state_of(&failures), skipped) {
         (CaseState::Passed, Some(reason)) => CaseState::Skipped { reason },
-        (CaseState::Passed, None) if done == Err(Halt::Stopped) => {
+        (CaseState::Passed, None) if done == Err(StopReason::Stopped) => {
             CaseQueue::interrupted(&case.listing).state
         }
         (state, _) => state,

@@ -8,20 +8,20 @@ use throng_model::{CaseSource, Control, Delivery};
 use throng_wire::Transport;
 
 /// Keeps two nodes from both changing data for one case.
-pub struct Guarded<'a, T> {
+pub struct GuardedTransport<'a, T> {
     transport: T,
     case: &'a str,
     /// Present until it has confirmed the lease.
     case_source: Cell<Option<&'a dyn CaseSource>>,
 }
 
-impl<'a, T> Guarded<'a, T> {
+impl<'a, T> GuardedTransport<'a, T> {
     pub fn new(transport: T, control: &'a Control, case: &'a str) -> Self {
         Self { transport, case, case_source: control.case_source().into() }
     }
 }
 
-impl<T: Transport> Transport for Guarded<'_, T> {
+impl<T: Transport> Transport for GuardedTransport<'_, T> {
     async fn send(&self, request: Arc<Request>, delivery: &Delivery) -> Exchange {
         if let Some(case_source) = self.case_source.get().filter(|_| !request.is_safe()) {
             case_source.confirm_lease(self.case).await;

@@ -11,7 +11,7 @@ use throng_wire::Transport;
 use throng_wire::runtime::block_on;
 
 use crate::journey::interpreter::thread::ThreadState;
-use crate::journey::interpreter::user::{Done, Halt, VirtualUser};
+use crate::journey::interpreter::user::{Done, StopReason, VirtualUser};
 use crate::journey::program::lock::lock;
 use crate::journey::program::run_state::RunState;
 use crate::journey::program::{Action, Case, Program};
@@ -103,8 +103,10 @@ pub fn tear_down_run<T: Transport>(
             case.teardowns.run.iter().copied().filter(|index| !finished.contains(index)).collect();
         if !own.is_empty() {
             failures.extend(block_on(untimed(plan, program, connect(), async |user| {
-                let rehearsed =
-                    user.rehearse(case).await.and(went_well.then_some(()).ok_or(Halt::Failed));
+                let rehearsed = user
+                    .rehearse(case)
+                    .await
+                    .and(went_well.then_some(()).ok_or(StopReason::Failed));
                 // A set-up's failure has been reported already.
                 user.journal = Some(Box::default());
                 user.depart(&own, rehearsed).await
@@ -210,11 +212,11 @@ impl<T: Transport + 'static> User for LoadUser<T> {
             }
         }
         match self.last {
-            Err(Halt::OutOfData) => Flow::Exhausted,
+            Err(StopReason::OutOfData) => Flow::Exhausted,
             // The case has skipped itself.
-            Err(Halt::Stopped) if !thread.is_over() => Flow::Continue,
-            Err(Halt::Stopped) if self.user.has_sent => Flow::Abandoned,
-            Err(Halt::Stopped) => Flow::NotBegun,
+            Err(StopReason::Stopped) if !thread.is_over() => Flow::Continue,
+            Err(StopReason::Stopped) if self.user.has_sent => Flow::Abandoned,
+            Err(StopReason::Stopped) => Flow::NotBegun,
             Err(_) if self.is_closed => {
                 Box::pin(self.think_after_failure()).await;
                 Flow::Continue

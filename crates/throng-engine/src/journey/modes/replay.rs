@@ -13,7 +13,7 @@ use throng_model::{Control, Diagnostic, Event, Plan, Replay, SmokeOptions, Trace
 use throng_wire::Transport;
 
 use crate::journey::interpreter::thread::ThreadState;
-use crate::journey::interpreter::user::{Halt, VirtualUser};
+use crate::journey::interpreter::user::{StopReason, VirtualUser};
 use crate::journey::modes::load::tear_down_run;
 use crate::journey::program::{Case, Program};
 use crate::pacing::on_threads;
@@ -84,7 +84,7 @@ pub fn run<T: Transport>(
             {
                 user.journal = Some(Box::default());
                 let done = user.run_to_end(case).await;
-                if done != Err(Halt::Stopped) {
+                if done != Err(StopReason::Stopped) {
                     results.borrow_mut().add(case, &mut user, control);
                 }
             }
@@ -111,7 +111,8 @@ impl ReplayBatch {
             let timings = &exchange.timings;
             replay.started = self.epoch.1
                 + timings.started.saturating_duration_since(self.epoch.0).as_micros() as i64;
-            (replay.latency, replay.bytes_sent) = (timings.total(), timings.bytes_sent);
+            replay.latency = timings.total();
+            replay.bytes_sent = timings.bytes_sent;
             replay.bytes_received = timings.bytes_received;
             let has_plainly_failed =
                 replay.failed_check.is_some() || exchange.status().is_none_or(Status::is_error);

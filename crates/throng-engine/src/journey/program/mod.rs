@@ -79,6 +79,7 @@ pub struct Op {
     pub span: Span,
 }
 
+/// What one compiled operation does.
 pub enum Action {
     Step(Box<Step>),
     Think(Think),

@@ -9,11 +9,11 @@ use url::Url;
 
 use super::fetch::Fetched;
 use super::frontier::{Frontier, START};
-use super::hosts::Task;
-use super::soft_404::Answer;
+use super::hosts::FetchPurpose;
+use super::soft_404::ResponseFingerprint;
 use super::state::{MOST_REDIRECTS, Progress};
-use super::traps::Staleness;
-use crate::walk::links::{Flaw, ResolvedLink};
+use super::traps::StalePageCounts;
+use crate::walk::links::{LinkProblem, ResolvedLink};
 use crate::walk::summary::ResponseSummary;
 
 /// How often a resource is asked again because its redirects set a cookie on their way back to it.
@@ -25,7 +25,7 @@ impl Frontier<'_> {
         let Fetched { job, summary, robots } = fetched;
         self.running -= 1;
         let tries = match job.task {
-            Task::Resource(id) => &mut self.state.node_mut(id).tries,
+            FetchPurpose::Resource(id) => &mut self.state.node_mut(id).tries,
             _ => self.task_tries.entry(job.url).or_default(),
         };
         if self.hosts.end(job.host, &summary, *tries, now) {
@@ -33,12 +33,12 @@ impl Frontier<'_> {
             return self.hosts.push(job.host, job.task, true);
         }
         match job.task {
-            Task::Resource(id) => self.accept_resource(id, summary),
-            Task::Robots(_) => {
+            FetchPurpose::Resource(id) => self.accept_resource(id, summary),
+            FetchPurpose::Robots(_) => {
                 self.accept_robots(job.host, robots.unwrap_or(Ok(Robots::default())), now)
             }
-            Task::Probe(url) => self.settle_probe(url, Answer::of(&summary)),
-            Task::UsualSitemap(url) => self.accept_usual_sitemap(&url, summary),
+            FetchPurpose::Probe(url) => self.settle_probe(url, ResponseFingerprint::of(&summary)),
+            FetchPurpose::UsualSitemap(url) => self.accept_usual_sitemap(&url, summary),
         }
     }
 
@@ -77,7 +77,11 @@ impl Frontier<'_> {
             return;
         }
         if named.is_empty() {
-            self.hosts.push(index, Task::UsualSitemap(format!("{origin}/sitemap.xml")), false);
+            self.hosts.push(
+                index,
+                FetchPurpose::UsualSitemap(format!("{origin}/sitemap.xml")),
+                false,
+            );
         }
         for url in named.iter().filter_map(|url| Url::parse(&origin).ok()?.join(url).ok()) {
             let found = url
@@ -97,7 +101,7 @@ impl Frontier<'_> {
         Some(id)
     }
 
-    pub fn settle_probe(&mut self, probe: String, answer: Answer) {
+    pub fn settle_probe(&mut self, probe: String, answer: ResponseFingerprint) {
         for id in self.awaiting_probe.remove(&probe).unwrap_or_default().into_iter().rev() {
             self.enqueue(id, true);
         }
@@ -127,7 +131,7 @@ impl Frontier<'_> {
             return self.state.inventory.resources[id].fate = ResourceOutcome::SoftMissing(status);
         }
         let is_route_map_missing =
-            summary.links.flaws.iter().any(|(flaw, _)| *flaw == Flaw::RoutesNotFound);
+            summary.links.flaws.iter().any(|(flaw, _)| *flaw == LinkProblem::RoutesNotFound);
         if !self.state.inventory.resources[id].external {
             summary
                 .links
@@ -158,7 +162,7 @@ impl Frontier<'_> {
         {
             return false;
         }
-        let answer = Answer::of(summary);
+        let answer = ResponseFingerprint::of(summary);
         let brings_links = || {
             summary
                 .links
@@ -220,7 +224,7 @@ impl Frontier<'_> {
         };
         let ids: Vec<_> = links.iter().map(id_of).collect();
         let url = self.state.url(page).to_owned();
-        let after = summary.digest.map_or_else(Staleness::default, |digest| {
+        let after = summary.digest.map_or_else(StalePageCounts::default, |digest| {
             let new = links.iter().zip(&ids).filter(|(_, id)| **id >= Some(first_new));
             let new: Vec<_> = new.map(|(link, _)| link.identity.as_str()).collect();
             let before = self.state.node(page).staleness;
@@ -264,7 +268,7 @@ impl Frontier<'_> {
     }
 
     /// What was cut as a trap gets another chance when a fresher page links to it.
-    fn offer(&mut self, id: u32, link: &ResolvedLink, staleness: Staleness, is_new: bool) {
+    fn offer(&mut self, id: u32, link: &ResolvedLink, staleness: StalePageCounts, is_new: bool) {
         let is_sampling = self.is_sampling();
         let node = self.state.node_mut(id);
         node.is_linked = true;

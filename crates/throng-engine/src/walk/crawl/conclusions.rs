@@ -6,12 +6,12 @@ use throng_model::units::{show_count, show_duration, show_size};
 use throng_model::{Crawl, Finding, Omission, ResourceOutcome, Severity};
 
 use super::frontier::START;
-use super::state::{MOST_REDIRECTS, State};
+use super::state::{CrawlState, MOST_REDIRECTS};
 use crate::walk::findings::Findings;
 use crate::walk::left_out;
-use crate::walk::links::Flaw;
+use crate::walk::links::LinkProblem;
 
-pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Finding> {
+pub fn conclude(state: &mut CrawlState, crawl: &Crawl, masker: &Masker) -> Vec<Finding> {
     let doubts = settle(state);
     let mut findings = Findings::new(&state.inventory, masker);
     for id in doubts {
@@ -53,7 +53,7 @@ pub fn conclude(state: &mut State, crawl: &Crawl, masker: &Masker) -> Vec<Findin
 }
 
 /// Decides what had to wait for the end. Returns the pages that may be missing.
-fn settle(state: &mut State) -> Vec<u32> {
+fn settle(state: &mut CrawlState) -> Vec<u32> {
     let verdicts: Vec<_> = state.probes.verdicts(|id| &state.inventory.resources[id].url).collect();
     for (id, _) in verdicts.iter().filter(|(_, is_missing)| *is_missing) {
         let resource = &mut state.inventory.resources[*id];
@@ -99,58 +99,60 @@ fn judge_cost(findings: &mut Findings, id: u32, crawl: &Crawl, is_linked: bool) 
     }
 }
 
-fn add_flaws(findings: &mut Findings, state: &State) {
+fn add_flaws(findings: &mut Findings, state: &CrawlState) {
     for (flaw, subject, occurrences) in
         state.flaws.iter().flat_map(|(flaw, all)| all.iter().map(move |(a, b)| (flaw, a, b)))
     {
         let (rule, severity, message) = match flaw {
-            Flaw::Malformed => ("malformed-link", Severity::Error, "not a valid URL"),
-            Flaw::MixedBlocked => (
+            LinkProblem::Malformed => ("malformed-link", Severity::Error, "not a valid URL"),
+            LinkProblem::MixedBlocked => (
                 "mixed-content",
                 Severity::Error,
                 "browsers block HTTP scripts, styles and frames in a secure page",
             ),
-            Flaw::MixedPassive => {
+            LinkProblem::MixedPassive => {
                 ("mixed-content", Severity::Warning, "a secure page loads it over HTTP")
             }
-            Flaw::Credentials => (
+            LinkProblem::Credentials => (
                 "exposed-credentials",
                 Severity::Warning,
                 "the link shows credentials to every visitor",
             ),
-            Flaw::FilePath => {
+            LinkProblem::FilePath => {
                 ("exposed-path", Severity::Warning, "the link names a file on somebody's machine")
             }
-            Flaw::UnreadableSitemap => (
+            LinkProblem::UnreadableSitemap => (
                 "malformed-sitemap",
                 Severity::Error,
                 "not well-formed XML, or past the limits, so its pages are unknown",
             ),
-            Flaw::NotRendered => (
+            LinkProblem::NotRendered => (
                 "not-rendered",
                 Severity::Warning,
                 "its scripts did not finish, so the links that they make are unknown",
             ),
-            Flaw::RoutesNotFound => (
+            LinkProblem::RoutesNotFound => (
                 "routes-not-found",
                 Severity::Warning,
                 "scripts build this page and it shows no links, so what lies behind it is unknown",
             ),
-            Flaw::MissingFragment if state.origins.contain(subject) => {
+            LinkProblem::MissingFragment if state.origins.contain(subject) => {
                 ("broken-fragment", Severity::Error, "the page has no such anchor")
             }
-            Flaw::MissingFragment => (
+            LinkProblem::MissingFragment => (
                 "broken-fragment",
                 Severity::Warning,
                 "the page has no such anchor, unless a script adds it",
             ),
         };
-        let pages =
-            if matches!(flaw, Flaw::UnreadableSitemap | Flaw::NotRendered | Flaw::RoutesNotFound) {
-                &[][..]
-            } else {
-                &occurrences.pages
-            };
+        let pages = if matches!(
+            flaw,
+            LinkProblem::UnreadableSitemap | LinkProblem::NotRendered | LinkProblem::RoutesNotFound
+        ) {
+            &[][..]
+        } else {
+            &occurrences.pages
+        };
         findings.add(
             Finding::new(rule, severity, subject, message),
             pages,

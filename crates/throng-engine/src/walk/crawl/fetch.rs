@@ -13,13 +13,13 @@ use throng_wire::Transport;
 use throng_wire::runtime::unblock;
 use url::{Position, Url};
 
-use super::frontier::Job;
-use super::hosts::Task;
+use super::frontier::FetchJob;
+use super::hosts::FetchPurpose;
 use super::render::Renderer;
 use super::soft_404::SHELL_WORDS;
 use crate::pacing::{Sample, Worker};
 use crate::walk::agent::{Agent, Fetch, robots_in};
-use crate::walk::links::{Flaw, ResolvedLink};
+use crate::walk::links::{LinkProblem, ResolvedLink};
 use crate::walk::scope::Origins;
 use crate::walk::summary::{LARGEST_BODY, ReadOptions, ResponseSummary};
 use crate::walk::{WalkContext, count};
@@ -46,19 +46,23 @@ pub struct Fetcher<'a, T> {
 
 /// A job that has been carried out.
 pub struct Fetched {
-    pub job: Job,
+    pub job: FetchJob,
     pub summary: ResponseSummary,
-    /// For a [`Task::Robots`]: the rules, or why they cannot be had.
+    /// For a [`FetchPurpose::Robots`]: the rules, or why they cannot be had.
     pub robots: Option<Result<Robots, String>>,
 }
 
 impl<T: Transport> Fetcher<'_, T> {
-    pub async fn fetch(&self, rules: Option<SiteRules>, job: Job) -> Result<Fetched, Diagnostic> {
+    pub async fn fetch(
+        &self,
+        rules: Option<SiteRules>,
+        job: FetchJob,
+    ) -> Result<Fetched, Diagnostic> {
         let _active = self.worker.activate();
         let url = Url::parse(&job.url).map_err(|error| {
             Diagnostic::new(Exit::Incomplete, format!("a URL was damaged: {error}"))
         })?;
-        let is_robots = matches!(job.task, Task::Robots(_));
+        let is_robots = matches!(job.task, FetchPurpose::Robots(_));
         let exchange = Arc::new(match &rules {
             Some(rules) if is_robots => {
                 self.agent.get_robots(url, |url| rules.origins.contain(url)).await
@@ -73,7 +77,7 @@ impl<T: Transport> Fetcher<'_, T> {
         });
         let mut summary = read(&exchange, job.options).await;
         self.count(&job, &exchange, &summary);
-        if let (Some(renderer), Some(rules), Task::Resource(_)) =
+        if let (Some(renderer), Some(rules), FetchPurpose::Resource(_)) =
             (&self.renderer, &rules, &job.task)
             && summary.anchors.is_some()
             && exchange.response.as_ref().is_ok_and(has_scripts)
@@ -83,28 +87,28 @@ impl<T: Transport> Fetcher<'_, T> {
         Ok(Fetched { job, summary, robots: is_robots.then(|| robots_in(&exchange)) })
     }
 
-    fn count(&self, job: &Job, exchange: &Exchange, summary: &ResponseSummary) {
+    fn count(&self, job: &FetchJob, exchange: &Exchange, summary: &ResponseSummary) {
         let order = match (&job.task, job.options.role, &*summary.media_type) {
-            (Task::Resource(_), _, _) if job.is_external => 5,
-            (Task::Resource(_), Role::Style, _) => 1,
-            (Task::Resource(_), Role::Script, _) => 2,
-            (Task::Resource(_), role, kind)
+            (FetchPurpose::Resource(_), _, _) if job.is_external => 5,
+            (FetchPurpose::Resource(_), Role::Style, _) => 1,
+            (FetchPurpose::Resource(_), Role::Script, _) => 2,
+            (FetchPurpose::Resource(_), role, kind)
                 if role == Role::Image || kind.starts_with("image/") =>
             {
                 3
             }
-            (Task::Resource(_), role, kind)
+            (FetchPurpose::Resource(_), role, kind)
                 if kind.contains("html") || (role == Role::Page && kind.is_empty()) =>
             {
                 0
             }
-            (Task::Resource(_), _, _) => 4,
+            (FetchPurpose::Resource(_), _, _) => 4,
             _ => 6,
         };
         let step = self.worker.step(STEPS[order], StepKind::Request, order as u32);
         match (&job.task, &summary.status) {
             (_, Err(fault)) if fault.kind == throng_message::FaultKind::NotSent => {}
-            (Task::Resource(_), status) => drop(count(self.worker, step, exchange, status)),
+            (FetchPurpose::Resource(_), status) => drop(count(self.worker, step, exchange, status)),
             // These are not expected to exist.
             _ => drop(self.worker.record(step, &Sample::of(exchange))),
         }
@@ -150,7 +154,7 @@ impl<T: Transport> Fetcher<'_, T> {
                 summary.links.gather(&rendered.requested, url, url, UTF_8);
                 let loads_scripts = rendered.requested.iter().any(|link| link.role == Role::Script);
                 if loads_scripts && is_shell(page) && !has_page_links(summary, &page_url) {
-                    summary.links.flaws.push((Flaw::RoutesNotFound, page_url.to_string()));
+                    summary.links.flaws.push((LinkProblem::RoutesNotFound, page_url.to_string()));
                 }
                 // The crawl refuses them again, and so lists them as left out.
                 summary.links.found.extend(refused.take());
@@ -158,7 +162,9 @@ impl<T: Transport> Fetcher<'_, T> {
             Err(error @ throng_browser::Error::Gone) => {
                 return Err(Diagnostic::new(Exit::Incomplete, format!("--render: {error}")));
             }
-            Err(_) => summary.links.flaws.push((Flaw::NotRendered, identity(url).into_owned())),
+            Err(_) => {
+                summary.links.flaws.push((LinkProblem::NotRendered, identity(url).into_owned()))
+            }
         }
         Ok(())
     }

@@ -9,9 +9,9 @@ use throng_message::links::{Role, identity};
 use throng_model::{Crawl, Omission, ResourceOutcome, Share, Walk};
 
 use super::fetch::SiteRules;
-use super::hosts::{Hosts, Task};
-use super::soft_404::Probed;
-use super::state::{Node, Progress, State};
+use super::hosts::{FetchPurpose, Hosts};
+use super::soft_404::ProbeStatus;
+use super::state::{CrawlState, Progress, ResourceState};
 use crate::walk::links::ResolvedLink;
 use crate::walk::scope::Patterns;
 use crate::walk::summary::{DigestWhen, ReadOptions};
@@ -25,8 +25,8 @@ const SITE_WIDE_PAGES: f64 = 3.0;
 
 /// One request, which any transport can make.
 #[derive(Clone, Debug)]
-pub struct Job {
-    pub task: Task,
+pub struct FetchJob {
+    pub task: FetchPurpose,
     pub host: usize,
     pub url: String,
     pub referrer: Option<String>,
@@ -38,7 +38,7 @@ pub struct Job {
 pub struct Frontier<'a> {
     pub walk: &'a Walk,
     pub crawl: &'a Crawl,
-    pub state: State,
+    pub state: CrawlState,
     pub hosts: Hosts,
     /// Resources that wait for the probe of their section.
     pub awaiting_probe: HashMap<String, Vec<u32>>,
@@ -58,7 +58,7 @@ impl<'a> Frontier<'a> {
         walk: &'a Walk,
         crawl: &'a Crawl,
         patterns: Patterns,
-        state: State,
+        state: CrawlState,
         seed: u64,
         this_year: u64,
     ) -> Self {
@@ -102,13 +102,13 @@ impl<'a> Frontier<'a> {
         self.crawl.depth.is_some() || self.crawl.leaves.is_some()
     }
 
-    /// For a link that is not known yet.
+    /// Adds a link that is not known yet.
     pub fn add(&mut self, link: &ResolvedLink) -> Option<u32> {
         let id = self
             .state
             .inventory
             .add(&link.identity, !self.state.origins.contain(&link.identity))?;
-        self.state.nodes.push(Node {
+        self.state.nodes.push(ResourceState {
             role: link.role,
             is_only_scripted: link.is_only_scripted,
             ..Default::default()
@@ -127,16 +127,16 @@ impl<'a> Frontier<'a> {
         }
         let host = self.hosts.of(&resource.url, resource.external);
         self.state.node_mut(id).progress = Progress::Due;
-        self.hosts.push(host, Task::Resource(id), is_urgent);
+        self.hosts.push(host, FetchPurpose::Resource(id), is_urgent);
     }
 
     pub fn send_probe(&mut self, probe: String) {
         let host = self.hosts.of(&probe, false);
-        self.hosts.push(host, Task::Probe(probe), true);
+        self.hosts.push(host, FetchPurpose::Probe(probe), true);
     }
 
     /// The next request that may start now.
-    pub fn next(&mut self, now: Duration) -> Option<Job> {
+    pub fn next(&mut self, now: Duration) -> Option<FetchJob> {
         loop {
             let Some((host, task)) = self.hosts.pop(now) else {
                 if self.is_idle() && (self.clear_site_wide_links() || self.draw_level()) {
@@ -153,13 +153,14 @@ impl<'a> Frontier<'a> {
     }
 
     /// Only robots.txt, by its redirects, and a rendered page make requests of their own.
-    pub fn rules(&self, job: &Job) -> Option<SiteRules> {
+    pub fn rules(&self, job: &FetchJob) -> Option<SiteRules> {
         let robots = self.hosts.all[job.host].robots.as_ref().filter(|_| self.walk.obey_robots);
         let rules = || SiteRules {
             origins: self.state.origins.clone(),
             robots: robots.cloned().unwrap_or_default(),
         };
-        (matches!(job.task, Task::Robots(_)) || (self.crawl.render && !job.is_external)).then(rules)
+        (matches!(job.task, FetchPurpose::Robots(_)) || (self.crawl.render && !job.is_external))
+            .then(rules)
     }
 
     /// Nothing is under way, and nothing waits for its time.
@@ -167,18 +168,20 @@ impl<'a> Frontier<'a> {
         self.running == 0 && self.hosts.next_opening().is_none()
     }
 
-    fn job_for(&mut self, host: usize, task: Task) -> Option<Job> {
+    fn job_for(&mut self, host: usize, task: FetchPurpose) -> Option<FetchJob> {
         let (url, options) = match &task {
-            Task::Resource(id) => return self.job_for_resource(host, *id),
-            Task::Probe(url) if self.hosts.forbids(url) => {
-                self.settle_probe(url.clone(), super::soft_404::Answer::Other);
+            FetchPurpose::Resource(id) => return self.job_for_resource(host, *id),
+            FetchPurpose::Probe(url) if self.hosts.forbids(url) => {
+                self.settle_probe(url.clone(), super::soft_404::ResponseFingerprint::Other);
                 return None;
             }
-            Task::UsualSitemap(url) if self.hosts.forbids(url) || self.patterns.filter_out(url) => {
+            FetchPurpose::UsualSitemap(url)
+                if self.hosts.forbids(url) || self.patterns.filter_out(url) =>
+            {
                 return None;
             }
-            Task::Robots(url) => (url, ReadOptions::default()),
-            Task::Probe(url) => (
+            FetchPurpose::Robots(url) => (url, ReadOptions::default()),
+            FetchPurpose::Probe(url) => (
                 url,
                 ReadOptions {
                     links: true,
@@ -186,15 +189,15 @@ impl<'a> Frontier<'a> {
                     ..ReadOptions::default()
                 },
             ),
-            Task::UsualSitemap(url) => {
+            FetchPurpose::UsualSitemap(url) => {
                 (url, ReadOptions { role: Role::Sitemap, links: true, ..ReadOptions::default() })
             }
         };
         let options = ReadOptions { has_session: self.has_session, ..options };
-        Some(Job { url: url.clone(), task, host, referrer: None, is_external: false, options })
+        Some(FetchJob { url: url.clone(), task, host, referrer: None, is_external: false, options })
     }
 
-    fn job_for_resource(&mut self, host: usize, id: u32) -> Option<Job> {
+    fn job_for_resource(&mut self, host: usize, id: u32) -> Option<FetchJob> {
         if self.leaves_out(id) {
             return None;
         }
@@ -205,7 +208,7 @@ impl<'a> Frontier<'a> {
             return None;
         }
         let is_whole = !self.is_sampling();
-        let State { inventory, nodes, probes, spellings, .. } = &mut self.state;
+        let CrawlState { inventory, nodes, probes, spellings, .. } = &mut self.state;
         let resource = &inventory.resources[id];
         let role = nodes[id as usize].role;
         let mut options = ReadOptions {
@@ -217,11 +220,11 @@ impl<'a> Frontier<'a> {
         };
         if !resource.external {
             match probes.before(&resource.url, role == Role::Page) {
-                Probed::Done { needs_digest } => {
+                ProbeStatus::Done { needs_digest } => {
                     options.digest =
                         Some(if needs_digest { DigestWhen::Always } else { DigestWhen::InDoubt })
                 }
-                Probed::Awaited { probe, is_new } => {
+                ProbeStatus::Awaited { probe, is_new } => {
                     self.awaiting_probe.entry(probe.clone()).or_default().push(id);
                     if is_new {
                         self.send_probe(probe);
@@ -233,8 +236,8 @@ impl<'a> Frontier<'a> {
         let url = spellings.get(&id).map_or(&*resource.url, String::as_str).to_owned();
         let referrer =
             resource.linked_from.first().map(|from| inventory.resources[*from].url.to_string());
-        Some(Job {
-            task: Task::Resource(id),
+        Some(FetchJob {
+            task: FetchPurpose::Resource(id),
             host,
             url,
             referrer,

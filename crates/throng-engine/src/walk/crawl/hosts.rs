@@ -27,7 +27,7 @@ const MOST_EXTERNAL_FAILURES_IN_A_ROW: u32 = 5;
 
 /// What a request is for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Task {
+pub enum FetchPurpose {
     Resource(u32),
     Robots(String),
     /// An address that should not exist.
@@ -45,7 +45,7 @@ pub struct Host {
     pub robots: Option<Robots>,
     /// Why nothing more is asked of it.
     pub given_up: Option<String>,
-    tasks: VecDeque<Task>,
+    tasks: VecDeque<FetchPurpose>,
     throttle: Throttle,
     failures_in_a_row: u32,
 }
@@ -53,7 +53,8 @@ pub struct Host {
 impl Host {
     /// `None` while it has nothing to ask, or waits for an answer.
     fn opens_at(&self) -> Option<Duration> {
-        let is_ready = self.robots.is_some() || matches!(self.tasks.front(), Some(Task::Robots(_)));
+        let is_ready =
+            self.robots.is_some() || matches!(self.tasks.front(), Some(FetchPurpose::Robots(_)));
         self.throttle.opens_at().filter(|_| is_ready && !self.tasks.is_empty())
     }
 
@@ -164,7 +165,7 @@ impl Hosts {
             failures_in_a_row: 0,
         });
         if !is_external {
-            self.push(host, Task::Robots(format!("{origin}/robots.txt")), false);
+            self.push(host, FetchPurpose::Robots(format!("{origin}/robots.txt")), false);
         }
         host
     }
@@ -175,7 +176,7 @@ impl Hosts {
         robots.is_some_and(|robots| !robots.allows(&url[origin_of(url).len()..]))
     }
 
-    pub fn push(&mut self, index: usize, task: Task, is_urgent: bool) {
+    pub fn push(&mut self, index: usize, task: FetchPurpose, is_urgent: bool) {
         let host = &mut self.all[index];
         if host.given_up.is_some() {
             return;
@@ -184,7 +185,7 @@ impl Hosts {
             if host.is_external { self.busy.push_back(index) } else { self.busy.push_front(index) }
         }
         // Nothing passes a request for robots.txt.
-        let may_pass = host.robots.is_some() || matches!(task, Task::Robots(_));
+        let may_pass = host.robots.is_some() || matches!(task, FetchPurpose::Robots(_));
         if is_urgent && may_pass { host.tasks.push_front(task) } else { host.tasks.push_back(task) }
     }
 
@@ -197,7 +198,7 @@ impl Hosts {
     }
 
     /// The next task that may start now. If it is sent, say so with [`Self::start`].
-    pub fn pop(&mut self, now: Duration) -> Option<(usize, Task)> {
+    pub fn pop(&mut self, now: Duration) -> Option<(usize, FetchPurpose)> {
         let (position, _) = self.openings().find(|(_, opens)| *opens <= now)?;
         let index = self.busy[position];
         let task = self.all[index].tasks.pop_front()?;

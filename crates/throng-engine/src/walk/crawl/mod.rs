@@ -31,9 +31,9 @@ use throng_wire::runtime::sleep_until;
 use self::fetch::Fetcher;
 use self::frontier::{Frontier, START};
 use self::render::Renderer;
-use self::state::{MOST_REDIRECTS, Progress, State};
+use self::state::{CrawlState, MOST_REDIRECTS, Progress};
 use super::agent::{Agent, RequestDefaults};
-use super::links::Flaw;
+use super::links::LinkProblem;
 use super::scope::Origins;
 use super::{WalkContext, log_in};
 use crate::pacing::{Worker, on_threads};
@@ -61,7 +61,7 @@ pub(super) fn run<T: Transport>(
         rate: crawl.rate.map(|rate| rate / plan.share.of() as f64),
         ..crawl.clone()
     };
-    let state = resumed(context, crawl)?.unwrap_or_else(|| State::new(Origins::of(walk)));
+    let state = resumed(context, crawl)?.unwrap_or_else(|| CrawlState::new(Origins::of(walk)));
     let this_year = Timestamp::now().to_zoned(TimeZone::UTC).year().unsigned_abs().into();
     // It lives outside the engine's thread, whose work is dropped if the user will not wait for it.
     let mut frontier =
@@ -92,7 +92,7 @@ pub(super) fn run<T: Transport>(
     outcome
 }
 
-fn resumed(context: &WalkContext, crawl: &Crawl) -> Result<Option<State>, Diagnostic> {
+fn resumed(context: &WalkContext, crawl: &Crawl) -> Result<Option<CrawlState>, Diagnostic> {
     let Some(path) = crawl.checkpoint.as_deref().filter(|_| crawl.resume) else { return Ok(None) };
     let state = checkpoint::load(path)?;
     context.control.emit(Event::Note(match &state {
@@ -148,7 +148,7 @@ async fn drive(
     }
 }
 
-fn save(context: &WalkContext, path: &Path, state: &State) -> bool {
+fn save(context: &WalkContext, path: &Path, state: &CrawlState) -> bool {
     let note = |error: &std::io::Error| {
         context.control.emit(Event::Note(format!(
             "This crawl cannot be resumed: {}: {error}",
@@ -180,12 +180,12 @@ fn finish(context: &WalkContext, frontier: Frontier) {
     }
     let findings = conclusions::conclude(&mut state, crawl, &context.masker);
     // Frees the rest of the state before the report is built.
-    let State { inventory, .. } = { state };
+    let CrawlState { inventory, .. } = { state };
     findings.into_iter().for_each(|finding| context.control.emit(Event::Found(finding)));
     context.publish(inventory);
 }
 
-fn keep_or_clear_checkpoint(context: &WalkContext, crawl: &Crawl, state: &State) {
+fn keep_or_clear_checkpoint(context: &WalkContext, crawl: &Crawl, state: &CrawlState) {
     let Some(path) = &crawl.checkpoint else { return };
     let mut due = state
         .nodes
@@ -205,13 +205,13 @@ fn keep_or_clear_checkpoint(context: &WalkContext, crawl: &Crawl, state: &State)
 }
 
 /// Whether the only page that was reached is an application with routes that were not visited.
-fn shows_no_routes(state: &State) -> bool {
+fn shows_no_routes(state: &CrawlState) -> bool {
     let resources = || state.inventory.resources.iter().zip(&state.nodes);
     let pages = resources().filter(|(resource, node)| !resource.external && node.anchors.is_some());
-    pages.count() == 1 && state.flaws.contains_key(&Flaw::RoutesNotFound)
+    pages.count() == 1 && state.flaws.contains_key(&LinkProblem::RoutesNotFound)
 }
 
-fn why_not_started(state: &State) -> Option<String> {
+fn why_not_started(state: &CrawlState) -> Option<String> {
     let end =
         &state.inventory.resources[state.inventory.chain(START).take(MOST_REDIRECTS).last()?];
     match end.fate {

@@ -8,7 +8,7 @@ use throng_wire::Transport;
 use url::Url;
 
 use super::frontier::START;
-use super::state::{MOST_REDIRECTS, State};
+use super::state::{CrawlState, MOST_REDIRECTS};
 use crate::walk::agent::{Agent, Fetch};
 
 fn is_turned_away(status: u16) -> bool {
@@ -16,7 +16,7 @@ fn is_turned_away(status: u16) -> bool {
 }
 
 /// Whether two resources were refused, or redirected to one path, as happens without a session.
-fn gives_cause_for_doubt(state: &State) -> bool {
+fn gives_cause_for_doubt(state: &CrawlState) -> bool {
     let mut seen = HashSet::default();
     let own = state.inventory.resources.iter().filter(|resource| !resource.external);
     own.filter(|resource| resource.fate.status().is_some_and(is_turned_away)).any(|resource| {
@@ -26,7 +26,7 @@ fn gives_cause_for_doubt(state: &State) -> bool {
 
 /// Whether the start page, which answered at first, now turns us away. It is requested again only
 /// if there is cause for doubt.
-pub async fn has_ended(state: &State, agent: &Agent<impl Transport>) -> bool {
+pub async fn has_ended(state: &CrawlState, agent: &Agent<impl Transport>) -> bool {
     let Some(start) = state.inventory.chain(START).take(MOST_REDIRECTS).last() else {
         return false;
     };

@@ -17,15 +17,15 @@ const NOTICE_WORDS: u32 = 60;
 const NAME: &str = "throng-no-such-page-7f3a9c";
 const NUMBER: &str = "918273645";
 
-/// How an address was answered.
+/// What is compared of a response to tell whether it is a soft 404.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Answer {
+pub enum ResponseFingerprint {
     Page { digest: TextDigest, is_headed_missing: bool },
     Redirect(String),
     Other,
 }
 
-impl Answer {
+impl ResponseFingerprint {
     pub fn of(summary: &ResponseSummary) -> Self {
         match (summary.digest, summary.links.found.first()) {
             (_, Some(target)) if summary.redirects => Self::Redirect(target.identity.clone()),
@@ -120,22 +120,22 @@ fn sibling_probe(url: &str) -> String {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Probes {
     /// `None` while it is awaited.
-    answers: BTreeMap<String, Option<Answer>>,
+    answers: BTreeMap<String, Option<ResponseFingerprint>>,
     /// Resources to judge once their sibling has answered.
-    suspects: Vec<Suspect>,
+    suspects: Vec<Soft404Candidate>,
 }
 
 /// A resource that looks missing.
 #[derive(Debug, Serialize, Deserialize)]
-struct Suspect {
+struct Soft404Candidate {
     id: u32,
     /// The made-up address beside it.
     probe: String,
-    answer: Answer,
+    answer: ResponseFingerprint,
 }
 
 /// Whether a resource can be requested yet, or must wait for the probe of its section.
-pub enum Probed {
+pub enum ProbeStatus {
     /// A page's digest is needed if the section answers made-up addresses with a page.
     Done { needs_digest: bool },
     /// Wait for this address, and request it if it is new.
@@ -144,18 +144,18 @@ pub enum Probed {
 
 impl Probes {
     /// What is known about the section of `url`. Only a page is worth a new probe.
-    pub fn before(&mut self, url: &str, is_page: bool) -> Probed {
+    pub fn before(&mut self, url: &str, is_page: bool) -> ProbeStatus {
         let probe = section_probe(url);
         match self.answers.get(&probe) {
-            Some(Some(answer)) => {
-                Probed::Done { needs_digest: matches!(answer, Answer::Page { .. }) }
-            }
-            Some(None) => Probed::Awaited { probe, is_new: false },
+            Some(Some(answer)) => ProbeStatus::Done {
+                needs_digest: matches!(answer, ResponseFingerprint::Page { .. }),
+            },
+            Some(None) => ProbeStatus::Awaited { probe, is_new: false },
             None if is_page && self.answers.len() < MOST_PROBES => {
                 self.answers.insert(probe.clone(), None);
-                Probed::Awaited { probe, is_new: true }
+                ProbeStatus::Awaited { probe, is_new: true }
             }
-            None => Probed::Done { needs_digest: false },
+            None => ProbeStatus::Done { needs_digest: false },
         }
     }
 
@@ -167,21 +167,26 @@ impl Probes {
             .collect()
     }
 
-    pub fn accept(&mut self, probe: String, answer: Answer) {
+    pub fn accept(&mut self, probe: String, answer: ResponseFingerprint) {
         self.answers.insert(probe, Some(answer));
     }
 
-    pub fn is_missing(&self, url: &str, answer: &Answer, brings_links: impl Fn() -> bool) -> bool {
-        let probe = (!matches!(answer, Answer::Other))
+    pub fn is_missing(
+        &self,
+        url: &str,
+        answer: &ResponseFingerprint,
+        brings_links: impl Fn() -> bool,
+    ) -> bool {
+        let probe = (!matches!(answer, ResponseFingerprint::Other))
             .then(|| self.answers.get(&section_probe(url)))
             .flatten();
-        matches!(probe, Some(Some(probe @ (Answer::Page { .. } | Answer::Redirect(_)))) if answer.is_like(probe, url, brings_links()))
+        matches!(probe, Some(Some(probe @ (ResponseFingerprint::Page { .. } | ResponseFingerprint::Redirect(_)))) if answer.is_like(probe, url, brings_links()))
     }
 
     /// Remembers a resource that looks missing. Returns an address to request, if its sibling is new.
-    pub fn suspect(&mut self, id: u32, url: &str, answer: Answer) -> Option<String> {
+    pub fn suspect(&mut self, id: u32, url: &str, answer: ResponseFingerprint) -> Option<String> {
         let probe = answer.is_suspect(url).then(|| sibling_probe(url))?;
-        self.suspects.push(Suspect { id, probe: probe.clone(), answer });
+        self.suspects.push(Soft404Candidate { id, probe: probe.clone(), answer });
         let is_new = !self.answers.contains_key(&probe) && self.answers.len() < 2 * MOST_PROBES;
         is_new.then(|| self.answers.insert(probe.clone(), None)).map(|_| probe)
     }
@@ -191,10 +196,10 @@ impl Probes {
         &'a self,
         url_of: impl Fn(u32) -> &'a str,
     ) -> impl Iterator<Item = (u32, bool)> {
-        self.suspects.iter().filter_map(move |Suspect { id, probe, answer }| {
+        self.suspects.iter().filter_map(move |Soft404Candidate { id, probe, answer }| {
             let sibling = self.answers.get(probe).and_then(Option::as_ref);
             let is_missing = sibling.is_some_and(|sibling| answer.is_like(sibling, url_of(*id), true));
-            (is_missing || matches!(answer, Answer::Page { digest, is_headed_missing: true } if digest.words < 300))
+            (is_missing || matches!(answer, ResponseFingerprint::Page { digest, is_headed_missing: true } if digest.words < 300))
                 .then_some((*id, is_missing))
         })
     }

@@ -8,10 +8,10 @@ use throng_message::links::Role;
 use throng_message::links::guard::Assessment;
 
 use super::soft_404::Probes;
-use super::traps::{Staleness, Traps};
+use super::traps::{StalePageCounts, Traps};
 use crate::walk::fragments::Anchors;
 use crate::walk::inventory::{Inventory, MOST_REFERRERS};
-use crate::walk::links::{Flaw, ResolvedLink};
+use crate::walk::links::{LinkProblem, ResolvedLink};
 use crate::walk::scope::Origins;
 
 /// Browsers give up after so many redirects.
@@ -32,10 +32,10 @@ pub enum Progress {
 
 /// What the crawl knows of a resource beyond what is reported.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Node {
+pub struct ResourceState {
     pub progress: Progress,
     pub role: Role,
-    pub staleness: Staleness,
+    pub staleness: StalePageCounts,
     pub tries: u8,
     /// How many redirects led here.
     pub hops: u8,
@@ -52,7 +52,7 @@ pub struct Node {
     pub anchors: Option<Anchors>,
 }
 
-impl Node {
+impl ResourceState {
     /// Adds what one more link says. Returns whether that link is the first to let it be requested.
     pub fn add_link(&mut self, link: &ResolvedLink) -> bool {
         let was_refused = self.assessment.and_then(Assessment::refusal).is_some();
@@ -72,16 +72,16 @@ pub struct Occurrences {
 
 /// What a checkpoint saves.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct State {
+pub struct CrawlState {
     pub origins: Origins,
     pub inventory: Inventory,
     /// One for each resource.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<ResourceState>,
     /// What to request, where it is not the plain spelling.
     pub spellings: HashMap<u32, String>,
     /// For a resource that has not answered: each page that links to it, and the fragments that it names.
     pub awaited_fragments: HashMap<u32, Vec<(u32, String)>>,
-    pub flaws: BTreeMap<Flaw, BTreeMap<String, Occurrences>>,
+    pub flaws: BTreeMap<LinkProblem, BTreeMap<String, Occurrences>>,
     pub further_flaws: u64,
     pub traps: Traps,
     pub probes: Probes,
@@ -92,7 +92,7 @@ pub struct State {
     pub is_public: Option<bool>,
 }
 
-impl State {
+impl CrawlState {
     pub fn new(origins: Origins) -> Self {
         Self {
             origins,
@@ -114,15 +114,15 @@ impl State {
         &self.inventory.resources[id].url
     }
 
-    pub fn node(&self, id: u32) -> &Node {
+    pub fn node(&self, id: u32) -> &ResourceState {
         &self.nodes[id as usize]
     }
 
-    pub fn node_mut(&mut self, id: u32) -> &mut Node {
+    pub fn node_mut(&mut self, id: u32) -> &mut ResourceState {
         &mut self.nodes[id as usize]
     }
 
-    pub fn flag(&mut self, flaw: Flaw, subject: String, page: u32) {
+    pub fn flag(&mut self, flaw: LinkProblem, subject: String, page: u32) {
         let alike = self.flaws.entry(flaw).or_default();
         if alike.len() >= MOST_FLAWS && !alike.contains_key(&subject) {
             self.further_flaws += 1;
@@ -144,18 +144,18 @@ impl State {
             return;
         };
         match self.node(end) {
-            Node { progress: Progress::Done, anchors: Some(anchors), .. } => {
+            ResourceState { progress: Progress::Done, anchors: Some(anchors), .. } => {
                 let missing: Vec<_> =
                     fragments.lines().filter(|fragment| !anchors.accept(fragment)).collect();
                 for fragment in missing {
                     self.flag(
-                        Flaw::MissingFragment,
+                        LinkProblem::MissingFragment,
                         format!("{}#{fragment}", self.url(target)),
                         page,
                     );
                 }
             }
-            Node { progress: Progress::Done, .. } => {}
+            ResourceState { progress: Progress::Done, .. } => {}
             // Those behind a redirect wait for the end of the crawl, so they keep the address that was linked.
             _ => self.awaited_fragments.entry(target).or_default().push((page, fragments)),
         }

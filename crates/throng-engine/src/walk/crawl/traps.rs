@@ -30,9 +30,9 @@ const YEARS_AHEAD_IF_EMPTY: u64 = 5;
 /// What is remembered is forgotten at this size. A trap soon shows itself again.
 const MEMORY: usize = 400_000;
 
-/// How many pages in a row, on the way to a link, brought nothing.
+/// How many pages in a row, on the way to a link, had nothing new.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Staleness {
+pub struct StalePageCounts {
     wording: u16,
     content: u16,
     exact: u16,
@@ -45,7 +45,7 @@ pub struct Staleness {
     is_reflection: bool,
 }
 
-impl Staleness {
+impl StalePageCounts {
     pub fn passed_on(self, page: &str, link: &str, is_mirror: bool) -> Self {
         let grows = self.wording > 0 && link.len() > page.len();
         let is_reflection = is_mirror && subfolder_of(folder_of(page), link).is_some();
@@ -65,7 +65,7 @@ pub struct Traps {
     runs: HashMap<u64, u16>,
 }
 
-/// With its last slash.
+/// The URL up to and including its last slash.
 fn folder_of(url: &str) -> &str {
     let path_end = url.find('?').unwrap_or(url.len());
     &url[..url[..path_end].rfind('/').map_or(0, |slash| slash + 1)]
@@ -94,11 +94,11 @@ impl Traps {
     pub fn observe(
         &mut self,
         url: &str,
-        before: Staleness,
+        before: StalePageCounts,
         digest: &TextDigest,
         links: &[ResolvedLink],
         new: &[&str],
-    ) -> Staleness {
+    ) -> StalePageCounts {
         self.make_room();
         let page = Target::of(url);
         let own_template = template(url);
@@ -127,7 +127,7 @@ impl Traps {
             self.count(hash(("filters", page.path)), !leads_elsewhere);
         }
         let further = |run: u16, goes_on: bool| if goes_on { run.saturating_add(1) } else { 0 };
-        Staleness {
+        StalePageCounts {
             wording: further(before.wording, wording),
             content: further(before.content, content),
             exact: further(before.exact, exact || is_copy),
@@ -201,7 +201,7 @@ impl Traps {
         &self,
         url: &str,
         referrer: &str,
-        stale: Staleness,
+        stale: StalePageCounts,
         this_year: u64,
     ) -> Option<Omission> {
         let link = Target::of(url);

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::pattern::{AttributeName, Comparison, Condition, Test};
 use crate::document::name::Name;
 
+/// An element as the matcher sees it, whether it comes from HTML or from XML.
 pub trait Element {
     /// Without its prefix.
     fn name(&self) -> Name<'_>;

@@ -6,10 +6,11 @@
 use std::borrow::Cow;
 
 use super::element::Element;
-use super::pattern::{Output, Pattern, Predicate, Reach};
+use super::pattern::{Output, Pattern, Predicate, ScanAxis};
 use super::{BatchStep, SLOT_BITS, Steps, XPathBatch};
 use crate::XPathValue;
 
+/// Evaluates a batch of XPath queries in one pass over a document, without a tree.
 pub struct Matcher<'a> {
     pub batch: &'a XPathBatch,
     /// What a child of the innermost open element may match.
@@ -22,7 +23,7 @@ pub struct Matcher<'a> {
     counters: Vec<u64>,
     /// The steps of the queries whose answers can still change.
     undecided: Steps,
-    found: Vec<Found>,
+    found: Vec<QueryMatches>,
     collecting: Vec<Collector>,
     /// The last thing read was text, so that more text belongs to the same node.
     is_in_text: bool,
@@ -30,7 +31,7 @@ pub struct Matcher<'a> {
 
 /// What one query has found so far.
 #[derive(Clone, Default)]
-struct Found {
+struct QueryMatches {
     matches: u64,
     /// The string value of the match that is wanted.
     text: String,
@@ -51,7 +52,7 @@ impl<'a> Matcher<'a> {
             outer: Vec::with_capacity(32),
             counters: vec![0; batch.counters],
             undecided: Steps::MAX >> (Steps::BITS as usize - batch.steps.len()),
-            found: vec![Found::default(); batch.patterns.len()],
+            found: vec![QueryMatches::default(); batch.patterns.len()],
             collecting: Vec::new(),
             is_in_text: false,
         }
@@ -136,7 +137,7 @@ impl<'a> Matcher<'a> {
             }
             if steps[index].is_last {
                 self.select(index, element);
-            } else if steps[index + 1].step.reach == Reach::LaterSiblings {
+            } else if steps[index + 1].step.axis == ScanAxis::LaterSiblings {
                 self.possible |= 1 << (index + 1);
                 if let Some(counter) = self.counter(&steps[index + 1]) {
                     *counter |= 1;
@@ -159,7 +160,7 @@ impl<'a> Matcher<'a> {
             && step.step.predicates.iter().all(|predicate| match predicate {
                 Predicate::Holds(condition) => element.meets(condition),
                 Predicate::Position(position) => self.counter(step).is_some_and(|counter| {
-                    if step.step.reach == Reach::LaterSiblings {
+                    if step.step.axis == ScanAxis::LaterSiblings {
                         let starts = std::mem::replace(counter, *counter << 1);
                         starts >> (position - 1) & 1 == 1
                     } else {
@@ -207,7 +208,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-impl Found {
+impl QueryMatches {
     fn answer(self, pattern: &Pattern) -> XPathValue {
         let count = pattern.nth.map_or(self.matches, |nth| u64::from(self.matches >= nth));
         match pattern.output {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use self::matcher::Matcher;
 pub(super) use self::pattern::Pattern;
-use self::pattern::{Predicate, Reach, Step, Test};
+use self::pattern::{Predicate, ScanAxis, Step, Test};
 use super::name::Name;
 use super::{XPath, XPathValue};
 
@@ -77,7 +77,7 @@ impl XPathBatch {
         self.first_steps |= 1 << self.steps.len();
         for (index, step) in pattern.steps.iter().enumerate() {
             let bit = 1 << self.steps.len();
-            if step.reach == Reach::Descendants {
+            if step.axis == ScanAxis::Descendants {
                 self.descendant_steps |= bit;
             }
             let slot = |name| Name::exact(name).slot::<SLOT_BITS>();

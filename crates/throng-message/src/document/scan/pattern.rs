@@ -8,6 +8,7 @@ use xpath_eval::{
 /// How far back a step to a later sibling can count: the bits of its counter.
 const MAX_SIBLING_POSITION: u64 = u64::BITS as u64;
 
+/// An XPath query that is simple enough to evaluate while scanning.
 #[derive(Debug, PartialEq)]
 pub struct Pattern {
     pub steps: Vec<Step>,
@@ -29,21 +30,23 @@ pub enum Output {
     NormalizeSpace,
 }
 
+/// One location step of a [`Pattern`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
-    pub reach: Reach,
+    pub axis: ScanAxis,
     pub test: Test,
     pub predicates: Vec<Predicate>,
 }
 
 /// Where a step looks, from a node that the step before it selected.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
+pub enum ScanAxis {
     Children,
     Descendants,
     LaterSiblings,
 }
 
+/// The node test of a [`Step`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Test {
     AnyElement,
@@ -53,12 +56,14 @@ pub enum Test {
     Text,
 }
 
+/// What stands in a step's square brackets.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Predicate {
     Position(u64),
     Holds(Condition),
 }
 
+/// A condition on an element's name or attributes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Or(Box<Self>, Box<Self>),
@@ -69,6 +74,7 @@ pub enum Condition {
     Attribute(AttributeName, Comparison, String),
 }
 
+/// How an attribute's value is compared with a text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Comparison {
     Equal,
@@ -77,6 +83,7 @@ pub enum Comparison {
     StartsWith,
 }
 
+/// The attribute that a pattern names.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AttributeName {
     pub local: String,
@@ -111,7 +118,7 @@ impl Pattern {
         let steps = steps(written)?;
         let elements = if attribute.is_some() { &steps[..] } else { steps.split_last()?.1 };
         let goes_on_from_text = elements.iter().any(|step| step.test == Test::Text);
-        let starts_down = steps.first()?.reach != Reach::LaterSiblings;
+        let starts_down = steps.first()?.axis != ScanAxis::LaterSiblings;
         (starts_down && !goes_on_from_text).then_some(Self { steps, attribute, nth, output })
     }
 }
@@ -126,11 +133,11 @@ fn steps(written: &[Written]) -> Option<Vec<Step>> {
     let mut written = written.iter();
     while let Some(next) = written.next() {
         steps.push(match next.axis {
-            Axis::Child => step(next, Reach::Children)?,
-            Axis::FollowingSibling => step(next, Reach::LaterSiblings)?,
+            Axis::Child => step(next, ScanAxis::Children)?,
+            Axis::FollowingSibling => step(next, ScanAxis::LaterSiblings)?,
             _ if is_double_slash(next) => {
                 let child = written.next().filter(|step| step.axis == Axis::Child)?;
-                step(child, Reach::Descendants)?
+                step(child, ScanAxis::Descendants)?
             }
             _ => return None,
         });
@@ -138,7 +145,7 @@ fn steps(written: &[Written]) -> Option<Vec<Step>> {
     Some(steps)
 }
 
-fn step(written: &Written, reach: Reach) -> Option<Step> {
+fn step(written: &Written, axis: ScanAxis) -> Option<Step> {
     let predicate = |expression| match position(expression) {
         Some(position) => Some(Predicate::Position(position)),
         None => condition(expression).map(Predicate::Holds),
@@ -159,9 +166,9 @@ fn step(written: &Written, reach: Reach) -> Option<Step> {
         Predicate::Position(position) => Some(*position),
         Predicate::Holds(_) => None,
     });
-    let farthest = if reach == Reach::LaterSiblings { MAX_SIBLING_POSITION } else { u64::MAX };
+    let farthest = if axis == ScanAxis::LaterSiblings { MAX_SIBLING_POSITION } else { u64::MAX };
     let can_count = positions.next().is_none_or(|first| first <= farthest);
-    (can_count && positions.next().is_none()).then_some(Step { reach, test, predicates })
+    (can_count && positions.next().is_none()).then_some(Step { axis, test, predicates })
 }
 
 fn condition(expression: &Expr) -> Option<Condition> {

@@ -14,7 +14,7 @@ mod tests;
 mod vocabulary;
 
 pub use anonymous::assess_anonymous;
-pub use request::{Read, classify_read};
+pub use request::{ReadOnlyConfidence, classify_read};
 use serde::{Deserialize, Serialize};
 pub use session::{assess_address, assess_links};
 pub use vocabulary::names_destruction;

@@ -18,7 +18,7 @@ const GRAPHQL_FIELDS: [&str; 4] = ["query", "variables", "operationName", "exten
 
 /// How well a request that is not a GET is known only to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Read {
+pub enum ReadOnlyConfidence {
     /// Its protocol says so: a HEAD, an OPTIONS or a GraphQL query.
     Certain,
     /// It is named and shaped like a search. That is enough only if the page sends it by itself.
@@ -26,9 +26,9 @@ pub enum Read {
 }
 
 /// `None` for a request that may write.
-pub fn classify_read(method: &str, url: &str, body: &str) -> Option<Read> {
+pub fn classify_read(method: &str, url: &str, body: &str) -> Option<ReadOnlyConfidence> {
     if method != "POST" {
-        return matches!(method, "HEAD" | "OPTIONS").then_some(Read::Certain);
+        return matches!(method, "HEAD" | "OPTIONS").then_some(ReadOnlyConfidence::Certain);
     }
     let address = Address::of(url);
     // A GraphQL client may name its operation in the query, so for that only the path counts.
@@ -39,7 +39,7 @@ pub fn classify_read(method: &str, url: &str, body: &str) -> Option<Read> {
         single => is_graphql_query(single),
     };
     if is_graphql && !is_order(path.last_name()) {
-        return Some(Read::Certain);
+        return Some(ReadOnlyConfidence::Certain);
     }
     let [name] = address.last_name() else { return None };
     let is_question = match json.as_object() {
@@ -51,7 +51,7 @@ pub fn classify_read(method: &str, url: &str, body: &str) -> Option<Read> {
     let may_act = address.target.path.ends_with(|c: char| c.is_ascii_digit())
         || address.names().any(is_order)
         || address.has_action_parameter();
-    (is_question && !may_act).then_some(Read::Likely)
+    (is_question && !may_act).then_some(ReadOnlyConfidence::Likely)
 }
 
 /// Any other text, such as a title, is the content of a new entry.

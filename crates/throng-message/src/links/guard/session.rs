@@ -200,7 +200,7 @@ impl<'a> Candidate<'a> {
             || hints.map(split_name).any(|hint| is_sign_out(&hint))
     }
 
-    /// By its label, its class or its icon.
+    /// Whether the link's label, class or icon marks it as an action.
     fn is_labelled_as_action(&self, page: &Address) -> bool {
         let markup = self.link.markup;
         let hints = split_classes(&format!("{} {}", markup.class, markup.icon));

@@ -14,9 +14,9 @@ use throng_message::{Headers, SetCookie};
 use throng_model::{Diagnostic, Exit, Source};
 use url::{Url, form_urlencoded};
 
-pub(super) use self::shape::Written;
+pub(super) use self::shape::RawField;
 use self::shape::{Archive, Pair, PostData};
-use super::entry::{Content, Entry, Part, Payload};
+use super::entry::{Content, Entry, MultipartField, Payload};
 
 /// The HTTP and WebSocket entries, in the order in which they started.
 pub fn read_har(source: &Source) -> Result<Vec<Entry<'_>>, Diagnostic> {
@@ -197,11 +197,11 @@ fn payload(data: Option<&PostData>, headers: &mut Headers, size: f64) -> Payload
     }
 }
 
-fn part(pair: &Pair) -> Part {
+fn part(pair: &Pair) -> MultipartField {
     let name = pair.name.text().into();
     let value = pair.value.text();
     if !pair.file_name.is_given() && value != "(binary)" {
-        return Part::Field { name, value: value.into() };
+        return MultipartField::Field { name, value: value.into() };
     }
     let content_type =
         Some(pair.content_type.text().into_owned()).filter(|named| !named.is_empty());
@@ -212,5 +212,5 @@ fn part(pair: &Pair) -> Part {
         .unwrap_or_else(|| if value == "(binary)" { Vec::new() } else { value.as_bytes().into() });
     let file_name =
         if pair.file_name.is_given() { pair.file_name.text().into() } else { "upload".into() };
-    Part::File { name, file_name, content_type, content: Some(content) }
+    MultipartField::File { name, file_name, content_type, content: Some(content) }
 }

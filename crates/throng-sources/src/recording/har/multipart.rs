@@ -3,11 +3,11 @@
 use memchr::memmem;
 use throng_message::Headers;
 
-use crate::recording::entry::Part;
+use crate::recording::entry::MultipartField;
 
 /// The boundary is taken from the first line, since exporters drop it from the header.
 /// `was_text` says that the exporter decoded the body, which Firefox does with one character for each byte.
-pub fn parse(body: &[u8], was_text: bool) -> Option<Vec<Part>> {
+pub fn parse(body: &[u8], was_text: bool) -> Option<Vec<MultipartField>> {
     let start = memmem::find(body, b"--")?;
     let line = &body[start..start + memmem::find(&body[start..], b"\r\n")?];
     let delimiter = [b"\r\n", line].concat();
@@ -23,7 +23,7 @@ pub fn parse(body: &[u8], was_text: bool) -> Option<Vec<Part>> {
     Some(parts)
 }
 
-fn part(headers: &Headers, content: &[u8], was_text: bool) -> Option<Part> {
+fn part(headers: &Headers, content: &[u8], was_text: bool) -> Option<MultipartField> {
     let disposition = headers.get("Content-Disposition")?;
     let parameter = |key: &str| {
         let (_, rest) =
@@ -36,13 +36,13 @@ fn part(headers: &Headers, content: &[u8], was_text: bool) -> Option<Part> {
     let name = parameter("name")?;
     let text = String::from_utf8_lossy(content);
     let Some(file_name) = parameter("filename") else {
-        return Some(Part::Field { name, value: text.into() });
+        return Some(MultipartField::Field { name, value: text.into() });
     };
     let content_type = headers.get("Content-Type").map(str::to_owned);
     let is_binary =
         was_text && !content_type.as_ref().is_some_and(|named| named.starts_with("text/"));
     let bytes = is_binary.then(|| text.chars().map(|c| u8::try_from(c).ok()).collect()).flatten();
-    Some(Part::File {
+    Some(MultipartField::File {
         name,
         file_name,
         content_type,

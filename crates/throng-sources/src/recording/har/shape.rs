@@ -6,10 +6,11 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+/// A member of any JSON type, kept as written until it is needed.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-pub struct Written<'a>(#[serde(borrow)] Option<&'a RawValue>);
+pub struct RawField<'a>(#[serde(borrow)] Option<&'a RawValue>);
 
-impl<'a> Written<'a> {
+impl<'a> RawField<'a> {
     fn json(self) -> &'a str {
         self.0.map_or("", RawValue::get)
     }
@@ -29,7 +30,7 @@ impl<'a> Written<'a> {
             Some(plain) if memchr::memchr(b'\\', plain.as_bytes()).is_none() => plain.into(),
             // As bytes, since browsers write halves of surrogate pairs, which a string refuses.
             Some(_) => serde_json::Deserializer::from_str(json)
-                .deserialize_bytes(Lossy)
+                .deserialize_bytes(LossyStringVisitor)
                 .unwrap_or_default()
                 .into(),
         }
@@ -44,9 +45,10 @@ impl<'a> Written<'a> {
     }
 }
 
-struct Lossy;
+/// Reads a JSON string, replacing what is not valid Unicode.
+struct LossyStringVisitor;
 
-impl Visitor<'_> for Lossy {
+impl Visitor<'_> for LossyStringVisitor {
     type Value = String;
 
     fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -58,6 +60,7 @@ impl Visitor<'_> for Lossy {
     }
 }
 
+/// The top level of a HAR file.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a log")]
 pub struct Archive<'a> {
@@ -65,6 +68,7 @@ pub struct Archive<'a> {
     pub log: Log<'a>,
 }
 
+/// The `log` object, which holds the entries.
 #[derive(Deserialize)]
 #[serde(expecting = "a log with entries")]
 pub struct Log<'a> {
@@ -72,85 +76,92 @@ pub struct Log<'a> {
     pub entries: Vec<Entry<'a>>,
 }
 
+/// One request and its response.
 #[derive(Deserialize)]
 #[serde(expecting = "an entry with a request")]
 pub struct Entry<'a> {
     #[serde(borrow, default, rename = "startedDateTime")]
-    pub started: Written<'a>,
+    pub started: RawField<'a>,
     #[serde(borrow, default)]
-    pub time: Written<'a>,
+    pub time: RawField<'a>,
     #[serde(borrow)]
     pub request: Request<'a>,
     #[serde(borrow)]
     pub response: Option<Response<'a>>,
     #[serde(borrow, default, rename = "_resourceType")]
-    pub resource_type: Written<'a>,
+    pub resource_type: RawField<'a>,
     #[serde(borrow, rename = "_webSocketMessages")]
     pub messages: Option<Vec<Message<'a>>>,
     #[serde(rename = "_throngSocket")]
     pub socket: Option<u64>,
 }
 
+/// An entry's `request` object.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a request")]
 pub struct Request<'a> {
     #[serde(borrow)]
-    pub method: Written<'a>,
-    pub url: Written<'a>,
+    pub method: RawField<'a>,
+    pub url: RawField<'a>,
     pub headers: Option<Vec<Pair<'a>>>,
     pub cookies: Option<Vec<Pair<'a>>>,
     pub post_data: Option<PostData<'a>>,
     #[serde(default)]
-    pub body_size: Written<'a>,
+    pub body_size: RawField<'a>,
 }
 
+/// An entry's `response` object.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a response")]
 pub struct Response<'a> {
     #[serde(borrow)]
-    pub status: Written<'a>,
+    pub status: RawField<'a>,
     pub headers: Option<Vec<Pair<'a>>>,
     pub cookies: Option<Vec<Pair<'a>>>,
     pub content: Option<Content<'a>>,
     #[serde(rename = "redirectURL")]
-    pub redirect: Written<'a>,
+    pub redirect: RawField<'a>,
 }
 
+/// A header, a cookie or a form field.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a name with a value")]
 pub struct Pair<'a> {
     #[serde(borrow)]
-    pub name: Written<'a>,
-    pub value: Written<'a>,
-    pub file_name: Written<'a>,
-    pub content_type: Written<'a>,
+    pub name: RawField<'a>,
+    pub value: RawField<'a>,
+    pub file_name: RawField<'a>,
+    pub content_type: RawField<'a>,
 }
 
+/// The body of a request.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a request's body")]
 pub struct PostData<'a> {
     #[serde(borrow)]
-    pub mime_type: Written<'a>,
-    pub text: Written<'a>,
-    pub encoding: Written<'a>,
+    pub mime_type: RawField<'a>,
+    pub text: RawField<'a>,
+    pub encoding: RawField<'a>,
     pub params: Option<Vec<Pair<'a>>>,
 }
 
+/// The body of a response.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a response's content")]
 pub struct Content<'a> {
     #[serde(borrow)]
-    pub mime_type: Written<'a>,
-    pub text: Written<'a>,
-    pub encoding: Written<'a>,
-    pub size: Written<'a>,
+    pub mime_type: RawField<'a>,
+    pub text: RawField<'a>,
+    pub encoding: RawField<'a>,
+    pub size: RawField<'a>,
 }
 
+/// One WebSocket message.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Message<'a> {
     #[serde(borrow, rename = "type")]
-    pub direction: Written<'a>,
-    pub opcode: Written<'a>,
-    pub data: Written<'a>,
+    pub direction: RawField<'a>,
+    pub opcode: RawField<'a>,
+    pub data: RawField<'a>,
 }

@@ -11,7 +11,7 @@ use super::names::{has_word, is_number, is_own_id_name, is_same_noun, noun, noun
 use super::requests::{deletes, is_write, method};
 use super::{Evidence, Reference, is_id_place};
 use crate::recording::journey::Visit;
-use crate::recording::uses::{self, Use, VERBS};
+use crate::recording::uses::{self, SentValue, VERBS};
 use crate::recording::{Entry, is_distinctive};
 
 /// Pages that show the session's own record, whoever asks.
@@ -39,7 +39,7 @@ impl RecordFinder<'_> {
     }
 
     /// Notes the existing records that this request writes to.
-    pub(super) fn note_choices(&mut self, at: usize, values: &[Use]) {
+    pub(super) fn note_choices(&mut self, at: usize, values: &[SentValue]) {
         let journey = self.tracer.journey;
         let entry = &journey.entries[at];
         if !is_write(entry) {
@@ -74,7 +74,7 @@ impl RecordFinder<'_> {
 
     /// Whether a create takes up something that a list held out for a short time: an item that
     /// expires, or what a search made up, as opposed to a stored record that it found.
-    fn is_offer(&self, item: &Mention, create: usize, sent: &Use) -> bool {
+    fn is_offer(&self, item: &Mention, create: usize, sent: &SentValue) -> bool {
         let IdLocation::Item { list, field } = &item.location else { return false };
         let entries = &self.tracer.journey.entries;
         let is_create =
@@ -98,13 +98,14 @@ impl RecordFinder<'_> {
 
 /// Whether the address says which record the page is about, so that it shows the same at a replay.
 fn names_its_record(page: &Entry) -> bool {
-    let is_id = |it: &Use| is_id_place(it) && (is_number(&it.value) || is_distinctive(&it.value));
+    let is_id =
+        |it: &SentValue| is_id_place(it) && (is_number(&it.value) || is_distinctive(&it.value));
     uses::in_url(page.target()).iter().any(is_id) || has_word(page.url.path(), OWN_PAGES)
 }
 
 /// Whether an id that stood alone on a page names a record. A random one may as well be a token
 /// of the form or the session, so the request must be about it.
-fn is_record_id(write: &Entry, sent: &Use) -> bool {
+fn is_record_id(write: &Entry, sent: &SentValue) -> bool {
     if is_number(&sent.value) {
         return !has_word(&sent.name, REVISIONS);
     }

@@ -16,10 +16,10 @@ use super::{
 };
 use crate::recording::journey::Visit;
 use crate::recording::noise::among;
-use crate::recording::origins::{Origin, Place};
+use crate::recording::origins::{CaptureSource, Origin};
 use crate::recording::page::xpath;
 use crate::recording::tracer::Tracer;
-use crate::recording::uses::{self, Use};
+use crate::recording::uses::{self, SentValue};
 use crate::recording::{Entry, is_password_name, personal_name};
 
 /// How many writes before a list are tried as the cause of a new row in it.
@@ -42,7 +42,7 @@ pub(super) struct RecordFinder<'a> {
     /// The ids that stood alone on a page whose address names no record.
     pub shown: HashSet<String>,
     /// The texts to make unique, if the key with this index turns out to be used.
-    pub texts_of_keys: Vec<(usize, Use)>,
+    pub texts_of_keys: Vec<(usize, SentValue)>,
     has_logged_in: bool,
 }
 
@@ -80,7 +80,7 @@ impl Records {
 }
 
 /// All values of a request but its headers and cookies, with those nested in them.
-fn sent_values(entry: &Entry) -> Vec<Use> {
+fn sent_values(entry: &Entry) -> Vec<SentValue> {
     let mut values = Vec::new();
     for outer in uses::in_url_and_body(entry) {
         uses::with_nested(outer, 0, &mut |found| values.push(found));
@@ -132,7 +132,7 @@ impl RecordFinder<'_> {
     }
 
     /// Notes the keys that the request uses. Returns whether its address has one.
-    fn note_references(&mut self, at: usize, sent: &[Use]) -> bool {
+    fn note_references(&mut self, at: usize, sent: &[SentValue]) -> bool {
         let journey = self.tracer.journey;
         let writes = is_write(&journey.entries[at]);
         let mut is_in_address = false;
@@ -148,7 +148,7 @@ impl RecordFinder<'_> {
         is_in_address
     }
 
-    fn may_create(&mut self, entry: &Entry, sent: &[Use]) -> bool {
+    fn may_create(&mut self, entry: &Entry, sent: &[SentValue]) -> bool {
         if entry.status == 201 {
             return entry.acts();
         }
@@ -184,7 +184,7 @@ impl RecordFinder<'_> {
     }
 
     /// The id in the body of the reply, and the other keys beside it.
-    fn by_reply(&mut self, visit: &Visit, sent: &[Use]) {
+    fn by_reply(&mut self, visit: &Visit, sent: &[SentValue]) {
         let at = visit.first();
         let entry = &self.tracer.journey.entries[at];
         let mut fields = candidates(entry);
@@ -196,7 +196,7 @@ impl RecordFinder<'_> {
         let is_echo = |field: &Candidate| {
             let is_last_segment =
                 entry.url.path().trim_end_matches('/').rsplit('/').next() == Some(&field.value);
-            let is_sent = |it: &Use| {
+            let is_sent = |it: &SentValue| {
                 it.value == field.value
                     && it.kind != FieldKind::Segment
                     && is_id_name(&it.name)
@@ -243,8 +243,12 @@ impl RecordFinder<'_> {
             let keys: Vec<_> = fields.iter().filter(is_key).collect();
             for key in keys {
                 let name = key.name.clone();
-                let origin =
-                    Origin { entry: at, place: Place::Body, name, query: key.query.clone() };
+                let origin = Origin {
+                    entry: at,
+                    place: CaptureSource::Body,
+                    name,
+                    query: key.query.clone(),
+                };
                 self.records.add_key(record, &key.value, KeySource::Reply(origin));
             }
         }
@@ -272,16 +276,16 @@ impl RecordFinder<'_> {
     }
 
     /// The last new id in the address that the reply leads to.
-    fn by_location(&mut self, visit: &Visit, sent: &[Use]) {
+    fn by_location(&mut self, visit: &Visit, sent: &[SentValue]) {
         let at = visit.first();
         let entry = &self.tracer.journey.entries[at];
         let own_noun = noun_of_path(&entry.url);
         let Some(location) = entry.reply.get("Location") else { return };
-        let is_new_id = |found: &Use| {
+        let is_new_id = |found: &SentValue| {
             let noun = noun(&found.name);
             let is_called =
                 noun.as_ref().zip(own_noun.as_ref()).is_some_and(|(a, b)| is_same_noun(a, b));
-            let is_sent = |it: &Use| {
+            let is_sent = |it: &SentValue| {
                 let is_same_kind = noun_of_use(it, entry).zip(noun.as_ref());
                 it.value == found.value
                     && (is_id_place(it) || it.name == found.name)
@@ -297,7 +301,9 @@ impl RecordFinder<'_> {
         let address = location.split('#').next().unwrap_or_default();
         let Some(found) = uses::in_url(address).into_iter().rfind(is_new_id) else { return };
         let is_there = |origin: &&Origin| {
-            origin.entry == at && origin.place == Place::Location && origin.name == found.name
+            origin.entry == at
+                && origin.place == CaptureSource::Location
+                && origin.name == found.name
         };
         if let Some(origin) = self.tracer.before(at + 1, &found.value).find(is_there) {
             let record = self.record_of(at, &[noun(&found.name)], Evidence::New);
@@ -316,7 +322,7 @@ impl RecordFinder<'_> {
             let typed = self.typed_texts(at).into_iter();
             typed.filter(|text| among(NAMING, &text.name)).min_by_key(|text| text.span.start)
         };
-        let is_own_choice = |text: &Use| self.tracer.before(at, &text.value).next().is_none();
+        let is_own_choice = |text: &SentValue| self.tracer.before(at, &text.value).next().is_none();
         // A form that is answered with a redirect shows no more than that it was accepted.
         let is_accepted = is_created
             || entry.redirect().is_some()
@@ -336,10 +342,10 @@ impl RecordFinder<'_> {
     }
 
     /// The free texts that a write sends, which may be made longer without changing their meaning.
-    pub fn typed_texts(&self, at: usize) -> Vec<Use> {
+    pub fn typed_texts(&self, at: usize) -> Vec<SentValue> {
         let fields = uses::payload(&self.tracer.journey.entries[at]);
         let controls = self.tracer.controls(at, &fields);
-        let is_free = |(field, (prefilled, control)): &(Use, (Option<Origin>, String))| {
+        let is_free = |(field, (prefilled, control)): &(SentValue, (Option<Origin>, String))| {
             let text = field.value.as_str();
             let is_prose = field.kind != FieldKind::Header
                 && (has_word(&field.name, NAMING)
@@ -359,7 +365,7 @@ impl RecordFinder<'_> {
         fields.into_iter().zip(controls).filter(is_free).map(|(field, _)| field).collect()
     }
 
-    fn make_unique(&mut self, at: usize, text: &Use) {
+    fn make_unique(&mut self, at: usize, text: &SentValue) {
         // What a PUT creates may have been looked for before.
         let first_sent = self.tracer.origins.first_sent.get(&text.value).copied();
         let from = first_sent.filter(|_| text.kind == FieldKind::Segment).unwrap_or(at);
@@ -400,7 +406,7 @@ impl RecordFinder<'_> {
             let mut latest = self.records.keys.iter().rev().take(super::NEAR);
             latest.any(|key| {
                 key.record == *record
-                    && matches!(&key.source, KeySource::Reply(origin) if origin.place == Place::Body)
+                    && matches!(&key.source, KeySource::Reply(origin) if origin.place == CaptureSource::Body)
             })
         });
         mention.entry == visit.first() && has_own_id
@@ -412,7 +418,7 @@ impl RecordFinder<'_> {
         let entry = &self.tracer.journey.entries[at];
         let items = JsonList::of(&entry.text(), list);
         let refers_to_it = items.item_with(id_field, &mention.value).any(|field| {
-            let sent = Use::new(FieldKind::JsonString, &field.name, &field.value);
+            let sent = SentValue::new(FieldKind::JsonString, &field.name, &field.value);
             is_id_name(&field.name)
                 && !is_own_id_name(&field.name)
                 && self.records.names_new_record(self.tracer.journey, at + 1, &[sent])
@@ -428,7 +434,7 @@ impl RecordFinder<'_> {
     }
 
     fn by_position(&mut self, mention: &Mention, evidence: Evidence) -> bool {
-        let is_there = |it: &&Origin| it.entry == mention.entry && it.place == Place::Body;
+        let is_there = |it: &&Origin| it.entry == mention.entry && it.place == CaptureSource::Body;
         let origin = self.tracer.before(mention.entry + 1, &mention.value).find(is_there);
         origin.map(|origin| self.add_given(mention, origin.clone(), evidence)).is_some()
     }
@@ -449,7 +455,8 @@ impl RecordFinder<'_> {
         let input = format!("//input[@name={}]", xpath_literal(name));
         // If the live page is a list of several, this finds nothing.
         let query = xpath(&format!("{input}[not(@value != {input}/@value)]/@value"));
-        let origin = Origin { entry: mention.entry, place: Place::Body, name: name.into(), query };
+        let origin =
+            Origin { entry: mention.entry, place: CaptureSource::Body, name: name.into(), query };
         let is_about_it = noun(name).zip(noun_of_path(&entry.url));
         let is_about_it = is_about_it.is_none_or(|(one, other)| is_same_noun(&one, &other));
         // A queue answers the work on one record with the next.

@@ -21,7 +21,7 @@ use self::names::{is_number, is_same_noun, noun, noun_of_path};
 pub use self::requests::{deletes, is_write, only_reads};
 use super::journey::Journey;
 use super::origins::Origin;
-use super::uses::{self, Use};
+use super::uses::{self, SentValue};
 use super::{Entry, is_distinctive};
 
 /// How many records with one id, and how many kinds that had it before, are compared.
@@ -71,7 +71,14 @@ pub enum KeySource {
     /// In the row of a page that shows `text`, or else the only such id on the page.
     PageRow { entry: usize, pattern: String, text: Option<String> },
     /// In the item of a JSON list whose field `by` holds what the create sent.
-    ListItem { entry: usize, list: String, field: String, by: String, sent: Use, is_alone: bool },
+    ListItem {
+        entry: usize,
+        list: String,
+        field: String,
+        by: String,
+        sent: SentValue,
+        is_alone: bool,
+    },
     /// Nothing tells it from the id of somebody else's record.
     Unknown { list: usize },
 }
@@ -131,19 +138,19 @@ impl Record {
 }
 
 /// Whether the place is one for an id, whatever it is the id of.
-pub fn is_id_place(sent: &Use) -> bool {
+pub fn is_id_place(sent: &SentValue) -> bool {
     sent.kind == FieldKind::Segment || is_id_name(&sent.name)
 }
 
 /// A field called just `id` is about what the request's path is about.
-fn noun_of_use(sent: &Use, entry: &Entry) -> Option<String> {
+fn noun_of_use(sent: &SentValue, entry: &Entry) -> Option<String> {
     let is_plain_id = sent.kind != FieldKind::Segment && is_id_name(&sent.name);
     noun(&sent.name).or_else(|| noun_of_path(&entry.url).filter(|_| is_plain_id))
 }
 
 impl Records {
     /// The record that a value in the request of entry `at` names, if the journey created it.
-    pub fn referred_to(&self, journey: &Journey, at: usize, sent: &Use) -> Option<Reference> {
+    pub fn referred_to(&self, journey: &Journey, at: usize, sent: &SentValue) -> Option<Reference> {
         match self.key_named_by(journey, at, sent)? {
             Reference::Own(key) if self.evidence_of(key) == Evidence::Position => {
                 let is_at_risk = self.may_alter(journey, at, sent)
@@ -174,7 +181,7 @@ impl Records {
     }
 
     /// Whether one of these values of a request names a record that the journey created.
-    fn names_new_record(&self, journey: &Journey, at: usize, values: &[Use]) -> bool {
+    fn names_new_record(&self, journey: &Journey, at: usize, values: &[SentValue]) -> bool {
         values.iter().any(|sent| {
             matches!(self.key_named_by(journey, at, sent), Some(Reference::Own(key)) if self.evidence_of(key) == Evidence::New)
         })
@@ -182,13 +189,13 @@ impl Records {
 
     /// Whether the request may change or delete the record that this value names. One that creates
     /// something only refers to it.
-    pub fn may_alter(&self, journey: &Journey, at: usize, sent: &Use) -> bool {
+    pub fn may_alter(&self, journey: &Journey, at: usize, sent: &SentValue) -> bool {
         let entry = &journey.entries[at];
         let is_create = self.creating.contains(&at) && requests::method(entry) == "POST";
         is_id_place(sent) && is_write(entry) && !is_create
     }
 
-    fn key_named_by(&self, journey: &Journey, at: usize, sent: &Use) -> Option<Reference> {
+    fn key_named_by(&self, journey: &Journey, at: usize, sent: &SentValue) -> Option<Reference> {
         let candidates = self.keys_by_value.get(&sent.value)?;
         let record = |key: &usize| &self.all[self.keys[*key].record];
         let made_before = candidates.partition_point(|key| record(key).create < at);

@@ -49,7 +49,8 @@ pub fn is_write(entry: &Entry) -> bool {
 
 /// Whether its method, its address or its `action` says that it deletes.
 pub fn deletes(entry: &Entry) -> bool {
-    let is_action = |field: &uses::Use| field.name == "action" && has_word(&field.value, DELETING);
+    let is_action =
+        |field: &uses::SentValue| field.name == "action" && has_word(&field.value, DELETING);
     method(entry) == "DELETE"
         || has_word(entry.target(), DELETING)
         || uses::payload(entry).iter().any(is_action)

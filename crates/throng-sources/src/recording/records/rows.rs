@@ -10,7 +10,7 @@ use super::mentions::{IdLocation, Mention};
 use super::names::{is_same_noun, noun_of_path};
 use super::{Evidence, KeySource};
 use crate::recording::journey::Visit;
-use crate::recording::uses::{self, Use};
+use crate::recording::uses::{self, SentValue};
 
 fn letters(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
@@ -39,7 +39,7 @@ impl RecordFinder<'_> {
     }
 
     /// Whether the list that answers the write may hold only what matches its text.
-    fn may_be_search(&self, write: usize, mention: &Mention, text: &Use) -> bool {
+    fn may_be_search(&self, write: usize, mention: &Mention, text: &SentValue) -> bool {
         let entries = &self.tracer.journey.entries;
         if entries[write].status == 201 {
             return false;
@@ -51,7 +51,7 @@ impl RecordFinder<'_> {
         body.matches(&text.value.to_lowercase()).count() >= mention.rows
     }
 
-    fn page_row(&self, write: usize, mention: &Mention) -> Option<(KeySource, Use)> {
+    fn page_row(&self, write: usize, mention: &Mention) -> Option<(KeySource, SentValue)> {
         let mut texts = self.typed_texts(write);
         // A word in a link is the record's key only if it was made from the text.
         texts.retain(|text| {
@@ -61,7 +61,7 @@ impl RecordFinder<'_> {
         let page = Document::html(&self.tracer.journey.entries[mention.entry].text()).ok()?;
         let pattern = mention.pattern();
         let regex = Regex::new(&pattern).ok()?;
-        let rows = |text: Use| {
+        let rows = |text: SentValue| {
             let ids = page.ids_in_rows(&regex, Some(&text.value));
             // Of several rows with the text, an older one would be in the recording before.
             let is_own = ids.contains(&mention.value) && (ids.len() == 1 || mention.is_highest);
@@ -78,7 +78,7 @@ impl RecordFinder<'_> {
         mention: &Mention,
         list: &str,
         id_field: &str,
-    ) -> Option<(KeySource, Use)> {
+    ) -> Option<(KeySource, SentValue)> {
         let entries = &self.tracer.journey.entries;
         let items = JsonList::of(&entries[mention.entry].text(), list);
         // A value that cannot be made unique will do if the list holds nothing but this item.

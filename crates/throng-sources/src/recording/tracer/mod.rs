@@ -12,11 +12,11 @@ use throng_message::field::FieldKind;
 
 use super::journey::Journey;
 use super::noise::among;
-use super::origins::{Origin, Origins, Place};
+use super::origins::{CaptureSource, Origin, Origins};
 use super::page::{Form, Page};
 use super::private::PrivateValues;
 use super::records::Records;
-use super::uses::{self, DEEPEST, Use};
+use super::uses::{self, DEEPEST, SentValue};
 use super::{is_distinctive, is_password_name, variable_name};
 use crate::writer::{Text, TextSegment};
 
@@ -26,6 +26,7 @@ const IDENTIFYING: &str =
     "id name path slug key number ref reference code uuid uid pk handle version rev revision";
 const RESERVED: &str = "base newUuid newDate and or not true false null max newest linked row fresh in date unix random choice serial json length round";
 
+/// Replaces the values that requests send with variables captured from earlier responses.
 pub struct Tracer<'a> {
     pub journey: &'a Journey<'a>,
     pub origins: Origins,
@@ -107,7 +108,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// A variable from the private data file, if the value belongs there.
-    fn private_value(&mut self, at: usize, sent: &Use) -> Option<Text> {
+    fn private_value(&mut self, at: usize, sent: &SentValue) -> Option<Text> {
         let wish = self.private.name_for(at, &self.journey.entries[at], sent)?;
         if let Some(variable) = self.private.variable_of(sent) {
             return Some(Text::of(variable));
@@ -128,7 +129,8 @@ impl<'a> Tracer<'a> {
             .get(&origin.entry)
             .and_then(|all| all.iter().find(|(_, known)| known.query == origin.query));
         taken.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            let is_segment = origin.place == Place::Location && !origin.query.contains("=(");
+            let is_segment =
+                origin.place == CaptureSource::Location && !origin.query.contains("=(");
             let name = self.fresh_name(&if is_segment && !origin.name.ends_with("_id") {
                 format!("{}_id", stem(&origin.name))
             } else {
@@ -140,7 +142,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// The latest form that has most of these fields, with its page and entry.
-    pub fn form(&self, at: usize, fields: &[Use]) -> Option<(usize, &Page, &Form)> {
+    pub fn form(&self, at: usize, fields: &[SentValue]) -> Option<(usize, &Page, &Form)> {
         let url = &self.journey.entries[at].url;
         let names = fields.iter().map(|field| &field.name).collect::<HashSet<_>>();
         let pages = (0..at)
@@ -174,9 +176,9 @@ impl<'a> Tracer<'a> {
     }
 
     /// For each field, where the page put it if nobody changed it, and its control's kind.
-    pub fn controls(&self, at: usize, fields: &[Use]) -> Vec<(Option<Origin>, String)> {
+    pub fn controls(&self, at: usize, fields: &[SentValue]) -> Vec<(Option<Origin>, String)> {
         let form = self.form(at, fields);
-        let control = |field: &Use| {
+        let control = |field: &SentValue| {
             let (entry, page, form) = form?;
             let mut namesakes = form.controls.iter().filter(|control| control.name == field.name);
             let kept = namesakes
@@ -184,7 +186,7 @@ impl<'a> Tracer<'a> {
                 .find(|control| control.is_prefilled() && control.value == field.value);
             let origin = kept.map(|control| Origin {
                 entry,
-                place: Place::Body,
+                place: CaptureSource::Body,
                 name: field.name.clone(),
                 query: page.query(form, control),
             });
@@ -194,9 +196,9 @@ impl<'a> Tracer<'a> {
     }
 
     /// Fields as a browser would submit them.
-    pub fn submit(&mut self, at: usize, fields: &[Use]) -> Vec<(String, Text)> {
+    pub fn submit(&mut self, at: usize, fields: &[SentValue]) -> Vec<(String, Text)> {
         let controls = self.controls(at, fields);
-        let each = |(field, (origin, kind)): (&Use, (Option<Origin>, String))| {
+        let each = |(field, (origin, kind)): (&SentValue, (Option<Origin>, String))| {
             let text = match origin {
                 _ if kind == "password" && !field.value.is_empty() => {
                     self.secret("password", &field.value)
@@ -211,13 +213,13 @@ impl<'a> Tracer<'a> {
         fields.iter().zip(controls).map(each).collect()
     }
 
-    fn note_sent(&mut self, at: usize, sent: &Use, text: &Text) {
+    fn note_sent(&mut self, at: usize, sent: &SentValue, text: &Text) {
         self.ownership.sent.insert((at, sent.value.clone()), text.clone());
     }
 
     /// Whether the value is the id of an existing record that the person picked. The same place in a
     /// list or a page may hold another record when the journey is replayed.
-    pub fn is_chosen(&self, sent: &Use) -> bool {
+    pub fn is_chosen(&self, sent: &SentValue) -> bool {
         self.records.chosen.contains(&sent.value)
             && (is_distinctive(&sent.value) || super::records::is_id_place(sent))
     }
@@ -229,7 +231,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// Whether the origin's name says that it is what `sent` asks for.
-    pub fn fits(&self, origin: &Origin, sent: &Use) -> bool {
+    pub fn fits(&self, origin: &Origin, sent: &SentValue) -> bool {
         let theirs = stem(&origin.name);
         let ours = stem(&sent.name);
         let asks_for_id =
@@ -250,10 +252,10 @@ impl<'a> Tracer<'a> {
             || (asks_for_id
                 && (theirs == ours
                     || is_own_id
-                    || (ours.is_empty() && origin.place == Place::Location)))
+                    || (ours.is_empty() && origin.place == CaptureSource::Location)))
     }
 
-    pub fn source(&self, at: usize, sent: &Use) -> Option<Origin> {
+    pub fn source(&self, at: usize, sent: &SentValue) -> Option<Origin> {
         let value = &sent.value;
         let earlier = self.before(at, &sent.value);
         let first = self.origins.of.get(value)?.first()?;
@@ -263,7 +265,7 @@ impl<'a> Tracer<'a> {
             return earlier
                 .max_by_key(|origin| {
                     (
-                        origin.place < Place::Text,
+                        origin.place < CaptureSource::Text,
                         origin.entry,
                         self.fits(origin, sent),
                         std::cmp::Reverse(origin.place),
@@ -278,22 +280,22 @@ impl<'a> Tracer<'a> {
             let identifies = among(IDENTIFYING, &name) || name.ends_with("id");
             match origin.place {
                 _ if !cause.acts() => false,
-                Place::Location if is_number => {
+                CaptureSource::Location if is_number => {
                     self.fits(origin, sent)
                         && !cause.url.path_segments().into_iter().flatten().any(|it| it == value)
                 }
-                Place::Location if origin.query.contains("=(") => {
+                CaptureSource::Location if origin.query.contains("=(") => {
                     identifies && is_servers && self.fits(origin, sent)
                 }
-                Place::Location => {
+                CaptureSource::Location => {
                     is_servers
                         && (value.contains(|c: char| c.is_ascii_digit())
                             || self.journey.entries[origin.entry].status == 201)
                 }
-                Place::Body if is_number => {
+                CaptureSource::Body if is_number => {
                     identifies && self.fits(origin, sent) && !self.was_sent(origin, value)
                 }
-                Place::Body => {
+                CaptureSource::Body => {
                     identifies
                         && is_servers
                         && self.journey.cause(first.entry).acts()
@@ -316,7 +318,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// `depth` is how deep the value is nested in others.
-    pub fn express(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
+    pub fn express(&mut self, at: usize, sent: &SentValue, depth: usize) -> Text {
         let text = match self.own_record(at, sent) {
             Some(own) => own,
             None if self.is_unique(at, sent) => self.unique_text(at, sent, depth),
@@ -330,17 +332,17 @@ impl<'a> Tracer<'a> {
     }
 
     /// Whether the path names a record to change by a key, such as a slug, that stood in a list.
-    fn is_row_to_alter(&self, at: usize, sent: &Use, origin: &Origin) -> bool {
+    fn is_row_to_alter(&self, at: usize, sent: &SentValue, origin: &Origin) -> bool {
         let has_index = |after: &str| after.starts_with(|c: char| c.is_ascii_digit());
         sent.kind == FieldKind::Segment
-            && origin.place == Place::Body
+            && origin.place == CaptureSource::Body
             && !self.origins.pages.contains_key(&origin.entry)
             && origin.query.split('[').any(has_index)
             && self.records.may_alter(self.journey, at, sent)
     }
 
     /// What stands for a value that names no record.
-    fn trace(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
+    fn trace(&mut self, at: usize, sent: &SentValue, depth: usize) -> Text {
         let value = &sent.value;
         if let Some(own) =
             self.own.get(value).filter(|_| value.len() >= 6 || is_password_name(&sent.name))
@@ -353,7 +355,7 @@ impl<'a> Tracer<'a> {
             return Text::from(&**value);
         }
         match self.source(at, sent) {
-            Some(origin) if origin.place == Place::Text => {
+            Some(origin) if origin.place == CaptureSource::Text => {
                 let query = self.in_row_of_request(at, sent, &origin);
                 return self.capture(Origin { query: query.unwrap_or(origin.query), ..origin });
             }
@@ -399,7 +401,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// `text` with a variable for each of its values that needs one.
-    pub fn splice(&mut self, at: usize, text: &str, values: &[Use], depth: usize) -> Text {
+    pub fn splice(&mut self, at: usize, text: &str, values: &[SentValue], depth: usize) -> Text {
         let mut out = Text::default();
         let mut done = 0;
         for sent in values {
@@ -425,7 +427,8 @@ impl<'a> Tracer<'a> {
                 }
                 _ => {}
             }
-            (out, done) = (out.plain(&text[done..sent.span.start]).then(&inner), sent.span.end);
+            out = out.plain(&text[done..sent.span.start]).then(&inner);
+            done = sent.span.end;
         }
         out.plain(&text[done..])
     }
@@ -447,7 +450,7 @@ impl<'a> Tracer<'a> {
         text.plain(&name[done..])
     }
 
-    fn nested(&mut self, at: usize, sent: &Use, depth: usize) -> Option<Text> {
+    fn nested(&mut self, at: usize, sent: &SentValue, depth: usize) -> Option<Text> {
         if depth == DEEPEST {
             return None;
         }
@@ -456,13 +459,13 @@ impl<'a> Tracer<'a> {
             return Some(spliced);
         }
         let (decoded, filter) = uses::unwrapped(&sent.value)?;
-        let inner = self.express(at, &Use::new(FieldKind::Header, "", &decoded), depth + 1);
+        let inner = self.express(at, &SentValue::new(FieldKind::Header, "", &decoded), depth + 1);
         has_variables(&inner)
             .then(|| self.set(&sent.name, &format!("{} utf8Encode {filter}", inner.as_string())))
     }
 
     /// What no server gave, and a client makes anew each time.
-    fn made_afresh(&mut self, at: usize, sent: &Use) -> Option<Text> {
+    fn made_afresh(&mut self, at: usize, sent: &SentValue) -> Option<Text> {
         let entry = &self.journey.entries[at];
         let value = &sent.value;
         let name = sent.name.to_ascii_lowercase();

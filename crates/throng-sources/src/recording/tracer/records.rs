@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use throng_message::field::{FieldKind, quoted};
 
 use super::{Tracer, is_uuid};
-use crate::recording::origins::{Origin, Place};
+use crate::recording::origins::{CaptureSource, Origin};
 use crate::recording::records::{self, KeySource, Reference};
-use crate::recording::uses::{self, Use};
+use crate::recording::uses::{self, SentValue};
 use crate::recording::{Entry, is_distinctive};
 use crate::writer::{Text, TextSegment};
 
@@ -45,7 +45,7 @@ fn describe(entry: &Entry) -> String {
 
 impl Tracer<'_> {
     /// The variable for a value that names a record of the journey's own.
-    pub(super) fn own_record(&mut self, at: usize, sent: &Use) -> Option<Text> {
+    pub(super) fn own_record(&mut self, at: usize, sent: &SentValue) -> Option<Text> {
         match self.records.referred_to(self.journey, at, sent)? {
             Reference::Own(key) => self.key_variable(key).map(|name| Text::of(&name)),
             Reference::Doubtful(key) => {
@@ -78,7 +78,7 @@ impl Tracer<'_> {
         let wish = format!("{}_id", record.kind());
         let (name, captured_in) = match key.source.clone() {
             KeySource::Reply(mut origin) => {
-                if origin.place == Place::Location || records::is_id_name(&origin.name) {
+                if origin.place == CaptureSource::Location || records::is_id_name(&origin.name) {
                     origin.name = wish;
                 }
                 let entry = origin.entry;
@@ -105,7 +105,15 @@ impl Tracer<'_> {
                     self.ownership.asserts.entry(entry).or_default().push(check);
                 }
                 let query = format!("jsonpath {}", path.as_string());
-                (self.captured_as(Origin { entry, place: Place::Body, name: wish, query }), None)
+                (
+                    self.captured_as(Origin {
+                        entry,
+                        place: CaptureSource::Body,
+                        name: wish,
+                        query,
+                    }),
+                    None,
+                )
             }
             // Reading the recorded record harms nobody.
             KeySource::Unknown { .. } if record.last_write.is_none() => return None,
@@ -134,8 +142,12 @@ impl Tracer<'_> {
         text: Option<String>,
     ) -> String {
         let query = "body".into();
-        let page =
-            self.captured_as(Origin { entry, place: Place::Body, name: "list_page".into(), query });
+        let page = self.captured_as(Origin {
+            entry,
+            place: CaptureSource::Body,
+            name: "list_page".into(),
+            query,
+        });
         let text = text.map(|text| format!(", {}", self.as_sent(create, &text).as_string()));
         let name = self.fresh_name(wish);
         let pattern = Text::from(pattern).as_string();
@@ -179,7 +191,7 @@ impl Tracer<'_> {
     }
 
     /// Whether each replay sends a text of its own in place of this value.
-    pub(super) fn is_unique(&self, at: usize, sent: &Use) -> bool {
+    pub(super) fn is_unique(&self, at: usize, sent: &SentValue) -> bool {
         self.records.unique.get(&sent.value).is_some_and(|unique| {
             let is_same_thing = unique.field == sent.name
                 || matches!(sent.kind, FieldKind::Segment | FieldKind::Query)
@@ -189,7 +201,7 @@ impl Tracer<'_> {
     }
 
     /// The variable for a typed text with this iteration's unique number after it.
-    pub(super) fn unique_text(&mut self, at: usize, sent: &Use, depth: usize) -> Text {
+    pub(super) fn unique_text(&mut self, at: usize, sent: &SentValue, depth: usize) -> Text {
         if let Some(known) = self.ownership.unique_texts.get(&sent.value) {
             return known.clone();
         }
@@ -272,7 +284,7 @@ impl Tracer<'_> {
     }
 
     /// Whether the value is the id of an existing record, and is sent as it was recorded.
-    fn is_recorded_id(&self, at: usize, sent: &Use) -> bool {
+    fn is_recorded_id(&self, at: usize, sent: &SentValue) -> bool {
         let entry = &self.journey.entries[at];
         let is_number = sent.value.parse::<u64>().is_ok_and(|number| number > 0);
         let is_last_segment = sent.kind == FieldKind::Segment
@@ -289,7 +301,7 @@ impl Tracer<'_> {
     pub(super) fn in_row_of_request(
         &mut self,
         at: usize,
-        token: &Use,
+        token: &SentValue,
         origin: &Origin,
     ) -> Option<String> {
         let journey = self.journey;
@@ -297,7 +309,7 @@ impl Tracer<'_> {
         let end = text.find(&token.value)?;
         let before = &text[text.ceil_char_boundary(end.saturating_sub(LONGEST_LINK))..end];
         let link = &before[before.rfind(['"', '\'', '<', '>', ' '])? + 1..];
-        let is_in_link = |sent: &Use| {
+        let is_in_link = |sent: &SentValue| {
             let is_record = self.records.chosen.contains(&sent.value)
                 || self.records.referred_to(journey, at, sent).is_some();
             let start = link.rfind(&format!("={}&", sent.value));

@@ -22,6 +22,7 @@ Examples:
   throng browse http://localhost:8080/ --rate 5/s --duration 5m --hops 6 --think 2s..8s
   throng browse http://localhost:8080/ --users 3 --think 0 --save walks.hurl";
 
+// The arguments of `throng browse`.
 #[derive(Args, Debug)]
 pub struct Browse {
     /// Each visitor follows N links [default: 18, or with --users and --duration as many as there is time for]

@@ -12,6 +12,7 @@ use throng_report::terminal::Progress;
 use super::shop::PASSWORD;
 use super::tour::{Tour, free_address};
 
+// The jobs that `throng demo` can show.
 #[derive(Debug, Subcommand)]
 pub enum Job {
     /// Check a site for what is broken, and send visitors through it
@@ -28,7 +29,7 @@ pub enum Job {
     Hub(JobFlags),
 }
 
-// The flags that every job has.
+// The flags that all demo jobs take.
 #[derive(Args, Debug)]
 pub struct JobFlags {
     /// At the end, keep the servers and the files until Ctrl-C

@@ -34,6 +34,7 @@ const SCENARIO: &str = include_str!("shop.hurl");
 const USERS: u64 = 50;
 const DURATION: Duration = Duration::from_secs(3);
 
+// The arguments of `throng demo`.
 #[derive(Args, Debug, Default)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 #[command(subcommand_help_heading = "Jobs", subcommand_value_name = "JOB")]

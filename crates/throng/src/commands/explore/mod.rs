@@ -41,6 +41,7 @@ enum Inject {
     Random,
 }
 
+// The arguments of `throng explore`.
 #[derive(Args, Debug)]
 pub struct Explore {
     /// An APK to install, the package of an installed app, or the URL of a web app

@@ -15,6 +15,7 @@ use crate::flags::bad_options;
 
 const VIEWPORT: (u32, u32) = (390, 844);
 
+// Which phones or browsers to explore on.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Devices")]
 pub struct DeviceFlags {

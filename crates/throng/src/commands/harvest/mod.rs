@@ -31,6 +31,7 @@ Examples:
 const STANDARD_INPUT: &str = "-";
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
+// The arguments of `throng harvest`.
 #[derive(Args, Debug)]
 pub struct Harvest {
     /// Files, folders, `-` for standard input, or the URL of an Elasticsearch or OpenSearch index

@@ -17,6 +17,7 @@ Examples:
   throng import openapi.yaml -o tests/api --base http://localhost:3000
   pbpaste | throng import - -o request.hurl";
 
+// The arguments of `throng import`.
 #[derive(clap::Args)]
 pub struct Import {
     /// A HAR file, a Postman collection, curl commands, a WSDL or an OpenAPI spec, as a file or URL; `-` is the standard input

@@ -13,6 +13,7 @@ use crate::flags::bad_options;
 use crate::output::{save, save_all};
 use crate::recordings;
 
+// How a recording becomes a scenario.
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Recordings")]
 pub struct RecordingFlags {

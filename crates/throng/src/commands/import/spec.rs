@@ -24,6 +24,7 @@ const UNAVAILABLE: &str = "_unavailable.hurl";
 const MOST_CHANGES_SHOWN: usize = 200;
 const MOST_SKIPPED_SHOWN: usize = 20;
 
+// Which tests are generated from a spec, and how it is fetched.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Specs")]
 pub struct SpecFlags {

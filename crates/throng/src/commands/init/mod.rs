@@ -17,6 +17,7 @@ Examples:
   throng init api-tests --base http://localhost:8080
   throng init --ci github";
 
+// The arguments of `throng init`.
 #[derive(Args, Debug)]
 pub struct Init {
     /// Where the project is, or is to be

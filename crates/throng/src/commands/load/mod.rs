@@ -29,6 +29,7 @@ Examples:
 const FIRST_PROBE_RATE: f64 = 50.0;
 const PROBE_DURATION: Duration = Duration::from_secs(5);
 
+// The arguments of `throng load`.
 #[derive(Args, Debug, Default)]
 pub struct Load {
     /// A URL, or Hurl scenarios and folders of them

@@ -13,6 +13,7 @@ use crate::flags::{bad_options, read};
 
 const SCHEMES: [&str; 4] = ["http", "https", "ws", "wss"];
 
+// The method, body and cookies for a load of a URL, spelled as in curl.
 #[derive(Args, Debug, Default)]
 #[command(next_help_heading = "With a URL")]
 pub struct RequestFlags {

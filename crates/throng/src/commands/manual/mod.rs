@@ -12,11 +12,13 @@ use throng_model::{Diagnostic, Exit};
 
 use crate::flags::bad_options;
 
+// The arguments of `throng completions`.
 #[derive(clap::Args, Debug)]
 pub struct Completions {
     shell: clap_complete::Shell,
 }
 
+// The arguments of `throng man`.
 #[derive(clap::Args, Debug)]
 pub struct Man {
     /// The folder for the pages

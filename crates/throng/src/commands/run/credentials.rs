@@ -10,6 +10,7 @@ use throng_session::RunRequest;
 
 use crate::flags::{bad_options, read_text};
 
+// The cookie and netrc files of a functional run.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Requests")]
 pub struct CredentialFlags {

@@ -13,6 +13,7 @@ use throng_suite::{Project, Selection};
 use super::bodies::PendingBodies;
 use crate::flags::reports::is_input;
 
+// Which tests to run.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectFlags {
@@ -60,6 +61,7 @@ impl SelectFlags {
     }
 }
 
+// How the selected tests are run.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Running")]
 pub struct CaseFlags {
@@ -113,6 +115,7 @@ impl CaseFlags {
     }
 }
 
+// What a functional run prints and writes.
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {

@@ -18,7 +18,7 @@ use throng_suite::{FILE_NAME, Project, Suite, Target, Test, files_like};
 use self::bodies::PendingBodies;
 use self::credentials::CredentialFlags;
 use self::flags::{CaseFlags, OutputFlags, SelectFlags};
-use self::refused::Refused;
+use self::refused::UnsupportedHurlFlags;
 use crate::flags::dry_run::{self, DryRunFlag};
 use crate::flags::machines::MachineFlags;
 use crate::flags::reports::ReportFlags;
@@ -36,6 +36,7 @@ Examples:
   throng run --env nginx,apache               # a table of tests by server
   throng run orders.hurl -o - | jq .";
 
+// The arguments of `throng run`.
 #[derive(Args, Debug)]
 pub struct Run {
     /// Hurl files and folders of them; `-` is standard input [default: the suite in throng.toml]
@@ -66,7 +67,7 @@ pub struct Run {
     #[command(flatten)]
     reports: ReportFlags,
     #[command(flatten)]
-    _refused: Refused,
+    _refused: UnsupportedHurlFlags,
 }
 
 impl Run {

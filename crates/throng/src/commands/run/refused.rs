@@ -18,9 +18,9 @@ const REFUSED: [(&str, bool, &str); 10] = [
 
 /// The flags of Hurl that are parsed only to be refused.
 #[derive(Debug)]
-pub struct Refused;
+pub struct UnsupportedHurlFlags;
 
-impl Args for Refused {
+impl Args for UnsupportedHurlFlags {
     fn augment_args(command: Command) -> Command {
         command.args(REFUSED.map(|(name, has_value, _)| {
             let action = if has_value { ArgAction::Append } else { ArgAction::Count };
@@ -33,7 +33,7 @@ impl Args for Refused {
     }
 }
 
-impl FromArgMatches for Refused {
+impl FromArgMatches for UnsupportedHurlFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let is_given =
             |name| matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine);

@@ -13,6 +13,7 @@ use throng_store::{Filter, RunEntry};
 
 use crate::flags::reports::label;
 
+// Which stored runs to list.
 #[derive(Args, Debug)]
 pub struct List {
     /// Only tests whose name holds this

@@ -22,6 +22,7 @@ Examples:
   throng runs export latest -o baseline.json
   throng runs prune --keep 50 --older-than 30d";
 
+// The arguments of `throng runs`.
 #[derive(Args, Debug)]
 pub struct Runs {
     #[command(subcommand)]

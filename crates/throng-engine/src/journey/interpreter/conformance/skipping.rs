@@ -4,7 +4,7 @@ use throng_wire::Transport;
 
 use crate::journey::eval::error::StepError;
 use crate::journey::eval::{Expression, Value};
-use crate::journey::interpreter::user::{Done, Halt, VirtualUser};
+use crate::journey::interpreter::user::{Done, StopReason, VirtualUser};
 use crate::journey::program::Op;
 
 impl<T: Transport> VirtualUser<T> {
@@ -26,11 +26,11 @@ impl<T: Transport> VirtualUser<T> {
     }
 
     /// Under load nothing is skipped in silence: the iteration fails.
-    pub fn skip(&mut self, op: &Op, reason: String) -> Halt {
+    pub fn skip(&mut self, op: &Op, reason: String) -> StopReason {
         let Some(journal) = &mut self.journal else {
             return self.fail_between_steps(op, *StepError::new("skipped", &op.span, reason));
         };
         journal.skipped = Some(reason);
-        Halt::Stopped
+        StopReason::Stopped
     }
 }

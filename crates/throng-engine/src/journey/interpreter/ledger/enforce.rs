@@ -14,7 +14,7 @@ use crate::journey::eval::context::Secrecy;
 use crate::journey::eval::error::StepError;
 use crate::journey::interpreter::ledger::counts::Write;
 use crate::journey::interpreter::ledger::records::UserLedger;
-use crate::journey::interpreter::user::{Done, Halt, Phase, VirtualUser};
+use crate::journey::interpreter::user::{Done, Phase, StopReason, VirtualUser};
 use crate::journey::program::Op;
 use crate::journey::program::ledger::{Record, RecordId, Records, host_of};
 use crate::journey::program::lock::lock;
@@ -89,7 +89,7 @@ impl FinishedWrite<'_> {
 impl<T: Transport> VirtualUser<T> {
     /// Whether the step may be sent. One that only cleans up is passed over if its record is not
     /// in the ledger, and any other fails.
-    pub fn owns_records_of(&mut self, op: &Op, step: &Step) -> Result<bool, Halt> {
+    pub fn owns_records_of(&mut self, op: &Op, step: &Step) -> Result<bool, StopReason> {
         let claims = step.writes.iter().flat_map(|writes| &writes.claims);
         let Some(foreign) = claims.filter_map(Claim::required).find(|record| !self.owns(record))
         else {

@@ -8,17 +8,18 @@ use throng_message::field::FieldKind;
 
 use url::{Position, Url};
 
-use super::entry::{Entry, Part, Payload};
+use super::entry::{Entry, MultipartField, Payload};
 use super::journey::{Journey, Visit};
-use super::noise::{Sort, among};
-use super::origins::{Origin, Place};
+use super::noise::{EntryKind, among};
+use super::origins::{CaptureSource, Origin};
 use super::tracer::{Tracer, has_variables};
-use super::uses::{self, Use};
+use super::uses::{self, SentValue};
 use super::{checks, is_distinctive};
 use crate::writer::{Body, Scenario, Step, Text, Upload};
 
 const SHORTEST_THOUGHT_MS: u128 = 500;
 
+/// How a recording is written as a scenario.
 #[derive(Default)]
 pub struct Settings {
     /// In place of the first origin.
@@ -29,6 +30,7 @@ pub struct Settings {
     pub folder: String,
 }
 
+/// The scenario written from a recording, with its files and notes for the user.
 #[derive(Default)]
 pub struct Imported {
     pub text: String,
@@ -56,10 +58,10 @@ pub fn kept(journey: &Journey, assets: bool) -> Vec<bool> {
     let is_kept = |(visit, is_repeat): (&Visit, bool)| {
         let is_missing =
             !journey.entries[visit.first()].acts() && journey.entries[visit.last()].status == 404;
-        match visit.sort {
-            Sort::Page => true,
-            Sort::Call => !is_repeat && !is_missing,
-            Sort::Asset => assets && !is_missing,
+        match visit.entry_kind {
+            EntryKind::Page => true,
+            EntryKind::Call => !is_repeat && !is_missing,
+            EntryKind::Asset => assets && !is_missing,
             _ => false,
         }
     };
@@ -69,7 +71,7 @@ pub fn kept(journey: &Journey, assets: bool) -> Vec<bool> {
 pub fn write(journey: &Journey, settings: &Settings) -> Imported {
     let is_kept = kept(journey, settings.assets);
     let (sites, known_cookies, imported) = Default::default();
-    let mut scribe = ScenarioWriter {
+    let mut writer = ScenarioWriter {
         tracer: Tracer::new(journey, &is_kept),
         settings,
         sites,
@@ -79,9 +81,9 @@ pub fn write(journey: &Journey, settings: &Settings) -> Imported {
     let mut steps = Vec::new();
     let mut pause = std::time::Duration::ZERO;
     for (visit, is_kept) in journey.visits.iter().zip(&is_kept) {
-        pause += visit.pause * u32::from(visit.sort <= Sort::Asset);
+        pause += visit.pause * u32::from(visit.entry_kind <= EntryKind::Asset);
         if *is_kept {
-            let mut step = scribe.request(visit);
+            let mut step = writer.request(visit);
             if !steps.is_empty() && pause.as_millis() >= SHORTEST_THOUGHT_MS {
                 let rounded = std::time::Duration::from_millis(
                     pause.as_millis().min(600_000) as u64 / 100 * 100,
@@ -97,13 +99,13 @@ pub fn write(journey: &Journey, settings: &Settings) -> Imported {
         let set = journey.entries[visit.entries.clone()]
             .iter()
             .flat_map(|entry| entry.reply.all("Set-Cookie"));
-        scribe
+        writer
             .known_cookies
             .extend(set.filter_map(SetCookie::parse).map(|cookie| cookie.name.to_string()));
     }
     let steps =
-        steps.into_iter().map(|(visit, step)| (visit, scribe.responses(visit, step))).collect();
-    scribe.finish(steps)
+        steps.into_iter().map(|(visit, step)| (visit, writer.responses(visit, step))).collect();
+    writer.finish(steps)
 }
 
 impl ScenarioWriter<'_> {
@@ -180,7 +182,7 @@ impl ScenarioWriter<'_> {
     }
 
     /// As in `?next=`, which would lead a replay elsewhere back to the recorded site.
-    fn parameter(&mut self, at: usize, field: &Use) -> Text {
+    fn parameter(&mut self, at: usize, field: &SentValue) -> Text {
         let text = self.tracer.express(at, field, 0);
         let rebased = self.sites.iter().find_map(|(origin, name)| {
             let rest = field
@@ -280,7 +282,7 @@ impl ScenarioWriter<'_> {
                     step.headers.push(("Content-Type".into(), Text::from(&*kind)));
                 }
                 let values = if fields.is_empty() {
-                    vec![Use::new(FieldKind::Header, "body", text)]
+                    vec![SentValue::new(FieldKind::Header, "body", text)]
                 } else {
                     uses::with_json_keys(text, fields)
                 };
@@ -297,11 +299,11 @@ impl ScenarioWriter<'_> {
                 let mut submitted = self.tracer.submit(at, &fields).into_iter();
                 for part in parts {
                     step.multipart.extend(match part {
-                        Part::Field { .. } => {
+                        MultipartField::Field { .. } => {
                             submitted.next().map(|(name, value)| (name, Upload::Field(value)))
                         }
-                        Part::File { file_name, .. } if file_name.is_empty() => None,
-                        Part::File { name, file_name, content_type, content } => {
+                        MultipartField::File { file_name, .. } if file_name.is_empty() => None,
+                        MultipartField::File { name, file_name, content_type, content } => {
                             let path = content.as_ref().map_or_else(
                                 || file_name.clone(),
                                 |content| self.keep(file_name, content),
@@ -346,8 +348,9 @@ impl ScenarioWriter<'_> {
             .range(visit.entries.clone())
             .flat_map(|(_, all)| all.clone())
             .collect();
-        let is_split =
-            taken.iter().any(|(_, origin)| origin.entry < last && origin.place != Place::Location);
+        let is_split = taken
+            .iter()
+            .any(|(_, origin)| origin.entry < last && origin.place != CaptureSource::Location);
         let mut steps = Vec::new();
         for at in visit.entries.clone() {
             step.ownership.extend(self.tracer.ownership.directives.remove(&at).unwrap_or_default());
@@ -436,8 +439,9 @@ impl ScenarioWriter<'_> {
         }
         file.gap();
         let mut titles = HashMap::<String, usize>::default();
-        let has_pages = visits.iter().any(|(visit, _)| visit.sort == Sort::Page);
-        for page in visits.chunk_by(|_, (next, _)| has_pages && next.sort != Sort::Page) {
+        let has_pages = visits.iter().any(|(visit, _)| visit.entry_kind == EntryKind::Page);
+        for page in visits.chunk_by(|_, (next, _)| has_pages && next.entry_kind != EntryKind::Page)
+        {
             let title = self
                 .tracer
                 .origins
@@ -478,7 +482,8 @@ impl ScenarioWriter<'_> {
         let lost = visits
             .iter()
             .filter(|(visit, _)| {
-                visit.sort != Sort::Asset && journey.entries[visit.last()].content.is_lost
+                visit.entry_kind != EntryKind::Asset
+                    && journey.entries[visit.last()].content.is_lost
             })
             .count();
         if lost > 0 {
@@ -487,7 +492,7 @@ impl ScenarioWriter<'_> {
         let streams = journey
             .visits
             .iter()
-            .filter(|visit| matches!(visit.sort, Sort::Socket | Sort::Stream))
+            .filter(|visit| matches!(visit.entry_kind, EntryKind::Socket | EntryKind::Stream))
             .count();
         notes.extend(
             (streams > 0)
@@ -506,10 +511,10 @@ impl Origin {
     /// As a capture in the step of its visit, which follows its redirects.
     pub fn query_in(&self, visit: &Visit) -> Option<String> {
         match self.place {
-            Place::Location if self.entry < visit.last() => {
+            CaptureSource::Location if self.entry < visit.last() => {
                 Some(format!("redirects nth {} location{}", self.entry - visit.first(), self.query))
             }
-            Place::Location => Some(format!("header \"Location\"{}", self.query)),
+            CaptureSource::Location => Some(format!("header \"Location\"{}", self.query)),
             _ => (self.entry == visit.last()).then(|| self.query.clone()),
         }
     }

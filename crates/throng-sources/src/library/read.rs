@@ -41,8 +41,8 @@ fn parse_evidence(source: &Source) -> Result<Vec<Evidence>, Diagnostic> {
     source.text.lines().enumerate().map(line).collect()
 }
 
-/// From an interface's file of cases, and its file of what the logs answered.
-pub fn shelf(
+/// Reads an interface's cases from its case file and its file of logged responses.
+pub fn interface_cases(
     interface: Interface,
     cases: &Source,
     logged: &Source,
@@ -63,7 +63,7 @@ pub fn logged_outcomes(root: &Path, source: &Source) -> Result<Option<String>, D
     let Some(folder) = path.ancestors().skip(1).find(|folder| folder.join(FILE).is_file()) else {
         return Ok(None);
     };
-    Ok(LoggedOutcomes::file_text(&Library::open(folder)?.shelf(root, source)?))
+    Ok(LoggedOutcomes::file_text(&Library::open(folder)?.interface_cases(root, source)?))
 }
 
 /// Each case's id and text.
@@ -106,11 +106,15 @@ impl Library {
     }
 
     /// The cases of one of its files, whose name starts from `root`.
-    pub fn shelf(&self, root: &Path, source: &Source) -> Result<InterfaceCases, Diagnostic> {
+    pub fn interface_cases(
+        &self,
+        root: &Path,
+        source: &Source,
+    ) -> Result<InterfaceCases, Diagnostic> {
         let path = root.join(&source.name);
         let file = throng_system::files::slashed(path.strip_prefix(&self.path).unwrap_or(&path));
         let interface = self.registry.of_file(&file);
         let logged = evidence_text(&self.path, &interface)?;
-        shelf(interface, source, &logged)
+        interface_cases(interface, source, &logged)
     }
 }
