@@ -26,6 +26,7 @@
   let wasSocketStopped = false;
   const stopSocketMessages = () => (stopsSocketMessages = true);
   const send = WebSocket.prototype.send;
+  /** @param {Parameters<WebSocket["send"]>[0]} message */
   WebSocket.prototype.send = function (message) {
     if (stopsSocketMessages) wasSocketStopped = true;
     else send.call(this, message);
