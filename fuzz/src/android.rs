@@ -2,8 +2,8 @@
 
 use testkit::phone::manifest;
 use throng_explore::android::apk::Manifest;
-use throng_explore::android::output::{self, Entry, Focus};
-use throng_explore::judge::{Idle, judge};
+use throng_explore::android::output::{self, Focus, LogcatLine};
+use throng_explore::judge::{VolatileRegions, judge};
 use throng_explore::screen::{Picture, Screen, Tree, fit};
 use throng_explore::step::{Selector, parse_steps};
 
@@ -40,11 +40,11 @@ fn feed(input: &[u8]) -> bool {
     let text = &source.text;
     output::value(text, "mRotation=");
     output::launcher(text, PACKAGE);
-    let entries: Vec<_> = text.lines().filter_map(Entry::parse).collect();
+    let entries: Vec<_> = text.lines().filter_map(LogcatLine::parse).collect();
     let screens: Vec<_> = text.split_inclusive("</hierarchy>").take(2).filter_map(screen).collect();
     if let (Some(before), Some(after)) = (screens.first(), screens.last()) {
-        judge(before, after, &Idle::default());
-        Idle::between(before, after);
+        judge(before, after, &VolatileRegions::default());
+        VolatileRegions::between(before, after);
     }
     let understood = [
         Focus::parse(text).is_on(PACKAGE),
