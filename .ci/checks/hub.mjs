@@ -40,6 +40,10 @@ try {
   await sees("<img src=x>");
   await follow("Run now");
   await sees("Failed");
+  // A schedule has its own history, so only its second run has one to be compared with.
+  await follow("Schedules");
+  await follow("Run now");
+  await sees("Failed");
   await follow("Compare");
   await sees("Baseline");
 
