@@ -16,6 +16,9 @@ pub struct CapacityProbe {
     pub p50_ms: f64,
     pub p95_ms: f64,
     pub p99_ms: f64,
+    /// It was sure to fail and was stopped, so its latency is lower than a whole probe's would be.
+    #[serde(default)]
+    pub stopped_early: bool,
     /// Why this rate does not hold, unless it does.
     pub objection: Option<String>,
 }

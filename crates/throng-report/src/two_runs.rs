@@ -6,7 +6,9 @@ use serde_json::json;
 use throng_model::units::{show_count, show_duration};
 use throng_model::{DurationStats, Run, Times, Verdict};
 
-use crate::{Format, html, json, markdown, text};
+use crate::{Format, ci, html, json, markdown, text};
+
+const COMMAND: &str = "compare";
 
 /// How the later run stands to the earlier. It says nothing of whether either passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,7 @@ impl TwoRuns<'_> {
         match format {
             Format::Html => out.write_all(html::two_runs::page(self, earlier).0.as_bytes()),
             Format::Json => self.write_json(out),
+            Format::Junit => ci::junit::write_for_command(self.after, COMMAND, out),
             Format::Markdown => {
                 let title = format!("{} ({})", self.outcome.title(), self.explanation());
                 markdown::write_titled(self.after, &title, out)
@@ -69,13 +72,17 @@ impl TwoRuns<'_> {
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut report = json::report(self.after)?;
+        report.command = COMMAND;
         // A program that reads only the verdict must not take a run that failed for a pass.
         report.verdict = report.verdict.max(self.after_verdict);
         if let Some(comparison) = &mut report.comparison {
             comparison["outcome"] = self.outcome.title().to_lowercase().replace(' ', "-").into();
             for side in self.sides() {
-                comparison[side.role.to_lowercase()] =
-                    json!({"id": side.run.outline.id, "verdict": side.verdict});
+                comparison[side.role.to_lowercase()] = json!({
+                    "id": side.run.outline.id,
+                    "command": side.run.outline.command,
+                    "verdict": side.verdict,
+                });
             }
         }
         report.write(out)

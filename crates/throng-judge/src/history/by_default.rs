@@ -1,23 +1,12 @@
 //! The comparison that every run gets without asking for a baseline.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use throng_model::units::show_duration;
-use throng_model::{
-    BaselineComparison, Ending, Finding, Results, Rule, Run, Severity, StepTally, Verdict,
-};
+use throng_model::{BaselineComparison, Ending, Results, Rule, Run, Severity, Verdict};
 
-use super::{Baseline, compare};
+use super::steps::MORE_REDIRECTS;
+use super::{Baseline, compare, gross};
 use crate::{is_error, judge};
-
-/// A slowdown is gross if the median is so many times, and by so much, above each earlier one.
-const GROSS_FACTOR: u32 = 3;
-const GROSS_MARGIN: Duration = Duration::from_millis(50);
-/// Fewer runs that nobody pinned do not show what is usual.
-const FEWEST_RUNS: usize = 3;
-/// The median of fewer requests may be one cold start.
-const FEWEST_REQUESTS: u64 = 5;
 
 /// As [`judge`], with what has changed since the baseline.
 pub fn judge_by_default(run: &Run, baseline: &Baseline, is_pinned: bool) -> Ending {
@@ -27,7 +16,9 @@ pub fn judge_by_default(run: &Run, baseline: &Baseline, is_pinned: bool) -> Endi
         return ending;
     };
     match run.results {
-        Results::Load | Results::Browse(_) => add_slowdowns(&mut ending, run, baseline, is_pinned),
+        Results::Load | Results::Browse(_) => {
+            add_worse_steps(&mut ending, run, baseline, is_pinned)
+        }
         // Tests are judged as Hurl judges them, whatever came before.
         Results::Tests(_) => add_changes(&mut ending, run, baseline, newest, false),
         Results::Crawl(_) => add_changes(&mut ending, run, baseline, newest, is_pinned),
@@ -62,55 +53,35 @@ fn add_changes(ending: &mut Ending, run: &Run, baseline: &Baseline, newest: &Run
         Some(BaselineComparison { baseline, steps: Vec::new(), metrics: Vec::new() });
 }
 
-/// Adds the steps that became clearly slower. That is an error if the baseline is a pinned run or the
-/// slowdown is gross, and otherwise a warning.
-fn add_slowdowns(ending: &mut Ending, run: &Run, baseline: &Baseline, is_pinned: bool) {
+/// Adds the steps that became clearly slower, or are now redirected. That is an error if the baseline
+/// is a pinned run or the slowdown is gross, and otherwise a warning.
+fn add_worse_steps(ending: &mut Ending, run: &Run, baseline: &Baseline, is_pinned: bool) {
     let newest = &baseline.runs[0];
     let change = compare(run, baseline);
-    let mut slower = change.findings;
-    slower.retain(|finding| finding.rule == Rule::Slower);
+    let mut worse = change.findings;
+    worse.retain(|finding| finding.rule == Rule::Slower || finding.rule.as_str() == MORE_REDIRECTS);
     if !is_pinned {
-        slower.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
+        worse.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
     }
-    if is_pinned || baseline.runs.len() >= FEWEST_RUNS {
-        for (name, step) in run.tally.in_order() {
-            let Some(mut gross) = gross_slowdown(name, step, &baseline.runs) else { continue };
-            gross.reproduce =
-                format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
-            slower.retain(|finding| finding.subject != name);
-            slower.push(gross);
-        }
+    for (name, step) in run.tally.in_order() {
+        let before = baseline.runs.iter().filter_map(|run| run.tally.steps.get(name));
+        let before: Vec<_> =
+            before.filter(|step| step.requests > 0).map(|step| &step.latency).collect();
+        let Some(mut gross) = gross::slower_than_every_run(name, &step.latency, &before) else {
+            continue;
+        };
+        gross.reproduce =
+            format!("throng compare {} {}", newest.outline.short_id(), run.outline.short_id());
+        worse.retain(|finding| finding.fingerprint() != gross.fingerprint());
+        worse.push(gross);
     }
-    if slower.iter().any(is_error) {
+    if worse.iter().any(is_error) {
         ending.verdict = Verdict::Failed;
     }
-    if !slower.is_empty() {
+    if !worse.is_empty() {
         ending.comparison = change.comparison;
-        ending.findings.extend(slower);
+        ending.findings.extend(worse);
     }
-}
-
-fn gross_slowdown(name: &str, step: &StepTally, earlier: &[Run]) -> Option<Finding> {
-    let median = |step: &StepTally| {
-        (step.requests >= FEWEST_REQUESTS).then(|| step.latency.percentile(50.0))
-    };
-    let now = median(step)?;
-    let medians: Option<Vec<_>> =
-        earlier.iter().map(|run| median(run.tally.steps.get(name)?)).collect();
-    let slowest = medians?.into_iter().max()?;
-    if now < slowest * GROSS_FACTOR || now < slowest + GROSS_MARGIN {
-        return None;
-    }
-    let message = format!(
-        "is far slower: p50 went from at most {} to {}; if that is meant, pin this run",
-        show_duration(slowest),
-        show_duration(now)
-    );
-    let finding = Finding::new("slower", Severity::Error, name, message)
-        .with("percentile", 50.0)
-        .with("before_ms", slowest.as_secs_f64() * 1e3)
-        .with("after_ms", now.as_secs_f64() * 1e3);
-    Some(finding)
 }
 
 #[cfg(test)]

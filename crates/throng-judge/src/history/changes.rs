@@ -6,7 +6,7 @@ use throng_model::{Case, CaseState, Finding, Results, Rule, Run, Severity};
 
 use super::Baseline;
 use super::site::SiteChange;
-use crate::is_error;
+use crate::{is_error, judge};
 
 /// Breaking and being mended is two changes. A third makes a test flaky.
 const FLAKY_CHANGES: usize = 3;
@@ -89,6 +89,35 @@ pub fn operations(run: &Run, baseline: &Run) -> Vec<Finding> {
     refusals.filter(|refusal| succeeded_before(&refusal.subject)).map(finding).collect()
 }
 
+/// The errors that a run fails for by itself, such as a stall, and that its baseline is free of.
+///
+/// The baseline is judged by the run's requirements, so that a stricter limit alone is no change.
+pub fn own_errors(run: &Run, baseline: &Run) -> Vec<Finding> {
+    let mut baseline = baseline.brief();
+    baseline.outline.requirements.clone_from(&run.outline.requirements);
+    baseline.outline.test.clone_from(&run.outline.test);
+    let known = judge(&baseline).findings;
+    let known: BTreeSet<_> =
+        known.iter().filter(|finding| is_error(finding)).map(Finding::fingerprint).collect();
+    let mut errors = judge(run).findings;
+    errors.retain(|finding| {
+        is_error(finding)
+            && !finding.rule.repeats_a_case()
+            && !known.contains(&finding.fingerprint())
+    });
+    errors.iter().map(newly_broken).collect()
+}
+
+fn newly_broken(finding: &Finding) -> Finding {
+    changed("newly-broken", Severity::Error, finding, "new since the baseline")
+}
+
+fn changed(rule: &str, severity: Severity, finding: &Finding, what: &str) -> Finding {
+    let changed =
+        Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message));
+    Finding { evidence: finding.evidence.clone(), ..changed }.with("rule", finding.rule.as_str())
+}
+
 /// The engine's errors, such as broken links, that only one of the two has.
 pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
     fn only_in<'a>(one: &'a Run, other: &'a Run) -> impl Iterator<Item = &'a Finding> {
@@ -97,12 +126,6 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
             one.found.iter().filter(|finding| is_error(finding) && finding.rule != Rule::Aborted);
         errors.filter(move |finding| !known.contains(&finding.fingerprint()))
     }
-    let changed = |rule, severity, finding: &Finding, what: &str| {
-        let changed =
-            Finding::new(rule, severity, &finding.subject, format!("{what}: {}", finding.message));
-        Finding { evidence: finding.evidence.clone(), ..changed }
-            .with("rule", finding.rule.as_str())
-    };
     let site = SiteChange::new(run, baseline);
     // What a crawl did not check this time may be as broken as ever.
     let gone: BTreeMap<_, _> = only_in(baseline, run)
@@ -111,8 +134,7 @@ pub fn found(run: &Run, baseline: &Run) -> Vec<Finding> {
         .collect();
     let losses =
         if matches!(run.results, Results::Crawl(_)) { site.findings() } else { Vec::new() };
-    let new = only_in(run, baseline)
-        .map(|finding| changed("newly-broken", Severity::Error, finding, "new since the baseline"));
+    let new = only_in(run, baseline).map(newly_broken);
     new.chain(losses)
         .chain(
             gone.into_values()

@@ -2,6 +2,7 @@
 
 mod by_default;
 mod changes;
+mod gross;
 mod latency;
 mod metrics;
 mod site;
@@ -30,6 +31,18 @@ pub struct Baseline {
     pub tolerance: f64,
 }
 
+impl Baseline {
+    /// Whether a run may join a baseline without being pinned.
+    ///
+    /// Only history shows that a target has stopped serving its content. If such a run became the
+    /// baseline, the next one would pass with the same fault.
+    pub fn admits(run: &Run) -> bool {
+        let lost_content = [site::BLANK_PAGE, site::LOST_REACH, steps::MORE_REDIRECTS];
+        let mut findings = run.ending.iter().flat_map(|ending| &ending.findings);
+        !findings.any(|finding| lost_content.contains(&finding.rule.as_str()))
+    }
+}
+
 /// The verdict on the change alone: a run that is as bad as its baseline passes.
 pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
     let Some(newest) = baseline.runs.first() else {
@@ -44,6 +57,15 @@ pub fn compare(run: &Run, baseline: &Baseline) -> Ending {
         findings.extend(changes::cases(run, baseline));
         findings.extend(changes::found(run, newest));
         findings.extend(changes::operations(run, newest));
+    }
+    // A run that has no verdict yet is about to report these errors itself.
+    if reason.is_none() && run.verdict() == Verdict::Failed {
+        let mut errors = changes::own_errors(run, newest);
+        let is_named = |error: &Finding| {
+            findings.iter().any(|known| known.fingerprint() == ("more-failures", &error.subject))
+        };
+        errors.retain(|error| !is_named(error));
+        findings.extend(errors);
     }
     let verdict = match (&reason, findings.iter().any(is_error)) {
         (Some(_), _) => Verdict::Incomplete,

@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use throng_model::units::show_size;
 use throng_model::{Finding, Omission, Resource, ResourceOutcome, Run, Severity};
 
+pub const BLANK_PAGE: &str = "blank-page";
+pub const LOST_REACH: &str = "lost-reach";
+
 /// A page is blank if it has shrunk to this share of its size, from at least so many bytes.
 const BLANK_SHARE: f64 = 0.05;
 const SMALLEST_PAGE: u64 = 100;
@@ -56,11 +59,11 @@ impl<'a> SiteChange<'a> {
         let was_emptied = page.size == 0 && before.size > 0;
         (was_page && is_sound(page) && (has_shrunk || was_emptied)).then(|| {
             let message = format!(
-                "the page has {}, and had {} in the baseline",
+                "the page has {}, and had {} in the baseline; if that is meant, pin this run",
                 show_size(page.size),
                 show_size(before.size)
             );
-            Finding::new("blank-page", Severity::Error, &*page.url, message)
+            Finding::new(BLANK_PAGE, Severity::Error, &*page.url, message)
         })
     }
 
@@ -83,8 +86,11 @@ impl<'a> SiteChange<'a> {
         }
         let urls = reached_before.iter().map(|resource| &*resource.url);
         let lost: Vec<_> = urls.filter(|url| !self.was_requested(url)).take(EXAMPLES).collect();
-        let message = format!("the crawl reached {reached} resources, and the baseline {before}");
-        let finding = Finding::new("lost-reach", Severity::Error, &self.run.outline.test, message);
+        let message = format!(
+            "the crawl reached {reached} resources, and the baseline {before}; \
+             if that is meant, pin this run"
+        );
+        let finding = Finding::new(LOST_REACH, Severity::Error, &self.run.outline.test, message);
         Some(finding.with("urls", lost))
     }
 

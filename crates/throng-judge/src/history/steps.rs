@@ -9,12 +9,20 @@ use throng_model::{
     StepTally, Verdict,
 };
 
-use super::Baseline;
 use super::latency::{PERCENTILES, median};
+use super::{Baseline, gross};
+use crate::is_error;
+
+pub const MORE_REDIRECTS: &str = "more-redirects";
 
 /// A failure rate must rise by this much, and by more than chance explains.
 const FAILURE_FLOOR: f64 = 0.005;
 const FAILURE_SCORE: f64 = 3.3;
+const FEWEST_FAILURES: u64 = 5;
+/// From none to all is a rise even among so few requests.
+const FEWEST_FOR_ALL: u64 = 3;
+/// The share of redirects must rise by this much, since a few belong to sessions that expire.
+const REDIRECT_FLOOR: f64 = 0.03;
 /// Throughput from fewer requests says little.
 const FEWEST_REQUESTS: u64 = 200;
 
@@ -43,7 +51,12 @@ pub fn compare(
             (None, _) => LatencyChange::Vanished,
             (Some(_), true) => LatencyChange::New,
             (Some((_, step)), false) => {
-                findings.extend(failures(name, step, &before, baseline.tolerance));
+                let failures = failures(name, step, &before, baseline.tolerance);
+                // Redirects that fail a check have been named already.
+                if !failures.iter().any(is_error) {
+                    findings.extend(redirects(name, step, &before, baseline.tolerance));
+                }
+                findings.extend(failures);
                 let earlier = tallies(alike.iter().copied(), name);
                 latency(name, step, [&before, &earlier], baseline.tolerance, &mut findings)
             }
@@ -112,6 +125,7 @@ fn latency(
     let [before, earlier]: [Vec<&Histogram>; 2] =
         runs.map(|runs| runs.iter().map(|(_, step)| &step.latency).collect());
     let mut shift = LatencyChange::TooFewSamples;
+    let mut slower = None;
     for percentile in &PERCENTILES {
         let Some((now, then)) = percentile.read(&[&step.latency]).zip(percentile.read(&before))
         else {
@@ -128,10 +142,9 @@ fn latency(
             );
             let finding = Finding::new("slower", percentile.severity, name, message)
                 .with("percentile", percentile.percent);
-            findings.push(
-                finding.with("before_ms", then.value * 1e3).with("after_ms", now.value * 1e3),
-            );
-            return LatencyChange::Slower;
+            slower =
+                Some(finding.with("before_ms", then.value * 1e3).with("after_ms", now.value * 1e3));
+            break;
         }
         if shift == LatencyChange::TooFewSamples {
             shift = if percentile.is_clearly_above(then, now, tolerance, noise) {
@@ -141,32 +154,81 @@ fn latency(
             };
         }
     }
-    shift
+    if !slower.as_ref().is_some_and(is_error) {
+        let has_few_samples = shift == LatencyChange::TooFewSamples;
+        let gross = gross::slower_than_every_run(name, &step.latency, &before).or_else(|| {
+            gross::slower_than_the_requests(name, &step.latency, &before)
+                .filter(|_| has_few_samples)
+        });
+        slower = gross.or(slower);
+    }
+    let Some(slower) = slower else { return shift };
+    findings.push(slower);
+    LatencyChange::Slower
+}
+
+/// The share of a step's requests that ended in some way, in the baseline and now.
+struct Rise {
+    then: f64,
+    now: f64,
+}
+
+impl Rise {
+    /// `None` unless the share rose by `floor`, beyond the baseline's worst run, and by more than chance.
+    fn of(
+        count: fn(&StepTally) -> u64,
+        floor: f64,
+        step: &StepTally,
+        before: &Tallies,
+        tolerance: f64,
+    ) -> Option<Self> {
+        let share = |step: &StepTally| count(step) as f64 / step.requests as f64;
+        let worst = before.iter().map(|(_, earlier)| share(earlier)).fold(0.0, f64::max);
+        let count_before: u64 = before.iter().map(|(_, earlier)| count(earlier)).sum();
+        let requests_before: u64 = before.iter().map(|(_, earlier)| earlier.requests).sum();
+        let now = share(step);
+        let then = count_before as f64 / requests_before as f64;
+        let both = (count(step) + count_before) as f64 / (step.requests + requests_before) as f64;
+        let weight = 1.0 / step.requests as f64 + 1.0 / requests_before as f64;
+        let chance = FAILURE_SCORE * (both * (1.0 - both) * weight).sqrt();
+        let is_clear = count(step) >= FEWEST_FAILURES
+            && now - then > chance.max(floor)
+            && now >= worst * (1.0 + tolerance);
+        let is_from_none_to_all = count_before == 0
+            && count(step) == step.requests
+            && step.requests.min(requests_before) >= FEWEST_FOR_ALL;
+        (is_clear || is_from_none_to_all).then_some(Self { then, now })
+    }
+
+    fn finding(&self, rule: &str, name: &str, what: &str) -> Finding {
+        let message = format!(
+            "{what} more often: {}%, up from {}%",
+            show_number(self.now * 100.0),
+            show_number(self.then * 100.0)
+        );
+        Finding::new(rule, Severity::Error, name, message)
+            .with("before", self.then)
+            .with("after", self.now)
+    }
+}
+
+/// A redirect fails no request, but a step that used to be served has not done its work with one.
+fn redirects(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> Option<Finding> {
+    let count = |step: &StepTally| {
+        let statuses = step.statuses.iter();
+        statuses.filter(|(status, _)| matches!(status, 301..=303 | 307 | 308)).map(|(_, n)| n).sum()
+    };
+    let rise = Rise::of(count, REDIRECT_FLOOR, step, before, tolerance)?;
+    // Where a redirect is the usual reply, as to a form, more of them are no fault.
+    let was_served = rise.then < 0.5 && before.iter().all(|(_, step)| step.failure_rate() < 0.5);
+    was_served.then(|| rise.finding(MORE_REDIRECTS, name, "is redirected"))
 }
 
 fn failures(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> Vec<Finding> {
     let mut pooled = StepTally::default();
     before.iter().for_each(|(_, earlier)| pooled.merge(earlier));
-    let worst = before.iter().map(|(_, earlier)| earlier.failure_rate()).fold(0.0, f64::max);
-    let now = step.failure_rate();
-    let then = pooled.failure_rate();
-    let both = (step.failed + pooled.failed) as f64 / (step.requests + pooled.requests) as f64;
-    let chance = FAILURE_SCORE
-        * (both * (1.0 - both) * (1.0 / step.requests as f64 + 1.0 / pooled.requests as f64))
-            .sqrt();
-    let has_risen = step.failed >= 5
-        && now - then > chance.max(FAILURE_FLOOR)
-        && now >= worst * (1.0 + tolerance);
-    let risen = has_risen.then(|| {
-        let message = format!(
-            "fails more often: {}%, up from {}%",
-            show_number(now * 100.0),
-            show_number(then * 100.0)
-        );
-        Finding::new("more-failures", Severity::Error, name, message)
-            .with("before", then)
-            .with("after", now)
-    });
+    let risen = Rise::of(|step| step.failed, FAILURE_FLOOR, step, before, tolerance)
+        .map(|rise| rise.finding("more-failures", name, "fails"));
     let new = step.errors.iter().filter(|(kind, _)| !pooled.errors.contains_key(*kind)).map(
         |(kind, count)| {
             let message = format!("has a new kind of error: {kind} ×{}", show_count(*count));
@@ -183,13 +245,15 @@ fn failures(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> V
 
 /// Only a warning, and only for the whole: one slow step holds back all the others, and is named for itself.
 fn throughput(run: &Run, baseline: &Baseline) -> Option<Finding> {
-    let rate = |run: &Run| {
-        Some(run.tally.total().requests)
-            .filter(|count| *count >= FEWEST_REQUESTS)
-            .map(|count| run.per_second(count))
-    };
-    let now = rate(run)?;
-    let then = median(baseline.runs.iter().filter_map(rate))?;
+    let requests = |run: &Run| run.tally.total().requests;
+    let rate = |run: &Run| run.per_second(requests(run));
+    let then =
+        median(baseline.runs.iter().filter(|run| requests(run) >= FEWEST_REQUESTS).map(rate))?;
+    // A slowdown takes the requests away, so this counts those that the run had time for.
+    if then * run.throughput_time().as_secs_f64() < FEWEST_REQUESTS as f64 {
+        return None;
+    }
+    let now = rate(run);
     let message = format!("throughput fell from {}/s to {}/s", show_number(then), show_number(now));
     let finding = Finding::new("lower-throughput", Severity::Warning, "", message)
         .with("before", then)

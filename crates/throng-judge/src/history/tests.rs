@@ -120,6 +120,84 @@ fn tests_are_newly_failing_fixed_or_flaky() {
     );
 }
 
+#[test]
+fn a_gross_slowdown_is_caught_although_it_leaves_few_requests() {
+    for requests in [1, 2, 10] {
+        let ending = against(&steady(requests, 1000), steady(400, 5), vec![]);
+        assert_eq!(rules(&ending), [("slower", "a"), ("lower-throughput", "")]);
+        assert_eq!(ending.comparison.unwrap().steps[0].shift, LatencyChange::Slower);
+    }
+    // Neither a cold start in the baseline nor one quick reply now hides it.
+    let mut before = steady(40, 5);
+    before.tally.merge(&steady(2, 900).tally);
+    let mut run = steady(9, 1000);
+    run.tally.merge(&steady(1, 5).tally);
+    assert_eq!(rules(&against(&run, before, vec![])), [("slower", "a")]);
+    assert_eq!(rules(&against(&steady(1, 1000), steady(1, 5), vec![])), []);
+
+    let by_default = |runs| {
+        let baseline =
+            Baseline { runs: vec![steady(400, 5); runs], earlier: vec![], tolerance: 0.25 };
+        let ending = judge_by_default(&steady(2, 1000), &baseline, false);
+        (ending.verdict, ending.findings[0].severity)
+    };
+    assert_eq!(by_default(1), (Verdict::Passed, Severity::Warning));
+    assert_eq!(by_default(3), (Verdict::Failed, Severity::Error));
+}
+
+#[test]
+fn a_few_requests_to_a_noisy_target_are_seldom_taken_for_a_slowdown() {
+    let wide: fn(&mut Rng) -> f64 = |random| 0.1 * (0.9 * normal(random)).exp();
+    let cached: fn(&mut Rng) -> f64 = |random| if random.bool() { 0.005 } else { 0.5 };
+    let mut random = Rng::with_seed(1);
+    for draw in [wide, cached] {
+        let mut run = || {
+            let mut run = steady(0, 0);
+            let step = run.tally.steps.get_mut("a").unwrap();
+            step.requests = random.u64(1..20);
+            for _ in 0..step.requests {
+                step.latency.record(Duration::from_secs_f64(draw(&mut random)));
+            }
+            run
+        };
+        let verdicts = (0..2000).map(|_| against(&run(), run(), vec![]).verdict);
+        let alarms = verdicts.filter(|verdict| *verdict != Verdict::Passed).count();
+        assert!(alarms < 20, "{alarms} of 2000");
+    }
+}
+
+#[test]
+fn a_run_that_fails_where_its_baseline_passes_is_worse() {
+    let limited = |millis| judged(load(&[("a", 100, 0, millis)], &["p95<105ms"]));
+    assert_eq!(
+        rules(&against(&limited(110), steady(100, 100), vec![])),
+        [("newly-broken", "p95<105ms")]
+    );
+    // The baseline would have missed the new limit too.
+    assert_eq!(rules(&against(&limited(110), steady(100, 110), vec![])), []);
+    for failed in [1, 4] {
+        let run = judged(load(&[("a", 4, failed, 5)], &[]));
+        let ending = against(&run, steady(4, 5), vec![]);
+        assert_eq!(ending.findings.iter().filter(|finding| is_error(finding)).count(), 1);
+    }
+}
+
+#[test]
+fn a_step_that_was_served_and_is_now_redirected_is_worse() {
+    let run = |redirected: u64| {
+        let mut run = steady(1000, 5);
+        let step = run.tally.steps.get_mut("a").unwrap();
+        step.statuses.extend([(200, 1000 - redirected), (302, redirected)]);
+        run
+    };
+    for (before, now, is_worse) in
+        [(0, 1000, true), (0, 50, true), (0, 10, false), (300, 320, false), (700, 1000, false)]
+    {
+        let expected = Vec::from_iter(is_worse.then_some(("more-redirects", "a")));
+        assert_eq!(rules(&against(&run(now), run(before), vec![])), expected, "{before} to {now}");
+    }
+}
+
 fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }

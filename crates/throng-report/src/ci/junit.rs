@@ -11,12 +11,17 @@ use super::{Test, tests};
 use crate::text::line;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    write_for_command(run, run.outline.command.as_str(), out)
+}
+
+/// The report under the name of another command than the run's own.
+pub fn write_for_command(run: &Run, command: &str, out: &mut dyn Write) -> io::Result<()> {
     let tests = tests(run);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     tests.iter().for_each(|test| groups.entry(&test.group).or_default().push(test));
     let all = Counts::of(tests.iter());
     let xml = html! {
-        testsuites name={ "throng " (run.outline.command.as_str()) } tests=(tests.len()) failures=(all.failures)
+        testsuites name={ "throng " (command) } tests=(tests.len()) failures=(all.failures)
             errors=(all.errors) skipped=(all.skipped) time=(seconds(run.elapsed)) {
             "\n"
             @for (name, tests) in &groups { (group(run, name, tests)) "\n" }

@@ -126,7 +126,10 @@ pub fn tiles(run: &Run) -> Markup {
             ]
         }
         Results::Load | Results::Browse(_) | Results::Smoke(_) => [
-            ("Requests", show_count(total.requests), false),
+            match super::capacity::answer(run) {
+                Some(capacity) => ("Capacity", capacity, false),
+                None => ("Requests", show_count(total.requests), false),
+            },
             ("Throughput", text::rate(run.per_second(total.requests)), false),
             ("Failed", text::percent(total.failure_rate()), total.failed > 0),
             ("Median", time(50.0), false),

@@ -66,22 +66,67 @@ impl History {
         let series = self.series(outline)?;
         let before = || series.iter().filter(|entry| precedes(entry, outline));
         let pinned = before().find(|entry| entry.pinned);
-        let chosen = pinned.map_or_else(|| recent(&series, outline), |pinned| vec![pinned]);
         // These only tell the noise between runs, so one that cannot be read must not cost the pin.
         let earlier = before().take(EARLIER).filter_map(|entry| self.briefs([entry]).ok());
         let earlier: Vec<_> = earlier.flatten().collect();
-        let load = |entry: &RunEntry| match earlier
-            .iter()
-            .find(|run| run.outline.id == entry.outline.id)
-        {
-            Some(run) => Ok(run.clone()),
-            None => self.with(async |store| store.load_brief(&entry.outline.id).await),
+        let runs = match pinned {
+            Some(pinned) => vec![self.brief(pinned, &earlier)?],
+            None => self.recent(&series, outline, &earlier)?,
         };
-        let runs = self.with_resources(chosen.into_iter().map(load).collect::<Result<_, _>>()?)?;
+        let runs = self.with_resources(runs)?;
         Ok(UsualBaseline {
             baseline: Baseline { runs, earlier, tolerance },
             is_pinned: pinned.is_some(),
         })
+    }
+
+    /// Reads a run's brief, unless it is among those that are `loaded`.
+    fn brief(&self, entry: &RunEntry, loaded: &[Run]) -> Result<Run, Diagnostic> {
+        match loaded.iter().find(|run| run.outline.id == entry.outline.id) {
+            Some(run) => Ok(run.clone()),
+            None => self.with(async |store| store.load_brief(&entry.outline.id).await),
+        }
+    }
+
+    /// Pinning a run accepts it as the new normal, so nothing before it counts.
+    fn recent(
+        &self,
+        series: &[RunEntry],
+        outline: &Outline,
+        loaded: &[Run],
+    ) -> Result<Vec<Run>, Diagnostic> {
+        let before = series.iter().filter(|entry| precedes(entry, outline));
+        let mut recent = Vec::new();
+        for entry in before.filter(|entry| entry.pinned || is_usable(entry)) {
+            let run = self.brief(entry, loaded)?;
+            if entry.pinned || Baseline::admits(&run) {
+                recent.push(run);
+            }
+            if entry.pinned || recent.len() == RECENT {
+                break;
+            }
+        }
+        Ok(recent)
+    }
+
+    /// The first of these runs that is pinned or may serve as a baseline without a pin.
+    fn first_admitted(&self, entries: Vec<RunEntry>) -> Result<Option<RunEntry>, Diagnostic> {
+        for entry in entries {
+            if entry.pinned || Baseline::admits(&self.brief(&entry, &[])?) {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Prefers a run that passed, and then one under the same load.
+    fn last_passing(&self, outline: &Outline) -> Result<Option<RunEntry>, Diagnostic> {
+        let mut series = self.series(outline)?;
+        series.retain(|entry| entry.outline.started_at < outline.started_at && is_usable(entry));
+        series.sort_by_key(|entry| {
+            (entry.verdict != Verdict::Passed, !entry.outline.has_same_load(outline))
+        });
+        self.first_admitted(series)
     }
 
     /// A crawl is compared with the newest run resource by resource, and a brief has no resources.
@@ -100,7 +145,8 @@ impl History {
         series.retain(|entry| {
             precedes(entry, outline) && (entry.pinned || entry.verdict == Verdict::Passed)
         });
-        Ok(series.into_iter().min_by_key(|entry| !entry.pinned).map(|entry| entry.outline.id))
+        series.sort_by_key(|entry| !entry.pinned);
+        Ok(self.first_admitted(series)?.map(|entry| entry.outline.id))
     }
 
     fn baseline_runs(
@@ -120,17 +166,16 @@ impl History {
         let chosen = match wanted {
             BaselineChoice::Named(name) => return Ok(vec![self.find(name)?]),
             BaselineChoice::Recent => {
-                return self.with_resources(self.briefs(recent(&self.series(outline)?, outline))?);
+                return self.with_resources(self.recent(&self.series(outline)?, outline, &[])?);
             }
             BaselineChoice::Pinned => {
                 let pinned = self.series(outline)?.into_iter().filter(|entry| entry.pinned);
                 let best = pinned.min_by_key(|entry| !entry.outline.has_same_load(outline));
                 best.ok_or_else(|| missing("no pinned run", "pin one with `throng runs pin RUN`"))?
             }
-            BaselineChoice::LastPassing => last_passing(self.series(outline)?, outline)
-                .ok_or_else(|| {
-                    missing("no earlier passing run", "name two runs; `throng runs` lists them")
-                })?,
+            BaselineChoice::LastPassing => self.last_passing(outline)?.ok_or_else(|| {
+                missing("no earlier passing run", "name two runs; `throng runs` lists them")
+            })?,
         };
         Ok(vec![self.with(async |store| store.load(&chosen.outline.id).await)?])
     }
@@ -143,24 +188,4 @@ fn is_usable(entry: &RunEntry) -> bool {
         Command::Crawl => entry.verdict != Verdict::Incomplete,
         _ => entry.verdict == Verdict::Passed,
     }
-}
-
-/// Pinning a run accepts it as the new normal, so nothing before it counts.
-fn recent<'a>(series: &'a [RunEntry], outline: &Outline) -> Vec<&'a RunEntry> {
-    let usable = series
-        .iter()
-        .filter(|entry| precedes(entry, outline) && (entry.pinned || is_usable(entry)));
-    let mut recent: Vec<_> = usable.take(RECENT).collect();
-    recent
-        .truncate(recent.iter().position(|entry| entry.pinned).map_or(RECENT, |pinned| pinned + 1));
-    recent
-}
-
-fn last_passing(series: Vec<RunEntry>, outline: &Outline) -> Option<RunEntry> {
-    let before = series
-        .into_iter()
-        .filter(|entry| entry.outline.started_at < outline.started_at && is_usable(entry));
-    before.min_by_key(|entry| {
-        (entry.verdict != Verdict::Passed, !entry.outline.has_same_load(outline))
-    })
 }

@@ -119,10 +119,34 @@ fn a_redirect_to_the_login_page_fails_a_load_only_where_a_session_is_expected() 
     load(followed).exits(4).says("redirect to login");
     load(&format!("POST {{{{base}}}}/login\n{followed}")).exits(4);
     load(&format!("{followed}POST {{{{base}}}}/login\n")).exits(0);
+    for late in ["GET {{base}}/login\n", "GET {{base}}/account/password\nHTTP 302\n"] {
+        load(&format!("{followed}{late}")).exits(4).says("redirect to login");
+    }
+    let login = "POST {{base}}/login\n";
+    load(&format!("{login}{followed}{login}")).exits(4);
+    load(&format!("{login}GET {{{{base}}}}/logout\n{followed}")).exits(0);
     load("GET {{base}}/logout\nGET {{base}}/orders\n").exits(0);
     load("GET {{base}}/orders\nHTTP 302\n").exits(0);
     let moved = load("GET {{base}}/old\n").exits(0);
     assert!(moved.findings("warning").iter().any(|(rule, _)| *rule == "only-redirects"));
+}
+
+#[test]
+fn an_environment_that_refuses_every_operation_fails_a_matrix() {
+    let spec = "openapi: 3.0.0\ninfo: {title: Shop, version: '1'}\npaths:
+  /a: {get: {responses: {'200': {description: Fine}, default: {description: Refused}}}}
+  /b: {get: {responses: {'200': {description: Fine}, default: {description: Refused}}}}";
+    let servers = [(); 2].map(|()| Switched::new(|state, _| Reply::status(state)));
+    let [old, new] = [0, 1].map(|index| servers[index].server.url(""));
+    let config =
+        format!("[env.old]\nvariables.base = '{old}'\n[env.new]\nvariables.base = '{new}'\n");
+    let project = project!().file("api.yaml", spec);
+    project.run(&["import", "api.yaml", "-o", "t", "--base", &old]).exits(0);
+    project.write("throng.toml", config);
+    let run = || project.run(&["run", "t", "--env", "old", "--env", "new"]);
+    run().exits(0);
+    servers[1].set(404);
+    run().exits(4).says("2 of the 2 operations of Shop that were called in new");
 }
 
 #[test]
@@ -164,11 +188,21 @@ fn two_failed_runs_are_no_worse_and_never_passed() {
         project.run(command).exits(4);
         project.run(command).exits(4);
         let compared = project
-            .report(&["compare", "latest~1", "latest", "--html=a.html", "--markdown=a.md"])
+            .report(&[
+                "compare",
+                "latest~1",
+                "latest",
+                "--html=a.html",
+                "--markdown=a.md",
+                "--junit=a.xml",
+            ])
             .exits(0)
             .says("NO WORSE")
             .says("both runs failed");
         assert_eq!(compared.json["verdict"], "failed");
+        assert_eq!(compared.json["command"], "compare");
+        assert_eq!(compared.json["comparison"]["after"]["command"], command[0]);
+        assert!(project.read("a.xml").contains(r#"<testsuites name="throng compare""#));
         assert_eq!(compared.json["comparison"]["outcome"], "no-worse");
         assert_eq!(compared.json["comparison"]["before"]["verdict"], "failed");
         for report in ["a.html", "a.md"].map(|name| project.read(name)) {
@@ -215,4 +249,36 @@ fn a_page_that_went_blank_warns_without_a_flag_and_fails_against_a_pin() {
     assert!(warned.findings("warning").iter().any(|(rule, _)| *rule == "blank-page"));
     project.run(&["runs", "pin", "latest~1"]).exits(0);
     assert_eq!(project.report(&crawl).exits(4).findings("error")[0].0, "blank-page");
+}
+
+#[test]
+fn a_blank_site_fails_every_retry_until_it_is_pinned() {
+    let page = format!("<title>Shop</title>{}", "Books. ".repeat(50));
+    let site = Switched::new(move |state, path| match path {
+        "/" => Reply::ok("text/html", if state == 200 { page.clone() } else { String::new() }),
+        _ => Reply::status(404),
+    });
+    let project = project!();
+    let url = site.server.url("/");
+    project.run(&["crawl", &url]).exits(0);
+    site.set(0);
+    project.run(&["crawl", &url]).exits(0);
+    for baseline in ["--baseline=recent", "--baseline=recent", "--baseline=last"] {
+        let outcome = project.report(&["crawl", &url, baseline]).exits(4);
+        assert_eq!(outcome.findings("error")[0].0, "blank-page");
+    }
+    project.run(&["runs", "pin"]).exits(0);
+    project.run(&["crawl", &url, "--baseline"]).exits(0);
+}
+
+#[test]
+fn a_load_that_is_now_redirected_warns_and_does_not_become_the_baseline() {
+    let site = Switched::new(|state, _| Reply::status(state));
+    let project = project!();
+    let load = ["load", &site.server.url("/"), "--iterations=10"];
+    project.run(&load).exits(0);
+    site.set(302);
+    project.run(&load).exits(0).says("is redirected more often");
+    project.run(&["compare"]).exits(4).says("is redirected more often");
+    project.run(&[&load[..], &["--baseline"]].concat()).exits(4).says("is redirected more often");
 }
