@@ -4,12 +4,15 @@
 //! and a share over [`MOST_LOST`] is an error. To judge another kind of loss, add it to [`LOSSES`].
 //! A smoke test asks the same in `smoke/library.rs`, before its history learns from the run.
 
+mod refusals;
+mod stalls;
+
 use std::time::Duration;
 
 use throng_model::units::{show_count, show_duration, show_number};
 use throng_model::{
-    Covered, Finding, Histogram, Load, Metric, Requirement, Results, Run, Severity, StepKind,
-    StepTally, Verdict,
+    Finding, Histogram, Load, Metric, Requirement, Results, Run, Severity, StepKind, StepTally,
+    Verdict,
 };
 
 use crate::requirements::is_ceiling;
@@ -33,15 +36,23 @@ enum LossKind {
     Stalled,
     /// The target answered, but did not do the work, so the run has failed.
     Refused,
+    /// The target denied access, which no made-up value explains, so the run has failed.
+    Forbidden,
+    /// The target was slow in a way that a healthy one may be, so the run only has a warning.
+    Paused,
 }
 
-const LOSSES: [fn(&Run) -> Option<Loss>; 6] = [
-    operations_refused,
+const LOSSES: [fn(&Run) -> Option<Loss>; 10] = [
+    refusals::refused,
+    refusals::forbidden,
     never_started,
     never_finished,
-    silent_target,
-    users_on_failures,
-    users_stuck,
+    stalls::frozen_target,
+    stalls::cold_start,
+    stalls::any_silence,
+    stalls::users_on_failures,
+    stalls::stuck_requests,
+    stalls::recurring_waits,
 ];
 
 /// The findings about lost work, at most one for each cause, and the verdict that each leads to.
@@ -57,12 +68,20 @@ pub fn findings(run: &Run) -> Vec<(Finding, Verdict)> {
             LossKind::Undelivered => ("work-not-done", Verdict::Incomplete),
             LossKind::Stalled => ("stalled", Verdict::Failed),
             LossKind::Refused => ("few-successes", Verdict::Failed),
+            LossKind::Forbidden => ("forbidden", Verdict::Failed),
+            LossKind::Paused => ("long-waits", Verdict::Passed),
         };
-        let finding = Finding::new(rule, Severity::Error, &run.outline.test, &loss.message);
+        let severity = if verdict == Verdict::Passed { Severity::Warning } else { Severity::Error };
+        let finding = Finding::new(rule, severity, &run.outline.test, &loss.message);
         (finding.with("share", loss.share), verdict)
     };
-    let causes = [LossKind::Undelivered, LossKind::Stalled, LossKind::Refused];
-    causes.into_iter().filter_map(largest).map(finding).collect()
+    let causes = [LossKind::Undelivered, LossKind::Stalled, LossKind::Refused, LossKind::Forbidden];
+    let mut reported: Vec<_> = causes.into_iter().filter_map(largest).collect();
+    if reported.is_empty() {
+        // The first, since it is the most specific.
+        reported.extend(losses.first());
+    }
+    reported.into_iter().map(finding).collect()
 }
 
 fn allowance(run: &Run, cause: LossKind) -> f64 {
@@ -71,7 +90,7 @@ fn allowance(run: &Run, cause: LossKind) -> f64 {
     match cause {
         LossKind::Undelivered => MOST_LOST,
         // A user who allows a larger share of failures allows the same share of stalled time.
-        LossKind::Stalled => allowed_failures(run),
+        LossKind::Stalled | LossKind::Paused | LossKind::Forbidden => allowed_failures(run),
         LossKind::Refused => MOST_REFUSED,
     }
 }
@@ -89,39 +108,6 @@ fn ceilings(run: &Run) -> impl Iterator<Item = &Requirement> {
     run.outline.requirements.iter().filter(|requirement| {
         is_ceiling(requirement) && requirement.step.as_deref().is_none_or(|step| step == "*")
     })
-}
-
-/// A wait that the user's own limit on latency allows is no stall.
-fn accepted_wait(run: &Run) -> Duration {
-    ceilings(run)
-        .filter(|ceiling| matches!(ceiling.metric, Metric::Max | Metric::Percentile(_)))
-        .filter_map(|ceiling| Duration::try_from_secs_f64(ceiling.limit).ok())
-        .max()
-        .unwrap_or_default()
-}
-
-/// A refusal that the spec declares fails no test, but it shows nothing of what the operation does.
-fn operations_refused(run: &Run) -> Option<Loss> {
-    // A refusal that a step expects is not reported, and is the work that was asked for.
-    let unexpected = run.found.iter().filter(|finding| finding.rule.as_str() == "refused").count();
-    let loss = |spec: &Covered| {
-        let covered = |name| Some(spec.measures.iter().find(|it| it.name == name)?.covered);
-        let called = covered("operations")?;
-        let succeeded = covered("successes")?;
-        let refused = called.saturating_sub(succeeded).min(unexpected as u64);
-        let message = format!(
-            "only {succeeded} of the {called} operations of {} that were called succeeded; \
-             check the base URL, the credentials and the sample values",
-            spec.subject
-        );
-        Some(Loss {
-            share: refused as f64 / called.max(1) as f64,
-            cause: LossKind::Refused,
-            message,
-        })
-    };
-    let specs = run.covered.iter().filter(|_| run.results.is_tests());
-    specs.filter_map(loss).max_by(|a, b| a.share.total_cmp(&b.share))
 }
 
 /// A load that gets only redirects has measured the way to the work, and not the work.
@@ -193,66 +179,6 @@ fn never_finished(run: &Run) -> Option<Loss> {
     Some(Loss { share, cause: LossKind::Undelivered, message })
 }
 
-/// A target that freezes and recovers fails no request, and holds up only one of each fixed user.
-fn silent_target(run: &Run) -> Option<Loss> {
-    /// A silence in which fewer replies were to be expected may be one slow request.
-    const MISSING_REPLIES: f64 = 15.0;
-    /// Users who move in step all wait for their slowest step at once, which is no stall.
-    const TIMES_THE_SLOWEST_STEP: u32 = 5;
-    let work = &run.tally.work;
-    let requests = request_steps(run).map(|step| step.requests as f64).sum::<f64>();
-    let usual_gap = work.watched.as_secs_f64() / requests;
-    // A low percentile, because a long freeze slows most of the requests at a rate.
-    let slowest_step = request_steps(run).map(|step| step.latency.percentile(10.0)).max()?;
-    let shortest = Duration::try_from_secs_f64(usual_gap * MISSING_REPLIES)
-        .ok()?
-        .max(slowest_step * TIMES_THE_SLOWEST_STEP)
-        .max(accepted_wait(run));
-    let share = share_of(Excess::of(&work.silences, shortest).time, work.watched);
-    let message = format!(
-        "the target answered nothing for {} of the run, once for {}; \
-         a limit such as --require 'max<10s' allows shorter pauses",
-        percent(share),
-        show_duration(work.silences.spread().max())
-    );
-    (work.started() > 0).then_some(Loss { share, cause: LossKind::Stalled, message })
-}
-
-/// A fixed user who waits for a timeout counts as one failed request, and sends no other meanwhile.
-fn users_on_failures(run: &Run) -> Option<Loss> {
-    let work = &run.tally.work;
-    let total = run.tally.total();
-    let share = share_of(work.failing_time, work.user_time);
-    let message = format!(
-        "users spent {} of their time on the {} that failed",
-        percent(share),
-        requests(total.failed)
-    );
-    // Otherwise the count of failures shows the loss, and the limit on failures judges it.
-    let is_hidden = share > 2.0 * total.failure_rate();
-    is_hidden.then_some(Loss { share, cause: LossKind::Stalled, message })
-}
-
-/// Some fixed users may hang while the others go on, with too few requests to move a percentile.
-fn users_stuck(run: &Run) -> Option<Loss> {
-    /// Longer than the three seconds that two lost packets cost a new connection.
-    const SHORTEST_HANG: Duration = Duration::from_secs(4);
-    const TIMES_THE_P99: u32 = 20;
-    let at_least = SHORTEST_HANG.max(accepted_wait(run));
-    let mut stuck = Excess::default();
-    for step in request_steps(run) {
-        let shortest = at_least.max(step.latency.percentile(99.0) * TIMES_THE_P99);
-        stuck.add(&step.latency, shortest);
-    }
-    let share = share_of(stuck.time, run.tally.work.user_time);
-    let message = format!(
-        "users spent {} of their time stuck on {}, each over {TIMES_THE_P99} times slower than the p99",
-        percent(share),
-        requests(stuck.count)
-    );
-    Some(Loss { share, cause: LossKind::Stalled, message })
-}
-
 /// The durations in histograms that are over a limit.
 #[derive(Default)]
 struct Excess {
@@ -287,8 +213,4 @@ fn share_of(part: Duration, whole: Duration) -> f64 {
 
 fn percent(share: f64) -> String {
     format!("{}%", show_number(share * 100.0))
-}
-
-fn requests(count: u64) -> String {
-    format!("{} {}", show_count(count), if count == 1 { "request" } else { "requests" })
 }

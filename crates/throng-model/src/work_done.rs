@@ -26,6 +26,10 @@ pub struct WorkDone {
     pub failing_time: Duration,
     /// The stretches of a second or more in which requests waited and the target answered none.
     pub silences: Histogram,
+    /// The silence before the first reply on each machine, which `silences` leaves out.
+    pub opening_silences: Histogram,
+    /// Those that ended after the planned end, which `silences` leaves out too.
+    pub closing_silences: Histogram,
     /// The time in which `silences` were looked for, summed over machines.
     pub watched: Duration,
     /// Requests that timed out.
@@ -47,6 +51,8 @@ impl WorkDone {
         self.user_time_missed = self.user_time_missed.saturating_add(other.user_time_missed);
         self.failing_time = self.failing_time.saturating_add(other.failing_time);
         self.silences.merge(&other.silences);
+        self.opening_silences.merge(&other.opening_silences);
+        self.closing_silences.merge(&other.closing_silences);
         self.watched = self.watched.saturating_add(other.watched);
         self.timed_out += other.timed_out;
         self.answered_late += other.answered_late;

@@ -90,7 +90,12 @@ impl WindowMerger {
                 self.last_reply.unwrap_or(replies.waiting_since).max(replies.waiting_since);
             let silence = replies.first.saturating_duration_since(silent_since);
             if silence >= WINDOW {
-                window.tally.work.silences.record(silence);
+                let work = &mut window.tally.work;
+                match self.last_reply {
+                    Some(_) if work.answered_late > 0 => work.closing_silences.record(silence),
+                    Some(_) => work.silences.record(silence),
+                    None => work.opening_silences.record(silence),
+                }
             }
             self.last_reply = self.last_reply.max(Some(replies.last));
         }
@@ -124,7 +129,9 @@ mod tests {
             }
             let last_busy = busy.iter().rposition(|threads| threads.contains(&true)).unwrap_or(0);
             let silent = busy[..last_busy].iter().filter(|threads| !threads.contains(&true)).count();
-            prop_assert_eq!(total.work.silences.spread().sum_us, silent as u64 * 1_000_000);
+            let opening = busy.iter().position(|threads| threads.contains(&true)).unwrap_or(0);
+            prop_assert_eq!(total.work.opening_silences.spread().sum_us, opening as u64 * 1_000_000);
+            prop_assert_eq!(total.work.silences.spread().sum_us, (silent - opening) as u64 * 1_000_000);
             prop_assert_eq!(total.work.watched, WINDOW * busy.len() as u32);
         }
     }

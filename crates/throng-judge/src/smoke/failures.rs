@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use throng_model::{Finding, Severity};
+use throng_model::{Finding, InterfaceCases, Severity};
 
 use super::outcome::CaseError;
 use super::{InterfaceHistory, ReplayedCase};
@@ -30,7 +30,25 @@ pub fn chance_of_at_least(failed: usize, count: usize, chance: f64) -> f64 {
         .0
 }
 
-pub fn findings(name: &str, replayed: &[ReplayedCase], memory: &InterfaceHistory) -> Vec<Finding> {
+/// Missing data explains some failures of an interface, but then nothing shows that it works at all.
+/// A run of only some of its cases cannot tell.
+fn has_no_success(
+    logged_cases: &InterfaceCases,
+    replayed: &[ReplayedCase],
+    memory: &InterfaceHistory,
+) -> bool {
+    let is_retired = |id: &String| memory.cases.get(id).is_some_and(|known| known.is_retired);
+    let in_use = logged_cases.cases.iter().filter(|case| !is_retired(&case.case)).count();
+    replayed.len() >= in_use && replayed.iter().all(|case| case.error.is_some())
+}
+
+pub fn findings(
+    logged_cases: &InterfaceCases,
+    replayed: &[ReplayedCase],
+    memory: &InterfaceHistory,
+) -> Vec<Finding> {
+    let name = logged_cases.interface.name.as_str();
+    let has_no_success = has_no_success(logged_cases, replayed, memory);
     let mut found = Vec::new();
     for has_history in [true, false] {
         let expected: Vec<_> = replayed
@@ -65,7 +83,9 @@ pub fn findings(name: &str, replayed: &[ReplayedCase], memory: &InterfaceHistory
         };
         // Many kinds of error, each too rare to count, may add up.
         let add_up = !groups.iter().any(|(error, group)| is_clear(error, group.len()))
-            && chance_of_at_least(failed, count, if has_history { usual } else { STALE }) < ALARM;
+            && (has_no_success
+                || chance_of_at_least(failed, count, if has_history { usual } else { STALE })
+                    < ALARM);
         let largest = groups.iter().max_by_key(|(_, group)| group.len()).map(|(error, _)| *error);
         for (error, group) in &groups {
             let is_lasting = |case: &&&ReplayedCase| {
@@ -85,7 +105,11 @@ pub fn findings(name: &str, replayed: &[ReplayedCase], memory: &InterfaceHistory
             } else {
                 format!("{} of the {count} cases", group.len())
             };
-            let advice = error.advice();
+            let advice = if has_no_success && error.may_be_stale && !has_history {
+                "; if the test system lacks their data, use --accept or retire them"
+            } else {
+                error.advice()
+            };
             let message = format!("{} in {share} that succeeded in {baseline}{advice}", error.text);
             let finding = Finding::new(error.cause.as_str(), severity, name, message)
                 .with("error", error.text.as_str());

@@ -94,7 +94,7 @@ pub fn judge(
     for (index, (logged_cases, replayed)) in interfaces.iter().zip(&replayed).enumerate() {
         let name = &logged_cases.interface.name;
         let memory = &histories[index];
-        let mut own = failures::findings(name, replayed, memory);
+        let mut own = failures::findings(logged_cases, replayed, memory);
         own.extend(rules::findings(logged_cases, replayed, memory, &mut misshapen));
         own.extend(speed::finding(name, index, &latencies));
         by_interface.push(own);

@@ -21,6 +21,8 @@ pub enum Symptom {
     /// An error in the body, as each protocol writes it.
     ErrorUnder200,
     LoginRedirect,
+    /// A page with status 200 in place of the reply.
+    Maintenance,
 }
 
 /// Which requests meet the symptom.
@@ -104,6 +106,7 @@ impl Symptom {
         Ok(match (self, kind) {
             (Self::Reset, _) => return Err(Fault::new(FaultKind::Reset, "by the simulation")),
             (Self::Status(status), _) => reply(status, JSON, r#"{"message":"no"}"#),
+            (Self::Maintenance, _) => reply(200, HTML, "<h1>Back soon</h1>"),
             (Self::LoginRedirect, _) => {
                 let mut response = reply(302, HTML, "");
                 response.headers.push("Location", &format!("/entrar?volver={path}")).unwrap();

@@ -24,6 +24,8 @@ enum Job {
     LoggedTests,
     SpecTests,
     Smoke,
+    /// A smoke test that has only the logs to go by.
+    FirstSmoke,
     Crawl,
     Browse,
     LibraryLoad,
@@ -31,7 +33,7 @@ enum Job {
     JsonRpcLoad,
 }
 
-const JOBS: [Job; 9] = [
+const JOBS: [Job; 10] = [
     Job::WrittenTests,
     Job::LoggedTests,
     Job::SpecTests,
@@ -41,6 +43,7 @@ const JOBS: [Job; 9] = [
     Job::LibraryLoad,
     Job::GraphQlLoad,
     Job::JsonRpcLoad,
+    Job::FirstSmoke,
 ];
 /// With a fault, and as many without.
 const RUNS_OF_EACH_JOB: u64 = 56;
@@ -49,23 +52,36 @@ const ITERATIONS: u64 = 60;
 const CASES_OF_AN_INTERFACE: usize = 3;
 
 impl Job {
+    fn is_smoke(self) -> bool {
+        matches!(self, Self::Smoke | Self::FirstSmoke)
+    }
+
     fn is_load(self) -> bool {
         matches!(self, Self::LibraryLoad | Self::GraphQlLoad | Self::JsonRpcLoad)
     }
 
     fn symptoms(self) -> &'static [Symptom] {
-        use Symptom::{ErrorUnder200, LoginRedirect, Reset, Status};
+        use Symptom::{ErrorUnder200, LoginRedirect, Maintenance, Reset, Status};
         match self {
             // A page has no code, and an anonymous visitor is rightly sent to log in.
             Self::Crawl | Self::Browse => &[Status(500), Status(404)],
             // The spec declares a default response, so one 404 may be the answer to a made-up value.
-            Self::SpecTests => &[Status(500), Status(401), Reset, ErrorUnder200],
-            _ => &[Status(500), Status(401), Status(404), Reset, ErrorUnder200, LoginRedirect],
+            Self::SpecTests => &[Status(500), Status(401), Status(403), Reset, ErrorUnder200],
+            _ => &[
+                Status(500),
+                Status(401),
+                Status(403),
+                Status(404),
+                Reset,
+                ErrorUnder200,
+                LoginRedirect,
+                Maintenance,
+            ],
         }
     }
 
     fn healthy_application(self, random: &mut Rng) -> Application {
-        let is_smoke = self == Self::Smoke;
+        let is_smoke = self.is_smoke();
         let items = if is_smoke { random.usize(20..120) } else { random.usize(10..25) };
         Application {
             items,
@@ -80,14 +96,24 @@ impl Job {
     fn broken_application(self, healthy: &Application, random: &mut Rng) -> Application {
         // Half of the faults are as small as a fault may be.
         let share = if random.bool() { 0.05 } else { between(random, 0.05, 0.5) };
-        let broken = if self.is_load() || self == Self::Browse {
+        let symptom = *random.choice(self.symptoms()).unwrap();
+        let looks_like_missing_data =
+            matches!(symptom, Symptom::Status(404) | Symptom::ErrorUnder200 | Symptom::Maintenance);
+        let broken = if self == Self::FirstSmoke && looks_like_missing_data {
+            // Scattered over the interfaces, these could not be told from a healthy test system.
+            let interfaces = healthy.items.div_ceil(CASES_OF_AN_INTERFACE);
+            let count = (interfaces as f64 * share).ceil() as usize;
+            let dead = random.choose_multiple(0..interfaces, count);
+            let is_dead = |item: &usize| dead.contains(&(item / CASES_OF_AN_INTERFACE));
+            Broken::Items((0..healthy.items).filter(is_dead).collect())
+        } else if self.is_load() || self == Self::Browse {
             Broken::OneRequestIn((1.0 / share) as usize)
         } else {
             let working = (0..healthy.items).filter(|item| !healthy.missing.contains(item));
             let count = (healthy.items as f64 * share).ceil() as usize;
             Broken::Items(random.choose_multiple(working, count).into_iter().collect())
         };
-        Application { broken, symptom: *random.choice(self.symptoms()).unwrap(), ..healthy.clone() }
+        Application { broken, symptom, ..healthy.clone() }
     }
 
     fn plan(self, items: usize, seed: u64) -> Plan {
@@ -106,7 +132,7 @@ impl Job {
             }
             Self::LoggedTests => tests(each_item("")),
             Self::SpecTests => tests(format!("# throng: spec api.json\n{}", each_item(""))),
-            Self::Smoke => {
+            Self::Smoke | Self::FirstSmoke => {
                 Work::Smoke { scenarios: one_file(each_item("")), options: SmokeOptions::default() }
             }
             Self::Crawl => Work::Crawl { walk, options: Crawl::default() },
@@ -115,9 +141,10 @@ impl Job {
             Self::GraphQlLoad => {
                 load(format!("POST {ORIGIN}/graphql/0\n```graphql\n{{ a }}\n```\n"))
             }
-            Self::JsonRpcLoad => {
-                load(format!("POST {ORIGIN}/rpc/0\n{}\n", json!({"jsonrpc": "2.0", "method": "a"})))
-            }
+            Self::JsonRpcLoad => load(format!(
+                "POST {ORIGIN}/rpc/0\n{}\n",
+                json!({"jsonrpc": "2.0", "id": 1, "method": "a"})
+            )),
         });
         if matches!(self, Self::LoggedTests | Self::LibraryLoad) {
             let outcomes = LoggedOutcomes::file_text(&logged(0..items)).unwrap();
@@ -174,15 +201,16 @@ struct Test {
     plan: Plan,
     interfaces: Vec<InterfaceCases>,
     history: Vec<InterfaceHistory>,
+    accept: bool,
 }
 
 impl Test {
     fn new(job: Job, items: usize, seed: u64) -> Self {
-        let all: Vec<_> = (0..items).filter(|_| job == Job::Smoke).collect();
+        let all: Vec<_> = (0..items).filter(|_| job.is_smoke()).collect();
         let interfaces: Vec<_> =
             all.chunks(CASES_OF_AN_INTERFACE).map(|items| logged(items.iter().copied())).collect();
         let history = vec![InterfaceHistory::default(); interfaces.len()];
-        Self { plan: job.plan(items, seed), interfaces, history }
+        Self { plan: job.plan(items, seed), interfaces, history, accept: false }
     }
 
     /// The judged run. A load's count of failures must be the application's own.
@@ -202,7 +230,7 @@ impl Test {
         }
         let allowed_failures = throng_judge::allowed_failures(&run);
         let judging = JudgeOptions {
-            accept: false,
+            accept: self.accept,
             is_whole: true,
             allowed_failures,
             reproduce: &str::to_owned,
@@ -220,7 +248,7 @@ impl Test {
     }
 }
 
-/// The runs of each job. A smoke test has had its first run already.
+/// The runs of each job. `Job::Smoke` has had its first run already.
 fn each_run(first_seed: u64, mut visit: impl FnMut(Job, Test, Application, &mut Rng)) {
     for (seed, job) in (first_seed..).zip(JOBS.repeat(RUNS_OF_EACH_JOB as usize)) {
         let random = &mut Rng::with_seed(seed);
@@ -281,6 +309,20 @@ fn a_first_run_in_which_nearly_all_is_refused_does_not_pass() {
                 assert_eq!(test.run(&sound(30)).verdict(), Verdict::Passed);
             }
         }
+    }
+}
+
+#[test]
+fn an_interface_without_a_success_fails_every_run_until_it_is_accepted() {
+    let broken = Broken::Items((0..CASES_OF_AN_INTERFACE).collect());
+    let one_dead = Application { broken, symptom: Symptom::Status(404), ..sound(30) };
+    let mut test = Test::new(Job::Smoke, 30, 1);
+    for _ in 0..6 {
+        assert_eq!(test.run(&one_dead).verdict(), Verdict::Failed);
+    }
+    for accept in [true, false] {
+        test.accept = accept;
+        assert_eq!(test.run(&one_dead).verdict(), Verdict::Passed);
     }
 }
 

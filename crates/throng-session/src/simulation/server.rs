@@ -39,7 +39,17 @@ pub struct Behaviour {
     pub capacity: Option<f64>,
     /// It stops for this long every two seconds, as for garbage collection.
     pub hiccup: Duration,
+    /// It answers nothing until this time, as it wakes up.
+    pub cold_start: Duration,
+    pub slow_mode: Option<SlowMode>,
     pub fault: Fault,
+}
+
+/// Some requests wait by design, as a long poll does when there is no news.
+#[derive(Clone, Copy, Debug)]
+pub struct SlowMode {
+    pub share: f64,
+    pub wait: Duration,
 }
 
 /// One request in the server's own log.
@@ -109,8 +119,12 @@ impl Server {
     }
 
     fn healthy_answer(&mut self, now: Duration) -> Duration {
-        let Behaviour { latency, noise, capacity, hiccup, .. } = self.behaviour;
-        let mut answered = now;
+        let Behaviour { latency, noise, capacity, hiccup, cold_start, slow_mode, .. } =
+            self.behaviour;
+        let mut answered = now.max(cold_start);
+        if let Some(slow) = slow_mode.filter(|slow| self.random.f64() < slow.share) {
+            answered += slow.wait;
+        }
         if let Some(capacity) = capacity {
             let service = seconds((0.75 + self.random.f64() / 2.0) / capacity);
             self.free_at = self.free_at.max(now) + service;

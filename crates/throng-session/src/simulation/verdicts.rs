@@ -1,4 +1,4 @@
-//! A thousand loads, of which half meet a fault that breaks a twentieth or more of the work or time.
+//! Loads on healthy servers, and on servers with a fault that breaks a twentieth or more of the work or time.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use fastrand::Rng;
 use throng_model::{Arrival, Ending, Load, Outline, Run, Verdict};
 
 use super::journey::{Journey, Suspension};
-use super::server::{Behaviour, Fault, Server};
+use super::server::{Behaviour, Fault, Server, SlowMode};
 use super::{at_rate, between, seconds, steady};
 
 /// A load with no requirement, on a healthy but noisy server.
@@ -70,6 +70,17 @@ impl SimulatedLoad {
         };
     }
 
+    /// From 2 to 20 fixed users who think, and so send few requests.
+    fn draw_thinking_users(random: &mut Rng) -> Self {
+        let mut simulated = Self::draw(random);
+        let users = between(random, 2.0, 20.0).round();
+        simulated.journey.think = seconds(between(random, 0.1, 1.0));
+        simulated.journey.timeout = seconds(30.0);
+        let seed = simulated.outline.seed;
+        simulated.outline = Outline { seed, ..steady(Load::Users, users, simulated.duration, &[]) };
+        simulated
+    }
+
     /// Fixed users each have an iteration under way at the end, which needs a row but is little work.
     fn users(&self) -> u64 {
         if self.outline.pace.load == Load::Users { self.outline.pace.start as u64 } else { 0 }
@@ -117,6 +128,90 @@ fn under_one_healthy_run_in_a_hundred_raises_an_alarm() {
     }
     println!("{} false alarms in {RUNS_OF_EACH} runs", alarms.len());
     assert!((alarms.len() as u64) < RUNS_OF_EACH / 100, "{alarms:#?}");
+}
+
+const RUNS_OF_EACH_SHAPE: u64 = 100;
+
+#[test]
+fn no_long_freeze_passes_when_users_think() {
+    let mut wrong_passes = Vec::new();
+    for seed in 0..2 * RUNS_OF_EACH_SHAPE {
+        let random = &mut Rng::with_seed(seed);
+        let mut simulated = SimulatedLoad::draw_thinking_users(random);
+        let is_partial = seed % 2 == 0;
+        let length = seconds(between(random, if is_partial { 7.0 } else { 4.0 }, 15.0));
+        let start = seconds(between(random, 1.0, 8.0));
+        let during = start..start + length;
+        simulated.behaviour.fault = if is_partial {
+            Fault::BackendFreeze { backends: random.u64(2..=3), during }
+        } else {
+            Fault::Freeze(during)
+        };
+        if simulated.ending().verdict == Verdict::Passed {
+            wrong_passes.push(format!("seed {seed}: {simulated:?}"));
+        }
+    }
+    assert!(wrong_passes.is_empty(), "{} passed: {wrong_passes:#?}", wrong_passes.len());
+}
+
+#[test]
+fn under_one_in_a_hundred_fails_for_thinking_a_cold_start_or_a_slow_mode() {
+    let mut alarms = Vec::new();
+    let runs = 3 * RUNS_OF_EACH_SHAPE;
+    for seed in 0..runs {
+        let random = &mut Rng::with_seed(seed);
+        let mut simulated = SimulatedLoad::draw_thinking_users(random);
+        match seed % 3 {
+            0 => {}
+            1 => {
+                if random.bool() {
+                    simulated = SimulatedLoad::draw(random);
+                }
+                simulated.behaviour.cold_start = seconds(between(random, 1.0, 3.0));
+            }
+            _ => {
+                let share = between(random, 0.02, 0.3);
+                let wait = seconds(between(random, 1.0, 3.0));
+                simulated.behaviour.slow_mode = Some(SlowMode { share, wait });
+                if random.bool() {
+                    simulated.journey.think = Duration::ZERO;
+                }
+            }
+        }
+        let ending = simulated.ending();
+        if ending.verdict != Verdict::Passed {
+            let message = &ending.findings[0].message;
+            let SimulatedLoad { behaviour, journey, outline, .. } = simulated;
+            alarms.push(format!("{seed}: {message} {behaviour:?} {journey:?} {}", outline.pace));
+        }
+    }
+    println!("{} false alarms in {runs} runs", alarms.len());
+    assert!((alarms.len() as u64) * 100 < runs, "{alarms:#?}");
+}
+
+#[test]
+fn a_short_freeze_of_four_users_who_think_fails() {
+    let mut simulated = busy_users(Fault::Freeze(seconds(4.0)..seconds(7.0)), &[]);
+    simulated.outline = steady(Load::Users, 4.0, seconds(10.0), &[]);
+    simulated.journey.think = seconds(1.0);
+    assert_eq!(errors(&simulated), (Verdict::Failed, vec!["stalled".to_owned()]));
+}
+
+#[test]
+fn a_cold_start_is_a_warning_unless_it_is_long() {
+    let mut simulated = busy_users(Fault::None, &[]);
+    simulated.behaviour.cold_start = seconds(2.0);
+    assert_eq!(errors(&simulated), (Verdict::Passed, vec!["long-waits".to_owned()]));
+    assert!(simulated.ending().findings[0].message.contains("--warm-up"));
+    simulated.behaviour.cold_start = seconds(6.0);
+    assert_eq!(errors(&simulated), (Verdict::Failed, vec!["stalled".to_owned()]));
+}
+
+#[test]
+fn long_polls_all_through_a_run_are_a_warning() {
+    let mut simulated = busy_users(Fault::None, &[]);
+    simulated.behaviour.slow_mode = Some(SlowMode { share: 0.1, wait: seconds(5.0) });
+    assert_eq!(errors(&simulated), (Verdict::Passed, vec!["long-waits".to_owned()]));
 }
 
 /// Ten users without think time, for twenty seconds, on a server that takes 50 ms.

@@ -48,11 +48,15 @@ pub fn imply_failures(step: &mut Step, source: &Source, body_file: Option<&[u8]>
     let rpc_errors = rpc_protocol(text.request.as_bytes())
         .or_else(|| rpc_protocol(body?))
         .filter(|protocol| !text.checks_member(protocol.error_member()));
+    let needs_rpc_reply = rpc_errors.is_some_and(|protocol| {
+        [Some(text.request.as_bytes()), body].into_iter().flatten().any(|it| is_call(protocol, it))
+    });
     step.settings.delivery.keep_body |= rpc_errors.is_some();
     step.implied = ImpliedChecks {
         error_status: true,
         soap_fault: !step.checks.judges_faults,
         rpc_errors,
+        needs_rpc_reply,
         ..ImpliedChecks::default()
     };
 }
@@ -76,23 +80,67 @@ fn rpc_protocol(request: &[u8]) -> Option<RpcProtocol> {
     }
 }
 
-/// Under load, fails a redirect to a login page wherever the user should be logged in: after the
-/// last step that logs in, and before the next that logs out.
-pub fn imply_session(body: &mut [Op]) {
-    let has_password = |text: &str| text.to_ascii_lowercase().contains("password");
-    let logs_in = |op: &Op| {
-        let Action::Step(step) = &op.action else { return false };
-        names_login(&op.source.text[op.span.clone()])
-            || has_password(StepText::of(step, &op.source).request)
-    };
-    let first = body.iter().rposition(logs_in).map_or(0, |last| last + 1);
-    for op in &mut body[first..] {
-        let Action::Step(step) = &mut op.action else { continue };
-        if names_logout(&op.source.text[op.span.clone()]) {
-            break;
+/// Whether the request is beyond doubt a call in this protocol, and one that is owed a reply.
+fn is_call(protocol: RpcProtocol, request: &[u8]) -> bool {
+    static GRAPHQL: LazyLock<Regex> = LazyLock::new(|| {
+        let document = r#"(\s|\\n)*(\{(\s|\\n)*\w+[\s\\({}]|(query|mutation)\b[^"]*\{)"#;
+        Regex::new(&format!(r#"(?-u)```graphql|persistedQuery|"query\\?"\s*:\s*\\?"{document}"#))
+            .expect("it is valid")
+    });
+    static ID: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?-u)"id\\?"\s*:"#).expect("it is valid"));
+    match protocol {
+        RpcProtocol::GraphQl => GRAPHQL.is_match(request),
+        // A notification has no `id` of its own, though its parameters may.
+        RpcProtocol::JsonRpc => {
+            let count = |brace, end| memchr::memchr_iter(brace, &request[..end]).count();
+            memchr::memmem::find(request, b"\"jsonrpc").is_some()
+                && ID
+                    .find_iter(request)
+                    .any(|id| count(b'{', id.start()) == count(b'}', id.start()) + 1)
         }
-        let checks = StepText::of(step, &op.source).checks;
-        step.implied.login_redirect = !names_login(checks) && !has_password(checks);
+    }
+}
+
+fn has_password(text: &str) -> bool {
+    text.to_ascii_lowercase().contains("password")
+}
+
+/// Whether a request sends credentials to get a session. Showing a form or changing a password does not.
+fn logs_in(request: &str, url: &str) -> bool {
+    static NEW_PASSWORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i-u)(new|old|current)[_-]?password").expect("it is valid"));
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    let (method, after_url) = request.split_once(url).unwrap_or_default();
+    let is_post = method.trim_end().ends_with("POST");
+    let sends_credentials =
+        has_password(query) || is_post && (names_login(url) || has_password(after_url));
+    let changes_password =
+        has_password(path) && !names_login(path) || NEW_PASSWORD.is_match(request.as_bytes());
+    sends_credentials && !changes_password
+}
+
+/// Under load, fails a redirect to a login page wherever the user should be logged in: from a step
+/// that logs in until one that logs out. A scenario that never logs in has its session from the start.
+pub fn imply_session(body: &mut [Op]) {
+    let is_login = |step: &Step, source: &Source| {
+        logs_in(StepText::of(step, source).request, &source.text[step.recipe.span.clone()])
+    };
+    let mut has_session = !body
+        .iter()
+        .any(|op| matches!(&op.action, Action::Step(step) if is_login(step, &op.source)));
+    for op in body {
+        let Action::Step(step) = &mut op.action else { continue };
+        let url = &op.source.text[step.recipe.span.clone()];
+        if names_logout(url) {
+            has_session = false;
+        } else if is_login(step, &op.source) {
+            has_session = true;
+        } else {
+            let checks = StepText::of(step, &op.source).checks;
+            let expects_login = names_login(url) || names_login(checks) || has_password(checks);
+            step.implied.login_redirect = has_session && !expects_login;
+        }
     }
 }
 
@@ -126,6 +174,42 @@ pub fn imply_logged_outcome(body: &mut [Op], id: &str, outcomes: &LoggedOutcomes
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_certain_call_is_owed_a_reply() {
+        use RpcProtocol::{GraphQl, JsonRpc};
+        for (protocol, request, expected) in [
+            (GraphQl, r#"{"query":"{a}"}"#, true),
+            (GraphQl, r#"{"query": "query Books($n: Int) { books }"}"#, true),
+            (GraphQl, r#"{"query": "{{word}}"}"#, false),
+            (GraphQl, r#"{"query": "query planning"}"#, false),
+            (GraphQl, "GET /docs/graphql", false),
+            (JsonRpc, r#"POST {{base}} [{"jsonrpc":"2.0","params":{},"id":{{n}}}]"#, true),
+            (JsonRpc, r#"{"jsonrpc":"2.0","method":"seen","params":{"id":1}}"#, false),
+        ] {
+            assert_eq!(is_call(protocol, request.as_bytes()), expected, "{request}");
+        }
+    }
+
+    #[test]
+    fn only_sending_credentials_logs_in() {
+        for (method, url, body, expected) in [
+            ("POST", "/login", "", true),
+            ("POST", "/sitzung", "[Form]\npassword: a", true),
+            ("GET", "/enter?user=a&password=b", "", true),
+            ("GET", "/login", "", false),
+            ("GET", "/account/password", "", false),
+            ("POST", "/account/password", "[Form]\npassword: a", false),
+            ("POST", "/account", r#"{"newPassword": "a"}"#, false),
+            ("POST", "/orders", "X-Auth: a", false),
+        ] {
+            assert_eq!(
+                logs_in(&format!("{method} {url}\n{body}"), url),
+                expected,
+                "{method} {url}"
+            );
+        }
+    }
 
     #[test]
     fn a_protocol_is_told_by_the_request() {

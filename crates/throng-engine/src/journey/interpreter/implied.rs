@@ -33,7 +33,15 @@ pub fn check(step: &Step, reply: &Reply, asked: &Url, has_body: bool) -> StepRes
         }
     }
     if let Some(protocol) = implied.rpc_errors {
-        check_rpc(protocol, reply.content(span)?, span)?;
+        let body = reply.content(span)?;
+        check_rpc(protocol, body, span)?;
+        let is_owed =
+            implied.needs_rpc_reply && status == 200 && response.version != Version::Socket;
+        if is_owed && !is_rpc_reply(protocol, body) {
+            let kind = format!("no {} reply", protocol.name());
+            let message = format!("{kind}: the body has no `{}`", protocol.result_member());
+            return Err(StepError::new(kind, span, message).in_check());
+        }
     }
     match &implied.logged {
         Some(logged) if status < 300 => logged.check_code(reply, span),
@@ -68,12 +76,20 @@ fn check_redirect(step: &Step, reply: &Reply, asked: &Url) -> StepResult<()> {
 
 fn check_rpc(protocol: RpcProtocol, body: &[u8], span: &Span) -> StepResult<()> {
     let Some(error) = rpc_error(protocol, body) else { return Ok(()) };
-    let kind = match protocol {
-        RpcProtocol::GraphQl => "GraphQL error",
-        RpcProtocol::JsonRpc => "JSON-RPC error",
-    };
+    let kind = format!("{} error", protocol.name());
     let help = format!("if this is meant, check `$.{}` in the step", protocol.error_member());
-    Err(StepError::new(kind, span, format!("the reply is a {kind}: {error}")).help(help).in_check())
+    let message = format!("the reply is a {kind}: {error}");
+    Err(StepError::new(kind, span, message).help(help).in_check())
+}
+
+/// It does not parse the body: that would slow every request, and a reply may be a stream of parts.
+fn is_rpc_reply(protocol: RpcProtocol, body: &[u8]) -> bool {
+    let is_quoted = |start: usize| {
+        let end = start + protocol.result_member().len();
+        body[..start].ends_with(b"\"") && body[end..].starts_with(b"\"")
+    };
+    !body.trim_ascii_start().starts_with(b"<")
+        && memchr::memmem::find_iter(body, protocol.result_member()).any(is_quoted)
 }
 
 /// The message of the first error in a response or a batch of them, or else its first value.

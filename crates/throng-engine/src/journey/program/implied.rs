@@ -12,6 +12,8 @@ pub struct ImpliedChecks {
     pub login_redirect: bool,
     /// The errors that this protocol reports under status 200.
     pub rpc_errors: Option<RpcProtocol>,
+    /// Status 200 with a body that is no reply in that protocol, such as a maintenance page.
+    pub needs_rpc_reply: bool,
     pub logged: Option<Box<LoggedCheck>>,
 }
 
@@ -23,6 +25,21 @@ pub enum RpcProtocol {
 }
 
 impl RpcProtocol {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::GraphQl => "GraphQL",
+            Self::JsonRpc => "JSON-RPC",
+        }
+    }
+
+    /// The member of a response that holds what was asked for.
+    pub fn result_member(self) -> &'static str {
+        match self {
+            Self::GraphQl => "data",
+            Self::JsonRpc => "result",
+        }
+    }
+
     /// The member of a response that holds its errors.
     pub fn error_member(self) -> &'static str {
         match self {

@@ -78,7 +78,12 @@ impl<T: Transport> VirtualUser<T> {
         {
             let message =
                 format!("the request was refused with {refusal}, which the spec declares");
-            self.report_finding(this, checks, "refused", Severity::Warning, message);
+            let finding = self
+                .finding(this, "refused", Severity::Warning, &message)
+                .with("spec", spec.title.as_str())
+                .with("operation", operation.id.as_str())
+                .with("status", response.status);
+            self.report_once(checks, finding);
         }
         let own =
             request.breaches.iter().filter(|_| !expects_it).map(|breach| ("the request", breach));
@@ -113,14 +118,23 @@ impl<T: Transport> VirtualUser<T> {
         severity: Severity,
         message: String,
     ) {
+        self.report_once(checks, self.finding(this, rule, severity, &message));
+    }
+
+    fn finding(&self, this: StepAttempt, rule: &str, severity: Severity, message: &str) -> Finding {
         let subject = &self.thread.program.names[this.step.name].0;
+        let place = this.op.source.place(this.op.span.clone());
+        Finding::new(rule, severity, subject, self.masker().text(message))
+            .with("file", place.file)
+            .with("line", place.line)
+    }
+
+    fn report_once(&self, checks: &SpecChecks, finding: Finding) {
         let is_new = checks.spec.as_ref().is_none_or(|under_test| {
-            lock(&under_test.reported).insert((rule.to_owned(), subject.clone()))
+            lock(&under_test.reported).insert((finding.rule.to_string(), finding.subject.clone()))
         });
         if let Some(worker) = self.thread.worker.as_ref().filter(|_| is_new) {
-            let place = this.op.source.place(this.op.span.clone());
-            let finding = Finding::new(rule, severity, subject, self.masker().text(&message));
-            worker.emit(Event::Found(finding.with("file", place.file).with("line", place.line)));
+            worker.emit(Event::Found(finding));
         }
     }
 }
