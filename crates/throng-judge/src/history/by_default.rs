@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use throng_model::{BaselineComparison, Ending, Results, Rule, Run, Severity, Verdict};
 
-use super::steps::MORE_REDIRECTS;
+use super::steps::{MORE_REDIRECTS, SMALLER_REPLIES};
 use super::{Baseline, compare, gross};
 use crate::{is_error, judge};
 
@@ -53,13 +53,16 @@ fn add_changes(ending: &mut Ending, run: &Run, baseline: &Baseline, newest: &Run
         Some(BaselineComparison { baseline, steps: Vec::new(), metrics: Vec::new() });
 }
 
-/// Adds the steps that became clearly slower, or are now redirected. That is an error if the baseline
+/// Adds the steps that became clearly slower, or are no longer served. That is an error if the baseline
 /// is a pinned run or the slowdown is gross, and otherwise a warning.
 fn add_worse_steps(ending: &mut Ending, run: &Run, baseline: &Baseline, is_pinned: bool) {
     let newest = &baseline.runs[0];
     let change = compare(run, baseline);
     let mut worse = change.findings;
-    worse.retain(|finding| finding.rule == Rule::Slower || finding.rule.as_str() == MORE_REDIRECTS);
+    worse.retain(|finding| {
+        finding.rule == Rule::Slower
+            || [MORE_REDIRECTS, SMALLER_REPLIES].contains(&finding.rule.as_str())
+    });
     if !is_pinned {
         worse.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use throng_model::units::{show_count, show_duration, show_number};
+use throng_model::units::{show_count, show_duration, show_number, show_size};
 use throng_model::{
     Finding, Histogram, LatencyChange, Metric, Results, Run, Severity, StepComparison, StepFigures,
     StepTally, Verdict,
@@ -14,6 +14,7 @@ use super::{Baseline, gross};
 use crate::is_error;
 
 pub const MORE_REDIRECTS: &str = "more-redirects";
+pub const SMALLER_REPLIES: &str = "smaller-replies";
 
 /// A failure rate must rise by this much, and by more than chance explains.
 const FAILURE_FLOOR: f64 = 0.005;
@@ -52,9 +53,10 @@ pub fn compare(
             (Some(_), true) => LatencyChange::New,
             (Some((_, step)), false) => {
                 let failures = failures(name, step, &before, baseline.tolerance);
-                // Redirects that fail a check have been named already.
+                // Replies that fail a check have been named already.
                 if !failures.iter().any(is_error) {
-                    findings.extend(redirects(name, step, &before, baseline.tolerance));
+                    let redirects = redirects(name, step, &before, baseline.tolerance);
+                    findings.extend(redirects.or_else(|| smaller_replies(name, step, &before)));
                 }
                 findings.extend(failures);
                 let earlier = tallies(alike.iter().copied(), name);
@@ -222,6 +224,18 @@ fn redirects(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> 
     // Where a redirect is the usual reply, as to a form, more of them are no fault.
     let was_served = rise.then < 0.5 && before.iter().all(|(_, step)| step.failure_rate() < 0.5);
     was_served.then(|| rise.finding(MORE_REDIRECTS, name, "is redirected"))
+}
+
+/// A page that went blank still has status 200. Only a warning, since compression shrinks replies too.
+fn smaller_replies(name: &str, step: &StepTally, before: &Tallies) -> Option<Finding> {
+    const TIMES_SMALLER: u64 = 10;
+    let mean_size = |step: &StepTally| step.bytes_received / step.requests;
+    let now = mean_size(step);
+    let then = before.iter().map(|(_, earlier)| mean_size(earlier)).min()?;
+    let message =
+        format!("has far smaller replies: {}, down from {}", show_size(now), show_size(then));
+    (step.requests >= FEWEST_FOR_ALL && now < then / TIMES_SMALLER)
+        .then(|| Finding::new(SMALLER_REPLIES, Severity::Warning, name, message))
 }
 
 fn failures(name: &str, step: &StepTally, before: &Tallies, tolerance: f64) -> Vec<Finding> {

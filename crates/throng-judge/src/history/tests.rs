@@ -198,6 +198,18 @@ fn a_step_that_was_served_and_is_now_redirected_is_worse() {
     }
 }
 
+#[test]
+fn replies_that_shrank_to_almost_nothing_get_a_warning() {
+    let run = |size: u64| {
+        let mut run = steady(100, 5);
+        run.tally.steps.get_mut("a").unwrap().bytes_received = 100 * size;
+        run
+    };
+    let ending = against(&run(150), run(8000), vec![]);
+    assert_eq!((ending.verdict, rules(&ending)), (Verdict::Passed, vec![("smaller-replies", "a")]));
+    assert_eq!(rules(&against(&run(2000), run(8000), vec![])), []);
+}
+
 fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
