@@ -60,9 +60,7 @@ impl Expression {
             Term::List => Operation::List,
             Term::Object => Operation::Object,
             Term::Index => Operation::Index,
-            Term::Call(function) => {
-                Operation::FunctionCall(*function, context.serials.clone())
-            }
+            Term::Call(function) => Operation::FunctionCall(*function, context.serials.clone()),
             Term::Filter(filter) => Operation::Filter(Filter::compile(filter, context)),
             Term::Operator(operator) => Operation::Operator(*operator),
             Term::Test(kind) => Operation::Test(*kind),
