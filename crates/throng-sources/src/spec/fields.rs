@@ -35,6 +35,16 @@ const MEASURE_WORDS: &str = "count quantity qty amount total sum price cost fee 
     preco valor idade quantite prix montant nombre quantita prezzo importo aantal prijs bedrag \
     antal pris ilosc cena maara hinta adet miktar fiyat";
 
+/// A switch with one of these words in its name filters or shapes a reply.
+const SHAPING_WORDS: &str = "filter only include exclude with without show is has status state type \
+    kind category scope role level visibility match search sort order orderby sortby direction dir \
+    asc desc reverse group by limit size page per count total format pretty field expand embed \
+    view context detail detailed verbose full compact recursive depth lang language locale unit \
+    currency period interval version";
+/// A URL with one of these words in its name is there for people to look at.
+const SHOWN_URL_WORDS: &str =
+    "photo image picture avatar icon logo thumbnail website homepage blog profile documentation";
+
 /// The kinds of record that a service has, by the [`stem`] of their names.
 #[derive(Clone, Debug, Default)]
 pub struct Nouns {
@@ -153,6 +163,8 @@ pub struct Guard<'a> {
     pub noun: &'a str,
     /// The fields by which other operations find what this one creates.
     pub keys: &'a [String],
+    /// The fields of the records that it lists.
+    pub listed_fields: &'a [String],
     /// The seed of the samples, to tell their made-up values from the spec's examples.
     pub seed: u64,
 }
@@ -222,8 +234,14 @@ impl Guard<'_> {
         if self.effect <= Effect::Reads && is_command(name, &field.leaf.text) {
             return leave_out.or_else(command);
         }
-        if self.effect == Effect::Reads || field.is_in_path() {
+        if self.effect == Effect::Reads {
+            return leave_out.filter(|_| self.may_make_read_act(field));
+        }
+        if field.is_in_path() {
             return None;
+        }
+        if field.is_url_to_call() && !field.is_required() {
+            return leave_out;
         }
         let unique = Unique::for_field(field.leaf).map(Repair::MakeUnique);
         let collision = || Some(Repair::Impossible(Risk::Collision(name.to_owned())));
@@ -269,6 +287,24 @@ impl Guard<'_> {
             _ if may_be_numeric_id(name, field.leaf) => leave_out.or(replace("0")).or_else(foreign),
             _ => None,
         }
+    }
+
+    /// Whether a parameter of the query is a bare verb, or a switch that is not shown to filter or
+    /// shape the reply.
+    fn may_make_read_act(&self, field: &Field) -> bool {
+        let name = words(field.name());
+        let scalar = &field.leaf.scalar;
+        let acts = |word: &String| Verb::of_word(word).is_some_and(Verb::acts);
+        let is_bit = scalar.kind == Kind::Integer && scalar.accepts("1") && !scalar.accepts("2");
+        let has_few_values = scalar.kind == Kind::Boolean || is_bit || !scalar.choices.is_empty();
+        let shapes = |word: &String| {
+            is_among(word, SHAPING_WORDS) || is_among(&singular(word), SHAPING_WORDS)
+        };
+        let filters_list = self.listed_fields.iter().any(|listed| words(listed) == name);
+        let shapes_reply =
+            filters_list || name.iter().any(shapes) && !name.first().is_some_and(acts);
+        let is_bare_verb = matches!(&name[..], [word] if acts(word));
+        &*field.trail[0].name.local == "query" && (has_few_values || is_bare_verb) && !shapes_reply
     }
 
     /// If no field is known to name the new record, any free text may.
@@ -322,6 +358,14 @@ impl Field<'_> {
 
     pub fn is_required(&self) -> bool {
         self.optional_depth().is_none()
+    }
+
+    /// Whether it holds a URL that the server may request, since its name does not say otherwise.
+    pub fn is_url_to_call(&self) -> bool {
+        let is_url = ["http://", "https://"].iter().any(|it| self.leaf.text.starts_with(it));
+        let is_only_shown =
+            || words(self.name()).iter().any(|word| is_among(&singular(word), SHOWN_URL_WORDS));
+        is_url && self.leaf.scalar.choices.is_empty() && !is_only_shown()
     }
 
     /// What the field is about. For the `id` in `{"customer": {"id": 1}}`, that is `customer`.

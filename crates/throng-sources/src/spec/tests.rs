@@ -231,6 +231,8 @@ fn a_create_that_reaches_other_people_is_held_back() {
         ("/saannot", json!({"takes": {"osoite": "10.0.0.0/8"}, "held": true})),
         ("/ajot", json!({"takes": {"nimi": ""}, "status": 202, "held": true})),
         ("/koukut", json!({"takes": {"callbackUrl": "https://example.com/"}, "held": true})),
+        ("/vahdit", json!({"takes": {"osoite": "https://example.com/"}, "held": true})),
+        ("/kuvat", json!({"takes": {"nimi": "", "photoUrls": ["https://example.com/"]}})),
         ("/delegates", json!({"takes": {"nimi": ""}, "held": true})),
         ("/tuotteet", json!({"takes": {"nimi": ""}})),
     ] {
@@ -248,6 +250,67 @@ fn a_switch_is_off_and_a_number_that_may_be_an_id_names_nobody() {
     }
     let all = all_text(&tests);
     assert!(!all.contains("4711") && !all.contains("body.replaceAll"), "{all}");
+}
+
+#[test]
+fn an_optional_url_to_call_is_left_out_of_a_write() {
+    let feed = json!({"name": "", "source?": "https://feeds.test/"});
+    let tests = check(rest, &json!({"POST /feeds": {"takes": feed}, "GET /feeds": {}}));
+    assert!(!all_text(&tests).contains("\"source\""), "{}", all_text(&tests));
+}
+
+#[test]
+fn a_read_takes_an_optional_switch_only_if_it_filters_or_shapes_the_reply() {
+    let choice = json!({"type": "string", "enum": ["1"]});
+    let expected = [
+        ("recheck_all", choice.clone(), false),
+        ("reset_status", choice.clone(), false),
+        ("tarkista", json!({"type": "boolean"}), false),
+        ("nollaa", json!({"type": "integer", "minimum": 0, "maximum": 1}), false),
+        ("purge", json!({"type": "string"}), false),
+        ("with_errors", choice.clone(), true),
+        ("vari", choice, true),
+        ("haku", json!({"type": "string"}), true),
+    ];
+    let parameters = expected
+        .each_ref()
+        .map(|(name, schema, _)| json!({"name": name, "in": "query", "schema": schema}));
+    let list = schema(&json!([{"id": 1, "vari": ""}]));
+    let responses = json!({"200": {"content": {"application/json": {"schema": list}}}});
+    let paths = json!({"/watches": {"get": {"parameters": parameters, "responses": responses}}});
+    let all = all_text(&generated(json!({"openapi": "3.0.3", "paths": paths}).to_string()));
+    for (name, _, is_sent) in expected {
+        assert_eq!(all.contains(&format!("\n{name}:")), is_sent, "{name} in {all}");
+    }
+}
+
+#[test]
+fn an_id_that_the_spec_does_not_describe_is_captured_and_a_put_to_it_is_an_update() {
+    let watch = json!({"title": ""});
+    let tests = check(
+        rest,
+        &json!({
+            "POST /watches": {"takes": watch, "gives": "OK"},
+            "PUT /watches/{uuid}": {"takes": watch},
+            "DELETE /watches/{uuid}": {},
+            "POST /notes": {"takes": watch, "status": 204},
+            "PUT /notes/{guid_text}": {"takes": watch, "summary": "Update a note", "held": true},
+            "DELETE /notes/{guid_text}": {"held": true},
+            "POST /pins": {"takes": watch, "status": 204},
+            "DELETE /pins/{id}": {"held": true},
+            "PUT /buckets/{name}": {"takes": watch},
+            "DELETE /buckets/{name}": {},
+        }),
+    );
+    let file = &tests.files["watches.hurl"];
+    for line in [
+        r#"new_watch_uuid: jsonpath "$.uuid""#,
+        "without new_watch_uuid skip",
+        "changes watch new_watch_uuid",
+        "name after: DELETE /watches/{uuid}",
+    ] {
+        assert!(file.contains(line), "{line} in {file}");
+    }
 }
 
 #[test]

@@ -224,6 +224,20 @@ impl<'a> Address<'a> {
         })
     }
 
+    /// `?title=Rules&action=anything`, or `/wiki/Rules?action=anything` on that page: an action with
+    /// something to act on.
+    pub fn has_action_with_subject(&self, page: &Self) -> bool {
+        let is_subject = |parameter: &Parameter| {
+            let is_routing = parameter.is_action() || ROUTING_PARAMETERS.has_any(&parameter.name);
+            let is_view = parameter.is_view() && parameter.name != ["title"];
+            !(is_routing || is_view || parameter.value.is_empty())
+        };
+        let is_named_by_path = self.target.path == page.target.path
+            && self.target.file().1.is_empty()
+            && matches!(&self.segments[..], [_, .., last] if !is_screen(&last.name));
+        self.has_action_parameter() && (is_named_by_path || self.parameters.iter().any(is_subject))
+    }
+
     /// `/users/7/anything` or `?id=7&anything=else`, unless that is known only to show something.
     pub fn acts_on_record(&self) -> bool {
         let after_id = self.segments.iter().skip_while(|segment| !segment.is_id);

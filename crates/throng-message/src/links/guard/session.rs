@@ -83,6 +83,10 @@ impl<'a> Candidate<'a> {
         {
             return Assessment::Acts(Reason::NamedAction);
         }
+        // A wiki puts the actions for the page that it shows in its navigation.
+        if address.has_action_with_subject(page) {
+            return Assessment::Suspect(Reason::RecordAction);
+        }
         let is_of_page = self.is_about(page) || address.is_below_record(page);
         let is_site_wide = if acts_on_page { siblings.form_menu } else { !is_of_page };
         if is_in_navigation && is_site_wide {

@@ -210,6 +210,23 @@ fn navigation_is_followed_unless_it_signs_out_or_is_a_records_own() {
 }
 
 #[test]
+fn an_action_with_something_to_act_on_is_not_navigation() {
+    for (target, is_followed) in [
+        ("/index.php?title=Satzung&action=watch", false),
+        ("/index.php?title=Anderes&action=protect", false),
+        ("/doku.php?id=start&do=abonnieren", false),
+        ("/wiki/Satzung?action=watch", false),
+        ("/index.php?title=Satzung&action=history", true),
+        ("/wp-admin/post.php?post=7&action=edit", true),
+        ("/wp-admin/admin.php?page=shop&action=wizard", true),
+        ("/index.php?module=Shop&action=wizard", true),
+    ] {
+        let found = followed("/wiki/Satzung", &format!("<nav><a href='{target}'>Text</a></nav>"));
+        assert_eq!(found == [target], is_followed, "{target}");
+    }
+}
+
+#[test]
 fn a_post_passes_only_if_it_is_shown_to_read() {
     let reads =
         |method, path, body| classify_read(method, &format!("{SITE}{path}"), body).is_some();

@@ -105,6 +105,9 @@ pub static ACTION_PARAMETERS: Words = Words::new(
     "action act do cmd command op operation task func function method aktion accion acao azione \
      actie akcja",
 );
+/// Parameters that choose a part of a program, and not a record.
+pub static ROUTING_PARAMETERS: Words =
+    Words::new("app c component controller m mod module option plugin r route section");
 /// Parts of the names of tokens against forgery.
 pub const TOKEN_NAMES: [&str; 7] =
     ["token", "nonce", "csrf", "xsrf", "sesskey", "sectok", "formkey"];

@@ -19,6 +19,8 @@ pub struct Chain {
     pub effect: Effect,
     /// The kind of record that it is about.
     pub noun: String,
+    /// The fields of the records that it lists, by which it may filter them.
+    pub listed_fields: Vec<String>,
     pub dependencies: Vec<Dependency>,
     /// The supplier of the record that it changes, which is therefore created for it alone.
     pub target: Option<usize>,
@@ -108,7 +110,14 @@ impl Chains {
     pub fn guard(&self, index: usize) -> Guard<'_> {
         let chain = &self.of[index];
         let keys = self.supplies.get(&index).map_or(&[][..], |supply| &supply.sent_keys);
-        Guard { nouns: &self.nouns, effect: chain.effect, noun: &chain.noun, keys, seed: self.seed }
+        Guard {
+            nouns: &self.nouns,
+            effect: chain.effect,
+            noun: &chain.noun,
+            keys,
+            listed_fields: &chain.listed_fields,
+            seed: self.seed,
+        }
     }
 
     /// The keys that together identify a supplier's record in the ledger.

@@ -95,7 +95,7 @@ pub fn concerns_others(operation: &Operation, noun: &str, request: &Node) -> boo
         let is_network = value.split('/').next().is_some_and(|it| it.parse::<IpAddr>().is_ok());
         let is_callback = value.starts_with("http")
             && words(field.name()).iter().any(|word| is_among(word, CALLBACK_WORDS));
-        has_address |= is_network && field.is_required() || is_callback;
+        has_address |= (is_network || field.is_url_to_call()) && field.is_required() || is_callback;
     });
     is_outward || sends || has_address
 }

@@ -50,6 +50,12 @@ pub fn stores_by_name(routes: &Routes, index: usize) -> bool {
     is_record && !is_action
 }
 
+/// Whether an operation's status, name or summary says that it creates.
+pub fn says_it_creates(routes: &Routes, index: usize) -> bool {
+    let evidence = Evidence::of(routes, index);
+    evidence.has_status("201") || evidence.said().contains(&Verb::Create)
+}
+
 struct Evidence<'a> {
     routes: &'a Routes<'a>,
     index: usize,

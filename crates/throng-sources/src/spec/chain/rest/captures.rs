@@ -164,6 +164,13 @@ pub fn json_capture(steps: &[&str], request: Option<&Node>) -> Option<Capture> {
     })
 }
 
+/// The capture of an id from a reply that the spec does not describe, by the parameter's own word
+/// for it: `uuid` for `{uuid}`, and `id` for `{petId}`.
+pub fn undescribed_id(parameter: &str, request: Option<&Node>) -> Option<Capture> {
+    let key = words(parameter).pop().filter(|word| ID_KEYS.contains(&word.as_str()))?;
+    json_capture(&[&key], request)
+}
+
 /// The capture of the unique value that the supplier sent.
 pub fn unique_capture(form: Unique) -> Capture {
     let key = if form == Unique::Text { "name" } else { form.variable() };

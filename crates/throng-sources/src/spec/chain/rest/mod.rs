@@ -27,6 +27,7 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
     for (index, chain) in chains.of.iter_mut().enumerate() {
         chain.effect = effects[index];
         chain.noun = noun(routes.paths[index]);
+        chain.listed_fields = listed_fields(&routes, index);
     }
     chains.nouns = routes.nouns.clone();
     let mut linker =
@@ -52,6 +53,13 @@ pub fn link(spec: &Spec, requests: &[SampleRequest], chains: &mut Chains) {
         let preparation = chains.of[index].preparation;
         chains.of[index].preparation = preparation.filter(|put| chains.of[*put].risk.is_none());
     }
+}
+
+/// The names of the fields of the records that an operation lists.
+fn listed_fields(routes: &Routes, index: usize) -> Vec<String> {
+    let listed = routes.replies[index].as_ref().and_then(captures::first_item);
+    let fields = listed.iter().flat_map(|listed| listed.item.children());
+    fields.map(|field| field.name.local.to_string()).collect()
 }
 
 struct Linker<'a> {

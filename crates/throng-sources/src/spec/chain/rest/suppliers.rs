@@ -7,7 +7,8 @@ use throng_schema::{Kind, Leaf, Node, words};
 use super::captures::{self, first_item, json_capture, unique_capture};
 use crate::spec::chain::{Binding, Capture, Dependency};
 use crate::spec::effect::Effect;
-use crate::spec::effect::rest::stores_by_name;
+use crate::spec::effect::creation::has_own_text;
+use crate::spec::effect::rest::{says_it_creates, stores_by_name};
 use crate::spec::fields::Field;
 use crate::spec::routes::{Routes, is_same_path, is_verb, noun};
 use crate::spec::unique::Unique;
@@ -116,7 +117,15 @@ impl<'a> Suppliers<'a> {
         (self.linked(slot).map(own).filter(is_allowed))
             .or_else(|| created.into_iter().next())
             .or_else(|| self.named_by_client(slot).map(own).filter(is_allowed))
-            .or_else(|| self.listed(slot, may_supply))
+            .or_else(|| {
+                let undescribed = || self.undescribed(slot).map(own).filter(is_allowed);
+                let listed = || self.listed(slot, may_supply);
+                // A read is better served by an id that is sure to come.
+                match self.routes.method(slot.index) {
+                    "GET" | "HEAD" => listed().or_else(undescribed),
+                    _ => undescribed().or_else(listed),
+                }
+            })
     }
 
     /// A creator of the `noun` that a field points at. `near` is the path of the field's operation.
@@ -228,12 +237,31 @@ impl<'a> Suppliers<'a> {
         })
     }
 
+    /// The create of the slot's own collection, if the spec does not say what its reply holds.
+    /// Should the reply have no id after all, the writes that need one are skipped.
+    fn undescribed(&self, slot: &Slot) -> Option<Dependency> {
+        let [name] = slot.names[..] else { return None };
+        let supplier = self.creator_at(slot.before).filter(|it| *it != slot.index)?;
+        let success = self.routes.spec.operations[supplier].route()?.success();
+        // 204 has no body, and an id that comes with 202 may be that of a job.
+        let may_give_id = !success.is_some_and(|reply| is_among(&reply.status, "202 204"))
+            && self.routes.replies[supplier].as_ref().is_none_or(|it| it.children().is_empty());
+        // Without text to store, nothing shows that it is a create and not a command.
+        let stores_text = has_own_text(&self.routes.requests[supplier].tree);
+        let capture = captures::undescribed_id(name, self.creations.get(&supplier))?;
+        let bindings = vec![Binding { field: vec!["path".into(), name.into()], capture }];
+        (may_give_id && stores_text).then_some(Dependency { supplier, bindings })
+    }
+
     /// The client names the record, by sending it to its own address.
     fn named_by_client(&self, slot: &Slot) -> Option<Dependency> {
         let [name] = slot.names[..] else { return None };
         let candidates = ["POST", "PUT"].map(|method| self.routes.at(method, slot.through));
-        let supplier =
-            candidates.into_iter().flatten().find(|it| stores_by_name(self.routes, *it))?;
+        // Where the collection has a create, a write to one of its records is usually an update.
+        let has_create = self.creator_at(slot.before).is_some();
+        let supplier = candidates.into_iter().flatten().find(|it| {
+            stores_by_name(self.routes, *it) && (!has_create || says_it_creates(self.routes, *it))
+        })?;
         let own_name = Slot::all(supplier, self.routes.paths[supplier]).pop()?.names[0];
         let form = Unique::for_field(self.parameter(supplier, own_name)?)?;
         // A server that counts its records does not let a client pick the number.
