@@ -198,6 +198,73 @@ fn a_replay_stops_before_a_write_to_a_row_that_nothing_ties_to_its_create() {
     assert!(last_call(&server).ends_with("who=Zed"));
 }
 
+fn watches(rows: &[(&str, &str)]) -> String {
+    let row =
+        |(id, text): &(&str, &str)| format!("<li><b>{text}</b><a href='/edit/{id}'>Edit</a></li>");
+    format!("<ul>{}</ul>", rows.iter().map(row).collect::<String>())
+}
+
+const WATCHED: &str = "http://example.com/a.html";
+
+/// The recording of a watch that is added and listed with this text. Then `deleted` is deleted.
+fn watch_journey(id: &str, listed_as: &str, deleted: &str) -> Project {
+    import(&[
+        entry("GET /", 200, &watches(&[(OTHER, "Bob's")])),
+        entry(&format!("POST /quick url={WATCHED}"), 302, "/?tag="),
+        entry("GET /?tag=", 200, &watches(&[(OTHER, "Bob's"), (id, listed_as)])),
+        entry(&format!("POST /delete?uuid={deleted}"), 200, "<p>Done"),
+    ])
+}
+
+/// Lists somebody else's watch of the recorded address, and the one that was posted.
+fn watch_server() -> Server {
+    let posted = Mutex::new(String::new());
+    Server::http(move |request: &Received| {
+        let mut posted = posted.lock().unwrap();
+        let Some(address) = request.text().strip_prefix("url=").map(str::to_owned) else {
+            return html(watches(&[(OTHER, WATCHED), (OWN, &posted)]));
+        };
+        *posted = address.replace("%3A", ":").replace("%2F", "/").replace("%23", "#");
+        assert!(posted.starts_with(&format!("{WATCHED}#")), "{posted}");
+        Reply::status(302).header("Location", "/?tag=")
+    })
+}
+
+#[test]
+fn a_token_comes_from_the_row_with_the_address_that_was_typed() {
+    for id in [RECORDED, "k3xq"] {
+        let server = watch_server();
+        replay(&watch_journey(id, WATCHED, id), &server).exits(0);
+        assert_eq!(last_call(&server), format!("POST /delete?uuid={OWN}"));
+    }
+}
+
+#[test]
+fn a_token_that_first_shows_after_a_create_is_not_replayed_as_recorded() {
+    for id in [RECORDED, "k3xq"] {
+        let project = watch_journey(id, "Untitled", id);
+        assert!(project.read("a.hurl").contains("The replay stops where it needs"));
+        let server = Server::http(|request| match request.path() {
+            "/quick" => Reply::status(302).header("Location", "/?tag="),
+            _ => html(watches(&[(RECORDED, "Untitled"), (OWN, "Untitled")])),
+        });
+        replay(&project, &server).exits(3);
+        assert_eq!(last_call(&server), "GET /?tag=");
+    }
+    let older = watch_journey(RECORDED, "Untitled", OTHER).read("a.hurl");
+    assert!(older.contains(&format!("did not create, as recorded: uuid {OTHER}")), "{older}");
+}
+
+#[test]
+fn a_page_that_is_created_under_the_name_in_its_address_is_named() {
+    let project = import(&[
+        entry("GET /wiki/Minutes", 404, "<p>No such page"),
+        entry("POST /index.php?title=Minutes&action=submit text=Hello", 200, "<p>Saved"),
+    ]);
+    let scenario = project.read("a.hurl");
+    assert!(scenario.contains("# Writes to the page Minutes, under its recorded"), "{scenario}");
+}
+
 #[test]
 fn a_redirect_names_the_new_record_and_one_after_an_edit_does_not() {
     let project = import(&[

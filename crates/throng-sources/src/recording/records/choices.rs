@@ -66,7 +66,10 @@ impl RecordFinder<'_> {
                         && is_record_id(entry, sent)
                 }
             };
-            if is_chosen {
+            // A short token is never captured, so it too would be sent as it was recorded.
+            let stays = is_chosen || !is_distinctive(&sent.value);
+            let may_be_new = stays && may_alter && self.by_first_showing(at, &sent.value);
+            if is_chosen && !may_be_new {
                 self.records.chosen.insert(sent.value.clone());
             }
         }

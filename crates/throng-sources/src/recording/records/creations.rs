@@ -12,7 +12,8 @@ use super::names::{
 };
 use super::requests::{deletes, is_write, method, opens_draft};
 use super::{
-    Evidence, KeySource, Record, Records, Reference, UniqueText, is_id_place, noun_of_use,
+    Evidence, KeySource, Record, Records, Reference, UniqueText, is_address, is_id_place,
+    noun_of_use,
 };
 use crate::recording::journey::Visit;
 use crate::recording::noise::among;
@@ -23,7 +24,7 @@ use crate::recording::uses::{self, SentValue};
 use crate::recording::{Entry, is_password_name, personal_name};
 
 /// How many writes before a list are tried as the cause of a new row in it.
-const RECENT_WRITES: usize = 5;
+pub(super) const RECENT_WRITES: usize = 5;
 /// Fields whose value a server may want to be unique, or may look an existing record up by.
 const NAMING: &str = "name slug key username login label handle identifier";
 
@@ -43,6 +44,10 @@ pub(super) struct RecordFinder<'a> {
     pub shown: HashSet<String>,
     /// The texts to make unique, if the key with this index turns out to be used.
     pub texts_of_keys: Vec<(usize, SentValue)>,
+    /// The writes since the login that sent something to store, in their order.
+    pub storing: Vec<usize>,
+    /// The tokens that no text ties to a write, each where a response first showed it.
+    pub unexplained: HashMap<String, Mention>,
     has_logged_in: bool,
 }
 
@@ -71,6 +76,8 @@ impl Records {
             listed: HashMap::default(),
             shown: HashSet::default(),
             texts_of_keys: Vec::new(),
+            storing: Vec::new(),
+            unexplained: HashMap::default(),
             has_logged_in: false,
         };
         let visits = tracer.journey.visits.iter().zip(is_kept);
@@ -107,6 +114,9 @@ impl RecordFinder<'_> {
             self.by_reply(visit, &sent);
             self.by_location(visit, &sent);
             self.by_written_key(visit);
+            if self.sends_content(at) {
+                self.storing.push(at);
+            }
             self.recent.push_back(at);
             if self.recent.len() > RECENT_WRITES {
                 self.recent.pop_front();
@@ -116,6 +126,12 @@ impl RecordFinder<'_> {
             }
         }
         self.note_choices(at, &sent);
+        if entry.status == 404 && entry.is_html() && !entry.acts() {
+            let name = uses::in_url(entry.target()).pop();
+            if let Some(name) = name.filter(|name| !is_number(&name.value)) {
+                self.records.missing_pages.entry(name.value).or_insert(at);
+            }
+        }
         for sent in sent.iter().filter(|sent| is_id_place(sent)) {
             self.records.note_sighting(&sent.value, noun_of_use(sent, entry), at);
         }
@@ -154,6 +170,9 @@ impl RecordFinder<'_> {
         }
         let has_password = sent.iter().any(|it| is_password_name(&it.name));
         let is_login = has_password && !std::mem::replace(&mut self.has_logged_in, true);
+        if is_login {
+            self.storing.clear();
+        }
         !is_login && method(entry) == "POST" && is_write(entry) && !deletes(entry)
     }
 
@@ -365,6 +384,31 @@ impl RecordFinder<'_> {
         fields.into_iter().zip(controls).filter(is_free).map(|(field, _)| field).collect()
     }
 
+    /// The web addresses that were typed into a write. A fragment makes one unique, and it still
+    /// leads to the same place.
+    pub fn typed_addresses(&self, at: usize) -> Vec<SentValue> {
+        let fields = uses::payload(&self.tracer.journey.entries[at]);
+        let controls = self.tracer.controls(at, &fields);
+        let typed = fields.into_iter().zip(controls).filter(|(_, control)| control.0.is_none());
+        typed.map(|(field, _)| field).filter(|field| is_address(&field.value)).collect()
+    }
+
+    /// Whether the write sends something to store, as a search, a consent or a code does not.
+    fn sends_content(&self, at: usize) -> bool {
+        let entry = &self.tracer.journey.entries[at];
+        let fields = uses::payload(entry);
+        let controls = self.tracer.controls(at, &fields);
+        let has_content = fields.iter().zip(controls).any(|(field, (prefilled, control))| {
+            prefilled.is_none()
+                && !among("submit button hidden checkbox", &control)
+                && field.kind != FieldKind::JsonOther
+                && field.value.contains(char::is_alphabetic)
+        });
+        entry.status == 201
+            || opens_draft(entry)
+            || has_content && !has_word(entry.url.path(), "search filter")
+    }
+
     fn make_unique(&mut self, at: usize, text: &SentValue) {
         // What a PUT creates may have been looked for before.
         let first_sent = self.tracer.origins.first_sent.get(&text.value).copied();
@@ -396,6 +440,9 @@ impl RecordFinder<'_> {
                 _ => self.by_row(visit, mention) || self.by_novelty(visit, mention),
             };
         if !is_explained {
+            if is_first && mention.is_token() {
+                self.unexplained.entry(mention.value.clone()).or_insert_with(|| mention.clone());
+            }
             self.note_existing(visit, mention);
         }
     }

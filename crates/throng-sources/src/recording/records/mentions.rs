@@ -173,6 +173,16 @@ impl Mention {
         is_number(&self.value) || is_distinctive(&self.value)
     }
 
+    /// Whether it is an id that says nothing of its age, as a number does. A short one is told from
+    /// a word by a digit, and by others like it.
+    pub fn is_token(&self) -> bool {
+        let is_short_token = self.rows > 1
+            && self.value.len() >= 4
+            && self.value.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            && self.value.contains(|c: char| c.is_ascii_digit());
+        !is_number(&self.value) && (is_short_token || is_distinctive(&self.value))
+    }
+
     /// Whether it is one of several, so that its place says nothing of which it is.
     pub fn is_in_list(&self) -> bool {
         matches!(self.location, IdLocation::Item { .. })

@@ -115,6 +115,8 @@ pub struct Records {
     pub offers: HashSet<String>,
     /// For each create whose ids are taken by position, the JSONPath and the length of the list.
     pub batches: HashMap<usize, (String, usize)>,
+    /// The names in the addresses of pages that were not found, each with the first such entry.
+    pub missing_pages: HashMap<String, usize>,
     /// The entries whose reply shows that they created something.
     creating: HashSet<usize>,
     keys_by_value: HashMap<String, Vec<usize>>,
@@ -140,6 +142,12 @@ impl Record {
 /// Whether the place is one for an id, whatever it is the id of.
 pub fn is_id_place(sent: &SentValue) -> bool {
     sent.kind == FieldKind::Segment || is_id_name(&sent.name)
+}
+
+/// Whether the value is a web address without a fragment.
+pub fn is_address(value: &str) -> bool {
+    (value.starts_with("http://") || value.starts_with("https://"))
+        && !value.contains(|c: char| c == '#' || c.is_whitespace())
 }
 
 /// A field called just `id` is about what the request's path is about.

@@ -4,7 +4,7 @@ use regex::Regex;
 use throng_message::Document;
 use throng_message::field::FieldKind;
 
-use super::creations::{RecordFinder, question};
+use super::creations::{RECENT_WRITES, RecordFinder, question};
 use super::lists::{ItemField, JsonList};
 use super::mentions::{IdLocation, Mention};
 use super::names::{is_same_noun, noun_of_path};
@@ -26,7 +26,8 @@ impl RecordFinder<'_> {
             };
             let Some((source, text)) = found else { continue };
             let may_be_search = write == visit.first() && self.may_be_search(write, mention, &text);
-            let is_free = self.typed_texts(write).iter().any(|typed| typed.value == text.value);
+            let is_free = self.typed_texts(write).iter().any(|typed| typed.value == text.value)
+                || matches!(source, KeySource::PageRow { .. });
             let evidence = if may_be_search { Evidence::Related } else { Evidence::New };
             let record = self.record_of(write, std::slice::from_ref(&mention.noun), evidence);
             if is_free && !may_be_search {
@@ -53,9 +54,12 @@ impl RecordFinder<'_> {
 
     fn page_row(&self, write: usize, mention: &Mention) -> Option<(KeySource, SentValue)> {
         let mut texts = self.typed_texts(write);
+        texts.extend(self.typed_addresses(write));
         // A word in a link is the record's key only if it was made from the text.
         texts.retain(|text| {
-            mention.looks_like_id() || letters(&mention.value).contains(&letters(&text.value))
+            mention.looks_like_id()
+                || mention.is_token()
+                || letters(&mention.value).contains(&letters(&text.value))
         });
         texts.first()?;
         let page = Document::html(&self.tracer.journey.entries[mention.entry].text()).ok()?;
@@ -113,6 +117,19 @@ impl RecordFinder<'_> {
             self.records.all[key.record].create == write
                 && !matches!(key.source, KeySource::Written)
         })
+    }
+
+    /// Takes the token that entry `at` writes to for a new record's, if it first showed after a
+    /// create whose id is not known. The replay then stops, since nothing tells which row is its own.
+    pub(super) fn by_first_showing(&mut self, at: usize, token: &str) -> bool {
+        let Some(mention) = self.unexplained.remove(token) else { return false };
+        let earlier = &self.storing[..self.storing.partition_point(|it| *it <= mention.entry)];
+        let mut latest = earlier.iter().rev().take(RECENT_WRITES).copied();
+        let Some(write) = latest.find(|write| !self.has_found_id(*write)) else { return false };
+        let record = self.record_of(write, std::slice::from_ref(&mention.noun), Evidence::New);
+        self.records.all[record].last_write = Some(at);
+        self.records.add_key(record, token, KeySource::Unknown { list: mention.entry });
+        true
     }
 
     /// Notes an id that seems to come of the latest write, though no text ties it to that.

@@ -213,6 +213,7 @@ impl Tracer<'_> {
             self.ownership.suffix = Some(suffix.clone());
             let typed = self.trace(at, sent, depth);
             let text = match sent.value.rsplit_once('.') {
+                _ if records::is_address(&sent.value) => typed.plain("#").then(&suffix),
                 _ if sent.value.contains(' ') => typed.plain(" ").then(&suffix),
                 Some((file, extension)) if !super::has_variables(&typed) => {
                     Text::from(file).then(&suffix).plain(".").plain(extension)
@@ -263,10 +264,33 @@ impl Tracer<'_> {
                 describe(entry)
             ));
         }
+        self.name_missing_page(at);
         let creates = self.records.creates.contains(&at);
         // The record that the path ends with is the one that the request is about.
         if let Some(record) = own.into_iter().max().filter(|_| !creates) {
             self.claim(at, record);
+        }
+    }
+
+    /// Names the page that a write's address names, if the journey had found it missing.
+    fn name_missing_page(&mut self, at: usize) {
+        let entry = &self.journey.entries[at];
+        let was_missing = |sent: &SentValue| {
+            self.records.missing_pages.get(&sent.value).is_some_and(|missing| *missing < at)
+                && !self
+                    .ownership
+                    .sent
+                    .get(&(at, sent.value.clone()))
+                    .is_some_and(super::has_variables)
+        };
+        if let Some(page) = uses::in_url(entry.target()).into_iter().find(was_missing) {
+            let name = page.value.escape_debug();
+            self.ownership
+                .comments
+                .push(format!("Writes to the page {name}, under its recorded name"));
+            self.ownership.notes.insert(format!(
+                "The journey writes to the page {name}, which was missing at first. Every replay uses that name."
+            ));
         }
     }
 
