@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use hyper::body::{Frame, Incoming};
+use hyper::body::{Body as _, Frame, Incoming};
 use hyper::{HeaderMap, Request, Response};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -27,6 +27,8 @@ pub struct Tape(Mutex<Archive>);
 pub struct OpenExchange {
     tape: Arc<Tape>,
     started: Timestamp,
+    /// The length that the client gave for the request's body.
+    declared_length: usize,
     seen: Mutex<Seen>,
 }
 
@@ -77,6 +79,7 @@ impl Tape {
         request: &Request<Incoming>,
     ) -> Arc<OpenExchange> {
         let started = Timestamp::now();
+        let declared_length = request.body().size_hint().lower() as usize;
         let request = json!({
             "method": request.method().as_str(),
             "url": url.as_str(),
@@ -84,7 +87,7 @@ impl Tape {
         });
         let entry = json!({"startedDateTime": started, "request": request});
         let seen = Mutex::new(Seen { entry, ..Seen::default() });
-        Arc::new(OpenExchange { tape: Arc::clone(self), started, seen })
+        Arc::new(OpenExchange { tape: Arc::clone(self), started, declared_length, seen })
     }
 }
 
@@ -118,6 +121,12 @@ impl Drop for OpenExchange {
     fn drop(&mut self) {
         let Seen { mut entry, request_body, response_body } =
             std::mem::take(&mut *lock(&self.seen));
+        // A browser that leaves a page gives up its requests. One that the server never got whole
+        // did nothing, and a replay would send it without its body.
+        let was_cut_off = request_body.len() < self.declared_length.min(LARGEST_BODY);
+        if was_cut_off && entry["response"].is_null() {
+            return;
+        }
         entry["time"] = Timestamp::now().duration_since(self.started).as_millis_f64().into();
         entry["request"]["postData"] = har_content(&request_body);
         let mut response = throng_message::Response { body: response_body, ..Default::default() };

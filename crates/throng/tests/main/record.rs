@@ -1,6 +1,7 @@
 //! Recording, importing and correlating.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -179,4 +180,27 @@ fn a_postman_collection_passes_its_token_on_and_lists_other_scripts() {
     assert!(
         !project.read("a.hurl").contains("hunter2") && !project.read("a.hurl").contains("stale")
     );
+}
+
+#[test]
+fn a_request_that_the_client_gave_up_before_its_body_is_not_recorded() {
+    let project = project!();
+    let server = Server::http(|_| Reply::ok("text/plain", "done"));
+    let mut recorder = project.command(&["record", "-o", "unused.hurl", "--listen", "127.0.0.1:0"]);
+    let mut recorder = Running(recorder.stdout(Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(recorder.0.stdout.as_mut().unwrap()).lines();
+    let said: Vec<_> = lines.take(3).map(Result::unwrap).collect();
+    let proxy = said[0].split(' ').nth(4).unwrap().trim_end_matches('.');
+    let recording = said[2].strip_prefix("After a crash, import ").unwrap();
+
+    let mut client = TcpStream::connect(proxy.trim_start_matches("http://")).unwrap();
+    write!(client, "POST {} HTTP/1.1\r\nContent-Length: 9\r\n\r\n", server.url("/draft")).unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    let _ = client.read_to_end(&mut Vec::new());
+    project.write("save.hurl", format!("POST {}\n`text`", server.url("/save")));
+    project.run(&["run", "save.hurl", "--proxy", proxy]).exits(0);
+
+    let recorded = || std::fs::read_to_string(recording).unwrap();
+    testkit::eventually("the whole request is written", || recorded().contains("/save"));
+    assert!(!recorded().contains("/draft"), "{}", recorded());
 }
