@@ -332,7 +332,10 @@ pub struct Field<'a> {
 /// Visits each value that has no variable. A SOAP header carries credentials, and is left alone.
 pub fn visit_open_fields(request: &Node, see: &mut dyn FnMut(&Field)) {
     request.visit(&mut |trail, route| {
-        let leaf = trail[trail.len() - 1].leaf().filter(|leaf| leaf.variable.is_none());
+        let node = trail[trail.len() - 1];
+        // SOAP's own attribute says how the message is written, and is no data of the record.
+        let is_data = !(node.is_attribute && &*node.name.local == "encodingStyle");
+        let leaf = node.leaf().filter(|leaf| is_data && leaf.variable.is_none());
         if let Some(leaf) = leaf.filter(|_| &*trail[0].name.local != "Header") {
             see(&Field { trail, route, leaf });
         }
@@ -418,5 +421,26 @@ impl Field<'_> {
 
     fn is_from_spec(&self, seed: u64) -> bool {
         !self.leaf.scalar.is_made_up(&self.leaf.text, self.name(), seed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use throng_schema::Name;
+
+    use super::*;
+
+    #[test]
+    fn the_encoding_of_a_soap_message_is_no_field() {
+        let name = |local: &str| Name { namespace: "".into(), local: local.into() };
+        let mut payload = Node::group(name("createUser"), Vec::new());
+        payload.attributes = vec![
+            Node::attribute(name("encodingStyle"), "http://schemas.xmlsoap.org/soap/encoding/"),
+            Node::attribute(name("role"), "admin"),
+        ];
+        let request = Node::group(name("Envelope"), vec![Node::group(name("Body"), vec![payload])]);
+        let mut values = Vec::new();
+        visit_open_fields(&request, &mut |field| values.push(field.leaf.text.clone()));
+        assert_eq!(values, ["admin"]);
     }
 }
