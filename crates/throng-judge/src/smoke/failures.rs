@@ -31,7 +31,7 @@ pub fn chance_of_at_least(failed: usize, count: usize, chance: f64) -> f64 {
 }
 
 /// Missing data explains some failures of an interface, but then nothing shows that it works at all.
-/// A run of only some of its cases cannot tell.
+/// A run of only some of its cases cannot tell, and a single case lacks its data too often by chance.
 fn has_no_success(
     logged_cases: &InterfaceCases,
     replayed: &[ReplayedCase],
@@ -39,7 +39,7 @@ fn has_no_success(
 ) -> bool {
     let is_retired = |id: &String| memory.cases.get(id).is_some_and(|known| known.is_retired);
     let in_use = logged_cases.cases.iter().filter(|case| !is_retired(&case.case)).count();
-    replayed.len() >= in_use && replayed.iter().all(|case| case.error.is_some())
+    replayed.len() >= in_use.max(2) && replayed.iter().all(|case| case.error.is_some())
 }
 
 pub fn findings(
