@@ -62,6 +62,7 @@ pub fn credentials(text: &str) -> Spans {
         spans.extend(web_tokens(bytes));
         spans.extend(private_keys(text));
         spans.extend(service_keys(text));
+        spans.extend(signatures(text));
     }
     spans
 }
@@ -86,6 +87,23 @@ pub fn service_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     keys.map(move |key| {
         let start = key.as_ptr().addr() - text.as_ptr().addr();
         start..start + key.len()
+    })
+}
+
+/// Frameworks sign a value as `payload.signature`, and a link that holds one is a credential.
+fn signatures(text: &str) -> impl Iterator<Item = Range<usize>> {
+    /// SHA-1 and SHA-256, in URL-safe Base64 without padding.
+    const LENGTHS: [usize; 2] = [27, 43];
+    let bytes = text.as_bytes();
+    let after_dots = memchr::memchr_iter(b'.', bytes).map(|dot| run(bytes, dot + 1, b"-_"));
+    after_dots.filter(|span| {
+        let word = &text[span.clone()];
+        // The name of a class has few capitals, where two in five of Base64's characters are.
+        let has_many_capitals =
+            || word.bytes().filter(u8::is_ascii_uppercase).count() * 5 > word.len();
+        LENGTHS.contains(&word.len())
+            && has_many_capitals()
+            && values::looks_like_key(word, word.len())
     })
 }
 

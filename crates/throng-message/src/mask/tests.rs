@@ -24,6 +24,8 @@ fn credentials_and_personal_data_are_hidden_without_being_declared() {
         ("<w:Password Type='t'>x</w:Password>", "<w:Password Type='t'>***</w:Password>"),
         ("<a secret='x'><pwd><![CDATA[<]]></pwd>", "<a secret='***'><pwd><![CDATA[***]]></pwd>"),
         (r#"<input value="x>" hidden name="csrf">"#, r#"<input value="***" hidden name="csrf">"#),
+        ("/feed/WyJ3ZyJd.7gRLuW6tPMJQD2N3kcty4VmbqDH.xml", "/feed/WyJ3ZyJd.***.xml"),
+        ("org.example.AbstractHttp2RequestHandler", "org.example.AbstractHttp2RequestHandler"),
         ("<input type=password value=x>", "<input type=password value=***>"),
         (
             "form-data; name=\"passwd\"\r\n\r\nx y\r\n--b",
