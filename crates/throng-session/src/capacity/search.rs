@@ -125,8 +125,8 @@ impl<P: Prober> Search<'_, P> {
                 self.tell(rate, "holds");
                 return Ok(Some((probe, None)));
             };
-            let tries_again = !is_second_try
-                && matches!(objection.kind, RejectionKind::Doubtful | RejectionKind::TooShort);
+            // Only a clear overload is believed at once. A pause of this machine may not come again.
+            let tries_again = !is_second_try && objection.kind != RejectionKind::Overload;
             let outcome = match objection.kind {
                 _ if tries_again => "to be tried again",
                 RejectionKind::Overload | RejectionKind::Doubtful => "too much",
