@@ -126,10 +126,11 @@ impl<'a> SuiteContext<'a> {
         required.map(|(name, _)| Need::Service(name.get_ref().clone())).collect()
     }
 
-    /// Whether the test needs a tag or a variable that it lacks. Finding out starts and sends nothing.
+    /// Whether the test lacks a tag, a variable or `--destructive`. Finding out starts and sends nothing.
     pub fn always_skips(&'a self, test: &Test) -> bool {
         let mut conditions = Conditions::new(self);
-        let is_local = |need: &&Need| matches!(need, Need::Tag(_) | Need::Variable(_));
+        let is_local =
+            |need: &&Need| matches!(need, Need::Tag(_) | Need::Variable(_) | Need::Destructive(_));
         test.listing.needs.iter().filter(is_local).any(|need| conditions.obstacle(need).is_some())
     }
 

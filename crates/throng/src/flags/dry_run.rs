@@ -30,7 +30,7 @@ pub fn list_suite(suite: &Suite, tests: &[Test]) -> Result<Exit, Diagnostic> {
         }
         if dry_run.skipped > 0 {
             let tests = text::counted(dry_run.skipped as u64, "test");
-            say!("Would skip {tests} for lack of a tag or a variable");
+            say!("Would skip {tests} for lack of a tag, a variable or --destructive");
         }
     }
     Ok(finish())

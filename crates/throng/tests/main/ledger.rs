@@ -137,7 +137,11 @@ fn a_dry_run_lists_the_writes_and_sends_and_starts_nothing() {
     let project = project!()
         .file("throng.toml", format!("tests = [\"*.hurl\"]\n{suite}"))
         .file("a.hurl", format!("GET {{{{base}}}}/read\n{CREATE}{}", in_teardown(DELETE)))
-        .file("b.hurl", "# throng: needs tag destructive\nDELETE {{base}}/everything\n");
+        .file("b.hurl", "# throng: needs tag destructive\nDELETE {{base}}/everything\n")
+        .file(
+            "c.hurl",
+            "# throng: needs destructive it may be a command\nPOST {{base}}/everything\n",
+        );
     let server = shop(204);
     let base = format!("--variable=base={}", server.url(""));
     for command in [&["run"][..], &["load", "a.hurl"]] {
