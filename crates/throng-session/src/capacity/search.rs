@@ -125,8 +125,18 @@ impl<P: Prober> Search<'_, P> {
                 self.tell(rate, "holds");
                 return Ok(Some((probe, None)));
             };
-            // Only a clear overload is believed at once. A pause of this machine may not come again.
-            let tries_again = !is_second_try && objection.kind != RejectionKind::Overload;
+            // A pause of this machine may not come again, but a shortage of data will.
+            let lacks_data = probe
+                .run
+                .problems
+                .iter()
+                .any(|problem| problem.rule == throng_model::Rule::OutOfData);
+            let is_final = match objection.kind {
+                RejectionKind::Overload => true,
+                RejectionKind::Undelivered => lacks_data,
+                RejectionKind::Doubtful | RejectionKind::TooShort => false,
+            };
+            let tries_again = !is_second_try && !is_final;
             let outcome = match objection.kind {
                 _ if tries_again => "to be tried again",
                 RejectionKind::Overload | RejectionKind::Doubtful => "too much",
